@@ -16,9 +16,10 @@ jobs:
         with: {persist-credentials: false}
       - uses: mamba-org/setup-micromamba@v2
       # The tests take Debian's packages, and start a kubelet in namespaces of their own.
+      # The conformance tests' outside samples are not published, so those alone may skip.
       - name: Run .ci/run
         run: |
-          docker run --rm --privileged --init --env CI=true \
+          docker run --rm --privileged --init --env CI=true --env BENCHFOLD_CONFORMANCE_DATA=none \
             --volume "$PWD:/source" --volume "$(command -v micromamba):/usr/local/bin/micromamba:ro" \
             --volume /tmp --workdir /source rust:1.95-bookworm \
             bash -c 'git config --global safe.directory /source && rustup component add clippy rustfmt && .ci/run'

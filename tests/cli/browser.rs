@@ -29,9 +29,7 @@ impl Browser {
     pub(crate) fn start() -> Option<Self> {
         let program = std::env::var("CHROMIUM").unwrap_or("chromium".to_owned());
         if Command::new(&program).arg("--version").output().is_err() {
-            let is_ci = std::env::var("CI").is_ok_and(|it| it == "true");
-            assert!(!is_ci, "{program} is missing, and CI=true allows no skip");
-            eprintln!("skipped: {program} is not on the PATH");
+            crate::skip::skip(&format!("{program} is not on the PATH"));
             return None;
         }
         let profile = TempDir::new().unwrap();

@@ -11,9 +11,7 @@ use crate::Sandbox;
 #[track_caller]
 fn example(name: &str, tool: &str, settings: &[&str]) -> Option<Value> {
     if Command::new(tool).arg("--version").output().is_err() {
-        let is_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-        assert!(!is_ci, "there is no {tool}, and CI=true allows no skip");
-        eprintln!("skipped: there is no {tool}; `tests/run` fetches it");
+        crate::skip::skip(&format!("there is no {tool}, which `tests/run` fetches"));
         return None;
     }
     let path = format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));

@@ -11,6 +11,8 @@ mod counts;
 mod event_files;
 mod examples;
 mod explain;
+#[path = "../support/fixture.rs"]
+mod fixture;
 mod import;
 #[path = "../../benches/performance/model.rs"]
 mod model;
@@ -18,11 +20,14 @@ mod parse;
 mod plan;
 mod recordings;
 mod reference;
+mod releases;
 mod replay;
 mod report;
 mod retention;
 mod run;
 mod simulate;
+#[path = "../support/skip.rs"]
+mod skip;
 mod verdicts;
 mod web;
 

@@ -163,10 +163,10 @@ fn analyze_takes_what_is_no_number_for_no_data() {
 
 #[test]
 fn keptns_own_cases_give_keptns_results() {
-    let Some(folder) = std::env::var_os("BENCHFOLD_CONFORMANCE_DATA") else {
-        return eprintln!("skipped: BENCHFOLD_CONFORMANCE_DATA is not set");
+    let Some(folder) = crate::skip::conformance_data() else {
+        return;
     };
-    let cases = std::fs::read(std::path::Path::new(&folder).join("keptn-scoring.json")).unwrap();
+    let cases = std::fs::read(folder.join("keptn-scoring.json")).unwrap();
     let cases: Vec<Value> = serde_json::from_slice(&cases).unwrap();
     assert!(!cases.is_empty());
     let sandbox = Sandbox::new();

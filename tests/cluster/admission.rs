@@ -45,7 +45,7 @@ fn wait_for_effect(lab: &Lab, verb: &[&str], mark: &str) {
 fn lacks_mutating_policies() -> bool {
     let is_older = cluster::minor_version() < 34;
     if is_older {
-        eprintln!("skipped: it needs the mutating policies of Kubernetes 1.34");
+        crate::skip::skip("it needs the mutating policies of Kubernetes 1.34");
     }
     is_older
 }

@@ -1,7 +1,7 @@
 //! Imported manifests on the real API server.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -29,12 +29,12 @@ fn apply(lab: &Lab, yaml: &str) {
 #[test]
 #[ignore = "needs a cluster"]
 fn every_sample_passes_strict_validation() {
-    let Some(data) = std::env::var_os("BENCHFOLD_CONFORMANCE_DATA") else {
-        return eprintln!("skipped: BENCHFOLD_CONFORMANCE_DATA is not set");
+    let Some(data) = crate::skip::conformance_data() else {
+        return;
     };
     let lab = Lab::without_controller();
     for (project, count) in [("vald", 2), ("cpe", 5), ("keptn", 4)] {
-        let folder = fs::read_dir(Path::new(&data).join("manifests").join(project)).unwrap();
+        let folder = fs::read_dir(data.join("manifests").join(project)).unwrap();
         let files: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
         let yaml = import(&lab, project, &files);
         // The samples name namespaces of their own.

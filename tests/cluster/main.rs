@@ -16,6 +16,8 @@ mod edits;
 mod experiments;
 mod failover;
 mod failures;
+#[path = "../support/fixture.rs"]
+mod fixture;
 mod import;
 mod install;
 mod listen;
@@ -25,8 +27,11 @@ mod other_kinds;
 mod output;
 mod pod_shape;
 mod recording;
+mod releases;
 mod run_command;
 mod scenarios;
+#[path = "../support/skip.rs"]
+mod skip;
 mod story;
 mod support;
 mod verdicts;

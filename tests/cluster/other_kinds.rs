@@ -1,7 +1,5 @@
 //! Steps of other operators' kinds. No operator runs here: each test does its part.
 
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
 use crate::support::{Lab, Object, With, cluster};
@@ -58,7 +56,8 @@ fn custom_step(preset: &str, manifest: Value) -> Value {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
-    let data = std::env::var_os("BENCHFOLD_CONFORMANCE_DATA").map(PathBuf::from);
+    // Without the samples, only the check against JobSet's own CRD is skipped.
+    let data = crate::skip::conformance_data();
     // Kubernetes 1.30 refuses a validation rule of JobSet's own CRD.
     let data = data.filter(|_| cluster::minor_version() > 30);
     let real_crd = data.map(|it| {

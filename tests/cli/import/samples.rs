@@ -6,13 +6,8 @@ use std::path::{Path, PathBuf};
 use super::*;
 
 fn folder(project: &str) -> Option<PathBuf> {
-    let data = std::env::var_os("BENCHFOLD_CONFORMANCE_DATA");
-    if data.is_none() {
-        eprintln!("skipped: BENCHFOLD_CONFORMANCE_DATA is not set");
-    }
     Some(
-        fs::canonicalize(data?)
-            .unwrap()
+        crate::skip::conformance_data()?
             .join("manifests")
             .join(project),
     )

@@ -77,7 +77,7 @@ impl Process {
         run(Command::new("sh").args(["-c", &script]), "").unwrap();
     }
 
-    pub(super) fn ending(&mut self) -> Option<ExitStatus> {
+    pub(crate) fn ending(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().unwrap()
     }
 

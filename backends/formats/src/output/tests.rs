@@ -1,5 +1,7 @@
 mod conformance;
 mod general;
+#[path = "../../../../tests/support/skip.rs"]
+mod skip;
 mod tools;
 
 use benchfold_events::Parser;

@@ -4,6 +4,8 @@ mod folders;
 mod framing;
 mod postgres;
 mod processes;
+#[path = "../../../../tests/support/skip.rs"]
+mod skip;
 mod stretches;
 
 use std::collections::BTreeMap;

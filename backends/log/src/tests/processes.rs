@@ -146,10 +146,7 @@ fn a_full_disk_stores_nothing_and_the_same_append_works_once_there_is_room() {
         Err(error) => Some(format!("unshare: {error}")),
     };
     if let Some(obstacle) = obstacle {
-        let skip = format!("skipped the full-disk test, which must mount a tmpfs: {obstacle}");
-        assert!(env::var("CI").as_deref() != Ok("true"), "{skip}");
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        return writeln!(io::stderr(), "{skip}").unwrap();
+        return skip::skip(&format!("it must mount a tmpfs: {obstacle}"));
     }
     let mut command = on_small_disk(folder.path());
     command.arg(env::current_exe().unwrap());

@@ -1,7 +1,6 @@
 //! Output that others recorded, from the folder in BENCHFOLD_CONFORMANCE_DATA.
 
 use std::fs;
-use std::path::Path;
 
 use super::tools::{mismatch, parser_of};
 use super::*;
@@ -33,11 +32,11 @@ wrk2.txt rps=998.43[1/s] | p99.9=0.00177[s] | max=0.00201[s]";
 
 #[test]
 fn outside_samples_give_the_values_that_they_show() {
-    let Some(data) = std::env::var_os("BENCHFOLD_CONFORMANCE_DATA") else {
-        return eprintln!("skipped: BENCHFOLD_CONFORMANCE_DATA is not set");
+    let Some(data) = skip::conformance_data() else {
+        return;
     };
     let check = |(name, expected): (&str, &str)| {
-        let bytes = fs::read(Path::new(&data).join("tool-output").join(name)).unwrap();
+        let bytes = fs::read(data.join("tool-output").join(name)).unwrap();
         mismatch(name, &read(&parser_of(name), &bytes, true), expected)
     };
     let wrong: String = EXPECTED

@@ -14,6 +14,7 @@ mod explain;
 #[path = "../support/fixture.rs"]
 mod fixture;
 mod import;
+mod interface;
 #[path = "../../benches/performance/model.rs"]
 mod model;
 mod parse;
@@ -28,6 +29,8 @@ mod run;
 mod simulate;
 #[path = "../support/skip.rs"]
 mod skip;
+#[path = "../support/snapshot.rs"]
+mod snapshot;
 mod verdicts;
 mod web;
 

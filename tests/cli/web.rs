@@ -12,10 +12,10 @@ use super::report::{MARKUP, gate, hostile};
 use super::run::measuring;
 
 /// A running `benchfold ui`.
-struct Ui(Child, String);
+pub(super) struct Ui(Child, String);
 
 impl Ui {
-    fn start(sandbox: &Sandbox, source: &str) -> Self {
+    pub(super) fn start(sandbox: &Sandbox, source: &str) -> Self {
         let mut command = sandbox.command(&["ui", source, "--listen", "127.0.0.1:0"]);
         let command = command.stdout(Stdio::piped()).stderr(Stdio::null());
         let mut ui = Self(command.spawn().unwrap(), String::new());
@@ -25,7 +25,7 @@ impl Ui {
     }
 
     /// The whole response.
-    fn request(&self, line: &str, host: &str) -> String {
+    pub(super) fn request(&self, line: &str, host: &str) -> String {
         let mut stream = TcpStream::connect(self.1.trim_start_matches("http://")).unwrap();
         write!(
             stream,

@@ -20,6 +20,7 @@ mod failures;
 mod fixture;
 mod import;
 mod install;
+mod interface;
 mod listen;
 mod metrics;
 mod operation;
@@ -32,6 +33,8 @@ mod run_command;
 mod scenarios;
 #[path = "../support/skip.rs"]
 mod skip;
+#[path = "../support/snapshot.rs"]
+mod snapshot;
 mod story;
 mod support;
 mod verdicts;

@@ -6,6 +6,8 @@
 
 work=$(mktemp -d /tmp/benchfold-release.XXXXXX)
 root=$PWD
+# shellcheck disable=SC2034
+target=$(realpath "${CARGO_TARGET_DIR:-target}")
 namespace=default
 binary=
 controller=
@@ -31,6 +33,7 @@ clean_up() {
 }
 trap clean_up EXIT
 trap 'exit 130' INT TERM
+command -v jq >/dev/null || fail "it needs jq"
 
 start_cluster() {
   local environment
@@ -41,6 +44,15 @@ start_cluster() {
     eval "$environment"
   fi
   export KUBECONFIG=$BENCHFOLD_TEST_CLUSTER/kubeconfig
+}
+
+start_postgres() {
+  local environment
+  tests/postgres install
+  # The server's user must be able to enter.
+  chmod 711 "$work"
+  environment=$(tests/postgres up "$work/postgresql")
+  eval "$environment"
 }
 
 kube() {

@@ -27,10 +27,10 @@ impl Fixture {
         }));
         names.sort();
         assert!(!names.is_empty(), "{GOLDEN} holds no archive");
-        names.into_iter().map(Self::unpack).collect()
+        names.iter().map(|it| Self::unpack(it)).collect()
     }
 
-    fn unpack(name: String) -> Self {
+    pub(crate) fn unpack(name: &str) -> Self {
         let dir = TempDir::new().unwrap();
         let archive = format!("{GOLDEN}/{name}.tar.xz");
         succeed(
@@ -38,6 +38,7 @@ impl Fixture {
                 .args(["-xJf", &archive])
                 .current_dir(&dir),
         );
+        let name = name.to_owned();
         Self { name, dir }
     }
 

@@ -46,6 +46,15 @@ pub(crate) fn run(command: &mut Command, input: &str) -> Result<String, String> 
     Err(format!("{command:?}: {}\n{stdout}{stderr}", output.status))
 }
 
+/// Asks a server of the controller. Gives the status and the body.
+pub(crate) fn get(address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    let reply = std::io::read_to_string(stream).unwrap();
+    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+    (head[9..12].parse().unwrap(), body.to_owned())
+}
+
 /// A process in the background. Dropping it is `kill -9`.
 pub(crate) struct Process {
     child: Child,
@@ -97,11 +106,7 @@ impl Process {
 
     /// Asks a controller's `--metrics-listen`. Gives the status and the body.
     pub(crate) fn monitored(&self, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.metrics_address()).unwrap();
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        let reply = std::io::read_to_string(stream).unwrap();
-        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-        (head[9..12].parse().unwrap(), body.to_owned())
+        get(&self.metrics_address(), path)
     }
 
     pub(crate) fn metrics_address(&self) -> String {

@@ -417,6 +417,9 @@ spec:
               notify:
                 description: A webhook to tell of finished Runs. Editing this starts nothing.
                 properties:
+                  includeOutput:
+                    description: "Whether to post the Run's whole message, which may quote a step's output. Default: false."
+                    type: boolean
                   secretName:
                     description: The Secret whose key `url` says where to post.
                     type: string
@@ -1860,6 +1863,9 @@ spec:
                   notify:
                     description: A webhook to tell of finished Runs. Editing this starts nothing.
                     properties:
+                      includeOutput:
+                        description: "Whether to post the Run's whole message, which may quote a step's output. Default: false."
+                        type: boolean
                       secretName:
                         description: The Secret whose key `url` says where to post.
                         type: string

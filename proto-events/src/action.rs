@@ -208,6 +208,9 @@ pub struct Post {
     pub regressed: bool,
     /// How it ended, for a person.
     pub message: String,
+    /// Whether to post what the message quotes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub include_output: bool,
 }
 
 /// The spec of a `batch/v1` Job, as Kubernetes names its fields.

@@ -134,6 +134,9 @@ pub struct Webhook {
     /// Which Runs to tell of. Default: Finished.
     #[serde(default, skip_serializing_if = "is_default")]
     pub when: Telling,
+    /// Whether to post the Run's whole message, which may quote a step's output. Default: false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub include_output: bool,
 }
 
 /// Which Runs a webhook is told of.

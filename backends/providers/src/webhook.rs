@@ -1,8 +1,10 @@
 //! Tells a webhook of a finished Run.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use benchfold_events::{Outcome, Post};
+use benchfold_events::{Outcome, Phase, Post};
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::Credentials;
@@ -48,13 +50,13 @@ fn body(post: &Post) -> Value {
     } else {
         post.phase.to_string().to_lowercase()
     };
-    let text = format!(
-        "Run {}/{} {how}: {}",
-        post.namespace, post.run, post.message
-    );
+    let message = match post.include_output {
+        true => post.message.clone(),
+        false => own_words(post),
+    };
+    let text = format!("Run {}/{} {how}: {message}", post.namespace, post.run);
     json!({
-        // Chat services show this field, and would take `<!channel>` in it for a mention.
-        "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        "text": inert(&text),
         "id": post.uid,
         "namespace": post.namespace,
         "scenario": post.scenario,
@@ -63,6 +65,46 @@ fn body(post: &Post) -> Value {
         "reason": post.reason,
         "verdict": post.verdict,
         "regressed": post.regressed,
-        "message": post.message,
+        "message": inert(&message),
     })
+}
+
+/// The start of the message, as far as it is known to quote nothing.
+fn own_words(post: &Post) -> String {
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        let step = r"^(\d+ jobs failed; the first: )?(\w+ )?step [a-z0-9-]+( of trial \d+)?";
+        let end = r"exited with code -?\d+|ran out of memory|ran longer than the timeout of \w+";
+        Regex::new(&format!("{step}(: container [a-z0-9-]+ ({end}))?")).expect("valid")
+    });
+    if post.phase == Phase::Succeeded {
+        // As in `all 6 jobs succeeded; verdict Fail: OBJECTIVE: FINDING`, where a quotation may follow.
+        return Vec::from_iter(post.message.split(": ").take(3)).join(": ");
+    }
+    let reason = post.reason.map(|it| it.to_string()).unwrap_or_default();
+    match FAILURE.find(&post.message) {
+        Some(start) => format!("{} ({reason})", start.as_str()),
+        None => reason,
+    }
+}
+
+/// One line in which a chat service finds no mention, link or markup. The services share no way
+/// to escape these, and some drop zero-width characters, so the marks become ones that look alike.
+fn inert(text: &str) -> String {
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+        let marks = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]";
+        Regex::new(marks).expect("valid")
+    });
+    let alike = |found: &Captures| -> String {
+        let alike = |c: char| match c {
+            '.' | '。' | '．' | '｡' => '\u{2024}',
+            // The full-width form.
+            _ if c.is_ascii_punctuation() => char::from_u32(c as u32 + 0xfee0).unwrap_or(' '),
+            _ if c.is_alphanumeric() => c,
+            _ => ' ',
+        };
+        found[0].chars().map(alike).collect()
+    };
+    let text = MARKS.replace_all(text, alike);
+    // Slack's own escapes, which Markdown reads too.
+    (text.replace('&', "&amp;").replace('<', "&lt;")).replace('>', "&gt;")
 }

@@ -3,6 +3,7 @@
 
 mod apis;
 mod transport;
+mod webhook;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;

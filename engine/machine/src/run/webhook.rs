@@ -64,5 +64,6 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         verdict: status.judgement.verdict,
         regressed: has_regressed(status),
         message: status.standing.message.clone(),
+        include_output: webhook.include_output,
     })));
 }

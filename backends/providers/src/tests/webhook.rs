@@ -1,0 +1,90 @@
+//! What a webhook is told.
+
+use benchfold_events::{Outcome, Phase, Post, ProviderApi, Reason, Uid};
+use serde_json::Value;
+
+use super::{Stage, reply, secret};
+
+/// The body that arrives.
+fn posted(reason: Option<Reason>, message: &str, include_output: bool) -> Value {
+    let stage = Stage::new(ProviderApi::Prometheus, &[reply("200 OK", "ok")]);
+    let post = Post {
+        namespace: "perf".into(),
+        secret_name: "keys".into(),
+        uid: Uid::MIN,
+        run: "nightly-7".into(),
+        scenario: None,
+        phase: reason.map_or(Phase::Succeeded, |_| Phase::Failed),
+        reason,
+        verdict: None,
+        regressed: false,
+        message: message.into(),
+        include_output,
+    };
+    let keys = secret(&[("url", &stage.query.provider.url)]);
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build().unwrap();
+    let outcome = runtime.block_on(crate::tell(&post, &keys));
+    assert_eq!(outcome, Outcome::Accepted);
+    let request = stage.requests.recv().unwrap();
+    serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
+#[test]
+fn a_post_quotes_nothing_unless_asked() {
+    let verdict = "all 6 jobs succeeded; verdict Fail: speed: qps (head) regressed by -50.0%";
+    for (reason, message, expected) in [
+        (
+            Some(Reason::NoResult),
+            "step load of trial 2: the output ends with `OUTPUT`",
+            "step load of trial 2 (NoResult)",
+        ),
+        (
+            Some(Reason::Error),
+            "2 jobs failed; the first: setup step fill: container db exited with code 128: OUTPUT",
+            "2 jobs failed; the first: setup step fill: container db exited with code 128 (Error)",
+        ),
+        (Some(Reason::InvalidSpec), "OUTPUT", "InvalidSpec"),
+        (
+            None,
+            "its job succeeded; verdict Inconclusive: a: a was not measured: expected: OUTPUT",
+            "its job succeeded; verdict Inconclusive: a: a was not measured",
+        ),
+        (None, verdict, verdict),
+    ] {
+        let body = posted(reason, message, false);
+        assert_eq!(body["message"], expected);
+        assert!(body["text"].as_str().unwrap().ends_with(expected));
+        assert!(!body.to_string().contains("OUTPUT"), "{body}");
+        let asked = posted(reason, message, true).to_string();
+        assert_eq!(asked.contains("OUTPUT"), message.contains("OUTPUT"));
+    }
+}
+
+#[test]
+fn no_field_holds_a_mention_a_link_or_markup() {
+    for (text, marks) in [
+        ("@channel @here @all @\u{200b}everyone :@ann", "@"),
+        ("<!channel> <@U1> <at>Ann</at> <http://a|b>", "< > |"),
+        ("https://example.com/a ftp://10.0.0.1 a::/b", "// :/ .com"),
+        (
+            "www.example.org example。org mailto:ann",
+            "www. .org 。 o:a",
+        ),
+        ("[a](b) ![a](b) #general ~town :tada:", "[ ] # ~ :t"),
+        (
+            "```a``` *a* __a__ \\a\n# b\r\u{202e}",
+            "` * _a \\ \n \r \u{202e}",
+        ),
+    ] {
+        for include_output in [false, true] {
+            let body = posted(None, &format!("before {text} after"), include_output);
+            let fields = body.as_object().unwrap().values();
+            for field in fields.filter_map(Value::as_str) {
+                let found = marks.split(' ').find(|mark| field.contains(mark));
+                assert_eq!(found, None, "{field}");
+            }
+            assert!(body["text"].as_str().unwrap().contains("before"));
+        }
+    }
+}

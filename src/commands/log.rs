@@ -21,7 +21,7 @@ pub(crate) struct Log {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Write a log as an event file, with values that may be secret hidden
+    /// Write a log as an event file, with all text but names hidden
     Export(export::Export),
     /// Make a log of another log, an event file or recordings
     Import(import::Import),

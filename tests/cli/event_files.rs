@@ -1,8 +1,13 @@
 //! `log export` and `log import`, on the logs of real local runs.
 
 mod golden;
+mod markers;
 mod schema;
 
+use benchfold_core::{Batch, Driver, Input, Time};
+use benchfold_events::{Event, Kind, Meta, Object, Version};
+use benchfold_files::Header;
+use benchfold_machine::Controller;
 use serde_json::{Value, json};
 
 use crate::Sandbox;
@@ -75,7 +80,6 @@ fn an_export_holds_no_canary_and_still_verifies() {
         .lines()
         .find(|it| it.to_lowercase().contains("canary"));
     assert_eq!(leak, None);
-    assert!(hidden.contains("plainly-visible"));
     assert!(lines(&hidden)[0]["hidden"].to_string().contains("env"));
 
     let answer = verify(&sandbox, &hidden);
@@ -86,14 +90,14 @@ fn an_export_holds_no_canary_and_still_verifies() {
         .find(|it| it["kind"] == "Run");
     let results = run.unwrap()["status"]["results"].as_array().unwrap();
     let qps: Vec<_> = results.iter().filter(|it| it["metric"] == "qps").collect();
-    assert_eq!(
-        (&qps[0]["mean"], &qps[0]["parameters"]["threads"]),
-        (&json!(12.0), &json!(4))
-    );
+    assert_eq!(qps[0]["mean"], 12.0);
     assert_ne!(
         qps[0]["parameters"]["tenant"],
         qps[1]["parameters"]["tenant"]
     );
+    let explain = ["explain", "scenario/secrets", "-"];
+    let story = sandbox.run_with_input(&explain, &hidden).exits(0);
+    story.prints("teardown step fail: container main exited with code 3");
 }
 
 #[test]
@@ -126,33 +130,69 @@ fn messages_that_quote_a_secret_or_output_lose_it() {
 
 #[test]
 fn an_export_says_when_hiding_keeps_it_from_verifying() {
-    let scenario = include_str!("golden/scenario.yaml")
-        .replace("{qps: 12.5}", "{tenant: acme, rates: {acme: 12.5}}")
-        .replace("{{ qps }}", "{{ rates[tenant] }}");
-    let sandbox = Sandbox::new();
-    sandbox
-        .run_with_input(&["run", "-", "--log", "log"], scenario)
-        .exits(3);
-    sandbox
-        .run(&["log", "export", "log"])
-        .exits(0)
-        .says("will not verify at record");
-    verify(&sandbox, &export(&sandbox, &["log", "--keep-secrets"]));
+    // The value would change the query's meaning, and its stand-in would not.
+    let objective = json!({"name": "a", "provider": "p", "reduce": "max", "query": "up{{ pod }}"});
+    let spec = json!({"recent": "1m", "args": {"pod": "a b"}, "objectives": [objective]});
+    let meta = Meta {
+        version: Version(1),
+        ..Meta::default()
+    };
+    let version = Version(0);
+    let lists = Kind::ALL.map(|kind| Event::Listed { kind, version });
+    let seen = Event::Observed(Object::from_spec(Kind::Analysis, meta, &spec));
+    let inputs = lists.into_iter().chain([seen]).map(Input::Event).collect();
+    let (sandbox, now) = (Sandbox::new(), Time::UNIX_EPOCH);
+    let mut file = json!(Header::new("local")).to_string();
+    for record in Driver::<Controller>::default()
+        .step(Batch { now, inputs })
+        .records
+    {
+        file += &format!("\n{}", json!(record));
+    }
+    sandbox.write("log.jsonl", file + "\n");
+    sandbox.run(&["replay", "log.jsonl", "--verify"]).exits(0);
+    let ran = sandbox.run(&["log", "export", "log.jsonl"]);
+    ran.exits(0).says("will not verify at record");
 }
 
 #[test]
-fn a_divergence_survives_hiding() {
+fn a_divergence_survives_hiding_and_an_altered_export_diverges() {
     let sandbox = ran_secrets();
-    let kept = export(&sandbox, &["log", "--keep-secrets"]);
+    for (real, altered, field) in [
+        (r#""backoffLimit":0"#, r#""backoffLimit":1"#, "backoffLimit"),
+        ("exited with code 3", "exited with code 4", "message"),
+        (r#""mean":12.0"#, r#""mean":13.0"#, "mean"),
+    ] {
+        let alter = |flags: &[&str]| {
+            let file = export(&sandbox, &[&["log"], flags].concat());
+            assert!(file.contains(real), "{real}");
+            sandbox.write("altered", file.replace(real, altered));
+        };
+        let diverges = |file| {
+            let ran = sandbox.run(&["replay", file, "--verify"]);
+            ran.exits(1).prints(field);
+        };
+        alter(&[]);
+        diverges("altered");
+        alter(&["--keep-secrets"]);
+        sandbox.write("hidden", export(&sandbox, &["altered"]));
+        diverges("hidden");
+    }
+}
+
+#[test]
+fn an_export_of_the_first_release_verifies_and_can_diverge() {
+    let sandbox = Sandbox::new();
+    let file = std::fs::read_to_string(golden::path("one-run.jsonl")).unwrap();
+    verify(&sandbox, &file);
+    sandbox.write("old", &file);
+    verify(&sandbox, &export(&sandbox, &["old"]));
     sandbox.write(
-        "altered",
-        kept.replace(r#""backoffLimit":0"#, r#""backoffLimit":1"#),
+        "old",
+        file.replace(r#""backoffLimit":0"#, r#""backoffLimit":1"#),
     );
-    sandbox.write("hidden", export(&sandbox, &["altered"]));
-    sandbox
-        .run(&["replay", "hidden", "--verify"])
-        .exits(1)
-        .prints("backoffLimit");
+    let ran = sandbox.run(&["replay", "old", "--verify"]);
+    assert!(ran.code != Some(0) && ran.stdout.contains("backoffLimit"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod documents;
 mod event_file;
 mod export;
 mod files;
+mod hide;
 mod recording;
 mod schema;
 mod text;

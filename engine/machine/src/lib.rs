@@ -30,4 +30,4 @@ pub use controller::{Controller, Key};
 pub use experiment::{Experiment, PlannedJob};
 pub use profile::declared::check_profile;
 pub use run::summarise;
-pub use template::{after_expression, is_pod_template, render_query};
+pub use template::{as_text, is_pod_template, render_query};

@@ -15,7 +15,7 @@ pub(super) struct Export {
     /// Keep only this Run and what it made
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     run: Option<String>,
-    /// Hide nothing: keep env values, credentials and captured output
+    /// Hide nothing: keep commands, env values, parameters, queries, messages and output
     #[arg(long)]
     keep_secrets: bool,
     /// Go on with each new record of a running controller, until Ctrl-C
@@ -78,8 +78,8 @@ impl Export {
         }
         if hide {
             output::note(
-                "note: env values, credentials and captured output are hidden; commands, names \
-                 and other parameters are not, so read the file before you share it",
+                "note: all text is hidden but the names of objects, steps, containers, nodes, \
+                 parameters and metrics",
             );
         }
         outcome.map(|()| Exit::Success)

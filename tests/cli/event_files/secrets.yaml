@@ -7,7 +7,7 @@ spec:
     licence: CANARY-parameter
     database: postgres://bench:CANARY-parameter-url@db/bench
     extra: [{name: EXTRA, value: CANARY-list}]
-    greeting: plainly-visible
+    greeting: CANARY-greeting
   matrix:
     - {name: tenant, values: [CANARY-matrix-a, CANARY-matrix-b, CANARY-excluded]}
     - {name: threads, values: [4]}

@@ -1,28 +1,45 @@
 //! Exports: a history, less what is secret or beside the point, that can still be verified.
 
 mod cut;
-mod hide;
+mod verify;
 
-use benchfold_core::{ActionId, Decision, Divergence, Entry, Position, Replay};
+use std::collections::BTreeMap;
+
+use benchfold_core::{Decision, Entry, Machine, Position, Replay};
+use benchfold_events::Action;
 use benchfold_machine::Controller;
+use serde_json::json;
 
+use crate::hide::{Hider, outline};
 use crate::{Header, Record};
 use cut::Cut;
-use hide::{Secrets, Survey};
+pub use verify::verify;
+
+/// What the header says is hidden. The first release knew only the first five.
+const KINDS: [&str; 8] = [
+    "env",
+    "credentials",
+    "parameters",
+    "annotations",
+    "output",
+    "templates",
+    "queries",
+    "messages",
+];
 
 /// What an export leaves out.
 #[derive(Clone, Debug, Default)]
 pub struct Omissions {
-    /// Whether to hide values that may be secret.
+    /// Whether to hide all text that a replay can do without.
     pub hide: bool,
     /// The one Run to keep, as `NAME` or `NAMESPACE/NAME`.
     pub run: Option<String>,
 }
 
-/// The first of an export's two readings. It finds what to hide, and the Run to keep.
+/// The first of an export's two readings. It finds the Run to keep, and the parameters' names.
 pub struct Preparation {
     source: Header,
-    survey: Option<Survey>,
+    hider: Option<Hider>,
     search: Option<cut::Search>,
 }
 
@@ -30,8 +47,7 @@ pub struct Preparation {
 pub struct Export {
     header: Header,
     source: Header,
-    survey: Option<Survey>,
-    secrets: Option<Secrets>,
+    hider: Option<Hider>,
     cut: Option<Cut>,
     original: Replay<Controller>,
     exported: Replay<Controller>,
@@ -43,14 +59,14 @@ impl Preparation {
     pub fn new(source: &Header, omissions: Omissions) -> Self {
         Self {
             source: source.clone(),
-            survey: omissions.hide.then(Survey::default),
+            hider: omissions.hide.then(Hider::default),
             search: omissions.run.map(cut::Search::new),
         }
     }
 
     /// Takes the next record.
     pub fn read(&mut self, record: &Record) {
-        self.survey.iter_mut().for_each(|it| it.read(record));
+        self.hider.iter_mut().for_each(|it| it.read(&record.entry));
         self.search.iter_mut().for_each(|it| it.read(record));
     }
 
@@ -59,17 +75,13 @@ impl Preparation {
         let cut = self.search.map(cut::Search::finish).transpose()?;
         let mut header = self.source.clone();
         header.run = cut.as_ref().map(Cut::name).or(header.run);
-        if self.survey.is_some() {
-            header.hidden = hide::KINDS.map(str::to_owned).into();
+        if self.hider.is_some() {
+            header.hidden = KINDS.map(str::to_owned).into();
         }
         Ok(Export {
             header,
             source: self.source,
-            secrets: self
-                .survey
-                .as_ref()
-                .map(|it| it.secrets(Secrets::default())),
-            survey: self.survey,
+            hider: self.hider,
             cut,
             original: Replay::default(),
             exported: Replay::default(),
@@ -84,21 +96,14 @@ impl Export {
         &self.header
     }
 
-    /// Searches a record that came after the preparation. What it gives away is hidden from here on.
+    /// Reads a record that came after the preparation.
     pub fn prepare(&mut self, record: &Record) {
-        if let (Some(survey), Some(secrets)) = (&mut self.survey, &mut self.secrets) {
-            let known = survey.findings();
-            survey.read(record);
-            if survey.findings() > known {
-                *secrets = survey.secrets(std::mem::take(secrets));
-            }
-        }
+        self.hider.iter_mut().for_each(|it| it.read(&record.entry));
     }
 
-    /// What to write for the next record, if anything. A decision is never replaced by what a
-    /// replay would decide, so a divergence in the log is one in its export.
+    /// What to write for the next record, if anything. A divergence in the log is one in its export.
     pub fn convert(&mut self, record: Record) -> Result<Option<Record>, String> {
-        if self.secrets.is_none() && self.cut.is_none() {
+        if self.hider.is_none() && self.cut.is_none() {
             return Ok(Some(record));
         }
         let position = record.position;
@@ -106,13 +111,16 @@ impl Export {
             Some(cut) => cut.keep(&record, self.original.driver(), self.exported.driver()),
             None => Some(record.clone()),
         };
-        let was_sound = verify(&mut self.original, &record, &self.source).is_ok();
+        let divergence = verify(&mut self.original, &record, &self.source).err();
+        let was_sound = divergence.is_none();
         let Some(mut kept) = kept else {
             return Ok(None);
         };
-        if let Some(secrets) = &self.secrets {
-            let hidden = secrets.hide_record(&kept, self.exported.driver().machine());
-            kept = hidden.ok_or_else(|| format!("cannot hide the values in record {position}"))?;
+        if let Some(hider) = &mut self.hider {
+            let machine = self.exported.driver().machine();
+            let wrong = divergence.and_then(|it| it.recorded);
+            kept = hide(hider, kept, machine, wrong.as_ref())
+                .ok_or_else(|| format!("cannot hide the values in record {position}"))?;
         }
         if verify(&mut self.exported, &kept, &self.header).is_err() && was_sound {
             self.spoiled_at.get_or_insert(position);
@@ -126,29 +134,37 @@ impl Export {
     }
 }
 
-/// [`Replay::verify`] for the history that `header` describes. What the history leaves out is left
-/// out of the replayed decisions too.
-pub fn verify(
-    replay: &mut Replay<Controller>,
-    record: &Record,
-    header: &Header,
-) -> Result<(), Box<Divergence<Controller>>> {
-    if !matches!(record.entry, Entry::Planned(_)) || header.is_whole() {
-        return replay.verify(record);
+/// `machine` has folded the hidden records before this one, so what it plans holds no secret. Where
+/// it plans what was recorded, its words are taken, and messages can still be read. The `wrong`
+/// decision is only hidden, so that it stays wrong.
+fn hide(
+    hider: &mut Hider,
+    mut record: Record,
+    machine: &Controller,
+    wrong: Option<&Decision<Controller>>,
+) -> Option<Record> {
+    let Entry::Planned(decisions) = &mut record.entry else {
+        let entry = hider.hide(record.entry)?;
+        return Some(Record { entry, ..record });
+    };
+    let mut plans = BTreeMap::new();
+    for decision in decisions {
+        let (key, real) = (decision.key, &decision.action);
+        let plan: &mut Vec<_> = plans.entry(key).or_insert_with(|| {
+            let actions = machine.plan(record.at, &key).actions.into_iter();
+            actions.map(|it| (outline(&it), it)).collect()
+        });
+        let wanted = (wrong != Some(decision)).then(|| outline(real));
+        let at = plan.iter().position(|it| Some(&it.0) == wanted.as_ref());
+        let planned = at.map(|at| plan.remove(at).1);
+        if let Action::WriteStatus(target, _) = real {
+            // A write that changes only hidden words is not planned, and says what is stored.
+            let stored = machine.object(target.uid).and_then(|it| it.status());
+            let stored = stored.map(|it| Action::WriteStatus(target.clone(), it));
+            let shown = (planned.clone()).or(stored.filter(|it| Some(outline(it)) == wanted));
+            hider.learn(&json!(real), &json!(shown));
+        }
+        decision.action = planned.or_else(|| hider.hide_action(real))?;
     }
-    let secrets = Secrets::default();
-    replay.verify_through(record, |machine, mut decision: Decision<Controller>| {
-        if let Some(run) = &header.run {
-            // Other objects' actions took the numbers in between.
-            decision.id = ActionId(0);
-            machine
-                .object(decision.key.uid)
-                .filter(|it| cut::is_of_run(it, run))?;
-        }
-        if !header.hidden.is_empty() {
-            let hidden = secrets.hide_action(&decision.action, machine);
-            decision.action = hidden.unwrap_or(decision.action);
-        }
-        Some(decision)
-    })
+    Some(record)
 }

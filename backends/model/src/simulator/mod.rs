@@ -1,6 +1,8 @@
 //! Drives the production runner and machine on the model cluster, in virtual time, from one seed.
 
 mod checks;
+#[cfg(test)]
+mod exports;
 mod fault;
 mod node;
 #[cfg(test)]

@@ -46,7 +46,7 @@ fn join(items: Vec<minijinja::Value>, separator: Option<&str>) -> Result<String,
 }
 
 /// A value as it reads inside text. Lists and maps are JSON.
-pub(crate) fn as_text(value: &Value) -> String {
+pub fn as_text(value: &Value) -> String {
     match (value, as_integer(value)) {
         (Value::String(text), _) => text.clone(),
         (_, Some(integer)) => integer.to_string(),

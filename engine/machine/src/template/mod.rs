@@ -7,7 +7,8 @@ mod shape;
 use benchfold_events::{Parameters, Place, PodTemplate, Problem, Segment};
 use serde_json::{Map, Value};
 
-pub(crate) use expression::{Names, as_text};
+pub(crate) use expression::Names;
+pub use expression::as_text;
 use expression::{as_integer, evaluate, split_at_end};
 pub use query::render_query;
 use shape::Shape;
@@ -16,11 +17,6 @@ use shape::Shape;
 const LARGEST_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
 const DEEPEST: usize = 100;
-
-/// What follows the expression that `text` begins, where `text` follows a `{{`.
-pub fn after_expression(text: &str) -> Option<&str> {
-    split_at_end(text).map(|(_, after)| after)
-}
 
 /// Substitutes `names` in `template`. A problem's place is within the template.
 pub(crate) fn render(template: &PodTemplate, names: &Names) -> Result<Map<String, Value>, Problem> {

@@ -1,0 +1,72 @@
+//! Verifies a history from which something was hidden or cut.
+
+use benchfold_core::{Decision, Divergence, Entry, Replay};
+use benchfold_events::Action;
+use benchfold_machine::Controller;
+use serde_json::{Value, json};
+
+use super::{KINDS, cut};
+use crate::hide::HIDDEN;
+use crate::{Header, Record};
+
+/// [`Replay::verify`] for the history that `header` describes. What the history leaves out is left
+/// out of the replayed decisions too.
+pub fn verify(
+    replay: &mut Replay<Controller>,
+    record: &Record,
+    header: &Header,
+) -> Result<(), Box<Divergence<Controller>>> {
+    let (Entry::Planned(recorded), false) = (&record.entry, header.is_whole()) else {
+        return replay.verify(record);
+    };
+    let is_hidden = !header.hidden.is_empty();
+    // The first release hid each decision by itself, and so hid more of it than a replay does.
+    let is_loose = is_hidden && header.hidden.len() < KINDS.len();
+    replay.verify_through(record, |machine, decision| {
+        if let Some(run) = &header.run {
+            machine
+                .object(decision.key.uid)
+                .filter(|it| cut::is_of_run(it, run))?;
+        }
+        if is_hidden && rests_on_hidden_words(machine, &decision) {
+            return None;
+        }
+        // What is left out shifts the ids, so a decision takes that of its like in the record.
+        let mut own = recorded.iter().filter(|it| it.key == decision.key);
+        let like = own.find(|it| {
+            it.action == decision.action
+                || is_loose && covers(&json!(it.action), &json!(decision.action))
+        });
+        Some(like.cloned().unwrap_or(decision))
+    })
+}
+
+/// Whether it is a write that changes only hidden words, or the read that follows the conflict of
+/// one. A replay cannot know whether those words had changed.
+fn rests_on_hidden_words(machine: &Controller, decision: &Decision<Controller>) -> bool {
+    let stored = machine.object(decision.key.uid).and_then(|it| it.status());
+    let mut stored = stored.map(|it| it.to_manifest()).unwrap_or_default();
+    match &decision.action {
+        Action::Get(it) => it.uid == decision.key.uid && stored.to_string().contains(HIDDEN),
+        Action::WriteStatus(_, status) if stored.is_object() => {
+            stored["updateTime"] = HIDDEN.into();
+            covers(&stored, &status.to_manifest())
+        }
+        _ => false,
+    }
+}
+
+/// Whether they are the same, but for where `hidden` has hidden text.
+fn covers(hidden: &Value, other: &Value) -> bool {
+    match (hidden, other) {
+        (Value::String(text), _) if text.contains(HIDDEN) => true,
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| covers(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            (a.keys().chain(b.keys().filter(|it| !a.contains_key(*it))))
+                .all(|name| covers(&hidden[name], &other[name]))
+        }
+        _ => hidden == other,
+    }
+}

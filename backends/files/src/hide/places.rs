@@ -1,0 +1,183 @@
+//! What becomes of each place that can hold text. It is an allow-list: the places come from the
+//! schema, and one that is not listed here is [`Rule::Hide`].
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rule {
+    Hide,
+    /// A name, or text that only Benchfold makes.
+    Keep,
+    /// Decisions compare it, so it becomes `hidden-N`, the same for equal values.
+    StandIn,
+    /// It must stay valid, so it becomes this.
+    Replace(&'static str),
+    /// The machine looks for a few phrases in it.
+    Phrases,
+    Parameters,
+    ParameterName,
+    Labels,
+    Template,
+    Manifest,
+    Query,
+    Indicator,
+    Image,
+    /// The digest of a hidden annotation.
+    Rerun,
+    /// Why a spec is invalid.
+    Problem,
+}
+
+/// Each is `Type.field` or a whole `Type`, as the schema names them, less any type argument.
+const PLACES: &[(Rule, &str)] = &[
+    (
+        Rule::Keep,
+        "Duration Fingerprint Indexes Quantity Reduce Unit AnalysisSpec.definition Attempt.job
+        Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestOf.metric BestOf.step
+        Check.metric Check.step Claim.namespace Claim.run Container.name CustomKind.apiVersion
+        CustomKind.kind CustomKind.plural CustomResource.plural Found.source Indicator.provider
+        IndicatorStatus.source JobSpec.completionMode LatestRun.jobs LatestRun.name Look.doubt
+        Look.namespace Meta.name Meta.namespace Metric.name MetricResult.metric MetricResult.nodes
+        MetricResult.step New.name New.namespace Notice.name Objective.metric Objective.name
+        Objective.provider Objective.step ObjectiveResult.metric ObjectiveResult.name
+        ObjectiveResult.step OutputRequest.container Owner.name Placement.step Pod.node Point.run
+        Policy.kinds Post.namespace Post.run Post.scenario Probe.run Probe.tuned
+        ProfileStatus.accepted Progress.jobs Publisher.source Query.namespace QueryStatus.objective
+        Results.expect ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone
+        ScheduleStatus.of Step.container Step.name Survey.doubt Survey.namespace Target.name
+        Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
+    ),
+    (
+        Rule::StandIn,
+        "Action.setFinalizers Axis.values Best.build Build.name Check.build Claim.before
+        JsonPath.name JsonPath.path Marks.profile Meta.finalizers MetricResult.build New.finalizers
+        ObjectiveResult.build Placement.build Pod.address Post.secretName Service.host Service.hosts
+        Sight.profile TuningStatus.profile Webhook.secretName",
+    ),
+    (Rule::Replace("(?<hidden>)"), "Pattern.pattern"),
+    (Rule::Replace("http://hidden"), "ProviderSpec.url"),
+    (Rule::Replace(".hidden"), "Rule.field"),
+    (
+        Rule::Phrases,
+        "BenchmarkJobStatus.message Cause.message Cause.reason",
+    ),
+    (Rule::Parameters, "Parameters"),
+    (Rule::ParameterName, "Axis.name Trigger.parameter"),
+    (
+        Rule::Labels,
+        "CustomResource.pods Meta.annotations Meta.labels New.labels Placement.nodeSelector
+        Rules.pods Tuning.nodeSelector",
+    ),
+    (Rule::Template, "PodTemplate"),
+    (
+        Rule::Manifest,
+        "CustomObject.manifest CustomResource.manifest",
+    ),
+    (Rule::Query, "Indicator.query Objective.query"),
+    (
+        Rule::Indicator,
+        "Indicator.name IndicatorStatus.name Query.id",
+    ),
+    (
+        Rule::Image,
+        "BenchmarkJobStatus.images Container.image MetricResult.images",
+    ),
+    (Rule::Rerun, "Request.rerun"),
+    (Rule::Problem, "Spec.invalid"),
+];
+
+pub(super) static TYPES: LazyLock<Value> = LazyLock::new(|| crate::schema()["$defs"].take());
+
+/// Visits whatever may hold a user's text in `value`, which is of the schema's type `name`.
+pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &mut Value)) {
+    static SHAPES: LazyLock<HashMap<&str, Shape>> = LazyLock::new(|| {
+        let rules = PLACES.iter().flat_map(|(rule, places)| {
+            let places = places.split_whitespace();
+            places.map(|place| (place.split_once('.').unwrap_or((place, "")), *rule))
+        });
+        let rules = rules.collect();
+        let roots = ["Entry", "Action", "Claim", "Indicator", "Parameters"];
+        let shape = |name| Shape::default().with(&TYPES[name], (name, ""), &rules);
+        roots.map(|name| (name, shape(name))).into()
+    });
+    SHAPES[name].walk(value, visit);
+}
+
+/// A type and its field.
+type Place = (&'static str, &'static str);
+
+/// What the schema allows at one place, with all of its alternatives merged.
+#[derive(Default)]
+struct Shape {
+    /// Numbers, times, UIDs and enums have none.
+    rule: Option<Rule>,
+    fields: HashMap<&'static str, Shape>,
+    /// One for a list, or one for each part of a tuple.
+    items: Vec<Shape>,
+    /// Of a map.
+    values: Option<Box<Shape>>,
+}
+
+impl Shape {
+    fn with(mut self, schema: &'static Value, place: Place, rules: &HashMap<Place, Rule>) -> Self {
+        let list = |keyword| schema[keyword].as_array().into_iter().flatten();
+        let of = |schema, place| Self::default().with(schema, place, rules);
+        self.rule = self.rule.or(rules.get(&place).copied());
+        if let Some(name) = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next()) {
+            let generic = name.split('_').next().unwrap_or(name);
+            self = self.with(&TYPES[name], (generic, ""), rules);
+        }
+        for other in list("oneOf").chain(list("anyOf")).chain(list("allOf")) {
+            self = self.with(other, place, rules);
+        }
+        for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+            let field = self.fields.remove(name.as_str()).unwrap_or_default();
+            (self.fields).insert(name, field.with(schema, (place.0, name), rules));
+        }
+        let items = list("prefixItems").chain(schema.get("items"));
+        self.items.extend(items.map(|it| of(it, place)));
+        if let Some(values) = schema
+            .get("additionalProperties")
+            .filter(|it| **it != false)
+        {
+            self.values = Some(Box::new(of(values, place)));
+        }
+        let narrowing = ["$ref", "oneOf", "anyOf", "allOf", "const", "enum"];
+        let is_text = narrowing.iter().all(|it| schema.get(it).is_none())
+            && !matches!(schema["format"].as_str(), Some("date-time" | "uuid"))
+            && (schema.get("type")).is_none_or(|it| it.to_string().contains("string"));
+        self.rule = self.rule.or(is_text.then_some(Rule::Hide));
+        self
+    }
+
+    fn walk(&self, value: &mut Value, visit: &mut dyn FnMut(Rule, &mut Value)) {
+        match (value, self.rule) {
+            (Value::Null, _) => {}
+            (Value::Array(items), _) if !self.items.is_empty() => {
+                let pairs = items.iter_mut().zip(self.items.iter().cycle());
+                pairs.for_each(|(item, shape)| shape.walk(item, visit));
+            }
+            (Value::Object(fields), _) if !self.fields.is_empty() => {
+                for (name, field) in fields {
+                    match self.fields.get(name.as_str()) {
+                        Some(shape) => shape.walk(field, visit),
+                        None => visit(Rule::Hide, field),
+                    }
+                }
+            }
+            (value, Some(rule)) => visit(rule, value),
+            (Value::Object(map), None) => {
+                for (key, mut value) in std::mem::take(map) {
+                    let mut key = Value::from(key);
+                    visit(Rule::StandIn, &mut key);
+                    self.values.iter().for_each(|it| it.walk(&mut value, visit));
+                    map.insert(key.as_str().unwrap_or_default().to_owned(), value);
+                }
+            }
+            _ => {}
+        }
+    }
+}

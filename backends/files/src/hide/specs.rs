@@ -1,0 +1,132 @@
+//! Cuts specs down to what decisions read. A valid one stays valid, and an invalid one invalid.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use benchfold_events::{
+    BenchmarkJob, Fingerprint, Object, Place, PodTemplate, Problem, ProviderSpec, ScenarioSpec,
+    Spec, Step,
+};
+use benchfold_machine::{
+    Experiment, Workload, check_criteria, check_profile, is_pod_template, preview_alone,
+};
+use serde_json::{Value, json};
+
+use super::HIDDEN;
+
+/// Of a pod template, decisions read only the containers' names and the grace period.
+pub(super) fn template(template: &Value) -> Value {
+    const GRACE: &str = "terminationGracePeriodSeconds";
+    if template.get(HIDDEN).is_some() {
+        return json!({HIDDEN: true});
+    }
+    let containers = template["spec"]["containers"].as_array();
+    let names = (containers.into_iter().flatten()).filter_map(|it| it["name"].as_str());
+    let mut names: Vec<_> = names.filter(|name| !name.contains("{{")).collect();
+    names.resize(names.len().max(1), "hidden");
+    let containers = names.into_iter().map(|name| json!({"name": name}));
+    let mut spec = json!({"containers": Value::from_iter(containers)});
+    if template["spec"][GRACE].is_u64() {
+        spec[GRACE] = template["spec"][GRACE].clone();
+    }
+    json!({"spec": spec})
+}
+
+/// Of a manifest of another kind, they read the kind and whether it has a pod template.
+pub(super) fn manifest(manifest: &Value) -> Value {
+    fn has_template(value: &Value) -> bool {
+        match value {
+            Value::Object(it) => is_pod_template(it) || it.values().any(has_template),
+            Value::Array(items) => items.iter().any(has_template),
+            _ => false,
+        }
+    }
+    let spec = has_template(manifest).then(|| json!({"template": template(&Value::Null)}));
+    let [version, kind] = ["apiVersion", "kind"].map(|it| manifest[it].as_str());
+    json!({"apiVersion": version, "kind": kind, "spec": spec})
+}
+
+/// Remembers which Scenarios' specs are valid, since the check renders every cell.
+#[derive(Default)]
+pub(super) struct Checker(BTreeMap<String, Result<(), Problem>>);
+
+impl Checker {
+    /// Writes into the spec what only its hidden parts could tell: whether it is valid, and what
+    /// its containers are called.
+    pub(super) fn prepare(&mut self, object: &mut Object) {
+        let name = object.meta().name.clone();
+        match object {
+            Object::Scenario(it) => {
+                refuse(&mut it.spec, |spec| self.check(&name, spec));
+                (decoded(&mut it.spec).into_iter().flat_map(steps)).for_each(name_container);
+            }
+            // An invalid Run still has its number, locks and webhook, so its spec must decode.
+            Object::Run(it) => {
+                if let Some(run) = decoded(&mut it.spec) {
+                    let is_valid = self.check(&name, &run.scenario).is_ok();
+                    let spec = Arc::make_mut(&mut run.scenario);
+                    spec.schedule.take_if(|_| !is_valid);
+                    steps(spec).for_each(|step| match is_valid {
+                        true => name_container(step),
+                        false => step.template = pod(json!({HIDDEN: true})),
+                    });
+                }
+            }
+            Object::BenchmarkJob(it) => render(it),
+            Object::MetricsProvider(it) => refuse(&mut it.spec, |it| ProviderSpec::check(it)),
+            Object::Profile(it) => refuse(&mut it.spec, |it| check_profile(it)),
+            Object::AnalysisDefinition(it) => {
+                refuse(&mut it.spec, |it| check_criteria(it, &Place::spec()));
+            }
+            _ => {}
+        }
+    }
+
+    fn check(&mut self, name: &str, spec: &Arc<ScenarioSpec>) -> Result<(), Problem> {
+        let digest = Fingerprint::of(&json!([name, spec]).to_string()).to_string();
+        let check = || Experiment::check(name, spec).map(drop);
+        self.0.entry(digest).or_insert_with(check).clone()
+    }
+}
+
+fn render(job: &mut BenchmarkJob) {
+    refuse(&mut job.spec, |spec| {
+        let place = Place::spec().field("resource");
+        (spec.resource.iter()).try_for_each(|it| it.rules(&place).map(drop))
+    });
+    if let Some(spec) = decoded(&mut job.spec) {
+        match preview_alone(&job.meta, spec) {
+            Ok(Workload::Job(new)) => spec.template = new.spec.template,
+            Ok(Workload::Custom(_)) => {}
+            Err(_) => spec.template = pod(json!({HIDDEN: true})),
+        }
+    }
+}
+
+/// An expression may have given the measured container its name.
+fn name_container(step: &mut Step) {
+    if let (Some(name), None) = (&step.container, &step.resource) {
+        step.template = pod(json!({"spec": {"containers": [{"name": name}]}}));
+    }
+}
+
+fn refuse<S>(spec: &mut Spec<S>, check: impl FnOnce(&Arc<S>) -> Result<(), Problem>) {
+    if let Ok(Err(problem)) = spec.get().map(check) {
+        *spec = Spec::Invalid(problem.to_string());
+    }
+}
+
+fn decoded<S: Clone>(spec: &mut Spec<S>) -> Option<&mut S> {
+    match spec {
+        Spec::Decoded(spec) => Some(Arc::make_mut(spec)),
+        Spec::Invalid(_) => None,
+    }
+}
+
+fn steps(spec: &mut ScenarioSpec) -> impl Iterator<Item = &mut Step> {
+    (spec.setup.iter_mut().chain(&mut spec.steps)).chain(&mut spec.teardown)
+}
+
+fn pod(template: Value) -> PodTemplate {
+    serde_json::from_value(template).unwrap_or_default()
+}

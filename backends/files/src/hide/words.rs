@@ -1,0 +1,59 @@
+//! Fixed words. They give nothing away wherever they stand, and decisions rest on some.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use benchfold_events::{Sight, Tuning, keys};
+use regex::Regex;
+
+use super::HIDDEN;
+use super::places::TYPES;
+
+/// Kubernetes' reasons, those of our Events, and common names of builds.
+const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating
+    ContainerStatusUnknown CrashLoopBackOff CreateContainerConfigError CreateContainerError
+    DeadlineExceeded DeletionByPodGC DeletionByTaintManager ErrImageNeverPull ErrImagePull Evicted
+    EvictionByEvictionAPI FailedCreate FailedMount ImagePullBackOff InvalidImageName NodeAffinity
+    NodeLost NodeShutdown OutOfcpu OutOfmemory OutOfpods PodFailurePolicy PodInitializing
+    PreemptionByScheduler Preempting RegistryUnavailable RunContainerError SchedulingGated
+    StartError Terminated TerminationByKubelet UnexpectedAdmissionError Unknown foregroundDeletion
+    orphan RunCancelled RunFailed RunSkipped RunStarted RunSucceeded VerdictFailed base head true
+    false";
+
+pub(super) fn is_fixed(text: &str) -> bool {
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let enums = ["Kind", "Phase", "Reason", "Stop"].map(|it| TYPES[it]["oneOf"].as_array());
+        let variants = enums.into_iter().flatten().flatten();
+        (variants.filter_map(|it| it["const"].as_str()))
+            .chain(OTHERS.split_whitespace())
+            .chain([Sight::ROLLING_OUT, Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
+            .collect()
+    });
+    text.is_empty() || WORDS.contains(text)
+}
+
+/// Hides all of a message but the phrases by which the machine tells what it means.
+pub(super) fn phrases(message: &str) -> String {
+    static PHRASES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^Job [a-z0-9-]+ cannot create its pod|quota|not found|Image").expect("valid")
+    });
+    let mut found: Vec<_> = PHRASES.find_iter(message).map(|it| it.as_str()).collect();
+    found.dedup();
+    found.push(HIDDEN);
+    found.join(" ")
+}
+
+/// Hides all of `PLACE: CAUSE` but the start of the place, as far as it names our own fields.
+pub(super) fn problem(problem: &str) -> String {
+    let types = || TYPES.as_object().into_iter().flat_map(|it| it.values());
+    let is_ours = |part: &&str| {
+        let (name, index) = part.split_once('[').unwrap_or((part, "0]"));
+        index.trim_end_matches(']').parse::<u8>().is_ok()
+            && types().any(|it| it["properties"].get(name).is_some())
+    };
+    let (place, _) = problem.split_once(": ").unwrap_or_default();
+    match Vec::from_iter(place.split('.').take_while(is_ours)).join(".") {
+        place if place.is_empty() => HIDDEN.to_owned(),
+        place => format!("{place}: {HIDDEN}"),
+    }
+}

@@ -3,6 +3,8 @@
 //! Spikes are clipped, and the history is cut into far too many pieces. Then the weakest cut is
 //! removed, again and again, until each that remains is a large, abrupt step beyond the drift.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use libm::log;
 
 use crate::difference::{Moments, Scale};
@@ -19,6 +21,12 @@ const NEAR: usize = 10;
 const LEAST_STRENGTH: f64 = 3.2;
 /// Drift too slow to show within a level is taken to be this share of the threshold.
 const UNSEEN_DRIFT: f64 = 0.15;
+
+/// A piece that comes of so many cuts is cut near its middle. In a regular pattern the best cut is
+/// always near an end, which would take quadratic time.
+const DEEPEST_FREE_CUT: usize = 64;
+/// Removing a cut changes the strength of three on each side, and each of those looks at two more.
+const NEIGHBOURS: usize = 5;
 
 /// A lasting change of level.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +51,7 @@ pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
         return Vec::new();
     }
     let series = Series::new(raw, threshold.max(0.0));
-    let cuts = series.prune(series.cut_finely());
+    let cuts = series.prune(&series.cut_finely());
     let shift = |around: &[usize]| Shift {
         index: indexes[around[1]],
         change: series.change(around[0], around[1], around[2], REACH),
@@ -83,55 +91,58 @@ impl Series {
     /// The bounds of the pieces, both ends included.
     fn cut_finely(&self) -> Vec<usize> {
         let mut cuts = vec![0, self.calm.len()];
-        let mut pieces = vec![(0, self.calm.len())];
-        while let Some((start, end)) = pieces.pop() {
+        let mut pieces = vec![(0, self.calm.len(), 0)];
+        while let Some((start, end, depth)) = pieces.pop() {
             if end - start >= 2 * SHORTEST_LEVEL {
-                let cut = self.best_cut(start, end);
+                let margin = match depth < DEEPEST_FREE_CUT {
+                    true => SHORTEST_LEVEL,
+                    false => SHORTEST_LEVEL.max((end - start) / 4),
+                };
+                let cut = self.best_cut(start, end, margin);
                 cuts.push(cut);
-                pieces.extend([(start, cut), (cut, end)]);
+                pieces.extend([(start, cut, depth + 1), (cut, end, depth + 1)]);
             }
         }
         cuts.sort_unstable();
         cuts
     }
 
-    /// The cut that leaves the least squared error; of equals, the one nearest the middle.
-    fn best_cut(&self, start: usize, end: usize) -> usize {
+    /// The cut that leaves the least squared error, with at least `margin` runs on each side.
+    fn best_cut(&self, start: usize, end: usize, margin: usize) -> usize {
         let piece = &self.calm[start..end];
+        #[cfg(test)]
+        VISITS.set(VISITS.get() + piece.len());
         let mean = Moments::of(piece).mean;
         let (mut sum, mut best) = (0.0, (0.0, piece.len() / 2));
-        for (before, value) in (1..=piece.len() - SHORTEST_LEVEL).zip(piece) {
+        for (before, value) in (1..=piece.len() - margin).zip(piece) {
             sum += value - mean;
             let gain = sum * sum / (before as f64 * (piece.len() - before) as f64);
-            if before >= SHORTEST_LEVEL && gain > best.0 {
+            if before >= margin && gain > best.0 {
                 best = (gain, before);
             }
         }
         start + best.1
     }
 
-    fn prune(&self, mut cuts: Vec<usize>) -> Vec<usize> {
-        let mut strengths: Vec<_> = (0..cuts.len()).map(|at| self.strength(&cuts, at)).collect();
-        loop {
-            let all = strengths.iter().enumerate();
-            let Some((weakest, _)) = all
-                .filter(|(_, strength)| **strength < LEAST_STRENGTH)
-                .min_by(|a, b| a.1.total_cmp(b.1))
-            else {
-                return cuts;
-            };
-            cuts.remove(weakest);
-            strengths.remove(weakest);
+    fn prune(&self, cuts: &[usize]) -> Vec<usize> {
+        let mut all = Cuts::default();
+        for (at, &cut) in cuts.iter().enumerate() {
+            all.insert(cut, self.strength(cuts, at));
+        }
+        while let Some(weakest) = all.weakest() {
+            all.remove(weakest);
+            let (mut cuts, gap) = all.around(weakest);
             // Its neighbours now see farther, and may fit better elsewhere.
-            for at in (weakest - 1).max(1)..(weakest + 1).min(cuts.len() - 1) {
+            for at in (gap - 1).max(1)..(gap + 1).min(cuts.len() - 1) {
+                all.remove(cuts[at]);
                 let (start, end) = within(cuts[at - 1], cuts[at], cuts[at + 1], REACH);
-                cuts[at] = self.best_cut(start, end);
+                cuts[at] = self.best_cut(start, end, SHORTEST_LEVEL);
             }
-            let nearby = strengths.iter_mut().enumerate().take(weakest + 3);
-            for (at, strength) in nearby.skip(weakest.saturating_sub(3)) {
-                *strength = self.strength(&cuts, at);
+            for at in gap.saturating_sub(3)..cuts.len().min(gap + 3) {
+                all.insert(cuts[at], self.strength(&cuts, at));
             }
         }
+        all.strengths.into_keys().collect()
     }
 
     /// How surely `cuts[at]` is a shift. One that is ruled out stays below [`LEAST_STRENGTH`],
@@ -170,6 +181,45 @@ impl Series {
         let (before, after) = (median(&self.raw[start..cut]), median(&self.raw[cut..end]));
         let size = if before == 0.0 { after } else { before };
         Scale::Linear.fraction((after - before) / size.abs())
+    }
+}
+
+/// Cuts, found quickly by place and by strength.
+#[derive(Default)]
+struct Cuts {
+    strengths: BTreeMap<usize, f64>,
+    /// Those below [`LEAST_STRENGTH`]. No strength is negative, so their bits sort as they do.
+    weak: BTreeSet<(u64, usize)>,
+}
+
+impl Cuts {
+    fn insert(&mut self, cut: usize, strength: f64) {
+        self.remove(cut);
+        self.strengths.insert(cut, strength);
+        if strength < LEAST_STRENGTH {
+            self.weak.insert((strength.to_bits(), cut));
+        }
+    }
+
+    fn remove(&mut self, cut: usize) {
+        if let Some(strength) = self.strengths.remove(&cut) {
+            self.weak.remove(&(strength.to_bits(), cut));
+        }
+    }
+
+    fn weakest(&self) -> Option<usize> {
+        self.weak.first().map(|&(_, cut)| cut)
+    }
+
+    /// The nearest cuts on both sides of `place`, in order, and how many come before it.
+    fn around(&self, place: usize) -> (Vec<usize>, usize) {
+        let before = self.strengths.range(..place).rev().take(NEIGHBOURS);
+        let mut cuts: Vec<_> = before.map(|(&cut, _)| cut).collect();
+        cuts.reverse();
+        let count = cuts.len();
+        let after = self.strengths.range(place..).take(NEIGHBOURS);
+        cuts.extend(after.map(|(&cut, _)| cut));
+        (cuts, count)
     }
 }
 
@@ -220,7 +270,15 @@ fn without_spikes(values: &[f64]) -> Vec<f64> {
 }
 
 fn median(values: &[f64]) -> f64 {
+    #[cfg(test)]
+    VISITS.set(VISITS.get() + values.len());
     let (count, mut values) = (values.len(), values.to_vec());
     let mut nth = |at: usize| *values.select_nth_unstable_by(at, f64::total_cmp).1;
     nth((count - 1) / 2).midpoint(nth(count / 2))
+}
+
+#[cfg(test)]
+thread_local! {
+    /// How many values have been looked at.
+    pub(crate) static VISITS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }

@@ -315,6 +315,34 @@ fn spikes_bursts_small_steps_and_slopes_are_no_shifts() {
 }
 
 #[test]
+fn ten_times_the_runs_are_at_most_fifteen_times_the_work() {
+    let levels: [fn(usize) -> f64; 4] = [
+        |_| 100.0,
+        |at| 100.0 + at as f64 / 100.0,
+        |at| [100.0, 120.0][at / 12 % 2],
+        |at| [100.0, 110.0][at % 2],
+    ];
+    for (shape, level) in levels.into_iter().enumerate() {
+        let exact = Vec::from_iter((0..20_000).map(level));
+        let noisy = history(&Vec::from_iter(exact.iter().map(|&it| (it, 1))));
+        for runs in [exact, noisy] {
+            let [few, many] = [&runs[..2000], &runs].map(|runs| {
+                shifts(runs, 0.05);
+                crate::history::VISITS.take()
+            });
+            assert!(many <= 15 * few, "shape {shape}: {few} and {many}");
+        }
+    }
+}
+
+#[test]
+fn every_shift_of_a_long_regular_history_is_placed() {
+    let steps = history(&[(100.0, 12), (120.0, 12)].repeat(200));
+    let places = found(&steps).into_iter().map(|(index, _)| index);
+    assert!(places.eq((12..4800).step_by(12)));
+}
+
+#[test]
 fn gaps_keep_their_place_in_a_history() {
     let gapped = history(&[(100.0, 30), (f64::NAN, 3), (150.0, 30)]);
     assert_eq!(shifts(&gapped, 0.05)[0].index, 33);

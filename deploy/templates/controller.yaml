@@ -71,7 +71,7 @@ spec:
             {{- end }}
           {{- end }}
           ports: [{name: metrics, containerPort: 9465}]
-          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
           volumeMounts: [{name: log, mountPath: {{ empty $secret | ternary "/var/lib/benchfold" "/etc/benchfold" }}}]
       volumes:

@@ -71,8 +71,10 @@ impl Shift<'_> {
         let mut backend = Attended {
             backend: backend(),
             leadership: self.leadership,
+            monitor: self.monitor,
             tally: Tally::new(self.monitor),
         };
+        self.monitor.watchdog().begin();
         let mut journal = Journal::default();
         loop {
             let turn = self.waiter.given_room(|| runner.turn(&mut backend))?;
@@ -101,21 +103,24 @@ impl Shift<'_> {
     }
 }
 
-/// Holds each batch back until the Lease is certain, and wakes the loop for the metrics.
+/// Holds each batch back until the Lease is certain, wakes the loop for the metrics, and tells the
+/// watchdog when it waits.
 struct Attended<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,
+    monitor: &'a Monitor,
     tally: Tally<'a>,
 }
 
 impl<B: Backend<Controller>> Backend<Controller> for Attended<'_, B> {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
         let deadline = deadline.into_iter().chain(self.tally.due()).min();
-        let batch = self.backend.wait(deadline)?;
-        self.leadership.is_none_or(Leadership::confirm).then(|| {
-            self.tally.begin_turn(batch.inputs.len());
-            batch
-        })
+        let batch = self.monitor.watchdog().during_wait(|| {
+            let batch = self.backend.wait(deadline);
+            batch.filter(|_| self.leadership.is_none_or(Leadership::confirm))
+        })?;
+        self.tally.begin_turn(batch.inputs.len());
+        Some(batch)
     }
 
     fn dispatch(&mut self, task: Task<Controller>) {
@@ -172,13 +177,73 @@ impl Patience for LogWaiter {
             tracing::error!("{cause}; nothing is done until the log can be written");
         }
         self.monitor.set_log_writable(false);
-        self.cluster.pause(LOG_RETRY_INTERVAL)
+        let pause = || self.cluster.pause(LOG_RETRY_INTERVAL);
+        self.monitor.watchdog().during_wait(pause)
+    }
+
+    fn awaiting(&self, is_awaiting: bool) {
+        self.monitor.watchdog().set_waiting(is_awaiting);
     }
 
     fn recovered(&self) {
         if self.is_waiting.swap(false, Ordering::Relaxed) {
             tracing::info!("the log can be written again");
             self.monitor.set_log_writable(true);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use chrono::Utc;
+
+    use super::*;
+
+    fn is_stuck_after(seconds: u64, monitor: &Monitor) -> bool {
+        monitor
+            .watchdog()
+            .is_stuck(Instant::now() + Duration::from_secs(seconds))
+    }
+
+    struct Idle<'a>(&'a Monitor);
+
+    impl Backend<Controller> for Idle<'_> {
+        fn wait(&mut self, _: Option<Time>) -> Option<Batch<Controller>> {
+            assert!(!is_stuck_after(3600, self.0));
+            let (now, inputs) = (Utc::now(), Vec::new());
+            Some(Batch { now, inputs })
+        }
+
+        fn dispatch(&mut self, _: Task<Controller>) {}
+    }
+
+    #[test]
+    fn the_loop_can_be_stuck_anywhere_but_before_it_begins_and_where_it_waits() {
+        let (monitor, folder) = (
+            Monitor::start(None).ok().unwrap(),
+            tempfile::tempdir().unwrap(),
+        );
+        let log = SledLog::open(folder.path(), "test").unwrap();
+        let mut runner = Runner::<Controller, _>::open(log, Utc::now()).unwrap();
+        monitor.watchdog().during_wait(|| ());
+        assert!(!is_stuck_after(3600, &monitor));
+
+        let mut backend = Attended {
+            backend: Idle(&monitor),
+            leadership: None,
+            monitor: &monitor,
+            tally: Tally::new(&monitor),
+        };
+        monitor.watchdog().begin();
+        // The first turn stores the start, and does not wait.
+        for _ in 0..2 {
+            let records = runner.turn(&mut backend).unwrap().unwrap();
+            backend
+                .tally
+                .end_turn(&records, runner.driver().machine(), runner.log());
+            assert!(is_stuck_after(31, &monitor));
         }
     }
 }

@@ -57,6 +57,8 @@ fn pod(install: &Args) -> Value {
             "capabilities": {"drop": ["ALL"]},
         },
     });
+    // A batch that is merely slow gets a minute more to end.
+    container["livenessProbe"]["failureThreshold"] = 6.into();
     let mut volume = match &install.postgres_secret {
         Some(secret) => json!({"secret": {"secretName": secret}}),
         None if install.no_volume => json!({"emptyDir": {}}),

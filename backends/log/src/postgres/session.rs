@@ -37,6 +37,9 @@ pub trait Patience: Send + Sync {
 
     /// The server has answered again.
     fn recovered(&self) {}
+
+    /// The server's answer is now awaited, or no longer. A silent server takes a minute to time out.
+    fn awaiting(&self, _is_awaiting: bool) {}
 }
 
 impl<F: Fn(&str) -> bool + Send + Sync> Patience for F {
@@ -113,6 +116,7 @@ impl Session {
         let mut waiter: Option<&Arc<dyn Patience>> = None;
         loop {
             let was_open = kept.is_some();
+            self.patience.iter().for_each(|it| it.awaiting(true));
             let attempt = runtime.block_on(async {
                 let connection = match kept.take() {
                     Some(connection) => connection,
@@ -122,6 +126,7 @@ impl Session {
                 *kept = Some(connection);
                 Ok(answer)
             });
+            self.patience.iter().for_each(|it| it.awaiting(false));
             let Trouble { cause, may_pass } = match attempt {
                 Ok(answer) => {
                     waiter.inspect(|it| it.recovered());

@@ -2,11 +2,12 @@
 
 mod census;
 mod tally;
+mod watchdog;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::State;
@@ -20,9 +21,9 @@ use prometheus::{IntGauge, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder
 use crate::exit::Failure;
 use crate::serve;
 pub(super) use tally::Tally;
+use watchdog::Watchdog;
 
-/// A turn that takes this long will not end.
-const LONGEST_TURN: Duration = Duration::from_secs(600);
+const STUCK: &str = "the loop is stuck\n";
 
 /// What the controller says of itself. Its copies are one.
 #[derive(Clone)]
@@ -34,7 +35,7 @@ struct Shared {
     leader: IntGauge,
     log_writable: IntGauge,
     is_ready: AtomicBool,
-    busy_since: Mutex<Option<Instant>>,
+    watchdog: Watchdog,
     /// Replaced as a whole, so that a series goes with its object.
     census: Mutex<Arc<[MetricFamily]>>,
 }
@@ -83,7 +84,7 @@ impl Monitor {
             log_writable: gauge("benchfold_log_writable", "0 while the log is full or away."),
             registry,
             is_ready: AtomicBool::new(false),
-            busy_since: Mutex::default(),
+            watchdog: Watchdog::default(),
             census: Mutex::default(),
         }));
         monitor.set_log_writable(true);
@@ -101,22 +102,23 @@ impl Monitor {
 
     pub(super) fn set_log_writable(&self, is_writable: bool) {
         self.0.log_writable.set(is_writable.into());
-        // A restart would not bring the log back.
-        if let Some(since) = &mut *locked(&self.0.busy_since) {
-            *since = Instant::now();
-        }
+    }
+
+    pub(super) fn watchdog(&self) -> &Watchdog {
+        &self.0.watchdog
     }
 }
 
 async fn liveness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    match locked(&shared.busy_since).is_some_and(|since| since.elapsed() > LONGEST_TURN) {
-        true => (StatusCode::SERVICE_UNAVAILABLE, "the loop is stuck\n"),
+    match shared.watchdog.is_stuck(Instant::now()) {
+        true => (StatusCode::SERVICE_UNAVAILABLE, STUCK),
         false => (StatusCode::OK, "ok\n"),
     }
 }
 
 async fn readiness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
     let lack = match () {
+        () if shared.watchdog.is_stuck(Instant::now()) => STUCK,
         () if shared.log_writable.get() == 0 => "the log cannot be written\n",
         () if !shared.is_ready.load(Ordering::Relaxed) => "waiting for the cluster\n",
         () => return (StatusCode::OK, "ok\n"),
@@ -131,24 +133,4 @@ async fn metrics(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
         .try_for_each(|it| TextEncoder.encode_utf8(it, &mut text))
         .map(|()| ([(header::CONTENT_TYPE, TEXT_FORMAT)], text))
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_turn_that_does_not_end_fails_liveness_unless_it_waits_for_the_log() {
-        let monitor = Monitor::new(true);
-        let status = async || {
-            liveness(State(monitor.clone()))
-                .await
-                .into_response()
-                .status()
-        };
-        *locked(&monitor.0.busy_since) = Some(Instant::now() - 2 * LONGEST_TURN);
-        assert_eq!(status().await, StatusCode::SERVICE_UNAVAILABLE);
-        monitor.set_log_writable(false);
-        assert_eq!(status().await, StatusCode::OK);
-    }
 }

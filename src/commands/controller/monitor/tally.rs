@@ -29,6 +29,7 @@ pub(crate) struct Tally<'a> {
     unanswered: BTreeMap<ActionId, String>,
     is_census_stale: bool,
     next_census: Instant,
+    turn_began: Option<Instant>,
 }
 
 impl<'a> Tally<'a> {
@@ -66,6 +67,7 @@ impl<'a> Tally<'a> {
             unanswered: BTreeMap::new(),
             is_census_stale: false,
             next_census: Instant::now(),
+            turn_began: None,
         }
     }
 
@@ -75,9 +77,9 @@ impl<'a> Tally<'a> {
         self.is_census_stale.then(|| Utc::now() + left())
     }
 
-    pub(crate) fn begin_turn(&self, inputs: usize) {
+    pub(crate) fn begin_turn(&mut self, inputs: usize) {
         self.queue.set(inputs as i64);
-        *locked(&self.monitor.0.busy_since) = Some(Instant::now());
+        self.turn_began = Some(Instant::now());
     }
 
     pub(crate) fn end_turn(
@@ -90,7 +92,7 @@ impl<'a> Tally<'a> {
         if !shared.is_served {
             return;
         }
-        let began = locked(&shared.busy_since).take();
+        let began = self.turn_began.take();
         if let Some(began) = began.filter(|_| !records.is_empty()) {
             self.sync.observe(began.elapsed().as_secs_f64());
         }

@@ -1,0 +1,48 @@
+//! Tells a loop that is stuck from one that waits.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::locked;
+
+/// A batch takes milliseconds, and the checkpoint of a large state a few seconds.
+const LONGEST_WORK: Duration = Duration::from_secs(30);
+
+/// Watches nothing until the loop begins, so neither a standby nor the fold of a long log is stuck.
+#[derive(Default)]
+pub(crate) struct Watchdog(Mutex<State>);
+
+#[derive(Clone, Copy, Default)]
+enum State {
+    #[default]
+    Starting,
+    Waiting,
+    WorkingSince(Instant),
+}
+
+impl Watchdog {
+    pub(crate) fn begin(&self) {
+        *locked(&self.0) = State::WorkingSince(Instant::now());
+    }
+
+    /// Whether the loop waits for input, its Lease or its log, which no restart would bring sooner.
+    pub(crate) fn set_waiting(&self, is_waiting: bool) {
+        let mut state = locked(&self.0);
+        *state = match (*state, is_waiting) {
+            (State::Starting, _) => State::Starting,
+            (_, true) => State::Waiting,
+            (_, false) => State::WorkingSince(Instant::now()),
+        };
+    }
+
+    pub(crate) fn during_wait<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.set_waiting(true);
+        let result = wait();
+        self.set_waiting(false);
+        result
+    }
+
+    pub(crate) fn is_stuck(&self, now: Instant) -> bool {
+        matches!(*locked(&self.0), State::WorkingSince(since) if now - since > LONGEST_WORK)
+    }
+}

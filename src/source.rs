@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use benchfold_core::{Entry, Log, LogError, Position, records};
 use benchfold_files::{FileError, Files, Header, Warn};
+use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 
 use crate::exit::Failure;
@@ -102,7 +103,12 @@ impl SourceArgument {
 }
 
 fn open_folder(folder: &Path) -> Result<Source, Failure> {
-    let log = SledLog::read(folder).map_err(|error| match SledLog::exists(folder) {
+    // A signal may end this process while sled is copied. An unusable TMPDIR is the log's to tell of.
+    let log = match TempFolder::create_in(&std::env::temp_dir()) {
+        Ok(temporary) => SledLog::read_using(folder, temporary.path()),
+        Err(_) => SledLog::read(folder),
+    };
+    let log = log.map_err(|error| match SledLog::exists(folder) {
         true => error.into(),
         false => Failure::bad_input(error),
     })?;

@@ -1,6 +1,7 @@
 //! The model cluster, with this host as its only node.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use crate::environment::{Identity, LOOPBACK, NODE};
 use crate::pod::{Pod, Report};
+use crate::scratch::{Scratch, Storage};
 use crate::spec::Template;
 
 /// How long a dropped backend waits for killed processes and their volumes to go.
@@ -35,6 +37,7 @@ pub struct Local {
     pods: BTreeMap<Uid, Pod>,
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
+    storage: Arc<Storage>,
     inputs: Vec<Input<Controller>>,
     outbox: Sender<Message>,
     inbox: Receiver<Message>,
@@ -64,6 +67,7 @@ impl Local {
             cluster,
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
+            storage: Arc::default(),
             inputs,
             outbox,
             inbox,
@@ -148,7 +152,8 @@ impl Local {
         };
         let outbox = self.outbox.clone();
         let report = move |report| drop(outbox.send(Message::Status(uid, report)));
-        let pod = Pod::start(template.spec, identity, results_of, report);
+        let scratch = Scratch::new(Arc::clone(&self.storage));
+        let pod = Pod::start(template.spec, identity, scratch, results_of, report);
         self.pods.insert(uid, pod);
         self.live.insert(uid);
         self.cluster.update_pod(uid, |pod| {

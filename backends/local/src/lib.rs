@@ -19,7 +19,9 @@ mod scratch;
 mod spec;
 mod supervisor;
 mod support;
+mod temp_folder;
 
 pub use backend::{Local, Waker};
 pub use preflight::Preflight;
 pub use supervisor::{SUPERVISE, supervise};
+pub use temp_folder::TempFolder;

@@ -42,6 +42,7 @@ impl Pod {
     pub(crate) fn start(
         mut spec: PodSpec,
         identity: Identity,
+        scratch: Scratch,
         results_of: impl Fn(&str) -> Results,
         report: impl Fn(Report) + Send + 'static,
     ) -> Self {
@@ -75,7 +76,7 @@ impl Pod {
             containers,
             sandbox: Sandbox {
                 identity,
-                scratch: Scratch::default(),
+                scratch,
                 notes,
             },
             grace: Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).into()),
@@ -108,9 +109,9 @@ struct Life {
 
 impl Life {
     fn run(mut self, spec: &PodSpec, inbox: &Receiver<Note>, report: impl Fn(Report)) {
-        match claim_ports(spec).and_then(|()| Scratch::create(&spec.volumes)) {
-            Ok(scratch) => self.sandbox.scratch = scratch,
-            Err(cause) => self.blame(0, cause),
+        let prepared = claim_ports(spec).and_then(|()| self.sandbox.scratch.create(&spec.volumes));
+        if let Err(cause) = prepared {
+            self.blame(0, cause);
         }
         loop {
             self.start_what_is_due();

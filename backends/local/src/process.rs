@@ -1,9 +1,11 @@
 //! A command that runs under a supervisor, as the backend sees it.
 
 use std::io::{self, BufReader};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +15,7 @@ use chrono::Utc;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::SUPERVISE;
-use crate::protocol::{Ended, Launch, Order, Started, receive, send};
+use crate::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
 
 /// The exit code of a command that SIGKILL ended.
 const KILLED: i32 = 137;
@@ -42,7 +44,8 @@ impl Process {
     pub(crate) fn start(launch: &Launch, output: fn() -> Stdio) -> Result<Self, String> {
         let cannot = |error| format!("cannot start a supervisor process: {error}");
         let (mut supervisor, mut reports, handle) = spawn_supervisor(output).map_err(cannot)?;
-        let answer = send(&*handle.0, launch).and_then(|()| receive(&mut reports));
+        let duty = Duty::Run(launch.clone());
+        let answer = send(&*handle.0, &duty).and_then(|()| receive(&mut reports));
         match answer.map_err(cannot).and_then(|started| started) {
             Ok(started) => Ok(Self {
                 supervisor,
@@ -80,6 +83,24 @@ impl Process {
         });
         self.supervisor.wait().ok();
         ended
+    }
+}
+
+/// A supervisor that removes a folder when this is dropped, or this process dies.
+pub(crate) struct Remover(Child, Handle);
+
+impl Remover {
+    pub(crate) fn start(folder: &Path) -> io::Result<Self> {
+        let (supervisor, _, handle) = spawn_supervisor(Stdio::null)?;
+        let remover = Self(supervisor, handle);
+        send(&*remover.1.0, &Duty::Remove(folder.to_owned())).map(|()| remover)
+    }
+}
+
+impl Drop for Remover {
+    fn drop(&mut self) {
+        self.1.0.shutdown(Shutdown::Write).ok();
+        self.0.wait().ok();
     }
 }
 

@@ -7,7 +7,15 @@ use benchfold_events::Time;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The parent's first line: what to run.
+/// The parent's first line.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Duty {
+    Run(Launch),
+    /// Once the parent has hung up.
+    Remove(PathBuf),
+}
+
+/// What to run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub(crate) argv: Vec<String>,

@@ -1,35 +1,96 @@
 //! A pod's `emptyDir` volumes, and its commands with their paths led there.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use crate::environment::{Environment, Identity};
 use crate::mounts::Mounts;
 use crate::protocol::Launch;
 use crate::spec::{ContainerSpec, Volume};
+use crate::temp_folder::{self, TempFolder};
 
 /// No volume of a manifest can have this name.
 const MESSAGES: &str = "termination messages";
 
+/// Holds the temporary files of all pods. Each folder is made when it is first needed.
+#[derive(Default)]
+pub(crate) struct Storage {
+    disk: OnceLock<io::Result<TempFolder>>,
+    memory: OnceLock<io::Result<TempFolder>>,
+}
+
+impl Storage {
+    fn on_disk(&self) -> &io::Result<TempFolder> {
+        self.disk
+            .get_or_init(|| TempFolder::create_in(&std::env::temp_dir()))
+    }
+
+    fn parent_of(&self, volume: &Volume) -> Result<&Path, String> {
+        let memory = Path::new("/dev/shm");
+        let folder = match volume.empty_dir.medium == "Memory" && memory.is_dir() {
+            true => self.memory.get_or_init(|| TempFolder::create_in(memory)),
+            false => self.on_disk(),
+        };
+        let parent = folder
+            .as_ref()
+            .map_err(|error| cannot_make(volume, error))?
+            .path();
+        // The path lands in shell scripts without quotes.
+        let plain = |character: char| character.is_alphanumeric() || "/._-+@".contains(character);
+        match parent.to_str() {
+            Some(text) if text.chars().all(plain) => Ok(parent),
+            _ => Err(format!(
+                "TMPDIR is `{}`; volumes need a path without spaces or shell characters",
+                std::env::temp_dir().display()
+            )),
+        }
+    }
+
+    /// The commands' TMPDIR. A container's would go with it, so tools do not tidy up there.
+    fn for_commands(&self) -> Option<String> {
+        let folder = make_below(self.on_disk().as_ref().ok()?.path(), Path::new("tmp"));
+        folder.ok()?.into_os_string().into_string().ok()
+    }
+
+    fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        let made = [&self.disk, &self.memory]
+            .into_iter()
+            .filter_map(OnceLock::get);
+        // They are sent as JSON, which holds only text.
+        made.flatten()
+            .filter_map(|it| Some(it.path().to_str()?.into()))
+    }
+}
+
+fn cannot_make(volume: &Volume, error: &io::Error) -> String {
+    format!("cannot make volume `{}`: {error}", volume.name)
+}
+
 /// A private folder for each volume, removed on drop.
-#[derive(Debug, Default)]
-pub(crate) struct Scratch(BTreeMap<String, PathBuf>);
+pub(crate) struct Scratch {
+    volumes: BTreeMap<String, PathBuf>,
+    storage: Arc<Storage>,
+}
 
 impl Scratch {
-    pub(crate) fn create(volumes: &[Volume]) -> Result<Self, String> {
-        let mut scratch = Self::default();
+    pub(crate) fn new(storage: Arc<Storage>) -> Self {
+        let volumes = BTreeMap::new();
+        Self { volumes, storage }
+    }
+
+    pub(crate) fn create(&mut self, volumes: &[Volume]) -> Result<(), String> {
         for volume in volumes {
-            let parent = parent_of(volume)?;
             let folder = tempfile::Builder::new()
-                .prefix("benchfold-")
+                .prefix("")
                 .permissions(fs::Permissions::from_mode(0o700))
-                .tempdir_in(parent)
-                .map_err(|error| format!("cannot make volume `{}`: {error}", volume.name))?;
-            scratch.0.insert(volume.name.clone(), folder.keep());
+                .tempdir_in(self.storage.parent_of(volume)?)
+                .map_err(|error| cannot_make(volume, &error))?;
+            self.volumes.insert(volume.name.clone(), folder.keep());
         }
-        Ok(scratch)
+        Ok(())
     }
 
     /// The volume that a pod needs if a termination message is to be read.
@@ -42,7 +103,7 @@ impl Scratch {
 
     /// The file that stands in for the container's `terminationMessagePath`.
     pub(crate) fn message_file(&self, container: &ContainerSpec) -> Option<PathBuf> {
-        Some(self.0.get(MESSAGES)?.join(&container.name))
+        Some(self.volumes.get(MESSAGES)?.join(&container.name))
     }
 
     /// How to run `argv` as if inside `container`.
@@ -55,7 +116,7 @@ impl Scratch {
         let environment = Environment::of(container, pod);
         let mut mounts = Mounts::default();
         for mount in &container.volume_mounts {
-            let volume = self.0.get(&mount.name);
+            let volume = self.volumes.get(&mount.name);
             let volume = volume.ok_or_else(|| format!("there is no volume `{}`", mount.name))?;
             let sub_path = mount.sub_path.clone() + &environment.expand(&mount.sub_path_expr);
             let folder = make_below(volume, Path::new(&sub_path))?;
@@ -69,7 +130,7 @@ impl Scratch {
             );
         }
         let working_dir = mounts.rewrite(&container.working_dir);
-        for volume in self.0.values() {
+        for volume in self.volumes.values() {
             if let Ok(below) = Path::new(&working_dir).strip_prefix(volume) {
                 make_below(volume, below)?;
             }
@@ -77,42 +138,28 @@ impl Scratch {
         // Expansion comes first, so that no text is rewritten twice.
         let argv = argv.into_iter().map(|word| environment.expand(word));
         let host_name = ("HOSTNAME".to_owned(), pod.meta.name.clone());
+        let temporary = self
+            .storage
+            .for_commands()
+            .map(|it| ("TMPDIR".to_owned(), it));
         let env = environment.0.iter();
         let env = env.map(|(name, value)| (name.clone(), mounts.rewrite(value)));
         Ok(Launch {
             argv: argv.map(|word| mounts.rewrite(&word)).collect(),
-            env: [host_name].into_iter().chain(env).collect(),
+            env: [host_name]
+                .into_iter()
+                .chain(temporary)
+                .chain(env)
+                .collect(),
             working_dir: Some(working_dir).filter(|folder| !folder.is_empty()),
-            scratch: self.0.values().cloned().collect(),
+            scratch: self.storage.folders().collect(),
         })
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        for folder in self.0.values() {
-            remove(folder);
-            if folder.exists() {
-                tracing::warn!("cannot remove the scratch folder {}", folder.display());
-            }
-        }
-    }
-}
-
-fn parent_of(volume: &Volume) -> Result<PathBuf, String> {
-    let memory = Path::new("/dev/shm");
-    if volume.empty_dir.medium == "Memory" && memory.is_dir() {
-        return Ok(memory.to_owned());
-    }
-    let parent = std::env::temp_dir();
-    // The path lands in shell scripts without quotes.
-    let plain = |character: char| character.is_alphanumeric() || "/._-+@".contains(character);
-    match parent.to_str() {
-        Some(text) if text.chars().all(plain) => Ok(parent),
-        _ => Err(format!(
-            "TMPDIR is `{}`; volumes need a path without spaces or shell characters",
-            parent.display()
-        )),
+        self.volumes.values().for_each(|it| temp_folder::remove(it));
     }
 }
 
@@ -131,20 +178,4 @@ fn make_below(volume: &Path, below: &Path) -> Result<PathBuf, String> {
             .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
     }
     Ok(folder)
-}
-
-/// Removes a folder, even if a workload made parts of it read-only.
-pub(crate) fn remove(folder: &Path) {
-    if fs::remove_dir_all(folder).is_ok() {
-        return;
-    }
-    let mut pending = vec![folder.to_owned()];
-    while let Some(path) = pending.pop() {
-        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).ok();
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-            pending.extend(entries.map(|entry| entry.path()));
-        }
-    }
-    fs::remove_dir_all(folder).ok();
 }

@@ -17,17 +17,24 @@ use chrono::Utc;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::protocol::{Ended, Launch, Order, Started, receive, send};
-use crate::scratch;
+use crate::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
+use crate::temp_folder;
 
 /// The backend starts its own program with this one argument, which must lead to [`supervise`].
 pub const SUPERVISE: &str = "supervise";
 
-/// Runs one command for the backend that started this process.
+/// Runs one command, or looks after one folder, for the process that started this one.
 pub fn supervise() -> io::Result<()> {
     let parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut orders = BufReader::new(parent.try_clone()?);
-    let launch: Launch = receive(&mut orders)?;
+    let launch = match receive(&mut orders)? {
+        Duty::Run(launch) => launch,
+        Duty::Remove(folder) => {
+            io::copy(&mut orders, &mut io::sink()).ok();
+            temp_folder::remove(&folder);
+            return Ok(());
+        }
+    };
     leave_terminal();
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
@@ -52,8 +59,9 @@ pub fn supervise() -> io::Result<()> {
     reaped.store(true, Ordering::SeqCst);
     kill_descendants(main);
     if send(&parent, &Ended { code, at }).is_err() {
+        // The command may have made them again after they were removed.
         for folder in &launch.scratch {
-            scratch::remove(folder);
+            temp_folder::remove(folder);
         }
     }
     Ok(())

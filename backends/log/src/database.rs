@@ -40,9 +40,9 @@ impl Database {
     }
 
     /// Opens a private copy. sled writes to whatever it opens, and cuts off what it cannot read.
-    pub(crate) fn open_copy(path: &Path) -> Result<Self, LogError> {
+    pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self, LogError> {
         // The copy loses its name on return, and lives on as an open file.
-        let scratch = tempfile::tempdir().map_err(without_scratch)?;
+        let scratch = tempfile::tempdir_in(parent).map_err(without_scratch)?;
         for file in files_in(path)? {
             let mut original = File::open(&file).at(&file)?;
             File::create(scratch.path().join(file.file_name().unwrap_or_default()))

@@ -128,13 +128,18 @@ impl SledLog {
     /// changed. Where sled can still open a damaged log, a scan gives the records before the
     /// damage, and then the error.
     pub fn read(folder: impl AsRef<Path>) -> Result<Self, LogError> {
-        let (files, locked_by_writer) = Files::find(folder.as_ref())?;
+        Self::read_using(folder.as_ref(), &std::env::temp_dir())
+    }
+
+    /// The same, with the temporary copy made in `temporary`, which is empty again on return.
+    pub fn read_using(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
+        let (files, locked_by_writer) = Files::find(folder)?;
         let _lock = Lock::for_reading(&locked_by_writer)?;
         let world = files.world()?;
         let acknowledged = files.acknowledged()?;
         let contents = files.contents()?;
         let first = contents.open.first;
-        let database = Database::open_copy(&files.part(Part::Sled, first))?;
+        let database = Database::open_copy(&files.part(Part::Sled, first), temporary)?;
         let end = match stored_end(&database, first) {
             Ok(end) => end.max(acknowledged),
             // A scan will come upon the damage too.

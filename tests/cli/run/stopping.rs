@@ -5,13 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 
 use super::{Ran, Sandbox, manifest, measuring, samples, step, with};
 
-/// Leaves a background job, an orphan, and a daemon with a child that both ignore SIGTERM.
-const LITTER: &str = r#"sleep 600 & (sleep 600 &)
+/// Leaves a temporary folder, a background job, an orphan, and a daemon with a child that both
+/// ignore SIGTERM.
+const LITTER: &str = r#"mktemp -d >/dev/null; sleep 600 & (sleep 600 &)
     (setsid sh -c 'trap "" TERM; sleep 600 & touch /data/daemon; wait' >/dev/null 2>&1 &)
     until [ -e /data/daemon ]; do sleep 0.01; done"#;
 
@@ -45,9 +46,9 @@ impl Sandbox {
         Running(self, command.spawn().unwrap())
     }
 
-    /// The volumes, and the processes that inherited this sandbox's `TMPDIR`.
+    /// The volumes, and the processes whose `TMPDIR` is in this sandbox.
     fn leftovers(&self) -> Vec<String> {
-        let mark = format!("TMPDIR={}\0", self.path("tmp").display());
+        let mark = format!("TMPDIR={}", self.path("tmp").display());
         let paths = |folder| fs::read_dir(folder).unwrap().flatten().map(|it| it.path());
         let processes = paths("/proc".into()).filter(|process| {
             let environment = fs::read(process.join("environ")).unwrap_or_default();
@@ -144,4 +145,85 @@ fn kill_9_leaves_nothing_and_the_next_run_does_not_resume_its_work() {
     sandbox.start(next).ends_cleanly(0);
     assert!(sandbox.text("started").lines().count() <= 1);
     sandbox.run(&["replay", "log", "--verify"]).exits(0);
+}
+
+#[test]
+fn a_volume_goes_whatever_a_step_has_made_of_it() {
+    let long = "x".repeat(200);
+    for abuse in [
+        "data=/data; mv $data $data.old",
+        "rm -r /data; touch /data",
+        "mkdir -p /data/a/b; touch /data/a/b/c; chmod 0 /data/a/b /data/a /data",
+        // Deeper than the longest path, with a read-only folder at the bottom.
+        &format!(
+            "cd /data; mkdir -p {long}/a/b; chmod 500 {long}/a
+            for i in $(seq 30); do mkdir new; mv {long} new; mv new {long}; done"
+        ),
+    ] {
+        let spec = json!({"steps": [littering(abuse)]});
+        Sandbox::new().start(spec).ends_cleanly(0);
+    }
+}
+
+#[test]
+fn kill_9_between_two_commands_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    // The parent of a command's supervisor is stopped, and so never hears of the command's end.
+    let stop = "kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat); echo $PPID >pid; mv pid supervisor";
+    let mut running = sandbox.start(json!({"steps": [littering(stop)]}));
+    running.wait_for("supervisor");
+    let stat = format!("/proc/{}/stat", sandbox.text("supervisor").trim());
+    wait_until(|| fs::read_to_string(&stat).unwrap().contains(") Z "));
+    running.signal(Signal::KILL);
+    running.1.wait().unwrap();
+    wait_until(|| sandbox.leftovers().is_empty());
+}
+
+#[test]
+fn a_run_removes_the_folder_of_one_that_was_killed_with_its_supervisors_and_no_other() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let mut running = sandbox.start(json!({"steps": [step("load", "touch started; sleep 600")]}));
+    running.wait_for("started");
+    fs::create_dir(sandbox.path("tmp/benchfold-notes")).unwrap();
+    let folders_after_a_run = || {
+        other.write(
+            "test.json",
+            manifest("Scenario", json!({"steps": [step("load", "true")]})),
+        );
+        let mut command = other.command(&["run", "test.json"]);
+        Ran::from(command.env("TMPDIR", sandbox.path("tmp")).output().unwrap()).exits(0);
+        fs::read_dir(sandbox.path("tmp")).unwrap().count()
+    };
+    assert_eq!(folders_after_a_run(), 2);
+    let all = sandbox.leftovers();
+    let pids = all
+        .iter()
+        .filter_map(|it| Pid::from_raw(it.strip_prefix("/proc/")?.parse().ok()?));
+    for signal in [Signal::STOP, Signal::KILL] {
+        pids.clone()
+            .for_each(|pid| kill_process(pid, signal).unwrap_or_default());
+    }
+    running.1.wait().unwrap();
+    assert_eq!(folders_after_a_run(), 1);
+}
+
+#[test]
+fn a_reader_that_is_killed_leaves_no_copy_of_the_log() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .start(json!({"steps": [step("load", "true")]}))
+        .ends_cleanly(0);
+    let is_copying = || fs::read_dir(sandbox.path("tmp")).unwrap().next().is_some();
+    // A reader may be done before it is seen.
+    wait_until(|| {
+        let mut command = sandbox.command(&["log", "check", "log"]);
+        command
+            .env("TMPDIR", sandbox.path("tmp"))
+            .stdout(Stdio::null());
+        let mut reader = command.spawn().unwrap();
+        while !is_copying() && reader.try_wait().unwrap().is_none() {}
+        reader.kill().unwrap();
+        !reader.wait().unwrap().success()
+    });
+    wait_until(|| sandbox.leftovers().is_empty());
 }

@@ -1,0 +1,106 @@
+//! A folder that does not outlast this process, however that ends.
+//!
+//! A supervisor knows of the folder before it is made, and removes it if this process dies. If both
+//! are killed, the next process finds the folder's lock free, and removes it.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::process::Remover;
+
+const PREFIX: &str = "benchfold-";
+/// Locked while the folder is in use. A folder without it is not ours to remove.
+const LOCK: &str = "benchfold.lock";
+
+/// A private folder, removed on drop or else when this process ends.
+pub struct TempFolder {
+    path: PathBuf,
+    lock: Option<File>,
+    _remover: Option<Remover>,
+}
+
+impl TempFolder {
+    /// Makes one in `parent`, and removes those that killed processes have left there.
+    pub fn create_in(parent: &Path) -> io::Result<Self> {
+        let parent = std::path::absolute(parent)?;
+        remove_abandoned(&parent);
+        // Short, since a workload may put a socket below it.
+        let path = parent.join(format!(
+            "{PREFIX}{:08x}",
+            uuid::Uuid::new_v4().as_fields().0
+        ));
+        if path.symlink_metadata().is_ok() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        // Without a supervisor or a lock it is still of use, and still removed on drop.
+        let _remover = Remover::start(&path).ok();
+        DirBuilder::new().mode(0o700).create(&path)?;
+        Ok(Self {
+            lock: lock(&path).ok(),
+            _remover,
+            path,
+        })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for TempFolder {
+    fn drop(&mut self) {
+        // NFS keeps the name of an open file.
+        self.lock = None;
+        remove(&self.path);
+        if self.path.exists() {
+            tracing::warn!("cannot remove the temporary folder {}", self.path.display());
+        }
+    }
+}
+
+/// The file gets its name only once it is locked, so nobody takes a new folder for abandoned.
+fn lock(folder: &Path) -> io::Result<File> {
+    let file = tempfile::NamedTempFile::new_in(folder)?;
+    file.as_file().lock()?;
+    Ok(file.persist(folder.join(LOCK))?)
+}
+
+fn remove_abandoned(parent: &Path) {
+    let user = rustix::process::geteuid().as_raw();
+    let is_abandoned = |entry: &fs::DirEntry| {
+        let lock = || File::options().write(true).open(entry.path().join(LOCK));
+        entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && (entry.metadata()).is_ok_and(|it| it.is_dir() && it.uid() == user)
+            && lock().is_ok_and(|file| file.try_lock().is_ok())
+    };
+    entries(parent)
+        .filter(is_abandoned)
+        .for_each(|entry| remove(&entry.path()));
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// Removes whatever a workload has made of a folder: read-only, very deep, or a file.
+pub(crate) fn remove(folder: &Path) {
+    if fs::remove_file(folder).is_ok() || fs::remove_dir_all(folder).is_ok() {
+        return;
+    }
+    let unlock = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
+    unlock(folder);
+    // Every folder below is moved to the top, since paths and open files have limits.
+    let mut pending = vec![folder.to_owned()];
+    while let Some(path) = pending.pop() {
+        let below = entries(&path).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+        for old in Vec::from_iter(below.map(|it| it.path())) {
+            let new = folder.join(uuid::Uuid::new_v4().to_string());
+            unlock(&old);
+            pending.extend(fs::rename(old, &new).ok().map(|()| new));
+        }
+    }
+    fs::remove_dir_all(folder).ok();
+}

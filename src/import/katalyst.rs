@@ -4,7 +4,7 @@ use benchfold_events::{Kind, Place, TargetRef};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
-use super::{Converted, Source, put, unused};
+use super::{Converted, Names, Source, put};
 use crate::exit::Failure;
 
 #[derive(Deserialize)]
@@ -43,6 +43,7 @@ pub(super) fn profile(source: &Source) -> Result<Converted<'_>, Failure> {
         let name = extended["name"].as_str().unwrap_or_default();
         source.warn(&place.field("extendedIndicator").item(index), format!("`{name}` configures a plugin of Katalyst, and is left out; keep the descriptor if you need it"));
     }
+    let mut names = Names::default();
     let mut indicators: Vec<Value> = Vec::new();
     for (field, list) in [
         ("businessIndicator", &descriptor.business_indicator),
@@ -51,9 +52,7 @@ pub(super) fn profile(source: &Source) -> Result<Converted<'_>, Failure> {
         for (index, indicator) in list.iter().enumerate() {
             let place = place.field(field).item(index);
             source.warn(&place, "Katalyst's plugins do not feed a Profile; give each indicator a `provider` and a `query` in the unit of its bounds, and swap its bounds where higher is better");
-            let name = unused(&indicator.name, |name| {
-                indicators.iter().any(|it| it["name"] == name)
-            });
+            let name = names.unused(&indicator.name);
             if name != indicator.name {
                 source.warn(
                     &place,

@@ -9,6 +9,7 @@ mod source;
 mod sources;
 mod vald;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use benchfold_events::{Kind, Place, Problem, keys};
@@ -42,7 +43,7 @@ struct Converted<'a> {
 /// The YAML of all that `files` hold. Each error is said, and then nothing is given.
 pub(crate) fn convert(files: &[PathBuf]) -> Result<String, Failure> {
     let sources = Sources::read(files)?;
-    let (mut objects, mut errors) = (Vec::new(), Vec::new());
+    let (mut objects, mut errors, mut said) = (Objects::default(), Vec::new(), BTreeSet::new());
     for source in sources.iter() {
         let converted = match source.kind {
             Foreign::ValdScenario => vald::scenario(source).map(|it| vec![it]),
@@ -56,14 +57,15 @@ pub(crate) fn convert(files: &[PathBuf]) -> Result<String, Failure> {
             Foreign::KatalystDescriptor => katalyst::profile(source).map(|it| vec![it]),
         };
         match converted {
-            Ok(converted) => converted.into_iter().for_each(|it| add(&mut objects, it)),
-            Err(failure) if errors.contains(&failure.message) => {}
+            Ok(converted) => converted.into_iter().for_each(|it| objects.add(it)),
+            Err(failure) if !said.insert(failure.message.clone()) => {}
             Err(failure) => errors.push(failure.message),
         }
     }
     if !errors.is_empty() {
         return Err(Failure::bad_input(errors.join("\nerror: ")));
     }
+    let mut objects = Vec::from_iter(objects.0.into_values().flat_map(|it| it.1.into_values()));
     if objects.is_empty() {
         output::note("warning: these files give no object by themselves");
     }
@@ -73,24 +75,29 @@ pub(crate) fn convert(files: &[PathBuf]) -> Result<String, Failure> {
     Ok(documents?.join("---\n"))
 }
 
-/// Applied under one name, the second of two objects would replace the first.
-fn add<'a>(objects: &mut Vec<Converted<'a>>, mut new: Converted<'a>) {
-    let siblings = objects.iter().filter(|it| {
-        it.kind == new.kind
-            && source::or_default(&it.namespace) == source::or_default(&new.namespace)
-    });
-    if let Some(first) = siblings.clone().find(|it| it.name == new.name) {
-        if first.spec == new.spec {
+/// Objects of which no two have the same kind, namespace and name.
+#[derive(Default)]
+struct Objects<'a>(BTreeMap<(Kind, String), (Names, BTreeMap<String, Converted<'a>>)>);
+
+impl<'a> Objects<'a> {
+    /// Applied under one name, the second of two objects would replace the first.
+    fn add(&mut self, mut new: Converted<'a>) {
+        let namespace = source::or_default(&new.namespace).to_owned();
+        let (names, siblings) = self.0.entry((new.kind, namespace)).or_default();
+        let first = siblings.get(&new.name);
+        if first.is_some_and(|first| first.spec == new.spec) {
             return;
         }
-        new.name = unused(&new.name, |name| siblings.clone().any(|it| it.name == name));
-        let words = format!(
-            "{} has this name too, so this {} is called `{}`",
-            first.source, new.kind, new.name
-        );
-        new.source.warn(&source::metadata("name"), words);
+        new.name = names.unused(&new.name);
+        if let Some(first) = first {
+            let words = format!(
+                "{} has this name too, so this {} is called `{}`",
+                first.source, new.kind, new.name
+            );
+            new.source.warn(&source::metadata("name"), words);
+        }
+        siblings.insert(new.name.clone(), new);
     }
-    objects.push(new);
 }
 
 impl Converted<'_> {
@@ -125,11 +132,23 @@ impl Converted<'_> {
     }
 }
 
-/// `name`, or else the first of `name-2`, `name-3`, … that is free.
-fn unused(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{name}-{number}"));
-    let mut names = [name.to_owned()].into_iter().chain(numbered);
-    names.find(|name| !is_taken(name)).unwrap_or_default()
+/// The names that have been given out, each with the last number that a namesake got.
+#[derive(Default)]
+struct Names(BTreeMap<String, usize>);
+
+impl Names {
+    /// `name`, or else the first of `name-2`, `name-3` and so on that has not been given out.
+    fn unused(&mut self, name: &str) -> String {
+        let mut free = name.to_owned();
+        while self.0.contains_key(&free)
+            && let Some(number) = self.0.get_mut(name)
+        {
+            *number += 1;
+            free = format!("{name}-{number}");
+        }
+        self.0.insert(free.clone(), 1);
+        free
+    }
 }
 
 /// Sets a field of a map, if there is a value for it.

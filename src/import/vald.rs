@@ -8,7 +8,7 @@ use benchfold_formats::to_tidy_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Converted, Source, missing, put, put_pods, unused, verbatim};
+use super::{Converted, Names, Source, missing, put, put_pods, verbatim};
 use crate::exit::Failure;
 
 const IMAGE: &str = "vdaas/vald-benchmark-job:v1.8.0";
@@ -60,15 +60,13 @@ pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, Failure> {
     let mut shared = json!({"image": IMAGE});
     put(&mut shared, "target", target.clone());
     put(&mut shared, "dataset", dataset.clone());
+    let mut names = Names::default();
     let mut steps: Vec<Value> = Vec::new();
     for (index, mut job) in jobs.into_iter().enumerate() {
         job.target = job.target.or_else(|| target.clone());
         job.dataset = job.dataset.or_else(|| dataset.clone());
         let (mut step, mut own) = step(source, &job, &Place::spec().field("jobs").item(index))?;
-        step["name"] = unused(&job.job_type, |name| {
-            steps.iter().any(|it| it["name"] == name)
-        })
-        .into();
+        step["name"] = names.unused(&job.job_type).into();
         own.retain(|name, value| {
             if shared[name].is_null() {
                 shared[name] = value.clone();

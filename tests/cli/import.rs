@@ -139,6 +139,17 @@ fn namesakes_both_survive_and_what_needs_an_edit_is_named() {
 }
 
 #[test]
+fn thousands_of_namesakes_are_numbered() {
+    let provider = |index| {
+        let spec = json!({"type": "prometheus", "targetServer": format!("http://host{index}")});
+        object("metrics.keptn.sh/v1", "KeptnMetricsProvider", "main", spec)
+    };
+    import(&Vec::from_iter((0..3000).map(provider)))
+        .exits(0)
+        .prints("name: main-3000");
+}
+
+#[test]
 fn bad_input_is_named_at_its_place_and_nothing_is_printed() {
     for (old, new, error) in [
         (

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::source::or_default;
 use super::sources::Reference;
-use super::{Converted, Source, Sources, put, unused};
+use super::{Converted, Names, Source, Sources, put};
 use crate::exit::Failure;
 use matrix::{Axis, Matrix, identifier};
 use merge::Merger;
@@ -297,7 +297,9 @@ impl Benchmark {
                 matrix.0.iter().any(|axis| axis.name == name)
                     || triggers.iter().any(|it| it["parameter"] == name)
             };
-            let parameter = identifier(&unused("image", is_taken));
+            let mut names = Names::default();
+            let free = std::iter::repeat_with(|| names.unused("image")).find(|it| !is_taken(it));
+            let parameter = identifier(&free.unwrap_or_default());
             source.warn(&place, format!("a Run needs a completed build of `{name}`, and compares it with the one before; write `{{{{ {parameter} }}}}` for its image in the step, and give the controller the right to read Builds"));
             triggers.push(json!({"kind": "BuildConfig", "name": name, "parameter": parameter}));
         }

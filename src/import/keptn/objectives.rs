@@ -8,7 +8,7 @@ use super::query::Query;
 use super::{bring, provider};
 use crate::exit::Failure;
 use crate::import::sources::Reference;
-use crate::import::{Converted, Foreign, Source, Sources, put, unused};
+use crate::import::{Converted, Foreign, Names, Source, Sources, put};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,6 +62,7 @@ impl<'a> Resolved<'a> {
             objectives,
             total_score,
         } = source.spec()?;
+        let mut names = Names::default();
         let mut resolved = Self {
             objectives: Vec::new(),
             total_score,
@@ -111,9 +112,7 @@ impl<'a> Resolved<'a> {
             let (reduce, difference) = provider::reduction(api);
             source.warn(&place, difference);
             (fields["provider"], fields["reduce"]) = (name.into(), reduce.into());
-            let name = unused(&reference.name, |name| {
-                resolved.objectives.iter().any(|it| it.name == name)
-            });
+            let name = names.unused(&reference.name);
             resolved.objectives.push(ResolvedObjective {
                 name,
                 query,

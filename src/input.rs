@@ -1,7 +1,5 @@
 //! From a command's FILE and `--set` to checked Scenarios and BenchmarkJobs.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +7,7 @@ use benchfold_events::{
     BenchmarkJobSpec, Criteria, Kind, Meta, Place, Problem, ProviderSpec, ScenarioSpec, decode,
     keys,
 };
+use benchfold_files::{Input, PipeLimit};
 use benchfold_formats::{Manifest, ManifestError, ManifestFile, Setting};
 use benchfold_machine::{
     Experiment, Workload, check_alone, check_criteria, check_fit, check_profile, preview_alone,
@@ -17,6 +16,12 @@ use serde_json::json;
 
 use crate::exit::Failure;
 use crate::{output, unread};
+
+/// Only a tool's output gets this far: the other readers have lower limits of their own.
+const PIPE_LIMIT: PipeLimit = PipeLimit {
+    mib: 512,
+    lines: Some(20_000_000),
+};
 
 /// The `--set` flag, for `#[command(flatten)]`.
 #[derive(clap::Args)]
@@ -98,6 +103,18 @@ pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Vec<Item>, Failur
 /// The objectives of the file's one AnalysisDefinition or, without one, of its one Scenario.
 pub(crate) fn criteria(path: &Path) -> Result<Criteria, Failure> {
     let (file, content) = load(path)?;
+    criteria_in(&file, &content)?.ok_or_else(|| no_criteria(&file))
+}
+
+pub(crate) fn no_criteria(file: &str) -> Failure {
+    Failure::bad_input(format!(
+        "{file}: expected one AnalysisDefinition of {}, or one Scenario with objectives",
+        keys::API_VERSION
+    ))
+}
+
+/// The same of a file that has been read. Nothing if it has one Scenario, without objectives.
+pub(crate) fn criteria_in(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
     let of_kind = |kind| {
         content
             .manifests
@@ -119,30 +136,24 @@ pub(crate) fn criteria(path: &Path) -> Result<Criteria, Failure> {
                 json!({"objectives": objectives, "totalScore": total}),
             )
         }
-        _ => {
-            return Err(Failure::bad_input(format!(
-                "{file}: expected one AnalysisDefinition of {}, or one Scenario with objectives",
-                keys::API_VERSION
-            )));
-        }
+        ([], [_]) => return Ok(None),
+        _ => return Err(no_criteria(file)),
     };
     let criteria = decode(&spec, &place)
-        .and_then(|criteria| check_criteria(&criteria, &place).map(|()| criteria));
-    criteria.map_err(|problem| in_file(&file, &manifest.locate(&problem)))
+        .and_then(|criteria| check_criteria(&criteria, &place).map(|()| Some(criteria)));
+    criteria.map_err(|problem| in_file(file, &manifest.locate(&problem)))
 }
 
 /// A file and what to call it; standard input for `-`.
-pub(crate) fn open(path: &Path) -> Result<(String, Box<dyn Read>), Failure> {
-    if path == Path::new("-") {
-        return Ok(("<stdin>".to_owned(), Box::new(io::stdin().lock())));
+pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
+    let file = Input::name(path);
+    match Input::open(path, PIPE_LIMIT) {
+        Ok(source) => Ok((file, source)),
+        Err(error) => Err(Failure::bad_input(format!("{file}: {error}"))),
     }
-    let file = path.display().to_string();
-    let source =
-        File::open(path).map_err(|error| Failure::bad_input(format!("{file}: {error}")))?;
-    Ok((file, Box::new(source)))
 }
 
-fn load(path: &Path) -> Result<(String, ManifestFile), Failure> {
+pub(crate) fn load(path: &Path) -> Result<(String, ManifestFile), Failure> {
     let (file, source) = open(path)?;
     let content = ManifestFile::read(source).map_err(|error| in_file(&file, &error))?;
     Ok((file, content))

@@ -94,11 +94,11 @@ impl Changes {
                 for series in all {
                     series.values =
                         Vec::from_iter(Description::of(&series.values).map(|it| it.median));
-                    series.labels = [name.clone()].into();
+                    series.labels = [name.as_str().into()].into();
                 }
             }
         }
-        Ok(join(files.into_iter().map(|(_, series)| series)))
+        join(files.into_iter().map(|(_, series)| series))
     }
 }
 
@@ -118,7 +118,7 @@ fn stays_worse(shifts: &[Shift], better: Option<Better>, threshold: f64) -> bool
 impl<'a> Change<'a> {
     fn new(series: &'a Series, &Shift { index, change }: &Shift) -> Self {
         let label = |index: usize| match series.labels.get(index) {
-            Some(label) if !label.is_empty() => label.clone(),
+            Some(label) if !label.is_empty() => label.to_string(),
             _ => format!("index {index}"),
         };
         let before = series.values[..index].iter().rposition(|it| it.is_finite());

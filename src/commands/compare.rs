@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, Unit};
+use benchfold_files::Input;
 use benchfold_formats::Series;
 use benchfold_statistics::{Case, Comparison, Direction, Finding, Question, compare_all};
 use serde::Serialize;
 use serde_json::json;
 
-use super::series::{SeriesFlags, join, plain_percent, present, shown};
+use super::series::{SeriesFlags, join, plain_percent, present};
 use crate::exit::{Exit, Failure};
 use crate::output::{self, OutputFlag, Table};
 use crate::report::quantity::{Quantity, percent};
@@ -111,11 +112,11 @@ impl Compare {
                 "only one of BASE and HEAD can be standard input",
             ));
         }
-        let side = |path| Ok::<_, Failure>(join(self.flags.read(path)?.into_iter().map(|it| it.1)));
+        let side = |path| join(self.flags.read(path)?.into_iter().map(|it| it.1));
         let (base, mut head) = (side(&self.base)?, side(&self.head)?);
         respell(&mut head, &base);
         let mut head: BTreeMap<_, _> = head.into_iter().map(|it| (it.name.clone(), it)).collect();
-        let (base_name, head_name) = (shown(&self.base), shown(&self.head));
+        let (base_name, head_name) = (Input::name(&self.base), Input::name(&self.head));
         if !base.iter().any(|it| head.contains_key(&it.name)) {
             return Err(Failure::bad_input(format!(
                 "no metric is in both files: {base_name} has {}, and {head_name} has {}",

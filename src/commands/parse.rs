@@ -29,16 +29,21 @@ pub(crate) struct ParserFlags {
     #[arg(long, value_name = "NAME", help = parser_help())]
     parser: Option<Parser>,
     /// For json: a number to take, such as jobs.0.iops; may be repeated
-    #[arg(long, value_name = "[NAME=]PATH")]
+    #[arg(long, value_name = "[NAME=]PATH", requires = "parser")]
     path: Vec<String>,
     /// For regex: an expression whose named groups are metrics; may be repeated
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "REGEX",
+        allow_hyphen_values = true,
+        requires = "parser"
+    )]
     pattern: Vec<String>,
     /// The unit in which the numbers of --path or --pattern are written, such as ms
-    #[arg(long)]
+    #[arg(long, requires = "parser")]
     unit: Option<String>,
     /// The good direction of the numbers of --path or --pattern
-    #[arg(long, value_parser = ["lower", "higher"])]
+    #[arg(long, value_parser = ["lower", "higher"], requires = "parser")]
     better: Option<String>,
 }
 

@@ -1,17 +1,22 @@
 //! What `compare` and `changes` share: their flags, and their way from files to series.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use benchfold_events::{Better, Parser, Problem, Results};
+use benchfold_files::Input;
 use benchfold_formats::{DecimalMark, Runs, Series};
 use benchfold_log::SledLog;
 
 use super::parse;
 use crate::exit::Failure;
-use crate::output;
+use crate::{input, output};
+
+/// Joining fills in what files lack, so a few small ones could otherwise ask for gigabytes.
+const MOST_GAPS: usize = 10_000_000;
 
 /// For `#[command(flatten)]`.
 #[derive(clap::Args)]
@@ -62,7 +67,7 @@ impl SeriesFlags {
                 "the regex parser needs patterns, which this command does not take",
             ));
         }
-        let read = |file: PathBuf| Ok((shown(&file), self.read_file(&file)?));
+        let read = |file: PathBuf| Ok((Input::name(&file), self.read_file(&file)?));
         files(path)?.into_iter().map(read).collect()
     }
 
@@ -76,16 +81,8 @@ impl SeriesFlags {
                 parse::measure(path, &results).map_err(|it| Failure::bad_input(it.message))?;
             return Ok(measured.into_iter().map(Series::from).collect());
         }
-        let runs = if path == Path::new("-") {
-            Runs::read(io::stdin().lock(), self.decimal)
-        } else {
-            Runs::read(
-                File::open(path).map_err(|it| unreadable(path, &it))?,
-                self.decimal,
-            )
-        };
-        let file = shown(path);
-        let runs = runs.map_err(|error| match error.line {
+        let (file, source) = input::open(path)?;
+        let runs = Runs::read(source, self.decimal).map_err(|error| match error.line {
             Some(line) => Failure::bad_input(format!("{file}:{line}: {error}")),
             None => Failure::bad_input(format!("{file}: {error}")),
         })?;
@@ -127,13 +124,13 @@ impl SeriesFlags {
 }
 
 /// The runs of several files, one file after the other. A file that lacks a metric leaves gaps.
-pub(super) fn join(files: impl IntoIterator<Item = Vec<Series>>) -> Vec<Series> {
+pub(super) fn join(files: impl IntoIterator<Item = Vec<Series>>) -> Result<Vec<Series>, Failure> {
     let mut files: Vec<_> = files.into_iter().collect();
     if files.len() == 1 {
-        return files.remove(0);
+        return Ok(files.remove(0));
     }
-    let (mut joined, mut places) = (Vec::<(Series, Vec<String>)>::new(), BTreeMap::new());
-    let mut earlier_runs = 0;
+    let (mut joined, mut places) = (Vec::<(Series, Vec<Arc<str>>)>::new(), BTreeMap::new());
+    let (mut earlier_runs, mut gaps, unnamed) = (0, 0, Arc::<str>::default());
     for file in files {
         let runs = file.iter().map(|it| it.values.len()).max().unwrap_or(0);
         for part in file {
@@ -149,18 +146,25 @@ pub(super) fn join(files: impl IntoIterator<Item = Vec<Series>>) -> Vec<Series> 
                 ));
             }
             let (series, labels) = &mut joined[place];
+            gaps += earlier_runs - series.values.len();
+            if gaps > MOST_GAPS {
+                return Err(Failure::bad_input(format!(
+                    "the files have so few metrics in common that joining them passes the limit \
+                     of {MOST_GAPS} empty cells"
+                )));
+            }
             series.values.resize(earlier_runs, f64::NAN);
             series.values.extend(part.values);
-            labels.resize(earlier_runs, String::new());
+            labels.resize(earlier_runs, unnamed.clone());
             labels.extend_from_slice(&part.labels);
         }
         earlier_runs += runs;
     }
-    let labelled = |(series, labels): (Series, Vec<String>)| Series {
+    let labelled = |(series, labels): (Series, Vec<Arc<str>>)| Series {
         labels: labels.into(),
         ..series
     };
-    joined.into_iter().map(labelled).collect()
+    Ok(joined.into_iter().map(labelled).collect())
 }
 
 /// The values of the runs that have one.
@@ -173,13 +177,6 @@ pub(super) fn plain_percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
 }
 
-pub(super) fn shown(path: &Path) -> String {
-    match path == Path::new("-") {
-        true => "<stdin>".to_owned(),
-        false => path.display().to_string(),
-    }
-}
-
 /// A folder's files in the order of their names, where `run-9` comes before `run-10`.
 fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if path == Path::new("-") || !path.is_dir() {
@@ -188,7 +185,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if SledLog::exists(path) {
         return Err(Failure::bad_input(format!(
             "{} is a log; `benchfold report -o csv` writes a Run of it as a table",
-            shown(path)
+            Input::name(path)
         )));
     }
     let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
@@ -198,7 +195,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if entries.is_empty() {
         return Err(Failure::bad_input(format!(
             "{}: the folder holds no files",
-            shown(path)
+            Input::name(path)
         )));
     }
     entries.sort_by_cached_key(|entry| {
@@ -214,5 +211,5 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Failure {
-    Failure::bad_input(format!("{}: {error}", shown(path)))
+    Failure::bad_input(format!("{}: {error}", Input::name(path)))
 }

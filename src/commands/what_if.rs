@@ -1,15 +1,15 @@
 //! `benchfold what-if`: parses or judges a recorded Run again, without running anything.
 
+mod reparse;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
-    Action, BenchmarkJob, Event, Kind, Metric, Object, Outcome, Output, Phase, Problem, Profile,
-    Reason, Results, Run, Uid, keys,
+    Action, Event, Kind, Object, Outcome, Problem, Profile, Results, Run, ScenarioSpec, Step, Uid,
 };
-use benchfold_formats::OutputReader;
-use benchfold_machine::{Controller, combine_pods, judge_again, summarise};
+use benchfold_machine::{Controller, judge_again, summarise};
 
 use super::parse::ParserFlags;
 use crate::exit::{Exit, Failure};
@@ -17,7 +17,8 @@ use crate::input;
 use crate::output::{self, OutputFlag};
 use crate::reference::{Namesakes, Reference};
 use crate::report::{text, verdict};
-use crate::source::{Record, SourceArgument};
+use crate::source::{Record, Source, SourceArgument};
+use reparse::{Changes, Outputs};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").args(["analysis", "parser"]).required(true).multiple(true))]
@@ -28,7 +29,8 @@ pub(crate) struct WhatIf {
     object: Reference,
     #[command(flatten)]
     source: SourceArgument,
-    /// Judge it by the objectives of this AnalysisDefinition or Scenario
+    /// Judge it by the objectives of this AnalysisDefinition or Scenario, and parse the stored
+    /// output again where the Scenario's `results` have changed
     #[arg(long, value_name = "FILE")]
     analysis: Option<PathBuf>,
     /// The step whose stored output to parse again [default: all that have any]
@@ -47,15 +49,19 @@ struct Recorded {
     children: BTreeMap<Uid, Object>,
     /// As it was before the Run ended.
     profile: Option<Profile>,
-    /// By BenchmarkJob, Job and pod index.
-    outputs: BTreeMap<(Uid, Option<Uid>, u32), Output>,
+    outputs: Outputs,
 }
 
 impl WhatIf {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let criteria = self.analysis.as_deref().map(input::criteria).transpose()?;
+        let file = self.analysis.as_deref().map(input::load).transpose()?;
+        let criteria = file
+            .as_ref()
+            .map(|(name, content)| input::criteria_in(name, content));
+        let criteria = criteria.transpose()?.flatten();
         let results = self.parser.results()?;
-        let mut recorded = self.read()?;
+        let source = self.source.open()?;
+        let mut recorded = self.read(&source)?;
         let mut run = recorded.run.take().ok_or_else(|| {
             Failure::bad_input(
                 "the log holds no Run of it; name a Run, or a Scenario for its latest",
@@ -70,10 +76,23 @@ impl WhatIf {
                 _ => {}
             }
         }
-        let mut exit = Exit::Success;
-        if let Some(results) = &results {
-            exit = self.parse_again(&mut run, &mut jobs, &recorded, results)?;
+        let mut changes = Changes::new();
+        if let Some((name, content)) = &file {
+            changes = reparse::changes_in(name, content, &run.meta, &spec)?;
+            if criteria.is_none() && changes.is_empty() {
+                return Err(input::no_criteria(name));
+            }
         }
+        if let Some(results) = &results {
+            self.apply_flags(results, &spec, &mut changes)?;
+        }
+        if !changes.is_empty() && !source.header().hidden.is_empty() {
+            return Err(Failure::bad_input(
+                "this export hides the output, so other `results` cannot be applied; export it \
+                 again with --keep-secrets",
+            ));
+        }
+        let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
         let summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
         let judgement = criteria.map(|criteria| {
@@ -107,15 +126,9 @@ impl WhatIf {
         output::print(parts.join("\n\n")).map(|()| exit)
     }
 
-    fn read(&self) -> Result<Recorded, Failure> {
+    fn read(&self, source: &Source) -> Result<Recorded, Failure> {
         let (mut replay, mut namesakes) = (Replay::default(), Namesakes::of(&self.object));
         let mut recorded = Recorded::default();
-        let source = self.source.open()?;
-        if self.parser.results()?.is_some() && !source.header().hidden.is_empty() {
-            return Err(Failure::bad_input(
-                "this export hides the output; export it again with --keep-secrets",
-            ));
-        }
         for record in source.records() {
             let record = record?;
             recorded.keep_output(&record, replay.driver());
@@ -135,94 +148,41 @@ impl WhatIf {
         namesakes.latest().map(|_| recorded)
     }
 
-    /// Puts the new metrics into the statuses of `jobs`, as if they had been measured so.
-    fn parse_again(
+    /// The steps whose output `--parser` is for. Their pods' values combine as before.
+    fn apply_flags(
         &self,
-        run: &mut Run,
-        jobs: &mut [BenchmarkJob],
-        recorded: &Recorded,
         results: &Results,
-    ) -> Result<Exit, Failure> {
-        let steps: Vec<String> = jobs
-            .iter()
-            .filter_map(|job| Some(job.meta.label(keys::STEP)?.to_owned()))
-            .collect();
-        if let Some(step) = self.step.as_ref().filter(|step| !steps.contains(step)) {
-            let known = std::collections::BTreeSet::from_iter(steps.iter().map(String::as_str));
-            return Err(Failure::bad_input(Problem::unknown("step", step, known)));
-        }
-        let (run_status, mut exit) = (run.status.get_or_insert_default(), None);
-        for job in jobs {
-            let (Ok(spec), Some(status)) = (job.spec.get(), &mut job.status) else {
-                continue;
-            };
-            let Some(place) = spec
-                .placement
-                .as_ref()
-                .filter(|place| self.step.as_ref().is_none_or(|step| *step == place.step))
-            else {
-                continue;
-            };
-            let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
-            let outputs = recorded
-                .outputs
-                .range((job.meta.uid, job_uid, 0)..=(job.meta.uid, job_uid, u32::MAX));
-            let pods: Vec<_> = outputs.map(|(_, stored)| parse(stored, results)).collect();
-            let exited_well = status.standing.phase == Phase::Succeeded
-                || status.standing.reason == Some(Reason::NoResult);
-            if pods.is_empty() || !exited_well {
-                continue;
-            }
-            run_status
-                .summary
-                .results
-                .retain(|result| result.step != place.step);
-            status
-                .metrics
-                .retain(|metric| metric.name == Metric::DURATION);
-            match pods
-                .into_iter()
-                .collect::<Result<Vec<_>, _>>()
-                .and_then(|pods| combine_pods(spec, pods))
-            {
-                Ok(metrics) => {
-                    status.metrics.splice(..0, metrics);
-                    status.standing.phase = Phase::Succeeded;
-                    run_status
-                        .progress
-                        .succeeded
-                        .insert(place.index, place.index);
-                    let failed = std::mem::take(&mut run_status.progress.failed);
-                    for index in failed.iter().filter(|index| *index != place.index) {
-                        run_status.progress.failed.insert(index, index);
-                    }
-                    exit.get_or_insert(Exit::Success);
+        spec: &ScenarioSpec,
+        changes: &mut Changes,
+    ) -> Result<(), Failure> {
+        let steps = || spec.all_steps().map(|(step, _)| step);
+        let is_meant = |step: &&Step| match &self.step {
+            Some(name) => *name == step.name,
+            None => step.results.parser.is_some(),
+        };
+        if !steps().any(|step| is_meant(&step)) {
+            return Err(match &self.step {
+                Some(name) => {
+                    Failure::bad_input(Problem::unknown("step", name, steps().map(|it| &*it.name)))
                 }
-                Err(cause) => {
-                    output::note(format_args!("{}: NoResult: {cause}", job.meta.name));
-                    exit = Some(Exit::Failed);
-                }
-            }
+                None => reparse::no_output(),
+            });
         }
-        exit.ok_or_else(|| {
-            Failure::failed(
-                "the log holds no output of it: only that of a step with a parser is read",
-            )
-        })
-    }
-}
-
-fn parse(stored: &Output, results: &Results) -> Result<Vec<Metric>, String> {
-    let mut reader = OutputReader::new(results);
-    reader.feed(stored.text.as_bytes());
-    let parsed = reader.finish(!stored.cut);
-    match parsed.no_result {
-        Some(_) if stored.cut => Err(format!(
-            "the log keeps at most the last {} KiB of an output, and none if it is not captured",
-            Output::KEPT_BYTES / 1024
-        )),
-        Some(cause) => Err(cause),
-        None => Ok(parsed.metrics),
+        for step in steps().filter(is_meant) {
+            let combine = changes
+                .get(&step.name)
+                .unwrap_or(&step.results)
+                .combine
+                .clone();
+            changes.insert(
+                step.name.clone(),
+                Results {
+                    combine,
+                    ..results.clone()
+                },
+            );
+        }
+        Ok(())
     }
 }
 

@@ -87,3 +87,19 @@ fn a_history_too_short_to_tell_is_inconclusive() {
     let ran = Sandbox::new().run_with_input(&["changes", "-"], "ms\n1\n1\n9\n9\n");
     ran.exits(4).says("too few runs");
 }
+
+#[test]
+fn files_whose_join_would_be_mostly_gaps_are_refused() {
+    let sandbox = Sandbox::new();
+    let names = Vec::from_iter((0..2000).map(|index| format!("m{index}")));
+    sandbox
+        .write("long.csv", format!("a\n{}", "1\n".repeat(6000)))
+        .write(
+            "wide.csv",
+            format!("{}\n{}\n", names.join(","), "1,".repeat(2000)),
+        );
+    sandbox
+        .run(&["changes", "long.csv", "wide.csv"])
+        .exits(2)
+        .says("limit of 10000000 empty cells");
+}

@@ -64,3 +64,15 @@ fn no_result_gives_3_and_bad_usage_gives_2() {
         .says("did you mean `iperf3`?");
     parse("regex", "out").exits(2).says("--pattern");
 }
+
+#[test]
+fn a_tools_json_of_a_million_tiny_lists_is_not_built() {
+    let json = format!(
+        r#"{{"results":[{}{{"command":"a","mean":1}}]}}"#,
+        "[[0]],".repeat(250_000)
+    );
+    Sandbox::new()
+        .run_with_input(&["parse", "--parser", "hyperfine", "-"], json)
+        .exits(3)
+        .says("limit of 500000 objects and lists");
+}

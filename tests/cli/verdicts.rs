@@ -128,6 +128,80 @@ fn a_recorded_run_is_parsed_and_judged_again_without_running() {
 }
 
 #[test]
+fn a_what_if_applies_each_change_of_results_or_says_why_not() {
+    let sandbox = Sandbox::new();
+    let scenario = |results: &Value| {
+        let mut load = step("echo took 30 ms, waited 5 ms");
+        (load["results"], load["replicas"]) = (results.clone(), json!(2));
+        let mut quiet = step("true");
+        (quiet["name"], quiet["results"]) = (json!("quiet"), json!({}));
+        let target = json!({"failure": {"greaterThan": {"fixedValue": 20}}});
+        let objective = json!({"name": "time", "step": "load", "target": target});
+        manifest(
+            "Scenario",
+            json!({"steps": [load, quiet], "analysis": {"objectives": [objective]}}),
+        )
+    };
+    let recorded = json!({"parser": "regex", "combine": {"*": "max"}, "patterns": [{"pattern": r"waited (?<time>\d+)"}]});
+    sandbox
+        .run_with_input(&["run", "-", "--log", "log"], scenario(&recorded))
+        .exits(0);
+    let what_if = [
+        "what-if",
+        "scenario/demo",
+        "log",
+        "--analysis",
+        "-",
+        "-o",
+        "json",
+    ];
+    let changing = |field: &str, value| {
+        let mut results = recorded.clone();
+        results[field] = value;
+        sandbox.run_with_input(&what_if, scenario(&results))
+    };
+    let samples = |ran: crate::Ran| ran.json()["status"]["results"][0]["samples"].clone();
+    let corrected = json!([{"pattern": r"took (?<time>\d+)"}]);
+    assert_eq!(
+        samples(changing("patterns", corrected).exits(1)),
+        json!([30.0])
+    );
+    assert_eq!(
+        samples(changing("combine", json!({"*": "sum"})).exits(0)),
+        json!([10.0])
+    );
+    assert_eq!(
+        samples(changing("capture", json!(false)).exits(0)),
+        json!([5.0])
+    );
+    changing("expect", json!(["qps"]))
+        .exits(3)
+        .says("lacks an expected metric");
+    changing("source", json!("terminationMessage"))
+        .exits(2)
+        .says("keeps no termination message");
+    changing("patterns", json!([{"pattern": "("}]))
+        .exits(2)
+        .says("spec.steps[0].results.patterns[0]");
+    let unread = scenario(&recorded).replace(r#""results":{}"#, r#""results":{"parser":"json"}"#);
+    sandbox
+        .run_with_input(&what_if, unread)
+        .exits(2)
+        .says("read no output of a step `quiet`");
+
+    let pattern = [&what_if[..], &["--pattern", r"took (?<time>\d+)"]].concat();
+    sandbox
+        .run_with_input(&pattern, scenario(&recorded))
+        .exits(2)
+        .says("--parser");
+    let flags = [&pattern[..], &["--parser", "regex"]].concat();
+    assert_eq!(
+        samples(sandbox.run_with_input(&flags, scenario(&recorded)).exits(1)),
+        json!([30.0])
+    );
+}
+
+#[test]
 fn analyze_takes_what_is_no_number_for_no_data() {
     let sandbox = Sandbox::new();
     sandbox.write("gate.json", manifest("AnalysisDefinition", json!({"objectives": [{"name": "errors", "target": {"warning": {"greaterThan": {"fixedValue": 0}}}}]})));

@@ -7,7 +7,13 @@ use std::path::{Path, PathBuf};
 
 use crate::documents::Documents;
 use crate::recording::{self, Sightings};
-use crate::{EventReader, FileError, Header, Record, Warn};
+use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, Warn};
+
+/// A pipe can be read only once, so it is copied to a temporary file.
+const PIPE_LIMIT: PipeLimit = PipeLimit {
+    mib: 1024,
+    lines: None,
+};
 
 /// One event file, or any number of recordings. They are recognised by their content, and can be
 /// read more than once.
@@ -85,17 +91,9 @@ impl Files {
 
 impl Stored {
     fn open(path: &Path) -> Result<Self, FileError> {
-        let is_stdin = path == Path::new("-");
-        let name = match is_stdin {
-            true => "<stdin>".to_owned(),
-            false => path.display().to_string(),
-        };
+        let name = Input::name(path);
         let open = || {
-            let file = match is_stdin {
-                true => spool(io::stdin().lock())?,
-                false if path.metadata()?.is_file() => File::open(path)?,
-                false => spool(File::open(path)?)?,
-            };
+            let file = Input::open(path, PIPE_LIMIT)?.into_file()?;
             Ok((file.metadata()?.len(), file))
         };
         let (length, file) = open().map_err(|error: io::Error| FileError::of(&name, error))?;
@@ -116,12 +114,6 @@ impl Stored {
             },
         ))
     }
-}
-
-/// A pipe can be read only once. The copy has no name, and only this user can read it.
-fn spool(mut source: impl Read) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut source, &mut file).map(|_| file)
 }
 
 /// Reads from an offset of its own, so that several can share a file.

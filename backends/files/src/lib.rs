@@ -5,6 +5,7 @@ mod event_file;
 mod export;
 mod files;
 mod hide;
+mod input;
 mod recording;
 mod schema;
 mod text;
@@ -15,6 +16,7 @@ use std::rc::Rc;
 pub use event_file::{EventReader, EventWriter, Header};
 pub use export::{Export, Omissions, Preparation, verify};
 pub use files::Files;
+pub use input::{Input, PipeLimit};
 pub use recording::Recorder;
 pub use schema::schema;
 

@@ -56,6 +56,48 @@ fn damage_in_the_middle_names_the_file_and_line() {
 }
 
 #[test]
+fn a_record_of_millions_of_tiny_values_and_a_file_of_none_are_refused() {
+    let pod =
+        |items: String| format!(r#"{{"kind":"Pod","metadata":{{"name":"a"}},"x":[{items}0]}}"#);
+    for (text, limit) in [
+        (pod("0,".repeat(4_000_000)), "limit of 4000000 values"),
+        (
+            pod(r#"{"":0},"#.repeat(600_000)),
+            "600000 objects and lists",
+        ),
+        ("\n".repeat(1_100_000), "limit of 1000000 lines"),
+    ] {
+        replay(&[text]).exits(2).says(limit);
+    }
+    replay(&[pod(format!(r#""\"{}","#, "[0,".repeat(700_000)))]).exits(0);
+}
+
+#[test]
+fn no_command_reads_an_endless_device_for_ever() {
+    let sandbox = crate::Sandbox::new();
+    for command in [
+        "replay",
+        "explain run/a",
+        "what-if run/a --parser json",
+        "report",
+        "log check",
+        "log export",
+        "log import --log copy",
+        "changes",
+        "plan",
+        "import",
+        "parse --parser wrk",
+    ] {
+        let words = Vec::from_iter(command.split(' ').chain(["/dev/zero"]));
+        sandbox
+            .run(&words)
+            .exits(2)
+            .says("/dev/zero: ")
+            .says("the limit of");
+    }
+}
+
+#[test]
 fn limits_are_refused_by_name() {
     replay(&["[".repeat(100_000)])
         .exits(2)

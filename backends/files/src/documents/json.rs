@@ -2,11 +2,14 @@
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{Document, Documents, LARGEST_BYTES, PIECE_BYTES, Piece, Syntax};
+use super::{Document, Documents, LARGEST_BYTES, Piece, Syntax};
 use crate::FileError;
 
 /// serde_json reads no deeper.
 const DEEPEST: usize = 127;
+/// A parsed value takes 32 bytes or more, and an object over 600, however short its text.
+const MOST_VALUES: usize = 4_000_000;
+const MOST_COLLECTIONS: usize = 600_000;
 
 #[derive(Default)]
 pub(super) struct Scanner {
@@ -23,6 +26,17 @@ enum Halt {
 }
 
 impl Scanner {
+    /// Takes the next byte. A string's opening quote is within it, and its closing quote is not.
+    fn is_in_string(&mut self, byte: u8) -> bool {
+        match byte {
+            _ if self.escaped => self.escaped = false,
+            b'\\' if self.in_string => self.escaped = true,
+            b'"' => self.in_string = !self.in_string,
+            _ => {}
+        }
+        self.in_string
+    }
+
     fn push(&mut self, byte: u8, piece: &mut Piece) -> Option<Halt> {
         let before = &piece.text;
         let in_array = before.first() == Some(&b'[');
@@ -30,10 +44,7 @@ impl Scanner {
         let mut halt = None;
         match byte {
             b'\n' if self.in_string => return Some(Halt::BrokenOff),
-            _ if self.escaped => self.escaped = false,
-            b'\\' if self.in_string => self.escaped = true,
-            b'"' => self.in_string = !self.in_string,
-            _ if self.in_string => {}
+            _ if self.is_in_string(byte) => {}
             // Where each record has a line, the next must not pass for a value of one that lacks
             // its end.
             b'{' if before.ends_with(b"\n")
@@ -61,8 +72,7 @@ impl Scanner {
                 halt = (self.depth == 0).then_some(Halt::End);
             }
             b',' if self.depth == items_depth
-                && before.len() > PIECE_BYTES
-                && piece.items_start.is_some()
+                && piece.is_long_list()
                 && piece
                     .items_end
                     .is_some_and(|end| before[end..].trim_ascii().is_empty()) =>
@@ -163,7 +173,33 @@ impl Documents<'_> {
 
 /// The error has the line within `text`.
 pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, (u64, String)> {
+    // A shorter text cannot pass a limit.
+    if text.len() > 2 * MOST_COLLECTIONS {
+        count_values(text).map_err(|cause| (1, cause))?;
+    }
     serde_json::from_slice(text).map_err(|error| describe(&error))
+}
+
+/// Empty objects and lists take no memory of their own, and count as plain values.
+fn count_values(text: &[u8]) -> Result<(), String> {
+    let (mut values, mut collections, mut last) = (0, 0, 0);
+    let mut scanner = Scanner::default();
+    for &byte in text {
+        if scanner.is_in_string(byte) || byte.is_ascii_whitespace() {
+            continue;
+        }
+        let begins = matches!(last, b'{' | b'[') && !matches!(byte, b'}' | b']');
+        collections += usize::from(begins);
+        values += usize::from(begins || byte == b',');
+        last = byte;
+        if values > MOST_VALUES || collections > MOST_COLLECTIONS {
+            return Err(format!(
+                "a record has more than the limit of {MOST_VALUES} values, or of \
+                 {MOST_COLLECTIONS} objects and lists"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn describe(error: &serde_json::Error) -> (u64, String) {

@@ -13,6 +13,8 @@ use crate::{FileError, Warn, text};
 
 const LARGEST_MIB: usize = 64;
 const LARGEST_BYTES: usize = LARGEST_MIB << 20;
+/// For a record of YAML, with whatever stands before it; and for what stands between those of JSON.
+const MOST_LINES: u64 = 1_000_000;
 /// A list is split once it is this long.
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -62,6 +64,8 @@ pub(crate) struct Documents<'a> {
     /// Whether a gzip stream has broken off.
     broken_off: bool,
     has_warned: bool,
+    /// The line at which the search for this document began.
+    search_line: u64,
 }
 
 impl<'a> Documents<'a> {
@@ -76,10 +80,12 @@ impl<'a> Documents<'a> {
             scanner: json::Scanner::default(),
             broken_off: false,
             has_warned: false,
+            search_line: 1,
         })
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Document>, FileError> {
+        self.search_line = self.line;
         let document = match self.piece.text.is_empty() {
             true => self.find_start()?,
             false => true,
@@ -97,8 +103,13 @@ impl<'a> Documents<'a> {
 
     /// Passes over what stands between documents. Says whether one follows.
     fn find_start(&mut self) -> Result<bool, FileError> {
+        let mut passed_bytes = 0;
         loop {
             self.piece.line = self.line;
+            if passed_bytes > LARGEST_BYTES {
+                let cause = format!("no record begins within the limit of {LARGEST_MIB} MiB");
+                return Err(self.error(self.search_line, cause));
+            }
             let is_json = self.syntax != Some(Syntax::Yaml);
             match self.buffer()?.first() {
                 None => return Ok(false),
@@ -109,11 +120,13 @@ impl<'a> Documents<'a> {
                 // Files that were joined hold byte-order marks, or DOS's end of file.
                 Some(b' ' | b'\t' | b'\r' | 0xef | 0xbb | 0xbf | 0x1a) if is_json => {
                     self.input.consume(1);
+                    passed_bytes += 1;
                     continue;
                 }
                 Some(_) => {}
             }
             let line = self.read_line()?;
+            passed_bytes += line.len();
             let content = line.trim_ascii();
             if content.is_empty()
                 || content.starts_with(b"#")
@@ -151,6 +164,10 @@ impl<'a> Documents<'a> {
 
     /// With its line break, if it has one.
     fn read_line(&mut self) -> Result<Vec<u8>, FileError> {
+        if self.line - self.search_line > MOST_LINES {
+            let cause = format!("no record ends within the limit of {MOST_LINES} lines");
+            return Err(self.error(self.search_line, cause));
+        }
         let mut line = Vec::new();
         loop {
             let buffer = self.buffer()?;
@@ -200,6 +217,12 @@ impl<'a> Documents<'a> {
 }
 
 impl Piece {
+    /// Each piece repeats the list's head, so its items must outweigh that.
+    fn is_long_list(&self) -> bool {
+        let is_long = |start: usize| self.text.len() > PIECE_BYTES.max(2 * start);
+        self.items_start.is_some_and(is_long)
+    }
+
     fn take(&mut self, syntax: Syntax) -> Document {
         let Self { line, text, .. } = std::mem::take(self);
         Document {

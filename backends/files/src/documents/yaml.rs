@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{CHATTER, Document, Documents, PIECE_BYTES, Piece, Syntax};
+use super::{CHATTER, Document, Documents, Piece, Syntax};
 use crate::FileError;
 
 pub(super) fn is_separator(line: &[u8]) -> bool {
@@ -39,7 +39,7 @@ impl Documents<'_> {
             let mut items = None;
             if line.starts_with(b"- ") && self.piece.items_start.is_some_and(|at| at < length) {
                 self.piece.items_end = Some(length);
-                if length > PIECE_BYTES {
+                if self.piece.is_long_list() {
                     items = self.piece.split(Syntax::Yaml, b"", number);
                 }
             }
@@ -81,6 +81,12 @@ pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, (u64, String)
         let line = error.location().map_or(1, |location| location.line());
         let cause = error.without_snippet().to_string();
         let cause = cause.split(" at line ").next().unwrap_or_default();
-        (line, cause.to_owned())
+        (
+            line,
+            cause.replace(
+                "budget breached",
+                "with any aliases expanded, a record passes a limit",
+            ),
+        )
     })
 }

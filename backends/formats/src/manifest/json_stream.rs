@@ -2,11 +2,14 @@
 
 use serde::de::IgnoredAny;
 
-/// If `text` is JSON objects one after another, as jq prints them, gives each as YAML.
-pub(super) fn as_yaml(text: &str) -> Option<Vec<String>> {
+/// If `text` is JSON objects one after another, as jq prints them, gives each as YAML. It stops
+/// once it has more than `most`.
+pub(super) fn as_yaml(text: &str, most: usize) -> Option<Vec<String>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut objects, mut start) = (Vec::new(), 0);
-    while let Some(value) = stream.next() {
+    while objects.len() <= most
+        && let Some(value) = stream.next()
+    {
         let object = &text[start..stream.byte_offset()];
         if value.is_err() || !object.ends_with('}') {
             return None;

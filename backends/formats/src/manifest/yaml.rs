@@ -31,7 +31,8 @@ pub(super) fn tolerant_documents(
 ) -> Result<Vec<Arc<Node>>, ManifestError> {
     let mut documents = Vec::new();
     let (mut origin, mut spent) = (Position::START, Size::default());
-    for text in &json_stream::as_yaml(text).unwrap_or_else(|| vec![text.to_owned()]) {
+    let objects = json_stream::as_yaml(text, MOST_VALUES);
+    for text in &objects.unwrap_or_else(|| vec![text.to_owned()]) {
         let options = granit_parser::options! { emit_comments: false };
         let mut builder = Builder {
             parser: Parser::new_from_str_with_options(text, options),

@@ -1,6 +1,7 @@
 //! Finds the table in a CSV file: its separator, its header and the rows that are runs.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 
 use super::number::Cell;
 use super::{RunsError, quoted};
@@ -9,6 +10,11 @@ use super::{RunsError, quoted};
 const FIRST_ROWS: usize = 50;
 const MOST_ROWS: usize = 100_000;
 const MOST_COLUMNS: usize = 10_000;
+/// Short rows are filled up, so a small file could otherwise ask for gigabytes.
+const MOST_CELLS: usize = 10_000_000;
+const LONGEST_ROW_MIB: u64 = 4;
+/// With empty rows and comments. A spreadsheet may write out a million empty rows.
+const MOST_LINES: usize = 2_000_000;
 /// Columns that name a run, and measure nothing.
 const LABELS: [&str; 5] = ["commit", "run", "time", "date", "timestamp"];
 
@@ -31,11 +37,21 @@ pub(super) fn is_label(name: &str) -> bool {
 impl Layout {
     pub(super) fn of(text: &str, notes: &mut Vec<String>) -> Result<Self, RunsError> {
         let separator = separator(text);
-        let mut rows = Vec::new();
+        let (mut rows, mut cells) = (Vec::new(), 0);
+        let too_many_cells = |line| {
+            let cause = format!("the table has more than the limit of {MOST_CELLS} cells");
+            Err(RunsError::at(line, cause))
+        };
         for row in Row::all(text, separator) {
+            let row = row?;
             if rows.len() > MOST_ROWS || row.cells.len() > MOST_COLUMNS {
                 let cause = format!("the limit is {MOST_ROWS} rows of {MOST_COLUMNS} columns");
                 return Err(RunsError::at(row.line, cause));
+            }
+            cells += row.cells.len();
+            // The header, and what stands around the table, are not among its cells.
+            if cells > MOST_CELLS + FIRST_ROWS * MOST_COLUMNS {
+                return too_many_cells(row.line);
             }
             rows.push(row);
         }
@@ -64,6 +80,9 @@ impl Layout {
             let cause = format!("this row has {cells} cells, but the header names {names}{hint}");
             return Err(RunsError::at(row.line, cause));
         }
+        if header.cells.len() * runs.len() > MOST_CELLS {
+            return too_many_cells(header.line);
+        }
         Ok(Self {
             separator,
             header,
@@ -78,7 +97,8 @@ fn separator(text: &str) -> u8 {
         return *separator;
     }
     let merit = |separator: &u8| {
-        let rows: Vec<_> = Row::all(text, *separator).take(FIRST_ROWS).collect();
+        let rows = Row::all(text, *separator).map_while(Result::ok);
+        let rows: Vec<_> = rows.take(FIRST_ROWS).collect();
         // Cutting at decimal commas gives more numbers, but also more cells than have names.
         let names = rows.iter().filter(|row| row.is_names());
         let width = names.map(|row| row.cells.len()).max().unwrap_or(1);
@@ -148,30 +168,54 @@ fn split_at_header(
 
 impl Row {
     /// Without empty rows, and the lines that people and programs put around a table.
-    fn all(text: &str, separator: u8) -> impl Iterator<Item = Self> {
-        let records = csv::ReaderBuilder::new()
+    fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self, RunsError>> {
+        let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
             .flexible(true)
-            .from_reader(text.as_bytes())
-            .into_records();
-        // Text in memory, with rows of any length, gives no error.
-        records.flatten().filter_map(move |record| {
-            let clean = |cell: &str| cell.trim().trim_matches('"').trim().to_owned();
-            let mut cells: Vec<_> = record.iter().map(clean).collect();
-            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-            let is_aside = |start| cells[0].starts_with(start);
-            if cells.is_empty()
-                || (cells.len() == 1 && ["```", "sep=", "# "].into_iter().any(is_aside))
-            {
-                return None;
-            }
+            .from_reader(text.as_bytes().take(0));
+        let mut record = csv::StringRecord::new();
+        let mut next = move || loop {
+            let start = reader.position().clone();
+            reader.get_mut().set_limit(LONGEST_ROW_MIB << 20);
+            let has_read = reader.read_record(&mut record);
             // A record's position is that of the blank lines before it.
-            let position = record.position()?;
-            let rest = text.as_bytes()[position.byte() as usize..].iter();
-            let line = position.line() as usize + rest.take_while(|&&byte| byte == b'\n').count();
-            Some(Self { line, cells })
-        })
+            let rest = text.as_bytes()[start.byte() as usize..].iter();
+            let blank = rest.take(MOST_LINES).take_while(|&&byte| byte == b'\n');
+            let line = start.line() as usize + blank.count();
+            if line > MOST_LINES {
+                let cause = format!("the file has more than the limit of {MOST_LINES} lines");
+                return Err(RunsError::new(cause));
+            }
+            if reader.get_ref().limit() == 0 {
+                let cause = format!(
+                    "a row is longer than the limit of {LONGEST_ROW_MIB} MiB, for at most \
+                     {MOST_COLUMNS} columns"
+                );
+                return Err(RunsError::at(line, cause));
+            }
+            if !has_read.map_err(|error| RunsError::at(line, error))? {
+                return Ok(None);
+            }
+            if let Some(row) = Self::of(line, &record) {
+                return Ok(Some(row));
+            }
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
+    /// Of a row that is too wide, it keeps just enough to show that.
+    fn of(line: usize, record: &csv::StringRecord) -> Option<Self> {
+        let cells = || record.iter().map(|it| it.trim().trim_matches('"').trim());
+        let width = record.len() - cells().rev().take_while(|it| it.is_empty()).count();
+        let cells = cells().take(width.min(MOST_COLUMNS + 1));
+        let cells: Vec<_> = cells.map(str::to_owned).collect();
+        let is_aside = |cell: &str| ["```", "sep=", "# "].iter().any(|it| cell.starts_with(it));
+        match &cells[..] {
+            [] => None,
+            [only] if is_aside(only) => None,
+            _ => Some(Self { line, cells }),
+        }
     }
 
     fn has_label(&self) -> bool {

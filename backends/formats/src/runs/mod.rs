@@ -38,7 +38,7 @@ pub struct Series {
     /// NaN for a run that has no value, and otherwise finite.
     pub values: Vec<f64>,
     /// What each run is called. One that the file does not name has an empty label, or none.
-    pub labels: Arc<[String]>,
+    pub labels: Arc<[Arc<str>]>,
 }
 
 /// Why a file of runs cannot be used.

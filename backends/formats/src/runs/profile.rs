@@ -51,7 +51,8 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
             .map_err(RunsError::new)?;
         for indicator in status.unwrap_or_default().indicators {
             let name = match profile["metadata"]["name"].as_str() {
-                Some(owner) if profiles.len() > 1 => format!("{owner}/{}", indicator.name),
+                // No cluster allows a longer name, and each indicator repeats it.
+                Some(owner) if profiles.len() > 1 => format!("{owner:.253}/{}", indicator.name),
                 _ => indicator.name,
             };
             if !names.insert(name.clone()) {
@@ -67,7 +68,9 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
                 unit: indicator.unit,
                 better: indicator.better,
                 values: points().map(|point| point.value).collect(),
-                labels: points().map(|it| label(it).unwrap_or_default()).collect(),
+                labels: points()
+                    .map(|it| label(it).unwrap_or_default().into())
+                    .collect(),
             });
         }
     }

@@ -1,14 +1,18 @@
 //! CSV with a row per sample, as `benchfold report` writes it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use benchfold_events::Unit;
 
-use super::Series;
 use super::layout::{Layout, is_label};
+use super::{RunsError, Series};
 
 /// Columns that do not tell one series from another.
 const ASIDES: [&str; 5] = ["metric", "value", "unit", "repetition", "node"];
+
+/// Each row's name repeats the headings, so a small file could otherwise ask for gigabytes.
+const MOST_NAMES_MIB: usize = 128;
 
 /// What a column adds to a name, in the order in which it comes there.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -35,9 +39,14 @@ fn naming_columns(header: &[String]) -> Vec<(Role, &String, usize)> {
 }
 
 /// A series for each metric, step, build and cell, named as in `load/clients=8/qps`.
-pub(super) fn series(layout: &Layout, metric: usize, values: Vec<f64>) -> Vec<Series> {
-    let (mut all, mut places) = (Vec::<(Series, Vec<String>)>::new(), BTreeMap::new());
+pub(super) fn series(
+    layout: &Layout,
+    metric: usize,
+    values: Vec<f64>,
+) -> Result<Vec<Series>, RunsError> {
+    let (mut all, mut places) = (Vec::<(Series, Vec<Arc<str>>)>::new(), BTreeMap::new());
     let naming = naming_columns(&layout.header.cells);
+    let mut name_bytes = 0;
     for (row, value) in layout.runs.iter().zip(values) {
         let cells = || {
             let cells = layout.header.cells.iter().zip(&row.cells);
@@ -51,6 +60,13 @@ pub(super) fn series(layout: &Layout, metric: usize, values: Vec<f64>) -> Vec<Se
             })
         });
         let name = Vec::from_iter(parts.chain(row.cells.get(metric).cloned())).join("/");
+        name_bytes += name.len();
+        if name_bytes > MOST_NAMES_MIB << 20 {
+            let cause = format!(
+                "the samples' names, with their headings, pass the limit of {MOST_NAMES_MIB} MiB"
+            );
+            return Err(RunsError::at(row.line, cause));
+        }
         let place = *places.entry(name.clone()).or_insert(all.len());
         if place == all.len() {
             let unit = cells().find(|(column, _)| column.eq_ignore_ascii_case("unit"));
@@ -63,13 +79,11 @@ pub(super) fn series(layout: &Layout, metric: usize, values: Vec<f64>) -> Vec<Se
         }
         let label = cells().find(|(column, _)| is_label(column));
         all[place].0.values.push(value);
-        all[place]
-            .1
-            .push(label.map(|(_, it)| it.clone()).unwrap_or_default());
+        all[place].1.push(label.map_or("", |(_, it)| it).into());
     }
-    let labelled = |(series, labels): (Series, Vec<String>)| Series {
+    let labelled = |(series, labels): (Series, Vec<Arc<str>>)| Series {
         labels: labels.into(),
         ..series
     };
-    all.into_iter().map(labelled).collect()
+    Ok(all.into_iter().map(labelled).collect())
 }

@@ -7,16 +7,10 @@ use super::layout::{Layout, Row, is_label};
 use super::number::{Cell, DecimalMark};
 use super::{Runs, RunsError, Series, quoted, samples};
 
-/// Short rows are filled up, so a small file could otherwise ask for gigabytes.
-const MOST_CELLS: usize = 10_000_000;
-
 pub(super) fn read(text: &str, given: Option<DecimalMark>) -> Result<Runs, RunsError> {
     let mut notes = Vec::new();
     let layout = Layout::of(text, &mut notes)?;
     let refuse = |cause: String| Err(RunsError::at(layout.header.line, cause));
-    if layout.header.cells.len() * layout.runs.len() > MOST_CELLS {
-        return refuse(format!("the table has more than {MOST_CELLS} cells"));
-    }
     let column = |name: &str| {
         let mut headings = layout.header.cells.iter().enumerate();
         let (index, name) = headings.find(|(_, it)| it.eq_ignore_ascii_case(name))?;
@@ -27,7 +21,7 @@ pub(super) fn read(text: &str, given: Option<DecimalMark>) -> Result<Runs, RunsE
             Some(mark) => mark,
             None => value.usual_mark(layout.separator, &mut notes)?,
         };
-        let series = samples::series(&layout, metric.index, value.values(mark)?);
+        let series = samples::series(&layout, metric.index, value.values(mark)?)?;
         return Ok(Runs { series, notes });
     }
     let (mut labels, mut metrics, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
@@ -73,8 +67,9 @@ pub(super) fn read(text: &str, given: Option<DecimalMark>) -> Result<Runs, RunsE
             .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
             .join(" ")
+            .into()
     };
-    let labels: Arc<[String]> = layout.runs.iter().map(label).collect();
+    let labels: Arc<[Arc<str>]> = layout.runs.iter().map(label).collect();
     let shown: Vec<_> = metrics.iter().filter_map(Column::shown_mark).collect();
     let common = shown
         .first()

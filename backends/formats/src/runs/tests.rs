@@ -73,7 +73,10 @@ fn utf_16_and_code_pages_are_read() {
 #[test]
 fn an_empty_cell_keeps_its_row_and_is_noted() {
     let runs = read("time,commit,a,b\nmon,c1,1,\ntue,c2,n/a,2\n,c3,3,4\n").unwrap();
-    assert_eq!(*runs.series[0].labels, ["c1 mon", "c2 tue", "c3"]);
+    assert_eq!(
+        *runs.series[0].labels,
+        ["c1 mon", "c2 tue", "c3"].map(Arc::from)
+    );
     assert_eq!(
         runs.notes,
         ["no value in the cell of `a` on line 3, nor in 1 more"]
@@ -160,9 +163,7 @@ status:
         unit: Unit("1/s".to_owned()),
         better: Some(Better::Higher),
         values: vec![12.0, 1.5],
-        labels: ["nightly-1", "2026-01-02T00:00:00Z"]
-            .map(str::to_owned)
-            .into(),
+        labels: ["nightly-1", "2026-01-02T00:00:00Z"].map(Arc::from).into(),
     };
     assert_eq!(runs.unwrap().series, [expected]);
 }
@@ -193,4 +194,29 @@ fn a_row_per_sample_reads_alike_whatever_the_case_and_order_of_its_columns() {
         Vec::from_iter(series.map(|it| (&*it.name, &*it.unit.0, &it.values[..]))),
         [("load/Size=4/time", "s", &[1.0, 2.0][..])]
     );
+}
+
+#[test]
+fn a_small_file_cannot_ask_for_much() {
+    let heading = "x".repeat(1 << 20);
+    for (text, limit) in [
+        (",".repeat(5 << 20), "limit of 4 MiB"),
+        (
+            format!("a\n{}1", "\"\n\",".repeat(1_100_000)),
+            "limit of 4 MiB",
+        ),
+        (
+            format!("a\n1\n{}", "\n".repeat(2_000_000)),
+            "limit of 2000000 lines",
+        ),
+        (
+            format!("metric,value,{heading}\n{}", "m,1,a\n".repeat(200)),
+            "limit of 128 MiB",
+        ),
+    ] {
+        let cause = read(text).unwrap_err().cause;
+        assert!(cause.contains(limit), "{cause}");
+    }
+    let padding = ",".repeat(16_383);
+    assert_eq!(shown(read(format!("a{padding}\n1{padding}\n"))), "a=[1.0]");
 }

@@ -58,7 +58,7 @@ pub fn combine_pods(
     }
     let pods: Vec<_> = pods
         .into_iter()
-        .map(|metrics| of_pod(metrics, &[], 0.0))
+        .map(|metrics| of_pod(metrics, &spec.results.expect, 0.0))
         .collect::<Result<_, _>>()?;
     let mut metrics = combine(&pods, replicas)?;
     metrics.retain(|metric| metric.name != Metric::DURATION);

@@ -3,11 +3,15 @@
 use serde_json::Value;
 
 pub(super) const LARGEST_BYTES: usize = 16 << 20;
+/// Each takes hundreds of bytes once it is parsed, however short its text.
+const MOST_COLLECTIONS: usize = 500_000;
 
 pub(super) struct Documents {
     keys: &'static [&'static str],
     open: String,
     depth: usize,
+    /// The objects and lists in `open`.
+    collections: usize,
 }
 
 impl Documents {
@@ -16,6 +20,7 @@ impl Documents {
             keys,
             open: String::new(),
             depth: 0,
+            collections: 0,
         }
     }
 
@@ -39,11 +44,14 @@ impl Documents {
         } {
             if self.depth == 0 {
                 self.open.clear();
+                self.collections = 0;
             }
             rest = self.scan(rest).trim_start();
             if self.depth == 0 && self.is_the_tools() {
                 take(if self.open.len() > LARGEST_BYTES {
                     Err("the tool's JSON is larger than 16 MiB")
+                } else if self.collections > MOST_COLLECTIONS {
+                    Err("the tool's JSON has more than the limit of 500000 objects and lists")
                 } else {
                     serde_json::from_str(&self.open).map_err(|_| "the tool's JSON is broken")
                 });
@@ -71,7 +79,10 @@ impl Documents {
                 '"' => in_string = !in_string,
                 _ if in_string => {}
                 ' ' | '\t' => continue,
-                '{' | '[' => self.depth += 1,
+                '{' | '[' => {
+                    self.depth += 1;
+                    self.collections += 1;
+                }
                 '}' | ']' => self.depth -= 1,
                 _ => {
                     if let Some(word) = not_finite(&text[at..]).filter(|_| has_room) {

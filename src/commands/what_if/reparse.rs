@@ -1,0 +1,204 @@
+//! Applies other `results` to the output that a log keeps, or says why it cannot.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    BenchmarkJob, BenchmarkJobSpec, Indexes, Kind, Meta, Metric, Output, Phase, Place, Problem,
+    Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode, keys,
+};
+use benchfold_formats::{Manifest, ManifestFile, OutputReader};
+use benchfold_machine::combine_pods;
+
+use crate::exit::{Exit, Failure};
+use crate::input::in_file;
+use crate::output;
+
+/// By BenchmarkJob, Job and pod index.
+pub(super) type Outputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
+/// The new `results`, by step.
+pub(super) type Changes = BTreeMap<String, Results>;
+
+pub(super) fn no_output() -> Failure {
+    Failure::failed("the log holds no output of it: only that of a step with a parser is read")
+}
+
+/// Where the file's Scenario differs from the `recorded` one. Of several, it is the Run's own.
+pub(super) fn changes_in(
+    file: &str,
+    content: &ManifestFile,
+    run: &Meta,
+    recorded: &ScenarioSpec,
+) -> Result<Changes, Failure> {
+    let mut scenarios = Vec::from_iter(
+        content
+            .manifests
+            .iter()
+            .filter(|it| it.kind == Kind::Scenario),
+    );
+    if scenarios.len() > 1 {
+        scenarios.retain(|it| run.label(keys::SCENARIO) == Some(&it.name));
+        if scenarios.len() != 1 {
+            return Err(Failure::bad_input(format!(
+                "{file}: cannot tell which of its Scenarios is that of Run {}; leave only one",
+                run.name
+            )));
+        }
+    }
+    scenarios.first().map_or(Ok(Changes::new()), |scenario| {
+        differences(scenario, recorded).map_err(|problem| in_file(file, &scenario.locate(&problem)))
+    })
+}
+
+fn differences(scenario: &Manifest, recorded: &ScenarioSpec) -> Result<Changes, Problem> {
+    let mut changes = Changes::new();
+    for list in ["setup", "steps", "teardown"] {
+        let place = Place::spec().field(list);
+        let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &place)?;
+        for (
+            index,
+            Step {
+                name, results: new, ..
+            },
+        ) in steps.into_iter().flatten().enumerate()
+        {
+            let place = place.item(index).field("results");
+            new.check(&place)?;
+            let old = recorded.all_steps().find(|(step, _)| step.name == name);
+            let old = old
+                .map(|(step, _)| step.results.clone())
+                .unwrap_or_default();
+            if parses_alike(&old, &new) && old.expect == new.expect {
+                continue;
+            }
+            if let Some(cause) = obstacle(&name, &old, &new) {
+                return Err(place.problem(format!("cannot be applied: {cause}; run it again")));
+            }
+            changes.insert(name, new);
+        }
+    }
+    Ok(changes)
+}
+
+/// Whether both find the same metrics in any output.
+fn parses_alike(old: &Results, new: &Results) -> bool {
+    let (expect, capture) = (old.expect.clone(), old.capture);
+    *old == Results {
+        expect,
+        capture,
+        ..new.clone()
+    }
+}
+
+fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {
+    Some(match () {
+        () if new.parser.is_none() || parses_alike(old, new) => return None,
+        () if old.parser.is_none() => {
+            format!("the recorded Run read no output of a step `{step}`")
+        }
+        () if new.source == ResultSource::TerminationMessage => {
+            "the log keeps no termination message".to_owned()
+        }
+        () if !old.captures() => "the recorded Run had `capture: false`".to_owned(),
+        () => return None,
+    })
+}
+
+/// Puts the new metrics into the statuses of `jobs`, as if they had been measured so.
+pub(super) fn apply(
+    changes: &Changes,
+    run: &mut Run,
+    jobs: &mut [BenchmarkJob],
+    outputs: &Outputs,
+) -> Result<Exit, Failure> {
+    let run_status = run.status.get_or_insert_default();
+    let (mut exit, mut parsed) = (Exit::Success, Indexes::default());
+    let lacks_output = |step: &str| {
+        Failure::failed(format!(
+            "the log lacks the output of some jobs of step {step}, so it cannot be parsed again"
+        ))
+    };
+    for job in jobs {
+        let (Ok(spec), Some(status)) = (job.spec.get(), &mut job.status) else {
+            continue;
+        };
+        let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
+        let exited_well = status.standing.phase == Phase::Succeeded
+            || status.standing.reason == Some(Reason::NoResult);
+        let Some((place, results)) = changed.filter(|_| exited_well) else {
+            continue;
+        };
+        let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
+        let stored = outputs.range((job.meta.uid, job_uid, 0)..=(job.meta.uid, job_uid, u32::MAX));
+        let stored = Vec::from_iter(stored.map(|(_, it)| it));
+        if stored.is_empty() {
+            return Err(match spec.results.parser {
+                Some(_) => lacks_output(&place.step),
+                None => no_output(),
+            });
+        }
+        parsed.insert(place.index, place.index);
+        (status.metrics).retain(|metric| metric.name == Metric::DURATION);
+        match sample(spec, &stored, results) {
+            Ok(metrics) => {
+                status.metrics.splice(..0, metrics);
+                status.standing.phase = Phase::Succeeded;
+                let progress = &mut run_status.progress;
+                progress.succeeded.insert(place.index, place.index);
+                let failed = std::mem::take(&mut progress.failed);
+                for index in failed.iter().filter(|index| *index != place.index) {
+                    progress.failed.insert(index, index);
+                }
+            }
+            Err(cause) => {
+                output::note(format_args!("{}: NoResult: {cause}", job.meta.name));
+                exit = Exit::Failed;
+            }
+        }
+    }
+    if !changes.is_empty() && parsed.count() == 0 {
+        return Err(no_output());
+    }
+    let results = &mut run_status.summary.results;
+    let mut replaced = results.extract_if(.., |it| changes.contains_key(&it.step));
+    // A trimmed log may have lost some jobs altogether.
+    match replaced.find(|it| it.jobs.iter().any(|index| !parsed.contains(index))) {
+        Some(result) => Err(lacks_output(&result.step)),
+        None => Ok(exit),
+    }
+}
+
+fn sample(
+    spec: &BenchmarkJobSpec,
+    pods: &[&Output],
+    results: &Results,
+) -> Result<Vec<Metric>, String> {
+    let metrics = |stored: &&Output| match &stored.no_result {
+        // The controller saw all of the output, and the log keeps only its end.
+        None if parses_alike(&spec.results, results) => Ok(stored.metrics.clone()),
+        Some(cause) if parses_alike(&spec.results, results) => Err(cause.clone()),
+        _ => parse(stored, results),
+    };
+    let pods = pods.iter().map(metrics).collect::<Result<_, _>>()?;
+    let results = results.clone();
+    combine_pods(
+        &BenchmarkJobSpec {
+            results,
+            ..spec.clone()
+        },
+        pods,
+    )
+}
+
+fn parse(stored: &Output, results: &Results) -> Result<Vec<Metric>, String> {
+    let mut reader = OutputReader::new(results);
+    reader.feed(stored.text.as_bytes());
+    let parsed = reader.finish(!stored.cut);
+    match parsed.no_result {
+        Some(_) if stored.cut => Err(format!(
+            "the log keeps at most the last {} KiB of an output, and none if it is not captured",
+            Output::KEPT_BYTES / 1024
+        )),
+        Some(cause) => Err(cause),
+        None => Ok(parsed.metrics),
+    }
+}

@@ -76,9 +76,9 @@ impl WhatIf {
                 _ => {}
             }
         }
-        let mut changes = Changes::new();
+        let (mut changes, is_hidden) = (Changes::new(), !source.header().hidden.is_empty());
         if let Some((name, content)) = &file {
-            changes = reparse::changes_in(name, content, &run.meta, &spec)?;
+            changes = reparse::changes_in(name, content, &run.meta, &spec, is_hidden)?;
             if criteria.is_none() && changes.is_empty() {
                 return Err(input::no_criteria(name));
             }
@@ -86,7 +86,7 @@ impl WhatIf {
         if let Some(results) = &results {
             self.apply_flags(results, &spec, &mut changes)?;
         }
-        if !changes.is_empty() && !source.header().hidden.is_empty() {
+        if !changes.is_empty() && is_hidden {
             return Err(Failure::bad_input(
                 "this export hides the output, so other `results` cannot be applied; export it \
                  again with --keep-secrets",

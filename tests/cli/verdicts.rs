@@ -189,6 +189,20 @@ fn a_what_if_applies_each_change_of_results_or_says_why_not() {
         .exits(2)
         .says("read no output of a step `quiet`");
 
+    sandbox.write(
+        "export",
+        sandbox.run(&["log", "export", "log"]).exits(0).stdout,
+    );
+    let of_export = ["what-if", "scenario/demo", "export", "--analysis", "-"];
+    sandbox
+        .run_with_input(&of_export, scenario(&recorded))
+        .exits(0)
+        .says("is not applied");
+    sandbox
+        .run_with_input(&of_export, scenario(&json!({"parser": "json"})))
+        .exits(2)
+        .says("--keep-secrets");
+
     let pattern = [&what_if[..], &["--pattern", r"took (?<time>\d+)"]].concat();
     sandbox
         .run_with_input(&pattern, scenario(&recorded))

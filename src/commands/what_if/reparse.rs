@@ -28,6 +28,7 @@ pub(super) fn changes_in(
     content: &ManifestFile,
     run: &Meta,
     recorded: &ScenarioSpec,
+    is_hidden: bool,
 ) -> Result<Changes, Failure> {
     let mut scenarios = Vec::from_iter(
         content
@@ -45,28 +46,36 @@ pub(super) fn changes_in(
         }
     }
     scenarios.first().map_or(Ok(Changes::new()), |scenario| {
-        differences(scenario, recorded).map_err(|problem| in_file(file, &scenario.locate(&problem)))
+        differences(scenario, recorded, is_hidden)
+            .map_err(|problem| in_file(file, &scenario.locate(&problem)))
     })
 }
 
-fn differences(scenario: &Manifest, recorded: &ScenarioSpec) -> Result<Changes, Problem> {
+fn differences(
+    scenario: &Manifest,
+    recorded: &ScenarioSpec,
+    is_hidden: bool,
+) -> Result<Changes, Problem> {
     let mut changes = Changes::new();
     for list in ["setup", "steps", "teardown"] {
         let place = Place::spec().field(list);
         let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &place)?;
-        for (
-            index,
-            Step {
-                name, results: new, ..
-            },
-        ) in steps.into_iter().flatten().enumerate()
-        {
+        for (index, step) in steps.into_iter().flatten().enumerate() {
+            let (name, new) = (step.name, step.results);
             let place = place.item(index).field("results");
             new.check(&place)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
             let old = old
                 .map(|(step, _)| step.results.clone())
                 .unwrap_or_default();
+            if is_hidden && may_be_hidden(&old, &new) {
+                output::note(format_args!(
+                    "warning: this export hides the output and the `results` of step {name}, so \
+                     a change of its patterns, paths or combine is not applied; for that, export \
+                     it again with --keep-secrets"
+                ));
+                continue;
+            }
             if parses_alike(&old, &new) && old.expect == new.expect {
                 continue;
             }
@@ -87,6 +96,14 @@ fn parses_alike(old: &Results, new: &Results) -> bool {
         capture,
         ..new.clone()
     }
+}
+
+/// Whether `old` has text that an export hides, and could have been `new` for all that is left.
+fn may_be_hidden(old: &Results, new: &Results) -> bool {
+    let counts = |it: &Results| [it.patterns.len(), it.paths.len(), it.combine.len()];
+    (old.parser, old.source, &old.expect) == (new.parser, new.source, &new.expect)
+        && counts(old) == counts(new)
+        && counts(old) != [0; 3]
 }
 
 fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {

@@ -367,7 +367,9 @@ spec:
                       description: Any text, unique among the builds.
                       type: string
                     parameters:
-                      description: What sets it apart, such as its image.
+                      description: >-
+                        What sets it apart, such as its image. `{{ name }}` in a value stands for
+                        another parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -666,7 +668,7 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                       minimum: 0
                       type: integer
                     service:
@@ -880,7 +882,7 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                       minimum: 0
                       type: integer
                     service:
@@ -1100,7 +1102,7 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                       minimum: 0
                       type: integer
                     service:
@@ -1204,7 +1206,9 @@ spec:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
-                          description: What sets it apart, such as its image.
+                          description: >-
+                            What sets it apart, such as its image. `{{ name }}` in a value stands for
+                            another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1318,7 +1322,9 @@ spec:
                       description: Any text, unique among the builds.
                       type: string
                     parameters:
-                      description: What sets it apart, such as its image.
+                      description: >-
+                        What sets it apart, such as its image. `{{ name }}` in a value stands for
+                        another parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -1390,7 +1396,9 @@ spec:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
-                          description: What sets it apart, such as its image.
+                          description: >-
+                            What sets it apart, such as its image. `{{ name }}` in a value stands for
+                            another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1813,7 +1821,9 @@ spec:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
-                          description: What sets it apart, such as its image.
+                          description: >-
+                            What sets it apart, such as its image. `{{ name }}` in a value stands for
+                            another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -2112,7 +2122,7 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                           minimum: 0
                           type: integer
                         service:
@@ -2326,7 +2336,7 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                           minimum: 0
                           type: integer
                         service:
@@ -2546,7 +2556,7 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                           minimum: 0
                           type: integer
                         service:
@@ -2728,6 +2738,64 @@ spec:
               frozenSpec:
                 description: A digest of the spec that it started with.
                 type: string
+              keptSamples:
+                description: "While `results` lacks them: the samples of deleted BenchmarkJobs and, in a Run that chooses its trials by its samples, the others too."
+                items:
+                  description: The samples of jobs that gave the same metrics, on the same nodes and images.
+                  properties:
+                    columns:
+                      description: Their metrics.
+                      items:
+                        description: A metric without its value.
+                        properties:
+                          better:
+                            description: The good direction, where it is known.
+                            enum:
+                            - lower
+                            - higher
+                            type: string
+                          combine:
+                            description: How the values of several pods make one.
+                            enum:
+                            - unknown
+                            - rate
+                            - sum
+                            - mean
+                            - max
+                            - min
+                            type: string
+                          name:
+                            description: What was measured.
+                            type: string
+                          unit:
+                            description: The base unit; empty if it is unknown or there is none.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    images:
+                      description: The digests of the images that they ran.
+                      items:
+                        type: string
+                      type: array
+                    jobs:
+                      description: The indexes of the jobs.
+                      type: string
+                    nodes:
+                      description: The nodes that they ran on.
+                      items:
+                        type: string
+                      type: array
+                    rows:
+                      description: For each job, in order, the value of each metric.
+                      items:
+                        items:
+                          type: number
+                        type: array
+                      type: array
+                  type: object
+                type: array
               maximumScore:
                 description: The sum of the weights of the objectives that have a criterion.
                 type: number
@@ -2929,6 +2997,12 @@ spec:
                   lockTime:
                     description: When it had taken all of its locks.
                     format: date-time
+                    type: string
+                  lost:
+                    description: The jobs whose samples went with their BenchmarkJobs. They fail the Run.
+                    type: string
+                  measured:
+                    description: Of those, the jobs that gave a sample all the same.
                     type: string
                   repetitions:
                     description: How many repetitions it has come to need, once it has added any.
@@ -3456,7 +3530,7 @@ spec:
                     type: string
                 type: object
               retries:
-                description: "How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a budget of their own. Default: 0."
+                description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
                 minimum: 0
                 type: integer
               service:
@@ -3500,7 +3574,7 @@ spec:
                           description: The same for a person.
                           type: string
                         reason:
-                          description: Why it gave no sample. Absent if it succeeded.
+                          description: Why it failed. Absent if it succeeded.
                           enum:
                           - Error
                           - OOMKilled
@@ -3629,7 +3703,9 @@ spec:
                 description: The same for a person.
                 type: string
               metrics:
-                description: The sample, from the last attempt.
+                description: >-
+                  The sample, from the last attempt. One that failed has it too, if it gave a
+                  whole result.
                 items:
                   description: One measured value.
                   properties:
@@ -5469,6 +5545,10 @@ spec:
                   properties:
                     lastRun:
                       description: The number of its last Run that has been taken in.
+                      minimum: 0
+                      type: integer
+                    leftOut:
+                      description: How many of that Run's indicators the Profile had no room for.
                       minimum: 0
                       type: integer
                     source:

@@ -1,4 +1,4 @@
-//! Finds values that vary and reach no template: a slip that would measure one thing twice.
+//! Finds values that do not reach a template as they were meant: slips that measure the wrong thing.
 
 use std::collections::BTreeSet;
 
@@ -26,15 +26,44 @@ pub(crate) fn warnings(spec: &ScenarioSpec) -> Vec<Problem> {
     });
     let mut said = BTreeSet::new();
     let varied = axes.chain(of_builds).filter(|(name, _)| said.insert(*name));
+    let of_builds = json!(Vec::from_iter(spec.builds.iter().map(|it| &it.parameters)));
+    let of_builds = of_builds.to_string();
+    let varied = varied.filter(|(name, _)| !mentions(&of_builds, name));
     varied
         .filter_map(|(name, place)| Some(place.problem(why_unread(name, &spec.steps)?)))
+        .chain(unsubstituted(spec))
         .collect()
+}
+
+/// A warning for each value that has braces, and stands where they are plain text.
+fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
+    let of_steps = spec
+        .all_steps()
+        .map(|(step, place)| (&step.parameters, place));
+    let maps = [(&spec.parameters, Place::spec())]
+        .into_iter()
+        .chain(of_steps);
+    let parameters = maps.flat_map(|(all, place)| {
+        let place = place.field("parameters");
+        (all.0.iter()).map(move |(name, value)| (value.to_string(), place.field(name)))
+    });
+    let axes = spec.matrix.iter().enumerate().map(|(index, axis)| {
+        let place = Place::spec().field("matrix").item(index).field("values");
+        (json!(axis.values).to_string(), place)
+    });
+    let cause =
+        "`{{ }}` stays as it is here; expressions work in templates and in a build's parameters";
+    let braced = parameters
+        .chain(axes)
+        .filter(|(text, _)| text.contains("{{"));
+    braced.map(move |(_, place)| place.problem(cause))
 }
 
 /// Why none of `steps` gets the inherited value of `name`, if none does.
 fn why_unread(name: &str, steps: &[Step]) -> Option<String> {
     let mut overriding = None;
-    for step in steps.iter().filter(|step| mentions(step, name)) {
+    let reads = |step: &&Step| mentions(&json!(step.template).to_string(), name);
+    for step in steps.iter().filter(reads) {
         if !step.parameters.0.contains_key(name) {
             return None;
         }
@@ -46,9 +75,8 @@ fn why_unread(name: &str, steps: &[Step]) -> Option<String> {
     })
 }
 
-fn mentions(step: &Step, name: &str) -> bool {
+fn mentions(template: &str, name: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let template = json!(step.template).to_string();
     let mut expressions = template
         .split("{{")
         .skip(1)

@@ -158,6 +158,19 @@ impl<S: Serialize> New<S> {
     }
 }
 
+impl New<JobSpec> {
+    /// The manifest to send.
+    pub fn job_manifest(&self) -> Value {
+        let mut manifest = self.manifest(Kind::Job);
+        let pod = manifest.pointer_mut("/spec/template/spec");
+        if let Some(pod) = pod.and_then(Value::as_object_mut) {
+            let grace = pod.entry("terminationGracePeriodSeconds");
+            grace.or_insert(JobSpec::GRACE_SECONDS.into());
+        }
+        manifest
+    }
+}
+
 impl New<CustomObject> {
     /// The manifest to send.
     pub fn custom_manifest(&self) -> Value {
@@ -230,6 +243,12 @@ pub struct JobSpec {
     pub completion_mode: Option<String>,
     /// Rendered, checked and labelled.
     pub template: PodTemplate,
+}
+
+impl JobSpec {
+    /// How long its pods may take to stop, unless the template says. The pods carry this themselves,
+    /// as Kubernetes often deletes them first, and a kubelet does not shorten a period that has begun.
+    pub const GRACE_SECONDS: u32 = 2;
 }
 
 /// A whole status.
@@ -402,7 +421,8 @@ pub struct Output {
     /// What the parser found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
-    /// Why the parser gives no measurement: what it looked for, or what spoils the output.
+    /// Why the output is no success: what the parser looked for, or what spoils it. With `metrics`,
+    /// the tool has measured, and failed a threshold of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub no_result: Option<String>,
     /// The last [`Output::KEPT_BYTES`] of it; empty if it may not be captured.

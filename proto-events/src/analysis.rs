@@ -215,12 +215,27 @@ pub enum Comparison {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}"))
+        self.serialize(f)
     }
 }
 
 impl fmt::Display for Grade {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}"))
+        self.serialize(f)
+    }
+}
+
+impl Check {
+    /// A build's name as a status gives it where room is short.
+    pub fn abridged_build(name: &str) -> std::borrow::Cow<'_, str> {
+        crate::keys::shortened(name, 100)
+    }
+
+    /// Whether it judges `result`, also if its build and cell are abridged.
+    pub fn is_of(&self, result: &crate::MetricResult) -> bool {
+        let [own, other] =
+            [&self.build, &result.build].map(|it| it.as_deref().map(Self::abridged_build));
+        (&self.step, &self.metric, own) == (&result.step, &result.metric, other)
+            && self.parameters.abridged() == result.parameters.abridged()
     }
 }

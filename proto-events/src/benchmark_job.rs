@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BenchmarkJobSpec, CustomKind, Metric, Reason, Resource, Service, Standing, Time, Uid,
+    BenchmarkJobSpec, CustomKind, Metrics, Reason, Resource, Service, Standing, Time, Uid,
     is_default,
 };
 
@@ -24,9 +24,9 @@ pub struct BenchmarkJobStatus {
     /// Its attempts, in order. Each has one Job.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
-    /// The sample, from the last attempt.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub metrics: Vec<Metric>,
+    /// The sample, from the last attempt. One that failed has it too, if it gave a whole result.
+    #[serde(skip_serializing_if = "Metrics::is_empty")]
+    pub metrics: Metrics,
     /// The end of the output of the last attempt that failed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output_tail: String,
@@ -69,7 +69,7 @@ pub struct Attempt {
 pub struct Ending {
     /// When.
     pub time: Time,
-    /// Why it gave no sample. Absent if it succeeded.
+    /// Why it failed. Absent if it succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,
     /// The same for a person.

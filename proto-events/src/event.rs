@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Kind, Object, Policy, Uid, Version};
+use crate::notes::Notes;
+use crate::{Cause, Kind, Object, Policy, Reason, Uid, Version};
 
 /// An observation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +36,9 @@ pub enum Event {
     Stirred(Uid),
     /// The administrator now allows this. It comes before the first list.
     Configured(Policy),
+    /// What earlier records told of an object, besides the object. Only a trimmed log has it, at
+    /// its start.
+    Noted(Uid, Box<Notes>),
     /// Something could not even be identified. It is only recorded.
     Invalid {
         /// What it should have been.
@@ -46,6 +50,7 @@ pub enum Event {
 
 /// A Warning Event: `FailedCreate` on a Job, or `FailedMount` on a pod.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredWarning")]
 pub struct Warning {
     /// The Job or the pod.
     pub subject: Uid,
@@ -53,4 +58,44 @@ pub struct Warning {
     pub version: Version,
     /// What it says.
     pub cause: Cause,
+    /// What that means for a Job that cannot create its pod.
+    pub meaning: Reason,
+}
+
+impl Warning {
+    /// Kubernetes tells a quota from other refusals only in words, which are read here, at the edge.
+    pub fn new(subject: Uid, version: Version, cause: Cause) -> Self {
+        let meaning = match &cause.message {
+            message if message.contains("quota") => Reason::QuotaExceeded,
+            message if message.contains("not found") => Reason::ConfigError,
+            _ => Reason::Refused,
+        };
+        Self {
+            subject,
+            version,
+            cause,
+            meaning,
+        }
+    }
+}
+
+/// A Warning Event: `FailedCreate` on a Job, or `FailedMount` on a pod.
+#[derive(Deserialize, JsonSchema)]
+struct StoredWarning {
+    /// The Job or the pod.
+    subject: Uid,
+    /// The Event's own version, by which the latest warning wins.
+    version: Version,
+    /// What it says.
+    cause: Cause,
+    /// What that means for a Job that cannot create its pod. Default: what the message says.
+    meaning: Option<Reason>,
+}
+
+impl From<StoredWarning> for Warning {
+    fn from(stored: StoredWarning) -> Self {
+        let mut warning = Self::new(stored.subject, stored.version, stored.cause);
+        warning.meaning = stored.meaning.unwrap_or(warning.meaning);
+        warning
+    }
 }

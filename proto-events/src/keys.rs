@@ -1,6 +1,8 @@
 //! The names of our labels, annotations and finalizer.
 
-use crate::{Place, Problem};
+use std::borrow::Cow;
+
+use crate::{Fingerprint, Place, Problem};
 
 /// Our API group.
 pub const GROUP: &str = "benchfold.dev";
@@ -9,9 +11,9 @@ pub const API_VERSION: &str = "benchfold.dev/v1alpha1";
 /// What every key below starts with.
 pub const PREFIX: &str = "benchfold.dev/";
 
-/// Label: the Scenario's name.
+/// Label: the Scenario's name, as [`label_value`] gives it.
 pub const SCENARIO: &str = "benchfold.dev/scenario";
-/// Label: the Run's name.
+/// Label: the Run's name, as [`label_value`] gives it.
 pub const RUN: &str = "benchfold.dev/run";
 /// Label: the step's name.
 pub const STEP: &str = "benchfold.dev/step";
@@ -46,6 +48,24 @@ pub const PARSED_CONTAINER: &str = "benchfold.dev/parsed-container";
 /// Finalizer: holds a deleted Run until its teardown has run, and its locks and nodes are free.
 pub const TEARDOWN: &str = "benchfold.dev/teardown";
 
+/// The most that a label's value may have.
+pub const LONGEST_LABEL: usize = 63;
+
+/// An object's name as the value of a label.
+pub fn label_value(name: &str) -> Cow<'_, str> {
+    shortened(name, LONGEST_LABEL)
+}
+
+/// `name` if it has at most `longest` bytes, and else its start with a digest of all of it.
+pub fn shortened(name: &str, longest: usize) -> Cow<'_, str> {
+    if name.len() <= longest {
+        return name.into();
+    }
+    let digest = Fingerprint::of(name).to_string();
+    let start = &name[..name.floor_char_boundary(longest - digest.len() - 1)];
+    format!("{}-{digest}", start.trim_end_matches(['-', '.'])).into()
+}
+
 /// Checks a label of the map at `place`.
 pub fn check_label(key: &str, value: &str, place: &Place) -> Result<(), Problem> {
     let is_word = |word: &str, longest: usize| {
@@ -58,7 +78,7 @@ pub fn check_label(key: &str, value: &str, place: &Place) -> Result<(), Problem>
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let what = match is_word(prefix, 253) && is_word(name, 63) {
         false => format!("`{key}` is not a label's key"),
-        true if value.is_empty() || is_word(value, 63) => return Ok(()),
+        true if value.is_empty() || is_word(value, LONGEST_LABEL) => return Ok(()),
         true => format!("`{value}` is not a label's value"),
     };
     Err(place.problem(what + "; use up to 63 letters and digits, with -, _ or . between them"))

@@ -1,9 +1,11 @@
 //! Direct reads of what is not watched until something needs it.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Found, Job, Pod, Rules, Trigger, Uid};
+use crate::{Cause, Found, Job, Pod, Rules, Trigger, Uid};
 
 /// Reads past any cache. The backend then watches what it has read, and reports the first change
 /// as [`Event::Stirred`](crate::Event::Stirred), so nothing is polled.
@@ -42,7 +44,7 @@ pub enum Sight {
     /// The source has no build to offer now.
     Unready {
         /// Why not.
-        cause: String,
+        cause: NoBuild,
     },
     /// The source's latest build.
     Build(Found),
@@ -61,7 +63,25 @@ pub enum Sight {
     Run(Uid),
 }
 
-impl Sight {
-    /// The one cause of `Unready` that passes by itself.
-    pub const ROLLING_OUT: &str = "has not rolled out yet";
+/// Why a trigger's source has no build to offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum NoBuild {
+    /// The one cause that passes by itself.
+    #[serde(rename = "has not rolled out yet")]
+    RollingOut,
+    /// What a person has to see to.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl From<String> for NoBuild {
+    fn from(cause: String) -> Self {
+        Self::Other(Cause::bounded("", &cause).message)
+    }
+}
+
+impl fmt::Display for NoBuild {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

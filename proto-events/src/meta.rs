@@ -58,6 +58,23 @@ impl Kind {
         Self::Lease,
         Self::Node,
     ];
+    /// The kinds that every log lists after each start. This never grows: an older log has never
+    /// listed a newer kind, and an older installation may not be able to.
+    pub const ALWAYS_LISTED: [Self; 13] = [
+        Self::Scenario,
+        Self::Run,
+        Self::BenchmarkJob,
+        Self::AnalysisDefinition,
+        Self::Analysis,
+        Self::MetricsProvider,
+        Self::Profile,
+        Self::Job,
+        Self::Pod,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::Lease,
+        Self::Node,
+    ];
     /// The kinds that may ask for a Profile.
     pub const APPLICATIONS: [Self; 2] = [Self::Deployment, Self::StatefulSet];
 
@@ -122,7 +139,7 @@ impl Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        self.serialize(f)
     }
 }
 

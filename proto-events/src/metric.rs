@@ -35,7 +35,7 @@ impl Metric {
 }
 
 /// A base unit, such as `s`, `B`, `1/s` or `B/s`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Unit(pub String);
 
@@ -53,7 +53,7 @@ impl fmt::Display for Unit {
 }
 
 /// The good direction of a metric.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Better {
     /// As for a latency.
@@ -63,7 +63,7 @@ pub enum Better {
 }
 
 /// How the values of several pods make one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Combine {
     /// Nothing is known of the metric, so each pod's value stands by itself, as `NAME[INDEX]`.

@@ -87,11 +87,12 @@ impl Warning {
         let subject = &event["involvedObject"];
         let reason = (text(&event["reason"]), kind_of(subject)?);
         (event["type"] == "Warning" && Self::REASONS.contains(&reason)).then_some(())?;
-        Some(Self {
-            subject: uid(&subject["uid"])?,
-            version: meta::version(&event["metadata"])?,
-            cause: Cause::read(event),
-        })
+        let version = meta::version(&event["metadata"])?;
+        Some(Self::new(
+            uid(&subject["uid"])?,
+            version,
+            Cause::read(event),
+        ))
     }
 }
 

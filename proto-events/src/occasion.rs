@@ -161,3 +161,9 @@ pub struct Notification {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
 }
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -102,6 +102,9 @@ pub struct Publisher {
     pub uid: Uid,
     /// The number of its last Run that has been taken in.
     pub last_run: u64,
+    /// How many of that Run's indicators the Profile had no room for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_out: u32,
 }
 
 /// One indicator, from one source.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Better, Combine, Fingerprint, Indexes, Judgement, Meta, Notification, Parameters, Reason,
-    Resource, ScenarioSpec, Standing, Time, TuningStatus, Unit, is_default,
+    Resource, SampleTable, ScenarioSpec, Standing, Time, TuningStatus, Unit, is_default,
 };
 
 /// A Run.
@@ -89,6 +89,12 @@ pub struct Progress {
     /// The jobs that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failed: Indexes,
+    /// Of those, the jobs that gave a sample all the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub measured: Indexes,
+    /// The jobs whose samples went with their BenchmarkJobs. They fail the Run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: Indexes,
     /// The reason of the first failure.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Reason>,
@@ -125,6 +131,10 @@ pub struct Summary {
     /// Whether detail was left out to bound the status. The BenchmarkJobs hold every value.
     #[serde(skip_serializing_if = "is_default")]
     pub results_truncated: bool,
+    /// While `results` lacks them: the samples of deleted BenchmarkJobs and, in a Run that chooses
+    /// its trials by its samples, the others too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept_samples: Vec<SampleTable>,
 }
 
 /// The samples of one metric, for one step, build and cell.

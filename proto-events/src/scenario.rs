@@ -118,7 +118,7 @@ pub struct Axis {
 pub struct Build {
     /// Any text, unique among the builds.
     pub name: String,
-    /// What sets it apart, such as its image.
+    /// What sets it apart, such as its image. `{{ name }}` in a value stands for another parameter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parameters: Parameters,
 }

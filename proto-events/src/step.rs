@@ -1,5 +1,6 @@
 //! A step, as a Scenario lists it and as a BenchmarkJob runs it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,12 +8,29 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{CustomResource, Results, Span, is_default};
+use crate::{CustomResource, Fingerprint, Results, Span, is_default};
 
 /// Values that templates can name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Parameters(pub BTreeMap<String, Value>);
+
+impl Parameters {
+    /// A cell as a status names it where room is short: itself, or else one value that is its start
+    /// with a digest of all of it. Abridging that again changes nothing.
+    pub fn abridged(&self) -> Cow<'_, Self> {
+        const LONGEST_BYTES: usize = 120;
+        let json = serde_json::to_string(self).unwrap_or_default();
+        if json.len() <= LONGEST_BYTES {
+            return Cow::Borrowed(self);
+        }
+        let plain = json.chars().filter(|c| !"\"\\{}<>&".contains(*c));
+        let start: String = plain.take(LONGEST_BYTES / 2).collect();
+        let start = &start[..start.floor_char_boundary(LONGEST_BYTES / 2)];
+        let value = format!("{start}…{}", Fingerprint::of(&json));
+        Cow::Owned(Self([("cell".to_owned(), value.into())].into()))
+    }
+}
 
 /// A pod template. It stays untyped, since `{{ … }}` may stand for any value in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,8 +122,8 @@ share_fields! {
     /// in a queueing system does not count. Default: 10m.
     #[serde(default, skip_serializing_if = "is_default")]
     start_timeout: Option<Span>,
-    /// How often to repeat it after Error, OOMKilled or Timeout; at most 20. Disruptions have a
-    /// budget of their own. Default: 0.
+    /// How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at
+    /// most 20. Disruptions have a budget of their own. Default: 0.
     #[serde(default, skip_serializing_if = "is_default")]
     retries: u32,
     /// Whether it is a server to measure. The next step waits until it is ready, and finds it at

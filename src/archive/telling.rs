@@ -117,6 +117,10 @@ fn seen(event: &Event, machine: &Controller) -> (String, String) {
             named(*uid).unwrap_or_default(),
             "what it depends on has changed".to_owned(),
         ),
+        Event::Noted(uid, _) => (
+            named(*uid).unwrap_or_default(),
+            "what the trimmed records told of it".to_owned(),
+        ),
         Event::Configured(policy) => (
             String::new(),
             format!("the administrator allows {}", serde_json::json!(policy)),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use benchfold_events::{Parameters, Placement, ScenarioSpec, Stage};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
+use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -40,9 +41,14 @@ impl Plan {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let items = input::read(&self.file, &self.settings)?;
         // A template can fail in a late repetition alone. Nothing is printed before that is known.
-        let count = all_jobs(&items).try_fold(0, |count, job| job.map(|_| count + 1))?;
+        for item in &items {
+            if let Work::Scenario { experiment, .. } = &item.work {
+                let mut jobs = experiment.preview_each(&item.meta());
+                jobs.try_for_each(|job| job.map(drop).map_err(|it| item.refuse(&it)))?;
+            }
+        }
         match self.job {
-            Some(number) => self.print_job(&items, number, count)?,
+            Some(number) => self.print_job(&items, number)?,
             None if self.output.is_json() => output::print_json(&List {
                 api_version: "v1",
                 kind: "List",
@@ -53,11 +59,12 @@ impl Plan {
         Ok(Exit::Success)
     }
 
-    fn print_job(&self, items: &[Item], number: usize, count: usize) -> Result<(), Failure> {
-        let job = all_jobs(items).nth(number).ok_or_else(|| {
-            let last = count - 1;
+    fn print_job(&self, items: &[Item], number: usize) -> Result<(), Failure> {
+        let (item, index) = all_jobs(items).nth(number).ok_or_else(|| {
+            let last = all_jobs(items).count() - 1;
             Failure::bad_input(format!("--job {number}: the Jobs are numbered 0 to {last}"))
-        })??;
+        })?;
+        let job = planned(item, index)?;
         if self.output.is_json() {
             return output::print_json(&manifest(&job));
         }
@@ -69,7 +76,8 @@ impl Plan {
         let mut first = 0;
         for item in items {
             let name = &item.manifest.name;
-            let count = match &item.work {
+            let count = job_count(item) as usize;
+            match &item.work {
                 Work::Scenario { experiment, .. } => {
                     let spec = experiment.spec();
                     output::print(format_args!(
@@ -77,13 +85,11 @@ impl Plan {
                         size(spec, experiment)
                     ))?;
                     self.print_variants(spec, experiment)?;
-                    experiment.job_count() as usize
                 }
                 Work::BenchmarkJob { .. } => {
                     output::print(format_args!("BenchmarkJob {name}: 1 Job\n"))?;
-                    1
                 }
-            };
+            }
             let headings = [
                 "JOB",
                 "STAGE",
@@ -94,9 +100,11 @@ impl Plan {
                 "STEP",
                 "IMAGE",
             ];
-            let rows = (first..).zip(jobs(item).flatten());
-            let rows = rows.map(|(number, job)| job_row(number, &job, &item.work));
-            self.print_table(Table::new(headings), count, rows)?;
+            let row = |index: usize| {
+                let job = planned(item, index as u32)?;
+                Ok(job_row(first + index, &job, &item.work))
+            };
+            self.print_table(Table::new(headings), count, row)?;
             first += count;
         }
         output::note("To see a Job's manifest, add --job N.");
@@ -105,20 +113,26 @@ impl Plan {
 
     fn print_variants(&self, spec: &ScenarioSpec, experiment: &Experiment) -> Result<(), Failure> {
         if !spec.builds.is_empty() {
-            let builds = spec.builds.iter();
-            let rows = builds.map(|build| vec![build.name.clone(), pairs(&build.parameters)]);
-            self.print_table(Table::new(["BUILD", "PARAMETERS"]), spec.builds.len(), rows)?;
+            let row = |index: usize| {
+                let build = &spec.builds[index];
+                Ok(vec![build.name.clone(), pairs(&build.parameters)])
+            };
+            self.print_table(Table::new(["BUILD", "PARAMETERS"]), spec.builds.len(), row)?;
         }
         if !spec.matrix.is_empty() {
             let headings = spec.matrix.iter().map(|axis| {
                 let role = if axis.optimize { " (optimized)" } else { "" };
                 format!("{}{role}", axis.name)
             });
-            let rows = experiment.cells().map(|cell| {
-                let values = spec.matrix.iter().filter_map(|axis| cell.0.get(&axis.name));
-                values.map(text).collect()
-            });
-            self.print_table(Table::new(headings), experiment.cells().count(), rows)?;
+            let cells = Vec::from_iter(experiment.cells());
+            let row = |index: usize| {
+                let values = spec
+                    .matrix
+                    .iter()
+                    .filter_map(|it| cells[index].0.get(&it.name));
+                Ok(values.map(text).collect())
+            };
+            self.print_table(Table::new(headings), cells.len(), row)?;
         }
         Ok(())
     }
@@ -127,15 +141,16 @@ impl Plan {
         &self,
         mut table: Table,
         count: usize,
-        rows: impl Iterator<Item = Vec<String>>,
+        row: impl Fn(usize) -> Result<Vec<String>, Failure>,
     ) -> Result<(), Failure> {
         let hidden = if self.all || count <= MOST_ROWS {
             0..0
         } else {
             MOST_ROWS - 2 * LAST_ROWS..count - LAST_ROWS
         };
-        for (index, row) in rows.enumerate() {
+        for index in 0..count {
             if !hidden.contains(&index) {
+                let row = row(index)?;
                 let row = row.iter().map(output::safe_line);
                 table.row(
                     row.map(|cell| console::truncate_str(&cell, WIDEST_CELL, "…").into_owned()),
@@ -151,21 +166,28 @@ impl Plan {
     }
 }
 
-fn all_jobs(items: &[Item]) -> impl Iterator<Item = Result<PlannedJob, Failure>> {
-    items.iter().flat_map(jobs)
+/// Each Job's item, and its index there. Only those that are shown are rendered.
+fn all_jobs(items: &[Item]) -> impl Iterator<Item = (&Item, u32)> {
+    (items.iter()).flat_map(|item| iter::repeat(item).zip(0..job_count(item)))
 }
 
-fn jobs(item: &Item) -> Box<dyn Iterator<Item = Result<PlannedJob, Failure>> + '_> {
+fn job_count(item: &Item) -> u32 {
     match &item.work {
-        Work::Scenario { experiment, .. } => {
-            let planned = experiment.preview(&item.meta());
-            Box::new(planned.map(|job| job.map_err(|problem| item.refuse(&problem))))
-        }
-        Work::BenchmarkJob { job, .. } => Box::new(iter::once(Ok(PlannedJob {
+        Work::Scenario { experiment, .. } => experiment.job_count(),
+        Work::BenchmarkJob { .. } => 1,
+    }
+}
+
+fn planned(item: &Item, index: u32) -> Result<PlannedJob, Failure> {
+    match &item.work {
+        Work::Scenario { experiment, .. } => experiment
+            .preview(&item.meta(), index)
+            .map_err(|problem| item.refuse(&problem)),
+        Work::BenchmarkJob { job, .. } => Ok(PlannedJob {
             placement: Placement::default(),
             cell: Parameters::default(),
             job: (**job).clone(),
-        }))),
+        }),
     }
 }
 
@@ -188,7 +210,12 @@ struct List<'a> {
 }
 
 fn one_job_at_a_time<S: Serializer>(items: &[Item], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(all_jobs(items).flatten().map(|job| manifest(&job)))
+    let mut list = serializer.serialize_seq(None)?;
+    for (item, index) in all_jobs(items) {
+        let job = planned(item, index).map_err(|it| S::Error::custom(it.message))?;
+        list.serialize_element(&manifest(&job))?;
+    }
+    list.end()
 }
 
 /// As in `8 Jobs in 4 trials (2 cells × 2 repetitions), one at a time`.

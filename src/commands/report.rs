@@ -86,7 +86,7 @@ impl Args {
         };
         let run = runs[found].clone();
         let earlier = before(runs, &run.meta);
-        let selector = format!("{}={}", keys::RUN, run.meta.name);
+        let selector = format!("{}={}", keys::RUN, keys::label_value(&run.meta.name));
         let jobs = cluster.list(Kind::BenchmarkJob, namespace, &selector)?;
         let jobs = jobs.into_iter().filter_map(|object| match object {
             Object::BenchmarkJob(job) if job.meta.owned_by(Kind::Run) == Some(run.meta.uid) => {

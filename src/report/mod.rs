@@ -17,7 +17,6 @@ mod results;
 pub(crate) mod text;
 pub(crate) mod verdict;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use benchfold_events::{
@@ -64,15 +63,17 @@ impl Report {
 
     pub(crate) fn of_job(job: BenchmarkJob) -> Self {
         let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
-        let results = status.metrics.into_iter().map(|metric| MetricResult {
-            step: name.clone(),
-            metric: metric.name,
-            unit: metric.unit,
-            count: 1,
-            mean: metric.value,
-            samples: vec![metric.value],
-            ..MetricResult::default()
-        });
+        let results = Vec::from(status.metrics)
+            .into_iter()
+            .map(|metric| MetricResult {
+                step: name.clone(),
+                metric: metric.name,
+                unit: metric.unit,
+                count: 1,
+                mean: metric.value,
+                samples: vec![metric.value],
+                ..MetricResult::default()
+            });
         let step = Step {
             name: name.clone(),
             ..Step::default()
@@ -177,16 +178,11 @@ impl Report {
 /// All results of a Run whose status had no room for them. If some of its BenchmarkJobs have gone,
 /// the status knows better.
 pub(crate) fn restored<'a>(
-    run: &Run,
-    jobs: impl Iterator<Item = &'a BenchmarkJob> + Clone,
+    run: &'a Run,
+    jobs: impl Iterator<Item = &'a BenchmarkJob>,
 ) -> Option<Summary> {
-    let status = run.status.as_ref();
-    let status = status.filter(|it| it.summary.results_truncated)?;
-    let places = jobs.clone().filter_map(jobs::placement);
-    let present: BTreeSet<u32> = places.map(|place| place.index).collect();
-    let mut needed = status.progress.succeeded.iter();
-    let is_whole = needed.all(|index| present.contains(&index));
-    is_whole.then(|| summarise(run, jobs))
+    let is_truncated = run.status.as_ref()?.summary.results_truncated;
+    is_truncated.then(|| summarise(run, jobs))
 }
 
 /// The name under which Runs make one history. It outlasts any one Scenario object.

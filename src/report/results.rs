@@ -1,5 +1,6 @@
 //! A Run's results by step: those that matter first, each with its change against the base.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,16 +42,22 @@ pub(super) struct Change {
 }
 
 /// Step, metric, build and cell.
-pub(super) type Key<'a> = (&'a str, &'a str, Option<&'a str>, String);
+pub(super) type Key<'a> = (&'a str, &'a str, Option<Cow<'a, str>>, String);
 
 pub(super) fn key(result: &MetricResult) -> Key<'_> {
-    let (build, cell) = (result.build.as_deref(), identity(&result.parameters));
-    (&result.step, &result.metric, build, cell)
+    let build = result.build.as_deref();
+    key_of(&result.step, &result.metric, build, &result.parameters)
 }
 
-/// Unlike its text for a person, this tells `1` from `"1"`.
-fn identity(cell: &Parameters) -> String {
-    serde_json::to_string(cell).unwrap_or_default()
+/// A check may name its build and cell abridged. JSON tells `1` from `"1"`.
+fn key_of<'a>(
+    step: &'a str,
+    metric: &'a str,
+    build: Option<&'a str>,
+    cell: &Parameters,
+) -> Key<'a> {
+    let cell = serde_json::to_string(&cell.abridged()).unwrap_or_default();
+    (step, metric, build.map(Check::abridged_build), cell)
 }
 
 pub(super) fn by_step<'a>(
@@ -61,22 +68,25 @@ pub(super) fn by_step<'a>(
     let all: BTreeMap<_, _> = summary.results.iter().map(|it| (key(it), it)).collect();
     let mut checks: BTreeMap<Key, Vec<&Check>> = BTreeMap::new();
     for check in judgement.objectives.iter().flat_map(super::verdict::checks) {
-        let (build, cell) = (check.build.as_deref(), identity(&check.parameters));
-        let key = (&*check.step, &*check.metric, build, cell);
+        let key = key_of(
+            &check.step,
+            &check.metric,
+            check.build.as_deref(),
+            &check.parameters,
+        );
         checks.entry(key).or_default().push(check);
     }
     let winners = spec.best.iter().flat_map(|by| {
-        let key = |it: &'a Best| (it.build.as_deref(), identity(&it.parameters));
-        let cells = summary.best.iter().map(key);
-        cells.map(|(build, cell)| (&*by.step, &*by.metric, build, cell))
+        let key = |it: &'a Best| key_of(&by.step, &by.metric, it.build.as_deref(), &it.parameters);
+        summary.best.iter().map(key)
     });
     let winners: BTreeSet<Key> = winners.collect();
     let row = |result: &'a MetricResult| {
         let key = key(result);
         let checks = checks.get(&key).map_or(&[][..], Vec::as_slice);
         let base = spec.builds.first().map(|base| base.name.as_str());
-        let base = base.filter(|base| key.2.is_some_and(|build| build != *base));
-        let base = base.and_then(|base| all.get(&(key.0, key.1, Some(base), key.3.clone())));
+        let base = base.filter(|base| result.build.as_ref().is_some_and(|it| it != base));
+        let base = base.and_then(|it| all.get(&key_of(key.0, key.1, Some(it), &result.parameters)));
         Row {
             result,
             change: judged(checks).or_else(|| measured(base?, result, spec)),

@@ -184,7 +184,7 @@ fn inputs() -> Sandbox {
             json!({"name": "main", "image": "busybox", "command": ["sh", "-c", script]});
         json!({"spec": {"containers": [container]}})
     };
-    let script = r#"echo '{"qps": {{ qps }} }'; exit {{ code }}"#;
+    let script = r#"[ {{ code }} = 0 ] || exit {{ code }}; echo '{"qps": {{ qps }} }'"#;
     let scenario = json!({
         "parameters": {"qps": 20, "code": 0},
         "repetitions": 2,

@@ -131,13 +131,69 @@ fn a_log_verifies_from_wherever_it_is_trimmed() {
         for record in records(log, replay.driver().end()) {
             replay.verify(&record.unwrap()).unwrap();
         }
-        assert!(
-            replay
-                .driver()
-                .machine()
-                .objects()
-                .eq(runner.driver().machine().objects())
+        assert_eq!(replay.coverage().unverifiable, 0);
+        assert!(replay.driver().machine() == runner.driver().machine());
+    }
+}
+
+#[test]
+fn a_changed_decision_is_never_called_verified() {
+    let (sandbox, _) = trimmed();
+    let export = sandbox.run(&["log", "export", "log", "--keep-secrets"]);
+    let lines = export.exits(0).stdout;
+    let mut lines = Vec::from_iter(lines.lines().map(|it| it.parse::<Value>().unwrap()));
+    let last = lines
+        .iter_mut()
+        .filter_map(|it| it.pointer_mut("/entry/planned/0"));
+    let last = last
+        .filter(|it| it["action"]["writeStatus"].is_array())
+        .last()
+        .unwrap();
+    last["action"]["writeStatus"][0]["version"] = 1.into();
+    let key = last["key"].clone();
+    let verify = |lines: &[Value]| {
+        let text = String::from_iter(lines.iter().map(|it| format!("{it}\n")));
+        sandbox.run_with_input(&["replay", "-", "--verify"], text)
+    };
+    verify(&lines).exits(1).prints("Diverged");
+    // Logic 1 did not restate all that it knew of an object.
+    for trimmed in lines
+        .iter_mut()
+        .filter_map(|it| it.pointer_mut("/entry/trimmed"))
+    {
+        trimmed["partial"] = [key.clone()].into();
+    }
+    verify(&lines)
+        .exits(4)
+        .prints("Not verified")
+        .prints("(not 1 more");
+}
+
+#[test]
+fn a_record_of_a_newer_format_is_called_newer() {
+    let header = r#"{"benchfold":"events","format":1,"world":"local"}"#;
+    let record = |position, entry: &str| {
+        format!(r#"{{"position":{position},"at":"2026-01-01T00:00:00Z","entry":{entry}}}"#)
+    };
+    let started = record(0, r#"{"started":{"format":1,"logic":99}}"#);
+    for (records, cause) in [
+        (vec![record(0, r#"{"started":{"format":7}}"#)], "format 7"),
+        (
+            vec![started, record(1, r#"{"event":{"listing":"Novelty"}}"#)],
+            "newer format",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        let bytes = Vec::from_iter(records.iter().map(|it| it.clone().into_bytes()));
+        open(&sandbox).append(&bytes).unwrap();
+        sandbox.write(
+            "events.jsonl",
+            format!("{header}\n{}\n", records.join("\n")),
         );
+        for source in ["log", "events.jsonl"] {
+            let ran = sandbox.run(&["replay", source]).says(cause).says("upgrade");
+            assert!(ran.code != Some(0) && !ran.stderr.contains("damaged"));
+        }
     }
 }
 

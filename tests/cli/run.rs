@@ -156,3 +156,47 @@ fn a_log_is_kept_only_on_request_and_takes_further_runs() {
     };
     assert_eq!((runs("--verify"), runs("--all")), (1, 3));
 }
+
+#[test]
+fn a_crossed_threshold_keeps_its_metrics_and_is_not_retried_into_a_pass() {
+    let summary = |p95: u32| {
+        let trend = json!({"p(95)": p95, "thresholds": {"p(95)<500": p95 >= 500}});
+        json!({"root_group": {}, "metrics": {"http_req_duration": trend}})
+    };
+    let script = format!(
+        "[ -e tried ] && echo '{}' && exit; touch tried; echo '{}'; exit 99",
+        summary(100),
+        summary(900)
+    );
+    let step = with(
+        step("load", &script),
+        json!({"results": {"parser": "k6"}, "retries": 2}),
+    );
+    let ran = Sandbox::new().run_scenario(json!({"steps": [step]}), &["-o", "json"]);
+    let run = ran.exits(3).says("it is not repeated").json();
+    assert_eq!(samples(&run, "http_req_duration/p95"), json!([[0.9]]));
+}
+
+#[test]
+fn a_name_of_253_characters_runs() {
+    let name = format!("{}.b", "a".repeat(251));
+    let spec = json!({"steps": [step("load", "echo {{ scenario }} >label")]});
+    let sandbox = Sandbox::new();
+    let manifest = manifest("Scenario", spec).replace("\"test\"", &format!("\"{name}\""));
+    sandbox.run_with_input(&["run", "-"], manifest).exits(0);
+    assert_eq!(sandbox.text("label").trim().len(), 63);
+}
+
+#[test]
+fn a_builds_parameter_is_filled_in_and_braces_in_any_other_get_a_warning() {
+    let spec = json!({
+        "parameters": {"tag": "v1", "note": "{{ tag }}"},
+        "builds": [{"name": "head", "parameters": {"name": "app:{{ tag }}"}}],
+        "steps": [step("load", "echo '{{ name }} {{ note }}' >said")],
+    });
+    let sandbox = Sandbox::new();
+    let ran = sandbox.run_scenario(spec, &["--set", "tag=v2"]);
+    ran.exits(0)
+        .says("spec.parameters.note: `{{ }}` stays as it is here");
+    assert_eq!(sandbox.text("said"), "app:v2 {{ tag }}\n");
+}

@@ -299,3 +299,27 @@ fn keptns_own_cases_give_keptns_results() {
         }
     }
 }
+
+#[test]
+fn a_what_if_parses_a_measured_failure_again_and_it_stays_a_failure() {
+    let step = crate::run::measuring("load", r#"echo 'took 7'; echo '{"qps": 1}'; exit 99"#);
+    let sandbox = Sandbox::new();
+    let ran = sandbox.run_scenario(json!({"steps": [step]}), &["--log", "log"]);
+    ran.exits(3);
+    let flags = [
+        "--parser",
+        "regex",
+        "--pattern",
+        r"took (?<took>\d+)",
+        "-o",
+        "json",
+    ];
+    let run = sandbox.run(&[&["what-if", "scenario/test", "log"], &flags[..]].concat());
+    let status = &run.json()["status"];
+    let first = &status["results"][0];
+    assert_eq!(
+        (&first["metric"], &first["mean"]),
+        (&json!("took"), &json!(7.0))
+    );
+    assert_eq!(status["progress"]["failed"], "0");
+}

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::support::proxy::{Proxy, Request, Treatment};
-use crate::support::{Lab, Object, cluster};
+use crate::support::{Lab, Object, With, cluster};
 
 /// A controller behind a proxy with this rule, and a Scenario whose first step waits for `go`.
 fn start(rule: impl Fn(&mut Request) -> Treatment + Send + Sync + 'static) -> (Lab, Proxy) {
@@ -183,4 +183,35 @@ fn server_errors_and_lost_replies_make_nothing_twice() {
         }
     });
     ends_as_if_nothing_had_happened(&lab);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn neither_a_cancel_nor_a_timeout_waits_for_an_output_that_never_comes() {
+    let lab = Lab::without_controller();
+    let (proxy, asked) = (Proxy::in_front_of(&lab), Arc::new(AtomicUsize::new(0)));
+    let counter = Arc::clone(&asked);
+    proxy.treat(move |request| {
+        if !request.path.contains("/log?") || request.path.contains("follow=true") {
+            return Treatment::Pass;
+        }
+        counter.fetch_add(1, SeqCst);
+        Treatment::Trickle
+    });
+    lab.start_controller();
+    lab.apply_steps("read", &[lab.measured_step("read", r#"echo '{"qps": 1}'"#)]);
+    lab.wait_until("a read of the output", || asked.load(SeqCst) > 0);
+    let cancel = serde_json::json!({"spec": {"cancel": true}});
+    lab.patch("runs", lab.only("runs").name(), &cancel);
+    assert_eq!(lab.finished_run("read", 1).standing().0, "Cancelled");
+
+    lab.apply_steps(
+        "slow",
+        &[lab.step("slow", "hold never").with("/timeout", "2s")],
+    );
+    assert_eq!(
+        lab.finished_run("slow", 1).standing(),
+        ("Failed", "Timeout")
+    );
+    assert_eq!(lab.running_containers(), 0);
 }

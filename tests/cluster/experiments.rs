@@ -225,3 +225,28 @@ fn the_quickstart_and_fio_examples_run_in_pods() {
     let run = example(&lab, "fio", &cluster::image_of("fio"), &short);
     assert_measured(&run, "disk/read/iops", 6);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_large_run_keeps_the_samples_of_deleted_benchmark_jobs_without_its_log() {
+    let lab = Lab::new();
+    let script = r#"[ {{ trial }} -le 3 ] || hold never; echo '{"qps": {{ trial }}}'"#;
+    let spec = json!({"steps": [lab.measured_step("load", script)], "repetitions": 201});
+    lab.apply(&lab.manifest("Scenario", "large", spec));
+    lab.wait_for_starts(4);
+    let selector = "benchfold.dev/index in (0,1)";
+    lab.kubectl(&["delete", "benchmarkjobs", "-l", selector]);
+    let run = lab.wait_for("runs", |it| {
+        it.text("/status/keptSamples/0/jobs") == "0-1"
+            && it.text("/status/progress/succeeded") == "0-2"
+    });
+    lab.kill_controller();
+    std::fs::remove_dir_all(lab.file("log")).unwrap();
+    lab.kubectl(&["delete", "benchmarkjobs", "-l", "benchfold.dev/index=2"]);
+    lab.start_controller();
+    lab.patch("runs", run.name(), &json!({"spec": {"cancel": true}}));
+    let run = lab.finished_run("large", 1);
+    assert_eq!(run.samples("qps"), [1.0, 2.0]);
+    assert_eq!(run.text("/status/progress/lost"), "2");
+    assert!(run.message().contains("the sample of 1 job is lost"));
+}

@@ -21,7 +21,7 @@ fn fail(lab: &Lab, step: Value, reason: &str) -> Value {
 #[ignore = "needs a cluster"]
 fn a_non_zero_exit_is_an_error_with_its_code_and_tail_and_skips_later_steps() {
     let lab = Lab::new();
-    let script = r#"echo '{"qps": 1}'; echo 'disk on fire' >&2; exit 7"#;
+    let script = r#"echo '{"qps": 1'; echo 'disk on fire' >&2; exit 7"#;
     let job = fail(&lab, lab.measured_step("broken", script), "Error");
     assert_eq!(job["status"]["attempts"][0]["end"]["exitCode"], 7);
     assert!(job.text("/status/outputTail").contains("disk on fire"));
@@ -66,7 +66,7 @@ fn a_timeout_saves_the_tail_before_the_pod_goes_and_is_retried() {
 #[ignore = "needs a cluster"]
 fn retries_back_off_and_only_the_last_attempt_gives_a_sample() {
     let lab = Lab::new();
-    let script = r#"try=$(wc -l </shared/starts); echo "{\"try\": $try}"; [ $try = 3 ]"#;
+    let script = r#"try=$(wc -l </shared/starts); [ $try = 3 ] && echo "{\"try\": $try}""#;
     let step = lab.measured_step("flaky", script).with("/retries", 5);
     lab.apply_steps("flaky", &[step]);
     lab.wait_for("scenarios", |it| it.standing().1 == "BackOff");
@@ -107,4 +107,43 @@ fn exit_0_without_a_usable_result_is_no_result_and_is_not_retried() {
         assert_eq!(run.items("/status/results"), [Value::Null; 0], "{name}");
     }
     assert_eq!(lab.starts().len(), cases.len());
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_result_with_a_bad_exit_code_is_kept_and_not_retried() {
+    let lab = Lab::new();
+    let step = lab.measured_step("load", r#"echo '{"p95": 9}'; exit 99"#);
+    lab.apply_steps("missed", &[step.with("/retries", 2)]);
+    let run = lab.finished_run("missed", 1);
+    assert_eq!(run.standing(), ("Failed", "Error"));
+    assert_eq!((run.samples("p95"), lab.starts().len()), (vec![9.0], 1));
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_pod_that_ignores_its_signal_is_gone_before_the_next_trial() {
+    let lab = Lab::new();
+    let script = "trap '' TERM; while :; do echo {{ trial }} >>/shared/ticks; sleep 0.1; done";
+    let step = lab.step("deaf", script).with("/timeout", "2s");
+    let step = step.with("/template/spec/terminationGracePeriodSeconds", 0);
+    let spec = json!({"steps": [step], "repetitions": 3});
+    lab.apply(&lab.manifest("Scenario", "deaf", spec));
+    assert_eq!(
+        lab.finished_run("deaf", 1).standing(),
+        ("Failed", "Timeout")
+    );
+    assert_eq!(lab.running_containers(), 0);
+    let ticks = std::fs::read_to_string(lab.file("shared/ticks")).unwrap();
+    assert!(ticks.lines().is_sorted(), "{ticks}");
+}
+
+/// A kubelet does not shorten a grace period, so the first deletion must give the short one.
+#[test]
+#[ignore = "needs a cluster"]
+fn whoever_deletes_a_pod_first_gives_it_the_short_grace_period() {
+    let lab = Lab::new();
+    lab.apply_steps("held", &[lab.step("held", "hold never")]);
+    lab.wait_for_starts(1);
+    assert_eq!(lab.only("pods")["spec"]["terminationGracePeriodSeconds"], 2);
 }

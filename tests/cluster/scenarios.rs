@@ -197,3 +197,27 @@ fn the_api_server_refuses_an_unknown_field_and_a_wrong_type() {
         assert!(refusal.unwrap_err().contains(&format!("steps[0].{field}")));
     }
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn two_names_of_253_characters_that_differ_only_at_the_end_both_run() {
+    let lab = Lab::new();
+    // The cuts of derived names fall on dots and hyphens.
+    let names = ["1", "2"].map(|end| format!("{}{end}", "a.b-".repeat(63)));
+    for name in &names {
+        let step = lab.measured_step("load", r#"echo '{"qps": 1}'"#);
+        let spec = json!({"steps": [step], "locks": ["shared"], "profile": name});
+        lab.apply(&lab.manifest("Scenario", name, spec));
+    }
+    for name in &names {
+        let scenario = lab.wait_for("scenarios", |it| it.name() == name && it.is_final());
+        assert_eq!(scenario.standing(), ("Succeeded", ""));
+        lab.wait_for("events", |it| {
+            it.text("/involvedObject/name") == name && it["reason"] == "RunSucceeded"
+        });
+        let report = ["report", &format!("scenario/{name}"), "-o", "csv"];
+        let report = lab.benchfold(&report).output().unwrap();
+        assert!(String::from_utf8_lossy(&report.stdout).contains("qps"));
+    }
+    assert_eq!(lab.starts().len(), 2);
+}

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use benchfold_core::{Entry, FORMAT, Position};
+use benchfold_core::{Entry, Envelope, FORMAT, Machine, Position};
+use benchfold_machine::Controller;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -126,6 +127,8 @@ pub struct EventReader<'a> {
     header: Header,
     documents: Option<Documents<'a>>,
     next: Position,
+    /// The logic that wrote the records so far.
+    logic: u32,
 }
 
 impl<'a> EventReader<'a> {
@@ -145,6 +148,7 @@ impl<'a> EventReader<'a> {
             header,
             documents: Some(documents),
             next: Position::default(),
+            logic: Controller::LOGIC,
         }
     }
 
@@ -157,12 +161,30 @@ impl<'a> EventReader<'a> {
         let Some(document) = documents.next()? else {
             return Ok(None);
         };
-        let record: Record = documents.parse(&document)?;
         let refuse = |cause| documents.error(document.line, cause);
+        let record: Record = documents.parse(&document).or_else(|error| {
+            let Ok(envelope) = documents.parse::<Envelope>(&document) else {
+                return Err(error);
+            };
+            refuse_newer(envelope.format().unwrap_or_default().into()).map_err(refuse)?;
+            Err(match self.logic > Controller::LOGIC {
+                true => refuse(format!(
+                    "the record is of a newer format: logic {} wrote it, and this is logic {}; \
+                     upgrade",
+                    self.logic,
+                    Controller::LOGIC
+                )),
+                false => error,
+            })
+        })?;
         match &record.entry {
-            Entry::Started { format, .. } => refuse_newer((*format).into()).map_err(refuse)?,
+            Entry::Started { format, logic } => {
+                refuse_newer((*format).into()).map_err(refuse)?;
+                self.logic = *logic;
+            }
             Entry::Trimmed(trimmed) => {
                 refuse_newer(trimmed.format.into()).map_err(refuse)?;
+                self.logic = trimmed.logic;
                 if self.next == Position::default() {
                     self.next = record.position;
                 }

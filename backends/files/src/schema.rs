@@ -44,7 +44,7 @@ enum Entry {
         next_id: u64,
         /// The objects that wait for a time.
         timers: Vec<(Key, Time)>,
-        /// The objects whose decisions rest on trimmed records, and cannot be verified.
+        /// The objects whose decisions may rest on trimmed records.
         partial: Vec<Key>,
     },
     /// Something was seen.

@@ -1,12 +1,14 @@
 //! The controller's view of a cluster, and its hands.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use benchfold_core::{ActionId, Backend, Batch, Input, Machine, Task, Time};
-use benchfold_events::{Action, Event, Kind, Object, Outcome, Policy};
+use benchfold_events::{Action, Event, Kind, Object, Outcome, Policy, Uid};
 use chrono::Utc;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
 
 use crate::Cluster;
 use crate::api::{Address, Resource};
@@ -44,6 +46,8 @@ pub struct KubernetesBackend<'a> {
     first_lines: FirstLines,
     lanes: Lanes,
     lookouts: Lookouts,
+    /// The last read of each pod's output.
+    reads: BTreeMap<Uid, AbortHandle>,
 }
 
 impl<'a> KubernetesBackend<'a> {
@@ -93,6 +97,7 @@ impl<'a> KubernetesBackend<'a> {
             first_lines: FirstLines::default(),
             lanes: Lanes::default(),
             lookouts: Lookouts::default(),
+            reads: BTreeMap::new(),
         }
     }
 
@@ -100,7 +105,11 @@ impl<'a> KubernetesBackend<'a> {
         self.lookouts.keep_track(event);
         match event {
             Event::Observed(Object::Pod(pod)) => self.first_lines.observe(self.cluster, pod),
-            Event::Removed { uid, .. } => self.first_lines.forget(*uid),
+            Event::Removed { uid, .. } => {
+                self.first_lines.forget(*uid);
+                // A stalled read that nobody waits for would keep others out of its lane.
+                self.reads.remove(uid).inspect(AbortHandle::abort);
+            }
             Event::Listed {
                 kind: Kind::Pod, ..
             } => self.first_lines.retain(|uid| self.warnings.knows(uid)),
@@ -141,10 +150,11 @@ where
     }
 
     fn dispatch(&mut self, Task { id, action }: Task<M>) {
-        let first_line = match &action {
-            Action::ReadOutput(request) => self.first_lines.get(request.pod.uid),
+        let pod = match &action {
+            Action::ReadOutput(request) => Some(request.pod.uid),
             _ => None,
         };
+        let first_line = pod.and_then(|pod| self.first_lines.get(pod));
         let lane = self.lanes.of(&action);
         let (api, shard) = (self.cluster.api.clone(), self.cluster.shard.clone());
         let work: BoxFuture<_> = match action {
@@ -156,11 +166,16 @@ where
         };
         // A task of its own, so that even a panic gives an answer.
         let work = self.cluster.runtime.spawn(lane.run(work));
+        if let Some(pod) = pod {
+            self.reads.retain(|_, read| !read.is_finished());
+            self.reads.insert(pod, work.abort_handle());
+        }
         let replies = self.replies.clone();
         self.cluster.runtime.spawn(async move {
-            let result = work
-                .await
-                .unwrap_or_else(|panic| Err(Fault::unknown(panic.to_string())));
+            let result = work.await.unwrap_or_else(|end| match end.is_cancelled() {
+                true => Ok(Outcome::Absent),
+                false => Err(Fault::unknown(end.to_string())),
+            });
             let _ = replies
                 .send(Arrival::Reply(id, result.unwrap_or_else(Outcome::from)))
                 .await;

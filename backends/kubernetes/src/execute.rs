@@ -23,7 +23,10 @@ pub(crate) async fn execute(
     match action {
         Action::CreateRun(new) => create(api, Kind::Run, &new).await,
         Action::CreateBenchmarkJob(new) => create(api, Kind::BenchmarkJob, &new).await,
-        Action::CreateJob(new) => create(api, Kind::Job, &new).await,
+        Action::CreateJob(new) => {
+            let address = Address::within(Kind::Job, &new.namespace);
+            post(api, Kind::Job, address, &new.job_manifest()).await
+        }
         Action::CreateAnalysis(new) => create(api, Kind::Analysis, &new).await,
         Action::CreateProfile(new) => create(api, Kind::Profile, &new).await,
         Action::CreateLock(new) => {

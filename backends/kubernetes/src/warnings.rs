@@ -70,11 +70,8 @@ mod tests {
     }
 
     fn warned(number: usize, version: usize) -> Event {
-        Event::Warned(Warning {
-            subject: uid(number),
-            version: Version(version as u64),
-            cause: Cause::default(),
-        })
+        let version = Version(version as u64);
+        Event::Warned(Warning::new(uid(number), version, Cause::default()))
     }
 
     #[test]

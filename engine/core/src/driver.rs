@@ -22,7 +22,7 @@ pub struct Driver<M: Machine> {
     next_id: u64,
     dirty: BTreeMap<M::Key, Position>,
     unanswered: BTreeMap<ActionId, (M::Key, M::Action)>,
-    /// The keys of `unanswered`, with how many actions each has there.
+    /// The keys of `unanswered`, with how many actions each has there, less those in the background.
     busy: BTreeMap<M::Key, usize>,
     wake_times: BTreeMap<M::Key, Time>,
     wake_queue: BTreeSet<(Time, M::Key)>,
@@ -178,7 +178,9 @@ impl<M: Machine> Driver<M> {
                 };
                 self.machine
                     .settle(record.at, &key, &action, outcome, &mut dirty);
-                if let Some(count) = self.busy.remove(&key).filter(|count| *count > 1) {
+                if !M::is_background(&action)
+                    && let Some(count) = self.busy.remove(&key).filter(|count| *count > 1)
+                {
                     self.busy.insert(key.clone(), count - 1);
                 }
                 dirty.mark(key);
@@ -190,6 +192,7 @@ impl<M: Machine> Driver<M> {
                 } in decisions
                 {
                     self.next_id = self.next_id.max(id.0.saturating_add(1));
+                    self.machine.expect(record.at, key, action);
                     self.expect_reply(*id, key.clone(), action.clone());
                 }
             }
@@ -199,7 +202,9 @@ impl<M: Machine> Driver<M> {
     }
 
     fn expect_reply(&mut self, id: ActionId, key: M::Key, action: M::Action) {
-        *self.busy.entry(key.clone()).or_default() += 1;
+        if !M::is_background(&action) {
+            *self.busy.entry(key.clone()).or_default() += 1;
+        }
         self.unanswered.insert(id, (key, action));
     }
 

@@ -23,7 +23,8 @@ pub trait Machine: Data + Default {
     /// upgrade from a bug.
     const LOGIC: u32;
 
-    /// A unit of planning. A key is not planned again while one of its actions is unanswered.
+    /// A unit of planning. A key is not planned again while one of its actions is unanswered,
+    /// unless that [runs in the background](Self::is_background).
     type Key: Data + Ord;
     /// Something that the backend saw.
     type Event: Data;
@@ -43,6 +44,15 @@ pub trait Machine: Data + Default {
 
     /// Folds an event in, and marks the keys that it concerns.
     fn apply(&mut self, now: Time, event: &Self::Event, dirty: &mut Dirty<Self::Key>);
+
+    /// Whether a key is planned while this action of its own is unanswered. That suits a read that
+    /// can take long. The machine must [`expect`](Self::expect) it, so as not to plan it again.
+    fn is_background(_action: &Self::Action) -> bool {
+        false
+    }
+
+    /// Folds in that `key` has planned an action, whose outcome will follow.
+    fn expect(&mut self, _now: Time, _key: &Self::Key, _action: &Self::Action) {}
 
     /// Folds in the outcome of an action that `key` planned. The driver marks `key` itself.
     fn settle(

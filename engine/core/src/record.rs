@@ -89,7 +89,7 @@ pub struct Trimmed<M: Machine> {
     pub next_id: ActionId,
     /// The keys that wait for a time.
     pub timers: Vec<(M::Key, Time)>,
-    /// The keys whose decisions rest on trimmed records, and so cannot be verified.
+    /// The keys whose decisions may rest on trimmed records, so that a replay can differ.
     pub partial: Vec<M::Key>,
 }
 
@@ -120,12 +120,10 @@ impl<M: Machine> Record<M> {
 
     /// Reads the record that was stored at `position`.
     pub fn decode(position: Position, bytes: &[u8]) -> Result<Self, LogError> {
-        let damaged = |cause: String| LogError::Damaged(format!("record {position}: {cause}"));
-        let record: Self = serde_json::from_slice(bytes).map_err(|e| damaged(e.to_string()))?;
-        match record.known_format()? {
+        match Self::read(bytes, format_args!("record {position}"))? {
             record if record.position == position => Ok(record),
-            record => Err(damaged(format!(
-                "it says that it is record {}",
+            record => Err(LogError::Damaged(format!(
+                "record {position}: it says that it is record {}",
                 record.position
             ))),
         }
@@ -133,21 +131,44 @@ impl<M: Machine> Record<M> {
 
     /// Reads a record of a recap.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, LogError> {
-        let damaged = |cause| LogError::Damaged(format!("the state at its start: {cause}"));
-        serde_json::from_slice::<Self>(bytes)
-            .map_err(damaged)?
-            .known_format()
+        Self::read(bytes, format_args!("the state at its start"))
     }
 
-    fn known_format(self) -> Result<Self, LogError> {
-        let format = match &self.entry {
+    fn read(bytes: &[u8], what: fmt::Arguments) -> Result<Self, LogError> {
+        let record: Self = serde_json::from_slice(bytes).map_err(|cause| {
+            match serde_json::from_slice::<Envelope>(bytes).map(|it| it.format()) {
+                Err(_) => LogError::Damaged(format!("{what}: {cause}")),
+                Ok(Some(format)) if format > FORMAT => LogError::NewerFormat(format),
+                // Logs check their bytes, so a whole record that does not decode is not damage.
+                Ok(_) => LogError::Unusable(format!(
+                    "{what} is of a newer format than this version reads ({cause}); upgrade"
+                )),
+            }
+        })?;
+        let format = match &record.entry {
             Entry::Started { format, .. } => *format,
             Entry::Trimmed(trimmed) => trimmed.format,
             _ => FORMAT,
         };
         match format > FORMAT {
             true => Err(LogError::NewerFormat(format)),
-            false => Ok(self),
+            false => Ok(record),
         }
+    }
+}
+
+/// What the records of every format have in common.
+#[derive(Deserialize)]
+pub struct Envelope {
+    entry: serde_json::Value,
+}
+
+impl Envelope {
+    /// The format that the record announces, if it begins a process or a trimmed log.
+    pub fn format(&self) -> Option<u32> {
+        let announced = ["started", "trimmed"]
+            .iter()
+            .find_map(|it| self.entry.get(it))?;
+        announced["format"].as_u64()?.try_into().ok()
     }
 }

@@ -29,6 +29,16 @@ pub struct Replay<M: Machine> {
     /// Where a trimmed log's own history begins.
     start: Position,
     partial: BTreeSet<M::Key>,
+    coverage: Coverage,
+}
+
+/// How many decisions a replay has made again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// Those that were compared with the log's.
+    pub checked: usize,
+    /// Those that differ, but may rest on records that were trimmed.
+    pub unverifiable: usize,
 }
 
 /// The first decision that this machine makes otherwise than the log says.
@@ -58,6 +68,7 @@ impl<M: Machine> Replay<M> {
             logic: M::LOGIC,
             start: Position::default(),
             partial: BTreeSet::new(),
+            coverage: Coverage::default(),
         }
     }
 
@@ -85,10 +96,9 @@ impl<M: Machine> Replay<M> {
         self.driver.keepsakes.clear();
     }
 
-    /// Whether [`verify`](Self::verify) can check a decision of the next record. It cannot where
-    /// the decision rests on records that were trimmed.
-    pub fn can_verify(&self, decision: &Decision<M>) -> bool {
-        self.driver.end() >= self.start && !self.partial.contains(&decision.key)
+    /// What [`verify`](Self::verify) has covered so far.
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
     }
 
     /// Folds a record in, and makes its decisions again. The replay can go on after a divergence.
@@ -108,17 +118,19 @@ impl<M: Machine> Replay<M> {
             && record.position >= self.start
         {
             let replayed = self.driver.decide(record.at);
-            let [recorded, replayed]: [Vec<_>; 2] = [recorded.clone(), replayed].map(|all| {
-                let seen = |decision| view(self.driver.machine(), decision);
-                let verifiable = all.into_iter().filter(|it| self.can_verify(it));
-                verifiable.filter_map(seen).collect()
-            });
+            self.coverage.checked += recorded.len();
+            let [mut recorded, mut replayed]: [Vec<_>; 2] =
+                [recorded.clone(), replayed].map(|all| {
+                    let seen = |decision| view(self.driver.machine(), decision);
+                    all.into_iter().filter_map(seen).collect()
+                });
+            self.excuse_partial_keys(&mut recorded, &mut replayed);
             let same = |index: &usize| {
                 let pair = recorded.get(*index).zip(replayed.get(*index));
                 // A partial key that decides otherwise shifts the ids of the rest.
                 pair.is_some_and(|(a, b)| {
                     (&a.key, &a.action) == (&b.key, &b.action)
-                        && (a.id == b.id || !self.partial.is_empty())
+                        && (a.id == b.id || self.coverage.unverifiable > 0)
                 })
             };
             if let Some(index) = (0..recorded.len().max(replayed.len())).find(|i| !same(i)) {
@@ -132,5 +144,27 @@ impl<M: Machine> Replay<M> {
         }
         self.fold(record);
         verdict
+    }
+
+    /// Takes out the decisions of each key that decides otherwise for lack of trimmed records.
+    fn excuse_partial_keys(
+        &mut self,
+        recorded: &mut Vec<Decision<M>>,
+        replayed: &mut Vec<Decision<M>>,
+    ) {
+        let keys = recorded.iter().chain(&*replayed).map(|it| &it.key);
+        let partial = keys.filter(|key| self.partial.contains(key)).cloned();
+        for key in BTreeSet::from_iter(partial) {
+            let [old, new] = [&*recorded, &*replayed].map(|all| {
+                let own = all.iter().filter(|it| it.key == key);
+                Vec::from_iter(own.map(|it| &it.action))
+            });
+            if old != new {
+                self.coverage.checked -= old.len();
+                self.coverage.unverifiable += old.len().max(new.len());
+                recorded.retain(|it| it.key != key);
+                replayed.retain(|it| it.key != key);
+            }
+        }
     }
 }

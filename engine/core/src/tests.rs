@@ -166,6 +166,36 @@ fn a_record_that_is_misplaced_unreadable_or_newer_is_refused() {
     assert!(matches!(decode(5, &started(1)), Err(LogError::Damaged(_))));
     assert!(matches!(decode(4, "{"), Err(LogError::Damaged(_))));
     assert_eq!(decode(4, &started(99)), Err(LogError::NewerFormat(99)));
+    let reshaped = started(2).replace(r#""logic":1"#, r#""logic":[1,0]"#);
+    assert_eq!(decode(4, &reshaped), Err(LogError::NewerFormat(2)));
+    let unknown = decode(4, &started(1).replace("started", "invented")).unwrap_err();
+    assert!(matches!(&unknown, LogError::Unusable(it) if it.contains("newer format")));
+}
+
+#[test]
+fn a_partial_key_is_checked_wherever_it_decides_the_same() {
+    let mut driver = Driver::<Chores>::default();
+    let trimmed = Entry::Trimmed(Box::new(Trimmed {
+        format: FORMAT,
+        logic: 1,
+        start: Position(0),
+        next_id: ActionId(0),
+        timers: Vec::new(),
+        partial: vec!['a'],
+    }));
+    let mut records = driver.start(at(0)).records;
+    records[0].entry = trimmed;
+    for (now, input) in [(1, wants('a', "x")), (2, reply(0)), (3, wants('a', "y"))] {
+        records.extend(driver.step(batch(now, [input])).records);
+    }
+    let coverage = |records: &[Record<Chores>]| {
+        let mut replay = Replay::default();
+        records.iter().for_each(|it| replay.verify(it).unwrap());
+        (replay.coverage().checked, replay.coverage().unverifiable)
+    };
+    assert_eq!(coverage(&records), (2, 0));
+    records.last_mut().unwrap().entry = Entry::Planned(Vec::new());
+    assert_eq!(coverage(&records), (1, 1));
 }
 
 /// Both the log and the backend, so that it sees the order in which they are called.

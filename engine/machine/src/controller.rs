@@ -2,11 +2,12 @@
 
 use benchfold_core::{Dirty, Machine, Plan, Recap};
 use benchfold_events::{
-    Action, Event, Kind, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid,
+    Action, Event, Kind, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::references;
+use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::state::State;
 use crate::{analysis, benchmark_job, node, profile, run, scenario};
@@ -44,8 +45,18 @@ impl Controller {
     }
 
     /// The latest warning about a Job or pod.
-    pub(crate) fn warning(&self, uid: Uid) -> Option<&benchfold_events::Cause> {
+    pub(crate) fn warning(&self, uid: Uid) -> Option<&Warning> {
         self.state.warning(uid)
+    }
+
+    /// What a look at a Scenario's triggers has to confirm, after so many changes of them. It is a
+    /// digest of its builds' names, so whoever replaces those has to replace it too.
+    pub fn doubt_of_triggers(&self, scenario: Uid, stirs: u32) -> Option<String> {
+        let Object::Scenario(scenario) = self.object(scenario)? else {
+            return None;
+        };
+        let known = scenario.status.as_ref().map_or(&[][..], |it| &it.builds);
+        Some(LookContext::of_triggers(&scenario.meta, known).doubt(stirs))
     }
 
     /// The Profile that a Run publishes into, and takes its baseline from.
@@ -55,7 +66,7 @@ impl Controller {
 }
 
 impl Machine for Controller {
-    const LOGIC: u32 = 1;
+    const LOGIC: u32 = 2;
 
     type Key = Key;
     type Event = Event;
@@ -72,6 +83,15 @@ impl Machine for Controller {
 
     fn apply(&mut self, _: Time, event: &Event, dirty: &mut Dirty<Key>) {
         self.state.apply(event, dirty);
+    }
+
+    /// An output can take half an hour to read, and a cancel or a timeout must not wait for that.
+    fn is_background(action: &Action) -> bool {
+        matches!(action, Action::ReadOutput(_))
+    }
+
+    fn expect(&mut self, now: Time, key: &Key, action: &Action) {
+        self.state.expect(now, key.uid, action);
     }
 
     fn settle(

@@ -1,10 +1,9 @@
 //! The names of what we create. They derive from the owner's UID, so a repeated create collides
 //! with itself and with nothing else.
 
-use benchfold_events::{Fingerprint, Meta, Place, Problem};
+use benchfold_events::{Fingerprint, Meta, Place, Problem, Uid, keys};
 
-/// Names become label values, and a Job's name also its pods' host name.
-const LONGEST: usize = 63;
+const LONGEST_OBJECT_NAME: usize = 253;
 /// Kubernetes adds `-INDEX-xxxxx` to a Job's name for its pods.
 const LONGEST_MADE: usize = 54;
 const DIGEST_LENGTH: usize = 5;
@@ -22,45 +21,38 @@ pub(crate) fn child(owner: &Meta, detail: &str) -> String {
     format!("{stem}-{detail}-{digest:.DIGEST_LENGTH$}")
 }
 
+/// A UID for an object whose own is not known.
+pub(crate) fn stand_in_uid(name: &str) -> Uid {
+    Uid::parse(&Fingerprint::of(name).to_string().repeat(2)).unwrap_or_default()
+}
+
 fn shorten(text: &str, most: usize) -> &str {
     text[..text.floor_char_boundary(most)].trim_end_matches(['-', '.'])
 }
 
-/// Checks a step's name.
+/// Checks a step's name, which becomes the value of a label.
 pub(crate) fn check_step(name: &str, place: &Place) -> Result<(), Problem> {
-    check(
-        name,
-        place,
-        &['-'],
-        "lower-case letters, digits and hyphens",
-    )
+    let allowed = "lower-case letters, digits and hyphens";
+    check(name, place, keys::LONGEST_LABEL, &['-'], allowed)
 }
 
-/// Checks the name of a Scenario or Run, which its descendants carry in a label.
-pub(crate) fn check_object(name: &str) -> Result<(), Problem> {
-    let place = Place::default().field("metadata").field("name");
-    check_profile(name, &place)
+/// Checks the name of an object, which becomes part of a request.
+pub(crate) fn check_object(name: &str, place: &Place) -> Result<(), Problem> {
+    let allowed = "lower-case letters, digits, hyphens and dots";
+    let mut parts = [name].into_iter().chain(name.split('.'));
+    parts.try_for_each(|part| check(part, place, LONGEST_OBJECT_NAME, &['-', '.'], allowed))
 }
 
-/// Checks the name of a Profile that we may have to create.
-pub(crate) fn check_profile(name: &str, place: &Place) -> Result<(), Problem> {
-    check(
-        name,
-        place,
-        &['-', '.'],
-        "lower-case letters, digits, hyphens and dots",
-    )
-}
-
-/// Checks the name of someone else's object, which becomes part of a request.
-pub(crate) fn check_reference(name: &str, place: &Place) -> Result<(), Problem> {
-    name.split('.').try_for_each(|part| check_step(part, place))
-}
-
-fn check(name: &str, place: &Place, joiners: &[char], allowed: &str) -> Result<(), Problem> {
-    if name.len() > LONGEST {
+fn check(
+    name: &str,
+    place: &Place,
+    longest: usize,
+    joiners: &[char],
+    allowed: &str,
+) -> Result<(), Problem> {
+    if name.len() > longest {
         return Err(place.problem(format!(
-            "the name is longer than the limit of {LONGEST} characters"
+            "the name is longer than the limit of {longest} characters"
         )));
     }
     let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c);
@@ -73,8 +65,6 @@ fn check(name: &str, place: &Place, joiners: &[char], allowed: &str) -> Result<(
 
 #[cfg(test)]
 mod tests {
-    use benchfold_events::Uid;
-
     use super::*;
 
     #[test]

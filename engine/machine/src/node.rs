@@ -4,6 +4,7 @@
 
 use benchfold_events::{Action, Claim, Kind, Marks, Node, Probe, Sight};
 
+use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::run::tuning;
 
@@ -27,6 +28,10 @@ fn is_spent(planner: &mut Planner, claim: &Claim) -> bool {
     let probe = Probe::Run(claim.run.clone());
     planner.state.is_removed(claim.uid)
         || planner
-            .look(&claim.namespace, vec![probe], claim.uid)
+            .look(
+                &claim.namespace,
+                vec![probe],
+                LookContext::Claimant(claim.uid),
+            )
             .is_ok_and(|sights| sights != [Sight::Run(claim.uid)])
 }

@@ -1,8 +1,9 @@
 //! Collects one object's plan, and holds back what has just failed.
 
 use benchfold_core::Plan;
-use benchfold_events::{Action, Fingerprint, Look, Probe, Sight, Span, Time, Uid};
+use benchfold_events::{Action, Look, Probe, Sight, Span, Time, Uid};
 
+use crate::look_context::LookContext;
 use crate::state::{Request, Setback, State};
 
 pub(crate) struct Planner<'a> {
@@ -58,10 +59,10 @@ impl<'a> Planner<'a> {
         &mut self,
         namespace: &str,
         probes: Vec<Probe>,
-        context: impl std::fmt::Debug,
+        context: LookContext,
     ) -> Result<&'a [Sight], Option<&'a Setback>> {
         let (subject, stirs) = (self.subject, self.state.stirs(self.subject));
-        let doubt = Fingerprint::of(&format!("{stirs} {context:?}")).to_string();
+        let doubt = context.doubt(stirs);
         self.state.seen(subject, &doubt).ok_or_else(|| {
             self.act(Action::Look(Box::new(Look {
                 subject,

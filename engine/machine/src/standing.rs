@@ -4,6 +4,8 @@ use benchfold_events::{Condition, ConditionKind, Phase, Reason, Standing, Time, 
 use chrono::SubsecRound;
 
 const LONGEST_MESSAGE: usize = 1024;
+/// What may be planned for a status, which leaves room for its conditions under 256 KiB.
+pub(crate) const STATUS_BUDGET_BYTES: usize = 240 * 1024;
 
 /// Where an object stands. Only work that goes well can do without a reason.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,15 +117,31 @@ pub(crate) fn bounded(message: String) -> String {
     bounded_to(message, LONGEST_MESSAGE)
 }
 
+/// A character that JSON writes as `\uXXXX` counts as those six bytes.
 pub(crate) fn bounded_to(mut message: String, bytes: usize) -> String {
-    if message.len() > bytes {
-        message.truncate(message.floor_char_boundary(bytes - '…'.len_utf8()));
+    let end_within = |bytes: usize| {
+        let mut used = 0;
+        let beyond = message.char_indices().find(|(_, c)| {
+            let is_escaped = is_escaped_by_go(*c) || *c < ' ' && !"\n\r\t".contains(*c);
+            used += if is_escaped { 6 } else { c.len_utf8() };
+            used > bytes
+        });
+        beyond.map(|(at, _)| at)
+    };
+    if let Some(end) = end_within(bytes).and_then(|_| end_within(bytes - '…'.len_utf8())) {
+        message.truncate(end);
         message.push('…');
     }
     message
 }
 
-/// What a value takes of a status, with the comma after it.
+/// What a value takes of a status as the API server stores it, with the comma after it.
 pub(crate) fn json_size(value: &impl serde::Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len() + 1)
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    let escaped = json.iter().filter(|it| is_escaped_by_go(char::from(**it)));
+    json.len() + 5 * escaped.count() + 1
+}
+
+fn is_escaped_by_go(c: char) -> bool {
+    matches!(c, '<' | '>' | '&')
 }

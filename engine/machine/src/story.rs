@@ -5,6 +5,7 @@ use benchfold_events::*;
 use serde_json::{Value, json};
 
 use crate::Controller;
+use crate::standing::json_size;
 
 /// The machine after a first list, with every request granted as it comes.
 pub(crate) struct Story {
@@ -13,6 +14,10 @@ pub(crate) struct Story {
     version: u64,
     /// What reading any output gives.
     pub(crate) output: Output,
+    /// Whether reads of output go unanswered.
+    pub(crate) is_output_stalled: bool,
+    /// The kind whose final status the API server calls too large.
+    pub(crate) too_large: Option<Kind>,
     /// What any provider answers.
     pub(crate) provider: fn(&Query) -> Outcome,
     /// What any probe shows.
@@ -40,6 +45,8 @@ impl Story {
             now,
             version: 0,
             output: Output::default(),
+            is_output_stalled: false,
+            too_large: None,
             sight: Sight::Absent,
             provider: |_| Outcome::Answered(Answer::Value(1.0)),
         };
@@ -156,6 +163,10 @@ impl Story {
         self.finish(0)
     }
 
+    pub(crate) fn warn(&mut self, warning: Warning) -> Vec<String> {
+        self.given(vec![Event::Warned(warning)])
+    }
+
     pub(crate) fn allow(&mut self, policy: Policy) -> Vec<String> {
         self.given(vec![Event::Configured(policy)])
     }
@@ -193,8 +204,10 @@ impl Story {
             }
             done.extend(tasks.iter().map(|task| describe(&task.action)));
             assert!(done.len() < 100, "it never rests: {done:?}");
+            let is_stalled = self.is_output_stalled;
             inputs = tasks
                 .into_iter()
+                .filter(|task| !(is_stalled && matches!(task.action, Action::ReadOutput(_))))
                 .map(|Task { id, action }| Input::Reply(id, self.grant(action)))
                 .collect();
         }
@@ -260,7 +273,18 @@ impl Story {
             }
             Action::Announce(_) | Action::Post(_) => return Outcome::Accepted,
             Action::Query(query) => return (self.provider)(&query),
+            Action::WriteStatus(target, status)
+                if self.too_large == Some(target.kind) && status.standing().phase.is_final() =>
+            {
+                return Outcome::Refused(Refusal::Invalid, "request is too large".into());
+            }
             Action::WriteStatus(target, status) => {
+                let bytes = json_size(&status);
+                assert!(
+                    bytes < 256 * 1024,
+                    "a {}'s status has {bytes} bytes",
+                    target.kind
+                );
                 let mut object = known(&target);
                 object.set_status(status);
                 object

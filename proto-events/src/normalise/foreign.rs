@@ -5,14 +5,15 @@ use serde_json::Value;
 use super::workload::condition;
 use super::{LONGEST_MESSAGE_BYTES, bounded, items, meta, text, time};
 use crate::{
-    Build, Cause, Found, Job, JobEnd, Parameters, Rule, Rules, Sight, Source, Trigger, keys,
+    Build, Cause, Found, Job, JobEnd, NoBuild, Parameters, Rule, Rules, Sight, Source, Trigger,
+    keys,
 };
 
 impl Trigger {
     /// What its source offers, given the object of that name or, for a BuildConfig, all Builds.
     pub fn sight(&self, manifests: &[Value]) -> Sight {
         let found = match (self.kind, manifests.first()) {
-            (Source::BuildConfig, _) => latest_build(manifests),
+            (Source::BuildConfig, _) => latest_build(manifests).map_err(NoBuild::from),
             (_, None) => return Sight::Absent,
             (Source::ConfigMap, Some(it)) => self.value_in(it).map(|it| (it.clone(), it, None)),
             (_, Some(it)) => self.image_of(it).map(|it| (it.clone(), it, None)),
@@ -27,32 +28,30 @@ impl Trigger {
                 })
             }
             Ok(_) => Sight::Unready {
-                cause: format!("has a value longer than {LONGEST_MESSAGE_BYTES} bytes"),
+                cause: format!("has a value longer than {LONGEST_MESSAGE_BYTES} bytes").into(),
             },
-            Err(cause) => Sight::Unready {
-                cause: bounded(&cause),
-            },
+            Err(cause) => Sight::Unready { cause },
         }
     }
 
     /// As in `ConfigMap builds`.
     pub fn source(&self) -> String {
-        format!("{:?} {}", self.kind, self.name)
+        format!("{} {}", self.kind, self.name)
     }
 
     /// `kubectl create configmap --from-file` keeps a file's last line break, and its mark.
-    fn value_in(&self, config_map: &Value) -> Result<String, String> {
+    fn value_in(&self, config_map: &Value) -> Result<String, NoBuild> {
         let key = self.key.as_deref().unwrap_or(self.parameter());
         match text(&config_map["data"][key])
             .trim_start_matches('\u{feff}')
             .trim()
         {
-            "" => Err(format!("has no value under the key `{key}`")),
+            "" => Err(format!("has no value under the key `{key}`").into()),
             value => Ok(value.to_owned()),
         }
     }
 
-    fn image_of(&self, workload: &Value) -> Result<String, String> {
+    fn image_of(&self, workload: &Value) -> Result<String, NoBuild> {
         let (spec, status) = (&workload["spec"], &workload["status"]);
         let container = items(&spec["template"]["spec"]["containers"]).find(|it| {
             self.container
@@ -67,9 +66,9 @@ impl Trigger {
             >= workload["metadata"]["generation"].as_u64()
             && counts.iter().all(|count| status[count] == wanted);
         match wanted {
-            0 => Err("is scaled to zero".to_owned()),
+            0 => Err("is scaled to zero".to_owned().into()),
             _ if has_rolled_out => Ok(text(&container["image"]).to_owned()),
-            _ => Err(Sight::ROLLING_OUT.to_owned()),
+            _ => Err(NoBuild::RollingOut),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use benchfold_core::{Decision, Divergence, Entry, Machine, Position, Replay, Time};
+use benchfold_core::{Decision, Divergence, Machine, Position, Replay, Time};
 use benchfold_files::Header;
 use benchfold_machine::Controller;
 use serde::Serialize;
@@ -19,7 +19,7 @@ pub(super) struct Verification {
     result: Finding,
     /// How many of the log's decisions were made again.
     decisions: usize,
-    /// How many more rest on records that were trimmed.
+    /// How many more differ, but may rest on records that were trimmed.
     unverifiable: usize,
     /// The first of those that are as grave as `result`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,10 +27,12 @@ pub(super) struct Verification {
 }
 
 /// From harmless to grave.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 enum Finding {
     #[default]
     Verified,
+    /// Only decisions that may rest on trimmed records are different.
+    Incomplete,
     /// Only decisions that another version of the logic made are different.
     OtherLogic,
     Diverged,
@@ -64,12 +66,13 @@ impl Verification {
         record: &Record,
         header: &Header,
     ) {
-        if let Entry::Planned(decisions) = &record.entry {
-            let checked = decisions.iter().filter(|it| replay.can_verify(it)).count();
-            self.decisions += checked;
-            self.unverifiable += decisions.len() - checked;
+        let verified = benchfold_files::verify(replay, record, header);
+        let coverage = replay.coverage();
+        (self.decisions, self.unverifiable) = (coverage.checked, coverage.unverifiable);
+        if self.unverifiable > 0 {
+            self.result = self.result.max(Finding::Incomplete);
         }
-        let Err(divergence) = benchfold_files::verify(replay, record, header) else {
+        let Err(divergence) = verified else {
             return;
         };
         let finding = if divergence.recorded_logic == Controller::LOGIC {
@@ -87,7 +90,7 @@ impl Verification {
     pub(super) fn exit(&self) -> Exit {
         match self.result {
             Finding::Verified => Exit::Success,
-            Finding::OtherLogic => Exit::Inconclusive,
+            Finding::Incomplete | Finding::OtherLogic => Exit::Inconclusive,
             Finding::Diverged => Exit::Finding,
         }
     }
@@ -130,7 +133,10 @@ impl Display for Verification {
             );
         }
         let Some(difference) = &self.difference else {
-            return write!(f, "Verified: {checked}, and none differs.");
+            return match self.result {
+                Finding::Verified => write!(f, "Verified: {checked}, and none differs."),
+                _ => write!(f, "Not verified: {checked}. None of those checked differs."),
+            };
         };
         let (recorded, ours) = (difference.recorded_logic, difference.replayed_logic);
         if self.result == Finding::Diverged {

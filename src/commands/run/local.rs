@@ -27,7 +27,7 @@ pub(super) fn run(
     for item in items {
         let checked = match &item.work {
             Work::Scenario { spec, experiment } => {
-                preflight.scenario(spec, experiment.preview(&item.meta()))
+                preflight.scenario(spec, experiment.preview_each(&item.meta()))
             }
             Work::BenchmarkJob { job, .. } => preflight.job(job),
         };

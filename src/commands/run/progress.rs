@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason};
+use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Unit};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::subject::Subject;
@@ -121,11 +121,11 @@ impl Progress {
 
     fn show_end(&self, job: &BenchmarkJob) {
         let Some(status) = &job.status else { return };
-        let duration = status.metrics.iter().find(|it| it.name == Metric::DURATION);
+        let duration = status.metrics.get(Metric::DURATION);
         let how = match (status.standing.phase, &self.screen, duration) {
             (Phase::Succeeded | Phase::Cancelled, Screen::Live(_), _) => return,
             (Phase::Succeeded, _, Some(took)) => {
-                format!("succeeded in {}", Quantity::new(took.value, &took.unit))
+                format!("succeeded in {}", Quantity::new(took, &Unit::seconds()))
             }
             (Phase::Succeeded, _, None) => status.standing.message.clone(),
             _ => explain(&status.standing),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{
     BenchmarkJob, BenchmarkJobSpec, Indexes, Kind, Meta, Metric, Output, Phase, Place, Problem,
-    Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode, keys,
+    Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
 };
 use benchfold_formats::{Manifest, ManifestFile, OutputReader};
 use benchfold_machine::combine_pods;
@@ -12,6 +12,7 @@ use benchfold_machine::combine_pods;
 use crate::exit::{Exit, Failure};
 use crate::input::in_file;
 use crate::output;
+use crate::report::scenario_name;
 
 /// By BenchmarkJob, Job and pod index.
 pub(super) type Outputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
@@ -37,7 +38,7 @@ pub(super) fn changes_in(
             .filter(|it| it.kind == Kind::Scenario),
     );
     if scenarios.len() > 1 {
-        scenarios.retain(|it| run.label(keys::SCENARIO) == Some(&it.name));
+        scenarios.retain(|it| scenario_name(run) == it.name);
         if scenarios.len() != 1 {
             return Err(Failure::bad_input(format!(
                 "{file}: cannot tell which of its Scenarios is that of Run {}; leave only one",
@@ -141,7 +142,9 @@ pub(super) fn apply(
         let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
         let exited_well = status.standing.phase == Phase::Succeeded
             || status.standing.reason == Some(Reason::NoResult);
-        let Some((place, results)) = changed.filter(|_| exited_well) else {
+        // Its tool objected to what it measured, and no parser changes that.
+        let has_objected = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
+        let Some((place, results)) = changed.filter(|_| exited_well || has_objected) else {
             continue;
         };
         let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
@@ -154,10 +157,15 @@ pub(super) fn apply(
             });
         }
         parsed.insert(place.index, place.index);
-        (status.metrics).retain(|metric| metric.name == Metric::DURATION);
-        match sample(spec, &stored, results) {
-            Ok(metrics) => {
-                status.metrics.splice(..0, metrics);
+        let mut duration = Vec::from(status.metrics.clone());
+        duration.retain(|metric| metric.name == Metric::DURATION);
+        let sample = sample(spec, &stored, results, has_objected);
+        status.metrics = [sample.clone().unwrap_or_default(), duration]
+            .concat()
+            .into();
+        match sample {
+            Ok(_) if has_objected => {}
+            Ok(_) => {
                 status.standing.phase = Phase::Succeeded;
                 let progress = &mut run_status.progress;
                 progress.succeeded.insert(place.index, place.index);
@@ -175,6 +183,9 @@ pub(super) fn apply(
     if !changes.is_empty() && parsed.count() == 0 {
         return Err(no_output());
     }
+    // What the status kept of these jobs would stand in place of their new metrics.
+    let tables = &mut run_status.summary.kept_samples;
+    tables.retain(|table| !table.jobs.iter().any(|job| parsed.contains(job)));
     let results = &mut run_status.summary.results;
     let mut replaced = results.extract_if(.., |it| changes.contains_key(&it.step));
     // A trimmed log may have lost some jobs altogether.
@@ -188,12 +199,17 @@ fn sample(
     spec: &BenchmarkJobSpec,
     pods: &[&Output],
     results: &Results,
+    has_objected: bool,
 ) -> Result<Vec<Metric>, String> {
-    let metrics = |stored: &&Output| match &stored.no_result {
+    let metrics = |stored: &&Output| {
         // The controller saw all of the output, and the log keeps only its end.
-        None if parses_alike(&spec.results, results) => Ok(stored.metrics.clone()),
-        Some(cause) if parses_alike(&spec.results, results) => Err(cause.clone()),
-        _ => parse(stored, results),
+        let output = match parses_alike(&spec.results, results) {
+            true => Output::clone(stored),
+            false => parse(stored, results),
+        };
+        let is_measured = has_objected && !output.metrics.is_empty();
+        let cause = output.no_result.filter(|_| !is_measured);
+        cause.map_or(Ok(output.metrics), Err)
     };
     let pods = pods.iter().map(metrics).collect::<Result<_, _>>()?;
     let results = results.clone();
@@ -206,16 +222,15 @@ fn sample(
     )
 }
 
-fn parse(stored: &Output, results: &Results) -> Result<Vec<Metric>, String> {
+fn parse(stored: &Output, results: &Results) -> Output {
     let mut reader = OutputReader::new(results);
     reader.feed(stored.text.as_bytes());
-    let parsed = reader.finish(!stored.cut);
-    match parsed.no_result {
-        Some(_) if stored.cut => Err(format!(
+    let mut parsed = reader.finish(!stored.cut);
+    if let Some(cause) = parsed.no_result.as_mut().filter(|_| stored.cut) {
+        *cause = format!(
             "the log keeps at most the last {} KiB of an output, and none if it is not captured",
             Output::KEPT_BYTES / 1024
-        )),
-        Some(cause) => Err(cause),
-        None => Ok(parsed.metrics),
+        );
     }
+    parsed
 }

@@ -14,7 +14,7 @@ use crate::Sandbox;
 const SHOWN: &str = "apiVersion axis completionMode container cron definition doubt expect
     fingerprint frozenSpec id job jobs kind kinds locks metric name namespace node nodes objective
     of parameter plural profile provider rerun revision run scenario source step timeZone tuned unit
-    accepted";
+    accepted create lostJob queryId seen surveyed";
 
 struct Random(u64, u64);
 
@@ -81,7 +81,16 @@ impl Maker<'_> {
             (Some("object"), _) => match schema["properties"].as_object() {
                 Some(all) => (all.iter().map(|(name, it)| (name, self.make(it, name)))).collect(),
                 None => {
-                    json!({self.marker("key"): self.make(&schema["additionalProperties"], field)})
+                    let (key, value) = match (field, schema["patternProperties"].as_object()) {
+                        (_, Some(by_index)) => ("1".to_owned(), by_index.values().next().unwrap()),
+                        ("reads" | "readings", _) => (
+                            self.random.marker().repeat(2),
+                            &schema["additionalProperties"],
+                        ),
+                        ("answers", _) => (self.marker("id"), &schema["additionalProperties"]),
+                        _ => (self.marker("key"), &schema["additionalProperties"]),
+                    };
+                    json!({key: self.make(value, field)})
                 }
             },
             _ => {

@@ -30,6 +30,8 @@ pub(crate) enum Treatment {
     LoseReply,
     /// The connection is closed without an answer.
     HangUp,
+    /// The proxy answers with a line of output a second, for as long as anyone reads.
+    Trickle,
 }
 
 type Rule = Arc<dyn Fn(&mut Request) -> Treatment + Send + Sync>;
@@ -153,6 +155,13 @@ fn serve(mut client: &TcpStream, rule: &Rule, shared: &Mutex<Shared>) -> io::Res
     let (code, headers) = match rule(&mut request) {
         Treatment::Pass => return request.forward(&mut client),
         Treatment::HangUp => return Ok(()),
+        Treatment::Trickle => {
+            write!(client, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+            loop {
+                writeln!(client, "2026-01-01T00:00:00.000000000Z more")?;
+                thread::sleep(std::time::Duration::from_secs(1));
+            }
+        }
         Treatment::Fail(code) => (code, String::new()),
         Treatment::Throttle(seconds) => (429, format!("retry-after: {seconds}\r\n")),
         Treatment::LoseReply => {

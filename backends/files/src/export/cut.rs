@@ -104,7 +104,9 @@ pub(super) fn is_of_run(object: &Object, run: &str) -> bool {
         Kind::Run => Some(meta.name.as_str()),
         _ => meta.label(keys::RUN).or(owner.map(|it| it.name.as_str())),
     };
-    run.split_once('/') == name.map(|name| (meta.namespace.as_str(), name))
+    run.split_once('/').is_some_and(|(namespace, run)| {
+        namespace == meta.namespace && name.map(keys::label_value) == Some(keys::label_value(run))
+    })
 }
 
 impl Cut {
@@ -130,7 +132,7 @@ impl Cut {
                 None
             }
             Entry::Event(Event::Warned(warning)) if !is_held(warning.subject) => None,
-            Entry::Event(Event::Stirred(uid)) if !is_held(*uid) => None,
+            Entry::Event(Event::Stirred(uid) | Event::Noted(uid, _)) if !is_held(*uid) => None,
             Entry::Event(Event::Invalid { .. }) => None,
             // The Scenario's action made the Run, and only that is of interest.
             Entry::Reply { to, outcome } if part.unanswered(*to).is_none() => match outcome {

@@ -6,7 +6,7 @@ mod verify;
 use std::collections::BTreeMap;
 
 use benchfold_core::{Decision, Entry, Machine, Position, Replay};
-use benchfold_events::Action;
+use benchfold_events::{Action, Event};
 use benchfold_machine::Controller;
 use serde_json::json;
 
@@ -118,6 +118,14 @@ impl Export {
         };
         if let Some(hider) = &mut self.hider {
             let machine = self.exported.driver().machine();
+            if let Entry::Event(Event::Noted(uid, notes)) = &mut kept.entry
+                && let Some((doubt, _)) = &mut notes.seen
+                && let [Some(real), Some(shown)] = [self.original.driver().machine(), machine]
+                    .map(|it| it.doubt_of_triggers(*uid, notes.stirs))
+                && *doubt == real
+            {
+                *doubt = shown;
+            }
             let wrong = divergence.and_then(|it| it.recorded);
             kept = hide(hider, kept, machine, wrong.as_ref())
                 .ok_or_else(|| format!("cannot hide the values in record {position}"))?;

@@ -118,10 +118,9 @@ impl Hider {
         let entries = value.as_object().into_iter().flatten();
         *value = match (rule, self.messages.get(text)) {
             (Rule::Keep | Rule::ParameterName, _) => return,
-            (Rule::Hide | Rule::Phrases, _) if words::is_fixed(text.trim()) => text.trim().into(),
-            (Rule::Hide | Rule::Phrases | Rule::Indicator, Some(known)) => json!(known),
+            (Rule::Hide, _) if words::is_fixed(text.trim()) => text.trim().into(),
+            (Rule::Hide | Rule::Indicator, Some(known)) => json!(known),
             (Rule::Hide, _) => HIDDEN.into(),
-            (Rule::Phrases, _) => words::phrases(text).into(),
             (Rule::Problem, _) => words::problem(text).into(),
             (Rule::Replace(valid), _) => valid.into(),
             (Rule::StandIn, _) => self.stand_in(&as_text(value)).into(),
@@ -217,11 +216,12 @@ impl Hider {
 /// text, and lists that are cut to a number of bytes.
 pub(crate) fn outline(action: &Action) -> Value {
     fn strip(value: &mut Value) {
-        const CHANGED: [&str; 7] = [
+        const CHANGED: [&str; 8] = [
             "best",
             "checks",
             "doubt",
             "history",
+            "keptSamples",
             "results",
             "resultsTruncated",
             "updateTime",

@@ -15,8 +15,6 @@ pub(super) enum Rule {
     StandIn,
     /// It must stay valid, so it becomes this.
     Replace(&'static str),
-    /// The machine looks for a few phrases in it.
-    Phrases,
     Parameters,
     ParameterName,
     Labels,
@@ -37,18 +35,20 @@ const PLACES: &[(Rule, &str)] = &[
         Rule::Keep,
         "Duration Fingerprint Indexes Quantity Reduce Unit AnalysisSpec.definition Attempt.job
         Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestOf.metric BestOf.step
-        Check.metric Check.step Claim.namespace Claim.run Container.name CustomKind.apiVersion
-        CustomKind.kind CustomKind.plural CustomResource.plural Found.source Indicator.provider
-        IndicatorStatus.source JobSpec.completionMode LatestRun.jobs LatestRun.name Look.doubt
-        Look.namespace Meta.name Meta.namespace Metric.name MetricResult.metric MetricResult.nodes
-        MetricResult.step New.name New.namespace Notice.name Objective.metric Objective.name
+        Check.metric Check.step Claim.namespace Claim.run Column.name Container.name
+        CustomKind.apiVersion CustomKind.kind CustomKind.plural CustomResource.plural Found.source
+        Indicator.provider IndicatorStatus.source JobSpec.completionMode LatestRun.jobs
+        LatestRun.name Look.doubt Look.namespace Meta.name Meta.namespace Metric.name
+        MetricResult.metric MetricResult.nodes MetricResult.step New.name New.namespace
+        Notes.lostJob Notes.seen Notes.surveyed Notice.name Objective.metric Objective.name
         Objective.provider Objective.step ObjectiveResult.metric ObjectiveResult.name
         ObjectiveResult.step OutputRequest.container Owner.name Placement.step Pod.node Point.run
         Policy.kinds Post.namespace Post.run Post.scenario Probe.run Probe.tuned
-        ProfileStatus.accepted Progress.jobs Publisher.source Query.namespace QueryStatus.objective
-        Results.expect ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone
-        ScheduleStatus.of Step.container Step.name Survey.doubt Survey.namespace Target.name
-        Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
+        ProfileStatus.accepted Progress.jobs Publisher.source Query.namespace
+        QueryStatus.objective RequestKey.create Results.expect SampleTable.nodes
+        ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone ScheduleStatus.of
+        Step.container Step.name Survey.doubt Survey.namespace Target.name Target.namespace
+        TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
     ),
     (
         Rule::StandIn,
@@ -60,10 +60,6 @@ const PLACES: &[(Rule, &str)] = &[
     (Rule::Replace("(?<hidden>)"), "Pattern.pattern"),
     (Rule::Replace("http://hidden"), "ProviderSpec.url"),
     (Rule::Replace(".hidden"), "Rule.field"),
-    (
-        Rule::Phrases,
-        "BenchmarkJobStatus.message Cause.message Cause.reason",
-    ),
     (Rule::Parameters, "Parameters"),
     (Rule::ParameterName, "Axis.name Trigger.parameter"),
     (
@@ -79,14 +75,22 @@ const PLACES: &[(Rule, &str)] = &[
     (Rule::Query, "Indicator.query Objective.query"),
     (
         Rule::Indicator,
-        "Indicator.name IndicatorStatus.name Query.id",
+        "Indicator.name IndicatorStatus.name Query.id RequestKey.queryId",
     ),
     (
         Rule::Image,
-        "BenchmarkJobStatus.images Container.image MetricResult.images",
+        "BenchmarkJobStatus.images Container.image MetricResult.images SampleTable.images",
     ),
     (Rule::Rerun, "Request.rerun"),
     (Rule::Problem, "Spec.invalid"),
+];
+
+/// The maps whose keys do not become stand-ins.
+const KEYS: [(Place, Rule); 4] = [
+    (("Notes", "answers"), Rule::Indicator),
+    (("Notes", "departed"), Rule::Keep),
+    (("Notes", "readings"), Rule::Keep),
+    (("Notes", "reads"), Rule::Keep),
 ];
 
 pub(super) static TYPES: LazyLock<Value> = LazyLock::new(|| crate::schema()["$defs"].take());
@@ -117,8 +121,8 @@ struct Shape {
     fields: HashMap<&'static str, Shape>,
     /// One for a list, or one for each part of a tuple.
     items: Vec<Shape>,
-    /// Of a map.
-    values: Option<Box<Shape>>,
+    /// Of a map, with the rule for its keys.
+    values: Option<(Rule, Box<Shape>)>,
 }
 
 impl Shape {
@@ -139,11 +143,15 @@ impl Shape {
         }
         let items = list("prefixItems").chain(schema.get("items"));
         self.items.extend(items.map(|it| of(it, place)));
-        if let Some(values) = schema
+        let by_pattern = schema["patternProperties"].as_object();
+        let by_pattern = by_pattern.and_then(|it| it.values().next());
+        let values = schema
             .get("additionalProperties")
-            .filter(|it| **it != false)
-        {
-            self.values = Some(Box::new(of(values, place)));
+            .filter(|it| **it != false);
+        if let Some(values) = values.or(by_pattern) {
+            let keys = KEYS.iter().find(|(known, _)| *known == place);
+            let keys = keys.map_or(Rule::StandIn, |(_, rule)| *rule);
+            self.values = Some((keys, Box::new(of(values, place))));
         }
         let narrowing = ["$ref", "oneOf", "anyOf", "allOf", "const", "enum"];
         let is_text = narrowing.iter().all(|it| schema.get(it).is_none())
@@ -171,9 +179,12 @@ impl Shape {
             (value, Some(rule)) => visit(rule, value),
             (Value::Object(map), None) => {
                 for (key, mut value) in std::mem::take(map) {
+                    let Some((keys, values)) = &self.values else {
+                        return;
+                    };
                     let mut key = Value::from(key);
-                    visit(Rule::StandIn, &mut key);
-                    self.values.iter().for_each(|it| it.walk(&mut value, visit));
+                    visit(*keys, &mut key);
+                    values.walk(&mut value, visit);
                     map.insert(key.as_str().unwrap_or_default().to_owned(), value);
                 }
             }

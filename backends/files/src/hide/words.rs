@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use benchfold_events::{Sight, Tuning, keys};
-use regex::Regex;
+use benchfold_events::{Tuning, keys};
 
 use super::HIDDEN;
 use super::places::TYPES;
@@ -13,34 +12,28 @@ use super::places::TYPES;
 const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating
     ContainerStatusUnknown CrashLoopBackOff CreateContainerConfigError CreateContainerError
     DeadlineExceeded DeletionByPodGC DeletionByTaintManager ErrImageNeverPull ErrImagePull Evicted
-    EvictionByEvictionAPI FailedCreate FailedMount ImagePullBackOff InvalidImageName NodeAffinity
-    NodeLost NodeShutdown OutOfcpu OutOfmemory OutOfpods PodFailurePolicy PodInitializing
-    PreemptionByScheduler Preempting RegistryUnavailable RunContainerError SchedulingGated
-    StartError Terminated TerminationByKubelet UnexpectedAdmissionError Unknown foregroundDeletion
-    orphan RunCancelled RunFailed RunSkipped RunStarted RunSucceeded VerdictFailed base head true
-    false";
+    EvictionByEvictionAPI FailedCreate FailedMount ImageInspectError ImagePullBackOff
+    InvalidImageName NodeAffinity NodeLost NodeShutdown OutOfcpu OutOfmemory OutOfpods
+    PodFailurePolicy PodInitializing PreemptionByScheduler Preempting RegistryUnavailable
+    RunContainerError SchedulingGated StartError Terminated TerminationByKubelet
+    UnexpectedAdmissionError Unknown foregroundDeletion orphan RunCancelled RunFailed RunSkipped
+    RunStarted RunSucceeded VerdictFailed base head true false";
 
 pub(super) fn is_fixed(text: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let enums = ["Kind", "Phase", "Reason", "Stop"].map(|it| TYPES[it]["oneOf"].as_array());
+        let enums = ["Kind", "NoBuild", "Phase", "Reason", "Stop"];
+        let enums = enums.map(|it| {
+            TYPES[it]["oneOf"]
+                .as_array()
+                .or(TYPES[it]["anyOf"].as_array())
+        });
         let variants = enums.into_iter().flatten().flatten();
         (variants.filter_map(|it| it["const"].as_str()))
             .chain(OTHERS.split_whitespace())
-            .chain([Sight::ROLLING_OUT, Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
+            .chain([Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
             .collect()
     });
     text.is_empty() || WORDS.contains(text)
-}
-
-/// Hides all of a message but the phrases by which the machine tells what it means.
-pub(super) fn phrases(message: &str) -> String {
-    static PHRASES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("^Job [a-z0-9-]+ cannot create its pod|quota|not found|Image").expect("valid")
-    });
-    let mut found: Vec<_> = PHRASES.find_iter(message).map(|it| it.as_str()).collect();
-    found.dedup();
-    found.push(HIDDEN);
-    found.join(" ")
 }
 
 /// Hides all of `PLACE: CAUSE` but the start of the place, as far as it names our own fields.

@@ -62,12 +62,14 @@ impl From<Metric> for Measured {
     }
 }
 
-/// Why a parser gives no measurement.
+/// Why an output is no success.
 struct NoResult {
     /// In our own words alone.
     cause: String,
     /// A piece of the output, which is shown only if output may be captured.
     quote: Option<String>,
+    /// What the tool measured, if all that is wrong is that this fails a threshold of its own.
+    measured: Vec<Measured>,
 }
 
 impl OutputReader {
@@ -116,7 +118,7 @@ impl OutputReader {
             return Ok(Vec::new());
         };
         self.prefixes.flush(|text| format.feed(text));
-        let mut measured = match (self.source, self.message_bytes) {
+        let mut parsed = match (self.source, self.message_bytes) {
             (ResultSource::Output, _) => format.finish(whole),
             (_, 0) => Err(NoResult::new(
                 "the container left no termination message; write the result to the file at its \
@@ -130,15 +132,16 @@ impl OutputReader {
                 cause: format!("in the termination message: {}", why.cause),
                 ..why
             }),
-        }?;
-        for Measured { metric, .. } in &mut measured {
+        };
+        let (Ok(measured) | Err(NoResult { measured, .. })) = &mut parsed;
+        for Measured { metric, .. } in measured.iter_mut() {
             let rules = self.combine.iter();
             let rules = rules.filter(|(pattern, _)| is_like(&metric.name, pattern));
             let closest =
                 rules.max_by_key(|(pattern, _)| (**pattern == metric.name, pattern.len()));
             metric.combine = closest.map_or(metric.combine, |(_, combine)| *combine);
         }
-        within_limits(measured)
+        within_limits(measured).and(parsed)
     }
 
     /// What the output held. `whole` is false if its start was lost to log rotation.
@@ -148,12 +151,15 @@ impl OutputReader {
         let (text, cut) = self
             .tail
             .map_or((String::new(), self.bytes_read > 0), Tail::finish);
-        let (metrics, no_result) = match parsed {
-            Ok(all) => (all.into_iter().map(|it| it.metric).collect(), None),
-            Err(why) => (Vec::new(), Some(why.message(captures))),
+        let (measured, no_result) = match parsed {
+            Ok(all) => (all, None),
+            Err(mut why) => (
+                std::mem::take(&mut why.measured),
+                Some(why.message(captures)),
+            ),
         };
         Output {
-            metrics,
+            metrics: measured.into_iter().map(|it| it.metric).collect(),
             no_result,
             text,
             cut: cut || !whole,
@@ -177,7 +183,7 @@ fn is_like(name: &str, pattern: &str) -> bool {
 }
 
 /// The rules for the metrics of every parser.
-fn within_limits(metrics: Vec<Measured>) -> Result<Vec<Measured>, NoResult> {
+fn within_limits(metrics: &[Measured]) -> Result<(), NoResult> {
     if metrics.len() > Metric::MOST {
         return Err(NoResult::new(format!(
             "the result has more than {} numbers; print only those that matter",
@@ -197,7 +203,7 @@ fn within_limits(metrics: Vec<Measured>) -> Result<Vec<Measured>, NoResult> {
         };
         return Err(NoResult::new(format!("a metric {cause}")).quoting(name));
     }
-    Ok(metrics)
+    Ok(())
 }
 
 impl NoResult {
@@ -207,6 +213,7 @@ impl NoResult {
         Self {
             cause: cause.into(),
             quote: None,
+            measured: Vec::new(),
         }
     }
 

@@ -70,7 +70,7 @@ pub(super) async fn to_its_end(
 }
 
 fn below(run: &Target, kind: Kind) -> Address {
-    let selector = format!("{}={}", keys::RUN, run.name);
+    let selector = format!("{}={}", keys::RUN, keys::label_value(&run.name));
     Address::within(kind, &run.namespace).with("labelSelector", selector)
 }
 

@@ -55,11 +55,8 @@ impl Cluster {
     /// Reports a Warning Event about a Job or a pod.
     pub fn warn(&mut self, subject: Uid, cause: Cause) {
         self.last_warning.0 += 1;
-        self.events.push(Event::Warned(Warning {
-            subject,
-            version: self.last_warning,
-            cause,
-        }));
+        let warning = Warning::new(subject, self.last_warning, cause);
+        self.events.push(Event::Warned(warning));
     }
 
     pub(super) fn control_job(&mut self, now: Time, uid: Uid) {
@@ -180,7 +177,9 @@ impl Cluster {
         let pod = self.insert(now, Object::Pod(Box::new(pod))).meta().uid;
         let template = spec.template.clone();
         let grace = written["spec"]["terminationGracePeriodSeconds"].as_u64();
-        let grace = grace.map_or(30, |seconds| seconds.try_into().unwrap_or(u32::MAX));
+        let grace = grace.map_or(JobSpec::GRACE_SECONDS, |seconds| {
+            seconds.try_into().unwrap_or(u32::MAX)
+        });
         self.default_graces.insert(pod, grace);
         self.orders.push(Order::Start { pod, template });
     }

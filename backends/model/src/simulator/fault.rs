@@ -44,6 +44,7 @@ macro_rules! faults {
 // The order matters: each `Source` is a run of this list.
 faults! {
     Error "error" Chance(8), "The measured container exits with 1";
+    MissedThreshold "missed-threshold" Chance(5), "The tool gives its whole result, and exits with 99";
     InitError "init-error" Chance(3), "An init container exits with 1";
     OutOfMemory "out-of-memory" Chance(4), "The measured container runs out of memory";
     Hang "hang" Chance(6), "The measured container never ends, or a service is never ready";
@@ -58,6 +59,7 @@ faults! {
     Preemption "preemption" Chance(6), "The scheduler preempts a running pod";
     SlowStop "slow-stop" Chance(20), "A node is slow to stop a deleted pod";
     LostOutput "lost-output" Chance(4), "A container's output is gone before it is read";
+    SlowOutput "slow-output" Chance(6), "A container's output takes up to half an hour to read";
     NameTaken "name-taken" Chance(5), "A stranger's Job has the name that is needed";
     Queueing "queueing" Chance(10), "A queueing system holds a new Job for a while";
     Suspension "suspension" Strike, "A queueing system suspends a running Job for a while";

@@ -16,6 +16,8 @@ mod properties;
 mod provider;
 mod requests;
 #[cfg(test)]
+mod samples;
+#[cfg(test)]
 mod scale;
 mod strikes;
 #[cfg(test)]

@@ -176,6 +176,7 @@ impl World {
             mark: (self.random.next() >> 24) as f64,
             fate: self.first_to_befall([
                 Fault::Error,
+                Fault::MissedThreshold,
                 Fault::InitError,
                 Fault::OutOfMemory,
                 Fault::Hang,
@@ -221,6 +222,7 @@ impl World {
                 life.tuned = life.tuned.min(self.is_tuned_for(&life));
                 let (code, reason) = match life.fate {
                     Some(Fault::Error) => (1, "Error"),
+                    Some(Fault::MissedThreshold) => (99, "Error"),
                     Some(Fault::OutOfMemory) => (137, "OOMKilled"),
                     _ => (0, "Completed"),
                 };
@@ -353,7 +355,8 @@ impl World {
             return Outcome::Absent;
         };
         let mut output = Output::default();
-        if request.results.parser.is_some() && life.fate == Some(Fault::NoResult) {
+        let gave_none = matches!(life.fate, Some(Fault::NoResult | Fault::Error));
+        if request.results.parser.is_some() && gave_none {
             output.no_result = Some("the output holds no result".to_owned());
         } else if request.results.parser.is_some() {
             let expected = request.results.expect.iter().map(String::as_str);

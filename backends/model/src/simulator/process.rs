@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_core::{Backend, Batch, Input, Log, LogError, Position, Runner, Scan, Task};
+use benchfold_core::{
+    ActionId, Backend, Batch, Input, Log, LogError, Position, Runner, Scan, Task,
+};
 use benchfold_events::{Event, Kind, Look, Object, Outcome, Sight, Span, Time, Uid, Version};
 use benchfold_log::MemoryLog;
 use benchfold_machine::Controller;
@@ -23,6 +25,8 @@ pub(super) struct Process {
     pub(super) watches: [Watch; Kind::ALL.len()],
     /// How many of its requests have no reply in the inbox or the log.
     pub(super) in_flight: usize,
+    /// Of those, the slow reads of output, with their pods.
+    pub(super) slow_reads: BTreeMap<ActionId, Uid>,
     /// How far its clock is ahead.
     pub(super) skew: TimeDelta,
     /// Whether it is a second controller, which is not restarted.
@@ -120,6 +124,7 @@ impl World {
             looks: BTreeMap::new(),
             watches: Default::default(),
             in_flight: 0,
+            slow_reads: BTreeMap::new(),
             skew: TimeDelta::zero(),
             is_rival: false,
             started_at: Kind::ALL.map(|kind| self.cluster.version(kind)),

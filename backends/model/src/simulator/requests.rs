@@ -46,6 +46,15 @@ impl World {
                 self.disturb(delay);
             }
         }
+        if let Action::ReadOutput(request) = &action
+            && self.befalls(Fault::SlowOutput)
+        {
+            // This disturbs nothing: every deadline must still hold.
+            delay = self.random.delay(1800);
+            if let Some(process) = self.processes.get_mut(&sender) {
+                process.slow_reads.insert(id, request.pod.uid);
+            }
+        }
         if is_write(&action) && self.befalls(Fault::LateWrite) {
             self.answer(sender, id, unknown("timed out", None));
             (delay, reply_to) = (self.random.delay(300), None);
@@ -83,6 +92,7 @@ impl World {
         let asker = self.asker(sender, id);
         if let Some(process) = self.processes.get_mut(&sender) {
             process.in_flight -= 1;
+            process.slow_reads.remove(&id);
             if let (Some(asker), Some((_, Action::Query(query))), Outcome::Answered(_)) =
                 (asker, process.runner.driver().unanswered(id), &outcome)
             {

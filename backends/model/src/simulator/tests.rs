@@ -201,6 +201,7 @@ fn every_seed_keeps_the_promises() {
         "regression, builds: 2",
         "accepted baseline",
         "added repetitions",
+        "measured failure",
         "slot",
         "skipped slot",
         "replaced Run",

@@ -8,6 +8,8 @@ use crate::random::Random;
 
 pub(super) fn manifests(random: &mut Random) -> Vec<Manifest> {
     let count = random.pick([1, 1, 1, 2, 2, 3]).unwrap_or(1);
+    // The longest names there are, which differ only at their ends.
+    let stem = "n".repeat(if random.percent(10) { 252 } else { 0 });
     let manifest = |index: usize| {
         let (kind, spec) = match random.between(0, 19) {
             0 => (Kind::Scenario, json!({"steps": "undecodable"})),
@@ -16,7 +18,7 @@ pub(super) fn manifests(random: &mut Random) -> Vec<Manifest> {
         };
         // The first two have the same name, in two namespaces.
         let (namespace, name) = [("a", "x"), ("b", "x"), ("a", "y")][index];
-        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        let (namespace, name) = (namespace.to_owned(), format!("{stem}{name}"));
         Manifest {
             kind,
             namespace,
@@ -46,7 +48,10 @@ fn scenario(random: &mut Random, neighbours: usize) -> Value {
         ("repetitions", json!(2)),
         ("warmup", json!(1)),
         ("matrix", json!([{"name": "size", "values": [1, 2]}])),
-        ("builds", json!([{"name": "base"}, {"name": "head"}])),
+        (
+            "builds",
+            json!([{"name": "base"}, {"name": "head", "parameters": {"tag": "{{ build }}"}}]),
+        ),
     ];
     for _ in 0..random.between(0, if neighbours == 1 { 2 } else { 1 }) {
         if let Some((field, value)) = random.pick(&doublings) {

@@ -35,6 +35,7 @@ pub(crate) fn judge(
             results,
             experiment,
             baselines: baselines.collect(),
+            is_profile_full: baseline.is_some_and(|(it, run)| profile::lacks_room(it, run)),
             gaps: gaps.collect(),
         },
     )
@@ -47,7 +48,8 @@ pub(super) fn unless_incomplete(
     experiment: &Experiment,
 ) -> Judgement {
     let failed = run.status.as_ref().and_then(|status| {
-        let first = status.progress.failed.iter().next()?;
+        let progress = &status.progress;
+        let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
         (first < experiment.trials().end).then_some(&status.progress.failure_message)
     });
     if let (Some(cause), Some(Verdict::Pass | Verdict::Warning)) = (failed, judgement.verdict) {

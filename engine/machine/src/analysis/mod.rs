@@ -1,6 +1,7 @@
 //! An Analysis's life: freeze the objectives and windows, wait until the data is in, fetch what is
 //! missing, and judge.
 
+mod abridge;
 mod judgement;
 pub(crate) mod queries;
 pub(crate) mod references;
@@ -9,7 +10,7 @@ mod regression;
 pub(crate) mod rules;
 pub(crate) mod scoring;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
@@ -23,6 +24,7 @@ use judgement::unless_incomplete;
 use queries::Question;
 
 use crate::planner::Planner;
+use crate::run::Samples;
 use crate::standing::{Report, bounded_to};
 use crate::{Experiment, profile, run};
 
@@ -30,6 +32,7 @@ const DEFAULT_INGESTION_DELAY: Span = Span::seconds(30);
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
 const MOST_QUERIES_AT_ONCE: usize = 8;
 const LONGEST_CAUSE: usize = 200;
+const CAUSES_BUDGET_BYTES: usize = 8 * 1024;
 
 pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     if analysis.meta.deleting.is_some() {
@@ -126,7 +129,12 @@ impl Life<'_> {
 
         let mut results = self
             .run
-            .map(|run| run::all_results(planner.state, run))
+            .zip(experiment.as_deref())
+            .and_then(|(run, experiment)| {
+                let status = run.status.as_ref()?;
+                let samples = Samples::of(planner.state, run.meta.uid, experiment, status);
+                Some(samples.results_for(&criteria.objectives))
+            })
             .unwrap_or_default();
         results.extend(queries::results(
             &self.status.queries,
@@ -145,7 +153,7 @@ impl Life<'_> {
         if let Some((run, experiment)) = self.run.zip(experiment.as_deref()) {
             judgement = unless_incomplete(judgement, run, experiment);
         }
-        self.status.judgement = scoring::abridged(judgement);
+        self.status.judgement = abridge::abridged(judgement);
         Ok(match unanswered {
             Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
@@ -262,6 +270,8 @@ impl Life<'_> {
         let meta = &self.analysis.meta;
         let (mut open, mut obstacle, mut unanswered) = (0, None, None);
         let total = self.status.queries.len();
+        let unknown = self.status.queries.iter().filter(|it| it.no_data.is_some());
+        let mut explained = BTreeSet::from_iter(unknown.map(|it| it.objective.clone()));
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();
         for (index, query) in self
@@ -314,7 +324,13 @@ impl Life<'_> {
             };
             match answer {
                 Ok(Answer::Value(value)) => query.value = Some(value),
-                Ok(Answer::NoData(cause)) => query.no_data = Some(bounded_to(cause, LONGEST_CAUSE)),
+                Ok(Answer::NoData(cause)) => {
+                    let longest = LONGEST_CAUSE.min(CAUSES_BUDGET_BYTES / total);
+                    // An objective quotes the cause of its first query.
+                    let is_first = explained.insert(objective.name.clone());
+                    let longest = if is_first { LONGEST_CAUSE } else { longest };
+                    query.no_data = Some(bounded_to(cause, longest));
+                }
                 Err(Some(report)) if overdue => drop(unanswered.get_or_insert(report.message)),
                 Err(report) => (open, obstacle) = (open + 1, obstacle.or(report)),
             }

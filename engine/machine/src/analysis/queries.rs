@@ -224,15 +224,9 @@ fn window_of(job: &benchfold_events::BenchmarkJob) -> Option<(Time, Time)> {
 /// When its container ended. The attempt's own end is later by as long as the controller was away.
 fn ended(job: &benchfold_events::BenchmarkJob) -> Option<Time> {
     let (status, spec) = (job.status.as_ref()?, job.spec.get().ok()?);
-    let duration = status
-        .metrics
-        .iter()
-        .find(|metric| metric.name == benchfold_events::Metric::DURATION)
-        .filter(|_| spec.completions.is_none())?;
-    Some(
-        status.attempts.last()?.start_time?
-            + Span::millis((duration.value * 1000.0).max(1.0) as u64),
-    )
+    let duration = status.metrics.get(benchfold_events::Metric::DURATION);
+    let duration = duration.filter(|_| spec.completions.is_none())?;
+    Some(status.attempts.last()?.start_time? + Span::millis((duration * 1000.0).max(1.0) as u64))
 }
 
 /// The values so far as results: a sample for each trial.

@@ -80,7 +80,15 @@ impl<'a> Case<'a> {
             }
             Against::Baseline => {
                 let baseline = evidence.baselines.get(indicator_name(head).as_str());
-                (baseline.ok_or("has no baseline yet; the Profile takes it from the first Run that succeeds")?.to_vec(), head.samples.clone(), false)
+                let lack = match evidence.is_profile_full {
+                    true => {
+                        "has no baseline, as the Profile has no room for it; judge fewer metrics, or compare builds"
+                    }
+                    false => {
+                        "has no baseline yet; the Profile takes it from the first Run that succeeds"
+                    }
+                };
+                (baseline.ok_or(lack)?.to_vec(), head.samples.clone(), false)
             }
         };
         let better = match self

@@ -74,6 +74,12 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
             "must have from 1 to 100 characters",
         ),
         (
+            // Each of its queries repeats it in a status.
+            is_query && crate::standing::json_size(&objective.name) > LONGEST_NAME * 4 / 3,
+            "name",
+            "has too many characters that JSON escapes; shorten it",
+        ),
+        (
             is_query && objective.metric.is_some(),
             "metric",
             "an objective reads a metric or a query, not both",

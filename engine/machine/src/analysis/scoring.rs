@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{
     Check, Criteria, Grade, Judgement, MetricResult, Objective, ObjectiveResult, Parameters,
-    Verdict,
+    Verdict, keys,
 };
 
 use super::region;
 use super::regression::{self, Against, Case};
 use crate::Experiment;
-use crate::standing::{bounded_to, json_size};
+use crate::standing::bounded_to;
 use crate::template::pairs;
 
-/// What the checks of one judgement may take of a status.
-const CHECKS_BUDGET_BYTES: usize = 24 * 1024;
 const LONGEST_MESSAGE: usize = 400;
 
 /// What there is to judge.
@@ -26,6 +24,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) experiment: Option<&'a Experiment>,
     /// The Profile's baseline samples, by indicator.
     pub(crate) baselines: BTreeMap<&'a str, &'a [f64]>,
+    /// Whether the Profile had no room for some of them.
+    pub(crate) is_profile_full: bool,
     /// For an objective, why one of its queries gave no value.
     pub(crate) gaps: BTreeMap<&'a str, String>,
 }
@@ -135,19 +135,6 @@ fn gap_in(result: &ObjectiveResult) -> Option<&Check> {
     checks.find(|check| check.result == Grade::NoData)
 }
 
-/// Leaves out the best checks, until the rest fits into a status.
-pub(super) fn abridged(mut judgement: Judgement) -> Judgement {
-    let share = CHECKS_BUDGET_BYTES / judgement.objectives.len().max(1);
-    for objective in &mut judgement.objectives {
-        let mut used = 0;
-        objective.checks.retain(|check| {
-            used += json_size(check);
-            used <= share
-        });
-    }
-    judgement
-}
-
 fn half_points(objective: &Objective, grade: Grade) -> u64 {
     let has_criterion = objective.regression.is_some() || objective.target != Default::default();
     let halves = match grade {
@@ -177,7 +164,7 @@ fn result_of(objective: &Objective, cases: Vec<Case>) -> ObjectiveResult {
         let place = if place.is_empty() {
             place
         } else {
-            format!(" ({place})")
+            format!(" ({})", bounded_to(place, LONGEST_MESSAGE / 2))
         };
         check.message = bounded_to(
             format!("{}{place} {}", check.metric, check.message),
@@ -196,7 +183,7 @@ fn result_of(objective: &Objective, cases: Vec<Case>) -> ObjectiveResult {
     }
 }
 
-pub(super) fn metric_of(objective: &Objective) -> &str {
+pub(crate) fn metric_of(objective: &Objective) -> &str {
     objective.metric.as_deref().unwrap_or(&objective.name)
 }
 
@@ -216,7 +203,7 @@ pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
 }
 
 /// In `pattern`, `*` stands for any text.
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else {
         return pattern == name;
     };
@@ -261,7 +248,7 @@ fn cases_of<'a>(objective: &'a Objective, evidence: &Evidence<'a>) -> Vec<Case<'
     }
     let lacking = |metric: &str, message: String| Check {
         result: Grade::NoData,
-        metric: metric.to_owned(),
+        metric: keys::shortened(metric, LONGEST_MESSAGE).into(),
         message,
         ..Check::default()
     };

@@ -39,7 +39,7 @@ impl Life<'_> {
             };
         }
         let Some(reason) = end.reason else {
-            return Report::succeeded(match self.status.metrics.len() {
+            return Report::succeeded(match self.status.metrics.values().len() {
                 _ if self.work.spec.service => "served until it was stopped".to_owned(),
                 1 => "measured 1 metric".to_owned(),
                 count => format!("measured {count} metrics"),
@@ -129,8 +129,9 @@ impl Life<'_> {
                 .filter_map(|attempt| attempt.end.as_ref()?.reason)
         };
         let failures = reasons().filter(|reason| is_own(*reason)).count();
-        if self.status.service.is_some() {
-            // Later steps already use its address.
+        // Later steps already use a service's address. And to repeat what has been measured, until
+        // the tool is content, would be to choose the sample.
+        if self.status.service.is_some() || !self.status.metrics.is_empty() {
             None
         } else if is_own(reason) && failures <= self.work.spec.retries as usize {
             Some(

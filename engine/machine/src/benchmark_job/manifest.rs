@@ -8,7 +8,7 @@ use benchfold_events::{
 use serde_json::{Map, Value, json};
 
 use super::work::{AttemptId, Work, container_names};
-use crate::template;
+use crate::template::{self, Meter, below};
 
 /// What an attempt creates.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +23,7 @@ impl Workload {
     /// The manifest to send.
     pub fn manifest(&self) -> Value {
         match self {
-            Self::Job(new) => new.manifest(Kind::Job),
+            Self::Job(new) => new.job_manifest(),
             Self::Custom(new) => new.custom_manifest(),
         }
     }
@@ -48,10 +48,21 @@ impl<'a> Work<'a> {
     /// Checks the spec, which stands at `place`, and renders the attempt's object.
     pub(crate) fn job(self, attempt: AttemptId, place: &Place) -> Result<Workload, Problem> {
         self.check(place)?;
+        self.spec.results.check(&place.field("results"))?;
+        self.render_job(attempt, place, &Meter::for_template())
+    }
+
+    /// Renders the attempt's object, of a spec that has been checked.
+    pub(crate) fn render_job(
+        self,
+        attempt: AttemptId,
+        place: &Place,
+        meter: &Meter,
+    ) -> Result<Workload, Problem> {
         if let Some(resource) = &self.spec.resource {
-            return self.custom(resource, attempt, &place.field("resource"));
+            return self.custom(resource, attempt, &place.field("resource"), meter);
         }
-        let mut pod = self.render().map_err(below(place.field("template")))?;
+        let mut pod = self.render(meter).map_err(below(place.field("template")))?;
         let container = self.check_pod(&pod, place)?;
         // Queueing systems look for their labels on the Job.
         let labels = self.mark(&mut pod, attempt, &container);
@@ -72,13 +83,14 @@ impl<'a> Work<'a> {
         resource: &CustomResource,
         attempt: AttemptId,
         place: &Place,
+        meter: &Meter,
     ) -> Result<Workload, Problem> {
         let rules = resource.rules(place)?;
         if self.spec.results.parser.is_some() && rules.pods.is_empty() {
             let rule = "is needed to say whose output is parsed, unless a `preset` gives it";
             return Err(place.field("pods").problem(rule));
         }
-        let rendered = template::render_manifest(&resource.manifest, &self.names());
+        let rendered = template::render_manifest(&resource.manifest, &self.names(), meter);
         let mut manifest = rendered.map_err(below(place.field("manifest")))?;
         let labels = self.labels(&manifest, attempt);
         manifest
@@ -137,6 +149,13 @@ impl<'a> Work<'a> {
         if self.spec.results.parser.is_some() {
             metadata["annotations"][keys::PARSED_CONTAINER] = container.into();
         }
+        // With 0, a deleted pod vanishes while its containers run on, into the next trial.
+        let spec = pod.get_mut("spec");
+        if let Some(grace) = spec.and_then(|it| it.get_mut("terminationGracePeriodSeconds"))
+            && *grace == 0
+        {
+            *grace = 1.into();
+        }
         for (key, value) in self.spec.placement.iter().flat_map(|it| &it.node_selector) {
             pod.entry("spec").or_insert(Value::Null)["nodeSelector"][key] = json!(value);
         }
@@ -165,13 +184,5 @@ impl<'a> Work<'a> {
             Value::Array(items) => items.iter_mut().for_each(|it| self.mark_all(it, attempt)),
             _ => {}
         }
-    }
-}
-
-/// Moves a problem's place from within a field to within the manifest.
-fn below(field: Place) -> impl FnOnce(Problem) -> Problem {
-    move |mut problem| {
-        problem.place.0.splice(..0, field.0);
-        problem
     }
 }

@@ -17,7 +17,7 @@ mod workloads;
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
-    Place, Reason, Standing, Status, Stop, Time, Uid, keys,
+    Place, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
 };
 
 use custom::Custom;
@@ -31,6 +31,9 @@ use workloads::Workloads;
 
 use crate::planner::Planner;
 use crate::standing::{Report, bounded};
+
+/// How long a stop waits for an output that is being read.
+const STOP_PATIENCE: Span = Span::seconds(2);
 
 pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     if job.meta.deleting.is_some() || custom::discard_outdated(planner, job).is_err() {
@@ -183,14 +186,26 @@ impl Life<'_> {
             workloads: &self.workloads,
             before: &Report::of(&self.stored.standing),
             has_served: self.status.service.is_some(),
+            knew_job: self
+                .stored
+                .attempts
+                .last()
+                .is_some_and(|it| it.job_uid.is_some()),
+            reading_since: None,
         };
         let released = self.job.meta.annotation(keys::STOP) == Some(Stop::Released.as_str());
-        // A result that is already there is worth more than a quick stop.
+        // A result that is already there is worth more than a quick stop, unless it is slow to read.
         match (observer.observe(attempt, uid), stop) {
             (Finding::Serving(..), _) if released => {
                 Finding::Measured(observer.served(attempt, uid))
             }
             (Finding::Ongoing(_) | Finding::Serving(..), Some((reason, message))) => {
+                Finding::failed(reason, message)
+            }
+            (Finding::Unsure, Some((reason, message)))
+                if (observer.reading_since)
+                    .is_some_and(|since| observer.planner.has_waited(since, STOP_PATIENCE)) =>
+            {
                 Finding::failed(reason, message)
             }
             (finding, _) => finding,
@@ -209,7 +224,7 @@ impl Life<'_> {
             }
             Finding::Measured(sample) => {
                 (status.metrics, status.nodes, status.images) =
-                    (sample.metrics, sample.nodes, sample.images);
+                    (sample.metrics.into(), sample.nodes, sample.images);
                 attempt.end = Some(Ending {
                     time: now,
                     ..Ending::default()
@@ -217,10 +232,16 @@ impl Life<'_> {
             }
             Finding::Failed(Failure {
                 reason,
-                message,
+                mut message,
                 exit_code,
                 tail,
+                sample,
             }) => {
+                if !sample.metrics.is_empty() && self.work.spec.retries > 0 {
+                    message += "; it gave its result, so it is not repeated";
+                }
+                (status.metrics, status.nodes, status.images) =
+                    (sample.metrics.into(), sample.nodes, sample.images);
                 attempt.end = Some(Ending {
                     time: now,
                     reason: Some(reason),

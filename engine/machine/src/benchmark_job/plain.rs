@@ -2,7 +2,6 @@
 
 use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason, Standing};
 
-use super::observe::refusal;
 use super::pod::{PodState, detail, state_of};
 use crate::Controller;
 use crate::standing::{Report, bounded};
@@ -56,9 +55,9 @@ pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standi
         _ if !pods.is_empty() => Report::running(format!("the pods of Job {name} have finished")),
         _ if job.ready => Report::running(format!("Job {name} has a ready pod")),
         _ => match machine.warning(job.meta.uid) {
-            Some(cause) => Report::waiting(
-                refusal(cause),
-                format!("Job {name} cannot create its pod{}", detail(cause)),
+            Some(warning) => Report::waiting(
+                warning.meaning,
+                format!("Job {name} cannot create its pod{}", detail(&warning.cause)),
             ),
             None => Report::waiting(
                 Reason::Starting,

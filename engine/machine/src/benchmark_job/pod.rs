@@ -1,6 +1,6 @@
 //! What a pod's status means for a benchmark.
 
-use benchfold_events::{Cause, ContainerState, Exit, Pod, PodPhase, Reason, Time};
+use benchfold_events::{Cause, ContainerState, Exit, Pod, PodPhase, Reason, Time, Warning};
 
 /// The state of a pod's measured container.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,11 @@ pub(super) enum PodState<'a> {
     Disrupted(String),
 }
 
-pub(super) fn state_of<'a>(pod: &'a Pod, container: &str, warning: Option<&Cause>) -> PodState<'a> {
+pub(super) fn state_of<'a>(
+    pod: &'a Pod,
+    container: &str,
+    warning: Option<&Warning>,
+) -> PodState<'a> {
     let name = &pod.meta.name;
     let measured = pod
         .containers
@@ -121,7 +125,7 @@ fn exited<'a>(container: &'a str, exit: &'a Exit) -> PodState<'a> {
     }
 }
 
-fn waiting(pod: &Pod, warning: Option<&Cause>) -> PodState<'static> {
+fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
     let name = &pod.meta.name;
     if let Some(cause) = &pod.unscheduled {
         return match cause.reason.as_str() {
@@ -155,7 +159,7 @@ fn waiting(pod: &Pod, warning: Option<&Cause>) -> PodState<'static> {
     }
     // Nothing takes a warning back, but a started container shows that the volumes are mounted.
     match warning.filter(|_| all_waiting) {
-        Some(cause) => PodState::Waiting(
+        Some(Warning { cause, .. }) => PodState::Waiting(
             Reason::ConfigError,
             format!("pod {name} cannot mount a volume{}", detail(cause)),
         ),

@@ -6,6 +6,11 @@ use benchfold_events::{BenchmarkJobSpec, Better, Combine, Metric, Problem, Unit}
 
 use benchfold_statistics::finite;
 
+use crate::standing::json_size;
+
+/// They stand in a status, beside the attempts.
+const LARGEST_BYTES: usize = 160 * 1024;
+
 /// Checks one pod's metrics, and adds `duration`.
 pub(super) fn of_pod(
     mut metrics: Vec<Metric>,
@@ -33,7 +38,17 @@ pub(super) fn of_pod(
     }
     match metrics.iter().find(|metric| !metric.value.is_finite()) {
         Some(metric) => Err(format!("the metric {} is not a finite number", metric.name)),
-        None => Ok(metrics),
+        None => within_size(metrics),
+    }
+}
+
+fn within_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
+    match json_size(&metrics) > LARGEST_BYTES {
+        true => Err(format!(
+            "its metrics take more than the limit of {} KiB as JSON; give fewer, or shorter names",
+            LARGEST_BYTES / 1024
+        )),
+        false => Ok(metrics),
     }
 }
 
@@ -63,6 +78,14 @@ pub fn combine_pods(
     let mut metrics = combine(&pods, replicas)?;
     metrics.retain(|metric| metric.name != Metric::DURATION);
     Ok(metrics)
+}
+
+/// The metrics of one of several pods, named so that none passes for that of the whole step.
+pub(super) fn of_one(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
+    for metric in &mut metrics {
+        (metric.name, metric.combine) = (format!("{}[{index}]", metric.name), Combine::Unknown);
+    }
+    metrics
 }
 
 /// Combines the metrics of several pods, of which `replicas` ran at a time.
@@ -121,7 +144,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             Metric::MOST
         ));
     }
-    Ok(combined)
+    within_size(combined)
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ fn a_finished_container_is_read_once_and_its_metrics_stored() {
         status(&story)
             .metrics
             .iter()
-            .map(|metric| &metric.name)
+            .map(|(metric, _)| &metric.name)
             .collect::<Vec<_>>(),
         ["qps", "duration"]
     );
@@ -123,7 +123,7 @@ fn an_evicted_pod_gives_no_sample_even_if_it_exits_with_zero() {
         actions.contains(&"create Job 1.2".to_owned()),
         "{actions:?}"
     );
-    assert_eq!(status(&story).metrics, []);
+    assert!(status(&story).metrics.is_empty());
 }
 
 #[test]
@@ -197,5 +197,124 @@ fn an_edit_replaces_the_job_and_metadata_changes_nothing() {
             "create Job 2.1",
             "BenchmarkJob is Pending Starting"
         ]
+    );
+}
+
+#[test]
+fn a_whole_result_with_a_bad_exit_code_is_kept_and_never_retried() {
+    for (parser, code, is_measured) in [
+        ("json", 99, true),
+        ("json", 1, true),
+        ("json", 139, false),
+        ("time", 1, false),
+    ] {
+        let mut story = running(json!({"results": {"parser": parser}, "retries": 3}));
+        story.output.metrics = vec![Metric {
+            name: "p95".into(),
+            value: 0.9,
+            ..Metric::default()
+        }];
+        story.finish(code);
+        let status = status(&story);
+        let wanted = match is_measured {
+            true => (Some(Reason::Error), Some(0.9)),
+            false => (Some(Reason::BackOff), None),
+        };
+        assert_eq!((status.standing.reason, status.metrics.get("p95")), wanted);
+    }
+}
+
+#[test]
+fn the_result_of_one_pod_of_several_does_not_pass_for_the_steps() {
+    let mut story = Story::new();
+    let fields = json!({"results": {"parser": "json"}, "retries": 3, "replicas": 2});
+    story.apply(Kind::BenchmarkJob, &spec(fields));
+    story.output.metrics = vec![Metric {
+        name: "rps".into(),
+        value: 5.0,
+        combine: Combine::Rate,
+        ..Metric::default()
+    }];
+    story.finish(99);
+    let status = status(&story);
+    assert_eq!(status.standing.phase, Phase::Failed);
+    assert_eq!(
+        ["rps", "rps[0]"].map(|it| status.metrics.get(it)),
+        [None, Some(5.0)]
+    );
+}
+
+#[test]
+fn a_tools_own_objection_fails_the_step_with_its_metrics_whatever_the_exit_code() {
+    let mut story = running(json!({"results": {"parser": "k6"}, "retries": 3}));
+    story.output.no_result = Some("a threshold was crossed".into());
+    let actions = story.measure("p95", 0.9);
+    assert_eq!(actions, ["read output", "BenchmarkJob is Failed NoResult"]);
+    assert_eq!(status(&story).metrics.get("p95"), Some(0.9));
+}
+
+#[test]
+fn a_stop_waits_only_a_moment_for_a_slow_output() {
+    let mut story = running(json!({"results": {"parser": "json"}}));
+    story.is_output_stalled = true;
+    assert_eq!(story.finish(0), ["read output"]);
+    let stop = story.annotate(Kind::BenchmarkJob, keys::STOP, "Cancelled");
+    assert_eq!(stop, NOTHING);
+    let actions = story.wait(2);
+    assert_eq!(
+        actions.last().unwrap(),
+        "BenchmarkJob is Cancelled Cancelled"
+    );
+}
+
+#[test]
+fn a_slow_output_shows_in_the_status_and_is_asked_for_once() {
+    let mut story = running(json!({"results": {"parser": "json"}}));
+    story.is_output_stalled = true;
+    story.finish(0);
+    assert_eq!(story.wait(10), ["BenchmarkJob is Running"]);
+    assert!(
+        status(&story)
+            .standing
+            .message
+            .starts_with("reading the output")
+    );
+    assert_eq!(story.wait(1000), NOTHING);
+}
+
+#[test]
+fn a_timeout_gives_up_on_a_slow_tail() {
+    let mut story = running(json!({"timeout": "1m"}));
+    story.is_output_stalled = true;
+    assert_eq!(story.wait(60), ["survey", "read output"]);
+    let actions = story.wait(10);
+    assert!(actions.contains(&"delete Pod".to_owned()), "{actions:?}");
+    assert_eq!(actions.last().unwrap(), "BenchmarkJob is Failed Timeout");
+}
+
+#[test]
+fn a_warning_counts_by_its_meaning_and_not_by_its_words() {
+    let mut story = Story::new();
+    story.apply(Kind::BenchmarkJob, &spec(json!({})));
+    let job = story.last(Kind::Job).meta().uid;
+    let mut warning = Warning::new(job, Version(1), Cause::bounded("", "exceeded quota"));
+    warning.cause.message = "(hidden)".into();
+    assert_eq!(
+        story.warn(warning),
+        ["BenchmarkJob is Pending QuotaExceeded"]
+    );
+}
+
+#[test]
+fn metrics_that_no_status_could_hold_are_no_result() {
+    let mut story = running(json!({"results": {"parser": "json"}}));
+    let metric = |index| Metric {
+        name: format!("{index}{}", "<".repeat(190)),
+        ..Metric::default()
+    };
+    story.output.metrics = (0..500).map(metric).collect();
+    assert_eq!(
+        story.finish(0).last().unwrap(),
+        "BenchmarkJob is Failed NoResult"
     );
 }

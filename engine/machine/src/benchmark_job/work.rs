@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::Workload;
 use crate::names;
-use crate::template::{self, Names};
+use crate::template::{self, Meter, Names};
 
 const MOST_RETRIES: u32 = 20;
 const DEFAULT_TIMEOUT: Span = Span::seconds(24 * 3600);
@@ -95,7 +95,7 @@ impl<'a> Work<'a> {
             match written.filter(|name| !name.contains("{{")) {
                 Some(name) => name.to_owned(),
                 None => self
-                    .render()
+                    .render(&Meter::for_template())
                     .ok()
                     .and_then(|pod| container_names(&pod).next().map(str::to_owned))
                     .unwrap_or_default(),
@@ -112,7 +112,8 @@ impl<'a> Work<'a> {
             .is_some_and(|spec| !spec["terminationGracePeriodSeconds"].is_null())
     }
 
-    pub(super) fn check(self, place: &Place) -> Result<(), Problem> {
+    /// Checks all but the template and `results`.
+    pub(crate) fn check(self, place: &Place) -> Result<(), Problem> {
         let (spec, most) = (self.spec, Self::MOST_PODS);
         let zero = Some(Span::default());
         let is_custom = spec.resource.is_some();
@@ -171,7 +172,7 @@ impl<'a> Work<'a> {
         ];
         match rules.into_iter().find(|(broken, ..)| *broken) {
             Some((_, field, rule)) => Err(place.field(field).problem(rule)),
-            None => spec.results.check(&place.field("results")),
+            None => Ok(()),
         }
     }
 
@@ -207,8 +208,8 @@ impl<'a> Work<'a> {
         Ok(container.to_owned())
     }
 
-    pub(super) fn render(self) -> Result<Map<String, Value>, Problem> {
-        template::render(&self.spec.template, &self.names())
+    pub(super) fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
+        template::render(&self.spec.template, &self.names(), meter)
     }
 
     /// What its expressions can name.

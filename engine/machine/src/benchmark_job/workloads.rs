@@ -1,13 +1,12 @@
 //! A BenchmarkJob's Jobs and pods: which are ours, removing them, and confirming their absence.
 
-use benchfold_events::{Action, Attempt, Fingerprint, Job, Kind, Meta, Object, Pod, Survey, Uid};
+use benchfold_events::{
+    Action, Attempt, Fingerprint, Job, JobSpec, Kind, Meta, Object, Pod, Survey, Uid,
+};
 
 use super::custom::Custom;
 use super::work::AttemptId;
 use crate::planner::Planner;
-
-/// A stopped attempt has nothing left to save, and the next step waits for its pods.
-const SHORT_GRACE_SECONDS: u32 = 2;
 
 pub(super) struct Workloads<'a> {
     owner: &'a Meta,
@@ -116,7 +115,8 @@ impl<'a> Workloads<'a> {
         self.custom
             .iter()
             .for_each(|it| it.remove_all_but(planner, kept));
-        let grace = (!own_grace).then_some(SHORT_GRACE_SECONDS);
+        // A stopped attempt has nothing left to save, and the next step waits for its pods.
+        let grace = (!own_grace).then_some(JobSpec::GRACE_SECONDS);
         for pod in self
             .pods
             .iter()

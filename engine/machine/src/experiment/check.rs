@@ -1,16 +1,16 @@
 //! The rules of a Scenario's spec that its types cannot say.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use benchfold_events::{Meta, Metric, Place, Problem, ScenarioSpec};
+use benchfold_events::{Meta, Metric, Place, Problem, ScenarioSpec, keys};
 
-use super::{Experiment, Slot, cell_values, most_repetitions};
+use super::{Experiment, most_repetitions};
 use crate::analysis::{queries, rules};
 use crate::names;
 use crate::run::{locks, tuning};
 use crate::scenario::{schedule, triggers};
-use crate::template::{as_text, pairs};
+use crate::template::as_text;
 
 /// These keep a Run's status bounded, and the check of a spec quick.
 const MOST_JOBS: u64 = 20_000;
@@ -23,7 +23,7 @@ impl Experiment {
     /// Checks the spec of the Scenario or Run called `name`, with every template rendered for
     /// every build and cell.
     pub fn check(name: &str, spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
-        names::check_object(name)?;
+        names::check_object(name, &Place::default().field("metadata").field("name"))?;
         check_operation(spec)?;
         let mut spec = Arc::clone(spec);
         if spec.builds.is_empty() && !spec.triggers.is_empty() {
@@ -33,21 +33,12 @@ impl Experiment {
         let experiment = Self::derive(spec)?;
         let run = Meta {
             name: name.to_owned(),
-            labels: [(benchfold_events::keys::SCENARIO, name)]
+            labels: [(keys::SCENARIO, keys::label_value(name))]
                 .into_iter()
                 .collect(),
             ..Meta::default()
         };
-        let first_round =
-            experiment.setup().end + experiment.trials_per_round() * spec.steps.len() as u32;
-        for slot in (0..first_round)
-            .chain(experiment.teardown())
-            .filter_map(|index| experiment.slot(index))
-        {
-            experiment
-                .preview_slot(&run, &slot)
-                .map_err(|problem| experiment.in_cell(&slot, problem))?;
-        }
+        experiment.check_jobs(&run)?;
         if let Some((criteria, analysis)) =
             rules::check_in_scenario(spec)?.zip(spec.analysis.as_ref())
         {
@@ -65,7 +56,7 @@ impl Experiment {
         }
         spec.profile
             .iter()
-            .try_for_each(|name| names::check_profile(name, &Place::spec().field("profile")))?;
+            .try_for_each(|name| names::check_object(name, &Place::spec().field("profile")))?;
         Ok(experiment)
     }
 
@@ -74,7 +65,7 @@ impl Experiment {
         check_steps(spec)?;
         let combinations = check_matrix(spec)?;
         check_builds(spec)?;
-        check_exclusions(spec)?;
+        let exclusions = exclusions(spec)?;
         check_best(spec)?;
         let place = Place::spec();
         if spec.repetitions == Some(0) {
@@ -85,9 +76,11 @@ impl Experiment {
                 .field("parallelism")
                 .problem(format!("must be from 1 to {MOST_PARALLEL}")));
         }
-        let cells: Vec<u32> = (0..combinations)
-            .filter(|number| !is_excluded(spec, *number))
-            .collect();
+        let is_excluded = |cell: &u32| {
+            let holds = |it: &Choice| cell / it.stride % it.count == it.index;
+            exclusions.iter().any(|entry| entry.iter().all(holds))
+        };
+        let cells = Vec::from_iter((0..combinations).filter(|cell| !is_excluded(cell)));
         if cells.is_empty() {
             return Err(place.field("exclude").problem("leaves no cell to run"));
         }
@@ -104,25 +97,6 @@ impl Experiment {
             cells,
         })
     }
-
-    /// Says which trial it is, unless it is the first: then all are likely to have the problem.
-    fn in_cell(&self, slot: &Slot, mut problem: Problem) -> Problem {
-        if slot.trial.is_some_and(|trial| trial.number > 0) {
-            let build = self
-                .build_of(slot)
-                .map(|build| format!("build {}", build.name));
-            let cell = self.cell_of(slot);
-            problem.cause += &format!(
-                " (with {})",
-                build
-                    .into_iter()
-                    .chain(pairs(&cell))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            );
-        }
-        problem
-    }
 }
 
 /// Checks when and where it runs, and whom it tells.
@@ -136,7 +110,7 @@ fn check_operation(spec: &ScenarioSpec) -> Result<(), Problem> {
     let secret = Place::spec().field("notify").field("secretName");
     spec.notify
         .iter()
-        .try_for_each(|it| names::check_reference(&it.secret_name, &secret))
+        .try_for_each(|it| names::check_object(&it.secret_name, &secret))
 }
 
 fn check_steps(spec: &ScenarioSpec) -> Result<(), Problem> {
@@ -213,58 +187,62 @@ fn check_builds(spec: &ScenarioSpec) -> Result<(), Problem> {
             .field("name")
             .problem(format!("duplicate build `{name}`")));
     }
+    let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
     for (index, build) in spec.builds.iter().enumerate() {
         if build.name.is_empty() {
             return Err(builds.item(index).field("name").problem("is empty"));
         }
-        if let Some(axis) = spec
-            .matrix
-            .iter()
-            .find(|axis| build.parameters.0.contains_key(&axis.name))
-        {
-            let place = builds.item(index).field("parameters").field(&axis.name);
+        if let Some(axis) = build.parameters.0.keys().find(|it| axes.contains(it)) {
+            let place = builds.item(index).field("parameters").field(axis);
             return Err(place.problem("is also an axis of the matrix; set it in one of the two"));
         }
     }
     Ok(())
 }
 
-fn check_exclusions(spec: &ScenarioSpec) -> Result<(), Problem> {
+/// One value of an axis, as it shows in the number of a cell.
+struct Choice {
+    /// How many cells pass before the axis changes.
+    stride: u32,
+    /// How many values the axis has.
+    count: u32,
+    index: u32,
+}
+
+/// Checks `exclude`, and gives what each entry asks of the axes that have a choice.
+fn exclusions(spec: &ScenarioSpec) -> Result<Vec<Vec<Choice>>, Problem> {
     let exclude = Place::spec().field("exclude");
     if spec.exclude.len() > MOST_EXCLUSIONS {
         return Err(exclude.problem(format!(
             "has more entries than the limit of {MOST_EXCLUSIONS}"
         )));
     }
+    let (mut axes, mut stride) = (BTreeMap::new(), 1);
+    for axis in spec.matrix.iter().rev() {
+        axes.insert(&axis.name, (&axis.values, stride));
+        stride *= axis.values.len() as u32;
+    }
+    let mut entries = Vec::new();
     for (index, entry) in spec.exclude.iter().enumerate() {
+        let mut choices = Vec::new();
         for (name, value) in &entry.0 {
             let place = exclude.item(index).field(name);
-            let Some(axis) = spec.matrix.iter().find(|axis| axis.name == *name) else {
-                return Err(place.problem(Problem::unknown(
-                    "axis",
-                    name,
-                    spec.matrix.iter().map(|axis| axis.name.as_str()),
-                )));
+            let Some(&(values, stride)) = axes.get(name) else {
+                let known = spec.matrix.iter().map(|axis| axis.name.as_str());
+                return Err(place.problem(Problem::unknown("axis", name, known)));
             };
-            if !axis.values.contains(value) {
+            let Some(index) = values.iter().position(|it| it == value) else {
                 return Err(place.problem(format!("{value} is not a value of this axis")));
-            }
+            };
+            choices.extend((values.len() > 1).then_some(Choice {
+                stride,
+                count: values.len() as u32,
+                index: index as u32,
+            }));
         }
+        entries.push(choices);
     }
-    Ok(())
-}
-
-fn is_excluded(spec: &ScenarioSpec, number: u32) -> bool {
-    if spec.exclude.is_empty() {
-        return false;
-    }
-    let cell = cell_values(spec, number);
-    spec.exclude.iter().any(|entry| {
-        entry
-            .0
-            .iter()
-            .all(|(name, value)| cell.0.get(name) == Some(value))
-    })
+    Ok(entries)
 }
 
 fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {

@@ -3,22 +3,21 @@
 //! The setup steps come first, then the steps of each trial, then the teardown steps.
 
 mod check;
+mod preview;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJobSpec, Fingerprint, Kind, Meta, New, Parameters, Place, Placement, Problem,
-    ScenarioSpec, Service, Stage, Step, keys,
+    BenchmarkJobSpec, Kind, Meta, New, Parameters, Place, Placement, Problem, ScenarioSpec,
+    Service, Stage, Step, keys,
 };
+use serde_json::{Map, Value};
 
-use crate::benchmark_job::{AttemptId, Work, Workload};
 use crate::names;
-use crate::template::Names;
-
-/// Stands for the address of a service that does not run yet.
-const PLACEHOLDER_HOST: &str = "SERVICE-ADDRESS";
+use crate::template::{self, Meter, Names};
+pub use preview::PlannedJob;
 
 /// A Scenario's spec that keeps every rule, and the plan derived from it.
 #[derive(Debug)]
@@ -26,17 +25,6 @@ pub struct Experiment {
     pub(crate) spec: Arc<ScenarioSpec>,
     /// The cells that are not excluded, numbered with the last axis changing fastest.
     cells: Vec<u32>,
-}
-
-/// A Job that a Run would create.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlannedJob {
-    /// Its place in the Run.
-    pub placement: Placement,
-    /// Its cell's matrix values.
-    pub cell: Parameters,
-    /// The Job. The digest in its name, its owner and any service's address are stand-ins.
-    pub job: Workload,
 }
 
 /// What the job at one index is.
@@ -96,33 +84,57 @@ impl Experiment {
         self.trials().start..self.trials().start + trials * self.spec.steps.len() as u32
     }
 
+    /// Whether its next trials depend on its samples so far.
+    pub(crate) fn is_adaptive(&self) -> bool {
+        self.looks().count() > 1
+    }
+
     /// What a query can name of the trial that has the job at `index`.
     pub(crate) fn names_of_trial(&self, run: &Meta, index: u32) -> Names {
-        let mut names = Names::from([("run".to_owned(), run.name.as_str().into())]);
-        names.extend(
-            run.label(keys::SCENARIO)
-                .map(|name| ("scenario".to_owned(), name.into())),
-        );
-        if let Some(slot) = self.slot(index) {
-            names.extend(
-                self.build_of(&slot)
-                    .map(|build| ("build".to_owned(), build.name.as_str().into())),
-            );
-            names.extend(self.parameters_of(&slot).0);
-        }
+        let slot = self.slot(index);
+        let mut names = self.built_in_names(run, slot.as_ref());
+        // The trial has run, so its parameters render.
+        let parameters = slot.map(|it| self.parameters_of(run, &it, &Meter::for_template()));
+        names.extend(parameters.and_then(Result::ok).unwrap_or_default().0);
         names
     }
 
-    /// What the steps of a slot's trial inherit.
-    fn parameters_of(&self, slot: &Slot) -> Parameters {
+    fn built_in_names(&self, run: &Meta, slot: Option<&Slot>) -> Names {
+        let build = slot.and_then(|slot| self.build_of(slot));
+        let names = [
+            ("namespace", Some(&*run.namespace)),
+            ("scenario", run.label(keys::SCENARIO)),
+            ("run", Some(&keys::label_value(&run.name))),
+            ("build", build.map(|build| &*build.name)),
+        ]
+        .map(|(name, value)| Some((name.to_owned(), value?.into())));
+        names.into_iter().flatten().collect()
+    }
+
+    /// What the steps of a slot's trial inherit. A build's parameters may name the others, but not
+    /// one of its own that has an expression too.
+    fn parameters_of(&self, run: &Meta, slot: &Slot, meter: &Meter) -> Result<Parameters, Problem> {
+        let own = self.build_of(slot).into_iter();
+        let (templates, plain): (Map<String, Value>, _) = own
+            .flat_map(|build| build.parameters.0.clone())
+            .partition(|(_, value)| template::has_expression(value));
         let mut parameters = self.spec.parameters.clone();
-        parameters.0.extend(
-            self.build_of(slot)
-                .into_iter()
-                .flat_map(|build| build.parameters.0.clone()),
-        );
+        parameters.0.extend(plain);
         parameters.0.extend(self.cell_of(slot).0);
-        parameters
+        if templates.is_empty() {
+            return Ok(parameters);
+        }
+        let built_in = self.built_in_names(run, Some(slot));
+        let mut names = built_in.clone();
+        names.extend(parameters.0.clone());
+        names.insert("benchfold".to_owned(), Value::from_iter(built_in));
+        names.retain(|name, _| !templates.contains_key(name));
+        let build = slot.trial.map_or(0, |trial| trial.build as usize);
+        let place = Place::spec().field("builds").item(build);
+        let rendered = template::render_manifest(&templates, &names, meter);
+        let rendered = rendered.map_err(template::below(place.field("parameters")))?;
+        parameters.0.extend(rendered);
+        Ok(parameters)
     }
 
     /// The matrix values of each cell.
@@ -130,59 +142,6 @@ impl Experiment {
         self.cells
             .iter()
             .map(|number| cell_values(&self.spec, *number))
-    }
-
-    /// The Jobs that the first Run of `scenario` would create, in order.
-    pub fn preview(
-        &self,
-        scenario: &Meta,
-    ) -> impl Iterator<Item = Result<PlannedJob, Problem>> + use<'_> {
-        let run = Meta {
-            name: names::child(scenario, "1"),
-            owner: Some(scenario.as_owner(Kind::Scenario)),
-            labels: [(keys::SCENARIO.to_owned(), scenario.name.clone())]
-                .into_iter()
-                .collect(),
-            ..scenario.clone()
-        };
-        let slots = (0..self.job_count()).filter_map(|index| self.slot(index));
-        slots.map(move |slot| self.preview_slot(&run, &slot))
-    }
-
-    fn preview_slot(&self, run: &Meta, slot: &Slot) -> Result<PlannedJob, Problem> {
-        let stand_in = |step: &Step| {
-            let hosts = vec![
-                PLACEHOLDER_HOST.to_owned();
-                step.replicas.unwrap_or(1).min(Work::MOST_PODS) as usize
-            ];
-            (
-                step.name.clone(),
-                Service {
-                    host: PLACEHOLDER_HOST.to_owned(),
-                    hosts,
-                },
-            )
-        };
-        let services = self
-            .services_for(slot)
-            .map(|service| stand_in(service.step))
-            .collect();
-        let new = self.benchmark_job(run, slot, services);
-        let uid = Fingerprint::of(&new.name).to_string().repeat(2);
-        let meta = Meta {
-            namespace: new.namespace,
-            name: new.name,
-            uid: benchfold_events::Uid::parse(&uid).unwrap_or_default(),
-            labels: new.labels.iter().collect(),
-            owner: new.owner,
-            ..Meta::default()
-        };
-        let job = Work::new(&meta, &new.spec).job(AttemptId::FIRST, &self.place_of(slot))?;
-        Ok(PlannedJob {
-            cell: self.cell_of(slot),
-            placement: new.spec.placement.unwrap_or_default(),
-            job,
-        })
     }
 
     pub(crate) fn setup(&self) -> Range<u32> {
@@ -311,10 +270,11 @@ impl Experiment {
         run: &Meta,
         slot: &Slot,
         services: BTreeMap<String, Service>,
-    ) -> New<BenchmarkJobSpec> {
+        meter: &Meter,
+    ) -> Result<New<BenchmarkJobSpec>, Problem> {
         let (step, build) = (slot.step, self.build_of(slot));
         let mut spec = BenchmarkJobSpec::from(step);
-        spec.parameters = self.parameters_of(slot);
+        spec.parameters = self.parameters_of(run, slot, meter)?;
         spec.parameters.0.extend(step.parameters.0.clone());
         let chosen_by = self
             .spec
@@ -349,13 +309,13 @@ impl Experiment {
         });
         let labels = [
             (keys::SCENARIO, run.label(keys::SCENARIO).map(str::to_owned)),
-            (keys::RUN, Some(run.name.clone())),
+            (keys::RUN, Some(keys::label_value(&run.name).into())),
             (keys::STEP, Some(step.name.clone())),
             (keys::INDEX, Some(slot.index.to_string())),
         ];
-        New {
+        Ok(New {
             namespace: run.namespace.clone(),
-            name: names::child(run, &format!("{}-{}", slot.index, step.name)),
+            name: slot.name_in(run),
             labels: labels
                 .into_iter()
                 .filter_map(|(key, value)| Some((key.to_owned(), value?)))
@@ -363,7 +323,14 @@ impl Experiment {
             finalizers: Vec::new(),
             owner: Some(run.as_owner(Kind::Run)),
             spec,
-        }
+        })
+    }
+}
+
+impl Slot<'_> {
+    /// Its BenchmarkJob's name.
+    pub(crate) fn name_in(&self, run: &Meta) -> String {
+        names::child(run, &format!("{}-{}", self.index, self.step.name))
     }
 }
 

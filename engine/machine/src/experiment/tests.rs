@@ -25,7 +25,7 @@ fn preview(spec: Value, text: &str) -> Vec<PlannedJob> {
     };
     check(spec, text)
         .unwrap()
-        .preview(&scenario)
+        .preview_each(&scenario)
         .map(Result::unwrap)
         .collect()
 }
@@ -164,4 +164,53 @@ fn a_problem_of_one_build_names_that_build() {
         "{found}"
     );
     assert!(found.ends_with("(with build head)"), "{found}");
+}
+
+#[test]
+fn a_builds_parameters_may_name_the_others() {
+    let own = json!({"tag": "v2", "image": "{{ registry }}:{{ tag }}-{{ size }}-{{ build }}"});
+    let spec = json!({
+        "parameters": {"registry": "r", "tag": "v1", "text": "{{ tag }}"},
+        "matrix": [{"name": "size", "values": [1, 2]}],
+        "builds": [{"name": "head", "parameters": own}],
+    });
+    assert_eq!(
+        texts(spec, "{{ image }}/{{ text }}"),
+        "r:v2-1-head/{{ tag }} r:v2-2-head/{{ tag }}"
+    );
+    let spec = json!({
+        "parameters": {"tag": "v1"},
+        "builds": [{"name": "a"}, {"name": "b", "parameters": {"image": ["{{ tga }}"]}}],
+    });
+    assert_eq!(
+        check(spec, "").unwrap_err(),
+        "spec.builds[1].parameters.image[0]: unknown name `tga`; did you mean `tag`? (with build b)"
+    );
+}
+
+#[test]
+fn the_work_of_checking_a_whole_spec_is_bounded() {
+    let axis = |name| json!({"name": name, "values": Vec::from_iter(0..100)});
+    let cells = json!({"matrix": [axis("a"), axis("b")]});
+    let big = json!({"parameters": {"list": Vec::from_iter(0..50_000)}});
+    let patterns = |index| {
+        let mut step = step(&format!("s{index}"), "");
+        let patterns = vec![json!({"pattern": format!("(?<m{index}>.)")}); 32];
+        step["results"] = json!({"parser": "regex", "patterns": patterns});
+        step
+    };
+    let mut both = cells.clone();
+    both["parameters"] = big["parameters"].clone();
+    for (spec, text) in [
+        (cells, "{{ a + b }}".repeat(2000)),
+        (big, "{{ list | length }}".repeat(100)),
+        (both, String::new()),
+        (
+            json!({"steps": Vec::from_iter((0..20).map(patterns))}),
+            String::new(),
+        ),
+    ] {
+        let refusal = check(spec, &text).unwrap_err();
+        assert!(refusal.contains("more work than the limit"), "{refusal}");
+    }
 }

@@ -115,7 +115,7 @@ pub(super) fn by_workload(
 pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }: &Application) {
     let name = format!(
         "{}-{}",
-        &meta.name[..meta.name.floor_char_boundary(240)],
+        keys::shortened(&meta.name, 240),
         kind.to_string().to_lowercase()
     );
     let wanted = meta.annotation(keys::PROFILE) == Some("true") && meta.deleting.is_none();

@@ -8,12 +8,10 @@ use benchfold_events::{
 use super::publish::{entry, is_called};
 use super::{DECLARED, DEFAULT_INTERVAL, QUERY};
 use crate::planner::Planner;
-use crate::standing::{Report, json_size};
+use crate::standing::{Report, STATUS_BUDGET_BYTES, json_size};
 
 const WEEK: Span = Span::seconds(7 * 86_400);
 const MOST_POINTS: usize = 100;
-const MOST_INDICATORS: usize = 100;
-const BUDGET_BYTES: usize = 240 * 1024;
 
 /// Of `declared`, the first that speaks of an indicator sets its bounds. Gives the worst trouble.
 pub(super) fn update(
@@ -24,7 +22,6 @@ pub(super) fn update(
 ) -> Option<Report> {
     let indicators = &mut status.indicators;
     indicators.retain(|known| known.source != DECLARED);
-    indicators.truncate(MOST_INDICATORS);
     for declared in declared {
         if !indicators
             .iter()
@@ -67,22 +64,57 @@ pub(super) fn update(
             .last()
             .is_some_and(|last| planner.has_come(last.time + patience));
     }
-    // The more indicators there are, the shorter their histories.
+    fit(status, spec.window.unwrap_or(WEEK));
+    status.level = status
+        .indicators
+        .iter()
+        .filter_map(|known| known.level)
+        .max();
+    trouble(&status.indicators).or_else(|| {
+        let crowded = status.publishers.iter().find(|it| it.left_out > 0)?;
+        Some(Report::running(format!(
+            "indicators: {}; there is no room for {} more of {}, so name those that matter in its objectives",
+            status.indicators.len(),
+            crowded.left_out,
+            crowded.source
+        )))
+    })
+}
+
+/// The more indicators there are, the shorter their histories. At last the newest are left out.
+fn fit(status: &mut ProfileStatus, window: Span) {
+    let (indicators, publishers) = (&mut status.indicators, &mut status.publishers);
+    let room = STATUS_BUDGET_BYTES.saturating_sub(json_size(publishers));
+    let longest = indicators.iter().map(|it| it.history.len()).max();
     let mut most_points = MOST_POINTS;
     loop {
         for known in indicators.iter_mut() {
             known
                 .history
                 .drain(..known.history.len().saturating_sub(most_points));
-            derive(known, spec.window.unwrap_or(WEEK));
+            derive(known, window);
         }
-        if most_points == 1 || json_size(indicators) <= BUDGET_BYTES {
+        if json_size(indicators) <= room {
+            return;
+        }
+        if most_points == 1 || longest <= Some(1) {
             break;
         }
         most_points = most_points * 3 / 4;
     }
-    status.level = indicators.iter().filter_map(|known| known.level).max();
-    trouble(indicators)
+    // Of one value, these say nothing new.
+    for known in indicators.iter_mut() {
+        (known.avg, known.max, known.sum) = (None, None, None);
+    }
+    let mut size = json_size(indicators);
+    for at in (0..indicators.len()).rev() {
+        let source = &indicators[at].source;
+        let publisher = publishers.iter_mut().find(|it| it.source == *source);
+        if let Some(publisher) = publisher.filter(|_| size > room) {
+            publisher.left_out += 1;
+            size -= json_size(&indicators.remove(at));
+        }
+    }
 }
 
 fn derive(known: &mut IndicatorStatus, window: Span) {

@@ -128,6 +128,12 @@ pub(crate) fn baselines<'a>(
     })
 }
 
+/// Whether the Profile had no room for some indicators of the last Run of this one's source.
+pub(crate) fn lacks_room(profile: &Profile, run: &Run) -> bool {
+    let mut publishers = profile.status.iter().flat_map(|status| &status.publishers);
+    publishers.any(|it| it.left_out > 0 && it.source == source_of(run))
+}
+
 /// Whether the Run has finished, and its Profile has yet to take it in.
 pub(crate) fn awaits(state: &State, run: &Run) -> bool {
     of(state, run).is_some_and(|profile| {
@@ -151,6 +157,7 @@ fn publisher_of(run: &Run) -> Publisher {
         source: source_of(run),
         uid: run.meta.owned_by(Kind::Scenario).unwrap_or(run.meta.uid),
         last_run,
+        left_out: 0,
     }
 }
 
@@ -231,9 +238,11 @@ fn take_in_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut 
         .collect();
     runs.sort_by_key(|run| publisher_of(run).last_run);
     for run in runs {
-        Publication::of(state, run, wanted)
-            .inspect(|publication| publication.merge_into(&mut status.indicators));
-        let publisher = publisher_of(run);
+        let mut publisher = publisher_of(run);
+        if let Some(publication) = Publication::of(state, run, wanted) {
+            publication.merge_into(&mut status.indicators);
+            publisher.left_out = publication.left_out;
+        }
         status
             .publishers
             .retain(|known| known.source != publisher.source);

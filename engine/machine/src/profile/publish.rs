@@ -12,8 +12,10 @@ use crate::state::State;
 use crate::template::pairs;
 
 const MOST_BASELINE_SAMPLES: usize = 50;
-/// Of one source.
-const MOST_INDICATORS: usize = 50;
+/// Of a Run without objectives, besides those that the Profile names. Each shortens the histories.
+const MOST_UNASKED: usize = 50;
+/// More than a status can hold.
+const MOST_INDICATORS: usize = 1000;
 const LONGEST_NAME: usize = 300;
 
 /// One finished Run's contribution.
@@ -27,6 +29,8 @@ pub(super) struct Publication {
     pub(super) is_sound: bool,
     /// Each with one point, and with the Run's samples as its baseline.
     pub(super) indicators: Vec<IndicatorStatus>,
+    /// How many more it has.
+    pub(super) left_out: u32,
 }
 
 /// As in `load/rps{clients=8}`.
@@ -97,12 +101,16 @@ impl Publication {
             .and_then(|status| Some(&status.criteria.as_ref()?.objectives))
             .or(inline)
             .map_or(&[][..], Vec::as_slice);
-        let mut results = run::all_results(state, run);
-        results.extend(
-            analysis
-                .into_iter()
-                .flat_map(|status| queries::results(&status.queries, Some(&experiment))),
-        );
+        let samples = run::Samples::of(state, run.meta.uid, &experiment, status);
+        // If samples have gone since the Run ended, its status knows better.
+        let (stored, gathered) = match samples.is_whole() {
+            true => (&[][..], Some(samples.results(|_, _| true))),
+            false => (&status.summary.results[..], None),
+        };
+        let queried = analysis
+            .into_iter()
+            .flat_map(|status| queries::results(&status.queries, Some(&experiment)));
+        let results = stored.iter().cloned().chain(gathered.into_iter().flatten());
         let head = experiment.spec.builds.last().map(|build| &build.name);
         let checks = status
             .judgement
@@ -113,17 +121,23 @@ impl Publication {
             .filter(|check| check.comparison == Some(Comparison::Regression))
             .collect();
 
-        let indicator = |result: &MetricResult| {
+        let (mut count, mut unasked, mut left_out) = (0, 0, 0);
+        let indicator = |result: MetricResult| {
             let (name, objective) = (
-                indicator_name(result),
+                indicator_name(&result),
                 objectives
                     .iter()
-                    .find(|objective| scoring::reads(objective, result)),
+                    .find(|objective| scoring::reads(objective, &result)),
             );
-            (objective.is_some()
-                || objectives.is_empty()
-                || wanted.iter().any(|wanted| is_called(&name, wanted)))
-            .then_some(())?;
+            let is_asked =
+                objective.is_some() || wanted.iter().any(|wanted| is_called(&name, wanted));
+            (is_asked || objectives.is_empty()).then_some(())?;
+            unasked += usize::from(!is_asked);
+            if count == MOST_INDICATORS || !is_asked && unasked > MOST_UNASKED {
+                left_out += 1;
+                return None;
+            }
+            count += 1;
             let bound = |region: Option<&Option<_>>| region::one_sided(region?.as_ref()?);
             let (ideal, broken) = (
                 bound(objective.map(|it| &it.target.warning)),
@@ -148,36 +162,25 @@ impl Publication {
                     ideal: along(ideal),
                     broken: along(broken),
                 },
-                regressed: regressions.iter().any(|check| {
-                    (&check.step, &check.metric, &check.build, &check.parameters)
-                        == (
-                            &result.step,
-                            &result.metric,
-                            &result.build,
-                            &result.parameters,
-                        )
-                }),
-                baseline: Some(Baseline {
+                regressed: regressions.iter().any(|check| check.is_of(&result)),
+                baseline: (!result.samples.is_empty()).then(|| Baseline {
                     run: run.meta.name.clone(),
-                    samples: result
-                        .samples
-                        .iter()
-                        .copied()
-                        .take(MOST_BASELINE_SAMPLES)
-                        .collect(),
+                    samples: Vec::from_iter(
+                        result.samples.iter().copied().take(MOST_BASELINE_SAMPLES),
+                    ),
                 }),
                 history: vec![Point {
                     time: status.completion_time?,
-                    value: Reduce::Mean.of(&result.samples)?,
+                    value: Reduce::Mean.of(&result.samples).unwrap_or(result.mean),
                     run: Some(run.meta.name.clone()),
                 }],
                 ..IndicatorStatus::default()
             })
         };
-        let of_head = results
-            .iter()
+        let of_head = (results.chain(queried))
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
-        let is_whole = status.standing.phase == Phase::Succeeded;
+        let indicators = of_head.filter_map(indicator).collect();
+        let is_whole = status.standing.phase == Phase::Succeeded && samples.is_whole();
         Some(Self {
             source: source_of(run),
             run: run.meta.name.clone(),
@@ -191,10 +194,8 @@ impl Publication {
             is_sound: is_whole
                 && status.judgement.verdict != Some(Verdict::Fail)
                 && regressions.is_empty(),
-            indicators: of_head
-                .filter_map(indicator)
-                .take(MOST_INDICATORS)
-                .collect(),
+            indicators,
+            left_out,
         })
     }
 
@@ -227,7 +228,9 @@ impl Publication {
             .iter_mut()
             .filter(|known| known.source == self.source)
         {
-            if let Some(new) = self.indicators.iter().find(|new| new.name == known.name) {
+            if let Some(new) = self.indicators.iter().find(|new| new.name == known.name)
+                && new.baseline.is_some()
+            {
                 (known.baseline, known.regressed) = (new.baseline.clone(), false);
             }
         }

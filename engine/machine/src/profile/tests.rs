@@ -146,6 +146,7 @@ fn publication() -> impl Strategy<Value = Publication> {
                 is_whole,
                 is_sound,
                 indicators: names.into_iter().map(indicator).collect(),
+                left_out: 0,
             }
         },
     )
@@ -188,4 +189,66 @@ fn a_slip_in_the_spec_loses_no_history() {
     let indicators = status(&story).indicators;
     let lengths: Vec<_> = indicators.iter().map(|it| it.history.len()).collect();
     assert_eq!(lengths, [2, 2]);
+}
+
+/// Runs a Scenario whose step gives `count` metrics, and gives its judgement.
+fn run_wide(story: &mut Story, spec: &Value, version: u32, count: u32, last: f64) -> Judgement {
+    let mut spec = spec.clone();
+    spec["parameters"]["version"] = version.into();
+    story.apply(Kind::Scenario, &spec);
+    for noise in [0.0, 0.5, -0.5, 0.2, -0.2] {
+        let metric = |index| Metric {
+            name: format!("m{index}"),
+            value: if index == count { last } else { 100.0 } + noise / 3.0,
+            ..Metric::default()
+        };
+        story.output.metrics = (1..=count).map(metric).collect();
+        story.finish(0);
+    }
+    let Object::Run(run) = story.last(Kind::Run) else {
+        unreachable!()
+    };
+    run.status.unwrap().judgement
+}
+
+fn gate_on_all() -> Value {
+    let mut spec = scenario(0);
+    let objective = json!({"name": "all", "metric": "m*", "regression": {}, "better": "higher"});
+    spec["analysis"]["objectives"] = json!([objective]);
+    spec
+}
+
+#[test]
+fn a_gate_over_all_metrics_of_a_step_passes_and_catches_the_last() {
+    for count in [51, 500] {
+        let (mut story, spec) = (Story::new(), gate_on_all());
+        let verdicts = [(1, 100.0), (2, 100.0), (3, 50.0)]
+            .map(|(version, last)| run_wide(&mut story, &spec, version, count, last).verdict);
+        let wanted = [Verdict::Inconclusive, Verdict::Pass, Verdict::Fail];
+        assert_eq!(verdicts, wanted.map(Some));
+        assert!(status(&story).indicators.last().unwrap().regressed);
+    }
+}
+
+#[test]
+fn what_a_profile_has_no_room_for_is_counted_and_the_gate_says_so() {
+    let (mut story, mut spec) = (Story::new(), gate_on_all());
+    spec["matrix"] = json!([{"name": "text", "values": ["x".repeat(250)]}]);
+    run_wide(&mut story, &spec, 1, 500, 100.0);
+    let cause = run_wide(&mut story, &spec, 2, 500, 100.0).verdict_cause;
+    assert!(cause.contains("the Profile has no room"), "{cause}");
+    let status = status(&story);
+    let left_out = status.publishers[0].left_out;
+    assert_eq!(status.indicators.len() as u32 + left_out, 500);
+    assert!(
+        status
+            .standing
+            .message
+            .contains(&format!("no room for {left_out} more"))
+    );
+
+    let mut story = Story::new();
+    spec.as_object_mut().unwrap().remove("analysis");
+    run_wide(&mut story, &spec, 1, 60, 100.0);
+    assert_eq!(self::status(&story).publishers[0].left_out, 11);
 }

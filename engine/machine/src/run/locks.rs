@@ -119,7 +119,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         };
         let labels = [
             (keys::HOLDER, meta.uid.to_string()),
-            (keys::RUN, meta.name.clone()),
+            (keys::RUN, keys::label_value(&meta.name).into()),
         ];
         planner.act(Action::CreateLock(Box::new(New {
             namespace: meta.namespace.clone(),

@@ -4,17 +4,20 @@
 mod advance;
 mod best;
 pub(crate) mod locks;
+mod retention;
+mod samples;
 mod summary;
 pub(crate) mod tuning;
 mod verdict;
 pub(crate) mod webhook;
 
 use benchfold_events::{
-    Action, Kind, MetricResult, Object, Phase, Progress, Reason, Run, RunStatus, ScenarioSpec,
+    Action, Kind, Object, Phase, Place, Progress, Reason, Run, RunStatus, ScenarioSpec, Segment,
     Span, Status, Stop, keys,
 };
 
 use advance::Advance;
+pub(crate) use samples::Samples;
 pub use summary::summarise;
 pub(crate) use verdict::analysis_name;
 
@@ -75,15 +78,24 @@ pub(crate) fn plan(planner: &mut Planner, run: &Run) {
     if status.standing.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
     }
-    if status != *stored && is_due(planner, run, stored, &status) {
-        status.update_time = Some(planner.now);
+    let may_keep_more = experiment.is_some()
+        && stored.summary.results_truncated
+        && planner
+            .state
+            .departed_from(run.meta.uid, 0)
+            .next()
+            .is_some();
+    if (status != *stored || may_keep_more) && is_due(planner, run, stored, &status) {
         if let Some(experiment) = experiment {
-            status.summary = summary::for_status(planner.state, run.meta.uid, &experiment, &status);
+            status.summary = summary::for_status(planner, run, &experiment, &status);
         }
-        planner.act(Action::WriteStatus(
-            run.meta.target(Kind::Run),
-            Status::Run(Box::new(status)),
-        ));
+        if status != *stored {
+            status.update_time = Some(planner.now);
+            planner.act(Action::WriteStatus(
+                run.meta.target(Kind::Run),
+                Status::Run(Box::new(status)),
+            ));
+        }
     }
 }
 
@@ -107,12 +119,14 @@ fn checked(
 
 pub(crate) fn experiment(state: &State, run: &Run) -> Result<std::sync::Arc<Experiment>, String> {
     let checked = state.experiment(&run.meta, &run.spec.get()?.scenario);
-    checked.map_err(|cause| {
-        cause.replacen(
-            "spec",
-            "spec.scenario",
-            usize::from(cause.starts_with("spec")),
-        )
+    checked.map_err(|mut problem| {
+        if problem.place.0.starts_with(&Place::spec().0) {
+            problem
+                .place
+                .0
+                .insert(1, Segment::Field("scenario".to_owned()));
+        }
+        problem.to_string()
     })
 }
 
@@ -141,10 +155,6 @@ pub(crate) fn is_measured(run: &Run) -> bool {
         .is_some_and(|RunStatus { progress, .. }| {
             progress.total > 0 && progress.settled.count() >= progress.total
         })
-}
-
-pub(crate) fn all_results(state: &State, run: &Run) -> Vec<MetricResult> {
-    summarise(run, state.placed_from(run.meta.uid, 0).map(|(_, job)| job)).results
 }
 
 /// Brings `progress` up to date, and starts and stops what is due.
@@ -204,6 +214,9 @@ fn step(
     {
         return report;
     }
+    if let Err(report) = retention::account(planner, run, experiment, progress) {
+        return report;
+    }
     if experiment.spec.analysis.is_some() {
         progress.stopped = progress.stopped.or(stop_request(run));
     }
@@ -235,13 +248,16 @@ fn skipped(progress: &Progress) -> u32 {
 }
 
 fn conclusion(run: &Run, progress: &Progress) -> Report {
-    let failures = match progress.failed.count() {
+    let mut failures = match progress.failed.count() {
         0 | 1 => progress.failure_message.clone(),
         count => format!(
             "{count} jobs failed; the first: {}",
             progress.failure_message
         ),
     };
+    if let Some(loss) = retention::loss(progress).filter(|_| progress.failed.count() > 0) {
+        failures = format!("{loss}; {failures}");
+    }
     match (progress.stopped, progress.failure) {
         (Some(reason), None) => Report::ended(reason, stop_message(run, reason)),
         (Some(reason), Some(_)) => {
@@ -376,14 +392,17 @@ fn is_due(planner: &mut Planner, run: &Run, stored: &RunStatus, status: &RunStat
             progress.stopped,
             progress.repetitions,
             progress.failed.count(),
+            progress.lost.count(),
             skipped(progress),
             progress.lock_time,
             progress.tuning.clone(),
             notification.as_ref().map(|it| it.done),
         )
     };
+    let settled = &stored.progress.settled;
+    let mut departed = (planner.state).departed_from(run.meta.uid, settled.first_absent_from(0));
     essence(stored) != essence(status)
-        || planner.state.departed(run.meta.uid).next().is_some()
+        || departed.any(|(index, _)| !settled.contains(index))
         || stored
             .update_time
             .is_none_or(|written| planner.has_waited(written, WRITE_INTERVAL))

@@ -173,3 +173,62 @@ fn the_best_is_worked_out_from_all_samples_and_says_when_it_is_a_tie() {
         (&json!("B"), 80.0, Some(75.0), true)
     );
 }
+
+/// [`Story`] refuses to store a status of over 256 KiB.
+#[test]
+fn long_values_and_many_objectives_leave_every_status_within_its_limit() {
+    let target = json!({"failure": {"greaterThan": {"fixedValue": -1}}});
+    let objective = |index| json!({"name": format!("o{index}"), "metric": "*", "target": target});
+    for letter in ["x", "<", "\u{1}", "\""] {
+        let mut measured = step("load");
+        measured["results"] = json!({"parser": "json"});
+        let long = letter.repeat(40_000);
+        let (mut story, _) = started(json!({
+            "steps": [measured],
+            "builds": [{"name": long}],
+            "matrix": [{"name": "text", "values": [long, format!("{long}2")]}],
+            "analysis": {"objectives": Vec::from_iter((0..50).map(objective))},
+        }));
+        story.measure(&letter.repeat(200), 1.0);
+        story.measure(&letter.repeat(200), 2.0);
+        let judgement = status(&story).judgement;
+        assert_eq!(judgement.verdict, Some(Verdict::Fail));
+        assert_eq!(judgement.objectives.len(), 50);
+    }
+}
+
+#[test]
+fn a_run_ends_although_its_analysis_cannot_store_a_verdict() {
+    let target = json!({"failure": {"greaterThan": {"fixedValue": 9}}});
+    let analysis = json!({"objectives": [{"name": "duration", "target": target}]});
+    let (mut story, _) = started(json!({"steps": [step("a")], "analysis": analysis}));
+    story.too_large = Some(Kind::Analysis);
+    story.finish(0);
+    story.wait(1);
+    let status = status(&story);
+    assert_eq!(status.judgement.verdict, Some(Verdict::Inconclusive));
+    assert!(status.standing.message.ends_with("request is too large"));
+}
+
+#[test]
+fn a_measured_failure_gives_its_sample_but_is_not_the_best() {
+    let mut measured = step("load");
+    measured["results"] = json!({"parser": "json"});
+    let (mut story, _) = started(json!({
+        "steps": [measured],
+        "matrix": [{"name": "rate", "values": [1, 2]}],
+        "best": {"step": "load", "metric": "rps", "better": "higher"},
+    }));
+    story.measure("rps", 10.0);
+    story.output.metrics[0].value = 20.0;
+    story.finish(99);
+    let RunStatus {
+        standing, summary, ..
+    } = status(&story);
+    let rates = summary.results.iter().filter(|it| it.metric == "rps");
+    assert_eq!(Vec::from_iter(rates.map(|it| it.mean)), [10.0, 20.0]);
+    assert_eq!(
+        (standing.phase, summary.best[0].value),
+        (Phase::Failed, 10.0)
+    );
+}

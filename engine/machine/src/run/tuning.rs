@@ -10,6 +10,7 @@ use benchfold_events::{
     ScenarioSpec, Sight, Span, Tuning, TuningStage, TuningStatus, keys,
 };
 
+use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::standing::Report;
 use crate::state::{Request, State};
@@ -194,7 +195,7 @@ impl Tuner<'_, '_> {
     fn await_profile(&mut self, status: &TuningStatus) -> Result<(), Report> {
         let probes = status.nodes.iter().cloned().map(Probe::Tuned).collect();
         let is_late = self.planner.now >= status.since + self.timeout();
-        let context = (status.since, is_late);
+        let context = LookContext::Tuning(status.since, is_late);
         let sights = match self.planner.look(&self.run.meta.namespace, probes, context) {
             Ok(sights) => sights,
             // What it says stays until the read has answered.

@@ -54,6 +54,13 @@ pub(super) fn obtain(
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
         {
+            let refusal = planner
+                .state
+                .setback(analysis.meta.uid, &Request::WriteStatus);
+            if let Some(it) = refusal.filter(|it| it.reason == Reason::InvalidSpec) {
+                let cause = format!("Analysis {name} cannot store its status: {}", it.message);
+                return Ok(unjudged(cause));
+            }
             analysis.status.as_ref()
         }
         // The Analysis reads which jobs have succeeded from the stored status.
@@ -65,11 +72,7 @@ pub(super) fn obtain(
                 &name,
                 Action::CreateAnalysis(Box::new(child(run, name.clone(), spec.clone()))),
             )?;
-            return Ok(Judgement {
-                verdict: Some(Verdict::Inconclusive),
-                verdict_cause: bounded(cause),
-                ..Judgement::default()
-            });
+            return Ok(unjudged(cause));
         }
     };
     match status.map(|status| (status, &status.standing)) {
@@ -82,6 +85,14 @@ pub(super) fn obtain(
     }
 }
 
+fn unjudged(cause: String) -> Judgement {
+    Judgement {
+        verdict: Some(Verdict::Inconclusive),
+        verdict_cause: bounded(cause),
+        ..Judgement::default()
+    }
+}
+
 fn child<S>(run: &Run, name: String, spec: S) -> New<S> {
     let scenario = run
         .meta
@@ -89,7 +100,10 @@ fn child<S>(run: &Run, name: String, spec: S) -> New<S> {
         .map(|scenario| (keys::SCENARIO.to_owned(), scenario.to_owned()));
     let labels = scenario
         .into_iter()
-        .chain([(keys::RUN.to_owned(), run.meta.name.clone())])
+        .chain([(
+            keys::RUN.to_owned(),
+            keys::label_value(&run.meta.name).into(),
+        )])
         .collect();
     New {
         namespace: run.meta.namespace.clone(),
@@ -135,7 +149,8 @@ pub(super) fn is_unsettled(
     criteria
         .objectives
         .retain(|objective| objective.query.is_none());
-    let results = super::summary::whole(state, run.meta.uid, experiment, status).results;
+    let samples = super::Samples::of(state, run.meta.uid, experiment, status);
+    let results = samples.results_for(&criteria.objectives);
     let judgement = analysis::judge(
         &criteria,
         &results,

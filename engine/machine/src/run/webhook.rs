@@ -53,12 +53,15 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
             return;
         }
     }
+    // The label may hold only the start of a long name.
+    let owner = run.meta.owner.as_ref().map(|owner| owner.name.as_str());
+    let scenario = owner.or(run.meta.label(keys::SCENARIO));
     planner.act(Action::Post(Box::new(Post {
         namespace: run.meta.namespace.clone(),
         secret_name: webhook.secret_name.clone(),
         uid: run.meta.uid,
         run: run.meta.name.clone(),
-        scenario: run.meta.label(keys::SCENARIO).map(str::to_owned),
+        scenario: scenario.map(str::to_owned),
         phase: status.standing.phase,
         reason: status.standing.reason,
         verdict: status.judgement.verdict,

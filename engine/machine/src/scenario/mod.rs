@@ -46,8 +46,9 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
 
     let checked = scenario.spec.get().map_err(str::to_owned);
     let checked = checked.and_then(|spec| {
-        planner.state.experiment(&scenario.meta, spec)?;
-        let allowed = planner.state.policy.check(spec);
+        let allowed = (planner.state.experiment(&scenario.meta, spec))
+            .and_then(|_| planner.state.policy.check(spec))
+            .and_then(|()| request::check_overrides(&scenario.meta));
         allowed.map(|()| spec).map_err(|it| it.to_string())
     });
     let mut is_stuck = false;
@@ -358,7 +359,11 @@ impl Life<'_> {
         New {
             namespace: meta.namespace.clone(),
             name: run_name(self.scenario, request.number),
-            labels: [(keys::SCENARIO.to_owned(), meta.name.clone())].into(),
+            labels: [(
+                keys::SCENARIO.to_owned(),
+                keys::label_value(&meta.name).into(),
+            )]
+            .into(),
             finalizers: Vec::from_iter(
                 run::needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned()),
             ),

@@ -2,7 +2,7 @@
 
 use benchfold_events::{
     Action, Cause, Fingerprint, Kind, LatestRun, Notice, Phase, Reason, Scenario, ScenarioStatus,
-    Verdict,
+    Verdict, keys,
 };
 
 use crate::run::webhook::has_regressed;
@@ -20,7 +20,7 @@ pub(super) fn between(
         let digest = Fingerprint::of(&format!("{} {reason} {about}", meta.uid));
         notices.push(Notice {
             subject: meta.target(Kind::Scenario),
-            name: format!("{:.200}.{digest}", meta.name),
+            name: format!("{}.{digest}", keys::shortened(&meta.name, 200)),
             warning: !["RunStarted", "RunSucceeded", "RunCancelled"].contains(&reason),
             cause: Cause::bounded(reason, &message),
         });

@@ -3,12 +3,18 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Fingerprint, Overlap, Overrides, Phase, Request, Run, ScenarioSpec, Span, Time, keys,
+    Build, Fingerprint, Meta, Overlap, Overrides, Phase, Place, Problem, Request, Run,
+    ScenarioSpec, Span, Time, keys,
 };
 
 use super::{Life, schedule, triggers};
 use crate::planner::Planner;
-use crate::standing::bounded;
+use crate::standing::{bounded, json_size};
+use crate::template;
+
+const LARGEST_OVERRIDES_BYTES: usize = 64 * 1024;
+/// More than any build that triggers give.
+const LARGEST_BUILD_BYTES: usize = 32 * 1024;
 
 impl Life<'_> {
     /// The stored request, brought up to date. Whatever comes together asks for one Run.
@@ -45,7 +51,7 @@ impl Life<'_> {
         }
         if let Some(cause) = cause {
             next.cause = bounded(cause);
-            let overrides = self.overrides().filter(|_| next.rerun != last.rerun);
+            let overrides = overrides(meta).filter(|_| next.rerun != last.rerun);
             next.parameters = overrides.unwrap_or_default().parameters;
         }
         next
@@ -116,18 +122,37 @@ impl Life<'_> {
                             && spec.steps.last().is_some_and(|last| last.name == it.step)
                     })
         };
-        let measured: Vec<_> = spec.builds.iter().filter(has_results).collect();
-        if !spec.triggers.is_empty() && !measured.is_empty() {
+        if spec.triggers.is_empty() {
+            return;
+        }
+        // A larger one is listed in the spec, where it is the base anyway.
+        let measured = spec.builds.iter().filter(has_results);
+        let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= LARGEST_BUILD_BYTES));
+        if !measured.is_empty() {
             let last_two = &measured[measured.len().saturating_sub(2)..];
-            self.status.measured = last_two.iter().copied().cloned().collect();
+            self.status.measured = last_two
+                .iter()
+                .map(|it| with_text(it, template::unescape))
+                .collect();
         }
     }
+}
 
-    fn overrides(&self) -> Option<Overrides> {
-        let meta = &self.scenario.meta;
-        let overrides: Overrides = serde_json::from_str(meta.annotation(keys::SET)?).ok()?;
-        (meta.annotation(keys::RERUN) == Some(&overrides.rerun)).then_some(overrides)
+fn overrides(scenario: &Meta) -> Option<Overrides> {
+    let overrides: Overrides = serde_json::from_str(scenario.annotation(keys::SET)?).ok()?;
+    (scenario.annotation(keys::RERUN) == Some(&overrides.rerun)).then_some(overrides)
+}
+
+/// The parameters for one Run stand in the status, so they must fit there.
+pub(super) fn check_overrides(scenario: &Meta) -> Result<(), Problem> {
+    if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= LARGEST_OVERRIDES_BYTES) {
+        return Ok(());
     }
+    let annotations = Place::default().field("metadata").field("annotations");
+    Err(annotations.field(keys::SET).problem(format!(
+        "the parameters are larger than the limit of {} KiB; remove the annotation",
+        LARGEST_OVERRIDES_BYTES / 1024
+    )))
 }
 
 /// The spec to freeze in the Run. Builds that the Scenario lists are a fixed base.
@@ -140,12 +165,24 @@ pub(super) fn spec_for(request: &Request, spec: &Arc<ScenarioSpec>) -> Arc<Scena
         builds, parameters, ..
     } = Arc::make_mut(&mut spec);
     parameters.0.extend(request.parameters.0.clone());
+    // What a trigger has found is text, and no template.
+    let literal = |build| with_text(build, template::escape);
     match request.builds.last() {
-        _ if builds.is_empty() => builds.clone_from(&request.builds),
+        _ if builds.is_empty() => builds.extend(request.builds.iter().map(literal)),
         Some(latest) if builds.iter().all(|it| it.name != latest.name) => {
-            builds.push(latest.clone())
+            builds.push(literal(latest))
         }
         _ => {}
     }
     spec
+}
+
+fn with_text(build: &Build, change: fn(&str) -> String) -> Build {
+    let mut build = build.clone();
+    for value in build.parameters.0.values_mut() {
+        if let Some(text) = value.as_str() {
+            *value = change(text).into();
+        }
+    }
+    build
 }

@@ -1,10 +1,13 @@
 //! The builds that a Scenario's triggers offer.
 
+use std::fmt::Display;
+
 use benchfold_events::{
-    Build, Found, Meta, Parameters, Place, Probe, Problem, Reason, ScenarioSpec, Sight, Source,
-    Trigger,
+    Build, Found, Meta, NoBuild, Parameters, Place, Probe, Problem, Reason, ScenarioSpec, Sight,
+    Source, Trigger,
 };
 
+use crate::look_context::LookContext;
 use crate::names;
 use crate::planner::Planner;
 use crate::standing::Report;
@@ -30,7 +33,7 @@ pub(crate) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
     }
     for (index, trigger) in spec.triggers.iter().enumerate() {
         let (place, parameter) = (all.item(index), trigger.parameter());
-        names::check_reference(&trigger.name, &place.field("name"))?;
+        names::check_object(&trigger.name, &place.field("name"))?;
         let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
         let rules = [
             (
@@ -87,9 +90,9 @@ pub(super) fn follow(
         return Ok(());
     }
     // A sight that is older than the status would pass for a new build.
-    let names: Vec<_> = known.iter().map(|found| &found.build.name).collect();
+    let context = LookContext::of_triggers(scenario, known);
     let probes = triggers.iter().cloned().map(Probe::Build).collect();
-    let sights = planner.look(&scenario.namespace, probes, (scenario.generation, names));
+    let sights = planner.look(&scenario.namespace, probes, context);
     let sights = sights.map_err(|setback| {
         setback.map_or(Hitch::Unsure, |setback| {
             let message = format!("cannot read its triggers: {}", setback.message);
@@ -98,7 +101,7 @@ pub(super) fn follow(
     })?;
     let mut outcome = Ok(());
     for (trigger, sight) in triggers.iter().zip(sights) {
-        let report = |what: &str| {
+        let report = |what: &dyn Display| {
             let message = format!("its trigger, {}, {what}", trigger.source());
             Report::waiting(Reason::MissingReference, message)
         };
@@ -107,11 +110,16 @@ pub(super) fn follow(
             (Sight::Build(new), Some(old)) if new.time < old.time => {}
             (Sight::Build(new), Some(old)) => old.clone_from(new),
             (Sight::Build(new), None) => known.push(new.clone()),
-            (Sight::Unready { cause }, _) if cause == Sight::ROLLING_OUT => {
+            (
+                Sight::Unready {
+                    cause: cause @ NoBuild::RollingOut,
+                },
+                _,
+            ) => {
                 outcome = outcome.and(Err(Hitch::Passing(report(cause))));
             }
             (Sight::Unready { cause }, _) => outcome = Err(Hitch::Lasting(report(cause))),
-            _ => outcome = Err(Hitch::Lasting(report("does not exist"))),
+            _ => outcome = Err(Hitch::Lasting(report(&"does not exist"))),
         }
     }
     outcome

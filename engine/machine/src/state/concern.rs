@@ -57,8 +57,9 @@ impl State {
                 }
             }
             Object::Pod(pod) if !pod.has_stopped() => {
-                readers.extend(named(Kind::Scenario, meta.label(keys::SCENARIO)));
-                let run = named(Kind::Run, meta.label(keys::RUN));
+                let labelled = |kind, key| self.labelled(kind, &meta.namespace, meta.label(key)?);
+                readers.extend(labelled(Kind::Scenario, keys::SCENARIO));
+                let run = labelled(Kind::Run, keys::RUN);
                 readers.extend(run);
                 // A stray of a Run that has freed its locks keeps the next one waiting.
                 if matches!(run, Some(Object::Run(run)) if run::is_over(run) || run::is_measured(run))
@@ -74,6 +75,7 @@ impl State {
                 let publishers = all(Kind::Scenario).chain(unfinished(Kind::Run));
                 readers.extend(publishers.filter(|it| profile::named_by(it) == Some(&meta.name)));
                 let workload = meta.name.rsplit_once('-').map(|(workload, _)| workload);
+                readers.extend(meta.owner.iter().filter_map(|it| self.object(it.uid)));
                 readers.extend(
                     Kind::APPLICATIONS
                         .into_iter()

@@ -22,6 +22,7 @@ impl State {
         self.removal_order.clear();
         for notes in self.notes.values_mut() {
             notes.setbacks.clear();
+            notes.reads.clear();
             (notes.outdated, notes.surveyed, notes.seen) = (None, None, None);
         }
     }
@@ -38,7 +39,7 @@ impl State {
                 self.removed.get(uid).is_none_or(|known| known < version)
             }
             Event::Warned(warning) => self.is_newer_warning(warning),
-            Event::Stirred(uid) => self.objects.contains_key(uid),
+            Event::Stirred(uid) | Event::Noted(uid, _) => self.objects.contains_key(uid),
             Event::Configured(policy) => *policy != self.policy,
             Event::Listing(_) | Event::Listed { .. } | Event::Invalid { .. } => true,
         }
@@ -69,6 +70,11 @@ impl State {
             Event::Configured(policy) => {
                 self.policy = policy.clone();
                 self.mark_all(dirty);
+            }
+            Event::Noted(uid, notes) => {
+                if let Some(known) = self.notes_of(*uid) {
+                    known.clone_from(notes);
+                }
             }
             Event::Warned(_) | Event::Invalid { .. } => {}
         }
@@ -151,12 +157,6 @@ impl State {
         if matches!(object, Object::BenchmarkJob(job) if is_finished(job)) {
             self.forget_evidence(uid);
         }
-        if let (Object::Run(run), Some(notes)) = (object, self.notes.get_mut(&uid)) {
-            let settled = run.status.as_ref().map(|status| &status.progress.settled);
-            notes
-                .departed
-                .retain(|index, _| !settled.is_some_and(|settled| settled.contains(*index)));
-        }
     }
 
     /// Once a result is stored, what was read for it only takes memory.
@@ -193,7 +193,7 @@ impl State {
         self.notes.remove(&uid);
         self.experiments.0.get_mut().remove(&uid);
         match self.take(uid, dirty) {
-            Some(Object::BenchmarkJob(job)) => self.note_departure(*job),
+            Some(Object::BenchmarkJob(job)) => drop(self.note_departure(*job)),
             Some(Object::Run(run)) => self.retire(*run),
             Some(Object::Job(job)) => {
                 if let Some(notes) = job
@@ -208,26 +208,18 @@ impl State {
         }
     }
 
-    /// A Run records progress a little late. What it has yet to record must not run again.
-    fn note_departure(&mut self, job: BenchmarkJob) {
-        let Some((run, index)) = place(&job) else {
-            return;
-        };
-        let status = self.run(run).and_then(|run| run.status.as_ref());
-        let awaited = status.is_some_and(|status| {
-            !status.standing.phase.is_final() && !status.progress.settled.contains(index)
-        });
-        let was_serving = job
-            .status
-            .as_ref()
-            .is_some_and(|status| status.service.is_some());
-        if awaited && (is_finished(&job) || was_serving) {
-            self.notes
-                .entry(run)
-                .or_default()
-                .departed
-                .insert(index, job);
+    /// A Run records progress a little late, and what it has yet to record must not run again. Its
+    /// status may also have no room for a sample, which must not be lost.
+    fn note_departure(&mut self, job: BenchmarkJob) -> Option<()> {
+        let ((run, index), has_ended) = (place(&job)?, is_finished(&job));
+        let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
+        let awaited = !status.standing.phase.is_final() && !status.progress.settled.contains(index);
+        if awaited && (has_ended || last.service.is_some()) {
+            self.notes_of(run)?.departed.insert(index, last);
+        } else if has_ended && !last.metrics.is_empty() {
+            self.notes_of(run)?.departed.entry(index).or_insert(last);
         }
+        Some(())
     }
 
     pub(super) fn notes_of(&mut self, uid: Uid) -> Option<&mut super::Notes> {

@@ -10,12 +10,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use benchfold_events::{
-    Answer, BenchmarkJob, Cause, Kind, Meta, Object, Pod, Policy, Run, ScenarioSpec, Sight, Target,
-    Time, Uid, Version, Warning,
+    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Problem, Run,
+    ScenarioSpec, Sight, Target, Time, Uid, Version, Warning, keys,
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use replies::{Reading, Request, Setback};
+use benchfold_events::notes::Notes;
+pub(crate) use benchfold_events::notes::{Reading, Request, Setback};
 
 use crate::Experiment;
 
@@ -57,41 +58,11 @@ struct Index {
     named: BTreeSet<(Kind, String, String, Uid)>,
 }
 
-/// What is known about an object besides the object. It goes when the object goes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Notes {
-    /// A write to this version conflicted.
-    outdated: Option<Version>,
-    setbacks: Vec<Setback>,
-    /// Of a Job or pod.
-    warning: Option<Warning>,
-    /// Of a pod.
-    reading: Option<Reading>,
-    /// Of a BenchmarkJob: what its last survey was to confirm.
-    surveyed: Option<String>,
-    /// Of a BenchmarkJob: the name and UID of its last Job that went.
-    lost_job: Option<(String, Uid)>,
-    /// Of an Analysis or Profile: the latest answer to each query, and when it came.
-    answers: BTreeMap<String, (Time, Answer)>,
-    /// Of a Run: BenchmarkJobs that were deleted before its status recorded them.
-    departed: BTreeMap<u32, BenchmarkJob>,
-    /// How often what it looked at may have changed.
-    stirs: u32,
-    /// What its last look was to confirm, and what that showed.
-    seen: Option<(String, Vec<Sight>)>,
-    /// Of a BenchmarkJob: what was read of pods that no watch tells of.
-    readings: BTreeMap<Uid, Reading>,
-    /// Of a BenchmarkJob: the last object of another kind that it deleted.
-    discarded: Option<Uid>,
-    /// Of a Run: its webhook has been told.
-    posted: bool,
-}
-
 /// Checked specs. It only saves work, so it is no part of the state.
 #[derive(Clone, Debug, Default)]
 struct Experiments(RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
 
-type Checked = Result<Arc<Experiment>, String>;
+type Checked = Result<Arc<Experiment>, Problem>;
 
 impl PartialEq for Experiments {
     fn eq(&self, _: &Self) -> bool {
@@ -101,7 +72,13 @@ impl PartialEq for Experiments {
 
 impl State {
     pub(crate) fn is_synced(&self) -> bool {
-        self.listed.len() == Kind::ALL.len()
+        self.has_listed(&Kind::ALWAYS_LISTED)
+    }
+
+    /// Any other kind is awaited once its first list has begun.
+    fn has_listed(&self, always: &[Kind]) -> bool {
+        let mut awaited = always.iter().chain(self.unlisted.keys());
+        awaited.all(|kind| self.listed.contains_key(kind))
     }
 
     pub(crate) fn object(&self, uid: Uid) -> Option<&Object> {
@@ -133,6 +110,14 @@ impl State {
         namesakes
             .filter_map(|(.., uid)| self.object(*uid))
             .max_by_key(|object| object.meta().version)
+    }
+
+    /// The object whose name gives this value of a label.
+    fn labelled<'a>(&'a self, kind: Kind, namespace: &'a str, label: &str) -> Option<&'a Object> {
+        self.named(kind, namespace, label).or_else(|| {
+            let fits = |it: &&Object| keys::label_value(&it.meta().name) == label;
+            self.all_named(kind, namespace).find(fits)
+        })
     }
 
     pub(crate) fn all_named<'a>(
@@ -200,13 +185,15 @@ impl State {
         unfinished.filter_map(|(_, uid)| self.benchmark_job(*uid))
     }
 
-    pub(crate) fn departed(&self, run: Uid) -> impl Iterator<Item = (u32, &BenchmarkJob)> {
-        let departed = self
-            .notes
-            .get(&run)
-            .into_iter()
-            .flat_map(|notes| &notes.departed);
-        departed.map(|(index, job)| (*index, job))
+    /// The last status of a Run's deleted BenchmarkJobs, from `index` on.
+    pub(crate) fn departed_from(
+        &self,
+        run: Uid,
+        index: u32,
+    ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
+        let notes = self.notes.get(&run).into_iter();
+        let departed = notes.flat_map(move |notes| notes.departed.range(index..));
+        departed.map(|(index, status)| (*index, status))
     }
 
     /// The pods that have not stopped and whose `label` names `ancestor`.
@@ -220,8 +207,9 @@ impl State {
             .index
             .live_pods
             .range(bound(Uid::MIN)..=bound(Uid::MAX));
+        let name = keys::label_value(&ancestor.name);
         pods.filter_map(move |(_, uid)| match self.object(*uid)? {
-            Object::Pod(pod) if pod.meta.label(label) == Some(&ancestor.name) => Some(&**pod),
+            Object::Pod(pod) if pod.meta.label(label) == Some(&name) => Some(&**pod),
             _ => None,
         })
     }
@@ -240,8 +228,13 @@ impl State {
             .find(|setback| setback.request == *request)
     }
 
-    pub(crate) fn warning(&self, subject: Uid) -> Option<&Cause> {
-        Some(&self.notes.get(&subject)?.warning.as_ref()?.cause)
+    pub(crate) fn warning(&self, subject: Uid) -> Option<&Warning> {
+        self.notes.get(&subject)?.warning.as_ref()
+    }
+
+    /// When the read of a pod's output began, while it has no answer.
+    pub(crate) fn read_since(&self, reader: Uid, pod: Uid) -> Option<Time> {
+        self.notes.get(&reader)?.reads.get(&pod).copied()
     }
 
     pub(crate) fn reading(&self, reader: Uid, pod: Uid) -> Option<&Reading> {
@@ -285,9 +278,7 @@ impl State {
             *known = Arc::clone(spec);
             return checked.clone();
         }
-        let checked = Experiment::check(&meta.name, spec)
-            .map(Arc::new)
-            .map_err(|problem| problem.to_string());
+        let checked = Experiment::check(&meta.name, spec).map(Arc::new);
         cache.insert(meta.uid, (Arc::clone(spec), checked.clone()));
         checked
     }
@@ -302,5 +293,8 @@ pub(crate) fn is_finished(job: &BenchmarkJob) -> bool {
 
 /// The Run that holds a Lease or a node.
 pub(crate) fn holder(meta: &Meta) -> Option<Uid> {
-    Uid::parse(meta.label(benchfold_events::keys::HOLDER)?)
+    Uid::parse(meta.label(keys::HOLDER)?)
 }
+
+#[cfg(test)]
+mod tests;

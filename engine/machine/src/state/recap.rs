@@ -1,18 +1,15 @@
 //! What a trimmed log keeps of the state.
 
-use std::collections::BTreeSet;
-
 use benchfold_core::Recap;
-use benchfold_events::{Event, Kind, Object, Run, Uid};
+use benchfold_events::{Event, Kind, Object, Run};
 
-use super::concern::{key_of, parent};
-use super::{Notes, State, is_finished};
-use crate::{Controller, Key};
+use super::State;
+use crate::Controller;
 
 impl State {
     /// There is none in the middle of a list, which events cannot restate.
     pub(crate) fn recap(&self) -> Option<Recap<'_, Controller>> {
-        // No `..`: whatever is added to the state must be restated here, or make its keys partial.
+        // No `..`: whatever is added to the state must be restated here.
         let Self {
             objects,
             removed,
@@ -41,59 +38,20 @@ impl State {
         let mut objects: Vec<_> = objects.values().collect();
         objects.sort_by_key(|object| (object.kind(), object.meta().created));
         let objects = objects.into_iter().cloned().map(Event::Observed);
-        let warnings = notes.values().filter_map(|notes| notes.warning.clone());
+        let notes = notes
+            .iter()
+            .map(|(uid, notes)| Event::Noted(*uid, Box::new(notes.clone())));
         let lists = listed.iter().map(|(kind, version)| Event::Listed {
             kind: *kind,
             version: *version,
         });
-        let events = removals.chain(objects).chain(warnings.map(Event::Warned));
         let is_set = *policy != Default::default();
-        let policy = is_set
-            .then(|| Event::Configured(policy.clone()))
-            .into_iter();
-        let partial = notes
-            .iter()
-            .filter_map(|(uid, it)| self.reader_of(*uid, it));
+        let policy = is_set.then(|| Event::Configured(policy.clone()));
+        let events = policy.into_iter().chain(removals).chain(objects);
         Some(Recap {
-            events: Box::new(policy.chain(events).chain(lists)),
-            partial: partial.collect::<BTreeSet<_>>().into_iter().collect(),
+            events: Box::new(events.chain(notes).chain(lists)),
+            partial: Vec::new(),
         })
-    }
-
-    /// The key whose plan may still read something of `notes` that only a reply could tell.
-    fn reader_of(&self, uid: Uid, notes: &Notes) -> Option<Key> {
-        let Notes {
-            outdated,
-            setbacks,
-            reading,
-            surveyed,
-            lost_job,
-            departed,
-            warning: _,
-            answers,
-            stirs,
-            seen,
-            readings,
-            discarded,
-            posted,
-        } = notes;
-        let object = self.object(uid)?;
-        let key = key_of(object).or_else(|| parent(object))?;
-        let is_collecting =
-            reading.is_some() && !self.benchmark_job(key.uid).is_some_and(is_finished);
-        let matters = *outdated == Some(object.meta().version)
-            || !setbacks.is_empty()
-            || is_collecting
-            || surveyed.is_some()
-            || lost_job.is_some()
-            || !departed.is_empty()
-            || !answers.is_empty()
-            || *stirs > 0
-            || seen.is_some()
-            || !readings.is_empty()
-            || discarded.is_some()
-            || *posted;
-        matters.then_some(key)
     }
 
     pub(super) fn retire(&mut self, run: Run) {

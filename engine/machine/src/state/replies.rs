@@ -2,12 +2,11 @@
 
 use benchfold_core::Dirty;
 use benchfold_events::{
-    Action, Kind, Listing, Metric, Outcome, Output, Reason, Refusal, Span, Target, Time, Uid,
-    Version,
+    Action, Kind, Listing, Outcome, Output, Reason, Refusal, Span, Target, Time, Uid, Version,
 };
-use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::concern::parent;
+use super::{Reading, Request, Setback, State, is_finished};
 use crate::Key;
 
 const FIRST_DELAY: Span = Span::millis(250);
@@ -19,85 +18,15 @@ const MOST_ANSWERS: usize = 1000;
 const TAIL_LINES: usize = 20;
 const TAIL_BYTES: usize = 2048;
 
-/// What backs off as one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Request {
-    Create(String),
-    WriteStatus,
-    Write(Uid),
-    Get(Uid),
-    Survey,
-    ReadOutput(Uid),
-    Query(String),
-    Look,
-    Announce,
-    Post,
-}
-
-impl Request {
-    pub(crate) fn of(action: &Action) -> Self {
-        match action {
-            Action::CreateRun(new) => Self::Create(new.name.clone()),
-            Action::CreateBenchmarkJob(new) => Self::Create(new.name.clone()),
-            Action::CreateJob(new) => Self::Create(new.name.clone()),
-            Action::CreateAnalysis(new) => Self::Create(new.name.clone()),
-            Action::CreateProfile(new) => Self::Create(new.name.clone()),
-            Action::CreateLock(new) => Self::Create(new.name.clone()),
-            Action::CreateCustom(new) => Self::Create(new.name.clone()),
-            Action::Look(_) => Self::Look,
-            Action::Announce(_) => Self::Announce,
-            Action::Post(_) => Self::Post,
-            Action::Query(query) => Self::Query(query.id.clone()),
-            Action::WriteStatus(..) => Self::WriteStatus,
-            Action::Stop(target, _)
-            | Action::SetFinalizers(target, _)
-            | Action::Mark(target, _)
-            | Action::DeleteCustom(_, target)
-            | Action::Delete(target, _) => Self::Write(target.uid),
-            Action::Get(target) => Self::Get(target.uid),
-            Action::Survey(_) => Self::Survey,
-            Action::ReadOutput(request) => Self::ReadOutput(request.pod.uid),
+impl State {
+    pub(crate) fn expect(&mut self, now: Time, subject: Uid, action: &Action) {
+        if let Action::ReadOutput(request) = action
+            && let Some(notes) = self.notes_of(subject)
+        {
+            notes.reads.entry(request.pod.uid).or_insert(now);
         }
     }
-}
 
-/// A request that keeps failing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Setback {
-    pub(crate) request: Request,
-    pub(crate) reason: Reason,
-    pub(crate) message: String,
-    pub(crate) count: u32,
-    pub(crate) first: Time,
-    pub(crate) last: Time,
-    pub(crate) delay: Span,
-}
-
-impl Setback {
-    /// Whether no later try can succeed.
-    pub(crate) fn is_hopeless(&self) -> bool {
-        matches!(self.reason, Reason::InvalidSpec | Reason::Deleted)
-    }
-
-    /// Whether it has failed for all of `patience`.
-    pub(crate) fn has_lasted(&self, patience: Span) -> bool {
-        self.last >= self.first + patience
-    }
-}
-
-/// What was read of a pod's output.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Reading {
-    Gone,
-    /// Read without a parser.
-    Tail(String),
-    Parsed {
-        tail: String,
-        metrics: Result<Vec<Metric>, String>,
-    },
-}
-
-impl State {
     pub(crate) fn settle(
         &mut self,
         now: Time,
@@ -108,7 +37,17 @@ impl State {
     ) {
         let trouble = self.learn(now, subject, action, outcome, dirty);
         let request = Request::of(action);
+        // A Run must not wait for an Analysis that can never store its verdict.
+        if request == Request::WriteStatus
+            && matches!(outcome, Outcome::Refused(Refusal::Invalid, _))
+        {
+            let owner = self.object(subject).and_then(parent);
+            owner.into_iter().for_each(|key| dirty.mark(key));
+        }
         if let Some(notes) = self.notes.get_mut(&subject) {
+            if let Request::ReadOutput(pod) = &request {
+                notes.reads.remove(pod);
+            }
             notes.setbacks.retain(|setback| {
                 now < setback.last + SETBACK_LIFETIME
                     && (setback.request != request || trouble.is_some())
@@ -172,6 +111,8 @@ impl State {
         match (action, outcome) {
             // Nothing depends on it, so it is not tried again.
             (Action::Announce(_), _) => {}
+            // It has ended without waiting for this.
+            (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_finished) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
                     Refusal::Quota => Reason::QuotaExceeded,
@@ -361,9 +302,9 @@ fn reading(output: &Output, parsed: bool) -> Reading {
     if !parsed {
         return Reading::Tail(tail);
     }
-    let metrics = output
-        .no_result
-        .clone()
-        .map_or_else(|| Ok(output.metrics.clone()), Err);
-    Reading::Parsed { tail, metrics }
+    Reading::Parsed {
+        tail,
+        metrics: output.metrics.clone().into(),
+        no_result: output.no_result.clone(),
+    }
 }

@@ -11,9 +11,11 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, filters};
 use serde_json::Value;
 
-use super::LARGEST_BYTES;
+use super::{LARGEST_BYTES, Meter, cost};
 
 const LONGEST_EXPRESSION: usize = 256;
+/// The units of work that compiling a short expression takes.
+const COMPILING: u64 = 10;
 
 /// The names that a template can use.
 pub(crate) type Names = BTreeMap<String, Value>;
@@ -82,21 +84,26 @@ pub(super) fn split_at_end(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-pub(super) fn evaluate(source: &str, names: &Names) -> Result<Value, String> {
-    // A parameter's name may hold hyphens or dots, which an expression would read otherwise.
-    if let Some(value) = names.get(source) {
-        return Ok(value.clone());
-    }
+pub(super) fn evaluate(source: &str, names: &Names, meter: &Meter) -> Result<Value, String> {
     let is_path = source.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && source
             .chars()
             .all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
-    match is_path.then(|| look_up(source, names)) {
-        Some(Ok(value)) => Ok(value.clone()),
+    let by_path = || {
+        let mut parts = source.split('.');
+        let first = names.get(parts.next()?).filter(|_| is_path)?;
+        parts.try_fold(first, |value, part| value.get(part))
+    };
+    // A parameter's name may hold hyphens or dots, which an expression would read otherwise.
+    let value = match names.get(source).or_else(by_path) {
+        Some(value) => value.clone(),
         // `n-1` and `true` only look like paths.
-        Some(Err(unknown)) => compute(source, names).map_err(|_| unknown),
-        None => compute(source, names),
-    }
+        None => compute(source, names, meter).map_err(|cause| {
+            let unknown = (is_path && !meter.is_spent()).then(|| look_up(source, names));
+            unknown.and_then(Result::err).unwrap_or(cause)
+        })?,
+    };
+    meter.charge(cost(&value)).map(|()| value)
 }
 
 fn look_up<'a>(path: &str, names: &'a Names) -> Result<&'a Value, String> {
@@ -115,7 +122,7 @@ fn look_up<'a>(path: &str, names: &'a Names) -> Result<&'a Value, String> {
     })
 }
 
-fn compute(source: &str, names: &Names) -> Result<Value, String> {
+fn compute(source: &str, names: &Names, meter: &Meter) -> Result<Value, String> {
     if source.len() > LONGEST_EXPRESSION {
         return Err(format!(
             "an expression is longer than the limit of {LONGEST_EXPRESSION} characters"
@@ -138,6 +145,9 @@ fn compute(source: &str, names: &Names) -> Result<Value, String> {
     let used: BTreeSet<String> = expression.undeclared_variables(false).into_iter().collect();
     let used = used.iter().map(|name| Ok((name, look_up(name, names)?)));
     let used = used.collect::<Result<BTreeMap<_, _>, String>>()?;
+    // Each few characters can be an operation on all that it uses.
+    let operands: u64 = used.values().map(|it| cost(it)).sum();
+    meter.charge((COMPILING + operands) * (1 + source.len() as u64 / 16))?;
     if multiplies(source) {
         let paths: BTreeSet<String> = expression.undeclared_variables(true).into_iter().collect();
         if !paths

@@ -1,6 +1,7 @@
 //! Renders a pod template and checks the result, in one walk.
 
 mod expression;
+mod meter;
 mod query;
 mod shape;
 
@@ -10,6 +11,7 @@ use serde_json::{Map, Value};
 pub(crate) use expression::Names;
 pub use expression::as_text;
 use expression::{as_integer, evaluate, split_at_end};
+pub(crate) use meter::{Meter, cost, cost_of_fields};
 pub use query::render_query;
 use shape::Shape;
 
@@ -17,30 +19,46 @@ use shape::Shape;
 const LARGEST_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
 const DEEPEST: usize = 100;
+/// The expression that gives two braces.
+const BRACES: &str = "{{ '{{' }}";
+
+/// `text` as a template that gives it.
+pub(crate) fn escape(text: &str) -> String {
+    text.replace("{{", BRACES)
+}
+
+/// The text that [`escape`] was given.
+pub(crate) fn unescape(template: &str) -> String {
+    template.replace(BRACES, "{{")
+}
+
+/// Whether there is an expression anywhere in `value`.
+pub(crate) fn has_expression(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains("{{"),
+        Value::Array(items) => items.iter().any(has_expression),
+        Value::Object(fields) => fields.values().any(has_expression),
+        _ => false,
+    }
+}
 
 /// Substitutes `names` in `template`. A problem's place is within the template.
-pub(crate) fn render(template: &PodTemplate, names: &Names) -> Result<Map<String, Value>, Problem> {
-    let mut renderer = Renderer {
-        names,
-        substituted_bytes: 0,
-    };
-    renderer.fields(
-        &template.fields(),
-        Shape::named("PodTemplateSpec"),
-        Origin::Written,
-    )
+pub(crate) fn render(
+    template: &PodTemplate,
+    names: &Names,
+    meter: &Meter,
+) -> Result<Map<String, Value>, Problem> {
+    let shape = Shape::named("PodTemplateSpec");
+    Renderer::all(&template.fields(), shape, names, meter)
 }
 
 /// The same for a manifest of any kind. Only the pod templates in it are checked.
 pub(crate) fn render_manifest(
     manifest: &Map<String, Value>,
     names: &Names,
+    meter: &Meter,
 ) -> Result<Map<String, Value>, Problem> {
-    let mut renderer = Renderer {
-        names,
-        substituted_bytes: 0,
-    };
-    let rendered = renderer.fields(manifest, Shape::Map("open"), Origin::Written)?;
+    let rendered = Renderer::all(manifest, Shape::Map("open"), names, meter)?;
     match rendered.values().map(depth).max() >= Some(DEEPEST) {
         true => Err(here(format!(
             "with its parameters, it is nested more than {DEEPEST} levels deep"
@@ -83,10 +101,27 @@ enum Origin {
 
 struct Renderer<'a> {
     names: &'a Names,
+    meter: &'a Meter,
     substituted_bytes: usize,
 }
 
 impl Renderer<'_> {
+    fn all(
+        fields: &Map<String, Value>,
+        shape: Shape,
+        names: &Names,
+        meter: &Meter,
+    ) -> Result<Map<String, Value>, Problem> {
+        let cost = cost_of_fields(fields) + cost_of_fields(names);
+        meter.charge(cost).map_err(here)?;
+        let mut renderer = Renderer {
+            names,
+            meter,
+            substituted_bytes: 0,
+        };
+        renderer.fields(fields, shape, Origin::Written)
+    }
+
     fn value(&mut self, value: &Value, shape: Shape, origin: Origin) -> Result<Value, Problem> {
         match (value, shape) {
             (Value::String(text), _) if origin == Origin::Written && text.contains("{{") => {
@@ -179,7 +214,7 @@ impl Renderer<'_> {
         while let Some((before, inside)) = rest.split_once("{{") {
             let unclosed = "`{{` is never closed; for the braces themselves, write {{ '{{' }}";
             let (source, after) = split_at_end(inside).ok_or(unclosed)?;
-            let value = evaluate(source, self.names)?;
+            let value = evaluate(source, self.names, self.meter)?;
             let value_text = as_text(&value);
             self.substituted_bytes += value_text.len();
             if self.substituted_bytes > LARGEST_BYTES {
@@ -198,6 +233,14 @@ impl Renderer<'_> {
             rest = after;
         }
         Ok((rendered + rest).into())
+    }
+}
+
+/// Moves a problem's place from within a field to within the manifest.
+pub(crate) fn below(field: Place) -> impl FnOnce(Problem) -> Problem {
+    move |mut problem| {
+        problem.place.0.splice(..0, field.0);
+        problem
     }
 }
 

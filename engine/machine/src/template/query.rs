@@ -2,54 +2,47 @@
 
 use benchfold_events::ProviderApi;
 
+use super::Meter;
 use super::expression::{Names, as_text, evaluate, split_at_end};
 
 const LONGEST_BYTES: usize = 64 * 1024;
+const MOST_WORK: u64 = 50_000;
 
 /// Inside quotes, a value is escaped. Outside, it may hold nothing that the language could read as
 /// an operator or a bracket.
 pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<String, String> {
-    let escape = if api == ProviderApi::Dynatrace {
-        '~'
-    } else {
-        '\\'
-    };
-    let (mut rendered, mut rest, mut quote) = (String::new(), text, None);
+    let (mut query, mut rest) = (Lexer::new(api), text);
+    let meter = Meter::new(MOST_WORK);
     while let Some((before, inside)) = rest.split_once("{{") {
         // As in `up{{{ label }}="a"}`, where the first brace is the query's own.
         let own_braces = inside.len() - inside.trim_start_matches('{').len();
         let (source, after) = split_at_end(&inside[own_braces..]).ok_or("`{{` is never closed")?;
-        quote = quote_after(before, quote, escape);
-        rendered.extend([before, &inside[..own_braces]]);
-        let value = as_text(&evaluate(source, names)?);
+        query.extend(before.chars().chain(inside[..own_braces].chars()));
+        let value = as_text(&evaluate(source, names, &meter)?);
         let is_plain = |c: char| {
             c.is_alphanumeric()
                 || matches!(c, '_' | '.' | ':' | '-')
                 || c == '/' && api == ProviderApi::Datadog
         };
-        match quote.filter(|quote| *quote != '`' && api != ProviderApi::Datadog) {
+        let is_literal =
+            source.starts_with(['\'', '"']) && !source[1..source.len() - 1].contains(['\'', '"']);
+        match query.place {
             _ if value.chars().any(char::is_control) => {
                 return Err(format!("the value of `{source}` holds a control character"));
             }
-            Some(quote) => rendered.extend(
-                value
-                    .chars()
-                    .flat_map(|c| [(c == quote || c == escape).then_some(escape), Some(c)])
-                    .flatten(),
-            ),
-            None if value.chars().all(is_plain)
-                || source.starts_with(['\'', '"'])
-                    && !source[1..source.len() - 1].contains(['\'', '"']) =>
-            {
-                rendered += &value
+            Place::Quoted(quote) if quote != '`' => {
+                let escape = query.escape;
+                let escaped = |c| [(c == quote || c == escape).then_some(escape), Some(c)];
+                query.extend(value.chars().flat_map(escaped).flatten());
             }
-            None => {
+            _ if value.chars().all(is_plain) || is_literal => query.extend(value.chars()),
+            _ => {
                 return Err(format!(
                     "the value of `{source}` could change the query's meaning; put it between double quotes"
                 ));
             }
         }
-        if rendered.len() > LONGEST_BYTES {
+        if query.text.len() > LONGEST_BYTES {
             return Err(format!(
                 "the query is longer than the limit of {} KiB",
                 LONGEST_BYTES / 1024
@@ -57,21 +50,73 @@ pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<Strin
         }
         rest = after;
     }
-    Ok(rendered + rest)
+    Ok(query.text + rest)
 }
 
-/// The quote that is open after `text`.
-fn quote_after(text: &str, mut quote: Option<char>, escape: char) -> Option<char> {
-    let mut characters = text.chars();
-    while let Some(c) = characters.next() {
-        match quote {
-            Some(open) if c == escape && open != '`' => drop(characters.next()),
-            Some(open) if c == open => quote = None,
-            None if matches!(c, '"' | '\'' | '`') => quote = Some(c),
-            _ => {}
+/// Builds a query, and knows where its provider would be at the end of it.
+struct Lexer {
+    text: String,
+    place: Place,
+    /// Where in `text` that place began.
+    since: usize,
+    quotes: &'static str,
+    escape: char,
+    /// What begins each kind of comment, and what ends it.
+    comments: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Code,
+    Quoted(char),
+    /// Between these quotes, just after the escape character.
+    Escaped(char),
+    /// Until this text.
+    Comment(&'static str),
+}
+
+impl Lexer {
+    fn new(api: ProviderApi) -> Self {
+        let (quotes, escape, comments): (_, _, &[_]) = match api {
+            ProviderApi::Prometheus => ("\"'`", '\\', &[("#", "\n")]),
+            ProviderApi::Dql => ("\"`", '\\', &[("//", "\n"), ("/*", "*/")]),
+            ProviderApi::Dynatrace => ("\"", '~', &[]),
+            ProviderApi::Elasticsearch => ("\"", '\\', &[]),
+            // It has no way to escape a quote.
+            ProviderApi::Datadog => ("", '\\', &[]),
+        };
+        Self {
+            text: String::new(),
+            place: Place::Code,
+            since: 0,
+            quotes,
+            escape,
+            comments,
         }
     }
-    quote
+
+    fn extend(&mut self, characters: impl Iterator<Item = char>) {
+        for c in characters {
+            self.text.push(c);
+            let so_far = &self.text[self.since..];
+            let next = match self.place {
+                Place::Code if self.quotes.contains(c) => Place::Quoted(c),
+                Place::Code => (self.comments.iter())
+                    .find(|(start, _)| so_far.ends_with(start))
+                    .map_or(Place::Code, |(_, end)| Place::Comment(end)),
+                Place::Quoted(quote) if c == self.escape && quote != '`' => Place::Escaped(quote),
+                Place::Quoted(quote) if c == quote => Place::Code,
+                Place::Escaped(quote) => Place::Quoted(quote),
+                Place::Comment(end) if so_far.ends_with(end) || (end, c) == ("\n", '\r') => {
+                    Place::Code
+                }
+                same => same,
+            };
+            if next != self.place {
+                (self.place, self.since) = (next, self.text.len());
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -108,6 +153,43 @@ mod tests {
                     .contains("could change"),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn only_what_the_provider_takes_for_a_quote_is_one() {
+        use ProviderApi::*;
+        let names = Names::from([("pod".to_owned(), r#"a" or b"#.into())]);
+        for (api, text) in [
+            (Prometheus, "# it's slow\nup + {{ pod }}"),
+            (Prometheus, "# 5\" disks\rup + {{ pod }}"),
+            (Prometheus, r#"up{a="\{{ pod }}"}"#),
+            (Prometheus, r#"up{a="b" # {{ pod }}"#),
+            (Dql, "// 5\" disks\nfetch {{ pod }}"),
+            (Dql, "/*/ 5\" disks */ fetch {{ pod }}"),
+            (Dql, "filter a == '{{ pod }}'"),
+            (Dynatrace, "eq(pod,'{{ pod }}')"),
+            (Elasticsearch, "{'a': '{{ pod }}'}"),
+        ] {
+            let refusal = render_query(text, &names, api).unwrap_err();
+            assert!(refusal.contains("could change"), "{text}");
+        }
+        for (api, text) in [
+            (Prometheus, "# it's slow\nup{a=\"{{ pod }}\"}"),
+            (Prometheus, "up{a=\"#'\", b=\"{{ pod }}\"}"),
+            (
+                Dql,
+                "/* \" */ filter u == \"http://x\" and a == \"{{ pod }}\"",
+            ),
+            (Dynatrace, "eq(it's,\"{{ pod }}\")"),
+        ] {
+            let escaped = if api == Dynatrace {
+                "a~\" or b"
+            } else {
+                "a\\\" or b"
+            };
+            let wanted = text.replace("{{ pod }}", escaped);
+            assert_eq!(render_query(text, &names, api), Ok(wanted));
         }
     }
 }

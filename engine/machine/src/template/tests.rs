@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{render, render_manifest};
+use super::{Meter, render, render_manifest};
 
 /// Renders one field of a container.
 fn field(name: &str, value: Value) -> Result<Value, String> {
@@ -12,6 +12,7 @@ fn field(name: &str, value: Value) -> Result<Value, String> {
     let rendered = render(
         &serde_json::from_value(template).unwrap(),
         &serde_json::from_value(names).unwrap(),
+        &Meter::for_template(),
     );
     rendered
         .map(|fields| fields["spec"]["containers"][0][name].clone())
@@ -126,7 +127,13 @@ fn a_parameter_cannot_nest_a_manifest_deeper_than_a_record_can_hold() {
     let nest = |levels, value| (0..levels).fold(value, |inner, _| json!({"a": inner}));
     let manifest = nest(60, json!("{{ deep }}"));
     let with = |levels| [("deep".to_owned(), nest(levels, json!(1)))].into();
-    let rendered = |levels| render_manifest(manifest.as_object().unwrap(), &with(levels));
+    let rendered = |levels| {
+        render_manifest(
+            manifest.as_object().unwrap(),
+            &with(levels),
+            &Meter::for_template(),
+        )
+    };
     assert!(rendered(40).is_ok());
     assert!(rendered(41).unwrap_err().to_string().contains("100 levels"));
 }

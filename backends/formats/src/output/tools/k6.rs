@@ -54,14 +54,14 @@ impl Tool for K6 {
         )
         .is_some()
         {
-            sheet.fail(CROSSED, line);
+            sheet.object(CROSSED, line);
         } else if let Some([mark, name, cells, ..]) = groups!(
             line,
             r"^(?:([✓✗]) )?([A-Za-z_][A-Za-z0-9_]*|\{.*\})\.{2,}: (.+)"
         ) && !self.is_in_part
         {
             if mark == "✗" {
-                sheet.fail(CROSSED, line);
+                sheet.object(CROSSED, line);
             }
             let tags = name
                 .strip_prefix('{')
@@ -86,7 +86,7 @@ impl Tool for K6 {
             let name = case.split('{').next().unwrap_or_default();
             for (threshold, state) in metric["thresholds"].as_object().into_iter().flatten() {
                 if *state == true || state["ok"] == false {
-                    sheet.fail(CROSSED, &format!("{case}: {threshold}"));
+                    sheet.object(CROSSED, &format!("{case}: {threshold}"));
                 }
             }
             let values = metric.get("values").unwrap_or(metric);

@@ -22,6 +22,7 @@ pub(super) struct Sheet {
     /// Why the last run has no result so far.
     unfinished: Option<NoResult>,
     failure: Option<NoResult>,
+    objection: Option<NoResult>,
     values: usize,
 }
 
@@ -96,7 +97,14 @@ impl Sheet {
             .get_or_insert_with(|| NoResult::new(cause).quoting(line));
     }
 
+    /// The tool has measured well, and says that the values fail a threshold of its own.
+    pub(super) fn object(&mut self, cause: &str, line: &str) {
+        self.objection
+            .get_or_insert_with(|| NoResult::new(cause).quoting(line));
+    }
+
     pub(super) fn take_failure(&mut self, other: Self) {
+        self.objection = self.objection.take().or(other.objection);
         self.failure = self.failure.take().or(other.failure);
     }
 
@@ -223,6 +231,21 @@ impl Sheet {
     }
 
     pub(super) fn finish(
+        mut self,
+        whole: bool,
+        wanted: &str,
+        first: &[&str],
+    ) -> Result<Vec<Measured>, NoResult> {
+        match (self.objection.take(), self.measure(whole, wanted, first)) {
+            (None, measured) => measured,
+            (Some(why), measured) => Err(NoResult {
+                measured: measured.unwrap_or_default(),
+                ..why
+            }),
+        }
+    }
+
+    fn measure(
         mut self,
         whole: bool,
         wanted: &str,

@@ -65,6 +65,9 @@ impl World {
                     self.check_setting(object, uid)?;
                 }
                 self.check_ending(object, job, attempt, end.reason)?;
+                if end.reason.is_some() {
+                    self.check_failure(object, job, attempt)?;
+                }
             }
         }
         self.check_budgets(object, job, status)
@@ -117,11 +120,7 @@ impl World {
         let is_true = match reason {
             None if spec.service => any(&|life| life.started.is_some()),
             None => {
-                let status = job.status.iter().flat_map(|status| &status.metrics);
-                let sample = status
-                    .filter(|it| it.name == MARK)
-                    .map(|it| it.value)
-                    .next();
+                let sample = job.status.as_ref().and_then(|it| it.metrics.get(MARK));
                 let whole = lives.clone().map(|(_, life)| life).filter(|life| {
                     life.met(None)
                         || spec.results.parser.is_none() && life.met(Some(Fault::NoResult))
@@ -134,7 +133,9 @@ impl World {
             }
             // Of a pod that is gone, all that is left is its operator's word.
             Some(Reason::Error) if interfered && spec.resource.is_some() => true,
-            Some(Reason::Error) => met(Fault::Error) || met(Fault::InitError),
+            Some(Reason::Error) => [Fault::Error, Fault::MissedThreshold, Fault::InitError]
+                .into_iter()
+                .any(met),
             Some(Reason::OOMKilled) => met(Fault::OutOfMemory),
             Some(Reason::NoResult | Reason::ServiceEnded) => met(Fault::NoResult),
             // It is the object that has not ended, whatever its containers have done.
@@ -175,6 +176,38 @@ impl World {
         Promise::Explained.requires(is_true, object, otherwise)
     }
 
+    /// A failure keeps what its tool has measured, and nothing else.
+    fn check_failure(&mut self, object: &Object, job: &BenchmarkJob, attempt: &Attempt) -> Checked {
+        let (Ok(spec), Some(status)) = (job.spec.get(), &job.status) else {
+            return Ok(());
+        };
+        let lives = self.ledger.lives_of(attempt.job_uid.unwrap_or_default());
+        let has_missed = |life: &Life| life.met(Some(Fault::MissedThreshold));
+        let whole = lives.clone().map(|(_, life)| life);
+        let whole = Vec::from_iter(whole.filter(|it| it.met(None) || has_missed(it)));
+        let own = |it: &Life| status.metrics.get(&format!("{MARK}[{}]", it.index)) == Some(it.mark);
+        let pods = spec.completions.or(spec.replicas).unwrap_or(1);
+        let is_true = match status.metrics.get(MARK) {
+            Some(sample) => {
+                whole.iter().any(|it| has_missed(it)) && adds_up(&whole, pods, Some(sample))
+            }
+            None => status.metrics.is_empty() || whole.iter().any(|it| has_missed(it) && own(it)),
+        };
+        Promise::Once.requires(is_true, object, "fails with a sample that no pod gave")?;
+        let is_lost =
+            |(pod, life): (Uid, &Life)| life.output_lost || self.cluster.pod(pod).is_none();
+        let is_readable =
+            lives.filter(|it| is_lost(*it)).count() == 0 && self.ledger.disturbed_until < self.now;
+        let is_due = attempt.end.iter().any(|it| it.exit_code == Some(99))
+            && spec.results.parser.is_some()
+            && is_readable;
+        if is_due {
+            self.ledger.saw("measured failure".to_owned());
+        }
+        let kept = !is_due || !status.metrics.is_empty();
+        Promise::Final.requires(kept, object, "drops what its tool has measured")
+    }
+
     fn check_budgets(
         &self,
         object: &Object,
@@ -197,7 +230,9 @@ impl World {
             && retries + repeats == status.attempts.len().saturating_sub(1);
         Promise::Once.requires(within, object, "repeats an attempt that it may not repeat")?;
         // Later steps hold a service's address, so one that has served is not repeated.
-        let gave_up = status.standing.phase == Phase::Failed && status.service.is_none();
+        let gave_up = status.standing.phase == Phase::Failed
+            && status.service.is_none()
+            && status.metrics.is_empty();
         let too_soon = status.standing.reason.is_some_and(|reason| {
             is_own(&reason) && retries < spec.retries as usize
                 || is_disruption(&reason) && repeats < MOST_DISRUPTIONS
@@ -220,7 +255,8 @@ fn check_kept(object: &Object, before: &BenchmarkJobStatus, after: &BenchmarkJob
                 (old.end.is_none() || old == new)
                     && (old.job_uid.is_none() || old.job_uid == new.job_uid)
             });
-    let sample_kept = before.metrics.is_empty() || before.metrics == after.metrics;
+    let sample_kept = before.metrics.is_empty()
+        || (&before.metrics, before.attempts.len()) == (&after.metrics, after.attempts.len());
     Promise::Final.requires(attempts_kept && sample_kept, object, "rewrites an attempt")
 }
 

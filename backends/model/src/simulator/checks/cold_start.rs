@@ -22,7 +22,10 @@ impl World {
             && self.now > self.ledger.last_secret + RECOVERY
             && self.leader() == Some(pid)
             && self.random.percent(6);
-        let Some(process) = self.calm_controller().filter(|_| due) else {
+        let Some(process) = self
+            .calm_controller()
+            .filter(|it| due && it.slow_reads.is_empty())
+        else {
             return Ok(());
         };
         // Each machine polls on its own beat.

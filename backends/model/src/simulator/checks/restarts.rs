@@ -1,6 +1,6 @@
 //! Checks of what a controller would find if it started now. They cost as much as a simulation.
 
-use benchfold_core::{Driver, LogError, Position, Record, Replay, records};
+use benchfold_core::{Driver, Entry, LogError, Machine, Position, Record, Replay, Time, records};
 use benchfold_log::MemoryLog;
 use benchfold_machine::Controller;
 
@@ -31,6 +31,7 @@ impl World {
             ));
         };
         let live = process.runner.driver();
+        check_recap(whole.driver().machine())?;
         for replay in [&mut whole, &mut resumed] {
             verify(replay, tail)?;
             let driver = replay.driver();
@@ -47,6 +48,25 @@ impl World {
         self.ledger.at_rest = true;
         self.boot(MemoryLog::default())?;
         self.run(most_steps)
+    }
+}
+
+/// What a trimmed log begins with must give all of the state.
+fn check_recap(machine: &Controller) -> Checked {
+    let Some(recap) = machine.recap() else {
+        return Ok(());
+    };
+    let mut replay = Replay::<Controller>::default();
+    for event in recap.events {
+        replay.fold(&Record {
+            position: replay.driver().end(),
+            at: Time::default(),
+            entry: Entry::Event(event),
+        });
+    }
+    match replay.driver().machine() == machine {
+        true => Ok(()),
+        false => Promise::Replays.broken("a recap gives another state".to_owned()),
     }
 }
 

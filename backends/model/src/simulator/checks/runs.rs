@@ -6,6 +6,7 @@ use benchfold_events::{
     BenchmarkJob, Object, Phase, Placement, Run, RunStatus, ScenarioSpec, Span, Stage, Uid,
 };
 
+use super::waits::PROMPTLY;
 use super::{Checked, Ledger, Promise, is_final};
 use crate::simulator::Fault;
 use crate::simulator::node::{Life, MARK};
@@ -164,12 +165,14 @@ impl World {
             let jobs = (progress.succeeded.iter()).flat_map(|it| self.ledger.placed(uid, it));
             let places = jobs.filter_map(placement).filter(|place| place.trial > 0);
             let trials: BTreeSet<_> = places.map(|it| (it.stage as u8, it.trial)).collect();
-            spoilt.extend(
-                trials
-                    .into_iter()
-                    .rev()
-                    .take(spec.parallelism.unwrap_or(1) as usize),
-            );
+            let at_once = spec.parallelism.unwrap_or(1) as usize;
+            let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
+            let first = last.last().map_or(0, |(_, trial)| *trial);
+            let failed = (progress.measured.iter()).flat_map(|it| self.ledger.placed(uid, it));
+            let later = failed
+                .filter_map(placement)
+                .filter(|it| it.trial >= first.max(1));
+            spoilt.extend(later.map(|it| (it.stage as u8, it.trial)).chain(last));
         }
         for index in 0..progress.total {
             let jobs: Vec<_> = self
@@ -186,14 +189,17 @@ impl World {
             };
             let otherwise = format_args!("is wrong about job {index}");
             Promise::Planned.requires(as_recorded, run, otherwise)?;
-            let metrics = jobs
-                .iter()
-                .flat_map(|job| &job.status)
-                .flat_map(|it| &it.metrics);
-            let marks: Vec<_> = metrics
-                .filter(|it| it.name == MARK)
-                .map(|it| it.value)
-                .collect();
+            let is_measured = progress.measured.contains(index);
+            let jobs = match is_measured {
+                true => Vec::from_iter(self.ledger.placed(uid, index)),
+                false => jobs,
+            };
+            let statuses = jobs.iter().flat_map(|job| &job.status);
+            let marks = Vec::from_iter(statuses.filter_map(|it| it.metrics.get(MARK)));
+            if progress.lost.contains(index) {
+                self.check_loss(run, &jobs)?;
+                continue;
+            }
             let counts = jobs
                 .first()
                 .and_then(|job| placement(job))
@@ -201,7 +207,8 @@ impl World {
                     place.stage != Stage::Warmup
                         && !spoilt.contains(&(place.stage as u8, place.trial))
                 });
-            let due = progress.succeeded.contains(index) && counts && !marks.is_empty();
+            let due =
+                (progress.succeeded.contains(index) || is_measured) && counts && !marks.is_empty();
             match unexplained.iter().position(|sample| marks.contains(sample)) {
                 Some(at) if due => drop(unexplained.swap_remove(at)),
                 // A step before the service that died keeps its sample.
@@ -209,7 +216,14 @@ impl World {
                     unexplained.swap_remove(at);
                 }
                 _ => {
-                    let complete = !due || status.summary.results_truncated;
+                    let mut tables = status.summary.kept_samples.iter();
+                    let is_elsewhere = jobs
+                        .iter()
+                        .any(|it| self.cluster.object(it.meta.uid).is_some())
+                        || tables.any(|table| table.jobs.contains(index))
+                        || self.ledger.last_secret + PROMPTLY > self.now
+                        || self.ledger.disturbed_until > self.now;
+                    let complete = !due || status.summary.results_truncated && is_elsewhere;
                     let otherwise = format_args!("lacks the sample of job {index}");
                     Promise::Final.requires(complete, run, otherwise)?;
                 }
@@ -228,8 +242,8 @@ impl World {
         let whole = progress.succeeded.count() + spare == progress.total
             && in_trials.all(|row| row.count == repetitions);
         let is_true = match status.standing.phase {
-            Phase::Succeeded => whole,
-            Phase::Failed => progress.failed.count() > 0,
+            Phase::Succeeded => whole && progress.lost.count() == 0,
+            Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
             _ => progress.stopped.is_some(),
         };
         Promise::Planned.requires(
@@ -237,6 +251,14 @@ impl World {
             run,
             "ends in a phase that its jobs do not bear out",
         )
+    }
+
+    /// A sample is lost only if both its BenchmarkJob and the log that knew it are.
+    fn check_loss(&self, run: &Object, jobs: &[&BenchmarkJob]) -> Checked {
+        let forgetful = [Fault::WipedLog, Fault::StaleLog, Fault::Rival];
+        let is_true = jobs.iter().any(|job| self.ledger.was_deleted(job.meta.uid))
+            && forgetful.into_iter().any(|fault| self.has_happened(fault));
+        Promise::Final.requires(is_true, run, "loses a sample without need")
     }
 
     fn precedes_services(&self, spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {

@@ -1,6 +1,6 @@
 //! Checks that waits are explained and deadlines kept, whenever the controller has had time.
 
-use benchfold_events::{Attempt, BenchmarkJob, Object, Reason, Span};
+use benchfold_events::{Attempt, BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
 use super::{Checked, Promise, standing};
@@ -11,6 +11,10 @@ use crate::simulator::world::World;
 /// What "at once" means. A Run writes mere progress once a second, and a kubelet rounds times.
 pub(super) const PROMPTLY: Span = Span::millis(1500);
 
+/// How long a stop, and how long a timeout, may wait for an output that is slow to read.
+const STOP_PATIENCE: Span = Span::seconds(2);
+const TAIL_PATIENCE: Span = Span::seconds(10);
+
 const OUTSIDE_CAUSES: [Reason; 5] = [
     Reason::ImagePull,
     Reason::ConfigError,
@@ -20,11 +24,11 @@ const OUTSIDE_CAUSES: [Reason; 5] = [
 ];
 
 impl World {
-    /// The controller, if it is alone, undisturbed, and has been sent all that there is to know.
+    /// The controller, if it is alone, undisturbed, and has been sent all but slow output.
     pub(super) fn calm_controller(&self) -> Option<&Process> {
         let process = self.processes.get(&self.leader()?)?;
         let calm = self.now > self.ledger.disturbed_until
-            && process.in_flight == 0
+            && process.in_flight == process.slow_reads.len()
             && process.runner.driver().machine().is_synced()
             && process.watches.iter().all(|watch| watch.is_caught_up());
         calm.then_some(process)
@@ -74,6 +78,13 @@ impl World {
             return Some(Promise::Explained.requires(shown.is_some(), object, "waits in silence"));
         };
         let lives = self.ledger.lives_of(made.meta.uid);
+        let slow = &self.calm_controller()?.slow_reads;
+        if lives
+            .clone()
+            .any(|(pod, _)| slow.values().any(|it| *it == pod))
+        {
+            return Some(self.check_slow_read(object, spec, made.meta.uid));
+        }
         let lives = lives.filter(|(pod, _)| {
             self.cluster
                 .pod(*pod)
@@ -113,6 +124,21 @@ impl World {
         let overdue = starts.any(|start| start + timeout(spec) + PROMPTLY < self.now)
             || blocked.count() > 0 && since + start_timeout(spec) + PROMPTLY < self.now;
         Some(Promise::Explained.requires(!overdue, object, "is past its deadline"))
+    }
+
+    /// Neither a stop nor a timeout waits long for an output.
+    fn check_slow_read(&self, object: &Object, spec: &BenchmarkJobSpec, job: Uid) -> Checked {
+        let is_still = |patience| self.ledger.last_change + patience + PROMPTLY < self.now;
+        let is_stopped = object.meta().annotation(keys::STOP).is_some();
+        let otherwise = "waits for an output, though it was stopped";
+        Promise::Explained.requires(!(is_stopped && is_still(STOP_PATIENCE)), object, otherwise)?;
+        let mut lives = self.ledger.lives_of(job).filter(|(_, it)| it.is_running());
+        let is_overdue = lives.any(|(_, life)| {
+            let end = |start| start + timeout(spec) + TAIL_PATIENCE + PROMPTLY;
+            life.started.is_some_and(|start| end(start) < self.now)
+        });
+        let otherwise = "waits for an output, while a pod runs past its timeout";
+        Promise::Explained.requires(!(is_overdue && is_still(TAIL_PATIENCE)), object, otherwise)
     }
 
     /// A cause from outside shows on the owner too, unless that has something else to say.

@@ -7,6 +7,7 @@ use benchfold_events::{
 
 use super::observe::deadline;
 use super::work::{AttemptId, Work};
+use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::state::{Request, Setback};
 
@@ -72,7 +73,12 @@ impl<'a> Custom<'a> {
         // Nothing is concluded from a read that is older than the status, or than a deadline.
         let passed = last.map(|it| work.custom_deadlines(it).map(|time| time <= planner.now));
         let probes = vec![Probe::Objects(Box::new(rules))];
-        match planner.look(&owner.namespace, probes, (owner.version, passed, signs)) {
+        let context = LookContext::Objects {
+            version: owner.version,
+            deadlines: passed,
+            pods: signs,
+        };
+        match planner.look(&owner.namespace, probes, context) {
             Ok([Sight::Objects(objects)]) => {
                 let is_ours = |(job, _): &&(Job, Vec<Pod>)| {
                     job.meta.owned_by(Kind::BenchmarkJob) == Some(owner.uid)

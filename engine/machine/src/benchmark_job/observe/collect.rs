@@ -1,7 +1,11 @@
 //! Reads what an attempt's pods wrote.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use benchfold_events::{
-    Action, Attempt, Combine, Kind, Metric, OutputRequest, Pod, Reason, Results, Span, Uid,
+    Action, Attempt, Combine, Kind, Metric, OutputRequest, Parser, Pod, Reason, Results, Span,
+    Time, Uid,
 };
 
 use super::{Failure, Finding, Observer, Sample, current_pods, times};
@@ -12,6 +16,17 @@ use crate::state::{Reading, Request};
 
 /// A failure is reported without its output's tail rather than late.
 const MOST_TRIES_FOR_TAIL: u32 = 3;
+/// A read that takes longer shows in the status, or is given up if it is only for a tail.
+const USUAL_READ: Span = Span::seconds(10);
+/// The exit codes that a program chooses. Above them, it could not run or a signal ended it.
+const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
+
+/// What one pod measured.
+struct Parsed {
+    metrics: Vec<Metric>,
+    /// If its tool says that these fail a threshold: its words, and the output's tail.
+    objection: Option<(String, String)>,
+}
 
 impl Observer<'_, '_> {
     /// The end of a container's output, once that has been read or given up.
@@ -21,7 +36,7 @@ impl Observer<'_, '_> {
             && setback.is_none_or(|setback| setback.count < MOST_TRIES_FOR_TAIL);
         match self.planner.state.reading(self.work.meta.uid, pod.meta.uid) {
             Some(Reading::Tail(tail) | Reading::Parsed { tail, .. }) => Some(tail.clone()),
-            None if wanted => {
+            None if wanted && !self.is_slow_to_read(pod) => {
                 self.read(pod, container, Results::default());
                 None
             }
@@ -29,13 +44,28 @@ impl Observer<'_, '_> {
         }
     }
 
+    fn read_since(&self, pod: &Pod) -> Option<Time> {
+        let state = self.planner.state;
+        state.read_since(self.work.meta.uid, pod.meta.uid)
+    }
+
+    fn is_slow_to_read(&mut self, pod: &Pod) -> bool {
+        let since = self.read_since(pod).unwrap_or(self.planner.now);
+        self.planner.has_waited(since, USUAL_READ)
+    }
+
     fn read(&mut self, pod: &Pod, container: &str, results: Results) {
-        let request = OutputRequest {
-            pod: pod.meta.target(Kind::Pod),
-            container: container.to_owned(),
-            results,
-        };
-        self.planner.act(Action::ReadOutput(Box::new(request)));
+        let since = self.read_since(pod);
+        if since.is_none() {
+            let request = OutputRequest {
+                pod: pod.meta.target(Kind::Pod),
+                container: container.to_owned(),
+                results,
+            };
+            self.planner.act(Action::ReadOutput(Box::new(request)));
+        }
+        let since = since.unwrap_or(self.planner.now);
+        self.reading_since = Some(self.reading_since.map_or(since, |it| it.min(since)));
     }
 
     /// Reads each pod's output as it finishes. Gives a finding once all have, or one is of no use.
@@ -61,16 +91,13 @@ impl Observer<'_, '_> {
         attempt: &Attempt,
         [completions, replicas]: [u32; 2],
     ) -> Option<Finding> {
-        let (mut measured, mut pending) = (Vec::new(), None);
-        let now = self.planner.now;
-        let seconds = |pod: &Pod, state: &PodState| {
-            let (start, end) = times(state);
-            let start = start.or(attempt.start_time).unwrap_or(pod.meta.created);
-            (end.unwrap_or(now) - start).as_seconds_f64().max(0.0)
-        };
+        let (mut measured, mut objection, mut pending) = (Vec::new(), None, None);
         for (pod, state) in finished {
-            match self.metrics_of(pod, container, seconds(pod, state)) {
-                Ok(metrics) => measured.push(metrics),
+            match self.parsed(pod, state, container, attempt) {
+                Ok(parsed) => {
+                    measured.push(parsed.metrics);
+                    objection = objection.or(parsed.objection);
+                }
                 Err(failed @ Finding::Failed(_)) => return Some(failed),
                 Err(finding) => pending = Some(finding),
             }
@@ -79,27 +106,84 @@ impl Observer<'_, '_> {
             return None;
         }
         pending.or_else(|| {
-            Some(match sample::combine(&measured, replicas) {
-                Ok(metrics) => Finding::Measured(provenance(
-                    metrics,
-                    finished.iter().map(|(pod, _)| *pod),
-                    container,
-                )),
-                Err(cause) => Finding::failed(Reason::NoResult, cause),
-            })
+            let pods = finished.iter().map(|(pod, _)| *pod);
+            let sample = sample::combine(&measured, replicas);
+            Some(
+                match (sample.map(|it| provenance(it, pods, container)), objection) {
+                    (Ok(sample), None) => Finding::Measured(sample),
+                    (Ok(sample), Some((message, tail))) => no_result(message, tail, sample),
+                    (Err(cause), _) => Finding::failed(Reason::NoResult, cause),
+                },
+            )
         })
     }
 
-    fn metrics_of(
+    /// What a failed attempt has measured, if a pod gave a whole result and then exited with an
+    /// error. Unless all `completions` gave one, that pod's values stand by themselves.
+    pub(super) fn measured_anyway(
+        &mut self,
+        pods: &[&(&Pod, PodState)],
+        container: &str,
+        attempt: &Attempt,
+        completions: u32,
+    ) -> Result<Sample, Finding> {
+        let has_objected = |state: &PodState| {
+            matches!(state, PodState::Failed { reason: Reason::Error, exit: Some((name, exit)), .. }
+                if *name == container && OWN_EXIT_CODES.contains(&exit.code))
+        };
+        // `time` also reports on a command that crashed.
+        let parser = self.work.spec.results.parser;
+        if parser.is_none_or(|it| it == Parser::Time) || !pods.iter().any(|it| has_objected(&it.1))
+        {
+            return Ok(Sample::default());
+        }
+        let (mut measured, mut first, mut pending) = (BTreeMap::new(), None, None);
+        for (pod, state) in pods {
+            if !has_objected(state) && !matches!(state, PodState::Finished { .. }) {
+                continue;
+            }
+            match self.parsed(pod, state, container, attempt) {
+                Ok(Parsed { metrics, .. }) => {
+                    if has_objected(state) {
+                        first.get_or_insert_with(|| (*pod, metrics.clone()));
+                    }
+                    measured.entry(pod.index).or_insert((*pod, metrics));
+                }
+                Err(Finding::Failed(_)) => {}
+                Err(finding) => pending = Some(finding),
+            }
+        }
+        let (None, Some((pod, own))) = (&pending, first) else {
+            return pending.map_or(Ok(Sample::default()), Err);
+        };
+        let (all, measured): (Vec<_>, Vec<_>) = measured.into_values().unzip();
+        let whole = (all.len() == completions as usize)
+            .then(|| sample::combine(&measured, self.work.replicas()).ok());
+        Ok(match whole.flatten() {
+            Some(metrics) => provenance(metrics, all.into_iter(), container),
+            None => provenance(sample::of_one(own, pod.index), [pod].into_iter(), container),
+        })
+    }
+
+    fn parsed(
         &mut self,
         pod: &Pod,
+        state: &PodState,
         container: &str,
-        seconds: f64,
-    ) -> Result<Vec<Metric>, Finding> {
+        attempt: &Attempt,
+    ) -> Result<Parsed, Finding> {
+        let (start, end) = times(state);
+        let start = start.or(attempt.start_time).unwrap_or(pod.meta.created);
+        let seconds = (end.unwrap_or(self.planner.now) - start).as_seconds_f64();
         let results = &self.work.spec.results;
-        let (metrics, tail) = match self.planner.state.reading(self.work.meta.uid, pod.meta.uid) {
-            _ if results.parser.is_none() => (Ok(Vec::new()), ""),
-            Some(Reading::Parsed { tail, metrics }) => (metrics.clone(), tail.as_str()),
+        let reading = self.planner.state.reading(self.work.meta.uid, pod.meta.uid);
+        let (metrics, cause, tail) = match reading {
+            _ if results.parser.is_none() => (Vec::new(), None, String::new()),
+            Some(Reading::Parsed {
+                tail,
+                metrics,
+                no_result,
+            }) => (metrics.clone().into(), no_result.clone(), tail.clone()),
             Some(Reading::Gone) => {
                 return Err(Finding::failed(
                     Reason::Lost,
@@ -113,23 +197,23 @@ impl Observer<'_, '_> {
                 return Err(self.ask_for_output(pod, container));
             }
         };
-        let no_result = |message| {
-            Finding::Failed(Failure {
-                reason: Reason::NoResult,
-                message,
-                exit_code: None,
-                tail: tail.to_owned(),
-            })
+        let metrics = match &cause {
+            Some(cause) if metrics.is_empty() => Err(cause.clone()),
+            _ => sample::of_pod(metrics, &results.expect, seconds.max(0.0)),
         };
-        metrics
-            .and_then(|metrics| sample::of_pod(metrics, &results.expect, seconds))
-            .map_err(no_result)
+        match metrics {
+            Ok(metrics) => Ok(Parsed {
+                metrics,
+                objection: cause.map(|cause| (cause, tail)),
+            }),
+            Err(message) => Err(no_result(message, tail, Sample::default())),
+        }
     }
 
     fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Finding {
         let setback = self.planner.setback(&Request::ReadOutput(pod.meta.uid));
-        // A read takes a moment, so it is shown only in place of a reason that no longer holds.
-        let reading = match self.before.reason.is_some() {
+        // Most reads take a moment, and show only in place of a reason that no longer holds.
+        let reading = match self.is_slow_to_read(pod) || self.before.reason.is_some() {
             true if self.work.completions() > 1 => {
                 Finding::Ongoing(Report::running("reading the output of its pods"))
             }
@@ -178,6 +262,16 @@ impl Observer<'_, '_> {
             &self.work.container(),
         )
     }
+}
+
+fn no_result(message: String, tail: String, sample: Sample) -> Finding {
+    Finding::Failed(Failure {
+        reason: Reason::NoResult,
+        message,
+        exit_code: None,
+        tail,
+        sample: Box::new(sample),
+    })
 }
 
 fn provenance<'a>(

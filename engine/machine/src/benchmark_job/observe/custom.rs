@@ -72,11 +72,20 @@ impl Observer<'_, '_> {
                 let any = |holds: fn(&PodState) -> bool| pods.iter().any(|(_, state)| holds(state));
                 let is_disrupted = any(|it| matches!(it, PodState::Disrupted(_)))
                     && !any(|it| matches!(it, PodState::Failed { .. }));
-                self.fail(
-                    &pods,
-                    is_disrupted.then_some(Reason::Disrupted),
-                    format!("{what} failed{}", detail(cause)),
-                )
+                let chosen = Vec::from_iter(pods.iter().filter(|it| is_among(it.0, selected)));
+                let container = chosen.first().map(|(pod, _)| self.container_of(pod));
+                // An operator may have run a pod again, so only a lone one is the whole step.
+                let completions = u32::from(chosen.len() == 1);
+                let container = container.unwrap_or_default();
+                match self.measured_anyway(&chosen, &container, attempt, completions) {
+                    Ok(sample) => self.fail(
+                        &pods,
+                        is_disrupted.then_some(Reason::Disrupted),
+                        format!("{what} failed{}", detail(cause)),
+                        sample,
+                    ),
+                    Err(pending) => pending,
+                }
             }
 
             None if object.suspended => {
@@ -112,9 +121,10 @@ impl Observer<'_, '_> {
         attempt: &Attempt,
         what: &str,
     ) -> Finding {
-        let is_selected = |pod: &Pod| selected.iter().any(|it| it.meta.uid == pod.meta.uid);
         let finished: Vec<_> = (pods.iter())
-            .filter(|(pod, state)| matches!(state, PodState::Finished { .. }) && is_selected(pod))
+            .filter(|(pod, state)| {
+                matches!(state, PodState::Finished { .. }) && is_among(pod, selected)
+            })
             .collect();
         let Some((first, _)) = finished.first() else {
             let finding = self.without_selected(pods, attempt, what);
@@ -154,7 +164,13 @@ impl Observer<'_, '_> {
     }
 
     /// The pod that failed, or else the first, gives the output's tail.
-    fn fail(&mut self, pods: &Pods, reason: Option<Reason>, message: String) -> Finding {
+    fn fail(
+        &mut self,
+        pods: &Pods,
+        reason: Option<Reason>,
+        message: String,
+        sample: Sample,
+    ) -> Finding {
         let culprit = pods.iter().find_map(|(pod, state)| match state {
             PodState::Failed { reason, exit, .. } => Some((*pod, *reason, *exit)),
             _ => None,
@@ -176,6 +192,7 @@ impl Observer<'_, '_> {
                 message,
                 exit_code: exit.map(|(_, exit)| exit.code),
                 tail,
+                sample: Box::new(sample),
             })
         })
     }
@@ -235,13 +252,17 @@ impl Observer<'_, '_> {
                     "{what} ran longer than the timeout of {}",
                     self.work.timeout()
                 );
-                self.fail(pods, Some(Reason::Timeout), message)
+                self.fail(pods, Some(Reason::Timeout), message, Sample::default())
             }
             wait => {
                 Finding::Ongoing(wait.unwrap_or_else(|| Report::running(format!("{what} runs"))))
             }
         }
     }
+}
+
+fn is_among(pod: &Pod, others: &[Pod]) -> bool {
+    others.iter().any(|it| it.meta.uid == pod.meta.uid)
 }
 
 fn container_names(pod: &Pod) -> impl Iterator<Item = &str> {

@@ -36,6 +36,8 @@ pub(super) struct Failure {
     pub(super) message: String,
     pub(super) exit_code: Option<i32>,
     pub(super) tail: String,
+    /// What it measured all the same, as a tool does that fails a threshold of its own.
+    pub(super) sample: Box<Sample>,
 }
 
 impl Finding {
@@ -45,6 +47,7 @@ impl Finding {
             message: message.into(),
             exit_code: None,
             tail: String::new(),
+            sample: Box::default(),
         })
     }
 }
@@ -57,6 +60,10 @@ pub(super) struct Observer<'a, 's> {
     pub(super) before: &'a Report,
     /// Whether it is a service that has been ready.
     pub(super) has_served: bool,
+    /// Whether the stored status knows the attempt's Job.
+    pub(super) knew_job: bool,
+    /// Since when the finding has waited for an output, if it does.
+    pub(super) reading_since: Option<Time>,
 }
 
 impl Observer<'_, '_> {
@@ -81,7 +88,7 @@ impl Observer<'_, '_> {
         attempt.start_time = started.or(attempt.start_time);
 
         if let Some(finding) = self
-            .own_failure(&pods, &container)
+            .own_failure(&pods, &container, attempt)
             .or_else(|| self.collect(&pods, &container, attempt))
         {
             return finding;
@@ -124,7 +131,12 @@ impl Observer<'_, '_> {
     }
 
     /// Comes before disruptions: when one pod fails, the Job controller deletes the others.
-    fn own_failure(&mut self, pods: &[(&Pod, PodState)], container: &str) -> Option<Finding> {
+    fn own_failure(
+        &mut self,
+        pods: &[(&Pod, PodState)],
+        container: &str,
+        attempt: &Attempt,
+    ) -> Option<Finding> {
         let timeout = self.work.timeout();
         for (pod, state) in pods {
             let overran = (
@@ -161,6 +173,12 @@ impl Observer<'_, '_> {
                 }
                 _ => continue,
             };
+            let all = Vec::from_iter(pods);
+            let sample =
+                match self.measured_anyway(&all, container, attempt, self.work.completions()) {
+                    Ok(sample) => sample,
+                    Err(pending) => return Some(pending),
+                };
             let Some(tail) = self.tail(pod, exit.map_or(container, |(name, _)| name)) else {
                 return Some(Finding::Unsure);
             };
@@ -169,6 +187,7 @@ impl Observer<'_, '_> {
                 message,
                 exit_code: exit.map(|(_, exit)| exit.code),
                 tail,
+                sample: Box::new(sample),
             }));
         }
         None
@@ -207,15 +226,6 @@ impl Observer<'_, '_> {
             )),
             None => None,
         }
-    }
-}
-
-/// What a Job's warning that it cannot create a pod means.
-pub(super) fn refusal(cause: &benchfold_events::Cause) -> Reason {
-    match &cause.message {
-        message if message.contains("quota") => Reason::QuotaExceeded,
-        message if message.contains("not found") => Reason::ConfigError,
-        _ => Reason::Refused,
     }
 }
 

@@ -84,7 +84,7 @@ impl Observer<'_, '_> {
         let unfinished =
             (self.work.completions() as usize).saturating_sub(pods.len() - running.len());
         if running.len() < unfinished.min(self.work.replicas() as usize) {
-            return Some(self.missing_pod(job));
+            return Some(self.missing_pod(job, pods.is_empty()));
         }
         let unready = running.iter().find(|pod| {
             self.work.spec.service && !self.has_served && !(pod.ready && pod.address.is_some())
@@ -97,14 +97,21 @@ impl Observer<'_, '_> {
         })
     }
 
-    fn missing_pod(&self, job: &Job) -> (Reason, String) {
-        let refused = format!("Job {} cannot create its pod", job.meta.name);
+    fn missing_pod(&self, job: &Job, has_none: bool) -> (Reason, String) {
+        // What else gives these reasons needs a pod, or comes before there is a Job.
+        let was_refused = |reason| match reason {
+            Reason::QuotaExceeded => self.knew_job,
+            Reason::ConfigError | Reason::Refused => self.knew_job && has_none,
+            _ => false,
+        };
         match (self.planner.state.warning(job.meta.uid), self.before.reason) {
-            (Some(cause), _) => (super::refusal(cause), refused + &detail(cause)),
-            // Events expire, and after a restart they come last.
-            (None, Some(reason)) if self.before.message.starts_with(&refused) => {
-                (reason, self.before.message.clone())
+            (Some(warning), _) => {
+                let (name, detail) = (&job.meta.name, detail(&warning.cause));
+                let message = format!("Job {name} cannot create its pod{detail}");
+                (warning.meaning, message)
             }
+            // Events expire, and after a restart they come last.
+            (None, Some(reason)) if was_refused(reason) => (reason, self.before.message.clone()),
             (None, _) => (
                 Reason::Starting,
                 format!("Job {} has yet to create a pod", job.meta.name),

@@ -3,18 +3,17 @@
 
 mod start;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use benchfold_events::{
-    Action, BenchmarkJob, Kind, Phase, Progress, Reason, Run, RunStatus, Service, Stage, Stop,
-    TuningStage, keys,
+    Action, BenchmarkJob, BenchmarkJobStatus, Kind, Phase, Progress, Reason, Run, RunStatus,
+    Service, Stage, Stop, TuningStage, keys,
 };
 
 use crate::experiment::{Experiment, Slot};
 use crate::planner::Planner;
 use crate::standing::{Report, bounded};
-use crate::state::is_finished;
 
 pub(super) struct Advance<'a, 'p> {
     planner: &'p mut Planner<'a>,
@@ -94,17 +93,19 @@ impl<'a, 'p> Advance<'a, 'p> {
     fn absorb(&mut self) {
         let (state, uid) = (self.planner.state, self.run.meta.uid);
         let mut seen = BTreeMap::new();
-        let mut next = self.progress.settled.first_absent_from(0);
+        let first = self.progress.settled.first_absent_from(0);
+        let mut next = first;
         while let Some((index, job)) = state
             .placed_from(uid, next)
             .next()
             .filter(|(index, _)| *index < self.experiment.job_count())
         {
-            seen.insert(index, (job, job.meta.deleting.is_some()));
+            seen.insert(index, (job.status.as_ref(), Some(job)));
             next = self.progress.settled.first_absent_from(index + 1);
         }
-        seen.extend(state.departed(uid).map(|(index, job)| (index, (job, true))));
-        for (index, (job, deleted)) in seen {
+        let departed = state.departed_from(uid, first);
+        seen.extend(departed.map(|(index, last)| (index, (Some(last), None))));
+        for (index, (status, job)) in seen {
             let Some(slot) = self
                 .experiment
                 .slot(index)
@@ -112,10 +113,9 @@ impl<'a, 'p> Advance<'a, 'p> {
             else {
                 continue;
             };
-            match &job.status {
-                Some(status) if is_finished(job) => {
-                    self.record(&slot, Report::of(&status.standing), status.completion_time)
-                }
+            let deleted = job.is_none_or(|job| job.meta.deleting.is_some());
+            match status {
+                Some(status) if status.standing.phase.is_final() => self.record(&slot, status),
                 Some(status) if deleted && status.service.is_some() && !self.is_halting(&slot) => {
                     self.fail(
                         &slot,
@@ -123,13 +123,16 @@ impl<'a, 'p> Advance<'a, 'p> {
                         "its BenchmarkJob was deleted while it was needed",
                     );
                 }
-                _ if state.is_removed(job.meta.uid) => {}
-                _ => drop(self.open.insert(index, job)),
+                _ => self.open.extend(job.map(|job| (index, job))),
             }
         }
     }
 
-    fn record(&mut self, slot: &Slot, report: Report, ended: Option<benchfold_events::Time>) {
+    fn record(&mut self, slot: &Slot, status: &BenchmarkJobStatus) {
+        let (report, ended) = (Report::of(&status.standing), status.completion_time);
+        if report.phase == Phase::Failed && !status.metrics.is_empty() {
+            self.progress.measured.insert(slot.index, slot.index);
+        }
         match report.phase {
             Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
             Phase::Cancelled if self.is_halting(slot) => {}
@@ -185,6 +188,11 @@ impl<'a, 'p> Advance<'a, 'p> {
         if !self.is_settled(&done) || self.is_settled(&all) {
             return;
         }
+        let (run, experiment) = (self.run, self.experiment);
+        if let Err(report) = super::retention::account(self.planner, run, experiment, self.progress)
+        {
+            return self.reports.push(report);
+        }
         let status = RunStatus {
             progress: self.progress.clone(),
             ..self.run.status.clone().unwrap_or_default()
@@ -201,12 +209,22 @@ impl<'a, 'p> Advance<'a, 'p> {
         }
     }
 
-    /// Advances the first `parallelism` unsettled trials. Every trial that has begun is among them.
+    /// How many trials from the job at `index` on have a job that has not ended.
+    fn trials_under_way(&self, index: u32) -> u32 {
+        let slots = self
+            .open
+            .range(index..)
+            .filter_map(|(at, _)| self.experiment.slot(*at));
+        BTreeSet::from_iter(slots.filter_map(|slot| Some(slot.trial?.number))).len() as u32
+    }
+
+    /// Advances `parallelism` unsettled trials: those that have begun, and then the first others.
     fn run_trials(&mut self) {
         let spec = &self.experiment.spec;
         let winding_down = spec.stop_on_failure && self.progress.failure.is_some();
         let (mut next, mut active) = (self.experiment.trials().start, 0);
-        while active < spec.parallelism.unwrap_or(1) {
+        let at_once = spec.parallelism.unwrap_or(1);
+        while active < at_once {
             let first = self
                 .experiment
                 .slot(self.progress.settled.first_absent_from(next));
@@ -226,6 +244,10 @@ impl<'a, 'p> Advance<'a, 'p> {
             });
             if self.has_failure(&group) || winding_down && !has_begun {
                 self.halt(group.clone());
+            } else if !has_begun && active + self.trials_under_way(group.end) >= at_once {
+                // It was deleted before it was recorded, and a later trial has taken its turn.
+                next = group.end;
+                continue;
             } else if let Some((pause, ended)) = spec
                 .pause
                 .zip(self.progress.last_trial_end)

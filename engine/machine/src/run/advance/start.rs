@@ -8,6 +8,7 @@ use crate::experiment::Slot;
 use crate::run::tuning::Tuner;
 use crate::standing::Report;
 use crate::state::Request;
+use crate::template::Meter;
 
 impl Advance<'_, '_> {
     pub(super) fn start(&mut self, slot: &Slot) {
@@ -36,9 +37,14 @@ impl Advance<'_, '_> {
                 self.service(service.index)?.clone(),
             ))
         });
-        let new = self
+        let (run, meter) = (&self.run.meta, Meter::for_template());
+        let new = match self
             .experiment
-            .benchmark_job(&self.run.meta, slot, services.collect());
+            .benchmark_job(run, slot, services.collect(), &meter)
+        {
+            Ok(new) => new,
+            Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
+        };
         match self.planner.setback(&Request::Create(new.name.clone())) {
             None => self.reports.push(Report::waiting(
                 Reason::Starting,

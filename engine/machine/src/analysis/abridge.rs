@@ -1,0 +1,50 @@
+//! Fits a judgement into a status. The verdict, the grades and the numbers always stay.
+
+use benchfold_events::{Check, Judgement};
+
+use crate::standing::{bounded_to, json_size};
+
+/// What the lists of checks may take.
+const CHECKS_BUDGET_BYTES: usize = 24 * 1024;
+/// What all of it may take. A Run's status holds it too, beside the results.
+const BUDGET_BYTES: usize = 64 * 1024;
+const SHORT_TEXT_BYTES: usize = 100;
+
+/// Leaves out the best checks. If need be, it also shortens long cells and builds, and then texts.
+pub(super) fn abridged(mut judgement: Judgement) -> Judgement {
+    let share = CHECKS_BUDGET_BYTES / judgement.objectives.len().max(1);
+    for objective in &mut judgement.objectives {
+        if json_size(&objective.worst) > share {
+            let checks = objective.checks.iter_mut();
+            checks.chain([&mut objective.worst]).for_each(shorten_place);
+        }
+        let mut used = 0;
+        objective.checks.retain(|check| {
+            used += json_size(check);
+            used <= share
+        });
+    }
+    if json_size(&judgement) > BUDGET_BYTES {
+        for objective in &mut judgement.objectives {
+            let Check {
+                message,
+                metric,
+                unit,
+                build,
+                ..
+            } = &mut objective.worst;
+            for text in [message, metric, &mut unit.0].into_iter().chain(build) {
+                *text = bounded_to(std::mem::take(text), SHORT_TEXT_BYTES);
+            }
+        }
+    }
+    judgement
+}
+
+fn shorten_place(check: &mut Check) {
+    check.parameters = check.parameters.abridged().into_owned();
+    check.build = check
+        .build
+        .as_deref()
+        .map(|it| Check::abridged_build(it).into());
+}

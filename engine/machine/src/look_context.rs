@@ -1,0 +1,100 @@
+//! What a look was made for. When that changes, the look is made again.
+
+use std::fmt;
+
+use benchfold_events::{Fingerprint, Found, Meta, Time, Uid, Version};
+use chrono::SecondsFormat;
+
+/// Logs hold a digest of its text, so any change of that text changes decisions.
+pub(crate) enum LookContext<'a> {
+    /// The objects of a step of another kind.
+    Objects {
+        /// The BenchmarkJob's version.
+        version: Version,
+        /// Whether its deadlines to start and to end have passed.
+        deadlines: Option<[bool; 2]>,
+        /// The pods that may tell of an object.
+        pods: Vec<Uid>,
+    },
+    /// The Run that claims a node.
+    Claimant(Uid),
+    /// A Scenario's generation, and the names of the builds that it knows.
+    Triggers(u64, Vec<&'a str>),
+    /// When nodes were labelled, and whether their time is up.
+    Tuning(Time, bool),
+}
+
+impl LookContext<'_> {
+    /// What a look has to confirm, after so many changes of what was looked at.
+    pub(crate) fn doubt(&self, stirs: u32) -> String {
+        Fingerprint::of(&format!("{stirs} {self}")).to_string()
+    }
+
+    pub(crate) fn of_triggers<'a>(scenario: &Meta, known: &'a [Found]) -> LookContext<'a> {
+        let names = known.iter().map(|found| &*found.build.name);
+        LookContext::Triggers(scenario.generation, names.collect())
+    }
+}
+
+impl fmt::Display for LookContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Objects {
+                version,
+                deadlines,
+                pods,
+            } => {
+                let deadlines = deadlines.map_or("None".to_owned(), |[start, end]| {
+                    format!("Some([{start}, {end}])")
+                });
+                let pods = Vec::from_iter(pods.iter().map(|uid| format!("Uid({uid})")));
+                let (version, pods) = (version.0, pods.join(", "));
+                write!(f, "(Version({version}), {deadlines}, [{pods}])")
+            }
+            Self::Claimant(uid) => write!(f, "Uid({uid})"),
+            Self::Triggers(generation, names) => {
+                let quoted = names.iter().map(|it| serde_json::json!(it).to_string());
+                write!(f, "({generation}, [{}])", Vec::from_iter(quoted).join(", "))
+            }
+            Self::Tuning(since, is_late) => {
+                let since = since.to_rfc3339_opts(SecondsFormat::AutoSi, true);
+                write!(f, "({since}, {is_late})")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use benchfold_events::Span;
+
+    use super::*;
+
+    #[test]
+    fn the_texts_are_those_that_logs_hold_digests_of() {
+        let objects = |deadlines, pods| LookContext::Objects {
+            version: Version(7),
+            deadlines,
+            pods,
+        };
+        let nil = "Uid(00000000-0000-0000-0000-000000000000)";
+        for (context, text) in [
+            (objects(None, vec![]), "(Version(7), None, [])"),
+            (
+                objects(Some([true, false]), vec![Uid::MIN; 2]),
+                &format!("(Version(7), Some([true, false]), [{nil}, {nil}])"),
+            ),
+            (LookContext::Claimant(Uid::MIN), nil),
+            (
+                LookContext::Triggers(2, vec!["a:1", "b\""]),
+                r#"(2, ["a:1", "b\""])"#,
+            ),
+            (
+                LookContext::Tuning(Time::UNIX_EPOCH + Span::millis(1500), true),
+                "(1970-01-01T00:00:01.500Z, true)",
+            ),
+        ] {
+            assert_eq!(context.to_string(), text);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Lets a Run's samples outlive their BenchmarkJobs, and owns up to those that did not.
+//!
+//! The log remembers the sample of a deleted BenchmarkJob. The status takes it over, as far as it
+//! has room, so that losing the log loses no sample.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{
+    Action, Kind, Progress, Reason, Run, RunStatus, SampleTable, Stage, Target, Uid, Version,
+};
+
+use super::samples::{Sample, Samples};
+use crate::planner::Planner;
+use crate::standing::{Report, json_size};
+use crate::state::{Request, State};
+use crate::{Experiment, names};
+
+/// The rest of the status is for results.
+const BUDGET_BYTES: usize = 160 * 1024;
+/// What a job takes of its table's list of indexes.
+const INDEX_BYTES: usize = 6;
+const MOST_READS_AT_ONCE: usize = 64;
+
+/// The samples for a status that has no room for them in its results: first those that it alone
+/// holds, then those of other deleted BenchmarkJobs, and then what an adaptive Run chooses by.
+pub(super) fn keep(
+    state: &State,
+    run: Uid,
+    experiment: &Experiment,
+    status: &RunStatus,
+    room: usize,
+) -> Vec<SampleTable> {
+    let in_job = |index: u32| {
+        let (found, job) = state.placed_from(run, index).next()?;
+        Sample::of(job.status.as_ref().filter(|_| found == index)?)
+    };
+    let (doubled, alone): (Vec<_>, Vec<_>) = Sample::stored_in(&status.summary)
+        .into_iter()
+        .partition(|(index, own)| in_job(*index).is_some_and(|it| it.metrics == own.metrics));
+    let departed = state.departed_from(run, 0);
+    let departed = departed.filter_map(|(index, last)| Some((index, Sample::of(last)?)));
+    let progress = &status.progress;
+    let placed = progress.succeeded.iter().chain(progress.measured.iter());
+    let placed = placed.filter_map(|index| Some((index, in_job(index)?)));
+    let is_choosing = experiment.is_adaptive() && !status.standing.phase.is_final();
+    let spare = is_choosing.then(|| doubled.into_iter().chain(placed));
+    let candidates = alone
+        .into_iter()
+        .chain(departed)
+        .chain(spare.into_iter().flatten());
+
+    let mut tables: Vec<(SampleTable, BTreeMap<u32, Vec<f64>>)> = Vec::new();
+    let (mut seen, mut used) = (BTreeSet::new(), 0);
+    for (index, sample) in candidates {
+        let is_recorded = progress.succeeded.contains(index) || progress.measured.contains(index);
+        let is_warm_up = experiment
+            .slot(index)
+            .is_none_or(|it| it.stage == Stage::Warmup);
+        if !is_recorded || is_warm_up || !seen.insert(index) {
+            continue;
+        }
+        let empty = SampleTable {
+            columns: sample.metrics.columns().clone(),
+            nodes: sample.nodes.to_vec(),
+            images: sample.images.to_vec(),
+            ..SampleTable::default()
+        };
+        let known = tables.iter().position(|(table, _)| *table == empty);
+        used += known.map_or_else(|| json_size(&empty), |_| 0);
+        used += json_size(&sample.metrics.values()) + INDEX_BYTES;
+        if used > room.min(BUDGET_BYTES) {
+            break;
+        }
+        let at = known.unwrap_or_else(|| {
+            tables.push((empty, BTreeMap::new()));
+            tables.len() - 1
+        });
+        tables[at].1.insert(index, sample.metrics.values().to_vec());
+    }
+    // In an order that does not depend on where a sample came from.
+    tables.sort_by_key(|(_, rows)| rows.keys().next().copied());
+    let filled = |(mut table, rows): (SampleTable, BTreeMap<u32, _>)| {
+        rows.keys().for_each(|it| table.jobs.insert(*it, *it));
+        table.rows.extend(rows.into_values());
+        table
+    };
+    tables.into_iter().map(filled).collect()
+}
+
+/// Passes once each sample is at hand, or is known to be lost.
+pub(super) fn account(
+    planner: &mut Planner,
+    run: &Run,
+    experiment: &Experiment,
+    progress: &mut Progress,
+) -> Result<(), Report> {
+    let Some(stored) = run
+        .status
+        .as_ref()
+        .filter(|it| it.summary.results_truncated)
+    else {
+        return Ok(());
+    };
+    let state = planner.state;
+    let missing = Samples::of(state, run.meta.uid, experiment, stored).missing;
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let mut report = Report::running("looking for the BenchmarkJobs that hold its samples");
+    // The watch of BenchmarkJobs may be behind, so only a direct read shows that one is gone.
+    let mut reads = 0;
+    for slot in missing {
+        let name = slot.name_in(&run.meta);
+        let uid = names::stand_in_uid(&format!("{} {name}", run.meta.uid));
+        if state.is_removed(uid) {
+            progress.lost.insert(slot.index, slot.index);
+            continue;
+        }
+        if let Some(setback) = planner.setback(&Request::Get(uid)) {
+            report.message = format!("cannot read BenchmarkJob {name}: {}", setback.message);
+            report.reason = Some(setback.reason);
+        }
+        planner.act(Action::Get(Target {
+            kind: Kind::BenchmarkJob,
+            namespace: run.meta.namespace.clone(),
+            name,
+            uid,
+            version: Version::default(),
+        }));
+        reads += 1;
+        if reads == MOST_READS_AT_ONCE {
+            break;
+        }
+    }
+    if let Some(loss) = loss(progress).filter(|_| progress.failed.count() == 0) {
+        (progress.failure, progress.failure_message) = (Some(Reason::Lost), loss);
+    }
+    // The Analysis reads the failure from the stored status.
+    match reads == 0 && progress.failure_message == stored.progress.failure_message {
+        true => Ok(()),
+        false => Err(report),
+    }
+}
+
+/// Says how many samples are lost, if any are.
+pub(super) fn loss(progress: &Progress) -> Option<String> {
+    match progress.lost.count() {
+        0 => None,
+        1 => Some("the sample of 1 job is lost, as its BenchmarkJob was deleted".to_owned()),
+        count => Some(format!(
+            "the samples of {count} jobs are lost, as their BenchmarkJobs were deleted"
+        )),
+    }
+}

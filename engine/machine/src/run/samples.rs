@@ -1,0 +1,289 @@
+//! A Run's samples, from wherever they are, and the results that they give.
+//!
+//! A sample is in its BenchmarkJob, in the Run's status, or in the note of a BenchmarkJob that was
+//! deleted. What the status has stands, since a late write can put a stray in a job's place.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{
+    BenchmarkJobStatus, Column, Combine, Metric, MetricResult, Metrics, Objective, Progress,
+    RunStatus, Stage, Summary, Uid,
+};
+use benchfold_statistics::Description;
+
+use crate::analysis::scoring::{matches, metric_of};
+use crate::experiment::{Experiment, Slot};
+use crate::state::State;
+
+const MOST_NAMES_LISTED: usize = 10;
+
+/// What one job measured.
+#[derive(Clone)]
+pub(super) struct Sample<'a> {
+    pub(super) metrics: Metrics,
+    pub(super) nodes: &'a [String],
+    pub(super) images: &'a [String],
+}
+
+impl<'a> Sample<'a> {
+    pub(super) fn of(status: &'a BenchmarkJobStatus) -> Option<Self> {
+        (status.standing.phase.is_final() && !status.metrics.is_empty()).then(|| Self {
+            metrics: status.metrics.clone(),
+            nodes: &status.nodes,
+            images: &status.images,
+        })
+    }
+
+    /// Those that a Run's status holds, by index.
+    pub(super) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
+        let mut jobs: BTreeMap<u32, (Vec<_>, &MetricResult)> = BTreeMap::new();
+        for result in &summary.results {
+            let column = Column {
+                name: result.metric.clone(),
+                unit: result.unit.clone(),
+                better: result.better,
+                combine: result.combined.unwrap_or_default(),
+            };
+            for (index, value) in result.jobs.iter().zip(&result.samples) {
+                let (metrics, _) = jobs.entry(index).or_insert((Vec::new(), result));
+                metrics.push((column.clone(), *value));
+            }
+        }
+        let of_results = jobs.into_iter().map(|(index, (metrics, first))| {
+            (
+                index,
+                metrics.into_iter().collect(),
+                &first.nodes,
+                &first.images,
+            )
+        });
+        let of_tables = summary.kept_samples.iter().flat_map(|table| {
+            let rows = table.iter();
+            rows.map(|(index, metrics)| (index, metrics, &table.nodes, &table.images))
+        });
+        let sample = |(index, metrics, nodes, images): (_, _, &'a Vec<_>, &'a Vec<_>)| {
+            (
+                index,
+                Self {
+                    metrics,
+                    nodes,
+                    images,
+                },
+            )
+        };
+        of_results.chain(of_tables).map(sample).collect()
+    }
+}
+
+/// Orders results by step, cell and build. Metrics keep the order of the output.
+type Group = (u32, u32, u32);
+
+/// The samples that count, of the jobs that a status has recorded.
+pub(crate) struct Samples<'a> {
+    experiment: &'a Experiment,
+    groups: BTreeMap<Group, Vec<(Slot<'a>, Sample<'a>)>>,
+    /// The jobs whose samples count, are nowhere to be seen, and are not yet known to be lost.
+    pub(super) missing: Vec<Slot<'a>>,
+}
+
+impl<'a> Samples<'a> {
+    pub(crate) fn of(
+        state: &'a State,
+        run: Uid,
+        experiment: &'a Experiment,
+        status: &'a RunStatus,
+    ) -> Self {
+        let placed = state.placed_from(run, 0);
+        let placed = placed.filter_map(|(index, job)| Some((index, job.status.as_ref()?)));
+        Self::among(
+            experiment,
+            status,
+            state.departed_from(run, 0).chain(placed),
+        )
+    }
+
+    pub(super) fn among(
+        experiment: &'a Experiment,
+        status: &'a RunStatus,
+        jobs: impl Iterator<Item = (u32, &'a BenchmarkJobStatus)>,
+    ) -> Self {
+        let mut known = Sample::stored_in(&status.summary);
+        for (index, sample) in jobs.filter_map(|(index, it)| Some((index, Sample::of(it)?))) {
+            known.entry(index).or_insert(sample);
+        }
+        let (mut groups, mut missing) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for slot in counted(experiment, &status.progress) {
+            match known.remove(&slot.index) {
+                Some(sample) => {
+                    let group = groups.entry(group_of(experiment, &slot)).or_default();
+                    group.push((slot, sample));
+                }
+                None if status.progress.lost.contains(slot.index) => {}
+                None => missing.push(slot),
+            }
+        }
+        Self {
+            experiment,
+            groups,
+            missing,
+        }
+    }
+
+    /// Whether each sample that the status counts on is at hand.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.missing.is_empty()
+    }
+
+    /// The results of the metrics that are `wanted`. They are made as they are taken, since there
+    /// can be millions.
+    pub(crate) fn results(
+        &self,
+        wanted: impl Fn(&Slot, &str) -> bool,
+    ) -> impl Iterator<Item = MetricResult> {
+        self.groups.values().flat_map(move |jobs| {
+            let (mut rows, mut places) = (Vec::new(), BTreeMap::new());
+            for (slot, sample) in jobs {
+                for (column, value) in sample.metrics.iter() {
+                    let place = places.entry(&column.name).or_insert_with(|| {
+                        wanted(slot, &column.name).then(|| {
+                            rows.push(Row::new(self.experiment, slot, column));
+                            rows.len() - 1
+                        })
+                    });
+                    if let Some(at) = *place {
+                        rows[at].add(slot.index, value, sample);
+                    }
+                }
+            }
+            rows.into_iter().filter_map(Row::finish)
+        })
+    }
+
+    /// What `objectives` read. The durations tell how many trials there were, and the first cell
+    /// which metrics there are.
+    pub(crate) fn results_for(&self, objectives: &[Objective]) -> Vec<MetricResult> {
+        let wanted = |slot: &Slot, metric: &str| {
+            slot.trial.is_none_or(|trial| trial.cell == 0)
+                || metric == Metric::DURATION
+                || objectives.iter().any(|it| matches(metric_of(it), metric))
+        };
+        self.results(wanted).collect()
+    }
+}
+
+/// The jobs whose samples count, in order.
+fn counted<'a>(experiment: &'a Experiment, progress: &Progress) -> impl Iterator<Item = Slot<'a>> {
+    // A sample is worthless if the service that it measured died.
+    let suspect = last_trials_before_shared_service_died(experiment, progress);
+    let has_failures = progress.failed.count() > 0;
+    let is_spoilt = move |slot: &Slot| {
+        let mut services = experiment.services_for(slot);
+        services.any(|it| it.group == slot.group && progress.failed.contains(it.index))
+            || slot.trial.is_some_and(|it| suspect.contains(&it.number))
+    };
+    (0..experiment.job_count())
+        .filter(|index| progress.succeeded.contains(*index) || progress.measured.contains(*index))
+        .filter_map(|index| experiment.slot(index))
+        .filter(move |slot| slot.stage != Stage::Warmup && !(has_failures && is_spoilt(slot)))
+}
+
+/// A client can be seen to end before its server is seen to die, so the last trials that measured
+/// anything, as many as run at once, may have measured a dying server.
+fn last_trials_before_shared_service_died(
+    experiment: &Experiment,
+    progress: &Progress,
+) -> BTreeSet<u32> {
+    let mut setup = experiment
+        .setup()
+        .filter_map(|index| experiment.slot(index));
+    if !setup.any(|slot| slot.step.service && progress.failed.contains(slot.index)) {
+        return BTreeSet::new();
+    }
+    let trial = |index| Some(experiment.slot(index)?.trial?.number);
+    let trials = BTreeSet::from_iter(progress.succeeded.iter().filter_map(trial));
+    let at_once = experiment.spec.parallelism.unwrap_or(1) as usize;
+    let mut last = BTreeSet::from_iter(trials.into_iter().rev().take(at_once));
+    // A client that failed after them may have done so for the same cause.
+    let first = last.first().copied().unwrap_or_default();
+    last.extend(
+        progress
+            .measured
+            .iter()
+            .filter_map(trial)
+            .filter(|it| *it >= first),
+    );
+    last
+}
+
+fn group_of(experiment: &Experiment, slot: &Slot) -> Group {
+    match slot.trial {
+        Some(trial) => (
+            experiment.trials().start + slot.index - slot.group.start,
+            trial.cell,
+            trial.build,
+        ),
+        None => (slot.index, 0, 0),
+    }
+}
+
+struct Row<'a> {
+    result: MetricResult,
+    nodes: BTreeSet<&'a String>,
+    images: BTreeSet<&'a String>,
+}
+
+impl<'a> Row<'a> {
+    fn new(experiment: &Experiment, slot: &Slot, column: &Column) -> Self {
+        let result = MetricResult {
+            step: slot.step.name.clone(),
+            build: experiment.build_of(slot).map(|build| build.name.clone()),
+            parameters: experiment.cell_of(slot),
+            metric: column.name.clone(),
+            unit: column.unit.clone(),
+            better: column.better,
+            combined: Some(column.combine).filter(|combine| *combine != Combine::Unknown),
+            ..MetricResult::default()
+        };
+        Self {
+            result,
+            nodes: BTreeSet::new(),
+            images: BTreeSet::new(),
+        }
+    }
+
+    fn add(&mut self, index: u32, value: f64, sample: &Sample<'a>) {
+        self.result.jobs.insert(index, index);
+        self.result.samples.push(value);
+        self.nodes.extend(sample.nodes);
+        self.images.extend(sample.images);
+    }
+
+    fn finish(mut self) -> Option<MetricResult> {
+        self.result.samples.shrink_to_fit();
+        let described = Description::of(&self.result.samples)?;
+        let (mean_low, mean_high) = described.interval().unzip();
+        let Description {
+            count,
+            mean,
+            median,
+            min,
+            max,
+            std_dev,
+        } = described;
+        let listed =
+            |all: BTreeSet<&String>| all.into_iter().take(MOST_NAMES_LISTED).cloned().collect();
+        Some(MetricResult {
+            count: count as u32,
+            mean,
+            median,
+            min,
+            max,
+            std_dev,
+            mean_low,
+            mean_high,
+            nodes: listed(self.nodes),
+            images: listed(self.images),
+            ..self.result
+        })
+    }
+}

@@ -3573,6 +3573,11 @@ spec:
                         message:
                           description: The same for a person.
                           type: string
+                        noRetry:
+                          description: >-
+                            Whether it failed after giving its result, or with an output that cannot be
+                            read to tell. Such an attempt is not repeated.
+                          type: boolean
                         reason:
                           description: Why it failed. Absent if it succeeded.
                           enum:

@@ -78,4 +78,8 @@ pub struct Ending {
     /// The exit code of the container that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
+    /// Whether it failed after giving its result, or with an output that cannot be read to tell.
+    /// Such an attempt is not repeated.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_retry: bool,
 }

@@ -137,11 +137,11 @@ pub(crate) fn bounded_to(mut message: String, bytes: usize) -> String {
 
 /// What a value takes of a status as the API server stores it, with the comma after it.
 pub(crate) fn json_size(value: &impl serde::Serialize) -> usize {
-    let json = serde_json::to_vec(value).unwrap_or_default();
-    let escaped = json.iter().filter(|it| is_escaped_by_go(char::from(**it)));
-    json.len() + 5 * escaped.count() + 1
+    let json = serde_json::to_string(value).unwrap_or_default();
+    let escaped = json.chars().filter(|it| is_escaped_by_go(*it));
+    json.len() + escaped.map(|it| 6 - it.len_utf8()).sum::<usize>() + 1
 }
 
 fn is_escaped_by_go(c: char) -> bool {
-    matches!(c, '<' | '>' | '&')
+    matches!(c, '<' | '>' | '&' | '\u{2028}' | '\u{2029}')
 }

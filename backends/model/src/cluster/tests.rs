@@ -79,7 +79,7 @@ fn a_deleted_pod_fails_its_job_and_stays_until_the_kubelet_confirms() {
     cluster.delete(NOW, pod, Propagation::Background);
     cluster.reconcile(NOW);
     assert!(matches!(end_of(&cluster, job), Some(JobEnd::Failed(_))));
-    let grace_seconds = 30;
+    let grace_seconds = JobSpec::GRACE_SECONDS;
     assert_eq!(cluster.take_orders(), [Order::Stop { pod, grace_seconds }]);
     cluster.confirm_removal(NOW, pod);
     assert_eq!(cluster.take_orders(), [Order::Forget { pod }]);

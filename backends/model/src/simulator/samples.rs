@@ -99,6 +99,17 @@ fn samples_that_go_unseen_and_with_the_log_fail_the_run() {
 }
 
 #[test]
+fn a_status_that_has_room_again_does_not_hide_a_loss() {
+    let values = Vec::from_iter((0..12).map(|it| format!("{it}{}", "x".repeat(15_000))));
+    let mut world = world_of(1, json!({"matrix": [{"name": "long", "values": values}]}));
+    at(&mut world, 9, lose_the_log);
+    at(&mut world, 10, delete_finished);
+    let status = ending(world);
+    assert_eq!(status.standing.reason, Some(Reason::Lost));
+    assert_eq!(status.progress.lost.count() + count(&status), 12);
+}
+
+#[test]
 fn a_run_that_chooses_by_its_samples_keeps_them_all_along() {
     let objective = json!({"name": MARK, "better": "higher", "regression": {}});
     let analysis = json!({"objectives": [objective], "maxRepetitions": 104});

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Action, Answer, Criteria, Kind, Meta, MetricResult, Object, Phase, Place, Problem, ProviderApi,
-    Query, QueryStatus, Reason, Reduce, Run, Span, Stage, Time,
+    Action, Answer, BenchmarkJobStatus, Criteria, Kind, Meta, Metric, MetricResult, Object, Phase,
+    Place, Problem, ProviderApi, Query, QueryStatus, Reason, Reduce, Run, Span, Stage, Step, Time,
 };
 
 use crate::Experiment;
@@ -189,10 +189,12 @@ pub(super) fn over_trials(
             });
         let mut windows: BTreeMap<u32, Option<(Time, Time)>> = BTreeMap::new();
         for slot in slots {
-            let jobs = state.placed_from(run.meta.uid, slot.index);
-            let own = jobs
-                .take_while(|(index, _)| *index == slot.index)
-                .find_map(|(_, job)| window_of(job));
+            let placed = state.placed_from(run.meta.uid, slot.index);
+            let placed = placed.filter_map(|(index, job)| Some((index, job.status.as_ref()?)));
+            let departed = state.departed_from(run.meta.uid, slot.index).take(1);
+            let own = (departed.filter(|(index, _)| *index == slot.index))
+                .chain(placed.take_while(|(index, _)| *index == slot.index))
+                .find_map(|(_, status)| window_of(status, slot.step));
             let window = windows.entry(slot.group.start).or_insert(own);
             *window = window.zip(own).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
         }
@@ -213,20 +215,16 @@ pub(super) fn over_trials(
     queries
 }
 
-fn window_of(job: &benchfold_events::BenchmarkJob) -> Option<(Time, Time)> {
-    let status = job.status.as_ref();
-    let status = status.filter(|status| status.standing.phase == Phase::Succeeded)?;
-    let attempt = status.attempts.last()?;
+fn window_of(status: &BenchmarkJobStatus, step: &Step) -> Option<(Time, Time)> {
+    let attempt = status.attempts.last();
+    let attempt = attempt.filter(|_| status.standing.phase == Phase::Succeeded)?;
+    // The attempt's own end is later than its container's by as long as the controller was away.
+    let duration = status.metrics.get(Metric::DURATION);
+    let duration = duration.filter(|_| step.completions.is_none());
+    let ended = (attempt.start_time.zip(duration))
+        .map(|(start, seconds)| start + Span::millis((seconds * 1000.0).max(1.0) as u64));
     let from = attempt.start_time.unwrap_or(attempt.due_time);
-    Some((from, ended(job).unwrap_or(attempt.end.as_ref()?.time)))
-}
-
-/// When its container ended. The attempt's own end is later by as long as the controller was away.
-fn ended(job: &benchfold_events::BenchmarkJob) -> Option<Time> {
-    let (status, spec) = (job.status.as_ref()?, job.spec.get().ok()?);
-    let duration = status.metrics.get(benchfold_events::Metric::DURATION);
-    let duration = duration.filter(|_| spec.completions.is_none())?;
-    Some(status.attempts.last()?.start_time? + Span::millis((duration * 1000.0).max(1.0) as u64))
+    Some((from, ended.unwrap_or(attempt.end.as_ref()?.time)))
 }
 
 /// The values so far as results: a sample for each trial.

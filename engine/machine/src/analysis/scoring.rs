@@ -1,6 +1,6 @@
 //! Judges results by objectives. Keptn's rules, but missing data never passes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
     Check, Criteria, Grade, Judgement, MetricResult, Objective, ObjectiveResult, Parameters,
@@ -14,6 +14,8 @@ use crate::standing::bounded_to;
 use crate::template::pairs;
 
 const LONGEST_MESSAGE: usize = 400;
+/// Of one objective. One gap decides as much as a million, and a Run that stopped early has those.
+const MOST_GAPS_LISTED: usize = 1000;
 
 /// What there is to judge.
 #[derive(Default)]
@@ -47,10 +49,11 @@ pub fn judge_values(criteria: &Criteria, values: &BTreeMap<String, f64>) -> Judg
 }
 
 pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
+    let grids = [None, evidence.experiment].map(Grid::of);
     let mut cases: Vec<Vec<Case>> = criteria
         .objectives
         .iter()
-        .map(|objective| cases_of(objective, evidence))
+        .map(|objective| cases_of(objective, evidence, &grids))
         .collect();
     regression::compare(cases.iter_mut().flatten(), evidence);
     let objectives: Vec<_> = criteria
@@ -220,8 +223,37 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
         .is_some()
 }
 
+/// The builds and cells that should each have given a result.
+struct Grid<'a> {
+    cells: Vec<Parameters>,
+    builds: Vec<Option<&'a str>>,
+    /// Numbers them, with the builds changing fastest.
+    places: BTreeMap<(Option<&'a str>, Vec<String>), usize>,
+}
+
+impl<'a> Grid<'a> {
+    fn of(experiment: Option<&'a Experiment>) -> Self {
+        let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
+        let builds = experiment.iter().flat_map(|it| &it.spec.builds);
+        let mut builds = Vec::from_iter(builds.map(|build| Some(build.name.as_str())));
+        builds.resize(builds.len().max(1), None);
+        let places = (cells.iter())
+            .flat_map(|cell| builds.iter().map(|build| (*build, pairs(cell).collect())));
+        Self {
+            places: places.zip(0..).collect(),
+            cells,
+            builds,
+        }
+    }
+}
+
 /// One for each metric that it reads, and for each build and cell that should have given that.
-fn cases_of<'a>(objective: &'a Objective, evidence: &Evidence<'a>) -> Vec<Case<'a>> {
+/// `grids` are for a step outside the trials, and for one within them.
+fn cases_of<'a>(
+    objective: &'a Objective,
+    evidence: &Evidence<'a>,
+    grids: &[Grid<'a>; 2],
+) -> Vec<Case<'a>> {
     let steps = evidence.experiment.map(|experiment| &experiment.spec.steps);
     let is_measured = |name: &str| {
         steps.is_none_or(|steps| steps.iter().any(|step| step.name == name && !step.service))
@@ -273,7 +305,7 @@ fn cases_of<'a>(objective: &'a Objective, evidence: &Evidence<'a>) -> Vec<Case<'
             .results
             .iter()
             .map(|result| result.metric.as_str())
-            .collect::<std::collections::BTreeSet<_>>();
+            .collect::<BTreeSet<_>>();
         let hint = match known.contains(format!("{}[0]", metric_of(objective)).as_str()) {
             _ if known.is_empty() => "there are no results".to_owned(),
             true => {
@@ -286,29 +318,30 @@ fn cases_of<'a>(objective: &'a Objective, evidence: &Evidence<'a>) -> Vec<Case<'
             lacking(metric_of(objective), format!("was not measured: {hint}")),
         ));
     }
+    let mut gaps = 0;
     for ((step, metric), rows) in metrics {
         let in_trials = evidence.experiment.filter(|experiment| {
             step.is_empty() || experiment.spec.steps.iter().any(|known| known.name == step)
         });
-        let cells: Vec<Parameters> = in_trials.map_or(vec![Parameters::default()], |experiment| {
-            experiment.cells().collect()
-        });
-        let mut builds: Vec<_> = in_trials
-            .iter()
-            .flat_map(|experiment| &experiment.spec.builds)
-            .map(|build| Some(build.name.as_str()))
-            .collect();
-        builds.resize(builds.len().max(1), None);
-        for (cell, build) in cells
-            .iter()
-            .flat_map(|cell| builds.iter().map(move |build| (cell, *build)))
-        {
-            let row = |build| rows.get(&(build, pairs(cell).collect())).copied();
-            let mut check = row(build).map_or_else(
+        let Grid {
+            cells,
+            builds,
+            places,
+        } = &grids[usize::from(in_trials.is_some())];
+        let placed = |(place, row): (&_, &&'a _)| Some((*places.get(place)?, *row));
+        let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(placed).collect();
+        let without_row = (0..places.len()).filter(|at| !rows.contains_key(at));
+        let mut judged = BTreeSet::from_iter(without_row.take(MOST_GAPS_LISTED - gaps));
+        gaps += judged.len();
+        judged.extend(rows.keys());
+        for at in judged {
+            let (cell, build) = (&cells[at / builds.len()], builds[at % builds.len()]);
+            let (row, of_base) = (rows.get(&at).copied(), at - at % builds.len());
+            let mut check = row.map_or_else(
                 || lacking(metric, "has no sample".to_owned()),
                 |row| against_target(objective, row),
             );
-            let count = row(build).map_or(0, |row| row.samples.len());
+            let count = row.map_or(0, |row| row.samples.len());
             if in_trials.is_some() && (1..rounds).contains(&count) && check.result < Grade::NoData {
                 (check.result, check.message) = (
                     Grade::NoData,
@@ -320,9 +353,9 @@ fn cases_of<'a>(objective: &'a Objective, evidence: &Evidence<'a>) -> Vec<Case<'
             let base = match builds[..] {
                 [_] => Against::Baseline,
                 _ if build == builds[0] => Against::Nothing,
-                _ => Against::Base(row(builds[0])),
+                _ => Against::Base(rows.get(&of_base).copied()),
             };
-            cases.push(Case::new(objective, check, row(build), base));
+            cases.push(Case::new(objective, check, row, base));
         }
     }
     cases

@@ -327,7 +327,7 @@ fn the_trials_that_succeeded_do_not_pass_for_one_that_failed() {
 }
 
 #[test]
-fn a_trial_whose_job_was_deleted_is_a_missing_value() {
+fn a_trial_whose_job_was_deleted_still_has_its_window() {
     let mut story = Story::new();
     let provider = json!({"type": "prometheus", "url": "http://localhost"});
     story.apply(Kind::MetricsProvider, &provider);
@@ -341,9 +341,9 @@ fn a_trial_whose_job_was_deleted_is_a_missing_value() {
     story.finish(0);
     story.wait(1);
     story.wait(60);
-    assert_eq!(verdict_of_run(&story), Some(Verdict::Inconclusive));
+    assert_eq!(verdict_of_run(&story), Some(Verdict::Pass));
     let values: Vec<_> = status(&story).queries.iter().map(|it| it.value).collect();
-    assert_eq!(values, [None, Some(1.0)]);
+    assert_eq!(values, [Some(1.0); 2]);
 }
 
 #[test]

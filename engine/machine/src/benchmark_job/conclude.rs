@@ -45,7 +45,8 @@ impl Life<'_> {
                 count => format!("measured {count} metrics"),
             });
         };
-        match (self.back_off(reason), self.stop()) {
+        // To repeat what has been measured, until the tool is content, would be to choose the sample.
+        match (self.back_off(reason).filter(|_| !end.no_retry), self.stop()) {
             (Some(_), Some((reason, message))) => Report::ended(reason, message),
             (Some(delay), None) => {
                 let next = AttemptId {
@@ -129,9 +130,8 @@ impl Life<'_> {
                 .filter_map(|attempt| attempt.end.as_ref()?.reason)
         };
         let failures = reasons().filter(|reason| is_own(*reason)).count();
-        // Later steps already use a service's address. And to repeat what has been measured, until
-        // the tool is content, would be to choose the sample.
-        if self.status.service.is_some() || !self.status.metrics.is_empty() {
+        if self.status.service.is_some() {
+            // Later steps already use its address.
             None
         } else if is_own(reason) && failures <= self.work.spec.retries as usize {
             Some(

@@ -237,8 +237,14 @@ impl Life<'_> {
                 tail,
                 sample,
             }) => {
-                if !sample.metrics.is_empty() && self.work.spec.retries > 0 {
-                    message += "; it gave its result, so it is not repeated";
+                let no_retry = !sample.metrics.is_empty() || sample.is_unread;
+                if no_retry && self.work.spec.retries > 0 {
+                    message += match sample.metrics.is_empty() {
+                        true => {
+                            "; its output cannot be read and may hold a result, so it is not repeated"
+                        }
+                        false => "; it gave its result, so it is not repeated",
+                    };
                 }
                 (status.metrics, status.nodes, status.images) =
                     (sample.metrics.into(), sample.nodes, sample.images);
@@ -247,6 +253,7 @@ impl Life<'_> {
                     reason: Some(reason),
                     message: bounded(message),
                     exit_code,
+                    no_retry,
                 });
                 if !tail.is_empty() {
                     status.output_tail = tail;

@@ -1,6 +1,11 @@
 //! What a pod's status means for a benchmark.
 
+use std::ops::RangeInclusive;
+
 use benchfold_events::{Cause, ContainerState, Exit, Pod, PodPhase, Reason, Time, Warning};
+
+/// The exit codes that a program chooses. Above them, it could not run or a signal ended it.
+pub(super) const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
 
 /// The state of a pod's measured container.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,13 +89,21 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
     let untracked = exit
         .map(|exit| &exit.cause)
         .filter(|cause| ["ContainerStatusUnknown", "Unknown"].contains(&cause.reason.as_str()));
-    if let Some(cause) = pod.disruption.as_ref().or(by_kubelet) {
-        return Some(format!("was disrupted ({}){}", cause.reason, detail(cause)));
-    }
     let ended_before = |deletion| {
         exit.and_then(|exit| exit.finished)
             .is_some_and(|end| end < deletion)
     };
+    // A later eviction must not buy a failure another try.
+    let had_failed = exit.is_some_and(|exit| OWN_EXIT_CODES.contains(&exit.code))
+        && pod.meta.deleting.is_some_and(ended_before);
+    if let Some(cause) = pod
+        .disruption
+        .as_ref()
+        .or(by_kubelet)
+        .filter(|_| !had_failed)
+    {
+        return Some(format!("was disrupted ({}){}", cause.reason, detail(cause)));
+    }
     match pod.meta.deleting {
         Some(deletion) if !ended_before(deletion) => Some("was deleted".to_owned()),
         _ => untracked.map(|cause| format!("was lost by its node{}", detail(cause))),

@@ -318,3 +318,25 @@ fn metrics_that_no_status_could_hold_are_no_result() {
         "BenchmarkJob is Failed NoResult"
     );
 }
+
+#[test]
+fn an_eviction_after_a_failure_does_not_repeat_it() {
+    let mut story = running(json!({}));
+    let mut pod = story.pod(exit(99, story.now()));
+    pod.disruption = Some(Cause::default());
+    pod.meta.deleting = Some(story.now() + Span::seconds(1));
+    let actions = story.see(Object::Pod(Box::new(pod)));
+    assert_eq!(actions.last().unwrap(), "BenchmarkJob is Failed Error");
+}
+
+#[test]
+fn the_objection_of_one_pod_of_several_ends_the_step_at_once() {
+    let mut story = Story::new();
+    let fields = json!({"results": {"parser": "k6"}, "retries": 3, "replicas": 2});
+    story.apply(Kind::BenchmarkJob, &spec(fields));
+    story.output.no_result = Some("a threshold was crossed".into());
+    story.measure("p95", 0.9);
+    let status = status(&story);
+    assert_eq!(status.standing.phase, Phase::Failed);
+    assert_eq!(status.metrics.get("p95[0]"), Some(0.9));
+}

@@ -80,12 +80,19 @@ impl Experiment {
             return Err(self.too_much_work());
         }
         let first_round = self.setup().end + self.trials_per_round() * self.spec.steps.len() as u32;
+        let at_once = self.spec.parallelism.unwrap_or(1).min(self.trial_count());
         let indexes = (0..first_round).chain(self.teardown());
         for slot in indexes.filter_map(|index| self.slot(index)) {
             let meter = Meter::for_template();
             self.preview_slot(run, &slot, &meter)
                 .map_err(|problem| self.in_cell(&slot, problem))?;
             charge(meter.spent())?;
+            if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MOST_WORK {
+                return Err(Place::spec().field("parallelism").problem(format!(
+                    "starting {at_once} trials at once takes more work than the limit of \
+                     {MOST_WORK} units; run fewer, or use smaller templates and parameters"
+                )));
+            }
         }
         Ok(())
     }

@@ -199,12 +199,15 @@ fn the_work_of_checking_a_whole_spec_is_bounded() {
         step["results"] = json!({"parser": "regex", "patterns": patterns});
         step
     };
+    let mut wide = big.clone();
+    (wide["parallelism"], wide["repetitions"]) = (1000.into(), 1000.into());
     let mut both = cells.clone();
     both["parameters"] = big["parameters"].clone();
     for (spec, text) in [
         (cells, "{{ a + b }}".repeat(2000)),
         (big, "{{ list | length }}".repeat(100)),
         (both, String::new()),
+        (wide, String::new()),
         (
             json!({"steps": Vec::from_iter((0..20).map(patterns))}),
             String::new(),

@@ -83,7 +83,8 @@ pub(super) fn for_status(
         }
         results.push(result);
     }
-    if used <= room {
+    // While a sample is missing, the status must go on saying that it is not whole.
+    if used <= room && samples.is_whole() {
         return Summary {
             results,
             best,

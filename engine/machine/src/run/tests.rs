@@ -232,3 +232,24 @@ fn a_measured_failure_gives_its_sample_but_is_not_the_best() {
         (Phase::Failed, 10.0)
     );
 }
+
+#[test]
+fn a_run_that_stops_early_lists_only_so_many_of_its_gaps() {
+    let target = json!({"failure": {"lessThan": {"fixedValue": -1}}});
+    let criteria = json!({"objectives": [{"name": "all", "metric": "*", "target": target}]});
+    let matrix = json!([{"name": "n", "values": Vec::from_iter(0..1500)}]);
+    let (mut story, _) =
+        started(json!({"steps": [step("a")], "matrix": matrix, "stopOnFailure": true}));
+    story.finish(0);
+    story.finish(1);
+    let Object::Run(run) = story.last(Kind::Run) else {
+        unreachable!()
+    };
+    let (criteria, results) = (
+        serde_json::from_value(criteria).unwrap(),
+        status(&story).summary.results,
+    );
+    let judgement = crate::judge_again(&criteria, &run, &results, None, None).unwrap();
+    assert_eq!(judgement.verdict, Some(Verdict::Inconclusive));
+    assert_eq!(judgement.objectives[0].checks.len(), 1001);
+}

@@ -6,6 +6,7 @@ use super::Meter;
 use super::expression::{Names, as_text, evaluate, split_at_end};
 
 const LONGEST_BYTES: usize = 64 * 1024;
+const RAW_QUOTES: &str = r#"""""#;
 const MOST_WORK: u64 = 50_000;
 
 /// Inside quotes, a value is escaped. Outside, it may hold nothing that the language could read as
@@ -24,8 +25,10 @@ pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<Strin
                 || matches!(c, '_' | '.' | ':' | '-')
                 || c == '/' && api == ProviderApi::Datadog
         };
+        let inner = source.strip_prefix(['\'', '"']);
+        let inner = inner.and_then(|it| it.strip_suffix(['\'', '"']));
         let is_literal =
-            source.starts_with(['\'', '"']) && !source[1..source.len() - 1].contains(['\'', '"']);
+            inner.is_some_and(|it| !it.contains(['\'', '"'])) && !names.contains_key(source);
         match query.place {
             _ if value.chars().any(char::is_control) => {
                 return Err(format!("the value of `{source}` holds a control character"));
@@ -61,6 +64,7 @@ struct Lexer {
     since: usize,
     quotes: &'static str,
     escape: char,
+    has_raw_strings: bool,
     /// What begins each kind of comment, and what ends it.
     comments: &'static [(&'static str, &'static str)],
 }
@@ -71,8 +75,8 @@ enum Place {
     Quoted(char),
     /// Between these quotes, just after the escape character.
     Escaped(char),
-    /// Until this text.
-    Comment(&'static str),
+    /// In a comment or a raw string, where nothing can be escaped, until this text.
+    Raw(&'static str),
 }
 
 impl Lexer {
@@ -91,6 +95,7 @@ impl Lexer {
             since: 0,
             quotes,
             escape,
+            has_raw_strings: api == ProviderApi::Dql,
             comments,
         }
     }
@@ -100,16 +105,17 @@ impl Lexer {
             self.text.push(c);
             let so_far = &self.text[self.since..];
             let next = match self.place {
+                Place::Code if self.has_raw_strings && self.text.ends_with(RAW_QUOTES) => {
+                    Place::Raw(RAW_QUOTES)
+                }
                 Place::Code if self.quotes.contains(c) => Place::Quoted(c),
                 Place::Code => (self.comments.iter())
                     .find(|(start, _)| so_far.ends_with(start))
-                    .map_or(Place::Code, |(_, end)| Place::Comment(end)),
+                    .map_or(Place::Code, |(_, end)| Place::Raw(end)),
                 Place::Quoted(quote) if c == self.escape && quote != '`' => Place::Escaped(quote),
                 Place::Quoted(quote) if c == quote => Place::Code,
                 Place::Escaped(quote) => Place::Quoted(quote),
-                Place::Comment(end) if so_far.ends_with(end) || (end, c) == ("\n", '\r') => {
-                    Place::Code
-                }
+                Place::Raw(end) if so_far.ends_with(end) || (end, c) == ("\n", '\r') => Place::Code,
                 same => same,
             };
             if next != self.place {
@@ -159,7 +165,8 @@ mod tests {
     #[test]
     fn only_what_the_provider_takes_for_a_quote_is_one() {
         use ProviderApi::*;
-        let names = Names::from([("pod".to_owned(), r#"a" or b"#.into())]);
+        let names = ["pod", "'a'é", "'a'"].map(|it| (it.to_owned(), r#"a" or b"#.into()));
+        let names = Names::from(names);
         for (api, text) in [
             (Prometheus, "# it's slow\nup + {{ pod }}"),
             (Prometheus, "# 5\" disks\rup + {{ pod }}"),
@@ -168,6 +175,10 @@ mod tests {
             (Dql, "// 5\" disks\nfetch {{ pod }}"),
             (Dql, "/*/ 5\" disks */ fetch {{ pod }}"),
             (Dql, "filter a == '{{ pod }}'"),
+            (Dql, r#"parse a, """LD '"' LD:x""" | filter n == {{ pod }}"#),
+            (Dql, r#"parse a, """{{ pod }}""""#),
+            (Prometheus, "up + {{ 'a'é }}"),
+            (Prometheus, "up + {{ 'a' }}"),
             (Dynatrace, "eq(pod,'{{ pod }}')"),
             (Elasticsearch, "{'a': '{{ pod }}'}"),
         ] {

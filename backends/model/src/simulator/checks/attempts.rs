@@ -198,12 +198,20 @@ impl World {
             |(pod, life): (Uid, &Life)| life.output_lost || self.cluster.pod(pod).is_none();
         let is_readable =
             lives.filter(|it| is_lost(*it)).count() == 0 && self.ledger.disturbed_until < self.now;
-        let is_due = attempt.end.iter().any(|it| it.exit_code == Some(99))
-            && spec.results.parser.is_some()
-            && is_readable;
+        let has_measured =
+            attempt.end.iter().any(|it| it.exit_code == Some(99)) && spec.results.parser.is_some();
+        let is_due = has_measured && is_readable;
         if is_due {
             self.ledger.saw("measured failure".to_owned());
         }
+        let no_retry = attempt.end.iter().any(|it| it.no_retry);
+        let has_cause = !status.metrics.is_empty() || !is_readable;
+        Promise::Planned.requires(has_cause || !no_retry, object, "forgoes a retry")?;
+        Promise::Once.requires(
+            no_retry || !has_measured,
+            object,
+            "may retry a measured failure",
+        )?;
         let kept = !is_due || !status.metrics.is_empty();
         Promise::Final.requires(kept, object, "drops what its tool has measured")
     }
@@ -232,7 +240,7 @@ impl World {
         // Later steps hold a service's address, so one that has served is not repeated.
         let gave_up = status.standing.phase == Phase::Failed
             && status.service.is_none()
-            && status.metrics.is_empty();
+            && !(status.attempts.iter().flat_map(|it| &it.end)).any(|end| end.no_retry);
         let too_soon = status.standing.reason.is_some_and(|reason| {
             is_own(&reason) && retries < spec.retries as usize
                 || is_disruption(&reason) && repeats < MOST_DISRUPTIONS

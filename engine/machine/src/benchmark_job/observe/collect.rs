@@ -1,7 +1,6 @@
 //! Reads what an attempt's pods wrote.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use benchfold_events::{
     Action, Attempt, Combine, Kind, Metric, OutputRequest, Parser, Pod, Reason, Results, Span,
@@ -9,7 +8,7 @@ use benchfold_events::{
 };
 
 use super::{Failure, Finding, Observer, Sample, current_pods, times};
-use crate::benchmark_job::pod::PodState;
+use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodState};
 use crate::benchmark_job::sample;
 use crate::standing::Report;
 use crate::state::{Reading, Request};
@@ -18,8 +17,6 @@ use crate::state::{Reading, Request};
 const MOST_TRIES_FOR_TAIL: u32 = 3;
 /// A read that takes longer shows in the status, or is given up if it is only for a tail.
 const USUAL_READ: Span = Span::seconds(10);
-/// The exit codes that a program chooses. Above them, it could not run or a signal ended it.
-const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
 
 /// What one pod measured.
 struct Parsed {
@@ -31,17 +28,21 @@ struct Parsed {
 impl Observer<'_, '_> {
     /// The end of a container's output, once that has been read or given up.
     pub(super) fn tail(&mut self, pod: &Pod, container: &str) -> Option<String> {
-        let setback = self.planner.setback(&Request::ReadOutput(pod.meta.uid));
-        let wanted = self.work.spec.results.captures()
-            && setback.is_none_or(|setback| setback.count < MOST_TRIES_FOR_TAIL);
+        let wanted = self.work.spec.results.captures();
         match self.planner.state.reading(self.work.meta.uid, pod.meta.uid) {
             Some(Reading::Tail(tail) | Reading::Parsed { tail, .. }) => Some(tail.clone()),
-            None if wanted && !self.is_slow_to_read(pod) => {
+            None if wanted && !self.is_hard_to_read(pod) => {
                 self.read(pod, container, Results::default());
                 None
             }
             Some(Reading::Gone) | None => Some(String::new()),
         }
+    }
+
+    /// Whether its output has yet to come, and is not worth waiting for where time matters.
+    fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
+        let setback = self.planner.setback(&Request::ReadOutput(pod.meta.uid));
+        setback.is_some_and(|it| it.count >= MOST_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
     }
 
     fn read_since(&self, pod: &Pod) -> Option<Time> {
@@ -94,6 +95,15 @@ impl Observer<'_, '_> {
         let (mut measured, mut objection, mut pending) = (Vec::new(), None, None);
         for (pod, state) in finished {
             match self.parsed(pod, state, container, attempt) {
+                // To wait for the other pods would be to risk a failure of theirs, and a repeat.
+                Ok(Parsed {
+                    metrics,
+                    objection: Some((message, tail)),
+                }) if finished.len() < completions as usize => {
+                    let own = sample::of_one(metrics, pod.index);
+                    let sample = provenance(own, [*pod].into_iter(), container);
+                    return Some(no_result(message, tail, sample));
+                }
                 Ok(parsed) => {
                     measured.push(parsed.metrics);
                     objection = objection.or(parsed.objection);
@@ -119,13 +129,15 @@ impl Observer<'_, '_> {
     }
 
     /// What a failed attempt has measured, if a pod gave a whole result and then exited with an
-    /// error. Unless all `completions` gave one, that pod's values stand by themselves.
+    /// error. Unless all `completions` gave one, that pod's values stand by themselves. It is
+    /// `urgent` while other pods run on.
     pub(super) fn measured_anyway(
         &mut self,
         pods: &[&(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
         completions: u32,
+        urgent: bool,
     ) -> Result<Sample, Finding> {
         let has_objected = |state: &PodState| {
             matches!(state, PodState::Failed { reason: Reason::Error, exit: Some((name, exit)), .. }
@@ -138,23 +150,34 @@ impl Observer<'_, '_> {
             return Ok(Sample::default());
         }
         let (mut measured, mut first, mut pending) = (BTreeMap::new(), None, None);
+        let mut is_unread = false;
         for (pod, state) in pods {
             if !has_objected(state) && !matches!(state, PodState::Finished { .. }) {
                 continue;
             }
+            if urgent && self.is_hard_to_read(pod) {
+                is_unread |= has_objected(state);
+                continue;
+            }
             match self.parsed(pod, state, container, attempt) {
-                Ok(Parsed { metrics, .. }) => {
-                    if has_objected(state) {
+                Ok(Parsed { metrics, objection }) => {
+                    if has_objected(state) || objection.is_some() {
                         first.get_or_insert_with(|| (*pod, metrics.clone()));
                     }
                     measured.entry(pod.index).or_insert((*pod, metrics));
                 }
-                Err(Finding::Failed(_)) => {}
+                Err(Finding::Failed(Failure { reason, .. })) => {
+                    is_unread |= has_objected(state) && reason != Reason::NoResult;
+                }
                 Err(finding) => pending = Some(finding),
             }
         }
         let (None, Some((pod, own))) = (&pending, first) else {
-            return pending.map_or(Ok(Sample::default()), Err);
+            let nothing = Sample {
+                is_unread,
+                ..Sample::default()
+            };
+            return pending.map_or(Ok(nothing), Err);
         };
         let (all, measured): (Vec<_>, Vec<_>) = measured.into_values().unzip();
         let whole = (all.len() == completions as usize)

@@ -72,20 +72,9 @@ impl Observer<'_, '_> {
                 let any = |holds: fn(&PodState) -> bool| pods.iter().any(|(_, state)| holds(state));
                 let is_disrupted = any(|it| matches!(it, PodState::Disrupted(_)))
                     && !any(|it| matches!(it, PodState::Failed { .. }));
-                let chosen = Vec::from_iter(pods.iter().filter(|it| is_among(it.0, selected)));
-                let container = chosen.first().map(|(pod, _)| self.container_of(pod));
-                // An operator may have run a pod again, so only a lone one is the whole step.
-                let completions = u32::from(chosen.len() == 1);
-                let container = container.unwrap_or_default();
-                match self.measured_anyway(&chosen, &container, attempt, completions) {
-                    Ok(sample) => self.fail(
-                        &pods,
-                        is_disrupted.then_some(Reason::Disrupted),
-                        format!("{what} failed{}", detail(cause)),
-                        sample,
-                    ),
-                    Err(pending) => pending,
-                }
+                let reason = is_disrupted.then_some(Reason::Disrupted);
+                let message = format!("{what} failed{}", detail(cause));
+                self.fail(&pods, selected, attempt, reason, message)
             }
 
             None if object.suspended => {
@@ -95,7 +84,7 @@ impl Observer<'_, '_> {
                 );
                 Finding::Ongoing(Report::waiting(Reason::Suspended, message))
             }
-            None => self.custom_progress(object, &pods, attempt, &what),
+            None => self.custom_progress(object, &pods, selected, attempt, &what),
         }
     }
 
@@ -167,10 +156,23 @@ impl Observer<'_, '_> {
     fn fail(
         &mut self,
         pods: &Pods,
+        selected: &[Pod],
+        attempt: &Attempt,
         reason: Option<Reason>,
         message: String,
-        sample: Sample,
     ) -> Finding {
+        let chosen = Vec::from_iter(pods.iter().filter(|it| is_among(it.0, selected)));
+        let container = chosen.first().map(|(pod, _)| self.container_of(pod));
+        let container = container.unwrap_or_default();
+        // An operator may have run a pod again, so only a lone one is the whole step.
+        let completions = u32::from(chosen.len() == 1);
+        let urgent = pods
+            .iter()
+            .any(|(_, it)| matches!(it, PodState::Running(_)));
+        let sample = match self.measured_anyway(&chosen, &container, attempt, completions, urgent) {
+            Ok(sample) => sample,
+            Err(pending) => return pending,
+        };
         let culprit = pods.iter().find_map(|(pod, state)| match state {
             PodState::Failed { reason, exit, .. } => Some((*pod, *reason, *exit)),
             _ => None,
@@ -201,6 +203,7 @@ impl Observer<'_, '_> {
         &mut self,
         object: &Job,
         pods: &Pods,
+        selected: &[Pod],
         attempt: &mut Attempt,
         what: &str,
     ) -> Finding {
@@ -252,7 +255,7 @@ impl Observer<'_, '_> {
                     "{what} ran longer than the timeout of {}",
                     self.work.timeout()
                 );
-                self.fail(pods, Some(Reason::Timeout), message, Sample::default())
+                self.fail(pods, selected, attempt, Some(Reason::Timeout), message)
             }
             wait => {
                 Finding::Ongoing(wait.unwrap_or_else(|| Report::running(format!("{what} runs"))))

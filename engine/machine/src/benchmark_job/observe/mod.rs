@@ -29,6 +29,8 @@ pub(super) struct Sample {
     pub(super) metrics: Vec<Metric>,
     pub(super) nodes: Vec<String>,
     pub(super) images: Vec<String>,
+    /// Whether a failed attempt may have measured something that cannot be read.
+    pub(super) is_unread: bool,
 }
 
 pub(super) struct Failure {
@@ -173,12 +175,14 @@ impl Observer<'_, '_> {
                 }
                 _ => continue,
             };
-            let all = Vec::from_iter(pods);
-            let sample =
-                match self.measured_anyway(&all, container, attempt, self.work.completions()) {
-                    Ok(sample) => sample,
-                    Err(pending) => return Some(pending),
-                };
+            let (all, completions) = (Vec::from_iter(pods), self.work.completions());
+            let urgent = pods
+                .iter()
+                .any(|(_, it)| matches!(it, PodState::Running(_)));
+            let sample = match self.measured_anyway(&all, container, attempt, completions, urgent) {
+                Ok(sample) => sample,
+                Err(pending) => return Some(pending),
+            };
             let Some(tail) = self.tail(pod, exit.map_or(container, |(name, _)| name)) else {
                 return Some(Finding::Unsure);
             };

@@ -2,7 +2,8 @@
 
 use benchfold_core::Dirty;
 use benchfold_events::{
-    Action, Kind, Listing, Outcome, Output, Reason, Refusal, Span, Target, Time, Uid, Version,
+    Action, BenchmarkJob, Kind, Listing, Outcome, Output, Reason, Refusal, Span, Target, Time, Uid,
+    Version,
 };
 
 use super::concern::parent;
@@ -112,7 +113,7 @@ impl State {
             // Nothing depends on it, so it is not tried again.
             (Action::Announce(_), _) => {}
             // It has ended without waiting for this.
-            (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_finished) => {}
+            (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_done) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
                     Refusal::Quota => Reason::QuotaExceeded,
@@ -289,6 +290,12 @@ impl State {
             .iter()
             .for_each(|object| self.observe(object, dirty));
     }
+}
+
+/// An edit starts a finished BenchmarkJob afresh, before its status says so.
+fn is_done(job: &BenchmarkJob) -> bool {
+    let mut status = job.status.iter();
+    is_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
 }
 
 fn reading(output: &Output, parsed: bool) -> Reading {

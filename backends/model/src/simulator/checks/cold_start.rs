@@ -12,6 +12,7 @@ use crate::simulator::world::World;
 
 const COLD_STARTS: &str = "cold starts";
 const MOST_COLD_STARTS: u64 = 3;
+const MOST_ROUNDS_OF_READS: usize = 1000;
 
 impl World {
     /// Before some turns, gives a copy of the machine its inbox and an empty one a list. Once
@@ -43,7 +44,7 @@ impl World {
         let lists = Kind::ALL.into_iter().flat_map(|kind| self.listing(kind));
         let policy = Event::Configured(self.outside.policy.clone());
         let lists = lists.chain([policy]).map(Input::Event).collect();
-        let (warm, cold) = (self.writes_of(warm, inbox), self.writes_of(cold, lists));
+        let (warm, cold) = (self.writes_of(warm, inbox)?, self.writes_of(cold, lists)?);
         *self.ledger.calm_checks.entry(COLD_STARTS).or_default() += 1;
         for (one, other, who) in [(&warm, &cold, "warm"), (&cold, &warm, "cold")] {
             if let Some(write) = one.iter().find(|write| !other.contains(write)) {
@@ -58,9 +59,9 @@ impl World {
         &mut self,
         mut driver: Driver<Controller>,
         mut inputs: Vec<Input<Controller>>,
-    ) -> Vec<Action> {
+    ) -> Checked<Vec<Action>> {
         let mut writes = Vec::new();
-        loop {
+        for _ in 0..MOST_ROUNDS_OF_READS {
             let Step { tasks, .. } = driver.step(Batch {
                 now: self.now,
                 inputs,
@@ -84,8 +85,9 @@ impl World {
                 }
             }
             if inputs.is_empty() {
-                return writes;
+                return Ok(writes);
             }
         }
+        Promise::Settles.broken("a machine reads for ever".to_owned())
     }
 }

@@ -10,12 +10,11 @@ use std::str::FromStr;
 
 use benchfold_core::{Entry, Position, Time};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::exit::{Exit, Failure};
 use crate::output::{self, OutputFlag};
 use crate::source::SourceArgument;
-use items::Seen;
+use items::{Item, Seen};
 use offline::Outlook;
 use verification::Verification;
 
@@ -82,7 +81,7 @@ struct Answer {
     /// Of the last record that was folded.
     position: Option<Position>,
     time: Option<Time>,
-    items: Vec<Value>,
+    items: Vec<Item>,
     /// For a recording.
     #[serde(flatten)]
     outlook: Option<Outlook>,

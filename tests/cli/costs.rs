@@ -41,3 +41,51 @@ fn a_job_costs_a_fixed_number_of_writes_and_bytes_however_large_its_run() {
     assert!(large[1] <= 12.0 * statuses, "{statuses} and {large:?}");
     assert!(large[2] <= 10_000.0 * 4096.0, "{large:?}");
 }
+
+/// The most memory that a command has had when it begins to print, in bytes.
+#[cfg(target_os = "linux")]
+fn peak_memory(sandbox: &Sandbox, arguments: &[&str]) -> f64 {
+    use std::io::Read;
+    use std::process::Stdio;
+
+    let mut command = sandbox.command(&[arguments, &["-o", "json"]].concat());
+    let command = command.stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let mut output = child.stdout.take().unwrap();
+    // It has more to print than the pipe holds, so it is still there.
+    output.read_exact(&mut [0]).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    std::io::copy(&mut output, &mut std::io::sink()).unwrap();
+    assert!(child.wait().unwrap().success());
+    let (_, rest) = status.split_once("VmHWM:").unwrap();
+    1024.0
+        * rest
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+}
+
+/// 400 MiB for 5,000 jobs with 500 metrics each is 168 bytes for a value.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_value_takes_little_memory_in_a_run_and_in_its_replay() {
+    let peaks = |jobs: u32| {
+        let metrics = (0..500).map(|it| (format!("a/metric/with/a/long/name/{it}"), it));
+        let step = crate::run::measuring("load", "cat result");
+        let spec = serde_json::json!({"steps": [step], "repetitions": jobs, "parallelism": 4});
+        let sandbox = Sandbox::new();
+        sandbox.write("result", serde_json::Value::from_iter(metrics).to_string());
+        sandbox.write("test.json", crate::run::manifest("Scenario", spec));
+        [
+            &["run", "test.json", "--log", "log"][..],
+            &["replay", "log"],
+        ]
+        .map(|command| peak_memory(&sandbox, command))
+    };
+    for (small, large) in peaks(201).into_iter().zip(peaks(601)) {
+        let each = (large - small) / (400.0 * 500.0);
+        assert!(each < 168.0, "{each} bytes");
+    }
+}

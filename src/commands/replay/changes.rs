@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::items::Item;
 use crate::output::safe_line;
 
 const SHOWN_CHARACTERS: usize = 300;
@@ -41,35 +42,34 @@ struct Field {
     after: Value,
 }
 
-/// Both lists hold manifests.
-pub(super) fn between(before: &[Value], after: &[Value]) -> Vec<Change> {
-    let uid = |item: &Value| item["metadata"]["uid"].to_string();
+pub(super) fn between(before: &[Item], after: &[Item]) -> Vec<Change> {
+    let uid = |item: &Item| item.object.meta().uid;
     let mut earlier: BTreeMap<_, _> = before
         .iter()
-        .filter(|item| item["deleted"].is_null())
+        .filter(|item| !item.deleted)
         .map(|item| (uid(item), item))
         .collect();
     let known: BTreeSet<_> = before.iter().map(uid).collect();
-    let change = |change, item: &Value, fields| Change {
+    let change = |change, item: &Item, fields| Change {
         change,
-        kind: item["kind"].clone(),
-        namespace: item["metadata"]["namespace"].clone(),
-        name: item["metadata"]["name"].clone(),
+        kind: item.object.kind().to_string().into(),
+        namespace: item.object.meta().namespace.clone().into(),
+        name: item.object.meta().name.clone().into(),
         fields,
     };
     let mut changes = Vec::new();
     for item in after {
-        let is_deleted = !item["deleted"].is_null();
+        let is_deleted = item.deleted;
         if !known.contains(&uid(item)) {
             let phase = Field {
                 path: "status.phase".to_owned(),
                 before: Value::Null,
-                after: item["status"]["phase"].clone(),
+                after: item.manifest()["status"]["phase"].take(),
             };
             changes.push(change(How::Created, item, vec![phase]));
             changes.extend(is_deleted.then(|| change(How::Deleted, item, Vec::new())));
         } else if let Some(old) = (!is_deleted).then(|| earlier.remove(&uid(item))).flatten() {
-            let fields = fields(old, item);
+            let fields = fields(&old.manifest(), &item.manifest());
             changes.extend((!fields.is_empty()).then(|| change(How::Changed, item, fields)));
         }
     }

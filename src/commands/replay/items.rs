@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Object, Outcome, Uid};
+use benchfold_events::{Event, Kind, Object, Outcome, Standing, Status, Uid};
 use benchfold_machine::Controller;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::plain::Plain;
@@ -19,6 +20,46 @@ pub(super) struct Seen {
     ours: Option<BTreeMap<Uid, Object>>,
     plain: Plain,
     kinds: BTreeSet<Kind>,
+}
+
+/// An object to show. Its manifest takes a hundred times the memory, so it is made when needed.
+pub(super) struct Item {
+    pub(super) object: Object,
+    /// That of a plain Job or pod.
+    standing: Option<Standing>,
+    pub(super) deleted: bool,
+    /// For a recording: the status that a controller would arrive at.
+    pub(super) planned: Option<Status>,
+}
+
+impl Item {
+    pub(super) fn manifest(&self) -> Value {
+        let mut manifest = self.object.to_manifest();
+        if let Some(standing) = &self.standing {
+            manifest["status"] = json!(standing);
+        }
+        if self.deleted {
+            manifest["deleted"] = true.into();
+        }
+        let planned = self.planned.as_ref().map(Status::to_manifest);
+        if let Some(status) = planned.filter(|it| *it != manifest["status"]) {
+            manifest["recordedStatus"] = std::mem::replace(&mut manifest["status"], status);
+        }
+        manifest
+    }
+
+    fn standing(&self) -> Option<&Standing> {
+        let planned = self.planned.as_ref().map(Status::standing);
+        planned
+            .or(self.standing.as_ref())
+            .or(self.object.standing())
+    }
+}
+
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.manifest().serialize(serializer)
+    }
 }
 
 fn is_ours(object: &&Object) -> bool {
@@ -61,8 +102,8 @@ impl Seen {
             .remember(held, self.kinds.contains(&Kind::BenchmarkJob));
     }
 
-    /// The manifests of the live objects, and of the remembered ones, which say `deleted`.
-    pub(super) fn items(&self, machine: &Controller) -> Vec<Value> {
+    /// The live objects, and the remembered ones.
+    pub(super) fn items(&self, machine: &Controller) -> Vec<Item> {
         let is_deleted = |object: &&Object| machine.object(object.meta().uid).is_none();
         let deleted = self
             .ours
@@ -84,16 +125,11 @@ impl Seen {
             (&meta.namespace, object.kind(), meta.created, name)
         });
         let everything: Vec<&Object> = objects.iter().map(|(object, _)| *object).collect();
-        let item = |(object, standing): (&Object, Option<_>)| {
-            let whole = with_all_results(object, &everything);
-            let mut manifest = whole.as_ref().unwrap_or(object).to_manifest();
-            if let Some(standing) = standing {
-                manifest["status"] = json!(standing);
-            }
-            if is_deleted(&object) {
-                manifest["deleted"] = true.into();
-            }
-            manifest
+        let item = |(object, standing): (&Object, Option<_>)| Item {
+            object: with_all_results(object, &everything).unwrap_or_else(|| object.clone()),
+            standing,
+            deleted: is_deleted(&object),
+            planned: None,
         };
         objects.into_iter().map(item).collect()
     }
@@ -115,7 +151,7 @@ fn with_all_results(object: &Object, everything: &[&Object]) -> Option<Object> {
     Some(Object::Run(whole))
 }
 
-pub(super) fn table(items: &[Value]) -> Table {
+pub(super) fn table(items: &[Item]) -> Table {
     let mut table = Table::new([
         "NAMESPACE",
         "KIND",
@@ -126,15 +162,16 @@ pub(super) fn table(items: &[Value]) -> Table {
         "MESSAGE",
     ]);
     for item in items {
-        let text = |pointer| item.pointer(pointer).and_then(Value::as_str).unwrap_or("");
+        let (meta, standing) = (item.object.meta(), item.standing());
+        let reason = standing.and_then(|it| it.reason);
         table.row([
-            text("/metadata/namespace"),
-            text("/kind"),
-            text("/metadata/name"),
-            item.get("deleted").map_or("", |_| "yes"),
-            text("/status/phase"),
-            text("/status/reason"),
-            text("/status/message"),
+            &*meta.namespace,
+            &item.object.kind().to_string(),
+            &meta.name,
+            if item.deleted { "yes" } else { "" },
+            &standing.map(|it| it.phase.to_string()).unwrap_or_default(),
+            &reason.map(|it| it.to_string()).unwrap_or_default(),
+            standing.map_or("", |it| &it.message),
         ]);
     }
     table

@@ -8,6 +8,7 @@ use benchfold_machine::Controller;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::items::Item;
 use crate::exit::Failure;
 use crate::output::{self, Table};
 
@@ -38,7 +39,7 @@ impl Outlook {
         mut driver: Driver<Controller>,
         now: Time,
         recorded: &BTreeSet<Kind>,
-        items: &mut [Value],
+        items: &mut [Item],
     ) -> Self {
         let version = Version::default();
         let listed = Kind::ALL.map(|kind| Input::Event(Event::Listed { kind, version }));
@@ -70,12 +71,8 @@ impl Outlook {
             }
         }
         for item in items {
-            let uid = serde_json::from_value(item["metadata"]["uid"].clone());
-            let object = uid.ok().and_then(|uid| driver.machine().object(uid));
-            let status = object.map(|it| it.to_manifest()["status"].take());
-            if let Some(status) = status.filter(|it| !it.is_null() && *it != item["status"]) {
-                item["recordedStatus"] = std::mem::replace(&mut item["status"], status);
-            }
+            let object = driver.machine().object(item.object.meta().uid);
+            item.planned = object.and_then(|it| it.status());
         }
         let chain = [
             Kind::Scenario,

@@ -32,6 +32,11 @@ impl Metric {
     pub const MOST: usize = 500;
     /// The longest name, in bytes.
     pub const LONGEST_NAME: usize = 200;
+
+    /// Whether a name is a mere name. Tools also name their metrics after commands and URLs.
+    pub fn is_plain(name: &str) -> bool {
+        !name.contains(|c: char| c.is_whitespace() || "@?\"'".contains(c)) && !name.contains("://")
+    }
 }
 
 /// A base unit, such as `s`, `B`, `1/s` or `B/s`.

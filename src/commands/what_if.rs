@@ -86,7 +86,7 @@ impl WhatIf {
         if let Some(results) = &results {
             self.apply_flags(results, &spec, &mut changes)?;
         }
-        if !changes.is_empty() && is_hidden {
+        if is_hidden && (results.is_some() || reparse::needs_output(&changes, &spec)) {
             return Err(Failure::bad_input(
                 "this export hides the output, so other `results` cannot be applied; export it \
                  again with --keep-secrets",

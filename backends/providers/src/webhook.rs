@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use benchfold_events::{Outcome, Phase, Post};
+use benchfold_events::{Metric, Outcome, Phase, Post};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -77,8 +77,7 @@ fn own_words(post: &Post) -> String {
         Regex::new(&format!("{step}(: container [a-z0-9-]+ ({end}))?")).expect("valid")
     });
     if post.phase == Phase::Succeeded {
-        // As in `all 6 jobs succeeded; verdict Fail: OBJECTIVE: FINDING`, where a quotation may follow.
-        return Vec::from_iter(post.message.split(": ").take(3)).join(": ");
+        return verdict(&post.message);
     }
     let reason = post.reason.map(|it| it.to_string()).unwrap_or_default();
     match FAILURE.find(&post.message) {
@@ -87,11 +86,42 @@ fn own_words(post: &Post) -> String {
     }
 }
 
+/// Of `all 6 jobs succeeded; verdict Fail: OBJECTIVE: METRIC (CELL) FINDING`, what has a known form.
+fn verdict(message: &str) -> String {
+    static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
+        let finding = [
+            r"(?:regressed|changed) by [^:]+",
+            r"is -?[\d.]+(?: \S+)?, which is [^:]+",
+            r"has [a-z\d ]+|was not measured|cannot be compared",
+        ];
+        // Brackets are matched, so that a part of a metric's name is not taken for the cell.
+        let cell = r" \((?:[^()]|\([^()]*\))*\)";
+        let check = format!(r": ([^:]+): (.+?)({cell})? ({})", finding.join("|"));
+        let head = r"^[a-z\d ]+ succeeded(?:; verdict \w+(?:: every objective is met)?)?";
+        Regex::new(&format!("({head})(?:{check})?")).expect("valid")
+    });
+    let Some(found) = VERDICT.captures(message) else {
+        return "succeeded".to_owned();
+    };
+    let [head, objective, metric, cell, finding] =
+        [1, 2, 3, 4, 5].map(|at| found.get(at).map_or("", |it| it.as_str()));
+    if finding.is_empty() {
+        return head.to_owned();
+    }
+    // A metric's name and its unit come from the output.
+    let metric = Some(metric)
+        .filter(|it| Metric::is_plain(it))
+        .unwrap_or("a metric");
+    let finding = Vec::from_iter(finding.split(' ').filter(|it| Metric::is_plain(it))).join(" ");
+    format!("{head}: {objective}: {metric}{cell} {finding}")
+}
+
 /// One line in which a chat service finds no mention, link or markup. The services share no way
 /// to escape these, and some drop zero-width characters, so the marks become ones that look alike.
 fn inert(text: &str) -> String {
     static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-        let marks = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]";
+        let marks =
+            r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]|\B:\d|\p{L}:\d";
         Regex::new(marks).expect("valid")
     });
     let alike = |found: &Captures| -> String {

@@ -79,7 +79,7 @@ impl Export {
         if hide {
             output::note(
                 "note: all text is hidden but the names of objects, steps, containers, nodes, \
-                 parameters and metrics",
+                 parameters and plain metrics",
             );
         }
         outcome.map(|()| Exit::Success)

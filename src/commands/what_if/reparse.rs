@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Indexes, Kind, Meta, Metric, Output, Phase, Place, Problem,
-    Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
+    BenchmarkJob, BenchmarkJobSpec, Indexes, JsonPath, Kind, Meta, Metric, Output, Phase, Place,
+    Problem, Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
 };
+use benchfold_files::hidden_results;
 use benchfold_formats::{Manifest, ManifestFile, OutputReader};
 use benchfold_machine::combine_pods;
 
@@ -62,7 +63,7 @@ fn differences(
         let place = Place::spec().field(list);
         let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &place)?;
         for (index, step) in steps.into_iter().flatten().enumerate() {
-            let (name, new) = (step.name, step.results);
+            let (name, mut new) = (step.name, step.results);
             let place = place.item(index).field("results");
             new.check(&place)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
@@ -70,12 +71,22 @@ fn differences(
                 .map(|(step, _)| step.results.clone())
                 .unwrap_or_default();
             if is_hidden && may_be_hidden(&old, &new) {
-                output::note(format_args!(
-                    "warning: this export hides the output and the `results` of step {name}, so \
-                     a change of its patterns, paths or combine is not applied; for that, export \
-                     it again with --keep-secrets"
-                ));
-                continue;
+                let has_more = |it: &JsonPath| it.name.is_some() || it.unit.is_some();
+                if !old.combine.is_empty()
+                    || old.paths.iter().any(has_more)
+                    || old.patterns.iter().any(|it| it.unit.is_some())
+                {
+                    output::note(format_args!(
+                        "warning: this export hides the names, units and combine in the `results` \
+                         of step {name}, so a change of those is not applied; for that, export it \
+                         again with --keep-secrets"
+                    ));
+                }
+                let expect = hidden_results(&new).expect;
+                new = Results {
+                    expect,
+                    ..old.clone()
+                };
             }
             if parses_alike(&old, &new) && old.expect == new.expect {
                 continue;
@@ -99,12 +110,29 @@ fn parses_alike(old: &Results, new: &Results) -> bool {
     }
 }
 
-/// Whether `old` has text that an export hides, and could have been `new` for all that is left.
+/// Whether `new` parses as `old` did, for all that an export shows of that.
 fn may_be_hidden(old: &Results, new: &Results) -> bool {
-    let counts = |it: &Results| [it.patterns.len(), it.paths.len(), it.combine.len()];
-    (old.parser, old.source, &old.expect) == (new.parser, new.source, &new.expect)
-        && counts(old) == counts(new)
-        && counts(old) != [0; 3]
+    let shown = |it: &Results| {
+        let patterns = it
+            .patterns
+            .iter()
+            .map(|it| (&it.pattern, it.unit.is_some(), it.better));
+        let paths = it
+            .paths
+            .iter()
+            .map(|it| (&it.path, it.unit.is_some(), it.better));
+        let all = patterns
+            .chain(paths)
+            .map(|(text, unit, better)| (text.clone(), unit, better));
+        (it.parser, it.source, it.combine.len(), Vec::from_iter(all))
+    };
+    shown(old) == shown(&hidden_results(new))
+}
+
+/// Whether a change can be applied only to the output itself.
+pub(super) fn needs_output(changes: &Changes, recorded: &ScenarioSpec) -> bool {
+    let mut steps = recorded.all_steps().map(|(step, _)| step);
+    steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_alike(&step.results, new)))
 }
 
 fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {

@@ -277,3 +277,42 @@ fn an_invalid_spec_stays_invalid_and_is_not_quoted() {
     let refusals = refusals.filter(|it| it.to_string().contains("writeStatus"));
     assert_eq!(refusals.count(), specs.len());
 }
+
+#[test]
+fn a_command_in_a_metrics_name_or_a_url_in_its_unit_is_hidden_and_the_export_verifies() {
+    let script = "echo 'zap -u bob:TEXT http://TEXT/time 3 s'; echo 'zap -k TEXT/time 2 s'; \
+                  echo 'pool/size 3 pg://bob:TEXT@h'";
+    let (script, markers) = mark(script, &mut Random(1, 0));
+    let mut step = crate::run::step("load", &script);
+    let pattern = r"^(?<case>.+)/\w+ (?<time>\d+) (?<unit>\S+)$";
+    step["results"] = json!({"parser": "regex", "patterns": [{"pattern": pattern}]});
+    let target = json!({"failure": {"greaterThan": {"fixedValue": 1}}});
+    let analysis = json!({"objectives": [{"name": "all", "metric": "*/time", "target": target}]});
+    let spec = json!({"steps": [step], "analysis": analysis, "profile": "p"});
+    let sandbox = Sandbox::new();
+    sandbox
+        .run_scenario(spec.clone(), &["--log", "log"])
+        .exits(1);
+    let hidden = export(&sandbox, &["log"]);
+    assert_eq!(found(&hidden, &markers), [""; 0]);
+    assert!(hidden.contains("\"pool/time\"") && hidden.contains("\"zap hidden-"));
+    verify(&sandbox, &hidden);
+
+    // It can still tell a corrected pattern from the recorded one.
+    sandbox.write("hidden.jsonl", hidden);
+    let what_if = |spec: &Value| {
+        sandbox.write("again.json", crate::run::manifest("Scenario", spec.clone()));
+        sandbox.run(&[
+            "what-if",
+            "scenario/test",
+            "hidden.jsonl",
+            "--analysis",
+            "again.json",
+        ])
+    };
+    let mut spec = spec;
+    spec["steps"][0]["results"]["expect"] = json!(["pool/time"]);
+    assert_eq!(what_if(&spec).exits(1).stderr, "");
+    spec["steps"][0]["results"]["patterns"][0]["pattern"] = "(?<time>2)".into();
+    what_if(&spec).exits(2).says("--keep-secrets");
+}

@@ -3,6 +3,7 @@
 //! The machine must decide on hidden objects as it did on the real ones. So equal values get equal
 //! stand-ins, and a spec keeps its fingerprint and whether it is valid.
 
+mod metrics;
 mod places;
 mod specs;
 mod words;
@@ -11,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use benchfold_core::Entry;
-use benchfold_events::{Action, Event, Fingerprint, Object, Outcome, Overrides, keys};
+use benchfold_events::{Action, Event, Fingerprint, Object, Outcome, Overrides, Results, keys};
 use benchfold_machine::{Controller, as_text};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -46,11 +47,12 @@ pub(crate) struct Hider {
     /// Messages, each as the machine words it when it knows only what is hidden.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
+    metrics: metrics::MetricNames,
     checker: specs::Checker,
 }
 
 impl Hider {
-    /// Notes the names of parameters, which an earlier record's query may use.
+    /// Notes the names of parameters, which an earlier record's query may use, and of metrics.
     pub(crate) fn read(&mut self, entry: &Entry<Controller>) {
         walk(
             &mut json!(entry),
@@ -58,6 +60,7 @@ impl Hider {
             &mut |rule, it| match (rule, it) {
                 (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
                 (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
+                (Rule::Metric, Value::String(it)) => self.metrics.read(it),
                 _ => {}
             },
         );
@@ -123,6 +126,8 @@ impl Hider {
             (Rule::Hide, _) => HIDDEN.into(),
             (Rule::Problem, _) => words::problem(text).into(),
             (Rule::Replace(valid), _) => valid.into(),
+            (Rule::Digest(start), _) => format!("{start}{}", Fingerprint::of(text)).into(),
+            (Rule::Metric, _) => self.metrics.hide(text).into(),
             (Rule::StandIn, _) => self.stand_in(&as_text(value)).into(),
             (Rule::Parameters, _) => {
                 (entries.map(|(name, it)| (name, self.stand_in(&as_text(it))))).collect()
@@ -188,11 +193,18 @@ impl Hider {
 
     /// Hides the cell's values in a name such as `load/rps{clients=8,size=2}`.
     fn indicator(&mut self, name: &str) -> String {
-        let (head, rest) = name.split_at(name.find('=').unwrap_or(0));
-        if !head.contains('{') {
-            return name.to_owned();
-        }
-        let mut cell = vec![(head, String::new())];
+        // A command in the metric's name may have an `=` of its own.
+        let is_axis = |at: &usize| {
+            let axis = name[..*at].rsplit_once('{');
+            axis.is_some_and(|(_, axis)| self.parameters.contains(axis))
+        };
+        let first = name.match_indices('=').map(|(at, _)| at).find(is_axis);
+        let (head, rest) = name.split_at(first.or(name.find('=')).unwrap_or(0));
+        let Some((metric, axis)) = head.rsplit_once('{') else {
+            return self.metrics.hide(name);
+        };
+        let head = format!("{}{{{axis}", self.metrics.hide(metric));
+        let mut cell = vec![(&*head, String::new())];
         for part in rest[1..].strip_suffix('}').unwrap_or(&rest[1..]).split(',') {
             let last = cell.len() - 1;
             match part.split_once('=') {
@@ -210,6 +222,11 @@ impl Hider {
         });
         pairs.collect::<Vec<_>>().join(",") + "}"
     }
+}
+
+/// A step's `results` as an export shows them.
+pub fn hidden_results(results: &Results) -> Results {
+    serde_json::from_value(Hider::default().value(json!(results), "Results")).unwrap_or_default()
 }
 
 /// What is left of an action without all that hiding changes. That includes digests of hidden

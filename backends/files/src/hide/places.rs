@@ -15,6 +15,9 @@ pub(super) enum Rule {
     StandIn,
     /// It must stay valid, so it becomes this.
     Replace(&'static str),
+    /// It becomes this and its digest, by which a what-if can tell that it has been changed.
+    Digest(&'static str),
+    Metric,
     Parameters,
     ParameterName,
     Labels,
@@ -33,31 +36,35 @@ pub(super) enum Rule {
 const PLACES: &[(Rule, &str)] = &[
     (
         Rule::Keep,
-        "Duration Fingerprint Indexes Quantity Reduce Unit AnalysisSpec.definition Attempt.job
-        Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestOf.metric BestOf.step
-        Check.metric Check.step Claim.namespace Claim.run Column.name Container.name
-        CustomKind.apiVersion CustomKind.kind CustomKind.plural CustomResource.plural Found.source
-        Indicator.provider IndicatorStatus.source JobSpec.completionMode LatestRun.jobs
-        LatestRun.name Look.doubt Look.namespace Meta.name Meta.namespace Metric.name
-        MetricResult.metric MetricResult.nodes MetricResult.step New.name New.namespace
-        Notes.lostJob Notes.seen Notes.surveyed Notice.name Objective.metric Objective.name
-        Objective.provider Objective.step ObjectiveResult.metric ObjectiveResult.name
-        ObjectiveResult.step OutputRequest.container Owner.name Placement.step Pod.node Point.run
-        Policy.kinds Post.namespace Post.run Post.scenario Probe.run Probe.tuned
-        ProfileStatus.accepted Progress.jobs Publisher.source Query.namespace
-        QueryStatus.objective RequestKey.create Results.expect SampleTable.nodes
-        ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone ScheduleStatus.of
-        Step.container Step.name Survey.doubt Survey.namespace Target.name Target.namespace
-        TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
+        "Duration Fingerprint Indexes Quantity Reduce AnalysisSpec.definition Attempt.job
+        Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestOf.step Check.step
+        Claim.namespace Claim.run Container.name CustomKind.apiVersion CustomKind.kind
+        CustomKind.plural CustomResource.plural Found.source Indicator.provider
+        IndicatorStatus.source JobSpec.completionMode LatestRun.jobs LatestRun.name Look.doubt
+        Look.namespace Meta.name Meta.namespace MetricResult.nodes MetricResult.step New.name
+        New.namespace Notes.lostJob Notes.seen Notes.surveyed Notice.name Objective.name
+        Objective.provider Objective.step ObjectiveResult.name ObjectiveResult.step
+        OutputRequest.container Owner.name Placement.step Pod.node Point.run Policy.kinds
+        Post.namespace Post.run Post.scenario Probe.run Probe.tuned ProfileStatus.accepted
+        Progress.jobs Publisher.source Query.namespace QueryStatus.objective RequestKey.create
+        SampleTable.nodes ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone
+        ScheduleStatus.of Step.container Step.name Survey.doubt Survey.namespace Target.name
+        Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
     ),
     (
         Rule::StandIn,
-        "Action.setFinalizers Axis.values Best.build Build.name Check.build Claim.before
-        JsonPath.name JsonPath.path Marks.profile Meta.finalizers MetricResult.build New.finalizers
-        ObjectiveResult.build Placement.build Pod.address Post.secretName Service.host Service.hosts
-        Sight.profile TuningStatus.profile Webhook.secretName",
+        "Unit Action.setFinalizers Axis.values Best.build Build.name Check.build Claim.before
+        JsonPath.name Marks.profile Meta.finalizers MetricResult.build New.finalizers
+        ObjectiveResult.build Placement.build Pod.address Post.secretName Service.host
+        Service.hosts Sight.profile TuningStatus.profile Webhook.secretName",
     ),
-    (Rule::Replace("(?<hidden>)"), "Pattern.pattern"),
+    (
+        Rule::Metric,
+        "BestOf.metric Check.metric Column.name Metric.name MetricResult.metric Objective.metric
+        ObjectiveResult.metric Results.expect",
+    ),
+    (Rule::Digest("(?<hidden>)"), "Pattern.pattern"),
+    (Rule::Digest("hidden-"), "JsonPath.path"),
     (Rule::Replace("http://hidden"), "ProviderSpec.url"),
     (Rule::Replace(".hidden"), "Rule.field"),
     (Rule::Parameters, "Parameters"),
@@ -103,7 +110,14 @@ pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &m
             places.map(|place| (place.split_once('.').unwrap_or((place, "")), *rule))
         });
         let rules = rules.collect();
-        let roots = ["Entry", "Action", "Claim", "Indicator", "Parameters"];
+        let roots = [
+            "Entry",
+            "Action",
+            "Claim",
+            "Indicator",
+            "Parameters",
+            "Results",
+        ];
         let shape = |name| Shape::default().with(&TYPES[name], (name, ""), &rules);
         roots.map(|name| (name, shape(name))).into()
     });

@@ -70,6 +70,28 @@ impl Checker {
                         true => name_container(step),
                         false => step.template = pod(json!({HIDDEN: true})),
                     });
+                    // Only a valid spec has been found to hold names there.
+                    let is_name = |text: &str| {
+                        text.chars()
+                            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
+                    };
+                    let hide = |text: &mut String| {
+                        if !is_name(text) {
+                            HIDDEN.clone_into(text);
+                        }
+                    };
+                    if !is_valid {
+                        spec.locks
+                            .iter_mut()
+                            .chain(&mut spec.profile)
+                            .for_each(hide);
+                        for step in steps(spec) {
+                            step.container
+                                .iter_mut()
+                                .chain([&mut step.name])
+                                .for_each(hide);
+                        }
+                    }
                 }
             }
             Object::BenchmarkJob(it) => render(it),

@@ -19,6 +19,9 @@ const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun Containe
     UnexpectedAdmissionError Unknown foregroundDeletion orphan RunCancelled RunFailed RunSkipped
     RunStarted RunSucceeded VerdictFailed base head true false";
 
+/// The base units, and others that tools give. A pattern can take any text for a unit.
+const UNITS: &str = "s B 1/s B/s FLOP/s ns/day";
+
 pub(super) fn is_fixed(text: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         let enums = ["Kind", "NoBuild", "Phase", "Reason", "Stop"];
@@ -29,7 +32,7 @@ pub(super) fn is_fixed(text: &str) -> bool {
         });
         let variants = enums.into_iter().flatten().flatten();
         (variants.filter_map(|it| it["const"].as_str()))
-            .chain(OTHERS.split_whitespace())
+            .chain([OTHERS, UNITS].into_iter().flat_map(str::split_whitespace))
             .chain([Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
             .collect()
     });

@@ -7,28 +7,24 @@ use benchfold_log::MemoryLog;
 use serde_json::{Value, json};
 
 use super::node::{MARK, SPEED};
+use super::scale::with_one_step;
 use super::world::{Happening, World};
-use super::{Fault, MOST_STEPS, Manifest, Pace};
+use super::{Fault, MOST_STEPS, Pace};
 use crate::Propagation;
-use crate::random::Random;
 
-fn world_of(seed: u64, mut spec: Value) -> World {
-    let pod = json!({"spec": {"containers": [{"name": "main", "image": "bench"}]}});
-    let results = json!({"parser": "json", "expect": [SPEED]});
-    spec["steps"] = json!([{"name": "load", "template": pod, "results": results}]);
-    let manifest = Manifest {
-        kind: Kind::Scenario,
-        namespace: "a".to_owned(),
-        name: "large".to_owned(),
-        spec,
-    };
+fn world_of(seed: u64, spec: Value) -> World {
     let pace = Pace {
         start_up: Span::millis(400),
         step: Span::millis(500),
         steps: BTreeMap::new(),
         spread_percent: 50,
     };
-    World::new(Random::new(seed), vec![manifest], pace)
+    with_one_step(
+        seed,
+        spec,
+        json!({"parser": "json", "expect": [SPEED]}),
+        pace,
+    )
 }
 
 fn delete_finished(world: &mut World, _: usize) {

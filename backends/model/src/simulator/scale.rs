@@ -11,24 +11,29 @@ use super::world::World;
 use super::{MOST_STEPS, Manifest, Pace};
 use crate::random::Random;
 
-/// What the Run's status says, and what a command makes of its BenchmarkJobs.
-fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
+/// A world with one Scenario, of `spec` and a step that has these `results`.
+pub(super) fn with_one_step(seed: u64, mut spec: Value, results: Value, pace: Pace) -> World {
     let pod = json!({"spec": {"containers": [{"name": "main", "image": "bench"}]}});
-    spec["steps"] = json!([{"name": "load", "template": pod, "results": {"parser": "json"}}]);
-    spec["best"] = json!({"step": "load", "metric": MARK, "better": "higher"});
+    spec["steps"] = json!([{"name": "load", "template": pod, "results": results}]);
     let manifest = Manifest {
         kind: Kind::Scenario,
         namespace: "a".to_owned(),
         name: "large".to_owned(),
         spec,
     };
+    World::new(Random::new(seed), vec![manifest], pace)
+}
+
+/// What the Run's status says, and what a command makes of its BenchmarkJobs.
+fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
+    spec["best"] = json!({"step": "load", "metric": MARK, "better": "higher"});
     let pace = Pace {
         start_up: Span::millis(100),
         step: Span::millis(100),
         steps: BTreeMap::new(),
         spread_percent: 0,
     };
-    let mut world = World::new(Random::new(1), vec![manifest], pace);
+    let mut world = with_one_step(1, spec, json!({"parser": "json"}), pace);
     world.keeps_logs = false;
     world.run(MOST_STEPS).unwrap();
     world.check_rest().unwrap();

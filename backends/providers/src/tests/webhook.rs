@@ -51,6 +51,16 @@ fn a_post_quotes_nothing_unless_asked() {
             "its job succeeded; verdict Inconclusive: a: a was not measured",
         ),
         (None, verdict, verdict),
+        (
+            None,
+            "its job succeeded; verdict Inconclusive: Analysis a cannot store its status: OUTPUT",
+            "its job succeeded; verdict Inconclusive",
+        ),
+        (
+            None,
+            "its job succeeded; verdict Fail: a: curl (k=OUTPUT)/time (t=x: y) is 4 a@OUTPUT, which is below 9",
+            "its job succeeded; verdict Fail: a: a metric (t=x: y) is 4 which is below 9",
+        ),
     ] {
         let body = posted(reason, message, false);
         assert_eq!(body["message"], expected);
@@ -71,6 +81,7 @@ fn no_field_holds_a_mention_a_link_or_markup() {
             "www.example.org example。org mailto:ann",
             "www. .org 。 o:a",
         ),
+        ("a :100: tel:123", ":1"),
         ("[a](b) ![a](b) #general ~town :tada:", "[ ] # ~ :t"),
         (
             "```a``` *a* __a__ \\a\n# b\r\u{202e}",
@@ -78,7 +89,10 @@ fn no_field_holds_a_mention_a_link_or_markup() {
         ),
     ] {
         for include_output in [false, true] {
-            let body = posted(None, &format!("before {text} after"), include_output);
+            // A cell's label is posted whether or not output is.
+            let cell = format!("(t=before {text} after)");
+            let message = format!("its job succeeded; verdict Fail: a: a {cell} was not measured");
+            let body = posted(None, &message, include_output);
             let fields = body.as_object().unwrap().values();
             for field in fields.filter_map(Value::as_str) {
                 let found = marks.split(' ').find(|mark| field.contains(mark));

@@ -1,0 +1,60 @@
+//! Hides the names of metrics that are commands or URLs.
+//!
+//! Objectives match names by their starts and ends, and checks are listed in their order. So
+//! `curl -u bob:pw http://x/time` becomes `curl hidden-002.1/time`, which sorts as it did.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::Metric;
+
+const LONGEST_ENDING: usize = 12;
+
+/// The hidden parts, each with its stand-in once that has been used.
+#[derive(Default)]
+pub(super) struct MetricNames {
+    parts: BTreeMap<String, Option<String>>,
+    used: usize,
+}
+
+impl MetricNames {
+    pub(super) fn read(&mut self, name: &str) {
+        if let Some((_, part, _)) = split(name) {
+            self.parts.entry(part.to_owned()).or_default();
+        }
+    }
+
+    pub(super) fn hide(&mut self, name: &str) -> String {
+        let Some((start, part, end)) = split(name) else {
+            return name.to_owned();
+        };
+        let known = self.parts.get(part).cloned().flatten();
+        let stand_in = known.unwrap_or_else(|| {
+            let rank = self
+                .parts
+                .keys()
+                .take_while(|it| it.as_str() < part)
+                .count();
+            // A followed log brings further names, and so repeats ranks.
+            self.used += 1;
+            let stand_in = format!("hidden-{rank:03}.{}", self.used);
+            self.parts.insert(part.to_owned(), Some(stand_in.clone()));
+            stand_in
+        });
+        format!("{start} {stand_in}{end}")
+    }
+}
+
+/// The first word, what is to be hidden, and an ending such as `/time`.
+fn split(name: &str) -> Option<(&str, &str, &str)> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || "_./*-".contains(c);
+    let at = name
+        .find(|c| !is_word(c))
+        .filter(|_| !Metric::is_plain(name))?;
+    let (start, rest) = name.split_at(at);
+    let is_ending = |at: &usize| {
+        let is_usual = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "*[]".contains(c);
+        rest.len() - at <= LONGEST_ENDING && rest[at + 1..].chars().all(is_usual)
+    };
+    let (part, end) = rest.split_at(rest.rfind('/').filter(is_ending).unwrap_or(rest.len()));
+    Some((start, part, end))
+}

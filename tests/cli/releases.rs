@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use benchfold_core::{Entry, Machine, Record};
-use benchfold_events::{Event, Kind};
+use benchfold_events::{Event, Kind, Outcome};
 use benchfold_machine::Controller;
 use serde_json::{Value, json};
 
@@ -139,7 +139,12 @@ fn the_fixtures_of_the_current_logic_have_every_kind_and_every_action() {
     let mut missing = BTreeSet::from_iter(actions.chain(Kind::ALL.map(|it| it.to_string())));
     for record in current.iter().flat_map(whole) {
         match record.entry {
-            Entry::Event(Event::Observed(object)) => {
+            // The watch's copy of an object is not logged if the reply came first.
+            Entry::Event(Event::Observed(object))
+            | Entry::Reply {
+                outcome: Outcome::Done(object),
+                ..
+            } => {
                 missing.remove(&object.kind().to_string());
             }
             Entry::Planned(decisions) => {

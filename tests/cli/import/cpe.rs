@@ -47,7 +47,9 @@ fn every_cell_gets_the_pod_that_cpe_renders_in_its_order() {
             "name": "main", "image": "tool", "args": args,
             "ports": [{"containerPort": port}], "resources": {"limits": {"cpu": port.to_string()}},
         });
-        let mut pod = json!({"containers": [container], "restartPolicy": "Never"});
+        let mut pod = json!({
+            "containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 2,
+        });
         if is_pinned {
             pod["nodeSelector"] = json!({"pool": "bench"});
         }

@@ -41,7 +41,10 @@ fn cpes_samples_plan_the_jobs_that_cpe_renders() {
         let text = fs::read_to_string(folder.join(file))
             .unwrap()
             .replace("          image: \n", "");
-        documents(&text)[0]["spec"]["template"]["spec"].clone()
+        let mut pod = documents(&text)[0]["spec"]["template"]["spec"].clone();
+        // Benchfold's default, which every Job gets.
+        pod["terminationGracePeriodSeconds"] = 2.into();
+        pod
     };
     assert_eq!(
         pods("combined_benchmark.yaml")[0],

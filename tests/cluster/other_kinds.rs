@@ -66,7 +66,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
     let lab = Lab::new();
     let pod = lab.step(
         "worker",
-        r#"echo "{\"size\": $SIZE}"; test -e /shared/works"#,
+        r#"test -e /shared/works || { echo broken; exit 1; }; echo "{\"size\": $SIZE}""#,
     )["template"]
         .take();
     let pod = pod.with(
@@ -146,7 +146,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
         job.text("/status/attempts/0/end/message"),
         format!("JobSet {} failed: a job failed", first.name())
     );
-    assert_eq!(job.text("/status/outputTail"), r#"{"size": 2}"#);
+    assert_eq!(job.text("/status/outputTail"), "broken");
 
     lab.release("works");
     lab.kill_controller();

@@ -74,18 +74,16 @@ impl World {
             .last()
             .filter(open)
             .and_then(|it| it.job_uid);
+        // An orphaned pod is read though its Job has gone.
+        let slow = &self.calm_controller()?.slow_reads;
+        let is_read = |(pod, _)| slow.values().any(|it| *it == pod);
+        if let Some(uid) = uid.filter(|it| self.ledger.lives_of(*it).any(is_read)) {
+            return Some(self.check_slow_read(object, spec, uid));
+        }
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
             return Some(Promise::Explained.requires(shown.is_some(), object, "waits in silence"));
         };
-        let lives = self.ledger.lives_of(made.meta.uid);
-        let slow = &self.calm_controller()?.slow_reads;
-        if lives
-            .clone()
-            .any(|(pod, _)| slow.values().any(|it| *it == pod))
-        {
-            return Some(self.check_slow_read(object, spec, made.meta.uid));
-        }
-        let lives = lives.filter(|(pod, _)| {
+        let lives = self.ledger.lives_of(made.meta.uid).filter(|(pod, _)| {
             self.cluster
                 .pod(*pod)
                 .is_some_and(|it| it.meta.deleting.is_none())

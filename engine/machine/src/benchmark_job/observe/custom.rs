@@ -212,8 +212,9 @@ impl Observer<'_, '_> {
             _ => None,
         });
         let has_ended = |(_, state): &(&Pod, PodState)| times(state).1.is_some();
-        let lingering = pods.iter().find(|(pod, _)| !pod.has_stopped());
-        if let Some((pod, _)) = lingering.filter(|_| pods.iter().all(has_ended))
+        let lingering = pods.iter().find(|it| has_ended(it) && !it.0.has_stopped());
+        let is_over = |it: &(&Pod, PodState)| has_ended(it) || it.0.meta.deleting.is_some();
+        if let Some((pod, _)) = lingering.filter(|_| pods.iter().all(is_over))
             && !self
                 .planner
                 .has_come(self.work.custom_deadlines(attempt)[1])

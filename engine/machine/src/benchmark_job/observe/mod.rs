@@ -90,7 +90,7 @@ impl Observer<'_, '_> {
         attempt.start_time = started.or(attempt.start_time);
 
         if let Some(finding) = self
-            .own_failure(&pods, &container, attempt)
+            .own_failure(job, &pods, &container, attempt)
             .or_else(|| self.collect(&pods, &container, attempt))
         {
             return finding;
@@ -135,11 +135,14 @@ impl Observer<'_, '_> {
     /// Comes before disruptions: when one pod fails, the Job controller deletes the others.
     fn own_failure(
         &mut self,
+        job: Option<&Job>,
         pods: &[(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
     ) -> Option<Finding> {
         let timeout = self.work.timeout();
+        // A disrupted Job's pods are being stopped, and were last confirmed before their deadline.
+        let is_disrupted = job.is_none_or(|job| self.disruption(job, pods).is_some());
         for (pod, state) in pods {
             let overran = (
                 Reason::Timeout,
@@ -165,7 +168,7 @@ impl Observer<'_, '_> {
                 ),
                 (_, (Some(start), Some(end))) if end > deadline(start, timeout) => (overran, None),
                 (PodState::Running(start), _)
-                    if self.planner.has_come(deadline(*start, timeout)) =>
+                    if !is_disrupted && self.planner.has_come(deadline(*start, timeout)) =>
                 {
                     // It may have finished in time, unseen.
                     if !self.workloads.are_confirmed(self.planner) {

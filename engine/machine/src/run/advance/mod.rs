@@ -274,11 +274,26 @@ impl<'a, 'p> Advance<'a, 'p> {
             }
             match self.open.get(&slot.index) {
                 Some(job) => self.pass_on(&slot, job),
+                None if self.has_successor(&slot) => self.fail(
+                    &slot,
+                    Reason::Lost,
+                    "its BenchmarkJob was deleted before its result was stored",
+                ),
                 None => self.start(&slot),
             }
             return false;
         }
         true
+    }
+
+    /// Whether a job that waits for this one is under way. Then this one has run, and to repeat it
+    /// would disturb the other.
+    fn has_successor(&self, slot: &Slot) -> bool {
+        let end = match slot.stage {
+            Stage::Setup => self.experiment.trials().end,
+            _ => slot.group.end,
+        };
+        self.open.range(slot.index + 1..end).next().is_some()
     }
 
     fn service(&self, index: u32) -> Option<&'a Service> {

@@ -177,8 +177,13 @@ impl Story {
         self.given(vec![Event::Stirred(self.last(kind).meta().uid)])
     }
 
-    pub(crate) fn wait(&mut self, seconds: u64) -> Vec<String> {
+    /// Lets time pass in which the machine does not run.
+    pub(crate) fn skip(&mut self, seconds: u64) {
         self.now = self.now + Span::seconds(seconds);
+    }
+
+    pub(crate) fn wait(&mut self, seconds: u64) -> Vec<String> {
+        self.skip(seconds);
         self.given(Vec::new())
     }
 

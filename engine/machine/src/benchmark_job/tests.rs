@@ -108,6 +108,14 @@ fn a_timeout_stores_the_tail_before_the_pod_is_deleted() {
 }
 
 #[test]
+fn the_pod_of_a_deleted_job_does_not_time_out() {
+    let mut story = running(json!({"timeout": "1m"}));
+    story.skip(61);
+    let actions = story.remove(Kind::Job);
+    assert_eq!(actions[..2], ["survey", "BenchmarkJob is Running Lost"]);
+}
+
+#[test]
 fn an_evicted_pod_gives_no_sample_even_if_it_exits_with_zero() {
     let mut story = running(json!({}));
     let pod = Pod {

@@ -32,6 +32,23 @@ fn each_step_starts_when_the_one_before_has_succeeded() {
 }
 
 #[test]
+fn a_step_that_left_no_trace_is_not_repeated_while_a_later_one_runs() {
+    for scenario in [
+        json!({"steps": [step("a"), step("b")]}),
+        json!({"setup": [step("a")], "steps": [step("b")]}),
+    ] {
+        let (mut story, _) = started(scenario);
+        let run = story.last(Kind::Run);
+        story.finish(0);
+        let mut without_log = Story::new();
+        without_log.see(story.last(Kind::BenchmarkJob));
+        let actions = creates(without_log.see(run));
+        assert!(!actions.contains(&"create a".to_owned()), "{actions:?}");
+        assert_eq!(status(&without_log).progress.failure, Some(Reason::Lost));
+    }
+}
+
+#[test]
 fn a_failed_step_skips_the_rest_of_its_trial_and_the_other_trials_go_on() {
     let (mut story, _) = started(json!({"steps": [step("a"), step("b")], "repetitions": 2}));
     assert_eq!(creates(story.finish(1)), ["create a"]);

@@ -11,11 +11,11 @@ use benchfold_events::{
     ScenarioSpec, decode, keys,
 };
 use benchfold_files::{Input, PipeLimit};
-use benchfold_formats::{Manifest, ManifestError, ManifestFile, Setting};
 use benchfold_machine::{
     Experiment, Workload, check_alone, check_criteria, check_fit, check_indicator_queries,
     check_profile, preview_alone, spec_warnings,
 };
+use benchfold_manifest::{Manifest, ManifestError, ManifestFile, Setting};
 use serde_json::json;
 
 use crate::exit::Failure;

@@ -5,11 +5,12 @@ mod stderr;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
 
-use console::{Alignment, measure_text_width, pad_str, strip_ansi_codes, style};
+use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 
 use crate::exit::Failure;
 use crate::interrupts::Watched;
+pub(crate) use benchfold_text::{safe, safe_line};
 pub(crate) use stderr::Stderr;
 
 /// The `-o` flag, for `#[command(flatten)]`.
@@ -95,22 +96,6 @@ pub(crate) fn note(text: impl Display) {
     let _ = Stderr.write_all((safe(text) + "\n").as_bytes());
 }
 
-/// `text` without what would drive a terminal or reorder a line. Line breaks and tabs stay.
-pub(crate) fn safe(text: impl Display) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    strip_ansi_codes(&text.to_string())
-        .replace("\r\n", "\n")
-        .replace('\r', "\n")
-        .chars()
-        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c)))
-        .collect()
-}
-
-/// [`safe`] text on one line.
-pub(crate) fn safe_line(text: impl Display) -> String {
-    safe(text).replace(['\n', '\t'], " ")
-}
-
 /// Aligned columns, as kubectl prints them. Every cell is made [`safe_line`], and a column that is
 /// empty in every row is left out. Headings are bold on a terminal, unless `NO_COLOR` is set.
 pub(crate) struct Table {
@@ -171,13 +156,6 @@ impl Display for Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn text_cannot_drive_the_terminal() {
-        let text = "\x1b[31mred\x1b[0m\x1b[2J\x07\u{9b}\u{202e}\r\nnext\rover\x1b";
-        assert_eq!(safe(text), "red\nnext\nover");
-        assert_eq!(safe_line("a\nb\tc"), "a b c");
-    }
 
     #[test]
     fn columns_align_by_width_on_screen_and_empty_ones_go() {

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Metric, Quantity};
-use benchfold_formats::read_document;
 use benchfold_machine::judge_values;
+use benchfold_manifest::read_document;
 use serde_json::Value;
 
 use crate::exit::{Exit, Failure};

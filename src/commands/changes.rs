@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use benchfold_events::Better;
-use benchfold_formats::{Label, Runs, Series};
+use benchfold_samples::{Label, Runs, Series};
 use benchfold_statistics::{Description, Shift, shifts};
 use serde::Serialize;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, Unit};
 use benchfold_files::Input;
-use benchfold_formats::{Runs, Series};
+use benchfold_samples::{Runs, Series};
 use benchfold_statistics::{Case, Comparison, Direction, Finding, Question, compare_all};
 use serde::Serialize;
 use serde_json::json;

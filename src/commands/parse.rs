@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, JsonPath, Metric, Parser, Pattern, Place, Results};
-use benchfold_formats::{Measured, SavedOutputError, read_saved_output};
+use benchfold_output::{Measured, SavedOutputError, read_saved_output};
 use serde_json::json;
 
 use crate::exit::{Exit, Failure};

@@ -70,7 +70,7 @@ impl Plan {
         if self.output.is_json() {
             return output::print_json(&manifest(&job));
         }
-        let yaml = benchfold_formats::to_yaml(&manifest(&job)).map_err(Failure::failed)?;
+        let yaml = benchfold_manifest::to_yaml(&manifest(&job)).map_err(Failure::failed)?;
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))
     }
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, Parser, Problem, Results};
 use benchfold_files::Input;
-use benchfold_formats::{DecimalMark, Runs, RunsError, SavedOutput, Series, align_outputs};
 use benchfold_log::SledLog;
+use benchfold_output::{DecimalMark, SavedOutput, align_outputs};
+use benchfold_samples::{Runs, RunsError, Series};
 
 use super::parse;
 use crate::exit::Failure;

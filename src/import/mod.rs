@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use benchfold_events::{Kind, Place, Problem, keys};
-use benchfold_formats::{ManifestFile, to_tidy_yaml};
+use benchfold_manifest::{ManifestFile, to_tidy_yaml};
 use serde_json::{Value, json};
 
 use crate::exit::Failure;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use benchfold_events::{Kind, Place, Problem, decode};
-use benchfold_formats::Document;
+use benchfold_manifest::Document;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

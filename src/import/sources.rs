@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use benchfold_formats::ForeignFile;
+use benchfold_manifest::ForeignFile;
 use serde::Deserialize;
 
 use super::{Foreign, Source};

@@ -4,7 +4,7 @@
 //! such object it warns and goes on, so here the file holds all the settings.
 
 use benchfold_events::{Kind, Place, Problem};
-use benchfold_formats::to_tidy_yaml;
+use benchfold_manifest::to_tidy_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

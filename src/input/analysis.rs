@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use benchfold_events::{
     AnalysisSpec, Criteria, Kind, Objective, Place, Problem, ProviderSpec, Span, decode,
 };
-use benchfold_formats::Manifest;
 use benchfold_machine::{check_fit, preview_queries};
+use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
 use super::{Item, Work, in_file};

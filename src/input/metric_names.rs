@@ -1,8 +1,9 @@
 //! Holds the metrics that an item asks for against those that its parsers can give.
 
 use benchfold_events::{Place, Results, ScenarioSpec};
-use benchfold_formats::{Manifest, Offer, Unoffered, offered};
 use benchfold_machine::target_bounds;
+use benchfold_manifest::Manifest;
+use benchfold_output::{Offer, Unoffered, offered};
 
 use super::{Item, Work, in_file};
 use crate::exit::Failure;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use benchfold_events::Better;
-use benchfold_formats::ReportColumns;
 use benchfold_machine::good_direction;
+use benchfold_samples::ReportColumns;
 
 use super::Report;
 use super::jobs::placement;

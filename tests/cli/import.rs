@@ -5,7 +5,7 @@ mod keptn;
 mod samples;
 mod vald;
 
-use benchfold_formats::ForeignFile;
+use benchfold_manifest::ForeignFile;
 use serde_json::{Value, json};
 
 use crate::{Ran, Sandbox};

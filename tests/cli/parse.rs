@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Sandbox;
 
-const REDIS: &str = include_str!("../../backends/formats/fixtures/recorded/redis-benchmark.csv");
+const REDIS: &str = include_str!("../../formats/output/fixtures/recorded/redis-benchmark.csv");
 
 #[test]
 fn a_tools_output_becomes_metrics_however_it_was_saved() {

@@ -9,7 +9,7 @@ mod times;
 
 use std::io::Write;
 
-use benchfold_formats::to_yaml;
+use benchfold_manifest::to_yaml;
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 

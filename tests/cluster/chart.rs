@@ -33,7 +33,7 @@ const INSTALLATIONS: [(&str, &str); 5] = [
 fn objects(command: &mut Command) -> BTreeMap<String, Value> {
     let yaml = run(command, "").unwrap();
     let documents = yaml.split("\n---\n").map(|document| {
-        let mut object = benchfold_formats::read_document(document.as_bytes()).expect(document);
+        let mut object = benchfold_manifest::read_document(document.as_bytes()).expect(document);
         // Only those that keep an object from being deleted.
         object["metadata"]
             .as_object_mut()

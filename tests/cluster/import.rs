@@ -38,7 +38,7 @@ fn every_sample_passes_strict_validation() {
         let files: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
         let yaml = import(&lab, project, &files);
         // The samples name namespaces of their own.
-        let mut objects = benchfold_formats::ForeignFile::read(yaml.as_bytes())
+        let mut objects = benchfold_manifest::ForeignFile::read(yaml.as_bytes())
             .unwrap()
             .documents;
         assert_eq!(objects.len(), count, "{yaml}");
@@ -154,7 +154,7 @@ fn a_vald_job_finds_its_settings_in_its_configuration_file() {
         "vald.vdaas.org/v1",
         &[("ValdBenchmarkJob", "demo", spec)],
     );
-    let job = benchfold_formats::read_document(yaml.as_bytes()).unwrap();
+    let job = benchfold_manifest::read_document(yaml.as_bytes()).unwrap();
     let mut job = job.with("/spec/parameters/image", BUSYBOX);
     job["spec"]["template"]["spec"]["containers"][0]["command"] =
         json!(["cat", "/etc/server/config.yaml"]);
@@ -164,7 +164,7 @@ fn a_vald_job_finds_its_settings_in_its_configuration_file() {
         "Succeeded"
     );
     let printed = lab.kubectl(&["logs", lab.only("pods").name()]);
-    let file = benchfold_formats::read_document(printed.as_bytes()).unwrap();
+    let file = benchfold_manifest::read_document(printed.as_bytes()).unwrap();
     assert_eq!(
         file["job"]["target"],
         json!({"host": "gateway", "port": 8081})

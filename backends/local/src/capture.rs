@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use benchfold_events::{Output, Results};
-use benchfold_formats::OutputReader;
-pub(crate) use benchfold_formats::Stream;
+use benchfold_output::OutputReader;
+pub(crate) use benchfold_output::Stream;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE_BYTES: usize = 256 * 1024;

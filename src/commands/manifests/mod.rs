@@ -3,7 +3,7 @@
 mod rights;
 mod workload;
 
-use benchfold_formats::to_yaml;
+use benchfold_manifest::to_yaml;
 use benchfold_providers::Destination;
 use serde_json::{Value, json};
 

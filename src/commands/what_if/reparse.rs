@@ -7,8 +7,9 @@ use benchfold_events::{
     Problem, Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
 };
 use benchfold_files::hidden_results;
-use benchfold_formats::{Manifest, ManifestFile, OutputReader};
 use benchfold_machine::combine_pods;
+use benchfold_manifest::{Manifest, ManifestFile};
+use benchfold_output::OutputReader;
 
 use crate::exit::{Exit, Failure};
 use crate::input::in_file;

@@ -4,7 +4,7 @@
 //! a mark. The sketch tells where the values of the axes went.
 
 use benchfold_events::Place;
-use benchfold_formats::ForeignFile;
+use benchfold_manifest::ForeignFile;
 use gotmpl::Template;
 use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
 use serde_json::Value;

@@ -5,7 +5,7 @@ mod list;
 mod submission;
 
 use benchfold_events::{Event, Kind, Object, Refusal, Target, Uid};
-use benchfold_formats::{Manifest, Setting};
+use benchfold_manifest::{Manifest, Setting};
 use tokio::sync::mpsc;
 
 use crate::Cluster;

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use benchfold_events::{Output, Parser, Results, Time};
-use benchfold_formats::OutputReader;
+use benchfold_output::OutputReader;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 

@@ -10,7 +10,7 @@ mod throttle;
 use std::time::Duration;
 
 use benchfold_events::{ContainerState, Kind, Object, Output, OutputRequest, Refusal, Target};
-use benchfold_formats::OutputReader;
+use benchfold_output::OutputReader;
 
 use crate::api::{self, Address, Api};
 use crate::fault::{Fault, Meaning};

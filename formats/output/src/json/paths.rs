@@ -1,0 +1,120 @@
+//! Picks numbers out of a JSON object.
+
+use benchfold_events::{JsonPath, Metric, Unit};
+use serde_json::Value;
+
+use crate::case::bounded;
+use crate::{Measured, NoResult, quantity};
+
+/// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
+fn dotted(path: &str) -> String {
+    let path = path.replace("[]", ".*").replace('[', ".").replace(']', "");
+    let path = path.trim_start_matches("$.").trim_start_matches('.');
+    path.to_owned()
+}
+
+/// With a `*` for each key that is filled in.
+pub(crate) fn name_of(wanted: &JsonPath) -> String {
+    wanted.name.clone().unwrap_or_else(|| dotted(&wanted.path))
+}
+
+/// If `object` is a list, `names` may name its items. A path then takes a name or an index.
+pub(super) fn pick(
+    object: &Value,
+    names: &[&str],
+    paths: &[JsonPath],
+    most: usize,
+) -> Result<Vec<Measured>, NoResult> {
+    let items = object.as_array().into_iter().flatten();
+    let named = names.iter().zip(items);
+    let named = Value::Object(
+        named
+            .map(|(name, it)| (bounded(name), it.clone()))
+            .collect(),
+    );
+    let mut picked = Vec::new();
+    for wanted in paths {
+        let (path, mut found) = (dotted(&wanted.path), Vec::new());
+        find(&named, &path, &[], most, &mut found);
+        if found.is_empty() {
+            find(object, &path, &[], most, &mut found);
+        }
+        let missing = |what| {
+            NoResult::new(format!(
+                "looked for a number at `{}` in the last JSON object of the output, and {what}",
+                wanted.path
+            ))
+        };
+        if found.is_empty() {
+            let keys = object.as_object().or(named.as_object());
+            let keys = keys.into_iter().flat_map(|it| it.keys());
+            let keys: Vec<_> = keys.map(|key| format!("\"{key}\": …")).collect();
+            let outline = format!("{{{}}}", keys.join(", "));
+            return Err(missing("it has no such path").quoting(&outline));
+        }
+        for (keys, value) in found {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            let (value, unit) = quantity::with_unit(&text, wanted.unit.as_deref().unwrap_or(""))
+                .ok_or_else(|| missing("found something else").quoting(&text))?;
+            picked.push(Measured::from(Metric {
+                name: fill(&name_of(wanted), &keys),
+                value,
+                unit: Unit(unit),
+                better: wanted.better,
+                ..Metric::default()
+            }));
+        }
+        if picked.len() > most {
+            break;
+        }
+    }
+    Ok(picked)
+}
+
+/// Adds each value at `path`, with the keys that its stars stood for. A key may hold dots, as
+/// fio's `99.000000` does.
+fn find<'a>(
+    value: &'a Value,
+    path: &str,
+    stars: &[String],
+    most: usize,
+    found: &mut Vec<(Vec<String>, &'a Value)>,
+) {
+    let mut visit = |key: &str, child: &'a Value| {
+        let (rest, star) = match path.strip_prefix('*') {
+            Some(rest) => (Some(rest), Some(key)),
+            None => (path.strip_prefix(key), None),
+        };
+        let Some(rest) = rest.filter(|_| found.len() <= most) else {
+            return;
+        };
+        let star =
+            star.map(|key| key[..key.ceil_char_boundary(Metric::LONGEST_NAME + 1)].to_owned());
+        let stars: Vec<_> = stars.iter().cloned().chain(star).collect();
+        match rest.strip_prefix('.') {
+            Some(rest) => find(child, rest, &stars, most, found),
+            None if rest.is_empty() => found.push((stars, child)),
+            None => {}
+        }
+    };
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, child)| visit(key, child)),
+        Value::Array(items) => (0..)
+            .zip(items)
+            .for_each(|(index, child)| visit(&index.to_string(), child)),
+        _ => {}
+    }
+}
+
+fn fill(name: &str, keys: &[String]) -> String {
+    let keys = keys.iter().map(String::as_str).chain(std::iter::repeat(""));
+    let mut pieces: Vec<_> = name
+        .split('*')
+        .zip(keys)
+        .flat_map(<[&str; 2]>::from)
+        .collect();
+    pieces.pop();
+    pieces.concat()
+}

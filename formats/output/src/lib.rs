@@ -1,0 +1,328 @@
+//! Turns what a container wrote into metrics, as it streams by.
+
+mod case;
+mod escapes;
+mod json;
+mod lines;
+mod number;
+mod offer;
+mod patterns;
+mod prefixes;
+mod quantity;
+mod saved;
+mod tail;
+mod tools;
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{Combine, Metric, Output, ResultSource, Results};
+
+use case::Origin;
+use escapes::Escapes;
+pub use number::{Cell, DecimalMark};
+pub use offer::{Offer, Unoffered, offered};
+use prefixes::{Piece, Prefixes};
+pub use quantity::{tidy, with_unit};
+pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
+use tail::Tail;
+
+/// The kubelet keeps this much of the end of a termination message.
+const MESSAGE_BYTES: usize = 4096;
+/// Then it shares this evenly among a pod's containers, and keeps the start of what is longer.
+const POD_MESSAGE_BYTES: usize = 12 * 1024;
+
+/// Where a process writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Out,
+    /// Standard error.
+    Err,
+}
+
+/// How much a parser may keep.
+#[derive(Clone, Copy)]
+struct Limits {
+    metrics: usize,
+    /// Repetitions count too.
+    values: usize,
+}
+
+impl Limits {
+    /// A step's metrics must fit in a status.
+    const STEP: Self = Self {
+        metrics: Metric::MOST,
+        values: 100_000,
+    };
+    const FILE: Self = Self {
+        metrics: 100_000,
+        values: 1_000_000,
+    };
+}
+
+/// Reads one container's output: any bytes, in pieces of any size, in bounded memory.
+pub struct OutputReader {
+    /// Absent if none of the output may be kept.
+    tail: Option<Tail>,
+    format: Option<Box<dyn Format>>,
+    source: ResultSource,
+    combine: BTreeMap<String, Combine>,
+    escapes: Escapes,
+    prefixes: Prefixes,
+    limits: Limits,
+    message_bytes: usize,
+    message_limit: usize,
+    bytes_read: u64,
+}
+
+/// One parser. It sees the output without escape sequences and prefixes, and must keep a
+/// bounded part.
+trait Format: Send + Sync {
+    fn feed(&mut self, text: &[u8]);
+
+    /// The container that wrote the next lines, where a prefix names it.
+    fn enter(&mut self, _container: &[u8]) {}
+
+    /// The stream of the next lines.
+    fn switch_to(&mut self, _stream: Stream) {}
+
+    fn take(&mut self, piece: Piece<'_>) {
+        match piece {
+            Piece::Container(name) => self.enter(name),
+            Piece::Text(text) => self.feed(text),
+        }
+    }
+
+    /// Unless the output is `whole`, its start is lost, and only a provably entire result counts.
+    fn finish(self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult>;
+}
+
+/// A metric, with the repetitions behind it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measured {
+    /// What a step would get.
+    pub metric: Metric,
+    /// Each value that the output holds for it, in order; at least one.
+    pub samples: Vec<f64>,
+    /// Whether it sums up repetitions that another metric lists, as their minimum does.
+    pub is_summary: bool,
+    /// Only a tool's metric has one.
+    origin: Option<Origin>,
+}
+
+impl From<Metric> for Measured {
+    fn from(metric: Metric) -> Self {
+        Self {
+            samples: vec![metric.value],
+            metric,
+            is_summary: false,
+            origin: None,
+        }
+    }
+}
+
+/// Why an output is no success.
+struct NoResult {
+    /// In our own words alone.
+    cause: String,
+    /// A piece of the output, which is shown only if output may be captured.
+    quote: Option<String>,
+    /// What the tool measured, if all that is wrong is that this fails a threshold of its own.
+    measured: Vec<Measured>,
+}
+
+impl OutputReader {
+    /// A reader for a step with these `results`.
+    pub fn new(results: &Results) -> Self {
+        Self::within(Limits::STEP, results)
+    }
+
+    fn within(limits: Limits, results: &Results) -> Self {
+        let format = |parser| tools::format(parser, results, limits);
+        Self {
+            tail: results.captures().then(Tail::default),
+            format: results.parser.map(format),
+            source: results.source,
+            combine: results.combine.clone(),
+            prefixes: Prefixes::new(results.parser),
+            limits,
+            message_bytes: 0,
+            message_limit: MESSAGE_BYTES,
+            escapes: Escapes::default(),
+            bytes_read: 0,
+        }
+    }
+
+    /// Takes the next piece of the output.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.bytes_read += bytes.len() as u64;
+        if let Some(tail) = &mut self.tail {
+            tail.push(bytes);
+        }
+        if self.source == ResultSource::Output {
+            self.parse(bytes);
+        }
+    }
+
+    /// The same for whole lines, from a backend that tells the streams apart.
+    pub fn feed_from(&mut self, stream: Stream, lines: &[u8]) {
+        if let Some(format) = &mut self.format {
+            format.switch_to(stream);
+        }
+        self.feed(lines);
+    }
+
+    /// Says how many containers share a kubelet's room for termination messages.
+    pub fn share_message_among(&mut self, containers: usize) {
+        self.message_limit = MESSAGE_BYTES.min(POD_MESSAGE_BYTES / containers.max(1));
+    }
+
+    /// Takes the container's termination message, which counts only if it is the step's source.
+    pub fn feed_termination_message(&mut self, bytes: &[u8]) {
+        if self.source == ResultSource::TerminationMessage {
+            self.message_bytes += bytes.len();
+            self.parse(bytes);
+        }
+    }
+
+    fn parse(&mut self, bytes: &[u8]) {
+        if let Some(format) = &mut self.format {
+            let plain = |text: &[u8]| self.prefixes.strip(text, |it| format.take(it));
+            self.escapes.strip(bytes, plain);
+        }
+    }
+
+    fn measure(&mut self, whole: bool) -> Result<Vec<Measured>, NoResult> {
+        let Some(mut format) = self.format.take() else {
+            return Ok(Vec::new());
+        };
+        self.prefixes.flush(|it| format.take(it));
+        let mut parsed = match (self.source, self.message_bytes) {
+            // Printing the result last is no cure for this.
+            (ResultSource::Output, _) if !whole && self.bytes_read == 0 => Err(NoResult::new(
+                "the output is incomplete: the log was rotated after its last line, and the node \
+                 serves none of it; print less, write the result to the termination message, or \
+                 raise the kubelet's containerLogMaxSize",
+            )),
+            (ResultSource::Output, _) => format.finish(whole),
+            (_, 0) => Err(NoResult::new(
+                "the container left no termination message; write the result to the file at its \
+                 terminationMessagePath",
+            )),
+            (_, bytes) if bytes >= self.message_limit => Err(NoResult::new(format!(
+                "the termination message reaches Kubernetes' limit of {} bytes for this pod, \
+                 so a part of it may be lost; write less",
+                self.message_limit
+            ))),
+            _ => format.finish(true).map_err(|why| NoResult {
+                cause: format!("in the termination message: {}", why.cause),
+                ..why
+            }),
+        };
+        let (Ok(measured) | Err(NoResult { measured, .. })) = &mut parsed;
+        for Measured { metric, .. } in measured.iter_mut() {
+            let rules = self.combine.iter();
+            let rules = rules.filter(|(pattern, _)| is_like(&metric.name, pattern));
+            let closest =
+                rules.max_by_key(|(pattern, _)| (**pattern == metric.name, pattern.len()));
+            metric.combine = closest.map_or(metric.combine, |(_, combine)| *combine);
+        }
+        within_limits(measured, self.limits.metrics).and(parsed)
+    }
+
+    /// What the output held. `whole` is false if its start was lost to log rotation.
+    pub fn finish(mut self, whole: bool) -> Output {
+        let parsed = self.measure(whole);
+        let captures = self.tail.is_some();
+        let (text, cut) = self
+            .tail
+            .map_or((String::new(), self.bytes_read > 0), Tail::finish);
+        let (measured, no_result) = match parsed {
+            Ok(all) => (all, None),
+            Err(mut why) => (
+                std::mem::take(&mut why.measured),
+                Some(why.message(captures)),
+            ),
+        };
+        Output {
+            metrics: measured.into_iter().map(|it| it.metric).collect(),
+            no_result,
+            text,
+            cut: cut || !whole,
+        }
+    }
+}
+
+/// Whether `name` fits `pattern`, in which `*` stands for any text.
+fn is_like(name: &str, pattern: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return name == pattern;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name
+        .strip_prefix(first)
+        .and_then(|it| it.strip_suffix(last));
+    let mut parts = middle.split('*');
+    inner
+        .and_then(|inner| parts.try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
+/// The rules for the metrics of every parser.
+fn within_limits(metrics: &[Measured], most: usize) -> Result<(), NoResult> {
+    if metrics.len() > most {
+        return Err(NoResult::new(format!(
+            "the result has more than {most} numbers; print only those that matter"
+        )));
+    }
+    let mut names = std::collections::BTreeSet::new();
+    for Metric { name, value, .. } in metrics.iter().map(|it| &it.metric) {
+        let cause = if name.len() > Metric::LONGEST_NAME {
+            format!("has a name of more than {} bytes", Metric::LONGEST_NAME)
+        } else if !names.insert(name) {
+            "has the same name as another".to_owned()
+        } else if !value.is_finite() {
+            "is NaN or infinite".to_owned()
+        } else {
+            continue;
+        };
+        return Err(NoResult::new(format!("a metric {cause}")).quoting(name));
+    }
+    Ok(())
+}
+
+impl NoResult {
+    const LONGEST_QUOTE: usize = 160;
+
+    fn new(cause: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            quote: None,
+            measured: Vec::new(),
+        }
+    }
+
+    /// The start of the output is gone, and with it perhaps the result or a part of it.
+    fn rotated(found: &str) -> Self {
+        Self::new(format!(
+            "the output is incomplete: its start was lost to log rotation, and {found}; \
+             print less, print the result last, or raise the kubelet's containerLogMaxSize"
+        ))
+    }
+
+    fn quoting(mut self, text: &str) -> Self {
+        let visible = text.trim().chars().filter(|c| !c.is_control());
+        self.quote = Some(visible.take(Self::LONGEST_QUOTE).collect());
+        self
+    }
+
+    fn message(self, captures: bool) -> String {
+        match self.quote.filter(|quote| captures && !quote.is_empty()) {
+            Some(quote) => format!("{}, at `{quote}`", self.cause),
+            None => self.cause,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,107 @@
+//! A tool's CSV, also after a spreadsheet has saved it.
+
+use super::Sheet;
+use crate::quantity::{read, scale};
+use crate::{Cell, DecimalMark};
+
+pub(super) struct Header {
+    separator: char,
+    pub(super) names: Vec<String>,
+    /// Where the case's name and its main number stand.
+    keys: [usize; 2],
+}
+
+pub(super) struct Row<'a> {
+    header: &'a Header,
+    cells: Vec<String>,
+}
+
+impl Header {
+    /// The header that `line` is, if it has the column of the case's `name` and that of `number`.
+    pub(super) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
+        let separators = [',', ';', '\t'].into_iter();
+        separators
+            .filter(|it| line.contains(*it))
+            .find_map(|separator| {
+                let names = cells(line, separator);
+                let keys = [position(&names, name)?, position(&names, number)?];
+                Some(Self {
+                    separator,
+                    names,
+                    keys,
+                })
+            })
+    }
+
+    /// Nothing for other text, an empty row, or a total that someone added.
+    pub(super) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<Row<'_>> {
+        let row = Row {
+            header: self,
+            cells: cells(line, self.separator),
+        };
+        // Lines are read one by one, so the rest of such a row would be lost.
+        if line.matches('"').count() % 2 == 1 && row.cells.last()?.starts_with('"') {
+            sheet.fail("a quoted cell is cut off or holds a line break", line);
+        }
+        let [name, number] = self.keys.map(|index| row.cells.get(index));
+        // Lines are trimmed, so a row may have lost its last tabs.
+        let is_row = row.cells.len() >= self.names.len() || Cell::of(number?).is_number();
+        let is_blank = name?.is_empty() && number?.is_empty();
+        (is_row && !is_blank && !name?.eq_ignore_ascii_case("total")).then_some(row)
+    }
+}
+
+impl Row<'_> {
+    pub(super) fn text(&self, column: &str) -> &str {
+        let cell = position(&self.header.names, column).and_then(|index| self.cells.get(index));
+        cell.map_or("", String::as_str)
+    }
+
+    /// Where the cell is like `1,234`, the rest of the row must show what its mark means.
+    pub(super) fn number(&self, column: &str) -> Option<f64> {
+        let text = self.text(column);
+        let shown = |text: &str| match Cell::of(text) {
+            Cell::Only(mark) => Some(mark),
+            _ => None,
+        };
+        let usual = match (text.contains(','), self.header.separator) {
+            (false, _) => Some(DecimalMark::Point),
+            (true, ';') => Some(DecimalMark::Comma),
+            (true, _) => None,
+        };
+        let of_row = || self.cells.iter().find_map(|it| shown(it));
+        shown(text).or_else(of_row).or(usual)?.read(text)
+    }
+
+    /// In base units. The cell is in `unit`, unless it has its own.
+    pub(super) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
+        match Cell::of(self.text(column)) {
+            Cell::Text => read(self.text(column), unit),
+            _ => Some(scale(self.number(column)?, unit)),
+        }
+    }
+}
+
+fn position(names: &[String], wanted: &str) -> Option<usize> {
+    let wanted = plain(wanted);
+    names.iter().position(|name| plain(name) == wanted)
+}
+
+/// A heading as the tool wrote it, before someone made words of it.
+pub(super) fn plain(heading: &str) -> String {
+    heading.to_lowercase().replace(' ', "_")
+}
+
+/// The cells of a line, without their quotes.
+fn cells(line: &str, separator: char) -> Vec<String> {
+    let mut is_quoted = false;
+    let cells = line.split(|c| {
+        is_quoted ^= c == '"';
+        c == separator && !is_quoted
+    });
+    let unquoted = |cell: &str| {
+        let inner = cell.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        inner.unwrap_or(cell).trim().replace("\"\"", "\"")
+    };
+    cells.map(|cell| unquoted(cell.trim())).collect()
+}

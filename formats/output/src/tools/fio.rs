@@ -1,0 +1,233 @@
+//! fio 2 and 3. A case is `JOB/DIRECTION`; the clones of `numjobs` make one, as do those on
+//! the servers of `--client`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::documents::{distinct, text};
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::case::bounded;
+use crate::quantity::{convert, read, read_binary};
+
+const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
+/// The sum over all servers, which comes last.
+const ALL_CLIENTS: &str = "All clients";
+const FAILED: &str = "fio reports an error";
+
+#[derive(Default)]
+pub(super) struct Fio {
+    job: Option<String>,
+    /// Of the percentiles that follow.
+    unit: Option<String>,
+    has_reported: bool,
+    /// With `--client`, each server reports by itself.
+    servers: usize,
+    reports: usize,
+    /// The jobs of this report, with their processes.
+    processes: BTreeSet<(String, String)>,
+    /// The latest group of each job.
+    groups: BTreeMap<String, String>,
+}
+
+impl Fio {
+    /// Jobs of one name in different groups are no clones, so they do not add up.
+    fn enter(&mut self, job: &str, group: &str, sheet: &mut Sheet) {
+        if self
+            .groups
+            .get(&bounded(job))
+            .is_some_and(|known| known != group)
+        {
+            sheet.start();
+        }
+        if sheet.has_room() {
+            self.groups.insert(bounded(job), bounded(group));
+        }
+    }
+}
+
+impl Tool for Fio {
+    const WANTED: &str = "fio's report of a job that did I/O, as text or JSON";
+    const FIRST: &[&str] = &[
+        "iops",
+        "bandwidth",
+        "latency",
+        "p50",
+        "p90",
+        "p95",
+        "p99",
+        "p99.9",
+        "min",
+        "max",
+    ];
+    const CASES: &[&str] = &["*/read", "*/write", "*/trim", "*/sync", "*/mixed"];
+    const METRICS: Metrics = &[
+        ("iops", Some("1/s")),
+        ("bandwidth", Some("B/s")),
+        ("latency p50 p90 p95 p99 p99.9 min max", Some("s")),
+    ];
+    const RENAMED: &[(&str, &str)] = &[("bw", "bandwidth"), ("lat", "latency")];
+    const JSON_KEYS: &[&str] = &["\"fio version\""];
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        if groups!(line, r"^Starting \d+ (process|thread)").is_some() {
+            *self = Self::default();
+            sheet.start();
+        } else if groups!(line, r"^hostname=.*, fio=").is_some() {
+            // One comes from each server, so only after a report is this known to be the first.
+            if !self.groups.is_empty() {
+                *self = Self::default();
+                sheet.start();
+            }
+            self.servers += 1;
+        } else if groups!(
+            line,
+            r"^fio: (pid=\d+, err=|io_u error|terminating on signal)"
+        )
+        .is_some()
+        {
+            sheet.fail(FAILED, line);
+        } else if let Some([job, group, error, process, ..]) = groups!(
+            line,
+            r"^(.+): \(groupid=(\d+), jobs=\d+\): err= *(-?\d+)(?:.*: pid=(\d{1,20}))?"
+        ) {
+            if job != ALL_CLIENTS && std::mem::take(&mut self.has_reported) {
+                self.reports += 1;
+                self.processes.clear();
+                // With --status-interval, the report comes again and again.
+                if self.reports.is_multiple_of(self.servers.max(1)) {
+                    sheet.start();
+                }
+            }
+            if job == ALL_CLIENTS && self.reports >= self.servers.max(1) {
+                let cause = "fio's servers gave more reports than the output names servers; use \
+                             --output-format=json";
+                sheet.fail(cause, "");
+            }
+            if error != "0" {
+                sheet.fail(FAILED, line);
+            }
+            self.enter(job, group, sheet);
+            let is_new = process.is_empty()
+                || job == ALL_CLIENTS
+                || sheet.has_room() && self.processes.insert((bounded(job), process.to_owned()));
+            self.job = is_new.then(|| job.to_owned());
+            sheet.expect_more();
+        } else if line.starts_with("Run status group")
+            || line.starts_with("cpu ") && self.job.as_deref() == Some(ALL_CLIENTS)
+        {
+            (self.job, self.has_reported) = (None, true);
+            sheet.end();
+        }
+        let Some(job) = &self.job else { return };
+        if let Some([direction, key, ..]) = groups!(line, r"^(read|write|trim|mixed) *: (IOPS|io)=")
+        {
+            // Version 2 writes `KB` for 1024 bytes.
+            let read_rate = if key == "io" { read_binary } else { read };
+            let value = |key: &str| {
+                line.to_lowercase()
+                    .find(key)
+                    .and_then(|at| line.get(at + key.len()..)?.split([',', '(']).next())
+            };
+            let moved = groups!(line, r"io=([^,]+),|\(([^()/]+)/\d+msec\)");
+            let moved = moved.and_then(|[old, new, ..]| read_rate(&format!("{old}{new}"), "B"));
+            sheet.worker(&format!("{job}/{direction}"), moved);
+            sheet.put("iops", value("iops=").and_then(|it| read(it, "")), RATE);
+            sheet.put(
+                "bandwidth",
+                value("bw=").and_then(|it| read_rate(it, "")),
+                BANDWIDTH,
+            );
+        } else if let Some([what, unit, min, max, mean, ..]) = groups!(
+            line,
+            r"^(lat|sync) \(([num]sec)\): min=([^,]+), max=([^,]+), avg=([^,]+)"
+        ) {
+            if what == "sync" {
+                sheet.worker(&format!("{job}/sync"), None);
+            }
+            for (word, value) in [("min", min), ("max", max), ("mean", mean)] {
+                sheet.statistic(word, read(value, unit));
+            }
+        } else if let (true, Some(unit)) = (line.starts_with('|'), &self.unit) {
+            for cell in line.split(',') {
+                if let Some([percent, value, ..]) = groups!(cell, r"([\d.]+)th=\[(.+)\]") {
+                    percentile(percent, read(value, unit), sheet);
+                }
+            }
+        } else if line.contains("percentiles") {
+            let heading = groups!(line, r"^(?:c?lat|sync) percentiles \(([num]sec)\)");
+            self.unit = heading.map(|[unit, ..]| unit.to_owned());
+        }
+    }
+
+    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+        let Some(list) = report.get("jobs").or(report.get("client_stats")) else {
+            return;
+        };
+        let has_clones = |options: &Value| options.get("numjobs").is_some();
+        let jobs = Vec::from_iter(list.as_array().into_iter().flatten());
+        let jobs = match has_clones(&report["global options"])
+            || jobs.iter().any(|job| has_clones(&job["job options"]))
+        {
+            true => jobs,
+            false => distinct(list).collect(),
+        };
+        self.groups.clear();
+        sheet.start();
+        for job in jobs {
+            let name = text(&job["jobname"]);
+            self.enter(name, &job["groupid"].to_string(), sheet);
+            if job["error"].as_i64().is_some_and(|error| error != 0) {
+                sheet.fail(FAILED, &format!("{name}: error {}", job["error"]));
+            }
+            for direction in ["read", "write", "trim", "mixed", "sync"] {
+                let io = &job[direction];
+                if [&io["io_bytes"], &io["lat_ns"]["N"]]
+                    .iter()
+                    .all(|it| it.as_f64().unwrap_or(0.0) == 0.0)
+                {
+                    continue;
+                }
+                if direction != "sync" && !io["iops"].is_number() {
+                    sheet.fail("a job of fio has no number for its `iops`", name);
+                }
+                let work = io["total_ios"].as_f64().or(io["io_bytes"].as_f64());
+                sheet.worker(&format!("{name}/{direction}"), work);
+                sheet.put("iops", io["iops"].as_f64(), RATE);
+                sheet.put(
+                    "bandwidth",
+                    io["bw_bytes"].as_f64().or(convert(&io["bw"], "KiB/s")),
+                    BANDWIDTH,
+                );
+                let (total, completion, unit) = match io.get("lat_ns") {
+                    Some(total) => (total, &io["clat_ns"], "ns"),
+                    None => (&io["lat"], &io["clat"], "us"),
+                };
+                // With disable_lat, these are all zero.
+                for word in ["min", "max", "mean"]
+                    .into_iter()
+                    .filter(|_| total["max"].as_f64() > Some(0.0))
+                {
+                    sheet.statistic(word, convert(&total[word], unit));
+                }
+                let percentiles = total["percentile"]
+                    .as_object()
+                    .or(completion["percentile"].as_object());
+                for (percent, value) in percentiles.into_iter().flatten() {
+                    percentile(percent, convert(value, unit), sheet);
+                }
+            }
+        }
+        sheet.end();
+    }
+}
+
+fn percentile(percent: &str, seconds: Option<f64>, sheet: &mut Sheet) {
+    if percent
+        .parse()
+        .is_ok_and(|percent| PERCENTILES.contains(&percent))
+    {
+        sheet.statistic(percent, seconds);
+    }
+}

@@ -1,0 +1,171 @@
+//! `go test -bench`. A case is a benchmark; the repetitions of `-count` are averaged.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::Better;
+use serde_json::Value;
+
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::case::{Case, Qualifier, bounded};
+use crate::lines::Lines;
+use crate::quantity::with_unit;
+
+/// A larger number that ends a name is more likely a size, as in `sha-256`.
+const MOST_PROCESSORS: u64 = 255;
+
+#[derive(Default)]
+pub(super) struct GoBench {
+    has_started: bool,
+    package: String,
+    /// Whatever a benchmark prints comes between its name and its numbers.
+    name: Option<String>,
+    /// With `-v`, each name comes first without the number of processors. This is the last such
+    /// name's answer to whether they end in one.
+    has_endings: Option<bool>,
+    /// What `Unit` lines say, by metric.
+    directions: BTreeMap<String, Better>,
+    /// `-json` cuts the same text into events.
+    events: Option<Lines>,
+}
+
+impl Tool for GoBench {
+    const WANTED: &str = "lines such as `BenchmarkName 1000 52 ns/op`";
+    const FIRST: &[&str] = &["time", "bandwidth", "bytes", "allocs"];
+    const CASES: &[&str] = &["*Benchmark*"];
+    const METRICS: Metrics = &[
+        ("time", Some("s")),
+        ("bandwidth", Some("B/s")),
+        ("bytes", Some("B")),
+        ("allocs", Some("")),
+    ];
+    const HAS_CUSTOM_METRICS: bool = true;
+    const RENAMED: &[(&str, &str)] = &[
+        ("ns/op", "time"),
+        ("MB/s", "bandwidth"),
+        ("B/op", "bytes"),
+        ("allocs/op", "allocs"),
+    ];
+    const JSON_KEYS: &[&str] = &["\"Action\""];
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        let mut numbers = line;
+        if line.starts_with("goos: ") {
+            self.has_started = true;
+            sheet.nothing_is_lost_after_this();
+        } else if let Some(package) = line.strip_prefix("pkg: ") {
+            package.trim().clone_into(&mut self.package);
+        } else if let Some([unit, word, ..]) = groups!(
+            line,
+            r"^Unit\s+(\S+)\s(?:.*\s)?better=(higher|lower)(?:\s|$)"
+        ) {
+            let better = if word == "higher" {
+                Better::Higher
+            } else {
+                Better::Lower
+            };
+            // Go's own tools call these by their base units.
+            let unit = match unit {
+                "sec/op" => "ns/op",
+                "B/s" => "MB/s",
+                _ => unit,
+            };
+            if sheet.has_room() {
+                self.directions.insert(bounded(&metric(unit)), better);
+            }
+        } else if groups!(line, r"--- FAIL: |^FAIL(\s|$)|^panic: ").is_some() {
+            sheet.fail("go test reports a failure", line);
+        } else if line == "PASS" {
+            sheet.end();
+        } else if let Some([name, rest, ..]) =
+            groups!(line, r"^(Benchmark(?:[^a-z\s]\S*)?)(?:\s+(.*)|$)")
+        {
+            let announced = self.name.replace(name.to_owned());
+            let end = announced.and_then(|it| Some(name.strip_prefix(&it)?.to_owned()));
+            if let Some(end) = end.filter(|end| end.is_empty() || ending(name) == Some(end)) {
+                self.has_endings = Some(!end.is_empty());
+            }
+            numbers = rest;
+            sheet.expect_more();
+        }
+        if let Some([pairs, ..]) = groups!(
+            numbers,
+            r"^\d+((?:\s+(?:-?[\d.,]+(?:e[-+]?\d+)?|NaN|[-+]Inf)\s+\S+)+)$"
+        ) && let Some(name) = self
+            .name
+            .take_if(|_| pairs.contains('/') || numbers != line)
+        {
+            sheet.repetition(Case::from(&*name).with(Qualifier::Package, &self.package));
+            let words: Vec<_> = pairs.split_whitespace().collect();
+            words
+                .as_chunks()
+                .0
+                .iter()
+                .for_each(|[value, unit]| put(value, unit, sheet));
+            sheet.end();
+        } else if self.has_started && groups!(line, r"^\d+\s+[\d.]+ ns/op").is_some() {
+            let cause = "the output is incomplete: a benchmark's name is missing, as when the log \
+                         is rotated while it runs";
+            sheet.fail(cause, line);
+        }
+    }
+
+    fn json(&mut self, event: &Value, sheet: &mut Sheet) {
+        let mut lines = self
+            .events
+            .take()
+            .unwrap_or(Lines::new(super::LONGEST_TEXT_BYTES));
+        let output = event["Output"].as_str().unwrap_or_default();
+        lines.feed(output.as_bytes(), |line| self.line(line.trim(), sheet));
+        self.events = Some(lines);
+    }
+
+    /// The number of processors ends each name, unless it is 1. It depends on the node, so it goes
+    /// unless it varies.
+    fn finish(&mut self, sheet: &mut Sheet) {
+        let names = BTreeSet::from_iter(sheet.records().iter().map(|it| &*it.case.name));
+        let shared = names.first().and_then(|name| ending(name));
+        let shared = shared.filter(|end| names.iter().all(|name| ending(name) == Some(end)));
+        let is_processors = |end: &&str| {
+            // Only the part after a `/` can hold a `-` of its own.
+            let is_plausible = end[1..].parse().is_ok_and(|it: u64| it <= MOST_PROCESSORS);
+            names.iter().any(|name| !name.contains('/')) || self.has_endings.unwrap_or(is_plausible)
+        };
+        let end = shared.filter(is_processors).unwrap_or_default().to_owned();
+        for record in sheet.records() {
+            let Case { name, qualifiers } = &mut record.case;
+            name.truncate(name.len() - end.len());
+            qualifiers.insert(Qualifier::Processors, end.clone());
+            for metric in record.metrics.iter_mut().map(|it| &mut it.metric) {
+                metric.better = self.directions.get(&metric.name).copied().or(metric.better);
+            }
+        }
+    }
+}
+
+fn ending(name: &str) -> Option<&str> {
+    groups!(name, r"(-(?:[2-9]|[1-9]\d+))$").map(|[end, ..]| end)
+}
+
+fn metric(unit: &str) -> String {
+    match GoBench::RENAMED.iter().find(|(theirs, _)| *theirs == unit) {
+        Some((_, ours)) => (*ours).to_owned(),
+        None if GoBench::FIRST.contains(&unit) => format!("counter/{unit}"),
+        None => unit.to_owned(),
+    }
+}
+
+fn put(value: &str, unit: &str, sheet: &mut Sheet) {
+    let Some((value, base)) = with_unit(value, unit) else {
+        return;
+    };
+    let kind = match unit {
+        "B/op" => Kind {
+            unit: "B".into(),
+            ..MEAN_COST
+        },
+        "allocs/op" => MEAN_COST,
+        _ => Kind::of_unit(&base),
+    };
+    sheet.put(&metric(unit), Some(value), kind);
+}

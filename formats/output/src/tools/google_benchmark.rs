@@ -1,0 +1,293 @@
+//! Google Benchmark, as text, CSV or JSON. A case is a benchmark; its repetitions are averaged.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::csv::{Header, plain};
+use super::documents::{distinct, text};
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::case::{Case, Qualifier, bounded};
+use crate::quantity::{convert, read};
+
+const FAILED: &str = "Google Benchmark reports an error";
+const UNITS: [&str; 4] = ["ns", "us", "ms", "s"];
+/// The fields of a row that are not counters.
+const SETTINGS: [&str; 13] = [
+    "name",
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+    "real_time",
+    "cpu_time",
+    "time_unit",
+    "label",
+    "error_occurred",
+    "error_message",
+];
+
+#[derive(Default)]
+pub(super) struct GoogleBenchmark {
+    executable: String,
+    /// The counters that have columns of their own in the table.
+    columns: Vec<String>,
+    csv: Option<Header>,
+    /// Only the other rows of a table tell which are aggregates.
+    rows: Vec<Row>,
+}
+
+struct Row {
+    case: Case,
+    /// Absent where the form does not say.
+    is_aggregate: Option<bool>,
+    iterations: Option<f64>,
+    times: [Option<f64>; 2],
+    counters: Vec<(String, Option<f64>)>,
+}
+
+impl Tool for GoogleBenchmark {
+    const WANTED: &str = "Google Benchmark's table, CSV or JSON";
+    const FIRST: &[&str] = &["time", "cpu", "bandwidth", "rate"];
+    const CASES: &[&str] = &["*"];
+    const METRICS: Metrics = &[
+        ("time cpu", Some("s")),
+        ("bandwidth", Some("B/s")),
+        ("rate", Some("1/s")),
+    ];
+    const HAS_CUSTOM_METRICS: bool = true;
+    const RENAMED: &[(&str, &str)] = &[
+        ("real_time", "time"),
+        ("cpu_time", "cpu"),
+        ("bytes_per_second", "bandwidth"),
+        ("items_per_second", "rate"),
+    ];
+    const JSON_KEYS: &[&str] = &["\"benchmarks\""];
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        if let Some([path, ..]) = groups!(line, r"^Running (\S+)$") {
+            file_name(path).clone_into(&mut self.executable);
+        } else if let Some([columns, ..]) = groups!(line, r"^Benchmark +Time +CPU +Iterations(.*)")
+        {
+            let columns = columns.split_whitespace();
+            self.columns = Vec::from_iter(columns.filter(|it| !it.ends_with("...")).map(bounded));
+            self.begin(None, sheet);
+        } else if let Some(header) = Header::of(line, "name", "real_time") {
+            self.begin(Some(header), sheet);
+        } else if line.contains("ERROR OCCURRED: ") {
+            sheet.fail(FAILED, line);
+        } else if let Some(row) = self.csv_row(line, sheet).or_else(|| self.text_row(line)) {
+            self.keep(row, line, sheet);
+        }
+    }
+
+    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+        self.begin(None, sheet);
+        file_name(text(&report["context"]["executable"])).clone_into(&mut self.executable);
+        for row in distinct(&report["benchmarks"]) {
+            if row["error_occurred"] == true {
+                sheet.fail(FAILED, text(&row["error_message"]));
+            }
+            if row["skipped"] == true || row.get("big_o").or(row.get("rms")).is_some() {
+                continue;
+            }
+            let is_aggregate = match text(&row["run_type"]) {
+                "iteration" => Some(false),
+                _ => row.get("aggregate_name").map(|_| true),
+            };
+            let name = text(&row["name"]);
+            let name = match (is_aggregate, name.strip_suffix("_mean")) {
+                (Some(true), Some(name)) => name,
+                (Some(true), None) => continue,
+                _ => name,
+            };
+            let mut case = self.case(name);
+            // Two source files may each register a function of one name.
+            if let Some(family) = row.get("family_index") {
+                case = sheet.numbered(case, &family.to_string());
+            }
+            let unit = row["time_unit"].as_str().unwrap_or("ns");
+            let fields = row.as_object().into_iter().flatten();
+            let row = Row {
+                case,
+                is_aggregate,
+                iterations: row["iterations"].as_f64(),
+                times: ["real_time", "cpu_time"]
+                    .map(|key| convert(&row[key], unit).filter(|_| UNITS.contains(&unit))),
+                counters: fields
+                    .map(|(name, it)| (name.clone(), it.as_f64()))
+                    .collect(),
+            };
+            self.keep(row, name, sheet);
+        }
+    }
+
+    /// An aggregate counts only if it is a mean whose repetitions are hidden.
+    fn finish(&mut self, sheet: &mut Sheet) {
+        let mut rows = std::mem::take(&mut self.rows);
+        find_aggregates(&mut rows);
+        let plain = rows.iter().filter(|it| it.is_aggregate != Some(true));
+        let listed = BTreeSet::from_iter(plain.map(|it| it.case.clone()));
+        for row in rows {
+            if row.is_aggregate == Some(true) && listed.contains(&row.case) {
+                continue;
+            }
+            sheet.repetition(row.case);
+            sheet.put("time", row.times[0], MEAN_TIME);
+            sheet.put("cpu", row.times[1], MEAN_TIME);
+            for (name, value) in row.counters {
+                put_counter(&name, value, sheet);
+            }
+        }
+    }
+}
+
+impl GoogleBenchmark {
+    fn begin(&mut self, csv: Option<Header>, sheet: &mut Sheet) {
+        self.finish(sheet);
+        self.csv = csv;
+        sheet.nothing_is_lost_after_this();
+    }
+
+    fn case(&self, name: &str) -> Case {
+        Case::from(name).with(Qualifier::Package, &self.executable)
+    }
+
+    fn keep(&mut self, mut row: Row, source: &str, sheet: &mut Sheet) {
+        let is_setting = |name: &str| SETTINGS.contains(&&*plain(name));
+        row.counters
+            .retain(|(name, value)| value.is_some() && !is_setting(name) && sheet.has_room());
+        if row.times.contains(&None) || row.case.name.is_empty() {
+            let cause = "a row of Google Benchmark lacks its name, its times or their unit";
+            sheet.fail(cause, source);
+        } else if sheet.has_room() {
+            self.rows.push(row);
+        }
+    }
+
+    fn csv_row(&self, line: &str, sheet: &mut Sheet) -> Option<Row> {
+        let header = self.csv.as_ref()?;
+        let row = header.row(line, sheet)?;
+        if row.text("error_occurred").eq_ignore_ascii_case("true") {
+            sheet.fail(FAILED, line);
+        }
+        let (name, unit) = (row.text("name"), &*plain(row.text("time_unit")));
+        // A skipped benchmark has only a message, and an estimate of complexity no unit.
+        if !row.text("error_message").is_empty()
+            || name.ends_with("_BigO")
+            || name.ends_with("_RMS")
+        {
+            return None;
+        }
+        let time = |column| row.quantity(column, unit).filter(|_| UNITS.contains(&unit));
+        let counters = header.names.iter().filter(|name| !name.is_empty());
+        Some(Row {
+            case: self.case(name),
+            is_aggregate: None,
+            iterations: row.number("iterations"),
+            times: ["real_time", "cpu_time"].map(time),
+            counters: counters.map(|it| (it.clone(), row.number(it))).collect(),
+        })
+    }
+
+    fn text_row(&self, line: &str) -> Option<Row> {
+        let [name, time, cpu, iterations, rest, ..] = groups!(
+            line,
+            r"^(.+?) +(\d\S* [num]?s) +(\d\S* [num]?s)(?: +(\d+)(.*))?$"
+        )?;
+        // Before version 1.5, the two rates had no names.
+        let rest = rest.replace(" items/s", "items/s");
+        let counter = |(index, cell): (usize, &str)| {
+            let unnamed = [("B/s", "bytes_per_second"), ("items/s", "items_per_second")];
+            let unnamed = unnamed
+                .iter()
+                .find_map(|(unit, name)| Some((*name, cell.strip_suffix(unit)?)));
+            let column = self.columns.get(index).map(|name| (name.as_str(), cell));
+            let (name, text) = cell.split_once('=').or(unnamed).or(column)?;
+            Some((bounded(name), abbreviated(name, text)))
+        };
+        Some(Row {
+            case: self.case(name),
+            is_aggregate: None,
+            iterations: read(iterations, ""),
+            times: [read(time, "s"), read(cpu, "s")],
+            counters: rest
+                .split_whitespace()
+                .enumerate()
+                .filter_map(counter)
+                .collect(),
+        })
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Marks and renames the means, and drops the other aggregates. A benchmark's own name may end in
+/// `_mean` too, but only a real mean comes with a `_stddev`.
+fn find_aggregates(rows: &mut Vec<Row>) {
+    let unmarked = || rows.iter().filter(|it| it.is_aggregate.is_none());
+    let names = BTreeSet::from_iter(unmarked().map(|it| &*it.case.name));
+    let are_all_means = names.iter().all(|name| name.ends_with("_mean"));
+    let mean = |row: &Row| {
+        let name = row.case.name.strip_suffix("_mean")?;
+        let is_mean = are_all_means || names.contains(&*format!("{name}_stddev"));
+        is_mean.then(|| (name.to_owned(), row.iterations))
+    };
+    let means = BTreeMap::from_iter(unmarked().filter_map(mean));
+    rows.retain_mut(|row| {
+        let parts = row.case.name.rsplit_once('_');
+        let Some((name, word)) = parts.filter(|_| row.is_aggregate.is_none()) else {
+            return true;
+        };
+        match (means.get(name), word) {
+            (Some(_), "mean") => {
+                row.case.name.truncate(name.len());
+                row.is_aggregate = Some(true);
+                true
+            }
+            (Some(_), "median" | "stddev" | "cv") => false,
+            // The benchmark's own statistics show the number of repetitions, as the mean does.
+            (Some(repetitions), _) => *repetitions != row.iterations,
+            (None, _) => true,
+        }
+    });
+}
+
+/// A counter as the table writes it, such as `1.2Gi/s` or `30u`.
+fn abbreviated(name: &str, text: &str) -> Option<f64> {
+    let text = text.trim_end_matches('s').trim_end_matches('/');
+    let small = [
+        ('m', "e-3"),
+        ('u', "e-6"),
+        ('n', "e-9"),
+        ('p', "e-12"),
+        ('f', "e-15"),
+    ];
+    match small
+        .iter()
+        .find_map(|(letter, power)| Some(format!("{}{power}", text.strip_suffix(*letter)?)))
+    {
+        Some(number) => read(&number, ""),
+        // Bytes were always counted in 1024s, though older versions print no `i`.
+        None if name == "bytes_per_second" && text.ends_with(['k', 'K', 'M', 'G', 'T']) => {
+            read(&format!("{text}i"), "")
+        }
+        None => read(text, ""),
+    }
+}
+
+fn put_counter(name: &str, value: Option<f64>, sheet: &mut Sheet) {
+    match &*plain(name) {
+        "bytes_per_second" => sheet.put("bandwidth", value, BANDWIDTH),
+        "items_per_second" => sheet.put("rate", value, RATE),
+        _ if GoogleBenchmark::FIRST.contains(&name) => {
+            sheet.put(&format!("counter/{name}"), value, Kind::unknown(""))
+        }
+        _ => sheet.put(name, value, Kind::unknown("")),
+    }
+}

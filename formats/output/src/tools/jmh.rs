@@ -1,0 +1,379 @@
+//! JMH's final table, its CSV or its JSON. A case is `Class.method`, with `/name=value` for each
+//! parameter. Each fork is a sample.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde_json::Value;
+
+use super::csv::{Header, Row};
+use super::documents::{distinct, text};
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::case::{Case, Qualifier, bounded};
+use crate::quantity::{base, read, scale};
+
+/// As the table has it, as the log has it, and the metric.
+static MODES: [(&str, &str, &str, Kind); 4] = [
+    ("thrpt", "Throughput", "rate", RATE),
+    ("avgt", "Average time", "time", MEAN_TIME),
+    ("sample", "Sampling time", "sample", MEAN_TIME),
+    ("ss", "Single shot", "single", MEAN_TIME),
+];
+
+#[derive(Default)]
+pub(super) struct Jmh {
+    /// The table's parameters, each with the column in which its values end.
+    parameters: Vec<(String, usize)>,
+    csv: Option<Header>,
+    /// What the log above the table says of the benchmark that runs, and of the earlier ones.
+    running: Logged,
+    logged: BTreeMap<(String, String), VecDeque<Logged>>,
+    /// Those of the table's current benchmark.
+    threads: String,
+}
+
+#[derive(Default)]
+struct Logged {
+    benchmark: String,
+    mode: String,
+    threads: String,
+    parameters: String,
+    /// Each one's iterations.
+    forks: Vec<Vec<f64>>,
+    is_warming_up: bool,
+}
+
+/// A score in any form.
+struct Score<'a> {
+    /// Empty for the benchmark's own, and else a profiler's or a percentile.
+    secondary: &'a str,
+    value: Option<f64>,
+    unit: &'a str,
+    /// The mean of each, in `unit`.
+    forks: Vec<f64>,
+}
+
+impl Tool for Jmh {
+    const WANTED: &str = "a score with digits in JMH's final table, or its CSV or JSON";
+    const FIRST: &[&str] = &[
+        "rate", "time", "sample", "single", "p50", "p90", "p95", "p99", "p99.9",
+    ];
+    const CASES: &[&str] = &["*"];
+    const METRICS: Metrics = &[
+        ("rate", Some("1/s")),
+        ("time sample single p# min max", Some("s")),
+    ];
+    const HAS_CUSTOM_METRICS: bool = true;
+    const RENAMED: &[(&str, &str)] = &[("thrpt", "rate"), ("avgt", "time")];
+    const JSON_KEYS: &[&str] = &["\"primaryMetric\""];
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        if line.starts_with("<failure") || line.starts_with("<forked VM failed") {
+            sheet.fail("JMH reports a failure", line);
+        } else if line.starts_with("# Run progress:") {
+            sheet.expect_more();
+        } else if let Some([names, ..]) = groups!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
+            let ends = names.match_indices(')').map(|(at, _)| &names[..at]);
+            let parameter = |before: &str| {
+                let name = before.rsplit('(').next().unwrap_or_default();
+                (name.to_owned(), before.chars().count() + 1)
+            };
+            (self.parameters, self.csv) = (ends.map(parameter).collect(), None);
+            self.end_benchmark();
+            sheet.start();
+        } else if let Some(header) = Header::of(line, "benchmark", "score") {
+            self.csv = Some(header);
+            sheet.start();
+        } else if let Some((header, row)) = self
+            .csv
+            .as_ref()
+            .and_then(|it| Some((it, it.row(line, sheet)?)))
+        {
+            csv_row(header, &row, line, sheet);
+        } else if !self.table_row(line, sheet) {
+            self.log(line, sheet);
+        }
+    }
+
+    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+        let results = match report.is_array() {
+            true => Vec::from_iter(distinct(report)),
+            // As `jq '.[]'` gives it.
+            false => vec![report],
+        };
+        sheet.start();
+        // From one file to the next, these may change for no reason that matters.
+        let varies =
+            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| words(&it[key]))).len() > 1;
+        let settings = Vec::from_iter(
+            ["jdkVersion", "vmName", "jvmArgs"]
+                .into_iter()
+                .filter(varies),
+        );
+        for result in &results {
+            let parameters = result["params"].as_object().into_iter().flatten();
+            let parameters = parameters.map(|(name, value)| (name.as_str(), words(value)));
+            let (name, mode) = (text(&result["benchmark"]), text(&result["mode"]));
+            let mut case = case(name, parameters, mode, &words(&result["threads"]));
+            for key in &settings {
+                case = case.with(Qualifier::Setting(key), &words(&result[key]));
+            }
+            sheet.case(case);
+            let secondary = result["secondaryMetrics"].as_object().into_iter().flatten();
+            let secondary = secondary.map(|(name, metric)| (name.as_str(), metric));
+            for (secondary, metric) in [("", &result["primaryMetric"])]
+                .into_iter()
+                .chain(secondary)
+            {
+                let score = Score {
+                    secondary,
+                    value: metric["score"].as_f64(),
+                    unit: text(&metric["scoreUnit"]),
+                    forks: forks(metric),
+                };
+                score.put(mode, name, sheet);
+            }
+        }
+        sheet.end();
+    }
+}
+
+impl Jmh {
+    fn log(&mut self, line: &str, sheet: &mut Sheet) {
+        if groups!(line, r"^# (Threads|Benchmark|Benchmark mode): ").is_some() {
+            self.end_benchmark();
+        }
+        let running = &mut self.running;
+        if let Some([threads, ..]) = groups!(line, r"^# Threads: (\d+)") {
+            running.threads = bounded(threads);
+        } else if let Some(words) = line.strip_prefix("# Benchmark mode: ") {
+            let mode = MODES.iter().find(|mode| words.starts_with(mode.1));
+            running.mode = mode.map_or("", |mode| mode.0).to_owned();
+        } else if let Some(name) = line.strip_prefix("# Benchmark: ") {
+            running.benchmark = bounded(name);
+        } else if let Some([list, ..]) = groups!(line, r"^# Parameters: \((.*)\)$") {
+            running.parameters =
+                bounded(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
+        } else if let Some([warmup, ..]) = groups!(line, r"^# (Warmup )?Fork: ") {
+            running.is_warming_up = !warmup.is_empty();
+            if warmup.is_empty() && sheet.has_room() {
+                running.forks.push(Vec::new());
+            }
+        } else if let Some([score, ..]) = groups!(
+            line,
+            r"^Iteration +\d+: (\d+[.,]\d+) (?:\S+\) \S+ )?\S+/\S+$"
+        ) && let Some(fork) = running.forks.last_mut()
+            && !running.is_warming_up
+            && sheet.has_room()
+        {
+            fork.extend(number(score));
+        }
+    }
+
+    fn end_benchmark(&mut self) {
+        if !self.running.forks.is_empty() {
+            let ended = std::mem::take(&mut self.running);
+            let name = format!("{}{}", split_package(&ended.benchmark).1, ended.parameters);
+            let same = self.logged.entry((name, ended.mode.clone())).or_default();
+            same.push_back(ended);
+        }
+    }
+
+    /// Gives whether `line` is one.
+    fn table_row(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+        let Some([start, label, values, mode, score, unit, ..]) = groups!(
+            line,
+            r"^((\S+)(.*)) (thrpt|avgt|sample|ss) +(?:\d+ +)?(\d+[.,]\d+) (?:.* )?(\S+)$"
+        ) else {
+            return false;
+        };
+        let Some(values) = self.values(start, values) else {
+            sheet.fail("a row does not fit the heading of JMH's table", line);
+            return true;
+        };
+        let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
+        let parameters = self.parameters.iter().map(|(name, _)| &**name).zip(values);
+        let mut case = case(name, parameters, mode, "");
+        let mut forks = Vec::new();
+        if secondary.is_empty() {
+            // Benchmarks of one name run in the order of their rows.
+            let same = self.logged.get_mut(&(case.name.clone(), mode.to_owned()));
+            let logged = same.and_then(VecDeque::pop_front).unwrap_or_default();
+            self.threads = logged.threads;
+            forks.extend(logged.forks.iter().filter_map(|fork| mean(fork)));
+        }
+        if !is_mean_of(number(score), &forks) {
+            forks.clear();
+        }
+        case = case.with(Qualifier::Setting("threads"), &self.threads);
+        let score = Score {
+            secondary,
+            value: number(score),
+            unit,
+            forks,
+        };
+        score.put_row(case, mode, line, sheet);
+        true
+    }
+
+    /// The parameters of a row, which are in `values` at the end of its `start`.
+    fn values(&self, start: &str, values: &str) -> Option<Vec<String>> {
+        // Columns are two spaces apart, and a value may hold one.
+        let apart = values
+            .split("  ")
+            .map(str::trim)
+            .filter(|it| !it.is_empty());
+        let apart = Vec::from_iter(apart.map(str::to_owned));
+        if apart.len() == self.parameters.len() {
+            return Some(apart);
+        }
+        // A value is empty or holds two, so only the heading tells where each one is.
+        let start = Vec::from_iter(start.chars());
+        let mut from = start.len() - values.chars().count();
+        let mut cell = |end: usize| {
+            let cell = start.get(std::mem::replace(&mut from, end)..end)?;
+            let is_apart = cell.is_empty() || cell.starts_with(&[' ', ' ']);
+            is_apart.then(|| String::from_iter(cell).trim().to_owned())
+        };
+        let cells: Option<Vec<_>> = self.parameters.iter().map(|(_, end)| cell(*end)).collect();
+        cells.filter(|_| start[from..].iter().all(|it| *it == ' '))
+    }
+}
+
+fn csv_row(header: &Header, row: &Row<'_>, line: &str, sheet: &mut Sheet) {
+    let (label, mode) = (row.text("benchmark"), row.text("mode"));
+    let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
+    let parameters = header.names.iter().filter_map(|column| {
+        let (word, name) = column.split_once(':')?;
+        let value = row.text(column);
+        (word.eq_ignore_ascii_case("param") && !value.is_empty())
+            .then(|| (name.trim_matches([' ', '_']), value.to_owned()))
+    });
+    let score = Score {
+        secondary,
+        value: row.number("score"),
+        unit: row.text("unit"),
+        forks: Vec::new(),
+    };
+    let case = case(name, parameters, mode, row.text("threads"));
+    score.put_row(case, mode, line, sheet);
+}
+
+/// JMH never groups digits, so a comma is a decimal mark.
+fn number(text: &str) -> Option<f64> {
+    read(&text.replace(',', "."), "")
+}
+
+/// A value as a part of a name.
+fn words(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(words)).join(" "),
+        _ => value.to_string(),
+    }
+}
+
+fn split_package(name: &str) -> (&str, &str) {
+    match name.rmatch_indices('.').nth(1) {
+        Some((dot, _)) => (&name[..dot], &name[dot + 1..]),
+        None => ("", name),
+    }
+}
+
+fn case<'a>(
+    name: &str,
+    parameters: impl Iterator<Item = (&'a str, String)>,
+    mode: &str,
+    threads: &str,
+) -> Case {
+    let (package, name) = split_package(name);
+    let given = BTreeMap::from_iter(parameters.filter(|(_, value)| value != "N/A"));
+    let name = given.iter().fold(name.to_owned(), |case, (name, value)| {
+        format!("{case}/{name}={value}")
+    });
+    Case::from(&*name)
+        .with(Qualifier::Package, package)
+        .with(Qualifier::Setting("mode"), mode)
+        .with(Qualifier::Setting("threads"), threads)
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    weighted_mean(values.iter().map(|it| (*it, 1.0)))
+}
+
+/// Forks weigh a little differently in a score.
+fn is_mean_of(score: Option<f64>, forks: &[f64]) -> bool {
+    (mean(forks).zip(score)).is_some_and(|(mean, score)| (mean - score).abs() <= 0.05 * score.abs())
+}
+
+fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), (value, weight)| {
+        (sum + value * weight, count + weight)
+    });
+    Some(sum / count).filter(|it| it.is_finite())
+}
+
+/// The iterations of one fork share a JVM's luck, so only whole forks show the noise.
+fn forks(metric: &Value) -> Vec<f64> {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let plain = items(&metric["rawData"])
+        .map(|fork| weighted_mean(items(fork).filter_map(|it| Some((it.as_f64()?, 1.0)))));
+    let sampled = items(&metric["rawDataHistogram"]).map(|fork| {
+        let bins = items(fork).flat_map(items);
+        weighted_mean(bins.filter_map(|bin| bin[0].as_f64().zip(bin[1].as_f64())))
+    });
+    plain.chain(sampled).flatten().collect()
+}
+
+impl Score<'_> {
+    /// A secondary score follows its benchmark's row, unless someone has sorted the rows.
+    fn put_row(self, case: Case, mode: &str, line: &str, sheet: &mut Sheet) {
+        sheet.resume(case);
+        self.put(mode, line, sheet);
+        sheet.end();
+    }
+
+    fn put(self, mode: &str, source: &str, sheet: &mut Sheet) {
+        // The profilers' megabyte is 1024 × 1024 bytes.
+        let unit = self.unit.replace("MB", "MiB");
+        let (value, base) = (self.value.map(|it| scale(it, &unit)), base(&unit));
+        let secondary = self.secondary.rsplit('·').next().unwrap_or_default();
+        let percent =
+            groups!(secondary, r"^p([01]\.\d+)$").and_then(|[it, ..]| read(&format!("{it}e2"), ""));
+        let (name, kind) = match percent {
+            Some(0.0) => return sheet.statistic("min", value),
+            Some(100.0) => return sheet.statistic("max", value),
+            Some(percent) => return sheet.statistic(&percent.to_string(), value),
+            None if secondary.starts_with("gc.") => {
+                let unit = base.into();
+                (secondary, Kind { unit, ..MEAN_COST })
+            }
+            None if !secondary.is_empty() => (secondary, Kind::of_unit(&base)),
+            None if value.is_none() => return sheet.fail("a score of JMH is no number", source),
+            None => match (MODES.iter())
+                .find(|it| it.0.eq_ignore_ascii_case(mode) && it.3.unit == base)
+            {
+                Some((.., name, kind)) => (*name, kind.clone()),
+                None => {
+                    return sheet.fail("a score of JMH has no known mode with its unit", source);
+                }
+            },
+        };
+        let name = match !secondary.is_empty() && MODES.iter().any(|it| it.2 == name) {
+            true => format!("counter/{name}"),
+            false => name.to_owned(),
+        };
+        let forks = Vec::from_iter(self.forks.iter().map(|it| scale(*it, &unit)));
+        sheet.put(&name, value, kind);
+        // These grow with the work done, so a faster benchmark would look worse.
+        let is_by_product = secondary.starts_with("gc.") && !secondary.ends_with(".norm");
+        if is_by_product {
+            sheet.summary(&name);
+        } else if secondary.is_empty() || is_mean_of(value, &forks) {
+            sheet.samples(&name, forks);
+        }
+    }
+}

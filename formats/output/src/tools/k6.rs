@@ -1,0 +1,275 @@
+//! k6's summary: as text, from `--summary-export`, as `handleSummary` gets it, or in its versioned
+//! form. A case is one of k6's metrics.
+//!
+//! k6 prints zeros for a metric that has a threshold and got no sample. They are left out.
+
+use benchfold_events::{Better, Combine};
+use serde_json::Value;
+
+use super::documents::{distinct, text};
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::quantity::{convert, read, tidy, with_unit};
+
+const CROSSED: &str = "k6 says that a threshold was crossed";
+/// Parts of a request that may take no time at all.
+const PHASES: [&str; 5] = [
+    "http_req_blocked",
+    "http_req_connecting",
+    "http_req_tls_handshaking",
+    "http_req_sending",
+    "http_req_receiving",
+];
+
+#[derive(Default)]
+pub(super) struct K6 {
+    /// The metric that `{ tag:value }` rows belong to.
+    parent: String,
+    /// A full summary repeats the metrics for each group and scenario.
+    is_in_part: bool,
+    is_in_thresholds: bool,
+    has_requests: bool,
+    /// Phases of zeros, which count once there is known to have been a request.
+    idle_phases: Vec<(String, Vec<Statistic>)>,
+}
+
+/// Of a trend or a gauge.
+struct Statistic {
+    word: String,
+    value: f64,
+    is_time: bool,
+}
+
+impl Tool for K6 {
+    const WANTED: &str = "k6's end-of-test summary, as text or JSON";
+    const FIRST: &[&str] = &[
+        "http_reqs",
+        "http_req_duration",
+        "http_req_failed",
+        "checks",
+        "iterations",
+        "iteration_duration",
+        "rate",
+        "count",
+        "mean",
+        "p50",
+        "p90",
+        "p95",
+        "p99",
+        "value",
+        "min",
+        "max",
+    ];
+    const CASES: &[&str] = &["*"];
+    const METRICS: Metrics = &[("rate count mean p# value min max", None)];
+    const RENAMED: &[(&str, &str)] = &[("avg", "mean"), ("med", "p50")];
+    const JSON_KEYS: &[&str] = &["\"root_group\"", "\"k6Version\""];
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        if line.ends_with("TOTAL RESULTS") || line.starts_with("execution: ") {
+            *self = Self::default();
+            sheet.start();
+        } else if line.ends_with("THRESHOLDS") {
+            self.is_in_thresholds = true;
+        } else if self.is_in_thresholds && line.starts_with("✗ '") {
+            sheet.object(CROSSED, line);
+        } else if line.starts_with("running (") {
+            sheet.nothing_is_lost_after_this();
+        } else if groups!(line, r"^\S+ (GROUP|SCENARIO): ").is_some() {
+            self.is_in_part = true;
+        } else if groups!(
+            line,
+            r"thresholds on metrics .* crossed|some thresholds have failed"
+        )
+        .is_some()
+        {
+            sheet.object(CROSSED, line);
+        } else if let Some([mark, name, cells, ..]) = groups!(
+            line,
+            r"^(?:([✓✗]) )?([A-Za-z_][A-Za-z0-9_]*|\{.*\})\.{2,}: (.+)"
+        ) && !self.is_in_part
+        {
+            if mark == "✗" {
+                sheet.object(CROSSED, line);
+            }
+            let tags = name
+                .strip_prefix('{')
+                .map(|tags| tags.trim_end_matches('}').trim());
+            if tags.is_none() {
+                self.parent = name.replace("checks_succeeded", "checks");
+            }
+            let case = tags.map_or(self.parent.clone(), |tags| {
+                format!("{}{{{tags}}}", self.parent)
+            });
+            self.row(&case, cells, sheet);
+            sheet.end();
+        }
+    }
+
+    fn json(&mut self, summary: &Value, sheet: &mut Sheet) {
+        let results = &summary["results"];
+        let listed = distinct(&results["metrics"]).chain(distinct(&results["checks"]["metrics"]));
+        let keyed = summary["metrics"].as_object().into_iter().flatten();
+        let metrics = keyed.map(|(case, metric)| (case.as_str(), metric));
+        let metrics = Vec::from_iter(metrics.chain(listed.map(|it| (text(&it["name"]), it))));
+        if metrics.is_empty() {
+            return;
+        }
+        *self = Self::default();
+        sheet.start();
+        for (case, metric) in metrics {
+            let case = &case.replace("checks_succeeded", "checks");
+            for (threshold, state) in metric["thresholds"].as_object().into_iter().flatten() {
+                if *state == true || state["ok"] == false {
+                    sheet.object(CROSSED, &format!("{case}: {threshold}"));
+                }
+            }
+            let values = metric.get("values").unwrap_or(metric);
+            let number = |key: &str| values[key].as_f64();
+            let tried = number("passes").zip(number("fails")).map(|(a, b)| a + b);
+            if let Some(all) = tried.or(number("total")) {
+                share(case, number("rate").or(number("value")), Some(all), sheet);
+            } else if values.get("rate").is_some() || metric["type"] == "counter" {
+                let seconds = summary["config"]["duration"].as_f64();
+                let rate = number("count")
+                    .zip(seconds)
+                    .map(|(count, time)| tidy(count / time));
+                self.counter(case, number("count"), number("rate").or(rate), sheet);
+            } else {
+                // An exported summary does not say which of a script's own trends are times.
+                let is_time = metric.get("contains").map_or_else(
+                    || groups!(case, r"^(http_req_|(iteration_duration|group_duration|grpc_req_duration|ws_session_duration|ws_connecting|ws_ping)($|\{))").is_some(),
+                    |contains| contains == "time",
+                );
+                let statistic = |(word, value): (&String, &Value)| {
+                    let is_time = is_time && word != "count";
+                    Some(Statistic {
+                        word: word.clone(),
+                        value: convert(value, if is_time { "ms" } else { "" })?,
+                        is_time,
+                    })
+                };
+                let values = values.as_object().into_iter().flatten();
+                self.trend(case, values.filter_map(statistic).collect(), sheet);
+            }
+        }
+        sheet.end();
+    }
+}
+
+impl K6 {
+    fn row(&mut self, case: &str, cells: &str, sheet: &mut Sheet) {
+        if let Some([percent, some, others, all, ..]) = groups!(
+            cells,
+            r"^(\S+%)(?: +(?:✓ )?(\d+) +(?:✗ (\d+)|out of (\d+)))?"
+        ) {
+            // The counts have more digits than the percentage.
+            let all = read(all, "").or(read(some, "").zip(read(others, "")).map(|(a, b)| a + b));
+            let exact = read(some, "").zip(all).map(|(some, all)| tidy(some / all));
+            share(case, exact.or(read(percent, "")), all, sheet);
+        } else if let Some([count, rate, ..]) =
+            groups!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")
+        {
+            self.counter(case, read(count, ""), read(rate, ""), sheet);
+        } else {
+            let statistic = |cell: &str| {
+                let (word, text) = cell.split_once('=').unwrap_or(("value", cell));
+                let (value, unit) = with_unit(text, "")?;
+                Some(Statistic {
+                    word: word.to_owned(),
+                    value,
+                    is_time: unit == "s",
+                })
+            };
+            // A size has a space before its unit.
+            let sizes = ["B", "kB", "MB", "GB", "TB"].iter();
+            let cells = sizes.fold(cells.to_owned(), |cells, it| {
+                cells.replace(&format!(" {it}"), it)
+            });
+            let statistics = cells.split_whitespace().filter_map(statistic);
+            self.trend(case, statistics.collect(), sheet);
+        }
+    }
+
+    fn counter(&mut self, case: &str, count: Option<f64>, rate: Option<f64>, sheet: &mut Sheet) {
+        let (of_count, of_rate) = match untagged(case) {
+            "data_sent" | "data_received" => (BYTES_MOVED, BANDWIDTH),
+            _ => (WORK, RATE),
+        };
+        let better = direction(case);
+        sheet.case(case);
+        sheet.put("rate", rate, Kind { better, ..of_rate });
+        sheet.put("count", count, Kind { better, ..of_count });
+        if case == "http_reqs" && count > Some(0.0) {
+            self.has_requests = true;
+            for (case, statistics) in std::mem::take(&mut self.idle_phases) {
+                self.trend(&case, statistics, sheet);
+            }
+        }
+    }
+
+    fn trend(&mut self, case: &str, mut statistics: Vec<Statistic>, sheet: &mut Sheet) {
+        // A gauge may well be zero.
+        let is_empty = (statistics.iter()).all(|it| it.value == 0.0 && it.word != "value");
+        if is_empty && !PHASES.contains(&case) {
+            statistics.retain(|it| it.word == "count");
+        } else if is_empty && !self.has_requests {
+            self.idle_phases.retain(|(known, _)| known != case);
+            return self.idle_phases.push((case.to_owned(), statistics));
+        }
+        sheet.case(case);
+        statistics.iter().for_each(|it| it.put(sheet));
+    }
+}
+
+fn untagged(case: &str) -> &str {
+    case.split('{').next().unwrap_or_default()
+}
+
+fn direction(case: &str) -> Option<Better> {
+    match untagged(case) {
+        "checks" | "checks_total" | "iterations" | "http_reqs" | "data_sent" | "data_received" => {
+            Some(Better::Higher)
+        }
+        "checks_failed" | "http_req_failed" | "dropped_iterations" => Some(Better::Lower),
+        _ => None,
+    }
+}
+
+fn share(case: &str, value: Option<f64>, of: Option<f64>, sheet: &mut Sheet) {
+    let kind = Kind {
+        better: direction(case),
+        ..ERROR_SHARE
+    };
+    sheet.case(case);
+    sheet.put("rate", value.filter(|_| of != Some(0.0)), kind);
+}
+
+impl Statistic {
+    fn put(&self, sheet: &mut Sheet) {
+        let (name, kind) = match (statistic(&self.word), &*self.word) {
+            (Some((name, kind)), _) => (name.replace("latency", "mean"), kind),
+            (None, "count") => (self.word.clone(), WORK),
+            (None, "value") => {
+                let combine = Combine::Unknown;
+                (
+                    self.word.clone(),
+                    Kind {
+                        combine,
+                        ..MEAN_TIME
+                    },
+                )
+            }
+            (None, _) => return,
+        };
+        let plain = Kind {
+            combine: kind.combine,
+            ..Kind::unknown("")
+        };
+        sheet.put(
+            &name,
+            Some(self.value),
+            if self.is_time { kind } else { plain },
+        );
+    }
+}

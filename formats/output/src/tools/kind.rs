@@ -1,0 +1,77 @@
+//! What sort of thing a metric is.
+
+use std::borrow::Cow;
+
+use benchfold_events::Better::{self, Higher, Lower};
+use benchfold_events::Combine;
+
+use crate::quantity::is_count_rate;
+
+#[derive(Clone)]
+pub(super) struct Kind {
+    pub(super) unit: Cow<'static, str>,
+    pub(super) better: Option<Better>,
+    pub(super) combine: Combine,
+}
+
+pub(super) const RATE: Kind = Kind::new("1/s", Higher, Combine::Rate);
+pub(super) const BANDWIDTH: Kind = Kind::new("B/s", Higher, Combine::Rate);
+pub(super) const MEAN_TIME: Kind = Kind::new("s", Lower, Combine::Mean);
+pub(super) const MIN_TIME: Kind = Kind::new("s", Lower, Combine::Min);
+/// Also a percentile, and the length of a run.
+pub(super) const MAX_TIME: Kind = Kind::new("s", Lower, Combine::Max);
+pub(super) const WORK: Kind = Kind::new("", Higher, Combine::Sum);
+pub(super) const BYTES_MOVED: Kind = Kind::new("B", Higher, Combine::Sum);
+pub(super) const ERRORS: Kind = Kind::new("", Lower, Combine::Sum);
+pub(super) const ERROR_SHARE: Kind = Kind::new("", Lower, Combine::Mean);
+pub(super) const CPU_TIME: Kind = Kind::new("s", Lower, Combine::Sum);
+pub(super) const MEMORY: Kind = Kind::new("B", Lower, Combine::Max);
+pub(super) const MEAN_COST: Kind = Kind::new("", Lower, Combine::Mean);
+
+impl Kind {
+    /// A metric that the user's benchmark made up.
+    pub(super) fn unknown(unit: &str) -> Self {
+        Self {
+            unit: unit.to_owned().into(),
+            better: None,
+            combine: Combine::Unknown,
+        }
+    }
+
+    /// Such a metric, as far as its base unit tells.
+    pub(super) fn of_unit(unit: &str) -> Self {
+        match unit {
+            "s" => MEAN_TIME,
+            "B/s" => BANDWIDTH,
+            _ if is_count_rate(unit) => Self {
+                unit: unit.to_owned().into(),
+                ..RATE
+            },
+            _ => Self::unknown(unit),
+        }
+    }
+
+    pub(super) const fn new(unit: &'static str, better: Better, combine: Combine) -> Self {
+        Self {
+            unit: Cow::Borrowed(unit),
+            better: Some(better),
+            combine,
+        }
+    }
+}
+
+/// The name and kind of a tool's word for a statistic of latencies.
+pub(super) fn statistic(word: &str) -> Option<(String, Kind)> {
+    Some(match word.to_lowercase().as_str() {
+        "avg" | "mean" => ("latency".to_owned(), MEAN_TIME),
+        "min" => ("min".to_owned(), MIN_TIME),
+        "max" => ("max".to_owned(), MAX_TIME),
+        "med" | "median" => ("p50".to_owned(), MAX_TIME),
+        word => {
+            let percent: f64 = word.trim_matches(['p', '(', ')', '%']).parse().ok()?;
+            (0.0..=100.0)
+                .contains(&percent)
+                .then(|| (format!("p{percent}"), MAX_TIME))?
+        }
+    })
+}

@@ -1,0 +1,115 @@
+//! The OSU micro-benchmarks. A case is a message size in bytes.
+
+use benchfold_events::{Better, Combine};
+
+use super::kind::*;
+use super::{Metrics, Sheet, Tool};
+use crate::case::{Case, Qualifier};
+use crate::quantity::{base, read};
+
+#[derive(Default)]
+pub(super) struct Osu {
+    /// Such as `Size` and `Avg Latency(us)`.
+    columns: Vec<String>,
+    /// Such as `Allreduce Latency`.
+    test: String,
+    datatype: String,
+}
+
+impl Tool for Osu {
+    const WANTED: &str =
+        "a table of the OSU micro-benchmarks, under a heading such as `# Size Latency (us)`";
+    const FIRST: &[&str] = &[
+        "bandwidth",
+        "latency",
+        "rate",
+        "p50",
+        "p90",
+        "p95",
+        "p99",
+        "min",
+        "max",
+    ];
+    const CASES: &[&str] = &["*", ""];
+    const METRICS: Metrics = &[
+        ("bandwidth", Some("B/s")),
+        ("rate", Some("1/s")),
+        ("latency p# min max", Some("s")),
+    ];
+    const HAS_CUSTOM_METRICS: bool = true;
+
+    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+        let cells: Vec<_> = line.split_whitespace().collect();
+        if let Some([test, ..]) = groups!(line, r"^# OSU (?:MPI\S* )?(.+?) Test\b") {
+            (self.test, self.datatype) = (test.to_owned(), String::new());
+        } else if let Some([datatype, ..]) = groups!(line, r"^# Datatype: (\w+)") {
+            datatype.clone_into(&mut self.datatype);
+        } else if groups!(line, r"^(# *(Size |Avg Latency)|#? *Overall\()").is_some() {
+            self.columns = headings(line.trim_start_matches('#'));
+            sheet.start();
+        } else if line.contains("DATA VALIDATION ERROR") {
+            sheet.fail("the benchmark's validation failed", line);
+        } else if cells.len() == self.columns.len() && cells[0].parse::<f64>().is_ok() {
+            if cells.contains(&"Fail") {
+                sheet.fail("the benchmark's validation failed", line);
+            } else if cells
+                .iter()
+                .all(|cell| *cell == "Pass" || cell.parse::<f64>().is_ok())
+            {
+                let size = if self.columns[0] == "Size" {
+                    cells[0]
+                } else {
+                    ""
+                };
+                let case = Case::from(size)
+                    .with(Qualifier::Setting("test"), &self.test)
+                    .with(Qualifier::Setting("datatype"), &self.datatype);
+                sheet.case(case);
+                self.columns
+                    .iter()
+                    .zip(cells)
+                    .for_each(|(heading, cell)| put(heading, cell, sheet));
+                sheet.end();
+            }
+        }
+    }
+}
+
+/// A heading may have several words, and then ends with its unit.
+fn headings(line: &str) -> Vec<String> {
+    let is_last = |word: &&str| {
+        word.ends_with(')')
+            || word.ends_with("/s")
+            || ["Size", "Iterations", "Validation"].contains(word)
+    };
+    let words: Vec<_> = line.split_whitespace().collect();
+    words
+        .split_inclusive(is_last)
+        .map(|words| words.join(" "))
+        .collect()
+}
+
+fn put(heading: &str, cell: &str, sheet: &mut Sheet) {
+    let (words, unit) = heading
+        .trim_end_matches(')')
+        .split_once('(')
+        .unwrap_or(("", heading));
+    let (words, value) = (words.trim(), read(cell, unit));
+    let own_name = words.to_lowercase().replace('.', "").replace(' ', "_");
+    let statistic = statistic(words.split(' ').next().unwrap_or_default());
+    match (base(unit).as_str(), statistic) {
+        ("B/s", Some((name, _))) if name != "latency" => {
+            sheet.put(&format!("{name}_bandwidth"), value, BANDWIDTH)
+        }
+        ("B/s", _) => sheet.put("bandwidth", value, BANDWIDTH),
+        ("1/s", _) => sheet.put("rate", value, RATE),
+        ("s", Some((name, kind))) => sheet.put(&name, value, kind),
+        ("s", None) => sheet.put(&own_name, value, MEAN_TIME),
+        ("", _) => sheet.put(
+            &own_name,
+            value,
+            Kind::new("", Better::Higher, Combine::Mean),
+        ),
+        _ => {}
+    }
+}

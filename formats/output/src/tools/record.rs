@@ -1,0 +1,169 @@
+//! Makes metrics of what a tool said of each case in each run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use benchfold_events::Combine;
+
+use crate::Measured;
+use crate::case::{self, Case, Origin};
+use crate::quantity::tidy;
+
+/// No tool that prints a mean rounds more than this to zero.
+const ROUNDED_SECONDS: f64 = 1e-5;
+
+/// One case in one run.
+pub(super) struct Record {
+    pub(super) case: Case,
+    pub(super) repeats: Repeats,
+    /// Named without the case.
+    pub(super) metrics: Vec<Measured>,
+    /// How much of the work each worker did.
+    pub(super) weights: Vec<f64>,
+    /// Whether `latency`, `min`, `max` and the percentiles describe one set of latencies.
+    pub(super) has_latencies: bool,
+}
+
+/// What it means that a metric comes again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeats {
+    AnotherRun,
+    Worker,
+    Repetition,
+}
+
+/// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
+/// in `most`. The cases and metrics in `first` come first.
+pub(super) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> Vec<Measured> {
+    records.sort_by_key(|record| rank(first, &record.case.name));
+    let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
+    let mut places = BTreeMap::new();
+    for record in records {
+        let place = *places.entry(record.case.clone()).or_insert(cases.len());
+        cases.resize_with(cases.len().max(place + 1), Vec::new);
+        cases[place].push(record.finish(first));
+    }
+    let (mut measured, mut earlier) = (Vec::new(), Vec::new());
+    for mut runs in cases {
+        for mut last in runs.pop().unwrap_or_default() {
+            let same = runs.iter().flatten();
+            let same = same.filter(|it| it.metric.name == last.metric.name);
+            last.samples
+                .splice(..0, same.flat_map(|it| it.samples.iter().copied()));
+            measured.push(last);
+        }
+        for (number, mut run) in (1..).zip(runs) {
+            for origin in run.iter_mut().filter_map(|it| it.origin.as_mut()) {
+                origin.run = Some(number);
+            }
+            earlier.append(&mut run);
+        }
+    }
+    if measured.len() + earlier.len() <= most {
+        measured.append(&mut earlier);
+    }
+    case::name(&mut [measured.iter_mut().collect()]);
+    measured
+}
+
+fn rank(first: &[&str], name: &str) -> usize {
+    first
+        .iter()
+        .position(|it| *it == name)
+        .unwrap_or(first.len())
+}
+
+impl Record {
+    pub(super) fn new(case: Case, repeats: Repeats) -> Self {
+        Self {
+            case,
+            repeats,
+            metrics: Vec::new(),
+            weights: Vec::new(),
+            has_latencies: false,
+        }
+    }
+
+    fn finish(mut self, first: &[&str]) -> Vec<Measured> {
+        self.metrics.sort_by_key(|it| rank(first, &it.metric.name));
+        let case = Arc::new(std::mem::take(&mut self.case));
+        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != Repeats::Worker;
+        let lists_repetitions = self.metrics.iter().any(is_listed);
+        self.weigh_means();
+        for measured in &mut self.metrics {
+            measured.is_summary &= lists_repetitions;
+            measured.origin = Some(Origin {
+                case: Arc::clone(&case),
+                metric: measured.metric.name.clone(),
+                run: None,
+            });
+            combine(measured, self.repeats);
+        }
+        if self.has_latencies {
+            self.drop_unmeasured_latencies();
+        }
+        self.metrics
+    }
+
+    fn weigh_means(&mut self) {
+        let total: f64 = self.weights.iter().sum();
+        for Measured {
+            metric, samples, ..
+        } in &mut self.metrics
+        {
+            let is_weighed =
+                samples.len() == self.weights.len() && samples.len() > 1 && total > 0.0;
+            if metric.combine == Combine::Mean && is_weighed {
+                let weighted = samples
+                    .iter()
+                    .zip(&self.weights)
+                    .map(|(mean, weight)| mean * weight);
+                metric.value = tidy(weighted.sum::<f64>() / total);
+                *samples = vec![metric.value];
+            }
+        }
+    }
+
+    /// Tools print zeros for latencies that they did not record. The others show which those are.
+    fn drop_unmeasured_latencies(&mut self) {
+        let [min, mean, max] = ["min", "latency", "max"].map(|name| {
+            let mut metrics = self.metrics.iter().map(|it| &it.metric);
+            metrics.find(|it| it.name == name).map(|it| it.value)
+        });
+        self.metrics.retain(|Measured { metric, .. }| {
+            let percent = metric.name.strip_prefix('p').and_then(|it| it.parse().ok());
+            let is_latency =
+                percent.is_some() || matches!(&*metric.name, "min" | "latency" | "max");
+            // If this percentile were zero, the slowest would have to make up the whole mean.
+            let highest_mean = percent
+                .zip(max)
+                .map(|(percent, max): (f64, f64)| (1.0 - percent / 100.0) * max + ROUNDED_SECONDS);
+            let is_impossible = min > Some(0.0) || highest_mean.is_some_and(|it| mean > Some(it));
+            !(is_latency && metric.value == 0.0 && (max == Some(0.0) || is_impossible))
+        });
+    }
+}
+
+fn combine(
+    Measured {
+        metric, samples, ..
+    }: &mut Measured,
+    repeats: Repeats,
+) {
+    if samples.len() == 1 || repeats == Repeats::AnotherRun {
+        return;
+    }
+    // Sorted, since a sum's last digits depend on the order.
+    let mut sorted = samples.clone();
+    sorted.sort_by(f64::total_cmp);
+    let sum = sorted.iter().sum::<f64>();
+    metric.value = match (repeats, metric.combine) {
+        (Repeats::Worker, Combine::Rate | Combine::Sum) => tidy(sum),
+        (Repeats::Worker, Combine::Max) => sorted[sorted.len() - 1],
+        (Repeats::Worker, Combine::Min) => sorted[0],
+        _ => tidy(sum / sorted.len() as f64),
+    };
+    if repeats == Repeats::Worker {
+        *samples = vec![metric.value];
+    }
+}

@@ -1,0 +1,152 @@
+//! One column of a table, and its numbers.
+
+use super::heading::Heading;
+use super::layout::Row;
+use super::{RunsError, quoted, unit};
+use benchfold_output::{Cell, DecimalMark};
+
+pub(super) struct Column<'a> {
+    pub(super) name: &'a str,
+    pub(super) heading: Heading,
+    pub(super) index: usize,
+    runs: &'a [Row],
+    cells: Vec<Cell>,
+}
+
+impl<'a> Column<'a> {
+    pub(super) fn new(name: &'a str, index: usize, runs: &'a [Row]) -> Self {
+        let cell = |row: &Row| {
+            row.cells
+                .get(index)
+                .map_or(Cell::Missing, |it| super::unit::classify_cell(it))
+        };
+        Self {
+            name,
+            heading: Heading::of(name),
+            index,
+            runs,
+            cells: runs.iter().map(cell).collect(),
+        }
+    }
+
+    pub(super) fn text(&self, row: &'a Row) -> &'a str {
+        row.cells.get(self.index).map_or("", String::as_str)
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = &'a str> + Clone {
+        self.runs.iter().map(|row| self.text(row))
+    }
+
+    /// The cells that hold something.
+    pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> {
+        let filled = self.rows().filter(|(_, cell)| *cell != Cell::Missing);
+        filled.map(|(row, _)| self.text(row))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.filled().next().is_none()
+    }
+
+    /// What `read` makes of each cell, if it can read all that hold something, and there are some.
+    pub(super) fn read_all<T>(&self, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
+        self.filled().next()?;
+        let each = self.rows().map(|(row, cell)| match cell {
+            Cell::Missing => Some(None),
+            _ => read(self.text(row)).map(Some),
+        });
+        each.collect()
+    }
+
+    /// Whether all its numbers are whole ones, like `8` or `4 KiB`.
+    pub(super) fn is_whole(&self) -> bool {
+        let is_whole = |text: &str| unit::split_cell(text).0.parse::<i64>().is_ok();
+        self.read_all(|it| is_whole(it).then_some(())).is_some()
+    }
+
+    /// Its numbers before the decimal mark and the units are settled: enough to see their pattern.
+    pub(super) fn figures(&self) -> Vec<Option<f64>> {
+        let mark = self.shown_mark().unwrap_or(DecimalMark::Point);
+        let figure = |text| mark.read(unit::split_cell(text).0);
+        self.texts().map(figure).collect()
+    }
+
+    pub(super) fn rows(&self) -> impl Iterator<Item = (&'a Row, Cell)> {
+        self.runs.iter().zip(self.cells.iter().copied())
+    }
+
+    pub(super) fn find(&self, is_wanted: impl Fn(Cell) -> bool) -> Option<&'a Row> {
+        Some(self.rows().find(|(_, cell)| is_wanted(*cell))?.0)
+    }
+
+    /// Mostly words, such as hosts or hashes. Numbers with unknown units and a spreadsheet's errors
+    /// are not: passing over them would leave a metric unjudged.
+    pub(super) fn is_text(&self) -> bool {
+        let is_words = |text: &str| {
+            let figure = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
+            let is_error = text.starts_with('#') && text.ends_with(['!', '?']);
+            !is_error && !Cell::of(figure.trim_end()).is_number()
+        };
+        let filled = || self.rows().filter(|(_, cell)| *cell != Cell::Missing);
+        let words = filled().filter(|(row, cell)| *cell == Cell::Text && is_words(self.text(row)));
+        2 * words.count() > filled().count()
+    }
+
+    pub(super) fn shown_mark(&self) -> Option<DecimalMark> {
+        self.cells.iter().find_map(|cell| match cell {
+            Cell::Only(mark) => Some(*mark),
+            _ => None,
+        })
+    }
+
+    /// The mark that goes with the separator, where no number shows it. A wrong guess scales a
+    /// column of numbers like `1,234` as a whole, but would tear one that also holds `987`.
+    pub(super) fn usual_mark(
+        &self,
+        separator: u8,
+        notes: &mut Vec<String>,
+    ) -> Result<DecimalMark, RunsError> {
+        let Some(row) = self.find(|cell| cell == Cell::Ambiguous) else {
+            return Ok(DecimalMark::Point);
+        };
+        let text = self.text(row);
+        let mark = match (text.contains(','), separator) {
+            (false, b',') => return Ok(DecimalMark::Point),
+            (true, b';') => DecimalMark::Comma,
+            _ => DecimalMark::Point,
+        };
+        let doubt = format!(
+            "{} in column {} may have decimals or thousands",
+            quoted(text),
+            quoted(self.name)
+        );
+        if self.find(|cell| cell == Cell::Plain).is_some()
+            || (text.contains(',') && separator != b';')
+        {
+            let cause =
+                format!("{doubt}; name the decimal mark with --decimal point or --decimal comma");
+            return Err(RunsError::at(row.line, cause));
+        }
+        notes.push(format!("{doubt}; assuming --decimal {}", mark.name()));
+        Ok(mark)
+    }
+
+    pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>, RunsError> {
+        let value = |(row, cell): (&Row, Cell)| {
+            let text = self.text(row);
+            let fault = match (cell, mark.read(unit::split_cell(text).0)) {
+                (Cell::Missing, _) => return Ok(f64::NAN),
+                (_, Some(value)) => return Ok(value),
+                (Cell::Only(other), None) => format!(
+                    "has a decimal {}, but the column's decimal mark is a {}",
+                    other.name(),
+                    mark.name()
+                ),
+                _ => "is not a number; write one such as 12.5 or 12.5 ms, or leave the cell empty"
+                    .to_owned(),
+            };
+            let cause = format!("{} in column {} {fault}", quoted(text), quoted(self.name));
+            Err(RunsError::at(row.line, cause))
+        };
+        self.rows().map(value).collect()
+    }
+}

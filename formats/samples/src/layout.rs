@@ -1,0 +1,302 @@
+//! Finds the table in a CSV file: its separator, its header and the rows that are runs.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::heading::Heading;
+use super::{ReportColumns, RunsError, quoted, unit};
+use benchfold_output::Cell;
+
+/// How far down the header may be, and how many rows tell the separator.
+const FIRST_ROWS: usize = 50;
+const MOST_ROWS: usize = 100_000;
+const MOST_COLUMNS: usize = 10_000;
+/// Short rows are filled up, so a small file could otherwise ask for gigabytes.
+const MOST_CELLS: usize = 10_000_000;
+const LONGEST_ROW_MIB: u64 = 4;
+/// With empty rows and comments. A spreadsheet may write out a million empty rows.
+const MOST_LINES: usize = 2_000_000;
+
+pub(super) struct Layout {
+    pub(super) separator: u8,
+    pub(super) header: Row,
+    /// A row of units below the header.
+    pub(super) units: Option<Row>,
+    pub(super) runs: Vec<Row>,
+}
+
+pub(super) struct Row {
+    pub(super) line: usize,
+    /// Trimmed, and without the empty ones at the end; at least one.
+    pub(super) cells: Vec<String>,
+}
+
+impl Layout {
+    pub(super) fn of(text: &str, notes: &mut Vec<String>) -> Result<Self, RunsError> {
+        let separator = separator(text);
+        let (mut rows, mut cells) = (Vec::new(), 0);
+        let too_many_cells = |line| {
+            let cause = format!("the table has more than the limit of {MOST_CELLS} cells");
+            Err(RunsError::at(line, cause))
+        };
+        for row in Row::all(text, separator) {
+            let row = row?;
+            if rows.len() > MOST_ROWS || row.cells.len() > MOST_COLUMNS {
+                let cause = format!("the limit is {MOST_ROWS} rows of {MOST_COLUMNS} columns");
+                return Err(RunsError::at(row.line, cause));
+            }
+            cells += row.cells.len();
+            // The header, and what stands around the table, are not among its cells.
+            if cells > MOST_CELLS + FIRST_ROWS * MOST_COLUMNS {
+                return too_many_cells(row.line);
+            }
+            rows.push(row);
+        }
+        let (mut header, mut runs) = split_at_header(rows, notes)?;
+        // Files that were joined repeat their header. Our own has gained columns over time.
+        let first = header.cells.clone();
+        ReportColumns::complete(&mut header.cells);
+        runs.retain(|row| row.cells != first && row.cells != header.cells);
+        let units = runs.first().is_some_and(Row::is_units);
+        let units = units.then(|| runs.remove(0));
+        let headings = Vec::from_iter(header.cells.iter().map(|it| Heading::of(it)));
+        while (runs.split_last()).is_some_and(|(last, above)| last.is_summary(&headings, above)) {
+            let line = runs.remove(runs.len() - 1).line;
+            notes.push(format!("passing over line {line}, which sums up the rest"));
+        }
+        if runs.is_empty() {
+            let cause = "no row of numbers follows the header; for a tool's output, give --parser";
+            return Err(RunsError::at(header.line, cause));
+        }
+        if let Some(row) = runs.iter().find(|row| row.cells.len() > header.cells.len()) {
+            let hint = match separator {
+                b',' => "; a number with a comma in it needs quotes, or semicolons between cells",
+                _ => "",
+            };
+            let (cells, names) = (row.cells.len(), first.len());
+            let cause = format!("this row has {cells} cells, but the header names {names}{hint}");
+            return Err(RunsError::at(row.line, cause));
+        }
+        if header.cells.len() * runs.len() > MOST_CELLS {
+            return too_many_cells(header.line);
+        }
+        Ok(Self {
+            separator,
+            header,
+            units,
+            runs,
+        })
+    }
+}
+
+/// The one that gives the most numbers. A comma may be prose, so it loses to another that splits.
+fn separator(text: &str) -> u8 {
+    if let [b's', b'e', b'p', b'=', separator, b'\n', ..] = text.as_bytes() {
+        return *separator;
+    }
+    let merit = |separator: &u8| {
+        let rows = Row::all(text, *separator).map_while(Result::ok);
+        let rows: Vec<_> = rows.take(FIRST_ROWS).collect();
+        // Cutting at decimal commas gives more numbers, but also more cells than have names.
+        let names = (0..rows.len()).filter(|&at| rows[at].is_names(rows.get(at + 1)));
+        let width = names.map(|at| rows[at].cells.len()).max().unwrap_or(1);
+        let fitting = rows.iter().filter(|row| row.cells.len() <= width);
+        let cells = fitting.flat_map(|row| &row.cells);
+        let numbers = cells
+            .filter(|cell| super::unit::classify_cell(cell).is_number())
+            .count();
+        (numbers, width > 1 && *separator != b',')
+    };
+    // Of equals, the last wins.
+    let best = [b'\t', b';', b','].into_iter().max_by_key(merit);
+    best.unwrap_or(b',')
+}
+
+/// The header is the row with the most names. Of equals it is the last before the numbers begin,
+/// since titles and the names of groups stand above it.
+fn split_at_header(
+    mut rows: Vec<Row>,
+    notes: &mut Vec<String>,
+) -> Result<(Row, Vec<Row>), RunsError> {
+    let Some(first) = rows.first() else {
+        return Err(RunsError::new("the file is empty"));
+    };
+    let (mut best, mut has_begun) = (None, false);
+    for (at, row) in rows.iter().enumerate().take(FIRST_ROWS) {
+        if !row.is_names(rows.get(at + 1)) {
+            has_begun = true;
+            continue;
+        }
+        let names = row
+            .cells
+            .iter()
+            .filter(|cell| Cell::of(cell) != Cell::Missing);
+        let merit = names.collect::<BTreeSet<_>>().len();
+        let is_better = match best {
+            Some(_) if row.is_units() => false,
+            Some((earlier, most)) if merit == most => {
+                let earlier: &Row = &rows[earlier];
+                let is_apart = row.line > rows[at - 1].line + 1;
+                let is_as_likely = !has_begun && row.known_headings() >= earlier.known_headings();
+                !row.has_number()
+                    && row.cells != earlier.cells
+                    && (is_as_likely || (is_apart && merit > 1))
+            }
+            // A benchmark may be called `time`, and a header may leave a column unnamed.
+            Some((earlier, _)) if row.has_number() && row.fits_under(&rows[earlier]) => false,
+            Some((_, most)) => merit > most,
+            None => !has_begun || merit > 1,
+        };
+        if is_better {
+            (best, has_begun) = (Some((at, merit)), false);
+        }
+    }
+    let Some((at, _)) = best else {
+        if first.cells.len() > 1 {
+            let cause = "found no header; name the columns in the first row, in words";
+            return Err(RunsError::at(first.line, cause));
+        }
+        let (line, cells) = (first.line, vec!["value".to_owned()]);
+        return Ok((Row { line, cells }, rows));
+    };
+    let runs = rows.split_off(at + 1);
+    let header = rows.remove(at);
+    if at > 0 {
+        let (line, name) = (header.line, quoted(&header.cells[0]));
+        notes.push(format!("taking line {line}, from {name} on, as the header"));
+    }
+    Ok((header, runs))
+}
+
+impl Row {
+    /// Without empty rows, and the lines that people and programs put around a table.
+    fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self, RunsError>> {
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes().take(0));
+        let mut record = csv::StringRecord::new();
+        let mut next = move || loop {
+            let start = reader.position().clone();
+            reader.get_mut().set_limit(LONGEST_ROW_MIB << 20);
+            let has_read = reader.read_record(&mut record);
+            // A record's position is that of the blank lines before it.
+            let rest = text.as_bytes()[start.byte() as usize..].iter();
+            let blank = rest.take(MOST_LINES).take_while(|&&byte| byte == b'\n');
+            let line = start.line() as usize + blank.count();
+            if line > MOST_LINES {
+                let cause = format!("the file has more than the limit of {MOST_LINES} lines");
+                return Err(RunsError::new(cause));
+            }
+            if reader.get_ref().limit() == 0 {
+                let cause = format!(
+                    "a row is longer than the limit of {LONGEST_ROW_MIB} MiB, for at most \
+                     {MOST_COLUMNS} columns"
+                );
+                return Err(RunsError::at(line, cause));
+            }
+            if !has_read.map_err(|error| RunsError::at(line, error))? {
+                return Ok(None);
+            }
+            if let Some(row) = Self::of(line, &record) {
+                return Ok(Some(row));
+            }
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
+    /// Of a row that is too wide, it keeps just enough to show that.
+    fn of(line: usize, record: &csv::StringRecord) -> Option<Self> {
+        let cells = || record.iter().map(|it| it.trim().trim_matches('"').trim());
+        let width = record.len() - cells().rev().take_while(|it| it.is_empty()).count();
+        let cells = cells().take(width.min(MOST_COLUMNS + 1));
+        // macOS writes `é` as two characters.
+        let composed = |cell: &str| match cell.is_ascii() {
+            true => cell.to_owned(),
+            false => cell.nfc().collect(),
+        };
+        let cells: Vec<_> = cells.map(composed).collect();
+        let is_aside = |cell: &str| ["```", "sep=", "# "].iter().any(|it| cell.starts_with(it));
+        match &cells[..] {
+            [] => None,
+            [only] if is_aside(only) => None,
+            _ => Some(Self { line, cells }),
+        }
+    }
+
+    /// How many of its cells are usual headings of a run's label, a name or a value.
+    fn known_headings(&self) -> usize {
+        let words = (self.cells.iter()).filter(|it| it.starts_with(char::is_alphabetic));
+        let headings = words.map(|cell| Heading::of(cell));
+        let is_known = |it: &Heading| it.is_label() || it.is_name() || *it == Heading::Value;
+        headings.filter(is_known).count()
+    }
+
+    /// A heading such as `50%` or `4 KiB` looks like a number, but has no such cell below it.
+    fn is_names(&self, next: Option<&Self>) -> bool {
+        let has_unit = |cell: &String| unit::split_cell(cell).1.is_some();
+        let is_name = |(at, cell): (usize, &String)| {
+            let is_over_plain = |next: &Self| !next.cells.get(at).is_some_and(has_unit);
+            !super::unit::classify_cell(cell).is_number()
+                || has_unit(cell) && next.is_some_and(is_over_plain)
+        };
+        self.cells.iter().enumerate().all(is_name) || self.known_headings() > 0
+    }
+
+    fn fits_under(&self, header: &Self) -> bool {
+        let named = header.cells.iter().filter(|cell| !cell.is_empty());
+        self.cells.len() <= header.cells.len() && 2 * named.count() > header.cells.len()
+    }
+
+    fn has_number(&self) -> bool {
+        self.cells
+            .iter()
+            .any(|cell| super::unit::classify_cell(cell).is_number())
+    }
+
+    fn is_units(&self) -> bool {
+        let is_unit = |cell: &String| {
+            let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+            let is_word = ["", "-", "ops", "req", "count"].contains(&&*cell.to_lowercase());
+            is_word || is_bracketed || unit::usual(cell).is_some()
+        };
+        // A lone dash is a run without a value.
+        self.cells.iter().all(is_unit) && self.cells != ["-"]
+    }
+
+    /// A benchmark, a metric or a setting may be called `max` too.
+    fn is_summary(&self, headings: &[Heading], above: &[Self]) -> bool {
+        const WORDS: [&str; 12] = [
+            "total",
+            "totals",
+            "grand total",
+            "sum",
+            "average",
+            "avg",
+            "mean",
+            "median",
+            "min",
+            "max",
+            "stdev",
+            "stddev",
+        ];
+        let is_word = |cell: &String| WORDS.contains(&cell.to_lowercase().trim_end_matches(':'));
+        let names = |heading: &Heading| heading.is_name() || *heading == Heading::Setting;
+        let cells = || self.cells.iter().zip(headings).enumerate();
+        let is_named = cells().any(|(_, (cell, it))| names(it) && !cell.is_empty());
+        // Where names repeat, one that comes only now is none.
+        let is_new = |at: usize| {
+            let mut cells = above.iter().map(|row| row.cells.get(at));
+            let first = cells.next();
+            cells.clone().any(|it| Some(it) == first)
+                && !cells.chain(first).any(|it| it == self.cells.get(at))
+        };
+        cells().any(|(at, (cell, heading))| {
+            is_word(cell)
+                && (!is_named || heading.is_label() && at == 0 || heading.is_name() && is_new(at))
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! Files that hold the values of several runs: CSV, or a Profile.
+
+mod axes;
+mod cells;
+mod column;
+mod date;
+mod heading;
+mod join;
+mod labels;
+mod layout;
+mod order;
+mod profile;
+mod report;
+mod roles;
+mod table;
+mod unit;
+mod version;
+
+use std::io::Read;
+use std::sync::Arc;
+
+use benchfold_events::{Better, Unit};
+use benchfold_manifest::json_values;
+use benchfold_output::{DecimalMark, Measured};
+use benchfold_text::decode;
+
+pub use labels::Label;
+pub use report::ReportColumns;
+
+const LARGEST_MIB: usize = 64;
+
+/// What files say of their runs.
+#[derive(Debug, Default, PartialEq)]
+pub struct Runs {
+    /// In the file's order; at least one, and no two of the same name.
+    pub series: Vec<Series>,
+    /// What was passed over or assumed, for the user to see.
+    pub notes: Vec<String>,
+}
+
+/// One metric, run by run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    /// What was measured.
+    pub name: String,
+    /// Empty unless the file tells it.
+    pub unit: Unit,
+    /// The good direction, if the file tells it.
+    pub better: Option<Better>,
+    /// NaN for a run that has no value, and otherwise finite.
+    pub values: Vec<f64>,
+    /// One for each value, or none at all.
+    pub labels: Arc<[Arc<Label>]>,
+}
+
+/// Why a file of runs cannot be used.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{cause}")]
+pub struct RunsError {
+    /// From 1. Absent if the file as a whole is at fault.
+    pub line: Option<usize>,
+    /// What is wrong, and what to do about it.
+    pub cause: String,
+}
+
+impl Runs {
+    /// Reads CSV, wide or long, or Profiles as kubectl prints them.
+    pub fn read(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, RunsError> {
+        Self::read_as(source, mark, false)
+    }
+
+    /// The same for a file that holds a whole history, where a setting may change between runs.
+    pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, RunsError> {
+        Self::read_as(source, mark, true)
+    }
+
+    fn read_as(
+        source: impl Read,
+        mark: Option<DecimalMark>,
+        is_history: bool,
+    ) -> Result<Self, RunsError> {
+        let text = read_text(source)?;
+        let is_object = text.trim_start().starts_with('{')
+            || text.lines().any(|line| {
+                line.starts_with("apiVersion:") || line.trim_start().starts_with("\"apiVersion\":")
+            });
+        if !is_object {
+            return table::read(&text, mark, is_history);
+        }
+        let objects = json_values(&text).map_err(|error| RunsError {
+            line: error.position.map(|position| position.line),
+            cause: format!("as a Profile: {error}; for a tool's output, give --parser"),
+        })?;
+        profile::read(&objects)
+    }
+}
+
+/// Each repetition in a tool's output is a run.
+impl From<Measured> for Series {
+    fn from(
+        Measured {
+            metric, samples, ..
+        }: Measured,
+    ) -> Self {
+        Self {
+            name: metric.name,
+            unit: metric.unit,
+            better: metric.better,
+            values: samples,
+            labels: Arc::default(),
+        }
+    }
+}
+
+impl RunsError {
+    fn new(cause: impl ToString) -> Self {
+        Self {
+            line: None,
+            cause: cause.to_string(),
+        }
+    }
+
+    fn at(line: usize, cause: impl ToString) -> Self {
+        Self {
+            line: Some(line),
+            ..Self::new(cause)
+        }
+    }
+}
+
+fn read_text(source: impl Read) -> Result<String, RunsError> {
+    let mut bytes = Vec::new();
+    let mut source = source.take((LARGEST_MIB << 20) as u64 + 1);
+    source.read_to_end(&mut bytes).map_err(RunsError::new)?;
+    if bytes.len() > LARGEST_MIB << 20 {
+        let cause = format!("the file is larger than the limit of {LARGEST_MIB} MiB");
+        return Err(RunsError::new(cause));
+    }
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(RunsError::new(
+            "this is a workbook or an archive; save the sheet as CSV",
+        ));
+    }
+    let text = match decode(&bytes) {
+        Ok(text) => text,
+        Err(_) if bytes.contains(&0) => return Err(RunsError::new("this is not a text file")),
+        // Excel's plain CSV is in the system's code page. Numbers read the same in all of them.
+        Err(_) => bytes.iter().copied().map(char::from).collect(),
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// A piece of the file, short enough for a message.
+fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let mut shown: String = text.chars().take(LONGEST).collect();
+    if shown.len() < text.len() {
+        shown.push('…');
+    }
+    format!("`{}`", shown.replace('\n', " "))
+}
+
+#[cfg(test)]
+mod tests;

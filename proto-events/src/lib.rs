@@ -9,6 +9,7 @@ mod analysis;
 mod benchmark_job;
 mod custom;
 mod event;
+mod glob;
 mod indexes;
 pub mod keys;
 mod labels;
@@ -48,6 +49,7 @@ pub use analysis::{
 pub use benchmark_job::{Attempt, BenchmarkJob, BenchmarkJobStatus, Ending};
 pub use custom::{CustomKind, CustomObject, CustomResource, Preset, Rule, Rules};
 pub use event::{Event, Warning};
+pub use glob::glob_matches;
 pub use indexes::Indexes;
 pub use labels::Labels;
 pub use look::{Look, NoBuild, Probe, Sight};

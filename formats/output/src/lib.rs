@@ -15,7 +15,7 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Combine, Metric, Output, ResultSource, Results};
+use benchfold_events::{Combine, Metric, Output, ResultSource, Results, glob_matches};
 
 use case::Origin;
 use escapes::Escapes;
@@ -222,7 +222,7 @@ impl OutputReader {
         let (Ok(measured) | Err(NoResult { measured, .. })) = &mut parsed;
         for Measured { metric, .. } in measured.iter_mut() {
             let rules = self.combine.iter();
-            let rules = rules.filter(|(pattern, _)| is_like(&metric.name, pattern));
+            let rules = rules.filter(|(pattern, _)| glob_matches(pattern, &metric.name));
             let closest =
                 rules.max_by_key(|(pattern, _)| (**pattern == metric.name, pattern.len()));
             metric.combine = closest.map_or(metric.combine, |(_, combine)| *combine);
@@ -251,21 +251,6 @@ impl OutputReader {
             cut: cut || !whole,
         }
     }
-}
-
-/// Whether `name` fits `pattern`, in which `*` stands for any text.
-fn is_like(name: &str, pattern: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else {
-        return name == pattern;
-    };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name
-        .strip_prefix(first)
-        .and_then(|it| it.strip_suffix(last));
-    let mut parts = middle.split('*');
-    inner
-        .and_then(|inner| parts.try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
 }
 
 /// The rules for the metrics of every parser.

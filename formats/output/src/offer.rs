@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Metric, Parser, Pattern, Problem, Results, Unit};
+use benchfold_events::{Metric, Parser, Pattern, Problem, Results, Unit, glob_matches};
 
 use super::case::join;
-use super::{is_like, json, quantity, tools};
+use super::{json, quantity, tools};
 
 /// The metrics that steps can give.
 #[derive(Default)]
@@ -202,7 +202,7 @@ fn overlap(one: &str, other: &str) -> bool {
             (start.starts_with(other_start) || other_start.starts_with(start))
                 && (end.ends_with(other_end) || other_end.ends_with(end))
         }
-        (Some(_), None) => is_like(other, one),
-        (None, _) => is_like(one, other),
+        (Some(_), None) => glob_matches(one, other),
+        (None, _) => glob_matches(other, one),
     }
 }

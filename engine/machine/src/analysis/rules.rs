@@ -231,7 +231,10 @@ pub fn check_fit(
             )));
         }
         let is_duration = objective.query.is_some()
-            || super::scoring::matches(super::scoring::metric_of(objective), Metric::DURATION);
+            || benchfold_events::glob_matches(
+                super::scoring::metric_of(objective),
+                Metric::DURATION,
+            );
         if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
             return Err(place
                 .problem("reads a metric of a step that has no parser, and so only `duration`"));

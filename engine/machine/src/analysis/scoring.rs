@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
     Better, Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult,
-    Parameters, ScenarioSpec, Step, Unit, Verdict, keys,
+    Parameters, ScenarioSpec, Step, Unit, Verdict, glob_matches, keys,
 };
 
 use super::regression::{self, Against, Case};
@@ -216,7 +216,7 @@ pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
                     .step
                     .as_ref()
                     .is_none_or(|step| *step == result.step))
-                && matches(metric_of(objective), &result.metric)
+                && glob_matches(metric_of(objective), &result.metric)
         }
     }
 }
@@ -231,24 +231,6 @@ pub fn good_direction(spec: &ScenarioSpec, result: &MetricResult) -> Option<Bett
         .or(result.better)
         .or(best.map(|it| it.better))
         .or_else(|| objectives().find_map(|it| target::direction(&it.target)))
-}
-
-/// In `pattern`, `*` stands for any text.
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name
-        .strip_prefix(start)
-        .and_then(|name| name.strip_suffix(end));
-    between
-        .and_then(|text| {
-            middle
-                .split('*')
-                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
 }
 
 /// The builds and cells that should each have given a result.
@@ -297,7 +279,9 @@ fn baseline_metrics<'a>(
     };
     let names = evidence.baselines.keys();
     let known = names.filter_map(|name| step_and_metric(name, cell));
-    Vec::from_iter(known.filter(|(step, it)| is_meant(step) && matches(metric_of(objective), it)))
+    Vec::from_iter(
+        known.filter(|(step, it)| is_meant(step) && glob_matches(metric_of(objective), it)),
+    )
 }
 
 /// One for each metric that it reads, and for each build and cell that should have given that.

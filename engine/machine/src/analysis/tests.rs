@@ -1,7 +1,6 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use super::scoring::matches;
 use crate::judge_values;
 use crate::story::{Story, step};
 
@@ -195,19 +194,6 @@ fn the_largest_regression_is_the_worst_and_builds_in_unlike_units_are_not_compar
         found.checks[2].message,
         "qps (odd) cannot be compared: the base has another unit"
     );
-}
-
-#[test]
-fn a_star_stands_for_any_text() {
-    for (pattern, name, expected) in [
-        ("*/p99", "GET/p99", true),
-        ("a*b*c", "a-b-c", true),
-        ("a*a", "a", false),
-        ("*", "", true),
-        ("rps", "GET/rps", false),
-    ] {
-        assert_eq!(matches(pattern, name), expected, "{pattern} {name}");
-    }
 }
 
 /// Runs base and head with these values in each round, until the Run ends.

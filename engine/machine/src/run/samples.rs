@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
     BenchmarkJobStatus, Column, Combine, Metric, MetricResult, Metrics, Objective, Progress,
-    RunStatus, Stage, Summary, Uid, Unit,
+    RunStatus, Stage, Summary, Uid, Unit, glob_matches,
 };
 use benchfold_statistics::Description;
 
-use crate::analysis::scoring::{matches, metric_of};
+use crate::analysis::scoring::metric_of;
 use crate::experiment::{Experiment, Slot};
 use crate::state::State;
 
@@ -168,7 +168,9 @@ impl<'a> Samples<'a> {
         let wanted = |slot: &Slot, metric: &str| {
             slot.trial.is_none_or(|trial| trial.cell == 0)
                 || metric == Metric::DURATION
-                || objectives.iter().any(|it| matches(metric_of(it), metric))
+                || objectives
+                    .iter()
+                    .any(|it| glob_matches(metric_of(it), metric))
         };
         self.results(wanted).collect()
     }

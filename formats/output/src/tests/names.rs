@@ -268,7 +268,7 @@ fn commands_keep_their_own_times_however_alike_they_are() {
         Vec::from_iter(metrics.iter().map(|it| it.value)),
         [1.0, 2.0]
     );
-    assert!(metrics.iter().all(|it| is_like(&it.name, "é*é/time")));
+    assert!(metrics.iter().all(|it| glob_matches("é*é/time", &it.name)));
 }
 
 #[test]

@@ -57,7 +57,10 @@ pub(super) fn mismatch(name: &str, output: &Output, expected: &str) -> Option<St
                 && expected
                     .split(" | ")
                     .all(|it| match it.strip_prefix("no ") {
-                        Some(absent) => !output.metrics.iter().any(|it| is_like(&it.name, absent)),
+                        Some(absent) => !output
+                            .metrics
+                            .iter()
+                            .any(|it| glob_matches(absent, &it.name)),
                         None => shown.iter().any(|found| found == it),
                     })
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_log::PostgresUrl;
 
-use crate::exit::Failure;
+use crate::failure::Failure;
 
 pub(crate) enum LogPlace {
     Folder(PathBuf),

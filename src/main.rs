@@ -1,30 +1,33 @@
 //! The `benchfold` command.
 
-mod archive;
-mod cluster;
 mod commands;
-mod diagnostics;
+mod earlier_runs;
 #[cfg(test)]
 mod examples;
-mod exit;
-mod gaps;
-mod import;
+mod failure;
+mod flags;
 mod input;
-mod interrupts;
-mod log_place;
-mod output;
-mod parameters;
-mod policy;
-mod reference;
-mod report;
-mod retention;
-mod serve;
+mod log_location;
 mod source;
-mod web;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use terminal::stderr::Stderr;
+use terminal::{logging, output, signals};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  succeeded; the verdict, if any, is Pass or Warning
+  1  the verdict is Fail, a regression was found, a replay diverged or is not as expected, or a
+     simulation broke a promise
+  2  bad usage or invalid input
+  3  the work failed, was cancelled or never gave an objective's metric, or the cluster or log
+     could not be used
+  4  inconclusive: the data cannot tell, a recording has a gap, there is nothing to verify, or
+     other logic wrote the part of a log that differs";
 
 /// With glibc's, allocating takes a third of a busy controller's time.
 #[global_allocator]
@@ -32,7 +35,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Continuous benchmarking for Kubernetes, and for your laptop.
 #[derive(Parser)]
-#[command(version, after_long_help = exit::HELP)]
+#[command(version, after_long_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -42,16 +45,16 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let format = match &cli.command {
         commands::Command::Controller(controller) => controller.log_format,
-        _ => diagnostics::Format::Text,
+        _ => logging::Format::Text,
     };
-    diagnostics::start(format);
+    logging::start(format);
     let exit = cli.command.execute().unwrap_or_else(|failure| {
         match format {
-            diagnostics::Format::Text => output::note(format_args!("error: {}", failure.message)),
-            diagnostics::Format::Json => tracing::error!("{}", failure.message),
+            logging::Format::Text => output::note(format_args!("error: {}", failure.message)),
+            logging::Format::Json => tracing::error!("{}", failure.message),
         }
         failure.exit
     });
-    output::Stderr::finish();
+    Stderr::finish(signals::has_come);
     ExitCode::from(exit as u8)
 }

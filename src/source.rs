@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use benchfold_core::{Entry, Log, LogError, Position, records};
-use benchfold_files::{FileError, Files, Header, Warn};
+use benchfold_files::{Files, Header, Record, Warn};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 
-use crate::exit::Failure;
-use crate::log_place::LogPlace;
-use crate::output;
-use crate::serve::client::Remote;
-
-pub(crate) use benchfold_files::Record;
+use crate::failure::Failure;
+use crate::log_location::LogPlace;
+use crate::terminal::output;
+use benchfold_web::Remote;
 
 /// In an imported log's folder: the header of the file that it came from.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";
@@ -125,15 +123,9 @@ fn open_folder(folder: &Path) -> Result<Source, Failure> {
 fn warn_once(said: Warnings) -> Warn {
     Rc::new(move |text| {
         if said.borrow_mut().insert(text.clone()) {
-            output::note(format_args!("warning: {}", output::safe_line(text)));
+            output::note(format_args!("warning: {}", benchfold_text::safe_line(text)));
         }
     })
-}
-
-impl From<FileError> for Failure {
-    fn from(error: FileError) -> Self {
-        Self::bad_input(error)
-    }
 }
 
 impl Source {
@@ -166,7 +158,7 @@ impl Source {
         let records: Box<dyn Iterator<Item = _>> = match &self.store {
             Store::Log(log) => Box::new(stored(log)),
             Store::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
-            Store::Controller(remote) => Box::new(remote.records(follow)),
+            Store::Controller(remote) => Box::new(remote.records(follow).map(|record| Ok(record?))),
         };
         records.inspect(|record| self.say_start(record))
     }

@@ -7,10 +7,12 @@ use benchfold_machine::judge_values;
 use benchfold_manifest::read_document;
 use serde_json::Value;
 
-use crate::exit::{Exit, Failure};
+use crate::failure::Failure;
 use crate::input;
-use crate::output::{self, OutputFlag};
-use crate::report::{text, verdict};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_report::Exit;
+use benchfold_report::{text, verdict};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -10,10 +10,13 @@ use benchfold_statistics::{Description, Shift, shifts};
 use serde::Serialize;
 use serde_json::json;
 
-use super::series::{FileIs, SeriesFlags, ask_for_direction, noted, plain_percent, present};
-use crate::exit::{Exit, Failure};
-use crate::output::{self, OutputFlag, Table};
-use crate::report::quantity::percent;
+use crate::failure::Failure;
+use crate::flags::series::{FileIs, SeriesFlags, ask_for_direction, noted, plain_percent, present};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_report::Exit;
+use benchfold_report::Table;
+use benchfold_report::quantity::percent;
 
 #[derive(clap::Args)]
 #[command(

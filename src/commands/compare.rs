@@ -10,12 +10,15 @@ use benchfold_statistics::{Case, Comparison, Direction, Finding, Question, compa
 use serde::Serialize;
 use serde_json::json;
 
-use super::series::{
+use crate::failure::Failure;
+use crate::flags::series::{
     FileIs, SeriesFlags, ask_for_direction, noted, plain_percent, present, some_of,
 };
-use crate::exit::{Exit, Failure};
-use crate::output::{self, OutputFlag, Table};
-use crate::report::quantity::{Quantity, percent};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_report::Exit;
+use benchfold_report::Table;
+use benchfold_report::quantity::{Quantity, percent};
 
 #[derive(clap::Args)]
 #[command(

@@ -3,8 +3,9 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::exit::{Exit, Failure};
-use crate::output;
+use crate::failure::Failure;
+use crate::terminal::output;
+use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -1,25 +1,13 @@
 //! `benchfold explain`: one object's timeline, with the cause of each decision.
 
-mod account;
-mod brevity;
-mod clock;
-mod history;
-mod lineage;
-mod milestones;
-mod outputs;
-mod stopwatch;
-mod text;
-pub(crate) mod wording;
-
-use crate::exit::{Exit, Failure};
-use crate::gaps::Gaps;
-use crate::output::{self, OutputFlag};
-use crate::reference::{Namesakes, Reference};
+use crate::failure::Failure;
+use crate::flags::reference::{Namesakes, Reference};
 use crate::source::SourceArgument;
-use account::Account;
-use clock::Clock;
-use history::History;
-use lineage::Lineage;
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_explain::{Account, Clock, History, Lineage};
+use benchfold_replay::Gaps;
+use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -41,7 +29,11 @@ impl Explain {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
         let mut replay = benchfold_core::Replay::default();
-        let lineage = Lineage::new(&self.object, &source)?;
+        let is_wanted = |object: &_| self.object.matches(object);
+        let mut lineage = Lineage::new(&is_wanted);
+        if source.header().is_recording() {
+            lineage.read_ahead(source.records())?;
+        }
         let mut history = History::new(lineage, Clock::of(source.header()));
         let mut gaps = Gaps::default();
         let mut namesakes = Namesakes::of(&self.object);

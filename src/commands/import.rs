@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::exit::{Exit, Failure};
-use crate::{import, output};
+use crate::failure::Failure;
+use crate::input;
+use crate::terminal::output;
+use benchfold_import::{ImportError, convert};
+use benchfold_report::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,7 +27,11 @@ pub(crate) struct Import {
 
 impl Import {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let yaml = import::convert(&self.files)?;
+        let files = self
+            .files
+            .iter()
+            .map(|path| input::open(path).map_err(|it| ImportError(it.message)));
+        let yaml = convert(files, input::check_any, output::note).map_err(Failure::bad_input)?;
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))?;
         Ok(Exit::Success)
     }

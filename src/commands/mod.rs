@@ -6,7 +6,7 @@ mod compare;
 mod completions;
 mod controller;
 mod drain;
-pub(crate) mod explain;
+mod explain;
 mod import;
 mod log;
 mod manifests;
@@ -16,12 +16,12 @@ mod record;
 mod replay;
 mod report;
 mod run;
-mod series;
 mod simulate;
 mod ui;
 mod what_if;
 
-use crate::exit::{Exit, Failure};
+use crate::failure::Failure;
+use benchfold_report::Exit;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

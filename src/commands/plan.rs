@@ -9,10 +9,13 @@ use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::exit::{Exit, Failure};
+use crate::failure::Failure;
 use crate::input::{self, Item, Settings, Work};
-use crate::output::{self, OutputFlag, Table};
-use crate::parameters::{pairs, text};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_report::Exit;
+use benchfold_report::Table;
+use benchfold_report::parameters::{pairs, text};
 
 /// A longer table shows only its first and last rows.
 const MOST_ROWS: usize = 30;
@@ -159,7 +162,7 @@ impl Plan {
         for index in 0..count {
             if !hidden.contains(&index) {
                 let row = row(index)?;
-                let row = row.iter().map(output::safe_line);
+                let row = row.iter().map(benchfold_text::safe_line);
                 table.row(
                     row.map(|cell| console::truncate_str(&cell, WIDEST_CELL, "…").into_owned()),
                 );
@@ -183,7 +186,7 @@ fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
     let (name, queries) = (&item.manifest.name, item.queries()?);
     if let Some(definition) = spec.definition.as_ref().filter(|_| queries.is_empty()) {
         return output::print(
-            output::safe_line(format_args!(
+            benchfold_text::safe_line(format_args!(
                 "Analysis {name}: {window}, by the AnalysisDefinition {definition}, which the file lacks"
             )) + "\n",
         );
@@ -192,7 +195,7 @@ fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
     for (objective, query) in queries {
         let reduce = objective.reduce.unwrap_or_default().to_string();
         let provider = objective.provider.unwrap_or_default();
-        table.row([objective.name, provider, reduce, query].map(output::safe_line));
+        table.row([objective.name, provider, reduce, query].map(benchfold_text::safe_line));
     }
     output::print(format_args!("Analysis {name}: {window}\n\n{table}\n"))
 }

@@ -8,9 +8,10 @@ use benchfold_files::{EventWriter, Header, Omissions, Preparation, Recorder};
 use benchfold_kubernetes::Onlooker;
 use chrono::Utc;
 
-use crate::cluster::ClusterFlags;
-use crate::exit::{Exit, Failure};
-use crate::output;
+use crate::failure::Failure;
+use crate::flags::cluster::ClusterFlags;
+use crate::terminal::output;
+use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to watch [default: the context's]")))]

@@ -1,30 +1,20 @@
 //! `benchfold replay`: folds a log, and shows the objects as they were at its end.
 
-mod changes;
-mod edits;
-mod expectation;
-mod items;
-mod offline;
-mod plain;
-mod point;
-mod verification;
-
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use benchfold_core::{Entry, Position, Time};
 use serde::Serialize;
 
-use crate::exit::{Exit, Failure};
-use crate::gaps::Gaps;
-use crate::output::{self, OutputFlag};
+use crate::failure::Failure;
+use crate::flags::point::{Point, TypedPoint};
+use crate::input;
 use crate::source::{Source, SourceArgument};
-use edits::Specs;
-use expectation::{Expectation, Saved};
-use items::{Item, Seen};
-use offline::Outlook;
-use point::{Point, TypedPoint};
-use verification::Verification;
-
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_replay::{
+    Change, Expectation, Gaps, Item, Outlook, Saved, Seen, Specs, Verification,
+};
+use benchfold_report::Exit;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   benchfold replay ./log --until 2026-03-01T02:15:00Z
@@ -63,7 +53,7 @@ struct Answer {
     #[serde(flatten)]
     outlook: Option<Outlook>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    changes: Option<Vec<changes::Change>>,
+    changes: Option<Vec<Change>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verification: Option<Verification>,
     #[serde(skip_serializing_if = "Gaps::is_empty")]
@@ -74,7 +64,7 @@ struct Answer {
 
 impl Replay {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let saved = self.expect.as_deref().map(Saved::read).transpose()?;
+        let saved = self.expect.as_deref().map(read_saved).transpose()?;
         let source = self.source.open()?;
         let mut answer = self.answer(&source)?;
         answer.expectation = saved.map(|saved| saved.against(&serde_json::json!(answer)));
@@ -84,7 +74,8 @@ impl Replay {
         let gaps = Some(&answer.gaps).filter(|gaps| !gaps.is_empty());
         findings.extend(gaps.map(|it| (it.to_string(), it.exit())));
 
-        let text = Vec::from_iter(findings.iter().map(|(text, _)| output::safe(text))).join("\n\n");
+        let text = Vec::from_iter(findings.iter().map(|(text, _)| benchfold_text::safe(text)))
+            .join("\n\n");
         match (self.output.is_json(), &self.expect) {
             (true, _) => {
                 output::print_json(&answer)?;
@@ -152,8 +143,8 @@ impl Replay {
             }
         }
         let mut items = seen.items(replay.driver().machine());
-        let changes =
-            since.map(|_| changes::between(earlier.as_ref().unwrap_or(&items), &items, edits));
+        let changes = since
+            .map(|_| benchfold_replay::between(earlier.as_ref().unwrap_or(&items), &items, edits));
         let outlook = time.filter(|_| source.header().is_recording());
         let outlook =
             outlook.map(|now| Outlook::new(replay.into_driver(), now, seen.kinds(), &mut items));
@@ -186,9 +177,35 @@ fn print(answer: &Answer, all: bool, is_untimed: bool) -> Result<(), Failure> {
         None => {}
     }
     match (answer.items.is_empty(), all) {
-        (false, _) => output::print(items::table(&answer.items)),
+        (false, _) => output::print(benchfold_replay::table(&answer.items)),
         (true, false) => output::print("No objects. --all shows deleted ones too."),
         (true, true) => output::print("No objects."),
     }?;
-    answer.outlook.iter().try_for_each(Outlook::print)
+    let Some((outlook, actions)) = answer
+        .outlook
+        .as_ref()
+        .and_then(|it| Some((it, it.actions()?)))
+    else {
+        return Ok(());
+    };
+    output::print(
+        "\nA controller would do this next; the statuses above are those it would write:",
+    )?;
+    output::print(actions)?;
+    if !outlook.unrecorded.is_empty() {
+        let kinds = outlook.unrecorded.join(" or ");
+        output::note(format_args!(
+            "note: the recording holds no {kinds}, so the machine takes there to be none"
+        ));
+    }
+    Ok(())
+}
+
+fn read_saved(path: &Path) -> Result<Saved, Failure> {
+    let (file, input) = input::open(path)?;
+    Saved::read(&file, input).map_err(|cause| {
+        Failure::bad_input(format!(
+            "{file}: {cause}; save one with `benchfold replay SOURCE -o json > FILE`"
+        ))
+    })
 }

@@ -7,9 +7,12 @@ use benchfold_events::{Phase, Problem, Reason, Span};
 use benchfold_model::{Fault, Forecast, Manifest, Pace, Simulation, Source};
 use serde_json::{Value, json};
 
-use crate::exit::{Exit, Failure};
+use crate::failure::Failure;
 use crate::input::{self, Item, Settings, Work};
-use crate::output::{self, OutputFlag, Table};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_report::Exit;
+use benchfold_report::Table;
 
 const USUAL_DURATION: Span = Span::seconds(60);
 const GROUPS: [(&str, Source); 5] = [
@@ -326,13 +329,16 @@ impl Answer {
                 pace.start_up
             ),
         ));
-        let lines = lines
-            .iter()
-            .map(|(label, text)| format!("\n  {label:8}  {}", wrapped(&output::safe_line(text))));
+        let lines = lines.iter().map(|(label, text)| {
+            format!(
+                "\n  {label:8}  {}",
+                wrapped(&benchfold_text::safe_line(text))
+            )
+        });
         format!(
             "{} {}{}",
             manifest.kind,
-            output::safe_line(&manifest.name),
+            benchfold_text::safe_line(&manifest.name),
             String::from_iter(lines)
         )
     }

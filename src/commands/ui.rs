@@ -1,10 +1,12 @@
 //! `benchfold ui`: the web page, for any SOURCE.
 
-use crate::exit::{Exit, Failure};
-use crate::serve::{Access, ListenFlags};
+use crate::failure::Failure;
+use crate::flags::listen::{Access, ListenFlags};
 use crate::source::SourceArgument;
-use crate::web::{self, Site};
-use crate::{interrupts, output};
+use crate::terminal::output;
+use crate::terminal::signals;
+use benchfold_report::Exit;
+use benchfold_web::{Site, routes};
 
 const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 
@@ -46,9 +48,9 @@ impl Args {
         }
         site.set_live(source.is_live());
         listener
-            .serve(web::routes(site.clone()), std::future::pending())
+            .serve(routes(site.clone()), std::future::pending())
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
-        interrupts::listen(|_| std::process::exit(0))?;
+        signals::listen(|_| std::process::exit(0))?;
         // A folder is let go of, so that a Run or a controller can write to it.
         let live = Some(source).filter(|it| it.is_live());
         output::note("The page is at this address until Ctrl-C:");

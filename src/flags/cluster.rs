@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use benchfold_kubernetes::{Access, Cluster, ClusterError};
 
-use crate::exit::Failure;
-use crate::interrupts;
+use crate::failure::Failure;
+use crate::terminal::signals;
 
 /// For `#[command(flatten)]`.
 #[derive(Clone, clap::Args)]
@@ -37,7 +37,7 @@ impl ClusterFlags {
             context: self.context.clone(),
         })?;
         let interrupt = cluster.interrupter();
-        interrupts::listen(move |_| interrupt())?;
+        signals::listen(move |_| interrupt())?;
         Ok(cluster)
     }
 }
@@ -62,4 +62,9 @@ impl From<ClusterError> for Failure {
     fn from(error: ClusterError) -> Self {
         Self::failed(error)
     }
+}
+
+/// The name of a shard's Lease, and of what is installed for it.
+pub(crate) fn instance(shard: Option<&str>) -> String {
+    shard.map_or("benchfold".to_owned(), |it| format!("benchfold-{it}"))
 }

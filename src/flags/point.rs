@@ -8,20 +8,21 @@ use benchfold_core::{Position, Time};
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
-use crate::exit::Failure;
-use crate::output;
-use crate::source::{Record, Source};
+use crate::failure::Failure;
+use crate::source::Source;
+use crate::terminal::output;
+use benchfold_files::Record;
 
 /// As it was typed.
 #[derive(Clone)]
-pub(super) enum TypedPoint {
+pub(crate) enum TypedPoint {
     Position(Position),
     Time(Box<TypedTime>),
 }
 
 /// Only the log can tell the day of `07:53:41`, or the year of `Dec 25 07:53`.
 #[derive(Clone)]
-pub(super) struct TypedTime {
+pub(crate) struct TypedTime {
     text: String,
     date: Parsed,
     /// In UTC, so it may lie outside the day.
@@ -31,13 +32,13 @@ pub(super) struct TypedTime {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Point {
+pub(crate) enum Point {
     Position(Position),
     Time(Time),
 }
 
 impl Point {
-    pub(super) fn is_before(self, record: &Record) -> bool {
+    pub(crate) fn is_before(self, record: &Record) -> bool {
         match self {
             Self::Position(position) => position < record.position,
             Self::Time(time) => time < record.at,
@@ -45,7 +46,7 @@ impl Point {
     }
 
     /// A position and a time can be compared only by a record that lies between them.
-    pub(super) fn is_after(self, other: Self) -> bool {
+    pub(crate) fn is_after(self, other: Self) -> bool {
         match (self, other) {
             (Self::Position(own), Self::Position(other)) => own > other,
             (Self::Time(own), Self::Time(other)) => own > other,
@@ -54,7 +55,7 @@ impl Point {
     }
 
     /// Whether it lies before the state with which a trimmed log begins.
-    pub(super) fn precedes(self, start: Position, at: Time) -> bool {
+    pub(crate) fn precedes(self, start: Position, at: Time) -> bool {
         match self {
             Self::Position(until) => until.next() < start,
             Self::Time(until) => until < at,
@@ -63,7 +64,7 @@ impl Point {
 }
 
 impl TypedPoint {
-    pub(super) fn start(&self, source: &Source) -> Result<Point, Failure> {
+    pub(crate) fn start(&self, source: &Source) -> Result<Point, Failure> {
         Ok(match self {
             Self::Position(position) => Point::Position(*position),
             Self::Time(time) => Point::Time(time.within(source)?.start),
@@ -71,7 +72,7 @@ impl TypedPoint {
     }
 
     /// Times are printed cut short, so `07:53:41` takes in all of that second.
-    pub(super) fn end(&self, source: &Source) -> Result<Point, Failure> {
+    pub(crate) fn end(&self, source: &Source) -> Result<Point, Failure> {
         Ok(match self {
             Self::Position(position) => Point::Position(*position),
             Self::Time(time) => Point::Time(time.within(source)?.end - TimeDelta::nanoseconds(1)),

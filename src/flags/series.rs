@@ -11,16 +11,17 @@ use benchfold_log::SledLog;
 use benchfold_output::{DecimalMark, SavedOutput, align_outputs};
 use benchfold_samples::{Runs, RunsError, Series};
 
-use super::parse;
-use crate::exit::Failure;
-use crate::{input, output};
+use super::parser::measure;
+use crate::failure::Failure;
+use crate::input;
+use crate::terminal::output;
 
 /// A file's name, and its series.
 type File = (String, Vec<Series>);
 
 /// What one of several files is.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum FileIs {
+pub(crate) enum FileIs {
     /// More samples of what the other files of its folder measure.
     Samples,
     /// A later part of a history.
@@ -29,20 +30,20 @@ pub(super) enum FileIs {
 
 /// For `#[command(flatten)]`.
 #[derive(clap::Args)]
-pub(super) struct SeriesFlags {
+pub(crate) struct SeriesFlags {
     /// The good direction, lower or higher, of the metric NAME or of all whose direction neither
     /// the file nor the unit tells; may be repeated
     #[arg(long, value_name = "[NAME=]DIRECTION", value_parser = direction)]
     better: Vec<(Option<String>, Better)>,
     /// The least change that matters, as in 5% or 0.05
     #[arg(long, value_name = "CHANGE", default_value = "5%", value_parser = threshold)]
-    pub(super) threshold: f64,
+    pub(crate) threshold: f64,
     /// Judge only this metric; may be repeated
     #[arg(long, value_name = "NAME")]
     metric: Vec<String>,
     /// Read a tool's output with this parser, instead of CSV
     #[arg(long, value_name = "NAME")]
-    pub(super) parser: Option<Parser>,
+    pub(crate) parser: Option<Parser>,
     /// The CSV's decimal mark, point or comma, where its numbers do not show it
     #[arg(long, value_name = "MARK", conflicts_with = "parser")]
     decimal: Option<DecimalMark>,
@@ -70,7 +71,7 @@ fn threshold(text: &str) -> Result<f64, String> {
 
 impl SeriesFlags {
     /// For each path, the series of its file or of each file in its folder, with that file's name.
-    pub(super) fn read(&self, paths: &[&Path], each: FileIs) -> Result<Vec<Vec<File>>, Failure> {
+    pub(crate) fn read(&self, paths: &[&Path], each: FileIs) -> Result<Vec<Vec<File>>, Failure> {
         let groups = paths.iter().map(|path| files(path));
         let mut groups: Vec<_> = groups.collect::<Result<_, _>>()?;
         if each == FileIs::Run {
@@ -98,7 +99,7 @@ impl SeriesFlags {
             ..Results::default()
         };
         let mut outputs = read_each(groups, |path| {
-            parse::measure(path, &results).map_err(|it| Failure::bad_input(it.message))
+            measure(path, &results).map_err(|it| Failure::bad_input(it.message))
         })?;
         for note in align_outputs(&mut outputs) {
             output::note(format_args!("note: {note}"));
@@ -137,7 +138,7 @@ impl SeriesFlags {
     }
 
     /// Applies `--better` and `--metric`. A name that `series` lacks is a mistake.
-    pub(super) fn choose(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
+    pub(crate) fn choose(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
         let names = || series.iter().map(|it| it.name.as_str());
         // `qps` stands for `load/qps` and `warm/qps`, unless there is a plain `qps`.
         let meant = |asked: &String| {
@@ -189,7 +190,7 @@ impl SeriesFlags {
         Ok(series)
     }
 
-    pub(super) fn is_wanted(&self, name: &String) -> bool {
+    pub(crate) fn is_wanted(&self, name: &String) -> bool {
         self.metric.is_empty() || self.metric.contains(name)
     }
 }
@@ -217,7 +218,7 @@ fn lone_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
 }
 
 /// The series that came of joining or adapting files, once its notes are shown.
-pub(super) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
+pub(crate) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
     let runs = runs.map_err(Failure::bad_input)?;
     for note in runs.notes {
         output::note(format_args!("note: {note}"));
@@ -226,7 +227,7 @@ pub(super) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failur
 }
 
 /// For metrics that may have changed, and of which nobody has said whether that is good.
-pub(super) fn ask_for_direction(names: &[&String]) {
+pub(crate) fn ask_for_direction(names: &[&String]) {
     if let Some(first) = names.first() {
         output::note(format_args!(
             "note: nothing tells the good direction of {}; give --better higher or --better lower, \
@@ -237,12 +238,12 @@ pub(super) fn ask_for_direction(names: &[&String]) {
 }
 
 /// The values of the runs that have one.
-pub(super) fn present(values: &[f64]) -> Vec<f64> {
+pub(crate) fn present(values: &[f64]) -> Vec<f64> {
     values.iter().copied().filter(|it| it.is_finite()).collect()
 }
 
 /// The first few, for a message.
-pub(super) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
     const MOST: usize = 5;
     let more = names.len().saturating_sub(MOST);
     let listed: Vec<_> = names.take(MOST).map(|name| format!("`{name}`")).collect();
@@ -253,7 +254,7 @@ pub(super) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> S
 }
 
 /// A threshold as the user would write it.
-pub(super) fn plain_percent(fraction: f64) -> String {
+pub(crate) fn plain_percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
 }
 

@@ -10,7 +10,7 @@ use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
 use super::{Item, Work, in_file};
-use crate::exit::Failure;
+use crate::failure::Failure;
 
 /// Someone is waiting, and nothing can mend a provider's spec or Secret meanwhile.
 const LOCAL_DEADLINE: Span = Span::seconds(30);

@@ -6,8 +6,8 @@ use benchfold_manifest::Manifest;
 use benchfold_output::{Offer, Unoffered, offered};
 
 use super::{Item, Work, in_file};
-use crate::exit::Failure;
-use crate::output;
+use crate::failure::Failure;
+use crate::terminal::output;
 
 impl Item {
     /// Refuses a name that no output can hold, and a target in another unit than its metric. Warns

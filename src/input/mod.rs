@@ -18,8 +18,8 @@ use benchfold_machine::{
 use benchfold_manifest::{Manifest, ManifestError, ManifestFile, Setting};
 use serde_json::json;
 
-use crate::exit::Failure;
-use crate::output;
+use crate::failure::Failure;
+use crate::terminal::output;
 
 /// Only a tool's output gets this far: the other readers have lower limits of their own.
 const PIPE_LIMIT: PipeLimit = PipeLimit {

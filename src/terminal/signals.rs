@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::exit::{Exit, Failure};
-use crate::output::Stderr;
+use crate::failure::Failure;
+use crate::terminal::stderr::Stderr;
+use benchfold_report::Exit;
 
 /// `timeout` signals both its child and its group, which is one request and not two.
 const ECHO: Duration = Duration::from_millis(100);

@@ -6,8 +6,6 @@ use std::io::{self, Write};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::interrupts;
-
 /// For a line to be written, which keeps it in order with standard output.
 const PATIENCE: Duration = Duration::from_millis(250);
 /// Beyond it, the oldest lines are dropped.
@@ -73,8 +71,8 @@ impl Stderr {
     }
 
     /// Waits for the reader to take what is left, unless a signal asks the process to end.
-    pub(crate) fn finish() {
-        while !wait_until_written(queue()) && !interrupts::has_come() {}
+    pub(crate) fn finish(is_interrupted: impl Fn() -> bool) {
+        while !wait_until_written(queue()) && !is_interrupted() {}
     }
 }
 

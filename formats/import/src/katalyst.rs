@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
 use super::{Converted, Names, Source, put};
-use crate::exit::Failure;
+use crate::ImportError;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +34,7 @@ struct Bound {
     value: Number,
 }
 
-pub(super) fn profile(source: &Source) -> Result<Converted<'_>, Failure> {
+pub(super) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
     let (descriptor, place): (Descriptor, _) = (source.spec()?, Place::spec());
     if descriptor.baseline_percent.is_some() {
         source.warn(&place.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");

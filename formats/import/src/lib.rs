@@ -1,5 +1,5 @@
-//! Turns other projects' manifests into ours. Whatever does not carry over is said on standard
-//! error, at its place in the file.
+//! Turns other projects' manifests into ours. Whatever does not carry over is reported, with its
+//! place in the file.
 
 mod cpe;
 mod go;
@@ -10,14 +10,12 @@ mod sources;
 mod vald;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::io::Read;
 
 use benchfold_events::{Kind, Place, Problem, keys};
-use benchfold_manifest::{ManifestFile, to_tidy_yaml};
+use benchfold_manifest::{Manifest, ManifestError, ManifestFile, to_tidy_yaml};
 use serde_json::{Value, json};
 
-use crate::exit::Failure;
-use crate::{input, output};
 use source::{Foreign, Source};
 use sources::Sources;
 
@@ -40,9 +38,25 @@ struct Converted<'a> {
     spec: Value,
 }
 
-/// The YAML of all that `files` hold. Each error is said, and then nothing is given.
-pub(crate) fn convert(files: &[PathBuf]) -> Result<String, Failure> {
-    let sources = Sources::read(files)?;
+/// Why the files cannot be imported, with the place of each cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ImportError(pub String);
+
+/// Takes a line that starts with `warning:` or `note:`.
+pub type Notify = fn(String);
+
+/// Finds what would make the controller refuse a converted manifest.
+pub type Validate = fn(&Manifest) -> Result<(), Problem>;
+
+/// Converts all objects of `files`, each given with its name, to one YAML text. The error lists
+/// every object that cannot be converted.
+pub fn convert(
+    files: impl Iterator<Item = Result<(String, impl Read), ImportError>>,
+    validate: Validate,
+    notify: Notify,
+) -> Result<String, ImportError> {
+    let sources = Sources::read(files, notify)?;
     let (mut objects, mut errors, mut said) = (Objects::default(), Vec::new(), BTreeSet::new());
     for source in sources.iter() {
         let converted = match source.kind {
@@ -58,20 +72,20 @@ pub(crate) fn convert(files: &[PathBuf]) -> Result<String, Failure> {
         };
         match converted {
             Ok(converted) => converted.into_iter().for_each(|it| objects.add(it)),
-            Err(failure) if !said.insert(failure.message.clone()) => {}
-            Err(failure) => errors.push(failure.message),
+            Err(failure) if !said.insert(failure.0.clone()) => {}
+            Err(failure) => errors.push(failure.0),
         }
     }
     if !errors.is_empty() {
-        return Err(Failure::bad_input(errors.join("\nerror: ")));
+        return Err(ImportError(errors.join("\nerror: ")));
     }
     let mut objects = Vec::from_iter(objects.0.into_values().flat_map(|it| it.1.into_values()));
     if objects.is_empty() {
-        output::note("warning: these files give no object by themselves");
+        notify("warning: these files give no object by themselves".to_owned());
     }
     let rank = |kind| ORDER.iter().position(|it| *it == kind);
     objects.sort_by_cached_key(|it| (rank(it.kind), it.namespace.clone(), it.name.clone()));
-    let documents: Result<Vec<_>, _> = objects.iter().map(Converted::checked_yaml).collect();
+    let documents: Result<Vec<_>, _> = objects.iter().map(|it| it.checked_yaml(validate)).collect();
     Ok(documents?.join("---\n"))
 }
 
@@ -102,7 +116,7 @@ impl<'a> Objects<'a> {
 
 impl Converted<'_> {
     /// A placeholder or a passed limit is the user's to mend in the output, so it is no error.
-    fn checked_yaml(&self) -> Result<String, Failure> {
+    fn checked_yaml(&self, validate: Validate) -> Result<String, ImportError> {
         let mut metadata = self.source.labels_and_annotations();
         metadata["name"] = self.name.as_str().into();
         put(&mut metadata, "namespace", self.namespace.as_deref());
@@ -117,11 +131,7 @@ impl Converted<'_> {
             self.source
                 .refuse(whole.problem(format!("cannot become our {}: {error}", self.kind)))
         })?;
-        for problem in file
-            .manifests
-            .iter()
-            .filter_map(|it| input::check_any(it).err())
-        {
+        for problem in file.manifests.iter().filter_map(|it| validate(it).err()) {
             let Self { kind, name, .. } = self;
             let words = format!(
                 "edit the {kind} `{name}` in the output, or it will be InvalidSpec: {problem}"
@@ -186,6 +196,13 @@ fn put_pods(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>
         "completions",
         completions.filter(|count| *count > together),
     );
+}
+
+fn in_file(file: &str, error: &ManifestError) -> ImportError {
+    ImportError(match error.position {
+        Some(position) => format!("{file}:{position}: {error}"),
+        None => format!("{file}: {error}"),
+    })
 }
 
 fn missing(place: &Place, advice: &str) -> Problem {

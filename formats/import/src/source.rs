@@ -9,10 +9,8 @@ use benchfold_manifest::Document;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Converted, drop_nulls, missing};
-use crate::exit::Failure;
-use crate::input::in_file;
-use crate::output;
+use super::{Converted, Notify, drop_nulls, in_file, missing};
+use crate::ImportError;
 
 /// A kind that can be imported.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,11 +70,16 @@ pub(super) struct Source {
     pub(super) namespace: Option<String>,
     file: String,
     document: Document,
+    notify: Notify,
     said: RefCell<BTreeSet<String>>,
 }
 
 impl Source {
-    pub(super) fn recognise(file: &str, document: Document) -> Result<Option<Self>, Failure> {
+    pub(super) fn recognise(
+        file: &str,
+        document: Document,
+        notify: Notify,
+    ) -> Result<Option<Self>, ImportError> {
         let text = |pointer| {
             let text = document.value.pointer(pointer).and_then(Value::as_str);
             text.filter(|text| !text.is_empty()).map(str::to_owned)
@@ -116,7 +119,7 @@ impl Source {
                 .join("/");
             let note =
                 document.locate(&Place::default().problem(format!("skipping {what}{advice}")));
-            output::note(format_args!("note: {}", in_file(file, &note).message));
+            notify(format!("note: {}", in_file(file, &note)));
             return Ok(None);
         };
         let stem = stem.map(|stem| stem.trim_end_matches(['-', '.']).to_owned());
@@ -126,6 +129,7 @@ impl Source {
             namespace: text("/metadata/namespace"),
             file: file.to_owned(),
             document,
+            notify,
             said: RefCell::default(),
         };
         if source.name.is_empty() {
@@ -161,7 +165,7 @@ impl Source {
     }
 
     /// Its spec. A field that `T` lacks is warned of.
-    pub(super) fn spec<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+    pub(super) fn spec<T: DeserializeOwned>(&self) -> Result<T, ImportError> {
         let mut spec = self.document.value["spec"].clone();
         if spec.is_null() {
             return Err(self.refuse(missing(
@@ -226,11 +230,11 @@ impl Source {
     /// The same words are said once, at the first place that they apply to.
     fn say(&self, level: &str, problem: Problem) {
         if self.said.borrow_mut().insert(problem.cause.clone()) {
-            output::note(format_args!("{level}: {}", self.refuse(problem).message));
+            (self.notify)(format!("{level}: {}", self.refuse(problem)));
         }
     }
 
-    pub(super) fn refuse(&self, problem: Problem) -> Failure {
+    pub(super) fn refuse(&self, problem: Problem) -> ImportError {
         in_file(&self.file, &self.document.locate(&problem))
     }
 }

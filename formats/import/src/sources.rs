@@ -1,14 +1,12 @@
 //! The objects of all the given files, and the references between them.
 
-use std::path::PathBuf;
+use std::io::Read;
 
 use benchfold_manifest::ForeignFile;
 use serde::Deserialize;
 
-use super::{Foreign, Source};
-use crate::exit::Failure;
-use crate::input::{self, in_file};
-use crate::output;
+use super::{Foreign, Notify, Source, in_file};
+use crate::ImportError;
 
 /// Without a namespace, it means one that its format prescribes.
 #[derive(Deserialize)]
@@ -21,22 +19,25 @@ pub(super) struct Reference {
 pub(super) struct Sources(Vec<Source>);
 
 impl Sources {
-    pub(super) fn read(paths: &[PathBuf]) -> Result<Self, Failure> {
+    pub(super) fn read(
+        files: impl Iterator<Item = Result<(String, impl Read), ImportError>>,
+        notify: Notify,
+    ) -> Result<Self, ImportError> {
         let mut sources = Vec::new();
-        for path in paths {
-            let (file, bytes) = input::open(path)?;
+        for opened in files {
+            let (file, bytes) = opened?;
             let content = ForeignFile::read(bytes).map_err(|error| in_file(&file, &error))?;
             for duplicate in &content.duplicate_keys {
-                let message = in_file(&file, duplicate).message;
-                output::note(format_args!("warning: {message}; the last one counts"));
+                let message = in_file(&file, duplicate);
+                notify(format!("warning: {message}; the last one counts"));
             }
             for document in content.documents {
-                sources.extend(Source::recognise(&file, document)?);
+                sources.extend(Source::recognise(&file, document, notify)?);
             }
         }
         if sources.is_empty() {
-            return Err(Failure::bad_input(
-                "found no object of Vald, CPE, Keptn or Katalyst to import",
+            return Err(ImportError(
+                "found no object of Vald, CPE, Keptn or Katalyst to import".to_owned(),
             ));
         }
         Ok(Self(sources))

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Converted, Names, Source, missing, put, put_pods, verbatim};
-use crate::exit::Failure;
+use crate::ImportError;
 
 const IMAGE: &str = "vdaas/vald-benchmark-job:v1.8.0";
 /// The pod's annotation that is mounted as the file.
@@ -51,7 +51,7 @@ struct Job {
     rules: Vec<Value>,
 }
 
-pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, Failure> {
+pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
     let Scenario {
         target,
         dataset,
@@ -86,14 +86,18 @@ pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, Failure> {
     ))
 }
 
-pub(super) fn lone_job(source: &Source) -> Result<Converted<'_>, Failure> {
+pub(super) fn lone_job(source: &Source) -> Result<Converted<'_>, ImportError> {
     let (mut spec, parameters) = step(source, &source.spec()?, &Place::spec())?;
     spec["parameters"] = parameters.into();
     Ok(source.becomes(Kind::BenchmarkJob, spec))
 }
 
 /// A step without a name, and the parameters that it reads.
-fn step(source: &Source, job: &Job, place: &Place) -> Result<(Value, Map<String, Value>), Failure> {
+fn step(
+    source: &Source,
+    job: &Job,
+    place: &Place,
+) -> Result<(Value, Map<String, Value>), ImportError> {
     let types = CONFIGURED_TYPES.into_iter().chain(OTHER_TYPES);
     if !types.clone().any(|known| known == job.job_type) {
         return Err(

@@ -7,7 +7,7 @@ use benchfold_core::{ActionId, Decision, Entry, Position, Record};
 use benchfold_events::{Action, Event, Kind, Object, Outcome, Status, Target};
 use benchfold_machine::Controller;
 
-use crate::output::safe_line;
+use benchfold_text::safe_line;
 
 #[derive(Default)]
 pub(super) struct Journal {

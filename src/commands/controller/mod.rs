@@ -1,10 +1,10 @@
 //! `benchfold controller`.
 
 mod journal;
-mod monitor;
 mod shift;
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,14 +15,15 @@ use benchfold_machine::Controller;
 use benchfold_providers::Destination;
 use chrono::Utc;
 
-use crate::cluster::{self, ClusterFlags};
-use crate::diagnostics;
-use crate::exit::{Exit, Failure};
-use crate::log_place::LogPlace;
-use crate::policy::PolicyFlags;
-use crate::retention::RetentionFlags;
-use crate::serve::{self, ListenFlags};
-use monitor::Monitor;
+use crate::failure::Failure;
+use crate::flags::cluster::{self, ClusterFlags};
+use crate::flags::listen::{self, ListenFlags};
+use crate::flags::policy::PolicyFlags;
+use crate::flags::retention::RetentionFlags;
+use crate::log_location::LogPlace;
+use crate::terminal::logging;
+use benchfold_metrics::Monitor;
+use benchfold_report::Exit;
 use shift::{LogWaiter, Shift};
 
 #[derive(clap::Args)]
@@ -45,11 +46,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     listen: ListenFlags,
     /// Serve /metrics, /healthz and /readyz here, and nothing else
-    #[arg(long, value_name = "ADDR", value_parser = serve::address)]
+    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
     metrics_listen: Option<SocketAddr>,
     /// The form of the lines on standard error
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
-    pub(crate) log_format: diagnostics::Format,
+    pub(crate) log_format: logging::Format,
     /// Take turns with other replicas, by a Lease; always on with PostgreSQL
     #[arg(long)]
     leader_elect: bool,
@@ -62,11 +63,6 @@ pub(crate) struct Args {
     allow_destination: Vec<Destination>,
     #[command(flatten)]
     cluster: ClusterFlags,
-}
-
-/// The name of a shard's Lease, and of what is installed for it.
-pub(super) fn instance(shard: Option<&str>) -> String {
-    shard.map_or("benchfold".to_owned(), |it| format!("benchfold-{it}"))
 }
 
 impl Args {
@@ -95,7 +91,12 @@ impl Args {
     }
 
     fn control(&self, cluster: &Arc<Cluster>, place: &LogPlace) -> Result<(), Failure> {
-        let monitor = Monitor::start(self.metrics_listen)?;
+        let monitor = Monitor::new(self.metrics_listen.is_some());
+        if let Some(address) = self.metrics_listen {
+            serve_metrics(address, &monitor).map_err(|error| {
+                Failure::failed(format!("cannot serve metrics on {address}: {error}"))
+            })?;
+        }
         let Some(identity) = cluster.identity(self.cluster.namespace.as_deref())? else {
             return Ok(());
         };
@@ -137,7 +138,7 @@ impl Args {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Candidate {
             namespace: namespace.unwrap_or(cluster.default_namespace()).to_owned(),
-            lease: instance(self.shard.as_deref()),
+            lease: cluster::instance(self.shard.as_deref()),
             // A container that is restarted has the same, and so need not wait for itself.
             identity: format!("{}_{}", host.trim(), std::process::id()),
         }
@@ -188,4 +189,10 @@ impl Args {
             self.watch_workloads,
         )
     }
+}
+
+fn serve_metrics(address: SocketAddr, monitor: &Monitor) -> io::Result<()> {
+    let socket = TcpListener::bind(address)?;
+    tracing::info!("serving metrics at http://{}/metrics", socket.local_addr()?);
+    benchfold_web::spawn(socket, monitor.routes(), std::future::pending())
 }

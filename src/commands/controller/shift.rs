@@ -10,10 +10,11 @@ use benchfold_log::{LogView, Patience, PostgresLog, SledLog};
 use benchfold_machine::Controller;
 
 use super::journal::Journal;
-use super::monitor::{Monitor, Tally};
-use crate::exit::Failure;
-use crate::output::safe_line;
-use crate::serve::{Access, ListenFlags, Server};
+use crate::failure::Failure;
+use crate::flags::listen::{Access, ListenFlags};
+use benchfold_metrics::{Monitor, Tally};
+use benchfold_text::safe_line;
+use benchfold_web::Server;
 
 const LOG_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -85,7 +86,9 @@ impl Shift<'_> {
             if let Some(server) = &server {
                 server.publish(log.view());
             }
-            backend.tally.end_turn(&records, machine, log);
+            backend
+                .tally
+                .end_turn(&records, machine, log, || log.bytes());
             journal.tell(&records, machine);
         }
     }
@@ -221,10 +224,7 @@ mod tests {
 
     #[test]
     fn the_loop_can_be_stuck_anywhere_but_before_it_begins_and_where_it_waits() {
-        let (monitor, folder) = (
-            Monitor::start(None).ok().unwrap(),
-            tempfile::tempdir().unwrap(),
-        );
+        let (monitor, folder) = (Monitor::new(false), tempfile::tempdir().unwrap());
         let log = SledLog::open(folder.path(), "test").unwrap();
         let mut runner = Runner::<Controller, _>::open(log, Utc::now()).unwrap();
         monitor.watchdog().during_wait(|| ());
@@ -242,7 +242,7 @@ mod tests {
             let records = runner.turn(&mut backend).unwrap().unwrap();
             backend
                 .tally
-                .end_turn(&records, runner.driver().machine(), runner.log());
+                .end_turn(&records, runner.driver().machine(), runner.log(), || 0);
             assert!(is_stuck_after(31, &monitor));
         }
     }

@@ -3,9 +3,10 @@
 use benchfold_core::Position;
 use benchfold_files::{EventWriter, Omissions, Preparation};
 
-use crate::exit::{Exit, Failure};
-use crate::output;
+use crate::failure::Failure;
 use crate::source::{Source, SourceArgument};
+use crate::terminal::output;
+use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -6,10 +6,11 @@ use benchfold_core::{Entry, Log, Position};
 use benchfold_files::Header;
 use benchfold_log::{PostgresLog, SledLog};
 
-use crate::exit::{Exit, Failure};
-use crate::log_place::LogPlace;
-use crate::output;
+use crate::failure::Failure;
+use crate::log_location::LogPlace;
 use crate::source::{IMPORTED_HEADER, Source, SourceArgument};
+use crate::terminal::output;
+use benchfold_report::Exit;
 
 const APPEND_BYTES: usize = 1 << 20;
 
@@ -50,7 +51,7 @@ impl Import {
             }
         };
         let count = end.0 - first.0;
-        output::print(output::safe(format_args!(
+        output::print(benchfold_text::safe(format_args!(
             "Imported {count} records into {place}."
         )))?;
         Ok(Exit::Success)

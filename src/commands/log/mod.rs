@@ -6,10 +6,12 @@ mod import;
 use benchfold_core::{Entry, Position, Time};
 use serde::Serialize;
 
-use crate::exit::{Exit, Failure};
-use crate::gaps::Gaps;
-use crate::output::{self, OutputFlag};
+use crate::failure::Failure;
 use crate::source::SourceArgument;
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_replay::Gaps;
+use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -129,19 +131,19 @@ fn describe(contents: &Contents) -> String {
         format!("Records:    {}", contents.records),
         format!("Decisions:  {}", contents.decisions),
         format!("Starts:     {}", contents.starts),
-        format!("Made on:    {}", output::safe_line(contents.world)),
+        format!("Made on:    {}", benchfold_text::safe_line(contents.world)),
     ];
     lines.extend(contents.first_time.map(|at| format!("From:       {at:?}")));
     lines.extend(contents.last_time.map(|at| format!("To:         {at:?}")));
     lines.extend(
         contents
             .run
-            .map(|run| format!("Cut to:     Run {}", output::safe_line(run))),
+            .map(|run| format!("Cut to:     Run {}", benchfold_text::safe_line(run))),
     );
     if !contents.hidden.is_empty() {
         lines.push(format!(
             "Hidden:     {}",
-            output::safe_line(contents.hidden.join(", "))
+            benchfold_text::safe_line(contents.hidden.join(", "))
         ));
     }
     lines.join("\n")

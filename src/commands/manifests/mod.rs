@@ -7,9 +7,10 @@ use benchfold_manifest::to_yaml;
 use benchfold_providers::Destination;
 use serde_json::{Value, json};
 
-use crate::cluster;
-use crate::exit::{Exit, Failure};
-use crate::output;
+use crate::failure::Failure;
+use crate::flags::cluster;
+use crate::terminal::output;
+use benchfold_report::Exit;
 use rights::{OtherKind, Trigger};
 
 const USUAL_NAMESPACE: &str = "benchfold-system";
@@ -116,7 +117,7 @@ impl Args {
     }
 
     fn name(&self) -> String {
-        super::controller::instance(self.shard.as_deref())
+        cluster::instance(self.shard.as_deref())
     }
 
     fn namespace(&self) -> &str {

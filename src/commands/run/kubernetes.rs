@@ -6,10 +6,10 @@ use benchfold_kubernetes::{Cluster, News, RunError, Wanted, apply, run_scenario}
 use super::Ran;
 use super::progress::Progress;
 use super::subject::Subject;
-use crate::cluster::ClusterFlags;
-use crate::exit::Failure;
+use crate::failure::Failure;
+use crate::flags::cluster::ClusterFlags;
 use crate::input::{Item, Settings};
-use crate::output;
+use crate::terminal::output;
 
 /// Runs the items one after the other, until one is interrupted or cannot be followed.
 pub(super) fn run(items: &[Item], flags: &ClusterFlags) -> Result<Ran, Failure> {

@@ -13,10 +13,10 @@ use chrono::Utc;
 use super::Ran;
 use super::progress::Progress;
 use super::subject::Subject;
-use crate::exit::Failure;
+use crate::failure::Failure;
 use crate::input::{Item, Work};
-use crate::interrupts::{self, Interrupt};
-use crate::output;
+use crate::terminal::output;
+use crate::terminal::signals::{self, Interrupt};
 
 /// Runs the items one after the other, until one is interrupted or the log fails.
 pub(super) fn run(
@@ -61,7 +61,7 @@ fn run_into(
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
     let (sender, interrupts) = mpsc::channel();
     let waker = backend.waker();
-    interrupts::listen(move |interrupt| {
+    signals::listen(move |interrupt| {
         sender.send(interrupt).ok();
         waker.wake();
     })?;

@@ -7,12 +7,15 @@ mod subject;
 
 use std::path::PathBuf;
 
-use crate::cluster::ClusterFlags;
-use crate::exit::{Exit, Failure};
+use crate::earlier_runs;
+use crate::failure::Failure;
+use crate::flags::cluster::ClusterFlags;
+use crate::flags::report::{Destination, SecretsFlag, print_reports};
+use crate::flags::retention::RetentionFlags;
 use crate::input::{self, Item, Settings};
-use crate::output;
-use crate::report::{Destination, Format, Report, SecretsFlag};
-use crate::retention::RetentionFlags;
+use crate::terminal::output;
+use benchfold_report::Exit;
+use benchfold_report::{Format, Report};
 use subject::Subject;
 
 #[derive(clap::Args)]
@@ -74,7 +77,7 @@ impl Run {
             let earlier = subject.run().map(|run| self.history(run));
             let mut report = subject.into_report(earlier.unwrap_or_default())?;
             if !self.is_local() {
-                super::report::restore_checks(&self.cluster, &mut report);
+                earlier_runs::restore_checks(&self.cluster, &mut report);
             }
             Some(report)
         };
@@ -88,7 +91,7 @@ impl Run {
                 exit = Exit::Failed;
             }
         }
-        self.output.print(&reports, wanted != 1, self.secrets)?;
+        print_reports(self.output, &reports, wanted != 1, self.secrets)?;
         failure.map_or(Ok(if is_whole { exit } else { Exit::Failed }), Err)
     }
 
@@ -97,9 +100,9 @@ impl Run {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
             _ if !formats.any(|format| format == Format::Html) => return Vec::new(),
-            Some(log) => super::report::earlier_in_log(log, &run.meta),
+            Some(log) => earlier_runs::earlier_in_log(log, &run.meta),
             None if self.is_local() => return Vec::new(),
-            None => super::report::earlier_in_cluster(&self.cluster, &run.meta),
+            None => earlier_runs::earlier_in_cluster(&self.cluster, &run.meta),
         };
         found.unwrap_or_else(|it| {
             output::note(format_args!("warning: no history: {}", it.message));

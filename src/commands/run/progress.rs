@@ -8,10 +8,11 @@ use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Unit};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::subject::Subject;
-use crate::interrupts::Interrupt;
-use crate::output::{self, safe_line};
-use crate::report::jobs::{self, explain, standing};
-use crate::report::quantity::Quantity;
+use crate::terminal::output;
+use crate::terminal::signals::Interrupt;
+use benchfold_report::jobs::{self, explain, standing};
+use benchfold_report::quantity::Quantity;
+use benchfold_text::safe_line;
 
 /// It ends by sending the cursor to the left, or the echo of Ctrl-C would wrap and shift the bar.
 const BAR: &str =

@@ -7,8 +7,8 @@ use benchfold_events::{
     Analysis, BenchmarkJob, Kind, Meta, Object, Phase, Run, ScenarioSpec, Standing, Uid,
 };
 
-use crate::report::Report;
-use crate::report::jobs::{describe, placement, standing};
+use benchfold_report::Report;
+use benchfold_report::jobs::{describe, placement, standing};
 
 pub(super) struct Subject {
     root: Uid,

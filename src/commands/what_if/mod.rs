@@ -12,13 +12,16 @@ use benchfold_events::{
 };
 use benchfold_machine::{Controller, judge_again, summarise};
 
-use super::parse::ParserFlags;
-use crate::exit::{Exit, Failure};
+use crate::failure::Failure;
+use crate::flags::parser::ParserFlags;
+use crate::flags::reference::{Namesakes, Reference};
 use crate::input;
-use crate::output::{self, OutputFlag};
-use crate::reference::{Namesakes, Reference};
-use crate::report::{Report, text, verdict};
-use crate::source::{Record, Source, SourceArgument};
+use crate::source::{Source, SourceArgument};
+use crate::terminal::output;
+use crate::terminal::output::OutputFlag;
+use benchfold_files::Record;
+use benchfold_report::Exit;
+use benchfold_report::{Report, text, verdict};
 use reparse::{Changes, Outputs};
 
 #[derive(clap::Args)]

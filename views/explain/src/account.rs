@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_core::{Position, Time};
+use benchfold_core::Time;
 use benchfold_events::{Kind, Object, Phase, Reason, Standing, Uid};
 use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
 use serde::Serialize;
 
-use super::brevity;
-use super::history::{Cause, History, Moment, Subject, job_status, scenario_of};
+use super::brevity::{self, Line};
+use super::history::{Cause, History, Subject, job_status, scenario_of};
 use super::outputs::Tail;
 use super::stopwatch::Split;
-use crate::gaps::Gaps;
-use crate::report::jobs::describe;
+use benchfold_replay::Gaps;
+use benchfold_report::jobs::describe;
 
 /// A Run of more jobs than this shows only the troubled ones, and at most this many.
 const MOST_JOBS_SHOWN: usize = 6;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Account {
+pub struct Account {
     #[serde(flatten)]
     pub(super) heading: Heading,
     pub(super) namespace: String,
@@ -29,7 +29,7 @@ pub(super) struct Account {
     /// Every job of the timeline's Runs.
     pub(super) jobs: Vec<JobAccount>,
     #[serde(skip_serializing_if = "Gaps::is_empty")]
-    pub(super) gaps: Gaps,
+    pub gaps: Gaps,
 }
 
 #[derive(Default, Serialize)]
@@ -43,19 +43,6 @@ pub(super) struct Heading {
     pub(super) is_deleted: bool,
     /// When, if that is known.
     pub(super) deleted: Option<Time>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Line {
-    /// Its Scenario, Run or step.
-    pub(super) about: String,
-    #[serde(flatten)]
-    pub(super) moment: Moment,
-    /// How often it came in a row.
-    pub(super) count: usize,
-    /// The records of the later times.
-    #[serde(skip)]
-    pub(super) repeats: Vec<Position>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +62,7 @@ pub(super) struct JobAccount {
 
 impl Account {
     /// `end` is the time of the log's last record.
-    pub(super) fn of(
+    pub fn of(
         history: &History,
         machine: &Controller,
         root: Uid,

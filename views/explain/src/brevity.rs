@@ -2,7 +2,10 @@
 
 use benchfold_events::{Kind, Object};
 
-use super::account::Line;
+use benchfold_core::Position;
+use serde::Serialize;
+
+use super::history::Moment;
 
 /// So many last bytes in common show that one message quotes another.
 const QUOTATION_BYTES: usize = 20;
@@ -33,6 +36,19 @@ pub(super) fn shorten(text: &str, workloads: &[&Object]) -> String {
         }
     }
     text
+}
+
+#[derive(Serialize)]
+pub(super) struct Line {
+    /// Its Scenario, Run or step.
+    pub(super) about: String,
+    #[serde(flatten)]
+    pub(super) moment: Moment,
+    /// How often it came in a row.
+    pub(super) count: usize,
+    /// The records of the later times.
+    #[serde(skip)]
+    pub(super) repeats: Vec<Position>,
 }
 
 /// Adds a line, unless the last ones have said it.

@@ -4,7 +4,7 @@ use benchfold_core::Time;
 use benchfold_files::Header;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Clock {
+pub enum Clock {
     /// A log's. It is finer than the cluster's own times.
     Controller,
     /// That of `record`, or of an audit log.
@@ -14,7 +14,7 @@ pub(super) enum Clock {
 }
 
 impl Clock {
-    pub(super) fn of(header: &Header) -> Self {
+    pub fn of(header: &Header) -> Self {
         match (header.is_recording(), header.untimed) {
             (false, _) => Self::Controller,
             (true, false) => Self::Recorder,

@@ -12,12 +12,11 @@ use benchfold_machine::Controller;
 use serde::Serialize;
 
 use super::clock::Clock;
-use super::lineage::{Ancestors, Lineage, parents};
+use super::lineage::{Ancestors, Lineage, is_of, parents};
 use super::milestones::Milestones;
 use super::outputs::Outputs;
-use super::stopwatch::is_of;
 use super::wording::{self, Fact};
-use crate::source::Record;
+use benchfold_files::Record;
 
 /// An object that is followed.
 pub(super) struct Subject {
@@ -72,7 +71,7 @@ pub(super) enum Cause {
     Timer,
 }
 
-pub(super) struct History<'a> {
+pub struct History<'a> {
     lineage: Lineage<'a>,
     pub(super) clock: Clock,
     pub(super) subjects: BTreeMap<Uid, Subject>,
@@ -86,7 +85,7 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub(super) fn new(lineage: Lineage<'a>, clock: Clock) -> Self {
+    pub fn new(lineage: Lineage<'a>, clock: Clock) -> Self {
         Self {
             lineage,
             clock,
@@ -105,7 +104,7 @@ impl<'a> History<'a> {
 
     /// Puts a recording's lines in the order of their times. One without a time stays after all
     /// that were seen before it, and within a second, objects appear first.
-    pub(super) fn sort(&mut self) {
+    pub fn sort(&mut self) {
         if self.clock == Clock::Controller {
             return;
         }
@@ -121,7 +120,7 @@ impl<'a> History<'a> {
     }
 
     /// Call it after the fold: the record's own copy of an object may be a stale one.
-    pub(super) fn read(&mut self, record: &Record, machine: &Controller) {
+    pub fn read(&mut self, record: &Record, machine: &Controller) {
         match &record.entry {
             Entry::Started { .. } if !self.subjects.is_empty() => {
                 self.say(record, None, ("the controller started".to_owned(), false));

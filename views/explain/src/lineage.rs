@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Object, Uid, keys};
-
-use crate::exit::Failure;
-use crate::reference::Reference;
-use crate::source::Source;
+use benchfold_events::{Attempt, Event, Kind, Object, Uid, keys};
+use benchfold_files::Record;
 
 #[derive(Clone, Copy)]
 pub(super) struct Ancestors {
@@ -18,8 +15,8 @@ pub(super) struct Ancestors {
     pub(super) unit: Option<Uid>,
 }
 
-pub(super) struct Lineage<'a> {
-    reference: &'a Reference,
+pub struct Lineage<'a> {
+    is_wanted: &'a dyn Fn(&Object) -> bool,
     known: BTreeMap<Uid, Ancestors>,
 }
 
@@ -30,28 +27,34 @@ pub(super) fn parents(object: &Object) -> [Option<Uid>; 2] {
 }
 
 impl<'a> Lineage<'a> {
-    /// A recording may show an object long before its owner, so it is read once beforehand.
-    pub(super) fn new(reference: &'a Reference, source: &Source) -> Result<Self, Failure> {
+    /// Follows the objects that `is_wanted` picks, and all that they own.
+    pub fn new(is_wanted: &'a dyn Fn(&Object) -> bool) -> Self {
         let known = BTreeMap::new();
-        let (mut lineage, mut owners_first) = (Self { reference, known }, BTreeMap::new());
-        if source.header().is_recording() {
-            for record in source.records() {
-                if let Entry::Event(Event::Observed(object)) = record?.entry {
-                    let key = (object.kind(), object.meta().uid);
-                    let link = (parents(&object), reference.matches(&object));
-                    owners_first.entry(key).or_insert(link);
-                }
+        Self { is_wanted, known }
+    }
+
+    /// A recording may show an object long before its owner, so it is read once beforehand.
+    pub fn read_ahead<E>(
+        &mut self,
+        records: impl Iterator<Item = Result<Record, E>>,
+    ) -> Result<(), E> {
+        let mut owners_first = BTreeMap::new();
+        for record in records {
+            if let Entry::Event(Event::Observed(object)) = record?.entry {
+                let key = (object.kind(), object.meta().uid);
+                let link = (parents(&object), (self.is_wanted)(&object));
+                owners_first.entry(key).or_insert(link);
             }
         }
         for ((kind, uid), (parents, is_named)) in owners_first {
-            lineage.add(kind, uid, parents, is_named);
+            self.add(kind, uid, parents, is_named);
         }
-        Ok(lineage)
+        Ok(())
     }
 
     /// Nothing, if it is not to be followed.
     pub(super) fn of(&mut self, object: &Object) -> Option<Ancestors> {
-        let (uid, is_named) = (object.meta().uid, self.reference.matches(object));
+        let (uid, is_named) = (object.meta().uid, (self.is_wanted)(object));
         (self.known.get(&uid).copied())
             .or_else(|| self.add(object.kind(), uid, parents(object), is_named))
     }
@@ -74,5 +77,15 @@ impl<'a> Lineage<'a> {
         own.unit = (own.unit).or(is(&[Kind::BenchmarkJob, Kind::Job, Kind::Pod]));
         self.known.insert(uid, own);
         Some(own)
+    }
+}
+
+/// Whether `workload` is the Job of `attempt`, or a pod of that Job.
+pub(super) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
+    let meta = workload.meta();
+    match workload {
+        Object::Pod(pod) if attempt.job_uid.is_some() => pod.job == attempt.job_uid,
+        Object::Pod(_) => (meta.owner.as_ref()).is_some_and(|job| job.name == attempt.job),
+        _ => meta.name == attempt.job,
     }
 }

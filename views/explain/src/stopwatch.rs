@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::clock::Clock;
 use super::history::Subject;
+use super::lineage::is_of;
 use super::milestones::{Milestone, Milestones};
 
 /// What a pod was doing. Where several pods differ, the last of these counts.
@@ -100,16 +101,6 @@ impl Split {
 
 fn attempts(job: &BenchmarkJob) -> &[Attempt] {
     job.status.as_ref().map_or(&[], |status| &status.attempts)
-}
-
-/// Whether `workload` is the Job of `attempt`, or a pod of that Job.
-pub(super) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
-    let meta = workload.meta();
-    match workload {
-        Object::Pod(pod) if attempt.job_uid.is_some() => pod.job == attempt.job_uid,
-        Object::Pod(_) => (meta.owner.as_ref()).is_some_and(|job| job.name == attempt.job),
-        _ => meta.name == attempt.job,
-    }
 }
 
 /// What the status says of an attempt whose pods were not seen, such as those of another operator.

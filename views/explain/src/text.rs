@@ -4,11 +4,14 @@ use std::fmt::{self, Display, Formatter};
 
 use console::{measure_text_width, style};
 
-use super::account::{Account, Heading, JobAccount, Line};
+use super::account::{Account, Heading, JobAccount};
+use super::brevity::Line;
 use super::history::Cause;
 use super::outputs::Tail;
 use super::wording::phase_and_reason;
-use crate::output::{Table, safe, safe_line};
+use benchfold_report::Table;
+use benchfold_text::safe;
+use benchfold_text::safe_line;
 
 const MOST_EARLIER_RUNS: usize = 5;
 const COLUMNS: usize = 100;

@@ -9,11 +9,11 @@ use benchfold_events::{
 type Line = (String, bool);
 
 /// Something that is so of an object.
-pub(crate) struct Fact {
-    pub(crate) text: String,
+pub struct Fact {
+    pub text: String,
     pub(super) routine: bool,
     /// Since when, if the object says.
-    pub(crate) stated: Option<Time>,
+    pub stated: Option<Time>,
 }
 
 impl Fact {
@@ -26,7 +26,7 @@ impl Fact {
     }
 
     /// Of a status, only a final one says when it came about.
-    pub(crate) fn of_standing(kind: Kind, now: &Standing) -> Self {
+    pub fn of_standing(kind: Kind, now: &Standing) -> Self {
         let (text, routine) = standing(kind, now);
         let end = (now.conditions.iter())
             .find(|it| it.kind == ConditionKind::Finished && now.phase.is_final());
@@ -41,7 +41,7 @@ impl From<Line> for Fact {
 }
 
 /// What is so of an object now, and was not before.
-pub(crate) fn news(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Fact> {
+pub fn news(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Fact> {
     let (kind, meta) = (object.kind(), object.meta());
     let change = match (before, object) {
         // The decision to create it has been shown.
@@ -168,7 +168,7 @@ fn status(kind: Kind, status: &Status) -> Line {
     (text, routine)
 }
 
-pub(crate) fn warning(cause: &Cause) -> String {
+pub fn warning(cause: &Cause) -> String {
     format!("Kubernetes warns: {}", words(cause))
 }
 
@@ -218,7 +218,7 @@ pub(super) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
     }
 }
 
-pub(crate) fn decision(action: &Action) -> Line {
+pub fn decision(action: &Action) -> Line {
     let text = match action {
         Action::WriteStatus(target, new) => return status(target.kind, new),
         Action::Get(target) => {
@@ -284,7 +284,7 @@ pub(crate) fn decision(action: &Action) -> Line {
 }
 
 /// Nothing, if it was simply done.
-pub(crate) fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
+pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
     Some(match (action, outcome) {
         (_, Outcome::Done(_) | Outcome::Accepted) | (Action::Delete(..), Outcome::Absent) => {
             return None;

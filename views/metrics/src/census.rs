@@ -7,7 +7,7 @@ use prometheus::proto::MetricFamily;
 use prometheus::{Gauge, GaugeVec, Opts, Registry};
 
 use super::register;
-use crate::parameters::text;
+use benchfold_report::parameters::text;
 
 const MOST_RESULTS_OF_A_SCENARIO: usize = 200;
 const MOST_RESULTS: usize = 20_000;

@@ -4,7 +4,6 @@ mod census;
 mod tally;
 mod watchdog;
 
-use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -18,16 +17,14 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntGauge, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-use crate::exit::Failure;
-use crate::serve;
-pub(super) use tally::Tally;
-use watchdog::Watchdog;
+pub use tally::Tally;
+pub use watchdog::Watchdog;
 
 const STUCK: &str = "the loop is stuck\n";
 
 /// What the controller says of itself. Its copies are one.
 #[derive(Clone)]
-pub(super) struct Monitor(Arc<Shared>);
+pub struct Monitor(Arc<Shared>);
 
 struct Shared {
     is_served: bool,
@@ -50,29 +47,17 @@ fn register<C: Collector + Clone + 'static>(registry: &Registry, new: prometheus
 }
 
 impl Monitor {
-    pub(super) fn start(address: Option<SocketAddr>) -> Result<Self, Failure> {
-        let monitor = Self::new(address.is_some());
-        let Some(address) = address else {
-            return Ok(monitor);
-        };
-        let router = Router::new()
+    /// `/healthz`, `/readyz` and `/metrics`.
+    pub fn routes(&self) -> Router {
+        Router::new()
             .route("/healthz", get(liveness))
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
-            .with_state(monitor.clone());
-        let serve = |socket: TcpListener| {
-            tracing::info!("serving metrics at http://{}/metrics", socket.local_addr()?);
-            serve::spawn(socket, router, std::future::pending())
-        };
-        TcpListener::bind(address)
-            .and_then(serve)
-            .map_err(|error| {
-                Failure::failed(format!("cannot serve metrics on {address}: {error}"))
-            })?;
-        Ok(monitor)
+            .with_state(self.clone())
     }
 
-    fn new(is_served: bool) -> Self {
+    /// Unless its [routes](Self::routes) are served, it spends no time on counting.
+    pub fn new(is_served: bool) -> Self {
         let registry = Registry::new();
         let build = Opts::new("benchfold_build_info", "The release, in a label.");
         let build = register(&registry, IntGaugeVec::new(build, &["version"]));
@@ -91,20 +76,20 @@ impl Monitor {
         monitor
     }
 
-    pub(super) fn lead(&self) {
+    pub fn lead(&self) {
         self.0.leader.set(1);
         self.set_ready(false);
     }
 
-    pub(super) fn set_ready(&self, is_ready: bool) {
+    pub fn set_ready(&self, is_ready: bool) {
         self.0.is_ready.store(is_ready, Ordering::Relaxed);
     }
 
-    pub(super) fn set_log_writable(&self, is_writable: bool) {
+    pub fn set_log_writable(&self, is_writable: bool) {
         self.0.log_writable.set(is_writable.into());
     }
 
-    pub(super) fn watchdog(&self) -> &Watchdog {
+    pub fn watchdog(&self) -> &Watchdog {
         &self.0.watchdog
     }
 }

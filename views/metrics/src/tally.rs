@@ -4,20 +4,19 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
-use benchfold_core::{ActionId, Entry, Record, Time};
+use benchfold_core::{ActionId, Entry, Log, Record, Time};
 use benchfold_events::{Event, Outcome};
 use benchfold_machine::Controller;
 use chrono::Utc;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, Opts};
 
-use super::super::shift::Store;
 use super::{Monitor, census, locked, register};
 
 const CENSUS_INTERVAL: Duration = Duration::from_secs(1);
 /// A census looks at every object, so it gets at most this share of the loop's time.
 const CENSUS_ONE_IN: u32 = 50;
 
-pub(crate) struct Tally<'a> {
+pub struct Tally<'a> {
     monitor: &'a Monitor,
     events: IntCounterVec,
     actions: IntCounterVec,
@@ -33,7 +32,7 @@ pub(crate) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(crate) fn new(monitor: &'a Monitor) -> Self {
+    pub fn new(monitor: &'a Monitor) -> Self {
         let registry = &monitor.0.registry;
         let gauge = |name, help| register(registry, IntGauge::new(name, help));
         let counter = |name, help, labels| {
@@ -72,21 +71,22 @@ impl<'a> Tally<'a> {
     }
 
     /// When it wants a turn, even without input.
-    pub(crate) fn due(&self) -> Option<Time> {
+    pub fn due(&self) -> Option<Time> {
         let left = || self.next_census.saturating_duration_since(Instant::now());
         self.is_census_stale.then(|| Utc::now() + left())
     }
 
-    pub(crate) fn begin_turn(&mut self, inputs: usize) {
+    pub fn begin_turn(&mut self, inputs: usize) {
         self.queue.set(inputs as i64);
         self.turn_began = Some(Instant::now());
     }
 
-    pub(crate) fn end_turn(
+    pub fn end_turn(
         &mut self,
         records: &[Record<Controller>],
         machine: &Controller,
-        log: &impl Store,
+        log: &impl Log,
+        log_bytes: impl FnOnce() -> u64,
     ) {
         let shared = &self.monitor.0;
         if !shared.is_served {
@@ -99,7 +99,7 @@ impl<'a> Tally<'a> {
         records.iter().for_each(|record| self.count(&record.entry));
         self.in_flight.set(self.unanswered.len() as i64);
         self.log_position.set(log.end().0.cast_signed());
-        self.log_bytes.set(log.bytes().cast_signed());
+        self.log_bytes.set(log_bytes().cast_signed());
         self.monitor.set_ready(machine.is_synced());
 
         let now = Instant::now();

@@ -10,7 +10,7 @@ const LONGEST_WORK: Duration = Duration::from_secs(30);
 
 /// Watches nothing until the loop begins, so neither a standby nor the fold of a long log is stuck.
 #[derive(Default)]
-pub(crate) struct Watchdog(Mutex<State>);
+pub struct Watchdog(Mutex<State>);
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -21,12 +21,12 @@ enum State {
 }
 
 impl Watchdog {
-    pub(crate) fn begin(&self) {
+    pub fn begin(&self) {
         *locked(&self.0) = State::WorkingSince(Instant::now());
     }
 
     /// Whether the loop waits for input, its Lease or its log, which no restart would bring sooner.
-    pub(crate) fn set_waiting(&self, is_waiting: bool) {
+    pub fn set_waiting(&self, is_waiting: bool) {
         let mut state = locked(&self.0);
         *state = match (*state, is_waiting) {
             (State::Starting, _) => State::Starting,
@@ -35,14 +35,14 @@ impl Watchdog {
         };
     }
 
-    pub(crate) fn during_wait<T>(&self, wait: impl FnOnce() -> T) -> T {
+    pub fn during_wait<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.set_waiting(true);
         let result = wait();
         self.set_waiting(false);
         result
     }
 
-    pub(crate) fn is_stuck(&self, now: Instant) -> bool {
+    pub fn is_stuck(&self, now: Instant) -> bool {
         matches!(*locked(&self.0), State::WorkingSince(since) if now - since > LONGEST_WORK)
     }
 }

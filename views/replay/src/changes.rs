@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::items::Item;
-use crate::output::safe_line;
+use benchfold_text::safe_line;
 
 const SHOWN_CHARACTERS: usize = 300;
 pub(super) const SHOWN_FIELDS: usize = 12;
@@ -22,7 +22,7 @@ const NOISE: [&str; 3] = [
 
 /// What became of one object.
 #[derive(Serialize)]
-pub(super) struct Change {
+pub struct Change {
     change: How,
     kind: Value,
     namespace: Value,
@@ -83,7 +83,7 @@ impl Change {
 
 /// `edits` are those between the two. They come first, but for an object's only one if the two
 /// states show it.
-pub(super) fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
+pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
     let uid = |item: &Item| item.object.meta().uid;
     let mut earlier: BTreeMap<_, _> = before
         .iter()

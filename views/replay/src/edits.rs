@@ -8,15 +8,15 @@ use benchfold_events::{Event, Kind, Object, Outcome};
 use benchfold_machine::Controller;
 
 use super::changes::Change;
-use crate::source::Record;
+use benchfold_files::Record;
 
 /// The latest object under each name, of those that people write.
 #[derive(Default)]
-pub(super) struct Specs(BTreeMap<(Kind, String, String), Object>);
+pub struct Specs(BTreeMap<(Kind, String, String), Object>);
 
 impl Specs {
     /// The edit that `record` brings, if any. Call it after the fold.
-    pub(super) fn edit(&mut self, record: &Record, machine: &Controller) -> Option<Change> {
+    pub fn edit(&mut self, record: &Record, machine: &Controller) -> Option<Change> {
         let (Entry::Event(Event::Observed(object))
         | Entry::Reply {
             outcome: Outcome::Done(object) | Outcome::Exists(object),

@@ -2,29 +2,28 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
-use std::path::Path;
 
 use benchfold_core::Time;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::changes::{SHOWN_FIELDS, compare, rank, shown};
-use crate::exit::{Exit, Failure};
-use crate::input;
-use crate::output::safe_line;
+use benchfold_files::Input;
+use benchfold_report::Exit;
+use benchfold_text::safe_line;
 
 /// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
 const LISTS: [&str; 3] = ["items", "actions", "changes"];
 /// They count records and writes, whatever those were about.
 const COUNTERS: [&str; 2] = ["metadata.resourceVersion", "position"];
 
-pub(super) struct Saved {
+pub struct Saved {
     file: String,
     answer: Value,
 }
 
 #[derive(Serialize)]
-pub(super) struct Expectation {
+pub struct Expectation {
     file: String,
     /// How many objects, actions and changes it holds.
     expected: usize,
@@ -54,27 +53,23 @@ struct Field {
 }
 
 impl Saved {
-    pub(super) fn read(path: &Path) -> Result<Self, Failure> {
-        let (file, input) = input::open(path)?;
-        let refuse = |cause: &dyn Display| {
-            Failure::bad_input(format!(
-                "{file}: {cause}; save one with `benchfold replay SOURCE -o json > FILE`"
-            ))
-        };
-        let text = input.into_text().map_err(|error| refuse(&error))?;
+    /// Reads what `replay -o json` printed. `file` is its name in messages.
+    pub fn read(file: &str, input: Input) -> Result<Self, String> {
+        let text = input.into_text().map_err(|error| error.to_string())?;
         let answer: Value = serde_json::from_reader(text)
-            .map_err(|error| refuse(&format_args!("it is no replay's answer as JSON ({error})")))?;
+            .map_err(|error| format!("it is no replay's answer as JSON ({error})"))?;
         let is_list = |name: &&str| answer.get(name).is_none_or(Value::is_array);
         if answer.get("items").is_none()
             || answer.get("kind").is_some()
             || !LISTS.iter().all(is_list)
         {
-            return Err(refuse(&"it is JSON, but no replay's answer"));
+            return Err("it is JSON, but no replay's answer".to_owned());
         }
+        let file = file.to_owned();
         Ok(Self { file, answer })
     }
 
-    pub(super) fn against(self, found: &Value) -> Expectation {
+    pub fn against(self, found: &Value) -> Expectation {
         let (mut differences, mut expected) = (Vec::new(), 0);
         for list in LISTS {
             let entries = |answer| Value::as_array(answer).into_iter().flatten();
@@ -148,7 +143,7 @@ impl Difference {
 }
 
 impl Expectation {
-    pub(super) fn exit(&self) -> Exit {
+    pub fn exit(&self) -> Exit {
         match self.differences.is_empty() {
             true => Exit::Success,
             false => Exit::Finding,

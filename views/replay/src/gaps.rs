@@ -6,12 +6,12 @@ use benchfold_core::{Entry, Position};
 use benchfold_events::Event;
 use serde::Serialize;
 
-use crate::exit::Exit;
-use crate::output::safe_line;
-use crate::source::Record;
+use benchfold_files::Record;
+use benchfold_report::Exit;
+use benchfold_text::safe_line;
 
 #[derive(Default, Serialize)]
-pub(crate) struct Gaps(Vec<Gap>);
+pub struct Gaps(Vec<Gap>);
 
 #[derive(Serialize)]
 struct Gap {
@@ -20,18 +20,18 @@ struct Gap {
 }
 
 impl Gaps {
-    pub(crate) fn read(&mut self, record: &Record) {
+    pub fn read(&mut self, record: &Record) {
         if let Entry::Event(Event::Gap { cause }) = &record.entry {
             let (position, cause) = (record.position, cause.clone());
             self.0.push(Gap { position, cause });
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn exit(&self) -> Exit {
+    pub fn exit(&self) -> Exit {
         match self.is_empty() {
             true => Exit::Success,
             false => Exit::Inconclusive,

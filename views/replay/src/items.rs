@@ -9,13 +9,13 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::plain::Plain;
-use crate::output::Table;
-use crate::report::restored;
-use crate::source::Record;
+use benchfold_files::Record;
+use benchfold_report::Table;
+use benchfold_report::restored;
 
 /// What the machine forgets, and a replay still needs.
 #[derive(Default)]
-pub(super) struct Seen {
+pub struct Seen {
     /// With `--all`: objects of our kinds, as the machine last held them.
     ours: Option<BTreeMap<Uid, Object>>,
     plain: Plain,
@@ -23,7 +23,7 @@ pub(super) struct Seen {
 }
 
 /// An object to show. Its manifest takes a hundred times the memory, so it is made when needed.
-pub(super) struct Item {
+pub struct Item {
     pub(super) object: Object,
     /// That of a plain Job or pod.
     standing: Option<Standing>,
@@ -67,7 +67,7 @@ fn is_ours(object: &&Object) -> bool {
 }
 
 impl Seen {
-    pub(super) fn new(keeps_deleted: bool) -> Self {
+    pub fn new(keeps_deleted: bool) -> Self {
         Self {
             ours: keeps_deleted.then(BTreeMap::new),
             ..Self::default()
@@ -75,12 +75,12 @@ impl Seen {
     }
 
     /// Those of which an object has been seen.
-    pub(super) fn kinds(&self) -> &BTreeSet<Kind> {
+    pub fn kinds(&self) -> &BTreeSet<Kind> {
         &self.kinds
     }
 
     /// Call it after the fold. The record's own copy of an object may be a stale one.
-    pub(super) fn remember(&mut self, record: &Record, machine: &Controller) {
+    pub fn remember(&mut self, record: &Record, machine: &Controller) {
         let held = match &record.entry {
             Entry::Event(Event::Observed(object))
             | Entry::Reply {
@@ -103,7 +103,7 @@ impl Seen {
     }
 
     /// The live objects, and the remembered ones.
-    pub(super) fn items(&self, machine: &Controller) -> Vec<Item> {
+    pub fn items(&self, machine: &Controller) -> Vec<Item> {
         let is_deleted = |object: &&Object| machine.object(object.meta().uid).is_none();
         let deleted = self
             .ours
@@ -151,7 +151,7 @@ fn with_all_results(object: &Object, everything: &[&Object]) -> Option<Object> {
     Some(Object::Run(whole))
 }
 
-pub(super) fn table(items: &[Item]) -> Table {
+pub fn table(items: &[Item]) -> Table {
     let mut table = Table::new([
         "NAMESPACE",
         "KIND",

@@ -9,18 +9,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::items::Item;
-use crate::exit::Failure;
-use crate::output::{self, Table};
+use benchfold_report::Table;
 
 /// Statuses climb from a BenchmarkJob to its Scenario in a few.
 const MOST_ROUNDS: usize = 20;
 
 #[derive(Serialize)]
-pub(super) struct Outlook {
+pub struct Outlook {
     actions: Vec<Intent>,
     /// The machine takes there to be none of these.
     #[serde(skip)]
-    unrecorded: Vec<String>,
+    pub unrecorded: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -35,7 +34,7 @@ struct Intent {
 impl Outlook {
     /// Plays on for as long as the recording says what would come of an action, and puts the
     /// statuses that the machine arrives at into `items`.
-    pub(super) fn new(
+    pub fn new(
         mut driver: Driver<Controller>,
         now: Time,
         recorded: &BTreeSet<Kind>,
@@ -89,9 +88,10 @@ impl Outlook {
         }
     }
 
-    pub(super) fn print(&self) -> Result<(), Failure> {
+    /// The actions as a table, unless there are none.
+    pub fn actions(&self) -> Option<Table> {
         if self.actions.is_empty() {
-            return Ok(());
+            return None;
         }
         let mut table = Table::new(["NAMESPACE", "FOR", "ACTION", "OF"]);
         for intent in &self.actions {
@@ -102,17 +102,7 @@ impl Outlook {
             let owner = format!("{}/{}", intent.kind, intent.name);
             table.row([&intent.namespace, &owner, &verb, target.unwrap_or_default()]);
         }
-        output::print(
-            "\nA controller would do this next; the statuses above are those it would write:",
-        )?;
-        output::print(table)?;
-        if !self.unrecorded.is_empty() {
-            let kinds = self.unrecorded.join(" or ");
-            output::note(format_args!(
-                "note: the recording holds no {kinds}, so the machine takes there to be none"
-            ));
-        }
-        Ok(())
+        Some(table)
     }
 }
 

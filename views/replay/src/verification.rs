@@ -9,13 +9,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::{compare, shortened};
-use crate::exit::Exit;
-use crate::source::Record;
+use benchfold_files::Record;
+use benchfold_report::Exit;
 
 const SHOWN_FIELDS: usize = 10;
 
 #[derive(Default, Serialize)]
-pub(super) struct Verification {
+pub struct Verification {
     result: Finding,
     /// How many of the log's decisions were made again.
     decisions: usize,
@@ -62,12 +62,7 @@ struct Choice {
 
 impl Verification {
     /// Goes on after a difference: a part that other logic wrote must not hide a true divergence.
-    pub(super) fn check(
-        &mut self,
-        replay: &mut Replay<Controller>,
-        record: &Record,
-        header: &Header,
-    ) {
+    pub fn check(&mut self, replay: &mut Replay<Controller>, record: &Record, header: &Header) {
         let verified = benchfold_files::verify(replay, record, header);
         let coverage = replay.coverage();
         (self.decisions, self.unverifiable) = (coverage.checked, coverage.unverifiable);
@@ -92,7 +87,7 @@ impl Verification {
         }
     }
 
-    pub(super) fn exit(&self) -> Exit {
+    pub fn exit(&self) -> Exit {
         match self.result {
             Finding::Verified => Exit::Success,
             Finding::NothingToVerify | Finding::Incomplete | Finding::OtherLogic => {

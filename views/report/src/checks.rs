@@ -9,14 +9,14 @@ use super::{Report, verdict};
 
 impl Report {
     /// Whether the status may have left out a check that is not met. It leaves out the best first.
-    pub(crate) fn may_lack_checks(&self) -> bool {
+    pub fn may_lack_checks(&self) -> bool {
         (self.status.judgement.objectives.iter())
             .any(|it| it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass))
     }
 
     /// Judges the Run again, with its Analysis and Profile if they are among `objects`. That counts
     /// only if it agrees with all that the status says, as samples or the baseline may have gone.
-    pub(crate) fn restore_checks(&mut self, objects: impl IntoIterator<Item = Object>) {
+    pub fn restore_checks(&mut self, objects: impl IntoIterator<Item = Object>) {
         let Object::Run(run) = &mut self.object else {
             return;
         };

@@ -9,8 +9,8 @@ use benchfold_samples::ReportColumns;
 
 use super::Report;
 use super::jobs::placement;
-use crate::output::safe_line;
 use crate::parameters::text;
+use benchfold_text::safe_line;
 
 pub(super) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> {
     let mut axes: Vec<&str> = Vec::new();

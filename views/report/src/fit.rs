@@ -3,7 +3,8 @@
 use console::measure_text_width;
 
 use super::grid::{Cell, Grid, Heading};
-use crate::output::{Table, safe_line};
+use crate::Table;
+use benchfold_text::safe_line;
 
 /// The widest line of a summary.
 pub(super) const COLUMNS: usize = 100;

@@ -4,22 +4,22 @@ use std::fmt::{self, Display};
 
 use benchfold_events::{Comparison, Grade, Level, Phase, Verdict};
 
-use crate::output::safe_line;
+use benchfold_text::safe_line;
 
 #[derive(Clone)]
-pub(crate) struct Grid {
+pub struct Grid {
     pub(super) headings: Vec<Heading>,
     pub(super) rows: Vec<Vec<Cell>>,
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Heading {
+pub enum Heading {
     Ours(&'static str),
     Axis(String),
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Cell {
+pub enum Cell {
     Empty,
     Text(String),
     /// It is aligned to the right, and holds a unit that a user may have named.
@@ -29,13 +29,13 @@ pub(crate) enum Cell {
 
 /// A word that judges. It always shows as that word, with a sign and a colour beside it.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Mark {
-    pub(crate) word: String,
-    pub(crate) tone: Tone,
+pub struct Mark {
+    pub word: String,
+    pub tone: Tone,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Tone {
+pub enum Tone {
     Good,
     Doubtful,
     Bad,
@@ -106,7 +106,7 @@ impl Cell {
 }
 
 impl Mark {
-    pub(crate) fn new(word: &str, tone: Tone) -> Self {
+    pub fn new(word: &str, tone: Tone) -> Self {
         let word = word.to_owned();
         Self { word, tone }
     }

@@ -3,20 +3,12 @@
 use benchfold_events::{MetricResult, Object};
 use benchfold_files::ReportHider;
 
+use super::Report;
 use super::results::key;
-use super::{Format, Report};
-
-/// The `--keep-secrets` flag of the commands that make reports, for `#[command(flatten)]`.
-#[derive(Clone, Copy, Default, clap::Args)]
-pub(crate) struct SecretsFlag {
-    /// Hide nothing in Markdown, HTML and JUnit: keep steps' output, quoted errors, commands and env values
-    #[arg(long)]
-    pub(super) keep_secrets: bool,
-}
 
 impl Report {
     /// Fails only if a rule of hiding gives what its place cannot hold.
-    pub(super) fn hidden(&self, format: Format) -> Option<Self> {
+    pub(super) fn hidden(&self, with_earlier: bool) -> Option<Self> {
         let mut hider = ReportHider::default();
         let mut hidden = match hider.hide(&self.object)? {
             Object::Run(run) => {
@@ -27,7 +19,7 @@ impl Report {
                     }
                 });
                 let jobs = jobs.collect::<Option<_>>()?;
-                let earlier = self.earlier.iter().filter(|_| format == Format::Html);
+                let earlier = self.earlier.iter().filter(|_| with_earlier);
                 let earlier =
                     earlier.map(
                         |run| match hider.hide(&Object::Run(Box::new(run.clone())))? {

@@ -9,7 +9,7 @@ use super::plot::{Line, Lines, Pen, figure, gallery, time_labels};
 use super::results::{Row, StepResults, label};
 
 /// How many earlier Runs a report looks back on.
-pub(crate) const MOST_RUNS: usize = 99;
+pub const MOST_RUNS: usize = 99;
 const MOST_METRICS: usize = 6;
 
 impl Report {
@@ -31,7 +31,7 @@ impl Report {
     }
 
     /// A plot for each leading metric that has a past.
-    pub(crate) fn history(&self) -> Option<Markup> {
+    pub fn history(&self) -> Option<Markup> {
         let runs = self.earlier.iter().map(|run| &run.meta);
         let times = Vec::from_iter(runs.chain([self.meta()]).map(|meta| meta.created));
         let steps = self.steps();
@@ -62,7 +62,7 @@ impl Report {
     }
 
     /// The one result that stands for the Run, and its means so far.
-    pub(crate) fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
+    pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
         let steps = self.steps();
         let rows = leading(&steps).next()?.iter();
         let objectives = &self.status.judgement.objectives;

@@ -9,19 +9,19 @@ use super::grid::{Cell, Grid, Mark, Tone};
 use super::plot::gallery;
 use super::results::{self, StepResults};
 use super::{Report, figures, verdict};
-use crate::output::safe_line;
+use benchfold_text::safe_line;
 
-pub(crate) const STYLE: &str = include_str!("style.css");
+pub const STYLE: &str = include_str!("style.css");
 /// Of a step's plots, these are open, and the rest is folded away.
 const OPEN_PLOTS: usize = 4;
 
 /// How much a report shows of each kind of thing.
 #[derive(Clone, Copy)]
-pub(crate) struct Extent {
-    pub(crate) rows: usize,
-    pub(crate) plots: usize,
+pub struct Extent {
+    pub rows: usize,
+    pub plots: usize,
     /// Where the bars of unfinished jobs end.
-    pub(crate) now: Option<Time>,
+    pub now: Option<Time>,
 }
 
 pub(super) fn file(reports: &[Report]) -> Markup {
@@ -44,7 +44,7 @@ pub(super) fn file(reports: &[Report]) -> Markup {
     document(&titles.join(", "), head, body)
 }
 
-pub(crate) fn document(title: &str, head: Markup, body: Markup) -> Markup {
+pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -60,7 +60,7 @@ pub(crate) fn document(title: &str, head: Markup, body: Markup) -> Markup {
 }
 
 /// `links` stand under the title.
-pub(crate) fn article(report: &Report, extent: Extent, links: Markup) -> Markup {
+pub fn article(report: &Report, extent: Extent, links: Markup) -> Markup {
     let (steps, history) = (report.steps(), report.history());
     html! {
         article {
@@ -169,7 +169,7 @@ fn jobs(report: &Report, extent: Extent) -> Markup {
 }
 
 /// Nothing for the epoch, which stands for a time that a hand-written object leaves out.
-pub(crate) fn time(time: Time) -> Markup {
+pub fn time(time: Time) -> Markup {
     html! {
         @if time != Time::UNIX_EPOCH {
             time datetime=(time.to_rfc3339()) { (time.format("%F %T UTC")) }

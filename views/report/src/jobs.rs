@@ -8,8 +8,8 @@ use benchfold_events::{
 
 use super::grid::{Cell, Grid, Heading};
 use super::{Report, duration};
-use crate::output::safe;
 use crate::parameters::pairs;
+use benchfold_text::safe;
 
 /// The jobs of one step that failed alike.
 pub(super) struct Failure<'a> {
@@ -88,7 +88,7 @@ impl Report {
 }
 
 /// As in `load (head, clients=8, repetition 2)`.
-pub(crate) fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
+pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     // A gate may have added repetitions.
     let is_repeated = placement(job).is_some_and(|place| place.repetition > 1);
     words(scenario, job, is_repeated || scenario.repetitions > Some(1))
@@ -121,13 +121,13 @@ fn words(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> Stri
 }
 
 /// How many jobs a Run is to have. Its `total` also counts repetitions that it may never need.
-pub(crate) fn wanted(progress: &Progress) -> u32 {
+pub fn wanted(progress: &Progress) -> u32 {
     let wanted = progress.jobs.split_once('/');
     let wanted = wanted.and_then(|(_, all)| all.parse().ok());
     wanted.unwrap_or(progress.total)
 }
 
-pub(crate) fn placement(job: &BenchmarkJob) -> Option<&Placement> {
+pub fn placement(job: &BenchmarkJob) -> Option<&Placement> {
     job.spec.get().ok()?.placement.as_ref()
 }
 
@@ -136,12 +136,12 @@ pub(super) fn step(job: &BenchmarkJob) -> &str {
     placement(job).map_or(&job.meta.name, |place| &place.step)
 }
 
-pub(crate) fn standing(job: &BenchmarkJob) -> Option<&Standing> {
+pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
     Some(&job.status.as_ref()?.standing)
 }
 
 /// As in `Timeout: container main ran longer than …`.
-pub(crate) fn explain(standing: &Standing) -> String {
+pub fn explain(standing: &Standing) -> String {
     match standing.reason {
         Some(reason) => format!("{reason}: {}", standing.message),
         None => standing.message.clone(),

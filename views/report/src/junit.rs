@@ -6,7 +6,8 @@ use maud::{Markup, html};
 use super::jobs::{self, explain};
 use super::results::label;
 use super::{Report, scenario_name, text, verdict};
-use crate::output::{safe, safe_line};
+use benchfold_text::safe;
+use benchfold_text::safe_line;
 
 struct Case {
     group: &'static str,

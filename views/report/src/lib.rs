@@ -3,21 +3,25 @@
 
 mod checks;
 mod csv;
+mod exit;
 mod figures;
 mod fit;
 mod format;
-pub(crate) mod grid;
+pub mod grid;
 mod hidden;
-pub(crate) mod history;
-pub(crate) mod html;
-pub(crate) mod jobs;
+pub mod history;
+pub mod html;
+pub mod jobs;
+mod json;
 mod junit;
 mod markdown;
-pub(crate) mod plot;
-pub(crate) mod quantity;
+pub mod parameters;
+pub mod plot;
+pub mod quantity;
 mod results;
-pub(crate) mod text;
-pub(crate) mod verdict;
+mod table;
+pub mod text;
+pub mod verdict;
 
 use std::sync::Arc;
 
@@ -27,12 +31,13 @@ use benchfold_events::{
 };
 use benchfold_machine::summarise;
 
-use crate::exit::Exit;
-pub(crate) use format::{Destination, Format};
+pub use exit::Exit;
+pub use format::{Format, Secrets};
 use grid::Mark;
-pub(crate) use hidden::SecretsFlag;
+pub use json::write_json;
 use quantity::Quantity;
 use results::StepResults;
+pub use table::Table;
 
 const INCOMPLETE: &str = "Some results are missing: the Run's status had no room for them, and \
                           the BenchmarkJobs that held them are gone.";
@@ -41,7 +46,7 @@ const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may
 
 /// A Run with all its results, or a lone BenchmarkJob as if it were a Run of one step, or a lone
 /// Analysis as if it were one of none.
-pub(crate) struct Report {
+pub struct Report {
     object: Object,
     spec: Arc<ScenarioSpec>,
     status: RunStatus,
@@ -54,7 +59,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(crate) fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+    pub fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
         jobs.sort_by_key(|job| jobs::placement(job).map(|place| place.index));
         if let Some((whole, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
             status.summary = whole;
@@ -74,7 +79,7 @@ impl Report {
         }
     }
 
-    pub(crate) fn of_job(job: BenchmarkJob) -> Self {
+    pub fn of_job(job: BenchmarkJob) -> Self {
         let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
         let results = Vec::from(status.metrics)
             .into_iter()
@@ -113,7 +118,7 @@ impl Report {
         }
     }
 
-    pub(crate) fn of_analysis(analysis: Analysis) -> Self {
+    pub fn of_analysis(analysis: Analysis) -> Self {
         let status = analysis.status.clone().unwrap_or_default();
         Self {
             spec: Arc::default(),
@@ -130,11 +135,11 @@ impl Report {
         }
     }
 
-    pub(crate) fn meta(&self) -> &Meta {
+    pub fn meta(&self) -> &Meta {
         self.object.meta()
     }
 
-    pub(crate) fn exit(&self) -> Exit {
+    pub fn exit(&self) -> Exit {
         // Past its deadline an Analysis still has a verdict, as the Run of one does.
         let is_late = (self.object.kind(), self.status.standing.reason)
             == (Kind::Analysis, Some(Reason::Timeout));
@@ -147,7 +152,7 @@ impl Report {
     }
 
     /// As in `Run hello-1-3f9a2`.
-    pub(crate) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         format!("{} {}", self.object.kind(), self.meta().name)
     }
 
@@ -205,7 +210,8 @@ impl Report {
         }
     }
 
-    fn caveats(&self) -> impl Iterator<Item = &'static str> {
+    /// What a reader must know about what is missing or hidden.
+    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
         incomplete
             .into_iter()
@@ -215,22 +221,19 @@ impl Report {
 
 /// All results of a Run whose status had no room for them. If some of its BenchmarkJobs have gone,
 /// the status knows better.
-pub(crate) fn restored<'a>(
-    run: &'a Run,
-    jobs: impl Iterator<Item = &'a BenchmarkJob>,
-) -> Option<Summary> {
+pub fn restored<'a>(run: &'a Run, jobs: impl Iterator<Item = &'a BenchmarkJob>) -> Option<Summary> {
     let is_truncated = run.status.as_ref()?.summary.results_truncated;
     is_truncated.then(|| summarise(run, jobs))
 }
 
 /// The name under which Runs make one history. It outlasts any one Scenario object.
-pub(crate) fn scenario_name(run: &Meta) -> &str {
+pub fn scenario_name(run: &Meta) -> &str {
     let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
     let name = owner.map(|owner| owner.name.as_str());
     name.or(run.label(keys::SCENARIO)).unwrap_or(&run.name)
 }
 
-pub(crate) fn duration(span: Span) -> String {
+pub fn duration(span: Span) -> String {
     match span.as_millis() {
         millis @ ..60_000 => Quantity::new(millis as f64 / 1e3, &Unit::seconds()).to_string(),
         millis => Span::seconds(millis / 1000).to_string(),

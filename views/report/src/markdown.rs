@@ -3,7 +3,7 @@
 use super::grid::{Cell, Grid, Heading, Mark, Tone};
 use super::results::{self, StepResults};
 use super::{Report, verdict};
-use crate::output::safe_line;
+use benchfold_text::safe_line;
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;

@@ -4,13 +4,13 @@ use benchfold_events::Parameters;
 use serde_json::Value;
 
 /// As in `clients=8 mode=read`.
-pub(crate) fn pairs(parameters: &Parameters) -> String {
+pub fn pairs(parameters: &Parameters) -> String {
     let pair = |(name, value)| format!("{name}={}", text(value));
     Vec::from_iter(parameters.0.iter().map(pair)).join(" ")
 }
 
 /// A string without its quotes, and anything else as JSON.
-pub(crate) fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)

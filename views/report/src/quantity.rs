@@ -18,7 +18,7 @@ const BYTES: &[Scale] = &[
 ];
 const COUNTS: &[Scale] = &[(1.0, ""), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 
-pub(crate) struct Quantity {
+pub struct Quantity {
     scaled: f64,
     decimals: usize,
     factor: f64,
@@ -26,7 +26,7 @@ pub(crate) struct Quantity {
 }
 
 impl Quantity {
-    pub(crate) fn new(value: f64, unit: &Unit) -> Self {
+    pub fn new(value: f64, unit: &Unit) -> Self {
         let (scales, rest) = match unit.0.as_str() {
             "s" => (SECONDS, String::new()),
             "B" | "B/s" => (BYTES, unit.0[1..].to_owned()),
@@ -87,7 +87,7 @@ impl fmt::Display for Quantity {
     }
 }
 
-pub(crate) fn percent(fraction: f64) -> String {
+pub fn percent(fraction: f64) -> String {
     match fraction * 100.0 {
         huge if huge.abs() >= 1e6 => format!("{huge:+.1e}%"),
         // Adding zero turns -0 into 0.

@@ -22,7 +22,7 @@ pub(super) fn summary(report: &Report) -> String {
 }
 
 /// The failures, and how the work ended.
-pub(crate) fn ending(report: &Report) -> Vec<String> {
+pub fn ending(report: &Report) -> Vec<String> {
     let outcome = coloured(
         &report.outcome(&report.title()),
         report.status.standing.phase,
@@ -31,11 +31,7 @@ pub(crate) fn ending(report: &Report) -> Vec<String> {
 }
 
 /// A table for each step, and the best cells.
-pub(crate) fn measured(
-    spec: &ScenarioSpec,
-    summary: &Summary,
-    judgement: &Judgement,
-) -> Vec<String> {
+pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -> Vec<String> {
     let part = |title: &str, lines: Vec<String>| {
         format!("{}\n{}", style(wrap(title)).cyan().bold(), lines.join("\n"))
     };
@@ -52,7 +48,7 @@ pub(crate) fn measured(
 }
 
 /// A row for each objective, then all that is not met, then the verdict.
-pub(crate) fn judged(judgement: &Judgement) -> Option<String> {
+pub fn judged(judgement: &Judgement) -> Option<String> {
     let found = judgement.verdict?;
     let mut lines = Vec::from_iter(verdict::objectives(judgement).map(table));
     let unmet = verdict::unmet(judgement);

@@ -4,9 +4,9 @@ use benchfold_events::{Check, Grade, Judgement, ObjectiveResult, Verdict};
 
 use super::grid::{Cell, Grid, Heading};
 use super::quantity::{Quantity, interval, percent};
-use crate::exit::Exit;
+use crate::Exit;
 
-pub(crate) fn exit(judgement: &Judgement) -> Exit {
+pub fn exit(judgement: &Judgement) -> Exit {
     match judgement.verdict {
         None | Some(Verdict::Pass | Verdict::Warning) => Exit::Success,
         Some(Verdict::Fail) => Exit::Finding,

@@ -14,18 +14,18 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 
-use super::stream::END;
-use super::token::Token;
-use crate::exit::Failure;
-use crate::output::safe_line;
-use crate::source::Record;
+use crate::WebError;
+use crate::server::END;
+use crate::token::Token;
+use benchfold_files::Record;
+use benchfold_text::safe_line;
 
 /// For an answer to begin and, unless the log is followed, for each piece of it.
 const PATIENCE: Duration = Duration::from_secs(30);
 const SHOWN_BYTES: u64 = 300;
 
 /// A controller's log, up to where it ended when it was opened.
-pub(crate) struct Remote {
+pub struct Remote {
     url: Url,
     header: Header,
     end: u64,
@@ -40,13 +40,13 @@ struct Url {
 
 impl Remote {
     /// Whether a SOURCE is meant as a controller's URL.
-    pub(crate) fn is_url(source: &str) -> bool {
+    pub fn is_url(source: &str) -> bool {
         source.starts_with("http://") || source.starts_with("https://")
     }
 
-    pub(crate) fn open(url: &str) -> Result<Self, Failure> {
+    pub fn open(url: &str) -> Result<Self, WebError> {
         let mut url = Url::parse(url).ok_or_else(|| {
-            Failure::bad_input(
+            WebError::bad_input(
                 "a controller's URL looks like http://127.0.0.1:7465/?token=TOKEN, with no TLS and \
                  no password; reach one in a cluster with `kubectl port-forward`",
             )
@@ -60,12 +60,12 @@ impl Remote {
         Ok(Self { url, header, end })
     }
 
-    pub(crate) fn header(&self) -> &Header {
+    pub fn header(&self) -> &Header {
         &self.header
     }
 
     /// Every record, streamed. With `follow`, also each new one as soon as it is stored.
-    pub(crate) fn records(&self, follow: bool) -> impl Iterator<Item = Result<Record, Failure>> {
+    pub fn records(&self, follow: bool) -> impl Iterator<Item = Result<Record, WebError>> {
         let read = match follow {
             true => self.url.read("follow=true", Duration::MAX),
             false => self.url.read(&format!("end={}", self.end), PATIENCE),
@@ -75,7 +75,9 @@ impl Remote {
             Err(failure) => (None, Some(Err(failure))),
         };
         let records = reader.into_iter().flatten();
-        records.map(|it| it.map_err(Failure::failed)).chain(failure)
+        records
+            .map(|it| it.map_err(WebError::unavailable))
+            .chain(failure)
     }
 }
 
@@ -100,16 +102,16 @@ impl Url {
         &self,
         query: &str,
         patience: Duration,
-    ) -> Result<(u64, EventReader<'static>), Failure> {
+    ) -> Result<(u64, EventReader<'static>), WebError> {
         let name = format!("http://{}", self.address);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
-        let runtime = runtime.map_err(Failure::failed)?;
+        let runtime = runtime.map_err(WebError::unavailable)?;
         let answer =
             runtime.block_on(async { tokio::time::timeout(PATIENCE, self.get(query)).await? });
         let (head, body) = answer.map(Response::into_parts).map_err(|error| {
-            Failure::failed(format!(
+            WebError::unavailable(format!(
                 "no controller answers at {name}: {error}. One that runs prints its URL as it \
                  starts; for one that has stopped, name its log's folder"
             ))
@@ -128,15 +130,15 @@ impl Url {
             (StatusCode::OK, Some(end)) => {
                 let reader =
                     EventReader::new(&name, body, Rc::new(|text| tracing::warn!("{text}")));
-                Ok((end, reader.map_err(Failure::failed)?))
+                Ok((end, reader.map_err(WebError::unavailable)?))
             }
             (StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE, _) => {
                 let mut text = Vec::new();
                 let _ = body.take(SHOWN_BYTES).read_to_end(&mut text);
                 let text = safe_line(String::from_utf8_lossy(&text).trim());
-                Err(Failure::failed(format!("{name} refuses: {text}")))
+                Err(WebError::unavailable(format!("{name} refuses: {text}")))
             }
-            (status, _) => Err(Failure::bad_input(format!(
+            (status, _) => Err(WebError::bad_input(format!(
                 "{name} answers {status}, and not with a log; name the URL that the controller \
                  prints as it starts"
             ))),

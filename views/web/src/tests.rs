@@ -1,16 +1,15 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use benchfold_core::{Entry, Log, Position, Time};
 use benchfold_events::{Event, Kind};
 use benchfold_log::SledLog;
 
-use super::client::Remote;
-use super::hosts::Hosts;
-use super::token::Token;
 use super::*;
-use crate::exit::Failure;
-use crate::source::Record;
+use crate::server::MOST_READERS;
+use crate::server::hosts::Hosts;
+use benchfold_files::Record;
 
 struct Served {
     server: Server,
@@ -59,7 +58,7 @@ impl Served {
     }
 }
 
-fn position(record: Result<Record, Failure>) -> u64 {
+fn position(record: Result<Record, WebError>) -> u64 {
     record.unwrap().position.0
 }
 
@@ -76,7 +75,7 @@ fn a_url_reads_the_same_each_time_and_a_follower_gets_each_new_record() {
     assert_eq!(remote.records(false).map(position).collect::<Vec<_>>(), [0]);
     drop(served);
     let failure = follower.find_map(Result::err).unwrap();
-    assert!(failure.message.contains("broke off"), "{failure:?}");
+    assert!(failure.to_string().contains("broke off"), "{failure:?}");
 }
 
 #[test]
@@ -88,7 +87,7 @@ fn stalled_readers_hold_up_no_append_and_are_bounded() {
     // More than the buffers of a socket hold.
     (0..8).for_each(|_| served.append(1 << 20));
     let refusal = Remote::open(&served.url).err().unwrap();
-    assert!(refusal.message.contains("8 others"), "{refusal:?}");
+    assert!(refusal.to_string().contains("8 others"), "{refusal:?}");
     drop(readers);
     let is_admitted = |_: &u32| {
         std::thread::sleep(Duration::from_millis(20));
@@ -147,7 +146,7 @@ fn the_log_is_read_only_with_the_token_and_no_refusal_quotes_one() {
     let served = Served::new();
     let (origin, _) = served.url.split_once("/?").unwrap();
     for url in [origin.to_owned(), format!("{origin}/?token=stale")] {
-        let refusal = Remote::open(&url).err().unwrap().message;
+        let refusal = Remote::open(&url).err().unwrap().to_string();
         assert!(refusal.contains("token is missing or wrong") && !refusal.contains("stale"));
     }
     let line = format!("GET /log?{}&end=0", served.token.parameter());

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::digest::{SHA256, digest};
 use ring::rand::{self, SystemRandom};
 
-use crate::exit::Failure;
+use crate::WebError;
 
 /// It keeps a token out of command lines, which other users can list.
 const VARIABLE: &str = "BENCHFOLD_TOKEN";
@@ -17,28 +17,29 @@ const PARAMETER: &str = "token=";
 
 /// It holds only what a URL, a header and a cookie take as it is.
 #[derive(Clone)]
-pub(super) struct Token(String);
+pub struct Token(String);
 
 impl Token {
-    pub(super) fn random() -> Result<Self, Failure> {
+    pub fn random() -> Result<Self, WebError> {
         let bytes = rand::generate::<[u8; 24]>(&SystemRandom::new());
-        let bytes = bytes.map_err(|_| Failure::failed("the system gives no random numbers"))?;
+        let bytes =
+            bytes.map_err(|_| WebError::unavailable("the system gives no random numbers"))?;
         Ok(Self(BASE64_URL_SAFE_NO_PAD.encode(bytes.expose())))
     }
 
-    pub(super) fn of_environment() -> Result<Option<Self>, Failure> {
+    pub fn of_environment() -> Result<Option<Self>, WebError> {
         let text = std::env::var_os(VARIABLE).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Ok(None),
             text => Self::parse(text).map(Some).ok_or_else(|| {
-                Failure::bad_input(format!(
+                WebError::bad_input(format!(
                     "{VARIABLE} may hold only letters, digits, `-`, `_` and `.`"
                 ))
             }),
         }
     }
 
-    pub(super) fn of_uri(uri: &Uri) -> Option<Self> {
+    pub(crate) fn of_uri(uri: &Uri) -> Option<Self> {
         pairs(uri).find_map(|it| Self::parse(it.strip_prefix(PARAMETER)?))
     }
 
@@ -48,12 +49,12 @@ impl Token {
     }
 
     /// As a query's parameter.
-    pub(super) fn parameter(&self) -> String {
+    pub(crate) fn parameter(&self) -> String {
         format!("{PARAMETER}{}", self.0)
     }
 
     /// As the value of `Authorization`.
-    pub(super) fn bearer(&self) -> String {
+    pub(crate) fn bearer(&self) -> String {
         format!("Bearer {}", self.0)
     }
 
@@ -74,7 +75,7 @@ fn values(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
 }
 
 /// A browser has one set of cookies for all ports of a host, so the cookie is named for `port`.
-pub(super) async fn guard(
+pub(crate) async fn guard(
     State((token, port)): State<(Token, u16)>,
     mut request: Request,
     next: Next,

@@ -4,8 +4,8 @@ use benchfold_events::{Place, Span};
 use serde_json::{Value, json};
 
 use super::render::Cell;
-use crate::exit::Failure;
-use crate::import::{Source, put, put_pods};
+use crate::ImportError;
+use crate::{Source, put, put_pods};
 
 /// A step has fields for these, which are the same in every cell.
 const COUNTS: [&str; 4] = [
@@ -25,7 +25,7 @@ pub(super) fn fits_a_step(cells: &[Cell]) -> bool {
 }
 
 /// The step's fields, but for its template. It leaves the cells with templates that a step accepts.
-pub(super) fn step(source: &Source, cells: &mut [Cell]) -> Result<Value, Failure> {
+pub(super) fn step(source: &Source, cells: &mut [Cell]) -> Result<Value, ImportError> {
     let place = Place::spec().field("benchmarkSpec");
     // A template's own fields cannot come from a table, so all cells must have the same.
     let has_metadata = cells

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::source::or_default;
 use super::sources::Reference;
 use super::{Converted, Names, Source, Sources, put};
-use crate::exit::Failure;
+use crate::ImportError;
 use matrix::{Axis, Matrix, identifier};
 use merge::Merger;
 use nodes::NodeSelection;
@@ -77,7 +77,7 @@ struct BuildConfig {
 pub(super) fn benchmark<'a>(
     source: &'a Source,
     sources: &Sources,
-) -> Result<Converted<'a>, Failure> {
+) -> Result<Converted<'a>, ImportError> {
     let benchmark: Benchmark = source.spec()?;
     let operator = Operator::of(source, &benchmark.benchmark_operator, sources)?;
     let (matrix, nodes) = (
@@ -168,7 +168,7 @@ fn iteration_spec() -> Place {
 }
 
 impl Benchmark {
-    fn matrix(&self, source: &Source) -> Result<Matrix, Failure> {
+    fn matrix(&self, source: &Source) -> Result<Matrix, ImportError> {
         let Iterations {
             iterations,
             configurations,

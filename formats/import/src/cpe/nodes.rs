@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::location::map_at;
 use super::matrix::Axis;
 use super::render::Cell;
-use crate::exit::Failure;
-use crate::import::Source;
+use crate::ImportError;
+use crate::Source;
 
 const AXIS: &str = "profile";
 
@@ -59,7 +59,7 @@ impl NodeSelection {
     }
 
     /// Puts the selector's labels into each cell's spec, as CPE does.
-    pub(super) fn pin(&self, source: &Source, cells: &mut [Cell]) -> Result<(), Failure> {
+    pub(super) fn pin(&self, source: &Source, cells: &mut [Cell]) -> Result<(), ImportError> {
         let labels = self.labels(source);
         for cell in cells.iter_mut().filter(|_| !labels.is_empty()) {
             let absent = || {

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Benchmark;
-use crate::exit::Failure;
-use crate::import::sources::Reference;
-use crate::import::{Foreign, Source, Sources};
+use crate::ImportError;
+use crate::sources::Reference;
+use crate::{Foreign, Source, Sources};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,7 +24,7 @@ pub(super) struct Operator {
 }
 
 /// An operator becomes part of the steps that name it.
-pub(in crate::import) fn operator(source: &Source, sources: &Sources) -> Result<(), Failure> {
+pub(crate) fn operator(source: &Source, sources: &Sources) -> Result<(), ImportError> {
     let Operator {
         kind,
         crd,
@@ -64,7 +64,7 @@ impl Operator {
         source: &Source,
         reference: &Reference,
         sources: &Sources,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ImportError> {
         let (place, absent) = (
             Place::spec().field("benchmarkOperator"),
             reference.absent("BenchmarkOperator", Some("default")),

@@ -10,8 +10,8 @@ use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
 use serde_json::Value;
 
 use super::matrix::{Matrix, Shape, typed};
-use crate::exit::Failure;
-use crate::import::{Source, drop_nulls, go};
+use crate::ImportError;
+use crate::{Source, drop_nulls, go};
 
 /// Stands on both sides of a hole's number.
 pub(super) const MARK: &str = "BENCHFOLDHOLE";
@@ -38,7 +38,11 @@ pub(super) struct Cell {
     pub(super) fillings: Vec<Option<String>>,
 }
 
-pub(super) fn render(source: &Source, text: &str, matrix: &Matrix) -> Result<Rendered, Failure> {
+pub(super) fn render(
+    source: &Source,
+    text: &str,
+    matrix: &Matrix,
+) -> Result<Rendered, ImportError> {
     let place = Place::spec().field("benchmarkSpec");
     let refuse = |cause: String| source.refuse(place.problem(cause));
     let mut sketch = go::parse(text).map_err(refuse)?;
@@ -92,7 +96,7 @@ pub(super) fn render(source: &Source, text: &str, matrix: &Matrix) -> Result<Ren
     };
     let cells = (0..matrix.cells())
         .map(cell)
-        .collect::<Result<_, Failure>>()?;
+        .collect::<Result<_, ImportError>>()?;
     Ok(Rendered {
         holes: holes.into_iter().map(|(hole, _)| hole).collect(),
         cells,

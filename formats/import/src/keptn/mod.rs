@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::sources::Reference;
 use super::{Converted, Foreign, Source, Sources, put, verbatim};
-use crate::exit::Failure;
+use crate::ImportError;
 use objectives::{Definition, Resolved};
 pub(super) use provider::provider;
 use query::Arguments;
@@ -37,7 +37,7 @@ struct Timeframe {
 }
 
 /// A template becomes part of the objectives that name it.
-pub(super) fn template(source: &Source, sources: &Sources) -> Result<(), Failure> {
+pub(super) fn template(source: &Source, sources: &Sources) -> Result<(), ImportError> {
     for user in sources.of(Foreign::KeptnDefinition) {
         let Definition { objectives, .. } = user.spec()?;
         let mut found = objectives.iter().filter_map(|it| {
@@ -58,7 +58,7 @@ pub(super) fn template(source: &Source, sources: &Sources) -> Result<(), Failure
 pub(super) fn definition<'a>(
     source: &'a Source,
     sources: &'a Sources,
-) -> Result<Vec<Converted<'a>>, Failure> {
+) -> Result<Vec<Converted<'a>>, ImportError> {
     let resolved = Resolved::new(source, source, sources)?;
     if let Some(spec) = resolved.shared_spec() {
         let definition = source.becomes(Kind::AnalysisDefinition, spec);
@@ -89,7 +89,7 @@ pub(super) fn definition<'a>(
 pub(super) fn analysis<'a>(
     source: &'a Source,
     sources: &'a Sources,
-) -> Result<Vec<Converted<'a>>, Failure> {
+) -> Result<Vec<Converted<'a>>, ImportError> {
     let Analysis {
         analysis_definition: reference,
         timeframe,
@@ -149,7 +149,7 @@ fn queries(
     source: &Source,
     resolved: &Resolved,
     arguments: &Arguments,
-) -> Result<(Vec<String>, bool), Failure> {
+) -> Result<(Vec<String>, bool), ImportError> {
     let (place, mut queries, mut is_same) = (Place::spec().field("args"), Vec::new(), true);
     for objective in &resolved.objectives {
         let name = &objective.name;

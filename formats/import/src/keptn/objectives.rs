@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::query::Query;
 use super::{bring, provider};
-use crate::exit::Failure;
-use crate::import::sources::Reference;
-use crate::import::{Converted, Foreign, Names, Source, Sources, put};
+use crate::ImportError;
+use crate::sources::Reference;
+use crate::{Converted, Foreign, Names, Source, Sources, put};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,7 +57,7 @@ impl<'a> Resolved<'a> {
         source: &'a Source,
         user: &'a Source,
         sources: &'a Sources,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ImportError> {
         let Definition {
             objectives,
             total_score,
@@ -150,7 +150,7 @@ impl<'a> Resolved<'a> {
 }
 
 /// Without one of its objectives a gate would pass more, so this is an error.
-fn absent_templates(source: &Source, objectives: &[Objective], sources: &Sources) -> Failure {
+fn absent_templates(source: &Source, objectives: &[Objective], sources: &Sources) -> ImportError {
     let home = source.namespace.as_deref();
     let absent: Vec<_> = (objectives.iter().map(|it| &it.analysis_value_template_ref))
         .filter(|reference| {

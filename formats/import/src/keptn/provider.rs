@@ -4,8 +4,8 @@ use benchfold_events::{Kind, Place, Problem, ProviderApi};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::exit::Failure;
-use crate::import::{Converted, Source};
+use crate::ImportError;
+use crate::{Converted, Source};
 
 const TYPES: [(&str, ProviderApi); 7] = [
     ("prometheus", ProviderApi::Prometheus),
@@ -36,7 +36,7 @@ struct SecretKey {
     optional: bool,
 }
 
-pub(super) fn api(source: &Source) -> Result<ProviderApi, Failure> {
+pub(super) fn api(source: &Source) -> Result<ProviderApi, ImportError> {
     let provider: Provider = source.spec()?;
     // Before v1alpha3 there was no `type`, and the name said it.
     let written = provider.r#type.as_ref().unwrap_or(&source.name);
@@ -51,7 +51,7 @@ pub(super) fn api(source: &Source) -> Result<ProviderApi, Failure> {
     })
 }
 
-pub(in crate::import) fn provider(source: &Source) -> Result<Converted<'_>, Failure> {
+pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
     let (provider, api): (Provider, _) = (source.spec()?, api(source)?);
     let mut url = provider.target_server.trim_end_matches('/');
     if api == ProviderApi::Dynatrace {

@@ -7,7 +7,7 @@ use benchfold_machine::render_query;
 use gotmpl::parse::{Expr, Node};
 use gotmpl::{TemplateError, ToValue};
 
-use crate::import::go;
+use crate::go;
 
 pub(super) type Arguments = BTreeMap<String, String>;
 

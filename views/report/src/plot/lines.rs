@@ -8,29 +8,29 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::{Estimate, FONT, GREY, Pen, SLOT, Scale, Width, mesh, room_for, svg};
-use crate::report::fit::shorten;
-use crate::report::quantity::percent;
+use crate::fit::shorten;
+use crate::quantity::percent;
 
 const HEIGHT: u32 = 250;
 
-pub(crate) struct Lines<'a> {
-    pub(crate) unit: &'a Unit,
-    pub(crate) categories: Vec<String>,
-    pub(crate) lines: Vec<Line<'a>>,
+pub struct Lines<'a> {
+    pub unit: &'a Unit,
+    pub categories: Vec<String>,
+    pub lines: Vec<Line<'a>>,
     /// Levels to show as named lines.
-    pub(crate) bounds: Vec<(&'static str, f64)>,
+    pub bounds: Vec<(&'static str, f64)>,
 }
 
-pub(crate) struct Line<'a> {
-    pub(crate) name: String,
+pub struct Line<'a> {
+    pub name: String,
     /// Each with the index of its category, in their order.
-    pub(crate) points: Vec<(usize, Estimate<'a>)>,
+    pub points: Vec<(usize, Estimate<'a>)>,
     /// What to say just before a category.
     breaks: Vec<(usize, String)>,
 }
 
 impl<'a> Line<'a> {
-    pub(crate) fn new(name: String, points: Vec<(usize, Estimate<'a>)>) -> Self {
+    pub fn new(name: String, points: Vec<(usize, Estimate<'a>)>) -> Self {
         Self {
             name,
             points,
@@ -39,7 +39,7 @@ impl<'a> Line<'a> {
     }
 
     /// Marks the lasting shifts that `benchfold changes` would find.
-    pub(crate) fn with_shifts(mut self) -> Self {
+    pub fn with_shifts(mut self) -> Self {
         let values = Vec::from_iter(self.points.iter().map(|(_, it)| it.value));
         let found = shifts(&values, Question::THRESHOLD).into_iter();
         self.breaks = Vec::from_iter(found.map(|it| (self.points[it.index].0, percent(it.change))));
@@ -48,13 +48,13 @@ impl<'a> Line<'a> {
 }
 
 impl Lines<'_> {
-    pub(crate) fn key(&self) -> Vec<(Pen, String)> {
+    pub fn key(&self) -> Vec<(Pen, String)> {
         let names = self.lines.iter().map(|line| line.name.clone());
         Pen::SERIES.into_iter().zip(names).collect()
     }
 
     /// There are pens for the first [`Pen::SERIES`] lines.
-    pub(crate) fn draw(&self, width: Width) -> Markup {
+    pub fn draw(&self, width: Width) -> Markup {
         let lines = || Pen::SERIES.into_iter().zip(&self.lines);
         let points = lines().flat_map(|(_, line)| &line.points);
         let values = points.flat_map(|(_, estimate)| estimate.values());
@@ -114,7 +114,7 @@ impl Lines<'_> {
 }
 
 /// A line as small as a word.
-pub(crate) fn spark(values: &[f64]) -> Markup {
+pub fn spark(values: &[f64]) -> Markup {
     let scale = Scale::of(values.iter().copied(), &Unit::default());
     let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.place(*it))));
     svg((140, 30), |area| {

@@ -15,8 +15,8 @@ use plotters::coord::ranged1d::{Ranged, ValueFormatter};
 use plotters::prelude::*;
 
 use super::quantity::Quantity;
-use crate::output::safe_line;
-pub(crate) use lines::{Line, Lines, spark};
+use benchfold_text::safe_line;
+pub use lines::{Line, Lines, spark};
 pub(super) use rows::{Row, rows};
 pub(super) use timeline::{Bar, Lane, timeline};
 
@@ -31,17 +31,17 @@ type Chart<'a, 'b, X, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<X, Y>>;
 
 /// In pixels. A page holds two narrow plots side by side.
 #[derive(Clone, Copy)]
-pub(crate) enum Width {
+pub enum Width {
     Narrow = 540,
     Wide = 1120,
 }
 
 /// Samples, and what they say of their mean.
 #[derive(Clone, Default)]
-pub(crate) struct Estimate<'a> {
-    pub(crate) value: f64,
-    pub(crate) interval: Option<(f64, f64)>,
-    pub(crate) samples: &'a [f64],
+pub struct Estimate<'a> {
+    pub value: f64,
+    pub interval: Option<(f64, f64)>,
+    pub samples: &'a [f64],
 }
 
 impl<'a> From<&'a MetricResult> for Estimate<'a> {
@@ -75,7 +75,7 @@ impl Estimate<'_> {
 
 /// A colour, and the corners of a shape.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Pen(RGBColor, &'static [(i32, i32)]);
+pub struct Pen(RGBColor, &'static [(i32, i32)]);
 
 #[rustfmt::skip]
 impl Pen {
@@ -90,7 +90,7 @@ impl Pen {
         (4, 6), (0, 2), (-4, 6), (-6, 4), (-2, 0), (-6, -4),
     ];
 
-    pub(crate) const SERIES: [Self; 6] = [
+    pub const SERIES: [Self; 6] = [
         Self(RGBColor(0x3b, 0x82, 0xf6), Self::ROUND),
         Self(RGBColor(0xe8, 0x71, 0x0a), Self::DIAMOND),
         Self(RGBColor(0x12, 0xa3, 0x94), Self::SQUARE),
@@ -180,7 +180,7 @@ fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
 }
 
 /// Times in UTC, as finely as their spread needs.
-pub(crate) fn time_labels(times: &[Time]) -> Vec<String> {
+pub fn time_labels(times: &[Time]) -> Vec<String> {
     let spread = times.iter().max().zip(times.iter().min());
     let pattern = match spread.map_or(0, |(last, first)| (*last - *first).num_hours()) {
         0 => "%T",
@@ -235,7 +235,7 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> D
 }
 
 /// Two abreast. Of an odd number, the first has a row to itself.
-pub(crate) fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
+pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     let (alone, pairs) = items.split_at(items.len() % 2);
     html! {
         @for item in alone { (draw(item, Width::Wide)) }
@@ -244,7 +244,7 @@ pub(crate) fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Mar
 }
 
 /// A plot with its title and its key.
-pub(crate) fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> Markup {
+pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> Markup {
     let swatch = |pen: &Pen| {
         let corners = Vec::from_iter(pen.1.iter().map(|(x, y)| (x + 7, y + 7)));
         svg((14, 14), |area| {

@@ -5,18 +5,18 @@ use maud::Markup;
 use plotters::prelude::*;
 
 use super::{Estimate, GREY, Pen, SLOT, Scale, Width, mesh, room_for, svg};
-use crate::report::fit::shorten;
+use crate::fit::shorten;
 
 const ROW_HEIGHT: u32 = 30;
 
-pub(crate) struct Row<'a> {
-    pub(crate) label: String,
-    pub(crate) pen: Pen,
-    pub(crate) estimate: Estimate<'a>,
+pub struct Row<'a> {
+    pub label: String,
+    pub pen: Pen,
+    pub estimate: Estimate<'a>,
 }
 
 /// A `reference` is drawn as a line.
-pub(crate) fn rows(rows: &[Row], unit: &Unit, width: Width, reference: Option<f64>) -> Markup {
+pub fn rows(rows: &[Row], unit: &Unit, width: Width, reference: Option<f64>) -> Markup {
     let values = rows.iter().flat_map(|row| row.estimate.values());
     let scale = Scale::of(values.chain(reference), unit);
     let (width, letters) = (width as u32, width as usize / 19);

@@ -13,14 +13,14 @@ use benchfold_events::{Event, Kind, Meta, Object, Outcome, Phase, Time, Uid, Ver
 use benchfold_files::Header;
 use benchfold_machine::Controller;
 
-use crate::report::scenario_name;
-use crate::source::Record;
-pub(crate) use moment::{Moment, Sighting};
+use benchfold_files::Record;
+use benchfold_report::scenario_name;
+pub use moment::{Moment, Sighting};
 use shelf::Shelf;
-pub(crate) use telling::Telling;
+pub use telling::Telling;
 
 #[derive(Default)]
-pub(crate) struct Archive {
+pub struct Archive {
     /// Whether it records local Runs, whose objects end with their command.
     is_local: bool,
     is_untimed: bool,
@@ -35,14 +35,14 @@ pub(crate) struct Archive {
     decisive: Vec<Position>,
 }
 
-pub(crate) struct Life {
-    pub(crate) uid: Uid,
-    pub(crate) kind: Kind,
-    pub(crate) namespace: String,
-    pub(crate) name: String,
+pub struct Life {
+    pub uid: Uid,
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
     /// A Run's Scenario; for all else, its own name.
-    pub(crate) family: String,
-    pub(crate) created: Time,
+    pub family: String,
+    pub created: Time,
     owner: Option<Uid>,
     stages: Vec<Stage>,
 }
@@ -59,7 +59,7 @@ struct Stage {
 }
 
 impl Archive {
-    pub(crate) fn of(header: &Header) -> Self {
+    pub fn of(header: &Header) -> Self {
         Self {
             is_local: header.world == "local",
             is_untimed: header.untimed,
@@ -68,11 +68,11 @@ impl Archive {
     }
 
     /// The position of the next record.
-    pub(crate) fn end(&self) -> Position {
+    pub fn end(&self) -> Position {
         self.replay.driver().end()
     }
 
-    pub(crate) fn add(&mut self, record: &Record) {
+    pub fn add(&mut self, record: &Record) {
         self.tellings
             .push(&Telling::of(record, self.replay.driver(), self.is_untimed));
         self.positions.push(record.position);
@@ -160,7 +160,7 @@ impl Life {
     }
 
     /// The first and the last record that changed it.
-    pub(crate) fn span(&self) -> Option<(Position, Position)> {
+    pub fn span(&self) -> Option<(Position, Position)> {
         let last = self.stages.iter().rfind(|stage| !stage.is_gone)?;
         Some((self.stages.first()?.since, last.since))
     }

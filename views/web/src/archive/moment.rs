@@ -4,10 +4,10 @@ use benchfold_core::Position;
 use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
 
 use super::{Archive, Life, Stage, Telling};
-use crate::report::Report;
+use benchfold_report::Report;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Moment<'a> {
+pub struct Moment<'a> {
     archive: &'a Archive,
     /// How many records it has seen.
     count: usize,
@@ -15,15 +15,15 @@ pub(crate) struct Moment<'a> {
 
 /// An object that there is, or has been, at a [`Moment`].
 #[derive(Clone, Copy)]
-pub(crate) struct Sighting<'a> {
+pub struct Sighting<'a> {
     archive: &'a Archive,
-    pub(crate) life: &'a Life,
+    pub life: &'a Life,
     stage: Stage,
 }
 
 impl Archive {
     /// After the record at `position`, or the nearest that there is. Without one, at the end.
-    pub(crate) fn at(&self, position: Option<Position>) -> Moment<'_> {
+    pub fn at(&self, position: Option<Position>) -> Moment<'_> {
         let is_seen = |it: &Position| position.is_none_or(|position| *it <= position);
         let count = self.positions.partition_point(is_seen).max(1);
         Moment {
@@ -35,43 +35,43 @@ impl Archive {
 
 impl<'a> Moment<'a> {
     /// `None` if the log is empty.
-    pub(crate) fn position(self) -> Option<Position> {
+    pub fn position(self) -> Option<Position> {
         Some(self.archive.positions[self.count.checked_sub(1)?])
     }
 
-    pub(crate) fn is_local(self) -> bool {
+    pub fn is_local(self) -> bool {
         self.archive.is_local
     }
 
-    pub(crate) fn moved_to(self, position: Position) -> Self {
+    pub fn moved_to(self, position: Position) -> Self {
         self.archive.at(Some(position))
     }
 
     /// The first and the last record of the whole log.
-    pub(crate) fn bounds(self) -> Option<(Position, Position)> {
+    pub fn bounds(self) -> Option<(Position, Position)> {
         let positions = &self.archive.positions;
         Some((*positions.first()?, *positions.last()?))
     }
 
-    pub(crate) fn telling(self) -> Option<Telling> {
+    pub fn telling(self) -> Option<Telling> {
         self.archive.tellings.get(self.count.checked_sub(1)?)
     }
 
     /// The last `before` records, and the next `after`.
-    pub(crate) fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
+    pub fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
         let (positions, tellings) = (&self.archive.positions, &self.archive.tellings);
         let numbers = self.count.saturating_sub(before)..self.count + after;
         Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, tellings.get(it)?))))
     }
 
     /// The records with decisions: those so far, and those to come.
-    pub(crate) fn decisive(self) -> (&'a [Position], &'a [Position]) {
+    pub fn decisive(self) -> (&'a [Position], &'a [Position]) {
         let all = &self.archive.decisive;
         all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
     }
 
     /// Oldest first, with those that have been deleted.
-    pub(crate) fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<Sighting<'a>> {
+    pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<Sighting<'a>> {
         let (archive, position) = (self.archive, self.position());
         let lives = archive.lives.values().filter(|life| is_wanted(life));
         let mut found = Vec::from_iter(lives.filter_map(|life| {
@@ -88,14 +88,14 @@ impl<'a> Moment<'a> {
     }
 
     /// The latest Run that is wanted; without any, the latest lone BenchmarkJob.
-    pub(crate) fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<Sighting<'a>> {
+    pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<Sighting<'a>> {
         let mut runs = self.objects(|it| it.kind == Kind::Run && is_wanted(it));
         let is_lone = |it: &Life| it.kind == Kind::BenchmarkJob && it.owner.is_none();
         (runs.pop()).or_else(|| self.objects(|it| is_lone(it) && is_wanted(it)).pop())
     }
 
     /// Of a Run or a BenchmarkJob, looking back on at most `history` Runs.
-    pub(crate) fn report(self, subject: Sighting, history: usize) -> Option<Report> {
+    pub fn report(self, subject: Sighting, history: usize) -> Option<Report> {
         let life = subject.life;
         let run = match subject.object()? {
             Object::Run(run) => *run,
@@ -121,7 +121,7 @@ impl<'a> Moment<'a> {
     }
 
     /// The last `most` Runs of the same Scenario before `run`, oldest first.
-    pub(crate) fn earlier(self, run: &Life, most: usize) -> Vec<Run> {
+    pub fn earlier(self, run: &Life, most: usize) -> Vec<Run> {
         let mut runs = self.objects(|it| {
             (it.kind, &it.namespace, &it.family) == (Kind::Run, &run.namespace, &run.family)
         });
@@ -133,26 +133,26 @@ impl<'a> Moment<'a> {
 
 impl Sighting<'_> {
     /// As it was last seen.
-    pub(crate) fn object(self) -> Option<Object> {
+    pub fn object(self) -> Option<Object> {
         self.archive.objects.get(self.stage.number)
     }
 
-    pub(crate) fn run(self) -> Option<Run> {
+    pub fn run(self) -> Option<Run> {
         match self.object()? {
             Object::Run(run) => Some(*run),
             _ => None,
         }
     }
 
-    pub(crate) fn phase(self) -> Phase {
+    pub fn phase(self) -> Phase {
         self.stage.phase
     }
 
-    pub(crate) fn has_succeeded(self) -> bool {
+    pub fn has_succeeded(self) -> bool {
         self.phase() == Phase::Succeeded
     }
 
-    pub(crate) fn is_gone(self) -> bool {
+    pub fn is_gone(self) -> bool {
         self.stage.is_gone
     }
 }

@@ -5,25 +5,25 @@ use benchfold_events::{Action, Event, Object, Uid};
 use benchfold_machine::Controller;
 use serde::{Deserialize, Serialize};
 
-use crate::commands::explain::wording::{self, Fact};
-use crate::source::Record;
+use benchfold_explain::wording::{self, Fact};
+use benchfold_files::Record;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Telling {
+pub struct Telling {
     /// Without a clock, the time that the object states for its news, if any.
-    pub(crate) at: Option<Time>,
+    pub at: Option<Time>,
     /// As in `Pod hello-1-x`; empty where it concerns no one object.
-    pub(crate) about: String,
-    pub(crate) text: String,
-    pub(crate) decisions: Vec<Choice>,
+    pub about: String,
+    pub text: String,
+    pub decisions: Vec<Choice>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Choice {
-    pub(crate) about: String,
-    pub(crate) text: String,
+pub struct Choice {
+    pub about: String,
+    pub text: String,
     /// Absent for a timer.
-    pub(crate) cause: Option<Position>,
+    pub cause: Option<Position>,
 }
 
 impl Telling {

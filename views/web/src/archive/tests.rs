@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
 use super::*;
-use crate::source::SourceArgument;
 
 /// The second half repeats the log, so a restart's list sweeps the first half's objects away.
 fn records() -> Vec<Record> {
     let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
-    let file = root.join("tests/cli/golden/format-1/whole.jsonl");
-    let source = SourceArgument::of(&[file]).open().unwrap();
+    let file = root.join("../../tests/cli/golden/format-1/whole.jsonl");
+    let source =
+        benchfold_files::Files::open(&[file], std::rc::Rc::new(|text| panic!("{text}"))).unwrap();
     let twice = source.records().chain(source.records());
     let renumber = |(record, number): (Result<Record, _>, u64)| Record {
         position: Position(number),

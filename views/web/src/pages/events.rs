@@ -8,8 +8,9 @@ use maud::{Markup, html};
 
 use super::frame::{Page, Visit, link, table};
 use crate::archive::Sighting;
-use crate::output::{safe, safe_line};
-use crate::report::grid::Mark;
+use benchfold_report::grid::Mark;
+use benchfold_text::safe;
+use benchfold_text::safe_line;
 
 const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;

@@ -6,8 +6,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::archive::{Archive, Life, Moment, Sighting};
-use crate::output::safe_line;
-use crate::report::html::{document, time};
+use benchfold_report::html::{document, time};
+use benchfold_text::safe_line;
 
 const MENU: [(&str, &[&str]); 3] = [
     ("Scenarios", &["./", "scenario", "run"]),

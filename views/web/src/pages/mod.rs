@@ -18,15 +18,15 @@ use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 
-use crate::report::html::STYLE;
-use crate::report::{Format, SecretsFlag};
+use benchfold_report::html::STYLE;
+use benchfold_report::{Format, Secrets};
 use frame::{Address, Page, Visit};
-pub(crate) use site::Site;
+pub use site::Site;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub(crate) fn routes<S>(site: Arc<Site>) -> Router<S> {
+pub fn routes<S>(site: Arc<Site>) -> Router<S> {
     let file = |kind: &'static str, text: &'static str| {
         get(async move || ([(header::CONTENT_TYPE, kind)], text))
     };
@@ -97,7 +97,7 @@ async fn download(
         let name = &report.meta().name;
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let disposition = format!("attachment; filename=\"{name}.{extension}\"");
-        match format.file(&[report], false, SecretsFlag::default()) {
+        match format.file(&[report], false, Secrets::Hide) {
             Ok(bytes) => ([(header::CONTENT_DISPOSITION, disposition)], bytes).into_response(),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
         }

@@ -5,12 +5,12 @@ use maud::{Markup, html};
 
 use super::frame::{Page, Visit, table};
 use crate::archive::Sighting;
-use crate::output::safe_line;
-use crate::report::grid::{Mark, Tone};
-use crate::report::html::time;
-use crate::report::jobs::explain;
-use crate::report::plot::{Estimate, Line, Lines, Width, figure, gallery, spark, time_labels};
-use crate::report::quantity::Quantity;
+use benchfold_report::grid::{Mark, Tone};
+use benchfold_report::html::time;
+use benchfold_report::jobs::explain;
+use benchfold_report::plot::{Estimate, Line, Lines, Width, figure, gallery, spark, time_labels};
+use benchfold_report::quantity::Quantity;
+use benchfold_text::safe_line;
 
 /// Of each Profile, in the list of all.
 const MOST_INDICATORS: usize = 8;

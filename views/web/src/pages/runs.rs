@@ -7,14 +7,14 @@ use maud::{Markup, html};
 
 use super::frame::{Page, Visit, link, table};
 use crate::archive::{Life, Sighting};
-use crate::output::safe_line;
-use crate::report::Report;
-use crate::report::grid::Mark;
-use crate::report::history::MOST_RUNS;
-use crate::report::html::{Extent, article, time};
-use crate::report::jobs::explain;
-use crate::report::plot::spark;
-use crate::report::quantity::Quantity;
+use benchfold_report::Report;
+use benchfold_report::grid::Mark;
+use benchfold_report::history::MOST_RUNS;
+use benchfold_report::html::{Extent, article, time};
+use benchfold_report::jobs::explain;
+use benchfold_report::plot::spark;
+use benchfold_report::quantity::Quantity;
+use benchfold_text::safe_line;
 
 const RUNS_IN_A_TREND: usize = 30;
 const MOST_ROWS: usize = 200;

@@ -12,14 +12,14 @@ use benchfold_log::LogView;
 use tokio::sync::{Mutex, watch};
 
 use crate::archive::Archive;
-use crate::source::Record;
+use benchfold_files::Record;
 
 /// A controller frees its archive once nobody has looked for so long.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
 /// A long log is read in pieces, between which the visitor sees how far it is.
 const RECORDS_PER_REQUEST: u64 = 25_000;
 
-pub(crate) struct Site {
+pub struct Site {
     /// One page is made at a time, which leaves the other cores to the engine.
     held: Arc<Mutex<Held>>,
     log: Option<watch::Receiver<LogView>>,
@@ -36,12 +36,12 @@ struct Held {
 
 impl Site {
     /// It shows what it is [given](Self::add).
-    pub(crate) fn of(header: &Header) -> Arc<Self> {
+    pub fn of(header: &Header) -> Arc<Self> {
         Self::new(Archive::of(header), None)
     }
 
     /// It reads a controller's log when a page is asked for, and costs nothing until then.
-    pub(crate) fn of_log(log: watch::Receiver<LogView>) -> Arc<Self> {
+    pub fn of_log(log: watch::Receiver<LogView>) -> Arc<Self> {
         Self::new(Archive::default(), Some(log))
     }
 
@@ -58,14 +58,14 @@ impl Site {
     }
 
     /// Passes over a record that it has already.
-    pub(crate) fn add(&self, record: &Record) {
+    pub fn add(&self, record: &Record) {
         let archive = &mut self.held.blocking_lock().archive;
         if record.position >= archive.end() {
             archive.add(record);
         }
     }
 
-    pub(crate) fn set_live(&self, is_live: bool) {
+    pub fn set_live(&self, is_live: bool) {
         self.is_live.store(is_live, Ordering::Relaxed);
     }
 

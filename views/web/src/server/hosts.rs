@@ -11,19 +11,19 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 #[derive(Clone)]
-pub(super) struct Hosts {
+pub(crate) struct Hosts {
     bound: IpAddr,
     names: Arc<[String]>,
 }
 
 impl Hosts {
-    pub(super) fn new(bound: IpAddr, names: &[String]) -> Self {
+    pub(crate) fn new(bound: IpAddr, names: &[String]) -> Self {
         let names = names.iter().cloned().chain(["localhost".into()]).collect();
         Self { bound, names }
     }
 
     /// The port is not looked at, since forwarding changes it.
-    pub(super) fn admit(&self, header: &str) -> bool {
+    pub(crate) fn admit(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;
         };
@@ -38,7 +38,7 @@ impl Hosts {
     }
 }
 
-pub(super) async fn guard(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
+pub(crate) async fn guard(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST);
     if host
         .and_then(|it| it.to_str().ok())

@@ -1,113 +1,29 @@
-//! Where to listen.
+//! A bound port, with the host names and the token that it answers to.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
-use std::str::FromStr;
+use std::net::{SocketAddr, TcpListener};
 
 use super::hosts::Hosts;
-use super::token::Token;
-use crate::exit::Failure;
-
-const USUAL_PORT: u16 = 7465;
-
-/// For `#[command(flatten)]`.
-#[derive(clap::Args)]
-pub(crate) struct ListenFlags {
-    /// Serve the web page and the log here, read-only, or `off` [default: 127.0.0.1:7465, or a
-    /// free port if that is taken]
-    #[arg(long, value_name = "ADDR")]
-    listen: Option<Listen>,
-    /// Also answer to this host name, such as a Service's; may be repeated
-    #[arg(long, value_name = "NAME")]
-    allow_host: Vec<String>,
-}
-
-#[derive(Clone, Copy)]
-enum Listen {
-    Off,
-    On(SocketAddr),
-}
-
-impl FromStr for Listen {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "off" => Ok(Self::Off),
-            _ => address(text).map(Self::On).or(Err(
-                "expected an address such as 127.0.0.1:7465 or 0.0.0.0:7465, a port, or `off`",
-            )),
-        }
-    }
-}
-
-/// A port alone is on loopback.
-pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let address = match text.strip_prefix("localhost:").unwrap_or(text).parse() {
-        Ok(port) => Some(loopback(port)),
-        Err(_) => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
-    };
-    address.ok_or("expected an address such as 0.0.0.0:9465, or a port")
-}
-
-fn loopback(port: u16) -> SocketAddr {
-    (Ipv4Addr::LOCALHOST, port).into()
-}
+use crate::WebError;
+use crate::token::Token;
 
 /// A port that is ours.
-pub(crate) struct Listener {
+pub struct Listener {
     pub(super) socket: TcpListener,
     pub(super) hosts: Hosts,
     pub(super) address: SocketAddr,
     pub(super) token: Option<Token>,
 }
 
-/// Who may read, unless the environment gives a token.
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// Those who have the address with its random token.
-    Token,
-    /// Whoever reaches the port.
-    Open,
-}
-
-impl Access {
-    /// A pod's loopback is its own, and the cluster decides who may forward a port to it.
-    pub(crate) fn of_controller() -> Self {
-        match std::env::var_os("KUBERNETES_SERVICE_HOST") {
-            Some(host) if !host.is_empty() => Self::Open,
-            _ => Self::Token,
-        }
-    }
-}
-
-impl ListenFlags {
-    /// `None` if it is turned off.
-    pub(crate) fn bind(&self, access: Access) -> Result<Option<Listener>, Failure> {
-        let token = match (Token::of_environment()?, access) {
-            (None, Access::Token) => Some(Token::random()?),
-            (token, _) => token,
-        };
-        let bind = |address| Listener::bind(address, &self.allow_host, token.clone());
-        match self.listen {
-            Some(Listen::Off) => Ok(None),
-            Some(Listen::On(address)) => bind(address).map(Some),
-            None => bind(loopback(USUAL_PORT))
-                .or_else(|_| bind(loopback(0)))
-                .map(Some),
-        }
-    }
-}
-
 impl Listener {
-    pub(super) fn bind(
+    pub fn bind(
         address: SocketAddr,
         names: &[String],
         token: Option<Token>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, WebError> {
         let bound =
             TcpListener::bind(address).and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (address, socket) = bound.map_err(|error| {
-            Failure::failed(format!(
+            WebError::unavailable(format!(
                 "cannot listen on {address}: {error}; give --listen another address, or `off`"
             ))
         })?;
@@ -123,7 +39,7 @@ impl Listener {
     }
 
     /// How this machine reaches it, with the token.
-    pub(crate) fn url(&self) -> String {
+    pub fn url(&self) -> String {
         let query = self
             .token
             .as_ref()
@@ -132,7 +48,7 @@ impl Listener {
     }
 
     /// The same without the token, for messages.
-    pub(crate) fn origin(&self) -> String {
+    pub fn origin(&self) -> String {
         match self.address.ip().is_unspecified() {
             true => format!("http://localhost:{}", self.address.port()),
             false => format!("http://{}", self.address),

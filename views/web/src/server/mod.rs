@@ -1,14 +1,10 @@
-//! Serves a running controller's log and its web page, read-only, and reads the log from there.
+//! Serves a running controller's log and its web page, read-only.
 //!
 //! The engine only ever hands over a [`LogView`], so no reader can hold it up.
 
-pub(crate) mod client;
-mod flags;
-mod hosts;
+pub(crate) mod hosts;
+mod listener;
 mod stream;
-#[cfg(test)]
-mod tests;
-mod token;
 
 use std::io;
 use std::sync::Arc;
@@ -23,16 +19,18 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
-use crate::web::{self, Site};
-pub(crate) use flags::{Access, ListenFlags, Listener, address};
+use crate::pages::{self, Site};
+use crate::token;
+pub use listener::Listener;
+pub(crate) use stream::END;
 
-const MOST_READERS: usize = 8;
+pub(crate) const MOST_READERS: usize = 8;
 /// Keeps file descriptors for the engine.
 const MOST_CONNECTIONS: usize = 64;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
 
 /// It serves until it is dropped.
-pub(crate) struct Server(watch::Sender<LogView>);
+pub struct Server(watch::Sender<LogView>);
 
 /// What the routes share.
 #[derive(Clone)]
@@ -42,13 +40,13 @@ struct Shared {
 }
 
 impl Server {
-    pub(crate) fn start(listener: Listener, log: LogView) -> io::Result<Self> {
+    pub fn start(listener: Listener, log: LogView) -> io::Result<Self> {
         let (sender, log) = watch::channel(log);
         let shared = Shared {
             log: log.clone(),
             readers: Arc::new(Semaphore::new(MOST_READERS)),
         };
-        let router = web::routes(Site::of_log(log.clone()))
+        let router = pages::routes(Site::of_log(log.clone()))
             .route("/log", get(stream::log))
             .with_state(shared);
         let mut log = log;
@@ -58,14 +56,14 @@ impl Server {
     }
 
     /// Call it whenever the log may have changed.
-    pub(crate) fn publish(&self, log: LogView) {
+    pub fn publish(&self, log: LogView) {
         self.0.send_replace(log);
     }
 }
 
 impl Listener {
     /// Like [`spawn`], and only under its own host names and with its token.
-    pub(crate) fn serve(
+    pub fn serve(
         self,
         mut router: Router,
         end: impl Future<Output = ()> + Send + 'static,
@@ -80,7 +78,7 @@ impl Listener {
 }
 
 /// Serves on a thread of its own, until `end` comes.
-pub(crate) fn spawn(
+pub fn spawn(
     socket: std::net::TcpListener,
     router: Router,
     end: impl Future<Output = ()> + Send + 'static,

@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, watch};
 use super::{MOST_READERS, Shared};
 
 /// In a response: the log's end when the request came.
-pub(super) const END: &str = "benchfold-end";
+pub(crate) const END: &str = "benchfold-end";
 const CHUNK_BYTES: usize = 64 << 10;
 /// A reader that takes nothing for this long loses its place.
 const LONGEST_STALL: Duration = Duration::from_secs(600);

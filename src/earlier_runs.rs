@@ -1,0 +1,59 @@
+//! Fetches what a report needs beyond its own Run: earlier Runs, Analyses and Profiles.
+
+use std::path::{Path, PathBuf};
+
+use benchfold_events::{Kind, Meta, Object, Run};
+use benchfold_report::history::MOST_RUNS;
+use benchfold_report::{Report, scenario_name};
+use benchfold_web::Archive;
+
+use crate::failure::Failure;
+use crate::flags::cluster::ClusterFlags;
+use crate::source::SourceArgument;
+
+/// A user who may not read Analyses or Profiles still gets a report, which counts what it lacks.
+pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
+    if report.may_lack_checks() {
+        let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());
+        let list = |kind| cluster.as_ref()?.list(kind, &namespace, "").ok();
+        let related = [Kind::Analysis, Kind::Profile].into_iter().filter_map(list);
+        report.restore_checks(related.flatten());
+    }
+}
+
+pub(crate) fn read(sources: &[PathBuf]) -> Result<Archive, Failure> {
+    let mut archive = Archive::default();
+    for record in SourceArgument::of(sources).open()?.records() {
+        archive.add(&record?);
+    }
+    Ok(archive)
+}
+
+pub(crate) fn earlier_in_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
+    let archive = read(&[folder.to_owned()])?;
+    let moment = archive.at(None);
+    let found = moment.latest(|it| it.uid == run.uid);
+    Ok(found.map_or(Vec::new(), |it| moment.earlier(it.life, MOST_RUNS)))
+}
+
+pub(crate) fn earlier_in_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
+    let runs = flags.connect()?.list(Kind::Run, &run.namespace, "")?;
+    Ok(before(in_order(runs), run))
+}
+
+/// The last of `runs` that the same Scenario made before `run`.
+pub(crate) fn before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
+    let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
+    let mut earlier = Vec::from_iter(earlier);
+    earlier.retain(|it| scenario_name(&it.meta) == scenario_name(run));
+    earlier.split_off(earlier.len().saturating_sub(MOST_RUNS))
+}
+
+pub(crate) fn in_order(objects: Vec<Object>) -> Vec<Run> {
+    let mut runs = Vec::from_iter(objects.into_iter().filter_map(|object| match object {
+        Object::Run(run) => Some(*run),
+        _ => None,
+    }));
+    runs.sort_by_key(|run| (run.meta.created, run.spec.get().map_or(0, |it| it.number)));
+    runs
+}

@@ -1,0 +1,52 @@
+//! The error with which a command ends.
+
+use std::fmt::Display;
+
+use benchfold_core::LogError;
+use benchfold_files::FileError;
+use benchfold_report::Exit;
+use benchfold_web::WebError;
+
+/// Why a command could not give its answer.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn bad_input(cause: impl Display) -> Self {
+        Self {
+            exit: Exit::BadInput,
+            message: cause.to_string(),
+        }
+    }
+
+    pub(crate) fn failed(cause: impl Display) -> Self {
+        Self {
+            exit: Exit::Failed,
+            message: cause.to_string(),
+        }
+    }
+}
+
+impl From<LogError> for Failure {
+    fn from(error: LogError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
+impl From<WebError> for Failure {
+    fn from(error: WebError) -> Self {
+        match error {
+            WebError::BadInput(_) => Self::bad_input(error),
+            WebError::Unavailable(_) => Self::failed(error),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The flags that choose a parser of a tool's output.
+
+use std::path::Path;
+
+use benchfold_events::{Better, JsonPath, Parser, Pattern, Place, Results};
+use benchfold_output::{Measured, SavedOutputError, read_saved_output};
+
+use crate::failure::Failure;
+
+/// How to parse output, for `#[command(flatten)]`.
+#[derive(clap::Args)]
+pub(crate) struct ParserFlags {
+    #[arg(long, value_name = "NAME", help = parser_help())]
+    parser: Option<Parser>,
+    /// For json: a number to take, such as jobs.0.iops; may be repeated
+    #[arg(long, value_name = "[NAME=]PATH", requires = "parser")]
+    path: Vec<String>,
+    /// For regex: an expression whose named groups are metrics; may be repeated
+    #[arg(
+        long,
+        value_name = "REGEX",
+        allow_hyphen_values = true,
+        requires = "parser"
+    )]
+    pattern: Vec<String>,
+    /// The unit in which the numbers of --path or --pattern are written, such as ms
+    #[arg(long, requires = "parser")]
+    unit: Option<String>,
+    /// The good direction of the numbers of --path or --pattern
+    #[arg(long, value_parser = ["lower", "higher"], requires = "parser")]
+    better: Option<String>,
+}
+
+fn parser_help() -> String {
+    format!(
+        "One of {}",
+        Parser::ALL.map(|parser| parser.to_string()).join(", ")
+    )
+}
+
+impl ParserFlags {
+    /// Nothing without `--parser`.
+    pub(crate) fn results(&self) -> Result<Option<Results>, Failure> {
+        let Some(parser) = self.parser else {
+            return Ok(None);
+        };
+        if self.path.is_empty() && self.pattern.is_empty() {
+            if parser == Parser::Regex {
+                return Err(Failure::bad_input(
+                    r"--parser regex needs a --pattern, such as 'qps=(?<qps>\S+)'",
+                ));
+            } else if self.unit.is_some() || self.better.is_some() {
+                return Err(Failure::bad_input(
+                    "--unit and --better need a --path or a --pattern",
+                ));
+            }
+        }
+        let better = self.better.as_deref().map(|word| match word {
+            "lower" => Better::Lower,
+            _ => Better::Higher,
+        });
+        let path = |text: &String| {
+            let (name, path) = text.split_once('=').unzip();
+            JsonPath {
+                path: path.unwrap_or(text).to_owned(),
+                name: name.map(str::to_owned),
+                unit: self.unit.clone(),
+                better,
+            }
+        };
+        let pattern = |text: &String| Pattern {
+            pattern: text.clone(),
+            unit: self.unit.clone(),
+            better,
+        };
+        let results = Results {
+            parser: Some(parser),
+            paths: self.path.iter().map(path).collect(),
+            patterns: self.pattern.iter().map(pattern).collect(),
+            ..Results::default()
+        };
+        results
+            .check(&Place::default())
+            .map_err(Failure::bad_input)?;
+        Ok(Some(results))
+    }
+}
+
+/// The metrics in a file of output, or on standard input for `-`.
+pub(crate) fn measure(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
+    let (name, file) = crate::input::open(path)?;
+    read_saved_output(results, file).map_err(|error| match error {
+        SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
+        SavedOutputError::NoResult(cause) => Failure::failed(format!("{name}: NoResult: {cause}")),
+    })
+}

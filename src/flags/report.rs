@@ -1,0 +1,92 @@
+//! The flags that say where a report goes, and what it may show.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use benchfold_report::{Format, Report, Secrets};
+use clap::ValueEnum;
+
+use crate::failure::Failure;
+use crate::terminal::output;
+
+/// The `--keep-secrets` flag of the commands that make reports, for `#[command(flatten)]`.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct SecretsFlag {
+    /// Hide nothing in Markdown, HTML and JUnit: keep steps' output, quoted errors, commands and env values
+    #[arg(long)]
+    keep_secrets: bool,
+}
+
+impl SecretsFlag {
+    fn secrets(self) -> Secrets {
+        match self.keep_secrets {
+            true => Secrets::Keep,
+            false => Secrets::Hide,
+        }
+    }
+}
+
+/// Prints `reports` on standard output. With `is_list`, JSON is a List even of one.
+pub(crate) fn print_reports(
+    format: Format,
+    reports: &[Report],
+    is_list: bool,
+    flag: SecretsFlag,
+) -> Result<(), Failure> {
+    warn_of_caveats(format, reports);
+    output::to_stdout(|out| format.print(out, reports, is_list, flag.secrets()))
+}
+
+/// CSV is the one format that has no place for them.
+fn warn_of_caveats(format: Format, reports: &[Report]) {
+    if format == Format::Csv {
+        for caveat in reports.iter().flat_map(Report::caveats) {
+            output::note(format_args!("warning: {caveat}"));
+        }
+    }
+}
+
+/// A file for a report, as in `out.html` or `markdown=summary`.
+#[derive(Clone)]
+pub(crate) struct Destination {
+    pub(crate) format: Format,
+    path: PathBuf,
+}
+
+/// It is checked before anything runs, since a slip would otherwise cost a whole Run.
+impl FromStr for Destination {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = text.split_once('=');
+        let named = named.and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
+        let extension = Path::new(text).extension().and_then(|it| it.to_str());
+        let (format, path) = named
+            .or_else(|| Some((Format::of_extension(extension?)?, text)))
+            .ok_or(
+                "expected a file that ends in .html, .md, .csv, .xml, .json or .txt, or \
+                 FORMAT=FILE, such as markdown=comment",
+            )?;
+        let path = PathBuf::from(path);
+        match path.parent().filter(|it| !it.as_os_str().is_empty()) {
+            _ if path.as_os_str().is_empty() => Err("the file has no name".to_owned()),
+            _ if path.is_dir() => Err("it is a folder".to_owned()),
+            Some(it) if !it.is_dir() => Err(format!("there is no folder {}", it.display())),
+            _ => Ok(Self { format, path }),
+        }
+    }
+}
+
+impl Destination {
+    pub(crate) fn write(
+        &self,
+        reports: &[Report],
+        is_list: bool,
+        flag: SecretsFlag,
+    ) -> Result<(), Failure> {
+        warn_of_caveats(self.format, reports);
+        (self.format.file(reports, is_list, flag.secrets()))
+            .and_then(|bytes| std::fs::write(&self.path, bytes))
+            .map_err(|it| Failure::failed(format!("cannot write {}: {it}", self.path.display())))
+    }
+}

@@ -1,0 +1,79 @@
+//! Tables for a terminal.
+
+use std::fmt::{self, Display};
+
+use benchfold_text::safe_line;
+use console::{Alignment, measure_text_width, pad_str, style};
+
+/// Aligned columns, as kubectl prints them. Every cell is made [`safe_line`], and a column that is
+/// empty in every row is left out. Headings are bold on a terminal, unless `NO_COLOR` is set.
+pub struct Table {
+    /// The headings come first.
+    rows: Vec<Vec<String>>,
+    right: Vec<usize>,
+}
+
+impl Table {
+    pub fn new(headings: impl IntoIterator<Item = impl Display>) -> Self {
+        Self {
+            rows: vec![headings.into_iter().map(safe_line).collect()],
+            right: Vec::new(),
+        }
+    }
+
+    /// Aligns these columns, counted from 0, to the right.
+    pub fn right(mut self, columns: impl IntoIterator<Item = usize>) -> Self {
+        self.right.extend(columns);
+        self
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
+        let mut row: Vec<_> = cells.into_iter().map(safe_line).collect();
+        row.resize(self.rows[0].len(), String::new());
+        self.rows.push(row);
+    }
+}
+
+/// Without a line break at the end.
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let body = &self.rows[1..];
+        let width = |column: usize| {
+            let widths = self.rows.iter().map(|row| measure_text_width(&row[column]));
+            widths.max().unwrap_or(0)
+        };
+        let columns: Vec<_> = (0..self.rows[0].len())
+            .filter(|&column| body.is_empty() || body.iter().any(|row| !row[column].is_empty()))
+            .map(|column| (column, width(column)))
+            .collect();
+        let line = |row: &[String]| {
+            let cells = columns.iter().map(|&(column, width)| {
+                let side = if self.right.contains(&column) {
+                    Alignment::Right
+                } else {
+                    Alignment::Left
+                };
+                pad_str(&row[column], width, side, None)
+            });
+            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        };
+        write!(f, "{}", style(line(&self.rows[0])).bold())?;
+        body.iter().try_for_each(|row| write!(f, "\n{}", line(row)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_align_by_width_on_screen_and_empty_ones_go() {
+        let mut table = Table::new(["NAME", "UNUSED", "N", "NOTE"]).right([2]);
+        table.row(["日本語", "", "7", "a\nb"]);
+        table.row(["x", "", "100"]);
+        assert_eq!(
+            benchfold_text::safe(table),
+            "NAME      N  NOTE\n日本語    7  a b\nx       100"
+        );
+    }
+}

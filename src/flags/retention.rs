@@ -6,17 +6,6 @@ use benchfold_core::Retention;
 use benchfold_events::Span;
 
 const SMALLEST_BYTES: u64 = 64 << 10;
-const UNITS: [(&str, u64); 9] = [
-    ("", 1),
-    ("ki", 1 << 10),
-    ("mi", 1 << 20),
-    ("gi", 1 << 30),
-    ("ti", 1 << 40),
-    ("k", 1_000),
-    ("m", 1_000_000),
-    ("g", 1_000_000_000),
-    ("t", 1_000_000_000_000),
-];
 
 /// For `#[command(flatten)]`, beside `--log`.
 #[derive(clap::Args)]
@@ -40,15 +29,7 @@ impl RetentionFlags {
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_ascii_lowercase();
-    let text = text.strip_suffix('b').unwrap_or(&text);
-    let read = |(unit, scale): &(&str, u64)| {
-        let number: f64 = text.strip_suffix(unit)?.trim().parse().ok()?;
-        number
-            .is_finite()
-            .then_some((number * *scale as f64) as u64)
-    };
-    match UNITS.iter().find_map(read) {
+    match parse_size::parse_size(text).ok() {
         Some(bytes) if bytes >= SMALLEST_BYTES => Ok(bytes),
         Some(_) => Err("the least is 64Ki"),
         None => Err("expected a size such as 500Mi or 2Gi"),

@@ -9,7 +9,7 @@ use super::brevity::Line;
 use super::history::Cause;
 use super::outputs::Tail;
 use super::wording::phase_and_reason;
-use benchfold_report::Table;
+use benchfold_report::{Table, wrap_lines};
 use benchfold_text::safe;
 use benchfold_text::safe_line;
 
@@ -156,16 +156,10 @@ fn timeline(lines: &[Line]) -> Table {
 
 /// Safe text, broken between words. A longer word stays whole, so that a name can be copied.
 fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut rows: Vec<String> = Vec::new();
-    for word in safe_line(text).split_whitespace() {
-        match rows.last_mut() {
-            Some(row) if measure_text_width(row) + measure_text_width(word) < width => {
-                row.extend([" ", word]);
-            }
-            _ => rows.push(word.to_owned()),
-        }
+    match Vec::from_iter(safe_line(text).split_whitespace()).join(" ") {
+        text if text.is_empty() => Vec::new(),
+        text => wrap_lines(&text, width, ""),
     }
-    rows
 }
 
 fn times(shown: &[&JobAccount], others: &[&JobAccount]) -> Table {

@@ -87,20 +87,17 @@ pub(super) fn shorten(name: &str, most: usize) -> String {
 
 /// Safe text, broken between words. Further lines are indented.
 pub(super) fn wrap(text: &str) -> String {
-    let (mut wrapped, mut used) = (String::new(), 0);
-    for word in safe_line(text).split(' ') {
-        let word = shorten(word, COLUMNS - 2);
-        let width = measure_text_width(&word);
-        if used > 0 && used + 1 + width > COLUMNS {
-            wrapped.push_str("\n ");
-            used = 1;
-        }
-        if used > 0 {
-            wrapped.push(' ');
-            used += 1;
-        }
-        wrapped.push_str(&word);
-        used += width;
-    }
-    wrapped
+    let text = safe_line(text);
+    let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, COLUMNS - 2)));
+    wrap_lines(&words.join(" "), COLUMNS, "  ").join("\n")
+}
+
+/// Breaks `text` at spaces only, so that names and paths stay whole. `indent` starts each line but
+/// the first.
+pub fn wrap_lines(text: &str, width: usize, indent: &str) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    Vec::from_iter(textwrap::wrap(text, options).into_iter().map(String::from))
 }

@@ -32,6 +32,7 @@ use benchfold_events::{
 use benchfold_machine::summarise;
 
 pub use exit::Exit;
+pub use fit::wrap_lines;
 pub use format::{Format, Secrets};
 use grid::Mark;
 pub use json::write_json;

@@ -3,7 +3,9 @@
 use std::fmt::{self, Display};
 
 use benchfold_text::safe_line;
-use console::{Alignment, measure_text_width, pad_str, style};
+use comfy_table::presets::NOTHING;
+use comfy_table::{CellAlignment, ColumnConstraint};
+use console::style;
 
 /// Aligned columns, as kubectl prints them. Every cell is made [`safe_line`], and a column that is
 /// empty in every row is left out. Headings are bold on a terminal, unless `NO_COLOR` is set.
@@ -37,28 +39,21 @@ impl Table {
 /// Without a line break at the end.
 impl Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = comfy_table::Table::new();
+        table.load_style(NOTHING).add_rows(&self.rows);
         let body = &self.rows[1..];
-        let width = |column: usize| {
-            let widths = self.rows.iter().map(|row| measure_text_width(&row[column]));
-            widths.max().unwrap_or(0)
-        };
-        let columns: Vec<_> = (0..self.rows[0].len())
-            .filter(|&column| body.is_empty() || body.iter().any(|row| !row[column].is_empty()))
-            .map(|column| (column, width(column)))
-            .collect();
-        let line = |row: &[String]| {
-            let cells = columns.iter().map(|&(column, width)| {
-                let side = if self.right.contains(&column) {
-                    Alignment::Right
-                } else {
-                    Alignment::Left
-                };
-                pad_str(&row[column], width, side, None)
-            });
-            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-        };
-        write!(f, "{}", style(line(&self.rows[0])).bold())?;
-        body.iter().try_for_each(|row| write!(f, "\n{}", line(row)))
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2));
+            if self.right.contains(&column.index) {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+            if !body.is_empty() && body.iter().all(|row| row[column.index].is_empty()) {
+                column.set_constraint(ColumnConstraint::Hidden);
+            }
+        }
+        let mut lines = table.lines().map(|line| line.trim_end().to_owned());
+        write!(f, "{}", style(lines.next().unwrap_or_default()).bold())?;
+        lines.try_for_each(|line| write!(f, "\n{line}"))
     }
 }
 

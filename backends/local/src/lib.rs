@@ -5,21 +5,12 @@
 //! call [`supervise`] when it is started with the argument [`SUPERVISE`].
 
 mod backend;
-mod capture;
-mod container;
 mod environment;
-mod mounts;
-mod pauses;
 mod pod;
 mod preflight;
-mod probe;
-mod process;
-mod protocol;
-mod query;
-mod scratch;
+mod remove;
 mod spec;
 mod supervisor;
-mod support;
 mod temp_folder;
 
 pub use backend::{Local, Waker};

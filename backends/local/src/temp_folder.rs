@@ -3,12 +3,13 @@
 //! A supervisor knows of the folder before it is made, and removes it if this process dies. If both
 //! are killed, the next process finds the folder's lock free, and removes it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::process::Remover;
+use crate::remove::{entries, force_remove};
+use crate::supervisor::Remover;
 
 const PREFIX: &str = "benchfold-";
 /// Locked while the folder is in use. A folder without it is not ours to remove.
@@ -54,7 +55,7 @@ impl Drop for TempFolder {
     fn drop(&mut self) {
         // NFS keeps the name of an open file.
         self.lock = None;
-        remove(&self.path);
+        force_remove(&self.path);
         if self.path.exists() {
             tracing::warn!("cannot remove the temporary folder {}", self.path.display());
         }
@@ -78,29 +79,5 @@ fn remove_abandoned(parent: &Path) {
     };
     entries(parent)
         .filter(is_abandoned)
-        .for_each(|entry| remove(&entry.path()));
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
-/// Removes whatever a workload has made of a folder: read-only, very deep, or a file.
-pub(crate) fn remove(folder: &Path) {
-    if fs::remove_file(folder).is_ok() || fs::remove_dir_all(folder).is_ok() {
-        return;
-    }
-    let unlock = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
-    unlock(folder);
-    // Every folder below is moved to the top, since paths and open files have limits.
-    let mut pending = vec![folder.to_owned()];
-    while let Some(path) = pending.pop() {
-        let below = entries(&path).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
-        for old in Vec::from_iter(below.map(|it| it.path())) {
-            let new = folder.join(uuid::Uuid::new_v4().to_string());
-            unlock(&old);
-            pending.extend(fs::rename(old, &new).ok().map(|()| new));
-        }
-    }
-    fs::remove_dir_all(folder).ok();
+        .for_each(|entry| force_remove(&entry.path()));
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use signal_hook::consts::SIGCONT;
 use signal_hook::iterator::Signals;
 
-use crate::Waker;
+use super::Waker;
 
 pub(crate) struct Pauses(Arc<AtomicBool>);
 

@@ -7,9 +7,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use crate::environment::LOOPBACK;
-use crate::process::Process;
-use crate::protocol::Launch;
 use crate::spec::{Endpoint, Probe};
+use crate::supervisor::{Launch, Process};
 
 /// A host process is up in milliseconds, so tries begin far closer than `periodSeconds`.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);

@@ -14,8 +14,8 @@ use benchfold_events::Time;
 use chrono::Utc;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::SUPERVISE;
-use crate::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
+use super::SUPERVISE;
+use super::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
 
 /// The exit code of a command that SIGKILL ended.
 const KILLED: i32 = 137;

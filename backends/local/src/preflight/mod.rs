@@ -1,5 +1,7 @@
 //! Finds what a host cannot do, before anything runs.
 
+mod fields;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -11,7 +13,6 @@ use serde_json::json;
 
 use crate::environment::{Environment, Identity};
 use crate::spec::{ContainerSpec, Template, without_nulls};
-use crate::support;
 
 /// Refuses work that a host cannot honour, and collects what a user should know about the rest.
 #[derive(Debug, Default)]
@@ -105,7 +106,7 @@ impl Preflight {
         let place = step.field("template");
         let template = Template::decode(&job.template, &place)?;
         let raw = &without_nulls(&job.template)["spec"];
-        support::check(&template.spec, raw, &place.field("spec"), &mut self.ignored)?;
+        fields::check(&template.spec, raw, &place.field("spec"), &mut self.ignored)?;
         let port = template.spec.probed_ports().next();
         match port.filter(|_| job.parallelism > Some(1)) {
             Some(port) => Err(step.field("replicas").problem(format!(

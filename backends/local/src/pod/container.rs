@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 
 use benchfold_events::{Cause, ContainerState, Exit, Results};
 
-use crate::capture::{Capture, Stream};
+use super::Note;
+use super::capture::{Capture, Stream};
+use super::probe::{Probing, Test};
+use super::volumes::Scratch;
 use crate::environment::Identity;
-use crate::pod::Note;
-use crate::probe::{Probing, Test};
-use crate::process::{Handle, Process};
-use crate::protocol::Order;
-use crate::scratch::Scratch;
 use crate::spec::ContainerSpec;
+use crate::supervisor::{Handle, Order, Process};
 
 /// Only a process out of the supervisor's reach can hold the pipes open after the end.
 const LONGEST_DRAIN: Duration = Duration::from_secs(5);

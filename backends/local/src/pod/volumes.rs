@@ -6,11 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
+use super::mounts::Mounts;
 use crate::environment::{Environment, Identity};
-use crate::mounts::Mounts;
-use crate::protocol::Launch;
+use crate::remove::force_remove;
 use crate::spec::{ContainerSpec, Volume};
-use crate::temp_folder::{self, TempFolder};
+use crate::supervisor::Launch;
+use crate::temp_folder::TempFolder;
 
 /// No volume of a manifest can have this name.
 const MESSAGES: &str = "termination messages";
@@ -159,7 +160,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        self.volumes.values().for_each(|it| temp_folder::remove(it));
+        self.volumes.values().for_each(|it| force_remove(it));
     }
 }
 

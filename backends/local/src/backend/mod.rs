@@ -1,5 +1,8 @@
 //! The model cluster, with this host as its only node.
 
+mod query;
+mod suspension;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
@@ -17,10 +20,9 @@ use chrono::Utc;
 use serde_json::Value;
 
 use crate::environment::{Identity, LOOPBACK, NODE};
-use crate::pauses::Pauses;
-use crate::pod::{Pod, Report};
-use crate::scratch::{Scratch, Storage};
+use crate::pod::{Pod, Report, Scratch, Storage};
 use crate::spec::Template;
+use suspension::Pauses;
 
 /// How long a dropped backend waits for killed processes and their volumes to go.
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(10);
@@ -243,7 +245,7 @@ impl Backend<Controller> for Local {
             Action::Query(query) => {
                 let outbox = self.outbox.clone();
                 let reply = move |outcome| drop(outbox.send(Message::Reply(id, Box::new(outcome))));
-                return crate::query::send(query.as_ref().clone(), reply);
+                return query::send(query.as_ref().clone(), reply);
             }
             action => self.cluster.execute(Utc::now(), action),
         };

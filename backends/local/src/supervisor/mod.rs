@@ -3,6 +3,9 @@
 //! It adopts the command's orphans, so a daemon cannot slip away, and it outlives its parent, so
 //! even `kill -9` leaves nothing running.
 
+mod client;
+mod protocol;
+
 use std::io::{self, BufReader, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -18,8 +21,10 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
-use crate::temp_folder;
+use crate::remove::force_remove;
+pub(crate) use client::{Handle, Process, Remover};
+use protocol::{Duty, Ended, Started, receive, send};
+pub(crate) use protocol::{Launch, Order};
 
 /// The backend starts its own program with this one argument, which must lead to [`supervise`].
 pub const SUPERVISE: &str = "supervise";
@@ -37,7 +42,7 @@ pub fn supervise() -> io::Result<()> {
         Duty::Run(launch) => launch,
         Duty::Remove(folder) => {
             io::copy(&mut orders, &mut io::sink()).ok();
-            temp_folder::remove(&folder);
+            force_remove(&folder);
             return Ok(());
         }
     };
@@ -67,7 +72,7 @@ pub fn supervise() -> io::Result<()> {
     if send(&parent, &Ended { code, at }).is_err() {
         // The command may have made them again after they were removed.
         for folder in &launch.scratch {
-            temp_folder::remove(folder);
+            force_remove(folder);
         }
     }
     Ok(())

@@ -1,17 +1,22 @@
 //! A pod's life, on a thread of its own: start its containers in order, and stop them in reverse.
 
+mod capture;
+mod container;
+mod mounts;
+mod probe;
+mod volumes;
+
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use benchfold_events::{self as events, Cause, Exit, PodPhase, Results};
 
-use crate::capture::Capture;
-use crate::container::{Container, Health, Role, Sandbox};
 use crate::environment::Identity;
-use crate::probe;
-use crate::scratch::Scratch;
 use crate::spec::PodSpec;
+use capture::Capture;
+use container::{Container, Health, Role, Sandbox};
+pub(crate) use volumes::{Scratch, Storage};
 
 /// What a container runtime gives a container that never ran.
 const START_ERROR: i32 = 128;

@@ -13,14 +13,14 @@ const INDEX_KEY: &str = "batch.kubernetes.io/job-completion-index";
 
 /// What a pod can learn about itself.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Identity {
+pub(crate) struct PodInfo {
     pub(crate) meta: Meta,
     pub(crate) template: Metadata,
     /// Set if its Job is indexed.
     pub(crate) index: Option<u32>,
 }
 
-impl Identity {
+impl PodInfo {
     /// A field of the downward API.
     pub(crate) fn field(&self, path: &str) -> Option<String> {
         let Self { meta, template, .. } = self;
@@ -58,7 +58,7 @@ impl Identity {
 pub(crate) struct Environment(pub(crate) Vec<(String, String)>);
 
 impl Environment {
-    pub(crate) fn of(container: &ContainerSpec, pod: &Identity) -> Self {
+    pub(crate) fn of(container: &ContainerSpec, pod: &PodInfo) -> Self {
         let mut environment = Self::default();
         for variable in &container.env {
             let source = variable.value_from.as_ref();
@@ -133,9 +133,9 @@ mod tests {
             {"name": "URL", "value": "$(IP):$(PORT)/$(JOB_COMPLETION_INDEX)"},
             {"name": "PORT", "value": "80"},
         ]});
-        let pod = Identity {
+        let pod = PodInfo {
             index: Some(2),
-            ..Identity::default()
+            ..PodInfo::default()
         };
         let environment = Environment::of(&serde_json::from_value(container).unwrap(), &pod);
         assert_eq!(

@@ -129,9 +129,9 @@ pub(crate) struct Header {
 }
 
 impl Template {
-    /// `place` is where the template stands.
-    pub(crate) fn decode(template: &PodTemplate, place: &Place) -> Result<Self, Problem> {
-        decode(&without_nulls(template), place)
+    /// `path` is where the template stands.
+    pub(crate) fn decode(template: &PodTemplate, path: &Place) -> Result<Self, Problem> {
+        decode(&without_nulls(template), path)
     }
 }
 

@@ -19,18 +19,18 @@ use benchfold_model::{Cluster, Order};
 use chrono::Utc;
 use serde_json::Value;
 
-use crate::environment::{Identity, LOOPBACK, NODE};
-use crate::pod::{Pod, Report, Scratch, Storage};
+use crate::environment::{LOOPBACK, NODE, PodInfo};
+use crate::pod::{Pod, PodStatus, TempStorage, Volumes};
 use crate::spec::Template;
-use suspension::Pauses;
+use suspension::SuspensionDetector;
 
 /// How long a dropped backend waits for killed processes and their volumes to go.
-const LONGEST_SHUTDOWN: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 /// Far more versions of a kind than can pass without a record.
 const VERSIONS_PER_RECORD: u64 = 1000;
 
 enum Message {
-    Status(Uid, Report),
+    Status(Uid, PodStatus),
     Reply(ActionId, Box<Outcome>),
     Wake,
 }
@@ -41,11 +41,11 @@ pub struct Local {
     pods: BTreeMap<Uid, Pod>,
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
-    storage: Arc<Storage>,
+    storage: Arc<TempStorage>,
     inputs: Vec<Input<Controller>>,
     outbox: Sender<Message>,
     inbox: Receiver<Message>,
-    pauses: Pauses,
+    suspensions: SuspensionDetector,
 }
 
 /// Makes [`Local`]'s wait return, from another thread.
@@ -69,7 +69,7 @@ impl Local {
         let inputs = lists.map(Input::Event).collect();
         let (outbox, inbox) = mpsc::channel();
         Ok(Self {
-            pauses: Pauses::watch(Waker(outbox.clone()))?,
+            suspensions: SuspensionDetector::watch(Waker(outbox.clone()))?,
             cluster,
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
@@ -102,20 +102,22 @@ impl Local {
     }
 
     /// Lets the cluster and the kubelet react to each other until neither has more to do.
-    fn settle(&mut self) {
+    fn reconcile_until_idle(&mut self) {
         loop {
             self.cluster.reconcile(Utc::now());
             let orders = self.cluster.take_orders();
             if orders.is_empty() {
                 break;
             }
-            orders.into_iter().for_each(|order| self.obey(order));
+            orders
+                .into_iter()
+                .for_each(|order| self.run_kubelet_command(order));
         }
         let events = self.cluster.take_events();
         self.inputs.extend(events.into_iter().map(Input::Event));
     }
 
-    fn obey(&mut self, order: Order) {
+    fn run_kubelet_command(&mut self, order: Order) {
         match order {
             Order::Start { pod, template } => self.start(pod, &template),
             Order::Stop { pod, grace_seconds } => match self.pods.get(&pod) {
@@ -138,7 +140,7 @@ impl Local {
         };
         // One that does not decode has no containers, and so ends at once.
         let template = Template::decode(template, &Place::default()).unwrap_or_default();
-        let step = self.step_of(uid).unwrap_or_default();
+        let step = self.step_spec(uid).unwrap_or_default();
         // Output is parsed as it is written, long before the machine asks for it.
         let results_of = |container: &str| match pod.meta.annotation(keys::PARSED_CONTAINER) {
             Some(parsed) if parsed == container => step.results.clone(),
@@ -147,15 +149,15 @@ impl Local {
                 ..Results::default()
             },
         };
-        let identity = Identity {
+        let info = PodInfo {
             meta: pod.meta.clone(),
             template: template.metadata,
             index: (step.completions.or(step.replicas) > Some(1)).then_some(pod.index),
         };
         let outbox = self.outbox.clone();
         let report = move |report| drop(outbox.send(Message::Status(uid, report)));
-        let scratch = Scratch::new(Arc::clone(&self.storage));
-        let pod = Pod::start(template.spec, identity, scratch, results_of, report);
+        let volumes = Volumes::new(Arc::clone(&self.storage));
+        let pod = Pod::start(template.spec, info, volumes, results_of, report);
         self.pods.insert(uid, pod);
         self.live.insert(uid);
         self.cluster.update_pod(uid, |pod| {
@@ -164,7 +166,7 @@ impl Local {
         });
     }
 
-    fn step_of(&self, pod: Uid) -> Option<Arc<BenchmarkJobSpec>> {
+    fn step_spec(&self, pod: Uid) -> Option<Arc<BenchmarkJobSpec>> {
         let owner = Uid::parse(self.cluster.pod(pod)?.meta.label(keys::OWNER_UID)?)?;
         match self.cluster.object(owner)? {
             Object::BenchmarkJob(job) => job.spec.get().ok().cloned(),
@@ -173,11 +175,11 @@ impl Local {
     }
 
     /// A service is spared: it cannot be repeated, and the step that measures it is.
-    fn disrupt_if_paused(&mut self) {
-        if !self.pauses.take() {
+    fn disrupt_if_suspended(&mut self) {
+        if !self.suspensions.take() {
             return;
         }
-        let is_measured = |uid: &Uid| self.step_of(*uid).is_some_and(|step| !step.service);
+        let is_measured = |uid: &Uid| self.step_spec(*uid).is_some_and(|step| !step.service);
         for uid in Vec::from_iter(self.live.iter().copied().filter(is_measured)) {
             self.cluster.update_pod(uid, |pod| {
                 pod.disrupted = Some(Utc::now());
@@ -217,7 +219,7 @@ impl Local {
 
 impl Backend<Controller> for Local {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
-        self.settle();
+        self.reconcile_until_idle();
         let mut message = match deadline {
             _ if !self.inputs.is_empty() => self.inbox.try_recv().ok(),
             Some(time) => {
@@ -227,12 +229,12 @@ impl Backend<Controller> for Local {
             None => self.inbox.recv().ok(),
         };
         loop {
-            self.disrupt_if_paused();
+            self.disrupt_if_suspended();
             let Some(arrived) = message else { break };
             self.receive(arrived);
             message = self.inbox.try_recv().ok();
         }
-        self.settle();
+        self.reconcile_until_idle();
         Some(Batch {
             now: Utc::now(),
             inputs: std::mem::take(&mut self.inputs),
@@ -258,7 +260,7 @@ impl Drop for Local {
         for pod in self.pods.values() {
             pod.stop(Duration::ZERO);
         }
-        let deadline = Instant::now() + LONGEST_SHUTDOWN;
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
         while !self.live.is_empty() {
             let left = deadline.saturating_duration_since(Instant::now());
             match self.inbox.recv_timeout(left) {

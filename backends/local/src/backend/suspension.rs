@@ -10,16 +10,16 @@ use signal_hook::iterator::Signals;
 
 use super::Waker;
 
-pub(crate) struct Pauses(Arc<AtomicBool>);
+pub(crate) struct SuspensionDetector(Arc<AtomicBool>);
 
-impl Pauses {
+impl SuspensionDetector {
     pub(crate) fn watch(waker: Waker) -> io::Result<Self> {
         // The handler itself sets it, so it is known before anything that follows from the pause.
-        let has_paused = Arc::default();
-        signal_hook::flag::register(SIGCONT, Arc::clone(&has_paused))?;
+        let was_suspended = Arc::default();
+        signal_hook::flag::register(SIGCONT, Arc::clone(&was_suspended))?;
         let mut signals = Signals::new([SIGCONT])?;
         std::thread::spawn(move || signals.forever().for_each(|_| waker.wake()));
-        Ok(Self(has_paused))
+        Ok(Self(was_suspended))
     }
 
     /// Whether there has been one since the last call.

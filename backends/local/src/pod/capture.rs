@@ -11,7 +11,7 @@ use benchfold_output::OutputReader;
 pub(crate) use benchfold_output::Stream;
 
 /// A longer line is passed on in pieces.
-const LONGEST_LINE_BYTES: usize = 256 * 1024;
+const MAX_LINE_BYTES: usize = 256 * 1024;
 
 #[derive(Clone)]
 pub(crate) struct Capture(Arc<Mutex<State>>);
@@ -24,7 +24,7 @@ enum State {
 struct Open {
     reader: OutputReader,
     /// The streams are merged by whole lines, so a warning never lands inside a result.
-    unfinished: [Vec<u8>; 2],
+    partial: [Vec<u8>; 2],
     /// For a look at a container that still runs.
     tail: VecDeque<u8>,
 }
@@ -33,7 +33,7 @@ impl Capture {
     pub(crate) fn new(results: &Results) -> Self {
         Self(Arc::new(Mutex::new(State::Open(Box::new(Open {
             reader: OutputReader::new(results),
-            unfinished: Default::default(),
+            partial: Default::default(),
             tail: VecDeque::new(),
         })))))
     }
@@ -70,19 +70,19 @@ impl Capture {
         }
     }
 
-    /// `whole` says that both streams were read to their ends.
-    pub(crate) fn close(&self, whole: bool) {
+    /// `complete` says that both streams were read to their ends.
+    pub(crate) fn close(&self, complete: bool) {
         let mut state = self.state();
         let output = match std::mem::replace(&mut *state, State::Closed(Output::default())) {
             State::Closed(output) => output,
             State::Open(mut open) => {
-                let [out, err] = &open.unfinished;
+                let [out, err] = &open.partial;
                 open.reader.feed_from(Stream::Out, out);
                 if !err.is_empty() {
                     open.reader.feed(if out.is_empty() { b"" } else { b"\n" });
                     open.reader.feed_from(Stream::Err, err);
                 }
-                open.reader.finish(whole)
+                open.reader.finish(complete)
             }
         };
         *state = State::Closed(output);
@@ -99,7 +99,7 @@ impl Capture {
             State::Open(open) => {
                 let mut reader = OutputReader::new(results);
                 reader.feed(open.tail.make_contiguous());
-                reader.feed(&open.rest());
+                reader.feed(&open.partial_lines());
                 reader.finish(false)
             }
         }
@@ -108,23 +108,23 @@ impl Capture {
 
 impl Open {
     fn write(&mut self, stream: Stream, bytes: &[u8]) {
-        let line = &mut self.unfinished[stream as usize];
+        let line = &mut self.partial[stream as usize];
         line.extend_from_slice(bytes);
-        let whole = match bytes.iter().rev().position(|byte| *byte == b'\n') {
+        let end = match bytes.iter().rev().position(|byte| *byte == b'\n') {
             Some(after_last) => line.len() - after_last,
-            None if line.len() > LONGEST_LINE_BYTES => line.len(),
+            None if line.len() > MAX_LINE_BYTES => line.len(),
             None => return,
         };
-        self.reader.feed_from(stream, &line[..whole]);
-        self.tail.extend(&line[..whole]);
-        line.drain(..whole);
+        self.reader.feed_from(stream, &line[..end]);
+        self.tail.extend(&line[..end]);
+        line.drain(..end);
         let excess = self.tail.len().saturating_sub(Output::KEPT_BYTES);
         self.tail.drain(..excess);
     }
 
-    fn rest(&self) -> Vec<u8> {
-        match &self.unfinished {
-            [out, err] if out.is_empty() || err.is_empty() => self.unfinished.concat(),
+    fn partial_lines(&self) -> Vec<u8> {
+        match &self.partial {
+            [out, err] if out.is_empty() || err.is_empty() => self.partial.concat(),
             both => both.join(&b'\n'),
         }
     }

@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 
 use benchfold_events::{Cause, ContainerState, Exit, Results};
 
-use super::Note;
+use super::PodEvent;
 use super::capture::{Capture, Stream};
-use super::probe::{Probing, Test};
-use super::volumes::Scratch;
-use crate::environment::Identity;
+use super::probe::{ProbeHandler, Prober};
+use super::volumes::Volumes;
+use crate::environment::PodInfo;
 use crate::spec::ContainerSpec;
-use crate::supervisor::{Handle, Order, Process};
+use crate::supervisor::{Handle, Process, StopSignal};
 
 /// Only a process out of the supervisor's reach can hold the pipes open after the end.
-const LONGEST_DRAIN: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// A kubelet's, between a sidecar's restarts after the first.
-const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(10);
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -38,9 +38,9 @@ pub(crate) enum Health {
 
 /// What the containers of a pod share.
 pub(crate) struct Sandbox {
-    pub(crate) identity: Identity,
-    pub(crate) scratch: Scratch,
-    pub(crate) notes: Sender<Note>,
+    pub(crate) info: PodInfo,
+    pub(crate) volumes: Volumes,
+    pub(crate) events: Sender<PodEvent>,
 }
 
 pub(crate) struct Container {
@@ -53,9 +53,9 @@ pub(crate) struct Container {
     /// How a sidecar ended before it was restarted.
     pub(crate) last_exit: Option<Exit>,
     pub(crate) restart_at: Option<Instant>,
-    back_off: Duration,
+    backoff: Duration,
     handle: Option<Handle>,
-    probing: Option<Probing>,
+    prober: Option<Prober>,
     terminated: bool,
 }
 
@@ -73,9 +73,9 @@ impl Container {
             health: Health::Unknown,
             last_exit: None,
             restart_at: None,
-            back_off: Duration::ZERO,
+            backoff: Duration::ZERO,
             handle: None,
-            probing: None,
+            prober: None,
             terminated: false,
         }
     }
@@ -94,28 +94,31 @@ impl Container {
     pub(crate) fn start(&mut self, sandbox: &Sandbox) -> Result<(), String> {
         let spec = &self.spec;
         let argv = spec.command.iter().chain(&spec.args);
-        let launch = sandbox.scratch.launch(spec, &sandbox.identity, argv)?;
-        let process = Process::start(&launch, Stdio::piped)?;
+        let command = sandbox.volumes.command_spec(spec, &sandbox.info, argv)?;
+        let process = Process::start(&command, Stdio::piped)?;
         self.state = ContainerState::Running(process.started());
         self.handle = Some(process.handle());
-        let (index, capture, notes) = (self.index, self.capture.clone(), sandbox.notes.clone());
-        let message = sandbox.scratch.message_file(spec);
+        let (index, capture, events) = (self.index, self.capture.clone(), sandbox.events.clone());
+        let message = sandbox.volumes.message_file(spec);
         std::thread::spawn(move || {
-            notes.send(Note::Exited(index, attend(process, &capture, message)))
+            events.send(PodEvent::Exited(
+                index,
+                wait_for_exit(process, &capture, message),
+            ))
         });
-        self.probe(sandbox);
+        self.start_next_probe(sandbox);
         Ok(())
     }
 
-    pub(crate) fn passed(&mut self, health: Health, sandbox: &Sandbox) {
+    pub(crate) fn probe_passed(&mut self, health: Health, sandbox: &Sandbox) {
         if self.is_running() {
             self.health = health;
-            self.probe(sandbox);
+            self.start_next_probe(sandbox);
         }
     }
 
     /// Begins the next probe. Once it is ready there is none, since probes would disturb it.
-    fn probe(&mut self, sandbox: &Sandbox) {
+    fn start_next_probe(&mut self, sandbox: &Sandbox) {
         let spec = &self.spec;
         let (probe, next) = match self.health {
             Health::Unknown => (&spec.startup_probe, Health::Started),
@@ -123,44 +126,44 @@ impl Container {
             Health::Ready => return,
         };
         let Some(probe) = probe else {
-            return self.passed(next, sandbox);
+            return self.probe_passed(next, sandbox);
         };
         let port = probe.endpoint().and_then(|endpoint| spec.port(endpoint));
-        let test = match (&probe.exec, &probe.tcp_socket, &probe.http_get) {
+        let handler = match (&probe.exec, &probe.tcp_socket, &probe.http_get) {
             (Some(exec), ..) => {
-                let launch = sandbox
-                    .scratch
-                    .launch(spec, &sandbox.identity, &exec.command);
-                launch.ok().map(Test::Exec)
+                let command = sandbox
+                    .volumes
+                    .command_spec(spec, &sandbox.info, &exec.command);
+                command.ok().map(ProbeHandler::Exec)
             }
-            (_, Some(endpoint), _) => port.map(|port| Test::Tcp(endpoint.clone(), port)),
+            (_, Some(endpoint), _) => port.map(|port| ProbeHandler::Tcp(endpoint.clone(), port)),
             (.., endpoint) => endpoint
                 .clone()
                 .zip(port)
-                .map(|(to, at)| Test::Http(to, at)),
+                .map(|(to, at)| ProbeHandler::Http(to, at)),
         };
-        let (index, notes) = (self.index, sandbox.notes.clone());
-        let passed = move || drop(notes.send(Note::Passed(index, next)));
-        self.probing = test.map(|test| Probing::start(probe, test, passed));
+        let (index, events) = (self.index, sandbox.events.clone());
+        let passed = move || drop(events.send(PodEvent::ProbePassed(index, next)));
+        self.prober = handler.map(|handler| Prober::start(probe, handler, passed));
     }
 
     /// Sends SIGTERM, at most once.
     pub(crate) fn terminate(&mut self) {
         if let Some(handle) = self.handle.as_ref().filter(|_| !self.terminated) {
-            handle.order(Order::Terminate);
+            handle.signal(StopSignal::Terminate);
             self.terminated = true;
         }
     }
 
     pub(crate) fn kill(&self) {
         if let Some(handle) = &self.handle {
-            handle.order(Order::Kill);
+            handle.signal(StopSignal::Kill);
         }
     }
 
     pub(crate) fn exited(&mut self, exit: Exit) {
         self.state = ContainerState::Exited(exit);
-        (self.handle, self.probing) = (None, None);
+        (self.handle, self.prober) = (None, None);
     }
 
     /// For a sidecar that has ended too early.
@@ -172,8 +175,8 @@ impl Container {
         if let ContainerState::Exited(exit) = std::mem::replace(&mut self.state, waiting) {
             self.last_exit = Some(exit);
         }
-        self.restart_at = Some(Instant::now() + self.back_off);
-        self.back_off = (2 * self.back_off).clamp(FIRST_BACK_OFF, LONGEST_BACK_OFF);
+        self.restart_at = Some(Instant::now() + self.backoff);
+        self.backoff = (2 * self.backoff).clamp(INITIAL_BACKOFF, MAX_BACKOFF);
         self.health = Health::Started;
         // The pod keeps the output of the first run, which says why that ended.
         self.capture = Capture::new(&Results::default());
@@ -188,7 +191,11 @@ impl Container {
 }
 
 /// Reads a process's output until it has ended.
-fn attend(mut process: Process, capture: &Capture, message: Option<std::path::PathBuf>) -> Exit {
+fn wait_for_exit(
+    mut process: Process,
+    capture: &Capture,
+    message: Option<std::path::PathBuf>,
+) -> Exit {
     let (draining, drained) = mpsc::channel::<()>();
     drain(
         process.supervisor.stdout.take(),
@@ -207,7 +214,7 @@ fn attend(mut process: Process, capture: &Capture, message: Option<std::path::Pa
     if let Some(file) = message {
         capture.read_termination_message(&file);
     }
-    capture.close(drained.recv_timeout(LONGEST_DRAIN) == Err(RecvTimeoutError::Disconnected));
+    capture.close(drained.recv_timeout(DRAIN_TIMEOUT) == Err(RecvTimeoutError::Disconnected));
     let reason = if ended.code == 0 {
         "Completed"
     } else {

@@ -12,26 +12,26 @@ use std::time::{Duration, Instant};
 
 use benchfold_events::{self as events, Cause, Exit, PodPhase, Results};
 
-use crate::environment::Identity;
+use crate::environment::PodInfo;
 use crate::spec::PodSpec;
 use capture::Capture;
 use container::{Container, Health, Role, Sandbox};
-pub(crate) use volumes::{Scratch, Storage};
+pub(crate) use volumes::{TempStorage, Volumes};
 
 /// What a container runtime gives a container that never ran.
-const START_ERROR: i32 = 128;
+const START_ERROR_EXIT_CODE: i32 = 128;
 /// For sidecars once the work is done, unless the template says otherwise.
 const DEFAULT_GRACE_SECONDS: u32 = 2;
 
 /// What a pod's thread waits for. Containers go by their place in the order of starting.
-pub(crate) enum Note {
+pub(crate) enum PodEvent {
     Stop(Duration),
     Exited(usize, Exit),
-    Passed(usize, Health),
+    ProbePassed(usize, Health),
 }
 
 /// A pod's status. A final phase says that its processes and volumes are gone.
-pub(crate) struct Report {
+pub(crate) struct PodStatus {
     pub(crate) phase: PodPhase,
     pub(crate) ready: bool,
     pub(crate) containers: Vec<events::Container>,
@@ -39,17 +39,17 @@ pub(crate) struct Report {
 
 /// A pod, as the backend holds it.
 pub(crate) struct Pod {
-    notes: Sender<Note>,
+    events: Sender<PodEvent>,
     pub(crate) captures: BTreeMap<String, Capture>,
 }
 
 impl Pod {
     pub(crate) fn start(
         mut spec: PodSpec,
-        identity: Identity,
-        scratch: Scratch,
+        info: PodInfo,
+        volumes: Volumes,
         results_of: impl Fn(&str) -> Results,
-        report: impl Fn(Report) + Send + 'static,
+        report: impl Fn(PodStatus) + Send + 'static,
     ) -> Self {
         let reads_message =
             |it: &str| results_of(it).source == events::ResultSource::TerminationMessage;
@@ -58,7 +58,7 @@ impl Pod {
             .iter()
             .any(|it| reads_message(it.name.as_str()))
         {
-            spec.volumes.push(Scratch::for_messages());
+            spec.volumes.push(Volumes::message_volume());
         }
         let containers = spec.all_containers().enumerate().map(|(index, container)| {
             let role = match container.restart_policy.as_str() {
@@ -71,112 +71,119 @@ impl Pod {
         });
         let containers: Vec<_> = containers.collect();
         let capture = |it: &Container| (it.spec.name.clone(), it.capture.clone());
-        let (notes, inbox) = mpsc::channel();
+        let (events, inbox) = mpsc::channel();
         let pod = Self {
-            notes: notes.clone(),
+            events: events.clone(),
             captures: containers.iter().map(capture).collect(),
         };
         let grace = spec.termination_grace_period_seconds;
-        let life = Life {
+        let worker = PodWorker {
             containers,
             sandbox: Sandbox {
-                identity,
-                scratch,
-                notes,
+                info,
+                volumes,
+                events,
             },
             grace: Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).into()),
             next: 0,
-            culprit: None,
+            failed_to_start: None,
             stopping: false,
             kill_at: None,
         };
-        std::thread::spawn(move || life.run(&spec, &inbox, report));
+        std::thread::spawn(move || worker.run(&spec, &inbox, report));
         pod
     }
 
     pub(crate) fn stop(&self, grace: Duration) {
         // It fails only if the pod has stopped.
-        self.notes.send(Note::Stop(grace)).ok();
+        self.events.send(PodEvent::Stop(grace)).ok();
     }
 }
 
-struct Life {
+struct PodWorker {
     containers: Vec<Container>,
     sandbox: Sandbox,
     grace: Duration,
     /// The first container that has not been started.
     next: usize,
     /// The container that could not be brought up.
-    culprit: Option<usize>,
+    failed_to_start: Option<usize>,
     stopping: bool,
     kill_at: Option<Instant>,
 }
 
-impl Life {
-    fn run(mut self, spec: &PodSpec, inbox: &Receiver<Note>, report: impl Fn(Report)) {
-        let prepared = claim_ports(spec).and_then(|()| self.sandbox.scratch.create(&spec.volumes));
+impl PodWorker {
+    fn run(mut self, spec: &PodSpec, inbox: &Receiver<PodEvent>, report: impl Fn(PodStatus)) {
+        let prepared =
+            check_ports_are_free(spec).and_then(|()| self.sandbox.volumes.create(&spec.volumes));
         if let Err(cause) = prepared {
-            self.blame(0, cause);
+            self.fail_start(0, cause);
         }
         loop {
-            self.start_what_is_due();
-            self.stop_what_is_due();
-            self.restart_what_is_due();
+            self.start_containers();
+            self.stop_containers();
+            self.restart_sidecars();
             if !self.containers.iter().any(Container::is_running) {
                 break;
             }
-            report(self.report());
+            report(self.status());
             let restarts = self.containers.iter().filter_map(|it| it.restart_at);
-            let note = match restarts.chain(self.kill_at).min() {
+            let event = match restarts.chain(self.kill_at).min() {
                 Some(time) => {
                     let left = time.saturating_duration_since(Instant::now());
                     inbox.recv_timeout(left).ok()
                 }
                 None => inbox.recv().ok(),
             };
-            self.take(note);
+            self.handle(event);
         }
-        let last = self.report();
+        let last = self.status();
         drop(self);
         report(last);
     }
 
     /// No note says that a time has come.
-    fn take(&mut self, note: Option<Note>) {
-        match note {
-            Some(Note::Stop(grace)) => self.stop(grace),
-            Some(Note::Passed(at, health)) => self.containers[at].passed(health, &self.sandbox),
-            Some(Note::Exited(at, exit)) => {
-                let (container, code) = (&mut self.containers[at], exit.code);
+    fn handle(&mut self, event: Option<PodEvent>) {
+        match event {
+            Some(PodEvent::Stop(grace)) => self.stop(grace),
+            Some(PodEvent::ProbePassed(index, health)) => {
+                self.containers[index].probe_passed(health, &self.sandbox)
+            }
+            Some(PodEvent::Exited(index, exit)) => {
+                let (container, code) = (&mut self.containers[index], exit.code);
                 container.exited(exit);
                 if container.role != Role::Sidecar || self.stopping {
                     return;
                 }
                 if container.health == Health::Unknown {
                     let cause = format!("it ended with {code} before its startupProbe passed");
-                    return self.blame(at, cause);
+                    return self.fail_start(index, cause);
                 }
                 container.schedule_restart();
             }
-            None if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() => {
+            None if self
+                .kill_at
+                .take_if(|time| *time <= Instant::now())
+                .is_some() =>
+            {
                 self.containers.iter().for_each(Container::kill);
             }
             None => {}
         }
     }
 
-    fn restart_what_is_due(&mut self) {
-        for at in 0..self.containers.len() {
-            let container = &mut self.containers[at];
-            let is_due = container.restart_at.take_if(|at| *at <= Instant::now());
+    fn restart_sidecars(&mut self) {
+        for index in 0..self.containers.len() {
+            let container = &mut self.containers[index];
+            let is_due = container.restart_at.take_if(|time| *time <= Instant::now());
             if let Some(Err(cause)) = is_due.map(|_| container.start(&self.sandbox)) {
-                self.blame(at, cause);
-                self.stop_what_is_due();
+                self.fail_start(index, cause);
+                self.stop_containers();
             }
         }
     }
 
-    fn start_what_is_due(&mut self) {
+    fn start_containers(&mut self) {
         let lets_next_start = |container: &Container| match container.role {
             Role::Init => container.exit_code() == Some(0),
             Role::Sidecar => container.health >= Health::Started,
@@ -187,13 +194,13 @@ impl Life {
             && let Some(container) = self.containers.get_mut(self.next)
         {
             if let Err(cause) = container.start(&self.sandbox) {
-                self.blame(self.next, cause);
+                self.fail_start(self.next, cause);
             }
             self.next += 1;
         }
     }
 
-    fn stop_what_is_due(&mut self) {
+    fn stop_containers(&mut self) {
         let failed = |it: &Container| it.role == Role::Init && it.exit_code() > Some(0);
         let done = |it: &Container| it.role != Role::Main || it.exit_code().is_some();
         if !self.stopping
@@ -206,8 +213,8 @@ impl Life {
         }
         // A sidecar outlasts all that started after it.
         let running = self.containers.iter_mut().filter(|it| it.is_running());
-        for (place, container) in running.rev().enumerate() {
-            if place == 0 || container.role != Role::Sidecar {
+        for (position, container) in running.rev().enumerate() {
+            if position == 0 || container.role != Role::Sidecar {
                 container.terminate();
             }
         }
@@ -222,27 +229,27 @@ impl Life {
             .for_each(Container::cancel_restart);
     }
 
-    fn blame(&mut self, index: usize, message: String) {
+    fn fail_start(&mut self, index: usize, message: String) {
         if let Some(container) = self.containers.get_mut(index) {
             let reason = "StartError".to_owned();
             container.exited(Exit {
-                code: START_ERROR,
+                code: START_ERROR_EXIT_CODE,
                 cause: Cause { reason, message },
                 ..Exit::default()
             });
         }
-        self.culprit = Some(index);
+        self.failed_to_start = Some(index);
         self.stop(self.grace);
     }
 
-    fn report(&self) -> Report {
+    fn status(&self) -> PodStatus {
         let all = || self.containers.iter();
-        let went_well = |it: &Container| it.role == Role::Sidecar || it.exit_code() == Some(0);
+        let has_succeeded = |it: &Container| it.role == Role::Sidecar || it.exit_code() == Some(0);
         let is_ready = |it: &Container| it.is_running() && it.health == Health::Ready;
         // A container that cannot start fails the step, measured or not, as an init container does.
         let status = |(index, it): (usize, &Container)| events::Container {
             name: it.spec.name.clone(),
-            init: it.role == Role::Init || self.culprit == Some(index),
+            init: it.role == Role::Init || self.failed_to_start == Some(index),
             sidecar: it.role == Role::Sidecar,
             image: String::new(),
             digest: None,
@@ -254,10 +261,10 @@ impl Life {
         let phase = match all().any(Container::is_running) {
             true if self.next < self.containers.len() => PodPhase::Pending,
             true => PodPhase::Running,
-            false if all().all(went_well) => PodPhase::Succeeded,
+            false if all().all(has_succeeded) => PodPhase::Succeeded,
             false => PodPhase::Failed,
         };
-        Report {
+        PodStatus {
             phase,
             ready: all().all(|it| it.role == Role::Init || is_ready(it)),
             containers,
@@ -266,8 +273,11 @@ impl Life {
 }
 
 /// Otherwise a stranger would answer the probe, and be measured.
-fn claim_ports(spec: &PodSpec) -> Result<(), String> {
-    match spec.probed_ports().find(|port| probe::is_taken(*port)) {
+fn check_ports_are_free(spec: &PodSpec) -> Result<(), String> {
+    match spec
+        .probed_ports()
+        .find(|port| probe::is_port_in_use(*port))
+    {
         Some(port) => Err(format!("port {port} is already in use on this host")),
         None => Ok(()),
     }

@@ -17,7 +17,7 @@ impl Mounts {
         for (at, _) in text.match_indices('/') {
             let matches = self.0.iter().filter(|(path, _)| {
                 let after = text[at..].strip_prefix(path.as_str());
-                after.is_some_and(|after| !after.starts_with(is_in_name))
+                after.is_some_and(|after| !after.starts_with(is_name_char))
             });
             if let Some((path, folder)) = matches.max_by_key(|(path, _)| path.len())
                 && at >= done
@@ -31,25 +31,25 @@ impl Mounts {
     }
 }
 
-fn is_in_name(character: char) -> bool {
+fn is_name_char(character: char) -> bool {
     character.is_alphanumeric() || "._-".contains(character)
 }
 
 fn path_starts_after(before: &str) -> bool {
-    let stem = before.trim_end_matches(is_in_name);
+    let stem = before.trim_end_matches(is_name_char);
     let word = &before[stem.len()..];
     if let Some(unquoted) = before.strip_suffix(['"', '\'']) {
         // The quote opens the path, unless it closes an expansion: `"$HOME"/data`.
-        let stem = unquoted.trim_end_matches(is_in_name);
+        let stem = unquoted.trim_end_matches(is_name_char);
         return !unquoted.ends_with([')', '}']) && !stem.ends_with('$');
     }
-    let goes_on = stem.ends_with(['/', '~', '*', '$', ')', '}', ']']);
+    let continues_path = stem.ends_with(['/', '~', '*', '$', ')', '}', ']']);
     match word.as_bytes() {
-        [] => !goes_on || stem.ends_with("://"),
+        [] => !continues_path || stem.ends_with("://"),
         // `${DIR:-/data}`
         [b'-'] => stem.ends_with(':'),
         // `-o/data`
-        [b'-', letter] => letter.is_ascii_alphabetic() && !goes_on,
+        [b'-', letter] => letter.is_ascii_alphabetic() && !continues_path,
         _ => false,
     }
 }

@@ -8,39 +8,43 @@ use std::time::Duration;
 
 use crate::environment::LOOPBACK;
 use crate::spec::{Endpoint, Probe};
-use crate::supervisor::{Launch, Process};
+use crate::supervisor::{CommandSpec, Process};
 
 /// A host process is up in milliseconds, so tries begin far closer than `periodSeconds`.
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(10);
 
-pub(crate) enum Test {
-    Exec(Launch),
+pub(crate) enum ProbeHandler {
+    Exec(CommandSpec),
     Tcp(Endpoint, u16),
     Http(Endpoint, u16),
 }
 
 /// Probing goes on until it passes or this is dropped.
-pub(crate) struct Probing {
-    _keep_going: Sender<()>,
+pub(crate) struct Prober {
+    _stop_on_drop: Sender<()>,
 }
 
-impl Probing {
-    pub(crate) fn start(probe: &Probe, test: Test, passed: impl FnOnce() + Send + 'static) -> Self {
+impl Prober {
+    pub(crate) fn start(
+        probe: &Probe,
+        handler: ProbeHandler,
+        passed: impl FnOnce() + Send + 'static,
+    ) -> Self {
         let seconds = |given: u32, default: u32| {
             Duration::from_secs(u64::from(if given == 0 { default } else { given }))
         };
         let period = seconds(probe.period_seconds, 10);
         let timeout = seconds(probe.timeout_seconds, 1);
         let needed = probe.success_threshold.max(1);
-        let mut pause = seconds(probe.initial_delay_seconds, 0);
-        let (_keep_going, dropped) = mpsc::channel();
+        let mut delay = seconds(probe.initial_delay_seconds, 0);
+        let (_stop_on_drop, dropped) = mpsc::channel();
         std::thread::spawn(move || {
-            let (mut successes, mut retry) = (0, FIRST_PAUSE);
-            while dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                if test.passes(timeout) {
-                    (successes, pause) = (successes + 1, period);
+            let (mut successes, mut retry) = (0, INITIAL_RETRY_DELAY);
+            while dropped.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
+                if handler.passes(timeout) {
+                    (successes, delay) = (successes + 1, period);
                 } else {
-                    (successes, pause) = (0, retry);
+                    (successes, delay) = (0, retry);
                     retry = (retry * 3 / 2).min(period);
                 }
                 if successes == needed {
@@ -48,18 +52,18 @@ impl Probing {
                 }
             }
         });
-        Self { _keep_going }
+        Self { _stop_on_drop }
     }
 }
 
-impl Test {
+impl ProbeHandler {
     fn passes(&self, timeout: Duration) -> bool {
         match self {
-            Self::Exec(launch) => Process::start(launch, Stdio::null)
+            Self::Exec(command) => Process::start(command, Stdio::null)
                 .is_ok_and(|process| process.wait(Some(timeout)).code == 0),
             Self::Tcp(endpoint, port) => connect(host(endpoint), *port, timeout).is_some(),
             Self::Http(endpoint, port) => connect(host(endpoint), *port, timeout)
-                .is_some_and(|stream| get(stream, endpoint, *port, timeout).unwrap_or(false)),
+                .is_some_and(|stream| http_get(stream, endpoint, *port, timeout).unwrap_or(false)),
         }
     }
 }
@@ -72,7 +76,7 @@ fn host(endpoint: &Endpoint) -> &str {
 }
 
 /// Whether something on this host listens there.
-pub(crate) fn is_taken(port: u16) -> bool {
+pub(crate) fn is_port_in_use(port: u16) -> bool {
     connect(LOOPBACK, port, Duration::from_secs(1)).is_some()
 }
 
@@ -81,8 +85,13 @@ fn connect(host: &str, port: u16, timeout: Duration) -> Option<TcpStream> {
     addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok())
 }
 
-fn get(mut to: TcpStream, endpoint: &Endpoint, port: u16, timeout: Duration) -> io::Result<bool> {
-    const MOST_READ_BYTES: u64 = 10 * 1024;
+fn http_get(
+    mut to: TcpStream,
+    endpoint: &Endpoint,
+    port: u16,
+    timeout: Duration,
+) -> io::Result<bool> {
+    const MAX_READ_BYTES: u64 = 10 * 1024;
     let path = endpoint.path.trim_start_matches('/');
     let mut request = format!("GET /{path} HTTP/1.1\r\nConnection: close\r\n");
     let headers = &endpoint.http_headers;
@@ -98,7 +107,7 @@ fn get(mut to: TcpStream, endpoint: &Endpoint, port: u16, timeout: Duration) -> 
     let mut status = [0; "HTTP/1.1 200".len()];
     to.read_exact(&mut status)?;
     // Hanging up in mid-answer would put errors in the server's output.
-    io::copy(&mut to.take(MOST_READ_BYTES), &mut io::sink()).ok();
+    io::copy(&mut to.take(MAX_READ_BYTES), &mut io::sink()).ok();
     Ok(status.starts_with(b"HTTP/") && matches!(status[9], b'2' | b'3'))
 }
 
@@ -116,9 +125,9 @@ mod tests {
         let server = TcpListener::bind((LOOPBACK, 0)).unwrap();
         let endpoint = json!({"path": "/ready", "httpHeaders": [{"name": "A", "value": "b"}]});
         let port = server.local_addr().unwrap().port();
-        let test = Test::Http(serde_json::from_value(endpoint).unwrap(), port);
+        let handler = ProbeHandler::Http(serde_json::from_value(endpoint).unwrap(), port);
         let (sender, passed) = mpsc::channel();
-        let _probing = Probing::start(&Probe::default(), test, move || sender.send(()).unwrap());
+        let _prober = Prober::start(&Probe::default(), handler, move || sender.send(()).unwrap());
         for answer in ["", "HTTP/1.1 503 No\r\n\r\n", "HTTP/1.0 204 Yes\r\n\r\n"] {
             assert!(passed.try_recv().is_err());
             let (mut client, _) = server.accept().unwrap();

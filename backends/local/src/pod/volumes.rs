@@ -7,23 +7,23 @@ use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use super::mounts::Mounts;
-use crate::environment::{Environment, Identity};
+use crate::environment::{Environment, PodInfo};
 use crate::remove::force_remove;
 use crate::spec::{ContainerSpec, Volume};
-use crate::supervisor::Launch;
+use crate::supervisor::CommandSpec;
 use crate::temp_folder::TempFolder;
 
 /// No volume of a manifest can have this name.
-const MESSAGES: &str = "termination messages";
+const MESSAGE_VOLUME: &str = "termination messages";
 
 /// Holds the temporary files of all pods. Each folder is made when it is first needed.
 #[derive(Default)]
-pub(crate) struct Storage {
+pub(crate) struct TempStorage {
     disk: OnceLock<io::Result<TempFolder>>,
     memory: OnceLock<io::Result<TempFolder>>,
 }
 
-impl Storage {
+impl TempStorage {
     fn on_disk(&self) -> &io::Result<TempFolder> {
         self.disk
             .get_or_init(|| TempFolder::create_in(&std::env::temp_dir()))
@@ -37,7 +37,7 @@ impl Storage {
         };
         let parent = folder
             .as_ref()
-            .map_err(|error| cannot_make(volume, error))?
+            .map_err(|error| creation_error(volume, error))?
             .path();
         // The path lands in shell scripts without quotes.
         let plain = |character: char| character.is_alphanumeric() || "/._-+@".contains(character);
@@ -51,8 +51,8 @@ impl Storage {
     }
 
     /// The commands' TMPDIR. A container's would go with it, so tools do not tidy up there.
-    fn for_commands(&self) -> Option<String> {
-        let folder = make_below(self.on_disk().as_ref().ok()?.path(), Path::new("tmp"));
+    fn command_tmpdir(&self) -> Option<String> {
+        let folder = create_subfolder(self.on_disk().as_ref().ok()?.path(), Path::new("tmp"));
         folder.ok()?.into_os_string().into_string().ok()
     }
 
@@ -66,18 +66,18 @@ impl Storage {
     }
 }
 
-fn cannot_make(volume: &Volume, error: &io::Error) -> String {
+fn creation_error(volume: &Volume, error: &io::Error) -> String {
     format!("cannot make volume `{}`: {error}", volume.name)
 }
 
 /// A private folder for each volume, removed on drop.
-pub(crate) struct Scratch {
+pub(crate) struct Volumes {
     volumes: BTreeMap<String, PathBuf>,
-    storage: Arc<Storage>,
+    storage: Arc<TempStorage>,
 }
 
-impl Scratch {
-    pub(crate) fn new(storage: Arc<Storage>) -> Self {
+impl Volumes {
+    pub(crate) fn new(storage: Arc<TempStorage>) -> Self {
         let volumes = BTreeMap::new();
         Self { volumes, storage }
     }
@@ -88,39 +88,39 @@ impl Scratch {
                 .prefix("")
                 .permissions(fs::Permissions::from_mode(0o700))
                 .tempdir_in(self.storage.parent_of(volume)?)
-                .map_err(|error| cannot_make(volume, &error))?;
+                .map_err(|error| creation_error(volume, &error))?;
             self.volumes.insert(volume.name.clone(), folder.keep());
         }
         Ok(())
     }
 
     /// The volume that a pod needs if a termination message is to be read.
-    pub(crate) fn for_messages() -> Volume {
+    pub(crate) fn message_volume() -> Volume {
         Volume {
-            name: MESSAGES.to_owned(),
+            name: MESSAGE_VOLUME.to_owned(),
             ..Volume::default()
         }
     }
 
     /// The file that stands in for the container's `terminationMessagePath`.
     pub(crate) fn message_file(&self, container: &ContainerSpec) -> Option<PathBuf> {
-        Some(self.volumes.get(MESSAGES)?.join(&container.name))
+        Some(self.volumes.get(MESSAGE_VOLUME)?.join(&container.name))
     }
 
     /// How to run `argv` as if inside `container`.
-    pub(crate) fn launch<'a>(
+    pub(crate) fn command_spec<'a>(
         &self,
         container: &ContainerSpec,
-        pod: &Identity,
+        pod: &PodInfo,
         argv: impl IntoIterator<Item = &'a String>,
-    ) -> Result<Launch, String> {
+    ) -> Result<CommandSpec, String> {
         let environment = Environment::of(container, pod);
         let mut mounts = Mounts::default();
         for mount in &container.volume_mounts {
             let volume = self.volumes.get(&mount.name);
             let volume = volume.ok_or_else(|| format!("there is no volume `{}`", mount.name))?;
             let sub_path = mount.sub_path.clone() + &environment.expand(&mount.sub_path_expr);
-            let folder = make_below(volume, Path::new(&sub_path))?;
+            let folder = create_subfolder(volume, Path::new(&sub_path))?;
             mounts.add(&mount.mount_path, folder.display().to_string());
         }
         if let Some(file) = self.message_file(container) {
@@ -133,7 +133,7 @@ impl Scratch {
         let working_dir = mounts.rewrite(&container.working_dir);
         for volume in self.volumes.values() {
             if let Ok(below) = Path::new(&working_dir).strip_prefix(volume) {
-                make_below(volume, below)?;
+                create_subfolder(volume, below)?;
             }
         }
         // Expansion comes first, so that no text is rewritten twice.
@@ -141,11 +141,11 @@ impl Scratch {
         let host_name = ("HOSTNAME".to_owned(), pod.meta.name.clone());
         let temporary = self
             .storage
-            .for_commands()
+            .command_tmpdir()
             .map(|it| ("TMPDIR".to_owned(), it));
         let env = environment.0.iter();
         let env = env.map(|(name, value)| (name.clone(), mounts.rewrite(value)));
-        Ok(Launch {
+        Ok(CommandSpec {
             argv: argv.map(|word| mounts.rewrite(&word)).collect(),
             env: [host_name]
                 .into_iter()
@@ -158,13 +158,13 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for Volumes {
     fn drop(&mut self) {
         self.volumes.values().for_each(|it| force_remove(it));
     }
 }
 
-fn make_below(volume: &Path, below: &Path) -> Result<PathBuf, String> {
+fn create_subfolder(volume: &Path, below: &Path) -> Result<PathBuf, String> {
     let mut folder = volume.to_owned();
     for component in below.components() {
         match component {

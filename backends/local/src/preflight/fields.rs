@@ -5,23 +5,23 @@ use std::collections::BTreeSet;
 use benchfold_events::{Place, Problem};
 use serde_json::Value;
 
-use crate::environment::Identity;
+use crate::environment::PodInfo;
 use crate::spec::{ContainerSpec, PodSpec, Probe};
 
 /// Checks the pod `spec`, which was decoded from `raw`, and adds the fields that have no effect.
 pub(crate) fn check(
     spec: &PodSpec,
     raw: &Value,
-    place: &Place,
+    path: &Place,
     ignored: &mut BTreeSet<String>,
 ) -> Result<(), Problem> {
-    for field in fields(raw) {
+    for field in field_names(raw) {
         match field {
             "containers" | "initContainers" | "volumes" => {}
             "restartPolicy" | "terminationGracePeriodSeconds" => {}
             "activeDeadlineSeconds" => {
-                return Err(cannot(
-                    place.field(field),
+                return Err(unsupported(
+                    path.field(field),
                     "keep it; use the step's `timeout`",
                 ));
             }
@@ -29,12 +29,13 @@ pub(crate) fn check(
         }
     }
     for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
-        if let Some(kind) = fields(volume).find(|field| !["name", "emptyDir"].contains(field)) {
-            let place = place.field("volumes").item(index).field(kind);
-            return Err(cannot(place, "give any volume but `emptyDir`"));
+        if let Some(kind) = field_names(volume).find(|field| !["name", "emptyDir"].contains(field))
+        {
+            let path = path.field("volumes").item(index).field(kind);
+            return Err(unsupported(path, "give any volume but `emptyDir`"));
         }
         ignored.extend(
-            fields(&volume["emptyDir"])
+            field_names(&volume["emptyDir"])
                 .filter(|it| *it != "medium")
                 .map(String::from),
         );
@@ -44,26 +45,27 @@ pub(crate) fn check(
         ("containers", &spec.containers),
     ] {
         for (index, container) in containers.iter().enumerate() {
-            let place = place.field(list).item(index);
-            check_fields(&raw[list][index], &place, ignored)?;
-            check_container(container, spec, &place)?;
+            let path = path.field(list).item(index);
+            check_fields(&raw[list][index], &path, ignored)?;
+            check_container(container, spec, &path)?;
         }
     }
     Ok(())
 }
 
-fn fields(map: &Value) -> impl Iterator<Item = &str> {
-    let fields = map.as_object().into_iter().flatten();
-    let given = fields.filter(|(_, value)| value.as_array().is_none_or(|list| !list.is_empty()));
+fn field_names(map: &Value) -> impl Iterator<Item = &str> {
+    let field_names = map.as_object().into_iter().flatten();
+    let given =
+        field_names.filter(|(_, value)| value.as_array().is_none_or(|list| !list.is_empty()));
     given.map(|(name, _)| name.as_str())
 }
 
-fn cannot(place: Place, what: &str) -> Problem {
-    place.problem(format!("a local run cannot {what}"))
+fn unsupported(path: Place, what: &str) -> Problem {
+    path.problem(format!("a local run cannot {what}"))
 }
 
-fn check_fields(raw: &Value, place: &Place, ignored: &mut BTreeSet<String>) -> Result<(), Problem> {
-    for field in fields(raw) {
+fn check_fields(raw: &Value, path: &Place, ignored: &mut BTreeSet<String>) -> Result<(), Problem> {
+    for field in field_names(raw) {
         let what = match field {
             "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" | "ports" => {
                 continue;
@@ -79,39 +81,42 @@ fn check_fields(raw: &Value, place: &Place, ignored: &mut BTreeSet<String>) -> R
                 continue;
             }
         };
-        return Err(cannot(place.field(field), what));
+        return Err(unsupported(path.field(field), what));
     }
     Ok(())
 }
 
-fn check_container(container: &ContainerSpec, pod: &PodSpec, place: &Place) -> Result<(), Problem> {
+fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &Place) -> Result<(), Problem> {
     if container.command.is_empty() {
-        return Err(place
+        return Err(path
             .problem("needs a `command`: a local run ignores the image, and so its entry point"));
     }
     for (index, variable) in container.env.iter().enumerate() {
-        let place = place.field("env").item(index).field("valueFrom");
+        let path = path.field("env").item(index).field("valueFrom");
         match variable.value_from.as_ref().map(|source| &source.field_ref) {
             Some(None) => {
                 let what = "read Secrets, ConfigMaps, files or resources; give a `value`, or \
                             leave the variable out and export it";
-                return Err(cannot(place, what));
+                return Err(unsupported(path, what));
             }
-            Some(Some(field)) if Identity::default().field(&field.field_path).is_none() => {
-                return Err(cannot(place, &format!("give `{}`", field.field_path)));
+            Some(Some(field)) if PodInfo::default().field(&field.field_path).is_none() => {
+                return Err(unsupported(path, &format!("give `{}`", field.field_path)));
             }
             _ => {}
         }
     }
     for (index, mount) in container.volume_mounts.iter().enumerate() {
-        let place = place.field("volumeMounts").item(index);
+        let path = path.field("volumeMounts").item(index);
         let volumes = || pod.volumes.iter().map(|volume| volume.name.as_str());
         if !volumes().any(|name| name == mount.name) {
             let cause = Problem::unknown("volume", &mount.name, volumes());
-            return Err(place.field("name").problem(cause));
+            return Err(path.field("name").problem(cause));
         }
         if mount.mount_path.trim_matches('/').is_empty() {
-            return Err(cannot(place.field("mountPath"), "replace the root folder"));
+            return Err(unsupported(
+                path.field("mountPath"),
+                "replace the root folder",
+            ));
         }
     }
     for (field, probe) in [
@@ -119,22 +124,22 @@ fn check_container(container: &ContainerSpec, pod: &PodSpec, place: &Place) -> R
         ("readinessProbe", &container.readiness_probe),
     ] {
         if let Some(probe) = probe {
-            check_probe(probe, container, place.field(field))?;
+            check_probe(probe, container, path.field(field))?;
         }
     }
     Ok(())
 }
 
-fn check_probe(probe: &Probe, container: &ContainerSpec, place: Place) -> Result<(), Problem> {
+fn check_probe(probe: &Probe, container: &ContainerSpec, path: Place) -> Result<(), Problem> {
     match (&probe.exec, probe.endpoint()) {
-        (Some(exec), _) if exec.command.is_empty() => Err(place.problem("needs a `command`")),
+        (Some(exec), _) if exec.command.is_empty() => Err(path.problem("needs a `command`")),
         (Some(_), _) => Ok(()),
         (_, Some(endpoint)) if container.port(endpoint).is_none() => {
-            Err(place.problem("its `port` must be a port number, or the name of one of `ports`"))
+            Err(path.problem("its `port` must be a port number, or the name of one of `ports`"))
         }
         (_, Some(endpoint)) if endpoint.scheme != "HTTPS" => Ok(()),
-        _ => Err(cannot(
-            place,
+        _ => Err(unsupported(
+            path,
             "probe by gRPC or HTTPS; use `tcpSocket` or `exec`",
         )),
     }

@@ -11,7 +11,7 @@ use benchfold_events::{
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 use serde_json::json;
 
-use crate::environment::{Environment, Identity};
+use crate::environment::{Environment, PodInfo};
 use crate::spec::{ContainerSpec, Template, without_nulls};
 
 /// Refuses work that a host cannot honour, and collects what a user should know about the rest.
@@ -34,7 +34,7 @@ struct Trial {
 impl Preflight {
     /// Checks a lone BenchmarkJob's Job.
     pub fn job(&mut self, job: &Workload) -> Result<(), Problem> {
-        self.pod(plain(job, &Place::spec())?, &Place::spec())
+        self.check_pod(job_spec(job, &Place::spec())?, &Place::spec())
             .map(drop)
     }
 
@@ -47,12 +47,12 @@ impl Preflight {
         let mut port_users = BTreeMap::new();
         for planned in experiment.preview_each(meta) {
             let PlannedJob { placement, job, .. } = planned?;
-            let Some((step, place)) = spec.all_steps().find(|(it, _)| it.name == placement.step)
+            let Some((step, path)) = spec.all_steps().find(|(it, _)| it.name == placement.step)
             else {
                 continue;
             };
-            let job = plain(&job, &place)?;
-            let template = self.pod(job, &place)?;
+            let job = job_spec(&job, &path)?;
+            let template = self.check_pod(job, &path)?;
             let probed =
                 |it: &ContainerSpec| it.readiness_probe.is_some() || it.startup_probe.is_some();
             if step.service && !template.spec.all_containers().any(probed) {
@@ -76,14 +76,16 @@ impl Preflight {
                 .iter_mut()
                 .filter(|_| !is_parameter(spec, name))
             {
-                if name != "build" || !build_picks_program(step) {
+                if name != "build" || !build_selects_program(step) {
                     let parameters = &mut step.parameters.0;
                     parameters.entry(name.to_owned()).or_insert(value.clone());
                 }
             }
             // A template may need the real ones, as to look them up.
             let masked = Experiment::check(&meta.name, &Arc::new(masked.clone()));
-            tell_apart(first_round(masked.as_ref().unwrap_or(experiment), meta)?.values())?;
+            check_distinct(
+                first_repetition(masked.as_ref().unwrap_or(experiment), meta)?.values(),
+            )?;
         }
         Ok(())
     }
@@ -102,11 +104,11 @@ impl Preflight {
         notes
     }
 
-    fn pod(&mut self, job: &JobSpec, step: &Place) -> Result<Template, Problem> {
-        let place = step.field("template");
-        let template = Template::decode(&job.template, &place)?;
+    fn check_pod(&mut self, job: &JobSpec, step: &Place) -> Result<Template, Problem> {
+        let path = step.field("template");
+        let template = Template::decode(&job.template, &path)?;
         let raw = &without_nulls(&job.template)["spec"];
-        fields::check(&template.spec, raw, &place.field("spec"), &mut self.ignored)?;
+        fields::check(&template.spec, raw, &path.field("spec"), &mut self.ignored)?;
         let port = template.spec.probed_ports().next();
         match port.filter(|_| job.parallelism > Some(1)) {
             Some(port) => Err(step.field("replicas").problem(format!(
@@ -118,14 +120,14 @@ impl Preflight {
 }
 
 /// Whether the build's name says which program runs, or in which folder.
-fn build_picks_program(step: &Step) -> bool {
+fn build_selects_program(step: &Step) -> bool {
     let template = without_nulls(&step.template);
     let containers = template["spec"]["containers"]
         .as_array()
         .into_iter()
         .flatten();
-    let places = containers.flat_map(|it| [&it["command"][0], &it["workingDir"]]);
-    Uses::of(places).get("build").is_some()
+    let fields = containers.flat_map(|it| [&it["command"][0], &it["workingDir"]]);
+    Uses::of(fields).get("build").is_some()
 }
 
 /// Whether the user has taken a built-in name for a value that may vary.
@@ -138,7 +140,7 @@ fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
 }
 
 /// The trials of the first repetition, by their numbers.
-fn first_round(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32, Trial>, Problem> {
+fn first_repetition(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32, Trial>, Problem> {
     let mut trials = BTreeMap::new();
     for PlannedJob {
         placement,
@@ -151,32 +153,33 @@ fn first_round(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32, Tri
             (Stage::Trial, _) => break,
             _ => continue,
         }
-        let job = plain(&job, &Place::spec())?;
+        let job = job_spec(&job, &Place::spec())?;
         let trial = trials.entry(placement.trial).or_insert_with(|| Trial {
             build: placement.build,
             cell,
             written: String::new(),
             effective: String::new(),
         });
-        trial.written += &written(job).to_string();
-        trial.effective += &effective(Template::decode(&job.template, &Place::spec())?).to_string();
+        trial.written += &written_fingerprint(job).to_string();
+        trial.effective +=
+            &effective_fingerprint(Template::decode(&job.template, &Place::spec())?).to_string();
     }
     Ok(trials)
 }
 
-fn plain<'a>(workload: &'a Workload, step: &Place) -> Result<&'a JobSpec, Problem> {
+fn job_spec<'a>(workload: &'a Workload, step: &Place) -> Result<&'a JobSpec, Problem> {
     match workload {
         Workload::Job(job) => Ok(&job.spec),
         Workload::Custom(_) => Err(needs_cluster(&step.field("resource"))),
     }
 }
 
-fn needs_cluster(place: &Place) -> Problem {
-    place.problem("needs a cluster; use --backend kubernetes")
+fn needs_cluster(path: &Place) -> Problem {
+    path.problem("needs a cluster; use --backend kubernetes")
 }
 
 /// Without our labels, which differ from Job to Job.
-fn written(job: &JobSpec) -> Fingerprint {
+fn written_fingerprint(job: &JobSpec) -> Fingerprint {
     let mut template = without_nulls(&job.template);
     if let Some(labels) = template["metadata"]["labels"].as_object_mut() {
         labels.retain(|key, _| !key.starts_with(keys::PREFIX));
@@ -185,29 +188,27 @@ fn written(job: &JobSpec) -> Fingerprint {
 }
 
 /// Labels and annotations count only where a variable reads them.
-fn effective(Template { metadata, spec }: Template) -> Fingerprint {
-    let identity = Identity {
+fn effective_fingerprint(Template { metadata, spec }: Template) -> Fingerprint {
+    let info = PodInfo {
         template: metadata,
-        ..Identity::default()
+        ..PodInfo::default()
     };
-    let variables = spec
-        .all_containers()
-        .map(|it| Environment::of(it, &identity));
+    let variables = spec.all_containers().map(|it| Environment::of(it, &info));
     Fingerprint::of(&format!("{spec:?}{:?}", variables.collect::<Vec<_>>()))
 }
 
 /// Trials that are written alike are a deliberate measurement of noise, and pass.
-fn tell_apart<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), Problem> {
+fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), Problem> {
     let mut seen = BTreeMap::new();
     for trial in trials {
-        let twin = *seen.entry(&trial.effective).or_insert(trial);
-        if twin.written == trial.written {
+        let earlier = *seen.entry(&trial.effective).or_insert(trial);
+        if earlier.written == trial.written {
             continue;
         }
-        let (field, which) = match (&twin.build, &trial.build) {
+        let (field, which) = match (&earlier.build, &trial.build) {
             (Some(a), Some(b)) if a != b => ("builds", format!("builds `{a}` and `{b}`")),
             _ => {
-                let (a, b) = (json!(twin.cell), json!(trial.cell));
+                let (a, b) = (json!(earlier.cell), json!(trial.cell));
                 ("matrix", format!("cells {a} and {b}"))
             }
         };

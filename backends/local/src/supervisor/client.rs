@@ -15,10 +15,10 @@ use chrono::Utc;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::SUPERVISE;
-use super::protocol::{Duty, Ended, Launch, Order, Started, receive, send};
+use super::protocol::{CommandSpec, Ended, Request, Started, StopSignal, receive, send};
 
 /// The exit code of a command that SIGKILL ended.
-const KILLED: i32 = 137;
+const SIGKILL_EXIT_CODE: i32 = 137;
 
 pub(crate) struct Process {
     /// Its standard output and error are the command's.
@@ -33,19 +33,19 @@ pub(crate) struct Process {
 pub(crate) struct Handle(Arc<UnixStream>);
 
 impl Handle {
-    pub(crate) fn order(&self, order: Order) {
+    pub(crate) fn signal(&self, signal: StopSignal) {
         // It fails only if the process has ended.
-        send(&*self.0, &order).ok();
+        send(&*self.0, &signal).ok();
     }
 }
 
 impl Process {
     /// Returns once the command runs, or with why it does not.
-    pub(crate) fn start(launch: &Launch, output: fn() -> Stdio) -> Result<Self, String> {
+    pub(crate) fn start(spec: &CommandSpec, output: fn() -> Stdio) -> Result<Self, String> {
         let cannot = |error| format!("cannot start a supervisor process: {error}");
         let (mut supervisor, mut reports, handle) = spawn_supervisor(output).map_err(cannot)?;
-        let duty = Duty::Run(launch.clone());
-        let answer = send(&*handle.0, &duty).and_then(|()| receive(&mut reports));
+        let request = Request::Run(spec.clone());
+        let answer = send(&*handle.0, &request).and_then(|()| receive(&mut reports));
         match answer.map_err(cannot).and_then(|started| started) {
             Ok(started) => Ok(Self {
                 supervisor,
@@ -74,12 +74,15 @@ impl Process {
         self.handle.0.set_read_timeout(limit).ok();
         let ended = receive(&mut self.reports).unwrap_or_else(|_| {
             // The time is up, or someone killed the supervisor.
-            self.handle.order(Order::Kill);
+            self.handle.signal(StopSignal::Kill);
             if let Some(group) = Pid::from_raw(self.started.group) {
                 kill_process_group(group, Signal::KILL).ok();
             }
             let at = Utc::now();
-            Ended { code: KILLED, at }
+            Ended {
+                code: SIGKILL_EXIT_CODE,
+                at,
+            }
         });
         self.supervisor.wait().ok();
         ended
@@ -93,7 +96,7 @@ impl Remover {
     pub(crate) fn start(folder: &Path) -> io::Result<Self> {
         let (supervisor, _, handle) = spawn_supervisor(Stdio::null)?;
         let remover = Self(supervisor, handle);
-        send(&*remover.1.0, &Duty::Remove(folder.to_owned())).map(|()| remover)
+        send(&*remover.1.0, &Request::Remove(folder.to_owned())).map(|()| remover)
     }
 }
 

@@ -23,8 +23,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::remove::force_remove;
 pub(crate) use client::{Handle, Process, Remover};
-use protocol::{Duty, Ended, Started, receive, send};
-pub(crate) use protocol::{Launch, Order};
+pub(crate) use protocol::{CommandSpec, StopSignal};
+use protocol::{Ended, Request, Started, receive, send};
 
 /// The backend starts its own program with this one argument, which must lead to [`supervise`].
 pub const SUPERVISE: &str = "supervise";
@@ -37,24 +37,24 @@ pub fn supervise() -> io::Result<()> {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     let parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut orders = BufReader::new(parent.try_clone()?);
-    let launch = match receive(&mut orders)? {
-        Duty::Run(launch) => launch,
-        Duty::Remove(folder) => {
-            io::copy(&mut orders, &mut io::sink()).ok();
+    let mut requests = BufReader::new(parent.try_clone()?);
+    let spec = match receive(&mut requests)? {
+        Request::Run(spec) => spec,
+        Request::Remove(folder) => {
+            io::copy(&mut requests, &mut io::sink()).ok();
             force_remove(&folder);
             return Ok(());
         }
     };
-    leave_terminal();
+    detach_from_terminal();
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
 
-    let mut command = command(&launch);
+    let mut command = command(&spec);
     let (at, clock) = (Utc::now(), Instant::now());
     let main = match command.spawn() {
         Ok(child) => Pid::from_child(&child),
-        Err(error) => return send(&parent, &Err::<Started, _>(explain(&launch, &error))),
+        Err(error) => return send(&parent, &Err::<Started, _>(spawn_error(&spec, &error))),
     };
     let group = main.as_raw_pid();
     // If the parent has died, the thread below finds that out.
@@ -63,7 +63,7 @@ pub fn supervise() -> io::Result<()> {
     let reaped = Arc::new(AtomicBool::new(false));
     std::thread::spawn({
         let reaped = Arc::clone(&reaped);
-        move || obey(orders, main, &reaped)
+        move || forward_signals(requests, main, &reaped)
     });
     let code = wait_for(main)?;
     let at = at + clock.elapsed();
@@ -71,7 +71,7 @@ pub fn supervise() -> io::Result<()> {
     kill_descendants(main);
     if send(&parent, &Ended { code, at }).is_err() {
         // The command may have made them again after they were removed.
-        for folder in &launch.scratch {
+        for folder in &spec.scratch {
             force_remove(folder);
         }
     }
@@ -80,29 +80,29 @@ pub fn supervise() -> io::Result<()> {
 
 /// Without a terminal, a password prompt fails rather than hangs. This process starts as a group
 /// leader, out of Ctrl-C's reach, and a leader cannot start a session: hence the detour.
-fn leave_terminal() {
+fn detach_from_terminal() {
     process::getpgid(process::getppid())
         .and_then(|group| process::setpgid(None, Some(group)))
         .and_then(|()| process::setsid())
         .ok();
 }
 
-fn command(launch: &Launch) -> Command {
-    let mut command = Command::new(launch.argv.first().map_or("", String::as_str));
+fn command(spec: &CommandSpec) -> Command {
+    let mut command = Command::new(spec.argv.first().map_or("", String::as_str));
     command
-        .args(launch.argv.iter().skip(1))
-        .envs(launch.env.iter().cloned())
+        .args(spec.argv.iter().skip(1))
+        .envs(spec.env.iter().cloned())
         .stdin(Stdio::null())
         .process_group(0);
-    if let Some(folder) = &launch.working_dir {
+    if let Some(folder) = &spec.working_dir {
         command.current_dir(folder);
     }
     command
 }
 
-fn explain(launch: &Launch, error: &io::Error) -> String {
-    let program = launch.argv.first().map_or("", String::as_str);
-    let folder = Path::new(launch.working_dir.as_deref().unwrap_or("."));
+fn spawn_error(spec: &CommandSpec, error: &io::Error) -> String {
+    let program = spec.argv.first().map_or("", String::as_str);
+    let folder = Path::new(spec.working_dir.as_deref().unwrap_or("."));
     match error.kind() {
         _ if !folder.is_dir() => format!(
             "workingDir `{}` is not a folder of this host; mount an emptyDir there",
@@ -119,13 +119,13 @@ fn explain(launch: &Launch, error: &io::Error) -> String {
     }
 }
 
-fn obey(mut orders: BufReader<UnixStream>, main: Pid, reaped: &AtomicBool) {
+fn forward_signals(mut requests: BufReader<UnixStream>, main: Pid, reaped: &AtomicBool) {
     loop {
-        let order = receive(&mut orders);
+        let signal = receive(&mut requests);
         if reaped.load(Ordering::SeqCst) {
             return;
         }
-        if let Ok(Order::Terminate) = order {
+        if let Ok(StopSignal::Terminate) = signal {
             process::kill_process_group(main, Signal::TERM).ok();
         } else {
             // The command may have left its group.

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 
 /// The parent's first line.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Duty {
-    Run(Launch),
+pub(crate) enum Request {
+    Run(CommandSpec),
     /// Once the parent has hung up.
     Remove(PathBuf),
 }
 
 /// What to run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Launch {
+pub(crate) struct CommandSpec {
     pub(crate) argv: Vec<String>,
     /// Added to the supervisor's own environment. Of two namesakes, the later wins.
     pub(crate) env: Vec<(String, String)>,
@@ -28,7 +28,7 @@ pub(crate) struct Launch {
 
 /// The parent's further lines.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum StopSignal {
     Terminate,
     Kill,
 }

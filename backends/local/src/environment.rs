@@ -1,4 +1,4 @@
-//! A container's variables, and `$(NAME)` as Kubernetes expands it.
+//! A container's environment variables, the downward API, and Kubernetes' expansion of `$(NAME)`.
 
 use benchfold_events::Meta;
 
@@ -11,7 +11,7 @@ pub(crate) const NODE: &str = "localhost";
 
 const INDEX_KEY: &str = "batch.kubernetes.io/job-completion-index";
 
-/// What a pod can learn about itself.
+/// What the downward API tells a pod about itself.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PodInfo {
     pub(crate) meta: Meta,
@@ -52,8 +52,8 @@ impl PodInfo {
     }
 }
 
-/// The variables that the manifest gives a container. The host's stand for an image's, which
-/// `$(NAME)` does not see either.
+/// The variables that the manifest gives a container. `$(NAME)` does not see the host's
+/// variables, just as it does not see an image's on a cluster.
 #[derive(Debug, Default)]
 pub(crate) struct Environment(pub(crate) Vec<(String, String)>);
 

@@ -1,7 +1,7 @@
 //! Runs Benchfold's Jobs as processes of this host.
 //!
 //! [`Local`] joins the model cluster to a kubelet of its own, so the machine and its log are the
-//! same as on Kubernetes. [`Preflight`] says beforehand what a host cannot do. The program must
+//! same as on Kubernetes. [`Preflight`] finds beforehand what a host cannot run. The program must
 //! call [`supervise`] when it is started with the argument [`SUPERVISE`].
 
 mod backend;

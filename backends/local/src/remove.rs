@@ -15,7 +15,7 @@ pub(crate) fn force_remove(folder: &Path) {
     }
     let unlock = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
     unlock(folder);
-    // Every folder below is moved to the top, since paths and open files have limits.
+    // Every subfolder is moved to the top, since path lengths and open files are limited.
     let mut pending = vec![folder.to_owned()];
     while let Some(path) = pending.pop() {
         let below = entries(&path).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));

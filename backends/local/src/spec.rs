@@ -1,4 +1,4 @@
-//! The part of a pod template that means something on a host.
+//! The fields of a pod template that a local run uses.
 
 use std::collections::BTreeMap;
 
@@ -35,10 +35,10 @@ pub(crate) struct ContainerSpec {
     pub(crate) name: String,
     pub(crate) command: Vec<String>,
     pub(crate) args: Vec<String>,
-    pub(crate) env: Vec<Variable>,
+    pub(crate) env: Vec<EnvVar>,
     pub(crate) working_dir: String,
-    pub(crate) volume_mounts: Vec<Mount>,
-    pub(crate) ports: Vec<NamedPort>,
+    pub(crate) volume_mounts: Vec<VolumeMount>,
+    pub(crate) ports: Vec<ContainerPort>,
     pub(crate) startup_probe: Option<Probe>,
     pub(crate) readiness_probe: Option<Probe>,
     pub(crate) restart_policy: String,
@@ -47,15 +47,15 @@ pub(crate) struct ContainerSpec {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Variable {
+pub(crate) struct EnvVar {
     pub(crate) name: String,
     pub(crate) value: String,
-    pub(crate) value_from: Option<Source>,
+    pub(crate) value_from: Option<EnvVarSource>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Source {
+pub(crate) struct EnvVarSource {
     pub(crate) field_ref: Option<FieldRef>,
 }
 
@@ -80,7 +80,7 @@ pub(crate) struct EmptyDir {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Mount {
+pub(crate) struct VolumeMount {
     pub(crate) name: String,
     pub(crate) mount_path: String,
     pub(crate) sub_path: String,
@@ -89,7 +89,7 @@ pub(crate) struct Mount {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct NamedPort {
+pub(crate) struct ContainerPort {
     name: String,
     container_port: u16,
 }
@@ -97,7 +97,7 @@ pub(crate) struct NamedPort {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Probe {
-    pub(crate) exec: Option<Exec>,
+    pub(crate) exec: Option<ExecAction>,
     pub(crate) tcp_socket: Option<Endpoint>,
     pub(crate) http_get: Option<Endpoint>,
     pub(crate) initial_delay_seconds: u32,
@@ -107,7 +107,7 @@ pub(crate) struct Probe {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Exec {
+pub(crate) struct ExecAction {
     pub(crate) command: Vec<String>,
 }
 
@@ -119,11 +119,11 @@ pub(crate) struct Endpoint {
     port: Value,
     pub(crate) scheme: String,
     pub(crate) path: String,
-    pub(crate) http_headers: Vec<Header>,
+    pub(crate) http_headers: Vec<HttpHeader>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Header {
+pub(crate) struct HttpHeader {
     pub(crate) name: String,
     pub(crate) value: String,
 }
@@ -153,7 +153,7 @@ pub(crate) fn without_nulls(template: &PodTemplate) -> Value {
 }
 
 impl PodSpec {
-    /// In the order in which they start.
+    /// The init containers and the others, in start order.
     pub(crate) fn all_containers(&self) -> impl Iterator<Item = &ContainerSpec> {
         self.init_containers.iter().chain(&self.containers)
     }

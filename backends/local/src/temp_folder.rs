@@ -12,7 +12,7 @@ use crate::remove::{entries, force_remove};
 use crate::supervisor::Remover;
 
 const PREFIX: &str = "benchfold-";
-/// Locked while the folder is in use. A folder without it is not ours to remove.
+/// Locked while the folder is in use. A folder without this file is never removed as abandoned.
 const LOCK: &str = "benchfold.lock";
 
 /// A private folder, removed on drop or else when this process ends.
@@ -27,15 +27,13 @@ impl TempFolder {
     pub fn create_in(parent: &Path) -> io::Result<Self> {
         let parent = std::path::absolute(parent)?;
         remove_abandoned(&parent);
-        // Short, since a workload may put a socket below it.
-        let path = parent.join(format!(
-            "{PREFIX}{:08x}",
-            uuid::Uuid::new_v4().as_fields().0
-        ));
+        // The name is short, since a socket's path below it has a length limit.
+        let suffix = uuid::Uuid::new_v4().as_fields().0;
+        let path = parent.join(format!("{PREFIX}{suffix:08x}"));
         if path.symlink_metadata().is_ok() {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
-        // Without a supervisor or a lock it is still of use, and still removed on drop.
+        // Without a supervisor or a lock the folder is still usable, and still removed on drop.
         let _remover = Remover::start(&path).ok();
         DirBuilder::new().mode(0o700).create(&path)?;
         Ok(Self {
@@ -45,7 +43,7 @@ impl TempFolder {
         })
     }
 
-    /// Where it is.
+    /// The folder's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -53,7 +51,7 @@ impl TempFolder {
 
 impl Drop for TempFolder {
     fn drop(&mut self) {
-        // NFS keeps the name of an open file.
+        // On NFS, a folder cannot be removed while a file in it is open.
         self.lock = None;
         force_remove(&self.path);
         if self.path.exists() {

@@ -26,7 +26,7 @@ use suspension::SuspensionDetector;
 
 /// How long a dropped backend waits for killed processes and their volumes to go.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
-/// Far more versions of a kind than can pass without a record.
+/// An upper bound on how far a kind's version can advance for each record of the log.
 const VERSIONS_PER_RECORD: u64 = 1000;
 
 enum Message {
@@ -60,16 +60,17 @@ impl Waker {
 }
 
 impl Local {
-    /// An empty cluster, for a log that ends at `log_end`. To the machine, the objects of that
-    /// log's earlier processes have been deleted.
+    /// An empty cluster, for a log that ends at `log_end`. The machine sees the objects of
+    /// earlier runs in that log as deleted.
     pub fn new(log_end: Position) -> io::Result<Self> {
         let mut cluster = Cluster::new(uuid::Uuid::new_v4().as_u64_pair().0);
         cluster.skip_versions(Version(log_end.0.saturating_mul(VERSIONS_PER_RECORD)));
         let lists = Kind::ALL.into_iter().flat_map(|kind| cluster.relist(kind));
         let inputs = lists.map(Input::Event).collect();
         let (outbox, inbox) = mpsc::channel();
+        let waker = Waker(outbox.clone());
         Ok(Self {
-            suspensions: SuspensionDetector::watch(Waker(outbox.clone()))?,
+            suspensions: SuspensionDetector::start(move || waker.wake())?,
             cluster,
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
@@ -80,12 +81,13 @@ impl Local {
         })
     }
 
-    /// Something to interrupt a wait with.
+    /// A handle with which another thread can interrupt a wait.
     pub fn waker(&self) -> Waker {
         Waker(self.outbox.clone())
     }
 
-    /// Creates an object. A Scenario or a BenchmarkJob should have passed a [`Preflight`](crate::Preflight).
+    /// Creates an object. A Scenario or a BenchmarkJob should have passed a
+    /// [`Preflight`](crate::Preflight).
     pub fn apply(&mut self, kind: Kind, meta: &Meta, spec: &Value) -> Uid {
         self.cluster
             .apply(Utc::now(), kind, &meta.namespace, &meta.name, spec)
@@ -138,7 +140,7 @@ impl Local {
         let Some(pod) = self.cluster.pod(uid) else {
             return;
         };
-        // One that does not decode has no containers, and so ends at once.
+        // A template that does not decode has no containers, and so ends at once.
         let template = Template::decode(template, &Place::default()).unwrap_or_default();
         let step = self.step_spec(uid).unwrap_or_default();
         // Output is parsed as it is written, long before the machine asks for it.
@@ -155,7 +157,7 @@ impl Local {
             index: (step.completions.or(step.replicas) > Some(1)).then_some(pod.index),
         };
         let outbox = self.outbox.clone();
-        let report = move |report| drop(outbox.send(Message::Status(uid, report)));
+        let report = move |status| drop(outbox.send(Message::Status(uid, status)));
         let volumes = Volumes::new(Arc::clone(&self.storage));
         let pod = Pod::start(template.spec, info, volumes, results_of, report);
         self.pods.insert(uid, pod);
@@ -174,7 +176,8 @@ impl Local {
         }
     }
 
-    /// A service is spared: it cannot be repeated, and the step that measures it is.
+    /// Marks the running steps as disrupted after a Ctrl-Z, so that they are repeated. Services
+    /// are left running, since they cannot be repeated.
     fn disrupt_if_suspended(&mut self) {
         if !self.suspensions.take() {
             return;
@@ -183,23 +186,21 @@ impl Local {
         for uid in Vec::from_iter(self.live.iter().copied().filter(is_measured)) {
             self.cluster.update_pod(uid, |pod| {
                 pod.disrupted = Some(Utc::now());
-                pod.disruption = Some(Cause {
-                    reason: Reason::Suspended.to_string(),
-                    message: "benchfold was stopped for a while, as by Ctrl-Z".to_owned(),
-                });
+                let message = "benchfold was stopped for a while, as by Ctrl-Z";
+                pod.disruption = Some(Cause::bounded(&Reason::Suspended.to_string(), message));
             });
         }
     }
 
     fn receive(&mut self, message: Message) {
-        let (uid, report) = match message {
-            Message::Status(uid, report) => (uid, report),
+        let (uid, status) = match message {
+            Message::Status(uid, status) => (uid, status),
             Message::Reply(id, outcome) => return self.inputs.push(Input::Reply(id, *outcome)),
             Message::Wake => return,
         };
-        let phase = report.phase;
+        let phase = status.phase;
         self.cluster.update_pod(uid, |pod| {
-            (pod.phase, pod.ready, pod.containers) = (phase, report.ready, report.containers);
+            (pod.phase, pod.ready, pod.containers) = (phase, status.ready, status.containers);
             pod.restarted = pod.containers.iter().any(|it| it.last_exit.is_some());
         });
         if matches!(phase, PodPhase::Succeeded | PodPhase::Failed) {

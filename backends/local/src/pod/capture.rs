@@ -23,9 +23,9 @@ enum State {
 
 struct Open {
     reader: OutputReader,
-    /// The streams are merged by whole lines, so a warning never lands inside a result.
+    /// Each stream's unfinished line. Merging only whole lines keeps a warning out of a result.
     partial: [Vec<u8>; 2],
-    /// For a look at a container that still runs.
+    /// The latest output, for a read while the container still runs.
     tail: VecDeque<u8>,
 }
 
@@ -54,10 +54,10 @@ impl Capture {
         }
     }
 
-    /// A file that is missing or cannot be read is no message.
+    /// A file that is missing or unreadable counts as an empty message.
     pub(crate) fn read_termination_message(&self, path: &Path) {
         let mut message = Vec::new();
-        // Opening a pipe would wait for ever.
+        // Opening a FIFO would block for ever.
         if path.is_file()
             && let Ok(file) = File::open(path)
         {
@@ -70,7 +70,7 @@ impl Capture {
         }
     }
 
-    /// `complete` says that both streams were read to their ends.
+    /// `complete` means that both streams were read to their ends.
     pub(crate) fn close(&self, complete: bool) {
         let mut state = self.state();
         let output = match std::mem::replace(&mut *state, State::Closed(Output::default())) {

@@ -15,9 +15,10 @@ use crate::environment::PodInfo;
 use crate::spec::ContainerSpec;
 use crate::supervisor::{Handle, Process, StopSignal};
 
-/// Only a process out of the supervisor's reach can hold the pipes open after the end.
+/// How long to read output after the exit. Only a process that the supervisor cannot kill keeps
+/// the pipes open then.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
-/// A kubelet's, between a sidecar's restarts after the first.
+/// The wait before a sidecar's second restart, as in a kubelet. The first is immediate.
 const INITIAL_BACKOFF: Duration = Duration::from_secs(10);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
@@ -66,10 +67,7 @@ impl Container {
             spec,
             role,
             capture,
-            state: ContainerState::Waiting(Cause {
-                reason: "PodInitializing".to_owned(),
-                message: String::new(),
-            }),
+            state: ContainerState::Waiting(Cause::bounded("PodInitializing", "")),
             health: Health::Unknown,
             last_exit: None,
             restart_at: None,
@@ -117,7 +115,7 @@ impl Container {
         }
     }
 
-    /// Begins the next probe. Once it is ready there is none, since probes would disturb it.
+    /// A container that is ready is no longer probed, since that would disturb the measurement.
     fn start_next_probe(&mut self, sandbox: &Sandbox) {
         let spec = &self.spec;
         let (probe, next) = match self.health {
@@ -128,19 +126,13 @@ impl Container {
         let Some(probe) = probe else {
             return self.probe_passed(next, sandbox);
         };
-        let port = probe.endpoint().and_then(|endpoint| spec.port(endpoint));
-        let handler = match (&probe.exec, &probe.tcp_socket, &probe.http_get) {
-            (Some(exec), ..) => {
-                let command = sandbox
-                    .volumes
-                    .command_spec(spec, &sandbox.info, &exec.command);
+        let Sandbox { volumes, info, .. } = sandbox;
+        let handler = match &probe.exec {
+            Some(exec) => {
+                let command = volumes.command_spec(spec, info, &exec.command);
                 command.ok().map(ProbeHandler::Exec)
             }
-            (_, Some(endpoint), _) => port.map(|port| ProbeHandler::Tcp(endpoint.clone(), port)),
-            (.., endpoint) => endpoint
-                .clone()
-                .zip(port)
-                .map(|(to, at)| ProbeHandler::Http(to, at)),
+            None => ProbeHandler::for_endpoint(probe, spec),
         };
         let (index, events) = (self.index, sandbox.events.clone());
         let passed = move || drop(events.send(PodEvent::ProbePassed(index, next)));
@@ -166,12 +158,9 @@ impl Container {
         (self.handle, self.prober) = (None, None);
     }
 
-    /// For a sidecar that has ended too early.
+    /// Backs off before the restart of a sidecar that has ended too early.
     pub(crate) fn schedule_restart(&mut self) {
-        let waiting = ContainerState::Waiting(Cause {
-            reason: "CrashLoopBackOff".to_owned(),
-            message: String::new(),
-        });
+        let waiting = ContainerState::Waiting(Cause::bounded("CrashLoopBackOff", ""));
         if let ContainerState::Exited(exit) = std::mem::replace(&mut self.state, waiting) {
             self.last_exit = Some(exit);
         }
@@ -182,7 +171,7 @@ impl Container {
         self.capture = Capture::new(&Results::default());
     }
 
-    /// As a kubelet does once the pod stops, it shows the last end again.
+    /// Drops a pending restart and shows the last exit again, as a kubelet does when the pod stops.
     pub(crate) fn cancel_restart(&mut self) {
         if let Some(exit) = self.restart_at.take().and(self.last_exit.clone()) {
             self.exited(exit);
@@ -196,36 +185,24 @@ fn wait_for_exit(
     capture: &Capture,
     message: Option<std::path::PathBuf>,
 ) -> Exit {
+    // The channel disconnects once both pipes have been read to their ends.
     let (draining, drained) = mpsc::channel::<()>();
-    drain(
-        process.supervisor.stdout.take(),
-        Stream::Out,
-        capture,
-        draining.clone(),
-    );
-    drain(
-        process.supervisor.stderr.take(),
-        Stream::Err,
-        capture,
-        draining,
-    );
+    let child = &mut process.supervisor;
+    drain(child.stdout.take(), Stream::Out, capture, draining.clone());
+    drain(child.stderr.take(), Stream::Err, capture, draining);
     let started = process.started();
     let ended = process.wait(None);
     if let Some(file) = message {
         capture.read_termination_message(&file);
     }
     capture.close(drained.recv_timeout(DRAIN_TIMEOUT) == Err(RecvTimeoutError::Disconnected));
-    let reason = if ended.code == 0 {
-        "Completed"
-    } else {
-        "Error"
+    let reason = match ended.code {
+        0 => "Completed",
+        _ => "Error",
     };
     Exit {
         code: ended.code,
-        cause: Cause {
-            reason: reason.to_owned(),
-            message: String::new(),
-        },
+        cause: Cause::bounded(reason, ""),
         started: Some(started),
         finished: Some(ended.at),
     }

@@ -1,4 +1,4 @@
-//! A pod's life, on a thread of its own: start its containers in order, and stop them in reverse.
+//! The kubelet: a thread for each pod starts its containers in order and stops them in reverse.
 
 mod capture;
 mod container;
@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use benchfold_events::{self as events, Cause, Exit, PodPhase, Results};
+use benchfold_events::{
+    Cause, Container as ContainerStatus, Exit, PodPhase, ResultSource, Results,
+};
 
 use crate::environment::PodInfo;
 use crate::spec::PodSpec;
@@ -18,26 +20,26 @@ use capture::Capture;
 use container::{Container, Health, Role, Sandbox};
 pub(crate) use volumes::{TempStorage, Volumes};
 
-/// What a container runtime gives a container that never ran.
+/// The exit code that a container runtime reports for a container that could not start.
 const START_ERROR_EXIT_CODE: i32 = 128;
-/// For sidecars once the work is done, unless the template says otherwise.
+/// How long sidecars get to stop once the main containers have ended, unless the template sets it.
 const DEFAULT_GRACE_SECONDS: u32 = 2;
 
-/// What a pod's thread waits for. Containers go by their place in the order of starting.
+/// What a pod's thread waits for. A container is identified by its index in start order.
 pub(crate) enum PodEvent {
     Stop(Duration),
     Exited(usize, Exit),
     ProbePassed(usize, Health),
 }
 
-/// A pod's status. A final phase says that its processes and volumes are gone.
+/// A pod's status. A final phase means that its processes and volumes are gone.
 pub(crate) struct PodStatus {
     pub(crate) phase: PodPhase,
     pub(crate) ready: bool,
-    pub(crate) containers: Vec<events::Container>,
+    pub(crate) containers: Vec<ContainerStatus>,
 }
 
-/// A pod, as the backend holds it.
+/// The backend's handle on a pod's thread.
 pub(crate) struct Pod {
     events: Sender<PodEvent>,
     pub(crate) captures: BTreeMap<String, Capture>,
@@ -51,13 +53,8 @@ impl Pod {
         results_of: impl Fn(&str) -> Results,
         report: impl Fn(PodStatus) + Send + 'static,
     ) -> Self {
-        let reads_message =
-            |it: &str| results_of(it).source == events::ResultSource::TerminationMessage;
-        if spec
-            .containers
-            .iter()
-            .any(|it| reads_message(it.name.as_str()))
-        {
+        let mut results = spec.containers.iter().map(|it| results_of(&it.name));
+        if results.any(|it| it.source == ResultSource::TerminationMessage) {
             spec.volumes.push(Volumes::message_volume());
         }
         let containers = spec.all_containers().enumerate().map(|(index, container)| {
@@ -106,7 +103,6 @@ struct PodWorker {
     grace: Duration,
     /// The first container that has not been started.
     next: usize,
-    /// The container that could not be brought up.
     failed_to_start: Option<usize>,
     stopping: bool,
     kill_at: Option<Instant>,
@@ -142,7 +138,7 @@ impl PodWorker {
         report(last);
     }
 
-    /// No note says that a time has come.
+    /// `None` means that a timer has expired.
     fn handle(&mut self, event: Option<PodEvent>) {
         match event {
             Some(PodEvent::Stop(grace)) => self.stop(grace),
@@ -211,7 +207,7 @@ impl PodWorker {
         if !self.stopping {
             return;
         }
-        // A sidecar outlasts all that started after it.
+        // A sidecar is stopped only once every container that started after it has ended.
         let running = self.containers.iter_mut().filter(|it| it.is_running());
         for (position, container) in running.rev().enumerate() {
             if position == 0 || container.role != Role::Sidecar {
@@ -247,7 +243,7 @@ impl PodWorker {
         let has_succeeded = |it: &Container| it.role == Role::Sidecar || it.exit_code() == Some(0);
         let is_ready = |it: &Container| it.is_running() && it.health == Health::Ready;
         // A container that cannot start fails the step, measured or not, as an init container does.
-        let status = |(index, it): (usize, &Container)| events::Container {
+        let status = |(index, it): (usize, &Container)| ContainerStatus {
             name: it.spec.name.clone(),
             init: it.role == Role::Init || self.failed_to_start == Some(index),
             sidecar: it.role == Role::Sidecar,
@@ -272,7 +268,7 @@ impl PodWorker {
     }
 }
 
-/// Otherwise a stranger would answer the probe, and be measured.
+/// If a probed port were in use, another program would answer the probe and be measured.
 fn check_ports_are_free(spec: &PodSpec) -> Result<(), String> {
     match spec
         .probed_ports()

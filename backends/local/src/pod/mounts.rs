@@ -1,4 +1,4 @@
-//! Mounting needs root, so a mount path is replaced in the manifest's text instead.
+//! Emulates volume mounts, which would need root, by replacing mount paths in a command's text.
 
 /// A container's mount paths, each with the folder that stands in for it.
 #[derive(Debug, Default)]

@@ -1,4 +1,4 @@
-//! Asks a container until it says that it is up.
+//! Startup and readiness probes: `exec`, `tcpSocket` and `httpGet`.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -7,10 +7,10 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use crate::environment::LOOPBACK;
-use crate::spec::{Endpoint, Probe};
+use crate::spec::{ContainerSpec, Endpoint, Probe};
 use crate::supervisor::{CommandSpec, Process};
 
-/// A host process is up in milliseconds, so tries begin far closer than `periodSeconds`.
+/// A host process is up in milliseconds, so the first tries are far closer than `periodSeconds`.
 const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(10);
 
 pub(crate) enum ProbeHandler {
@@ -19,7 +19,7 @@ pub(crate) enum ProbeHandler {
     Http(Endpoint, u16),
 }
 
-/// Probing goes on until it passes or this is dropped.
+/// Repeats a probe on a thread of its own, until it passes or this is dropped.
 pub(crate) struct Prober {
     _stop_on_drop: Sender<()>,
 }
@@ -57,6 +57,15 @@ impl Prober {
 }
 
 impl ProbeHandler {
+    pub(crate) fn for_endpoint(probe: &Probe, container: &ContainerSpec) -> Option<Self> {
+        let endpoint = probe.endpoint()?;
+        let port = container.port(endpoint)?;
+        Some(match probe.tcp_socket {
+            Some(_) => Self::Tcp(endpoint.clone(), port),
+            None => Self::Http(endpoint.clone(), port),
+        })
+    }
+
     fn passes(&self, timeout: Duration) -> bool {
         match self {
             Self::Exec(command) => Process::start(command, Stdio::null)
@@ -75,7 +84,6 @@ fn host(endpoint: &Endpoint) -> &str {
     }
 }
 
-/// Whether something on this host listens there.
 pub(crate) fn is_port_in_use(port: u16) -> bool {
     connect(LOOPBACK, port, Duration::from_secs(1)).is_some()
 }
@@ -106,7 +114,7 @@ fn http_get(
     to.write_all((request + "\r\n").as_bytes())?;
     let mut status = [0; "HTTP/1.1 200".len()];
     to.read_exact(&mut status)?;
-    // Hanging up in mid-answer would put errors in the server's output.
+    // Closing the connection in mid-response would put errors in the server's output.
     io::copy(&mut to.take(MAX_READ_BYTES), &mut io::sink()).ok();
     Ok(status.starts_with(b"HTTP/") && matches!(status[9], b'2' | b'3'))
 }

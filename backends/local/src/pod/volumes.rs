@@ -1,4 +1,4 @@
-//! A pod's `emptyDir` volumes, and its commands with their paths led there.
+//! A pod's `emptyDir` volumes, and its commands with the mount paths rewritten to them.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -13,7 +13,7 @@ use crate::spec::{ContainerSpec, Volume};
 use crate::supervisor::CommandSpec;
 use crate::temp_folder::TempFolder;
 
-/// No volume of a manifest can have this name.
+/// The volume for termination messages. The space keeps it apart from a manifest's volumes.
 const MESSAGE_VOLUME: &str = "termination messages";
 
 /// Holds the temporary files of all pods. Each folder is made when it is first needed.
@@ -35,10 +35,8 @@ impl TempStorage {
             true => self.memory.get_or_init(|| TempFolder::create_in(memory)),
             false => self.on_disk(),
         };
-        let parent = folder
-            .as_ref()
-            .map_err(|error| creation_error(volume, error))?
-            .path();
+        let folder = folder.as_ref();
+        let parent = folder.map_err(|it| creation_error(volume, it))?.path();
         // The path lands in shell scripts without quotes.
         let plain = |character: char| character.is_alphanumeric() || "/._-+@".contains(character);
         match parent.to_str() {
@@ -50,16 +48,14 @@ impl TempStorage {
         }
     }
 
-    /// The commands' TMPDIR. A container's would go with it, so tools do not tidy up there.
+    /// The commands' TMPDIR. Tools leave files there, as a container's `/tmp` is discarded.
     fn command_tmpdir(&self) -> Option<String> {
         let folder = create_subfolder(self.on_disk().as_ref().ok()?.path(), Path::new("tmp"));
         folder.ok()?.into_os_string().into_string().ok()
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        let made = [&self.disk, &self.memory]
-            .into_iter()
-            .filter_map(OnceLock::get);
+        let made = self.disk.get().into_iter().chain(self.memory.get());
         // They are sent as JSON, which holds only text.
         made.flatten()
             .filter_map(|it| Some(it.path().to_str()?.into()))
@@ -125,10 +121,8 @@ impl Volumes {
         }
         if let Some(file) = self.message_file(container) {
             let path = container.termination_message_path.as_deref();
-            mounts.add(
-                path.unwrap_or("/dev/termination-log"),
-                file.display().to_string(),
-            );
+            let path = path.unwrap_or("/dev/termination-log");
+            mounts.add(path, file.display().to_string());
         }
         let working_dir = mounts.rewrite(&container.working_dir);
         for volume in self.volumes.values() {
@@ -138,20 +132,14 @@ impl Volumes {
         }
         // Expansion comes first, so that no text is rewritten twice.
         let argv = argv.into_iter().map(|word| environment.expand(word));
-        let host_name = ("HOSTNAME".to_owned(), pod.meta.name.clone());
-        let temporary = self
-            .storage
-            .command_tmpdir()
-            .map(|it| ("TMPDIR".to_owned(), it));
-        let env = environment.0.iter();
-        let env = env.map(|(name, value)| (name.clone(), mounts.rewrite(value)));
+        let mut env = vec![("HOSTNAME".to_owned(), pod.meta.name.clone())];
+        let tmpdir = self.storage.command_tmpdir();
+        env.extend(tmpdir.map(|folder| ("TMPDIR".to_owned(), folder)));
+        let own = environment.0.iter();
+        env.extend(own.map(|(name, value)| (name.clone(), mounts.rewrite(value))));
         Ok(CommandSpec {
             argv: argv.map(|word| mounts.rewrite(&word)).collect(),
-            env: [host_name]
-                .into_iter()
-                .chain(temporary)
-                .chain(env)
-                .collect(),
+            env,
             working_dir: Some(working_dir).filter(|folder| !folder.is_empty()),
             scratch: self.storage.folders().collect(),
         })

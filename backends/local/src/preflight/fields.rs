@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::environment::PodInfo;
 use crate::spec::{ContainerSpec, PodSpec, Probe};
 
-/// Checks the pod `spec`, which was decoded from `raw`, and adds the fields that have no effect.
+/// Checks the pod `spec`, which was decoded from `raw`, and adds to `ignored` what has no effect.
 pub(crate) fn check(
     spec: &PodSpec,
     raw: &Value,
@@ -20,10 +20,8 @@ pub(crate) fn check(
             "containers" | "initContainers" | "volumes" => {}
             "restartPolicy" | "terminationGracePeriodSeconds" => {}
             "activeDeadlineSeconds" => {
-                return Err(unsupported(
-                    path.field(field),
-                    "keep it; use the step's `timeout`",
-                ));
+                let what = "keep it; use the step's `timeout`";
+                return Err(unsupported(path.field(field), what));
             }
             _ => drop(ignored.insert(field.to_owned())),
         }
@@ -34,11 +32,8 @@ pub(crate) fn check(
             let path = path.field("volumes").item(index).field(kind);
             return Err(unsupported(path, "give any volume but `emptyDir`"));
         }
-        ignored.extend(
-            field_names(&volume["emptyDir"])
-                .filter(|it| *it != "medium")
-                .map(String::from),
-        );
+        let settings = field_names(&volume["emptyDir"]).filter(|it| *it != "medium");
+        ignored.extend(settings.map(String::from));
     }
     for (list, containers) in [
         ("initContainers", &spec.init_containers),

@@ -1,4 +1,4 @@
-//! Finds what a host cannot do, before anything runs.
+//! Checks, before anything runs, that the work can run on a host.
 
 mod fields;
 
@@ -27,7 +27,7 @@ struct Trial {
     cell: Parameters,
     /// A digest of each step as it is written.
     written: String,
-    /// A digest of what a host would make of each.
+    /// A digest of each step without what a local run ignores.
     effective: String,
 }
 
@@ -68,20 +68,17 @@ impl Preflight {
                 }
             }
         }
-        // A trial's number or a build's name, in a label or a file's name, is no difference.
+        // Trials that differ only by `{{ trial }}` or `{{ build }}`, as in a file's name, measure
+        // the same thing. So both are set to constants before the trials are compared.
         let mut masked = ScenarioSpec::clone(spec);
         for (name, value) in [("trial", json!(1)), ("build", json!("build"))] {
-            for step in masked
-                .steps
-                .iter_mut()
-                .filter(|_| !is_parameter(spec, name))
-            {
-                if name != "build" || !build_selects_program(step) {
+            for step in &mut masked.steps {
+                if !is_parameter(spec, name) && (name != "build" || !build_selects_program(step)) {
                     let parameters = &mut step.parameters.0;
                     parameters.entry(name.to_owned()).or_insert(value.clone());
                 }
             }
-            // A template may need the real ones, as to look them up.
+            // A template may need the real values, for example as keys of a map.
             let masked = Experiment::check(&meta.name, &Arc::new(masked.clone()));
             check_distinct(
                 first_repetition(masked.as_ref().unwrap_or(experiment), meta)?.values(),
@@ -90,7 +87,7 @@ impl Preflight {
         Ok(())
     }
 
-    /// What to say once, before the work starts.
+    /// The notes to show the user once, before the work starts.
     pub fn notes(&self) -> Vec<String> {
         let others = self.ignored.iter().filter(|it| !it.starts_with("image"));
         let others: Vec<_> = others.map(String::as_str).collect();
@@ -122,21 +119,16 @@ impl Preflight {
 /// Whether the build's name says which program runs, or in which folder.
 fn build_selects_program(step: &Step) -> bool {
     let template = without_nulls(&step.template);
-    let containers = template["spec"]["containers"]
-        .as_array()
-        .into_iter()
-        .flatten();
+    let containers = template["spec"]["containers"].as_array();
+    let containers = containers.into_iter().flatten();
     let fields = containers.flat_map(|it| [&it["command"][0], &it["workingDir"]]);
     Uses::of(fields).get("build").is_some()
 }
 
-/// Whether the user has taken a built-in name for a value that may vary.
+/// Whether an axis or a build defines a parameter with this built-in name.
 fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
-    spec.matrix.iter().any(|axis| axis.name == name)
-        || spec
-            .builds
-            .iter()
-            .any(|it| it.parameters.0.contains_key(name))
+    let mut builds = spec.builds.iter().map(|build| &build.parameters.0);
+    spec.matrix.iter().any(|axis| axis.name == name) || builds.any(|it| it.contains_key(name))
 }
 
 /// The trials of the first repetition, by their numbers.
@@ -178,7 +170,7 @@ fn needs_cluster(path: &Place) -> Problem {
     path.problem("needs a cluster; use --backend kubernetes")
 }
 
-/// Without our labels, which differ from Job to Job.
+/// Leaves out our labels, which differ from Job to Job.
 fn written_fingerprint(job: &JobSpec) -> Fingerprint {
     let mut template = without_nulls(&job.template);
     if let Some(labels) = template["metadata"]["labels"].as_object_mut() {
@@ -197,7 +189,7 @@ fn effective_fingerprint(Template { metadata, spec }: Template) -> Fingerprint {
     Fingerprint::of(&format!("{spec:?}{:?}", variables.collect::<Vec<_>>()))
 }
 
-/// Trials that are written alike are a deliberate measurement of noise, and pass.
+/// Refuses trials that differ only in what is ignored. Identical ones pass: they measure noise.
 fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), Problem> {
     let mut seen = BTreeMap::new();
     for trial in trials {

@@ -1,4 +1,4 @@
-//! A command that runs under a supervisor, as the backend sees it.
+//! The parent's side: starts a supervisor, signals its command and waits for it.
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
@@ -17,7 +17,6 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::SUPERVISE;
 use super::protocol::{CommandSpec, Ended, Request, Started, StopSignal, receive, send};
 
-/// The exit code of a command that SIGKILL ended.
 const SIGKILL_EXIT_CODE: i32 = 137;
 
 pub(crate) struct Process {
@@ -40,7 +39,7 @@ impl Handle {
 }
 
 impl Process {
-    /// Returns once the command runs, or with why it does not.
+    /// Returns once the command runs, or with the reason why it did not start.
     pub(crate) fn start(spec: &CommandSpec, output: fn() -> Stdio) -> Result<Self, String> {
         let cannot = |error| format!("cannot start a supervisor process: {error}");
         let (mut supervisor, mut reports, handle) = spawn_supervisor(output).map_err(cannot)?;
@@ -110,7 +109,7 @@ impl Drop for Remover {
 fn spawn_supervisor(output: fn() -> Stdio) -> io::Result<(Child, BufReader<UnixStream>, Handle)> {
     let (ours, theirs) = UnixStream::pair()?;
     let reports = BufReader::new(ours.try_clone()?);
-    // Under this name the program survives its file being replaced, and `killall benchfold`.
+    // This path still works if the binary is replaced, and `killall benchfold` does not match it.
     let program = if cfg!(target_os = "linux") {
         "/proc/self/exe".into()
     } else {

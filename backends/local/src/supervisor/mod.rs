@@ -1,6 +1,6 @@
-//! The process that stands between Benchfold and one command, where a container runtime would.
+//! The supervisor: a process between Benchfold and one command, in the role of a container runtime.
 //!
-//! It adopts the command's orphans, so a daemon cannot slip away, and it outlives its parent, so
+//! It adopts the command's orphans, so a daemon cannot escape, and it outlives its parent, so
 //! even `kill -9` leaves nothing running.
 
 mod client;
@@ -29,10 +29,10 @@ use protocol::{Ended, Request, Started, receive, send};
 /// The backend starts its own program with this one argument, which must lead to [`supervise`].
 pub const SUPERVISE: &str = "supervise";
 
-/// Runs one command, or looks after one folder, for the process that started this one.
+/// Runs one command, or removes one folder in the end, for the process that started this one.
 pub fn supervise() -> io::Result<()> {
     // Only the parent says when to stop: a signal for all processes, as from systemd or `pkill`,
-    // must leave someone to clean up. A handler, unlike ignoring, is not passed on to the command.
+    // must leave someone to clean up. The command would inherit SIG_IGN, but not a handler.
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::default())?;
     }
@@ -79,7 +79,8 @@ pub fn supervise() -> io::Result<()> {
 }
 
 /// Without a terminal, a password prompt fails rather than hangs. This process starts as a group
-/// leader, out of Ctrl-C's reach, and a leader cannot start a session: hence the detour.
+/// leader, out of Ctrl-C's reach, and a leader cannot start a session, so it first joins its
+/// parent's group.
 fn detach_from_terminal() {
     process::getpgid(process::getppid())
         .and_then(|group| process::setpgid(None, Some(group)))
@@ -154,7 +155,7 @@ fn kill_descendants(group: Pid) {
             continue;
         }
         let killed = children().filter(|child| process::kill_process(*child, Signal::KILL).is_ok());
-        // What is left belongs to another user, and waiting for it could take for ever.
+        // The remaining children belong to another user, and waiting for it could take for ever.
         if killed.count() == 0 {
             return;
         }

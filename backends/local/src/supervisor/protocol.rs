@@ -1,4 +1,4 @@
-//! What a supervisor and its parent say to each other, over the supervisor's standard input.
+//! The JSON lines that a supervisor and its parent exchange over the supervisor's standard input.
 
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Run(CommandSpec),
-    /// Once the parent has hung up.
+    /// Remove this folder once the parent has closed the connection.
     Remove(PathBuf),
 }
 
@@ -19,10 +19,10 @@ pub(crate) enum Request {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CommandSpec {
     pub(crate) argv: Vec<String>,
-    /// Added to the supervisor's own environment. Of two namesakes, the later wins.
+    /// Added to the supervisor's own environment. If a name repeats, the later value wins.
     pub(crate) env: Vec<(String, String)>,
     pub(crate) working_dir: Option<String>,
-    /// To be removed if the parent dies.
+    /// Temporary folders to remove if the parent dies.
     pub(crate) scratch: Vec<PathBuf>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) enum StopSignal {
     Kill,
 }
 
-/// The supervisor's first line, unless that says why the command did not start.
+/// The supervisor's first line is a `Result` of this, or of why the command did not start.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Started {
     pub(crate) group: i32,
@@ -54,7 +54,7 @@ pub(crate) fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<(
     to.write_all(&line)
 }
 
-/// The end of the stream is an error too.
+/// Reads one message. The end of the stream is an error.
 pub(crate) fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> io::Result<T> {
     let mut line = String::new();
     from.read_line(&mut line)?;

@@ -73,6 +73,18 @@ impl Cluster {
         });
     }
 
+    /// Says that a deleted pod's containers have ended, so that it can go.
+    pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
+        if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
+            let orders = self.orders.len();
+            self.delete_within(now, pod, Propagation::Background, Some(0));
+            // The kubelet needs no order to stop what it has just stopped.
+            if matches!(self.orders.get(orders), Some(Order::Stop { .. })) {
+                self.orders.remove(orders);
+            }
+        }
+    }
+
     /// A later deletion can shorten a pod's grace period, but not lengthen it.
     fn grace_of(&self, pod: &Pod, asked: Option<u32>) -> u32 {
         if let Some(running) = pod.meta.grace_seconds {

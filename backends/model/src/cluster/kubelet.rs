@@ -1,8 +1,8 @@
 //! What a kubelet is told, and what it reports.
 
-use benchfold_events::{Cause, Object, Pod, PodTemplate, Time, Uid};
+use benchfold_events::{Cause, Object, Pod, PodTemplate, Uid};
 
-use super::{Cluster, Propagation};
+use super::Cluster;
 
 /// Something for the kubelet to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,17 +69,5 @@ impl Cluster {
         });
         let grace_seconds = self.default_graces.get(&pod).copied().unwrap_or_default();
         self.orders.push(Order::Stop { pod, grace_seconds });
-    }
-
-    /// Says that a deleted pod's containers have ended, so that it can go.
-    pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
-        if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
-            let orders = self.orders.len();
-            self.delete_within(now, pod, Propagation::Background, Some(0));
-            // The kubelet needs no order to stop what it has just stopped.
-            if matches!(self.orders.get(orders), Some(Order::Stop { .. })) {
-                self.orders.remove(orders);
-            }
-        }
     }
 }

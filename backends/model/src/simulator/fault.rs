@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// When a fault gets its chance.
@@ -143,5 +144,26 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+/// The faults that last, by namespace. One that has none stands under the empty name.
+#[derive(Default)]
+pub(super) struct Troubles {
+    pub(super) lasting: BTreeMap<Fault, String>,
+}
+
+impl Troubles {
+    pub(super) fn has(&self, fault: Fault, namespace: &str) -> bool {
+        self.lasting.get(&fault).is_some_and(|it| it == namespace)
+    }
+
+    /// Begins a fault, unless one of its sort is going on.
+    pub(super) fn begin(&mut self, fault: Fault, namespace: &str) -> Option<()> {
+        if self.lasting.contains_key(&fault) {
+            return None;
+        }
+        self.lasting.insert(fault, namespace.to_owned());
+        Some(())
     }
 }

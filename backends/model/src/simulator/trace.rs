@@ -5,9 +5,7 @@ use benchfold_events::{
     Standing, Status, Uid,
 };
 
-use super::checks::standing;
-use super::process::Pid;
-use super::world::{BEGINNING, World};
+use super::{BEGINNING, Pid, World};
 use crate::Propagation;
 
 impl World {
@@ -115,7 +113,7 @@ fn describe(object: &Object) -> String {
         Object::Pod(pod) => words.push(describe_pod(pod)),
         _ => {
             words.push(format!("g{}", meta.generation));
-            words.extend(standing(object).map(|standing| standing.phase.to_string()));
+            words.extend(object.standing().map(|standing| standing.phase.to_string()));
         }
     }
     words.join(" ")

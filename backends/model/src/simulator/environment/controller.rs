@@ -1,0 +1,193 @@
+//! A controller process: the production runner on a log in memory.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_core::{
+    ActionId, Backend, Batch, Input, Log, LogError, Position, Runner, Scan, Task,
+};
+use benchfold_events::{Event, Kind, Look, Object, Outcome, Sight, Span, Time, Uid, Version};
+use benchfold_log::MemoryLog;
+use benchfold_machine::Controller;
+use chrono::TimeDelta;
+
+use super::watches::Watch;
+use crate::simulator::{Checked, Happening, Pid, Promise, World};
+
+pub(crate) struct Process {
+    pub(crate) runner: Runner<Controller, Disk>,
+    pub(crate) inbox: Vec<Input<Controller>>,
+    pub(crate) watches: [Watch; Kind::ALL.len()],
+    /// How many of its requests have no reply in the inbox or the log.
+    pub(crate) in_flight: usize,
+    /// Of those, the slow reads of output, with their pods.
+    pub(crate) slow_reads: BTreeMap<ActionId, Uid>,
+    /// How far its clock is ahead.
+    pub(crate) skew: TimeDelta,
+    /// Whether it is a second controller, which is not restarted.
+    pub(crate) is_rival: bool,
+    /// The cluster's versions when it started. It has no excuse for not knowing anything older.
+    started_at: [Version; Kind::ALL.len()],
+    told: BTreeMap<Uid, Version>,
+    /// The queries of each Analysis that it has had an answer to.
+    pub(crate) answered: BTreeSet<(Uid, String)>,
+    /// Its looks that nothing has stirred yet, with what they showed.
+    pub(crate) looks: BTreeMap<Uid, (Look, Vec<Sight>)>,
+    /// Whether the runner holds records that it has yet to store.
+    pub(crate) unsaved: bool,
+}
+
+/// A log on a disk that can fill up.
+pub(crate) struct Disk {
+    pub(crate) log: MemoryLog,
+    pub(crate) full: Cell<bool>,
+    keeps: bool,
+}
+
+impl Log for Disk {
+    fn end(&self) -> Position {
+        self.log.end()
+    }
+
+    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
+        if self.full.get() {
+            return Err(LogError::Full("the simulated disk is full".into()));
+        }
+        self.log.append(if self.keeps { records } else { &[] })
+    }
+
+    fn scan(&self, from: Position) -> Scan<'_> {
+        self.log.scan(from)
+    }
+}
+
+/// The backend of one turn.
+struct Port<'a> {
+    now: Time,
+    inbox: &'a mut Vec<Input<Controller>>,
+    tasks: Vec<Task<Controller>>,
+}
+
+impl Backend<Controller> for Port<'_> {
+    fn wait(&mut self, _deadline: Option<Time>) -> Option<Batch<Controller>> {
+        let (now, inputs) = (self.now, std::mem::take(self.inbox));
+        Some(Batch { now, inputs })
+    }
+
+    fn dispatch(&mut self, task: Task<Controller>) {
+        self.tasks.push(task);
+    }
+}
+
+impl Process {
+    /// When its timer is due, by the world's clock.
+    pub(crate) fn wake(&self) -> Option<Time> {
+        let wake = self.runner.driver().next_wake()?;
+        wake.checked_sub_signed(self.skew).filter(|_| !self.unsaved)
+    }
+
+    /// The newest version of an object that it must know of.
+    pub(crate) fn knows(&self, kind: Kind, uid: Uid) -> Version {
+        let told = self.told.get(&uid).copied().unwrap_or_default();
+        told.max(self.started_at[kind as usize])
+    }
+
+    fn read_inbox(&mut self) {
+        for input in &self.inbox {
+            if let Input::Event(Event::Observed(object)) | Input::Reply(_, Outcome::Done(object)) =
+                input
+                && !matches!(object, Object::Job(_) | Object::Pod(_))
+            {
+                let told = self.told.entry(object.meta().uid).or_default();
+                *told = object.meta().version.max(*told);
+            }
+        }
+    }
+}
+
+impl World {
+    pub(crate) fn leader(&self) -> Option<Pid> {
+        let mut processes = self.processes.iter();
+        processes.find_map(|(pid, process)| (!process.is_rival).then_some(*pid))
+    }
+
+    /// The Analysis that a process asks for with the action `id`.
+    pub(crate) fn asker(&self, pid: Pid, id: ActionId) -> Option<Uid> {
+        let (key, _) = self.processes.get(&pid)?.runner.driver().unanswered(id)?;
+        (key.kind == Kind::Analysis).then_some(key.uid)
+    }
+
+    pub(crate) fn boot(&mut self, log: MemoryLog) -> Checked<Pid> {
+        self.last_pid.0 += 1;
+        let (pid, records) = (self.last_pid, log.end());
+        self.note(|| format!("start    controller {} on {records} records", pid.0));
+        let (full, keeps) = (Cell::new(false), self.keeps_logs);
+        let runner = Runner::open(Disk { log, full, keeps }, self.now)
+            .or_else(|error| Promise::Replays.broken(error.to_string()))?;
+        let process = Process {
+            runner,
+            inbox: vec![Input::Event(Event::Configured(self.outside.policy.clone()))],
+            looks: BTreeMap::new(),
+            watches: Default::default(),
+            in_flight: 0,
+            slow_reads: BTreeMap::new(),
+            skew: TimeDelta::zero(),
+            is_rival: false,
+            started_at: Kind::ALL.map(|kind| self.cluster.version(kind)),
+            told: BTreeMap::new(),
+            answered: BTreeSet::new(),
+            unsaved: true,
+        };
+        self.processes.insert(pid, process);
+        self.after(Span::millis(0), Happening::Turn(pid));
+        for kind in Kind::ALL {
+            let delay = self.random.millis(1, 100);
+            self.after(delay, Happening::List(pid, kind));
+        }
+        Ok(pid)
+    }
+
+    /// Ends a process, and gives what it had stored.
+    pub(crate) fn kill(&mut self, pid: Pid) -> Option<MemoryLog> {
+        let process = self.processes.remove(&pid)?;
+        self.note(|| format!("kill     controller {}", pid.0));
+        Some(process.runner.log().log.clone())
+    }
+
+    pub(crate) fn tell(&mut self, pid: Pid, inputs: impl IntoIterator<Item = Input<Controller>>) {
+        let Some(process) = self.processes.get_mut(&pid) else {
+            return;
+        };
+        let was_empty = process.inbox.is_empty();
+        process.inbox.extend(inputs);
+        if was_empty {
+            let delay = self.random.millis(0, 5);
+            self.after(delay, Happening::Turn(pid));
+        }
+    }
+
+    pub(crate) fn turn(&mut self, pid: Pid) -> Checked {
+        let Some(process) = self.processes.get_mut(&pid) else {
+            return Ok(());
+        };
+        if !process.unsaved {
+            process.read_inbox();
+        }
+        let mut port = Port {
+            now: self.now + process.skew,
+            inbox: &mut process.inbox,
+            tasks: Vec::new(),
+        };
+        let turned = process.runner.turn(&mut port);
+        let tasks = port.tasks;
+        process.in_flight += tasks.len();
+        process.unsaved = turned.is_err();
+        match turned {
+            Err(LogError::Full(_)) if tasks.is_empty() => {}
+            Err(error) => return Promise::Replays.broken(error.to_string()),
+            Ok(_) if process.inbox.is_empty() => {}
+            Ok(_) => self.after(Span::millis(0), Happening::Turn(pid)),
+        }
+        tasks.into_iter().try_for_each(|task| self.send(pid, task))
+    }
+}

@@ -1,0 +1,165 @@
+//! What the controller looks at or posts to: sources of builds, Tuned, other kinds and webhooks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_core::Input;
+use benchfold_events::{
+    Event, Kind, Labels, Look, Object, Place, Policy, Probe, ScenarioSpec, Sight, Source, Span,
+    Tuning, Uid, decode, keys,
+};
+use serde_json::json;
+
+use crate::simulator::history::Life;
+use crate::simulator::{Happening, Pid, World};
+
+/// The node that Tuned reports on. The other only has its time to settle.
+pub(crate) const TUNED_NODE: &str = "node-1";
+
+#[derive(Default)]
+pub(crate) struct Outside {
+    pub(crate) policy: Policy,
+    /// How many builds there have been after the first.
+    pub(crate) builds: u64,
+    /// The profile that Tuned has applied.
+    pub(crate) applied: Option<String>,
+    /// The labels that each node began with.
+    pub(crate) nodes: BTreeMap<Uid, Labels>,
+    /// The Runs that a webhook has heard of.
+    pub(crate) posted: BTreeSet<Uid>,
+}
+
+impl World {
+    /// Allows what the manifests need, and gives them nodes to tune.
+    pub(crate) fn prepare_outside(&mut self) {
+        let mut labels = BTreeMap::new();
+        for manifest in &self.manifests {
+            let mut spec = manifest.spec.clone();
+            if manifest.kind == Kind::BenchmarkJob {
+                spec["name"] = json!("alone");
+                spec = json!({"steps": [spec]});
+            }
+            let spec: ScenarioSpec = decode(&spec, &Place::spec()).unwrap_or_default();
+            let rules = spec
+                .all_steps()
+                .filter_map(|(it, place)| it.resource.as_ref()?.rules(&place).ok());
+            let policy = &mut self.outside.policy;
+            policy.kinds.extend(rules.map(|it| it.kind.to_string()));
+            policy
+                .triggers
+                .extend(spec.triggers.iter().map(|it| it.kind));
+            labels.extend(spec.tuning.into_iter().flat_map(|it| it.node_selector));
+        }
+        self.outside.policy.node_tuning = !labels.is_empty();
+        if labels.is_empty() {
+            return;
+        }
+        for name in [TUNED_NODE, "node-2"] {
+            let node = self
+                .cluster
+                .add_node(self.stamp(), name, labels.iter().collect());
+            self.outside.nodes.insert(node, labels.iter().collect());
+            labels.insert(keys::TUNING_PROFILE.to_owned(), "usual".to_owned());
+        }
+    }
+
+    pub(crate) fn latest_build(&self) -> String {
+        format!("cache:{} \"é\"", self.outside.builds)
+    }
+
+    pub(crate) fn sights(&self, look: &Look) -> Vec<Sight> {
+        let sight = |probe: &Probe| match probe {
+            Probe::Build(trigger) => {
+                let (mut trigger, key) = (trigger.clone(), trigger.parameter().to_owned());
+                let source = trigger.source();
+                (trigger.kind, trigger.key) = (Source::ConfigMap, None);
+                match trigger.sight(&[json!({"data": {key: self.latest_build()}})]) {
+                    Sight::Build(found) => {
+                        Sight::Build(benchfold_events::Found { source, ..found })
+                    }
+                    other => other,
+                }
+            }
+            Probe::Objects(_) => self.cluster.custom_objects(look.subject),
+            Probe::Tuned(node) if node == TUNED_NODE => Sight::Tuned {
+                profile: self.outside.applied.clone().unwrap_or("stock".to_owned()),
+                applied: true,
+                message: String::new(),
+            },
+            Probe::Tuned(_) => Sight::Absent,
+            Probe::Run(name) => {
+                let run = self.cluster.find(Kind::Run, &look.namespace, name);
+                run.map_or(Sight::Absent, |run| Sight::Run(run.meta().uid))
+            }
+        };
+        look.probes.iter().map(sight).collect()
+    }
+
+    /// Tells each process of the looks that would now show something else.
+    pub(crate) fn stir(&mut self) {
+        let mut stirred = Vec::new();
+        for (pid, process) in &self.processes {
+            let changed = process
+                .looks
+                .values()
+                .filter(|(look, seen)| self.sights(look) != *seen);
+            stirred.extend(changed.map(|(look, _)| (*pid, look.subject)));
+        }
+        for (pid, subject) in stirred {
+            if let Some(process) = self.processes.get_mut(&pid) {
+                process.looks.remove(&subject);
+                process.in_flight += 1;
+            }
+            let delay = self.latency();
+            self.after(delay, Happening::Stir(pid, subject));
+        }
+    }
+
+    pub(crate) fn deliver_stir(&mut self, pid: Pid, subject: Uid) {
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.in_flight -= 1;
+        }
+        self.note(|| format!("{} sees   a change for ({:.4})", pid.0, subject.to_string()));
+        self.tell(pid, [Input::Event(Event::Stirred(subject))]);
+    }
+
+    /// Whether the nodes are as the pod's trial needs them. `None` if it needs nothing.
+    pub(crate) fn is_tuned_for(&self, life: &Life) -> Option<bool> {
+        let run = life
+            .spec
+            .placement
+            .as_ref()?
+            .node_selector
+            .get(keys::HOLDER)?;
+        let axis = &self
+            .ledger
+            .scenario_of(Uid::parse(run)?)?
+            .tuning
+            .as_ref()?
+            .axis;
+        let wanted = life.spec.parameters.0.get(axis)?.as_str();
+        let wanted = wanted.filter(|it| *it != Tuning::DEFAULT_PROFILE);
+        let is_labelled = self.outside.nodes.iter().all(|(uid, before)| {
+            let before = before.get(keys::TUNING_PROFILE);
+            self.cluster
+                .object(*uid)
+                .map(Object::meta)
+                .is_some_and(|node| {
+                    node.label(keys::HOLDER) == Some(run)
+                        && node.label(keys::TUNING_PROFILE) == wanted.or(before)
+                })
+        });
+        Some(is_labelled && self.outside.applied.as_deref() == wanted)
+    }
+
+    /// Tuned follows its node's label, in its own time.
+    pub(crate) fn wake_tuned(&mut self) {
+        let delay = self.random.millis(100, Span::seconds(6).as_millis());
+        self.after(delay, Happening::Tune);
+    }
+
+    pub(crate) fn tune(&mut self) {
+        let node = self.cluster.find(Kind::Node, "", TUNED_NODE);
+        let profile = node.and_then(|it| it.meta().label(keys::TUNING_PROFILE));
+        self.outside.applied = profile.map(str::to_owned);
+    }
+}

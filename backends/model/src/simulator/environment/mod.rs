@@ -1,0 +1,12 @@
+//! Everything around the machine: its process, the network, nodes, providers and users.
+//!
+//! A fault that belongs to a pod or a request is injected here, at the point where it can happen.
+
+pub(super) mod controller;
+pub(super) mod external;
+pub(super) mod kubelet;
+pub(super) mod output;
+pub(super) mod provider;
+pub(super) mod requests;
+pub(super) mod users;
+mod watches;

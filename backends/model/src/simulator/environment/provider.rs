@@ -1,0 +1,43 @@
+//! A metrics provider, and stand-ins for what a Scenario's analysis refers to.
+
+use benchfold_events::{Answer, Outcome, ProviderApi, ProviderSpec, Query, Span};
+use serde_json::{Value, json};
+
+use crate::random::Random;
+use crate::simulator::{Fault, World};
+
+/// From 1 to 11, and another for each text and window.
+pub(crate) fn value_of(query: &Query) -> f64 {
+    let window = (query.from.timestamp_millis() << 20) ^ query.to.timestamp_millis();
+    let mix = |seed: u64, byte: u8| Random::new(seed ^ u64::from(byte)).next();
+    let hash = query.text.bytes().fold(window.cast_unsigned(), mix);
+    1.0 + (hash >> 24) as f64 / (1u64 << 40) as f64 * 10.0
+}
+
+/// How long it takes to have all of a window's data.
+pub(crate) fn lag_of(provider: &ProviderSpec) -> Span {
+    provider.ingestion_delay.unwrap_or(match provider.api {
+        ProviderApi::Dynatrace => Span::seconds(120),
+        _ => Span::seconds(30),
+    })
+}
+
+impl World {
+    pub(crate) fn answer_query(&mut self, query: &Query) -> Outcome {
+        if self.troubles.has(Fault::ProviderOutage, "") {
+            let (cause, retry_after) = ("connection refused".to_owned(), None);
+            return Outcome::Unknown { cause, retry_after };
+        }
+        if self.befalls(Fault::EmptyAnswer) {
+            self.ledger.last_secret = self.now;
+            return Outcome::Answered(Answer::NoData("no series".to_owned()));
+        }
+        let value = value_of(query);
+        self.ledger.answers.insert(value.to_bits(), query.clone());
+        Outcome::Answered(Answer::Value(value))
+    }
+}
+
+pub(crate) fn provider_spec() -> Value {
+    json!({"type": "prometheus", "url": "http://provider.invalid"})
+}

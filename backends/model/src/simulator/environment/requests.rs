@@ -1,0 +1,224 @@
+//! A request's way to the API server and back.
+
+use benchfold_core::{ActionId, Input, Task};
+use benchfold_events::{Action, Answer, JobSpec, Kind, Look, New, Outcome, Refusal, Span, Uid};
+use benchfold_machine::Controller;
+use serde_json::Value;
+
+use super::provider::value_of;
+use crate::simulator::{Checked, Fault, Happening, Pid, World};
+
+pub(crate) struct Request {
+    pub(crate) sender: Pid,
+    pub(crate) action: Action,
+    /// Absent once the sender has been told that it timed out.
+    reply_to: Option<ActionId>,
+}
+
+pub(crate) fn is_write(action: &Action) -> bool {
+    !matches!(
+        action,
+        Action::Get(_)
+            | Action::Survey(_)
+            | Action::ReadOutput(_)
+            | Action::Query(_)
+            | Action::Look(_)
+    )
+}
+
+fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
+    let cause = cause.to_owned();
+    Outcome::Unknown { cause, retry_after }
+}
+
+impl World {
+    pub(crate) fn send(&mut self, sender: Pid, Task { id, action }: Task<Controller>) -> Checked {
+        self.note_request(sender, &action, None);
+        self.check_request(sender, &action)?;
+        let (mut delay, mut reply_to) = (self.latency(), Some(id));
+        if let Action::Query(query) = &action {
+            self.check_query(sender, id, query)?;
+            if self.befalls(Fault::SlowProvider) {
+                delay = self.random.delay(60);
+                self.disturb(delay);
+            }
+        }
+        if let Action::ReadOutput(request) = &action
+            && self.befalls(Fault::SlowOutput)
+        {
+            // This disturbs nothing: every deadline must still hold.
+            delay = self.random.delay(1800);
+            if let Some(process) = self.processes.get_mut(&sender) {
+                process.slow_reads.insert(id, request.pod.uid);
+            }
+        }
+        if is_write(&action) && self.befalls(Fault::LateWrite) {
+            self.answer(sender, id, unknown("timed out", None));
+            (delay, reply_to) = (self.random.delay(300), None);
+            self.disturb(delay);
+        }
+        let request = Request {
+            sender,
+            action,
+            reply_to,
+        };
+        self.after(delay, Happening::Arrive(Box::new(request)));
+        Ok(())
+    }
+
+    pub(crate) fn latency(&mut self) -> Span {
+        if !self.befalls(Fault::SlowRequest) {
+            return self.random.millis(1, 10);
+        }
+        let latency = self.random.delay(20);
+        self.disturb(latency);
+        latency
+    }
+
+    fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
+        let delay = self.latency();
+        match &outcome {
+            Outcome::Refused(Refusal::Quota, _) => self.ledger.last_secret = self.now,
+            Outcome::Refused(..) | Outcome::Unknown { .. } => self.disturb(delay),
+            _ => {}
+        }
+        self.after(delay, Happening::Reply(sender, id, outcome));
+    }
+
+    pub(crate) fn reply(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
+        let asker = self.asker(sender, id);
+        if let Some(process) = self.processes.get_mut(&sender) {
+            process.in_flight -= 1;
+            process.slow_reads.remove(&id);
+            if let (Some(asker), Some((_, Action::Query(query))), Outcome::Answered(_)) =
+                (asker, process.runner.driver().unanswered(id), &outcome)
+            {
+                process.answered.insert((asker, query.id.clone()));
+            }
+        }
+        self.tell(sender, [Input::Reply(id, outcome)]);
+    }
+
+    pub(crate) fn arrive(&mut self, request: &Request) -> Checked {
+        let Request { sender, action, .. } = request;
+        // A process that was killed may not have got to sending it.
+        if !self.processes.contains_key(sender) && self.random.percent(50) {
+            return Ok(());
+        }
+        let mut outcome = match self.obstruct(action) {
+            Some(outcome) => outcome,
+            None => self.carry_out(action)?,
+        };
+        self.note_request(*sender, action, Some(&outcome));
+        if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
+            && let Some(process) = self.processes.get_mut(sender)
+        {
+            process
+                .looks
+                .insert(look.subject, (Look::clone(look), sights.clone()));
+        }
+        if let Some(id) = request.reply_to {
+            if self.befalls(Fault::LostReply) {
+                outcome = unknown("timed out", None);
+            }
+            self.answer(*sender, id, outcome);
+        }
+        Ok(())
+    }
+
+    fn obstruct(&mut self, action: &Action) -> Option<Outcome> {
+        let refuses = |fault| is_write(action) && self.troubles.has(fault, action.namespace());
+        if self.troubles.has(Fault::Outage, "") {
+            Some(unknown("connection refused", None))
+        } else if refuses(Fault::Webhook) || refuses(Fault::BrokenNamespace) {
+            let message = "admission webhook denied the request".to_owned();
+            Some(Outcome::Refused(Refusal::Forbidden, message))
+        } else if let Action::CreateJob(new) = action
+            && refuses(Fault::JobQuota)
+            && self
+                .cluster
+                .find(Kind::Job, &new.namespace, &new.name)
+                .is_none()
+        {
+            let message = "exceeded quota: count/jobs.batch".to_owned();
+            Some(Outcome::Refused(Refusal::Quota, message))
+        } else if self.befalls(Fault::Throttling) {
+            let span = Span::seconds(self.random.between(1, 10));
+            Some(unknown("429 Too Many Requests", Some(span)))
+        } else if self.befalls(Fault::ServerError) {
+            Some(unknown("500 Internal Server Error", None))
+        } else {
+            None
+        }
+    }
+
+    fn carry_out(&mut self, action: &Action) -> Checked<Outcome> {
+        if let Action::CreateJob(new) = action {
+            self.let_a_stranger_in(new);
+        }
+        if let Action::Query(query) = action {
+            return Ok(self.answer_query(query));
+        }
+        self.check_write(action)?;
+        let outcome = self.execute(action);
+        if let (Action::CreateJob(_) | Action::CreateCustom(_), Outcome::Done(job)) =
+            (action, &outcome)
+            && self.befalls(Fault::Queueing)
+        {
+            self.suspend(job.meta().uid);
+        }
+        if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
+            if self.befalls(Fault::OperatorRerun) {
+                self.cluster.allow_rerun(object.meta().uid);
+            }
+            if self.befalls(Fault::EarlySuccess) {
+                self.cluster.succeed_early(object.meta().uid);
+            }
+        }
+        Ok(outcome)
+    }
+
+    pub(crate) fn execute(&mut self, action: &Action) -> Outcome {
+        match action {
+            Action::ReadOutput(request) => self.read_output(request),
+            Action::Query(query) => Outcome::Answered(Answer::Value(value_of(query))),
+            Action::Look(look) => Outcome::Seen(self.sights(look)),
+            Action::Post(post) => {
+                self.outside.posted.insert(post.uid);
+                self.ledger.last_secret = self.now;
+                Outcome::Accepted
+            }
+            Action::DeleteCustom(..) => {
+                self.ledger.last_secret = self.now;
+                self.cluster.execute(self.stamp(), action)
+            }
+            _ => self.cluster.execute(self.stamp(), action),
+        }
+    }
+
+    pub(crate) fn suspend(&mut self, job: Uid) {
+        self.cluster.suspend(job, true);
+        self.ledger.suspended.insert(job);
+        let span = self.random.delay(120);
+        self.after(span, Happening::Resume(job));
+    }
+
+    fn let_a_stranger_in(
+        &mut self,
+        New {
+            namespace, name, ..
+        }: &New<JobSpec>,
+    ) {
+        if self.cluster.find(Kind::Job, namespace, name).is_none()
+            && !self.troubles.has(Fault::NamespaceDeletion, namespace)
+            && self.befalls(Fault::NameTaken)
+        {
+            let now = self.stamp();
+            let job = self
+                .cluster
+                .apply(now, Kind::Job, namespace, name, &Value::Null);
+            self.ledger.strangers.insert(job);
+            self.ledger.last_secret = self.now;
+        }
+    }
+}

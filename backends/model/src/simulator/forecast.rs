@@ -1,0 +1,141 @@
+//! Drives the production runner and machine on the model cluster, in virtual time, from one seed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{AnalysisSpec, Kind, Object, Reason, Span, Standing};
+use serde_json::json;
+
+use super::environment::provider::provider_spec;
+use super::{BEGINNING, Fault, Manifest, Pace, Violation, World};
+use crate::random::Random;
+
+/// Far more steps than the largest Scenario takes.
+pub(super) const MOST_STEPS: u64 = 50_000_000;
+
+/// A question to the simulator: what becomes of this manifest?
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    /// What is applied.
+    pub manifest: Manifest,
+    /// How long its pods take.
+    pub pace: Pace,
+    /// What may go wrong.
+    pub faults: BTreeSet<Fault>,
+    /// Decides all that is left to chance.
+    pub seed: u64,
+    /// Whether to keep a line for each thing that happens.
+    pub trace: bool,
+}
+
+/// The simulator's answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forecast {
+    /// From the apply until the last Run or lone BenchmarkJob ended.
+    pub duration: Span,
+    /// The same without any fault.
+    pub fault_free_duration: Span,
+    /// How the manifest's object ended, unless it was deleted.
+    pub standing: Option<Standing>,
+    /// How many Runs were created.
+    pub runs: usize,
+    /// How many Jobs were created.
+    pub jobs: usize,
+    /// How many attempts ended for each reason; `None` stands for success.
+    pub attempts: BTreeMap<Option<Reason>, u64>,
+    /// How often each fault happened.
+    pub faults: BTreeMap<Fault, u64>,
+    /// The first promise that was broken. The simulation ends there.
+    pub violation: Option<Violation>,
+    /// What happened, if that was asked for.
+    pub trace: Vec<String>,
+}
+
+impl Simulation {
+    /// Runs it without faults and then, if any are allowed, again with faults all through.
+    pub fn run(&self) -> Forecast {
+        let (plain, steps) = self.run_with(&BTreeSet::new(), 0);
+        if self.faults.is_empty() || plain.violation.is_some() {
+            return plain;
+        }
+        Forecast {
+            fault_free_duration: plain.duration,
+            ..self.run_with(&self.faults, steps).0
+        }
+    }
+
+    fn run_with(&self, faults: &BTreeSet<Fault>, horizon: u64) -> (Forecast, u64) {
+        let mut manifests = vec![self.manifest.clone()];
+        // The question is what becomes of one Run.
+        if let Some(spec) = manifests[0].spec.as_object_mut() {
+            spec.retain(|field, _| field != "schedule" && field != "suspend");
+        }
+        manifests.extend(stand_ins(&self.manifest));
+        let mut world = World::new(Random::new(self.seed), manifests, self.pace.clone());
+        world.trace = self.trace.then(Vec::new);
+        world.keeps_logs = faults.contains(&Fault::Crash) || faults.contains(&Fault::StaleLog);
+        for fault in faults {
+            world.allow(*fault, 1, horizon);
+        }
+        let checked = world.run(MOST_STEPS).and_then(|()| world.check_rest());
+        let Manifest {
+            kind,
+            namespace,
+            name,
+            ..
+        } = &self.manifest;
+        let applied = world.cluster.find(*kind, namespace, name);
+        let count = |kind| {
+            world
+                .ledger
+                .objects()
+                .filter(|it| it.kind() == kind)
+                .count()
+        };
+        let ends = world.ledger.objects().filter_map(|object| match object {
+            Object::Run(run) => run.status.as_ref()?.completion_time,
+            Object::BenchmarkJob(job) => job.status.as_ref()?.completion_time,
+            _ => None,
+        });
+        let duration = Span::between(BEGINNING, ends.max().unwrap_or(world.now).min(world.now));
+        let forecast = Forecast {
+            duration,
+            fault_free_duration: duration,
+            standing: applied.and_then(Object::standing).cloned().map(unjudged),
+            runs: count(Kind::Run),
+            jobs: count(Kind::Job),
+            attempts: world.ledger.endings,
+            faults: world.faults,
+            violation: checked.err(),
+            trace: world.trace.unwrap_or_default(),
+        };
+        (forecast, world.steps)
+    }
+}
+
+/// A verdict on made-up metrics would mislead.
+fn unjudged(mut standing: Standing) -> Standing {
+    if let Some((rest, _)) = standing.message.split_once("; verdict ") {
+        standing.message = format!("{rest}; only a real Run can give the verdict");
+    }
+    standing
+}
+
+/// The definition and providers that `manifest` names, so that it does not wait for them.
+fn stand_ins(manifest: &Manifest) -> Vec<Manifest> {
+    let analysis = serde_json::from_value(manifest.spec["analysis"].clone());
+    let analysis: AnalysisSpec = analysis.unwrap_or_default();
+    let stand_in = |kind, name, spec| Manifest {
+        kind,
+        namespace: manifest.namespace.clone(),
+        name,
+        spec,
+    };
+    let providers = analysis.objectives.into_iter().filter_map(|it| it.provider);
+    let providers = std::collections::BTreeSet::from_iter(providers).into_iter();
+    let criteria = json!({"objectives": [{"name": "duration"}]});
+    let definition = analysis.definition;
+    providers
+        .map(|name| stand_in(Kind::MetricsProvider, name, provider_spec()))
+        .chain(definition.map(|name| stand_in(Kind::AnalysisDefinition, name, criteria)))
+        .collect()
+}

@@ -1,0 +1,178 @@
+//! What really happened in the model. The checks compare the controller's claims with it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use benchfold_events::{
+    BenchmarkJob, BenchmarkJobSpec, Object, Query, Reason, ScenarioSpec, Span, Time, Uid, Version,
+    Warning,
+};
+
+use super::Fault;
+
+/// The ground truth. The machine sees none of it.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// The last version of every object, removed or not.
+    pub(super) objects: BTreeMap<Uid, Object>,
+    /// The Runs, BenchmarkJobs and Analyses that exist and are not final.
+    pub(super) unfinished: BTreeSet<Uid>,
+    /// Each BenchmarkJob's last spec that decoded.
+    pub(super) specs: BTreeMap<Uid, Arc<BenchmarkJobSpec>>,
+    pub(super) warnings: BTreeMap<Uid, Warning>,
+    pub(super) lives: BTreeMap<Uid, Life>,
+    /// Each Job's pods.
+    pub(super) pods: BTreeMap<Uid, Vec<Uid>>,
+    /// The BenchmarkJobs at each index of each Run.
+    pub(super) placed: BTreeMap<(Uid, u32), Vec<Uid>>,
+    /// The Jobs whose UID a status has held.
+    pub(super) counted: BTreeSet<Uid>,
+    /// The version of an owner from which on it must not create a child again.
+    pub(super) recorded: BTreeMap<(Uid, Child), Version>,
+    pub(super) strangers: BTreeSet<Uid>,
+    /// What someone deleted by hand.
+    pub(super) deleted: BTreeSet<Uid>,
+    pub(super) suspended: BTreeSet<Uid>,
+    /// How often the tags of all images have moved.
+    pub(super) tag_moves: u64,
+    /// The query that a provider answered with each value, by its bits.
+    pub(super) answers: BTreeMap<u64, Query>,
+    /// Each Profile, and a Run that ended while it was there to publish into.
+    pub(super) owed: BTreeSet<(Uid, Uid)>,
+    /// The names of the Runs that someone accepted as a baseline.
+    pub(super) accepted: BTreeSet<String>,
+    /// The number of the Run that each slot or build of each Scenario gave.
+    pub(super) causes: BTreeMap<(Uid, String), u64>,
+    /// The Scenarios that have ever had a schedule.
+    pub(super) scheduled: BTreeSet<Uid>,
+    /// The rare things that came up.
+    pub(super) seen: BTreeSet<String>,
+    /// How often attempts ended for each reason; `None` stands for success.
+    pub(super) endings: BTreeMap<Option<Reason>, u64>,
+    /// How often each of the checks that need a calm moment found one.
+    pub(super) calm_checks: BTreeMap<&'static str, u64>,
+    /// Until then the controller may be behind, or backing off.
+    pub(super) disturbed_until: Time,
+    /// When the controller last learnt something that no list shows: a refusal, a deletion
+    /// or a stranger's Job.
+    pub(super) last_secret: Time,
+    pub(super) last_change: Time,
+    pub(super) last_look: Time,
+    /// Whether everything has ended, so that any write is one too many.
+    pub(super) at_rest: bool,
+}
+
+impl Ledger {
+    pub(super) fn object(&self, uid: Uid) -> Option<&Object> {
+        self.objects.get(&uid)
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values()
+    }
+
+    pub(super) fn benchmark_job(&self, uid: Uid) -> Option<&BenchmarkJob> {
+        match self.object(uid)? {
+            Object::BenchmarkJob(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    pub(super) fn scenario_of(&self, run: Uid) -> Option<&ScenarioSpec> {
+        match self.object(run)? {
+            Object::Run(run) => Some(&run.spec.get().ok()?.scenario),
+            _ => None,
+        }
+    }
+
+    pub(super) fn placed(&self, run: Uid, index: u32) -> impl Iterator<Item = &BenchmarkJob> {
+        let uids = self.placed.get(&(run, index)).into_iter().flatten();
+        uids.filter_map(|uid| self.benchmark_job(*uid))
+    }
+
+    pub(super) fn saw(&mut self, what: String) {
+        self.seen.insert(what);
+    }
+
+    pub(super) fn owner(&self, uid: Uid) -> Option<Uid> {
+        Some(self.object(uid)?.meta().owner.as_ref()?.uid)
+    }
+
+    /// Whether someone deleted the object, or one above it.
+    pub(super) fn was_deleted(&self, uid: Uid) -> bool {
+        self.deleted.contains(&uid) || self.owner(uid).is_some_and(|it| self.was_deleted(it))
+    }
+
+    /// Whether someone has orphaned a pod and deleted its BenchmarkJob, but left it running.
+    pub(super) fn is_taken_over(&self, pod: Uid) -> bool {
+        let meta = self.object(pod).map(Object::meta);
+        let life = self.lives.get(&pod);
+        meta.is_some_and(|it| it.owner.is_none() && it.deleting.is_none())
+            && life.is_some_and(|it| self.was_deleted(it.benchmark_job))
+    }
+
+    pub(super) fn lives_of(&self, job: Uid) -> impl Iterator<Item = (Uid, &Life)> + Clone {
+        let pods = self.pods.get(&job).into_iter().flatten();
+        pods.filter_map(|pod| Some((*pod, self.lives.get(pod)?)))
+    }
+}
+
+/// A child, as its owner's status names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Child {
+    Run(u64),
+    BenchmarkJob(u32),
+    Job(String),
+    Query(String),
+}
+
+/// The truth about a pod.
+pub(crate) struct Life {
+    pub(super) job: Uid,
+    pub(super) benchmark_job: Uid,
+    pub(super) index: u32,
+    pub(super) spec: Arc<BenchmarkJobSpec>,
+    pub(super) mark: f64,
+    /// How it will end, if not well.
+    pub(super) fate: Option<Fault>,
+    /// What kept it from starting, and whether that still does.
+    pub(super) obstacle: Option<(Reason, bool)>,
+    pub(super) created: Time,
+    pub(super) started: Option<Time>,
+    pub(super) ended: Option<Time>,
+    /// Whether it met its fate, rather than being stopped.
+    pub(super) ran_out: bool,
+    pub(super) disrupted: bool,
+    /// When its server died, by the kubelet's clock.
+    pub(super) crashed: Option<Time>,
+    pub(super) over_storage_limit: bool,
+    /// When a container other than the measured one last ended.
+    pub(super) last_exit: Option<Time>,
+    /// The measured container's image as the pod names it, and whether it may be pulled.
+    pub(super) image: (String, bool),
+    /// The tag and the digest of the image that it ran.
+    pub(super) ran: Option<(String, String)>,
+    pub(super) output_lost: bool,
+    /// Whether its nodes were as it needs them, both at its start and at its end.
+    pub(super) tuned: Option<bool>,
+    /// Until when the controller had been disturbed, at the container's start.
+    pub(super) disturbed_until: Time,
+    /// The measured container's first.
+    pub(super) containers: Vec<String>,
+}
+
+impl Life {
+    pub(super) fn is_running(&self) -> bool {
+        self.started.is_some() && self.ended.is_none()
+    }
+
+    /// Whether its server died at a time that whole seconds show to be within the measurement.
+    pub(super) fn was_spoilt(&self) -> bool {
+        let times = self.started.zip(self.crashed).zip(self.ended);
+        times.is_some_and(|((start, crash), end)| start < crash && crash + Span::seconds(1) <= end)
+    }
+
+    pub(super) fn met(&self, fate: Option<Fault>) -> bool {
+        self.ran_out && self.fate == fate
+    }
+}

@@ -1,0 +1,121 @@
+//! What users apply, and how they change their minds.
+
+use std::collections::BTreeSet;
+
+use benchfold_events::{Kind, Object, Span, keys};
+use serde_json::json;
+
+use crate::Propagation;
+use crate::simulator::{Fault, Happening, Manifest, World};
+
+impl World {
+    pub(super) fn act_as_user(&mut self, fault: Fault, span: Span) -> Option<()> {
+        match fault {
+            Fault::Accept => return self.accept(),
+            Fault::OptIn => return self.opt_in_or_out(),
+            _ => {}
+        }
+        let index = self.random.pick(0..self.manifests.len())?;
+        let Manifest {
+            kind,
+            namespace,
+            name,
+            mut spec,
+        } = self.manifests[index].clone();
+        let applied = self.cluster.find(kind, &namespace, &name)?.meta().uid;
+        let novel = self.steps;
+        match fault {
+            Fault::Edit => {
+                // Few values, so that a spec also goes back to what it was.
+                let edit = self.random.between(0, 2);
+                match kind {
+                    Kind::AnalysisDefinition => spec["objectives"][0]["weight"] = json!(edit + 1),
+                    Kind::Analysis => spec["args"]["edit"] = json!(edit),
+                    Kind::MetricsProvider => spec["tenant"] = json!(edit.to_string()),
+                    Kind::Profile => spec["staleAfter"] = json!(format!("{}m", edit + 1)),
+                    _ => spec["parameters"]["edit"] = json!(edit),
+                }
+                self.manifests[index].spec = spec;
+                self.apply(index);
+            }
+            Fault::InvalidEdit => {
+                match self.random.percent(50) {
+                    true => spec["unknown"] = json!(true),
+                    false if kind == Kind::Scenario => spec["steps"] = json!([]),
+                    false => spec["container"] = json!("absent"),
+                }
+                self.apply_spec(index, &spec);
+                if self.random.percent(70) {
+                    self.after(span, Happening::Apply(index));
+                }
+            }
+            Fault::Touch if kind == Kind::Scenario && self.random.percent(30) => {
+                self.manifests[index].spec["historyLimit"] = json!(self.random.between(0, 2));
+                self.apply(index);
+            }
+            Fault::Touch => {
+                let object = self.pick_object(|_| true)?;
+                self.cluster.annotate(object, "example.com/note", "");
+            }
+            Fault::Rerun if kind == Kind::Scenario => {
+                let spec = &self.cluster.object(applied)?.to_manifest()["spec"];
+                if spec["profile"].is_string() && self.random.percent(50) {
+                    let set = json!({"rerun": novel.to_string(), "parameters": {"once": true}});
+                    self.cluster.annotate(applied, keys::SET, &set.to_string());
+                }
+                self.cluster
+                    .annotate(applied, keys::RERUN, &novel.to_string());
+            }
+            Fault::Cancel => {
+                let run = self.pick_object(|object| object.kind() == Kind::Run)?;
+                self.cluster.cancel(run);
+            }
+            Fault::Deletion => {
+                let kinds = self.cluster.objects().map(Object::kind);
+                let kinds = BTreeSet::from_iter(kinds.filter(|kind| kind.is_ours()));
+                let kind = self.random.pick(kinds)?;
+                let object = self.pick_object(|object: &Object| object.kind() == kind)?;
+                let propagation = match self.random.percent(25) {
+                    true => Propagation::Foreground,
+                    false => Propagation::Background,
+                };
+                self.delete_by_hand(object, propagation);
+            }
+            Fault::Namesake => {
+                self.delete_by_hand(applied, Propagation::Background);
+                self.apply(index);
+            }
+            Fault::NamespaceDeletion => {
+                self.troubles.begin(fault, &namespace)?;
+                let all = self.cluster.objects().map(Object::meta);
+                let inside = all.filter(|meta| meta.namespace == namespace);
+                self.ledger.deleted.extend(inside.map(|meta| meta.uid));
+                self.ledger.last_secret = self.now;
+                self.cluster.delete_namespace(self.stamp(), &namespace);
+            }
+            Fault::BrokenNamespace => self.last(fault, &namespace, span)?,
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn accept(&mut self) -> Option<()> {
+        let profile = self.pick_object(|object| object.kind() == Kind::Profile)?;
+        let run = self.pick_object(|object| object.kind() == Kind::Run)?;
+        let name = self.cluster.object(run)?.meta().name.clone();
+        self.cluster.annotate(profile, keys::ACCEPT, &name);
+        self.ledger.accepted.insert(name);
+        Some(())
+    }
+
+    fn opt_in_or_out(&mut self) -> Option<()> {
+        let uid = self.pick_object(|object| matches!(object, Object::Application(_)))?;
+        let is_in = self.cluster.object(uid)?.meta().annotation(keys::PROFILE) == Some("true");
+        self.cluster
+            .annotate(uid, keys::PROFILE, &(!is_in).to_string());
+        let bounds = r#"[{"name": "lag", "better": "lower", "ideal": 1}]"#;
+        let indicators = self.random.pick([bounds, "[]", "not JSON"])?;
+        self.cluster.annotate(uid, keys::INDICATORS, indicators);
+        Some(())
+    }
+}

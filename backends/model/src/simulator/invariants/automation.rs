@@ -1,0 +1,139 @@
+//! Checks of schedules, triggers, locks, tuned nodes and webhooks.
+
+use benchfold_events::{Object, Reason, Run, Scenario, Span, Stop, Time, Uid, keys};
+
+use super::is_final;
+use crate::simulator::history::Ledger;
+use crate::simulator::{Checked, Promise, World};
+
+/// Runs that ask within this of each other need not know of each other yet.
+const SIMULTANEOUS: Span = Span::seconds(1);
+
+impl Ledger {
+    /// Whether two Runs must never run together.
+    pub(super) fn share_a_lock(&self, one: Uid, other: Uid) -> bool {
+        let namespace = |run| self.object(run).map(|it| &it.meta().namespace);
+        let specs = self.scenario_of(one).zip(self.scenario_of(other));
+        namespace(one) == namespace(other)
+            && specs.is_some_and(|(one, other)| one.locks.iter().any(|it| other.locks.contains(it)))
+    }
+}
+
+impl World {
+    pub(super) fn check_operation(&mut self, old: Option<&Object>, object: &Object) -> Checked {
+        if matches!(object, Object::Scenario(it) if it.spec.get().is_ok_and(|it| it.schedule.is_some()))
+        {
+            self.ledger.scheduled.insert(object.meta().uid);
+        }
+        match (old, object) {
+            (None, Object::Run(run)) => self.check_cause(object, run),
+            (Some(Object::Run(old)), Object::Run(run)) => self.check_turn(object, old, run),
+            (Some(Object::Scenario(old)), Object::Scenario(new)) => {
+                let (old, new) = (
+                    old.status.clone().unwrap_or_default(),
+                    new.status.clone().unwrap_or_default(),
+                );
+                if !new.schedule.skipped.is_empty() {
+                    self.ledger.saw("skipped slot".to_owned());
+                }
+                Promise::Once.requires(
+                    old.schedule.last <= new.schedule.last,
+                    object,
+                    "goes back in its schedule",
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A slot gives one Run, and so does a build.
+    fn check_cause(&mut self, object: &Object, run: &Run) -> Checked {
+        let (Ok(spec), Some(scenario)) = (run.spec.get(), &run.meta.owner) else {
+            return Ok(());
+        };
+        if !spec.scenario.triggers.is_empty() && spec.scenario.builds.len() > 1 {
+            self.ledger.saw("compared builds".to_owned());
+        }
+        if spec.cause.contains("slot") {
+            self.ledger.saw("slot".to_owned());
+        } else if !spec.cause.contains("build") {
+            return Ok(());
+        }
+        let first = self.ledger.causes.entry((scenario.uid, spec.cause.clone()));
+        let otherwise = format_args!("is the second Run because {}", spec.cause);
+        Promise::Once.requires(
+            *first.or_insert(spec.number) == spec.number,
+            object,
+            otherwise,
+        )
+    }
+
+    /// First come, first served, as long as nothing has clouded the controller's view.
+    fn check_turn(&mut self, object: &Object, old: &Run, run: &Run) -> Checked {
+        if run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str()) {
+            self.ledger.saw("replaced Run".to_owned());
+        }
+        if object
+            .standing()
+            .is_some_and(|it| it.reason == Some(Reason::WaitingForLock))
+        {
+            self.ledger.saw("contended lock".to_owned());
+        }
+        let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
+        let asked = |run: &Run| run.status.as_ref()?.start_time;
+        if locked(old) == locked(run) || self.ledger.disturbed_until > Time::UNIX_EPOCH {
+            return Ok(());
+        }
+        let is_passed = |uid: &Uid| match self.ledger.object(*uid) {
+            Some(Object::Run(other)) => {
+                self.ledger.share_a_lock(run.meta.uid, *uid)
+                    && locked(other).is_none()
+                    && asked(other).is_some_and(|it| Some(it + SIMULTANEOUS) < asked(run))
+            }
+            _ => false,
+        };
+        Promise::Planned.requires(
+            !self.ledger.unfinished.iter().any(is_passed),
+            object,
+            "jumps the queue",
+        )
+    }
+
+    /// What must hold of an object once nothing more happens.
+    pub(super) fn check_operation_ended(&mut self, object: &Object) -> Checked {
+        let meta = object.meta();
+        match object {
+            Object::Lock(_) => Promise::Settles.requires(false, object, "is never freed"),
+            Object::Node(_) => {
+                let is_back = self.outside.nodes.get(&meta.uid) == Some(&meta.labels)
+                    && meta.annotations.is_empty();
+                Promise::Settles.requires(is_back, object, "is never put back")
+            }
+            Object::Run(_)
+                if is_final(object)
+                    && self
+                        .ledger
+                        .scenario_of(meta.uid)
+                        .is_some_and(|it| it.notify.is_some()) =>
+            {
+                self.ledger.saw("webhook".to_owned());
+                let gave_up = matches!(object, Object::Run(run) if run.status.iter().flat_map(|it| &it.notification).any(|it| !it.message.is_empty()));
+                Promise::Settles.requires(
+                    self.outside.posted.contains(&meta.uid) || gave_up,
+                    object,
+                    "is never told of",
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the last Run that was asked for has the latest build, or none is due.
+    pub(super) fn has_latest_build(&self, scenario: &Scenario) -> bool {
+        let request = scenario.status.as_ref().and_then(|it| it.request.as_ref());
+        scenario.spec.get().is_ok_and(|it| it.triggers.is_empty())
+            || request
+                .and_then(|it| it.builds.last())
+                .is_some_and(|it| it.name == self.latest_build())
+    }
+}

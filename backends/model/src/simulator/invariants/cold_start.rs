@@ -1,0 +1,91 @@
+//! Checks that a mere list leads to the same decisions as the whole history.
+
+use benchfold_core::{Batch, Driver, Input, Step, Task};
+use benchfold_events::{Action, Event, Kind, Object, Outcome, Target, Version};
+use benchfold_machine::Controller;
+
+use crate::simulator::environment::requests::is_write;
+use crate::simulator::trace::describe_action;
+use crate::simulator::{Checked, Pid, Promise, RECOVERY, World};
+
+const COLD_STARTS: &str = "cold starts";
+const MOST_COLD_STARTS: u64 = 3;
+const MOST_ROUNDS_OF_READS: usize = 1000;
+
+impl World {
+    /// Before some turns, gives a copy of the machine its inbox and an empty one a list. Once
+    /// their reads are answered, both must want the same writes.
+    pub(crate) fn compare_with_cold_start(&mut self, pid: Pid) -> Checked {
+        let done = self.ledger.calm_checks.get(COLD_STARTS).copied();
+        let due = done.unwrap_or(0) < MOST_COLD_STARTS
+            && self.now > self.ledger.last_secret + RECOVERY
+            && self.leader() == Some(pid)
+            && self.random.percent(6);
+        let Some(process) = self
+            .calm_controller()
+            .filter(|it| due && it.slow_reads.is_empty())
+        else {
+            return Ok(());
+        };
+        // Each machine polls on its own beat.
+        let polls = |object: &Object| {
+            matches!(object, Object::Profile(profile) if profile.spec.get().is_ok_and(|spec| {
+                spec.indicators.iter().any(|it| it.query.is_some())
+            }))
+        };
+        if self.cluster.objects().any(polls) {
+            return Ok(());
+        }
+        let (warm, inbox) = (process.runner.driver().clone(), process.inbox.clone());
+        let mut cold = Driver::default();
+        cold.start(self.now);
+        let lists = Kind::ALL.into_iter().flat_map(|kind| self.listing(kind));
+        let policy = Event::Configured(self.outside.policy.clone());
+        let lists = lists.chain([policy]).map(Input::Event).collect();
+        let (warm, cold) = (self.writes_of(warm, inbox)?, self.writes_of(cold, lists)?);
+        *self.ledger.calm_checks.entry(COLD_STARTS).or_default() += 1;
+        for (one, other, who) in [(&warm, &cold, "warm"), (&cold, &warm, "cold")] {
+            if let Some(write) = one.iter().find(|write| !other.contains(write)) {
+                let write = describe_action(write);
+                return Promise::Replays.broken(format!("only the {who} machine plans to {write}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn writes_of(
+        &mut self,
+        mut driver: Driver<Controller>,
+        mut inputs: Vec<Input<Controller>>,
+    ) -> Checked<Vec<Action>> {
+        let mut writes = Vec::new();
+        for _ in 0..MOST_ROUNDS_OF_READS {
+            let Step { tasks, .. } = driver.step(Batch {
+                now: self.now,
+                inputs,
+            });
+            inputs = Vec::new();
+            for Task { id, action } in tasks {
+                match action {
+                    // No list shows this kind, so only a warm machine knows that it has gone.
+                    Action::DeleteCustom(_, target)
+                        if self.cluster.object(target.uid).is_none() =>
+                    {
+                        inputs.push(Input::Reply(id, Outcome::Absent));
+                    }
+                    // A warm machine skips the versions of a node that change nothing for it.
+                    Action::Mark(target, marks) => {
+                        let version = Version::default();
+                        writes.push(Action::Mark(Target { version, ..target }, marks));
+                    }
+                    action if is_write(&action) => writes.push(action),
+                    action => inputs.push(Input::Reply(id, self.execute(&action))),
+                }
+            }
+            if inputs.is_empty() {
+                return Ok(writes);
+            }
+        }
+        Promise::Settles.broken("a machine reads for ever".to_owned())
+    }
+}

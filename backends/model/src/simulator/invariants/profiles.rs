@@ -1,0 +1,120 @@
+//! Checks of Profiles: each Run is taken in once, and a regression never becomes the norm unasked.
+
+use std::collections::BTreeSet;
+
+use benchfold_events::{
+    Application, IndicatorStatus, Kind, Object, Phase, Profile, Run, Verdict, keys,
+};
+
+use super::verdicts::has_regression;
+use crate::simulator::environment::output::SPEED;
+use crate::simulator::{Checked, Promise, World};
+
+fn indicators(profile: &Profile) -> impl Iterator<Item = &IndicatorStatus> {
+    profile.status.iter().flat_map(|status| &status.indicators)
+}
+
+fn is_one_off(run: &Run) -> bool {
+    (run.spec.get()).is_ok_and(|it| it.scenario.parameters.0.contains_key("once"))
+}
+
+/// The mean speed of its last build.
+fn speed_of(run: &Run) -> Option<f64> {
+    let head = run
+        .spec
+        .get()
+        .ok()?
+        .scenario
+        .builds
+        .last()
+        .map(|it| &it.name);
+    let mut rows = run.status.as_ref()?.summary.results.iter();
+    let row = rows.find(|row| row.metric == SPEED && row.build.as_ref() == head)?;
+    Some(row.mean)
+}
+
+impl World {
+    /// Notes which Profile owes a point to a Run that has just ended.
+    pub(super) fn note_publication(&mut self, run: &Run) -> Option<()> {
+        let name = run.spec.get().ok()?.scenario.profile.as_ref()?;
+        let profile = self
+            .cluster
+            .find(Kind::Profile, &run.meta.namespace, name)?;
+        if run.status.as_ref()?.standing.phase != Phase::Cancelled && !is_one_off(run) {
+            self.ledger.owed.insert((profile.meta().uid, run.meta.uid));
+        }
+        Some(())
+    }
+
+    pub(super) fn check_profile(&mut self, object: &Object) -> Checked {
+        let Object::Profile(profile) = object else {
+            return Ok(());
+        };
+        for indicator in indicators(profile) {
+            let mut seen = BTreeSet::new();
+            for point in &indicator.history {
+                let holds = match &point.run {
+                    Some(name) => {
+                        let run = self.cluster.find(Kind::Run, &profile.meta.namespace, name);
+                        seen.insert(name) && !matches!(run, Some(Object::Run(it)) if is_one_off(it))
+                    }
+                    None => self.ledger.answers.contains_key(&point.value.to_bits()),
+                };
+                Promise::Once.requires(holds, object, "has a point too many")?;
+            }
+            let Some(name) = indicator.baseline.as_ref().map(|it| &it.run) else {
+                continue;
+            };
+            let is_bad = self.ledger.objects().any(|it| match it {
+                // A namesake from a late write has no jobs, and so no samples to give.
+                Object::Run(run) if run.meta.name == *name => run.status.iter().any(|it| {
+                    it.progress.total > 0
+                        && (it.standing.phase != Phase::Succeeded
+                            || it.judgement.verdict == Some(Verdict::Fail)
+                            || has_regression(&it.judgement))
+                }),
+                _ => false,
+            });
+            let allowed = !is_bad || self.ledger.accepted.contains(name);
+            let otherwise = format_args!("takes {name} as its baseline unasked");
+            Promise::Judged.requires(allowed, object, otherwise)?;
+            if is_bad {
+                self.ledger.saw("accepted baseline".to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> Checked {
+        let owed = self
+            .ledger
+            .owed
+            .iter()
+            .filter(|it| it.0 == profile.meta.uid);
+        for (_, uid) in owed.filter(|(_, run)| !self.ledger.was_deleted(*run)) {
+            let Some(Object::Run(run)) = self.ledger.object(*uid) else {
+                continue;
+            };
+            let Some(speed) = speed_of(run) else { continue };
+            let of_speed = indicators(profile).filter(|it| it.name.ends_with(SPEED));
+            let there = of_speed.flat_map(|it| &it.history).any(|point| {
+                point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
+            });
+            let otherwise = format_args!("lacks the point of {}", run.meta.name);
+            Promise::Final.requires(there, object, otherwise)?;
+        }
+        let mut sources = indicators(profile).filter_map(|it| it.source.strip_prefix("scenario/"));
+        let find = |name| {
+            self.cluster
+                .find(Kind::Scenario, &profile.meta.namespace, name)
+        };
+        let pruned = sources.all(|name| find(name).is_some());
+        Promise::Settles.requires(pruned, object, "keeps what a deleted Scenario published")
+    }
+
+    pub(super) fn check_opt_in(&self, object: &Object, workload: &Application) -> Checked {
+        let wanted = workload.meta.annotation(keys::PROFILE) == Some("true");
+        let has = self.cluster.dependents(workload.meta.uid).count() == usize::from(wanted);
+        Promise::Settles.requires(has, object, "has a Profile only if it has not opted in")
+    }
+}

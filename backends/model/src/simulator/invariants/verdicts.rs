@@ -1,0 +1,197 @@
+//! Checks of verdicts: they stay, rest on all the data, and are true.
+
+use benchfold_core::ActionId;
+use benchfold_events::{
+    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Verdict,
+};
+
+use super::waits::PROMPTLY;
+use super::{MISFIT, is_final};
+use crate::simulator::environment::output::{SPEED, is_slow};
+use crate::simulator::environment::provider::lag_of;
+use crate::simulator::history::Child;
+use crate::simulator::{Checked, Fault, Pid, Promise, World};
+
+pub(super) fn has_regression(judgement: &Judgement) -> bool {
+    let results = judgement.objectives.iter();
+    let mut checks = results.flat_map(|it| it.checks.iter().chain([&it.worst]));
+    checks.any(|check| check.comparison == Some(Comparison::Regression))
+}
+
+fn passes(judgement: &Judgement) -> bool {
+    matches!(judgement.verdict, Some(Verdict::Pass | Verdict::Warning))
+}
+
+impl World {
+    pub(super) fn check_analysis(&mut self, old: Option<&Object>, object: &Object) -> Checked {
+        let Object::Analysis(analysis) = object else {
+            return Ok(());
+        };
+        let Some(status) = &analysis.status else {
+            return Ok(());
+        };
+        // An edit starts a lone Analysis afresh.
+        let generation = status.standing.observed_generation;
+        let before = match old {
+            Some(Object::Analysis(old)) => old.status.as_ref(),
+            _ => None,
+        };
+        if let Some(before) = before.filter(|it| it.standing.observed_generation == generation) {
+            if before.standing.phase.is_final() {
+                return Promise::Final.requires(before == status, object, "changes after its end");
+            }
+            let mut queries = before.queries.iter().zip(&status.queries);
+            let kept = before.criteria.is_none()
+                || (&before.criteria, before.queries.len())
+                    == (&status.criteria, status.queries.len())
+                    && queries.all(|(old, new)| {
+                        (old.from, old.to) == (new.from, new.to)
+                            && old.value.is_none_or(|value| new.value == Some(value))
+                    });
+            Promise::Final.requires(kept, object, "changes what it had frozen or fetched")?;
+        }
+        let genuine = self.has_genuine_values(status);
+        Promise::Judged.requires(genuine, object, "has a value that is not its query's")?;
+        if !is_final(object) {
+            return Ok(());
+        }
+        let Some(verdict) = status.judgement.verdict else {
+            return Promise::Judged.requires(false, object, "ends without a verdict");
+        };
+        self.ledger.saw(format!("verdict {verdict}"));
+        let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
+        let founded = whole || !passes(&status.judgement);
+        Promise::Judged.requires(founded, object, "passes with a value missing")?;
+        match analysis
+            .meta
+            .owned_by(Kind::Run)
+            .and_then(|it| self.ledger.object(it).cloned())
+        {
+            Some(Object::Run(run)) => self.check_against_run(object, status, &run),
+            _ => Ok(()),
+        }
+    }
+
+    fn has_genuine_values(&self, status: &AnalysisStatus) -> bool {
+        let objectives = status.criteria.iter().flat_map(|it| &it.objectives);
+        status.queries.iter().all(|query| {
+            let Some(value) = query.value else {
+                return true;
+            };
+            let objective = objectives.clone().find(|it| it.name == query.objective);
+            let start = objective.and_then(|it| it.query.as_deref()?.split("{{").next());
+            let asked = self.ledger.answers.get(&value.to_bits());
+            asked.zip(start).is_some_and(|(asked, start)| {
+                (asked.from, asked.to) == (query.from, query.to) && asked.text.starts_with(start)
+            })
+        })
+    }
+
+    fn check_against_run(
+        &mut self,
+        object: &Object,
+        status: &AnalysisStatus,
+        run: &Run,
+    ) -> Checked {
+        let (Ok(spec), Some(measured), Some(criteria)) =
+            (run.spec.get(), &run.status, &status.criteria)
+        else {
+            return Ok(());
+        };
+        let (uid, progress) = (run.meta.uid, &measured.progress);
+        let speed = criteria.objectives.iter().find(|it| it.name == SPEED);
+        if speed.is_some() && has_regression(&status.judgement) {
+            self.ledger.saw(format!(
+                "regression, builds: {}",
+                spec.scenario.builds.len()
+            ));
+            Promise::Judged.requires(is_slow(uid), object, "raises a false alarm")?;
+        }
+        if !passes(&status.judgement) {
+            return Ok(());
+        }
+        let fits = criteria.objectives.iter().all(|it| it.name != MISFIT);
+        Promise::Judged.requires(fits, object, "passes a target in the wrong unit")?;
+        let teardown = progress.total - spec.scenario.teardown.len() as u32;
+        let whole = progress.failed.iter().all(|index| index >= teardown);
+        Promise::Judged.requires(whole, object, "passes although a trial failed")?;
+        let compared = speed.is_some_and(|it| it.regression.is_some())
+            && spec.scenario.builds.len() > 1
+            && criteria.total_score.is_none();
+        Promise::Judged.requires(!(compared && is_slow(uid)), object, "passes a slow build")?;
+        let jobs = progress
+            .succeeded
+            .iter()
+            .flat_map(|it| self.ledger.placed(uid, it));
+        let places = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
+        let trials = places
+            .filter(|it| it.stage == Stage::Trial)
+            .map(|it| it.trial);
+        let trials = std::collections::BTreeSet::from_iter(trials).len();
+        let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
+        let each = status.queries.len() == queries.count() * trials;
+        Promise::Judged.requires(each, object, "passes without a value for each trial")
+    }
+
+    /// A Run that has just ended shows what its Analysis found.
+    pub(super) fn check_verdict(&self, object: &Object, run: &Run) -> Checked {
+        let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
+            return Ok(());
+        };
+        if spec.scenario.analysis.is_none() || status.progress.stopped.is_some() {
+            return Ok(());
+        }
+        let judgement = &status.judgement;
+        let unjudged =
+            judgement.verdict == Some(Verdict::Inconclusive) && judgement.score.is_none();
+        let found = self.ledger.objects().any(|it| {
+            matches!(it, Object::Analysis(analysis)
+                if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid)
+                    && is_final(it)
+                    && analysis.status.iter().any(|it| it.judgement == *judgement))
+        });
+        Promise::Judged.requires(found || unjudged, object, "lacks its Analysis's verdict")
+    }
+
+    pub(super) fn check_deadline(&self, object: &Object, analysis: &Analysis) -> Option<Checked> {
+        let (spec, status) = (analysis.spec.get().ok()?, analysis.status.as_ref()?);
+        let lags = self.cluster.objects().filter_map(|it| match it {
+            Object::MetricsProvider(provider) => Some(lag_of(provider.spec.get().ok()?)),
+            _ => None,
+        });
+        let delay = (spec.ingestion_delay).unwrap_or(lags.fold(Span::seconds(30), Span::max));
+        let data = status.queries.iter().map(|query| query.to + delay).max();
+        let due = status.start_time.max(data)? + spec.deadline.unwrap_or(Span::seconds(600));
+        // A definition that comes late begins the wait anew.
+        let overdue = due.max(self.ledger.last_change) + PROMPTLY < self.now;
+        Some(Promise::Explained.requires(!overdue, object, "is past its deadline"))
+    }
+
+    pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> Checked {
+        let (asker, process) = (self.asker(pid, id), &self.processes[&pid]);
+        let mut seen = process.runner.driver().machine().objects();
+        let own = seen.find_map(|it| match it {
+            Object::Analysis(it) if Some(it.meta.uid) == asker => {
+                it.spec.get().ok()?.ingestion_delay
+            }
+            _ => None,
+        });
+        // A log's time does not go back with a clock that was ahead.
+        let is_early = self.now + process.skew < query.to + own.unwrap_or(lag_of(&query.provider));
+        if is_early && !self.has_happened(Fault::ClockJump) {
+            return Promise::Judged
+                .broken(format!("{} is asked for before its data is in", query.text));
+        }
+        let Some(uid) = asker else { return Ok(()) };
+        let stored = self
+            .ledger
+            .recorded
+            .get(&(uid, Child::Query(query.id.clone())));
+        let known = stored.is_some_and(|it| *it <= process.knows(Kind::Analysis, uid))
+            || process.answered.contains(&(uid, query.id.clone()));
+        match known {
+            true => Promise::Once.broken(format!("{} is asked for again", query.text)),
+            false => Ok(()),
+        }
+    }
+}

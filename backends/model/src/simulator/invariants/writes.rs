@@ -1,0 +1,186 @@
+//! Checks of each write: when it is sent, and when it lands.
+
+use benchfold_events::{Action, Kind, Object, Target, Uid, keys};
+
+use super::is_final;
+use crate::simulator::environment::requests::is_write;
+use crate::simulator::history::{Child, Ledger};
+use crate::simulator::trace::describe_action;
+use crate::simulator::{Checked, Pid, Promise, World};
+
+impl Ledger {
+    /// Notes which children `new` says have been dealt with.
+    pub(super) fn note_records(&mut self, old: Option<&Object>, new: &Object) {
+        let children: Vec<Child> = match new {
+            Object::Scenario(scenario) => {
+                let latest = scenario.status.iter().flat_map(|it| &it.latest_run);
+                latest.map(|latest| Child::Run(latest.number)).collect()
+            }
+            Object::Run(run) => {
+                let before = match old {
+                    Some(Object::Run(old)) => old.status.as_ref(),
+                    _ => None,
+                };
+                let known = before.map_or(0, |it| it.progress.settled.first_absent_from(0));
+                let settled = run.status.iter().flat_map(|it| it.progress.settled.iter());
+                settled
+                    .filter(|it| *it >= known)
+                    .map(Child::BenchmarkJob)
+                    .collect()
+            }
+            Object::BenchmarkJob(job) => {
+                let attempts = job.status.iter().flat_map(|status| &status.attempts);
+                let begun = attempts.filter(|it| it.job_uid.is_some() || it.end.is_some());
+                begun.map(|it| Child::Job(it.job.clone())).collect()
+            }
+            Object::Analysis(analysis) => {
+                let Some(status) = &analysis.status else {
+                    return;
+                };
+                let queries = status.queries.iter().enumerate();
+                let answered = queries.filter(|(_, it)| it.value.is_some() || it.no_data.is_some());
+                let generation = status.standing.observed_generation;
+                answered
+                    .map(|(index, _)| Child::Query(format!("{generation}.{index}")))
+                    .collect()
+            }
+            _ => return,
+        };
+        for child in children {
+            let recorded = self.recorded.entry((new.meta().uid, child));
+            recorded.or_insert(new.meta().version);
+        }
+    }
+}
+
+impl World {
+    /// A create can land late, so the machine answers only for what it knew when it sent it.
+    pub(crate) fn check_request(&self, sender: Pid, action: &Action) -> Checked {
+        if self.ledger.at_rest && is_write(action) {
+            let write = describe_action(action);
+            return Promise::Settles.broken(format!("a restart at rest writes: {write}"));
+        }
+        let (owner, child) = match action {
+            Action::CreateRun(new) => (&new.owner, Child::Run(new.spec.number)),
+            Action::CreateJob(new) => (&new.owner, Child::Job(new.name.clone())),
+            Action::CreateCustom(new) => (&new.owner, Child::Job(new.name.clone())),
+            Action::CreateBenchmarkJob(new) => {
+                let index = new.spec.placement.as_ref().map_or(0, |place| place.index);
+                (&new.owner, Child::BenchmarkJob(index))
+            }
+            _ => return Ok(()),
+        };
+        let Some(owner) = owner else { return Ok(()) };
+        let known = self.processes[&sender].knows(owner.kind, owner.uid);
+        match self.ledger.recorded.get(&(owner.uid, child)) {
+            Some(recorded) if *recorded <= known => Promise::Once.broken(format!(
+                "{} again, though the status of {} says that it was done",
+                describe_action(action),
+                owner.name
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The object that a write will reach, if its preconditions hold.
+    fn reached_by(&self, target: &Target) -> Option<&Object> {
+        let object = self.cluster.object(target.uid)?;
+        (object.meta().version == target.version).then_some(object)
+    }
+
+    pub(crate) fn check_write(&self, action: &Action) -> Checked {
+        let (Action::WriteStatus(target, _)
+        | Action::Stop(target, _)
+        | Action::SetFinalizers(target, _)
+        | Action::DeleteCustom(_, target)
+        | Action::Delete(target, _)) = action
+        else {
+            return Ok(());
+        };
+        let Some(object) = self.reached_by(target) else {
+            return Ok(());
+        };
+        let made_by_us = match object.kind() {
+            Kind::Job | Kind::Pod => object.meta().label(keys::OWNER_UID).is_some(),
+            _ => object.meta().owner.is_some(),
+        };
+        match action {
+            Action::WriteStatus(_, status) => {
+                let mut written = object.clone();
+                written.set_status(status.clone());
+                let fits = written.status().as_ref() == Some(status);
+                Promise::Ours.requires(fits, object, "gets another's status")?;
+                let same = written == *object;
+                Promise::Settles.requires(!same, object, "gets the status that it has")
+            }
+            _ if !made_by_us => Promise::Ours.requires(false, object, "is not ours to change"),
+            Action::Delete(..) | Action::DeleteCustom(..) => {
+                let spent = self.is_spent(object).unwrap_or(true);
+                Promise::Final.requires(spent, object, "is deleted while it is still needed")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether all that an object proves is stored. `None` if there is nobody left to tell.
+    fn is_spent(&self, object: &Object) -> Option<bool> {
+        let meta = object.meta();
+        let job = match object {
+            Object::Run(_) => {
+                let Object::Scenario(scenario) =
+                    self.cluster.object(self.ledger.owner(meta.uid)?)?
+                else {
+                    return None;
+                };
+                let latest = scenario.status.as_ref()?.latest_run.as_ref()?;
+                return Some(is_final(object) && latest.uid != meta.uid);
+            }
+            Object::BenchmarkJob(job) => {
+                let index = job.spec.get().ok()?.placement.as_ref()?.index;
+                let child = (self.ledger.owner(meta.uid)?, Child::BenchmarkJob(index));
+                return Some(!is_final(object) && self.ledger.recorded.contains_key(&child));
+            }
+            // Only a workload's Profile has an owner, and it may have opted in again since.
+            Object::Profile(_) => return None,
+            Object::Lock(_) => {
+                let Object::Run(run) = self.cluster.object(self.ledger.owner(meta.uid)?)? else {
+                    return None;
+                };
+                let status = run.status.as_ref()?;
+                return Some(
+                    status.standing.phase.is_final()
+                        || status.progress.settled.count() == status.progress.total,
+                );
+            }
+            Object::Job(_) => meta.uid,
+            // With its object gone, nothing will ever say that it succeeded.
+            Object::Pod(pod)
+                if self.cluster.is_custom(pod.job?) && self.cluster.object(pod.job?).is_none() =>
+            {
+                return Some(true);
+            }
+            Object::Pod(pod) => pod.job?,
+            _ => return Some(false),
+        };
+        let owner = Uid::parse(meta.label(keys::OWNER_UID)?)?;
+        let Object::BenchmarkJob(owner) = self.cluster.object(owner)? else {
+            return None;
+        };
+        let generation = meta.label(keys::ATTEMPT)?.split_once('.')?.0.parse::<u64>();
+        let name = &self.ledger.object(job)?.meta().name;
+        let mut attempts = owner.status.iter().flat_map(|status| &status.attempts);
+        let over = attempts.any(|attempt| {
+            let has_another = attempt.job_uid.is_some_and(|uid| uid != job);
+            attempt.job == *name && (attempt.end.is_some() || has_another)
+        });
+        // A late write may bring a namesake of a Job that someone deleted, before any status names one.
+        let is_namesake = |it: &Object| {
+            it.kind() == Kind::Job
+                && it.meta().name == *name
+                && it.meta().namespace == meta.namespace
+        };
+        let is_replaced =
+            self.cluster.object(job).is_none() && self.cluster.objects().any(is_namesake);
+        Some(over || is_replaced || generation.ok()? < owner.meta.generation)
+    }
+}

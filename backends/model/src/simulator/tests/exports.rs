@@ -1,0 +1,39 @@
+//! The logs of random worlds, exported with all hidden that can be.
+
+use benchfold_core::{Entry, Position, Replay, records};
+use benchfold_events::Event;
+use benchfold_files::{Header, Omissions, Preparation, Record, verify};
+
+use super::world_of;
+
+/// `BENCHFOLD_EXPORTS` asks for more seeds.
+#[test]
+fn an_export_verifies_whatever_went_wrong() {
+    let seeds = std::env::var("BENCHFOLD_EXPORTS").map_or(24, |it| it.parse().unwrap());
+    let mut failures = Vec::new();
+    let mut objects = 0;
+    for seed in 1..=seeds {
+        let mut world = world_of(seed);
+        world.run(200_000).unwrap();
+        let Some(process) = world.leader().and_then(|pid| world.processes.get(&pid)) else {
+            continue;
+        };
+        let log = records(process.runner.log(), Position::default());
+        let log: Vec<Record> = log.map(Result::unwrap).collect();
+        let (hide, run) = (true, None);
+        let mut preparation = Preparation::new(&Header::new("model"), Omissions { hide, run });
+        log.iter().for_each(|record| preparation.read(record));
+        let (mut export, mut replay) = (preparation.finish().unwrap(), Replay::default());
+        for record in log {
+            let record = export.convert(record).unwrap().unwrap();
+            objects += u32::from(matches!(record.entry, Entry::Event(Event::Observed(_))));
+            if let Err(divergence) = verify(&mut replay, &record, export.header()) {
+                let sides = serde_json::json!([divergence.recorded, divergence.replayed]);
+                failures.push(format!("seed {seed}, record {}: {sides}", record.position));
+                break;
+            }
+        }
+    }
+    assert!(objects > 1000, "{objects}");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

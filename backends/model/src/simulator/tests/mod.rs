@@ -1,0 +1,278 @@
+//! Random workloads under random faults.
+
+mod exports;
+mod nightly;
+mod properties;
+mod samples;
+mod scale;
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use benchfold_events::{Kind, Reason, Span};
+use serde_json::json;
+
+use super::{Checked, Fault, Manifest, Pace, Simulation, Source, World, generator};
+use crate::random::Random;
+
+const SEEDS: &str = "BENCHFOLD_SEEDS";
+const THREADS: &str = "BENCHFOLD_THREADS";
+const USUAL_SEEDS: RangeInclusive<u64> = 1..=2000;
+const MOST_STEPS: u64 = 200_000;
+const MOST_FAILURES_SHOWN: usize = 40;
+
+/// Each seed allows only some faults: a few that come often reach states that all of them
+/// together never would.
+pub(super) fn world_of(seed: u64) -> World {
+    let mut random = Random::new(seed);
+    let manifests = generator::manifests(&mut random);
+    let pace = Pace {
+        start_up: Span::millis(800),
+        step: Span::seconds(random.between(1, 4)),
+        steps: BTreeMap::new(),
+        spread_percent: 90,
+    };
+    let (share, horizon) = (random.between(10, 60), random.between(100, 900));
+    // The checks of promptness need a controller that nothing disturbs.
+    let calm = random.percent(25);
+    let mut world = World::new(random, manifests, pace);
+    for &fault in Fault::ALL {
+        let disturbs = matches!(fault.source(), Source::Api | Source::Controller)
+            || matches!(fault, Fault::SlowControllers | Fault::BrokenNamespace);
+        // These leave little to go wrong afterwards.
+        let ends_all = matches!(fault, Fault::NamespaceDeletion | Fault::BrokenNamespace);
+        let share = if ends_all { share / 4 } else { share };
+        // Whoever holds a node does hold up the other namespaces that want it.
+        let share = if fault == Fault::BrokenNamespace && world.outside.policy.node_tuning {
+            0
+        } else {
+            share
+        };
+        if world.random.percent(share) && !(calm && disturbs) {
+            let intensity = world.random.between(1, 3);
+            world.allow(fault, intensity, horizon);
+        }
+    }
+    world.plan_routine();
+    world.plan_operation();
+    world
+}
+
+fn simulate(world: &mut World, seed: u64) -> Checked {
+    world.run(MOST_STEPS)?;
+    world.check_rest()?;
+    // These cost as much as all the rest.
+    match seed % 8 {
+        0 => world.check_log(),
+        1 | 2 => world.check_restart_at_rest(2 * MOST_STEPS),
+        _ => Ok(()),
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    counts: BTreeMap<String, u64>,
+    failures: BTreeMap<u64, String>,
+}
+
+impl Tally {
+    fn run(&mut self, seed: u64, traced: bool) {
+        let mut world = world_of(seed);
+        world.trace = traced.then(Vec::new);
+        let failure = match catch_unwind(AssertUnwindSafe(|| simulate(&mut world, seed))) {
+            Ok(checked) => checked.err().map(|violation| violation.to_string()),
+            Err(_) => Some("panicked".to_owned()),
+        };
+        if let Some(trace) = &world.trace {
+            for it in &world.manifests {
+                println!("{} {}/{}: {}", it.kind, it.namespace, it.name, it.spec);
+            }
+            println!("{}", trace.join("\n"));
+        }
+        self.failures.extend(failure.map(|failure| (seed, failure)));
+        let faults = world
+            .faults
+            .iter()
+            .map(|(it, count)| (it.to_string(), *count));
+        let ledger = &world.ledger;
+        let endings = ledger
+            .endings
+            .iter()
+            .map(|(it, count)| (format!("{it:?}"), *count));
+        let checks = ledger
+            .calm_checks
+            .iter()
+            .map(|(it, count)| ((*it).to_owned(), *count));
+        self.add(
+            faults
+                .chain(endings)
+                .chain(checks)
+                .chain(ledger.seen.iter().map(|it| (it.clone(), 1)))
+                .chain([("steps".to_owned(), world.steps)]),
+        );
+    }
+
+    fn add(&mut self, counts: impl IntoIterator<Item = (String, u64)>) {
+        for (name, count) in counts {
+            *self.counts.entry(name).or_default() += count;
+        }
+    }
+
+    fn of(seeds: &RangeInclusive<u64>) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = std::env::var(THREADS).map_or(cores, |it| it.parse().expect(THREADS));
+        let next = AtomicU64::new(*seeds.start());
+        let work = || {
+            let mut tally = Self::default();
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|seed| seeds.contains(seed))
+                .for_each(|seed| tally.run(seed, seeds.start() == seeds.end()));
+            tally
+        };
+        std::thread::scope(|scope| {
+            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+            let mut all = Self::default();
+            for tally in workers.into_iter().map(|worker| worker.join().unwrap()) {
+                all.add(tally.counts);
+                all.failures.extend(tally.failures);
+            }
+            all
+        })
+    }
+}
+
+fn chosen_seeds() -> RangeInclusive<u64> {
+    let Ok(text) = std::env::var(SEEDS) else {
+        return USUAL_SEEDS;
+    };
+    let (first, last) = text.split_once('-').unwrap_or((&text, &text));
+    let range = first.parse().ok().zip(last.parse().ok());
+    let range = range
+        .map(|(first, last)| first..=last)
+        .filter(|it| !it.is_empty());
+    range.unwrap_or_else(|| panic!("{SEEDS} must be a seed, or a range such as 1-100000"))
+}
+
+#[test]
+fn every_seed_keeps_the_promises() {
+    let seeds = chosen_seeds();
+    let Tally { counts, failures } = Tally::of(&seeds);
+    for (seed, failure) in failures.iter().take(MOST_FAILURES_SHOWN) {
+        println!("seed {seed} breaks {failure}");
+    }
+    if let Some(seed) = failures.keys().next() {
+        panic!(
+            "{} of the seeds failed. For the trace of the first:\n\
+             {SEEDS}={seed} cargo test -p benchfold-model --lib every_seed -- --nocapture",
+            failures.len()
+        );
+    }
+    if seeds.count() < USUAL_SEEDS.count() {
+        return;
+    }
+    println!("{counts:#?}");
+    use Reason::*;
+    let reasons = [
+        Error,
+        OOMKilled,
+        Timeout,
+        Disrupted,
+        Lost,
+        NoResult,
+        ImagePull,
+        ImageChanged,
+        ConfigError,
+        Unschedulable,
+        QuotaExceeded,
+        Superseded,
+        InvalidSpec,
+        Refused,
+        NameTaken,
+        ServiceEnded,
+        Cancelled,
+    ];
+    let endings = reasons.into_iter().map(Some).chain([None]);
+    let faults = Fault::ALL.iter().map(Fault::to_string);
+    let checks = [
+        "waits",
+        "cold starts",
+        "verdict Pass",
+        "verdict Warning",
+        "verdict Fail",
+        "verdict Inconclusive",
+        "regression, builds: 0",
+        "regression, builds: 2",
+        "accepted baseline",
+        "added repetitions",
+        "measured failure",
+        "slot",
+        "skipped slot",
+        "replaced Run",
+        "compared builds",
+        "contended lock",
+        "tuned trial",
+        "custom sample",
+        "pinned image",
+        "changed image",
+        "pod stopped for the next",
+        "webhook",
+    ]
+    .map(str::to_owned);
+    for name in faults
+        .chain(endings.map(|it| format!("{it:?}")))
+        .chain(checks)
+    {
+        let count = counts.get(&name).copied().unwrap_or_default();
+        assert!(count >= 5, "`{name}` came up only {count} times");
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_trace() {
+    let trace = |seed| {
+        let mut world = world_of(seed);
+        world.trace = Some(Vec::new());
+        (simulate(&mut world, seed), world.trace)
+    };
+    for seed in 1..=8 {
+        assert_eq!(trace(seed), trace(seed));
+        assert_ne!(trace(seed), trace(seed + 1));
+    }
+}
+
+#[test]
+fn a_forecast_neither_waits_for_what_an_analysis_names_nor_gives_a_verdict() {
+    let query = json!({"name": "lag", "provider": "source", "query": "lag", "reduce": "max"});
+    let step = json!({"name": "load", "template": {"spec": {"containers": [{"name": "main"}]}}});
+    for (analysis, seconds) in [
+        (json!({"objectives": [query]}), 90..100),
+        (json!({"definition": "shared", "maxRepetitions": 9}), 60..70),
+    ] {
+        let simulation = Simulation {
+            manifest: Manifest {
+                kind: Kind::Scenario,
+                namespace: "a".to_owned(),
+                name: "x".to_owned(),
+                spec: json!({"steps": [step], "analysis": analysis, "profile": "shared"}),
+            },
+            pace: Pace {
+                start_up: Span::seconds(3),
+                step: Span::seconds(60),
+                steps: BTreeMap::new(),
+                spread_percent: 0,
+            },
+            faults: Default::default(),
+            seed: 1,
+            trace: false,
+        };
+        let forecast = simulation.run();
+        assert_eq!(forecast.violation, None);
+        assert_eq!(
+            forecast.standing.unwrap().message,
+            "its job succeeded; only a real Run can give the verdict"
+        );
+        assert!(seconds.contains(&(forecast.duration.as_millis() / 1000)));
+    }
+}

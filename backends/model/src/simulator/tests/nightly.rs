@@ -1,0 +1,79 @@
+//! A year of scheduled Runs, with crashes and lost logs around each slot.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{Kind, Object, Phase, Span};
+use serde_json::json;
+
+use crate::random::Random;
+use crate::simulator::generator::automation::unschedule;
+use crate::simulator::{BEGINNING, Deed, Fault, Happening, Manifest, Pace, World};
+
+#[test]
+fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
+    const DAY: u64 = 86_400;
+    let step = json!({"name": "load", "template": {"spec": {"containers": [{"name": "main"}]}}});
+    // In spring that time does not come, and in autumn it comes twice.
+    let schedule = json!({"cron": "30 2 * * *", "timeZone": "Europe/Berlin"});
+    let manifest = Manifest {
+        kind: Kind::Scenario,
+        namespace: "a".to_owned(),
+        name: "nightly".to_owned(),
+        spec: json!({"steps": [step], "schedule": schedule, "locks": ["nodes"], "historyLimit": 3}),
+    };
+    let pace = Pace {
+        start_up: Span::seconds(2),
+        step: Span::seconds(60),
+        steps: BTreeMap::new(),
+        spread_percent: 50,
+    };
+    let mut world = World::new(Random::new(7), vec![manifest], pace);
+    let crash: Deed = |world, _| world.strike(Fault::Crash);
+    let wipe: Deed = |world, _| world.strike(Fault::WipedLog);
+    let weigh: Deed = |world, _| {
+        let process = &world.processes[&world.leader().unwrap()];
+        let bytes = process.runner.driver().snapshot().unwrap().len();
+        world.note(|| format!("weighs {bytes}"));
+    };
+    for day in 0..365 {
+        // They fall around the slot, whichever way the clocks stand.
+        for slot in [1800, 3600, 5400] {
+            let deed = world.random.pick([crash, wipe]).unwrap();
+            let within = world
+                .random
+                .pick([0..=200, 59_990..=60_060, 0..=200_000])
+                .unwrap();
+            let at = (day * DAY + slot - 60) * 1000
+                + world.random.between(*within.start(), *within.end());
+            if world.random.percent(30) {
+                world.after(Span::millis(at), Happening::Routine(deed, 0));
+            }
+        }
+        world.after(
+            Span::seconds(day * DAY + DAY / 2),
+            Happening::Routine(weigh, 0),
+        );
+    }
+    world.after(Span::seconds(365 * DAY), Happening::Routine(unschedule, 0));
+    world.trace = Some(Vec::new());
+    world
+        .run(1_000_000)
+        .and_then(|()| world.check_rest())
+        .unwrap();
+
+    let mut nights: Vec<_> = (world.ledger.objects().filter(|it| it.kind() == Kind::Run))
+        .inspect(|run| assert_eq!(run.standing().unwrap().phase, Phase::Succeeded))
+        .map(|run: &Object| (run.meta().created - BEGINNING).num_days())
+        .collect();
+    nights.sort_unstable();
+    assert_eq!(nights, Vec::from_iter(0..365));
+    assert!(world.faults[&Fault::Crash] > 100 && world.faults[&Fault::WipedLog] > 100);
+    let lines = world.trace.iter().flatten();
+    let weights: Vec<usize> = lines
+        .filter_map(|it| it.split_once("weighs ")?.1.parse().ok())
+        .collect();
+    let (january, later) = weights.split_at(31);
+    let (january, later) = (january.iter().max().unwrap(), later.iter().max().unwrap());
+    println!("the state weighs at most {january} bytes in January, and {later} after it");
+    assert!(*later < january + january / 4);
+}

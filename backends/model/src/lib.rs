@@ -7,4 +7,4 @@ mod random;
 mod simulator;
 
 pub use cluster::{Cluster, Order, Propagation};
-pub use simulator::{Fault, Forecast, Manifest, Pace, Promise, Simulation, Source, Violation};
+pub use simulator::{Fault, Forecast, Invariant, Manifest, Pace, Simulation, Source, Violation};

@@ -18,23 +18,23 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
-    /// A number from `least` to `most`, both included.
-    pub(crate) fn between(&mut self, least: u64, most: u64) -> u64 {
-        least + self.next() % (most - least + 1)
+    /// A number from `min` to `max`, both included.
+    pub(crate) fn between(&mut self, min: u64, max: u64) -> u64 {
+        min + self.next() % (max - min + 1)
     }
 
     pub(crate) fn percent(&mut self, chance: u64) -> bool {
         self.next() % 100 < chance
     }
 
-    pub(crate) fn millis(&mut self, least: u64, most: u64) -> Span {
-        Span::millis(self.between(least, most))
+    pub(crate) fn millis(&mut self, min: u64, max: u64) -> Span {
+        Span::millis(self.between(min, max))
     }
 
-    /// Up to `most_seconds`, with each order of magnitude about as likely as the next.
-    pub(crate) fn delay(&mut self, most_seconds: u64) -> Span {
-        let most = (most_seconds * 1000) >> self.between(0, 9);
-        self.millis(most / 2, most)
+    /// Up to `max_seconds`, with each order of magnitude about as likely as the next.
+    pub(crate) fn delay(&mut self, max_seconds: u64) -> Span {
+        let max = (max_seconds * 1000) >> self.between(0, 9);
+        self.millis(max / 2, max)
     }
 
     pub(crate) fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {

@@ -61,7 +61,7 @@ impl Cluster {
     }
 
     pub(super) fn delete_custom(&mut self, now: Time, target: &Target) -> Result<Outcome, Outcome> {
-        if self.named(target)?.meta().uid != target.uid {
+        if self.lookup(target)?.meta().uid != target.uid {
             return Err(Outcome::Conflict);
         }
         self.delete(now, target.uid, Propagation::Foreground);

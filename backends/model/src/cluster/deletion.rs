@@ -21,7 +21,7 @@ pub enum Propagation {
 impl Cluster {
     /// Deletes an object. Finalizers hold it, and a running pod has its grace period.
     pub fn delete(&mut self, now: Time, uid: Uid, propagation: Propagation) {
-        self.delete_within(now, uid, propagation, None);
+        self.delete_with_grace(now, uid, propagation, None);
     }
 
     /// Deletes everything in a namespace, and from now on refuses new objects there.
@@ -34,7 +34,7 @@ impl Cluster {
         }
     }
 
-    pub(crate) fn delete_within(
+    pub(crate) fn delete_with_grace(
         &mut self,
         now: Time,
         uid: Uid,
@@ -46,7 +46,7 @@ impl Cluster {
         };
         let before = object.meta().grace_seconds;
         let grace = match object {
-            Object::Pod(pod) => self.grace_of(pod, grace_seconds),
+            Object::Pod(pod) => self.grace_period(pod, grace_seconds),
             _ => 0,
         };
         if matches!(object, Object::Pod(_)) && before != Some(grace) {
@@ -77,7 +77,7 @@ impl Cluster {
     pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
         if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
             let orders = self.orders.len();
-            self.delete_within(now, pod, Propagation::Background, Some(0));
+            self.delete_with_grace(now, pod, Propagation::Background, Some(0));
             // The kubelet needs no order to stop what it has just stopped.
             if matches!(self.orders.get(orders), Some(Order::Stop { .. })) {
                 self.orders.remove(orders);
@@ -86,14 +86,14 @@ impl Cluster {
     }
 
     /// A later deletion can shorten a pod's grace period, but not lengthen it.
-    fn grace_of(&self, pod: &Pod, asked: Option<u32>) -> u32 {
+    fn grace_period(&self, pod: &Pod, asked: Option<u32>) -> u32 {
         if let Some(running) = pod.meta.grace_seconds {
             return asked.map_or(running, |asked| asked.min(running));
         }
         if pod.node.is_none() || matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed) {
             return 0;
         }
-        let default = self.default_graces.get(&pod.meta.uid).copied();
+        let default = self.grace_periods.get(&pod.meta.uid).copied();
         asked.or(default).unwrap_or_default()
     }
 
@@ -121,11 +121,11 @@ impl Cluster {
             }
         }
         if orphan || dependents.is_empty() {
-            self.release(owner, if orphan { ORPHAN } else { FOREGROUND });
+            self.remove_finalizer(owner, if orphan { ORPHAN } else { FOREGROUND });
         }
     }
 
-    pub(super) fn release(&mut self, uid: Uid, finalizer: &str) {
+    pub(super) fn remove_finalizer(&mut self, uid: Uid, finalizer: &str) {
         self.update(uid, |object| {
             let finalizers = &mut object.meta_mut().finalizers;
             finalizers.retain(|name| name != finalizer);

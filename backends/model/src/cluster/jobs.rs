@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::{Cluster, Order, Propagation};
 
 /// Holds a pod until its Job has counted it.
-const TRACKING: &str = "batch.kubernetes.io/job-tracking";
+const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 
 /// What a real Job keeps in the parts of its spec and status that the machine does not see.
 #[derive(Clone, Debug)]
-pub(super) struct Progress {
+pub(super) struct JobState {
     spec: JobSpec,
     succeeded: BTreeSet<u32>,
 }
@@ -27,11 +27,11 @@ impl Cluster {
             ..Job::default()
         };
         let job = self.insert(now, Object::Job(Box::new(job)));
-        let progress = Progress {
+        let state = JobState {
             spec: spec.clone(),
             succeeded: BTreeSet::new(),
         };
-        self.jobs.insert(job.meta().uid, progress);
+        self.jobs.insert(job.meta().uid, state);
         job
     }
 
@@ -59,32 +59,32 @@ impl Cluster {
         self.events.push(Event::Warned(warning));
     }
 
-    pub(super) fn control_job(&mut self, now: Time, uid: Uid) {
+    pub(super) fn sync_job(&mut self, now: Time, uid: Uid) {
         match self.object(uid) {
             Some(Object::Job(job)) if job.meta.deleting.is_none() => {
                 let job = job.clone();
-                self.advance(now, &job);
+                self.sync_pods(now, &job);
             }
             // Nobody will count a pod whose Job has let go of it.
             Some(Object::Pod(pod)) => {
                 let job = pod.meta.owned_by(Kind::Job).and_then(|it| self.object(it));
                 if job.is_none_or(|job| job.meta().deleting.is_some()) {
-                    self.release(uid, TRACKING);
+                    self.remove_finalizer(uid, TRACKING_FINALIZER);
                 }
             }
             Some(Object::Job(_)) | None => {
                 let pods = self.dependents(uid).filter(|it| it.kind() == Kind::Pod);
                 for pod in pods.map(|pod| pod.meta().uid).collect::<Vec<_>>() {
-                    self.release(pod, TRACKING);
+                    self.remove_finalizer(pod, TRACKING_FINALIZER);
                 }
             }
             Some(_) => {}
         }
     }
 
-    fn advance(&mut self, now: Time, job: &Job) {
+    fn sync_pods(&mut self, now: Time, job: &Job) {
         let uid = job.meta.uid;
-        let Some(Progress {
+        let Some(JobState {
             spec,
             mut succeeded,
         }) = self.jobs.get(&uid).cloned()
@@ -97,7 +97,12 @@ impl Cluster {
         let (mut has_failure, mut failed_indexes) = (false, job.failed.clone());
         for object in self.dependents(uid) {
             let Object::Pod(pod) = object else { continue };
-            if !pod.meta.finalizers.iter().any(|name| name == TRACKING) {
+            if !pod
+                .meta
+                .finalizers
+                .iter()
+                .any(|name| name == TRACKING_FINALIZER)
+            {
                 continue;
             }
             if pod.phase == PodPhase::Succeeded {
@@ -130,11 +135,11 @@ impl Cluster {
             false => due.is_empty().then_some(JobEnd::Complete),
         });
         for pod in counted {
-            self.release(pod, TRACKING);
+            self.remove_finalizer(pod, TRACKING_FINALIZER);
         }
         if end.is_some() || job.suspended {
             for pod in active.into_values() {
-                self.release(pod, TRACKING);
+                self.remove_finalizer(pod, TRACKING_FINALIZER);
                 self.delete(now, pod, Propagation::Background);
             }
         } else {
@@ -144,7 +149,7 @@ impl Cluster {
                 self.create_pod(now, &job.meta, &spec, index);
             }
         }
-        self.jobs.insert(uid, Progress { spec, succeeded });
+        self.jobs.insert(uid, JobState { spec, succeeded });
         self.update_job(uid, |job| {
             if job.end.is_none() {
                 job.started = job.started.or(Some(now)).filter(|_| !job.suspended);
@@ -175,7 +180,7 @@ impl Cluster {
                 Some(_) => format!("{}-{index}-{suffix:05x}", job.name),
                 None => format!("{}-{suffix:05x}", job.name),
             },
-            finalizers: vec![TRACKING.to_owned()],
+            finalizers: vec![TRACKING_FINALIZER.to_owned()],
             owner: Some(owner),
             labels: our_keys(&metadata["labels"]),
             annotations: our_keys(&metadata["annotations"]),
@@ -193,7 +198,7 @@ impl Cluster {
         let grace = grace.map_or(JobSpec::GRACE_SECONDS, |seconds| {
             seconds.try_into().unwrap_or(u32::MAX)
         });
-        self.default_graces.insert(pod, grace);
+        self.grace_periods.insert(pod, grace);
         self.orders.push(Order::Start { pod, template });
     }
 

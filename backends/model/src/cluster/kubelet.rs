@@ -60,14 +60,14 @@ impl Cluster {
     }
 
     /// Has a pod ended as by its `activeDeadlineSeconds`, which leaves it in place.
-    pub(super) fn pass_deadline(&mut self, pod: Uid) {
+    pub(super) fn exceed_deadline(&mut self, pod: Uid) {
         if self.pod(pod).is_none_or(Pod::has_stopped) {
             return;
         }
         self.update_pod(pod, |it| {
             it.cause = Some(Cause::bounded("DeadlineExceeded", ""))
         });
-        let grace_seconds = self.default_graces.get(&pod).copied().unwrap_or_default();
+        let grace_seconds = self.grace_periods.get(&pod).copied().unwrap_or_default();
         self.orders.push(Order::Stop { pod, grace_seconds });
     }
 }

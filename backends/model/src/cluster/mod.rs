@@ -30,7 +30,7 @@ use crate::random::Random;
 pub struct Cluster {
     random: Random,
     store: store::Store,
-    jobs: BTreeMap<Uid, jobs::Progress>,
+    jobs: BTreeMap<Uid, jobs::JobState>,
     /// The Jobs that stand for objects of another kind, with the Job controller as their operator.
     custom: BTreeSet<Uid>,
     /// Those that say that they have succeeded as soon as they have a pod.
@@ -38,7 +38,7 @@ pub struct Cluster {
     /// Those that will replace a pod that fails, once.
     rerun: BTreeSet<Uid>,
     /// Each pod's `terminationGracePeriodSeconds`.
-    default_graces: BTreeMap<Uid, u32>,
+    grace_periods: BTreeMap<Uid, u32>,
     /// What the garbage collector and the Job controller have yet to look at.
     unreconciled: BTreeSet<Uid>,
     terminating: BTreeSet<String>,
@@ -59,7 +59,7 @@ impl Cluster {
             custom: BTreeSet::new(),
             succeed_early: BTreeSet::new(),
             rerun: BTreeSet::new(),
-            default_graces: BTreeMap::new(),
+            grace_periods: BTreeMap::new(),
             unreconciled: BTreeSet::new(),
             terminating: BTreeSet::new(),
             pod_quotas: BTreeMap::new(),
@@ -80,7 +80,7 @@ impl Cluster {
     pub(crate) fn reconcile_once(&mut self, now: Time) {
         for uid in std::mem::take(&mut self.unreconciled) {
             self.collect_garbage(now, uid);
-            self.control_job(now, uid);
+            self.sync_job(now, uid);
         }
     }
 

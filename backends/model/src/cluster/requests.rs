@@ -33,11 +33,11 @@ impl Cluster {
             }
             Action::Stop(target, stop) => self.stop(target, *stop),
             Action::SetFinalizers(target, finalizers) => self.set_finalizers(target, finalizers),
-            Action::Delete(target, grace) => self.delete_exactly(now, target, *grace),
-            Action::Get(target) => self.named(target).cloned().map(Outcome::Done),
+            Action::Delete(target, grace) => self.delete_if_unchanged(now, target, *grace),
+            Action::Get(target) => self.lookup(target).cloned().map(Outcome::Done),
             Action::Survey(survey) => Ok(Outcome::Surveyed {
-                jobs: self.survey(Kind::Job, survey),
-                pods: self.survey(Kind::Pod, survey),
+                jobs: self.list_labelled(Kind::Job, survey),
+                pods: self.list_labelled(Kind::Pod, survey),
             }),
             Action::ReadOutput(_) | Action::Query(_) | Action::Look(_) | Action::Post(_) => {
                 Err(Outcome::Absent)
@@ -51,7 +51,7 @@ impl Cluster {
             let annotations = &mut object.meta_mut().annotations;
             annotations.set(keys::STOP, Some(stop.as_str()));
         })?;
-        self.pass_deadline(target.uid);
+        self.exceed_deadline(target.uid);
         Ok(outcome)
     }
 
@@ -88,13 +88,13 @@ impl Cluster {
         })
     }
 
-    pub(super) fn named(&self, target: &Target) -> Result<&Object, Outcome> {
+    pub(super) fn lookup(&self, target: &Target) -> Result<&Object, Outcome> {
         self.find(target.kind, &target.namespace, &target.name)
             .ok_or(Outcome::Absent)
     }
 
-    fn exactly(&self, target: &Target) -> Result<&Meta, Outcome> {
-        Some(self.named(target)?.meta())
+    fn check_preconditions(&self, target: &Target) -> Result<&Meta, Outcome> {
+        Some(self.lookup(target)?.meta())
             .filter(|meta| (meta.uid, meta.version) == (target.uid, target.version))
             .ok_or(Outcome::Conflict)
     }
@@ -104,34 +104,34 @@ impl Cluster {
         target: &Target,
         change: impl FnOnce(&mut Object),
     ) -> Result<Outcome, Outcome> {
-        let uid = self.exactly(target)?.uid;
+        let uid = self.check_preconditions(target)?.uid;
         Ok(self
             .update(uid, change)
             .map_or(Outcome::Absent, Outcome::Done))
     }
 
     fn set_finalizers(&mut self, target: &Target, names: &[String]) -> Result<Outcome, Outcome> {
-        let meta = self.exactly(target)?;
+        let meta = self.check_preconditions(target)?;
         if meta.deleting.is_some() && names.iter().any(|name| !meta.finalizers.contains(name)) {
             let message = "no new finalizers can be added if the object is being deleted";
             return Err(Outcome::Refused(Refusal::Invalid, message.to_owned()));
         }
         self.write(target, |it| it.meta_mut().finalizers = names.to_vec())?;
-        self.named(target).cloned().map(Outcome::Done)
+        self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn delete_exactly(
+    fn delete_if_unchanged(
         &mut self,
         now: Time,
         target: &Target,
         grace_seconds: Option<u32>,
     ) -> Result<Outcome, Outcome> {
-        let uid = self.exactly(target)?.uid;
-        self.delete_within(now, uid, Propagation::Background, grace_seconds);
-        self.named(target).cloned().map(Outcome::Done)
+        let uid = self.check_preconditions(target)?.uid;
+        self.delete_with_grace(now, uid, Propagation::Background, grace_seconds);
+        self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn survey(&self, kind: Kind, survey: &Survey) -> Listing {
+    fn list_labelled(&self, kind: Kind, survey: &Survey) -> Listing {
         let found = self
             .labelled(survey.owner)
             .filter(|it| it.kind() == kind && it.meta().namespace == survey.namespace)

@@ -10,23 +10,23 @@ use super::{Cluster, Order};
 pub(super) struct Store {
     objects: BTreeMap<Uid, Object>,
     names: BTreeMap<(Kind, String, String), Uid>,
-    dependents: Relation,
+    dependents: ChildIndex,
     /// Jobs and pods by their label [`keys::OWNER_UID`].
-    labelled: Relation,
+    labelled: ChildIndex,
     /// Each kind counts its own, so that comparing versions across kinds shows as a bug.
     writes: [u64; Kind::ALL.len()],
 }
 
 #[derive(Clone, Debug, Default)]
-struct Relation(BTreeSet<(Uid, Uid)>);
+struct ChildIndex(BTreeSet<(Uid, Uid)>);
 
-impl Relation {
+impl ChildIndex {
     fn of(&self, parent: Uid) -> impl Iterator<Item = Uid> {
         let pairs = self.0.range((parent, Uid::MIN)..=(parent, Uid::MAX));
         pairs.map(|(_, child)| *child)
     }
 
-    fn shift(&mut self, child: Uid, from: Option<Uid>, to: Option<Uid>) {
+    fn reparent(&mut self, child: Uid, from: Option<Uid>, to: Option<Uid>) {
         if let Some(parent) = from {
             self.0.remove(&(parent, child));
         }
@@ -49,9 +49,9 @@ impl Store {
     fn index(&mut self, uid: Uid, old: Option<&Meta>, new: Option<&Meta>) {
         let label = |meta: &Meta| meta.label(keys::OWNER_UID).and_then(Uid::parse);
         self.labelled
-            .shift(uid, old.and_then(label), new.and_then(label));
+            .reparent(uid, old.and_then(label), new.and_then(label));
         self.dependents
-            .shift(uid, old.and_then(owner), new.and_then(owner));
+            .reparent(uid, old.and_then(owner), new.and_then(owner));
     }
 }
 
@@ -169,7 +169,7 @@ impl Cluster {
         self.store.names.remove(&name(&object));
         self.store.index(uid, Some(object.meta()), None);
         self.jobs.remove(&uid);
-        self.default_graces.remove(&uid);
+        self.grace_periods.remove(&uid);
         self.unreconciled.insert(uid);
         self.unreconciled.extend(owner(object.meta()));
         if object.is_watched() {

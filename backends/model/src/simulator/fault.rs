@@ -9,7 +9,7 @@ pub(super) enum Trigger {
     /// At each occasion of its own, such as a pod's start, with about this percentage.
     Chance(u64),
     /// A few times, between any two steps.
-    Strike,
+    AtRandomStep,
 }
 
 macro_rules! faults {
@@ -35,7 +35,7 @@ macro_rules! faults {
             }
 
             pub(super) fn trigger(self) -> Trigger {
-                use Trigger::{Chance, Strike};
+                use Trigger::{Chance, AtRandomStep};
                 match self { $(Self::$fault => $trigger,)* }
             }
         }
@@ -70,47 +70,47 @@ faults! {
     Queueing "queueing" Chance(10), "A queueing system holds a new Job for a while";
     OperatorRerun "operator-rerun" Chance(60), "Another operator runs a failed pod again";
     EarlySuccess "early-success" Chance(30), "Another operator reports success before its pod ends";
-    Suspension "suspension" Strike, "A queueing system suspends a running Job for a while";
-    JobQuota "job-quota" Strike, "A quota refuses Jobs for a while";
-    PodQuota "pod-quota" Strike, "A quota accepts Jobs but refuses their pods for a while";
-    PodDeletion "pod-deletion" Strike, "Someone deletes a pod";
-    JobDeletion "job-deletion" Strike, "Someone deletes a Job";
+    Suspension "suspension" AtRandomStep, "A queueing system suspends a running Job for a while";
+    JobQuota "job-quota" AtRandomStep, "A quota refuses Jobs for a while";
+    PodQuota "pod-quota" AtRandomStep, "A quota accepts Jobs but refuses their pods for a while";
+    PodDeletion "pod-deletion" AtRandomStep, "Someone deletes a pod";
+    JobDeletion "job-deletion" AtRandomStep, "Someone deletes a Job";
     SlowControllers "slow-controllers" Chance(5), "Kubernetes' own controllers lag";
 
-    DelayedEvents "delayed-events" Strike, "The watch of one kind falls behind";
+    DelayedEvents "delayed-events" AtRandomStep, "The watch of one kind falls behind";
     DuplicateEvents "duplicate-events" Chance(5), "A watch repeats an event";
-    MissedEvents "missed-events" Strike, "A watch breaks, and ends in 410 Gone and a relist";
-    StaleView "stale-view" Strike, "A watch goes back to an earlier state of the cluster";
-    Relist "relist" Strike, "A kind is listed again";
+    MissedEvents "missed-events" AtRandomStep, "A watch breaks, and ends in 410 Gone and a relist";
+    StaleView "stale-view" AtRandomStep, "A watch goes back to an earlier state of the cluster";
+    Relist "relist" AtRandomStep, "A kind is listed again";
     SlowRequest "slow-request" Chance(4), "A request or its reply takes seconds";
     LostReply "lost-reply" Chance(4), "A request is carried out, but times out";
     LateWrite "late-write" Chance(4), "A write times out, and lands up to five minutes later";
     Throttling "throttling" Chance(3), "The API server answers 429 with Retry-After";
     ServerError "server-error" Chance(3), "The API server answers 500";
-    Webhook "webhook" Strike, "A webhook refuses writes in a namespace for a while";
-    Outage "outage" Strike, "The API server is away for up to two minutes";
-    ProviderOutage "provider-outage" Strike, "Metrics providers are away for up to two minutes";
+    Webhook "webhook" AtRandomStep, "A webhook refuses writes in a namespace for a while";
+    Outage "outage" AtRandomStep, "The API server is away for up to two minutes";
+    ProviderOutage "provider-outage" AtRandomStep, "Metrics providers are away for up to two minutes";
     SlowProvider "slow-provider" Chance(10), "A query takes up to a minute";
     EmptyAnswer "empty-answer" Chance(8), "A query finds no data";
 
-    Crash "crash" Strike, "The controller is killed and restarts";
-    WipedLog "wiped-log" Strike, "The controller restarts with an empty log";
-    StaleLog "stale-log" Strike, "The controller restarts with an old copy of its log";
-    FullDisk "full-disk" Strike, "The log's disk is full for a while";
-    Rival "two-controllers" Strike, "A second controller runs for a while";
-    ClockJump "clock-jump" Strike, "The controller's clock is off by up to an hour for a while";
+    Crash "crash" AtRandomStep, "The controller is killed and restarts";
+    WipedLog "wiped-log" AtRandomStep, "The controller restarts with an empty log";
+    StaleLog "stale-log" AtRandomStep, "The controller restarts with an old copy of its log";
+    FullDisk "full-disk" AtRandomStep, "The log's disk is full for a while";
+    TwoControllers "two-controllers" AtRandomStep, "A second controller runs for a while";
+    ClockJump "clock-jump" AtRandomStep, "The controller's clock is off by up to an hour for a while";
 
-    Edit "edit" Strike, "A user edits a spec";
-    InvalidEdit "invalid-edit" Strike, "A user makes a spec invalid, and may put it right";
-    Touch "touch" Strike, "A user changes an object's metadata, or its historyLimit";
-    Rerun "rerun" Strike, "A user asks for a rerun";
-    Cancel "cancel" Strike, "A user cancels a Run";
-    Deletion "deletion" Strike, "A user deletes an object of one of our kinds";
-    Accept "accept" Strike, "A user accepts a Run as a Profile's baseline";
-    OptIn "opt-in" Strike, "A workload asks for a Profile, or no longer does";
-    Namesake "namesake" Strike, "A user deletes an object and applies it again at once";
-    NamespaceDeletion "namespace-deletion" Strike, "A user deletes a namespace";
-    BrokenNamespace "broken-namespace" Strike, "One namespace refuses writes until all others are done";
+    Edit "edit" AtRandomStep, "A user edits a spec";
+    InvalidEdit "invalid-edit" AtRandomStep, "A user makes a spec invalid, and may put it right";
+    Touch "touch" AtRandomStep, "A user changes an object's metadata, or its historyLimit";
+    Rerun "rerun" AtRandomStep, "A user asks for a rerun";
+    Cancel "cancel" AtRandomStep, "A user cancels a Run";
+    Deletion "deletion" AtRandomStep, "A user deletes an object of one of our kinds";
+    Accept "accept" AtRandomStep, "A user accepts a Run as a Profile's baseline";
+    OptIn "opt-in" AtRandomStep, "A workload asks for a Profile, or no longer does";
+    Recreate "namesake" AtRandomStep, "A user deletes an object and applies it again at once";
+    NamespaceDeletion "namespace-deletion" AtRandomStep, "A user deletes a namespace";
+    BrokenNamespace "broken-namespace" AtRandomStep, "One namespace refuses writes until all others are done";
 }
 
 /// Where a fault comes from.
@@ -149,21 +149,23 @@ impl fmt::Display for Fault {
 
 /// The faults that last, by namespace. One that has none stands under the empty name.
 #[derive(Default)]
-pub(super) struct Troubles {
-    pub(super) lasting: BTreeMap<Fault, String>,
+pub(super) struct ActiveFaults {
+    pub(super) namespaces: BTreeMap<Fault, String>,
 }
 
-impl Troubles {
+impl ActiveFaults {
     pub(super) fn has(&self, fault: Fault, namespace: &str) -> bool {
-        self.lasting.get(&fault).is_some_and(|it| it == namespace)
+        self.namespaces
+            .get(&fault)
+            .is_some_and(|it| it == namespace)
     }
 
     /// Begins a fault, unless one of its sort is going on.
     pub(super) fn begin(&mut self, fault: Fault, namespace: &str) -> Option<()> {
-        if self.lasting.contains_key(&fault) {
+        if self.namespaces.contains_key(&fault) {
             return None;
         }
-        self.lasting.insert(fault, namespace.to_owned());
+        self.namespaces.insert(fault, namespace.to_owned());
         Some(())
     }
 }

@@ -6,11 +6,11 @@ use benchfold_events::{AnalysisSpec, Kind, Object, Reason, Span, Standing};
 use serde_json::json;
 
 use super::environment::provider::provider_spec;
-use super::{BEGINNING, Fault, Manifest, Pace, Violation, World};
+use super::{Fault, Manifest, Pace, START_TIME, Violation, World};
 use crate::random::Random;
 
 /// Far more steps than the largest Scenario takes.
-pub(super) const MOST_STEPS: u64 = 50_000_000;
+pub(super) const MAX_STEPS: u64 = 50_000_000;
 
 /// A question to the simulator: what becomes of this manifest?
 #[derive(Clone, Debug)]
@@ -69,14 +69,14 @@ impl Simulation {
         if let Some(spec) = manifests[0].spec.as_object_mut() {
             spec.retain(|field, _| field != "schedule" && field != "suspend");
         }
-        manifests.extend(stand_ins(&self.manifest));
+        manifests.extend(stubs(&self.manifest));
         let mut world = World::new(Random::new(self.seed), manifests, self.pace.clone());
         world.trace = self.trace.then(Vec::new);
         world.keeps_logs = faults.contains(&Fault::Crash) || faults.contains(&Fault::StaleLog);
         for fault in faults {
-            world.allow(*fault, 1, horizon);
+            world.enable_fault(*fault, 1, horizon);
         }
-        let checked = world.run(MOST_STEPS).and_then(|()| world.check_rest());
+        let checked = world.run(MAX_STEPS).and_then(|()| world.check_quiescence());
         let Manifest {
             kind,
             namespace,
@@ -86,24 +86,27 @@ impl Simulation {
         let applied = world.cluster.find(*kind, namespace, name);
         let count = |kind| {
             world
-                .ledger
+                .history
                 .objects()
                 .filter(|it| it.kind() == kind)
                 .count()
         };
-        let ends = world.ledger.objects().filter_map(|object| match object {
+        let ends = world.history.objects().filter_map(|object| match object {
             Object::Run(run) => run.status.as_ref()?.completion_time,
             Object::BenchmarkJob(job) => job.status.as_ref()?.completion_time,
             _ => None,
         });
-        let duration = Span::between(BEGINNING, ends.max().unwrap_or(world.now).min(world.now));
+        let duration = Span::between(START_TIME, ends.max().unwrap_or(world.now).min(world.now));
         let forecast = Forecast {
             duration,
             fault_free_duration: duration,
-            standing: applied.and_then(Object::standing).cloned().map(unjudged),
+            standing: applied
+                .and_then(Object::standing)
+                .cloned()
+                .map(without_verdict),
             runs: count(Kind::Run),
             jobs: count(Kind::Job),
-            attempts: world.ledger.endings,
+            attempts: world.history.attempt_ends,
             faults: world.faults,
             violation: checked.err(),
             trace: world.trace.unwrap_or_default(),
@@ -113,18 +116,18 @@ impl Simulation {
 }
 
 /// A verdict on made-up metrics would mislead.
-fn unjudged(mut standing: Standing) -> Standing {
-    if let Some((rest, _)) = standing.message.split_once("; verdict ") {
-        standing.message = format!("{rest}; only a real Run can give the verdict");
+fn without_verdict(mut status: Standing) -> Standing {
+    if let Some((outcome, _)) = status.message.split_once("; verdict ") {
+        status.message = format!("{outcome}; only a real Run can give the verdict");
     }
-    standing
+    status
 }
 
 /// The definition and providers that `manifest` names, so that it does not wait for them.
-fn stand_ins(manifest: &Manifest) -> Vec<Manifest> {
+fn stubs(manifest: &Manifest) -> Vec<Manifest> {
     let analysis = serde_json::from_value(manifest.spec["analysis"].clone());
     let analysis: AnalysisSpec = analysis.unwrap_or_default();
-    let stand_in = |kind, name, spec| Manifest {
+    let stub = |kind, name, spec| Manifest {
         kind,
         namespace: manifest.namespace.clone(),
         name,
@@ -135,7 +138,7 @@ fn stand_ins(manifest: &Manifest) -> Vec<Manifest> {
     let criteria = json!({"objectives": [{"name": "duration"}]});
     let definition = analysis.definition;
     providers
-        .map(|name| stand_in(Kind::MetricsProvider, name, provider_spec()))
-        .chain(definition.map(|name| stand_in(Kind::AnalysisDefinition, name, criteria)))
+        .map(|name| stub(Kind::MetricsProvider, name, provider_spec()))
+        .chain(definition.map(|name| stub(Kind::AnalysisDefinition, name, criteria)))
         .collect()
 }

@@ -12,7 +12,7 @@ use super::Fault;
 
 /// The ground truth. The machine sees none of it.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct History {
     /// The last version of every object, removed or not.
     pub(super) objects: BTreeMap<Uid, Object>,
     /// The Runs, BenchmarkJobs and Analyses that exist and are not final.
@@ -20,16 +20,16 @@ pub(crate) struct Ledger {
     /// Each BenchmarkJob's last spec that decoded.
     pub(super) specs: BTreeMap<Uid, Arc<BenchmarkJobSpec>>,
     pub(super) warnings: BTreeMap<Uid, Warning>,
-    pub(super) lives: BTreeMap<Uid, Life>,
+    pub(super) pods: BTreeMap<Uid, PodRecord>,
     /// Each Job's pods.
-    pub(super) pods: BTreeMap<Uid, Vec<Uid>>,
+    pub(super) job_pods: BTreeMap<Uid, Vec<Uid>>,
     /// The BenchmarkJobs at each index of each Run.
-    pub(super) placed: BTreeMap<(Uid, u32), Vec<Uid>>,
+    pub(super) jobs_at: BTreeMap<(Uid, u32), Vec<Uid>>,
     /// The Jobs whose UID a status has held.
-    pub(super) counted: BTreeSet<Uid>,
+    pub(super) adopted_jobs: BTreeSet<Uid>,
     /// The version of an owner from which on it must not create a child again.
     pub(super) recorded: BTreeMap<(Uid, Child), Version>,
-    pub(super) strangers: BTreeSet<Uid>,
+    pub(super) foreign_jobs: BTreeSet<Uid>,
     /// What someone deleted by hand.
     pub(super) deleted: BTreeSet<Uid>,
     pub(super) suspended: BTreeSet<Uid>,
@@ -38,31 +38,31 @@ pub(crate) struct Ledger {
     /// The query that a provider answered with each value, by its bits.
     pub(super) answers: BTreeMap<u64, Query>,
     /// Each Profile, and a Run that ended while it was there to publish into.
-    pub(super) owed: BTreeSet<(Uid, Uid)>,
+    pub(super) expected_points: BTreeSet<(Uid, Uid)>,
     /// The names of the Runs that someone accepted as a baseline.
     pub(super) accepted: BTreeSet<String>,
     /// The number of the Run that each slot or build of each Scenario gave.
-    pub(super) causes: BTreeMap<(Uid, String), u64>,
+    pub(super) run_numbers: BTreeMap<(Uid, String), u64>,
     /// The Scenarios that have ever had a schedule.
     pub(super) scheduled: BTreeSet<Uid>,
     /// The rare things that came up.
-    pub(super) seen: BTreeSet<String>,
+    pub(super) coverage: BTreeSet<String>,
     /// How often attempts ended for each reason; `None` stands for success.
-    pub(super) endings: BTreeMap<Option<Reason>, u64>,
+    pub(super) attempt_ends: BTreeMap<Option<Reason>, u64>,
     /// How often each of the checks that need a calm moment found one.
-    pub(super) calm_checks: BTreeMap<&'static str, u64>,
+    pub(super) idle_checks: BTreeMap<&'static str, u64>,
     /// Until then the controller may be behind, or backing off.
     pub(super) disturbed_until: Time,
     /// When the controller last learnt something that no list shows: a refusal, a deletion
     /// or a stranger's Job.
-    pub(super) last_secret: Time,
+    pub(super) last_unlisted_event: Time,
     pub(super) last_change: Time,
-    pub(super) last_look: Time,
+    pub(super) last_wait_check: Time,
     /// Whether everything has ended, so that any write is one too many.
-    pub(super) at_rest: bool,
+    pub(super) is_quiescent: bool,
 }
 
-impl Ledger {
+impl History {
     pub(super) fn object(&self, uid: Uid) -> Option<&Object> {
         self.objects.get(&uid)
     }
@@ -85,13 +85,13 @@ impl Ledger {
         }
     }
 
-    pub(super) fn placed(&self, run: Uid, index: u32) -> impl Iterator<Item = &BenchmarkJob> {
-        let uids = self.placed.get(&(run, index)).into_iter().flatten();
+    pub(super) fn jobs_at(&self, run: Uid, index: u32) -> impl Iterator<Item = &BenchmarkJob> {
+        let uids = self.jobs_at.get(&(run, index)).into_iter().flatten();
         uids.filter_map(|uid| self.benchmark_job(*uid))
     }
 
-    pub(super) fn saw(&mut self, what: String) {
-        self.seen.insert(what);
+    pub(super) fn cover(&mut self, what: String) {
+        self.coverage.insert(what);
     }
 
     pub(super) fn owner(&self, uid: Uid) -> Option<Uid> {
@@ -104,16 +104,16 @@ impl Ledger {
     }
 
     /// Whether someone has orphaned a pod and deleted its BenchmarkJob, but left it running.
-    pub(super) fn is_taken_over(&self, pod: Uid) -> bool {
+    pub(super) fn is_abandoned(&self, pod: Uid) -> bool {
         let meta = self.object(pod).map(Object::meta);
-        let life = self.lives.get(&pod);
+        let record = self.pods.get(&pod);
         meta.is_some_and(|it| it.owner.is_none() && it.deleting.is_none())
-            && life.is_some_and(|it| self.was_deleted(it.benchmark_job))
+            && record.is_some_and(|it| self.was_deleted(it.benchmark_job))
     }
 
-    pub(super) fn lives_of(&self, job: Uid) -> impl Iterator<Item = (Uid, &Life)> + Clone {
-        let pods = self.pods.get(&job).into_iter().flatten();
-        pods.filter_map(|pod| Some((*pod, self.lives.get(pod)?)))
+    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = (Uid, &PodRecord)> + Clone {
+        let pods = self.job_pods.get(&job).into_iter().flatten();
+        pods.filter_map(|pod| Some((*pod, self.pods.get(pod)?)))
     }
 }
 
@@ -127,21 +127,21 @@ pub(crate) enum Child {
 }
 
 /// The truth about a pod.
-pub(crate) struct Life {
+pub(crate) struct PodRecord {
     pub(super) job: Uid,
     pub(super) benchmark_job: Uid,
     pub(super) index: u32,
     pub(super) spec: Arc<BenchmarkJobSpec>,
-    pub(super) mark: f64,
+    pub(super) marker: f64,
     /// How it will end, if not well.
-    pub(super) fate: Option<Fault>,
+    pub(super) planned_fault: Option<Fault>,
     /// What kept it from starting, and whether that still does.
-    pub(super) obstacle: Option<(Reason, bool)>,
+    pub(super) blocker: Option<(Reason, bool)>,
     pub(super) created: Time,
     pub(super) started: Option<Time>,
     pub(super) ended: Option<Time>,
     /// Whether it met its fate, rather than being stopped.
-    pub(super) ran_out: bool,
+    pub(super) ran_to_end: bool,
     pub(super) disrupted: bool,
     /// When its server died, by the kubelet's clock.
     pub(super) crashed: Option<Time>,
@@ -151,7 +151,7 @@ pub(crate) struct Life {
     /// The measured container's image as the pod names it, and whether it may be pulled.
     pub(super) image: (String, bool),
     /// The tag and the digest of the image that it ran.
-    pub(super) ran: Option<(String, String)>,
+    pub(super) pulled_image: Option<(String, String)>,
     pub(super) output_lost: bool,
     /// Whether its nodes were as it needs them, both at its start and at its end.
     pub(super) tuned: Option<bool>,
@@ -161,18 +161,18 @@ pub(crate) struct Life {
     pub(super) containers: Vec<String>,
 }
 
-impl Life {
+impl PodRecord {
     pub(super) fn is_running(&self) -> bool {
         self.started.is_some() && self.ended.is_none()
     }
 
     /// Whether its server died at a time that whole seconds show to be within the measurement.
-    pub(super) fn was_spoilt(&self) -> bool {
+    pub(super) fn has_server_crash(&self) -> bool {
         let times = self.started.zip(self.crashed).zip(self.ended);
         times.is_some_and(|((start, crash), end)| start < crash && crash + Span::seconds(1) <= end)
     }
 
-    pub(super) fn met(&self, fate: Option<Fault>) -> bool {
-        self.ran_out && self.fate == fate
+    pub(super) fn ended_with(&self, planned_fault: Option<Fault>) -> bool {
+        self.ran_to_end && self.planned_fault == planned_fault
     }
 }

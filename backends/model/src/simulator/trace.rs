@@ -5,43 +5,43 @@ use benchfold_events::{
     Standing, Status, Uid,
 };
 
-use super::{BEGINNING, Pid, World};
+use super::{Pid, START_TIME, World};
 use crate::Propagation;
 
 impl World {
-    pub(super) fn note(&mut self, line: impl FnOnce() -> String) {
+    pub(super) fn trace(&mut self, line: impl FnOnce() -> String) {
         if let Some(trace) = &mut self.trace {
-            let seconds = (self.now - BEGINNING).as_seconds_f64();
+            let seconds = (self.now - START_TIME).as_seconds_f64();
             trace.push(format!("{seconds:9.3}  {}", line()));
         }
     }
 
     fn name_of(&self, uid: Uid) -> String {
-        let object = self.trace.as_ref().and(self.ledger.object(uid));
+        let object = self.trace.as_ref().and(self.history.object(uid));
         object.map(name).unwrap_or_default()
     }
 
-    pub(super) fn note_change(&mut self, event: &Event) {
+    pub(super) fn trace_change(&mut self, event: &Event) {
         match event {
-            Event::Observed(object) => self.note(|| format!("cluster  {}", describe(object))),
+            Event::Observed(object) => self.trace(|| format!("cluster  {}", describe(object))),
             Event::Removed { uid, .. } => {
                 let name = self.name_of(*uid);
-                self.note(|| format!("cluster  {name} is gone"));
+                self.trace(|| format!("cluster  {name} is gone"));
             }
             Event::Warned(warning) => {
                 let name = self.name_of(warning.subject);
-                self.note(|| format!("cluster  {name} has a warning: {}", warning.cause.reason));
+                self.trace(|| format!("cluster  {name} has a warning: {}", warning.cause.reason));
             }
             _ => {}
         }
     }
 
-    pub(super) fn note_deletion(&mut self, uid: Uid, propagation: Propagation) {
+    pub(super) fn trace_deletion(&mut self, uid: Uid, propagation: Propagation) {
         let name = self.name_of(uid);
-        self.note(|| format!("by hand  delete {name} ({propagation:?})"));
+        self.trace(|| format!("by hand  delete {name} ({propagation:?})"));
     }
 
-    pub(super) fn note_delivery(&mut self, Pid(pid): Pid, kind: Kind, events: &[Event]) {
+    pub(super) fn trace_delivery(&mut self, Pid(pid): Pid, kind: Kind, events: &[Event]) {
         let version = |event: &Event| match event {
             Event::Observed(object) => format!("v{}", object.meta().version.0),
             Event::Removed { version, .. } => format!("v{}", version.0),
@@ -49,19 +49,19 @@ impl World {
             Event::Listed { .. } => "]".to_owned(),
             _ => "warning".to_owned(),
         };
-        self.note(|| {
+        self.trace(|| {
             let versions: Vec<_> = events.iter().map(version).collect();
             format!("{pid} sees   {kind} {}", versions.join(" "))
         });
     }
 
-    pub(super) fn note_request(
+    pub(super) fn trace_request(
         &mut self,
         Pid(pid): Pid,
         action: &Action,
         outcome: Option<&Outcome>,
     ) {
-        self.note(|| {
+        self.trace(|| {
             let outcome = match outcome {
                 None => return format!("{pid} sends  {}", describe_action(action)),
                 Some(
@@ -77,7 +77,7 @@ impl World {
                 Some(Outcome::Conflict) => "conflict",
                 Some(Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. }) => cause,
             };
-            format!("{pid} lands  {} -> {outcome}", name_action(action))
+            format!("{pid} lands  {} -> {outcome}", summarise_action(action))
         });
     }
 }
@@ -113,7 +113,7 @@ fn describe(object: &Object) -> String {
         Object::Pod(pod) => words.push(describe_pod(pod)),
         _ => {
             words.push(format!("g{}", meta.generation));
-            words.extend(object.standing().map(|standing| standing.phase.to_string()));
+            words.extend(object.standing().map(|status| status.phase.to_string()));
         }
     }
     words.join(" ")
@@ -136,7 +136,7 @@ fn describe_pod(pod: &Pod) -> String {
     format!("{:?} {}", pod.phase, words.join(" "))
 }
 
-fn name_action(action: &Action) -> String {
+fn summarise_action(action: &Action) -> String {
     let (verb, target) = match action {
         Action::CreateRun(new) => return format!("create Run {}", new.name),
         Action::CreateBenchmarkJob(new) => return format!("create BenchmarkJob {}", new.name),
@@ -170,7 +170,7 @@ fn name_action(action: &Action) -> String {
 
 pub(super) fn describe_action(action: &Action) -> String {
     let Action::WriteStatus(_, status) = action else {
-        return name_action(action);
+        return summarise_action(action);
     };
     let (
         Standing {
@@ -198,7 +198,7 @@ pub(super) fn describe_action(action: &Action) -> String {
         .unwrap_or_default();
     format!(
         "{}: {phase}{reason}, {detail}, \"{message}\"",
-        name_action(action)
+        summarise_action(action)
     )
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Something that Benchfold promises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Promise {
+pub enum Invariant {
     /// 1: nothing runs twice, and a sample comes from one Job.
     Once,
     /// 2: what is final stays, and a result is stored before its evidence goes.
@@ -29,22 +29,22 @@ pub enum Promise {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     /// Which one.
-    pub promise: Promise,
+    pub invariant: Invariant,
     /// What happened.
     pub detail: String,
 }
 
-pub(crate) type Checked<T = ()> = Result<T, Violation>;
+pub(crate) type CheckResult<T = ()> = Result<T, Violation>;
 
-impl Promise {
-    pub(super) fn broken<T>(self, detail: String) -> Checked<T> {
-        let promise = self;
-        Err(Violation { promise, detail })
+impl Invariant {
+    pub(super) fn violated<T>(self, detail: String) -> CheckResult<T> {
+        let invariant = self;
+        Err(Violation { invariant, detail })
     }
 }
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.promise, self.detail)
+        write!(f, "{:?}: {}", self.invariant, self.detail)
     }
 }

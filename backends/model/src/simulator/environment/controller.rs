@@ -12,7 +12,7 @@ use benchfold_machine::Controller;
 use chrono::TimeDelta;
 
 use super::watches::Watch;
-use crate::simulator::{Checked, Happening, Pid, Promise, World};
+use crate::simulator::{CheckResult, Invariant, Pid, SimEvent, World};
 
 pub(crate) struct Process {
     pub(crate) runner: Runner<Controller, Disk>,
@@ -25,10 +25,10 @@ pub(crate) struct Process {
     /// How far its clock is ahead.
     pub(crate) skew: TimeDelta,
     /// Whether it is a second controller, which is not restarted.
-    pub(crate) is_rival: bool,
+    pub(crate) is_second: bool,
     /// The cluster's versions when it started. It has no excuse for not knowing anything older.
     started_at: [Version; Kind::ALL.len()],
-    told: BTreeMap<Uid, Version>,
+    seen_versions: BTreeMap<Uid, Version>,
     /// The queries of each Analysis that it has had an answer to.
     pub(crate) answered: BTreeSet<(Uid, String)>,
     /// Its looks that nothing has stirred yet, with what they showed.
@@ -41,7 +41,7 @@ pub(crate) struct Process {
 pub(crate) struct Disk {
     pub(crate) log: MemoryLog,
     pub(crate) full: Cell<bool>,
-    keeps: bool,
+    keeps_records: bool,
 }
 
 impl Log for Disk {
@@ -53,7 +53,8 @@ impl Log for Disk {
         if self.full.get() {
             return Err(LogError::Full("the simulated disk is full".into()));
         }
-        self.log.append(if self.keeps { records } else { &[] })
+        self.log
+            .append(if self.keeps_records { records } else { &[] })
     }
 
     fn scan(&self, from: Position) -> Scan<'_> {
@@ -62,13 +63,13 @@ impl Log for Disk {
 }
 
 /// The backend of one turn.
-struct Port<'a> {
+struct TurnBackend<'a> {
     now: Time,
     inbox: &'a mut Vec<Input<Controller>>,
     tasks: Vec<Task<Controller>>,
 }
 
-impl Backend<Controller> for Port<'_> {
+impl Backend<Controller> for TurnBackend<'_> {
     fn wait(&mut self, _deadline: Option<Time>) -> Option<Batch<Controller>> {
         let (now, inputs) = (self.now, std::mem::take(self.inbox));
         Some(Batch { now, inputs })
@@ -87,19 +88,19 @@ impl Process {
     }
 
     /// The newest version of an object that it must know of.
-    pub(crate) fn knows(&self, kind: Kind, uid: Uid) -> Version {
-        let told = self.told.get(&uid).copied().unwrap_or_default();
-        told.max(self.started_at[kind as usize])
+    pub(crate) fn known_version(&self, kind: Kind, uid: Uid) -> Version {
+        let seen_versions = self.seen_versions.get(&uid).copied().unwrap_or_default();
+        seen_versions.max(self.started_at[kind as usize])
     }
 
-    fn read_inbox(&mut self) {
+    fn record_seen_versions(&mut self) {
         for input in &self.inbox {
             if let Input::Event(Event::Observed(object)) | Input::Reply(_, Outcome::Done(object)) =
                 input
                 && !matches!(object, Object::Job(_) | Object::Pod(_))
             {
-                let told = self.told.entry(object.meta().uid).or_default();
-                *told = object.meta().version.max(*told);
+                let seen_versions = self.seen_versions.entry(object.meta().uid).or_default();
+                *seen_versions = object.meta().version.max(*seen_versions);
             }
         }
     }
@@ -108,53 +109,66 @@ impl Process {
 impl World {
     pub(crate) fn leader(&self) -> Option<Pid> {
         let mut processes = self.processes.iter();
-        processes.find_map(|(pid, process)| (!process.is_rival).then_some(*pid))
+        processes.find_map(|(pid, process)| (!process.is_second).then_some(*pid))
     }
 
     /// The Analysis that a process asks for with the action `id`.
-    pub(crate) fn asker(&self, pid: Pid, id: ActionId) -> Option<Uid> {
+    pub(crate) fn querying_analysis(&self, pid: Pid, id: ActionId) -> Option<Uid> {
         let (key, _) = self.processes.get(&pid)?.runner.driver().unanswered(id)?;
         (key.kind == Kind::Analysis).then_some(key.uid)
     }
 
-    pub(crate) fn boot(&mut self, log: MemoryLog) -> Checked<Pid> {
+    pub(crate) fn start_controller(&mut self, log: MemoryLog) -> CheckResult<Pid> {
         self.last_pid.0 += 1;
         let (pid, records) = (self.last_pid, log.end());
-        self.note(|| format!("start    controller {} on {records} records", pid.0));
-        let (full, keeps) = (Cell::new(false), self.keeps_logs);
-        let runner = Runner::open(Disk { log, full, keeps }, self.now)
-            .or_else(|error| Promise::Replays.broken(error.to_string()))?;
+        self.trace(|| format!("start    controller {} on {records} records", pid.0));
+        let (full, keeps_records) = (Cell::new(false), self.keeps_logs);
+        let runner = Runner::open(
+            Disk {
+                log,
+                full,
+                keeps_records,
+            },
+            self.now,
+        )
+        .or_else(|error| Invariant::Replays.violated(error.to_string()))?;
         let process = Process {
             runner,
-            inbox: vec![Input::Event(Event::Configured(self.outside.policy.clone()))],
+            inbox: vec![Input::Event(Event::Configured(
+                self.external.policy.clone(),
+            ))],
             looks: BTreeMap::new(),
             watches: Default::default(),
             in_flight: 0,
             slow_reads: BTreeMap::new(),
             skew: TimeDelta::zero(),
-            is_rival: false,
+            is_second: false,
             started_at: Kind::ALL.map(|kind| self.cluster.version(kind)),
-            told: BTreeMap::new(),
+            seen_versions: BTreeMap::new(),
             answered: BTreeSet::new(),
             unsaved: true,
         };
         self.processes.insert(pid, process);
-        self.after(Span::millis(0), Happening::Turn(pid));
+        self.after(Span::millis(0), SimEvent::Turn(pid));
         for kind in Kind::ALL {
             let delay = self.random.millis(1, 100);
-            self.after(delay, Happening::List(pid, kind));
+            self.after(delay, SimEvent::List(pid, kind));
         }
         Ok(pid)
     }
 
     /// Ends a process, and gives what it had stored.
-    pub(crate) fn kill(&mut self, pid: Pid) -> Option<MemoryLog> {
+    pub(crate) fn kill_controller(&mut self, pid: Pid) -> Option<MemoryLog> {
         let process = self.processes.remove(&pid)?;
-        self.note(|| format!("kill     controller {}", pid.0));
+        self.trace(|| format!("kill     controller {}", pid.0));
         Some(process.runner.log().log.clone())
     }
 
-    pub(crate) fn tell(&mut self, pid: Pid, inputs: impl IntoIterator<Item = Input<Controller>>) {
+    pub(crate) fn send_inputs(
+        &mut self,
+        pid: Pid,
+        inputs: impl IntoIterator<Item = Input<Controller>>,
+    ) {
         let Some(process) = self.processes.get_mut(&pid) else {
             return;
         };
@@ -162,31 +176,31 @@ impl World {
         process.inbox.extend(inputs);
         if was_empty {
             let delay = self.random.millis(0, 5);
-            self.after(delay, Happening::Turn(pid));
+            self.after(delay, SimEvent::Turn(pid));
         }
     }
 
-    pub(crate) fn turn(&mut self, pid: Pid) -> Checked {
+    pub(crate) fn turn(&mut self, pid: Pid) -> CheckResult {
         let Some(process) = self.processes.get_mut(&pid) else {
             return Ok(());
         };
         if !process.unsaved {
-            process.read_inbox();
+            process.record_seen_versions();
         }
-        let mut port = Port {
+        let mut backend = TurnBackend {
             now: self.now + process.skew,
             inbox: &mut process.inbox,
             tasks: Vec::new(),
         };
-        let turned = process.runner.turn(&mut port);
-        let tasks = port.tasks;
+        let turned = process.runner.turn(&mut backend);
+        let tasks = backend.tasks;
         process.in_flight += tasks.len();
         process.unsaved = turned.is_err();
         match turned {
             Err(LogError::Full(_)) if tasks.is_empty() => {}
-            Err(error) => return Promise::Replays.broken(error.to_string()),
+            Err(error) => return Invariant::Replays.violated(error.to_string()),
             Ok(_) if process.inbox.is_empty() => {}
-            Ok(_) => self.after(Span::millis(0), Happening::Turn(pid)),
+            Ok(_) => self.after(Span::millis(0), SimEvent::Turn(pid)),
         }
         tasks.into_iter().try_for_each(|task| self.send(pid, task))
     }

@@ -9,14 +9,14 @@ use benchfold_events::{
 };
 use serde_json::json;
 
-use crate::simulator::history::Life;
-use crate::simulator::{Happening, Pid, World};
+use crate::simulator::history::PodRecord;
+use crate::simulator::{Pid, SimEvent, World};
 
 /// The node that Tuned reports on. The other only has its time to settle.
 pub(crate) const TUNED_NODE: &str = "node-1";
 
 #[derive(Default)]
-pub(crate) struct Outside {
+pub(crate) struct External {
     pub(crate) policy: Policy,
     /// How many builds there have been after the first.
     pub(crate) builds: u64,
@@ -30,7 +30,7 @@ pub(crate) struct Outside {
 
 impl World {
     /// Allows what the manifests need, and gives them nodes to tune.
-    pub(crate) fn prepare_outside(&mut self) {
+    pub(crate) fn set_up_external(&mut self) {
         let mut labels = BTreeMap::new();
         for manifest in &self.manifests {
             let mut spec = manifest.spec.clone();
@@ -41,29 +41,29 @@ impl World {
             let spec: ScenarioSpec = decode(&spec, &Place::spec()).unwrap_or_default();
             let rules = spec
                 .all_steps()
-                .filter_map(|(it, place)| it.resource.as_ref()?.rules(&place).ok());
-            let policy = &mut self.outside.policy;
+                .filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
+            let policy = &mut self.external.policy;
             policy.kinds.extend(rules.map(|it| it.kind.to_string()));
             policy
                 .triggers
                 .extend(spec.triggers.iter().map(|it| it.kind));
             labels.extend(spec.tuning.into_iter().flat_map(|it| it.node_selector));
         }
-        self.outside.policy.node_tuning = !labels.is_empty();
+        self.external.policy.node_tuning = !labels.is_empty();
         if labels.is_empty() {
             return;
         }
         for name in [TUNED_NODE, "node-2"] {
             let node = self
                 .cluster
-                .add_node(self.stamp(), name, labels.iter().collect());
-            self.outside.nodes.insert(node, labels.iter().collect());
+                .add_node(self.timestamp(), name, labels.iter().collect());
+            self.external.nodes.insert(node, labels.iter().collect());
             labels.insert(keys::TUNING_PROFILE.to_owned(), "usual".to_owned());
         }
     }
 
     pub(crate) fn latest_build(&self) -> String {
-        format!("cache:{} \"é\"", self.outside.builds)
+        format!("cache:{} \"é\"", self.external.builds)
     }
 
     pub(crate) fn sights(&self, look: &Look) -> Vec<Sight> {
@@ -81,7 +81,7 @@ impl World {
             }
             Probe::Objects(_) => self.cluster.custom_objects(look.subject),
             Probe::Tuned(node) if node == TUNED_NODE => Sight::Tuned {
-                profile: self.outside.applied.clone().unwrap_or("stock".to_owned()),
+                profile: self.external.applied.clone().unwrap_or("stock".to_owned()),
                 applied: true,
                 message: String::new(),
             },
@@ -95,7 +95,7 @@ impl World {
     }
 
     /// Tells each process of the looks that would now show something else.
-    pub(crate) fn stir(&mut self) {
+    pub(crate) fn notify_changed_looks(&mut self) {
         let mut stirred = Vec::new();
         for (pid, process) in &self.processes {
             let changed = process
@@ -110,35 +110,35 @@ impl World {
                 process.in_flight += 1;
             }
             let delay = self.latency();
-            self.after(delay, Happening::Stir(pid, subject));
+            self.after(delay, SimEvent::NotifyChange(pid, subject));
         }
     }
 
-    pub(crate) fn deliver_stir(&mut self, pid: Pid, subject: Uid) {
+    pub(crate) fn deliver_change(&mut self, pid: Pid, subject: Uid) {
         if let Some(process) = self.processes.get_mut(&pid) {
             process.in_flight -= 1;
         }
-        self.note(|| format!("{} sees   a change for ({:.4})", pid.0, subject.to_string()));
-        self.tell(pid, [Input::Event(Event::Stirred(subject))]);
+        self.trace(|| format!("{} sees   a change for ({:.4})", pid.0, subject.to_string()));
+        self.send_inputs(pid, [Input::Event(Event::Stirred(subject))]);
     }
 
     /// Whether the nodes are as the pod's trial needs them. `None` if it needs nothing.
-    pub(crate) fn is_tuned_for(&self, life: &Life) -> Option<bool> {
-        let run = life
+    pub(crate) fn is_tuned_for(&self, record: &PodRecord) -> Option<bool> {
+        let run = record
             .spec
             .placement
             .as_ref()?
             .node_selector
             .get(keys::HOLDER)?;
         let axis = &self
-            .ledger
+            .history
             .scenario_of(Uid::parse(run)?)?
             .tuning
             .as_ref()?
             .axis;
-        let wanted = life.spec.parameters.0.get(axis)?.as_str();
+        let wanted = record.spec.parameters.0.get(axis)?.as_str();
         let wanted = wanted.filter(|it| *it != Tuning::DEFAULT_PROFILE);
-        let is_labelled = self.outside.nodes.iter().all(|(uid, before)| {
+        let is_labelled = self.external.nodes.iter().all(|(uid, before)| {
             let before = before.get(keys::TUNING_PROFILE);
             self.cluster
                 .object(*uid)
@@ -148,18 +148,18 @@ impl World {
                         && node.label(keys::TUNING_PROFILE) == wanted.or(before)
                 })
         });
-        Some(is_labelled && self.outside.applied.as_deref() == wanted)
+        Some(is_labelled && self.external.applied.as_deref() == wanted)
     }
 
     /// Tuned follows its node's label, in its own time.
-    pub(crate) fn wake_tuned(&mut self) {
+    pub(crate) fn queue_tuning(&mut self) {
         let delay = self.random.millis(100, Span::seconds(6).as_millis());
-        self.after(delay, Happening::Tune);
+        self.after(delay, SimEvent::ApplyTuning);
     }
 
-    pub(crate) fn tune(&mut self) {
+    pub(crate) fn apply_tuning(&mut self) {
         let node = self.cluster.find(Kind::Node, "", TUNED_NODE);
         let profile = node.and_then(|it| it.meta().label(keys::TUNING_PROFILE));
-        self.outside.applied = profile.map(str::to_owned);
+        self.external.applied = profile.map(str::to_owned);
     }
 }

@@ -8,8 +8,8 @@ use benchfold_events::{
     Time, Uid, keys,
 };
 
-use crate::simulator::history::Life;
-use crate::simulator::{Fault, Happening, World};
+use crate::simulator::history::PodRecord;
+use crate::simulator::{Fault, SimEvent, World};
 use crate::{Order, Propagation};
 
 const SERVER: &str = "injected-server";
@@ -30,7 +30,7 @@ pub struct Pace {
 
 /// A point in a pod's life.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Moment {
+pub(crate) enum PodEvent {
     Schedule,
     FailMount,
     Start,
@@ -63,8 +63,8 @@ fn containers(names: &[String], state: &ContainerState) -> Vec<Container> {
 }
 
 /// Ends the container with this name, or all of them, and the pod once none is left.
-fn exit(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, now: Time) {
-    let mut all_well = !pod.containers.is_empty();
+fn end_containers(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, now: Time) {
+    let mut all_succeeded = !pod.containers.is_empty();
     for container in &mut pod.containers {
         if let ContainerState::Running(since) = container.state
             && name.is_none_or(|it| it == container.name)
@@ -76,11 +76,11 @@ fn exit(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, now: Time) {
                 finished: Some(now),
             });
         }
-        all_well &= matches!(&container.state, ContainerState::Exited(exit) if exit.code == 0);
+        all_succeeded &= matches!(&container.state, ContainerState::Exited(exit) if exit.code == 0);
     }
     pod.ready &= name == Some(HELPER);
     if name.is_none() || pod.has_stopped() {
-        pod.phase = if all_well {
+        pod.phase = if all_succeeded {
             PodPhase::Succeeded
         } else {
             PodPhase::Failed
@@ -89,42 +89,42 @@ fn exit(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, now: Time) {
 }
 
 impl World {
-    pub(crate) fn obey(&mut self, order: Order) {
+    pub(crate) fn run_kubelet_command(&mut self, order: Order) {
         match order {
-            Order::Start { pod, template } => drop(self.admit(pod, &template)),
+            Order::Start { pod, template } => drop(self.admit_pod(pod, &template)),
             Order::Stop { pod, grace_seconds } => {
                 let mut delay = self
                     .random
                     .millis(0, 2000.min(u64::from(grace_seconds) * 1000));
-                if grace_seconds > 0 && self.befalls(Fault::SlowStop) {
+                if grace_seconds > 0 && self.maybe_inject(Fault::SlowStop) {
                     delay = self.random.delay(120);
                 }
-                self.after(delay, Happening::Pod(pod, Moment::Kill));
+                self.after(delay, SimEvent::Kubelet(pod, PodEvent::Kill));
             }
             Order::Forget { pod } => {
-                if let Some(life) = self.ledger.lives.get_mut(&pod) {
-                    life.ended.get_or_insert(self.now);
+                if let Some(record) = self.history.pods.get_mut(&pod) {
+                    record.ended.get_or_insert(self.now);
                 }
             }
         }
     }
 
-    fn vary(&mut self, span: Span) -> Span {
+    fn jitter(&mut self, span: Span) -> Span {
         let spread = span.as_millis() / 100 * self.pace.spread_percent.min(100);
-        let least = span.as_millis() - spread;
+        let min = span.as_millis() - spread;
         self.random
-            .millis(least, span.as_millis().saturating_add(spread))
+            .millis(min, span.as_millis().saturating_add(spread))
     }
 
-    fn first_to_befall<const N: usize>(&mut self, faults: [Fault; N]) -> Option<Fault> {
-        faults.into_iter().find(|fault| self.befalls(*fault))
+    fn inject_first_of<const N: usize>(&mut self, faults: [Fault; N]) -> Option<Fault> {
+        faults.into_iter().find(|fault| self.maybe_inject(*fault))
     }
 
-    fn admit(&mut self, uid: Uid, template: &PodTemplate) -> Option<()> {
+    fn admit_pod(&mut self, uid: Uid, template: &PodTemplate) -> Option<()> {
         let pod = self.cluster.pod(uid)?;
         let (job, index) = (pod.job?, pod.index);
         let benchmark_job = Uid::parse(pod.meta.label(keys::OWNER_UID)?)?;
-        let spec = Arc::clone(self.ledger.specs.get(&benchmark_job)?);
+        let spec = Arc::clone(self.history.specs.get(&benchmark_job)?);
         let template = template.fields();
         let listed = template.get("spec")?["containers"].as_array()?.iter();
         let names = listed.filter_map(|container| container["name"].as_str());
@@ -139,11 +139,11 @@ impl World {
             (Fault::ServerCrash, SERVER),
             (Fault::Helper, HELPER),
         ] {
-            if self.befalls(fault) {
+            if self.maybe_inject(fault) {
                 containers.push(name.to_owned());
             }
         }
-        let fate = self.first_to_befall([
+        let planned_fault = self.inject_first_of([
             Fault::Error,
             Fault::MissedThreshold,
             Fault::InitError,
@@ -151,208 +151,221 @@ impl World {
             Fault::Hang,
             Fault::NoResult,
         ]);
-        let fate = fate.or_else(|| {
-            (spec.service && self.befalls(Fault::ServiceEnd)).then_some(Fault::ServiceEnd)
+        let planned_fault = planned_fault.or_else(|| {
+            (spec.service && self.maybe_inject(Fault::ServiceEnd)).then_some(Fault::ServiceEnd)
         });
-        let life = Life {
+        let record = PodRecord {
             job,
             benchmark_job,
             index,
             spec,
-            mark: (self.random.next() >> 24) as f64,
-            fate,
-            obstacle: None,
+            marker: (self.random.next() >> 24) as f64,
+            planned_fault,
+            blocker: None,
             created: self.now,
             started: None,
             ended: None,
-            ran_out: false,
+            ran_to_end: false,
             disrupted: false,
             crashed: None,
             over_storage_limit: false,
             last_exit: None,
             image: (image, measured["imagePullPolicy"] != "Never"),
-            ran: None,
+            pulled_image: None,
             tuned: None,
-            output_lost: self.befalls(Fault::LostOutput),
+            output_lost: self.maybe_inject(Fault::LostOutput),
             disturbed_until: self.now,
             containers,
         };
-        self.ledger.pods.entry(job).or_default().push(uid);
-        self.ledger.lives.insert(uid, life);
-        self.after(Span::millis(10), Happening::Pod(uid, Moment::Schedule));
+        self.history.job_pods.entry(job).or_default().push(uid);
+        self.history.pods.insert(uid, record);
+        self.after(Span::millis(10), SimEvent::Kubelet(uid, PodEvent::Schedule));
         Some(())
     }
 
-    pub(crate) fn advance_pod(&mut self, uid: Uid, moment: Moment) {
+    pub(crate) fn advance_pod(&mut self, uid: Uid, event: PodEvent) {
         // The life is taken out, so that it and the world can both change.
-        let Some(mut life) = self.ledger.lives.remove(&uid) else {
+        let Some(mut record) = self.history.pods.remove(&uid) else {
             // It was deleted before a node heard of it.
-            return self.cluster.confirm_removal(self.stamp(), uid);
+            return self.cluster.confirm_removal(self.timestamp(), uid);
         };
-        let stamp = self.stamp();
-        let wanted = self
+        let timestamp = self.timestamp();
+        let is_live = self
             .cluster
             .pod(uid)
             .is_some_and(|pod| pod.meta.deleting.is_none());
-        match moment {
-            Moment::Schedule if wanted => self.schedule(uid, &mut life),
-            Moment::FailMount if wanted => self.cluster.warn(uid, cause("FailedMount")),
-            Moment::Start if wanted => self.start(uid, &mut life),
-            Moment::Ready if life.is_running() => {
+        match event {
+            PodEvent::Schedule if is_live => self.schedule_pod(uid, &mut record),
+            PodEvent::FailMount if is_live => self.cluster.warn(uid, cause("FailedMount")),
+            PodEvent::Start if is_live => self.start_pod(uid, &mut record),
+            PodEvent::Ready if record.is_running() => {
                 self.cluster.update_pod(uid, |it| it.ready = true)
             }
-            Moment::End if life.is_running() => {
-                (life.ended, life.ran_out) = (Some(self.now), true);
-                life.tuned = life.tuned.min(self.is_tuned_for(&life));
-                let (code, reason) = match life.fate {
+            PodEvent::End if record.is_running() => {
+                (record.ended, record.ran_to_end) = (Some(self.now), true);
+                record.tuned = record.tuned.min(self.is_tuned_for(&record));
+                let (code, reason) = match record.planned_fault {
                     Some(Fault::Error) => (1, "Error"),
                     Some(Fault::MissedThreshold) => (99, "Error"),
                     Some(Fault::OutOfMemory) => (137, "OOMKilled"),
                     _ => (0, "Completed"),
                 };
-                let measured = life.containers.first().map(String::as_str);
-                self.cluster
-                    .update_pod(uid, |pod| exit(pod, measured, code, reason, stamp));
+                let measured = record.containers.first().map(String::as_str);
+                self.cluster.update_pod(uid, |pod| {
+                    end_containers(pod, measured, code, reason, timestamp)
+                });
                 // It is still there only if it was meant to fail.
                 self.after(
                     Span::millis(1100),
-                    Happening::Pod(uid, Moment::Exit(HELPER, 1)),
+                    SimEvent::Kubelet(uid, PodEvent::Exit(HELPER, 1)),
                 );
             }
-            Moment::Exit(name, code) if wanted && life.containers.iter().any(|it| it == name) => {
-                life.last_exit = Some(self.now);
-                self.cluster
-                    .update_pod(uid, |pod| exit(pod, Some(name), code, "", stamp));
+            PodEvent::Exit(name, code)
+                if is_live && record.containers.iter().any(|it| it == name) =>
+            {
+                record.last_exit = Some(self.now);
+                self.cluster.update_pod(uid, |pod| {
+                    end_containers(pod, Some(name), code, "", timestamp)
+                });
             }
-            Moment::Crash if wanted && life.is_running() => self.crash(uid, &mut life),
-            Moment::Disrupt(fault) if wanted && life.is_running() => {
-                self.disrupt(uid, &mut life, fault);
+            PodEvent::Crash if is_live && record.is_running() => {
+                self.crash_server(uid, &mut record)
             }
-            Moment::Kill => {
-                life.ended.get_or_insert(self.now);
-                life.last_exit = Some(self.now);
-                if wanted {
-                    self.ledger.saw("pod stopped for the next".to_owned());
+            PodEvent::Disrupt(fault) if is_live && record.is_running() => {
+                self.disrupt(uid, &mut record, fault);
+            }
+            PodEvent::Kill => {
+                record.ended.get_or_insert(self.now);
+                record.last_exit = Some(self.now);
+                if is_live {
+                    self.history.cover("pod stopped for the next".to_owned());
                 }
                 // Some programs catch the signal, print what they have, and exit with 0.
                 let (code, reason) = match self.random.percent(40) {
                     true => (0, "Completed"),
                     false => (143, "Error"),
                 };
-                self.cluster
-                    .update_pod(uid, |pod| exit(pod, None, code, reason, stamp));
+                self.cluster.update_pod(uid, |pod| {
+                    end_containers(pod, None, code, reason, timestamp)
+                });
                 let delay = self.random.millis(1, 100);
-                self.after(delay, Happening::Pod(uid, Moment::Remove));
+                self.after(delay, SimEvent::Kubelet(uid, PodEvent::Remove));
             }
-            Moment::Remove => self.cluster.confirm_removal(stamp, uid),
+            PodEvent::Remove => self.cluster.confirm_removal(timestamp, uid),
             _ => {}
         }
-        self.ledger.lives.insert(uid, life);
+        self.history.pods.insert(uid, record);
     }
 
-    fn schedule(&mut self, uid: Uid, life: &mut Life) {
-        let obstacle = self.first_to_befall([
+    fn schedule_pod(&mut self, uid: Uid, record: &mut PodRecord) {
+        let blocker = self.inject_first_of([
             Fault::Unschedulable,
             Fault::ImagePull,
             Fault::MissingSecret,
             Fault::MissingVolume,
         ]);
-        let (reason, shown) = match obstacle {
+        let (reason, shown) = match blocker {
             Some(Fault::Unschedulable) => (Reason::Unschedulable, "Unschedulable"),
             Some(Fault::ImagePull) => (Reason::ImagePull, "ImagePullBackOff"),
             Some(Fault::MissingSecret) => (Reason::ConfigError, "CreateContainerConfigError"),
             _ => (Reason::ConfigError, "ContainerCreating"),
         };
-        life.obstacle = obstacle.map(|_| (reason, true));
+        record.blocker = blocker.map(|_| (reason, true));
         self.cluster.update_pod(uid, |pod| {
-            if obstacle == Some(Fault::Unschedulable) {
+            if blocker == Some(Fault::Unschedulable) {
                 pod.unscheduled = Some(cause(shown));
             } else {
                 pod.node = Some("node".to_owned());
                 pod.containers =
-                    containers(&life.containers, &ContainerState::Waiting(cause(shown)));
+                    containers(&record.containers, &ContainerState::Waiting(cause(shown)));
             }
         });
-        if obstacle == Some(Fault::MissingVolume) {
+        if blocker == Some(Fault::MissingVolume) {
             // It comes alone, with no change of the pod that would have it looked at anyway.
             let delay = self.random.millis(100, 900);
-            self.after(delay, Happening::Pod(uid, Moment::FailMount));
+            self.after(delay, SimEvent::Kubelet(uid, PodEvent::FailMount));
         }
-        let delay = match obstacle {
-            None => self.vary(self.pace.start_up),
+        let delay = match blocker {
+            None => self.jitter(self.pace.start_up),
             Some(_) if self.random.percent(35) => return,
             Some(_) => self.random.millis(1000, 20_000),
         };
-        self.after(delay, Happening::Pod(uid, Moment::Start));
+        self.after(delay, SimEvent::Kubelet(uid, PodEvent::Start));
     }
 
-    fn start(&mut self, uid: Uid, life: &mut Life) {
-        let stamp = self.stamp();
-        life.obstacle = life.obstacle.map(|(reason, _)| (reason, false));
-        let mut statuses = containers(&life.containers, &ContainerState::Running(stamp));
-        statuses[0].digest = self.pull(life);
-        if life.fate == Some(Fault::InitError) {
-            (life.ended, life.ran_out) = (Some(self.now), true);
-            statuses = containers(&["prepare".to_owned()], &ContainerState::Running(stamp));
+    fn start_pod(&mut self, uid: Uid, record: &mut PodRecord) {
+        let timestamp = self.timestamp();
+        record.blocker = record.blocker.map(|(reason, _)| (reason, false));
+        let mut statuses = containers(&record.containers, &ContainerState::Running(timestamp));
+        statuses[0].digest = self.pull_image(record);
+        if record.planned_fault == Some(Fault::InitError) {
+            (record.ended, record.ran_to_end) = (Some(self.now), true);
+            statuses = containers(&["prepare".to_owned()], &ContainerState::Running(timestamp));
             statuses[0].init = true;
             let waiting = ContainerState::Waiting(cause("PodInitializing"));
-            statuses.extend(containers(&life.containers, &waiting));
+            statuses.extend(containers(&record.containers, &waiting));
         }
         self.cluster.update_pod(uid, |pod| {
             (pod.node, pod.unscheduled) = (Some("node".to_owned()), None);
             (pod.phase, pod.containers) = (PodPhase::Running, statuses);
-            pod.address = Some(format!("10.0.0.{}", life.mark as u64 % 250 + 1));
-            if life.ran_out {
-                exit(pod, None, 1, "Error", stamp);
+            pod.address = Some(format!("10.0.0.{}", record.marker as u64 % 250 + 1));
+            if record.ran_to_end {
+                end_containers(pod, None, 1, "Error", timestamp);
             }
         });
-        if life.ran_out {
+        if record.ran_to_end {
             return;
         }
-        (life.started, life.disturbed_until) = (Some(self.now), self.ledger.disturbed_until);
-        life.tuned = self.is_tuned_for(life);
-        let step = life.spec.placement.as_ref().map(|place| &place.step);
-        let length = step.and_then(|step| self.pace.steps.get(step));
-        let length = self.vary(length.copied().unwrap_or(self.pace.step));
-        match (life.spec.service, life.fate) {
+        (record.started, record.disturbed_until) = (Some(self.now), self.history.disturbed_until);
+        record.tuned = self.is_tuned_for(record);
+        let step = record
+            .spec
+            .placement
+            .as_ref()
+            .map(|placement| &placement.step);
+        let duration = step.and_then(|step| self.pace.steps.get(step));
+        let duration = self.jitter(duration.copied().unwrap_or(self.pace.step));
+        match (record.spec.service, record.planned_fault) {
             (_, Some(Fault::Hang)) => {}
-            (true, None) => self.after(Span::millis(500), Happening::Pod(uid, Moment::Ready)),
+            (true, None) => self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready)),
             (service, _) => {
                 if service {
-                    self.after(Span::millis(500), Happening::Pod(uid, Moment::Ready));
+                    self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready));
                 }
-                self.after(length, Happening::Pod(uid, Moment::End));
+                self.after(duration, SimEvent::Kubelet(uid, PodEvent::End));
             }
         }
-        let has = |name| life.containers.iter().any(|it| it == name);
+        let has = |name| record.containers.iter().any(|it| it == name);
         // A Job whose pods all run together ends them when an injected container fails.
-        let may_fail_late = life.spec.resource.is_none() && life.spec.replicas.is_none();
+        let may_fail_late = record.spec.resource.is_none() && record.spec.replicas.is_none();
         let ends_early = has(HELPER) && (!may_fail_late || self.random.percent(50));
         let faults = [Fault::Eviction, Fault::Preemption, Fault::StorageLimit];
-        let moments = [
-            self.first_to_befall(faults).map(Moment::Disrupt),
-            has(SERVER).then_some(Moment::Crash),
-            ends_early.then_some(Moment::Exit(HELPER, 0)),
+        let events = [
+            self.inject_first_of(faults).map(PodEvent::Disrupt),
+            has(SERVER).then_some(PodEvent::Crash),
+            ends_early.then_some(PodEvent::Exit(HELPER, 0)),
         ];
-        for moment in moments.into_iter().flatten() {
-            let delay = self.random.millis(0, length.as_millis().saturating_sub(1));
-            self.after(delay, Happening::Pod(uid, moment));
+        for event in events.into_iter().flatten() {
+            let delay = self
+                .random
+                .millis(0, duration.as_millis().saturating_sub(1));
+            self.after(delay, SimEvent::Kubelet(uid, event));
         }
     }
 
     /// Gives what the kubelet reports of the measured container's tag.
-    fn pull(&mut self, life: &mut Life) -> Option<ImageDigest> {
-        self.ledger.tag_moves += u64::from(self.befalls(Fault::MovedTag));
-        let newest = format!("sha256:{}", self.ledger.tag_moves);
-        let (image, pullable) = life.image.clone();
+    fn pull_image(&mut self, record: &mut PodRecord) -> Option<ImageDigest> {
+        self.history.tag_moves += u64::from(self.maybe_inject(Fault::MovedTag));
+        let newest = format!("sha256:{}", self.history.tag_moves);
+        let (image, pullable) = record.image.clone();
         if let Some((tag, digest)) = image.split_once('@') {
             if digest != newest {
-                self.ledger.saw("pinned image".to_owned());
+                self.history.cover("pinned image".to_owned());
             }
-            life.ran = Some((tag.to_owned(), digest.to_owned()));
+            record.pulled_image = Some((tag.to_owned(), digest.to_owned()));
             return None;
         }
-        life.ran = Some((image.clone(), newest.clone()));
+        record.pulled_image = Some((image.clone(), newest.clone()));
         Some(ImageDigest {
             image,
             digest: newest,
@@ -360,39 +373,39 @@ impl World {
         })
     }
 
-    fn crash(&mut self, uid: Uid, life: &mut Life) {
-        let (stamp, is_restarted) = (self.stamp(), self.random.percent(50));
-        life.crashed = Some(stamp);
+    fn crash_server(&mut self, uid: Uid, record: &mut PodRecord) {
+        let (timestamp, is_restarted) = (self.timestamp(), self.random.percent(50));
+        record.crashed = Some(timestamp);
         self.cluster.update_pod(uid, |pod| {
             let was_ready = pod.ready;
-            exit(pod, Some(SERVER), 1, "Error", stamp);
+            end_containers(pod, Some(SERVER), 1, "Error", timestamp);
             let server = pod.containers.iter_mut().find(|it| it.name == SERVER);
             if let Some(server) = server.filter(|_| is_restarted)
                 && let ContainerState::Exited(exit) = server.state.clone()
             {
-                (server.state, server.last_exit) = (ContainerState::Running(stamp), Some(exit));
+                (server.state, server.last_exit) = (ContainerState::Running(timestamp), Some(exit));
                 pod.ready = was_ready;
             }
         });
     }
 
-    fn disrupt(&mut self, uid: Uid, life: &mut Life, fault: Fault) {
-        let stamp = self.stamp();
-        life.over_storage_limit = fault == Fault::StorageLimit;
-        life.disrupted = !life.over_storage_limit;
+    fn disrupt(&mut self, uid: Uid, record: &mut PodRecord, fault: Fault) {
+        let timestamp = self.timestamp();
+        record.over_storage_limit = fault == Fault::StorageLimit;
+        record.disrupted = !record.over_storage_limit;
         if fault != Fault::Preemption {
-            life.ended = Some(self.now);
+            record.ended = Some(self.now);
             self.cluster.update_pod(uid, |pod| {
-                exit(pod, None, 137, "Error", stamp);
+                end_containers(pod, None, 137, "Error", timestamp);
                 pod.cause = Some(cause("Evicted"));
-                pod.over_storage_limit = life.over_storage_limit;
-                pod.disruption = life.disrupted.then(|| cause("TerminationByKubelet"));
+                pod.over_storage_limit = record.over_storage_limit;
+                pod.disruption = record.disrupted.then(|| cause("TerminationByKubelet"));
             });
         } else {
             let disruption = Some(cause("PreemptionByScheduler"));
             self.cluster
                 .update_pod(uid, |pod| pod.disruption = disruption);
-            self.cluster.delete(stamp, uid, Propagation::Background);
+            self.cluster.delete(timestamp, uid, Propagation::Background);
         }
     }
 }

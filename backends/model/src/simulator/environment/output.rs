@@ -5,7 +5,7 @@ use benchfold_events::{Combine, Metric, Outcome, Output, OutputRequest, Uid};
 use crate::simulator::{Fault, World};
 
 /// The metric in which each pod prints a number of its own, so that a sample can be traced.
-pub(crate) const MARK: &str = "simulated";
+pub(crate) const MARKER: &str = "simulated";
 /// A metric with little noise, for a step that expects it: 100, or 50 if the Run is slow.
 pub(crate) const SPEED: &str = "simulated_speed";
 
@@ -17,32 +17,33 @@ pub(crate) fn is_slow(run: Uid) -> bool {
 impl World {
     /// A pod that is cut short has printed its mark too, so counting it shows.
     pub(crate) fn read_output(&self, request: &OutputRequest) -> Outcome {
-        let life = self.ledger.lives.get(&request.pod.uid);
-        let life = life.filter(|it| !it.output_lost && self.cluster.pod(request.pod.uid).is_some());
-        let Some(life) = life else {
+        let record = self.history.pods.get(&request.pod.uid);
+        let record =
+            record.filter(|it| !it.output_lost && self.cluster.pod(request.pod.uid).is_some());
+        let Some(record) = record else {
             return Outcome::Absent;
         };
         let mut output = Output::default();
-        let gave_none = matches!(life.fate, Some(Fault::NoResult | Fault::Error));
+        let gave_none = matches!(record.planned_fault, Some(Fault::NoResult | Fault::Error));
         if request.results.parser.is_some() && gave_none {
             output.no_result = Some("the output holds no result".to_owned());
         } else if request.results.parser.is_some() {
             let expected = request.results.expect.iter().map(String::as_str);
-            let build = life
+            let build = record
                 .spec
                 .placement
                 .as_ref()
                 .and_then(|it| it.build.as_deref());
-            let run = self.ledger.owner(life.benchmark_job);
+            let run = self.history.owner(record.benchmark_job);
             let slow = run.is_some_and(is_slow) && build != Some("base");
-            let speed = if slow { 50.0 } else { 100.0 } + life.mark % 100.0 / 1000.0;
+            let speed = if slow { 50.0 } else { 100.0 } + record.marker % 100.0 / 1000.0;
             let metric = |name: &str| Metric {
                 name: name.to_owned(),
-                value: if name == SPEED { speed } else { life.mark },
+                value: if name == SPEED { speed } else { record.marker },
                 combine: Combine::Sum,
                 ..Metric::default()
             };
-            output.metrics = expected.chain([MARK]).map(metric).collect();
+            output.metrics = expected.chain([MARKER]).map(metric).collect();
         }
         Outcome::Output(output)
     }

@@ -7,7 +7,7 @@ use crate::random::Random;
 use crate::simulator::{Fault, World};
 
 /// From 1 to 11, and another for each text and window.
-pub(crate) fn value_of(query: &Query) -> f64 {
+pub(crate) fn query_value(query: &Query) -> f64 {
     let window = (query.from.timestamp_millis() << 20) ^ query.to.timestamp_millis();
     let mix = |seed: u64, byte: u8| Random::new(seed ^ u64::from(byte)).next();
     let hash = query.text.bytes().fold(window.cast_unsigned(), mix);
@@ -15,7 +15,7 @@ pub(crate) fn value_of(query: &Query) -> f64 {
 }
 
 /// How long it takes to have all of a window's data.
-pub(crate) fn lag_of(provider: &ProviderSpec) -> Span {
+pub(crate) fn ingestion_delay(provider: &ProviderSpec) -> Span {
     provider.ingestion_delay.unwrap_or(match provider.api {
         ProviderApi::Dynatrace => Span::seconds(120),
         _ => Span::seconds(30),
@@ -24,16 +24,16 @@ pub(crate) fn lag_of(provider: &ProviderSpec) -> Span {
 
 impl World {
     pub(crate) fn answer_query(&mut self, query: &Query) -> Outcome {
-        if self.troubles.has(Fault::ProviderOutage, "") {
+        if self.active_faults.has(Fault::ProviderOutage, "") {
             let (cause, retry_after) = ("connection refused".to_owned(), None);
             return Outcome::Unknown { cause, retry_after };
         }
-        if self.befalls(Fault::EmptyAnswer) {
-            self.ledger.last_secret = self.now;
+        if self.maybe_inject(Fault::EmptyAnswer) {
+            self.history.last_unlisted_event = self.now;
             return Outcome::Answered(Answer::NoData("no series".to_owned()));
         }
-        let value = value_of(query);
-        self.ledger.answers.insert(value.to_bits(), query.clone());
+        let value = query_value(query);
+        self.history.answers.insert(value.to_bits(), query.clone());
         Outcome::Answered(Answer::Value(value))
     }
 }

@@ -5,8 +5,8 @@ use benchfold_events::{Action, Answer, JobSpec, Kind, Look, New, Outcome, Refusa
 use benchfold_machine::Controller;
 use serde_json::Value;
 
-use super::provider::value_of;
-use crate::simulator::{Checked, Fault, Happening, Pid, World};
+use super::provider::query_value;
+use crate::simulator::{CheckResult, Fault, Pid, SimEvent, World};
 
 pub(crate) struct Request {
     pub(crate) sender: Pid,
@@ -32,19 +32,23 @@ fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
 }
 
 impl World {
-    pub(crate) fn send(&mut self, sender: Pid, Task { id, action }: Task<Controller>) -> Checked {
-        self.note_request(sender, &action, None);
+    pub(crate) fn send(
+        &mut self,
+        sender: Pid,
+        Task { id, action }: Task<Controller>,
+    ) -> CheckResult {
+        self.trace_request(sender, &action, None);
         self.check_request(sender, &action)?;
         let (mut delay, mut reply_to) = (self.latency(), Some(id));
         if let Action::Query(query) = &action {
             self.check_query(sender, id, query)?;
-            if self.befalls(Fault::SlowProvider) {
+            if self.maybe_inject(Fault::SlowProvider) {
                 delay = self.random.delay(60);
-                self.disturb(delay);
+                self.mark_disturbed(delay);
             }
         }
         if let Action::ReadOutput(request) = &action
-            && self.befalls(Fault::SlowOutput)
+            && self.maybe_inject(Fault::SlowOutput)
         {
             // This disturbs nothing: every deadline must still hold.
             delay = self.random.delay(1800);
@@ -52,64 +56,64 @@ impl World {
                 process.slow_reads.insert(id, request.pod.uid);
             }
         }
-        if is_write(&action) && self.befalls(Fault::LateWrite) {
+        if is_write(&action) && self.maybe_inject(Fault::LateWrite) {
             self.answer(sender, id, unknown("timed out", None));
             (delay, reply_to) = (self.random.delay(300), None);
-            self.disturb(delay);
+            self.mark_disturbed(delay);
         }
         let request = Request {
             sender,
             action,
             reply_to,
         };
-        self.after(delay, Happening::Arrive(Box::new(request)));
+        self.after(delay, SimEvent::Arrive(Box::new(request)));
         Ok(())
     }
 
     pub(crate) fn latency(&mut self) -> Span {
-        if !self.befalls(Fault::SlowRequest) {
+        if !self.maybe_inject(Fault::SlowRequest) {
             return self.random.millis(1, 10);
         }
         let latency = self.random.delay(20);
-        self.disturb(latency);
+        self.mark_disturbed(latency);
         latency
     }
 
     fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
         let delay = self.latency();
         match &outcome {
-            Outcome::Refused(Refusal::Quota, _) => self.ledger.last_secret = self.now,
-            Outcome::Refused(..) | Outcome::Unknown { .. } => self.disturb(delay),
+            Outcome::Refused(Refusal::Quota, _) => self.history.last_unlisted_event = self.now,
+            Outcome::Refused(..) | Outcome::Unknown { .. } => self.mark_disturbed(delay),
             _ => {}
         }
-        self.after(delay, Happening::Reply(sender, id, outcome));
+        self.after(delay, SimEvent::Reply(sender, id, outcome));
     }
 
     pub(crate) fn reply(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
-        let asker = self.asker(sender, id);
+        let analysis = self.querying_analysis(sender, id);
         if let Some(process) = self.processes.get_mut(&sender) {
             process.in_flight -= 1;
             process.slow_reads.remove(&id);
-            if let (Some(asker), Some((_, Action::Query(query))), Outcome::Answered(_)) =
-                (asker, process.runner.driver().unanswered(id), &outcome)
+            if let (Some(analysis), Some((_, Action::Query(query))), Outcome::Answered(_)) =
+                (analysis, process.runner.driver().unanswered(id), &outcome)
             {
-                process.answered.insert((asker, query.id.clone()));
+                process.answered.insert((analysis, query.id.clone()));
             }
         }
-        self.tell(sender, [Input::Reply(id, outcome)]);
+        self.send_inputs(sender, [Input::Reply(id, outcome)]);
     }
 
-    pub(crate) fn arrive(&mut self, request: &Request) -> Checked {
+    pub(crate) fn receive_request(&mut self, request: &Request) -> CheckResult {
         let Request { sender, action, .. } = request;
         // A process that was killed may not have got to sending it.
         if !self.processes.contains_key(sender) && self.random.percent(50) {
             return Ok(());
         }
-        let mut outcome = match self.obstruct(action) {
+        let mut outcome = match self.injected_failure(action) {
             Some(outcome) => outcome,
-            None => self.carry_out(action)?,
+            None => self.serve_request(action)?,
         };
-        self.note_request(*sender, action, Some(&outcome));
+        self.trace_request(*sender, action, Some(&outcome));
         if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
             && let Some(process) = self.processes.get_mut(sender)
         {
@@ -118,7 +122,7 @@ impl World {
                 .insert(look.subject, (Look::clone(look), sights.clone()));
         }
         if let Some(id) = request.reply_to {
-            if self.befalls(Fault::LostReply) {
+            if self.maybe_inject(Fault::LostReply) {
                 outcome = unknown("timed out", None);
             }
             self.answer(*sender, id, outcome);
@@ -126,9 +130,9 @@ impl World {
         Ok(())
     }
 
-    fn obstruct(&mut self, action: &Action) -> Option<Outcome> {
-        let refuses = |fault| is_write(action) && self.troubles.has(fault, action.namespace());
-        if self.troubles.has(Fault::Outage, "") {
+    fn injected_failure(&mut self, action: &Action) -> Option<Outcome> {
+        let refuses = |fault| is_write(action) && self.active_faults.has(fault, action.namespace());
+        if self.active_faults.has(Fault::Outage, "") {
             Some(unknown("connection refused", None))
         } else if refuses(Fault::Webhook) || refuses(Fault::BrokenNamespace) {
             let message = "admission webhook denied the request".to_owned();
@@ -142,19 +146,19 @@ impl World {
         {
             let message = "exceeded quota: count/jobs.batch".to_owned();
             Some(Outcome::Refused(Refusal::Quota, message))
-        } else if self.befalls(Fault::Throttling) {
+        } else if self.maybe_inject(Fault::Throttling) {
             let span = Span::seconds(self.random.between(1, 10));
             Some(unknown("429 Too Many Requests", Some(span)))
-        } else if self.befalls(Fault::ServerError) {
+        } else if self.maybe_inject(Fault::ServerError) {
             Some(unknown("500 Internal Server Error", None))
         } else {
             None
         }
     }
 
-    fn carry_out(&mut self, action: &Action) -> Checked<Outcome> {
+    fn serve_request(&mut self, action: &Action) -> CheckResult<Outcome> {
         if let Action::CreateJob(new) = action {
-            self.let_a_stranger_in(new);
+            self.maybe_take_name(new);
         }
         if let Action::Query(query) = action {
             return Ok(self.answer_query(query));
@@ -163,15 +167,15 @@ impl World {
         let outcome = self.execute(action);
         if let (Action::CreateJob(_) | Action::CreateCustom(_), Outcome::Done(job)) =
             (action, &outcome)
-            && self.befalls(Fault::Queueing)
+            && self.maybe_inject(Fault::Queueing)
         {
             self.suspend(job.meta().uid);
         }
         if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
-            if self.befalls(Fault::OperatorRerun) {
+            if self.maybe_inject(Fault::OperatorRerun) {
                 self.cluster.allow_rerun(object.meta().uid);
             }
-            if self.befalls(Fault::EarlySuccess) {
+            if self.maybe_inject(Fault::EarlySuccess) {
                 self.cluster.succeed_early(object.meta().uid);
             }
         }
@@ -181,44 +185,44 @@ impl World {
     pub(crate) fn execute(&mut self, action: &Action) -> Outcome {
         match action {
             Action::ReadOutput(request) => self.read_output(request),
-            Action::Query(query) => Outcome::Answered(Answer::Value(value_of(query))),
+            Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
             Action::Look(look) => Outcome::Seen(self.sights(look)),
             Action::Post(post) => {
-                self.outside.posted.insert(post.uid);
-                self.ledger.last_secret = self.now;
+                self.external.posted.insert(post.uid);
+                self.history.last_unlisted_event = self.now;
                 Outcome::Accepted
             }
             Action::DeleteCustom(..) => {
-                self.ledger.last_secret = self.now;
-                self.cluster.execute(self.stamp(), action)
+                self.history.last_unlisted_event = self.now;
+                self.cluster.execute(self.timestamp(), action)
             }
-            _ => self.cluster.execute(self.stamp(), action),
+            _ => self.cluster.execute(self.timestamp(), action),
         }
     }
 
     pub(crate) fn suspend(&mut self, job: Uid) {
         self.cluster.suspend(job, true);
-        self.ledger.suspended.insert(job);
+        self.history.suspended.insert(job);
         let span = self.random.delay(120);
-        self.after(span, Happening::Resume(job));
+        self.after(span, SimEvent::ResumeJob(job));
     }
 
-    fn let_a_stranger_in(
+    fn maybe_take_name(
         &mut self,
         New {
             namespace, name, ..
         }: &New<JobSpec>,
     ) {
         if self.cluster.find(Kind::Job, namespace, name).is_none()
-            && !self.troubles.has(Fault::NamespaceDeletion, namespace)
-            && self.befalls(Fault::NameTaken)
+            && !self.active_faults.has(Fault::NamespaceDeletion, namespace)
+            && self.maybe_inject(Fault::NameTaken)
         {
-            let now = self.stamp();
+            let now = self.timestamp();
             let job = self
                 .cluster
                 .apply(now, Kind::Job, namespace, name, &Value::Null);
-            self.ledger.strangers.insert(job);
-            self.ledger.last_secret = self.now;
+            self.history.foreign_jobs.insert(job);
+            self.history.last_unlisted_event = self.now;
         }
     }
 }

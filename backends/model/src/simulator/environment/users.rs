@@ -31,16 +31,16 @@ impl World {
             name,
             ..
         } = &self.manifests[index];
-        if !self.troubles.has(Fault::NamespaceDeletion, namespace) {
+        if !self.active_faults.has(Fault::NamespaceDeletion, namespace) {
             self.cluster
-                .apply(self.stamp(), *kind, namespace, name, spec);
+                .apply(self.timestamp(), *kind, namespace, name, spec);
         }
     }
 
-    pub(crate) fn delete_by_hand(&mut self, uid: Uid, propagation: Propagation) {
-        self.note_deletion(uid, propagation);
-        self.ledger.deleted.insert(uid);
-        self.ledger.last_secret = self.now;
-        self.cluster.delete(self.stamp(), uid, propagation);
+    pub(crate) fn delete_as_user(&mut self, uid: Uid, propagation: Propagation) {
+        self.trace_deletion(uid, propagation);
+        self.history.deleted.insert(uid);
+        self.history.last_unlisted_event = self.now;
+        self.cluster.delete(self.timestamp(), uid, propagation);
     }
 }

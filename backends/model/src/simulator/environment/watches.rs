@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use benchfold_core::Input;
 use benchfold_events::{Event, Kind, Span, Time, Version, Warning};
 
-use crate::simulator::{Fault, Happening, Pid, World};
+use crate::simulator::{Fault, Pid, SimEvent, World};
 
 #[derive(Default)]
 pub(crate) struct Watch {
@@ -37,15 +37,15 @@ impl World {
             }
             Event::Observed(object) => Some(object.kind()),
             Event::Removed { kind, .. } => Some(*kind),
-            Event::Warned(warning) => self.ledger.object(warning.subject).map(|it| it.kind()),
+            Event::Warned(warning) => self.history.object(warning.subject).map(|it| it.kind()),
             _ => None,
         };
         let Some(kind) = kind else { return };
-        if let Some(history) = &mut self.history {
-            history.entry(kind).or_default().push(event.clone());
+        if let Some(events) = &mut self.watch_history {
+            events.entry(kind).or_default().push(event.clone());
         }
         for pid in self.processes.keys().copied().collect::<Vec<_>>() {
-            let copies = 1 + usize::from(self.befalls(Fault::DuplicateEvents));
+            let copies = 1 + usize::from(self.maybe_inject(Fault::DuplicateEvents));
             self.enqueue(pid, kind, vec![event.clone(); copies]);
         }
     }
@@ -58,14 +58,14 @@ impl World {
         watch.queue.extend(events);
         if was_empty {
             let delay = self.random.millis(1, 30);
-            self.after(delay, Happening::Deliver(pid, kind));
+            self.after(delay, SimEvent::Deliver(pid, kind));
         }
     }
 
     /// What a new watch begins with: all objects, and the latest warning about each.
     pub(crate) fn listing(&self, kind: Kind) -> Vec<Event> {
         let mut events = self.cluster.relist(kind);
-        let warnings = self.ledger.warnings.values().filter(|warning| {
+        let warnings = self.history.warnings.values().filter(|warning| {
             let subject = self.cluster.object(warning.subject);
             subject.is_some_and(|subject| subject.kind() == kind)
                 && !self.cluster.is_custom(warning.subject)
@@ -75,8 +75,8 @@ impl World {
     }
 
     pub(crate) fn list(&mut self, pid: Pid, kind: Kind) {
-        if self.troubles.has(Fault::Outage, "") {
-            return self.after(Span::seconds(10), Happening::List(pid, kind));
+        if self.active_faults.has(Fault::Outage, "") {
+            return self.after(Span::seconds(10), SimEvent::List(pid, kind));
         }
         if let Some(watch) = self.watch(pid, kind) {
             watch.open = true;
@@ -91,7 +91,7 @@ impl World {
         };
         if watch.stalled_until > now {
             let delay = Span::between(now, watch.stalled_until);
-            return self.after(delay, Happening::Deliver(pid, kind));
+            return self.after(delay, SimEvent::Deliver(pid, kind));
         }
         let queued = watch.queue.len();
         let count = match in_part {
@@ -101,10 +101,10 @@ impl World {
         let events: Vec<_> = watch.queue.drain(..count).collect();
         if count < queued {
             let delay = self.random.millis(1, 30);
-            self.after(delay, Happening::Deliver(pid, kind));
+            self.after(delay, SimEvent::Deliver(pid, kind));
         }
-        self.note_delivery(pid, kind, &events);
-        self.tell(pid, events.into_iter().map(Input::Event));
+        self.trace_delivery(pid, kind, &events);
+        self.send_inputs(pid, events.into_iter().map(Input::Event));
     }
 
     pub(crate) fn stall(&mut self, pid: Pid, kind: Kind, span: Span) {
@@ -119,13 +119,13 @@ impl World {
         if let Some(watch) = self.watch(pid, kind).filter(|watch| watch.open) {
             watch.open = false;
             watch.queue.clear();
-            self.after(span, Happening::List(pid, kind));
+            self.after(span, SimEvent::List(pid, kind));
         }
     }
 
     /// Lists a kind as it once was, and then tells all that has happened since, again.
-    pub(crate) fn show_the_past(&mut self, pid: Pid, kind: Kind) -> Option<()> {
-        let history = self.history.as_ref()?.get(&kind)?;
+    pub(crate) fn show_stale_view(&mut self, pid: Pid, kind: Kind) -> Option<()> {
+        let history = self.watch_history.as_ref()?.get(&kind)?;
         let (past, since) = history.split_at(self.random.between(0, history.len() as u64) as usize);
         let (mut objects, mut version) = (BTreeMap::new(), Version(1));
         for event in past {

@@ -3,15 +3,15 @@
 use benchfold_events::{Kind, Span, keys};
 use serde_json::{Value, json};
 
-use super::add_some;
+use super::set_random_fields;
 use crate::random::Random;
 use crate::simulator::environment::output::SPEED;
 use crate::simulator::environment::provider::provider_spec;
-use crate::simulator::invariants::MISFIT;
-use crate::simulator::{Deed, Fault, Happening, Manifest, World};
+use crate::simulator::invariants::WRONG_UNIT;
+use crate::simulator::{Callback, Fault, Manifest, SimEvent, World};
 
 /// Gives the Scenarios in the first namespace objectives, and adds what those refer to.
-pub(crate) fn add_to(manifests: &mut Vec<Manifest>, random: &mut Random) {
+pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) {
     // Scenarios share a Profile only within a namespace.
     if let [_, second] = manifests.as_mut_slice() {
         (second.namespace, second.name) = ("a".to_owned(), "y".to_owned());
@@ -37,15 +37,15 @@ pub(crate) fn add_to(manifests: &mut Vec<Manifest>, random: &mut Random) {
             false => criteria(random, compares),
         };
         add_times(&mut analysis, random);
-        let most = json!(repetitions + 1);
-        add_some(random, &mut analysis, [(30, "maxRepetitions", most)]);
+        let max = json!(repetitions + 1);
+        set_random_fields(random, &mut analysis, [(30, "maxRepetitions", max)]);
         let builds = json!([{"name": "base"}, {"name": "head"}]);
         let options = [
             (90, "analysis", analysis),
             (100 * u64::from(profile), "profile", json!("shared")),
             (100 * u64::from(has_builds), "builds", builds),
         ];
-        add_some(random, spec, options);
+        set_random_fields(random, spec, options);
     }
 
     let mut alone = match random.percent(40) {
@@ -71,7 +71,7 @@ pub(crate) fn add_to(manifests: &mut Vec<Manifest>, random: &mut Random) {
         (25, "type", json!("dynatrace")),
         (25, "ingestionDelay", json!("5s")),
     ];
-    add_some(random, &mut provider, options);
+    set_random_fields(random, &mut provider, options);
     let companions = [
         (90, Kind::MetricsProvider, "source", provider),
         (names("shared"), Kind::AnalysisDefinition, "shared", shared),
@@ -112,11 +112,12 @@ fn criteria(random: &mut Random, compares: bool) -> Value {
     let queries = ["errors", "lag"].into_iter().filter(|_| random.percent(35));
     let mut objectives = Vec::from_iter([speed].into_iter().chain(queries.map(query)));
     let size = json!({"failure": {"greaterThan": {"fixedValue": "5Gi"}}});
-    let misfit = json!({"name": MISFIT, "step": "load", "metric": "duration", "target": size});
-    objectives.extend(random.percent(4).then_some(misfit));
+    let wrong_unit =
+        json!({"name": WRONG_UNIT, "step": "load", "metric": "duration", "target": size});
+    objectives.extend(random.percent(4).then_some(wrong_unit));
     let mut criteria = json!({"objectives": objectives});
     let total = json!({"passPercentage": 60, "warningPercentage": 30});
-    add_some(random, &mut criteria, [(20, "totalScore", total)]);
+    set_random_fields(random, &mut criteria, [(20, "totalScore", total)]);
     criteria
 }
 
@@ -126,25 +127,25 @@ fn add_times(analysis: &mut Value, random: &mut Random) {
         (85, "ingestionDelay", json!("2s")),
         (80, "deadline", deadline),
     ];
-    add_some(random, analysis, options);
+    set_random_fields(random, analysis, options);
 }
 
 impl World {
     /// What users do in the course of things, and so also when no faults are allowed.
-    pub(crate) fn plan_routine(&mut self) {
+    pub(crate) fn queue_analysis_edits(&mut self) {
         for index in 0..self.manifests.len() {
             let Manifest { kind, spec, .. } = &self.manifests[index];
-            let (deeds, times): (&[Deed], _) = match kind {
+            let (callbacks, times): (&[Callback], _) = match kind {
                 Kind::Scenario if spec["profile"].is_string() => (&[rerun, accept], 3),
                 Kind::Profile => (&[stop_polling], 1),
-                Kind::Deployment => (&[|world, _| world.strike(Fault::OptIn)], 3),
+                Kind::Deployment => (&[|world, _| world.inject(Fault::OptIn)], 3),
                 _ => continue,
             };
             let mut delay = Span::seconds(30);
             for _ in 0..self.random.between(1, times) {
-                for deed in deeds {
+                for callback in callbacks {
                     delay = Span::millis(delay.as_millis() + self.random.between(0, 30_000));
-                    self.after(delay, Happening::Routine(*deed, index));
+                    self.after(delay, SimEvent::Call(*callback, index));
                 }
             }
         }
@@ -156,14 +157,14 @@ fn rerun(world: &mut World, index: usize) {
         namespace, name, ..
     } = &world.manifests[index];
     if let Some(scenario) = world.cluster.find(Kind::Scenario, namespace, name) {
-        let (uid, novel) = (scenario.meta().uid, world.steps.to_string());
-        world.cluster.annotate(uid, keys::RERUN, &novel);
+        let (uid, unique) = (scenario.meta().uid, world.steps.to_string());
+        world.cluster.annotate(uid, keys::RERUN, &unique);
     }
 }
 
 fn accept(world: &mut World, _: usize) {
     if world.random.percent(30) {
-        world.strike(Fault::Accept);
+        world.inject(Fault::Accept);
     }
 }
 

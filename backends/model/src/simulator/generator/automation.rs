@@ -3,11 +3,11 @@
 use benchfold_events::{Kind, Span};
 use serde_json::{Value, json};
 
-use super::add_some;
+use super::set_random_fields;
 use crate::random::Random;
-use crate::simulator::{Deed, Happening, Manifest, World};
+use crate::simulator::{Callback, Manifest, SimEvent, World};
 
-pub(crate) fn add_to(manifests: &mut Vec<Manifest>, random: &mut Random) {
+pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) {
     let first = manifests[0].clone();
     if first.kind == Kind::Scenario && random.percent(60) {
         // Rivals for the locks.
@@ -49,7 +49,7 @@ pub(crate) fn add_to(manifests: &mut Vec<Manifest>, random: &mut Random) {
             ),
             (20, "notify", json!({"secretName": "hook"})),
         ];
-        add_some(random, spec, options);
+        set_random_fields(random, spec, options);
         if random.percent(25) {
             spec["matrix"] = json!([{"name": "profile", "values": ["fast", "default"]}]);
             spec["tuning"] =
@@ -78,30 +78,36 @@ fn make_custom(step: &mut Value) {
 
 impl World {
     /// New builds come, and schedules are paused and in the end removed, so that all comes to rest.
-    pub(crate) fn plan_operation(&mut self) {
+    pub(crate) fn queue_automation_edits(&mut self) {
         for index in 0..self.manifests.len() {
             let spec = &self.manifests[index].spec;
-            let mut deeds: Vec<Deed> = Vec::new();
+            let mut callbacks: Vec<Callback> = Vec::new();
             if spec["triggers"].is_array() {
-                deeds.extend([publish as Deed; 2]);
+                callbacks.extend([publish_build as Callback; 2]);
             }
             if spec["schedule"].is_object() {
-                deeds.extend([|_, _| {}, |_, _| {}, toggle, toggle, unschedule] as [Deed; 5]);
+                callbacks.extend([
+                    |_, _| {},
+                    |_, _| {},
+                    toggle_suspend,
+                    toggle_suspend,
+                    unschedule,
+                ] as [Callback; 5]);
             }
             let mut delay = 0;
-            for deed in deeds {
+            for callback in callbacks {
                 delay += self.random.between(3000, 60_000);
-                self.after(Span::millis(delay), Happening::Routine(deed, index));
+                self.after(Span::millis(delay), SimEvent::Call(callback, index));
             }
         }
     }
 }
 
-fn publish(world: &mut World, _: usize) {
-    world.outside.builds += 1;
+fn publish_build(world: &mut World, _: usize) {
+    world.external.builds += 1;
 }
 
-fn toggle(world: &mut World, index: usize) {
+fn toggle_suspend(world: &mut World, index: usize) {
     let spec = &mut world.manifests[index].spec;
     spec["suspend"] = json!(spec["suspend"] != true);
     world.apply(index);

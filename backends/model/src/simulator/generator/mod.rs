@@ -31,9 +31,9 @@ pub(super) fn manifests(random: &mut Random) -> Vec<Manifest> {
     };
     let mut manifests = (0..count).map(manifest).collect();
     if random.percent(25) {
-        analyses::add_to(&mut manifests, random);
+        analyses::extend(&mut manifests, random);
     } else if random.percent(30) {
-        automation::add_to(&mut manifests, random);
+        automation::extend(&mut manifests, random);
     }
     manifests
 }
@@ -77,7 +77,7 @@ fn scenario(random: &mut Random, neighbours: usize) -> Value {
         (20, "setup", json!([setup])),
         (30, "teardown", json!(teardown)),
     ];
-    add_some(random, &mut spec, options);
+    set_random_fields(random, &mut spec, options);
     spec
 }
 
@@ -97,7 +97,7 @@ fn step(random: &mut Random) -> Value {
         (15, "replicas", json!(2)),
         (10, "completions", json!(random.between(2, 3))),
     ];
-    add_some(random, &mut step, options);
+    set_random_fields(random, &mut step, options);
     step
 }
 
@@ -117,7 +117,7 @@ fn named(name: &str, mut step: Value) -> Value {
 }
 
 /// Sets each field with its chance in percent.
-pub(super) fn add_some<const N: usize>(
+pub(super) fn set_random_fields<const N: usize>(
     random: &mut Random,
     spec: &mut Value,
     all: [(u64, &str, Value); N],

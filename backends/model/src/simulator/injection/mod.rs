@@ -6,29 +6,29 @@ use benchfold_events::{Kind, Object, Span, Uid, Version};
 use benchfold_log::MemoryLog;
 use chrono::TimeDelta;
 
-use super::{Checked, Fault, Happening, Source, World};
+use super::{CheckResult, Fault, SimEvent, Source, World};
 use crate::Propagation;
 
 impl World {
     /// Makes a fault happen, if there is something for it to hit.
-    pub(crate) fn strike(&mut self, fault: Fault) {
+    pub(crate) fn inject(&mut self, fault: Fault) {
         let span = self.random.delay(120);
-        let struck = match fault.source() {
-            Source::Workload | Source::Cluster => self.strike_cluster(fault, span),
-            Source::Api => self.strike_api(fault, span),
-            Source::Controller => self.strike_controller(fault, span),
-            Source::User => self.act_as_user(fault, span),
+        let injected = match fault.source() {
+            Source::Workload | Source::Cluster => self.inject_cluster_fault(fault, span),
+            Source::Api => self.inject_api_fault(fault, span),
+            Source::Controller => self.inject_controller_fault(fault, span),
+            Source::User => self.inject_user_fault(fault, span),
         };
-        if struck.is_some() {
-            self.count(fault);
+        if injected.is_some() {
+            self.count_fault(fault);
             if matches!(fault.source(), Source::Api | Source::Controller) {
-                self.disturb(span);
+                self.mark_disturbed(span);
             }
         }
     }
 
     pub(crate) fn pick_object(&mut self, fits: impl Fn(&Object) -> bool) -> Option<Uid> {
-        let ours = |it: &&Object| !self.ledger.strangers.contains(&it.meta().uid);
+        let ours = |it: &&Object| !self.history.foreign_jobs.contains(&it.meta().uid);
         let objects = self.cluster.objects().filter(ours).filter(|it| fits(it));
         self.random.pick(objects.map(|object| object.meta().uid))
     }
@@ -38,13 +38,13 @@ impl World {
         Some(manifest.namespace.clone())
     }
 
-    pub(crate) fn last(&mut self, fault: Fault, namespace: &str, span: Span) -> Option<()> {
-        self.troubles.begin(fault, namespace)?;
-        self.after(span, Happening::Relief(fault, namespace.to_owned()));
+    pub(crate) fn begin_fault(&mut self, fault: Fault, namespace: &str, span: Span) -> Option<()> {
+        self.active_faults.begin(fault, namespace)?;
+        self.after(span, SimEvent::EndFault(fault, namespace.to_owned()));
         Some(())
     }
 
-    fn strike_cluster(&mut self, fault: Fault, span: Span) -> Option<()> {
+    fn inject_cluster_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
         // Most Jobs and pods have long ended, and losing one of those proves little.
         let any = self.random.percent(25);
         let live_job = |it: &Object| matches!(it, Object::Job(job) if any || job.end.is_none());
@@ -61,17 +61,17 @@ impl World {
                     Propagation::Orphan,
                 ];
                 let propagation = self.random.pick(ways)?;
-                self.delete_by_hand(job, propagation);
+                self.delete_as_user(job, propagation);
             }
             Fault::PodDeletion => {
                 let live =
                     |it: &Object| matches!(it, Object::Pod(pod) if any || !pod.has_stopped());
                 let pod = self.pick_object(live)?;
-                self.delete_by_hand(pod, Propagation::Background);
+                self.delete_as_user(pod, Propagation::Background);
             }
             _ => {
                 let namespace = self.pick_namespace()?;
-                self.last(fault, &namespace, span)?;
+                self.begin_fault(fault, &namespace, span)?;
                 if fault == Fault::PodQuota {
                     self.cluster.refuse_pods(&namespace, Some("requests.cpu"));
                 }
@@ -80,7 +80,7 @@ impl World {
         Some(())
     }
 
-    fn strike_api(&mut self, fault: Fault, span: Span) -> Option<()> {
+    fn inject_api_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
         let pid = self.random.pick(self.processes.keys().copied())?;
         // A fault in the watch of a kind that has no objects proves little.
         let used = |kind: &Kind| self.cluster.version(*kind) > Version(1);
@@ -92,14 +92,14 @@ impl World {
         match fault {
             Fault::DelayedEvents => self.stall(pid, kind, span),
             Fault::MissedEvents => self.break_watch(pid, kind, span),
-            Fault::StaleView => self.show_the_past(pid, kind)?,
+            Fault::StaleView => self.show_stale_view(pid, kind)?,
             Fault::Relist => self.list(pid, kind),
             Fault::ProviderOutage => {
                 self.pick_object(|object| object.kind() == Kind::MetricsProvider)?;
-                self.last(fault, "", span)?;
+                self.begin_fault(fault, "", span)?;
             }
             Fault::Outage => {
-                self.last(fault, "", span)?;
+                self.begin_fault(fault, "", span)?;
                 for pid in self.processes.keys().copied().collect::<Vec<_>>() {
                     for kind in Kind::ALL {
                         self.break_watch(pid, kind, span);
@@ -108,63 +108,63 @@ impl World {
             }
             _ => {
                 let namespace = self.pick_namespace()?;
-                self.last(fault, &namespace, span)?;
+                self.begin_fault(fault, &namespace, span)?;
             }
         }
         Some(())
     }
 
-    fn strike_controller(&mut self, fault: Fault, span: Span) -> Option<()> {
+    fn inject_controller_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
         let pid = self.leader()?;
         match fault {
             Fault::FullDisk => {
-                self.last(fault, "", span)?;
+                self.begin_fault(fault, "", span)?;
                 self.processes[&pid].runner.log().full.set(true);
             }
             Fault::ClockJump => {
-                self.last(fault, "", span)?;
+                self.begin_fault(fault, "", span)?;
                 let jump = self.random.delay(3600).as_millis().cast_signed();
                 let jump = if self.random.percent(50) { jump } else { -jump };
                 self.processes.get_mut(&pid)?.skew = TimeDelta::milliseconds(jump);
-                self.note(|| format!("clock    of controller {} is off by {jump} ms", pid.0));
+                self.trace(|| format!("clock    of controller {} is off by {jump} ms", pid.0));
             }
-            Fault::Rival => {
-                let rival = self.boot(MemoryLog::default()).ok()?;
-                self.processes.get_mut(&rival)?.is_rival = true;
-                self.after(span, Happening::Retire(rival));
+            Fault::TwoControllers => {
+                let second = self.start_controller(MemoryLog::default()).ok()?;
+                self.processes.get_mut(&second)?.is_second = true;
+                self.after(span, SimEvent::KillController(second));
             }
             _ => {
-                let log = self.kill(pid)?;
+                let log = self.kill_controller(pid)?;
                 let kept = match fault {
                     Fault::WipedLog => 0,
                     Fault::StaleLog => self.random.between(0, log.appends() as u64) as usize,
                     _ => log.appends(),
                 };
-                self.after(span, Happening::Boot(log.stale_copy(kept)));
+                self.after(span, SimEvent::StartController(log.stale_copy(kept)));
             }
         }
         Some(())
     }
 
-    pub(crate) fn relieve(&mut self, fault: Fault, namespace: String) -> Checked {
-        if fault == Fault::BrokenNamespace && !self.others_are_done(&namespace)? {
-            self.after(Span::seconds(60), Happening::Relief(fault, namespace));
+    pub(crate) fn end_fault(&mut self, fault: Fault, namespace: String) -> CheckResult {
+        if fault == Fault::BrokenNamespace && !self.other_namespaces_are_done(&namespace)? {
+            self.after(Span::seconds(60), SimEvent::EndFault(fault, namespace));
             return Ok(());
         }
-        self.note(|| format!("end of   {fault} {namespace}"));
-        self.troubles.lasting.remove(&fault);
+        self.trace(|| format!("end of   {fault} {namespace}"));
+        self.active_faults.namespaces.remove(&fault);
         match (fault, self.leader()) {
             (Fault::PodQuota, _) => self.cluster.refuse_pods(&namespace, None),
             (Fault::FullDisk, Some(pid)) => {
                 self.processes[&pid].runner.log().full.set(false);
-                self.after(Span::millis(0), Happening::Turn(pid));
+                self.after(Span::millis(0), SimEvent::Turn(pid));
             }
             (Fault::ClockJump, _) => {
                 for process in self.processes.values_mut() {
                     process.skew = TimeDelta::zero();
                 }
                 // Timers that were set by the wrong clock can be that much late.
-                self.disturb(Span::seconds(3600));
+                self.mark_disturbed(Span::seconds(3600));
             }
             _ => {}
         }

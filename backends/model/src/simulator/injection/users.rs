@@ -6,10 +6,10 @@ use benchfold_events::{Kind, Object, Span, keys};
 use serde_json::json;
 
 use crate::Propagation;
-use crate::simulator::{Fault, Happening, Manifest, World};
+use crate::simulator::{Fault, Manifest, SimEvent, World};
 
 impl World {
-    pub(super) fn act_as_user(&mut self, fault: Fault, span: Span) -> Option<()> {
+    pub(super) fn inject_user_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
         match fault {
             Fault::Accept => return self.accept(),
             Fault::OptIn => return self.opt_in_or_out(),
@@ -23,7 +23,7 @@ impl World {
             mut spec,
         } = self.manifests[index].clone();
         let applied = self.cluster.find(kind, &namespace, &name)?.meta().uid;
-        let novel = self.steps;
+        let unique = self.steps;
         match fault {
             Fault::Edit => {
                 // Few values, so that a spec also goes back to what it was.
@@ -46,7 +46,7 @@ impl World {
                 }
                 self.apply_spec(index, &spec);
                 if self.random.percent(70) {
-                    self.after(span, Happening::Apply(index));
+                    self.after(span, SimEvent::Apply(index));
                 }
             }
             Fault::Touch if kind == Kind::Scenario && self.random.percent(30) => {
@@ -60,11 +60,11 @@ impl World {
             Fault::Rerun if kind == Kind::Scenario => {
                 let spec = &self.cluster.object(applied)?.to_manifest()["spec"];
                 if spec["profile"].is_string() && self.random.percent(50) {
-                    let set = json!({"rerun": novel.to_string(), "parameters": {"once": true}});
+                    let set = json!({"rerun": unique.to_string(), "parameters": {"once": true}});
                     self.cluster.annotate(applied, keys::SET, &set.to_string());
                 }
                 self.cluster
-                    .annotate(applied, keys::RERUN, &novel.to_string());
+                    .annotate(applied, keys::RERUN, &unique.to_string());
             }
             Fault::Cancel => {
                 let run = self.pick_object(|object| object.kind() == Kind::Run)?;
@@ -79,21 +79,21 @@ impl World {
                     true => Propagation::Foreground,
                     false => Propagation::Background,
                 };
-                self.delete_by_hand(object, propagation);
+                self.delete_as_user(object, propagation);
             }
-            Fault::Namesake => {
-                self.delete_by_hand(applied, Propagation::Background);
+            Fault::Recreate => {
+                self.delete_as_user(applied, Propagation::Background);
                 self.apply(index);
             }
             Fault::NamespaceDeletion => {
-                self.troubles.begin(fault, &namespace)?;
+                self.active_faults.begin(fault, &namespace)?;
                 let all = self.cluster.objects().map(Object::meta);
                 let inside = all.filter(|meta| meta.namespace == namespace);
-                self.ledger.deleted.extend(inside.map(|meta| meta.uid));
-                self.ledger.last_secret = self.now;
-                self.cluster.delete_namespace(self.stamp(), &namespace);
+                self.history.deleted.extend(inside.map(|meta| meta.uid));
+                self.history.last_unlisted_event = self.now;
+                self.cluster.delete_namespace(self.timestamp(), &namespace);
             }
-            Fault::BrokenNamespace => self.last(fault, &namespace, span)?,
+            Fault::BrokenNamespace => self.begin_fault(fault, &namespace, span)?,
             _ => return None,
         }
         Some(())
@@ -104,7 +104,7 @@ impl World {
         let run = self.pick_object(|object| object.kind() == Kind::Run)?;
         let name = self.cluster.object(run)?.meta().name.clone();
         self.cluster.annotate(profile, keys::ACCEPT, &name);
-        self.ledger.accepted.insert(name);
+        self.history.accepted.insert(name);
         Some(())
     }
 

@@ -3,13 +3,13 @@
 use benchfold_events::{Object, Reason, Run, Scenario, Span, Stop, Time, Uid, keys};
 
 use super::is_final;
-use crate::simulator::history::Ledger;
-use crate::simulator::{Checked, Promise, World};
+use crate::simulator::history::History;
+use crate::simulator::{CheckResult, Invariant, World};
 
 /// Runs that ask within this of each other need not know of each other yet.
-const SIMULTANEOUS: Span = Span::seconds(1);
+const QUEUE_TOLERANCE: Span = Span::seconds(1);
 
-impl Ledger {
+impl History {
     /// Whether two Runs must never run together.
     pub(super) fn share_a_lock(&self, one: Uid, other: Uid) -> bool {
         let namespace = |run| self.object(run).map(|it| &it.meta().namespace);
@@ -20,23 +20,27 @@ impl Ledger {
 }
 
 impl World {
-    pub(super) fn check_operation(&mut self, old: Option<&Object>, object: &Object) -> Checked {
+    pub(super) fn check_automation(
+        &mut self,
+        old: Option<&Object>,
+        object: &Object,
+    ) -> CheckResult {
         if matches!(object, Object::Scenario(it) if it.spec.get().is_ok_and(|it| it.schedule.is_some()))
         {
-            self.ledger.scheduled.insert(object.meta().uid);
+            self.history.scheduled.insert(object.meta().uid);
         }
         match (old, object) {
-            (None, Object::Run(run)) => self.check_cause(object, run),
-            (Some(Object::Run(old)), Object::Run(run)) => self.check_turn(object, old, run),
+            (None, Object::Run(run)) => self.check_one_run_per_cause(object, run),
+            (Some(Object::Run(old)), Object::Run(run)) => self.check_lock_order(object, old, run),
             (Some(Object::Scenario(old)), Object::Scenario(new)) => {
                 let (old, new) = (
                     old.status.clone().unwrap_or_default(),
                     new.status.clone().unwrap_or_default(),
                 );
                 if !new.schedule.skipped.is_empty() {
-                    self.ledger.saw("skipped slot".to_owned());
+                    self.history.cover("skipped slot".to_owned());
                 }
-                Promise::Once.requires(
+                Invariant::Once.require(
                     old.schedule.last <= new.schedule.last,
                     object,
                     "goes back in its schedule",
@@ -47,79 +51,78 @@ impl World {
     }
 
     /// A slot gives one Run, and so does a build.
-    fn check_cause(&mut self, object: &Object, run: &Run) -> Checked {
+    fn check_one_run_per_cause(&mut self, object: &Object, run: &Run) -> CheckResult {
         let (Ok(spec), Some(scenario)) = (run.spec.get(), &run.meta.owner) else {
             return Ok(());
         };
         if !spec.scenario.triggers.is_empty() && spec.scenario.builds.len() > 1 {
-            self.ledger.saw("compared builds".to_owned());
+            self.history.cover("compared builds".to_owned());
         }
         if spec.cause.contains("slot") {
-            self.ledger.saw("slot".to_owned());
+            self.history.cover("slot".to_owned());
         } else if !spec.cause.contains("build") {
             return Ok(());
         }
-        let first = self.ledger.causes.entry((scenario.uid, spec.cause.clone()));
-        let otherwise = format_args!("is the second Run because {}", spec.cause);
-        Promise::Once.requires(
-            *first.or_insert(spec.number) == spec.number,
-            object,
-            otherwise,
-        )
+        let first = self
+            .history
+            .run_numbers
+            .entry((scenario.uid, spec.cause.clone()));
+        let detail = format_args!("is the second Run because {}", spec.cause);
+        Invariant::Once.require(*first.or_insert(spec.number) == spec.number, object, detail)
     }
 
     /// First come, first served, as long as nothing has clouded the controller's view.
-    fn check_turn(&mut self, object: &Object, old: &Run, run: &Run) -> Checked {
+    fn check_lock_order(&mut self, object: &Object, old: &Run, run: &Run) -> CheckResult {
         if run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str()) {
-            self.ledger.saw("replaced Run".to_owned());
+            self.history.cover("replaced Run".to_owned());
         }
         if object
             .standing()
             .is_some_and(|it| it.reason == Some(Reason::WaitingForLock))
         {
-            self.ledger.saw("contended lock".to_owned());
+            self.history.cover("contended lock".to_owned());
         }
         let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
         let asked = |run: &Run| run.status.as_ref()?.start_time;
-        if locked(old) == locked(run) || self.ledger.disturbed_until > Time::UNIX_EPOCH {
+        if locked(old) == locked(run) || self.history.disturbed_until > Time::UNIX_EPOCH {
             return Ok(());
         }
-        let is_passed = |uid: &Uid| match self.ledger.object(*uid) {
+        let is_passed = |uid: &Uid| match self.history.object(*uid) {
             Some(Object::Run(other)) => {
-                self.ledger.share_a_lock(run.meta.uid, *uid)
+                self.history.share_a_lock(run.meta.uid, *uid)
                     && locked(other).is_none()
-                    && asked(other).is_some_and(|it| Some(it + SIMULTANEOUS) < asked(run))
+                    && asked(other).is_some_and(|it| Some(it + QUEUE_TOLERANCE) < asked(run))
             }
             _ => false,
         };
-        Promise::Planned.requires(
-            !self.ledger.unfinished.iter().any(is_passed),
+        Invariant::Planned.require(
+            !self.history.unfinished.iter().any(is_passed),
             object,
             "jumps the queue",
         )
     }
 
     /// What must hold of an object once nothing more happens.
-    pub(super) fn check_operation_ended(&mut self, object: &Object) -> Checked {
+    pub(super) fn check_automation_ended(&mut self, object: &Object) -> CheckResult {
         let meta = object.meta();
         match object {
-            Object::Lock(_) => Promise::Settles.requires(false, object, "is never freed"),
+            Object::Lock(_) => Invariant::Settles.require(false, object, "is never freed"),
             Object::Node(_) => {
-                let is_back = self.outside.nodes.get(&meta.uid) == Some(&meta.labels)
+                let is_back = self.external.nodes.get(&meta.uid) == Some(&meta.labels)
                     && meta.annotations.is_empty();
-                Promise::Settles.requires(is_back, object, "is never put back")
+                Invariant::Settles.require(is_back, object, "is never put back")
             }
             Object::Run(_)
                 if is_final(object)
                     && self
-                        .ledger
+                        .history
                         .scenario_of(meta.uid)
                         .is_some_and(|it| it.notify.is_some()) =>
             {
-                self.ledger.saw("webhook".to_owned());
+                self.history.cover("webhook".to_owned());
                 let gave_up = matches!(object, Object::Run(run) if run.status.iter().flat_map(|it| &it.notification).any(|it| !it.message.is_empty()));
-                Promise::Settles.requires(
-                    self.outside.posted.contains(&meta.uid) || gave_up,
+                Invariant::Settles.require(
+                    self.external.posted.contains(&meta.uid) || gave_up,
                     object,
                     "is never told of",
                 )

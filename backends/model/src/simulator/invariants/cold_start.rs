@@ -6,23 +6,23 @@ use benchfold_machine::Controller;
 
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::trace::describe_action;
-use crate::simulator::{Checked, Pid, Promise, RECOVERY, World};
+use crate::simulator::{CheckResult, Invariant, Pid, RECOVERY_TIME, World};
 
 const COLD_STARTS: &str = "cold starts";
-const MOST_COLD_STARTS: u64 = 3;
-const MOST_ROUNDS_OF_READS: usize = 1000;
+const MAX_COLD_STARTS: u64 = 3;
+const MAX_READ_ROUNDS: usize = 1000;
 
 impl World {
     /// Before some turns, gives a copy of the machine its inbox and an empty one a list. Once
     /// their reads are answered, both must want the same writes.
-    pub(crate) fn compare_with_cold_start(&mut self, pid: Pid) -> Checked {
-        let done = self.ledger.calm_checks.get(COLD_STARTS).copied();
-        let due = done.unwrap_or(0) < MOST_COLD_STARTS
-            && self.now > self.ledger.last_secret + RECOVERY
+    pub(crate) fn check_cold_start(&mut self, pid: Pid) -> CheckResult {
+        let done = self.history.idle_checks.get(COLD_STARTS).copied();
+        let due = done.unwrap_or(0) < MAX_COLD_STARTS
+            && self.now > self.history.last_unlisted_event + RECOVERY_TIME
             && self.leader() == Some(pid)
             && self.random.percent(6);
         let Some(process) = self
-            .calm_controller()
+            .caught_up_controller()
             .filter(|it| due && it.slow_reads.is_empty())
         else {
             return Ok(());
@@ -40,14 +40,15 @@ impl World {
         let mut cold = Driver::default();
         cold.start(self.now);
         let lists = Kind::ALL.into_iter().flat_map(|kind| self.listing(kind));
-        let policy = Event::Configured(self.outside.policy.clone());
+        let policy = Event::Configured(self.external.policy.clone());
         let lists = lists.chain([policy]).map(Input::Event).collect();
         let (warm, cold) = (self.writes_of(warm, inbox)?, self.writes_of(cold, lists)?);
-        *self.ledger.calm_checks.entry(COLD_STARTS).or_default() += 1;
+        *self.history.idle_checks.entry(COLD_STARTS).or_default() += 1;
         for (one, other, who) in [(&warm, &cold, "warm"), (&cold, &warm, "cold")] {
             if let Some(write) = one.iter().find(|write| !other.contains(write)) {
                 let write = describe_action(write);
-                return Promise::Replays.broken(format!("only the {who} machine plans to {write}"));
+                return Invariant::Replays
+                    .violated(format!("only the {who} machine plans to {write}"));
             }
         }
         Ok(())
@@ -57,9 +58,9 @@ impl World {
         &mut self,
         mut driver: Driver<Controller>,
         mut inputs: Vec<Input<Controller>>,
-    ) -> Checked<Vec<Action>> {
+    ) -> CheckResult<Vec<Action>> {
         let mut writes = Vec::new();
-        for _ in 0..MOST_ROUNDS_OF_READS {
+        for _ in 0..MAX_READ_ROUNDS {
             let Step { tasks, .. } = driver.step(Batch {
                 now: self.now,
                 inputs,
@@ -86,6 +87,6 @@ impl World {
                 return Ok(writes);
             }
         }
-        Promise::Settles.broken("a machine reads for ever".to_owned())
+        Invariant::Settles.violated("a machine reads for ever".to_owned())
     }
 }

@@ -17,17 +17,17 @@ use std::fmt;
 use benchfold_events::{Event, Object, Phase};
 
 use super::trace::name;
-use super::{Checked, Fault, Promise, World};
+use super::{CheckResult, Fault, Invariant, World};
 
 /// The name of an objective that holds a time against a size.
-pub(crate) const MISFIT: &str = "misfit";
+pub(crate) const WRONG_UNIT: &str = "misfit";
 
-impl Promise {
-    /// Requires that something holds of `object`. `otherwise` says what it means if not.
-    fn requires(self, holds: bool, object: &Object, otherwise: impl fmt::Display) -> Checked {
+impl Invariant {
+    /// Requires that something holds of `object`. `detail` says what it means if not.
+    fn require(self, holds: bool, object: &Object, detail: impl fmt::Display) -> CheckResult {
         match holds {
             true => Ok(()),
-            false => self.broken(format!("{} {otherwise}", name(object))),
+            false => self.violated(format!("{} {detail}", name(object))),
         }
     }
 }
@@ -35,7 +35,7 @@ impl Promise {
 fn is_final(object: &Object) -> bool {
     object
         .standing()
-        .is_some_and(|standing| standing.phase.is_final())
+        .is_some_and(|status| status.phase.is_final())
 }
 
 impl World {
@@ -43,35 +43,35 @@ impl World {
         self.faults.contains_key(&fault)
     }
 
-    pub(super) fn check_change(&mut self, event: Event) -> Checked {
-        self.ledger.last_change = self.now;
+    pub(super) fn check_change(&mut self, event: Event) -> CheckResult {
+        self.history.last_change = self.now;
         match event {
             Event::Observed(new) => {
                 let uid = new.meta().uid;
-                let old = self.ledger.objects.remove(&uid);
-                self.ledger.objects.insert(uid, new.clone());
+                let old = self.history.objects.remove(&uid);
+                self.history.objects.insert(uid, new.clone());
                 if matches!(
                     new,
                     Object::Run(_) | Object::BenchmarkJob(_) | Object::Analysis(_)
                 ) && !is_final(&new)
                 {
-                    self.ledger.unfinished.insert(uid);
+                    self.history.unfinished.insert(uid);
                 } else {
-                    self.ledger.unfinished.remove(&uid);
+                    self.history.unfinished.remove(&uid);
                 }
-                self.ledger.note_records(old.as_ref(), &new);
-                check_standing(&new)?;
+                self.history.record_children(old.as_ref(), &new);
+                check_has_reason(&new)?;
                 self.check_benchmark_job(old.as_ref(), &new)?;
                 self.check_analysis(old.as_ref(), &new)?;
                 self.check_profile(&new)?;
-                self.check_operation(old.as_ref(), &new)?;
+                self.check_automation(old.as_ref(), &new)?;
                 self.check_run(old.as_ref(), &new)
             }
-            Event::Removed { uid, .. } if self.ledger.unfinished.remove(&uid) => {
+            Event::Removed { uid, .. } if self.history.unfinished.remove(&uid) => {
                 self.check_unfinished_removal(uid)
             }
             Event::Warned(warning) => {
-                self.ledger.warnings.insert(warning.subject, warning);
+                self.history.warnings.insert(warning.subject, warning);
                 Ok(())
             }
             _ => Ok(()),
@@ -79,11 +79,11 @@ impl World {
     }
 }
 
-fn check_standing(object: &Object) -> Checked {
-    let Some(standing) = object.standing() else {
+fn check_has_reason(object: &Object) -> CheckResult {
+    let Some(status) = object.standing() else {
         return Ok(());
     };
-    let goes_well = matches!(standing.phase, Phase::Running | Phase::Succeeded);
-    let explained = (goes_well || standing.reason.is_some()) && !standing.message.is_empty();
-    Promise::Explained.requires(explained, object, "gives no reason")
+    let needs_no_reason = matches!(status.phase, Phase::Running | Phase::Succeeded);
+    let explained = (needs_no_reason || status.reason.is_some()) && !status.message.is_empty();
+    Invariant::Explained.require(explained, object, "gives no reason")
 }

@@ -8,7 +8,7 @@ use benchfold_events::{
 
 use super::verdicts::has_regression;
 use crate::simulator::environment::output::SPEED;
-use crate::simulator::{Checked, Promise, World};
+use crate::simulator::{CheckResult, Invariant, World};
 
 fn indicators(profile: &Profile) -> impl Iterator<Item = &IndicatorStatus> {
     profile.status.iter().flat_map(|status| &status.indicators)
@@ -35,18 +35,20 @@ fn speed_of(run: &Run) -> Option<f64> {
 
 impl World {
     /// Notes which Profile owes a point to a Run that has just ended.
-    pub(super) fn note_publication(&mut self, run: &Run) -> Option<()> {
+    pub(super) fn expect_profile_point(&mut self, run: &Run) -> Option<()> {
         let name = run.spec.get().ok()?.scenario.profile.as_ref()?;
         let profile = self
             .cluster
             .find(Kind::Profile, &run.meta.namespace, name)?;
         if run.status.as_ref()?.standing.phase != Phase::Cancelled && !is_one_off(run) {
-            self.ledger.owed.insert((profile.meta().uid, run.meta.uid));
+            self.history
+                .expected_points
+                .insert((profile.meta().uid, run.meta.uid));
         }
         Some(())
     }
 
-    pub(super) fn check_profile(&mut self, object: &Object) -> Checked {
+    pub(super) fn check_profile(&mut self, object: &Object) -> CheckResult {
         let Object::Profile(profile) = object else {
             return Ok(());
         };
@@ -58,14 +60,14 @@ impl World {
                         let run = self.cluster.find(Kind::Run, &profile.meta.namespace, name);
                         seen.insert(name) && !matches!(run, Some(Object::Run(it)) if is_one_off(it))
                     }
-                    None => self.ledger.answers.contains_key(&point.value.to_bits()),
+                    None => self.history.answers.contains_key(&point.value.to_bits()),
                 };
-                Promise::Once.requires(holds, object, "has a point too many")?;
+                Invariant::Once.require(holds, object, "has a point too many")?;
             }
             let Some(name) = indicator.baseline.as_ref().map(|it| &it.run) else {
                 continue;
             };
-            let is_bad = self.ledger.objects().any(|it| match it {
+            let is_bad = self.history.objects().any(|it| match it {
                 // A namesake from a late write has no jobs, and so no samples to give.
                 Object::Run(run) if run.meta.name == *name => run.status.iter().any(|it| {
                     it.progress.total > 0
@@ -75,24 +77,24 @@ impl World {
                 }),
                 _ => false,
             });
-            let allowed = !is_bad || self.ledger.accepted.contains(name);
-            let otherwise = format_args!("takes {name} as its baseline unasked");
-            Promise::Judged.requires(allowed, object, otherwise)?;
+            let allowed = !is_bad || self.history.accepted.contains(name);
+            let detail = format_args!("takes {name} as its baseline unasked");
+            Invariant::Judged.require(allowed, object, detail)?;
             if is_bad {
-                self.ledger.saw("accepted baseline".to_owned());
+                self.history.cover("accepted baseline".to_owned());
             }
         }
         Ok(())
     }
 
-    pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> Checked {
-        let owed = self
-            .ledger
-            .owed
+    pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> CheckResult {
+        let expected_points = self
+            .history
+            .expected_points
             .iter()
             .filter(|it| it.0 == profile.meta.uid);
-        for (_, uid) in owed.filter(|(_, run)| !self.ledger.was_deleted(*run)) {
-            let Some(Object::Run(run)) = self.ledger.object(*uid) else {
+        for (_, uid) in expected_points.filter(|(_, run)| !self.history.was_deleted(*run)) {
+            let Some(Object::Run(run)) = self.history.object(*uid) else {
                 continue;
             };
             let Some(speed) = speed_of(run) else { continue };
@@ -100,8 +102,8 @@ impl World {
             let there = of_speed.flat_map(|it| &it.history).any(|point| {
                 point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
             });
-            let otherwise = format_args!("lacks the point of {}", run.meta.name);
-            Promise::Final.requires(there, object, otherwise)?;
+            let detail = format_args!("lacks the point of {}", run.meta.name);
+            Invariant::Final.require(there, object, detail)?;
         }
         let mut sources = indicators(profile).filter_map(|it| it.source.strip_prefix("scenario/"));
         let find = |name| {
@@ -109,12 +111,12 @@ impl World {
                 .find(Kind::Scenario, &profile.meta.namespace, name)
         };
         let pruned = sources.all(|name| find(name).is_some());
-        Promise::Settles.requires(pruned, object, "keeps what a deleted Scenario published")
+        Invariant::Settles.require(pruned, object, "keeps what a deleted Scenario published")
     }
 
-    pub(super) fn check_opt_in(&self, object: &Object, workload: &Application) -> Checked {
+    pub(super) fn check_opt_in(&self, object: &Object, workload: &Application) -> CheckResult {
         let wanted = workload.meta.annotation(keys::PROFILE) == Some("true");
         let has = self.cluster.dependents(workload.meta.uid).count() == usize::from(wanted);
-        Promise::Settles.requires(has, object, "has a Profile only if it has not opted in")
+        Invariant::Settles.require(has, object, "has a Profile only if it has not opted in")
     }
 }

@@ -4,54 +4,54 @@ use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, 
 use benchfold_machine::Experiment;
 
 use super::is_final;
-use crate::simulator::{Checked, Promise, World};
+use crate::simulator::{CheckResult, Invariant, World};
 
 /// Longer than any back-off, pause or fault, so that what has not changed for it never will.
-const STANDSTILL: Span = Span::seconds(25 * 3600);
+const STALL_TIMEOUT: Span = Span::seconds(25 * 3600);
 
 impl World {
-    pub(crate) fn check_rest(&mut self) -> Checked {
+    pub(crate) fn check_quiescence(&mut self) -> CheckResult {
         self.cluster
             .objects()
             .try_for_each(|it| self.check_ended(it))?;
         for object in self.cluster.objects().cloned().collect::<Vec<_>>() {
-            self.check_operation_ended(&object)?;
+            self.check_automation_ended(&object)?;
         }
         self.check_overlaps()
     }
 
     /// Whether all outside a broken namespace has ended. It must, in time.
-    pub(crate) fn others_are_done(&self, broken: &str) -> Checked<bool> {
+    pub(crate) fn other_namespaces_are_done(&self, broken: &str) -> CheckResult<bool> {
         let mut others = self
             .cluster
             .objects()
             .filter(|it| it.meta().namespace != broken);
         match others.try_for_each(|object| self.check_ended(object)) {
             Ok(()) => Ok(true),
-            Err(_) if self.now < self.ledger.last_change + STANDSTILL => Ok(false),
-            Err(violation) => Promise::Isolated.broken(format!(
+            Err(_) if self.now < self.history.last_change + STALL_TIMEOUT => Ok(false),
+            Err(violation) => Invariant::Isolated.violated(format!(
                 "while namespace {broken} is broken, {}",
                 violation.detail
             )),
         }
     }
 
-    fn check_ended(&self, object: &Object) -> Checked {
+    fn check_ended(&self, object: &Object) -> CheckResult {
         let meta = object.meta();
-        Promise::Settles.requires(meta.deleting.is_none(), object, "never goes")?;
+        Invariant::Settles.require(meta.deleting.is_none(), object, "never goes")?;
         match object {
-            Object::Job(_) if self.is_out_of_sight(meta.uid) => Ok(()),
-            Object::Pod(pod) if pod.job.is_some_and(|it| self.is_out_of_sight(it)) => Ok(()),
+            Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
+            Object::Pod(pod) if pod.job.is_some_and(|it| self.is_hidden_by_edit(it)) => Ok(()),
             Object::Job(_) => {
-                let known = self.ledger.counted.contains(&meta.uid)
-                    || self.ledger.strangers.contains(&meta.uid);
-                Promise::Once.requires(known, object, "is a stray, and stays")?;
+                let known = self.history.adopted_jobs.contains(&meta.uid)
+                    || self.history.foreign_jobs.contains(&meta.uid);
+                Invariant::Once.require(known, object, "is a stray, and stays")?;
                 let wanted = self.is_kept_for_its_logs(meta.uid).unwrap_or(true);
-                Promise::Settles.requires(wanted, object, "is never cleaned up")
+                Invariant::Settles.require(wanted, object, "is never cleaned up")
             }
             Object::Pod(pod) => {
-                let taken_over = self.ledger.is_taken_over(meta.uid);
-                Promise::Settles.requires(pod.has_stopped() || taken_over, object, "never stops")
+                let abandoned = self.history.is_abandoned(meta.uid);
+                Invariant::Settles.require(pod.has_stopped() || abandoned, object, "never stops")
             }
             Object::Lock(_) | Object::Node(_) => Ok(()),
             Object::Application(workload) => self.check_opt_in(object, workload),
@@ -65,7 +65,7 @@ impl World {
                 let current = object
                     .standing()
                     .is_some_and(|it| it.observed_generation == meta.generation);
-                Promise::Settles.requires(
+                Invariant::Settles.require(
                     current && (lasts || is_final(object)),
                     object,
                     "never ends",
@@ -80,17 +80,17 @@ impl World {
     }
 
     /// An edit that hides the kind can come before any status has named the object.
-    fn is_out_of_sight(&self, object: Uid) -> bool {
-        let owner = self.ledger.owner(object);
-        let owner = owner.and_then(|it| self.ledger.benchmark_job(it));
+    fn is_hidden_by_edit(&self, object: Uid) -> bool {
+        let owner = self.history.owner(object);
+        let owner = owner.and_then(|it| self.history.benchmark_job(it));
         self.cluster.is_custom(object)
-            && !self.ledger.counted.contains(&object)
+            && !self.history.adopted_jobs.contains(&object)
             && owner.is_some_and(|it| it.spec.get().is_err())
     }
 
     /// Only the last attempt's Job may stay, and not even that if its Run asks to clean up.
     fn is_kept_for_its_logs(&self, job: Uid) -> Option<bool> {
-        let owner = self.ledger.benchmark_job(self.ledger.owner(job)?)?;
+        let owner = self.history.benchmark_job(self.history.owner(job)?)?;
         let status = owner.status.as_ref()?;
         let placement = owner.spec.get().ok().and_then(|it| it.placement.as_ref());
         let cleans_up =
@@ -99,42 +99,46 @@ impl World {
     }
 
     /// The last Run is that of the spec and the rerun as they now are, and history is pruned.
-    fn check_scenario(&self, object: &Object, scenario: &Scenario) -> Checked {
+    fn check_scenario(&self, object: &Object, scenario: &Scenario) -> CheckResult {
         let status = scenario.status.clone().unwrap_or_default();
         let spec = scenario.spec.get().ok();
         let Some(spec) = spec.filter(|it| Experiment::check(&scenario.meta.name, it).is_ok())
         else {
             let says_so = status.standing.reason == Some(Reason::InvalidSpec);
-            return Promise::Explained.requires(says_so, object, "is invalid, and does not say so");
+            return Invariant::Explained.require(
+                says_so,
+                object,
+                "is invalid, and does not say so",
+            );
         };
-        let latest = status.latest_run.and_then(|it| self.ledger.object(it.uid));
+        let latest = status.latest_run.and_then(|it| self.history.object(it.uid));
         let rerun = scenario.meta.annotation(keys::RERUN).map(Fingerprint::of);
-        Promise::Settles.requires(
+        Invariant::Settles.require(
             self.has_latest_build(scenario),
             object,
             "misses the latest build",
         )?;
         // What is edited under a schedule waits for a slot, and there may have been none since.
-        let was_scheduled = self.ledger.scheduled.contains(&scenario.meta.uid);
+        let was_scheduled = self.history.scheduled.contains(&scenario.meta.uid);
         let has_run = match (latest, status.request) {
             (None, Some(request)) => was_scheduled && request.number == 0 && rerun.is_none(),
             (Some(Object::Run(run)), Some(request)) => {
                 run.spec.get().is_ok_and(|it| {
                     it.number == request.number
                         && (was_scheduled || it.revision == scenario.fingerprint)
-                }) && self.ledger.owner(run.meta.uid) == Some(scenario.meta.uid)
+                }) && self.history.owner(run.meta.uid) == Some(scenario.meta.uid)
                     && request.rerun == rerun
             }
             _ => false,
         };
-        Promise::Settles.requires(has_run, object, "never runs what was last asked for")?;
+        Invariant::Settles.require(has_run, object, "never runs what was last asked for")?;
         let mirrored = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
         let mirrored = mirrored
             .and_then(Object::standing)
             .is_none_or(|it| it.phase == status.standing.phase);
-        Promise::Explained.requires(mirrored, object, "does not show how its Run ended")?;
-        let most = spec.history_limit.unwrap_or(10).max(1) as usize;
-        let pruned = self.cluster.dependents(scenario.meta.uid).count() <= most;
-        Promise::Settles.requires(pruned, object, "keeps too many Runs")
+        Invariant::Explained.require(mirrored, object, "does not show how its Run ended")?;
+        let max = spec.history_limit.unwrap_or(10).max(1) as usize;
+        let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;
+        Invariant::Settles.require(pruned, object, "keeps too many Runs")
     }
 }

@@ -4,15 +4,15 @@ use benchfold_core::{Driver, Entry, LogError, Machine, Position, Record, Replay,
 use benchfold_log::MemoryLog;
 use benchfold_machine::Controller;
 
-use crate::simulator::{Checked, Promise, World};
+use crate::simulator::{CheckResult, Invariant, World};
 
 impl World {
     /// Verifies the controller's log twice: whole, and from a snapshot at a random record.
-    pub(crate) fn check_log(&mut self) -> Checked {
+    pub(crate) fn check_log(&mut self) -> CheckResult {
         let Some(process) = self.leader().and_then(|pid| self.processes.get(&pid)) else {
             return Ok(());
         };
-        let broken = |cause: String| Promise::Replays.broken(cause);
+        let broken = |cause: String| Invariant::Replays.violated(cause);
         let all: Result<Vec<Record<Controller>>, LogError> =
             records(process.runner.log(), Position::default()).collect();
         let all = match all {
@@ -42,16 +42,16 @@ impl World {
     }
 
     /// A controller that starts now, knowing nothing, must find nothing to write.
-    pub(crate) fn check_restart_at_rest(&mut self, most_steps: u64) -> Checked {
-        self.leader().and_then(|pid| self.kill(pid));
-        self.ledger.at_rest = true;
-        self.boot(MemoryLog::default())?;
-        self.run(most_steps)
+    pub(crate) fn check_quiescent_restart(&mut self, max_steps: u64) -> CheckResult {
+        self.leader().and_then(|pid| self.kill_controller(pid));
+        self.history.is_quiescent = true;
+        self.start_controller(MemoryLog::default())?;
+        self.run(max_steps)
     }
 }
 
 /// What a trimmed log begins with must give all of the state.
-fn check_recap(machine: &Controller) -> Checked {
+fn check_recap(machine: &Controller) -> CheckResult {
     let Some(recap) = machine.recap() else {
         return Ok(());
     };
@@ -65,13 +65,13 @@ fn check_recap(machine: &Controller) -> Checked {
     }
     match replay.driver().machine() == machine {
         true => Ok(()),
-        false => Promise::Replays.broken("a recap gives another state".to_owned()),
+        false => Invariant::Replays.violated("a recap gives another state".to_owned()),
     }
 }
 
-fn verify(replay: &mut Replay<Controller>, records: &[Record<Controller>]) -> Checked {
+fn verify(replay: &mut Replay<Controller>, records: &[Record<Controller>]) -> CheckResult {
     match records.iter().try_for_each(|record| replay.verify(record)) {
         Ok(()) => Ok(()),
-        Err(divergence) => Promise::Replays.broken(format!("the log diverges: {divergence:?}")),
+        Err(divergence) => Invariant::Replays.violated(format!("the log diverges: {divergence:?}")),
     }
 }

@@ -5,12 +5,12 @@ use benchfold_events::{
     Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Verdict,
 };
 
-use super::waits::PROMPTLY;
-use super::{MISFIT, is_final};
+use super::waits::MAX_LAG;
+use super::{WRONG_UNIT, is_final};
 use crate::simulator::environment::output::{SPEED, is_slow};
-use crate::simulator::environment::provider::lag_of;
+use crate::simulator::environment::provider::ingestion_delay;
 use crate::simulator::history::Child;
-use crate::simulator::{Checked, Fault, Pid, Promise, World};
+use crate::simulator::{CheckResult, Fault, Invariant, Pid, World};
 
 pub(super) fn has_regression(judgement: &Judgement) -> bool {
     let results = judgement.objectives.iter();
@@ -23,7 +23,7 @@ fn passes(judgement: &Judgement) -> bool {
 }
 
 impl World {
-    pub(super) fn check_analysis(&mut self, old: Option<&Object>, object: &Object) -> Checked {
+    pub(super) fn check_analysis(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
         let Object::Analysis(analysis) = object else {
             return Ok(());
         };
@@ -38,7 +38,7 @@ impl World {
         };
         if let Some(before) = before.filter(|it| it.standing.observed_generation == generation) {
             if before.standing.phase.is_final() {
-                return Promise::Final.requires(before == status, object, "changes after its end");
+                return Invariant::Final.require(before == status, object, "changes after its end");
             }
             let mut queries = before.queries.iter().zip(&status.queries);
             let kept = before.criteria.is_none()
@@ -48,31 +48,31 @@ impl World {
                         (old.from, old.to) == (new.from, new.to)
                             && old.value.is_none_or(|value| new.value == Some(value))
                     });
-            Promise::Final.requires(kept, object, "changes what it had frozen or fetched")?;
+            Invariant::Final.require(kept, object, "changes what it had frozen or fetched")?;
         }
-        let genuine = self.has_genuine_values(status);
-        Promise::Judged.requires(genuine, object, "has a value that is not its query's")?;
+        let genuine = self.has_provider_values(status);
+        Invariant::Judged.require(genuine, object, "has a value that is not its query's")?;
         if !is_final(object) {
             return Ok(());
         }
         let Some(verdict) = status.judgement.verdict else {
-            return Promise::Judged.requires(false, object, "ends without a verdict");
+            return Invariant::Judged.require(false, object, "ends without a verdict");
         };
-        self.ledger.saw(format!("verdict {verdict}"));
+        self.history.cover(format!("verdict {verdict}"));
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
-        let founded = whole || !passes(&status.judgement);
-        Promise::Judged.requires(founded, object, "passes with a value missing")?;
+        let justified = whole || !passes(&status.judgement);
+        Invariant::Judged.require(justified, object, "passes with a value missing")?;
         match analysis
             .meta
             .owned_by(Kind::Run)
-            .and_then(|it| self.ledger.object(it).cloned())
+            .and_then(|it| self.history.object(it).cloned())
         {
             Some(Object::Run(run)) => self.check_against_run(object, status, &run),
             _ => Ok(()),
         }
     }
 
-    fn has_genuine_values(&self, status: &AnalysisStatus) -> bool {
+    fn has_provider_values(&self, status: &AnalysisStatus) -> bool {
         let objectives = status.criteria.iter().flat_map(|it| &it.objectives);
         status.queries.iter().all(|query| {
             let Some(value) = query.value else {
@@ -80,7 +80,7 @@ impl World {
             };
             let objective = objectives.clone().find(|it| it.name == query.objective);
             let start = objective.and_then(|it| it.query.as_deref()?.split("{{").next());
-            let asked = self.ledger.answers.get(&value.to_bits());
+            let asked = self.history.answers.get(&value.to_bits());
             asked.zip(start).is_some_and(|(asked, start)| {
                 (asked.from, asked.to) == (query.from, query.to) && asked.text.starts_with(start)
             })
@@ -92,7 +92,7 @@ impl World {
         object: &Object,
         status: &AnalysisStatus,
         run: &Run,
-    ) -> Checked {
+    ) -> CheckResult {
         let (Ok(spec), Some(measured), Some(criteria)) =
             (run.spec.get(), &run.status, &status.criteria)
         else {
@@ -101,40 +101,40 @@ impl World {
         let (uid, progress) = (run.meta.uid, &measured.progress);
         let speed = criteria.objectives.iter().find(|it| it.name == SPEED);
         if speed.is_some() && has_regression(&status.judgement) {
-            self.ledger.saw(format!(
+            self.history.cover(format!(
                 "regression, builds: {}",
                 spec.scenario.builds.len()
             ));
-            Promise::Judged.requires(is_slow(uid), object, "raises a false alarm")?;
+            Invariant::Judged.require(is_slow(uid), object, "raises a false alarm")?;
         }
         if !passes(&status.judgement) {
             return Ok(());
         }
-        let fits = criteria.objectives.iter().all(|it| it.name != MISFIT);
-        Promise::Judged.requires(fits, object, "passes a target in the wrong unit")?;
+        let fits = criteria.objectives.iter().all(|it| it.name != WRONG_UNIT);
+        Invariant::Judged.require(fits, object, "passes a target in the wrong unit")?;
         let teardown = progress.total - spec.scenario.teardown.len() as u32;
         let whole = progress.failed.iter().all(|index| index >= teardown);
-        Promise::Judged.requires(whole, object, "passes although a trial failed")?;
+        Invariant::Judged.require(whole, object, "passes although a trial failed")?;
         let compared = speed.is_some_and(|it| it.regression.is_some())
             && spec.scenario.builds.len() > 1
             && criteria.total_score.is_none();
-        Promise::Judged.requires(!(compared && is_slow(uid)), object, "passes a slow build")?;
+        Invariant::Judged.require(!(compared && is_slow(uid)), object, "passes a slow build")?;
         let jobs = progress
             .succeeded
             .iter()
-            .flat_map(|it| self.ledger.placed(uid, it));
-        let places = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
-        let trials = places
+            .flat_map(|it| self.history.jobs_at(uid, it));
+        let placements = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
+        let trials = placements
             .filter(|it| it.stage == Stage::Trial)
             .map(|it| it.trial);
         let trials = std::collections::BTreeSet::from_iter(trials).len();
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
         let each = status.queries.len() == queries.count() * trials;
-        Promise::Judged.requires(each, object, "passes without a value for each trial")
+        Invariant::Judged.require(each, object, "passes without a value for each trial")
     }
 
     /// A Run that has just ended shows what its Analysis found.
-    pub(super) fn check_verdict(&self, object: &Object, run: &Run) -> Checked {
+    pub(super) fn check_verdict(&self, object: &Object, run: &Run) -> CheckResult {
         let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
             return Ok(());
         };
@@ -142,55 +142,60 @@ impl World {
             return Ok(());
         }
         let judgement = &status.judgement;
-        let unjudged =
+        let is_unjudged =
             judgement.verdict == Some(Verdict::Inconclusive) && judgement.score.is_none();
-        let found = self.ledger.objects().any(|it| {
+        let found = self.history.objects().any(|it| {
             matches!(it, Object::Analysis(analysis)
                 if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid)
                     && is_final(it)
                     && analysis.status.iter().any(|it| it.judgement == *judgement))
         });
-        Promise::Judged.requires(found || unjudged, object, "lacks its Analysis's verdict")
+        Invariant::Judged.require(found || is_unjudged, object, "lacks its Analysis's verdict")
     }
 
-    pub(super) fn check_deadline(&self, object: &Object, analysis: &Analysis) -> Option<Checked> {
+    pub(super) fn check_deadline(
+        &self,
+        object: &Object,
+        analysis: &Analysis,
+    ) -> Option<CheckResult> {
         let (spec, status) = (analysis.spec.get().ok()?, analysis.status.as_ref()?);
         let lags = self.cluster.objects().filter_map(|it| match it {
-            Object::MetricsProvider(provider) => Some(lag_of(provider.spec.get().ok()?)),
+            Object::MetricsProvider(provider) => Some(ingestion_delay(provider.spec.get().ok()?)),
             _ => None,
         });
         let delay = (spec.ingestion_delay).unwrap_or(lags.fold(Span::seconds(30), Span::max));
         let data = status.queries.iter().map(|query| query.to + delay).max();
         let due = status.start_time.max(data)? + spec.deadline.unwrap_or(Span::seconds(600));
         // A definition that comes late begins the wait anew.
-        let overdue = due.max(self.ledger.last_change) + PROMPTLY < self.now;
-        Some(Promise::Explained.requires(!overdue, object, "is past its deadline"))
+        let overdue = due.max(self.history.last_change) + MAX_LAG < self.now;
+        Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
     }
 
-    pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> Checked {
-        let (asker, process) = (self.asker(pid, id), &self.processes[&pid]);
+    pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> CheckResult {
+        let (analysis, process) = (self.querying_analysis(pid, id), &self.processes[&pid]);
         let mut seen = process.runner.driver().machine().objects();
         let own = seen.find_map(|it| match it {
-            Object::Analysis(it) if Some(it.meta.uid) == asker => {
+            Object::Analysis(it) if Some(it.meta.uid) == analysis => {
                 it.spec.get().ok()?.ingestion_delay
             }
             _ => None,
         });
         // A log's time does not go back with a clock that was ahead.
-        let is_early = self.now + process.skew < query.to + own.unwrap_or(lag_of(&query.provider));
+        let is_early =
+            self.now + process.skew < query.to + own.unwrap_or(ingestion_delay(&query.provider));
         if is_early && !self.has_happened(Fault::ClockJump) {
-            return Promise::Judged
-                .broken(format!("{} is asked for before its data is in", query.text));
+            return Invariant::Judged
+                .violated(format!("{} is asked for before its data is in", query.text));
         }
-        let Some(uid) = asker else { return Ok(()) };
+        let Some(uid) = analysis else { return Ok(()) };
         let stored = self
-            .ledger
+            .history
             .recorded
             .get(&(uid, Child::Query(query.id.clone())));
-        let known = stored.is_some_and(|it| *it <= process.knows(Kind::Analysis, uid))
+        let known = stored.is_some_and(|it| *it <= process.known_version(Kind::Analysis, uid))
             || process.answered.contains(&(uid, query.id.clone()));
         match known {
-            true => Promise::Once.broken(format!("{} is asked for again", query.text)),
+            true => Invariant::Once.violated(format!("{} is asked for again", query.text)),
             false => Ok(()),
         }
     }

@@ -4,13 +4,13 @@ use benchfold_events::{Action, Kind, Object, Target, Uid, keys};
 
 use super::is_final;
 use crate::simulator::environment::requests::is_write;
-use crate::simulator::history::{Child, Ledger};
+use crate::simulator::history::{Child, History};
 use crate::simulator::trace::describe_action;
-use crate::simulator::{Checked, Pid, Promise, World};
+use crate::simulator::{CheckResult, Invariant, Pid, World};
 
-impl Ledger {
+impl History {
     /// Notes which children `new` says have been dealt with.
-    pub(super) fn note_records(&mut self, old: Option<&Object>, new: &Object) {
+    pub(super) fn record_children(&mut self, old: Option<&Object>, new: &Object) {
         let children: Vec<Child> = match new {
             Object::Scenario(scenario) => {
                 let latest = scenario.status.iter().flat_map(|it| &it.latest_run);
@@ -55,25 +55,29 @@ impl Ledger {
 
 impl World {
     /// A create can land late, so the machine answers only for what it knew when it sent it.
-    pub(crate) fn check_request(&self, sender: Pid, action: &Action) -> Checked {
-        if self.ledger.at_rest && is_write(action) {
+    pub(crate) fn check_request(&self, sender: Pid, action: &Action) -> CheckResult {
+        if self.history.is_quiescent && is_write(action) {
             let write = describe_action(action);
-            return Promise::Settles.broken(format!("a restart at rest writes: {write}"));
+            return Invariant::Settles.violated(format!("a restart at rest writes: {write}"));
         }
         let (owner, child) = match action {
             Action::CreateRun(new) => (&new.owner, Child::Run(new.spec.number)),
             Action::CreateJob(new) => (&new.owner, Child::Job(new.name.clone())),
             Action::CreateCustom(new) => (&new.owner, Child::Job(new.name.clone())),
             Action::CreateBenchmarkJob(new) => {
-                let index = new.spec.placement.as_ref().map_or(0, |place| place.index);
+                let index = new
+                    .spec
+                    .placement
+                    .as_ref()
+                    .map_or(0, |placement| placement.index);
                 (&new.owner, Child::BenchmarkJob(index))
             }
             _ => return Ok(()),
         };
         let Some(owner) = owner else { return Ok(()) };
-        let known = self.processes[&sender].knows(owner.kind, owner.uid);
-        match self.ledger.recorded.get(&(owner.uid, child)) {
-            Some(recorded) if *recorded <= known => Promise::Once.broken(format!(
+        let known = self.processes[&sender].known_version(owner.kind, owner.uid);
+        match self.history.recorded.get(&(owner.uid, child)) {
+            Some(recorded) if *recorded <= known => Invariant::Once.violated(format!(
                 "{} again, though the status of {} says that it was done",
                 describe_action(action),
                 owner.name
@@ -88,7 +92,7 @@ impl World {
         (object.meta().version == target.version).then_some(object)
     }
 
-    pub(crate) fn check_write(&self, action: &Action) -> Checked {
+    pub(crate) fn check_write(&self, action: &Action) -> CheckResult {
         let (Action::WriteStatus(target, _)
         | Action::Stop(target, _)
         | Action::SetFinalizers(target, _)
@@ -109,26 +113,26 @@ impl World {
                 let mut written = object.clone();
                 written.set_status(status.clone());
                 let fits = written.status().as_ref() == Some(status);
-                Promise::Ours.requires(fits, object, "gets another's status")?;
+                Invariant::Ours.require(fits, object, "gets another's status")?;
                 let same = written == *object;
-                Promise::Settles.requires(!same, object, "gets the status that it has")
+                Invariant::Settles.require(!same, object, "gets the status that it has")
             }
-            _ if !made_by_us => Promise::Ours.requires(false, object, "is not ours to change"),
+            _ if !made_by_us => Invariant::Ours.require(false, object, "is not ours to change"),
             Action::Delete(..) | Action::DeleteCustom(..) => {
-                let spent = self.is_spent(object).unwrap_or(true);
-                Promise::Final.requires(spent, object, "is deleted while it is still needed")
+                let is_safe = self.is_safe_to_delete(object).unwrap_or(true);
+                Invariant::Final.require(is_safe, object, "is deleted while it is still needed")
             }
             _ => Ok(()),
         }
     }
 
     /// Whether all that an object proves is stored. `None` if there is nobody left to tell.
-    fn is_spent(&self, object: &Object) -> Option<bool> {
+    fn is_safe_to_delete(&self, object: &Object) -> Option<bool> {
         let meta = object.meta();
         let job = match object {
             Object::Run(_) => {
                 let Object::Scenario(scenario) =
-                    self.cluster.object(self.ledger.owner(meta.uid)?)?
+                    self.cluster.object(self.history.owner(meta.uid)?)?
                 else {
                     return None;
                 };
@@ -137,13 +141,13 @@ impl World {
             }
             Object::BenchmarkJob(job) => {
                 let index = job.spec.get().ok()?.placement.as_ref()?.index;
-                let child = (self.ledger.owner(meta.uid)?, Child::BenchmarkJob(index));
-                return Some(!is_final(object) && self.ledger.recorded.contains_key(&child));
+                let child = (self.history.owner(meta.uid)?, Child::BenchmarkJob(index));
+                return Some(!is_final(object) && self.history.recorded.contains_key(&child));
             }
             // Only a workload's Profile has an owner, and it may have opted in again since.
             Object::Profile(_) => return None,
             Object::Lock(_) => {
-                let Object::Run(run) = self.cluster.object(self.ledger.owner(meta.uid)?)? else {
+                let Object::Run(run) = self.cluster.object(self.history.owner(meta.uid)?)? else {
                     return None;
                 };
                 let status = run.status.as_ref()?;
@@ -167,20 +171,20 @@ impl World {
             return None;
         };
         let generation = meta.label(keys::ATTEMPT)?.split_once('.')?.0.parse::<u64>();
-        let name = &self.ledger.object(job)?.meta().name;
+        let name = &self.history.object(job)?.meta().name;
         let mut attempts = owner.status.iter().flat_map(|status| &status.attempts);
         let over = attempts.any(|attempt| {
             let has_another = attempt.job_uid.is_some_and(|uid| uid != job);
             attempt.job == *name && (attempt.end.is_some() || has_another)
         });
         // A late write may bring a namesake of a Job that someone deleted, before any status names one.
-        let is_namesake = |it: &Object| {
+        let has_same_name = |it: &Object| {
             it.kind() == Kind::Job
                 && it.meta().name == *name
                 && it.meta().namespace == meta.namespace
         };
         let is_replaced =
-            self.cluster.object(job).is_none() && self.cluster.objects().any(is_namesake);
+            self.cluster.object(job).is_none() && self.cluster.objects().any(has_same_name);
         Some(over || is_replaced || generation.ok()? < owner.meta.generation)
     }
 }

@@ -14,14 +14,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use benchfold_events::{Kind, Reason, Span};
 use serde_json::json;
 
-use super::{Checked, Fault, Manifest, Pace, Simulation, Source, World, generator};
+use super::{CheckResult, Fault, Manifest, Pace, Simulation, Source, World, generator};
 use crate::random::Random;
 
 const SEEDS: &str = "BENCHFOLD_SEEDS";
 const THREADS: &str = "BENCHFOLD_THREADS";
-const USUAL_SEEDS: RangeInclusive<u64> = 1..=2000;
-const MOST_STEPS: u64 = 200_000;
-const MOST_FAILURES_SHOWN: usize = 40;
+const DEFAULT_SEEDS: RangeInclusive<u64> = 1..=2000;
+const MAX_STEPS: u64 = 200_000;
+const MAX_FAILURES_SHOWN: usize = 40;
 
 /// Each seed allows only some faults: a few that come often reach states that all of them
 /// together never would.
@@ -45,39 +45,39 @@ pub(super) fn world_of(seed: u64) -> World {
         let ends_all = matches!(fault, Fault::NamespaceDeletion | Fault::BrokenNamespace);
         let share = if ends_all { share / 4 } else { share };
         // Whoever holds a node does hold up the other namespaces that want it.
-        let share = if fault == Fault::BrokenNamespace && world.outside.policy.node_tuning {
+        let share = if fault == Fault::BrokenNamespace && world.external.policy.node_tuning {
             0
         } else {
             share
         };
         if world.random.percent(share) && !(calm && disturbs) {
             let intensity = world.random.between(1, 3);
-            world.allow(fault, intensity, horizon);
+            world.enable_fault(fault, intensity, horizon);
         }
     }
-    world.plan_routine();
-    world.plan_operation();
+    world.queue_analysis_edits();
+    world.queue_automation_edits();
     world
 }
 
-fn simulate(world: &mut World, seed: u64) -> Checked {
-    world.run(MOST_STEPS)?;
-    world.check_rest()?;
+fn simulate(world: &mut World, seed: u64) -> CheckResult {
+    world.run(MAX_STEPS)?;
+    world.check_quiescence()?;
     // These cost as much as all the rest.
     match seed % 8 {
         0 => world.check_log(),
-        1 | 2 => world.check_restart_at_rest(2 * MOST_STEPS),
+        1 | 2 => world.check_quiescent_restart(2 * MAX_STEPS),
         _ => Ok(()),
     }
 }
 
 #[derive(Default)]
-struct Tally {
+struct Totals {
     counts: BTreeMap<String, u64>,
     failures: BTreeMap<u64, String>,
 }
 
-impl Tally {
+impl Totals {
     fn run(&mut self, seed: u64, traced: bool) {
         let mut world = world_of(seed);
         world.trace = traced.then(Vec::new);
@@ -96,20 +96,20 @@ impl Tally {
             .faults
             .iter()
             .map(|(it, count)| (it.to_string(), *count));
-        let ledger = &world.ledger;
-        let endings = ledger
-            .endings
+        let history = &world.history;
+        let attempt_ends = history
+            .attempt_ends
             .iter()
             .map(|(it, count)| (format!("{it:?}"), *count));
-        let checks = ledger
-            .calm_checks
+        let checks = history
+            .idle_checks
             .iter()
             .map(|(it, count)| ((*it).to_owned(), *count));
         self.add(
             faults
-                .chain(endings)
+                .chain(attempt_ends)
                 .chain(checks)
-                .chain(ledger.seen.iter().map(|it| (it.clone(), 1)))
+                .chain(history.coverage.iter().map(|it| (it.clone(), 1)))
                 .chain([("steps".to_owned(), world.steps)]),
         );
     }
@@ -125,18 +125,18 @@ impl Tally {
         let threads = std::env::var(THREADS).map_or(cores, |it| it.parse().expect(THREADS));
         let next = AtomicU64::new(*seeds.start());
         let work = || {
-            let mut tally = Self::default();
+            let mut totals = Self::default();
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                 .take_while(|seed| seeds.contains(seed))
-                .for_each(|seed| tally.run(seed, seeds.start() == seeds.end()));
-            tally
+                .for_each(|seed| totals.run(seed, seeds.start() == seeds.end()));
+            totals
         };
         std::thread::scope(|scope| {
             let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
             let mut all = Self::default();
-            for tally in workers.into_iter().map(|worker| worker.join().unwrap()) {
-                all.add(tally.counts);
-                all.failures.extend(tally.failures);
+            for totals in workers.into_iter().map(|worker| worker.join().unwrap()) {
+                all.add(totals.counts);
+                all.failures.extend(totals.failures);
             }
             all
         })
@@ -145,7 +145,7 @@ impl Tally {
 
 fn chosen_seeds() -> RangeInclusive<u64> {
     let Ok(text) = std::env::var(SEEDS) else {
-        return USUAL_SEEDS;
+        return DEFAULT_SEEDS;
     };
     let (first, last) = text.split_once('-').unwrap_or((&text, &text));
     let range = first.parse().ok().zip(last.parse().ok());
@@ -156,10 +156,10 @@ fn chosen_seeds() -> RangeInclusive<u64> {
 }
 
 #[test]
-fn every_seed_keeps_the_promises() {
+fn every_seed_keeps_the_invariants() {
     let seeds = chosen_seeds();
-    let Tally { counts, failures } = Tally::of(&seeds);
-    for (seed, failure) in failures.iter().take(MOST_FAILURES_SHOWN) {
+    let Totals { counts, failures } = Totals::of(&seeds);
+    for (seed, failure) in failures.iter().take(MAX_FAILURES_SHOWN) {
         println!("seed {seed} breaks {failure}");
     }
     if let Some(seed) = failures.keys().next() {
@@ -169,7 +169,7 @@ fn every_seed_keeps_the_promises() {
             failures.len()
         );
     }
-    if seeds.count() < USUAL_SEEDS.count() {
+    if seeds.count() < DEFAULT_SEEDS.count() {
         return;
     }
     println!("{counts:#?}");
@@ -193,7 +193,7 @@ fn every_seed_keeps_the_promises() {
         ServiceEnded,
         Cancelled,
     ];
-    let endings = reasons.into_iter().map(Some).chain([None]);
+    let attempt_ends = reasons.into_iter().map(Some).chain([None]);
     let faults = Fault::ALL.iter().map(Fault::to_string);
     let checks = [
         "waits",
@@ -221,7 +221,7 @@ fn every_seed_keeps_the_promises() {
     ]
     .map(str::to_owned);
     for name in faults
-        .chain(endings.map(|it| format!("{it:?}")))
+        .chain(attempt_ends.map(|it| format!("{it:?}")))
         .chain(checks)
     {
         let count = counts.get(&name).copied().unwrap_or_default();

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::random::Random;
 use crate::simulator::generator::automation::unschedule;
-use crate::simulator::{BEGINNING, Deed, Fault, Happening, Manifest, Pace, World};
+use crate::simulator::{Callback, Fault, Manifest, Pace, START_TIME, SimEvent, World};
 
 #[test]
 fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
@@ -28,17 +28,17 @@ fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
         spread_percent: 50,
     };
     let mut world = World::new(Random::new(7), vec![manifest], pace);
-    let crash: Deed = |world, _| world.strike(Fault::Crash);
-    let wipe: Deed = |world, _| world.strike(Fault::WipedLog);
-    let weigh: Deed = |world, _| {
+    let crash: Callback = |world, _| world.inject(Fault::Crash);
+    let wipe: Callback = |world, _| world.inject(Fault::WipedLog);
+    let measure_state: Callback = |world, _| {
         let process = &world.processes[&world.leader().unwrap()];
         let bytes = process.runner.driver().snapshot().unwrap().len();
-        world.note(|| format!("weighs {bytes}"));
+        world.trace(|| format!("weighs {bytes}"));
     };
     for day in 0..365 {
         // They fall around the slot, whichever way the clocks stand.
         for slot in [1800, 3600, 5400] {
-            let deed = world.random.pick([crash, wipe]).unwrap();
+            let callback = world.random.pick([crash, wipe]).unwrap();
             let within = world
                 .random
                 .pick([0..=200, 59_990..=60_060, 0..=200_000])
@@ -46,33 +46,33 @@ fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
             let at = (day * DAY + slot - 60) * 1000
                 + world.random.between(*within.start(), *within.end());
             if world.random.percent(30) {
-                world.after(Span::millis(at), Happening::Routine(deed, 0));
+                world.after(Span::millis(at), SimEvent::Call(callback, 0));
             }
         }
         world.after(
             Span::seconds(day * DAY + DAY / 2),
-            Happening::Routine(weigh, 0),
+            SimEvent::Call(measure_state, 0),
         );
     }
-    world.after(Span::seconds(365 * DAY), Happening::Routine(unschedule, 0));
+    world.after(Span::seconds(365 * DAY), SimEvent::Call(unschedule, 0));
     world.trace = Some(Vec::new());
     world
         .run(1_000_000)
-        .and_then(|()| world.check_rest())
+        .and_then(|()| world.check_quiescence())
         .unwrap();
 
-    let mut nights: Vec<_> = (world.ledger.objects().filter(|it| it.kind() == Kind::Run))
+    let mut nights: Vec<_> = (world.history.objects().filter(|it| it.kind() == Kind::Run))
         .inspect(|run| assert_eq!(run.standing().unwrap().phase, Phase::Succeeded))
-        .map(|run: &Object| (run.meta().created - BEGINNING).num_days())
+        .map(|run: &Object| (run.meta().created - START_TIME).num_days())
         .collect();
     nights.sort_unstable();
     assert_eq!(nights, Vec::from_iter(0..365));
     assert!(world.faults[&Fault::Crash] > 100 && world.faults[&Fault::WipedLog] > 100);
     let lines = world.trace.iter().flatten();
-    let weights: Vec<usize> = lines
+    let sizes: Vec<usize> = lines
         .filter_map(|it| it.split_once("weighs ")?.1.parse().ok())
         .collect();
-    let (january, later) = weights.split_at(31);
+    let (january, later) = sizes.split_at(31);
     let (january, later) = (january.iter().max().unwrap(), later.iter().max().unwrap());
     println!("the state weighs at most {january} bytes in January, and {later} after it");
     assert!(*later < january + january / 4);

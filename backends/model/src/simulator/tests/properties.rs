@@ -13,14 +13,17 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use super::world_of;
-use crate::simulator::BEGINNING;
+use crate::simulator::START_TIME;
 
 /// The events and replies of a few simulations.
 static HISTORIES: LazyLock<Vec<Vec<Value>>> = LazyLock::new(|| {
     let history = |seed| {
         let mut world = world_of(seed);
         world.run(u64::MAX).unwrap();
-        let log = world.leader().and_then(|pid| world.kill(pid)).unwrap();
+        let log = world
+            .leader()
+            .and_then(|pid| world.kill_controller(pid))
+            .unwrap();
         let entries = records::<Controller>(&log, Position::default()).map(|it| it.unwrap().entry);
         let inputs = entries.filter(|it| matches!(it, Entry::Event(_) | Entry::Reply { .. }));
         inputs.map(|entry| json!(entry)).collect()
@@ -38,11 +41,11 @@ fn leaves<'a>(value: &'a mut Value, all: &mut Vec<&'a mut Value>) {
 
 /// `entry` with each of `damage` put into the next leaf that still lets it decode.
 fn damaged(mut entry: Value, damage: &[(Index, Value)]) -> Entry<Controller> {
-    for (place, absurd) in damage {
+    for (leaf, absurd) in damage {
         for offset in 0..8 {
             let (mut tried, mut all) = (entry.clone(), Vec::new());
             leaves(&mut tried, &mut all);
-            let at = (place.index(all.len()) + offset) % all.len();
+            let at = (leaf.index(all.len()) + offset) % all.len();
             *all[at] = absurd.clone();
             if serde_json::from_value::<Entry<Controller>>(tried.clone()).is_ok() {
                 entry = tried;
@@ -92,7 +95,7 @@ fn entries() -> impl Strategy<Value = Vec<Entry<Controller>>> {
 
 /// Gives the machine the entries, one a second. Each reply answers some open action.
 fn fold(entries: Vec<Entry<Controller>>) -> (Driver<Controller>, Vec<Record<Controller>>) {
-    let (mut driver, mut now) = (Driver::default(), BEGINNING);
+    let (mut driver, mut now) = (Driver::default(), START_TIME);
     let (mut log, mut open) = (driver.start(now).records, Vec::<ActionId>::new());
     for entry in entries {
         let input = match entry {

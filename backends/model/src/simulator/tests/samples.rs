@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::scale::with_one_step;
 use crate::Propagation;
-use crate::simulator::environment::output::{MARK, SPEED};
-use crate::simulator::forecast::MOST_STEPS;
-use crate::simulator::{Fault, Happening, Pace, World};
+use crate::simulator::environment::output::{MARKER, SPEED};
+use crate::simulator::forecast::MAX_STEPS;
+use crate::simulator::{Fault, Pace, SimEvent, World};
 
 fn world_of(seed: u64, spec: Value) -> World {
     let pace = Pace {
@@ -34,24 +34,27 @@ fn delete_finished(world: &mut World, _: usize) {
         .objects()
         .filter(|it| it.kind() == Kind::BenchmarkJob);
     for job in Vec::from_iter(jobs.filter(is_finished).map(|it| it.meta().uid)) {
-        world.delete_by_hand(job, Propagation::Background);
+        world.delete_as_user(job, Propagation::Background);
     }
 }
 
-fn lose_the_log(world: &mut World, _: usize) {
-    world.leader().and_then(|pid| world.kill(pid));
-    world.count(Fault::WipedLog);
-    world.disturb(Span::seconds(5));
-    world.after(Span::seconds(5), Happening::Boot(MemoryLog::default()));
+fn wipe_log(world: &mut World, _: usize) {
+    world.leader().and_then(|pid| world.kill_controller(pid));
+    world.count_fault(Fault::WipedLog);
+    world.mark_disturbed(Span::seconds(5));
+    world.after(
+        Span::seconds(5),
+        SimEvent::StartController(MemoryLog::default()),
+    );
 }
 
-fn at(world: &mut World, seconds: u64, deed: fn(&mut World, usize)) {
-    world.after(Span::seconds(seconds), Happening::Routine(deed, 0));
+fn at(world: &mut World, seconds: u64, callback: fn(&mut World, usize)) {
+    world.after(Span::seconds(seconds), SimEvent::Call(callback, 0));
 }
 
 fn ending(mut world: World) -> RunStatus {
-    world.run(MOST_STEPS).unwrap();
-    world.check_rest().unwrap();
+    world.run(MAX_STEPS).unwrap();
+    world.check_quiescence().unwrap();
     let run = world.cluster.objects().find_map(|object| match object {
         Object::Run(run) => run.status.clone(),
         _ => None,
@@ -60,7 +63,11 @@ fn ending(mut world: World) -> RunStatus {
 }
 
 fn count(status: &RunStatus) -> u32 {
-    let rows = status.summary.results.iter().filter(|it| it.metric == MARK);
+    let rows = status
+        .summary
+        .results
+        .iter()
+        .filter(|it| it.metric == MARKER);
     rows.map(|it| it.count).sum()
 }
 
@@ -68,7 +75,7 @@ fn count(status: &RunStatus) -> u32 {
 fn samples_outlive_their_benchmark_jobs_and_then_the_log() {
     let mut world = world_of(1, json!({"repetitions": 201}));
     at(&mut world, 60, delete_finished);
-    at(&mut world, 90, lose_the_log);
+    at(&mut world, 90, wipe_log);
     at(&mut world, 120, delete_finished);
     let status = ending(world);
     assert_eq!(status.standing.message, "all 201 jobs succeeded");
@@ -80,25 +87,25 @@ fn samples_that_go_unseen_and_with_the_log_fail_the_run() {
     let target = json!({"failure": {"lessThan": {"fixedValue": 1}}});
     let analysis = json!({"objectives": [{"name": SPEED, "target": target}]});
     let mut world = world_of(1, json!({"repetitions": 201, "analysis": analysis}));
-    at(&mut world, 120, lose_the_log);
+    at(&mut world, 120, wipe_log);
     at(&mut world, 121, delete_finished);
     let status = ending(world);
-    let (standing, lost) = (&status.standing, status.progress.lost.count());
+    let (common, lost) = (&status.standing, status.progress.lost.count());
     assert_eq!(
-        (standing.phase, standing.reason),
+        (common.phase, common.reason),
         (Phase::Failed, Some(Reason::Lost))
     );
     assert!(lost > 64 && lost + count(&status) == 201, "{lost}");
     let start = format!("the samples of {lost} jobs are lost");
-    assert!(standing.message.starts_with(&start), "{}", standing.message);
-    assert!(standing.message.contains("verdict Inconclusive"));
+    assert!(common.message.starts_with(&start), "{}", common.message);
+    assert!(common.message.contains("verdict Inconclusive"));
 }
 
 #[test]
 fn a_status_that_has_room_again_does_not_hide_a_loss() {
     let values = Vec::from_iter((0..12).map(|it| format!("{it}{}", "x".repeat(15_000))));
     let mut world = world_of(1, json!({"matrix": [{"name": "long", "values": values}]}));
-    at(&mut world, 9, lose_the_log);
+    at(&mut world, 9, wipe_log);
     at(&mut world, 10, delete_finished);
     let status = ending(world);
     assert_eq!(status.standing.reason, Some(Reason::Lost));
@@ -107,12 +114,12 @@ fn a_status_that_has_room_again_does_not_hide_a_loss() {
 
 #[test]
 fn a_run_that_chooses_by_its_samples_keeps_them_all_along() {
-    let objective = json!({"name": MARK, "better": "higher", "regression": {}});
+    let objective = json!({"name": MARKER, "better": "higher", "regression": {}});
     let analysis = json!({"objectives": [objective], "maxRepetitions": 104});
     let builds = json!([{"name": "base"}, {"name": "head"}]);
     let spec = json!({"builds": builds, "repetitions": 13, "analysis": analysis});
     let mut world = world_of(1, spec);
-    at(&mut world, 20, lose_the_log);
+    at(&mut world, 20, wipe_log);
     at(&mut world, 21, delete_finished);
     let status = ending(world);
     assert_eq!(status.standing.phase, Phase::Succeeded);
@@ -126,7 +133,7 @@ fn no_fault_loses_a_sample_in_silence() {
         Fault::Crash,
         Fault::WipedLog,
         Fault::StaleLog,
-        Fault::Rival,
+        Fault::TwoControllers,
         Fault::DelayedEvents,
         Fault::MissedEvents,
         Fault::LateWrite,
@@ -145,7 +152,7 @@ fn no_fault_loses_a_sample_in_silence() {
         let (seconds, steps) = if seed % 4 == 0 { (80, 8000) } else { (20, 800) };
         for fault in faults {
             if world.random.percent(40) {
-                world.allow(fault, 1, steps);
+                world.enable_fault(fault, 1, steps);
             }
         }
         for _ in 0..4 {

@@ -7,8 +7,8 @@ use benchfold_machine::summarise;
 use serde_json::{Value, json};
 
 use crate::random::Random;
-use crate::simulator::environment::output::MARK;
-use crate::simulator::forecast::MOST_STEPS;
+use crate::simulator::environment::output::MARKER;
+use crate::simulator::forecast::MAX_STEPS;
 use crate::simulator::{Manifest, Pace, World};
 
 /// A world with one Scenario, of `spec` and a step that has these `results`.
@@ -26,7 +26,7 @@ pub(super) fn with_one_step(seed: u64, mut spec: Value, results: Value, pace: Pa
 
 /// What the Run's status says, and what a command makes of its BenchmarkJobs.
 fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
-    spec["best"] = json!({"step": "load", "metric": MARK, "better": "higher"});
+    spec["best"] = json!({"step": "load", "metric": MARKER, "better": "higher"});
     let pace = Pace {
         start_up: Span::millis(100),
         step: Span::millis(100),
@@ -35,8 +35,8 @@ fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
     };
     let mut world = with_one_step(1, spec, json!({"parser": "json"}), pace);
     world.keeps_logs = false;
-    world.run(MOST_STEPS).unwrap();
-    world.check_rest().unwrap();
+    world.run(MAX_STEPS).unwrap();
+    world.check_quiescence().unwrap();
 
     let run = world.cluster.objects().find_map(|object| match object {
         Object::Run(run) => Some(run),
@@ -53,8 +53,8 @@ fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
 }
 
 fn samples(summary: &Summary) -> Vec<usize> {
-    let marks = summary.results.iter().filter(|it| it.metric == MARK);
-    marks.map(|result| result.samples.len()).collect()
+    let markers = summary.results.iter().filter(|it| it.metric == MARKER);
+    markers.map(|result| result.samples.len()).collect()
 }
 
 #[test]

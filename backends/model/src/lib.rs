@@ -1,6 +1,6 @@
 //! A model of a Kubernetes cluster, and the simulator that drives Benchfold on it.
 //!
-//! Nothing here does I/O or reads a clock: time is an argument, and all chance comes from a seed.
+//! Nothing here does I/O or reads a clock: time is an argument, and randomness comes from a seed.
 
 mod cluster;
 mod random;

@@ -1,9 +1,9 @@
-//! Chance from a seed.
+//! Random numbers from a seed.
 
 use benchfold_events::{Span, Uid};
 
-/// SplitMix64. It is spelled out because a seed must mean the same in every later version.
-#[derive(Clone, Debug)]
+/// SplitMix64. It is written out here, so that no update of a library changes what a seed means.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Random(u64);
 
 impl Random {

@@ -1,14 +1,12 @@
-//! Objects of other kinds. Each is a Job of its first pod template, which no watch tells of.
-
-// The error is the outcome itself, which is returned at once.
-#![allow(clippy::result_large_err)]
+//! Custom resources, such as a JobSet. Each is modelled as an unwatched Job of its first pod
+//! template.
 
 use benchfold_events::{
     CustomObject, Job, JobEnd, JobSpec, Kind, New, Object, Outcome, Sight, Target, Time, Uid,
 };
 use serde_json::Value;
 
-use super::{Cluster, Propagation};
+use super::{Cluster, Propagation, Response};
 
 fn pod_template(value: &Value) -> Option<&Value> {
     let fields = value.as_object().into_iter().flat_map(|it| it.values());
@@ -24,29 +22,21 @@ impl Cluster {
         self.custom.contains(&uid)
     }
 
-    /// Has the object's operator replace the first pod that fails.
+    /// Makes the object's operator replace the first pod that fails.
     pub(crate) fn allow_rerun(&mut self, uid: Uid) {
         self.rerun.insert(uid);
     }
 
-    /// Has the object say that it has succeeded as soon as it has a pod.
+    /// Makes the object report success as soon as it has a pod.
     pub(crate) fn succeed_early(&mut self, uid: Uid) {
         self.succeed_early.insert(uid);
     }
 
-    pub(super) fn create_custom(
-        &mut self,
-        now: Time,
-        new: &New<CustomObject>,
-    ) -> Result<Outcome, Outcome> {
+    pub(super) fn create_custom(&mut self, now: Time, new: &New<CustomObject>) -> Response {
         let meta = self.admit(Kind::Job, new)?;
-        let any = serde_json::json!({"metadata": {"labels": new.labels}, "spec": {"containers": [{"name": "main"}]}});
-        let template = new
-            .spec
-            .manifest
-            .values()
-            .find_map(pod_template)
-            .unwrap_or(&any);
+        let fallback = serde_json::json!({"metadata": {"labels": new.labels}, "spec": {"containers": [{"name": "main"}]}});
+        let template = new.spec.manifest.values().find_map(pod_template);
+        let template = template.unwrap_or(&fallback);
         let spec = JobSpec {
             backoff_limit: 0,
             backoff_limit_per_index: None,
@@ -60,7 +50,7 @@ impl Cluster {
         Ok(Outcome::Done(job))
     }
 
-    pub(super) fn delete_custom(&mut self, now: Time, target: &Target) -> Result<Outcome, Outcome> {
+    pub(super) fn delete_custom(&mut self, now: Time, target: &Target) -> Response {
         if self.lookup(target)?.meta().uid != target.uid {
             return Err(Outcome::Conflict);
         }
@@ -68,13 +58,12 @@ impl Cluster {
         Ok(Outcome::Accepted)
     }
 
-    /// What a look at a BenchmarkJob's objects shows.
+    /// The reply to a direct read of a BenchmarkJob's custom resources and their pods.
     pub(crate) fn custom_objects(&self, owner: Uid) -> Sight {
         let with_pods = |object: &Object| match object {
             Object::Job(job) if self.is_custom(job.meta.uid) => {
-                let pods = self
-                    .dependents(job.meta.uid)
-                    .filter_map(|it| self.pod(it.meta().uid));
+                let dependents = self.dependents(job.meta.uid);
+                let pods = dependents.filter_map(|it| self.pod(it.meta().uid));
                 let (pods, job) = (Vec::from_iter(pods.cloned()), Job::clone(job));
                 let is_early = self.succeed_early.contains(&job.meta.uid)
                     && !job.suspended

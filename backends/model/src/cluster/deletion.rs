@@ -73,7 +73,7 @@ impl Cluster {
         });
     }
 
-    /// Says that a deleted pod's containers have ended, so that it can go.
+    /// Reports, as a kubelet does, that a deleted pod's containers have ended, so that it can go.
     pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
         if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
             let orders = self.orders.len();

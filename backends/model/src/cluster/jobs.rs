@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Cluster, Order, Propagation};
 
-/// Holds a pod until its Job has counted it.
+/// Keeps a pod from being removed until its Job has counted it.
 const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 
 /// What a real Job keeps in the parts of its spec and status that the machine does not see.
@@ -43,7 +43,7 @@ impl Cluster {
         });
     }
 
-    /// Has a quota refuse new pods in `namespace` with `message`, or lifts it.
+    /// Makes a quota refuse new pods in `namespace` with `message`. `None` lifts the quota.
     pub(crate) fn refuse_pods(&mut self, namespace: &str, message: Option<&str>) {
         match message {
             Some(message) => self.pod_quotas.insert(namespace.into(), message.into()),
@@ -65,7 +65,7 @@ impl Cluster {
                 let job = job.clone();
                 self.sync_pods(now, &job);
             }
-            // Nobody will count a pod whose Job has let go of it.
+            // A pod whose Job is deleted, or has orphaned it, will never be counted.
             Some(Object::Pod(pod)) => {
                 let job = pod.meta.owned_by(Kind::Job).and_then(|it| self.object(it));
                 if job.is_none_or(|job| job.meta().deleting.is_some()) {
@@ -160,11 +160,8 @@ impl Cluster {
 
     fn create_pod(&mut self, now: Time, job: &Meta, spec: &JobSpec, index: u32) {
         if let Some(message) = self.pod_quotas.get(&job.namespace) {
-            let cause = Cause {
-                reason: "FailedCreate".into(),
-                message: format!("Error creating: pods are forbidden: exceeded quota: {message}"),
-            };
-            return self.warn(job.uid, cause);
+            let message = format!("Error creating: pods are forbidden: exceeded quota: {message}");
+            return self.warn(job.uid, Cause::bounded("FailedCreate", &message));
         }
         let suffix = self.random.next() >> 44;
         let written = Value::Object(spec.template.fields());

@@ -1,4 +1,4 @@
-//! What a kubelet is told, and what it reports.
+//! The interface to the kubelet: the commands that it gets, and the pod statuses that it reports.
 
 use benchfold_events::{Cause, Object, Pod, PodTemplate, Uid};
 
@@ -15,8 +15,8 @@ pub enum Order {
         /// Its Job's template.
         template: PodTemplate,
     },
-    /// End the containers of a pod that is deleted or past its deadline, report its last status, and then call
-    /// [`Cluster::confirm_removal`]. A pod may get this again, with less grace.
+    /// End the containers of a pod that is deleted or past its deadline, report its last status,
+    /// and then call [`Cluster::confirm_removal`]. This may repeat with a shorter grace period.
     Stop {
         /// The pod.
         pod: Uid,
@@ -36,7 +36,7 @@ impl Cluster {
     pub fn take_orders(&mut self) -> Vec<Order> {
         let mut orders = std::mem::take(&mut self.orders);
         orders.retain(|order| match order {
-            Order::Start { pod, .. } => self.pod(*pod).is_some_and(|it| it.meta.deleting.is_none()),
+            Order::Start { pod, .. } => self.is_live_pod(*pod),
             Order::Stop { .. } | Order::Forget { .. } => true,
         });
         orders
@@ -50,6 +50,11 @@ impl Cluster {
         }
     }
 
+    /// Whether the pod exists and is not being deleted.
+    pub(crate) fn is_live_pod(&self, uid: Uid) -> bool {
+        self.pod(uid).is_some_and(|pod| pod.meta.deleting.is_none())
+    }
+
     /// Changes a pod's node or status, if the pod is still there.
     pub fn update_pod(&mut self, uid: Uid, change: impl FnOnce(&mut Pod)) {
         self.update(uid, |object| {
@@ -59,7 +64,7 @@ impl Cluster {
         });
     }
 
-    /// Has a pod ended as by its `activeDeadlineSeconds`, which leaves it in place.
+    /// Stops a pod without deleting it, as an expired `activeDeadlineSeconds` does.
     pub(super) fn exceed_deadline(&mut self, pod: Uid) {
         if self.pod(pod).is_none_or(Pod::has_stopped) {
             return;

@@ -1,4 +1,7 @@
-//! An API server, a garbage collector and a Job controller. The kubelet is the caller's.
+//! An API server, a garbage collector and a Job controller. The caller supplies the kubelet.
+
+// The error of a `Response` is only ever returned to `execute`, so its size does not matter.
+#![allow(clippy::result_large_err)]
 
 mod custom;
 mod deletion;
@@ -12,12 +15,15 @@ mod user;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Event, Kind, Time, Uid, Version};
+use benchfold_events::{Event, Kind, Outcome, Time, Uid, Version};
 
 pub use deletion::Propagation;
 pub use kubelet::Order;
 
 use crate::random::Random;
+
+/// The error is the outcome of a request that ends early, such as `Absent` or `Conflict`.
+type Response<T = Outcome> = Result<T, Outcome>;
 
 /// A model of a cluster.
 ///
@@ -26,20 +32,20 @@ use crate::random::Random;
 /// [`reconcile`](Self::reconcile) to let Kubernetes' own controllers react, and pass on
 /// [`take_orders`](Self::take_orders) to the kubelet and [`take_events`](Self::take_events) to
 /// the machine. A machine that has just started needs [`relist`](Self::relist) of every kind.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Cluster {
     random: Random,
     store: store::Store,
     jobs: BTreeMap<Uid, jobs::JobState>,
-    /// The Jobs that stand for objects of another kind, with the Job controller as their operator.
+    /// The Jobs that model custom resources. The Job controller acts as their operator.
     custom: BTreeSet<Uid>,
-    /// Those that say that they have succeeded as soon as they have a pod.
+    /// The custom resources that report success as soon as they have a pod.
     succeed_early: BTreeSet<Uid>,
-    /// Those that will replace a pod that fails, once.
+    /// The custom resources whose operator will replace one failed pod.
     rerun: BTreeSet<Uid>,
     /// Each pod's `terminationGracePeriodSeconds`.
     grace_periods: BTreeMap<Uid, u32>,
-    /// What the garbage collector and the Job controller have yet to look at.
+    /// The work queue of the garbage collector and the Job controller.
     unreconciled: BTreeSet<Uid>,
     terminating: BTreeSet<String>,
     /// The namespaces whose quota refuses pods, with its message.
@@ -54,18 +60,7 @@ impl Cluster {
     pub fn new(seed: u64) -> Self {
         Self {
             random: Random::new(seed),
-            store: store::Store::default(),
-            jobs: BTreeMap::new(),
-            custom: BTreeSet::new(),
-            succeed_early: BTreeSet::new(),
-            rerun: BTreeSet::new(),
-            grace_periods: BTreeMap::new(),
-            unreconciled: BTreeSet::new(),
-            terminating: BTreeSet::new(),
-            pod_quotas: BTreeMap::new(),
-            last_warning: Version::default(),
-            events: Vec::new(),
-            orders: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -76,7 +71,7 @@ impl Cluster {
         }
     }
 
-    /// Lets them react once to what has changed, but not yet to their own changes.
+    /// Works off the current queue once. The changes that this makes stay queued.
     pub(crate) fn reconcile_once(&mut self, now: Time) {
         for uid in std::mem::take(&mut self.unreconciled) {
             self.collect_garbage(now, uid);
@@ -93,12 +88,12 @@ impl Cluster {
         self.store.version(kind)
     }
 
-    /// What watches have reported since the last call, in order.
+    /// The watch events since the last call, in order.
     pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
     }
 
-    /// A full, bracketed list of what is watched of `kind`.
+    /// The watched objects of `kind`, between a `Listing` and a `Listed` event.
     pub fn relist(&self, kind: Kind) -> Vec<Event> {
         let watched = self
             .objects()

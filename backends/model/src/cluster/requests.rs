@@ -1,17 +1,15 @@
-//! The controller's requests.
-
-// The error is the outcome itself, which is returned at once.
-#![allow(clippy::result_large_err)]
+//! The API server's handling of the controller's actions.
 
 use benchfold_events::{
     Action, Kind, Listing, Meta, New, Object, Outcome, Refusal, Stop, Survey, Target, Time, keys,
 };
 use serde_json::{Value, json};
 
-use super::{Cluster, Propagation};
+use super::{Cluster, Propagation, Response};
 
 impl Cluster {
-    /// Carries out an action. Output, metrics, looks and webhooks are the caller's, and give `Absent`.
+    /// Carries out an action. Those for output, metrics, looks and webhooks give `Absent`: the
+    /// caller must handle them.
     pub fn execute(&mut self, now: Time, action: &Action) -> Outcome {
         let outcome = match action {
             Action::CreateRun(new) => self.create(now, Kind::Run, new, &json!(new.spec)),
@@ -46,7 +44,7 @@ impl Cluster {
         outcome.unwrap_or_else(|outcome| outcome)
     }
 
-    fn stop(&mut self, target: &Target, stop: Stop) -> Result<Outcome, Outcome> {
+    fn stop(&mut self, target: &Target, stop: Stop) -> Response {
         let outcome = self.write(target, |object| {
             let annotations = &mut object.meta_mut().annotations;
             annotations.set(keys::STOP, Some(stop.as_str()));
@@ -55,18 +53,12 @@ impl Cluster {
         Ok(outcome)
     }
 
-    fn create<S>(
-        &mut self,
-        now: Time,
-        kind: Kind,
-        new: &New<S>,
-        spec: &Value,
-    ) -> Result<Outcome, Outcome> {
+    fn create<S>(&mut self, now: Time, kind: Kind, new: &New<S>, spec: &Value) -> Response {
         let object = Object::from_spec(kind, self.admit(kind, new)?, spec);
         Ok(Outcome::Done(self.insert(now, object)))
     }
 
-    pub(super) fn admit<S>(&self, kind: Kind, new: &New<S>) -> Result<Meta, Outcome> {
+    pub(super) fn admit<S>(&self, kind: Kind, new: &New<S>) -> Response<Meta> {
         if self.terminating.contains(&new.namespace) {
             let message = format!("namespace {} is being terminated", new.namespace);
             return Err(Outcome::Refused(Refusal::NamespaceTerminating, message));
@@ -75,42 +67,35 @@ impl Cluster {
             return Err(Outcome::Exists(existing.clone()));
         }
         let labels = new.labels.iter();
-        let labels = labels
-            .filter(|(key, _)| key.starts_with(keys::PREFIX))
-            .collect();
+        let ours = labels.filter(|(key, _)| key.starts_with(keys::PREFIX));
         Ok(Meta {
             namespace: new.namespace.clone(),
             name: new.name.clone(),
-            labels,
+            labels: ours.collect(),
             finalizers: new.finalizers.clone(),
             owner: new.owner.clone(),
             ..Meta::default()
         })
     }
 
-    pub(super) fn lookup(&self, target: &Target) -> Result<&Object, Outcome> {
+    pub(super) fn lookup(&self, target: &Target) -> Response<&Object> {
         self.find(target.kind, &target.namespace, &target.name)
             .ok_or(Outcome::Absent)
     }
 
-    fn check_preconditions(&self, target: &Target) -> Result<&Meta, Outcome> {
+    fn check_preconditions(&self, target: &Target) -> Response<&Meta> {
         Some(self.lookup(target)?.meta())
             .filter(|meta| (meta.uid, meta.version) == (target.uid, target.version))
             .ok_or(Outcome::Conflict)
     }
 
-    fn write(
-        &mut self,
-        target: &Target,
-        change: impl FnOnce(&mut Object),
-    ) -> Result<Outcome, Outcome> {
+    fn write(&mut self, target: &Target, change: impl FnOnce(&mut Object)) -> Response {
         let uid = self.check_preconditions(target)?.uid;
-        Ok(self
-            .update(uid, change)
-            .map_or(Outcome::Absent, Outcome::Done))
+        let written = self.update(uid, change);
+        written.map(Outcome::Done).ok_or(Outcome::Absent)
     }
 
-    fn set_finalizers(&mut self, target: &Target, names: &[String]) -> Result<Outcome, Outcome> {
+    fn set_finalizers(&mut self, target: &Target, names: &[String]) -> Response {
         let meta = self.check_preconditions(target)?;
         if meta.deleting.is_some() && names.iter().any(|name| !meta.finalizers.contains(name)) {
             let message = "no new finalizers can be added if the object is being deleted";
@@ -125,7 +110,7 @@ impl Cluster {
         now: Time,
         target: &Target,
         grace_seconds: Option<u32>,
-    ) -> Result<Outcome, Outcome> {
+    ) -> Response {
         let uid = self.check_preconditions(target)?.uid;
         self.delete_with_grace(now, uid, Propagation::Background, grace_seconds);
         self.lookup(target).cloned().map(Outcome::Done)

@@ -13,7 +13,7 @@ pub(super) struct Store {
     dependents: ChildIndex,
     /// Jobs and pods by their label [`keys::OWNER_UID`].
     labelled: ChildIndex,
-    /// Each kind counts its own, so that comparing versions across kinds shows as a bug.
+    /// Versions are counted per kind, so that code that compares them across kinds fails in tests.
     writes: [u64; Kind::ALL.len()],
 }
 
@@ -109,8 +109,8 @@ impl Cluster {
         object
     }
 
-    /// Changes an object, and gives it as it then is. A change that changes nothing keeps the
-    /// version. So does one that lets a deleted object go, as on a real server.
+    /// Changes an object and returns the result. As on a real server, the version stays the same if
+    /// nothing changed, or if the change completes the object's deletion.
     pub(super) fn update(&mut self, uid: Uid, change: impl FnOnce(&mut Object)) -> Option<Object> {
         let old = self.store.objects.get(&uid)?;
         let mut new = old.clone();
@@ -145,7 +145,7 @@ impl Cluster {
         if matches!(object.kind(), Kind::Job | Kind::Pod) || meta.deleting.is_some() {
             self.unreconciled.insert(meta.uid);
         }
-        // The Job controller minds its pods; the collector minds owners that are going or gone.
+        // Queue the owner of a pod for the Job controller, and a deleted owner for the collector.
         if let Some(owner) = owner(meta) {
             let stays = self
                 .object(owner)

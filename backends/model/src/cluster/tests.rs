@@ -1,5 +1,4 @@
-//! What only the model's own hooks can show. The contract suite compares the rest with a real
-//! cluster.
+//! Tests that need the model's own hooks. The contract suite compares the rest with a real cluster.
 
 use benchfold_events::{
     Action, Event, JobEnd, JobSpec, Kind, New, Object, Outcome, PodPhase, Time, Uid, keys,

@@ -1,4 +1,4 @@
-//! What people do with kubectl.
+//! The changes that users make with kubectl.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::Cluster;
 
 impl Cluster {
-    /// Creates an object of one of our kinds or, if the name is taken, edits its spec. A Job
-    /// that is applied so is a stranger's: it has no label of ours, and runs nothing.
+    /// Creates an object of one of Benchfold's kinds, or edits its spec if it exists. A Job that is
+    /// applied this way models someone else's: it has no Benchfold labels and starts no pods.
     pub fn apply(
         &mut self,
         now: Time,
@@ -41,7 +41,8 @@ impl Cluster {
         uid
     }
 
-    /// Sets an annotation. One that is not ours shows only as a new version.
+    /// Sets an annotation. The model stores only Benchfold's own: any other just raises the
+    /// version.
     pub fn annotate(&mut self, uid: Uid, key: &str, value: &str) {
         if key.starts_with(keys::PREFIX) {
             self.update(uid, |object| {
@@ -61,9 +62,8 @@ impl Cluster {
             labels,
             ..Meta::default()
         };
-        self.insert(now, Object::Node(Box::new(Node { meta })))
-            .meta()
-            .uid
+        let node = Object::Node(Box::new(Node { meta }));
+        self.insert(now, node).meta().uid
     }
 
     /// Sets a Run's `spec.cancel`.

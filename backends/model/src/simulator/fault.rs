@@ -1,14 +1,13 @@
-//! What can go wrong.
+//! The catalogue of faults: each one's name, group and trigger.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-/// When a fault gets its chance.
+/// When a fault is injected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trigger {
-    /// At each occasion of its own, such as a pod's start, with about this percentage.
+    /// At each opportunity, such as a pod's start, with this chance in percent.
     Chance(u64),
-    /// A few times, between any two steps.
+    /// A few times in a simulation, between two steps. See `injection`.
     AtRandomStep,
 }
 
@@ -42,7 +41,7 @@ macro_rules! faults {
     };
 }
 
-// The order matters: each `Source` is a run of this list.
+// The order matters: `Fault::source` takes each group to be a contiguous range of this list.
 faults! {
     Error "error" Chance(8), "The measured container exits with 1";
     MissedThreshold "missed-threshold" Chance(5), "The tool gives its whole result, and exits with 99";
@@ -113,14 +112,14 @@ faults! {
     BrokenNamespace "broken-namespace" AtRandomStep, "One namespace refuses writes until all others are done";
 }
 
-/// Where a fault comes from.
+/// The group of a fault, by where it comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     /// The benchmark or its manifest.
     Workload,
     /// Nodes, quotas and other controllers.
     Cluster,
-    /// The way to the API server and the metrics providers.
+    /// The network path to the API server and the metrics providers.
     Api,
     /// Benchfold's own process.
     Controller,
@@ -129,7 +128,7 @@ pub enum Source {
 }
 
 impl Fault {
-    /// Where it comes from.
+    /// The fault's group.
     pub fn source(self) -> Source {
         match self {
             _ if self < Self::Unschedulable => Source::Workload,
@@ -144,28 +143,5 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-/// The faults that last, by namespace. One that has none stands under the empty name.
-#[derive(Default)]
-pub(super) struct ActiveFaults {
-    pub(super) namespaces: BTreeMap<Fault, String>,
-}
-
-impl ActiveFaults {
-    pub(super) fn has(&self, fault: Fault, namespace: &str) -> bool {
-        self.namespaces
-            .get(&fault)
-            .is_some_and(|it| it == namespace)
-    }
-
-    /// Begins a fault, unless one of its sort is going on.
-    pub(super) fn begin(&mut self, fault: Fault, namespace: &str) -> Option<()> {
-        if self.namespaces.contains_key(&fault) {
-            return None;
-        }
-        self.namespaces.insert(fault, namespace.to_owned());
-        Some(())
     }
 }

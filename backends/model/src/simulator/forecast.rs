@@ -1,4 +1,4 @@
-//! Drives the production runner and machine on the model cluster, in virtual time, from one seed.
+//! The simulator's public interface: simulates one manifest, and sums up the result.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,22 +12,22 @@ use crate::random::Random;
 /// Far more steps than the largest Scenario takes.
 pub(super) const MAX_STEPS: u64 = 50_000_000;
 
-/// A question to the simulator: what becomes of this manifest?
+/// One manifest to simulate, and the conditions to simulate it under.
 #[derive(Clone, Debug)]
 pub struct Simulation {
-    /// What is applied.
+    /// The object to apply.
     pub manifest: Manifest,
     /// How long its pods take.
     pub pace: Pace,
-    /// What may go wrong.
+    /// The faults to enable.
     pub faults: BTreeSet<Fault>,
-    /// Decides all that is left to chance.
+    /// The seed of all random choices.
     pub seed: u64,
     /// Whether to keep a line for each thing that happens.
     pub trace: bool,
 }
 
-/// The simulator's answer.
+/// The result of a [`Simulation`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forecast {
     /// From the apply until the last Run or lone BenchmarkJob ended.
@@ -44,28 +44,28 @@ pub struct Forecast {
     pub attempts: BTreeMap<Option<Reason>, u64>,
     /// How often each fault happened.
     pub faults: BTreeMap<Fault, u64>,
-    /// The first promise that was broken. The simulation ends there.
+    /// The first invariant that was violated. The simulation ends there.
     pub violation: Option<Violation>,
-    /// What happened, if that was asked for.
+    /// A line for each event, if a trace was asked for.
     pub trace: Vec<String>,
 }
 
 impl Simulation {
-    /// Runs it without faults and then, if any are allowed, again with faults all through.
+    /// Simulates without faults and then, if any are enabled, again with faults throughout.
     pub fn run(&self) -> Forecast {
-        let (plain, steps) = self.run_with(&BTreeSet::new(), 0);
-        if self.faults.is_empty() || plain.violation.is_some() {
-            return plain;
+        let (fault_free, steps) = self.run_with(&BTreeSet::new(), 0);
+        if self.faults.is_empty() || fault_free.violation.is_some() {
+            return fault_free;
         }
         Forecast {
-            fault_free_duration: plain.duration,
+            fault_free_duration: fault_free.duration,
             ..self.run_with(&self.faults, steps).0
         }
     }
 
     fn run_with(&self, faults: &BTreeSet<Fault>, horizon: u64) -> (Forecast, u64) {
         let mut manifests = vec![self.manifest.clone()];
-        // The question is what becomes of one Run.
+        // Only one Run is simulated, so it must start at once.
         if let Some(spec) = manifests[0].spec.as_object_mut() {
             spec.retain(|field, _| field != "schedule" && field != "suspend");
         }
@@ -77,21 +77,11 @@ impl Simulation {
             world.enable_fault(*fault, 1, horizon);
         }
         let checked = world.run(MAX_STEPS).and_then(|()| world.check_quiescence());
-        let Manifest {
-            kind,
-            namespace,
-            name,
-            ..
-        } = &self.manifest;
-        let applied = world.cluster.find(*kind, namespace, name);
-        let count = |kind| {
-            world
-                .history
-                .objects()
-                .filter(|it| it.kind() == kind)
-                .count()
-        };
-        let ends = world.history.objects().filter_map(|object| match object {
+        let applied = self.manifest.find_in(&world.cluster);
+        let status = applied.and_then(Object::standing).cloned();
+        let history = &world.history;
+        let count = |kind| history.objects().filter(|it| it.kind() == kind).count();
+        let ends = history.objects().filter_map(|object| match object {
             Object::Run(run) => run.status.as_ref()?.completion_time,
             Object::BenchmarkJob(job) => job.status.as_ref()?.completion_time,
             _ => None,
@@ -100,10 +90,7 @@ impl Simulation {
         let forecast = Forecast {
             duration,
             fault_free_duration: duration,
-            standing: applied
-                .and_then(Object::standing)
-                .cloned()
-                .map(without_verdict),
+            standing: status.map(without_verdict),
             runs: count(Kind::Run),
             jobs: count(Kind::Job),
             attempts: world.history.attempt_ends,
@@ -123,7 +110,7 @@ fn without_verdict(mut status: Standing) -> Standing {
     status
 }
 
-/// The definition and providers that `manifest` names, so that it does not wait for them.
+/// Stubs of the definition and providers that `manifest` names, so that it does not wait for them.
 fn stubs(manifest: &Manifest) -> Vec<Manifest> {
     let analysis = serde_json::from_value(manifest.spec["analysis"].clone());
     let analysis: AnalysisSpec = analysis.unwrap_or_default();
@@ -134,7 +121,7 @@ fn stubs(manifest: &Manifest) -> Vec<Manifest> {
         spec,
     };
     let providers = analysis.objectives.into_iter().filter_map(|it| it.provider);
-    let providers = std::collections::BTreeSet::from_iter(providers).into_iter();
+    let providers = BTreeSet::from_iter(providers).into_iter();
     let criteria = json!({"objectives": [{"name": "duration"}]});
     let definition = analysis.definition;
     providers

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Object, Query, Reason, ScenarioSpec, Span, Time, Uid, Version,
-    Warning,
+    BenchmarkJob, BenchmarkJobSpec, Object, Placement, Query, Reason, ScenarioSpec, Span, Time,
+    Uid, Version, Warning,
 };
 
 use super::Fault;
 
-/// The ground truth. The machine sees none of it.
+/// The simulator's own record of objects, pods and faults. The machine cannot see it.
 #[derive(Default)]
 pub(crate) struct History {
     /// The last version of every object, removed or not.
@@ -27,38 +27,38 @@ pub(crate) struct History {
     pub(super) jobs_at: BTreeMap<(Uid, u32), Vec<Uid>>,
     /// The Jobs whose UID a status has held.
     pub(super) adopted_jobs: BTreeSet<Uid>,
-    /// The version of an owner from which on it must not create a child again.
+    /// For each owner and child, the owner's first version whose status recorded the child.
     pub(super) recorded: BTreeMap<(Uid, Child), Version>,
     pub(super) foreign_jobs: BTreeSet<Uid>,
-    /// What someone deleted by hand.
+    /// The objects that a user deleted.
     pub(super) deleted: BTreeSet<Uid>,
     pub(super) suspended: BTreeSet<Uid>,
     /// How often the tags of all images have moved.
     pub(super) tag_moves: u64,
-    /// The query that a provider answered with each value, by its bits.
+    /// For each value that a provider returned, keyed by its bits, the query that it answered.
     pub(super) answers: BTreeMap<u64, Query>,
-    /// Each Profile, and a Run that ended while it was there to publish into.
+    /// Pairs of a Profile and a Run that must appear in its history.
     pub(super) expected_points: BTreeSet<(Uid, Uid)>,
     /// The names of the Runs that someone accepted as a baseline.
     pub(super) accepted: BTreeSet<String>,
-    /// The number of the Run that each slot or build of each Scenario gave.
+    /// For each Scenario and cause (a slot or a build), the number of the Run that it started.
     pub(super) run_numbers: BTreeMap<(Uid, String), u64>,
     /// The Scenarios that have ever had a schedule.
     pub(super) scheduled: BTreeSet<Uid>,
-    /// The rare things that came up.
+    /// The rare cases that were reached. The test of seeds requires that each is reached by some.
     pub(super) coverage: BTreeSet<String>,
     /// How often attempts ended for each reason; `None` stands for success.
     pub(super) attempt_ends: BTreeMap<Option<Reason>, u64>,
-    /// How often each of the checks that need a calm moment found one.
+    /// How often each check that needs a caught-up controller has run.
     pub(super) idle_checks: BTreeMap<&'static str, u64>,
-    /// Until then the controller may be behind, or backing off.
+    /// Until this time a fault may leave the controller behind, or backing off.
     pub(super) disturbed_until: Time,
-    /// When the controller last learnt something that no list shows: a refusal, a deletion
-    /// or a stranger's Job.
+    /// When the controller last learnt something that a relist would not show, such as a refusal, a
+    /// deletion or a taken name.
     pub(super) last_unlisted_event: Time,
     pub(super) last_change: Time,
     pub(super) last_wait_check: Time,
-    /// Whether everything has ended, so that any write is one too many.
+    /// Whether everything has ended, so that any further write is a violation.
     pub(super) is_quiescent: bool,
 }
 
@@ -90,15 +90,15 @@ impl History {
         uids.filter_map(|uid| self.benchmark_job(*uid))
     }
 
-    pub(super) fn cover(&mut self, what: String) {
-        self.coverage.insert(what);
+    pub(super) fn cover(&mut self, case: &str) {
+        self.coverage.insert(case.to_owned());
     }
 
     pub(super) fn owner(&self, uid: Uid) -> Option<Uid> {
         Some(self.object(uid)?.meta().owner.as_ref()?.uid)
     }
 
-    /// Whether someone deleted the object, or one above it.
+    /// Whether a user deleted the object or one of its owners.
     pub(super) fn was_deleted(&self, uid: Uid) -> bool {
         self.deleted.contains(&uid) || self.owner(uid).is_some_and(|it| self.was_deleted(it))
     }
@@ -126,24 +126,26 @@ pub(crate) enum Child {
     Query(String),
 }
 
-/// The truth about a pod.
+/// A pod's real state, which the controller may not have seen yet.
+#[derive(Default)]
 pub(crate) struct PodRecord {
     pub(super) job: Uid,
     pub(super) benchmark_job: Uid,
     pub(super) index: u32,
     pub(super) spec: Arc<BenchmarkJobSpec>,
+    /// The number that only this pod prints, by which a sample is traced back to it.
     pub(super) marker: f64,
-    /// How it will end, if not well.
+    /// The fault that will decide how the pod ends, if any.
     pub(super) planned_fault: Option<Fault>,
-    /// What kept it from starting, and whether that still does.
+    /// Why the pod could not start, and whether that is still so.
     pub(super) blocker: Option<(Reason, bool)>,
     pub(super) created: Time,
     pub(super) started: Option<Time>,
     pub(super) ended: Option<Time>,
-    /// Whether it met its fate, rather than being stopped.
+    /// Whether the pod ended by itself, rather than being stopped.
     pub(super) ran_to_end: bool,
     pub(super) disrupted: bool,
-    /// When its server died, by the kubelet's clock.
+    /// When the injected server container crashed, by the kubelet's clock.
     pub(super) crashed: Option<Time>,
     pub(super) over_storage_limit: bool,
     /// When a container other than the measured one last ended.
@@ -153,26 +155,30 @@ pub(crate) struct PodRecord {
     /// The tag and the digest of the image that it ran.
     pub(super) pulled_image: Option<(String, String)>,
     pub(super) output_lost: bool,
-    /// Whether its nodes were as it needs them, both at its start and at its end.
+    /// Whether the nodes were tuned for the pod at both its start and its end, if it needs that.
     pub(super) tuned: Option<bool>,
-    /// Until when the controller had been disturbed, at the container's start.
+    /// The value of [`History::disturbed_until`] when the container started.
     pub(super) disturbed_until: Time,
-    /// The measured container's first.
+    /// The containers' names, with the measured one first.
     pub(super) containers: Vec<String>,
 }
 
 impl PodRecord {
+    pub(super) fn placement(&self) -> Option<&Placement> {
+        self.spec.placement.as_ref()
+    }
+
     pub(super) fn is_running(&self) -> bool {
         self.started.is_some() && self.ended.is_none()
     }
 
-    /// Whether its server died at a time that whole seconds show to be within the measurement.
+    /// Whether the server crashed during the measurement, as far as whole seconds can show.
     pub(super) fn has_server_crash(&self) -> bool {
         let times = self.started.zip(self.crashed).zip(self.ended);
         times.is_some_and(|((start, crash), end)| start < crash && crash + Span::seconds(1) <= end)
     }
 
-    pub(super) fn ended_with(&self, planned_fault: Option<Fault>) -> bool {
-        self.ran_to_end && self.planned_fault == planned_fault
+    pub(super) fn ended_with(&self, fault: Option<Fault>) -> bool {
+        self.ran_to_end && self.planned_fault == fault
     }
 }

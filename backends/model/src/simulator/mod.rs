@@ -1,4 +1,8 @@
-//! Virtual time: an agenda of what will happen, and the loop that works it off.
+//! A discrete-event simulation of the production runner and machine on the model cluster.
+//!
+//! [`World`] holds all state and runs the event loop. Its methods are grouped by subject:
+//! `environment` models what surrounds the machine, `injection` disturbs it, and `invariants`
+//! checks the result against `history`. Changing the order of random draws changes every seed.
 
 mod environment;
 mod fault;
@@ -26,7 +30,7 @@ use environment::controller::Process;
 use environment::external::External;
 use environment::kubelet::PodEvent;
 use environment::requests::Request;
-use fault::{ActiveFaults, Trigger};
+use fault::Trigger;
 use history::History;
 use violation::CheckResult;
 
@@ -39,10 +43,10 @@ pub use violation::{Invariant, Violation};
 /// 2030-01-01, when every simulation begins.
 const START_TIME: Time = Time::from_timestamp_nanos(1_893_456_000_000_000_000);
 
-/// The machine's longest back-off, and a second.
+/// The machine's longest backoff, plus a second.
 const RECOVERY_TIME: Span = Span::seconds(31);
 
-/// Names a process. A restart gives a new one.
+/// Identifies a controller process. A restart gives a new one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Pid(u32);
 
@@ -52,11 +56,11 @@ type Callback = fn(&mut World, usize);
 enum SimEvent {
     /// A user applies the manifest with this index.
     Apply(usize),
-    /// A user does something about the manifest with this index.
+    /// A test's own step, such as a user's edit. The callback is given this manifest's index.
     #[cfg(test)]
     Call(Callback, usize),
     Inject(Fault),
-    /// A fault that lasts comes to its end, in this namespace if it has one.
+    /// A lasting fault ends. The namespace is empty if the fault has none.
     EndFault(Fault, String),
     ResumeJob(Uid),
     /// Kubernetes' own controllers take a step.
@@ -74,6 +78,7 @@ enum SimEvent {
 }
 
 /// The cluster, its nodes and users, and the controllers that work on it.
+#[derive(Default)]
 struct World {
     now: Time,
     random: Random,
@@ -82,15 +87,16 @@ struct World {
     last_pid: Pid,
     manifests: Vec<Manifest>,
     pace: Pace,
-    active_faults: ActiveFaults,
+    /// The lasting faults that are in effect, each with its namespace, or "" if it has none.
+    active_faults: BTreeMap<Fault, String>,
     history: History,
     external: External,
-    /// Each kind's events so far, if a stale view may need them.
+    /// Each kind's watch events so far. They are kept only for [`Fault::StaleView`].
     watch_history: Option<BTreeMap<Kind, Vec<Event>>>,
     /// How often each fault has happened.
     faults: BTreeMap<Fault, u64>,
     trace: Option<Vec<String>>,
-    /// Whether a log may be read again. If not, a large Run need not fill memory with it.
+    /// Whether logs keep their records. If none is read again, a large Run need not fill memory.
     keeps_logs: bool,
     steps: u64,
     queue: BTreeMap<(Time, u64), SimEvent>,
@@ -98,8 +104,9 @@ struct World {
     is_reconcile_queued: bool,
     /// The step after which no new fault begins.
     horizon: u64,
+    /// The chance in percent of each enabled fault that is drawn per pod or request.
     chances: BTreeMap<Fault, u64>,
-    /// The strikes to come, by the step that they follow.
+    /// The faults still to be injected, each with the step after which it is due.
     injections: BTreeSet<(u64, Fault)>,
 }
 
@@ -109,30 +116,14 @@ impl World {
             now: START_TIME,
             cluster: Cluster::new(random.next()),
             random,
-            processes: BTreeMap::new(),
-            last_pid: Pid::default(),
             manifests,
             pace,
-            active_faults: ActiveFaults::default(),
-            history: History::default(),
-            external: External::default(),
-            watch_history: None,
-            faults: BTreeMap::new(),
-            trace: None,
             keeps_logs: true,
-            steps: 0,
-            queue: BTreeMap::new(),
-            sequence: 0,
-            is_reconcile_queued: false,
-            horizon: 0,
-            chances: BTreeMap::new(),
-            injections: BTreeSet::new(),
+            ..Self::default()
         };
         world.set_up_external();
-        world.after(
-            Span::millis(0),
-            SimEvent::StartController(MemoryLog::default()),
-        );
+        let start = SimEvent::StartController(MemoryLog::default());
+        world.after(Span::millis(0), start);
         for index in 0..world.manifests.len() {
             let delay = world.random.millis(0, 3000 * index as u64);
             world.after(delay, SimEvent::Apply(index));
@@ -155,22 +146,21 @@ impl World {
         }
     }
 
-    fn faults_have_stopped(&self) -> bool {
-        self.steps > self.horizon
+    fn is_active(&self, fault: Fault, namespace: &str) -> bool {
+        self.active_faults.get(&fault).map(String::as_str) == Some(namespace)
     }
 
-    /// Whether `fault` takes this occasion.
+    /// Draws whether `fault` happens at this opportunity, and counts it if so.
     fn maybe_inject(&mut self, fault: Fault) -> bool {
         let chance = self.chances.get(&fault).copied();
-        let is_hit =
-            !self.faults_have_stopped() && chance.is_some_and(|it| self.random.percent(it));
+        let is_hit = self.steps <= self.horizon && chance.is_some_and(|it| self.random.percent(it));
         if is_hit {
             self.count_fault(fault);
         }
         is_hit
     }
 
-    /// Excuses the controller from being prompt, for `span` and the back-off after it.
+    /// Allows the controller to lag for `span` and the backoff after it.
     fn mark_disturbed(&mut self, span: Span) {
         let until = self.now + span + RECOVERY_TIME;
         self.history.disturbed_until = self.history.disturbed_until.max(until);
@@ -181,6 +171,7 @@ impl World {
         self.trace(|| format!("fault    {fault}"));
     }
 
+    /// Queues `event`. Events that are due at the same time happen in the order of queueing.
     fn after(&mut self, delay: Span, event: SimEvent) {
         self.sequence += 1;
         self.queue.insert((self.now + delay, self.sequence), event);
@@ -191,7 +182,7 @@ impl World {
         self.now.trunc_subsecs(0)
     }
 
-    /// Goes on until nothing is left to happen, which must be within `max_steps`.
+    /// Handles events until none is left. Needing more than `max_steps` is a violation.
     fn run(&mut self, max_steps: u64) -> CheckResult {
         loop {
             self.queue_due_injections();
@@ -212,8 +203,8 @@ impl World {
         }
     }
 
-    /// Strikes are counted in steps, so that they fall where much happens. Some are put off, so
-    /// that quiet times get their share.
+    /// Injections are timed in steps, so that most fall into busy periods. Some are delayed, so
+    /// that idle periods get their share.
     fn queue_due_injections(&mut self) {
         while let Some(&(step, fault)) = self.injections.first()
             && step <= self.steps
@@ -266,7 +257,7 @@ impl World {
         Ok(())
     }
 
-    /// Tells the checks, the watches and the nodes what has changed in the cluster.
+    /// Passes the cluster's changes on to the watches, the checks and the kubelet.
     fn propagate_changes(&mut self) -> CheckResult {
         for event in self.cluster.take_events() {
             self.trace_change(&event);

@@ -1,8 +1,8 @@
-//! A line for each thing that happens, for a person who follows a simulation.
+//! The human-readable trace: a line for each change, request and fault.
 
 use benchfold_events::{
-    Action, BenchmarkJobStatus, ContainerState, Event, JobEnd, Kind, Object, Outcome, Pod,
-    Standing, Status, Uid,
+    Action, BenchmarkJobStatus, ContainerState, Event, JobEnd, Kind, Object, Outcome, Pod, Status,
+    Uid, keys,
 };
 
 use super::{Pid, START_TIME, World};
@@ -83,25 +83,16 @@ impl World {
 }
 
 pub(super) fn name(object: &Object) -> String {
-    let meta = object.meta();
-    format!(
-        "{} {}/{} ({:.4})",
-        object.kind(),
-        meta.namespace,
-        meta.name,
-        meta.uid.to_string()
-    )
+    let (kind, meta) = (object.kind(), object.meta());
+    let uid = meta.uid.to_string();
+    format!("{kind} {}/{} ({uid:.4})", meta.namespace, meta.name)
 }
 
 fn describe(object: &Object) -> String {
     let meta = object.meta();
     let mut words = vec![name(object), format!("v{}", meta.version.0)];
     words.extend(meta.deleting.map(|_| "deleting".to_owned()));
-    words.extend(
-        meta.annotations
-            .get(benchfold_events::keys::STOP)
-            .map(|why| format!("stop={why}")),
-    );
+    words.extend(meta.annotation(keys::STOP).map(|why| format!("stop={why}")));
     match object {
         Object::Job(job) => {
             words.extend(job.suspended.then(|| "suspended".to_owned()));
@@ -121,18 +112,12 @@ fn describe(object: &Object) -> String {
 
 fn describe_pod(pod: &Pod) -> String {
     let causes = [&pod.unscheduled, &pod.disruption].into_iter().flatten();
-    let states = pod
-        .containers
-        .iter()
-        .map(|container| match &container.state {
-            ContainerState::Waiting(cause) => format!("{}={}", container.name, cause.reason),
-            ContainerState::Running(_) => format!("{}=running", container.name),
-            ContainerState::Exited(exit) => format!("{}=exit {}", container.name, exit.code),
-        });
-    let words: Vec<_> = causes
-        .map(|cause| cause.reason.clone())
-        .chain(states)
-        .collect();
+    let states = pod.containers.iter().map(|it| match &it.state {
+        ContainerState::Waiting(cause) => format!("{}={}", it.name, cause.reason),
+        ContainerState::Running(_) => format!("{}=running", it.name),
+        ContainerState::Exited(exit) => format!("{}=exit {}", it.name, exit.code),
+    });
+    let words = Vec::from_iter(causes.map(|it| it.reason.clone()).chain(states));
     format!("{:?} {}", pod.phase, words.join(" "))
 }
 
@@ -162,56 +147,35 @@ fn summarise_action(action: &Action) -> String {
         Action::Get(target) => ("get", target),
         Action::ReadOutput(request) => ("read the output of", &request.pod),
     };
-    format!(
-        "{verb} {} {} v{}",
-        target.kind, target.name, target.version.0
-    )
+    let version = target.version.0;
+    format!("{verb} {} {} v{version}", target.kind, target.name)
 }
 
 pub(super) fn describe_action(action: &Action) -> String {
     let Action::WriteStatus(_, status) = action else {
         return summarise_action(action);
     };
-    let (
-        Standing {
-            phase,
-            reason,
-            message,
-            ..
-        },
-        detail,
-    ) = match status {
+    let detail = match status {
         Status::Scenario(it) => {
             let asked = it.request.as_ref().map_or(0, |request| request.number);
             let latest = it.latest_run.as_ref().map_or(0, |run| run.number);
-            (&it.standing, format!("Run {latest} of {asked}"))
+            format!("Run {latest} of {asked}")
         }
-        Status::Run(it) => (
-            &it.standing,
-            format!("settled {}", String::from(it.progress.settled.clone())),
-        ),
-        Status::BenchmarkJob(it) => (&it.standing, describe_attempt(it)),
-        other => (other.standing(), String::new()),
+        Status::Run(it) => format!("settled {}", String::from(it.progress.settled.clone())),
+        Status::BenchmarkJob(it) => describe_attempt(it),
+        _ => String::new(),
     };
-    let reason = reason
-        .map(|reason| format!(" {reason}"))
-        .unwrap_or_default();
-    format!(
-        "{}: {phase}{reason}, {detail}, \"{message}\"",
-        summarise_action(action)
-    )
+    let (summary, common) = (summarise_action(action), status.standing());
+    let (phase, message) = (common.phase, &common.message);
+    let reason = common.reason.map(|it| format!(" {it}")).unwrap_or_default();
+    format!("{summary}: {phase}{reason}, {detail}, \"{message}\"")
 }
 
 fn describe_attempt(status: &BenchmarkJobStatus) -> String {
     let last = status.attempts.last();
-    let uid = last
-        .and_then(|it| it.job_uid)
-        .map(|uid| uid.to_string())
-        .unwrap_or_default();
-    let ended = if last.is_some_and(|it| it.end.is_some()) {
-        " ended"
-    } else {
-        ""
-    };
+    let uid = last.and_then(|it| it.job_uid);
+    let uid = uid.map(|uid| uid.to_string()).unwrap_or_default();
+    let end = last.and_then(|it| it.end.as_ref());
+    let ended = if end.is_some() { " ended" } else { "" };
     format!("attempt {} ({uid:.4}){ended}", status.attempts.len())
 }

@@ -2,33 +2,33 @@
 
 use std::fmt;
 
-/// Something that Benchfold promises.
+/// A property that holds in every simulation. The numbers are those of `docs/simulator.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Invariant {
     /// 1: nothing runs twice, and a sample comes from one Job.
     Once,
-    /// 2: what is final stays, and a result is stored before its evidence goes.
+    /// 2: final states never change, and a result is stored before its source is deleted.
     Final,
     /// 3: every wait shows its reason, and deadlines hold.
     Explained,
     /// 4: when faults stop, everything ends and writes cease.
     Settles,
-    /// 5: no write reaches what is not ours.
+    /// 5: no write reaches an object that Benchfold does not own.
     Ours,
     /// 6: one bad object or namespace holds up no other.
     Isolated,
     /// A Run keeps to its plan: order, parallelism, teardown and samples.
     Planned,
-    /// A verdict rests on all of the true data, and a regression is no baseline unless accepted.
+    /// A verdict rests on complete, real data, and a regression is no baseline unless accepted.
     Judged,
     /// The log verifies, and a snapshot or a cold start gives the same plans.
     Replays,
 }
 
-/// A broken promise. It is a bug in Benchfold or in the model.
+/// A violated invariant. It is a bug in Benchfold or in the model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
-    /// Which one.
+    /// The invariant.
     pub invariant: Invariant,
     /// What happened.
     pub detail: String,

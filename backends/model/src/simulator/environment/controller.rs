@@ -18,20 +18,20 @@ pub(crate) struct Process {
     pub(crate) runner: Runner<Controller, Disk>,
     pub(crate) inbox: Vec<Input<Controller>>,
     pub(crate) watches: [Watch; Kind::ALL.len()],
-    /// How many of its requests have no reply in the inbox or the log.
+    /// How many replies and change notifications are still on their way to it.
     pub(crate) in_flight: usize,
-    /// Of those, the slow reads of output, with their pods.
+    /// The slow reads of output among them, with their pods.
     pub(crate) slow_reads: BTreeMap<ActionId, Uid>,
     /// How far its clock is ahead.
     pub(crate) skew: TimeDelta,
     /// Whether it is a second controller, which is not restarted.
     pub(crate) is_second: bool,
-    /// The cluster's versions when it started. It has no excuse for not knowing anything older.
+    /// Each kind's version when the process started. It must know of everything older.
     started_at: [Version; Kind::ALL.len()],
     seen_versions: BTreeMap<Uid, Version>,
     /// The queries of each Analysis that it has had an answer to.
     pub(crate) answered: BTreeSet<(Uid, String)>,
-    /// Its looks that nothing has stirred yet, with what they showed.
+    /// Its looks (direct reads that report their first change) that are open, with their replies.
     pub(crate) looks: BTreeMap<Uid, (Look, Vec<Sight>)>,
     /// Whether the runner holds records that it has yet to store.
     pub(crate) unsaved: bool,
@@ -62,7 +62,7 @@ impl Log for Disk {
     }
 }
 
-/// The backend of one turn.
+/// The backend for one turn of the runner: it hands over the inbox and collects the tasks.
 struct TurnBackend<'a> {
     now: Time,
     inbox: &'a mut Vec<Input<Controller>>,
@@ -87,7 +87,7 @@ impl Process {
         wake.checked_sub_signed(self.skew).filter(|_| !self.unsaved)
     }
 
-    /// The newest version of an object that it must know of.
+    /// The newest version of an object that the process must have seen.
     pub(crate) fn known_version(&self, kind: Kind, uid: Uid) -> Version {
         let seen_versions = self.seen_versions.get(&uid).copied().unwrap_or_default();
         seen_versions.max(self.started_at[kind as usize])
@@ -112,7 +112,7 @@ impl World {
         processes.find_map(|(pid, process)| (!process.is_second).then_some(*pid))
     }
 
-    /// The Analysis that a process asks for with the action `id`.
+    /// The Analysis for which a process sent the action `id`, if any.
     pub(crate) fn querying_analysis(&self, pid: Pid, id: ActionId) -> Option<Uid> {
         let (key, _) = self.processes.get(&pid)?.runner.driver().unanswered(id)?;
         (key.kind == Kind::Analysis).then_some(key.uid)
@@ -157,7 +157,7 @@ impl World {
         Ok(pid)
     }
 
-    /// Ends a process, and gives what it had stored.
+    /// Ends a process, and returns the log that it had stored.
     pub(crate) fn kill_controller(&mut self, pid: Pid) -> Option<MemoryLog> {
         let process = self.processes.remove(&pid)?;
         self.trace(|| format!("kill     controller {}", pid.0));

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Input;
 use benchfold_events::{
-    Event, Kind, Labels, Look, Object, Place, Policy, Probe, ScenarioSpec, Sight, Source, Span,
-    Tuning, Uid, decode, keys,
+    Event, Found, Kind, Labels, Look, Object, Place, Policy, Probe, ScenarioSpec, Sight, Source,
+    Span, Tuning, Uid, decode, keys,
 };
 use serde_json::json;
 
 use crate::simulator::history::PodRecord;
 use crate::simulator::{Pid, SimEvent, World};
 
-/// The node that Tuned reports on. The other only has its time to settle.
-pub(crate) const TUNED_NODE: &str = "node-1";
+/// The node that Tuned reports on. For the other node, the controller only waits out `settle`.
+const TUNED_NODE: &str = "node-1";
 
 #[derive(Default)]
 pub(crate) struct External {
@@ -24,12 +24,12 @@ pub(crate) struct External {
     pub(crate) applied: Option<String>,
     /// The labels that each node began with.
     pub(crate) nodes: BTreeMap<Uid, Labels>,
-    /// The Runs that a webhook has heard of.
+    /// The Runs that were posted to a webhook.
     pub(crate) posted: BTreeSet<Uid>,
 }
 
 impl World {
-    /// Allows what the manifests need, and gives them nodes to tune.
+    /// Sets a policy that allows what the manifests need, and adds nodes if any of them tunes.
     pub(crate) fn set_up_external(&mut self) {
         let mut labels = BTreeMap::new();
         for manifest in &self.manifests {
@@ -44,9 +44,8 @@ impl World {
                 .filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
             let policy = &mut self.external.policy;
             policy.kinds.extend(rules.map(|it| it.kind.to_string()));
-            policy
-                .triggers
-                .extend(spec.triggers.iter().map(|it| it.kind));
+            let triggers = spec.triggers.iter().map(|it| it.kind);
+            policy.triggers.extend(triggers);
             labels.extend(spec.tuning.into_iter().flat_map(|it| it.node_selector));
         }
         self.external.policy.node_tuning = !labels.is_empty();
@@ -54,9 +53,8 @@ impl World {
             return;
         }
         for name in [TUNED_NODE, "node-2"] {
-            let node = self
-                .cluster
-                .add_node(self.timestamp(), name, labels.iter().collect());
+            let now = self.timestamp();
+            let node = self.cluster.add_node(now, name, labels.iter().collect());
             self.external.nodes.insert(node, labels.iter().collect());
             labels.insert(keys::TUNING_PROFILE.to_owned(), "usual".to_owned());
         }
@@ -73,9 +71,7 @@ impl World {
                 let source = trigger.source();
                 (trigger.kind, trigger.key) = (Source::ConfigMap, None);
                 match trigger.sight(&[json!({"data": {key: self.latest_build()}})]) {
-                    Sight::Build(found) => {
-                        Sight::Build(benchfold_events::Found { source, ..found })
-                    }
+                    Sight::Build(found) => Sight::Build(Found { source, ..found }),
                     other => other,
                 }
             }
@@ -94,17 +90,15 @@ impl World {
         look.probes.iter().map(sight).collect()
     }
 
-    /// Tells each process of the looks that would now show something else.
+    /// Notifies each process of its open looks whose result has changed.
     pub(crate) fn notify_changed_looks(&mut self) {
-        let mut stirred = Vec::new();
+        let mut changed_looks = Vec::new();
         for (pid, process) in &self.processes {
-            let changed = process
-                .looks
-                .values()
-                .filter(|(look, seen)| self.sights(look) != *seen);
-            stirred.extend(changed.map(|(look, _)| (*pid, look.subject)));
+            let looks = process.looks.values();
+            let changed = looks.filter(|(look, seen)| self.sights(look) != *seen);
+            changed_looks.extend(changed.map(|(look, _)| (*pid, look.subject)));
         }
-        for (pid, subject) in stirred {
+        for (pid, subject) in changed_looks {
             if let Some(process) = self.processes.get_mut(&pid) {
                 process.looks.remove(&subject);
                 process.in_flight += 1;
@@ -122,36 +116,25 @@ impl World {
         self.send_inputs(pid, [Input::Event(Event::Stirred(subject))]);
     }
 
-    /// Whether the nodes are as the pod's trial needs them. `None` if it needs nothing.
+    /// Whether the nodes are tuned as the pod's trial needs. `None` if it needs no tuning.
     pub(crate) fn is_tuned_for(&self, record: &PodRecord) -> Option<bool> {
-        let run = record
-            .spec
-            .placement
-            .as_ref()?
-            .node_selector
-            .get(keys::HOLDER)?;
-        let axis = &self
-            .history
-            .scenario_of(Uid::parse(run)?)?
-            .tuning
-            .as_ref()?
-            .axis;
+        let run = record.placement()?.node_selector.get(keys::HOLDER)?;
+        let scenario = self.history.scenario_of(Uid::parse(run)?)?;
+        let axis = &scenario.tuning.as_ref()?.axis;
         let wanted = record.spec.parameters.0.get(axis)?.as_str();
         let wanted = wanted.filter(|it| *it != Tuning::DEFAULT_PROFILE);
         let is_labelled = self.external.nodes.iter().all(|(uid, before)| {
             let before = before.get(keys::TUNING_PROFILE);
-            self.cluster
-                .object(*uid)
-                .map(Object::meta)
-                .is_some_and(|node| {
-                    node.label(keys::HOLDER) == Some(run)
-                        && node.label(keys::TUNING_PROFILE) == wanted.or(before)
-                })
+            let node = self.cluster.object(*uid).map(Object::meta);
+            node.is_some_and(|node| {
+                node.label(keys::HOLDER) == Some(run)
+                    && node.label(keys::TUNING_PROFILE) == wanted.or(before)
+            })
         });
         Some(is_labelled && self.external.applied.as_deref() == wanted)
     }
 
-    /// Tuned follows its node's label, in its own time.
+    /// Tuned applies the profile in its node's label after a delay.
     pub(crate) fn queue_tuning(&mut self) {
         let delay = self.random.millis(100, Span::seconds(6).as_millis());
         self.after(delay, SimEvent::ApplyTuning);

@@ -1,4 +1,4 @@
-//! The scheduler and the kubelets: what becomes of each pod.
+//! The simulated scheduler and kubelet, which start, disrupt and end each pod.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,19 +16,19 @@ const SERVER: &str = "injected-server";
 const HELPER: &str = "injected-helper";
 
 /// How long pods take when nothing goes wrong.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Pace {
     /// From a pod's creation to its container's start.
     pub start_up: Span,
     /// How long a measured container runs, unless `steps` says otherwise.
     pub step: Span,
-    /// The same by the step's name.
+    /// How long the measured container runs, by the step's name.
     pub steps: BTreeMap<String, Span>,
     /// By how many percent each of these times may be shorter or longer.
     pub spread_percent: u64,
 }
 
-/// A point in a pod's life.
+/// A step in a pod's lifecycle.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PodEvent {
     Schedule,
@@ -45,8 +45,7 @@ pub(crate) enum PodEvent {
 }
 
 fn cause(reason: &str) -> Cause {
-    let (reason, message) = (reason.to_owned(), String::new());
-    Cause { reason, message }
+    Cause::bounded(reason, "")
 }
 
 fn containers(names: &[String], state: &ContainerState) -> Vec<Container> {
@@ -80,10 +79,9 @@ fn end_containers(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, no
     }
     pod.ready &= name == Some(HELPER);
     if name.is_none() || pod.has_stopped() {
-        pod.phase = if all_succeeded {
-            PodPhase::Succeeded
-        } else {
-            PodPhase::Failed
+        pod.phase = match all_succeeded {
+            true => PodPhase::Succeeded,
+            false => PodPhase::Failed,
         };
     }
 }
@@ -93,9 +91,8 @@ impl World {
         match order {
             Order::Start { pod, template } => drop(self.admit_pod(pod, &template)),
             Order::Stop { pod, grace_seconds } => {
-                let mut delay = self
-                    .random
-                    .millis(0, 2000.min(u64::from(grace_seconds) * 1000));
+                let max = 2000.min(u64::from(grace_seconds) * 1000);
+                let mut delay = self.random.millis(0, max);
                 if grace_seconds > 0 && self.maybe_inject(Fault::SlowStop) {
                     delay = self.random.delay(120);
                 }
@@ -126,13 +123,12 @@ impl World {
         let benchmark_job = Uid::parse(pod.meta.label(keys::OWNER_UID)?)?;
         let spec = Arc::clone(self.history.specs.get(&benchmark_job)?);
         let template = template.fields();
-        let listed = template.get("spec")?["containers"].as_array()?.iter();
-        let names = listed.filter_map(|container| container["name"].as_str());
+        let listed = template.get("spec")?["containers"].as_array()?;
+        let names = listed.iter().filter_map(|it| it["name"].as_str());
         let mut containers: Vec<String> = names.map(str::to_owned).collect();
         containers.sort_by_key(|name| Some(name) != spec.container.as_ref());
-        let mut listed = template.get("spec")?["containers"].as_array()?.iter();
-        let measured =
-            listed.find(|it| it["name"].as_str() == containers.first().map(|it| &**it))?;
+        let first = containers.first().map(String::as_str);
+        let measured = listed.iter().find(|it| it["name"].as_str() == first)?;
         let image = measured["image"].as_str().unwrap_or_default().to_owned();
         for (fault, name) in [
             (Fault::Sidecar, "injected-proxy"),
@@ -161,21 +157,12 @@ impl World {
             spec,
             marker: (self.random.next() >> 24) as f64,
             planned_fault,
-            blocker: None,
             created: self.now,
-            started: None,
-            ended: None,
-            ran_to_end: false,
-            disrupted: false,
-            crashed: None,
-            over_storage_limit: false,
-            last_exit: None,
             image: (image, measured["imagePullPolicy"] != "Never"),
-            pulled_image: None,
-            tuned: None,
             output_lost: self.maybe_inject(Fault::LostOutput),
             disturbed_until: self.now,
             containers,
+            ..PodRecord::default()
         };
         self.history.job_pods.entry(job).or_default().push(uid);
         self.history.pods.insert(uid, record);
@@ -184,16 +171,12 @@ impl World {
     }
 
     pub(crate) fn advance_pod(&mut self, uid: Uid, event: PodEvent) {
-        // The life is taken out, so that it and the world can both change.
+        // The record is taken out of the map, so that both it and the world can be changed.
         let Some(mut record) = self.history.pods.remove(&uid) else {
-            // It was deleted before a node heard of it.
+            // The pod was deleted before the kubelet admitted it.
             return self.cluster.confirm_removal(self.timestamp(), uid);
         };
-        let timestamp = self.timestamp();
-        let is_live = self
-            .cluster
-            .pod(uid)
-            .is_some_and(|pod| pod.meta.deleting.is_none());
+        let is_live = self.cluster.is_live_pod(uid);
         match event {
             PodEvent::Schedule if is_live => self.schedule_pod(uid, &mut record),
             PodEvent::FailMount if is_live => self.cluster.warn(uid, cause("FailedMount")),
@@ -211,22 +194,16 @@ impl World {
                     _ => (0, "Completed"),
                 };
                 let measured = record.containers.first().map(String::as_str);
-                self.cluster.update_pod(uid, |pod| {
-                    end_containers(pod, measured, code, reason, timestamp)
-                });
-                // It is still there only if it was meant to fail.
-                self.after(
-                    Span::millis(1100),
-                    SimEvent::Kubelet(uid, PodEvent::Exit(HELPER, 1)),
-                );
+                self.exit(uid, measured, code, reason);
+                // A helper container that still runs by then is one that was meant to fail.
+                let exit = SimEvent::Kubelet(uid, PodEvent::Exit(HELPER, 1));
+                self.after(Span::millis(1100), exit);
             }
             PodEvent::Exit(name, code)
                 if is_live && record.containers.iter().any(|it| it == name) =>
             {
                 record.last_exit = Some(self.now);
-                self.cluster.update_pod(uid, |pod| {
-                    end_containers(pod, Some(name), code, "", timestamp)
-                });
+                self.exit(uid, Some(name), code, "");
             }
             PodEvent::Crash if is_live && record.is_running() => {
                 self.crash_server(uid, &mut record)
@@ -238,23 +215,27 @@ impl World {
                 record.ended.get_or_insert(self.now);
                 record.last_exit = Some(self.now);
                 if is_live {
-                    self.history.cover("pod stopped for the next".to_owned());
+                    self.history.cover("pod stopped for the next");
                 }
                 // Some programs catch the signal, print what they have, and exit with 0.
                 let (code, reason) = match self.random.percent(40) {
                     true => (0, "Completed"),
                     false => (143, "Error"),
                 };
-                self.cluster.update_pod(uid, |pod| {
-                    end_containers(pod, None, code, reason, timestamp)
-                });
+                self.exit(uid, None, code, reason);
                 let delay = self.random.millis(1, 100);
                 self.after(delay, SimEvent::Kubelet(uid, PodEvent::Remove));
             }
-            PodEvent::Remove => self.cluster.confirm_removal(timestamp, uid),
+            PodEvent::Remove => self.cluster.confirm_removal(self.timestamp(), uid),
             _ => {}
         }
         self.history.pods.insert(uid, record);
+    }
+
+    fn exit(&mut self, uid: Uid, container: Option<&str>, code: i32, reason: &str) {
+        let now = self.timestamp();
+        let end = |pod: &mut Pod| end_containers(pod, container, code, reason, now);
+        self.cluster.update_pod(uid, end);
     }
 
     fn schedule_pod(&mut self, uid: Uid, record: &mut PodRecord) {
@@ -281,7 +262,7 @@ impl World {
             }
         });
         if blocker == Some(Fault::MissingVolume) {
-            // It comes alone, with no change of the pod that would have it looked at anyway.
+            // The warning comes with no change of the pod, so it alone must wake the controller.
             let delay = self.random.millis(100, 900);
             self.after(delay, SimEvent::Kubelet(uid, PodEvent::FailMount));
         }
@@ -294,13 +275,13 @@ impl World {
     }
 
     fn start_pod(&mut self, uid: Uid, record: &mut PodRecord) {
-        let timestamp = self.timestamp();
+        let now = self.timestamp();
         record.blocker = record.blocker.map(|(reason, _)| (reason, false));
-        let mut statuses = containers(&record.containers, &ContainerState::Running(timestamp));
+        let mut statuses = containers(&record.containers, &ContainerState::Running(now));
         statuses[0].digest = self.pull_image(record);
         if record.planned_fault == Some(Fault::InitError) {
             (record.ended, record.ran_to_end) = (Some(self.now), true);
-            statuses = containers(&["prepare".to_owned()], &ContainerState::Running(timestamp));
+            statuses = containers(&["prepare".to_owned()], &ContainerState::Running(now));
             statuses[0].init = true;
             let waiting = ContainerState::Waiting(cause("PodInitializing"));
             statuses.extend(containers(&record.containers, &waiting));
@@ -310,7 +291,7 @@ impl World {
             (pod.phase, pod.containers) = (PodPhase::Running, statuses);
             pod.address = Some(format!("10.0.0.{}", record.marker as u64 % 250 + 1));
             if record.ran_to_end {
-                end_containers(pod, None, 1, "Error", timestamp);
+                end_containers(pod, None, 1, "Error", now);
             }
         });
         if record.ran_to_end {
@@ -318,25 +299,18 @@ impl World {
         }
         (record.started, record.disturbed_until) = (Some(self.now), self.history.disturbed_until);
         record.tuned = self.is_tuned_for(record);
-        let step = record
-            .spec
-            .placement
-            .as_ref()
-            .map(|placement| &placement.step);
+        let step = record.placement().map(|placement| &placement.step);
         let duration = step.and_then(|step| self.pace.steps.get(step));
         let duration = self.jitter(duration.copied().unwrap_or(self.pace.step));
-        match (record.spec.service, record.planned_fault) {
-            (_, Some(Fault::Hang)) => {}
-            (true, None) => self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready)),
-            (service, _) => {
-                if service {
-                    self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready));
-                }
-                self.after(duration, SimEvent::Kubelet(uid, PodEvent::End));
-            }
+        let (is_service, fault) = (record.spec.service, record.planned_fault);
+        if is_service && fault != Some(Fault::Hang) {
+            self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready));
+        }
+        if fault.map_or(!is_service, |fault| fault != Fault::Hang) {
+            self.after(duration, SimEvent::Kubelet(uid, PodEvent::End));
         }
         let has = |name| record.containers.iter().any(|it| it == name);
-        // A Job whose pods all run together ends them when an injected container fails.
+        // A late failure would make a Job with replicas, or an operator, end the other pods.
         let may_fail_late = record.spec.resource.is_none() && record.spec.replicas.is_none();
         let ends_early = has(HELPER) && (!may_fail_late || self.random.percent(50));
         let faults = [Fault::Eviction, Fault::Preemption, Fault::StorageLimit];
@@ -345,22 +319,21 @@ impl World {
             has(SERVER).then_some(PodEvent::Crash),
             ends_early.then_some(PodEvent::Exit(HELPER, 0)),
         ];
+        let before_end = duration.as_millis().saturating_sub(1);
         for event in events.into_iter().flatten() {
-            let delay = self
-                .random
-                .millis(0, duration.as_millis().saturating_sub(1));
+            let delay = self.random.millis(0, before_end);
             self.after(delay, SimEvent::Kubelet(uid, event));
         }
     }
 
-    /// Gives what the kubelet reports of the measured container's tag.
+    /// Resolves the measured container's image. Returns its digest, unless the pod pins one.
     fn pull_image(&mut self, record: &mut PodRecord) -> Option<ImageDigest> {
         self.history.tag_moves += u64::from(self.maybe_inject(Fault::MovedTag));
         let newest = format!("sha256:{}", self.history.tag_moves);
         let (image, pullable) = record.image.clone();
         if let Some((tag, digest)) = image.split_once('@') {
             if digest != newest {
-                self.history.cover("pinned image".to_owned());
+                self.history.cover("pinned image");
             }
             record.pulled_image = Some((tag.to_owned(), digest.to_owned()));
             return None;
@@ -374,29 +347,29 @@ impl World {
     }
 
     fn crash_server(&mut self, uid: Uid, record: &mut PodRecord) {
-        let (timestamp, is_restarted) = (self.timestamp(), self.random.percent(50));
-        record.crashed = Some(timestamp);
+        let (now, is_restarted) = (self.timestamp(), self.random.percent(50));
+        record.crashed = Some(now);
         self.cluster.update_pod(uid, |pod| {
             let was_ready = pod.ready;
-            end_containers(pod, Some(SERVER), 1, "Error", timestamp);
+            end_containers(pod, Some(SERVER), 1, "Error", now);
             let server = pod.containers.iter_mut().find(|it| it.name == SERVER);
             if let Some(server) = server.filter(|_| is_restarted)
                 && let ContainerState::Exited(exit) = server.state.clone()
             {
-                (server.state, server.last_exit) = (ContainerState::Running(timestamp), Some(exit));
+                (server.state, server.last_exit) = (ContainerState::Running(now), Some(exit));
                 pod.ready = was_ready;
             }
         });
     }
 
     fn disrupt(&mut self, uid: Uid, record: &mut PodRecord, fault: Fault) {
-        let timestamp = self.timestamp();
+        let now = self.timestamp();
         record.over_storage_limit = fault == Fault::StorageLimit;
         record.disrupted = !record.over_storage_limit;
         if fault != Fault::Preemption {
             record.ended = Some(self.now);
             self.cluster.update_pod(uid, |pod| {
-                end_containers(pod, None, 137, "Error", timestamp);
+                end_containers(pod, None, 137, "Error", now);
                 pod.cause = Some(cause("Evicted"));
                 pod.over_storage_limit = record.over_storage_limit;
                 pod.disruption = record.disrupted.then(|| cause("TerminationByKubelet"));
@@ -405,7 +378,7 @@ impl World {
             let disruption = Some(cause("PreemptionByScheduler"));
             self.cluster
                 .update_pod(uid, |pod| pod.disruption = disruption);
-            self.cluster.delete(timestamp, uid, Propagation::Background);
+            self.cluster.delete(now, uid, Propagation::Background);
         }
     }
 }

@@ -9,13 +9,14 @@ pub(crate) const MARKER: &str = "simulated";
 /// A metric with little noise, for a step that expects it: 100, or 50 if the Run is slow.
 pub(crate) const SPEED: &str = "simulated_speed";
 
-/// Whether the Run's builds, but for one called `base`, have a real regression.
+/// Whether the Run has a real regression. It then affects every build except `base`.
 pub(crate) fn is_slow(run: Uid) -> bool {
     run.0.as_u128().is_multiple_of(3)
 }
 
 impl World {
-    /// A pod that is cut short has printed its mark too, so counting it shows.
+    /// A pod that was stopped early has printed its marker too, so a check notices if it is
+    /// counted.
     pub(crate) fn read_output(&self, request: &OutputRequest) -> Outcome {
         let record = self.history.pods.get(&request.pod.uid);
         let record =
@@ -29,11 +30,7 @@ impl World {
             output.no_result = Some("the output holds no result".to_owned());
         } else if request.results.parser.is_some() {
             let expected = request.results.expect.iter().map(String::as_str);
-            let build = record
-                .spec
-                .placement
-                .as_ref()
-                .and_then(|it| it.build.as_deref());
+            let build = record.placement().and_then(|it| it.build.as_deref());
             let run = self.history.owner(record.benchmark_job);
             let slow = run.is_some_and(is_slow) && build != Some("base");
             let speed = if slow { 50.0 } else { 100.0 } + record.marker % 100.0 / 1000.0;

@@ -1,4 +1,4 @@
-//! A metrics provider, and stand-ins for what a Scenario's analysis refers to.
+//! The simulated metrics provider.
 
 use benchfold_events::{Answer, Outcome, ProviderApi, ProviderSpec, Query, Span};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::random::Random;
 use crate::simulator::{Fault, World};
 
-/// From 1 to 11, and another for each text and window.
+/// A value from 1 to 11 that differs for each query text and window.
 pub(crate) fn query_value(query: &Query) -> f64 {
     let window = (query.from.timestamp_millis() << 20) ^ query.to.timestamp_millis();
     let mix = |seed: u64, byte: u8| Random::new(seed ^ u64::from(byte)).next();
@@ -14,7 +14,7 @@ pub(crate) fn query_value(query: &Query) -> f64 {
     1.0 + (hash >> 24) as f64 / (1u64 << 40) as f64 * 10.0
 }
 
-/// How long it takes to have all of a window's data.
+/// How long after a window's end the provider has all of its data.
 pub(crate) fn ingestion_delay(provider: &ProviderSpec) -> Span {
     provider.ingestion_delay.unwrap_or(match provider.api {
         ProviderApi::Dynatrace => Span::seconds(120),
@@ -24,7 +24,7 @@ pub(crate) fn ingestion_delay(provider: &ProviderSpec) -> Span {
 
 impl World {
     pub(crate) fn answer_query(&mut self, query: &Query) -> Outcome {
-        if self.active_faults.has(Fault::ProviderOutage, "") {
+        if self.is_active(Fault::ProviderOutage, "") {
             let (cause, retry_after) = ("connection refused".to_owned(), None);
             return Outcome::Unknown { cause, retry_after };
         }

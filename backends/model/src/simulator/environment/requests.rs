@@ -1,4 +1,4 @@
-//! A request's way to the API server and back.
+//! The network between the controller and the API server: latency, failures and lost replies.
 
 use benchfold_core::{ActionId, Input, Task};
 use benchfold_events::{Action, Answer, JobSpec, Kind, Look, New, Outcome, Refusal, Span, Uid};
@@ -11,7 +11,7 @@ use crate::simulator::{CheckResult, Fault, Pid, SimEvent, World};
 pub(crate) struct Request {
     pub(crate) sender: Pid,
     pub(crate) action: Action,
-    /// Absent once the sender has been told that it timed out.
+    /// `None` if the sender has already been told that the request timed out.
     reply_to: Option<ActionId>,
 }
 
@@ -50,7 +50,7 @@ impl World {
         if let Action::ReadOutput(request) = &action
             && self.maybe_inject(Fault::SlowOutput)
         {
-            // This disturbs nothing: every deadline must still hold.
+            // The controller is not marked as disturbed: every deadline must still hold.
             delay = self.random.delay(1800);
             if let Some(process) = self.processes.get_mut(&sender) {
                 process.slow_reads.insert(id, request.pod.uid);
@@ -105,7 +105,7 @@ impl World {
 
     pub(crate) fn receive_request(&mut self, request: &Request) -> CheckResult {
         let Request { sender, action, .. } = request;
-        // A process that was killed may not have got to sending it.
+        // A process that was killed may have died before it sent the request.
         if !self.processes.contains_key(sender) && self.random.percent(50) {
             return Ok(());
         }
@@ -117,9 +117,8 @@ impl World {
         if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
             && let Some(process) = self.processes.get_mut(sender)
         {
-            process
-                .looks
-                .insert(look.subject, (Look::clone(look), sights.clone()));
+            let seen = (Look::clone(look), sights.clone());
+            process.looks.insert(look.subject, seen);
         }
         if let Some(id) = request.reply_to {
             if self.maybe_inject(Fault::LostReply) {
@@ -131,18 +130,15 @@ impl World {
     }
 
     fn injected_failure(&mut self, action: &Action) -> Option<Outcome> {
-        let refuses = |fault| is_write(action) && self.active_faults.has(fault, action.namespace());
-        if self.active_faults.has(Fault::Outage, "") {
+        let refuses = |fault| is_write(action) && self.is_active(fault, action.namespace());
+        if self.is_active(Fault::Outage, "") {
             Some(unknown("connection refused", None))
         } else if refuses(Fault::Webhook) || refuses(Fault::BrokenNamespace) {
             let message = "admission webhook denied the request".to_owned();
             Some(Outcome::Refused(Refusal::Forbidden, message))
         } else if let Action::CreateJob(new) = action
             && refuses(Fault::JobQuota)
-            && self
-                .cluster
-                .find(Kind::Job, &new.namespace, &new.name)
-                .is_none()
+            && self.is_name_free(new)
         {
             let message = "exceeded quota: count/jobs.batch".to_owned();
             Some(Outcome::Refused(Refusal::Quota, message))
@@ -200,6 +196,7 @@ impl World {
         }
     }
 
+    /// Suspends a Job for a while, as a queueing system does.
     pub(crate) fn suspend(&mut self, job: Uid) {
         self.cluster.suspend(job, true);
         self.history.suspended.insert(job);
@@ -207,20 +204,20 @@ impl World {
         self.after(span, SimEvent::ResumeJob(job));
     }
 
-    fn maybe_take_name(
-        &mut self,
-        New {
-            namespace, name, ..
-        }: &New<JobSpec>,
-    ) {
-        if self.cluster.find(Kind::Job, namespace, name).is_none()
-            && !self.active_faults.has(Fault::NamespaceDeletion, namespace)
+    fn is_name_free(&self, new: &New<JobSpec>) -> bool {
+        let job = self.cluster.find(Kind::Job, &new.namespace, &new.name);
+        job.is_none()
+    }
+
+    /// May create someone else's Job under the name that `new` needs.
+    fn maybe_take_name(&mut self, new: &New<JobSpec>) {
+        let (namespace, name) = (&new.namespace, &new.name);
+        if self.is_name_free(new)
+            && !self.is_active(Fault::NamespaceDeletion, namespace)
             && self.maybe_inject(Fault::NameTaken)
         {
-            let now = self.timestamp();
-            let job = self
-                .cluster
-                .apply(now, Kind::Job, namespace, name, &Value::Null);
+            let (now, spec) = (self.timestamp(), Value::Null);
+            let job = self.cluster.apply(now, Kind::Job, namespace, name, &spec);
             self.history.foreign_jobs.insert(job);
             self.history.last_unlisted_event = self.now;
         }

@@ -1,12 +1,12 @@
 //! What users do with kubectl: apply their manifests, and delete objects.
 
-use benchfold_events::{Kind, Uid};
+use benchfold_events::{Kind, Object, Uid};
 use serde_json::Value;
 
-use crate::Propagation;
 use crate::simulator::{Fault, World};
+use crate::{Cluster, Propagation};
 
-/// An object, as its author keeps it.
+/// An object as a user writes it in a file.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     /// Its kind.
@@ -19,21 +19,22 @@ pub struct Manifest {
     pub spec: Value,
 }
 
+impl Manifest {
+    pub(crate) fn find_in<'a>(&self, cluster: &'a Cluster) -> Option<&'a Object> {
+        cluster.find(self.kind, &self.namespace, &self.name)
+    }
+}
+
 impl World {
     pub(crate) fn apply(&mut self, index: usize) {
         self.apply_spec(index, &self.manifests[index].spec.clone());
     }
 
     pub(crate) fn apply_spec(&mut self, index: usize, spec: &Value) {
-        let Manifest {
-            kind,
-            namespace,
-            name,
-            ..
-        } = &self.manifests[index];
-        if !self.active_faults.has(Fault::NamespaceDeletion, namespace) {
+        let (now, it) = (self.timestamp(), &self.manifests[index]);
+        if !self.is_active(Fault::NamespaceDeletion, &it.namespace) {
             self.cluster
-                .apply(self.timestamp(), *kind, namespace, name, spec);
+                .apply(now, it.kind, &it.namespace, &it.name, spec);
         }
     }
 

@@ -1,15 +1,15 @@
-//! Watches. Each process has one for each kind, and each lags by itself.
+//! Simulated watches. Each process has one for each kind, and each lags independently.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use benchfold_core::Input;
-use benchfold_events::{Event, Kind, Span, Time, Version, Warning};
+use benchfold_events::{Event, Kind, Object, Span, Time, Version};
 
 use crate::simulator::{Fault, Pid, SimEvent, World};
 
 #[derive(Default)]
 pub(crate) struct Watch {
-    /// Until it is open, it waits for a list and misses all events.
+    /// A watch that is not open waits for a list, and misses all events.
     open: bool,
     queue: VecDeque<Event>,
     stalled_until: Time,
@@ -27,20 +27,19 @@ impl World {
     }
 
     pub(crate) fn broadcast(&mut self, event: &Event) {
-        // A warning travels with its subject's kind, since it must follow its subject.
-        let kind = match event {
-            Event::Observed(object) if self.cluster.is_custom(object.meta().uid) => None,
-            Event::Removed { uid, .. } | Event::Warned(Warning { subject: uid, .. })
-                if self.cluster.is_custom(*uid) =>
-            {
-                None
-            }
-            Event::Observed(object) => Some(object.kind()),
-            Event::Removed { kind, .. } => Some(*kind),
-            Event::Warned(warning) => self.history.object(warning.subject).map(|it| it.kind()),
-            _ => None,
+        // A warning goes through the watch of its subject's kind, so that it follows its subject.
+        let (uid, kind) = match event {
+            Event::Observed(object) => (object.meta().uid, Some(object.kind())),
+            Event::Removed { uid, kind, .. } => (*uid, Some(*kind)),
+            Event::Warned(it) => (
+                it.subject,
+                self.history.object(it.subject).map(Object::kind),
+            ),
+            _ => return,
         };
-        let Some(kind) = kind else { return };
+        let Some(kind) = kind.filter(|_| !self.cluster.is_custom(uid)) else {
+            return;
+        };
         if let Some(events) = &mut self.watch_history {
             events.entry(kind).or_default().push(event.clone());
         }
@@ -75,7 +74,7 @@ impl World {
     }
 
     pub(crate) fn list(&mut self, pid: Pid, kind: Kind) {
-        if self.active_faults.has(Fault::Outage, "") {
+        if self.is_active(Fault::Outage, "") {
             return self.after(Span::seconds(10), SimEvent::List(pid, kind));
         }
         if let Some(watch) = self.watch(pid, kind) {
@@ -123,7 +122,7 @@ impl World {
         }
     }
 
-    /// Lists a kind as it once was, and then tells all that has happened since, again.
+    /// Lists a kind as it was at a random earlier time, and then repeats all events since.
     pub(crate) fn show_stale_view(&mut self, pid: Pid, kind: Kind) -> Option<()> {
         let history = self.watch_history.as_ref()?.get(&kind)?;
         let (past, since) = history.split_at(self.random.between(0, history.len() as u64) as usize);

@@ -131,7 +131,7 @@ fn add_times(analysis: &mut Value, random: &mut Random) {
 }
 
 impl World {
-    /// What users do in the course of things, and so also when no faults are allowed.
+    /// Queues users' ordinary edits, which happen even when no fault is enabled.
     pub(crate) fn queue_analysis_edits(&mut self) {
         for index in 0..self.manifests.len() {
             let Manifest { kind, spec, .. } = &self.manifests[index];
@@ -153,10 +153,7 @@ impl World {
 }
 
 fn rerun(world: &mut World, index: usize) {
-    let Manifest {
-        namespace, name, ..
-    } = &world.manifests[index];
-    if let Some(scenario) = world.cluster.find(Kind::Scenario, namespace, name) {
+    if let Some(scenario) = world.manifests[index].find_in(&world.cluster) {
         let (uid, unique) = (scenario.meta().uid, world.steps.to_string());
         world.cluster.annotate(uid, keys::RERUN, &unique);
     }
@@ -168,7 +165,7 @@ fn accept(world: &mut World, _: usize) {
     }
 }
 
-/// Until then the cluster never comes to rest.
+/// A Profile that polls would keep the simulation from ever ending.
 fn stop_polling(world: &mut World, index: usize) {
     if let Some(indicators) = world.manifests[index].spec["indicators"].as_array_mut() {
         indicators.retain(|indicator| indicator["query"].is_null());

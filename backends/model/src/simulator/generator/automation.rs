@@ -1,4 +1,4 @@
-//! Scenarios that keep running by themselves: schedules, triggers, locks, tuning and other kinds.
+//! Random schedules, triggers, locks, tuning, webhooks and custom resources.
 
 use benchfold_events::{Kind, Span};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use crate::simulator::{Callback, Manifest, SimEvent, World};
 pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) {
     let first = manifests[0].clone();
     if first.kind == Kind::Scenario && random.percent(60) {
-        // Rivals for the locks.
+        // More Scenarios, to compete for the locks.
         let small = json!({"steps": [first.spec["steps"].as_array().and_then(|it| it.last())]});
         for name in ["r", "s"].into_iter().take(random.between(1, 2) as usize) {
             let (name, spec) = (name.to_owned(), small.clone());
@@ -77,7 +77,7 @@ fn make_custom(step: &mut Value) {
 }
 
 impl World {
-    /// New builds come, and schedules are paused and in the end removed, so that all comes to rest.
+    /// Queues new builds, and edits that pause each schedule and finally remove it.
     pub(crate) fn queue_automation_edits(&mut self) {
         for index in 0..self.manifests.len() {
             let spec = &self.manifests[index].spec;

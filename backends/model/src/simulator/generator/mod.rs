@@ -1,4 +1,4 @@
-//! Random Scenarios and lone BenchmarkJobs. They are small, so that seeds are many.
+//! Generates random Scenarios and lone BenchmarkJobs. They are small, so that many seeds can run.
 
 mod analyses;
 pub(super) mod automation;
@@ -11,7 +11,7 @@ use crate::random::Random;
 
 pub(super) fn manifests(random: &mut Random) -> Vec<Manifest> {
     let count = random.pick([1, 1, 1, 2, 2, 3]).unwrap_or(1);
-    // The longest names there are, which differ only at their ends.
+    // Names of the maximum length, which differ only in their last character.
     let stem = "n".repeat(if random.percent(10) { 252 } else { 0 });
     let manifest = |index: usize| {
         let (kind, spec) = match random.between(0, 19) {

@@ -1,4 +1,4 @@
-//! Faults that strike between two steps, and their ends.
+//! Injects the faults that happen between two steps, and ends those that last.
 
 mod users;
 
@@ -7,10 +7,10 @@ use benchfold_log::MemoryLog;
 use chrono::TimeDelta;
 
 use super::{CheckResult, Fault, SimEvent, Source, World};
-use crate::Propagation;
+use crate::Propagation::{Background, Foreground, Orphan};
 
 impl World {
-    /// Makes a fault happen, if there is something for it to hit.
+    /// Injects a fault, if there is something for it to affect.
     pub(crate) fn inject(&mut self, fault: Fault) {
         let span = self.random.delay(120);
         let injected = match fault.source() {
@@ -27,25 +27,34 @@ impl World {
         }
     }
 
-    pub(crate) fn pick_object(&mut self, fits: impl Fn(&Object) -> bool) -> Option<Uid> {
+    fn pick_object(&mut self, fits: impl Fn(&Object) -> bool) -> Option<Uid> {
         let ours = |it: &&Object| !self.history.foreign_jobs.contains(&it.meta().uid);
         let objects = self.cluster.objects().filter(ours).filter(|it| fits(it));
         self.random.pick(objects.map(|object| object.meta().uid))
     }
 
-    pub(crate) fn pick_namespace(&mut self) -> Option<String> {
+    fn pick_namespace(&mut self) -> Option<String> {
         let manifest = self.random.pick(&self.manifests)?;
         Some(manifest.namespace.clone())
     }
 
-    pub(crate) fn begin_fault(&mut self, fault: Fault, namespace: &str, span: Span) -> Option<()> {
-        self.active_faults.begin(fault, namespace)?;
+    /// Puts a lasting fault into effect, unless it already is, in whichever namespace.
+    fn activate(&mut self, fault: Fault, namespace: &str) -> Option<()> {
+        if self.active_faults.contains_key(&fault) {
+            return None;
+        }
+        self.active_faults.insert(fault, namespace.to_owned());
+        Some(())
+    }
+
+    fn activate_for(&mut self, fault: Fault, namespace: &str, span: Span) -> Option<()> {
+        self.activate(fault, namespace)?;
         self.after(span, SimEvent::EndFault(fault, namespace.to_owned()));
         Some(())
     }
 
     fn inject_cluster_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
-        // Most Jobs and pods have long ended, and losing one of those proves little.
+        // Prefer live Jobs and pods: most have long ended, and losing one of those tests little.
         let any = self.random.percent(25);
         let live_job = |it: &Object| matches!(it, Object::Job(job) if any || job.end.is_none());
         match fault {
@@ -55,23 +64,18 @@ impl World {
             }
             Fault::JobDeletion => {
                 let job = self.pick_object(live_job)?;
-                let ways = [
-                    Propagation::Background,
-                    Propagation::Foreground,
-                    Propagation::Orphan,
-                ];
-                let propagation = self.random.pick(ways)?;
+                let propagation = self.random.pick([Background, Foreground, Orphan])?;
                 self.delete_as_user(job, propagation);
             }
             Fault::PodDeletion => {
                 let live =
                     |it: &Object| matches!(it, Object::Pod(pod) if any || !pod.has_stopped());
                 let pod = self.pick_object(live)?;
-                self.delete_as_user(pod, Propagation::Background);
+                self.delete_as_user(pod, Background);
             }
             _ => {
                 let namespace = self.pick_namespace()?;
-                self.begin_fault(fault, &namespace, span)?;
+                self.activate_for(fault, &namespace, span)?;
                 if fault == Fault::PodQuota {
                     self.cluster.refuse_pods(&namespace, Some("requests.cpu"));
                 }
@@ -85,10 +89,8 @@ impl World {
         // A fault in the watch of a kind that has no objects proves little.
         let used = |kind: &Kind| self.cluster.version(*kind) > Version(1);
         let always = [Kind::Run, Kind::BenchmarkJob, Kind::Job, Kind::Pod];
-        let kinds = Kind::ALL
-            .into_iter()
-            .filter(|it| always.contains(it) || used(it));
-        let kind = self.random.pick(kinds)?;
+        let is_watched = |kind: &Kind| always.contains(kind) || used(kind);
+        let kind = self.random.pick(Kind::ALL.into_iter().filter(is_watched))?;
         match fault {
             Fault::DelayedEvents => self.stall(pid, kind, span),
             Fault::MissedEvents => self.break_watch(pid, kind, span),
@@ -96,10 +98,10 @@ impl World {
             Fault::Relist => self.list(pid, kind),
             Fault::ProviderOutage => {
                 self.pick_object(|object| object.kind() == Kind::MetricsProvider)?;
-                self.begin_fault(fault, "", span)?;
+                self.activate_for(fault, "", span)?;
             }
             Fault::Outage => {
-                self.begin_fault(fault, "", span)?;
+                self.activate_for(fault, "", span)?;
                 for pid in self.processes.keys().copied().collect::<Vec<_>>() {
                     for kind in Kind::ALL {
                         self.break_watch(pid, kind, span);
@@ -108,7 +110,7 @@ impl World {
             }
             _ => {
                 let namespace = self.pick_namespace()?;
-                self.begin_fault(fault, &namespace, span)?;
+                self.activate_for(fault, &namespace, span)?;
             }
         }
         Some(())
@@ -118,11 +120,11 @@ impl World {
         let pid = self.leader()?;
         match fault {
             Fault::FullDisk => {
-                self.begin_fault(fault, "", span)?;
+                self.activate_for(fault, "", span)?;
                 self.processes[&pid].runner.log().full.set(true);
             }
             Fault::ClockJump => {
-                self.begin_fault(fault, "", span)?;
+                self.activate_for(fault, "", span)?;
                 let jump = self.random.delay(3600).as_millis().cast_signed();
                 let jump = if self.random.percent(50) { jump } else { -jump };
                 self.processes.get_mut(&pid)?.skew = TimeDelta::milliseconds(jump);
@@ -152,7 +154,7 @@ impl World {
             return Ok(());
         }
         self.trace(|| format!("end of   {fault} {namespace}"));
-        self.active_faults.namespaces.remove(&fault);
+        self.active_faults.remove(&fault);
         match (fault, self.leader()) {
             (Fault::PodQuota, _) => self.cluster.refuse_pods(&namespace, None),
             (Fault::FullDisk, Some(pid)) => {

@@ -1,4 +1,4 @@
-//! What users apply, and how they change their minds.
+//! The faults that users cause: edits, reruns, cancellations and deletions.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use benchfold_events::{Kind, Object, Span, keys};
 use serde_json::json;
 
 use crate::Propagation;
-use crate::simulator::{Fault, Manifest, SimEvent, World};
+use crate::simulator::{Fault, SimEvent, World};
 
 impl World {
     pub(super) fn inject_user_fault(&mut self, fault: Fault, span: Span) -> Option<()> {
@@ -16,17 +16,13 @@ impl World {
             _ => {}
         }
         let index = self.random.pick(0..self.manifests.len())?;
-        let Manifest {
-            kind,
-            namespace,
-            name,
-            mut spec,
-        } = self.manifests[index].clone();
-        let applied = self.cluster.find(kind, &namespace, &name)?.meta().uid;
+        let manifest = self.manifests[index].clone();
+        let applied = manifest.find_in(&self.cluster)?.meta().uid;
+        let (kind, namespace, mut spec) = (manifest.kind, manifest.namespace, manifest.spec);
         let unique = self.steps;
         match fault {
             Fault::Edit => {
-                // Few values, so that a spec also goes back to what it was.
+                // There are few values, so that a spec sometimes returns to an earlier state.
                 let edit = self.random.between(0, 2);
                 match kind {
                     Kind::AnalysisDefinition => spec["objectives"][0]["weight"] = json!(edit + 1),
@@ -86,14 +82,14 @@ impl World {
                 self.apply(index);
             }
             Fault::NamespaceDeletion => {
-                self.active_faults.begin(fault, &namespace)?;
+                self.activate(fault, &namespace)?;
                 let all = self.cluster.objects().map(Object::meta);
                 let inside = all.filter(|meta| meta.namespace == namespace);
                 self.history.deleted.extend(inside.map(|meta| meta.uid));
                 self.history.last_unlisted_event = self.now;
                 self.cluster.delete_namespace(self.timestamp(), &namespace);
             }
-            Fault::BrokenNamespace => self.begin_fault(fault, &namespace, span)?,
+            Fault::BrokenNamespace => self.activate_for(fault, &namespace, span)?,
             _ => return None,
         }
         Some(())

@@ -1,4 +1,4 @@
-//! Checks of a BenchmarkJob's status: it says what really happened, and never takes it back.
+//! Checks that a BenchmarkJob's status reports what really happened, and never rewrites it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -59,10 +59,8 @@ impl World {
                     && made.is_some_and(|made| made.name == attempt.job);
                 Invariant::Ours.require(ours, object, "adopts a Job that is not its own")?;
             }
-            let was_open = before
-                .attempts
-                .get(number)
-                .is_none_or(|it| it.end.is_none());
+            let earlier = before.attempts.get(number);
+            let was_open = earlier.is_none_or(|it| it.end.is_none());
             if let Some(end) = attempt.end.as_ref().filter(|_| was_open) {
                 *self.history.attempt_ends.entry(end.reason).or_default() += 1;
                 if let Some(uid) = attempt.job_uid.filter(|_| end.reason.is_none()) {
@@ -80,17 +78,13 @@ impl World {
     /// A sample is measured on nodes that are tuned for it.
     fn check_tuned(&mut self, object: &Object, job: Uid) -> CheckResult {
         if self.cluster.is_custom(job) {
-            self.history.cover("custom sample".to_owned());
+            self.history.cover("custom sample");
         }
-        let Some(is_tuned) = self
-            .history
-            .pods_of(job)
-            .filter_map(|(_, record)| record.tuned)
-            .min()
-        else {
+        let pods = self.history.pods_of(job);
+        let Some(is_tuned) = pods.filter_map(|(_, record)| record.tuned).min() else {
             return Ok(());
         };
-        self.history.cover("tuned trial".to_owned());
+        self.history.cover("tuned trial");
         let counts = !self.history.was_deleted(job);
         Invariant::Planned.require(
             is_tuned || !counts,
@@ -125,7 +119,7 @@ impl World {
         let is_correct = match reason {
             None if spec.service => any(&|record| record.started.is_some()),
             None => {
-                // Of a pod that is gone, all that is left is its operator's word.
+                // If a pod was deleted or disrupted, only its operator's report is left to go by.
                 let failures = [Fault::Error, Fault::MissedThreshold, Fault::OutOfMemory];
                 let hides = (failures.into_iter().any(ended_with)
                     || any(&PodRecord::has_server_crash))
@@ -142,7 +136,7 @@ impl World {
                 let detail = "has a sample that is not that of its Job's whole pods";
                 return Invariant::Once.require(traced, object, detail);
             }
-            // Of a pod that is gone, all that is left is its operator's word.
+            // If a pod was deleted or disrupted, only its operator's report is left to go by.
             Some(Reason::Error) if interfered && spec.resource.is_some() => true,
             Some(Reason::Error) if any(&|it| it.crashed.is_some() || it.over_storage_limit) => true,
             Some(Reason::ImageChanged) => {
@@ -169,21 +163,19 @@ impl World {
             Some(Reason::ServiceEnded) => {
                 ended_with(Fault::NoResult) || ended_with(Fault::ServiceEnd)
             }
-            // It is the object that has not ended, whatever its containers have done.
+            // The custom resource must end within the timeout, whatever its containers have done.
             Some(Reason::Timeout) if spec.resource.is_some() => {
                 let starts = records.clone().filter_map(|(_, record)| record.started);
-                lasted(
-                    starts.min().unwrap_or(attempt.due_time),
-                    None,
-                    timeout(spec),
-                )
+                let start = starts.min().unwrap_or(attempt.due_time);
+                lasted(start, None, timeout(spec))
             }
             Some(Reason::Timeout) => any(&|record| {
                 record
                     .started
                     .is_some_and(|it| lasted(it, record.ended, timeout(spec)))
             }),
-            // An injected container that fails too late to count has its Job delete the other pods.
+            // An injected container that fails after the measurement makes the Job delete the other
+            // pods.
             Some(Reason::Disrupted)
                 if spec.replicas.is_some() && any(&|it| it.crashed.is_some()) =>
             {
@@ -196,10 +188,8 @@ impl World {
                 interfered || unreadable
             }
             Some(reason @ (Reason::ImagePull | Reason::ConfigError | Reason::Unschedulable)) => {
-                let created = self
-                    .history
-                    .object(uid)
-                    .map_or(self.now, |it| it.meta().created);
+                let made = self.history.object(uid);
+                let created = made.map_or(self.now, |it| it.meta().created);
                 any(&|record| record.blocker.is_some_and(|(shown, _)| shown == reason))
                     && lasted(created, None, start_timeout(spec))
             }
@@ -214,7 +204,7 @@ impl World {
         Invariant::Explained.require(is_correct, object, detail)
     }
 
-    /// A failure keeps what its tool has measured, and nothing else.
+    /// A failed attempt keeps what its tool has measured, and nothing else.
     fn check_failure(
         &mut self,
         object: &Object,
@@ -242,7 +232,8 @@ impl World {
         let is_lost = |(pod, record): (Uid, &PodRecord)| {
             record.output_lost || self.cluster.pod(pod).is_none()
         };
-        // A pod that runs in the place of a failed one is not left to wait for a slow output.
+        // While a replacement pod runs, the controller does not wait for a failed pod's slow
+        // output.
         let is_hurried = spec.resource.is_some()
             && records.clone().count() > 1
             && self.has_happened(Fault::SlowOutput);
@@ -253,7 +244,7 @@ impl World {
             attempt.end.iter().any(|it| it.exit_code == Some(99)) && spec.results.parser.is_some();
         let is_due = has_measured && is_readable;
         if is_due {
-            self.history.cover("measured failure".to_owned());
+            self.history.cover("measured failure");
         }
         let no_retry = attempt.end.iter().any(|it| it.no_retry);
         let has_cause = !status.metrics.is_empty() || !is_readable;
@@ -310,20 +301,17 @@ fn check_append_only(
     let final_kept = !before.standing.phase.is_final() || outcome(before) == outcome(after);
     Invariant::Final.require(final_kept, object, "changes its final phase")?;
     let attempts_kept = before.attempts.len() <= after.attempts.len()
-        && before
-            .attempts
-            .iter()
-            .zip(&after.attempts)
-            .all(|(old, new)| {
-                (old.end.is_none() || old == new)
-                    && (old.job_uid.is_none() || old.job_uid == new.job_uid)
-            });
+        && std::iter::zip(&before.attempts, &after.attempts).all(|(old, new)| {
+            (old.end.is_none() || old == new)
+                && (old.job_uid.is_none() || old.job_uid == new.job_uid)
+        });
     let sample_kept = before.metrics.is_empty()
         || (&before.metrics, before.attempts.len()) == (&after.metrics, after.attempts.len());
     Invariant::Final.require(attempts_kept && sample_kept, object, "rewrites an attempt")
 }
 
-/// Whether there is a pod for each of the first `count` indexes, and their marks make `sample`.
+/// Whether one pod for each of the first `count` indexes can be chosen so that their markers sum to
+/// `sample`.
 fn markers_sum_to(whole: &[&PodRecord], count: u32, sample: Option<f64>) -> bool {
     let Some(index) = count.checked_sub(1) else {
         return sample.is_none_or(|rest| rest == 0.0);

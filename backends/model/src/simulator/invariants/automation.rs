@@ -6,7 +6,7 @@ use super::is_final;
 use crate::simulator::history::History;
 use crate::simulator::{CheckResult, Invariant, World};
 
-/// Runs that ask within this of each other need not know of each other yet.
+/// Runs that start this close together may take a lock in either order.
 const QUEUE_TOLERANCE: Span = Span::seconds(1);
 
 impl History {
@@ -38,7 +38,7 @@ impl World {
                     new.status.clone().unwrap_or_default(),
                 );
                 if !new.schedule.skipped.is_empty() {
-                    self.history.cover("skipped slot".to_owned());
+                    self.history.cover("skipped slot");
                 }
                 Invariant::Once.require(
                     old.schedule.last <= new.schedule.last,
@@ -50,16 +50,16 @@ impl World {
         }
     }
 
-    /// A slot gives one Run, and so does a build.
+    /// Each slot of a schedule, and each build, starts only one Run.
     fn check_one_run_per_cause(&mut self, object: &Object, run: &Run) -> CheckResult {
         let (Ok(spec), Some(scenario)) = (run.spec.get(), &run.meta.owner) else {
             return Ok(());
         };
         if !spec.scenario.triggers.is_empty() && spec.scenario.builds.len() > 1 {
-            self.history.cover("compared builds".to_owned());
+            self.history.cover("compared builds");
         }
         if spec.cause.contains("slot") {
-            self.history.cover("slot".to_owned());
+            self.history.cover("slot");
         } else if !spec.cause.contains("build") {
             return Ok(());
         }
@@ -71,16 +71,16 @@ impl World {
         Invariant::Once.require(*first.or_insert(spec.number) == spec.number, object, detail)
     }
 
-    /// First come, first served, as long as nothing has clouded the controller's view.
+    /// Locks are granted first come, first served, unless the controller has ever been disturbed.
     fn check_lock_order(&mut self, object: &Object, old: &Run, run: &Run) -> CheckResult {
         if run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str()) {
-            self.history.cover("replaced Run".to_owned());
+            self.history.cover("replaced Run");
         }
         if object
             .standing()
             .is_some_and(|it| it.reason == Some(Reason::WaitingForLock))
         {
-            self.history.cover("contended lock".to_owned());
+            self.history.cover("contended lock");
         }
         let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
         let asked = |run: &Run| run.status.as_ref()?.start_time;
@@ -105,6 +105,8 @@ impl World {
     /// What must hold of an object once nothing more happens.
     pub(super) fn check_automation_ended(&mut self, object: &Object) -> CheckResult {
         let meta = object.meta();
+        let scenario = self.history.scenario_of(meta.uid);
+        let notifies = scenario.is_some_and(|it| it.notify.is_some());
         match object {
             Object::Lock(_) => Invariant::Settles.require(false, object, "is never freed"),
             Object::Node(_) => {
@@ -112,15 +114,10 @@ impl World {
                     && meta.annotations.is_empty();
                 Invariant::Settles.require(is_back, object, "is never put back")
             }
-            Object::Run(_)
-                if is_final(object)
-                    && self
-                        .history
-                        .scenario_of(meta.uid)
-                        .is_some_and(|it| it.notify.is_some()) =>
-            {
-                self.history.cover("webhook".to_owned());
-                let gave_up = matches!(object, Object::Run(run) if run.status.iter().flat_map(|it| &it.notification).any(|it| !it.message.is_empty()));
+            Object::Run(run) if is_final(object) && notifies => {
+                self.history.cover("webhook");
+                let mut notifications = run.status.iter().flat_map(|it| &it.notification);
+                let gave_up = notifications.any(|it| !it.message.is_empty());
                 Invariant::Settles.require(
                     self.external.posted.contains(&meta.uid) || gave_up,
                     object,

@@ -1,4 +1,4 @@
-//! Checks that a mere list leads to the same decisions as the whole history.
+//! Checks that a machine with only a fresh list decides the same as one with the whole log.
 
 use benchfold_core::{Batch, Driver, Input, Step, Task};
 use benchfold_events::{Action, Event, Kind, Object, Outcome, Target, Version};
@@ -13,8 +13,8 @@ const MAX_COLD_STARTS: u64 = 3;
 const MAX_READ_ROUNDS: usize = 1000;
 
 impl World {
-    /// Before some turns, gives a copy of the machine its inbox and an empty one a list. Once
-    /// their reads are answered, both must want the same writes.
+    /// Before some turns, steps a copy of the running (warm) machine with its inbox, and a new
+    /// (cold) one with a list. Once their reads are answered, both must plan the same writes.
     pub(crate) fn check_cold_start(&mut self, pid: Pid) -> CheckResult {
         let done = self.history.idle_checks.get(COLD_STARTS).copied();
         let due = done.unwrap_or(0) < MAX_COLD_STARTS
@@ -27,7 +27,7 @@ impl World {
         else {
             return Ok(());
         };
-        // Each machine polls on its own beat.
+        // The two machines would poll at different times.
         let polls = |object: &Object| {
             matches!(object, Object::Profile(profile) if profile.spec.get().is_ok_and(|spec| {
                 spec.indicators.iter().any(|it| it.query.is_some())

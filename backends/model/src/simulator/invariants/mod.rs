@@ -1,4 +1,4 @@
-//! The promises, checked against what really happened in the model.
+//! The checks of the invariants. They compare the controller's writes with what really happened.
 
 mod attempts;
 mod automation;
@@ -14,16 +14,16 @@ mod writes;
 
 use std::fmt;
 
-use benchfold_events::{Event, Object, Phase};
+use benchfold_events::{Event, Kind, Object, Phase};
 
 use super::trace::name;
 use super::{CheckResult, Fault, Invariant, World};
 
-/// The name of an objective that holds a time against a size.
+/// The name of an objective that compares a duration with a size, and so must never pass.
 pub(crate) const WRONG_UNIT: &str = "misfit";
 
 impl Invariant {
-    /// Requires that something holds of `object`. `detail` says what it means if not.
+    /// Fails unless `holds`. The message is the object's name followed by `detail`.
     fn require(self, holds: bool, object: &Object, detail: impl fmt::Display) -> CheckResult {
         match holds {
             true => Ok(()),
@@ -50,11 +50,8 @@ impl World {
                 let uid = new.meta().uid;
                 let old = self.history.objects.remove(&uid);
                 self.history.objects.insert(uid, new.clone());
-                if matches!(
-                    new,
-                    Object::Run(_) | Object::BenchmarkJob(_) | Object::Analysis(_)
-                ) && !is_final(&new)
-                {
+                let is_work = matches!(new.kind(), Kind::Run | Kind::BenchmarkJob | Kind::Analysis);
+                if is_work && !is_final(&new) {
                     self.history.unfinished.insert(uid);
                 } else {
                     self.history.unfinished.remove(&uid);

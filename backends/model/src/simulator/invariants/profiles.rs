@@ -1,4 +1,4 @@
-//! Checks of Profiles: each Run is taken in once, and a regression never becomes the norm unasked.
+//! Checks of Profiles: each Run is recorded once, and a regression is a baseline only if accepted.
 
 use std::collections::BTreeSet;
 
@@ -18,23 +18,17 @@ fn is_one_off(run: &Run) -> bool {
     (run.spec.get()).is_ok_and(|it| it.scenario.parameters.0.contains_key("once"))
 }
 
-/// The mean speed of its last build.
+/// The mean speed of the Run's last build.
 fn speed_of(run: &Run) -> Option<f64> {
-    let head = run
-        .spec
-        .get()
-        .ok()?
-        .scenario
-        .builds
-        .last()
-        .map(|it| &it.name);
+    let builds = &run.spec.get().ok()?.scenario.builds;
+    let head = builds.last().map(|it| &it.name);
     let mut rows = run.status.as_ref()?.summary.results.iter();
     let row = rows.find(|row| row.metric == SPEED && row.build.as_ref() == head)?;
     Some(row.mean)
 }
 
 impl World {
-    /// Notes which Profile owes a point to a Run that has just ended.
+    /// Records that a Run that has just ended must appear in its Profile's history.
     pub(super) fn expect_profile_point(&mut self, run: &Run) -> Option<()> {
         let name = run.spec.get().ok()?.scenario.profile.as_ref()?;
         let profile = self
@@ -68,7 +62,7 @@ impl World {
                 continue;
             };
             let is_bad = self.history.objects().any(|it| match it {
-                // A namesake from a late write has no jobs, and so no samples to give.
+                // A Run that a late write created again has no jobs, and so no samples.
                 Object::Run(run) if run.meta.name == *name => run.status.iter().any(|it| {
                     it.progress.total > 0
                         && (it.standing.phase != Phase::Succeeded
@@ -81,35 +75,30 @@ impl World {
             let detail = format_args!("takes {name} as its baseline unasked");
             Invariant::Judged.require(allowed, object, detail)?;
             if is_bad {
-                self.history.cover("accepted baseline".to_owned());
+                self.history.cover("accepted baseline");
             }
         }
         Ok(())
     }
 
     pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> CheckResult {
-        let expected_points = self
-            .history
-            .expected_points
-            .iter()
-            .filter(|it| it.0 == profile.meta.uid);
-        for (_, uid) in expected_points.filter(|(_, run)| !self.history.was_deleted(*run)) {
+        let expected = self.history.expected_points.iter();
+        let own = expected.filter(|it| it.0 == profile.meta.uid);
+        for (_, uid) in own.filter(|(_, run)| !self.history.was_deleted(*run)) {
             let Some(Object::Run(run)) = self.history.object(*uid) else {
                 continue;
             };
             let Some(speed) = speed_of(run) else { continue };
             let of_speed = indicators(profile).filter(|it| it.name.ends_with(SPEED));
-            let there = of_speed.flat_map(|it| &it.history).any(|point| {
+            let is_there = of_speed.flat_map(|it| &it.history).any(|point| {
                 point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
             });
             let detail = format_args!("lacks the point of {}", run.meta.name);
-            Invariant::Final.require(there, object, detail)?;
+            Invariant::Final.require(is_there, object, detail)?;
         }
         let mut sources = indicators(profile).filter_map(|it| it.source.strip_prefix("scenario/"));
-        let find = |name| {
-            self.cluster
-                .find(Kind::Scenario, &profile.meta.namespace, name)
-        };
+        let namespace = &profile.meta.namespace;
+        let find = |name| self.cluster.find(Kind::Scenario, namespace, name);
         let pruned = sources.all(|name| find(name).is_some());
         Invariant::Settles.require(pruned, object, "keeps what a deleted Scenario published")
     }

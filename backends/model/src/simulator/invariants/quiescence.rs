@@ -1,4 +1,4 @@
-//! Checks of where everything stands once nothing more happens.
+//! Checks of the final state, once nothing more happens.
 
 use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
 use benchfold_machine::Experiment;
@@ -6,26 +6,23 @@ use benchfold_machine::Experiment;
 use super::is_final;
 use crate::simulator::{CheckResult, Invariant, World};
 
-/// Longer than any back-off, pause or fault, so that what has not changed for it never will.
+/// Longer than any backoff, pause or fault: what has not changed for this long never will.
 const STALL_TIMEOUT: Span = Span::seconds(25 * 3600);
 
 impl World {
     pub(crate) fn check_quiescence(&mut self) -> CheckResult {
-        self.cluster
-            .objects()
-            .try_for_each(|it| self.check_ended(it))?;
-        for object in self.cluster.objects().cloned().collect::<Vec<_>>() {
-            self.check_automation_ended(&object)?;
+        let objects = Vec::from_iter(self.cluster.objects().cloned());
+        objects.iter().try_for_each(|it| self.check_ended(it))?;
+        for object in &objects {
+            self.check_automation_ended(object)?;
         }
         self.check_overlaps()
     }
 
-    /// Whether all outside a broken namespace has ended. It must, in time.
+    /// Whether all work outside a broken namespace has ended. A stall there is a violation.
     pub(crate) fn other_namespaces_are_done(&self, broken: &str) -> CheckResult<bool> {
-        let mut others = self
-            .cluster
-            .objects()
-            .filter(|it| it.meta().namespace != broken);
+        let objects = self.cluster.objects();
+        let mut others = objects.filter(|it| it.meta().namespace != broken);
         match others.try_for_each(|object| self.check_ended(object)) {
             Ok(()) => Ok(true),
             Err(_) if self.now < self.history.last_change + STALL_TIMEOUT => Ok(false),
@@ -79,7 +76,8 @@ impl World {
         }
     }
 
-    /// An edit that hides the kind can come before any status has named the object.
+    /// Whether this custom resource is lost to the controller: an edit made its BenchmarkJob's
+    /// spec, and so its kind, unreadable before any status had named it.
     fn is_hidden_by_edit(&self, object: Uid) -> bool {
         let owner = self.history.owner(object);
         let owner = owner.and_then(|it| self.history.benchmark_job(it));
@@ -98,7 +96,7 @@ impl World {
         Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up)
     }
 
-    /// The last Run is that of the spec and the rerun as they now are, and history is pruned.
+    /// Checks that the last Run matches the current spec and rerun, and that old Runs are pruned.
     fn check_scenario(&self, object: &Object, scenario: &Scenario) -> CheckResult {
         let status = scenario.status.clone().unwrap_or_default();
         let spec = scenario.spec.get().ok();
@@ -118,7 +116,7 @@ impl World {
             object,
             "misses the latest build",
         )?;
-        // What is edited under a schedule waits for a slot, and there may have been none since.
+        // With a schedule, an edit takes effect at the next slot, which may not have come.
         let was_scheduled = self.history.scheduled.contains(&scenario.meta.uid);
         let has_run = match (latest, status.request) {
             (None, Some(request)) => was_scheduled && request.number == 0 && rerun.is_none(),

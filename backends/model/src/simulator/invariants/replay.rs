@@ -1,4 +1,4 @@
-//! Checks of what a controller would find if it started now. They cost as much as a simulation.
+//! Checks of replay and of a restart. They cost as much as a simulation, so only tests run them.
 
 use benchfold_core::{Driver, Entry, LogError, Machine, Position, Record, Replay, Time, records};
 use benchfold_log::MemoryLog;
@@ -50,7 +50,7 @@ impl World {
     }
 }
 
-/// What a trimmed log begins with must give all of the state.
+/// The recap, with which a trimmed log begins, must rebuild the whole state.
 fn check_recap(machine: &Controller) -> CheckResult {
     let Some(recap) = machine.recap() else {
         return Ok(());

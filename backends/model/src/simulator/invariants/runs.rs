@@ -25,7 +25,7 @@ fn has_succeeded(job: &BenchmarkJob) -> bool {
         .is_some_and(|it| it.standing.phase == Phase::Succeeded)
 }
 
-/// Measuring the status of each small Run would slow the seeds down, and find nothing.
+/// Bounds the size of a large Run's status. Serialising small ones too would only slow the seeds.
 fn check_size(object: &Object) -> CheckResult {
     let Object::Run(run) = object else {
         return Ok(());
@@ -44,12 +44,8 @@ impl World {
             (Some(old @ Object::Run(before)), Object::Run(run)) if is_final(old) => {
                 let outcome = |run: &Run| {
                     let status = run.status.clone().unwrap_or_default();
-                    (
-                        status.standing.phase,
-                        status.standing.reason,
-                        status.summary,
-                        status.judgement,
-                    )
+                    let end = (status.standing.phase, status.standing.reason);
+                    (end, status.summary, status.judgement)
                 };
                 let kept = before.status == run.status || outcome(before) == outcome(run);
                 Invariant::Final.require(kept, object, "changes after its end")
@@ -58,7 +54,7 @@ impl World {
                 (Ok(spec), Some(status)) => {
                     self.expect_profile_point(run);
                     if status.progress.repetitions.is_some() {
-                        self.history.cover("added repetitions".to_owned());
+                        self.history.cover("added repetitions");
                     }
                     self.check_verdict(object, run)?;
                     self.check_teardown(object, &spec.scenario, status)?;
@@ -71,14 +67,11 @@ impl World {
         }
     }
 
-    /// A step of the setup or a trial starts only when the one before has done its part.
+    /// A step starts only once the one before it has succeeded or, if it is a service, is ready.
     fn check_order(&mut self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
         let (run, placement) = (job.meta.owner.as_ref()?.uid, placement(job)?);
-        self.history
-            .jobs_at
-            .entry((run, placement.index))
-            .or_default()
-            .push(job.meta.uid);
+        let jobs = self.history.jobs_at.entry((run, placement.index));
+        jobs.or_default().push(job.meta.uid);
         let spec = self.history.scenario_of(run)?;
         let before = match placement.stage {
             Stage::Teardown => return None,
@@ -130,28 +123,26 @@ impl World {
         )
     }
 
-    /// The samples are those of the jobs that succeeded, less warm-ups and those whose service died.
+    /// The samples are those of the jobs that succeeded, less warm-ups and those whose service
+    /// died.
     fn check_results(&self, run: &Object, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
         let (uid, progress) = (run.meta().uid, &status.progress);
-        let rows = status
-            .summary
-            .results
-            .iter()
-            .filter(|row| row.metric == MARKER);
+        let rows = status.summary.results.iter();
+        let rows = rows.filter(|row| row.metric == MARKER);
         let samples = rows.clone().flat_map(|row| &row.samples);
         let mut unexplained: Vec<f64> = samples.copied().collect();
-        let failed_services = progress
+        let jobs_at = |index| self.history.jobs_at(uid, index);
+        let mut spoiled: BTreeSet<_> = progress
             .failed
             .iter()
-            .flat_map(|it| self.history.jobs_at(uid, it));
-        let mut spoiled: BTreeSet<_> = failed_services
+            .flat_map(jobs_at)
             .filter(|job| job.spec.get().is_ok_and(|spec| spec.service))
             .filter_map(|job| {
                 placement(job).map(|placement| (placement.stage as u8, placement.trial))
             })
             .collect();
         if spoiled.contains(&(Stage::Setup as u8, 0)) {
-            let jobs = (progress.succeeded.iter()).flat_map(|it| self.history.jobs_at(uid, it));
+            let jobs = progress.succeeded.iter().flat_map(jobs_at);
             let placements = jobs
                 .filter_map(placement)
                 .filter(|placement| placement.trial > 0);
@@ -159,7 +150,7 @@ impl World {
             let at_once = spec.parallelism.unwrap_or(1) as usize;
             let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
             let first = last.last().map_or(0, |(_, trial)| *trial);
-            let failed = (progress.measured.iter()).flat_map(|it| self.history.jobs_at(uid, it));
+            let failed = progress.measured.iter().flat_map(jobs_at);
             let later = failed
                 .filter_map(placement)
                 .filter(|it| it.trial >= first.max(1));
@@ -172,14 +163,8 @@ impl World {
             })
         };
         for index in 0..progress.total {
-            let jobs: Vec<_> = self
-                .history
-                .jobs_at(uid, index)
-                .filter(|it| has_succeeded(it))
-                .collect();
-            let kept = jobs
-                .iter()
-                .any(|job| !self.history.was_deleted(job.meta.uid));
+            let jobs = Vec::from_iter(jobs_at(index).filter(|it| has_succeeded(it)));
+            let kept = jobs.iter().any(|it| !self.history.was_deleted(it.meta.uid));
             let as_recorded = match progress.succeeded.contains(index) {
                 true => !jobs.is_empty(),
                 false => {
@@ -190,7 +175,7 @@ impl World {
             Invariant::Planned.require(as_recorded, run, detail)?;
             let is_measured = progress.measured.contains(index);
             let jobs = match is_measured {
-                true => Vec::from_iter(self.history.jobs_at(uid, index)),
+                true => Vec::from_iter(jobs_at(index)),
                 false => jobs,
             };
             let statuses = jobs.iter().flat_map(|job| &job.status);
@@ -256,10 +241,10 @@ impl World {
         )
     }
 
-    /// Before the teardown, each tag gives the samples of one digest.
+    /// Outside the teardown, all samples of one image tag come from one digest.
     fn check_images(&mut self, run: &Object, status: &RunStatus) -> CheckResult {
         if status.progress.failure == Some(benchfold_events::Reason::ImageChanged) {
-            self.history.cover("changed image".to_owned());
+            self.history.cover("changed image");
         }
         let rows = status
             .summary
@@ -296,15 +281,14 @@ impl World {
         Invariant::Final.require(is_correct, run, "loses a sample without need")
     }
 
+    /// Whether a service is among the steps after this job's.
     fn precedes_services(&self, spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {
-        let later = spec
-            .steps
-            .iter()
-            .skip_while(|it| placement(job).is_none_or(|at| at.step != it.name));
+        let is_own = |name| placement(job).is_some_and(|it| it.step == name);
+        let later = spec.steps.iter().skip_while(|it| !is_own(&*it.name));
         later.skip(1).any(|step| step.service)
     }
 
-    /// Goes through the times in which the containers of counted Jobs ran.
+    /// Checks which pods ran at the same time, among the Jobs that a status has adopted.
     pub(super) fn check_overlaps(&self) -> CheckResult {
         let history = &self.history;
         let ran = |record: &&PodRecord| {
@@ -313,13 +297,13 @@ impl World {
         let ours = history
             .pods
             .iter()
-            .filter(|(pod, _)| !history.is_abandoned(**pod));
+            .filter(|it| !history.is_abandoned(*it.0));
         let mut records: Vec<&PodRecord> = ours.map(|(_, record)| record).filter(ran).collect();
         records.sort_by_key(|record| record.started);
         let mut running: Vec<&PodRecord> = Vec::new();
         for record in records {
             running.retain(|earlier| earlier.ended.is_none() || earlier.ended > record.started);
-            // Once a pod's owner is deleted, only the watch of pods can tell of it.
+            // Once a pod's owner is deleted, only the pod watch shows it, and that may be behind.
             let visible = running.iter().filter(|earlier| {
                 !history.was_deleted(earlier.benchmark_job)
                     || record.disturbed_until < earlier.created
@@ -345,18 +329,12 @@ impl World {
             return Ok(());
         };
         let scenario = |run: Option<Uid>| run.and_then(|run| history.owner(run));
-        let trial_of = |record: &PodRecord| {
-            record
-                .spec
-                .placement
-                .as_ref()
-                .map(|it| (it.stage, it.trial))
-        };
+        let trial_of = |record: &PodRecord| record.placement().map(|it| (it.stage, it.trial));
         let mut trials = BTreeSet::from_iter(trial_of(record).map(|(_, trial)| trial));
         for other in others.filter(|other| other.job != record.job) {
             let other_run = history.owner(other.benchmark_job);
             // A suspended service starts again while later steps run, so the plan's order counts.
-            let index = |record: &PodRecord| record.spec.placement.as_ref().map(|it| it.index);
+            let index = |record: &PodRecord| record.placement().map(|it| it.index);
             let (first, second) = match index(other) < index(record) {
                 true => (other, record),
                 false => (record, other),

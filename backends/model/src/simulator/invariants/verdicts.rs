@@ -1,4 +1,4 @@
-//! Checks of verdicts: they stay, rest on all the data, and are true.
+//! Checks of verdicts: they never change, rest on all the data, and are correct.
 
 use benchfold_core::ActionId;
 use benchfold_events::{
@@ -58,15 +58,12 @@ impl World {
         let Some(verdict) = status.judgement.verdict else {
             return Invariant::Judged.require(false, object, "ends without a verdict");
         };
-        self.history.cover(format!("verdict {verdict}"));
+        self.history.cover(&format!("verdict {verdict}"));
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
         let justified = whole || !passes(&status.judgement);
         Invariant::Judged.require(justified, object, "passes with a value missing")?;
-        match analysis
-            .meta
-            .owned_by(Kind::Run)
-            .and_then(|it| self.history.object(it).cloned())
-        {
+        let owner = analysis.meta.owned_by(Kind::Run);
+        match owner.and_then(|it| self.history.object(it).cloned()) {
             Some(Object::Run(run)) => self.check_against_run(object, status, &run),
             _ => Ok(()),
         }
@@ -101,10 +98,8 @@ impl World {
         let (uid, progress) = (run.meta.uid, &measured.progress);
         let speed = criteria.objectives.iter().find(|it| it.name == SPEED);
         if speed.is_some() && has_regression(&status.judgement) {
-            self.history.cover(format!(
-                "regression, builds: {}",
-                spec.scenario.builds.len()
-            ));
+            let builds = spec.scenario.builds.len();
+            self.history.cover(&format!("regression, builds: {builds}"));
             Invariant::Judged.require(is_slow(uid), object, "raises a false alarm")?;
         }
         if !passes(&status.judgement) {
@@ -119,18 +114,16 @@ impl World {
             && spec.scenario.builds.len() > 1
             && criteria.total_score.is_none();
         Invariant::Judged.require(!(compared && is_slow(uid)), object, "passes a slow build")?;
-        let jobs = progress
-            .succeeded
-            .iter()
-            .flat_map(|it| self.history.jobs_at(uid, it));
+        let succeeded = progress.succeeded.iter();
+        let jobs = succeeded.flat_map(|it| self.history.jobs_at(uid, it));
         let placements = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
         let trials = placements
             .filter(|it| it.stage == Stage::Trial)
             .map(|it| it.trial);
         let trials = std::collections::BTreeSet::from_iter(trials).len();
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
-        let each = status.queries.len() == queries.count() * trials;
-        Invariant::Judged.require(each, object, "passes without a value for each trial")
+        let is_complete = status.queries.len() == queries.count() * trials;
+        Invariant::Judged.require(is_complete, object, "passes without a value for each trial")
     }
 
     /// A Run that has just ended shows what its Analysis found.
@@ -180,7 +173,7 @@ impl World {
             }
             _ => None,
         });
-        // A log's time does not go back with a clock that was ahead.
+        // After a clock was ahead, the log's time stays ahead, so a query may then be early.
         let is_early =
             self.now + process.skew < query.to + own.unwrap_or(ingestion_delay(&query.provider));
         if is_early && !self.has_happened(Fault::ClockJump) {
@@ -188,10 +181,8 @@ impl World {
                 .violated(format!("{} is asked for before its data is in", query.text));
         }
         let Some(uid) = analysis else { return Ok(()) };
-        let stored = self
-            .history
-            .recorded
-            .get(&(uid, Child::Query(query.id.clone())));
+        let child = (uid, Child::Query(query.id.clone()));
+        let stored = self.history.recorded.get(&child);
         let known = stored.is_some_and(|it| *it <= process.known_version(Kind::Analysis, uid))
             || process.answered.contains(&(uid, query.id.clone()));
         match known {

@@ -1,12 +1,12 @@
 //! Checks that waits are explained and deadlines kept, whenever the controller has had time.
 
-use benchfold_events::{Attempt, BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
+use benchfold_events::{BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
-/// What "at once" means. A Run writes mere progress once a second, and a kubelet rounds times.
+/// How far a status may lag. A Run writes its progress once a second, and a kubelet rounds times.
 pub(super) const MAX_LAG: Span = Span::millis(1500);
 
 /// How long a stop, and how long a timeout, may wait for an output that is slow to read.
@@ -22,7 +22,7 @@ const EXTERNAL_REASONS: [Reason; 5] = [
 ];
 
 impl World {
-    /// The controller, if it is alone, undisturbed, and has been sent all but slow output.
+    /// The controller, if it is alone and undisturbed, and waits for nothing but slow output.
     pub(super) fn caught_up_controller(&self) -> Option<&Process> {
         let process = self.processes.get(&self.leader()?)?;
         let calm = self.now > self.history.disturbed_until
@@ -42,12 +42,8 @@ impl World {
         }
         self.history.last_wait_check = self.now;
         *self.history.idle_checks.entry("waits").or_default() += 1;
-        for object in self
-            .history
-            .unfinished
-            .iter()
-            .filter_map(|uid| self.history.object(*uid))
-        {
+        let unfinished = self.history.unfinished.iter();
+        for object in unfinished.filter_map(|uid| self.history.object(*uid)) {
             if self.history.was_deleted(object.meta().uid) {
                 continue;
             }
@@ -68,12 +64,8 @@ impl World {
     fn check_wait(&self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
         let (spec, status) = (job.spec.get().ok()?, job.status.as_ref()?);
         let shown = status.standing.reason;
-        let open = |attempt: &&Attempt| attempt.end.is_none();
-        let uid = status
-            .attempts
-            .last()
-            .filter(open)
-            .and_then(|it| it.job_uid);
+        let open = status.attempts.last().filter(|it| it.end.is_none());
+        let uid = open.and_then(|it| it.job_uid);
         // An orphaned pod is read though its Job has gone.
         let slow = &self.caught_up_controller()?.slow_reads;
         let is_read = |(pod, _)| slow.values().any(|it| *it == pod);
@@ -83,24 +75,17 @@ impl World {
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
             return Some(Invariant::Explained.require(shown.is_some(), object, "waits in silence"));
         };
-        let records = self.history.pods_of(made.meta.uid).filter(|(pod, _)| {
-            self.cluster
-                .pod(*pod)
-                .is_some_and(|it| it.meta.deleting.is_none())
-        });
-        let records = records.map(|(_, record)| record);
-        let blocked = records
-            .clone()
-            .filter(|record| record.blocker.is_some_and(|(_, holds)| holds));
-        let mut causes: Vec<_> = blocked
-            .clone()
-            .filter_map(|it| Some(it.blocker?.0))
-            .collect();
+        let pods = self.history.pods_of(made.meta.uid);
+        let live = pods.filter(|(pod, _)| self.cluster.is_live_pod(*pod));
+        let records = live.map(|(_, record)| record);
+        let blockers = records.clone().filter_map(|record| record.blocker);
+        let mut causes = Vec::from_iter(blockers.filter_map(|(it, holds)| holds.then_some(it)));
+        let is_blocked = !causes.is_empty();
         if made.suspended {
             causes = vec![Reason::Suspended];
         } else if records.clone().next().is_none()
             && spec.resource.is_none()
-            && self.active_faults.has(Fault::PodQuota, &job.meta.namespace)
+            && self.is_active(Fault::PodQuota, &job.meta.namespace)
         {
             causes.push(Reason::QuotaExceeded);
         }
@@ -112,17 +97,15 @@ impl World {
         if let Err(violation) = Invariant::Explained.require(explained, object, detail) {
             return Some(Err(violation));
         }
-        let mut starts = records
-            .clone()
-            .filter(|it| it.is_running())
-            .filter_map(|it| it.started);
+        let running = records.clone().filter(|it| it.is_running());
+        let mut starts = running.filter_map(|it| it.started);
         // The wait of a step of several pods begins anew with each pod that ends.
         let moved =
             records.map(|record| record.ended.max(record.last_exit).unwrap_or(record.created));
         let moved = moved.max()?;
         let since = moved.max(status.attempts.last()?.due_time);
         let overdue = starts.any(|start| start + timeout(spec) + MAX_LAG < self.now)
-            || blocked.count() > 0 && since + start_timeout(spec) + MAX_LAG < self.now;
+            || is_blocked && since + start_timeout(spec) + MAX_LAG < self.now;
         Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
     }
 
@@ -149,13 +132,11 @@ impl World {
         )
     }
 
-    /// A cause from outside shows on the owner too, unless that has something else to say.
+    /// An external cause of a wait must show on the owner too, unless that has another reason.
     fn check_owner_reason(&self, object: &Object) -> CheckResult {
         let reason = |object: &Object| object.standing().and_then(|it| it.reason);
-        let owner = self
-            .history
-            .owner(object.meta().uid)
-            .and_then(|it| self.cluster.object(it));
+        let owner = self.history.owner(object.meta().uid);
+        let owner = owner.and_then(|it| self.cluster.object(it));
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {
             return Ok(());
         };

@@ -9,7 +9,7 @@ use crate::simulator::trace::describe_action;
 use crate::simulator::{CheckResult, Invariant, Pid, World};
 
 impl History {
-    /// Notes which children `new` says have been dealt with.
+    /// Records the children that the status of `new` lists, which must not be created again.
     pub(super) fn record_children(&mut self, old: Option<&Object>, new: &Object) {
         let children: Vec<Child> = match new {
             Object::Scenario(scenario) => {
@@ -54,7 +54,7 @@ impl History {
 }
 
 impl World {
-    /// A create can land late, so the machine answers only for what it knew when it sent it.
+    /// A create can land late, so it is judged by what the controller knew when it sent it.
     pub(crate) fn check_request(&self, sender: Pid, action: &Action) -> CheckResult {
         if self.history.is_quiescent && is_write(action) {
             let write = describe_action(action);
@@ -126,7 +126,8 @@ impl World {
         }
     }
 
-    /// Whether all that an object proves is stored. `None` if there is nobody left to tell.
+    /// Whether all results that depend on the object are stored. `None` if no owner is left to
+    /// store them.
     fn is_safe_to_delete(&self, object: &Object) -> Option<bool> {
         let meta = object.meta();
         let job = match object {
@@ -157,7 +158,7 @@ impl World {
                 );
             }
             Object::Job(_) => meta.uid,
-            // With its object gone, nothing will ever say that it succeeded.
+            // Its custom resource is gone, so nothing will ever report that the pod succeeded.
             Object::Pod(pod)
                 if self.cluster.is_custom(pod.job?) && self.cluster.object(pod.job?).is_none() =>
             {
@@ -177,7 +178,8 @@ impl World {
             let has_another = attempt.job_uid.is_some_and(|uid| uid != job);
             attempt.job == *name && (attempt.end.is_some() || has_another)
         });
-        // A late write may bring a namesake of a Job that someone deleted, before any status names one.
+        // A late write may create a deleted Job again under its name, before any status has its
+        // UID.
         let has_same_name = |it: &Object| {
             it.kind() == Kind::Job
                 && it.meta().name == *name

@@ -1,4 +1,4 @@
-//! The logs of random worlds, exported with all hidden that can be.
+//! Exports of the logs of random simulations, with everything hidden that can be, still verify.
 
 use benchfold_core::{Entry, Position, Replay, records};
 use benchfold_events::Event;

@@ -23,8 +23,8 @@ const DEFAULT_SEEDS: RangeInclusive<u64> = 1..=2000;
 const MAX_STEPS: u64 = 200_000;
 const MAX_FAILURES_SHOWN: usize = 40;
 
-/// Each seed allows only some faults: a few that come often reach states that all of them
-/// together never would.
+/// Each seed enables only some faults: a few frequent ones reach states that all of them together
+/// never would.
 pub(super) fn world_of(seed: u64) -> World {
     let mut random = Random::new(seed);
     let manifests = generator::manifests(&mut random);
@@ -35,7 +35,7 @@ pub(super) fn world_of(seed: u64) -> World {
         spread_percent: 90,
     };
     let (share, horizon) = (random.between(10, 60), random.between(100, 900));
-    // The checks of promptness need a controller that nothing disturbs.
+    // The checks of waits and deadlines need a controller that nothing disturbs.
     let calm = random.percent(25);
     let mut world = World::new(random, manifests, pace);
     for &fault in Fault::ALL {
@@ -44,7 +44,7 @@ pub(super) fn world_of(seed: u64) -> World {
         // These leave little to go wrong afterwards.
         let ends_all = matches!(fault, Fault::NamespaceDeletion | Fault::BrokenNamespace);
         let share = if ends_all { share / 4 } else { share };
-        // Whoever holds a node does hold up the other namespaces that want it.
+        // A Run that holds a node does block other namespaces that need it.
         let share = if fault == Fault::BrokenNamespace && world.external.policy.node_tuning {
             0
         } else {
@@ -63,7 +63,7 @@ pub(super) fn world_of(seed: u64) -> World {
 fn simulate(world: &mut World, seed: u64) -> CheckResult {
     world.run(MAX_STEPS)?;
     world.check_quiescence()?;
-    // These cost as much as all the rest.
+    // These checks cost as much as the simulation, so only some seeds get them.
     match seed % 8 {
         0 => world.check_log(),
         1 | 2 => world.check_quiescent_restart(2 * MAX_STEPS),

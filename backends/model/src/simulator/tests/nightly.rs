@@ -13,7 +13,7 @@ use crate::simulator::{Callback, Fault, Manifest, Pace, START_TIME, SimEvent, Wo
 fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
     const DAY: u64 = 86_400;
     let step = json!({"name": "load", "template": {"spec": {"containers": [{"name": "main"}]}}});
-    // In spring that time does not come, and in autumn it comes twice.
+    // With daylight saving, 02:30 is skipped in spring and comes twice in autumn.
     let schedule = json!({"cron": "30 2 * * *", "timeZone": "Europe/Berlin"});
     let manifest = Manifest {
         kind: Kind::Scenario,
@@ -36,7 +36,7 @@ fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
         world.trace(|| format!("weighs {bytes}"));
     };
     for day in 0..365 {
-        // They fall around the slot, whichever way the clocks stand.
+        // The faults fall around the slot, in both summer and winter time.
         for slot in [1800, 3600, 5400] {
             let callback = world.random.pick([crash, wipe]).unwrap();
             let within = world

@@ -3,6 +3,7 @@
 mod attempts;
 mod automation;
 mod cold_start;
+mod concurrency;
 mod profiles;
 mod quiescence;
 #[cfg(test)]

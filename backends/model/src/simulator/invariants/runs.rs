@@ -9,7 +9,6 @@ use benchfold_events::{
 use super::is_final;
 use super::waits::MAX_LAG;
 use crate::simulator::environment::output::MARKER;
-use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// How long teardown may hold a deleted Run.
@@ -286,86 +285,5 @@ impl World {
         let is_own = |name| placement(job).is_some_and(|it| it.step == name);
         let later = spec.steps.iter().skip_while(|it| !is_own(&*it.name));
         later.skip(1).any(|step| step.service)
-    }
-
-    /// Checks which pods ran at the same time, among the Jobs that a status has adopted.
-    pub(super) fn check_overlaps(&self) -> CheckResult {
-        let history = &self.history;
-        let ran = |record: &&PodRecord| {
-            record.started.is_some() && history.adopted_jobs.contains(&record.job)
-        };
-        let ours = history
-            .pods
-            .iter()
-            .filter(|it| !history.is_abandoned(*it.0));
-        let mut records: Vec<&PodRecord> = ours.map(|(_, record)| record).filter(ran).collect();
-        records.sort_by_key(|record| record.started);
-        let mut running: Vec<&PodRecord> = Vec::new();
-        for record in records {
-            running.retain(|earlier| earlier.ended.is_none() || earlier.ended > record.started);
-            // Once a pod's owner is deleted, only the pod watch shows it, and that may be behind.
-            let visible = running.iter().filter(|earlier| {
-                !history.was_deleted(earlier.benchmark_job)
-                    || record.disturbed_until < earlier.created
-            });
-            if !history.was_deleted(record.benchmark_job) {
-                self.check_concurrent_pods(record, visible.copied())?;
-            }
-            running.push(record);
-        }
-        Ok(())
-    }
-
-    fn check_concurrent_pods<'a>(
-        &self,
-        record: &PodRecord,
-        others: impl Iterator<Item = &'a PodRecord>,
-    ) -> CheckResult {
-        let history = &self.history;
-        let (Some(object), run) = (
-            history.object(record.job),
-            history.owner(record.benchmark_job),
-        ) else {
-            return Ok(());
-        };
-        let scenario = |run: Option<Uid>| run.and_then(|run| history.owner(run));
-        let trial_of = |record: &PodRecord| record.placement().map(|it| (it.stage, it.trial));
-        let mut trials = BTreeSet::from_iter(trial_of(record).map(|(_, trial)| trial));
-        for other in others.filter(|other| other.job != record.job) {
-            let other_run = history.owner(other.benchmark_job);
-            // A suspended service starts again while later steps run, so the plan's order counts.
-            let index = |record: &PodRecord| record.placement().map(|it| it.index);
-            let (first, second) = match index(other) < index(record) {
-                true => (other, record),
-                false => (record, other),
-            };
-            let apart = match (trial_of(second), trial_of(first)) {
-                _ if other.benchmark_job == record.benchmark_job => false,
-                (Some(_), Some(_)) if run != other_run => {
-                    scenario(run) != scenario(other_run)
-                        && !run
-                            .zip(other_run)
-                            .is_some_and(|(one, other)| history.share_a_lock(one, other))
-                }
-                (Some(own), Some(theirs)) if own == theirs => first.spec.service,
-                (Some((_, one @ 1..)), Some((_, another @ 1..))) => {
-                    trials.extend([one, another]);
-                    true
-                }
-                (Some((_, 1..)), Some((Stage::Setup, _))) => first.spec.service,
-                (Some(_), Some(_)) => false,
-                _ => true,
-            };
-            let name = history.object(other.job).map_or("", |job| &job.meta().name);
-            Invariant::Planned.require(apart, object, format_args!("runs while {name} does"))?;
-        }
-        let max = run
-            .and_then(|run| history.scenario_of(run)?.parallelism)
-            .unwrap_or(1);
-        Invariant::Planned.require(
-            trials.len() <= max as usize,
-            object,
-            "is one trial too many",
-        )
     }
 }

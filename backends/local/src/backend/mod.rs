@@ -95,11 +95,10 @@ impl Local {
 
     /// Cancels a Run or a lone BenchmarkJob. Doing so again changes nothing.
     pub fn cancel(&mut self, uid: Uid) {
+        let stop = Stop::Cancelled.as_str();
         match self.cluster.object(uid) {
             Some(Object::Run(_)) => self.cluster.cancel(uid),
-            _ => self
-                .cluster
-                .annotate(uid, keys::STOP, Stop::Cancelled.as_str()),
+            _ => self.cluster.annotate(uid, keys::STOP, stop),
         }
     }
 
@@ -111,9 +110,9 @@ impl Local {
             if orders.is_empty() {
                 break;
             }
-            orders
-                .into_iter()
-                .for_each(|order| self.run_kubelet_command(order));
+            for order in orders {
+                self.run_kubelet_command(order);
+            }
         }
         let events = self.cluster.take_events();
         self.inputs.extend(events.into_iter().map(Input::Event));

@@ -94,15 +94,13 @@ impl Container {
         let argv = spec.command.iter().chain(&spec.args);
         let command = sandbox.volumes.command_spec(spec, &sandbox.info, argv)?;
         let process = Process::start(&command, Stdio::piped)?;
-        self.state = ContainerState::Running(process.started());
-        self.handle = Some(process.handle());
+        self.state = ContainerState::Running(process.started.at);
+        self.handle = Some(process.handle.clone());
         let (index, capture, events) = (self.index, self.capture.clone(), sandbox.events.clone());
         let message = sandbox.volumes.message_file(spec);
         std::thread::spawn(move || {
-            events.send(PodEvent::Exited(
-                index,
-                wait_for_exit(process, &capture, message),
-            ))
+            let exit = wait_for_exit(process, &capture, message);
+            events.send(PodEvent::Exited(index, exit))
         });
         self.start_next_probe(sandbox);
         Ok(())
@@ -190,7 +188,7 @@ fn wait_for_exit(
     let child = &mut process.supervisor;
     drain(child.stdout.take(), Stream::Out, capture, draining.clone());
     drain(child.stderr.take(), Stream::Err, capture, draining);
-    let started = process.started();
+    let started = process.started.at;
     let ended = process.wait(None);
     if let Some(file) = message {
         capture.read_termination_message(&file);

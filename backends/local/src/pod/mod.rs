@@ -220,9 +220,9 @@ impl PodWorker {
         let time = Instant::now() + grace;
         self.kill_at = Some(self.kill_at.map_or(time, |earlier| earlier.min(time)));
         self.stopping = true;
-        self.containers
-            .iter_mut()
-            .for_each(Container::cancel_restart);
+        for container in &mut self.containers {
+            container.cancel_restart();
+        }
     }
 
     fn fail_start(&mut self, index: usize, message: String) {
@@ -270,10 +270,7 @@ impl PodWorker {
 
 /// If a probed port were in use, another program would answer the probe and be measured.
 fn check_ports_are_free(spec: &PodSpec) -> Result<(), String> {
-    match spec
-        .probed_ports()
-        .find(|port| probe::is_port_in_use(*port))
-    {
+    match spec.probed_ports().find(|it| probe::is_port_in_use(*it)) {
         Some(port) => Err(format!("port {port} is already in use on this host")),
         None => Ok(()),
     }

@@ -62,12 +62,9 @@ fn unsupported(path: Place, what: &str) -> Problem {
 fn check_fields(raw: &Value, path: &Place, ignored: &mut BTreeSet<String>) -> Result<(), Problem> {
     for field in field_names(raw) {
         let what = match field {
-            "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" | "ports" => {
-                continue;
-            }
-            "startupProbe" | "readinessProbe" | "restartPolicy" | "terminationMessagePath" => {
-                continue;
-            }
+            "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
+            "ports" | "startupProbe" | "readinessProbe" => continue,
+            "restartPolicy" | "terminationMessagePath" => continue,
             "envFrom" => "read Secrets or ConfigMaps; use `env` with a `value`",
             "lifecycle" => "run lifecycle hooks",
             "volumeDevices" => "give block devices",

@@ -134,21 +134,17 @@ fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
 /// The trials of the first repetition, by their numbers.
 fn first_repetition(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32, Trial>, Problem> {
     let mut trials = BTreeMap::new();
-    for PlannedJob {
-        placement,
-        cell,
-        job,
-    } in experiment.preview_each(meta).map_while(Result::ok)
-    {
+    for planned in experiment.preview_each(meta).map_while(Result::ok) {
+        let placement = planned.placement;
         match (placement.stage, placement.repetition) {
             (Stage::Trial, 1) => {}
             (Stage::Trial, _) => break,
             _ => continue,
         }
-        let job = job_spec(&job, &Place::spec())?;
+        let job = job_spec(&planned.job, &Place::spec())?;
         let trial = trials.entry(placement.trial).or_insert_with(|| Trial {
             build: placement.build,
-            cell,
+            cell: planned.cell,
             written: String::new(),
             effective: String::new(),
         });
@@ -185,7 +181,8 @@ fn effective_fingerprint(Template { metadata, spec }: Template) -> Fingerprint {
         template: metadata,
         ..PodInfo::default()
     };
-    let variables = spec.all_containers().map(|it| Environment::of(it, &info));
+    let containers = spec.all_containers();
+    let variables = containers.map(|it| Environment::of(it, &info));
     Fingerprint::of(&format!("{spec:?}{:?}", variables.collect::<Vec<_>>()))
 }
 

@@ -10,7 +10,6 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use benchfold_events::Time;
 use chrono::Utc;
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -23,8 +22,8 @@ pub(crate) struct Process {
     /// Its standard output and error are the command's.
     pub(crate) supervisor: Child,
     reports: BufReader<UnixStream>,
-    handle: Handle,
-    started: Started,
+    pub(crate) handle: Handle,
+    pub(crate) started: Started,
 }
 
 /// Stops a process that another thread waits for.
@@ -45,7 +44,7 @@ impl Process {
         let (mut supervisor, mut reports, handle) = spawn_supervisor(output).map_err(cannot)?;
         let request = Request::Run(spec.clone());
         let answer = send(&*handle.0, &request).and_then(|()| receive(&mut reports));
-        match answer.map_err(cannot).and_then(|started| started) {
+        match answer.map_err(cannot).flatten() {
             Ok(started) => Ok(Self {
                 supervisor,
                 reports,
@@ -58,14 +57,6 @@ impl Process {
                 Err(cause)
             }
         }
-    }
-
-    pub(crate) fn started(&self) -> Time {
-        self.started.at
-    }
-
-    pub(crate) fn handle(&self) -> Handle {
-        self.handle.clone()
     }
 
     /// Waits until the command and its descendants are gone. Past `limit`, it kills them.
@@ -89,20 +80,23 @@ impl Process {
 }
 
 /// A supervisor that removes a folder when this is dropped, or this process dies.
-pub(crate) struct Remover(Child, Handle);
+pub(crate) struct Remover {
+    supervisor: Child,
+    handle: Handle,
+}
 
 impl Remover {
     pub(crate) fn start(folder: &Path) -> io::Result<Self> {
         let (supervisor, _, handle) = spawn_supervisor(Stdio::null)?;
-        let remover = Self(supervisor, handle);
-        send(&*remover.1.0, &Request::Remove(folder.to_owned())).map(|()| remover)
+        let remover = Self { supervisor, handle };
+        send(&*remover.handle.0, &Request::Remove(folder.to_owned())).map(|()| remover)
     }
 }
 
 impl Drop for Remover {
     fn drop(&mut self) {
-        self.1.0.shutdown(Shutdown::Write).ok();
-        self.0.wait().ok();
+        self.handle.0.shutdown(Shutdown::Write).ok();
+        self.supervisor.wait().ok();
     }
 }
 

@@ -1,4 +1,4 @@
-//! A container's variables, and `$(NAME)` as Kubernetes expands it.
+//! A container's environment variables, the downward API, and Kubernetes' expansion of `$(NAME)`.
 
 use benchfold_events::Meta;
 
@@ -11,16 +11,16 @@ pub(crate) const NODE: &str = "localhost";
 
 const INDEX_KEY: &str = "batch.kubernetes.io/job-completion-index";
 
-/// What a pod can learn about itself.
+/// What the downward API tells a pod about itself.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Identity {
+pub(crate) struct PodInfo {
     pub(crate) meta: Meta,
     pub(crate) template: Metadata,
     /// Set if its Job is indexed.
     pub(crate) index: Option<u32>,
 }
 
-impl Identity {
+impl PodInfo {
     /// A field of the downward API.
     pub(crate) fn field(&self, path: &str) -> Option<String> {
         let Self { meta, template, .. } = self;
@@ -52,13 +52,13 @@ impl Identity {
     }
 }
 
-/// The variables that the manifest gives a container. The host's stand for an image's, which
-/// `$(NAME)` does not see either.
+/// The variables that the manifest gives a container. `$(NAME)` does not see the host's
+/// variables, just as it does not see an image's on a cluster.
 #[derive(Debug, Default)]
 pub(crate) struct Environment(pub(crate) Vec<(String, String)>);
 
 impl Environment {
-    pub(crate) fn of(container: &ContainerSpec, pod: &Identity) -> Self {
+    pub(crate) fn of(container: &ContainerSpec, pod: &PodInfo) -> Self {
         let mut environment = Self::default();
         for variable in &container.env {
             let source = variable.value_from.as_ref();
@@ -133,9 +133,9 @@ mod tests {
             {"name": "URL", "value": "$(IP):$(PORT)/$(JOB_COMPLETION_INDEX)"},
             {"name": "PORT", "value": "80"},
         ]});
-        let pod = Identity {
+        let pod = PodInfo {
             index: Some(2),
-            ..Identity::default()
+            ..PodInfo::default()
         };
         let environment = Environment::of(&serde_json::from_value(container).unwrap(), &pod);
         assert_eq!(

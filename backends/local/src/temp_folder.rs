@@ -3,15 +3,16 @@
 //! A supervisor knows of the folder before it is made, and removes it if this process dies. If both
 //! are killed, the next process finds the folder's lock free, and removes it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::process::Remover;
+use crate::remove::{entries, force_remove};
+use crate::supervisor::Remover;
 
 const PREFIX: &str = "benchfold-";
-/// Locked while the folder is in use. A folder without it is not ours to remove.
+/// Locked while the folder is in use. A folder without this file is never removed as abandoned.
 const LOCK: &str = "benchfold.lock";
 
 /// A private folder, removed on drop or else when this process ends.
@@ -26,15 +27,13 @@ impl TempFolder {
     pub fn create_in(parent: &Path) -> io::Result<Self> {
         let parent = std::path::absolute(parent)?;
         remove_abandoned(&parent);
-        // Short, since a workload may put a socket below it.
-        let path = parent.join(format!(
-            "{PREFIX}{:08x}",
-            uuid::Uuid::new_v4().as_fields().0
-        ));
+        // The name is short, since a socket's path below it has a length limit.
+        let suffix = uuid::Uuid::new_v4().as_fields().0;
+        let path = parent.join(format!("{PREFIX}{suffix:08x}"));
         if path.symlink_metadata().is_ok() {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
-        // Without a supervisor or a lock it is still of use, and still removed on drop.
+        // Without a supervisor or a lock the folder is still usable, and still removed on drop.
         let _remover = Remover::start(&path).ok();
         DirBuilder::new().mode(0o700).create(&path)?;
         Ok(Self {
@@ -44,7 +43,7 @@ impl TempFolder {
         })
     }
 
-    /// Where it is.
+    /// The folder's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -52,9 +51,9 @@ impl TempFolder {
 
 impl Drop for TempFolder {
     fn drop(&mut self) {
-        // NFS keeps the name of an open file.
+        // On NFS, a folder cannot be removed while a file in it is open.
         self.lock = None;
-        remove(&self.path);
+        force_remove(&self.path);
         if self.path.exists() {
             tracing::warn!("cannot remove the temporary folder {}", self.path.display());
         }
@@ -78,29 +77,5 @@ fn remove_abandoned(parent: &Path) {
     };
     entries(parent)
         .filter(is_abandoned)
-        .for_each(|entry| remove(&entry.path()));
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
-/// Removes whatever a workload has made of a folder: read-only, very deep, or a file.
-pub(crate) fn remove(folder: &Path) {
-    if fs::remove_file(folder).is_ok() || fs::remove_dir_all(folder).is_ok() {
-        return;
-    }
-    let unlock = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
-    unlock(folder);
-    // Every folder below is moved to the top, since paths and open files have limits.
-    let mut pending = vec![folder.to_owned()];
-    while let Some(path) = pending.pop() {
-        let below = entries(&path).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
-        for old in Vec::from_iter(below.map(|it| it.path())) {
-            let new = folder.join(uuid::Uuid::new_v4().to_string());
-            unlock(&old);
-            pending.extend(fs::rename(old, &new).ok().map(|()| new));
-        }
-    }
-    fs::remove_dir_all(folder).ok();
+        .for_each(|entry| force_remove(&entry.path()));
 }

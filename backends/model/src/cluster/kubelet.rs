@@ -1,8 +1,8 @@
-//! What a kubelet is told, and what it reports.
+//! The interface to the kubelet: the commands that it gets, and the pod statuses that it reports.
 
-use benchfold_events::{Cause, Object, Pod, PodTemplate, Time, Uid};
+use benchfold_events::{Cause, Object, Pod, PodTemplate, Uid};
 
-use super::{Cluster, Propagation};
+use super::Cluster;
 
 /// Something for the kubelet to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,8 +15,8 @@ pub enum Order {
         /// Its Job's template.
         template: PodTemplate,
     },
-    /// End the containers of a pod that is deleted or past its deadline, report its last status, and then call
-    /// [`Cluster::confirm_removal`]. A pod may get this again, with less grace.
+    /// End the containers of a pod that is deleted or past its deadline, report its last status,
+    /// and then call [`Cluster::confirm_removal`]. This may repeat with a shorter grace period.
     Stop {
         /// The pod.
         pod: Uid,
@@ -36,7 +36,7 @@ impl Cluster {
     pub fn take_orders(&mut self) -> Vec<Order> {
         let mut orders = std::mem::take(&mut self.orders);
         orders.retain(|order| match order {
-            Order::Start { pod, .. } => self.pod(*pod).is_some_and(|it| it.meta.deleting.is_none()),
+            Order::Start { pod, .. } => self.is_live_pod(*pod),
             Order::Stop { .. } | Order::Forget { .. } => true,
         });
         orders
@@ -50,6 +50,11 @@ impl Cluster {
         }
     }
 
+    /// Whether the pod exists and is not being deleted.
+    pub(crate) fn is_live_pod(&self, uid: Uid) -> bool {
+        self.pod(uid).is_some_and(|pod| pod.meta.deleting.is_none())
+    }
+
     /// Changes a pod's node or status, if the pod is still there.
     pub fn update_pod(&mut self, uid: Uid, change: impl FnOnce(&mut Pod)) {
         self.update(uid, |object| {
@@ -59,27 +64,15 @@ impl Cluster {
         });
     }
 
-    /// Has a pod ended as by its `activeDeadlineSeconds`, which leaves it in place.
-    pub(super) fn pass_deadline(&mut self, pod: Uid) {
+    /// Stops a pod without deleting it, as an expired `activeDeadlineSeconds` does.
+    pub(super) fn exceed_deadline(&mut self, pod: Uid) {
         if self.pod(pod).is_none_or(Pod::has_stopped) {
             return;
         }
         self.update_pod(pod, |it| {
             it.cause = Some(Cause::bounded("DeadlineExceeded", ""))
         });
-        let grace_seconds = self.default_graces.get(&pod).copied().unwrap_or_default();
+        let grace_seconds = self.grace_periods.get(&pod).copied().unwrap_or_default();
         self.orders.push(Order::Stop { pod, grace_seconds });
-    }
-
-    /// Says that a deleted pod's containers have ended, so that it can go.
-    pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
-        if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
-            let orders = self.orders.len();
-            self.delete_within(now, pod, Propagation::Background, Some(0));
-            // The kubelet needs no order to stop what it has just stopped.
-            if matches!(self.orders.get(orders), Some(Order::Stop { .. })) {
-                self.orders.remove(orders);
-            }
-        }
     }
 }

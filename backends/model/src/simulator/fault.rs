@@ -1,14 +1,14 @@
-//! What can go wrong.
+//! The catalogue of faults: each one's name, group and trigger.
 
 use std::fmt;
 
-/// When a fault gets its chance.
+/// When a fault is injected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trigger {
-    /// At each occasion of its own, such as a pod's start, with about this percentage.
+    /// At each opportunity, such as a pod's start, with this chance in percent.
     Chance(u64),
-    /// A few times, between any two steps.
-    Strike,
+    /// A few times in a simulation, between two steps. See `injection`.
+    AtRandomStep,
 }
 
 macro_rules! faults {
@@ -34,14 +34,14 @@ macro_rules! faults {
             }
 
             pub(super) fn trigger(self) -> Trigger {
-                use Trigger::{Chance, Strike};
+                use Trigger::{Chance, AtRandomStep};
                 match self { $(Self::$fault => $trigger,)* }
             }
         }
     };
 }
 
-// The order matters: each `Source` is a run of this list.
+// The order matters: `Fault::source` takes each group to be a contiguous range of this list.
 faults! {
     Error "error" Chance(8), "The measured container exits with 1";
     MissedThreshold "missed-threshold" Chance(5), "The tool gives its whole result, and exits with 99";
@@ -69,57 +69,57 @@ faults! {
     Queueing "queueing" Chance(10), "A queueing system holds a new Job for a while";
     OperatorRerun "operator-rerun" Chance(60), "Another operator runs a failed pod again";
     EarlySuccess "early-success" Chance(30), "Another operator reports success before its pod ends";
-    Suspension "suspension" Strike, "A queueing system suspends a running Job for a while";
-    JobQuota "job-quota" Strike, "A quota refuses Jobs for a while";
-    PodQuota "pod-quota" Strike, "A quota accepts Jobs but refuses their pods for a while";
-    PodDeletion "pod-deletion" Strike, "Someone deletes a pod";
-    JobDeletion "job-deletion" Strike, "Someone deletes a Job";
+    Suspension "suspension" AtRandomStep, "A queueing system suspends a running Job for a while";
+    JobQuota "job-quota" AtRandomStep, "A quota refuses Jobs for a while";
+    PodQuota "pod-quota" AtRandomStep, "A quota accepts Jobs but refuses their pods for a while";
+    PodDeletion "pod-deletion" AtRandomStep, "Someone deletes a pod";
+    JobDeletion "job-deletion" AtRandomStep, "Someone deletes a Job";
     SlowControllers "slow-controllers" Chance(5), "Kubernetes' own controllers lag";
 
-    DelayedEvents "delayed-events" Strike, "The watch of one kind falls behind";
+    DelayedEvents "delayed-events" AtRandomStep, "The watch of one kind falls behind";
     DuplicateEvents "duplicate-events" Chance(5), "A watch repeats an event";
-    MissedEvents "missed-events" Strike, "A watch breaks, and ends in 410 Gone and a relist";
-    StaleView "stale-view" Strike, "A watch goes back to an earlier state of the cluster";
-    Relist "relist" Strike, "A kind is listed again";
+    MissedEvents "missed-events" AtRandomStep, "A watch breaks, and ends in 410 Gone and a relist";
+    StaleView "stale-view" AtRandomStep, "A watch goes back to an earlier state of the cluster";
+    Relist "relist" AtRandomStep, "A kind is listed again";
     SlowRequest "slow-request" Chance(4), "A request or its reply takes seconds";
     LostReply "lost-reply" Chance(4), "A request is carried out, but times out";
     LateWrite "late-write" Chance(4), "A write times out, and lands up to five minutes later";
     Throttling "throttling" Chance(3), "The API server answers 429 with Retry-After";
     ServerError "server-error" Chance(3), "The API server answers 500";
-    Webhook "webhook" Strike, "A webhook refuses writes in a namespace for a while";
-    Outage "outage" Strike, "The API server is away for up to two minutes";
-    ProviderOutage "provider-outage" Strike, "Metrics providers are away for up to two minutes";
+    Webhook "webhook" AtRandomStep, "A webhook refuses writes in a namespace for a while";
+    Outage "outage" AtRandomStep, "The API server is away for up to two minutes";
+    ProviderOutage "provider-outage" AtRandomStep, "Metrics providers are away for up to two minutes";
     SlowProvider "slow-provider" Chance(10), "A query takes up to a minute";
     EmptyAnswer "empty-answer" Chance(8), "A query finds no data";
 
-    Crash "crash" Strike, "The controller is killed and restarts";
-    WipedLog "wiped-log" Strike, "The controller restarts with an empty log";
-    StaleLog "stale-log" Strike, "The controller restarts with an old copy of its log";
-    FullDisk "full-disk" Strike, "The log's disk is full for a while";
-    Rival "two-controllers" Strike, "A second controller runs for a while";
-    ClockJump "clock-jump" Strike, "The controller's clock is off by up to an hour for a while";
+    Crash "crash" AtRandomStep, "The controller is killed and restarts";
+    WipedLog "wiped-log" AtRandomStep, "The controller restarts with an empty log";
+    StaleLog "stale-log" AtRandomStep, "The controller restarts with an old copy of its log";
+    FullDisk "full-disk" AtRandomStep, "The log's disk is full for a while";
+    TwoControllers "two-controllers" AtRandomStep, "A second controller runs for a while";
+    ClockJump "clock-jump" AtRandomStep, "The controller's clock is off by up to an hour for a while";
 
-    Edit "edit" Strike, "A user edits a spec";
-    InvalidEdit "invalid-edit" Strike, "A user makes a spec invalid, and may put it right";
-    Touch "touch" Strike, "A user changes an object's metadata, or its historyLimit";
-    Rerun "rerun" Strike, "A user asks for a rerun";
-    Cancel "cancel" Strike, "A user cancels a Run";
-    Deletion "deletion" Strike, "A user deletes an object of one of our kinds";
-    Accept "accept" Strike, "A user accepts a Run as a Profile's baseline";
-    OptIn "opt-in" Strike, "A workload asks for a Profile, or no longer does";
-    Namesake "namesake" Strike, "A user deletes an object and applies it again at once";
-    NamespaceDeletion "namespace-deletion" Strike, "A user deletes a namespace";
-    BrokenNamespace "broken-namespace" Strike, "One namespace refuses writes until all others are done";
+    Edit "edit" AtRandomStep, "A user edits a spec";
+    InvalidEdit "invalid-edit" AtRandomStep, "A user makes a spec invalid, and may put it right";
+    Touch "touch" AtRandomStep, "A user changes an object's metadata, or its historyLimit";
+    Rerun "rerun" AtRandomStep, "A user asks for a rerun";
+    Cancel "cancel" AtRandomStep, "A user cancels a Run";
+    Deletion "deletion" AtRandomStep, "A user deletes an object of one of our kinds";
+    Accept "accept" AtRandomStep, "A user accepts a Run as a Profile's baseline";
+    OptIn "opt-in" AtRandomStep, "A workload asks for a Profile, or no longer does";
+    Recreate "namesake" AtRandomStep, "A user deletes an object and applies it again at once";
+    NamespaceDeletion "namespace-deletion" AtRandomStep, "A user deletes a namespace";
+    BrokenNamespace "broken-namespace" AtRandomStep, "One namespace refuses writes until all others are done";
 }
 
-/// Where a fault comes from.
+/// The group of a fault, by where it comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     /// The benchmark or its manifest.
     Workload,
     /// Nodes, quotas and other controllers.
     Cluster,
-    /// The way to the API server and the metrics providers.
+    /// The network path to the API server and the metrics providers.
     Api,
     /// Benchfold's own process.
     Controller,
@@ -128,7 +128,7 @@ pub enum Source {
 }
 
 impl Fault {
-    /// Where it comes from.
+    /// The fault's group.
     pub fn source(self) -> Source {
         match self {
             _ if self < Self::Unschedulable => Source::Workload,

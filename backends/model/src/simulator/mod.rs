@@ -1,153 +1,285 @@
-//! Drives the production runner and machine on the model cluster, in virtual time, from one seed.
+//! A discrete-event simulation of the production runner and machine on the model cluster.
+//!
+//! [`World`] holds all state and runs the event loop. Its methods are grouped by subject:
+//! `environment` models what surrounds the machine, `injection` disturbs it, and `invariants`
+//! checks the result against `history`. Changing the order of random draws changes every seed.
 
-mod checks;
-#[cfg(test)]
-mod exports;
+mod environment;
 mod fault;
-mod node;
+mod forecast;
 #[cfg(test)]
-mod objectives;
-#[cfg(test)]
-mod operation;
-mod outside;
-mod process;
-#[cfg(test)]
-mod properties;
-mod provider;
-mod requests;
-#[cfg(test)]
-mod samples;
-#[cfg(test)]
-mod scale;
-mod strikes;
+mod generator;
+mod history;
+mod injection;
+mod invariants;
 #[cfg(test)]
 mod tests;
 mod trace;
-mod users;
-mod watches;
-#[cfg(test)]
-mod workload;
-mod world;
+mod violation;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Kind, Object, Reason, Span, Standing};
+use benchfold_core::ActionId;
+use benchfold_events::{Event, Kind, Object, Outcome, Span, Time, Uid};
+use benchfold_log::MemoryLog;
+use chrono::SubsecRound;
 
-pub use checks::{Promise, Violation};
-pub use fault::{Fault, Source};
-pub use node::Pace;
-pub use users::Manifest;
-
+use crate::Cluster;
 use crate::random::Random;
-use world::{BEGINNING, World};
+use environment::controller::Process;
+use environment::external::External;
+use environment::kubelet::PodEvent;
+use environment::requests::Request;
+use fault::Trigger;
+use history::History;
+use violation::CheckResult;
 
-/// Far more steps than the largest Scenario takes.
-const MOST_STEPS: u64 = 50_000_000;
+pub use environment::kubelet::Pace;
+pub use environment::users::Manifest;
+pub use fault::{Fault, Source};
+pub use forecast::{Forecast, Simulation};
+pub use violation::{Invariant, Violation};
 
-/// A question to the simulator: what becomes of this manifest?
-#[derive(Clone, Debug)]
-pub struct Simulation {
-    /// What is applied.
-    pub manifest: Manifest,
-    /// How long its pods take.
-    pub pace: Pace,
-    /// What may go wrong.
-    pub faults: BTreeSet<Fault>,
-    /// Decides all that is left to chance.
-    pub seed: u64,
-    /// Whether to keep a line for each thing that happens.
-    pub trace: bool,
+/// 2030-01-01, when every simulation begins.
+const START_TIME: Time = Time::from_timestamp_nanos(1_893_456_000_000_000_000);
+
+/// The machine's longest backoff, plus a second.
+const RECOVERY_TIME: Span = Span::seconds(31);
+
+/// Identifies a controller process. A restart gives a new one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pid(u32);
+
+#[cfg(test)]
+type Callback = fn(&mut World, usize);
+
+enum SimEvent {
+    /// A user applies the manifest with this index.
+    Apply(usize),
+    /// A test's own step, such as a user's edit. The callback is given this manifest's index.
+    #[cfg(test)]
+    Call(Callback, usize),
+    Inject(Fault),
+    /// A lasting fault ends. The namespace is empty if the fault has none.
+    EndFault(Fault, String),
+    ResumeJob(Uid),
+    /// Kubernetes' own controllers take a step.
+    Reconcile,
+    Kubelet(Uid, PodEvent),
+    StartController(MemoryLog),
+    KillController(Pid),
+    Turn(Pid),
+    List(Pid, Kind),
+    Deliver(Pid, Kind),
+    Arrive(Box<Request>),
+    Reply(Pid, ActionId, Outcome),
+    NotifyChange(Pid, Uid),
+    ApplyTuning,
 }
 
-/// The simulator's answer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Forecast {
-    /// From the apply until the last Run or lone BenchmarkJob ended.
-    pub duration: Span,
-    /// The same without any fault.
-    pub fault_free_duration: Span,
-    /// How the manifest's object ended, unless it was deleted.
-    pub standing: Option<Standing>,
-    /// How many Runs were created.
-    pub runs: usize,
-    /// How many Jobs were created.
-    pub jobs: usize,
-    /// How many attempts ended for each reason; `None` stands for success.
-    pub attempts: BTreeMap<Option<Reason>, u64>,
-    /// How often each fault happened.
-    pub faults: BTreeMap<Fault, u64>,
-    /// The first promise that was broken. The simulation ends there.
-    pub violation: Option<Violation>,
-    /// What happened, if that was asked for.
-    pub trace: Vec<String>,
+/// The cluster, its nodes and users, and the controllers that work on it.
+#[derive(Default)]
+struct World {
+    now: Time,
+    random: Random,
+    cluster: Cluster,
+    processes: BTreeMap<Pid, Process>,
+    last_pid: Pid,
+    manifests: Vec<Manifest>,
+    pace: Pace,
+    /// The lasting faults that are in effect, each with its namespace, or "" if it has none.
+    active_faults: BTreeMap<Fault, String>,
+    history: History,
+    external: External,
+    /// Each kind's watch events so far. They are kept only for [`Fault::StaleView`].
+    watch_history: Option<BTreeMap<Kind, Vec<Event>>>,
+    /// How often each fault has happened.
+    faults: BTreeMap<Fault, u64>,
+    trace: Option<Vec<String>>,
+    /// Whether logs keep their records. If none is read again, a large Run need not fill memory.
+    keeps_logs: bool,
+    steps: u64,
+    queue: BTreeMap<(Time, u64), SimEvent>,
+    sequence: u64,
+    is_reconcile_queued: bool,
+    /// The step after which no new fault begins.
+    horizon: u64,
+    /// The chance in percent of each enabled fault that is drawn per pod or request.
+    chances: BTreeMap<Fault, u64>,
+    /// The faults still to be injected, each with the step after which it is due.
+    injections: BTreeSet<(u64, Fault)>,
 }
 
-impl Simulation {
-    /// Runs it without faults and then, if any are allowed, again with faults all through.
-    pub fn run(&self) -> Forecast {
-        let (plain, steps) = self.run_with(&BTreeSet::new(), 0);
-        if self.faults.is_empty() || plain.violation.is_some() {
-            return plain;
-        }
-        Forecast {
-            fault_free_duration: plain.duration,
-            ..self.run_with(&self.faults, steps).0
-        }
-    }
-
-    fn run_with(&self, faults: &BTreeSet<Fault>, horizon: u64) -> (Forecast, u64) {
-        let mut manifests = vec![self.manifest.clone()];
-        // The question is what becomes of one Run.
-        if let Some(spec) = manifests[0].spec.as_object_mut() {
-            spec.retain(|field, _| field != "schedule" && field != "suspend");
-        }
-        manifests.extend(provider::stand_ins(&self.manifest));
-        let mut world = World::new(Random::new(self.seed), manifests, self.pace.clone());
-        world.trace = self.trace.then(Vec::new);
-        world.keeps_logs = faults.contains(&Fault::Crash) || faults.contains(&Fault::StaleLog);
-        for fault in faults {
-            world.allow(*fault, 1, horizon);
-        }
-        let checked = world.run(MOST_STEPS).and_then(|()| world.check_rest());
-        let Manifest {
-            kind,
-            namespace,
-            name,
-            ..
-        } = &self.manifest;
-        let applied = world.cluster.find(*kind, namespace, name);
-        let count = |kind| {
-            world
-                .ledger
-                .objects()
-                .filter(|it| it.kind() == kind)
-                .count()
+impl World {
+    fn new(mut random: Random, manifests: Vec<Manifest>, pace: Pace) -> Self {
+        let mut world = Self {
+            now: START_TIME,
+            cluster: Cluster::new(random.next()),
+            random,
+            manifests,
+            pace,
+            keeps_logs: true,
+            ..Self::default()
         };
-        let ends = world.ledger.objects().filter_map(|object| match object {
-            Object::Run(run) => run.status.as_ref()?.completion_time,
-            Object::BenchmarkJob(job) => job.status.as_ref()?.completion_time,
-            _ => None,
-        });
-        let duration = Span::between(BEGINNING, ends.max().unwrap_or(world.now).min(world.now));
-        let forecast = Forecast {
-            duration,
-            fault_free_duration: duration,
-            standing: applied.and_then(checks::standing).cloned().map(unjudged),
-            runs: count(Kind::Run),
-            jobs: count(Kind::Job),
-            attempts: world.ledger.endings,
-            faults: world.faults,
-            violation: checked.err(),
-            trace: world.trace.unwrap_or_default(),
-        };
-        (forecast, world.steps)
+        world.set_up_external();
+        let start = SimEvent::StartController(MemoryLog::default());
+        world.after(Span::millis(0), start);
+        for index in 0..world.manifests.len() {
+            let delay = world.random.millis(0, 3000 * index as u64);
+            world.after(delay, SimEvent::Apply(index));
+        }
+        world
     }
-}
 
-/// A verdict on made-up metrics would mislead.
-fn unjudged(mut standing: Standing) -> Standing {
-    if let Some((rest, _)) = standing.message.split_once("; verdict ") {
-        standing.message = format!("{rest}; only a real Run can give the verdict");
+    /// Lets `fault` happen in the first `horizon` steps, `intensity` times as often as usual.
+    fn enable_fault(&mut self, fault: Fault, intensity: u64, horizon: u64) {
+        self.horizon = horizon;
+        match fault.trigger() {
+            Trigger::Chance(percent) => drop(self.chances.insert(fault, percent * intensity)),
+            Trigger::AtRandomStep => {
+                let steps = (0..intensity).map(|_| (self.random.between(1, horizon), fault));
+                self.injections.extend(steps);
+            }
+        }
+        if fault == Fault::StaleView {
+            self.watch_history = Some(BTreeMap::new());
+        }
     }
-    standing
+
+    fn is_active(&self, fault: Fault, namespace: &str) -> bool {
+        self.active_faults.get(&fault).map(String::as_str) == Some(namespace)
+    }
+
+    /// Draws whether `fault` happens at this opportunity, and counts it if so.
+    fn maybe_inject(&mut self, fault: Fault) -> bool {
+        let chance = self.chances.get(&fault).copied();
+        let is_hit = self.steps <= self.horizon && chance.is_some_and(|it| self.random.percent(it));
+        if is_hit {
+            self.count_fault(fault);
+        }
+        is_hit
+    }
+
+    /// Allows the controller to lag for `span` and the backoff after it.
+    fn mark_disturbed(&mut self, span: Span) {
+        let until = self.now + span + RECOVERY_TIME;
+        self.history.disturbed_until = self.history.disturbed_until.max(until);
+    }
+
+    fn count_fault(&mut self, fault: Fault) {
+        *self.faults.entry(fault).or_default() += 1;
+        self.trace(|| format!("fault    {fault}"));
+    }
+
+    /// Queues `event`. Events that are due at the same time happen in the order of queueing.
+    fn after(&mut self, delay: Span, event: SimEvent) {
+        self.sequence += 1;
+        self.queue.insert((self.now + delay, self.sequence), event);
+    }
+
+    /// The cluster's clock: Kubernetes keeps whole seconds.
+    fn timestamp(&self) -> Time {
+        self.now.trunc_subsecs(0)
+    }
+
+    /// Handles events until none is left. Needing more than `max_steps` is a violation.
+    fn run(&mut self, max_steps: u64) -> CheckResult {
+        loop {
+            self.queue_due_injections();
+            let Some(event) = self.next_event() else {
+                match self.injections.first() {
+                    Some((step, _)) => self.steps = *step,
+                    None => return Ok(()),
+                }
+                continue;
+            };
+            self.steps += 1;
+            if self.steps > max_steps {
+                return Invariant::Settles.violated(format!("still busy after {max_steps} steps"));
+            }
+            self.check_waits()?;
+            self.handle(event)?;
+            self.propagate_changes()?;
+        }
+    }
+
+    /// Injections are timed in steps, so that most fall into busy periods. Some are delayed, so
+    /// that idle periods get their share.
+    fn queue_due_injections(&mut self) {
+        while let Some(&(step, fault)) = self.injections.first()
+            && step <= self.steps
+        {
+            self.injections.pop_first();
+            let max = if self.random.percent(30) { 5000 } else { 0 };
+            let delay = self.random.millis(0, max);
+            self.after(delay, SimEvent::Inject(fault));
+        }
+    }
+
+    fn next_event(&mut self) -> Option<SimEvent> {
+        let processes = self.processes.iter();
+        let wake = processes.filter_map(|(pid, it)| Some((it.wake()?, *pid)));
+        let first = self.queue.first_key_value().map(|((time, _), _)| *time);
+        let (time, event) = match wake.min() {
+            Some((time, pid)) if first.is_none_or(|it| time < it) => (time, SimEvent::Turn(pid)),
+            _ => self.queue.pop_first().map(|((time, _), it)| (time, it))?,
+        };
+        self.now = self.now.max(time);
+        Some(event)
+    }
+
+    fn handle(&mut self, event: SimEvent) -> CheckResult {
+        match event {
+            SimEvent::Apply(index) => self.apply(index),
+            #[cfg(test)]
+            SimEvent::Call(callback, index) => callback(self, index),
+            SimEvent::Inject(fault) => self.inject(fault),
+            SimEvent::EndFault(fault, namespace) => return self.end_fault(fault, namespace),
+            SimEvent::ResumeJob(job) => self.cluster.suspend(job, false),
+            SimEvent::Reconcile => {
+                self.is_reconcile_queued = false;
+                self.cluster.reconcile_once(self.timestamp());
+            }
+            SimEvent::Kubelet(pod, event) => self.advance_pod(pod, event),
+            SimEvent::StartController(log) => return self.start_controller(log).map(drop),
+            SimEvent::KillController(pid) => drop(self.kill_controller(pid)),
+            SimEvent::Turn(pid) => {
+                self.check_cold_start(pid)?;
+                return self.turn(pid);
+            }
+            SimEvent::List(pid, kind) => self.list(pid, kind),
+            SimEvent::Deliver(pid, kind) => self.deliver(pid, kind),
+            SimEvent::Arrive(request) => return self.receive_request(&request),
+            SimEvent::Reply(pid, id, outcome) => self.reply(pid, id, outcome),
+            SimEvent::NotifyChange(pid, subject) => self.deliver_change(pid, subject),
+            SimEvent::ApplyTuning => self.apply_tuning(),
+        }
+        Ok(())
+    }
+
+    /// Passes the cluster's changes on to the watches, the checks and the kubelet.
+    fn propagate_changes(&mut self) -> CheckResult {
+        for event in self.cluster.take_events() {
+            self.trace_change(&event);
+            self.broadcast(&event);
+            if matches!(event, Event::Observed(Object::Node(_))) {
+                self.queue_tuning();
+            }
+            self.check_change(event)?;
+        }
+        self.notify_changed_looks();
+        for order in self.cluster.take_orders() {
+            self.run_kubelet_command(order);
+        }
+        if !self.is_reconcile_queued && !self.cluster.is_reconciled() {
+            self.is_reconcile_queued = true;
+            let mut delay = self.random.millis(1, 20);
+            if self.maybe_inject(Fault::SlowControllers) {
+                delay = self.random.delay(20);
+                self.mark_disturbed(delay);
+            }
+            self.after(delay, SimEvent::Reconcile);
+        }
+        Ok(())
+    }
 }

@@ -1,0 +1,272 @@
+//! The model cluster, with this host as its only node.
+
+mod query;
+mod suspension;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use benchfold_core::{ActionId, Backend, Batch, Input, Position, Task};
+use benchfold_events::{
+    Action, BenchmarkJobSpec, Cause, Kind, Meta, Object, Outcome, OutputRequest, Place, PodPhase,
+    PodTemplate, Reason, Results, Stop, Time, Uid, Version, keys,
+};
+use benchfold_machine::Controller;
+use benchfold_model::{Cluster, Order};
+use chrono::Utc;
+use serde_json::Value;
+
+use crate::environment::{LOOPBACK, NODE, PodInfo};
+use crate::pod::{Pod, PodStatus, TempStorage, Volumes};
+use crate::spec::Template;
+use suspension::SuspensionDetector;
+
+/// How long a dropped backend waits for killed processes and their volumes to go.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+/// An upper bound on how far a kind's version can advance for each record of the log.
+const VERSIONS_PER_RECORD: u64 = 1000;
+
+enum Message {
+    Status(Uid, PodStatus),
+    Reply(ActionId, Box<Outcome>),
+    Wake,
+}
+
+/// Runs each container as a process. Dropping it kills whatever still runs.
+pub struct Local {
+    cluster: Cluster,
+    pods: BTreeMap<Uid, Pod>,
+    /// The pods that may still have a process or a volume.
+    live: BTreeSet<Uid>,
+    storage: Arc<TempStorage>,
+    inputs: Vec<Input<Controller>>,
+    outbox: Sender<Message>,
+    inbox: Receiver<Message>,
+    suspensions: SuspensionDetector,
+}
+
+/// Makes [`Local`]'s wait return, from another thread.
+#[derive(Clone)]
+pub struct Waker(Sender<Message>);
+
+impl Waker {
+    /// Ends the current wait, or the next.
+    pub fn wake(&self) {
+        self.0.send(Message::Wake).ok();
+    }
+}
+
+impl Local {
+    /// An empty cluster, for a log that ends at `log_end`. The machine sees the objects of
+    /// earlier runs in that log as deleted.
+    pub fn new(log_end: Position) -> io::Result<Self> {
+        let mut cluster = Cluster::new(uuid::Uuid::new_v4().as_u64_pair().0);
+        cluster.skip_versions(Version(log_end.0.saturating_mul(VERSIONS_PER_RECORD)));
+        let lists = Kind::ALL.into_iter().flat_map(|kind| cluster.relist(kind));
+        let inputs = lists.map(Input::Event).collect();
+        let (outbox, inbox) = mpsc::channel();
+        let waker = Waker(outbox.clone());
+        Ok(Self {
+            suspensions: SuspensionDetector::start(move || waker.wake())?,
+            cluster,
+            pods: BTreeMap::new(),
+            live: BTreeSet::new(),
+            storage: Arc::default(),
+            inputs,
+            outbox,
+            inbox,
+        })
+    }
+
+    /// A handle with which another thread can interrupt a wait.
+    pub fn waker(&self) -> Waker {
+        Waker(self.outbox.clone())
+    }
+
+    /// Creates an object. A Scenario or a BenchmarkJob should have passed a
+    /// [`Preflight`](crate::Preflight).
+    pub fn apply(&mut self, kind: Kind, meta: &Meta, spec: &Value) -> Uid {
+        self.cluster
+            .apply(Utc::now(), kind, &meta.namespace, &meta.name, spec)
+    }
+
+    /// Cancels a Run or a lone BenchmarkJob. Doing so again changes nothing.
+    pub fn cancel(&mut self, uid: Uid) {
+        let stop = Stop::Cancelled.as_str();
+        match self.cluster.object(uid) {
+            Some(Object::Run(_)) => self.cluster.cancel(uid),
+            _ => self.cluster.annotate(uid, keys::STOP, stop),
+        }
+    }
+
+    /// Lets the cluster and the kubelet react to each other until neither has more to do.
+    fn reconcile_until_idle(&mut self) {
+        loop {
+            self.cluster.reconcile(Utc::now());
+            let orders = self.cluster.take_orders();
+            if orders.is_empty() {
+                break;
+            }
+            for order in orders {
+                self.run_kubelet_command(order);
+            }
+        }
+        let events = self.cluster.take_events();
+        self.inputs.extend(events.into_iter().map(Input::Event));
+    }
+
+    fn run_kubelet_command(&mut self, order: Order) {
+        match order {
+            Order::Start { pod, template } => self.start(pod, &template),
+            Order::Stop { pod, grace_seconds } => match self.pods.get(&pod) {
+                Some(it) if self.live.contains(&pod) => {
+                    it.stop(Duration::from_secs(grace_seconds.into()));
+                }
+                _ => self.cluster.confirm_removal(Utc::now(), pod),
+            },
+            Order::Forget { pod } => {
+                if let Some(pod) = self.pods.remove(&pod) {
+                    pod.stop(Duration::ZERO);
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, uid: Uid, template: &PodTemplate) {
+        let Some(pod) = self.cluster.pod(uid) else {
+            return;
+        };
+        // A template that does not decode has no containers, and so ends at once.
+        let template = Template::decode(template, &Place::default()).unwrap_or_default();
+        let step = self.step_spec(uid).unwrap_or_default();
+        // Output is parsed as it is written, long before the machine asks for it.
+        let results_of = |container: &str| match pod.meta.annotation(keys::PARSED_CONTAINER) {
+            Some(parsed) if parsed == container => step.results.clone(),
+            _ => Results {
+                capture: step.results.capture,
+                ..Results::default()
+            },
+        };
+        let info = PodInfo {
+            meta: pod.meta.clone(),
+            template: template.metadata,
+            index: (step.completions.or(step.replicas) > Some(1)).then_some(pod.index),
+        };
+        let outbox = self.outbox.clone();
+        let report = move |status| drop(outbox.send(Message::Status(uid, status)));
+        let volumes = Volumes::new(Arc::clone(&self.storage));
+        let pod = Pod::start(template.spec, info, volumes, results_of, report);
+        self.pods.insert(uid, pod);
+        self.live.insert(uid);
+        self.cluster.update_pod(uid, |pod| {
+            pod.node = Some(NODE.to_owned());
+            pod.address = Some(LOOPBACK.to_owned());
+        });
+    }
+
+    fn step_spec(&self, pod: Uid) -> Option<Arc<BenchmarkJobSpec>> {
+        let owner = Uid::parse(self.cluster.pod(pod)?.meta.label(keys::OWNER_UID)?)?;
+        match self.cluster.object(owner)? {
+            Object::BenchmarkJob(job) => job.spec.get().ok().cloned(),
+            _ => None,
+        }
+    }
+
+    /// Marks the running steps as disrupted after a Ctrl-Z, so that they are repeated. Services
+    /// are left running, since they cannot be repeated.
+    fn disrupt_if_suspended(&mut self) {
+        if !self.suspensions.take() {
+            return;
+        }
+        let is_measured = |uid: &Uid| self.step_spec(*uid).is_some_and(|step| !step.service);
+        for uid in Vec::from_iter(self.live.iter().copied().filter(is_measured)) {
+            self.cluster.update_pod(uid, |pod| {
+                pod.disrupted = Some(Utc::now());
+                let message = "benchfold was stopped for a while, as by Ctrl-Z";
+                pod.disruption = Some(Cause::bounded(&Reason::Suspended.to_string(), message));
+            });
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        let (uid, status) = match message {
+            Message::Status(uid, status) => (uid, status),
+            Message::Reply(id, outcome) => return self.inputs.push(Input::Reply(id, *outcome)),
+            Message::Wake => return,
+        };
+        let phase = status.phase;
+        self.cluster.update_pod(uid, |pod| {
+            (pod.phase, pod.ready, pod.containers) = (phase, status.ready, status.containers);
+            pod.restarted = pod.containers.iter().any(|it| it.last_exit.is_some());
+        });
+        if matches!(phase, PodPhase::Succeeded | PodPhase::Failed) {
+            self.live.remove(&uid);
+            self.cluster.confirm_removal(Utc::now(), uid);
+        }
+    }
+
+    fn read_output(&self, request: &OutputRequest) -> Outcome {
+        let pod = self.pods.get(&request.pod.uid);
+        match pod.and_then(|pod| pod.captures.get(&request.container)) {
+            Some(capture) => Outcome::Output(capture.read(&request.results)),
+            None => Outcome::Absent,
+        }
+    }
+}
+
+impl Backend<Controller> for Local {
+    fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
+        self.reconcile_until_idle();
+        let mut message = match deadline {
+            _ if !self.inputs.is_empty() => self.inbox.try_recv().ok(),
+            Some(time) => {
+                let left = (time - Utc::now()).to_std().unwrap_or_default();
+                self.inbox.recv_timeout(left).ok()
+            }
+            None => self.inbox.recv().ok(),
+        };
+        loop {
+            self.disrupt_if_suspended();
+            let Some(arrived) = message else { break };
+            self.receive(arrived);
+            message = self.inbox.try_recv().ok();
+        }
+        self.reconcile_until_idle();
+        Some(Batch {
+            now: Utc::now(),
+            inputs: std::mem::take(&mut self.inputs),
+        })
+    }
+
+    fn dispatch(&mut self, Task { id, action }: Task<Controller>) {
+        let outcome = match &action {
+            Action::ReadOutput(request) => self.read_output(request),
+            Action::Query(query) => {
+                let outbox = self.outbox.clone();
+                let reply = move |outcome| drop(outbox.send(Message::Reply(id, Box::new(outcome))));
+                return query::send(query.as_ref().clone(), reply);
+            }
+            action => self.cluster.execute(Utc::now(), action),
+        };
+        self.inputs.push(Input::Reply(id, outcome));
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        for pod in self.pods.values() {
+            pod.stop(Duration::ZERO);
+        }
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
+        while !self.live.is_empty() {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.inbox.recv_timeout(left) {
+                Ok(message) => self.receive(message),
+                Err(_) => return tracing::warn!("some processes were killed but have not ended"),
+            }
+        }
+    }
+}

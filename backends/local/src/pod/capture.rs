@@ -1,0 +1,183 @@
+//! A container's output, parsed as it is written. None of it goes to disk.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use benchfold_events::{Output, Results};
+use benchfold_output::OutputReader;
+pub(crate) use benchfold_output::Stream;
+
+/// A longer line is passed on in pieces.
+const MAX_LINE_BYTES: usize = 256 * 1024;
+
+#[derive(Clone)]
+pub(crate) struct Capture(Arc<Mutex<State>>);
+
+enum State {
+    Open(Box<Open>),
+    Closed(Output),
+}
+
+struct Open {
+    reader: OutputReader,
+    /// Each stream's unfinished line. Merging only whole lines keeps a warning out of a result.
+    partial: [Vec<u8>; 2],
+    /// The latest output, for a read while the container still runs.
+    tail: VecDeque<u8>,
+}
+
+impl Capture {
+    pub(crate) fn new(results: &Results) -> Self {
+        Self(Arc::new(Mutex::new(State::Open(Box::new(Open {
+            reader: OutputReader::new(results),
+            partial: Default::default(),
+            tail: VecDeque::new(),
+        })))))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads `pipe` to its end.
+    pub(crate) fn drain(&self, stream: Stream, mut pipe: impl Read) {
+        let mut buffer = vec![0; 64 * 1024];
+        loop {
+            match (pipe.read(&mut buffer), &mut *self.state()) {
+                (Err(error), _) if error.kind() == ErrorKind::Interrupted => {}
+                (Ok(count @ 1..), State::Open(open)) => open.write(stream, &buffer[..count]),
+                _ => return,
+            }
+        }
+    }
+
+    /// A file that is missing or unreadable counts as an empty message.
+    pub(crate) fn read_termination_message(&self, path: &Path) {
+        let mut message = Vec::new();
+        // Opening a FIFO would block for ever.
+        if path.is_file()
+            && let Ok(file) = File::open(path)
+        {
+            file.take(Output::KEPT_BYTES as u64)
+                .read_to_end(&mut message)
+                .ok();
+        }
+        if let State::Open(open) = &mut *self.state() {
+            open.reader.feed_termination_message(&message);
+        }
+    }
+
+    /// `complete` means that both streams were read to their ends.
+    pub(crate) fn close(&self, complete: bool) {
+        let mut state = self.state();
+        let output = match std::mem::replace(&mut *state, State::Closed(Output::default())) {
+            State::Closed(output) => output,
+            State::Open(mut open) => {
+                let [out, err] = &open.partial;
+                open.reader.feed_from(Stream::Out, out);
+                if !err.is_empty() {
+                    open.reader.feed(if out.is_empty() { b"" } else { b"\n" });
+                    open.reader.feed_from(Stream::Err, err);
+                }
+                open.reader.finish(complete)
+            }
+        };
+        *state = State::Closed(output);
+    }
+
+    pub(crate) fn read(&self, results: &Results) -> Output {
+        match &mut *self.state() {
+            State::Closed(output) if results.parser.is_some() => output.clone(),
+            State::Closed(output) => Output {
+                metrics: Vec::new(),
+                no_result: None,
+                ..output.clone()
+            },
+            State::Open(open) => {
+                let mut reader = OutputReader::new(results);
+                reader.feed(open.tail.make_contiguous());
+                reader.feed(&open.partial_lines());
+                reader.finish(false)
+            }
+        }
+    }
+}
+
+impl Open {
+    fn write(&mut self, stream: Stream, bytes: &[u8]) {
+        let line = &mut self.partial[stream as usize];
+        line.extend_from_slice(bytes);
+        let end = match bytes.iter().rev().position(|byte| *byte == b'\n') {
+            Some(after_last) => line.len() - after_last,
+            None if line.len() > MAX_LINE_BYTES => line.len(),
+            None => return,
+        };
+        self.reader.feed_from(stream, &line[..end]);
+        self.tail.extend(&line[..end]);
+        line.drain(..end);
+        let excess = self.tail.len().saturating_sub(Output::KEPT_BYTES);
+        self.tail.drain(..excess);
+    }
+
+    fn partial_lines(&self) -> Vec<u8> {
+        match &self.partial {
+            [out, err] if out.is_empty() || err.is_empty() => self.partial.concat(),
+            both => both.join(&b'\n'),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use benchfold_events::Parser;
+
+    use super::*;
+
+    #[test]
+    fn a_warning_does_not_split_a_line_of_results() {
+        let results = Results {
+            parser: Some(Parser::Json),
+            ..Results::default()
+        };
+        let capture = Capture::new(&results);
+        capture.drain(Stream::Out, &b"{\"qps\": 1"[..]);
+        capture.drain(Stream::Err, &b"warning\n"[..]);
+        capture.drain(Stream::Out, &b"2}"[..]);
+        capture.close(true);
+        let output = capture.read(&results);
+        assert_eq!(output.text, "warning\n{\"qps\": 12}");
+        assert_eq!(output.metrics[0].value, 12.0);
+    }
+
+    #[test]
+    fn a_result_on_standard_output_wins_whatever_comes_later() {
+        let results = Results {
+            parser: Some(Parser::Json),
+            ..Results::default()
+        };
+        for (out, expected) in [
+            ("{\"qps\": 1}", "qps"),
+            ("{\"qps\": 1}\n", "qps"),
+            ("{\"qps\": 1, \"msg\": \"ok\"}", "qps"),
+            ("text", "gc"),
+        ] {
+            for err in ["{\"gc\": 2}", "{\"gc\": 2}\n"] {
+                let capture = Capture::new(&results);
+                capture.drain(Stream::Out, out.as_bytes());
+                capture.drain(Stream::Err, err.as_bytes());
+                capture.close(true);
+                assert_eq!(capture.read(&results).metrics[0].name, expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_running_container_shows_its_unfinished_line() {
+        let capture = Capture::new(&Results::default());
+        capture.drain(Stream::Out, &b"one\nloading..."[..]);
+        assert_eq!(capture.read(&Results::default()).text, "one\nloading...");
+    }
+}

@@ -1,0 +1,138 @@
+//! Which fields of a pod a host honours, which it ignores, and which it must refuse.
+
+use std::collections::BTreeSet;
+
+use benchfold_events::{Place, Problem};
+use serde_json::Value;
+
+use crate::environment::PodInfo;
+use crate::spec::{ContainerSpec, PodSpec, Probe};
+
+/// Checks the pod `spec`, which was decoded from `raw`, and adds to `ignored` what has no effect.
+pub(crate) fn check(
+    spec: &PodSpec,
+    raw: &Value,
+    path: &Place,
+    ignored: &mut BTreeSet<String>,
+) -> Result<(), Problem> {
+    for field in field_names(raw) {
+        match field {
+            "containers" | "initContainers" | "volumes" => {}
+            "restartPolicy" | "terminationGracePeriodSeconds" => {}
+            "activeDeadlineSeconds" => {
+                let what = "keep it; use the step's `timeout`";
+                return Err(unsupported(path.field(field), what));
+            }
+            _ => drop(ignored.insert(field.to_owned())),
+        }
+    }
+    for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
+        if let Some(kind) = field_names(volume).find(|field| !["name", "emptyDir"].contains(field))
+        {
+            let path = path.field("volumes").item(index).field(kind);
+            return Err(unsupported(path, "give any volume but `emptyDir`"));
+        }
+        let settings = field_names(&volume["emptyDir"]).filter(|it| *it != "medium");
+        ignored.extend(settings.map(String::from));
+    }
+    for (list, containers) in [
+        ("initContainers", &spec.init_containers),
+        ("containers", &spec.containers),
+    ] {
+        for (index, container) in containers.iter().enumerate() {
+            let path = path.field(list).item(index);
+            check_fields(&raw[list][index], &path, ignored)?;
+            check_container(container, spec, &path)?;
+        }
+    }
+    Ok(())
+}
+
+fn field_names(map: &Value) -> impl Iterator<Item = &str> {
+    let field_names = map.as_object().into_iter().flatten();
+    let given =
+        field_names.filter(|(_, value)| value.as_array().is_none_or(|list| !list.is_empty()));
+    given.map(|(name, _)| name.as_str())
+}
+
+fn unsupported(path: Place, what: &str) -> Problem {
+    path.problem(format!("a local run cannot {what}"))
+}
+
+fn check_fields(raw: &Value, path: &Place, ignored: &mut BTreeSet<String>) -> Result<(), Problem> {
+    for field in field_names(raw) {
+        let what = match field {
+            "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
+            "ports" | "startupProbe" | "readinessProbe" => continue,
+            "restartPolicy" | "terminationMessagePath" => continue,
+            "envFrom" => "read Secrets or ConfigMaps; use `env` with a `value`",
+            "lifecycle" => "run lifecycle hooks",
+            "volumeDevices" => "give block devices",
+            _ => {
+                ignored.insert(field.to_owned());
+                continue;
+            }
+        };
+        return Err(unsupported(path.field(field), what));
+    }
+    Ok(())
+}
+
+fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &Place) -> Result<(), Problem> {
+    if container.command.is_empty() {
+        return Err(path
+            .problem("needs a `command`: a local run ignores the image, and so its entry point"));
+    }
+    for (index, variable) in container.env.iter().enumerate() {
+        let path = path.field("env").item(index).field("valueFrom");
+        match variable.value_from.as_ref().map(|source| &source.field_ref) {
+            Some(None) => {
+                let what = "read Secrets, ConfigMaps, files or resources; give a `value`, or \
+                            leave the variable out and export it";
+                return Err(unsupported(path, what));
+            }
+            Some(Some(field)) if PodInfo::default().field(&field.field_path).is_none() => {
+                return Err(unsupported(path, &format!("give `{}`", field.field_path)));
+            }
+            _ => {}
+        }
+    }
+    for (index, mount) in container.volume_mounts.iter().enumerate() {
+        let path = path.field("volumeMounts").item(index);
+        let volumes = || pod.volumes.iter().map(|volume| volume.name.as_str());
+        if !volumes().any(|name| name == mount.name) {
+            let cause = Problem::unknown("volume", &mount.name, volumes());
+            return Err(path.field("name").problem(cause));
+        }
+        if mount.mount_path.trim_matches('/').is_empty() {
+            return Err(unsupported(
+                path.field("mountPath"),
+                "replace the root folder",
+            ));
+        }
+    }
+    for (field, probe) in [
+        ("startupProbe", &container.startup_probe),
+        ("readinessProbe", &container.readiness_probe),
+    ] {
+        if let Some(probe) = probe {
+            check_probe(probe, container, path.field(field))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_probe(probe: &Probe, container: &ContainerSpec, path: Place) -> Result<(), Problem> {
+    match (&probe.exec, probe.endpoint()) {
+        (Some(exec), _) if exec.command.is_empty() => Err(path.problem("needs a `command`")),
+        (Some(_), _) => Ok(()),
+        (_, Some(endpoint)) if container.port(endpoint).is_none() => {
+            Err(path.problem("its `port` must be a port number, or the name of one of `ports`"))
+        }
+        (_, Some(endpoint)) if endpoint.scheme != "HTTPS" => Ok(()),
+        _ => Err(unsupported(
+            path,
+            "probe by gRPC or HTTPS; use `tcpSocket` or `exec`",
+        )),
+    }
+}

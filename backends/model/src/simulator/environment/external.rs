@@ -1,0 +1,148 @@
+//! What the controller looks at or posts to: sources of builds, Tuned, other kinds and webhooks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_core::Input;
+use benchfold_events::{
+    Event, Found, Kind, Labels, Look, Object, Place, Policy, Probe, ScenarioSpec, Sight, Source,
+    Span, Tuning, Uid, decode, keys,
+};
+use serde_json::json;
+
+use crate::simulator::history::PodRecord;
+use crate::simulator::{Pid, SimEvent, World};
+
+/// The node that Tuned reports on. For the other node, the controller only waits out `settle`.
+const TUNED_NODE: &str = "node-1";
+
+#[derive(Default)]
+pub(crate) struct External {
+    pub(crate) policy: Policy,
+    /// How many builds there have been after the first.
+    pub(crate) builds: u64,
+    /// The profile that Tuned has applied.
+    pub(crate) applied: Option<String>,
+    /// The labels that each node began with.
+    pub(crate) nodes: BTreeMap<Uid, Labels>,
+    /// The Runs that were posted to a webhook.
+    pub(crate) posted: BTreeSet<Uid>,
+}
+
+impl World {
+    /// Sets a policy that allows what the manifests need, and adds nodes if any of them tunes.
+    pub(crate) fn set_up_external(&mut self) {
+        let mut labels = BTreeMap::new();
+        for manifest in &self.manifests {
+            let mut spec = manifest.spec.clone();
+            if manifest.kind == Kind::BenchmarkJob {
+                spec["name"] = json!("alone");
+                spec = json!({"steps": [spec]});
+            }
+            let spec: ScenarioSpec = decode(&spec, &Place::spec()).unwrap_or_default();
+            let rules = spec
+                .all_steps()
+                .filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
+            let policy = &mut self.external.policy;
+            policy.kinds.extend(rules.map(|it| it.kind.to_string()));
+            let triggers = spec.triggers.iter().map(|it| it.kind);
+            policy.triggers.extend(triggers);
+            labels.extend(spec.tuning.into_iter().flat_map(|it| it.node_selector));
+        }
+        self.external.policy.node_tuning = !labels.is_empty();
+        if labels.is_empty() {
+            return;
+        }
+        for name in [TUNED_NODE, "node-2"] {
+            let now = self.timestamp();
+            let node = self.cluster.add_node(now, name, labels.iter().collect());
+            self.external.nodes.insert(node, labels.iter().collect());
+            labels.insert(keys::TUNING_PROFILE.to_owned(), "usual".to_owned());
+        }
+    }
+
+    pub(crate) fn latest_build(&self) -> String {
+        format!("cache:{} \"é\"", self.external.builds)
+    }
+
+    pub(crate) fn sights(&self, look: &Look) -> Vec<Sight> {
+        let sight = |probe: &Probe| match probe {
+            Probe::Build(trigger) => {
+                let (mut trigger, key) = (trigger.clone(), trigger.parameter().to_owned());
+                let source = trigger.source();
+                (trigger.kind, trigger.key) = (Source::ConfigMap, None);
+                match trigger.sight(&[json!({"data": {key: self.latest_build()}})]) {
+                    Sight::Build(found) => Sight::Build(Found { source, ..found }),
+                    other => other,
+                }
+            }
+            Probe::Objects(_) => self.cluster.custom_objects(look.subject),
+            Probe::Tuned(node) if node == TUNED_NODE => Sight::Tuned {
+                profile: self.external.applied.clone().unwrap_or("stock".to_owned()),
+                applied: true,
+                message: String::new(),
+            },
+            Probe::Tuned(_) => Sight::Absent,
+            Probe::Run(name) => {
+                let run = self.cluster.find(Kind::Run, &look.namespace, name);
+                run.map_or(Sight::Absent, |run| Sight::Run(run.meta().uid))
+            }
+        };
+        look.probes.iter().map(sight).collect()
+    }
+
+    /// Notifies each process of its open looks whose result has changed.
+    pub(crate) fn notify_changed_looks(&mut self) {
+        let mut changed_looks = Vec::new();
+        for (pid, process) in &self.processes {
+            let looks = process.looks.values();
+            let changed = looks.filter(|(look, seen)| self.sights(look) != *seen);
+            changed_looks.extend(changed.map(|(look, _)| (*pid, look.subject)));
+        }
+        for (pid, subject) in changed_looks {
+            if let Some(process) = self.processes.get_mut(&pid) {
+                process.looks.remove(&subject);
+                process.in_flight += 1;
+            }
+            let delay = self.latency();
+            self.after(delay, SimEvent::NotifyChange(pid, subject));
+        }
+    }
+
+    pub(crate) fn deliver_change(&mut self, pid: Pid, subject: Uid) {
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.in_flight -= 1;
+        }
+        self.trace(|| format!("{} sees   a change for ({:.4})", pid.0, subject.to_string()));
+        self.send_inputs(pid, [Input::Event(Event::Stirred(subject))]);
+    }
+
+    /// Whether the nodes are tuned as the pod's trial needs. `None` if it needs no tuning.
+    pub(crate) fn is_tuned_for(&self, record: &PodRecord) -> Option<bool> {
+        let run = record.placement()?.node_selector.get(keys::HOLDER)?;
+        let scenario = self.history.scenario_of(Uid::parse(run)?)?;
+        let axis = &scenario.tuning.as_ref()?.axis;
+        let wanted = record.spec.parameters.0.get(axis)?.as_str();
+        let wanted = wanted.filter(|it| *it != Tuning::DEFAULT_PROFILE);
+        let is_labelled = self.external.nodes.iter().all(|(uid, before)| {
+            let before = before.get(keys::TUNING_PROFILE);
+            let node = self.cluster.object(*uid).map(Object::meta);
+            node.is_some_and(|node| {
+                node.label(keys::HOLDER) == Some(run)
+                    && node.label(keys::TUNING_PROFILE) == wanted.or(before)
+            })
+        });
+        Some(is_labelled && self.external.applied.as_deref() == wanted)
+    }
+
+    /// Tuned applies the profile in its node's label after a delay.
+    pub(crate) fn queue_tuning(&mut self) {
+        let delay = self.random.millis(100, Span::seconds(6).as_millis());
+        self.after(delay, SimEvent::ApplyTuning);
+    }
+
+    pub(crate) fn apply_tuning(&mut self) {
+        let node = self.cluster.find(Kind::Node, "", TUNED_NODE);
+        let profile = node.and_then(|it| it.meta().label(keys::TUNING_PROFILE));
+        self.external.applied = profile.map(str::to_owned);
+    }
+}

@@ -1,0 +1,225 @@
+//! The network between the controller and the API server: latency, failures and lost replies.
+
+use benchfold_core::{ActionId, Input, Task};
+use benchfold_events::{Action, Answer, JobSpec, Kind, Look, New, Outcome, Refusal, Span, Uid};
+use benchfold_machine::Controller;
+use serde_json::Value;
+
+use super::provider::query_value;
+use crate::simulator::{CheckResult, Fault, Pid, SimEvent, World};
+
+pub(crate) struct Request {
+    pub(crate) sender: Pid,
+    pub(crate) action: Action,
+    /// `None` if the sender has already been told that the request timed out.
+    reply_to: Option<ActionId>,
+}
+
+pub(crate) fn is_write(action: &Action) -> bool {
+    !matches!(
+        action,
+        Action::Get(_)
+            | Action::Survey(_)
+            | Action::ReadOutput(_)
+            | Action::Query(_)
+            | Action::Look(_)
+    )
+}
+
+fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
+    let cause = cause.to_owned();
+    Outcome::Unknown { cause, retry_after }
+}
+
+impl World {
+    pub(crate) fn send(
+        &mut self,
+        sender: Pid,
+        Task { id, action }: Task<Controller>,
+    ) -> CheckResult {
+        self.trace_request(sender, &action, None);
+        self.check_request(sender, &action)?;
+        let (mut delay, mut reply_to) = (self.latency(), Some(id));
+        if let Action::Query(query) = &action {
+            self.check_query(sender, id, query)?;
+            if self.maybe_inject(Fault::SlowProvider) {
+                delay = self.random.delay(60);
+                self.mark_disturbed(delay);
+            }
+        }
+        if let Action::ReadOutput(request) = &action
+            && self.maybe_inject(Fault::SlowOutput)
+        {
+            // The controller is not marked as disturbed: every deadline must still hold.
+            delay = self.random.delay(1800);
+            if let Some(process) = self.processes.get_mut(&sender) {
+                process.slow_reads.insert(id, request.pod.uid);
+            }
+        }
+        if is_write(&action) && self.maybe_inject(Fault::LateWrite) {
+            self.answer(sender, id, unknown("timed out", None));
+            (delay, reply_to) = (self.random.delay(300), None);
+            self.mark_disturbed(delay);
+        }
+        let request = Request {
+            sender,
+            action,
+            reply_to,
+        };
+        self.after(delay, SimEvent::Arrive(Box::new(request)));
+        Ok(())
+    }
+
+    pub(crate) fn latency(&mut self) -> Span {
+        if !self.maybe_inject(Fault::SlowRequest) {
+            return self.random.millis(1, 10);
+        }
+        let latency = self.random.delay(20);
+        self.mark_disturbed(latency);
+        latency
+    }
+
+    fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
+        let delay = self.latency();
+        match &outcome {
+            Outcome::Refused(Refusal::Quota, _) => self.history.last_unlisted_event = self.now,
+            Outcome::Refused(..) | Outcome::Unknown { .. } => self.mark_disturbed(delay),
+            _ => {}
+        }
+        self.after(delay, SimEvent::Reply(sender, id, outcome));
+    }
+
+    pub(crate) fn reply(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
+        let analysis = self.querying_analysis(sender, id);
+        if let Some(process) = self.processes.get_mut(&sender) {
+            process.in_flight -= 1;
+            process.slow_reads.remove(&id);
+            if let (Some(analysis), Some((_, Action::Query(query))), Outcome::Answered(_)) =
+                (analysis, process.runner.driver().unanswered(id), &outcome)
+            {
+                process.answered.insert((analysis, query.id.clone()));
+            }
+        }
+        self.send_inputs(sender, [Input::Reply(id, outcome)]);
+    }
+
+    pub(crate) fn receive_request(&mut self, request: &Request) -> CheckResult {
+        let Request { sender, action, .. } = request;
+        // A process that was killed may have died before it sent the request.
+        if !self.processes.contains_key(sender) && self.random.percent(50) {
+            return Ok(());
+        }
+        let mut outcome = match self.injected_failure(action) {
+            Some(outcome) => outcome,
+            None => self.serve_request(action)?,
+        };
+        self.trace_request(*sender, action, Some(&outcome));
+        if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
+            && let Some(process) = self.processes.get_mut(sender)
+        {
+            let seen = (Look::clone(look), sights.clone());
+            process.looks.insert(look.subject, seen);
+        }
+        if let Some(id) = request.reply_to {
+            if self.maybe_inject(Fault::LostReply) {
+                outcome = unknown("timed out", None);
+            }
+            self.answer(*sender, id, outcome);
+        }
+        Ok(())
+    }
+
+    fn injected_failure(&mut self, action: &Action) -> Option<Outcome> {
+        let refuses = |fault| is_write(action) && self.is_active(fault, action.namespace());
+        if self.is_active(Fault::Outage, "") {
+            Some(unknown("connection refused", None))
+        } else if refuses(Fault::Webhook) || refuses(Fault::BrokenNamespace) {
+            let message = "admission webhook denied the request".to_owned();
+            Some(Outcome::Refused(Refusal::Forbidden, message))
+        } else if let Action::CreateJob(new) = action
+            && refuses(Fault::JobQuota)
+            && self.is_name_free(new)
+        {
+            let message = "exceeded quota: count/jobs.batch".to_owned();
+            Some(Outcome::Refused(Refusal::Quota, message))
+        } else if self.maybe_inject(Fault::Throttling) {
+            let span = Span::seconds(self.random.between(1, 10));
+            Some(unknown("429 Too Many Requests", Some(span)))
+        } else if self.maybe_inject(Fault::ServerError) {
+            Some(unknown("500 Internal Server Error", None))
+        } else {
+            None
+        }
+    }
+
+    fn serve_request(&mut self, action: &Action) -> CheckResult<Outcome> {
+        if let Action::CreateJob(new) = action {
+            self.maybe_take_name(new);
+        }
+        if let Action::Query(query) = action {
+            return Ok(self.answer_query(query));
+        }
+        self.check_write(action)?;
+        let outcome = self.execute(action);
+        if let (Action::CreateJob(_) | Action::CreateCustom(_), Outcome::Done(job)) =
+            (action, &outcome)
+            && self.maybe_inject(Fault::Queueing)
+        {
+            self.suspend(job.meta().uid);
+        }
+        if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
+            if self.maybe_inject(Fault::OperatorRerun) {
+                self.cluster.allow_rerun(object.meta().uid);
+            }
+            if self.maybe_inject(Fault::EarlySuccess) {
+                self.cluster.succeed_early(object.meta().uid);
+            }
+        }
+        Ok(outcome)
+    }
+
+    pub(crate) fn execute(&mut self, action: &Action) -> Outcome {
+        match action {
+            Action::ReadOutput(request) => self.read_output(request),
+            Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
+            Action::Look(look) => Outcome::Seen(self.sights(look)),
+            Action::Post(post) => {
+                self.external.posted.insert(post.uid);
+                self.history.last_unlisted_event = self.now;
+                Outcome::Accepted
+            }
+            Action::DeleteCustom(..) => {
+                self.history.last_unlisted_event = self.now;
+                self.cluster.execute(self.timestamp(), action)
+            }
+            _ => self.cluster.execute(self.timestamp(), action),
+        }
+    }
+
+    /// Suspends a Job for a while, as a queueing system does.
+    pub(crate) fn suspend(&mut self, job: Uid) {
+        self.cluster.suspend(job, true);
+        self.history.suspended.insert(job);
+        let span = self.random.delay(120);
+        self.after(span, SimEvent::ResumeJob(job));
+    }
+
+    fn is_name_free(&self, new: &New<JobSpec>) -> bool {
+        let job = self.cluster.find(Kind::Job, &new.namespace, &new.name);
+        job.is_none()
+    }
+
+    /// May create someone else's Job under the name that `new` needs.
+    fn maybe_take_name(&mut self, new: &New<JobSpec>) {
+        let (namespace, name) = (&new.namespace, &new.name);
+        if self.is_name_free(new)
+            && !self.is_active(Fault::NamespaceDeletion, namespace)
+            && self.maybe_inject(Fault::NameTaken)
+        {
+            let (now, spec) = (self.timestamp(), Value::Null);
+            let job = self.cluster.apply(now, Kind::Job, namespace, name, &spec);
+            self.history.foreign_jobs.insert(job);
+            self.history.last_unlisted_event = self.now;
+        }
+    }
+}

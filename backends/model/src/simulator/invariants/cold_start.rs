@@ -1,0 +1,92 @@
+//! Checks that a machine with only a fresh list decides the same as one with the whole log.
+
+use benchfold_core::{Batch, Driver, Input, Step, Task};
+use benchfold_events::{Action, Event, Kind, Object, Outcome, Target, Version};
+use benchfold_machine::Controller;
+
+use crate::simulator::environment::requests::is_write;
+use crate::simulator::trace::describe_action;
+use crate::simulator::{CheckResult, Invariant, Pid, RECOVERY_TIME, World};
+
+const COLD_STARTS: &str = "cold starts";
+const MAX_COLD_STARTS: u64 = 3;
+const MAX_READ_ROUNDS: usize = 1000;
+
+impl World {
+    /// Before some turns, steps a copy of the running (warm) machine with its inbox, and a new
+    /// (cold) one with a list. Once their reads are answered, both must plan the same writes.
+    pub(crate) fn check_cold_start(&mut self, pid: Pid) -> CheckResult {
+        let done = self.history.idle_checks.get(COLD_STARTS).copied();
+        let due = done.unwrap_or(0) < MAX_COLD_STARTS
+            && self.now > self.history.last_unlisted_event + RECOVERY_TIME
+            && self.leader() == Some(pid)
+            && self.random.percent(6);
+        let Some(process) = self
+            .caught_up_controller()
+            .filter(|it| due && it.slow_reads.is_empty())
+        else {
+            return Ok(());
+        };
+        // The two machines would poll at different times.
+        let polls = |object: &Object| {
+            matches!(object, Object::Profile(profile) if profile.spec.get().is_ok_and(|spec| {
+                spec.indicators.iter().any(|it| it.query.is_some())
+            }))
+        };
+        if self.cluster.objects().any(polls) {
+            return Ok(());
+        }
+        let (warm, inbox) = (process.runner.driver().clone(), process.inbox.clone());
+        let mut cold = Driver::default();
+        cold.start(self.now);
+        let lists = Kind::ALL.into_iter().flat_map(|kind| self.listing(kind));
+        let policy = Event::Configured(self.external.policy.clone());
+        let lists = lists.chain([policy]).map(Input::Event).collect();
+        let (warm, cold) = (self.writes_of(warm, inbox)?, self.writes_of(cold, lists)?);
+        *self.history.idle_checks.entry(COLD_STARTS).or_default() += 1;
+        for (one, other, who) in [(&warm, &cold, "warm"), (&cold, &warm, "cold")] {
+            if let Some(write) = one.iter().find(|write| !other.contains(write)) {
+                let write = describe_action(write);
+                return Invariant::Replays
+                    .violated(format!("only the {who} machine plans to {write}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn writes_of(
+        &mut self,
+        mut driver: Driver<Controller>,
+        mut inputs: Vec<Input<Controller>>,
+    ) -> CheckResult<Vec<Action>> {
+        let mut writes = Vec::new();
+        for _ in 0..MAX_READ_ROUNDS {
+            let Step { tasks, .. } = driver.step(Batch {
+                now: self.now,
+                inputs,
+            });
+            inputs = Vec::new();
+            for Task { id, action } in tasks {
+                match action {
+                    // No list shows this kind, so only a warm machine knows that it has gone.
+                    Action::DeleteCustom(_, target)
+                        if self.cluster.object(target.uid).is_none() =>
+                    {
+                        inputs.push(Input::Reply(id, Outcome::Absent));
+                    }
+                    // A warm machine skips the versions of a node that change nothing for it.
+                    Action::Mark(target, marks) => {
+                        let version = Version::default();
+                        writes.push(Action::Mark(Target { version, ..target }, marks));
+                    }
+                    action if is_write(&action) => writes.push(action),
+                    action => inputs.push(Input::Reply(id, self.execute(&action))),
+                }
+            }
+            if inputs.is_empty() {
+                return Ok(writes);
+            }
+        }
+        Invariant::Settles.violated("a machine reads for ever".to_owned())
+    }
+}

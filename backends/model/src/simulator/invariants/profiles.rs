@@ -1,0 +1,111 @@
+//! Checks of Profiles: each Run is recorded once, and a regression is a baseline only if accepted.
+
+use std::collections::BTreeSet;
+
+use benchfold_events::{
+    Application, IndicatorStatus, Kind, Object, Phase, Profile, Run, Verdict, keys,
+};
+
+use super::verdicts::has_regression;
+use crate::simulator::environment::output::SPEED;
+use crate::simulator::{CheckResult, Invariant, World};
+
+fn indicators(profile: &Profile) -> impl Iterator<Item = &IndicatorStatus> {
+    profile.status.iter().flat_map(|status| &status.indicators)
+}
+
+fn is_one_off(run: &Run) -> bool {
+    (run.spec.get()).is_ok_and(|it| it.scenario.parameters.0.contains_key("once"))
+}
+
+/// The mean speed of the Run's last build.
+fn speed_of(run: &Run) -> Option<f64> {
+    let builds = &run.spec.get().ok()?.scenario.builds;
+    let head = builds.last().map(|it| &it.name);
+    let mut rows = run.status.as_ref()?.summary.results.iter();
+    let row = rows.find(|row| row.metric == SPEED && row.build.as_ref() == head)?;
+    Some(row.mean)
+}
+
+impl World {
+    /// Records that a Run that has just ended must appear in its Profile's history.
+    pub(super) fn expect_profile_point(&mut self, run: &Run) -> Option<()> {
+        let name = run.spec.get().ok()?.scenario.profile.as_ref()?;
+        let profile = self
+            .cluster
+            .find(Kind::Profile, &run.meta.namespace, name)?;
+        if run.status.as_ref()?.standing.phase != Phase::Cancelled && !is_one_off(run) {
+            self.history
+                .expected_points
+                .insert((profile.meta().uid, run.meta.uid));
+        }
+        Some(())
+    }
+
+    pub(super) fn check_profile(&mut self, object: &Object) -> CheckResult {
+        let Object::Profile(profile) = object else {
+            return Ok(());
+        };
+        for indicator in indicators(profile) {
+            let mut seen = BTreeSet::new();
+            for point in &indicator.history {
+                let holds = match &point.run {
+                    Some(name) => {
+                        let run = self.cluster.find(Kind::Run, &profile.meta.namespace, name);
+                        seen.insert(name) && !matches!(run, Some(Object::Run(it)) if is_one_off(it))
+                    }
+                    None => self.history.answers.contains_key(&point.value.to_bits()),
+                };
+                Invariant::Once.require(holds, object, "has a point too many")?;
+            }
+            let Some(name) = indicator.baseline.as_ref().map(|it| &it.run) else {
+                continue;
+            };
+            let is_bad = self.history.objects().any(|it| match it {
+                // A Run that a late write created again has no jobs, and so no samples.
+                Object::Run(run) if run.meta.name == *name => run.status.iter().any(|it| {
+                    it.progress.total > 0
+                        && (it.standing.phase != Phase::Succeeded
+                            || it.judgement.verdict == Some(Verdict::Fail)
+                            || has_regression(&it.judgement))
+                }),
+                _ => false,
+            });
+            let allowed = !is_bad || self.history.accepted.contains(name);
+            let detail = format_args!("takes {name} as its baseline unasked");
+            Invariant::Judged.require(allowed, object, detail)?;
+            if is_bad {
+                self.history.cover("accepted baseline");
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> CheckResult {
+        let expected = self.history.expected_points.iter();
+        let own = expected.filter(|it| it.0 == profile.meta.uid);
+        for (_, uid) in own.filter(|(_, run)| !self.history.was_deleted(*run)) {
+            let Some(Object::Run(run)) = self.history.object(*uid) else {
+                continue;
+            };
+            let Some(speed) = speed_of(run) else { continue };
+            let of_speed = indicators(profile).filter(|it| it.name.ends_with(SPEED));
+            let is_there = of_speed.flat_map(|it| &it.history).any(|point| {
+                point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
+            });
+            let detail = format_args!("lacks the point of {}", run.meta.name);
+            Invariant::Final.require(is_there, object, detail)?;
+        }
+        let mut sources = indicators(profile).filter_map(|it| it.source.strip_prefix("scenario/"));
+        let namespace = &profile.meta.namespace;
+        let find = |name| self.cluster.find(Kind::Scenario, namespace, name);
+        let pruned = sources.all(|name| find(name).is_some());
+        Invariant::Settles.require(pruned, object, "keeps what a deleted Scenario published")
+    }
+
+    pub(super) fn check_opt_in(&self, object: &Object, workload: &Application) -> CheckResult {
+        let wanted = workload.meta.annotation(keys::PROFILE) == Some("true");
+        let has = self.cluster.dependents(workload.meta.uid).count() == usize::from(wanted);
+        Invariant::Settles.require(has, object, "has a Profile only if it has not opted in")
+    }
+}

@@ -1,0 +1,142 @@
+//! Checks of the final state, once nothing more happens.
+
+use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
+use benchfold_machine::Experiment;
+
+use super::is_final;
+use crate::simulator::{CheckResult, Invariant, World};
+
+/// Longer than any backoff, pause or fault: what has not changed for this long never will.
+const STALL_TIMEOUT: Span = Span::seconds(25 * 3600);
+
+impl World {
+    pub(crate) fn check_quiescence(&mut self) -> CheckResult {
+        let objects = Vec::from_iter(self.cluster.objects().cloned());
+        objects.iter().try_for_each(|it| self.check_ended(it))?;
+        for object in &objects {
+            self.check_automation_ended(object)?;
+        }
+        self.check_overlaps()
+    }
+
+    /// Whether all work outside a broken namespace has ended. A stall there is a violation.
+    pub(crate) fn other_namespaces_are_done(&self, broken: &str) -> CheckResult<bool> {
+        let objects = self.cluster.objects();
+        let mut others = objects.filter(|it| it.meta().namespace != broken);
+        match others.try_for_each(|object| self.check_ended(object)) {
+            Ok(()) => Ok(true),
+            Err(_) if self.now < self.history.last_change + STALL_TIMEOUT => Ok(false),
+            Err(violation) => Invariant::Isolated.violated(format!(
+                "while namespace {broken} is broken, {}",
+                violation.detail
+            )),
+        }
+    }
+
+    fn check_ended(&self, object: &Object) -> CheckResult {
+        let meta = object.meta();
+        Invariant::Settles.require(meta.deleting.is_none(), object, "never goes")?;
+        match object {
+            Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
+            Object::Pod(pod) if pod.job.is_some_and(|it| self.is_hidden_by_edit(it)) => Ok(()),
+            Object::Job(_) => {
+                let known = self.history.adopted_jobs.contains(&meta.uid)
+                    || self.history.foreign_jobs.contains(&meta.uid);
+                Invariant::Once.require(known, object, "is a stray, and stays")?;
+                let wanted = self.is_kept_for_its_logs(meta.uid).unwrap_or(true);
+                Invariant::Settles.require(wanted, object, "is never cleaned up")
+            }
+            Object::Pod(pod) => {
+                let abandoned = self.history.is_abandoned(meta.uid);
+                Invariant::Settles.require(pod.has_stopped() || abandoned, object, "never stops")
+            }
+            Object::Lock(_) | Object::Node(_) => Ok(()),
+            Object::Application(workload) => self.check_opt_in(object, workload),
+            _ => {
+                let lasts = matches!(
+                    object,
+                    Object::AnalysisDefinition(_) | Object::MetricsProvider(_) | Object::Profile(_)
+                ) || object
+                    .standing()
+                    .is_some_and(|it| it.reason == Some(Reason::Scheduled));
+                let current = object
+                    .standing()
+                    .is_some_and(|it| it.observed_generation == meta.generation);
+                Invariant::Settles.require(
+                    current && (lasts || is_final(object)),
+                    object,
+                    "never ends",
+                )?;
+                match object {
+                    Object::Scenario(scenario) => self.check_scenario(object, scenario),
+                    Object::Profile(profile) => self.check_history(object, profile),
+                    _ => Ok(()),
+                }
+            }
+        }
+    }
+
+    /// Whether this custom resource is lost to the controller: an edit made its BenchmarkJob's
+    /// spec, and so its kind, unreadable before any status had named it.
+    fn is_hidden_by_edit(&self, object: Uid) -> bool {
+        let owner = self.history.owner(object);
+        let owner = owner.and_then(|it| self.history.benchmark_job(it));
+        self.cluster.is_custom(object)
+            && !self.history.adopted_jobs.contains(&object)
+            && owner.is_some_and(|it| it.spec.get().is_err())
+    }
+
+    /// Only the last attempt's Job may stay, and not even that if its Run asks to clean up.
+    fn is_kept_for_its_logs(&self, job: Uid) -> Option<bool> {
+        let owner = self.history.benchmark_job(self.history.owner(job)?)?;
+        let status = owner.status.as_ref()?;
+        let placement = owner.spec.get().ok().and_then(|it| it.placement.as_ref());
+        let cleans_up =
+            placement.is_some_and(|it| it.clean_up) && status.standing.phase == Phase::Succeeded;
+        Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up)
+    }
+
+    /// Checks that the last Run matches the current spec and rerun, and that old Runs are pruned.
+    fn check_scenario(&self, object: &Object, scenario: &Scenario) -> CheckResult {
+        let status = scenario.status.clone().unwrap_or_default();
+        let spec = scenario.spec.get().ok();
+        let Some(spec) = spec.filter(|it| Experiment::check(&scenario.meta.name, it).is_ok())
+        else {
+            let says_so = status.standing.reason == Some(Reason::InvalidSpec);
+            return Invariant::Explained.require(
+                says_so,
+                object,
+                "is invalid, and does not say so",
+            );
+        };
+        let latest = status.latest_run.and_then(|it| self.history.object(it.uid));
+        let rerun = scenario.meta.annotation(keys::RERUN).map(Fingerprint::of);
+        Invariant::Settles.require(
+            self.has_latest_build(scenario),
+            object,
+            "misses the latest build",
+        )?;
+        // With a schedule, an edit takes effect at the next slot, which may not have come.
+        let was_scheduled = self.history.scheduled.contains(&scenario.meta.uid);
+        let has_run = match (latest, status.request) {
+            (None, Some(request)) => was_scheduled && request.number == 0 && rerun.is_none(),
+            (Some(Object::Run(run)), Some(request)) => {
+                run.spec.get().is_ok_and(|it| {
+                    it.number == request.number
+                        && (was_scheduled || it.revision == scenario.fingerprint)
+                }) && self.history.owner(run.meta.uid) == Some(scenario.meta.uid)
+                    && request.rerun == rerun
+            }
+            _ => false,
+        };
+        Invariant::Settles.require(has_run, object, "never runs what was last asked for")?;
+        let mirrored = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
+        let mirrored = mirrored
+            .and_then(Object::standing)
+            .is_none_or(|it| it.phase == status.standing.phase);
+        Invariant::Explained.require(mirrored, object, "does not show how its Run ended")?;
+        let max = spec.history_limit.unwrap_or(10).max(1) as usize;
+        let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;
+        Invariant::Settles.require(pruned, object, "keeps too many Runs")
+    }
+}

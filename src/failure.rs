@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use benchfold_core::LogError;
 use benchfold_files::FileError;
+use benchfold_kubernetes::{ClusterError, RunError};
 use benchfold_report::Exit;
 use benchfold_web::WebError;
 
@@ -47,6 +48,21 @@ impl From<WebError> for Failure {
         match error {
             WebError::BadInput(_) => Self::bad_input(error),
             WebError::Unavailable(_) => Self::failed(error),
+        }
+    }
+}
+
+impl From<ClusterError> for Failure {
+    fn from(error: ClusterError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::BadInput(_) => Self::bad_input(error),
+            RunError::Failed(_) => Self::failed(error),
         }
     }
 }

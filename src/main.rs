@@ -1,13 +1,13 @@
 //! The `benchfold` command.
 
 mod commands;
-mod earlier_runs;
-#[cfg(test)]
-mod examples;
 mod failure;
 mod flags;
+#[cfg(test)]
+mod help_examples;
 mod input;
 mod log_location;
+mod report_data;
 mod source;
 mod terminal;
 

@@ -9,11 +9,11 @@ use benchfold_core::{Entry, Log, LogError, Position, records};
 use benchfold_files::{Files, Header, Record, Warn};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
+use benchfold_web::Remote;
 
 use crate::failure::Failure;
 use crate::log_location::LogPlace;
 use crate::terminal::output;
-use benchfold_web::Remote;
 
 /// In an imported log's folder: the header of the file that it came from.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";

@@ -6,12 +6,12 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::lab::Lab;
+use crate::fake_node::Node;
 use crate::model::pod_template;
-use crate::node::Node;
 use crate::scenario::{self, Shape, succeeded};
 use crate::table::Target::AtMost;
 use crate::table::row;
+use crate::test_cluster::Lab;
 
 const PROBE: Shape = Shape {
     steps: 10,

@@ -13,12 +13,12 @@ use http::Method;
 use serde_json::Value;
 
 use crate::api::text;
-use crate::lab::Lab;
 use crate::model::World;
 use crate::process::{memory_mib, output};
 use crate::scenario::{self, Shape};
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::row;
+use crate::test_cluster::Lab;
 
 const MILLION: u64 = 1_000_000;
 const KEEP_ALL: Retention = Retention {

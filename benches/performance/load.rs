@@ -6,11 +6,11 @@ use benchfold_log::SledLog;
 
 use crate::bare_client::Script;
 use crate::counts::{record_bytes, status_bytes};
-use crate::lab::Lab;
-use crate::node::Node;
+use crate::fake_node::Node;
 use crate::scenario::{self, Shape, succeeded};
 use crate::table::Target::{self, AtLeast, AtMost};
 use crate::table::row;
+use crate::test_cluster::Lab;
 
 pub(crate) async fn many_scenarios() {
     let shape = Shape {

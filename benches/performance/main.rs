@@ -5,17 +5,17 @@
 mod api;
 mod bare_client;
 mod counts;
+mod fake_node;
 mod hand_over;
 mod history;
-mod lab;
 mod load;
 mod memory;
 mod model;
-mod node;
 mod process;
 mod recording;
 mod scenario;
 mod table;
+mod test_cluster;
 
 use std::process::ExitCode;
 

@@ -6,11 +6,11 @@ use benchfold_events::keys;
 use futures::StreamExt;
 use serde_json::json;
 
-use crate::lab::Lab;
+use crate::fake_node::Node;
 use crate::model::pod_template;
-use crate::node::Node;
 use crate::table::Target::AtMost;
 use crate::table::row;
+use crate::test_cluster::Lab;
 
 const JOBS: usize = 10_000;
 const AT_ONCE: usize = 200;

@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use benchfold_events::{Metric, Quantity};
 use benchfold_machine::judge_values;
 use benchfold_manifest::read_document;
+use benchfold_report::{Exit, text, verdict};
 use serde_json::Value;
 
 use crate::failure::Failure;
-use crate::input;
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::{text, verdict};
+use crate::input::{self, criteria};
+use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -29,7 +27,7 @@ pub(crate) struct Analyze {
 
 impl Analyze {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let judgement = judge_values(&input::criteria(&self.file)?, &values(&self.values)?);
+        let judgement = judge_values(&criteria::read(&self.file)?, &values(&self.values)?);
         match self.output.is_json() {
             true => output::print_json(&judgement)?,
             false => output::print(text::judged(&judgement).unwrap_or_default())?,

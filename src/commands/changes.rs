@@ -5,18 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use benchfold_events::Better;
+use benchfold_report::quantity::percent;
+use benchfold_report::{Exit, Table};
 use benchfold_samples::{Label, Runs, Series};
 use benchfold_statistics::{Description, Shift, shifts};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::Failure;
-use crate::flags::series::{FileIs, SeriesFlags, ask_for_direction, noted, plain_percent, present};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::Table;
-use benchfold_report::quantity::percent;
+use crate::flags::series::{SeriesFlags, ask_for_direction, plain_percent};
+use crate::input::series::{self, FileIs, noted, present};
+use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(
@@ -110,9 +109,7 @@ impl Changes {
     /// Of several files of a tool's output, each is one run, named after the file.
     fn read(&self) -> Result<Vec<Series>, Failure> {
         let paths = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
-        let mut files = self
-            .flags
-            .read(&paths, FileIs::Run)?
+        let mut files = series::read(&self.flags, &paths, FileIs::Run)?
             .into_iter()
             .flatten()
             .collect::<Vec<_>>();

@@ -5,20 +5,17 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, Unit};
 use benchfold_files::Input;
+use benchfold_report::quantity::{Quantity, percent};
+use benchfold_report::{Exit, Table};
 use benchfold_samples::{Runs, Series};
 use benchfold_statistics::{Case, Comparison, Direction, Finding, Question, compare_all};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::Failure;
-use crate::flags::series::{
-    FileIs, SeriesFlags, ask_for_direction, noted, plain_percent, present, some_of,
-};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::Table;
-use benchfold_report::quantity::{Quantity, percent};
+use crate::flags::series::{SeriesFlags, ask_for_direction, plain_percent, some_of};
+use crate::input::series::{self, FileIs, noted, present};
+use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(
@@ -143,9 +140,7 @@ impl Compare {
                 "only one of BASE and HEAD can be standard input",
             ));
         }
-        let sides = self
-            .flags
-            .read(&[&self.base, &self.head], FileIs::Samples)?;
+        let sides = series::read(&self.flags, &[&self.base, &self.head], FileIs::Samples)?;
         let mut sides = sides.into_iter();
         let mut side = || noted(Runs::join(sides.next().unwrap_or_default()));
         let (mut base, head) = (side()?, side()?);

@@ -1,11 +1,11 @@
 //! `benchfold completions`.
 
+use benchfold_report::Exit;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::failure::Failure;
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use benchfold_events::{Meta, Span};
 use benchfold_kubernetes::{Drained, Shard};
+use benchfold_report::Exit;
 
 use crate::failure::Failure;
 use crate::flags::cluster::{self, ClusterFlags};
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("Drain only this namespace [default: all]")))]

@@ -1,13 +1,13 @@
 //! `benchfold explain`: one object's timeline, with the cause of each decision.
 
-use crate::failure::Failure;
-use crate::flags::reference::{Namesakes, Reference};
-use crate::source::SourceArgument;
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
 use benchfold_explain::{Account, Clock, History, Lineage};
 use benchfold_replay::Gaps;
 use benchfold_report::Exit;
+
+use crate::failure::Failure;
+use crate::flags::object::{Namesakes, Reference};
+use crate::source::SourceArgument;
+use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

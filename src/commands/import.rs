@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use benchfold_import::{ImportError, convert};
+use benchfold_report::Exit;
+
 use crate::failure::Failure;
 use crate::input;
 use crate::terminal::output;
-use benchfold_import::{ImportError, convert};
-use benchfold_report::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +32,8 @@ impl Import {
             .files
             .iter()
             .map(|path| input::open(path).map_err(|it| ImportError(it.message)));
-        let yaml = convert(files, input::check_any, output::note).map_err(Failure::bad_input)?;
+        let yaml =
+            convert(files, input::work::check_any, output::note).map_err(Failure::bad_input)?;
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))?;
         Ok(Exit::Success)
     }

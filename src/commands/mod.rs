@@ -20,8 +20,9 @@ mod simulate;
 mod ui;
 mod what_if;
 
-use crate::failure::Failure;
 use benchfold_report::Exit;
+
+use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

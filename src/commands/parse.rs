@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use benchfold_events::{Better, Metric};
+use benchfold_report::quantity::Quantity;
+use benchfold_report::{Exit, Table};
 use serde_json::json;
 
 use crate::failure::Failure;
-use crate::flags::parser::{ParserFlags, measure};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::Table;
-use benchfold_report::quantity::Quantity;
+use crate::flags::parser::ParserFlags;
+use crate::input;
+use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(mut_arg("parser", |parser| parser.required(true)))]
@@ -28,7 +27,7 @@ pub(crate) struct Parse {
 
 impl Parse {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let measured = measure(&self.file, &self.parser.results()?.unwrap_or_default())?;
+        let measured = input::measure(&self.file, &self.parser.results()?.unwrap_or_default())?;
         let metrics: Vec<_> = measured.into_iter().map(|it| it.metric).collect();
         if metrics.len() > Metric::MOST {
             output::note(format_args!(

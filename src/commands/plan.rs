@@ -5,17 +5,16 @@ use std::path::PathBuf;
 
 use benchfold_events::{AnalysisSpec, Parameters, Place, Placement, ScenarioSpec, Stage};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
+use benchfold_report::parameters::{pairs, text};
+use benchfold_report::{Exit, Table};
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::failure::Failure;
-use crate::input::{self, Item, Settings, Work};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::Table;
-use benchfold_report::parameters::{pairs, text};
+use crate::flags::set::Settings;
+use crate::input::work::{self, Item, Work};
+use crate::terminal::output::{self, OutputFlag};
 
 /// A longer table shows only its first and last rows.
 const MOST_ROWS: usize = 30;
@@ -42,7 +41,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let items = input::read(&self.file, &self.settings)?;
+        let items = work::read(&self.file, &self.settings)?;
         // A template can fail in a late repetition alone. Nothing is printed before that is known.
         for item in &items {
             if let Work::Scenario { experiment, .. } = &item.work {

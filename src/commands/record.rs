@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use benchfold_events::Span;
 use benchfold_files::{EventWriter, Header, Omissions, Preparation, Recorder};
 use benchfold_kubernetes::Onlooker;
+use benchfold_report::Exit;
 use chrono::Utc;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to watch [default: the context's]")))]

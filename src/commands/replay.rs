@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_core::{Entry, Position, Time};
-use serde::Serialize;
-
-use crate::failure::Failure;
-use crate::flags::point::{Point, TypedPoint};
-use crate::input;
-use crate::source::{Source, SourceArgument};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
 use benchfold_replay::{
     Change, Expectation, Gaps, Item, Outlook, Saved, Seen, Specs, Verification,
 };
 use benchfold_report::Exit;
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::flags::log_point::{Point, TypedPoint};
+use crate::input;
+use crate::source::{Source, SourceArgument};
+use crate::terminal::output::{self, OutputFlag};
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   benchfold replay ./log --until 2026-03-01T02:15:00Z

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Kind, Object, Problem, Run, keys};
+use benchfold_report::history::MOST_RUNS;
+use benchfold_report::{Exit, Format, Report, scenario_name};
+use benchfold_web::Life;
 
-use crate::earlier_runs::{before, in_order, read, restore_checks};
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::reference::{KindAndName, in_one_namespace};
+use crate::flags::object::{KindAndName, in_one_namespace};
 use crate::flags::report::{SecretsFlag, print_reports};
-use benchfold_report::Exit;
-use benchfold_report::history::MOST_RUNS;
-use benchfold_report::{Format, Report, scenario_name};
-use benchfold_web::Life;
+use crate::report_data::{before, in_order, read, restore_checks};
 
 #[derive(clap::Args)]
 #[command(

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 
 use benchfold_events::{Phase, Problem, Reason, Span};
 use benchfold_model::{Fault, Forecast, Manifest, Pace, Simulation, Source};
+use benchfold_report::{Exit, Table};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
-use crate::input::{self, Item, Settings, Work};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_report::Exit;
-use benchfold_report::Table;
+use crate::flags::set::Settings;
+use crate::input::work::{self, Item, Work};
+use crate::terminal::output::{self, OutputFlag};
 
 const USUAL_DURATION: Span = Span::seconds(60);
 const GROUPS: [(&str, Source); 5] = [
@@ -105,7 +104,7 @@ impl Simulate {
         let Some(file) = &self.file else {
             return self.print_faults().map(|()| Exit::Success);
         };
-        let mut items = input::read(file, &self.settings)?;
+        let mut items = work::read(file, &self.settings)?;
         for item in items.extract_if(.., |it| matches!(it.work, Work::Analysis(_))) {
             let name = &item.manifest.name;
             output::note(format_args!(

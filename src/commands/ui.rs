@@ -1,12 +1,12 @@
 //! `benchfold ui`: the web page, for any SOURCE.
 
+use benchfold_report::Exit;
+use benchfold_web::{Site, routes};
+
 use crate::failure::Failure;
 use crate::flags::listen::{Access, ListenFlags};
 use crate::source::SourceArgument;
-use crate::terminal::output;
-use crate::terminal::signals;
-use benchfold_report::Exit;
-use benchfold_web::{Site, routes};
+use crate::terminal::{output, signals};
 
 const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 

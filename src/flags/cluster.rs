@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use benchfold_kubernetes::{Access, Cluster, ClusterError};
+use benchfold_kubernetes::{Access, Cluster};
 
 use crate::failure::Failure;
 use crate::terminal::signals;
@@ -56,12 +56,6 @@ fn name(text: &str, longest: usize) -> Option<String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_valid = text.chars().all(is_allowed) && text.trim_matches('-') == text;
     ((1..=longest).contains(&text.len()) && is_valid).then(|| text.to_owned())
-}
-
-impl From<ClusterError> for Failure {
-    fn from(error: ClusterError) -> Self {
-        Self::failed(error)
-    }
 }
 
 /// The name of a shard's Lease, and of what is installed for it.

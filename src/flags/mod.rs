@@ -2,10 +2,11 @@
 
 pub(crate) mod cluster;
 pub(crate) mod listen;
+pub(crate) mod log_point;
+pub(crate) mod object;
 pub(crate) mod parser;
-pub(crate) mod point;
 pub(crate) mod policy;
-pub(crate) mod reference;
 pub(crate) mod report;
 pub(crate) mod retention;
 pub(crate) mod series;
+pub(crate) mod set;

@@ -1,9 +1,6 @@
 //! The flags that choose a parser of a tool's output.
 
-use std::path::Path;
-
 use benchfold_events::{Better, JsonPath, Parser, Pattern, Place, Results};
-use benchfold_output::{Measured, SavedOutputError, read_saved_output};
 
 use crate::failure::Failure;
 
@@ -84,13 +81,4 @@ impl ParserFlags {
             .map_err(Failure::bad_input)?;
         Ok(Some(results))
     }
-}
-
-/// The metrics in a file of output, or on standard input for `-`.
-pub(crate) fn measure(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
-    let (name, file) = crate::input::open(path)?;
-    read_saved_output(results, file).map_err(|error| match error {
-        SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
-        SavedOutputError::NoResult(cause) => Failure::failed(format!("{name}: NoResult: {cause}")),
-    })
 }

@@ -1,32 +1,13 @@
 //! What `compare` and `changes` share: their flags, and their way from files to series.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
 
-use benchfold_events::{Better, Parser, Problem, Results};
-use benchfold_files::Input;
-use benchfold_log::SledLog;
-use benchfold_output::{DecimalMark, SavedOutput, align_outputs};
-use benchfold_samples::{Runs, RunsError, Series};
+use benchfold_events::{Better, Parser, Problem};
+use benchfold_output::DecimalMark;
+use benchfold_samples::Series;
 
-use super::parser::measure;
 use crate::failure::Failure;
-use crate::input;
 use crate::terminal::output;
-
-/// A file's name, and its series.
-type File = (String, Vec<Series>);
-
-/// What one of several files is.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum FileIs {
-    /// More samples of what the other files of its folder measure.
-    Samples,
-    /// A later part of a history.
-    Run,
-}
 
 /// For `#[command(flatten)]`.
 #[derive(clap::Args)]
@@ -40,13 +21,13 @@ pub(crate) struct SeriesFlags {
     pub(crate) threshold: f64,
     /// Judge only this metric; may be repeated
     #[arg(long, value_name = "NAME")]
-    metric: Vec<String>,
+    pub(crate) metric: Vec<String>,
     /// Read a tool's output with this parser, instead of CSV
     #[arg(long, value_name = "NAME")]
     pub(crate) parser: Option<Parser>,
     /// The CSV's decimal mark, point or comma, where its numbers do not show it
     #[arg(long, value_name = "MARK", conflicts_with = "parser")]
-    decimal: Option<DecimalMark>,
+    pub(crate) decimal: Option<DecimalMark>,
 }
 
 fn direction(text: &str) -> Result<(Option<String>, Better), &'static str> {
@@ -70,73 +51,6 @@ fn threshold(text: &str) -> Result<f64, String> {
 }
 
 impl SeriesFlags {
-    /// For each path, the series of its file or of each file in its folder, with that file's name.
-    pub(crate) fn read(&self, paths: &[&Path], each: FileIs) -> Result<Vec<Vec<File>>, Failure> {
-        let groups = paths.iter().map(|path| files(path));
-        let mut groups: Vec<_> = groups.collect::<Result<_, _>>()?;
-        if each == FileIs::Run {
-            groups = groups.into_iter().flatten().map(|it| vec![it]).collect();
-        }
-        let is_history = each == FileIs::Run && groups.len() == 1;
-        match self.parser {
-            Some(parser) => self.read_outputs(parser, &groups),
-            None => read_each(&groups, |path| self.read_file(path, is_history)),
-        }
-    }
-
-    fn read_outputs(
-        &self,
-        parser: Parser,
-        groups: &[Vec<PathBuf>],
-    ) -> Result<Vec<Vec<File>>, Failure> {
-        if parser == Parser::Regex {
-            return Err(Failure::bad_input(
-                "the regex parser needs patterns, which this command does not take",
-            ));
-        }
-        let results = Results {
-            parser: Some(parser),
-            ..Results::default()
-        };
-        let mut outputs = read_each(groups, |path| {
-            measure(path, &results).map_err(|it| Failure::bad_input(it.message))
-        })?;
-        for note in align_outputs(&mut outputs) {
-            output::note(format_args!("note: {note}"));
-        }
-        let mut summaries = lone_summaries(&outputs);
-        summaries.retain(|name| !self.metric.contains(name));
-        if !summaries.is_empty() {
-            output::note(format_args!(
-                "note: not compared, since the tool gives only one value: {}",
-                some_of(summaries.iter())
-            ));
-        }
-        let series = |(file, measured): SavedOutput| {
-            let kept = measured.into_iter();
-            let kept = kept.filter(|it| !summaries.contains(&it.metric.name));
-            (file, kept.map(Series::from).collect())
-        };
-        let group = |outputs: Vec<_>| outputs.into_iter().map(series).collect();
-        Ok(outputs.into_iter().map(group).collect())
-    }
-
-    fn read_file(&self, path: &Path, is_history: bool) -> Result<Vec<Series>, Failure> {
-        let (file, source) = input::open(path)?;
-        let runs = match is_history {
-            true => Runs::read_history(source, self.decimal),
-            false => Runs::read(source, self.decimal),
-        };
-        let runs = runs.map_err(|error| match error.line {
-            Some(line) => Failure::bad_input(format!("{file}:{line}: {error}")),
-            None => Failure::bad_input(format!("{file}: {error}")),
-        })?;
-        for note in runs.notes {
-            output::note(format_args!("note: {file}: {note}"));
-        }
-        Ok(runs.series)
-    }
-
     /// Applies `--better` and `--metric`. A name that `series` lacks is a mistake.
     pub(crate) fn choose(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
         let names = || series.iter().map(|it| it.name.as_str());
@@ -195,37 +109,6 @@ impl SeriesFlags {
     }
 }
 
-fn read_each<T>(
-    groups: &[Vec<PathBuf>],
-    read: impl Fn(&Path) -> Result<T, Failure>,
-) -> Result<Vec<Vec<(String, T)>>, Failure> {
-    let named = |path: &PathBuf| Ok((Input::name(path), read(path)?));
-    let group = |paths: &Vec<_>| paths.iter().map(named).collect();
-    groups.iter().map(group).collect()
-}
-
-/// A tool that lists its repetitions also prints figures of them all, such as their minimum. With
-/// one file a side these come once, and would make every comparison inconclusive.
-fn lone_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
-    let files = Vec::from_iter(outputs.iter().flatten());
-    let all = || files.iter().flat_map(|(_, measured)| measured);
-    let summaries = all().filter(|it| it.is_summary && files.len() <= 2);
-    let mut names = BTreeSet::from_iter(summaries.map(|it| it.metric.name.clone()));
-    for repeated in all().filter(|it| it.samples.len() > 1) {
-        names.remove(&repeated.metric.name);
-    }
-    names
-}
-
-/// The series that came of joining or adapting files, once its notes are shown.
-pub(crate) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
-    let runs = runs.map_err(Failure::bad_input)?;
-    for note in runs.notes {
-        output::note(format_args!("note: {note}"));
-    }
-    Ok(runs.series)
-}
-
 /// For metrics that may have changed, and of which nobody has said whether that is good.
 pub(crate) fn ask_for_direction(names: &[&String]) {
     if let Some(first) = names.first() {
@@ -235,11 +118,6 @@ pub(crate) fn ask_for_direction(names: &[&String]) {
             some_of(names.iter().copied())
         ));
     }
-}
-
-/// The values of the runs that have one.
-pub(crate) fn present(values: &[f64]) -> Vec<f64> {
-    values.iter().copied().filter(|it| it.is_finite()).collect()
 }
 
 /// The first few, for a message.
@@ -256,41 +134,4 @@ pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> S
 /// A threshold as the user would write it.
 pub(crate) fn plain_percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
-}
-
-/// A folder's files in the order of their names, where `run-9` comes before `run-10`.
-fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
-    if path == Path::new("-") || !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    if SledLog::exists(path) {
-        return Err(Failure::bad_input(format!(
-            "{} is a log; `benchfold report -o csv` writes a Run of it as a table",
-            Input::name(path)
-        )));
-    }
-    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = entries.map_err(|error| unreadable(path, &error))?;
-    entries
-        .retain(|it| it.path().is_file() && !it.file_name().as_encoded_bytes().starts_with(b"."));
-    if entries.is_empty() {
-        return Err(Failure::bad_input(format!(
-            "{}: the folder holds no files",
-            Input::name(path)
-        )));
-    }
-    entries.sort_by_cached_key(|entry| {
-        let name = entry.file_name().into_encoded_bytes();
-        let parts = name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-        let padded = |part: &[u8]| match part[0].is_ascii_digit() {
-            true => [&b"0".repeat(20usize.saturating_sub(part.len())), part].concat(),
-            false => part.to_vec(),
-        };
-        (parts.flat_map(padded).collect::<Vec<_>>(), name)
-    });
-    Ok(entries.iter().map(fs::DirEntry::path).collect())
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Failure {
-    Failure::bad_input(format!("{}: {error}", Input::name(path)))
 }

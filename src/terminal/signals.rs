@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use benchfold_report::Exit;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Failure;
 use crate::terminal::stderr::Stderr;
-use benchfold_report::Exit;
 
 /// `timeout` signals both its child and its group, which is one request and not two.
 const ECHO: Duration = Duration::from_millis(100);

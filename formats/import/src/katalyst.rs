@@ -4,8 +4,11 @@ use benchfold_events::{Kind, Place, TargetRef};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
-use super::{Converted, Names, Source, put};
 use crate::ImportError;
+use crate::input_object::Source;
+use crate::json::put;
+use crate::output::Converted;
+use crate::unique_names::Names;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +37,7 @@ struct Bound {
     value: Number,
 }
 
-pub(super) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
+pub(crate) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
     let (descriptor, place): (Descriptor, _) = (source.spec()?, Place::spec());
     if descriptor.baseline_percent.is_some() {
         source.warn(&place.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");
@@ -70,7 +73,7 @@ pub(super) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
         "indicators",
         Some(indicators).filter(|it| !it.is_empty()),
     );
-    Ok(source.becomes(Kind::Profile, spec))
+    Ok(Converted::new(source, Kind::Profile, spec))
 }
 
 /// The two levels are two degrees of severity, and no range.

@@ -8,8 +8,11 @@ use benchfold_manifest::to_tidy_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Converted, Names, Source, missing, put, put_pods, verbatim};
 use crate::ImportError;
+use crate::input_object::Source;
+use crate::json::{put, put_pods, verbatim};
+use crate::output::Converted;
+use crate::unique_names::Names;
 
 const IMAGE: &str = "vdaas/vald-benchmark-job:v1.8.0";
 /// The pod's annotation that is mounted as the file.
@@ -51,7 +54,7 @@ struct Job {
     rules: Vec<Value>,
 }
 
-pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
+pub(crate) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
     let Scenario {
         target,
         dataset,
@@ -80,16 +83,17 @@ pub(super) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
         );
         steps.push(step);
     }
-    Ok(source.becomes(
+    Ok(Converted::new(
+        source,
         Kind::Scenario,
         json!({"parameters": shared, "steps": steps}),
     ))
 }
 
-pub(super) fn lone_job(source: &Source) -> Result<Converted<'_>, ImportError> {
+pub(crate) fn lone_job(source: &Source) -> Result<Converted<'_>, ImportError> {
     let (mut spec, parameters) = step(source, &source.spec()?, &Place::spec())?;
     spec["parameters"] = parameters.into();
-    Ok(source.becomes(Kind::BenchmarkJob, spec))
+    Ok(Converted::new(source, Kind::BenchmarkJob, spec))
 }
 
 /// A step without a name, and the parameters that it reads.
@@ -110,12 +114,8 @@ fn step(
     }
     let mut parameters = Map::from_iter([("image".to_owned(), IMAGE.into())]);
     for (name, block) in [("target", &job.target), ("dataset", &job.dataset)] {
-        let absent = || {
-            source.refuse(missing(
-                &place.field(name),
-                "Vald's job cannot start without it",
-            ))
-        };
+        let cause = "missing; Vald's job cannot start without it";
+        let absent = || source.refuse(place.field(name).problem(cause));
         parameters.insert(name.to_owned(), block.clone().ok_or_else(absent)?.into());
     }
     let mut client = default_client();

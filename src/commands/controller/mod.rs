@@ -1,7 +1,8 @@
 //! `benchfold controller`.
 
-mod journal;
-mod shift;
+mod action_logger;
+mod leader_term;
+mod log_waiter;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -12,7 +13,9 @@ use benchfold_core::{Log, LogError, Runner};
 use benchfold_kubernetes::{Candidate, Cluster, KubernetesBackend, Shard};
 use benchfold_log::{PostgresLog, SledLog};
 use benchfold_machine::Controller;
+use benchfold_metrics::Monitor;
 use benchfold_providers::Destination;
+use benchfold_report::Exit;
 use chrono::Utc;
 
 use crate::failure::Failure;
@@ -22,9 +25,8 @@ use crate::flags::policy::PolicyFlags;
 use crate::flags::retention::RetentionFlags;
 use crate::log_location::LogPlace;
 use crate::terminal::logging;
-use benchfold_metrics::Monitor;
-use benchfold_report::Exit;
-use shift::{LogWaiter, Shift};
+use leader_term::Shift;
+use log_waiter::LogWaiter;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("Watch only this namespace [default: all]")))]

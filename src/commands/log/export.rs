@@ -2,11 +2,11 @@
 
 use benchfold_core::Position;
 use benchfold_files::{EventWriter, Omissions, Preparation};
+use benchfold_report::Exit;
 
 use crate::failure::Failure;
 use crate::source::{Source, SourceArgument};
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use benchfold_core::{Entry, Log, Position};
 use benchfold_files::Header;
 use benchfold_log::{PostgresLog, SledLog};
+use benchfold_report::Exit;
 
 use crate::failure::Failure;
 use crate::log_location::LogPlace;
 use crate::source::{IMPORTED_HEADER, Source, SourceArgument};
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 const APPEND_BYTES: usize = 1 << 20;
 

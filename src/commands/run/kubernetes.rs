@@ -1,14 +1,15 @@
 //! Runs work in a cluster, through the controller that runs there.
 
 use benchfold_events::{Kind, Place};
-use benchfold_kubernetes::{Cluster, News, RunError, Wanted, apply, run_scenario};
+use benchfold_kubernetes::{Cluster, News, Wanted, apply, run_scenario};
 
 use super::Ran;
 use super::progress::Progress;
-use super::subject::Subject;
+use super::tracker::Subject;
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::input::{Item, Settings};
+use crate::flags::set::Settings;
+use crate::input::work::Item;
 use crate::terminal::output;
 
 /// Runs the items one after the other, until one is interrupted or cannot be followed.
@@ -96,13 +97,4 @@ fn follow(
     });
     let subject = progress.map(Progress::finish);
     Ok(ended.map(|()| subject)?)
-}
-
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Self {
-        match error {
-            RunError::BadInput(_) => Self::bad_input(error),
-            RunError::Failed(_) => Self::failed(error),
-        }
-    }
 }

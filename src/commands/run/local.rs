@@ -12,9 +12,9 @@ use chrono::Utc;
 
 use super::Ran;
 use super::progress::Progress;
-use super::subject::Subject;
+use super::tracker::Subject;
 use crate::failure::Failure;
-use crate::input::{Item, Work};
+use crate::input::work::{Item, Work};
 use crate::terminal::output;
 use crate::terminal::signals::{self, Interrupt};
 

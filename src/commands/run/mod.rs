@@ -3,20 +3,21 @@
 mod kubernetes;
 mod local;
 mod progress;
-mod subject;
+mod tracker;
 
 use std::path::PathBuf;
 
-use crate::earlier_runs;
+use benchfold_report::{Exit, Format, Report};
+
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::report::{Destination, SecretsFlag, print_reports};
 use crate::flags::retention::RetentionFlags;
-use crate::input::{self, Item, Settings};
+use crate::flags::set::Settings;
+use crate::input::work::{self, Item};
+use crate::report_data;
 use crate::terminal::output;
-use benchfold_report::Exit;
-use benchfold_report::{Format, Report};
-use subject::Subject;
+use tracker::Subject;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -77,7 +78,7 @@ impl Run {
             let earlier = subject.run().map(|run| self.history(run));
             let mut report = subject.into_report(earlier.unwrap_or_default())?;
             if !self.is_local() {
-                earlier_runs::restore_checks(&self.cluster, &mut report);
+                report_data::restore_checks(&self.cluster, &mut report);
             }
             Some(report)
         };
@@ -100,9 +101,9 @@ impl Run {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
             _ if !formats.any(|format| format == Format::Html) => return Vec::new(),
-            Some(log) => earlier_runs::earlier_in_log(log, &run.meta),
+            Some(log) => report_data::earlier_in_log(log, &run.meta),
             None if self.is_local() => return Vec::new(),
-            None => earlier_runs::earlier_in_cluster(&self.cluster, &run.meta),
+            None => report_data::earlier_in_cluster(&self.cluster, &run.meta),
         };
         found.unwrap_or_else(|it| {
             output::note(format_args!("warning: no history: {}", it.message));
@@ -151,7 +152,7 @@ impl Run {
         if let Some(name) = name {
             return kubernetes::rerun(name, &self.settings, &self.cluster);
         }
-        let mut items = input::read(&self.file, &self.settings)?;
+        let mut items = work::read(&self.file, &self.settings)?;
         if is_local {
             items = items
                 .iter()

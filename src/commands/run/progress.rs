@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Unit};
-use indicatif::{ProgressBar, ProgressStyle};
-
-use super::subject::Subject;
-use crate::terminal::output;
-use crate::terminal::signals::Interrupt;
 use benchfold_report::jobs::{self, explain, standing};
 use benchfold_report::quantity::Quantity;
 use benchfold_text::safe_line;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::tracker::Subject;
+use crate::terminal::output;
+use crate::terminal::signals::Interrupt;
 
 /// It ends by sending the cursor to the left, or the echo of Ctrl-C would wrap and shift the bar.
 const BAR: &str =

@@ -10,18 +10,16 @@ use benchfold_events::{
     Action, Event, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
     ScenarioSpec, Step, Uid,
 };
+use benchfold_files::Record;
 use benchfold_machine::{Controller, judge_again, summarise};
+use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::Failure;
+use crate::flags::object::{Namesakes, Reference};
 use crate::flags::parser::ParserFlags;
-use crate::flags::reference::{Namesakes, Reference};
-use crate::input;
+use crate::input::{self, criteria};
 use crate::source::{Source, SourceArgument};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_files::Record;
-use benchfold_report::Exit;
-use benchfold_report::{Report, text, verdict};
+use crate::terminal::output::{self, OutputFlag};
 use reparse::{Changes, Outputs};
 
 #[derive(clap::Args)]
@@ -61,7 +59,7 @@ impl WhatIf {
         let file = self.analysis.as_deref().map(input::load).transpose()?;
         let criteria = file
             .as_ref()
-            .map(|(name, content)| input::criteria_in(name, content));
+            .map(|(name, content)| criteria::find(name, content));
         let criteria = criteria.transpose()?.flatten();
         let results = self.parser.results()?;
         let source = self.source.open()?;
@@ -84,7 +82,7 @@ impl WhatIf {
         if let Some((name, content)) = &file {
             changes = reparse::changes_in(name, content, &run.meta, &spec, is_hidden)?;
             if criteria.is_none() && changes.is_empty() {
-                return Err(input::no_criteria(name));
+                return Err(criteria::not_found(name));
             }
         }
         if let Some(results) = &results {

@@ -10,12 +10,11 @@ use benchfold_files::hidden_results;
 use benchfold_machine::combine_pods;
 use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
+use benchfold_report::{Exit, scenario_name};
 
 use crate::failure::Failure;
 use crate::input::in_file;
 use crate::terminal::output;
-use benchfold_report::Exit;
-use benchfold_report::scenario_name;
 
 /// By BenchmarkJob, Job and pod index.
 pub(super) type Outputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;

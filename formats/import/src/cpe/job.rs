@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::render::Cell;
 use crate::ImportError;
-use crate::{Source, put, put_pods};
+use crate::input_object::Source;
+use crate::json::{put, put_pods};
 
 /// A step has fields for these, which are the same in every cell.
 const COUNTS: [&str; 4] = [

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gotmpl::ToValue;
 use serde_json::{Value, json};
 
-use crate::put;
+use crate::json::put;
 
 /// Our expressions could not name an axis by one of these.
 const RESERVED: [&str; 16] = [

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::matrix::{Matrix, identifier, typed};
 use super::render::{MARK, Rendered};
-use crate::verbatim;
+use crate::json::verbatim;
 
 /// One place in one cell: what CPE has there, and what the sketch has.
 type Pair<'a> = (&'a Value, &'a Value);

@@ -14,14 +14,17 @@ use benchfold_events::{Kind, Place, Span};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::source::or_default;
-use super::sources::Reference;
-use super::{Converted, Names, Source, Sources, put};
 use crate::ImportError;
+use crate::input_object::{Source, or_default};
+use crate::input_set::{Reference, Sources};
+use crate::json::put;
+use crate::output::Converted;
+use crate::unique_names::Names;
 use matrix::{Axis, Matrix, identifier};
 use merge::Merger;
 use nodes::NodeSelection;
 use operator::Operator;
+
 pub(super) use operator::operator;
 
 const STEP: &str = "benchmark";
@@ -160,7 +163,7 @@ pub(super) fn benchmark<'a>(
             "CPE does not use it, and it is left out",
         );
     }
-    Ok(source.becomes(Kind::Scenario, spec))
+    Ok(Converted::new(source, Kind::Scenario, spec))
 }
 
 fn iteration_spec() -> Place {

@@ -10,7 +10,7 @@ use super::location::map_at;
 use super::matrix::Axis;
 use super::render::Cell;
 use crate::ImportError;
-use crate::Source;
+use crate::input_object::Source;
 
 const AXIS: &str = "profile";
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::Benchmark;
 use crate::ImportError;
-use crate::sources::Reference;
-use crate::{Foreign, Source, Sources};
+use crate::input_object::{Foreign, Source};
+use crate::input_set::{Reference, Sources};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,7 +2,7 @@
 
 use benchfold_events::Place;
 
-use crate::Source;
+use crate::input_object::Source;
 
 /// Our parser for a key, and our name for the value by which CPE chooses the best.
 pub(super) struct Reading {

@@ -4,7 +4,7 @@ use benchfold_events::{BenchmarkJobSpec, Meta, Place, Segment};
 use benchfold_machine::{is_pod_template, preview_alone};
 use serde_json::Value;
 
-use crate::Source;
+use crate::input_object::Source;
 
 /// Makes each pod template in `value` one that a step accepts.
 pub(super) fn mend(source: &Source, value: &mut Value) {

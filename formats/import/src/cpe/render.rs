@@ -10,8 +10,9 @@ use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
 use serde_json::Value;
 
 use super::matrix::{Matrix, Shape, typed};
-use crate::ImportError;
-use crate::{Source, drop_nulls, go};
+use crate::input_object::Source;
+use crate::json::drop_nulls;
+use crate::{ImportError, go_template};
 
 /// Stands on both sides of a hole's number.
 pub(super) const MARK: &str = "BENCHFOLDHOLE";
@@ -45,7 +46,7 @@ pub(super) fn render(
 ) -> Result<Rendered, ImportError> {
     let place = Place::spec().field("benchmarkSpec");
     let refuse = |cause: String| source.refuse(place.problem(cause));
-    let mut sketch = go::parse(text).map_err(refuse)?;
+    let mut sketch = go_template::parse(text).map_err(refuse)?;
     let template = Template::new("")
         .max_range_iters(MOST_ITERATIONS)
         .parse(text);

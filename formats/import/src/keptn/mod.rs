@@ -10,12 +10,15 @@ use benchfold_events::{Kind, Place, Span, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::sources::Reference;
-use super::{Converted, Foreign, Source, Sources, put, verbatim};
 use crate::ImportError;
+use crate::input_object::{Foreign, Source};
+use crate::input_set::{Reference, Sources};
+use crate::json::{put, verbatim};
+use crate::output::Converted;
 use objectives::{Definition, Resolved};
-pub(super) use provider::provider;
 use query::Arguments;
+
+pub(super) use provider::provider;
 
 /// What a Go template prints for an unknown name.
 const NO_VALUE: &str = "<no value>";
@@ -61,7 +64,7 @@ pub(super) fn definition<'a>(
 ) -> Result<Vec<Converted<'a>>, ImportError> {
     let resolved = Resolved::new(source, source, sources)?;
     if let Some(spec) = resolved.shared_spec() {
-        let definition = source.becomes(Kind::AnalysisDefinition, spec);
+        let definition = Converted::new(source, Kind::AnalysisDefinition, spec);
         return Ok(resolved.copies.into_iter().chain([definition]).collect());
     }
     let names = resolved
@@ -115,7 +118,7 @@ pub(super) fn analysis<'a>(
             objects = resolved.copies;
             match shared {
                 Some(shared) => {
-                    let definition = definition.becomes(Kind::AnalysisDefinition, shared);
+                    let definition = Converted::new(definition, Kind::AnalysisDefinition, shared);
                     spec["definition"] =
                         bring(definition, reference.namespace(), source, &mut objects).into();
                 }
@@ -140,7 +143,7 @@ pub(super) fn analysis<'a>(
     );
     put(&mut spec, "from", timeframe.from.map(|it| json!(it)));
     put(&mut spec, "to", timeframe.to.map(|it| json!(it)));
-    objects.push(source.becomes(Kind::Analysis, spec));
+    objects.push(Converted::new(source, Kind::Analysis, spec));
     Ok(objects)
 }
 

@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 use super::query::Query;
 use super::{bring, provider};
 use crate::ImportError;
-use crate::sources::Reference;
-use crate::{Converted, Foreign, Names, Source, Sources, put};
+use crate::input_object::{Foreign, Source};
+use crate::input_set::{Reference, Sources};
+use crate::json::put;
+use crate::output::Converted;
+use crate::unique_names::Names;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

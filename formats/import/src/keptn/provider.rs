@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::ImportError;
-use crate::{Converted, Source};
+use crate::input_object::Source;
+use crate::output::Converted;
 
 const TYPES: [(&str, ProviderApi); 7] = [
     ("prometheus", ProviderApi::Prometheus),
@@ -100,7 +101,7 @@ pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
             "certificates are always checked; put the server's own, or its CA's, into `caBundle`",
         );
     }
-    Ok(source.becomes(Kind::MetricsProvider, spec))
+    Ok(Converted::new(source, Kind::MetricsProvider, spec))
 }
 
 /// The nearest `reduce` to what Keptn makes of a reply, and how the two differ.

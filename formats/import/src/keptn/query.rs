@@ -7,7 +7,7 @@ use benchfold_machine::render_query;
 use gotmpl::parse::{Expr, Node};
 use gotmpl::{TemplateError, ToValue};
 
-use crate::go;
+use crate::go_template;
 
 pub(super) type Arguments = BTreeMap<String, String>;
 
@@ -19,7 +19,11 @@ pub(super) struct Query {
 
 impl Query {
     pub(super) fn parse(go: String) -> Result<Self, String> {
-        let ours = go::parse(&go)?.nodes.iter().map(translate).collect();
+        let ours = go_template::parse(&go)?
+            .nodes
+            .iter()
+            .map(translate)
+            .collect();
         Ok(Self { go, ours })
     }
 

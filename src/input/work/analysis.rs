@@ -9,8 +9,9 @@ use benchfold_machine::{check_fit, preview_queries};
 use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
-use super::{Item, Work, in_file};
+use super::{Item, Work};
 use crate::failure::Failure;
+use crate::input::in_file;
 
 /// Someone is waiting, and nothing can mend a provider's spec or Secret meanwhile.
 const LOCAL_DEADLINE: Span = Span::seconds(30);

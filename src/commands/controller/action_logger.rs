@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use benchfold_core::{ActionId, Decision, Entry, Position, Record};
 use benchfold_events::{Action, Event, Kind, Object, Outcome, Status, Target};
 use benchfold_machine::Controller;
-
 use benchfold_text::safe_line;
 
 #[derive(Default)]

@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use benchfold_core::Entry;
 use benchfold_events::{Event, Kind, Object, Outcome, Problem, Uid};
+use benchfold_files::Record;
 
 use crate::failure::Failure;
 use crate::terminal::output;
-use benchfold_files::Record;
 
 /// Enough to suggest a name, without growing with the log.
 const MOST_NAMES_KEPT: usize = 10_000;

@@ -5,8 +5,9 @@ use benchfold_machine::target_bounds;
 use benchfold_manifest::Manifest;
 use benchfold_output::{Offer, Unoffered, offered};
 
-use super::{Item, Work, in_file};
+use super::{Item, Work};
 use crate::failure::Failure;
+use crate::input::in_file;
 use crate::terminal::output;
 
 impl Item {

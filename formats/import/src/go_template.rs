@@ -2,7 +2,7 @@
 
 use gotmpl::parse::{ListNode, Node, Parser};
 
-pub(super) fn parse(text: &str) -> Result<ListNode, String> {
+pub(crate) fn parse(text: &str) -> Result<ListNode, String> {
     const LAST: &str = "\nthe end of the template";
     let tree = |text: &str| {
         let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);

@@ -5,30 +5,31 @@ use std::io::Read;
 use benchfold_manifest::ForeignFile;
 use serde::Deserialize;
 
-use super::{Foreign, Notify, Source, in_file};
-use crate::ImportError;
+use crate::input_object::{Foreign, Source};
+use crate::{ImportError, Notify};
 
 /// Without a namespace, it means one that its format prescribes.
 #[derive(Deserialize)]
-pub(super) struct Reference {
-    pub(super) name: String,
+pub(crate) struct Reference {
+    pub(crate) name: String,
     #[serde(default)]
     namespace: String,
 }
 
-pub(super) struct Sources(Vec<Source>);
+pub(crate) struct Sources(Vec<Source>);
 
 impl Sources {
-    pub(super) fn read(
+    pub(crate) fn read(
         files: impl Iterator<Item = Result<(String, impl Read), ImportError>>,
         notify: Notify,
     ) -> Result<Self, ImportError> {
         let mut sources = Vec::new();
         for opened in files {
             let (file, bytes) = opened?;
-            let content = ForeignFile::read(bytes).map_err(|error| in_file(&file, &error))?;
+            let content =
+                ForeignFile::read(bytes).map_err(|error| ImportError::in_file(&file, &error))?;
             for duplicate in &content.duplicate_keys {
-                let message = in_file(&file, duplicate);
+                let message = ImportError::in_file(&file, duplicate);
                 notify(format!("warning: {message}; the last one counts"));
             }
             for document in content.documents {
@@ -43,17 +44,17 @@ impl Sources {
         Ok(Self(sources))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Source> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Source> + Clone {
         self.0.iter()
     }
 
-    pub(super) fn of(&self, kind: Foreign) -> impl Iterator<Item = &Source> + Clone {
+    pub(crate) fn of(&self, kind: Foreign) -> impl Iterator<Item = &Source> + Clone {
         self.iter().filter(move |source| source.kind == kind)
     }
 
     /// What `reference` means, where `home` is the namespace that it defaults to. An object
     /// without a namespace may be applied to any.
-    pub(super) fn find(
+    pub(crate) fn find(
         &self,
         kind: Foreign,
         reference: &Reference,
@@ -69,12 +70,12 @@ impl Sources {
 }
 
 impl Reference {
-    pub(super) fn namespace(&self) -> Option<&str> {
+    pub(crate) fn namespace(&self) -> Option<&str> {
         Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
     }
 
     /// Says that no file has it.
-    pub(super) fn absent(&self, kind: &str, home: Option<&str>) -> String {
+    pub(crate) fn absent(&self, kind: &str, home: Option<&str>) -> String {
         let within = self
             .namespace()
             .or(home)

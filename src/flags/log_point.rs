@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use benchfold_core::{Position, Time};
+use benchfold_files::Record;
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
 use crate::failure::Failure;
 use crate::source::Source;
 use crate::terminal::output;
-use benchfold_files::Record;
 
 /// As it was typed.
 #[derive(Clone)]

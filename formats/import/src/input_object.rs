@@ -4,17 +4,17 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use benchfold_events::{Kind, Place, Problem, decode};
+use benchfold_events::{Place, Problem, decode};
 use benchfold_manifest::Document;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Converted, Notify, drop_nulls, in_file, missing};
-use crate::ImportError;
+use crate::json::drop_nulls;
+use crate::{ImportError, Notify};
 
 /// A kind that can be imported.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Foreign {
+pub(crate) enum Foreign {
     ValdScenario,
     ValdJob,
     CpeBenchmark,
@@ -64,10 +64,10 @@ const KINDS: [(&str, &str, Foreign); 9] = [
 /// Annotations that a program keeps for itself.
 const BOOKKEEPING: [&str; 2] = ["kubectl.kubernetes.io/", "spd.katalyst.kubewharf.io/"];
 
-pub(super) struct Source {
-    pub(super) kind: Foreign,
-    pub(super) name: String,
-    pub(super) namespace: Option<String>,
+pub(crate) struct Source {
+    pub(crate) kind: Foreign,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
     file: String,
     document: Document,
     notify: Notify,
@@ -75,7 +75,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) fn recognise(
+    pub(crate) fn recognise(
         file: &str,
         document: Document,
         notify: Notify,
@@ -103,7 +103,7 @@ impl Source {
             && let Some(cause) = group.zip(kind.as_deref()).and_then(misspelling)
         {
             let problem = Place::default().field("kind").problem(cause);
-            return Err(in_file(file, &document.locate(&problem)));
+            return Err(ImportError::in_file(file, &document.locate(&problem)));
         }
         let Some((.., foreign)) = known.filter(|_| !is_made) else {
             let advice = match kind.as_deref() {
@@ -119,7 +119,7 @@ impl Source {
                 .join("/");
             let note =
                 document.locate(&Place::default().problem(format!("skipping {what}{advice}")));
-            notify(format!("note: {}", in_file(file, &note)));
+            notify(format!("note: {}", ImportError::in_file(file, &note)));
             return Ok(None);
         };
         let stem = stem.map(|stem| stem.trim_end_matches(['-', '.']).to_owned());
@@ -133,7 +133,7 @@ impl Source {
             said: RefCell::default(),
         };
         if source.name.is_empty() {
-            return Err(source.refuse(missing(&metadata("name"), "give it a name, as text")));
+            return Err(source.refuse(metadata("name").problem("missing; give it a name, as text")));
         }
         if name.is_none() {
             source.warn(
@@ -165,13 +165,11 @@ impl Source {
     }
 
     /// Its spec. A field that `T` lacks is warned of.
-    pub(super) fn spec<T: DeserializeOwned>(&self) -> Result<T, ImportError> {
+    pub(crate) fn spec<T: DeserializeOwned>(&self) -> Result<T, ImportError> {
         let mut spec = self.document.value["spec"].clone();
         if spec.is_null() {
-            return Err(self.refuse(missing(
-                &Place::spec(),
-                "there is nothing to import without it",
-            )));
+            let cause = "missing; there is nothing to import without it";
+            return Err(self.refuse(Place::spec().problem(cause)));
         }
         drop_nulls(&mut spec);
         // Both passes give the same value: one for the place of an error, one for what is ignored.
@@ -190,7 +188,7 @@ impl Source {
         Ok(decoded)
     }
 
-    pub(super) fn labels_and_annotations(&self) -> Value {
+    pub(crate) fn labels_and_annotations(&self) -> Value {
         let mut kept = json!({});
         for field in ["labels", "annotations"] {
             let all = self.document.value["metadata"][field]
@@ -206,24 +204,13 @@ impl Source {
         kept
     }
 
-    /// An object of ours with its name and namespace.
-    pub(super) fn becomes(&self, kind: Kind, spec: Value) -> Converted<'_> {
-        Converted {
-            source: self,
-            kind,
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
-            spec,
-        }
-    }
-
     /// Of something that is lost or changes its meaning.
-    pub(super) fn warn(&self, place: &Place, words: impl Into<String>) {
+    pub(crate) fn warn(&self, place: &Place, words: impl Into<String>) {
         self.say("warning", place.problem(words));
     }
 
     /// Of something that needs no action.
-    pub(super) fn note(&self, place: &Place, words: impl Into<String>) {
+    pub(crate) fn note(&self, place: &Place, words: impl Into<String>) {
         self.say("note", place.problem(words));
     }
 
@@ -234,8 +221,8 @@ impl Source {
         }
     }
 
-    pub(super) fn refuse(&self, problem: Problem) -> ImportError {
-        in_file(&self.file, &self.document.locate(&problem))
+    pub(crate) fn refuse(&self, problem: Problem) -> ImportError {
+        ImportError::in_file(&self.file, &self.document.locate(&problem))
     }
 }
 
@@ -272,10 +259,10 @@ fn place_of(path: &serde_ignored::Path) -> Place {
     }
 }
 
-pub(super) fn metadata(field: &str) -> Place {
+pub(crate) fn metadata(field: &str) -> Place {
     Place::default().field("metadata").field(field)
 }
 
-pub(super) fn or_default(namespace: &Option<String>) -> &str {
+pub(crate) fn or_default(namespace: &Option<String>) -> &str {
     namespace.as_deref().unwrap_or("default")
 }

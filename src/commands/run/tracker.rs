@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use benchfold_events::{
     Analysis, BenchmarkJob, Kind, Meta, Object, Phase, Run, ScenarioSpec, Standing, Uid,
 };
-
 use benchfold_report::Report;
 use benchfold_report::jobs::{describe, placement, standing};
 

@@ -1,0 +1,40 @@
+//! Helpers for building specs as JSON.
+
+use serde_json::Value;
+
+/// Sets a field of a map, if there is a value for it.
+pub(crate) fn put(map: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        map[field] = value.into();
+    }
+}
+
+/// A template of ours that gives `text`.
+pub(crate) fn verbatim(text: &str) -> String {
+    text.replace("{{", "{{ '{{' }}")
+}
+
+/// To Kubernetes, a field without a value is an absent one.
+pub(crate) fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            !field.is_null()
+        }),
+        _ => {}
+    }
+}
+
+/// Gives a step the pods of a Job with these counts.
+pub(crate) fn put_pods(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>) {
+    let together = parallelism
+        .unwrap_or(1)
+        .min(completions.unwrap_or(u32::MAX));
+    put(step, "replicas", Some(together).filter(|count| *count > 1));
+    put(
+        step,
+        "completions",
+        completions.filter(|count| *count > together),
+    );
+}

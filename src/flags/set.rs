@@ -1,0 +1,11 @@
+//! The flag that overrides a parameter.
+
+use benchfold_manifest::Setting;
+
+/// The `--set` flag, for `#[command(flatten)]`.
+#[derive(clap::Args)]
+pub(crate) struct Settings {
+    /// Give one of spec.parameters another value; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub(crate) set: Vec<Setting>,
+}

@@ -1,0 +1,55 @@
+//! Reads the objectives that `analyze` and `what-if` score against.
+
+use std::path::Path;
+
+use benchfold_events::{Criteria, Kind, Place, decode, keys};
+use benchfold_machine::check_criteria;
+use benchfold_manifest::ManifestFile;
+use serde_json::json;
+
+use super::{in_file, load};
+use crate::failure::Failure;
+
+/// The objectives of the file's one AnalysisDefinition or, without one, of its one Scenario.
+pub(crate) fn read(path: &Path) -> Result<Criteria, Failure> {
+    let (file, content) = load(path)?;
+    find(&file, &content)?.ok_or_else(|| not_found(&file))
+}
+
+pub(crate) fn not_found(file: &str) -> Failure {
+    Failure::bad_input(format!(
+        "{file}: expected one AnalysisDefinition of {}, or one Scenario with objectives",
+        keys::API_VERSION
+    ))
+}
+
+/// The same of a file that has been read. Nothing if it has one Scenario, without objectives.
+pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
+    let of_kind = |kind| {
+        content
+            .manifests
+            .iter()
+            .filter(|it| it.kind == kind)
+            .collect::<Vec<_>>()
+    };
+    let (manifest, place, spec) = match (
+        &of_kind(Kind::AnalysisDefinition)[..],
+        &of_kind(Kind::Scenario)[..],
+    ) {
+        ([it], _) => (*it, Place::spec(), it.spec.clone()),
+        ([], [it]) if it.spec["analysis"]["objectives"].is_array() => {
+            let [objectives, total] =
+                ["objectives", "totalScore"].map(|field| &it.spec["analysis"][field]);
+            (
+                *it,
+                Place::spec().field("analysis"),
+                json!({"objectives": objectives, "totalScore": total}),
+            )
+        }
+        ([], [_]) => return Ok(None),
+        _ => return Err(not_found(file)),
+    };
+    let criteria = decode(&spec, &place)
+        .and_then(|criteria| check_criteria(&criteria, &place).map(|()| Some(criteria)));
+    criteria.map_err(|problem| in_file(file, &manifest.locate(&problem)))
+}

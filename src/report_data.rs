@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Kind, Meta, Object, Run};
+use benchfold_kubernetes::Cluster;
 use benchfold_report::history::MOST_RUNS;
 use benchfold_report::{Report, scenario_name};
 use benchfold_web::Archive;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::source::SourceArgument;
+use crate::source::Source;
 
 /// A user who may not read Analyses or Profiles still gets a report, which counts what it lacks.
 pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
@@ -21,14 +22,16 @@ pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
     }
 }
 
+/// Reads every record of `sources`, so that any Run in them can be looked up.
 pub(crate) fn read(sources: &[PathBuf]) -> Result<Archive, Failure> {
     let mut archive = Archive::default();
-    for record in SourceArgument::of(sources).open()?.records() {
+    for record in Source::open(sources)?.records() {
         archive.add(&record?);
     }
     Ok(archive)
 }
 
+/// The Runs that the same Scenario made before `run`, from the log in `folder`.
 pub(crate) fn earlier_in_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
     let archive = read(&[folder.to_owned()])?;
     let moment = archive.at(None);
@@ -36,9 +39,9 @@ pub(crate) fn earlier_in_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Fail
     Ok(found.map_or(Vec::new(), |it| moment.earlier(it.life, MOST_RUNS)))
 }
 
+/// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
 pub(crate) fn earlier_in_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let runs = flags.connect()?.list(Kind::Run, &run.namespace, "")?;
-    Ok(before(in_order(runs), run))
+    Ok(before(list_runs(&flags.connect()?, &run.namespace)?, run))
 }
 
 /// The last of `runs` that the same Scenario made before `run`.
@@ -49,11 +52,13 @@ pub(crate) fn before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     earlier.split_off(earlier.len().saturating_sub(MOST_RUNS))
 }
 
-pub(crate) fn in_order(objects: Vec<Object>) -> Vec<Run> {
+/// The Runs of a namespace, oldest first.
+pub(crate) fn list_runs(cluster: &Cluster, namespace: &str) -> Result<Vec<Run>, Failure> {
+    let objects = cluster.list(Kind::Run, namespace, "")?;
     let mut runs = Vec::from_iter(objects.into_iter().filter_map(|object| match object {
         Object::Run(run) => Some(*run),
         _ => None,
     }));
     runs.sort_by_key(|run| (run.meta.created, run.spec.get().map_or(0, |it| it.number)));
-    runs
+    Ok(runs)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use benchfold_core::{Entry, Log, LogError, Position, records};
+use benchfold_events::{Event, Object, Outcome};
 use benchfold_files::{Files, Header, Record, Warn};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
@@ -44,59 +45,20 @@ enum Store {
 }
 
 impl SourceArgument {
-    pub(crate) fn of(sources: &[PathBuf]) -> Self {
-        let sources = sources.to_vec();
-        Self { sources }
-    }
-
     pub(crate) fn open(&self) -> Result<Source, Failure> {
-        let mut names = self.sources.iter().filter_map(|path| path.to_str());
-        if let Some(url) = names.find(|name| Remote::is_url(name)) {
-            if self.sources.len() > 1 {
-                let cause = "only files can be merged; name a controller's URL alone";
-                return Err(Failure::bad_input(cause));
-            }
-            let remote = Remote::open(url)?;
-            return Ok(Source::new(
-                remote.header().clone(),
-                Store::Controller(remote),
-            ));
-        }
-        for source in &self.sources {
-            if let LogPlace::Postgres(url) = LogPlace::of(source)? {
-                if self.sources.len() > 1 {
-                    let cause = "only files can be merged; name a PostgreSQL URL alone";
-                    return Err(Failure::bad_input(cause));
-                }
-                let log = PostgresLog::read(&url)?;
-                return Ok(Source::new(Header::new(log.world()), Store::Log(log)));
-            }
-        }
-        let is_missing = |path: &&PathBuf| *path != Path::new("-") && !path.exists();
-        if let Some(path) = self.sources.iter().find(is_missing) {
-            return Err(Failure::bad_input(format!(
-                "{} is not a log: there is no such file or folder",
-                path.display()
-            )));
-        }
-        match (
-            self.sources.iter().find(|path| path.is_dir()),
-            &self.sources[..],
-        ) {
-            (Some(_), [folder]) => open_folder(folder),
-            (Some(folder), _) => Err(Failure::bad_input(format!(
-                "{} is a folder, and only files can be merged; name a log's folder alone",
-                folder.display()
-            ))),
-            (None, paths) => {
-                let warnings = Warnings::default();
-                let files = Files::open(paths, warn_once(Rc::clone(&warnings)))?;
-                Ok(Source {
-                    warnings,
-                    ..Source::new(files.header().clone(), Store::Files(files))
-                })
-            }
-        }
+        Source::open(&self.sources)
+    }
+}
+
+/// The object that `record` holds, from a watch or from the reply to an action.
+pub(crate) fn object_in(record: &Record) -> Option<&Object> {
+    match &record.entry {
+        Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object),
+            ..
+        } => Some(object),
+        _ => None,
     }
 }
 
@@ -129,6 +91,50 @@ fn warn_once(said: Warnings) -> Warn {
 }
 
 impl Source {
+    /// Opens one controller's URL, one log, or any number of files.
+    pub(crate) fn open(paths: &[PathBuf]) -> Result<Self, Failure> {
+        let check_alone = |what| match paths.len() {
+            1 => Ok(()),
+            _ => Err(Failure::bad_input(format!(
+                "only files can be merged; name {what} alone"
+            ))),
+        };
+        let mut names = paths.iter().filter_map(|path| path.to_str());
+        if let Some(url) = names.find(|name| Remote::is_url(name)) {
+            check_alone("a controller's URL")?;
+            let remote = Remote::open(url)?;
+            let header = remote.header().clone();
+            return Ok(Self::new(header, Store::Controller(remote)));
+        }
+        for path in paths {
+            if let LogPlace::Postgres(url) = LogPlace::of(path)? {
+                check_alone("a PostgreSQL URL")?;
+                let log = PostgresLog::read(&url)?;
+                return Ok(Self::new(Header::new(log.world()), Store::Log(log)));
+            }
+        }
+        let is_missing = |path: &&PathBuf| *path != Path::new("-") && !path.exists();
+        if let Some(path) = paths.iter().find(is_missing) {
+            return Err(Failure::bad_input(format!(
+                "{} is not a log: there is no such file or folder",
+                path.display()
+            )));
+        }
+        match (paths.iter().find(|path| path.is_dir()), paths) {
+            (Some(_), [folder]) => open_folder(folder),
+            (Some(folder), _) => Err(Failure::bad_input(format!(
+                "{} is a folder, and only files can be merged; name a log's folder alone",
+                folder.display()
+            ))),
+            (None, _) => {
+                let warnings = Warnings::default();
+                let files = Files::open(paths, warn_once(Rc::clone(&warnings)))?;
+                let source = Self::new(files.header().clone(), Store::Files(files));
+                Ok(Self { warnings, ..source })
+            }
+        }
+    }
+
     fn new(header: Header, store: Store) -> Self {
         Self {
             header,
@@ -184,11 +190,8 @@ impl Source {
     }
 
     fn say_start(&self, record: &Result<Record, Failure>) {
-        if let Ok(Record {
-            at,
-            entry: Entry::Trimmed(trimmed),
-            ..
-        }) = record
+        if let Ok(Record { at, entry, .. }) = record
+            && let Entry::Trimmed(trimmed) = entry
             && !self.has_said_start.replace(true)
         {
             output::note(format_args!(
@@ -205,9 +208,7 @@ impl Source {
 fn stored(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
     let mut last = None;
     records(log, Position::default()).map(move |record| {
-        last = record
-            .as_ref()
-            .map_or(last, |it: &Record| Some(it.position));
+        last = record.as_ref().map(|it: &Record| it.position).ok().or(last);
         record.map_err(|error| match (&error, last) {
             (LogError::Damaged(_), Some(last)) => Failure::failed(format!(
                 "{error}\nRecords {} to {last} are whole: `benchfold replay --until {last}` \

@@ -97,22 +97,18 @@ impl Changes {
                 plain_percent(threshold)
             ))?;
         }
-        Ok(
-            match (has_regressed, long.is_empty() || !undirected.is_empty()) {
-                (true, _) => Exit::Finding,
-                (_, true) => Exit::Inconclusive,
-                _ => Exit::Success,
-            },
-        )
+        Ok(match has_regressed {
+            true => Exit::Finding,
+            false if long.is_empty() || !undirected.is_empty() => Exit::Inconclusive,
+            false => Exit::Success,
+        })
     }
 
     /// Of several files of a tool's output, each is one run, named after the file.
     fn read(&self) -> Result<Vec<Series>, Failure> {
         let paths = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
-        let mut files = series::read(&self.flags, &paths, FileIs::Run)?
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>();
+        let groups = series::read(&self.flags, &paths, FileIs::Run)?;
+        let mut files = Vec::from_iter(groups.into_iter().flatten());
         let (is_each_a_run, mut samples) = (self.flags.parser.is_some() && files.len() > 1, 0);
         for (name, all) in &mut files {
             let label = Arc::new(Label::from(name.clone()));

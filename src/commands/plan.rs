@@ -7,6 +7,7 @@ use benchfold_events::{AnalysisSpec, Parameters, Place, Placement, ScenarioSpec,
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 use benchfold_report::parameters::{pairs, text};
 use benchfold_report::{Exit, Table};
+use benchfold_text::safe_line;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -84,10 +85,8 @@ impl Plan {
             match &item.work {
                 Work::Scenario { experiment, .. } => {
                     let spec = experiment.spec();
-                    output::print(format_args!(
-                        "Scenario {name}: {}\n",
-                        size(spec, experiment)
-                    ))?;
+                    let size = size(spec, experiment);
+                    output::print(format_args!("Scenario {name}: {size}\n"))?;
                     self.print_variants(spec, experiment)?;
                 }
                 Work::BenchmarkJob { .. } => {
@@ -161,7 +160,7 @@ impl Plan {
         for index in 0..count {
             if !hidden.contains(&index) {
                 let row = row(index)?;
-                let row = row.iter().map(benchfold_text::safe_line);
+                let row = row.iter().map(safe_line);
                 table.row(
                     row.map(|cell| console::truncate_str(&cell, WIDEST_CELL, "…").into_owned()),
                 );
@@ -185,7 +184,7 @@ fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
     let (name, queries) = (&item.manifest.name, item.queries()?);
     if let Some(definition) = spec.definition.as_ref().filter(|_| queries.is_empty()) {
         return output::print(
-            benchfold_text::safe_line(format_args!(
+            safe_line(format_args!(
                 "Analysis {name}: {window}, by the AnalysisDefinition {definition}, which the file lacks"
             )) + "\n",
         );
@@ -194,7 +193,7 @@ fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
     for (objective, query) in queries {
         let reduce = objective.reduce.unwrap_or_default().to_string();
         let provider = objective.provider.unwrap_or_default();
-        table.row([objective.name, provider, reduce, query].map(benchfold_text::safe_line));
+        table.row([objective.name, provider, reduce, query].map(safe_line));
     }
     output::print(format_args!("Analysis {name}: {window}\n\n{table}\n"))
 }
@@ -294,7 +293,7 @@ fn job_row(number: usize, planned: &PlannedJob, work: &Work) -> Vec<String> {
         Work::BenchmarkJob { spec, .. } => (spec.service, spec.container.as_deref()),
         Work::Analysis(_) => (false, None),
         Work::Scenario { spec, .. } => {
-            let mut steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
+            let mut steps = spec.all_steps().map(|(step, _)| step);
             let step = steps.find(|step| step.name == placement.step);
             step.map_or((false, None), |step| {
                 (step.service, step.container.as_deref())
@@ -314,13 +313,12 @@ fn job_row(number: usize, planned: &PlannedJob, work: &Work) -> Vec<String> {
         Stage::Trial => "",
         Stage::Teardown => "teardown",
     };
-    let unless_zero = |number: u32| {
-        if number == 0 {
-            String::new()
-        } else {
-            number.to_string()
-        }
+    let unless_zero = |number: u32| match number {
+        0 => String::new(),
+        _ => number.to_string(),
     };
+    let suffix = if service { " (service)" } else { &kind };
+    let image = measured.and_then(|measured| measured["image"].as_str());
     vec![
         number.to_string(),
         stage.to_owned(),
@@ -328,14 +326,7 @@ fn job_row(number: usize, planned: &PlannedJob, work: &Work) -> Vec<String> {
         unless_zero(placement.repetition),
         placement.build.clone().unwrap_or_default(),
         pairs(&planned.cell),
-        format!(
-            "{}{}",
-            placement.step,
-            if service { " (service)" } else { &kind }
-        ),
-        measured
-            .and_then(|measured| measured["image"].as_str())
-            .unwrap_or_default()
-            .to_owned(),
+        format!("{}{suffix}", placement.step),
+        image.unwrap_or_default().to_owned(),
     ]
 }

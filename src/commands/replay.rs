@@ -181,11 +181,8 @@ fn print(answer: &Answer, all: bool, is_untimed: bool) -> Result<(), Failure> {
         (true, false) => output::print("No objects. --all shows deleted ones too."),
         (true, true) => output::print("No objects."),
     }?;
-    let Some((outlook, actions)) = answer
-        .outlook
-        .as_ref()
-        .and_then(|it| Some((it, it.actions()?)))
-    else {
+    let outlook = answer.outlook.as_ref();
+    let Some((outlook, actions)) = outlook.and_then(|it| Some((it, it.actions()?))) else {
         return Ok(());
     };
     output::print(

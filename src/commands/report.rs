@@ -1,5 +1,6 @@
 //! `benchfold report`: a Run's results, from a log or from the cluster.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Kind, Object, Problem, Run, keys};
@@ -11,7 +12,7 @@ use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::object::{KindAndName, in_one_namespace};
 use crate::flags::report::{SecretsFlag, print_reports};
-use crate::report_data::{before, in_order, read, restore_checks};
+use crate::report_data::{before, list_runs, read, restore_checks};
 
 #[derive(clap::Args)]
 #[command(
@@ -79,7 +80,7 @@ impl Args {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace.as_deref();
         let namespace = namespace.unwrap_or(cluster.default_namespace());
-        let runs = in_order(cluster.list(Kind::Run, namespace, "")?);
+        let runs = list_runs(&cluster, namespace)?;
         let is_wanted = |it: &Run| wanted.is(Kind::Run, &it.meta.name, scenario_name(&it.meta));
         let Some(found) = runs.iter().rposition(is_wanted) else {
             let names = runs
@@ -135,7 +136,7 @@ impl Wanted {
             return Failure::bad_input(format!("{place} holds no Run"));
         };
         let known = runs.map(|(run, scenario)| if *kind == Kind::Run { run } else { scenario });
-        let known = std::collections::BTreeSet::from_iter(known);
+        let known = BTreeSet::from_iter(known);
         let unknown = Problem::unknown(&kind.to_string(), name, known);
         Failure::bad_input(format!("{place} holds no such Run: {unknown}"))
     }

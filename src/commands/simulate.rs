@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use benchfold_events::{Phase, Problem, Reason, Span};
 use benchfold_model::{Fault, Forecast, Manifest, Pace, Simulation, Source};
 use benchfold_report::{Exit, Table};
+use benchfold_text::safe_line;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -90,7 +91,7 @@ fn parse_faults(name: &str) -> Result<BTreeSet<Fault>, String> {
 fn steps(item: &Item) -> Vec<(&str, Option<Span>)> {
     match &item.work {
         Work::Scenario { spec, .. } => {
-            let all = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
+            let all = spec.all_steps().map(|(step, _)| step);
             let ending = all.filter(|step| !step.service);
             ending.map(|step| (&*step.name, step.timeout)).collect()
         }
@@ -245,13 +246,13 @@ impl Answer {
             .iter()
             .map(|(it, count)| (ending(*it), count));
         let faults = forecast.faults.iter().map(|(it, count)| (it.name(), count));
-        let standing = forecast.standing.as_ref();
+        let status = forecast.standing.as_ref();
         json!({
             "kind": manifest.kind,
             "name": manifest.name,
-            "phase": standing.map(|it| it.phase),
-            "reason": standing.map(|it| it.reason),
-            "message": standing.map(|it| &it.message),
+            "phase": status.map(|it| it.phase),
+            "reason": status.map(|it| it.reason),
+            "message": status.map(|it| &it.message),
             "seconds": seconds(forecast.duration),
             "faultFreeSeconds": seconds(forecast.fault_free_duration),
             "runs": forecast.runs,
@@ -267,78 +268,45 @@ impl Answer {
     }
 
     fn to_text(&self) -> String {
-        let (
-            Simulation {
-                manifest,
-                pace,
-                faults,
-                seed,
-                ..
-            },
-            forecast,
-        ) = (&self.simulation, &self.forecast);
-        let outcome = forecast
-            .standing
-            .as_ref()
-            .map_or("deleted".to_owned(), |it| {
-                let reason = it.reason.map(|it| format!(" ({it})")).unwrap_or_default();
-                format!("{}{reason}: {}", it.phase, it.message)
-            });
-        let mut takes = rounded(forecast.duration).to_string();
-        if !faults.is_empty() {
-            takes += &format!(
-                " ({} without faults)",
-                rounded(forecast.fault_free_duration)
-            );
-        }
-        let attempts = forecast
-            .attempts
-            .iter()
-            .map(|(it, count)| format!("{count} {}", ending(*it)));
-        let mut lines = vec![
-            ("Takes", takes),
-            ("Ends", outcome),
-            ("Attempts", list(attempts)),
-        ];
-        if forecast.runs > 1 {
-            lines.push(("Runs", forecast.runs.to_string()));
-        }
-        if !faults.is_empty() {
-            let struck = forecast
-                .faults
-                .iter()
-                .map(|(it, count)| format!("{count} {it}"));
-            lines.push(("Faults", format!("{} (seed {seed})", list(struck))));
-        }
-        lines.extend(forecast.violation.iter().map(|it| {
-            (
-                "Broken",
-                format!("{it}. This is a bug in Benchfold or its simulator."),
-            )
-        }));
-        let steps = pace
-            .steps
-            .iter()
-            .map(|(name, span)| format!("{name} runs for {span}"));
-        lines.push(("Assumes", format!("{} (--duration)", list(steps))));
-        lines.push((
-            "",
-            format!(
-                "a pod starts in {} (--start-up), and the cluster has room",
-                pace.start_up
-            ),
-        ));
-        let lines = lines.iter().map(|(label, text)| {
-            format!(
-                "\n  {label:8}  {}",
-                wrapped(&benchfold_text::safe_line(text))
-            )
+        let (Simulation { manifest, pace, .. }, forecast) = (&self.simulation, &self.forecast);
+        let (has_faults, seed) = (!self.simulation.faults.is_empty(), self.simulation.seed);
+        let status = forecast.standing.as_ref();
+        let outcome = status.map_or("deleted".to_owned(), |it| {
+            let reason = it.reason.map(|it| format!(" ({it})")).unwrap_or_default();
+            format!("{}{reason}: {}", it.phase, it.message)
         });
-        format!(
-            "{} {}{}",
-            manifest.kind,
-            benchfold_text::safe_line(&manifest.name),
-            String::from_iter(lines)
-        )
+        let mut takes = rounded(forecast.duration).to_string();
+        if has_faults {
+            let fault_free = rounded(forecast.fault_free_duration);
+            takes += &format!(" ({fault_free} without faults)");
+        }
+        let mut text = format!("{} {}", manifest.kind, safe_line(&manifest.name));
+        let mut line = |label: &str, value: String| {
+            text += &format!("\n  {label:8}  {}", wrapped(&safe_line(value)));
+        };
+        line("Takes", takes);
+        line("Ends", outcome);
+        let attempts = forecast.attempts.iter();
+        let attempts = attempts.map(|(it, count)| format!("{count} {}", ending(*it)));
+        line("Attempts", list(attempts));
+        if forecast.runs > 1 {
+            line("Runs", forecast.runs.to_string());
+        }
+        if has_faults {
+            let faults = forecast.faults.iter();
+            let faults = list(faults.map(|(it, count)| format!("{count} {it}")));
+            line("Faults", format!("{faults} (seed {seed})"));
+        }
+        if let Some(violation) = &forecast.violation {
+            let cause = format!("{violation}. This is a bug in Benchfold or its simulator.");
+            line("Broken", cause);
+        }
+        let steps = pace.steps.iter();
+        let steps = list(steps.map(|(name, span)| format!("{name} runs for {span}")));
+        line("Assumes", format!("{steps} (--duration)"));
+        let start_up = pace.start_up;
+        let pods = format!("a pod starts in {start_up} (--start-up), and the cluster has room");
+        line("", pods);
+        text
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Object, Outcome, Problem, Uid};
+use benchfold_events::{Kind, Object, Problem, Uid};
 use benchfold_files::Record;
 
 use crate::failure::Failure;
+use crate::source::object_in;
 use crate::terminal::output;
 
 /// Enough to suggest a name, without growing with the log.
@@ -40,13 +40,10 @@ impl FromStr for KindAndName {
         let is_meant = |(known, name): &(Kind, &String)| {
             known.short_name() == Some(&kind) || kind == **name || kind == known.plural()
         };
+        let known = names.iter().map(String::as_str);
         match Kind::ALL.into_iter().zip(&names).find(is_meant) {
             Some((kind, _)) => Ok(Self(kind, name.to_owned())),
-            None => Err(Problem::unknown(
-                "kind",
-                &kind,
-                names.iter().map(String::as_str),
-            )),
+            None => Err(Problem::unknown("kind", &kind, known)),
         }
     }
 }
@@ -81,12 +78,7 @@ impl<'a> Namesakes<'a> {
     }
 
     pub(crate) fn read(&mut self, record: &Record) {
-        let (Entry::Event(Event::Observed(object))
-        | Entry::Reply {
-            outcome: Outcome::Done(object),
-            ..
-        }) = &record.entry
-        else {
+        let Some(object) = object_in(record) else {
             return;
         };
         let meta = object.meta();
@@ -100,18 +92,11 @@ impl<'a> Namesakes<'a> {
     /// The one that appeared last.
     pub(crate) fn latest(&self) -> Result<Uid, Failure> {
         let KindAndName(kind, name) = &self.reference.name;
-        let namespaces: BTreeSet<&str> = self
-            .found
-            .iter()
-            .map(|(_, namespace)| namespace.as_str())
-            .collect();
-        in_one_namespace(*kind, name, namespaces)?;
+        let namespaces = self.found.iter().map(|(_, it)| it.as_str());
+        in_one_namespace(*kind, name, namespaces.collect())?;
         let Some(((uid, _), earlier)) = self.found.split_last() else {
-            let unknown = Problem::unknown(
-                &kind.to_string(),
-                name,
-                self.other_names.iter().map(String::as_str),
-            );
+            let known = self.other_names.iter().map(String::as_str);
+            let unknown = Problem::unknown(&kind.to_string(), name, known);
             return Err(Failure::bad_input(format!(
                 "{unknown}\n`benchfold replay --all` lists what the log holds."
             )));

@@ -29,10 +29,8 @@ pub(crate) struct ParserFlags {
 }
 
 fn parser_help() -> String {
-    format!(
-        "One of {}",
-        Parser::ALL.map(|parser| parser.to_string()).join(", ")
-    )
+    let names = Parser::ALL.map(|parser| parser.to_string());
+    format!("One of {}", names.join(", "))
 }
 
 impl ParserFlags {

@@ -28,15 +28,9 @@ impl PolicyFlags {
 }
 
 fn source(text: &str) -> Result<Source, String> {
-    let found = Source::ALL
-        .into_iter()
-        .find(|it| it.flag().eq_ignore_ascii_case(text));
-    found.ok_or_else(|| {
-        format!(
-            "expected one of {}",
-            Source::ALL.map(Source::flag).join(", ")
-        )
-    })
+    let is_named = |it: &Source| it.flag().eq_ignore_ascii_case(text);
+    let names = Source::ALL.map(Source::flag).join(", ");
+    (Source::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
 }
 
 fn kind(text: &str) -> Result<String, &'static str> {

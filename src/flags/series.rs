@@ -59,14 +59,11 @@ impl SeriesFlags {
             let (whole, end) = (names().any(|it| it == asked), format!("/{asked}"));
             let is_meant = |it: &&str| it == asked || !whole && it.ends_with(&end);
             let meant = BTreeSet::from_iter(names().filter(is_meant).map(str::to_owned));
-            match meant.is_empty() {
-                true => Err(Failure::bad_input(Problem::unknown(
-                    "metric",
-                    asked,
-                    names(),
-                ))),
-                false => Ok(meant),
+            if meant.is_empty() {
+                let unknown = Problem::unknown("metric", asked, names());
+                return Err(Failure::bad_input(unknown));
             }
+            Ok(meant)
         };
         let wanted: Vec<_> = self.metric.iter().map(meant).collect::<Result<_, _>>()?;
         let (mut directed, mut otherwise) = (Vec::new(), None);

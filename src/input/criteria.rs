@@ -25,26 +25,15 @@ pub(crate) fn not_found(file: &str) -> Failure {
 
 /// The same of a file that has been read. Nothing if it has one Scenario, without objectives.
 pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
-    let of_kind = |kind| {
-        content
-            .manifests
-            .iter()
-            .filter(|it| it.kind == kind)
-            .collect::<Vec<_>>()
-    };
-    let (manifest, place, spec) = match (
-        &of_kind(Kind::AnalysisDefinition)[..],
-        &of_kind(Kind::Scenario)[..],
-    ) {
+    let of_kind = |kind| Vec::from_iter(content.manifests.iter().filter(|it| it.kind == kind));
+    let [definitions, scenarios] = [Kind::AnalysisDefinition, Kind::Scenario].map(of_kind);
+    let (manifest, place, spec) = match (&definitions[..], &scenarios[..]) {
         ([it], _) => (*it, Place::spec(), it.spec.clone()),
         ([], [it]) if it.spec["analysis"]["objectives"].is_array() => {
             let [objectives, total] =
                 ["objectives", "totalScore"].map(|field| &it.spec["analysis"][field]);
-            (
-                *it,
-                Place::spec().field("analysis"),
-                json!({"objectives": objectives, "totalScore": total}),
-            )
+            let spec = json!({"objectives": objectives, "totalScore": total});
+            (*it, Place::spec().field("analysis"), spec)
         }
         ([], [_]) => return Ok(None),
         _ => return Err(not_found(file)),

@@ -23,43 +23,24 @@ pub(crate) enum Foreign {
     KeptnDefinition,
     KeptnTemplate,
     KeptnProvider,
-    KatalystDescriptor,
+    KatalystSpd,
 }
 
+const VALD: &str = "vald.vdaas.org";
+const CPE: &str = "cpe.cogadvisor.io";
+const KEPTN: &str = "metrics.keptn.sh";
+const KATALYST: &str = "workload.katalyst.kubewharf.io";
+/// The API group and the kind of everything that can be imported.
 const KINDS: [(&str, &str, Foreign); 9] = [
-    (
-        "vald.vdaas.org",
-        "ValdBenchmarkScenario",
-        Foreign::ValdScenario,
-    ),
-    ("vald.vdaas.org", "ValdBenchmarkJob", Foreign::ValdJob),
-    ("cpe.cogadvisor.io", "Benchmark", Foreign::CpeBenchmark),
-    (
-        "cpe.cogadvisor.io",
-        "BenchmarkOperator",
-        Foreign::CpeOperator,
-    ),
-    ("metrics.keptn.sh", "Analysis", Foreign::KeptnAnalysis),
-    (
-        "metrics.keptn.sh",
-        "AnalysisDefinition",
-        Foreign::KeptnDefinition,
-    ),
-    (
-        "metrics.keptn.sh",
-        "AnalysisValueTemplate",
-        Foreign::KeptnTemplate,
-    ),
-    (
-        "metrics.keptn.sh",
-        "KeptnMetricsProvider",
-        Foreign::KeptnProvider,
-    ),
-    (
-        "workload.katalyst.kubewharf.io",
-        "ServiceProfileDescriptor",
-        Foreign::KatalystDescriptor,
-    ),
+    (VALD, "ValdBenchmarkScenario", Foreign::ValdScenario),
+    (VALD, "ValdBenchmarkJob", Foreign::ValdJob),
+    (CPE, "Benchmark", Foreign::CpeBenchmark),
+    (CPE, "BenchmarkOperator", Foreign::CpeOperator),
+    (KEPTN, "Analysis", Foreign::KeptnAnalysis),
+    (KEPTN, "AnalysisDefinition", Foreign::KeptnDefinition),
+    (KEPTN, "AnalysisValueTemplate", Foreign::KeptnTemplate),
+    (KEPTN, "KeptnMetricsProvider", Foreign::KeptnProvider),
+    (KATALYST, "ServiceProfileDescriptor", Foreign::KatalystSpd),
 ];
 /// Annotations that a program keeps for itself.
 const BOOKKEEPING: [&str; 2] = ["kubectl.kubernetes.io/", "spd.katalyst.kubewharf.io/"];
@@ -84,13 +65,8 @@ impl Source {
             let text = document.value.pointer(pointer).and_then(Value::as_str);
             text.filter(|text| !text.is_empty()).map(str::to_owned)
         };
-        let [version, kind, name, stem] = [
-            "/apiVersion",
-            "/kind",
-            "/metadata/name",
-            "/metadata/generateName",
-        ]
-        .map(text);
+        let (version, kind) = (text("/apiVersion"), text("/kind"));
+        let (name, stem) = (text("/metadata/name"), text("/metadata/generateName"));
         let is_made = kind.as_deref() == Some("ValdBenchmarkJob")
             && text("/metadata/ownerReferences/0/kind").as_deref() == Some("ValdBenchmarkScenario");
         let group = version
@@ -112,11 +88,7 @@ impl Source {
                 _ if is_made => "; import the scenario that made it",
                 _ => "",
             };
-            let what = [kind, name]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("/");
+            let what = Vec::from_iter(kind.into_iter().chain(name)).join("/");
             let note =
                 document.locate(&Place::default().problem(format!("skipping {what}{advice}")));
             notify(format!("note: {}", ImportError::in_file(file, &note)));
@@ -152,8 +124,11 @@ impl Source {
             match field.as_str() {
                 "apiVersion" | "kind" | "metadata" | "spec" => {}
                 _ if content.is_null() || *content == json!({}) => {}
-                "status" => self.note(&place, "is left out, so the object starts afresh; save any results that you need"),
-                _ => self.warn(&place, format!("the unknown field `{field}` is left out; check its spelling and indentation")),
+                "status" => self.note(
+                    &place,
+                    "is left out, so the object starts afresh; save any results that you need",
+                ),
+                _ => self.warn_of_unknown(&place, field),
             }
         }
         if !value["metadata"]["ownerReferences"].is_null() {
@@ -162,6 +137,14 @@ impl Source {
                 "are left out, so the object stays when its owner is deleted",
             );
         }
+    }
+
+    fn warn_of_unknown(&self, place: &Place, field: &str) {
+        let advice = "check its spelling and indentation";
+        self.warn(
+            place,
+            format!("the unknown field `{field}` is left out; {advice}"),
+        );
     }
 
     /// Its spec. A field that `T` lacks is warned of.
@@ -178,12 +161,7 @@ impl Source {
             let place = place_of(&path);
             let name = place.to_string();
             let name = name.rsplit('.').next().unwrap_or_default();
-            self.warn(
-                &place,
-                format!(
-                    "the unknown field `{name}` is left out; check its spelling and indentation"
-                ),
-            );
+            self.warn_of_unknown(&place, name);
         });
         Ok(decoded)
     }

@@ -9,6 +9,11 @@ pub(crate) fn put(map: &mut Value, field: &str, value: Option<impl Into<Value>>)
     }
 }
 
+/// `None` for an empty list, so that its field can be left out.
+pub(crate) fn non_empty(items: Vec<Value>) -> Option<Vec<Value>> {
+    Some(items).filter(|items| !items.is_empty())
+}
+
 /// A template of ours that gives `text`.
 pub(crate) fn verbatim(text: &str) -> String {
     text.replace("{{", "{{ '{{' }}")
@@ -32,9 +37,6 @@ pub(crate) fn put_pods(step: &mut Value, parallelism: Option<u32>, completions: 
         .unwrap_or(1)
         .min(completions.unwrap_or(u32::MAX));
     put(step, "replicas", Some(together).filter(|count| *count > 1));
-    put(
-        step,
-        "completions",
-        completions.filter(|count| *count > together),
-    );
+    let completions = completions.filter(|count| *count > together);
+    put(step, "completions", completions);
 }

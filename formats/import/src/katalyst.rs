@@ -6,7 +6,7 @@ use serde_json::{Number, Value, json};
 
 use crate::ImportError;
 use crate::input_object::Source;
-use crate::json::put;
+use crate::json::{non_empty, put};
 use crate::output::Converted;
 use crate::unique_names::Names;
 
@@ -68,25 +68,15 @@ pub(crate) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
         }
     }
     let mut spec = json!({"targetRef": descriptor.target_ref});
-    put(
-        &mut spec,
-        "indicators",
-        Some(indicators).filter(|it| !it.is_empty()),
-    );
+    put(&mut spec, "indicators", non_empty(indicators));
     Ok(Converted::new(source, Kind::Profile, spec))
 }
 
 /// The two levels are two degrees of severity, and no range.
 fn bounds(source: &Source, indicator: &Indicator, place: &Place) -> Value {
     let mut ours = json!({"better": "lower"});
-    for (
-        index,
-        Bound {
-            indicator_level: level,
-            value,
-        },
-    ) in indicator.indicators.iter().enumerate()
-    {
+    for (index, bound) in indicator.indicators.iter().enumerate() {
+        let (level, value) = (&bound.indicator_level, &bound.value);
         let field = match level.as_str() {
             "LowerBound" => Some("ideal"),
             "UpperBound" => Some("broken"),

@@ -50,7 +50,7 @@ pub fn convert(
             Foreign::KeptnDefinition => keptn::definition(source, &sources),
             Foreign::KeptnTemplate => keptn::template(source, &sources).map(|()| Vec::new()),
             Foreign::KeptnProvider => keptn::provider(source).map(|it| vec![it]),
-            Foreign::KatalystDescriptor => katalyst::profile(source).map(|it| vec![it]),
+            Foreign::KatalystSpd => katalyst::profile(source).map(|it| vec![it]),
         };
         match converted {
             Ok(converted) => converted.into_iter().for_each(|it| objects.add(it)),

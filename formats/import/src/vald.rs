@@ -76,11 +76,9 @@ pub(crate) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
             }
             shared[name] != *value
         });
-        put(
-            &mut step,
-            "parameters",
-            Some(own).filter(|own| !own.is_empty()),
-        );
+        if !own.is_empty() {
+            step["parameters"] = own.into();
+        }
         steps.push(step);
     }
     Ok(Converted::new(
@@ -104,13 +102,8 @@ fn step(
 ) -> Result<(Value, Map<String, Value>), ImportError> {
     let types = CONFIGURED_TYPES.into_iter().chain(OTHER_TYPES);
     if !types.clone().any(|known| known == job.job_type) {
-        return Err(
-            source.refuse(place.field("job_type").problem(Problem::unknown(
-                "type",
-                &job.job_type,
-                types,
-            ))),
-        );
+        let cause = Problem::unknown("type", &job.job_type, types);
+        return Err(source.refuse(place.field("job_type").problem(cause)));
     }
     let mut parameters = Map::from_iter([("image".to_owned(), IMAGE.into())]);
     for (name, block) in [("target", &job.target), ("dataset", &job.dataset)] {
@@ -212,11 +205,8 @@ fn warn_of_differences(source: &Source, job: &Job, place: &Place) {
     let whole = Place::default();
     source.warn(&whole, "Vald's job prints no results, so the only metric is `duration`, which includes the download of the dataset; for latencies, add `observability` to the configuration file");
     source.note(&whole, "the image and the client's defaults are those of Vald's chart, and a failed pod is not repeated; see `parameters` and `retries`");
-    if job
-        .target
-        .as_ref()
-        .is_some_and(|target| target.contains_key("meta"))
-    {
+    let has = |block: &Block, key: &str| block.as_ref().is_some_and(|it| it.contains_key(key));
+    if has(&job.target, "meta") {
         source.warn(&whole, "`target.meta` is in plain text, in the pods and in Benchfold's log; limit who can read them if it holds a token");
     }
     if job.ttl_seconds_after_finished > 0 {
@@ -237,11 +227,7 @@ fn warn_of_differences(source: &Source, job: &Job, place: &Place) {
         "max_send_msg_size",
         "max_retry_rpc_buffer_size",
     ] {
-        if job
-            .client_config
-            .as_ref()
-            .is_some_and(|client| client.contains_key(name))
-        {
+        if has(&job.client_config, name) {
             source.warn(&place.field("client_config").field(name), format!("Vald's job reads `{name}` only below `call_option`; move it there for it to take effect"));
         }
     }

@@ -26,11 +26,9 @@ struct Intent {
 impl Journal {
     /// `machine` is the state after `records`, which is the one that their decisions were made on.
     pub(super) fn tell(&mut self, records: &[Record<Controller>], machine: &Controller) {
-        for Record {
-            position, entry, ..
-        } in records
-        {
-            match entry {
+        for record in records {
+            let position = record.position;
+            match &record.entry {
                 Entry::Planned(decisions) => {
                     let intents = decisions.iter().map(|it| (it.id, Intent::of(it, machine)));
                     self.unanswered.extend(intents);
@@ -40,7 +38,7 @@ impl Journal {
                 }
                 Entry::Reply { to, outcome } => {
                     if let Some(intent) = self.unanswered.remove(to) {
-                        intent.tell(*position, outcome);
+                        intent.tell(position, outcome);
                     }
                 }
                 Entry::Event(Event::Invalid { kind, cause }) => {
@@ -105,25 +103,19 @@ impl Intent {
 
     fn tell(self, position: Position, outcome: &Outcome) {
         let (position, (namespace, object)) = (position.0, self.planner.unzip());
+        let attempt = self.attempt;
         match (outcome, self.news) {
             (Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. }, _) => {
-                tracing::warn!(
-                    position,
-                    namespace,
-                    object,
-                    "cannot {}: {}",
-                    self.attempt,
-                    safe_line(cause)
-                );
+                let cause = safe_line(cause);
+                tracing::warn!(position, namespace, object, "cannot {attempt}: {cause}");
             }
             (Outcome::Conflict, _) => {
                 tracing::debug!(
                     position,
                     namespace,
                     object,
-                    "cannot {}: it has changed",
-                    self.attempt
-                )
+                    "cannot {attempt}: it has changed"
+                );
             }
             (Outcome::Done(_), Some(news)) => {
                 tracing::info!(position, namespace, object, "{}", safe_line(news))
@@ -143,13 +135,7 @@ fn change(target: &Target, status: &Status, machine: &Controller) -> Option<Stri
     if old.is_some_and(|old| (old.phase, old.reason) == (new.phase, new.reason)) {
         return None;
     }
-    let why = new
-        .reason
-        .map(|reason| format!(" ({reason}): {}", new.message));
-    Some(format!(
-        "{} is {}{}",
-        name(target),
-        new.phase,
-        why.unwrap_or_default()
-    ))
+    let why = new.reason.map(|it| format!(" ({it}): {}", new.message));
+    let why = why.unwrap_or_default();
+    Some(format!("{} is {}{why}", name(target), new.phase))
 }

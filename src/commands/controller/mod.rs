@@ -184,12 +184,8 @@ impl Args {
             namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}")),
             cluster.server(),
         );
-        KubernetesBackend::start(
-            cluster,
-            namespace,
-            self.policy.policy(),
-            self.watch_workloads,
-        )
+        let policy = self.policy.policy();
+        KubernetesBackend::start(cluster, namespace, policy, self.watch_workloads)
     }
 }
 

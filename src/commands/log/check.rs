@@ -3,6 +3,7 @@
 use benchfold_core::{Entry, Position, Time};
 use benchfold_replay::Gaps;
 use benchfold_report::Exit;
+use benchfold_text::safe_line;
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -99,20 +100,15 @@ fn describe(contents: &Contents) -> String {
         format!("Records:    {}", contents.records),
         format!("Decisions:  {}", contents.decisions),
         format!("Starts:     {}", contents.starts),
-        format!("Made on:    {}", benchfold_text::safe_line(contents.world)),
+        format!("Made on:    {}", safe_line(contents.world)),
     ];
     lines.extend(contents.first_time.map(|at| format!("From:       {at:?}")));
     lines.extend(contents.last_time.map(|at| format!("To:         {at:?}")));
-    lines.extend(
-        contents
-            .run
-            .map(|run| format!("Cut to:     Run {}", benchfold_text::safe_line(run))),
-    );
+    let run = contents.run.map(safe_line);
+    lines.extend(run.map(|run| format!("Cut to:     Run {run}")));
     if !contents.hidden.is_empty() {
-        lines.push(format!(
-            "Hidden:     {}",
-            benchfold_text::safe_line(contents.hidden.join(", "))
-        ));
+        let hidden = safe_line(contents.hidden.join(", "));
+        lines.push(format!("Hidden:     {hidden}"));
     }
     lines.join("\n")
 }

@@ -26,10 +26,12 @@ pub(super) struct Export {
 }
 
 /// How far the source could be read.
+#[derive(Default)]
 struct Reach {
     count: usize,
     end: Position,
-    outcome: Result<(), Failure>,
+    /// What stopped the reading early.
+    failure: Option<Failure>,
 }
 
 impl Export {
@@ -47,8 +49,8 @@ impl Export {
             None => Some(reach.end),
         };
         let mut header = export.header().clone();
-        (header.end, header.truncated) = (end, reach.outcome.is_err() || source.is_cut());
-        let (count, mut outcome) = (reach.count, reach.outcome);
+        (header.end, header.truncated) = (end, reach.failure.is_some() || source.is_cut());
+        let (count, mut failure) = (reach.count, reach.failure);
         output::to_stdout(|out| {
             let mut writer = EventWriter::new(out, &header)?;
             let wanted = if self.follow { usize::MAX } else { count };
@@ -58,8 +60,8 @@ impl Export {
                 }
                 match record.and_then(|record| export.convert(record).map_err(Failure::failed)) {
                     Ok(record) => record.iter().try_for_each(|record| writer.write(record))?,
-                    Err(failure) => {
-                        outcome = Err(failure);
+                    Err(error) => {
+                        failure = Some(error);
                         break;
                     }
                 }
@@ -81,37 +83,30 @@ impl Export {
                  parameters and plain metrics",
             );
         }
-        outcome.map(|()| Exit::Success)
+        failure.map_or(Ok(Exit::Success), Err)
     }
 
     fn prepare(&self, source: &Source) -> Result<(benchfold_files::Export, Reach), Failure> {
         let (hide, run) = (!self.keep_secrets, self.run.clone());
         let mut preparation = Preparation::new(source.header(), Omissions { hide, run });
         // What is whole of a damaged log is worth a bug report too.
-        let (mut count, mut end, mut outcome) = (0, Position::default(), Ok(()));
+        let mut reach = Reach::default();
         for record in source.records() {
             match record {
                 Ok(record) => {
                     preparation.read(&record);
-                    (count, end) = (count + 1, record.position.next());
+                    (reach.count, reach.end) = (reach.count + 1, record.position.next());
                 }
-                Err(damage) if count == 0 => return Err(damage),
+                Err(damage) if reach.count == 0 => return Err(damage),
                 Err(damage) => {
-                    outcome = Err(damage);
+                    reach.failure = Some(damage);
                     break;
                 }
             }
         }
         match preparation.finish() {
-            Ok(export) => Ok((
-                export,
-                Reach {
-                    count,
-                    end,
-                    outcome,
-                },
-            )),
-            Err(cause) => Err(outcome.err().unwrap_or(Failure::bad_input(cause))),
+            Ok(export) => Ok((export, reach)),
+            Err(cause) => Err(reach.failure.unwrap_or(Failure::bad_input(cause))),
         }
     }
 

@@ -17,19 +17,12 @@ pub(super) fn run(items: &[Item], flags: &ClusterFlags) -> Result<Ran, Failure> 
     items.iter().try_for_each(|item| check(item, flags))?;
     let cluster = flags.connect()?;
     let (mut subjects, mut failure) = (Vec::new(), None);
-    for Item {
-        manifest,
-        companions,
-        ..
-    } in items.iter().take_while(|_| !cluster.is_interrupted())
-    {
+    for item in items.iter().take_while(|_| !cluster.is_interrupted()) {
+        let manifest = &item.manifest;
         let namespace = manifest.namespace.as_deref().or(flags.namespace.as_deref());
-        for companion in companions.iter() {
-            let namespace = companion
-                .namespace
-                .as_deref()
-                .or(namespace)
-                .unwrap_or(cluster.default_namespace());
+        for companion in item.companions.iter() {
+            let namespace = companion.namespace.as_deref().or(namespace);
+            let namespace = namespace.unwrap_or(cluster.default_namespace());
             apply(&cluster, namespace, companion)?;
         }
         match follow(&cluster, namespace, Wanted::Manifest(manifest)) {
@@ -50,11 +43,8 @@ pub(super) fn run(items: &[Item], flags: &ClusterFlags) -> Result<Ran, Failure> 
 
 /// Runs a Scenario that is in the cluster once more.
 pub(super) fn rerun(name: &str, settings: &Settings, flags: &ClusterFlags) -> Result<Ran, Failure> {
-    let subject = follow(
-        &flags.connect()?,
-        flags.namespace.as_deref(),
-        Wanted::Existing(name, &settings.set),
-    )?;
+    let scenario = Wanted::Existing(name, &settings.set);
+    let subject = follow(&flags.connect()?, flags.namespace.as_deref(), scenario)?;
     Ok(Ran {
         subjects: Vec::from_iter(subject),
         wanted: 1,

@@ -40,12 +40,10 @@ pub(super) fn run(
         }
     }
     match log {
-        Some(folder) => run_into(
-            SledLog::open(folder, "local")?,
-            retention,
-            items,
-            &preflight,
-        ),
+        Some(folder) => {
+            let log = SledLog::open(folder, "local")?;
+            run_into(log, retention, items, &preflight)
+        }
         None => run_into(NoLog::default(), retention, items, &preflight),
     }
 }

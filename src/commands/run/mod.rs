@@ -152,16 +152,11 @@ impl Run {
         if let Some(name) = name {
             return kubernetes::rerun(name, &self.settings, &self.cluster);
         }
-        let mut items = work::read(&self.file, &self.settings)?;
-        if is_local {
-            items = items
-                .iter()
-                .map(Item::on_this_host)
-                .collect::<Result<_, _>>()?;
+        let items = work::read(&self.file, &self.settings)?;
+        if !is_local {
+            return kubernetes::run(&items, &self.cluster);
         }
-        match is_local {
-            true => local::run(&items, self.log.as_deref(), self.retention.retention()),
-            false => kubernetes::run(&items, &self.cluster),
-        }
+        let items: Result<Vec<_>, _> = items.iter().map(Item::on_this_host).collect();
+        local::run(&items?, self.log.as_deref(), self.retention.retention())
     }
 }

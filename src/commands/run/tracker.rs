@@ -9,6 +9,7 @@ use benchfold_events::{
 use benchfold_report::Report;
 use benchfold_report::jobs::{describe, placement, standing};
 
+#[derive(Default)]
 pub(super) struct Subject {
     root: Uid,
     run: Option<Box<Run>>,
@@ -25,10 +26,7 @@ impl Subject {
     pub(super) fn new(root: Uid) -> Self {
         Self {
             root,
-            run: None,
-            analysis: None,
-            judging: None,
-            jobs: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -63,10 +61,8 @@ impl Subject {
                 Some(index)
             }
             Object::Analysis(new) if new.meta.uid == self.root => {
-                if !self
-                    .analysis()
-                    .is_some_and(|old| is_stale(&old.meta, &new.meta))
-                {
+                let old = self.analysis();
+                if !old.is_some_and(|old| is_stale(&old.meta, &new.meta)) {
                     self.analysis = Some(new);
                 }
                 None

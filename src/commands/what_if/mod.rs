@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
-    Action, Event, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
+    Action, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
     ScenarioSpec, Step, Uid,
 };
 use benchfold_files::Record;
@@ -18,7 +18,7 @@ use crate::failure::Failure;
 use crate::flags::object::{Namesakes, Reference};
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
-use crate::source::{Source, SourceArgument};
+use crate::source::{Source, SourceArgument, object_in};
 use crate::terminal::output::{self, OutputFlag};
 use reparse::{Changes, Outputs};
 
@@ -104,19 +104,10 @@ impl WhatIf {
         let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
         let summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
-        let judgement = criteria.map(|criteria| {
-            judge_again(
-                &criteria,
-                &run,
-                &summary.results,
-                analysis.as_ref(),
-                recorded.profile.as_ref(),
-            )
-        });
-        let judgement = judgement
-            .transpose()
-            .map_err(Failure::bad_input)?
-            .unwrap_or_default();
+        let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
+        let judge = |criteria| judge_again(&criteria, &run, &summary.results, analysis, profile);
+        let judgement = criteria.map(judge).transpose();
+        let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
         exit = exit.graver(verdict::exit(&judgement));
 
         let status = run.status.get_or_insert_default();
@@ -144,15 +135,8 @@ impl WhatIf {
             recorded.keep_output(&record, replay.driver());
             replay.fold(&record);
             namesakes.read(&record);
-            match &record.entry {
-                Entry::Event(Event::Observed(object))
-                | Entry::Reply {
-                    outcome: Outcome::Done(object),
-                    ..
-                } => {
-                    recorded.see(object, replay.driver().machine(), &self.object);
-                }
-                _ => {}
+            if let Some(object) = object_in(&record) {
+                recorded.see(object, replay.driver().machine(), &self.object);
             }
         }
         namesakes.latest().map(|_| recorded)
@@ -179,18 +163,10 @@ impl WhatIf {
             });
         }
         for step in steps().filter(is_meant) {
-            let combine = changes
-                .get(&step.name)
-                .unwrap_or(&step.results)
-                .combine
-                .clone();
-            changes.insert(
-                step.name.clone(),
-                Results {
-                    combine,
-                    ..results.clone()
-                },
-            );
+            let mut new = results.clone();
+            let old = changes.get(&step.name).unwrap_or(&step.results);
+            new.combine = old.combine.clone();
+            changes.insert(step.name.clone(), new);
         }
         Ok(())
     }
@@ -213,46 +189,30 @@ fn exit_of_work(status: &RunStatus) -> Exit {
 impl Recorded {
     fn see(&mut self, object: &Object, machine: &Controller, wanted: &Reference) {
         let object = machine.object(object.meta().uid).unwrap_or(object);
-        let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| run.meta.clone()));
-        match object {
-            Object::Run(run) => {
-                let scenario = meta
-                    .owned_by(Kind::Scenario)
-                    .and_then(|uid| machine.object(uid));
-                let is_followed = followed
-                    .as_ref()
-                    .is_some_and(|followed| followed.uid == meta.uid);
-                let is_later = followed.is_none_or(|followed| followed.created <= meta.created);
-                if !is_followed
-                    && is_later
-                    && (wanted.matches(object) || scenario.is_some_and(|it| wanted.matches(it)))
-                {
-                    let children = machine
-                        .objects()
-                        .filter(|child| child.meta().owned_by(Kind::Run) == Some(meta.uid));
-                    *self = Self {
-                        children: children
-                            .map(|child| (child.meta().uid, child.clone()))
-                            .collect(),
-                        ..Self::default()
-                    };
-                } else if !is_followed {
-                    return;
-                }
-                if self.run.as_ref().is_none_or(|run| {
-                    run.status
-                        .as_ref()
-                        .is_none_or(|it| !it.standing.phase.is_final())
-                }) {
-                    self.profile = machine.profile_of(run).cloned();
-                }
-                self.run = Some((**run).clone());
+        let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| &run.meta));
+        let Object::Run(run) = object else {
+            if followed.is_some_and(|run| meta.owned_by(Kind::Run) == Some(run.uid)) {
+                self.children.insert(meta.uid, object.clone());
             }
-            _ if followed.is_some_and(|run| meta.owned_by(Kind::Run) == Some(run.uid)) => {
-                drop(self.children.insert(meta.uid, object.clone()))
+            return;
+        };
+        if followed.is_none_or(|followed| followed.uid != meta.uid) {
+            let owner = meta.owned_by(Kind::Scenario);
+            let scenario = owner.and_then(|uid| machine.object(uid));
+            let is_wanted = wanted.matches(object) || scenario.is_some_and(|it| wanted.matches(it));
+            if !is_wanted || followed.is_some_and(|followed| followed.created > meta.created) {
+                return;
             }
-            _ => {}
+            *self = Self::default();
+            let is_child = |it: &&Object| it.meta().owned_by(Kind::Run) == Some(meta.uid);
+            let children = machine.objects().filter(is_child);
+            self.children = children.map(|it| (it.meta().uid, it.clone())).collect();
         }
+        let status = self.run.as_ref().and_then(|run| run.status.as_ref());
+        if status.is_none_or(|it| !it.standing.phase.is_final()) {
+            self.profile = machine.profile_of(run).cloned();
+        }
+        self.run = Some((**run).clone());
     }
 
     /// Call it before the fold, while the driver still knows what the reply answers.

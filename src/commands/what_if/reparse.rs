@@ -33,12 +33,8 @@ pub(super) fn changes_in(
     recorded: &ScenarioSpec,
     is_hidden: bool,
 ) -> Result<Changes, Failure> {
-    let mut scenarios = Vec::from_iter(
-        content
-            .manifests
-            .iter()
-            .filter(|it| it.kind == Kind::Scenario),
-    );
+    let mut scenarios = Vec::from_iter(&content.manifests);
+    scenarios.retain(|it| it.kind == Kind::Scenario);
     if scenarios.len() > 1 {
         scenarios.retain(|it| scenario_name(run) == it.name);
         if scenarios.len() != 1 {
@@ -137,17 +133,17 @@ pub(super) fn needs_output(changes: &Changes, recorded: &ScenarioSpec) -> bool {
 }
 
 fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {
-    Some(match () {
-        () if new.parser.is_none() || parses_alike(old, new) => return None,
-        () if old.parser.is_none() => {
-            format!("the recorded Run read no output of a step `{step}`")
-        }
-        () if new.source == ResultSource::TerminationMessage => {
-            "the log keeps no termination message".to_owned()
-        }
-        () if !old.captures() => "the recorded Run had `capture: false`".to_owned(),
-        () => return None,
-    })
+    if new.parser.is_none() || parses_alike(old, new) {
+        None
+    } else if old.parser.is_none() {
+        Some(format!(
+            "the recorded Run read no output of a step `{step}`"
+        ))
+    } else if new.source == ResultSource::TerminationMessage {
+        Some("the log keeps no termination message".to_owned())
+    } else {
+        (!old.captures()).then(|| "the recorded Run had `capture: false`".to_owned())
+    }
 }
 
 /// Puts the new metrics into the statuses of `jobs`, as if they had been measured so.
@@ -241,14 +237,9 @@ fn sample(
         cause.map_or(Ok(output.metrics), Err)
     };
     let pods = pods.iter().map(metrics).collect::<Result<_, _>>()?;
-    let results = results.clone();
-    combine_pods(
-        &BenchmarkJobSpec {
-            results,
-            ..spec.clone()
-        },
-        pods,
-    )
+    let mut spec = spec.clone();
+    spec.results = results.clone();
+    combine_pods(&spec, pods)
 }
 
 fn parse(stored: &Output, results: &Results) -> Output {

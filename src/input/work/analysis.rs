@@ -20,12 +20,8 @@ impl Item {
     /// The companions that its references reach. Of namesakes, its own namespace's wins.
     pub(crate) fn companions_in_reach(&self) -> impl Iterator<Item = &Manifest> {
         let mut all = Vec::from_iter(self.companions.iter());
-        all.sort_by_key(|it| {
-            (
-                it.namespace == self.manifest.namespace,
-                it.namespace.is_none(),
-            )
-        });
+        let own = &self.manifest.namespace;
+        all.sort_by_key(|it| (it.namespace == *own, it.namespace.is_none()));
         let last = BTreeMap::from_iter(all.into_iter().map(|it| ((it.kind, &it.name), it)));
         last.into_values()
     }
@@ -81,19 +77,11 @@ impl Item {
             let provider: ProviderSpec = decode(&it.spec, &Place::spec()).ok()?;
             Some((it.name.as_str(), provider.api))
         });
-        let texts = preview_queries(
-            &self.meta(),
-            experiment,
-            spec,
-            (&criteria, &place),
-            &apis.collect(),
-        );
+        let (meta, apis) = (self.meta(), apis.collect());
+        let texts = preview_queries(&meta, experiment, spec, (&criteria, &place), &apis);
+        let texts = texts.map_err(refuse)?;
         let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
-        Ok(asking
-            .cycle()
-            .cloned()
-            .zip(texts.map_err(refuse)?)
-            .collect())
+        Ok(asking.cycle().cloned().zip(texts).collect())
     }
 
     /// Refuses a reference that nothing but the file could satisfy, and does not.

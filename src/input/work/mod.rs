@@ -134,12 +134,8 @@ impl Item {
     pub(crate) fn on_this_host(&self) -> Result<Self, Failure> {
         let mut manifest = self.manifest.clone();
         for field in ["schedule", "suspend", "triggers", "locks", "notify"] {
-            if manifest
-                .spec
-                .as_object_mut()
-                .and_then(|it| it.remove(field))
-                .is_some()
-            {
+            let spec = manifest.spec.as_object_mut();
+            if spec.and_then(|it| it.remove(field)).is_some() {
                 output::note(format_args!("note: a local run ignores spec.{field}"));
             }
         }
@@ -187,12 +183,9 @@ fn meta(manifest: &Manifest) -> Meta {
         let ours = all.iter().filter(|(key, _)| key.starts_with(keys::PREFIX));
         ours.collect()
     });
+    let namespace = manifest.namespace.as_deref().unwrap_or("default");
     Meta {
-        namespace: manifest
-            .namespace
-            .as_deref()
-            .unwrap_or("default")
-            .to_owned(),
+        namespace: namespace.to_owned(),
         name: manifest.name.clone(),
         generation: 1,
         labels,

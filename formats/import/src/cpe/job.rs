@@ -74,17 +74,9 @@ pub(super) fn step(source: &Source, cells: &mut [Cell]) -> Result<Value, ImportE
         Some(0..=MOST_RETRIES) => {}
         Some(_) => source.warn(&place, format!("`backoffLimit` becomes `retries`, which is at most {MOST_RETRIES}")),
     }
-    put(
-        &mut step,
-        "retries",
-        retries
-            .filter(|count| *count > 0)
-            .map(|count| count.min(MOST_RETRIES)),
-    );
-    put(
-        &mut step,
-        "timeout",
-        deadline.map(|seconds| Span::seconds(seconds.into()).to_string()),
-    );
+    let retries = retries.map(|count| count.min(MOST_RETRIES));
+    put(&mut step, "retries", retries.filter(|count| *count > 0));
+    let timeout = deadline.map(|seconds| Span::seconds(seconds.into()).to_string());
+    put(&mut step, "timeout", timeout);
     Ok(step)
 }

@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use gotmpl::ToValue;
 use serde_json::{Value, json};
 
-use crate::json::put;
-
 /// Our expressions could not name an axis by one of these.
 const RESERVED: [&str; 16] = [
     "and",
@@ -77,11 +75,9 @@ impl Axis {
             _ => typed(value),
         });
         let mut axis = json!({"name": self.name, "values": values.collect::<Value>()});
-        put(
-            &mut axis,
-            "optimize",
-            (optimize && self.is_configuration).then_some(true),
-        );
+        if optimize && self.is_configuration {
+            axis["optimize"] = true.into();
+        }
         axis
     }
 

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::ImportError;
 use crate::input_object::{Source, or_default};
 use crate::input_set::{Reference, Sources};
-use crate::json::put;
+use crate::json::{non_empty, put};
 use crate::output::Converted;
 use crate::unique_names::Names;
 use matrix::{Axis, Matrix, identifier};
@@ -83,19 +83,15 @@ pub(super) fn benchmark<'a>(
 ) -> Result<Converted<'a>, ImportError> {
     let benchmark: Benchmark = source.spec()?;
     let operator = Operator::of(source, &benchmark.benchmark_operator, sources)?;
-    let (matrix, nodes) = (
-        benchmark.matrix(source)?,
-        &benchmark.iteration_spec.node_selection,
-    );
+    let matrix = benchmark.matrix(source)?;
     let mut rendered = render::render(source, &benchmark.benchmark_spec, &matrix)?;
-    nodes
-        .iter()
-        .try_for_each(|nodes| nodes.pin(source, &mut rendered.cells))?;
-
-    rendered
-        .cells
-        .iter_mut()
-        .for_each(|cell| pods::mend(source, &mut cell.spec));
+    let nodes = benchmark.iteration_spec.node_selection.as_ref();
+    if let Some(nodes) = nodes {
+        nodes.pin(source, &mut rendered.cells)?;
+    }
+    for cell in &mut rendered.cells {
+        pods::mend(source, &mut cell.spec);
+    }
 
     let is_job = operator.runs_jobs() && job::fits_a_step(&rendered.cells);
     let mut step = if is_job {
@@ -110,11 +106,8 @@ pub(super) fn benchmark<'a>(
         step["resource"] = operator.resource(source, merger.at("", "spec"));
     }
     let reading = parsers::reading(source, &benchmark.parser_key, &benchmark.benchmark_spec);
-    put(
-        &mut step,
-        "results",
-        reading.parser.map(|parser| json!({"parser": parser})),
-    );
+    let results = reading.parser.map(|parser| json!({"parser": parser}));
+    put(&mut step, "results", results);
     step["name"] = STEP.into();
 
     let mut spec = json!({"steps": [step]});
@@ -124,39 +117,18 @@ pub(super) fn benchmark<'a>(
     }
     let best = benchmark.best(source, &matrix, reading.headline);
     // Here the last axis changes fastest.
-    let axes: Vec<_> = matrix
-        .0
-        .iter()
-        .rev()
-        .map(|axis| axis.ours(best.is_some()))
-        .collect();
-    put(
-        &mut spec,
-        "matrix",
-        Some(axes).filter(|axes| !axes.is_empty()),
-    );
+    let axes = matrix.0.iter().rev().map(|axis| axis.ours(best.is_some()));
+    put(&mut spec, "matrix", non_empty(axes.collect()));
     put(&mut spec, "best", best);
-    put(
-        &mut spec,
-        "tuning",
-        nodes.as_ref().and_then(|nodes| nodes.tuning(source)),
-    );
+    put(&mut spec, "tuning", nodes.and_then(|it| it.tuning(source)));
     put(&mut spec, "triggers", benchmark.triggers(source, &matrix));
-    put(
-        &mut spec,
-        "repetitions",
-        Some(benchmark.repetition).filter(|count| *count > 1),
-    );
-    put(
-        &mut spec,
-        "parallelism",
-        benchmark.parallelism(source, &matrix),
-    );
-    put(
-        &mut spec,
-        "pause",
-        (benchmark.interval > 0).then(|| Span::seconds(benchmark.interval.into()).to_string()),
-    );
+    let repetitions = Some(benchmark.repetition).filter(|count| *count > 1);
+    put(&mut spec, "repetitions", repetitions);
+    let parallelism = benchmark.parallelism(source, &matrix);
+    put(&mut spec, "parallelism", parallelism);
+    if benchmark.interval > 0 {
+        spec["pause"] = Span::seconds(benchmark.interval.into()).to_string().into();
+    }
     if benchmark.sidecar {
         source.note(
             &Place::spec().field("sidecar"),
@@ -172,28 +144,16 @@ fn iteration_spec() -> Place {
 
 impl Benchmark {
     fn matrix(&self, source: &Source) -> Result<Matrix, ImportError> {
-        let Iterations {
-            iterations,
-            configurations,
-            node_selection,
-            ..
-        } = &self.iteration_spec;
+        let spec = &self.iteration_spec;
         let mut axes = Vec::new();
         for (field, list, is_configuration) in [
-            ("iterations", iterations, false),
-            ("configurations", configurations, true),
+            ("iterations", &spec.iterations, false),
+            ("configurations", &spec.configurations, true),
         ] {
-            for (
-                index,
-                Iteration {
-                    name,
-                    values,
-                    location,
-                },
-            ) in list.iter().enumerate()
-            {
+            for (index, iteration) in list.iter().enumerate() {
+                let (name, values) = (&iteration.name, &iteration.values);
                 let place = iteration_spec().field(field).item(index);
-                if !location.is_empty() {
+                if !iteration.location.is_empty() {
                     source.warn(&place.field("location"), format!("CPE does not read it, and it is left out; the values reach the job only where the template has `{{{{ .{name} }}}}`"));
                 }
                 let text = |value: &Value| {
@@ -221,7 +181,7 @@ impl Benchmark {
                 axes.push(axis);
             }
         }
-        axes.extend(node_selection.as_ref().map(|nodes| nodes.axis(source)));
+        axes.extend(spec.node_selection.as_ref().map(|nodes| nodes.axis(source)));
         let matrix = Matrix(axes);
         if matrix.cells() > MOST_CELLS {
             return Err(source.refuse(iteration_spec().problem(format!(
@@ -239,14 +199,9 @@ impl Benchmark {
         headline: Result<&str, &str>,
     ) -> Option<Value> {
         matrix.0.iter().find(|axis| axis.is_configuration)?;
-        let (place, better) = (
-            iteration_spec().field("configurations"),
-            if self.iteration_spec.minimize {
-                "lower"
-            } else {
-                "higher"
-            },
-        );
+        let place = iteration_spec().field("configurations");
+        let minimize = self.iteration_spec.minimize;
+        let better = if minimize { "lower" } else { "higher" };
         match headline {
             Ok(metric) => {
                 source.note(&place, format!("the best is the one with the {better} mean of `{metric}`, and a trial without that metric fails; see `best`"));
@@ -275,20 +230,11 @@ impl Benchmark {
 
     fn triggers(&self, source: &Source, matrix: &Matrix) -> Option<Vec<Value>> {
         let mut triggers: Vec<Value> = Vec::new();
-        for (
-            index,
-            BuildConfig {
-                name,
-                kind,
-                namespace,
-            },
-        ) in self.track_build_configs.iter().enumerate()
-        {
+        for (index, config) in self.track_build_configs.iter().enumerate() {
+            let (name, namespace) = (&config.name, &config.namespace);
             let place = Place::spec().field("trackBuildConfigs").item(index);
-            if let Some(kind) = kind
-                .as_ref()
-                .filter(|kind| !matches!(kind.as_str(), "" | "BuildConfig"))
-            {
+            let kind = config.kind.as_deref().unwrap_or_default();
+            if !matches!(kind, "" | "BuildConfig") {
                 source.warn(&place, format!("the {kind} `{name}` cannot start Runs, and is left out; see `triggers` for what can"));
                 continue;
             }
@@ -306,6 +252,6 @@ impl Benchmark {
             source.warn(&place, format!("a Run needs a completed build of `{name}`, and compares it with the one before; write `{{{{ {parameter} }}}}` for its image in the step, and give the controller the right to read Builds"));
             triggers.push(json!({"kind": "BuildConfig", "name": name, "parameter": parameter}));
         }
-        Some(triggers).filter(|triggers| !triggers.is_empty())
+        non_empty(triggers)
     }
 }

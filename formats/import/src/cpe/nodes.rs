@@ -62,19 +62,10 @@ impl NodeSelection {
     pub(super) fn pin(&self, source: &Source, cells: &mut [Cell]) -> Result<(), ImportError> {
         let labels = self.labels(source);
         for cell in cells.iter_mut().filter(|_| !labels.is_empty()) {
-            let absent = || {
-                source.refuse(
-                    place()
-                        .field("location")
-                        .problem("leads to no map in the `benchmarkSpec`"),
-                )
-            };
+            let cause = "leads to no map in the `benchmarkSpec`";
+            let absent = || source.refuse(place().field("location").problem(cause));
             let selector = map_at(&mut cell.spec, &self.location).ok_or_else(absent)?;
-            selector.extend(
-                labels
-                    .iter()
-                    .map(|(key, value)| (key.clone(), value.as_str().into())),
-            );
+            selector.extend(labels.iter().map(|(key, it)| (key.clone(), json!(it))));
         }
         Ok(())
     }
@@ -99,13 +90,9 @@ impl NodeSelection {
 
     fn labels(&self, source: &Source) -> BTreeMap<String, String> {
         let mut labels = self.selector.match_labels.clone();
-        for Requirement {
-            key,
-            operator,
-            values,
-        } in &self.selector.match_expressions
-        {
-            match (operator.as_str(), &values[..]) {
+        for requirement in &self.selector.match_expressions {
+            let key = &requirement.key;
+            match (requirement.operator.as_str(), &requirement.values[..]) {
                 ("In", [only]) => labels.extend([(key.clone(), only.clone())]),
                 _ => source.warn(&place().field("selector"), format!("the expression on `{key}` is left out, so more nodes match; give the right ones a label, and select by that")),
             }

@@ -25,17 +25,9 @@ pub(super) struct Operator {
 
 /// An operator becomes part of the steps that name it.
 pub(crate) fn operator(source: &Source, sources: &Sources) -> Result<(), ImportError> {
-    let Operator {
-        kind,
-        crd,
-        deploy_spec,
-        ..
-    } = source.spec()?;
-    if crd.is_some()
-        || ["yaml", "helm"]
-            .iter()
-            .any(|way| !deploy_spec[way].is_null())
-    {
+    let operator: Operator = source.spec()?;
+    let (kind, deploy) = (&operator.kind, &operator.deploy_spec);
+    if operator.crd.is_some() || !deploy["yaml"].is_null() || !deploy["helm"].is_null() {
         source.warn(&Place::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
     }
     for user in sources.of(Foreign::CpeBenchmark) {
@@ -65,10 +57,8 @@ impl Operator {
         reference: &Reference,
         sources: &Sources,
     ) -> Result<Self, ImportError> {
-        let (place, absent) = (
-            Place::spec().field("benchmarkOperator"),
-            reference.absent("BenchmarkOperator", Some("default")),
-        );
+        let place = Place::spec().field("benchmarkOperator");
+        let absent = reference.absent("BenchmarkOperator", Some("default"));
         match find(reference, sources) {
             Some(found) => {
                 if sources
@@ -102,15 +92,8 @@ impl Operator {
 
     /// A step's `resource`, for the Benchmark `source`.
     pub(super) fn resource(&self, source: &Source, spec: Value) -> Value {
-        let (
-            Self {
-                api_version,
-                kind,
-                adaptor,
-                ..
-            },
-            place,
-        ) = (self, Place::spec().field("benchmarkOperator"));
+        let (api_version, kind, adaptor) = (&self.api_version, &self.kind, &self.adaptor);
+        let place = Place::spec().field("benchmarkOperator");
         let group = api_version.split('/').next().unwrap_or_default();
         let mut resource = match (adaptor.as_str(), group, kind.as_str()) {
             ("ripsaw", ..) | (_, "ripsaw.cloudbulldozer.io", _) => {

@@ -55,13 +55,8 @@ pub(super) fn render(
     punch(&mut sketch, matrix, &mut holes);
     let name = |number: usize| format!("{MARK}{number}");
     for (number, (_, node)) in holes.iter().enumerate() {
-        template = template.add_parse_tree(
-            &name(number),
-            ListNode {
-                pos: sketch.pos,
-                nodes: vec![node.clone()],
-            },
-        );
+        let (pos, nodes) = (sketch.pos, vec![node.clone()]);
+        template = template.add_parse_tree(&name(number), ListNode { pos, nodes });
     }
     let template = template.add_parse_tree(MARK, sketch);
 
@@ -112,28 +107,20 @@ fn first_map(file: ForeignFile) -> Option<Value> {
 
 /// Puts a mark in place of each node that has an expression. Loops stay, as `.` changes in them.
 fn punch(list: &mut ListNode, matrix: &Matrix, holes: &mut Vec<(Hole, Node)>) {
+    let pos = list.pos;
     for node in &mut list.nodes {
         let hole = hole(node, matrix).filter(|hole| hole.expression.len() <= LONGEST_EXPRESSION);
         match (hole, node) {
             (Some(hole), node) => {
                 let text = format!("{MARK}{}{MARK}", holes.len()).into();
-                holes.push((
-                    hole,
-                    std::mem::replace(
-                        node,
-                        Node::Text(TextNode {
-                            pos: list.pos,
-                            text,
-                        }),
-                    ),
-                ));
+                let marker = Node::Text(TextNode { pos, text });
+                holes.push((hole, std::mem::replace(node, marker)));
             }
             (None, Node::If(branch)) => {
                 punch(&mut branch.body, matrix, holes);
-                branch
-                    .else_body
-                    .iter_mut()
-                    .for_each(|body| punch(body, matrix, holes));
+                if let Some(body) = &mut branch.else_body {
+                    punch(body, matrix, holes);
+                }
             }
             _ => {}
         }
@@ -158,13 +145,8 @@ fn hole(node: &Node, matrix: &Matrix) -> Option<Hole> {
                     _ => None,
                 }
             });
-            (
-                format!(
-                    "{} if {} {operator} {} else {}",
-                    then?, left?, right?, otherwise?
-                ),
-                false,
-            )
+            let test = format!("{} {operator} {}", left?, right?);
+            (format!("{} if {test} else {}", then?, otherwise?), false)
         }
         _ => return None,
     };

@@ -111,10 +111,8 @@ pub(super) fn analysis<'a>(
         Some(definition) => {
             let resolved = Resolved::new(definition, source, sources)?;
             let (queries, is_same) = queries(source, &resolved, &args)?;
-            let (shared, own) = (
-                resolved.shared_spec().filter(|_| is_same),
-                resolved.spec(queries),
-            );
+            let shared = resolved.shared_spec().filter(|_| is_same);
+            let own = resolved.spec(queries);
             objects = resolved.copies;
             match shared {
                 Some(shared) => {
@@ -133,14 +131,8 @@ pub(super) fn analysis<'a>(
         spec["args"] = json!(args);
     }
     // Keptn writes `0s` where there is none.
-    put(
-        &mut spec,
-        "recent",
-        timeframe
-            .recent
-            .filter(|span| *span != Span::default())
-            .map(|it| json!(it)),
-    );
+    let recent = timeframe.recent.filter(|span| *span != Span::default());
+    put(&mut spec, "recent", recent.map(|it| json!(it)));
     put(&mut spec, "from", timeframe.from.map(|it| json!(it)));
     put(&mut spec, "to", timeframe.to.map(|it| json!(it)));
     objects.push(Converted::new(source, Kind::Analysis, spec));
@@ -162,11 +154,8 @@ fn queries(
         if theirs.contains(NO_VALUE) {
             source.warn(&place, format!("the query of `{name}` needs an argument that is not here, so Keptn would send `{theirs}`; add it"));
         } else {
-            is_same &= objective
-                .query
-                .render_ours(arguments, objective.api)
-                .as_ref()
-                == Some(&theirs);
+            let ours = objective.query.render_ours(arguments, objective.api);
+            is_same &= ours.as_ref() == Some(&theirs);
         }
         queries.push(verbatim(&theirs));
     }

@@ -98,12 +98,8 @@ impl<'a> Resolved<'a> {
             let (api, name) = match sources.find(Foreign::KeptnProvider, &provider, home) {
                 Some(found) => {
                     let theirs = provider.namespace().or(home);
-                    let name = bring(
-                        provider::provider(found)?,
-                        theirs,
-                        user,
-                        &mut resolved.copies,
-                    );
+                    let converted = provider::provider(found)?;
+                    let name = bring(converted, theirs, user, &mut resolved.copies);
                     (provider::api(found)?, name)
                 }
                 None => {
@@ -143,11 +139,8 @@ impl<'a> Resolved<'a> {
                 fields
             });
         let mut spec = json!({"objectives": objectives.collect::<Value>()});
-        put(
-            &mut spec,
-            "totalScore",
-            self.total_score.map(|total| json!(total)),
-        );
+        let total_score = self.total_score.map(|total| json!(total));
+        put(&mut spec, "totalScore", total_score);
         spec
     }
 }
@@ -173,16 +166,11 @@ fn absent_templates(source: &Source, objectives: &[Objective], sources: &Sources
 fn scoring(source: &Source, objective: &Objective, place: &Place) -> Value {
     let (name, mut fields) = (&objective.analysis_value_template_ref.name, json!({}));
     source.note(&Place::default(), "a query that gives NaN or nothing makes the verdict Inconclusive, where Keptn would pass or wait; `or vector(0)` fills a gap in PromQL");
-    put(
-        &mut fields,
-        "weight",
-        objective.weight.filter(|weight| *weight != 1),
-    );
-    put(
-        &mut fields,
-        "keyObjective",
-        objective.key_objective.then_some(true),
-    );
+    let weight = objective.weight.filter(|weight| *weight != 1);
+    put(&mut fields, "weight", weight);
+    if objective.key_objective {
+        fields["keyObjective"] = true.into();
+    }
     if objective.key_objective && objective.weight == Some(0) {
         source.warn(place, format!("under Keptn the key objective `{name}` always failed the analysis, since its weight is 0; now it does so only by its target"));
     }

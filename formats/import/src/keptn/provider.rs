@@ -43,11 +43,8 @@ pub(super) fn api(source: &Source) -> Result<ProviderApi, ImportError> {
     let written = provider.r#type.as_ref().unwrap_or(&source.name);
     let known = TYPES.into_iter().find(|(name, _)| name == written);
     known.map(|(_, api)| api).ok_or_else(|| {
-        let cause = Problem::unknown(
-            "type",
-            &provider.r#type.unwrap_or_default(),
-            TYPES.map(|(name, _)| name),
-        );
+        let given = provider.r#type.unwrap_or_default();
+        let cause = Problem::unknown("type", &given, TYPES.map(|(name, _)| name));
         source.refuse(Place::spec().field("type").problem(cause))
     })
 }
@@ -59,17 +56,9 @@ pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
         url = url.strip_suffix("/api").unwrap_or(url);
     }
     let mut spec = json!({"type": api, "url": url});
-    let (
-        SecretKey {
-            name,
-            key,
-            optional,
-        },
-        place,
-    ) = (
-        &provider.secret_key_ref,
-        Place::spec().field("secretKeyRef"),
-    );
+    let secret = &provider.secret_key_ref;
+    let (name, key) = (&secret.name, &secret.key);
+    let place = Place::spec().field("secretKeyRef");
     let keys = match api {
         ProviderApi::Prometheus => "the key `username`, with the value of `user`".to_owned(),
         ProviderApi::Datadog => "the keys `apiKey` and `appKey`, with the values of `DD_CLIENT_API_KEY` and `DD_CLIENT_APP_KEY`".to_owned(),
@@ -89,7 +78,7 @@ pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
             source.warn(&place, format!("give the Secret `{name}` {keys}"));
         }
     }
-    if *optional {
+    if secret.optional {
         source.warn(
             &place.field("optional"),
             "queries wait for the Secret; remove `secretName` if there is none",

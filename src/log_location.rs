@@ -7,14 +7,14 @@ use benchfold_log::PostgresUrl;
 
 use crate::failure::Failure;
 
-pub(crate) enum LogPlace {
+pub(crate) enum LogLocation {
     Folder(PathBuf),
     Postgres(Box<PostgresUrl>),
 }
 
-impl LogPlace {
+impl LogLocation {
     /// Not for clap to call: its errors repeat the argument, password and all.
-    pub(crate) fn of(argument: &Path) -> Result<Self, Failure> {
+    pub(crate) fn parse(argument: &Path) -> Result<Self, Failure> {
         match argument.to_str() {
             Some(url) if PostgresUrl::is_meant(url) => {
                 let url = url.parse().map_err(Failure::bad_input)?;
@@ -29,7 +29,7 @@ impl LogPlace {
     }
 }
 
-impl fmt::Display for LogPlace {
+impl fmt::Display for LogLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),

@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         commands::Command::Controller(controller) => controller.log_format,
         _ => logging::Format::Text,
     };
-    logging::start(format);
+    logging::init(format);
     let exit = cli.command.execute().unwrap_or_else(|failure| {
         match format {
             logging::Format::Text => output::note(format_args!("error: {}", failure.message)),
@@ -55,6 +55,6 @@ fn main() -> ExitCode {
         }
         failure.exit
     });
-    Stderr::finish(signals::has_come);
+    Stderr::finish(signals::was_signalled);
     ExitCode::from(exit as u8)
 }

@@ -10,10 +10,10 @@ use benchfold_web::Archive;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::source::Source;
+use crate::source::RecordSource;
 
 /// A user who may not read Analyses or Profiles still gets a report, which counts what it lacks.
-pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
+pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     if report.may_lack_checks() {
         let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());
         let list = |kind| cluster.as_ref()?.list(kind, &namespace, "").ok();
@@ -23,29 +23,32 @@ pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
 }
 
 /// Reads every record of `sources`, so that any Run in them can be looked up.
-pub(crate) fn read(sources: &[PathBuf]) -> Result<Archive, Failure> {
+pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<Archive, Failure> {
     let mut archive = Archive::default();
-    for record in Source::open(sources)?.records() {
+    for record in RecordSource::open(sources)?.records() {
         archive.add(&record?);
     }
     Ok(archive)
 }
 
 /// The Runs that the same Scenario made before `run`, from the log in `folder`.
-pub(crate) fn earlier_in_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let archive = read(&[folder.to_owned()])?;
+pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
+    let archive = read_archive(&[folder.to_owned()])?;
     let moment = archive.at(None);
     let found = moment.latest(|it| it.uid == run.uid);
     Ok(found.map_or(Vec::new(), |it| moment.earlier(it.life, MOST_RUNS)))
 }
 
 /// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
-pub(crate) fn earlier_in_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
-    Ok(before(list_runs(&flags.connect()?, &run.namespace)?, run))
+pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
+    Ok(runs_before(
+        list_runs(&flags.connect()?, &run.namespace)?,
+        run,
+    ))
 }
 
 /// The last of `runs` that the same Scenario made before `run`.
-pub(crate) fn before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
+pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
     let mut earlier = Vec::from_iter(earlier);
     earlier.retain(|it| scenario_name(&it.meta) == scenario_name(run));

@@ -13,7 +13,7 @@ use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_web::Remote;
 
 use crate::failure::Failure;
-use crate::log_location::LogPlace;
+use crate::log_location::LogLocation;
 use crate::terminal::output;
 
 /// In an imported log's folder: the header of the file that it came from.
@@ -21,7 +21,7 @@ pub(crate) const IMPORTED_HEADER: &str = "imported.json";
 
 /// The SOURCE arguments, for `#[command(flatten)]`.
 #[derive(clap::Args)]
-pub(crate) struct SourceArgument {
+pub(crate) struct SourceArgs {
     /// A log folder, a PostgreSQL URL, a running controller's URL, an event file, or recordings
     /// such as `kubectl get -w -o json` makes; `-` is standard input
     #[arg(required = true, value_name = "SOURCE")]
@@ -29,24 +29,24 @@ pub(crate) struct SourceArgument {
 }
 
 /// A history that can be read, as often as need be.
-pub(crate) struct Source {
+pub(crate) struct RecordSource {
     header: Header,
-    store: Store,
-    has_said_start: Cell<bool>,
+    reader: Reader,
+    has_noted_trim: Cell<bool>,
     warnings: Warnings,
 }
 
 type Warnings = Rc<RefCell<BTreeSet<String>>>;
 
-enum Store {
+enum Reader {
     Log(LogView),
     Files(Files),
     Controller(Remote),
 }
 
-impl SourceArgument {
-    pub(crate) fn open(&self) -> Result<Source, Failure> {
-        Source::open(&self.sources)
+impl SourceArgs {
+    pub(crate) fn open(&self) -> Result<RecordSource, Failure> {
+        RecordSource::open(&self.sources)
     }
 }
 
@@ -62,7 +62,7 @@ pub(crate) fn object_in(record: &Record) -> Option<&Object> {
     }
 }
 
-fn open_folder(folder: &Path) -> Result<Source, Failure> {
+fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
     // A signal may end this process while sled is copied. An unusable TMPDIR is the log's to tell of.
     let log = match TempFolder::create_in(&std::env::temp_dir()) {
         Ok(temporary) => SledLog::read_using(folder, temporary.path()),
@@ -78,19 +78,19 @@ fn open_folder(folder: &Path) -> Result<Source, Failure> {
             .map_err(|error| Failure::failed(format!("{}: {error}", path.display())))?,
         Err(_) => Header::new(log.world()),
     };
-    Ok(Source::new(header, Store::Log(log.view())))
+    Ok(RecordSource::new(header, Reader::Log(log.view())))
 }
 
 /// A second reading meets the same things.
-fn warn_once(said: Warnings) -> Warn {
+fn warn_once(printed: Warnings) -> Warn {
     Rc::new(move |text| {
-        if said.borrow_mut().insert(text.clone()) {
+        if printed.borrow_mut().insert(text.clone()) {
             output::note(format_args!("warning: {}", benchfold_text::safe_line(text)));
         }
     })
 }
 
-impl Source {
+impl RecordSource {
     /// Opens one controller's URL, one log, or any number of files.
     pub(crate) fn open(paths: &[PathBuf]) -> Result<Self, Failure> {
         let check_alone = |what| match paths.len() {
@@ -104,13 +104,13 @@ impl Source {
             check_alone("a controller's URL")?;
             let remote = Remote::open(url)?;
             let header = remote.header().clone();
-            return Ok(Self::new(header, Store::Controller(remote)));
+            return Ok(Self::new(header, Reader::Controller(remote)));
         }
         for path in paths {
-            if let LogPlace::Postgres(url) = LogPlace::of(path)? {
+            if let LogLocation::Postgres(url) = LogLocation::parse(path)? {
                 check_alone("a PostgreSQL URL")?;
                 let log = PostgresLog::read(&url)?;
-                return Ok(Self::new(Header::new(log.world()), Store::Log(log)));
+                return Ok(Self::new(Header::new(log.world()), Reader::Log(log)));
             }
         }
         let is_missing = |path: &&PathBuf| *path != Path::new("-") && !path.exists();
@@ -129,17 +129,17 @@ impl Source {
             (None, _) => {
                 let warnings = Warnings::default();
                 let files = Files::open(paths, warn_once(Rc::clone(&warnings)))?;
-                let source = Self::new(files.header().clone(), Store::Files(files));
+                let source = Self::new(files.header().clone(), Reader::Files(files));
                 Ok(Self { warnings, ..source })
             }
         }
     }
 
-    fn new(header: Header, store: Store) -> Self {
+    fn new(header: Header, reader: Reader) -> Self {
         Self {
             header,
-            store,
-            has_said_start: Cell::new(false),
+            reader,
+            has_noted_trim: Cell::new(false),
             warnings: Warnings::default(),
         }
     }
@@ -161,12 +161,14 @@ impl Source {
 
     /// With `follow`, a [live](Self::is_live) one goes on with each record as it is stored.
     pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record, Failure>> {
-        let records: Box<dyn Iterator<Item = _>> = match &self.store {
-            Store::Log(log) => Box::new(stored(log)),
-            Store::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
-            Store::Controller(remote) => Box::new(remote.records(follow).map(|record| Ok(record?))),
+        let records: Box<dyn Iterator<Item = _>> = match &self.reader {
+            Reader::Log(log) => Box::new(log_records(log)),
+            Reader::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
+            Reader::Controller(remote) => {
+                Box::new(remote.records(follow).map(|record| Ok(record?)))
+            }
         };
-        records.inspect(|record| self.say_start(record))
+        records.inspect(|record| self.note_trim(record))
     }
 
     /// Whether the reading so far had to pass over anything.
@@ -175,24 +177,24 @@ impl Source {
     }
 
     /// Once it has been read: whether it is a file that is known to lack its end.
-    pub(crate) fn is_cut(&self) -> bool {
-        matches!(&self.store, Store::Files(files) if files.is_cut())
+    pub(crate) fn is_truncated(&self) -> bool {
+        matches!(&self.reader, Reader::Files(files) if files.is_cut())
     }
 
     /// Whether records could be missing at its end with nothing to show it.
     pub(crate) fn may_be_cut(&self) -> bool {
-        matches!(self.store, Store::Files(_)) && self.header.end.is_none()
+        matches!(self.reader, Reader::Files(_)) && self.header.end.is_none()
     }
 
     /// Whether it is a running controller's.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self.store, Store::Controller(_))
+        matches!(self.reader, Reader::Controller(_))
     }
 
-    fn say_start(&self, record: &Result<Record, Failure>) {
+    fn note_trim(&self, record: &Result<Record, Failure>) {
         if let Ok(Record { at, entry, .. }) = record
             && let Entry::Trimmed(trimmed) = entry
-            && !self.has_said_start.replace(true)
+            && !self.has_noted_trim.replace(true)
         {
             output::note(format_args!(
                 "note: the log's history starts at record {}, after {}. Of the time before, it \
@@ -205,7 +207,7 @@ impl Source {
 }
 
 /// Damage says how far the log can still be replayed.
-fn stored(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
+fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
     let mut last = None;
     records(log, Position::default()).map(move |record| {
         last = record.as_ref().map(|it: &Record| it.position).ok().or(last);

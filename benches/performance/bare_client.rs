@@ -13,13 +13,13 @@ use crate::api::Api;
 use crate::counts::actions;
 
 /// As many as the controller sends at most, in one namespace.
-const IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
 
 /// As many as the controller is given at once.
-const SCENARIOS_AT_ONCE: usize = 200;
+const SCENARIO_BATCH_SIZE: usize = 200;
 
 /// Each Scenario's writes, in order.
-pub(crate) struct Script(BTreeMap<String, Vec<Write>>);
+pub(crate) struct RecordedWrites(BTreeMap<String, Vec<Write>>);
 
 struct Write {
     kind: Kind,
@@ -28,9 +28,9 @@ struct Write {
     manifest: Value,
 }
 
-impl Script {
+impl RecordedWrites {
     /// A Scenario's name must hold no hyphen. Its Events are left out.
-    pub(crate) fn of(scenarios: &[Value], log: &impl Log) -> Self {
+    pub(crate) fn from_log(scenarios: &[Value], log: &impl Log) -> Self {
         let applied = scenarios.iter().map(|it| (Kind::Scenario, it.clone()));
         let decided = actions(log).filter_map(|action| match action {
             Action::CreateRun(new) => Some((Kind::Run, new.manifest(Kind::Run))),
@@ -49,22 +49,22 @@ impl Script {
             }
             _ => None,
         });
-        let mut script = BTreeMap::<_, Vec<_>>::new();
+        let mut recorded = BTreeMap::<_, Vec<_>>::new();
         for (kind, manifest) in applied.chain(decided) {
             let name = manifest["metadata"]["name"].as_str().unwrap().to_owned();
             let scenario = name.split('-').next().unwrap().to_owned();
-            script.entry(scenario).or_default().push(Write {
+            recorded.entry(scenario).or_default().push(Write {
                 kind,
                 name,
                 manifest,
             });
         }
-        Self(script)
+        Self(recorded)
     }
 
-    pub(crate) async fn play(self, api: &Api) {
-        let turns = Semaphore::new(IN_FLIGHT);
-        let play = async |writes: Vec<Write>| {
+    pub(crate) async fn replay(self, api: &Api) {
+        let permits = Semaphore::new(MAX_IN_FLIGHT);
+        let replay = async |writes: Vec<Write>| {
             let mut versions = BTreeMap::<String, Value>::new();
             for mut write in writes {
                 let mut request = (Method::POST, write.kind.plural().to_owned());
@@ -73,14 +73,14 @@ impl Script {
                     write.manifest["metadata"]["resourceVersion"] = versions[&write.name].clone();
                 }
                 let path = request.1 + "?fieldValidation=Strict";
-                let _turn = turns.acquire().await;
+                let _permit = permits.acquire().await;
                 let mut stored = api.send(request.0, &path, &write.manifest).await;
                 versions.insert(write.name, stored["metadata"]["resourceVersion"].take());
             }
         };
         let mut scenarios = self.0.into_values().peekable();
         while scenarios.peek().is_some() {
-            join_all(scenarios.by_ref().take(SCENARIOS_AT_ONCE).map(&play)).await;
+            join_all(scenarios.by_ref().take(SCENARIO_BATCH_SIZE).map(&replay)).await;
         }
     }
 }

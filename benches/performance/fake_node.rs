@@ -15,14 +15,14 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::api::{Api, text};
 
-pub(crate) struct Node {
-    lives: watch::Receiver<Vec<Life>>,
+pub(crate) struct FakeNode {
+    ended_jobs: watch::Receiver<Vec<JobTimes>>,
     task: AbortHandle,
 }
 
 /// Of a Job that has ended.
 #[derive(Clone)]
-pub(crate) struct Life {
+pub(crate) struct JobTimes {
     pub(crate) name: String,
     /// When the watch told of the Job.
     pub(crate) created: Instant,
@@ -30,9 +30,9 @@ pub(crate) struct Life {
     pub(crate) ended: Instant,
 }
 
-impl Node {
+impl FakeNode {
     pub(crate) async fn start(api: &Api) -> Self {
-        let (ended, lives) = watch::channel(Vec::new());
+        let (ended, ended_jobs) = watch::channel(Vec::new());
         let mut jobs = api.watch("jobs").await;
         let mut benchmark_jobs = api.watch("benchmarkjobs").await;
         let api = api.clone();
@@ -46,8 +46,8 @@ impl Node {
                         let (change, job) = change.unwrap();
                         let (api, gate) = (api.clone(), gate(&job["metadata"]["name"]));
                         match text(&change) {
-                            "ADDED" => drop(pods.spawn(run(api, job, gate, ended.clone()))),
-                            "DELETED" => drop(pods.spawn(collect(api, job))),
+                            "ADDED" => drop(pods.spawn(run_job(api, job, gate, ended.clone()))),
+                            "DELETED" => drop(pods.spawn(delete_pod(api, job))),
                             _ => {}
                         }
                     }
@@ -62,23 +62,31 @@ impl Node {
             }
         });
         let task = task.abort_handle();
-        Self { lives, task }
+        Self { ended_jobs, task }
     }
 
     /// Every Job that has ended, once there are `count`.
-    pub(crate) async fn lives(&mut self, count: usize) -> Vec<Life> {
-        let lives = self.lives.wait_for(|lives| lives.len() >= count).await;
-        lives.unwrap().clone()
+    pub(crate) async fn ended_jobs(&mut self, count: usize) -> Vec<JobTimes> {
+        let ended_jobs = self
+            .ended_jobs
+            .wait_for(|ended_jobs| ended_jobs.len() >= count)
+            .await;
+        ended_jobs.unwrap().clone()
     }
 }
 
-impl Drop for Node {
+impl Drop for FakeNode {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
-async fn run(api: Api, job: Value, may_end: Arc<Notify>, lives: watch::Sender<Vec<Life>>) {
+async fn run_job(
+    api: Api,
+    job: Value,
+    may_end: Arc<Notify>,
+    ended_jobs: watch::Sender<Vec<JobTimes>>,
+) {
     let (created, name) = (Instant::now(), text(&job["metadata"]["name"]));
     let mut pod = job["spec"]["template"].clone();
     pod["spec"]["nodeName"] = json!("node");
@@ -110,8 +118,8 @@ async fn run(api: Api, job: Value, may_end: Arc<Notify>, lives: watch::Sender<Ve
     let (path, patch) = (format!("jobs/{name}/status"), json!({"status": status}));
     api.try_send(Method::PATCH, &path, &patch).await;
     let name = name.to_owned();
-    lives.send_modify(|lives| {
-        lives.push(Life {
+    ended_jobs.send_modify(|ended_jobs| {
+        ended_jobs.push(JobTimes {
             name,
             created,
             ended,
@@ -119,7 +127,7 @@ async fn run(api: Api, job: Value, may_end: Arc<Notify>, lives: watch::Sender<Ve
     });
 }
 
-async fn collect(api: Api, job: Value) {
+async fn delete_pod(api: Api, job: Value) {
     let path = format!("pods/{}", text(&job["metadata"]["name"]));
     api.send(Method::DELETE, &path, &Value::Null).await;
 }

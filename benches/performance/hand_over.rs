@@ -6,19 +6,19 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::api::Api;
-use crate::fake_node::Node;
+use crate::fake_node::FakeNode;
 use crate::model::pod_template;
-use crate::scenario::{self, Shape, succeeded};
+use crate::scenario::{self, ScenarioShape, succeeded};
 use crate::table::Target::AtMost;
-use crate::table::row;
-use crate::test_cluster::Lab;
+use crate::table::print_row;
+use crate::test_cluster::TestCluster;
 
-const PROBE: Shape = Shape {
+const SERIAL_SHAPE: ScenarioShape = ScenarioShape {
     steps: 10,
     repetitions: 50,
     parallelism: 1,
 };
-const BUSY: Shape = Shape {
+const BUSY_SHAPE: ScenarioShape = ScenarioShape {
     steps: 1,
     repetitions: 10_000,
     parallelism: 4,
@@ -26,14 +26,14 @@ const BUSY: Shape = Shape {
 const BARE_CREATES: usize = 300;
 
 pub(crate) async fn measure() {
-    let lab = Lab::start().await;
-    let bare = percentile(bare_creates(&lab.api).await, 50);
-    let _controller = lab.controller(&lab.path("log")).await;
-    let mut node = Node::start(&lab.api).await;
-    let times = hand_overs(&lab.api, &mut node, "quiet").await;
+    let cluster = TestCluster::start().await;
+    let bare = percentile(bare_creates(&cluster.api).await, 50);
+    let _controller = cluster.controller(&cluster.path("log")).await;
+    let mut node = FakeNode::start(&cluster.api).await;
+    let times = hand_overs(&cluster.api, &mut node, "quiet").await;
     let (quiet, worst) = (percentile(times.clone(), 50), percentile(times, 99));
     for (what, time, target) in [("median", quiet, 10.0), ("99th percentile", worst, 40.0)] {
-        row(
+        print_row(
             &format!("Hand-over between steps, {what}, in bare creates"),
             time / bare,
             AtMost(target),
@@ -41,28 +41,35 @@ pub(crate) async fn measure() {
         );
     }
 
-    scenario::run(&lab.api, &[BUSY.manifest("large")], |it| it == "Running").await;
-    let busy = percentile(hand_overs(&lab.api, &mut node, "busy").await, 50);
-    let large = lab.api.send(Method::GET, "scenarios/large", &Value::Null);
+    scenario::run(&cluster.api, &[BUSY_SHAPE.manifest("large")], |it| {
+        it == "Running"
+    })
+    .await;
+    let busy = percentile(hand_overs(&cluster.api, &mut node, "busy").await, 50);
+    let large = cluster
+        .api
+        .send(Method::GET, "scenarios/large", &Value::Null);
     assert_eq!(large.await["status"]["phase"], "Running");
-    row(
+    print_row(
         "The same median beside a Run of 10,000, times the quiet one",
         busy / quiet,
         AtMost(3.0),
         format!(
             "{busy:.1} ms; the Run has {} jobs at once",
-            BUSY.parallelism
+            BUSY_SHAPE.parallelism
         ),
     );
 }
 
 /// In milliseconds.
-async fn hand_overs(api: &Api, node: &mut Node, name: &str) -> Vec<f64> {
-    scenario::run(api, &[PROBE.manifest(name)], succeeded).await;
-    let mut lives = node.lives(0).await;
-    lives.retain(|life| life.name.starts_with(name));
-    lives.sort_by_key(|life| life.created);
-    let gaps = lives.windows(2).map(|pair| pair[1].created - pair[0].ended);
+async fn hand_overs(api: &Api, node: &mut FakeNode, name: &str) -> Vec<f64> {
+    scenario::run(api, &[SERIAL_SHAPE.manifest(name)], succeeded).await;
+    let mut ended_jobs = node.ended_jobs(0).await;
+    ended_jobs.retain(|job| job.name.starts_with(name));
+    ended_jobs.sort_by_key(|job| job.created);
+    let gaps = ended_jobs
+        .windows(2)
+        .map(|pair| pair[1].created - pair[0].ended);
     gaps.map(|gap| gap.as_secs_f64() * 1000.0).collect()
 }
 

@@ -13,12 +13,12 @@ use http::Method;
 use serde_json::Value;
 
 use crate::api::text;
-use crate::model::World;
+use crate::model::ModelBackend;
 use crate::process::{memory_mib, output};
-use crate::scenario::{self, Shape};
+use crate::scenario::{self, ScenarioShape};
 use crate::table::Target::{AtLeast, AtMost};
-use crate::table::row;
-use crate::test_cluster::Lab;
+use crate::table::print_row;
+use crate::test_cluster::TestCluster;
 
 const MILLION: u64 = 1_000_000;
 const KEEP_ALL: Retention = Retention {
@@ -27,39 +27,39 @@ const KEEP_ALL: Retention = Retention {
 };
 
 pub(crate) async fn measure() {
-    let lab = Lab::start().await;
-    let system = lab
+    let cluster = TestCluster::start().await;
+    let system = cluster
         .api
         .send(Method::GET, "namespaces/kube-system", &Value::Null);
-    let (system, folder) = (system.await, lab.path("history"));
+    let (system, folder) = (system.await, cluster.path("history"));
     let log = SledLog::open(&folder, text(&system["metadata"]["uid"])).unwrap();
-    let mut world = World::new(50, 5);
-    let mut runner = world.start(log, KEEP_ALL);
+    let mut backend = ModelBackend::new(50, 5);
+    let mut runner = backend.start(log, KEEP_ALL);
     // Gives the highest memory on the way, and leaves a copy of the log.
     let mut grow = |end: u64| {
         let mut highest = 0.0;
         while runner.log().end().0 < end {
-            world.round(&mut runner);
+            backend.round(&mut runner);
             highest = memory_mib(std::process::id(), "VmRSS:")
                 .unwrap()
                 .max(highest);
         }
-        let copy = lab.path(&end.to_string());
+        let copy = cluster.path(&end.to_string());
         output(Command::new("cp").arg("-r").arg(&folder).arg(&copy));
         (highest, copy)
     };
     let ((early, short), (late, long)) = (grow(MILLION), grow(10 * MILLION));
-    row(
+    print_row(
         "Memory over ten million records of churn, times that over the first million",
         late / early,
         AtMost(1.2),
         format!("{early:.0} and {late:.0} MiB, on the model cluster"),
     );
     replay(&short);
-    let relist = first_action(&lab, &lab.path("empty"), "none").await;
+    let relist = first_action(&cluster, &cluster.path("empty"), "none").await;
     for (history, log) in [("one", short), ("ten", long)] {
-        let seconds = first_action(&lab, &log, history).await;
-        row(
+        let seconds = first_action(&cluster, &log, history).await;
+        print_row(
             &format!("Restart to first action at {history} million records, less the relist, s"),
             seconds - relist,
             AtMost(1.0),
@@ -82,14 +82,14 @@ fn replay(folder: &Path) {
     let decoded = rate(|_, record| _ = black_box(record));
     let folded = rate(Replay::fold);
     let verified = rate(|replay, record| replay.verify(record).unwrap());
-    row(
+    print_row(
         "Replay of a million records, % of scanning and decoding them",
         folded / decoded * 100.0,
         AtLeast(50.0),
         format!("{:.0},000 a second are decoded", decoded / 1000.0),
     );
     let each = crate::counts::record_bytes(&log) / log.end().0 as f64;
-    row(
+    print_row(
         "The same, thousand records a second",
         folded / 1000.0,
         AtLeast(500.0),
@@ -101,15 +101,15 @@ fn replay(folder: &Path) {
 }
 
 /// The seconds from a controller's start until a Scenario that was waiting for it has a status.
-async fn first_action(lab: &Lab, log: &Path, name: &str) -> f64 {
-    let shape = Shape {
+async fn first_action(cluster: &TestCluster, log: &Path, name: &str) -> f64 {
+    let shape = ScenarioShape {
         steps: 1,
         repetitions: 1,
         parallelism: 1,
     };
-    scenario::run(&lab.api, &[shape.manifest(name)], |_| true).await;
-    let mut changes = lab.api.watch("scenarios").await;
-    let (began, _controller) = (Instant::now(), lab.start_controller(log));
+    scenario::run(&cluster.api, &[shape.manifest(name)], |_| true).await;
+    let mut changes = cluster.api.watch("scenarios").await;
+    let (began, _controller) = (Instant::now(), cluster.start_controller(log));
     loop {
         let (_, scenario) = changes.next().await.unwrap();
         if scenario["metadata"]["name"] == name && scenario["status"].is_object() {

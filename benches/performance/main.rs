@@ -46,7 +46,7 @@ fn main() -> ExitCode {
     }
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build().unwrap();
-    table::heading();
+    table::print_heading();
     for (name, measure) in PARTS {
         if named.is_empty() || named.iter().any(|it| it == name) {
             measure(&runtime);

@@ -6,49 +6,47 @@ use benchfold_events::keys;
 use futures::StreamExt;
 use serde_json::json;
 
-use crate::fake_node::Node;
+use crate::fake_node::FakeNode;
 use crate::model::pod_template;
 use crate::table::Target::AtMost;
-use crate::table::row;
-use crate::test_cluster::Lab;
+use crate::table::print_row;
+use crate::test_cluster::TestCluster;
 
 const JOBS: usize = 10_000;
-const AT_ONCE: usize = 200;
-const REST: Duration = Duration::from_secs(60);
+const MAX_RUNNING: usize = 200;
+const IDLE_TIME: Duration = Duration::from_secs(60);
 
 pub(crate) async fn measure() {
-    let lab = Lab::start().await;
-    let manager = lab.controller_manager_mib().await;
-    let controller = lab.controller(&lab.path("log")).await;
-    let beside = format!("kube-controller-manager: {manager:.0}");
+    let cluster = TestCluster::start().await;
+    let manager = cluster.controller_manager_mib().await;
+    let controller = cluster.controller(&cluster.path("log")).await;
+    let note = format!("kube-controller-manager: {manager:.0}");
     let idle = controller.resident_mib();
-    row("Memory when idle, MiB", idle, AtMost(25.0), beside);
+    print_row("Memory when idle, MiB", idle, AtMost(25.0), note);
 
-    run_lone_jobs(&lab).await;
-    let writes = || lab.writes().iter().filter(|it| *it != "leases").count();
+    run_standalone_jobs(&cluster).await;
+    let writes = || cluster.writes().iter().filter(|it| *it != "leases").count();
     let (written, used) = (writes(), controller.cpu_seconds());
-    tokio::time::sleep(REST).await;
-    let percent = (controller.cpu_seconds() - used) / REST.as_secs_f64() * 100.0;
-    let beside = "a minute, with 10,000 BenchmarkJobs";
-    row(
-        "Processor at rest, % of a core",
-        percent,
-        AtMost(0.1),
-        beside,
-    );
+    tokio::time::sleep(IDLE_TIME).await;
+    let percent = (controller.cpu_seconds() - used) / IDLE_TIME.as_secs_f64() * 100.0;
+    let note = "a minute, with 10,000 BenchmarkJobs";
+    print_row("Processor at rest, % of a core", percent, AtMost(0.1), note);
     let at_rest = (writes() - written) as f64;
-    row(
+    print_row(
         "Writes at rest, but for the Lease",
         at_rest,
         AtMost(0.0),
-        beside,
+        note,
     );
 
     let (resident, peak) = (controller.resident_mib(), controller.peak_mib().unwrap());
     drop(controller);
-    let again = lab.controller(&lab.path("log")).await.resident_mib();
-    let manager = lab.controller_manager_mib().await;
-    row(
+    let again = cluster
+        .controller(&cluster.path("log"))
+        .await
+        .resident_mib();
+    let manager = cluster.controller_manager_mib().await;
+    print_row(
         "Memory with 10,000 BenchmarkJobs, Jobs and pods, MiB",
         resident,
         AtMost(100.0),
@@ -59,9 +57,9 @@ pub(crate) async fn measure() {
 }
 
 /// A Run would delete most of its Jobs and pods. Those of a lone BenchmarkJob stay.
-async fn run_lone_jobs(lab: &Lab) {
-    let mut node = Node::start(&lab.api).await;
-    let mut changes = lab.api.watch("benchmarkjobs").await;
+async fn run_standalone_jobs(cluster: &TestCluster) {
+    let mut node = FakeNode::start(&cluster.api).await;
+    let mut changes = cluster.api.watch("benchmarkjobs").await;
     let job = json!({
         "apiVersion": keys::API_VERSION,
         "kind": "BenchmarkJob",
@@ -70,8 +68,8 @@ async fn run_lone_jobs(lab: &Lab) {
     });
     let (mut created, mut finished) = (0, 0);
     while finished < JOBS {
-        if created < JOBS.min(finished + AT_ONCE) {
-            lab.api.create("benchmarkjobs", &job).await;
+        if created < JOBS.min(finished + MAX_RUNNING) {
+            cluster.api.create("benchmarkjobs", &job).await;
             created += 1;
         } else {
             let status = &changes.next().await.unwrap().1["status"];
@@ -79,5 +77,5 @@ async fn run_lone_jobs(lab: &Lab) {
             finished += usize::from(status["phase"] == "Succeeded");
         }
     }
-    node.lives(JOBS).await;
+    node.ended_jobs(JOBS).await;
 }

@@ -21,7 +21,7 @@ pub(crate) fn pod_template() -> Value {
     }]}})
 }
 
-pub(crate) struct World {
+pub(crate) struct ModelBackend {
     pub(crate) now: Time,
     cluster: Cluster,
     scenarios: Vec<Uid>,
@@ -32,7 +32,7 @@ pub(crate) struct World {
     rounds: usize,
 }
 
-impl World {
+impl ModelBackend {
     /// Scenarios of one step, with up to 20 `jobs` at once.
     pub(crate) fn new(scenarios: usize, jobs: usize) -> Self {
         let (mut cluster, now) = (Cluster::new(1), "2026-03-01T02:00:00Z".parse().unwrap());
@@ -104,7 +104,7 @@ fn advance(pod: &mut Pod, now: Time) {
     });
 }
 
-impl Backend<Controller> for World {
+impl Backend<Controller> for ModelBackend {
     /// Stops once it is at rest.
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
         self.now += Duration::from_nanos(123_456_789);

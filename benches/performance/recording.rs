@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::process::{BINARY, Process};
 use crate::table::Target::AtLeast;
-use crate::table::row;
+use crate::table::print_row;
 
 const BYTES: usize = 1_000_000_000;
 /// From a real cluster.
@@ -33,7 +33,7 @@ pub(crate) fn measure() {
     write(&path);
     let (jq, _) = time(Command::new("jq").args(["-c", ".type"]).arg(&path));
     let (ours, peak) = time(Command::new(BINARY).arg("replay").arg(&path));
-    row(
+    print_row(
         "Replay of a 1 GB recording, times as fast as `jq -c .type`",
         jq / ours,
         AtLeast(1.0),

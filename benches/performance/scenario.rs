@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use crate::api::{Api, text};
 use crate::model::pod_template;
 
-pub(crate) struct Shape {
+pub(crate) struct ScenarioShape {
     pub(crate) steps: usize,
     pub(crate) repetitions: usize,
     pub(crate) parallelism: usize,
 }
 
-impl Shape {
+impl ScenarioShape {
     /// Without a kubelet there is no output, so its steps have no parser.
     pub(crate) fn manifest(&self, name: &str) -> Value {
         let step = |number| json!({"name": format!("step-{number}"), "template": pod_template()});

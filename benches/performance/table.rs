@@ -9,11 +9,11 @@ pub(crate) enum Target {
     None,
 }
 
-pub(crate) fn heading() {
+pub(crate) fn print_heading() {
     println!("| Figure | Measured | Target | Met | Beside it |\n|---|--:|---|---|---|");
 }
 
-pub(crate) fn row(figure: &str, value: f64, target: Target, beside: impl Display) {
+pub(crate) fn print_row(figure: &str, value: f64, target: Target, note: impl Display) {
     let answer = |is_met| if is_met { "yes" } else { "**no**" };
     let (target, met) = match target {
         Target::AtMost(limit) => (format!("≤ {limit}"), answer(value <= limit)),
@@ -21,5 +21,5 @@ pub(crate) fn row(figure: &str, value: f64, target: Target, beside: impl Display
         Target::None => (String::new(), ""),
     };
     let decimals = if value < 10.0 { 2 } else { 0 };
-    println!("| {figure} | {value:.decimals$} | {target} | {met} | {beside} |");
+    println!("| {figure} | {value:.decimals$} | {target} | {met} | {note} |");
 }

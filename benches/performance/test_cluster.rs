@@ -14,32 +14,32 @@ use crate::process::{BINARY, Process, output};
 
 const HARNESS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/harness");
 
-pub(crate) struct Lab {
+pub(crate) struct TestCluster {
     /// As the administrator. The controller is another user.
     pub(crate) api: Api,
     folder: TempDir,
     environment: String,
 }
 
-impl Lab {
+impl TestCluster {
     pub(crate) async fn start() -> Self {
         output(Command::new(HARNESS).arg("install"));
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let mut up = Command::new(HARNESS);
         let environment = output(up.arg("up").arg(folder.path()).arg("--bare"));
-        let lab = Self {
+        let cluster = Self {
             api: Api::new(&folder.path().join("kubeconfig")).await,
             folder,
             environment,
         };
-        output(&mut lab.shell(
+        output(&mut cluster.shell(
             r#""$0" manifests --crds | kubectl create -f - &&
             until kubectl wait crd --all --for condition=Established 2>/dev/null; do :; done"#,
         ));
         // The controller manager would make it, and no pod is admitted without it.
         let account = json!({"metadata": {"name": "default"}});
-        lab.api.create("serviceaccounts", &account).await;
-        lab
+        cluster.api.create("serviceaccounts", &account).await;
+        cluster
     }
 
     fn shell(&self, script: &str) -> Command {
@@ -67,9 +67,9 @@ impl Lab {
     pub(crate) async fn controller(&self, log: &Path) -> Process {
         let mut controller = self.start_controller(log);
         loop {
-            let said = std::fs::read_to_string(self.path("controller.txt")).unwrap();
-            assert!(controller.0.try_wait().unwrap().is_none(), "{said}");
-            if said.contains("ready") {
+            let stderr = std::fs::read_to_string(self.path("controller.txt")).unwrap();
+            assert!(controller.0.try_wait().unwrap().is_none(), "{stderr}");
+            if stderr.contains("ready") {
                 return controller;
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -111,7 +111,7 @@ impl Lab {
     }
 }
 
-impl Drop for Lab {
+impl Drop for TestCluster {
     fn drop(&mut self) {
         output(Command::new(HARNESS).arg("down").arg(self.folder.path()));
     }

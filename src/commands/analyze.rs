@@ -15,7 +15,7 @@ use crate::terminal::output::{self, OutputFlag};
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   benchfold analyze objectives.yaml --values values.json")]
-pub(crate) struct Analyze {
+pub(crate) struct Args {
     /// A file with an AnalysisDefinition, or with a Scenario that has objectives; - for standard input
     file: PathBuf,
     /// A JSON or YAML map from each objective's metric, or else its name, to a value
@@ -25,9 +25,9 @@ pub(crate) struct Analyze {
     output: OutputFlag,
 }
 
-impl Analyze {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let judgement = judge_values(&criteria::read(&self.file)?, &values(&self.values)?);
+        let judgement = judge_values(&criteria::read(&self.file)?, &read_values(&self.values)?);
         match self.output.is_json() {
             true => output::print_json(&judgement)?,
             false => output::print(text::judged(&judgement).unwrap_or_default())?,
@@ -37,9 +37,9 @@ impl Analyze {
 }
 
 /// What is no number becomes NaN, and so NoData.
-fn values(path: &Path) -> Result<Vec<Metric>, Failure> {
+fn read_values(path: &Path) -> Result<Vec<Metric>, Failure> {
     let (file, source) = input::open(path)?;
-    let document = read_document(source).map_err(|error| input::in_file(&file, &error))?;
+    let document = read_document(source).map_err(|error| input::manifest_error(&file, &error))?;
     let Value::Object(map) = document else {
         return Err(Failure::bad_input(format!(
             "{file}: expected a map from metric to value, such as {{\"rps\": 1200}}"
@@ -51,13 +51,13 @@ fn values(path: &Path) -> Result<Vec<Metric>, Failure> {
                 "{file}: {name}: expected a number, found a list or a map"
             )));
         }
-        let written = value
+        let quantity = value
             .as_str()
             .and_then(|it| it.trim().parse::<Quantity>().ok());
         Ok(Metric {
             name,
-            value: (written.as_ref().map(Quantity::value).or(value.as_f64())).unwrap_or(f64::NAN),
-            unit: written.map(|it| it.unit()).unwrap_or_default(),
+            value: (quantity.as_ref().map(Quantity::value).or(value.as_f64())).unwrap_or(f64::NAN),
+            unit: quantity.map(|it| it.unit()).unwrap_or_default(),
             ..Metric::default()
         })
     };

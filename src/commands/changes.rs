@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::Failure;
-use crate::flags::series::{SeriesFlags, ask_for_direction, plain_percent};
-use crate::input::series::{self, FileIs, noted, present};
+use crate::flags::series::{SeriesFlags, format_percent, note_missing_direction};
+use crate::input::series::{self, FileRole, finite_values, print_notes};
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ use crate::terminal::output::{self, OutputFlag};
 Example:
   benchfold changes nightly.csv --better lower"
 )]
-pub(crate) struct Changes {
+pub(crate) struct Args {
     /// CSV with a row per run or per value, or a Profile as kubectl prints it; - for standard
     /// input. Several files, or a folder's, are joined. Without dates or build numbers, the oldest
     /// run must come first
@@ -49,19 +49,19 @@ struct Change<'a> {
     verdict: &'static str,
 }
 
-impl Changes {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let (mut all, threshold) = (self.flags.choose(self.read()?)?, self.flags.threshold);
-        let mut has_moved = false;
+        let (mut all, threshold) = (self.flags.select(self.read()?)?, self.flags.threshold);
+        let mut was_reordered = false;
         for series in &mut all {
-            has_moved |= series.sort().map_err(Failure::bad_input)?;
+            was_reordered |= series.sort().map_err(Failure::bad_input)?;
         }
-        if has_moved {
+        if was_reordered {
             output::note(
                 "note: putting the runs in the order of their dates or numbers, oldest first",
             );
         }
-        let is_long = |it: &&Series| present(&it.values).len() >= Shift::FEWEST_RUNS;
+        let is_long = |it: &&Series| finite_values(&it.values).len() >= Shift::FEWEST_RUNS;
         let (long, short): (Vec<_>, Vec<_>) = all.iter().partition(is_long);
         if let Some(Series { name, .. }) = short.first() {
             let more = match short.len() - 1 {
@@ -86,7 +86,7 @@ impl Changes {
             }
             changes.extend(found.iter().map(|shift| Change::new(series, shift)));
         }
-        ask_for_direction(&undirected);
+        note_missing_direction(&undirected);
         if self.output.is_json() {
             output::print_json(&json!({ "changes": changes }))?;
         } else if !changes.is_empty() {
@@ -94,7 +94,7 @@ impl Changes {
         } else if !long.is_empty() {
             output::print(format_args!(
                 "No lasting shift of {} or more.",
-                plain_percent(threshold)
+                format_percent(threshold)
             ))?;
         }
         Ok(match has_regressed {
@@ -107,7 +107,7 @@ impl Changes {
     /// Of several files of a tool's output, each is one run, named after the file.
     fn read(&self) -> Result<Vec<Series>, Failure> {
         let paths = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
-        let groups = series::read(&self.flags, &paths, FileIs::Run)?;
+        let groups = series::read(&self.flags, &paths, FileRole::Run)?;
         let mut files = Vec::from_iter(groups.into_iter().flatten());
         let (is_each_a_run, mut samples) = (self.flags.parser.is_some() && files.len() > 1, 0);
         for (name, all) in &mut files {
@@ -126,29 +126,29 @@ impl Changes {
                 "note: a run has up to {samples} samples of a metric; taking their median"
             ));
         }
-        noted(Runs::join(files))
+        print_notes(Runs::join(files))
     }
 }
 
 /// Leaves one value for each run. Gives the most samples that a run had.
 fn merge_samples(series: &mut Series) -> usize {
-    let (mut runs, mut places) = (Vec::new(), BTreeMap::new());
+    let (mut runs, mut slots) = (Vec::new(), BTreeMap::new());
     for (label, value) in series.labels.iter().zip(&series.values) {
         let next = runs.len();
-        let place = (label.run()).map_or(next, |run| *places.entry(run).or_insert(next));
-        if place == next {
+        let slot = (label.run()).map_or(next, |run| *slots.entry(run).or_insert(next));
+        if slot == next {
             runs.push((label.clone(), Vec::new()));
         }
-        runs[place].1.push(*value);
+        runs[slot].1.push(*value);
     }
-    drop(places);
+    drop(slots);
     series.values = runs.iter().map(|(_, samples)| median(samples)).collect();
     series.labels = runs.iter().map(|(label, _)| label.clone()).collect();
     runs.iter().map(|(_, it)| it.len()).max().unwrap_or(0)
 }
 
 fn median(values: &[f64]) -> f64 {
-    Description::of(&present(values)).map_or(f64::NAN, |it| it.median)
+    Description::of(&finite_values(values)).map_or(f64::NAN, |it| it.median)
 }
 
 fn is_worse(change: f64, better: Better) -> bool {

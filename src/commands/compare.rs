@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::Failure;
-use crate::flags::series::{SeriesFlags, ask_for_direction, plain_percent, some_of};
-use crate::input::series::{self, FileIs, noted, present};
+use crate::flags::series::{SeriesFlags, format_percent, note_missing_direction, short_list};
+use crate::input::series::{self, FileRole, finite_values, print_notes};
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ Examples:
   benchfold compare base.csv head.csv --better higher
   benchfold compare --parser go-bench old.txt new.txt"
 )]
-pub(crate) struct Compare {
+pub(crate) struct Args {
     /// The samples before: CSV with a row per run or per value, a folder of such files,
     /// or - for standard input
     base: PathBuf,
@@ -64,17 +64,22 @@ struct Side {
     typical: Option<f64>,
 }
 
-impl Compare {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let metrics = self.metrics()?;
-        let answers = self.answers(&metrics);
-        let rows = metrics.iter().zip(&answers);
+        let comparisons = self.comparisons(&metrics);
+        let rows = metrics.iter().zip(&comparisons);
         let rows: Vec<_> = rows
             .map(|((base, head), it)| Row::new(base, head, it))
             .collect();
         let undirected = rows.iter().filter(|it| it.needs_direction());
-        ask_for_direction(&Vec::from_iter(undirected.map(|it| &it.name)));
-        let count = |finding| answers.iter().filter(|it| it.finding == finding).count();
+        note_missing_direction(&Vec::from_iter(undirected.map(|it| &it.name)));
+        let count = |finding| {
+            comparisons
+                .iter()
+                .filter(|it| it.finding == finding)
+                .count()
+        };
         if self.output.is_json() {
             output::print_json(&json!({ "comparisons": rows }))?;
         } else {
@@ -85,7 +90,7 @@ impl Compare {
                 count(Finding::Improvement),
                 count(Finding::Unchanged),
                 count(Finding::Inconclusive),
-                plain_percent(self.flags.threshold),
+                format_percent(self.flags.threshold),
             ))?;
         }
         Ok(
@@ -98,15 +103,15 @@ impl Compare {
     }
 
     /// A metric without a good direction is settled only if it is unchanged in both.
-    fn answers(&self, metrics: &[(Series, Vec<f64>)]) -> Vec<Comparison> {
-        let assuming = |otherwise| {
+    fn comparisons(&self, metrics: &[(Series, Vec<f64>)]) -> Vec<Comparison> {
+        let assuming = |default| {
             let cases = metrics.iter().map(|(base, head)| Case {
                 base: &base.values,
                 head,
                 question: Question {
                     threshold: self.flags.threshold,
                     paired: self.paired,
-                    ..Question::new(match base.better.unwrap_or(otherwise) {
+                    ..Question::new(match base.better.unwrap_or(default) {
                         Better::Higher => Direction::Higher,
                         Better::Lower => Direction::Lower,
                     })
@@ -114,22 +119,23 @@ impl Compare {
             });
             compare_all(&cases.collect::<Vec<_>>())
         };
-        let mut answers = assuming(Better::Lower);
+        let mut comparisons = assuming(Better::Lower);
         if metrics.iter().any(|(base, _)| base.better.is_none()) {
-            let both = answers
+            let both = comparisons
                 .iter_mut()
                 .zip(assuming(Better::Higher))
                 .zip(metrics);
-            for ((answer, other), _) in both.filter(|(_, (base, _))| base.better.is_none()) {
-                if answer.finding == Finding::Unchanged {
-                    *answer = other;
+            for ((comparison, other), _) in both.filter(|(_, (base, _))| base.better.is_none()) {
+                if comparison.finding == Finding::Unchanged {
+                    *comparison = other;
                 }
-                if answer.finding != Finding::Unchanged {
-                    (answer.finding, answer.repetitions_needed) = (Finding::Inconclusive, None);
+                if comparison.finding != Finding::Unchanged {
+                    (comparison.finding, comparison.repetitions_needed) =
+                        (Finding::Inconclusive, None);
                 }
             }
         }
-        answers
+        comparisons
     }
 
     /// Each of base's metrics, with head's values. One that head lacks stays, so that a benchmark
@@ -140,11 +146,11 @@ impl Compare {
                 "only one of BASE and HEAD can be standard input",
             ));
         }
-        let sides = series::read(&self.flags, &[&self.base, &self.head], FileIs::Samples)?;
+        let sides = series::read(&self.flags, &[&self.base, &self.head], FileRole::Samples)?;
         let mut sides = sides.into_iter();
-        let mut side = || noted(Runs::join(sides.next().unwrap_or_default()));
+        let mut side = || print_notes(Runs::join(sides.next().unwrap_or_default()));
         let (mut base, head) = (side()?, side()?);
-        let head = noted(Runs::adapted(&Input::name(&self.head), head, &base))?;
+        let head = print_notes(Runs::adapted(&Input::name(&self.head), head, &base))?;
         let mut head: BTreeMap<_, _> = head.into_iter().map(|it| (it.name.clone(), it)).collect();
         for series in &mut base {
             series.better = series.better.or_else(|| head.get(&series.name)?.better);
@@ -153,12 +159,12 @@ impl Compare {
         if !base.iter().any(|it| head.contains_key(&it.name)) {
             return Err(Failure::bad_input(format!(
                 "no metric is in both files: {base_name} has {}, and {head_name} has {}",
-                some_of(base.iter().map(|it| &it.name)),
-                some_of(head.keys()),
+                short_list(base.iter().map(|it| &it.name)),
+                short_list(head.keys()),
             )));
         }
         let mut metrics = Vec::new();
-        for base in self.flags.choose(base)? {
+        for base in self.flags.select(base)? {
             let head = head.remove(&base.name).unwrap_or_default();
             let (name, rows) = (&base.name, (base.values.len(), head.values.len()));
             if self.paired && rows.0 != rows.1 && rows.1 > 0 {
@@ -172,7 +178,7 @@ impl Compare {
         }
         head.retain(|name, _| self.flags.is_wanted(name));
         if !head.is_empty() {
-            let new = some_of(head.keys());
+            let new = short_list(head.keys());
             output::note(format_args!(
                 "note: not compared, since only {head_name} has it: {new}"
             ));
@@ -182,25 +188,25 @@ impl Compare {
 }
 
 impl Row {
-    fn new(base: &Series, head: &[f64], answer: &Comparison) -> Self {
+    fn new(base: &Series, head: &[f64], comparison: &Comparison) -> Self {
         let side = |values, typical| Side {
-            count: present(values).len(),
+            count: finite_values(values).len(),
             typical,
         };
-        let (before, after) = answer.levels.unzip();
-        let (low, high) = answer.interval.unzip();
+        let (before, after) = comparison.levels.unzip();
+        let (low, high) = comparison.interval.unzip();
         Self {
             name: base.name.clone(),
             unit: base.unit.clone(),
             better: base.better,
             base: side(&base.values, before),
             head: side(head, after),
-            change: answer.change,
+            change: comparison.change,
             low,
             high,
-            verdict: format!("{:?}", answer.finding),
-            repetitions_needed: answer.repetitions_needed,
-            slow_runs: answer.slow_runs,
+            verdict: format!("{:?}", comparison.finding),
+            repetitions_needed: comparison.repetitions_needed,
+            slow_runs: comparison.slow_runs,
         }
     }
 

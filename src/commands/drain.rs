@@ -14,38 +14,43 @@ use crate::terminal::output;
 #[command(mut_arg("namespace", |flag| flag.help("Drain only this namespace [default: all]")))]
 #[command(after_help = "Example:
   benchfold drain -n perf --timeout 0s")]
-pub(crate) struct Drain {
+pub(crate) struct Args {
     /// How long a controller gets to clean up; give 0s if there is none
     #[arg(long, value_name = "DURATION", default_value = "4m")]
     timeout: Span,
     /// Drain only this shard; an empty name is the Runs of none [default: all]
-    #[arg(long, value_name = "NAME", value_parser = shard)]
+    #[arg(long, value_name = "NAME", value_parser = parse_shard)]
     shard: Option<Shard>,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
 
-fn shard(text: &str) -> Result<Shard, &'static str> {
+fn parse_shard(text: &str) -> Result<Shard, &'static str> {
     match text {
         "" => Ok(Shard::Unlabelled),
         name => cluster::shard_name(name).map(Shard::Named),
     }
 }
 
-impl Drain {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let shard = self.shard.unwrap_or(Shard::All);
         let cluster = self.cluster.connect()?.in_shard(shard);
-        let patience = Duration::from_millis(self.timeout.as_millis());
-        benchfold_kubernetes::drain(&cluster, self.cluster.namespace.as_deref(), patience, tell)?;
+        let timeout = Duration::from_millis(self.timeout.as_millis());
+        benchfold_kubernetes::drain(
+            &cluster,
+            self.cluster.namespace.as_deref(),
+            timeout,
+            print_action,
+        )?;
         output::print("No Run waits for a controller.")?;
         Ok(Exit::Success)
     }
 }
 
-fn tell(run: &Meta, what: Drained) {
+fn print_action(run: &Meta, action: Drained) {
     let run = format!("Run {}/{}", run.namespace, run.name);
-    output::note(match what {
+    output::note(match action {
         Drained::Cancelled => format!("cancelled {run}"),
         Drained::Released(finalizers) => format!(
             "warning: released {run} from {}; that cleaning up is left to you",

@@ -1,23 +1,24 @@
 //! `benchfold explain`: one object's timeline, with the cause of each decision.
 
+use benchfold_core::Replay;
 use benchfold_explain::{Account, Clock, History, Lineage};
 use benchfold_replay::Gaps;
 use benchfold_report::Exit;
 
 use crate::failure::Failure;
-use crate::flags::object::{Namesakes, Reference};
-use crate::source::SourceArgument;
+use crate::flags::object::{ObjectArgs, ObjectResolver};
+use crate::source::SourceArgs;
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   benchfold explain scenario/nightly ./log
   benchfold explain run/nightly-7-3f9a2 http://127.0.0.1:7465 --all")]
-pub(crate) struct Explain {
+pub(crate) struct Args {
     #[command(flatten)]
-    object: Reference,
+    object: ObjectArgs,
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Leave nothing out: every Run, every job, every status, every direct read and every output
     #[arg(long)]
     all: bool,
@@ -25,10 +26,10 @@ pub(crate) struct Explain {
     output: OutputFlag,
 }
 
-impl Explain {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
-        let mut replay = benchfold_core::Replay::default();
+        let mut replay = Replay::default();
         let is_wanted = |object: &_| self.object.matches(object);
         let mut lineage = Lineage::new(&is_wanted);
         if source.header().is_recording() {
@@ -36,13 +37,13 @@ impl Explain {
         }
         let mut history = History::new(lineage, Clock::of(source.header()));
         let mut gaps = Gaps::default();
-        let mut namesakes = Namesakes::of(&self.object);
+        let mut resolver = ObjectResolver::new(&self.object);
         let mut end = None;
         for record in source.records() {
             let record = record?;
             replay.fold(&record);
             history.read(&record, replay.driver().machine());
-            namesakes.read(&record);
+            resolver.observe(&record);
             gaps.read(&record);
             end = Some(record.at);
         }
@@ -50,7 +51,7 @@ impl Explain {
         let account = Account::of(
             &history,
             replay.driver().machine(),
-            namesakes.latest()?,
+            resolver.latest()?,
             end.unwrap_or_default(),
             self.all,
             gaps,

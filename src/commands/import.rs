@@ -20,20 +20,20 @@ or changes its meaning. After an error, nothing is printed on standard output.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Import {
+pub(crate) struct Args {
     /// YAML or JSON files, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }
 
-impl Import {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let files = self
             .files
             .iter()
             .map(|path| input::open(path).map_err(|it| ImportError(it.message)));
         let yaml =
-            convert(files, input::work::check_any, output::note).map_err(Failure::bad_input)?;
+            convert(files, input::work::validate, output::note).map_err(Failure::bad_input)?;
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))?;
         Ok(Exit::Success)
     }

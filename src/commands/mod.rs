@@ -27,41 +27,41 @@ use crate::failure::Failure;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a Scenario or a BenchmarkJob, and print its results
-    Run(run::Run),
+    Run(run::Args),
     /// Print a Run's results as text, HTML, Markdown, CSV, JUnit or JSON
     Report(report::Args),
     /// Show a log as a web page, with plots and time travel
     Ui(ui::Args),
     /// Check a file, and show what would run
-    Plan(plan::Plan),
+    Plan(plan::Args),
     /// Show how long a file would take, and what faults would do to it; runs nothing
-    Simulate(simulate::Simulate),
+    Simulate(simulate::Args),
     /// Turn a tool's output into metrics, as a step would
-    Parse(parse::Parse),
+    Parse(parse::Args),
     /// Score objectives on given values
-    Analyze(analyze::Analyze),
+    Analyze(analyze::Args),
     /// Tell whether one set of samples is worse than another
-    Compare(compare::Compare),
+    Compare(compare::Args),
     /// Find lasting shifts in a history of runs
-    Changes(changes::Changes),
+    Changes(changes::Args),
     /// Turn manifests of Vald, CPE, Keptn or Katalyst into ours
-    Import(import::Import),
+    Import(import::Args),
     /// Run the controller against a cluster
     Controller(controller::Args),
     /// Print what a cluster needs to have installed
     Manifests(manifests::Args),
     /// Before uninstalling: cancel the Runs that have finalizers, and see those removed
-    Drain(drain::Drain),
+    Drain(drain::Args),
     /// Show what a log recorded, and check its decisions; touches no cluster
-    Replay(replay::Replay),
+    Replay(replay::Args),
     /// Tell what happened to one object, and why; touches no cluster
-    Explain(explain::Explain),
+    Explain(explain::Args),
     /// Parse or judge a recorded Run again; runs nothing
-    WhatIf(what_if::WhatIf),
+    WhatIf(what_if::Args),
     /// Watch a cluster, read-only, into an event file
-    Record(record::Record),
+    Record(record::Args),
     /// Export, import or check a log
-    Log(log::Log),
+    Log(log::Args),
     /// Print a script that completes these commands in a shell
     Completions(completions::Args),
     /// Runs one container's command for the local backend

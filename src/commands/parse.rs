@@ -16,7 +16,7 @@ use crate::terminal::output::{self, OutputFlag};
 #[command(mut_arg("parser", |parser| parser.required(true)))]
 #[command(after_help = "Example:
   benchfold parse --parser fio fio.json")]
-pub(crate) struct Parse {
+pub(crate) struct Args {
     /// A tool's output; - for standard input
     file: PathBuf,
     #[command(flatten)]
@@ -25,9 +25,10 @@ pub(crate) struct Parse {
     output: OutputFlag,
 }
 
-impl Parse {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let measured = input::measure(&self.file, &self.parser.results()?.unwrap_or_default())?;
+        let measured =
+            input::parse_output(&self.file, &self.parser.results()?.unwrap_or_default())?;
         let metrics: Vec<_> = measured.into_iter().map(|it| it.metric).collect();
         if metrics.len() > Metric::MOST {
             output::note(format_args!(

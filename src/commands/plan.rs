@@ -13,23 +13,23 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::failure::Failure;
-use crate::flags::set::Settings;
-use crate::input::work::{self, Item, Work};
+use crate::flags::set::SetFlag;
+use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
 /// A longer table shows only its first and last rows.
-const MOST_ROWS: usize = 30;
+const MAX_ROWS: usize = 30;
 const LAST_ROWS: usize = 5;
-const WIDEST_CELL: usize = 60;
+const MAX_CELL_WIDTH: usize = 60;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   benchfold plan examples/redis.yaml")]
-pub(crate) struct Plan {
+pub(crate) struct Args {
     /// A YAML or JSON file of Scenarios, BenchmarkJobs or Analyses; - for standard input
     file: PathBuf,
     #[command(flatten)]
-    settings: Settings,
+    settings: SetFlag,
     /// Print the manifest of Job N, counted from 0
     #[arg(long, value_name = "N")]
     job: Option<usize>,
@@ -40,14 +40,14 @@ pub(crate) struct Plan {
     output: OutputFlag,
 }
 
-impl Plan {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let items = work::read(&self.file, &self.settings)?;
         // A template can fail in a late repetition alone. Nothing is printed before that is known.
         for item in &items {
-            if let Work::Scenario { experiment, .. } = &item.work {
+            if let WorkSpec::Scenario { experiment, .. } = &item.work {
                 let mut jobs = experiment.preview_each(&item.meta());
-                jobs.try_for_each(|job| job.map(drop).map_err(|it| item.refuse(&it)))?;
+                jobs.try_for_each(|job| job.map(drop).map_err(|it| item.bad_input(&it)))?;
             }
         }
         match self.job {
@@ -62,14 +62,14 @@ impl Plan {
         Ok(Exit::Success)
     }
 
-    fn print_job(&self, items: &[Item], number: usize) -> Result<(), Failure> {
+    fn print_job(&self, items: &[WorkItem], number: usize) -> Result<(), Failure> {
         let (item, index) = all_jobs(items).nth(number).ok_or_else(|| {
             Failure::bad_input(match all_jobs(items).count().checked_sub(1) {
                 Some(last) => format!("--job {number}: the Jobs are numbered 0 to {last}"),
                 None => format!("--job {number}: an Analysis has no Jobs"),
             })
         })?;
-        let job = planned(item, index)?;
+        let job = preview_job(item, index)?;
         if self.output.is_json() {
             return output::print_json(&manifest(&job));
         }
@@ -77,22 +77,22 @@ impl Plan {
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))
     }
 
-    fn print_overview(&self, items: &[Item]) -> Result<(), Failure> {
+    fn print_overview(&self, items: &[WorkItem]) -> Result<(), Failure> {
         let mut first = 0;
         for item in items {
             let name = &item.manifest.name;
             let count = job_count(item) as usize;
             match &item.work {
-                Work::Scenario { experiment, .. } => {
+                WorkSpec::Scenario { experiment, .. } => {
                     let spec = experiment.spec();
-                    let size = size(spec, experiment);
+                    let size = describe_size(spec, experiment);
                     output::print(format_args!("Scenario {name}: {size}\n"))?;
                     self.print_variants(spec, experiment)?;
                 }
-                Work::BenchmarkJob { .. } => {
+                WorkSpec::BenchmarkJob { .. } => {
                     output::print(format_args!("BenchmarkJob {name}: 1 Job\n"))?;
                 }
-                Work::Analysis(spec) => {
+                WorkSpec::Analysis(spec) => {
                     print_analysis(item, spec)?;
                     continue;
                 }
@@ -108,7 +108,7 @@ impl Plan {
                 "IMAGE",
             ];
             let row = |index: usize| {
-                let job = planned(item, index as u32)?;
+                let job = preview_job(item, index as u32)?;
                 Ok(job_row(first + index, &job, &item.work))
             };
             self.print_table(Table::new(headings), count, row)?;
@@ -152,17 +152,17 @@ impl Plan {
         count: usize,
         row: impl Fn(usize) -> Result<Vec<String>, Failure>,
     ) -> Result<(), Failure> {
-        let hidden = if self.all || count <= MOST_ROWS {
+        let hidden = if self.all || count <= MAX_ROWS {
             0..0
         } else {
-            MOST_ROWS - 2 * LAST_ROWS..count - LAST_ROWS
+            MAX_ROWS - 2 * LAST_ROWS..count - LAST_ROWS
         };
         for index in 0..count {
             if !hidden.contains(&index) {
                 let row = row(index)?;
                 let row = row.iter().map(safe_line);
                 table.row(
-                    row.map(|cell| console::truncate_str(&cell, WIDEST_CELL, "…").into_owned()),
+                    row.map(|cell| console::truncate_str(&cell, MAX_CELL_WIDTH, "…").into_owned()),
                 );
             } else if index == hidden.start {
                 table.row(["…"]);
@@ -176,7 +176,7 @@ impl Plan {
 }
 
 /// Its window, and each query in full.
-fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
+fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<(), Failure> {
     let window = match spec.from.zip(spec.to) {
         Some((from, to)) => format!("from {from:?} to {to:?}"),
         None => format!("over the last {}", spec.recent.unwrap_or_default()),
@@ -199,29 +199,29 @@ fn print_analysis(item: &Item, spec: &AnalysisSpec) -> Result<(), Failure> {
 }
 
 /// Each Job's item, and its index there. Only those that are shown are rendered.
-fn all_jobs(items: &[Item]) -> impl Iterator<Item = (&Item, u32)> {
+fn all_jobs(items: &[WorkItem]) -> impl Iterator<Item = (&WorkItem, u32)> {
     (items.iter()).flat_map(|item| iter::repeat(item).zip(0..job_count(item)))
 }
 
-fn job_count(item: &Item) -> u32 {
+fn job_count(item: &WorkItem) -> u32 {
     match &item.work {
-        Work::Scenario { experiment, .. } => experiment.job_count(),
-        Work::BenchmarkJob { .. } => 1,
-        Work::Analysis(_) => 0,
+        WorkSpec::Scenario { experiment, .. } => experiment.job_count(),
+        WorkSpec::BenchmarkJob { .. } => 1,
+        WorkSpec::Analysis(_) => 0,
     }
 }
 
-fn planned(item: &Item, index: u32) -> Result<PlannedJob, Failure> {
+fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob, Failure> {
     match &item.work {
-        Work::Scenario { experiment, .. } => experiment
+        WorkSpec::Scenario { experiment, .. } => experiment
             .preview(&item.meta(), index)
-            .map_err(|problem| item.refuse(&problem)),
-        Work::BenchmarkJob { job, .. } => Ok(PlannedJob {
+            .map_err(|error| item.bad_input(&error)),
+        WorkSpec::BenchmarkJob { job, .. } => Ok(PlannedJob {
             placement: Placement::default(),
             cell: Parameters::default(),
             job: (**job).clone(),
         }),
-        Work::Analysis(_) => Err(item.refuse(&Place::spec().problem("has no Jobs"))),
+        WorkSpec::Analysis(_) => Err(item.bad_input(&Place::spec().problem("has no Jobs"))),
     }
 }
 
@@ -239,21 +239,21 @@ fn manifest(planned: &PlannedJob) -> Value {
 struct List<'a> {
     api_version: &'a str,
     kind: &'a str,
-    #[serde(serialize_with = "one_job_at_a_time")]
-    items: &'a [Item],
+    #[serde(serialize_with = "serialize_jobs")]
+    items: &'a [WorkItem],
 }
 
-fn one_job_at_a_time<S: Serializer>(items: &[Item], serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_jobs<S: Serializer>(items: &[WorkItem], serializer: S) -> Result<S::Ok, S::Error> {
     let mut list = serializer.serialize_seq(None)?;
     for (item, index) in all_jobs(items) {
-        let job = planned(item, index).map_err(|it| S::Error::custom(it.message))?;
+        let job = preview_job(item, index).map_err(|it| S::Error::custom(it.message))?;
         list.serialize_element(&manifest(&job))?;
     }
     list.end()
 }
 
 /// As in `8 Jobs in 4 trials (2 cells × 2 repetitions), one at a time`.
-fn size(spec: &ScenarioSpec, experiment: &Experiment) -> String {
+fn describe_size(spec: &ScenarioSpec, experiment: &Experiment) -> String {
     let counted =
         |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let jobs = counted(experiment.job_count() as usize, "Job");
@@ -268,31 +268,31 @@ fn size(spec: &ScenarioSpec, experiment: &Experiment) -> String {
     if !spec.matrix.is_empty() {
         factors.push(counted(experiment.cells().count(), "cell"));
     }
-    let least = spec.repetitions.unwrap_or(1);
+    let min = spec.repetitions.unwrap_or(1);
     let (jobs, repetitions) = match spec.analysis.as_ref().and_then(|it| it.max_repetitions) {
-        Some(most) if most > least => (
+        Some(max) if max > min => (
             format!("up to {jobs}"),
-            format!("{least} to {most} repetitions"),
+            format!("{min} to {max} repetitions"),
         ),
-        _ => (jobs, counted(least as usize, "repetition")),
+        _ => (jobs, counted(min as usize, "repetition")),
     };
     factors.push(match spec.warmup as usize {
         0 => repetitions,
         warmup => format!("{repetitions} after {}", counted(warmup, "warm-up")),
     });
-    let at_once = spec.parallelism.unwrap_or(1);
+    let parallelism = spec.parallelism.unwrap_or(1);
     format!(
-        "{jobs} in {trials} ({}), {at_once} at a time",
+        "{jobs} in {trials} ({}), {parallelism} at a time",
         factors.join(" × ")
     )
 }
 
-fn job_row(number: usize, planned: &PlannedJob, work: &Work) -> Vec<String> {
+fn job_row(number: usize, planned: &PlannedJob, work: &WorkSpec) -> Vec<String> {
     let placement = &planned.placement;
     let (service, container) = match work {
-        Work::BenchmarkJob { spec, .. } => (spec.service, spec.container.as_deref()),
-        Work::Analysis(_) => (false, None),
-        Work::Scenario { spec, .. } => {
+        WorkSpec::BenchmarkJob { spec, .. } => (spec.service, spec.container.as_deref()),
+        WorkSpec::Analysis(_) => (false, None),
+        WorkSpec::Scenario { spec, .. } => {
             let mut steps = spec.all_steps().map(|(step, _)| step);
             let step = steps.find(|step| step.name == placement.step);
             step.map_or((false, None), |step| {

@@ -17,7 +17,7 @@ use crate::terminal::output;
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to watch [default: the context's]")))]
 #[command(after_help = "Example:
   benchfold record -n perf --duration 10m > perf.jsonl")]
-pub(crate) struct Record {
+pub(crate) struct Args {
     #[command(flatten)]
     cluster: ClusterFlags,
     /// Watch every namespace
@@ -34,7 +34,7 @@ pub(crate) struct Record {
     keep_secrets: bool,
 }
 
-impl Record {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace.as_deref();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use benchfold_core::{Entry, Position, Time};
+use benchfold_core::{Entry, Position, Replay, Time};
 use benchfold_replay::{
     Change, Expectation, Gaps, Item, Outlook, Saved, Seen, Specs, Verification,
 };
@@ -10,9 +10,9 @@ use benchfold_report::Exit;
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::flags::log_point::{Point, TypedPoint};
+use crate::flags::log_point::{LogPoint, LogPointArg};
 use crate::input;
-use crate::source::{Source, SourceArgument};
+use crate::source::{RecordSource, SourceArgs};
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -20,16 +20,16 @@ use crate::terminal::output::{self, OutputFlag};
   benchfold replay ./log --until 2026-03-01T02:15:00Z
   benchfold replay incident.jsonl --verify
   benchfold replay jobs.json pods.json --expect expected.json")]
-pub(crate) struct Replay {
+pub(crate) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Stop after this record (the first is 0), or at a time such as 02:15:00 or
     /// 2026-03-01T02:15:00Z; a time without a zone is in UTC
     #[arg(long, value_name = "POSITION|TIME")]
-    until: Option<TypedPoint>,
+    until: Option<LogPointArg>,
     /// Show what changed after this point, up to --until or the end
     #[arg(long, value_name = "POSITION|TIME")]
-    since: Option<TypedPoint>,
+    since: Option<LogPointArg>,
     /// Also show deleted objects, as they were last seen
     #[arg(long)]
     all: bool,
@@ -44,7 +44,7 @@ pub(crate) struct Replay {
 }
 
 #[derive(Serialize)]
-struct Answer {
+struct ReplayResult {
     /// Of the last record that was folded.
     position: Option<Position>,
     time: Option<Time>,
@@ -62,28 +62,28 @@ struct Answer {
     expectation: Option<Expectation>,
 }
 
-impl Replay {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let saved = self.expect.as_deref().map(read_saved).transpose()?;
         let source = self.source.open()?;
-        let mut answer = self.answer(&source)?;
-        answer.expectation = saved.map(|saved| saved.against(&serde_json::json!(answer)));
+        let mut result = self.replay(&source)?;
+        result.expectation = saved.map(|saved| saved.against(&serde_json::json!(result)));
         let mut findings = Vec::new();
-        findings.extend((answer.expectation.as_ref()).map(|it| (it.to_string(), it.exit())));
-        findings.extend((answer.verification.as_ref()).map(|it| (it.to_string(), it.exit())));
-        let gaps = Some(&answer.gaps).filter(|gaps| !gaps.is_empty());
+        findings.extend((result.expectation.as_ref()).map(|it| (it.to_string(), it.exit())));
+        findings.extend((result.verification.as_ref()).map(|it| (it.to_string(), it.exit())));
+        let gaps = Some(&result.gaps).filter(|gaps| !gaps.is_empty());
         findings.extend(gaps.map(|it| (it.to_string(), it.exit())));
 
         let text = Vec::from_iter(findings.iter().map(|(text, _)| benchfold_text::safe(text)))
             .join("\n\n");
         match (self.output.is_json(), &self.expect) {
             (true, _) => {
-                output::print_json(&answer)?;
+                output::print_json(&result)?;
                 findings.iter().for_each(|(text, _)| output::note(text));
             }
             (false, Some(_)) => output::print(text)?,
             (false, None) => {
-                print(&answer, self.all, source.header().untimed)?;
+                print(&result, self.all, source.header().untimed)?;
                 if !findings.is_empty() {
                     output::print(format_args!("\n{text}"))?;
                 }
@@ -93,7 +93,7 @@ impl Replay {
         Ok(exits.fold(Exit::Success, Exit::graver))
     }
 
-    fn answer(&self, source: &Source) -> Result<Answer, Failure> {
+    fn replay(&self, source: &RecordSource) -> Result<ReplayResult, Failure> {
         let since = self.since.as_ref().map(|it| it.start(source)).transpose()?;
         let until = self.until.as_ref().map(|it| it.end(source)).transpose()?;
         let is_reversed = |until| since.is_some_and(|since| since.is_after(until));
@@ -101,7 +101,7 @@ impl Replay {
         if until.is_some_and(is_reversed) {
             return Err(reversed());
         }
-        let mut replay = benchfold_core::Replay::default();
+        let mut replay = Replay::default();
         let mut seen = Seen::new(self.all);
         let mut verification = self.verify.then(Verification::default);
         let (mut position, mut time) = (None, None);
@@ -110,14 +110,14 @@ impl Replay {
         for record in source.records() {
             let record = record?;
             if let (Entry::Trimmed(trimmed), Some(until)) = (&record.entry, until)
-                && until.precedes(trimmed.start, record.at)
+                && until.was_trimmed(trimmed.start, record.at)
             {
                 return Err(Failure::bad_input(
                     "--until names a part of the log that was trimmed",
                 ));
             }
             if until.is_some_and(|until| until.is_before(&record)) {
-                if matches!(since, Some(Point::Position(since)) if since >= record.position) {
+                if matches!(since, Some(LogPoint::Position(since)) if since >= record.position) {
                     return Err(reversed());
                 }
                 break;
@@ -135,8 +135,8 @@ impl Replay {
             gaps.read(&record);
             (position, time) = (Some(record.position), Some(record.at));
             // The next record is not even read, since it may be damaged.
-            if matches!(until, Some(Point::Position(until)) if record.position == until) {
-                if is_reversed(Point::Time(record.at)) {
+            if matches!(until, Some(LogPoint::Position(until)) if record.position == until) {
+                if is_reversed(LogPoint::Time(record.at)) {
                     return Err(reversed());
                 }
                 break;
@@ -148,7 +148,7 @@ impl Replay {
         let outlook = time.filter(|_| source.header().is_recording());
         let outlook =
             outlook.map(|now| Outlook::new(replay.into_driver(), now, seen.kinds(), &mut items));
-        Ok(Answer {
+        Ok(ReplayResult {
             position,
             time,
             items,
@@ -161,8 +161,8 @@ impl Replay {
     }
 }
 
-fn print(answer: &Answer, all: bool, is_untimed: bool) -> Result<(), Failure> {
-    let Some((position, time)) = answer.position.zip(answer.time) else {
+fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<(), Failure> {
+    let Some((position, time)) = result.position.zip(result.time) else {
         return output::print("The log has no records up to there.");
     };
     let when = match is_untimed {
@@ -171,17 +171,17 @@ fn print(answer: &Answer, all: bool, is_untimed: bool) -> Result<(), Failure> {
         false => format!(", at {time:?}"),
     };
     output::print(format_args!("As of record {position}{when}:"))?;
-    match answer.changes.as_deref() {
+    match result.changes.as_deref() {
         Some([]) => return output::print("Nothing changed."),
         Some(changes) => return changes.iter().try_for_each(output::print),
         None => {}
     }
-    match (answer.items.is_empty(), all) {
-        (false, _) => output::print(benchfold_replay::table(&answer.items)),
+    match (result.items.is_empty(), all) {
+        (false, _) => output::print(benchfold_replay::table(&result.items)),
         (true, false) => output::print("No objects. --all shows deleted ones too."),
         (true, true) => output::print("No objects."),
     }?;
-    let outlook = answer.outlook.as_ref();
+    let outlook = result.outlook.as_ref();
     let Some((outlook, actions)) = outlook.and_then(|it| Some((it, it.actions()?))) else {
         return Ok(());
     };

@@ -10,9 +10,9 @@ use benchfold_web::Life;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::object::{KindAndName, in_one_namespace};
+use crate::flags::object::{KindAndName, check_one_namespace};
 use crate::flags::report::{SecretsFlag, print_reports};
-use crate::report_data::{before, list_runs, read, restore_checks};
+use crate::report_data::{fetch_checks, list_runs, read_archive, runs_before};
 
 #[derive(clap::Args)]
 #[command(
@@ -41,55 +41,57 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let wanted = self.words.first().and_then(|first| reference(first));
+        let wanted = self.words.first().and_then(|first| parse_object(first));
         let sources = &self.words[usize::from(wanted.is_some())..];
-        let wanted = Wanted::new(wanted)?;
+        let wanted = RunSelector::new(wanted)?;
         let report = match sources {
-            [] => self.of_cluster(&wanted)?,
-            _ if self.cluster.names_a_cluster() => {
+            [] => self.read_from_cluster(&wanted)?,
+            _ if self.cluster.selects_cluster() => {
                 let cause = "--kubeconfig and --context name a cluster, so they take no SOURCE";
                 return Err(Failure::bad_input(cause));
             }
-            _ => self.of_log(&wanted, sources)?,
+            _ => self.read_from_log(&wanted, sources)?,
         };
         let exit = report.exit();
         print_reports(self.output, &[report], false, self.secrets).map(|()| exit)
     }
 
-    fn of_log(&self, wanted: &Wanted, sources: &[PathBuf]) -> Result<Report, Failure> {
-        let archive = read(sources)?;
+    fn read_from_log(&self, wanted: &RunSelector, sources: &[PathBuf]) -> Result<Report, Failure> {
+        let archive = read_archive(sources)?;
         let (moment, namespace) = (archive.at(None), self.cluster.namespace.as_ref());
-        let is_here = |it: &Life| namespace.is_none_or(|wanted| *wanted == it.namespace);
-        let is_wanted = |it: &Life| is_here(it) && wanted.is(it.kind, &it.name, &it.family);
+        let in_namespace = |it: &Life| namespace.is_none_or(|wanted| *wanted == it.namespace);
+        let is_wanted =
+            |it: &Life| in_namespace(it) && wanted.matches(it.kind, &it.name, &it.family);
         if let Some(KindAndName(kind, name)) = &wanted.0 {
-            let namesakes = moment.objects(is_wanted).into_iter();
-            let namespaces = namesakes.map(|it| it.life.namespace.as_str());
-            in_one_namespace(*kind, name, namespaces.collect())?;
+            let matches = moment.objects(is_wanted).into_iter();
+            let namespaces = matches.map(|it| it.life.namespace.as_str());
+            check_one_namespace(*kind, name, namespaces.collect())?;
         }
         let found = moment.latest(is_wanted);
         let report = found.and_then(|found| moment.report(found, MOST_RUNS));
         report.ok_or_else(|| {
-            let runs = moment.objects(|it| it.kind == Kind::Run && is_here(it));
+            let runs = moment.objects(|it| it.kind == Kind::Run && in_namespace(it));
             let names = runs.iter().map(|it| (&*it.life.name, &*it.life.family));
-            let place = namespace.map(|it| format!("namespace {it} of the log"));
-            wanted.missing(&place.unwrap_or("the log".to_owned()), names)
+            let scope = namespace.map(|it| format!("namespace {it} of the log"));
+            wanted.not_found(&scope.unwrap_or("the log".to_owned()), names)
         })
     }
 
-    fn of_cluster(&self, wanted: &Wanted) -> Result<Report, Failure> {
+    fn read_from_cluster(&self, wanted: &RunSelector) -> Result<Report, Failure> {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace.as_deref();
         let namespace = namespace.unwrap_or(cluster.default_namespace());
         let runs = list_runs(&cluster, namespace)?;
-        let is_wanted = |it: &Run| wanted.is(Kind::Run, &it.meta.name, scenario_name(&it.meta));
+        let is_wanted =
+            |it: &Run| wanted.matches(Kind::Run, &it.meta.name, scenario_name(&it.meta));
         let Some(found) = runs.iter().rposition(is_wanted) else {
             let names = runs
                 .iter()
                 .map(|it| (&*it.meta.name, scenario_name(&it.meta)));
-            return Err(wanted.missing(&format!("namespace {namespace}"), names));
+            return Err(wanted.not_found(&format!("namespace {namespace}"), names));
         };
         let run = runs[found].clone();
-        let earlier = before(runs, &run.meta);
+        let earlier = runs_before(runs, &run.meta);
         let selector = format!("{}={}", keys::RUN, keys::label_value(&run.meta.name));
         let jobs = cluster.list(Kind::BenchmarkJob, namespace, &selector)?;
         let jobs = jobs.into_iter().filter_map(|object| match object {
@@ -100,29 +102,29 @@ impl Args {
         });
         let jobs = jobs.collect();
         let mut report = Report::of_run(run, jobs, earlier);
-        restore_checks(&self.cluster, &mut report);
+        fetch_checks(&self.cluster, &mut report);
         Ok(report)
     }
 }
 
-fn reference(word: &Path) -> Option<KindAndName> {
+fn parse_object(word: &Path) -> Option<KindAndName> {
     word.to_str().filter(|_| !word.exists())?.parse().ok()
 }
 
 /// `None` for any.
-struct Wanted(Option<KindAndName>);
+struct RunSelector(Option<KindAndName>);
 
-impl Wanted {
-    fn new(reference: Option<KindAndName>) -> Result<Self, Failure> {
-        match &reference {
-            None | Some(KindAndName(Kind::Run | Kind::Scenario, _)) => Ok(Self(reference)),
+impl RunSelector {
+    fn new(object: Option<KindAndName>) -> Result<Self, Failure> {
+        match &object {
+            None | Some(KindAndName(Kind::Run | Kind::Scenario, _)) => Ok(Self(object)),
             Some(KindAndName(kind, _)) => Err(Failure::bad_input(format!(
                 "a {kind} has no report; name run/NAME or scenario/NAME"
             ))),
         }
     }
 
-    fn is(&self, kind: Kind, name: &str, scenario: &str) -> bool {
+    fn matches(&self, kind: Kind, name: &str, scenario: &str) -> bool {
         match &self.0 {
             None => true,
             Some(KindAndName(Kind::Scenario, wanted)) => kind == Kind::Run && wanted == scenario,
@@ -131,13 +133,17 @@ impl Wanted {
     }
 
     /// `runs` are the names of those that there are, each with that of its Scenario.
-    fn missing<'a>(&self, place: &str, runs: impl Iterator<Item = (&'a str, &'a str)>) -> Failure {
+    fn not_found<'a>(
+        &self,
+        scope: &str,
+        runs: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Failure {
         let Some(KindAndName(kind, name)) = &self.0 else {
-            return Failure::bad_input(format!("{place} holds no Run"));
+            return Failure::bad_input(format!("{scope} holds no Run"));
         };
         let known = runs.map(|(run, scenario)| if *kind == Kind::Run { run } else { scenario });
         let known = BTreeSet::from_iter(known);
         let unknown = Problem::unknown(&kind.to_string(), name, known);
-        Failure::bad_input(format!("{place} holds no such Run: {unknown}"))
+        Failure::bad_input(format!("{scope} holds no such Run: {unknown}"))
     }
 }

@@ -10,11 +10,11 @@ use benchfold_text::safe_line;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
-use crate::flags::set::Settings;
-use crate::input::work::{self, Item, Work};
+use crate::flags::set::SetFlag;
+use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
-const USUAL_DURATION: Span = Span::seconds(60);
+const DEFAULT_DURATION: Span = Span::seconds(60);
 const GROUPS: [(&str, Source); 5] = [
     ("workload", Source::Workload),
     ("cluster", Source::Cluster),
@@ -27,12 +27,12 @@ const GROUPS: [(&str, Source); 5] = [
 #[command(after_help = "Examples:
   benchfold simulate examples/redis.yaml --duration 5m
   benchfold simulate examples/redis.yaml --faults cluster --seed 7")]
-pub(crate) struct Simulate {
+pub(crate) struct Args {
     /// A YAML or JSON file of Scenarios or BenchmarkJobs; - for standard input
     #[arg(required_unless_present = "list_faults")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    settings: Settings,
+    settings: SetFlag,
     /// How long a step's container runs, as in 90s or load=5m; may be repeated [default: 1m, or
     /// half of a shorter timeout]
     #[arg(long, value_name = "[STEP=]TIME", value_parser = parse_duration)]
@@ -88,25 +88,25 @@ fn parse_faults(name: &str) -> Result<BTreeSet<Fault>, String> {
 }
 
 /// The steps that end by themselves, with their timeouts. A lone BenchmarkJob is its own step.
-fn steps(item: &Item) -> Vec<(&str, Option<Span>)> {
+fn steps(item: &WorkItem) -> Vec<(&str, Option<Span>)> {
     match &item.work {
-        Work::Scenario { spec, .. } => {
+        WorkSpec::Scenario { spec, .. } => {
             let all = spec.all_steps().map(|(step, _)| step);
-            let ending = all.filter(|step| !step.service);
-            ending.map(|step| (&*step.name, step.timeout)).collect()
+            let finite = all.filter(|step| !step.service);
+            finite.map(|step| (&*step.name, step.timeout)).collect()
         }
-        Work::BenchmarkJob { spec, .. } => vec![(&item.manifest.name, spec.timeout)],
-        Work::Analysis(_) => Vec::new(),
+        WorkSpec::BenchmarkJob { spec, .. } => vec![(&item.manifest.name, spec.timeout)],
+        WorkSpec::Analysis(_) => Vec::new(),
     }
 }
 
-impl Simulate {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let Some(file) = &self.file else {
             return self.print_faults().map(|()| Exit::Success);
         };
         let mut items = work::read(file, &self.settings)?;
-        for item in items.extract_if(.., |it| matches!(it.work, Work::Analysis(_))) {
+        for item in items.extract_if(.., |it| matches!(it.work, WorkSpec::Analysis(_))) {
             let name = &item.manifest.name;
             output::note(format_args!(
                 "note: passing over the Analysis {name}, which has no Jobs"
@@ -118,16 +118,16 @@ impl Simulate {
             ));
         }
         self.check_step_names(&items)?;
-        let answers: Vec<_> = items.iter().map(|item| self.answer(item)).collect();
+        let results: Vec<_> = items.iter().map(|item| self.simulate(item)).collect();
         if self.output.is_json() {
-            let items: Vec<_> = answers.iter().map(Answer::to_json).collect();
+            let items: Vec<_> = results.iter().map(SimulationResult::to_json).collect();
             output::print_json(&json!({"seed": self.seed, "items": items}))?;
         } else {
-            let texts: Vec<_> = answers.iter().map(Answer::to_text).collect();
+            let texts: Vec<_> = results.iter().map(SimulationResult::to_text).collect();
             output::print(texts.join("\n\n"))?;
         }
         // A Run that fails under faults is an answer. Only a broken promise is a finding.
-        match answers.iter().any(|it| it.forecast.violation.is_some()) {
+        match results.iter().any(|it| it.forecast.violation.is_some()) {
             true => Ok(Exit::Finding),
             false => Ok(Exit::Success),
         }
@@ -146,7 +146,7 @@ impl Simulate {
         output::print(table)
     }
 
-    fn check_step_names(&self, items: &[Item]) -> Result<(), Failure> {
+    fn check_step_names(&self, items: &[WorkItem]) -> Result<(), Failure> {
         let known: BTreeSet<_> = items.iter().flat_map(steps).map(|(name, _)| name).collect();
         let mut named = self.duration.iter().filter_map(|(step, _)| step.as_deref());
         match named.find(|step| !known.contains(step)) {
@@ -158,14 +158,14 @@ impl Simulate {
         }
     }
 
-    fn answer(&self, item: &Item) -> Answer {
+    fn simulate(&self, item: &WorkItem) -> SimulationResult {
         let given = |name: Option<&str>| {
             let last = self.duration.iter().rfind(|it| it.0.as_deref() == name);
             last.map(|(_, span)| *span)
         };
         let duration = |(name, timeout): (&str, Option<Span>)| {
-            let short = timeout.filter(|timeout| *timeout <= USUAL_DURATION);
-            let guess = short.map_or(USUAL_DURATION, |it| Span::millis(it.as_millis() / 2));
+            let short = timeout.filter(|timeout| *timeout <= DEFAULT_DURATION);
+            let guess = short.map_or(DEFAULT_DURATION, |it| Span::millis(it.as_millis() / 2));
             (
                 name.to_owned(),
                 given(Some(name)).or(given(None)).unwrap_or(guess),
@@ -181,7 +181,7 @@ impl Simulate {
             },
             pace: Pace {
                 start_up: self.start_up,
-                step: steps.values().copied().max().unwrap_or(USUAL_DURATION),
+                step: steps.values().copied().max().unwrap_or(DEFAULT_DURATION),
                 steps,
                 spread_percent: 0,
             },
@@ -191,19 +191,19 @@ impl Simulate {
         };
         let forecast = simulation.run();
         forecast.trace.iter().for_each(output::note);
-        Answer {
+        SimulationResult {
             simulation,
             forecast,
         }
     }
 }
 
-struct Answer {
+struct SimulationResult {
     simulation: Simulation,
     forecast: Forecast,
 }
 
-fn ending(reason: Option<Reason>) -> String {
+fn outcome_name(reason: Option<Reason>) -> String {
     reason.map_or_else(|| Phase::Succeeded.to_string(), |it| it.to_string())
 }
 
@@ -224,7 +224,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
 }
 
 /// Breaks a long list after its commas, and indents the rest under its first item.
-fn wrapped(text: &str) -> String {
+fn wrap_list(text: &str) -> String {
     const WIDTH: usize = 80;
     let mut lines: Vec<String> = Vec::new();
     for item in text.split_inclusive(", ") {
@@ -237,14 +237,14 @@ fn wrapped(text: &str) -> String {
     lines.join("\n            ")
 }
 
-impl Answer {
+impl SimulationResult {
     fn to_json(&self) -> Value {
         let (Simulation { manifest, pace, .. }, forecast) = (&self.simulation, &self.forecast);
         let steps = pace.steps.iter().map(|(name, span)| (name, seconds(*span)));
         let attempts = forecast
             .attempts
             .iter()
-            .map(|(it, count)| (ending(*it), count));
+            .map(|(it, count)| (outcome_name(*it), count));
         let faults = forecast.faults.iter().map(|(it, count)| (it.name(), count));
         let status = forecast.standing.as_ref();
         json!({
@@ -282,12 +282,12 @@ impl Answer {
         }
         let mut text = format!("{} {}", manifest.kind, safe_line(&manifest.name));
         let mut line = |label: &str, value: String| {
-            text += &format!("\n  {label:8}  {}", wrapped(&safe_line(value)));
+            text += &format!("\n  {label:8}  {}", wrap_list(&safe_line(value)));
         };
         line("Takes", takes);
         line("Ends", outcome);
         let attempts = forecast.attempts.iter();
-        let attempts = attempts.map(|(it, count)| format!("{count} {}", ending(*it)));
+        let attempts = attempts.map(|(it, count)| format!("{count} {}", outcome_name(*it)));
         line("Attempts", list(attempts));
         if forecast.runs > 1 {
             line("Runs", forecast.runs.to_string());

@@ -4,8 +4,8 @@ use benchfold_report::Exit;
 use benchfold_web::{Site, routes};
 
 use crate::failure::Failure;
-use crate::flags::listen::{Access, ListenFlags};
-use crate::source::SourceArgument;
+use crate::flags::listen::{Authentication, ListenFlags};
+use crate::source::SourceArgs;
 use crate::terminal::{output, signals};
 
 const RECORDS_BETWEEN_NOTES: u64 = 200_000;
@@ -21,7 +21,7 @@ const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     #[command(flatten)]
     listen: ListenFlags,
 }
@@ -30,7 +30,7 @@ impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
         let site = Site::of(source.header());
-        let listener = self.listen.bind(Access::Token)?;
+        let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;
         let (mut count, origin, url) = (0u64, listener.origin(), listener.url());

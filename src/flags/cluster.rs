@@ -22,11 +22,11 @@ pub(crate) struct ClusterFlags {
 }
 
 impl ClusterFlags {
-    pub(crate) fn are_given(&self) -> bool {
-        self.names_a_cluster() || self.namespace.is_some()
+    pub(crate) fn any_given(&self) -> bool {
+        self.selects_cluster() || self.namespace.is_some()
     }
 
-    pub(crate) fn names_a_cluster(&self) -> bool {
+    pub(crate) fn selects_cluster(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
@@ -44,18 +44,19 @@ impl ClusterFlags {
 
 /// The API server lists a namespace that cannot exist as an empty one, so a slip would go unnoticed.
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
-    name(text, 63).ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
+    dns_label(text, 63)
+        .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
 }
 
 /// It becomes a label's value, and a part of objects' names.
 pub(crate) fn shard_name(text: &str) -> Result<String, &'static str> {
-    name(text, 40).ok_or("a shard has 1 to 40 lower-case letters, digits and inner hyphens")
+    dns_label(text, 40).ok_or("a shard has 1 to 40 lower-case letters, digits and inner hyphens")
 }
 
-fn name(text: &str, longest: usize) -> Option<String> {
+fn dns_label(text: &str, max_length: usize) -> Option<String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_valid = text.chars().all(is_allowed) && text.trim_matches('-') == text;
-    ((1..=longest).contains(&text.len()) && is_valid).then(|| text.to_owned())
+    ((1..=max_length).contains(&text.len()) && is_valid).then(|| text.to_owned())
 }
 
 /// The name of a shard's Lease, and of what is installed for it.

@@ -7,7 +7,7 @@ use benchfold_web::{Listener, Token};
 
 use crate::failure::Failure;
 
-const USUAL_PORT: u16 = 7465;
+const DEFAULT_PORT: u16 = 7465;
 
 /// For `#[command(flatten)]`.
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ impl FromStr for Listen {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "off" => Ok(Self::Off),
-            _ => address(text).map(Self::On).or(Err(
+            _ => parse_address(text).map(Self::On).or(Err(
                 "expected an address such as 127.0.0.1:7465 or 0.0.0.0:7465, a port, or `off`",
             )),
         }
@@ -41,7 +41,7 @@ impl FromStr for Listen {
 }
 
 /// A port alone is on loopback.
-pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let address = match text.strip_prefix("localhost:").unwrap_or(text).parse() {
         Ok(port) => Some(loopback(port)),
         Err(_) => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
@@ -55,16 +55,16 @@ fn loopback(port: u16) -> SocketAddr {
 
 /// Who may read, unless the environment gives a token.
 #[derive(Clone, Copy)]
-pub(crate) enum Access {
+pub(crate) enum Authentication {
     /// Those who have the address with its random token.
     Token,
     /// Whoever reaches the port.
     Open,
 }
 
-impl Access {
+impl Authentication {
     /// A pod's loopback is its own, and the cluster decides who may forward a port to it.
-    pub(crate) fn of_controller() -> Self {
+    pub(crate) fn for_controller() -> Self {
         match std::env::var_os("KUBERNETES_SERVICE_HOST") {
             Some(host) if !host.is_empty() => Self::Open,
             _ => Self::Token,
@@ -74,16 +74,16 @@ impl Access {
 
 impl ListenFlags {
     /// `None` if it is turned off.
-    pub(crate) fn bind(&self, access: Access) -> Result<Option<Listener>, Failure> {
-        let token = match (Token::of_environment()?, access) {
-            (None, Access::Token) => Some(Token::random()?),
+    pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>, Failure> {
+        let token = match (Token::of_environment()?, authentication) {
+            (None, Authentication::Token) => Some(Token::random()?),
             (token, _) => token,
         };
         let bind = |address| Listener::bind(address, &self.allow_host, token.clone());
         Ok(match self.listen {
             Some(Listen::Off) => None,
             Some(Listen::On(address)) => Some(bind(address)?),
-            None => Some(bind(loopback(USUAL_PORT)).or_else(|_| bind(loopback(0)))?),
+            None => Some(bind(loopback(DEFAULT_PORT)).or_else(|_| bind(loopback(0)))?),
         })
     }
 }

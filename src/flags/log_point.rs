@@ -10,19 +10,19 @@ use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
 use crate::failure::Failure;
-use crate::source::Source;
+use crate::source::RecordSource;
 use crate::terminal::output;
 
 /// As it was typed.
 #[derive(Clone)]
-pub(crate) enum TypedPoint {
+pub(crate) enum LogPointArg {
     Position(Position),
-    Time(Box<TypedTime>),
+    Time(Box<PartialTime>),
 }
 
 /// Only the log can tell the day of `07:53:41`, or the year of `Dec 25 07:53`.
 #[derive(Clone)]
-pub(crate) struct TypedTime {
+pub(crate) struct PartialTime {
     text: String,
     date: Parsed,
     /// In UTC, so it may lie outside the day.
@@ -32,12 +32,12 @@ pub(crate) struct TypedTime {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Point {
+pub(crate) enum LogPoint {
     Position(Position),
     Time(Time),
 }
 
-impl Point {
+impl LogPoint {
     pub(crate) fn is_before(self, record: &Record) -> bool {
         match self {
             Self::Position(position) => position < record.position,
@@ -55,7 +55,7 @@ impl Point {
     }
 
     /// Whether it lies before the state with which a trimmed log begins.
-    pub(crate) fn precedes(self, start: Position, at: Time) -> bool {
+    pub(crate) fn was_trimmed(self, start: Position, at: Time) -> bool {
         match self {
             Self::Position(until) => until.next() < start,
             Self::Time(until) => until < at,
@@ -63,30 +63,32 @@ impl Point {
     }
 }
 
-impl TypedPoint {
-    pub(crate) fn start(&self, source: &Source) -> Result<Point, Failure> {
+impl LogPointArg {
+    pub(crate) fn start(&self, source: &RecordSource) -> Result<LogPoint, Failure> {
         Ok(match self {
-            Self::Position(position) => Point::Position(*position),
-            Self::Time(time) => Point::Time(time.within(source)?.start),
+            Self::Position(position) => LogPoint::Position(*position),
+            Self::Time(time) => LogPoint::Time(time.resolve(source)?.start),
         })
     }
 
     /// Times are printed cut short, so `07:53:41` takes in all of that second.
-    pub(crate) fn end(&self, source: &Source) -> Result<Point, Failure> {
+    pub(crate) fn end(&self, source: &RecordSource) -> Result<LogPoint, Failure> {
         Ok(match self {
-            Self::Position(position) => Point::Position(*position),
-            Self::Time(time) => Point::Time(time.within(source)?.end - TimeDelta::nanoseconds(1)),
+            Self::Position(position) => LogPoint::Position(*position),
+            Self::Time(time) => {
+                LogPoint::Time(time.resolve(source)?.end - TimeDelta::nanoseconds(1))
+            }
         })
     }
 }
 
-impl FromStr for TypedPoint {
+impl FromStr for LogPointArg {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         let position = text.parse().map(|number| Self::Position(Position(number)));
-        let time = || TypedTime::parse(text).map(|time| Self::Time(Box::new(time)));
+        let time = || PartialTime::parse(text).map(|time| Self::Time(Box::new(time)));
         position.ok().or_else(time).ok_or(
             "expected a record's position, such as 120, or a time, such as 02:15:00, \
              \"2026-03-01 02:15:00 UTC\" or 2026-03-01T02:15:00Z",
@@ -95,7 +97,7 @@ impl FromStr for TypedPoint {
 }
 
 /// Reads the first of `formats` with which `text` begins.
-fn take(text: &mut &str, formats: &[&str]) -> Option<Parsed> {
+fn parse_prefix(text: &mut &str, formats: &[&str]) -> Option<Parsed> {
     formats.iter().find_map(|format| {
         let mut parsed = Parsed::new();
         *text = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
@@ -103,13 +105,13 @@ fn take(text: &mut &str, formats: &[&str]) -> Option<Parsed> {
     })
 }
 
-impl TypedTime {
+impl PartialTime {
     fn parse(text: &str) -> Option<Self> {
         let mut rest = text;
-        let date = take(&mut rest, &["%F", "%b %d"]);
+        let date = parse_prefix(&mut rest, &["%F", "%b %d"]);
         rest = rest.trim_start_matches(['T', 't', ' ']);
         let clock = rest;
-        let time = take(&mut rest, &["%T%.f", "%R"]);
+        let time = parse_prefix(&mut rest, &["%T%.f", "%R"]);
         let fraction = clock[..clock.len() - rest.len()].split_once('.');
         let precision = match (&time, fraction) {
             (None, _) => date.as_ref().map(|_| TimeDelta::days(1))?,
@@ -119,12 +121,12 @@ impl TypedTime {
             (Some(time), _) if time.second().is_some() => TimeDelta::seconds(1),
             _ => TimeDelta::minutes(1),
         };
-        let zone = take(&mut rest, &[" UTC", " %#z"]).and_then(|zone| zone.offset());
+        let zone = parse_prefix(&mut rest, &[" UTC", " %#z"]).and_then(|zone| zone.offset());
         let time = time.map_or(Ok(NaiveTime::MIN), |time| time.to_naive_time());
         let date = date.unwrap_or_default();
         // Other years lie so near the ends of the calendar that sums could pass them.
-        let is_real = |year| (1970..=9999).contains(&year) && date.to_naive_date().is_ok();
-        (rest.is_empty() && date.year().is_none_or(is_real)).then_some(Self {
+        let is_valid = |year| (1970..=9999).contains(&year) && date.to_naive_date().is_ok();
+        (rest.is_empty() && date.year().is_none_or(is_valid)).then_some(Self {
             text: text.to_owned(),
             since_midnight: time.ok()?
                 - NaiveTime::MIN
@@ -134,7 +136,7 @@ impl TypedTime {
         })
     }
 
-    fn on(&self, day: NaiveDate) -> Range<Time> {
+    fn range_on(&self, day: NaiveDate) -> Range<Time> {
         let start = day.and_time(NaiveTime::MIN).and_utc() + self.since_midnight;
         start..start + self.precision
     }
@@ -143,7 +145,7 @@ impl TypedTime {
     fn day_of(&self, time: Time) -> Option<NaiveDate> {
         let shift = self.since_midnight.num_seconds().div_euclid(24 * 3600);
         let day = (time.date_naive()).checked_sub_signed(TimeDelta::days(shift))?;
-        // This leaves room for the sums in `on`.
+        // This leaves room for the sums in `range_on`.
         day.checked_add_days(Days::new(3))?;
         let named = self.date.month().zip(self.date.day());
         (named.is_none_or(|named| named == (day.month(), day.day()))).then_some(day)
@@ -151,9 +153,9 @@ impl TypedTime {
 
     /// Without a date, it is on the only day that has a record at that time, or else on the only
     /// day on which the log spans that time, or else on the log's only day.
-    fn within(&self, source: &Source) -> Result<Range<Time>, Failure> {
+    fn resolve(&self, source: &RecordSource) -> Result<Range<Time>, Failure> {
         if let Ok(day) = self.date.to_naive_date() {
-            return Ok(self.on(day));
+            return Ok(self.range_on(day));
         }
         let (mut days, mut hits, mut span) = (BTreeSet::new(), BTreeSet::new(), None);
         // Damage is the replay's to tell of, and may lie past this point.
@@ -161,11 +163,14 @@ impl TypedTime {
         for at in times.filter(|at| *at != Time::UNIX_EPOCH) {
             span.get_or_insert((at, at)).1 = at;
             days.extend(self.day_of(at));
-            hits.extend(self.day_of(at).filter(|day| self.on(*day).contains(&at)));
+            hits.extend(
+                self.day_of(at)
+                    .filter(|day| self.range_on(*day).contains(&at)),
+            );
         }
         let is_spanned = |day: &NaiveDate| {
             span.is_some_and(|(first, last)| {
-                first < self.on(*day).end && self.on(*day).start <= last
+                first < self.range_on(*day).end && self.range_on(*day).start <= last
             })
         };
         let spanned = BTreeSet::from_iter(days.iter().copied().filter(is_spanned));
@@ -178,7 +183,7 @@ impl TypedTime {
                 if days.len() > 1 {
                     output::note(format_args!("note: {text} is taken to be on {day}"));
                 }
-                Ok(self.on(*day))
+                Ok(self.range_on(*day))
             }
             [] => Err(Failure::bad_input(format!(
                 "no record has a date on which `{text}` could lie; give a record's position, or a \
@@ -188,7 +193,7 @@ impl TypedTime {
                 "`{text}` could lie on {} days of the log, from {first} to {last}; add the date, \
                  as in \"{}\"",
                 all.len(),
-                self.on(*last).start.format("%F %T UTC")
+                self.range_on(*last).start.format("%F %T UTC")
             ))),
         }
     }
@@ -214,9 +219,13 @@ mod tests {
             ("Mar 1", "00:00:00", 86_400e9),
         ] {
             let start: Time = format!("2026-03-01T{start}Z").parse().unwrap();
-            let time = TypedTime::parse(text).unwrap_or_else(|| panic!("{text}"));
+            let time = PartialTime::parse(text).unwrap_or_else(|| panic!("{text}"));
             let end = start + TimeDelta::nanoseconds(nanoseconds as i64);
-            assert_eq!(time.on(time.day_of(start).unwrap()), start..end, "{text}");
+            assert_eq!(
+                time.range_on(time.day_of(start).unwrap()),
+                start..end,
+                "{text}"
+            );
         }
         for text in [
             "",
@@ -226,7 +235,7 @@ mod tests {
             "02:15 CET",
             "+262142-12-31",
         ] {
-            assert!(TypedTime::parse(text).is_none(), "{text}");
+            assert!(PartialTime::parse(text).is_none(), "{text}");
         }
     }
 }

@@ -11,11 +11,11 @@ use crate::source::object_in;
 use crate::terminal::output;
 
 /// Enough to suggest a name, without growing with the log.
-const MOST_NAMES_KEPT: usize = 10_000;
+const MAX_OTHER_NAMES: usize = 10_000;
 
 /// For `#[command(flatten)]`.
 #[derive(clap::Args)]
-pub(crate) struct Reference {
+pub(crate) struct ObjectArgs {
     /// The object, such as scenario/hello or run/hello-1-3f9a2
     #[arg(value_name = "KIND/NAME")]
     name: KindAndName,
@@ -37,63 +37,64 @@ impl FromStr for KindAndName {
         // kubectl prints `run.benchfold.dev/NAME`.
         let kind = kind.split('.').next().unwrap_or(kind).to_lowercase();
         let names = Kind::ALL.map(|known| known.to_string().to_lowercase());
-        let is_meant = |(known, name): &(Kind, &String)| {
+        let is_named = |(known, name): &(Kind, &String)| {
             known.short_name() == Some(&kind) || kind == **name || kind == known.plural()
         };
         let known = names.iter().map(String::as_str);
-        match Kind::ALL.into_iter().zip(&names).find(is_meant) {
+        match Kind::ALL.into_iter().zip(&names).find(is_named) {
             Some((kind, _)) => Ok(Self(kind, name.to_owned())),
             None => Err(Problem::unknown("kind", &kind, known)),
         }
     }
 }
 
-impl Reference {
+impl ObjectArgs {
     pub(crate) fn matches(&self, object: &Object) -> bool {
-        self.could_be(object) && object.meta().name == self.name.1
+        self.matches_kind_and_namespace(object) && object.meta().name == self.name.1
     }
 
-    fn could_be(&self, object: &Object) -> bool {
+    fn matches_kind_and_namespace(&self, object: &Object) -> bool {
         let namespace = self.namespace.as_ref();
-        object.kind() == self.name.0
-            && namespace.is_none_or(|wanted| *wanted == object.meta().namespace)
+        object.kind() == self.name.0 && namespace.is_none_or(|it| *it == object.meta().namespace)
     }
 }
 
 /// The objects of a log that a reference could mean.
-pub(crate) struct Namesakes<'a> {
-    reference: &'a Reference,
+pub(crate) struct ObjectResolver<'a> {
+    wanted: &'a ObjectArgs,
     /// In the order of their appearance, with their namespaces.
     found: Vec<(Uid, String)>,
     other_names: BTreeSet<String>,
 }
 
-impl<'a> Namesakes<'a> {
-    pub(crate) fn of(reference: &'a Reference) -> Self {
+impl<'a> ObjectResolver<'a> {
+    pub(crate) fn new(wanted: &'a ObjectArgs) -> Self {
         Self {
-            reference,
+            wanted,
             found: Vec::new(),
             other_names: BTreeSet::new(),
         }
     }
 
-    pub(crate) fn read(&mut self, record: &Record) {
+    pub(crate) fn observe(&mut self, record: &Record) {
         let Some(object) = object_in(record) else {
             return;
         };
         let meta = object.meta();
-        if self.reference.matches(object) && self.found.iter().all(|(uid, _)| *uid != meta.uid) {
+        if self.wanted.matches(object) && self.found.iter().all(|(uid, _)| *uid != meta.uid) {
             self.found.push((meta.uid, meta.namespace.clone()));
-        } else if self.reference.could_be(object) && self.other_names.len() < MOST_NAMES_KEPT {
+        } else if self.wanted.matches_kind_and_namespace(object)
+            && self.other_names.len() < MAX_OTHER_NAMES
+        {
             self.other_names.insert(meta.name.clone());
         }
     }
 
     /// The one that appeared last.
     pub(crate) fn latest(&self) -> Result<Uid, Failure> {
-        let KindAndName(kind, name) = &self.reference.name;
+        let KindAndName(kind, name) = &self.wanted.name;
         let namespaces = self.found.iter().map(|(_, it)| it.as_str());
-        in_one_namespace(*kind, name, namespaces.collect())?;
+        check_one_namespace(*kind, name, namespaces.collect())?;
         let Some(((uid, _), earlier)) = self.found.split_last() else {
             let known = self.other_names.iter().map(String::as_str);
             let unknown = Problem::unknown(&kind.to_string(), name, known);
@@ -112,7 +113,7 @@ impl<'a> Namesakes<'a> {
 }
 
 /// Refuses a name that could mean objects of several `namespaces`.
-pub(crate) fn in_one_namespace(
+pub(crate) fn check_one_namespace(
     kind: Kind,
     name: &str,
     namespaces: BTreeSet<&str>,

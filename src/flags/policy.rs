@@ -6,10 +6,10 @@ use benchfold_events::{Policy, Source, keys};
 #[derive(clap::Args)]
 pub(crate) struct PolicyFlags {
     /// What triggers may read: some of configmap, deployment, statefulset and build [default: all]
-    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = source)]
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = parse_trigger_kind)]
     triggers: Vec<Source>,
     /// Let steps create objects of this kind, such as jobsets.jobset.x-k8s.io; may be repeated
-    #[arg(long, value_name = "PLURAL.GROUP", value_parser = kind)]
+    #[arg(long, value_name = "PLURAL.GROUP", value_parser = parse_custom_kind)]
     allow_kind: Vec<String>,
     /// Let Scenarios take nodes and label them with a tuning profile
     #[arg(long)]
@@ -27,15 +27,18 @@ impl PolicyFlags {
     }
 }
 
-fn source(text: &str) -> Result<Source, String> {
+fn parse_trigger_kind(text: &str) -> Result<Source, String> {
     let is_named = |it: &Source| it.flag().eq_ignore_ascii_case(text);
     let names = Source::ALL.map(Source::flag).join(", ");
     (Source::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
 }
 
-fn kind(text: &str) -> Result<String, &'static str> {
-    let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
-    match text.split_once('.').filter(|_| text.chars().all(fits)) {
+fn parse_custom_kind(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
+    match text
+        .split_once('.')
+        .filter(|_| text.chars().all(is_allowed))
+    {
         Some((_, keys::GROUP)) => Err("a step cannot be of one of Benchfold's own kinds"),
         Some((plural, group)) if !plural.is_empty() && !group.is_empty() => Ok(text.to_owned()),
         _ => Err("expected PLURAL.GROUP, as `kubectl get crd` shows it"),

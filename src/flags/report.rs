@@ -33,12 +33,12 @@ pub(crate) fn print_reports(
     is_list: bool,
     flag: SecretsFlag,
 ) -> Result<(), Failure> {
-    warn_of_caveats(format, reports);
+    print_caveats(format, reports);
     output::to_stdout(|out| format.print(out, reports, is_list, flag.secrets()))
 }
 
 /// CSV is the one format that has no place for them.
-fn warn_of_caveats(format: Format, reports: &[Report]) {
+fn print_caveats(format: Format, reports: &[Report]) {
     if format == Format::Csv {
         for caveat in reports.iter().flat_map(Report::caveats) {
             output::note(format_args!("warning: {caveat}"));
@@ -48,13 +48,13 @@ fn warn_of_caveats(format: Format, reports: &[Report]) {
 
 /// A file for a report, as in `out.html` or `markdown=summary`.
 #[derive(Clone)]
-pub(crate) struct Destination {
+pub(crate) struct ReportFile {
     pub(crate) format: Format,
     path: PathBuf,
 }
 
 /// It is checked before anything runs, since a slip would otherwise cost a whole Run.
-impl FromStr for Destination {
+impl FromStr for ReportFile {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -77,14 +77,14 @@ impl FromStr for Destination {
     }
 }
 
-impl Destination {
+impl ReportFile {
     pub(crate) fn write(
         &self,
         reports: &[Report],
         is_list: bool,
         flag: SecretsFlag,
     ) -> Result<(), Failure> {
-        warn_of_caveats(self.format, reports);
+        print_caveats(self.format, reports);
         (self.format.file(reports, is_list, flag.secrets()))
             .and_then(|bytes| std::fs::write(&self.path, bytes))
             .map_err(|it| Failure::failed(format!("cannot write {}: {it}", self.path.display())))

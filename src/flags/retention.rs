@@ -5,16 +5,16 @@ use std::time::Duration;
 use benchfold_core::Retention;
 use benchfold_events::Span;
 
-const SMALLEST_BYTES: u64 = 64 << 10;
+const MIN_BYTES: u64 = 64 << 10;
 
 /// For `#[command(flatten)]`, beside `--log`.
 #[derive(clap::Args)]
 pub(crate) struct RetentionFlags {
     /// Drop the oldest history once the log is larger than this [default: 256Mi]
-    #[arg(long, value_name = "SIZE", value_parser = size, requires = "log")]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, requires = "log")]
     log_max_size: Option<u64>,
     /// Drop history that is older than this; finished Runs stay [default: 30d]
-    #[arg(long, value_name = "DURATION", value_parser = age, requires = "log")]
+    #[arg(long, value_name = "DURATION", value_parser = parse_age, requires = "log")]
     log_max_age: Option<Duration>,
 }
 
@@ -28,15 +28,15 @@ impl RetentionFlags {
     }
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+fn parse_size(text: &str) -> Result<u64, &'static str> {
     match parse_size::parse_size(text).ok() {
-        Some(bytes) if bytes >= SMALLEST_BYTES => Ok(bytes),
+        Some(bytes) if bytes >= MIN_BYTES => Ok(bytes),
         Some(_) => Err("the least is 64Ki"),
         None => Err("expected a size such as 500Mi or 2Gi"),
     }
 }
 
-fn age(text: &str) -> Result<Duration, String> {
+fn parse_age(text: &str) -> Result<Duration, String> {
     match text.parse::<Span>()?.as_millis() {
         0..1000 => Err("the least is 1s".into()),
         millis => Ok(Duration::from_millis(millis)),
@@ -50,8 +50,8 @@ mod tests {
     #[test]
     fn the_defaults_in_the_help_are_the_real_ones() {
         let default = Retention::default();
-        assert_eq!(size("256Mi"), Ok(default.max_bytes));
-        assert_eq!(age("30d"), Ok(default.max_age));
+        assert_eq!(parse_size("256Mi"), Ok(default.max_bytes));
+        assert_eq!(parse_age("30d"), Ok(default.max_age));
     }
 
     #[test]
@@ -61,10 +61,10 @@ mod tests {
             ("500 MB", 500_000_000),
             ("70000", 70_000),
         ] {
-            assert_eq!(size(text), Ok(bytes));
+            assert_eq!(parse_size(text), Ok(bytes));
         }
         for text in ["", "Mi", "0", "256", "-1Gi", "inf", "lots"] {
-            assert!(size(text).is_err(), "{text}");
+            assert!(parse_size(text).is_err(), "{text}");
         }
     }
 }

@@ -14,10 +14,10 @@ use crate::terminal::output;
 pub(crate) struct SeriesFlags {
     /// The good direction, lower or higher, of the metric NAME or of all whose direction neither
     /// the file nor the unit tells; may be repeated
-    #[arg(long, value_name = "[NAME=]DIRECTION", value_parser = direction)]
+    #[arg(long, value_name = "[NAME=]DIRECTION", value_parser = parse_direction)]
     better: Vec<(Option<String>, Better)>,
     /// The least change that matters, as in 5% or 0.05
-    #[arg(long, value_name = "CHANGE", default_value = "5%", value_parser = threshold)]
+    #[arg(long, value_name = "CHANGE", default_value = "5%", value_parser = parse_threshold)]
     pub(crate) threshold: f64,
     /// Judge only this metric; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -30,7 +30,7 @@ pub(crate) struct SeriesFlags {
     pub(crate) decimal: Option<DecimalMark>,
 }
 
-fn direction(text: &str) -> Result<(Option<String>, Better), &'static str> {
+fn parse_direction(text: &str) -> Result<(Option<String>, Better), &'static str> {
     let (name, word) = text.rsplit_once('=').unzip();
     let better = match word.unwrap_or(text) {
         "lower" => Better::Lower,
@@ -40,7 +40,7 @@ fn direction(text: &str) -> Result<(Option<String>, Better), &'static str> {
     Ok((name.map(str::to_owned), better))
 }
 
-fn threshold(text: &str) -> Result<f64, String> {
+fn parse_threshold(text: &str) -> Result<f64, String> {
     let percent = text.strip_suffix('%');
     match percent.unwrap_or(text).trim().parse::<f64>() {
         Ok(value) if percent.is_some() && value.is_finite() && value >= 0.0 => Ok(value / 100.0),
@@ -52,25 +52,25 @@ fn threshold(text: &str) -> Result<f64, String> {
 
 impl SeriesFlags {
     /// Applies `--better` and `--metric`. A name that `series` lacks is a mistake.
-    pub(crate) fn choose(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
+    pub(crate) fn select(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
         let names = || series.iter().map(|it| it.name.as_str());
-        // `qps` stands for `load/qps` and `warm/qps`, unless there is a plain `qps`.
-        let meant = |asked: &String| {
-            let (whole, end) = (names().any(|it| it == asked), format!("/{asked}"));
-            let is_meant = |it: &&str| it == asked || !whole && it.ends_with(&end);
-            let meant = BTreeSet::from_iter(names().filter(is_meant).map(str::to_owned));
-            if meant.is_empty() {
-                let unknown = Problem::unknown("metric", asked, names());
+        // `qps` stands for `read_manifests/qps` and `warm/qps`, unless there is a plain `qps`.
+        let matching = |name: &String| {
+            let (has_exact, end) = (names().any(|it| it == name), format!("/{name}"));
+            let is_match = |it: &&str| it == name || !has_exact && it.ends_with(&end);
+            let matching = BTreeSet::from_iter(names().filter(is_match).map(str::to_owned));
+            if matching.is_empty() {
+                let unknown = Problem::unknown("metric", name, names());
                 return Err(Failure::bad_input(unknown));
             }
-            Ok(meant)
+            Ok(matching)
         };
-        let wanted: Vec<_> = self.metric.iter().map(meant).collect::<Result<_, _>>()?;
-        let (mut directed, mut otherwise) = (Vec::new(), None);
+        let wanted: Vec<_> = self.metric.iter().map(matching).collect::<Result<_, _>>()?;
+        let (mut directed, mut default) = (Vec::new(), None);
         for (name, better) in &self.better {
             match name {
-                Some(name) => directed.push((meant(name)?, *better)),
-                None => otherwise = Some(*better),
+                Some(name) => directed.push((matching(name)?, *better)),
+                None => default = Some(*better),
             }
         }
         series.retain(|it| wanted.is_empty() || wanted.iter().any(|all| all.contains(&it.name)));
@@ -80,23 +80,24 @@ impl SeriesFlags {
         }
         // `--better higher` is for `qps` and not for the `latency_ms` beside it. But where it would
         // apply to nothing, as for a lone `uptime_s`, it is meant to overrule the units.
-        let mut open = Vec::from_iter(series.iter_mut().filter(|it| it.better.is_none()));
-        let is_contrary = |it: &Series| {
-            it.direction_by_unit()
-                .is_some_and(|it| Some(it) != otherwise)
-        };
-        let overrules = open.iter().all(|it| is_contrary(it));
-        let kept = open.iter().filter(|it| is_contrary(it)).map(|it| &it.name);
-        let kept = Vec::from_iter(kept.filter(|_| otherwise.is_some() && !overrules));
+        let mut undirected = Vec::from_iter(series.iter_mut().filter(|it| it.better.is_none()));
+        let unit_disagrees =
+            |it: &Series| it.direction_by_unit().is_some_and(|it| Some(it) != default);
+        let overrules = undirected.iter().all(|it| unit_disagrees(it));
+        let kept = undirected
+            .iter()
+            .filter(|it| unit_disagrees(it))
+            .map(|it| &it.name);
+        let kept = Vec::from_iter(kept.filter(|_| default.is_some() && !overrules));
         if !kept.is_empty() {
             output::note(format_args!(
                 "note: the unit tells the good direction of {}; --better NAME=DIRECTION overrules it",
-                some_of(kept.into_iter())
+                short_list(kept.into_iter())
             ));
         }
-        for it in &mut open {
-            let stated = otherwise.filter(|_| overrules);
-            it.better = stated.or(it.direction_by_unit()).or(otherwise);
+        for it in &mut undirected {
+            let stated = default.filter(|_| overrules);
+            it.better = stated.or(it.direction_by_unit()).or(default);
         }
         Ok(series)
     }
@@ -107,21 +108,24 @@ impl SeriesFlags {
 }
 
 /// For metrics that may have changed, and of which nobody has said whether that is good.
-pub(crate) fn ask_for_direction(names: &[&String]) {
+pub(crate) fn note_missing_direction(names: &[&String]) {
     if let Some(first) = names.first() {
         output::note(format_args!(
             "note: nothing tells the good direction of {}; give --better higher or --better lower, \
              or for one metric --better '{first}=higher'",
-            some_of(names.iter().copied())
+            short_list(names.iter().copied())
         ));
     }
 }
 
 /// The first few, for a message.
-pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
-    const MOST: usize = 5;
-    let more = names.len().saturating_sub(MOST);
-    let listed: Vec<_> = names.take(MOST).map(|name| format!("`{name}`")).collect();
+pub(crate) fn short_list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const MAX_LISTED: usize = 5;
+    let more = names.len().saturating_sub(MAX_LISTED);
+    let listed: Vec<_> = names
+        .take(MAX_LISTED)
+        .map(|name| format!("`{name}`"))
+        .collect();
     match more {
         0 => listed.join(", "),
         more => format!("{} and {more} more", listed.join(", ")),
@@ -129,6 +133,6 @@ pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> S
 }
 
 /// A threshold as the user would write it.
-pub(crate) fn plain_percent(fraction: f64) -> String {
+pub(crate) fn format_percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
 }

@@ -4,7 +4,7 @@ use benchfold_manifest::Setting;
 
 /// The `--set` flag, for `#[command(flatten)]`.
 #[derive(clap::Args)]
-pub(crate) struct Settings {
+pub(crate) struct SetFlag {
     /// Give one of spec.parameters another value; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     pub(crate) set: Vec<Setting>,

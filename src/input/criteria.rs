@@ -7,12 +7,12 @@ use benchfold_machine::check_criteria;
 use benchfold_manifest::ManifestFile;
 use serde_json::json;
 
-use super::{in_file, load};
+use super::{manifest_error, read_manifests};
 use crate::failure::Failure;
 
 /// The objectives of the file's one AnalysisDefinition or, without one, of its one Scenario.
 pub(crate) fn read(path: &Path) -> Result<Criteria, Failure> {
-    let (file, content) = load(path)?;
+    let (file, content) = read_manifests(path)?;
     find(&file, &content)?.ok_or_else(|| not_found(&file))
 }
 
@@ -27,7 +27,7 @@ pub(crate) fn not_found(file: &str) -> Failure {
 pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
     let of_kind = |kind| Vec::from_iter(content.manifests.iter().filter(|it| it.kind == kind));
     let [definitions, scenarios] = [Kind::AnalysisDefinition, Kind::Scenario].map(of_kind);
-    let (manifest, place, spec) = match (&definitions[..], &scenarios[..]) {
+    let (manifest, path, spec) = match (&definitions[..], &scenarios[..]) {
         ([it], _) => (*it, Place::spec(), it.spec.clone()),
         ([], [it]) if it.spec["analysis"]["objectives"].is_array() => {
             let [objectives, total] =
@@ -38,7 +38,7 @@ pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria
         ([], [_]) => return Ok(None),
         _ => return Err(not_found(file)),
     };
-    let criteria = decode(&spec, &place)
-        .and_then(|criteria| check_criteria(&criteria, &place).map(|()| Some(criteria)));
-    criteria.map_err(|problem| in_file(file, &manifest.locate(&problem)))
+    let criteria = decode(&spec, &path)
+        .and_then(|criteria| check_criteria(&criteria, &path).map(|()| Some(criteria)));
+    criteria.map_err(|error| manifest_error(file, &manifest.locate(&error)))
 }

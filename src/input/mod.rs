@@ -28,14 +28,14 @@ pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
     }
 }
 
-pub(crate) fn load(path: &Path) -> Result<(String, ManifestFile), Failure> {
+pub(crate) fn read_manifests(path: &Path) -> Result<(String, ManifestFile), Failure> {
     let (file, source) = open(path)?;
-    let content = ManifestFile::read(source).map_err(|error| in_file(&file, &error))?;
+    let content = ManifestFile::read(source).map_err(|error| manifest_error(&file, &error))?;
     Ok((file, content))
 }
 
 /// The metrics in a file of output, or on standard input for `-`.
-pub(crate) fn measure(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
+pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
     let (name, file) = open(path)?;
     read_saved_output(results, file).map_err(|error| match error {
         SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
@@ -43,7 +43,7 @@ pub(crate) fn measure(path: &Path, results: &Results) -> Result<Vec<Measured>, F
     })
 }
 
-pub(crate) fn in_file(file: &str, error: &ManifestError) -> Failure {
+pub(crate) fn manifest_error(file: &str, error: &ManifestError) -> Failure {
     Failure::bad_input(match error.position {
         Some(position) => format!("{file}:{position}: {error}"),
         None => format!("{file}: {error}"),

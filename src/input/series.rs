@@ -10,17 +10,17 @@ use benchfold_log::SledLog;
 use benchfold_output::{SavedOutput, align_outputs};
 use benchfold_samples::{Runs, RunsError, Series};
 
-use super::measure;
+use super::parse_output;
 use crate::failure::Failure;
-use crate::flags::series::{SeriesFlags, some_of};
+use crate::flags::series::{SeriesFlags, short_list};
 use crate::terminal::output;
 
 /// A file's name, and its series.
-type File = (String, Vec<Series>);
+type FileSeries = (String, Vec<Series>);
 
 /// What one of several files is.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum FileIs {
+pub(crate) enum FileRole {
     /// More samples of what the other files of its folder measure.
     Samples,
     /// A later part of a history.
@@ -31,14 +31,14 @@ pub(crate) enum FileIs {
 pub(crate) fn read(
     flags: &SeriesFlags,
     paths: &[&Path],
-    each: FileIs,
-) -> Result<Vec<Vec<File>>, Failure> {
-    let groups = paths.iter().map(|path| files(path));
+    role: FileRole,
+) -> Result<Vec<Vec<FileSeries>>, Failure> {
+    let groups = paths.iter().map(|path| list_files(path));
     let mut groups: Vec<_> = groups.collect::<Result<_, _>>()?;
-    if each == FileIs::Run {
+    if role == FileRole::Run {
         groups = groups.into_iter().flatten().map(|it| vec![it]).collect();
     }
-    let is_history = each == FileIs::Run && groups.len() == 1;
+    let is_history = role == FileRole::Run && groups.len() == 1;
     match flags.parser {
         Some(parser) => read_outputs(flags, parser, &groups),
         None => read_each(&groups, |path| read_file(flags, path, is_history)),
@@ -49,7 +49,7 @@ fn read_outputs(
     flags: &SeriesFlags,
     parser: Parser,
     groups: &[Vec<PathBuf>],
-) -> Result<Vec<Vec<File>>, Failure> {
+) -> Result<Vec<Vec<FileSeries>>, Failure> {
     if parser == Parser::Regex {
         return Err(Failure::bad_input(
             "the regex parser needs patterns, which this command does not take",
@@ -60,17 +60,17 @@ fn read_outputs(
         ..Results::default()
     };
     let mut outputs = read_each(groups, |path| {
-        measure(path, &results).map_err(|it| Failure::bad_input(it.message))
+        parse_output(path, &results).map_err(|it| Failure::bad_input(it.message))
     })?;
     for note in align_outputs(&mut outputs) {
         output::note(format_args!("note: {note}"));
     }
-    let mut summaries = lone_summaries(&outputs);
+    let mut summaries = single_value_summaries(&outputs);
     summaries.retain(|name| !flags.metric.contains(name));
     if !summaries.is_empty() {
         output::note(format_args!(
             "note: not compared, since the tool gives only one value: {}",
-            some_of(summaries.iter())
+            short_list(summaries.iter())
         ));
     }
     let series = |(file, measured): SavedOutput| {
@@ -109,7 +109,7 @@ fn read_each<T>(
 
 /// A tool that lists its repetitions also prints figures of them all, such as their minimum. With
 /// one file a side these come once, and would make every comparison inconclusive.
-fn lone_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
+fn single_value_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
     let files = Vec::from_iter(outputs.iter().flatten());
     let all = || files.iter().flat_map(|(_, measured)| measured);
     let summaries = all().filter(|it| it.is_summary && files.len() <= 2);
@@ -121,7 +121,7 @@ fn lone_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
 }
 
 /// The series that came of joining or adapting files, once its notes are shown.
-pub(crate) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
+pub(crate) fn print_notes(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
     let runs = runs.map_err(Failure::bad_input)?;
     for note in runs.notes {
         output::note(format_args!("note: {note}"));
@@ -130,12 +130,12 @@ pub(crate) fn noted(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failur
 }
 
 /// The values of the runs that have one.
-pub(crate) fn present(values: &[f64]) -> Vec<f64> {
+pub(crate) fn finite_values(values: &[f64]) -> Vec<f64> {
     values.iter().copied().filter(|it| it.is_finite()).collect()
 }
 
 /// A folder's files in the order of their names, where `run-9` comes before `run-10`.
-fn files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+fn list_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if path == Path::new("-") || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }

@@ -14,7 +14,7 @@ pub(crate) enum Format {
     Json,
 }
 
-pub(crate) fn start(format: Format) {
+pub(crate) fn init(format: Format) {
     let filter = EnvFilter::try_from_env("BENCHFOLD_LOG")
         .unwrap_or_else(|_| "warn,benchfold=info,kube_client=off".into());
     let lines = tracing_subscriber::fmt()

@@ -11,11 +11,11 @@ use crate::failure::Failure;
 use crate::terminal::stderr::Stderr;
 
 /// `timeout` signals both its child and its group, which is one request and not two.
-const ECHO: Duration = Duration::from_millis(100);
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 /// After a signal, the process ends if standard output takes nothing for this long.
-const LONGEST_STALL: Duration = Duration::from_secs(2);
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-static HAS_COME: AtomicBool = AtomicBool::new(false);
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
 /// Counts the starts and ends of writes to standard output, so it is odd during one.
 static WRITES: AtomicU64 = AtomicU64::new(0);
 
@@ -27,15 +27,15 @@ pub(crate) enum Interrupt {
     Abort,
 }
 
-/// From now on, signals call `react` on another thread, and no longer end the process.
-pub(crate) fn listen(react: impl Fn(Interrupt) + Send + 'static) -> Result<(), Failure> {
+/// From now on, signals call `handler` on another thread, and no longer end the process.
+pub(crate) fn listen(handler: impl Fn(Interrupt) + Send + 'static) -> Result<(), Failure> {
     Stderr::start_thread();
-    spawn(react).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
+    spawn(handler).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
 }
 
 /// Whether there has been a signal.
-pub(crate) fn has_come() -> bool {
-    HAS_COME.load(Ordering::Relaxed)
+pub(crate) fn was_signalled() -> bool {
+    SIGNALLED.load(Ordering::Relaxed)
 }
 
 /// Standard output, whose full pipe must not keep a signal from ending the process.
@@ -62,14 +62,14 @@ fn watch<T>(write: impl FnOnce() -> T) -> T {
 fn exit_once_stalled() {
     loop {
         let before = WRITES.load(Ordering::Relaxed);
-        std::thread::sleep(LONGEST_STALL);
+        std::thread::sleep(STALL_TIMEOUT);
         if before % 2 == 1 && before == WRITES.load(Ordering::Relaxed) {
             std::process::exit(Exit::Failed as i32);
         }
     }
 }
 
-fn spawn(react: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
+fn spawn(handler: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;
@@ -91,11 +91,11 @@ fn spawn(react: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
             match first {
                 None => {
                     first = Some(Instant::now());
-                    HAS_COME.store(true, Ordering::Relaxed);
+                    SIGNALLED.store(true, Ordering::Relaxed);
                     std::thread::spawn(exit_once_stalled);
-                    react(Interrupt::Cancel);
+                    handler(Interrupt::Cancel);
                 }
-                Some(time) if time.elapsed() > ECHO => react(Interrupt::Abort),
+                Some(time) if time.elapsed() > DUPLICATE_WINDOW => handler(Interrupt::Abort),
                 Some(_) => {}
             }
         }

@@ -7,9 +7,9 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// For a line to be written, which keeps it in order with standard output.
-const PATIENCE: Duration = Duration::from_millis(250);
+const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
 /// Beyond it, the oldest lines are dropped.
-const MOST_QUEUED_BYTES: usize = 4 << 20;
+const MAX_QUEUED_BYTES: usize = 4 << 20;
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     lines: VecDeque::new(),
@@ -43,7 +43,7 @@ impl Write for Stderr {
             io::stderr().write_all(line).ok();
             return Ok(line.len());
         }
-        while queue.bytes > MOST_QUEUED_BYTES
+        while queue.bytes > MAX_QUEUED_BYTES
             && let Some(oldest) = queue.lines.pop_front()
         {
             queue.bytes -= oldest.len();
@@ -78,7 +78,7 @@ impl Stderr {
 
 /// Says whether all has been written in time.
 fn wait_until_written(queue: MutexGuard<Queue>) -> bool {
-    let waited = CHANGED.wait_timeout_while(queue, PATIENCE, |it| it.bytes > 0);
+    let waited = CHANGED.wait_timeout_while(queue, WRITE_TIMEOUT, |it| it.bytes > 0);
     let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
     queue.is_stalled = queue.bytes > 0;
     !queue.is_stalled

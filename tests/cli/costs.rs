@@ -6,11 +6,11 @@ use benchfold_log::SledLog;
 
 use crate::Sandbox;
 use crate::counts::{actions, record_bytes, status_bytes};
-use crate::model::World;
+use crate::model::ModelBackend;
 
 /// Checks a Run's writes, and gives its bytes of records, of statuses and on disk.
 fn costs(jobs: usize) -> [f64; 3] {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(1, jobs));
+    let (sandbox, mut world) = (Sandbox::new(), ModelBackend::new(1, jobs));
     let log = SledLog::open(sandbox.path("log"), "model").unwrap();
     let (began, mut runner) = (world.now, world.start(log, Retention::default()));
     world.round(&mut runner);

@@ -10,7 +10,7 @@ use benchfold_machine::Controller;
 use serde_json::Value;
 
 use crate::Sandbox;
-use crate::model::World;
+use crate::model::ModelBackend;
 
 const JOBS_IN_A_RUN: usize = 5;
 
@@ -26,8 +26,8 @@ fn hours(count: u64) -> Retention {
 }
 
 /// Six Runs, an hour apart, in a log that keeps two hours.
-fn trimmed() -> (Sandbox, World) {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(1, JOBS_IN_A_RUN));
+fn trimmed() -> (Sandbox, ModelBackend) {
+    let (sandbox, mut world) = (Sandbox::new(), ModelBackend::new(1, JOBS_IN_A_RUN));
     let mut runner = world.start(open(&sandbox), hours(2));
     for _ in 0..6 {
         world.now += Duration::from_secs(3600);
@@ -116,7 +116,7 @@ impl Log for Hoard {
 
 #[test]
 fn a_log_verifies_from_wherever_it_is_trimmed() {
-    let mut world = World::new(1, JOBS_IN_A_RUN);
+    let mut world = ModelBackend::new(1, JOBS_IN_A_RUN);
     let mut runner = world.start(Hoard::default(), hours(0));
     (0..3).for_each(|_| world.round(&mut runner));
     let Hoard(log, recaps) = runner.log();

@@ -5,8 +5,8 @@ use std::io::Read;
 use benchfold_manifest::ForeignFile;
 use serde::Deserialize;
 
-use crate::input_object::{Foreign, Source};
-use crate::{ImportError, Notify};
+use crate::input_object::{InputKind, InputObject};
+use crate::{ImportError, Reporter};
 
 /// Without a namespace, it means one that its format prescribes.
 #[derive(Deserialize)]
@@ -16,52 +16,54 @@ pub(crate) struct Reference {
     namespace: String,
 }
 
-pub(crate) struct Sources(Vec<Source>);
+pub(crate) struct InputSet(Vec<InputObject>);
 
-impl Sources {
+impl InputSet {
     pub(crate) fn read(
         files: impl Iterator<Item = Result<(String, impl Read), ImportError>>,
-        notify: Notify,
+        report: Reporter,
     ) -> Result<Self, ImportError> {
-        let mut sources = Vec::new();
+        let mut inputs = Vec::new();
         for opened in files {
             let (file, bytes) = opened?;
             let content =
                 ForeignFile::read(bytes).map_err(|error| ImportError::in_file(&file, &error))?;
             for duplicate in &content.duplicate_keys {
                 let message = ImportError::in_file(&file, duplicate);
-                notify(format!("warning: {message}; the last one counts"));
+                report(format!("warning: {message}; the last one counts"));
             }
             for document in content.documents {
-                sources.extend(Source::recognise(&file, document, notify)?);
+                inputs.extend(InputObject::from_document(&file, document, report)?);
             }
         }
-        if sources.is_empty() {
+        if inputs.is_empty() {
             return Err(ImportError(
                 "found no object of Vald, CPE, Keptn or Katalyst to import".to_owned(),
             ));
         }
-        Ok(Self(sources))
+        Ok(Self(inputs))
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Source> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &InputObject> + Clone {
         self.0.iter()
     }
 
-    pub(crate) fn of(&self, kind: Foreign) -> impl Iterator<Item = &Source> + Clone {
-        self.iter().filter(move |source| source.kind == kind)
+    pub(crate) fn of_kind(&self, kind: InputKind) -> impl Iterator<Item = &InputObject> + Clone {
+        self.iter().filter(move |input| input.kind == kind)
     }
 
-    /// What `reference` means, where `home` is the namespace that it defaults to. An object
+    /// What `reference` means, where `default_namespace` is the namespace that it defaults to. An object
     /// without a namespace may be applied to any.
     pub(crate) fn find(
         &self,
-        kind: Foreign,
+        kind: InputKind,
         reference: &Reference,
-        home: Option<&str>,
-    ) -> Option<&Source> {
-        let namespace = reference.namespace().or(home);
-        let mut named = self.of(kind).filter(|source| source.name == reference.name);
+        default_namespace: Option<&str>,
+    ) -> Option<&InputObject> {
+        let namespace = reference.namespace().or(default_namespace);
+        let mut named = self
+            .of_kind(kind)
+            .filter(|input| input.name == reference.name);
         let exact = named
             .clone()
             .find(|it| it.namespace.as_deref() == namespace);
@@ -75,10 +77,10 @@ impl Reference {
     }
 
     /// Says that no file has it.
-    pub(crate) fn absent(&self, kind: &str, home: Option<&str>) -> String {
+    pub(crate) fn describe_missing(&self, kind: &str, default_namespace: Option<&str>) -> String {
         let within = self
             .namespace()
-            .or(home)
+            .or(default_namespace)
             .map(|it| format!(" of the namespace `{it}`"));
         format!(
             "the {kind} `{}`{} is in none of the files",

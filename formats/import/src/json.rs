@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Sets a field of a map, if there is a value for it.
-pub(crate) fn put(map: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+pub(crate) fn set_opt(map: &mut Value, field: &str, value: Option<impl Into<Value>>) {
     if let Some(value) = value {
         map[field] = value.into();
     }
@@ -15,7 +15,7 @@ pub(crate) fn non_empty(items: Vec<Value>) -> Option<Vec<Value>> {
 }
 
 /// A template of ours that gives `text`.
-pub(crate) fn verbatim(text: &str) -> String {
+pub(crate) fn escape_template(text: &str) -> String {
     text.replace("{{", "{{ '{{' }}")
 }
 
@@ -32,11 +32,11 @@ pub(crate) fn drop_nulls(value: &mut Value) {
 }
 
 /// Gives a step the pods of a Job with these counts.
-pub(crate) fn put_pods(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>) {
+pub(crate) fn set_pod_counts(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>) {
     let together = parallelism
         .unwrap_or(1)
         .min(completions.unwrap_or(u32::MAX));
-    put(step, "replicas", Some(together).filter(|count| *count > 1));
+    set_opt(step, "replicas", Some(together).filter(|count| *count > 1));
     let completions = completions.filter(|count| *count > together);
-    put(step, "completions", completions);
+    set_opt(step, "completions", completions);
 }

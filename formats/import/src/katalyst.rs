@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
 use crate::ImportError;
-use crate::input_object::Source;
-use crate::json::{non_empty, put};
-use crate::output::Converted;
-use crate::unique_names::Names;
+use crate::input_object::InputObject;
+use crate::json::{non_empty, set_opt};
+use crate::output::OutputObject;
+use crate::unique_names::UniqueNames;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,44 +37,44 @@ struct Bound {
     value: Number,
 }
 
-pub(crate) fn profile(source: &Source) -> Result<Converted<'_>, ImportError> {
-    let (descriptor, place): (Descriptor, _) = (source.spec()?, Place::spec());
+pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+    let (descriptor, path): (Descriptor, _) = (input.spec()?, Place::spec());
     if descriptor.baseline_percent.is_some() {
-        source.warn(&place.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");
+        input.warn(&path.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");
     }
     for (index, extended) in descriptor.extended_indicator.iter().enumerate() {
         let name = extended["name"].as_str().unwrap_or_default();
-        source.warn(&place.field("extendedIndicator").item(index), format!("`{name}` configures a plugin of Katalyst, and is left out; keep the descriptor if you need it"));
+        input.warn(&path.field("extendedIndicator").item(index), format!("`{name}` configures a plugin of Katalyst, and is left out; keep the descriptor if you need it"));
     }
-    let mut names = Names::default();
+    let mut names = UniqueNames::default();
     let mut indicators: Vec<Value> = Vec::new();
     for (field, list) in [
         ("businessIndicator", &descriptor.business_indicator),
         ("systemIndicator", &descriptor.system_indicator),
     ] {
         for (index, indicator) in list.iter().enumerate() {
-            let place = place.field(field).item(index);
-            source.warn(&place, "Katalyst's plugins do not feed a Profile; give each indicator a `provider` and a `query` in the unit of its bounds, and swap its bounds where higher is better");
-            let name = names.unused(&indicator.name);
+            let path = path.field(field).item(index);
+            input.warn(&path, "Katalyst's plugins do not feed a Profile; give each indicator a `provider` and a `query` in the unit of its bounds, and swap its bounds where higher is better");
+            let name = names.claim(&indicator.name);
             if name != indicator.name {
-                source.warn(
-                    &place,
+                input.warn(
+                    &path,
                     format!("an earlier indicator has this name, so it is called `{name}`"),
                 );
             }
-            let mut ours = bounds(source, indicator, &place);
-            ours["name"] = name.into();
-            indicators.push(ours);
+            let mut converted = bounds(input, indicator, &path);
+            converted["name"] = name.into();
+            indicators.push(converted);
         }
     }
     let mut spec = json!({"targetRef": descriptor.target_ref});
-    put(&mut spec, "indicators", non_empty(indicators));
-    Ok(Converted::new(source, Kind::Profile, spec))
+    set_opt(&mut spec, "indicators", non_empty(indicators));
+    Ok(OutputObject::new(input, Kind::Profile, spec))
 }
 
 /// The two levels are two degrees of severity, and no range.
-fn bounds(source: &Source, indicator: &Indicator, place: &Place) -> Value {
-    let mut ours = json!({"better": "lower"});
+fn bounds(input: &InputObject, indicator: &Indicator, path: &Place) -> Value {
+    let mut converted = json!({"better": "lower"});
     for (index, bound) in indicator.indicators.iter().enumerate() {
         let (level, value) = (&bound.indicator_level, &bound.value);
         let field = match level.as_str() {
@@ -82,13 +82,13 @@ fn bounds(source: &Source, indicator: &Indicator, place: &Place) -> Value {
             "UpperBound" => Some("broken"),
             _ => None,
         };
-        match field.filter(|field| ours[field].is_null()) {
-            Some(field) => ours[field] = value.clone().into(),
-            None => source.warn(
-                &place.field("indicators").item(index),
+        match field.filter(|field| converted[field].is_null()) {
+            Some(field) => converted[field] = value.clone().into(),
+            None => input.warn(
+                &path.field("indicators").item(index),
                 format!("the `{level}` {value} of `{}` is left out; an indicator has one LowerBound and one UpperBound", indicator.name),
             ),
         }
     }
-    ours
+    converted
 }

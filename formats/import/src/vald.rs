@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::ImportError;
-use crate::input_object::Source;
-use crate::json::{put, put_pods, verbatim};
-use crate::output::Converted;
-use crate::unique_names::Names;
+use crate::input_object::InputObject;
+use crate::json::{escape_template, set_opt, set_pod_counts};
+use crate::output::OutputObject;
+use crate::unique_names::UniqueNames;
 
 const IMAGE: &str = "vdaas/vald-benchmark-job:v1.8.0";
 /// The pod's annotation that is mounted as the file.
@@ -54,22 +54,22 @@ struct Job {
     rules: Vec<Value>,
 }
 
-pub(crate) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
+pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
     let Scenario {
         target,
         dataset,
         jobs,
-    } = source.spec()?;
+    } = input.spec()?;
     let mut shared = json!({"image": IMAGE});
-    put(&mut shared, "target", target.clone());
-    put(&mut shared, "dataset", dataset.clone());
-    let mut names = Names::default();
+    set_opt(&mut shared, "target", target.clone());
+    set_opt(&mut shared, "dataset", dataset.clone());
+    let mut names = UniqueNames::default();
     let mut steps: Vec<Value> = Vec::new();
     for (index, mut job) in jobs.into_iter().enumerate() {
         job.target = job.target.or_else(|| target.clone());
         job.dataset = job.dataset.or_else(|| dataset.clone());
-        let (mut step, mut own) = step(source, &job, &Place::spec().field("jobs").item(index))?;
-        step["name"] = names.unused(&job.job_type).into();
+        let (mut step, mut own) = step(input, &job, &Place::spec().field("jobs").item(index))?;
+        step["name"] = names.claim(&job.job_type).into();
         own.retain(|name, value| {
             if shared[name].is_null() {
                 shared[name] = value.clone();
@@ -81,40 +81,40 @@ pub(crate) fn scenario(source: &Source) -> Result<Converted<'_>, ImportError> {
         }
         steps.push(step);
     }
-    Ok(Converted::new(
-        source,
+    Ok(OutputObject::new(
+        input,
         Kind::Scenario,
         json!({"parameters": shared, "steps": steps}),
     ))
 }
 
-pub(crate) fn lone_job(source: &Source) -> Result<Converted<'_>, ImportError> {
-    let (mut spec, parameters) = step(source, &source.spec()?, &Place::spec())?;
+pub(crate) fn standalone_job(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+    let (mut spec, parameters) = step(input, &input.spec()?, &Place::spec())?;
     spec["parameters"] = parameters.into();
-    Ok(Converted::new(source, Kind::BenchmarkJob, spec))
+    Ok(OutputObject::new(input, Kind::BenchmarkJob, spec))
 }
 
 /// A step without a name, and the parameters that it reads.
 fn step(
-    source: &Source,
+    input: &InputObject,
     job: &Job,
-    place: &Place,
+    path: &Place,
 ) -> Result<(Value, Map<String, Value>), ImportError> {
     let types = CONFIGURED_TYPES.into_iter().chain(OTHER_TYPES);
     if !types.clone().any(|known| known == job.job_type) {
         let cause = Problem::unknown("type", &job.job_type, types);
-        return Err(source.refuse(place.field("job_type").problem(cause)));
+        return Err(input.import_error(path.field("job_type").problem(cause)));
     }
     let mut parameters = Map::from_iter([("image".to_owned(), IMAGE.into())]);
     for (name, block) in [("target", &job.target), ("dataset", &job.dataset)] {
         let cause = "missing; Vald's job cannot start without it";
-        let absent = || source.refuse(place.field(name).problem(cause));
-        parameters.insert(name.to_owned(), block.clone().ok_or_else(absent)?.into());
+        let missing = || input.import_error(path.field(name).problem(cause));
+        parameters.insert(name.to_owned(), block.clone().ok_or_else(missing)?.into());
     }
     let mut client = default_client();
-    overlay(&mut client, &json!(job.client_config));
+    merge_non_zero(&mut client, &json!(job.client_config));
     parameters.insert("client_config".to_owned(), client);
-    warn_of_differences(source, job, place);
+    report_differences(input, job, path);
 
     let file = json!({"path": "config.yaml", "fieldRef": {"fieldPath": format!("metadata.annotations['{CONFIG}']")}});
     let container = json!({
@@ -123,18 +123,18 @@ fn step(
         "volumeMounts": [{"name": "config", "mountPath": "/etc/server"}],
     });
     let mut step = json!({"template": {
-        "metadata": {"annotations": {CONFIG: config_file(source, job, place)}},
+        "metadata": {"annotations": {CONFIG: config_file(input, job, path)}},
         "spec": {"containers": [container], "volumes": [{"name": "config", "downwardAPI": {"items": [file]}}]},
     }});
     let above_one = |count: u32| Some(count).filter(|count| *count > 1);
-    put_pods(&mut step, above_one(job.replica), above_one(job.repetition));
+    set_pod_counts(&mut step, above_one(job.replica), above_one(job.repetition));
     Ok((step, parameters))
 }
 
 /// A parameter that is a map arrives as JSON, which is YAML too.
-fn config_file(source: &Source, job: &Job, place: &Place) -> String {
+fn config_file(input: &InputObject, job: &Job, path: &Place) -> String {
     let mut global = json!({"logging": {"logger": "glg", "level": "info", "format": "raw"}});
-    overlay(&mut global, &json!(job.global_config));
+    merge_non_zero(&mut global, &json!(job.global_config));
     // The version of the file's format, which the image checks.
     global["version"] = "v0.0.0".into();
     global["server_config"] = json!({"tls": {"enabled": false}});
@@ -152,12 +152,12 @@ fn config_file(source: &Source, job: &Job, place: &Place) -> String {
         ("remove_config", &job.remove_config),
         ("object_config", &job.object_config),
     ] {
-        put(&mut own, name, block.clone());
+        set_opt(&mut own, name, block.clone());
     }
     let needed = format!("{}_config", job.job_type);
     if CONFIGURED_TYPES.contains(&job.job_type.as_str()) && own[&needed].is_null() {
-        source.warn(
-            place,
+        input.warn(
+            path,
             format!(
                 "has no `{needed}`, without which Vald's job does not start; it gets an empty one"
             ),
@@ -188,36 +188,39 @@ fn config_file(source: &Source, job: &Job, place: &Place) -> String {
     ] {
         if own.pointer(pointer).is_some_and(|value| *value != false) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
-            source.warn(
-                &place.field(field),
+            input.warn(
+                &path.field(field),
                 format!("Vald's job does not read `{name}`; for it to take effect, write {advice}"),
             );
         }
     }
     let shared =
         ["target", "dataset", "client_config"].map(|name| format!("{name}: {{{{ {name} }}}}\n"));
-    let job = verbatim(&to_tidy_yaml(&own)) + &shared.concat();
+    let job = escape_template(&to_tidy_yaml(&own)) + &shared.concat();
     let indented: String = job.lines().map(|line| format!("  {line}\n")).collect();
-    format!("{}job:\n{indented}", verbatim(&to_tidy_yaml(&global)))
+    format!(
+        "{}job:\n{indented}",
+        escape_template(&to_tidy_yaml(&global))
+    )
 }
 
-fn warn_of_differences(source: &Source, job: &Job, place: &Place) {
-    let whole = Place::default();
-    source.warn(&whole, "Vald's job prints no results, so the only metric is `duration`, which includes the download of the dataset; for latencies, add `observability` to the configuration file");
-    source.note(&whole, "the image and the client's defaults are those of Vald's chart, and a failed pod is not repeated; see `parameters` and `retries`");
+fn report_differences(input: &InputObject, job: &Job, path: &Place) {
+    let root = Place::default();
+    input.warn(&root, "Vald's job prints no results, so the only metric is `duration`, which includes the download of the dataset; for latencies, add `observability` to the configuration file");
+    input.note(&root, "the image and the client's defaults are those of Vald's chart, and a failed pod is not repeated; see `parameters` and `retries`");
     let has = |block: &Block, key: &str| block.as_ref().is_some_and(|it| it.contains_key(key));
     if has(&job.target, "meta") {
-        source.warn(&whole, "`target.meta` is in plain text, in the pods and in Benchfold's log; limit who can read them if it holds a token");
+        input.warn(&root, "`target.meta` is in plain text, in the pods and in Benchfold's log; limit who can read them if it holds a token");
     }
     if job.ttl_seconds_after_finished > 0 {
-        source.note(
-            &place.field("ttl_seconds_after_finished"),
+        input.note(
+            &path.field("ttl_seconds_after_finished"),
             "is left out: Jobs stay as long as their owner, and `historyLimit` prunes Runs",
         );
     }
     if !job.rules.is_empty() {
-        source.warn(
-            &place.field("rules"),
+        input.warn(
+            &path.field("rules"),
             "Vald never used them, and they are left out; write objectives in `analysis`",
         );
     }
@@ -228,15 +231,15 @@ fn warn_of_differences(source: &Source, job: &Job, place: &Place) {
         "max_retry_rpc_buffer_size",
     ] {
         if has(&job.client_config, name) {
-            source.warn(&place.field("client_config").field(name), format!("Vald's job reads `{name}` only below `call_option`; move it there for it to take effect"));
+            input.warn(&path.field("client_config").field(name), format!("Vald's job reads `{name}` only below `call_option`; move it there for it to take effect"));
         }
     }
     if job.server_config.is_some() {
-        source.warn(&place.field("server_config"), "is left out, and the job opens no port; add any that you need to the configuration file");
+        input.warn(&path.field("server_config"), "is left out, and the job opens no port; add any that you need to the configuration file");
     }
     if job.global_config.is_some() {
-        source.note(
-            &place.field("global_config"),
+        input.note(
+            &path.field("global_config"),
             "had no effect under Vald; now all of it has, but for `version`",
         );
     }
@@ -267,12 +270,12 @@ fn default_client() -> Value {
 }
 
 /// Merges as Vald does: a zero value overrides nothing.
-fn overlay(base: &mut Value, over: &Value) {
+fn merge_non_zero(base: &mut Value, over: &Value) {
     match over {
         Value::Object(fields) if base.is_object() => {
             for (name, field) in fields {
                 match base.get_mut(name) {
-                    Some(below) => overlay(below, field),
+                    Some(below) => merge_non_zero(below, field),
                     None => base[name] = field.clone(),
                 }
             }

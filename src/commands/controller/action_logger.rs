@@ -9,36 +9,38 @@ use benchfold_machine::Controller;
 use benchfold_text::safe_line;
 
 #[derive(Default)]
-pub(super) struct Journal {
-    unanswered: BTreeMap<ActionId, Intent>,
+pub(super) struct ActionLogger {
+    unanswered: BTreeMap<ActionId, PendingAction>,
     is_ready: bool,
 }
 
 /// An action, in words.
-struct Intent {
-    attempt: String,
+struct PendingAction {
+    description: String,
     /// What there is to say once it is done.
-    news: Option<String>,
+    success_message: Option<String>,
     /// The namespace and KIND/NAME of the object that planned it, as `explain` takes them.
     planner: Option<(String, String)>,
 }
 
-impl Journal {
+impl ActionLogger {
     /// `machine` is the state after `records`, which is the one that their decisions were made on.
-    pub(super) fn tell(&mut self, records: &[Record<Controller>], machine: &Controller) {
+    pub(super) fn log_records(&mut self, records: &[Record<Controller>], machine: &Controller) {
         for record in records {
             let position = record.position;
             match &record.entry {
                 Entry::Planned(decisions) => {
-                    let intents = decisions.iter().map(|it| (it.id, Intent::of(it, machine)));
-                    self.unanswered.extend(intents);
+                    let pending = decisions
+                        .iter()
+                        .map(|it| (it.id, PendingAction::new(it, machine)));
+                    self.unanswered.extend(pending);
                     if machine.is_synced() && !std::mem::replace(&mut self.is_ready, true) {
                         tracing::info!(position = position.0, "ready");
                     }
                 }
                 Entry::Reply { to, outcome } => {
-                    if let Some(intent) = self.unanswered.remove(to) {
-                        intent.tell(position, outcome);
+                    if let Some(pending) = self.unanswered.remove(to) {
+                        pending.log_outcome(position, outcome);
                     }
                 }
                 Entry::Event(Event::Invalid { kind, cause }) => {
@@ -51,11 +53,11 @@ impl Journal {
     }
 }
 
-impl Intent {
-    fn of(Decision { key, action, .. }: &Decision<Controller>, machine: &Controller) -> Self {
+impl PendingAction {
+    fn new(Decision { key, action, .. }: &Decision<Controller>, machine: &Controller) -> Self {
         let create =
             |kind: Kind, namespace: &str, name: &str| format!("create {kind} {namespace}/{name}");
-        let attempt = match action {
+        let description = match action {
             Action::CreateRun(new) => create(Kind::Run, &new.namespace, &new.name),
             Action::CreateBenchmarkJob(new) => {
                 create(Kind::BenchmarkJob, &new.namespace, &new.name)
@@ -86,8 +88,8 @@ impl Intent {
             Action::Survey(survey) => format!("list Jobs and pods in {}", survey.namespace),
             Action::ReadOutput(request) => format!("read the output of {}", name(&request.pod)),
         };
-        let news = match action {
-            Action::WriteStatus(target, status) => change(target, status, machine),
+        let success_message = match action {
+            Action::WriteStatus(target, status) => describe_change(target, status, machine),
             _ => None,
         };
         let planner = machine.object(key.uid).map(Object::meta).map(|meta| {
@@ -95,30 +97,36 @@ impl Intent {
             (meta.namespace.clone(), format!("{kind}/{}", meta.name))
         });
         Self {
-            attempt,
-            news,
+            description,
+            success_message,
             planner,
         }
     }
 
-    fn tell(self, position: Position, outcome: &Outcome) {
+    fn log_outcome(self, position: Position, outcome: &Outcome) {
         let (position, (namespace, object)) = (position.0, self.planner.unzip());
-        let attempt = self.attempt;
-        match (outcome, self.news) {
+        let description = self.description;
+        match (outcome, self.success_message) {
             (Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. }, _) => {
                 let cause = safe_line(cause);
-                tracing::warn!(position, namespace, object, "cannot {attempt}: {cause}");
+                tracing::warn!(position, namespace, object, "cannot {description}: {cause}");
             }
             (Outcome::Conflict, _) => {
                 tracing::debug!(
                     position,
                     namespace,
                     object,
-                    "cannot {attempt}: it has changed"
+                    "cannot {description}: it has changed"
                 );
             }
-            (Outcome::Done(_), Some(news)) => {
-                tracing::info!(position, namespace, object, "{}", safe_line(news))
+            (Outcome::Done(_), Some(success_message)) => {
+                tracing::info!(
+                    position,
+                    namespace,
+                    object,
+                    "{}",
+                    safe_line(success_message)
+                )
             }
             _ => {}
         }
@@ -129,7 +137,7 @@ fn name(target: &Target) -> String {
     format!("{} {}/{}", target.kind, target.namespace, target.name)
 }
 
-fn change(target: &Target, status: &Status, machine: &Controller) -> Option<String> {
+fn describe_change(target: &Target, status: &Status, machine: &Controller) -> Option<String> {
     let new = status.standing();
     let old = machine.object(target.uid).and_then(Object::standing);
     if old.is_some_and(|old| (old.phase, old.reason) == (new.phase, new.reason)) {

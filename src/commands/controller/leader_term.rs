@@ -9,13 +9,13 @@ use benchfold_machine::Controller;
 use benchfold_metrics::{Monitor, Tally};
 use benchfold_web::Server;
 
-use super::action_logger::Journal;
+use super::action_logger::ActionLogger;
 use super::log_waiter::LogWaiter;
 use crate::failure::Failure;
-use crate::flags::listen::{Access, ListenFlags};
+use crate::flags::listen::{Authentication, ListenFlags};
 
 /// A log that a controller can keep.
-pub(super) trait Store: Log {
+pub(super) trait ControllerLog: Log {
     fn view(&self) -> LogView;
 
     fn bytes(&self) -> u64;
@@ -26,7 +26,7 @@ pub(super) trait Store: Log {
     }
 }
 
-impl Store for SledLog {
+impl ControllerLog for SledLog {
     fn view(&self) -> LogView {
         self.view()
     }
@@ -40,7 +40,7 @@ impl Store for SledLog {
     }
 }
 
-impl Store for PostgresLog {
+impl ControllerLog for PostgresLog {
     fn view(&self) -> LogView {
         self.view()
     }
@@ -50,31 +50,31 @@ impl Store for PostgresLog {
     }
 }
 
-pub(super) struct Shift<'a> {
+pub(super) struct LeaderTerm<'a> {
     pub(super) listen: &'a ListenFlags,
     pub(super) leadership: Option<&'a Leadership<'a>>,
     pub(super) monitor: &'a Monitor,
     pub(super) waiter: &'a Arc<LogWaiter>,
 }
 
-impl Shift<'_> {
+impl LeaderTerm<'_> {
     /// Goes on until the cluster is interrupted.
-    pub(super) fn work<B: Backend<Controller>>(
+    pub(super) fn run<B: Backend<Controller>>(
         &self,
-        mut runner: Runner<Controller, impl Store>,
+        mut runner: Runner<Controller, impl ControllerLog>,
         backend: impl FnOnce() -> B,
     ) -> Result<(), Failure> {
         let server = self.serve(runner.log())?;
-        let mut backend = Attended {
+        let mut backend = SupervisedBackend {
             backend: backend(),
             leadership: self.leadership,
             monitor: self.monitor,
             tally: Tally::new(self.monitor),
         };
         self.monitor.watchdog().begin();
-        let mut journal = Journal::default();
+        let mut logger = ActionLogger::default();
         loop {
-            let turn = self.waiter.given_room(|| runner.turn(&mut backend))?;
+            let turn = self.waiter.retry_while_full(|| runner.turn(&mut backend))?;
             let Some(records) = turn.flatten() else {
                 return Ok(());
             };
@@ -85,12 +85,12 @@ impl Shift<'_> {
             backend
                 .tally
                 .end_turn(&records, machine, log, || log.bytes());
-            journal.tell(&records, machine);
+            logger.log_records(&records, machine);
         }
     }
 
-    fn serve(&self, log: &impl Store) -> Result<Option<Server>, Failure> {
-        let Some(listener) = self.listen.bind(Access::of_controller())? else {
+    fn serve(&self, log: &impl ControllerLog) -> Result<Option<Server>, Failure> {
+        let Some(listener) = self.listen.bind(Authentication::for_controller())? else {
             return Ok(None);
         };
         let (origin, url) = (listener.origin(), listener.url());
@@ -104,14 +104,14 @@ impl Shift<'_> {
 
 /// Holds each batch back until the Lease is certain, wakes the loop for the metrics, and tells the
 /// watchdog when it waits.
-struct Attended<'a, B> {
+struct SupervisedBackend<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,
     monitor: &'a Monitor,
     tally: Tally<'a>,
 }
 
-impl<B: Backend<Controller>> Backend<Controller> for Attended<'_, B> {
+impl<B: Backend<Controller>> Backend<Controller> for SupervisedBackend<'_, B> {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
         let deadline = deadline.into_iter().chain(self.tally.due()).min();
         let batch = self.monitor.watchdog().during_wait(|| {
@@ -161,7 +161,7 @@ mod tests {
         monitor.watchdog().during_wait(|| ());
         assert!(!is_stuck_after(3600, &monitor));
 
-        let mut backend = Attended {
+        let mut backend = SupervisedBackend {
             backend: Idle(&monitor),
             leadership: None,
             monitor: &monitor,

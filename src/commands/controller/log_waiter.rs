@@ -29,7 +29,7 @@ impl LogWaiter {
     }
 
     /// Repeats `attempt` while the disk is full. Gives `None` if it is interrupted meanwhile.
-    pub(super) fn given_room<T>(
+    pub(super) fn retry_while_full<T>(
         &self,
         mut attempt: impl FnMut() -> Result<T, LogError>,
     ) -> Result<Option<T>, LogError> {
@@ -40,13 +40,13 @@ impl LogWaiter {
                     return Ok(Some(done));
                 }
                 Err(full @ LogError::Full(_)) if self.wait(&full.to_string()) => {}
-                Err(error) => return self.excuse(error).map(|()| None),
+                Err(error) => return self.ignore_if_interrupted(error).map(|()| None),
             }
         }
     }
 
     /// A wait that was interrupted is no failure.
-    pub(super) fn excuse(&self, error: LogError) -> Result<(), LogError> {
+    pub(super) fn ignore_if_interrupted(&self, error: LogError) -> Result<(), LogError> {
         let was_waiting = self.is_waiting.load(Ordering::Relaxed);
         (was_waiting && self.cluster.is_interrupted())
             .then_some(())

@@ -23,9 +23,9 @@ use crate::flags::cluster::{self, ClusterFlags};
 use crate::flags::listen::{self, ListenFlags};
 use crate::flags::policy::PolicyFlags;
 use crate::flags::retention::RetentionFlags;
-use crate::log_location::LogPlace;
+use crate::log_location::LogLocation;
 use crate::terminal::logging;
-use leader_term::Shift;
+use leader_term::LeaderTerm;
 use log_waiter::LogWaiter;
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     listen: ListenFlags,
     /// Serve /metrics, /healthz and /readyz here, and nothing else
-    #[arg(long, value_name = "ADDR", value_parser = listen::address)]
+    #[arg(long, value_name = "ADDR", value_parser = listen::parse_address)]
     metrics_listen: Option<SocketAddr>,
     /// The form of the lines on standard error
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
@@ -69,15 +69,17 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let place = match LogPlace::of(&self.log)? {
-            LogPlace::Postgres(url) => LogPlace::Postgres(Box::new(url.or_log(&self.log_name()))),
+        let location = match LogLocation::parse(&self.log)? {
+            LogLocation::Postgres(url) => {
+                LogLocation::Postgres(Box::new(url.or_log(&self.log_name())))
+            }
             folder => folder,
         };
         benchfold_providers::restrict_to(self.allow_destination.clone());
         let shard = self.shard.clone().map_or(Shard::Unlabelled, Shard::Named);
         let cluster = Arc::new(self.cluster.connect()?.in_shard(shard));
         // It ends without an error only when it is told to.
-        self.control(&cluster, &place)?;
+        self.run_replica(&cluster, &location)?;
         tracing::info!("stopped");
         Ok(Exit::Success)
     }
@@ -92,7 +94,7 @@ impl Args {
         }
     }
 
-    fn control(&self, cluster: &Arc<Cluster>, place: &LogPlace) -> Result<(), Failure> {
+    fn run_replica(&self, cluster: &Arc<Cluster>, location: &LogLocation) -> Result<(), Failure> {
         let monitor = Monitor::new(self.metrics_listen.is_some());
         if let Some(address) = self.metrics_listen {
             serve_metrics(address, &monitor).map_err(|error| {
@@ -104,12 +106,12 @@ impl Args {
         };
         let waiter = Arc::new(LogWaiter::new(cluster.clone(), monitor.clone()));
         // A standby must not learn of a wrong password only when it is needed.
-        if let LogPlace::Postgres(url) = place {
+        if let LogLocation::Postgres(url) = location {
             let checked = PostgresLog::check(url, Some(waiter.clone()));
-            checked.or_else(|error| waiter.excuse(error))?;
+            checked.or_else(|error| waiter.ignore_if_interrupted(error))?;
         }
         let mut leadership = None;
-        if self.leader_elect || matches!(place, LogPlace::Postgres(_)) {
+        if self.leader_elect || matches!(location, LogLocation::Postgres(_)) {
             let candidate = self.candidate(cluster);
             let Some(won) = candidate.campaign(cluster, || monitor.set_ready(true)) else {
                 return Ok(());
@@ -119,19 +121,19 @@ impl Args {
             leadership = Some(won);
         }
         monitor.lead();
-        let shift = Shift {
+        let term = LeaderTerm {
             listen: &self.listen,
             leadership: leadership.as_ref(),
             monitor: &monitor,
             waiter: &waiter,
         };
         // The log is closed when this returns, and so before the Lease is handed over.
-        let worked = self.work(cluster, place, &identity.to_string(), &shift);
+        let result = self.lead(cluster, location, &identity.to_string(), &term);
         match leadership.as_ref().and_then(|it| it.successor()) {
             Some(successor) => Err(Failure::failed(format!(
                 "{successor:?} has taken the Lease over; start again to stand by"
             ))),
-            None => worked,
+            None => result,
         }
     }
 
@@ -146,41 +148,42 @@ impl Args {
         }
     }
 
-    fn work(
+    fn lead(
         &self,
         cluster: &Cluster,
-        place: &LogPlace,
+        location: &LogLocation,
         world: &str,
-        shift: &Shift,
+        term: &LeaderTerm,
     ) -> Result<(), Failure> {
-        let backend = || self.backend(cluster, place);
-        match place {
-            LogPlace::Folder(folder) => {
-                let open = || SledLog::open_or_set_aside(folder, world, |log| self.load(log));
-                match shift.waiter.given_room(open)? {
-                    Some((runner, _)) => shift.work(runner, backend),
+        let backend = || self.backend(cluster, location);
+        match location {
+            LogLocation::Folder(folder) => {
+                let open =
+                    || SledLog::open_or_set_aside(folder, world, |log| self.open_runner(log));
+                match term.waiter.retry_while_full(open)? {
+                    Some((runner, _)) => term.run(runner, backend),
                     None => Ok(()),
                 }
             }
-            LogPlace::Postgres(url) => {
-                let (waiter, load) = (shift.waiter.clone(), |log| self.load(log));
-                match PostgresLog::open_or_set_aside(url, world, Some(waiter), load) {
-                    Ok(runner) => shift.work(runner, backend),
-                    Err(error) => Ok(shift.waiter.excuse(error)?),
+            LogLocation::Postgres(url) => {
+                let (waiter, open_runner) = (term.waiter.clone(), |log| self.open_runner(log));
+                match PostgresLog::open_or_set_aside(url, world, Some(waiter), open_runner) {
+                    Ok(runner) => term.run(runner, backend),
+                    Err(error) => Ok(term.waiter.ignore_if_interrupted(error)?),
                 }
             }
         }
     }
 
-    fn load<L: Log>(&self, log: L) -> Result<Runner<Controller, L>, LogError> {
+    fn open_runner<L: Log>(&self, log: L) -> Result<Runner<Controller, L>, LogError> {
         Ok(Runner::open(log, Utc::now())?.retaining(self.retention.retention()))
     }
 
-    fn backend<'a>(&self, cluster: &'a Cluster, place: &LogPlace) -> KubernetesBackend<'a> {
+    fn backend<'a>(&self, cluster: &'a Cluster, location: &LogLocation) -> KubernetesBackend<'a> {
         let namespace = self.cluster.namespace.as_deref();
         tracing::info!(
             shard = self.shard,
-            "watching {} of {}, with the log in {place}",
+            "watching {} of {}, with the log in {location}",
             namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}")),
             cluster.server(),
         );

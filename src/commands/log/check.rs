@@ -7,7 +7,7 @@ use benchfold_text::safe_line;
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::source::SourceArgument;
+use crate::source::SourceArgs;
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -15,14 +15,14 @@ use crate::terminal::output::{self, OutputFlag};
   benchfold log check ./log")]
 pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     #[command(flatten)]
     output: OutputFlag,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Contents<'a> {
+struct LogSummary<'a> {
     world: &'a str,
     /// Earlier records were trimmed.
     start: Position,
@@ -43,32 +43,32 @@ struct Contents<'a> {
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
-        let mut contents = Contents {
+        let mut summary = LogSummary {
             world: source.world(),
             hidden: &source.header().hidden,
             run: source.header().run.as_deref(),
             may_be_cut: source.may_be_cut(),
-            ..Contents::default()
+            ..LogSummary::default()
         };
         let (mut ends_a_batch, mut gaps) = (true, Gaps::default());
         for record in source.records() {
             let record = record?;
             ends_a_batch = matches!(record.entry, Entry::Planned(_));
             if let Entry::Trimmed(trimmed) = &record.entry {
-                contents.start = trimmed.start;
+                summary.start = trimmed.start;
             }
-            if record.position < contents.start {
+            if record.position < summary.start {
                 continue;
             }
-            contents.records += 1;
+            summary.records += 1;
             if !source.header().untimed {
-                contents.first_time.get_or_insert(record.at);
-                contents.last_time = Some(record.at);
+                summary.first_time.get_or_insert(record.at);
+                summary.last_time = Some(record.at);
             }
             gaps.read(&record);
             match record.entry {
-                Entry::Started { .. } => contents.starts += 1,
-                Entry::Planned(decisions) => contents.decisions += decisions.len(),
+                Entry::Started { .. } => summary.starts += 1,
+                Entry::Planned(decisions) => summary.decisions += decisions.len(),
                 Entry::Trimmed(_) | Entry::Event(_) | Entry::Reply { .. } => {}
             }
         }
@@ -76,20 +76,20 @@ impl Args {
         {
             return Err(Failure::failed(format!(
                 "it is not whole; `replay` reads its {} sound records",
-                contents.records
+                summary.records
             )));
         }
         if self.output.is_json() {
-            output::print_json(&contents)?;
+            output::print_json(&summary)?;
         } else {
-            output::print(describe(&contents))?;
+            output::print(describe(&summary))?;
         }
         Ok(Exit::Success)
     }
 }
 
-fn describe(contents: &Contents) -> String {
-    let finding = match contents.may_be_cut {
+fn describe(summary: &LogSummary) -> String {
+    let finding = match summary.may_be_cut {
         false => "The log is whole.",
         true => {
             "Every record is sound. The file does not say where it ends, so it may lack later ones."
@@ -97,17 +97,17 @@ fn describe(contents: &Contents) -> String {
     };
     let mut lines = vec![
         finding.to_owned(),
-        format!("Records:    {}", contents.records),
-        format!("Decisions:  {}", contents.decisions),
-        format!("Starts:     {}", contents.starts),
-        format!("Made on:    {}", safe_line(contents.world)),
+        format!("Records:    {}", summary.records),
+        format!("Decisions:  {}", summary.decisions),
+        format!("Starts:     {}", summary.starts),
+        format!("Made on:    {}", safe_line(summary.world)),
     ];
-    lines.extend(contents.first_time.map(|at| format!("From:       {at:?}")));
-    lines.extend(contents.last_time.map(|at| format!("To:         {at:?}")));
-    let run = contents.run.map(safe_line);
+    lines.extend(summary.first_time.map(|at| format!("From:       {at:?}")));
+    lines.extend(summary.last_time.map(|at| format!("To:         {at:?}")));
+    let run = summary.run.map(safe_line);
     lines.extend(run.map(|run| format!("Cut to:     Run {run}")));
-    if !contents.hidden.is_empty() {
-        let hidden = safe_line(contents.hidden.join(", "));
+    if !summary.hidden.is_empty() {
+        let hidden = safe_line(summary.hidden.join(", "));
         lines.push(format!("Hidden:     {hidden}"));
     }
     lines.join("\n")

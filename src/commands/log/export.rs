@@ -1,19 +1,19 @@
 //! `benchfold log export`.
 
 use benchfold_core::Position;
-use benchfold_files::{EventWriter, Omissions, Preparation};
+use benchfold_files::{EventWriter, Export, Omissions, Preparation};
 use benchfold_report::Exit;
 
 use crate::failure::Failure;
-use crate::source::{Source, SourceArgument};
+use crate::source::{RecordSource, SourceArgs};
 use crate::terminal::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   benchfold log export ./log --run nightly-7-3f9a2 > incident.jsonl")]
-pub(super) struct Export {
+pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Keep only this Run and what it made
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     run: Option<String>,
@@ -27,14 +27,14 @@ pub(super) struct Export {
 
 /// How far the source could be read.
 #[derive(Default)]
-struct Reach {
+struct ReadExtent {
     count: usize,
     end: Position,
     /// What stopped the reading early.
     failure: Option<Failure>,
 }
 
-impl Export {
+impl Args {
     pub(super) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
         if self.follow && !source.is_live() {
@@ -42,15 +42,15 @@ impl Export {
                 "--follow needs the URL of a running controller, which it prints as it starts",
             ));
         }
-        let (mut export, reach) = self.prepare(&source)?;
+        let (mut export, extent) = self.prepare(&source)?;
         let end = match self.run {
             _ if self.follow => None,
             Some(_) => Some(self.end_of_run(&source)?),
-            None => Some(reach.end),
+            None => Some(extent.end),
         };
         let mut header = export.header().clone();
-        (header.end, header.truncated) = (end, reach.failure.is_some() || source.is_cut());
-        let (count, mut failure) = (reach.count, reach.failure);
+        (header.end, header.truncated) = (end, extent.failure.is_some() || source.is_truncated());
+        let (count, mut failure) = (extent.count, extent.failure);
         output::to_stdout(|out| {
             let mut writer = EventWriter::new(out, &header)?;
             let wanted = if self.follow { usize::MAX } else { count };
@@ -86,35 +86,35 @@ impl Export {
         failure.map_or(Ok(Exit::Success), Err)
     }
 
-    fn prepare(&self, source: &Source) -> Result<(benchfold_files::Export, Reach), Failure> {
+    fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent), Failure> {
         let (hide, run) = (!self.keep_secrets, self.run.clone());
         let mut preparation = Preparation::new(source.header(), Omissions { hide, run });
         // What is whole of a damaged log is worth a bug report too.
-        let mut reach = Reach::default();
+        let mut extent = ReadExtent::default();
         for record in source.records() {
             match record {
                 Ok(record) => {
                     preparation.read(&record);
-                    (reach.count, reach.end) = (reach.count + 1, record.position.next());
+                    (extent.count, extent.end) = (extent.count + 1, record.position.next());
                 }
-                Err(damage) if reach.count == 0 => return Err(damage),
+                Err(damage) if extent.count == 0 => return Err(damage),
                 Err(damage) => {
-                    reach.failure = Some(damage);
+                    extent.failure = Some(damage);
                     break;
                 }
             }
         }
         match preparation.finish() {
-            Ok(export) => Ok((export, reach)),
-            Err(cause) => Err(reach.failure.unwrap_or(Failure::bad_input(cause))),
+            Ok(export) => Ok((export, extent)),
+            Err(cause) => Err(extent.failure.unwrap_or(Failure::bad_input(cause))),
         }
     }
 
     /// The header comes first, and only the export itself can tell which records it keeps.
-    fn end_of_run(&self, source: &Source) -> Result<Position, Failure> {
-        let (mut export, reach) = self.prepare(source)?;
+    fn end_of_run(&self, source: &RecordSource) -> Result<Position, Failure> {
+        let (mut export, extent) = self.prepare(source)?;
         let mut end = Position::default();
-        for record in source.records().take(reach.count) {
+        for record in source.records().take(extent.count) {
             let kept = export.convert(record?).map_err(Failure::failed)?;
             end = kept.map_or(end, |it| it.position.next());
         }

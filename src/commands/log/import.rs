@@ -8,8 +8,8 @@ use benchfold_log::{PostgresLog, SledLog};
 use benchfold_report::Exit;
 
 use crate::failure::Failure;
-use crate::log_location::LogPlace;
-use crate::source::{IMPORTED_HEADER, Source, SourceArgument};
+use crate::log_location::LogLocation;
+use crate::source::{IMPORTED_HEADER, RecordSource, SourceArgs};
 use crate::terminal::output;
 
 const APPEND_BYTES: usize = 1 << 20;
@@ -17,48 +17,54 @@ const APPEND_BYTES: usize = 1 << 20;
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   benchfold log import incident.jsonl --log ./copy")]
-pub(super) struct Import {
+pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// The log to make: a new or empty folder, or a PostgreSQL URL
     #[arg(long, value_name = "DIR|URL")]
     log: PathBuf,
 }
 
-impl Import {
+impl Args {
     pub(super) fn execute(self) -> Result<Exit, Failure> {
-        let place = LogPlace::of(&self.log)?;
+        let location = LogLocation::parse(&self.log)?;
         if self.log.is_file() || self.log.read_dir().is_ok_and(|mut it| it.next().is_some()) {
-            let cause = format!("{place} is there already; import into a new or empty folder");
+            let cause = format!("{location} is there already; import into a new or empty folder");
             return Err(Failure::bad_input(cause));
         }
         let source = self.source.open()?;
         // Half a log would pass for a whole one.
         let first = first_position(&source)?;
-        if source.is_cut() {
+        if source.is_truncated() {
             let cause = "the file is not whole, so nothing was imported; `replay`, `explain` and \
                          `ui` read what it holds";
             return Err(Failure::bad_input(cause));
         }
-        let end = match &place {
-            LogPlace::Folder(folder) => fill(new_folder(folder, &source, first)?, &source)?,
-            LogPlace::Postgres(url) if source.header().is_whole() => {
-                fill(PostgresLog::create(url, source.world(), first)?, &source)?
+        let end = match &location {
+            LogLocation::Folder(folder) => {
+                copy_records(create_folder_log(folder, &source, first)?, &source)?
             }
-            LogPlace::Postgres(_) => {
+            LogLocation::Postgres(url) if source.header().is_whole() => {
+                copy_records(PostgresLog::create(url, source.world(), first)?, &source)?
+            }
+            LogLocation::Postgres(_) => {
                 let cause = "PostgreSQL takes only a whole log; export it with --keep-secrets";
                 return Err(Failure::bad_input(cause));
             }
         };
         let count = end.0 - first.0;
         output::print(benchfold_text::safe(format_args!(
-            "Imported {count} records into {place}."
+            "Imported {count} records into {location}."
         )))?;
         Ok(Exit::Success)
     }
 }
 
-fn new_folder(folder: &Path, source: &Source, first: Position) -> Result<SledLog, Failure> {
+fn create_folder_log(
+    folder: &Path,
+    source: &RecordSource,
+    first: Position,
+) -> Result<SledLog, Failure> {
     let mut header = source.header().clone();
     // A log knows its own end, and may grow.
     header.end = None;
@@ -76,7 +82,7 @@ fn new_folder(folder: &Path, source: &Source, first: Position) -> Result<SledLog
     Ok(log)
 }
 
-fn fill(mut log: impl Log, source: &Source) -> Result<Position, Failure> {
+fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Failure> {
     let header = source.header();
     let (mut pending, mut bytes, mut next) = (Vec::new(), 0, log.end());
     // A log has no gaps, so those of a cut file are closed. A cause is in its own batch.
@@ -105,7 +111,7 @@ fn fill(mut log: impl Log, source: &Source) -> Result<Position, Failure> {
 }
 
 /// Reads all of `source`. A trimmed log's opening must end at its start, even if it was cut.
-fn first_position(source: &Source) -> Result<Position, Failure> {
+fn first_position(source: &RecordSource) -> Result<Position, Failure> {
     let (mut start, mut opening) = (Position::default(), 0);
     for record in source.records() {
         let record = record?;

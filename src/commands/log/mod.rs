@@ -13,7 +13,7 @@ use crate::terminal::output;
 #[command(after_help = "Examples:
   benchfold log check ./log
   benchfold log export ./log > incident.jsonl")]
-pub(crate) struct Log {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
 }
@@ -21,9 +21,9 @@ pub(crate) struct Log {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Write a log as an event file, with all text but names hidden
-    Export(export::Export),
+    Export(export::Args),
     /// Make a log of another log, an event file or recordings
-    Import(import::Import),
+    Import(import::Args),
     /// Print the JSON Schema of an event file's lines
     #[command(after_help = "Example:
   benchfold log schema > event-file.schema.json")]
@@ -32,7 +32,7 @@ enum Command {
     Check(check::Args),
 }
 
-impl Log {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         match self.command {
             Command::Export(command) => command.execute(),

@@ -10,28 +10,28 @@ use benchfold_log::SledLog;
 use benchfold_machine::Controller;
 use chrono::Utc;
 
-use super::Ran;
+use super::RunOutcome;
 use super::progress::Progress;
-use super::tracker::Subject;
+use super::tracker::Tracker;
 use crate::failure::Failure;
-use crate::input::work::{Item, Work};
+use crate::input::work::{WorkItem, WorkSpec};
 use crate::terminal::output;
 use crate::terminal::signals::{self, Interrupt};
 
 /// Runs the items one after the other, until one is interrupted or the log fails.
 pub(super) fn run(
-    items: &[Item],
+    items: &[WorkItem],
     log: Option<&Path>,
     retention: Retention,
-) -> Result<Ran, Failure> {
+) -> Result<RunOutcome, Failure> {
     let mut preflight = Preflight::default();
     for item in items {
         let checked = match &item.work {
-            Work::Scenario { experiment, .. } => preflight.scenario(experiment, &item.meta()),
-            Work::BenchmarkJob { job, .. } => preflight.job(job),
-            Work::Analysis(_) => Ok(()),
+            WorkSpec::Scenario { experiment, .. } => preflight.scenario(experiment, &item.meta()),
+            WorkSpec::BenchmarkJob { job, .. } => preflight.job(job),
+            WorkSpec::Analysis(_) => Ok(()),
         };
-        checked.map_err(|problem| item.refuse(&problem))?;
+        checked.map_err(|error| item.bad_input(&error))?;
         item.check_self_contained()?;
         if !item.manifest.spec["profile"].is_null() {
             output::note(
@@ -44,16 +44,16 @@ pub(super) fn run(
             let log = SledLog::open(folder, "local")?;
             run_into(log, retention, items, &preflight)
         }
-        None => run_into(NoLog::default(), retention, items, &preflight),
+        None => run_into(NullLog::default(), retention, items, &preflight),
     }
 }
 
 fn run_into(
     log: impl Log,
     retention: Retention,
-    items: &[Item],
+    items: &[WorkItem],
     preflight: &Preflight,
-) -> Result<Ran, Failure> {
+) -> Result<RunOutcome, Failure> {
     let backend = Local::new(log.end())
         .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
@@ -63,32 +63,35 @@ fn run_into(
         sender.send(interrupt).ok();
         waker.wake();
     })?;
-    if !items.iter().all(|it| matches!(it.work, Work::Analysis(_))) {
+    if !items
+        .iter()
+        .all(|it| matches!(it.work, WorkSpec::Analysis(_)))
+    {
         for note in preflight.notes() {
             output::note(format_args!("note: {note}"));
         }
     }
-    let mut host = Host {
+    let mut session = LocalSession {
         runner,
         backend,
         interrupts,
         interrupt: None,
         failure: None,
     };
-    let mut subjects = Vec::new();
+    let mut trackers = Vec::new();
     for item in items {
-        if host.interrupt.is_none() && host.failure.is_none() {
-            subjects.push(host.run(item));
+        if session.interrupt.is_none() && session.failure.is_none() {
+            trackers.push(session.run(item));
         }
     }
-    Ok(Ran {
-        subjects,
-        wanted: items.len(),
-        failure: host.failure,
+    Ok(RunOutcome {
+        trackers,
+        planned: items.len(),
+        failure: session.failure,
     })
 }
 
-struct Host<L> {
+struct LocalSession<L> {
     runner: Runner<Controller, L>,
     backend: Local,
     interrupts: Receiver<Interrupt>,
@@ -96,22 +99,22 @@ struct Host<L> {
     failure: Option<Failure>,
 }
 
-impl<L: Log> Host<L> {
-    fn run(&mut self, item: &Item) -> Subject {
+impl<L: Log> LocalSession<L> {
+    fn run(&mut self, item: &WorkItem) -> Tracker {
         let manifest = &item.manifest;
-        for companion in item.companions_in_reach() {
+        for dependency in item.visible_dependencies() {
             let meta = Meta {
-                name: companion.name.clone(),
+                name: dependency.name.clone(),
                 ..item.meta()
             };
-            self.backend.apply(companion.kind, &meta, &companion.spec);
+            self.backend.apply(dependency.kind, &meta, &dependency.spec);
         }
         let uid = self
             .backend
             .apply(manifest.kind, &item.meta(), &manifest.spec);
-        let mut progress = Progress::new(Subject::new(uid));
+        let mut progress = Progress::new(Tracker::new(uid));
         // The last writes belong in the log too.
-        while !progress.subject().phase().is_final() || !self.runner.driver().is_idle() {
+        while !progress.tracker().phase().is_final() || !self.runner.driver().is_idle() {
             let records = match self.runner.turn(&mut self.backend) {
                 Ok(records) => records.unwrap_or_default(),
                 Err(error) => {
@@ -131,12 +134,12 @@ impl<L: Log> Host<L> {
             }
             for interrupt in self.interrupts.try_iter() {
                 self.interrupt = Some(interrupt);
-                progress.interrupted(interrupt);
+                progress.print_interrupt(interrupt);
             }
-            match (self.interrupt, progress.subject().cancellable()) {
+            match (self.interrupt, progress.tracker().cancellable()) {
                 (Some(Interrupt::Abort), _) => break,
                 // It has nothing to stop or tear down.
-                (Some(_), _) if matches!(item.work, Work::Analysis(_)) => break,
+                (Some(_), _) if matches!(item.work, WorkSpec::Analysis(_)) => break,
                 (Some(Interrupt::Cancel), Some(uid)) => self.backend.cancel(uid),
                 _ => {}
             }
@@ -147,9 +150,9 @@ impl<L: Log> Host<L> {
 
 /// Counts records, and keeps none.
 #[derive(Default)]
-struct NoLog(Position);
+struct NullLog(Position);
 
-impl Log for NoLog {
+impl Log for NullLog {
     fn end(&self) -> Position {
         self.0
     }

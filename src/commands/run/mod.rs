@@ -7,24 +7,25 @@ mod tracker;
 
 use std::path::PathBuf;
 
+use benchfold_events::Run;
 use benchfold_report::{Exit, Format, Report};
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::report::{Destination, SecretsFlag, print_reports};
+use crate::flags::report::{ReportFile, SecretsFlag, print_reports};
 use crate::flags::retention::RetentionFlags;
-use crate::flags::set::Settings;
-use crate::input::work::{self, Item};
+use crate::flags::set::SetFlag;
+use crate::input::work::{self, WorkItem};
 use crate::report_data;
 use crate::terminal::output;
-use tracker::Subject;
+use tracker::Tracker;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   benchfold run examples/quickstart.yaml
   benchfold run gate.yaml --set image=cache:7.4 --report gate.html --report gate.md
   benchfold run scenario/nightly -n perf")]
-pub(crate) struct Run {
+pub(crate) struct Args {
     /// A YAML or JSON file, - for standard input, or scenario/NAME to rerun one in the cluster
     file: PathBuf,
     /// Where to run it [default: local, for a file]
@@ -36,13 +37,13 @@ pub(crate) struct Run {
     #[command(flatten)]
     retention: RetentionFlags,
     #[command(flatten)]
-    settings: Settings,
+    settings: SetFlag,
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     /// Also write them to this .html, .md, .csv, .xml (JUnit), .json or .txt file; may be repeated
     #[arg(long, value_name = "[FORMAT=]FILE")]
-    report: Vec<Destination>,
+    report: Vec<ReportFile>,
     #[command(flatten)]
     secrets: SecretsFlag,
     #[command(flatten, next_help_heading = "In a cluster")]
@@ -58,52 +59,53 @@ enum Backend {
 }
 
 /// What came of the work.
-struct Ran {
-    subjects: Vec<Subject>,
+struct RunOutcome {
+    trackers: Vec<Tracker>,
     /// How many were to run.
-    wanted: usize,
+    planned: usize,
     /// What ended it early. All that was measured before is still reported.
     failure: Option<Failure>,
 }
 
-impl Run {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let Ran {
-            subjects,
-            wanted,
+        let RunOutcome {
+            trackers,
+            planned,
             failure,
-        } = self.perform()?;
-        let is_whole = subjects.len() == wanted && subjects.iter().all(|it| it.phase().is_final());
-        let report = |subject: Subject| {
-            let earlier = subject.run().map(|run| self.history(run));
-            let mut report = subject.into_report(earlier.unwrap_or_default())?;
+        } = self.run_work()?;
+        let is_complete =
+            trackers.len() == planned && trackers.iter().all(|it| it.phase().is_final());
+        let report = |tracker: Tracker| {
+            let earlier = tracker.run().map(|run| self.history(run));
+            let mut report = tracker.into_report(earlier.unwrap_or_default())?;
             if !self.is_local() {
-                report_data::restore_checks(&self.cluster, &mut report);
+                report_data::fetch_checks(&self.cluster, &mut report);
             }
             Some(report)
         };
-        let reports: Vec<Report> = subjects.into_iter().filter_map(report).collect();
+        let reports: Vec<Report> = trackers.into_iter().filter_map(report).collect();
         let exits = reports.iter().map(Report::exit);
         let mut exit = exits.fold(Exit::Success, Exit::graver);
         // The files come first, as standard output may be gone or may block.
-        for destination in &self.report {
-            if let Err(failure) = destination.write(&reports, wanted != 1, self.secrets) {
+        for file in &self.report {
+            if let Err(failure) = file.write(&reports, planned != 1, self.secrets) {
                 output::note(format_args!("error: {}", failure.message));
                 exit = Exit::Failed;
             }
         }
-        print_reports(self.output, &reports, wanted != 1, self.secrets)?;
-        failure.map_or(Ok(if is_whole { exit } else { Exit::Failed }), Err)
+        print_reports(self.output, &reports, planned != 1, self.secrets)?;
+        failure.map_or(Ok(if is_complete { exit } else { Exit::Failed }), Err)
     }
 
     /// The Runs before this one. Only HTML shows them, and it can do without.
-    fn history(&self, run: &benchfold_events::Run) -> Vec<benchfold_events::Run> {
+    fn history(&self, run: &Run) -> Vec<Run> {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
             _ if !formats.any(|format| format == Format::Html) => return Vec::new(),
-            Some(log) => report_data::earlier_in_log(log, &run.meta),
+            Some(log) => report_data::history_from_log(log, &run.meta),
             None if self.is_local() => return Vec::new(),
-            None => report_data::earlier_in_cluster(&self.cluster, &run.meta),
+            None => report_data::history_from_cluster(&self.cluster, &run.meta),
         };
         found.unwrap_or_else(|it| {
             output::note(format_args!("warning: no history: {}", it.message));
@@ -112,25 +114,27 @@ impl Run {
     }
 
     /// The NAME of `scenario/NAME`.
-    fn name(&self) -> Option<&str> {
+    fn scenario_name(&self) -> Option<&str> {
         let name = self.file.to_str()?.strip_prefix("scenario/")?;
         (!name.is_empty() && !self.file.exists()).then_some(name)
     }
 
     fn is_local(&self) -> bool {
-        let usual = self.name().map_or(Backend::Local, |_| Backend::Kubernetes);
-        self.backend.unwrap_or(usual) == Backend::Local
+        let default = self
+            .scenario_name()
+            .map_or(Backend::Local, |_| Backend::Kubernetes);
+        self.backend.unwrap_or(default) == Backend::Local
     }
 
-    fn perform(&self) -> Result<Ran, Failure> {
-        let (name, is_local) = (self.name(), self.is_local());
+    fn run_work(&self) -> Result<RunOutcome, Failure> {
+        let (name, is_local) = (self.scenario_name(), self.is_local());
         let misuses = [
             (
                 is_local && name.is_some(),
                 "scenario/NAME is in a cluster; a local run needs a file",
             ),
             (
-                is_local && self.cluster.are_given(),
+                is_local && self.cluster.any_given(),
                 "--kubeconfig, --context and --namespace need --backend kubernetes",
             ),
             (
@@ -156,7 +160,7 @@ impl Run {
         if !is_local {
             return kubernetes::run(&items, &self.cluster);
         }
-        let items: Result<Vec<_>, _> = items.iter().map(Item::on_this_host).collect();
+        let items: Result<Vec<_>, _> = items.iter().map(WorkItem::for_local_run).collect();
         local::run(&items?, self.log.as_deref(), self.retention.retention())
     }
 }

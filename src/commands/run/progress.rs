@@ -10,7 +10,7 @@ use benchfold_report::quantity::Quantity;
 use benchfold_text::safe_line;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::tracker::Subject;
+use super::tracker::Tracker;
 use crate::terminal::output;
 use crate::terminal::signals::Interrupt;
 
@@ -20,11 +20,11 @@ const BAR: &str =
 /// Redrawing takes time from what is being measured.
 const TICK: Duration = Duration::from_millis(200);
 /// A routine state gets a plain line only if it lasts this long.
-const NOTEWORTHY: Duration = Duration::from_secs(1);
+const MIN_ROUTINE_DURATION: Duration = Duration::from_secs(1);
 
 /// Give it every object that is observed. It draws what concerns its subject.
 pub(super) struct Progress {
-    subject: Subject,
+    tracker: Tracker,
     running: BTreeSet<u32>,
     ended: BTreeSet<u32>,
     state: Option<State>,
@@ -33,8 +33,8 @@ pub(super) struct Progress {
 
 #[derive(PartialEq)]
 struct State {
-    what: String,
-    how: String,
+    label: String,
+    detail: String,
     is_routine: bool,
 }
 
@@ -45,11 +45,11 @@ enum Screen {
 }
 
 impl Progress {
-    pub(super) fn new(subject: Subject) -> Self {
+    pub(super) fn new(tracker: Tracker) -> Self {
         let bar = ProgressBar::new(1);
         let screen = if bar.is_hidden() {
             let (sender, states) = mpsc::channel();
-            std::thread::spawn(move || print_lasting(&states));
+            std::thread::spawn(move || print_if_lasting(&states));
             Screen::Plain(sender)
         } else {
             let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| bar.style());
@@ -58,7 +58,7 @@ impl Progress {
             Screen::Live(bar)
         };
         Self {
-            subject,
+            tracker,
             running: BTreeSet::new(),
             ended: BTreeSet::new(),
             state: None,
@@ -66,39 +66,39 @@ impl Progress {
         }
     }
 
-    pub(super) fn subject(&self) -> &Subject {
-        &self.subject
+    pub(super) fn tracker(&self) -> &Tracker {
+        &self.tracker
     }
 
     pub(super) fn observe(&mut self, object: Object) {
-        if let Some(index) = self.subject.observe(object)
-            && let Some(job) = self.subject.job(index)
+        if let Some(index) = self.tracker.observe(object)
+            && let Some(job) = self.tracker.job(index)
         {
             if standing(job).is_none_or(|standing| !standing.phase.is_final()) {
                 self.running.insert(index);
             } else if self.ended.insert(index) {
                 self.running.remove(&index);
-                self.show_end(job);
+                self.print_job_end(job);
             }
         }
         self.show_state();
     }
 
-    pub(super) fn interrupted(&self, interrupt: Interrupt) {
-        self.say(match interrupt {
+    pub(super) fn print_interrupt(&self, interrupt: Interrupt) {
+        self.print_line(match interrupt {
             Interrupt::Cancel => "Cancelling. Press Ctrl-C again to end at once, without teardown.",
             Interrupt::Abort => "Ending at once.",
         });
     }
 
     /// Clears the bar.
-    pub(super) fn finish(self) -> Subject {
-        self.subject
+    pub(super) fn finish(self) -> Tracker {
+        self.tracker
     }
 
     /// The jobs that have ended or were skipped, and all jobs.
     fn count(&self) -> (u64, u64) {
-        let status = self.subject.run().and_then(|run| run.status.as_ref());
+        let status = self.tracker.run().and_then(|run| run.status.as_ref());
         let (settled, total) = status.map_or((0, 1), |status| {
             let wanted = jobs::wanted(&status.progress);
             (status.progress.settled.count().min(wanted), wanted)
@@ -113,17 +113,17 @@ impl Progress {
         safe_line(format_args!("[{done:>width$}/{total}] {text}"))
     }
 
-    pub(super) fn say(&self, line: &str) {
+    pub(super) fn print_line(&self, line: &str) {
         match &self.screen {
             Screen::Live(bar) => bar.suspend(|| output::note(line)),
             Screen::Plain(_) => output::note(line),
         }
     }
 
-    fn show_end(&self, job: &BenchmarkJob) {
+    fn print_job_end(&self, job: &BenchmarkJob) {
         let Some(status) = &job.status else { return };
         let duration = status.metrics.get(Metric::DURATION);
-        let how = match (status.standing.phase, &self.screen, duration) {
+        let detail = match (status.standing.phase, &self.screen, duration) {
             (Phase::Succeeded | Phase::Cancelled, Screen::Live(_), _) => return,
             (Phase::Succeeded, _, Some(took)) => {
                 format!("succeeded in {}", Quantity::new(took, &Unit::seconds()))
@@ -131,37 +131,37 @@ impl Progress {
             (Phase::Succeeded, _, None) => status.standing.message.clone(),
             _ => explain(&status.standing),
         };
-        self.say(&self.numbered(&format!("{}: {how}", self.subject.describe(job))));
+        self.print_line(&self.numbered(&format!("{}: {detail}", self.tracker.describe(job))));
     }
 
     /// The job that most needs explaining or, without one, the subject's own wait.
     fn current(&self) -> Option<State> {
-        let jobs = self.running.iter().filter_map(|at| self.subject.job(*at));
+        let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
         let states = jobs.filter_map(|job| {
             let status = job.status.as_ref()?;
             let reason = status.standing.reason;
             let has_ended = status.attempts.last().is_some_and(|it| it.end.is_some());
             Some(State {
-                what: self.subject.describe(job),
-                how: reason.map_or("running".into(), |_| explain(&status.standing)),
+                label: self.tracker.describe(job),
+                detail: reason.map_or("running".into(), |_| explain(&status.standing)),
                 is_routine: has_ended || reason.is_none_or(Reason::is_routine),
             })
         });
         states.max_by_key(|state| !state.is_routine).or_else(|| {
-            let run = self.subject.standing().filter(|it| !it.phase.is_final())?;
+            let run = self.tracker.standing().filter(|it| !it.phase.is_final())?;
             // What else it says is about a job, whose own status is the fresher.
             let is_own = matches!(
                 run.reason,
                 Some(Reason::Pausing | Reason::Stopping | Reason::Refused)
             );
             // After the last job, it waits for its Analysis.
-            let status = self.subject.run().and_then(|run| run.status.as_ref());
+            let status = self.tracker.run().and_then(|run| run.status.as_ref());
             let is_measured =
                 status.is_some_and(|it| it.progress.settled.count() >= it.progress.total);
-            let analysis = self.subject.analysis();
+            let analysis = self.tracker.analysis();
             (is_own || self.ended.is_empty() || is_measured).then(|| State {
-                what: analysis.map_or("Run".to_owned(), |it| format!("Analysis {}", it.meta.name)),
-                how: explain(run),
+                label: analysis.map_or("Run".to_owned(), |it| format!("Analysis {}", it.meta.name)),
+                detail: explain(run),
                 is_routine: true,
             })
         })
@@ -169,23 +169,25 @@ impl Progress {
 
     fn show_state(&mut self) {
         let state = self.current();
-        let news = state.as_ref().filter(|_| state != self.state);
+        let changed = state.as_ref().filter(|_| state != self.state);
         match &self.screen {
             Screen::Live(bar) => {
                 let (done, total) = self.count();
                 bar.set_length(total);
                 bar.set_position(done);
-                if let Some(news) = news {
-                    bar.set_prefix(safe_line(&news.what));
-                    bar.set_message(safe_line(&news.how));
+                if let Some(changed) = changed {
+                    bar.set_prefix(safe_line(&changed.label));
+                    bar.set_message(safe_line(&changed.detail));
                 }
             }
             Screen::Plain(_) if state == self.state => {}
             Screen::Plain(later) => {
-                let line = |it: &State| self.numbered(&format!("{}: {}", it.what, it.how));
-                later.send(news.filter(|it| it.is_routine).map(line)).ok();
-                if let Some(news) = news.filter(|it| !it.is_routine) {
-                    self.say(&line(news));
+                let line = |it: &State| self.numbered(&format!("{}: {}", it.label, it.detail));
+                later
+                    .send(changed.filter(|it| it.is_routine).map(line))
+                    .ok();
+                if let Some(changed) = changed.filter(|it| !it.is_routine) {
+                    self.print_line(&line(changed));
                 }
             }
         }
@@ -201,10 +203,10 @@ impl Drop for Screen {
     }
 }
 
-fn print_lasting(states: &Receiver<Option<String>>) {
+fn print_if_lasting(states: &Receiver<Option<String>>) {
     while let Ok(mut state) = states.recv() {
         while let Some(line) = state.take() {
-            match states.recv_timeout(NOTEWORTHY) {
+            match states.recv_timeout(MIN_ROUTINE_DURATION) {
                 Ok(next) => state = next,
                 Err(RecvTimeoutError::Timeout) => output::note(line),
                 Err(RecvTimeoutError::Disconnected) => return,

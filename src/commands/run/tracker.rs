@@ -10,17 +10,17 @@ use benchfold_report::Report;
 use benchfold_report::jobs::{describe, placement, standing};
 
 #[derive(Default)]
-pub(super) struct Subject {
+pub(super) struct Tracker {
     root: Uid,
     run: Option<Box<Run>>,
     analysis: Option<Box<Analysis>>,
     /// The Analysis of the Run.
-    judging: Option<Object>,
+    run_analysis: Option<Object>,
     /// By their place in the plan.
     jobs: BTreeMap<u32, Box<BenchmarkJob>>,
 }
 
-impl Subject {
+impl Tracker {
     /// Follows a Run, a lone BenchmarkJob or Analysis, or the first Run of a Scenario that is
     /// observed.
     pub(super) fn new(root: Uid) -> Self {
@@ -50,7 +50,7 @@ impl Subject {
             }
             Object::BenchmarkJob(job) => {
                 let owner = job.meta.owned_by(Kind::Run).unwrap_or(job.meta.uid);
-                let index = placement(&job).map_or(0, |place| place.index);
+                let index = placement(&job).map_or(0, |placement| placement.index);
                 let old = self.jobs.get(&index);
                 if owner != self.run().map_or(self.root, |run| run.meta.uid)
                     || old.is_some_and(|old| is_stale(&old.meta, &job.meta))
@@ -69,7 +69,7 @@ impl Subject {
             }
             Object::Analysis(new) => {
                 if new.meta.owned_by(Kind::Run) == self.run().map(|run| run.meta.uid) {
-                    self.judging = Some(Object::Analysis(new));
+                    self.run_analysis = Some(Object::Analysis(new));
                 }
                 None
             }
@@ -125,7 +125,7 @@ impl Subject {
             (Some(run), _) => {
                 let mut report = Report::of_run(*run, jobs.collect(), earlier);
                 if report.may_lack_checks() {
-                    report.restore_checks(self.judging);
+                    report.restore_checks(self.run_analysis);
                 }
                 Some(report)
             }

@@ -15,22 +15,22 @@ use benchfold_machine::{Controller, judge_again, summarise};
 use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::Failure;
-use crate::flags::object::{Namesakes, Reference};
+use crate::flags::object::{ObjectArgs, ObjectResolver};
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
-use crate::source::{Source, SourceArgument, object_in};
+use crate::source::{RecordSource, SourceArgs, object_in};
 use crate::terminal::output::{self, OutputFlag};
-use reparse::{Changes, Outputs};
+use reparse::{NewResults, StoredOutputs};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").args(["analysis", "parser"]).required(true).multiple(true))]
 #[command(after_help = "Example:
   benchfold what-if scenario/gate ./log --analysis stricter.yaml")]
-pub(crate) struct WhatIf {
+pub(crate) struct Args {
     #[command(flatten)]
-    object: Reference,
+    object: ObjectArgs,
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Judge it by the objectives of this AnalysisDefinition or Scenario, and parse the stored
     /// output again where the Scenario's `results` have changed
     #[arg(long, value_name = "FILE")]
@@ -46,17 +46,21 @@ pub(crate) struct WhatIf {
 
 /// A Run as it was last seen, with all below it.
 #[derive(Default)]
-struct Recorded {
+struct RecordedRun {
     run: Option<Run>,
     children: BTreeMap<Uid, Object>,
     /// As it was before the Run ended.
     profile: Option<Profile>,
-    outputs: Outputs,
+    outputs: StoredOutputs,
 }
 
-impl WhatIf {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let file = self.analysis.as_deref().map(input::load).transpose()?;
+        let file = self
+            .analysis
+            .as_deref()
+            .map(input::read_manifests)
+            .transpose()?;
         let criteria = file
             .as_ref()
             .map(|(name, content)| criteria::find(name, content));
@@ -78,9 +82,9 @@ impl WhatIf {
                 _ => {}
             }
         }
-        let (mut changes, is_hidden) = (Changes::new(), !source.header().hidden.is_empty());
+        let (mut changes, is_hidden) = (NewResults::new(), !source.header().hidden.is_empty());
         if let Some((name, content)) = &file {
-            changes = reparse::changes_in(name, content, &run.meta, &spec, is_hidden)?;
+            changes = reparse::changed_results(name, content, &run.meta, &spec, is_hidden)?;
             if criteria.is_none() && changes.is_empty() {
                 return Err(criteria::not_found(name));
             }
@@ -111,15 +115,15 @@ impl WhatIf {
         exit = exit.graver(verdict::exit(&judgement));
 
         let status = run.status.get_or_insert_default();
-        let of_work = exit_of_work(status);
-        exit = exit.graver(of_work);
+        let run_exit = exit_of_run(status);
+        exit = exit.graver(run_exit);
         if self.output.is_json() {
             (status.summary, status.judgement) = (summary, judgement);
             return output::print_json(&Object::Run(Box::new(run)).to_manifest()).map(|()| exit);
         }
         let recorded = status.judgement.verdict;
         let mut parts = text::measured(&spec, &summary, &judgement);
-        if of_work != Exit::Success {
+        if run_exit != Exit::Success {
             parts.extend(text::ending(&Report::of_run(run, jobs, Vec::new())));
         }
         parts.extend(text::judged(&judgement));
@@ -127,19 +131,19 @@ impl WhatIf {
         output::print(parts.join("\n\n")).map(|()| exit)
     }
 
-    fn read(&self, source: &Source) -> Result<Recorded, Failure> {
-        let (mut replay, mut namesakes) = (Replay::default(), Namesakes::of(&self.object));
-        let mut recorded = Recorded::default();
+    fn read(&self, source: &RecordSource) -> Result<RecordedRun, Failure> {
+        let (mut replay, mut resolver) = (Replay::default(), ObjectResolver::new(&self.object));
+        let mut recorded = RecordedRun::default();
         for record in source.records() {
             let record = record?;
             recorded.keep_output(&record, replay.driver());
             replay.fold(&record);
-            namesakes.read(&record);
+            resolver.observe(&record);
             if let Some(object) = object_in(&record) {
-                recorded.see(object, replay.driver().machine(), &self.object);
+                recorded.observe(object, replay.driver().machine(), &self.object);
             }
         }
-        namesakes.latest().map(|_| recorded)
+        resolver.latest().map(|_| recorded)
     }
 
     /// The steps whose output `--parser` is for. Their pods' values combine as before.
@@ -147,14 +151,14 @@ impl WhatIf {
         &self,
         results: &Results,
         spec: &ScenarioSpec,
-        changes: &mut Changes,
+        changes: &mut NewResults,
     ) -> Result<(), Failure> {
         let steps = || spec.all_steps().map(|(step, _)| step);
-        let is_meant = |step: &&Step| match &self.step {
+        let is_selected = |step: &&Step| match &self.step {
             Some(name) => *name == step.name,
             None => step.results.parser.is_some(),
         };
-        if !steps().any(|step| is_meant(&step)) {
+        if !steps().any(|step| is_selected(&step)) {
             return Err(match &self.step {
                 Some(name) => {
                     Failure::bad_input(Problem::unknown("step", name, steps().map(|it| &*it.name)))
@@ -162,7 +166,7 @@ impl WhatIf {
                 None => reparse::no_output(),
             });
         }
-        for step in steps().filter(is_meant) {
+        for step in steps().filter(is_selected) {
             let mut new = results.clone();
             let old = changes.get(&step.name).unwrap_or(&step.results);
             new.combine = old.combine.clone();
@@ -173,21 +177,21 @@ impl WhatIf {
 }
 
 /// Parsing again mends a Run only if all that went wrong was a lack of results, which it has found.
-fn exit_of_work(status: &RunStatus) -> Exit {
+fn exit_of_run(status: &RunStatus) -> Exit {
     let progress = &status.progress;
-    let is_mended = status.standing.reason == Some(Reason::NoResult)
+    let is_fixed = status.standing.reason == Some(Reason::NoResult)
         && progress.succeeded.count() > 0
         && progress.failed.count() + progress.lost.count() == 0;
     match status.standing.phase {
         Phase::Succeeded => Exit::Success,
-        Phase::Failed if is_mended => Exit::Success,
+        Phase::Failed if is_fixed => Exit::Success,
         Phase::Failed | Phase::Cancelled => Exit::Failed,
         Phase::Pending | Phase::Running => Exit::Inconclusive,
     }
 }
 
-impl Recorded {
-    fn see(&mut self, object: &Object, machine: &Controller, wanted: &Reference) {
+impl RecordedRun {
+    fn observe(&mut self, object: &Object, machine: &Controller, wanted: &ObjectArgs) {
         let object = machine.object(object.meta().uid).unwrap_or(object);
         let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| &run.meta));
         let Object::Run(run) = object else {

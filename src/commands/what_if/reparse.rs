@@ -13,26 +13,26 @@ use benchfold_output::OutputReader;
 use benchfold_report::{Exit, scenario_name};
 
 use crate::failure::Failure;
-use crate::input::in_file;
+use crate::input::manifest_error;
 use crate::terminal::output;
 
 /// By BenchmarkJob, Job and pod index.
-pub(super) type Outputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
+pub(super) type StoredOutputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
 /// The new `results`, by step.
-pub(super) type Changes = BTreeMap<String, Results>;
+pub(super) type NewResults = BTreeMap<String, Results>;
 
 pub(super) fn no_output() -> Failure {
     Failure::failed("the log holds no output of it: only that of a step with a parser is read")
 }
 
 /// Where the file's Scenario differs from the `recorded` one. Of several, it is the Run's own.
-pub(super) fn changes_in(
+pub(super) fn changed_results(
     file: &str,
     content: &ManifestFile,
     run: &Meta,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<Changes, Failure> {
+) -> Result<NewResults, Failure> {
     let mut scenarios = Vec::from_iter(&content.manifests);
     scenarios.retain(|it| it.kind == Kind::Scenario);
     if scenarios.len() > 1 {
@@ -44,30 +44,30 @@ pub(super) fn changes_in(
             )));
         }
     }
-    scenarios.first().map_or(Ok(Changes::new()), |scenario| {
-        differences(scenario, recorded, is_hidden)
-            .map_err(|problem| in_file(file, &scenario.locate(&problem)))
+    scenarios.first().map_or(Ok(NewResults::new()), |scenario| {
+        diff_results(scenario, recorded, is_hidden)
+            .map_err(|error| manifest_error(file, &scenario.locate(&error)))
     })
 }
 
-fn differences(
+fn diff_results(
     scenario: &Manifest,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<Changes, Problem> {
-    let mut changes = Changes::new();
+) -> Result<NewResults, Problem> {
+    let mut changes = NewResults::new();
     for list in ["setup", "steps", "teardown"] {
-        let place = Place::spec().field(list);
-        let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &place)?;
+        let path = Place::spec().field(list);
+        let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &path)?;
         for (index, step) in steps.into_iter().flatten().enumerate() {
             let (name, mut new) = (step.name, step.results);
-            let place = place.item(index).field("results");
-            new.check(&place)?;
+            let path = path.item(index).field("results");
+            new.check(&path)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
             let old = old
                 .map(|(step, _)| step.results.clone())
                 .unwrap_or_default();
-            if is_hidden && may_be_hidden(&old, &new) {
+            if is_hidden && same_when_redacted(&old, &new) {
                 let has_more = |it: &JsonPath| it.name.is_some() || it.unit.is_some();
                 if !old.combine.is_empty()
                     || old.paths.iter().any(has_more)
@@ -85,11 +85,11 @@ fn differences(
                     ..old.clone()
                 };
             }
-            if parses_alike(&old, &new) && old.expect == new.expect {
+            if parses_same(&old, &new) && old.expect == new.expect {
                 continue;
             }
-            if let Some(cause) = obstacle(&name, &old, &new) {
-                return Err(place.problem(format!("cannot be applied: {cause}; run it again")));
+            if let Some(cause) = why_inapplicable(&name, &old, &new) {
+                return Err(path.problem(format!("cannot be applied: {cause}; run it again")));
             }
             changes.insert(name, new);
         }
@@ -98,7 +98,7 @@ fn differences(
 }
 
 /// Whether both find the same metrics in any output.
-fn parses_alike(old: &Results, new: &Results) -> bool {
+fn parses_same(old: &Results, new: &Results) -> bool {
     let (expect, capture) = (old.expect.clone(), old.capture);
     *old == Results {
         expect,
@@ -108,7 +108,7 @@ fn parses_alike(old: &Results, new: &Results) -> bool {
 }
 
 /// Whether `new` parses as `old` did, for all that an export shows of that.
-fn may_be_hidden(old: &Results, new: &Results) -> bool {
+fn same_when_redacted(old: &Results, new: &Results) -> bool {
     let shown = |it: &Results| {
         let patterns = it
             .patterns
@@ -127,13 +127,13 @@ fn may_be_hidden(old: &Results, new: &Results) -> bool {
 }
 
 /// Whether a change can be applied only to the output itself.
-pub(super) fn needs_output(changes: &Changes, recorded: &ScenarioSpec) -> bool {
+pub(super) fn needs_output(changes: &NewResults, recorded: &ScenarioSpec) -> bool {
     let mut steps = recorded.all_steps().map(|(step, _)| step);
-    steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_alike(&step.results, new)))
+    steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_same(&step.results, new)))
 }
 
-fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {
-    if new.parser.is_none() || parses_alike(old, new) {
+fn why_inapplicable(step: &str, old: &Results, new: &Results) -> Option<String> {
+    if new.parser.is_none() || parses_same(old, new) {
         None
     } else if old.parser.is_none() {
         Some(format!(
@@ -148,14 +148,14 @@ fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {
 
 /// Puts the new metrics into the statuses of `jobs`, as if they had been measured so.
 pub(super) fn apply(
-    changes: &Changes,
+    changes: &NewResults,
     run: &mut Run,
     jobs: &mut [BenchmarkJob],
-    outputs: &Outputs,
+    outputs: &StoredOutputs,
 ) -> Result<Exit, Failure> {
     let run_status = run.status.get_or_insert_default();
     let (mut exit, mut parsed) = (Exit::Success, Indexes::default());
-    let lacks_output = |step: &str| {
+    let missing_output = |step: &str| {
         Failure::failed(format!(
             "the log lacks the output of some jobs of step {step}, so it cannot be parsed again"
         ))
@@ -165,11 +165,11 @@ pub(super) fn apply(
             continue;
         };
         let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
-        let exited_well = status.standing.phase == Phase::Succeeded
+        let exited_ok = status.standing.phase == Phase::Succeeded
             || status.standing.reason == Some(Reason::NoResult);
         // Its tool objected to what it measured, and no parser changes that.
-        let has_objected = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
-        let Some((place, results)) = changed.filter(|_| exited_well || has_objected) else {
+        let tool_failed = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
+        let Some((placement, results)) = changed.filter(|_| exited_ok || tool_failed) else {
             continue;
         };
         let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
@@ -177,25 +177,25 @@ pub(super) fn apply(
         let stored = Vec::from_iter(stored.map(|(_, it)| it));
         if stored.is_empty() {
             return Err(match spec.results.parser {
-                Some(_) => lacks_output(&place.step),
+                Some(_) => missing_output(&placement.step),
                 None => no_output(),
             });
         }
-        parsed.insert(place.index, place.index);
+        parsed.insert(placement.index, placement.index);
         let mut duration = Vec::from(status.metrics.clone());
         duration.retain(|metric| metric.name == Metric::DURATION);
-        let sample = sample(spec, &stored, results, has_objected);
+        let sample = reparse_job(spec, &stored, results, tool_failed);
         status.metrics = [sample.clone().unwrap_or_default(), duration]
             .concat()
             .into();
         match sample {
-            Ok(_) if has_objected => {}
+            Ok(_) if tool_failed => {}
             Ok(_) => {
                 status.standing.phase = Phase::Succeeded;
                 let progress = &mut run_status.progress;
-                progress.succeeded.insert(place.index, place.index);
+                progress.succeeded.insert(placement.index, placement.index);
                 let failed = std::mem::take(&mut progress.failed);
-                for index in failed.iter().filter(|index| *index != place.index) {
+                for index in failed.iter().filter(|index| *index != placement.index) {
                     progress.failed.insert(index, index);
                 }
             }
@@ -215,24 +215,24 @@ pub(super) fn apply(
     let mut replaced = results.extract_if(.., |it| changes.contains_key(&it.step));
     // A trimmed log may have lost some jobs altogether.
     match replaced.find(|it| it.jobs.iter().any(|index| !parsed.contains(index))) {
-        Some(result) => Err(lacks_output(&result.step)),
+        Some(result) => Err(missing_output(&result.step)),
         None => Ok(exit),
     }
 }
 
-fn sample(
+fn reparse_job(
     spec: &BenchmarkJobSpec,
     pods: &[&Output],
     results: &Results,
-    has_objected: bool,
+    tool_failed: bool,
 ) -> Result<Vec<Metric>, String> {
     let metrics = |stored: &&Output| {
         // The controller saw all of the output, and the log keeps only its end.
-        let output = match parses_alike(&spec.results, results) {
+        let output = match parses_same(&spec.results, results) {
             true => Output::clone(stored),
             false => parse(stored, results),
         };
-        let is_measured = has_objected && !output.metrics.is_empty();
+        let is_measured = tool_failed && !output.metrics.is_empty();
         let cause = output.no_result.filter(|_| !is_measured);
         cause.map_or(Ok(output.metrics), Err)
     };

@@ -9,109 +9,109 @@ use benchfold_machine::{check_fit, preview_queries};
 use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
-use super::{Item, Work};
+use super::{WorkItem, WorkSpec};
 use crate::failure::Failure;
-use crate::input::in_file;
+use crate::input::manifest_error;
 
 /// Someone is waiting, and nothing can mend a provider's spec or Secret meanwhile.
 const LOCAL_DEADLINE: Span = Span::seconds(30);
 
-impl Item {
+impl WorkItem {
     /// The companions that its references reach. Of namesakes, its own namespace's wins.
-    pub(crate) fn companions_in_reach(&self) -> impl Iterator<Item = &Manifest> {
-        let mut all = Vec::from_iter(self.companions.iter());
+    pub(crate) fn visible_dependencies(&self) -> impl Iterator<Item = &Manifest> {
+        let mut all = Vec::from_iter(self.dependencies.iter());
         let own = &self.manifest.namespace;
         all.sort_by_key(|it| (it.namespace == *own, it.namespace.is_none()));
         let last = BTreeMap::from_iter(all.into_iter().map(|it| ((it.kind, &it.name), it)));
         last.into_values()
     }
 
-    fn companion(&self, kind: Kind, name: &str) -> Option<&Manifest> {
-        (self.companions_in_reach()).find(|it| it.kind == kind && it.name == name)
+    fn dependency(&self, kind: Kind, name: &str) -> Option<&Manifest> {
+        (self.visible_dependencies()).find(|it| it.kind == kind && it.name == name)
     }
 
     fn analysis(&self) -> Option<(&AnalysisSpec, Place)> {
         match &self.work {
-            Work::Scenario { spec, .. } => {
+            WorkSpec::Scenario { spec, .. } => {
                 Some((spec.analysis.as_ref()?, Place::spec().field("analysis")))
             }
-            Work::BenchmarkJob { .. } => None,
-            Work::Analysis(spec) => Some((spec, Place::spec())),
+            WorkSpec::BenchmarkJob { .. } => None,
+            WorkSpec::Analysis(spec) => Some((spec, Place::spec())),
         }
     }
 
     /// Its objectives and where they stand, if the file has them.
     pub(super) fn criteria(&self) -> Option<(Criteria, &Manifest, Place)> {
-        let (spec, place) = self.analysis()?;
+        let (spec, path) = self.analysis()?;
         let Some(name) = &spec.definition else {
-            return Some((spec.inline_criteria(), &self.manifest, place));
+            return Some((spec.inline_criteria(), &self.manifest, path));
         };
-        let definition = self.companion(Kind::AnalysisDefinition, name)?;
+        let definition = self.dependency(Kind::AnalysisDefinition, name)?;
         let criteria = decode(&definition.spec, &Place::spec()).ok()?;
         Some((criteria, definition, Place::spec()))
     }
 
     /// Each query as it would be sent, with its objective. Empty without the definition.
     pub(crate) fn queries(&self) -> Result<Vec<(Objective, String)>, Failure> {
-        let Some(((spec, own_place), (criteria, home, place))) =
+        let Some(((spec, own_path), (criteria, manifest, path))) =
             self.analysis().zip(self.criteria())
         else {
             return Ok(Vec::new());
         };
-        let refuse = |mut problem: Problem| {
+        let bad_input = |mut error: Problem| {
             if spec.definition.is_some() {
                 let Manifest { kind, name, .. } = &self.manifest;
-                let args = own_place.field("args");
-                problem.cause += &format!(" (for the {kind} `{name}`, with its {args})");
+                let args = own_path.field("args");
+                error.cause += &format!(" (for the {kind} `{name}`, with its {args})");
             }
-            in_file(&self.file, &home.locate(&problem))
+            manifest_error(&self.file, &manifest.locate(&error))
         };
         let experiment = match &self.work {
-            Work::Scenario { experiment, .. } => Some(experiment),
-            _ => check_fit(&criteria, None, &place)
+            WorkSpec::Scenario { experiment, .. } => Some(experiment),
+            _ => check_fit(&criteria, None, &path)
                 .map(|()| None)
-                .map_err(refuse)?,
+                .map_err(bad_input)?,
         };
-        let providers = (self.companions_in_reach()).filter(|it| it.kind == Kind::MetricsProvider);
+        let providers = (self.visible_dependencies()).filter(|it| it.kind == Kind::MetricsProvider);
         let apis = providers.filter_map(|it| {
             let provider: ProviderSpec = decode(&it.spec, &Place::spec()).ok()?;
             Some((it.name.as_str(), provider.api))
         });
         let (meta, apis) = (self.meta(), apis.collect());
-        let texts = preview_queries(&meta, experiment, spec, (&criteria, &place), &apis);
-        let texts = texts.map_err(refuse)?;
-        let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
-        Ok(asking.cycle().cloned().zip(texts).collect())
+        let texts = preview_queries(&meta, experiment, spec, (&criteria, &path), &apis);
+        let texts = texts.map_err(bad_input)?;
+        let with_query = criteria.objectives.iter().filter(|it| it.query.is_some());
+        Ok(with_query.cycle().cloned().zip(texts).collect())
     }
 
     /// Refuses a reference that nothing but the file could satisfy, and does not.
     pub(crate) fn check_self_contained(&self) -> Result<(), Failure> {
-        let Some((spec, place)) = self.analysis() else {
+        let Some((spec, path)) = self.analysis() else {
             return Ok(());
         };
-        let absent = |place: Place, kind: Kind, name: &str| {
+        let missing = |path: Place, kind: Kind, name: &str| {
             let cause = format!("the file has no {kind} `{name}`; add it as a further document");
-            Err(self.refuse(&place.problem(cause)))
+            Err(self.bad_input(&path.problem(cause)))
         };
         let Some((criteria, ..)) = self.criteria() else {
             let name = spec.definition.as_deref().unwrap_or_default();
-            return absent(place.field("definition"), Kind::AnalysisDefinition, name);
+            return missing(path.field("definition"), Kind::AnalysisDefinition, name);
         };
         let mut providers = criteria.objectives.iter().flat_map(|it| &it.provider);
-        match providers.find(|name| self.companion(Kind::MetricsProvider, name).is_none()) {
-            Some(name) => absent(place, Kind::MetricsProvider, name),
+        match providers.find(|name| self.dependency(Kind::MetricsProvider, name).is_none()) {
+            Some(name) => missing(path, Kind::MetricsProvider, name),
             None => Ok(()),
         }
     }
 
     /// Gives `spec`, a copy of its own, the deadline of a local run, unless it has one.
-    pub(super) fn limit_wait(&self, spec: &mut Value) {
+    pub(super) fn set_local_deadline(&self, spec: &mut Value) {
         let mut objectives = self.criteria().into_iter().flat_map(|it| it.0.objectives);
         if objectives.all(|it| it.query.is_none()) {
             return;
         }
         let analysis = match self.work {
-            Work::Analysis(_) => spec,
+            WorkSpec::Analysis(_) => spec,
             _ => &mut spec["analysis"],
         };
         if analysis["deadline"].is_null() {

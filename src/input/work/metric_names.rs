@@ -5,30 +5,30 @@ use benchfold_machine::target_bounds;
 use benchfold_manifest::Manifest;
 use benchfold_output::{Offer, Unoffered, offered};
 
-use super::{Item, Work};
+use super::{WorkItem, WorkSpec};
 use crate::failure::Failure;
-use crate::input::in_file;
+use crate::input::manifest_error;
 use crate::terminal::output;
 
-impl Item {
+impl WorkItem {
     /// Refuses a name that no output can hold, and a target in another unit than its metric. Warns
     /// of a name that is only unlikely.
     pub(super) fn check_metric_names(&self) -> Result<(), Failure> {
         let spec = match &self.work {
-            Work::Scenario { spec, .. } => spec,
-            Work::BenchmarkJob { spec, .. } => {
+            WorkSpec::Scenario { spec, .. } => spec,
+            WorkSpec::BenchmarkJob { spec, .. } => {
                 return self.check_expected(&spec.results, &Place::spec());
             }
-            Work::Analysis(_) => return Ok(()),
+            WorkSpec::Analysis(_) => return Ok(()),
         };
-        for (step, place) in spec.all_steps() {
-            self.check_expected(&step.results, &place)?;
+        for (step, path) in spec.all_steps() {
+            self.check_expected(&step.results, &path)?;
         }
         if let Some(best) = &spec.best {
-            let (offer, place) = (offer(spec, Some(&best.step)), Place::spec().field("best"));
-            self.check_name(&offer, &best.metric, &self.manifest, &place.field("metric"))?;
+            let (offer, path) = (offer(spec, Some(&best.step)), Place::spec().field("best"));
+            self.check_name(&offer, &best.metric, &self.manifest, &path.field("metric"))?;
         }
-        let Some((criteria, home, place)) = self.criteria() else {
+        let Some((criteria, manifest, path)) = self.criteria() else {
             return Ok(());
         };
         let objectives = criteria.objectives.iter().enumerate();
@@ -37,26 +37,27 @@ impl Item {
                 Some(metric) => ("metric", metric),
                 None => ("name", &objective.name),
             };
-            let place = place.field("objectives").item(index);
+            let path = path.field("objectives").item(index);
             let offer = offer(spec, objective.step.as_ref());
-            self.check_name(&offer, name, home, &place.field(field))?;
+            self.check_name(&offer, name, manifest, &path.field(field))?;
             let Some(unit) = offer.unit(name) else {
                 continue;
             };
             for (field, bound) in target_bounds(&objective.target) {
-                let place = place.field("target").field(field);
-                let located = |cause| in_file(&self.file, &home.locate(&place.problem(cause)));
+                let path = path.field("target").field(field);
+                let located =
+                    |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
                 bound.check_unit(&unit).map_err(located)?;
             }
         }
         Ok(())
     }
 
-    fn check_expected(&self, results: &Results, place: &Place) -> Result<(), Failure> {
-        let (offer, place) = (offered([results]), place.field("results").field("expect"));
+    fn check_expected(&self, results: &Results, path: &Place) -> Result<(), Failure> {
+        let (offer, path) = (offered([results]), path.field("results").field("expect"));
         let mut names = results.expect.iter().enumerate();
         names.try_for_each(|(index, name)| {
-            self.check_name(&offer, name, &self.manifest, &place.item(index))
+            self.check_name(&offer, name, &self.manifest, &path.item(index))
         })
     }
 
@@ -64,10 +65,10 @@ impl Item {
         &self,
         offer: &Offer,
         name: &str,
-        home: &Manifest,
-        place: &Place,
+        manifest: &Manifest,
+        path: &Place,
     ) -> Result<(), Failure> {
-        let located = |cause| in_file(&self.file, &home.locate(&place.problem(cause)));
+        let located = |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
         match offer.check(name) {
             Ok(()) => {}
             Err(Unoffered::Unlikely(cause)) => {

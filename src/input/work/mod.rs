@@ -16,23 +16,23 @@ use benchfold_machine::{
 };
 use benchfold_manifest::{Manifest, ManifestFile};
 
-use super::{in_file, load};
+use super::{manifest_error, read_manifests};
 use crate::failure::Failure;
-use crate::flags::set::Settings;
+use crate::flags::set::SetFlag;
 use crate::terminal::output;
 
 /// A Scenario, lone BenchmarkJob or lone Analysis that keeps every rule.
-pub(crate) struct Item {
+pub(crate) struct WorkItem {
     /// Its kind, name, namespace, labels, annotations and raw spec, with the settings applied.
     pub(crate) manifest: Manifest,
-    pub(crate) work: Work,
+    pub(crate) work: WorkSpec,
     /// The file's AnalysisDefinitions, MetricsProviders and Profiles, which go with it.
-    pub(crate) companions: Arc<[Manifest]>,
+    pub(crate) dependencies: Arc<[Manifest]>,
     file: String,
 }
 
-/// An [`Item`]'s decoded spec, and what it would run.
-pub(crate) enum Work {
+/// An [`WorkItem`]'s decoded spec, and what it would run.
+pub(crate) enum WorkSpec {
     Scenario {
         spec: Arc<ScenarioSpec>,
         experiment: Experiment,
@@ -45,9 +45,9 @@ pub(crate) enum Work {
 }
 
 /// Reads and checks the file at `path`, or standard input for `-`. Gives at least one item.
-pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Vec<Item>, Failure> {
-    let (file, mut content) = load(path)?;
-    note_others(&file, &content);
+pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Failure> {
+    let (file, mut content) = read_manifests(path)?;
+    note_skipped(&file, &content);
     if !content.manifests.iter().any(is_work) {
         return Err(Failure::bad_input(format!(
             "{file}: found no Scenario, BenchmarkJob or Analysis of {}",
@@ -55,7 +55,10 @@ pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Vec<Item>, Failur
         )));
     }
     for warning in &content.warnings {
-        output::note(format_args!("warning: {}", in_file(&file, warning).message));
+        output::note(format_args!(
+            "warning: {}",
+            manifest_error(&file, warning).message
+        ));
     }
     for setting in &settings.set {
         let about = |text| format!("{file}: --set {setting}: {text}");
@@ -65,25 +68,25 @@ pub(crate) fn read(path: &Path, settings: &Settings) -> Result<Vec<Item>, Failur
             Err(cause) => return Err(Failure::bad_input(about(cause))),
         }
     }
-    let (work, companions): (Vec<_>, Vec<_>) = content.manifests.into_iter().partition(is_work);
-    for companion in &companions {
-        check_companion(companion, &work)
-            .map_err(|problem| in_file(&file, &companion.locate(&problem)))?;
+    let (work, dependencies): (Vec<_>, Vec<_>) = content.manifests.into_iter().partition(is_work);
+    for dependency in &dependencies {
+        check_dependency(dependency, &work)
+            .map_err(|error| manifest_error(&file, &dependency.locate(&error)))?;
     }
-    let companions = Arc::<[Manifest]>::from(companions);
+    let dependencies = Arc::<[Manifest]>::from(dependencies);
     let item = |manifest| match check(&manifest) {
-        Ok(work) => Ok(Item {
+        Ok(work) => Ok(WorkItem {
             manifest,
             work,
-            companions: Arc::clone(&companions),
+            dependencies: Arc::clone(&dependencies),
             file: file.clone(),
         }),
-        Err(problem) => Err(in_file(&file, &manifest.locate(&problem))),
+        Err(error) => Err(manifest_error(&file, &manifest.locate(&error))),
     };
-    let items: Vec<Item> = work.into_iter().map(item).collect::<Result<_, _>>()?;
+    let items: Vec<WorkItem> = work.into_iter().map(item).collect::<Result<_, _>>()?;
     items.iter().try_for_each(|it| it.queries().map(drop))?;
-    items.iter().for_each(Item::warn_of_unread);
-    items.iter().try_for_each(Item::check_metric_names)?;
+    items.iter().for_each(WorkItem::print_spec_warnings);
+    items.iter().try_for_each(WorkItem::check_metric_names)?;
     Ok(items)
 }
 
@@ -95,43 +98,43 @@ fn is_work(manifest: &Manifest) -> bool {
 }
 
 /// Checks a manifest of any kind by itself.
-pub(crate) fn check_any(manifest: &Manifest) -> Result<(), Problem> {
+pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
     match is_work(manifest) {
         true => check(manifest).map(drop),
-        false => check_companion(manifest, &[]),
+        false => check_dependency(manifest, &[]),
     }
 }
 
 /// A definition must also fit the Scenarios of `work` that name it.
-fn check_companion(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
-    let (spec, place) = (&manifest.spec, Place::spec());
+fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
+    let (spec, path) = (&manifest.spec, Place::spec());
     match manifest.kind {
-        Kind::MetricsProvider => decode::<ProviderSpec>(spec, &place)?.check(),
+        Kind::MetricsProvider => decode::<ProviderSpec>(spec, &path)?.check(),
         Kind::Profile => {
-            let spec = decode(spec, &place)?;
+            let spec = decode(spec, &path)?;
             check_profile(&spec).and_then(|()| check_indicator_queries(&spec))
         }
         _ => {
-            let criteria = decode(spec, &place)?;
-            check_criteria(&criteria, &place)?;
-            let users = work
+            let criteria = decode(spec, &path)?;
+            check_criteria(&criteria, &path)?;
+            let referrers = work
                 .iter()
                 .filter(|it| it.spec["analysis"]["definition"] == manifest.name);
             let mut scenarios =
-                users.filter_map(|it| decode::<ScenarioSpec>(&it.spec, &place).ok());
-            scenarios.try_for_each(|scenario| check_fit(&criteria, Some(&scenario), &place))
+                referrers.filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
+            scenarios.try_for_each(|scenario| check_fit(&criteria, Some(&scenario), &path))
         }
     }
 }
 
-impl Item {
+impl WorkItem {
     /// Its metadata as far as the file gives it: no UID, version or time.
     pub(crate) fn meta(&self) -> Meta {
         meta(&self.manifest)
     }
 
     /// The same, less what only makes sense in a cluster.
-    pub(crate) fn on_this_host(&self) -> Result<Self, Failure> {
+    pub(crate) fn for_local_run(&self) -> Result<Self, Failure> {
         let mut manifest = self.manifest.clone();
         for field in ["schedule", "suspend", "triggers", "locks", "notify"] {
             let spec = manifest.spec.as_object_mut();
@@ -139,49 +142,49 @@ impl Item {
                 output::note(format_args!("note: a local run ignores spec.{field}"));
             }
         }
-        self.limit_wait(&mut manifest.spec);
+        self.set_local_deadline(&mut manifest.spec);
         Ok(Self {
-            work: check(&manifest).map_err(|problem| self.refuse(&problem))?,
+            work: check(&manifest).map_err(|error| self.bad_input(&error))?,
             manifest,
-            companions: Arc::clone(&self.companions),
+            dependencies: Arc::clone(&self.dependencies),
             file: self.file.clone(),
         })
     }
 
-    fn warn_of_unread(&self) {
-        let Work::Scenario { spec, .. } = &self.work else {
+    fn print_spec_warnings(&self) {
+        let WorkSpec::Scenario { spec, .. } = &self.work else {
             return;
         };
-        for problem in spec_warnings(spec) {
-            output::note(format_args!("warning: {}", self.refuse(&problem).message));
+        for error in spec_warnings(spec) {
+            output::note(format_args!("warning: {}", self.bad_input(&error).message));
         }
     }
 
-    /// Reports `problem` at its line of the file, as bad input.
-    pub(crate) fn refuse(&self, problem: &Problem) -> Failure {
-        in_file(&self.file, &self.manifest.locate(problem))
+    /// Reports `error` at its line of the file, as bad input.
+    pub(crate) fn bad_input(&self, error: &Problem) -> Failure {
+        manifest_error(&self.file, &self.manifest.locate(error))
     }
 }
 
-fn check(manifest: &Manifest) -> Result<Work, Problem> {
+fn check(manifest: &Manifest) -> Result<WorkSpec, Problem> {
     if manifest.kind == Kind::Scenario {
         let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
         let experiment = Experiment::check(&manifest.name, &spec)?;
-        return Ok(Work::Scenario { spec, experiment });
+        return Ok(WorkSpec::Scenario { spec, experiment });
     }
     if manifest.kind == Kind::Analysis {
         let spec = decode(&manifest.spec, &Place::spec())?;
-        return check_alone(&spec).map(|()| Work::Analysis(Box::new(spec)));
+        return check_alone(&spec).map(|()| WorkSpec::Analysis(Box::new(spec)));
     }
     let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
     let job = Box::new(preview_alone(&meta(manifest), &spec)?);
-    Ok(Work::BenchmarkJob { spec, job })
+    Ok(WorkSpec::BenchmarkJob { spec, job })
 }
 
 fn meta(manifest: &Manifest) -> Meta {
     let [labels, annotations] = [&manifest.labels, &manifest.annotations].map(|all| {
-        let ours = all.iter().filter(|(key, _)| key.starts_with(keys::PREFIX));
-        ours.collect()
+        let own = all.iter().filter(|(key, _)| key.starts_with(keys::PREFIX));
+        own.collect()
     });
     let namespace = manifest.namespace.as_deref().unwrap_or("default");
     Meta {
@@ -194,14 +197,14 @@ fn meta(manifest: &Manifest) -> Meta {
     }
 }
 
-fn note_others(file: &str, content: &ManifestFile) {
-    const MOST_NOTED: usize = 10;
-    for (position, other) in content.passed_over.iter().take(MOST_NOTED) {
+fn note_skipped(file: &str, content: &ManifestFile) {
+    const MAX_NOTES: usize = 10;
+    for (position, other) in content.passed_over.iter().take(MAX_NOTES) {
         output::note(format_args!(
             "note: {file}:{position}: passing over {other}"
         ));
     }
-    if let Some(more @ 1..) = content.passed_over.len().checked_sub(MOST_NOTED) {
+    if let Some(more @ 1..) = content.passed_over.len().checked_sub(MAX_NOTES) {
         output::note(format_args!("note: {file}: passing over {more} more"));
     }
 }

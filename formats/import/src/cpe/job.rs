@@ -3,47 +3,51 @@
 use benchfold_events::{Place, Span};
 use serde_json::{Value, json};
 
-use super::render::Cell;
+use super::render::RenderedCell;
 use crate::ImportError;
-use crate::input_object::Source;
-use crate::json::{put, put_pods};
+use crate::input_object::InputObject;
+use crate::json::{set_opt, set_pod_counts};
 
 /// A step has fields for these, which are the same in every cell.
-const COUNTS: [&str; 4] = [
+const COUNT_FIELDS: [&str; 4] = [
     "parallelism",
     "completions",
     "backoffLimit",
     "activeDeadlineSeconds",
 ];
-const MOST_RETRIES: u32 = 20;
+const MAX_RETRIES: u32 = 20;
 
 /// Whether a step with a pod template can run these Jobs.
-pub(super) fn fits_a_step(cells: &[Cell]) -> bool {
+pub(super) fn fits_a_step(cells: &[RenderedCell]) -> bool {
     let first = &cells[0].spec;
-    cells
-        .iter()
-        .all(|cell| COUNTS.iter().all(|count| cell.spec[count] == first[count]))
+    cells.iter().all(|cell| {
+        COUNT_FIELDS
+            .iter()
+            .all(|count| cell.spec[count] == first[count])
+    })
 }
 
 /// The step's fields, but for its template. It leaves the cells with templates that a step accepts.
-pub(super) fn step(source: &Source, cells: &mut [Cell]) -> Result<Value, ImportError> {
-    let place = Place::spec().field("benchmarkSpec");
+pub(super) fn step(input: &InputObject, cells: &mut [RenderedCell]) -> Result<Value, ImportError> {
+    let path = Place::spec().field("benchmarkSpec");
     // A template's own fields cannot come from a table, so all cells must have the same.
     let has_metadata = cells
         .iter()
         .any(|cell| cell.spec["template"]["metadata"].is_object());
-    for Cell { spec, .. } in cells.iter_mut() {
+    for RenderedCell { spec, .. } in cells.iter_mut() {
         let fields = spec
             .as_object()
             .into_iter()
             .flat_map(|fields| fields.keys());
         for field in
-            fields.filter(|field| *field != "template" && !COUNTS.contains(&field.as_str()))
+            fields.filter(|field| *field != "template" && !COUNT_FIELDS.contains(&field.as_str()))
         {
-            source.warn(&place, format!("the Job's `{field}` is left out, since Benchfold runs, repeats and deletes Jobs itself"));
+            input.warn(&path, format!("the Job's `{field}` is left out, since Benchfold runs, repeats and deletes Jobs itself"));
         }
         let Some(template) = spec.get_mut("template").filter(|it| it.is_object()) else {
-            return Err(source.refuse(place.problem("renders no `template`, which a Job needs")));
+            return Err(
+                input.import_error(path.problem("renders no `template`, which a Job needs"))
+            );
         };
         if has_metadata && template["metadata"].is_null() {
             template["metadata"] = json!({});
@@ -52,31 +56,31 @@ pub(super) fn step(source: &Source, cells: &mut [Cell]) -> Result<Value, ImportE
             .pointer_mut("/spec/restartPolicy")
             .filter(|it| **it != "Never")
         {
-            source.warn(&place, "`restartPolicy` becomes Never, since a restart would mix two samples; set the step's `retries`");
+            input.warn(&path, "`restartPolicy` becomes Never, since a restart would mix two samples; set the step's `retries`");
             *policy = "Never".into();
         }
     }
-    let [parallelism, completions, retries, deadline] = COUNTS.map(|name| {
+    let [parallelism, completions, retries, deadline] = COUNT_FIELDS.map(|name| {
         let written = &cells[0].spec[name];
         let count = written.as_u64().and_then(|count| u32::try_from(count).ok());
         if count.is_none() && !written.is_null() {
-            source.warn(
-                &place,
+            input.warn(
+                &path,
                 format!("the Job's `{name}` is no whole number, and is left out"),
             );
         }
         count
     });
     let mut step = json!({});
-    put_pods(&mut step, parallelism, completions);
+    set_pod_counts(&mut step, parallelism, completions);
     match retries {
-        None => source.note(&place, "a failed Job is not repeated, where Kubernetes would do so six times; see the step's `retries`"),
-        Some(0..=MOST_RETRIES) => {}
-        Some(_) => source.warn(&place, format!("`backoffLimit` becomes `retries`, which is at most {MOST_RETRIES}")),
+        None => input.note(&path, "a failed Job is not repeated, where Kubernetes would do so six times; see the step's `retries`"),
+        Some(0..=MAX_RETRIES) => {}
+        Some(_) => input.warn(&path, format!("`backoffLimit` becomes `retries`, which is at most {MAX_RETRIES}")),
     }
-    let retries = retries.map(|count| count.min(MOST_RETRIES));
-    put(&mut step, "retries", retries.filter(|count| *count > 0));
+    let retries = retries.map(|count| count.min(MAX_RETRIES));
+    set_opt(&mut step, "retries", retries.filter(|count| *count > 0));
     let timeout = deadline.map(|seconds| Span::seconds(seconds.into()).to_string());
-    put(&mut step, "timeout", timeout);
+    set_opt(&mut step, "timeout", timeout);
     Ok(step)
 }

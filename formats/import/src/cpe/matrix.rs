@@ -26,16 +26,16 @@ const RESERVED: [&str; 16] = [
 ];
 
 pub(super) struct Axis {
-    pub(super) theirs: String,
+    pub(super) cpe_name: String,
     /// The same, unless that is no identifier.
     pub(super) name: String,
     pub(super) is_configuration: bool,
-    pub(super) shape: Shape,
+    pub(super) shape: ValueShape,
     values: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum ValueShape {
     Scalars,
     /// Every value has a `;`.
     Lists,
@@ -52,12 +52,12 @@ impl Axis {
         let mut seen = BTreeSet::new();
         values.retain(|value| seen.insert(value.clone()));
         let shape = match values.iter().filter(|value| value.contains(';')).count() {
-            0 => Shape::Scalars,
-            lists if lists == values.len() => Shape::Lists,
-            _ => Shape::Mixed,
+            0 => ValueShape::Scalars,
+            lists if lists == values.len() => ValueShape::Lists,
+            _ => ValueShape::Mixed,
         };
         Self {
-            theirs: name.to_owned(),
+            cpe_name: name.to_owned(),
             name: identifier(name),
             is_configuration,
             shape,
@@ -69,10 +69,10 @@ impl Axis {
         &self.values
     }
 
-    pub(super) fn ours(&self, optimize: bool) -> Value {
+    pub(super) fn to_spec(&self, optimize: bool) -> Value {
         let values = self.values.iter().map(|value| match self.shape {
-            Shape::Lists => value.split(';').map(typed).collect(),
-            _ => typed(value),
+            ValueShape::Lists => value.split(';').map(int_or_text).collect(),
+            _ => int_or_text(value),
         });
         let mut axis = json!({"name": self.name, "values": values.collect::<Value>()});
         if optimize && self.is_configuration {
@@ -82,10 +82,16 @@ impl Axis {
     }
 
     /// An expression of ours for its value as CPE writes it.
-    pub(super) fn as_key(&self) -> String {
+    pub(super) fn key_expression(&self) -> String {
         match self.shape {
-            Shape::Lists => format!("{} | join(';')", self.name),
-            _ if self.values.iter().all(|value| typed(value).is_string()) => self.name.clone(),
+            ValueShape::Lists => format!("{} | join(';')", self.name),
+            _ if self
+                .values
+                .iter()
+                .all(|value| int_or_text(value).is_string()) =>
+            {
+                self.name.clone()
+            }
             _ => format!("{} ~ ''", self.name),
         }
     }
@@ -98,8 +104,8 @@ impl Matrix {
             .fold(1, |count, axis| count.saturating_mul(axis.values.len()))
     }
 
-    pub(super) fn axis(&self, theirs: &str) -> Option<&Axis> {
-        self.0.iter().find(|axis| axis.theirs == theirs)
+    pub(super) fn axis(&self, cpe_name: &str) -> Option<&Axis> {
+        self.0.iter().find(|axis| axis.cpe_name == cpe_name)
     }
 
     /// How far apart two cells are that differ by one step on this axis.
@@ -119,12 +125,12 @@ impl Matrix {
     }
 
     /// The cell like this one, but with the axis's first value.
-    pub(super) fn first_on(&self, cell: usize, axis: usize) -> usize {
+    pub(super) fn with_first_value(&self, cell: usize, axis: usize) -> usize {
         cell - self.position(cell, axis) * self.stride(axis)
     }
 
     /// What CPE gives its template.
-    pub(super) fn data(&self, cell: usize) -> gotmpl::Value {
+    pub(super) fn template_data(&self, cell: usize) -> gotmpl::Value {
         let entry = |(index, axis): (usize, &Axis)| {
             let parts: Vec<_> = self.value(cell, index).split(';').collect();
             let value = if let [only] = parts[..] {
@@ -132,7 +138,7 @@ impl Matrix {
             } else {
                 parts.to_value()
             };
-            (axis.theirs.clone(), value)
+            (axis.cpe_name.clone(), value)
         };
         self.0
             .iter()
@@ -144,8 +150,9 @@ impl Matrix {
 
     /// As in ` (with threads=4)`.
     pub(super) fn describe(&self, cell: usize) -> String {
-        let pair =
-            |(index, axis): (usize, &Axis)| format!("{}={}", axis.theirs, self.value(cell, index));
+        let pair = |(index, axis): (usize, &Axis)| {
+            format!("{}={}", axis.cpe_name, self.value(cell, index))
+        };
         let pairs: Vec<_> = self.0.iter().enumerate().map(pair).collect();
         if pairs.is_empty() {
             String::new()
@@ -156,7 +163,7 @@ impl Matrix {
 }
 
 /// A whole number, if `text` is how one is printed.
-pub(super) fn typed(text: &str) -> Value {
+pub(super) fn int_or_text(text: &str) -> Value {
     let number = text
         .parse::<i32>()
         .ok()

@@ -6,9 +6,9 @@
 use benchfold_machine::is_pod_template;
 use serde_json::{Map, Value};
 
-use super::matrix::{Matrix, identifier, typed};
-use super::render::{MARK, Rendered};
-use crate::json::verbatim;
+use super::matrix::{Matrix, identifier, int_or_text};
+use super::render::{MARKER, Rendered};
+use crate::json::escape_template;
 
 /// One place in one cell: what CPE has there, and what the sketch has.
 type Pair<'a> = (&'a Value, &'a Value);
@@ -44,7 +44,7 @@ impl<'a> Merger<'a> {
             .rendered
             .cells
             .iter()
-            .map(|cell| (part(&cell.spec), part(&cell.sketch)))
+            .map(|cell| (part(&cell.spec), part(&cell.skeleton)))
             .collect();
         self.merge(&pairs, name, Numbers::Stay)
     }
@@ -52,7 +52,7 @@ impl<'a> Merger<'a> {
     fn merge(&mut self, pairs: &[Pair], name: &str, numbers: Numbers) -> Value {
         let first = pairs[0].0;
         let all =
-            |is_alike: &dyn Fn(&Value) -> bool| pairs.iter().all(|(value, _)| is_alike(value));
+            |predicate: &dyn Fn(&Value) -> bool| pairs.iter().all(|(value, _)| predicate(value));
         match first {
             Value::Object(fields)
                 if all(&|it| it.as_object().is_some_and(|it| it.keys().eq(fields.keys()))) =>
@@ -60,7 +60,7 @@ impl<'a> Merger<'a> {
                 let field = |key: &String| {
                     let below: Vec<_> = pairs
                         .iter()
-                        .map(|(value, sketch)| (&value[key], &sketch[key]))
+                        .map(|(value, skeleton)| (&value[key], &skeleton[key]))
                         .collect();
                     let numbers = match key.as_str() {
                         // A quantity may be either.
@@ -78,32 +78,33 @@ impl<'a> Merger<'a> {
                 let item = |index: usize| {
                     let below: Vec<_> = pairs
                         .iter()
-                        .map(|(value, sketch)| (&value[index], &sketch[index]))
+                        .map(|(value, skeleton)| (&value[index], &skeleton[index]))
                         .collect();
                     self.merge(&below, name, numbers)
                 };
                 (0..items.len()).map(item).collect()
             }
-            _ => match self.by_sketch(pairs, numbers) {
+            _ => match self.merge_by_skeleton(pairs, numbers) {
                 Some(text) => text.into(),
-                None if !all(&|it| it == first) => self.by_table(pairs, name).into(),
+                None if !all(&|it| it == first) => self.merge_by_table(pairs, name).into(),
                 None => first
                     .as_str()
-                    .map_or_else(|| first.clone(), |text| verbatim(text).into()),
+                    .map_or_else(|| first.clone(), |text| escape_template(text).into()),
             },
         }
     }
 
-    fn by_sketch(&self, pairs: &[Pair], numbers: Numbers) -> Option<String> {
+    fn merge_by_skeleton(&self, pairs: &[Pair], numbers: Numbers) -> Option<String> {
         // Text and the numbers of holes take turns.
-        let pieces: Vec<_> = pairs[0].1.as_str()?.split(MARK).collect();
-        let holes = &self.rendered.holes;
-        let fill = |text: &dyn Fn(&str) -> String, hole: &dyn Fn(usize) -> Option<String>| {
+        let pieces: Vec<_> = pairs[0].1.as_str()?.split(MARKER).collect();
+        let placeholders = &self.rendered.placeholders;
+        let fill = |text: &dyn Fn(&str) -> String,
+                    placeholder: &dyn Fn(usize) -> Option<String>| {
             let piece = |(index, piece): (usize, &&str)| {
                 if index % 2 == 0 {
                     Some(text(piece))
                 } else {
-                    hole(piece.parse().ok()?)
+                    placeholder(piece.parse().ok()?)
                 }
             };
             pieces
@@ -112,11 +113,11 @@ impl<'a> Merger<'a> {
                 .map(piece)
                 .collect::<Option<String>>()
         };
-        let printed = self
-            .rendered
-            .cells
-            .iter()
-            .map(|cell| fill(&str::to_owned, &|number| cell.fillings.get(number)?.clone()));
+        let printed = self.rendered.cells.iter().map(|cell| {
+            fill(&str::to_owned, &|number| {
+                cell.placeholder_values.get(number)?.clone()
+            })
+        });
         let printed: Vec<_> = printed.collect::<Option<_>>()?;
         let gives = |read: &dyn Fn(&str) -> Value| {
             printed
@@ -125,15 +126,15 @@ impl<'a> Merger<'a> {
                 .all(|(text, (value, _))| read(text) == **value)
         };
         let template = |suffix| {
-            fill(&verbatim, &|number| {
+            fill(&escape_template, &|number| {
                 Some(format!(
                     "{{{{ {}{suffix} }}}}",
-                    holes.get(number)?.expression
+                    placeholders.get(number)?.expression
                 ))
             })
         };
         let is_lone_value = match pieces[..] {
-            ["", number, ""] => holes.get(number.parse::<usize>().ok()?)?.is_value,
+            ["", number, ""] => placeholders.get(number.parse::<usize>().ok()?)?.is_value,
             // A brace before a hole would be read as a part of its `{{`.
             _ if pieces
                 .iter()
@@ -146,17 +147,18 @@ impl<'a> Merger<'a> {
             _ => false,
         };
         match (is_lone_value, gives(&|text| text.into())) {
-            (true, _) if gives(&typed) => template(""),
+            (true, _) if gives(&int_or_text) => template(""),
             (true, true) if numbers == Numbers::Stay => template(" ~ ''"),
             (_, true) => template(""),
             (_, false) => None,
         }
     }
 
-    fn by_table(&mut self, pairs: &[Pair], name: &str) -> String {
+    fn merge_by_table(&mut self, pairs: &[Pair], name: &str) -> String {
         let matrix = self.matrix;
         let matters = |axis: &usize| {
-            (0..pairs.len()).any(|cell| pairs[cell].0 != pairs[matrix.first_on(cell, *axis)].0)
+            (0..pairs.len())
+                .any(|cell| pairs[cell].0 != pairs[matrix.with_first_value(cell, *axis)].0)
         };
         let axes: Vec<_> = (0..matrix.0.len()).filter(matters).collect();
         let mut table = Value::Null;
@@ -169,16 +171,16 @@ impl<'a> Merger<'a> {
             self.tables.get(name).is_none_or(|other| *other == table)
                 && matrix.0.iter().all(|axis| axis.name != *name)
         };
-        let stem = format!("{:.40}_table", identifier(name));
-        let numbered = (2..).map(|number| format!("{stem}_{number}"));
-        let name = [stem.clone()]
+        let prefix = format!("{:.40}_table", identifier(name));
+        let numbered = (2..).map(|number| format!("{prefix}_{number}"));
+        let name = [prefix.clone()]
             .into_iter()
             .chain(numbered)
             .find(is_free)
             .unwrap_or_default();
         let keys: String = axes
             .iter()
-            .map(|axis| format!("[{}]", matrix.0[*axis].as_key()))
+            .map(|axis| format!("[{}]", matrix.0[*axis].key_expression()))
             .collect();
         let expression = format!("{{{{ {name}{keys} }}}}");
         self.tables.insert(name, table);

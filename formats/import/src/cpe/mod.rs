@@ -15,11 +15,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::ImportError;
-use crate::input_object::{Source, or_default};
-use crate::input_set::{Reference, Sources};
-use crate::json::{non_empty, put};
-use crate::output::Converted;
-use crate::unique_names::Names;
+use crate::input_object::{InputObject, namespace_or_default};
+use crate::input_set::{InputSet, Reference};
+use crate::json::{non_empty, set_opt};
+use crate::output::OutputObject;
+use crate::unique_names::UniqueNames;
 use matrix::{Axis, Matrix, identifier};
 use merge::Merger;
 use nodes::NodeSelection;
@@ -29,8 +29,8 @@ pub(super) use operator::operator;
 
 const STEP: &str = "benchmark";
 /// A Scenario's limits.
-const MOST_CELLS: usize = 10_000;
-const MOST_PARALLEL: usize = 1000;
+const MAX_CELLS: usize = 10_000;
+const MAX_PARALLELISM: usize = 1000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,24 +78,24 @@ struct BuildConfig {
 }
 
 pub(super) fn benchmark<'a>(
-    source: &'a Source,
-    sources: &Sources,
-) -> Result<Converted<'a>, ImportError> {
-    let benchmark: Benchmark = source.spec()?;
-    let operator = Operator::of(source, &benchmark.benchmark_operator, sources)?;
-    let matrix = benchmark.matrix(source)?;
-    let mut rendered = render::render(source, &benchmark.benchmark_spec, &matrix)?;
+    input: &'a InputObject,
+    inputs: &InputSet,
+) -> Result<OutputObject<'a>, ImportError> {
+    let benchmark: Benchmark = input.spec()?;
+    let operator = Operator::resolve(input, &benchmark.benchmark_operator, inputs)?;
+    let matrix = benchmark.matrix(input)?;
+    let mut rendered = render::render(input, &benchmark.benchmark_spec, &matrix)?;
     let nodes = benchmark.iteration_spec.node_selection.as_ref();
     if let Some(nodes) = nodes {
-        nodes.pin(source, &mut rendered.cells)?;
+        nodes.add_node_selector(input, &mut rendered.cells)?;
     }
     for cell in &mut rendered.cells {
-        pods::mend(source, &mut cell.spec);
+        pods::fix_templates(input, &mut cell.spec);
     }
 
     let is_job = operator.runs_jobs() && job::fits_a_step(&rendered.cells);
     let mut step = if is_job {
-        job::step(source, &mut rendered.cells)?
+        job::step(input, &mut rendered.cells)?
     } else {
         json!({})
     };
@@ -103,39 +103,43 @@ pub(super) fn benchmark<'a>(
     if is_job {
         step["template"] = merger.at("/template", "template");
     } else {
-        step["resource"] = operator.resource(source, merger.at("", "spec"));
+        step["resource"] = operator.resource(input, merger.at("", "spec"));
     }
-    let reading = parsers::reading(source, &benchmark.parser_key, &benchmark.benchmark_spec);
-    let results = reading.parser.map(|parser| json!({"parser": parser}));
-    put(&mut step, "results", results);
+    let choice = parsers::choose(input, &benchmark.parser_key, &benchmark.benchmark_spec);
+    let results = choice.parser.map(|parser| json!({"parser": parser}));
+    set_opt(&mut step, "results", results);
     step["name"] = STEP.into();
 
     let mut spec = json!({"steps": [step]});
     if !merger.tables.is_empty() {
-        source.note(&Place::spec().field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
+        input.note(&Place::spec().field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
         spec["parameters"] = merger.tables.into();
     }
-    let best = benchmark.best(source, &matrix, reading.headline);
+    let best = benchmark.best(input, &matrix, choice.best_metric);
     // Here the last axis changes fastest.
-    let axes = matrix.0.iter().rev().map(|axis| axis.ours(best.is_some()));
-    put(&mut spec, "matrix", non_empty(axes.collect()));
-    put(&mut spec, "best", best);
-    put(&mut spec, "tuning", nodes.and_then(|it| it.tuning(source)));
-    put(&mut spec, "triggers", benchmark.triggers(source, &matrix));
+    let axes = matrix
+        .0
+        .iter()
+        .rev()
+        .map(|axis| axis.to_spec(best.is_some()));
+    set_opt(&mut spec, "matrix", non_empty(axes.collect()));
+    set_opt(&mut spec, "best", best);
+    set_opt(&mut spec, "tuning", nodes.and_then(|it| it.tuning(input)));
+    set_opt(&mut spec, "triggers", benchmark.triggers(input, &matrix));
     let repetitions = Some(benchmark.repetition).filter(|count| *count > 1);
-    put(&mut spec, "repetitions", repetitions);
-    let parallelism = benchmark.parallelism(source, &matrix);
-    put(&mut spec, "parallelism", parallelism);
+    set_opt(&mut spec, "repetitions", repetitions);
+    let parallelism = benchmark.parallelism(input, &matrix);
+    set_opt(&mut spec, "parallelism", parallelism);
     if benchmark.interval > 0 {
         spec["pause"] = Span::seconds(benchmark.interval.into()).to_string().into();
     }
     if benchmark.sidecar {
-        source.note(
+        input.note(
             &Place::spec().field("sidecar"),
             "CPE does not use it, and it is left out",
         );
     }
-    Ok(Converted::new(source, Kind::Scenario, spec))
+    Ok(OutputObject::new(input, Kind::Scenario, spec))
 }
 
 fn iteration_spec() -> Place {
@@ -143,7 +147,7 @@ fn iteration_spec() -> Place {
 }
 
 impl Benchmark {
-    fn matrix(&self, source: &Source) -> Result<Matrix, ImportError> {
+    fn matrix(&self, input: &InputObject) -> Result<Matrix, ImportError> {
         let spec = &self.iteration_spec;
         let mut axes = Vec::new();
         for (field, list, is_configuration) in [
@@ -152,9 +156,9 @@ impl Benchmark {
         ] {
             for (index, iteration) in list.iter().enumerate() {
                 let (name, values) = (&iteration.name, &iteration.values);
-                let place = iteration_spec().field(field).item(index);
+                let path = iteration_spec().field(field).item(index);
                 if !iteration.location.is_empty() {
-                    source.warn(&place.field("location"), format!("CPE does not read it, and it is left out; the values reach the job only where the template has `{{{{ .{name} }}}}`"));
+                    input.warn(&path.field("location"), format!("CPE does not read it, and it is left out; the values reach the job only where the template has `{{{{ .{name} }}}}`"));
                 }
                 let text = |value: &Value| {
                     value
@@ -163,15 +167,15 @@ impl Benchmark {
                 };
                 let axis = Axis::new(name, values.iter().map(text).collect(), is_configuration);
                 if values.is_empty() {
-                    source.warn(
-                        &place,
+                    input.warn(
+                        &path,
                         format!("the axis `{name}` has no values, and is left out"),
                     );
                     continue;
                 }
                 if axis.name != *name {
-                    source.note(
-                        &place,
+                    input.note(
+                        &path,
                         format!(
                             "this axis is called `{}`, so that expressions can name it",
                             axis.name
@@ -181,11 +185,11 @@ impl Benchmark {
                 axes.push(axis);
             }
         }
-        axes.extend(spec.node_selection.as_ref().map(|nodes| nodes.axis(source)));
+        axes.extend(spec.node_selection.as_ref().map(|nodes| nodes.axis(input)));
         let matrix = Matrix(axes);
-        if matrix.cells() > MOST_CELLS {
-            return Err(source.refuse(iteration_spec().problem(format!(
-                "has more combinations than the limit of {MOST_CELLS}; split the Benchmark"
+        if matrix.cells() > MAX_CELLS {
+            return Err(input.import_error(iteration_spec().problem(format!(
+                "has more combinations than the limit of {MAX_CELLS}; split the Benchmark"
             ))));
         }
         Ok(matrix)
@@ -194,62 +198,62 @@ impl Benchmark {
     /// Only configurations compete.
     fn best(
         &self,
-        source: &Source,
+        input: &InputObject,
         matrix: &Matrix,
-        headline: Result<&str, &str>,
+        best_metric: Result<&str, &str>,
     ) -> Option<Value> {
         matrix.0.iter().find(|axis| axis.is_configuration)?;
-        let place = iteration_spec().field("configurations");
+        let path = iteration_spec().field("configurations");
         let minimize = self.iteration_spec.minimize;
         let better = if minimize { "lower" } else { "higher" };
-        match headline {
+        match best_metric {
             Ok(metric) => {
-                source.note(&place, format!("the best is the one with the {better} mean of `{metric}`, and a trial without that metric fails; see `best`"));
+                input.note(&path, format!("the best is the one with the {better} mean of `{metric}`, and a trial without that metric fails; see `best`"));
                 Some(json!({"step": STEP, "metric": metric, "better": better}))
             }
             Err(example) => {
-                source.warn(&place, format!("the metric's name depends on the output, so no best is chosen; add `optimize: true` to these axes, and `best: {{step: {STEP}, metric: {example}, better: {better}}}`"));
+                input.warn(&path, format!("the metric's name depends on the output, so no best is chosen; add `optimize: true` to these axes, and `best: {{step: {STEP}, metric: {example}, better: {better}}}`"));
                 None
             }
         }
     }
 
     /// CPE starts every job at once, but for the first cell's later repetitions.
-    fn parallelism(&self, source: &Source, matrix: &Matrix) -> Option<usize> {
+    fn parallelism(&self, input: &InputObject, matrix: &Matrix) -> Option<usize> {
         let repetitions = usize::try_from(self.repetition).unwrap_or(1).max(1);
-        let at_once = ((matrix.cells() - 1).saturating_mul(repetitions) + 1).min(MOST_PARALLEL);
+        let at_once = ((matrix.cells() - 1).saturating_mul(repetitions) + 1).min(MAX_PARALLELISM);
         if self.iteration_spec.sequential
             || self.iteration_spec.node_selection.is_some()
             || at_once == 1
         {
             return None;
         }
-        source.note(&iteration_spec(), format!("it is not `sequential`, so {at_once} trials run at once and may disturb each other; see `parallelism`"));
+        input.note(&iteration_spec(), format!("it is not `sequential`, so {at_once} trials run at once and may disturb each other; see `parallelism`"));
         Some(at_once)
     }
 
-    fn triggers(&self, source: &Source, matrix: &Matrix) -> Option<Vec<Value>> {
+    fn triggers(&self, input: &InputObject, matrix: &Matrix) -> Option<Vec<Value>> {
         let mut triggers: Vec<Value> = Vec::new();
         for (index, config) in self.track_build_configs.iter().enumerate() {
             let (name, namespace) = (&config.name, &config.namespace);
-            let place = Place::spec().field("trackBuildConfigs").item(index);
+            let path = Place::spec().field("trackBuildConfigs").item(index);
             let kind = config.kind.as_deref().unwrap_or_default();
             if !matches!(kind, "" | "BuildConfig") {
-                source.warn(&place, format!("the {kind} `{name}` cannot start Runs, and is left out; see `triggers` for what can"));
+                input.warn(&path, format!("the {kind} `{name}` cannot start Runs, and is left out; see `triggers` for what can"));
                 continue;
             }
-            if or_default(namespace) != or_default(&source.namespace) {
-                source.warn(&place, format!("references cannot cross namespaces; move the Scenario to `{}`, where the BuildConfig `{name}` is", or_default(namespace)));
+            if namespace_or_default(namespace) != namespace_or_default(&input.namespace) {
+                input.warn(&path, format!("references cannot cross namespaces; move the Scenario to `{}`, where the BuildConfig `{name}` is", namespace_or_default(namespace)));
             }
             let is_taken = |name: &str| {
                 let name = identifier(name);
                 matrix.0.iter().any(|axis| axis.name == name)
                     || triggers.iter().any(|it| it["parameter"] == name)
             };
-            let mut names = Names::default();
-            let free = std::iter::repeat_with(|| names.unused("image")).find(|it| !is_taken(it));
+            let mut names = UniqueNames::default();
+            let free = std::iter::repeat_with(|| names.claim("image")).find(|it| !is_taken(it));
             let parameter = identifier(&free.unwrap_or_default());
-            source.warn(&place, format!("a Run needs a completed build of `{name}`, and compares it with the one before; write `{{{{ {parameter} }}}}` for its image in the step, and give the controller the right to read Builds"));
+            input.warn(&path, format!("a Run needs a completed build of `{name}`, and compares it with the one before; write `{{{{ {parameter} }}}}` for its image in the step, and give the controller the right to read Builds"));
             triggers.push(json!({"kind": "BuildConfig", "name": name, "parameter": parameter}));
         }
         non_empty(triggers)

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::location::map_at;
 use super::matrix::Axis;
-use super::render::Cell;
+use super::render::RenderedCell;
 use crate::ImportError;
-use crate::input_object::Source;
+use crate::input_object::InputObject;
 
 const AXIS: &str = "profile";
 
@@ -38,19 +38,19 @@ struct Requirement {
     values: Vec<String>,
 }
 
-fn place() -> Place {
+fn path() -> Place {
     Place::spec().field("iterationSpec").field("nodeSelection")
 }
 
 impl NodeSelection {
-    pub(super) fn axis(&self, source: &Source) -> Axis {
+    pub(super) fn axis(&self, input: &InputObject) -> Axis {
         let (searches, mut profiles): (Vec<_>, Vec<_>) = self
             .values
             .iter()
             .cloned()
             .partition(|it| it == "auto-tuned");
         if !searches.is_empty() {
-            source.warn(&place().field("values"), "Benchfold has no auto-tuning, so `auto-tuned` is left out; make a Tuned profile of each setting to try, and list those in the axis `profile`");
+            input.warn(&path().field("values"), "Benchfold has no auto-tuning, so `auto-tuned` is left out; make a Tuned profile of each setting to try, and list those in the axis `profile`");
         }
         if profiles.is_empty() {
             profiles.push(Tuning::DEFAULT_PROFILE.to_owned());
@@ -59,28 +59,32 @@ impl NodeSelection {
     }
 
     /// Puts the selector's labels into each cell's spec, as CPE does.
-    pub(super) fn pin(&self, source: &Source, cells: &mut [Cell]) -> Result<(), ImportError> {
-        let labels = self.labels(source);
+    pub(super) fn add_node_selector(
+        &self,
+        input: &InputObject,
+        cells: &mut [RenderedCell],
+    ) -> Result<(), ImportError> {
+        let labels = self.labels(input);
         for cell in cells.iter_mut().filter(|_| !labels.is_empty()) {
             let cause = "leads to no map in the `benchmarkSpec`";
-            let absent = || source.refuse(place().field("location").problem(cause));
-            let selector = map_at(&mut cell.spec, &self.location).ok_or_else(absent)?;
+            let missing = || input.import_error(path().field("location").problem(cause));
+            let selector = map_at(&mut cell.spec, &self.location).ok_or_else(missing)?;
             selector.extend(labels.iter().map(|(key, it)| (key.clone(), json!(it))));
         }
         Ok(())
     }
 
     /// The Scenario's `tuning`, unless there is nothing to tune.
-    pub(super) fn tuning(&self, source: &Source) -> Option<Value> {
-        self.axis(source)
+    pub(super) fn tuning(&self, input: &InputObject) -> Option<Value> {
+        self.axis(input)
             .values()
             .iter()
             .find(|it| *it != Tuning::DEFAULT_PROFILE)?;
-        source.warn(&place().field("values"), format!("nodes get the label `{}` in place of `profile`; match it in your Tuned objects, and start the controller with --node-tuning", keys::TUNING_PROFILE));
-        let mut labels = self.labels(source);
+        input.warn(&path().field("values"), format!("nodes get the label `{}` in place of `profile`; match it in your Tuned objects, and start the controller with --node-tuning", keys::TUNING_PROFILE));
+        let mut labels = self.labels(input);
         if labels.is_empty() {
-            source.warn(
-                &place(),
+            input.warn(
+                &path(),
                 "without a selector, every Linux node is tuned; narrow `tuning.nodeSelector`",
             );
             labels.insert("kubernetes.io/os".to_owned(), "linux".to_owned());
@@ -88,13 +92,13 @@ impl NodeSelection {
         Some(json!({"axis": AXIS, "nodeSelector": labels}))
     }
 
-    fn labels(&self, source: &Source) -> BTreeMap<String, String> {
+    fn labels(&self, input: &InputObject) -> BTreeMap<String, String> {
         let mut labels = self.selector.match_labels.clone();
         for requirement in &self.selector.match_expressions {
             let key = &requirement.key;
             match (requirement.operator.as_str(), &requirement.values[..]) {
                 ("In", [only]) => labels.extend([(key.clone(), only.clone())]),
-                _ => source.warn(&place().field("selector"), format!("the expression on `{key}` is left out, so more nodes match; give the right ones a label, and select by that")),
+                _ => input.warn(&path().field("selector"), format!("the expression on `{key}` is left out, so more nodes match; give the right ones a label, and select by that")),
             }
         }
         labels

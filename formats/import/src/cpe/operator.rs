@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::Benchmark;
 use crate::ImportError;
-use crate::input_object::{Foreign, Source};
-use crate::input_set::{Reference, Sources};
+use crate::input_object::{InputKind, InputObject};
+use crate::input_set::{InputSet, Reference};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,55 +24,55 @@ pub(super) struct Operator {
 }
 
 /// An operator becomes part of the steps that name it.
-pub(crate) fn operator(source: &Source, sources: &Sources) -> Result<(), ImportError> {
-    let operator: Operator = source.spec()?;
+pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
+    let operator: Operator = input.spec()?;
     let (kind, deploy) = (&operator.kind, &operator.deploy_spec);
     if operator.crd.is_some() || !deploy["yaml"].is_null() || !deploy["helm"].is_null() {
-        source.warn(&Place::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
+        input.warn(&Place::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
     }
-    for user in sources.of(Foreign::CpeBenchmark) {
-        let reference = user.spec::<Benchmark>()?.benchmark_operator;
-        if find(&reference, sources).is_some_and(|it| ptr::eq(it, source)) {
+    for referrer in inputs.of_kind(InputKind::CpeBenchmark) {
+        let reference = referrer.spec::<Benchmark>()?.benchmark_operator;
+        if find(&reference, inputs).is_some_and(|it| ptr::eq(it, input)) {
             return Ok(());
         }
     }
-    source.note(&Place::default(), format!("no Benchmark in the files uses this BenchmarkOperator `{}`, and it gives no object by itself", source.name));
+    input.note(&Place::default(), format!("no Benchmark in the files uses this BenchmarkOperator `{}`, and it gives no object by itself", input.name));
     Ok(())
 }
 
 /// An operator only says a kind, so one of that name in any namespace will do.
-fn find<'a>(reference: &Reference, sources: &'a Sources) -> Option<&'a Source> {
-    let exact = sources.find(Foreign::CpeOperator, reference, Some("default"));
+fn find<'a>(reference: &Reference, inputs: &'a InputSet) -> Option<&'a InputObject> {
+    let exact = inputs.find(InputKind::CpeOperator, reference, Some("default"));
     exact.or_else(|| {
-        sources
-            .of(Foreign::CpeOperator)
+        inputs
+            .of_kind(InputKind::CpeOperator)
             .find(|it| it.name == reference.name)
     })
 }
 
 impl Operator {
-    /// The one that the Benchmark `source` names.
-    pub(super) fn of(
-        source: &Source,
+    /// The one that the Benchmark `input` names.
+    pub(super) fn resolve(
+        input: &InputObject,
         reference: &Reference,
-        sources: &Sources,
+        inputs: &InputSet,
     ) -> Result<Self, ImportError> {
-        let place = Place::spec().field("benchmarkOperator");
-        let absent = reference.absent("BenchmarkOperator", Some("default"));
-        match find(reference, sources) {
+        let path = Place::spec().field("benchmarkOperator");
+        let missing = reference.describe_missing("BenchmarkOperator", Some("default"));
+        match find(reference, inputs) {
             Some(found) => {
-                if sources
+                if inputs
                     .find(found.kind, reference, Some("default"))
                     .is_none()
                 {
-                    source.note(&place, format!("{absent}; taking the one at {found}"));
+                    input.note(&path, format!("{missing}; taking the one at {found}"));
                 }
                 found.spec()
             }
             None if reference.name == "none" => {
-                source.note(
-                    &place,
-                    format!("{absent}; taking CPE's own, which runs Jobs"),
+                input.note(
+                    &path,
+                    format!("{missing}; taking CPE's own, which runs Jobs"),
                 );
                 Ok(Self {
                     api_version: "batch/v1".to_owned(),
@@ -80,8 +80,8 @@ impl Operator {
                     ..Self::default()
                 })
             }
-            None => Err(source.refuse(place.problem(format!(
-                "{absent}; give it too, since it says which kind of job to create"
+            None => Err(input.import_error(path.problem(format!(
+                "{missing}; give it too, since it says which kind of job to create"
             )))),
         }
     }
@@ -90,10 +90,10 @@ impl Operator {
         self.api_version == "batch/v1" && self.kind == "Job"
     }
 
-    /// A step's `resource`, for the Benchmark `source`.
-    pub(super) fn resource(&self, source: &Source, spec: Value) -> Value {
+    /// A step's `resource`, for the Benchmark `input`.
+    pub(super) fn resource(&self, input: &InputObject, spec: Value) -> Value {
         let (api_version, kind, adaptor) = (&self.api_version, &self.kind, &self.adaptor);
-        let place = Place::spec().field("benchmarkOperator");
+        let path = Place::spec().field("benchmarkOperator");
         let group = api_version.split('/').next().unwrap_or_default();
         let mut resource = match (adaptor.as_str(), group, kind.as_str()) {
             ("ripsaw", ..) | (_, "ripsaw.cloudbulldozer.io", _) => {
@@ -113,13 +113,13 @@ impl Operator {
             }),
         };
         if !self.runs_jobs() {
-            source.note(&place, "the pods to read are found by their labels; if your version of the operator sets others, say them in `resource.pods`");
+            input.note(&path, "the pods to read are found by their labels; if your version of the operator sets others, say them in `resource.pods`");
         }
         resource["manifest"] = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
-        let decoded = decode::<CustomResource>(&resource, &place);
-        if let Ok(Rules { kind, .. }) = decoded.and_then(|it| it.rules(&place)) {
-            source.warn(
-                &place,
+        let decoded = decode::<CustomResource>(&resource, &path);
+        if let Ok(Rules { kind, .. }) = decoded.and_then(|it| it.rules(&path)) {
+            input.warn(
+                &path,
                 format!("the controller must have `--allow-kind {kind}`"),
             );
         }

@@ -2,19 +2,19 @@
 
 use benchfold_events::Place;
 
-use crate::input_object::Source;
+use crate::input_object::InputObject;
 
 /// Our parser for a key, and our name for the value by which CPE chooses the best.
-pub(super) struct Reading {
+pub(super) struct ParserChoice {
     pub(super) parser: Option<&'static str>,
-    pub(super) headline: Result<&'static str, &'static str>,
+    pub(super) best_metric: Result<&'static str, &'static str>,
 }
 
 /// Some tools measure one of several things, and `template` tells which.
-pub(super) fn reading(source: &Source, key: &str, template: &str) -> Reading {
-    let place = Place::spec().field("parserKey");
+pub(super) fn choose(input: &InputObject, key: &str, template: &str) -> ParserChoice {
+    let path = Place::spec().field("parserKey");
     let mentions = |words: &[&str]| words.iter().any(|word| template.contains(word));
-    let (parser, headline) = match key {
+    let (parser, best_metric) = match key {
         "coremark" => ("coremark", Ok("rate")),
         "sysbench" => ("sysbench", Ok("eps")),
         "iperf3" => ("iperf3", Ok("bandwidth")),
@@ -29,17 +29,17 @@ pub(super) fn reading(source: &Source, key: &str, template: &str) -> Reading {
         "mlperf" => ("mlperf", Ok("rate")),
         _ => {
             if !matches!(key, "" | "default") {
-                source.warn(&place, format!("Benchfold has no parser for `{key}`, so the only metric is `duration`; describe the output in `results`, with the `regex` or `json` parser"));
+                input.warn(&path, format!("Benchfold has no parser for `{key}`, so the only metric is `duration`; describe the output in `results`, with the `regex` or `json` parser"));
             }
-            return Reading {
+            return ParserChoice {
                 parser: None,
-                headline: Err("METRIC"),
+                best_metric: Err("METRIC"),
             };
         }
     };
-    source.note(&place, format!("the metrics have other names, and base units; `benchfold parse --parser {parser} LOG` lists them"));
-    Reading {
+    input.note(&path, format!("the metrics have other names, and base units; `benchfold parse --parser {parser} LOG` lists them"));
+    ParserChoice {
         parser: Some(parser),
-        headline,
+        best_metric,
     }
 }

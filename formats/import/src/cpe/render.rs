@@ -9,92 +9,97 @@ use gotmpl::Template;
 use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
 use serde_json::Value;
 
-use super::matrix::{Matrix, Shape, typed};
-use crate::input_object::Source;
+use super::matrix::{Matrix, ValueShape, int_or_text};
+use crate::input_object::InputObject;
 use crate::json::drop_nulls;
 use crate::{ImportError, go_template};
 
 /// Stands on both sides of a hole's number.
-pub(super) const MARK: &str = "BENCHFOLDHOLE";
-const MOST_ITERATIONS: u64 = 10_000;
-const LONGEST_EXPRESSION: usize = 200;
+pub(super) const MARKER: &str = "BENCHFOLDHOLE";
+const MAX_ITERATIONS: u64 = 10_000;
+const MAX_EXPRESSION_BYTES: usize = 200;
 
 pub(super) struct Rendered {
     /// Each hole as an expression of ours.
-    pub(super) holes: Vec<Hole>,
-    pub(super) cells: Vec<Cell>,
+    pub(super) placeholders: Vec<Placeholder>,
+    pub(super) cells: Vec<RenderedCell>,
 }
 
-pub(super) struct Hole {
+pub(super) struct Placeholder {
     pub(super) expression: String,
     /// Whether it gives a value of an axis, which may be a number. Otherwise it gives text.
     pub(super) is_value: bool,
 }
 
-pub(super) struct Cell {
+pub(super) struct RenderedCell {
     /// The spec of the job that CPE would create.
     pub(super) spec: Value,
-    pub(super) sketch: Value,
+    pub(super) skeleton: Value,
     /// What each hole prints.
-    pub(super) fillings: Vec<Option<String>>,
+    pub(super) placeholder_values: Vec<Option<String>>,
 }
 
 pub(super) fn render(
-    source: &Source,
+    input: &InputObject,
     text: &str,
     matrix: &Matrix,
 ) -> Result<Rendered, ImportError> {
-    let place = Place::spec().field("benchmarkSpec");
-    let refuse = |cause: String| source.refuse(place.problem(cause));
-    let mut sketch = go_template::parse(text).map_err(refuse)?;
+    let path = Place::spec().field("benchmarkSpec");
+    let import_error = |cause: String| input.import_error(path.problem(cause));
+    let mut skeleton = go_template::parse(text).map_err(import_error)?;
     let template = Template::new("")
-        .max_range_iters(MOST_ITERATIONS)
+        .max_range_iters(MAX_ITERATIONS)
         .parse(text);
-    let mut template = template.map_err(|error| refuse(error.to_string()))?;
-    let mut holes = Vec::new();
-    punch(&mut sketch, matrix, &mut holes);
-    let name = |number: usize| format!("{MARK}{number}");
-    for (number, (_, node)) in holes.iter().enumerate() {
-        let (pos, nodes) = (sketch.pos, vec![node.clone()]);
+    let mut template = template.map_err(|error| import_error(error.to_string()))?;
+    let mut placeholders = Vec::new();
+    insert_placeholders(&mut skeleton, matrix, &mut placeholders);
+    let name = |number: usize| format!("{MARKER}{number}");
+    for (number, (_, node)) in placeholders.iter().enumerate() {
+        let (pos, nodes) = (skeleton.pos, vec![node.clone()]);
         template = template.add_parse_tree(&name(number), ListNode { pos, nodes });
     }
-    let template = template.add_parse_tree(MARK, sketch);
+    let template = template.add_parse_tree(MARKER, skeleton);
 
     let cell = |cell| {
-        let (data, with) = (matrix.data(cell), matrix.describe(cell));
+        let (data, with) = (matrix.template_data(cell), matrix.describe(cell));
         let yaml = template
             .execute_to_string(&data)
-            .map_err(|error| refuse(format!("{error}{with}")))?;
+            .map_err(|error| import_error(format!("{error}{with}")))?;
         if yaml.contains("<no value>") {
-            source.warn(&place, "names a variable that is no axis, for which CPE prints `<no value>`; add the axis, or correct the name");
+            input.warn(&path, "names a variable that is no axis, for which CPE prints `<no value>`; add the axis, or correct the name");
         }
         let file = ForeignFile::read(yaml.as_bytes()).map_err(|error| {
             let at = error
                 .position
                 .map(|position| format!(" at {position}"))
                 .unwrap_or_default();
-            refuse(format!("in what it renders{at}{with}: {error}"))
+            import_error(format!("in what it renders{at}{with}: {error}"))
         })?;
         for duplicate in &file.duplicate_keys {
             let key = duplicate.cause.split(';').next().unwrap_or_default();
-            source.warn(&place, format!("{key}; the last one counts"));
+            input.warn(&path, format!("{key}; the last one counts"));
         }
-        let spec = first_map(file).ok_or_else(|| refuse(format!("renders no map{with}")))?;
+        let spec = first_map(file).ok_or_else(|| import_error(format!("renders no map{with}")))?;
         let part = |name: &str| template.execute_template_to_string(name, &data).ok();
-        let sketch =
-            part(MARK).and_then(|yaml| first_map(ForeignFile::read(yaml.as_bytes()).ok()?));
-        let fillings = (0..holes.len()).map(|number| part(&name(number))).collect();
-        Ok(Cell {
+        let skeleton =
+            part(MARKER).and_then(|yaml| first_map(ForeignFile::read(yaml.as_bytes()).ok()?));
+        let placeholder_values = (0..placeholders.len())
+            .map(|number| part(&name(number)))
+            .collect();
+        Ok(RenderedCell {
             spec,
-            sketch: sketch.unwrap_or_default(),
-            fillings,
+            skeleton: skeleton.unwrap_or_default(),
+            placeholder_values,
         })
     };
     let cells = (0..matrix.cells())
         .map(cell)
         .collect::<Result<_, ImportError>>()?;
     Ok(Rendered {
-        holes: holes.into_iter().map(|(hole, _)| hole).collect(),
+        placeholders: placeholders
+            .into_iter()
+            .map(|(placeholder, _)| placeholder)
+            .collect(),
         cells,
     })
 }
@@ -106,20 +111,25 @@ fn first_map(file: ForeignFile) -> Option<Value> {
 }
 
 /// Puts a mark in place of each node that has an expression. Loops stay, as `.` changes in them.
-fn punch(list: &mut ListNode, matrix: &Matrix, holes: &mut Vec<(Hole, Node)>) {
+fn insert_placeholders(
+    list: &mut ListNode,
+    matrix: &Matrix,
+    placeholders: &mut Vec<(Placeholder, Node)>,
+) {
     let pos = list.pos;
     for node in &mut list.nodes {
-        let hole = hole(node, matrix).filter(|hole| hole.expression.len() <= LONGEST_EXPRESSION);
-        match (hole, node) {
-            (Some(hole), node) => {
-                let text = format!("{MARK}{}{MARK}", holes.len()).into();
+        let placeholder = placeholder(node, matrix)
+            .filter(|placeholder| placeholder.expression.len() <= MAX_EXPRESSION_BYTES);
+        match (placeholder, node) {
+            (Some(placeholder), node) => {
+                let text = format!("{MARKER}{}{MARKER}", placeholders.len()).into();
                 let marker = Node::Text(TextNode { pos, text });
-                holes.push((hole, std::mem::replace(node, marker)));
+                placeholders.push((placeholder, std::mem::replace(node, marker)));
             }
             (None, Node::If(branch)) => {
-                punch(&mut branch.body, matrix, holes);
+                insert_placeholders(&mut branch.body, matrix, placeholders);
                 if let Some(body) = &mut branch.else_body {
-                    punch(body, matrix, holes);
+                    insert_placeholders(body, matrix, placeholders);
                 }
             }
             _ => {}
@@ -127,11 +137,11 @@ fn punch(list: &mut ListNode, matrix: &Matrix, holes: &mut Vec<(Hole, Node)>) {
     }
 }
 
-fn hole(node: &Node, matrix: &Matrix) -> Option<Hole> {
+fn placeholder(node: &Node, matrix: &Matrix) -> Option<Placeholder> {
     let (expression, is_value) = match node {
-        Node::Action(action) => (value(words(&action.pipe)?, matrix)?, true),
+        Node::Action(action) => (value(arguments(&action.pipe)?, matrix)?, true),
         Node::If(branch) => {
-            let [Expr::Identifier(_, function), left, right] = words(&branch.pipe)? else {
+            let [Expr::Identifier(_, function), left, right] = arguments(&branch.pipe)? else {
                 return None;
             };
             let (_, operator) = [("eq", "=="), ("ne", "!=")]
@@ -150,20 +160,20 @@ fn hole(node: &Node, matrix: &Matrix) -> Option<Hole> {
         }
         _ => return None,
     };
-    Some(Hole {
+    Some(Placeholder {
         expression,
         is_value,
     })
 }
 
-fn words(pipe: &PipeNode) -> Option<&[Expr]> {
+fn arguments(pipe: &PipeNode) -> Option<&[Expr]> {
     match &pipe.commands[..] {
         [only] if pipe.decl.is_empty() => Some(&only.args),
         _ => None,
     }
 }
 
-/// An expression for what is text to CPE, and `typed` text to us.
+/// An expression for what is text to CPE, and `int_or_text` text to us.
 fn value(command: &[Expr], matrix: &Matrix) -> Option<String> {
     let axis = |name: &str, shape| {
         matrix
@@ -172,15 +182,15 @@ fn value(command: &[Expr], matrix: &Matrix) -> Option<String> {
             .map(|axis| axis.name.clone())
     };
     match command {
-        [Expr::Field(_, path)] if path.len() == 1 => axis(&path[0], Shape::Scalars),
-        [Expr::String(_, text)] if typed(text).is_number() => Some(text.to_string()),
+        [Expr::Field(_, path)] if path.len() == 1 => axis(&path[0], ValueShape::Scalars),
+        [Expr::String(_, text)] if int_or_text(text).is_number() => Some(text.to_string()),
         [Expr::String(_, text)] => quoted(text),
-        [Expr::Pipe(_, inner)] => value(words(inner)?, matrix),
+        [Expr::Pipe(_, inner)] => value(arguments(inner)?, matrix),
         [Expr::Identifier(_, function), whole, part] if function == "index" => {
             match (whole, part) {
-                (Expr::Dot(_), Expr::String(_, name)) => axis(name, Shape::Scalars),
+                (Expr::Dot(_), Expr::String(_, name)) => axis(name, ValueShape::Scalars),
                 (Expr::Field(_, path), Expr::Number(_, Number::Int(index))) if path.len() == 1 => {
-                    Some(format!("{}[{index}]", axis(&path[0], Shape::Lists)?))
+                    Some(format!("{}[{index}]", axis(&path[0], ValueShape::Lists)?))
                 }
                 _ => None,
             }

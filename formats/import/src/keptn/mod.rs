@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::ImportError;
-use crate::input_object::{Foreign, Source};
-use crate::input_set::{Reference, Sources};
-use crate::json::{put, verbatim};
-use crate::output::Converted;
-use objectives::{Definition, Resolved};
+use crate::input_object::{InputKind, InputObject};
+use crate::input_set::{InputSet, Reference};
+use crate::json::{escape_template, set_opt};
+use crate::output::OutputObject;
+use objectives::{Definition, ResolvedDefinition};
 use query::Arguments;
 
 pub(super) use provider::provider;
@@ -40,88 +40,91 @@ struct Timeframe {
 }
 
 /// A template becomes part of the objectives that name it.
-pub(super) fn template(source: &Source, sources: &Sources) -> Result<(), ImportError> {
-    for user in sources.of(Foreign::KeptnDefinition) {
-        let Definition { objectives, .. } = user.spec()?;
+pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
+    for referrer in inputs.of_kind(InputKind::KeptnDefinition) {
+        let Definition { objectives, .. } = referrer.spec()?;
         let mut found = objectives.iter().filter_map(|it| {
-            sources.find(
-                source.kind,
+            inputs.find(
+                input.kind,
                 &it.analysis_value_template_ref,
-                user.namespace.as_deref(),
+                referrer.namespace.as_deref(),
             )
         });
-        if found.any(|it| ptr::eq(it, source)) {
+        if found.any(|it| ptr::eq(it, input)) {
             return Ok(());
         }
     }
-    source.warn(&Place::default(), format!("no AnalysisDefinition in the files uses this template `{}`, so its query is left out; give the definition too", source.name));
+    input.warn(&Place::default(), format!("no AnalysisDefinition in the files uses this template `{}`, so its query is left out; give the definition too", input.name));
     Ok(())
 }
 
 pub(super) fn definition<'a>(
-    source: &'a Source,
-    sources: &'a Sources,
-) -> Result<Vec<Converted<'a>>, ImportError> {
-    let resolved = Resolved::new(source, source, sources)?;
+    input: &'a InputObject,
+    inputs: &'a InputSet,
+) -> Result<Vec<OutputObject<'a>>, ImportError> {
+    let resolved = ResolvedDefinition::new(input, input, inputs)?;
     if let Some(spec) = resolved.shared_spec() {
-        let definition = Converted::new(source, Kind::AnalysisDefinition, spec);
+        let definition = OutputObject::new(input, Kind::AnalysisDefinition, spec);
         return Ok(resolved.copies.into_iter().chain([definition]).collect());
     }
     let names = resolved
         .objectives
         .iter()
-        .filter(|it| it.query.ours.is_none());
+        .filter(|it| it.query.converted.is_none());
     let names: Vec<_> = names.map(|it| it.name.as_str()).collect();
     let cause = format!(
         "the query of `{}` has conditions or functions, which only an Analysis's arguments can settle",
         names.join("`, `")
     );
-    for user in sources.of(Foreign::KeptnAnalysis) {
-        let reference = user.spec::<Analysis>()?.analysis_definition;
-        if sources
-            .find(source.kind, &reference, user.namespace.as_deref())
-            .is_some_and(|it| ptr::eq(it, source))
+    for referrer in inputs.of_kind(InputKind::KeptnAnalysis) {
+        let reference = referrer.spec::<Analysis>()?.analysis_definition;
+        if inputs
+            .find(input.kind, &reference, referrer.namespace.as_deref())
+            .is_some_and(|it| ptr::eq(it, input))
         {
-            source.warn(&Place::spec(), format!("{cause}, so the objectives stand in each Analysis, and the definition is left out"));
+            input.warn(&Place::spec(), format!("{cause}, so the objectives stand in each Analysis, and the definition is left out"));
             return Ok(Vec::new());
         }
     }
-    Err(source.refuse(Place::spec().problem(format!("{cause}; give an Analysis that uses it too"))))
+    Err(input
+        .import_error(Place::spec().problem(format!("{cause}; give an Analysis that uses it too"))))
 }
 
 pub(super) fn analysis<'a>(
-    source: &'a Source,
-    sources: &'a Sources,
-) -> Result<Vec<Converted<'a>>, ImportError> {
+    input: &'a InputObject,
+    inputs: &'a InputSet,
+) -> Result<Vec<OutputObject<'a>>, ImportError> {
     let Analysis {
         analysis_definition: reference,
         timeframe,
         args,
-    } = source.spec()?;
-    let (home, mut objects) = (source.namespace.as_deref(), Vec::new());
+    } = input.spec()?;
+    let (default_namespace, mut objects) = (input.namespace.as_deref(), Vec::new());
     let mut spec = json!({"definition": reference.name});
-    match sources.find(Foreign::KeptnDefinition, &reference, home) {
+    match inputs.find(InputKind::KeptnDefinition, &reference, default_namespace) {
         None => {
-            let absent = reference.absent("AnalysisDefinition", home);
-            source.warn(
+            let missing = reference.describe_missing("AnalysisDefinition", default_namespace);
+            input.warn(
                 &Place::spec().field("analysisDefinition"),
-                format!("{absent}; import it too, into the namespace of this Analysis"),
+                format!("{missing}; import it too, into the namespace of this Analysis"),
             );
         }
         Some(definition) => {
-            let resolved = Resolved::new(definition, source, sources)?;
-            let (queries, is_same) = queries(source, &resolved, &args)?;
+            let resolved = ResolvedDefinition::new(definition, input, inputs)?;
+            let (queries, is_same) = queries(input, &resolved, &args)?;
             let shared = resolved.shared_spec().filter(|_| is_same);
             let own = resolved.spec(queries);
             objects = resolved.copies;
             match shared {
                 Some(shared) => {
-                    let definition = Converted::new(definition, Kind::AnalysisDefinition, shared);
+                    let definition =
+                        OutputObject::new(definition, Kind::AnalysisDefinition, shared);
                     spec["definition"] =
-                        bring(definition, reference.namespace(), source, &mut objects).into();
+                        copy_into_namespace(definition, reference.namespace(), input, &mut objects)
+                            .into();
                 }
                 None => {
-                    source.warn(&Place::spec().field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
+                    input.warn(&Place::spec().field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
                     spec = own;
                 }
             }
@@ -132,57 +135,58 @@ pub(super) fn analysis<'a>(
     }
     // Keptn writes `0s` where there is none.
     let recent = timeframe.recent.filter(|span| *span != Span::default());
-    put(&mut spec, "recent", recent.map(|it| json!(it)));
-    put(&mut spec, "from", timeframe.from.map(|it| json!(it)));
-    put(&mut spec, "to", timeframe.to.map(|it| json!(it)));
-    objects.push(Converted::new(source, Kind::Analysis, spec));
+    set_opt(&mut spec, "recent", recent.map(|it| json!(it)));
+    set_opt(&mut spec, "from", timeframe.from.map(|it| json!(it)));
+    set_opt(&mut spec, "to", timeframe.to.map(|it| json!(it)));
+    objects.push(OutputObject::new(input, Kind::Analysis, spec));
     Ok(objects)
 }
 
 /// What Keptn would send, and whether our templates would send the same.
 fn queries(
-    source: &Source,
-    resolved: &Resolved,
+    input: &InputObject,
+    resolved: &ResolvedDefinition,
     arguments: &Arguments,
 ) -> Result<(Vec<String>, bool), ImportError> {
-    let (place, mut queries, mut is_same) = (Place::spec().field("args"), Vec::new(), true);
+    let (path, mut queries, mut is_same) = (Place::spec().field("args"), Vec::new(), true);
     for objective in &resolved.objectives {
         let name = &objective.name;
-        let theirs = (objective.query.render(arguments)).map_err(|error| {
-            source.refuse(place.problem(format!("in the query of `{name}`: {error}")))
+        let keptn_query = (objective.query.render(arguments)).map_err(|error| {
+            input.import_error(path.problem(format!("in the query of `{name}`: {error}")))
         })?;
-        if theirs.contains(NO_VALUE) {
-            source.warn(&place, format!("the query of `{name}` needs an argument that is not here, so Keptn would send `{theirs}`; add it"));
+        if keptn_query.contains(NO_VALUE) {
+            input.warn(&path, format!("the query of `{name}` needs an argument that is not here, so Keptn would send `{keptn_query}`; add it"));
         } else {
-            let ours = objective.query.render_ours(arguments, objective.api);
-            is_same &= ours.as_ref() == Some(&theirs);
+            let converted = objective.query.render_converted(arguments, objective.api);
+            is_same &= converted.as_ref() == Some(&keptn_query);
         }
-        queries.push(verbatim(&theirs));
+        queries.push(escape_template(&keptn_query));
     }
     Ok((queries, is_same))
 }
 
-/// Gives the name by which `user` reaches `object`, which it seeks in `namespace`. Our references
+/// Gives the name by which `referrer` reaches `object`, which it seeks in `namespace`. Our references
 /// never cross namespaces, so that may be the name of a copy.
-fn bring<'a>(
-    mut object: Converted<'a>,
+fn copy_into_namespace<'a>(
+    mut object: OutputObject<'a>,
     namespace: Option<&str>,
-    user: &Source,
-    copies: &mut Vec<Converted<'a>>,
+    referrer: &InputObject,
+    copies: &mut Vec<OutputObject<'a>>,
 ) -> String {
-    let is_elsewhere =
-        |it: &&str| user.namespace.as_deref() != Some(it) && object.namespace != user.namespace;
+    let is_elsewhere = |it: &&str| {
+        referrer.namespace.as_deref() != Some(it) && object.namespace != referrer.namespace
+    };
     let Some(namespace) = namespace.filter(is_elsewhere) else {
         return object.name;
     };
     let name = format!("{}-{namespace}", object.name);
     let secret = object.spec.get("secretName").and_then(Value::as_str);
     let advice = secret.map(|secret| format!("; copy the Secret `{secret}` there too"));
-    user.warn(&Place::spec(), format!(
+    referrer.warn(&Place::spec(), format!(
         "references cannot cross namespaces, so the {} `{}` of `{namespace}` is copied into this object's namespace as `{name}`{}",
         object.kind, object.name, advice.unwrap_or_default()
     ));
-    (object.name, object.namespace) = (name.clone(), user.namespace.clone());
+    (object.name, object.namespace) = (name.clone(), referrer.namespace.clone());
     copies.push(object);
     name
 }

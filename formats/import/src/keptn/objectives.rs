@@ -5,13 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::query::Query;
-use super::{bring, provider};
+use super::{copy_into_namespace, provider};
 use crate::ImportError;
-use crate::input_object::{Foreign, Source};
-use crate::input_set::{Reference, Sources};
-use crate::json::put;
-use crate::output::Converted;
-use crate::unique_names::Names;
+use crate::input_object::{InputKind, InputObject};
+use crate::input_set::{InputSet, Reference};
+use crate::json::set_opt;
+use crate::output::OutputObject;
+use crate::unique_names::UniqueNames;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,11 +39,11 @@ struct Template {
 }
 
 /// A definition, for use in one namespace.
-pub(super) struct Resolved<'a> {
+pub(super) struct ResolvedDefinition<'a> {
     pub(super) objectives: Vec<ResolvedObjective>,
     total_score: Option<TotalScore>,
     /// The providers that have to be copied there.
-    pub(super) copies: Vec<Converted<'a>>,
+    pub(super) copies: Vec<OutputObject<'a>>,
 }
 
 pub(super) struct ResolvedObjective {
@@ -54,39 +54,42 @@ pub(super) struct ResolvedObjective {
     fields: Value,
 }
 
-impl<'a> Resolved<'a> {
-    /// `user` is the definition itself, or an Analysis that names it.
+impl<'a> ResolvedDefinition<'a> {
+    /// `referrer` is the definition itself, or an Analysis that names it.
     pub(super) fn new(
-        source: &'a Source,
-        user: &'a Source,
-        sources: &'a Sources,
+        input: &'a InputObject,
+        referrer: &'a InputObject,
+        inputs: &'a InputSet,
     ) -> Result<Self, ImportError> {
         let Definition {
             objectives,
             total_score,
-        } = source.spec()?;
-        let mut names = Names::default();
+        } = input.spec()?;
+        let mut names = UniqueNames::default();
         let mut resolved = Self {
             objectives: Vec::new(),
             total_score,
             copies: Vec::new(),
         };
-        let home = source.namespace.as_deref();
+        let default_namespace = input.namespace.as_deref();
         for (index, objective) in objectives.iter().enumerate() {
-            let place = Place::spec().field("objectives").item(index);
+            let path = Place::spec().field("objectives").item(index);
             let reference = &objective.analysis_value_template_ref;
-            let Some(template) = sources.find(Foreign::KeptnTemplate, reference, home) else {
-                return Err(absent_templates(source, &objectives, sources));
+            let Some(template) =
+                inputs.find(InputKind::KeptnTemplate, reference, default_namespace)
+            else {
+                return Err(missing_templates(input, &objectives, inputs));
             };
             let Template { provider, query } = template.spec()?;
-            let query = Query::parse(query)
-                .map_err(|error| template.refuse(Place::spec().field("query").problem(error)))?;
+            let query = Query::parse(query).map_err(|error| {
+                template.import_error(Place::spec().field("query").problem(error))
+            })?;
             if reference
                 .namespace()
-                .is_some_and(|namespace| Some(namespace) != home)
+                .is_some_and(|namespace| Some(namespace) != default_namespace)
             {
-                source.note(
-                    &place,
+                input.note(
+                    &path,
                     format!(
                         "the query of `{}` is copied here from its own namespace",
                         reference.name
@@ -94,24 +97,30 @@ impl<'a> Resolved<'a> {
                 );
             }
 
-            let mut fields = scoring(source, objective, &place);
-            let (api, name) = match sources.find(Foreign::KeptnProvider, &provider, home) {
+            let mut fields = scoring_fields(input, objective, &path);
+            let (api, name) = match inputs.find(
+                InputKind::KeptnProvider,
+                &provider,
+                default_namespace,
+            ) {
                 Some(found) => {
-                    let theirs = provider.namespace().or(home);
+                    let namespace = provider.namespace().or(default_namespace);
                     let converted = provider::provider(found)?;
-                    let name = bring(converted, theirs, user, &mut resolved.copies);
+                    let name =
+                        copy_into_namespace(converted, namespace, referrer, &mut resolved.copies);
                     (provider::api(found)?, name)
                 }
                 None => {
-                    let absent = provider.absent("KeptnMetricsProvider", home);
-                    template.warn(&Place::spec().field("provider"), format!("{absent}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
+                    let missing =
+                        provider.describe_missing("KeptnMetricsProvider", default_namespace);
+                    template.warn(&Place::spec().field("provider"), format!("{missing}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
                     (ProviderApi::Prometheus, provider.name)
                 }
             };
             let (reduce, difference) = provider::reduction(api);
-            source.warn(&place, difference);
+            input.warn(&path, difference);
             (fields["provider"], fields["reduce"]) = (name.into(), reduce.into());
-            let name = names.unused(&reference.name);
+            let name = names.claim(&reference.name);
             resolved.objectives.push(ResolvedObjective {
                 name,
                 query,
@@ -124,7 +133,7 @@ impl<'a> Resolved<'a> {
 
     /// The spec of an AnalysisDefinition of ours, unless a query needs more than our templates do.
     pub(super) fn shared_spec(&self) -> Option<Value> {
-        let queries = self.objectives.iter().map(|it| it.query.ours.clone());
+        let queries = self.objectives.iter().map(|it| it.query.converted.clone());
         Some(self.spec(queries.collect::<Option<_>>()?))
     }
 
@@ -140,44 +149,48 @@ impl<'a> Resolved<'a> {
             });
         let mut spec = json!({"objectives": objectives.collect::<Value>()});
         let total_score = self.total_score.map(|total| json!(total));
-        put(&mut spec, "totalScore", total_score);
+        set_opt(&mut spec, "totalScore", total_score);
         spec
     }
 }
 
 /// Without one of its objectives a gate would pass more, so this is an error.
-fn absent_templates(source: &Source, objectives: &[Objective], sources: &Sources) -> ImportError {
-    let home = source.namespace.as_deref();
-    let absent: Vec<_> = (objectives.iter().map(|it| &it.analysis_value_template_ref))
+fn missing_templates(
+    input: &InputObject,
+    objectives: &[Objective],
+    inputs: &InputSet,
+) -> ImportError {
+    let default_namespace = input.namespace.as_deref();
+    let missing: Vec<_> = (objectives.iter().map(|it| &it.analysis_value_template_ref))
         .filter(|reference| {
-            sources
-                .find(Foreign::KeptnTemplate, reference, home)
+            inputs
+                .find(InputKind::KeptnTemplate, reference, default_namespace)
                 .is_none()
         })
-        .map(|reference| reference.absent("AnalysisValueTemplate", home))
+        .map(|reference| reference.describe_missing("AnalysisValueTemplate", default_namespace))
         .collect();
     let cause = format!(
         "{}; give the templates too, since their queries go into the objectives",
-        absent.join("; ")
+        missing.join("; ")
     );
-    source.refuse(Place::spec().field("objectives").problem(cause))
+    input.import_error(Place::spec().field("objectives").problem(cause))
 }
 
-fn scoring(source: &Source, objective: &Objective, place: &Place) -> Value {
+fn scoring_fields(input: &InputObject, objective: &Objective, path: &Place) -> Value {
     let (name, mut fields) = (&objective.analysis_value_template_ref.name, json!({}));
-    source.note(&Place::default(), "a query that gives NaN or nothing makes the verdict Inconclusive, where Keptn would pass or wait; `or vector(0)` fills a gap in PromQL");
+    input.note(&Place::default(), "a query that gives NaN or nothing makes the verdict Inconclusive, where Keptn would pass or wait; `or vector(0)` fills a gap in PromQL");
     let weight = objective.weight.filter(|weight| *weight != 1);
-    put(&mut fields, "weight", weight);
+    set_opt(&mut fields, "weight", weight);
     if objective.key_objective {
         fields["keyObjective"] = true.into();
     }
     if objective.key_objective && objective.weight == Some(0) {
-        source.warn(place, format!("under Keptn the key objective `{name}` always failed the analysis, since its weight is 0; now it does so only by its target"));
+        input.warn(path, format!("under Keptn the key objective `{name}` always failed the analysis, since its weight is 0; now it does so only by its target"));
     }
     if objective.target != Bounds::default() {
         fields["target"] = json!(objective.target);
     } else if objective.weight != Some(0) {
-        source.warn(place, format!("`{name}` has no target, and under Keptn still earns its weight; to keep the score it gets a target that nothing fails, which you may remove"));
+        input.warn(path, format!("`{name}` has no target, and under Keptn still earns its weight; to keep the score it gets a target that nothing fails, which you may remove"));
         fields["target"] = json!({"failure": {"lessThan": {"fixedValue": "-1e308"}}});
     }
     fields

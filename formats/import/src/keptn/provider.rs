@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::ImportError;
-use crate::input_object::Source;
-use crate::output::Converted;
+use crate::input_object::InputObject;
+use crate::output::OutputObject;
 
 const TYPES: [(&str, ProviderApi); 7] = [
     ("prometheus", ProviderApi::Prometheus),
@@ -37,20 +37,20 @@ struct SecretKey {
     optional: bool,
 }
 
-pub(super) fn api(source: &Source) -> Result<ProviderApi, ImportError> {
-    let provider: Provider = source.spec()?;
+pub(super) fn api(input: &InputObject) -> Result<ProviderApi, ImportError> {
+    let provider: Provider = input.spec()?;
     // Before v1alpha3 there was no `type`, and the name said it.
-    let written = provider.r#type.as_ref().unwrap_or(&source.name);
+    let written = provider.r#type.as_ref().unwrap_or(&input.name);
     let known = TYPES.into_iter().find(|(name, _)| name == written);
     known.map(|(_, api)| api).ok_or_else(|| {
         let given = provider.r#type.unwrap_or_default();
         let cause = Problem::unknown("type", &given, TYPES.map(|(name, _)| name));
-        source.refuse(Place::spec().field("type").problem(cause))
+        input.import_error(Place::spec().field("type").problem(cause))
     })
 }
 
-pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
-    let (provider, api): (Provider, _) = (source.spec()?, api(source)?);
+pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+    let (provider, api): (Provider, _) = (input.spec()?, api(input)?);
     let mut url = provider.target_server.trim_end_matches('/');
     if api == ProviderApi::Dynatrace {
         url = url.strip_suffix("/api").unwrap_or(url);
@@ -58,7 +58,7 @@ pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
     let mut spec = json!({"type": api, "url": url});
     let secret = &provider.secret_key_ref;
     let (name, key) = (&secret.name, &secret.key);
-    let place = Place::spec().field("secretKeyRef");
+    let path = Place::spec().field("secretKeyRef");
     let keys = match api {
         ProviderApi::Prometheus => "the key `username`, with the value of `user`".to_owned(),
         ProviderApi::Datadog => "the keys `apiKey` and `appKey`, with the values of `DD_CLIENT_API_KEY` and `DD_CLIENT_APP_KEY`".to_owned(),
@@ -68,29 +68,29 @@ pub(crate) fn provider(source: &Source) -> Result<Converted<'_>, ImportError> {
         ProviderApi::Elasticsearch => "the key `apiKey`, with the API key that Keptn took from the text of `secretKeyRef.key`".to_owned(),
     };
     if name.is_empty() && !key.is_empty() {
-        source.warn(
-            &place,
+        input.warn(
+            &path,
             format!("names no Secret; set `secretName` to one that has {keys}"),
         );
     } else if !name.is_empty() {
         spec["secretName"] = name.as_str().into();
         if (api, key.as_str()) != (ProviderApi::Dynatrace, "token") {
-            source.warn(&place, format!("give the Secret `{name}` {keys}"));
+            input.warn(&path, format!("give the Secret `{name}` {keys}"));
         }
     }
     if secret.optional {
-        source.warn(
-            &place.field("optional"),
+        input.warn(
+            &path.field("optional"),
             "queries wait for the Secret; remove `secretName` if there is none",
         );
     }
     if provider.insecure_skip_tls_verify {
-        source.warn(
+        input.warn(
             &Place::spec().field("insecureSkipTlsVerify"),
             "certificates are always checked; put the server's own, or its CA's, into `caBundle`",
         );
     }
-    Ok(Converted::new(source, Kind::MetricsProvider, spec))
+    Ok(OutputObject::new(input, Kind::MetricsProvider, spec))
 }
 
 /// The nearest `reduce` to what Keptn makes of a reply, and how the two differ.

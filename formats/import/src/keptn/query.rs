@@ -12,32 +12,39 @@ use crate::go_template;
 pub(super) type Arguments = BTreeMap<String, String>;
 
 pub(super) struct Query {
-    go: String,
+    original: String,
     /// The same as a template of ours, if it does no more than put arguments in.
-    pub(super) ours: Option<String>,
+    pub(super) converted: Option<String>,
 }
 
 impl Query {
-    pub(super) fn parse(go: String) -> Result<Self, String> {
-        let ours = go_template::parse(&go)?
+    pub(super) fn parse(original: String) -> Result<Self, String> {
+        let converted = go_template::parse(&original)?
             .nodes
             .iter()
             .map(translate)
             .collect();
-        Ok(Self { go, ours })
+        Ok(Self {
+            original,
+            converted,
+        })
     }
 
     /// What Keptn would send.
     pub(super) fn render(&self, arguments: &Arguments) -> Result<String, TemplateError> {
-        gotmpl::execute(&self.go, &arguments.to_value())
+        gotmpl::execute(&self.original, &arguments.to_value())
     }
 
     /// What our template would send. Unlike Keptn, it lets no argument change the query's syntax.
-    pub(super) fn render_ours(&self, arguments: &Arguments, api: ProviderApi) -> Option<String> {
+    pub(super) fn render_converted(
+        &self,
+        arguments: &Arguments,
+        api: ProviderApi,
+    ) -> Option<String> {
         let names = arguments
             .iter()
             .map(|(name, value)| (name.clone(), value.as_str().into()));
-        render_query(self.ours.as_ref()?, &names.collect(), api).ok()
+        render_query(self.converted.as_ref()?, &names.collect(), api).ok()
     }
 }
 

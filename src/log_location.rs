@@ -1,4 +1,4 @@
-//! Where a log is kept.
+//! Parses the argument that says where a log is kept: a folder or a PostgreSQL URL.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ pub(crate) enum LogLocation {
 }
 
 impl LogLocation {
-    /// Not for clap to call: its errors repeat the argument, password and all.
+    /// Do not use this as a clap value parser: clap's errors repeat the argument, including any
+    /// password in it.
     pub(crate) fn parse(argument: &Path) -> Result<Self, Failure> {
         match argument.to_str() {
             Some(url) if PostgresUrl::is_meant(url) => {

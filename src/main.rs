@@ -22,14 +22,14 @@ const EXIT_CODES: &str = "\
 Exit codes:
   0  succeeded; the verdict, if any, is Pass or Warning
   1  the verdict is Fail, a regression was found, a replay diverged or is not as expected, or a
-     simulation broke a promise
+     simulation broke an invariant
   2  bad usage or invalid input
   3  the work failed, was cancelled or never gave an objective's metric, or the cluster or log
      could not be used
   4  inconclusive: the data cannot tell, a recording has a gap, there is nothing to verify, or
      other logic wrote the part of a log that differs";
 
-/// With glibc's, allocating takes a third of a busy controller's time.
+/// With glibc's allocator, allocating takes a third of a busy controller's time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

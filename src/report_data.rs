@@ -12,7 +12,8 @@ use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::source::RecordSource;
 
-/// A user who may not read Analyses or Profiles still gets a report, which counts what it lacks.
+/// Fetches the checks that a large Run's status leaves out, from its Analysis and Profile. A user
+/// who may not read those still gets a report, which counts the missing checks.
 pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     if report.may_lack_checks() {
         let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());

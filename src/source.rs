@@ -1,4 +1,4 @@
-//! Where the commands that look back get their records.
+//! The SOURCE of the commands that read history: a log, event files or a running controller.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::log_location::LogLocation;
 use crate::terminal::output;
 
-/// In an imported log's folder: the header of the file that it came from.
+/// The file in an imported log's folder that keeps the header of the original event file.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";
 
 /// The SOURCE arguments, for `#[command(flatten)]`.
@@ -28,7 +28,7 @@ pub(crate) struct SourceArgs {
     sources: Vec<PathBuf>,
 }
 
-/// A history that can be read, as often as need be.
+/// An opened SOURCE. Its records can be read any number of times.
 pub(crate) struct RecordSource {
     header: Header,
     reader: Reader,
@@ -63,7 +63,8 @@ pub(crate) fn object_in(record: &Record) -> Option<&Object> {
 }
 
 fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
-    // A signal may end this process while sled is copied. An unusable TMPDIR is the log's to tell of.
+    // The log is copied to be read. A `TempFolder` is removed even if a signal ends this process
+    // meanwhile. If TMPDIR is unusable, `SledLog::read` reports that.
     let log = match TempFolder::create_in(&std::env::temp_dir()) {
         Ok(temporary) => SledLog::read_using(folder, temporary.path()),
         Err(_) => SledLog::read(folder),
@@ -81,7 +82,7 @@ fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
     Ok(RecordSource::new(header, Reader::Log(log.view())))
 }
 
-/// A second reading meets the same things.
+/// Prints each warning once, although every pass over the files raises it again.
 fn warn_once(printed: Warnings) -> Warn {
     Rc::new(move |text| {
         if printed.borrow_mut().insert(text.clone()) {
@@ -144,7 +145,7 @@ impl RecordSource {
         }
     }
 
-    /// What it records, and what it leaves out.
+    /// Says what the source records, and what it leaves out.
     pub(crate) fn header(&self) -> &Header {
         &self.header
     }
@@ -159,7 +160,8 @@ impl RecordSource {
         self.read(false)
     }
 
-    /// With `follow`, a [live](Self::is_live) one goes on with each record as it is stored.
+    /// With `follow`, a [live](Self::is_live) source goes on to yield each new record as it is
+    /// stored.
     pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record, Failure>> {
         let records: Box<dyn Iterator<Item = _>> = match &self.reader {
             Reader::Log(log) => Box::new(log_records(log)),
@@ -171,22 +173,24 @@ impl RecordSource {
         records.inspect(|record| self.note_trim(record))
     }
 
-    /// Whether the reading so far had to pass over anything.
+    /// Whether anything had to be skipped in the records read so far.
     pub(crate) fn has_warned(&self) -> bool {
         !self.warnings.borrow().is_empty()
     }
 
-    /// Once it has been read: whether it is a file that is known to lack its end.
+    /// Whether the source is a file that is known to lack its end. This is only known once all
+    /// records have been read.
     pub(crate) fn is_truncated(&self) -> bool {
         matches!(&self.reader, Reader::Files(files) if files.is_cut())
     }
 
-    /// Whether records could be missing at its end with nothing to show it.
+    /// Whether the source is a file that does not say where it ends, so that it could be truncated
+    /// unnoticed.
     pub(crate) fn may_be_cut(&self) -> bool {
         matches!(self.reader, Reader::Files(_)) && self.header.end.is_none()
     }
 
-    /// Whether it is a running controller's.
+    /// Whether the source is a running controller.
     pub(crate) fn is_live(&self) -> bool {
         matches!(self.reader, Reader::Controller(_))
     }
@@ -206,7 +210,7 @@ impl RecordSource {
     }
 }
 
-/// Damage says how far the log can still be replayed.
+/// The records of `log`. An error for a damaged record says how far the log can still be replayed.
 fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
     let mut last = None;
     records(log, Position::default()).map(move |record| {

@@ -1,4 +1,4 @@
-//! Plain requests in the namespace `default`. Any failure ends the benchmark.
+//! A minimal Kubernetes client for the namespace `default`. Any failure ends the benchmark.
 
 use std::path::Path;
 
@@ -36,7 +36,7 @@ impl Api {
         self.send(Method::POST, resource, manifest).await
     }
 
-    /// The type and the object of each change. The objects that are there come first.
+    /// The type and the object of each watch event. Existing objects come first.
     pub(crate) async fn watch(
         &self,
         resource: &str,

@@ -1,4 +1,5 @@
-//! Makes the writes that a log holds again, with no watch and no decision.
+//! The baseline for throughput: a client that repeats a log's writes, with no watches and no
+//! decisions.
 
 use std::collections::BTreeMap;
 
@@ -12,10 +13,10 @@ use tokio::sync::Semaphore;
 use crate::api::Api;
 use crate::counts::actions;
 
-/// As many as the controller sends at most, in one namespace.
+/// The controller's limit of concurrent requests in one namespace.
 const MAX_IN_FLIGHT: usize = 32;
 
-/// As many as the controller is given at once.
+/// As many Scenarios as the controller is given at once.
 const SCENARIO_BATCH_SIZE: usize = 200;
 
 /// Each Scenario's writes, in order.
@@ -24,12 +25,13 @@ pub(crate) struct RecordedWrites(BTreeMap<String, Vec<Write>>);
 struct Write {
     kind: Kind,
     name: String,
-    /// With a status, it is a write of that status, and else a create.
+    /// A manifest with a status is a status write. Any other is a create.
     manifest: Value,
 }
 
 impl RecordedWrites {
-    /// A Scenario's name must hold no hyphen. Its Events are left out.
+    /// Groups the writes by the first word of each name, so a Scenario's name must have no hyphen.
+    /// Kubernetes Events are left out.
     pub(crate) fn from_log(scenarios: &[Value], log: &impl Log) -> Self {
         let applied = scenarios.iter().map(|it| (Kind::Scenario, it.clone()));
         let decided = actions(log).filter_map(|action| match action {

@@ -1,4 +1,4 @@
-//! What a log says that its work cost. The tests share this file.
+//! Counts the actions and bytes in a log. The CLI tests share this file.
 
 use benchfold_core::{Entry, Log, Position, records};
 use benchfold_events::Action;
@@ -13,7 +13,7 @@ pub(crate) fn actions(log: &impl Log) -> impl Iterator<Item = Action> {
     decisions.map(|decision| decision.action)
 }
 
-/// Before compression.
+/// The size of all records, before compression.
 pub(crate) fn record_bytes(log: &impl Log) -> f64 {
     let sizes = log.scan(Position(0)).map(|it| it.unwrap().1.len());
     sizes.sum::<usize>() as f64

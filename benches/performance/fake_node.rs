@@ -20,11 +20,11 @@ pub(crate) struct FakeNode {
     task: AbortHandle,
 }
 
-/// Of a Job that has ended.
+/// When a Job was created, and when it ended.
 #[derive(Clone)]
 pub(crate) struct JobTimes {
     pub(crate) name: String,
-    /// When the watch told of the Job.
+    /// When the watch reported the Job.
     pub(crate) created: Instant,
     /// When its pod's last status had been written.
     pub(crate) ended: Instant,
@@ -65,7 +65,7 @@ impl FakeNode {
         Self { ended_jobs, task }
     }
 
-    /// Every Job that has ended, once there are `count`.
+    /// Waits until `count` Jobs have ended, and returns all that have.
     pub(crate) async fn ended_jobs(&mut self, count: usize) -> Vec<JobTimes> {
         let ended_jobs = self
             .ended_jobs

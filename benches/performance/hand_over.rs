@@ -1,4 +1,4 @@
-//! From the end of a step's pod to the creation of the next step's Job.
+//! Measures the time from the end of a step's pod to the creation of the next step's Job.
 
 use std::time::Instant;
 
@@ -61,7 +61,7 @@ pub(crate) async fn measure() {
     );
 }
 
-/// In milliseconds.
+/// Runs a Scenario called `name`, and returns the gaps between its Jobs in milliseconds.
 async fn hand_overs(api: &Api, node: &mut FakeNode, name: &str) -> Vec<f64> {
     scenario::run(api, &[SERIAL_SHAPE.manifest(name)], succeeded).await;
     let mut ended_jobs = node.ended_jobs(0).await;
@@ -73,7 +73,7 @@ async fn hand_overs(api: &Api, node: &mut FakeNode, name: &str) -> Vec<f64> {
     gaps.map(|gap| gap.as_secs_f64() * 1000.0).collect()
 }
 
-/// Of Jobs like the controller's, one after another, in milliseconds.
+/// Creates Jobs like the controller's, one after another. Returns the milliseconds that each took.
 async fn bare_creates(api: &Api) -> Vec<f64> {
     let mut job =
         json!({"metadata": {"generateName": "bare-"}, "spec": {"template": pod_template()}});

@@ -1,4 +1,5 @@
-//! Long logs, written by the real runner and machine on the model cluster: memory, replay, restart.
+//! Measures memory, replay and restart with long logs, which the real runner and machine write on
+//! the model cluster.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -35,7 +36,7 @@ pub(crate) async fn measure() {
     let log = SledLog::open(&folder, text(&system["metadata"]["uid"])).unwrap();
     let mut backend = ModelBackend::new(50, 5);
     let mut runner = backend.start(log, KEEP_ALL);
-    // Gives the highest memory on the way, and leaves a copy of the log.
+    // Grows the log to `end` records. Returns the peak memory meanwhile, and a copy of the log.
     let mut grow = |end: u64| {
         let mut highest = 0.0;
         while runner.log().end().0 < end {

@@ -1,4 +1,4 @@
-//! What the controller costs under load.
+//! Measures the controller's throughput and costs under load.
 
 use std::time::Instant;
 
@@ -66,7 +66,7 @@ pub(crate) async fn large_runs() {
     }
 }
 
-/// Gives the processor's seconds, and the megabytes of records and of statuses.
+/// Returns the CPU seconds, and the megabytes of records and of statuses.
 async fn large_run(jobs: usize) -> [f64; 3] {
     let shape = ScenarioShape {
         steps: 1,

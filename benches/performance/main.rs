@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use tokio::runtime::Runtime;
 
-/// As in the command.
+/// The same allocator as the `benchfold` command.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,4 @@
-//! What the controller holds, and what it does at rest.
+//! Measures the controller's memory, and its CPU time and writes when idle.
 
 use std::time::Duration;
 
@@ -56,7 +56,7 @@ pub(crate) async fn measure() {
     );
 }
 
-/// A Run would delete most of its Jobs and pods. Those of a lone BenchmarkJob stay.
+/// A Run would delete most of its Jobs and pods. Those of a standalone BenchmarkJob stay.
 async fn run_standalone_jobs(cluster: &TestCluster) {
     let mut node = FakeNode::start(&cluster.api).await;
     let mut changes = cluster.api.watch("benchmarkjobs").await;

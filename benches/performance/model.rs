@@ -25,7 +25,7 @@ pub(crate) struct ModelBackend {
     pub(crate) now: Time,
     cluster: Cluster,
     scenarios: Vec<Uid>,
-    /// Those that have yet to end.
+    /// The pods that have not ended yet.
     pods: Vec<Uid>,
     inputs: Vec<Input<Controller>>,
     idle_waits: u32,
@@ -33,7 +33,8 @@ pub(crate) struct ModelBackend {
 }
 
 impl ModelBackend {
-    /// Scenarios of one step, with up to 20 `jobs` at once.
+    /// Creates `scenarios` Scenarios of one step and `jobs` repetitions, of which up to 20 run at
+    /// once.
     pub(crate) fn new(scenarios: usize, jobs: usize) -> Self {
         let (mut cluster, now) = (Cluster::new(1), "2026-03-01T02:00:00Z".parse().unwrap());
         let spec = json!({
@@ -62,7 +63,7 @@ impl ModelBackend {
         Runner::open(log, self.now).unwrap().retaining(retention)
     }
 
-    /// One Run of every Scenario.
+    /// Runs every Scenario once.
     pub(crate) fn round(&mut self, runner: &mut Runner<Controller, impl Log>) {
         for scenario in self.scenarios.iter().filter(|_| self.rounds > 0) {
             self.cluster
@@ -105,10 +106,11 @@ fn advance(pod: &mut Pod, now: Time) {
 }
 
 impl Backend<Controller> for ModelBackend {
-    /// Stops once it is at rest.
+    /// Returns `None` once nothing is left to do.
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
         self.now += Duration::from_nanos(123_456_789);
-        // A pod is slower than the controller.
+        // Pods advance only when the controller has no input left, since real pods are slower than
+        // it.
         if self.inputs.is_empty() {
             self.now += Duration::from_secs(1);
             self.pods.retain(|uid| {
@@ -128,7 +130,7 @@ impl Backend<Controller> for ModelBackend {
         let events = self.cluster.take_events().into_iter();
         self.inputs.extend(events.map(Input::Event));
         if self.inputs.is_empty() {
-            // The runner's own deadlines never end.
+            // The runner always has another deadline, so give up after a few idle waits.
             self.idle_waits += 1;
             let soon = |at: &Time| *at < self.now + Span::seconds(10) && self.idle_waits < 5;
             self.now = deadline.filter(soon)?.max(self.now);

@@ -1,4 +1,4 @@
-//! A child process, and what Linux says of it.
+//! A child process, with its CPU time and memory from `/proc`.
 
 use std::process::{Child, Command};
 
@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_benchfold");
 const TICKS_PER_SECOND: f64 = 100.0;
 
-/// It is stopped when it is dropped.
+/// A child process that is terminated on drop.
 pub(crate) struct Process(pub(crate) Child);
 
 impl Process {
@@ -48,7 +48,7 @@ pub(crate) fn memory_mib(pid: u32, field: &str) -> Option<f64> {
     Some(kib.parse::<f64>().ok()? / 1024.0)
 }
 
-/// What a command prints. It must succeed.
+/// Runs a command, which must succeed, and returns its standard output.
 pub(crate) fn output(command: &mut Command) -> String {
     let output = command.stderr(std::process::Stdio::inherit()).output();
     let output = output.unwrap();

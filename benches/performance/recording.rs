@@ -1,4 +1,4 @@
-//! A gigabyte as `kubectl get jobs,pods -w --output-watch-events -o json` prints it.
+//! Measures the replay of a gigabyte of `kubectl get jobs,pods -w --output-watch-events -o json`.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -13,7 +13,7 @@ use crate::table::Target::AtLeast;
 use crate::table::print_row;
 
 const BYTES: usize = 1_000_000_000;
-/// From a real cluster.
+/// Objects from a real cluster.
 const SAMPLES: [(&str, &str, &str); 2] = [
     (
         "batch/v1",
@@ -41,7 +41,7 @@ pub(crate) fn measure() {
     );
 }
 
-/// Objects come, change twice, and go.
+/// Writes the recording. Each object is added, modified twice and deleted.
 fn write(path: &Path) {
     let objects = SAMPLES.into_iter().flat_map(|(api_version, kind, lines)| {
         lines.lines().map(move |line| {
@@ -70,7 +70,7 @@ fn write(path: &Path) {
     }
 }
 
-/// Gives its seconds, and the most memory that it took.
+/// Runs `command`, and returns its seconds and its peak memory in MiB.
 fn time(command: &mut Command) -> (f64, f64) {
     let (began, mut peak) = (Instant::now(), 0.0);
     let mut process = Process::start(command.stdout(Stdio::null()));

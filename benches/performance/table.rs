@@ -1,11 +1,11 @@
-//! The figures, as a Markdown table.
+//! Prints the figures as a Markdown table.
 
 use std::fmt::Display;
 
 pub(crate) enum Target {
     AtMost(f64),
     AtLeast(f64),
-    /// It is shown to explain another figure.
+    /// The figure is only shown to explain another.
     None,
 }
 

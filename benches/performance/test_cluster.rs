@@ -15,7 +15,7 @@ use crate::process::{BINARY, Process, output};
 const HARNESS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/harness");
 
 pub(crate) struct TestCluster {
-    /// As the administrator. The controller is another user.
+    /// The administrator's client. The controller is another user.
     pub(crate) api: Api,
     folder: TempDir,
     environment: String,
@@ -36,7 +36,7 @@ impl TestCluster {
             r#""$0" manifests --crds | kubectl create -f - &&
             until kubectl wait crd --all --for condition=Established 2>/dev/null; do :; done"#,
         ));
-        // The controller manager would make it, and no pod is admitted without it.
+        // No pod is admitted without this account, and no controller manager runs to create it.
         let account = json!({"metadata": {"name": "default"}});
         cluster.api.create("serviceaccounts", &account).await;
         cluster
@@ -52,7 +52,7 @@ impl TestCluster {
         self.folder.path().join(name)
     }
 
-    /// With the flags of an installation, and a log that is never trimmed.
+    /// Starts a controller with the flags of an installation, and a log that is never trimmed.
     pub(crate) fn start_controller(&self, log: &Path) -> Process {
         let mut command = Command::new(BINARY);
         command.args(["controller", "--leader-elect", "--listen", "127.0.0.1:0"]);
@@ -63,7 +63,7 @@ impl TestCluster {
         Process::start(command.stderr(File::create(self.path("controller.txt")).unwrap()))
     }
 
-    /// The same, once it has listed the cluster.
+    /// Starts a controller, and waits until it has listed the cluster.
     pub(crate) async fn controller(&self, log: &Path) -> Process {
         let mut controller = self.start_controller(log);
         loop {
@@ -76,7 +76,7 @@ impl TestCluster {
         }
     }
 
-    /// What kube-controller-manager takes, once it has read the cluster and calmed down.
+    /// The memory of kube-controller-manager, once it has read the cluster and become idle.
     pub(crate) async fn controller_manager_mib(&self) -> f64 {
         let manager = Process::start(&mut self.shell(
             "exec kube-controller-manager --kubeconfig $KUBECONFIG --secure-port 0 \
@@ -92,9 +92,9 @@ impl TestCluster {
         }
     }
 
-    /// The resource of each write of the controller's, by the audit log.
+    /// The resource of each of the controller's writes, from the audit log.
     pub(crate) fn writes(&self) -> Vec<String> {
-        // The API server rotates it.
+        // The API server rotates the audit log, so there may be several files.
         let files = self.folder.path().read_dir().unwrap().flatten();
         let files = files.map(|it| it.path()).filter(|path| {
             let name = path.file_name().unwrap().to_string_lossy();

@@ -36,7 +36,7 @@ impl Args {
     }
 }
 
-/// What is no number becomes NaN, and so NoData.
+/// Reads the `--values` file. A value that is not a number becomes NaN, which is judged as NoData.
 fn read_values(path: &Path) -> Result<Vec<Metric>, Failure> {
     let (file, source) = input::open(path)?;
     let document = read_document(source).map_err(|error| input::manifest_error(&file, &error))?;

@@ -104,7 +104,8 @@ impl Args {
         })
     }
 
-    /// Of several files of a tool's output, each is one run, named after the file.
+    /// Reads and joins the files. With `--parser` and several files, each file is one run, named
+    /// after the file.
     fn read(&self) -> Result<Vec<Series>, Failure> {
         let paths = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
         let groups = series::read(&self.flags, &paths, FileRole::Run)?;
@@ -130,7 +131,8 @@ impl Args {
     }
 }
 
-/// Leaves one value for each run. Gives the most samples that a run had.
+/// Replaces the samples of each run by their median. Returns the largest number of samples in a
+/// run.
 fn merge_samples(series: &mut Series) -> usize {
     let (mut runs, mut slots) = (Vec::new(), BTreeMap::new());
     for (label, value) in series.labels.iter().zip(&series.values) {
@@ -155,7 +157,8 @@ fn is_worse(change: f64, better: Better) -> bool {
     (change > 0.0) == (better == Better::Lower)
 }
 
-/// Whether the latest level is worse, by the threshold, than that before any shift for the worse.
+/// Whether some regression has not been recovered from: the latest level is still worse, by the
+/// threshold, than the level before it.
 fn stays_worse(shifts: &[Shift], better: Better, threshold: f64) -> bool {
     shifts.last().is_some_and(|last| {
         let regressions = shifts.iter().filter(|it| is_worse(it.change, better));

@@ -41,7 +41,7 @@ pub(crate) struct Args {
     output: OutputFlag,
 }
 
-/// One metric's answer, as `-o json` prints it.
+/// One metric's comparison, as `-o json` prints it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -102,7 +102,8 @@ impl Args {
         )
     }
 
-    /// A metric without a good direction is settled only if it is unchanged in both.
+    /// Compares each metric. One without a good direction is Inconclusive unless it is Unchanged
+    /// whichever direction is assumed.
     fn comparisons(&self, metrics: &[(Series, Vec<f64>)]) -> Vec<Comparison> {
         let assuming = |default| {
             let cases = metrics.iter().map(|(base, head)| Case {
@@ -138,8 +139,8 @@ impl Args {
         comparisons
     }
 
-    /// Each of base's metrics, with head's values. One that head lacks stays, so that a benchmark
-    /// that broke does not pass.
+    /// Each of base's metrics, with head's values. A metric that head lacks is kept, so that a
+    /// broken benchmark does not pass.
     fn metrics(&self) -> Result<Vec<(Series, Vec<f64>)>, Failure> {
         if self.base == Path::new("-") && self.head == self.base {
             return Err(Failure::bad_input(

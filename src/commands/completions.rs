@@ -1,4 +1,4 @@
-//! `benchfold completions`.
+//! `benchfold completions`: prints a completion script for a shell.
 
 use benchfold_report::Exit;
 use clap::CommandFactory;
@@ -19,12 +19,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        // The generator would offer hidden commands too.
+        // Rebuild the command without its hidden subcommands, which the generator would offer too.
         let all = crate::Cli::command();
         let offered = all.get_subcommands().filter(|it| !it.is_hide_set());
         let command = clap::Command::new("benchfold").version(env!("CARGO_PKG_VERSION"));
         let mut command = command.subcommands(offered.cloned());
-        // It would also panic on a closed pipe.
+        // The generator panics on a closed pipe, so it writes to a buffer.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut command, "benchfold", &mut script);
         output::to_stdout(|out| out.write_all(&script)).map(|()| Exit::Success)

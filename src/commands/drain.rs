@@ -1,4 +1,4 @@
-//! `benchfold drain`.
+//! `benchfold drain`: clears the Runs that have finalizers, before the controller is uninstalled.
 
 use std::time::Duration;
 

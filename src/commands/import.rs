@@ -1,4 +1,4 @@
-//! `benchfold import`.
+//! `benchfold import`: converts other projects' manifests.
 
 use std::path::PathBuf;
 

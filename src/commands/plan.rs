@@ -43,7 +43,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let items = work::read(&self.file, &self.settings)?;
-        // A template can fail in a late repetition alone. Nothing is printed before that is known.
+        // A template can fail in a late repetition only, so render every job before printing
+        // anything.
         for item in &items {
             if let WorkSpec::Scenario { experiment, .. } = &item.work {
                 let mut jobs = experiment.preview_each(&item.meta());
@@ -175,7 +176,7 @@ impl Args {
     }
 }
 
-/// Its window, and each query in full.
+/// Prints an Analysis's time window, and each of its queries in full.
 fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<(), Failure> {
     let window = match spec.from.zip(spec.to) {
         Some((from, to)) => format!("from {from:?} to {to:?}"),
@@ -198,7 +199,8 @@ fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<(), Failure> {
     output::print(format_args!("Analysis {name}: {window}\n\n{table}\n"))
 }
 
-/// Each Job's item, and its index there. Only those that are shown are rendered.
+/// Each Job as its item and its index in that item, so that only the Jobs that are shown need
+/// rendering.
 fn all_jobs(items: &[WorkItem]) -> impl Iterator<Item = (&WorkItem, u32)> {
     (items.iter()).flat_map(|item| iter::repeat(item).zip(0..job_count(item)))
 }
@@ -225,7 +227,8 @@ fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob, Failure> {
     }
 }
 
-/// Without its owner, which does not exist yet: a cluster would delete such a Job at once.
+/// The Job's manifest without its owner reference. The owner does not exist yet, so a cluster would
+/// delete the Job at once.
 fn manifest(planned: &PlannedJob) -> Value {
     let mut manifest = planned.job.manifest();
     if let Some(metadata) = manifest["metadata"].as_object_mut() {

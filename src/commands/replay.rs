@@ -45,11 +45,11 @@ pub(crate) struct Args {
 
 #[derive(Serialize)]
 struct ReplayResult {
-    /// Of the last record that was folded.
+    /// The position of the last record that was folded.
     position: Option<Position>,
     time: Option<Time>,
     items: Vec<Item>,
-    /// For a recording.
+    /// What a controller would do next. Only a recording has this.
     #[serde(flatten)]
     outlook: Option<Outlook>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -111,7 +111,7 @@ fn parse_object(word: &Path) -> Option<KindAndName> {
     word.to_str().filter(|_| !word.exists())?.parse().ok()
 }
 
-/// `None` for any.
+/// Which Run to report on. `None` matches any Run.
 struct RunSelector(Option<KindAndName>);
 
 impl RunSelector {
@@ -132,7 +132,8 @@ impl RunSelector {
         }
     }
 
-    /// `runs` are the names of those that there are, each with that of its Scenario.
+    /// The error for when nothing matches. `runs` gives the name of each existing Run and of its
+    /// Scenario, for a suggestion.
     fn not_found<'a>(
         &self,
         scope: &str,

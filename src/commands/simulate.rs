@@ -87,7 +87,8 @@ fn parse_faults(name: &str) -> Result<BTreeSet<Fault>, String> {
         })
 }
 
-/// The steps that end by themselves, with their timeouts. A lone BenchmarkJob is its own step.
+/// The steps that end by themselves, with their timeouts. A standalone BenchmarkJob counts as one
+/// step.
 fn steps(item: &WorkItem) -> Vec<(&str, Option<Span>)> {
     match &item.work {
         WorkSpec::Scenario { spec, .. } => {
@@ -126,7 +127,7 @@ impl Args {
             let texts: Vec<_> = results.iter().map(SimulationResult::to_text).collect();
             output::print(texts.join("\n\n"))?;
         }
-        // A Run that fails under faults is an answer. Only a broken promise is a finding.
+        // A Run may fail under faults. Only a broken invariant makes the command fail.
         match results.iter().any(|it| it.forecast.violation.is_some()) {
             true => Ok(Exit::Finding),
             false => Ok(Exit::Success),

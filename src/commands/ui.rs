@@ -38,7 +38,7 @@ impl Args {
             match record {
                 Ok(record) => site.add(&record),
                 Err(failure) if count == 0 => return Err(failure),
-                // What leads up to the damage is what somebody wants to see.
+                // Show the records before the damage: they are probably what the user came for.
                 Err(failure) => output::note(format_args!("warning: {}", failure.message)),
             }
             count += 1;
@@ -51,7 +51,7 @@ impl Args {
             .serve(routes(site.clone()), std::future::pending())
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
         signals::listen(|_| std::process::exit(0))?;
-        // A folder is let go of, so that a Run or a controller can write to it.
+        // Release a log's folder, so that a Run or a controller can write to it.
         let live = Some(source).filter(|it| it.is_live());
         output::note("The page is at this address until Ctrl-C:");
         output::print(&url)?;

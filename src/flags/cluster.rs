@@ -7,7 +7,7 @@ use benchfold_kubernetes::{Access, Cluster};
 use crate::failure::Failure;
 use crate::terminal::signals;
 
-/// For `#[command(flatten)]`.
+/// The flags that choose a cluster and a namespace.
 #[derive(Clone, clap::Args)]
 pub(crate) struct ClusterFlags {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
@@ -30,7 +30,7 @@ impl ClusterFlags {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    /// A client on which a signal interrupts any wait.
+    /// Creates a client, and makes signals interrupt its waits.
     pub(crate) fn connect(&self) -> Result<Cluster, Failure> {
         let cluster = Cluster::new(&Access {
             kubeconfig: self.kubeconfig.clone(),
@@ -42,13 +42,14 @@ impl ClusterFlags {
     }
 }
 
-/// The API server lists a namespace that cannot exist as an empty one, so a slip would go unnoticed.
+/// Validates a namespace's name. The API server lists an invalid namespace as an empty one, so a
+/// typo would otherwise go unnoticed.
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
     dns_label(text, 63)
         .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
 }
 
-/// It becomes a label's value, and a part of objects' names.
+/// Validates a shard's name, which becomes a label's value and a part of objects' names.
 pub(crate) fn shard_name(text: &str) -> Result<String, &'static str> {
     dns_label(text, 40).ok_or("a shard has 1 to 40 lower-case letters, digits and inner hyphens")
 }

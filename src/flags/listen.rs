@@ -9,7 +9,7 @@ use crate::failure::Failure;
 
 const DEFAULT_PORT: u16 = 7465;
 
-/// For `#[command(flatten)]`.
+/// The flags that configure the server of the web page.
 #[derive(clap::Args)]
 pub(crate) struct ListenFlags {
     /// Serve the web page and the log here, read-only, or `off` [default: 127.0.0.1:7465, or a
@@ -40,7 +40,7 @@ impl FromStr for Listen {
     }
 }
 
-/// A port alone is on loopback.
+/// Parses `HOST:PORT`, or a bare port, which is then on loopback.
 pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let address = match text.strip_prefix("localhost:").unwrap_or(text).parse() {
         Ok(port) => Some(loopback(port)),
@@ -53,17 +53,18 @@ fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-/// Who may read, unless the environment gives a token.
+/// How readers are authenticated, unless the environment gives a token.
 #[derive(Clone, Copy)]
 pub(crate) enum Authentication {
-    /// Those who have the address with its random token.
+    /// They need a random token, which is part of the printed URL.
     Token,
-    /// Whoever reaches the port.
+    /// Anyone who can reach the port may read.
     Open,
 }
 
 impl Authentication {
-    /// A pod's loopback is its own, and the cluster decides who may forward a port to it.
+    /// In a pod no token is needed: its loopback is private, and the cluster decides who may
+    /// forward a port to it.
     pub(crate) fn for_controller() -> Self {
         match std::env::var_os("KUBERNETES_SERVICE_HOST") {
             Some(host) if !host.is_empty() => Self::Open,
@@ -73,7 +74,7 @@ impl Authentication {
 }
 
 impl ListenFlags {
-    /// `None` if it is turned off.
+    /// Returns `None` for `--listen off`.
     pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>, Failure> {
         let token = match (Token::of_environment()?, authentication) {
             (None, Authentication::Token) => Some(Token::random()?),

@@ -1,4 +1,5 @@
-//! A point of a log, as `--since` and `--until` take it: a position, or any time that we print.
+//! A point in a log, as `--since` and `--until` take it: a position, or a time in any format that
+//! Benchfold prints.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -13,24 +14,26 @@ use crate::failure::Failure;
 use crate::source::RecordSource;
 use crate::terminal::output;
 
-/// As it was typed.
+/// A point as the user typed it. A time may still lack its date.
 #[derive(Clone)]
 pub(crate) enum LogPointArg {
     Position(Position),
     Time(Box<PartialTime>),
 }
 
-/// Only the log can tell the day of `07:53:41`, or the year of `Dec 25 07:53`.
+/// A time that may lack parts of its date. The log supplies the day of `07:53:41`, or the year of
+/// `Dec 25 07:53`.
 #[derive(Clone)]
 pub(crate) struct PartialTime {
     text: String,
     date: Parsed,
-    /// In UTC, so it may lie outside the day.
+    /// Converted to UTC, so it may be negative or exceed a day.
     since_midnight: TimeDelta,
-    /// One of its last digit.
+    /// The unit of the last digit that was typed, such as a minute for `07:53`.
     precision: TimeDelta,
 }
 
+/// A [`LogPointArg`] that has been resolved against a log.
 #[derive(Clone, Copy)]
 pub(crate) enum LogPoint {
     Position(Position),
@@ -45,7 +48,7 @@ impl LogPoint {
         }
     }
 
-    /// A position and a time can be compared only by a record that lies between them.
+    /// False for a position and a time, which can only be compared through a record between them.
     pub(crate) fn is_after(self, other: Self) -> bool {
         match (self, other) {
             (Self::Position(own), Self::Position(other)) => own > other,
@@ -54,7 +57,7 @@ impl LogPoint {
         }
     }
 
-    /// Whether it lies before the state with which a trimmed log begins.
+    /// Whether the point lies before the snapshot with which a trimmed log begins.
     pub(crate) fn was_trimmed(self, start: Position, at: Time) -> bool {
         match self {
             Self::Position(until) => until.next() < start,
@@ -71,7 +74,8 @@ impl LogPointArg {
         })
     }
 
-    /// Times are printed cut short, so `07:53:41` takes in all of that second.
+    /// The last instant that the argument covers. Printed times are truncated, so `07:53:41` covers
+    /// that whole second.
     pub(crate) fn end(&self, source: &RecordSource) -> Result<LogPoint, Failure> {
         Ok(match self {
             Self::Position(position) => LogPoint::Position(*position),
@@ -96,7 +100,7 @@ impl FromStr for LogPointArg {
     }
 }
 
-/// Reads the first of `formats` with which `text` begins.
+/// Consumes the first of `formats` with which `text` begins.
 fn parse_prefix(text: &mut &str, formats: &[&str]) -> Option<Parsed> {
     formats.iter().find_map(|format| {
         let mut parsed = Parsed::new();
@@ -124,7 +128,7 @@ impl PartialTime {
         let zone = parse_prefix(&mut rest, &[" UTC", " %#z"]).and_then(|zone| zone.offset());
         let time = time.map_or(Ok(NaiveTime::MIN), |time| time.to_naive_time());
         let date = date.unwrap_or_default();
-        // Other years lie so near the ends of the calendar that sums could pass them.
+        // Limit the year, so that later arithmetic on the date cannot overflow.
         let is_valid = |year| (1970..=9999).contains(&year) && date.to_naive_date().is_ok();
         (rest.is_empty() && date.year().is_none_or(is_valid)).then_some(Self {
             text: text.to_owned(),
@@ -141,24 +145,26 @@ impl PartialTime {
         start..start + self.precision
     }
 
-    /// The day that puts it on the same day in UTC as `time`, if it can mean that day.
+    /// The date to assume so that this falls on the same UTC day as `time`. `None` if the typed
+    /// month and day rule that out.
     fn day_of(&self, time: Time) -> Option<NaiveDate> {
         let shift = self.since_midnight.num_seconds().div_euclid(24 * 3600);
         let day = (time.date_naive()).checked_sub_signed(TimeDelta::days(shift))?;
-        // This leaves room for the sums in `range_on`.
+        // The additions in `range_on` must not overflow.
         day.checked_add_days(Days::new(3))?;
         let named = self.date.month().zip(self.date.day());
         (named.is_none_or(|named| named == (day.month(), day.day()))).then_some(day)
     }
 
-    /// Without a date, it is on the only day that has a record at that time, or else on the only
-    /// day on which the log spans that time, or else on the log's only day.
+    /// The span of time that this covers. Without a date, it takes the only day that has a record
+    /// at that time, or else the only day on which the log spans that time, or else the log's only
+    /// day.
     fn resolve(&self, source: &RecordSource) -> Result<Range<Time>, Failure> {
         if let Ok(day) = self.date.to_naive_date() {
             return Ok(self.range_on(day));
         }
         let (mut days, mut hits, mut span) = (BTreeSet::new(), BTreeSet::new(), None);
-        // Damage is the replay's to tell of, and may lie past this point.
+        // Stop quietly at damage: it may lie past this point, and otherwise the replay reports it.
         let times = source.records().map_while(Result::ok).map(|it| it.at);
         for at in times.filter(|at| *at != Time::UNIX_EPOCH) {
             span.get_or_insert((at, at)).1 = at;

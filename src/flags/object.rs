@@ -10,10 +10,11 @@ use crate::failure::Failure;
 use crate::source::object_in;
 use crate::terminal::output;
 
-/// Enough to suggest a name, without growing with the log.
+/// Bounds the names that are kept to suggest a correction, so that memory does not grow with the
+/// log.
 const MAX_OTHER_NAMES: usize = 10_000;
 
-/// For `#[command(flatten)]`.
+/// The arguments that name one object.
 #[derive(clap::Args)]
 pub(crate) struct ObjectArgs {
     /// The object, such as scenario/hello or run/hello-1-3f9a2
@@ -59,10 +60,11 @@ impl ObjectArgs {
     }
 }
 
-/// The objects of a log that a reference could mean.
+/// Finds the object that KIND/NAME means, among the records of a log. Several may have had that
+/// name.
 pub(crate) struct ObjectResolver<'a> {
     wanted: &'a ObjectArgs,
-    /// In the order of their appearance, with their namespaces.
+    /// The UID and namespace of each match, in order of appearance.
     found: Vec<(Uid, String)>,
     other_names: BTreeSet<String>,
 }
@@ -90,7 +92,7 @@ impl<'a> ObjectResolver<'a> {
         }
     }
 
-    /// The one that appeared last.
+    /// The match that appeared last.
     pub(crate) fn latest(&self) -> Result<Uid, Failure> {
         let KindAndName(kind, name) = &self.wanted.name;
         let namespaces = self.found.iter().map(|(_, it)| it.as_str());
@@ -112,7 +114,7 @@ impl<'a> ObjectResolver<'a> {
     }
 }
 
-/// Refuses a name that could mean objects of several `namespaces`.
+/// Fails if a name is ambiguous because it occurs in several `namespaces`.
 pub(crate) fn check_one_namespace(
     kind: Kind,
     name: &str,

@@ -4,7 +4,7 @@ use benchfold_events::{Better, JsonPath, Parser, Pattern, Place, Results};
 
 use crate::failure::Failure;
 
-/// How to parse output, for `#[command(flatten)]`.
+/// The flags that say how to parse output.
 #[derive(clap::Args)]
 pub(crate) struct ParserFlags {
     #[arg(long, value_name = "NAME", help = parser_help())]
@@ -34,7 +34,7 @@ fn parser_help() -> String {
 }
 
 impl ParserFlags {
-    /// Nothing without `--parser`.
+    /// The flags as a step's `results`, or `None` without `--parser`.
     pub(crate) fn results(&self) -> Result<Option<Results>, Failure> {
         let Some(parser) = self.parser else {
             return Ok(None);

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Policy, Source, keys};
 
-/// For `#[command(flatten)]`.
+/// The flags that make up the [`Policy`].
 #[derive(clap::Args)]
 pub(crate) struct PolicyFlags {
     /// What triggers may read: some of configmap, deployment, statefulset and build [default: all]

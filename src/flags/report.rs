@@ -26,7 +26,8 @@ impl SecretsFlag {
     }
 }
 
-/// Prints `reports` on standard output. With `is_list`, JSON is a List even of one.
+/// Prints `reports` on standard output. With `is_list`, the JSON is a List even if there is only
+/// one report.
 pub(crate) fn print_reports(
     format: Format,
     reports: &[Report],
@@ -37,7 +38,7 @@ pub(crate) fn print_reports(
     output::to_stdout(|out| format.print(out, reports, is_list, flag.secrets()))
 }
 
-/// CSV is the one format that has no place for them.
+/// Prints the reports' caveats as warnings for CSV, the only format that cannot hold them.
 fn print_caveats(format: Format, reports: &[Report]) {
     if format == Format::Csv {
         for caveat in reports.iter().flat_map(Report::caveats) {
@@ -53,7 +54,7 @@ pub(crate) struct ReportFile {
     path: PathBuf,
 }
 
-/// It is checked before anything runs, since a slip would otherwise cost a whole Run.
+/// The path is checked before anything runs, since a typo would otherwise cost a whole Run.
 impl FromStr for ReportFile {
     type Err = String;
 

@@ -7,7 +7,7 @@ use benchfold_events::Span;
 
 const MIN_BYTES: u64 = 64 << 10;
 
-/// For `#[command(flatten)]`, beside `--log`.
+/// The flags that limit a log's size and age. The command must also have `--log`.
 #[derive(clap::Args)]
 pub(crate) struct RetentionFlags {
     /// Drop the oldest history once the log is larger than this [default: 256Mi]

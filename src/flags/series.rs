@@ -1,4 +1,4 @@
-//! What `compare` and `changes` share: their flags, and their way from files to series.
+//! The flags that `compare` and `changes` share: which metrics to judge, and how.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use benchfold_samples::Series;
 use crate::failure::Failure;
 use crate::terminal::output;
 
-/// For `#[command(flatten)]`.
+/// The flags that choose metrics, their good direction and the threshold.
 #[derive(clap::Args)]
 pub(crate) struct SeriesFlags {
     /// The good direction, lower or higher, of the metric NAME or of all whose direction neither
@@ -51,7 +51,7 @@ fn parse_threshold(text: &str) -> Result<f64, String> {
 }
 
 impl SeriesFlags {
-    /// Applies `--better` and `--metric`. A name that `series` lacks is a mistake.
+    /// Applies `--better` and `--metric`. Fails if either names a metric that `series` lacks.
     pub(crate) fn select(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
         let names = || series.iter().map(|it| it.name.as_str());
         // `qps` stands for `read_manifests/qps` and `warm/qps`, unless there is a plain `qps`.
@@ -107,7 +107,8 @@ impl SeriesFlags {
     }
 }
 
-/// For metrics that may have changed, and of which nobody has said whether that is good.
+/// Asks for `--better` for the metrics in `names`, which may have changed but have no known good
+/// direction.
 pub(crate) fn note_missing_direction(names: &[&String]) {
     if let Some(first) = names.first() {
         output::note(format_args!(
@@ -118,7 +119,7 @@ pub(crate) fn note_missing_direction(names: &[&String]) {
     }
 }
 
-/// The first few, for a message.
+/// Lists the first few names and counts the rest, for a message.
 pub(crate) fn short_list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
     const MAX_LISTED: usize = 5;
     let more = names.len().saturating_sub(MAX_LISTED);
@@ -132,7 +133,7 @@ pub(crate) fn short_list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -
     }
 }
 
-/// A threshold as the user would write it.
+/// Formats a threshold as the user would write it, without rounding noise.
 pub(crate) fn format_percent(fraction: f64) -> String {
     format!("{}%", (fraction * 1e8).round() / 1e6)
 }

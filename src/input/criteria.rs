@@ -23,7 +23,8 @@ pub(crate) fn not_found(file: &str) -> Failure {
     ))
 }
 
-/// The same of a file that has been read. Nothing if it has one Scenario, without objectives.
+/// Like [`read`], for a file that has been read. Returns `None` if its one Scenario has no
+/// objectives.
 pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
     let of_kind = |kind| Vec::from_iter(content.manifests.iter().filter(|it| it.kind == kind));
     let [definitions, scenarios] = [Kind::AnalysisDefinition, Kind::Scenario].map(of_kind);

@@ -13,13 +13,14 @@ use benchfold_output::{Measured, SavedOutputError, read_saved_output};
 
 use crate::failure::Failure;
 
-/// Only a tool's output gets this far: the other readers have lower limits of their own.
+/// Limits what is read from a pipe. Only a tool's output can reach this: the other readers have
+/// lower limits of their own.
 const PIPE_LIMIT: PipeLimit = PipeLimit {
     mib: 512,
     lines: Some(20_000_000),
 };
 
-/// A file and what to call it; standard input for `-`.
+/// Opens a file, or standard input for `-`. Also returns the name to use in messages.
 pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
     let file = Input::name(path);
     match Input::open(path, PIPE_LIMIT) {
@@ -28,13 +29,14 @@ pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
     }
 }
 
+/// Reads a file of manifests without validating their specs. Also returns its name.
 pub(crate) fn read_manifests(path: &Path) -> Result<(String, ManifestFile), Failure> {
     let (file, source) = open(path)?;
     let content = ManifestFile::read(source).map_err(|error| manifest_error(&file, &error))?;
     Ok((file, content))
 }
 
-/// The metrics in a file of output, or on standard input for `-`.
+/// Parses the metrics in a file of a tool's output.
 pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
     let (name, file) = open(path)?;
     read_saved_output(results, file).map_err(|error| match error {
@@ -43,6 +45,7 @@ pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<Measure
     })
 }
 
+/// Reports `error` as bad input, prefixed with the file's name and the position in it.
 pub(crate) fn manifest_error(file: &str, error: &ManifestError) -> Failure {
     Failure::bad_input(match error.position {
         Some(position) => format!("{file}:{position}: {error}"),

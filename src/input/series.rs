@@ -18,12 +18,12 @@ use crate::terminal::output;
 /// A file's name, and its series.
 type FileSeries = (String, Vec<Series>);
 
-/// What one of several files is.
+/// How several files relate to each other.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FileRole {
-    /// More samples of what the other files of its folder measure.
+    /// The files of a folder hold more samples of the same thing.
     Samples,
-    /// A later part of a history.
+    /// Each file is the next part of a history.
     Run,
 }
 
@@ -107,8 +107,8 @@ fn read_each<T>(
     groups.iter().map(group).collect()
 }
 
-/// A tool that lists its repetitions also prints figures of them all, such as their minimum. With
-/// one file a side these come once, and would make every comparison inconclusive.
+/// The metrics that only summarise a tool's repetitions, such as their minimum. With one file per
+/// side they have a single value each, and would make every comparison inconclusive.
 fn single_value_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
     let files = Vec::from_iter(outputs.iter().flatten());
     let all = || files.iter().flat_map(|(_, measured)| measured);
@@ -120,7 +120,7 @@ fn single_value_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
     names
 }
 
-/// The series that came of joining or adapting files, once its notes are shown.
+/// Prints the notes from joining or aligning files, and returns the series.
 pub(crate) fn print_notes(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
     let runs = runs.map_err(Failure::bad_input)?;
     for note in runs.notes {
@@ -129,7 +129,7 @@ pub(crate) fn print_notes(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, 
     Ok(runs.series)
 }
 
-/// The values of the runs that have one.
+/// Leaves out the runs that have no value, which are NaN.
 pub(crate) fn finite_values(values: &[f64]) -> Vec<f64> {
     values.iter().copied().filter(|it| it.is_finite()).collect()
 }

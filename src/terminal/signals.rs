@@ -10,9 +10,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::failure::Failure;
 use crate::terminal::stderr::Stderr;
 
-/// `timeout` signals both its child and its group, which is one request and not two.
+/// A second signal within this time is the same request: `timeout` signals both its child and its
+/// process group.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
-/// After a signal, the process ends if standard output takes nothing for this long.
+/// After a signal, the process exits if a write to standard output blocks for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
@@ -21,9 +22,9 @@ static WRITES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Interrupt {
-    /// The first: cancel the work, and let teardown run.
+    /// The first signal: cancel the work, and let teardown run.
     Cancel,
-    /// A later one: end at once.
+    /// A later signal: end at once.
     Abort,
 }
 
@@ -38,12 +39,13 @@ pub(crate) fn was_signalled() -> bool {
     SIGNALLED.load(Ordering::Relaxed)
 }
 
-/// Standard output, whose full pipe must not keep a signal from ending the process.
+/// Wraps standard output to detect blocked writes, so that a full pipe cannot keep a signal from
+/// ending the process.
 pub(crate) struct Watched<W>(pub(crate) W);
 
 impl<W: Write> Write for Watched<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A slow reader is told from a stalled one by small pieces.
+        // Small writes let the watchdog tell a slow reader from a stalled one.
         watch(|| self.0.write(&bytes[..bytes.len().min(8192)]))
     }
 
@@ -85,7 +87,7 @@ fn spawn(handler: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
-                // A closing terminal sends several, and nobody is left to be impatient.
+                // A closing terminal sends several SIGHUPs, which must not count as an abort.
                 Some(()) = async { hangup.as_mut()?.recv().await }, if first.is_none() => {}
             }
             match first {

@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// For a line to be written, which keeps it in order with standard output.
+/// How long a caller waits for its line to be written. Waiting keeps the line in order with
+/// standard output.
 const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
-/// Beyond it, the oldest lines are dropped.
+/// When more is queued, the oldest lines are dropped.
 const MAX_QUEUED_BYTES: usize = 4 << 20;
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
@@ -21,10 +22,11 @@ static CHANGED: Condvar = Condvar::new();
 
 struct Queue {
     lines: VecDeque<Vec<u8>>,
-    /// Of `lines`, and of the one that is being written.
+    /// The size of `lines`, plus that of the line that is being written.
     bytes: usize,
     has_thread: bool,
-    /// Nobody waits for a line until the reader has caught up.
+    /// While this is set, callers do not wait for their lines. It is cleared when the reader has
+    /// caught up.
     is_stalled: bool,
 }
 
@@ -32,7 +34,8 @@ fn queue() -> MutexGuard<'static, Queue> {
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Each write is one line. It never fails: there is nowhere left to say so.
+/// A writer to standard error. Each write is one line. It never fails, since there would be nowhere
+/// to report that.
 pub(crate) struct Stderr;
 
 impl Write for Stderr {
@@ -76,7 +79,7 @@ impl Stderr {
     }
 }
 
-/// Says whether all has been written in time.
+/// Returns whether the queue was emptied within the timeout.
 fn wait_until_written(queue: MutexGuard<Queue>) -> bool {
     let waited = CHANGED.wait_timeout_while(queue, WRITE_TIMEOUT, |it| it.bytes > 0);
     let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);

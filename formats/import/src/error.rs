@@ -2,7 +2,7 @@
 
 use benchfold_manifest::ManifestError;
 
-/// Why the files cannot be imported, with the place of each cause.
+/// Why the files cannot be imported, with the position of each cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ImportError(pub String);

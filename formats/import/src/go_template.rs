@@ -11,7 +11,8 @@ pub(crate) fn parse(text: &str) -> Result<ListNode, String> {
             .map_err(|error| error.to_string())
     };
     let whole = tree(text)?;
-    // Unlike Go, the library forgives an unbalanced `end`. Further text then lands in the wrong place.
+    // Unlike Go, the library accepts an unbalanced `end`. To detect one, append some text and check
+    // that it lands at the top level.
     match tree(&format!("{text}{LAST}"))?.nodes.last() {
         Some(Node::Text(last)) if last.text.ends_with(LAST.trim()) => Ok(whole),
         _ => Err("template: an `{{ end }}` is missing, or is one too many".to_owned()),

@@ -1,4 +1,4 @@
-//! One object of the given files, and what is said about it.
+//! One object of the input files, and the warnings and errors about it.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -42,7 +42,7 @@ const KINDS: [(&str, &str, InputKind); 9] = [
     (KEPTN, "KeptnMetricsProvider", InputKind::KeptnProvider),
     (KATALYST, "ServiceProfileDescriptor", InputKind::KatalystSpd),
 ];
-/// Annotations that a program keeps for itself.
+/// Labels and annotations that tools keep for their own use. They are not copied.
 const INTERNAL_KEY_PREFIXES: [&str; 2] = ["kubectl.kubernetes.io/", "spd.katalyst.kubewharf.io/"];
 
 pub(crate) struct InputObject {
@@ -56,6 +56,7 @@ pub(crate) struct InputObject {
 }
 
 impl InputObject {
+    /// Returns `None`, with a note, for a document that is not to be imported.
     pub(crate) fn from_document(
         file: &str,
         document: Document,
@@ -149,7 +150,7 @@ impl InputObject {
         );
     }
 
-    /// Its spec. A field that `T` lacks is warned of.
+    /// Decodes the spec, with a warning for each field that `T` lacks.
     pub(crate) fn spec<T: DeserializeOwned>(&self) -> Result<T, ImportError> {
         let mut spec = self.document.value["spec"].clone();
         if spec.is_null() {
@@ -157,7 +158,7 @@ impl InputObject {
             return Err(self.import_error(Place::spec().problem(cause)));
         }
         drop_nulls(&mut spec);
-        // Both passes give the same value: one for the place of an error, one for what is ignored.
+        // Decode twice: once for the path of an error, and once for the fields that are ignored.
         let decoded = decode(&spec, &Place::spec()).map_err(|error| self.import_error(error))?;
         let _: Result<T, _> = serde_ignored::deserialize(&spec, |ignored| {
             let path = field_path(&ignored);
@@ -184,17 +185,17 @@ impl InputObject {
         kept
     }
 
-    /// Of something that is lost or changes its meaning.
+    /// Reports something that is lost or changes its meaning.
     pub(crate) fn warn(&self, path: &Place, message: impl Into<String>) {
         self.report_once("warning", path.problem(message));
     }
 
-    /// Of something that needs no action.
+    /// Reports something that needs no action.
     pub(crate) fn note(&self, path: &Place, message: impl Into<String>) {
         self.report_once("note", path.problem(message));
     }
 
-    /// The same words are said once, at the first place that they apply to.
+    /// Each message is reported once, at the first path that it applies to.
     fn report_once(&self, level: &str, error: Problem) {
         if self.reported.borrow_mut().insert(error.cause.clone()) {
             (self.report)(format!("{level}: {}", self.import_error(error)));
@@ -206,7 +207,7 @@ impl InputObject {
     }
 }
 
-/// Where it stands, as in `old.yaml:1:1`.
+/// The object's position, as in `old.yaml:1:1`.
 impl fmt::Display for InputObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let position = self.document.locate(&Place::default().problem("")).position;
@@ -217,7 +218,8 @@ impl fmt::Display for InputObject {
     }
 }
 
-/// To skip what was meant to be one of the group's kinds would lose it.
+/// An error message if `kind` looks like a typo of one of the kinds of `group`. Skipping such an
+/// object would lose it.
 fn misspelt_kind((group, kind): (&str, &str)) -> Option<String> {
     let known = KINDS.iter().filter(|it| it.0 == group).map(|it| it.1);
     let lowercase = String::from_iter(kind.to_lowercase().chars().take(64));

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::input_object::{InputKind, InputObject};
 use crate::{ImportError, Reporter};
 
-/// Without a namespace, it means one that its format prescribes.
+/// A reference to another object. Without a namespace, each format has its own default.
 #[derive(Deserialize)]
 pub(crate) struct Reference {
     pub(crate) name: String,
@@ -52,8 +52,8 @@ impl InputSet {
         self.iter().filter(move |input| input.kind == kind)
     }
 
-    /// What `reference` means, where `default_namespace` is the namespace that it defaults to. An object
-    /// without a namespace may be applied to any.
+    /// The object that `reference` names. An object without a namespace matches any, since it may
+    /// be applied to any.
     pub(crate) fn find(
         &self,
         kind: InputKind,
@@ -76,7 +76,7 @@ impl Reference {
         Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
     }
 
-    /// Says that no file has it.
+    /// A message that no file holds the object.
     pub(crate) fn describe_missing(&self, kind: &str, default_namespace: Option<&str>) -> String {
         let within = self
             .namespace()

@@ -14,12 +14,12 @@ pub(crate) fn non_empty(items: Vec<Value>) -> Option<Vec<Value>> {
     Some(items).filter(|items| !items.is_empty())
 }
 
-/// A template of ours that gives `text`.
+/// Escapes `text` so that a Benchfold template renders it unchanged.
 pub(crate) fn escape_template(text: &str) -> String {
     text.replace("{{", "{{ '{{' }}")
 }
 
-/// To Kubernetes, a field without a value is an absent one.
+/// Removes null fields at any depth, since Kubernetes treats them as absent.
 pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
@@ -31,7 +31,7 @@ pub(crate) fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Gives a step the pods of a Job with these counts.
+/// Sets a step's `replicas` and `completions` to match a Job's `parallelism` and `completions`.
 pub(crate) fn set_pod_counts(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>) {
     let together = parallelism
         .unwrap_or(1)

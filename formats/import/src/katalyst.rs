@@ -1,4 +1,4 @@
-//! Katalyst's ServiceProfileDescriptor.
+//! Converts Katalyst's ServiceProfileDescriptor to a Profile.
 
 use benchfold_events::{Kind, Place, TargetRef};
 use serde::Deserialize;
@@ -72,7 +72,7 @@ pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportErr
     Ok(OutputObject::new(input, Kind::Profile, spec))
 }
 
-/// The two levels are two degrees of severity, and no range.
+/// Katalyst's LowerBound and UpperBound are two degrees of severity, not the ends of a range.
 fn bounds(input: &InputObject, indicator: &Indicator, path: &Place) -> Value {
     let mut converted = json!({"better": "lower"});
     for (index, bound) in indicator.indicators.iter().enumerate() {

@@ -1,5 +1,5 @@
-//! Turns other projects' manifests into ours. Whatever does not carry over is reported, with its
-//! place in the file.
+//! Converts manifests of Vald, CPE, Keptn and Katalyst to Benchfold's. Whatever does not carry over
+//! is reported, with its position in the file.
 
 mod cpe;
 mod error;
@@ -25,7 +25,7 @@ use output::OutputSet;
 
 pub use error::ImportError;
 
-/// Takes a line that starts with `warning:` or `note:`.
+/// Receives each line for the user, which starts with `warning:` or `note:`.
 pub type Reporter = fn(String);
 
 /// Finds what would make the controller refuse a converted manifest.

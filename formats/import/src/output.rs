@@ -11,7 +11,7 @@ use crate::json::set_opt;
 use crate::unique_names::UniqueNames;
 use crate::{ImportError, Validator};
 
-/// What others refer to comes first, so that nothing waits for it.
+/// Objects that others refer to come first, so that nothing waits for them.
 const APPLY_ORDER: [Kind; 6] = [
     Kind::MetricsProvider,
     Kind::AnalysisDefinition,
@@ -21,7 +21,7 @@ const APPLY_ORDER: [Kind; 6] = [
     Kind::Analysis,
 ];
 
-/// An object of ours, and what it was made from.
+/// A Benchfold object, and the input that it was converted from.
 pub(crate) struct OutputObject<'a> {
     input: &'a InputObject,
     pub(crate) kind: Kind,
@@ -37,7 +37,8 @@ pub(crate) struct OutputSet<'a>(
 );
 
 impl<'a> OutputSet<'a> {
-    /// Applied under one name, the second of two objects would replace the first.
+    /// Drops an exact duplicate, and renames a different object of the same name, which would
+    /// replace the first when applied.
     pub(crate) fn add(&mut self, mut new: OutputObject<'a>) {
         let namespace = namespace_or_default(&new.namespace).to_owned();
         let (names, siblings) = self.0.entry((new.kind, namespace)).or_default();
@@ -77,7 +78,8 @@ impl<'a> OutputObject<'a> {
         }
     }
 
-    /// A placeholder or a passed limit is the user's to mend in the output, so it is no error.
+    /// The object as YAML. A spec that `validate` rejects, say for a placeholder or an exceeded
+    /// limit, only gets a warning, since the user can fix it in the output.
     pub(crate) fn to_validated_yaml(&self, validate: Validator) -> Result<String, ImportError> {
         let mut metadata = self.input.labels_and_annotations();
         metadata["name"] = self.name.as_str().into();

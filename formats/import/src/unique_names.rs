@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-/// The names that have been given out, each with the last number that a namesake got.
+/// The names that are taken, each with the last suffix that was given to a duplicate of it.
 #[derive(Default)]
 pub(crate) struct UniqueNames(BTreeMap<String, usize>);
 
 impl UniqueNames {
-    /// `name`, or else the first of `name-2`, `name-3` and so on that has not been given out.
+    /// Takes `name` or, if that is taken, the first free one of `name-2`, `name-3` and so on.
     pub(crate) fn claim(&mut self, name: &str) -> String {
         let mut free = name.to_owned();
         while self.0.contains_key(&free)

@@ -1,7 +1,8 @@
-//! Vald's benchmark scenarios and jobs.
+//! Converts Vald's benchmark scenarios and jobs.
 //!
-//! Vald's job image reads a file, and then lays its own ValdBenchmarkJob over it. If it finds no
-//! such object it warns and goes on, so here the file holds all the settings.
+//! Vald's job image reads a configuration file, and then overrides it with its own
+//! ValdBenchmarkJob. If there is no such object it only warns, so a converted job has all its
+//! settings in the file.
 
 use benchfold_events::{Kind, Place, Problem};
 use benchfold_manifest::to_tidy_yaml;
@@ -15,9 +16,9 @@ use crate::output::OutputObject;
 use crate::unique_names::UniqueNames;
 
 const IMAGE: &str = "vdaas/vald-benchmark-job:v1.8.0";
-/// The pod's annotation that is mounted as the file.
+/// The pod's annotation that is mounted as the configuration file.
 const CONFIG: &str = "vald.vdaas.org/config";
-/// The image refuses to start these without their block of settings.
+/// The job types that do not start without their block of settings.
 const CONFIGURED_TYPES: [&str; 5] = ["insert", "update", "upsert", "search", "remove"];
 const OTHER_TYPES: [&str; 2] = ["getobject", "exists"];
 
@@ -131,7 +132,8 @@ fn step(
     Ok((step, parameters))
 }
 
-/// A parameter that is a map arrives as JSON, which is YAML too.
+/// The template of the configuration file. A parameter that is a map is rendered as JSON, which is
+/// valid YAML.
 fn config_file(input: &InputObject, job: &Job, path: &Place) -> String {
     let mut global = json!({"logging": {"logger": "glg", "level": "info", "format": "raw"}});
     merge_non_zero(&mut global, &json!(job.global_config));

@@ -1,5 +1,5 @@
-//! What the controller tells its operator: changes of phase or reason, and actions that failed.
-//! Each line names the record that it comes from.
+//! Writes the controller's messages for its operator: changes of phase or reason, and actions that
+//! failed. Each line names the record that it comes from.
 
 use std::collections::BTreeMap;
 
@@ -14,10 +14,10 @@ pub(super) struct ActionLogger {
     is_ready: bool,
 }
 
-/// An action, in words.
+/// An action that awaits its reply.
 struct PendingAction {
     description: String,
-    /// What there is to say once it is done.
+    /// What to log if the action succeeds.
     success_message: Option<String>,
     /// The namespace and KIND/NAME of the object that planned it, as `explain` takes them.
     planner: Option<(String, String)>,

@@ -1,4 +1,4 @@
-//! The leader's loop.
+//! The controller's main loop, which runs while this replica is the leader.
 
 use std::sync::Arc;
 
@@ -14,13 +14,13 @@ use super::log_waiter::LogWaiter;
 use crate::failure::Failure;
 use crate::flags::listen::{Authentication, ListenFlags};
 
-/// A log that a controller can keep.
+/// What the controller needs of a log beyond [`Log`].
 pub(super) trait ControllerLog: Log {
     fn view(&self) -> LogView;
 
     fn bytes(&self) -> u64;
 
-    /// Tells readers who are locked out where it is served.
+    /// Records the URL at which the log is served, for readers who find its folder locked.
     fn advertise(&self, _url: &str) -> Result<(), LogError> {
         Ok(())
     }
@@ -50,6 +50,7 @@ impl ControllerLog for PostgresLog {
     }
 }
 
+/// One period of leadership. Without leader election, it is the life of the process.
 pub(super) struct LeaderTerm<'a> {
     pub(super) listen: &'a ListenFlags,
     pub(super) leadership: Option<&'a Leadership<'a>>,
@@ -58,7 +59,7 @@ pub(super) struct LeaderTerm<'a> {
 }
 
 impl LeaderTerm<'_> {
-    /// Goes on until the cluster is interrupted.
+    /// Runs the loop until a signal or the loss of the Lease interrupts the cluster client.
     pub(super) fn run<B: Backend<Controller>>(
         &self,
         mut runner: Runner<Controller, impl ControllerLog>,
@@ -102,8 +103,8 @@ impl LeaderTerm<'_> {
     }
 }
 
-/// Holds each batch back until the Lease is certain, wakes the loop for the metrics, and tells the
-/// watchdog when it waits.
+/// Wraps the backend to hold each batch back until the Lease is confirmed, to wake the loop when
+/// metrics are due, and to tell the watchdog when the loop is only waiting.
 struct SupervisedBackend<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,

@@ -12,7 +12,7 @@ use benchfold_text::safe_line;
 
 const LOG_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Waits while the log's disk is full, or its server is away.
+/// Waits while the log's disk is full or its server is unreachable.
 pub(super) struct LogWaiter {
     cluster: Arc<Cluster>,
     monitor: Monitor,
@@ -28,7 +28,7 @@ impl LogWaiter {
         }
     }
 
-    /// Repeats `attempt` while the disk is full. Gives `None` if it is interrupted meanwhile.
+    /// Repeats `attempt` while the disk is full. Returns `None` if it is interrupted meanwhile.
     pub(super) fn retry_while_full<T>(
         &self,
         mut attempt: impl FnMut() -> Result<T, LogError>,
@@ -45,7 +45,7 @@ impl LogWaiter {
         }
     }
 
-    /// A wait that was interrupted is no failure.
+    /// Discards `error` if it only came from interrupting a wait, which is a normal shutdown.
     pub(super) fn ignore_if_interrupted(&self, error: LogError) -> Result<(), LogError> {
         let was_waiting = self.is_waiting.load(Ordering::Relaxed);
         (was_waiting && self.cluster.is_interrupted())

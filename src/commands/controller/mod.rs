@@ -1,4 +1,4 @@
-//! `benchfold controller`.
+//! `benchfold controller`: connects to a cluster, waits to become the leader, and opens the log.
 
 mod action_logger;
 mod leader_term;
@@ -78,13 +78,14 @@ impl Args {
         benchfold_providers::restrict_to(self.allow_destination.clone());
         let shard = self.shard.clone().map_or(Shard::Unlabelled, Shard::Named);
         let cluster = Arc::new(self.cluster.connect()?.in_shard(shard));
-        // It ends without an error only when it is told to.
+        // This returns `Ok` only after a signal.
         self.run_replica(&cluster, &location)?;
         tracing::info!("stopped");
         Ok(Exit::Success)
     }
 
-    /// Shards may share a database.
+    /// The log's default name in PostgreSQL. It differs by namespace and shard, since they may
+    /// share a database.
     fn log_name(&self) -> String {
         match (&self.cluster.namespace, &self.shard) {
             (None, None) => "default".to_owned(),
@@ -105,7 +106,8 @@ impl Args {
             return Ok(());
         };
         let waiter = Arc::new(LogWaiter::new(cluster.clone(), monitor.clone()));
-        // A standby must not learn of a wrong password only when it is needed.
+        // Check the login now, so that a standby does not find a wrong password only when it takes
+        // over.
         if let LogLocation::Postgres(url) = location {
             let checked = PostgresLog::check(url, Some(waiter.clone()));
             checked.or_else(|error| waiter.ignore_if_interrupted(error))?;
@@ -143,7 +145,8 @@ impl Args {
         Candidate {
             namespace: namespace.unwrap_or(cluster.default_namespace()).to_owned(),
             lease: cluster::instance(self.shard.as_deref()),
-            // A container that is restarted has the same, and so need not wait for itself.
+            // A restarted container gets the same identity, so it need not wait for its own Lease
+            // to expire.
             identity: format!("{}_{}", host.trim(), std::process::id()),
         }
     }

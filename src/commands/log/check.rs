@@ -24,7 +24,7 @@ pub(super) struct Args {
 #[serde(rename_all = "camelCase")]
 struct LogSummary<'a> {
     world: &'a str,
-    /// Earlier records were trimmed.
+    /// The first position. Earlier records were trimmed.
     start: Position,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     hidden: &'a [String],

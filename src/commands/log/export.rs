@@ -1,4 +1,4 @@
-//! `benchfold log export`.
+//! `benchfold log export`: writes a log as an event file.
 
 use benchfold_core::Position;
 use benchfold_files::{EventWriter, Export, Omissions, Preparation};
@@ -89,7 +89,7 @@ impl Args {
     fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent), Failure> {
         let (hide, run) = (!self.keep_secrets, self.run.clone());
         let mut preparation = Preparation::new(source.header(), Omissions { hide, run });
-        // What is whole of a damaged log is worth a bug report too.
+        // Keep the readable part of a damaged log, which is useful in a bug report.
         let mut extent = ReadExtent::default();
         for record in source.records() {
             match record {
@@ -110,7 +110,8 @@ impl Args {
         }
     }
 
-    /// The header comes first, and only the export itself can tell which records it keeps.
+    /// Where a `--run` export ends. The header is written first and must state this, so it takes a
+    /// dry run.
     fn end_of_run(&self, source: &RecordSource) -> Result<Position, Failure> {
         let (mut export, extent) = self.prepare(source)?;
         let mut end = Position::default();

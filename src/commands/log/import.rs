@@ -1,4 +1,4 @@
-//! `benchfold log import`.
+//! `benchfold log import`: copies any SOURCE into a new log.
 
 use std::path::{Path, PathBuf};
 
@@ -33,7 +33,7 @@ impl Args {
             return Err(Failure::bad_input(cause));
         }
         let source = self.source.open()?;
-        // Half a log would pass for a whole one.
+        // Read the whole source before writing: a partial import would look like a complete log.
         let first = first_position(&source)?;
         if source.is_truncated() {
             let cause = "the file is not whole, so nothing was imported; `replay`, `explain` and \
@@ -66,11 +66,11 @@ fn create_folder_log(
     first: Position,
 ) -> Result<SledLog, Failure> {
     let mut header = source.header().clone();
-    // A log knows its own end, and may grow.
+    // A log records its own end, and may grow.
     header.end = None;
     let mut log = match header.is_whole() {
         true => SledLog::open(folder, &header.world)?,
-        // No controller may carry on from hidden values, and none has this world.
+        // A controller must not resume from redacted values. It refuses a log of another world.
         false => SledLog::open(folder, &format!("an export of {}", header.world))?,
     };
     if header != Header::new(&header.world) {
@@ -85,7 +85,8 @@ fn create_folder_log(
 fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Failure> {
     let header = source.header();
     let (mut pending, mut bytes, mut next) = (Vec::new(), 0, log.end());
-    // A log has no gaps, so those of a cut file are closed. A cause is in its own batch.
+    // A log has no gaps, so the records of a `--run` export are renumbered. A decision's cause is
+    // in the same batch, so only that batch's old and new positions are kept.
     let mut batch = Vec::new();
     for record in source.records() {
         let mut record = record?;
@@ -110,7 +111,8 @@ fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Fa
     Ok(next)
 }
 
-/// Reads all of `source`. A trimmed log's opening must end at its start, even if it was cut.
+/// The position for the first record, found by reading all of `source`. The snapshot that opens a
+/// trimmed log must end exactly at the log's start, even if `--run` left some of it out.
 fn first_position(source: &RecordSource) -> Result<Position, Failure> {
     let (mut start, mut opening) = (Position::default(), 0);
     for record in source.records() {

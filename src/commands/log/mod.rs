@@ -1,4 +1,4 @@
-//! `benchfold log`: looks after a log.
+//! `benchfold log`: the subcommands that export, import and check a log.
 
 mod check;
 mod export;

@@ -113,7 +113,7 @@ impl<L: Log> LocalSession<L> {
             .backend
             .apply(manifest.kind, &item.meta(), &manifest.spec);
         let mut progress = Progress::new(Tracker::new(uid));
-        // The last writes belong in the log too.
+        // Go on until the runner is idle, so that the last writes are logged too.
         while !progress.tracker().phase().is_final() || !self.runner.driver().is_idle() {
             let records = match self.runner.turn(&mut self.backend) {
                 Ok(records) => records.unwrap_or_default(),
@@ -138,7 +138,7 @@ impl<L: Log> LocalSession<L> {
             }
             match (self.interrupt, progress.tracker().cancellable()) {
                 (Some(Interrupt::Abort), _) => break,
-                // It has nothing to stop or tear down.
+                // An Analysis has nothing to stop or tear down.
                 (Some(_), _) if matches!(item.work, WorkSpec::Analysis(_)) => break,
                 (Some(Interrupt::Cancel), Some(uid)) => self.backend.cancel(uid),
                 _ => {}

@@ -58,12 +58,12 @@ enum Backend {
     Kubernetes,
 }
 
-/// What came of the work.
+/// The result of running the items of a file.
 struct RunOutcome {
     trackers: Vec<Tracker>,
-    /// How many were to run.
+    /// How many items were to run.
     planned: usize,
-    /// What ended it early. All that was measured before is still reported.
+    /// What ended the work early. Everything measured before that is still reported.
     failure: Option<Failure>,
 }
 
@@ -98,7 +98,8 @@ impl Args {
         failure.map_or(Ok(if is_complete { exit } else { Exit::Failed }), Err)
     }
 
-    /// The Runs before this one. Only HTML shows them, and it can do without.
+    /// The Runs before this one. Only the HTML report shows them, so failing to fetch them is just
+    /// a warning.
     fn history(&self, run: &Run) -> Vec<Run> {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {

@@ -1,4 +1,4 @@
-//! What is going on, on standard error: a live bar on a terminal, and plain lines elsewhere.
+//! Shows progress on standard error: a live bar on a terminal, and plain lines elsewhere.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -14,15 +14,16 @@ use super::tracker::Tracker;
 use crate::terminal::output;
 use crate::terminal::signals::Interrupt;
 
-/// It ends by sending the cursor to the left, or the echo of Ctrl-C would wrap and shift the bar.
+/// The template ends by moving the cursor to the first column. Otherwise the echo of Ctrl-C would
+/// wrap the line and shift the bar.
 const BAR: &str =
     "{spinner:.cyan} {bar:20.cyan/dim} {pos}/{len}  {elapsed}  {prefix}\n  {wide_msg:.dim}\x1b[G";
-/// Redrawing takes time from what is being measured.
+/// The bar is redrawn seldom, since that takes processor time from the benchmark.
 const TICK: Duration = Duration::from_millis(200);
 /// A routine state gets a plain line only if it lasts this long.
 const MIN_ROUTINE_DURATION: Duration = Duration::from_secs(1);
 
-/// Give it every object that is observed. It draws what concerns its subject.
+/// Draws the progress of the tracked work. Pass it every object that is observed.
 pub(super) struct Progress {
     tracker: Tracker,
     running: BTreeSet<u32>,
@@ -40,7 +41,7 @@ struct State {
 
 enum Screen {
     Live(ProgressBar),
-    /// Takes routine states. `None` withdraws the last.
+    /// Sends routine states to a thread that prints those that last. `None` withdraws the last one.
     Plain(Sender<Option<String>>),
 }
 
@@ -96,7 +97,7 @@ impl Progress {
         self.tracker
     }
 
-    /// The jobs that have ended or were skipped, and all jobs.
+    /// The number of jobs that have ended or were skipped, and the total.
     fn count(&self) -> (u64, u64) {
         let status = self.tracker.run().and_then(|run| run.status.as_ref());
         let (settled, total) = status.map_or((0, 1), |status| {
@@ -134,7 +135,8 @@ impl Progress {
         self.print_line(&self.numbered(&format!("{}: {detail}", self.tracker.describe(job))));
     }
 
-    /// The job that most needs explaining or, without one, the subject's own wait.
+    /// The state to show: that of a running job, preferring an unusual one, or else what the Run or
+    /// Analysis itself waits for.
     fn current(&self) -> Option<State> {
         let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
         let states = jobs.filter_map(|job| {
@@ -149,12 +151,12 @@ impl Progress {
         });
         states.max_by_key(|state| !state.is_routine).or_else(|| {
             let run = self.tracker.standing().filter(|it| !it.phase.is_final())?;
-            // What else it says is about a job, whose own status is the fresher.
+            // The Run's other reasons are about a job, whose own status is more recent.
             let is_own = matches!(
                 run.reason,
                 Some(Reason::Pausing | Reason::Stopping | Reason::Refused)
             );
-            // After the last job, it waits for its Analysis.
+            // After the last job, the Run waits for its Analysis.
             let status = self.tracker.run().and_then(|run| run.status.as_ref());
             let is_measured =
                 status.is_some_and(|it| it.progress.settled.count() >= it.progress.total);

@@ -1,5 +1,5 @@
-//! The Run, lone BenchmarkJob or lone Analysis that is being waited for, pieced together from
-//! observed objects.
+//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that `run` waits for, from the
+//! objects that are observed.
 
 use std::collections::BTreeMap;
 
@@ -16,13 +16,13 @@ pub(super) struct Tracker {
     analysis: Option<Box<Analysis>>,
     /// The Analysis of the Run.
     run_analysis: Option<Object>,
-    /// By their place in the plan.
+    /// The jobs, by their index in the plan.
     jobs: BTreeMap<u32, Box<BenchmarkJob>>,
 }
 
 impl Tracker {
-    /// Follows a Run, a lone BenchmarkJob or Analysis, or the first Run of a Scenario that is
-    /// observed.
+    /// `root` is the UID of a Run, a standalone BenchmarkJob or Analysis, or a Scenario, whose
+    /// first observed Run is tracked.
     pub(super) fn new(root: Uid) -> Self {
         Self {
             root,
@@ -30,8 +30,8 @@ impl Tracker {
         }
     }
 
-    /// Takes any object, in any version; a Run must come before its BenchmarkJobs. Gives the
-    /// index of the job that changed, if one did.
+    /// Accepts any object, in any version, but a Run must come before its BenchmarkJobs. Returns
+    /// the index of the job that changed, if one did.
     pub(super) fn observe(&mut self, object: Object) -> Option<u32> {
         let is_stale = |old: &Meta, new: &Meta| old.uid == new.uid && old.version >= new.version;
         match object {
@@ -93,7 +93,7 @@ impl Tracker {
         self.jobs.get(&index).map(Box::as_ref)
     }
 
-    /// The Run or the lone BenchmarkJob, once it has been seen.
+    /// The Run or the standalone BenchmarkJob, once it has been seen.
     pub(super) fn cancellable(&self) -> Option<Uid> {
         let run = self.run().map(|run| run.meta.uid);
         run.or(self.job(0).map(|job| job.meta.uid))
@@ -118,7 +118,7 @@ impl Tracker {
         }
     }
 
-    /// There is none if it was interrupted before anything was seen.
+    /// Returns `None` if the work was interrupted before anything was observed.
     pub(super) fn into_report(self, earlier: Vec<Run>) -> Option<Report> {
         let mut jobs = self.jobs.into_values().map(|job| *job);
         match (self.run, self.analysis) {

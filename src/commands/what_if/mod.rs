@@ -44,12 +44,12 @@ pub(crate) struct Args {
     output: OutputFlag,
 }
 
-/// A Run as it was last seen, with all below it.
+/// A Run as it was last seen, with the objects that it owns and their output.
 #[derive(Default)]
 struct RecordedRun {
     run: Option<Run>,
     children: BTreeMap<Uid, Object>,
-    /// As it was before the Run ended.
+    /// The Profile as it was before the Run ended.
     profile: Option<Profile>,
     outputs: StoredOutputs,
 }
@@ -146,7 +146,8 @@ impl Args {
         resolver.latest().map(|_| recorded)
     }
 
-    /// The steps whose output `--parser` is for. Their pods' values combine as before.
+    /// Adds the `results` of `--parser` to `changes`, for the steps that it applies to. Each keeps
+    /// its `combine`.
     fn apply_flags(
         &self,
         results: &Results,
@@ -176,7 +177,8 @@ impl Args {
     }
 }
 
-/// Parsing again mends a Run only if all that went wrong was a lack of results, which it has found.
+/// The exit code for the Run itself. A failed Run counts as fixed only if it failed with NoResult,
+/// and every job now has results.
 fn exit_of_run(status: &RunStatus) -> Exit {
     let progress = &status.progress;
     let is_fixed = status.standing.reason == Some(Reason::NoResult)
@@ -191,6 +193,7 @@ fn exit_of_run(status: &RunStatus) -> Exit {
 }
 
 impl RecordedRun {
+    /// Follows the latest Run that `wanted` names, directly or through its Scenario.
     fn observe(&mut self, object: &Object, machine: &Controller, wanted: &ObjectArgs) {
         let object = machine.object(object.meta().uid).unwrap_or(object);
         let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| &run.meta));
@@ -219,7 +222,8 @@ impl RecordedRun {
         self.run = Some((**run).clone());
     }
 
-    /// Call it before the fold, while the driver still knows what the reply answers.
+    /// Stores the output that `record` holds. Call this before the fold, while the driver still
+    /// knows which action the reply answers.
     fn keep_output(&mut self, record: &Record, driver: &Driver<Controller>) {
         if let Entry::Reply {
             to,

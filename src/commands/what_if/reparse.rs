@@ -16,7 +16,7 @@ use crate::failure::Failure;
 use crate::input::manifest_error;
 use crate::terminal::output;
 
-/// By BenchmarkJob, Job and pod index.
+/// Pods' output, by BenchmarkJob, Job and pod index.
 pub(super) type StoredOutputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
 /// The new `results`, by step.
 pub(super) type NewResults = BTreeMap<String, Results>;
@@ -25,7 +25,8 @@ pub(super) fn no_output() -> Failure {
     Failure::failed("the log holds no output of it: only that of a step with a parser is read")
 }
 
-/// Where the file's Scenario differs from the `recorded` one. Of several, it is the Run's own.
+/// The `results` of the file's Scenario that differ from the `recorded` ones. If the file has
+/// several Scenarios, the Run's own is used.
 pub(super) fn changed_results(
     file: &str,
     content: &ManifestFile,
@@ -107,7 +108,7 @@ fn parses_same(old: &Results, new: &Results) -> bool {
     }
 }
 
-/// Whether `new` parses as `old` did, for all that an export shows of that.
+/// Whether `new` parses like `old`, as far as a redacted export can show.
 fn same_when_redacted(old: &Results, new: &Results) -> bool {
     let shown = |it: &Results| {
         let patterns = it
@@ -126,7 +127,7 @@ fn same_when_redacted(old: &Results, new: &Results) -> bool {
     shown(old) == shown(&hidden_results(new))
 }
 
-/// Whether a change can be applied only to the output itself.
+/// Whether any change needs the text of the output, not just the stored metrics.
 pub(super) fn needs_output(changes: &NewResults, recorded: &ScenarioSpec) -> bool {
     let mut steps = recorded.all_steps().map(|(step, _)| step);
     steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_same(&step.results, new)))
@@ -167,7 +168,7 @@ pub(super) fn apply(
         let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
         let exited_ok = status.standing.phase == Phase::Succeeded
             || status.standing.reason == Some(Reason::NoResult);
-        // Its tool objected to what it measured, and no parser changes that.
+        // The tool gave metrics but still reported a failure, which no other parser changes.
         let tool_failed = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
         let Some((placement, results)) = changed.filter(|_| exited_ok || tool_failed) else {
             continue;
@@ -208,7 +209,7 @@ pub(super) fn apply(
     if !changes.is_empty() && parsed.count() == 0 {
         return Err(no_output());
     }
-    // What the status kept of these jobs would stand in place of their new metrics.
+    // The samples that the Run's status kept of these jobs would override their new metrics.
     let tables = &mut run_status.summary.kept_samples;
     tables.retain(|table| !table.jobs.iter().any(|job| parsed.contains(job)));
     let results = &mut run_status.summary.results;

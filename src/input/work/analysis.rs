@@ -13,11 +13,13 @@ use super::{WorkItem, WorkSpec};
 use crate::failure::Failure;
 use crate::input::manifest_error;
 
-/// Someone is waiting, and nothing can mend a provider's spec or Secret meanwhile.
+/// A local analysis gives up soon: the user is waiting, and nobody can fix a provider's spec or
+/// Secret meanwhile.
 const LOCAL_DEADLINE: Span = Span::seconds(30);
 
 impl WorkItem {
-    /// The companions that its references reach. Of namesakes, its own namespace's wins.
+    /// The dependencies that the item can refer to. If several have the same kind and name, the one
+    /// in the item's own namespace wins.
     pub(crate) fn visible_dependencies(&self) -> impl Iterator<Item = &Manifest> {
         let mut all = Vec::from_iter(self.dependencies.iter());
         let own = &self.manifest.namespace;
@@ -40,7 +42,8 @@ impl WorkItem {
         }
     }
 
-    /// Its objectives and where they stand, if the file has them.
+    /// The item's objectives, with the manifest and the path that hold them. `None` if the file
+    /// lacks them.
     pub(super) fn criteria(&self) -> Option<(Criteria, &Manifest, Place)> {
         let (spec, path) = self.analysis()?;
         let Some(name) = &spec.definition else {
@@ -51,7 +54,7 @@ impl WorkItem {
         Some((criteria, definition, Place::spec()))
     }
 
-    /// Each query as it would be sent, with its objective. Empty without the definition.
+    /// Each query as it would be sent, with its objective. Empty if the file lacks the definition.
     pub(crate) fn queries(&self) -> Result<Vec<(Objective, String)>, Failure> {
         let Some(((spec, own_path), (criteria, manifest, path))) =
             self.analysis().zip(self.criteria())
@@ -84,7 +87,8 @@ impl WorkItem {
         Ok(with_query.cycle().cloned().zip(texts).collect())
     }
 
-    /// Refuses a reference that nothing but the file could satisfy, and does not.
+    /// Fails if the item refers to a definition or provider that its file lacks. A local run has
+    /// nowhere else to look.
     pub(crate) fn check_self_contained(&self) -> Result<(), Failure> {
         let Some((spec, path)) = self.analysis() else {
             return Ok(());
@@ -104,7 +108,8 @@ impl WorkItem {
         }
     }
 
-    /// Gives `spec`, a copy of its own, the deadline of a local run, unless it has one.
+    /// Sets the deadline of a local run in `spec`, a copy of the item's spec, if it has queries and
+    /// no deadline.
     pub(super) fn set_local_deadline(&self, spec: &mut Value) {
         let mut objectives = self.criteria().into_iter().flat_map(|it| it.0.objectives);
         if objectives.all(|it| it.query.is_none()) {

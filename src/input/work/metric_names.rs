@@ -1,4 +1,4 @@
-//! Holds the metrics that an item asks for against those that its parsers can give.
+//! Checks the metric names that an item uses against those that its parsers can produce.
 
 use benchfold_events::{Place, Results, ScenarioSpec};
 use benchfold_machine::target_bounds;
@@ -11,8 +11,8 @@ use crate::input::manifest_error;
 use crate::terminal::output;
 
 impl WorkItem {
-    /// Refuses a name that no output can hold, and a target in another unit than its metric. Warns
-    /// of a name that is only unlikely.
+    /// Fails for a name that no output can contain, and for a target whose unit differs from its
+    /// metric's. Warns of a name that is merely unlikely.
     pub(super) fn check_metric_names(&self) -> Result<(), Failure> {
         let spec = match &self.work {
             WorkSpec::Scenario { spec, .. } => spec,
@@ -80,7 +80,7 @@ impl WorkItem {
     }
 }
 
-/// That of the step called `name`, or else of all.
+/// The metrics that the step called `name` can produce or, without a name, those of all steps.
 fn offer(spec: &ScenarioSpec, name: Option<&String>) -> Offer {
     let steps = spec.all_steps().map(|(step, _)| step);
     let named = steps.filter(|step| name.is_none_or(|name| *name == step.name));

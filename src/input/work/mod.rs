@@ -1,4 +1,5 @@
-//! From a command's FILE and `--set` to checked Scenarios, BenchmarkJobs and Analyses.
+//! Reads a command's FILE, applies `--set`, and validates its Scenarios, BenchmarkJobs and
+//! Analyses.
 
 mod analysis;
 mod metric_names;
@@ -21,17 +22,18 @@ use crate::failure::Failure;
 use crate::flags::set::SetFlag;
 use crate::terminal::output;
 
-/// A Scenario, lone BenchmarkJob or lone Analysis that keeps every rule.
+/// A valid Scenario, standalone BenchmarkJob or standalone Analysis.
 pub(crate) struct WorkItem {
     /// Its kind, name, namespace, labels, annotations and raw spec, with the settings applied.
     pub(crate) manifest: Manifest,
     pub(crate) work: WorkSpec,
-    /// The file's AnalysisDefinitions, MetricsProviders and Profiles, which go with it.
+    /// The AnalysisDefinitions, MetricsProviders and Profiles of the same file, which are applied
+    /// with it.
     pub(crate) dependencies: Arc<[Manifest]>,
     file: String,
 }
 
-/// An [`WorkItem`]'s decoded spec, and what it would run.
+/// A [`WorkItem`]'s decoded spec, and what it would run.
 pub(crate) enum WorkSpec {
     Scenario {
         spec: Arc<ScenarioSpec>,
@@ -44,7 +46,7 @@ pub(crate) enum WorkSpec {
     Analysis(Box<AnalysisSpec>),
 }
 
-/// Reads and checks the file at `path`, or standard input for `-`. Gives at least one item.
+/// Reads and validates the file at `path`. Returns at least one item.
 pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Failure> {
     let (file, mut content) = read_manifests(path)?;
     note_skipped(&file, &content);
@@ -97,7 +99,7 @@ fn is_work(manifest: &Manifest) -> bool {
     )
 }
 
-/// Checks a manifest of any kind by itself.
+/// Validates a manifest of any kind, without regard to other manifests.
 pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
     match is_work(manifest) {
         true => check(manifest).map(drop),
@@ -105,7 +107,8 @@ pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
     }
 }
 
-/// A definition must also fit the Scenarios of `work` that name it.
+/// Validates a dependency. An AnalysisDefinition must also fit the Scenarios in `work` that name
+/// it.
 fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
     let (spec, path) = (&manifest.spec, Place::spec());
     match manifest.kind {
@@ -128,12 +131,12 @@ fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Proble
 }
 
 impl WorkItem {
-    /// Its metadata as far as the file gives it: no UID, version or time.
+    /// The item's metadata as far as the file gives it: no UID, version or time.
     pub(crate) fn meta(&self) -> Meta {
         meta(&self.manifest)
     }
 
-    /// The same, less what only makes sense in a cluster.
+    /// A copy of the item without the fields that only make sense in a cluster.
     pub(crate) fn for_local_run(&self) -> Result<Self, Failure> {
         let mut manifest = self.manifest.clone();
         for field in ["schedule", "suspend", "triggers", "locks", "notify"] {

@@ -1,4 +1,4 @@
-//! A `batch/v1` Job's spec as a step.
+//! Converts the spec of a `batch/v1` Job to a step.
 
 use benchfold_events::{Place, Span};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::ImportError;
 use crate::input_object::InputObject;
 use crate::json::{set_opt, set_pod_counts};
 
-/// A step has fields for these, which are the same in every cell.
+/// The fields of a Job that a step has equivalents for. They must be the same in every cell.
 const COUNT_FIELDS: [&str; 4] = [
     "parallelism",
     "completions",
@@ -27,10 +27,12 @@ pub(super) fn fits_a_step(cells: &[RenderedCell]) -> bool {
     })
 }
 
-/// The step's fields, but for its template. It leaves the cells with templates that a step accepts.
+/// The step's fields other than its template. This also adjusts the cells' templates so that a step
+/// accepts them.
 pub(super) fn step(input: &InputObject, cells: &mut [RenderedCell]) -> Result<Value, ImportError> {
     let path = Place::spec().field("benchmarkSpec");
-    // A template's own fields cannot come from a table, so all cells must have the same.
+    // A pod template's top-level fields cannot come from a lookup table, so all cells must have the
+    // same ones.
     let has_metadata = cells
         .iter()
         .any(|cell| cell.spec["template"]["metadata"].is_object());

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-/// The map at `path`. Missing maps are created; nothing if a list lacks the item.
+/// The map at `path`, creating missing maps on the way. `None` if a list lacks the item.
 pub(super) fn map_at<'a>(spec: &'a mut Value, path: &str) -> Option<&'a mut Map<String, Value>> {
     let (mut value, mut rest) = (spec, path);
     while !rest.is_empty() {

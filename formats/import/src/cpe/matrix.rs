@@ -1,11 +1,11 @@
-//! A Benchmark's axes, as CPE's templates see them and as ours do.
+//! A Benchmark's axes, as CPE's templates and Benchfold's see them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use gotmpl::ToValue;
 use serde_json::{Value, json};
 
-/// Our expressions could not name an axis by one of these.
+/// Words that a template expression cannot use as the name of an axis.
 const RESERVED: [&str; 16] = [
     "and",
     "or",
@@ -27,7 +27,7 @@ const RESERVED: [&str; 16] = [
 
 pub(super) struct Axis {
     pub(super) cpe_name: String,
-    /// The same, unless that is no identifier.
+    /// The name in the Scenario: `cpe_name`, made into a valid identifier.
     pub(super) name: String,
     pub(super) is_configuration: bool,
     pub(super) shape: ValueShape,
@@ -39,11 +39,11 @@ pub(super) enum ValueShape {
     Scalars,
     /// Every value has a `;`.
     Lists,
-    /// Only some have. They stay text.
+    /// Only some values have a `;`. All of them stay text.
     Mixed,
 }
 
-/// Its cells are numbered as CPE orders them: the first axis changes fastest.
+/// The axes. Cells are numbered as CPE orders them: the first axis changes fastest.
 pub(super) struct Matrix(pub(super) Vec<Axis>);
 
 impl Axis {
@@ -81,7 +81,8 @@ impl Axis {
         axis
     }
 
-    /// An expression of ours for its value as CPE writes it.
+    /// A template expression that gives the axis's value as CPE writes it, to look it up in a
+    /// table.
     pub(super) fn key_expression(&self) -> String {
         match self.shape {
             ValueShape::Lists => format!("{} | join(';')", self.name),
@@ -129,7 +130,7 @@ impl Matrix {
         cell - self.position(cell, axis) * self.stride(axis)
     }
 
-    /// What CPE gives its template.
+    /// The data that CPE passes to its template for `cell`.
     pub(super) fn template_data(&self, cell: usize) -> gotmpl::Value {
         let entry = |(index, axis): (usize, &Axis)| {
             let parts: Vec<_> = self.value(cell, index).split(';').collect();
@@ -148,7 +149,7 @@ impl Matrix {
             .into()
     }
 
-    /// As in ` (with threads=4)`.
+    /// Describes `cell` for a message, as in ` (with threads=4)`.
     pub(super) fn describe(&self, cell: usize) -> String {
         let pair = |(index, axis): (usize, &Axis)| {
             format!("{}={}", axis.cpe_name, self.value(cell, index))
@@ -162,7 +163,7 @@ impl Matrix {
     }
 }
 
-/// A whole number, if `text` is how one is printed.
+/// `text` as an integer if that prints the same, and otherwise as a string.
 pub(super) fn int_or_text(text: &str) -> Value {
     let number = text
         .parse::<i32>()

@@ -1,7 +1,8 @@
-//! Finds one template of ours that gives each cell what CPE rendered for it.
+//! Finds one Benchfold template that gives each cell what CPE rendered for it.
 //!
-//! What the cells share is written once. A value gets the expressions of the sketch if they give
-//! the right result in every cell. Whatever else differs is looked up in a table by the axes.
+//! What the cells share is written once. A value gets the expressions of the skeleton (see
+//! `render`) if they give the right result in every cell. Whatever else differs is looked up in a
+//! table by the axes.
 
 use benchfold_machine::is_pod_template;
 use serde_json::{Map, Value};
@@ -10,13 +11,13 @@ use super::matrix::{Matrix, identifier, int_or_text};
 use super::render::{MARKER, Rendered};
 use crate::json::escape_template;
 
-/// One place in one cell: what CPE has there, and what the sketch has.
+/// One field of one cell: its value in what CPE rendered, and in the skeleton.
 type Pair<'a> = (&'a Value, &'a Value);
 
-/// What our templates make of a number that is put into a field.
+/// What Benchfold's templates do with a number that fills a whole field.
 #[derive(Clone, Copy, PartialEq)]
 enum Numbers {
-    /// The fields of a pod template have types.
+    /// The fields of a pod template have types, so a number becomes text where text is expected.
     BecomeText,
     Stay,
 }
@@ -24,7 +25,7 @@ enum Numbers {
 pub(super) struct Merger<'a> {
     matrix: &'a Matrix,
     rendered: &'a Rendered,
-    /// They become the Scenario's parameters.
+    /// The lookup tables so far, which become the Scenario's parameters.
     pub(super) tables: Map<String, Value>,
 }
 
@@ -37,7 +38,8 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// The template for what stands at `pointer` in the specs. `name` is what to call it.
+    /// The template for the part of the specs at the JSON `pointer`. A lookup table for it is named
+    /// after `name`.
     pub(super) fn at(&mut self, pointer: &str, name: &str) -> Value {
         let part = |whole: &'a Value| whole.pointer(pointer).unwrap_or(&Value::Null);
         let pairs: Vec<_> = self
@@ -63,7 +65,7 @@ impl<'a> Merger<'a> {
                         .map(|(value, skeleton)| (&value[key], &skeleton[key]))
                         .collect();
                     let numbers = match key.as_str() {
-                        // A quantity may be either.
+                        // A quantity may be a number or text.
                         "resources" => Numbers::Stay,
                         _ if is_pod_template(fields) => Numbers::BecomeText,
                         _ => numbers,
@@ -95,7 +97,7 @@ impl<'a> Merger<'a> {
     }
 
     fn merge_by_skeleton(&self, pairs: &[Pair], numbers: Numbers) -> Option<String> {
-        // Text and the numbers of holes take turns.
+        // Literal text alternates with the numbers of placeholders.
         let pieces: Vec<_> = pairs[0].1.as_str()?.split(MARKER).collect();
         let placeholders = &self.rendered.placeholders;
         let fill = |text: &dyn Fn(&str) -> String,
@@ -135,7 +137,7 @@ impl<'a> Merger<'a> {
         };
         let is_lone_value = match pieces[..] {
             ["", number, ""] => placeholders.get(number.parse::<usize>().ok()?)?.is_value,
-            // A brace before a hole would be read as a part of its `{{`.
+            // A brace before a placeholder would be read as a part of its `{{`.
             _ if pieces
                 .iter()
                 .rev()

@@ -1,4 +1,4 @@
-//! CPE's Benchmark, as a Scenario of one step.
+//! Converts CPE's Benchmark to a Scenario of one step.
 
 mod job;
 mod location;
@@ -116,7 +116,7 @@ pub(super) fn benchmark<'a>(
         spec["parameters"] = merger.tables.into();
     }
     let best = benchmark.best(input, &matrix, choice.best_metric);
-    // Here the last axis changes fastest.
+    // In a Scenario the last axis changes fastest, and in CPE the first.
     let axes = matrix
         .0
         .iter()
@@ -195,7 +195,7 @@ impl Benchmark {
         Ok(matrix)
     }
 
-    /// Only configurations compete.
+    /// The Scenario's `best`. CPE optimises only over `configurations`, not `iterations`.
     fn best(
         &self,
         input: &InputObject,
@@ -218,7 +218,8 @@ impl Benchmark {
         }
     }
 
-    /// CPE starts every job at once, but for the first cell's later repetitions.
+    /// Unless it is `sequential`, CPE starts every job at once, except the first cell's later
+    /// repetitions.
     fn parallelism(&self, input: &InputObject, matrix: &Matrix) -> Option<usize> {
         let repetitions = usize::try_from(self.repetition).unwrap_or(1).max(1);
         let at_once = ((matrix.cells() - 1).saturating_mul(repetitions) + 1).min(MAX_PARALLELISM);

@@ -1,4 +1,4 @@
-//! A Benchmark's `nodeSelection`.
+//! Converts a Benchmark's `nodeSelection` to an axis, a node selector and `tuning`.
 
 use std::collections::BTreeMap;
 

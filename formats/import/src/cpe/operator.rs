@@ -23,7 +23,8 @@ pub(super) struct Operator {
     deploy_spec: Value,
 }
 
-/// An operator becomes part of the steps that name it.
+/// Reports on a BenchmarkOperator. It gives no object of its own, but becomes part of the steps
+/// that name it.
 pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
     let operator: Operator = input.spec()?;
     let (kind, deploy) = (&operator.kind, &operator.deploy_spec);
@@ -40,7 +41,7 @@ pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
     Ok(())
 }
 
-/// An operator only says a kind, so one of that name in any namespace will do.
+/// An operator only names a kind, so one of that name in any namespace will do.
 fn find<'a>(reference: &Reference, inputs: &'a InputSet) -> Option<&'a InputObject> {
     let exact = inputs.find(InputKind::CpeOperator, reference, Some("default"));
     exact.or_else(|| {
@@ -51,7 +52,7 @@ fn find<'a>(reference: &Reference, inputs: &'a InputSet) -> Option<&'a InputObje
 }
 
 impl Operator {
-    /// The one that the Benchmark `input` names.
+    /// The operator that the Benchmark `input` names.
     pub(super) fn resolve(
         input: &InputObject,
         reference: &Reference,

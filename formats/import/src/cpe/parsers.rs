@@ -1,12 +1,14 @@
-//! CPE's parser keys.
+//! Maps CPE's `parserKey` to a parser of Benchfold's.
 
 use benchfold_events::Place;
 
 use crate::input_object::InputObject;
 
-/// Our parser for a key, and our name for the value by which CPE chooses the best.
+/// Benchfold's equivalent of a `parserKey`.
 pub(super) struct ParserChoice {
     pub(super) parser: Option<&'static str>,
+    /// The metric by which CPE chooses the best configuration. If its name depends on the output,
+    /// `Err` holds an example.
     pub(super) best_metric: Result<&'static str, &'static str>,
 }
 

@@ -1,4 +1,4 @@
-//! Pod templates, which we check more strictly than CPE's jobs were.
+//! Fixes pod templates, which Benchfold checks more strictly than CPE does.
 
 use benchfold_events::{BenchmarkJobSpec, Meta, Place, Segment};
 use benchfold_machine::{is_pod_template, preview_alone};
@@ -29,7 +29,7 @@ pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
     }
 }
 
-/// Nothing if the template has no problem, or its first is of another sort.
+/// Fixes the template's first error. Returns `None` if there is none, or it cannot be fixed.
 fn fix_first_error(input: &InputObject, path: &Place, template: &mut Value) -> Option<()> {
     let spec = BenchmarkJobSpec {
         template: template.as_object()?.clone().into(),

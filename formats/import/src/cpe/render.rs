@@ -1,7 +1,8 @@
-//! Runs a Benchmark's Go template for each cell, as CPE does.
+//! Renders a Benchmark's Go template for each cell, as CPE does.
 //!
-//! It also runs a sketch of the template, in which each action that our expressions can say prints
-//! a mark. The sketch tells where the values of the axes went.
+//! It also renders a skeleton: a copy of the template in which each action that Benchfold's
+//! expressions can express prints a numbered placeholder. The skeleton shows where the values of
+//! the axes went.
 
 use benchfold_events::Place;
 use benchfold_manifest::ForeignFile;
@@ -14,20 +15,21 @@ use crate::input_object::InputObject;
 use crate::json::drop_nulls;
 use crate::{ImportError, go_template};
 
-/// Stands on both sides of a hole's number.
+/// Surrounds a placeholder's number.
 pub(super) const MARKER: &str = "BENCHFOLDHOLE";
 const MAX_ITERATIONS: u64 = 10_000;
 const MAX_EXPRESSION_BYTES: usize = 200;
 
 pub(super) struct Rendered {
-    /// Each hole as an expression of ours.
+    /// The placeholders, by number.
     pub(super) placeholders: Vec<Placeholder>,
     pub(super) cells: Vec<RenderedCell>,
 }
 
 pub(super) struct Placeholder {
     pub(super) expression: String,
-    /// Whether it gives a value of an axis, which may be a number. Otherwise it gives text.
+    /// Whether the expression gives a value of an axis, which may be a number. Otherwise it gives
+    /// text.
     pub(super) is_value: bool,
 }
 
@@ -35,7 +37,7 @@ pub(super) struct RenderedCell {
     /// The spec of the job that CPE would create.
     pub(super) spec: Value,
     pub(super) skeleton: Value,
-    /// What each hole prints.
+    /// What each placeholder's original action prints for this cell.
     pub(super) placeholder_values: Vec<Option<String>>,
 }
 
@@ -110,7 +112,8 @@ fn first_map(file: ForeignFile) -> Option<Value> {
     Some(value).filter(Value::is_object)
 }
 
-/// Puts a mark in place of each node that has an expression. Loops stay, as `.` changes in them.
+/// Replaces each node that has an equivalent expression by a placeholder. Loops stay, since `.`
+/// changes inside them.
 fn insert_placeholders(
     list: &mut ListNode,
     matrix: &Matrix,
@@ -173,7 +176,8 @@ fn arguments(pipe: &PipeNode) -> Option<&[Expr]> {
     }
 }
 
-/// An expression for what is text to CPE, and `int_or_text` text to us.
+/// The expression for a Go command. Where CPE sees text, it gives what `int_or_text` makes of that
+/// text.
 fn value(command: &[Expr], matrix: &Matrix) -> Option<String> {
     let axis = |name: &str, shape| {
         matrix

@@ -1,4 +1,5 @@
-//! Keptn's analyses. Its versions have the same fields, as far as they have them.
+//! Converts Keptn's Analysis and AnalysisDefinition. All API versions are read alike, since they
+//! agree on the fields that they share.
 
 mod objectives;
 mod provider;
@@ -39,7 +40,8 @@ struct Timeframe {
     recent: Option<Span>,
 }
 
-/// A template becomes part of the objectives that name it.
+/// Warns if an AnalysisValueTemplate is unused. It gives no object of its own, but becomes part of
+/// the objectives that name it.
 pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
     for referrer in inputs.of_kind(InputKind::KeptnDefinition) {
         let Definition { objectives, .. } = referrer.spec()?;
@@ -142,7 +144,7 @@ pub(super) fn analysis<'a>(
     Ok(objects)
 }
 
-/// What Keptn would send, and whether our templates would send the same.
+/// The queries that Keptn would send, and whether the converted templates would send the same.
 fn queries(
     input: &InputObject,
     resolved: &ResolvedDefinition,
@@ -165,8 +167,9 @@ fn queries(
     Ok((queries, is_same))
 }
 
-/// Gives the name by which `referrer` reaches `object`, which it seeks in `namespace`. Our references
-/// never cross namespaces, so that may be the name of a copy.
+/// Returns the name by which `referrer` can refer to `object`, which it expects in `namespace`.
+/// Benchfold's references never cross namespaces, so `object` is added to `copies` under a new name
+/// if need be.
 fn copy_into_namespace<'a>(
     mut object: OutputObject<'a>,
     namespace: Option<&str>,

@@ -38,11 +38,11 @@ struct Template {
     query: String,
 }
 
-/// A definition, for use in one namespace.
+/// A definition with its references resolved, for use in one namespace.
 pub(super) struct ResolvedDefinition<'a> {
     pub(super) objectives: Vec<ResolvedObjective>,
     total_score: Option<TotalScore>,
-    /// The providers that have to be copied there.
+    /// The providers that have to be copied into that namespace.
     pub(super) copies: Vec<OutputObject<'a>>,
 }
 
@@ -50,7 +50,7 @@ pub(super) struct ResolvedObjective {
     pub(super) name: String,
     pub(super) query: Query,
     pub(super) api: ProviderApi,
-    /// All of our objective but its name and query.
+    /// The converted objective, without its name and query.
     fields: Value,
 }
 
@@ -131,7 +131,8 @@ impl<'a> ResolvedDefinition<'a> {
         Ok(resolved)
     }
 
-    /// The spec of an AnalysisDefinition of ours, unless a query needs more than our templates do.
+    /// The spec of a Benchfold AnalysisDefinition. `None` if a query needs more than Benchfold's
+    /// templates can do.
     pub(super) fn shared_spec(&self) -> Option<Value> {
         let queries = self.objectives.iter().map(|it| it.query.converted.clone());
         Some(self.spec(queries.collect::<Option<_>>()?))
@@ -154,7 +155,7 @@ impl<'a> ResolvedDefinition<'a> {
     }
 }
 
-/// Without one of its objectives a gate would pass more, so this is an error.
+/// The error for objectives whose templates are missing. Leaving them out would weaken the gate.
 fn missing_templates(
     input: &InputObject,
     objectives: &[Objective],

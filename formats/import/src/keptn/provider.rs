@@ -1,4 +1,4 @@
-//! KeptnMetricsProvider.
+//! Converts a KeptnMetricsProvider to a MetricsProvider.
 
 use benchfold_events::{Kind, Place, Problem, ProviderApi};
 use serde::Deserialize;
@@ -39,7 +39,7 @@ struct SecretKey {
 
 pub(super) fn api(input: &InputObject) -> Result<ProviderApi, ImportError> {
     let provider: Provider = input.spec()?;
-    // Before v1alpha3 there was no `type`, and the name said it.
+    // Before v1alpha3 there was no `type`, and the object's name gave the type.
     let written = provider.r#type.as_ref().unwrap_or(&input.name);
     let known = TYPES.into_iter().find(|(name, _)| name == written);
     known.map(|(_, api)| api).ok_or_else(|| {

@@ -13,7 +13,7 @@ pub(super) type Arguments = BTreeMap<String, String>;
 
 pub(super) struct Query {
     original: String,
-    /// The same as a template of ours, if it does no more than put arguments in.
+    /// The query as a Benchfold template, if it does no more than insert arguments.
     pub(super) converted: Option<String>,
 }
 
@@ -35,7 +35,8 @@ impl Query {
         gotmpl::execute(&self.original, &arguments.to_value())
     }
 
-    /// What our template would send. Unlike Keptn, it lets no argument change the query's syntax.
+    /// What the converted template would send. Unlike Keptn's, it lets no argument change the
+    /// query's syntax.
     pub(super) fn render_converted(
         &self,
         arguments: &Arguments,

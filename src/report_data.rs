@@ -12,8 +12,8 @@ use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::source::RecordSource;
 
-/// Fetches the checks that a large Run's status leaves out, from its Analysis and Profile. A user
-/// who may not read those still gets a report, which counts the missing checks.
+/// Restores the checks that a Run's status leaves out, using its Analysis and Profile. A user who
+/// may not read those still gets a report, which counts the missing checks.
 pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     if report.may_lack_checks() {
         let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());
@@ -42,10 +42,8 @@ pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Fa
 
 /// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
 pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
-    Ok(runs_before(
-        list_runs(&flags.connect()?, &run.namespace)?,
-        run,
-    ))
+    let runs = list_runs(&flags.connect()?, &run.namespace)?;
+    Ok(runs_before(runs, run))
 }
 
 /// The last of `runs` that the same Scenario made before `run`.

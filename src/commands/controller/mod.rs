@@ -106,8 +106,7 @@ impl Args {
             return Ok(());
         };
         let waiter = Arc::new(LogWaiter::new(cluster.clone(), monitor.clone()));
-        // Check the login now, so that a standby does not find a wrong password only when it takes
-        // over.
+        // Check the login now, or a standby would find a wrong password only as it takes over.
         if let LogLocation::Postgres(url) = location {
             let checked = PostgresLog::check(url, Some(waiter.clone()));
             checked.or_else(|error| waiter.ignore_if_interrupted(error))?;
@@ -145,8 +144,7 @@ impl Args {
         Candidate {
             namespace: namespace.unwrap_or(cluster.default_namespace()).to_owned(),
             lease: cluster::instance(self.shard.as_deref()),
-            // A restarted container gets the same identity, so it need not wait for its own Lease
-            // to expire.
+            // A restarted container has the same identity, so it takes its Lease back at once.
             identity: format!("{}_{}", host.trim(), std::process::id()),
         }
     }
@@ -169,8 +167,8 @@ impl Args {
                 }
             }
             LogLocation::Postgres(url) => {
-                let (waiter, open_runner) = (term.waiter.clone(), |log| self.open_runner(log));
-                match PostgresLog::open_or_set_aside(url, world, Some(waiter), open_runner) {
+                let (waiter, open) = (term.waiter.clone(), |log| self.open_runner(log));
+                match PostgresLog::open_or_set_aside(url, world, Some(waiter), open) {
                     Ok(runner) => term.run(runner, backend),
                     Err(error) => Ok(term.waiter.ignore_if_interrupted(error)?),
                 }

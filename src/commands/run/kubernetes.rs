@@ -81,16 +81,15 @@ fn follow(
 ) -> Result<Option<Tracker>, Failure> {
     let namespace = namespace.unwrap_or(cluster.default_namespace());
     let mut progress: Option<Progress> = None;
-    let ended = run_scenario(cluster, namespace, scenario, |update| {
-        match (update, &progress) {
-            (News::Note(note), Some(progress)) => progress.print_line(note),
-            (News::Note(note), None) => output::note(note),
-            (News::Observed(object), _) => {
-                let start = || Progress::new(Tracker::new(object.meta().uid));
-                progress.get_or_insert_with(start).observe(object);
-            }
+    let report = |update: News| match (update, &progress) {
+        (News::Note(note), Some(progress)) => progress.print_line(note),
+        (News::Note(note), None) => output::note(note),
+        (News::Observed(object), _) => {
+            let start = || Progress::new(Tracker::new(object.meta().uid));
+            progress.get_or_insert_with(start).observe(object);
         }
-    });
+    };
+    let result = run_scenario(cluster, namespace, scenario, report);
     let tracker = progress.map(Progress::finish);
-    Ok(ended.map(|()| tracker)?)
+    Ok(result.map(|()| tracker)?)
 }

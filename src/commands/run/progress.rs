@@ -29,7 +29,7 @@ pub(super) struct Progress {
     running: BTreeSet<u32>,
     ended: BTreeSet<u32>,
     state: Option<State>,
-    screen: Screen,
+    renderer: Renderer,
 }
 
 #[derive(PartialEq)]
@@ -39,7 +39,7 @@ struct State {
     is_routine: bool,
 }
 
-enum Screen {
+enum Renderer {
     Live(ProgressBar),
     /// Sends routine states to a thread that prints those that last. `None` withdraws the last one.
     Plain(Sender<Option<String>>),
@@ -48,22 +48,22 @@ enum Screen {
 impl Progress {
     pub(super) fn new(tracker: Tracker) -> Self {
         let bar = ProgressBar::new(1);
-        let screen = if bar.is_hidden() {
+        let renderer = if bar.is_hidden() {
             let (sender, states) = mpsc::channel();
             std::thread::spawn(move || print_if_lasting(&states));
-            Screen::Plain(sender)
+            Renderer::Plain(sender)
         } else {
             let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| bar.style());
             bar.set_style(style.progress_chars("━╸─").tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "));
             bar.enable_steady_tick(TICK);
-            Screen::Live(bar)
+            Renderer::Live(bar)
         };
         Self {
             tracker,
             running: BTreeSet::new(),
             ended: BTreeSet::new(),
             state: None,
-            screen,
+            renderer,
         }
     }
 
@@ -115,17 +115,17 @@ impl Progress {
     }
 
     pub(super) fn print_line(&self, line: &str) {
-        match &self.screen {
-            Screen::Live(bar) => bar.suspend(|| output::note(line)),
-            Screen::Plain(_) => output::note(line),
+        match &self.renderer {
+            Renderer::Live(bar) => bar.suspend(|| output::note(line)),
+            Renderer::Plain(_) => output::note(line),
         }
     }
 
     fn print_job_end(&self, job: &BenchmarkJob) {
         let Some(status) = &job.status else { return };
         let duration = status.metrics.get(Metric::DURATION);
-        let detail = match (status.standing.phase, &self.screen, duration) {
-            (Phase::Succeeded | Phase::Cancelled, Screen::Live(_), _) => return,
+        let detail = match (status.standing.phase, &self.renderer, duration) {
+            (Phase::Succeeded | Phase::Cancelled, Renderer::Live(_), _) => return,
             (Phase::Succeeded, _, Some(took)) => {
                 format!("succeeded in {}", Quantity::new(took, &Unit::seconds()))
             }
@@ -137,7 +137,7 @@ impl Progress {
 
     /// The state to show: that of a running job, preferring an unusual one, or else what the Run or
     /// Analysis itself waits for.
-    fn current(&self) -> Option<State> {
+    fn current_state(&self) -> Option<State> {
         let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
         let states = jobs.filter_map(|job| {
             let status = job.status.as_ref()?;
@@ -170,10 +170,10 @@ impl Progress {
     }
 
     fn show_state(&mut self) {
-        let state = self.current();
+        let state = self.current_state();
         let changed = state.as_ref().filter(|_| state != self.state);
-        match &self.screen {
-            Screen::Live(bar) => {
+        match &self.renderer {
+            Renderer::Live(bar) => {
                 let (done, total) = self.count();
                 bar.set_length(total);
                 bar.set_position(done);
@@ -182,8 +182,8 @@ impl Progress {
                     bar.set_message(safe_line(&changed.detail));
                 }
             }
-            Screen::Plain(_) if state == self.state => {}
-            Screen::Plain(later) => {
+            Renderer::Plain(_) if state == self.state => {}
+            Renderer::Plain(later) => {
                 let line = |it: &State| self.numbered(&format!("{}: {}", it.label, it.detail));
                 later
                     .send(changed.filter(|it| it.is_routine).map(line))
@@ -197,7 +197,7 @@ impl Progress {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Renderer {
     fn drop(&mut self) {
         if let Self::Live(bar) = self {
             bar.finish_and_clear();

@@ -1,5 +1,4 @@
-//! Reads a command's FILE, applies `--set`, and validates its Scenarios, BenchmarkJobs and
-//! Analyses.
+//! Reads a FILE, applies `--set`, and validates its Scenarios, BenchmarkJobs and Analyses.
 
 mod analysis;
 mod metric_names;
@@ -57,10 +56,8 @@ pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Fai
         )));
     }
     for warning in &content.warnings {
-        output::note(format_args!(
-            "warning: {}",
-            manifest_error(&file, warning).message
-        ));
+        let warning = manifest_error(&file, warning).message;
+        output::note(format_args!("warning: {warning}"));
     }
     for setting in &settings.set {
         let about = |text| format!("{file}: --set {setting}: {text}");
@@ -107,8 +104,7 @@ pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
     }
 }
 
-/// Validates a dependency. An AnalysisDefinition must also fit the Scenarios in `work` that name
-/// it.
+/// An AnalysisDefinition must also fit the Scenarios in `work` that name it.
 fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
     let (spec, path) = (&manifest.spec, Place::spec());
     match manifest.kind {

@@ -22,9 +22,7 @@ pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
     }
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| fix_templates(input, item)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|field| fix_templates(input, field)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| fix_templates(input, it)),
         _ => {}
     }
 }

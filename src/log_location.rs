@@ -1,4 +1,4 @@
-//! Where a log is kept.
+//! Parses the argument that says where a log is kept: a folder or a PostgreSQL URL.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,14 +7,15 @@ use benchfold_log::PostgresUrl;
 
 use crate::failure::Failure;
 
-pub(crate) enum LogPlace {
+pub(crate) enum LogLocation {
     Folder(PathBuf),
     Postgres(Box<PostgresUrl>),
 }
 
-impl LogPlace {
-    /// Not for clap to call: its errors repeat the argument, password and all.
-    pub(crate) fn of(argument: &Path) -> Result<Self, Failure> {
+impl LogLocation {
+    /// Do not use this as a clap value parser: clap's errors repeat the argument, including any
+    /// password in it.
+    pub(crate) fn parse(argument: &Path) -> Result<Self, Failure> {
         match argument.to_str() {
             Some(url) if PostgresUrl::is_meant(url) => {
                 let url = url.parse().map_err(Failure::bad_input)?;
@@ -29,7 +30,7 @@ impl LogPlace {
     }
 }
 
-impl fmt::Display for LogPlace {
+impl fmt::Display for LogLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),

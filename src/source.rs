@@ -1,4 +1,4 @@
-//! Where the commands that look back get their records.
+//! The SOURCE of the commands that read history: a log, event files or a running controller.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -6,102 +6,65 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use benchfold_core::{Entry, Log, LogError, Position, records};
+use benchfold_events::{Event, Object, Outcome};
 use benchfold_files::{Files, Header, Record, Warn};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
-
-use crate::failure::Failure;
-use crate::log_location::LogPlace;
-use crate::terminal::output;
 use benchfold_web::Remote;
 
-/// In an imported log's folder: the header of the file that it came from.
+use crate::failure::Failure;
+use crate::log_location::LogLocation;
+use crate::terminal::output;
+
+/// The file in an imported log's folder that keeps the header of the original event file.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";
 
 /// The SOURCE arguments, for `#[command(flatten)]`.
 #[derive(clap::Args)]
-pub(crate) struct SourceArgument {
+pub(crate) struct SourceArgs {
     /// A log folder, a PostgreSQL URL, a running controller's URL, an event file, or recordings
     /// such as `kubectl get -w -o json` makes; `-` is standard input
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
 }
 
-/// A history that can be read, as often as need be.
-pub(crate) struct Source {
+/// An opened SOURCE. Its records can be read any number of times.
+pub(crate) struct RecordSource {
     header: Header,
-    store: Store,
-    has_said_start: Cell<bool>,
+    reader: Reader,
+    has_noted_trim: Cell<bool>,
     warnings: Warnings,
 }
 
 type Warnings = Rc<RefCell<BTreeSet<String>>>;
 
-enum Store {
+enum Reader {
     Log(LogView),
     Files(Files),
     Controller(Remote),
 }
 
-impl SourceArgument {
-    pub(crate) fn of(sources: &[PathBuf]) -> Self {
-        let sources = sources.to_vec();
-        Self { sources }
-    }
-
-    pub(crate) fn open(&self) -> Result<Source, Failure> {
-        let mut names = self.sources.iter().filter_map(|path| path.to_str());
-        if let Some(url) = names.find(|name| Remote::is_url(name)) {
-            if self.sources.len() > 1 {
-                let cause = "only files can be merged; name a controller's URL alone";
-                return Err(Failure::bad_input(cause));
-            }
-            let remote = Remote::open(url)?;
-            return Ok(Source::new(
-                remote.header().clone(),
-                Store::Controller(remote),
-            ));
-        }
-        for source in &self.sources {
-            if let LogPlace::Postgres(url) = LogPlace::of(source)? {
-                if self.sources.len() > 1 {
-                    let cause = "only files can be merged; name a PostgreSQL URL alone";
-                    return Err(Failure::bad_input(cause));
-                }
-                let log = PostgresLog::read(&url)?;
-                return Ok(Source::new(Header::new(log.world()), Store::Log(log)));
-            }
-        }
-        let is_missing = |path: &&PathBuf| *path != Path::new("-") && !path.exists();
-        if let Some(path) = self.sources.iter().find(is_missing) {
-            return Err(Failure::bad_input(format!(
-                "{} is not a log: there is no such file or folder",
-                path.display()
-            )));
-        }
-        match (
-            self.sources.iter().find(|path| path.is_dir()),
-            &self.sources[..],
-        ) {
-            (Some(_), [folder]) => open_folder(folder),
-            (Some(folder), _) => Err(Failure::bad_input(format!(
-                "{} is a folder, and only files can be merged; name a log's folder alone",
-                folder.display()
-            ))),
-            (None, paths) => {
-                let warnings = Warnings::default();
-                let files = Files::open(paths, warn_once(Rc::clone(&warnings)))?;
-                Ok(Source {
-                    warnings,
-                    ..Source::new(files.header().clone(), Store::Files(files))
-                })
-            }
-        }
+impl SourceArgs {
+    pub(crate) fn open(&self) -> Result<RecordSource, Failure> {
+        RecordSource::open(&self.sources)
     }
 }
 
-fn open_folder(folder: &Path) -> Result<Source, Failure> {
-    // A signal may end this process while sled is copied. An unusable TMPDIR is the log's to tell of.
+/// The object that `record` holds, from a watch or from the reply to an action.
+pub(crate) fn object_in(record: &Record) -> Option<&Object> {
+    match &record.entry {
+        Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object),
+            ..
+        } => Some(object),
+        _ => None,
+    }
+}
+
+fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
+    // The log is copied to be read. A `TempFolder` is removed even if a signal ends this process
+    // meanwhile. If TMPDIR is unusable, `SledLog::read` reports that.
     let log = match TempFolder::create_in(&std::env::temp_dir()) {
         Ok(temporary) => SledLog::read_using(folder, temporary.path()),
         Err(_) => SledLog::read(folder),
@@ -116,29 +79,73 @@ fn open_folder(folder: &Path) -> Result<Source, Failure> {
             .map_err(|error| Failure::failed(format!("{}: {error}", path.display())))?,
         Err(_) => Header::new(log.world()),
     };
-    Ok(Source::new(header, Store::Log(log.view())))
+    Ok(RecordSource::new(header, Reader::Log(log.view())))
 }
 
-/// A second reading meets the same things.
-fn warn_once(said: Warnings) -> Warn {
+/// Prints each warning once, although every pass over the files raises it again.
+fn warn_once(printed: Warnings) -> Warn {
     Rc::new(move |text| {
-        if said.borrow_mut().insert(text.clone()) {
+        if printed.borrow_mut().insert(text.clone()) {
             output::note(format_args!("warning: {}", benchfold_text::safe_line(text)));
         }
     })
 }
 
-impl Source {
-    fn new(header: Header, store: Store) -> Self {
+impl RecordSource {
+    /// Opens one controller's URL, one log, or any number of files.
+    pub(crate) fn open(paths: &[PathBuf]) -> Result<Self, Failure> {
+        let check_alone = |what| match paths.len() {
+            1 => Ok(()),
+            _ => Err(Failure::bad_input(format!(
+                "only files can be merged; name {what} alone"
+            ))),
+        };
+        let mut names = paths.iter().filter_map(|path| path.to_str());
+        if let Some(url) = names.find(|name| Remote::is_url(name)) {
+            check_alone("a controller's URL")?;
+            let remote = Remote::open(url)?;
+            let header = remote.header().clone();
+            return Ok(Self::new(header, Reader::Controller(remote)));
+        }
+        for path in paths {
+            if let LogLocation::Postgres(url) = LogLocation::parse(path)? {
+                check_alone("a PostgreSQL URL")?;
+                let log = PostgresLog::read(&url)?;
+                return Ok(Self::new(Header::new(log.world()), Reader::Log(log)));
+            }
+        }
+        let is_missing = |path: &&PathBuf| *path != Path::new("-") && !path.exists();
+        if let Some(path) = paths.iter().find(is_missing) {
+            return Err(Failure::bad_input(format!(
+                "{} is not a log: there is no such file or folder",
+                path.display()
+            )));
+        }
+        match (paths.iter().find(|path| path.is_dir()), paths) {
+            (Some(_), [folder]) => open_folder(folder),
+            (Some(folder), _) => Err(Failure::bad_input(format!(
+                "{} is a folder, and only files can be merged; name a log's folder alone",
+                folder.display()
+            ))),
+            (None, _) => {
+                let warnings = Warnings::default();
+                let files = Files::open(paths, warn_once(Rc::clone(&warnings)))?;
+                let source = Self::new(files.header().clone(), Reader::Files(files));
+                Ok(Self { warnings, ..source })
+            }
+        }
+    }
+
+    fn new(header: Header, reader: Reader) -> Self {
         Self {
             header,
-            store,
-            has_said_start: Cell::new(false),
+            reader,
+            has_noted_trim: Cell::new(false),
             warnings: Warnings::default(),
         }
     }
 
-    /// What it records, and what it leaves out.
+    /// Says what the source records, and what it leaves out.
     pub(crate) fn header(&self) -> &Header {
         &self.header
     }
@@ -153,43 +160,45 @@ impl Source {
         self.read(false)
     }
 
-    /// With `follow`, a [live](Self::is_live) one goes on with each record as it is stored.
+    /// With `follow`, a [live](Self::is_live) source goes on to yield each new record as it is
+    /// stored.
     pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record, Failure>> {
-        let records: Box<dyn Iterator<Item = _>> = match &self.store {
-            Store::Log(log) => Box::new(stored(log)),
-            Store::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
-            Store::Controller(remote) => Box::new(remote.records(follow).map(|record| Ok(record?))),
+        let records: Box<dyn Iterator<Item = _>> = match &self.reader {
+            Reader::Log(log) => Box::new(log_records(log)),
+            Reader::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
+            Reader::Controller(remote) => {
+                Box::new(remote.records(follow).map(|record| Ok(record?)))
+            }
         };
-        records.inspect(|record| self.say_start(record))
+        records.inspect(|record| self.note_trim(record))
     }
 
-    /// Whether the reading so far had to pass over anything.
+    /// Whether anything had to be skipped in the records read so far.
     pub(crate) fn has_warned(&self) -> bool {
         !self.warnings.borrow().is_empty()
     }
 
-    /// Once it has been read: whether it is a file that is known to lack its end.
-    pub(crate) fn is_cut(&self) -> bool {
-        matches!(&self.store, Store::Files(files) if files.is_cut())
+    /// Whether the source is a file that is known to lack its end. This is only known once all
+    /// records have been read.
+    pub(crate) fn is_truncated(&self) -> bool {
+        matches!(&self.reader, Reader::Files(files) if files.is_cut())
     }
 
-    /// Whether records could be missing at its end with nothing to show it.
+    /// Whether the source is a file that does not say where it ends, so that it could be truncated
+    /// unnoticed.
     pub(crate) fn may_be_cut(&self) -> bool {
-        matches!(self.store, Store::Files(_)) && self.header.end.is_none()
+        matches!(self.reader, Reader::Files(_)) && self.header.end.is_none()
     }
 
-    /// Whether it is a running controller's.
+    /// Whether the source is a running controller.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self.store, Store::Controller(_))
+        matches!(self.reader, Reader::Controller(_))
     }
 
-    fn say_start(&self, record: &Result<Record, Failure>) {
-        if let Ok(Record {
-            at,
-            entry: Entry::Trimmed(trimmed),
-            ..
-        }) = record
-            && !self.has_said_start.replace(true)
+    fn note_trim(&self, record: &Result<Record, Failure>) {
+        if let Ok(Record { at, entry, .. }) = record
+            && let Entry::Trimmed(trimmed) = entry
+            && !self.has_noted_trim.replace(true)
         {
             output::note(format_args!(
                 "note: the log's history starts at record {}, after {}. Of the time before, it \
@@ -201,13 +210,11 @@ impl Source {
     }
 }
 
-/// Damage says how far the log can still be replayed.
-fn stored(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
+/// The records of `log`. An error for a damaged record says how far the log can still be replayed.
+fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
     let mut last = None;
     records(log, Position::default()).map(move |record| {
-        last = record
-            .as_ref()
-            .map_or(last, |it: &Record| Some(it.position));
+        last = record.as_ref().map(|it: &Record| it.position).ok().or(last);
         record.map_err(|error| match (&error, last) {
             (LogError::Damaged(_), Some(last)) => Failure::failed(format!(
                 "{error}\nRecords {} to {last} are whole: `benchfold replay --until {last}` \

@@ -5,23 +5,23 @@
 mod api;
 mod bare_client;
 mod counts;
+mod fake_node;
 mod hand_over;
 mod history;
-mod lab;
 mod load;
 mod memory;
 mod model;
-mod node;
 mod process;
 mod recording;
 mod scenario;
 mod table;
+mod test_cluster;
 
 use std::process::ExitCode;
 
 use tokio::runtime::Runtime;
 
-/// As in the command.
+/// The same allocator as the `benchfold` command.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
     }
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build().unwrap();
-    table::heading();
+    table::print_heading();
     for (name, measure) in PARTS {
         if named.is_empty() || named.iter().any(|it| it == name) {
             measure(&runtime);

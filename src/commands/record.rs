@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use benchfold_events::Span;
 use benchfold_files::{EventWriter, Header, Omissions, Preparation, Recorder};
 use benchfold_kubernetes::Onlooker;
+use benchfold_report::Exit;
 use chrono::Utc;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The namespace to watch [default: the context's]")))]
 #[command(after_help = "Example:
   benchfold record -n perf --duration 10m > perf.jsonl")]
-pub(crate) struct Record {
+pub(crate) struct Args {
     #[command(flatten)]
     cluster: ClusterFlags,
     /// Watch every namespace
@@ -34,7 +34,7 @@ pub(crate) struct Record {
     keep_secrets: bool,
 }
 
-impl Record {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace.as_deref();

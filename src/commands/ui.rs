@@ -1,12 +1,12 @@
 //! `benchfold ui`: the web page, for any SOURCE.
 
-use crate::failure::Failure;
-use crate::flags::listen::{Access, ListenFlags};
-use crate::source::SourceArgument;
-use crate::terminal::output;
-use crate::terminal::signals;
 use benchfold_report::Exit;
 use benchfold_web::{Site, routes};
+
+use crate::failure::Failure;
+use crate::flags::listen::{Authentication, ListenFlags};
+use crate::source::SourceArgs;
+use crate::terminal::{output, signals};
 
 const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 
@@ -21,7 +21,7 @@ const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     #[command(flatten)]
     listen: ListenFlags,
 }
@@ -30,7 +30,7 @@ impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
         let site = Site::of(source.header());
-        let listener = self.listen.bind(Access::Token)?;
+        let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;
         let (mut count, origin, url) = (0u64, listener.origin(), listener.url());
@@ -38,7 +38,7 @@ impl Args {
             match record {
                 Ok(record) => site.add(&record),
                 Err(failure) if count == 0 => return Err(failure),
-                // What leads up to the damage is what somebody wants to see.
+                // Show the records before the damage: they are probably what the user came for.
                 Err(failure) => output::note(format_args!("warning: {}", failure.message)),
             }
             count += 1;
@@ -51,7 +51,7 @@ impl Args {
             .serve(routes(site.clone()), std::future::pending())
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
         signals::listen(|_| std::process::exit(0))?;
-        // A folder is let go of, so that a Run or a controller can write to it.
+        // Release a log's folder, so that a Run or a controller can write to it.
         let live = Some(source).filter(|it| it.is_live());
         output::note("The page is at this address until Ctrl-C:");
         output::print(&url)?;

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use benchfold_kubernetes::{Access, Cluster, ClusterError};
+use benchfold_kubernetes::{Access, Cluster};
 
 use crate::failure::Failure;
 use crate::terminal::signals;
 
-/// For `#[command(flatten)]`.
+/// The flags that choose a cluster and a namespace.
 #[derive(Clone, clap::Args)]
 pub(crate) struct ClusterFlags {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
@@ -22,15 +22,15 @@ pub(crate) struct ClusterFlags {
 }
 
 impl ClusterFlags {
-    pub(crate) fn are_given(&self) -> bool {
-        self.names_a_cluster() || self.namespace.is_some()
+    pub(crate) fn any_given(&self) -> bool {
+        self.selects_cluster() || self.namespace.is_some()
     }
 
-    pub(crate) fn names_a_cluster(&self) -> bool {
+    pub(crate) fn selects_cluster(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    /// A client on which a signal interrupts any wait.
+    /// Creates a client, and makes signals interrupt its waits.
     pub(crate) fn connect(&self) -> Result<Cluster, Failure> {
         let cluster = Cluster::new(&Access {
             kubeconfig: self.kubeconfig.clone(),
@@ -42,26 +42,22 @@ impl ClusterFlags {
     }
 }
 
-/// The API server lists a namespace that cannot exist as an empty one, so a slip would go unnoticed.
+/// Validates a namespace's name. The API server lists an invalid namespace as an empty one, so a
+/// typo would otherwise go unnoticed.
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
-    name(text, 63).ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
+    dns_label(text, 63)
+        .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")
 }
 
-/// It becomes a label's value, and a part of objects' names.
+/// Validates a shard's name, which becomes a label's value and a part of objects' names.
 pub(crate) fn shard_name(text: &str) -> Result<String, &'static str> {
-    name(text, 40).ok_or("a shard has 1 to 40 lower-case letters, digits and inner hyphens")
+    dns_label(text, 40).ok_or("a shard has 1 to 40 lower-case letters, digits and inner hyphens")
 }
 
-fn name(text: &str, longest: usize) -> Option<String> {
+fn dns_label(text: &str, max_length: usize) -> Option<String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_valid = text.chars().all(is_allowed) && text.trim_matches('-') == text;
-    ((1..=longest).contains(&text.len()) && is_valid).then(|| text.to_owned())
-}
-
-impl From<ClusterError> for Failure {
-    fn from(error: ClusterError) -> Self {
-        Self::failed(error)
-    }
+    ((1..=max_length).contains(&text.len()) && is_valid).then(|| text.to_owned())
 }
 
 /// The name of a shard's Lease, and of what is installed for it.

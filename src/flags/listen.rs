@@ -7,9 +7,9 @@ use benchfold_web::{Listener, Token};
 
 use crate::failure::Failure;
 
-const USUAL_PORT: u16 = 7465;
+const DEFAULT_PORT: u16 = 7465;
 
-/// For `#[command(flatten)]`.
+/// The flags that configure the server of the web page.
 #[derive(clap::Args)]
 pub(crate) struct ListenFlags {
     /// Serve the web page and the log here, read-only, or `off` [default: 127.0.0.1:7465, or a
@@ -33,15 +33,15 @@ impl FromStr for Listen {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "off" => Ok(Self::Off),
-            _ => address(text).map(Self::On).or(Err(
+            _ => parse_address(text).map(Self::On).or(Err(
                 "expected an address such as 127.0.0.1:7465 or 0.0.0.0:7465, a port, or `off`",
             )),
         }
     }
 }
 
-/// A port alone is on loopback.
-pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+/// Parses `HOST:PORT`, or a bare port, which is then on loopback.
+pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     let address = match text.strip_prefix("localhost:").unwrap_or(text).parse() {
         Ok(port) => Some(loopback(port)),
         Err(_) => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
@@ -53,18 +53,19 @@ fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-/// Who may read, unless the environment gives a token.
+/// How readers are authenticated, unless the environment gives a token.
 #[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// Those who have the address with its random token.
+pub(crate) enum Authentication {
+    /// They need a random token, which is part of the printed URL.
     Token,
-    /// Whoever reaches the port.
+    /// Anyone who can reach the port may read.
     Open,
 }
 
-impl Access {
-    /// A pod's loopback is its own, and the cluster decides who may forward a port to it.
-    pub(crate) fn of_controller() -> Self {
+impl Authentication {
+    /// In a pod no token is needed: its loopback is private, and the cluster decides who may
+    /// forward a port to it.
+    pub(crate) fn for_controller() -> Self {
         match std::env::var_os("KUBERNETES_SERVICE_HOST") {
             Some(host) if !host.is_empty() => Self::Open,
             _ => Self::Token,
@@ -73,17 +74,17 @@ impl Access {
 }
 
 impl ListenFlags {
-    /// `None` if it is turned off.
-    pub(crate) fn bind(&self, access: Access) -> Result<Option<Listener>, Failure> {
-        let token = match (Token::of_environment()?, access) {
-            (None, Access::Token) => Some(Token::random()?),
+    /// Returns `None` for `--listen off`.
+    pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>, Failure> {
+        let token = match (Token::of_environment()?, authentication) {
+            (None, Authentication::Token) => Some(Token::random()?),
             (token, _) => token,
         };
         let bind = |address| Listener::bind(address, &self.allow_host, token.clone());
         Ok(match self.listen {
             Some(Listen::Off) => None,
             Some(Listen::On(address)) => Some(bind(address)?),
-            None => Some(bind(loopback(USUAL_PORT)).or_else(|_| bind(loopback(0)))?),
+            None => Some(bind(loopback(DEFAULT_PORT)).or_else(|_| bind(loopback(0)))?),
         })
     }
 }

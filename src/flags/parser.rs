@@ -1,13 +1,10 @@
 //! The flags that choose a parser of a tool's output.
 
-use std::path::Path;
-
 use benchfold_events::{Better, JsonPath, Parser, Pattern, Place, Results};
-use benchfold_output::{Measured, SavedOutputError, read_saved_output};
 
 use crate::failure::Failure;
 
-/// How to parse output, for `#[command(flatten)]`.
+/// The flags that say how to parse output.
 #[derive(clap::Args)]
 pub(crate) struct ParserFlags {
     #[arg(long, value_name = "NAME", help = parser_help())]
@@ -32,14 +29,12 @@ pub(crate) struct ParserFlags {
 }
 
 fn parser_help() -> String {
-    format!(
-        "One of {}",
-        Parser::ALL.map(|parser| parser.to_string()).join(", ")
-    )
+    let names = Parser::ALL.map(|parser| parser.to_string());
+    format!("One of {}", names.join(", "))
 }
 
 impl ParserFlags {
-    /// Nothing without `--parser`.
+    /// The flags as a step's `results`, or `None` without `--parser`.
     pub(crate) fn results(&self) -> Result<Option<Results>, Failure> {
         let Some(parser) = self.parser else {
             return Ok(None);
@@ -84,13 +79,4 @@ impl ParserFlags {
             .map_err(Failure::bad_input)?;
         Ok(Some(results))
     }
-}
-
-/// The metrics in a file of output, or on standard input for `-`.
-pub(crate) fn measure(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
-    let (name, file) = crate::input::open(path)?;
-    read_saved_output(results, file).map_err(|error| match error {
-        SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
-        SavedOutputError::NoResult(cause) => Failure::failed(format!("{name}: NoResult: {cause}")),
-    })
 }

@@ -4,46 +4,48 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use benchfold_report::Exit;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Failure;
 use crate::terminal::stderr::Stderr;
-use benchfold_report::Exit;
 
-/// `timeout` signals both its child and its group, which is one request and not two.
-const ECHO: Duration = Duration::from_millis(100);
-/// After a signal, the process ends if standard output takes nothing for this long.
-const LONGEST_STALL: Duration = Duration::from_secs(2);
+/// A second signal within this time is the same request: `timeout` signals both its child and its
+/// process group.
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
+/// After a signal, the process exits if a write to standard output blocks for this long.
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-static HAS_COME: AtomicBool = AtomicBool::new(false);
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
 /// Counts the starts and ends of writes to standard output, so it is odd during one.
 static WRITES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Interrupt {
-    /// The first: cancel the work, and let teardown run.
+    /// The first signal: cancel the work, and let teardown run.
     Cancel,
-    /// A later one: end at once.
+    /// A later signal: end at once.
     Abort,
 }
 
-/// From now on, signals call `react` on another thread, and no longer end the process.
-pub(crate) fn listen(react: impl Fn(Interrupt) + Send + 'static) -> Result<(), Failure> {
+/// From now on, signals call `handler` on another thread, and no longer end the process.
+pub(crate) fn listen(handler: impl Fn(Interrupt) + Send + 'static) -> Result<(), Failure> {
     Stderr::start_thread();
-    spawn(react).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
+    spawn(handler).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
 }
 
 /// Whether there has been a signal.
-pub(crate) fn has_come() -> bool {
-    HAS_COME.load(Ordering::Relaxed)
+pub(crate) fn was_signalled() -> bool {
+    SIGNALLED.load(Ordering::Relaxed)
 }
 
-/// Standard output, whose full pipe must not keep a signal from ending the process.
+/// Wraps standard output to detect blocked writes, so that a full pipe cannot keep a signal from
+/// ending the process.
 pub(crate) struct Watched<W>(pub(crate) W);
 
 impl<W: Write> Write for Watched<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A slow reader is told from a stalled one by small pieces.
+        // Small writes let the watchdog tell a slow reader from a stalled one.
         watch(|| self.0.write(&bytes[..bytes.len().min(8192)]))
     }
 
@@ -62,14 +64,14 @@ fn watch<T>(write: impl FnOnce() -> T) -> T {
 fn exit_once_stalled() {
     loop {
         let before = WRITES.load(Ordering::Relaxed);
-        std::thread::sleep(LONGEST_STALL);
+        std::thread::sleep(STALL_TIMEOUT);
         if before % 2 == 1 && before == WRITES.load(Ordering::Relaxed) {
             std::process::exit(Exit::Failed as i32);
         }
     }
 }
 
-fn spawn(react: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
+fn spawn(handler: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;
@@ -85,17 +87,17 @@ fn spawn(react: impl Fn(Interrupt) + Send + 'static) -> io::Result<()> {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
-                // A closing terminal sends several, and nobody is left to be impatient.
+                // A closing terminal sends several SIGHUPs, which must not count as an abort.
                 Some(()) = async { hangup.as_mut()?.recv().await }, if first.is_none() => {}
             }
             match first {
                 None => {
                     first = Some(Instant::now());
-                    HAS_COME.store(true, Ordering::Relaxed);
+                    SIGNALLED.store(true, Ordering::Relaxed);
                     std::thread::spawn(exit_once_stalled);
-                    react(Interrupt::Cancel);
+                    handler(Interrupt::Cancel);
                 }
-                Some(time) if time.elapsed() > ECHO => react(Interrupt::Abort),
+                Some(time) if time.elapsed() > DUPLICATE_WINDOW => handler(Interrupt::Abort),
                 Some(_) => {}
             }
         }

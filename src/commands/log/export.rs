@@ -1,19 +1,19 @@
-//! `benchfold log export`.
+//! `benchfold log export`: writes a log as an event file.
 
 use benchfold_core::Position;
-use benchfold_files::{EventWriter, Omissions, Preparation};
+use benchfold_files::{EventWriter, Export, Omissions, Preparation};
+use benchfold_report::Exit;
 
 use crate::failure::Failure;
-use crate::source::{Source, SourceArgument};
+use crate::source::{RecordSource, SourceArgs};
 use crate::terminal::output;
-use benchfold_report::Exit;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   benchfold log export ./log --run nightly-7-3f9a2 > incident.jsonl")]
-pub(super) struct Export {
+pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Keep only this Run and what it made
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     run: Option<String>,
@@ -26,13 +26,15 @@ pub(super) struct Export {
 }
 
 /// How far the source could be read.
-struct Reach {
+#[derive(Default)]
+struct ReadExtent {
     count: usize,
     end: Position,
-    outcome: Result<(), Failure>,
+    /// What stopped the reading early.
+    failure: Option<Failure>,
 }
 
-impl Export {
+impl Args {
     pub(super) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
         if self.follow && !source.is_live() {
@@ -40,15 +42,15 @@ impl Export {
                 "--follow needs the URL of a running controller, which it prints as it starts",
             ));
         }
-        let (mut export, reach) = self.prepare(&source)?;
+        let (mut export, extent) = self.prepare(&source)?;
         let end = match self.run {
             _ if self.follow => None,
             Some(_) => Some(self.end_of_run(&source)?),
-            None => Some(reach.end),
+            None => Some(extent.end),
         };
         let mut header = export.header().clone();
-        (header.end, header.truncated) = (end, reach.outcome.is_err() || source.is_cut());
-        let (count, mut outcome) = (reach.count, reach.outcome);
+        (header.end, header.truncated) = (end, extent.failure.is_some() || source.is_truncated());
+        let (count, mut failure) = (extent.count, extent.failure);
         output::to_stdout(|out| {
             let mut writer = EventWriter::new(out, &header)?;
             let wanted = if self.follow { usize::MAX } else { count };
@@ -58,8 +60,8 @@ impl Export {
                 }
                 match record.and_then(|record| export.convert(record).map_err(Failure::failed)) {
                     Ok(record) => record.iter().try_for_each(|record| writer.write(record))?,
-                    Err(failure) => {
-                        outcome = Err(failure);
+                    Err(error) => {
+                        failure = Some(error);
                         break;
                     }
                 }
@@ -81,45 +83,39 @@ impl Export {
                  parameters and plain metrics",
             );
         }
-        outcome.map(|()| Exit::Success)
+        failure.map_or(Ok(Exit::Success), Err)
     }
 
-    fn prepare(&self, source: &Source) -> Result<(benchfold_files::Export, Reach), Failure> {
+    fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent), Failure> {
         let (hide, run) = (!self.keep_secrets, self.run.clone());
         let mut preparation = Preparation::new(source.header(), Omissions { hide, run });
-        // What is whole of a damaged log is worth a bug report too.
-        let (mut count, mut end, mut outcome) = (0, Position::default(), Ok(()));
+        // Keep the readable part of a damaged log, which is useful in a bug report.
+        let mut extent = ReadExtent::default();
         for record in source.records() {
             match record {
                 Ok(record) => {
                     preparation.read(&record);
-                    (count, end) = (count + 1, record.position.next());
+                    (extent.count, extent.end) = (extent.count + 1, record.position.next());
                 }
-                Err(damage) if count == 0 => return Err(damage),
+                Err(damage) if extent.count == 0 => return Err(damage),
                 Err(damage) => {
-                    outcome = Err(damage);
+                    extent.failure = Some(damage);
                     break;
                 }
             }
         }
         match preparation.finish() {
-            Ok(export) => Ok((
-                export,
-                Reach {
-                    count,
-                    end,
-                    outcome,
-                },
-            )),
-            Err(cause) => Err(outcome.err().unwrap_or(Failure::bad_input(cause))),
+            Ok(export) => Ok((export, extent)),
+            Err(cause) => Err(extent.failure.unwrap_or(Failure::bad_input(cause))),
         }
     }
 
-    /// The header comes first, and only the export itself can tell which records it keeps.
-    fn end_of_run(&self, source: &Source) -> Result<Position, Failure> {
-        let (mut export, reach) = self.prepare(source)?;
+    /// Where a `--run` export ends. The header is written first and must state this, so it takes a
+    /// dry run.
+    fn end_of_run(&self, source: &RecordSource) -> Result<Position, Failure> {
+        let (mut export, extent) = self.prepare(source)?;
         let mut end = Position::default();
-        for record in source.records().take(reach.count) {
+        for record in source.records().take(extent.count) {
             let kept = export.convert(record?).map_err(Failure::failed)?;
             end = kept.map_or(end, |it| it.position.next());
         }

@@ -3,27 +3,29 @@
 mod kubernetes;
 mod local;
 mod progress;
-mod subject;
+mod tracker;
 
 use std::path::PathBuf;
 
-use crate::earlier_runs;
+use benchfold_events::Run;
+use benchfold_report::{Exit, Format, Report};
+
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::report::{Destination, SecretsFlag, print_reports};
+use crate::flags::report::{ReportFile, SecretsFlag, print_reports};
 use crate::flags::retention::RetentionFlags;
-use crate::input::{self, Item, Settings};
+use crate::flags::set::SetFlag;
+use crate::input::work::{self, WorkItem};
+use crate::report_data;
 use crate::terminal::output;
-use benchfold_report::Exit;
-use benchfold_report::{Format, Report};
-use subject::Subject;
+use tracker::Tracker;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   benchfold run examples/quickstart.yaml
   benchfold run gate.yaml --set image=cache:7.4 --report gate.html --report gate.md
   benchfold run scenario/nightly -n perf")]
-pub(crate) struct Run {
+pub(crate) struct Args {
     /// A YAML or JSON file, - for standard input, or scenario/NAME to rerun one in the cluster
     file: PathBuf,
     /// Where to run it [default: local, for a file]
@@ -35,13 +37,13 @@ pub(crate) struct Run {
     #[command(flatten)]
     retention: RetentionFlags,
     #[command(flatten)]
-    settings: Settings,
+    settings: SetFlag,
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     /// Also write them to this .html, .md, .csv, .xml (JUnit), .json or .txt file; may be repeated
     #[arg(long, value_name = "[FORMAT=]FILE")]
-    report: Vec<Destination>,
+    report: Vec<ReportFile>,
     #[command(flatten)]
     secrets: SecretsFlag,
     #[command(flatten, next_help_heading = "In a cluster")]
@@ -56,53 +58,55 @@ enum Backend {
     Kubernetes,
 }
 
-/// What came of the work.
-struct Ran {
-    subjects: Vec<Subject>,
-    /// How many were to run.
-    wanted: usize,
-    /// What ended it early. All that was measured before is still reported.
+/// The result of running the items of a file.
+struct RunOutcome {
+    trackers: Vec<Tracker>,
+    /// How many items were to run.
+    planned: usize,
+    /// What ended the work early. Everything measured before that is still reported.
     failure: Option<Failure>,
 }
 
-impl Run {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let Ran {
-            subjects,
-            wanted,
+        let RunOutcome {
+            trackers,
+            planned,
             failure,
-        } = self.perform()?;
-        let is_whole = subjects.len() == wanted && subjects.iter().all(|it| it.phase().is_final());
-        let report = |subject: Subject| {
-            let earlier = subject.run().map(|run| self.history(run));
-            let mut report = subject.into_report(earlier.unwrap_or_default())?;
+        } = self.run_work()?;
+        let is_complete =
+            trackers.len() == planned && trackers.iter().all(|it| it.phase().is_final());
+        let report = |tracker: Tracker| {
+            let earlier = tracker.run().map(|run| self.history(run));
+            let mut report = tracker.into_report(earlier.unwrap_or_default())?;
             if !self.is_local() {
-                earlier_runs::restore_checks(&self.cluster, &mut report);
+                report_data::fetch_checks(&self.cluster, &mut report);
             }
             Some(report)
         };
-        let reports: Vec<Report> = subjects.into_iter().filter_map(report).collect();
+        let reports: Vec<Report> = trackers.into_iter().filter_map(report).collect();
         let exits = reports.iter().map(Report::exit);
         let mut exit = exits.fold(Exit::Success, Exit::graver);
         // The files come first, as standard output may be gone or may block.
-        for destination in &self.report {
-            if let Err(failure) = destination.write(&reports, wanted != 1, self.secrets) {
+        for file in &self.report {
+            if let Err(failure) = file.write(&reports, planned != 1, self.secrets) {
                 output::note(format_args!("error: {}", failure.message));
                 exit = Exit::Failed;
             }
         }
-        print_reports(self.output, &reports, wanted != 1, self.secrets)?;
-        failure.map_or(Ok(if is_whole { exit } else { Exit::Failed }), Err)
+        print_reports(self.output, &reports, planned != 1, self.secrets)?;
+        failure.map_or(Ok(if is_complete { exit } else { Exit::Failed }), Err)
     }
 
-    /// The Runs before this one. Only HTML shows them, and it can do without.
-    fn history(&self, run: &benchfold_events::Run) -> Vec<benchfold_events::Run> {
+    /// The Runs before this one. Only the HTML report shows them, so failing to fetch them is just
+    /// a warning.
+    fn history(&self, run: &Run) -> Vec<Run> {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
             _ if !formats.any(|format| format == Format::Html) => return Vec::new(),
-            Some(log) => earlier_runs::earlier_in_log(log, &run.meta),
+            Some(log) => report_data::history_from_log(log, &run.meta),
             None if self.is_local() => return Vec::new(),
-            None => earlier_runs::earlier_in_cluster(&self.cluster, &run.meta),
+            None => report_data::history_from_cluster(&self.cluster, &run.meta),
         };
         found.unwrap_or_else(|it| {
             output::note(format_args!("warning: no history: {}", it.message));
@@ -111,25 +115,27 @@ impl Run {
     }
 
     /// The NAME of `scenario/NAME`.
-    fn name(&self) -> Option<&str> {
+    fn scenario_name(&self) -> Option<&str> {
         let name = self.file.to_str()?.strip_prefix("scenario/")?;
         (!name.is_empty() && !self.file.exists()).then_some(name)
     }
 
     fn is_local(&self) -> bool {
-        let usual = self.name().map_or(Backend::Local, |_| Backend::Kubernetes);
-        self.backend.unwrap_or(usual) == Backend::Local
+        let default = self
+            .scenario_name()
+            .map_or(Backend::Local, |_| Backend::Kubernetes);
+        self.backend.unwrap_or(default) == Backend::Local
     }
 
-    fn perform(&self) -> Result<Ran, Failure> {
-        let (name, is_local) = (self.name(), self.is_local());
+    fn run_work(&self) -> Result<RunOutcome, Failure> {
+        let (name, is_local) = (self.scenario_name(), self.is_local());
         let misuses = [
             (
                 is_local && name.is_some(),
                 "scenario/NAME is in a cluster; a local run needs a file",
             ),
             (
-                is_local && self.cluster.are_given(),
+                is_local && self.cluster.any_given(),
                 "--kubeconfig, --context and --namespace need --backend kubernetes",
             ),
             (
@@ -151,16 +157,11 @@ impl Run {
         if let Some(name) = name {
             return kubernetes::rerun(name, &self.settings, &self.cluster);
         }
-        let mut items = input::read(&self.file, &self.settings)?;
-        if is_local {
-            items = items
-                .iter()
-                .map(Item::on_this_host)
-                .collect::<Result<_, _>>()?;
+        let items = work::read(&self.file, &self.settings)?;
+        if !is_local {
+            return kubernetes::run(&items, &self.cluster);
         }
-        match is_local {
-            true => local::run(&items, self.log.as_deref(), self.retention.retention()),
-            false => kubernetes::run(&items, &self.cluster),
-        }
+        let items: Result<Vec<_>, _> = items.iter().map(WorkItem::for_local_run).collect();
+        local::run(&items?, self.log.as_deref(), self.retention.retention())
     }
 }

@@ -7,32 +7,30 @@ use std::path::PathBuf;
 
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
-    Action, Event, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
+    Action, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
     ScenarioSpec, Step, Uid,
 };
+use benchfold_files::Record;
 use benchfold_machine::{Controller, judge_again, summarise};
+use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::Failure;
+use crate::flags::object::{ObjectArgs, ObjectResolver};
 use crate::flags::parser::ParserFlags;
-use crate::flags::reference::{Namesakes, Reference};
-use crate::input;
-use crate::source::{Source, SourceArgument};
-use crate::terminal::output;
-use crate::terminal::output::OutputFlag;
-use benchfold_files::Record;
-use benchfold_report::Exit;
-use benchfold_report::{Report, text, verdict};
-use reparse::{Changes, Outputs};
+use crate::input::{self, criteria};
+use crate::source::{RecordSource, SourceArgs, object_in};
+use crate::terminal::output::{self, OutputFlag};
+use reparse::{NewResults, StoredOutputs};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").args(["analysis", "parser"]).required(true).multiple(true))]
 #[command(after_help = "Example:
   benchfold what-if scenario/gate ./log --analysis stricter.yaml")]
-pub(crate) struct WhatIf {
+pub(crate) struct Args {
     #[command(flatten)]
-    object: Reference,
+    object: ObjectArgs,
     #[command(flatten)]
-    source: SourceArgument,
+    source: SourceArgs,
     /// Judge it by the objectives of this AnalysisDefinition or Scenario, and parse the stored
     /// output again where the Scenario's `results` have changed
     #[arg(long, value_name = "FILE")]
@@ -46,22 +44,26 @@ pub(crate) struct WhatIf {
     output: OutputFlag,
 }
 
-/// A Run as it was last seen, with all below it.
+/// A Run as it was last seen, with the objects that it owns and their output.
 #[derive(Default)]
-struct Recorded {
+struct RecordedRun {
     run: Option<Run>,
     children: BTreeMap<Uid, Object>,
-    /// As it was before the Run ended.
+    /// The Profile as it was before the Run ended.
     profile: Option<Profile>,
-    outputs: Outputs,
+    outputs: StoredOutputs,
 }
 
-impl WhatIf {
+impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let file = self.analysis.as_deref().map(input::load).transpose()?;
+        let file = self
+            .analysis
+            .as_deref()
+            .map(input::read_manifests)
+            .transpose()?;
         let criteria = file
             .as_ref()
-            .map(|(name, content)| input::criteria_in(name, content));
+            .map(|(name, content)| criteria::find(name, content));
         let criteria = criteria.transpose()?.flatten();
         let results = self.parser.results()?;
         let source = self.source.open()?;
@@ -80,11 +82,11 @@ impl WhatIf {
                 _ => {}
             }
         }
-        let (mut changes, is_hidden) = (Changes::new(), !source.header().hidden.is_empty());
+        let (mut changes, is_hidden) = (NewResults::new(), !source.header().hidden.is_empty());
         if let Some((name, content)) = &file {
-            changes = reparse::changes_in(name, content, &run.meta, &spec, is_hidden)?;
+            changes = reparse::changed_results(name, content, &run.meta, &spec, is_hidden)?;
             if criteria.is_none() && changes.is_empty() {
-                return Err(input::no_criteria(name));
+                return Err(criteria::not_found(name));
             }
         }
         if let Some(results) = &results {
@@ -106,31 +108,22 @@ impl WhatIf {
         let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
         let summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
-        let judgement = criteria.map(|criteria| {
-            judge_again(
-                &criteria,
-                &run,
-                &summary.results,
-                analysis.as_ref(),
-                recorded.profile.as_ref(),
-            )
-        });
-        let judgement = judgement
-            .transpose()
-            .map_err(Failure::bad_input)?
-            .unwrap_or_default();
+        let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
+        let judge = |criteria| judge_again(&criteria, &run, &summary.results, analysis, profile);
+        let judgement = criteria.map(judge).transpose();
+        let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
         exit = exit.graver(verdict::exit(&judgement));
 
         let status = run.status.get_or_insert_default();
-        let of_work = exit_of_work(status);
-        exit = exit.graver(of_work);
+        let run_exit = exit_of_run(status);
+        exit = exit.graver(run_exit);
         if self.output.is_json() {
             (status.summary, status.judgement) = (summary, judgement);
             return output::print_json(&Object::Run(Box::new(run)).to_manifest()).map(|()| exit);
         }
         let recorded = status.judgement.verdict;
         let mut parts = text::measured(&spec, &summary, &judgement);
-        if of_work != Exit::Success {
+        if run_exit != Exit::Success {
             parts.extend(text::ending(&Report::of_run(run, jobs, Vec::new())));
         }
         parts.extend(text::judged(&judgement));
@@ -138,41 +131,35 @@ impl WhatIf {
         output::print(parts.join("\n\n")).map(|()| exit)
     }
 
-    fn read(&self, source: &Source) -> Result<Recorded, Failure> {
-        let (mut replay, mut namesakes) = (Replay::default(), Namesakes::of(&self.object));
-        let mut recorded = Recorded::default();
+    fn read(&self, source: &RecordSource) -> Result<RecordedRun, Failure> {
+        let (mut replay, mut resolver) = (Replay::default(), ObjectResolver::new(&self.object));
+        let mut recorded = RecordedRun::default();
         for record in source.records() {
             let record = record?;
             recorded.keep_output(&record, replay.driver());
             replay.fold(&record);
-            namesakes.read(&record);
-            match &record.entry {
-                Entry::Event(Event::Observed(object))
-                | Entry::Reply {
-                    outcome: Outcome::Done(object),
-                    ..
-                } => {
-                    recorded.see(object, replay.driver().machine(), &self.object);
-                }
-                _ => {}
+            resolver.observe(&record);
+            if let Some(object) = object_in(&record) {
+                recorded.observe(object, replay.driver().machine(), &self.object);
             }
         }
-        namesakes.latest().map(|_| recorded)
+        resolver.latest().map(|_| recorded)
     }
 
-    /// The steps whose output `--parser` is for. Their pods' values combine as before.
+    /// Adds the `results` of `--parser` to `changes`, for the steps that it applies to. Each keeps
+    /// its `combine`.
     fn apply_flags(
         &self,
         results: &Results,
         spec: &ScenarioSpec,
-        changes: &mut Changes,
+        changes: &mut NewResults,
     ) -> Result<(), Failure> {
         let steps = || spec.all_steps().map(|(step, _)| step);
-        let is_meant = |step: &&Step| match &self.step {
+        let is_selected = |step: &&Step| match &self.step {
             Some(name) => *name == step.name,
             None => step.results.parser.is_some(),
         };
-        if !steps().any(|step| is_meant(&step)) {
+        if !steps().any(|step| is_selected(&step)) {
             return Err(match &self.step {
                 Some(name) => {
                     Failure::bad_input(Problem::unknown("step", name, steps().map(|it| &*it.name)))
@@ -180,84 +167,63 @@ impl WhatIf {
                 None => reparse::no_output(),
             });
         }
-        for step in steps().filter(is_meant) {
-            let combine = changes
-                .get(&step.name)
-                .unwrap_or(&step.results)
-                .combine
-                .clone();
-            changes.insert(
-                step.name.clone(),
-                Results {
-                    combine,
-                    ..results.clone()
-                },
-            );
+        for step in steps().filter(is_selected) {
+            let mut new = results.clone();
+            let old = changes.get(&step.name).unwrap_or(&step.results);
+            new.combine = old.combine.clone();
+            changes.insert(step.name.clone(), new);
         }
         Ok(())
     }
 }
 
-/// Parsing again mends a Run only if all that went wrong was a lack of results, which it has found.
-fn exit_of_work(status: &RunStatus) -> Exit {
+/// The exit code for the Run itself. A failed Run counts as fixed only if it failed with NoResult,
+/// and every job now has results.
+fn exit_of_run(status: &RunStatus) -> Exit {
     let progress = &status.progress;
-    let is_mended = status.standing.reason == Some(Reason::NoResult)
+    let is_fixed = status.standing.reason == Some(Reason::NoResult)
         && progress.succeeded.count() > 0
         && progress.failed.count() + progress.lost.count() == 0;
     match status.standing.phase {
         Phase::Succeeded => Exit::Success,
-        Phase::Failed if is_mended => Exit::Success,
+        Phase::Failed if is_fixed => Exit::Success,
         Phase::Failed | Phase::Cancelled => Exit::Failed,
         Phase::Pending | Phase::Running => Exit::Inconclusive,
     }
 }
 
-impl Recorded {
-    fn see(&mut self, object: &Object, machine: &Controller, wanted: &Reference) {
+impl RecordedRun {
+    /// Follows the latest Run that `wanted` names, directly or through its Scenario.
+    fn observe(&mut self, object: &Object, machine: &Controller, wanted: &ObjectArgs) {
         let object = machine.object(object.meta().uid).unwrap_or(object);
-        let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| run.meta.clone()));
-        match object {
-            Object::Run(run) => {
-                let scenario = meta
-                    .owned_by(Kind::Scenario)
-                    .and_then(|uid| machine.object(uid));
-                let is_followed = followed
-                    .as_ref()
-                    .is_some_and(|followed| followed.uid == meta.uid);
-                let is_later = followed.is_none_or(|followed| followed.created <= meta.created);
-                if !is_followed
-                    && is_later
-                    && (wanted.matches(object) || scenario.is_some_and(|it| wanted.matches(it)))
-                {
-                    let children = machine
-                        .objects()
-                        .filter(|child| child.meta().owned_by(Kind::Run) == Some(meta.uid));
-                    *self = Self {
-                        children: children
-                            .map(|child| (child.meta().uid, child.clone()))
-                            .collect(),
-                        ..Self::default()
-                    };
-                } else if !is_followed {
-                    return;
-                }
-                if self.run.as_ref().is_none_or(|run| {
-                    run.status
-                        .as_ref()
-                        .is_none_or(|it| !it.standing.phase.is_final())
-                }) {
-                    self.profile = machine.profile_of(run).cloned();
-                }
-                self.run = Some((**run).clone());
+        let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| &run.meta));
+        let Object::Run(run) = object else {
+            if followed.is_some_and(|run| meta.owned_by(Kind::Run) == Some(run.uid)) {
+                self.children.insert(meta.uid, object.clone());
             }
-            _ if followed.is_some_and(|run| meta.owned_by(Kind::Run) == Some(run.uid)) => {
-                drop(self.children.insert(meta.uid, object.clone()))
+            return;
+        };
+        if followed.is_none_or(|followed| followed.uid != meta.uid) {
+            let owner = meta.owned_by(Kind::Scenario);
+            let scenario = owner.and_then(|uid| machine.object(uid));
+            let is_wanted = wanted.matches(object) || scenario.is_some_and(|it| wanted.matches(it));
+            if !is_wanted || followed.is_some_and(|followed| followed.created > meta.created) {
+                return;
             }
-            _ => {}
+            *self = Self::default();
+            let is_child = |it: &&Object| it.meta().owned_by(Kind::Run) == Some(meta.uid);
+            let children = machine.objects().filter(is_child);
+            self.children = children.map(|it| (it.meta().uid, it.clone())).collect();
         }
+        let status = self.run.as_ref().and_then(|run| run.status.as_ref());
+        if status.is_none_or(|it| !it.standing.phase.is_final()) {
+            self.profile = machine.profile_of(run).cloned();
+        }
+        self.run = Some((**run).clone());
     }
 
-    /// Call it before the fold, while the driver still knows what the reply answers.
+    /// Stores the output that `record` holds. Call this before the fold, while the driver still
+    /// knows which action the reply answers.
     fn keep_output(&mut self, record: &Record, driver: &Driver<Controller>) {
         if let Entry::Reply {
             to,

@@ -10,36 +10,32 @@ use benchfold_files::hidden_results;
 use benchfold_machine::combine_pods;
 use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
+use benchfold_report::{Exit, scenario_name};
 
 use crate::failure::Failure;
-use crate::input::in_file;
+use crate::input::manifest_error;
 use crate::terminal::output;
-use benchfold_report::Exit;
-use benchfold_report::scenario_name;
 
-/// By BenchmarkJob, Job and pod index.
-pub(super) type Outputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
+/// Pods' output, by BenchmarkJob, Job and pod index.
+pub(super) type StoredOutputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
 /// The new `results`, by step.
-pub(super) type Changes = BTreeMap<String, Results>;
+pub(super) type NewResults = BTreeMap<String, Results>;
 
 pub(super) fn no_output() -> Failure {
     Failure::failed("the log holds no output of it: only that of a step with a parser is read")
 }
 
-/// Where the file's Scenario differs from the `recorded` one. Of several, it is the Run's own.
-pub(super) fn changes_in(
+/// The `results` of the file's Scenario that differ from the `recorded` ones. If the file has
+/// several Scenarios, the Run's own is used.
+pub(super) fn changed_results(
     file: &str,
     content: &ManifestFile,
     run: &Meta,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<Changes, Failure> {
-    let mut scenarios = Vec::from_iter(
-        content
-            .manifests
-            .iter()
-            .filter(|it| it.kind == Kind::Scenario),
-    );
+) -> Result<NewResults, Failure> {
+    let mut scenarios = Vec::from_iter(&content.manifests);
+    scenarios.retain(|it| it.kind == Kind::Scenario);
     if scenarios.len() > 1 {
         scenarios.retain(|it| scenario_name(run) == it.name);
         if scenarios.len() != 1 {
@@ -49,30 +45,30 @@ pub(super) fn changes_in(
             )));
         }
     }
-    scenarios.first().map_or(Ok(Changes::new()), |scenario| {
-        differences(scenario, recorded, is_hidden)
-            .map_err(|problem| in_file(file, &scenario.locate(&problem)))
+    scenarios.first().map_or(Ok(NewResults::new()), |scenario| {
+        diff_results(scenario, recorded, is_hidden)
+            .map_err(|error| manifest_error(file, &scenario.locate(&error)))
     })
 }
 
-fn differences(
+fn diff_results(
     scenario: &Manifest,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<Changes, Problem> {
-    let mut changes = Changes::new();
+) -> Result<NewResults, Problem> {
+    let mut changes = NewResults::new();
     for list in ["setup", "steps", "teardown"] {
-        let place = Place::spec().field(list);
-        let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &place)?;
+        let path = Place::spec().field(list);
+        let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &path)?;
         for (index, step) in steps.into_iter().flatten().enumerate() {
             let (name, mut new) = (step.name, step.results);
-            let place = place.item(index).field("results");
-            new.check(&place)?;
+            let path = path.item(index).field("results");
+            new.check(&path)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
             let old = old
                 .map(|(step, _)| step.results.clone())
                 .unwrap_or_default();
-            if is_hidden && may_be_hidden(&old, &new) {
+            if is_hidden && same_when_redacted(&old, &new) {
                 let has_more = |it: &JsonPath| it.name.is_some() || it.unit.is_some();
                 if !old.combine.is_empty()
                     || old.paths.iter().any(has_more)
@@ -90,11 +86,11 @@ fn differences(
                     ..old.clone()
                 };
             }
-            if parses_alike(&old, &new) && old.expect == new.expect {
+            if parses_same(&old, &new) && old.expect == new.expect {
                 continue;
             }
-            if let Some(cause) = obstacle(&name, &old, &new) {
-                return Err(place.problem(format!("cannot be applied: {cause}; run it again")));
+            if let Some(cause) = why_inapplicable(&name, &old, &new) {
+                return Err(path.problem(format!("cannot be applied: {cause}; run it again")));
             }
             changes.insert(name, new);
         }
@@ -103,7 +99,7 @@ fn differences(
 }
 
 /// Whether both find the same metrics in any output.
-fn parses_alike(old: &Results, new: &Results) -> bool {
+fn parses_same(old: &Results, new: &Results) -> bool {
     let (expect, capture) = (old.expect.clone(), old.capture);
     *old == Results {
         expect,
@@ -112,8 +108,8 @@ fn parses_alike(old: &Results, new: &Results) -> bool {
     }
 }
 
-/// Whether `new` parses as `old` did, for all that an export shows of that.
-fn may_be_hidden(old: &Results, new: &Results) -> bool {
+/// Whether `new` parses like `old`, as far as a redacted export can show.
+fn same_when_redacted(old: &Results, new: &Results) -> bool {
     let shown = |it: &Results| {
         let patterns = it
             .patterns
@@ -131,36 +127,36 @@ fn may_be_hidden(old: &Results, new: &Results) -> bool {
     shown(old) == shown(&hidden_results(new))
 }
 
-/// Whether a change can be applied only to the output itself.
-pub(super) fn needs_output(changes: &Changes, recorded: &ScenarioSpec) -> bool {
+/// Whether any change needs the text of the output, not just the stored metrics.
+pub(super) fn needs_output(changes: &NewResults, recorded: &ScenarioSpec) -> bool {
     let mut steps = recorded.all_steps().map(|(step, _)| step);
-    steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_alike(&step.results, new)))
+    steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_same(&step.results, new)))
 }
 
-fn obstacle(step: &str, old: &Results, new: &Results) -> Option<String> {
-    Some(match () {
-        () if new.parser.is_none() || parses_alike(old, new) => return None,
-        () if old.parser.is_none() => {
-            format!("the recorded Run read no output of a step `{step}`")
-        }
-        () if new.source == ResultSource::TerminationMessage => {
-            "the log keeps no termination message".to_owned()
-        }
-        () if !old.captures() => "the recorded Run had `capture: false`".to_owned(),
-        () => return None,
-    })
+fn why_inapplicable(step: &str, old: &Results, new: &Results) -> Option<String> {
+    if new.parser.is_none() || parses_same(old, new) {
+        None
+    } else if old.parser.is_none() {
+        Some(format!(
+            "the recorded Run read no output of a step `{step}`"
+        ))
+    } else if new.source == ResultSource::TerminationMessage {
+        Some("the log keeps no termination message".to_owned())
+    } else {
+        (!old.captures()).then(|| "the recorded Run had `capture: false`".to_owned())
+    }
 }
 
 /// Puts the new metrics into the statuses of `jobs`, as if they had been measured so.
 pub(super) fn apply(
-    changes: &Changes,
+    changes: &NewResults,
     run: &mut Run,
     jobs: &mut [BenchmarkJob],
-    outputs: &Outputs,
+    outputs: &StoredOutputs,
 ) -> Result<Exit, Failure> {
     let run_status = run.status.get_or_insert_default();
     let (mut exit, mut parsed) = (Exit::Success, Indexes::default());
-    let lacks_output = |step: &str| {
+    let missing_output = |step: &str| {
         Failure::failed(format!(
             "the log lacks the output of some jobs of step {step}, so it cannot be parsed again"
         ))
@@ -170,11 +166,11 @@ pub(super) fn apply(
             continue;
         };
         let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
-        let exited_well = status.standing.phase == Phase::Succeeded
+        let exited_ok = status.standing.phase == Phase::Succeeded
             || status.standing.reason == Some(Reason::NoResult);
-        // Its tool objected to what it measured, and no parser changes that.
-        let has_objected = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
-        let Some((place, results)) = changed.filter(|_| exited_well || has_objected) else {
+        // The tool gave metrics but still reported a failure, which no other parser changes.
+        let tool_failed = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
+        let Some((placement, results)) = changed.filter(|_| exited_ok || tool_failed) else {
             continue;
         };
         let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
@@ -182,25 +178,25 @@ pub(super) fn apply(
         let stored = Vec::from_iter(stored.map(|(_, it)| it));
         if stored.is_empty() {
             return Err(match spec.results.parser {
-                Some(_) => lacks_output(&place.step),
+                Some(_) => missing_output(&placement.step),
                 None => no_output(),
             });
         }
-        parsed.insert(place.index, place.index);
+        parsed.insert(placement.index, placement.index);
         let mut duration = Vec::from(status.metrics.clone());
         duration.retain(|metric| metric.name == Metric::DURATION);
-        let sample = sample(spec, &stored, results, has_objected);
+        let sample = reparse_job(spec, &stored, results, tool_failed);
         status.metrics = [sample.clone().unwrap_or_default(), duration]
             .concat()
             .into();
         match sample {
-            Ok(_) if has_objected => {}
+            Ok(_) if tool_failed => {}
             Ok(_) => {
                 status.standing.phase = Phase::Succeeded;
                 let progress = &mut run_status.progress;
-                progress.succeeded.insert(place.index, place.index);
+                progress.succeeded.insert(placement.index, placement.index);
                 let failed = std::mem::take(&mut progress.failed);
-                for index in failed.iter().filter(|index| *index != place.index) {
+                for index in failed.iter().filter(|index| *index != placement.index) {
                     progress.failed.insert(index, index);
                 }
             }
@@ -213,43 +209,38 @@ pub(super) fn apply(
     if !changes.is_empty() && parsed.count() == 0 {
         return Err(no_output());
     }
-    // What the status kept of these jobs would stand in place of their new metrics.
+    // The samples that the Run's status kept of these jobs would override their new metrics.
     let tables = &mut run_status.summary.kept_samples;
     tables.retain(|table| !table.jobs.iter().any(|job| parsed.contains(job)));
     let results = &mut run_status.summary.results;
     let mut replaced = results.extract_if(.., |it| changes.contains_key(&it.step));
     // A trimmed log may have lost some jobs altogether.
     match replaced.find(|it| it.jobs.iter().any(|index| !parsed.contains(index))) {
-        Some(result) => Err(lacks_output(&result.step)),
+        Some(result) => Err(missing_output(&result.step)),
         None => Ok(exit),
     }
 }
 
-fn sample(
+fn reparse_job(
     spec: &BenchmarkJobSpec,
     pods: &[&Output],
     results: &Results,
-    has_objected: bool,
+    tool_failed: bool,
 ) -> Result<Vec<Metric>, String> {
     let metrics = |stored: &&Output| {
         // The controller saw all of the output, and the log keeps only its end.
-        let output = match parses_alike(&spec.results, results) {
+        let output = match parses_same(&spec.results, results) {
             true => Output::clone(stored),
             false => parse(stored, results),
         };
-        let is_measured = has_objected && !output.metrics.is_empty();
+        let is_measured = tool_failed && !output.metrics.is_empty();
         let cause = output.no_result.filter(|_| !is_measured);
         cause.map_or(Ok(output.metrics), Err)
     };
     let pods = pods.iter().map(metrics).collect::<Result<_, _>>()?;
-    let results = results.clone();
-    combine_pods(
-        &BenchmarkJobSpec {
-            results,
-            ..spec.clone()
-        },
-        pods,
-    )
+    let mut spec = spec.clone();
+    spec.results = results.clone();
+    combine_pods(&spec, pods)
 }
 
 fn parse(stored: &Output, results: &Results) -> Output {

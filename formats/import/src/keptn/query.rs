@@ -7,33 +7,45 @@ use benchfold_machine::render_query;
 use gotmpl::parse::{Expr, Node};
 use gotmpl::{TemplateError, ToValue};
 
-use crate::go;
+use crate::go_template;
 
 pub(super) type Arguments = BTreeMap<String, String>;
 
 pub(super) struct Query {
-    go: String,
-    /// The same as a template of ours, if it does no more than put arguments in.
-    pub(super) ours: Option<String>,
+    original: String,
+    /// The query as a Benchfold template, if it does no more than insert arguments.
+    pub(super) converted: Option<String>,
 }
 
 impl Query {
-    pub(super) fn parse(go: String) -> Result<Self, String> {
-        let ours = go::parse(&go)?.nodes.iter().map(translate).collect();
-        Ok(Self { go, ours })
+    pub(super) fn parse(original: String) -> Result<Self, String> {
+        let converted = go_template::parse(&original)?
+            .nodes
+            .iter()
+            .map(translate)
+            .collect();
+        Ok(Self {
+            original,
+            converted,
+        })
     }
 
     /// What Keptn would send.
     pub(super) fn render(&self, arguments: &Arguments) -> Result<String, TemplateError> {
-        gotmpl::execute(&self.go, &arguments.to_value())
+        gotmpl::execute(&self.original, &arguments.to_value())
     }
 
-    /// What our template would send. Unlike Keptn, it lets no argument change the query's syntax.
-    pub(super) fn render_ours(&self, arguments: &Arguments, api: ProviderApi) -> Option<String> {
+    /// What the converted template would send. Unlike Keptn's, it lets no argument change the
+    /// query's syntax.
+    pub(super) fn render_converted(
+        &self,
+        arguments: &Arguments,
+        api: ProviderApi,
+    ) -> Option<String> {
         let names = arguments
             .iter()
             .map(|(name, value)| (name.clone(), value.as_str().into()));
-        render_query(self.ours.as_ref()?, &names.collect(), api).ok()
+        render_query(self.converted.as_ref()?, &names.collect(), api).ok()
     }
 }
 

@@ -1,40 +1,37 @@
-//! The Run, lone BenchmarkJob or lone Analysis that is being waited for, pieced together from
-//! observed objects.
+//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that `run` waits for, from the
+//! objects that are observed.
 
 use std::collections::BTreeMap;
 
 use benchfold_events::{
     Analysis, BenchmarkJob, Kind, Meta, Object, Phase, Run, ScenarioSpec, Standing, Uid,
 };
-
 use benchfold_report::Report;
 use benchfold_report::jobs::{describe, placement, standing};
 
-pub(super) struct Subject {
+#[derive(Default)]
+pub(super) struct Tracker {
     root: Uid,
     run: Option<Box<Run>>,
     analysis: Option<Box<Analysis>>,
     /// The Analysis of the Run.
-    judging: Option<Object>,
-    /// By their place in the plan.
+    run_analysis: Option<Object>,
+    /// The jobs, by their index in the plan.
     jobs: BTreeMap<u32, Box<BenchmarkJob>>,
 }
 
-impl Subject {
-    /// Follows a Run, a lone BenchmarkJob or Analysis, or the first Run of a Scenario that is
-    /// observed.
+impl Tracker {
+    /// `root` is the UID of a Run, a standalone BenchmarkJob or Analysis, or a Scenario, whose
+    /// first observed Run is tracked.
     pub(super) fn new(root: Uid) -> Self {
         Self {
             root,
-            run: None,
-            analysis: None,
-            judging: None,
-            jobs: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
-    /// Takes any object, in any version; a Run must come before its BenchmarkJobs. Gives the
-    /// index of the job that changed, if one did.
+    /// Accepts any object, in any version, but a Run must come before its BenchmarkJobs. Returns
+    /// the index of the job that changed, if one did.
     pub(super) fn observe(&mut self, object: Object) -> Option<u32> {
         let is_stale = |old: &Meta, new: &Meta| old.uid == new.uid && old.version >= new.version;
         match object {
@@ -53,7 +50,7 @@ impl Subject {
             }
             Object::BenchmarkJob(job) => {
                 let owner = job.meta.owned_by(Kind::Run).unwrap_or(job.meta.uid);
-                let index = placement(&job).map_or(0, |place| place.index);
+                let index = placement(&job).map_or(0, |placement| placement.index);
                 let old = self.jobs.get(&index);
                 if owner != self.run().map_or(self.root, |run| run.meta.uid)
                     || old.is_some_and(|old| is_stale(&old.meta, &job.meta))
@@ -64,17 +61,15 @@ impl Subject {
                 Some(index)
             }
             Object::Analysis(new) if new.meta.uid == self.root => {
-                if !self
-                    .analysis()
-                    .is_some_and(|old| is_stale(&old.meta, &new.meta))
-                {
+                let old = self.analysis();
+                if !old.is_some_and(|old| is_stale(&old.meta, &new.meta)) {
                     self.analysis = Some(new);
                 }
                 None
             }
             Object::Analysis(new) => {
                 if new.meta.owned_by(Kind::Run) == self.run().map(|run| run.meta.uid) {
-                    self.judging = Some(Object::Analysis(new));
+                    self.run_analysis = Some(Object::Analysis(new));
                 }
                 None
             }
@@ -98,7 +93,7 @@ impl Subject {
         self.jobs.get(&index).map(Box::as_ref)
     }
 
-    /// The Run or the lone BenchmarkJob, once it has been seen.
+    /// The Run or the standalone BenchmarkJob, once it has been seen.
     pub(super) fn cancellable(&self) -> Option<Uid> {
         let run = self.run().map(|run| run.meta.uid);
         run.or(self.job(0).map(|job| job.meta.uid))
@@ -123,14 +118,14 @@ impl Subject {
         }
     }
 
-    /// There is none if it was interrupted before anything was seen.
+    /// Returns `None` if the work was interrupted before anything was observed.
     pub(super) fn into_report(self, earlier: Vec<Run>) -> Option<Report> {
         let mut jobs = self.jobs.into_values().map(|job| *job);
         match (self.run, self.analysis) {
             (Some(run), _) => {
                 let mut report = Report::of_run(*run, jobs.collect(), earlier);
                 if report.may_lack_checks() {
-                    report.restore_checks(self.judging);
+                    report.restore_checks(self.run_analysis);
                 }
                 Some(report)
             }

@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{Kind, Meta, Object, Run};
+use benchfold_kubernetes::Cluster;
 use benchfold_report::history::MOST_RUNS;
 use benchfold_report::{Report, scenario_name};
 use benchfold_web::Archive;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
-use crate::source::SourceArgument;
+use crate::source::RecordSource;
 
-/// A user who may not read Analyses or Profiles still gets a report, which counts what it lacks.
-pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
+/// Restores the checks that a Run's status leaves out, using its Analysis and Profile. A user who
+/// may not read those still gets a report, which counts the missing checks.
+pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     if report.may_lack_checks() {
         let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());
         let list = |kind| cluster.as_ref()?.list(kind, &namespace, "").ok();
@@ -21,39 +23,44 @@ pub(crate) fn restore_checks(flags: &ClusterFlags, report: &mut Report) {
     }
 }
 
-pub(crate) fn read(sources: &[PathBuf]) -> Result<Archive, Failure> {
+/// Reads every record of `sources`, so that any Run in them can be looked up.
+pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<Archive, Failure> {
     let mut archive = Archive::default();
-    for record in SourceArgument::of(sources).open()?.records() {
+    for record in RecordSource::open(sources)?.records() {
         archive.add(&record?);
     }
     Ok(archive)
 }
 
-pub(crate) fn earlier_in_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let archive = read(&[folder.to_owned()])?;
+/// The Runs that the same Scenario made before `run`, from the log in `folder`.
+pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
+    let archive = read_archive(&[folder.to_owned()])?;
     let moment = archive.at(None);
     let found = moment.latest(|it| it.uid == run.uid);
     Ok(found.map_or(Vec::new(), |it| moment.earlier(it.life, MOST_RUNS)))
 }
 
-pub(crate) fn earlier_in_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let runs = flags.connect()?.list(Kind::Run, &run.namespace, "")?;
-    Ok(before(in_order(runs), run))
+/// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
+pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
+    let runs = list_runs(&flags.connect()?, &run.namespace)?;
+    Ok(runs_before(runs, run))
 }
 
 /// The last of `runs` that the same Scenario made before `run`.
-pub(crate) fn before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
+pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
     let mut earlier = Vec::from_iter(earlier);
     earlier.retain(|it| scenario_name(&it.meta) == scenario_name(run));
     earlier.split_off(earlier.len().saturating_sub(MOST_RUNS))
 }
 
-pub(crate) fn in_order(objects: Vec<Object>) -> Vec<Run> {
+/// The Runs of a namespace, oldest first.
+pub(crate) fn list_runs(cluster: &Cluster, namespace: &str) -> Result<Vec<Run>, Failure> {
+    let objects = cluster.list(Kind::Run, namespace, "")?;
     let mut runs = Vec::from_iter(objects.into_iter().filter_map(|object| match object {
         Object::Run(run) => Some(*run),
         _ => None,
     }));
     runs.sort_by_key(|run| (run.meta.created, run.spec.get().map_or(0, |it| it.number)));
-    runs
+    Ok(runs)
 }

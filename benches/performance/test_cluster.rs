@@ -14,32 +14,32 @@ use crate::process::{BINARY, Process, output};
 
 const HARNESS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/harness");
 
-pub(crate) struct Lab {
-    /// As the administrator. The controller is another user.
+pub(crate) struct TestCluster {
+    /// The administrator's client. The controller is another user.
     pub(crate) api: Api,
     folder: TempDir,
     environment: String,
 }
 
-impl Lab {
+impl TestCluster {
     pub(crate) async fn start() -> Self {
         output(Command::new(HARNESS).arg("install"));
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let mut up = Command::new(HARNESS);
         let environment = output(up.arg("up").arg(folder.path()).arg("--bare"));
-        let lab = Self {
+        let cluster = Self {
             api: Api::new(&folder.path().join("kubeconfig")).await,
             folder,
             environment,
         };
-        output(&mut lab.shell(
+        output(&mut cluster.shell(
             r#""$0" manifests --crds | kubectl create -f - &&
             until kubectl wait crd --all --for condition=Established 2>/dev/null; do :; done"#,
         ));
-        // The controller manager would make it, and no pod is admitted without it.
+        // No pod is admitted without this account, and no controller manager runs to create it.
         let account = json!({"metadata": {"name": "default"}});
-        lab.api.create("serviceaccounts", &account).await;
-        lab
+        cluster.api.create("serviceaccounts", &account).await;
+        cluster
     }
 
     fn shell(&self, script: &str) -> Command {
@@ -52,7 +52,7 @@ impl Lab {
         self.folder.path().join(name)
     }
 
-    /// With the flags of an installation, and a log that is never trimmed.
+    /// Starts a controller with the flags of an installation, and a log that is never trimmed.
     pub(crate) fn start_controller(&self, log: &Path) -> Process {
         let mut command = Command::new(BINARY);
         command.args(["controller", "--leader-elect", "--listen", "127.0.0.1:0"]);
@@ -63,20 +63,20 @@ impl Lab {
         Process::start(command.stderr(File::create(self.path("controller.txt")).unwrap()))
     }
 
-    /// The same, once it has listed the cluster.
+    /// Starts a controller, and waits until it has listed the cluster.
     pub(crate) async fn controller(&self, log: &Path) -> Process {
         let mut controller = self.start_controller(log);
         loop {
-            let said = std::fs::read_to_string(self.path("controller.txt")).unwrap();
-            assert!(controller.0.try_wait().unwrap().is_none(), "{said}");
-            if said.contains("ready") {
+            let stderr = std::fs::read_to_string(self.path("controller.txt")).unwrap();
+            assert!(controller.0.try_wait().unwrap().is_none(), "{stderr}");
+            if stderr.contains("ready") {
                 return controller;
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 
-    /// What kube-controller-manager takes, once it has read the cluster and calmed down.
+    /// The memory of kube-controller-manager, once it has read the cluster and become idle.
     pub(crate) async fn controller_manager_mib(&self) -> f64 {
         let manager = Process::start(&mut self.shell(
             "exec kube-controller-manager --kubeconfig $KUBECONFIG --secure-port 0 \
@@ -92,9 +92,9 @@ impl Lab {
         }
     }
 
-    /// The resource of each write of the controller's, by the audit log.
+    /// The resource of each of the controller's writes, from the audit log.
     pub(crate) fn writes(&self) -> Vec<String> {
-        // The API server rotates it.
+        // The API server rotates the audit log, so there may be several files.
         let files = self.folder.path().read_dir().unwrap().flatten();
         let files = files.map(|it| it.path()).filter(|path| {
             let name = path.file_name().unwrap().to_string_lossy();
@@ -111,7 +111,7 @@ impl Lab {
     }
 }
 
-impl Drop for Lab {
+impl Drop for TestCluster {
     fn drop(&mut self) {
         output(Command::new(HARNESS).arg("down").arg(self.folder.path()));
     }

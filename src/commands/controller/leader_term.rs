@@ -1,36 +1,32 @@
-//! The leader's loop.
+//! The controller's main loop, which runs while this replica is the leader.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use benchfold_core::{Backend, Batch, Log, LogError, Runner, Task, Time};
-use benchfold_kubernetes::{Cluster, Leadership};
-use benchfold_log::{LogView, Patience, PostgresLog, SledLog};
+use benchfold_kubernetes::Leadership;
+use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_machine::Controller;
-
-use super::journal::Journal;
-use crate::failure::Failure;
-use crate::flags::listen::{Access, ListenFlags};
 use benchfold_metrics::{Monitor, Tally};
-use benchfold_text::safe_line;
 use benchfold_web::Server;
 
-const LOG_RETRY_INTERVAL: Duration = Duration::from_secs(1);
+use super::action_logger::ActionLogger;
+use super::log_waiter::LogWaiter;
+use crate::failure::Failure;
+use crate::flags::listen::{Authentication, ListenFlags};
 
-/// A log that a controller can keep.
-pub(super) trait Store: Log {
+/// What the controller needs of a log beyond [`Log`].
+pub(super) trait ControllerLog: Log {
     fn view(&self) -> LogView;
 
     fn bytes(&self) -> u64;
 
-    /// Tells readers who are locked out where it is served.
+    /// Records the URL at which the log is served, for readers who find its folder locked.
     fn advertise(&self, _url: &str) -> Result<(), LogError> {
         Ok(())
     }
 }
 
-impl Store for SledLog {
+impl ControllerLog for SledLog {
     fn view(&self) -> LogView {
         self.view()
     }
@@ -44,7 +40,7 @@ impl Store for SledLog {
     }
 }
 
-impl Store for PostgresLog {
+impl ControllerLog for PostgresLog {
     fn view(&self) -> LogView {
         self.view()
     }
@@ -54,31 +50,32 @@ impl Store for PostgresLog {
     }
 }
 
-pub(super) struct Shift<'a> {
+/// One period of leadership. Without leader election, it is the life of the process.
+pub(super) struct LeaderTerm<'a> {
     pub(super) listen: &'a ListenFlags,
     pub(super) leadership: Option<&'a Leadership<'a>>,
     pub(super) monitor: &'a Monitor,
     pub(super) waiter: &'a Arc<LogWaiter>,
 }
 
-impl Shift<'_> {
-    /// Goes on until the cluster is interrupted.
-    pub(super) fn work<B: Backend<Controller>>(
+impl LeaderTerm<'_> {
+    /// Runs the loop until a signal or the loss of the Lease interrupts the cluster client.
+    pub(super) fn run<B: Backend<Controller>>(
         &self,
-        mut runner: Runner<Controller, impl Store>,
+        mut runner: Runner<Controller, impl ControllerLog>,
         backend: impl FnOnce() -> B,
     ) -> Result<(), Failure> {
         let server = self.serve(runner.log())?;
-        let mut backend = Attended {
+        let mut backend = SupervisedBackend {
             backend: backend(),
             leadership: self.leadership,
             monitor: self.monitor,
             tally: Tally::new(self.monitor),
         };
         self.monitor.watchdog().begin();
-        let mut journal = Journal::default();
+        let mut logger = ActionLogger::default();
         loop {
-            let turn = self.waiter.given_room(|| runner.turn(&mut backend))?;
+            let turn = self.waiter.retry_while_full(|| runner.turn(&mut backend))?;
             let Some(records) = turn.flatten() else {
                 return Ok(());
             };
@@ -89,12 +86,12 @@ impl Shift<'_> {
             backend
                 .tally
                 .end_turn(&records, machine, log, || log.bytes());
-            journal.tell(&records, machine);
+            logger.log_records(&records, machine);
         }
     }
 
-    fn serve(&self, log: &impl Store) -> Result<Option<Server>, Failure> {
-        let Some(listener) = self.listen.bind(Access::of_controller())? else {
+    fn serve(&self, log: &impl ControllerLog) -> Result<Option<Server>, Failure> {
+        let Some(listener) = self.listen.bind(Authentication::for_controller())? else {
             return Ok(None);
         };
         let (origin, url) = (listener.origin(), listener.url());
@@ -106,16 +103,16 @@ impl Shift<'_> {
     }
 }
 
-/// Holds each batch back until the Lease is certain, wakes the loop for the metrics, and tells the
-/// watchdog when it waits.
-struct Attended<'a, B> {
+/// Wraps the backend to hold each batch back until the Lease is confirmed, to wake the loop when
+/// metrics are due, and to tell the watchdog when the loop is only waiting.
+struct SupervisedBackend<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,
     monitor: &'a Monitor,
     tally: Tally<'a>,
 }
 
-impl<B: Backend<Controller>> Backend<Controller> for Attended<'_, B> {
+impl<B: Backend<Controller>> Backend<Controller> for SupervisedBackend<'_, B> {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
         let deadline = deadline.into_iter().chain(self.tally.due()).min();
         let batch = self.monitor.watchdog().during_wait(|| {
@@ -131,74 +128,9 @@ impl<B: Backend<Controller>> Backend<Controller> for Attended<'_, B> {
     }
 }
 
-/// Waits while the log's disk is full, or its server is away.
-pub(super) struct LogWaiter {
-    cluster: Arc<Cluster>,
-    monitor: Monitor,
-    is_waiting: AtomicBool,
-}
-
-impl LogWaiter {
-    pub(super) fn new(cluster: Arc<Cluster>, monitor: Monitor) -> Self {
-        Self {
-            cluster,
-            monitor,
-            is_waiting: AtomicBool::new(false),
-        }
-    }
-
-    /// Repeats `attempt` while the disk is full. Gives `None` if it is interrupted meanwhile.
-    pub(super) fn given_room<T>(
-        &self,
-        mut attempt: impl FnMut() -> Result<T, LogError>,
-    ) -> Result<Option<T>, LogError> {
-        loop {
-            match attempt() {
-                Ok(done) => {
-                    self.recovered();
-                    return Ok(Some(done));
-                }
-                Err(full @ LogError::Full(_)) if self.wait(&full.to_string()) => {}
-                Err(error) => return self.excuse(error).map(|()| None),
-            }
-        }
-    }
-
-    /// A wait that was interrupted is no failure.
-    pub(super) fn excuse(&self, error: LogError) -> Result<(), LogError> {
-        let was_waiting = self.is_waiting.load(Ordering::Relaxed);
-        (was_waiting && self.cluster.is_interrupted())
-            .then_some(())
-            .ok_or(error)
-    }
-}
-
-impl Patience for LogWaiter {
-    fn wait(&self, cause: &str) -> bool {
-        if !self.is_waiting.swap(true, Ordering::Relaxed) {
-            let cause = safe_line(cause);
-            tracing::error!("{cause}; nothing is done until the log can be written");
-        }
-        self.monitor.set_log_writable(false);
-        let pause = || self.cluster.pause(LOG_RETRY_INTERVAL);
-        self.monitor.watchdog().during_wait(pause)
-    }
-
-    fn awaiting(&self, is_awaiting: bool) {
-        self.monitor.watchdog().set_waiting(is_awaiting);
-    }
-
-    fn recovered(&self) {
-        if self.is_waiting.swap(false, Ordering::Relaxed) {
-            tracing::info!("the log can be written again");
-            self.monitor.set_log_writable(true);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use std::time::Instant;
+    use std::time::{Duration, Instant};
 
     use chrono::Utc;
 
@@ -230,7 +162,7 @@ mod tests {
         monitor.watchdog().during_wait(|| ());
         assert!(!is_stuck_after(3600, &monitor));
 
-        let mut backend = Attended {
+        let mut backend = SupervisedBackend {
             backend: Idle(&monitor),
             leadership: None,
             monitor: &monitor,

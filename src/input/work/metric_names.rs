@@ -1,33 +1,34 @@
-//! Holds the metrics that an item asks for against those that its parsers can give.
+//! Checks the metric names that an item uses against those that its parsers can produce.
 
 use benchfold_events::{Place, Results, ScenarioSpec};
 use benchfold_machine::target_bounds;
 use benchfold_manifest::Manifest;
 use benchfold_output::{Offer, Unoffered, offered};
 
-use super::{Item, Work, in_file};
+use super::{WorkItem, WorkSpec};
 use crate::failure::Failure;
+use crate::input::manifest_error;
 use crate::terminal::output;
 
-impl Item {
-    /// Refuses a name that no output can hold, and a target in another unit than its metric. Warns
-    /// of a name that is only unlikely.
+impl WorkItem {
+    /// Fails for a name that no output can contain, and for a target whose unit differs from its
+    /// metric's. Warns of a name that is merely unlikely.
     pub(super) fn check_metric_names(&self) -> Result<(), Failure> {
         let spec = match &self.work {
-            Work::Scenario { spec, .. } => spec,
-            Work::BenchmarkJob { spec, .. } => {
+            WorkSpec::Scenario { spec, .. } => spec,
+            WorkSpec::BenchmarkJob { spec, .. } => {
                 return self.check_expected(&spec.results, &Place::spec());
             }
-            Work::Analysis(_) => return Ok(()),
+            WorkSpec::Analysis(_) => return Ok(()),
         };
-        for (step, place) in spec.all_steps() {
-            self.check_expected(&step.results, &place)?;
+        for (step, path) in spec.all_steps() {
+            self.check_expected(&step.results, &path)?;
         }
         if let Some(best) = &spec.best {
-            let (offer, place) = (offer(spec, Some(&best.step)), Place::spec().field("best"));
-            self.check_name(&offer, &best.metric, &self.manifest, &place.field("metric"))?;
+            let (offer, path) = (offer(spec, Some(&best.step)), Place::spec().field("best"));
+            self.check_name(&offer, &best.metric, &self.manifest, &path.field("metric"))?;
         }
-        let Some((criteria, home, place)) = self.criteria() else {
+        let Some((criteria, manifest, path)) = self.criteria() else {
             return Ok(());
         };
         let objectives = criteria.objectives.iter().enumerate();
@@ -36,26 +37,27 @@ impl Item {
                 Some(metric) => ("metric", metric),
                 None => ("name", &objective.name),
             };
-            let place = place.field("objectives").item(index);
+            let path = path.field("objectives").item(index);
             let offer = offer(spec, objective.step.as_ref());
-            self.check_name(&offer, name, home, &place.field(field))?;
+            self.check_name(&offer, name, manifest, &path.field(field))?;
             let Some(unit) = offer.unit(name) else {
                 continue;
             };
             for (field, bound) in target_bounds(&objective.target) {
-                let place = place.field("target").field(field);
-                let located = |cause| in_file(&self.file, &home.locate(&place.problem(cause)));
+                let path = path.field("target").field(field);
+                let located =
+                    |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
                 bound.check_unit(&unit).map_err(located)?;
             }
         }
         Ok(())
     }
 
-    fn check_expected(&self, results: &Results, place: &Place) -> Result<(), Failure> {
-        let (offer, place) = (offered([results]), place.field("results").field("expect"));
+    fn check_expected(&self, results: &Results, path: &Place) -> Result<(), Failure> {
+        let (offer, path) = (offered([results]), path.field("results").field("expect"));
         let mut names = results.expect.iter().enumerate();
         names.try_for_each(|(index, name)| {
-            self.check_name(&offer, name, &self.manifest, &place.item(index))
+            self.check_name(&offer, name, &self.manifest, &path.item(index))
         })
     }
 
@@ -63,10 +65,10 @@ impl Item {
         &self,
         offer: &Offer,
         name: &str,
-        home: &Manifest,
-        place: &Place,
+        manifest: &Manifest,
+        path: &Place,
     ) -> Result<(), Failure> {
-        let located = |cause| in_file(&self.file, &home.locate(&place.problem(cause)));
+        let located = |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
         match offer.check(name) {
             Ok(()) => {}
             Err(Unoffered::Unlikely(cause)) => {
@@ -78,7 +80,7 @@ impl Item {
     }
 }
 
-/// That of the step called `name`, or else of all.
+/// The metrics that the step called `name` can produce or, without a name, those of all steps.
 fn offer(spec: &ScenarioSpec, name: Option<&String>) -> Offer {
     let steps = spec.all_steps().map(|(step, _)| step);
     let named = steps.filter(|step| name.is_none_or(|name| *name == step.name));

@@ -1,0 +1,107 @@
+//! The converted objects: their names, their order and their YAML.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{Kind, Place, keys};
+use benchfold_manifest::{ManifestFile, to_tidy_yaml};
+use serde_json::{Value, json};
+
+use crate::input_object::{InputObject, metadata, namespace_or_default};
+use crate::json::set_opt;
+use crate::unique_names::UniqueNames;
+use crate::{ImportError, Validator};
+
+/// Objects that others refer to come first, so that nothing waits for them.
+const APPLY_ORDER: [Kind; 6] = [
+    Kind::MetricsProvider,
+    Kind::AnalysisDefinition,
+    Kind::Profile,
+    Kind::Scenario,
+    Kind::BenchmarkJob,
+    Kind::Analysis,
+];
+
+/// A Benchfold object, and the input that it was converted from.
+pub(crate) struct OutputObject<'a> {
+    input: &'a InputObject,
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Option<String>,
+    pub(crate) name: String,
+    pub(crate) spec: Value,
+}
+
+/// Objects of which no two have the same kind, namespace and name.
+#[derive(Default)]
+pub(crate) struct OutputSet<'a>(
+    BTreeMap<(Kind, String), (UniqueNames, BTreeMap<String, OutputObject<'a>>)>,
+);
+
+impl<'a> OutputSet<'a> {
+    /// Drops an exact duplicate, and renames a different object of the same name, which would
+    /// replace the first when applied.
+    pub(crate) fn add(&mut self, mut new: OutputObject<'a>) {
+        let namespace = namespace_or_default(&new.namespace).to_owned();
+        let (names, siblings) = self.0.entry((new.kind, namespace)).or_default();
+        let first = siblings.get(&new.name);
+        if first.is_some_and(|first| first.spec == new.spec) {
+            return;
+        }
+        new.name = names.claim(&new.name);
+        if let Some(first) = first {
+            let message = format!(
+                "{} has this name too, so this {} is called `{}`",
+                first.input, new.kind, new.name
+            );
+            new.input.warn(&metadata("name"), message);
+        }
+        siblings.insert(new.name.clone(), new);
+    }
+
+    /// In the order in which they should be applied.
+    pub(crate) fn into_sorted(self) -> Vec<OutputObject<'a>> {
+        let mut objects = Vec::from_iter(self.0.into_values().flat_map(|it| it.1.into_values()));
+        let rank = |kind| APPLY_ORDER.iter().position(|it| *it == kind);
+        objects.sort_by_cached_key(|it| (rank(it.kind), it.namespace.clone(), it.name.clone()));
+        objects
+    }
+}
+
+impl<'a> OutputObject<'a> {
+    /// Takes its name and namespace from `input`.
+    pub(crate) fn new(input: &'a InputObject, kind: Kind, spec: Value) -> Self {
+        Self {
+            input,
+            kind,
+            namespace: input.namespace.clone(),
+            name: input.name.clone(),
+            spec,
+        }
+    }
+
+    /// The object as YAML. A spec that `validate` rejects, say for a placeholder or an exceeded
+    /// limit, only gets a warning, since the user can fix it in the output.
+    pub(crate) fn to_validated_yaml(&self, validate: Validator) -> Result<String, ImportError> {
+        let mut metadata = self.input.labels_and_annotations();
+        metadata["name"] = self.name.as_str().into();
+        set_opt(&mut metadata, "namespace", self.namespace.as_deref());
+        let yaml = to_tidy_yaml(&json!({
+            "apiVersion": keys::API_VERSION,
+            "kind": self.kind.to_string(),
+            "metadata": metadata,
+            "spec": self.spec,
+        }));
+        let root = Place::default();
+        let file = ManifestFile::read(yaml.as_bytes()).map_err(|error| {
+            self.input
+                .import_error(root.problem(format!("cannot become our {}: {error}", self.kind)))
+        })?;
+        for error in file.manifests.iter().filter_map(|it| validate(it).err()) {
+            let Self { kind, name, .. } = self;
+            let message = format!(
+                "edit the {kind} `{name}` in the output, or it will be InvalidSpec: {error}"
+            );
+            self.input.warn(&root, message);
+        }
+        Ok(yaml)
+    }
+}

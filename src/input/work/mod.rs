@@ -1,0 +1,209 @@
+//! Reads a FILE, applies `--set`, and validates its Scenarios, BenchmarkJobs and Analyses.
+
+mod analysis;
+mod metric_names;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use benchfold_events::{
+    AnalysisSpec, BenchmarkJobSpec, Kind, Meta, Place, Problem, ProviderSpec, ScenarioSpec, decode,
+    keys,
+};
+use benchfold_machine::{
+    Experiment, Workload, check_alone, check_criteria, check_fit, check_indicator_queries,
+    check_profile, preview_alone, spec_warnings,
+};
+use benchfold_manifest::{Manifest, ManifestFile};
+
+use super::{manifest_error, read_manifests};
+use crate::failure::Failure;
+use crate::flags::set::SetFlag;
+use crate::terminal::output;
+
+/// A valid Scenario, standalone BenchmarkJob or standalone Analysis.
+pub(crate) struct WorkItem {
+    /// Its kind, name, namespace, labels, annotations and raw spec, with the settings applied.
+    pub(crate) manifest: Manifest,
+    pub(crate) work: WorkSpec,
+    /// The AnalysisDefinitions, MetricsProviders and Profiles of the same file, which are applied
+    /// with it.
+    pub(crate) dependencies: Arc<[Manifest]>,
+    file: String,
+}
+
+/// A [`WorkItem`]'s decoded spec, and what it would run.
+pub(crate) enum WorkSpec {
+    Scenario {
+        spec: Arc<ScenarioSpec>,
+        experiment: Experiment,
+    },
+    BenchmarkJob {
+        spec: Arc<BenchmarkJobSpec>,
+        job: Box<Workload>,
+    },
+    Analysis(Box<AnalysisSpec>),
+}
+
+/// Reads and validates the file at `path`. Returns at least one item.
+pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Failure> {
+    let (file, mut content) = read_manifests(path)?;
+    note_skipped(&file, &content);
+    if !content.manifests.iter().any(is_work) {
+        return Err(Failure::bad_input(format!(
+            "{file}: found no Scenario, BenchmarkJob or Analysis of {}",
+            keys::API_VERSION
+        )));
+    }
+    for warning in &content.warnings {
+        let warning = manifest_error(&file, warning).message;
+        output::note(format_args!("warning: {warning}"));
+    }
+    for setting in &settings.set {
+        let about = |text| format!("{file}: --set {setting}: {text}");
+        match content.set(setting) {
+            Ok(None) => {}
+            Ok(Some(warning)) => output::note(format_args!("warning: {}", about(warning))),
+            Err(cause) => return Err(Failure::bad_input(about(cause))),
+        }
+    }
+    let (work, dependencies): (Vec<_>, Vec<_>) = content.manifests.into_iter().partition(is_work);
+    for dependency in &dependencies {
+        check_dependency(dependency, &work)
+            .map_err(|error| manifest_error(&file, &dependency.locate(&error)))?;
+    }
+    let dependencies = Arc::<[Manifest]>::from(dependencies);
+    let item = |manifest| match check(&manifest) {
+        Ok(work) => Ok(WorkItem {
+            manifest,
+            work,
+            dependencies: Arc::clone(&dependencies),
+            file: file.clone(),
+        }),
+        Err(error) => Err(manifest_error(&file, &manifest.locate(&error))),
+    };
+    let items: Vec<WorkItem> = work.into_iter().map(item).collect::<Result<_, _>>()?;
+    items.iter().try_for_each(|it| it.queries().map(drop))?;
+    items.iter().for_each(WorkItem::print_spec_warnings);
+    items.iter().try_for_each(WorkItem::check_metric_names)?;
+    Ok(items)
+}
+
+fn is_work(manifest: &Manifest) -> bool {
+    matches!(
+        manifest.kind,
+        Kind::Scenario | Kind::BenchmarkJob | Kind::Analysis
+    )
+}
+
+/// Validates a manifest of any kind, without regard to other manifests.
+pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
+    match is_work(manifest) {
+        true => check(manifest).map(drop),
+        false => check_dependency(manifest, &[]),
+    }
+}
+
+/// An AnalysisDefinition must also fit the Scenarios in `work` that name it.
+fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
+    let (spec, path) = (&manifest.spec, Place::spec());
+    match manifest.kind {
+        Kind::MetricsProvider => decode::<ProviderSpec>(spec, &path)?.check(),
+        Kind::Profile => {
+            let spec = decode(spec, &path)?;
+            check_profile(&spec).and_then(|()| check_indicator_queries(&spec))
+        }
+        _ => {
+            let criteria = decode(spec, &path)?;
+            check_criteria(&criteria, &path)?;
+            let referrers = work
+                .iter()
+                .filter(|it| it.spec["analysis"]["definition"] == manifest.name);
+            let mut scenarios =
+                referrers.filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
+            scenarios.try_for_each(|scenario| check_fit(&criteria, Some(&scenario), &path))
+        }
+    }
+}
+
+impl WorkItem {
+    /// The item's metadata as far as the file gives it: no UID, version or time.
+    pub(crate) fn meta(&self) -> Meta {
+        meta(&self.manifest)
+    }
+
+    /// A copy of the item without the fields that only make sense in a cluster.
+    pub(crate) fn for_local_run(&self) -> Result<Self, Failure> {
+        let mut manifest = self.manifest.clone();
+        for field in ["schedule", "suspend", "triggers", "locks", "notify"] {
+            let spec = manifest.spec.as_object_mut();
+            if spec.and_then(|it| it.remove(field)).is_some() {
+                output::note(format_args!("note: a local run ignores spec.{field}"));
+            }
+        }
+        self.set_local_deadline(&mut manifest.spec);
+        Ok(Self {
+            work: check(&manifest).map_err(|error| self.bad_input(&error))?,
+            manifest,
+            dependencies: Arc::clone(&self.dependencies),
+            file: self.file.clone(),
+        })
+    }
+
+    fn print_spec_warnings(&self) {
+        let WorkSpec::Scenario { spec, .. } = &self.work else {
+            return;
+        };
+        for error in spec_warnings(spec) {
+            output::note(format_args!("warning: {}", self.bad_input(&error).message));
+        }
+    }
+
+    /// Reports `error` at its line of the file, as bad input.
+    pub(crate) fn bad_input(&self, error: &Problem) -> Failure {
+        manifest_error(&self.file, &self.manifest.locate(error))
+    }
+}
+
+fn check(manifest: &Manifest) -> Result<WorkSpec, Problem> {
+    if manifest.kind == Kind::Scenario {
+        let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
+        let experiment = Experiment::check(&manifest.name, &spec)?;
+        return Ok(WorkSpec::Scenario { spec, experiment });
+    }
+    if manifest.kind == Kind::Analysis {
+        let spec = decode(&manifest.spec, &Place::spec())?;
+        return check_alone(&spec).map(|()| WorkSpec::Analysis(Box::new(spec)));
+    }
+    let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
+    let job = Box::new(preview_alone(&meta(manifest), &spec)?);
+    Ok(WorkSpec::BenchmarkJob { spec, job })
+}
+
+fn meta(manifest: &Manifest) -> Meta {
+    let [labels, annotations] = [&manifest.labels, &manifest.annotations].map(|all| {
+        let own = all.iter().filter(|(key, _)| key.starts_with(keys::PREFIX));
+        own.collect()
+    });
+    let namespace = manifest.namespace.as_deref().unwrap_or("default");
+    Meta {
+        namespace: namespace.to_owned(),
+        name: manifest.name.clone(),
+        generation: 1,
+        labels,
+        annotations,
+        ..Meta::default()
+    }
+}
+
+fn note_skipped(file: &str, content: &ManifestFile) {
+    const MAX_NOTES: usize = 10;
+    for (position, other) in content.passed_over.iter().take(MAX_NOTES) {
+        output::note(format_args!(
+            "note: {file}:{position}: passing over {other}"
+        ));
+    }
+    if let Some(more @ 1..) = content.passed_over.len().checked_sub(MAX_NOTES) {
+        output::note(format_args!("note: {file}: passing over {more} more"));
+    }
+}

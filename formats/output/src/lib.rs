@@ -1,30 +1,37 @@
 //! Turns what a container wrote into metrics, as it streams by.
 
 mod case;
+mod catalog;
+mod cell;
 mod escapes;
 mod json;
 mod lines;
-mod number;
-mod offer;
+mod no_result;
 mod patterns;
 mod prefixes;
 mod quantity;
 mod saved;
 mod tail;
+mod tool_support;
 mod tools;
+mod unit;
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Combine, Metric, Output, ResultSource, Results, glob_matches};
+use benchfold_events::{Combine, Metric, Output, Parser, ResultSource, Results, glob_matches};
 
 use case::Origin;
+pub use catalog::{Offer, Unoffered, offered};
+pub use cell::{Cell, DecimalMark};
 use escapes::Escapes;
-pub use number::{Cell, DecimalMark};
-pub use offer::{Offer, Unoffered, offered};
+use json::Json;
+use no_result::NoResult;
+use patterns::Patterns;
 use prefixes::{Piece, Prefixes};
-pub use quantity::{tidy, with_unit};
+pub use quantity::with_unit;
 pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
 use tail::Tail;
+pub use unit::tidy;
 
 /// The kubelet keeps this much of the end of a termination message.
 const MESSAGE_BYTES: usize = 4096;
@@ -121,16 +128,6 @@ impl From<Metric> for Measured {
     }
 }
 
-/// Why an output is no success.
-struct NoResult {
-    /// In our own words alone.
-    cause: String,
-    /// A piece of the output, which is shown only if output may be captured.
-    quote: Option<String>,
-    /// What the tool measured, if all that is wrong is that this fails a threshold of its own.
-    measured: Vec<Measured>,
-}
-
 impl OutputReader {
     /// A reader for a step with these `results`.
     pub fn new(results: &Results) -> Self {
@@ -138,7 +135,11 @@ impl OutputReader {
     }
 
     fn within(limits: Limits, results: &Results) -> Self {
-        let format = |parser| tools::format(parser, results, limits);
+        let format = |parser| match tools::describe(parser) {
+            Some(tool) => (tool.reader)(limits),
+            None if parser == Parser::Json => Box::new(Json::new(results, limits.metrics)),
+            None => Box::new(Patterns::new(&results.patterns, limits.metrics)),
+        };
         Self {
             tail: results.captures().then(Tail::default),
             format: results.parser.map(format),
@@ -274,39 +275,6 @@ fn within_limits(metrics: &[Measured], most: usize) -> Result<(), NoResult> {
         return Err(NoResult::new(format!("a metric {cause}")).quoting(name));
     }
     Ok(())
-}
-
-impl NoResult {
-    const LONGEST_QUOTE: usize = 160;
-
-    fn new(cause: impl Into<String>) -> Self {
-        Self {
-            cause: cause.into(),
-            quote: None,
-            measured: Vec::new(),
-        }
-    }
-
-    /// The start of the output is gone, and with it perhaps the result or a part of it.
-    fn rotated(found: &str) -> Self {
-        Self::new(format!(
-            "the output is incomplete: its start was lost to log rotation, and {found}; \
-             print less, print the result last, or raise the kubelet's containerLogMaxSize"
-        ))
-    }
-
-    fn quoting(mut self, text: &str) -> Self {
-        let visible = text.trim().chars().filter(|c| !c.is_control());
-        self.quote = Some(visible.take(Self::LONGEST_QUOTE).collect());
-        self
-    }
-
-    fn message(self, captures: bool) -> String {
-        match self.quote.filter(|quote| captures && !quote.is_empty()) {
-            Some(quote) => format!("{}, at `{quote}`", self.cause),
-            None => self.cause,
-        }
-    }
 }
 
 #[cfg(test)]

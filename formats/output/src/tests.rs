@@ -1,8 +1,8 @@
+mod catalog;
 mod conformance;
 mod entries;
 mod general;
 mod names;
-mod offers;
 #[path = "../../../tests/support/skip.rs"]
 mod skip;
 mod tools;

@@ -1,17 +1,11 @@
 //! Files that hold the values of several runs: CSV, or a Profile.
 
-mod axes;
-mod cells;
-mod column;
 mod date;
-mod heading;
 mod join;
-mod labels;
-mod layout;
+mod label;
 mod order;
 mod profile;
-mod report;
-mod roles;
+mod sequence;
 mod table;
 mod unit;
 mod version;
@@ -24,8 +18,8 @@ use benchfold_manifest::json_values;
 use benchfold_output::{DecimalMark, Measured};
 use benchfold_text::decode;
 
-pub use labels::Label;
-pub use report::ReportColumns;
+pub use label::Label;
+pub use table::ReportColumns;
 
 const LARGEST_MIB: usize = 64;
 

@@ -1,8 +1,8 @@
 //! EEMBC CoreMark.
 
-use super::kind::*;
-use super::text::{Field, field};
-use super::{Metrics, Sheet, Tool};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::{Field, field};
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 const FIELDS: &[Field] = &[
     ("Iterations/Sec", "rate", "", RATE),

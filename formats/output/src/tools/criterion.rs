@@ -3,11 +3,12 @@
 
 use serde_json::Value;
 
-use super::documents::text;
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier};
-use crate::quantity::{base, convert, read, tidy, with_unit};
+use crate::quantity::{base, convert, read, with_unit};
+use crate::tool_support::json::text;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::unit::tidy;
 
 /// A line without a name starts with this many spaces.
 const NAME_COLUMNS: usize = 24;

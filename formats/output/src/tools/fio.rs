@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::bounded;
 use crate::quantity::{convert, read, read_binary};
+use crate::tool_support::json::{distinct, text};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
 /// The sum over all servers, which comes last.

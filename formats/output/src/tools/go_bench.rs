@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::Better;
 use serde_json::Value;
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier, bounded};
 use crate::lines::Lines;
 use crate::quantity::with_unit;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 /// A larger number that ends a name is more likely a size, as in `sha-256`.
 const MOST_PROCESSORS: u64 = 255;
@@ -114,7 +114,7 @@ impl Tool for GoBench {
         let mut lines = self
             .events
             .take()
-            .unwrap_or(Lines::new(super::LONGEST_TEXT_BYTES));
+            .unwrap_or(Lines::new(crate::tool_support::LONGEST_TEXT_BYTES));
         let output = event["Output"].as_str().unwrap_or_default();
         lines.feed(output.as_bytes(), |line| self.line(line.trim(), sheet));
         self.events = Some(lines);

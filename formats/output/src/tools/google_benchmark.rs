@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::csv::{Header, plain};
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::{convert, read};
+use crate::tool_support::csv::{Header, plain};
+use crate::tool_support::json::{distinct, text};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 const FAILED: &str = "Google Benchmark reports an error";
 const UNITS: [&str; 4] = ["ns", "us", "ms", "s"];

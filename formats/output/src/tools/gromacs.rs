@@ -2,9 +2,9 @@
 
 use benchfold_events::{Better, Combine};
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 /// The field's own unit: in base units, it would be seconds per second.
 const SIMULATED: Kind = Kind::new("ns/day", Better::Higher, Combine::Rate);

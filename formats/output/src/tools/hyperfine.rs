@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::read;
+use crate::tool_support::json::{distinct, text};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 const MOST_PARAMETERS: usize = 16;
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
-use crate::quantity::{convert, read, read_binary, tidy};
+use crate::quantity::{convert, read, read_binary};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::unit::tidy;
 
 const IDLE: &str = "iperf3 reports that nothing was received";
 const FAILED: &str = "iperf3 reports an error";

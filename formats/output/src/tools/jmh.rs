@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use super::csv::{Header, Row};
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::{base, read, scale};
+use crate::tool_support::csv::{Header, Row};
+use crate::tool_support::json::{distinct, text};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 /// As the table has it, as the log has it, and the metric.
 static MODES: [(&str, &str, &str, Kind); 4] = [

@@ -6,10 +6,11 @@
 use benchfold_events::{Better, Combine};
 use serde_json::Value;
 
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
-use crate::quantity::{convert, read, tidy, with_unit};
+use crate::quantity::{convert, read, with_unit};
+use crate::tool_support::json::{distinct, text};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::unit::tidy;
 
 const CROSSED: &str = "k6 says that a threshold was crossed";
 /// Parts of a request that may take no time at all.

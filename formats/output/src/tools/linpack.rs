@@ -1,9 +1,9 @@
 //! HPL, alone or in HPC Challenge, and Intel's LINPACK. The result is the fastest solution, as is
 //! the custom; a case is a problem's configuration.
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 #[derive(Default)]
 pub(super) struct Linpack {

@@ -1,9 +1,9 @@
 //! MLPerf Inference: LoadGen's `mlperf_log_summary.txt`.
 
-use super::kind::*;
-use super::text::pair;
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::pair;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 #[derive(Default)]
 pub(super) struct Mlperf;

@@ -2,10 +2,10 @@
 
 use benchfold_events::{Better, Combine};
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::case::{Case, Qualifier};
 use crate::quantity::{base, read};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 #[derive(Default)]
 pub(super) struct Osu {

@@ -1,9 +1,9 @@
 //! pgbench, from PostgreSQL 9 on.
 
-use super::kind::*;
-use super::text::{Field, field};
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::{Field, field};
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 const FIELDS: &[Field] = &[
     ("latency average", "latency", "ms", MEAN_TIME),

@@ -1,9 +1,9 @@
 //! redis-benchmark and valkey-benchmark: full, with `-q` or with `--csv`. A case is a test.
 
-use super::csv::Header;
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::csv::Header;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 #[derive(Default)]
 pub(super) struct RedisBenchmark {

@@ -2,10 +2,10 @@
 
 use benchfold_events::{Better, Combine};
 
-use super::kind::*;
-use super::text::{Field, field};
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::{Field, field};
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 /// In the order of the table's columns.
 const FIELDS: &[Field] = &[

@@ -1,9 +1,10 @@
 //! sysbench 0.4 to 1.1: cpu, memory, fileio, OLTP and scripts.
 
-use super::kind::*;
-use super::text::{Field, field, first_word, pair};
-use super::{Metrics, Sheet, Tool};
-use crate::quantity::{read, read_binary, tidy};
+use crate::quantity::{read, read_binary};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::{Field, field, first_word, pair};
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::unit::tidy;
 
 const FIELDS: &[Field] = &[
     ("events per second", "eps", "", RATE),

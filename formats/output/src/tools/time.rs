@@ -1,9 +1,10 @@
 //! `time`: that of bash, ksh and zsh, `-p`, and those of GNU, BusyBox and BSD.
 
-use super::kind::*;
-use super::text::pair;
-use super::{Metrics, Sheet, Tool};
-use crate::quantity::{read, tidy};
+use crate::quantity::read;
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::text::pair;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::unit::tidy;
 
 #[derive(Default)]
 pub(super) struct Time;

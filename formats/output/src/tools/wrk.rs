@@ -1,8 +1,8 @@
 //! wrk and wrk2.
 
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
 use crate::quantity::{read, read_binary};
+use crate::tool_support::metric_kind::*;
+use crate::tool_support::{Metrics, Sheet, Tool, groups};
 
 #[derive(Default)]
 pub(super) struct Wrk {

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{Metric, Unit};
 
-use super::kind::{self, Kind};
-use super::record::{self, Record, Repeats};
+use super::case_run::{self, Record, Repeats};
+use super::metric_kind::{self, Kind};
 use crate::case::{Case, Qualifier, bounded};
 use crate::{Limits, Measured, NoResult};
 
-pub(super) struct Sheet {
+pub(crate) struct Sheet {
     records: Vec<Record>,
     /// The latest record of each case.
     latest: BTreeMap<Case, usize>,
@@ -28,7 +28,7 @@ pub(super) struct Sheet {
 }
 
 impl Sheet {
-    pub(super) fn new(limits: Limits) -> Self {
+    pub(crate) fn new(limits: Limits) -> Self {
         Self {
             records: Vec::new(),
             latest: BTreeMap::new(),
@@ -45,13 +45,13 @@ impl Sheet {
 
     /// A line that comes before all of a run's result. From here on, nothing is lost to rotation,
     /// and there is no result until [`Self::end`].
-    pub(super) fn start(&mut self) {
+    pub(crate) fn start(&mut self) {
         self.nothing_is_lost_after_this();
         self.expect_more();
     }
 
     /// Like [`Self::start`], for a line that no result need follow.
-    pub(super) fn nothing_is_lost_after_this(&mut self) {
+    pub(crate) fn nothing_is_lost_after_this(&mut self) {
         let count = self.records.len();
         self.starts = Some((self.starts.map_or(count, |(first, _)| first), count));
         self.positions.clear();
@@ -59,7 +59,7 @@ impl Sheet {
     }
 
     /// Forgets what was written since the last start.
-    pub(super) fn erase_run(&mut self) {
+    pub(crate) fn erase_run(&mut self) {
         self.records
             .truncate(self.starts.map_or(0, |(_, last)| last));
         self.latest.retain(|_, index| *index < self.records.len());
@@ -68,7 +68,7 @@ impl Sheet {
     }
 
     /// There is no result until [`Self::end`].
-    pub(super) fn expect_more(&mut self) {
+    pub(crate) fn expect_more(&mut self) {
         self.stall(
             "the output ends before the result of the tool's last run is complete",
             "",
@@ -76,16 +76,16 @@ impl Sheet {
     }
 
     /// A failure that a later run makes good, as when a client tries until its server is up.
-    pub(super) fn stall(&mut self, cause: &str, line: &str) {
+    pub(crate) fn stall(&mut self, cause: &str, line: &str) {
         self.unfinished = Some(NoResult::new(cause).quoting(line));
     }
 
-    pub(super) fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         self.unfinished = None;
     }
 
     /// A run that did no work has not measured a speed of 0.
-    pub(super) fn end_if_positive(&mut self, name: &str, cause: &str) {
+    pub(crate) fn end_if_positive(&mut self, name: &str, cause: &str) {
         if self.get(name) > Some(0.0) {
             self.end()
         } else {
@@ -94,40 +94,40 @@ impl Sheet {
     }
 
     /// The output gives no measurement, whatever else it holds.
-    pub(super) fn fail(&mut self, cause: &str, line: &str) {
+    pub(crate) fn fail(&mut self, cause: &str, line: &str) {
         self.failure
             .get_or_insert_with(|| NoResult::new(cause).quoting(line));
     }
 
     /// The tool has measured well, and says that the values fail a threshold of its own.
-    pub(super) fn object(&mut self, cause: &str, line: &str) {
+    pub(crate) fn object(&mut self, cause: &str, line: &str) {
         self.objection
             .get_or_insert_with(|| NoResult::new(cause).quoting(line));
     }
 
-    pub(super) fn take_failure(&mut self, other: Self) {
+    pub(crate) fn take_failure(&mut self, other: Self) {
         self.objection = self.objection.take().or(other.objection);
         self.failure = self.failure.take().or(other.failure);
     }
 
-    pub(super) fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.records.is_empty() && self.failure.is_none() && self.unfinished.is_none()
     }
 
     /// What follows is of this case. If the case came before, that was another run.
-    pub(super) fn case(&mut self, case: impl Into<Case>) {
+    pub(crate) fn case(&mut self, case: impl Into<Case>) {
         self.select(case.into(), Repeats::AnotherRun, usize::MAX);
     }
 
     /// Like [`Self::case`], for a case whose metrics may come in several places of one run.
-    pub(super) fn resume(&mut self, case: Case) {
+    pub(crate) fn resume(&mut self, case: Case) {
         let run = self.starts.map_or(0, |(_, last)| last);
         self.select(case, Repeats::AnotherRun, run);
     }
 
     /// What follows is of one of the case's workers in this run, which combine as pods do. Its
     /// means count by the `work` that it did.
-    pub(super) fn worker(&mut self, case: &str, work: Option<f64>) {
+    pub(crate) fn worker(&mut self, case: &str, work: Option<f64>) {
         self.select(
             case.into(),
             Repeats::Worker,
@@ -139,7 +139,7 @@ impl Sheet {
     }
 
     /// What follows is one of the case's repetitions, which are averaged.
-    pub(super) fn repetition(&mut self, case: impl Into<Case>) {
+    pub(crate) fn repetition(&mut self, case: impl Into<Case>) {
         self.select(
             case.into(),
             Repeats::Repetition,
@@ -148,7 +148,7 @@ impl Sheet {
     }
 
     /// Numbers the entries of this run that nothing but `entry` tells apart.
-    pub(super) fn numbered(&mut self, case: Case, entry: &str) -> Case {
+    pub(crate) fn numbered(&mut self, case: Case, entry: &str) -> Case {
         if !self.has_room() {
             return case;
         }
@@ -159,12 +159,12 @@ impl Sheet {
     }
 
     /// For what a tool knows only at the end of its output.
-    pub(super) fn records(&mut self) -> &mut [Record] {
+    pub(crate) fn records(&mut self) -> &mut [Record] {
         &mut self.records
     }
 
     /// The repetitions behind the value that the tool gave for `name`.
-    pub(super) fn samples(&mut self, name: &str, samples: Vec<f64>) {
+    pub(crate) fn samples(&mut self, name: &str, samples: Vec<f64>) {
         self.values += samples.len();
         if let Some(known) = self.find(name).filter(|_| samples.len() > 1) {
             known.samples = samples;
@@ -172,7 +172,7 @@ impl Sheet {
     }
 
     /// Says that `name` only sums up the case's repetitions, if the tool lists those.
-    pub(super) fn summary(&mut self, name: &str) {
+    pub(crate) fn summary(&mut self, name: &str) {
         if let Some(known) = self.find(name) {
             known.is_summary = true;
         }
@@ -194,7 +194,7 @@ impl Sheet {
     }
 
     /// Whether one more thing may be kept, here or by the tool's parser.
-    pub(super) fn has_room(&mut self) -> bool {
+    pub(crate) fn has_room(&mut self) -> bool {
         self.values += 1;
         let most = self.limits.values;
         if self.values > most {
@@ -204,12 +204,12 @@ impl Sheet {
     }
 
     /// How many things were kept.
-    pub(super) fn values(&self) -> usize {
+    pub(crate) fn values(&self) -> usize {
         self.values
     }
 
     /// Writes down a value in base units, if there is one.
-    pub(super) fn put(&mut self, name: &str, value: Option<f64>, kind: Kind) {
+    pub(crate) fn put(&mut self, name: &str, value: Option<f64>, kind: Kind) {
         let Some(value) = value.filter(|value| value.is_finite()) else {
             return;
         };
@@ -244,8 +244,8 @@ impl Sheet {
     }
 
     /// Writes down a statistic of latencies, such as `avg` or `99.00`.
-    pub(super) fn statistic(&mut self, word: &str, seconds: Option<f64>) {
-        if let Some((name, kind)) = kind::statistic(word).filter(|_| seconds.is_some()) {
+    pub(crate) fn statistic(&mut self, word: &str, seconds: Option<f64>) {
+        if let Some((name, kind)) = metric_kind::statistic(word).filter(|_| seconds.is_some()) {
             self.put(&name, seconds, kind);
             self.summary(&name);
             if let Some(index) = self.open {
@@ -255,14 +255,14 @@ impl Sheet {
     }
 
     /// A value of the open case.
-    pub(super) fn get(&self, name: &str) -> Option<f64> {
+    pub(crate) fn get(&self, name: &str) -> Option<f64> {
         let mut metrics = self.records[self.open?].metrics.iter();
         metrics
             .find(|it| it.metric.name == name)
             .map(|it| it.metric.value)
     }
 
-    pub(super) fn finish(
+    pub(crate) fn finish(
         mut self,
         whole: bool,
         wanted: &str,
@@ -303,6 +303,6 @@ impl Sheet {
                 NoResult::rotated("the rest holds no result that is known to be entire")
             });
         }
-        Ok(record::measure(self.records, first, self.limits.metrics))
+        Ok(case_run::measure(self.records, first, self.limits.metrics))
     }
 }

@@ -1,6 +1,8 @@
 //! What a column's heading says of its use.
 
-use super::unit;
+use benchfold_events::Better;
+
+use crate::unit;
 
 /// The usual headings. Whether a column has that use also depends on its cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -152,4 +154,12 @@ pub(super) fn squashed(text: &str) -> String {
 
 fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|it| it == word)
+}
+
+pub(super) fn better(text: &str) -> Option<Better> {
+    match squashed(text).trim_end_matches("isbetter") {
+        "lower" | "smaller" => Some(Better::Lower),
+        "higher" | "bigger" => Some(Better::Higher),
+        _ => None,
+    }
 }

@@ -1,12 +1,14 @@
 //! What a column's cells show by themselves: that they count, take turns, or hold dates.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::axes::{NEAR, count_distinct};
-use super::column::Column;
-use super::date::Date;
-use super::heading::{self, Heading};
-use super::{labels, order, quoted, unit};
+use super::axes::NEAR;
+use crate::date::Date;
+use crate::sequence::{self, count_distinct, distinct, first_seen};
+use crate::table::column::Column;
+use crate::table::heading::{self, Heading};
+use crate::table::labels;
+use crate::{quoted, unit};
 
 /// So many measurements do not come in order by chance.
 pub(super) const FEWEST_IN_ORDER: usize = 8;
@@ -18,7 +20,7 @@ pub(super) fn is_dated(column: &Column) -> bool {
     let has_dates = || {
         let numbers = distinct(column.figures());
         labels::dates(column).is_some()
-            && (numbers.iter().all(|it| *it >= LEAST_DATE) || order::is_mostly_sorted(&numbers))
+            && (numbers.iter().all(|it| *it >= LEAST_DATE) || sequence::is_mostly_sorted(&numbers))
     };
     column.heading == Heading::Date
         && (heading::is_surely_date(column.name)
@@ -34,7 +36,7 @@ pub(super) fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
         return Ok(false);
     }
     let numbers = first_seen(column.figures().into_iter().flatten());
-    let (up, down) = order::steps(&numbers);
+    let (up, down) = sequence::steps(&numbers);
     if numbers.len() < FEWEST_IN_ORDER || numbers[0] < LEAST_DATE || 10 * up.min(down) > up + down {
         return Ok(false);
     }
@@ -75,19 +77,7 @@ pub(super) fn has_days(column: &Column) -> bool {
     column.read_all(day).is_some()
 }
 
-fn first_seen(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut seen = BTreeSet::new();
-    numbers.filter(|it| seen.insert(it.to_bits())).collect()
-}
-
 pub(super) fn has_fraction(text: &str) -> bool {
     let number = text.replace(',', ".").parse::<f64>();
     number.is_ok_and(|it| it.is_finite() && it.fract() != 0.0)
-}
-
-/// Without gaps, and with one of each stretch of equal numbers.
-pub(super) fn distinct(numbers: Vec<Option<f64>>) -> Vec<f64> {
-    let mut numbers = Vec::from_iter(numbers.into_iter().flatten());
-    numbers.dedup();
-    numbers
 }

@@ -4,21 +4,21 @@ use super::Sheet;
 use crate::quantity::{read, scale};
 use crate::{Cell, DecimalMark};
 
-pub(super) struct Header {
+pub(crate) struct Header {
     separator: char,
-    pub(super) names: Vec<String>,
+    pub(crate) names: Vec<String>,
     /// Where the case's name and its main number stand.
     keys: [usize; 2],
 }
 
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     header: &'a Header,
     cells: Vec<String>,
 }
 
 impl Header {
     /// The header that `line` is, if it has the column of the case's `name` and that of `number`.
-    pub(super) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
+    pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         let separators = [',', ';', '\t'].into_iter();
         separators
             .filter(|it| line.contains(*it))
@@ -34,7 +34,7 @@ impl Header {
     }
 
     /// Nothing for other text, an empty row, or a total that someone added.
-    pub(super) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<Row<'_>> {
+    pub(crate) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<Row<'_>> {
         let row = Row {
             header: self,
             cells: cells(line, self.separator),
@@ -52,13 +52,13 @@ impl Header {
 }
 
 impl Row<'_> {
-    pub(super) fn text(&self, column: &str) -> &str {
+    pub(crate) fn text(&self, column: &str) -> &str {
         let cell = position(&self.header.names, column).and_then(|index| self.cells.get(index));
         cell.map_or("", String::as_str)
     }
 
     /// Where the cell is like `1,234`, the rest of the row must show what its mark means.
-    pub(super) fn number(&self, column: &str) -> Option<f64> {
+    pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
         let shown = |text: &str| match Cell::of(text) {
             Cell::Only(mark) => Some(mark),
@@ -74,7 +74,7 @@ impl Row<'_> {
     }
 
     /// In base units. The cell is in `unit`, unless it has its own.
-    pub(super) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
+    pub(crate) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
         match Cell::of(self.text(column)) {
             Cell::Text => read(self.text(column), unit),
             _ => Some(scale(self.number(column)?, unit)),
@@ -88,7 +88,7 @@ fn position(names: &[String], wanted: &str) -> Option<usize> {
 }
 
 /// A heading as the tool wrote it, before someone made words of it.
-pub(super) fn plain(heading: &str) -> String {
+pub(crate) fn plain(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 

@@ -3,44 +3,10 @@
 use std::sync::Arc;
 
 use super::column::Column;
-use super::date::{Date, time_of_day};
 use super::heading::Heading;
-use super::version::Version;
-use super::{order, quoted};
-
-/// What a file says of the run that gave a value.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Label {
-    /// Empty if the file does not name the run.
-    pub text: String,
-    /// Whether the file's other values under this label are samples of the same run.
-    pub(super) is_sample: bool,
-    pub(super) date: Option<Date>,
-    /// Such as that of a build.
-    pub(super) number: Option<f64>,
-    pub(super) version: Option<Version>,
-    /// Whether nothing but a version names the run. Beside a commit, it may be that of anything.
-    pub(super) is_release: bool,
-    /// The name on each row of a wide table. It may be a benchmark's, or that of the file's build.
-    pub(super) subject: Option<Arc<str>>,
-}
-
-impl Label {
-    /// What the samples of one run have in common. Nothing if each value is a run of its own.
-    pub fn run(&self) -> Option<impl Ord> {
-        let date = self.date.map(|it| it.0.map(|it| it.map(f64::to_bits)));
-        self.is_sample.then_some((&self.text, date))
-    }
-}
-
-impl From<String> for Label {
-    fn from(text: String) -> Self {
-        Self {
-            text,
-            ..Self::default()
-        }
-    }
-}
+use crate::date::{Date, time_of_day};
+use crate::version::Version;
+use crate::{Label, quoted, sequence};
 
 /// One for each of the `rows`.
 pub(super) fn of(
@@ -98,7 +64,7 @@ pub(super) fn of(
         notes.push(format!("column {name} {why}, so the rows keep their order"));
     };
     if let Some((column, numbers)) = counted.as_ref().filter(|_| all.is_empty())
-        && !order::looks_counted(&Vec::from_iter(numbers.iter().flatten().copied()))
+        && !sequence::looks_counted(&Vec::from_iter(numbers.iter().flatten().copied()))
     {
         keep_order(column, "holds numbers too far apart to count builds");
     }
@@ -107,7 +73,10 @@ pub(super) fn of(
     if let Some((column, versions)) = versioned.find_map(|it| Some((it, most(it, Version::of)?))) {
         let known = || versions.iter().flatten();
         let is_open = all.is_empty() && numbers.is_none() && !is_release;
-        if is_open && !known().is_sorted() && !order::has_many_backwards(&Vec::from_iter(known())) {
+        if is_open
+            && !known().is_sorted()
+            && !sequence::has_many_backwards(&Vec::from_iter(known()))
+        {
             keep_order(
                 column,
                 "goes back to an earlier version, as after a rollback",

@@ -7,26 +7,26 @@ use benchfold_events::Combine;
 
 use crate::Measured;
 use crate::case::{self, Case, Origin};
-use crate::quantity::tidy;
+use crate::unit::tidy;
 
 /// No tool that prints a mean rounds more than this to zero.
 const ROUNDED_SECONDS: f64 = 1e-5;
 
 /// One case in one run.
-pub(super) struct Record {
-    pub(super) case: Case,
-    pub(super) repeats: Repeats,
+pub(crate) struct Record {
+    pub(crate) case: Case,
+    pub(crate) repeats: Repeats,
     /// Named without the case.
-    pub(super) metrics: Vec<Measured>,
+    pub(crate) metrics: Vec<Measured>,
     /// How much of the work each worker did.
-    pub(super) weights: Vec<f64>,
+    pub(crate) weights: Vec<f64>,
     /// Whether `latency`, `min`, `max` and the percentiles describe one set of latencies.
-    pub(super) has_latencies: bool,
+    pub(crate) has_latencies: bool,
 }
 
 /// What it means that a metric comes again.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Repeats {
+pub(crate) enum Repeats {
     AnotherRun,
     Worker,
     Repetition,
@@ -34,7 +34,7 @@ pub(super) enum Repeats {
 
 /// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
 /// in `most`. The cases and metrics in `first` come first.
-pub(super) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> Vec<Measured> {
+pub(crate) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> Vec<Measured> {
     records.sort_by_key(|record| rank(first, &record.case.name));
     let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
     let mut places = BTreeMap::new();
@@ -74,7 +74,7 @@ fn rank(first: &[&str], name: &str) -> usize {
 }
 
 impl Record {
-    pub(super) fn new(case: Case, repeats: Repeats) -> Self {
+    pub(crate) fn new(case: Case, repeats: Repeats) -> Self {
         Self {
             case,
             repeats,

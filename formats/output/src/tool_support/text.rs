@@ -2,11 +2,11 @@
 
 use regex::Regex;
 
-use super::kind::Kind;
-use super::sheet::Sheet;
+use super::Sheet;
+use super::metric_kind::Kind;
 use crate::quantity::read;
 
-pub(super) fn groups<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
+pub(crate) fn groups<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
     let found = regex.is_match(line).then(|| regex.captures(line))??;
     Some(std::array::from_fn(|index| {
         found.get(index + 1).map_or("", |group| group.as_str())
@@ -14,7 +14,7 @@ pub(super) fn groups<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
 }
 
 /// The sides of `key: value` or `key = value`.
-pub(super) fn pair(line: &str) -> Option<(&str, &str)> {
+pub(crate) fn pair(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line
         .split_once(": ")
         .or(line.split_once(" = "))
@@ -22,15 +22,15 @@ pub(super) fn pair(line: &str) -> Option<(&str, &str)> {
     Some((key.trim(), value.trim()))
 }
 
-pub(super) fn first_word(text: &str) -> &str {
+pub(crate) fn first_word(text: &str) -> &str {
     text.split_whitespace().next().unwrap_or_default()
 }
 
 /// A line of `key: number`: the key, the metric's name, the number's unit, and its kind.
-pub(super) type Field = (&'static str, &'static str, &'static str, Kind);
+pub(crate) type Field = (&'static str, &'static str, &'static str, Kind);
 
 /// Writes down `line` if it is one of `fields`, and gives its metric's name.
-pub(super) fn field(line: &str, fields: &[Field], sheet: &mut Sheet) -> Option<&'static str> {
+pub(crate) fn field(line: &str, fields: &[Field], sheet: &mut Sheet) -> Option<&'static str> {
     let (key, value) = pair(line)?;
     let (_, name, unit, kind) = fields.iter().find(|field| field.0 == key)?;
     let number = first_word(value).split('/').next()?;

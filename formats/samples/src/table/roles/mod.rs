@@ -1,16 +1,21 @@
 //! Tells what each column of a table is for, by its heading and its cells.
 
-use super::axes::{self, FAR, FEWEST_ALIKE, NEAR, Rows, count_distinct};
-use super::cells::{
-    FEWEST_IN_ORDER, counts, distinct, has_days, has_fraction, holds_dates_in_order, is_dated,
-    takes_turns,
-};
+mod axes;
+mod cells;
+
+use benchfold_output::Cell;
+
 use super::column::Column;
-use super::date::{Date, time_of_day};
 use super::heading::{self, Heading};
 use super::layout::Layout;
-use super::{ReportColumns, RunsError, labels, order, quoted};
-use benchfold_output::Cell;
+use super::{ReportColumns, labels};
+use crate::date::{Date, time_of_day};
+use crate::sequence::{self, count_distinct, distinct};
+use crate::{RunsError, quoted};
+use axes::{FAR, FEWEST_ALIKE, NEAR, Rows};
+use cells::{
+    FEWEST_IN_ORDER, counts, has_days, has_fraction, holds_dates_in_order, is_dated, takes_turns,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -292,7 +297,7 @@ impl<'a> Table<'a> {
                 _ => Role::Ignored,
             },
             Heading::Unit if is_text || is_empty || is_long => Role::Unit,
-            Heading::Better if is_empty || column.read_all(super::table::better).is_some() => {
+            Heading::Better if is_empty || column.read_all(heading::better).is_some() => {
                 Role::Better
             }
             Heading::Time => return self.of_time(column),
@@ -301,7 +306,7 @@ impl<'a> Table<'a> {
             Heading::Commit
                 if !is_text
                     && !column.name.eq_ignore_ascii_case("commit")
-                    && !order::is_mostly_sorted(&distinct(column.figures())) =>
+                    && !sequence::is_mostly_sorted(&distinct(column.figures())) =>
             {
                 return Ok(None);
             }
@@ -334,7 +339,7 @@ impl<'a> Table<'a> {
             let times = distinct(times);
             return match self.has_dates {
                 true if times.iter().any(|it| *it >= 3600.0) => Ok(Some(Role::Label)),
-                false if !order::is_mostly_sorted(&times) => doubt("times of day"),
+                false if !sequence::is_mostly_sorted(&times) => doubt("times of day"),
                 _ => Ok(Some(Role::Label)),
             };
         }
@@ -353,7 +358,7 @@ impl<'a> Table<'a> {
         let numbers = column.read_all(|it| it.replace(',', ".").parse::<f64>().ok());
         let numbers = distinct(numbers.unwrap_or_default());
         let has_repeats = numbers.len() < column.filled().count();
-        let is_sorted = order::is_mostly_sorted(&numbers);
+        let is_sorted = sequence::is_mostly_sorted(&numbers);
         let is_dates = !self.has_dates && column.read_all(Date::of_number).is_some();
         // As in 0, 10, 20.
         let is_ticks = matches!(numbers[..], [first, second, ..] if first <= second - first
@@ -373,7 +378,7 @@ impl<'a> Table<'a> {
         labels::numbers(column)
             .map(distinct)
             .is_some_and(|numbers| {
-                let is_counter = !order::recurs(&numbers) && order::looks_counted(&numbers);
+                let is_counter = !sequence::recurs(&numbers) && sequence::looks_counted(&numbers);
                 self.is_long() && column.is_whole()
                     || is_counter && numbers.len() >= FEWEST_IN_ORDER
             })

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::column::Column;
-use super::heading::Heading;
-use super::layout::Layout;
-use super::version::Version;
+use crate::sequence::{count_distinct, numbered};
+use crate::table::column::{Column, groups};
+use crate::table::heading::Heading;
+use crate::table::layout::Layout;
+use crate::version::Version;
 
 /// So many runs do not each measure the same few values by chance.
 pub(super) const FEWEST_ALIKE: usize = 5;
@@ -15,25 +16,6 @@ const FEWEST_MIXED: usize = 3;
 pub(super) const NEAR: f64 = 0.05;
 /// Those that differ by more are not, even where too few cells recur to show their noise.
 pub(super) const FAR: f64 = 0.25;
-
-/// For each row, a number that it shares with the rows that are the same in `columns`.
-pub(super) fn groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
-    let cells = |row| Vec::from_iter(columns.iter().map(|it| it.text(row)));
-    numbered(layout.runs.iter().map(cells))
-}
-
-fn numbered<T: Ord>(items: impl Iterator<Item = T>) -> Vec<usize> {
-    let mut known = BTreeMap::new();
-    let number = |item| {
-        let next = known.len();
-        *known.entry(item).or_insert(next)
-    };
-    items.map(number).collect()
-}
-
-pub(super) fn count_distinct<T: Ord>(items: impl Iterator<Item = T>) -> usize {
-    BTreeSet::from_iter(items).len()
-}
 
 /// Whether nearly each of many runs goes through the same few cells of `column`.
 pub(super) fn varies_within(run: &Column, column: &Column) -> bool {

@@ -1,36 +1,25 @@
 //! Finds the table in a CSV file: its separator, its header and the rows that are runs.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 
-use unicode_normalization::UnicodeNormalization;
+use benchfold_output::Cell;
 
 use super::heading::Heading;
-use super::{ReportColumns, RunsError, quoted, unit};
-use benchfold_output::Cell;
+use super::report::ReportColumns;
+use super::row::{MOST_COLUMNS, Row};
+use crate::{RunsError, quoted, unit};
 
 /// How far down the header may be, and how many rows tell the separator.
 const FIRST_ROWS: usize = 50;
 const MOST_ROWS: usize = 100_000;
-const MOST_COLUMNS: usize = 10_000;
 /// Short rows are filled up, so a small file could otherwise ask for gigabytes.
 const MOST_CELLS: usize = 10_000_000;
-const LONGEST_ROW_MIB: u64 = 4;
-/// With empty rows and comments. A spreadsheet may write out a million empty rows.
-const MOST_LINES: usize = 2_000_000;
-
 pub(super) struct Layout {
     pub(super) separator: u8,
     pub(super) header: Row,
     /// A row of units below the header.
     pub(super) units: Option<Row>,
     pub(super) runs: Vec<Row>,
-}
-
-pub(super) struct Row {
-    pub(super) line: usize,
-    /// Trimmed, and without the empty ones at the end; at least one.
-    pub(super) cells: Vec<String>,
 }
 
 impl Layout {
@@ -105,7 +94,7 @@ fn separator(text: &str) -> u8 {
         let fitting = rows.iter().filter(|row| row.cells.len() <= width);
         let cells = fitting.flat_map(|row| &row.cells);
         let numbers = cells
-            .filter(|cell| super::unit::classify_cell(cell).is_number())
+            .filter(|cell| unit::classify_cell(cell).is_number())
             .count();
         (numbers, width > 1 && *separator != b',')
     };
@@ -171,62 +160,6 @@ fn split_at_header(
 }
 
 impl Row {
-    /// Without empty rows, and the lines that people and programs put around a table.
-    fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self, RunsError>> {
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes().take(0));
-        let mut record = csv::StringRecord::new();
-        let mut next = move || loop {
-            let start = reader.position().clone();
-            reader.get_mut().set_limit(LONGEST_ROW_MIB << 20);
-            let has_read = reader.read_record(&mut record);
-            // A record's position is that of the blank lines before it.
-            let rest = text.as_bytes()[start.byte() as usize..].iter();
-            let blank = rest.take(MOST_LINES).take_while(|&&byte| byte == b'\n');
-            let line = start.line() as usize + blank.count();
-            if line > MOST_LINES {
-                let cause = format!("the file has more than the limit of {MOST_LINES} lines");
-                return Err(RunsError::new(cause));
-            }
-            if reader.get_ref().limit() == 0 {
-                let cause = format!(
-                    "a row is longer than the limit of {LONGEST_ROW_MIB} MiB, for at most \
-                     {MOST_COLUMNS} columns"
-                );
-                return Err(RunsError::at(line, cause));
-            }
-            if !has_read.map_err(|error| RunsError::at(line, error))? {
-                return Ok(None);
-            }
-            if let Some(row) = Self::of(line, &record) {
-                return Ok(Some(row));
-            }
-        };
-        std::iter::from_fn(move || next().transpose())
-    }
-
-    /// Of a row that is too wide, it keeps just enough to show that.
-    fn of(line: usize, record: &csv::StringRecord) -> Option<Self> {
-        let cells = || record.iter().map(|it| it.trim().trim_matches('"').trim());
-        let width = record.len() - cells().rev().take_while(|it| it.is_empty()).count();
-        let cells = cells().take(width.min(MOST_COLUMNS + 1));
-        // macOS writes `é` as two characters.
-        let composed = |cell: &str| match cell.is_ascii() {
-            true => cell.to_owned(),
-            false => cell.nfc().collect(),
-        };
-        let cells: Vec<_> = cells.map(composed).collect();
-        let is_aside = |cell: &str| ["```", "sep=", "# "].iter().any(|it| cell.starts_with(it));
-        match &cells[..] {
-            [] => None,
-            [only] if is_aside(only) => None,
-            _ => Some(Self { line, cells }),
-        }
-    }
-
     /// How many of its cells are usual headings of a run's label, a name or a value.
     fn known_headings(&self) -> usize {
         let words = (self.cells.iter()).filter(|it| it.starts_with(char::is_alphabetic));
@@ -240,7 +173,7 @@ impl Row {
         let has_unit = |cell: &String| unit::split_cell(cell).1.is_some();
         let is_name = |(at, cell): (usize, &String)| {
             let is_over_plain = |next: &Self| !next.cells.get(at).is_some_and(has_unit);
-            !super::unit::classify_cell(cell).is_number()
+            !unit::classify_cell(cell).is_number()
                 || has_unit(cell) && next.is_some_and(is_over_plain)
         };
         self.cells.iter().enumerate().all(is_name) || self.known_headings() > 0
@@ -254,7 +187,7 @@ impl Row {
     fn has_number(&self) -> bool {
         self.cells
             .iter()
-            .any(|cell| super::unit::classify_cell(cell).is_number())
+            .any(|cell| unit::classify_cell(cell).is_number())
     }
 
     fn is_units(&self) -> bool {

@@ -1,9 +1,12 @@
 //! One column of a table, and its numbers.
 
-use super::heading::Heading;
-use super::layout::Row;
-use super::{RunsError, quoted, unit};
 use benchfold_output::{Cell, DecimalMark};
+
+use super::heading::Heading;
+use super::layout::Layout;
+use super::row::Row;
+use crate::sequence::numbered;
+use crate::{RunsError, quoted, unit};
 
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
@@ -18,7 +21,7 @@ impl<'a> Column<'a> {
         let cell = |row: &Row| {
             row.cells
                 .get(index)
-                .map_or(Cell::Missing, |it| super::unit::classify_cell(it))
+                .map_or(Cell::Missing, |it| unit::classify_cell(it))
         };
         Self {
             name,
@@ -149,4 +152,10 @@ impl<'a> Column<'a> {
         };
         self.rows().map(value).collect()
     }
+}
+
+/// For each row, a number that it shares with the rows that are the same in `columns`.
+pub(super) fn groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
+    let cells = |row| Vec::from_iter(columns.iter().map(|it| it.text(row)));
+    numbered(layout.runs.iter().map(cells))
 }

@@ -8,29 +8,29 @@ use benchfold_events::Combine;
 use crate::quantity::is_count_rate;
 
 #[derive(Clone)]
-pub(super) struct Kind {
-    pub(super) unit: Cow<'static, str>,
-    pub(super) better: Option<Better>,
-    pub(super) combine: Combine,
+pub(crate) struct Kind {
+    pub(crate) unit: Cow<'static, str>,
+    pub(crate) better: Option<Better>,
+    pub(crate) combine: Combine,
 }
 
-pub(super) const RATE: Kind = Kind::new("1/s", Higher, Combine::Rate);
-pub(super) const BANDWIDTH: Kind = Kind::new("B/s", Higher, Combine::Rate);
-pub(super) const MEAN_TIME: Kind = Kind::new("s", Lower, Combine::Mean);
-pub(super) const MIN_TIME: Kind = Kind::new("s", Lower, Combine::Min);
+pub(crate) const RATE: Kind = Kind::new("1/s", Higher, Combine::Rate);
+pub(crate) const BANDWIDTH: Kind = Kind::new("B/s", Higher, Combine::Rate);
+pub(crate) const MEAN_TIME: Kind = Kind::new("s", Lower, Combine::Mean);
+pub(crate) const MIN_TIME: Kind = Kind::new("s", Lower, Combine::Min);
 /// Also a percentile, and the length of a run.
-pub(super) const MAX_TIME: Kind = Kind::new("s", Lower, Combine::Max);
-pub(super) const WORK: Kind = Kind::new("", Higher, Combine::Sum);
-pub(super) const BYTES_MOVED: Kind = Kind::new("B", Higher, Combine::Sum);
-pub(super) const ERRORS: Kind = Kind::new("", Lower, Combine::Sum);
-pub(super) const ERROR_SHARE: Kind = Kind::new("", Lower, Combine::Mean);
-pub(super) const CPU_TIME: Kind = Kind::new("s", Lower, Combine::Sum);
-pub(super) const MEMORY: Kind = Kind::new("B", Lower, Combine::Max);
-pub(super) const MEAN_COST: Kind = Kind::new("", Lower, Combine::Mean);
+pub(crate) const MAX_TIME: Kind = Kind::new("s", Lower, Combine::Max);
+pub(crate) const WORK: Kind = Kind::new("", Higher, Combine::Sum);
+pub(crate) const BYTES_MOVED: Kind = Kind::new("B", Higher, Combine::Sum);
+pub(crate) const ERRORS: Kind = Kind::new("", Lower, Combine::Sum);
+pub(crate) const ERROR_SHARE: Kind = Kind::new("", Lower, Combine::Mean);
+pub(crate) const CPU_TIME: Kind = Kind::new("s", Lower, Combine::Sum);
+pub(crate) const MEMORY: Kind = Kind::new("B", Lower, Combine::Max);
+pub(crate) const MEAN_COST: Kind = Kind::new("", Lower, Combine::Mean);
 
 impl Kind {
     /// A metric that the user's benchmark made up.
-    pub(super) fn unknown(unit: &str) -> Self {
+    pub(crate) fn unknown(unit: &str) -> Self {
         Self {
             unit: unit.to_owned().into(),
             better: None,
@@ -39,7 +39,7 @@ impl Kind {
     }
 
     /// Such a metric, as far as its base unit tells.
-    pub(super) fn of_unit(unit: &str) -> Self {
+    pub(crate) fn of_unit(unit: &str) -> Self {
         match unit {
             "s" => MEAN_TIME,
             "B/s" => BANDWIDTH,
@@ -51,7 +51,7 @@ impl Kind {
         }
     }
 
-    pub(super) const fn new(unit: &'static str, better: Better, combine: Combine) -> Self {
+    pub(crate) const fn new(unit: &'static str, better: Better, combine: Combine) -> Self {
         Self {
             unit: Cow::Borrowed(unit),
             better: Some(better),
@@ -61,7 +61,7 @@ impl Kind {
 }
 
 /// The name and kind of a tool's word for a statistic of latencies.
-pub(super) fn statistic(word: &str) -> Option<(String, Kind)> {
+pub(crate) fn statistic(word: &str) -> Option<(String, Kind)> {
     Some(match word.to_lowercase().as_str() {
         "avg" | "mean" => ("latency".to_owned(), MEAN_TIME),
         "min" => ("min".to_owned(), MIN_TIME),

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-pub(super) const LARGEST_BYTES: usize = 16 << 20;
+pub(crate) const LARGEST_BYTES: usize = 16 << 20;
 /// Each takes hundreds of bytes once it is parsed, however short its text.
 const MOST_COLLECTIONS: usize = 500_000;
 
-pub(super) struct Documents {
+pub(crate) struct Documents {
     keys: &'static [&'static str],
     open: String,
     depth: usize,
@@ -17,7 +17,7 @@ pub(super) struct Documents {
 }
 
 impl Documents {
-    pub(super) fn new(keys: &'static [&'static str]) -> Self {
+    pub(crate) fn new(keys: &'static [&'static str]) -> Self {
         Self {
             keys,
             open: String::new(),
@@ -26,7 +26,7 @@ impl Documents {
         }
     }
 
-    pub(super) fn line(&mut self, line: &str, mut take: impl FnMut(Result<Value, String>)) {
+    pub(crate) fn line(&mut self, line: &str, mut take: impl FnMut(Result<Value, String>)) {
         if self.keys.is_empty() {
             return;
         }
@@ -69,7 +69,7 @@ impl Documents {
         }
     }
 
-    pub(super) fn is_cut_off(&self) -> bool {
+    pub(crate) fn is_cut_off(&self) -> bool {
         self.depth > 0 && self.is_the_tools()
     }
 
@@ -145,13 +145,13 @@ fn continues(text: &str) -> bool {
 }
 
 /// The items of a list, each once. No two real measurements agree in every field.
-pub(super) fn distinct(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn distinct(list: &Value) -> impl Iterator<Item = &Value> {
     let mut seen = BTreeSet::new();
     let items = list.as_array().into_iter().flatten();
     items.filter(move |item| seen.insert(item.to_string()))
 }
 
 /// A name or a keyword; empty if there is none.
-pub(super) fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default().trim()
 }

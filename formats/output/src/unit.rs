@@ -1,0 +1,142 @@
+//! The known units, and how each converts to its base unit.
+
+/// How the words for what benchmarks count begin. A letter before one is a prefix.
+const COUNTED: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item iter key \
+    match message msg op packet page pixel pkt point put quer rec req row sample task token tok \
+    trans tuple tx update";
+
+/// Drops the noise that arithmetic leaves in the last digits.
+pub fn tidy(value: f64) -> f64 {
+    format!("{value:.14e}").parse().unwrap_or(value)
+}
+
+/// The prefix of a rate that is one word, such as `kHz` or `GFLOPS`.
+fn rate_prefix(unit: &str) -> Option<&str> {
+    let is_rate = |word: &str| {
+        let words = ["rps", "qps", "tps", "iops", "flops", "hz"];
+        words.iter().any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let (prefix, rest) = unit.split_at_checked(usize::from(!is_rate(unit)))?;
+    let is_prefix = prefix.is_empty() || Scale::prefix(&prefix.to_uppercase()).is_some();
+    (is_prefix && is_rate(rest.trim_start()) && unit != "mHz").then_some(prefix)
+}
+
+/// Powers of ten are kept apart, since moving the decimal point is exact and multiplying is not.
+pub(crate) struct Scale {
+    power: i32,
+    times: f64,
+    over: f64,
+    pub(crate) base: String,
+}
+
+impl Scale {
+    fn new(power: i32, times: f64, base: &str) -> Self {
+        Self {
+            power,
+            times,
+            over: 1.0,
+            base: base.to_owned(),
+        }
+    }
+
+    pub(crate) fn of(unit: &str) -> Self {
+        let unit = match unit.trim() {
+            unit if let Some(prefix) = rate_prefix(unit) => format!("{prefix}op/s"),
+            unit if unit.ends_with("bps") || unit.ends_with("Bps") => unit.replace("ps", "/s"),
+            unit => unit.replace(" per ", "/"),
+        };
+        let Some((above, below)) = unit.split_once('/') else {
+            return Self::simple(&unit).unwrap_or_else(|| Self::new(0, 1.0, &unit));
+        };
+        match (Self::simple(above), Self::simple(below)) {
+            (Some(above), None) if matches!(below, "op" | "iter" | "it") => above,
+            (above_scale, Some(time)) if time.base == "s" => {
+                let above = above_scale.unwrap_or_else(|| Self::counted(above.trim()));
+                let base = if above.base.is_empty() {
+                    "1"
+                } else {
+                    &above.base
+                };
+                Self {
+                    power: above.power - time.power,
+                    times: above.times,
+                    over: time.times,
+                    base: format!("{base}/s"),
+                }
+            }
+            _ => Self::new(0, 1.0, &unit),
+        }
+    }
+
+    /// Whatever is counted, such as requests, is a plain number. A word that may start with a
+    /// prefix, as `Mrays` does, stays the unit, so that it is never compared with `Grays`.
+    fn counted(word: &str) -> Self {
+        let is_counted = |word: &str| {
+            let word = word.trim_start().to_lowercase();
+            COUNTED.split(' ').any(|it| word.starts_with(it))
+        };
+        let (first, rest) = word.split_once(' ').unwrap_or((word, ""));
+        let (letter, noun) = word.split_at_checked(1).unwrap_or_default();
+        let prefix = match &*first.to_lowercase() {
+            "thousand" => Self::prefix("k"),
+            "million" => Self::prefix("M"),
+            "billion" => Self::prefix("G"),
+            _ if is_counted(word) => None,
+            _ if !rest.is_empty() || noun.is_empty() => Self::prefix(first),
+            _ => Self::prefix(&letter.to_uppercase()).filter(|_| is_counted(noun)),
+        };
+        let may_be_prefix = Self::prefix(&letter.to_uppercase()).is_some() || letter == "E";
+        let is_doubtful = (may_be_prefix || word.starts_with("exa")) && !is_counted(word);
+        prefix.unwrap_or_else(|| Self::new(0, 1.0, if is_doubtful { word } else { "" }))
+    }
+
+    fn simple(unit: &str) -> Option<Self> {
+        let seconds = |power, times| Some(Self::new(power, times, "s"));
+        match unit.trim() {
+            "ps" => seconds(-12, 1.0),
+            "ns" | "nsec" | "nsecs" | "nanoseconds" => seconds(-9, 1.0),
+            "us" | "\u{b5}s" | "\u{3bc}s" | "usec" | "usecs" | "microseconds" => seconds(-6, 1.0),
+            "ms" | "msec" | "msecs" | "milliseconds" => seconds(-3, 1.0),
+            "s" | "sec" | "secs" | "second" | "seconds" => seconds(0, 1.0),
+            "m" | "min" | "minute" | "minutes" => seconds(0, 60.0),
+            "h" | "hr" | "hour" | "hours" => seconds(0, 3600.0),
+            "day" | "days" => seconds(0, 86400.0),
+            "%" => Some(Self::new(-2, 1.0, "")),
+            unit => {
+                let sizes = ["Bytes", "bytes", "Byte", "byte", "B"].map(|name| (name, 1.0));
+                let bits = ["bits", "bit", "b"].map(|name| (name, 0.125));
+                sizes.iter().chain(&bits).find_map(|(name, bytes)| {
+                    let prefix = match unit.strip_suffix(name)? {
+                        "" => Self::new(0, 1.0, ""),
+                        prefix => Self::prefix(prefix)?,
+                    };
+                    Some(Self::new(prefix.power, prefix.times * bytes, "B"))
+                })
+            }
+        }
+    }
+
+    pub(crate) fn prefix(text: &str) -> Option<Self> {
+        let letter = text.strip_suffix('i').unwrap_or(text);
+        let step = match letter {
+            "k" | "K" => 1,
+            "M" => 2,
+            "G" => 3,
+            "T" => 4,
+            "P" => 5,
+            _ => return None,
+        };
+        Some(if letter == text {
+            Self::new(3 * step, 1.0, "")
+        } else {
+            Self::new(0, 1024f64.powi(step), "")
+        })
+    }
+
+    pub(crate) fn apply(&self, number: f64) -> f64 {
+        let shifted = format!("{number}e{}", self.power).parse().unwrap_or(number);
+        let value = shifted * self.times / self.over;
+        let is_exact = self.over == 1.0 && self.times.log2().fract() == 0.0;
+        if is_exact { value } else { tidy(value) }
+    }
+}

@@ -1,0 +1,71 @@
+//! Patterns in a sequence of values: repeats, direction and spread.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Numbers that run through more than so many times their count are too sparse to be shuffled
+/// build numbers rather than random ids.
+const WIDEST_SPREAD: f64 = 10.0;
+/// Fewer versions that each are lower than the last may be rollbacks.
+pub(super) const FEWEST_VERSIONS: usize = 4;
+
+pub(super) fn numbered<T: Ord>(items: impl Iterator<Item = T>) -> Vec<usize> {
+    let mut known = BTreeMap::new();
+    let number = |item| {
+        let next = known.len();
+        *known.entry(item).or_insert(next)
+    };
+    items.map(number).collect()
+}
+
+pub(super) fn count_distinct<T: Ord>(items: impl Iterator<Item = T>) -> usize {
+    BTreeSet::from_iter(items).len()
+}
+
+pub(super) fn first_seen(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut seen = BTreeSet::new();
+    numbers.filter(|it| seen.insert(it.to_bits())).collect()
+}
+
+/// Without gaps, and with one of each stretch of equal numbers.
+pub(super) fn distinct(numbers: Vec<Option<f64>>) -> Vec<f64> {
+    let mut numbers = Vec::from_iter(numbers.into_iter().flatten());
+    numbers.dedup();
+    numbers
+}
+
+pub(super) fn is_backwards<T: PartialOrd>(keys: &[T]) -> bool {
+    keys.iter().rev().is_sorted()
+}
+
+/// Whether `versions` clearly have the newest first.
+pub(super) fn has_many_backwards<T: Ord>(versions: &[T]) -> bool {
+    is_backwards(versions) && count_distinct(versions.iter()) >= FEWEST_VERSIONS
+}
+
+/// Whether a number comes again after another one, as those of repetitions do.
+pub(super) fn recurs(numbers: &[f64]) -> bool {
+    let mut seen = BTreeSet::new();
+    !(numbers.chunk_by(|a, b| a == b)).all(|it| seen.insert(it[0].to_bits()))
+}
+
+/// How many go up, and how many down.
+pub(super) fn steps(numbers: &[f64]) -> (usize, usize) {
+    let count = |goes: fn(&f64, &f64) -> bool| {
+        let steps = numbers.windows(2);
+        steps.filter(|it| goes(&it[0], &it[1])).count()
+    };
+    (count(f64::lt), count(f64::gt))
+}
+
+/// Whether four steps in five go the same way.
+pub(super) fn is_mostly_sorted(numbers: &[f64]) -> bool {
+    let (up, down) = steps(numbers);
+    4 * up.min(down) <= up.max(down)
+}
+
+/// Whether they could be the numbers of builds, in any order.
+pub(super) fn looks_counted(numbers: &[f64]) -> bool {
+    let all = || numbers.iter().copied();
+    let spread = all().fold(f64::MIN, f64::max) - all().fold(f64::MAX, f64::min);
+    is_mostly_sorted(numbers) || spread <= WIDEST_SPREAD * numbers.len() as f64
+}

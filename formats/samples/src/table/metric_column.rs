@@ -1,0 +1,102 @@
+//! Converts a column of measurements to one unit.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::Unit;
+use benchfold_output::Cell;
+
+use super::column::Column;
+use super::heading;
+use super::layout::Layout;
+use super::row::Row;
+use crate::{RunsError, quoted, unit};
+
+/// A column of measurements, and what the table says of their units.
+pub(super) struct Metric<'a> {
+    pub(super) column: &'a Column<'a>,
+    values: Vec<f64>,
+    /// What its heading ends with.
+    named: Option<String>,
+    /// Its cell in a row of units.
+    below: Option<&'a str>,
+    beside: Option<&'a Column<'a>>,
+}
+
+impl<'a> Metric<'a> {
+    pub(super) fn new(
+        column: &'a Column<'a>,
+        values: Vec<f64>,
+        layout: &'a Layout,
+        units: &[(String, &'a Column<'a>)],
+        is_alone: bool,
+    ) -> Self {
+        let named = unit::split_name(column.name).1;
+        let below = layout.units.as_ref().map(|row| column.text(row));
+        let below = below.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
+        // `time_unit` is that of `cpu_time`, and `unit` that of whatever has no other.
+        let name = heading::squashed(column.name);
+        let is_free = named.is_none() && !heading::is_count(column.name);
+        let fitting = units.iter().filter(|(owner, _)| match &**owner {
+            _ if is_alone => true,
+            "" => is_free,
+            owner => name.contains(owner),
+        });
+        Self {
+            column,
+            values,
+            below: below.filter(|it| !it.is_empty()),
+            beside: fitting.max_by_key(|it| it.0.len()).map(|it| it.1),
+            named,
+        }
+    }
+
+    fn unit_in(&self, row: &'a Row) -> Option<&str> {
+        let own = unit::split_cell(self.column.text(row)).1;
+        let beside = self.beside.map(|it| it.text(row));
+        let beside = beside.filter(|it| Cell::of(it) != Cell::Missing);
+        own.or(beside).or(self.below).or(self.named.as_deref())
+    }
+
+    /// The values at `places`, in the unit of the heading or else of the first.
+    pub(super) fn in_one_unit(
+        &self,
+        name: &str,
+        places: &[usize],
+        rows: &'a [Row],
+    ) -> Result<(Unit, Vec<f64>), RunsError> {
+        let present = places.iter().filter(|&&at| !self.values[at].is_nan());
+        let first = present.into_iter().find_map(|&at| self.unit_in(&rows[at]));
+        let Some(to) = self.named.as_deref().or(first) else {
+            return Ok((
+                Unit::default(),
+                places.iter().map(|&at| self.values[at]).collect(),
+            ));
+        };
+        let mut factors = BTreeMap::new();
+        let convert = |&at: &usize| {
+            let (value, from) = (self.values[at], self.unit_in(&rows[at]));
+            let factor = factors
+                .entry(from)
+                .or_insert_with(|| unit::factor(from?, to));
+            match (*factor, from) {
+                (Some(factor), _) => Ok(unit::scaled(value, factor)),
+                _ if value.is_nan() || value == 0.0 => Ok(value),
+                (None, from) => {
+                    let cure = unit::cure(from.unwrap_or_default(), to);
+                    let from = from.map_or("no unit".to_owned(), |it| {
+                        format!("the unit {}", quoted(it))
+                    });
+                    let (name, to) = (quoted(name), quoted(to));
+                    let cause = format!(
+                        "{name} has {from} here, which does not convert to its unit {to}{cure}"
+                    );
+                    Err(RunsError::at(rows[at].line, cause))
+                }
+            }
+        };
+        let values = places.iter().map(convert).collect::<Result<_, _>>()?;
+        // A name that ends with the unit says it already.
+        let is_said = self.named.is_some() && unit::split_name(name).1 == self.named;
+        Ok((Unit(if is_said { "" } else { to }.to_owned()), values))
+    }
+}

@@ -18,7 +18,9 @@ mod unit;
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Combine, Metric, Output, Parser, ResultSource, Results, glob_matches};
+use benchfold_events::{
+    Better, Combine, Metric, Output, Parser, ResultSource, Results, Unit, glob_matches,
+};
 
 use case::Origin;
 pub use catalog::{Offer, Unoffered, offered};
@@ -31,7 +33,7 @@ use prefixes::{Piece, Prefixes};
 pub use quantity::with_unit;
 pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
 use tail::Tail;
-pub use unit::tidy;
+pub use unit::{tidy, unit_symbol};
 
 /// The kubelet keeps this much of the end of a termination message.
 const MESSAGE_BYTES: usize = 4096;
@@ -115,6 +117,25 @@ pub struct Measured {
     pub is_summary: bool,
     /// Only a tool's metric has one.
     origin: Option<Origin>,
+}
+
+impl Measured {
+    /// The metric for a number that a user's path or pattern found. `unit` is its default unit.
+    fn from_text(
+        name: &str,
+        text: &str,
+        unit: Option<&str>,
+        better: Option<Better>,
+    ) -> Option<Self> {
+        let (value, unit) = with_unit(text, unit.unwrap_or(""))?;
+        Some(Self::from(Metric {
+            name: name.to_owned(),
+            value,
+            unit: Unit(unit),
+            better,
+            ..Metric::default()
+        }))
+    }
 }
 
 impl From<Metric> for Measured {

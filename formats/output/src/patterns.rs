@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Metric, Pattern, Unit};
+use benchfold_events::{Metric, Pattern};
 use regex::Regex;
 
 use super::lines::Lines;
-use super::{Format, Measured, NoResult, quantity};
+use super::{Format, Measured, NoResult};
 
 const LONGEST_LINE_BYTES: usize = 1 << 20;
 const MOST_SAMPLES: usize = 1000;
@@ -63,15 +63,12 @@ impl Format for Patterns {
             .searches
             .map_err(|cause| NoResult::new(format!("a pattern {cause}")))?;
         let mut measured = Vec::new();
-        for Search {
-            pattern,
-            regex,
-            found,
-            ..
-        } in searches
-        {
-            let has_cases = regex.capture_names().any(|name| name == Some("case"));
-            let pattern = pattern.pattern;
+        for search in searches {
+            let has_cases = search
+                .regex
+                .capture_names()
+                .any(|name| name == Some("case"));
+            let (pattern, found) = (search.pattern.pattern, search.found);
             if !whole && found.is_empty() {
                 return Err(NoResult::rotated(&format!(
                     "no line of the rest matches `{pattern}`"
@@ -104,7 +101,9 @@ impl Search {
                     .or(group("unit"))
                     .unwrap_or("");
                 let text = format!("{text} {unit}");
-                let mut result = measure(&self.pattern, &name, &text).ok_or_else(|| {
+                let Pattern { unit, better, .. } = &self.pattern;
+                let parsed = Measured::from_text(&name, &text, unit.as_deref(), *better);
+                let mut result = parsed.ok_or_else(|| {
                     NoResult::new(format!(
                         "the group `{metric}` matched no number with a fitting unit"
                     ))
@@ -124,15 +123,4 @@ impl Search {
             }
         }
     }
-}
-
-fn measure(pattern: &Pattern, name: &str, text: &str) -> Option<Measured> {
-    let (value, unit) = quantity::with_unit(text, pattern.unit.as_deref().unwrap_or(""))?;
-    Some(Measured::from(Metric {
-        name: name.to_owned(),
-        value,
-        unit: Unit(unit),
-        better: pattern.better,
-        ..Metric::default()
-    }))
 }

@@ -5,6 +5,41 @@ const COUNTED: &str = "byte call cycle elem event fetch flop frame get hash imag
     match message msg op packet page pixel pkt point put quer rec req row sample task token tok \
     trans tuple tx update";
 
+/// Each unit's symbol and its other spellings: first those that count in a tool's output too, then
+/// those that count only in a table that a person wrote.
+const SPELLINGS: [(&str, &str, &str); 17] = [
+    ("ns", "nsec nsecs nanoseconds", "nanos nanosecond"),
+    ("µs", "us μs usec usecs microseconds", "micros microsecond"),
+    ("ms", "msec msecs milliseconds", "millis millisecond"),
+    ("s", "sec secs second seconds", ""),
+    ("min", "minute minutes", "mins"),
+    ("h", "hr hour hours", ""),
+    ("B", "byte bytes", ""),
+    ("kB", "", "kbytes kilobytes"),
+    ("MB", "", "mbytes megabytes"),
+    ("GB", "", "gbytes gigabytes"),
+    ("TB", "", ""),
+    ("KiB", "", "ki"),
+    ("MiB", "", "mi"),
+    ("GiB", "", "gi"),
+    ("kbit", "", "kbits"),
+    ("Mbit", "", "mbits"),
+    ("Gbit", "", "gbits"),
+];
+
+/// The symbol of a time or a size as a person may spell it, in any case: `ms` for `Millis`.
+pub fn unit_symbol(text: &str) -> Option<&'static str> {
+    let text = text.to_lowercase();
+    let found = SPELLINGS.iter().find(|(symbol, common, informal)| {
+        symbol.eq_ignore_ascii_case(&text) || lists(common, &text) || lists(informal, &text)
+    });
+    found.map(|it| it.0)
+}
+
+fn lists(words: &str, word: &str) -> bool {
+    words.split_whitespace().any(|it| it == word)
+}
+
 /// Drops the noise that arithmetic leaves in the last digits.
 pub fn tidy(value: f64) -> f64 {
     format!("{value:.14e}").parse().unwrap_or(value)
@@ -92,14 +127,15 @@ impl Scale {
 
     fn simple(unit: &str) -> Option<Self> {
         let seconds = |power, times| Some(Self::new(power, times, "s"));
-        match unit.trim() {
+        let spelled = SPELLINGS.iter().find(|it| lists(it.1, unit.trim()));
+        match spelled.map_or(unit.trim(), |it| it.0) {
             "ps" => seconds(-12, 1.0),
-            "ns" | "nsec" | "nsecs" | "nanoseconds" => seconds(-9, 1.0),
-            "us" | "\u{b5}s" | "\u{3bc}s" | "usec" | "usecs" | "microseconds" => seconds(-6, 1.0),
-            "ms" | "msec" | "msecs" | "milliseconds" => seconds(-3, 1.0),
-            "s" | "sec" | "secs" | "second" | "seconds" => seconds(0, 1.0),
-            "m" | "min" | "minute" | "minutes" => seconds(0, 60.0),
-            "h" | "hr" | "hour" | "hours" => seconds(0, 3600.0),
+            "ns" => seconds(-9, 1.0),
+            "µs" => seconds(-6, 1.0),
+            "ms" => seconds(-3, 1.0),
+            "s" => seconds(0, 1.0),
+            "min" | "m" => seconds(0, 60.0),
+            "h" => seconds(0, 3600.0),
             "day" | "days" => seconds(0, 86400.0),
             "%" => Some(Self::new(-2, 1.0, "")),
             unit => {

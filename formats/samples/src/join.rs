@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use benchfold_events::{Better, Unit};
+use benchfold_events::Unit;
 
 use super::{Label, Runs, RunsError, Series, quoted, unit};
 
@@ -97,29 +97,6 @@ impl Runs {
 }
 
 impl Series {
-    /// The good direction that its unit implies: less of a time, and more of a rate. A rate of
-    /// mishaps, such as `errors/s`, implies none. A name that ends in the word `time` says what its
-    /// unit measures, even without one.
-    pub fn direction_by_unit(&self) -> Option<Better> {
-        const MISHAPS: &str =
-            "abort alloc drop error fail fault loss lost miss reject retr timeout";
-        let name = self.name.to_lowercase();
-        let is_mishap = MISHAPS.split(' ').any(|it| name.contains(it));
-        let is_time = name.rsplit([' ', '_', '-', '.', '/']).next() == Some("time");
-        let unit = self.stated_unit().or(is_time.then(|| "s".to_owned()))?;
-        match unit::dimension(&unit).as_str() {
-            "s" => Some(Better::Lower),
-            rate if rate.ends_with("/s") && !is_mishap => Some(Better::Higher),
-            _ => None,
-        }
-    }
-
-    /// What the file says, or else the name.
-    fn stated_unit(&self) -> Option<String> {
-        let own = Some(self.unit.0.clone()).filter(|it| !it.is_empty());
-        own.or_else(|| unit::split_name(&self.name).1)
-    }
-
     /// The median size of the first few values.
     fn magnitude(&self) -> Option<f64> {
         let sizes = self.values.iter().filter(|it| it.is_normal()).take(100);

@@ -1,6 +1,7 @@
 //! Files that hold the values of several runs: CSV, or a Profile.
 
 mod date;
+mod direction;
 mod join;
 mod label;
 mod order;

@@ -19,38 +19,13 @@ impl Series {
 
     /// Nothing if they are in order already.
     fn order(&self) -> Result<Option<Vec<usize>>, RunsError> {
-        let refuse = |cause: String| {
-            let name = quoted(&self.name);
-            Err(RunsError::new(format!(
-                "cannot tell the order of the runs of {name}: {cause}"
-            )))
-        };
         let numbers = filled(self.labels.iter().map(|it| it.number));
         let numbers = numbers.filter(|it| !recurs(it));
         let Some(dated) = self.labels.iter().find(|it| it.date.is_some()) else {
             if let Some(numbers) = numbers.filter(|it| looks_counted(it)) {
                 return Ok(sorting(&numbers));
             }
-            let Some(versions) = filled(self.labels.iter().map(|it| it.version)) else {
-                return Ok(None);
-            };
-            let count = count_distinct(versions.iter());
-            let is_release = self.labels.iter().any(|it| it.is_release);
-            let is_list = is_release
-                && versions.chunk_by(PartialEq::eq).count() == count
-                && (count >= FEWEST_VERSIONS || count == versions.len());
-            if is_list || has_many_backwards(&versions) {
-                return Ok(sorting(&versions));
-            }
-            // Beside commits, one step back is a rollback.
-            if is_backwards(&versions) && count > 2 - usize::from(is_release) {
-                return refuse(
-                    "their versions fall, as after a rollback or with the newest first; add a \
-                     column `date` or `run`"
-                        .to_owned(),
-                );
-            }
-            return Ok(None);
+            return self.order_by_version();
         };
         let orders = [0, 1].into_iter().filter_map(|reading| {
             let dates = self.labels.iter().map(|it| Some(it.date?.0[reading]));
@@ -72,12 +47,40 @@ impl Series {
             [one, other] if is_plain(&one) != is_plain(&other) => {
                 Ok(Some(one).filter(is_plain).unwrap_or(other).clone())
             }
-            _ => refuse(format!(
+            _ => self.ambiguous(&format!(
                 "dates such as that of {} may have the day or the month first; write them as \
                  2024-01-31",
                 quoted(&dated.text)
             )),
         }
+    }
+
+    fn order_by_version(&self) -> Result<Option<Vec<usize>>, RunsError> {
+        let Some(versions) = filled(self.labels.iter().map(|it| it.version)) else {
+            return Ok(None);
+        };
+        let count = count_distinct(versions.iter());
+        let is_release = self.labels.iter().any(|it| it.is_release);
+        let is_list = is_release
+            && versions.chunk_by(PartialEq::eq).count() == count
+            && (count >= FEWEST_VERSIONS || count == versions.len());
+        if is_list || has_many_backwards(&versions) {
+            return Ok(sorting(&versions));
+        }
+        // Beside commits, one step back is a rollback.
+        if is_backwards(&versions) && count > 2 - usize::from(is_release) {
+            return self.ambiguous(
+                "their versions fall, as after a rollback or with the newest first; add a \
+                     column `date` or `run`",
+            );
+        }
+        Ok(None)
+    }
+
+    fn ambiguous<T>(&self, cause: &str) -> Result<T, RunsError> {
+        let name = quoted(&self.name);
+        let cause = format!("cannot tell the order of the runs of {name}: {cause}");
+        Err(RunsError::new(cause))
     }
 }
 

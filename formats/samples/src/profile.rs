@@ -70,10 +70,8 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
                 _ => name,
             };
             if !names.insert(name.clone()) {
-                return Err(RunsError::new(format!(
-                    "two indicators are named {}",
-                    quoted(&name)
-                )));
+                let cause = format!("two indicators are named {}", quoted(&name));
+                return Err(RunsError::new(cause));
             }
             let label = |Point { run, time, .. }: &Point| {
                 Arc::new(Label {

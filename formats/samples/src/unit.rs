@@ -1,30 +1,10 @@
 //! Units as people write them in headings and cells.
 
-use benchfold_output::{Cell, tidy, with_unit};
+use benchfold_output::{Cell, tidy, unit_symbol, with_unit};
 
 /// No unit is longer, so the rest of a long name need not be searched.
 const LONGEST_BYTES: usize = 32;
 
-/// Each unit, and its other spellings in lower case.
-const SPELLINGS: [(&str, &str); 17] = [
-    ("ns", "ns nsec nsecs nanos nanosecond nanoseconds"),
-    ("µs", "us µs μs usec usecs micros microsecond microseconds"),
-    ("ms", "ms msec msecs millis millisecond milliseconds"),
-    ("s", "s sec secs second seconds"),
-    ("min", "min mins minute minutes"),
-    ("h", "h hr hour hours"),
-    ("B", "b byte bytes"),
-    ("kB", "kb kbytes kilobytes"),
-    ("MB", "mb mbytes megabytes"),
-    ("GB", "gb gbytes gigabytes"),
-    ("TB", "tb"),
-    ("KiB", "ki kib"),
-    ("MiB", "mi mib"),
-    ("GiB", "gi gib"),
-    ("kbit", "kbit kbits"),
-    ("Mbit", "mbit mbits"),
-    ("Gbit", "gbit gbits"),
-];
 /// Bits by the standard, but as often meant as bytes, so they convert to nothing.
 const VAGUE: [&str; 4] = ["Kb", "Mb", "Gb", "Tb"];
 /// What a rate may count.
@@ -37,10 +17,7 @@ pub(super) fn usual(text: &str) -> Option<String> {
         if VAGUE.contains(&text.trim()) {
             return Some(text.trim().to_owned());
         }
-        let text = text.trim().trim_end_matches('.').to_lowercase();
-        let mut all = SPELLINGS.iter();
-        let found = all.find(|(_, spellings)| spellings.split(' ').any(|it| it == text));
-        found.map(|(unit, _)| (*unit).to_owned())
+        unit_symbol(text.trim().trim_end_matches('.')).map(str::to_owned)
     };
     let spaced = format!(" {}", text.replace('_', " "));
     let mut marks = ["/", " per ", " Per ", " PER "].into_iter();

@@ -1,8 +1,6 @@
 //! Versions as releases are named. They serve only to put runs in order.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 /// Four numbers, the stage before the release, and the number of that stage or of later commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,13 +9,13 @@ pub(super) struct Version([u64; 6]);
 impl Version {
     /// Such as `v2`, `1.9.2-rc1`, `go1.22` or git's `v1.9-14-g3f9a2c1`.
     pub(super) fn of(text: &str) -> Option<Self> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            let stage = r"[-.]?(alpha|beta|rc|a|b)[-.]?([0-9]*)$|-([0-9]+)-g";
-            let dotted = r"[^0-9]*([0-9]+(?:\.[0-9]+){1,3})";
-            Regex::new(&format!("^(?:v?([0-9]+)$|{dotted}(?:{stage})?)")).expect("valid")
-        });
+        let form = regex!(
+            r"(?x)^(?: v?([0-9]+)$
+                | [^0-9]*([0-9]+(?:\.[0-9]+){1,3})
+                  (?: [-.]?(alpha|beta|rc|a|b)[-.]?([0-9]*)$ | -([0-9]+)-g )? )"
+        );
         let text = text.to_ascii_lowercase();
-        let found = FORM.captures(&text)?;
+        let found = form.captures(&text)?;
         let part = |at| found.get(at).map(|it| it.as_str());
         let mut key = [0; 6];
         for (place, number) in key.iter_mut().zip(part(1).or(part(2))?.split('.')) {

@@ -1,9 +1,7 @@
 //! Sets aside the lines of a structured logger. Where they come among the others is chance, as
 //! they are mostly on standard error.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use serde_json::{Map, Value};
 
 use super::scan::LastObject;
@@ -104,11 +102,8 @@ impl Objects {
 
 /// The object of a log line, and whether the line has a level.
 fn logged(line: &[u8]) -> Option<(&[u8], bool)> {
-    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").expect("a valid pattern")
-    });
     let (before, object) = line.split_at(line.iter().position(|byte| *byte == b'{')?);
-    if !before.is_empty() && !LEVEL.is_match(before) {
+    if !before.is_empty() && !regex!(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").is_match(before) {
         return None;
     }
     let fields: Map<String, Value> = serde_json::from_slice(object).ok()?;

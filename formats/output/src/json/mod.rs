@@ -5,10 +5,9 @@ mod paths;
 mod scan;
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use benchfold_events::{JsonPath, Metric, Results};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::case::bounded;
@@ -131,11 +130,9 @@ impl Json {
 }
 
 /// Makes text of the words that Python and C write where JSON has no number.
-fn quote_not_finite(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\]|\\.)*"|([-+]?(?i-u:nan|infinity|inf))"#).expect("a valid pattern")
-    });
-    let quoted = TOKEN.replace_all(text, |token: &Captures<'_>| match token.get(1) {
+pub(crate) fn quote_not_finite(text: &str) -> String {
+    let token = regex!(r#""(?:[^"\\]|\\.)*"|([-+]?(?i-u:nan|infinity|inf))"#);
+    let quoted = token.replace_all(text, |token: &Captures<'_>| match token.get(1) {
         Some(word) => format!("\"{}\"", word.as_str()),
         None => token[0].to_owned(),
     });

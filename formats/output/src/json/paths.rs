@@ -1,10 +1,10 @@
 //! Picks numbers out of a JSON object.
 
-use benchfold_events::{JsonPath, Metric, Unit};
+use benchfold_events::{JsonPath, Metric};
 use serde_json::Value;
 
 use crate::case::bounded;
-use crate::{Measured, NoResult, quantity};
+use crate::{Measured, NoResult};
 
 /// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
 fn dotted(path: &str) -> String {
@@ -56,15 +56,9 @@ pub(super) fn pick(
             let text = value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
-            let (value, unit) = quantity::with_unit(&text, wanted.unit.as_deref().unwrap_or(""))
-                .ok_or_else(|| missing("found something else").quoting(&text))?;
-            picked.push(Measured::from(Metric {
-                name: fill(&name_of(wanted), &keys),
-                value,
-                unit: Unit(unit),
-                better: wanted.better,
-                ..Metric::default()
-            }));
+            let name = fill(&name_of(wanted), &keys);
+            let parsed = Measured::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
+            picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
         if picked.len() > most {
             break;

@@ -34,7 +34,7 @@ pub(crate) enum Repeats {
 
 /// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
 /// in `most`. The cases and metrics in `first` come first.
-pub(crate) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> Vec<Measured> {
+pub(crate) fn measure(mut records: Vec<Record>, first: &str, most: usize) -> Vec<Measured> {
     records.sort_by_key(|record| rank(first, &record.case.name));
     let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
     let mut places = BTreeMap::new();
@@ -66,11 +66,9 @@ pub(crate) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> 
     measured
 }
 
-fn rank(first: &[&str], name: &str) -> usize {
-    first
-        .iter()
-        .position(|it| *it == name)
-        .unwrap_or(first.len())
+fn rank(first: &str, name: &str) -> usize {
+    let position = first.split(' ').position(|it| it == name);
+    position.unwrap_or(usize::MAX)
 }
 
 impl Record {
@@ -84,7 +82,7 @@ impl Record {
         }
     }
 
-    fn finish(mut self, first: &[&str]) -> Vec<Measured> {
+    fn finish(mut self, first: &str) -> Vec<Measured> {
         self.metrics.sort_by_key(|it| rank(first, &it.metric.name));
         let case = Arc::new(std::mem::take(&mut self.case));
         let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != Repeats::Worker;
@@ -107,10 +105,8 @@ impl Record {
 
     fn weigh_means(&mut self) {
         let total: f64 = self.weights.iter().sum();
-        for Measured {
-            metric, samples, ..
-        } in &mut self.metrics
-        {
+        for measured in &mut self.metrics {
+            let (metric, samples) = (&mut measured.metric, &mut measured.samples);
             let is_weighed =
                 samples.len() == self.weights.len() && samples.len() > 1 && total > 0.0;
             if metric.combine == Combine::Mean && is_weighed {
@@ -144,12 +140,9 @@ impl Record {
     }
 }
 
-fn combine(
-    Measured {
-        metric, samples, ..
-    }: &mut Measured,
-    repeats: Repeats,
-) {
+/// Sets the value of a metric from its workers' or repetitions' samples.
+fn combine(measured: &mut Measured, repeats: Repeats) {
+    let (metric, samples) = (&mut measured.metric, &mut measured.samples);
     if samples.len() == 1 || repeats == Repeats::AnotherRun {
         return;
     }

@@ -4,19 +4,19 @@ use super::Sheet;
 use crate::quantity::{read, scale};
 use crate::{Cell, DecimalMark};
 
-pub(crate) struct Header {
+pub(crate) struct CsvHeader {
     separator: char,
-    pub(crate) names: Vec<String>,
+    names: Vec<String>,
     /// Where the case's name and its main number stand.
     keys: [usize; 2],
 }
 
-pub(crate) struct Row<'a> {
-    header: &'a Header,
+pub(crate) struct CsvRow<'a> {
+    header: &'a CsvHeader,
     cells: Vec<String>,
 }
 
-impl Header {
+impl CsvHeader {
     /// The header that `line` is, if it has the column of the case's `name` and that of `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         let separators = [',', ';', '\t'].into_iter();
@@ -34,8 +34,8 @@ impl Header {
     }
 
     /// Nothing for other text, an empty row, or a total that someone added.
-    pub(crate) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<Row<'_>> {
-        let row = Row {
+    pub(crate) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<CsvRow<'_>> {
+        let row = CsvRow {
             header: self,
             cells: cells(line, self.separator),
         };
@@ -51,7 +51,11 @@ impl Header {
     }
 }
 
-impl Row<'_> {
+impl CsvRow<'_> {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &String> {
+        self.header.names.iter()
+    }
+
     pub(crate) fn text(&self, column: &str) -> &str {
         let cell = position(&self.header.names, column).and_then(|index| self.cells.get(index));
         cell.map_or("", String::as_str)

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::json::quote_not_finite;
+
 pub(crate) const LARGEST_BYTES: usize = 16 << 20;
 /// Each takes hundreds of bytes once it is parsed, however short its text.
 const MOST_COLLECTIONS: usize = 500_000;
@@ -50,23 +52,28 @@ impl Documents {
             }
             rest = self.scan(rest).trim_start();
             if self.depth == 0 && self.is_the_tools() {
-                take(if self.open.len() > LARGEST_BYTES {
-                    Err("the tool's JSON is larger than 16 MiB".into())
-                } else if self.collections > MOST_COLLECTIONS {
-                    Err(
-                        "the tool's JSON has more than the limit of 500000 objects and lists"
-                            .into(),
-                    )
-                } else {
-                    serde_json::from_str(&self.open).map_err(|error| {
-                        // Its place would be one in our copy, which has no line ends.
-                        let error = error.to_string();
-                        let cause = error.split(" at line").next().unwrap_or_default();
-                        format!("the tool's JSON is broken: {cause}")
-                    })
-                });
+                take(self.parse());
             }
         }
+    }
+
+    fn parse(&self) -> Result<Value, String> {
+        if self.open.len() > LARGEST_BYTES {
+            return Err("the tool's JSON is larger than 16 MiB".into());
+        }
+        if self.collections > MOST_COLLECTIONS {
+            return Err(
+                "the tool's JSON has more than the limit of 500000 objects and lists".into(),
+            );
+        }
+        let retry = |_| serde_json::from_str(&quote_not_finite(&self.open));
+        let parsed = serde_json::from_str(&self.open).or_else(retry);
+        parsed.map_err(|error| {
+            // The position is dropped: it refers to our copy, which has no line breaks.
+            let error = error.to_string();
+            let cause = error.split(" at line").next().unwrap_or_default();
+            format!("the tool's JSON is broken: {cause}")
+        })
     }
 
     pub(crate) fn is_cut_off(&self) -> bool {
@@ -79,11 +86,9 @@ impl Documents {
 
     /// Keeps `text` up to the end of the document, and returns the rest.
     fn scan<'a>(&mut self, text: &'a str) -> &'a str {
-        let (mut in_string, mut escaped, mut skip_to) = (false, false, 0);
+        let (mut in_string, mut escaped) = (false, false);
         for (at, c) in text.char_indices() {
-            let has_room = self.open.len() <= LARGEST_BYTES;
             match c {
-                _ if at < skip_to => continue,
                 _ if escaped => escaped = false,
                 '\\' if in_string => escaped = true,
                 '"' => in_string = !in_string,
@@ -94,15 +99,9 @@ impl Documents {
                     self.collections += 1;
                 }
                 '}' | ']' => self.depth -= 1,
-                _ => {
-                    if let Some(word) = not_finite(&text[at..]).filter(|_| has_room) {
-                        skip_to = at + word;
-                        self.open.push_str("null");
-                        continue;
-                    }
-                }
+                _ => {}
             }
-            if has_room {
+            if self.open.len() <= LARGEST_BYTES {
                 self.open.push(c);
             }
             if self.depth == 0 {
@@ -111,15 +110,6 @@ impl Documents {
         }
         ""
     }
-}
-
-/// The length of a word that C prints where JSON has no number.
-fn not_finite(text: &str) -> Option<usize> {
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    let word = ["NaN", "nan", "Infinity", "inf"]
-        .into_iter()
-        .find(|word| unsigned.starts_with(word))?;
-    Some(text.len() - unsigned.len() + word.len())
 }
 
 fn opens(text: &str) -> bool {
@@ -144,14 +134,24 @@ fn continues(text: &str) -> bool {
                 && (first.parse::<f64>().is_ok() || matches!(first, "true" | "false" | "null")))
 }
 
+/// The items of a list; none for any other value.
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The keys and values of an object; none for any other value.
+pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let all = object.as_object().into_iter().flatten();
+    all.map(|(key, value)| (key.as_str(), value))
+}
+
 /// The items of a list, each once. No two real measurements agree in every field.
 pub(crate) fn distinct(list: &Value) -> impl Iterator<Item = &Value> {
     let mut seen = BTreeSet::new();
-    let items = list.as_array().into_iter().flatten();
-    items.filter(move |item| seen.insert(item.to_string()))
+    items(list).filter(move |item| seen.insert(item.to_string()))
 }
 
 /// A name or a keyword; empty if there is none.
-pub(crate) fn text(value: &Value) -> &str {
+pub(crate) fn trimmed_str(value: &Value) -> &str {
     value.as_str().unwrap_or_default().trim()
 }

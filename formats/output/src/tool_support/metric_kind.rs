@@ -43,12 +43,15 @@ impl Kind {
         match unit {
             "s" => MEAN_TIME,
             "B/s" => BANDWIDTH,
-            _ if is_count_rate(unit) => Self {
-                unit: unit.to_owned().into(),
-                ..RATE
-            },
+            _ if is_count_rate(unit) => RATE.in_unit(unit),
             _ => Self::unknown(unit),
         }
+    }
+
+    /// The same kind, in another unit.
+    pub(crate) fn in_unit(self, unit: &str) -> Self {
+        let unit = unit.to_owned().into();
+        Self { unit, ..self }
     }
 
     pub(crate) const fn new(unit: &'static str, better: Better, combine: Combine) -> Self {

@@ -1,25 +1,29 @@
 //! What the parsers in `tools` share.
 
 mod case_run;
-pub(crate) mod csv;
-pub(crate) mod json;
-pub(crate) mod metric_kind;
+mod csv;
+mod json;
+mod metric_kind;
 mod parser;
 mod sink;
-pub(crate) mod text;
+mod text;
 
+pub(crate) use regex::regex;
 use serde_json::Value;
 
-pub(crate) use parser::reader;
+pub(crate) use self::csv::{CsvHeader, CsvRow, plain};
+use crate::{Format, Limits};
+pub(crate) use json::{distinct, entries, items, trimmed_str};
+pub(crate) use metric_kind::*;
+use parser::reader;
 pub(crate) use sink::Sheet;
+pub(crate) use text::{Field, field, first_word, groups_of, pair};
 
-/// The first groups of a pattern in a line; those that took no part are empty.
+/// The first capture groups of a pattern in a line, if it matches. Unmatched groups are empty.
 macro_rules! groups {
-    ($line:expr, $pattern:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
-        $crate::tool_support::text::groups(&REGEX, $line)
-    }};
+    ($line:expr, $pattern:literal) => {
+        $crate::tool_support::groups_of(regex::regex!($pattern), $line)
+    };
 }
 pub(crate) use groups;
 
@@ -32,7 +36,7 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
     /// Completes "looked for …".
     const WANTED: &str;
     /// The cases, and the metrics of each, that come first. The others follow as they are printed.
-    const FIRST: &[&str];
+    const FIRST: &str;
     /// What its cases can be called; `*` stands for any text.
     const CASES: &[&str] = &[""];
     /// Every metric of a case: names between spaces, and their unit if it is always the same.
@@ -52,4 +56,23 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
 
     /// For what is known only at the end of the output.
     fn finish(&mut self, _sheet: &mut Sheet) {}
+}
+
+/// A tool's constants, and its parser.
+pub(crate) struct Description {
+    pub(crate) metrics: Metrics,
+    pub(crate) cases: &'static [&'static str],
+    pub(crate) has_custom_metrics: bool,
+    pub(crate) renamed: &'static [(&'static str, &'static str)],
+    pub(crate) reader: fn(Limits) -> Box<dyn Format>,
+}
+
+pub(crate) fn spec<T: Tool>() -> Description {
+    Description {
+        metrics: T::METRICS,
+        cases: T::CASES,
+        has_custom_metrics: T::HAS_CUSTOM_METRICS,
+        renamed: T::RENAMED,
+        reader: reader::<T>,
+    }
 }

@@ -11,8 +11,10 @@ use crate::{Format, Limits, Measured, NoResult};
 struct Reader<T> {
     lines: Lines,
     documents: Documents,
-    text: (T, Sheet),
-    json: (T, Sheet),
+    text_tool: T,
+    text_sink: Sheet,
+    json_tool: T,
+    json_sink: Sheet,
     has_json: bool,
     containers: Containers,
 }
@@ -26,12 +28,23 @@ struct Containers {
     all: BTreeSet<u32>,
 }
 
-pub(crate) fn reader<T: Tool>(limits: Limits) -> Box<dyn Format> {
+impl Containers {
+    /// Notes that the current container gave a value. Returns whether it did so before, with
+    /// another container's values in between.
+    fn record_value(&mut self) -> bool {
+        let previous = std::mem::replace(&mut self.latest, self.current);
+        previous != self.current && !self.all.insert(self.current)
+    }
+}
+
+pub(super) fn reader<T: Tool>(limits: Limits) -> Box<dyn Format> {
     Box::new(Reader::<T> {
         lines: Lines::new(json::LARGEST_BYTES),
         documents: Documents::new(T::JSON_KEYS),
-        text: (T::default(), Sheet::new(limits)),
-        json: (T::default(), Sheet::new(limits)),
+        text_tool: T::default(),
+        text_sink: Sheet::new(limits),
+        json_tool: T::default(),
+        json_sink: Sheet::new(limits),
         has_json: false,
         containers: Containers::default(),
     })
@@ -46,37 +59,29 @@ impl<T: Tool> Format for Reader<T> {
         self.lines.feed(text, |line| {
             // Text that was copied from a web page has no-break spaces.
             let line = &line.replace('\u{a0}', " ");
-            let values = self.text.1.values();
+            let values = self.text_sink.values();
             if line.len() <= LONGEST_TEXT_BYTES {
-                self.text.0.line(line.trim(), &mut self.text.1);
+                self.text_tool.line(line.trim(), &mut self.text_sink);
             }
-            let Containers {
-                current,
-                latest,
-                all,
-            } = &mut self.containers;
-            if self.text.1.values() > values
-                && std::mem::replace(latest, *current) != *current
-                && !all.insert(*current)
-            {
+            if self.text_sink.values() > values && self.containers.record_value() {
                 let cause = "the results of several containers are interleaved; give one's alone";
-                self.text.1.fail(cause, "");
+                self.text_sink.fail(cause, "");
             }
             self.documents.line(line, |document| match document {
                 Ok(document) => {
                     self.has_json = true;
-                    self.json.0.json(&document, &mut self.json.1);
+                    self.json_tool.json(&document, &mut self.json_sink);
                 }
-                Err(flaw) => self.json.1.fail(&flaw, ""),
+                Err(flaw) => self.json_sink.fail(&flaw, ""),
             });
         });
     }
 
     fn finish(mut self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult> {
         self.feed(b"\n");
-        self.text.0.finish(&mut self.text.1);
-        self.json.0.finish(&mut self.json.1);
-        let (text, mut json) = (self.text.1, self.json.1);
+        self.text_tool.finish(&mut self.text_sink);
+        self.json_tool.finish(&mut self.json_sink);
+        let (text, mut json) = (self.text_sink, self.json_sink);
         if self.documents.is_cut_off() {
             json.fail("the tool's JSON is cut off", "");
         }

@@ -17,8 +17,10 @@ pub(crate) struct Sheet {
     /// Where each of this run's entries stands among those of its case.
     positions: BTreeMap<Case, BTreeMap<String, usize>>,
     open: Option<usize>,
-    /// How many records came before the first start, and before the last.
-    starts: Option<(usize, usize)>,
+    /// How many of `records` came before the first run boundary, if one was seen.
+    first_start: Option<usize>,
+    /// How many came before the latest one.
+    last_start: usize,
     /// Why the last run has no result so far.
     unfinished: Option<NoResult>,
     failure: Option<NoResult>,
@@ -34,7 +36,8 @@ impl Sheet {
             latest: BTreeMap::new(),
             positions: BTreeMap::new(),
             open: None,
-            starts: None,
+            first_start: None,
+            last_start: 0,
             unfinished: None,
             failure: None,
             objection: None,
@@ -52,16 +55,15 @@ impl Sheet {
 
     /// Like [`Self::start`], for a line that no result need follow.
     pub(crate) fn nothing_is_lost_after_this(&mut self) {
-        let count = self.records.len();
-        self.starts = Some((self.starts.map_or(count, |(first, _)| first), count));
+        self.last_start = self.records.len();
+        self.first_start.get_or_insert(self.last_start);
         self.positions.clear();
         self.open = None;
     }
 
     /// Forgets what was written since the last start.
     pub(crate) fn erase_run(&mut self) {
-        self.records
-            .truncate(self.starts.map_or(0, |(_, last)| last));
+        self.records.truncate(self.last_start);
         self.latest.retain(|_, index| *index < self.records.len());
         self.open = None;
         self.expect_more();
@@ -121,18 +123,13 @@ impl Sheet {
 
     /// Like [`Self::case`], for a case whose metrics may come in several places of one run.
     pub(crate) fn resume(&mut self, case: Case) {
-        let run = self.starts.map_or(0, |(_, last)| last);
-        self.select(case, Repeats::AnotherRun, run);
+        self.select(case, Repeats::AnotherRun, self.last_start);
     }
 
     /// What follows is of one of the case's workers in this run, which combine as pods do. Its
     /// means count by the `work` that it did.
     pub(crate) fn worker(&mut self, case: &str, work: Option<f64>) {
-        self.select(
-            case.into(),
-            Repeats::Worker,
-            self.starts.map_or(0, |(_, last)| last),
-        );
+        self.select(case.into(), Repeats::Worker, self.last_start);
         if let Some(index) = self.open.filter(|_| self.has_room()) {
             self.records[index].weights.extend(work);
         }
@@ -140,11 +137,8 @@ impl Sheet {
 
     /// What follows is one of the case's repetitions, which are averaged.
     pub(crate) fn repetition(&mut self, case: impl Into<Case>) {
-        self.select(
-            case.into(),
-            Repeats::Repetition,
-            self.starts.map_or(0, |(first, _)| first),
-        );
+        let first = self.first_start.unwrap_or(0);
+        self.select(case.into(), Repeats::Repetition, first);
     }
 
     /// Numbers the entries of this run that nothing but `entry` tells apart.
@@ -266,7 +260,7 @@ impl Sheet {
         mut self,
         whole: bool,
         wanted: &str,
-        first: &[&str],
+        first: &str,
     ) -> Result<Vec<Measured>, NoResult> {
         match (self.objection.take(), self.measure(whole, wanted, first)) {
             (None, measured) => measured,
@@ -281,13 +275,13 @@ impl Sheet {
         mut self,
         whole: bool,
         wanted: &str,
-        first: &[&str],
+        first: &str,
     ) -> Result<Vec<Measured>, NoResult> {
         if let Some(why) = self.failure.or(self.unfinished) {
             return Err(why);
         }
         if !whole {
-            let kept = self.starts.map_or(self.records.len(), |(first, _)| first);
+            let kept = self.first_start.unwrap_or(self.records.len());
             let rest = self.records.split_off(kept);
             let names = BTreeSet::from_iter(rest.iter().map(|it| &it.case.name));
             if !self.records.iter().all(|it| names.contains(&it.case.name)) {

@@ -6,7 +6,7 @@ use super::Sheet;
 use super::metric_kind::Kind;
 use crate::quantity::read;
 
-pub(crate) fn groups<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
+pub(crate) fn groups_of<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
     let found = regex.is_match(line).then(|| regex.captures(line))??;
     Some(std::array::from_fn(|index| {
         found.get(index + 1).map_or("", |group| group.as_str())

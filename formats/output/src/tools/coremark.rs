@@ -1,8 +1,6 @@
 //! EEMBC CoreMark.
 
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::{Field, field};
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 const FIELDS: &[Field] = &[
     ("Iterations/Sec", "rate", "", RATE),
@@ -15,7 +13,7 @@ pub(super) struct Coremark;
 
 impl Tool for Coremark {
     const WANTED: &str = "CoreMark's `Iterations/Sec`";
-    const FIRST: &[&str] = &["rate", "time"];
+    const FIRST: &str = "rate time";
     const METRICS: Metrics = &[
         ("rate", Some("1/s")),
         ("time", Some("s")),
@@ -25,7 +23,7 @@ impl Tool for Coremark {
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
         if line.starts_with("CoreMark Size") {
             sheet.start();
-        } else if groups!(line, r"^((\[\d+\])?ERROR! |Errors detected)").is_some() {
+        } else if regex!(r"^((\[\d+\])?ERROR! |Errors detected)").is_match(line) {
             sheet.fail("CoreMark says that the run is not valid", line);
         } else if line.starts_with("Cannot validate operation") {
             sheet.fail("CoreMark could not validate the run", line);

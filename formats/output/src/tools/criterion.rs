@@ -5,9 +5,7 @@ use serde_json::Value;
 
 use crate::case::{Case, Qualifier};
 use crate::quantity::{base, convert, read, with_unit};
-use crate::tool_support::json::text;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 use crate::unit::tidy;
 
 /// A line without a name starts with this many spaces.
@@ -29,7 +27,7 @@ impl Criterion {
 
 impl Tool for Criterion {
     const WANTED: &str = "lines such as `name time: [1 ns 2 ns 3 ns]` or `test name ... bench:`";
-    const FIRST: &[&str] = &["time", "bandwidth", "rate", "low", "high"];
+    const FIRST: &str = "time bandwidth rate low high";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("time low high thrpt", None),
@@ -39,13 +37,10 @@ impl Tool for Criterion {
     const JSON_KEYS: &[&str] = &["\"benchmark-complete\""];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^(Finished .* target\(s\)|running \d+ tests?$)").is_some() {
+        if regex!(r"^(Finished .* target\(s\)|running \d+ tests?$)").is_match(line) {
             sheet.nothing_is_lost_after_this();
-        } else if groups!(
-            line,
-            r"error: bench failed|test result: FAILED|thread 'main'.* panicked at"
-        )
-        .is_some()
+        } else if regex!(r"error: bench failed|test result: FAILED|thread 'main'.* panicked at")
+            .is_match(line)
         {
             sheet.fail("the benchmark failed", line);
         } else if let Some([executable, ..]) =
@@ -63,11 +58,10 @@ impl Tool for Criterion {
             // What stands before so wide a gap is a prefix of every line.
             sheet.case(self.case(if gap.len() < NAME_COLUMNS { name } else { "" }));
             match with_unit(time, "") {
-                Some((time, unit)) => put_times(
-                    [Some(time), read(low, &unit), read(high, &unit)],
-                    &unit,
-                    sheet,
-                ),
+                Some((time, unit)) => {
+                    let times = [Some(time), read(low, &unit), read(high, &unit)];
+                    put_times(times, &unit, sheet);
+                }
                 None => sheet.fail("an estimate of Criterion is no number", line),
             }
         } else if let Some([rate, ..]) = groups!(
@@ -81,13 +75,11 @@ impl Tool for Criterion {
                 Some((rate, unit)) if unit == "1/s" => sheet.put("rate", Some(rate), RATE),
                 // Cycles per byte are a cost. Any other measurement may go either way.
                 Some((rate, unit)) if line.starts_with("thrpt:") => {
-                    let kind = if unit == "cpb" {
-                        MEAN_COST
-                    } else {
-                        Kind::unknown("")
+                    let kind = match &*unit {
+                        "cpb" => MEAN_COST.in_unit(&unit),
+                        _ => Kind::unknown(&unit),
                     };
-                    let unit = unit.into();
-                    sheet.put("thrpt", Some(rate), Kind { unit, ..kind });
+                    sheet.put("thrpt", Some(rate), kind);
                 }
                 _ => {}
             }
@@ -101,14 +93,14 @@ impl Tool for Criterion {
             sheet.put("bandwidth", read(rate, ""), BANDWIDTH);
         } else if let Some([name, ..]) = groups!(line, r"^test (.+?) +\.\.\.") {
             name.clone_into(&mut self.name);
-        } else if groups!(line, r"^\[?(?i-u:warn|error|note)(?i-u:ing)?[\]:]").is_none() {
+        } else if !regex!(r"^\[?(?i-u:warn|error|note)(?i-u:ing)?[\]:]").is_match(line) {
             line.clone_into(&mut self.name);
         }
     }
 
     fn json(&mut self, message: &Value, sheet: &mut Sheet) {
-        let (name, typical) = (text(&message["id"]), &message["typical"]);
-        let unit = text(&typical["unit"]);
+        let (name, typical) = (trimmed_str(&message["id"]), &message["typical"]);
+        let unit = trimmed_str(&typical["unit"]);
         let times =
             ["estimate", "lower_bound", "upper_bound"].map(|key| convert(&typical[key], unit));
         if name.is_empty() || unit.is_empty() || times[0].is_none() {
@@ -139,7 +131,6 @@ impl Tool for Criterion {
 fn put_times(values: [Option<f64>; 3], unit: &str, sheet: &mut Sheet) {
     let metrics = [("time", MEAN_TIME), ("low", MIN_TIME), ("high", MAX_TIME)];
     for ((name, kind), value) in metrics.into_iter().zip(values) {
-        let unit = unit.to_owned().into();
-        sheet.put(name, value, Kind { unit, ..kind });
+        sheet.put(name, value, kind.in_unit(unit));
     }
 }

@@ -7,9 +7,7 @@ use serde_json::Value;
 
 use crate::case::bounded;
 use crate::quantity::{convert, read, read_binary};
-use crate::tool_support::json::{distinct, text};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
 /// The sum over all servers, which comes last.
@@ -34,11 +32,8 @@ pub(super) struct Fio {
 impl Fio {
     /// Jobs of one name in different groups are no clones, so they do not add up.
     fn enter(&mut self, job: &str, group: &str, sheet: &mut Sheet) {
-        if self
-            .groups
-            .get(&bounded(job))
-            .is_some_and(|known| known != group)
-        {
+        let known = self.groups.get(&bounded(job));
+        if known.is_some_and(|known| known != group) {
             sheet.start();
         }
         if sheet.has_room() {
@@ -49,18 +44,7 @@ impl Fio {
 
 impl Tool for Fio {
     const WANTED: &str = "fio's report of a job that did I/O, as text or JSON";
-    const FIRST: &[&str] = &[
-        "iops",
-        "bandwidth",
-        "latency",
-        "p50",
-        "p90",
-        "p95",
-        "p99",
-        "p99.9",
-        "min",
-        "max",
-    ];
+    const FIRST: &str = "iops bandwidth latency p50 p90 p95 p99 p99.9 min max";
     const CASES: &[&str] = &["*/read", "*/write", "*/trim", "*/sync", "*/mixed"];
     const METRICS: Metrics = &[
         ("iops", Some("1/s")),
@@ -71,22 +55,17 @@ impl Tool for Fio {
     const JSON_KEYS: &[&str] = &["\"fio version\""];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^Starting \d+ (process|thread)").is_some() {
+        if regex!(r"^Starting \d+ (process|thread)").is_match(line) {
             *self = Self::default();
             sheet.start();
-        } else if groups!(line, r"^hostname=.*, fio=").is_some() {
+        } else if regex!(r"^hostname=.*, fio=").is_match(line) {
             // One comes from each server, so only after a report is this known to be the first.
             if !self.groups.is_empty() {
                 *self = Self::default();
                 sheet.start();
             }
             self.servers += 1;
-        } else if groups!(
-            line,
-            r"^fio: (pid=\d+, err=|io_u error|terminating on signal)"
-        )
-        .is_some()
-        {
+        } else if regex!(r"^fio: (pid=\d+, err=|io_u error|terminating on signal)").is_match(line) {
             sheet.fail(FAILED, line);
         } else if let Some([job, group, error, process, ..]) = groups!(
             line,
@@ -134,11 +113,8 @@ impl Tool for Fio {
             let moved = moved.and_then(|[old, new, ..]| read_rate(&format!("{old}{new}"), "B"));
             sheet.worker(&format!("{job}/{direction}"), moved);
             sheet.put("iops", value("iops=").and_then(|it| read(it, "")), RATE);
-            sheet.put(
-                "bandwidth",
-                value("bw=").and_then(|it| read_rate(it, "")),
-                BANDWIDTH,
-            );
+            let bandwidth = value("bw=").and_then(|it| read_rate(it, ""));
+            sheet.put("bandwidth", bandwidth, BANDWIDTH);
         } else if let Some([what, unit, min, max, mean, ..]) = groups!(
             line,
             r"^(lat|sync) \(([num]sec)\): min=([^,]+), max=([^,]+), avg=([^,]+)"
@@ -166,7 +142,7 @@ impl Tool for Fio {
             return;
         };
         let has_clones = |options: &Value| options.get("numjobs").is_some();
-        let jobs = Vec::from_iter(list.as_array().into_iter().flatten());
+        let jobs = Vec::from_iter(items(list));
         let jobs = match has_clones(&report["global options"])
             || jobs.iter().any(|job| has_clones(&job["job options"]))
         {
@@ -176,7 +152,7 @@ impl Tool for Fio {
         self.groups.clear();
         sheet.start();
         for job in jobs {
-            let name = text(&job["jobname"]);
+            let name = trimmed_str(&job["jobname"]);
             self.enter(name, &job["groupid"].to_string(), sheet);
             if job["error"].as_i64().is_some_and(|error| error != 0) {
                 sheet.fail(FAILED, &format!("{name}: error {}", job["error"]));
@@ -195,11 +171,8 @@ impl Tool for Fio {
                 let work = io["total_ios"].as_f64().or(io["io_bytes"].as_f64());
                 sheet.worker(&format!("{name}/{direction}"), work);
                 sheet.put("iops", io["iops"].as_f64(), RATE);
-                sheet.put(
-                    "bandwidth",
-                    io["bw_bytes"].as_f64().or(convert(&io["bw"], "KiB/s")),
-                    BANDWIDTH,
-                );
+                let bandwidth = io["bw_bytes"].as_f64().or(convert(&io["bw"], "KiB/s"));
+                sheet.put("bandwidth", bandwidth, BANDWIDTH);
                 let (total, completion, unit) = match io.get("lat_ns") {
                     Some(total) => (total, &io["clat_ns"], "ns"),
                     None => (&io["lat"], &io["clat"], "us"),

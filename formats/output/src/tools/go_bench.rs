@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::Better;
+use benchfold_events::Better::{self, Higher, Lower};
 use serde_json::Value;
 
 use crate::case::{Case, Qualifier, bounded};
 use crate::lines::Lines;
 use crate::quantity::with_unit;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 /// A larger number that ends a name is more likely a size, as in `sha-256`.
 const MOST_PROCESSORS: u64 = 255;
@@ -31,7 +30,7 @@ pub(super) struct GoBench {
 
 impl Tool for GoBench {
     const WANTED: &str = "lines such as `BenchmarkName 1000 52 ns/op`";
-    const FIRST: &[&str] = &["time", "bandwidth", "bytes", "allocs"];
+    const FIRST: &str = "time bandwidth bytes allocs";
     const CASES: &[&str] = &["*Benchmark*"];
     const METRICS: Metrics = &[
         ("time", Some("s")),
@@ -59,11 +58,7 @@ impl Tool for GoBench {
             line,
             r"^Unit\s+(\S+)\s(?:.*\s)?better=(higher|lower)(?:\s|$)"
         ) {
-            let better = if word == "higher" {
-                Better::Higher
-            } else {
-                Better::Lower
-            };
+            let better = if word == "higher" { Higher } else { Lower };
             // Go's own tools call these by their base units.
             let unit = match unit {
                 "sec/op" => "ns/op",
@@ -73,7 +68,7 @@ impl Tool for GoBench {
             if sheet.has_room() {
                 self.directions.insert(bounded(&metric(unit)), better);
             }
-        } else if groups!(line, r"--- FAIL: |^FAIL(\s|$)|^panic: ").is_some() {
+        } else if regex!(r"--- FAIL: |^FAIL(\s|$)|^panic: ").is_match(line) {
             sheet.fail("go test reports a failure", line);
         } else if line == "PASS" {
             sheet.end();
@@ -97,13 +92,11 @@ impl Tool for GoBench {
         {
             sheet.repetition(Case::from(&*name).with(Qualifier::Package, &self.package));
             let words: Vec<_> = pairs.split_whitespace().collect();
-            words
-                .as_chunks()
-                .0
-                .iter()
-                .for_each(|[value, unit]| put(value, unit, sheet));
+            for [value, unit] in words.as_chunks().0 {
+                put(value, unit, sheet);
+            }
             sheet.end();
-        } else if self.has_started && groups!(line, r"^\d+\s+[\d.]+ ns/op").is_some() {
+        } else if self.has_started && regex!(r"^\d+\s+[\d.]+ ns/op").is_match(line) {
             let cause = "the output is incomplete: a benchmark's name is missing, as when the log \
                          is rotated while it runs";
             sheet.fail(cause, line);
@@ -111,10 +104,7 @@ impl Tool for GoBench {
     }
 
     fn json(&mut self, event: &Value, sheet: &mut Sheet) {
-        let mut lines = self
-            .events
-            .take()
-            .unwrap_or(Lines::new(crate::tool_support::LONGEST_TEXT_BYTES));
+        let mut lines = self.events.take().unwrap_or(Lines::new(LONGEST_TEXT_BYTES));
         let output = event["Output"].as_str().unwrap_or_default();
         lines.feed(output.as_bytes(), |line| self.line(line.trim(), sheet));
         self.events = Some(lines);
@@ -150,7 +140,7 @@ fn ending(name: &str) -> Option<&str> {
 fn metric(unit: &str) -> String {
     match GoBench::RENAMED.iter().find(|(theirs, _)| *theirs == unit) {
         Some((_, ours)) => (*ours).to_owned(),
-        None if GoBench::FIRST.contains(&unit) => format!("counter/{unit}"),
+        None if GoBench::FIRST.split(' ').any(|it| it == unit) => format!("counter/{unit}"),
         None => unit.to_owned(),
     }
 }
@@ -160,10 +150,7 @@ fn put(value: &str, unit: &str, sheet: &mut Sheet) {
         return;
     };
     let kind = match unit {
-        "B/op" => Kind {
-            unit: "B".into(),
-            ..MEAN_COST
-        },
+        "B/op" => MEAN_COST.in_unit("B"),
         "allocs/op" => MEAN_COST,
         _ => Kind::of_unit(&base),
     };

@@ -6,10 +6,7 @@ use serde_json::Value;
 
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::{convert, read};
-use crate::tool_support::csv::{Header, plain};
-use crate::tool_support::json::{distinct, text};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 const FAILED: &str = "Google Benchmark reports an error";
 const UNITS: [&str; 4] = ["ns", "us", "ms", "s"];
@@ -35,7 +32,7 @@ pub(super) struct GoogleBenchmark {
     executable: String,
     /// The counters that have columns of their own in the table.
     columns: Vec<String>,
-    csv: Option<Header>,
+    csv: Option<CsvHeader>,
     /// Only the other rows of a table tell which are aggregates.
     rows: Vec<Row>,
 }
@@ -51,7 +48,7 @@ struct Row {
 
 impl Tool for GoogleBenchmark {
     const WANTED: &str = "Google Benchmark's table, CSV or JSON";
-    const FIRST: &[&str] = &["time", "cpu", "bandwidth", "rate"];
+    const FIRST: &str = "time cpu bandwidth rate";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("time cpu", Some("s")),
@@ -75,7 +72,7 @@ impl Tool for GoogleBenchmark {
             let columns = columns.split_whitespace();
             self.columns = Vec::from_iter(columns.filter(|it| !it.ends_with("...")).map(bounded));
             self.begin(None, sheet);
-        } else if let Some(header) = Header::of(line, "name", "real_time") {
+        } else if let Some(header) = CsvHeader::of(line, "name", "real_time") {
             self.begin(Some(header), sheet);
         } else if line.contains("ERROR OCCURRED: ") {
             sheet.fail(FAILED, line);
@@ -86,19 +83,19 @@ impl Tool for GoogleBenchmark {
 
     fn json(&mut self, report: &Value, sheet: &mut Sheet) {
         self.begin(None, sheet);
-        file_name(text(&report["context"]["executable"])).clone_into(&mut self.executable);
+        file_name(trimmed_str(&report["context"]["executable"])).clone_into(&mut self.executable);
         for row in distinct(&report["benchmarks"]) {
             if row["error_occurred"] == true {
-                sheet.fail(FAILED, text(&row["error_message"]));
+                sheet.fail(FAILED, trimmed_str(&row["error_message"]));
             }
             if row["skipped"] == true || row.get("big_o").or(row.get("rms")).is_some() {
                 continue;
             }
-            let is_aggregate = match text(&row["run_type"]) {
+            let is_aggregate = match trimmed_str(&row["run_type"]) {
                 "iteration" => Some(false),
                 _ => row.get("aggregate_name").map(|_| true),
             };
-            let name = text(&row["name"]);
+            let name = trimmed_str(&row["name"]);
             let name = match (is_aggregate, name.strip_suffix("_mean")) {
                 (Some(true), Some(name)) => name,
                 (Some(true), None) => continue,
@@ -110,16 +107,14 @@ impl Tool for GoogleBenchmark {
                 case = sheet.numbered(case, &family.to_string());
             }
             let unit = row["time_unit"].as_str().unwrap_or("ns");
-            let fields = row.as_object().into_iter().flatten();
+            let counters = entries(row).map(|(name, it)| (name.to_owned(), it.as_f64()));
             let row = Row {
                 case,
                 is_aggregate,
                 iterations: row["iterations"].as_f64(),
                 times: ["real_time", "cpu_time"]
                     .map(|key| convert(&row[key], unit).filter(|_| UNITS.contains(&unit))),
-                counters: fields
-                    .map(|(name, it)| (name.clone(), it.as_f64()))
-                    .collect(),
+                counters: counters.collect(),
             };
             self.keep(row, name, sheet);
         }
@@ -146,7 +141,7 @@ impl Tool for GoogleBenchmark {
 }
 
 impl GoogleBenchmark {
-    fn begin(&mut self, csv: Option<Header>, sheet: &mut Sheet) {
+    fn begin(&mut self, csv: Option<CsvHeader>, sheet: &mut Sheet) {
         self.finish(sheet);
         self.csv = csv;
         sheet.nothing_is_lost_after_this();
@@ -169,8 +164,7 @@ impl GoogleBenchmark {
     }
 
     fn csv_row(&self, line: &str, sheet: &mut Sheet) -> Option<Row> {
-        let header = self.csv.as_ref()?;
-        let row = header.row(line, sheet)?;
+        let row = self.csv.as_ref()?.row(line, sheet)?;
         if row.text("error_occurred").eq_ignore_ascii_case("true") {
             sheet.fail(FAILED, line);
         }
@@ -183,7 +177,7 @@ impl GoogleBenchmark {
             return None;
         }
         let time = |column| row.quantity(column, unit).filter(|_| UNITS.contains(&unit));
-        let counters = header.names.iter().filter(|name| !name.is_empty());
+        let counters = row.columns().filter(|name| !name.is_empty());
         Some(Row {
             case: self.case(name),
             is_aggregate: None,
@@ -285,7 +279,7 @@ fn put_counter(name: &str, value: Option<f64>, sheet: &mut Sheet) {
     match &*plain(name) {
         "bytes_per_second" => sheet.put("bandwidth", value, BANDWIDTH),
         "items_per_second" => sheet.put("rate", value, RATE),
-        _ if GoogleBenchmark::FIRST.contains(&name) => {
+        _ if GoogleBenchmark::FIRST.split(' ').any(|it| it == name) => {
             sheet.put(&format!("counter/{name}"), value, Kind::unknown(""))
         }
         _ => sheet.put(name, value, Kind::unknown("")),

@@ -3,8 +3,7 @@
 use benchfold_events::{Better, Combine};
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 /// The field's own unit: in base units, it would be seconds per second.
 const SIMULATED: Kind = Kind::new("ns/day", Better::Higher, Combine::Rate);
@@ -17,13 +16,13 @@ pub(super) struct Gromacs {
 
 impl Tool for Gromacs {
     const WANTED: &str = "the `Performance:` row of gmx mdrun, under its `(ns/day)` heading";
-    const FIRST: &[&str] = &["performance", "time", "cpu"];
+    const FIRST: &str = "performance time cpu";
     const METRICS: Metrics = &[("performance", Some("ns/day")), ("time cpu", Some("s"))];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^(starting mdrun|Core t \(s\)|NODE \(s\))").is_some() {
+        if regex!(r"^(starting mdrun|Core t \(s\)|NODE \(s\))").is_match(line) {
             sheet.start();
-        } else if groups!(line, r"^(Fatal error:|Received the .* signal)").is_some() {
+        } else if regex!(r"^(Fatal error:|Received the .* signal)").is_match(line) {
             sheet.fail("mdrun failed or was stopped", line);
         } else if let Some([cpu, wall, ..]) = groups!(line, r"^Time: +([\d.]+) +([\d.]+) +[\d.]+$")
         {

@@ -4,9 +4,7 @@ use serde_json::Value;
 
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::read;
-use crate::tool_support::json::{distinct, text};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 const MOST_PARAMETERS: usize = 16;
 
@@ -15,7 +13,7 @@ pub(super) struct Hyperfine;
 
 impl Tool for Hyperfine {
     const WANTED: &str = "hyperfine's `Time (mean ± σ)`, or its exported JSON";
-    const FIRST: &[&str] = &["time", "median", "stddev", "min", "max", "user", "sys"];
+    const FIRST: &str = "time median stddev min max user sys";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("time median stddev min max user sys", Some("s")),
@@ -32,11 +30,8 @@ impl Tool for Hyperfine {
             let case = sheet.numbered(command.into(), number);
             sheet.case(case);
             sheet.expect_more();
-        } else if groups!(
-            line,
-            r"^Error: (Command terminated|The \S+ command terminated|Failed to run)"
-        )
-        .is_some()
+        } else if regex!(r"^Error: (Command terminated|The \S+ command terminated|Failed to run)")
+            .is_match(line)
         {
             sheet.fail("hyperfine says that a command failed", line);
         } else if let Some([mean, spread, user, system, ..]) = groups!(
@@ -62,10 +57,12 @@ impl Tool for Hyperfine {
         }
         sheet.start();
         for (index, result) in distinct(&export["results"]).enumerate() {
-            let parameters = result["parameters"].as_object().into_iter().flatten();
+            let parameters = entries(&result["parameters"]);
             let case = parameters.take(MOST_PARAMETERS).fold(
-                Case::from(text(&result["command"])),
-                |case, (name, value)| case.with(Qualifier::Parameter(bounded(name)), text(value)),
+                Case::from(trimmed_str(&result["command"])),
+                |case, (name, value)| {
+                    case.with(Qualifier::Parameter(bounded(name)), trimmed_str(value))
+                },
             );
             let case = sheet.numbered(case, &index.to_string());
             sheet.case(case);
@@ -86,19 +83,12 @@ impl Tool for Hyperfine {
                     &result["command"].to_string(),
                 );
             }
-            let times = result["times"].as_array().into_iter().flatten();
+            let times = items(&result["times"]);
             sheet.samples("time", times.filter_map(Value::as_f64).collect());
-            let codes = result["exit_codes"].as_array();
-            let failed = codes
-                .into_iter()
-                .flatten()
-                .map(|it| it.as_f64() != Some(0.0));
-            let failed = Vec::from_iter(failed.map(f64::from));
-            sheet.put(
-                "errors",
-                codes.map(|_| failed.iter().fold(0.0, |sum, it| sum + it)),
-                ERRORS,
-            );
+            let codes = &result["exit_codes"];
+            let failed = Vec::from_iter(items(codes).map(|it| f64::from(it.as_f64() != Some(0.0))));
+            let count = failed.iter().fold(0.0, |sum, it| sum + it);
+            sheet.put("errors", codes.is_array().then_some(count), ERRORS);
             // A command that fails is often fast, so this must not pass for a mere summary.
             if failed.contains(&1.0) {
                 sheet.samples("errors", failed);

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::quantity::{convert, read, read_binary};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 use crate::unit::tidy;
 
 const IDLE: &str = "iperf3 reports that nothing was received";
@@ -31,15 +30,7 @@ struct Row {
 
 impl Tool for Iperf3 {
     const WANTED: &str = "iperf3's summary, as text or JSON";
-    const FIRST: &[&str] = &[
-        "bandwidth",
-        "sent",
-        "retransmits",
-        "jitter",
-        "loss",
-        "lost",
-        "bytes",
-    ];
+    const FIRST: &str = "bandwidth sent retransmits jitter loss lost bytes";
     const CASES: &[&str] = &["", "reverse"];
     const METRICS: Metrics = &[
         ("bandwidth sent", Some("B/s")),
@@ -55,7 +46,7 @@ impl Tool for Iperf3 {
             sheet.start();
         } else if self.is_echo || line.ends_with("Server output:") {
             self.is_echo = true;
-        } else if groups!(line, r"iperf3: (error|interrupt|the client has)").is_some() {
+        } else if regex!(r"iperf3: (error|interrupt|the client has)").is_match(line) {
             sheet.stall(FAILED, line);
         } else if line.contains("- - - - -") || line.starts_with("Test Complete") {
             *self = Self {
@@ -91,13 +82,7 @@ impl Tool for Iperf3 {
     }
 
     fn json(&mut self, report: &Value, sheet: &mut Sheet) {
-        let part = |key: &str| {
-            if report["event"] == key {
-                &report["data"]
-            } else {
-                &report[key]
-            }
-        };
+        let part = |key: &str| &report[if report["event"] == key { "data" } else { key }];
         if let Some(error) = part("error").as_str() {
             return sheet.stall(FAILED, error);
         }
@@ -107,11 +92,7 @@ impl Tool for Iperf3 {
                 ["sum_sent", "sum_received", "sum"].map(|key| &end[format!("{key}{suffix}")]);
             // Before 3.11, UDP has only `sum`, whose rate is the sender's.
             let is_old_udp = received.is_null();
-            let [sent, received] = if is_old_udp {
-                [udp, udp]
-            } else {
-                [sent, received]
-            };
+            let [sent, received] = [sent, received].map(|it| if is_old_udp { udp } else { it });
             let Some(rate) = convert(&received["bits_per_second"], "bit/s") else {
                 return;
             };
@@ -125,17 +106,11 @@ impl Tool for Iperf3 {
             sheet.start();
             sheet.case(case);
             sheet.put("bandwidth", Some(arrived(rate, lost)), BANDWIDTH);
-            sheet.put(
-                "sent",
-                convert(&sent["bits_per_second"], "bit/s"),
-                BANDWIDTH,
-            );
+            let sent_rate = convert(&sent["bits_per_second"], "bit/s");
+            sheet.put("sent", sent_rate, BANDWIDTH);
             let bytes = received["bytes"].as_f64();
-            sheet.put(
-                "bytes",
-                bytes.map(|it| arrived(it, lost).round()),
-                BYTES_MOVED,
-            );
+            let bytes = bytes.map(|it| arrived(it, lost).round());
+            sheet.put("bytes", bytes, BYTES_MOVED);
             sheet.put("retransmits", sent["retransmits"].as_f64(), ERRORS);
             sheet.put("jitter", convert(&udp["jitter_ms"], "ms"), MEAN_TIME);
             sheet.put("lost", udp["lost_packets"].as_f64(), ERRORS);

@@ -7,10 +7,7 @@ use serde_json::Value;
 
 use crate::case::{Case, Qualifier, bounded};
 use crate::quantity::{base, read, scale};
-use crate::tool_support::csv::{Header, Row};
-use crate::tool_support::json::{distinct, text};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 /// As the table has it, as the log has it, and the metric.
 static MODES: [(&str, &str, &str, Kind); 4] = [
@@ -24,7 +21,7 @@ static MODES: [(&str, &str, &str, Kind); 4] = [
 pub(super) struct Jmh {
     /// The table's parameters, each with the column in which its values end.
     parameters: Vec<(String, usize)>,
-    csv: Option<Header>,
+    csv: Option<CsvHeader>,
     /// What the log above the table says of the benchmark that runs, and of the earlier ones.
     running: Logged,
     logged: BTreeMap<(String, String), VecDeque<Logged>>,
@@ -55,9 +52,7 @@ struct Score<'a> {
 
 impl Tool for Jmh {
     const WANTED: &str = "a score with digits in JMH's final table, or its CSV or JSON";
-    const FIRST: &[&str] = &[
-        "rate", "time", "sample", "single", "p50", "p90", "p95", "p99", "p99.9",
-    ];
+    const FIRST: &str = "rate time sample single p50 p90 p95 p99 p99.9";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("rate", Some("1/s")),
@@ -81,15 +76,11 @@ impl Tool for Jmh {
             (self.parameters, self.csv) = (ends.map(parameter).collect(), None);
             self.end_benchmark();
             sheet.start();
-        } else if let Some(header) = Header::of(line, "benchmark", "score") {
+        } else if let Some(header) = CsvHeader::of(line, "benchmark", "score") {
             self.csv = Some(header);
             sheet.start();
-        } else if let Some((header, row)) = self
-            .csv
-            .as_ref()
-            .and_then(|it| Some((it, it.row(line, sheet)?)))
-        {
-            csv_row(header, &row, line, sheet);
+        } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sheet)) {
+            csv_row(&row, line, sheet);
         } else if !self.table_row(line, sheet) {
             self.log(line, sheet);
         }
@@ -105,30 +96,25 @@ impl Tool for Jmh {
         // From one file to the next, these may change for no reason that matters.
         let varies =
             |key: &&str| BTreeSet::from_iter(results.iter().map(|it| words(&it[key]))).len() > 1;
-        let settings = Vec::from_iter(
-            ["jdkVersion", "vmName", "jvmArgs"]
-                .into_iter()
-                .filter(varies),
-        );
+        let mut settings = vec!["jdkVersion", "vmName", "jvmArgs"];
+        settings.retain(varies);
         for result in &results {
-            let parameters = result["params"].as_object().into_iter().flatten();
-            let parameters = parameters.map(|(name, value)| (name.as_str(), words(value)));
-            let (name, mode) = (text(&result["benchmark"]), text(&result["mode"]));
+            let parameters = entries(&result["params"]).map(|(name, it)| (name, words(it)));
+            let (name, mode) = (
+                trimmed_str(&result["benchmark"]),
+                trimmed_str(&result["mode"]),
+            );
             let mut case = case(name, parameters, mode, &words(&result["threads"]));
             for key in &settings {
                 case = case.with(Qualifier::Setting(key), &words(&result[key]));
             }
             sheet.case(case);
-            let secondary = result["secondaryMetrics"].as_object().into_iter().flatten();
-            let secondary = secondary.map(|(name, metric)| (name.as_str(), metric));
-            for (secondary, metric) in [("", &result["primaryMetric"])]
-                .into_iter()
-                .chain(secondary)
-            {
+            let primary = std::iter::once(("", &result["primaryMetric"]));
+            for (secondary, metric) in primary.chain(entries(&result["secondaryMetrics"])) {
                 let score = Score {
                     secondary,
                     value: metric["score"].as_f64(),
-                    unit: text(&metric["scoreUnit"]),
+                    unit: trimmed_str(&metric["scoreUnit"]),
                     forks: forks(metric),
                 };
                 score.put(mode, name, sheet);
@@ -140,7 +126,7 @@ impl Tool for Jmh {
 
 impl Jmh {
     fn log(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^# (Threads|Benchmark|Benchmark mode): ").is_some() {
+        if regex!(r"^# (Threads|Benchmark|Benchmark mode): ").is_match(line) {
             self.end_benchmark();
         }
         let running = &mut self.running;
@@ -240,10 +226,10 @@ impl Jmh {
     }
 }
 
-fn csv_row(header: &Header, row: &Row<'_>, line: &str, sheet: &mut Sheet) {
+fn csv_row(row: &CsvRow<'_>, line: &str, sheet: &mut Sheet) {
     let (label, mode) = (row.text("benchmark"), row.text("mode"));
     let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
-    let parameters = header.names.iter().filter_map(|column| {
+    let parameters = row.columns().filter_map(|column| {
         let (word, name) = column.split_once(':')?;
         let value = row.text(column);
         (word.eq_ignore_ascii_case("param") && !value.is_empty())
@@ -316,9 +302,6 @@ fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
 
 /// The iterations of one fork share a JVM's luck, so only whole forks show the noise.
 fn forks(metric: &Value) -> Vec<f64> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let plain = items(&metric["rawData"])
         .map(|fork| weighted_mean(items(fork).filter_map(|it| Some((it.as_f64()?, 1.0)))));
     let sampled = items(&metric["rawDataHistogram"]).map(|fork| {
@@ -343,19 +326,15 @@ impl Score<'_> {
         let secondary = self.secondary.rsplit('·').next().unwrap_or_default();
         let percent =
             groups!(secondary, r"^p([01]\.\d+)$").and_then(|[it, ..]| read(&format!("{it}e2"), ""));
+        let known = MODES.iter().find(|it| it.0.eq_ignore_ascii_case(mode));
         let (name, kind) = match percent {
             Some(0.0) => return sheet.statistic("min", value),
             Some(100.0) => return sheet.statistic("max", value),
             Some(percent) => return sheet.statistic(&percent.to_string(), value),
-            None if secondary.starts_with("gc.") => {
-                let unit = base.into();
-                (secondary, Kind { unit, ..MEAN_COST })
-            }
+            None if secondary.starts_with("gc.") => (secondary, MEAN_COST.in_unit(&base)),
             None if !secondary.is_empty() => (secondary, Kind::of_unit(&base)),
             None if value.is_none() => return sheet.fail("a score of JMH is no number", source),
-            None => match (MODES.iter())
-                .find(|it| it.0.eq_ignore_ascii_case(mode) && it.3.unit == base)
-            {
+            None => match known.filter(|it| it.3.unit == base) {
                 Some((.., name, kind)) => (*name, kind.clone()),
                 None => {
                     return sheet.fail("a score of JMH has no known mode with its unit", source);

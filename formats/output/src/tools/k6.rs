@@ -7,11 +7,10 @@ use benchfold_events::{Better, Combine};
 use serde_json::Value;
 
 use crate::quantity::{convert, read, with_unit};
-use crate::tool_support::json::{distinct, text};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 use crate::unit::tidy;
 
+const GAUGE_TIME: Kind = Kind::new("s", Better::Lower, Combine::Unknown);
 const CROSSED: &str = "k6 says that a threshold was crossed";
 /// Parts of a request that may take no time at all.
 const PHASES: [&str; 5] = [
@@ -43,24 +42,8 @@ struct Statistic {
 
 impl Tool for K6 {
     const WANTED: &str = "k6's end-of-test summary, as text or JSON";
-    const FIRST: &[&str] = &[
-        "http_reqs",
-        "http_req_duration",
-        "http_req_failed",
-        "checks",
-        "iterations",
-        "iteration_duration",
-        "rate",
-        "count",
-        "mean",
-        "p50",
-        "p90",
-        "p95",
-        "p99",
-        "value",
-        "min",
-        "max",
-    ];
+    const FIRST: &str = "http_reqs http_req_duration http_req_failed checks iterations \
+        iteration_duration rate count mean p50 p90 p95 p99 value min max";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[("rate count mean p# value min max", None)];
     const RENAMED: &[(&str, &str)] = &[("avg", "mean"), ("med", "p50")];
@@ -76,13 +59,10 @@ impl Tool for K6 {
             sheet.object(CROSSED, line);
         } else if line.starts_with("running (") {
             sheet.nothing_is_lost_after_this();
-        } else if groups!(line, r"^\S+ (GROUP|SCENARIO): ").is_some() {
+        } else if regex!(r"^\S+ (GROUP|SCENARIO): ").is_match(line) {
             self.is_in_part = true;
-        } else if groups!(
-            line,
-            r"thresholds on metrics .* crossed|some thresholds have failed"
-        )
-        .is_some()
+        } else if regex!(r"thresholds on metrics .* crossed|some thresholds have failed")
+            .is_match(line)
         {
             sheet.object(CROSSED, line);
         } else if let Some([mark, name, cells, ..]) = groups!(
@@ -110,9 +90,8 @@ impl Tool for K6 {
     fn json(&mut self, summary: &Value, sheet: &mut Sheet) {
         let results = &summary["results"];
         let listed = distinct(&results["metrics"]).chain(distinct(&results["checks"]["metrics"]));
-        let keyed = summary["metrics"].as_object().into_iter().flatten();
-        let metrics = keyed.map(|(case, metric)| (case.as_str(), metric));
-        let metrics = Vec::from_iter(metrics.chain(listed.map(|it| (text(&it["name"]), it))));
+        let listed = listed.map(|it| (trimmed_str(&it["name"]), it));
+        let metrics = Vec::from_iter(entries(&summary["metrics"]).chain(listed));
         if metrics.is_empty() {
             return;
         }
@@ -120,7 +99,7 @@ impl Tool for K6 {
         sheet.start();
         for (case, metric) in metrics {
             let case = &case.replace("checks_succeeded", "checks");
-            for (threshold, state) in metric["thresholds"].as_object().into_iter().flatten() {
+            for (threshold, state) in entries(&metric["thresholds"]) {
                 if *state == true || state["ok"] == false {
                     sheet.object(CROSSED, &format!("{case}: {threshold}"));
                 }
@@ -139,19 +118,18 @@ impl Tool for K6 {
             } else {
                 // An exported summary does not say which of a script's own trends are times.
                 let is_time = metric.get("contains").map_or_else(
-                    || groups!(case, r"^(http_req_|(iteration_duration|group_duration|grpc_req_duration|ws_session_duration|ws_connecting|ws_ping)($|\{))").is_some(),
+                    || regex!(r"^(http_req_|(iteration_duration|group_duration|grpc_req_duration|ws_session_duration|ws_connecting|ws_ping)($|\{))").is_match(case),
                     |contains| contains == "time",
                 );
-                let statistic = |(word, value): (&String, &Value)| {
+                let statistic = |(word, value): (&str, &Value)| {
                     let is_time = is_time && word != "count";
                     Some(Statistic {
-                        word: word.clone(),
+                        word: word.to_owned(),
                         value: convert(value, if is_time { "ms" } else { "" })?,
                         is_time,
                     })
                 };
-                let values = values.as_object().into_iter().flatten();
-                self.trend(case, values.filter_map(statistic).collect(), sheet);
+                self.trend(case, entries(values).filter_map(statistic).collect(), sheet);
             }
         }
         sheet.end();
@@ -248,29 +226,15 @@ fn share(case: &str, value: Option<f64>, of: Option<f64>, sheet: &mut Sheet) {
 
 impl Statistic {
     fn put(&self, sheet: &mut Sheet) {
-        let (name, kind) = match (statistic(&self.word), &*self.word) {
+        let (name, mut kind) = match (statistic(&self.word), &*self.word) {
             (Some((name, kind)), _) => (name.replace("latency", "mean"), kind),
             (None, "count") => (self.word.clone(), WORK),
-            (None, "value") => {
-                let combine = Combine::Unknown;
-                (
-                    self.word.clone(),
-                    Kind {
-                        combine,
-                        ..MEAN_TIME
-                    },
-                )
-            }
+            (None, "value") => (self.word.clone(), GAUGE_TIME),
             (None, _) => return,
         };
-        let plain = Kind {
-            combine: kind.combine,
-            ..Kind::unknown("")
-        };
-        sheet.put(
-            &name,
-            Some(self.value),
-            if self.is_time { kind } else { plain },
-        );
+        if !self.is_time {
+            (kind.unit, kind.better) = ("".into(), None);
+        }
+        sheet.put(&name, Some(self.value), kind);
     }
 }

@@ -2,8 +2,7 @@
 //! the custom; a case is a problem's configuration.
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Linpack {
@@ -13,14 +12,15 @@ pub(super) struct Linpack {
 
 impl Tool for Linpack {
     const WANTED: &str = "a row of HPL's `T/V N NB P Q Time Gflops` table, or of Intel's LINPACK";
-    const FIRST: &[&str] = &["", "flops", "time"];
+    /// The leading space puts the case without a name first.
+    const FIRST: &str = " flops time";
     const CASES: &[&str] = &["", "*"];
     const METRICS: Metrics = &[("flops", Some("1/s")), ("time", Some("s"))];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
         if line.starts_with("HPLinpack ") || line.contains("Timing linear equation") {
             sheet.start();
-        } else if groups!(line, r"\.\.\.+ FAILED|^[1-9]\d* tests completed and failed|^Success=0|^Residual checks FAILED|^\d+ .* FAIL$").is_some() {
+        } else if regex!(r"\.\.\.+ FAILED|^[1-9]\d* tests completed and failed|^Success=0|^Residual checks FAILED|^\d+ .* FAIL$").is_match(line) {
             sheet.fail("a residual check failed, so the run is not valid", line);
         } else if line.starts_with("HPL ERROR") {
             sheet.stall("HPL reports an error", line);

@@ -1,18 +1,14 @@
 //! MLPerf Inference: LoadGen's `mlperf_log_summary.txt`.
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::pair;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Mlperf;
 
 impl Tool for Mlperf {
     const WANTED: &str = "LoadGen's `MLPerf Results Summary`";
-    const FIRST: &[&str] = &[
-        "rate", "tokens", "latency", "p50", "p90", "p95", "p97", "p99", "p99.9", "min", "max",
-    ];
+    const FIRST: &str = "rate tokens latency p50 p90 p95 p97 p99 p99.9 min max";
     const CASES: &[&str] = &["", "first_token", "per_token"];
     const METRICS: Metrics = &[
         ("rate tokens scheduled", Some("1/s")),
@@ -22,9 +18,9 @@ impl Tool for Mlperf {
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
         if line == "MLPerf Results Summary" {
             sheet.start();
-        } else if groups!(line, r"^Result is *: INVALID|^[1-9]\d* ERRORs? encountered").is_some() {
+        } else if regex!(r"^Result is *: INVALID|^[1-9]\d* ERRORs? encountered").is_match(line) {
             sheet.fail("MLPerf says that the run is INVALID", line);
-        } else if groups!(line, r"^Result is *: VALID").is_some() {
+        } else if regex!(r"^Result is *: VALID").is_match(line) {
             sheet.end();
         }
         let Some((key, value)) = pair(line) else {

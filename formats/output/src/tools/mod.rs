@@ -23,48 +23,30 @@ mod wrk;
 
 use benchfold_events::Parser;
 
-use crate::tool_support::{Metrics, Tool, reader};
-use crate::{Format, Limits};
+use crate::tool_support::{Description, spec};
 
-/// A tool's constants, and its parser.
-pub(super) struct Description {
-    pub(super) metrics: Metrics,
-    pub(super) cases: &'static [&'static str],
-    pub(super) has_custom_metrics: bool,
-    pub(super) renamed: &'static [(&'static str, &'static str)],
-    pub(super) reader: fn(Limits) -> Box<dyn Format>,
-}
-
+/// The table of all tools. `None` for the parsers that belong to no tool.
 pub(super) fn describe(parser: Parser) -> Option<Description> {
-    fn of<T: Tool>() -> Description {
-        Description {
-            metrics: T::METRICS,
-            cases: T::CASES,
-            has_custom_metrics: T::HAS_CUSTOM_METRICS,
-            renamed: T::RENAMED,
-            reader: reader::<T>,
-        }
-    }
     Some(match parser {
         Parser::Json | Parser::Regex => return None,
-        Parser::Coremark => of::<coremark::Coremark>(),
-        Parser::Criterion => of::<criterion::Criterion>(),
-        Parser::Fio => of::<fio::Fio>(),
-        Parser::GoBench => of::<go_bench::GoBench>(),
-        Parser::GoogleBenchmark => of::<google_benchmark::GoogleBenchmark>(),
-        Parser::Gromacs => of::<gromacs::Gromacs>(),
-        Parser::Hyperfine => of::<hyperfine::Hyperfine>(),
-        Parser::Iperf3 => of::<iperf3::Iperf3>(),
-        Parser::Jmh => of::<jmh::Jmh>(),
-        Parser::K6 => of::<k6::K6>(),
-        Parser::Linpack => of::<linpack::Linpack>(),
-        Parser::Mlperf => of::<mlperf::Mlperf>(),
-        Parser::Osu => of::<osu::Osu>(),
-        Parser::Pgbench => of::<pgbench::Pgbench>(),
-        Parser::RedisBenchmark => of::<redis_benchmark::RedisBenchmark>(),
-        Parser::StressNg => of::<stress_ng::StressNg>(),
-        Parser::Sysbench => of::<sysbench::Sysbench>(),
-        Parser::Time => of::<time::Time>(),
-        Parser::Wrk => of::<wrk::Wrk>(),
+        Parser::Coremark => spec::<coremark::Coremark>(),
+        Parser::Criterion => spec::<criterion::Criterion>(),
+        Parser::Fio => spec::<fio::Fio>(),
+        Parser::GoBench => spec::<go_bench::GoBench>(),
+        Parser::GoogleBenchmark => spec::<google_benchmark::GoogleBenchmark>(),
+        Parser::Gromacs => spec::<gromacs::Gromacs>(),
+        Parser::Hyperfine => spec::<hyperfine::Hyperfine>(),
+        Parser::Iperf3 => spec::<iperf3::Iperf3>(),
+        Parser::Jmh => spec::<jmh::Jmh>(),
+        Parser::K6 => spec::<k6::K6>(),
+        Parser::Linpack => spec::<linpack::Linpack>(),
+        Parser::Mlperf => spec::<mlperf::Mlperf>(),
+        Parser::Osu => spec::<osu::Osu>(),
+        Parser::Pgbench => spec::<pgbench::Pgbench>(),
+        Parser::RedisBenchmark => spec::<redis_benchmark::RedisBenchmark>(),
+        Parser::StressNg => spec::<stress_ng::StressNg>(),
+        Parser::Sysbench => spec::<sysbench::Sysbench>(),
+        Parser::Time => spec::<time::Time>(),
+        Parser::Wrk => spec::<wrk::Wrk>(),
     })
 }

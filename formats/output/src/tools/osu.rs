@@ -4,8 +4,7 @@ use benchfold_events::{Better, Combine};
 
 use crate::case::{Case, Qualifier};
 use crate::quantity::{base, read};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Osu {
@@ -19,17 +18,7 @@ pub(super) struct Osu {
 impl Tool for Osu {
     const WANTED: &str =
         "a table of the OSU micro-benchmarks, under a heading such as `# Size Latency (us)`";
-    const FIRST: &[&str] = &[
-        "bandwidth",
-        "latency",
-        "rate",
-        "p50",
-        "p90",
-        "p95",
-        "p99",
-        "min",
-        "max",
-    ];
+    const FIRST: &str = "bandwidth latency rate p50 p90 p95 p99 min max";
     const CASES: &[&str] = &["*", ""];
     const METRICS: Metrics = &[
         ("bandwidth", Some("B/s")),
@@ -44,33 +33,32 @@ impl Tool for Osu {
             (self.test, self.datatype) = (test.to_owned(), String::new());
         } else if let Some([datatype, ..]) = groups!(line, r"^# Datatype: (\w+)") {
             datatype.clone_into(&mut self.datatype);
-        } else if groups!(line, r"^(# *(Size |Avg Latency)|#? *Overall\()").is_some() {
+        } else if regex!(r"^(# *(Size |Avg Latency)|#? *Overall\()").is_match(line) {
             self.columns = headings(line.trim_start_matches('#'));
             sheet.start();
         } else if line.contains("DATA VALIDATION ERROR") {
             sheet.fail("the benchmark's validation failed", line);
         } else if cells.len() == self.columns.len() && cells[0].parse::<f64>().is_ok() {
-            if cells.contains(&"Fail") {
-                sheet.fail("the benchmark's validation failed", line);
-            } else if cells
-                .iter()
-                .all(|cell| *cell == "Pass" || cell.parse::<f64>().is_ok())
-            {
-                let size = if self.columns[0] == "Size" {
-                    cells[0]
-                } else {
-                    ""
-                };
-                let case = Case::from(size)
-                    .with(Qualifier::Setting("test"), &self.test)
-                    .with(Qualifier::Setting("datatype"), &self.datatype);
-                sheet.case(case);
-                self.columns
-                    .iter()
-                    .zip(cells)
-                    .for_each(|(heading, cell)| put(heading, cell, sheet));
-                sheet.end();
+            self.row(&cells, line, sheet);
+        }
+    }
+}
+
+impl Osu {
+    fn row(&self, cells: &[&str], line: &str, sheet: &mut Sheet) {
+        let is_value = |cell: &&str| *cell == "Pass" || cell.parse::<f64>().is_ok();
+        if cells.contains(&"Fail") {
+            sheet.fail("the benchmark's validation failed", line);
+        } else if cells.iter().all(is_value) {
+            let has_size = self.columns[0] == "Size";
+            let case = Case::from(if has_size { cells[0] } else { "" })
+                .with(Qualifier::Setting("test"), &self.test)
+                .with(Qualifier::Setting("datatype"), &self.datatype);
+            sheet.case(case);
+            for (heading, cell) in self.columns.iter().zip(cells) {
+                put(heading, cell, sheet);
             }
+            sheet.end();
         }
     }
 }

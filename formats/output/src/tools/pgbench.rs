@@ -1,9 +1,7 @@
 //! pgbench, from PostgreSQL 9 on.
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::{Field, field};
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 const FIELDS: &[Field] = &[
     ("latency average", "latency", "ms", MEAN_TIME),
@@ -26,7 +24,7 @@ pub(super) struct Pgbench;
 
 impl Tool for Pgbench {
     const WANTED: &str = "pgbench's report, with its `tps =`";
-    const FIRST: &[&str] = &["tps", "latency", "stddev", "errors"];
+    const FIRST: &str = "tps latency stddev errors";
     const METRICS: Metrics = &[
         ("tps", Some("1/s")),
         ("latency stddev connect", Some("s")),
@@ -36,18 +34,14 @@ impl Tool for Pgbench {
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
         if line.starts_with("transaction type:") {
             sheet.start();
-        } else if groups!(
-            line,
-            r"Run was aborted|^(pgbench: error: )?[Cc]lient \d+ (script \d+ )?aborted"
-        )
-        .is_some()
+        } else if regex!(r"Run was aborted|^(pgbench: error: )?[Cc]lient \d+ (script \d+ )?aborted")
+            .is_match(line)
         {
             sheet.fail("pgbench says that the run was aborted", line);
-        } else if groups!(
-            line,
+        } else if regex!(
             r"^(pgbench: (error|fatal): )?([Cc]onnection to .* failed|could not create connection)"
         )
-        .is_some()
+        .is_match(line)
         {
             sheet.stall("pgbench could not connect", line);
         } else if let Some([rate, ..]) = groups!(

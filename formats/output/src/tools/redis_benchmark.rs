@@ -1,15 +1,13 @@
 //! redis-benchmark and valkey-benchmark: full, with `-q` or with `--csv`. A case is a test.
 
 use crate::quantity::read;
-use crate::tool_support::csv::Header;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct RedisBenchmark {
     /// The statistics in the rows that follow.
     columns: Vec<String>,
-    csv: Option<Header>,
+    csv: Option<CsvHeader>,
     is_in_test: bool,
     /// Before version 6.2 there is no summary of latencies, only this distribution.
     distribution: Vec<(f64, f64)>,
@@ -17,7 +15,7 @@ pub(super) struct RedisBenchmark {
 
 impl Tool for RedisBenchmark {
     const WANTED: &str = "redis-benchmark's requests per second";
-    const FIRST: &[&str] = &["rps", "latency", "p50", "p95", "p99", "min", "max"];
+    const FIRST: &str = "rps latency p50 p95 p99 min max";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("rps", Some("1/s")),
@@ -26,11 +24,8 @@ impl Tool for RedisBenchmark {
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(
-            line,
-            r"^(Error from server|Error:|Could not connect to|Error writing to)"
-        )
-        .is_some()
+        if regex!(r"^(Error from server|Error:|Could not connect to|Error writing to)")
+            .is_match(line)
         {
             sheet.stall("redis-benchmark reports an error", line);
         } else if let Some([title, ..]) = groups!(line, r"====== (.+) ======$") {
@@ -40,28 +35,11 @@ impl Tool for RedisBenchmark {
             };
             sheet.case(case(title));
             sheet.expect_more();
-        } else if let Some(header) = Header::of(line, "test", "rps") {
+        } else if let Some(header) = CsvHeader::of(line, "test", "rps") {
             self.csv = Some(header);
             sheet.start();
-        } else if let Some((header, row)) = self
-            .csv
-            .as_ref()
-            .and_then(|it| Some((it, it.row(line, sheet)?)))
-        {
-            if row.text("test").is_empty() {
-                sheet.fail("a row of redis-benchmark names no test", line);
-            }
-            sheet.case(case(row.text("test")));
-            put_rate(row.number("rps"), line, sheet);
-            for column in &header.names {
-                let word = column.split(['_', ' ']).next().unwrap_or_default();
-                match row.quantity(column, "ms") {
-                    None if statistic(word).is_some() => {
-                        sheet.fail("a latency of redis-benchmark is no number", line);
-                    }
-                    seconds => sheet.statistic(word, seconds),
-                }
-            }
+        } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sheet)) {
+            csv_row(&row, line, sheet);
         } else if let Some([title, rate, ..]) = groups!(line, r#"^"(.+)","([^"]+)"$"#) {
             // Before version 6.2 there is no header, and only the rate.
             if !title.contains("\",\"") {
@@ -101,7 +79,7 @@ impl Tool for RedisBenchmark {
         } else if line.starts_with("avg ") && sheet.get("rps").is_some() {
             self.columns = line.split_whitespace().map(str::to_owned).collect();
             sheet.expect_more();
-        } else if !self.columns.is_empty() && groups!(line, r"^[\d.]+( +[\d.]+){5}$").is_some() {
+        } else if !self.columns.is_empty() && regex!(r"^[\d.]+( +[\d.]+){5}$").is_match(line) {
             for (word, cell) in self.columns.iter().zip(line.split_whitespace()) {
                 sheet.statistic(word, read(cell, "ms"));
             }
@@ -109,6 +87,23 @@ impl Tool for RedisBenchmark {
             sheet.end();
         } else if line.contains(": rps=") {
             sheet.expect_more();
+        }
+    }
+}
+
+fn csv_row(row: &CsvRow<'_>, line: &str, sheet: &mut Sheet) {
+    if row.text("test").is_empty() {
+        sheet.fail("a row of redis-benchmark names no test", line);
+    }
+    sheet.case(case(row.text("test")));
+    put_rate(row.number("rps"), line, sheet);
+    for column in row.columns() {
+        let word = column.split(['_', ' ']).next().unwrap_or_default();
+        match row.quantity(column, "ms") {
+            None if statistic(word).is_some() => {
+                sheet.fail("a latency of redis-benchmark is no number", line);
+            }
+            seconds => sheet.statistic(word, seconds),
         }
     }
 }

@@ -3,9 +3,7 @@
 use benchfold_events::{Better, Combine};
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::{Field, field};
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 /// In the order of the table's columns.
 const FIELDS: &[Field] = &[
@@ -32,9 +30,7 @@ pub(super) struct StressNg {
 
 impl Tool for StressNg {
     const WANTED: &str = "the table that stress-ng prints with --metrics or --metrics-brief";
-    const FIRST: &[&str] = &[
-        "rate", "cpu_rate", "ops", "real", "user", "sys", "cpu", "memory",
-    ];
+    const FIRST: &str = "rate cpu_rate ops real user sys cpu memory";
     const CASES: &[&str] = &["*"];
     const METRICS: Metrics = &[
         ("rate cpu_rate", Some("1/s")),
@@ -47,14 +43,11 @@ impl Tool for StressNg {
         // --log-brief drops the prefix.
         let text = groups!(line, r"^stress-ng: .*?\[\d+\] +(.*)").map_or(line, |[text, ..]| text);
         if line.starts_with("stress-ng: fail:")
-            || groups!(
-                text,
-                r"^(unsuccessful run completed|failed: [1-9]|metrics untrustworthy: [1-9])"
-            )
-            .is_some()
+            || regex!(r"^(unsuccessful run completed|failed: [1-9]|metrics untrustworthy: [1-9])")
+                .is_match(text)
         {
             sheet.fail("stress-ng reports a failure", text);
-        } else if groups!(text, r"^stressor +bogo ops").is_some() {
+        } else if regex!(r"^stressor +bogo ops").is_match(text) {
             self.has_table = true;
             sheet.start();
         } else if let Some([name, cells, ..]) =
@@ -65,7 +58,7 @@ impl Tool for StressNg {
                 sheet.put(name, read(cell, unit), kind.clone());
             }
             sheet.end();
-        } else if groups!(line, r"^metrics:( +#.*)?$").is_some() && !self.has_table {
+        } else if regex!(r"^metrics:( +#.*)?$").is_match(line) && !self.has_table {
             self.is_in_yaml = true;
             sheet.start();
         } else if self.is_in_yaml {

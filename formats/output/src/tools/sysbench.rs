@@ -1,9 +1,7 @@
 //! sysbench 0.4 to 1.1: cpu, memory, fileio, OLTP and scripts.
 
 use crate::quantity::{read, read_binary};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::{Field, field, first_word, pair};
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 use crate::unit::tidy;
 
 const FIELDS: &[Field] = &[
@@ -30,22 +28,8 @@ pub(super) struct Sysbench {
 
 impl Tool for Sysbench {
     const WANTED: &str = "the statistics that `sysbench run` prints at its end";
-    const FIRST: &[&str] = &[
-        "tps",
-        "qps",
-        "bandwidth",
-        "read/iops",
-        "write/iops",
-        "read/bandwidth",
-        "write/bandwidth",
-        "eps",
-        "latency",
-        "p95",
-        "p99",
-        "min",
-        "max",
-        "errors",
-    ];
+    const FIRST: &str = "tps qps bandwidth read/iops write/iops read/bandwidth write/bandwidth \
+        eps latency p95 p99 min max errors";
     const CASES: &[&str] = &["", "read", "write", "fsync"];
     const METRICS: Metrics = &[
         ("eps tps qps iops", Some("1/s")),
@@ -56,7 +40,7 @@ impl Tool for Sysbench {
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^(Threads started!|CPU speed:|SQL statistics:|OLTP test statistics:|File operations:|Total operations:|Operations performed:)").is_some() {
+        if regex!(r"^(Threads started!|CPU speed:|SQL statistics:|OLTP test statistics:|File operations:|Total operations:|Operations performed:)").is_match(line) {
             self.unit = None;
             sheet.start();
         }
@@ -70,22 +54,16 @@ impl Tool for Sysbench {
         } else if let Some([rate, ..]) =
             groups!(line, r"transferred .*\((\S+ ?[KMG]?i?[Bb]/sec)\)$")
         {
-            sheet.put(
-                "bandwidth",
-                read_binary(&rate.replace("b/", "B/"), ""),
-                BANDWIDTH,
-            );
+            let bandwidth = read_binary(&rate.replace("b/", "B/"), "");
+            sheet.put("bandwidth", bandwidth, BANDWIDTH);
         } else if let Some([rate, ..]) = groups!(line, r"^(\S+) Requests/sec executed") {
             sheet.put("eps", read(rate, ""), RATE);
         } else if let Some([what, rate, ..]) = groups!(
             line,
             r"^(transactions|queries|read/write requests): +\d+ +\((\S+) per sec"
         ) {
-            sheet.put(
-                if what == "transactions" { "tps" } else { "qps" },
-                read(rate, ""),
-                RATE,
-            );
+            let name = if what == "transactions" { "tps" } else { "qps" };
+            sheet.put(name, read(rate, ""), RATE);
         } else if let Some([what, iops, bandwidth, ..]) = groups!(
             line,
             r"^(read|write|fsync): +IOPS=([\d.]+)(?: (\S+ MiB/s)|$)"
@@ -104,11 +82,9 @@ impl Tool for Sysbench {
             if let (Some(unit), Some((_, value))) = (&self.unit, pair(line)) {
                 sheet.statistic(&format!("{word}{percent}"), read(first_word(value), unit));
             }
-            if let (false, Some(events), Some(time)) = (
-                word == "min" || word == "avg",
-                sheet.get("events"),
-                sheet.get("time"),
-            ) {
+            if !matches!(word, "min" | "avg")
+                && let Some((events, time)) = sheet.get("events").zip(sheet.get("time"))
+            {
                 if sheet.get("eps").is_none() {
                     sheet.put("eps", Some(tidy(events / time)), RATE);
                 }

@@ -1,25 +1,24 @@
 //! `time`: that of bash, ksh and zsh, `-p`, and those of GNU, BusyBox and BSD.
 
 use crate::quantity::read;
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::text::pair;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 use crate::unit::tidy;
+
+const TIMES: [&str; 3] = ["real", "user", "sys"];
 
 #[derive(Default)]
 pub(super) struct Time;
 
 impl Tool for Time {
     const WANTED: &str = "the real, user and system times that `time` prints";
-    const FIRST: &[&str] = &["real", "user", "sys", "memory"];
+    const FIRST: &str = "real user sys memory";
     const METRICS: Metrics = &[("real user sys", Some("s")), ("memory", Some("B"))];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(
-            line,
+        if regex!(
             r"Command (exited with non-zero status|terminated by signal) \d|^Exit status: [1-9]"
         )
-        .is_some()
+        .is_match(line)
         {
             sheet.fail("`time` says that the command failed", line);
         } else if let Some([name, time, ..]) =
@@ -64,7 +63,7 @@ impl Tool for Time {
 
 fn put_run(times: [&str; 3], sheet: &mut Sheet) {
     sheet.start();
-    for (name, time) in ["real", "user", "sys"].into_iter().zip(times) {
+    for (name, time) in TIMES.into_iter().zip(times) {
         put(name, time, sheet);
     }
 }
@@ -75,15 +74,9 @@ fn put(name: &str, time: &str, sheet: &mut Sheet) {
     let seconds = time
         .split(':')
         .try_fold(0.0, |sum, part| Some(tidy(sum * 60.0 + read(part, "s")?)));
-    if name == "real" {
-        sheet.put(name, seconds, MAX_TIME);
-    } else {
-        sheet.put(name, seconds, CPU_TIME);
-    }
-    if ["real", "user", "sys"]
-        .iter()
-        .all(|name| sheet.get(name).is_some())
-    {
+    let kind = if name == "real" { MAX_TIME } else { CPU_TIME };
+    sheet.put(name, seconds, kind);
+    if TIMES.iter().all(|name| sheet.get(name).is_some()) {
         sheet.end();
     } else {
         sheet.expect_more();

@@ -1,8 +1,7 @@
 //! wrk and wrk2.
 
 use crate::quantity::{read, read_binary};
-use crate::tool_support::metric_kind::*;
-use crate::tool_support::{Metrics, Sheet, Tool, groups};
+use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Wrk {
@@ -14,17 +13,7 @@ pub(super) struct Wrk {
 
 impl Tool for Wrk {
     const WANTED: &str = "wrk's report, with its `Requests/sec`";
-    const FIRST: &[&str] = &[
-        "rps",
-        "latency",
-        "p50",
-        "p75",
-        "p90",
-        "p99",
-        "max",
-        "errors",
-        "bandwidth",
-    ];
+    const FIRST: &str = "rps latency p50 p75 p90 p99 max errors bandwidth";
     const METRICS: Metrics = &[
         ("rps", Some("1/s")),
         ("bandwidth", Some("B/s")),
@@ -37,7 +26,7 @@ impl Tool for Wrk {
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];
 
     fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^(Running \S+ test @|Thread Stats )").is_some() {
+        if regex!(r"^(Running \S+ test @|Thread Stats )").is_match(line) {
             *self = Self::default();
             sheet.start();
         } else if line.starts_with("unable to connect to") {
@@ -60,11 +49,8 @@ impl Tool for Wrk {
             self.http_errors = read(count, "").unwrap_or_default();
         } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
             sheet.put("rps", read(rate, ""), RATE);
-            sheet.put(
-                "errors",
-                Some(self.socket_errors + self.http_errors),
-                ERRORS,
-            );
+            let errors = Some(self.socket_errors + self.http_errors);
+            sheet.put("errors", errors, ERRORS);
             sheet.put("socket_errors", Some(self.socket_errors), ERRORS);
             sheet.put("http_errors", Some(self.http_errors), ERRORS);
             sheet.end_if_positive("rps", "wrk completed no request");

@@ -152,7 +152,7 @@ pub(super) fn squashed(text: &str) -> String {
     text.to_lowercase().replace([' ', '_', '-', '.'], "")
 }
 
-fn is_among(word: &str, words: &str) -> bool {
+pub(super) fn is_among(word: &str, words: &str) -> bool {
     words.split(' ').any(|it| it == word)
 }
 

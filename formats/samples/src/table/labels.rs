@@ -15,17 +15,15 @@ pub(super) fn of(
     are_samples: bool,
     subject: Option<Arc<str>>,
     notes: &mut Vec<String>,
-) -> Arc<[Arc<Label>]> {
+) -> Vec<Arc<Label>> {
     let is_release =
         (columns.iter()).all(|it| it.heading == Heading::Version || it.name.is_empty());
-    let mut labels = vec![
-        Label {
-            subject,
-            is_release,
-            ..Label::default()
-        };
-        rows
-    ];
+    let blank = Label {
+        subject,
+        is_release,
+        ..Label::default()
+    };
+    let mut labels = vec![blank; rows];
     // A Run's name says enough in a report, and an id may be that of a row.
     let has_run = columns.iter().any(|it| it.heading == Heading::Run);
     let is_needless = |it: &Column| {

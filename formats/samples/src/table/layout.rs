@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use benchfold_output::Cell;
 
-use super::heading::Heading;
+use super::heading::{Heading, is_among};
 use super::report::ReportColumns;
 use super::row::{MOST_COLUMNS, Row};
 use crate::{RunsError, quoted, unit};
@@ -14,6 +14,7 @@ const FIRST_ROWS: usize = 50;
 const MOST_ROWS: usize = 100_000;
 /// Short rows are filled up, so a small file could otherwise ask for gigabytes.
 const MOST_CELLS: usize = 10_000_000;
+const SUMMARY_WORDS: &str = "total totals sum average avg mean median min max stdev stddev";
 pub(super) struct Layout {
     pub(super) separator: u8,
     pub(super) header: Row,
@@ -202,21 +203,11 @@ impl Row {
 
     /// A benchmark, a metric or a setting may be called `max` too.
     fn is_summary(&self, headings: &[Heading], above: &[Self]) -> bool {
-        const WORDS: [&str; 12] = [
-            "total",
-            "totals",
-            "grand total",
-            "sum",
-            "average",
-            "avg",
-            "mean",
-            "median",
-            "min",
-            "max",
-            "stdev",
-            "stddev",
-        ];
-        let is_word = |cell: &String| WORDS.contains(&cell.to_lowercase().trim_end_matches(':'));
+        let is_word = |cell: &String| {
+            let cell = cell.to_lowercase();
+            let word = cell.trim_end_matches(':');
+            word == "grand total" || is_among(word, SUMMARY_WORDS)
+        };
         let names = |heading: &Heading| heading.is_name() || *heading == Heading::Setting;
         let cells = || self.cells.iter().zip(headings).enumerate();
         let is_named = cells().any(|(_, (cell, it))| names(it) && !cell.is_empty());

@@ -64,13 +64,11 @@ impl<'a> Metric<'a> {
         places: &[usize],
         rows: &'a [Row],
     ) -> Result<(Unit, Vec<f64>), RunsError> {
-        let present = places.iter().filter(|&&at| !self.values[at].is_nan());
-        let first = present.into_iter().find_map(|&at| self.unit_in(&rows[at]));
+        let mut present = places.iter().filter(|&&at| !self.values[at].is_nan());
+        let first = present.find_map(|&at| self.unit_in(&rows[at]));
         let Some(to) = self.named.as_deref().or(first) else {
-            return Ok((
-                Unit::default(),
-                places.iter().map(|&at| self.values[at]).collect(),
-            ));
+            let values = places.iter().map(|&at| self.values[at]);
+            return Ok((Unit::default(), values.collect()));
         };
         let mut factors = BTreeMap::new();
         let convert = |&at: &usize| {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use benchfold_output::{Cell, DecimalMark};
 
 use crate::sequence::count_distinct;
-use crate::{Runs, RunsError, Series, quoted, unit};
+use crate::{Label, Runs, RunsError, Series, quoted, unit};
 use column::Column;
 use heading::{Heading, better};
 use layout::Layout;
@@ -35,7 +35,6 @@ pub(super) fn read(
 ) -> Result<Runs, RunsError> {
     let mut notes = Vec::new();
     let layout = Layout::of(text, &mut notes)?;
-    let refuse = |cause: String| Err(RunsError::at(layout.header.line, cause));
     let headings = layout.header.cells.iter().enumerate();
     let columns = Vec::from_iter(headings.map(|(at, name)| Column::new(name, at, &layout.runs)));
     let table = Table {
@@ -43,113 +42,12 @@ pub(super) fn read(
         layout: &layout,
         columns: &columns,
     };
-    let measurements = table.with(&[Role::Measurement]);
-    let mut headings = BTreeSet::new();
-    if let Some(column) = measurements.iter().find(|it| !headings.insert(it.name)) {
-        return refuse(format!("two columns are named {}", quoted(column.name)));
-    }
-    let mut labelling = table.with(&[Role::Label]);
-    if measurements.is_empty() {
-        return refuse(
-            match labelling
-                .iter()
-                .find(|it| it.find(Cell::is_number).is_some())
-            {
-                Some(column) => format!(
-                    "found no metric: column {} labels the runs; if it is a measurement, rename it",
-                    quoted(column.name)
-                ),
-                None => "found no column of numbers; for a tool's output, give --parser".to_owned(),
-            },
-        );
-    }
-    // A commit names a run better than its time does, so it comes first.
-    labelling.sort_by_key(|column| column.heading);
-    let are_samples = !table
-        .with(&[Role::Repetition, Role::Name, Role::Axis])
-        .is_empty();
-    let naming = table.naming();
-    let subject = table.subject(&naming, &measurements);
-    let labels = labels::of(
-        &labelling,
-        layout.runs.len(),
-        are_samples,
-        subject,
-        &mut notes,
-    );
-
-    let shown = Vec::from_iter(measurements.iter().filter_map(|it| it.shown_mark()));
-    let common = shown
-        .first()
-        .filter(|&mark| shown.iter().all(|it| it == mark));
-    let (units, directions) = (table.with(&[Role::Unit]), table.with(&[Role::Better]));
-    let owner = |it: &Column| heading::unit_of(it.name).unwrap_or_default();
-    let owned = Vec::from_iter(units.iter().map(|&it| (owner(it), it)));
-    let mut metrics = Vec::new();
-    for column in &measurements {
-        let mark = match given.or(column.shown_mark()).or(common.copied()) {
-            Some(mark) => mark,
-            None => column.usual_mark(layout.separator, &mut notes)?,
-        };
-        let is_alone = measurements.len() == 1;
-        metrics.push(Metric::new(
-            column,
-            column.values(mark)?,
-            &layout,
-            &owned,
-            is_alone,
-        ));
-    }
-    let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
-    for rows in table.groups(&naming, &labelling, &units) {
-        let first = &layout.runs[rows.places[0]];
-        let labels: Arc<[_]> = rows.places.iter().map(|&at| labels[at].clone()).collect();
-        let stated = directions.iter().flat_map(|column| {
-            let cells = rows.places.iter().map(|&at| column.text(&layout.runs[at]));
-            cells.filter_map(better)
-        });
-        let better = stated.last();
-        let start = Vec::from_iter(naming.iter().filter_map(|it| table.part_of_name(it, first)));
-        let start = start
-            .into_iter()
-            .chain(rows.dimension)
-            .collect::<Vec<_>>()
-            .join("/");
-        for metric in &metrics {
-            let is_value = metric.column.heading == Heading::Value;
-            let name = match &*start {
-                "" => metric.column.name.to_owned(),
-                _ if is_value => start.clone(),
-                _ => format!("{start}/{}", metric.column.name),
-            };
-            name_bytes += name.len();
-            if name_bytes > MOST_NAMES_MIB << 20 || series.len() == MOST_METRICS {
-                let cause = format!(
-                    "the limit is {MOST_METRICS} metrics, with a limit of {MOST_NAMES_MIB} MiB for their names"
-                );
-                return Err(RunsError::at(first.line, cause));
-            }
-            if !names.insert(name.clone()) {
-                let cause = format!("two different metrics would be named {}", quoted(&name));
-                return Err(RunsError::at(first.line, cause));
-            }
-            let (unit, values) = metric.in_one_unit(&name, &rows.places, &layout.runs)?;
-            let better = better.filter(|_| is_value || metrics.len() == 1);
-            let labels = labels.clone();
-            series.push(Series {
-                name,
-                unit,
-                better,
-                values,
-                labels,
-            });
-        }
-    }
-    notes.extend(
-        gaps(&measurements)
-            .into_iter()
-            .chain(near_namesakes(&series)),
-    );
+    let measurements = table.measurements()?;
+    let labels = table.labels(&measurements, &mut notes);
+    let metrics = table.metrics(&measurements, given, &mut notes)?;
+    let series = table.series(&metrics, &labels)?;
+    notes.extend(gaps(&measurements));
+    notes.extend(near_namesakes(&series));
     Ok(Runs { series, notes })
 }
 
@@ -205,6 +103,113 @@ impl<'a> Table<'a> {
             .collect()
     }
 
+    /// The columns of measurements: at least one, and no two of the same name.
+    fn measurements(&self) -> Result<Vec<&'a Column<'a>>, RunsError> {
+        let (all, labels) = (self.with(&[Role::Measurement]), self.with(&[Role::Label]));
+        let mut names = BTreeSet::new();
+        let cause = if let Some(column) = all.iter().find(|it| !names.insert(it.name)) {
+            format!("two columns are named {}", quoted(column.name))
+        } else if !all.is_empty() {
+            return Ok(all);
+        } else if let Some(column) = labels.iter().find(|it| it.find(Cell::is_number).is_some()) {
+            format!(
+                "found no metric: column {} labels the runs; if it is a measurement, rename it",
+                quoted(column.name)
+            )
+        } else {
+            "found no column of numbers; for a tool's output, give --parser".to_owned()
+        };
+        Err(RunsError::at(self.layout.header.line, cause))
+    }
+
+    /// The label of each row.
+    fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<Label>> {
+        let (mut columns, rows) = (self.with(&[Role::Label]), &self.layout.runs);
+        // A commit names a run better than its time does, so it comes first.
+        columns.sort_by_key(|column| column.heading);
+        let naming = self.naming();
+        let are_samples = !naming.is_empty() || self.roles.contains(&Role::Repetition);
+        let is_wide = measurements.iter().all(|it| it.heading != Heading::Value);
+        let subject = match naming[..] {
+            [only] if is_wide && count_distinct(only.texts()) == 1 => {
+                self.part_of_name(only, &rows[0]).map(Arc::from)
+            }
+            _ => None,
+        };
+        labels::of(&columns, rows.len(), are_samples, subject, notes)
+    }
+
+    /// Parses the numbers of each column, with the `given` decimal mark or an inferred one.
+    fn metrics(
+        &self,
+        columns: &[&'a Column<'a>],
+        given: Option<DecimalMark>,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Metric<'a>>, RunsError> {
+        let mut shown = columns.iter().filter_map(|it| it.shown_mark());
+        let common = shown.next().filter(|&mark| shown.all(|it| it == mark));
+        let owner = |it: &'a Column| (heading::unit_of(it.name).unwrap_or_default(), it);
+        let units = Vec::from_iter(self.with(&[Role::Unit]).into_iter().map(owner));
+        let metric = |column: &&'a Column| {
+            let mark = match given.or(column.shown_mark()).or(common) {
+                Some(mark) => mark,
+                None => column.usual_mark(self.layout.separator, notes)?,
+            };
+            let (values, is_alone) = (column.values(mark)?, columns.len() == 1);
+            Ok(Metric::new(column, values, self.layout, &units, is_alone))
+        };
+        columns.iter().map(metric).collect()
+    }
+
+    /// One series for each metric in each group of rows.
+    fn series(
+        &self,
+        metrics: &[Metric<'a>],
+        labels: &[Arc<Label>],
+    ) -> Result<Vec<Series>, RunsError> {
+        let (naming, directions) = (self.naming(), self.with(&[Role::Better]));
+        let rows = &self.layout.runs;
+        let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
+        for Group { places, dimension } in self.groups(&naming) {
+            let first = &rows[places[0]];
+            let labels: Arc<[_]> = places.iter().map(|&at| labels[at].clone()).collect();
+            let stated = directions
+                .iter()
+                .flat_map(|it| places.iter().map(|&at| it.text(&rows[at])));
+            let better = stated.rev().find_map(better);
+            let parts = naming.iter().filter_map(|it| self.part_of_name(it, first));
+            let prefix = Vec::from_iter(parts.chain(dimension)).join("/");
+            for metric in metrics {
+                let is_value = metric.column.heading == Heading::Value;
+                let name = match &*prefix {
+                    "" => metric.column.name.to_owned(),
+                    _ if is_value => prefix.clone(),
+                    _ => format!("{prefix}/{}", metric.column.name),
+                };
+                name_bytes += name.len();
+                if name_bytes > MOST_NAMES_MIB << 20 || series.len() == MOST_METRICS {
+                    let cause = format!(
+                        "the limit is {MOST_METRICS} metrics, with a limit of {MOST_NAMES_MIB} MiB for their names"
+                    );
+                    return Err(RunsError::at(first.line, cause));
+                }
+                if !names.insert(name.clone()) {
+                    let cause = format!("two different metrics would be named {}", quoted(&name));
+                    return Err(RunsError::at(first.line, cause));
+                }
+                let (unit, values) = metric.in_one_unit(&name, &places, rows)?;
+                series.push(Series {
+                    name,
+                    unit,
+                    better: better.filter(|_| is_value || metrics.len() == 1),
+                    values,
+                    labels: labels.clone(),
+                });
+            }
+        }
+        Ok(series)
+    }
+
     /// Sorted as in `load/head/clients=8/qps`, so that the order of the columns is no part of a name.
     fn naming(&self) -> Vec<&'a Column<'a>> {
         let mut columns = self.with(&[Role::Name, Role::Axis]);
@@ -228,32 +233,16 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// The one name that all rows of a wide table have.
-    fn subject(&self, naming: &[&Column<'a>], measurements: &[&Column]) -> Option<Arc<str>> {
-        let is_wide = measurements.iter().all(|it| it.heading != Heading::Value);
-        match naming {
-            [only] if is_wide && count_distinct(only.texts()) == 1 => {
-                self.part_of_name(only, &self.layout.runs[0]).map(Arc::from)
-            }
-            _ => None,
-        }
-    }
-
     /// In the order of their first rows.
-    fn groups(&self, naming: &[&Column], labelling: &[&Column], units: &[&Column]) -> Vec<Group> {
-        let (series, runs) = [naming, labelling]
-            .map(|it| column::groups(self.layout, it))
-            .into();
-        let mut known = BTreeMap::new();
-        let stated = units.iter().take(usize::from(!labelling.is_empty()));
-        let stated = stated.flat_map(|it| it.texts());
-        let dimension = |it| {
-            known
-                .entry(it)
-                .or_insert_with(|| unit::dimension(it))
-                .clone()
-        };
-        let dimensions = Vec::from_iter(stated.map(dimension));
+    fn groups(&self, naming: &[&Column]) -> Vec<Group> {
+        let (labels, units) = (self.with(&[Role::Label]), self.with(&[Role::Unit]));
+        let [series, runs] = [naming, &labels].map(|it| column::groups(self.layout, it));
+        let stated = units.first().filter(|_| !labels.is_empty());
+        let (mut cache, mut dimensions) = (BTreeMap::new(), Vec::new());
+        for text in stated.into_iter().flat_map(|it| it.texts()) {
+            let dimension = cache.entry(text).or_insert_with(|| unit::dimension(text));
+            dimensions.push(dimension.clone());
+        }
         // One run cannot have changed its unit, so these are two metrics.
         let (mut first, mut twofold) = (BTreeMap::new(), BTreeSet::new());
         for (at, dimension) in dimensions.iter().enumerate().filter(|it| !it.1.is_empty()) {

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use benchfold_output::Cell;
+
 use super::axes::NEAR;
-use crate::date::Date;
+use super::{Classifier, Role};
+use crate::date::{Date, time_of_day};
 use crate::sequence::{self, count_distinct, distinct, first_seen};
 use crate::table::column::Column;
 use crate::table::heading::{self, Heading};
@@ -11,9 +14,118 @@ use crate::table::labels;
 use crate::{quoted, unit};
 
 /// So many measurements do not come in order by chance.
-pub(super) const FEWEST_IN_ORDER: usize = 8;
+const FEWEST_IN_ORDER: usize = 8;
 /// Numbers below it are dates only as a spreadsheet's serial numbers, which many counts resemble.
 const LEAST_DATE: f64 = 1e7;
+
+impl Classifier<'_> {
+    /// Nothing if the role depends on how the column's cells lie among the runs.
+    pub(super) fn by_itself(&self, column: &Column) -> Result<Option<Role>, String> {
+        let (is_text, is_empty, is_long) = (column.is_text(), column.is_empty(), self.is_long());
+        let is_decimal = || !is_text && column.filled().any(has_fraction);
+        let has_dates = || column.read_all(Date::of).is_some();
+        Ok(Some(match column.heading {
+            // A first column without a name numbers or dates the rows, as pandas and R write them.
+            _ if column.name.is_empty() && column.index == 0 && (!is_long || has_dates()) => {
+                Role::Label
+            }
+            _ if column.name.is_empty() => match column.find(Cell::is_number) {
+                Some(_) if column.index > 0 && !is_text => {
+                    return Err(format!(
+                        "column {} has numbers but no name",
+                        column.index + 1
+                    ));
+                }
+                _ => Role::Ignored,
+            },
+            Heading::Unit if is_text || is_empty || is_long => Role::Unit,
+            Heading::Better if is_empty || column.read_all(heading::better).is_some() => {
+                Role::Better
+            }
+            Heading::Time => return self.of_time(column),
+            Heading::Commit | Heading::Run if is_decimal() => return Ok(None),
+            // Numbered revisions are in order, and how long a `hash` took is not.
+            Heading::Commit
+                if !is_text
+                    && !column.name.eq_ignore_ascii_case("commit")
+                    && !sequence::is_mostly_sorted(&distinct(column.figures())) =>
+            {
+                return Ok(None);
+            }
+            Heading::Commit | Heading::Version | Heading::Run => Role::Label,
+            Heading::Date if is_dated(column) => Role::Label,
+            Heading::Build if self.has_steps => Role::Name,
+            Heading::Build | Heading::Id if self.counts_runs(column) => Role::Label,
+            Heading::Repetition if is_empty => Role::Repetition,
+            heading if heading.is_name() && (is_text || is_empty || is_long) => Role::Name,
+            Heading::Value if !is_text => Role::Measurement,
+            Heading::Build | Heading::Setting | Heading::Remark if is_empty => Role::Ignored,
+            _ if is_empty && is_long => Role::Ignored,
+            _ if is_text && column.heading != Heading::Remark && has_dates() => Role::Label,
+            Heading::Setting if self.has_steps => Role::Axis,
+            _ if !is_text && !self.has_dates && holds_dates_in_order(column)? => Role::Label,
+            _ => return Ok(None),
+        }))
+    }
+
+    /// A column `time` may say when a run was made, or how long it took.
+    fn of_time(&self, column: &Column) -> Result<Option<Role>, String> {
+        let doubt = |what| {
+            Err(format!(
+                "column {} may hold durations, or {what} that give the order of the runs; name it \
+                 `timestamp`, or else `duration`, and write durations as in 12.5 or 12.5 s",
+                quoted(column.name)
+            ))
+        };
+        if let Some(times) = column.read_all(time_of_day) {
+            let times = distinct(times);
+            return match self.has_dates {
+                true if times.iter().any(|it| *it >= 3600.0) => Ok(Some(Role::Label)),
+                false if !sequence::is_mostly_sorted(&times) => doubt("times of day"),
+                _ => Ok(Some(Role::Label)),
+            };
+        }
+        // A duration in a form that we cannot read, such as `0:02.35` or `1m30s`, is refused later.
+        let is_duration = |text: &str| {
+            text.starts_with(|c: char| c.is_ascii_digit())
+                && text.chars().all(|c| "0123456789.,: hms".contains(c))
+                && Date::of(text).is_none()
+        };
+        if column.is_empty() || column.is_text() && !column.filled().all(is_duration) {
+            return Ok(Some(Role::Label));
+        }
+        if column.is_text() {
+            return Ok(Some(Role::Measurement));
+        }
+        let numbers = column.read_all(|it| it.replace(',', ".").parse::<f64>().ok());
+        let numbers = distinct(numbers.unwrap_or_default());
+        let has_repeats = numbers.len() < column.filled().count();
+        let is_sorted = sequence::is_mostly_sorted(&numbers);
+        let is_dates = !self.has_dates && column.read_all(Date::of_number).is_some();
+        // As in 0, 10, 20.
+        let is_ticks = matches!(numbers[..], [first, second, ..] if first <= second - first
+            && numbers.windows(2).all(|it| it[1] - it[0] == second - first));
+        let is_label = match numbers.first() {
+            _ if !is_dates => is_ticks && !has_repeats && column.is_whole(),
+            Some(..1e9) => is_sorted && numbers.len() >= FEWEST_IN_ORDER,
+            // Unix time, or about two seconds in nanoseconds.
+            Some(..1e10) if !is_sorted && !self.is_long() => return doubt("timestamps"),
+            _ => true,
+        };
+        Ok(is_label.then_some(Role::Label))
+    }
+
+    /// A column `build` may also hold the names of variants, or how long each build took.
+    fn counts_runs(&self, column: &Column) -> bool {
+        labels::numbers(column)
+            .map(distinct)
+            .is_some_and(|numbers| {
+                let is_counter = !sequence::recurs(&numbers) && sequence::looks_counted(&numbers);
+                self.is_long() && column.is_whole()
+                    || is_counter && numbers.len() >= FEWEST_IN_ORDER
+            })
+    }
+}
 
 /// Whether the heading speaks of dates, and the cells agree: `created` may also count things.
 pub(super) fn is_dated(column: &Column) -> bool {
@@ -31,7 +143,7 @@ pub(super) fn is_dated(column: &Column) -> bool {
 }
 
 /// Whether numbers under any heading are days or Unix times that run forwards or backwards.
-pub(super) fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
+fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
     if unit::split_name(column.name).1.is_some() || column.read_all(Date::of_number).is_none() {
         return Ok(false);
     }
@@ -56,8 +168,9 @@ pub(super) fn counts(column: &Column) -> bool {
     let all = Vec::from_iter(labels::numbers(column).into_iter().flatten().flatten());
     let numbers = first_seen(all.iter().copied());
     let mut times = BTreeMap::<_, usize>::new();
-    all.iter()
-        .for_each(|it| *times.entry(it.to_bits()).or_default() += 1);
+    for number in &all {
+        *times.entry(number.to_bits()).or_default() += 1;
+    }
     let is_from_one = numbers.iter().any(|it| *it <= 1.0)
         && numbers.iter().all(|it| *it <= 2.0 * numbers.len() as f64);
     is_from_one
@@ -77,7 +190,7 @@ pub(super) fn has_days(column: &Column) -> bool {
     column.read_all(day).is_some()
 }
 
-pub(super) fn has_fraction(text: &str) -> bool {
+fn has_fraction(text: &str) -> bool {
     let number = text.replace(',', ".").parse::<f64>();
     number.is_ok_and(|it| it.is_finite() && it.fract() != 0.0)
 }

@@ -38,7 +38,7 @@ pub(super) enum Qualifier {
 
 /// The parts of a metric's name.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Origin {
+pub(super) struct NameParts {
     pub(super) case: Arc<Case>,
     pub(super) metric: String,
     /// From 1, unless this is the case's last run.
@@ -48,7 +48,7 @@ pub(super) struct Origin {
 impl From<&str> for Case {
     fn from(name: &str) -> Self {
         Self {
-            name: bounded(name),
+            name: fit_name(name),
             qualifiers: BTreeMap::new(),
         }
     }
@@ -58,7 +58,7 @@ impl Case {
     /// An empty value is an unknown one.
     pub(super) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
         if !value.is_empty() {
-            self.qualifiers.insert(qualifier, bounded(value));
+            self.qualifiers.insert(qualifier, fit_name(value));
         }
         self
     }
@@ -68,7 +68,7 @@ impl Case {
         all.filter(|it| self.qualifiers.get(it) != other.qualifiers.get(it))
     }
 
-    fn spell(&self, shown: &BTreeSet<Qualifier>) -> String {
+    fn render(&self, shown: &BTreeSet<Qualifier>) -> String {
         let (mut name, mut after_parameter) = (self.name.clone(), false);
         for (qualifier, value) in self.qualifiers.iter().filter(|it| shown.contains(it.0)) {
             name = match qualifier {
@@ -101,18 +101,18 @@ impl fmt::Display for Qualifier {
     }
 }
 
-impl Origin {
+impl NameParts {
     fn key(&self) -> (String, String) {
         (self.case.name.clone(), self.metric.clone())
     }
 
-    fn spell(&self, shown: &BTreeSet<Qualifier>) -> String {
+    fn render(&self, shown: &BTreeSet<Qualifier>) -> String {
         let run = self.run.map_or(String::new(), |run| format!("run{run}/"));
         let name = |case: &str| format!("{run}{}", join(case, &self.metric));
-        let case = self.case.spell(shown);
+        let case = self.case.render(shown);
         match name(&case) {
             name if name.len() <= Metric::LONGEST_NAME => name,
-            _ => bounded(&name(&shortened(&case))),
+            _ => fit_name(&name(&shorten(&case))),
         }
     }
 }
@@ -139,7 +139,7 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     let (mut first, mut notes) = (BTreeMap::new(), BTreeMap::new());
     for Measured { metric, origin, .. } in groups.iter_mut().flatten().map(|it| &mut **it) {
         let Some(origin) = origin else { continue };
-        metric.name = origin.spell(&shown[&origin.key()]);
+        metric.name = origin.render(&shown[&origin.key()]);
         let known = first.entry(metric.name.clone());
         let known = known.or_insert_with(|| Arc::clone(&origin.case));
         for qualifier in known.differences(&origin.case) {
@@ -163,7 +163,7 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
 /// The `-64` that ends all names of a Go output may be a size and not the number of processors.
 /// It is put back if other outputs then have as many of these names.
 pub(super) fn restore_endings(all: &mut [&mut Measured]) {
-    let ending = |origin: &Origin| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
+    let ending = |origin: &NameParts| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();
     for origin in all.iter().filter_map(|it| it.origin.as_ref()) {
         let known = endings.entry(origin.case.name.clone()).or_default();
@@ -192,15 +192,15 @@ pub(super) fn restore_endings(all: &mut [&mut Measured]) {
 }
 
 /// `text`, shortened if it is too long for a name.
-pub(super) fn bounded(text: &str) -> String {
+pub(super) fn fit_name(text: &str) -> String {
     match text.len() > Metric::LONGEST_NAME {
-        true => shortened(text),
+        true => shorten(text),
         false => text.to_owned(),
     }
 }
 
 /// Keeps both ends, with a checksum of the whole between them.
-fn shortened(text: &str) -> String {
+fn shorten(text: &str) -> String {
     if text.len() <= SHORTENED_BYTES {
         return text.to_owned();
     }

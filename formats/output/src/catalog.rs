@@ -10,15 +10,15 @@ use super::{json, quantity, tools};
 /// The metrics that steps can give.
 #[derive(Default)]
 pub struct Offer {
-    known: Vec<Name>,
+    entries: Vec<Entry>,
     /// The cases whose benchmarks may make up names, such as those of counters.
-    open_cases: Vec<&'static str>,
+    custom_cases: Vec<&'static str>,
     /// A tool's own word for a metric, and ours.
     renamed: Vec<(&'static str, &'static str)>,
 }
 
 /// `CASE/METRIC`, or `METRIC` if the case is empty. `*` stands for any text.
-struct Name {
+struct Entry {
     case: &'static str,
     metric: String,
     unit: Option<Unit>,
@@ -39,7 +39,7 @@ pub fn offered<'a>(steps: impl IntoIterator<Item = &'a Results>) -> Offer {
     for results in steps {
         offer.add(results);
     }
-    offer.known.push(Name {
+    offer.entries.push(Entry {
         case: "",
         metric: Metric::DURATION.to_owned(),
         unit: Some(Unit::seconds()),
@@ -49,9 +49,9 @@ pub fn offered<'a>(steps: impl IntoIterator<Item = &'a Results>) -> Offer {
 
 impl Offer {
     fn add(&mut self, results: &Results) {
-        let base = |unit: &Option<String>| unit.as_deref().map(quantity::base);
+        let base = |unit: &Option<String>| unit.as_deref().map(quantity::base_unit);
         for path in &results.paths {
-            self.push(&[""], &json::name_of(path), base(&path.unit).as_deref());
+            self.push(&[""], &json::metric_name(path), base(&path.unit).as_deref());
         }
         for pattern in &results.patterns {
             let Ok(regex) = pattern.compile() else {
@@ -67,18 +67,18 @@ impl Offer {
         if results.parser == Some(Parser::Json) && results.paths.is_empty() {
             self.push(&[""], "*", None);
         }
-        if let Some(tool) = results.parser.and_then(tools::describe) {
+        if let Some(tool) = results.parser.and_then(tools::spec_of) {
             for (names, unit) in tool.metrics {
                 (names.split(' ')).for_each(|name| self.push(tool.cases, name, *unit));
             }
-            let open_cases = tool.cases.iter().filter(|_| tool.has_custom_metrics);
-            self.open_cases.extend(open_cases);
+            let custom_cases = tool.cases.iter().filter(|_| tool.has_custom_metrics);
+            self.custom_cases.extend(custom_cases);
             self.renamed.extend(tool.renamed);
         }
     }
 
     fn push(&mut self, cases: &[&'static str], metric: &str, unit: Option<&str>) {
-        self.known.extend(cases.iter().map(|&case| Name {
+        self.entries.extend(cases.iter().map(|&case| Entry {
             case,
             metric: match (case, metric) {
                 ("", Metric::DURATION) => format!("output.{metric}"),
@@ -97,21 +97,21 @@ impl Offer {
             let case = wanted.strip_suffix(theirs)?;
             (case.is_empty() || case.ends_with('/')).then(|| format!("{case}{ours}"))
         });
-        let is_open = |case: &&str| admits(&join(case, "*"), wanted);
-        let may_be_custom = renamed.is_none() && self.open_cases.iter().any(is_open);
+        let may_be_custom_name = |case: &&str| can_match(&join(case, "*"), wanted);
+        let may_be_custom = renamed.is_none() && self.custom_cases.iter().any(may_be_custom_name);
         // k6 writes `p(95)`.
         let typed = &renamed.unwrap_or_else(|| match wanted.rsplit_once("p(") {
             Some((case, percent)) => format!("{case}p{}", percent.trim_end_matches(')')),
             None => wanted.to_owned(),
         });
         let (case, metric) = typed.rsplit_once('/').unwrap_or(("", typed));
-        let metrics = Vec::from_iter(self.known.iter().map(|it| it.metric(typed)));
+        let metrics = Vec::from_iter(self.entries.iter().map(|it| it.metric(typed)));
         let nearest = [typed, metric]
             .iter()
             .find_map(|it| Problem::nearest(it, metrics.iter().map(String::as_str)));
         // The user's own case stays, where the tool can have it.
         let in_full = |metric: &str| {
-            let cases = self.known.iter().filter(|it| it.metric(typed) == metric);
+            let cases = self.entries.iter().filter(|it| it.metric(typed) == metric);
             let cases = Vec::from_iter(cases.map(|it| it.case));
             let fits = |it: &&str| it.is_empty() == case.is_empty() && overlap(it, case);
             join(
@@ -148,21 +148,21 @@ impl Offer {
         }
         let mut units = self.matching(wanted).map(|it| &it.unit);
         let first = units.next()?;
-        let is_open = wanted.ends_with('*') && !self.open_cases.is_empty();
+        let may_be_custom_name = wanted.ends_with('*') && !self.custom_cases.is_empty();
         first
             .clone()
-            .filter(|_| !is_open && units.all(|it| it == first))
+            .filter(|_| !may_be_custom_name && units.all(|it| it == first))
     }
 
-    fn matching(&self, wanted: &str) -> impl Iterator<Item = &Name> {
-        let name = move |it: &Name| join(it.case, &it.metric(plain(wanted)));
-        self.known
+    fn matching(&self, wanted: &str) -> impl Iterator<Item = &Entry> {
+        let name = move |it: &Entry| join(it.case, &it.metric(strip_run_and_pod(wanted)));
+        self.entries
             .iter()
-            .filter(move |it| admits(&name(it), wanted))
+            .filter(move |it| can_match(&name(it), wanted))
     }
 }
 
-impl Name {
+impl Entry {
     /// A tool with `p#` may give any percentile, and so the one that `wanted` ends in.
     fn metric(&self, wanted: &str) -> String {
         if self.metric != "p#" {
@@ -175,12 +175,12 @@ impl Name {
     }
 }
 
-fn admits(name: &str, wanted: &str) -> bool {
-    overlap(name, wanted) || overlap(name, plain(wanted))
+fn can_match(name: &str, wanted: &str) -> bool {
+    overlap(name, wanted) || overlap(name, strip_run_and_pod(wanted))
 }
 
 /// `name` without the `run1/` of an earlier run and the `[0]` of a pod.
-fn plain(name: &str) -> &str {
+fn strip_run_and_pod(name: &str) -> &str {
     let is_number = |text: &str| text.bytes().all(|it| it.is_ascii_digit() || it == b'*');
     let run = name.split_once('/').filter(|(run, _)| {
         let number = run.strip_prefix("run").filter(|it| !it.is_empty());

@@ -33,7 +33,7 @@ impl DecimalMark {
     }
 
     /// Absent unless `text` is a finite number with this mark. A percentage keeps its figure.
-    pub fn read(self, text: &str) -> Option<f64> {
+    pub fn parse(self, text: &str) -> Option<f64> {
         let (mark, grouping) = match self {
             Self::Point => ('.', ','),
             Self::Comma => (',', '.'),
@@ -65,7 +65,7 @@ impl DecimalMark {
 
 /// What a cell holds, before the decimal mark is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell {
+pub enum CellKind {
     /// Nothing, or a word for nothing such as `n/a`.
     Missing,
     /// No number.
@@ -78,7 +78,7 @@ pub enum Cell {
     Ambiguous,
 }
 
-impl Cell {
+impl CellKind {
     /// What `text` holds.
     pub fn of(text: &str) -> Self {
         const MISSING: [&str; 10] = [
@@ -87,7 +87,10 @@ impl Cell {
         if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) {
             return Self::Missing;
         }
-        match (DecimalMark::Point.read(text), DecimalMark::Comma.read(text)) {
+        match (
+            DecimalMark::Point.parse(text),
+            DecimalMark::Comma.parse(text),
+        ) {
             (None, None) => Self::Text,
             (Some(_), None) => Self::Only(DecimalMark::Point),
             (None, Some(_)) => Self::Only(DecimalMark::Comma),

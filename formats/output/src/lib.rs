@@ -22,23 +22,23 @@ use benchfold_events::{
     Better, Combine, Metric, Output, Parser, ResultSource, Results, Unit, glob_matches,
 };
 
-use case::Origin;
+use case::NameParts;
 pub use catalog::{Offer, Unoffered, offered};
-pub use cell::{Cell, DecimalMark};
+pub use cell::{CellKind, DecimalMark};
 use escapes::Escapes;
-use json::Json;
+use json::JsonParser;
 use no_result::NoResult;
-use patterns::Patterns;
-use prefixes::{Piece, Prefixes};
-pub use quantity::with_unit;
+use patterns::RegexParser;
+use prefixes::{LinePart, PrefixFilter};
+pub use quantity::parse_quantity;
 pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
 use tail::Tail;
-pub use unit::{tidy, unit_symbol};
+pub use unit::{round_significant, unit_symbol};
 
 /// The kubelet keeps this much of the end of a termination message.
-const MESSAGE_BYTES: usize = 4096;
+const MAX_MESSAGE_BYTES: usize = 4096;
 /// Then it shares this evenly among a pod's containers, and keeps the start of what is longer.
-const POD_MESSAGE_BYTES: usize = 12 * 1024;
+const MAX_POD_MESSAGE_BYTES: usize = 12 * 1024;
 
 /// Where a process writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,11 +73,11 @@ impl Limits {
 pub struct OutputReader {
     /// Absent if none of the output may be kept.
     tail: Option<Tail>,
-    format: Option<Box<dyn Format>>,
+    parser: Option<Box<dyn StreamParser>>,
     source: ResultSource,
     combine: BTreeMap<String, Combine>,
     escapes: Escapes,
-    prefixes: Prefixes,
+    prefixes: PrefixFilter,
     limits: Limits,
     message_bytes: usize,
     message_limit: usize,
@@ -86,19 +86,19 @@ pub struct OutputReader {
 
 /// One parser. It sees the output without escape sequences and prefixes, and must keep a
 /// bounded part.
-trait Format: Send + Sync {
+trait StreamParser: Send + Sync {
     fn feed(&mut self, text: &[u8]);
 
     /// The container that wrote the next lines, where a prefix names it.
-    fn enter(&mut self, _container: &[u8]) {}
+    fn set_container(&mut self, _container: &[u8]) {}
 
     /// The stream of the next lines.
-    fn switch_to(&mut self, _stream: Stream) {}
+    fn set_stream(&mut self, _stream: Stream) {}
 
-    fn take(&mut self, piece: Piece<'_>) {
+    fn feed_part(&mut self, piece: LinePart<'_>) {
         match piece {
-            Piece::Container(name) => self.enter(name),
-            Piece::Text(text) => self.feed(text),
+            LinePart::Container(name) => self.set_container(name),
+            LinePart::Text(text) => self.feed(text),
         }
     }
 
@@ -116,7 +116,7 @@ pub struct Measured {
     /// Whether it sums up repetitions that another metric lists, as their minimum does.
     pub is_summary: bool,
     /// Only a tool's metric has one.
-    origin: Option<Origin>,
+    origin: Option<NameParts>,
 }
 
 impl Measured {
@@ -127,7 +127,7 @@ impl Measured {
         unit: Option<&str>,
         better: Option<Better>,
     ) -> Option<Self> {
-        let (value, unit) = with_unit(text, unit.unwrap_or(""))?;
+        let (value, unit) = parse_quantity(text, unit.unwrap_or(""))?;
         Some(Self::from(Metric {
             name: name.to_owned(),
             value,
@@ -156,20 +156,20 @@ impl OutputReader {
     }
 
     fn within(limits: Limits, results: &Results) -> Self {
-        let format = |parser| match tools::describe(parser) {
-            Some(tool) => (tool.reader)(limits),
-            None if parser == Parser::Json => Box::new(Json::new(results, limits.metrics)),
-            None => Box::new(Patterns::new(&results.patterns, limits.metrics)),
+        let new_parser = |parser| match tools::spec_of(parser) {
+            Some(tool) => (tool.new_parser)(limits),
+            None if parser == Parser::Json => Box::new(JsonParser::new(results, limits.metrics)),
+            None => Box::new(RegexParser::new(&results.patterns, limits.metrics)),
         };
         Self {
             tail: results.captures().then(Tail::default),
-            format: results.parser.map(format),
+            parser: results.parser.map(new_parser),
             source: results.source,
             combine: results.combine.clone(),
-            prefixes: Prefixes::new(results.parser),
+            prefixes: PrefixFilter::new(results.parser),
             limits,
             message_bytes: 0,
-            message_limit: MESSAGE_BYTES,
+            message_limit: MAX_MESSAGE_BYTES,
             escapes: Escapes::default(),
             bytes_read: 0,
         }
@@ -188,15 +188,15 @@ impl OutputReader {
 
     /// The same for whole lines, from a backend that tells the streams apart.
     pub fn feed_from(&mut self, stream: Stream, lines: &[u8]) {
-        if let Some(format) = &mut self.format {
-            format.switch_to(stream);
+        if let Some(parser) = &mut self.parser {
+            parser.set_stream(stream);
         }
         self.feed(lines);
     }
 
     /// Says how many containers share a kubelet's room for termination messages.
     pub fn share_message_among(&mut self, containers: usize) {
-        self.message_limit = MESSAGE_BYTES.min(POD_MESSAGE_BYTES / containers.max(1));
+        self.message_limit = MAX_MESSAGE_BYTES.min(MAX_POD_MESSAGE_BYTES / containers.max(1));
     }
 
     /// Takes the container's termination message, which counts only if it is the step's source.
@@ -208,17 +208,17 @@ impl OutputReader {
     }
 
     fn parse(&mut self, bytes: &[u8]) {
-        if let Some(format) = &mut self.format {
-            let plain = |text: &[u8]| self.prefixes.strip(text, |it| format.take(it));
+        if let Some(parser) = &mut self.parser {
+            let plain = |text: &[u8]| self.prefixes.strip(text, |it| parser.feed_part(it));
             self.escapes.strip(bytes, plain);
         }
     }
 
     fn measure(&mut self, whole: bool) -> Result<Vec<Measured>, NoResult> {
-        let Some(mut format) = self.format.take() else {
+        let Some(mut parser) = self.parser.take() else {
             return Ok(Vec::new());
         };
-        self.prefixes.flush(|it| format.take(it));
+        self.prefixes.flush(|it| parser.feed_part(it));
         let mut parsed = match (self.source, self.message_bytes) {
             // Printing the result last is no cure for this.
             (ResultSource::Output, _) if !whole && self.bytes_read == 0 => Err(NoResult::new(
@@ -226,7 +226,7 @@ impl OutputReader {
                  serves none of it; print less, write the result to the termination message, or \
                  raise the kubelet's containerLogMaxSize",
             )),
-            (ResultSource::Output, _) => format.finish(whole),
+            (ResultSource::Output, _) => parser.finish(whole),
             (_, 0) => Err(NoResult::new(
                 "the container left no termination message; write the result to the file at its \
                  terminationMessagePath",
@@ -236,7 +236,7 @@ impl OutputReader {
                  so a part of it may be lost; write less",
                 self.message_limit
             ))),
-            _ => format.finish(true).map_err(|why| NoResult {
+            _ => parser.finish(true).map_err(|why| NoResult {
                 cause: format!("in the termination message: {}", why.cause),
                 ..why
             }),
@@ -249,7 +249,7 @@ impl OutputReader {
                 rules.max_by_key(|(pattern, _)| (**pattern == metric.name, pattern.len()));
             metric.combine = closest.map_or(metric.combine, |(_, combine)| *combine);
         }
-        within_limits(measured, self.limits.metrics).and(parsed)
+        validate_metrics(measured, self.limits.metrics).and(parsed)
     }
 
     /// What the output held. `whole` is false if its start was lost to log rotation.
@@ -276,10 +276,10 @@ impl OutputReader {
 }
 
 /// The rules for the metrics of every parser.
-fn within_limits(metrics: &[Measured], most: usize) -> Result<(), NoResult> {
-    if metrics.len() > most {
+fn validate_metrics(metrics: &[Measured], limit: usize) -> Result<(), NoResult> {
+    if metrics.len() > limit {
         return Err(NoResult::new(format!(
-            "the result has more than {most} numbers; print only those that matter"
+            "the result has more than {limit} numbers; print only those that matter"
         )));
     }
     let mut names = std::collections::BTreeSet::new();

@@ -2,30 +2,30 @@
 
 /// A carriage return ends a line too, as progress meters use it. Blank lines are left out.
 pub(super) struct Lines {
-    open: Vec<u8>,
-    longest_bytes: usize,
+    partial: Vec<u8>,
+    max_bytes: usize,
 }
 
 impl Lines {
-    /// A longer line is passed on cut, and still longer than `longest_bytes`.
-    pub(super) fn new(longest_bytes: usize) -> Self {
+    /// A longer line is passed on cut, and still longer than `max_bytes`.
+    pub(super) fn new(max_bytes: usize) -> Self {
         Self {
-            open: Vec::new(),
-            longest_bytes,
+            partial: Vec::new(),
+            max_bytes,
         }
     }
 
-    pub(super) fn feed(&mut self, bytes: &[u8], mut take: impl FnMut(&str)) {
+    pub(super) fn feed(&mut self, bytes: &[u8], mut emit: impl FnMut(&str)) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
             let length = piece.len() - usize::from(ends_line);
-            let room = self.longest_bytes + 1 - self.open.len();
-            self.open.extend_from_slice(&piece[..length.min(room)]);
+            let room = self.max_bytes + 1 - self.partial.len();
+            self.partial.extend_from_slice(&piece[..length.min(room)]);
             if ends_line {
-                if !self.open.trim_ascii().is_empty() {
-                    take(&String::from_utf8_lossy(&self.open));
+                if !self.partial.trim_ascii().is_empty() {
+                    emit(&String::from_utf8_lossy(&self.partial));
                 }
-                self.open.clear();
+                self.partial.clear();
             }
         }
     }

@@ -13,7 +13,7 @@ pub(crate) struct NoResult {
 }
 
 impl NoResult {
-    const LONGEST_QUOTE: usize = 160;
+    const MAX_QUOTE_CHARS: usize = 160;
 
     pub(crate) fn new(cause: impl Into<String>) -> Self {
         Self {
@@ -33,7 +33,7 @@ impl NoResult {
 
     pub(crate) fn quoting(mut self, text: &str) -> Self {
         let visible = text.trim().chars().filter(|c| !c.is_control());
-        self.quote = Some(visible.take(Self::LONGEST_QUOTE).collect());
+        self.quote = Some(visible.take(Self::MAX_QUOTE_CHARS).collect());
         self
     }
 

@@ -6,12 +6,12 @@ use benchfold_events::{Metric, Pattern};
 use regex::Regex;
 
 use super::lines::Lines;
-use super::{Format, Measured, NoResult};
+use super::{Measured, NoResult, StreamParser};
 
-const LONGEST_LINE_BYTES: usize = 1 << 20;
-const MOST_SAMPLES: usize = 1000;
+const MAX_LINE_BYTES: usize = 1 << 20;
+const MAX_SAMPLES: usize = 1000;
 
-pub(super) struct Patterns {
+pub(super) struct RegexParser {
     lines: Lines,
     searches: Result<Vec<Search>, String>,
 }
@@ -22,37 +22,37 @@ struct Search {
     /// In the order of their first matches.
     found: Vec<Result<Measured, NoResult>>,
     /// Where each name is in `found`.
-    places: BTreeMap<String, usize>,
-    most: usize,
+    indexes: BTreeMap<String, usize>,
+    limit: usize,
 }
 
-impl Patterns {
-    pub(super) fn new(patterns: &[Pattern], most: usize) -> Self {
+impl RegexParser {
+    pub(super) fn new(patterns: &[Pattern], limit: usize) -> Self {
         let search = |pattern: &Pattern| {
             Ok(Search {
                 regex: pattern.compile()?,
                 pattern: pattern.clone(),
                 found: Vec::new(),
-                places: BTreeMap::new(),
-                most,
+                indexes: BTreeMap::new(),
+                limit,
             })
         };
         Self {
-            lines: Lines::new(LONGEST_LINE_BYTES),
+            lines: Lines::new(MAX_LINE_BYTES),
             searches: patterns.iter().map(search).collect(),
         }
     }
 }
 
-impl Format for Patterns {
+impl StreamParser for RegexParser {
     fn feed(&mut self, text: &[u8]) {
         self.lines.feed(text, |line| {
             // A line that was cut could end within a number.
-            if line.len() <= LONGEST_LINE_BYTES {
+            if line.len() <= MAX_LINE_BYTES {
                 self.searches
                     .iter_mut()
                     .flatten()
-                    .for_each(|search| search.read(line.trim_end()));
+                    .for_each(|search| search.search_line(line.trim_end()));
             }
         });
     }
@@ -89,7 +89,7 @@ impl Format for Patterns {
 }
 
 impl Search {
-    fn read(&mut self, line: &str) {
+    fn search_line(&mut self, line: &str) {
         for groups in self.regex.captures_iter(line) {
             let group = |name: &str| groups.name(name).map(|it| it.as_str().trim());
             for metric in Pattern::metrics(&self.regex) {
@@ -109,15 +109,15 @@ impl Search {
                     ))
                     .quoting(line)
                 });
-                if let Some(last) = self.places.get(&name).map(|place| &mut self.found[*place]) {
+                if let Some(last) = self.indexes.get(&name).map(|index| &mut self.found[*index]) {
                     if let (Ok(last), Ok(next)) = (&mut *last, &mut result) {
                         next.samples = std::mem::take(&mut last.samples);
-                        next.samples.drain(..next.samples.len() / MOST_SAMPLES);
+                        next.samples.drain(..next.samples.len() / MAX_SAMPLES);
                         next.samples.push(next.metric.value);
                     }
                     *last = result;
-                } else if self.found.len() <= self.most {
-                    self.places.insert(name, self.found.len());
+                } else if self.found.len() <= self.limit {
+                    self.indexes.insert(name, self.found.len());
                     self.found.push(result);
                 }
             }

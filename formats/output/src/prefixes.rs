@@ -6,15 +6,15 @@ use benchfold_events::Parser;
 use regex::bytes::Regex;
 
 /// More than any prefix.
-const HEAD_BYTES: usize = 512;
+const MAX_PREFIX_BYTES: usize = 512;
 
 const RFC_3339: &str = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[\d.:+Z-]+";
 
 /// What `kubectl logs` adds. A user's pattern may look for any other prefix.
-static OF_KUBECTL: LazyLock<Regex> = LazyLock::new(|| any_of(&[]));
+static KUBECTL_PREFIXES: LazyLock<Regex> = LazyLock::new(|| prefix_regex(&[]));
 
-static ALL: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
+static ALL_PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
+    prefix_regex(&[
         // Compose.
         r"([\w.-]+[-_]\d+|[\w.-]+ ) +\|",
         // sbt and Maven.
@@ -33,68 +33,68 @@ static ALL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A group captures the name of a container.
-fn any_of(more: &[&str]) -> Regex {
+fn prefix_regex(more: &[&str]) -> Regex {
     let all = [more, &[RFC_3339, r"\[(pod/\S*)\]"]].concat().join("|");
     Regex::new(&format!(r"(?-u)^(?:\xef\xbb\xbf)?(?:(?:{all})(?: |$))*")).expect("a valid pattern")
 }
 
-pub(super) enum Piece<'a> {
+pub(super) enum LinePart<'a> {
     /// Who wrote the text that follows.
     Container(&'a [u8]),
     Text(&'a [u8]),
 }
 
-pub(super) struct Prefixes {
-    known: &'static LazyLock<Regex>,
+pub(super) struct PrefixFilter {
+    pattern: &'static LazyLock<Regex>,
     /// The start of the current line, held back until it can be judged.
     head: Vec<u8>,
     is_past_head: bool,
 }
 
-impl Prefixes {
+impl PrefixFilter {
     pub(super) fn new(parser: Option<Parser>) -> Self {
         Self {
-            known: match parser {
-                Some(Parser::Regex) => &OF_KUBECTL,
-                _ => &ALL,
+            pattern: match parser {
+                Some(Parser::Regex) => &KUBECTL_PREFIXES,
+                _ => &ALL_PREFIXES,
             },
             head: Vec::new(),
             is_past_head: false,
         }
     }
 
-    pub(super) fn strip(&mut self, bytes: &[u8], mut keep: impl FnMut(Piece<'_>)) {
+    pub(super) fn strip(&mut self, bytes: &[u8], mut emit: impl FnMut(LinePart<'_>)) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
             let room = if self.is_past_head {
                 0
             } else {
-                HEAD_BYTES - self.head.len()
+                MAX_PREFIX_BYTES - self.head.len()
             };
             let (head, rest) = piece.split_at(room.min(piece.len() - usize::from(ends_line)));
             self.head.extend_from_slice(head);
-            if ends_line || self.is_past_head || self.head.len() == HEAD_BYTES {
-                self.flush(&mut keep);
-                keep(Piece::Text(rest));
+            if ends_line || self.is_past_head || self.head.len() == MAX_PREFIX_BYTES {
+                self.flush(&mut emit);
+                emit(LinePart::Text(rest));
                 self.is_past_head = !ends_line;
             }
         }
     }
 
-    pub(super) fn flush(&mut self, mut keep: impl FnMut(Piece<'_>)) {
+    pub(super) fn flush(&mut self, mut emit: impl FnMut(LinePart<'_>)) {
         if self.head.is_empty() {
             return;
         }
-        let length = self.known.find(&self.head).map_or(0, |it| it.end());
+        let length = self.pattern.find(&self.head).map_or(0, |it| it.end());
         let (prefix, text) = self.head.split_at(length);
         // Finding groups is slow, and a timestamp has none.
         if prefix.iter().any(|byte| b"|[".contains(byte))
-            && let Some(groups) = self.known.captures(prefix)
+            && let Some(groups) = self.pattern.captures(prefix)
             && let Some(container) = groups.iter().skip(1).flatten().next()
         {
-            keep(Piece::Container(container.as_bytes()));
+            emit(LinePart::Container(container.as_bytes()));
         }
-        keep(Piece::Text(text));
+        emit(LinePart::Text(text));
         self.head.clear();
     }
 }

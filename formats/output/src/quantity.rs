@@ -1,18 +1,18 @@
 //! Numbers as tools print them, and their conversion to base units.
 
-use crate::unit::{Scale, tidy};
+use crate::unit::{Scale, round_significant};
 
-const LONGEST_BYTES: usize = 100;
+const MAX_BYTES: usize = 100;
 
 /// A number in base units, with that unit. `unit` is for a number that is written without one;
 /// one that has its own must measure the same thing.
-pub fn with_unit(text: &str, unit: &str) -> Option<(f64, String)> {
+pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
     // A micro sign, after a file went through one of Windows' code pages.
     let text = text
         .replace("Âµ", "µ")
         .replace("┬╡", "µ")
         .replace("\u{fffd}s", "µs");
-    let (number, own) = split(text.trim()).filter(|_| text.len() <= LONGEST_BYTES)?;
+    let (number, own) = split_number(text.trim()).filter(|_| text.len() <= MAX_BYTES)?;
     let own = own.trim_end_matches([',', ';', '.', ')', ']', ' ']);
     let given = Scale::of(unit);
     let (value, base) = match (own, Scale::prefix(own)) {
@@ -22,8 +22,9 @@ pub fn with_unit(text: &str, unit: &str) -> Option<(f64, String)> {
         // As in `1m30.5s`.
         _ if own.contains(|c: char| c.is_ascii_digit()) && !own.contains('/') => {
             let (first, rest) = own.split_at(own.find(|c: char| c.is_ascii_digit())?);
-            let (first, (rest, base)) = (Scale::of(first), with_unit(rest, "")?);
-            (first.base == "s" && base == "s").then(|| (tidy(first.apply(number) + rest), base))?
+            let (first, (rest, base)) = (Scale::of(first), parse_quantity(rest, "")?);
+            (first.base == "s" && base == "s")
+                .then(|| (round_significant(first.apply(number) + rest), base))?
         }
         _ if !own.starts_with(|c: char| c.is_alphabetic() || "%/".contains(c))
             && !own.starts_with("1/") =>
@@ -45,37 +46,37 @@ pub(super) fn is_count_rate(base: &str) -> bool {
     base.ends_with("/s") && !matches!(base, "B/s" | "s/s")
 }
 
-/// The value of [`with_unit`].
-pub(super) fn read(text: &str, unit: &str) -> Option<f64> {
-    with_unit(text, unit).map(|(value, _)| value)
+/// The value of [`parse_quantity`].
+pub(super) fn parse_number(text: &str, unit: &str) -> Option<f64> {
+    parse_quantity(text, unit).map(|(value, _)| value)
 }
 
-/// Like [`read`], for tools that write `KB` and mean 1024 bytes.
-pub(super) fn read_binary(text: &str, unit: &str) -> Option<f64> {
+/// Like [`parse_number`], for tools that write `KB` and mean 1024 bytes.
+pub(super) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
     let mut text = text.to_owned();
     for prefix in ["K", "M", "G", "T", "P"] {
         text = text.replace(&format!("{prefix}B"), &format!("{prefix}iB"));
     }
-    read(&text, unit)
+    parse_number(&text, unit)
 }
 
 /// A JSON number that is in `unit`, in base units.
-pub(super) fn convert(number: &serde_json::Value, unit: &str) -> Option<f64> {
-    Some(scale(number.as_f64()?, unit))
+pub(super) fn json_to_base(number: &serde_json::Value, unit: &str) -> Option<f64> {
+    Some(to_base(number.as_f64()?, unit))
 }
 
 /// A number that is in `unit`, in base units.
-pub(super) fn scale(number: f64, unit: &str) -> f64 {
+pub(super) fn to_base(number: f64, unit: &str) -> f64 {
     Scale::of(unit).apply(number)
 }
 
 /// The base unit of `unit`.
-pub(super) fn base(unit: &str) -> String {
+pub(super) fn base_unit(unit: &str) -> String {
     Scale::of(unit).base
 }
 
 /// The number at the start of `text`, and the rest.
-fn split(text: &str) -> Option<(f64, &str)> {
+fn split_number(text: &str) -> Option<(f64, &str)> {
     let is_grouping = |c| matches!(c, '_' | '\'' | '\u{a0}' | '\u{202f}');
     let end = text.find(|c: char| !(c.is_ascii_digit() || ".,+-eE".contains(c) || is_grouping(c)));
     let written = &text[..end.unwrap_or(text.len())];
@@ -161,7 +162,7 @@ mod tests {
             ("2 1/ms", 2000.0, "1/s"),
         ] {
             assert_eq!(
-                with_unit(text, ""),
+                parse_quantity(text, ""),
                 Some((value, unit.to_owned())),
                 "{text}"
             );
@@ -170,8 +171,11 @@ mod tests {
 
     #[test]
     fn a_rate_that_keeps_its_word_is_still_a_rate() {
-        assert_eq!(with_unit("5 POSTs/s", "1/s"), Some((5.0, "POSTs/s".into())));
-        assert_eq!(with_unit("5 MB/s", "1/s"), None);
+        assert_eq!(
+            parse_quantity("5 POSTs/s", "1/s"),
+            Some((5.0, "POSTs/s".into()))
+        );
+        assert_eq!(parse_quantity("5 MB/s", "1/s"), None);
     }
 
     #[test]
@@ -179,7 +183,7 @@ mod tests {
         for text in [
             "", "-nan", "inf", "1e999", "1.2.3", "1,2,3", "1 234", "12:30", "0x1f", "3 MB",
         ] {
-            assert_eq!(read(text, "ms"), None, "{text}");
+            assert_eq!(parse_number(text, "ms"), None, "{text}");
         }
     }
 }

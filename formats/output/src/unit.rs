@@ -1,7 +1,7 @@
 //! The known units, and how each converts to its base unit.
 
 /// How the words for what benchmarks count begin. A letter before one is a prefix.
-const COUNTED: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item iter key \
+const COUNTED_WORDS: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item iter key \
     match message msg op packet page pixel pkt point put quer rec req row sample task token tok \
     trans tuple tx update";
 
@@ -41,7 +41,7 @@ fn lists(words: &str, word: &str) -> bool {
 }
 
 /// Drops the noise that arithmetic leaves in the last digits.
-pub fn tidy(value: f64) -> f64 {
+pub fn round_significant(value: f64) -> f64 {
     format!("{value:.14e}").parse().unwrap_or(value)
 }
 
@@ -59,17 +59,17 @@ fn rate_prefix(unit: &str) -> Option<&str> {
 /// Powers of ten are kept apart, since moving the decimal point is exact and multiplying is not.
 pub(crate) struct Scale {
     power: i32,
-    times: f64,
-    over: f64,
+    multiplier: f64,
+    divisor: f64,
     pub(crate) base: String,
 }
 
 impl Scale {
-    fn new(power: i32, times: f64, base: &str) -> Self {
+    fn new(power: i32, multiplier: f64, base: &str) -> Self {
         Self {
             power,
-            times,
-            over: 1.0,
+            multiplier,
+            divisor: 1.0,
             base: base.to_owned(),
         }
     }
@@ -80,22 +80,22 @@ impl Scale {
             unit if unit.ends_with("bps") || unit.ends_with("Bps") => unit.replace("ps", "/s"),
             unit => unit.replace(" per ", "/"),
         };
-        let Some((above, below)) = unit.split_once('/') else {
+        let Some((numerator, denominator)) = unit.split_once('/') else {
             return Self::simple(&unit).unwrap_or_else(|| Self::new(0, 1.0, &unit));
         };
-        match (Self::simple(above), Self::simple(below)) {
-            (Some(above), None) if matches!(below, "op" | "iter" | "it") => above,
-            (above_scale, Some(time)) if time.base == "s" => {
-                let above = above_scale.unwrap_or_else(|| Self::counted(above.trim()));
-                let base = if above.base.is_empty() {
+        match (Self::simple(numerator), Self::simple(denominator)) {
+            (Some(numerator), None) if matches!(denominator, "op" | "iter" | "it") => numerator,
+            (numerator_scale, Some(time)) if time.base == "s" => {
+                let numerator = numerator_scale.unwrap_or_else(|| Self::counted(numerator.trim()));
+                let base = if numerator.base.is_empty() {
                     "1"
                 } else {
-                    &above.base
+                    &numerator.base
                 };
                 Self {
-                    power: above.power - time.power,
-                    times: above.times,
-                    over: time.times,
+                    power: numerator.power - time.power,
+                    multiplier: numerator.multiplier,
+                    divisor: time.multiplier,
                     base: format!("{base}/s"),
                 }
             }
@@ -108,7 +108,7 @@ impl Scale {
     fn counted(word: &str) -> Self {
         let is_counted = |word: &str| {
             let word = word.trim_start().to_lowercase();
-            COUNTED.split(' ').any(|it| word.starts_with(it))
+            COUNTED_WORDS.split(' ').any(|it| word.starts_with(it))
         };
         let (first, rest) = word.split_once(' ').unwrap_or((word, ""));
         let (letter, noun) = word.split_at_checked(1).unwrap_or_default();
@@ -126,7 +126,7 @@ impl Scale {
     }
 
     fn simple(unit: &str) -> Option<Self> {
-        let seconds = |power, times| Some(Self::new(power, times, "s"));
+        let seconds = |power, multiplier| Some(Self::new(power, multiplier, "s"));
         let spelled = SPELLINGS.iter().find(|it| lists(it.1, unit.trim()));
         match spelled.map_or(unit.trim(), |it| it.0) {
             "ps" => seconds(-12, 1.0),
@@ -146,7 +146,7 @@ impl Scale {
                         "" => Self::new(0, 1.0, ""),
                         prefix => Self::prefix(prefix)?,
                     };
-                    Some(Self::new(prefix.power, prefix.times * bytes, "B"))
+                    Some(Self::new(prefix.power, prefix.multiplier * bytes, "B"))
                 })
             }
         }
@@ -171,8 +171,12 @@ impl Scale {
 
     pub(crate) fn apply(&self, number: f64) -> f64 {
         let shifted = format!("{number}e{}", self.power).parse().unwrap_or(number);
-        let value = shifted * self.times / self.over;
-        let is_exact = self.over == 1.0 && self.times.log2().fract() == 0.0;
-        if is_exact { value } else { tidy(value) }
+        let value = shifted * self.multiplier / self.divisor;
+        let is_exact = self.divisor == 1.0 && self.multiplier.log2().fract() == 0.0;
+        if is_exact {
+            value
+        } else {
+            round_significant(value)
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
 use regex::Regex;
 
-const LONGEST_BYTES: usize = 64;
+const MAX_BYTES: usize = 64;
 const DAY: f64 = 86_400.0;
 /// The day that spreadsheets give to 1 January 1970.
 const SERIAL_OF_1970: f64 = 25_569.0;
@@ -16,12 +16,12 @@ pub(super) struct Date(pub(super) [Option<f64>; 2]);
 
 impl Date {
     /// A day, with or without a time of day. Without a zone it is taken to be in UTC.
-    pub(super) fn of(text: &str) -> Option<Self> {
-        let text = Some(text).filter(|it| it.len() <= LONGEST_BYTES)?;
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let text = Some(text).filter(|it| it.len() <= MAX_BYTES)?;
         if let Ok(time) = DateTime::parse_from_rfc3339(text) {
-            return Some(Self::at(time.timestamp_micros() as f64 / 1e6));
+            return Some(Self::from_seconds(time.timestamp_micros() as f64 / 1e6));
         }
-        let (rest, seconds) = split_clock(text);
+        let (rest, seconds) = split_time_of_day(text);
         let words = rest.split([' ', ',', '-', '/', '.']);
         let day = Vec::from_iter(words.filter(|it| !it.is_empty())).join(" ");
         let read = |formats: &[&str]| {
@@ -40,31 +40,31 @@ impl Date {
             "%Y %B %d",
         ];
         if let Some(seconds) = read(&certain) {
-            return Some(Self::at(seconds));
+            return Some(Self::from_seconds(seconds));
         }
-        let readings = [["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]].map(|it| read(&it));
-        (readings != [None; 2]).then_some(Self(readings))
+        let candidates = [["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]].map(|it| read(&it));
+        (candidates != [None; 2]).then_some(Self(candidates))
     }
 
     /// `20240131`, with or without a time; a spreadsheet's serial number; or Unix time in seconds
     /// or a finer unit. The last two count only from 2008 to 2039, as they could be anything.
-    pub(super) fn of_number(text: &str) -> Option<Self> {
+    pub(super) fn parse_number(text: &str) -> Option<Self> {
         let digits = text.replace(['T', 'Z', '-', '_'], "");
         if digits.starts_with("20") && [8, 12, 14].contains(&digits.len()) {
             let time = DateTime::parse_from_str(&format!("{digits:0<14}+0000"), "%Y%m%d%H%M%S%z");
             if let Ok(time) = time {
-                return Some(Self::at(time.timestamp() as f64));
+                return Some(Self::from_seconds(time.timestamp() as f64));
             }
         }
         let number: f64 = text.replace(',', ".").parse().ok()?;
         let scaled = [1.0, 1e3, 1e6, 1e9].map(|per_second| number / per_second);
-        let mut readings = scaled.into_iter().chain([(number - SERIAL_OF_1970) * DAY]);
-        readings
+        let mut candidates = scaled.into_iter().chain([(number - SERIAL_OF_1970) * DAY]);
+        candidates
             .find(|it| (1.2e9..2.2e9).contains(it))
-            .map(Self::at)
+            .map(Self::from_seconds)
     }
 
-    pub(super) fn at(seconds: f64) -> Self {
+    pub(super) fn from_seconds(seconds: f64) -> Self {
         Self([Some(seconds); 2])
     }
 
@@ -75,12 +75,12 @@ impl Date {
 
 /// The seconds since midnight, if `text` is a time of day and nothing else.
 pub(super) fn time_of_day(text: &str) -> Option<f64> {
-    let (rest, seconds) = split_clock(text);
+    let (rest, seconds) = split_time_of_day(text);
     seconds.filter(|_| rest.trim().is_empty())
 }
 
 /// What stands around the time of day, and that time in UTC. git puts the year before the zone.
-fn split_clock(text: &str) -> (String, Option<f64>) {
+fn split_time_of_day(text: &str) -> (String, Option<f64>) {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
         let time = r"(?:^|[T _])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?";
         let zone = r"(?: ?[A-Z]{1,5}(?-u:\b))?( [0-9]{4})?(?: ?([+-])([0-9]{2}):?([0-9]{2})?)?";

@@ -9,15 +9,15 @@ impl Series {
     /// mishaps, such as `errors/s`, implies none. A name that ends in the word `time` says what its
     /// unit measures, even without one.
     pub fn direction_by_unit(&self) -> Option<Better> {
-        const MISHAPS: &str =
+        const ERROR_WORDS: &str =
             "abort alloc drop error fail fault loss lost miss reject retr timeout";
         let name = self.name.to_lowercase();
-        let is_mishap = MISHAPS.split(' ').any(|it| name.contains(it));
+        let is_error = ERROR_WORDS.split(' ').any(|it| name.contains(it));
         let is_time = name.rsplit([' ', '_', '-', '.', '/']).next() == Some("time");
         let unit = self.stated_unit().or(is_time.then(|| "s".to_owned()))?;
         match unit::dimension(&unit).as_str() {
             "s" => Some(Better::Lower),
-            rate if rate.ends_with("/s") && !is_mishap => Some(Better::Higher),
+            rate if rate.ends_with("/s") && !is_error => Some(Better::Higher),
             _ => None,
         }
     }

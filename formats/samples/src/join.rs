@@ -8,10 +8,10 @@ use benchfold_events::Unit;
 use super::{Label, Runs, RunsError, Series, quoted, unit};
 
 /// Joining fills in what files lack, so a few small ones could otherwise ask for gigabytes.
-const MOST_GAPS: usize = 10_000_000;
+const MAX_GAPS: usize = 10_000_000;
 /// Values without a unit are in that of the others only if they lie within this factor of them.
-const WIDEST_FACTOR: f64 = 10.0;
-const MOST_NOTES: usize = 5;
+const MAX_MAGNITUDE_RATIO: f64 = 10.0;
+const MAX_NOTES: usize = 5;
 
 impl Runs {
     /// The runs of several files, one file after the other. A file that lacks a metric leaves gaps.
@@ -21,18 +21,18 @@ impl Runs {
             return Ok(Self { series, notes });
         }
         let (mut joined, mut labels) = (Self::default(), Vec::<Vec<Arc<Label>>>::new());
-        let (mut names, unnamed) = (Names::default(), Arc::<Label>::default());
+        let (mut names, unnamed) = (NameIndex::default(), Arc::<Label>::default());
         let (mut earlier_runs, mut gaps) = (0, 0);
         for (file, parts) in files {
             let runs = parts.iter().map(|it| it.values.len()).max().unwrap_or(0);
-            let places = names.places(&parts, &joined.series);
-            for (mut part, place) in parts.into_iter().zip(places) {
-                let place = match place {
-                    Some(place) => {
-                        let known = &mut joined.series[place];
+            let indexes = names.indexes(&parts, &joined.series);
+            for (mut part, index) in parts.into_iter().zip(indexes) {
+                let index = match index {
+                    Some(index) => {
+                        let known = &mut joined.series[index];
                         part.adapt_to(known, &file, &mut joined.notes)?;
                         (known.unit, known.better) = (part.unit, part.better.or(known.better));
-                        place
+                        index
                     }
                     None => {
                         names.add(&part.name);
@@ -45,12 +45,12 @@ impl Runs {
                         labels.len() - 1
                     }
                 };
-                let (series, labels) = (&mut joined.series[place], &mut labels[place]);
+                let (series, labels) = (&mut joined.series[index], &mut labels[index]);
                 gaps += earlier_runs - series.values.len();
-                if gaps > MOST_GAPS {
+                if gaps > MAX_GAPS {
                     return Err(RunsError::new(format!(
                         "the files have so few metrics in common that joining them passes the \
-                         limit of {MOST_GAPS} empty cells"
+                         limit of {MAX_GAPS} empty cells"
                     )));
                 }
                 series.values.resize(earlier_runs, f64::NAN);
@@ -73,23 +73,23 @@ impl Runs {
         mut series: Vec<Series>,
         known: &[Series],
     ) -> Result<Self, RunsError> {
-        let (mut names, mut notes) = (Names::default(), Vec::new());
+        let (mut names, mut notes) = (NameIndex::default(), Vec::new());
         known.iter().for_each(|it| names.add(&it.name));
-        let mut places = names.places(&series, known);
+        let mut indexes = names.indexes(&series, known);
         // Two files that each have one name, such as `base` and `head`, name their builds with it.
         if let Some((own, other)) = subject(&series).zip(subject(known))
-            && places.iter().all(Option::is_none)
+            && indexes.iter().all(Option::is_none)
         {
             let (own_name, other_name) = (quoted(&own), quoted(&other));
             notes.push(format!("{file}: comparing {own_name} with {other_name}"));
             for part in &mut series {
                 part.name.replace_range(..own.len(), &other);
             }
-            places = names.places(&series, known);
+            indexes = names.indexes(&series, known);
         }
-        for (part, place) in series.iter_mut().zip(places) {
-            if let Some(place) = place {
-                part.adapt_to(&known[place], file, &mut notes)?;
+        for (part, index) in series.iter_mut().zip(indexes) {
+            if let Some(index) = index {
+                part.adapt_to(&known[index], file, &mut notes)?;
             }
         }
         Ok(Self { series, notes })
@@ -113,14 +113,14 @@ impl Series {
     ) -> Result<(), RunsError> {
         let name = quoted(&self.name);
         let mut note = |text: String| {
-            notes.extend((notes.len() < MOST_NOTES).then(|| format!("{file}: {text}")));
+            notes.extend((notes.len() < MAX_NOTES).then(|| format!("{file}: {text}")));
         };
-        let refuse = |own: &str, other: &str, cure: &str| {
+        let refuse = |own: &str, other: &str, hint: &str| {
             Err(RunsError::new(format!(
-                "{file}: {name} has {own} here, but {other} in an earlier file; {cure}"
+                "{file}: {name} has {own} here, but {other} in an earlier file; {hint}"
             )))
         };
-        let shown = |unit: &Option<String>| match unit {
+        let describe = |unit: &Option<String>| match unit {
             Some(unit) => format!("the unit {}", quoted(unit)),
             None => "no unit".to_owned(),
         };
@@ -129,17 +129,17 @@ impl Series {
             (None, None) => {}
             (Some(from), Some(to)) => {
                 let Some(factor) = unit::factor(from, to) else {
-                    let cure = format!("these do not convert{}", unit::cure(from, to));
-                    return refuse(&shown(&own), &shown(&other), &cure);
+                    let hint = format!("these do not convert{}", unit::hint(from, to));
+                    return refuse(&describe(&own), &describe(&other), &hint);
                 };
                 (self.values.iter_mut()).for_each(|it| *it = unit::scaled(*it, factor));
                 self.unit.clone_from(&known.unit);
             }
             (Some(unit), None) | (None, Some(unit)) => {
                 let sizes = self.magnitude().zip(known.magnitude());
-                if sizes.is_some_and(|(a, b)| a.max(b) > WIDEST_FACTOR * a.min(b)) {
-                    let cure = "the values are far apart, so state the unit in both";
-                    return refuse(&shown(&own), &shown(&other), cure);
+                if sizes.is_some_and(|(a, b)| a.max(b) > MAX_MAGNITUDE_RATIO * a.min(b)) {
+                    let hint = "the values are far apart, so state the unit in both";
+                    return refuse(&describe(&own), &describe(&other), hint);
                 }
                 let all = quoted(unit);
                 note(format!(
@@ -176,32 +176,32 @@ fn subject(all: &[Series]) -> Option<Arc<str>> {
 
 /// Finds a series by its name, or by one that differs only in case, spaces or its unit.
 #[derive(Default)]
-struct Names {
+struct NameIndex {
     exact: BTreeMap<String, usize>,
     loose: BTreeMap<String, Vec<usize>>,
 }
 
-impl Names {
+impl NameIndex {
     fn add(&mut self, name: &str) {
-        let place = self.exact.len();
-        self.exact.insert(name.to_owned(), place);
-        self.loose.entry(stem(name)).or_default().push(place);
+        let index = self.exact.len();
+        self.exact.insert(name.to_owned(), index);
+        self.loose.entry(stem(name)).or_default().push(index);
     }
 
     /// For each of `parts`, its place in `known`. A loose match counts only if it has no rival.
-    fn places(&self, parts: &[Series], known: &[Series]) -> Vec<Option<usize>> {
+    fn indexes(&self, parts: &[Series], known: &[Series]) -> Vec<Option<usize>> {
         let exact = parts.iter().map(|it| self.exact.get(&it.name).copied());
-        let mut places = Vec::from_iter(exact);
-        let taken = BTreeSet::from_iter(places.iter().flatten().copied());
+        let mut indexes = Vec::from_iter(exact);
+        let taken = BTreeSet::from_iter(indexes.iter().flatten().copied());
         let mut claims = BTreeMap::<usize, Vec<usize>>::new();
         for (at, part) in parts
             .iter()
             .enumerate()
-            .filter(|(at, _)| places[*at].is_none())
+            .filter(|(at, _)| indexes[*at].is_none())
         {
             let dimension = |it: &Series| it.stated_unit().map(|it| unit::dimension(&it));
             let is_alike = |other: &Series| {
-                spelling(&other.name) == spelling(&part.name)
+                normalize(&other.name) == normalize(&part.name)
                     || dimension(part).is_some_and(|it| Some(it) == dimension(other))
             };
             let all = self.loose.get(&stem(&part.name)).into_iter().flatten();
@@ -210,20 +210,20 @@ impl Names {
                 claims.entry(only).or_default().push(at);
             }
         }
-        for (place, claims) in claims {
+        for (index, claims) in claims {
             if let [only] = claims[..] {
-                places[only] = Some(place);
+                indexes[only] = Some(index);
             }
         }
-        places
+        indexes
     }
 }
 
 /// A spreadsheet may also have made `size=4.0` of `size=4`.
-fn spelling(name: &str) -> String {
+fn normalize(name: &str) -> String {
     name.to_lowercase().replace(' ', "_").replace(".0/", "/")
 }
 
 fn stem(name: &str) -> String {
-    spelling(unit::split_name(name).0)
+    normalize(unit::split_name(name).0)
 }

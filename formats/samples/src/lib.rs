@@ -148,8 +148,8 @@ fn read_text(source: impl Read) -> Result<String, RunsError> {
 
 /// A piece of the file, short enough for a message.
 fn quoted(text: &str) -> String {
-    const LONGEST: usize = 60;
-    let mut shown: String = text.chars().take(LONGEST).collect();
+    const MAX_CHARS: usize = 60;
+    let mut shown: String = text.chars().take(MAX_CHARS).collect();
     if shown.len() < text.len() {
         shown.push('…');
     }

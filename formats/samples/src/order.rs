@@ -1,7 +1,7 @@
 //! Puts a history's runs in the order that their dates or numbers show.
 
 use crate::sequence::{
-    FEWEST_VERSIONS, count_distinct, has_many_backwards, is_backwards, looks_counted, recurs,
+    MIN_VERSIONS, count_distinct, is_clearly_descending, is_descending, looks_like_counter, recurs,
 };
 use crate::{RunsError, Series, quoted};
 
@@ -19,28 +19,28 @@ impl Series {
 
     /// Nothing if they are in order already.
     fn order(&self) -> Result<Option<Vec<usize>>, RunsError> {
-        let numbers = filled(self.labels.iter().map(|it| it.number));
+        let numbers = fill_gaps(self.labels.iter().map(|it| it.number));
         let numbers = numbers.filter(|it| !recurs(it));
         let Some(dated) = self.labels.iter().find(|it| it.date.is_some()) else {
-            if let Some(numbers) = numbers.filter(|it| looks_counted(it)) {
-                return Ok(sorting(&numbers));
+            if let Some(numbers) = numbers.filter(|it| looks_like_counter(it)) {
+                return Ok(sort_permutation(&numbers));
             }
             return self.order_by_version();
         };
-        let orders = [0, 1].into_iter().filter_map(|reading| {
-            let dates = self.labels.iter().map(|it| Some(it.date?.0[reading]));
+        let orders = [0, 1].into_iter().filter_map(|day_order| {
+            let dates = self.labels.iter().map(|it| Some(it.date?.0[day_order]));
             dates.clone().all(|it| it != Some(None)).then_some(())?;
-            let dates = filled(dates.map(Option::flatten))?;
+            let dates = fill_gaps(dates.map(Option::flatten))?;
             // Numbers settle ties, unless they merely count the rows of a list that runs backwards.
-            let is_of_rows = |it: &&Vec<f64>| it.is_sorted() && is_backwards(&dates);
+            let is_of_rows = |it: &&Vec<f64>| it.is_sorted() && is_descending(&dates);
             let ties = numbers
                 .as_ref()
-                .filter(|it| !is_of_rows(it) && looks_counted(it));
+                .filter(|it| !is_of_rows(it) && looks_like_counter(it));
             let keys = dates.iter().enumerate();
             let keys = keys.map(|(at, date)| (*date, ties.map(|it| it[at])));
-            Some(sorting(&Vec::from_iter(keys)))
+            Some(sort_permutation(&Vec::from_iter(keys)))
         });
-        let is_plain = |order: &&Option<Vec<_>>| order.as_ref().is_none_or(|it| is_backwards(it));
+        let is_plain = |order: &&Option<Vec<_>>| order.as_ref().is_none_or(|it| is_descending(it));
         match &Vec::from_iter(orders)[..] {
             [only] => Ok(only.clone()),
             [one, other] if one == other => Ok(one.clone()),
@@ -56,19 +56,19 @@ impl Series {
     }
 
     fn order_by_version(&self) -> Result<Option<Vec<usize>>, RunsError> {
-        let Some(versions) = filled(self.labels.iter().map(|it| it.version)) else {
+        let Some(versions) = fill_gaps(self.labels.iter().map(|it| it.version)) else {
             return Ok(None);
         };
         let count = count_distinct(versions.iter());
         let is_release = self.labels.iter().any(|it| it.is_release);
         let is_list = is_release
             && versions.chunk_by(PartialEq::eq).count() == count
-            && (count >= FEWEST_VERSIONS || count == versions.len());
-        if is_list || has_many_backwards(&versions) {
-            return Ok(sorting(&versions));
+            && (count >= MIN_VERSIONS || count == versions.len());
+        if is_list || is_clearly_descending(&versions) {
+            return Ok(sort_permutation(&versions));
         }
         // Beside commits, one step back is a rollback.
-        if is_backwards(&versions) && count > 2 - usize::from(is_release) {
+        if is_descending(&versions) && count > 2 - usize::from(is_release) {
             return self.ambiguous(
                 "their versions fall, as after a rollback or with the newest first; add a \
                      column `date` or `run`",
@@ -85,7 +85,7 @@ impl Series {
 }
 
 /// Each gap takes the key before it, or else the first. Nothing if all are gaps.
-fn filled<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<Vec<T>> {
+fn fill_gaps<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<Vec<T>> {
     let mut last = keys.clone().flatten().next()?;
     let fill = |key: Option<T>| {
         last = key.unwrap_or(last);
@@ -96,12 +96,12 @@ fn filled<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<Vec<
 
 /// The places of `keys` in their order, unless they are in it. In a list that runs backwards, so
 /// do equal keys.
-fn sorting<T: PartialOrd>(keys: &[T]) -> Option<Vec<usize>> {
+fn sort_permutation<T: PartialOrd>(keys: &[T]) -> Option<Vec<usize>> {
     if keys.is_sorted() {
         return None;
     }
     let mut order = Vec::from_iter(0..keys.len());
-    if is_backwards(keys) {
+    if is_descending(keys) {
         order.reverse();
     }
     order.sort_by(|&a, &b| keys[a].partial_cmp(&keys[b]).expect("keys are finite"));

@@ -53,13 +53,13 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
         let status: Option<Status> = decode(&profile["status"], &Place::default().field("status"))
             .map_err(RunsError::new)?;
         let indicators = status.unwrap_or_default().indicators;
-        let mut namesakes = BTreeMap::<_, usize>::new();
+        let mut name_counts = BTreeMap::<_, usize>::new();
         for indicator in &indicators {
-            *namesakes.entry(indicator.name.clone()).or_default() += 1;
+            *name_counts.entry(indicator.name.clone()).or_default() += 1;
         }
         for indicator in indicators {
             let name = match indicator.source {
-                Some(source) if namesakes[&indicator.name] > 1 => {
+                Some(source) if name_counts[&indicator.name] > 1 => {
                     format!("{source}/{}", indicator.name)
                 }
                 _ => indicator.name,
@@ -76,7 +76,7 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
             let label = |Point { run, time, .. }: &Point| {
                 Arc::new(Label {
                     text: run.clone().or_else(|| time.clone()).unwrap_or_default(),
-                    date: time.as_deref().and_then(Date::of),
+                    date: time.as_deref().and_then(Date::parse),
                     ..Label::default()
                 })
             };

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Numbers that run through more than so many times their count are too sparse to be shuffled
 /// build numbers rather than random ids.
-const WIDEST_SPREAD: f64 = 10.0;
+const MAX_SPREAD: f64 = 10.0;
 /// Fewer versions that each are lower than the last may be rollbacks.
-pub(super) const FEWEST_VERSIONS: usize = 4;
+pub(super) const MIN_VERSIONS: usize = 4;
 
-pub(super) fn numbered<T: Ord>(items: impl Iterator<Item = T>) -> Vec<usize> {
+pub(super) fn group_ids<T: Ord>(items: impl Iterator<Item = T>) -> Vec<usize> {
     let mut known = BTreeMap::new();
     let number = |item| {
         let next = known.len();
@@ -21,25 +21,25 @@ pub(super) fn count_distinct<T: Ord>(items: impl Iterator<Item = T>) -> usize {
     BTreeSet::from_iter(items).len()
 }
 
-pub(super) fn first_seen(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
+pub(super) fn unique_numbers(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut seen = BTreeSet::new();
     numbers.filter(|it| seen.insert(it.to_bits())).collect()
 }
 
 /// Without gaps, and with one of each stretch of equal numbers.
-pub(super) fn distinct(numbers: Vec<Option<f64>>) -> Vec<f64> {
+pub(super) fn dedup_present(numbers: Vec<Option<f64>>) -> Vec<f64> {
     let mut numbers = Vec::from_iter(numbers.into_iter().flatten());
     numbers.dedup();
     numbers
 }
 
-pub(super) fn is_backwards<T: PartialOrd>(keys: &[T]) -> bool {
+pub(super) fn is_descending<T: PartialOrd>(keys: &[T]) -> bool {
     keys.iter().rev().is_sorted()
 }
 
 /// Whether `versions` clearly have the newest first.
-pub(super) fn has_many_backwards<T: Ord>(versions: &[T]) -> bool {
-    is_backwards(versions) && count_distinct(versions.iter()) >= FEWEST_VERSIONS
+pub(super) fn is_clearly_descending<T: Ord>(versions: &[T]) -> bool {
+    is_descending(versions) && count_distinct(versions.iter()) >= MIN_VERSIONS
 }
 
 /// Whether a number comes again after another one, as those of repetitions do.
@@ -49,7 +49,7 @@ pub(super) fn recurs(numbers: &[f64]) -> bool {
 }
 
 /// How many go up, and how many down.
-pub(super) fn steps(numbers: &[f64]) -> (usize, usize) {
+pub(super) fn count_steps(numbers: &[f64]) -> (usize, usize) {
     let count = |goes: fn(&f64, &f64) -> bool| {
         let steps = numbers.windows(2);
         steps.filter(|it| goes(&it[0], &it[1])).count()
@@ -59,13 +59,13 @@ pub(super) fn steps(numbers: &[f64]) -> (usize, usize) {
 
 /// Whether four steps in five go the same way.
 pub(super) fn is_mostly_sorted(numbers: &[f64]) -> bool {
-    let (up, down) = steps(numbers);
+    let (up, down) = count_steps(numbers);
     4 * up.min(down) <= up.max(down)
 }
 
 /// Whether they could be the numbers of builds, in any order.
-pub(super) fn looks_counted(numbers: &[f64]) -> bool {
+pub(super) fn looks_like_counter(numbers: &[f64]) -> bool {
     let all = || numbers.iter().copied();
     let spread = all().fold(f64::MIN, f64::max) - all().fold(f64::MAX, f64::min);
-    is_mostly_sorted(numbers) || spread <= WIDEST_SPREAD * numbers.len() as f64
+    is_mostly_sorted(numbers) || spread <= MAX_SPREAD * numbers.len() as f64
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::scan::LastObject;
 
 /// A longer line is passed on unjudged.
-const LONGEST_BYTES: usize = 64 << 10;
+const MAX_BYTES: usize = 64 << 10;
 const LEVEL_KEYS: [&str; 7] = [
     "level",
     "lvl",
@@ -24,13 +24,13 @@ pub(super) const TIME_KEYS: [&str; 5] = ["time", "ts", "t", "timestamp", "asctim
 
 /// What one stream holds.
 #[derive(Default)]
-pub(super) struct Objects {
+pub(super) struct StreamObjects {
     pub(super) plain: LastObject,
     /// The last log line.
     pub(super) logged: Option<LogLine>,
     /// The current line, as long as it may be a logger's.
-    held: Vec<u8>,
-    is_passing: bool,
+    pending: Vec<u8>,
+    is_too_long: bool,
 }
 
 pub(super) struct LogLine {
@@ -53,18 +53,18 @@ pub(super) enum Found {
     Object,
 }
 
-impl Objects {
+impl StreamObjects {
     pub(super) fn feed(&mut self, text: &[u8]) {
         for piece in text.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
-            self.is_passing |= self.held.len() + piece.len() > LONGEST_BYTES;
-            if self.is_passing {
-                self.plain.feed(&std::mem::take(&mut self.held));
+            self.is_too_long |= self.pending.len() + piece.len() > MAX_BYTES;
+            if self.is_too_long {
+                self.plain.feed(&std::mem::take(&mut self.pending));
                 self.plain.feed(piece);
-                self.is_passing = !ends_line;
+                self.is_too_long = !ends_line;
                 continue;
             }
-            self.held.extend_from_slice(piece);
+            self.pending.extend_from_slice(piece);
             if ends_line {
                 self.end_line();
             }
@@ -85,8 +85,11 @@ impl Objects {
 
     fn end_line(&mut self) {
         let may_be_logged =
-            self.held.trim_ascii_end().ends_with(b"}") && !self.plain.awaits_value();
-        match may_be_logged.then(|| logged(&self.held)).flatten() {
+            self.pending.trim_ascii_end().ends_with(b"}") && !self.plain.awaits_value();
+        match may_be_logged
+            .then(|| parse_log_line(&self.pending))
+            .flatten()
+        {
             Some((object, has_level)) => {
                 self.logged = Some(LogLine {
                     object: object.to_vec(),
@@ -94,14 +97,14 @@ impl Objects {
                     after: self.plain.count,
                 });
             }
-            None => self.plain.feed(&self.held),
+            None => self.plain.feed(&self.pending),
         }
-        self.held.clear();
+        self.pending.clear();
     }
 }
 
 /// The object of a log line, and whether the line has a level.
-fn logged(line: &[u8]) -> Option<(&[u8], bool)> {
+fn parse_log_line(line: &[u8]) -> Option<(&[u8], bool)> {
     let (before, object) = line.split_at(line.iter().position(|byte| *byte == b'{')?);
     if !before.is_empty() && !regex!(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").is_match(before) {
         return None;

@@ -10,37 +10,37 @@ use benchfold_events::{JsonPath, Metric, Results};
 use regex::{Captures, regex};
 use serde_json::Value;
 
-use super::case::bounded;
-use super::{Format, Measured, NoResult, Stream};
-use log_lines::{Found, LogLine, Objects, TIME_KEYS};
-pub(super) use paths::name_of;
+use super::case::fit_name;
+use super::{Measured, NoResult, Stream, StreamParser};
+use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
+pub(super) use paths::metric_name;
 
 /// The fields by which a list's objects may be called.
 const NAMING_KEYS: [&str; 6] = ["name", "benchmark", "test", "case", "id", "label"];
 
-pub(super) struct Json {
+pub(super) struct JsonParser {
     /// Standard output, which is all of it unless the backend tells them apart, and standard error.
-    streams: [Objects; 2],
+    streams: [StreamObjects; 2],
     current: Stream,
     paths: Vec<JsonPath>,
     expected: Vec<String>,
-    most: usize,
+    limit: usize,
 }
 
-impl Json {
-    pub(super) fn new(results: &Results, most: usize) -> Self {
+impl JsonParser {
+    pub(super) fn new(results: &Results, limit: usize) -> Self {
         Self {
             streams: Default::default(),
             current: Stream::Out,
             paths: results.paths.clone(),
             expected: results.expect.clone(),
-            most,
+            limit,
         }
     }
 }
 
-impl Format for Json {
-    fn switch_to(&mut self, stream: Stream) {
+impl StreamParser for JsonParser {
+    fn set_stream(&mut self, stream: Stream) {
         self.current = stream;
     }
 
@@ -50,7 +50,7 @@ impl Format for Json {
 
     fn finish(mut self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult> {
         let [mut out, mut err] = std::mem::take(&mut self.streams);
-        let (found, Objects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
+        let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
             (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
             (found, _) => (found, out),
         };
@@ -65,7 +65,7 @@ impl Format for Json {
     }
 }
 
-impl Json {
+impl JsonParser {
     /// The last plain object's numbers, unless only the log line has those that the step needs.
     fn object_or_later_line(
         &self,
@@ -102,21 +102,21 @@ impl Json {
         let text = String::from_utf8_lossy(bytes);
         let object = serde_json::from_str(&text).or_else(|error| {
             if !self.is_selective() {
-                return Err(broken(&text, &error));
+                return Err(syntax_error(&text, &error));
             }
-            let text = quote_not_finite(&text);
-            serde_json::from_str(&text).map_err(|error| broken(&text, &error))
+            let text = quote_non_finite(&text);
+            serde_json::from_str(&text).map_err(|error| syntax_error(&text, &error))
         })?;
         let names = item_names(&object);
         if !self.paths.is_empty() {
-            return paths::pick(&object, &names, &self.paths, self.most);
+            return paths::pick(&object, &names, &self.paths, self.limit);
         }
         let mut metrics = Vec::new();
         for (name, item) in names.iter().zip(object.as_array().into_iter().flatten()) {
-            collect(item, Some(&bounded(name)), self.most, &mut metrics);
+            collect(item, Some(&fit_name(name)), self.limit, &mut metrics);
         }
         if names.is_empty() {
-            collect(&object, None, self.most, &mut metrics);
+            collect(&object, None, self.limit, &mut metrics);
         }
         if metrics.is_empty() {
             return Err(NoResult::new(
@@ -130,7 +130,7 @@ impl Json {
 }
 
 /// Makes text of the words that Python and C write where JSON has no number.
-pub(crate) fn quote_not_finite(text: &str) -> String {
+pub(crate) fn quote_non_finite(text: &str) -> String {
     let token = regex!(r#""(?:[^"\\]|\\.)*"|([-+]?(?i-u:nan|infinity|inf))"#);
     let quoted = token.replace_all(text, |token: &Captures<'_>| match token.get(1) {
         Some(word) => format!("\"{}\"", word.as_str()),
@@ -151,11 +151,11 @@ fn item_names(list: &Value) -> Vec<&str> {
 }
 
 /// Stops just past the limits on names and metrics, which the reader then reports.
-fn collect(value: &Value, name: Option<&str>, most: usize, metrics: &mut Vec<Metric>) {
-    if metrics.len() > most {
+fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Metric>) {
+    if metrics.len() > limit {
         return;
     }
-    let below = |key: &str| {
+    let child_name = |key: &str| {
         let mut name = name.map_or_else(|| key.to_owned(), |name| format!("{name}.{key}"));
         name.truncate(name.ceil_char_boundary(Metric::LONGEST_NAME + 1));
         name
@@ -168,30 +168,30 @@ fn collect(value: &Value, name: Option<&str>, most: usize, metrics: &mut Vec<Met
         })),
         Value::Object(fields) => {
             for (key, field) in fields {
-                collect(field, Some(&below(key)), most, metrics);
+                collect(field, Some(&child_name(key)), limit, metrics);
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                collect(item, Some(&below(&index.to_string())), most, metrics);
+                collect(item, Some(&child_name(&index.to_string())), limit, metrics);
             }
         }
         Value::Null | Value::Bool(_) | Value::String(_) => {}
     }
 }
 
-fn broken(text: &str, error: &serde_json::Error) -> NoResult {
+fn syntax_error(text: &str, error: &serde_json::Error) -> NoResult {
     const CONTEXT_BYTES: usize = 24;
     let line = text.lines().nth(error.line().saturating_sub(1));
     let line = line.unwrap_or_default();
     let from = |back: usize| &line[line.floor_char_boundary(error.column().saturating_sub(back))..];
     // serde_json stops at the first or the second letter of these words.
-    let not_finite = [from(1), from(2)].iter().any(|rest| {
+    let is_non_finite = [from(1), from(2)].iter().any(|rest| {
         let rest = rest.trim_start_matches(['+', '-']).to_lowercase();
         let word = rest.split(|c: char| !c.is_alphabetic()).next();
         matches!(word, Some("nan" | "inf" | "infinity"))
     });
-    let cause = if not_finite {
+    let cause = if is_non_finite {
         "holds NaN or Infinity; if that number does not matter, pick the others with `paths`"
             .to_owned()
     } else {

@@ -3,7 +3,7 @@
 use benchfold_events::{JsonPath, Metric};
 use serde_json::Value;
 
-use crate::case::bounded;
+use crate::case::fit_name;
 use crate::{Measured, NoResult};
 
 /// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
@@ -14,7 +14,7 @@ fn dotted(path: &str) -> String {
 }
 
 /// With a `*` for each key that is filled in.
-pub(crate) fn name_of(wanted: &JsonPath) -> String {
+pub(crate) fn metric_name(wanted: &JsonPath) -> String {
     wanted.name.clone().unwrap_or_else(|| dotted(&wanted.path))
 }
 
@@ -23,21 +23,21 @@ pub(super) fn pick(
     object: &Value,
     names: &[&str],
     paths: &[JsonPath],
-    most: usize,
+    limit: usize,
 ) -> Result<Vec<Measured>, NoResult> {
     let items = object.as_array().into_iter().flatten();
     let named = names.iter().zip(items);
     let named = Value::Object(
         named
-            .map(|(name, it)| (bounded(name), it.clone()))
+            .map(|(name, it)| (fit_name(name), it.clone()))
             .collect(),
     );
     let mut picked = Vec::new();
     for wanted in paths {
         let (path, mut found) = (dotted(&wanted.path), Vec::new());
-        find(&named, &path, &[], most, &mut found);
+        find(&named, &path, &[], limit, &mut found);
         if found.is_empty() {
-            find(object, &path, &[], most, &mut found);
+            find(object, &path, &[], limit, &mut found);
         }
         let missing = |what| {
             NoResult::new(format!(
@@ -56,11 +56,11 @@ pub(super) fn pick(
             let text = value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
-            let name = fill(&name_of(wanted), &keys);
+            let name = fill_stars(&metric_name(wanted), &keys);
             let parsed = Measured::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
             picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
-        if picked.len() > most {
+        if picked.len() > limit {
             break;
         }
     }
@@ -73,7 +73,7 @@ fn find<'a>(
     value: &'a Value,
     path: &str,
     stars: &[String],
-    most: usize,
+    limit: usize,
     found: &mut Vec<(Vec<String>, &'a Value)>,
 ) {
     let mut visit = |key: &str, child: &'a Value| {
@@ -81,14 +81,14 @@ fn find<'a>(
             Some(rest) => (Some(rest), Some(key)),
             None => (path.strip_prefix(key), None),
         };
-        let Some(rest) = rest.filter(|_| found.len() <= most) else {
+        let Some(rest) = rest.filter(|_| found.len() <= limit) else {
             return;
         };
         let star =
             star.map(|key| key[..key.ceil_char_boundary(Metric::LONGEST_NAME + 1)].to_owned());
         let stars: Vec<_> = stars.iter().cloned().chain(star).collect();
         match rest.strip_prefix('.') {
-            Some(rest) => find(child, rest, &stars, most, found),
+            Some(rest) => find(child, rest, &stars, limit, found),
             None if rest.is_empty() => found.push((stars, child)),
             None => {}
         }
@@ -102,7 +102,7 @@ fn find<'a>(
     }
 }
 
-fn fill(name: &str, keys: &[String]) -> String {
+fn fill_stars(name: &str, keys: &[String]) -> String {
     let keys = keys.iter().map(String::as_str).chain(std::iter::repeat(""));
     let mut pieces: Vec<_> = name
         .split('*')

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use benchfold_events::Combine;
 
 use crate::Measured;
-use crate::case::{self, Case, Origin};
-use crate::unit::tidy;
+use crate::case::{self, Case, NameParts};
+use crate::unit::round_significant;
 
 /// No tool that prints a mean rounds more than this to zero.
-const ROUNDED_SECONDS: f64 = 1e-5;
+const MAX_ROUNDED_SECONDS: f64 = 1e-5;
 
 /// One case in one run.
-pub(crate) struct Record {
+pub(crate) struct CaseRun {
     pub(crate) case: Case,
-    pub(crate) repeats: Repeats,
+    pub(crate) repeats: RepeatKind,
     /// Named without the case.
     pub(crate) metrics: Vec<Measured>,
     /// How much of the work each worker did.
@@ -26,22 +26,26 @@ pub(crate) struct Record {
 
 /// What it means that a metric comes again.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Repeats {
+pub(crate) enum RepeatKind {
     AnotherRun,
     Worker,
     Repetition,
 }
 
 /// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
-/// in `most`. The cases and metrics in `first` come first.
-pub(crate) fn measure(mut records: Vec<Record>, first: &str, most: usize) -> Vec<Measured> {
-    records.sort_by_key(|record| rank(first, &record.case.name));
+/// in `limit`. The cases and metrics in `order` come first.
+pub(crate) fn into_metrics(
+    mut case_runs: Vec<CaseRun>,
+    order: &str,
+    limit: usize,
+) -> Vec<Measured> {
+    case_runs.sort_by_key(|case_run| rank(order, &case_run.case.name));
     let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
-    let mut places = BTreeMap::new();
-    for record in records {
-        let place = *places.entry(record.case.clone()).or_insert(cases.len());
-        cases.resize_with(cases.len().max(place + 1), Vec::new);
-        cases[place].push(record.finish(first));
+    let mut indexes = BTreeMap::new();
+    for case_run in case_runs {
+        let index = *indexes.entry(case_run.case.clone()).or_insert(cases.len());
+        cases.resize_with(cases.len().max(index + 1), Vec::new);
+        cases[index].push(case_run.finish(order));
     }
     let (mut measured, mut earlier) = (Vec::new(), Vec::new());
     for mut runs in cases {
@@ -59,20 +63,20 @@ pub(crate) fn measure(mut records: Vec<Record>, first: &str, most: usize) -> Vec
             earlier.append(&mut run);
         }
     }
-    if measured.len() + earlier.len() <= most {
+    if measured.len() + earlier.len() <= limit {
         measured.append(&mut earlier);
     }
     case::name(&mut [measured.iter_mut().collect()]);
     measured
 }
 
-fn rank(first: &str, name: &str) -> usize {
-    let position = first.split(' ').position(|it| it == name);
+fn rank(order: &str, name: &str) -> usize {
+    let position = order.split(' ').position(|it| it == name);
     position.unwrap_or(usize::MAX)
 }
 
-impl Record {
-    pub(crate) fn new(case: Case, repeats: Repeats) -> Self {
+impl CaseRun {
+    pub(crate) fn new(case: Case, repeats: RepeatKind) -> Self {
         Self {
             case,
             repeats,
@@ -82,15 +86,15 @@ impl Record {
         }
     }
 
-    fn finish(mut self, first: &str) -> Vec<Measured> {
-        self.metrics.sort_by_key(|it| rank(first, &it.metric.name));
+    fn finish(mut self, order: &str) -> Vec<Measured> {
+        self.metrics.sort_by_key(|it| rank(order, &it.metric.name));
         let case = Arc::new(std::mem::take(&mut self.case));
-        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != Repeats::Worker;
+        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != RepeatKind::Worker;
         let lists_repetitions = self.metrics.iter().any(is_listed);
-        self.weigh_means();
+        self.apply_weights();
         for measured in &mut self.metrics {
             measured.is_summary &= lists_repetitions;
-            measured.origin = Some(Origin {
+            measured.origin = Some(NameParts {
                 case: Arc::clone(&case),
                 metric: measured.metric.name.clone(),
                 run: None,
@@ -103,18 +107,18 @@ impl Record {
         self.metrics
     }
 
-    fn weigh_means(&mut self) {
+    fn apply_weights(&mut self) {
         let total: f64 = self.weights.iter().sum();
         for measured in &mut self.metrics {
             let (metric, samples) = (&mut measured.metric, &mut measured.samples);
-            let is_weighed =
+            let is_weighted =
                 samples.len() == self.weights.len() && samples.len() > 1 && total > 0.0;
-            if metric.combine == Combine::Mean && is_weighed {
+            if metric.combine == Combine::Mean && is_weighted {
                 let weighted = samples
                     .iter()
                     .zip(&self.weights)
                     .map(|(mean, weight)| mean * weight);
-                metric.value = tidy(weighted.sum::<f64>() / total);
+                metric.value = round_significant(weighted.sum::<f64>() / total);
                 *samples = vec![metric.value];
             }
         }
@@ -131,9 +135,9 @@ impl Record {
             let is_latency =
                 percent.is_some() || matches!(&*metric.name, "min" | "latency" | "max");
             // If this percentile were zero, the slowest would have to make up the whole mean.
-            let highest_mean = percent
-                .zip(max)
-                .map(|(percent, max): (f64, f64)| (1.0 - percent / 100.0) * max + ROUNDED_SECONDS);
+            let highest_mean = percent.zip(max).map(|(percent, max): (f64, f64)| {
+                (1.0 - percent / 100.0) * max + MAX_ROUNDED_SECONDS
+            });
             let is_impossible = min > Some(0.0) || highest_mean.is_some_and(|it| mean > Some(it));
             !(is_latency && metric.value == 0.0 && (max == Some(0.0) || is_impossible))
         });
@@ -141,9 +145,9 @@ impl Record {
 }
 
 /// Sets the value of a metric from its workers' or repetitions' samples.
-fn combine(measured: &mut Measured, repeats: Repeats) {
+fn combine(measured: &mut Measured, repeats: RepeatKind) {
     let (metric, samples) = (&mut measured.metric, &mut measured.samples);
-    if samples.len() == 1 || repeats == Repeats::AnotherRun {
+    if samples.len() == 1 || repeats == RepeatKind::AnotherRun {
         return;
     }
     // Sorted, since a sum's last digits depend on the order.
@@ -151,12 +155,12 @@ fn combine(measured: &mut Measured, repeats: Repeats) {
     sorted.sort_by(f64::total_cmp);
     let sum = sorted.iter().sum::<f64>();
     metric.value = match (repeats, metric.combine) {
-        (Repeats::Worker, Combine::Rate | Combine::Sum) => tidy(sum),
-        (Repeats::Worker, Combine::Max) => sorted[sorted.len() - 1],
-        (Repeats::Worker, Combine::Min) => sorted[0],
-        _ => tidy(sum / sorted.len() as f64),
+        (RepeatKind::Worker, Combine::Rate | Combine::Sum) => round_significant(sum),
+        (RepeatKind::Worker, Combine::Max) => sorted[sorted.len() - 1],
+        (RepeatKind::Worker, Combine::Min) => sorted[0],
+        _ => round_significant(sum / sorted.len() as f64),
     };
-    if repeats == Repeats::Worker {
+    if repeats == RepeatKind::Worker {
         *samples = vec![metric.value];
     }
 }

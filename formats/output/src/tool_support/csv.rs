@@ -1,8 +1,8 @@
 //! A tool's CSV, also after a spreadsheet has saved it.
 
-use super::Sheet;
-use crate::quantity::{read, scale};
-use crate::{Cell, DecimalMark};
+use super::MetricSink;
+use crate::quantity::{parse_number, to_base};
+use crate::{CellKind, DecimalMark};
 
 pub(crate) struct CsvHeader {
     separator: char,
@@ -34,18 +34,18 @@ impl CsvHeader {
     }
 
     /// Nothing for other text, an empty row, or a total that someone added.
-    pub(crate) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<CsvRow<'_>> {
+    pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
         let row = CsvRow {
             header: self,
             cells: cells(line, self.separator),
         };
         // Lines are read one by one, so the rest of such a row would be lost.
         if line.matches('"').count() % 2 == 1 && row.cells.last()?.starts_with('"') {
-            sheet.fail("a quoted cell is cut off or holds a line break", line);
+            sink.fail("a quoted cell is cut off or holds a line break", line);
         }
         let [name, number] = self.keys.map(|index| row.cells.get(index));
         // Lines are trimmed, so a row may have lost its last tabs.
-        let is_row = row.cells.len() >= self.names.len() || Cell::of(number?).is_number();
+        let is_row = row.cells.len() >= self.names.len() || CellKind::of(number?).is_number();
         let is_blank = name?.is_empty() && number?.is_empty();
         (is_row && !is_blank && !name?.eq_ignore_ascii_case("total")).then_some(row)
     }
@@ -64,8 +64,8 @@ impl CsvRow<'_> {
     /// Where the cell is like `1,234`, the rest of the row must show what its mark means.
     pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
-        let shown = |text: &str| match Cell::of(text) {
-            Cell::Only(mark) => Some(mark),
+        let shown = |text: &str| match CellKind::of(text) {
+            CellKind::Only(mark) => Some(mark),
             _ => None,
         };
         let usual = match (text.contains(','), self.header.separator) {
@@ -74,25 +74,27 @@ impl CsvRow<'_> {
             (true, _) => None,
         };
         let of_row = || self.cells.iter().find_map(|it| shown(it));
-        shown(text).or_else(of_row).or(usual)?.read(text)
+        shown(text).or_else(of_row).or(usual)?.parse(text)
     }
 
     /// In base units. The cell is in `unit`, unless it has its own.
     pub(crate) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
-        match Cell::of(self.text(column)) {
-            Cell::Text => read(self.text(column), unit),
-            _ => Some(scale(self.number(column)?, unit)),
+        match CellKind::of(self.text(column)) {
+            CellKind::Text => parse_number(self.text(column), unit),
+            _ => Some(to_base(self.number(column)?, unit)),
         }
     }
 }
 
 fn position(names: &[String], wanted: &str) -> Option<usize> {
-    let wanted = plain(wanted);
-    names.iter().position(|name| plain(name) == wanted)
+    let wanted = normalize_heading(wanted);
+    names
+        .iter()
+        .position(|name| normalize_heading(name) == wanted)
 }
 
 /// A heading as the tool wrote it, before someone made words of it.
-pub(crate) fn plain(heading: &str) -> String {
+pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 

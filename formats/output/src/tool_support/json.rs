@@ -4,37 +4,38 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::json::quote_not_finite;
+use crate::json::quote_non_finite;
 
-pub(crate) const LARGEST_BYTES: usize = 16 << 20;
+pub(crate) const MAX_BYTES: usize = 16 << 20;
 /// Each takes hundreds of bytes once it is parsed, however short its text.
-const MOST_COLLECTIONS: usize = 500_000;
+const MAX_COLLECTIONS: usize = 500_000;
 
-pub(crate) struct Documents {
+pub(crate) struct DocumentScanner {
     keys: &'static [&'static str],
-    open: String,
+    buffer: String,
     depth: usize,
-    /// The objects and lists in `open`.
+    /// The objects and lists in `buffer`.
     collections: usize,
 }
 
-impl Documents {
+impl DocumentScanner {
     pub(crate) fn new(keys: &'static [&'static str]) -> Self {
         Self {
             keys,
-            open: String::new(),
+            buffer: String::new(),
             depth: 0,
             collections: 0,
         }
     }
 
-    pub(crate) fn line(&mut self, line: &str, mut take: impl FnMut(Result<Value, String>)) {
+    pub(crate) fn feed_line(&mut self, line: &str, mut take: impl FnMut(Result<Value, String>)) {
         if self.keys.is_empty() {
             return;
         }
         let mut rest = line.trim();
-        let expects_value = self.open.ends_with(['[', ',', ':']);
-        if self.depth > 0 && !expects_value && line.starts_with(['{', '[']) && opens(rest) {
+        let expects_value = self.buffer.ends_with(['[', ',', ':']);
+        if self.depth > 0 && !expects_value && line.starts_with(['{', '[']) && starts_document(rest)
+        {
             if self.is_cut_off() {
                 take(Err("the tool's JSON is cut off".into()));
             }
@@ -42,32 +43,32 @@ impl Documents {
         }
         // Anything else is a warning that landed within the document.
         while if self.depth == 0 {
-            opens(rest)
+            starts_document(rest)
         } else {
-            continues(rest)
+            continues_document(rest)
         } {
             if self.depth == 0 {
-                self.open.clear();
+                self.buffer.clear();
                 self.collections = 0;
             }
             rest = self.scan(rest).trim_start();
-            if self.depth == 0 && self.is_the_tools() {
+            if self.depth == 0 && self.has_tool_key() {
                 take(self.parse());
             }
         }
     }
 
     fn parse(&self) -> Result<Value, String> {
-        if self.open.len() > LARGEST_BYTES {
+        if self.buffer.len() > MAX_BYTES {
             return Err("the tool's JSON is larger than 16 MiB".into());
         }
-        if self.collections > MOST_COLLECTIONS {
+        if self.collections > MAX_COLLECTIONS {
             return Err(
                 "the tool's JSON has more than the limit of 500000 objects and lists".into(),
             );
         }
-        let retry = |_| serde_json::from_str(&quote_not_finite(&self.open));
-        let parsed = serde_json::from_str(&self.open).or_else(retry);
+        let retry = |_| serde_json::from_str(&quote_non_finite(&self.buffer));
+        let parsed = serde_json::from_str(&self.buffer).or_else(retry);
         parsed.map_err(|error| {
             // The position is dropped: it refers to our copy, which has no line breaks.
             let error = error.to_string();
@@ -77,11 +78,11 @@ impl Documents {
     }
 
     pub(crate) fn is_cut_off(&self) -> bool {
-        self.depth > 0 && self.is_the_tools()
+        self.depth > 0 && self.has_tool_key()
     }
 
-    fn is_the_tools(&self) -> bool {
-        self.keys.iter().any(|key| self.open.contains(key))
+    fn has_tool_key(&self) -> bool {
+        self.keys.iter().any(|key| self.buffer.contains(key))
     }
 
     /// Keeps `text` up to the end of the document, and returns the rest.
@@ -101,8 +102,8 @@ impl Documents {
                 '}' | ']' => self.depth -= 1,
                 _ => {}
             }
-            if self.open.len() <= LARGEST_BYTES {
-                self.open.push(c);
+            if self.buffer.len() <= MAX_BYTES {
+                self.buffer.push(c);
             }
             if self.depth == 0 {
                 return &text[at + 1..];
@@ -112,7 +113,7 @@ impl Documents {
     }
 }
 
-fn opens(text: &str) -> bool {
+fn starts_document(text: &str) -> bool {
     let next = |bracket| {
         text.strip_prefix(bracket)
             .map(|rest: &str| rest.trim_start().chars().next())
@@ -120,7 +121,7 @@ fn opens(text: &str) -> bool {
     matches!(next('{'), Some(None | Some('"'))) || matches!(next('['), Some(None | Some('{')))
 }
 
-fn continues(text: &str) -> bool {
+fn continues_document(text: &str) -> bool {
     let first = text
         .trim_start_matches(['[', ' '])
         .split([',', ']'])
@@ -146,7 +147,7 @@ pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
 }
 
 /// The items of a list, each once. No two real measurements agree in every field.
-pub(crate) fn distinct(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn distinct_items(list: &Value) -> impl Iterator<Item = &Value> {
     let mut seen = BTreeSet::new();
     items(list).filter(move |item| seen.insert(item.to_string()))
 }

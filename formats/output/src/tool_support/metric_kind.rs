@@ -8,27 +8,27 @@ use benchfold_events::Combine;
 use crate::quantity::is_count_rate;
 
 #[derive(Clone)]
-pub(crate) struct Kind {
+pub(crate) struct MetricKind {
     pub(crate) unit: Cow<'static, str>,
     pub(crate) better: Option<Better>,
     pub(crate) combine: Combine,
 }
 
-pub(crate) const RATE: Kind = Kind::new("1/s", Higher, Combine::Rate);
-pub(crate) const BANDWIDTH: Kind = Kind::new("B/s", Higher, Combine::Rate);
-pub(crate) const MEAN_TIME: Kind = Kind::new("s", Lower, Combine::Mean);
-pub(crate) const MIN_TIME: Kind = Kind::new("s", Lower, Combine::Min);
+pub(crate) const RATE: MetricKind = MetricKind::new("1/s", Higher, Combine::Rate);
+pub(crate) const BANDWIDTH: MetricKind = MetricKind::new("B/s", Higher, Combine::Rate);
+pub(crate) const MEAN_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Mean);
+pub(crate) const MIN_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Min);
 /// Also a percentile, and the length of a run.
-pub(crate) const MAX_TIME: Kind = Kind::new("s", Lower, Combine::Max);
-pub(crate) const WORK: Kind = Kind::new("", Higher, Combine::Sum);
-pub(crate) const BYTES_MOVED: Kind = Kind::new("B", Higher, Combine::Sum);
-pub(crate) const ERRORS: Kind = Kind::new("", Lower, Combine::Sum);
-pub(crate) const ERROR_SHARE: Kind = Kind::new("", Lower, Combine::Mean);
-pub(crate) const CPU_TIME: Kind = Kind::new("s", Lower, Combine::Sum);
-pub(crate) const MEMORY: Kind = Kind::new("B", Lower, Combine::Max);
-pub(crate) const MEAN_COST: Kind = Kind::new("", Lower, Combine::Mean);
+pub(crate) const MAX_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Max);
+pub(crate) const WORK_COUNT: MetricKind = MetricKind::new("", Higher, Combine::Sum);
+pub(crate) const BYTES_MOVED: MetricKind = MetricKind::new("B", Higher, Combine::Sum);
+pub(crate) const ERRORS: MetricKind = MetricKind::new("", Lower, Combine::Sum);
+pub(crate) const ERROR_RATIO: MetricKind = MetricKind::new("", Lower, Combine::Mean);
+pub(crate) const CPU_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Sum);
+pub(crate) const MEMORY: MetricKind = MetricKind::new("B", Lower, Combine::Max);
+pub(crate) const MEAN_COST: MetricKind = MetricKind::new("", Lower, Combine::Mean);
 
-impl Kind {
+impl MetricKind {
     /// A metric that the user's benchmark made up.
     pub(crate) fn unknown(unit: &str) -> Self {
         Self {
@@ -64,7 +64,7 @@ impl Kind {
 }
 
 /// The name and kind of a tool's word for a statistic of latencies.
-pub(crate) fn statistic(word: &str) -> Option<(String, Kind)> {
+pub(crate) fn latency_statistic(word: &str) -> Option<(String, MetricKind)> {
     Some(match word.to_lowercase().as_str() {
         "avg" | "mean" => ("latency".to_owned(), MEAN_TIME),
         "min" => ("min".to_owned(), MIN_TIME),

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::json::{self, Documents};
-use super::{LONGEST_TEXT_BYTES, Sheet, Tool};
+use super::json::{self, DocumentScanner};
+use super::{MAX_LINE_BYTES, MetricSink, Tool};
 use crate::lines::Lines;
-use crate::{Format, Limits, Measured, NoResult};
+use crate::{Limits, Measured, NoResult, StreamParser};
 
 /// A tool may print one result both as text and as JSON, so the forms are read apart.
-struct Reader<T> {
+struct ToolParser<T> {
     lines: Lines,
-    documents: Documents,
+    documents: DocumentScanner,
     text_tool: T,
-    text_sink: Sheet,
+    text_sink: MetricSink,
     json_tool: T,
-    json_sink: Sheet,
+    json_sink: MetricSink,
     has_json: bool,
     containers: Containers,
 }
@@ -37,21 +37,21 @@ impl Containers {
     }
 }
 
-pub(super) fn reader<T: Tool>(limits: Limits) -> Box<dyn Format> {
-    Box::new(Reader::<T> {
-        lines: Lines::new(json::LARGEST_BYTES),
-        documents: Documents::new(T::JSON_KEYS),
+pub(super) fn new_parser<T: Tool>(limits: Limits) -> Box<dyn StreamParser> {
+    Box::new(ToolParser::<T> {
+        lines: Lines::new(json::MAX_BYTES),
+        documents: DocumentScanner::new(T::JSON_KEYS),
         text_tool: T::default(),
-        text_sink: Sheet::new(limits),
+        text_sink: MetricSink::new(limits),
         json_tool: T::default(),
-        json_sink: Sheet::new(limits),
+        json_sink: MetricSink::new(limits),
         has_json: false,
         containers: Containers::default(),
     })
 }
 
-impl<T: Tool> Format for Reader<T> {
-    fn enter(&mut self, container: &[u8]) {
+impl<T: Tool> StreamParser for ToolParser<T> {
+    fn set_container(&mut self, container: &[u8]) {
         self.containers.current = crc32fast::hash(container);
     }
 
@@ -59,18 +59,18 @@ impl<T: Tool> Format for Reader<T> {
         self.lines.feed(text, |line| {
             // Text that was copied from a web page has no-break spaces.
             let line = &line.replace('\u{a0}', " ");
-            let values = self.text_sink.values();
-            if line.len() <= LONGEST_TEXT_BYTES {
-                self.text_tool.line(line.trim(), &mut self.text_sink);
+            let values = self.text_sink.value_count();
+            if line.len() <= MAX_LINE_BYTES {
+                self.text_tool.parse_line(line.trim(), &mut self.text_sink);
             }
-            if self.text_sink.values() > values && self.containers.record_value() {
+            if self.text_sink.value_count() > values && self.containers.record_value() {
                 let cause = "the results of several containers are interleaved; give one's alone";
                 self.text_sink.fail(cause, "");
             }
-            self.documents.line(line, |document| match document {
+            self.documents.feed_line(line, |document| match document {
                 Ok(document) => {
                     self.has_json = true;
-                    self.json_tool.json(&document, &mut self.json_sink);
+                    self.json_tool.parse_json(&document, &mut self.json_sink);
                 }
                 Err(flaw) => self.json_sink.fail(&flaw, ""),
             });
@@ -86,14 +86,14 @@ impl<T: Tool> Format for Reader<T> {
             json.fail("the tool's JSON is cut off", "");
         }
         let wanted = match self.has_json {
-            true => format!("{} (a number in quotes is text)", T::WANTED),
-            false => T::WANTED.to_owned(),
+            true => format!("{} (a number in quotes is text)", T::LOOKS_FOR),
+            false => T::LOOKS_FOR.to_owned(),
         };
-        if json.is_blank() {
-            return text.finish(whole, &wanted, T::FIRST);
+        if json.is_empty() {
+            return text.finish(whole, &wanted, T::ORDER);
         }
         // JSON has more digits, but some failures are told in text alone.
-        json.take_failure(text);
-        json.finish(whole, &wanted, T::FIRST)
+        json.merge_failures(text);
+        json.finish(whole, &wanted, T::ORDER)
     }
 }

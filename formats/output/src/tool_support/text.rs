@@ -2,11 +2,11 @@
 
 use regex::Regex;
 
-use super::Sheet;
-use super::metric_kind::Kind;
-use crate::quantity::read;
+use super::MetricSink;
+use super::metric_kind::MetricKind;
+use crate::quantity::parse_number;
 
-pub(crate) fn groups_of<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
+pub(crate) fn capture_array<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
     let found = regex.is_match(line).then(|| regex.captures(line))??;
     Some(std::array::from_fn(|index| {
         found.get(index + 1).map_or("", |group| group.as_str())
@@ -14,7 +14,7 @@ pub(crate) fn groups_of<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]
 }
 
 /// The sides of `key: value` or `key = value`.
-pub(crate) fn pair(line: &str) -> Option<(&str, &str)> {
+pub(crate) fn key_value(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line
         .split_once(": ")
         .or(line.split_once(" = "))
@@ -27,13 +27,17 @@ pub(crate) fn first_word(text: &str) -> &str {
 }
 
 /// A line of `key: number`: the key, the metric's name, the number's unit, and its kind.
-pub(crate) type Field = (&'static str, &'static str, &'static str, Kind);
+pub(crate) type Field = (&'static str, &'static str, &'static str, MetricKind);
 
 /// Writes down `line` if it is one of `fields`, and gives its metric's name.
-pub(crate) fn field(line: &str, fields: &[Field], sheet: &mut Sheet) -> Option<&'static str> {
-    let (key, value) = pair(line)?;
+pub(crate) fn put_field(
+    line: &str,
+    fields: &[Field],
+    sink: &mut MetricSink,
+) -> Option<&'static str> {
+    let (key, value) = key_value(line)?;
     let (_, name, unit, kind) = fields.iter().find(|field| field.0 == key)?;
     let number = first_word(value).split('/').next()?;
-    sheet.put(name, Some(read(number, unit)?), kind.clone());
+    sink.put(name, Some(parse_number(number, unit)?), kind.clone());
     Some(name)
 }

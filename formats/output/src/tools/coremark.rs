@@ -5,32 +5,32 @@ use crate::tool_support::*;
 const FIELDS: &[Field] = &[
     ("Iterations/Sec", "rate", "", RATE),
     ("Total time (secs)", "time", "s", MAX_TIME),
-    ("Iterations", "iterations", "", WORK),
+    ("Iterations", "iterations", "", WORK_COUNT),
 ];
 
 #[derive(Default)]
 pub(super) struct Coremark;
 
 impl Tool for Coremark {
-    const WANTED: &str = "CoreMark's `Iterations/Sec`";
-    const FIRST: &str = "rate time";
-    const METRICS: Metrics = &[
+    const LOOKS_FOR: &str = "CoreMark's `Iterations/Sec`";
+    const ORDER: &str = "rate time";
+    const METRICS: MetricTable = &[
         ("rate", Some("1/s")),
         ("time", Some("s")),
         ("iterations", Some("")),
     ];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.starts_with("CoreMark Size") {
-            sheet.start();
+            sink.start_run();
         } else if regex!(r"^((\[\d+\])?ERROR! |Errors detected)").is_match(line) {
-            sheet.fail("CoreMark says that the run is not valid", line);
+            sink.fail("CoreMark says that the run is not valid", line);
         } else if line.starts_with("Cannot validate operation") {
-            sheet.fail("CoreMark could not validate the run", line);
+            sink.fail("CoreMark could not validate the run", line);
         } else if line.starts_with("Correct operation validated") {
-            sheet.end_if_positive("rate", "CoreMark gave no rate");
+            sink.end_run_if_positive("rate", "CoreMark gave no rate");
         } else {
-            field(line, FIELDS, sheet);
+            put_field(line, FIELDS, sink);
         }
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::case::bounded;
-use crate::quantity::{convert, read, read_binary};
+use crate::case::fit_name;
+use crate::quantity::{json_to_base, parse_binary_units, parse_number};
 use crate::tool_support::*;
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
@@ -31,22 +31,22 @@ pub(super) struct Fio {
 
 impl Fio {
     /// Jobs of one name in different groups are no clones, so they do not add up.
-    fn enter(&mut self, job: &str, group: &str, sheet: &mut Sheet) {
-        let known = self.groups.get(&bounded(job));
+    fn enter_job(&mut self, job: &str, group: &str, sink: &mut MetricSink) {
+        let known = self.groups.get(&fit_name(job));
         if known.is_some_and(|known| known != group) {
-            sheet.start();
+            sink.start_run();
         }
-        if sheet.has_room() {
-            self.groups.insert(bounded(job), bounded(group));
+        if sink.try_reserve() {
+            self.groups.insert(fit_name(job), fit_name(group));
         }
     }
 }
 
 impl Tool for Fio {
-    const WANTED: &str = "fio's report of a job that did I/O, as text or JSON";
-    const FIRST: &str = "iops bandwidth latency p50 p90 p95 p99 p99.9 min max";
+    const LOOKS_FOR: &str = "fio's report of a job that did I/O, as text or JSON";
+    const ORDER: &str = "iops bandwidth latency p50 p90 p95 p99 p99.9 min max";
     const CASES: &[&str] = &["*/read", "*/write", "*/trim", "*/sync", "*/mixed"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("iops", Some("1/s")),
         ("bandwidth", Some("B/s")),
         ("latency p50 p90 p95 p99 p99.9 min max", Some("s")),
@@ -54,20 +54,20 @@ impl Tool for Fio {
     const RENAMED: &[(&str, &str)] = &[("bw", "bandwidth"), ("lat", "latency")];
     const JSON_KEYS: &[&str] = &["\"fio version\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if regex!(r"^Starting \d+ (process|thread)").is_match(line) {
             *self = Self::default();
-            sheet.start();
+            sink.start_run();
         } else if regex!(r"^hostname=.*, fio=").is_match(line) {
             // One comes from each server, so only after a report is this known to be the first.
             if !self.groups.is_empty() {
                 *self = Self::default();
-                sheet.start();
+                sink.start_run();
             }
             self.servers += 1;
         } else if regex!(r"^fio: (pid=\d+, err=|io_u error|terminating on signal)").is_match(line) {
-            sheet.fail(FAILED, line);
-        } else if let Some([job, group, error, process, ..]) = groups!(
+            sink.fail(FAILED, line);
+        } else if let Some([job, group, error, process, ..]) = captures!(
             line,
             r"^(.+): \(groupid=(\d+), jobs=\d+\): err= *(-?\d+)(?:.*: pid=(\d{1,20}))?"
         ) {
@@ -76,68 +76,77 @@ impl Tool for Fio {
                 self.processes.clear();
                 // With --status-interval, the report comes again and again.
                 if self.reports.is_multiple_of(self.servers.max(1)) {
-                    sheet.start();
+                    sink.start_run();
                 }
             }
             if job == ALL_CLIENTS && self.reports >= self.servers.max(1) {
                 let cause = "fio's servers gave more reports than the output names servers; use \
                              --output-format=json";
-                sheet.fail(cause, "");
+                sink.fail(cause, "");
             }
             if error != "0" {
-                sheet.fail(FAILED, line);
+                sink.fail(FAILED, line);
             }
-            self.enter(job, group, sheet);
+            self.enter_job(job, group, sink);
             let is_new = process.is_empty()
                 || job == ALL_CLIENTS
-                || sheet.has_room() && self.processes.insert((bounded(job), process.to_owned()));
+                || sink.try_reserve() && self.processes.insert((fit_name(job), process.to_owned()));
             self.job = is_new.then(|| job.to_owned());
-            sheet.expect_more();
+            sink.mark_incomplete();
         } else if line.starts_with("Run status group")
             || line.starts_with("cpu ") && self.job.as_deref() == Some(ALL_CLIENTS)
         {
             (self.job, self.has_reported) = (None, true);
-            sheet.end();
+            sink.end_run();
         }
         let Some(job) = &self.job else { return };
-        if let Some([direction, key, ..]) = groups!(line, r"^(read|write|trim|mixed) *: (IOPS|io)=")
+        if let Some([direction, key, ..]) =
+            captures!(line, r"^(read|write|trim|mixed) *: (IOPS|io)=")
         {
             // Version 2 writes `KB` for 1024 bytes.
-            let read_rate = if key == "io" { read_binary } else { read };
+            let read_rate = if key == "io" {
+                parse_binary_units
+            } else {
+                parse_number
+            };
             let value = |key: &str| {
                 line.to_lowercase()
                     .find(key)
                     .and_then(|at| line.get(at + key.len()..)?.split([',', '(']).next())
             };
-            let moved = groups!(line, r"io=([^,]+),|\(([^()/]+)/\d+msec\)");
+            let moved = captures!(line, r"io=([^,]+),|\(([^()/]+)/\d+msec\)");
             let moved = moved.and_then(|[old, new, ..]| read_rate(&format!("{old}{new}"), "B"));
-            sheet.worker(&format!("{job}/{direction}"), moved);
-            sheet.put("iops", value("iops=").and_then(|it| read(it, "")), RATE);
+            sink.open_worker(&format!("{job}/{direction}"), moved);
+            sink.put(
+                "iops",
+                value("iops=").and_then(|it| parse_number(it, "")),
+                RATE,
+            );
             let bandwidth = value("bw=").and_then(|it| read_rate(it, ""));
-            sheet.put("bandwidth", bandwidth, BANDWIDTH);
-        } else if let Some([what, unit, min, max, mean, ..]) = groups!(
+            sink.put("bandwidth", bandwidth, BANDWIDTH);
+        } else if let Some([what, unit, min, max, mean, ..]) = captures!(
             line,
             r"^(lat|sync) \(([num]sec)\): min=([^,]+), max=([^,]+), avg=([^,]+)"
         ) {
             if what == "sync" {
-                sheet.worker(&format!("{job}/sync"), None);
+                sink.open_worker(&format!("{job}/sync"), None);
             }
             for (word, value) in [("min", min), ("max", max), ("mean", mean)] {
-                sheet.statistic(word, read(value, unit));
+                sink.put_latency(word, parse_number(value, unit));
             }
         } else if let (true, Some(unit)) = (line.starts_with('|'), &self.unit) {
             for cell in line.split(',') {
-                if let Some([percent, value, ..]) = groups!(cell, r"([\d.]+)th=\[(.+)\]") {
-                    percentile(percent, read(value, unit), sheet);
+                if let Some([percent, value, ..]) = captures!(cell, r"([\d.]+)th=\[(.+)\]") {
+                    put_percentile(percent, parse_number(value, unit), sink);
                 }
             }
         } else if line.contains("percentiles") {
-            let heading = groups!(line, r"^(?:c?lat|sync) percentiles \(([num]sec)\)");
+            let heading = captures!(line, r"^(?:c?lat|sync) percentiles \(([num]sec)\)");
             self.unit = heading.map(|[unit, ..]| unit.to_owned());
         }
     }
 
-    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+    fn parse_json(&mut self, report: &Value, sink: &mut MetricSink) {
         let Some(list) = report.get("jobs").or(report.get("client_stats")) else {
             return;
         };
@@ -147,15 +156,15 @@ impl Tool for Fio {
             || jobs.iter().any(|job| has_clones(&job["job options"]))
         {
             true => jobs,
-            false => distinct(list).collect(),
+            false => distinct_items(list).collect(),
         };
         self.groups.clear();
-        sheet.start();
+        sink.start_run();
         for job in jobs {
             let name = trimmed_str(&job["jobname"]);
-            self.enter(name, &job["groupid"].to_string(), sheet);
+            self.enter_job(name, &job["groupid"].to_string(), sink);
             if job["error"].as_i64().is_some_and(|error| error != 0) {
-                sheet.fail(FAILED, &format!("{name}: error {}", job["error"]));
+                sink.fail(FAILED, &format!("{name}: error {}", job["error"]));
             }
             for direction in ["read", "write", "trim", "mixed", "sync"] {
                 let io = &job[direction];
@@ -166,13 +175,13 @@ impl Tool for Fio {
                     continue;
                 }
                 if direction != "sync" && !io["iops"].is_number() {
-                    sheet.fail("a job of fio has no number for its `iops`", name);
+                    sink.fail("a job of fio has no number for its `iops`", name);
                 }
                 let work = io["total_ios"].as_f64().or(io["io_bytes"].as_f64());
-                sheet.worker(&format!("{name}/{direction}"), work);
-                sheet.put("iops", io["iops"].as_f64(), RATE);
-                let bandwidth = io["bw_bytes"].as_f64().or(convert(&io["bw"], "KiB/s"));
-                sheet.put("bandwidth", bandwidth, BANDWIDTH);
+                sink.open_worker(&format!("{name}/{direction}"), work);
+                sink.put("iops", io["iops"].as_f64(), RATE);
+                let bandwidth = io["bw_bytes"].as_f64().or(json_to_base(&io["bw"], "KiB/s"));
+                sink.put("bandwidth", bandwidth, BANDWIDTH);
                 let (total, completion, unit) = match io.get("lat_ns") {
                     Some(total) => (total, &io["clat_ns"], "ns"),
                     None => (&io["lat"], &io["clat"], "us"),
@@ -182,25 +191,25 @@ impl Tool for Fio {
                     .into_iter()
                     .filter(|_| total["max"].as_f64() > Some(0.0))
                 {
-                    sheet.statistic(word, convert(&total[word], unit));
+                    sink.put_latency(word, json_to_base(&total[word], unit));
                 }
                 let percentiles = total["percentile"]
                     .as_object()
                     .or(completion["percentile"].as_object());
                 for (percent, value) in percentiles.into_iter().flatten() {
-                    percentile(percent, convert(value, unit), sheet);
+                    put_percentile(percent, json_to_base(value, unit), sink);
                 }
             }
         }
-        sheet.end();
+        sink.end_run();
     }
 }
 
-fn percentile(percent: &str, seconds: Option<f64>, sheet: &mut Sheet) {
+fn put_percentile(percent: &str, seconds: Option<f64>, sink: &mut MetricSink) {
     if percent
         .parse()
         .is_ok_and(|percent| PERCENTILES.contains(&percent))
     {
-        sheet.statistic(percent, seconds);
+        sink.put_latency(percent, seconds);
     }
 }

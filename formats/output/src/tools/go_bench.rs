@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::Better::{self, Higher, Lower};
 use serde_json::Value;
 
-use crate::case::{Case, Qualifier, bounded};
+use crate::case::{Case, Qualifier, fit_name};
 use crate::lines::Lines;
-use crate::quantity::with_unit;
+use crate::quantity::parse_quantity;
 use crate::tool_support::*;
 
 /// A larger number that ends a name is more likely a size, as in `sha-256`.
-const MOST_PROCESSORS: u64 = 255;
+const MAX_PROCESSORS: u64 = 255;
 
 #[derive(Default)]
 pub(super) struct GoBench {
@@ -21,7 +21,7 @@ pub(super) struct GoBench {
     name: Option<String>,
     /// With `-v`, each name comes first without the number of processors. This is the last such
     /// name's answer to whether they end in one.
-    has_endings: Option<bool>,
+    has_cpu_suffixes: Option<bool>,
     /// What `Unit` lines say, by metric.
     directions: BTreeMap<String, Better>,
     /// `-json` cuts the same text into events.
@@ -29,10 +29,10 @@ pub(super) struct GoBench {
 }
 
 impl Tool for GoBench {
-    const WANTED: &str = "lines such as `BenchmarkName 1000 52 ns/op`";
-    const FIRST: &str = "time bandwidth bytes allocs";
+    const LOOKS_FOR: &str = "lines such as `BenchmarkName 1000 52 ns/op`";
+    const ORDER: &str = "time bandwidth bytes allocs";
     const CASES: &[&str] = &["*Benchmark*"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("time", Some("s")),
         ("bandwidth", Some("B/s")),
         ("bytes", Some("B")),
@@ -47,14 +47,14 @@ impl Tool for GoBench {
     ];
     const JSON_KEYS: &[&str] = &["\"Action\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         let mut numbers = line;
         if line.starts_with("goos: ") {
             self.has_started = true;
-            sheet.nothing_is_lost_after_this();
+            sink.mark_run_boundary();
         } else if let Some(package) = line.strip_prefix("pkg: ") {
             package.trim().clone_into(&mut self.package);
-        } else if let Some([unit, word, ..]) = groups!(
+        } else if let Some([unit, word, ..]) = captures!(
             line,
             r"^Unit\s+(\S+)\s(?:.*\s)?better=(higher|lower)(?:\s|$)"
         ) {
@@ -65,94 +65,95 @@ impl Tool for GoBench {
                 "B/s" => "MB/s",
                 _ => unit,
             };
-            if sheet.has_room() {
-                self.directions.insert(bounded(&metric(unit)), better);
+            if sink.try_reserve() {
+                self.directions.insert(fit_name(&metric_name(unit)), better);
             }
         } else if regex!(r"--- FAIL: |^FAIL(\s|$)|^panic: ").is_match(line) {
-            sheet.fail("go test reports a failure", line);
+            sink.fail("go test reports a failure", line);
         } else if line == "PASS" {
-            sheet.end();
+            sink.end_run();
         } else if let Some([name, rest, ..]) =
-            groups!(line, r"^(Benchmark(?:[^a-z\s]\S*)?)(?:\s+(.*)|$)")
+            captures!(line, r"^(Benchmark(?:[^a-z\s]\S*)?)(?:\s+(.*)|$)")
         {
             let announced = self.name.replace(name.to_owned());
             let end = announced.and_then(|it| Some(name.strip_prefix(&it)?.to_owned()));
-            if let Some(end) = end.filter(|end| end.is_empty() || ending(name) == Some(end)) {
-                self.has_endings = Some(!end.is_empty());
+            if let Some(end) = end.filter(|end| end.is_empty() || cpu_suffix(name) == Some(end)) {
+                self.has_cpu_suffixes = Some(!end.is_empty());
             }
             numbers = rest;
-            sheet.expect_more();
+            sink.mark_incomplete();
         }
-        if let Some([pairs, ..]) = groups!(
+        if let Some([pairs, ..]) = captures!(
             numbers,
             r"^\d+((?:\s+(?:-?[\d.,]+(?:e[-+]?\d+)?|NaN|[-+]Inf)\s+\S+)+)$"
         ) && let Some(name) = self
             .name
             .take_if(|_| pairs.contains('/') || numbers != line)
         {
-            sheet.repetition(Case::from(&*name).with(Qualifier::Package, &self.package));
+            sink.open_repetition(Case::from(&*name).with(Qualifier::Package, &self.package));
             let words: Vec<_> = pairs.split_whitespace().collect();
             for [value, unit] in words.as_chunks().0 {
-                put(value, unit, sheet);
+                put(value, unit, sink);
             }
-            sheet.end();
+            sink.end_run();
         } else if self.has_started && regex!(r"^\d+\s+[\d.]+ ns/op").is_match(line) {
             let cause = "the output is incomplete: a benchmark's name is missing, as when the log \
                          is rotated while it runs";
-            sheet.fail(cause, line);
+            sink.fail(cause, line);
         }
     }
 
-    fn json(&mut self, event: &Value, sheet: &mut Sheet) {
-        let mut lines = self.events.take().unwrap_or(Lines::new(LONGEST_TEXT_BYTES));
+    fn parse_json(&mut self, event: &Value, sink: &mut MetricSink) {
+        let mut lines = self.events.take().unwrap_or(Lines::new(MAX_LINE_BYTES));
         let output = event["Output"].as_str().unwrap_or_default();
-        lines.feed(output.as_bytes(), |line| self.line(line.trim(), sheet));
+        lines.feed(output.as_bytes(), |line| self.parse_line(line.trim(), sink));
         self.events = Some(lines);
     }
 
     /// The number of processors ends each name, unless it is 1. It depends on the node, so it goes
     /// unless it varies.
-    fn finish(&mut self, sheet: &mut Sheet) {
-        let names = BTreeSet::from_iter(sheet.records().iter().map(|it| &*it.case.name));
-        let shared = names.first().and_then(|name| ending(name));
-        let shared = shared.filter(|end| names.iter().all(|name| ending(name) == Some(end)));
+    fn finish(&mut self, sink: &mut MetricSink) {
+        let names = BTreeSet::from_iter(sink.case_runs_mut().iter().map(|it| &*it.case.name));
+        let shared = names.first().and_then(|name| cpu_suffix(name));
+        let shared = shared.filter(|end| names.iter().all(|name| cpu_suffix(name) == Some(end)));
         let is_processors = |end: &&str| {
             // Only the part after a `/` can hold a `-` of its own.
-            let is_plausible = end[1..].parse().is_ok_and(|it: u64| it <= MOST_PROCESSORS);
-            names.iter().any(|name| !name.contains('/')) || self.has_endings.unwrap_or(is_plausible)
+            let is_plausible = end[1..].parse().is_ok_and(|it: u64| it <= MAX_PROCESSORS);
+            names.iter().any(|name| !name.contains('/'))
+                || self.has_cpu_suffixes.unwrap_or(is_plausible)
         };
         let end = shared.filter(is_processors).unwrap_or_default().to_owned();
-        for record in sheet.records() {
-            let Case { name, qualifiers } = &mut record.case;
+        for run in sink.case_runs_mut() {
+            let Case { name, qualifiers } = &mut run.case;
             name.truncate(name.len() - end.len());
             qualifiers.insert(Qualifier::Processors, end.clone());
-            for metric in record.metrics.iter_mut().map(|it| &mut it.metric) {
+            for metric in run.metrics.iter_mut().map(|it| &mut it.metric) {
                 metric.better = self.directions.get(&metric.name).copied().or(metric.better);
             }
         }
     }
 }
 
-fn ending(name: &str) -> Option<&str> {
-    groups!(name, r"(-(?:[2-9]|[1-9]\d+))$").map(|[end, ..]| end)
+fn cpu_suffix(name: &str) -> Option<&str> {
+    captures!(name, r"(-(?:[2-9]|[1-9]\d+))$").map(|[end, ..]| end)
 }
 
-fn metric(unit: &str) -> String {
+fn metric_name(unit: &str) -> String {
     match GoBench::RENAMED.iter().find(|(theirs, _)| *theirs == unit) {
         Some((_, ours)) => (*ours).to_owned(),
-        None if GoBench::FIRST.split(' ').any(|it| it == unit) => format!("counter/{unit}"),
+        None if GoBench::ORDER.split(' ').any(|it| it == unit) => format!("counter/{unit}"),
         None => unit.to_owned(),
     }
 }
 
-fn put(value: &str, unit: &str, sheet: &mut Sheet) {
-    let Some((value, base)) = with_unit(value, unit) else {
+fn put(value: &str, unit: &str, sink: &mut MetricSink) {
+    let Some((value, base)) = parse_quantity(value, unit) else {
         return;
     };
     let kind = match unit {
         "B/op" => MEAN_COST.in_unit("B"),
         "allocs/op" => MEAN_COST,
-        _ => Kind::of_unit(&base),
+        _ => MetricKind::of_unit(&base),
     };
-    sheet.put(&metric(unit), Some(value), kind);
+    sink.put(&metric_name(unit), Some(value), kind);
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::case::{Case, Qualifier, bounded};
-use crate::quantity::{convert, read};
+use crate::case::{Case, Qualifier, fit_name};
+use crate::quantity::{json_to_base, parse_number};
 use crate::tool_support::*;
 
 const FAILED: &str = "Google Benchmark reports an error";
@@ -47,10 +47,10 @@ struct Row {
 }
 
 impl Tool for GoogleBenchmark {
-    const WANTED: &str = "Google Benchmark's table, CSV or JSON";
-    const FIRST: &str = "time cpu bandwidth rate";
+    const LOOKS_FOR: &str = "Google Benchmark's table, CSV or JSON";
+    const ORDER: &str = "time cpu bandwidth rate";
     const CASES: &[&str] = &["*"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("time cpu", Some("s")),
         ("bandwidth", Some("B/s")),
         ("rate", Some("1/s")),
@@ -64,29 +64,30 @@ impl Tool for GoogleBenchmark {
     ];
     const JSON_KEYS: &[&str] = &["\"benchmarks\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
-        if let Some([path, ..]) = groups!(line, r"^Running (\S+)$") {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
+        if let Some([path, ..]) = captures!(line, r"^Running (\S+)$") {
             file_name(path).clone_into(&mut self.executable);
-        } else if let Some([columns, ..]) = groups!(line, r"^Benchmark +Time +CPU +Iterations(.*)")
+        } else if let Some([columns, ..]) =
+            captures!(line, r"^Benchmark +Time +CPU +Iterations(.*)")
         {
             let columns = columns.split_whitespace();
-            self.columns = Vec::from_iter(columns.filter(|it| !it.ends_with("...")).map(bounded));
-            self.begin(None, sheet);
+            self.columns = Vec::from_iter(columns.filter(|it| !it.ends_with("...")).map(fit_name));
+            self.begin(None, sink);
         } else if let Some(header) = CsvHeader::of(line, "name", "real_time") {
-            self.begin(Some(header), sheet);
+            self.begin(Some(header), sink);
         } else if line.contains("ERROR OCCURRED: ") {
-            sheet.fail(FAILED, line);
-        } else if let Some(row) = self.csv_row(line, sheet).or_else(|| self.text_row(line)) {
-            self.keep(row, line, sheet);
+            sink.fail(FAILED, line);
+        } else if let Some(row) = self.csv_row(line, sink).or_else(|| self.text_row(line)) {
+            self.push_row(row, line, sink);
         }
     }
 
-    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
-        self.begin(None, sheet);
+    fn parse_json(&mut self, report: &Value, sink: &mut MetricSink) {
+        self.begin(None, sink);
         file_name(trimmed_str(&report["context"]["executable"])).clone_into(&mut self.executable);
-        for row in distinct(&report["benchmarks"]) {
+        for row in distinct_items(&report["benchmarks"]) {
             if row["error_occurred"] == true {
-                sheet.fail(FAILED, trimmed_str(&row["error_message"]));
+                sink.fail(FAILED, trimmed_str(&row["error_message"]));
             }
             if row["skipped"] == true || row.get("big_o").or(row.get("rms")).is_some() {
                 continue;
@@ -104,7 +105,7 @@ impl Tool for GoogleBenchmark {
             let mut case = self.case(name);
             // Two source files may each register a function of one name.
             if let Some(family) = row.get("family_index") {
-                case = sheet.numbered(case, &family.to_string());
+                case = sink.with_position(case, &family.to_string());
             }
             let unit = row["time_unit"].as_str().unwrap_or("ns");
             let counters = entries(row).map(|(name, it)| (name.to_owned(), it.as_f64()));
@@ -113,15 +114,15 @@ impl Tool for GoogleBenchmark {
                 is_aggregate,
                 iterations: row["iterations"].as_f64(),
                 times: ["real_time", "cpu_time"]
-                    .map(|key| convert(&row[key], unit).filter(|_| UNITS.contains(&unit))),
+                    .map(|key| json_to_base(&row[key], unit).filter(|_| UNITS.contains(&unit))),
                 counters: counters.collect(),
             };
-            self.keep(row, name, sheet);
+            self.push_row(row, name, sink);
         }
     }
 
     /// An aggregate counts only if it is a mean whose repetitions are hidden.
-    fn finish(&mut self, sheet: &mut Sheet) {
+    fn finish(&mut self, sink: &mut MetricSink) {
         let mut rows = std::mem::take(&mut self.rows);
         find_aggregates(&mut rows);
         let plain = rows.iter().filter(|it| it.is_aggregate != Some(true));
@@ -130,45 +131,45 @@ impl Tool for GoogleBenchmark {
             if row.is_aggregate == Some(true) && listed.contains(&row.case) {
                 continue;
             }
-            sheet.repetition(row.case);
-            sheet.put("time", row.times[0], MEAN_TIME);
-            sheet.put("cpu", row.times[1], MEAN_TIME);
+            sink.open_repetition(row.case);
+            sink.put("time", row.times[0], MEAN_TIME);
+            sink.put("cpu", row.times[1], MEAN_TIME);
             for (name, value) in row.counters {
-                put_counter(&name, value, sheet);
+                put_counter(&name, value, sink);
             }
         }
     }
 }
 
 impl GoogleBenchmark {
-    fn begin(&mut self, csv: Option<CsvHeader>, sheet: &mut Sheet) {
-        self.finish(sheet);
+    fn begin(&mut self, csv: Option<CsvHeader>, sink: &mut MetricSink) {
+        self.finish(sink);
         self.csv = csv;
-        sheet.nothing_is_lost_after_this();
+        sink.mark_run_boundary();
     }
 
     fn case(&self, name: &str) -> Case {
         Case::from(name).with(Qualifier::Package, &self.executable)
     }
 
-    fn keep(&mut self, mut row: Row, source: &str, sheet: &mut Sheet) {
-        let is_setting = |name: &str| SETTINGS.contains(&&*plain(name));
+    fn push_row(&mut self, mut row: Row, source: &str, sink: &mut MetricSink) {
+        let is_setting = |name: &str| SETTINGS.contains(&&*normalize_heading(name));
         row.counters
-            .retain(|(name, value)| value.is_some() && !is_setting(name) && sheet.has_room());
+            .retain(|(name, value)| value.is_some() && !is_setting(name) && sink.try_reserve());
         if row.times.contains(&None) || row.case.name.is_empty() {
             let cause = "a row of Google Benchmark lacks its name, its times or their unit";
-            sheet.fail(cause, source);
-        } else if sheet.has_room() {
+            sink.fail(cause, source);
+        } else if sink.try_reserve() {
             self.rows.push(row);
         }
     }
 
-    fn csv_row(&self, line: &str, sheet: &mut Sheet) -> Option<Row> {
-        let row = self.csv.as_ref()?.row(line, sheet)?;
+    fn csv_row(&self, line: &str, sink: &mut MetricSink) -> Option<Row> {
+        let row = self.csv.as_ref()?.row(line, sink)?;
         if row.text("error_occurred").eq_ignore_ascii_case("true") {
-            sheet.fail(FAILED, line);
+            sink.fail(FAILED, line);
         }
-        let (name, unit) = (row.text("name"), &*plain(row.text("time_unit")));
+        let (name, unit) = (row.text("name"), &*normalize_heading(row.text("time_unit")));
         // A skipped benchmark has only a message, and an estimate of complexity no unit.
         if !row.text("error_message").is_empty()
             || name.ends_with("_BigO")
@@ -188,7 +189,7 @@ impl GoogleBenchmark {
     }
 
     fn text_row(&self, line: &str) -> Option<Row> {
-        let [name, time, cpu, iterations, rest, ..] = groups!(
+        let [name, time, cpu, iterations, rest, ..] = captures!(
             line,
             r"^(.+?) +(\d\S* [num]?s) +(\d\S* [num]?s)(?: +(\d+)(.*))?$"
         )?;
@@ -201,13 +202,13 @@ impl GoogleBenchmark {
                 .find_map(|(unit, name)| Some((*name, cell.strip_suffix(unit)?)));
             let column = self.columns.get(index).map(|name| (name.as_str(), cell));
             let (name, text) = cell.split_once('=').or(unnamed).or(column)?;
-            Some((bounded(name), abbreviated(name, text)))
+            Some((fit_name(name), parse_counter(name, text)))
         };
         Some(Row {
             case: self.case(name),
             is_aggregate: None,
-            iterations: read(iterations, ""),
-            times: [read(time, "s"), read(cpu, "s")],
+            iterations: parse_number(iterations, ""),
+            times: [parse_number(time, "s"), parse_number(cpu, "s")],
             counters: rest
                 .split_whitespace()
                 .enumerate()
@@ -253,7 +254,7 @@ fn find_aggregates(rows: &mut Vec<Row>) {
 }
 
 /// A counter as the table writes it, such as `1.2Gi/s` or `30u`.
-fn abbreviated(name: &str, text: &str) -> Option<f64> {
+fn parse_counter(name: &str, text: &str) -> Option<f64> {
     let text = text.trim_end_matches('s').trim_end_matches('/');
     let small = [
         ('m', "e-3"),
@@ -266,22 +267,22 @@ fn abbreviated(name: &str, text: &str) -> Option<f64> {
         .iter()
         .find_map(|(letter, power)| Some(format!("{}{power}", text.strip_suffix(*letter)?)))
     {
-        Some(number) => read(&number, ""),
+        Some(number) => parse_number(&number, ""),
         // Bytes were always counted in 1024s, though older versions print no `i`.
         None if name == "bytes_per_second" && text.ends_with(['k', 'K', 'M', 'G', 'T']) => {
-            read(&format!("{text}i"), "")
+            parse_number(&format!("{text}i"), "")
         }
-        None => read(text, ""),
+        None => parse_number(text, ""),
     }
 }
 
-fn put_counter(name: &str, value: Option<f64>, sheet: &mut Sheet) {
-    match &*plain(name) {
-        "bytes_per_second" => sheet.put("bandwidth", value, BANDWIDTH),
-        "items_per_second" => sheet.put("rate", value, RATE),
-        _ if GoogleBenchmark::FIRST.split(' ').any(|it| it == name) => {
-            sheet.put(&format!("counter/{name}"), value, Kind::unknown(""))
+fn put_counter(name: &str, value: Option<f64>, sink: &mut MetricSink) {
+    match &*normalize_heading(name) {
+        "bytes_per_second" => sink.put("bandwidth", value, BANDWIDTH),
+        "items_per_second" => sink.put("rate", value, RATE),
+        _ if GoogleBenchmark::ORDER.split(' ').any(|it| it == name) => {
+            sink.put(&format!("counter/{name}"), value, MetricKind::unknown(""))
         }
-        _ => sheet.put(name, value, Kind::unknown("")),
+        _ => sink.put(name, value, MetricKind::unknown("")),
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::quantity::{convert, read, read_binary};
+use crate::quantity::{json_to_base, parse_binary_units, parse_number};
 use crate::tool_support::*;
-use crate::unit::tidy;
+use crate::unit::round_significant;
 
-const IDLE: &str = "iperf3 reports that nothing was received";
+const NOTHING_RECEIVED: &str = "iperf3 reports that nothing was received";
 const FAILED: &str = "iperf3 reports an error";
 
 #[derive(Default)]
@@ -29,10 +29,10 @@ struct Row {
 }
 
 impl Tool for Iperf3 {
-    const WANTED: &str = "iperf3's summary, as text or JSON";
-    const FIRST: &str = "bandwidth sent retransmits jitter loss lost bytes";
+    const LOOKS_FOR: &str = "iperf3's summary, as text or JSON";
+    const ORDER: &str = "bandwidth sent retransmits jitter loss lost bytes";
     const CASES: &[&str] = &["", "reverse"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("bandwidth sent", Some("B/s")),
         ("bytes", Some("B")),
         ("jitter", Some("s")),
@@ -40,21 +40,21 @@ impl Tool for Iperf3 {
     ];
     const JSON_KEYS: &[&str] = &["\"intervals\"", "\"event\":\"e"];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.contains("Connecting to host") {
             *self = Self::default();
-            sheet.start();
+            sink.start_run();
         } else if self.is_echo || line.ends_with("Server output:") {
             self.is_echo = true;
         } else if regex!(r"iperf3: (error|interrupt|the client has)").is_match(line) {
-            sheet.stall(FAILED, line);
+            sink.fail_run(FAILED, line);
         } else if line.contains("- - - - -") || line.starts_with("Test Complete") {
             *self = Self {
                 in_summary: true,
                 ..Self::default()
             };
-            sheet.start();
-        } else if let Some([id, way, rest, ..]) = groups!(
+            sink.start_run();
+        } else if let Some([id, way, rest, ..]) = captures!(
             line,
             r"\[ *(\d+|SUM)\](\[..-.\])? +[\d.]+-[\d.]+ +sec +(.*)"
         ) {
@@ -76,15 +76,15 @@ impl Tool for Iperf3 {
                     };
                     self.rows.insert(key, row);
                 }
-                self.write(sheet);
+                self.put_summary(sink);
             }
         }
     }
 
-    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+    fn parse_json(&mut self, report: &Value, sink: &mut MetricSink) {
         let part = |key: &str| &report[if report["event"] == key { "data" } else { key }];
         if let Some(error) = part("error").as_str() {
-            return sheet.stall(FAILED, error);
+            return sink.fail_run(FAILED, error);
         }
         let end = part("end");
         for (case, suffix) in [("", ""), ("reverse", "_bidir_reverse")] {
@@ -93,41 +93,41 @@ impl Tool for Iperf3 {
             // Before 3.11, UDP has only `sum`, whose rate is the sender's.
             let is_old_udp = received.is_null();
             let [sent, received] = [sent, received].map(|it| if is_old_udp { udp } else { it });
-            let Some(rate) = convert(&received["bits_per_second"], "bit/s") else {
+            let Some(rate) = json_to_base(&received["bits_per_second"], "bit/s") else {
                 return;
             };
-            let loss = convert(&udp["lost_percent"], "%");
+            let loss = json_to_base(&udp["lost_percent"], "%");
             let Some(lost) = (if is_old_udp { loss } else { Some(0.0) }) else {
-                return sheet.stall(
+                return sink.fail_run(
                     "iperf3's JSON has neither the receiver's rate nor the loss",
                     "",
                 );
             };
-            sheet.start();
-            sheet.case(case);
-            sheet.put("bandwidth", Some(arrived(rate, lost)), BANDWIDTH);
-            let sent_rate = convert(&sent["bits_per_second"], "bit/s");
-            sheet.put("sent", sent_rate, BANDWIDTH);
+            sink.start_run();
+            sink.open_case(case);
+            sink.put("bandwidth", Some(after_loss(rate, lost)), BANDWIDTH);
+            let sent_rate = json_to_base(&sent["bits_per_second"], "bit/s");
+            sink.put("sent", sent_rate, BANDWIDTH);
             let bytes = received["bytes"].as_f64();
-            let bytes = bytes.map(|it| arrived(it, lost).round());
-            sheet.put("bytes", bytes, BYTES_MOVED);
-            sheet.put("retransmits", sent["retransmits"].as_f64(), ERRORS);
-            sheet.put("jitter", convert(&udp["jitter_ms"], "ms"), MEAN_TIME);
-            sheet.put("lost", udp["lost_packets"].as_f64(), ERRORS);
-            sheet.put("loss", loss, ERROR_SHARE);
-            sheet.end_if_positive("bandwidth", IDLE);
+            let bytes = bytes.map(|it| after_loss(it, lost).round());
+            sink.put("bytes", bytes, BYTES_MOVED);
+            sink.put("retransmits", sent["retransmits"].as_f64(), ERRORS);
+            sink.put("jitter", json_to_base(&udp["jitter_ms"], "ms"), MEAN_TIME);
+            sink.put("lost", udp["lost_packets"].as_f64(), ERRORS);
+            sink.put("loss", loss, ERROR_RATIO);
+            sink.end_run_if_positive("bandwidth", NOTHING_RECEIVED);
         }
     }
 }
 
 impl Iperf3 {
     /// No row says that it is the last, so each writes the summary anew.
-    fn write(&self, sheet: &mut Sheet) {
-        sheet.erase_run();
+    fn put_summary(&self, sink: &mut MetricSink) {
+        sink.discard_run();
         for (case, is_reverse) in [("", false), ("reverse", true)] {
             let cells = |is_received| {
                 let row = self.rows.get(&(is_reverse, is_received))?;
-                groups!(
+                captures!(
                     &row.cells,
                     r"^(\S+ \S+) +(\S+ \S+/sec)(?: +(\S+ ms) +(\d+)/ *(\d+)| +(\d+) )?"
                 )
@@ -136,34 +136,34 @@ impl Iperf3 {
                 continue;
             };
             let [_, sent, _, _, _, retransmits, ..] = cells(false).unwrap_or_default();
-            let loss = read(lost, "").zip(read(packets, ""));
-            let loss = loss.map(|(lost, all)| tidy(lost / all));
+            let loss = parse_number(lost, "").zip(parse_number(packets, ""));
+            let loss = loss.map(|(lost, all)| round_significant(lost / all));
             // A row without a role shows what was sent.
             let is_old_udp = self.rows[&(is_reverse, true)].cells.ends_with("%)");
             let sent = if is_old_udp { rate } else { sent };
             let received = |text| {
                 let lost = loss.filter(|_| is_old_udp).unwrap_or(0.0);
-                Some(arrived(read_binary(text, "")?, lost))
+                Some(after_loss(parse_binary_units(text, "")?, lost))
             };
-            sheet.case(case);
-            sheet.put("bandwidth", received(rate), BANDWIDTH);
-            sheet.put("sent", read_binary(sent, ""), BANDWIDTH);
-            sheet.put("bytes", received(bytes), BYTES_MOVED);
-            sheet.put("retransmits", read(retransmits, ""), ERRORS);
-            sheet.put("jitter", read(jitter, ""), MEAN_TIME);
-            sheet.put("lost", read(lost, ""), ERRORS);
-            sheet.put("loss", loss, ERROR_SHARE);
-            sheet.end_if_positive("bandwidth", IDLE);
+            sink.open_case(case);
+            sink.put("bandwidth", received(rate), BANDWIDTH);
+            sink.put("sent", parse_binary_units(sent, ""), BANDWIDTH);
+            sink.put("bytes", received(bytes), BYTES_MOVED);
+            sink.put("retransmits", parse_number(retransmits, ""), ERRORS);
+            sink.put("jitter", parse_number(jitter, ""), MEAN_TIME);
+            sink.put("lost", parse_number(lost, ""), ERRORS);
+            sink.put("loss", loss, ERROR_RATIO);
+            sink.end_run_if_positive("bandwidth", NOTHING_RECEIVED);
         }
         if self.rows.values().any(|row| row.is_partial) {
-            sheet.expect_more();
+            sink.mark_incomplete();
         }
     }
 }
 
-fn arrived(sent: f64, loss: f64) -> f64 {
+fn after_loss(sent: f64, loss: f64) -> f64 {
     match loss {
         0.0 => sent,
-        _ => tidy(sent * (1.0 - loss)),
+        _ => round_significant(sent * (1.0 - loss)),
     }
 }

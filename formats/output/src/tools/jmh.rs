@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::case::{Case, Qualifier, bounded};
-use crate::quantity::{base, read, scale};
+use crate::case::{Case, Qualifier, fit_name};
+use crate::quantity::{base_unit, parse_number, to_base};
 use crate::tool_support::*;
 
 /// As the table has it, as the log has it, and the metric.
-static MODES: [(&str, &str, &str, Kind); 4] = [
+static MODES: [(&str, &str, &str, MetricKind); 4] = [
     ("thrpt", "Throughput", "rate", RATE),
     ("avgt", "Average time", "time", MEAN_TIME),
     ("sample", "Sampling time", "sample", MEAN_TIME),
@@ -23,14 +23,14 @@ pub(super) struct Jmh {
     parameters: Vec<(String, usize)>,
     csv: Option<CsvHeader>,
     /// What the log above the table says of the benchmark that runs, and of the earlier ones.
-    running: Logged,
-    logged: BTreeMap<(String, String), VecDeque<Logged>>,
+    running: LoggedBenchmark,
+    logged: BTreeMap<(String, String), VecDeque<LoggedBenchmark>>,
     /// Those of the table's current benchmark.
     threads: String,
 }
 
 #[derive(Default)]
-struct Logged {
+struct LoggedBenchmark {
     benchmark: String,
     mode: String,
     threads: String,
@@ -51,10 +51,10 @@ struct Score<'a> {
 }
 
 impl Tool for Jmh {
-    const WANTED: &str = "a score with digits in JMH's final table, or its CSV or JSON";
-    const FIRST: &str = "rate time sample single p50 p90 p95 p99 p99.9";
+    const LOOKS_FOR: &str = "a score with digits in JMH's final table, or its CSV or JSON";
+    const ORDER: &str = "rate time sample single p50 p90 p95 p99 p99.9";
     const CASES: &[&str] = &["*"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("rate", Some("1/s")),
         ("time sample single p# min max", Some("s")),
     ];
@@ -62,12 +62,12 @@ impl Tool for Jmh {
     const RENAMED: &[(&str, &str)] = &[("thrpt", "rate"), ("avgt", "time")];
     const JSON_KEYS: &[&str] = &["\"primaryMetric\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.starts_with("<failure") || line.starts_with("<forked VM failed") {
-            sheet.fail("JMH reports a failure", line);
+            sink.fail("JMH reports a failure", line);
         } else if line.starts_with("# Run progress:") {
-            sheet.expect_more();
-        } else if let Some([names, ..]) = groups!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
+            sink.mark_incomplete();
+        } else if let Some([names, ..]) = captures!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
             let ends = names.match_indices(')').map(|(at, _)| &names[..at]);
             let parameter = |before: &str| {
                 let name = before.rsplit('(').next().unwrap_or_default();
@@ -75,40 +75,40 @@ impl Tool for Jmh {
             };
             (self.parameters, self.csv) = (ends.map(parameter).collect(), None);
             self.end_benchmark();
-            sheet.start();
+            sink.start_run();
         } else if let Some(header) = CsvHeader::of(line, "benchmark", "score") {
             self.csv = Some(header);
-            sheet.start();
-        } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sheet)) {
-            csv_row(&row, line, sheet);
-        } else if !self.table_row(line, sheet) {
-            self.log(line, sheet);
+            sink.start_run();
+        } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sink)) {
+            csv_row(&row, line, sink);
+        } else if !self.table_row(line, sink) {
+            self.read_log_line(line, sink);
         }
     }
 
-    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+    fn parse_json(&mut self, report: &Value, sink: &mut MetricSink) {
         let results = match report.is_array() {
-            true => Vec::from_iter(distinct(report)),
+            true => Vec::from_iter(distinct_items(report)),
             // As `jq '.[]'` gives it.
             false => vec![report],
         };
-        sheet.start();
+        sink.start_run();
         // From one file to the next, these may change for no reason that matters.
         let varies =
-            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| words(&it[key]))).len() > 1;
+            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| as_text(&it[key]))).len() > 1;
         let mut settings = vec!["jdkVersion", "vmName", "jvmArgs"];
         settings.retain(varies);
         for result in &results {
-            let parameters = entries(&result["params"]).map(|(name, it)| (name, words(it)));
+            let parameters = entries(&result["params"]).map(|(name, it)| (name, as_text(it)));
             let (name, mode) = (
                 trimmed_str(&result["benchmark"]),
                 trimmed_str(&result["mode"]),
             );
-            let mut case = case(name, parameters, mode, &words(&result["threads"]));
+            let mut case = case(name, parameters, mode, &as_text(&result["threads"]));
             for key in &settings {
-                case = case.with(Qualifier::Setting(key), &words(&result[key]));
+                case = case.with(Qualifier::Setting(key), &as_text(&result[key]));
             }
-            sheet.case(case);
+            sink.open_case(case);
             let primary = std::iter::once(("", &result["primaryMetric"]));
             for (secondary, metric) in primary.chain(entries(&result["secondaryMetrics"])) {
                 let score = Score {
@@ -117,40 +117,40 @@ impl Tool for Jmh {
                     unit: trimmed_str(&metric["scoreUnit"]),
                     forks: forks(metric),
                 };
-                score.put(mode, name, sheet);
+                score.put(mode, name, sink);
             }
         }
-        sheet.end();
+        sink.end_run();
     }
 }
 
 impl Jmh {
-    fn log(&mut self, line: &str, sheet: &mut Sheet) {
+    fn read_log_line(&mut self, line: &str, sink: &mut MetricSink) {
         if regex!(r"^# (Threads|Benchmark|Benchmark mode): ").is_match(line) {
             self.end_benchmark();
         }
         let running = &mut self.running;
-        if let Some([threads, ..]) = groups!(line, r"^# Threads: (\d+)") {
-            running.threads = bounded(threads);
-        } else if let Some(words) = line.strip_prefix("# Benchmark mode: ") {
-            let mode = MODES.iter().find(|mode| words.starts_with(mode.1));
+        if let Some([threads, ..]) = captures!(line, r"^# Threads: (\d+)") {
+            running.threads = fit_name(threads);
+        } else if let Some(label) = line.strip_prefix("# Benchmark mode: ") {
+            let mode = MODES.iter().find(|mode| label.starts_with(mode.1));
             running.mode = mode.map_or("", |mode| mode.0).to_owned();
         } else if let Some(name) = line.strip_prefix("# Benchmark: ") {
-            running.benchmark = bounded(name);
-        } else if let Some([list, ..]) = groups!(line, r"^# Parameters: \((.*)\)$") {
+            running.benchmark = fit_name(name);
+        } else if let Some([list, ..]) = captures!(line, r"^# Parameters: \((.*)\)$") {
             running.parameters =
-                bounded(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
-        } else if let Some([warmup, ..]) = groups!(line, r"^# (Warmup )?Fork: ") {
+                fit_name(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
+        } else if let Some([warmup, ..]) = captures!(line, r"^# (Warmup )?Fork: ") {
             running.is_warming_up = !warmup.is_empty();
-            if warmup.is_empty() && sheet.has_room() {
+            if warmup.is_empty() && sink.try_reserve() {
                 running.forks.push(Vec::new());
             }
-        } else if let Some([score, ..]) = groups!(
+        } else if let Some([score, ..]) = captures!(
             line,
             r"^Iteration +\d+: (\d+[.,]\d+) (?:\S+\) \S+ )?\S+/\S+$"
         ) && let Some(fork) = running.forks.last_mut()
             && !running.is_warming_up
-            && sheet.has_room()
+            && sink.try_reserve()
         {
             fork.extend(number(score));
         }
@@ -166,15 +166,15 @@ impl Jmh {
     }
 
     /// Gives whether `line` is one.
-    fn table_row(&mut self, line: &str, sheet: &mut Sheet) -> bool {
-        let Some([start, label, values, mode, score, unit, ..]) = groups!(
+    fn table_row(&mut self, line: &str, sink: &mut MetricSink) -> bool {
+        let Some([start, label, values, mode, score, unit, ..]) = captures!(
             line,
             r"^((\S+)(.*)) (thrpt|avgt|sample|ss) +(?:\d+ +)?(\d+[.,]\d+) (?:.* )?(\S+)$"
         ) else {
             return false;
         };
         let Some(values) = self.values(start, values) else {
-            sheet.fail("a row does not fit the heading of JMH's table", line);
+            sink.fail("a row does not fit the heading of JMH's table", line);
             return true;
         };
         let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
@@ -198,7 +198,7 @@ impl Jmh {
             unit,
             forks,
         };
-        score.put_row(case, mode, line, sheet);
+        score.put_row(case, mode, line, sink);
         true
     }
 
@@ -226,7 +226,7 @@ impl Jmh {
     }
 }
 
-fn csv_row(row: &CsvRow<'_>, line: &str, sheet: &mut Sheet) {
+fn csv_row(row: &CsvRow<'_>, line: &str, sink: &mut MetricSink) {
     let (label, mode) = (row.text("benchmark"), row.text("mode"));
     let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
     let parameters = row.columns().filter_map(|column| {
@@ -242,20 +242,20 @@ fn csv_row(row: &CsvRow<'_>, line: &str, sheet: &mut Sheet) {
         forks: Vec::new(),
     };
     let case = case(name, parameters, mode, row.text("threads"));
-    score.put_row(case, mode, line, sheet);
+    score.put_row(case, mode, line, sink);
 }
 
 /// JMH never groups digits, so a comma is a decimal mark.
 fn number(text: &str) -> Option<f64> {
-    read(&text.replace(',', "."), "")
+    parse_number(&text.replace(',', "."), "")
 }
 
 /// A value as a part of a name.
-fn words(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(words)).join(" "),
+        Value::Array(items) => Vec::from_iter(items.iter().map(as_text)).join(" "),
         _ => value.to_string(),
     }
 }
@@ -313,31 +313,31 @@ fn forks(metric: &Value) -> Vec<f64> {
 
 impl Score<'_> {
     /// A secondary score follows its benchmark's row, unless someone has sorted the rows.
-    fn put_row(self, case: Case, mode: &str, line: &str, sheet: &mut Sheet) {
-        sheet.resume(case);
-        self.put(mode, line, sheet);
-        sheet.end();
+    fn put_row(self, case: Case, mode: &str, line: &str, sink: &mut MetricSink) {
+        sink.resume_case(case);
+        self.put(mode, line, sink);
+        sink.end_run();
     }
 
-    fn put(self, mode: &str, source: &str, sheet: &mut Sheet) {
+    fn put(self, mode: &str, source: &str, sink: &mut MetricSink) {
         // The profilers' megabyte is 1024 × 1024 bytes.
         let unit = self.unit.replace("MB", "MiB");
-        let (value, base) = (self.value.map(|it| scale(it, &unit)), base(&unit));
+        let (value, base) = (self.value.map(|it| to_base(it, &unit)), base_unit(&unit));
         let secondary = self.secondary.rsplit('·').next().unwrap_or_default();
-        let percent =
-            groups!(secondary, r"^p([01]\.\d+)$").and_then(|[it, ..]| read(&format!("{it}e2"), ""));
+        let percent = captures!(secondary, r"^p([01]\.\d+)$")
+            .and_then(|[it, ..]| parse_number(&format!("{it}e2"), ""));
         let known = MODES.iter().find(|it| it.0.eq_ignore_ascii_case(mode));
         let (name, kind) = match percent {
-            Some(0.0) => return sheet.statistic("min", value),
-            Some(100.0) => return sheet.statistic("max", value),
-            Some(percent) => return sheet.statistic(&percent.to_string(), value),
+            Some(0.0) => return sink.put_latency("min", value),
+            Some(100.0) => return sink.put_latency("max", value),
+            Some(percent) => return sink.put_latency(&percent.to_string(), value),
             None if secondary.starts_with("gc.") => (secondary, MEAN_COST.in_unit(&base)),
-            None if !secondary.is_empty() => (secondary, Kind::of_unit(&base)),
-            None if value.is_none() => return sheet.fail("a score of JMH is no number", source),
+            None if !secondary.is_empty() => (secondary, MetricKind::of_unit(&base)),
+            None if value.is_none() => return sink.fail("a score of JMH is no number", source),
             None => match known.filter(|it| it.3.unit == base) {
                 Some((.., name, kind)) => (*name, kind.clone()),
                 None => {
-                    return sheet.fail("a score of JMH has no known mode with its unit", source);
+                    return sink.fail("a score of JMH has no known mode with its unit", source);
                 }
             },
         };
@@ -345,14 +345,14 @@ impl Score<'_> {
             true => format!("counter/{name}"),
             false => name.to_owned(),
         };
-        let forks = Vec::from_iter(self.forks.iter().map(|it| scale(*it, &unit)));
-        sheet.put(&name, value, kind);
+        let forks = Vec::from_iter(self.forks.iter().map(|it| to_base(*it, &unit)));
+        sink.put(&name, value, kind);
         // These grow with the work done, so a faster benchmark would look worse.
         let is_by_product = secondary.starts_with("gc.") && !secondary.ends_with(".norm");
         if is_by_product {
-            sheet.summary(&name);
+            sink.mark_summary(&name);
         } else if secondary.is_empty() || is_mean_of(value, &forks) {
-            sheet.samples(&name, forks);
+            sink.set_samples(&name, forks);
         }
     }
 }

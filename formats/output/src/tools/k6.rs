@@ -6,12 +6,12 @@
 use benchfold_events::{Better, Combine};
 use serde_json::Value;
 
-use crate::quantity::{convert, read, with_unit};
+use crate::quantity::{json_to_base, parse_number, parse_quantity};
 use crate::tool_support::*;
-use crate::unit::tidy;
+use crate::unit::round_significant;
 
-const GAUGE_TIME: Kind = Kind::new("s", Better::Lower, Combine::Unknown);
-const CROSSED: &str = "k6 says that a threshold was crossed";
+const GAUGE_TIME: MetricKind = MetricKind::new("s", Better::Lower, Combine::Unknown);
+const THRESHOLD_CROSSED: &str = "k6 says that a threshold was crossed";
 /// Parts of a request that may take no time at all.
 const PHASES: [&str; 5] = [
     "http_req_blocked",
@@ -26,7 +26,7 @@ pub(super) struct K6 {
     /// The metric that `{ tag:value }` rows belong to.
     parent: String,
     /// A full summary repeats the metrics for each group and scenario.
-    is_in_part: bool,
+    is_in_group: bool,
     is_in_thresholds: bool,
     has_requests: bool,
     /// Phases of zeros, which count once there is known to have been a request.
@@ -41,37 +41,37 @@ struct Statistic {
 }
 
 impl Tool for K6 {
-    const WANTED: &str = "k6's end-of-test summary, as text or JSON";
-    const FIRST: &str = "http_reqs http_req_duration http_req_failed checks iterations \
+    const LOOKS_FOR: &str = "k6's end-of-test summary, as text or JSON";
+    const ORDER: &str = "http_reqs http_req_duration http_req_failed checks iterations \
         iteration_duration rate count mean p50 p90 p95 p99 value min max";
     const CASES: &[&str] = &["*"];
-    const METRICS: Metrics = &[("rate count mean p# value min max", None)];
+    const METRICS: MetricTable = &[("rate count mean p# value min max", None)];
     const RENAMED: &[(&str, &str)] = &[("avg", "mean"), ("med", "p50")];
     const JSON_KEYS: &[&str] = &["\"root_group\"", "\"k6Version\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.ends_with("TOTAL RESULTS") || line.starts_with("execution: ") {
             *self = Self::default();
-            sheet.start();
+            sink.start_run();
         } else if line.ends_with("THRESHOLDS") {
             self.is_in_thresholds = true;
         } else if self.is_in_thresholds && line.starts_with("✗ '") {
-            sheet.object(CROSSED, line);
+            sink.fail_threshold(THRESHOLD_CROSSED, line);
         } else if line.starts_with("running (") {
-            sheet.nothing_is_lost_after_this();
+            sink.mark_run_boundary();
         } else if regex!(r"^\S+ (GROUP|SCENARIO): ").is_match(line) {
-            self.is_in_part = true;
+            self.is_in_group = true;
         } else if regex!(r"thresholds on metrics .* crossed|some thresholds have failed")
             .is_match(line)
         {
-            sheet.object(CROSSED, line);
-        } else if let Some([mark, name, cells, ..]) = groups!(
+            sink.fail_threshold(THRESHOLD_CROSSED, line);
+        } else if let Some([mark, name, cells, ..]) = captures!(
             line,
             r"^(?:([✓✗]) )?([A-Za-z_][A-Za-z0-9_]*|\{.*\})\.{2,}: (.+)"
-        ) && !self.is_in_part
+        ) && !self.is_in_group
         {
             if mark == "✗" {
-                sheet.object(CROSSED, line);
+                sink.fail_threshold(THRESHOLD_CROSSED, line);
             }
             let tags = name
                 .strip_prefix('{')
@@ -82,39 +82,40 @@ impl Tool for K6 {
             let case = tags.map_or(self.parent.clone(), |tags| {
                 format!("{}{{{tags}}}", self.parent)
             });
-            self.row(&case, cells, sheet);
-            sheet.end();
+            self.row(&case, cells, sink);
+            sink.end_run();
         }
     }
 
-    fn json(&mut self, summary: &Value, sheet: &mut Sheet) {
+    fn parse_json(&mut self, summary: &Value, sink: &mut MetricSink) {
         let results = &summary["results"];
-        let listed = distinct(&results["metrics"]).chain(distinct(&results["checks"]["metrics"]));
+        let listed = distinct_items(&results["metrics"])
+            .chain(distinct_items(&results["checks"]["metrics"]));
         let listed = listed.map(|it| (trimmed_str(&it["name"]), it));
         let metrics = Vec::from_iter(entries(&summary["metrics"]).chain(listed));
         if metrics.is_empty() {
             return;
         }
         *self = Self::default();
-        sheet.start();
+        sink.start_run();
         for (case, metric) in metrics {
             let case = &case.replace("checks_succeeded", "checks");
             for (threshold, state) in entries(&metric["thresholds"]) {
                 if *state == true || state["ok"] == false {
-                    sheet.object(CROSSED, &format!("{case}: {threshold}"));
+                    sink.fail_threshold(THRESHOLD_CROSSED, &format!("{case}: {threshold}"));
                 }
             }
             let values = metric.get("values").unwrap_or(metric);
             let number = |key: &str| values[key].as_f64();
             let tried = number("passes").zip(number("fails")).map(|(a, b)| a + b);
             if let Some(all) = tried.or(number("total")) {
-                share(case, number("rate").or(number("value")), Some(all), sheet);
+                put_ratio(case, number("rate").or(number("value")), Some(all), sink);
             } else if values.get("rate").is_some() || metric["type"] == "counter" {
                 let seconds = summary["config"]["duration"].as_f64();
                 let rate = number("count")
                     .zip(seconds)
-                    .map(|(count, time)| tidy(count / time));
-                self.counter(case, number("count"), number("rate").or(rate), sheet);
+                    .map(|(count, time)| round_significant(count / time));
+                self.counter(case, number("count"), number("rate").or(rate), sink);
             } else {
                 // An exported summary does not say which of a script's own trends are times.
                 let is_time = metric.get("contains").map_or_else(
@@ -125,35 +126,39 @@ impl Tool for K6 {
                     let is_time = is_time && word != "count";
                     Some(Statistic {
                         word: word.to_owned(),
-                        value: convert(value, if is_time { "ms" } else { "" })?,
+                        value: json_to_base(value, if is_time { "ms" } else { "" })?,
                         is_time,
                     })
                 };
-                self.trend(case, entries(values).filter_map(statistic).collect(), sheet);
+                self.trend(case, entries(values).filter_map(statistic).collect(), sink);
             }
         }
-        sheet.end();
+        sink.end_run();
     }
 }
 
 impl K6 {
-    fn row(&mut self, case: &str, cells: &str, sheet: &mut Sheet) {
-        if let Some([percent, some, others, all, ..]) = groups!(
+    fn row(&mut self, case: &str, cells: &str, sink: &mut MetricSink) {
+        if let Some([percent, some, others, all, ..]) = captures!(
             cells,
             r"^(\S+%)(?: +(?:✓ )?(\d+) +(?:✗ (\d+)|out of (\d+)))?"
         ) {
             // The counts have more digits than the percentage.
-            let all = read(all, "").or(read(some, "").zip(read(others, "")).map(|(a, b)| a + b));
-            let exact = read(some, "").zip(all).map(|(some, all)| tidy(some / all));
-            share(case, exact.or(read(percent, "")), all, sheet);
+            let all = parse_number(all, "").or(parse_number(some, "")
+                .zip(parse_number(others, ""))
+                .map(|(a, b)| a + b));
+            let exact = parse_number(some, "")
+                .zip(all)
+                .map(|(some, all)| round_significant(some / all));
+            put_ratio(case, exact.or(parse_number(percent, "")), all, sink);
         } else if let Some([count, rate, ..]) =
-            groups!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")
+            captures!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")
         {
-            self.counter(case, read(count, ""), read(rate, ""), sheet);
+            self.counter(case, parse_number(count, ""), parse_number(rate, ""), sink);
         } else {
             let statistic = |cell: &str| {
                 let (word, text) = cell.split_once('=').unwrap_or(("value", cell));
-                let (value, unit) = with_unit(text, "")?;
+                let (value, unit) = parse_quantity(text, "")?;
                 Some(Statistic {
                     word: word.to_owned(),
                     value,
@@ -166,28 +171,34 @@ impl K6 {
                 cells.replace(&format!(" {it}"), it)
             });
             let statistics = cells.split_whitespace().filter_map(statistic);
-            self.trend(case, statistics.collect(), sheet);
+            self.trend(case, statistics.collect(), sink);
         }
     }
 
-    fn counter(&mut self, case: &str, count: Option<f64>, rate: Option<f64>, sheet: &mut Sheet) {
-        let (of_count, of_rate) = match untagged(case) {
+    fn counter(
+        &mut self,
+        case: &str,
+        count: Option<f64>,
+        rate: Option<f64>,
+        sink: &mut MetricSink,
+    ) {
+        let (of_count, of_rate) = match strip_tags(case) {
             "data_sent" | "data_received" => (BYTES_MOVED, BANDWIDTH),
-            _ => (WORK, RATE),
+            _ => (WORK_COUNT, RATE),
         };
         let better = direction(case);
-        sheet.case(case);
-        sheet.put("rate", rate, Kind { better, ..of_rate });
-        sheet.put("count", count, Kind { better, ..of_count });
+        sink.open_case(case);
+        sink.put("rate", rate, MetricKind { better, ..of_rate });
+        sink.put("count", count, MetricKind { better, ..of_count });
         if case == "http_reqs" && count > Some(0.0) {
             self.has_requests = true;
             for (case, statistics) in std::mem::take(&mut self.idle_phases) {
-                self.trend(&case, statistics, sheet);
+                self.trend(&case, statistics, sink);
             }
         }
     }
 
-    fn trend(&mut self, case: &str, mut statistics: Vec<Statistic>, sheet: &mut Sheet) {
+    fn trend(&mut self, case: &str, mut statistics: Vec<Statistic>, sink: &mut MetricSink) {
         // A gauge may well be zero.
         let is_empty = (statistics.iter()).all(|it| it.value == 0.0 && it.word != "value");
         if is_empty && !PHASES.contains(&case) {
@@ -196,17 +207,17 @@ impl K6 {
             self.idle_phases.retain(|(known, _)| known != case);
             return self.idle_phases.push((case.to_owned(), statistics));
         }
-        sheet.case(case);
-        statistics.iter().for_each(|it| it.put(sheet));
+        sink.open_case(case);
+        statistics.iter().for_each(|it| it.put(sink));
     }
 }
 
-fn untagged(case: &str) -> &str {
+fn strip_tags(case: &str) -> &str {
     case.split('{').next().unwrap_or_default()
 }
 
 fn direction(case: &str) -> Option<Better> {
-    match untagged(case) {
+    match strip_tags(case) {
         "checks" | "checks_total" | "iterations" | "http_reqs" | "data_sent" | "data_received" => {
             Some(Better::Higher)
         }
@@ -215,26 +226,26 @@ fn direction(case: &str) -> Option<Better> {
     }
 }
 
-fn share(case: &str, value: Option<f64>, of: Option<f64>, sheet: &mut Sheet) {
-    let kind = Kind {
+fn put_ratio(case: &str, value: Option<f64>, of: Option<f64>, sink: &mut MetricSink) {
+    let kind = MetricKind {
         better: direction(case),
-        ..ERROR_SHARE
+        ..ERROR_RATIO
     };
-    sheet.case(case);
-    sheet.put("rate", value.filter(|_| of != Some(0.0)), kind);
+    sink.open_case(case);
+    sink.put("rate", value.filter(|_| of != Some(0.0)), kind);
 }
 
 impl Statistic {
-    fn put(&self, sheet: &mut Sheet) {
-        let (name, mut kind) = match (statistic(&self.word), &*self.word) {
+    fn put(&self, sink: &mut MetricSink) {
+        let (name, mut kind) = match (latency_statistic(&self.word), &*self.word) {
             (Some((name, kind)), _) => (name.replace("latency", "mean"), kind),
-            (None, "count") => (self.word.clone(), WORK),
+            (None, "count") => (self.word.clone(), WORK_COUNT),
             (None, "value") => (self.word.clone(), GAUGE_TIME),
             (None, _) => return,
         };
         if !self.is_time {
             (kind.unit, kind.better) = ("".into(), None);
         }
-        sheet.put(&name, Some(self.value), kind);
+        sink.put(&name, Some(self.value), kind);
     }
 }

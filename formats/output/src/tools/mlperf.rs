@@ -1,29 +1,29 @@
 //! MLPerf Inference: LoadGen's `mlperf_log_summary.txt`.
 
-use crate::quantity::read;
+use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Mlperf;
 
 impl Tool for Mlperf {
-    const WANTED: &str = "LoadGen's `MLPerf Results Summary`";
-    const FIRST: &str = "rate tokens latency p50 p90 p95 p97 p99 p99.9 min max";
+    const LOOKS_FOR: &str = "LoadGen's `MLPerf Results Summary`";
+    const ORDER: &str = "rate tokens latency p50 p90 p95 p97 p99 p99.9 min max";
     const CASES: &[&str] = &["", "first_token", "per_token"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("rate tokens scheduled", Some("1/s")),
         ("latency p# min max", Some("s")),
     ];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line == "MLPerf Results Summary" {
-            sheet.start();
+            sink.start_run();
         } else if regex!(r"^Result is *: INVALID|^[1-9]\d* ERRORs? encountered").is_match(line) {
-            sheet.fail("MLPerf says that the run is INVALID", line);
+            sink.fail("MLPerf says that the run is INVALID", line);
         } else if regex!(r"^Result is *: VALID").is_match(line) {
-            sheet.end();
+            sink.end_run();
         }
-        let Some((key, value)) = pair(line) else {
+        let Some((key, value)) = key_value(line) else {
             return;
         };
         let key = key.to_lowercase();
@@ -34,12 +34,12 @@ impl Tool for Mlperf {
             "scheduled samples per second" => ("scheduled".to_owned(), "", RATE),
             "tokens per second" | "completed tokens per second" => ("tokens".to_owned(), "", RATE),
             key => {
-                let found = groups!(
+                let found = captures!(
                     key,
                     r"^(min|max|mean|[\d.]+)(?:th)?(?: percentile)? (latency|first token latency|time (?:to|per) output token) \(ns\)$"
                 );
                 let Some(((name, kind), what)) =
-                    found.and_then(|[word, what, ..]| Some((statistic(word)?, what)))
+                    found.and_then(|[word, what, ..]| Some((latency_statistic(word)?, what)))
                 else {
                     return;
                 };
@@ -52,8 +52,8 @@ impl Tool for Mlperf {
             }
         };
         // The summary's own figure comes again among the additional ones.
-        if sheet.get(&name).is_none() {
-            sheet.put(&name, read(value, unit), kind);
+        if sink.get(&name).is_none() {
+            sink.put(&name, parse_number(value, unit), kind);
         }
     }
 }

@@ -1,5 +1,5 @@
 //! The parsers of benchmark tools. Each says what its tool's lines and JSON documents mean, and
-//! writes that on a [`Sheet`]; the rest is shared.
+//! writes that on a [`MetricSink`]; the rest is shared.
 
 mod coremark;
 mod criterion;
@@ -23,10 +23,10 @@ mod wrk;
 
 use benchfold_events::Parser;
 
-use crate::tool_support::{Description, spec};
+use crate::tool_support::{ToolSpec, spec};
 
 /// The table of all tools. `None` for the parsers that belong to no tool.
-pub(super) fn describe(parser: Parser) -> Option<Description> {
+pub(super) fn spec_of(parser: Parser) -> Option<ToolSpec> {
     Some(match parser {
         Parser::Json | Parser::Regex => return None,
         Parser::Coremark => spec::<coremark::Coremark>(),

@@ -3,7 +3,7 @@
 use benchfold_events::{Better, Combine};
 
 use crate::case::{Case, Qualifier};
-use crate::quantity::{base, read};
+use crate::quantity::{base_unit, parse_number};
 use crate::tool_support::*;
 
 #[derive(Default)]
@@ -16,49 +16,49 @@ pub(super) struct Osu {
 }
 
 impl Tool for Osu {
-    const WANTED: &str =
+    const LOOKS_FOR: &str =
         "a table of the OSU micro-benchmarks, under a heading such as `# Size Latency (us)`";
-    const FIRST: &str = "bandwidth latency rate p50 p90 p95 p99 min max";
+    const ORDER: &str = "bandwidth latency rate p50 p90 p95 p99 min max";
     const CASES: &[&str] = &["*", ""];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("bandwidth", Some("B/s")),
         ("rate", Some("1/s")),
         ("latency p# min max", Some("s")),
     ];
     const HAS_CUSTOM_METRICS: bool = true;
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         let cells: Vec<_> = line.split_whitespace().collect();
-        if let Some([test, ..]) = groups!(line, r"^# OSU (?:MPI\S* )?(.+?) Test\b") {
+        if let Some([test, ..]) = captures!(line, r"^# OSU (?:MPI\S* )?(.+?) Test\b") {
             (self.test, self.datatype) = (test.to_owned(), String::new());
-        } else if let Some([datatype, ..]) = groups!(line, r"^# Datatype: (\w+)") {
+        } else if let Some([datatype, ..]) = captures!(line, r"^# Datatype: (\w+)") {
             datatype.clone_into(&mut self.datatype);
         } else if regex!(r"^(# *(Size |Avg Latency)|#? *Overall\()").is_match(line) {
             self.columns = headings(line.trim_start_matches('#'));
-            sheet.start();
+            sink.start_run();
         } else if line.contains("DATA VALIDATION ERROR") {
-            sheet.fail("the benchmark's validation failed", line);
+            sink.fail("the benchmark's validation failed", line);
         } else if cells.len() == self.columns.len() && cells[0].parse::<f64>().is_ok() {
-            self.row(&cells, line, sheet);
+            self.row(&cells, line, sink);
         }
     }
 }
 
 impl Osu {
-    fn row(&self, cells: &[&str], line: &str, sheet: &mut Sheet) {
+    fn row(&self, cells: &[&str], line: &str, sink: &mut MetricSink) {
         let is_value = |cell: &&str| *cell == "Pass" || cell.parse::<f64>().is_ok();
         if cells.contains(&"Fail") {
-            sheet.fail("the benchmark's validation failed", line);
+            sink.fail("the benchmark's validation failed", line);
         } else if cells.iter().all(is_value) {
             let has_size = self.columns[0] == "Size";
             let case = Case::from(if has_size { cells[0] } else { "" })
                 .with(Qualifier::Setting("test"), &self.test)
                 .with(Qualifier::Setting("datatype"), &self.datatype);
-            sheet.case(case);
+            sink.open_case(case);
             for (heading, cell) in self.columns.iter().zip(cells) {
-                put(heading, cell, sheet);
+                put(heading, cell, sink);
             }
-            sheet.end();
+            sink.end_run();
         }
     }
 }
@@ -77,26 +77,26 @@ fn headings(line: &str) -> Vec<String> {
         .collect()
 }
 
-fn put(heading: &str, cell: &str, sheet: &mut Sheet) {
+fn put(heading: &str, cell: &str, sink: &mut MetricSink) {
     let (words, unit) = heading
         .trim_end_matches(')')
         .split_once('(')
         .unwrap_or(("", heading));
-    let (words, value) = (words.trim(), read(cell, unit));
+    let (words, value) = (words.trim(), parse_number(cell, unit));
     let own_name = words.to_lowercase().replace('.', "").replace(' ', "_");
-    let statistic = statistic(words.split(' ').next().unwrap_or_default());
-    match (base(unit).as_str(), statistic) {
+    let statistic = latency_statistic(words.split(' ').next().unwrap_or_default());
+    match (base_unit(unit).as_str(), statistic) {
         ("B/s", Some((name, _))) if name != "latency" => {
-            sheet.put(&format!("{name}_bandwidth"), value, BANDWIDTH)
+            sink.put(&format!("{name}_bandwidth"), value, BANDWIDTH)
         }
-        ("B/s", _) => sheet.put("bandwidth", value, BANDWIDTH),
-        ("1/s", _) => sheet.put("rate", value, RATE),
-        ("s", Some((name, kind))) => sheet.put(&name, value, kind),
-        ("s", None) => sheet.put(&own_name, value, MEAN_TIME),
-        ("", _) => sheet.put(
+        ("B/s", _) => sink.put("bandwidth", value, BANDWIDTH),
+        ("1/s", _) => sink.put("rate", value, RATE),
+        ("s", Some((name, kind))) => sink.put(&name, value, kind),
+        ("s", None) => sink.put(&own_name, value, MEAN_TIME),
+        ("", _) => sink.put(
             &own_name,
             value,
-            Kind::new("", Better::Higher, Combine::Mean),
+            MetricKind::new("", Better::Higher, Combine::Mean),
         ),
         _ => {}
     }

@@ -1,6 +1,6 @@
 //! pgbench, from PostgreSQL 9 on.
 
-use crate::quantity::read;
+use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 const FIELDS: &[Field] = &[
@@ -12,7 +12,7 @@ const FIELDS: &[Field] = &[
         "number of transactions actually processed",
         "transactions",
         "",
-        WORK,
+        WORK_COUNT,
     ),
     ("number of failed transactions", "errors", "", ERRORS),
     ("number of transactions skipped", "skipped", "", ERRORS),
@@ -23,39 +23,39 @@ const FIELDS: &[Field] = &[
 pub(super) struct Pgbench;
 
 impl Tool for Pgbench {
-    const WANTED: &str = "pgbench's report, with its `tps =`";
-    const FIRST: &str = "tps latency stddev errors";
-    const METRICS: Metrics = &[
+    const LOOKS_FOR: &str = "pgbench's report, with its `tps =`";
+    const ORDER: &str = "tps latency stddev errors";
+    const METRICS: MetricTable = &[
         ("tps", Some("1/s")),
         ("latency stddev connect", Some("s")),
         ("errors transactions skipped retried late", Some("")),
     ];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.starts_with("transaction type:") {
-            sheet.start();
+            sink.start_run();
         } else if regex!(r"Run was aborted|^(pgbench: error: )?[Cc]lient \d+ (script \d+ )?aborted")
             .is_match(line)
         {
-            sheet.fail("pgbench says that the run was aborted", line);
+            sink.fail("pgbench says that the run was aborted", line);
         } else if regex!(
             r"^(pgbench: (error|fatal): )?([Cc]onnection to .* failed|could not create connection)"
         )
         .is_match(line)
         {
-            sheet.stall("pgbench could not connect", line);
-        } else if let Some([rate, ..]) = groups!(
+            sink.fail_run("pgbench could not connect", line);
+        } else if let Some([rate, ..]) = captures!(
             line,
             r"^tps = (\S+)( \((without|excluding|including reconnection)|$)"
         ) {
-            sheet.put("tps", read(rate, ""), RATE);
-            sheet.end_if_positive("tps", "pgbench completed no transaction");
+            sink.put("tps", parse_number(rate, ""), RATE);
+            sink.end_run_if_positive("tps", "pgbench completed no transaction");
         } else if let Some([count, ..]) =
-            groups!(line, r"^number of transactions above the .* limit: (\d+)")
+            captures!(line, r"^number of transactions above the .* limit: (\d+)")
         {
-            sheet.put("late", read(count, ""), ERRORS);
+            sink.put("late", parse_number(count, ""), ERRORS);
         } else {
-            field(line, FIELDS, sheet);
+            put_field(line, FIELDS, sink);
         }
     }
 }

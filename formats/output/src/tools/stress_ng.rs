@@ -2,12 +2,12 @@
 
 use benchfold_events::{Better, Combine};
 
-use crate::quantity::read;
+use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 /// In the order of the table's columns.
 const FIELDS: &[Field] = &[
-    ("bogo-ops", "ops", "", WORK),
+    ("bogo-ops", "ops", "", WORK_COUNT),
     ("wall-clock-time", "real", "s", MAX_TIME),
     ("user-time", "user", "s", CPU_TIME),
     ("system-time", "sys", "s", CPU_TIME),
@@ -16,7 +16,7 @@ const FIELDS: &[Field] = &[
         "bogo-ops-per-second-usr-sys-time",
         "cpu_rate",
         "",
-        Kind::new("1/s", Better::Higher, Combine::Mean),
+        MetricKind::new("1/s", Better::Higher, Combine::Mean),
     ),
     ("cpu-usage-per-instance", "cpu", "%", MEAN_COST),
     ("max-rss", "memory", "KiB", MEMORY),
@@ -29,45 +29,45 @@ pub(super) struct StressNg {
 }
 
 impl Tool for StressNg {
-    const WANTED: &str = "the table that stress-ng prints with --metrics or --metrics-brief";
-    const FIRST: &str = "rate cpu_rate ops real user sys cpu memory";
+    const LOOKS_FOR: &str = "the table that stress-ng prints with --metrics or --metrics-brief";
+    const ORDER: &str = "rate cpu_rate ops real user sys cpu memory";
     const CASES: &[&str] = &["*"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("rate cpu_rate", Some("1/s")),
         ("real user sys", Some("s")),
         ("memory", Some("B")),
         ("ops cpu", Some("")),
     ];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         // --log-brief drops the prefix.
-        let text = groups!(line, r"^stress-ng: .*?\[\d+\] +(.*)").map_or(line, |[text, ..]| text);
+        let text = captures!(line, r"^stress-ng: .*?\[\d+\] +(.*)").map_or(line, |[text, ..]| text);
         if line.starts_with("stress-ng: fail:")
             || regex!(r"^(unsuccessful run completed|failed: [1-9]|metrics untrustworthy: [1-9])")
                 .is_match(text)
         {
-            sheet.fail("stress-ng reports a failure", text);
+            sink.fail("stress-ng reports a failure", text);
         } else if regex!(r"^stressor +bogo ops").is_match(text) {
             self.has_table = true;
-            sheet.start();
+            sink.start_run();
         } else if let Some([name, cells, ..]) =
-            groups!(text, r"^([a-z][a-z0-9_-]*)( +\d+(?: +[\d.]+){5,7})$")
+            captures!(text, r"^([a-z][a-z0-9_-]*)( +\d+(?: +[\d.]+){5,7})$")
         {
-            sheet.case(name);
+            sink.open_case(name);
             for ((_, name, unit, kind), cell) in FIELDS.iter().zip(cells.split_whitespace()) {
-                sheet.put(name, read(cell, unit), kind.clone());
+                sink.put(name, parse_number(cell, unit), kind.clone());
             }
-            sheet.end();
+            sink.end_run();
         } else if regex!(r"^metrics:( +#.*)?$").is_match(line) && !self.has_table {
             self.is_in_yaml = true;
-            sheet.start();
+            sink.start_run();
         } else if self.is_in_yaml {
             let line = line.split(" #").next().unwrap_or(line).trim_end();
             let line = &line.replace(['"', '\''], "");
             if let Some(name) = line.strip_prefix("- stressor: ") {
-                sheet.case(name.trim());
-            } else if field(line, FIELDS, sheet) == Some("rate") {
-                sheet.end();
+                sink.open_case(name.trim());
+            } else if put_field(line, FIELDS, sink) == Some("rate") {
+                sink.end_run();
             }
             self.is_in_yaml = !line.ends_with(':') && line != "...";
         }

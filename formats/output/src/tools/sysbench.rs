@@ -1,8 +1,8 @@
 //! sysbench 0.4 to 1.1: cpu, memory, fileio, OLTP and scripts.
 
-use crate::quantity::{read, read_binary};
+use crate::quantity::{parse_binary_units, parse_number};
 use crate::tool_support::*;
-use crate::unit::tidy;
+use crate::unit::round_significant;
 
 const FIELDS: &[Field] = &[
     ("events per second", "eps", "", RATE),
@@ -14,7 +14,7 @@ const FIELDS: &[Field] = &[
     ("written, MiB/s", "write/bandwidth", "MiB/s", BANDWIDTH),
     ("total time", "time", "s", MAX_TIME),
     ("time elapsed", "time", "s", MAX_TIME),
-    ("total number of events", "events", "", WORK),
+    ("total number of events", "events", "", WORK_COUNT),
     ("ignored errors", "errors", "", ERRORS),
     ("deadlocks", "errors", "", ERRORS),
     ("reconnects", "reconnects", "", ERRORS),
@@ -27,11 +27,11 @@ pub(super) struct Sysbench {
 }
 
 impl Tool for Sysbench {
-    const WANTED: &str = "the statistics that `sysbench run` prints at its end";
-    const FIRST: &str = "tps qps bandwidth read/iops write/iops read/bandwidth write/bandwidth \
+    const LOOKS_FOR: &str = "the statistics that `sysbench run` prints at its end";
+    const ORDER: &str = "tps qps bandwidth read/iops write/iops read/bandwidth write/bandwidth \
         eps latency p95 p99 min max errors";
     const CASES: &[&str] = &["", "read", "write", "fsync"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("eps tps qps iops", Some("1/s")),
         ("bandwidth", Some("B/s")),
         ("latency p# min max time", Some("s")),
@@ -39,61 +39,69 @@ impl Tool for Sysbench {
     ];
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if regex!(r"^(Threads started!|CPU speed:|SQL statistics:|OLTP test statistics:|File operations:|Total operations:|Operations performed:)").is_match(line) {
             self.unit = None;
-            sheet.start();
+            sink.start_run();
         }
         if line.starts_with("FATAL:") {
-            sheet.stall("sysbench reports a fatal error", line);
-        } else if let Some([rate, ..]) = groups!(
+            sink.fail_run("sysbench reports a fatal error", line);
+        } else if let Some([rate, ..]) = captures!(
             line,
             r"^(?:Total operations|Operations performed): +\d+ \( *(\S+) "
         ) {
-            sheet.put("eps", read(rate, ""), RATE);
+            sink.put("eps", parse_number(rate, ""), RATE);
         } else if let Some([rate, ..]) =
-            groups!(line, r"transferred .*\((\S+ ?[KMG]?i?[Bb]/sec)\)$")
+            captures!(line, r"transferred .*\((\S+ ?[KMG]?i?[Bb]/sec)\)$")
         {
-            let bandwidth = read_binary(&rate.replace("b/", "B/"), "");
-            sheet.put("bandwidth", bandwidth, BANDWIDTH);
-        } else if let Some([rate, ..]) = groups!(line, r"^(\S+) Requests/sec executed") {
-            sheet.put("eps", read(rate, ""), RATE);
-        } else if let Some([what, rate, ..]) = groups!(
+            let bandwidth = parse_binary_units(&rate.replace("b/", "B/"), "");
+            sink.put("bandwidth", bandwidth, BANDWIDTH);
+        } else if let Some([rate, ..]) = captures!(line, r"^(\S+) Requests/sec executed") {
+            sink.put("eps", parse_number(rate, ""), RATE);
+        } else if let Some([what, rate, ..]) = captures!(
             line,
             r"^(transactions|queries|read/write requests): +\d+ +\((\S+) per sec"
         ) {
             let name = if what == "transactions" { "tps" } else { "qps" };
-            sheet.put(name, read(rate, ""), RATE);
-        } else if let Some([what, iops, bandwidth, ..]) = groups!(
+            sink.put(name, parse_number(rate, ""), RATE);
+        } else if let Some([what, iops, bandwidth, ..]) = captures!(
             line,
             r"^(read|write|fsync): +IOPS=([\d.]+)(?: (\S+ MiB/s)|$)"
         ) {
-            sheet.put(&format!("{what}/iops"), read(iops, ""), RATE);
-            sheet.put(&format!("{what}/bandwidth"), read(bandwidth, ""), BANDWIDTH);
-        } else if let Some([unit, ..]) = groups!(
+            sink.put(&format!("{what}/iops"), parse_number(iops, ""), RATE);
+            sink.put(
+                &format!("{what}/bandwidth"),
+                parse_number(bandwidth, ""),
+                BANDWIDTH,
+            );
+        } else if let Some([unit, ..]) = captures!(
             line,
             r"^(?:Latency \((.+)\)|response time|per-request statistics):$"
         ) {
             self.unit = Some(unit.to_owned());
-        } else if let Some([word, percent, ..]) = groups!(
+        } else if let Some([word, percent, ..]) = captures!(
             line,
             r"^(?:(min|avg|max)|(?:approx\. +)?([\d.]+)(?:th)? percentile):"
         ) {
-            if let (Some(unit), Some((_, value))) = (&self.unit, pair(line)) {
-                sheet.statistic(&format!("{word}{percent}"), read(first_word(value), unit));
+            if let (Some(unit), Some((_, value))) = (&self.unit, key_value(line)) {
+                sink.put_latency(
+                    &format!("{word}{percent}"),
+                    parse_number(first_word(value), unit),
+                );
             }
             if !matches!(word, "min" | "avg")
-                && let Some((events, time)) = sheet.get("events").zip(sheet.get("time"))
+                && let Some((events, time)) = sink.get("events").zip(sink.get("time"))
             {
-                if sheet.get("eps").is_none() {
-                    sheet.put("eps", Some(tidy(events / time)), RATE);
+                if sink.get("eps").is_none() {
+                    sink.put("eps", Some(round_significant(events / time)), RATE);
                 }
-                sheet.end();
+                sink.end_run();
             }
-        } else if line.starts_with("events/s (eps)") && sheet.get("eps").is_some() {
+        } else if line.starts_with("events/s (eps)") && sink.get("eps").is_some() {
             // Version 1.1 repeats the rate that the test itself has printed.
-        } else if field(line, FIELDS, sheet) == Some("events") && sheet.get("events") == Some(0.0) {
-            sheet.fail("sysbench completed no event", line);
+        } else if put_field(line, FIELDS, sink) == Some("events") && sink.get("events") == Some(0.0)
+        {
+            sink.fail("sysbench completed no event", line);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! `time`: that of bash, ksh and zsh, `-p`, and those of GNU, BusyBox and BSD.
 
-use crate::quantity::read;
+use crate::quantity::parse_number;
 use crate::tool_support::*;
-use crate::unit::tidy;
+use crate::unit::round_significant;
 
 const TIMES: [&str; 3] = ["real", "user", "sys"];
 
@@ -10,50 +10,50 @@ const TIMES: [&str; 3] = ["real", "user", "sys"];
 pub(super) struct Time;
 
 impl Tool for Time {
-    const WANTED: &str = "the real, user and system times that `time` prints";
-    const FIRST: &str = "real user sys memory";
-    const METRICS: Metrics = &[("real user sys", Some("s")), ("memory", Some("B"))];
+    const LOOKS_FOR: &str = "the real, user and system times that `time` prints";
+    const ORDER: &str = "real user sys memory";
+    const METRICS: MetricTable = &[("real user sys", Some("s")), ("memory", Some("B"))];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if regex!(
             r"Command (exited with non-zero status|terminated by signal) \d|^Exit status: [1-9]"
         )
         .is_match(line)
         {
-            sheet.fail("`time` says that the command failed", line);
+            sink.fail("`time` says that the command failed", line);
         } else if let Some([name, time, ..]) =
-            groups!(line, r"^(real|user|sys)\s+((?:\d+[hm] ?)*\d[\d.,]*s?)$")
+            captures!(line, r"^(real|user|sys)\s+((?:\d+[hm] ?)*\d[\d.,]*s?)$")
         {
             if name == "real" {
-                sheet.start();
+                sink.start_run();
             }
-            if sheet.get(name).is_none() {
-                put(name, time, sheet);
+            if sink.get(name).is_none() {
+                put(name, time, sink);
             }
-        } else if let Some([user, system, real, memory, ..]) = groups!(
+        } else if let Some([user, system, real, memory, ..]) = captures!(
             line,
             r"([\d.,]+)user ([\d.,]+)system (\S+)elapsed(?:.* (\d+)maxresident)?"
         )
         .or_else(|| {
-            groups!(
+            captures!(
                 line,
                 r"([\d.,]+)s user ([\d.,]+)s system \S+ cpu (\S+) total$"
             )
         }) {
-            put_run([real, user, system], sheet);
-            sheet.put("memory", read(memory, "KiB"), MEMORY);
+            put_run([real, user, system], sink);
+            sink.put("memory", parse_number(memory, "KiB"), MEMORY);
         } else if let Some([real, user, system, ..]) =
-            groups!(line, r"([\d.,]+) real +([\d.,]+) user +([\d.,]+) sys$")
+            captures!(line, r"([\d.,]+) real +([\d.,]+) user +([\d.,]+) sys$")
         {
-            put_run([real, user, system], sheet);
-        } else if let Some((key, value)) = pair(line) {
+            put_run([real, user, system], sink);
+        } else if let Some((key, value)) = key_value(line) {
             match key {
-                "Command being timed" => sheet.start(),
-                "User time (seconds)" => put("user", value, sheet),
-                "System time (seconds)" => put("sys", value, sheet),
-                "Elapsed (wall clock) time (h:mm:ss or m:ss)" => put("real", value, sheet),
+                "Command being timed" => sink.start_run(),
+                "User time (seconds)" => put("user", value, sink),
+                "System time (seconds)" => put("sys", value, sink),
+                "Elapsed (wall clock) time (h:mm:ss or m:ss)" => put("real", value, sink),
                 "Maximum resident set size (kbytes)" => {
-                    sheet.put("memory", read(value, "KiB"), MEMORY)
+                    sink.put("memory", parse_number(value, "KiB"), MEMORY)
                 }
                 _ => {}
             }
@@ -61,24 +61,24 @@ impl Tool for Time {
     }
 }
 
-fn put_run(times: [&str; 3], sheet: &mut Sheet) {
-    sheet.start();
+fn put_run(times: [&str; 3], sink: &mut MetricSink) {
+    sink.start_run();
     for (name, time) in TIMES.into_iter().zip(times) {
-        put(name, time, sheet);
+        put(name, time, sink);
     }
 }
 
-fn put(name: &str, time: &str, sheet: &mut Sheet) {
+fn put(name: &str, time: &str, sink: &mut MetricSink) {
     // No `time` groups digits, so a comma is a decimal mark.
     let time = time.replace(',', ".");
-    let seconds = time
-        .split(':')
-        .try_fold(0.0, |sum, part| Some(tidy(sum * 60.0 + read(part, "s")?)));
+    let seconds = time.split(':').try_fold(0.0, |sum, part| {
+        Some(round_significant(sum * 60.0 + parse_number(part, "s")?))
+    });
     let kind = if name == "real" { MAX_TIME } else { CPU_TIME };
-    sheet.put(name, seconds, kind);
-    if TIMES.iter().all(|name| sheet.get(name).is_some()) {
-        sheet.end();
+    sink.put(name, seconds, kind);
+    if TIMES.iter().all(|name| sink.get(name).is_some()) {
+        sink.end_run();
     } else {
-        sheet.expect_more();
+        sink.mark_incomplete();
     }
 }

@@ -1,6 +1,6 @@
 //! wrk and wrk2.
 
-use crate::quantity::{read, read_binary};
+use crate::quantity::{parse_binary_units, parse_number};
 use crate::tool_support::*;
 
 #[derive(Default)]
@@ -12,9 +12,9 @@ pub(super) struct Wrk {
 }
 
 impl Tool for Wrk {
-    const WANTED: &str = "wrk's report, with its `Requests/sec`";
-    const FIRST: &str = "rps latency p50 p75 p90 p99 max errors bandwidth";
-    const METRICS: Metrics = &[
+    const LOOKS_FOR: &str = "wrk's report, with its `Requests/sec`";
+    const ORDER: &str = "rps latency p50 p75 p90 p99 max errors bandwidth";
+    const METRICS: MetricTable = &[
         ("rps", Some("1/s")),
         ("bandwidth", Some("B/s")),
         (
@@ -25,37 +25,41 @@ impl Tool for Wrk {
     ];
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if regex!(r"^(Running \S+ test @|Thread Stats )").is_match(line) {
             *self = Self::default();
-            sheet.start();
+            sink.start_run();
         } else if line.starts_with("unable to connect to") {
-            sheet.stall("wrk could not connect", line);
+            sink.fail_run("wrk could not connect", line);
         } else if line.starts_with("Latency Distribution") {
             self.is_uncorrected = line.contains("Uncorrected");
-        } else if let Some([mean, max, ..]) = groups!(line, r"^Latency +(\S+) +\S+ +(\S+) +\S+%$") {
-            sheet.statistic("mean", read(mean, "s"));
-            sheet.statistic("max", read(max, "s"));
-        } else if let Some([percent, time, ..]) = groups!(line, r"^([\d.]+)% +(\S+[smh])$") {
+        } else if let Some([mean, max, ..]) = captures!(line, r"^Latency +(\S+) +\S+ +(\S+) +\S+%$")
+        {
+            sink.put_latency("mean", parse_number(mean, "s"));
+            sink.put_latency("max", parse_number(max, "s"));
+        } else if let Some([percent, time, ..]) = captures!(line, r"^([\d.]+)% +(\S+[smh])$") {
             // wrk counts in whole microseconds, and prints 0 where it has too few requests.
-            let time = read(time, "s").filter(|time| *time > 0.0);
+            let time = parse_number(time, "s").filter(|time| *time > 0.0);
             let is_wanted = !self.is_uncorrected && !percent.starts_with("100");
-            sheet.statistic(percent, time.filter(|_| is_wanted));
-        } else if let Some([count, ..]) = groups!(line, r"^(\d+) requests in ") {
-            sheet.put("requests", read(count, ""), WORK);
+            sink.put_latency(percent, time.filter(|_| is_wanted));
+        } else if let Some([count, ..]) = captures!(line, r"^(\d+) requests in ") {
+            sink.put("requests", parse_number(count, ""), WORK_COUNT);
         } else if let Some(counts) = line.strip_prefix("Socket errors:") {
-            self.socket_errors = counts.split([' ', ',']).filter_map(|it| read(it, "")).sum();
+            self.socket_errors = counts
+                .split([' ', ','])
+                .filter_map(|it| parse_number(it, ""))
+                .sum();
         } else if let Some(count) = line.strip_prefix("Non-2xx or 3xx responses:") {
-            self.http_errors = read(count, "").unwrap_or_default();
+            self.http_errors = parse_number(count, "").unwrap_or_default();
         } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
-            sheet.put("rps", read(rate, ""), RATE);
+            sink.put("rps", parse_number(rate, ""), RATE);
             let errors = Some(self.socket_errors + self.http_errors);
-            sheet.put("errors", errors, ERRORS);
-            sheet.put("socket_errors", Some(self.socket_errors), ERRORS);
-            sheet.put("http_errors", Some(self.http_errors), ERRORS);
-            sheet.end_if_positive("rps", "wrk completed no request");
+            sink.put("errors", errors, ERRORS);
+            sink.put("socket_errors", Some(self.socket_errors), ERRORS);
+            sink.put("http_errors", Some(self.http_errors), ERRORS);
+            sink.end_run_if_positive("rps", "wrk completed no request");
         } else if let Some(rate) = line.strip_prefix("Transfer/sec:") {
-            sheet.put("bandwidth", read_binary(rate, "B"), BANDWIDTH);
+            sink.put("bandwidth", parse_binary_units(rate, "B"), BANDWIDTH);
         }
     }
 }

@@ -1,34 +1,34 @@
 //! One column of a table, and its numbers.
 
-use benchfold_output::{Cell, DecimalMark};
+use benchfold_output::{CellKind, DecimalMark};
 
 use super::heading::Heading;
 use super::layout::Layout;
 use super::row::Row;
-use crate::sequence::numbered;
+use crate::sequence::group_ids;
 use crate::{RunsError, quoted, unit};
 
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
     pub(super) heading: Heading,
     pub(super) index: usize,
-    runs: &'a [Row],
-    cells: Vec<Cell>,
+    body: &'a [Row],
+    cells: Vec<CellKind>,
 }
 
 impl<'a> Column<'a> {
-    pub(super) fn new(name: &'a str, index: usize, runs: &'a [Row]) -> Self {
+    pub(super) fn new(name: &'a str, index: usize, body: &'a [Row]) -> Self {
         let cell = |row: &Row| {
             row.cells
                 .get(index)
-                .map_or(Cell::Missing, |it| unit::classify_cell(it))
+                .map_or(CellKind::Missing, |it| unit::cell_kind(it))
         };
         Self {
             name,
             heading: Heading::of(name),
             index,
-            runs,
-            cells: runs.iter().map(cell).collect(),
+            body,
+            cells: body.iter().map(cell).collect(),
         }
     }
 
@@ -37,12 +37,12 @@ impl<'a> Column<'a> {
     }
 
     pub(super) fn texts(&self) -> impl Iterator<Item = &'a str> + Clone {
-        self.runs.iter().map(|row| self.text(row))
+        self.body.iter().map(|row| self.text(row))
     }
 
     /// The cells that hold something.
     pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> {
-        let filled = self.rows().filter(|(_, cell)| *cell != Cell::Missing);
+        let filled = self.rows().filter(|(_, cell)| *cell != CellKind::Missing);
         filled.map(|(row, _)| self.text(row))
     }
 
@@ -51,10 +51,10 @@ impl<'a> Column<'a> {
     }
 
     /// What `read` makes of each cell, if it can read all that hold something, and there are some.
-    pub(super) fn read_all<T>(&self, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
+    pub(super) fn parse_all<T>(&self, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
         self.filled().next()?;
         let each = self.rows().map(|(row, cell)| match cell {
-            Cell::Missing => Some(None),
+            CellKind::Missing => Some(None),
             _ => read(self.text(row)).map(Some),
         });
         each.collect()
@@ -63,21 +63,21 @@ impl<'a> Column<'a> {
     /// Whether all its numbers are whole ones, like `8` or `4 KiB`.
     pub(super) fn is_whole(&self) -> bool {
         let is_whole = |text: &str| unit::split_cell(text).0.parse::<i64>().is_ok();
-        self.read_all(|it| is_whole(it).then_some(())).is_some()
+        self.parse_all(|it| is_whole(it).then_some(())).is_some()
     }
 
     /// Its numbers before the decimal mark and the units are settled: enough to see their pattern.
-    pub(super) fn figures(&self) -> Vec<Option<f64>> {
-        let mark = self.shown_mark().unwrap_or(DecimalMark::Point);
-        let figure = |text| mark.read(unit::split_cell(text).0);
+    pub(super) fn rough_numbers(&self) -> Vec<Option<f64>> {
+        let mark = self.evident_mark().unwrap_or(DecimalMark::Point);
+        let figure = |text| mark.parse(unit::split_cell(text).0);
         self.texts().map(figure).collect()
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = (&'a Row, Cell)> {
-        self.runs.iter().zip(self.cells.iter().copied())
+    pub(super) fn rows(&self) -> impl Iterator<Item = (&'a Row, CellKind)> {
+        self.body.iter().zip(self.cells.iter().copied())
     }
 
-    pub(super) fn find(&self, is_wanted: impl Fn(Cell) -> bool) -> Option<&'a Row> {
+    pub(super) fn find(&self, is_wanted: impl Fn(CellKind) -> bool) -> Option<&'a Row> {
         Some(self.rows().find(|(_, cell)| is_wanted(*cell))?.0)
     }
 
@@ -87,28 +87,29 @@ impl<'a> Column<'a> {
         let is_words = |text: &str| {
             let figure = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
             let is_error = text.starts_with('#') && text.ends_with(['!', '?']);
-            !is_error && !Cell::of(figure.trim_end()).is_number()
+            !is_error && !CellKind::of(figure.trim_end()).is_number()
         };
-        let filled = || self.rows().filter(|(_, cell)| *cell != Cell::Missing);
-        let words = filled().filter(|(row, cell)| *cell == Cell::Text && is_words(self.text(row)));
+        let filled = || self.rows().filter(|(_, cell)| *cell != CellKind::Missing);
+        let words =
+            filled().filter(|(row, cell)| *cell == CellKind::Text && is_words(self.text(row)));
         2 * words.count() > filled().count()
     }
 
-    pub(super) fn shown_mark(&self) -> Option<DecimalMark> {
+    pub(super) fn evident_mark(&self) -> Option<DecimalMark> {
         self.cells.iter().find_map(|cell| match cell {
-            Cell::Only(mark) => Some(*mark),
+            CellKind::Only(mark) => Some(*mark),
             _ => None,
         })
     }
 
     /// The mark that goes with the separator, where no number shows it. A wrong guess scales a
     /// column of numbers like `1,234` as a whole, but would tear one that also holds `987`.
-    pub(super) fn usual_mark(
+    pub(super) fn default_mark(
         &self,
         separator: u8,
         notes: &mut Vec<String>,
     ) -> Result<DecimalMark, RunsError> {
-        let Some(row) = self.find(|cell| cell == Cell::Ambiguous) else {
+        let Some(row) = self.find(|cell| cell == CellKind::Ambiguous) else {
             return Ok(DecimalMark::Point);
         };
         let text = self.text(row);
@@ -117,29 +118,30 @@ impl<'a> Column<'a> {
             (true, b';') => DecimalMark::Comma,
             _ => DecimalMark::Point,
         };
-        let doubt = format!(
+        let ambiguity = format!(
             "{} in column {} may have decimals or thousands",
             quoted(text),
             quoted(self.name)
         );
-        if self.find(|cell| cell == Cell::Plain).is_some()
+        if self.find(|cell| cell == CellKind::Plain).is_some()
             || (text.contains(',') && separator != b';')
         {
-            let cause =
-                format!("{doubt}; name the decimal mark with --decimal point or --decimal comma");
+            let cause = format!(
+                "{ambiguity}; name the decimal mark with --decimal point or --decimal comma"
+            );
             return Err(RunsError::at(row.line, cause));
         }
-        notes.push(format!("{doubt}; assuming --decimal {}", mark.name()));
+        notes.push(format!("{ambiguity}; assuming --decimal {}", mark.name()));
         Ok(mark)
     }
 
     pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>, RunsError> {
-        let value = |(row, cell): (&Row, Cell)| {
+        let value = |(row, cell): (&Row, CellKind)| {
             let text = self.text(row);
-            let fault = match (cell, mark.read(unit::split_cell(text).0)) {
-                (Cell::Missing, _) => return Ok(f64::NAN),
+            let problem = match (cell, mark.parse(unit::split_cell(text).0)) {
+                (CellKind::Missing, _) => return Ok(f64::NAN),
                 (_, Some(value)) => return Ok(value),
-                (Cell::Only(other), None) => format!(
+                (CellKind::Only(other), None) => format!(
                     "has a decimal {}, but the column's decimal mark is a {}",
                     other.name(),
                     mark.name()
@@ -147,7 +149,7 @@ impl<'a> Column<'a> {
                 _ => "is not a number; write one such as 12.5 or 12.5 ms, or leave the cell empty"
                     .to_owned(),
             };
-            let cause = format!("{} in column {} {fault}", quoted(text), quoted(self.name));
+            let cause = format!("{} in column {} {problem}", quoted(text), quoted(self.name));
             Err(RunsError::at(row.line, cause))
         };
         self.rows().map(value).collect()
@@ -157,5 +159,5 @@ impl<'a> Column<'a> {
 /// For each row, a number that it shares with the rows that are the same in `columns`.
 pub(super) fn groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
     let cells = |row| Vec::from_iter(columns.iter().map(|it| it.text(row)));
-    numbered(layout.runs.iter().map(cells))
+    group_ids(layout.body.iter().map(cells))
 }

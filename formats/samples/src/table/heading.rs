@@ -30,7 +30,7 @@ pub(super) enum Heading {
     Unit,
     Better,
     /// Tells of a row, but not what it measured.
-    Remark,
+    Comment,
     Other,
 }
 
@@ -78,7 +78,7 @@ const HEADINGS: [(Heading, &str); 16] = [
     (Heading::Unit, "unit units"),
     (Heading::Better, "better direction"),
     (
-        Heading::Remark,
+        Heading::Comment,
         "node host hostname machine runner agent pod author note notes comment comments \
          message commitmessage subject description status weekday",
     ),
@@ -87,16 +87,16 @@ const HEADINGS: [(Heading, &str); 16] = [
 /// Headings of figures that count a value's samples, and so lack its unit.
 const COUNTS: &str = "iterations samples count runs rounds n";
 /// Headings of figures that only say how sure a value is, or how it came about.
-const ASIDES: &str = "stddev stdev std sd stderr error variance range cv lower upper seed";
+const AUXILIARY: &str = "stddev stdev std sd stderr error variance range cv lower upper seed";
 
 impl Heading {
     pub(super) fn of(text: &str) -> Self {
-        let (whole, stem) = (squashed(text), squashed(unit::split_name(text).0));
-        let find = |name: &str| HEADINGS.iter().find(|(_, all)| is_among(name, all));
+        let (whole, stem) = (normalize(text), normalize(unit::split_name(text).0));
+        let find = |name: &str| HEADINGS.iter().find(|(_, all)| is_listed(name, all));
         match (find(&whole), find(&stem)) {
             // `time_ms` is a duration, but `timestamp_ms` is still a date.
             (Some((it, _)), _) | (_, Some((it @ (Self::Value | Self::Date), _))) => *it,
-            _ if unit_of(text).is_some() => Self::Unit,
+            _ if unit_owner(text).is_some() => Self::Unit,
             _ if is_date(text) => Self::Date,
             _ => Self::Other,
         }
@@ -130,34 +130,34 @@ fn is_date(heading: &str) -> bool {
 }
 
 /// The `time` of `time_unit`.
-pub(super) fn unit_of(heading: &str) -> Option<String> {
-    squashed(heading).strip_suffix("unit").map(str::to_owned)
+pub(super) fn unit_owner(heading: &str) -> Option<String> {
+    normalize(heading).strip_suffix("unit").map(str::to_owned)
 }
 
 pub(super) fn is_count(heading: &str) -> bool {
-    is_among(&squashed(heading), COUNTS)
+    is_listed(&normalize(heading), COUNTS)
 }
 
-pub(super) fn is_aside(heading: &str) -> bool {
-    is_count(heading) || is_among(&squashed(unit::split_name(heading).0), ASIDES)
+pub(super) fn is_auxiliary(heading: &str) -> bool {
+    is_count(heading) || is_listed(&normalize(unit::split_name(heading).0), AUXILIARY)
 }
 
 /// Nothing that is measured has such a heading.
-pub(super) fn is_surely_date(heading: &str) -> bool {
-    let stem = squashed(unit::split_name(heading).0);
+pub(super) fn is_unambiguous_date(heading: &str) -> bool {
+    let stem = normalize(unit::split_name(heading).0);
     stem.ends_with("date") || stem.ends_with("timestamp")
 }
 
-pub(super) fn squashed(text: &str) -> String {
+pub(super) fn normalize(text: &str) -> String {
     text.to_lowercase().replace([' ', '_', '-', '.'], "")
 }
 
-pub(super) fn is_among(word: &str, words: &str) -> bool {
+pub(super) fn is_listed(word: &str, words: &str) -> bool {
     words.split(' ').any(|it| it == word)
 }
 
-pub(super) fn better(text: &str) -> Option<Better> {
-    match squashed(text).trim_end_matches("isbetter") {
+pub(super) fn parse_better(text: &str) -> Option<Better> {
+    match normalize(text).trim_end_matches("isbetter") {
         "lower" | "smaller" => Some(Better::Lower),
         "higher" | "bigger" => Some(Better::Higher),
         _ => None,

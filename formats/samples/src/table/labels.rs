@@ -9,7 +9,7 @@ use crate::version::Version;
 use crate::{Label, quoted, sequence};
 
 /// One for each of the `rows`.
-pub(super) fn of(
+pub(super) fn of_rows(
     columns: &[&Column],
     rows: usize,
     are_samples: bool,
@@ -41,10 +41,10 @@ pub(super) fn of(
     // Of several, such as the commit's and the run's, the one that the rows follow counts.
     let is_followed = |dates: &&Vec<Option<Date>>| {
         let known = || dates.iter().flatten();
-        let is_sorted = |reading: usize| known().map(|it| it.0[reading]).is_sorted();
+        let is_sorted = |day_order: usize| known().map(|it| it.0[day_order]).is_sorted();
         known().next() != known().next_back() && (is_sorted(0) || is_sorted(1))
     };
-    let clock = dated.clone().find_map(|it| it.read_all(time_of_day));
+    let clock = dated.clone().find_map(|it| it.parse_all(time_of_day));
     if let Some(dates) = all.iter().find(is_followed).or(all.first()) {
         for (at, label) in labels.iter_mut().enumerate() {
             let seconds = clock.as_ref().and_then(|it| it[at]).unwrap_or(0.0);
@@ -62,18 +62,20 @@ pub(super) fn of(
         notes.push(format!("column {name} {why}, so the rows keep their order"));
     };
     if let Some((column, numbers)) = counted.as_ref().filter(|_| all.is_empty())
-        && !sequence::looks_counted(&Vec::from_iter(numbers.iter().flatten().copied()))
+        && !sequence::looks_like_counter(&Vec::from_iter(numbers.iter().flatten().copied()))
     {
         keep_order(column, "holds numbers too far apart to count builds");
     }
     let numbers = counted.map(|(_, numbers)| numbers);
     let mut versioned = columns.iter().filter(|it| it.heading == Heading::Version);
-    if let Some((column, versions)) = versioned.find_map(|it| Some((it, most(it, Version::of)?))) {
+    if let Some((column, versions)) =
+        versioned.find_map(|it| Some((it, parse_most(it, Version::parse)?)))
+    {
         let known = || versions.iter().flatten();
         let is_open = all.is_empty() && numbers.is_none() && !is_release;
         if is_open
             && !known().is_sorted()
-            && !sequence::has_many_backwards(&Vec::from_iter(known()))
+            && !sequence::is_clearly_descending(&Vec::from_iter(known()))
         {
             keep_order(
                 column,
@@ -98,13 +100,13 @@ pub(super) fn of(
 }
 
 pub(super) fn dates(column: &Column) -> Option<Vec<Option<Date>>> {
-    most(column, |text| {
-        Date::of_number(text).or_else(|| Date::of(text))
+    parse_most(column, |text| {
+        Date::parse_number(text).or_else(|| Date::parse(text))
     })
 }
 
 /// What `read` makes of each cell, if it can read most.
-fn most<T>(column: &Column, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
+fn parse_most<T>(column: &Column, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
     let all = Vec::from_iter(column.texts().map(read));
     (2 * all.iter().flatten().count() > column.filled().count()).then_some(all)
 }
@@ -123,5 +125,5 @@ pub(super) fn numbers(column: &Column) -> Option<Vec<Option<f64>>> {
             })
     }
     let (start, _) = split(column.filled().next()?)?;
-    column.read_all(|text| split(text).filter(|it| it.0 == start).map(|it| it.1))
+    column.parse_all(|text| split(text).filter(|it| it.0 == start).map(|it| it.1))
 }

@@ -2,65 +2,65 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_output::Cell;
+use benchfold_output::CellKind;
 
-use super::heading::{Heading, is_among};
+use super::heading::{Heading, is_listed};
 use super::report::ReportColumns;
-use super::row::{MOST_COLUMNS, Row};
+use super::row::{MAX_COLUMNS, Row};
 use crate::{RunsError, quoted, unit};
 
 /// How far down the header may be, and how many rows tell the separator.
-const FIRST_ROWS: usize = 50;
-const MOST_ROWS: usize = 100_000;
+const SNIFFED_ROWS: usize = 50;
+const MAX_ROWS: usize = 100_000;
 /// Short rows are filled up, so a small file could otherwise ask for gigabytes.
-const MOST_CELLS: usize = 10_000_000;
+const MAX_CELLS: usize = 10_000_000;
 const SUMMARY_WORDS: &str = "total totals sum average avg mean median min max stdev stddev";
 pub(super) struct Layout {
     pub(super) separator: u8,
     pub(super) header: Row,
     /// A row of units below the header.
     pub(super) units: Option<Row>,
-    pub(super) runs: Vec<Row>,
+    pub(super) body: Vec<Row>,
 }
 
 impl Layout {
-    pub(super) fn of(text: &str, notes: &mut Vec<String>) -> Result<Self, RunsError> {
-        let separator = separator(text);
+    pub(super) fn detect(text: &str, notes: &mut Vec<String>) -> Result<Self, RunsError> {
+        let separator = detect_separator(text);
         let (mut rows, mut cells) = (Vec::new(), 0);
         let too_many_cells = |line| {
-            let cause = format!("the table has more than the limit of {MOST_CELLS} cells");
+            let cause = format!("the table has more than the limit of {MAX_CELLS} cells");
             Err(RunsError::at(line, cause))
         };
         for row in Row::all(text, separator) {
             let row = row?;
-            if rows.len() > MOST_ROWS || row.cells.len() > MOST_COLUMNS {
-                let cause = format!("the limit is {MOST_ROWS} rows of {MOST_COLUMNS} columns");
+            if rows.len() > MAX_ROWS || row.cells.len() > MAX_COLUMNS {
+                let cause = format!("the limit is {MAX_ROWS} rows of {MAX_COLUMNS} columns");
                 return Err(RunsError::at(row.line, cause));
             }
             cells += row.cells.len();
             // The header, and what stands around the table, are not among its cells.
-            if cells > MOST_CELLS + FIRST_ROWS * MOST_COLUMNS {
+            if cells > MAX_CELLS + SNIFFED_ROWS * MAX_COLUMNS {
                 return too_many_cells(row.line);
             }
             rows.push(row);
         }
-        let (mut header, mut runs) = split_at_header(rows, notes)?;
+        let (mut header, mut body) = split_at_header(rows, notes)?;
         // Files that were joined repeat their header. Our own has gained columns over time.
         let first = header.cells.clone();
-        ReportColumns::complete(&mut header.cells);
-        runs.retain(|row| row.cells != first && row.cells != header.cells);
-        let units = runs.first().is_some_and(Row::is_units);
-        let units = units.then(|| runs.remove(0));
+        ReportColumns::add_newer_columns(&mut header.cells);
+        body.retain(|row| row.cells != first && row.cells != header.cells);
+        let units = body.first().is_some_and(Row::is_unit_row);
+        let units = units.then(|| body.remove(0));
         let headings = Vec::from_iter(header.cells.iter().map(|it| Heading::of(it)));
-        while (runs.split_last()).is_some_and(|(last, above)| last.is_summary(&headings, above)) {
-            let line = runs.remove(runs.len() - 1).line;
+        while (body.split_last()).is_some_and(|(last, above)| last.is_summary(&headings, above)) {
+            let line = body.remove(body.len() - 1).line;
             notes.push(format!("passing over line {line}, which sums up the rest"));
         }
-        if runs.is_empty() {
+        if body.is_empty() {
             let cause = "no row of numbers follows the header; for a tool's output, give --parser";
             return Err(RunsError::at(header.line, cause));
         }
-        if let Some(row) = runs.iter().find(|row| row.cells.len() > header.cells.len()) {
+        if let Some(row) = body.iter().find(|row| row.cells.len() > header.cells.len()) {
             let hint = match separator {
                 b',' => "; a number with a comma in it needs quotes, or semicolons between cells",
                 _ => "",
@@ -69,38 +69,38 @@ impl Layout {
             let cause = format!("this row has {cells} cells, but the header names {names}{hint}");
             return Err(RunsError::at(row.line, cause));
         }
-        if header.cells.len() * runs.len() > MOST_CELLS {
+        if header.cells.len() * body.len() > MAX_CELLS {
             return too_many_cells(header.line);
         }
         Ok(Self {
             separator,
             header,
             units,
-            runs,
+            body,
         })
     }
 }
 
 /// The one that gives the most numbers. A comma may be prose, so it loses to another that splits.
-fn separator(text: &str) -> u8 {
+fn detect_separator(text: &str) -> u8 {
     if let [b's', b'e', b'p', b'=', separator, b'\n', ..] = text.as_bytes() {
         return *separator;
     }
-    let merit = |separator: &u8| {
+    let score = |separator: &u8| {
         let rows = Row::all(text, *separator).map_while(Result::ok);
-        let rows: Vec<_> = rows.take(FIRST_ROWS).collect();
+        let rows: Vec<_> = rows.take(SNIFFED_ROWS).collect();
         // Cutting at decimal commas gives more numbers, but also more cells than have names.
-        let names = (0..rows.len()).filter(|&at| rows[at].is_names(rows.get(at + 1)));
+        let names = (0..rows.len()).filter(|&at| rows[at].may_be_header(rows.get(at + 1)));
         let width = names.map(|at| rows[at].cells.len()).max().unwrap_or(1);
         let fitting = rows.iter().filter(|row| row.cells.len() <= width);
         let cells = fitting.flat_map(|row| &row.cells);
         let numbers = cells
-            .filter(|cell| unit::classify_cell(cell).is_number())
+            .filter(|cell| unit::cell_kind(cell).is_number())
             .count();
         (numbers, width > 1 && *separator != b',')
     };
     // Of equals, the last wins.
-    let best = [b'\t', b';', b','].into_iter().max_by_key(merit);
+    let best = [b'\t', b';', b','].into_iter().max_by_key(score);
     best.unwrap_or(b',')
 }
 
@@ -114,33 +114,33 @@ fn split_at_header(
         return Err(RunsError::new("the file is empty"));
     };
     let (mut best, mut has_begun) = (None, false);
-    for (at, row) in rows.iter().enumerate().take(FIRST_ROWS) {
-        if !row.is_names(rows.get(at + 1)) {
+    for (at, row) in rows.iter().enumerate().take(SNIFFED_ROWS) {
+        if !row.may_be_header(rows.get(at + 1)) {
             has_begun = true;
             continue;
         }
         let names = row
             .cells
             .iter()
-            .filter(|cell| Cell::of(cell) != Cell::Missing);
-        let merit = names.collect::<BTreeSet<_>>().len();
+            .filter(|cell| CellKind::of(cell) != CellKind::Missing);
+        let score = names.collect::<BTreeSet<_>>().len();
         let is_better = match best {
-            Some(_) if row.is_units() => false,
-            Some((earlier, most)) if merit == most => {
+            Some(_) if row.is_unit_row() => false,
+            Some((earlier, most)) if score == most => {
                 let earlier: &Row = &rows[earlier];
                 let is_apart = row.line > rows[at - 1].line + 1;
                 let is_as_likely = !has_begun && row.known_headings() >= earlier.known_headings();
                 !row.has_number()
                     && row.cells != earlier.cells
-                    && (is_as_likely || (is_apart && merit > 1))
+                    && (is_as_likely || (is_apart && score > 1))
             }
             // A benchmark may be called `time`, and a header may leave a column unnamed.
             Some((earlier, _)) if row.has_number() && row.fits_under(&rows[earlier]) => false,
-            Some((_, most)) => merit > most,
-            None => !has_begun || merit > 1,
+            Some((_, most)) => score > most,
+            None => !has_begun || score > 1,
         };
         if is_better {
-            (best, has_begun) = (Some((at, merit)), false);
+            (best, has_begun) = (Some((at, score)), false);
         }
     }
     let Some((at, _)) = best else {
@@ -151,13 +151,13 @@ fn split_at_header(
         let (line, cells) = (first.line, vec!["value".to_owned()]);
         return Ok((Row { line, cells }, rows));
     };
-    let runs = rows.split_off(at + 1);
+    let body = rows.split_off(at + 1);
     let header = rows.remove(at);
     if at > 0 {
         let (line, name) = (header.line, quoted(&header.cells[0]));
         notes.push(format!("taking line {line}, from {name} on, as the header"));
     }
-    Ok((header, runs))
+    Ok((header, body))
 }
 
 impl Row {
@@ -170,12 +170,11 @@ impl Row {
     }
 
     /// A heading such as `50%` or `4 KiB` looks like a number, but has no such cell below it.
-    fn is_names(&self, next: Option<&Self>) -> bool {
+    fn may_be_header(&self, next: Option<&Self>) -> bool {
         let has_unit = |cell: &String| unit::split_cell(cell).1.is_some();
         let is_name = |(at, cell): (usize, &String)| {
             let is_over_plain = |next: &Self| !next.cells.get(at).is_some_and(has_unit);
-            !unit::classify_cell(cell).is_number()
-                || has_unit(cell) && next.is_some_and(is_over_plain)
+            !unit::cell_kind(cell).is_number() || has_unit(cell) && next.is_some_and(is_over_plain)
         };
         self.cells.iter().enumerate().all(is_name) || self.known_headings() > 0
     }
@@ -188,14 +187,14 @@ impl Row {
     fn has_number(&self) -> bool {
         self.cells
             .iter()
-            .any(|cell| unit::classify_cell(cell).is_number())
+            .any(|cell| unit::cell_kind(cell).is_number())
     }
 
-    fn is_units(&self) -> bool {
+    fn is_unit_row(&self) -> bool {
         let is_unit = |cell: &String| {
             let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
             let is_word = ["", "-", "ops", "req", "count"].contains(&&*cell.to_lowercase());
-            is_word || is_bracketed || unit::usual(cell).is_some()
+            is_word || is_bracketed || unit::canonical(cell).is_some()
         };
         // A lone dash is a run without a value.
         self.cells.iter().all(is_unit) && self.cells != ["-"]
@@ -206,7 +205,7 @@ impl Row {
         let is_word = |cell: &String| {
             let cell = cell.to_lowercase();
             let word = cell.trim_end_matches(':');
-            word == "grand total" || is_among(word, SUMMARY_WORDS)
+            word == "grand total" || is_listed(word, SUMMARY_WORDS)
         };
         let names = |heading: &Heading| heading.is_name() || *heading == Heading::Setting;
         let cells = || self.cells.iter().zip(headings).enumerate();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::Unit;
-use benchfold_output::Cell;
+use benchfold_output::CellKind;
 
 use super::column::Column;
 use super::heading;
@@ -12,17 +12,17 @@ use super::row::Row;
 use crate::{RunsError, quoted, unit};
 
 /// A column of measurements, and what the table says of their units.
-pub(super) struct Metric<'a> {
+pub(super) struct MetricColumn<'a> {
     pub(super) column: &'a Column<'a>,
     values: Vec<f64>,
     /// What its heading ends with.
-    named: Option<String>,
+    heading_unit: Option<String>,
     /// Its cell in a row of units.
-    below: Option<&'a str>,
-    beside: Option<&'a Column<'a>>,
+    row_unit: Option<&'a str>,
+    unit_column: Option<&'a Column<'a>>,
 }
 
-impl<'a> Metric<'a> {
+impl<'a> MetricColumn<'a> {
     pub(super) fn new(
         column: &'a Column<'a>,
         values: Vec<f64>,
@@ -30,12 +30,12 @@ impl<'a> Metric<'a> {
         units: &[(String, &'a Column<'a>)],
         is_alone: bool,
     ) -> Self {
-        let named = unit::split_name(column.name).1;
-        let below = layout.units.as_ref().map(|row| column.text(row));
-        let below = below.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
+        let heading_unit = unit::split_name(column.name).1;
+        let row_unit = layout.units.as_ref().map(|row| column.text(row));
+        let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
         // `time_unit` is that of `cpu_time`, and `unit` that of whatever has no other.
-        let name = heading::squashed(column.name);
-        let is_free = named.is_none() && !heading::is_count(column.name);
+        let name = heading::normalize(column.name);
+        let is_free = heading_unit.is_none() && !heading::is_count(column.name);
         let fitting = units.iter().filter(|(owner, _)| match &**owner {
             _ if is_alone => true,
             "" => is_free,
@@ -44,30 +44,32 @@ impl<'a> Metric<'a> {
         Self {
             column,
             values,
-            below: below.filter(|it| !it.is_empty()),
-            beside: fitting.max_by_key(|it| it.0.len()).map(|it| it.1),
-            named,
+            row_unit: row_unit.filter(|it| !it.is_empty()),
+            unit_column: fitting.max_by_key(|it| it.0.len()).map(|it| it.1),
+            heading_unit,
         }
     }
 
     fn unit_in(&self, row: &'a Row) -> Option<&str> {
         let own = unit::split_cell(self.column.text(row)).1;
-        let beside = self.beside.map(|it| it.text(row));
-        let beside = beside.filter(|it| Cell::of(it) != Cell::Missing);
-        own.or(beside).or(self.below).or(self.named.as_deref())
+        let unit_column = self.unit_column.map(|it| it.text(row));
+        let unit_column = unit_column.filter(|it| CellKind::of(it) != CellKind::Missing);
+        own.or(unit_column)
+            .or(self.row_unit)
+            .or(self.heading_unit.as_deref())
     }
 
-    /// The values at `places`, in the unit of the heading or else of the first.
-    pub(super) fn in_one_unit(
+    /// The values at `indexes`, in the unit of the heading or else of the first.
+    pub(super) fn to_common_unit(
         &self,
         name: &str,
-        places: &[usize],
+        indexes: &[usize],
         rows: &'a [Row],
     ) -> Result<(Unit, Vec<f64>), RunsError> {
-        let mut present = places.iter().filter(|&&at| !self.values[at].is_nan());
+        let mut present = indexes.iter().filter(|&&at| !self.values[at].is_nan());
         let first = present.find_map(|&at| self.unit_in(&rows[at]));
-        let Some(to) = self.named.as_deref().or(first) else {
-            let values = places.iter().map(|&at| self.values[at]);
+        let Some(to) = self.heading_unit.as_deref().or(first) else {
+            let values = indexes.iter().map(|&at| self.values[at]);
             return Ok((Unit::default(), values.collect()));
         };
         let mut factors = BTreeMap::new();
@@ -80,21 +82,22 @@ impl<'a> Metric<'a> {
                 (Some(factor), _) => Ok(unit::scaled(value, factor)),
                 _ if value.is_nan() || value == 0.0 => Ok(value),
                 (None, from) => {
-                    let cure = unit::cure(from.unwrap_or_default(), to);
+                    let hint = unit::hint(from.unwrap_or_default(), to);
                     let from = from.map_or("no unit".to_owned(), |it| {
                         format!("the unit {}", quoted(it))
                     });
                     let (name, to) = (quoted(name), quoted(to));
                     let cause = format!(
-                        "{name} has {from} here, which does not convert to its unit {to}{cure}"
+                        "{name} has {from} here, which does not convert to its unit {to}{hint}"
                     );
                     Err(RunsError::at(rows[at].line, cause))
                 }
             }
         };
-        let values = places.iter().map(convert).collect::<Result<_, _>>()?;
+        let values = indexes.iter().map(convert).collect::<Result<_, _>>()?;
         // A name that ends with the unit says it already.
-        let is_said = self.named.is_some() && unit::split_name(name).1 == self.named;
-        Ok((Unit(if is_said { "" } else { to }.to_owned()), values))
+        let is_in_name =
+            self.heading_unit.is_some() && unit::split_name(name).1 == self.heading_unit;
+        Ok((Unit(if is_in_name { "" } else { to }.to_owned()), values))
     }
 }

@@ -12,21 +12,21 @@ mod row;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use benchfold_output::{Cell, DecimalMark};
+use benchfold_output::{CellKind, DecimalMark};
 
 use crate::sequence::count_distinct;
 use crate::{Label, Runs, RunsError, Series, quoted, unit};
 use column::Column;
-use heading::{Heading, better};
+use heading::{Heading, parse_better};
 use layout::Layout;
-use metric_column::Metric;
+use metric_column::MetricColumn;
 pub use report::ReportColumns;
 use roles::Role;
 use row::Row;
 
 /// Each name repeats headings and cells, so a small file could otherwise ask for gigabytes.
-const MOST_NAMES_MIB: usize = 128;
-const MOST_METRICS: usize = 100_000;
+const MAX_NAMES_MIB: usize = 128;
+const MAX_METRICS: usize = 100_000;
 
 pub(super) fn read(
     text: &str,
@@ -34,11 +34,11 @@ pub(super) fn read(
     is_history: bool,
 ) -> Result<Runs, RunsError> {
     let mut notes = Vec::new();
-    let layout = Layout::of(text, &mut notes)?;
+    let layout = Layout::detect(text, &mut notes)?;
     let headings = layout.header.cells.iter().enumerate();
-    let columns = Vec::from_iter(headings.map(|(at, name)| Column::new(name, at, &layout.runs)));
+    let columns = Vec::from_iter(headings.map(|(at, name)| Column::new(name, at, &layout.body)));
     let table = Table {
-        roles: roles::of(&layout, &columns, is_history, &mut notes)?,
+        roles: roles::classify(&layout, &columns, is_history, &mut notes)?,
         layout: &layout,
         columns: &columns,
     };
@@ -46,13 +46,13 @@ pub(super) fn read(
     let labels = table.labels(&measurements, &mut notes);
     let metrics = table.metrics(&measurements, given, &mut notes)?;
     let series = table.series(&metrics, &labels)?;
-    notes.extend(gaps(&measurements));
-    notes.extend(near_namesakes(&series));
+    notes.extend(missing_cells_note(&measurements));
+    notes.extend(similar_names_note(&series));
     Ok(Runs { series, notes })
 }
 
 /// `Parse` beside `parse` is more likely a slip than a second benchmark.
-fn near_namesakes(series: &[Series]) -> Option<String> {
+fn similar_names_note(series: &[Series]) -> Option<String> {
     let mut known = BTreeMap::new();
     series.iter().find_map(|Series { name, .. }| {
         let key = name.to_lowercase().replace("./", "/");
@@ -65,13 +65,13 @@ fn near_namesakes(series: &[Series]) -> Option<String> {
     })
 }
 
-fn gaps(columns: &[&Column]) -> Option<String> {
-    let mut gaps = columns.iter().flat_map(|column| {
-        let missing = column.rows().filter(|(_, cell)| *cell == Cell::Missing);
+fn missing_cells_note(columns: &[&Column]) -> Option<String> {
+    let mut missing_cells = columns.iter().flat_map(|column| {
+        let missing = column.rows().filter(|(_, cell)| *cell == CellKind::Missing);
         missing.map(|(row, _)| (row.line, column.name))
     });
-    let (line, name) = gaps.next()?;
-    let more = match gaps.count() {
+    let (line, name) = missing_cells.next()?;
+    let more = match missing_cells.count() {
         0 => String::new(),
         more => format!(", nor in {more} more"),
     };
@@ -90,13 +90,13 @@ struct Table<'a> {
 /// The rows that measured the same thing.
 #[derive(Default)]
 struct Group {
-    places: Vec<usize>,
+    indexes: Vec<usize>,
     /// A part of its name, where one name stands for both a time and a size, say.
     dimension: Option<String>,
 }
 
 impl<'a> Table<'a> {
-    fn with(&self, roles: &[Role]) -> Vec<&'a Column<'a>> {
+    fn with_role(&self, roles: &[Role]) -> Vec<&'a Column<'a>> {
         let columns = self.columns.iter();
         columns
             .filter(|it| roles.contains(&self.roles[it.index]))
@@ -105,13 +105,19 @@ impl<'a> Table<'a> {
 
     /// The columns of measurements: at least one, and no two of the same name.
     fn measurements(&self) -> Result<Vec<&'a Column<'a>>, RunsError> {
-        let (all, labels) = (self.with(&[Role::Measurement]), self.with(&[Role::Label]));
+        let (all, labels) = (
+            self.with_role(&[Role::Measurement]),
+            self.with_role(&[Role::Label]),
+        );
         let mut names = BTreeSet::new();
         let cause = if let Some(column) = all.iter().find(|it| !names.insert(it.name)) {
             format!("two columns are named {}", quoted(column.name))
         } else if !all.is_empty() {
             return Ok(all);
-        } else if let Some(column) = labels.iter().find(|it| it.find(Cell::is_number).is_some()) {
+        } else if let Some(column) = labels
+            .iter()
+            .find(|it| it.find(CellKind::is_number).is_some())
+        {
             format!(
                 "found no metric: column {} labels the runs; if it is a measurement, rename it",
                 quoted(column.name)
@@ -124,19 +130,19 @@ impl<'a> Table<'a> {
 
     /// The label of each row.
     fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<Label>> {
-        let (mut columns, rows) = (self.with(&[Role::Label]), &self.layout.runs);
+        let (mut columns, rows) = (self.with_role(&[Role::Label]), &self.layout.body);
         // A commit names a run better than its time does, so it comes first.
         columns.sort_by_key(|column| column.heading);
-        let naming = self.naming();
-        let are_samples = !naming.is_empty() || self.roles.contains(&Role::Repetition);
+        let name_columns = self.name_columns();
+        let are_samples = !name_columns.is_empty() || self.roles.contains(&Role::Repetition);
         let is_wide = measurements.iter().all(|it| it.heading != Heading::Value);
-        let subject = match naming[..] {
+        let subject = match name_columns[..] {
             [only] if is_wide && count_distinct(only.texts()) == 1 => {
                 self.part_of_name(only, &rows[0]).map(Arc::from)
             }
             _ => None,
         };
-        labels::of(&columns, rows.len(), are_samples, subject, notes)
+        labels::of_rows(&columns, rows.len(), are_samples, subject, notes)
     }
 
     /// Parses the numbers of each column, with the `given` decimal mark or an inferred one.
@@ -145,18 +151,24 @@ impl<'a> Table<'a> {
         columns: &[&'a Column<'a>],
         given: Option<DecimalMark>,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Metric<'a>>, RunsError> {
-        let mut shown = columns.iter().filter_map(|it| it.shown_mark());
+    ) -> Result<Vec<MetricColumn<'a>>, RunsError> {
+        let mut shown = columns.iter().filter_map(|it| it.evident_mark());
         let common = shown.next().filter(|&mark| shown.all(|it| it == mark));
-        let owner = |it: &'a Column| (heading::unit_of(it.name).unwrap_or_default(), it);
-        let units = Vec::from_iter(self.with(&[Role::Unit]).into_iter().map(owner));
+        let owner = |it: &'a Column| (heading::unit_owner(it.name).unwrap_or_default(), it);
+        let units = Vec::from_iter(self.with_role(&[Role::Unit]).into_iter().map(owner));
         let metric = |column: &&'a Column| {
-            let mark = match given.or(column.shown_mark()).or(common) {
+            let mark = match given.or(column.evident_mark()).or(common) {
                 Some(mark) => mark,
-                None => column.usual_mark(self.layout.separator, notes)?,
+                None => column.default_mark(self.layout.separator, notes)?,
             };
             let (values, is_alone) = (column.values(mark)?, columns.len() == 1);
-            Ok(Metric::new(column, values, self.layout, &units, is_alone))
+            Ok(MetricColumn::new(
+                column,
+                values,
+                self.layout,
+                &units,
+                is_alone,
+            ))
         };
         columns.iter().map(metric).collect()
     }
@@ -164,20 +176,22 @@ impl<'a> Table<'a> {
     /// One series for each metric in each group of rows.
     fn series(
         &self,
-        metrics: &[Metric<'a>],
+        metrics: &[MetricColumn<'a>],
         labels: &[Arc<Label>],
     ) -> Result<Vec<Series>, RunsError> {
-        let (naming, directions) = (self.naming(), self.with(&[Role::Better]));
-        let rows = &self.layout.runs;
+        let (name_columns, directions) = (self.name_columns(), self.with_role(&[Role::Better]));
+        let rows = &self.layout.body;
         let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
-        for Group { places, dimension } in self.groups(&naming) {
-            let first = &rows[places[0]];
-            let labels: Arc<[_]> = places.iter().map(|&at| labels[at].clone()).collect();
+        for Group { indexes, dimension } in self.groups(&name_columns) {
+            let first = &rows[indexes[0]];
+            let labels: Arc<[_]> = indexes.iter().map(|&at| labels[at].clone()).collect();
             let stated = directions
                 .iter()
-                .flat_map(|it| places.iter().map(|&at| it.text(&rows[at])));
-            let better = stated.rev().find_map(better);
-            let parts = naming.iter().filter_map(|it| self.part_of_name(it, first));
+                .flat_map(|it| indexes.iter().map(|&at| it.text(&rows[at])));
+            let better = stated.rev().find_map(parse_better);
+            let parts = name_columns
+                .iter()
+                .filter_map(|it| self.part_of_name(it, first));
             let prefix = Vec::from_iter(parts.chain(dimension)).join("/");
             for metric in metrics {
                 let is_value = metric.column.heading == Heading::Value;
@@ -187,9 +201,9 @@ impl<'a> Table<'a> {
                     _ => format!("{prefix}/{}", metric.column.name),
                 };
                 name_bytes += name.len();
-                if name_bytes > MOST_NAMES_MIB << 20 || series.len() == MOST_METRICS {
+                if name_bytes > MAX_NAMES_MIB << 20 || series.len() == MAX_METRICS {
                     let cause = format!(
-                        "the limit is {MOST_METRICS} metrics, with a limit of {MOST_NAMES_MIB} MiB for their names"
+                        "the limit is {MAX_METRICS} metrics, with a limit of {MAX_NAMES_MIB} MiB for their names"
                     );
                     return Err(RunsError::at(first.line, cause));
                 }
@@ -197,7 +211,7 @@ impl<'a> Table<'a> {
                     let cause = format!("two different metrics would be named {}", quoted(&name));
                     return Err(RunsError::at(first.line, cause));
                 }
-                let (unit, values) = metric.in_one_unit(&name, &places, rows)?;
+                let (unit, values) = metric.to_common_unit(&name, &indexes, rows)?;
                 series.push(Series {
                     name,
                     unit,
@@ -211,8 +225,8 @@ impl<'a> Table<'a> {
     }
 
     /// Sorted as in `load/head/clients=8/qps`, so that the order of the columns is no part of a name.
-    fn naming(&self) -> Vec<&'a Column<'a>> {
-        let mut columns = self.with(&[Role::Name, Role::Axis]);
+    fn name_columns(&self) -> Vec<&'a Column<'a>> {
+        let mut columns = self.with_role(&[Role::Name, Role::Axis]);
         columns.sort_by_key(|column| {
             let rank = match (self.roles[column.index], column.heading) {
                 (Role::Axis, _) => 2,
@@ -226,7 +240,7 @@ impl<'a> Table<'a> {
     }
 
     fn part_of_name(&self, column: &Column<'a>, row: &'a Row) -> Option<String> {
-        let cell = Some(ReportColumns::text(column.text(row))).filter(|it| !it.is_empty())?;
+        let cell = Some(ReportColumns::unescape(column.text(row))).filter(|it| !it.is_empty())?;
         Some(match self.roles[column.index] {
             Role::Axis => format!("{}={cell}", ReportColumns::axis(column.name)),
             _ => cell.to_owned(),
@@ -234,9 +248,12 @@ impl<'a> Table<'a> {
     }
 
     /// In the order of their first rows.
-    fn groups(&self, naming: &[&Column]) -> Vec<Group> {
-        let (labels, units) = (self.with(&[Role::Label]), self.with(&[Role::Unit]));
-        let [series, runs] = [naming, &labels].map(|it| column::groups(self.layout, it));
+    fn groups(&self, name_columns: &[&Column]) -> Vec<Group> {
+        let (labels, units) = (
+            self.with_role(&[Role::Label]),
+            self.with_role(&[Role::Unit]),
+        );
+        let [series, runs] = [name_columns, &labels].map(|it| column::groups(self.layout, it));
         let stated = units.first().filter(|_| !labels.is_empty());
         let (mut cache, mut dimensions) = (BTreeMap::new(), Vec::new());
         for text in stated.into_iter().flat_map(|it| it.texts()) {
@@ -244,23 +261,23 @@ impl<'a> Table<'a> {
             dimensions.push(dimension.clone());
         }
         // One run cannot have changed its unit, so these are two metrics.
-        let (mut first, mut twofold) = (BTreeMap::new(), BTreeSet::new());
+        let (mut first, mut split_series) = (BTreeMap::new(), BTreeSet::new());
         for (at, dimension) in dimensions.iter().enumerate().filter(|it| !it.1.is_empty()) {
             if *first.entry((series[at], runs[at])).or_insert(dimension) != dimension {
-                twofold.insert(series[at]);
+                split_series.insert(series[at]);
             }
         }
-        let (mut groups, mut places) = (Vec::<Group>::new(), BTreeMap::new());
+        let (mut groups, mut indexes) = (Vec::<Group>::new(), BTreeMap::new());
         for (at, series) in series.iter().enumerate() {
-            let dimension = dimensions.get(at).filter(|_| twofold.contains(series));
-            let place = *places.entry((series, dimension)).or_insert(groups.len());
-            if place == groups.len() {
+            let dimension = dimensions.get(at).filter(|_| split_series.contains(series));
+            let index = *indexes.entry((series, dimension)).or_insert(groups.len());
+            if index == groups.len() {
                 groups.push(Group {
                     dimension: dimension.map(|it| format!("unit={it}")),
                     ..Group::default()
                 });
             }
-            groups[place].places.push(at);
+            groups[index].indexes.push(at);
         }
         groups
     }

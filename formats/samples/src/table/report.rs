@@ -19,7 +19,7 @@ impl ReportColumns {
         "created",
     ];
     /// How many of [`Self::LAST`] version 0.1.0 wrote.
-    const OLDEST: usize = 5;
+    const FIRST_RELEASE_COLUMNS: usize = 5;
     const AXIS_PREFIX: &str = "matrix.";
 
     /// The heading of an axis, which must not pass for a fixed column in any case.
@@ -37,24 +37,24 @@ impl ReportColumns {
 
     /// The places of the axes, if `header` is a report's. An axis may have any name, even `commit`.
     pub(super) fn axes(header: &[String]) -> Option<Range<usize>> {
-        let place = |name: &str| header.iter().position(|it| it.eq_ignore_ascii_case(name));
-        let [build, repetition] = [place("build")?, place("repetition")?];
-        let is_ours = ["run", "step", "metric", "value"].map(place);
+        let index = |name: &str| header.iter().position(|it| it.eq_ignore_ascii_case(name));
+        let [build, repetition] = [index("build")?, index("repetition")?];
+        let is_ours = ["run", "step", "metric", "value"].map(index);
         let axes = build.min(repetition) + 1..build.max(repetition);
         let is_outside = |it: &Option<usize>| it.is_some_and(|it| !axes.contains(&it));
         is_ours.iter().all(is_outside).then_some(axes)
     }
 
     /// Adds the newer columns to an old header, below which newer rows may have been appended.
-    pub(super) fn complete(header: &mut Vec<String>) {
-        let (old, new) = Self::LAST.split_at(Self::OLDEST);
+    pub(super) fn add_newer_columns(header: &mut Vec<String>) {
+        let (old, new) = Self::LAST.split_at(Self::FIRST_RELEASE_COLUMNS);
         if header[header.len().saturating_sub(old.len())..] == *old {
             header.extend(new.iter().map(|it| (*it).to_owned()));
         }
     }
 
     /// Without the `'` that keeps a spreadsheet from taking `text` for a formula.
-    pub(super) fn text(text: &str) -> &str {
+    pub(super) fn unescape(text: &str) -> &str {
         let formula = text.strip_prefix('\'');
         (formula.filter(|it| it.starts_with(['=', '+', '-', '@']))).unwrap_or(text)
     }

@@ -6,10 +6,10 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::RunsError;
 
-pub(super) const MOST_COLUMNS: usize = 10_000;
-const LONGEST_ROW_MIB: u64 = 4;
+pub(super) const MAX_COLUMNS: usize = 10_000;
+const MAX_ROW_MIB: u64 = 4;
 /// With empty rows and comments. A spreadsheet may write out a million empty rows.
-const MOST_LINES: usize = 2_000_000;
+const MAX_LINES: usize = 2_000_000;
 
 pub(super) struct Row {
     pub(super) line: usize,
@@ -28,27 +28,27 @@ impl Row {
         let mut record = csv::StringRecord::new();
         let mut next = move || loop {
             let start = reader.position().clone();
-            reader.get_mut().set_limit(LONGEST_ROW_MIB << 20);
+            reader.get_mut().set_limit(MAX_ROW_MIB << 20);
             let has_read = reader.read_record(&mut record);
             // A record's position is that of the blank lines before it.
             let rest = text.as_bytes()[start.byte() as usize..].iter();
-            let blank = rest.take(MOST_LINES).take_while(|&&byte| byte == b'\n');
+            let blank = rest.take(MAX_LINES).take_while(|&&byte| byte == b'\n');
             let line = start.line() as usize + blank.count();
-            if line > MOST_LINES {
-                let cause = format!("the file has more than the limit of {MOST_LINES} lines");
+            if line > MAX_LINES {
+                let cause = format!("the file has more than the limit of {MAX_LINES} lines");
                 return Err(RunsError::new(cause));
             }
             if reader.get_ref().limit() == 0 {
                 let cause = format!(
-                    "a row is longer than the limit of {LONGEST_ROW_MIB} MiB, for at most \
-                     {MOST_COLUMNS} columns"
+                    "a row is longer than the limit of {MAX_ROW_MIB} MiB, for at most \
+                     {MAX_COLUMNS} columns"
                 );
                 return Err(RunsError::at(line, cause));
             }
             if !has_read.map_err(|error| RunsError::at(line, error))? {
                 return Ok(None);
             }
-            if let Some(row) = Self::of(line, &record) {
+            if let Some(row) = Self::from_record(line, &record) {
                 return Ok(Some(row));
             }
         };
@@ -56,20 +56,20 @@ impl Row {
     }
 
     /// Of a row that is too wide, it keeps just enough to show that.
-    fn of(line: usize, record: &csv::StringRecord) -> Option<Self> {
+    fn from_record(line: usize, record: &csv::StringRecord) -> Option<Self> {
         let cells = || record.iter().map(|it| it.trim().trim_matches('"').trim());
         let width = record.len() - cells().rev().take_while(|it| it.is_empty()).count();
-        let cells = cells().take(width.min(MOST_COLUMNS + 1));
+        let cells = cells().take(width.min(MAX_COLUMNS + 1));
         // macOS writes `é` as two characters.
         let composed = |cell: &str| match cell.is_ascii() {
             true => cell.to_owned(),
             false => cell.nfc().collect(),
         };
         let cells: Vec<_> = cells.map(composed).collect();
-        let is_aside = |cell: &str| ["```", "sep=", "# "].iter().any(|it| cell.starts_with(it));
+        let is_markup = |cell: &str| ["```", "sep=", "# "].iter().any(|it| cell.starts_with(it));
         match &cells[..] {
             [] => None,
-            [only] if is_aside(only) => None,
+            [only] if is_markup(only) => None,
             _ => Some(Self { line, cells }),
         }
     }

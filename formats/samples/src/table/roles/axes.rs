@@ -2,31 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::sequence::{count_distinct, numbered};
+use crate::sequence::{count_distinct, group_ids};
 use crate::table::column::{Column, groups};
 use crate::table::heading::Heading;
 use crate::table::layout::Layout;
 use crate::version::Version;
 
 /// So many runs do not each measure the same few values by chance.
-pub(super) const FEWEST_ALIKE: usize = 5;
+pub(super) const MIN_REGULAR_RUNS: usize = 5;
 /// A setting that differs within fewer runs was changed, and a commit was run again for that.
-const FEWEST_MIXED: usize = 3;
+const MIN_MIXED_RUNS: usize = 3;
 /// Measurements that differ by less than this are on one level.
-pub(super) const NEAR: f64 = 0.05;
+pub(super) const SMALL_CHANGE: f64 = 0.05;
 /// Those that differ by more are not, even where too few cells recur to show their noise.
-pub(super) const FAR: f64 = 0.25;
+pub(super) const LARGE_CHANGE: f64 = 0.25;
 
 /// Whether nearly each of many runs goes through the same few cells of `column`.
 pub(super) fn varies_within(run: &Column, column: &Column) -> bool {
     let [runs, values] = [run, column].map(|it| count_distinct(it.texts()));
     // Numbers of runs may start again for each commit or version, but a date does not come again.
-    let is_of_builds = column.heading == Heading::Commit || column.read_all(Version::of).is_some();
-    let stretches = Vec::from_iter(column.texts())
+    let is_of_builds =
+        column.heading == Heading::Commit || column.parse_all(Version::parse).is_some();
+    let blocks = Vec::from_iter(column.texts())
         .chunk_by(PartialEq::eq)
         .count();
     (2..runs).contains(&values)
-        && (stretches > values || run.heading == Heading::Date || !is_of_builds)
+        && (blocks > values || run.heading == Heading::Date || !is_of_builds)
         && 4 * count_distinct(run.texts().zip(column.texts())) > 3 * runs * values
 }
 
@@ -37,9 +38,9 @@ pub(super) fn restarts(run: &Column, commit: &Column) -> bool {
 }
 
 /// The run and the series of each row, as far as they are known.
-pub(super) struct Rows {
-    runs: Vec<usize>,
-    series: Vec<usize>,
+pub(super) struct Grouping {
+    run_ids: Vec<usize>,
+    series_ids: Vec<usize>,
     /// The first few columns that may be measurements, by their indexes.
     measured: Vec<(usize, Vec<Option<f64>>)>,
     pub(super) run_count: usize,
@@ -58,60 +59,65 @@ struct Spread {
     regular: usize,
 }
 
-impl Rows {
+impl Grouping {
     pub(super) fn new(
         layout: &Layout,
         labels: &[&Column],
         names: &[&Column],
         measured: &[&Column],
     ) -> Self {
-        let (runs, series) = (groups(layout, labels), groups(layout, names));
+        let (run_ids, series_ids) = (groups(layout, labels), groups(layout, names));
         let measured = measured.iter().take(8);
         Self {
-            measured: measured.map(|it| (it.index, it.figures())).collect(),
-            run_count: count_distinct(runs.iter()),
-            has_repeats: count_distinct(runs.iter().zip(&series)) < runs.len(),
-            runs,
-            series,
+            measured: measured.map(|it| (it.index, it.rough_numbers())).collect(),
+            run_count: count_distinct(run_ids.iter()),
+            has_repeats: count_distinct(run_ids.iter().zip(&series_ids)) < run_ids.len(),
+            run_ids,
+            series_ids,
         }
     }
 
     pub(super) fn split_by(&mut self, column: &Column) {
-        self.series = numbered(self.series.iter().zip(column.texts()));
+        self.series_ids = group_ids(self.series_ids.iter().zip(column.texts()));
         self.measured.retain(|(index, _)| *index != column.index);
     }
 
     /// Whether no series has a cell of `column` twice.
-    pub(super) fn are_unique_in(&self, column: &Column) -> bool {
-        count_distinct(self.series.iter().zip(column.texts())) == self.series.len()
+    pub(super) fn is_unique_per_series(&self, column: &Column) -> bool {
+        count_distinct(self.series_ids.iter().zip(column.texts())) == self.series_ids.len()
     }
 
     /// How often a series comes back to a cell of `column` that it had left.
-    pub(super) fn returns(&self, column: &Column) -> usize {
+    pub(super) fn count_revisits(&self, column: &Column) -> usize {
         let (mut last, mut seen) = (BTreeMap::new(), BTreeSet::new());
-        let cells = self.series.iter().zip(column.texts());
+        let cells = self.series_ids.iter().zip(column.texts());
         let changes = cells.filter(|&(series, cell)| last.insert(series, cell) != Some(cell));
         changes.filter(|&it| !seen.insert(it)).count()
     }
 
     /// Whether the cells of `column` keep coming back, each with its own level of a measurement.
-    pub(super) fn alternate_in(&self, column: &Column) -> bool {
-        let returns = self.returns(column);
-        let least = if returns < 2 * FEWEST_ALIKE {
-            FAR
+    pub(super) fn alternates(&self, column: &Column) -> bool {
+        let count_revisits = self.count_revisits(column);
+        let min_change = if count_revisits < 2 * MIN_REGULAR_RUNS {
+            LARGE_CHANGE
         } else {
-            NEAR
+            SMALL_CHANGE
         };
-        returns > count_distinct(column.texts()) && self.differ_with(column, least)
+        count_revisits > count_distinct(column.texts()) && self.level_depends_on(column, min_change)
     }
 
-    /// Whether a measurement moves by `least` from row to row where the cell of `column` changes,
+    /// Whether a measurement moves by `min_change` from row to row where the cell of `column` changes,
     /// and by far less between rows with the same cell. A shift that all share hardly counts.
-    pub(super) fn differ_with(&self, column: &Column, least: f64) -> bool {
+    pub(super) fn level_depends_on(&self, column: &Column, min_change: f64) -> bool {
         let mut others = self.measured.iter().filter(|it| it.0 != column.index);
-        others.any(|(_, figures)| {
+        others.any(|(_, rough_numbers)| {
             let mut all = BTreeMap::<_, Vec<_>>::new();
-            for ((series, cell), figure) in self.series.iter().zip(column.texts()).zip(figures) {
+            for ((series, cell), figure) in self
+                .series_ids
+                .iter()
+                .zip(column.texts())
+                .zip(rough_numbers)
+            {
                 all.entry(series)
                     .or_default()
                     .extend(figure.map(|it| (cell, it)));
@@ -126,50 +132,56 @@ impl Rows {
                     |&(cell, it): &(_, f64)| Some((it - last.insert(cell, it)?).abs() / level);
                 within.extend(rows.iter().filter_map(step));
             }
-            mean(across.into_iter()) > least.max(2.0 * mean(within.into_iter()))
+            mean(across.into_iter()) > min_change.max(2.0 * mean(within.into_iter()))
         })
     }
 
     /// Whether rows of one run that differ in `column` measured different things. Numbers that are
     /// no `key` by their heading or their place are more likely measurements, so they need more.
-    pub(super) fn are_told_apart_by(&self, column: &Column, is_key: bool) -> bool {
+    pub(super) fn is_axis(&self, column: &Column, is_key: bool) -> bool {
         let spread = self.spread(column);
-        let is_usual = spread.mixed_runs >= FEWEST_MIXED || 2 * spread.mixed_runs >= self.run_count;
+        let is_usual =
+            spread.mixed_runs >= MIN_MIXED_RUNS || 2 * spread.mixed_runs >= self.run_count;
         if spread.mixed == 0 || !is_usual || 2 * spread.mixed < spread.repeated {
             return false;
         }
         let is_regular = 10 * spread.regular >= 9 * spread.repeated;
-        let is_proven = is_regular && spread.regular >= FEWEST_ALIKE;
-        let recurs = 2 * count_distinct(column.texts()) <= self.runs.len();
+        let is_proven = is_regular && spread.regular >= MIN_REGULAR_RUNS;
+        let recurs = 2 * count_distinct(column.texts()) <= self.run_ids.len();
         let is_setting = column.heading == Heading::Setting;
         let has_levels = || match is_regular || recurs {
-            true => self.differ_with(column, NEAR),
-            false => self.run_count == 1 && self.differ_with(column, FAR),
+            true => self.level_depends_on(column, SMALL_CHANGE),
+            false => self.run_count == 1 && self.level_depends_on(column, LARGE_CHANGE),
         };
-        if column.heading == Heading::Remark || column.heading.is_label() {
+        if column.heading == Heading::Comment || column.heading.is_label() {
             return is_regular && self.run_count > 1 || is_key && has_levels();
         }
         if column.is_text() {
             return is_regular || recurs || is_setting || is_key && has_levels();
         }
         // Sizes and counts of threads are chosen far apart, and noise is not.
-        let figures = Vec::from_iter(column.figures().into_iter().flatten());
-        let least = figures.iter().copied().fold(f64::MAX, f64::min);
-        let is_wide = least > 0.0 && figures.iter().any(|it| *it >= 1.5 * least);
-        let is_chosen = is_wide && (is_regular || is_setting && figures.is_sorted());
+        let rough_numbers = Vec::from_iter(column.rough_numbers().into_iter().flatten());
+        let min = rough_numbers.iter().copied().fold(f64::MAX, f64::min);
+        let is_wide = min > 0.0 && rough_numbers.iter().any(|it| *it >= 1.5 * min);
+        let is_chosen = is_wide && (is_regular || is_setting && rough_numbers.is_sorted());
         let follows = || match is_wide || is_proven {
             true => has_levels(),
-            false => recurs && self.differ_with(column, FAR),
+            false => recurs && self.level_depends_on(column, LARGE_CHANGE),
         };
         is_key && is_proven || (is_key || is_proven) && (is_chosen || follows())
     }
 
     fn spread(&self, column: &Column) -> Spread {
-        let mut places = BTreeMap::<_, BTreeMap<_, usize>>::new();
-        for (place, cell) in self.series.iter().zip(&self.runs).zip(column.texts()) {
-            *places.entry(place).or_default().entry(cell).or_default() += 1;
+        let mut indexes = BTreeMap::<_, BTreeMap<_, usize>>::new();
+        for (index, cell) in self
+            .series_ids
+            .iter()
+            .zip(&self.run_ids)
+            .zip(column.texts())
+        {
+            *indexes.entry(index).or_default().entry(cell).or_default() += 1;
         }
-        let mixed = || places.iter().filter(|(_, cells)| cells.len() > 1);
+        let mixed = || indexes.iter().filter(|(_, cells)| cells.len() > 1);
         let series = BTreeSet::from_iter(mixed().map(|((series, _), _)| series));
         let mut alike = BTreeMap::<_, usize>::new();
         for (_, cells) in mixed() {
@@ -180,7 +192,7 @@ impl Rows {
                 && (alike[&Vec::from_iter(cells.keys())] > 1
                     || self.run_count == 1 && cells.values().all(|it| *it > 1))
         };
-        let repeated = places
+        let repeated = indexes
             .iter()
             .filter(|((it, _), cells)| series.contains(it) && cells.values().sum::<usize>() > 1);
         Spread {

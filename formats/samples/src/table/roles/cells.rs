@@ -2,34 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_output::Cell;
+use benchfold_output::CellKind;
 
-use super::axes::NEAR;
+use super::axes::SMALL_CHANGE;
 use super::{Classifier, Role};
 use crate::date::{Date, time_of_day};
-use crate::sequence::{self, count_distinct, distinct, first_seen};
+use crate::sequence::{self, count_distinct, dedup_present, unique_numbers};
 use crate::table::column::Column;
 use crate::table::heading::{self, Heading};
 use crate::table::labels;
 use crate::{quoted, unit};
 
 /// So many measurements do not come in order by chance.
-const FEWEST_IN_ORDER: usize = 8;
+const MIN_SORTED_VALUES: usize = 8;
 /// Numbers below it are dates only as a spreadsheet's serial numbers, which many counts resemble.
-const LEAST_DATE: f64 = 1e7;
+const MIN_DATE_NUMBER: f64 = 1e7;
 
 impl Classifier<'_> {
     /// Nothing if the role depends on how the column's cells lie among the runs.
-    pub(super) fn by_itself(&self, column: &Column) -> Result<Option<Role>, String> {
+    pub(super) fn role_from_cells(&self, column: &Column) -> Result<Option<Role>, String> {
         let (is_text, is_empty, is_long) = (column.is_text(), column.is_empty(), self.is_long());
         let is_decimal = || !is_text && column.filled().any(has_fraction);
-        let has_dates = || column.read_all(Date::of).is_some();
+        let has_dates = || column.parse_all(Date::parse).is_some();
         Ok(Some(match column.heading {
             // A first column without a name numbers or dates the rows, as pandas and R write them.
             _ if column.name.is_empty() && column.index == 0 && (!is_long || has_dates()) => {
                 Role::Label
             }
-            _ if column.name.is_empty() => match column.find(Cell::is_number) {
+            _ if column.name.is_empty() => match column.find(CellKind::is_number) {
                 Some(_) if column.index > 0 && !is_text => {
                     return Err(format!(
                         "column {} has numbers but no name",
@@ -39,29 +39,29 @@ impl Classifier<'_> {
                 _ => Role::Ignored,
             },
             Heading::Unit if is_text || is_empty || is_long => Role::Unit,
-            Heading::Better if is_empty || column.read_all(heading::better).is_some() => {
+            Heading::Better if is_empty || column.parse_all(heading::parse_better).is_some() => {
                 Role::Better
             }
-            Heading::Time => return self.of_time(column),
+            Heading::Time => return self.role_of_time_column(column),
             Heading::Commit | Heading::Run if is_decimal() => return Ok(None),
             // Numbered revisions are in order, and how long a `hash` took is not.
             Heading::Commit
                 if !is_text
                     && !column.name.eq_ignore_ascii_case("commit")
-                    && !sequence::is_mostly_sorted(&distinct(column.figures())) =>
+                    && !sequence::is_mostly_sorted(&dedup_present(column.rough_numbers())) =>
             {
                 return Ok(None);
             }
             Heading::Commit | Heading::Version | Heading::Run => Role::Label,
-            Heading::Date if is_dated(column) => Role::Label,
+            Heading::Date if is_date_column(column) => Role::Label,
             Heading::Build if self.has_steps => Role::Name,
-            Heading::Build | Heading::Id if self.counts_runs(column) => Role::Label,
+            Heading::Build | Heading::Id if self.is_run_counter(column) => Role::Label,
             Heading::Repetition if is_empty => Role::Repetition,
             heading if heading.is_name() && (is_text || is_empty || is_long) => Role::Name,
             Heading::Value if !is_text => Role::Measurement,
-            Heading::Build | Heading::Setting | Heading::Remark if is_empty => Role::Ignored,
+            Heading::Build | Heading::Setting | Heading::Comment if is_empty => Role::Ignored,
             _ if is_empty && is_long => Role::Ignored,
-            _ if is_text && column.heading != Heading::Remark && has_dates() => Role::Label,
+            _ if is_text && column.heading != Heading::Comment && has_dates() => Role::Label,
             Heading::Setting if self.has_steps => Role::Axis,
             _ if !is_text && !self.has_dates && holds_dates_in_order(column)? => Role::Label,
             _ => return Ok(None),
@@ -69,19 +69,19 @@ impl Classifier<'_> {
     }
 
     /// A column `time` may say when a run was made, or how long it took.
-    fn of_time(&self, column: &Column) -> Result<Option<Role>, String> {
-        let doubt = |what| {
+    fn role_of_time_column(&self, column: &Column) -> Result<Option<Role>, String> {
+        let ambiguity = |what| {
             Err(format!(
                 "column {} may hold durations, or {what} that give the order of the runs; name it \
                  `timestamp`, or else `duration`, and write durations as in 12.5 or 12.5 s",
                 quoted(column.name)
             ))
         };
-        if let Some(times) = column.read_all(time_of_day) {
-            let times = distinct(times);
+        if let Some(times) = column.parse_all(time_of_day) {
+            let times = dedup_present(times);
             return match self.has_dates {
                 true if times.iter().any(|it| *it >= 3600.0) => Ok(Some(Role::Label)),
-                false if !sequence::is_mostly_sorted(&times) => doubt("times of day"),
+                false if !sequence::is_mostly_sorted(&times) => ambiguity("times of day"),
                 _ => Ok(Some(Role::Label)),
             };
         }
@@ -89,7 +89,7 @@ impl Classifier<'_> {
         let is_duration = |text: &str| {
             text.starts_with(|c: char| c.is_ascii_digit())
                 && text.chars().all(|c| "0123456789.,: hms".contains(c))
-                && Date::of(text).is_none()
+                && Date::parse(text).is_none()
         };
         if column.is_empty() || column.is_text() && !column.filled().all(is_duration) {
             return Ok(Some(Role::Label));
@@ -97,63 +97,68 @@ impl Classifier<'_> {
         if column.is_text() {
             return Ok(Some(Role::Measurement));
         }
-        let numbers = column.read_all(|it| it.replace(',', ".").parse::<f64>().ok());
-        let numbers = distinct(numbers.unwrap_or_default());
+        let numbers = column.parse_all(|it| it.replace(',', ".").parse::<f64>().ok());
+        let numbers = dedup_present(numbers.unwrap_or_default());
         let has_repeats = numbers.len() < column.filled().count();
         let is_sorted = sequence::is_mostly_sorted(&numbers);
-        let is_dates = !self.has_dates && column.read_all(Date::of_number).is_some();
+        let is_dates = !self.has_dates && column.parse_all(Date::parse_number).is_some();
         // As in 0, 10, 20.
         let is_ticks = matches!(numbers[..], [first, second, ..] if first <= second - first
             && numbers.windows(2).all(|it| it[1] - it[0] == second - first));
         let is_label = match numbers.first() {
             _ if !is_dates => is_ticks && !has_repeats && column.is_whole(),
-            Some(..1e9) => is_sorted && numbers.len() >= FEWEST_IN_ORDER,
+            Some(..1e9) => is_sorted && numbers.len() >= MIN_SORTED_VALUES,
             // Unix time, or about two seconds in nanoseconds.
-            Some(..1e10) if !is_sorted && !self.is_long() => return doubt("timestamps"),
+            Some(..1e10) if !is_sorted && !self.is_long() => return ambiguity("timestamps"),
             _ => true,
         };
         Ok(is_label.then_some(Role::Label))
     }
 
     /// A column `build` may also hold the names of variants, or how long each build took.
-    fn counts_runs(&self, column: &Column) -> bool {
+    fn is_run_counter(&self, column: &Column) -> bool {
         labels::numbers(column)
-            .map(distinct)
+            .map(dedup_present)
             .is_some_and(|numbers| {
-                let is_counter = !sequence::recurs(&numbers) && sequence::looks_counted(&numbers);
+                let is_counter =
+                    !sequence::recurs(&numbers) && sequence::looks_like_counter(&numbers);
                 self.is_long() && column.is_whole()
-                    || is_counter && numbers.len() >= FEWEST_IN_ORDER
+                    || is_counter && numbers.len() >= MIN_SORTED_VALUES
             })
     }
 }
 
 /// Whether the heading speaks of dates, and the cells agree: `created` may also count things.
-pub(super) fn is_dated(column: &Column) -> bool {
+pub(super) fn is_date_column(column: &Column) -> bool {
     let has_dates = || {
-        let numbers = distinct(column.figures());
+        let numbers = dedup_present(column.rough_numbers());
         labels::dates(column).is_some()
-            && (numbers.iter().all(|it| *it >= LEAST_DATE) || sequence::is_mostly_sorted(&numbers))
+            && (numbers.iter().all(|it| *it >= MIN_DATE_NUMBER)
+                || sequence::is_mostly_sorted(&numbers))
     };
     column.heading == Heading::Date
-        && (heading::is_surely_date(column.name)
+        && (heading::is_unambiguous_date(column.name)
             || column.is_text()
             || column.is_empty()
             || has_dates()
-            || counts(column))
+            || is_counter_column(column))
 }
 
 /// Whether numbers under any heading are days or Unix times that run forwards or backwards.
 fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
-    if unit::split_name(column.name).1.is_some() || column.read_all(Date::of_number).is_none() {
+    if unit::split_name(column.name).1.is_some() || column.parse_all(Date::parse_number).is_none() {
         return Ok(false);
     }
-    let numbers = first_seen(column.figures().into_iter().flatten());
-    let (up, down) = sequence::steps(&numbers);
-    if numbers.len() < FEWEST_IN_ORDER || numbers[0] < LEAST_DATE || 10 * up.min(down) > up + down {
+    let numbers = unique_numbers(column.rough_numbers().into_iter().flatten());
+    let (up, down) = sequence::count_steps(&numbers);
+    if numbers.len() < MIN_SORTED_VALUES
+        || numbers[0] < MIN_DATE_NUMBER
+        || 10 * up.min(down) > up + down
+    {
         return Ok(false);
     }
     // Those of two years or so lie too close together to show a shift as a metric.
-    match (numbers[0] / numbers[numbers.len() - 1] - 1.0).abs() < NEAR {
+    match (numbers[0] / numbers[numbers.len() - 1] - 1.0).abs() < SMALL_CHANGE {
         false if down > up => Err(format!(
             "column {} may hold measurements, or timestamps that run backwards; name it \
              `timestamp`, or else end its name with its unit",
@@ -164,9 +169,9 @@ fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
 }
 
 /// Whether its cells are like 1, 2, 3 in any order, or like `run5`, `run6`, `run7` in theirs.
-pub(super) fn counts(column: &Column) -> bool {
+pub(super) fn is_counter_column(column: &Column) -> bool {
     let all = Vec::from_iter(labels::numbers(column).into_iter().flatten().flatten());
-    let numbers = first_seen(all.iter().copied());
+    let numbers = unique_numbers(all.iter().copied());
     let mut times = BTreeMap::<_, usize>::new();
     for number in &all {
         *times.entry(number.to_bits()).or_default() += 1;
@@ -179,15 +184,15 @@ pub(super) fn counts(column: &Column) -> bool {
             && count_distinct(times.values()) == 1
 }
 
-pub(super) fn takes_turns(column: &Column) -> bool {
+pub(super) fn is_cyclic(column: &Column) -> bool {
     let cells = Vec::from_iter(column.texts());
     (cells.chunks(count_distinct(cells.iter()))).all(|it| count_distinct(it.iter()) == it.len())
 }
 
 /// Whether it holds dates without a time of day.
 pub(super) fn has_days(column: &Column) -> bool {
-    let day = |text: &str| Date::of(text).filter(|_| !text.contains(':'));
-    column.read_all(day).is_some()
+    let day = |text: &str| Date::parse(text).filter(|_| !text.contains(':'));
+    column.parse_all(day).is_some()
 }
 
 fn has_fraction(text: &str) -> bool {

@@ -9,8 +9,8 @@ use super::layout::Layout;
 use super::report::ReportColumns;
 use crate::sequence::count_distinct;
 use crate::{RunsError, quoted};
-use axes::{FAR, FEWEST_ALIKE, NEAR, Rows};
-use cells::{counts, has_days, is_dated, takes_turns};
+use axes::{Grouping, LARGE_CHANGE, MIN_REGULAR_RUNS, SMALL_CHANGE};
+use cells::{has_days, is_counter_column, is_cyclic, is_date_column};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -29,7 +29,7 @@ pub(super) enum Role {
 }
 
 /// One for each column. A table that `is_history` holds all the runs, and not some samples.
-pub(super) fn of(
+pub(super) fn classify(
     layout: &Layout,
     columns: &[Column],
     is_history: bool,
@@ -44,7 +44,9 @@ pub(super) fn of(
         columns,
         is_history,
         value: columns.iter().find(is_value).map(|it| it.index),
-        has_dates: columns.iter().any(|it| is_dated(it) && !it.is_empty()),
+        has_dates: columns
+            .iter()
+            .any(|it| is_date_column(it) && !it.is_empty()),
         has_steps: has(Heading::Step) && has(Heading::Metric),
     };
     let refusal = |cause| RunsError::at(layout.header.line, cause);
@@ -52,18 +54,20 @@ pub(super) fn of(
         let role = match &matrix {
             Some(matrix) if matrix.contains(&column.index) => Some(Role::Axis),
             Some(_) if column.heading == Heading::Build => Some(Role::Name),
-            Some(_) if column.heading == Heading::Remark => Some(Role::Ignored),
-            _ => classifier.by_itself(column).map_err(refusal)?,
+            Some(_) if column.heading == Heading::Comment => Some(Role::Ignored),
+            _ => classifier.role_from_cells(column).map_err(refusal)?,
         };
         classifier.roles.push(role);
     }
-    classifier.settle_labels();
-    classifier.settle_names();
+    classifier.refine_labels();
+    classifier.refine_names();
     classifier.find_axes().map_err(refusal)?;
-    let is_long = classifier.is_long() && !classifier.with(&[Role::Name, Role::Axis]).is_empty();
+    let is_long =
+        classifier.is_long() && !classifier.with_role(&[Role::Name, Role::Axis]).is_empty();
     let decide = |(column, role): (&Column, Option<Role>)| {
-        let is_aside = || column.heading == Heading::Remark || heading::is_aside(column.name);
-        role.unwrap_or(match column.is_text() || is_long && is_aside() {
+        let is_auxiliary =
+            || column.heading == Heading::Comment || heading::is_auxiliary(column.name);
+        role.unwrap_or(match column.is_text() || is_long && is_auxiliary() {
             true => Role::Ignored,
             false => Role::Measurement,
         })
@@ -121,36 +125,36 @@ impl<'a> Classifier<'a> {
         self.value.is_some()
     }
 
-    fn with(&self, wanted: &[Role]) -> Vec<&'a Column<'a>> {
+    fn with_role(&self, wanted: &[Role]) -> Vec<&'a Column<'a>> {
         let is_wanted = |it: &&Column| self.roles[it.index].is_some_and(|it| wanted.contains(&it));
         self.columns.iter().filter(is_wanted).collect()
     }
 
     /// Each row may have a time or an id of its own, so a commit tells best which belong together.
-    fn run(&self) -> Option<&'a Column<'a>> {
-        let labels = self.with(&[Role::Label]);
+    fn run_column(&self) -> Option<&'a Column<'a>> {
+        let labels = self.with_role(&[Role::Label]);
         let date = labels.iter().find(|it| it.heading == Heading::Date);
         let starts_daily = |it: &Column| date.is_some_and(|date| axes::varies_within(date, it));
-        let telling = labels
+        let candidates = labels
             .iter()
             .filter(|it| !it.is_empty() && !starts_daily(it));
-        telling.min_by_key(|it| it.heading).copied()
+        candidates.min_by_key(|it| it.heading).copied()
     }
 
-    fn rows(&self, run: Option<&Column>, names: &[&Column]) -> Rows {
+    fn grouping(&self, run: Option<&Column>, names: &[&Column]) -> Grouping {
         let measured =
             Vec::from_iter(self.columns.iter().filter(|it| match self.roles[it.index] {
                 None if self.is_long() || it.is_text() => false,
                 None => matches!(it.heading, Heading::Other | Heading::Time),
                 role => role == Some(Role::Measurement),
             }));
-        Rows::new(self.layout, run.as_slice(), names, &measured)
+        Grouping::new(self.layout, run.as_slice(), names, &measured)
     }
 
     /// A commit or a version that each run goes through is an axis, and a run's number that starts
     /// again for each commit counts its samples.
-    fn settle_labels(&mut self) {
-        let labels = self.with(&[Role::Label]);
+    fn refine_labels(&mut self) {
+        let labels = self.with_role(&[Role::Label]);
         let find = |heading| labels.iter().copied().find(|it| it.heading == heading);
         let run = find(Heading::Run).or(find(Heading::Date));
         for column in labels.iter().filter(|it| it.heading <= Heading::Id) {
@@ -169,25 +173,26 @@ impl<'a> Classifier<'a> {
     }
 
     /// Where a wide table has a row per run, a `name` may be that of the run or of its author.
-    fn settle_names(&mut self) {
-        let names = self.with(&[Role::Name, Role::Axis]);
+    fn refine_names(&mut self) {
+        let names = self.with_role(&[Role::Name, Role::Axis]);
         let (&[column], false) = (&names[..], self.is_long()) else {
             return;
         };
         if column.heading != Heading::Name || count_distinct(column.texts()) < 2 {
             return;
         }
-        let run = self.run();
-        let rows = self.rows(run, &[]);
+        let run = self.run_column();
+        let rows = self.grouping(run, &[]);
         let is_of_commits = !rows.has_repeats && run.is_some_and(|it| it.heading < Heading::Run);
-        if rows.are_unique_in(column) {
-            let is_of_runs = counts(column) || !rows.has_repeats && rows.run_count >= FEWEST_ALIKE;
-            if is_of_commits || is_of_runs && !rows.differ_with(column, FAR) {
+        if rows.is_unique_per_series(column) {
+            let is_of_runs = is_counter_column(column)
+                || !rows.has_repeats && rows.run_count >= MIN_REGULAR_RUNS;
+            if is_of_commits || is_of_runs && !rows.level_depends_on(column, LARGE_CHANGE) {
                 self.roles[column.index] = Some(Role::Label);
             }
-        } else if !rows.has_repeats && !rows.alternate_in(column) {
-            let is_vague = self.is_history && column.name.eq_ignore_ascii_case("name");
-            if is_of_commits || is_vague && rows.returns(column) > 0 {
+        } else if !rows.has_repeats && !rows.alternates(column) {
+            let is_ambiguous = self.is_history && column.name.eq_ignore_ascii_case("name");
+            if is_of_commits || is_ambiguous && rows.count_revisits(column) > 0 {
                 self.roles[column.index] = Some(Role::Ignored);
             }
         }
@@ -195,16 +200,16 @@ impl<'a> Classifier<'a> {
 
     /// Takes one column after the other, so that what merely follows from an axis is not another.
     fn find_axes(&mut self) -> Result<(), String> {
-        let (run, names) = (self.run(), self.with(&[Role::Name, Role::Axis]));
-        let mut rows = self.rows(run, &names);
+        let (run, names) = (self.run_column(), self.with_role(&[Role::Name, Role::Axis]));
+        let mut rows = self.grouping(run, &names);
         let is_row_per_run = !rows.has_repeats
             && run.is_some_and(|it| self.is_history || it.heading < Heading::Run || has_days(it));
         if !rows.has_repeats && !is_row_per_run {
             // Each sample has its own time or number, which says nothing of runs.
-            rows = self.rows(None, &names);
+            rows = self.grouping(None, &names);
         }
         let is_bare = !self.is_long() && names.is_empty() && rows.run_count == 1;
-        let mut open =
+        let mut undecided =
             Vec::from_iter(self.columns.iter().filter(|it| match self.roles[it.index] {
                 Some(Role::Label) => {
                     matches!(it.heading, Heading::Version | Heading::Build | Heading::Id)
@@ -212,12 +217,12 @@ impl<'a> Classifier<'a> {
                 }
                 role => role.is_none(),
             }));
-        open.sort_by_cached_key(|it| match it.heading {
+        undecided.sort_by_cached_key(|it| match it.heading {
             Heading::Setting => 0,
-            Heading::Remark | Heading::Repetition => 2,
+            Heading::Comment | Heading::Repetition => 2,
             _ => 2 - usize::from(it.is_text()),
         });
-        for column in open {
+        for column in undecided {
             let is_setting = column.heading == Heading::Setting;
             let is_key = is_setting
                 || self
@@ -226,15 +231,16 @@ impl<'a> Classifier<'a> {
             let is_counter = || match column.heading {
                 // Where no run has two rows, there is nothing to count but the rows.
                 Heading::Repetition if column.is_whole() => {
-                    counts(column) && (!is_row_per_run || rows.returns(column) == 0)
+                    is_counter_column(column)
+                        && (!is_row_per_run || rows.count_revisits(column) == 0)
                 }
                 _ => {
                     (column.is_text() || is_key && !is_setting)
                         && rows.run_count == 1
-                        && rows.are_unique_in(column)
+                        && rows.is_unique_per_series(column)
                         && count_distinct(column.texts()) > 2
-                        && counts(column)
-                        && !rows.differ_with(column, FAR)
+                        && is_counter_column(column)
+                        && !rows.level_depends_on(column, LARGE_CHANGE)
                 }
             };
             if is_counter() {
@@ -242,18 +248,18 @@ impl<'a> Classifier<'a> {
                 continue;
             }
             let is_axis = if is_row_per_run {
-                let may_name = (is_key || column.is_text()) && column.heading != Heading::Remark;
-                may_name && self.roles[column.index].is_none() && rows.alternate_in(column)
+                let may_name = (is_key || column.is_text()) && column.heading != Heading::Comment;
+                may_name && self.roles[column.index].is_none() && rows.alternates(column)
             } else {
                 // Without names or labels, words must take turns to be more than remarks.
-                let is_remark = || column.heading == Heading::Remark || !takes_turns(column);
-                !(is_bare && !is_setting && column.is_text() && is_remark())
-                    && rows.are_told_apart_by(column, is_key)
+                let is_comment = || column.heading == Heading::Comment || !is_cyclic(column);
+                !(is_bare && !is_setting && column.is_text() && is_comment())
+                    && rows.is_axis(column, is_key)
             };
             if !is_axis {
                 continue;
             }
-            if self.is_history && run.is_none() && rows.returns(column) == 0 {
+            if self.is_history && run.is_none() && rows.count_revisits(column) == 0 {
                 if is_bare {
                     continue;
                 }
@@ -266,7 +272,7 @@ impl<'a> Classifier<'a> {
             // Seeds, say, need not count from 1.
             if column.heading == Heading::Repetition
                 && column.is_whole()
-                && !rows.differ_with(column, NEAR)
+                && !rows.level_depends_on(column, SMALL_CHANGE)
             {
                 self.roles[column.index] = Some(Role::Repetition);
                 continue;

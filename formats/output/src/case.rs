@@ -1,7 +1,7 @@
-//! What a tool measured, and its name.
+//! Builds the names of tools' metrics, `CASE/METRIC`, where a case is one benchmark of a tool.
 //!
-//! Cases may share a name, as two Go packages' `BenchmarkEncode` do. What tells them apart joins
-//! their names only then, so that ordinary names stay short.
+//! Cases may share a name, as `BenchmarkEncode` in two Go packages does. Only then is a qualifier
+//! added to their names, so that ordinary names stay short.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,7 +11,7 @@ use benchfold_events::Metric;
 
 use super::Measured;
 
-/// Leaves room for a metric's own name.
+/// The length to which a long case name is cut. It leaves room for the metric's own name.
 const SHORTENED_BYTES: usize = 150;
 
 /// One benchmark, command or job of a tool.
@@ -21,7 +21,7 @@ pub(super) struct Case {
     pub(super) qualifiers: BTreeMap<Qualifier, String>,
 }
 
-/// What tells apart cases of one name.
+/// A detail that distinguishes cases of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Qualifier {
     /// A package or an executable, as in `shop/cart.NAME`.
@@ -32,7 +32,7 @@ pub(super) enum Qualifier {
     Setting(&'static str),
     /// As hyperfine writes it: `NAME (size = 10)`.
     Parameter(String),
-    /// Where nothing else does, as in `NAME #2`.
+    /// The last resort: the order in the output, as in `NAME #2`.
     Position,
 }
 
@@ -41,7 +41,7 @@ pub(super) enum Qualifier {
 pub(super) struct NameParts {
     pub(super) case: Arc<Case>,
     pub(super) metric: String,
-    /// From 1, unless this is the case's last run.
+    /// The number of an earlier run, from 1. `None` for the case's last run.
     pub(super) run: Option<usize>,
 }
 
@@ -55,7 +55,7 @@ impl From<&str> for Case {
 }
 
 impl Case {
-    /// An empty value is an unknown one.
+    /// Adds a qualifier, unless its value is empty, which means unknown.
     pub(super) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
         if !value.is_empty() {
             self.qualifiers.insert(qualifier, fit_name(value));
@@ -124,8 +124,8 @@ pub(super) fn join(case: &str, metric: &str) -> String {
     }
 }
 
-/// Names the metrics of several groups, such as base and head. A qualifier that varies within one
-/// group shows in all. Gives a note for one that differs only between groups.
+/// Names the metrics of several groups, such as base and head. A qualifier that varies within any
+/// group appears in the names of all. Returns a note for each that differs only between groups.
 pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     let mut shown = BTreeMap::<_, BTreeSet<Qualifier>>::new();
     for group in groups.iter() {
@@ -160,8 +160,8 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     notes.into_values().collect()
 }
 
-/// The `-64` that ends all names of a Go output may be a size and not the number of processors.
-/// It is put back if other outputs then have as many of these names.
+/// The `-64` that ends all names of one Go output may be a size, not the number of processors. This
+/// restores such a suffix if at least as many names then match those of the other outputs.
 pub(super) fn restore_endings(all: &mut [&mut Measured]) {
     let ending = |origin: &NameParts| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();

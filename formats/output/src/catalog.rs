@@ -1,4 +1,4 @@
-//! The metrics that a parser can give, known before anything runs.
+//! The metrics that a parser can produce, so that a wrong name is refused before anything runs.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +7,13 @@ use benchfold_events::{Metric, Parser, Pattern, Problem, Results, Unit, glob_mat
 use super::case::join;
 use super::{json, quantity, tools};
 
-/// The metrics that steps can give.
+/// The names and units of the metrics that some steps can produce.
 #[derive(Default)]
 pub struct Offer {
     entries: Vec<Entry>,
-    /// The cases whose benchmarks may make up names, such as those of counters.
+    /// The cases whose benchmarks may add metrics of any name, such as counters.
     custom_cases: Vec<&'static str>,
-    /// A tool's own word for a metric, and ours.
+    /// Pairs of a tool's own name for a metric and our name for it.
     renamed: Vec<(&'static str, &'static str)>,
 }
 
@@ -24,16 +24,16 @@ struct Entry {
     unit: Option<Unit>,
 }
 
-/// Why a metric will not be there.
+/// Why a metric's name is not in the catalog.
 #[derive(Debug, PartialEq)]
 pub enum Unoffered {
-    /// No output can hold it.
+    /// No output of these parsers can contain it.
     Impossible(String),
-    /// A benchmark could make it up, but it looks like a slip.
+    /// A benchmark could define it, but it looks like a typo.
     Unlikely(String),
 }
 
-/// What any of these steps can give.
+/// The catalog of every metric that any of these steps can produce.
 pub fn offered<'a>(steps: impl IntoIterator<Item = &'a Results>) -> Offer {
     let mut offer = Offer::default();
     for results in steps {
@@ -109,7 +109,7 @@ impl Offer {
         let nearest = [typed, metric]
             .iter()
             .find_map(|it| Problem::nearest(it, metrics.iter().map(String::as_str)));
-        // The user's own case stays, where the tool can have it.
+        // Keep the case that the user wrote, if the tool can have such a case.
         let in_full = |metric: &str| {
             let cases = self.entries.iter().filter(|it| it.metric(typed) == metric);
             let cases = Vec::from_iter(cases.map(|it| it.case));
@@ -142,7 +142,7 @@ impl Offer {
 
     /// The unit of every metric that can match `wanted`, if they have the same known one.
     pub fn unit(&self, wanted: &str) -> Option<Unit> {
-        // An output's own `duration` is renamed.
+        // This is always the step's duration: a parsed `duration` becomes `output.duration`.
         if wanted == Metric::DURATION {
             return Some(Unit::seconds());
         }
@@ -163,7 +163,8 @@ impl Offer {
 }
 
 impl Entry {
-    /// A tool with `p#` may give any percentile, and so the one that `wanted` ends in.
+    /// The metric's name. `p#` stands for any percentile, so it becomes the one that `wanted` ends
+    /// in.
     fn metric(&self, wanted: &str) -> String {
         if self.metric != "p#" {
             return self.metric.clone();

@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them, in any locale.
+//! Parses a CSV cell's number as spreadsheets write it, in any locale.
 
 use std::str::FromStr;
 
@@ -24,7 +24,7 @@ impl FromStr for DecimalMark {
 }
 
 impl DecimalMark {
-    /// As the command line takes it.
+    /// The name that `--decimal` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::Point => "point",
@@ -32,7 +32,7 @@ impl DecimalMark {
         }
     }
 
-    /// Absent unless `text` is a finite number with this mark. A percentage keeps its figure.
+    /// Parses a finite number that is written with this mark. `12%` gives 12.
     pub fn parse(self, text: &str) -> Option<f64> {
         let (mark, grouping) = match self {
             Self::Point => ('.', ','),
@@ -68,18 +68,18 @@ impl DecimalMark {
 pub enum CellKind {
     /// Nothing, or a word for nothing such as `n/a`.
     Missing,
-    /// No number.
+    /// Text that is not a number.
     Text,
     /// The same number with either mark, as `12` is.
     Plain,
-    /// A number with this mark alone.
+    /// A number only if this is the decimal mark.
     Only(DecimalMark),
-    /// Another number with each mark, as `1,234` is.
+    /// A different number with each mark, as `1,234` is.
     Ambiguous,
 }
 
 impl CellKind {
-    /// What `text` holds.
+    /// Classifies `text`.
     pub fn of(text: &str) -> Self {
         const MISSING: [&str; 10] = [
             "", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none",
@@ -99,7 +99,7 @@ impl CellKind {
         }
     }
 
-    /// Whether it is a number with either mark.
+    /// Whether it is a number with at least one of the marks.
     pub fn is_number(self) -> bool {
         !matches!(self, Self::Missing | Self::Text)
     }

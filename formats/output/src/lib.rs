@@ -1,4 +1,7 @@
-//! Turns what a container wrote into metrics, as it streams by.
+//! Parses a container's output into metrics, as a stream.
+//!
+//! [`OutputReader`] strips terminal escapes and line prefixes, and passes the rest to one parser:
+//! `json`, `patterns` for regexes, or one of `tools`, which says how to add another.
 
 mod case;
 mod catalog;
@@ -35,12 +38,13 @@ pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output}
 use tail::Tail;
 pub use unit::{round_significant, unit_symbol};
 
-/// The kubelet keeps this much of the end of a termination message.
+/// The kubelet keeps at most this much of a termination message, from its end.
 const MAX_MESSAGE_BYTES: usize = 4096;
-/// Then it shares this evenly among a pod's containers, and keeps the start of what is longer.
+/// The kubelet also divides this evenly among a pod's containers, and cuts the end off a message
+/// that exceeds its share.
 const MAX_POD_MESSAGE_BYTES: usize = 12 * 1024;
 
-/// Where a process writes.
+/// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
     /// Standard output.
@@ -53,7 +57,7 @@ pub enum Stream {
 #[derive(Clone, Copy)]
 struct Limits {
     metrics: usize,
-    /// Repetitions count too.
+    /// All values, including those of repetitions.
     values: usize,
 }
 
@@ -71,7 +75,7 @@ impl Limits {
 
 /// Reads one container's output: any bytes, in pieces of any size, in bounded memory.
 pub struct OutputReader {
-    /// Absent if none of the output may be kept.
+    /// `None` if the step does not capture its output.
     tail: Option<Tail>,
     parser: Option<Box<dyn StreamParser>>,
     source: ResultSource,
@@ -84,15 +88,15 @@ pub struct OutputReader {
     bytes_read: u64,
 }
 
-/// One parser. It sees the output without escape sequences and prefixes, and must keep a
-/// bounded part.
+/// A parser of streamed output. It gets the text without escape sequences and line prefixes, and
+/// must use bounded memory.
 trait StreamParser: Send + Sync {
     fn feed(&mut self, text: &[u8]);
 
-    /// The container that wrote the next lines, where a prefix names it.
+    /// Called when a line's prefix names the container that wrote it.
     fn set_container(&mut self, _container: &[u8]) {}
 
-    /// The stream of the next lines.
+    /// Called with the stream that the following lines come from.
     fn set_stream(&mut self, _stream: Stream) {}
 
     fn feed_part(&mut self, piece: LinePart<'_>) {
@@ -102,20 +106,21 @@ trait StreamParser: Send + Sync {
         }
     }
 
-    /// Unless the output is `whole`, its start is lost, and only a provably entire result counts.
+    /// If `whole` is false, the start of the output was lost, and a result counts only if it is
+    /// provably complete.
     fn finish(self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult>;
 }
 
 /// A metric, with the repetitions behind it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
-    /// What a step would get.
+    /// The metric as a step's status would show it.
     pub metric: Metric,
     /// Each value that the output holds for it, in order; at least one.
     pub samples: Vec<f64>,
-    /// Whether it sums up repetitions that another metric lists, as their minimum does.
+    /// Whether it only summarises repetitions that another metric lists, as their minimum does.
     pub is_summary: bool,
-    /// Only a tool's metric has one.
+    /// The parts of its name. `None` for the `json` and `regex` parsers.
     origin: Option<NameParts>,
 }
 
@@ -186,7 +191,7 @@ impl OutputReader {
         }
     }
 
-    /// The same for whole lines, from a backend that tells the streams apart.
+    /// Like [`Self::feed`], for whole lines from a backend that keeps the two streams apart.
     pub fn feed_from(&mut self, stream: Stream, lines: &[u8]) {
         if let Some(parser) = &mut self.parser {
             parser.set_stream(stream);
@@ -194,7 +199,7 @@ impl OutputReader {
         self.feed(lines);
     }
 
-    /// Says how many containers share a kubelet's room for termination messages.
+    /// Sets how many containers the pod has, since they share the limit on termination messages.
     pub fn share_message_among(&mut self, containers: usize) {
         self.message_limit = MAX_MESSAGE_BYTES.min(MAX_POD_MESSAGE_BYTES / containers.max(1));
     }
@@ -220,7 +225,7 @@ impl OutputReader {
         };
         self.prefixes.flush(|it| parser.feed_part(it));
         let mut parsed = match (self.source, self.message_bytes) {
-            // Printing the result last is no cure for this.
+            // The usual advice, to print the result last, would not help here.
             (ResultSource::Output, _) if !whole && self.bytes_read == 0 => Err(NoResult::new(
                 "the output is incomplete: the log was rotated after its last line, and the node \
                  serves none of it; print less, write the result to the termination message, or \
@@ -252,7 +257,7 @@ impl OutputReader {
         validate_metrics(measured, self.limits.metrics).and(parsed)
     }
 
-    /// What the output held. `whole` is false if its start was lost to log rotation.
+    /// Ends the stream and returns the result. `whole` is false if log rotation lost its start.
     pub fn finish(mut self, whole: bool) -> Output {
         let parsed = self.measure(whole);
         let captures = self.tail.is_some();
@@ -275,7 +280,7 @@ impl OutputReader {
     }
 }
 
-/// The rules for the metrics of every parser.
+/// Checks what holds for every parser: few enough metrics, short unique names, finite values.
 fn validate_metrics(metrics: &[Measured], limit: usize) -> Result<(), NoResult> {
     if metrics.len() > limit {
         return Err(NoResult::new(format!(

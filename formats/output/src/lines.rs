@@ -1,13 +1,14 @@
 //! Splits a stream into lines.
 
-/// A carriage return ends a line too, as progress meters use it. Blank lines are left out.
+/// A line splitter. A carriage return ends a line too, as progress meters use it. Blank lines are
+/// skipped.
 pub(super) struct Lines {
     partial: Vec<u8>,
     max_bytes: usize,
 }
 
 impl Lines {
-    /// A longer line is passed on cut, and still longer than `max_bytes`.
+    /// A longer line is cut to `max_bytes + 1`, so that the caller can tell that it was too long.
     pub(super) fn new(max_bytes: usize) -> Self {
         Self {
             partial: Vec::new(),

@@ -2,13 +2,13 @@
 
 use crate::Measured;
 
-/// Why an output is no success.
+/// The error of every parser. It becomes the message of a step's `NoResult` failure.
 pub(crate) struct NoResult {
-    /// In our own words alone.
+    /// Never contains any of the output.
     pub(crate) cause: String,
     /// A piece of the output, which is shown only if output may be captured.
     pub(crate) quote: Option<String>,
-    /// What the tool measured, if all that is wrong is that this fails a threshold of its own.
+    /// The metrics, if the only failure is that they cross one of the tool's own thresholds.
     pub(crate) measured: Vec<Measured>,
 }
 
@@ -23,7 +23,7 @@ impl NoResult {
         }
     }
 
-    /// The start of the output is gone, and with it perhaps the result or a part of it.
+    /// Log rotation lost the start of the output. `found` says what is wrong with the rest.
     pub(crate) fn rotated(found: &str) -> Self {
         Self::new(format!(
             "the output is incomplete: its start was lost to log rotation, and {found}; \

@@ -21,7 +21,7 @@ struct Search {
     regex: Regex,
     /// In the order of their first matches.
     found: Vec<Result<Measured, NoResult>>,
-    /// Where each name is in `found`.
+    /// The index in `found` of each metric's name.
     indexes: BTreeMap<String, usize>,
     limit: usize,
 }

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use benchfold_events::Parser;
 use regex::bytes::Regex;
 
-/// More than any prefix.
 const MAX_PREFIX_BYTES: usize = 512;
 
 const RFC_3339: &str = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[\d.:+Z-]+";
 
-/// What `kubectl logs` adds. A user's pattern may look for any other prefix.
+/// What `kubectl logs` adds. The `regex` parser strips only these, since a user's pattern may match
+/// any other prefix.
 static KUBECTL_PREFIXES: LazyLock<Regex> = LazyLock::new(|| prefix_regex(&[]));
 
 static ALL_PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,21 +32,21 @@ static ALL_PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-/// A group captures the name of a container.
+/// Matches any series of kubectl's prefixes and `more`. A capture group is a container's name.
 fn prefix_regex(more: &[&str]) -> Regex {
     let all = [more, &[RFC_3339, r"\[(pod/\S*)\]"]].concat().join("|");
     Regex::new(&format!(r"(?-u)^(?:\xef\xbb\xbf)?(?:(?:{all})(?: |$))*")).expect("a valid pattern")
 }
 
 pub(super) enum LinePart<'a> {
-    /// Who wrote the text that follows.
+    /// The name of the container that wrote the text that follows.
     Container(&'a [u8]),
     Text(&'a [u8]),
 }
 
 pub(super) struct PrefixFilter {
     pattern: &'static LazyLock<Regex>,
-    /// The start of the current line, held back until it can be judged.
+    /// The start of the current line, buffered until any prefix must be complete.
     head: Vec<u8>,
     is_past_head: bool,
 }

@@ -4,10 +4,11 @@ use crate::unit::{Scale, round_significant};
 
 const MAX_BYTES: usize = 100;
 
-/// A number in base units, with that unit. `unit` is for a number that is written without one;
-/// one that has its own must measure the same thing.
+/// Parses a number, and returns it in base units with that base unit: `2 ms` gives `(0.002, "s")`.
+///
+/// `unit` applies if the text has none. If both have one, they must measure the same thing.
 pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
-    // A micro sign, after a file went through one of Windows' code pages.
+    // Repair a micro sign that one of Windows' code pages has garbled.
     let text = text
         .replace("Âµ", "µ")
         .replace("┬╡", "µ")
@@ -41,12 +42,12 @@ pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
     (fits && value.is_finite()).then_some((value, base))
 }
 
-/// Whether a base unit is `1/s`, or a rate that has kept its word.
+/// Whether a base unit is a count per second: `1/s`, or one that keeps its word, like `Mrays/s`.
 pub(super) fn is_count_rate(base: &str) -> bool {
     base.ends_with("/s") && !matches!(base, "B/s" | "s/s")
 }
 
-/// The value of [`parse_quantity`].
+/// Like [`parse_quantity`], without the unit.
 pub(super) fn parse_number(text: &str, unit: &str) -> Option<f64> {
     parse_quantity(text, unit).map(|(value, _)| value)
 }
@@ -60,12 +61,12 @@ pub(super) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
     parse_number(&text, unit)
 }
 
-/// A JSON number that is in `unit`, in base units.
+/// Converts a JSON number from `unit` to base units.
 pub(super) fn json_to_base(number: &serde_json::Value, unit: &str) -> Option<f64> {
     Some(to_base(number.as_f64()?, unit))
 }
 
-/// A number that is in `unit`, in base units.
+/// Converts a number from `unit` to base units.
 pub(super) fn to_base(number: f64, unit: &str) -> f64 {
     Scale::of(unit).apply(number)
 }

@@ -1,4 +1,4 @@
-//! The end of an output.
+//! Keeps the last bytes of an output, for the log.
 
 use std::collections::VecDeque;
 
@@ -19,7 +19,7 @@ impl Tail {
         self.bytes.extend(&bytes[excess - old..]);
     }
 
-    /// The text, and whether that is less than was pushed.
+    /// Returns the text, and whether its start was cut off.
     pub(super) fn finish(mut self) -> (String, bool) {
         let bytes = self.bytes.make_contiguous();
         let continues_a_character = |byte: &&u8| self.cut && **byte & 0xc0 == 0x80;

@@ -1,6 +1,6 @@
 //! The known units, and how each converts to its base unit.
 
-/// How the words for what benchmarks count begin. A letter before one is a prefix.
+/// The beginnings of words for things that benchmarks count. A letter before one is an SI prefix.
 const COUNTED_WORDS: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item iter key \
     match message msg op packet page pixel pkt point put quer rec req row sample task token tok \
     trans tuple tx update";
@@ -40,7 +40,7 @@ fn lists(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|it| it == word)
 }
 
-/// Drops the noise that arithmetic leaves in the last digits.
+/// Rounds to 15 significant digits, which drops the error that floating-point arithmetic leaves.
 pub fn round_significant(value: f64) -> f64 {
     format!("{value:.14e}").parse().unwrap_or(value)
 }
@@ -56,7 +56,8 @@ fn rate_prefix(unit: &str) -> Option<&str> {
     (is_prefix && is_rate(rest.trim_start()) && unit != "mHz").then_some(prefix)
 }
 
-/// Powers of ten are kept apart, since moving the decimal point is exact and multiplying is not.
+/// Converts a unit to its `base`: `value × 10^power × multiplier / divisor`. The power is kept
+/// apart because moving the decimal point is exact, and multiplying is not.
 pub(crate) struct Scale {
     power: i32,
     multiplier: f64,
@@ -103,8 +104,9 @@ impl Scale {
         }
     }
 
-    /// Whatever is counted, such as requests, is a plain number. A word that may start with a
-    /// prefix, as `Mrays` does, stays the unit, so that it is never compared with `Grays`.
+    /// The scale of a counted thing, such as requests, which has no unit. An unknown word that may
+    /// start with a prefix, as `Mrays` does, is kept as the unit, so it is never compared with
+    /// `Grays`.
     fn counted(word: &str) -> Self {
         let is_counted = |word: &str| {
             let word = word.trim_start().to_lowercase();

@@ -10,7 +10,8 @@ const DAY: f64 = 86_400.0;
 /// The day that spreadsheets give to 1 January 1970.
 const SERIAL_OF_1970: f64 = 25_569.0;
 
-/// Seconds since 1970, if `01/02/2024` has its day first, and if it has its month first.
+/// Seconds since 1970 under two readings of a date like `01/02/2024`: day first, then month first.
+/// A reading that is impossible is `None`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Date(pub(super) [Option<f64>; 2]);
 
@@ -79,7 +80,8 @@ pub(super) fn time_of_day(text: &str) -> Option<f64> {
     seconds.filter(|_| rest.trim().is_empty())
 }
 
-/// What stands around the time of day, and that time in UTC. git puts the year before the zone.
+/// Splits `text` into the date's part and the time of day, in seconds of UTC. git puts the year
+/// between the time and the zone.
 fn split_time_of_day(text: &str) -> (String, Option<f64>) {
     static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
         let time = r"(?:^|[T _])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?";

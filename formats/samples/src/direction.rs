@@ -5,9 +5,9 @@ use benchfold_events::Better;
 use crate::{Series, unit};
 
 impl Series {
-    /// The good direction that its unit implies: less of a time, and more of a rate. A rate of
-    /// mishaps, such as `errors/s`, implies none. A name that ends in the word `time` says what its
-    /// unit measures, even without one.
+    /// The good direction that the unit implies: lower for a time, higher for a rate. A rate of
+    /// errors, such as `errors/s`, implies none. A name that ends in the word `time` counts as a
+    /// time even without a unit.
     pub fn direction_by_unit(&self) -> Option<Better> {
         const ERROR_WORDS: &str =
             "abort alloc drop error fail fault loss lost miss reject retr timeout";
@@ -22,7 +22,7 @@ impl Series {
         }
     }
 
-    /// What the file says, or else the name.
+    /// The unit that the file states, or else the one that the name ends in.
     pub(crate) fn stated_unit(&self) -> Option<String> {
         let own = Some(self.unit.0.clone()).filter(|it| !it.is_empty());
         own.or_else(|| unit::split_name(&self.name).1)

@@ -1,4 +1,4 @@
-//! Brings the series of several files together, by their names and in one unit.
+//! Joins the series of several files, matching their names and converting their units.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use super::{Label, Runs, RunsError, Series, quoted, unit};
 
 /// Joining fills in what files lack, so a few small ones could otherwise ask for gigabytes.
 const MAX_GAPS: usize = 10_000_000;
-/// Values without a unit are in that of the others only if they lie within this factor of them.
+/// Values without a unit are assumed to have the others' unit only within this factor of them.
 const MAX_MAGNITUDE_RATIO: f64 = 10.0;
 const MAX_NOTES: usize = 5;
 
@@ -67,7 +67,7 @@ impl Runs {
         Ok(joined)
     }
 
-    /// The series of `file`, with the names and units that they have in `known`.
+    /// Gives the series of `file` the names and units of their counterparts in `known`.
     pub fn adapted(
         file: &str,
         mut series: Vec<Series>,
@@ -76,7 +76,7 @@ impl Runs {
         let (mut names, mut notes) = (NameIndex::default(), Vec::new());
         known.iter().for_each(|it| names.add(&it.name));
         let mut indexes = names.indexes(&series, known);
-        // Two files that each have one name, such as `base` and `head`, name their builds with it.
+        // If each file has a single name, such as `base` and `head`, that names its build.
         if let Some((own, other)) = subject(&series).zip(subject(known))
             && indexes.iter().all(Option::is_none)
         {
@@ -97,7 +97,7 @@ impl Runs {
 }
 
 impl Series {
-    /// The median size of the first few values.
+    /// The median absolute value of the first few values.
     fn magnitude(&self) -> Option<f64> {
         let sizes = self.values.iter().filter(|it| it.is_normal()).take(100);
         let mut sizes = Vec::from_iter(sizes.map(|it| it.abs()));
@@ -161,7 +161,7 @@ impl Series {
     }
 }
 
-/// The name that starts those of `all`, if they come from wide tables with no other.
+/// The prefix of all names, if they come from wide tables whose rows all have that one name.
 fn subject(all: &[Series]) -> Option<Arc<str>> {
     let first = all
         .first()?
@@ -188,7 +188,8 @@ impl NameIndex {
         self.loose.entry(stem(name)).or_default().push(index);
     }
 
-    /// For each of `parts`, its place in `known`. A loose match counts only if it has no rival.
+    /// The index in `known` of each of `parts`. A loose match counts only if it is unique both
+    /// ways.
     fn indexes(&self, parts: &[Series], known: &[Series]) -> Vec<Option<usize>> {
         let exact = parts.iter().map(|it| self.exact.get(&it.name).copied());
         let mut indexes = Vec::from_iter(exact);
@@ -219,7 +220,7 @@ impl NameIndex {
     }
 }
 
-/// A spreadsheet may also have made `size=4.0` of `size=4`.
+/// Ignores case and spaces, and that a spreadsheet may have turned `size=4` into `size=4.0`.
 fn normalize(name: &str) -> String {
     name.to_lowercase().replace(' ', "_").replace(".0/", "/")
 }

@@ -13,17 +13,17 @@ pub struct Label {
     /// Whether the file's other values under this label are samples of the same run.
     pub(super) is_sample: bool,
     pub(super) date: Option<Date>,
-    /// Such as that of a build.
+    /// A number that counts runs, such as a build number.
     pub(super) number: Option<f64>,
     pub(super) version: Option<Version>,
-    /// Whether nothing but a version names the run. Beside a commit, it may be that of anything.
+    /// Whether only a version names the run. Beside a commit, it could be a dependency's version.
     pub(super) is_release: bool,
-    /// The name on each row of a wide table. It may be a benchmark's, or that of the file's build.
+    /// The name that all rows of a wide table share. It may name a benchmark, or the file's build.
     pub(super) subject: Option<Arc<str>>,
 }
 
 impl Label {
-    /// What the samples of one run have in common. Nothing if each value is a run of its own.
+    /// A key that the samples of one run share. `None` if each value is a run of its own.
     pub fn run(&self) -> Option<impl Ord> {
         let date = self.date.map(|it| it.0.map(|it| it.map(f64::to_bits)));
         self.is_sample.then_some((&self.text, date))

@@ -1,4 +1,6 @@
-//! Files that hold the values of several runs: CSV, or a Profile.
+//! Reads the values of many runs from CSV (`table`) or Profiles (`profile`), for `benchfold
+//! compare` and `benchfold changes`. A run here is one execution of any benchmark, not the
+//! resource.
 
 mod date;
 mod direction;
@@ -24,16 +26,16 @@ pub use table::ReportColumns;
 
 const LARGEST_MIB: usize = 64;
 
-/// What files say of their runs.
+/// The series of one or more files, with notes on how they were read.
 #[derive(Debug, Default, PartialEq)]
 pub struct Runs {
     /// In the file's order; at least one, and no two of the same name.
     pub series: Vec<Series>,
-    /// What was passed over or assumed, for the user to see.
+    /// What was skipped or assumed, for the user to see.
     pub notes: Vec<String>,
 }
 
-/// One metric, run by run.
+/// The values of one metric, one for each run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Series {
     /// What was measured.
@@ -48,11 +50,11 @@ pub struct Series {
     pub labels: Arc<[Arc<Label>]>,
 }
 
-/// Why a file of runs cannot be used.
+/// Why series cannot be read, joined or sorted.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{cause}")]
 pub struct RunsError {
-    /// From 1. Absent if the file as a whole is at fault.
+    /// The line number, from 1. `None` if the error is about the whole file.
     pub line: Option<usize>,
     /// What is wrong, and what to do about it.
     pub cause: String,
@@ -64,7 +66,8 @@ impl Runs {
         Self::read_as(source, mark, false)
     }
 
-    /// The same for a file that holds a whole history, where a setting may change between runs.
+    /// Like [`Self::read`], for a file with a whole history, where a setting may change between
+    /// runs.
     pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, RunsError> {
         Self::read_as(source, mark, true)
     }

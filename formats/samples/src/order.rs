@@ -6,8 +6,8 @@ use crate::sequence::{
 use crate::{RunsError, Series, quoted};
 
 impl Series {
-    /// Puts the oldest run first, and tells whether any has moved. A run with neither a date nor a
-    /// number stays behind the one before it.
+    /// Puts the oldest run first, and returns whether any run moved. A run with neither a date nor
+    /// a number stays behind the one before it.
     pub fn sort(&mut self) -> Result<bool, RunsError> {
         let Some(order) = self.order()? else {
             return Ok(false);
@@ -17,7 +17,8 @@ impl Series {
         Ok(true)
     }
 
-    /// Nothing if they are in order already.
+    /// The indexes of the runs in order of date, else number, else version. `None` if nothing
+    /// moves.
     fn order(&self) -> Result<Option<Vec<usize>>, RunsError> {
         let numbers = fill_gaps(self.labels.iter().map(|it| it.number));
         let numbers = numbers.filter(|it| !recurs(it));
@@ -84,7 +85,7 @@ impl Series {
     }
 }
 
-/// Each gap takes the key before it, or else the first. Nothing if all are gaps.
+/// Replaces each missing key with the one before it, or else the first. `None` if all are missing.
 fn fill_gaps<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<Vec<T>> {
     let mut last = keys.clone().flatten().next()?;
     let fill = |key: Option<T>| {
@@ -94,8 +95,8 @@ fn fill_gaps<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<V
     Some(keys.map(fill).collect())
 }
 
-/// The places of `keys` in their order, unless they are in it. In a list that runs backwards, so
-/// do equal keys.
+/// The indexes that sort `keys`, or `None` if they are sorted. In a descending list, equal keys are
+/// reversed too.
 fn sort_permutation<T: PartialOrd>(keys: &[T]) -> Option<Vec<usize>> {
     if keys.is_sorted() {
         return None;

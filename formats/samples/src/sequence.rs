@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Numbers that run through more than so many times their count are too sparse to be shuffled
-/// build numbers rather than random ids.
+/// Shuffled numbers whose range exceeds their count by this factor are random ids, not a counter.
 const MAX_SPREAD: f64 = 10.0;
-/// Fewer versions that each are lower than the last may be rollbacks.
+/// With fewer falling versions than this, the cause may be rollbacks rather than a reversed list.
 pub(super) const MIN_VERSIONS: usize = 4;
 
+/// For each item, an id that equal items share, counted from 0 in order of first appearance.
 pub(super) fn group_ids<T: Ord>(items: impl Iterator<Item = T>) -> Vec<usize> {
     let mut known = BTreeMap::new();
     let number = |item| {
@@ -26,7 +26,7 @@ pub(super) fn unique_numbers(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     numbers.filter(|it| seen.insert(it.to_bits())).collect()
 }
 
-/// Without gaps, and with one of each stretch of equal numbers.
+/// Drops missing values and consecutive duplicates.
 pub(super) fn dedup_present(numbers: Vec<Option<f64>>) -> Vec<f64> {
     let mut numbers = Vec::from_iter(numbers.into_iter().flatten());
     numbers.dedup();
@@ -48,7 +48,7 @@ pub(super) fn recurs(numbers: &[f64]) -> bool {
     !(numbers.chunk_by(|a, b| a == b)).all(|it| seen.insert(it[0].to_bits()))
 }
 
-/// How many go up, and how many down.
+/// How many steps from one number to the next go up, and how many go down.
 pub(super) fn count_steps(numbers: &[f64]) -> (usize, usize) {
     let count = |goes: fn(&f64, &f64) -> bool| {
         let steps = numbers.windows(2);

@@ -5,12 +5,12 @@ use benchfold_output::{CellKind, parse_quantity, round_significant, unit_symbol}
 /// No unit is longer, so the rest of a long name need not be searched.
 const MAX_BYTES: usize = 32;
 
-/// Bits by the standard, but as often meant as bytes, so they convert to nothing.
+/// These are bits by the standard, but are as often meant as bytes, so they are never converted.
 const AMBIGUOUS_SIZES: [&str; 4] = ["Kb", "Mb", "Gb", "Tb"];
 /// What a rate may count.
 const COUNTED: [&str; 7] = ["", "1", "op", "ops", "req", "reqs", "requests"];
 
-/// The usual spelling of a unit that is known.
+/// The standard spelling of a known unit, such as `MB/s` for `mb_per_sec`.
 pub(super) fn canonical(text: &str) -> Option<String> {
     let text = Some(text.trim()).filter(|it| it.len() <= MAX_BYTES)?;
     let simple = |text: &str| {
@@ -54,7 +54,7 @@ pub(super) fn dimension(unit: &str) -> String {
     }
 }
 
-/// The end of a message that says that these units do not convert.
+/// Advice to append to the message that two units do not convert; usually empty.
 pub(super) fn hint(one: &str, other: &str) -> String {
     let vague = [one, other]
         .into_iter()
@@ -74,7 +74,7 @@ fn base(canonical: &str) -> String {
     parse_quantity(&format!("1 {canonical}"), "").map_or_else(String::new, |(_, base)| base)
 }
 
-/// What a number in `from` is multiplied by to be in `to`.
+/// The factor that converts `from` to `to`, if they measure the same thing.
 pub(super) fn factor(from: &str, to: &str) -> Option<f64> {
     let size = |unit: &str| {
         let size = canonical(unit).and_then(|it| parse_quantity(&format!("1 {it}"), ""));
@@ -86,7 +86,7 @@ pub(super) fn factor(from: &str, to: &str) -> Option<f64> {
     }
 }
 
-/// Without the noise that multiplying leaves in the last digits.
+/// Multiplies, and rounds away the floating-point error.
 pub(super) fn scaled(value: f64, factor: f64) -> f64 {
     match factor == 1.0 {
         true => value,

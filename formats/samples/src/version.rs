@@ -2,7 +2,8 @@
 
 use regex::regex;
 
-/// Four numbers, the stage before the release, and the number of that stage or of later commits.
+/// A sort key: four numbers, the pre-release stage, and the number of that stage or of the commits
+/// since the release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Version([u64; 6]);
 

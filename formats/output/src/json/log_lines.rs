@@ -1,12 +1,12 @@
-//! Sets aside the lines of a structured logger. Where they come among the others is chance, as
-//! they are mostly on standard error.
+//! Separates a structured logger's lines from other JSON. They are mostly on standard error, so
+//! they may land anywhere in the merged output, even inside the result.
 
 use regex::bytes::regex;
 use serde_json::{Map, Value};
 
 use super::scan::LastObject;
 
-/// A longer line is passed on unjudged.
+/// A longer line is never taken for a log line.
 const MAX_BYTES: usize = 64 << 10;
 const LEVEL_KEYS: [&str; 7] = [
     "level",
@@ -22,30 +22,30 @@ const LEVELS: [&str; 9] = [
 ];
 pub(super) const TIME_KEYS: [&str; 5] = ["time", "ts", "t", "timestamp", "asctime"];
 
-/// What one stream holds.
+/// The last plain object and the last log line of one stream.
 #[derive(Default)]
 pub(super) struct StreamObjects {
     pub(super) plain: LastObject,
     /// The last log line.
     pub(super) logged: Option<LogLine>,
-    /// The current line, as long as it may be a logger's.
+    /// The current line, buffered until it is known whether it is a log line.
     pending: Vec<u8>,
     is_too_long: bool,
 }
 
 pub(super) struct LogLine {
     pub(super) object: Vec<u8>,
-    /// Without one, it may also be a result that has a message.
+    /// A line without a level may also be a result that has a message.
     pub(super) has_level: bool,
     /// How many plain objects came before it.
     pub(super) after: usize,
 }
 
-/// The most that a stream has to show.
+/// The best candidate for a result that a stream holds.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Found {
     Nothing,
-    /// One with a level.
+    /// A log line with a level.
     LogLine,
     /// A log line without a level, which may be a result.
     Message,
@@ -73,7 +73,8 @@ impl StreamObjects {
 
     pub(super) fn end(&mut self, whole: bool) -> Found {
         self.end_line();
-        // A program may log its result, but that is known only of its whole output.
+        // A log line may be the result only if there is no other object, and that is unknown if the
+        // start of the output is lost.
         self.logged.take_if(|_| !whole);
         match (self.plain.end(), &self.logged) {
             (true, _) => Found::Object,

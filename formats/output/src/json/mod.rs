@@ -15,11 +15,11 @@ use super::{Measured, NoResult, Stream, StreamParser};
 use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
-/// The fields by which a list's objects may be called.
+/// The fields that may give the objects of a list their names.
 const NAMING_KEYS: [&str; 6] = ["name", "benchmark", "test", "case", "id", "label"];
 
 pub(super) struct JsonParser {
-    /// Standard output, which is all of it unless the backend tells them apart, and standard error.
+    /// Standard output and standard error. If the backend merges them, everything is in the first.
     streams: [StreamObjects; 2],
     current: Stream,
     paths: Vec<JsonPath>,
@@ -66,7 +66,8 @@ impl StreamParser for JsonParser {
 }
 
 impl JsonParser {
-    /// The last plain object's numbers, unless only the log line has those that the step needs.
+    /// Chooses between the last plain object and a log line after it. The object wins, unless only
+    /// the log line has the metrics that the step needs.
     fn object_or_later_line(
         &self,
         plain: Result<Vec<Measured>, NoResult>,
@@ -129,7 +130,7 @@ impl JsonParser {
     }
 }
 
-/// Makes text of the words that Python and C write where JSON has no number.
+/// Puts quotes around `NaN` and `Infinity` as Python and C write them, which makes the JSON valid.
 pub(crate) fn quote_non_finite(text: &str) -> String {
     let token = regex!(r#""(?:[^"\\]|\\.)*"|([-+]?(?i-u:nan|infinity|inf))"#);
     let quoted = token.replace_all(text, |token: &Captures<'_>| match token.get(1) {
@@ -139,8 +140,8 @@ pub(crate) fn quote_non_finite(text: &str) -> String {
     quoted.into_owned()
 }
 
-/// What each object of a list calls itself, if no two are alike. Unlike its index, that stays
-/// when a benchmark is added.
+/// The names of a list's objects, if all have different ones. Unlike an index, a name stays the
+/// same when a benchmark is added.
 fn item_names(list: &Value) -> Vec<&str> {
     let names = |key: &&str| {
         let items = list.as_array()?.iter();
@@ -150,7 +151,8 @@ fn item_names(list: &Value) -> Vec<&str> {
     NAMING_KEYS.iter().find_map(names).unwrap_or_default()
 }
 
-/// Stops just past the limits on names and metrics, which the reader then reports.
+/// Adds the numeric leaves of `value`. It stops just past the limits on names and metrics, so that
+/// the reader reports them.
 fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Metric>) {
     if metrics.len() > limit {
         return;

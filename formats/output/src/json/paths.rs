@@ -13,12 +13,13 @@ fn dotted(path: &str) -> String {
     path.to_owned()
 }
 
-/// With a `*` for each key that is filled in.
+/// The name of a path's metrics, with a `*` for each key that is still to be filled in.
 pub(crate) fn metric_name(wanted: &JsonPath) -> String {
     wanted.name.clone().unwrap_or_else(|| dotted(&wanted.path))
 }
 
-/// If `object` is a list, `names` may name its items. A path then takes a name or an index.
+/// The metrics at `paths`. If `object` is a list whose items have `names`, a path may use either a
+/// name or an index.
 pub(super) fn pick(
     object: &Value,
     names: &[&str],

@@ -1,4 +1,4 @@
-//! Makes metrics of what a tool said of each case in each run.
+//! Combines the values of each case in each run into the final, named metrics.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use crate::Measured;
 use crate::case::{self, Case, NameParts};
 use crate::unit::round_significant;
 
-/// No tool that prints a mean rounds more than this to zero.
+/// The longest time that a tool which prints a mean may round to zero.
 const MAX_ROUNDED_SECONDS: f64 = 1e-5;
 
-/// One case in one run.
+/// The values of one case in one run of the tool.
 pub(crate) struct CaseRun {
     pub(crate) case: Case,
     pub(crate) repeats: RepeatKind,
@@ -24,7 +24,7 @@ pub(crate) struct CaseRun {
     pub(crate) has_latencies: bool,
 }
 
-/// What it means that a metric comes again.
+/// What a second value for the same metric means.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RepeatKind {
     AnotherRun,
@@ -32,8 +32,8 @@ pub(crate) enum RepeatKind {
     Repetition,
 }
 
-/// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
-/// in `limit`. The cases and metrics in `order` come first.
+/// The last run of each case gets the plain names. Earlier runs follow as `run1/…`, if all fit
+/// within `limit`. The cases and metrics named in `order` come first.
 pub(crate) fn into_metrics(
     mut case_runs: Vec<CaseRun>,
     order: &str,
@@ -124,7 +124,8 @@ impl CaseRun {
         }
     }
 
-    /// Tools print zeros for latencies that they did not record. The others show which those are.
+    /// Tools print zeros for latencies that they did not record. This drops the zeros that the
+    /// other latencies prove impossible.
     fn drop_unmeasured_latencies(&mut self) {
         let [min, mean, max] = ["min", "latency", "max"].map(|name| {
             let mut metrics = self.metrics.iter().map(|it| &it.metric);

@@ -1,4 +1,5 @@
-//! A tool's CSV, also after a spreadsheet has saved it.
+//! Reads a tool's CSV, even after a spreadsheet has saved it. It works line by line, because the
+//! rows may be mixed with other output.
 
 use super::MetricSink;
 use crate::quantity::{parse_number, to_base};
@@ -7,7 +8,7 @@ use crate::{CellKind, DecimalMark};
 pub(crate) struct CsvHeader {
     separator: char,
     names: Vec<String>,
-    /// Where the case's name and its main number stand.
+    /// The indexes of the columns of the case's name and of its main number.
     keys: [usize; 2],
 }
 
@@ -17,7 +18,7 @@ pub(crate) struct CsvRow<'a> {
 }
 
 impl CsvHeader {
-    /// The header that `line` is, if it has the column of the case's `name` and that of `number`.
+    /// Parses `line` as a header, if it has the columns `name` and `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         let separators = [',', ';', '\t'].into_iter();
         separators
@@ -33,7 +34,7 @@ impl CsvHeader {
             })
     }
 
-    /// Nothing for other text, an empty row, or a total that someone added.
+    /// Parses `line` as a row. `None` for other text, an empty row, or a total that someone added.
     pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
         let row = CsvRow {
             header: self,
@@ -61,7 +62,8 @@ impl CsvRow<'_> {
         cell.map_or("", String::as_str)
     }
 
-    /// Where the cell is like `1,234`, the rest of the row must show what its mark means.
+    /// The number in `column`. For a cell like `1,234`, the rest of the row decides the decimal
+    /// mark.
     pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
         let shown = |text: &str| match CellKind::of(text) {
@@ -77,7 +79,7 @@ impl CsvRow<'_> {
         shown(text).or_else(of_row).or(usual)?.parse(text)
     }
 
-    /// In base units. The cell is in `unit`, unless it has its own.
+    /// The number in `column` in base units. It is in `unit`, unless the cell names its own.
     pub(crate) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
         match CellKind::of(self.text(column)) {
             CellKind::Text => parse_number(self.text(column), unit),
@@ -93,7 +95,7 @@ fn position(names: &[String], wanted: &str) -> Option<usize> {
         .position(|name| normalize_heading(name) == wanted)
 }
 
-/// A heading as the tool wrote it, before someone made words of it.
+/// Undoes a person's edits to a heading: `Real Time` becomes `real_time`.
 pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::json::quote_non_finite;
 
 pub(crate) const MAX_BYTES: usize = 16 << 20;
-/// Each takes hundreds of bytes once it is parsed, however short its text.
+/// Each object or list takes hundreds of bytes once it is parsed, however short its text.
 const MAX_COLLECTIONS: usize = 500_000;
 
 pub(crate) struct DocumentScanner {
@@ -41,7 +41,7 @@ impl DocumentScanner {
             }
             self.depth = 0;
         }
-        // Anything else is a warning that landed within the document.
+        // A line that does not continue the document is a warning that landed inside it.
         while if self.depth == 0 {
             starts_document(rest)
         } else {
@@ -85,7 +85,7 @@ impl DocumentScanner {
         self.keys.iter().any(|key| self.buffer.contains(key))
     }
 
-    /// Keeps `text` up to the end of the document, and returns the rest.
+    /// Buffers `text` up to the end of the document, and returns the rest.
     fn scan<'a>(&mut self, text: &'a str) -> &'a str {
         let (mut in_string, mut escaped) = (false, false);
         for (at, c) in text.char_indices() {
@@ -146,13 +146,13 @@ pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     all.map(|(key, value)| (key.as_str(), value))
 }
 
-/// The items of a list, each once. No two real measurements agree in every field.
+/// The items of a list without duplicates. No two real measurements agree in every field.
 pub(crate) fn distinct_items(list: &Value) -> impl Iterator<Item = &Value> {
     let mut seen = BTreeSet::new();
     items(list).filter(move |item| seen.insert(item.to_string()))
 }
 
-/// A name or a keyword; empty if there is none.
+/// A JSON string without surrounding spaces; empty for any other value.
 pub(crate) fn trimmed_str(value: &Value) -> &str {
     value.as_str().unwrap_or_default().trim()
 }

@@ -1,4 +1,4 @@
-//! What sort of thing a metric is.
+//! The usual kinds of metric: each has a unit, a good direction and a way to combine pods' values.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ pub(crate) const RATE: MetricKind = MetricKind::new("1/s", Higher, Combine::Rate
 pub(crate) const BANDWIDTH: MetricKind = MetricKind::new("B/s", Higher, Combine::Rate);
 pub(crate) const MEAN_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Mean);
 pub(crate) const MIN_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Min);
-/// Also a percentile, and the length of a run.
+/// Also for percentiles and the length of a run.
 pub(crate) const MAX_TIME: MetricKind = MetricKind::new("s", Lower, Combine::Max);
 pub(crate) const WORK_COUNT: MetricKind = MetricKind::new("", Higher, Combine::Sum);
 pub(crate) const BYTES_MOVED: MetricKind = MetricKind::new("B", Higher, Combine::Sum);
@@ -29,7 +29,7 @@ pub(crate) const MEMORY: MetricKind = MetricKind::new("B", Lower, Combine::Max);
 pub(crate) const MEAN_COST: MetricKind = MetricKind::new("", Lower, Combine::Mean);
 
 impl MetricKind {
-    /// A metric that the user's benchmark made up.
+    /// For a custom metric of the user's benchmark.
     pub(crate) fn unknown(unit: &str) -> Self {
         Self {
             unit: unit.to_owned().into(),
@@ -38,7 +38,7 @@ impl MetricKind {
         }
     }
 
-    /// Such a metric, as far as its base unit tells.
+    /// For a custom metric, inferring what its base unit allows.
     pub(crate) fn of_unit(unit: &str) -> Self {
         match unit {
             "s" => MEAN_TIME,
@@ -63,7 +63,7 @@ impl MetricKind {
     }
 }
 
-/// The name and kind of a tool's word for a statistic of latencies.
+/// Our name and kind for a tool's latency statistic: `avg` is `latency`, and `99.00` is `p99`.
 pub(crate) fn latency_statistic(word: &str) -> Option<(String, MetricKind)> {
     Some(match word.to_lowercase().as_str() {
         "avg" | "mean" => ("latency".to_owned(), MEAN_TIME),

@@ -1,4 +1,4 @@
-//! What the parsers in `tools` share.
+//! The [`Tool`] trait, and the helpers that the parsers in `tools` share and import with a `*`.
 
 mod case_run;
 mod csv;
@@ -27,26 +27,28 @@ macro_rules! captures {
 }
 pub(crate) use captures;
 
-/// No tool's text has a longer line.
+/// Longer lines are not passed to [`Tool::parse_line`].
 pub(crate) const MAX_LINE_BYTES: usize = 4096;
 
+/// Rows of metric names, separated by spaces, with their unit if it is always the same.
 pub(crate) type MetricTable = &'static [(&'static str, Option<&'static str>)];
 
+/// The parser of one benchmark tool. It reads lines and JSON documents, and reports what they mean
+/// to a [`MetricSink`]. Text and JSON go to separate instances.
 pub(crate) trait Tool: Default + Send + Sync + 'static {
-    /// Completes "looked for …".
+    /// What the parser needs to find. It completes the message "looked for …".
     const LOOKS_FOR: &str;
-    /// The cases, and the metrics of each, that come first. The others follow as they are printed.
+    /// The cases and metrics to list first, separated by spaces. The others follow as printed.
     const ORDER: &str;
-    /// What its cases can be called; `*` stands for any text.
+    /// The names that its cases can have; `*` stands for any text.
     const CASES: &[&str] = &[""];
-    /// Every metric of a case: names between spaces, and their unit if it is always the same.
-    /// `p#` is any percentile.
+    /// Every metric that a case can have. `p#` stands for any percentile.
     const METRICS: MetricTable;
     /// Whether a benchmark can add metrics of its own.
     const HAS_CUSTOM_METRICS: bool = false;
-    /// The tool's own words for metrics that have other names here.
+    /// Pairs of the tool's own name for a metric and ours, for "did you mean" suggestions.
     const RENAMED: &[(&str, &str)] = &[];
-    /// A JSON document is the tool's own only if it holds one of these.
+    /// A JSON document goes to [`Self::parse_json`] only if it contains one of these strings.
     const JSON_KEYS: &[&str] = &[];
 
     /// Takes a line that is trimmed and not empty.
@@ -54,11 +56,11 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
 
     fn parse_json(&mut self, _document: &Value, _sheet: &mut MetricSink) {}
 
-    /// For what is known only at the end of the output.
+    /// Called at the end of the output, for what cannot be known earlier.
     fn finish(&mut self, _sheet: &mut MetricSink) {}
 }
 
-/// A tool's constants, and its parser.
+/// A [`Tool`]'s constants and constructor, as a value.
 pub(crate) struct ToolSpec {
     pub(crate) metrics: MetricTable,
     pub(crate) cases: &'static [&'static str],

@@ -7,7 +7,7 @@ use super::{MAX_LINE_BYTES, MetricSink, Tool};
 use crate::lines::Lines;
 use crate::{Limits, Measured, NoResult, StreamParser};
 
-/// A tool may print one result both as text and as JSON, so the forms are read apart.
+/// A tool may print the same result as text and as JSON, so each form has its own state and sink.
 struct ToolParser<T> {
     lines: Lines,
     documents: DocumentScanner,
@@ -19,11 +19,11 @@ struct ToolParser<T> {
     containers: Containers,
 }
 
-/// Who wrote the output, by the checksums of their names.
+/// Detects interleaved results of several containers, each known by the checksum of its name.
 #[derive(Default)]
 struct Containers {
     current: u32,
-    /// The last to give a value, and all that have.
+    /// The last container that gave a value.
     latest: u32,
     all: BTreeSet<u32>,
 }
@@ -92,7 +92,7 @@ impl<T: Tool> StreamParser for ToolParser<T> {
         if json.is_empty() {
             return text.finish(whole, &wanted, T::ORDER);
         }
-        // JSON has more digits, but some failures are told in text alone.
+        // JSON wins because it has more digits, but some failures appear only in the text.
         json.merge_failures(text);
         json.finish(whole, &wanted, T::ORDER)
     }

@@ -1,5 +1,5 @@
-//! Where a tool's parser writes what it finds. The rules for several runs, for failures and for
-//! incomplete output are here, the same for every tool.
+//! Collects the values and failures that a tool's parser finds. The rules for several runs, for
+//! failures and for incomplete output are here, the same for every tool.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +10,15 @@ use super::metric_kind::{self, MetricKind};
 use crate::case::{Case, Qualifier, fit_name};
 use crate::{Limits, Measured, NoResult};
 
+/// A parser calls [`Self::start_run`], then [`Self::open_case`] and [`Self::put`] for each case,
+/// and then [`Self::end_run`]. Here a run is one execution of the tool, not the resource.
 pub(crate) struct MetricSink {
     case_runs: Vec<CaseRun>,
-    /// The latest record of each case.
+    /// The index in `case_runs` of each case's latest run.
     latest: BTreeMap<Case, usize>,
-    /// Where each of this run's entries stands among those of its case.
+    /// The positions that [`Self::with_position`] has given out in this run.
     positions: BTreeMap<Case, BTreeMap<String, usize>>,
+    /// The index of the case run that values go to.
     current: Option<usize>,
     /// How many of `case_runs` came before the first run boundary, if one was seen.
     first_start: Option<usize>,
@@ -46,14 +49,14 @@ impl MetricSink {
         }
     }
 
-    /// A line that comes before all of a run's result. From here on, nothing is lost to rotation,
-    /// and there is no result until [`Self::end_run`].
+    /// Call this at a line that precedes all of a run's result. Log rotation has then lost nothing
+    /// of the run, and the output has no result until [`Self::end_run`].
     pub(crate) fn start_run(&mut self) {
         self.mark_run_boundary();
         self.mark_incomplete();
     }
 
-    /// Like [`Self::start_run`], for a line that no result need follow.
+    /// Like [`Self::start_run`], for a line that need not be followed by a result.
     pub(crate) fn mark_run_boundary(&mut self) {
         self.last_start = self.case_runs.len();
         self.first_start.get_or_insert(self.last_start);
@@ -61,7 +64,7 @@ impl MetricSink {
         self.current = None;
     }
 
-    /// Forgets what was written since the last start.
+    /// Forgets the values of the current run.
     pub(crate) fn discard_run(&mut self) {
         self.case_runs.truncate(self.last_start);
         self.latest.retain(|_, index| *index < self.case_runs.len());
@@ -77,7 +80,7 @@ impl MetricSink {
         );
     }
 
-    /// A failure that a later run makes good, as when a client tries until its server is up.
+    /// Fails only this run. A later run may still succeed, as when a client waits for its server.
     pub(crate) fn fail_run(&mut self, cause: &str, line: &str) {
         self.unfinished = Some(NoResult::new(cause).quoting(line));
     }
@@ -86,7 +89,8 @@ impl MetricSink {
         self.unfinished = None;
     }
 
-    /// A run that did no work has not measured a speed of 0.
+    /// Ends the run if the metric `name` is positive, and else fails it: no work is not a speed of
+    /// 0.
     pub(crate) fn end_run_if_positive(&mut self, name: &str, cause: &str) {
         if self.get(name) > Some(0.0) {
             self.end_run()
@@ -95,13 +99,13 @@ impl MetricSink {
         }
     }
 
-    /// The output gives no measurement, whatever else it holds.
+    /// Fails the whole output, whatever else it holds.
     pub(crate) fn fail(&mut self, cause: &str, line: &str) {
         self.failure
             .get_or_insert_with(|| NoResult::new(cause).quoting(line));
     }
 
-    /// The tool has measured well, and says that the values fail a threshold of its own.
+    /// Fails the output but keeps its metrics: they are valid, and cross a threshold of the tool's.
     pub(crate) fn fail_threshold(&mut self, cause: &str, line: &str) {
         self.crossed_threshold
             .get_or_insert_with(|| NoResult::new(cause).quoting(line));
@@ -116,7 +120,7 @@ impl MetricSink {
         self.case_runs.is_empty() && self.failure.is_none() && self.unfinished.is_none()
     }
 
-    /// What follows is of this case. If the case came before, that was another run.
+    /// The following values belong to `case`. If the case came before, this is another run of it.
     pub(crate) fn open_case(&mut self, case: impl Into<Case>) {
         self.select(case.into(), RepeatKind::AnotherRun, usize::MAX);
     }
@@ -126,8 +130,8 @@ impl MetricSink {
         self.select(case, RepeatKind::AnotherRun, self.last_start);
     }
 
-    /// What follows is of one of the case's workers in this run, which combine as pods do. Its
-    /// means count by the `work` that it did.
+    /// The following values belong to one of the case's parallel workers in this run. Workers
+    /// combine as pods do, and their means are weighted by the `work` that each did.
     pub(crate) fn open_worker(&mut self, case: &str, work: Option<f64>) {
         self.select(case.into(), RepeatKind::Worker, self.last_start);
         if let Some(index) = self.current.filter(|_| self.try_reserve()) {
@@ -135,13 +139,13 @@ impl MetricSink {
         }
     }
 
-    /// What follows is one of the case's repetitions, which are averaged.
+    /// The following values are one of the case's repetitions, which are averaged.
     pub(crate) fn open_repetition(&mut self, case: impl Into<Case>) {
         let first = self.first_start.unwrap_or(0);
         self.select(case.into(), RepeatKind::Repetition, first);
     }
 
-    /// Numbers the entries of this run that nothing but `entry` tells apart.
+    /// Adds a position to `case`, for cases of this run that differ only in the key `entry`.
     pub(crate) fn with_position(&mut self, case: Case, entry: &str) -> Case {
         if !self.try_reserve() {
             return case;
@@ -152,12 +156,12 @@ impl MetricSink {
         case.with(Qualifier::Position, &position.to_string())
     }
 
-    /// For what a tool knows only at the end of its output.
+    /// Lets a parser correct earlier values at the end of the output.
     pub(crate) fn case_runs_mut(&mut self) -> &mut [CaseRun] {
         &mut self.case_runs
     }
 
-    /// The repetitions behind the value that the tool gave for `name`.
+    /// Sets the repetitions behind the value that the tool gave for `name`.
     pub(crate) fn set_samples(&mut self, name: &str, samples: Vec<f64>) {
         self.values += samples.len();
         if let Some(known) = self.find(name).filter(|_| samples.len() > 1) {
@@ -165,7 +169,7 @@ impl MetricSink {
         }
     }
 
-    /// Says that `name` only sums up the case's repetitions, if the tool lists those.
+    /// Marks `name` as a mere summary of the case's repetitions, if the tool lists those.
     pub(crate) fn mark_summary(&mut self, name: &str) {
         if let Some(known) = self.find(name) {
             known.is_summary = true;
@@ -187,7 +191,8 @@ impl MetricSink {
         }
     }
 
-    /// Whether one more thing may be kept, here or by the tool's parser.
+    /// Counts one more item against the limit, for the sink or for a parser's own state. Past the
+    /// limit, it fails the output and returns false.
     pub(crate) fn try_reserve(&mut self) -> bool {
         self.values += 1;
         let limit = self.limits.values;
@@ -197,12 +202,12 @@ impl MetricSink {
         self.values <= limit
     }
 
-    /// How many things were kept.
+    /// How many items [`Self::try_reserve`] has counted.
     pub(crate) fn value_count(&self) -> usize {
         self.values
     }
 
-    /// Writes down a value in base units, if there is one.
+    /// Records a value in base units. `None`, NaN and infinities are ignored.
     pub(crate) fn put(&mut self, name: &str, value: Option<f64>, kind: MetricKind) {
         let Some(value) = value.filter(|value| value.is_finite()) else {
             return;
@@ -239,7 +244,7 @@ impl MetricSink {
         }
     }
 
-    /// Writes down a statistic of latencies, such as `avg` or `99.00`.
+    /// Records a latency under the tool's word for the statistic, such as `avg` or `99.00`.
     pub(crate) fn put_latency(&mut self, word: &str, seconds: Option<f64>) {
         if let Some((name, kind)) =
             metric_kind::latency_statistic(word).filter(|_| seconds.is_some())
@@ -252,7 +257,7 @@ impl MetricSink {
         }
     }
 
-    /// A value of the open case.
+    /// A value of the current case.
     pub(crate) fn get(&self, name: &str) -> Option<f64> {
         let mut metrics = self.case_runs[self.current?].metrics.iter();
         metrics

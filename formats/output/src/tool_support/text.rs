@@ -1,4 +1,4 @@
-//! The shapes that tools' lines share.
+//! Helpers for lines of text, such as `key: value`.
 
 use regex::Regex;
 
@@ -29,7 +29,7 @@ pub(crate) fn first_word(text: &str) -> &str {
 /// A line of `key: number`: the key, the metric's name, the number's unit, and its kind.
 pub(crate) type Field = (&'static str, &'static str, &'static str, MetricKind);
 
-/// Writes down `line` if it is one of `fields`, and gives its metric's name.
+/// Records the value of `line` if its key is one of `fields`, and returns the metric's name.
 pub(crate) fn put_field(
     line: &str,
     fields: &[Field],

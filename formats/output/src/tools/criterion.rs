@@ -13,7 +13,7 @@ const NAME_COLUMNS: usize = 24;
 
 #[derive(Default)]
 pub(super) struct Criterion {
-    /// A long name has a line to itself.
+    /// The latest name seen. A long name has a line to itself, before its numbers.
     name: String,
     executable: String,
 }
@@ -55,7 +55,7 @@ impl Tool for Criterion {
             line,
             r"^(.*?)( *)time: +\[(\S+ +[^\s%]+) +(\S+ +[^\s%]+) +(\S+ +[^\s%]+)\]"
         ) {
-            // What stands before so wide a gap is a prefix of every line.
+            // Text before so wide a gap is a log prefix, not a name.
             sink.open_case(self.case(if gap.len() < NAME_COLUMNS { name } else { "" }));
             match parse_quantity(time, "") {
                 Some((time, unit)) => {

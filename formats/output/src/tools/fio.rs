@@ -17,7 +17,7 @@ const FAILED: &str = "fio reports an error";
 #[derive(Default)]
 pub(super) struct Fio {
     job: Option<String>,
-    /// Of the percentiles that follow.
+    /// The unit of the percentiles that follow.
     unit: Option<String>,
     has_reported: bool,
     /// With `--client`, each server reports by itself.
@@ -59,7 +59,7 @@ impl Tool for Fio {
             *self = Self::default();
             sink.start_run();
         } else if regex!(r"^hostname=.*, fio=").is_match(line) {
-            // One comes from each server, so only after a report is this known to be the first.
+            // Each server prints this line, so only one after a report is known to start a new run.
             if !self.groups.is_empty() {
                 *self = Self::default();
                 sink.start_run();

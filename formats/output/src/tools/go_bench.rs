@@ -17,10 +17,10 @@ const MAX_PROCESSORS: u64 = 255;
 pub(super) struct GoBench {
     has_started: bool,
     package: String,
-    /// Whatever a benchmark prints comes between its name and its numbers.
+    /// The name that awaits its numbers. The benchmark's own output may come in between.
     name: Option<String>,
-    /// With `-v`, each name comes first without the number of processors. This is the last such
-    /// name's answer to whether they end in one.
+    /// Whether names end in the number of processors. Only `-v` tells, as it first prints each name
+    /// without that suffix.
     has_cpu_suffixes: Option<bool>,
     /// What `Unit` lines say, by metric.
     directions: BTreeMap<String, Better>,
@@ -110,8 +110,8 @@ impl Tool for GoBench {
         self.events = Some(lines);
     }
 
-    /// The number of processors ends each name, unless it is 1. It depends on the node, so it goes
-    /// unless it varies.
+    /// Go ends each name with the number of processors, unless that is 1. It depends on the node,
+    /// so it is removed unless it varies.
     fn finish(&mut self, sink: &mut MetricSink) {
         let names = BTreeSet::from_iter(sink.case_runs_mut().iter().map(|it| &*it.case.name));
         let shared = names.first().and_then(|name| cpu_suffix(name));

@@ -33,13 +33,13 @@ pub(super) struct GoogleBenchmark {
     /// The counters that have columns of their own in the table.
     columns: Vec<String>,
     csv: Option<CsvHeader>,
-    /// Only the other rows of a table tell which are aggregates.
+    /// The current table's rows. They are buffered because aggregates show only among the others.
     rows: Vec<Row>,
 }
 
 struct Row {
     case: Case,
-    /// Absent where the form does not say.
+    /// `None` for text and CSV, which do not say.
     is_aggregate: Option<bool>,
     iterations: Option<f64>,
     times: [Option<f64>; 2],

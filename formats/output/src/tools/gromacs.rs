@@ -5,7 +5,7 @@ use benchfold_events::{Better, Combine};
 use crate::quantity::parse_number;
 use crate::tool_support::*;
 
-/// The field's own unit: in base units, it would be seconds per second.
+/// Kept in the customary ns/day: in base units, it would be seconds per second.
 const SIMULATED: MetricKind = MetricKind::new("ns/day", Better::Higher, Combine::Rate);
 
 #[derive(Default)]

@@ -14,9 +14,9 @@ const FAILED: &str = "iperf3 reports an error";
 #[derive(Default)]
 pub(super) struct Iperf3 {
     in_summary: bool,
-    /// After `Server output:`, the same test is told again.
+    /// After `Server output:`, the server reports the same test again.
     is_echo: bool,
-    /// By whether they are of the way back, and of the receiver.
+    /// The summary's rows, keyed by `(is_reverse, is_receiver)`.
     rows: BTreeMap<(bool, bool), Row>,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Iperf3 {
 struct Row {
     id: String,
     cells: String,
-    /// Another stream had one too, and there is no sum yet.
+    /// Whether there are several streams and their sum has not come yet.
     is_partial: bool,
 }
 
@@ -121,7 +121,7 @@ impl Tool for Iperf3 {
 }
 
 impl Iperf3 {
-    /// No row says that it is the last, so each writes the summary anew.
+    /// No row says that it is the last, so the summary is replaced after each.
     fn put_summary(&self, sink: &mut MetricSink) {
         sink.discard_run();
         for (case, is_reverse) in [("", false), ("reverse", true)] {

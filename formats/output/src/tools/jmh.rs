@@ -9,7 +9,7 @@ use crate::case::{Case, Qualifier, fit_name};
 use crate::quantity::{base_unit, parse_number, to_base};
 use crate::tool_support::*;
 
-/// As the table has it, as the log has it, and the metric.
+/// Each mode's name in the table, its name in the log, and its metric's name and kind.
 static MODES: [(&str, &str, &str, MetricKind); 4] = [
     ("thrpt", "Throughput", "rate", RATE),
     ("avgt", "Average time", "time", MEAN_TIME),
@@ -22,10 +22,10 @@ pub(super) struct Jmh {
     /// The table's parameters, each with the column in which its values end.
     parameters: Vec<(String, usize)>,
     csv: Option<CsvHeader>,
-    /// What the log above the table says of the benchmark that runs, and of the earlier ones.
+    /// What the log above the table says of the running benchmark.
     running: LoggedBenchmark,
     logged: BTreeMap<(String, String), VecDeque<LoggedBenchmark>>,
-    /// Those of the table's current benchmark.
+    /// The thread count of the table's current benchmark.
     threads: String,
 }
 
@@ -35,18 +35,18 @@ struct LoggedBenchmark {
     mode: String,
     threads: String,
     parameters: String,
-    /// Each one's iterations.
+    /// The scores of each fork's iterations.
     forks: Vec<Vec<f64>>,
     is_warming_up: bool,
 }
 
-/// A score in any form.
+/// A score from the table, the CSV or the JSON.
 struct Score<'a> {
-    /// Empty for the benchmark's own, and else a profiler's or a percentile.
+    /// The name of a profiler's score or a percentile. Empty for the benchmark's own score.
     secondary: &'a str,
     value: Option<f64>,
     unit: &'a str,
-    /// The mean of each, in `unit`.
+    /// The mean of each fork, in `unit`.
     forks: Vec<f64>,
 }
 
@@ -93,7 +93,8 @@ impl Tool for Jmh {
             false => vec![report],
         };
         sink.start_run();
-        // From one file to the next, these may change for no reason that matters.
+        // These settings count only if they vary within a file. Between files they change
+        // harmlessly.
         let varies =
             |key: &&str| BTreeSet::from_iter(results.iter().map(|it| as_text(&it[key]))).len() > 1;
         let mut settings = vec!["jdkVersion", "vmName", "jvmArgs"];
@@ -165,7 +166,7 @@ impl Jmh {
         }
     }
 
-    /// Gives whether `line` is one.
+    /// Records `line` if it is a row of the final table, and returns whether it was.
     fn table_row(&mut self, line: &str, sink: &mut MetricSink) -> bool {
         let Some([start, label, values, mode, score, unit, ..]) = captures!(
             line,
@@ -213,7 +214,7 @@ impl Jmh {
         if apart.len() == self.parameters.len() {
             return Some(apart);
         }
-        // A value is empty or holds two, so only the heading tells where each one is.
+        // A value is empty or holds two spaces, so only the heading shows where each one is.
         let start = Vec::from_iter(start.chars());
         let mut from = start.len() - values.chars().count();
         let mut cell = |end: usize| {
@@ -288,7 +289,7 @@ fn mean(values: &[f64]) -> Option<f64> {
     weighted_mean(values.iter().map(|it| (*it, 1.0)))
 }
 
-/// Forks weigh a little differently in a score.
+/// Whether `score` is roughly the mean of `forks`. JMH weights forks slightly differently.
 fn is_mean_of(score: Option<f64>, forks: &[f64]) -> bool {
     (mean(forks).zip(score)).is_some_and(|(mean, score)| (mean - score).abs() <= 0.05 * score.abs())
 }
@@ -300,7 +301,7 @@ fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     Some(sum / count).filter(|it| it.is_finite())
 }
 
-/// The iterations of one fork share a JVM's luck, so only whole forks show the noise.
+/// The mean of each fork. Iterations in one JVM are correlated, so only forks show the real noise.
 fn forks(metric: &Value) -> Vec<f64> {
     let plain = items(&metric["rawData"])
         .map(|fork| weighted_mean(items(fork).filter_map(|it| Some((it.as_f64()?, 1.0)))));

@@ -29,11 +29,11 @@ pub(super) struct K6 {
     is_in_group: bool,
     is_in_thresholds: bool,
     has_requests: bool,
-    /// Phases of zeros, which count once there is known to have been a request.
+    /// Phases whose statistics are all zero. They count only once a request is known to exist.
     idle_phases: Vec<(String, Vec<Statistic>)>,
 }
 
-/// Of a trend or a gauge.
+/// One statistic of a trend or a gauge, such as `p(95)`.
 struct Statistic {
     word: String,
     value: f64,

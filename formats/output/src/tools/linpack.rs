@@ -6,7 +6,7 @@ use crate::tool_support::*;
 
 #[derive(Default)]
 pub(super) struct Linpack {
-    /// Its operations per second, and its seconds.
+    /// The fastest solution's operations per second, and its time in seconds.
     fastest: Option<(f64, Option<f64>)>,
 }
 

@@ -1,5 +1,9 @@
-//! The parsers of benchmark tools. Each says what its tool's lines and JSON documents mean, and
-//! writes that on a [`MetricSink`]; the rest is shared.
+//! The parsers of benchmark tools: one file for each tool, and the table that lists them.
+//!
+//! To add one:
+//! 1. Add a variant to [`Parser`] and to [`Parser::ALL`].
+//! 2. Implement `Tool` in a new file here (`coremark.rs` is the shortest), and list it below.
+//! 3. Put a sample of its output in `fixtures/`, and its metrics in `fixtures/expected.txt`.
 
 mod coremark;
 mod criterion;

@@ -22,7 +22,7 @@ const FIELDS: &[Field] = &[
 
 #[derive(Default)]
 pub(super) struct Sysbench {
-    /// Of the latencies that follow.
+    /// The unit of the latencies that follow.
     unit: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! `time`: that of bash, ksh and zsh, `-p`, and those of GNU, BusyBox and BSD.
+//! The `time` of bash, ksh and zsh, POSIX's `time -p`, and GNU, BusyBox and BSD `time`.
 
 use crate::quantity::parse_number;
 use crate::tool_support::*;

@@ -40,7 +40,7 @@ impl<'a> Column<'a> {
         self.body.iter().map(|row| self.text(row))
     }
 
-    /// The cells that hold something.
+    /// The cells that are not missing.
     pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> {
         let filled = self.rows().filter(|(_, cell)| *cell != CellKind::Missing);
         filled.map(|(row, _)| self.text(row))
@@ -50,7 +50,8 @@ impl<'a> Column<'a> {
         self.filled().next().is_none()
     }
 
-    /// What `read` makes of each cell, if it can read all that hold something, and there are some.
+    /// Parses every cell, with `None` for missing ones. Fails if any other does not parse, or if
+    /// all are missing.
     pub(super) fn parse_all<T>(&self, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
         self.filled().next()?;
         let each = self.rows().map(|(row, cell)| match cell {
@@ -66,7 +67,7 @@ impl<'a> Column<'a> {
         self.parse_all(|it| is_whole(it).then_some(())).is_some()
     }
 
-    /// Its numbers before the decimal mark and the units are settled: enough to see their pattern.
+    /// The numbers with a guessed decimal mark and no unit conversion: enough to see their pattern.
     pub(super) fn rough_numbers(&self) -> Vec<Option<f64>> {
         let mark = self.evident_mark().unwrap_or(DecimalMark::Point);
         let figure = |text| mark.parse(unit::split_cell(text).0);
@@ -81,8 +82,9 @@ impl<'a> Column<'a> {
         Some(self.rows().find(|(_, cell)| is_wanted(*cell))?.0)
     }
 
-    /// Mostly words, such as hosts or hashes. Numbers with unknown units and a spreadsheet's errors
-    /// are not: passing over them would leave a metric unjudged.
+    /// Whether the cells are mostly words, such as hosts or hashes. Numbers with unknown units and
+    /// a spreadsheet's errors are not words, since skipping their column would silently drop a
+    /// metric.
     pub(super) fn is_text(&self) -> bool {
         let is_words = |text: &str| {
             let figure = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
@@ -95,6 +97,7 @@ impl<'a> Column<'a> {
         2 * words.count() > filled().count()
     }
 
+    /// The decimal mark of the first cell that is a number with only one of the marks.
     pub(super) fn evident_mark(&self) -> Option<DecimalMark> {
         self.cells.iter().find_map(|cell| match cell {
             CellKind::Only(mark) => Some(*mark),
@@ -102,8 +105,8 @@ impl<'a> Column<'a> {
         })
     }
 
-    /// The mark that goes with the separator, where no number shows it. A wrong guess scales a
-    /// column of numbers like `1,234` as a whole, but would tear one that also holds `987`.
+    /// Guesses the decimal mark from the separator, where no cell shows it. A wrong guess scales a
+    /// column of numbers like `1,234` uniformly, but would distort one that also holds `987`.
     pub(super) fn default_mark(
         &self,
         separator: u8,
@@ -156,7 +159,7 @@ impl<'a> Column<'a> {
     }
 }
 
-/// For each row, a number that it shares with the rows that are the same in `columns`.
+/// For each row, an id that it shares with the rows that have the same cells in `columns`.
 pub(super) fn groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
     let cells = |row| Vec::from_iter(columns.iter().map(|it| it.text(row)));
     group_ids(layout.body.iter().map(cells))

@@ -1,10 +1,11 @@
-//! What a column's heading says of its use.
+//! Classifies a column by its heading alone.
 
 use benchfold_events::Better;
 
 use crate::unit;
 
-/// The usual headings. Whether a column has that use also depends on its cells.
+/// What a heading suggests that its column holds; the cells have the last word. The variants up to
+/// `Time` are in the order of how well they identify a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Heading {
     Commit,
@@ -29,12 +30,12 @@ pub(super) enum Heading {
     Value,
     Unit,
     Better,
-    /// Tells of a row, but not what it measured.
+    /// Describes a row, but not what it measured.
     Comment,
     Other,
 }
 
-/// In lower case, and with nothing between their words.
+/// The headings of each class, in lower case and with nothing between their words.
 const HEADINGS: [(Heading, &str); 16] = [
     (
         Heading::Commit,
@@ -84,9 +85,9 @@ const HEADINGS: [(Heading, &str); 16] = [
     ),
 ];
 
-/// Headings of figures that count a value's samples, and so lack its unit.
+/// Headings of columns that count a value's samples, and so lack its unit.
 const COUNTS: &str = "iterations samples count runs rounds n";
-/// Headings of figures that only say how sure a value is, or how it came about.
+/// Headings of columns that only give a value's uncertainty, or how it was obtained.
 const AUXILIARY: &str = "stddev stdev std sd stderr error variance range cv lower upper seed";
 
 impl Heading {
@@ -129,7 +130,7 @@ fn is_date(heading: &str) -> bool {
     })
 }
 
-/// The `time` of `time_unit`.
+/// For the heading of a unit column, what it gives the unit of: `time` for `time_unit`.
 pub(super) fn unit_owner(heading: &str) -> Option<String> {
     normalize(heading).strip_suffix("unit").map(str::to_owned)
 }
@@ -142,7 +143,7 @@ pub(super) fn is_auxiliary(heading: &str) -> bool {
     is_count(heading) || is_listed(&normalize(unit::split_name(heading).0), AUXILIARY)
 }
 
-/// Nothing that is measured has such a heading.
+/// Whether the heading ends in `date` or `timestamp`, as no measurement's does.
 pub(super) fn is_unambiguous_date(heading: &str) -> bool {
     let stem = normalize(unit::split_name(heading).0);
     stem.ends_with("date") || stem.ends_with("timestamp")

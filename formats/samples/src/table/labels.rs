@@ -1,4 +1,4 @@
-//! What a table's runs are called, and when they were made.
+//! Builds each row's [`Label`] from the columns that name, date or number the runs.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::date::{Date, time_of_day};
 use crate::version::Version;
 use crate::{Label, quoted, sequence};
 
-/// One for each of the `rows`.
+/// The label of each of the `rows`, from the label `columns`.
 pub(super) fn of_rows(
     columns: &[&Column],
     rows: usize,
@@ -38,7 +38,7 @@ pub(super) fn of_rows(
     }
     let dated = columns.iter().filter(|it| it.heading >= Heading::Date);
     let all = Vec::from_iter(dated.clone().filter_map(|it| dates(it)));
-    // Of several, such as the commit's and the run's, the one that the rows follow counts.
+    // Of several date columns, such as the commit's and the run's, prefer one that is sorted.
     let is_followed = |dates: &&Vec<Option<Date>>| {
         let known = || dates.iter().flatten();
         let is_sorted = |day_order: usize| known().map(|it| it.0[day_order]).is_sorted();
@@ -105,13 +105,14 @@ pub(super) fn dates(column: &Column) -> Option<Vec<Option<Date>>> {
     })
 }
 
-/// What `read` makes of each cell, if it can read most.
+/// Parses each cell, provided that more than half of those that are not missing do parse.
 fn parse_most<T>(column: &Column, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
     let all = Vec::from_iter(column.texts().map(read));
     (2 * all.iter().flatten().count() > column.filled().count()).then_some(all)
 }
 
-/// Of cells like `12`, `#12` or `nightly-12`, or a Run's `nightly-12-3f9a2`, that all start alike.
+/// The numbers in cells like `12`, `#12`, `nightly-12` or a Run's `nightly-12-3f9a2`, if all have
+/// the same prefix.
 pub(super) fn numbers(column: &Column) -> Option<Vec<Option<f64>>> {
     fn split(text: &str) -> Option<(&str, f64)> {
         let is_digest = |it: &str| it.len() == 5 && it.bytes().all(|it| it.is_ascii_hexdigit());

@@ -1,4 +1,4 @@
-//! Finds the table in a CSV file: its separator, its header and the rows that are runs.
+//! Finds the table in a CSV file: its separator, its header and its rows of data.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::report::ReportColumns;
 use super::row::{MAX_COLUMNS, Row};
 use crate::{RunsError, quoted, unit};
 
-/// How far down the header may be, and how many rows tell the separator.
+/// How many rows are searched for the header and the separator.
 const SNIFFED_ROWS: usize = 50;
 const MAX_ROWS: usize = 100_000;
 /// Short rows are filled up, so a small file could otherwise ask for gigabytes.
@@ -81,7 +81,8 @@ impl Layout {
     }
 }
 
-/// The one that gives the most numbers. A comma may be prose, so it loses to another that splits.
+/// The separator that yields the most numbers. A comma may be prose, so it loses a tie with another
+/// separator that splits the header.
 fn detect_separator(text: &str) -> u8 {
     if let [b's', b'e', b'p', b'=', separator, b'\n', ..] = text.as_bytes() {
         return *separator;
@@ -99,13 +100,14 @@ fn detect_separator(text: &str) -> u8 {
             .count();
         (numbers, width > 1 && *separator != b',')
     };
-    // Of equals, the last wins.
+    // On a tie, the last wins.
     let best = [b'\t', b';', b','].into_iter().max_by_key(score);
     best.unwrap_or(b',')
 }
 
-/// The header is the row with the most names. Of equals it is the last before the numbers begin,
-/// since titles and the names of groups stand above it.
+/// Splits `rows` into the header and the rows below it. The header is the row with the most names.
+/// On a tie it is the last before the numbers begin, since titles and group headings stand above
+/// it.
 fn split_at_header(
     mut rows: Vec<Row>,
     notes: &mut Vec<String>,
@@ -169,7 +171,8 @@ impl Row {
         headings.filter(is_known).count()
     }
 
-    /// A heading such as `50%` or `4 KiB` looks like a number, but has no such cell below it.
+    /// Whether the row could be the header. A heading such as `50%` or `4 KiB` looks like a number,
+    /// but the cell below it has no unit.
     fn may_be_header(&self, next: Option<&Self>) -> bool {
         let has_unit = |cell: &String| unit::split_cell(cell).1.is_some();
         let is_name = |(at, cell): (usize, &String)| {
@@ -200,7 +203,8 @@ impl Row {
         self.cells.iter().all(is_unit) && self.cells != ["-"]
     }
 
-    /// A benchmark, a metric or a setting may be called `max` too.
+    /// Whether the row is a total or an average of the rows `above`. The word alone does not tell:
+    /// a benchmark, a metric or a setting may be called `max` too.
     fn is_summary(&self, headings: &[Heading], above: &[Self]) -> bool {
         let is_word = |cell: &String| {
             let cell = cell.to_lowercase();
@@ -210,7 +214,7 @@ impl Row {
         let names = |heading: &Heading| heading.is_name() || *heading == Heading::Setting;
         let cells = || self.cells.iter().zip(headings).enumerate();
         let is_named = cells().any(|(_, (cell, it))| names(it) && !cell.is_empty());
-        // Where names repeat, one that comes only now is none.
+        // In a column whose names repeat, a word that first appears in this row is not a name.
         let is_new = |at: usize| {
             let mut cells = above.iter().map(|row| row.cells.get(at));
             let first = cells.next();

@@ -15,7 +15,7 @@ use crate::{RunsError, quoted, unit};
 pub(super) struct MetricColumn<'a> {
     pub(super) column: &'a Column<'a>,
     values: Vec<f64>,
-    /// What its heading ends with.
+    /// The unit that its heading ends with.
     heading_unit: Option<String>,
     /// Its cell in a row of units.
     row_unit: Option<&'a str>,
@@ -33,7 +33,7 @@ impl<'a> MetricColumn<'a> {
         let heading_unit = unit::split_name(column.name).1;
         let row_unit = layout.units.as_ref().map(|row| column.text(row));
         let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
-        // `time_unit` is that of `cpu_time`, and `unit` that of whatever has no other.
+        // `time_unit` applies to `cpu_time`, and a plain `unit` to any column that has no other.
         let name = heading::normalize(column.name);
         let is_free = heading_unit.is_none() && !heading::is_count(column.name);
         let fitting = units.iter().filter(|(owner, _)| match &**owner {
@@ -59,7 +59,8 @@ impl<'a> MetricColumn<'a> {
             .or(self.heading_unit.as_deref())
     }
 
-    /// The values at `indexes`, in the unit of the heading or else of the first.
+    /// The values of the rows at `indexes`, in the heading's unit or else in that of the first
+    /// value.
     pub(super) fn to_common_unit(
         &self,
         name: &str,

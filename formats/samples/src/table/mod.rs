@@ -1,4 +1,7 @@
-//! CSV with a row per run and a column per metric, a row per value, or a mix of the two.
+//! Reads a CSV table: wide (a row per run, a column per metric), long (a row per value), or a mix.
+//!
+//! `layout` finds the header and the rows, `roles` infers what each column is for, `labels` names
+//! the runs, and `metric_column` converts units.
 
 mod column;
 mod heading;
@@ -51,7 +54,7 @@ pub(super) fn read(
     Ok(Runs { series, notes })
 }
 
-/// `Parse` beside `parse` is more likely a slip than a second benchmark.
+/// Warns of names such as `Parse` and `parse`, which are more likely a typo than two benchmarks.
 fn similar_names_note(series: &[Series]) -> Option<String> {
     let mut known = BTreeMap::new();
     series.iter().find_map(|Series { name, .. }| {
@@ -91,7 +94,8 @@ struct Table<'a> {
 #[derive(Default)]
 struct Group {
     indexes: Vec<usize>,
-    /// A part of its name, where one name stands for both a time and a size, say.
+    /// An extra part of the name, if one name is used for different dimensions, such as time and
+    /// size.
     dimension: Option<String>,
 }
 
@@ -224,7 +228,8 @@ impl<'a> Table<'a> {
         Ok(series)
     }
 
-    /// Sorted as in `load/head/clients=8/qps`, so that the order of the columns is no part of a name.
+    /// The columns whose cells make up a series' name. They are sorted as in
+    /// `load/head/clients=8/qps`, so that names do not depend on the order of the columns.
     fn name_columns(&self) -> Vec<&'a Column<'a>> {
         let mut columns = self.with_role(&[Role::Name, Role::Axis]);
         columns.sort_by_key(|column| {
@@ -247,7 +252,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// In the order of their first rows.
+    /// Groups the rows by series, in the order of first appearance.
     fn groups(&self, name_columns: &[&Column]) -> Vec<Group> {
         let (labels, units) = (
             self.with_role(&[Role::Label]),
@@ -260,7 +265,7 @@ impl<'a> Table<'a> {
             let dimension = cache.entry(text).or_insert_with(|| unit::dimension(text));
             dimensions.push(dimension.clone());
         }
-        // One run cannot have changed its unit, so these are two metrics.
+        // A name with two dimensions within one run must be two metrics.
         let (mut first, mut split_series) = (BTreeMap::new(), BTreeSet::new());
         for (at, dimension) in dimensions.iter().enumerate().filter(|it| !it.1.is_empty()) {
             if *first.entry((series[at], runs[at])).or_insert(dimension) != dimension {

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-/// Its fixed columns. The axes of the matrix stand between them.
+/// The fixed columns of a report's CSV. The axes of the matrix stand between them.
 pub struct ReportColumns;
 
 impl ReportColumns {
-    /// Those before the axes.
+    /// The columns before the axes.
     pub const FIRST: [&str; 3] = ["run", "step", "build"];
-    /// Those after the axes.
+    /// The columns after the axes.
     pub const LAST: [&str; 7] = [
         "repetition",
         "metric",
@@ -22,7 +22,7 @@ impl ReportColumns {
     const FIRST_RELEASE_COLUMNS: usize = 5;
     const AXIS_PREFIX: &str = "matrix.";
 
-    /// The heading of an axis, which must not pass for a fixed column in any case.
+    /// The heading of an axis. It gets a prefix if it equals a fixed column's, ignoring case.
     pub fn heading(axis: &str) -> String {
         let mut fixed = Self::FIRST.iter().chain(&Self::LAST);
         match fixed.any(|it| it.eq_ignore_ascii_case(axis)) {
@@ -35,7 +35,8 @@ impl ReportColumns {
         heading.strip_prefix(Self::AXIS_PREFIX).unwrap_or(heading)
     }
 
-    /// The places of the axes, if `header` is a report's. An axis may have any name, even `commit`.
+    /// The indexes of the axes, if `header` is a report's. An axis may have any name, even
+    /// `commit`.
     pub(super) fn axes(header: &[String]) -> Option<Range<usize>> {
         let index = |name: &str| header.iter().position(|it| it.eq_ignore_ascii_case(name));
         let [build, repetition] = [index("build")?, index("repetition")?];
@@ -53,7 +54,7 @@ impl ReportColumns {
         }
     }
 
-    /// Without the `'` that keeps a spreadsheet from taking `text` for a formula.
+    /// Removes the `'` that keeps a spreadsheet from taking `text` for a formula.
     pub(super) fn unescape(text: &str) -> &str {
         let formula = text.strip_prefix('\'');
         (formula.filter(|it| it.starts_with(['=', '+', '-', '@']))).unwrap_or(text)

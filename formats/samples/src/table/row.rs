@@ -8,7 +8,7 @@ use crate::RunsError;
 
 pub(super) const MAX_COLUMNS: usize = 10_000;
 const MAX_ROW_MIB: u64 = 4;
-/// With empty rows and comments. A spreadsheet may write out a million empty rows.
+/// Empty rows and comments count too. A spreadsheet may write out a million empty rows.
 const MAX_LINES: usize = 2_000_000;
 
 pub(super) struct Row {
@@ -18,7 +18,7 @@ pub(super) struct Row {
 }
 
 impl Row {
-    /// Without empty rows, and the lines that people and programs put around a table.
+    /// The rows of `text`, without empty ones, comments, Markdown fences and Excel's `sep=` line.
     pub(super) fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self, RunsError>> {
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
@@ -55,7 +55,7 @@ impl Row {
         std::iter::from_fn(move || next().transpose())
     }
 
-    /// Of a row that is too wide, it keeps just enough to show that.
+    /// `None` for a row to skip. A row that is too wide is cut to one cell over the limit.
     fn from_record(line: usize, record: &csv::StringRecord) -> Option<Self> {
         let cells = || record.iter().map(|it| it.trim().trim_matches('"').trim());
         let width = record.len() - cells().rev().take_while(|it| it.is_empty()).count();

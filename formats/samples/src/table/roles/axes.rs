@@ -1,4 +1,4 @@
-//! Finds the columns that tell rows apart, by how their cells lie among the runs.
+//! Tests whether a column is an axis, such as `threads`, by how it varies within and between runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,13 +8,13 @@ use crate::table::heading::Heading;
 use crate::table::layout::Layout;
 use crate::version::Version;
 
-/// So many runs do not each measure the same few values by chance.
+/// This many runs do not repeat the same few values by chance.
 pub(super) const MIN_REGULAR_RUNS: usize = 5;
-/// A setting that differs within fewer runs was changed, and a commit was run again for that.
+/// A setting that varies within fewer runs is no axis: it was changed, and a commit was run again.
 const MIN_MIXED_RUNS: usize = 3;
-/// Measurements that differ by less than this are on one level.
+/// Measurements that differ by less than this fraction are on the same level.
 pub(super) const SMALL_CHANGE: f64 = 0.05;
-/// Those that differ by more are not, even where too few cells recur to show their noise.
+/// Measurements that differ by more are on different levels, even if their noise is unknown.
 pub(super) const LARGE_CHANGE: f64 = 0.25;
 
 /// Whether nearly each of many runs goes through the same few cells of `column`.
@@ -37,7 +37,7 @@ pub(super) fn restarts(run: &Column, commit: &Column) -> bool {
     run.is_whole() && pairs >= 2 * count_distinct(run.texts())
 }
 
-/// The run and the series of each row, as far as they are known.
+/// Which run and which series each row belongs to, given the roles that are known so far.
 pub(super) struct Grouping {
     run_ids: Vec<usize>,
     series_ids: Vec<usize>,
@@ -48,14 +48,15 @@ pub(super) struct Grouping {
     pub(super) has_repeats: bool,
 }
 
-/// How a column's cells lie in the places, each of which is one series in one run.
+/// How a column's values are distributed over groups of rows. A group is one series in one run.
 struct Spread {
-    /// Those with several rows, of the series in which the cells ever differ within a run.
+    /// The groups with several rows, counting only series that have a mixed group.
     repeated: usize,
-    /// Those with different cells.
+    /// The groups with more than one value.
     mixed: usize,
     mixed_runs: usize,
-    /// Those that go evenly through the same cells as another, or through theirs more than once.
+    /// The mixed groups whose values are equally frequent, and either the same as another group's
+    /// or each repeated.
     regular: usize,
 }
 
@@ -106,8 +107,8 @@ impl Grouping {
         count_revisits > count_distinct(column.texts()) && self.level_depends_on(column, min_change)
     }
 
-    /// Whether a measurement moves by `min_change` from row to row where the cell of `column` changes,
-    /// and by far less between rows with the same cell. A shift that all share hardly counts.
+    /// Whether a measurement changes by `min_change` between rows where `column` changes, and by
+    /// far less between rows where it is equal. A shift in all rows hardly affects this.
     pub(super) fn level_depends_on(&self, column: &Column, min_change: f64) -> bool {
         let mut others = self.measured.iter().filter(|it| it.0 != column.index);
         others.any(|(_, rough_numbers)| {
@@ -136,8 +137,9 @@ impl Grouping {
         })
     }
 
-    /// Whether rows of one run that differ in `column` measured different things. Numbers that are
-    /// no `key` by their heading or their place are more likely measurements, so they need more.
+    /// Whether rows of one run that differ in `column` measured different things. `is_key` says
+    /// that its heading or position suggests so. Other numbers are likelier measurements, and need
+    /// more evidence.
     pub(super) fn is_axis(&self, column: &Column, is_key: bool) -> bool {
         let spread = self.spread(column);
         let is_usual =
@@ -204,7 +206,7 @@ impl Grouping {
     }
 }
 
-/// Zero for none.
+/// Zero if there are no numbers.
 fn mean(numbers: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = numbers.len().max(1);
     numbers.sum::<f64>() / count as f64

@@ -1,4 +1,4 @@
-//! What a column's cells show by themselves: that they count, take turns, or hold dates.
+//! Infers a column's role from its own heading and cells: whether they count, cycle or hold dates.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +13,13 @@ use crate::table::heading::{self, Heading};
 use crate::table::labels;
 use crate::{quoted, unit};
 
-/// So many measurements do not come in order by chance.
+/// This many measurements are not sorted by chance.
 const MIN_SORTED_VALUES: usize = 8;
-/// Numbers below it are dates only as a spreadsheet's serial numbers, which many counts resemble.
+/// Smaller numbers can be dates only as a spreadsheet's serial numbers, which many counts resemble.
 const MIN_DATE_NUMBER: f64 = 1e7;
 
 impl Classifier<'_> {
-    /// Nothing if the role depends on how the column's cells lie among the runs.
+    /// `None` if the role depends on how the column varies with the others.
     pub(super) fn role_from_cells(&self, column: &Column) -> Result<Option<Role>, String> {
         let (is_text, is_empty, is_long) = (column.is_text(), column.is_empty(), self.is_long());
         let is_decimal = || !is_text && column.filled().any(has_fraction);
@@ -44,7 +44,7 @@ impl Classifier<'_> {
             }
             Heading::Time => return self.role_of_time_column(column),
             Heading::Commit | Heading::Run if is_decimal() => return Ok(None),
-            // Numbered revisions are in order, and how long a `hash` took is not.
+            // Revision numbers are sorted. The timings of a benchmark called `hash` are not.
             Heading::Commit
                 if !is_text
                     && !column.name.eq_ignore_ascii_case("commit")
@@ -128,7 +128,7 @@ impl Classifier<'_> {
     }
 }
 
-/// Whether the heading speaks of dates, and the cells agree: `created` may also count things.
+/// Whether both the heading and the cells suggest dates. `created` alone may also count things.
 pub(super) fn is_date_column(column: &Column) -> bool {
     let has_dates = || {
         let numbers = dedup_present(column.rough_numbers());
@@ -157,7 +157,7 @@ fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
     {
         return Ok(false);
     }
-    // Those of two years or so lie too close together to show a shift as a metric.
+    // Timestamps within two years or so differ too little to show a shift, were they a metric.
     match (numbers[0] / numbers[numbers.len() - 1] - 1.0).abs() < SMALL_CHANGE {
         false if down > up => Err(format!(
             "column {} may hold measurements, or timestamps that run backwards; name it \

@@ -1,4 +1,5 @@
-//! Tells what each column of a table is for, by its heading and its cells.
+//! Infers what each column of a table is for: first from its own heading and cells (`cells`), then
+//! from how it varies with the other columns (`axes`).
 
 mod axes;
 mod cells;
@@ -20,7 +21,7 @@ pub(super) enum Role {
     Repetition,
     /// Its cell is a part of the series' name.
     Name,
-    /// Its heading and its cell are.
+    /// Its heading and its cell are a part of the series' name, as in `threads=8`.
     Axis,
     Measurement,
     Unit,
@@ -28,7 +29,8 @@ pub(super) enum Role {
     Ignored,
 }
 
-/// One for each column. A table that `is_history` holds all the runs, and not some samples.
+/// The role of each column. `is_history` says that the table holds a whole history, rather than
+/// samples of one build.
 pub(super) fn classify(
     layout: &Layout,
     columns: &[Column],
@@ -73,13 +75,13 @@ pub(super) fn classify(
         })
     };
     let roles = Vec::from_iter(columns.iter().zip(classifier.roles).map(decide));
-    // What the columns of our own report are for is no guess.
+    // The roles in our own report are certain, so they need no notes.
     let guessed = columns.iter().zip(&roles).filter(|_| matrix.is_none());
     notes.extend(guessed.filter_map(|(column, role)| note(column, *role)));
     Ok(roles)
 }
 
-/// Says what became of numbers that are not judged, and of text that is not used.
+/// A note for the user on a column of numbers that is no metric, or on text that is ignored.
 fn note(column: &Column, role: Role) -> Option<String> {
     let name = match column.name {
         "" => (column.index + 1).to_string(),
@@ -113,10 +115,10 @@ struct Classifier<'a> {
     /// One for each column; `None` while it is undecided.
     roles: Vec<Option<Role>>,
     is_history: bool,
-    /// The index of a column of values, where others say what each is.
+    /// The index of a long table's `value` column.
     value: Option<usize>,
     has_dates: bool,
-    /// It has steps and metrics, like a report that has lost some columns.
+    /// Whether it has the columns `step` and `metric`, like a report that has lost some others.
     has_steps: bool,
 }
 
@@ -130,7 +132,8 @@ impl<'a> Classifier<'a> {
         self.columns.iter().filter(is_wanted).collect()
     }
 
-    /// Each row may have a time or an id of its own, so a commit tells best which belong together.
+    /// The label column that best identifies a run. A commit comes first, since each row may have a
+    /// time or an id of its own.
     fn run_column(&self) -> Option<&'a Column<'a>> {
         let labels = self.with_role(&[Role::Label]);
         let date = labels.iter().find(|it| it.heading == Heading::Date);
@@ -151,8 +154,8 @@ impl<'a> Classifier<'a> {
         Grouping::new(self.layout, run.as_slice(), names, &measured)
     }
 
-    /// A commit or a version that each run goes through is an axis, and a run's number that starts
-    /// again for each commit counts its samples.
+    /// Corrects two kinds of apparent label. A commit or a version that varies within each run is
+    /// an axis. A run number that restarts for each commit numbers its samples.
     fn refine_labels(&mut self) {
         let labels = self.with_role(&[Role::Label]);
         let find = |heading| labels.iter().copied().find(|it| it.heading == heading);
@@ -172,7 +175,8 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    /// Where a wide table has a row per run, a `name` may be that of the run or of its author.
+    /// In a wide table with a row per run, a `name` column may name the run or its author rather
+    /// than a benchmark.
     fn refine_names(&mut self) {
         let names = self.with_role(&[Role::Name, Role::Axis]);
         let (&[column], false) = (&names[..], self.is_long()) else {
@@ -198,7 +202,8 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    /// Takes one column after the other, so that what merely follows from an axis is not another.
+    /// Finds the axes and the repetition counters. It decides one column at a time, so that a
+    /// column which merely follows from an axis does not become another.
     fn find_axes(&mut self) -> Result<(), String> {
         let (run, names) = (self.run_column(), self.with_role(&[Role::Name, Role::Axis]));
         let mut rows = self.grouping(run, &names);
@@ -251,7 +256,8 @@ impl<'a> Classifier<'a> {
                 let may_name = (is_key || column.is_text()) && column.heading != Heading::Comment;
                 may_name && self.roles[column.index].is_none() && rows.alternates(column)
             } else {
-                // Without names or labels, words must take turns to be more than remarks.
+                // Without names or labels, a text column is an axis only if it cycles through its
+                // values.
                 let is_comment = || column.heading == Heading::Comment || !is_cyclic(column);
                 !(is_bare && !is_setting && column.is_text() && is_comment())
                     && rows.is_axis(column, is_key)

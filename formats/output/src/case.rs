@@ -16,14 +16,14 @@ const SHORTENED_BYTES: usize = 150;
 
 /// One benchmark, command or job of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Case {
-    pub(super) name: String,
-    pub(super) qualifiers: BTreeMap<Qualifier, String>,
+pub(crate) struct Case {
+    pub(crate) name: String,
+    pub(crate) qualifiers: BTreeMap<Qualifier, String>,
 }
 
 /// A detail that distinguishes cases of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Qualifier {
+pub(crate) enum Qualifier {
     /// A package or an executable, as in `shop/cart.NAME`.
     Package,
     /// The end of a Go name, as in `NAME-8`. It is empty for one processor.
@@ -38,11 +38,11 @@ pub(super) enum Qualifier {
 
 /// The parts of a metric's name.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct NameParts {
-    pub(super) case: Arc<Case>,
-    pub(super) metric: String,
+pub(crate) struct NameParts {
+    pub(crate) case: Arc<Case>,
+    pub(crate) metric: String,
     /// The number of an earlier run, from 1. `None` for the case's last run.
-    pub(super) run: Option<usize>,
+    pub(crate) run: Option<usize>,
 }
 
 impl From<&str> for Case {
@@ -56,7 +56,7 @@ impl From<&str> for Case {
 
 impl Case {
     /// Adds a qualifier, unless its value is empty, which means unknown.
-    pub(super) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
+    pub(crate) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
         if !value.is_empty() {
             self.qualifiers.insert(qualifier, fit_name(value));
         }
@@ -117,7 +117,7 @@ impl NameParts {
     }
 }
 
-pub(super) fn join(case: &str, metric: &str) -> String {
+pub(crate) fn join(case: &str, metric: &str) -> String {
     match case {
         "" => metric.to_owned(),
         _ => format!("{case}/{metric}"),
@@ -126,7 +126,7 @@ pub(super) fn join(case: &str, metric: &str) -> String {
 
 /// Names the metrics of several groups, such as base and head. A qualifier that varies within any
 /// group appears in the names of all. Returns a note for each that differs only between groups.
-pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
+pub(crate) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     let mut shown = BTreeMap::<_, BTreeSet<Qualifier>>::new();
     for group in groups.iter() {
         let mut first = BTreeMap::new();
@@ -162,7 +162,7 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
 
 /// The `-64` that ends all names of one Go output may be a size, not the number of processors. This
 /// restores such a suffix if at least as many names then match those of the other outputs.
-pub(super) fn restore_endings(all: &mut [&mut Measured]) {
+pub(crate) fn restore_endings(all: &mut [&mut Measured]) {
     let ending = |origin: &NameParts| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();
     for origin in all.iter().filter_map(|it| it.origin.as_ref()) {
@@ -192,7 +192,7 @@ pub(super) fn restore_endings(all: &mut [&mut Measured]) {
 }
 
 /// `text`, shortened if it is too long for a name.
-pub(super) fn fit_name(text: &str) -> String {
+pub(crate) fn fit_name(text: &str) -> String {
     match text.len() > Metric::LONGEST_NAME {
         true => shorten(text),
         false => text.to_owned(),

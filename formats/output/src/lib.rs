@@ -54,7 +54,7 @@ pub enum Stream {
 }
 
 /// How much a parser may keep.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Limits {
     metrics: usize,
     /// All values, including those of repetitions.
@@ -108,8 +108,10 @@ trait StreamParser: Send + Sync {
 
     /// If `whole` is false, the start of the output was lost, and a result counts only if it is
     /// provably complete.
-    fn finish(self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult>;
+    fn finish(self: Box<Self>, whole: bool) -> ParseResult;
 }
+
+type ParseResult = Result<Vec<Measured>, NoResult>;
 
 /// A metric, with the repetitions behind it.
 #[derive(Clone, Debug, PartialEq)]
@@ -219,7 +221,7 @@ impl OutputReader {
         }
     }
 
-    fn measure(&mut self, whole: bool) -> Result<Vec<Measured>, NoResult> {
+    fn measure(&mut self, whole: bool) -> ParseResult {
         let Some(mut parser) = self.parser.take() else {
             return Ok(Vec::new());
         };

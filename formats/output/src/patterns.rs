@@ -6,7 +6,7 @@ use benchfold_events::{Metric, Pattern};
 use regex::Regex;
 
 use super::lines::Lines;
-use super::{Measured, NoResult, StreamParser};
+use super::{Measured, NoResult, ParseResult, StreamParser};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_SAMPLES: usize = 1000;
@@ -57,7 +57,7 @@ impl StreamParser for RegexParser {
         });
     }
 
-    fn finish(mut self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult> {
+    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
         self.feed(b"\n");
         let searches = self
             .searches

@@ -43,17 +43,17 @@ pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
 }
 
 /// Whether a base unit is a count per second: `1/s`, or one that keeps its word, like `Mrays/s`.
-pub(super) fn is_count_rate(base: &str) -> bool {
+pub(crate) fn is_count_rate(base: &str) -> bool {
     base.ends_with("/s") && !matches!(base, "B/s" | "s/s")
 }
 
 /// Like [`parse_quantity`], without the unit.
-pub(super) fn parse_number(text: &str, unit: &str) -> Option<f64> {
+pub(crate) fn parse_number(text: &str, unit: &str) -> Option<f64> {
     parse_quantity(text, unit).map(|(value, _)| value)
 }
 
 /// Like [`parse_number`], for tools that write `KB` and mean 1024 bytes.
-pub(super) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
+pub(crate) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
     let mut text = text.to_owned();
     for prefix in ["K", "M", "G", "T", "P"] {
         text = text.replace(&format!("{prefix}B"), &format!("{prefix}iB"));
@@ -62,17 +62,17 @@ pub(super) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
 }
 
 /// Converts a JSON number from `unit` to base units.
-pub(super) fn json_to_base(number: &serde_json::Value, unit: &str) -> Option<f64> {
+pub(crate) fn json_to_base(number: &serde_json::Value, unit: &str) -> Option<f64> {
     Some(to_base(number.as_f64()?, unit))
 }
 
 /// Converts a number from `unit` to base units.
-pub(super) fn to_base(number: f64, unit: &str) -> f64 {
+pub(crate) fn to_base(number: f64, unit: &str) -> f64 {
     Scale::of(unit).apply(number)
 }
 
 /// The base unit of `unit`.
-pub(super) fn base_unit(unit: &str) -> String {
+pub(crate) fn base_unit(unit: &str) -> String {
     Scale::of(unit).base
 }
 

@@ -1,9 +1,9 @@
 //! The known units, and how each converts to its base unit.
 
 /// The beginnings of words for things that benchmarks count. A letter before one is an SI prefix.
-const COUNTED_WORDS: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item iter key \
-    match message msg op packet page pixel pkt point put quer rec req row sample task token tok \
-    trans tuple tx update";
+const COUNTED_WORDS: &str = "byte call cycle elem event fetch flop frame get hash image inst iop item \
+    iter key match message msg op packet page pixel pkt point put quer rec req row sample task \
+    token tok trans tuple tx update";
 
 /// Each unit's symbol and its other spellings: first those that count in a tool's output too, then
 /// those that count only in a table that a person wrote.

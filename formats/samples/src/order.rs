@@ -72,7 +72,7 @@ impl Series {
         if is_descending(&versions) && count > 2 - usize::from(is_release) {
             return self.ambiguous(
                 "their versions fall, as after a rollback or with the newest first; add a \
-                     column `date` or `run`",
+                 column `date` or `run`",
             );
         }
         Ok(None)

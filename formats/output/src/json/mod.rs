@@ -11,7 +11,7 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::case::fit_name;
-use super::{Measured, NoResult, Stream, StreamParser};
+use super::{Measured, NoResult, ParseResult, Stream, StreamParser};
 use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
@@ -48,7 +48,7 @@ impl StreamParser for JsonParser {
         self.streams[self.current as usize].feed(text);
     }
 
-    fn finish(mut self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult> {
+    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
         let [mut out, mut err] = std::mem::take(&mut self.streams);
         let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
             (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
@@ -68,11 +68,7 @@ impl StreamParser for JsonParser {
 impl JsonParser {
     /// Chooses between the last plain object and a log line after it. The object wins, unless only
     /// the log line has the metrics that the step needs.
-    fn object_or_later_line(
-        &self,
-        plain: Result<Vec<Measured>, NoResult>,
-        line: &LogLine,
-    ) -> Result<Vec<Measured>, NoResult> {
+    fn object_or_later_line(&self, plain: ParseResult, line: &LogLine) -> ParseResult {
         let logged = self.measure(&line.object);
         let [plain_names, logged_names] = [&plain, &logged].map(|measured| {
             BTreeSet::from_iter(measured.iter().flatten().map(|it| it.metric.name.clone()))
@@ -99,7 +95,7 @@ impl JsonParser {
         !self.paths.is_empty() || !self.expected.is_empty()
     }
 
-    fn measure(&self, bytes: &[u8]) -> Result<Vec<Measured>, NoResult> {
+    fn measure(&self, bytes: &[u8]) -> ParseResult {
         let text = String::from_utf8_lossy(bytes);
         let object = serde_json::from_str(&text).or_else(|error| {
             if !self.is_selective() {

@@ -4,7 +4,7 @@ use benchfold_events::{JsonPath, Metric};
 use serde_json::Value;
 
 use crate::case::fit_name;
-use crate::{Measured, NoResult};
+use crate::{Measured, NoResult, ParseResult};
 
 /// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
 fn dotted(path: &str) -> String {
@@ -25,7 +25,7 @@ pub(super) fn pick(
     names: &[&str],
     paths: &[JsonPath],
     limit: usize,
-) -> Result<Vec<Measured>, NoResult> {
+) -> ParseResult {
     let items = object.as_array().into_iter().flatten();
     let named = names.iter().zip(items);
     let named = Value::Object(

@@ -34,15 +34,11 @@ pub(crate) enum RepeatKind {
 
 /// The last run of each case gets the plain names. Earlier runs follow as `run1/…`, if all fit
 /// within `limit`. The cases and metrics named in `order` come first.
-pub(crate) fn into_metrics(
-    mut case_runs: Vec<CaseRun>,
-    order: &str,
-    limit: usize,
-) -> Vec<Measured> {
-    case_runs.sort_by_key(|case_run| rank(order, &case_run.case.name));
+pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) -> Vec<Measured> {
+    runs.sort_by_key(|it| rank(order, &it.case.name));
     let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
     let mut indexes = BTreeMap::new();
-    for case_run in case_runs {
+    for case_run in runs {
         let index = *indexes.entry(case_run.case.clone()).or_insert(cases.len());
         cases.resize_with(cases.len().max(index + 1), Vec::new);
         cases[index].push(case_run.finish(order));

@@ -8,10 +8,14 @@ mod parser;
 mod sink;
 mod text;
 
+pub(crate) use benchfold_events::{Better, Combine};
 pub(crate) use regex::regex;
-use serde_json::Value;
+pub(crate) use serde_json::Value;
 
 pub(crate) use self::csv::{CsvHeader, CsvRow, normalize_heading};
+pub(crate) use crate::case::{Case, Qualifier, fit_name};
+pub(crate) use crate::quantity::*;
+pub(crate) use crate::unit::round_significant;
 use crate::{Limits, StreamParser};
 pub(crate) use json::{distinct_items, entries, items, trimmed_str};
 pub(crate) use metric_kind::*;
@@ -54,10 +58,10 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
     /// Takes a line that is trimmed and not empty.
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink);
 
-    fn parse_json(&mut self, _document: &Value, _sheet: &mut MetricSink) {}
+    fn parse_json(&mut self, _document: &Value, _sink: &mut MetricSink) {}
 
     /// Called at the end of the output, for what cannot be known earlier.
-    fn finish(&mut self, _sheet: &mut MetricSink) {}
+    fn finish(&mut self, _sink: &mut MetricSink) {}
 }
 
 /// A [`Tool`]'s constants and constructor, as a value.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::json::{self, DocumentScanner};
 use super::{MAX_LINE_BYTES, MetricSink, Tool};
 use crate::lines::Lines;
-use crate::{Limits, Measured, NoResult, StreamParser};
+use crate::{Limits, ParseResult, StreamParser};
 
 /// A tool may print the same result as text and as JSON, so each form has its own state and sink.
 struct ToolParser<T> {
@@ -72,12 +72,12 @@ impl<T: Tool> StreamParser for ToolParser<T> {
                     self.has_json = true;
                     self.json_tool.parse_json(&document, &mut self.json_sink);
                 }
-                Err(flaw) => self.json_sink.fail(&flaw, ""),
+                Err(cause) => self.json_sink.fail(&cause, ""),
             });
         });
     }
 
-    fn finish(mut self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult> {
+    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
         self.feed(b"\n");
         self.text_tool.finish(&mut self.text_sink);
         self.json_tool.finish(&mut self.json_sink);
@@ -85,15 +85,15 @@ impl<T: Tool> StreamParser for ToolParser<T> {
         if self.documents.is_cut_off() {
             json.fail("the tool's JSON is cut off", "");
         }
-        let wanted = match self.has_json {
+        let looks_for = match self.has_json {
             true => format!("{} (a number in quotes is text)", T::LOOKS_FOR),
             false => T::LOOKS_FOR.to_owned(),
         };
         if json.is_empty() {
-            return text.finish(whole, &wanted, T::ORDER);
+            return text.finish(whole, &looks_for, T::ORDER);
         }
         // JSON wins because it has more digits, but some failures appear only in the text.
         json.merge_failures(text);
-        json.finish(whole, &wanted, T::ORDER)
+        json.finish(whole, &looks_for, T::ORDER)
     }
 }

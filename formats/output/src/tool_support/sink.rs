@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::{Metric, Unit};
 
 use super::case_run::{self, CaseRun, RepeatKind};
-use super::metric_kind::{self, MetricKind};
+use super::metric_kind::{MetricKind, latency_statistic};
 use crate::case::{Case, Qualifier, fit_name};
-use crate::{Limits, Measured, NoResult};
+use crate::{Limits, Measured, NoResult, ParseResult};
 
 /// A parser calls [`Self::start_run`], then [`Self::open_case`] and [`Self::put`] for each case,
 /// and then [`Self::end_run`]. Here a run is one execution of the tool, not the resource.
+#[derive(Default)]
 pub(crate) struct MetricSink {
     case_runs: Vec<CaseRun>,
     /// The index in `case_runs` of each case's latest run.
@@ -35,17 +36,8 @@ pub(crate) struct MetricSink {
 impl MetricSink {
     pub(crate) fn new(limits: Limits) -> Self {
         Self {
-            case_runs: Vec::new(),
-            latest: BTreeMap::new(),
-            positions: BTreeMap::new(),
-            current: None,
-            first_start: None,
-            last_start: 0,
-            unfinished: None,
-            failure: None,
-            crossed_threshold: None,
-            values: 0,
             limits,
+            ..Self::default()
         }
     }
 
@@ -74,10 +66,8 @@ impl MetricSink {
 
     /// There is no result until [`Self::end_run`].
     pub(crate) fn mark_incomplete(&mut self) {
-        self.fail_run(
-            "the output ends before the result of the tool's last run is complete",
-            "",
-        );
+        let cause = "the output ends before the result of the tool's last run is complete";
+        self.fail_run(cause, "");
     }
 
     /// Fails only this run. A later run may still succeed, as when a client waits for its server.
@@ -89,8 +79,7 @@ impl MetricSink {
         self.unfinished = None;
     }
 
-    /// Ends the run if the metric `name` is positive, and else fails it: no work is not a speed of
-    /// 0.
+    /// Ends the run if the metric `name` is positive, else fails it: an idle run measured nothing.
     pub(crate) fn end_run_if_positive(&mut self, name: &str, cause: &str) {
         if self.get(name) > Some(0.0) {
             self.end_run()
@@ -246,9 +235,7 @@ impl MetricSink {
 
     /// Records a latency under the tool's word for the statistic, such as `avg` or `99.00`.
     pub(crate) fn put_latency(&mut self, word: &str, seconds: Option<f64>) {
-        if let Some((name, kind)) =
-            metric_kind::latency_statistic(word).filter(|_| seconds.is_some())
-        {
+        if let Some((name, kind)) = latency_statistic(word).filter(|_| seconds.is_some()) {
             self.put(&name, seconds, kind);
             self.mark_summary(&name);
             if let Some(index) = self.current {
@@ -260,21 +247,12 @@ impl MetricSink {
     /// A value of the current case.
     pub(crate) fn get(&self, name: &str) -> Option<f64> {
         let mut metrics = self.case_runs[self.current?].metrics.iter();
-        metrics
-            .find(|it| it.metric.name == name)
-            .map(|it| it.metric.value)
+        Some(metrics.find(|it| it.metric.name == name)?.metric.value)
     }
 
-    pub(crate) fn finish(
-        mut self,
-        whole: bool,
-        looks_for: &str,
-        order: &str,
-    ) -> Result<Vec<Measured>, NoResult> {
-        match (
-            self.crossed_threshold.take(),
-            self.measure(whole, looks_for, order),
-        ) {
+    pub(crate) fn finish(mut self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
+        let crossed = self.crossed_threshold.take();
+        match (crossed, self.measure(whole, looks_for, order)) {
             (None, measured) => measured,
             (Some(why), measured) => Err(NoResult {
                 measured: measured.unwrap_or_default(),
@@ -283,41 +261,27 @@ impl MetricSink {
         }
     }
 
-    fn measure(
-        mut self,
-        whole: bool,
-        looks_for: &str,
-        order: &str,
-    ) -> Result<Vec<Measured>, NoResult> {
+    fn measure(self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
         if let Some(why) = self.failure.or(self.unfinished) {
             return Err(why);
         }
+        let mut runs = self.case_runs;
         if !whole {
-            let kept = self.first_start.unwrap_or(self.case_runs.len());
-            let rest = self.case_runs.split_off(kept);
+            let rest = runs.split_off(self.first_start.unwrap_or(runs.len()));
             let names = BTreeSet::from_iter(rest.iter().map(|it| &it.case.name));
-            if !self
-                .case_runs
-                .iter()
-                .all(|it| names.contains(&it.case.name))
-            {
+            if !runs.iter().all(|it| names.contains(&it.case.name)) {
                 return Err(NoResult::rotated("some cases may be lost with it"));
             }
-            self.case_runs = rest;
+            runs = rest;
         }
-        self.case_runs
-            .retain(|case_run| !case_run.metrics.is_empty());
-        if self.case_runs.is_empty() {
+        runs.retain(|it| !it.metrics.is_empty());
+        if runs.is_empty() {
             return Err(if whole {
                 NoResult::new(format!("looked for {looks_for}, and the output has none"))
             } else {
                 NoResult::rotated("the rest holds no result that is known to be entire")
             });
         }
-        Ok(case_run::into_metrics(
-            self.case_runs,
-            order,
-            self.limits.metrics,
-        ))
+        Ok(case_run::into_metrics(runs, order, self.limits.metrics))
     }
 }

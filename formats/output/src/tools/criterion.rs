@@ -1,12 +1,7 @@
 //! Criterion.rs (its own text, `--output-format bencher`, or cargo-criterion's JSON) and Rust's
 //! own harness. A case is a benchmark.
 
-use serde_json::Value;
-
-use crate::case::{Case, Qualifier};
-use crate::quantity::{base_unit, json_to_base, parse_number, parse_quantity};
 use crate::tool_support::*;
-use crate::unit::round_significant;
 
 /// A line without a name starts with this many spaces.
 const NAME_COLUMNS: usize = 24;
@@ -59,12 +54,8 @@ impl Tool for Criterion {
             sink.open_case(self.case(if gap.len() < NAME_COLUMNS { name } else { "" }));
             match parse_quantity(time, "") {
                 Some((time, unit)) => {
-                    let times = [
-                        Some(time),
-                        parse_number(low, &unit),
-                        parse_number(high, &unit),
-                    ];
-                    put_times(times, &unit, sink);
+                    let [low, high] = [low, high].map(|it| parse_number(it, &unit));
+                    put_times([Some(time), low, high], &unit, sink);
                 }
                 None => sink.fail("an estimate of Criterion is no number", line),
             }
@@ -106,16 +97,13 @@ impl Tool for Criterion {
         let times =
             ["estimate", "lower_bound", "upper_bound"].map(|key| json_to_base(&typical[key], unit));
         if name.is_empty() || unit.is_empty() || times[0].is_none() {
-            return sink.fail(
-                "a result of Criterion lacks its name, estimate or unit",
-                name,
-            );
+            let cause = "a result of Criterion lacks its name, estimate or unit";
+            return sink.fail(cause, name);
         }
         sink.open_case(name);
         let unit = base_unit(unit);
         put_times(times, &unit, sink);
-        let throughput = message["throughput"].as_array().filter(|_| unit == "s");
-        for work in throughput.into_iter().flatten() {
+        for work in items(&message["throughput"]).filter(|_| unit == "s") {
             let rate = work["per_iteration"]
                 .as_f64()
                 .zip(sink.get("time"))

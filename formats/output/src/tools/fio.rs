@@ -3,10 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use crate::case::fit_name;
-use crate::quantity::{json_to_base, parse_binary_units, parse_number};
 use crate::tool_support::*;
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
@@ -117,11 +113,8 @@ impl Tool for Fio {
             let moved = captures!(line, r"io=([^,]+),|\(([^()/]+)/\d+msec\)");
             let moved = moved.and_then(|[old, new, ..]| read_rate(&format!("{old}{new}"), "B"));
             sink.open_worker(&format!("{job}/{direction}"), moved);
-            sink.put(
-                "iops",
-                value("iops=").and_then(|it| parse_number(it, "")),
-                RATE,
-            );
+            let iops = value("iops=").and_then(|it| parse_number(it, ""));
+            sink.put("iops", iops, RATE);
             let bandwidth = value("bw=").and_then(|it| read_rate(it, ""));
             sink.put("bandwidth", bandwidth, BANDWIDTH);
         } else if let Some([what, unit, min, max, mean, ..]) = captures!(
@@ -151,11 +144,10 @@ impl Tool for Fio {
             return;
         };
         let has_clones = |options: &Value| options.get("numjobs").is_some();
-        let jobs = Vec::from_iter(items(list));
-        let jobs = match has_clones(&report["global options"])
-            || jobs.iter().any(|job| has_clones(&job["job options"]))
+        let jobs: Vec<_> = match has_clones(&report["global options"])
+            || items(list).any(|job| has_clones(&job["job options"]))
         {
-            true => jobs,
+            true => items(list).collect(),
             false => distinct_items(list).collect(),
         };
         self.groups.clear();
@@ -168,10 +160,8 @@ impl Tool for Fio {
             }
             for direction in ["read", "write", "trim", "mixed", "sync"] {
                 let io = &job[direction];
-                if [&io["io_bytes"], &io["lat_ns"]["N"]]
-                    .iter()
-                    .all(|it| it.as_f64().unwrap_or(0.0) == 0.0)
-                {
+                let is_zero = |it: &Value| it.as_f64().unwrap_or(0.0) == 0.0;
+                if is_zero(&io["io_bytes"]) && is_zero(&io["lat_ns"]["N"]) {
                     continue;
                 }
                 if direction != "sync" && !io["iops"].is_number() {
@@ -187,11 +177,10 @@ impl Tool for Fio {
                     None => (&io["lat"], &io["clat"], "us"),
                 };
                 // With disable_lat, these are all zero.
-                for word in ["min", "max", "mean"]
-                    .into_iter()
-                    .filter(|_| total["max"].as_f64() > Some(0.0))
-                {
-                    sink.put_latency(word, json_to_base(&total[word], unit));
+                if total["max"].as_f64() > Some(0.0) {
+                    for word in ["min", "max", "mean"] {
+                        sink.put_latency(word, json_to_base(&total[word], unit));
+                    }
                 }
                 let percentiles = total["percentile"]
                     .as_object()
@@ -206,10 +195,7 @@ impl Tool for Fio {
 }
 
 fn put_percentile(percent: &str, seconds: Option<f64>, sink: &mut MetricSink) {
-    if percent
-        .parse()
-        .is_ok_and(|percent| PERCENTILES.contains(&percent))
-    {
+    if percent.parse().is_ok_and(|it| PERCENTILES.contains(&it)) {
         sink.put_latency(percent, seconds);
     }
 }

@@ -3,11 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::Better::{self, Higher, Lower};
-use serde_json::Value;
 
-use crate::case::{Case, Qualifier, fit_name};
 use crate::lines::Lines;
-use crate::quantity::parse_quantity;
 use crate::tool_support::*;
 
 /// A larger number that ends a name is more likely a size, as in `sha-256`.

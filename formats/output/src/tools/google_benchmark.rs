@@ -2,10 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use crate::case::{Case, Qualifier, fit_name};
-use crate::quantity::{json_to_base, parse_number};
 use crate::tool_support::*;
 
 const FAILED: &str = "Google Benchmark reports an error";

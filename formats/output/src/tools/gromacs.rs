@@ -1,8 +1,5 @@
 //! `gmx mdrun`: its standard error, or `md.log`.
 
-use benchfold_events::{Better, Combine};
-
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 /// Kept in the customary ns/day: in base units, it would be seconds per second.

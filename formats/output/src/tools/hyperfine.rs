@@ -1,9 +1,5 @@
 //! hyperfine. A case is a command, or its `--command-name`.
 
-use serde_json::Value;
-
-use crate::case::{Case, Qualifier, fit_name};
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 const MAX_PARAMETERS: usize = 16;
@@ -78,10 +74,8 @@ impl Tool for Hyperfine {
                 sink.put(name, result[key].as_f64(), kind);
             }
             if sink.get("time").is_none() {
-                sink.fail(
-                    "a result of hyperfine has no number for its `mean`",
-                    &result["command"].to_string(),
-                );
+                let cause = "a result of hyperfine has no number for its `mean`";
+                sink.fail(cause, &result["command"].to_string());
             }
             let times = items(&result["times"]);
             sink.set_samples("time", times.filter_map(Value::as_f64).collect());

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use crate::quantity::{json_to_base, parse_binary_units, parse_number};
 use crate::tool_support::*;
-use crate::unit::round_significant;
 
 const NOTHING_RECEIVED: &str = "iperf3 reports that nothing was received";
 const FAILED: &str = "iperf3 reports an error";
@@ -98,10 +94,8 @@ impl Tool for Iperf3 {
             };
             let loss = json_to_base(&udp["lost_percent"], "%");
             let Some(lost) = (if is_old_udp { loss } else { Some(0.0) }) else {
-                return sink.fail_run(
-                    "iperf3's JSON has neither the receiver's rate nor the loss",
-                    "",
-                );
+                let cause = "iperf3's JSON has neither the receiver's rate nor the loss";
+                return sink.fail_run(cause, "");
             };
             sink.start_run();
             sink.open_case(case);

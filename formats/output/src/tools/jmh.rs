@@ -3,10 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde_json::Value;
-
-use crate::case::{Case, Qualifier, fit_name};
-use crate::quantity::{base_unit, parse_number, to_base};
 use crate::tool_support::*;
 
 /// Each mode's name in the table, its name in the log, and its metric's name and kind.

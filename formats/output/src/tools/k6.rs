@@ -3,12 +3,7 @@
 //!
 //! k6 prints zeros for a metric that has a threshold and got no sample. They are left out.
 
-use benchfold_events::{Better, Combine};
-use serde_json::Value;
-
-use crate::quantity::{json_to_base, parse_number, parse_quantity};
 use crate::tool_support::*;
-use crate::unit::round_significant;
 
 const GAUGE_TIME: MetricKind = MetricKind::new("s", Better::Lower, Combine::Unknown);
 const THRESHOLD_CROSSED: &str = "k6 says that a threshold was crossed";
@@ -144,12 +139,9 @@ impl K6 {
             r"^(\S+%)(?: +(?:✓ )?(\d+) +(?:✗ (\d+)|out of (\d+)))?"
         ) {
             // The counts have more digits than the percentage.
-            let all = parse_number(all, "").or(parse_number(some, "")
-                .zip(parse_number(others, ""))
-                .map(|(a, b)| a + b));
-            let exact = parse_number(some, "")
-                .zip(all)
-                .map(|(some, all)| round_significant(some / all));
+            let [some, others, all] = [some, others, all].map(|it| parse_number(it, ""));
+            let all = all.or(some.zip(others).map(|(a, b)| a + b));
+            let exact = some.zip(all).map(|(a, b)| round_significant(a / b));
             put_ratio(case, exact.or(parse_number(percent, "")), all, sink);
         } else if let Some([count, rate, ..]) =
             captures!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")

@@ -1,7 +1,6 @@
 //! HPL, alone or in HPC Challenge, and Intel's LINPACK. The result is the fastest solution, as is
 //! the custom; a case is a problem's configuration.
 
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 #[derive(Default)]

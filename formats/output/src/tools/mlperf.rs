@@ -1,6 +1,5 @@
 //! MLPerf Inference: LoadGen's `mlperf_log_summary.txt`.
 
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 #[derive(Default)]

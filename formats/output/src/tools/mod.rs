@@ -2,7 +2,7 @@
 //!
 //! To add one:
 //! 1. Add a variant to [`Parser`] and to [`Parser::ALL`].
-//! 2. Implement `Tool` in a new file here (`coremark.rs` is the shortest), and list it below.
+//! 2. Implement `Tool` in a new file here (`coremark.rs` is a short example), and list it below.
 //! 3. Put a sample of its output in `fixtures/`, and its metrics in `fixtures/expected.txt`.
 
 mod coremark;

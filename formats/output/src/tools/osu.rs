@@ -1,10 +1,8 @@
 //! The OSU micro-benchmarks. A case is a message size in bytes.
 
-use benchfold_events::{Better, Combine};
-
-use crate::case::{Case, Qualifier};
-use crate::quantity::{base_unit, parse_number};
 use crate::tool_support::*;
+
+const PERCENTAGE: MetricKind = MetricKind::new("", Better::Higher, Combine::Mean);
 
 #[derive(Default)]
 pub(super) struct Osu {
@@ -93,11 +91,7 @@ fn put(heading: &str, cell: &str, sink: &mut MetricSink) {
         ("1/s", _) => sink.put("rate", value, RATE),
         ("s", Some((name, kind))) => sink.put(&name, value, kind),
         ("s", None) => sink.put(&own_name, value, MEAN_TIME),
-        ("", _) => sink.put(
-            &own_name,
-            value,
-            MetricKind::new("", Better::Higher, Combine::Mean),
-        ),
+        ("", _) => sink.put(&own_name, value, PERCENTAGE),
         _ => {}
     }
 }

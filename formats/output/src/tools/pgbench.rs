@@ -1,6 +1,5 @@
 //! pgbench, from PostgreSQL 9 on.
 
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 const FIELDS: &[Field] = &[

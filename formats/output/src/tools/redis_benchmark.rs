@@ -1,6 +1,5 @@
 //! redis-benchmark and valkey-benchmark: full, with `-q` or with `--csv`. A case is a test.
 
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 #[derive(Default)]
@@ -119,7 +118,7 @@ fn put_rate(rate: Option<f64>, line: &str, sink: &mut MetricSink) {
     sink.end_run();
 }
 
-/// `MSET (10 keys)` is `MSET`, and the LPUSH that fills the list for LRANGE is not the test of LPUSH.
+/// `MSET (10 keys)` is `MSET`, and the LPUSH that fills the list for LRANGE is a case of its own.
 fn case(title: &str) -> &str {
     match title.split_once(" (") {
         Some(("LPUSH", _)) => "LRANGE_SETUP",

@@ -1,8 +1,5 @@
 //! stress-ng's `--metrics` table, or its YAML. A case is a stressor.
 
-use benchfold_events::{Better, Combine};
-
-use crate::quantity::parse_number;
 use crate::tool_support::*;
 
 /// In the order of the table's columns.

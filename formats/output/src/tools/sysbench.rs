@@ -1,8 +1,6 @@
 //! sysbench 0.4 to 1.1: cpu, memory, fileio, OLTP and scripts.
 
-use crate::quantity::{parse_binary_units, parse_number};
 use crate::tool_support::*;
-use crate::unit::round_significant;
 
 const FIELDS: &[Field] = &[
     ("events per second", "eps", "", RATE),
@@ -69,11 +67,8 @@ impl Tool for Sysbench {
             r"^(read|write|fsync): +IOPS=([\d.]+)(?: (\S+ MiB/s)|$)"
         ) {
             sink.put(&format!("{what}/iops"), parse_number(iops, ""), RATE);
-            sink.put(
-                &format!("{what}/bandwidth"),
-                parse_number(bandwidth, ""),
-                BANDWIDTH,
-            );
+            let bandwidth = parse_number(bandwidth, "");
+            sink.put(&format!("{what}/bandwidth"), bandwidth, BANDWIDTH);
         } else if let Some([unit, ..]) = captures!(
             line,
             r"^(?:Latency \((.+)\)|response time|per-request statistics):$"
@@ -84,10 +79,8 @@ impl Tool for Sysbench {
             r"^(?:(min|avg|max)|(?:approx\. +)?([\d.]+)(?:th)? percentile):"
         ) {
             if let (Some(unit), Some((_, value))) = (&self.unit, key_value(line)) {
-                sink.put_latency(
-                    &format!("{word}{percent}"),
-                    parse_number(first_word(value), unit),
-                );
+                let seconds = parse_number(first_word(value), unit);
+                sink.put_latency(&format!("{word}{percent}"), seconds);
             }
             if !matches!(word, "min" | "avg")
                 && let Some((events, time)) = sink.get("events").zip(sink.get("time"))

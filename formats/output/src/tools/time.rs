@@ -1,8 +1,6 @@
 //! The `time` of bash, ksh and zsh, POSIX's `time -p`, and GNU, BusyBox and BSD `time`.
 
-use crate::quantity::parse_number;
 use crate::tool_support::*;
-use crate::unit::round_significant;
 
 const TIMES: [&str; 3] = ["real", "user", "sys"];
 

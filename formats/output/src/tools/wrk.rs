@@ -1,6 +1,5 @@
 //! wrk and wrk2.
 
-use crate::quantity::{parse_binary_units, parse_number};
 use crate::tool_support::*;
 
 #[derive(Default)]

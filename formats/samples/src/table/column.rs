@@ -18,11 +18,7 @@ pub(super) struct Column<'a> {
 
 impl<'a> Column<'a> {
     pub(super) fn new(name: &'a str, index: usize, body: &'a [Row]) -> Self {
-        let cell = |row: &Row| {
-            row.cells
-                .get(index)
-                .map_or(CellKind::Missing, |it| unit::cell_kind(it))
-        };
+        let cell = |row: &Row| unit::cell_kind(row.cells.get(index).map_or("", String::as_str));
         Self {
             name,
             heading: Heading::of(name),
@@ -52,11 +48,11 @@ impl<'a> Column<'a> {
 
     /// Parses every cell, with `None` for missing ones. Fails if any other does not parse, or if
     /// all are missing.
-    pub(super) fn parse_all<T>(&self, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
+    pub(super) fn parse_all<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
         self.filled().next()?;
         let each = self.rows().map(|(row, cell)| match cell {
             CellKind::Missing => Some(None),
-            _ => read(self.text(row)).map(Some),
+            _ => parse(self.text(row)).map(Some),
         });
         each.collect()
     }
@@ -70,16 +66,20 @@ impl<'a> Column<'a> {
     /// The numbers with a guessed decimal mark and no unit conversion: enough to see their pattern.
     pub(super) fn rough_numbers(&self) -> Vec<Option<f64>> {
         let mark = self.evident_mark().unwrap_or(DecimalMark::Point);
-        let figure = |text| mark.parse(unit::split_cell(text).0);
-        self.texts().map(figure).collect()
+        let number = |text| mark.parse(unit::split_cell(text).0);
+        self.texts().map(number).collect()
     }
 
     pub(super) fn rows(&self) -> impl Iterator<Item = (&'a Row, CellKind)> {
         self.body.iter().zip(self.cells.iter().copied())
     }
 
-    pub(super) fn find(&self, is_wanted: impl Fn(CellKind) -> bool) -> Option<&'a Row> {
-        Some(self.rows().find(|(_, cell)| is_wanted(*cell))?.0)
+    pub(super) fn has_number(&self) -> bool {
+        self.cells.iter().any(|it| it.is_number())
+    }
+
+    fn find(&self, kind: CellKind) -> Option<&'a Row> {
+        Some(self.rows().find(|(_, cell)| *cell == kind)?.0)
     }
 
     /// Whether the cells are mostly words, such as hosts or hashes. Numbers with unknown units and
@@ -87,14 +87,12 @@ impl<'a> Column<'a> {
     /// metric.
     pub(super) fn is_text(&self) -> bool {
         let is_words = |text: &str| {
-            let figure = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
+            let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
             let is_error = text.starts_with('#') && text.ends_with(['!', '?']);
-            !is_error && !CellKind::of(figure.trim_end()).is_number()
+            !is_error && !CellKind::of(number.trim_end()).is_number()
         };
-        let filled = || self.rows().filter(|(_, cell)| *cell != CellKind::Missing);
-        let words =
-            filled().filter(|(row, cell)| *cell == CellKind::Text && is_words(self.text(row)));
-        2 * words.count() > filled().count()
+        let texts = self.rows().filter(|(_, cell)| *cell == CellKind::Text);
+        2 * texts.filter(|(row, _)| is_words(self.text(row))).count() > self.filled().count()
     }
 
     /// The decimal mark of the first cell that is a number with only one of the marks.
@@ -112,7 +110,7 @@ impl<'a> Column<'a> {
         separator: u8,
         notes: &mut Vec<String>,
     ) -> Result<DecimalMark, RunsError> {
-        let Some(row) = self.find(|cell| cell == CellKind::Ambiguous) else {
+        let Some(row) = self.find(CellKind::Ambiguous) else {
             return Ok(DecimalMark::Point);
         };
         let text = self.text(row);
@@ -126,9 +124,7 @@ impl<'a> Column<'a> {
             quoted(text),
             quoted(self.name)
         );
-        if self.find(|cell| cell == CellKind::Plain).is_some()
-            || (text.contains(',') && separator != b';')
-        {
+        if self.find(CellKind::Plain).is_some() || text.contains(',') && separator != b';' {
             let cause = format!(
                 "{ambiguity}; name the decimal mark with --decimal point or --decimal comma"
             );
@@ -160,7 +156,7 @@ impl<'a> Column<'a> {
 }
 
 /// For each row, an id that it shares with the rows that have the same cells in `columns`.
-pub(super) fn groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
+pub(super) fn row_groups(layout: &Layout, columns: &[&Column]) -> Vec<usize> {
     let cells = |row| Vec::from_iter(columns.iter().map(|it| it.text(row)));
     group_ids(layout.body.iter().map(cells))
 }

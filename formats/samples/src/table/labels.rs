@@ -37,15 +37,19 @@ pub(super) fn of_rows(
         }
     }
     let dated = columns.iter().filter(|it| it.heading >= Heading::Date);
-    let all = Vec::from_iter(dated.clone().filter_map(|it| dates(it)));
+    let all_dates = Vec::from_iter(dated.clone().filter_map(|it| dates(it)));
     // Of several date columns, such as the commit's and the run's, prefer one that is sorted.
-    let is_followed = |dates: &&Vec<Option<Date>>| {
+    let is_sorted_column = |dates: &&Vec<Option<Date>>| {
         let known = || dates.iter().flatten();
         let is_sorted = |day_order: usize| known().map(|it| it.0[day_order]).is_sorted();
         known().next() != known().next_back() && (is_sorted(0) || is_sorted(1))
     };
     let clock = dated.clone().find_map(|it| it.parse_all(time_of_day));
-    if let Some(dates) = all.iter().find(is_followed).or(all.first()) {
+    if let Some(dates) = all_dates
+        .iter()
+        .find(is_sorted_column)
+        .or(all_dates.first())
+    {
         for (at, label) in labels.iter_mut().enumerate() {
             let seconds = clock.as_ref().and_then(|it| it[at]).unwrap_or(0.0);
             label.date = dates[at].map(|it| it.later_by(seconds));
@@ -54,43 +58,39 @@ pub(super) fn of_rows(
     // The index that pandas writes may be left over from another order.
     let is_counted = |it: &&&Column| match it.heading {
         Heading::Run | Heading::Build | Heading::Id => true,
-        heading => heading >= Heading::Date && all.is_empty() && !it.name.is_empty(),
+        heading => heading >= Heading::Date && all_dates.is_empty() && !it.name.is_empty(),
     };
     let counted = (columns.iter().filter(is_counted)).find_map(|it| Some((it, numbers(it)?)));
     let mut keep_order = |column: &Column, why: &str| {
         let name = quoted(column.name);
         notes.push(format!("column {name} {why}, so the rows keep their order"));
     };
-    if let Some((column, numbers)) = counted.as_ref().filter(|_| all.is_empty())
+    if let Some((column, numbers)) = counted.as_ref().filter(|_| all_dates.is_empty())
         && !sequence::looks_like_counter(&Vec::from_iter(numbers.iter().flatten().copied()))
     {
         keep_order(column, "holds numbers too far apart to count builds");
     }
     let numbers = counted.map(|(_, numbers)| numbers);
+    let lacks_keys = all_dates.is_empty() && numbers.is_none();
     let mut versioned = columns.iter().filter(|it| it.heading == Heading::Version);
     if let Some((column, versions)) =
         versioned.find_map(|it| Some((it, parse_most(it, Version::parse)?)))
     {
         let known = || versions.iter().flatten();
-        let is_open = all.is_empty() && numbers.is_none() && !is_release;
-        if is_open
+        let decides_order = lacks_keys && !is_release;
+        if decides_order
             && !known().is_sorted()
             && !sequence::is_clearly_descending(&Vec::from_iter(known()))
         {
-            keep_order(
-                column,
-                "goes back to an earlier version, as after a rollback",
-            );
+            let why = "goes back to an earlier version, as after a rollback";
+            keep_order(column, why);
         }
         for (label, version) in labels.iter_mut().zip(versions) {
             label.version = version;
         }
     }
     let mut unread = dated.filter(|it| it.heading.is_label() && !it.is_empty());
-    if let Some(column) = unread
-        .next()
-        .filter(|_| all.is_empty() && numbers.is_none())
-    {
+    if let Some(column) = unread.next().filter(|_| lacks_keys) {
         keep_order(column, "holds no dates that we can read");
     }
     for (label, number) in labels.iter_mut().zip(numbers.into_iter().flatten()) {
@@ -106,24 +106,22 @@ pub(super) fn dates(column: &Column) -> Option<Vec<Option<Date>>> {
 }
 
 /// Parses each cell, provided that more than half of those that are not missing do parse.
-fn parse_most<T>(column: &Column, read: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
-    let all = Vec::from_iter(column.texts().map(read));
+fn parse_most<T>(column: &Column, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
+    let all = Vec::from_iter(column.texts().map(parse));
     (2 * all.iter().flatten().count() > column.filled().count()).then_some(all)
 }
 
 /// The numbers in cells like `12`, `#12`, `nightly-12` or a Run's `nightly-12-3f9a2`, if all have
 /// the same prefix.
 pub(super) fn numbers(column: &Column) -> Option<Vec<Option<f64>>> {
-    fn split(text: &str) -> Option<(&str, f64)> {
+    fn split<'a>(text: &'a str) -> Option<(&'a str, f64)> {
         let is_digest = |it: &str| it.len() == 5 && it.bytes().all(|it| it.is_ascii_hexdigit());
         let of_run = text.rsplit_once('-').filter(|(_, end)| is_digest(end));
-        [of_run.map(|(start, _)| start), Some(text)]
-            .into_iter()
-            .flatten()
-            .find_map(|text| {
-                let start = text.trim_end_matches(|c: char| c.is_ascii_digit());
-                Some((start, text[start.len()..].parse::<u64>().ok()? as f64))
-            })
+        let split = |text: &'a str| {
+            let start = text.trim_end_matches(|c: char| c.is_ascii_digit());
+            Some((start, text[start.len()..].parse::<u64>().ok()? as f64))
+        };
+        of_run.and_then(|(start, _)| split(start)).or(split(text))
     }
     let (start, _) = split(column.filled().next()?)?;
     column.parse_all(|text| split(text).filter(|it| it.0 == start).map(|it| it.1))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::Unit;
-use benchfold_output::CellKind;
+use benchfold_output::{CellKind, DecimalMark};
 
 use super::column::Column;
 use super::heading;
@@ -25,11 +25,11 @@ pub(super) struct MetricColumn<'a> {
 impl<'a> MetricColumn<'a> {
     pub(super) fn new(
         column: &'a Column<'a>,
-        values: Vec<f64>,
+        mark: DecimalMark,
         layout: &'a Layout,
         units: &[(String, &'a Column<'a>)],
         is_alone: bool,
-    ) -> Self {
+    ) -> Result<Self, RunsError> {
         let heading_unit = unit::split_name(column.name).1;
         let row_unit = layout.units.as_ref().map(|row| column.text(row));
         let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
@@ -41,13 +41,13 @@ impl<'a> MetricColumn<'a> {
             "" => is_free,
             owner => name.contains(owner),
         });
-        Self {
+        Ok(Self {
             column,
-            values,
+            values: column.values(mark)?,
             row_unit: row_unit.filter(|it| !it.is_empty()),
             unit_column: fitting.max_by_key(|it| it.0.len()).map(|it| it.1),
             heading_unit,
-        }
+        })
     }
 
     fn unit_in(&self, row: &'a Row) -> Option<&str> {

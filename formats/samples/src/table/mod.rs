@@ -19,7 +19,7 @@ use benchfold_output::{CellKind, DecimalMark};
 
 use crate::sequence::count_distinct;
 use crate::{Label, Runs, RunsError, Series, quoted, unit};
-use column::Column;
+use column::{Column, row_groups};
 use heading::{Heading, parse_better};
 use layout::Layout;
 use metric_column::MetricColumn;
@@ -91,7 +91,6 @@ struct Table<'a> {
 }
 
 /// The rows that measured the same thing.
-#[derive(Default)]
 struct Group {
     indexes: Vec<usize>,
     /// An extra part of the name, if one name is used for different dimensions, such as time and
@@ -109,19 +108,14 @@ impl<'a> Table<'a> {
 
     /// The columns of measurements: at least one, and no two of the same name.
     fn measurements(&self) -> Result<Vec<&'a Column<'a>>, RunsError> {
-        let (all, labels) = (
-            self.with_role(&[Role::Measurement]),
-            self.with_role(&[Role::Label]),
-        );
+        let all = self.with_role(&[Role::Measurement]);
+        let labels = self.with_role(&[Role::Label]);
         let mut names = BTreeSet::new();
         let cause = if let Some(column) = all.iter().find(|it| !names.insert(it.name)) {
             format!("two columns are named {}", quoted(column.name))
         } else if !all.is_empty() {
             return Ok(all);
-        } else if let Some(column) = labels
-            .iter()
-            .find(|it| it.find(CellKind::is_number).is_some())
-        {
+        } else if let Some(column) = labels.iter().find(|it| it.has_number()) {
             format!(
                 "found no metric: column {} labels the runs; if it is a measurement, rename it",
                 quoted(column.name)
@@ -165,14 +159,8 @@ impl<'a> Table<'a> {
                 Some(mark) => mark,
                 None => column.default_mark(self.layout.separator, notes)?,
             };
-            let (values, is_alone) = (column.values(mark)?, columns.len() == 1);
-            Ok(MetricColumn::new(
-                column,
-                values,
-                self.layout,
-                &units,
-                is_alone,
-            ))
+            let is_alone = columns.len() == 1;
+            MetricColumn::new(column, mark, self.layout, &units, is_alone)
         };
         columns.iter().map(metric).collect()
     }
@@ -253,12 +241,10 @@ impl<'a> Table<'a> {
     }
 
     /// Groups the rows by series, in the order of first appearance.
-    fn groups(&self, name_columns: &[&Column]) -> Vec<Group> {
-        let (labels, units) = (
-            self.with_role(&[Role::Label]),
-            self.with_role(&[Role::Unit]),
-        );
-        let [series, runs] = [name_columns, &labels].map(|it| column::groups(self.layout, it));
+    fn groups(&self, names: &[&Column]) -> Vec<Group> {
+        let labels = self.with_role(&[Role::Label]);
+        let units = self.with_role(&[Role::Unit]);
+        let [series, runs] = [names, &labels].map(|it| row_groups(self.layout, it));
         let stated = units.first().filter(|_| !labels.is_empty());
         let (mut cache, mut dimensions) = (BTreeMap::new(), Vec::new());
         for text in stated.into_iter().flat_map(|it| it.texts()) {
@@ -272,15 +258,13 @@ impl<'a> Table<'a> {
                 split_series.insert(series[at]);
             }
         }
-        let (mut groups, mut indexes) = (Vec::<Group>::new(), BTreeMap::new());
+        let (mut groups, mut known) = (Vec::<Group>::new(), BTreeMap::new());
         for (at, series) in series.iter().enumerate() {
             let dimension = dimensions.get(at).filter(|_| split_series.contains(series));
-            let index = *indexes.entry((series, dimension)).or_insert(groups.len());
+            let index = *known.entry((series, dimension)).or_insert(groups.len());
             if index == groups.len() {
-                groups.push(Group {
-                    dimension: dimension.map(|it| format!("unit={it}")),
-                    ..Group::default()
-                });
+                let (indexes, dimension) = (Vec::new(), dimension.map(|it| format!("unit={it}")));
+                groups.push(Group { indexes, dimension });
             }
             groups[index].indexes.push(at);
         }

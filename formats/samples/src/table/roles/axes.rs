@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::sequence::{count_distinct, group_ids};
-use crate::table::column::{Column, groups};
+use crate::table::column::{Column, row_groups};
 use crate::table::heading::Heading;
 use crate::table::layout::Layout;
 use crate::version::Version;
@@ -17,15 +17,14 @@ pub(super) const SMALL_CHANGE: f64 = 0.05;
 /// Measurements that differ by more are on different levels, even if their noise is unknown.
 pub(super) const LARGE_CHANGE: f64 = 0.25;
 
-/// Whether nearly each of many runs goes through the same few cells of `column`.
+/// Whether nearly every one of many runs has the same few values in `column`.
 pub(super) fn varies_within(run: &Column, column: &Column) -> bool {
     let [runs, values] = [run, column].map(|it| count_distinct(it.texts()));
     // Numbers of runs may start again for each commit or version, but a date does not come again.
     let is_of_builds =
         column.heading == Heading::Commit || column.parse_all(Version::parse).is_some();
-    let blocks = Vec::from_iter(column.texts())
-        .chunk_by(PartialEq::eq)
-        .count();
+    let cells = Vec::from_iter(column.texts());
+    let blocks = cells.chunk_by(PartialEq::eq).count();
     (2..runs).contains(&values)
         && (blocks > values || run.heading == Heading::Date || !is_of_builds)
         && 4 * count_distinct(run.texts().zip(column.texts())) > 3 * runs * values
@@ -67,7 +66,7 @@ impl Grouping {
         names: &[&Column],
         measured: &[&Column],
     ) -> Self {
-        let (run_ids, series_ids) = (groups(layout, labels), groups(layout, names));
+        let (run_ids, series_ids) = (row_groups(layout, labels), row_groups(layout, names));
         let measured = measured.iter().take(8);
         Self {
             measured: measured.map(|it| (it.index, it.rough_numbers())).collect(),
@@ -78,50 +77,46 @@ impl Grouping {
         }
     }
 
+    /// For each row, its series and its cell in `column`.
+    fn series_cells<'a>(&self, column: &Column<'a>) -> impl Iterator<Item = (usize, &'a str)> {
+        self.series_ids.iter().copied().zip(column.texts())
+    }
+
     pub(super) fn split_by(&mut self, column: &Column) {
-        self.series_ids = group_ids(self.series_ids.iter().zip(column.texts()));
+        self.series_ids = group_ids(self.series_cells(column));
         self.measured.retain(|(index, _)| *index != column.index);
     }
 
     /// Whether no series has a cell of `column` twice.
     pub(super) fn is_unique_per_series(&self, column: &Column) -> bool {
-        count_distinct(self.series_ids.iter().zip(column.texts())) == self.series_ids.len()
+        count_distinct(self.series_cells(column)) == self.series_ids.len()
     }
 
     /// How often a series comes back to a cell of `column` that it had left.
     pub(super) fn count_revisits(&self, column: &Column) -> usize {
         let (mut last, mut seen) = (BTreeMap::new(), BTreeSet::new());
-        let cells = self.series_ids.iter().zip(column.texts());
+        let cells = self.series_cells(column);
         let changes = cells.filter(|&(series, cell)| last.insert(series, cell) != Some(cell));
         changes.filter(|&it| !seen.insert(it)).count()
     }
 
     /// Whether the cells of `column` keep coming back, each with its own level of a measurement.
     pub(super) fn alternates(&self, column: &Column) -> bool {
-        let count_revisits = self.count_revisits(column);
-        let min_change = if count_revisits < 2 * MIN_REGULAR_RUNS {
-            LARGE_CHANGE
-        } else {
-            SMALL_CHANGE
-        };
-        count_revisits > count_distinct(column.texts()) && self.level_depends_on(column, min_change)
+        let revisits = self.count_revisits(column);
+        let is_rare = revisits < 2 * MIN_REGULAR_RUNS;
+        let min_change = if is_rare { LARGE_CHANGE } else { SMALL_CHANGE };
+        revisits > count_distinct(column.texts()) && self.level_depends_on(column, min_change)
     }
 
     /// Whether a measurement changes by `min_change` between rows where `column` changes, and by
     /// far less between rows where it is equal. A shift in all rows hardly affects this.
     pub(super) fn level_depends_on(&self, column: &Column, min_change: f64) -> bool {
         let mut others = self.measured.iter().filter(|it| it.0 != column.index);
-        others.any(|(_, rough_numbers)| {
+        others.any(|(_, numbers)| {
             let mut all = BTreeMap::<_, Vec<_>>::new();
-            for ((series, cell), figure) in self
-                .series_ids
-                .iter()
-                .zip(column.texts())
-                .zip(rough_numbers)
-            {
-                all.entry(series)
-                    .or_default()
-                    .extend(figure.map(|it| (cell, it)));
+            for ((series, cell), number) in self.series_cells(column).zip(numbers) {
+                let rows = all.entry(series).or_default();
+                rows.extend(number.map(|it| (cell, it)));
             }
             let (mut across, mut within) = (Vec::new(), Vec::new());
             for rows in all.values() {
@@ -162,10 +157,10 @@ impl Grouping {
             return is_regular || recurs || is_setting || is_key && has_levels();
         }
         // Sizes and counts of threads are chosen far apart, and noise is not.
-        let rough_numbers = Vec::from_iter(column.rough_numbers().into_iter().flatten());
-        let min = rough_numbers.iter().copied().fold(f64::MAX, f64::min);
-        let is_wide = min > 0.0 && rough_numbers.iter().any(|it| *it >= 1.5 * min);
-        let is_chosen = is_wide && (is_regular || is_setting && rough_numbers.is_sorted());
+        let numbers = Vec::from_iter(column.rough_numbers().into_iter().flatten());
+        let min = numbers.iter().copied().fold(f64::MAX, f64::min);
+        let is_wide = min > 0.0 && numbers.iter().any(|it| *it >= 1.5 * min);
+        let is_chosen = is_wide && (is_regular || is_setting && numbers.is_sorted());
         let follows = || match is_wide || is_proven {
             true => has_levels(),
             false => recurs && self.level_depends_on(column, LARGE_CHANGE),
@@ -174,16 +169,12 @@ impl Grouping {
     }
 
     fn spread(&self, column: &Column) -> Spread {
-        let mut indexes = BTreeMap::<_, BTreeMap<_, usize>>::new();
-        for (index, cell) in self
-            .series_ids
-            .iter()
-            .zip(&self.run_ids)
-            .zip(column.texts())
-        {
-            *indexes.entry(index).or_default().entry(cell).or_default() += 1;
+        let mut groups = BTreeMap::<_, BTreeMap<_, usize>>::new();
+        for ((series, cell), run) in self.series_cells(column).zip(&self.run_ids) {
+            let counts = groups.entry((series, run)).or_default();
+            *counts.entry(cell).or_default() += 1;
         }
-        let mixed = || indexes.iter().filter(|(_, cells)| cells.len() > 1);
+        let mixed = || groups.iter().filter(|(_, cells)| cells.len() > 1);
         let series = BTreeSet::from_iter(mixed().map(|((series, _), _)| series));
         let mut alike = BTreeMap::<_, usize>::new();
         for (_, cells) in mixed() {
@@ -194,7 +185,7 @@ impl Grouping {
                 && (alike[&Vec::from_iter(cells.keys())] > 1
                     || self.run_count == 1 && cells.values().all(|it| *it > 1))
         };
-        let repeated = indexes
+        let repeated = groups
             .iter()
             .filter(|((it, _), cells)| series.contains(it) && cells.values().sum::<usize>() > 1);
         Spread {

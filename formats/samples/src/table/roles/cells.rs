@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_output::CellKind;
-
 use super::axes::SMALL_CHANGE;
 use super::{Classifier, Role};
 use crate::date::{Date, time_of_day};
-use crate::sequence::{self, count_distinct, dedup_present, unique_numbers};
+use crate::sequence::{self, count_distinct, dedup_present, is_mostly_sorted, unique_numbers};
 use crate::table::column::Column;
 use crate::table::heading::{self, Heading};
 use crate::table::labels;
@@ -19,38 +17,34 @@ const MIN_SORTED_VALUES: usize = 8;
 const MIN_DATE_NUMBER: f64 = 1e7;
 
 impl Classifier<'_> {
-    /// `None` if the role depends on how the column varies with the others.
-    pub(super) fn role_from_cells(&self, column: &Column) -> Result<Option<Role>, String> {
+    /// `Undecided` if the role depends on how the column varies with the others.
+    pub(super) fn role_from_cells(&self, column: &Column) -> Result<Role, String> {
         let (is_text, is_empty, is_long) = (column.is_text(), column.is_empty(), self.is_long());
         let is_decimal = || !is_text && column.filled().any(has_fraction);
         let has_dates = || column.parse_all(Date::parse).is_some();
-        Ok(Some(match column.heading {
+        Ok(match column.heading {
             // A first column without a name numbers or dates the rows, as pandas and R write them.
             _ if column.name.is_empty() && column.index == 0 && (!is_long || has_dates()) => {
                 Role::Label
             }
-            _ if column.name.is_empty() => match column.find(CellKind::is_number) {
-                Some(_) if column.index > 0 && !is_text => {
-                    return Err(format!(
-                        "column {} has numbers but no name",
-                        column.index + 1
-                    ));
-                }
-                _ => Role::Ignored,
-            },
+            _ if column.name.is_empty() && column.index > 0 && !is_text && column.has_number() => {
+                let number = column.index + 1;
+                return Err(format!("column {number} has numbers but no name"));
+            }
+            _ if column.name.is_empty() => Role::Ignored,
             Heading::Unit if is_text || is_empty || is_long => Role::Unit,
             Heading::Better if is_empty || column.parse_all(heading::parse_better).is_some() => {
                 Role::Better
             }
-            Heading::Time => return self.role_of_time_column(column),
-            Heading::Commit | Heading::Run if is_decimal() => return Ok(None),
+            Heading::Time => self.role_of_time_column(column)?,
+            Heading::Commit | Heading::Run if is_decimal() => Role::Undecided,
             // Revision numbers are sorted. The timings of a benchmark called `hash` are not.
             Heading::Commit
                 if !is_text
                     && !column.name.eq_ignore_ascii_case("commit")
-                    && !sequence::is_mostly_sorted(&dedup_present(column.rough_numbers())) =>
+                    && !is_mostly_sorted(&dedup_present(column.rough_numbers())) =>
             {
-                return Ok(None);
+                Role::Undecided
             }
             Heading::Commit | Heading::Version | Heading::Run => Role::Label,
             Heading::Date if is_date_column(column) => Role::Label,
@@ -64,12 +58,12 @@ impl Classifier<'_> {
             _ if is_text && column.heading != Heading::Comment && has_dates() => Role::Label,
             Heading::Setting if self.has_steps => Role::Axis,
             _ if !is_text && !self.has_dates && holds_dates_in_order(column)? => Role::Label,
-            _ => return Ok(None),
-        }))
+            _ => Role::Undecided,
+        })
     }
 
     /// A column `time` may say when a run was made, or how long it took.
-    fn role_of_time_column(&self, column: &Column) -> Result<Option<Role>, String> {
+    fn role_of_time_column(&self, column: &Column) -> Result<Role, String> {
         let ambiguity = |what| {
             Err(format!(
                 "column {} may hold durations, or {what} that give the order of the runs; name it \
@@ -80,9 +74,9 @@ impl Classifier<'_> {
         if let Some(times) = column.parse_all(time_of_day) {
             let times = dedup_present(times);
             return match self.has_dates {
-                true if times.iter().any(|it| *it >= 3600.0) => Ok(Some(Role::Label)),
-                false if !sequence::is_mostly_sorted(&times) => ambiguity("times of day"),
-                _ => Ok(Some(Role::Label)),
+                true if times.iter().any(|it| *it >= 3600.0) => Ok(Role::Label),
+                false if !is_mostly_sorted(&times) => ambiguity("times of day"),
+                _ => Ok(Role::Label),
             };
         }
         // A duration in a form that we cannot read, such as `0:02.35` or `1m30s`, is refused later.
@@ -92,15 +86,15 @@ impl Classifier<'_> {
                 && Date::parse(text).is_none()
         };
         if column.is_empty() || column.is_text() && !column.filled().all(is_duration) {
-            return Ok(Some(Role::Label));
+            return Ok(Role::Label);
         }
         if column.is_text() {
-            return Ok(Some(Role::Measurement));
+            return Ok(Role::Measurement);
         }
         let numbers = column.parse_all(|it| it.replace(',', ".").parse::<f64>().ok());
         let numbers = dedup_present(numbers.unwrap_or_default());
         let has_repeats = numbers.len() < column.filled().count();
-        let is_sorted = sequence::is_mostly_sorted(&numbers);
+        let is_sorted = is_mostly_sorted(&numbers);
         let is_dates = !self.has_dates && column.parse_all(Date::parse_number).is_some();
         // As in 0, 10, 20.
         let is_ticks = matches!(numbers[..], [first, second, ..] if first <= second - first
@@ -112,19 +106,20 @@ impl Classifier<'_> {
             Some(..1e10) if !is_sorted && !self.is_long() => return ambiguity("timestamps"),
             _ => true,
         };
-        Ok(is_label.then_some(Role::Label))
+        Ok(if is_label {
+            Role::Label
+        } else {
+            Role::Undecided
+        })
     }
 
     /// A column `build` may also hold the names of variants, or how long each build took.
     fn is_run_counter(&self, column: &Column) -> bool {
-        labels::numbers(column)
-            .map(dedup_present)
-            .is_some_and(|numbers| {
-                let is_counter =
-                    !sequence::recurs(&numbers) && sequence::looks_like_counter(&numbers);
-                self.is_long() && column.is_whole()
-                    || is_counter && numbers.len() >= MIN_SORTED_VALUES
-            })
+        let Some(numbers) = labels::numbers(column).map(dedup_present) else {
+            return false;
+        };
+        let is_counter = !sequence::recurs(&numbers) && sequence::looks_like_counter(&numbers);
+        self.is_long() && column.is_whole() || is_counter && numbers.len() >= MIN_SORTED_VALUES
     }
 }
 
@@ -133,8 +128,7 @@ pub(super) fn is_date_column(column: &Column) -> bool {
     let has_dates = || {
         let numbers = dedup_present(column.rough_numbers());
         labels::dates(column).is_some()
-            && (numbers.iter().all(|it| *it >= MIN_DATE_NUMBER)
-                || sequence::is_mostly_sorted(&numbers))
+            && (numbers.iter().all(|it| *it >= MIN_DATE_NUMBER) || is_mostly_sorted(&numbers))
     };
     column.heading == Heading::Date
         && (heading::is_unambiguous_date(column.name)

@@ -27,6 +27,8 @@ pub(super) enum Role {
     Unit,
     Better,
     Ignored,
+    /// Only while the roles are being inferred.
+    Undecided,
 }
 
 /// The role of each column. `is_history` says that the table holds a whole history, rather than
@@ -38,7 +40,8 @@ pub(super) fn classify(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Role>, RunsError> {
     let matrix = ReportColumns::axes(&layout.header.cells);
-    let has = |heading| (columns.iter()).any(|it| it.heading == heading && !it.is_empty());
+    let filled = || columns.iter().filter(|it| !it.is_empty());
+    let has = |heading| filled().any(|it| it.heading == heading);
     let is_value = |it: &&Column| it.heading == Heading::Value && !it.is_text();
     let mut classifier = Classifier {
         roles: Vec::new(),
@@ -46,17 +49,15 @@ pub(super) fn classify(
         columns,
         is_history,
         value: columns.iter().find(is_value).map(|it| it.index),
-        has_dates: columns
-            .iter()
-            .any(|it| is_date_column(it) && !it.is_empty()),
+        has_dates: filled().any(is_date_column),
         has_steps: has(Heading::Step) && has(Heading::Metric),
     };
     let refusal = |cause| RunsError::at(layout.header.line, cause);
     for column in columns {
         let role = match &matrix {
-            Some(matrix) if matrix.contains(&column.index) => Some(Role::Axis),
-            Some(_) if column.heading == Heading::Build => Some(Role::Name),
-            Some(_) if column.heading == Heading::Comment => Some(Role::Ignored),
+            Some(matrix) if matrix.contains(&column.index) => Role::Axis,
+            Some(_) if column.heading == Heading::Build => Role::Name,
+            Some(_) if column.heading == Heading::Comment => Role::Ignored,
             _ => classifier.role_from_cells(column).map_err(refusal)?,
         };
         classifier.roles.push(role);
@@ -64,21 +65,23 @@ pub(super) fn classify(
     classifier.refine_labels();
     classifier.refine_names();
     classifier.find_axes().map_err(refusal)?;
-    let is_long =
-        classifier.is_long() && !classifier.with_role(&[Role::Name, Role::Axis]).is_empty();
-    let decide = |(column, role): (&Column, Option<Role>)| {
-        let is_auxiliary =
-            || column.heading == Heading::Comment || heading::is_auxiliary(column.name);
-        role.unwrap_or(match column.is_text() || is_long && is_auxiliary() {
-            true => Role::Ignored,
-            false => Role::Measurement,
-        })
+    let has_names = !classifier.with_role(&[Role::Name, Role::Axis]).is_empty();
+    let is_long = classifier.is_long() && has_names;
+    let decide = |(column, role): (&Column, Role)| match role {
+        Role::Undecided if column.is_text() || is_long && is_auxiliary(column) => Role::Ignored,
+        Role::Undecided => Role::Measurement,
+        role => role,
     };
     let roles = Vec::from_iter(columns.iter().zip(classifier.roles).map(decide));
     // The roles in our own report are certain, so they need no notes.
     let guessed = columns.iter().zip(&roles).filter(|_| matrix.is_none());
     notes.extend(guessed.filter_map(|(column, role)| note(column, *role)));
     Ok(roles)
+}
+
+/// Whether a long table's column only describes its values, as `stddev` or `host` does.
+fn is_auxiliary(column: &Column) -> bool {
+    column.heading == Heading::Comment || heading::is_auxiliary(column.name)
 }
 
 /// A note for the user on a column of numbers that is no metric, or on text that is ignored.
@@ -102,7 +105,7 @@ fn note(column: &Column, role: Role) -> Option<String> {
         Role::Name | Role::Axis => {
             return Some(format!("taking column {name} to tell metrics apart"));
         }
-        Role::Measurement | Role::Unit | Role::Better => return None,
+        Role::Measurement | Role::Unit | Role::Better | Role::Undecided => return None,
     };
     Some(format!(
         "taking column {name} to {purpose}; if it is a measurement, rename it"
@@ -112,8 +115,7 @@ fn note(column: &Column, role: Role) -> Option<String> {
 struct Classifier<'a> {
     layout: &'a Layout,
     columns: &'a [Column<'a>],
-    /// One for each column; `None` while it is undecided.
-    roles: Vec<Option<Role>>,
+    roles: Vec<Role>,
     is_history: bool,
     /// The index of a long table's `value` column.
     value: Option<usize>,
@@ -128,7 +130,7 @@ impl<'a> Classifier<'a> {
     }
 
     fn with_role(&self, wanted: &[Role]) -> Vec<&'a Column<'a>> {
-        let is_wanted = |it: &&Column| self.roles[it.index].is_some_and(|it| wanted.contains(&it));
+        let is_wanted = |it: &&Column| wanted.contains(&self.roles[it.index]);
         self.columns.iter().filter(is_wanted).collect()
     }
 
@@ -138,19 +140,18 @@ impl<'a> Classifier<'a> {
         let labels = self.with_role(&[Role::Label]);
         let date = labels.iter().find(|it| it.heading == Heading::Date);
         let starts_daily = |it: &Column| date.is_some_and(|date| axes::varies_within(date, it));
-        let candidates = labels
-            .iter()
-            .filter(|it| !it.is_empty() && !starts_daily(it));
-        candidates.min_by_key(|it| it.heading).copied()
+        let is_usable = |it: &&&Column| !it.is_empty() && !starts_daily(it);
+        let usable = labels.iter().filter(is_usable);
+        usable.min_by_key(|it| it.heading).copied()
     }
 
     fn grouping(&self, run: Option<&Column>, names: &[&Column]) -> Grouping {
-        let measured =
-            Vec::from_iter(self.columns.iter().filter(|it| match self.roles[it.index] {
-                None if self.is_long() || it.is_text() => false,
-                None => matches!(it.heading, Heading::Other | Heading::Time),
-                role => role == Some(Role::Measurement),
-            }));
+        let is_measured = |it: &&Column| match self.roles[it.index] {
+            Role::Undecided if self.is_long() || it.is_text() => false,
+            Role::Undecided => matches!(it.heading, Heading::Other | Heading::Time),
+            role => role == Role::Measurement,
+        };
+        let measured = Vec::from_iter(self.columns.iter().filter(is_measured));
         Grouping::new(self.layout, run.as_slice(), names, &measured)
     }
 
@@ -164,14 +165,14 @@ impl<'a> Classifier<'a> {
             let may_count =
                 |run: &Column| column.heading == Heading::Run && run.heading == Heading::Date;
             if run.is_some_and(|run| !may_count(run) && axes::varies_within(run, column)) {
-                self.roles[column.index] = Some(Role::Axis);
+                self.roles[column.index] = Role::Axis;
             }
         }
-        let commit = find(Heading::Commit).filter(|it| self.roles[it.index] == Some(Role::Label));
+        let commit = find(Heading::Commit).filter(|it| self.roles[it.index] == Role::Label);
         if let Some((run, commit)) = find(Heading::Run).zip(commit)
             && axes::restarts(run, commit)
         {
-            self.roles[run.index] = Some(Role::Repetition);
+            self.roles[run.index] = Role::Repetition;
         }
     }
 
@@ -192,12 +193,12 @@ impl<'a> Classifier<'a> {
             let is_of_runs = is_counter_column(column)
                 || !rows.has_repeats && rows.run_count >= MIN_REGULAR_RUNS;
             if is_of_commits || is_of_runs && !rows.level_depends_on(column, LARGE_CHANGE) {
-                self.roles[column.index] = Some(Role::Label);
+                self.roles[column.index] = Role::Label;
             }
         } else if !rows.has_repeats && !rows.alternates(column) {
             let is_ambiguous = self.is_history && column.name.eq_ignore_ascii_case("name");
             if is_of_commits || is_ambiguous && rows.count_revisits(column) > 0 {
-                self.roles[column.index] = Some(Role::Ignored);
+                self.roles[column.index] = Role::Ignored;
             }
         }
     }
@@ -214,25 +215,22 @@ impl<'a> Classifier<'a> {
             rows = self.grouping(None, &names);
         }
         let is_bare = !self.is_long() && names.is_empty() && rows.run_count == 1;
-        let mut undecided =
-            Vec::from_iter(self.columns.iter().filter(|it| match self.roles[it.index] {
-                Some(Role::Label) => {
-                    matches!(it.heading, Heading::Version | Heading::Build | Heading::Id)
-                        && run.is_some_and(|run| run.index != it.index)
-                }
-                role => role.is_none(),
-            }));
-        undecided.sort_by_cached_key(|it| match it.heading {
+        let mut candidates = self.with_role(&[Role::Undecided, Role::Label]);
+        candidates.retain(|it| {
+            self.roles[it.index] == Role::Undecided
+                || matches!(it.heading, Heading::Version | Heading::Build | Heading::Id)
+                    && run.is_some_and(|run| run.index != it.index)
+        });
+        candidates.sort_by_cached_key(|it| match it.heading {
             Heading::Setting => 0,
             Heading::Comment | Heading::Repetition => 2,
             _ => 2 - usize::from(it.is_text()),
         });
-        for column in undecided {
+        for column in candidates {
             let is_setting = column.heading == Heading::Setting;
-            let is_key = is_setting
-                || self
-                    .value
-                    .is_some_and(|it| column.index < it || column.is_text());
+            let precedes_value = self.value.is_some_and(|it| column.index < it);
+            let is_key = is_setting || precedes_value || self.is_long() && column.is_text();
+            let role = &mut self.roles[column.index];
             let is_counter = || match column.heading {
                 // Where no run has two rows, there is nothing to count but the rows.
                 Heading::Repetition if column.is_whole() => {
@@ -249,12 +247,14 @@ impl<'a> Classifier<'a> {
                 }
             };
             if is_counter() {
-                self.roles[column.index].get_or_insert(Role::Repetition);
+                if *role == Role::Undecided {
+                    *role = Role::Repetition;
+                }
                 continue;
             }
             let is_axis = if is_row_per_run {
                 let may_name = (is_key || column.is_text()) && column.heading != Heading::Comment;
-                may_name && self.roles[column.index].is_none() && rows.alternates(column)
+                may_name && *role == Role::Undecided && rows.alternates(column)
             } else {
                 // Without names or labels, a text column is an axis only if it cycles through its
                 // values.
@@ -280,10 +280,10 @@ impl<'a> Classifier<'a> {
                 && column.is_whole()
                 && !rows.level_depends_on(column, SMALL_CHANGE)
             {
-                self.roles[column.index] = Some(Role::Repetition);
+                *role = Role::Repetition;
                 continue;
             }
-            self.roles[column.index] = Some(Role::Axis);
+            *role = Role::Axis;
             rows.split_by(column);
         }
         Ok(())

@@ -1,7 +1,7 @@
-//! What a tool measured, and its name.
+//! Builds the names of tools' metrics, `CASE/METRIC`, where a case is one benchmark of a tool.
 //!
-//! Cases may share a name, as two Go packages' `BenchmarkEncode` do. What tells them apart joins
-//! their names only then, so that ordinary names stay short.
+//! Cases may share a name, as `BenchmarkEncode` in two Go packages does. Only then is a qualifier
+//! added to their names, so that ordinary names stay short.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,19 +11,19 @@ use benchfold_events::Metric;
 
 use super::Measured;
 
-/// Leaves room for a metric's own name.
+/// The length to which a long case name is cut. It leaves room for the metric's own name.
 const SHORTENED_BYTES: usize = 150;
 
 /// One benchmark, command or job of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Case {
-    pub(super) name: String,
-    pub(super) qualifiers: BTreeMap<Qualifier, String>,
+pub(crate) struct Case {
+    pub(crate) name: String,
+    pub(crate) qualifiers: BTreeMap<Qualifier, String>,
 }
 
-/// What tells apart cases of one name.
+/// A detail that distinguishes cases of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Qualifier {
+pub(crate) enum Qualifier {
     /// A package or an executable, as in `shop/cart.NAME`.
     Package,
     /// The end of a Go name, as in `NAME-8`. It is empty for one processor.
@@ -32,33 +32,33 @@ pub(super) enum Qualifier {
     Setting(&'static str),
     /// As hyperfine writes it: `NAME (size = 10)`.
     Parameter(String),
-    /// Where nothing else does, as in `NAME #2`.
+    /// The last resort: the order in the output, as in `NAME #2`.
     Position,
 }
 
 /// The parts of a metric's name.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Origin {
-    pub(super) case: Arc<Case>,
-    pub(super) metric: String,
-    /// From 1, unless this is the case's last run.
-    pub(super) run: Option<usize>,
+pub(crate) struct NameParts {
+    pub(crate) case: Arc<Case>,
+    pub(crate) metric: String,
+    /// The number of an earlier run, from 1. `None` for the case's last run.
+    pub(crate) run: Option<usize>,
 }
 
 impl From<&str> for Case {
     fn from(name: &str) -> Self {
         Self {
-            name: bounded(name),
+            name: fit_name(name),
             qualifiers: BTreeMap::new(),
         }
     }
 }
 
 impl Case {
-    /// An empty value is an unknown one.
-    pub(super) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
+    /// Adds a qualifier, unless its value is empty, which means unknown.
+    pub(crate) fn with(mut self, qualifier: Qualifier, value: &str) -> Self {
         if !value.is_empty() {
-            self.qualifiers.insert(qualifier, bounded(value));
+            self.qualifiers.insert(qualifier, fit_name(value));
         }
         self
     }
@@ -68,7 +68,7 @@ impl Case {
         all.filter(|it| self.qualifiers.get(it) != other.qualifiers.get(it))
     }
 
-    fn spell(&self, shown: &BTreeSet<Qualifier>) -> String {
+    fn render(&self, shown: &BTreeSet<Qualifier>) -> String {
         let (mut name, mut after_parameter) = (self.name.clone(), false);
         for (qualifier, value) in self.qualifiers.iter().filter(|it| shown.contains(it.0)) {
             name = match qualifier {
@@ -101,32 +101,32 @@ impl fmt::Display for Qualifier {
     }
 }
 
-impl Origin {
+impl NameParts {
     fn key(&self) -> (String, String) {
         (self.case.name.clone(), self.metric.clone())
     }
 
-    fn spell(&self, shown: &BTreeSet<Qualifier>) -> String {
+    fn render(&self, shown: &BTreeSet<Qualifier>) -> String {
         let run = self.run.map_or(String::new(), |run| format!("run{run}/"));
         let name = |case: &str| format!("{run}{}", join(case, &self.metric));
-        let case = self.case.spell(shown);
+        let case = self.case.render(shown);
         match name(&case) {
             name if name.len() <= Metric::LONGEST_NAME => name,
-            _ => bounded(&name(&shortened(&case))),
+            _ => fit_name(&name(&shorten(&case))),
         }
     }
 }
 
-pub(super) fn join(case: &str, metric: &str) -> String {
+pub(crate) fn join(case: &str, metric: &str) -> String {
     match case {
         "" => metric.to_owned(),
         _ => format!("{case}/{metric}"),
     }
 }
 
-/// Names the metrics of several groups, such as base and head. A qualifier that varies within one
-/// group shows in all. Gives a note for one that differs only between groups.
-pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
+/// Names the metrics of several groups, such as base and head. A qualifier that varies within any
+/// group appears in the names of all. Returns a note for each that differs only between groups.
+pub(crate) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     let mut shown = BTreeMap::<_, BTreeSet<Qualifier>>::new();
     for group in groups.iter() {
         let mut first = BTreeMap::new();
@@ -139,7 +139,7 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     let (mut first, mut notes) = (BTreeMap::new(), BTreeMap::new());
     for Measured { metric, origin, .. } in groups.iter_mut().flatten().map(|it| &mut **it) {
         let Some(origin) = origin else { continue };
-        metric.name = origin.spell(&shown[&origin.key()]);
+        metric.name = origin.render(&shown[&origin.key()]);
         let known = first.entry(metric.name.clone());
         let known = known.or_insert_with(|| Arc::clone(&origin.case));
         for qualifier in known.differences(&origin.case) {
@@ -160,10 +160,10 @@ pub(super) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
     notes.into_values().collect()
 }
 
-/// The `-64` that ends all names of a Go output may be a size and not the number of processors.
-/// It is put back if other outputs then have as many of these names.
-pub(super) fn restore_endings(all: &mut [&mut Measured]) {
-    let ending = |origin: &Origin| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
+/// The `-64` that ends all names of one Go output may be a size, not the number of processors. This
+/// restores such a suffix if at least as many names then match those of the other outputs.
+pub(crate) fn restore_endings(all: &mut [&mut Measured]) {
+    let ending = |origin: &NameParts| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();
     for origin in all.iter().filter_map(|it| it.origin.as_ref()) {
         let known = endings.entry(origin.case.name.clone()).or_default();
@@ -192,15 +192,15 @@ pub(super) fn restore_endings(all: &mut [&mut Measured]) {
 }
 
 /// `text`, shortened if it is too long for a name.
-pub(super) fn bounded(text: &str) -> String {
+pub(crate) fn fit_name(text: &str) -> String {
     match text.len() > Metric::LONGEST_NAME {
-        true => shortened(text),
+        true => shorten(text),
         false => text.to_owned(),
     }
 }
 
 /// Keeps both ends, with a checksum of the whole between them.
-fn shortened(text: &str) -> String {
+fn shorten(text: &str) -> String {
     if text.len() <= SHORTENED_BYTES {
         return text.to_owned();
     }

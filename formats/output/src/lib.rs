@@ -1,37 +1,50 @@
-//! Turns what a container wrote into metrics, as it streams by.
+//! Parses a container's output into metrics, as a stream.
+//!
+//! [`OutputReader`] strips terminal escapes and line prefixes, and passes the rest to one parser:
+//! `json`, `patterns` for regexes, or one of `tools`, which says how to add another.
 
 mod case;
+mod catalog;
+mod cell;
 mod escapes;
 mod json;
 mod lines;
-mod number;
-mod offer;
+mod no_result;
 mod patterns;
 mod prefixes;
 mod quantity;
 mod saved;
 mod tail;
+mod tool_support;
 mod tools;
+mod unit;
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Combine, Metric, Output, ResultSource, Results, glob_matches};
+use benchfold_events::{
+    Better, Combine, Metric, Output, Parser, ResultSource, Results, Unit, glob_matches,
+};
 
-use case::Origin;
+use case::NameParts;
+pub use catalog::{Offer, Unoffered, offered};
+pub use cell::{CellKind, DecimalMark};
 use escapes::Escapes;
-pub use number::{Cell, DecimalMark};
-pub use offer::{Offer, Unoffered, offered};
-use prefixes::{Piece, Prefixes};
-pub use quantity::{tidy, with_unit};
+use json::JsonParser;
+use no_result::NoResult;
+use patterns::RegexParser;
+use prefixes::{LinePart, PrefixFilter};
+pub use quantity::parse_quantity;
 pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
 use tail::Tail;
+pub use unit::{round_significant, unit_symbol};
 
-/// The kubelet keeps this much of the end of a termination message.
-const MESSAGE_BYTES: usize = 4096;
-/// Then it shares this evenly among a pod's containers, and keeps the start of what is longer.
-const POD_MESSAGE_BYTES: usize = 12 * 1024;
+/// The kubelet keeps at most this much of a termination message, from its end.
+const MAX_MESSAGE_BYTES: usize = 4096;
+/// The kubelet also divides this evenly among a pod's containers, and cuts the end off a message
+/// that exceeds its share.
+const MAX_POD_MESSAGE_BYTES: usize = 12 * 1024;
 
-/// Where a process writes.
+/// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
     /// Standard output.
@@ -41,10 +54,10 @@ pub enum Stream {
 }
 
 /// How much a parser may keep.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Limits {
     metrics: usize,
-    /// Repetitions count too.
+    /// All values, including those of repetitions.
     values: usize,
 }
 
@@ -62,52 +75,74 @@ impl Limits {
 
 /// Reads one container's output: any bytes, in pieces of any size, in bounded memory.
 pub struct OutputReader {
-    /// Absent if none of the output may be kept.
+    /// `None` if the step does not capture its output.
     tail: Option<Tail>,
-    format: Option<Box<dyn Format>>,
+    parser: Option<Box<dyn StreamParser>>,
     source: ResultSource,
     combine: BTreeMap<String, Combine>,
     escapes: Escapes,
-    prefixes: Prefixes,
+    prefixes: PrefixFilter,
     limits: Limits,
     message_bytes: usize,
     message_limit: usize,
     bytes_read: u64,
 }
 
-/// One parser. It sees the output without escape sequences and prefixes, and must keep a
-/// bounded part.
-trait Format: Send + Sync {
+/// A parser of streamed output. It gets the text without escape sequences and line prefixes, and
+/// must use bounded memory.
+trait StreamParser: Send + Sync {
     fn feed(&mut self, text: &[u8]);
 
-    /// The container that wrote the next lines, where a prefix names it.
-    fn enter(&mut self, _container: &[u8]) {}
+    /// Called when a line's prefix names the container that wrote it.
+    fn set_container(&mut self, _container: &[u8]) {}
 
-    /// The stream of the next lines.
-    fn switch_to(&mut self, _stream: Stream) {}
+    /// Called with the stream that the following lines come from.
+    fn set_stream(&mut self, _stream: Stream) {}
 
-    fn take(&mut self, piece: Piece<'_>) {
+    fn feed_part(&mut self, piece: LinePart<'_>) {
         match piece {
-            Piece::Container(name) => self.enter(name),
-            Piece::Text(text) => self.feed(text),
+            LinePart::Container(name) => self.set_container(name),
+            LinePart::Text(text) => self.feed(text),
         }
     }
 
-    /// Unless the output is `whole`, its start is lost, and only a provably entire result counts.
-    fn finish(self: Box<Self>, whole: bool) -> Result<Vec<Measured>, NoResult>;
+    /// If `whole` is false, the start of the output was lost, and a result counts only if it is
+    /// provably complete.
+    fn finish(self: Box<Self>, whole: bool) -> ParseResult;
 }
+
+type ParseResult = Result<Vec<Measured>, NoResult>;
 
 /// A metric, with the repetitions behind it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
-    /// What a step would get.
+    /// The metric as a step's status would show it.
     pub metric: Metric,
     /// Each value that the output holds for it, in order; at least one.
     pub samples: Vec<f64>,
-    /// Whether it sums up repetitions that another metric lists, as their minimum does.
+    /// Whether it only summarises repetitions that another metric lists, as their minimum does.
     pub is_summary: bool,
-    /// Only a tool's metric has one.
-    origin: Option<Origin>,
+    /// The parts of its name. `None` for the `json` and `regex` parsers.
+    origin: Option<NameParts>,
+}
+
+impl Measured {
+    /// The metric for a number that a user's path or pattern found. `unit` is its default unit.
+    fn from_text(
+        name: &str,
+        text: &str,
+        unit: Option<&str>,
+        better: Option<Better>,
+    ) -> Option<Self> {
+        let (value, unit) = parse_quantity(text, unit.unwrap_or(""))?;
+        Some(Self::from(Metric {
+            name: name.to_owned(),
+            value,
+            unit: Unit(unit),
+            better,
+            ..Metric::default()
+        }))
+    }
 }
 
 impl From<Metric> for Measured {
@@ -121,16 +156,6 @@ impl From<Metric> for Measured {
     }
 }
 
-/// Why an output is no success.
-struct NoResult {
-    /// In our own words alone.
-    cause: String,
-    /// A piece of the output, which is shown only if output may be captured.
-    quote: Option<String>,
-    /// What the tool measured, if all that is wrong is that this fails a threshold of its own.
-    measured: Vec<Measured>,
-}
-
 impl OutputReader {
     /// A reader for a step with these `results`.
     pub fn new(results: &Results) -> Self {
@@ -138,16 +163,20 @@ impl OutputReader {
     }
 
     fn within(limits: Limits, results: &Results) -> Self {
-        let format = |parser| tools::format(parser, results, limits);
+        let new_parser = |parser| match tools::spec_of(parser) {
+            Some(tool) => (tool.new_parser)(limits),
+            None if parser == Parser::Json => Box::new(JsonParser::new(results, limits.metrics)),
+            None => Box::new(RegexParser::new(&results.patterns, limits.metrics)),
+        };
         Self {
             tail: results.captures().then(Tail::default),
-            format: results.parser.map(format),
+            parser: results.parser.map(new_parser),
             source: results.source,
             combine: results.combine.clone(),
-            prefixes: Prefixes::new(results.parser),
+            prefixes: PrefixFilter::new(results.parser),
             limits,
             message_bytes: 0,
-            message_limit: MESSAGE_BYTES,
+            message_limit: MAX_MESSAGE_BYTES,
             escapes: Escapes::default(),
             bytes_read: 0,
         }
@@ -164,17 +193,17 @@ impl OutputReader {
         }
     }
 
-    /// The same for whole lines, from a backend that tells the streams apart.
+    /// Like [`Self::feed`], for whole lines from a backend that keeps the two streams apart.
     pub fn feed_from(&mut self, stream: Stream, lines: &[u8]) {
-        if let Some(format) = &mut self.format {
-            format.switch_to(stream);
+        if let Some(parser) = &mut self.parser {
+            parser.set_stream(stream);
         }
         self.feed(lines);
     }
 
-    /// Says how many containers share a kubelet's room for termination messages.
+    /// Sets how many containers the pod has, since they share the limit on termination messages.
     pub fn share_message_among(&mut self, containers: usize) {
-        self.message_limit = MESSAGE_BYTES.min(POD_MESSAGE_BYTES / containers.max(1));
+        self.message_limit = MAX_MESSAGE_BYTES.min(MAX_POD_MESSAGE_BYTES / containers.max(1));
     }
 
     /// Takes the container's termination message, which counts only if it is the step's source.
@@ -186,25 +215,25 @@ impl OutputReader {
     }
 
     fn parse(&mut self, bytes: &[u8]) {
-        if let Some(format) = &mut self.format {
-            let plain = |text: &[u8]| self.prefixes.strip(text, |it| format.take(it));
+        if let Some(parser) = &mut self.parser {
+            let plain = |text: &[u8]| self.prefixes.strip(text, |it| parser.feed_part(it));
             self.escapes.strip(bytes, plain);
         }
     }
 
-    fn measure(&mut self, whole: bool) -> Result<Vec<Measured>, NoResult> {
-        let Some(mut format) = self.format.take() else {
+    fn measure(&mut self, whole: bool) -> ParseResult {
+        let Some(mut parser) = self.parser.take() else {
             return Ok(Vec::new());
         };
-        self.prefixes.flush(|it| format.take(it));
+        self.prefixes.flush(|it| parser.feed_part(it));
         let mut parsed = match (self.source, self.message_bytes) {
-            // Printing the result last is no cure for this.
+            // The usual advice, to print the result last, would not help here.
             (ResultSource::Output, _) if !whole && self.bytes_read == 0 => Err(NoResult::new(
                 "the output is incomplete: the log was rotated after its last line, and the node \
                  serves none of it; print less, write the result to the termination message, or \
                  raise the kubelet's containerLogMaxSize",
             )),
-            (ResultSource::Output, _) => format.finish(whole),
+            (ResultSource::Output, _) => parser.finish(whole),
             (_, 0) => Err(NoResult::new(
                 "the container left no termination message; write the result to the file at its \
                  terminationMessagePath",
@@ -214,7 +243,7 @@ impl OutputReader {
                  so a part of it may be lost; write less",
                 self.message_limit
             ))),
-            _ => format.finish(true).map_err(|why| NoResult {
+            _ => parser.finish(true).map_err(|why| NoResult {
                 cause: format!("in the termination message: {}", why.cause),
                 ..why
             }),
@@ -227,10 +256,10 @@ impl OutputReader {
                 rules.max_by_key(|(pattern, _)| (**pattern == metric.name, pattern.len()));
             metric.combine = closest.map_or(metric.combine, |(_, combine)| *combine);
         }
-        within_limits(measured, self.limits.metrics).and(parsed)
+        validate_metrics(measured, self.limits.metrics).and(parsed)
     }
 
-    /// What the output held. `whole` is false if its start was lost to log rotation.
+    /// Ends the stream and returns the result. `whole` is false if log rotation lost its start.
     pub fn finish(mut self, whole: bool) -> Output {
         let parsed = self.measure(whole);
         let captures = self.tail.is_some();
@@ -253,11 +282,11 @@ impl OutputReader {
     }
 }
 
-/// The rules for the metrics of every parser.
-fn within_limits(metrics: &[Measured], most: usize) -> Result<(), NoResult> {
-    if metrics.len() > most {
+/// Checks what holds for every parser: few enough metrics, short unique names, finite values.
+fn validate_metrics(metrics: &[Measured], limit: usize) -> Result<(), NoResult> {
+    if metrics.len() > limit {
         return Err(NoResult::new(format!(
-            "the result has more than {most} numbers; print only those that matter"
+            "the result has more than {limit} numbers; print only those that matter"
         )));
     }
     let mut names = std::collections::BTreeSet::new();
@@ -274,39 +303,6 @@ fn within_limits(metrics: &[Measured], most: usize) -> Result<(), NoResult> {
         return Err(NoResult::new(format!("a metric {cause}")).quoting(name));
     }
     Ok(())
-}
-
-impl NoResult {
-    const LONGEST_QUOTE: usize = 160;
-
-    fn new(cause: impl Into<String>) -> Self {
-        Self {
-            cause: cause.into(),
-            quote: None,
-            measured: Vec::new(),
-        }
-    }
-
-    /// The start of the output is gone, and with it perhaps the result or a part of it.
-    fn rotated(found: &str) -> Self {
-        Self::new(format!(
-            "the output is incomplete: its start was lost to log rotation, and {found}; \
-             print less, print the result last, or raise the kubelet's containerLogMaxSize"
-        ))
-    }
-
-    fn quoting(mut self, text: &str) -> Self {
-        let visible = text.trim().chars().filter(|c| !c.is_control());
-        self.quote = Some(visible.take(Self::LONGEST_QUOTE).collect());
-        self
-    }
-
-    fn message(self, captures: bool) -> String {
-        match self.quote.filter(|quote| captures && !quote.is_empty()) {
-            Some(quote) => format!("{}, at `{quote}`", self.cause),
-            None => self.cause,
-        }
-    }
 }
 
 #[cfg(test)]

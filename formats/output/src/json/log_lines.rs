@@ -1,15 +1,13 @@
-//! Sets aside the lines of a structured logger. Where they come among the others is chance, as
-//! they are mostly on standard error.
+//! Separates a structured logger's lines from other JSON. They are mostly on standard error, so
+//! they may land anywhere in the merged output, even inside the result.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use serde_json::{Map, Value};
 
 use super::scan::LastObject;
 
-/// A longer line is passed on unjudged.
-const LONGEST_BYTES: usize = 64 << 10;
+/// A longer line is never taken for a log line.
+const MAX_BYTES: usize = 64 << 10;
 const LEVEL_KEYS: [&str; 7] = [
     "level",
     "lvl",
@@ -24,30 +22,30 @@ const LEVELS: [&str; 9] = [
 ];
 pub(super) const TIME_KEYS: [&str; 5] = ["time", "ts", "t", "timestamp", "asctime"];
 
-/// What one stream holds.
+/// The last plain object and the last log line of one stream.
 #[derive(Default)]
-pub(super) struct Objects {
+pub(super) struct StreamObjects {
     pub(super) plain: LastObject,
     /// The last log line.
     pub(super) logged: Option<LogLine>,
-    /// The current line, as long as it may be a logger's.
-    held: Vec<u8>,
-    is_passing: bool,
+    /// The current line, buffered until it is known whether it is a log line.
+    pending: Vec<u8>,
+    is_too_long: bool,
 }
 
 pub(super) struct LogLine {
     pub(super) object: Vec<u8>,
-    /// Without one, it may also be a result that has a message.
+    /// A line without a level may also be a result that has a message.
     pub(super) has_level: bool,
     /// How many plain objects came before it.
     pub(super) after: usize,
 }
 
-/// The most that a stream has to show.
+/// The best candidate for a result that a stream holds.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Found {
     Nothing,
-    /// One with a level.
+    /// A log line with a level.
     LogLine,
     /// A log line without a level, which may be a result.
     Message,
@@ -55,18 +53,18 @@ pub(super) enum Found {
     Object,
 }
 
-impl Objects {
+impl StreamObjects {
     pub(super) fn feed(&mut self, text: &[u8]) {
         for piece in text.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
-            self.is_passing |= self.held.len() + piece.len() > LONGEST_BYTES;
-            if self.is_passing {
-                self.plain.feed(&std::mem::take(&mut self.held));
+            self.is_too_long |= self.pending.len() + piece.len() > MAX_BYTES;
+            if self.is_too_long {
+                self.plain.feed(&std::mem::take(&mut self.pending));
                 self.plain.feed(piece);
-                self.is_passing = !ends_line;
+                self.is_too_long = !ends_line;
                 continue;
             }
-            self.held.extend_from_slice(piece);
+            self.pending.extend_from_slice(piece);
             if ends_line {
                 self.end_line();
             }
@@ -75,7 +73,8 @@ impl Objects {
 
     pub(super) fn end(&mut self, whole: bool) -> Found {
         self.end_line();
-        // A program may log its result, but that is known only of its whole output.
+        // A log line may be the result only if there is no other object, and that is unknown if the
+        // start of the output is lost.
         self.logged.take_if(|_| !whole);
         match (self.plain.end(), &self.logged) {
             (true, _) => Found::Object,
@@ -87,8 +86,11 @@ impl Objects {
 
     fn end_line(&mut self) {
         let may_be_logged =
-            self.held.trim_ascii_end().ends_with(b"}") && !self.plain.awaits_value();
-        match may_be_logged.then(|| logged(&self.held)).flatten() {
+            self.pending.trim_ascii_end().ends_with(b"}") && !self.plain.awaits_value();
+        match may_be_logged
+            .then(|| parse_log_line(&self.pending))
+            .flatten()
+        {
             Some((object, has_level)) => {
                 self.logged = Some(LogLine {
                     object: object.to_vec(),
@@ -96,19 +98,16 @@ impl Objects {
                     after: self.plain.count,
                 });
             }
-            None => self.plain.feed(&self.held),
+            None => self.plain.feed(&self.pending),
         }
-        self.held.clear();
+        self.pending.clear();
     }
 }
 
 /// The object of a log line, and whether the line has a level.
-fn logged(line: &[u8]) -> Option<(&[u8], bool)> {
-    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").expect("a valid pattern")
-    });
+fn parse_log_line(line: &[u8]) -> Option<(&[u8], bool)> {
     let (before, object) = line.split_at(line.iter().position(|byte| *byte == b'{')?);
-    if !before.is_empty() && !LEVEL.is_match(before) {
+    if !before.is_empty() && !regex!(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").is_match(before) {
         return None;
     }
     let fields: Map<String, Value> = serde_json::from_slice(object).ok()?;

@@ -1,10 +1,10 @@
 //! Picks numbers out of a JSON object.
 
-use benchfold_events::{JsonPath, Metric, Unit};
+use benchfold_events::{JsonPath, Metric};
 use serde_json::Value;
 
-use crate::case::bounded;
-use crate::{Measured, NoResult, quantity};
+use crate::case::fit_name;
+use crate::{Measured, NoResult, ParseResult};
 
 /// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
 fn dotted(path: &str) -> String {
@@ -13,31 +13,32 @@ fn dotted(path: &str) -> String {
     path.to_owned()
 }
 
-/// With a `*` for each key that is filled in.
-pub(crate) fn name_of(wanted: &JsonPath) -> String {
+/// The name of a path's metrics, with a `*` for each key that is still to be filled in.
+pub(crate) fn metric_name(wanted: &JsonPath) -> String {
     wanted.name.clone().unwrap_or_else(|| dotted(&wanted.path))
 }
 
-/// If `object` is a list, `names` may name its items. A path then takes a name or an index.
+/// The metrics at `paths`. If `object` is a list whose items have `names`, a path may use either a
+/// name or an index.
 pub(super) fn pick(
     object: &Value,
     names: &[&str],
     paths: &[JsonPath],
-    most: usize,
-) -> Result<Vec<Measured>, NoResult> {
+    limit: usize,
+) -> ParseResult {
     let items = object.as_array().into_iter().flatten();
     let named = names.iter().zip(items);
     let named = Value::Object(
         named
-            .map(|(name, it)| (bounded(name), it.clone()))
+            .map(|(name, it)| (fit_name(name), it.clone()))
             .collect(),
     );
     let mut picked = Vec::new();
     for wanted in paths {
         let (path, mut found) = (dotted(&wanted.path), Vec::new());
-        find(&named, &path, &[], most, &mut found);
+        find(&named, &path, &[], limit, &mut found);
         if found.is_empty() {
-            find(object, &path, &[], most, &mut found);
+            find(object, &path, &[], limit, &mut found);
         }
         let missing = |what| {
             NoResult::new(format!(
@@ -56,17 +57,11 @@ pub(super) fn pick(
             let text = value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
-            let (value, unit) = quantity::with_unit(&text, wanted.unit.as_deref().unwrap_or(""))
-                .ok_or_else(|| missing("found something else").quoting(&text))?;
-            picked.push(Measured::from(Metric {
-                name: fill(&name_of(wanted), &keys),
-                value,
-                unit: Unit(unit),
-                better: wanted.better,
-                ..Metric::default()
-            }));
+            let name = fill_stars(&metric_name(wanted), &keys);
+            let parsed = Measured::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
+            picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
-        if picked.len() > most {
+        if picked.len() > limit {
             break;
         }
     }
@@ -79,7 +74,7 @@ fn find<'a>(
     value: &'a Value,
     path: &str,
     stars: &[String],
-    most: usize,
+    limit: usize,
     found: &mut Vec<(Vec<String>, &'a Value)>,
 ) {
     let mut visit = |key: &str, child: &'a Value| {
@@ -87,14 +82,14 @@ fn find<'a>(
             Some(rest) => (Some(rest), Some(key)),
             None => (path.strip_prefix(key), None),
         };
-        let Some(rest) = rest.filter(|_| found.len() <= most) else {
+        let Some(rest) = rest.filter(|_| found.len() <= limit) else {
             return;
         };
         let star =
             star.map(|key| key[..key.ceil_char_boundary(Metric::LONGEST_NAME + 1)].to_owned());
         let stars: Vec<_> = stars.iter().cloned().chain(star).collect();
         match rest.strip_prefix('.') {
-            Some(rest) => find(child, rest, &stars, most, found),
+            Some(rest) => find(child, rest, &stars, limit, found),
             None if rest.is_empty() => found.push((stars, child)),
             None => {}
         }
@@ -108,7 +103,7 @@ fn find<'a>(
     }
 }
 
-fn fill(name: &str, keys: &[String]) -> String {
+fn fill_stars(name: &str, keys: &[String]) -> String {
     let keys = keys.iter().map(String::as_str).chain(std::iter::repeat(""));
     let mut pieces: Vec<_> = name
         .split('*')

@@ -3,17 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde_json::Value;
+use crate::tool_support::*;
 
-use super::csv::{Header, Row};
-use super::documents::{distinct, text};
-use super::kind::*;
-use super::{Metrics, Sheet, Tool};
-use crate::case::{Case, Qualifier, bounded};
-use crate::quantity::{base, read, scale};
-
-/// As the table has it, as the log has it, and the metric.
-static MODES: [(&str, &str, &str, Kind); 4] = [
+/// Each mode's name in the table, its name in the log, and its metric's name and kind.
+static MODES: [(&str, &str, &str, MetricKind); 4] = [
     ("thrpt", "Throughput", "rate", RATE),
     ("avgt", "Average time", "time", MEAN_TIME),
     ("sample", "Sampling time", "sample", MEAN_TIME),
@@ -24,42 +17,40 @@ static MODES: [(&str, &str, &str, Kind); 4] = [
 pub(super) struct Jmh {
     /// The table's parameters, each with the column in which its values end.
     parameters: Vec<(String, usize)>,
-    csv: Option<Header>,
-    /// What the log above the table says of the benchmark that runs, and of the earlier ones.
-    running: Logged,
-    logged: BTreeMap<(String, String), VecDeque<Logged>>,
-    /// Those of the table's current benchmark.
+    csv: Option<CsvHeader>,
+    /// What the log above the table says of the running benchmark.
+    running: LoggedBenchmark,
+    logged: BTreeMap<(String, String), VecDeque<LoggedBenchmark>>,
+    /// The thread count of the table's current benchmark.
     threads: String,
 }
 
 #[derive(Default)]
-struct Logged {
+struct LoggedBenchmark {
     benchmark: String,
     mode: String,
     threads: String,
     parameters: String,
-    /// Each one's iterations.
+    /// The scores of each fork's iterations.
     forks: Vec<Vec<f64>>,
     is_warming_up: bool,
 }
 
-/// A score in any form.
+/// A score from the table, the CSV or the JSON.
 struct Score<'a> {
-    /// Empty for the benchmark's own, and else a profiler's or a percentile.
+    /// The name of a profiler's score or a percentile. Empty for the benchmark's own score.
     secondary: &'a str,
     value: Option<f64>,
     unit: &'a str,
-    /// The mean of each, in `unit`.
+    /// The mean of each fork, in `unit`.
     forks: Vec<f64>,
 }
 
 impl Tool for Jmh {
-    const WANTED: &str = "a score with digits in JMH's final table, or its CSV or JSON";
-    const FIRST: &[&str] = &[
-        "rate", "time", "sample", "single", "p50", "p90", "p95", "p99", "p99.9",
-    ];
+    const LOOKS_FOR: &str = "a score with digits in JMH's final table, or its CSV or JSON";
+    const ORDER: &str = "rate time sample single p50 p90 p95 p99 p99.9";
     const CASES: &[&str] = &["*"];
-    const METRICS: Metrics = &[
+    const METRICS: MetricTable = &[
         ("rate", Some("1/s")),
         ("time sample single p# min max", Some("s")),
     ];
@@ -67,12 +58,12 @@ impl Tool for Jmh {
     const RENAMED: &[(&str, &str)] = &[("thrpt", "rate"), ("avgt", "time")];
     const JSON_KEYS: &[&str] = &["\"primaryMetric\""];
 
-    fn line(&mut self, line: &str, sheet: &mut Sheet) {
+    fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.starts_with("<failure") || line.starts_with("<forked VM failed") {
-            sheet.fail("JMH reports a failure", line);
+            sink.fail("JMH reports a failure", line);
         } else if line.starts_with("# Run progress:") {
-            sheet.expect_more();
-        } else if let Some([names, ..]) = groups!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
+            sink.mark_incomplete();
+        } else if let Some([names, ..]) = captures!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
             let ends = names.match_indices(')').map(|(at, _)| &names[..at]);
             let parameter = |before: &str| {
                 let name = before.rsplit('(').next().unwrap_or_default();
@@ -80,91 +71,83 @@ impl Tool for Jmh {
             };
             (self.parameters, self.csv) = (ends.map(parameter).collect(), None);
             self.end_benchmark();
-            sheet.start();
-        } else if let Some(header) = Header::of(line, "benchmark", "score") {
+            sink.start_run();
+        } else if let Some(header) = CsvHeader::of(line, "benchmark", "score") {
             self.csv = Some(header);
-            sheet.start();
-        } else if let Some((header, row)) = self
-            .csv
-            .as_ref()
-            .and_then(|it| Some((it, it.row(line, sheet)?)))
-        {
-            csv_row(header, &row, line, sheet);
-        } else if !self.table_row(line, sheet) {
-            self.log(line, sheet);
+            sink.start_run();
+        } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sink)) {
+            csv_row(&row, line, sink);
+        } else if !self.table_row(line, sink) {
+            self.read_log_line(line, sink);
         }
     }
 
-    fn json(&mut self, report: &Value, sheet: &mut Sheet) {
+    fn parse_json(&mut self, report: &Value, sink: &mut MetricSink) {
         let results = match report.is_array() {
-            true => Vec::from_iter(distinct(report)),
+            true => Vec::from_iter(distinct_items(report)),
             // As `jq '.[]'` gives it.
             false => vec![report],
         };
-        sheet.start();
-        // From one file to the next, these may change for no reason that matters.
+        sink.start_run();
+        // These settings count only if they vary within a file. Between files they change
+        // harmlessly.
         let varies =
-            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| words(&it[key]))).len() > 1;
-        let settings = Vec::from_iter(
-            ["jdkVersion", "vmName", "jvmArgs"]
-                .into_iter()
-                .filter(varies),
-        );
+            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| as_text(&it[key]))).len() > 1;
+        let mut settings = vec!["jdkVersion", "vmName", "jvmArgs"];
+        settings.retain(varies);
         for result in &results {
-            let parameters = result["params"].as_object().into_iter().flatten();
-            let parameters = parameters.map(|(name, value)| (name.as_str(), words(value)));
-            let (name, mode) = (text(&result["benchmark"]), text(&result["mode"]));
-            let mut case = case(name, parameters, mode, &words(&result["threads"]));
+            let parameters = entries(&result["params"]).map(|(name, it)| (name, as_text(it)));
+            let (name, mode) = (
+                trimmed_str(&result["benchmark"]),
+                trimmed_str(&result["mode"]),
+            );
+            let mut case = case(name, parameters, mode, &as_text(&result["threads"]));
             for key in &settings {
-                case = case.with(Qualifier::Setting(key), &words(&result[key]));
+                case = case.with(Qualifier::Setting(key), &as_text(&result[key]));
             }
-            sheet.case(case);
-            let secondary = result["secondaryMetrics"].as_object().into_iter().flatten();
-            let secondary = secondary.map(|(name, metric)| (name.as_str(), metric));
-            for (secondary, metric) in [("", &result["primaryMetric"])]
-                .into_iter()
-                .chain(secondary)
-            {
+            sink.open_case(case);
+            let primary = std::iter::once(("", &result["primaryMetric"]));
+            for (secondary, metric) in primary.chain(entries(&result["secondaryMetrics"])) {
                 let score = Score {
                     secondary,
                     value: metric["score"].as_f64(),
-                    unit: text(&metric["scoreUnit"]),
+                    unit: trimmed_str(&metric["scoreUnit"]),
                     forks: forks(metric),
                 };
-                score.put(mode, name, sheet);
+                score.put(mode, name, sink);
             }
         }
-        sheet.end();
+        sink.end_run();
     }
 }
 
 impl Jmh {
-    fn log(&mut self, line: &str, sheet: &mut Sheet) {
-        if groups!(line, r"^# (Threads|Benchmark|Benchmark mode): ").is_some() {
+    fn read_log_line(&mut self, line: &str, sink: &mut MetricSink) {
+        if regex!(r"^# (Threads|Benchmark|Benchmark mode): ").is_match(line) {
             self.end_benchmark();
         }
         let running = &mut self.running;
-        if let Some([threads, ..]) = groups!(line, r"^# Threads: (\d+)") {
-            running.threads = bounded(threads);
-        } else if let Some(words) = line.strip_prefix("# Benchmark mode: ") {
-            let mode = MODES.iter().find(|mode| words.starts_with(mode.1));
+        if let Some([threads, ..]) = captures!(line, r"^# Threads: (\d+)") {
+            running.threads = fit_name(threads);
+        } else if let Some(label) = line.strip_prefix("# Benchmark mode: ") {
+            let mode = MODES.iter().find(|mode| label.starts_with(mode.1));
             running.mode = mode.map_or("", |mode| mode.0).to_owned();
         } else if let Some(name) = line.strip_prefix("# Benchmark: ") {
-            running.benchmark = bounded(name);
-        } else if let Some([list, ..]) = groups!(line, r"^# Parameters: \((.*)\)$") {
+            running.benchmark = fit_name(name);
+        } else if let Some([list, ..]) = captures!(line, r"^# Parameters: \((.*)\)$") {
             running.parameters =
-                bounded(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
-        } else if let Some([warmup, ..]) = groups!(line, r"^# (Warmup )?Fork: ") {
+                fit_name(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
+        } else if let Some([warmup, ..]) = captures!(line, r"^# (Warmup )?Fork: ") {
             running.is_warming_up = !warmup.is_empty();
-            if warmup.is_empty() && sheet.has_room() {
+            if warmup.is_empty() && sink.try_reserve() {
                 running.forks.push(Vec::new());
             }
-        } else if let Some([score, ..]) = groups!(
+        } else if let Some([score, ..]) = captures!(
             line,
             r"^Iteration +\d+: (\d+[.,]\d+) (?:\S+\) \S+ )?\S+/\S+$"
         ) && let Some(fork) = running.forks.last_mut()
             && !running.is_warming_up
-            && sheet.has_room()
+            && sink.try_reserve()
         {
             fork.extend(number(score));
         }
@@ -179,16 +162,16 @@ impl Jmh {
         }
     }
 
-    /// Gives whether `line` is one.
-    fn table_row(&mut self, line: &str, sheet: &mut Sheet) -> bool {
-        let Some([start, label, values, mode, score, unit, ..]) = groups!(
+    /// Records `line` if it is a row of the final table, and returns whether it was.
+    fn table_row(&mut self, line: &str, sink: &mut MetricSink) -> bool {
+        let Some([start, label, values, mode, score, unit, ..]) = captures!(
             line,
             r"^((\S+)(.*)) (thrpt|avgt|sample|ss) +(?:\d+ +)?(\d+[.,]\d+) (?:.* )?(\S+)$"
         ) else {
             return false;
         };
         let Some(values) = self.values(start, values) else {
-            sheet.fail("a row does not fit the heading of JMH's table", line);
+            sink.fail("a row does not fit the heading of JMH's table", line);
             return true;
         };
         let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
@@ -212,7 +195,7 @@ impl Jmh {
             unit,
             forks,
         };
-        score.put_row(case, mode, line, sheet);
+        score.put_row(case, mode, line, sink);
         true
     }
 
@@ -227,7 +210,7 @@ impl Jmh {
         if apart.len() == self.parameters.len() {
             return Some(apart);
         }
-        // A value is empty or holds two, so only the heading tells where each one is.
+        // A value is empty or holds two spaces, so only the heading shows where each one is.
         let start = Vec::from_iter(start.chars());
         let mut from = start.len() - values.chars().count();
         let mut cell = |end: usize| {
@@ -240,10 +223,10 @@ impl Jmh {
     }
 }
 
-fn csv_row(header: &Header, row: &Row<'_>, line: &str, sheet: &mut Sheet) {
+fn csv_row(row: &CsvRow<'_>, line: &str, sink: &mut MetricSink) {
     let (label, mode) = (row.text("benchmark"), row.text("mode"));
     let (name, secondary) = label.split_once(':').unwrap_or((label, ""));
-    let parameters = header.names.iter().filter_map(|column| {
+    let parameters = row.columns().filter_map(|column| {
         let (word, name) = column.split_once(':')?;
         let value = row.text(column);
         (word.eq_ignore_ascii_case("param") && !value.is_empty())
@@ -256,20 +239,20 @@ fn csv_row(header: &Header, row: &Row<'_>, line: &str, sheet: &mut Sheet) {
         forks: Vec::new(),
     };
     let case = case(name, parameters, mode, row.text("threads"));
-    score.put_row(case, mode, line, sheet);
+    score.put_row(case, mode, line, sink);
 }
 
 /// JMH never groups digits, so a comma is a decimal mark.
 fn number(text: &str) -> Option<f64> {
-    read(&text.replace(',', "."), "")
+    parse_number(&text.replace(',', "."), "")
 }
 
 /// A value as a part of a name.
-fn words(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(words)).join(" "),
+        Value::Array(items) => Vec::from_iter(items.iter().map(as_text)).join(" "),
         _ => value.to_string(),
     }
 }
@@ -302,7 +285,7 @@ fn mean(values: &[f64]) -> Option<f64> {
     weighted_mean(values.iter().map(|it| (*it, 1.0)))
 }
 
-/// Forks weigh a little differently in a score.
+/// Whether `score` is roughly the mean of `forks`. JMH weights forks slightly differently.
 fn is_mean_of(score: Option<f64>, forks: &[f64]) -> bool {
     (mean(forks).zip(score)).is_some_and(|(mean, score)| (mean - score).abs() <= 0.05 * score.abs())
 }
@@ -314,11 +297,8 @@ fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
     Some(sum / count).filter(|it| it.is_finite())
 }
 
-/// The iterations of one fork share a JVM's luck, so only whole forks show the noise.
+/// The mean of each fork. Iterations in one JVM are correlated, so only forks show the real noise.
 fn forks(metric: &Value) -> Vec<f64> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let plain = items(&metric["rawData"])
         .map(|fork| weighted_mean(items(fork).filter_map(|it| Some((it.as_f64()?, 1.0)))));
     let sampled = items(&metric["rawDataHistogram"]).map(|fork| {
@@ -330,35 +310,31 @@ fn forks(metric: &Value) -> Vec<f64> {
 
 impl Score<'_> {
     /// A secondary score follows its benchmark's row, unless someone has sorted the rows.
-    fn put_row(self, case: Case, mode: &str, line: &str, sheet: &mut Sheet) {
-        sheet.resume(case);
-        self.put(mode, line, sheet);
-        sheet.end();
+    fn put_row(self, case: Case, mode: &str, line: &str, sink: &mut MetricSink) {
+        sink.resume_case(case);
+        self.put(mode, line, sink);
+        sink.end_run();
     }
 
-    fn put(self, mode: &str, source: &str, sheet: &mut Sheet) {
+    fn put(self, mode: &str, source: &str, sink: &mut MetricSink) {
         // The profilers' megabyte is 1024 × 1024 bytes.
         let unit = self.unit.replace("MB", "MiB");
-        let (value, base) = (self.value.map(|it| scale(it, &unit)), base(&unit));
+        let (value, base) = (self.value.map(|it| to_base(it, &unit)), base_unit(&unit));
         let secondary = self.secondary.rsplit('·').next().unwrap_or_default();
-        let percent =
-            groups!(secondary, r"^p([01]\.\d+)$").and_then(|[it, ..]| read(&format!("{it}e2"), ""));
+        let percent = captures!(secondary, r"^p([01]\.\d+)$")
+            .and_then(|[it, ..]| parse_number(&format!("{it}e2"), ""));
+        let known = MODES.iter().find(|it| it.0.eq_ignore_ascii_case(mode));
         let (name, kind) = match percent {
-            Some(0.0) => return sheet.statistic("min", value),
-            Some(100.0) => return sheet.statistic("max", value),
-            Some(percent) => return sheet.statistic(&percent.to_string(), value),
-            None if secondary.starts_with("gc.") => {
-                let unit = base.into();
-                (secondary, Kind { unit, ..MEAN_COST })
-            }
-            None if !secondary.is_empty() => (secondary, Kind::of_unit(&base)),
-            None if value.is_none() => return sheet.fail("a score of JMH is no number", source),
-            None => match (MODES.iter())
-                .find(|it| it.0.eq_ignore_ascii_case(mode) && it.3.unit == base)
-            {
+            Some(0.0) => return sink.put_latency("min", value),
+            Some(100.0) => return sink.put_latency("max", value),
+            Some(percent) => return sink.put_latency(&percent.to_string(), value),
+            None if secondary.starts_with("gc.") => (secondary, MEAN_COST.in_unit(&base)),
+            None if !secondary.is_empty() => (secondary, MetricKind::of_unit(&base)),
+            None if value.is_none() => return sink.fail("a score of JMH is no number", source),
+            None => match known.filter(|it| it.3.unit == base) {
                 Some((.., name, kind)) => (*name, kind.clone()),
                 None => {
-                    return sheet.fail("a score of JMH has no known mode with its unit", source);
+                    return sink.fail("a score of JMH has no known mode with its unit", source);
                 }
             },
         };
@@ -366,14 +342,14 @@ impl Score<'_> {
             true => format!("counter/{name}"),
             false => name.to_owned(),
         };
-        let forks = Vec::from_iter(self.forks.iter().map(|it| scale(*it, &unit)));
-        sheet.put(&name, value, kind);
+        let forks = Vec::from_iter(self.forks.iter().map(|it| to_base(*it, &unit)));
+        sink.put(&name, value, kind);
         // These grow with the work done, so a faster benchmark would look worse.
         let is_by_product = secondary.starts_with("gc.") && !secondary.ends_with(".norm");
         if is_by_product {
-            sheet.summary(&name);
+            sink.mark_summary(&name);
         } else if secondary.is_empty() || is_mean_of(value, &forks) {
-            sheet.samples(&name, forks);
+            sink.set_samples(&name, forks);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them, in any locale.
+//! Parses a CSV cell's number as spreadsheets write it, in any locale.
 
 use std::str::FromStr;
 
@@ -24,7 +24,7 @@ impl FromStr for DecimalMark {
 }
 
 impl DecimalMark {
-    /// As the command line takes it.
+    /// The name that `--decimal` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::Point => "point",
@@ -32,8 +32,8 @@ impl DecimalMark {
         }
     }
 
-    /// Absent unless `text` is a finite number with this mark. A percentage keeps its figure.
-    pub fn read(self, text: &str) -> Option<f64> {
+    /// Parses a finite number that is written with this mark. `12%` gives 12.
+    pub fn parse(self, text: &str) -> Option<f64> {
         let (mark, grouping) = match self {
             Self::Point => ('.', ','),
             Self::Comma => (',', '.'),
@@ -65,21 +65,21 @@ impl DecimalMark {
 
 /// What a cell holds, before the decimal mark is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell {
+pub enum CellKind {
     /// Nothing, or a word for nothing such as `n/a`.
     Missing,
-    /// No number.
+    /// Text that is not a number.
     Text,
     /// The same number with either mark, as `12` is.
     Plain,
-    /// A number with this mark alone.
+    /// A number only if this is the decimal mark.
     Only(DecimalMark),
-    /// Another number with each mark, as `1,234` is.
+    /// A different number with each mark, as `1,234` is.
     Ambiguous,
 }
 
-impl Cell {
-    /// What `text` holds.
+impl CellKind {
+    /// Classifies `text`.
     pub fn of(text: &str) -> Self {
         const MISSING: [&str; 10] = [
             "", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none",
@@ -87,7 +87,10 @@ impl Cell {
         if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) {
             return Self::Missing;
         }
-        match (DecimalMark::Point.read(text), DecimalMark::Comma.read(text)) {
+        match (
+            DecimalMark::Point.parse(text),
+            DecimalMark::Comma.parse(text),
+        ) {
             (None, None) => Self::Text,
             (Some(_), None) => Self::Only(DecimalMark::Point),
             (None, Some(_)) => Self::Only(DecimalMark::Comma),
@@ -96,7 +99,7 @@ impl Cell {
         }
     }
 
-    /// Whether it is a number with either mark.
+    /// Whether it is a number with at least one of the marks.
     pub fn is_number(self) -> bool {
         !matches!(self, Self::Missing | Self::Text)
     }

@@ -1,4 +1,4 @@
-//! Makes metrics of what a tool said of each case in each run.
+//! Combines the values of each case in each run into the final, named metrics.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,42 +6,42 @@ use std::sync::Arc;
 use benchfold_events::Combine;
 
 use crate::Measured;
-use crate::case::{self, Case, Origin};
-use crate::quantity::tidy;
+use crate::case::{self, Case, NameParts};
+use crate::unit::round_significant;
 
-/// No tool that prints a mean rounds more than this to zero.
-const ROUNDED_SECONDS: f64 = 1e-5;
+/// The longest time that a tool which prints a mean may round to zero.
+const MAX_ROUNDED_SECONDS: f64 = 1e-5;
 
-/// One case in one run.
-pub(super) struct Record {
-    pub(super) case: Case,
-    pub(super) repeats: Repeats,
+/// The values of one case in one run of the tool.
+pub(crate) struct CaseRun {
+    pub(crate) case: Case,
+    pub(crate) repeats: RepeatKind,
     /// Named without the case.
-    pub(super) metrics: Vec<Measured>,
+    pub(crate) metrics: Vec<Measured>,
     /// How much of the work each worker did.
-    pub(super) weights: Vec<f64>,
+    pub(crate) weights: Vec<f64>,
     /// Whether `latency`, `min`, `max` and the percentiles describe one set of latencies.
-    pub(super) has_latencies: bool,
+    pub(crate) has_latencies: bool,
 }
 
-/// What it means that a metric comes again.
+/// What a second value for the same metric means.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Repeats {
+pub(crate) enum RepeatKind {
     AnotherRun,
     Worker,
     Repetition,
 }
 
-/// The last run of each case has the plain names. Earlier runs follow as `run1/…`, if all fit
-/// in `most`. The cases and metrics in `first` come first.
-pub(super) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> Vec<Measured> {
-    records.sort_by_key(|record| rank(first, &record.case.name));
+/// The last run of each case gets the plain names. Earlier runs follow as `run1/…`, if all fit
+/// within `limit`. The cases and metrics named in `order` come first.
+pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) -> Vec<Measured> {
+    runs.sort_by_key(|it| rank(order, &it.case.name));
     let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
-    let mut places = BTreeMap::new();
-    for record in records {
-        let place = *places.entry(record.case.clone()).or_insert(cases.len());
-        cases.resize_with(cases.len().max(place + 1), Vec::new);
-        cases[place].push(record.finish(first));
+    let mut indexes = BTreeMap::new();
+    for case_run in runs {
+        let index = *indexes.entry(case_run.case.clone()).or_insert(cases.len());
+        cases.resize_with(cases.len().max(index + 1), Vec::new);
+        cases[index].push(case_run.finish(order));
     }
     let (mut measured, mut earlier) = (Vec::new(), Vec::new());
     for mut runs in cases {
@@ -59,22 +59,20 @@ pub(super) fn measure(mut records: Vec<Record>, first: &[&str], most: usize) -> 
             earlier.append(&mut run);
         }
     }
-    if measured.len() + earlier.len() <= most {
+    if measured.len() + earlier.len() <= limit {
         measured.append(&mut earlier);
     }
     case::name(&mut [measured.iter_mut().collect()]);
     measured
 }
 
-fn rank(first: &[&str], name: &str) -> usize {
-    first
-        .iter()
-        .position(|it| *it == name)
-        .unwrap_or(first.len())
+fn rank(order: &str, name: &str) -> usize {
+    let position = order.split(' ').position(|it| it == name);
+    position.unwrap_or(usize::MAX)
 }
 
-impl Record {
-    pub(super) fn new(case: Case, repeats: Repeats) -> Self {
+impl CaseRun {
+    pub(crate) fn new(case: Case, repeats: RepeatKind) -> Self {
         Self {
             case,
             repeats,
@@ -84,15 +82,15 @@ impl Record {
         }
     }
 
-    fn finish(mut self, first: &[&str]) -> Vec<Measured> {
-        self.metrics.sort_by_key(|it| rank(first, &it.metric.name));
+    fn finish(mut self, order: &str) -> Vec<Measured> {
+        self.metrics.sort_by_key(|it| rank(order, &it.metric.name));
         let case = Arc::new(std::mem::take(&mut self.case));
-        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != Repeats::Worker;
+        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != RepeatKind::Worker;
         let lists_repetitions = self.metrics.iter().any(is_listed);
-        self.weigh_means();
+        self.apply_weights();
         for measured in &mut self.metrics {
             measured.is_summary &= lists_repetitions;
-            measured.origin = Some(Origin {
+            measured.origin = Some(NameParts {
                 case: Arc::clone(&case),
                 metric: measured.metric.name.clone(),
                 run: None,
@@ -105,26 +103,25 @@ impl Record {
         self.metrics
     }
 
-    fn weigh_means(&mut self) {
+    fn apply_weights(&mut self) {
         let total: f64 = self.weights.iter().sum();
-        for Measured {
-            metric, samples, ..
-        } in &mut self.metrics
-        {
-            let is_weighed =
+        for measured in &mut self.metrics {
+            let (metric, samples) = (&mut measured.metric, &mut measured.samples);
+            let is_weighted =
                 samples.len() == self.weights.len() && samples.len() > 1 && total > 0.0;
-            if metric.combine == Combine::Mean && is_weighed {
+            if metric.combine == Combine::Mean && is_weighted {
                 let weighted = samples
                     .iter()
                     .zip(&self.weights)
                     .map(|(mean, weight)| mean * weight);
-                metric.value = tidy(weighted.sum::<f64>() / total);
+                metric.value = round_significant(weighted.sum::<f64>() / total);
                 *samples = vec![metric.value];
             }
         }
     }
 
-    /// Tools print zeros for latencies that they did not record. The others show which those are.
+    /// Tools print zeros for latencies that they did not record. This drops the zeros that the
+    /// other latencies prove impossible.
     fn drop_unmeasured_latencies(&mut self) {
         let [min, mean, max] = ["min", "latency", "max"].map(|name| {
             let mut metrics = self.metrics.iter().map(|it| &it.metric);
@@ -135,22 +132,19 @@ impl Record {
             let is_latency =
                 percent.is_some() || matches!(&*metric.name, "min" | "latency" | "max");
             // If this percentile were zero, the slowest would have to make up the whole mean.
-            let highest_mean = percent
-                .zip(max)
-                .map(|(percent, max): (f64, f64)| (1.0 - percent / 100.0) * max + ROUNDED_SECONDS);
+            let highest_mean = percent.zip(max).map(|(percent, max): (f64, f64)| {
+                (1.0 - percent / 100.0) * max + MAX_ROUNDED_SECONDS
+            });
             let is_impossible = min > Some(0.0) || highest_mean.is_some_and(|it| mean > Some(it));
             !(is_latency && metric.value == 0.0 && (max == Some(0.0) || is_impossible))
         });
     }
 }
 
-fn combine(
-    Measured {
-        metric, samples, ..
-    }: &mut Measured,
-    repeats: Repeats,
-) {
-    if samples.len() == 1 || repeats == Repeats::AnotherRun {
+/// Sets the value of a metric from its workers' or repetitions' samples.
+fn combine(measured: &mut Measured, repeats: RepeatKind) {
+    let (metric, samples) = (&mut measured.metric, &mut measured.samples);
+    if samples.len() == 1 || repeats == RepeatKind::AnotherRun {
         return;
     }
     // Sorted, since a sum's last digits depend on the order.
@@ -158,12 +152,12 @@ fn combine(
     sorted.sort_by(f64::total_cmp);
     let sum = sorted.iter().sum::<f64>();
     metric.value = match (repeats, metric.combine) {
-        (Repeats::Worker, Combine::Rate | Combine::Sum) => tidy(sum),
-        (Repeats::Worker, Combine::Max) => sorted[sorted.len() - 1],
-        (Repeats::Worker, Combine::Min) => sorted[0],
-        _ => tidy(sum / sorted.len() as f64),
+        (RepeatKind::Worker, Combine::Rate | Combine::Sum) => round_significant(sum),
+        (RepeatKind::Worker, Combine::Max) => sorted[sorted.len() - 1],
+        (RepeatKind::Worker, Combine::Min) => sorted[0],
+        _ => round_significant(sum / sorted.len() as f64),
     };
-    if repeats == Repeats::Worker {
+    if repeats == RepeatKind::Worker {
         *samples = vec![metric.value];
     }
 }

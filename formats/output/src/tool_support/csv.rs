@@ -1,24 +1,25 @@
-//! A tool's CSV, also after a spreadsheet has saved it.
+//! Reads a tool's CSV, even after a spreadsheet has saved it. It works line by line, because the
+//! rows may be mixed with other output.
 
-use super::Sheet;
-use crate::quantity::{read, scale};
-use crate::{Cell, DecimalMark};
+use super::MetricSink;
+use crate::quantity::{parse_number, to_base};
+use crate::{CellKind, DecimalMark};
 
-pub(super) struct Header {
+pub(crate) struct CsvHeader {
     separator: char,
-    pub(super) names: Vec<String>,
-    /// Where the case's name and its main number stand.
+    names: Vec<String>,
+    /// The indexes of the columns of the case's name and of its main number.
     keys: [usize; 2],
 }
 
-pub(super) struct Row<'a> {
-    header: &'a Header,
+pub(crate) struct CsvRow<'a> {
+    header: &'a CsvHeader,
     cells: Vec<String>,
 }
 
-impl Header {
-    /// The header that `line` is, if it has the column of the case's `name` and that of `number`.
-    pub(super) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
+impl CsvHeader {
+    /// Parses `line` as a header, if it has the columns `name` and `number`.
+    pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         let separators = [',', ';', '\t'].into_iter();
         separators
             .filter(|it| line.contains(*it))
@@ -33,35 +34,40 @@ impl Header {
             })
     }
 
-    /// Nothing for other text, an empty row, or a total that someone added.
-    pub(super) fn row(&self, line: &str, sheet: &mut Sheet) -> Option<Row<'_>> {
-        let row = Row {
+    /// Parses `line` as a row. `None` for other text, an empty row, or a total that someone added.
+    pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
+        let row = CsvRow {
             header: self,
             cells: cells(line, self.separator),
         };
         // Lines are read one by one, so the rest of such a row would be lost.
         if line.matches('"').count() % 2 == 1 && row.cells.last()?.starts_with('"') {
-            sheet.fail("a quoted cell is cut off or holds a line break", line);
+            sink.fail("a quoted cell is cut off or holds a line break", line);
         }
         let [name, number] = self.keys.map(|index| row.cells.get(index));
         // Lines are trimmed, so a row may have lost its last tabs.
-        let is_row = row.cells.len() >= self.names.len() || Cell::of(number?).is_number();
+        let is_row = row.cells.len() >= self.names.len() || CellKind::of(number?).is_number();
         let is_blank = name?.is_empty() && number?.is_empty();
         (is_row && !is_blank && !name?.eq_ignore_ascii_case("total")).then_some(row)
     }
 }
 
-impl Row<'_> {
-    pub(super) fn text(&self, column: &str) -> &str {
+impl CsvRow<'_> {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &String> {
+        self.header.names.iter()
+    }
+
+    pub(crate) fn text(&self, column: &str) -> &str {
         let cell = position(&self.header.names, column).and_then(|index| self.cells.get(index));
         cell.map_or("", String::as_str)
     }
 
-    /// Where the cell is like `1,234`, the rest of the row must show what its mark means.
-    pub(super) fn number(&self, column: &str) -> Option<f64> {
+    /// The number in `column`. For a cell like `1,234`, the rest of the row decides the decimal
+    /// mark.
+    pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
-        let shown = |text: &str| match Cell::of(text) {
-            Cell::Only(mark) => Some(mark),
+        let shown = |text: &str| match CellKind::of(text) {
+            CellKind::Only(mark) => Some(mark),
             _ => None,
         };
         let usual = match (text.contains(','), self.header.separator) {
@@ -70,25 +76,27 @@ impl Row<'_> {
             (true, _) => None,
         };
         let of_row = || self.cells.iter().find_map(|it| shown(it));
-        shown(text).or_else(of_row).or(usual)?.read(text)
+        shown(text).or_else(of_row).or(usual)?.parse(text)
     }
 
-    /// In base units. The cell is in `unit`, unless it has its own.
-    pub(super) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
-        match Cell::of(self.text(column)) {
-            Cell::Text => read(self.text(column), unit),
-            _ => Some(scale(self.number(column)?, unit)),
+    /// The number in `column` in base units. It is in `unit`, unless the cell names its own.
+    pub(crate) fn quantity(&self, column: &str, unit: &str) -> Option<f64> {
+        match CellKind::of(self.text(column)) {
+            CellKind::Text => parse_number(self.text(column), unit),
+            _ => Some(to_base(self.number(column)?, unit)),
         }
     }
 }
 
 fn position(names: &[String], wanted: &str) -> Option<usize> {
-    let wanted = plain(wanted);
-    names.iter().position(|name| plain(name) == wanted)
+    let wanted = normalize_heading(wanted);
+    names
+        .iter()
+        .position(|name| normalize_heading(name) == wanted)
 }
 
-/// A heading as the tool wrote it, before someone made words of it.
-pub(super) fn plain(heading: &str) -> String {
+/// Undoes a person's edits to a heading: `Real Time` becomes `real_time`.
+pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 

@@ -1,0 +1,158 @@
+//! Finds a tool's JSON documents among other lines.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::json::quote_non_finite;
+
+pub(crate) const MAX_BYTES: usize = 16 << 20;
+/// Each object or list takes hundreds of bytes once it is parsed, however short its text.
+const MAX_COLLECTIONS: usize = 500_000;
+
+pub(crate) struct DocumentScanner {
+    keys: &'static [&'static str],
+    buffer: String,
+    depth: usize,
+    /// The objects and lists in `buffer`.
+    collections: usize,
+}
+
+impl DocumentScanner {
+    pub(crate) fn new(keys: &'static [&'static str]) -> Self {
+        Self {
+            keys,
+            buffer: String::new(),
+            depth: 0,
+            collections: 0,
+        }
+    }
+
+    pub(crate) fn feed_line(&mut self, line: &str, mut take: impl FnMut(Result<Value, String>)) {
+        if self.keys.is_empty() {
+            return;
+        }
+        let mut rest = line.trim();
+        let expects_value = self.buffer.ends_with(['[', ',', ':']);
+        if self.depth > 0 && !expects_value && line.starts_with(['{', '[']) && starts_document(rest)
+        {
+            if self.is_cut_off() {
+                take(Err("the tool's JSON is cut off".into()));
+            }
+            self.depth = 0;
+        }
+        // A line that does not continue the document is a warning that landed inside it.
+        while if self.depth == 0 {
+            starts_document(rest)
+        } else {
+            continues_document(rest)
+        } {
+            if self.depth == 0 {
+                self.buffer.clear();
+                self.collections = 0;
+            }
+            rest = self.scan(rest).trim_start();
+            if self.depth == 0 && self.has_tool_key() {
+                take(self.parse());
+            }
+        }
+    }
+
+    fn parse(&self) -> Result<Value, String> {
+        if self.buffer.len() > MAX_BYTES {
+            return Err("the tool's JSON is larger than 16 MiB".into());
+        }
+        if self.collections > MAX_COLLECTIONS {
+            return Err(
+                "the tool's JSON has more than the limit of 500000 objects and lists".into(),
+            );
+        }
+        let retry = |_| serde_json::from_str(&quote_non_finite(&self.buffer));
+        let parsed = serde_json::from_str(&self.buffer).or_else(retry);
+        parsed.map_err(|error| {
+            // The position is dropped: it refers to our copy, which has no line breaks.
+            let error = error.to_string();
+            let cause = error.split(" at line").next().unwrap_or_default();
+            format!("the tool's JSON is broken: {cause}")
+        })
+    }
+
+    pub(crate) fn is_cut_off(&self) -> bool {
+        self.depth > 0 && self.has_tool_key()
+    }
+
+    fn has_tool_key(&self) -> bool {
+        self.keys.iter().any(|key| self.buffer.contains(key))
+    }
+
+    /// Buffers `text` up to the end of the document, and returns the rest.
+    fn scan<'a>(&mut self, text: &'a str) -> &'a str {
+        let (mut in_string, mut escaped) = (false, false);
+        for (at, c) in text.char_indices() {
+            match c {
+                _ if escaped => escaped = false,
+                '\\' if in_string => escaped = true,
+                '"' => in_string = !in_string,
+                _ if in_string => {}
+                ' ' | '\t' => continue,
+                '{' | '[' => {
+                    self.depth += 1;
+                    self.collections += 1;
+                }
+                '}' | ']' => self.depth -= 1,
+                _ => {}
+            }
+            if self.buffer.len() <= MAX_BYTES {
+                self.buffer.push(c);
+            }
+            if self.depth == 0 {
+                return &text[at + 1..];
+            }
+        }
+        ""
+    }
+}
+
+fn starts_document(text: &str) -> bool {
+    let next = |bracket| {
+        text.strip_prefix(bracket)
+            .map(|rest: &str| rest.trim_start().chars().next())
+    };
+    matches!(next('{'), Some(None | Some('"'))) || matches!(next('['), Some(None | Some('{')))
+}
+
+fn continues_document(text: &str) -> bool {
+    let first = text
+        .trim_start_matches(['[', ' '])
+        .split([',', ']'])
+        .next()
+        .unwrap_or_default()
+        .trim();
+    !text.is_empty()
+        && (first.is_empty()
+            || first.starts_with(['"', '{', '}'])
+            || !text.contains("] ")
+                && (first.parse::<f64>().is_ok() || matches!(first, "true" | "false" | "null")))
+}
+
+/// The items of a list; none for any other value.
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The keys and values of an object; none for any other value.
+pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let all = object.as_object().into_iter().flatten();
+    all.map(|(key, value)| (key.as_str(), value))
+}
+
+/// The items of a list without duplicates. No two real measurements agree in every field.
+pub(crate) fn distinct_items(list: &Value) -> impl Iterator<Item = &Value> {
+    let mut seen = BTreeSet::new();
+    items(list).filter(move |item| seen.insert(item.to_string()))
+}
+
+/// A JSON string without surrounding spaces; empty for any other value.
+pub(crate) fn trimmed_str(value: &Value) -> &str {
+    value.as_str().unwrap_or_default().trim()
+}

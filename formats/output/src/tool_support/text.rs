@@ -1,0 +1,43 @@
+//! Helpers for lines of text, such as `key: value`.
+
+use regex::Regex;
+
+use super::MetricSink;
+use super::metric_kind::MetricKind;
+use crate::quantity::parse_number;
+
+pub(crate) fn capture_array<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
+    let found = regex.is_match(line).then(|| regex.captures(line))??;
+    Some(std::array::from_fn(|index| {
+        found.get(index + 1).map_or("", |group| group.as_str())
+    }))
+}
+
+/// The sides of `key: value` or `key = value`.
+pub(crate) fn key_value(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line
+        .split_once(": ")
+        .or(line.split_once(" = "))
+        .or(line.split_once(":\t"))?;
+    Some((key.trim(), value.trim()))
+}
+
+pub(crate) fn first_word(text: &str) -> &str {
+    text.split_whitespace().next().unwrap_or_default()
+}
+
+/// A line of `key: number`: the key, the metric's name, the number's unit, and its kind.
+pub(crate) type Field = (&'static str, &'static str, &'static str, MetricKind);
+
+/// Records the value of `line` if its key is one of `fields`, and returns the metric's name.
+pub(crate) fn put_field(
+    line: &str,
+    fields: &[Field],
+    sink: &mut MetricSink,
+) -> Option<&'static str> {
+    let (key, value) = key_value(line)?;
+    let (_, name, unit, kind) = fields.iter().find(|field| field.0 == key)?;
+    let number = first_word(value).split('/').next()?;
+    sink.put(name, Some(parse_number(number, unit)?), kind.clone());
+    Some(name)
+}

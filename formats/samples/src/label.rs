@@ -1,0 +1,40 @@
+//! The label of a run: its name, and the keys that put it in order.
+
+use std::sync::Arc;
+
+use crate::date::Date;
+use crate::version::Version;
+
+/// What a file says of the run that gave a value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Label {
+    /// Empty if the file does not name the run.
+    pub text: String,
+    /// Whether the file's other values under this label are samples of the same run.
+    pub(super) is_sample: bool,
+    pub(super) date: Option<Date>,
+    /// A number that counts runs, such as a build number.
+    pub(super) number: Option<f64>,
+    pub(super) version: Option<Version>,
+    /// Whether only a version names the run. Beside a commit, it could be a dependency's version.
+    pub(super) is_release: bool,
+    /// The name that all rows of a wide table share. It may name a benchmark, or the file's build.
+    pub(super) subject: Option<Arc<str>>,
+}
+
+impl Label {
+    /// A key that the samples of one run share. `None` if each value is a run of its own.
+    pub fn run(&self) -> Option<impl Ord> {
+        let date = self.date.map(|it| it.0.map(|it| it.map(f64::to_bits)));
+        self.is_sample.then_some((&self.text, date))
+    }
+}
+
+impl From<String> for Label {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Converts a column of measurements to one unit.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::Unit;
+use benchfold_output::{CellKind, DecimalMark};
+
+use super::column::Column;
+use super::heading;
+use super::layout::Layout;
+use super::row::Row;
+use crate::{RunsError, quoted, unit};
+
+/// A column of measurements, and what the table says of their units.
+pub(super) struct MetricColumn<'a> {
+    pub(super) column: &'a Column<'a>,
+    values: Vec<f64>,
+    /// The unit that its heading ends with.
+    heading_unit: Option<String>,
+    /// Its cell in a row of units.
+    row_unit: Option<&'a str>,
+    unit_column: Option<&'a Column<'a>>,
+}
+
+impl<'a> MetricColumn<'a> {
+    pub(super) fn new(
+        column: &'a Column<'a>,
+        mark: DecimalMark,
+        layout: &'a Layout,
+        units: &[(String, &'a Column<'a>)],
+        is_alone: bool,
+    ) -> Result<Self, RunsError> {
+        let heading_unit = unit::split_name(column.name).1;
+        let row_unit = layout.units.as_ref().map(|row| column.text(row));
+        let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
+        // `time_unit` applies to `cpu_time`, and a plain `unit` to any column that has no other.
+        let name = heading::normalize(column.name);
+        let is_free = heading_unit.is_none() && !heading::is_count(column.name);
+        let fitting = units.iter().filter(|(owner, _)| match &**owner {
+            _ if is_alone => true,
+            "" => is_free,
+            owner => name.contains(owner),
+        });
+        Ok(Self {
+            column,
+            values: column.values(mark)?,
+            row_unit: row_unit.filter(|it| !it.is_empty()),
+            unit_column: fitting.max_by_key(|it| it.0.len()).map(|it| it.1),
+            heading_unit,
+        })
+    }
+
+    fn unit_in(&self, row: &'a Row) -> Option<&str> {
+        let own = unit::split_cell(self.column.text(row)).1;
+        let unit_column = self.unit_column.map(|it| it.text(row));
+        let unit_column = unit_column.filter(|it| CellKind::of(it) != CellKind::Missing);
+        own.or(unit_column)
+            .or(self.row_unit)
+            .or(self.heading_unit.as_deref())
+    }
+
+    /// The values of the rows at `indexes`, in the heading's unit or else in that of the first
+    /// value.
+    pub(super) fn to_common_unit(
+        &self,
+        name: &str,
+        indexes: &[usize],
+        rows: &'a [Row],
+    ) -> Result<(Unit, Vec<f64>), RunsError> {
+        let mut present = indexes.iter().filter(|&&at| !self.values[at].is_nan());
+        let first = present.find_map(|&at| self.unit_in(&rows[at]));
+        let Some(to) = self.heading_unit.as_deref().or(first) else {
+            let values = indexes.iter().map(|&at| self.values[at]);
+            return Ok((Unit::default(), values.collect()));
+        };
+        let mut factors = BTreeMap::new();
+        let convert = |&at: &usize| {
+            let (value, from) = (self.values[at], self.unit_in(&rows[at]));
+            let factor = factors
+                .entry(from)
+                .or_insert_with(|| unit::factor(from?, to));
+            match (*factor, from) {
+                (Some(factor), _) => Ok(unit::scaled(value, factor)),
+                _ if value.is_nan() || value == 0.0 => Ok(value),
+                (None, from) => {
+                    let hint = unit::hint(from.unwrap_or_default(), to);
+                    let from = from.map_or("no unit".to_owned(), |it| {
+                        format!("the unit {}", quoted(it))
+                    });
+                    let (name, to) = (quoted(name), quoted(to));
+                    let cause = format!(
+                        "{name} has {from} here, which does not convert to its unit {to}{hint}"
+                    );
+                    Err(RunsError::at(rows[at].line, cause))
+                }
+            }
+        };
+        let values = indexes.iter().map(convert).collect::<Result<_, _>>()?;
+        // A name that ends with the unit says it already.
+        let is_in_name =
+            self.heading_unit.is_some() && unit::split_name(name).1 == self.heading_unit;
+        Ok((Unit(if is_in_name { "" } else { to }.to_owned()), values))
+    }
+}

@@ -1,0 +1,273 @@
+//! Reads a CSV table: wide (a row per run, a column per metric), long (a row per value), or a mix.
+//!
+//! `layout` finds the header and the rows, `roles` infers what each column is for, `labels` names
+//! the runs, and `metric_column` converts units.
+
+mod column;
+mod heading;
+mod labels;
+mod layout;
+mod metric_column;
+mod report;
+mod roles;
+mod row;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use benchfold_output::{CellKind, DecimalMark};
+
+use crate::sequence::count_distinct;
+use crate::{Label, Runs, RunsError, Series, quoted, unit};
+use column::{Column, row_groups};
+use heading::{Heading, parse_better};
+use layout::Layout;
+use metric_column::MetricColumn;
+pub use report::ReportColumns;
+use roles::Role;
+use row::Row;
+
+/// Each name repeats headings and cells, so a small file could otherwise ask for gigabytes.
+const MAX_NAMES_MIB: usize = 128;
+const MAX_METRICS: usize = 100_000;
+
+pub(super) fn read(
+    text: &str,
+    given: Option<DecimalMark>,
+    is_history: bool,
+) -> Result<Runs, RunsError> {
+    let mut notes = Vec::new();
+    let layout = Layout::detect(text, &mut notes)?;
+    let headings = layout.header.cells.iter().enumerate();
+    let columns = Vec::from_iter(headings.map(|(at, name)| Column::new(name, at, &layout.body)));
+    let table = Table {
+        roles: roles::classify(&layout, &columns, is_history, &mut notes)?,
+        layout: &layout,
+        columns: &columns,
+    };
+    let measurements = table.measurements()?;
+    let labels = table.labels(&measurements, &mut notes);
+    let metrics = table.metrics(&measurements, given, &mut notes)?;
+    let series = table.series(&metrics, &labels)?;
+    notes.extend(missing_cells_note(&measurements));
+    notes.extend(similar_names_note(&series));
+    Ok(Runs { series, notes })
+}
+
+/// Warns of names such as `Parse` and `parse`, which are more likely a typo than two benchmarks.
+fn similar_names_note(series: &[Series]) -> Option<String> {
+    let mut known = BTreeMap::new();
+    series.iter().find_map(|Series { name, .. }| {
+        let key = name.to_lowercase().replace("./", "/");
+        let other = known.insert(key.trim_end_matches('.').to_owned(), name)?;
+        Some(format!(
+            "taking {} and {} to be two metrics",
+            quoted(other),
+            quoted(name)
+        ))
+    })
+}
+
+fn missing_cells_note(columns: &[&Column]) -> Option<String> {
+    let mut missing_cells = columns.iter().flat_map(|column| {
+        let missing = column.rows().filter(|(_, cell)| *cell == CellKind::Missing);
+        missing.map(|(row, _)| (row.line, column.name))
+    });
+    let (line, name) = missing_cells.next()?;
+    let more = match missing_cells.count() {
+        0 => String::new(),
+        more => format!(", nor in {more} more"),
+    };
+    Some(format!(
+        "no value in the cell of {} on line {line}{more}",
+        quoted(name)
+    ))
+}
+
+struct Table<'a> {
+    layout: &'a Layout,
+    columns: &'a [Column<'a>],
+    roles: Vec<Role>,
+}
+
+/// The rows that measured the same thing.
+struct Group {
+    indexes: Vec<usize>,
+    /// An extra part of the name, if one name is used for different dimensions, such as time and
+    /// size.
+    dimension: Option<String>,
+}
+
+impl<'a> Table<'a> {
+    fn with_role(&self, roles: &[Role]) -> Vec<&'a Column<'a>> {
+        let columns = self.columns.iter();
+        columns
+            .filter(|it| roles.contains(&self.roles[it.index]))
+            .collect()
+    }
+
+    /// The columns of measurements: at least one, and no two of the same name.
+    fn measurements(&self) -> Result<Vec<&'a Column<'a>>, RunsError> {
+        let all = self.with_role(&[Role::Measurement]);
+        let labels = self.with_role(&[Role::Label]);
+        let mut names = BTreeSet::new();
+        let cause = if let Some(column) = all.iter().find(|it| !names.insert(it.name)) {
+            format!("two columns are named {}", quoted(column.name))
+        } else if !all.is_empty() {
+            return Ok(all);
+        } else if let Some(column) = labels.iter().find(|it| it.has_number()) {
+            format!(
+                "found no metric: column {} labels the runs; if it is a measurement, rename it",
+                quoted(column.name)
+            )
+        } else {
+            "found no column of numbers; for a tool's output, give --parser".to_owned()
+        };
+        Err(RunsError::at(self.layout.header.line, cause))
+    }
+
+    /// The label of each row.
+    fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<Label>> {
+        let (mut columns, rows) = (self.with_role(&[Role::Label]), &self.layout.body);
+        // A commit names a run better than its time does, so it comes first.
+        columns.sort_by_key(|column| column.heading);
+        let name_columns = self.name_columns();
+        let are_samples = !name_columns.is_empty() || self.roles.contains(&Role::Repetition);
+        let is_wide = measurements.iter().all(|it| it.heading != Heading::Value);
+        let subject = match name_columns[..] {
+            [only] if is_wide && count_distinct(only.texts()) == 1 => {
+                self.part_of_name(only, &rows[0]).map(Arc::from)
+            }
+            _ => None,
+        };
+        labels::of_rows(&columns, rows.len(), are_samples, subject, notes)
+    }
+
+    /// Parses the numbers of each column, with the `given` decimal mark or an inferred one.
+    fn metrics(
+        &self,
+        columns: &[&'a Column<'a>],
+        given: Option<DecimalMark>,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<MetricColumn<'a>>, RunsError> {
+        let mut shown = columns.iter().filter_map(|it| it.evident_mark());
+        let common = shown.next().filter(|&mark| shown.all(|it| it == mark));
+        let owner = |it: &'a Column| (heading::unit_owner(it.name).unwrap_or_default(), it);
+        let units = Vec::from_iter(self.with_role(&[Role::Unit]).into_iter().map(owner));
+        let metric = |column: &&'a Column| {
+            let mark = match given.or(column.evident_mark()).or(common) {
+                Some(mark) => mark,
+                None => column.default_mark(self.layout.separator, notes)?,
+            };
+            let is_alone = columns.len() == 1;
+            MetricColumn::new(column, mark, self.layout, &units, is_alone)
+        };
+        columns.iter().map(metric).collect()
+    }
+
+    /// One series for each metric in each group of rows.
+    fn series(
+        &self,
+        metrics: &[MetricColumn<'a>],
+        labels: &[Arc<Label>],
+    ) -> Result<Vec<Series>, RunsError> {
+        let (name_columns, directions) = (self.name_columns(), self.with_role(&[Role::Better]));
+        let rows = &self.layout.body;
+        let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
+        for Group { indexes, dimension } in self.groups(&name_columns) {
+            let first = &rows[indexes[0]];
+            let labels: Arc<[_]> = indexes.iter().map(|&at| labels[at].clone()).collect();
+            let stated = directions
+                .iter()
+                .flat_map(|it| indexes.iter().map(|&at| it.text(&rows[at])));
+            let better = stated.rev().find_map(parse_better);
+            let parts = name_columns
+                .iter()
+                .filter_map(|it| self.part_of_name(it, first));
+            let prefix = Vec::from_iter(parts.chain(dimension)).join("/");
+            for metric in metrics {
+                let is_value = metric.column.heading == Heading::Value;
+                let name = match &*prefix {
+                    "" => metric.column.name.to_owned(),
+                    _ if is_value => prefix.clone(),
+                    _ => format!("{prefix}/{}", metric.column.name),
+                };
+                name_bytes += name.len();
+                if name_bytes > MAX_NAMES_MIB << 20 || series.len() == MAX_METRICS {
+                    let cause = format!(
+                        "the limit is {MAX_METRICS} metrics, with a limit of {MAX_NAMES_MIB} MiB for their names"
+                    );
+                    return Err(RunsError::at(first.line, cause));
+                }
+                if !names.insert(name.clone()) {
+                    let cause = format!("two different metrics would be named {}", quoted(&name));
+                    return Err(RunsError::at(first.line, cause));
+                }
+                let (unit, values) = metric.to_common_unit(&name, &indexes, rows)?;
+                series.push(Series {
+                    name,
+                    unit,
+                    better: better.filter(|_| is_value || metrics.len() == 1),
+                    values,
+                    labels: labels.clone(),
+                });
+            }
+        }
+        Ok(series)
+    }
+
+    /// The columns whose cells make up a series' name. They are sorted as in
+    /// `load/head/clients=8/qps`, so that names do not depend on the order of the columns.
+    fn name_columns(&self) -> Vec<&'a Column<'a>> {
+        let mut columns = self.with_role(&[Role::Name, Role::Axis]);
+        columns.sort_by_key(|column| {
+            let rank = match (self.roles[column.index], column.heading) {
+                (Role::Axis, _) => 2,
+                (_, Heading::Step) => 0,
+                (_, Heading::Metric) => 3,
+                _ => 1,
+            };
+            (rank, ReportColumns::axis(column.name))
+        });
+        columns
+    }
+
+    fn part_of_name(&self, column: &Column<'a>, row: &'a Row) -> Option<String> {
+        let cell = Some(ReportColumns::unescape(column.text(row))).filter(|it| !it.is_empty())?;
+        Some(match self.roles[column.index] {
+            Role::Axis => format!("{}={cell}", ReportColumns::axis(column.name)),
+            _ => cell.to_owned(),
+        })
+    }
+
+    /// Groups the rows by series, in the order of first appearance.
+    fn groups(&self, names: &[&Column]) -> Vec<Group> {
+        let labels = self.with_role(&[Role::Label]);
+        let units = self.with_role(&[Role::Unit]);
+        let [series, runs] = [names, &labels].map(|it| row_groups(self.layout, it));
+        let stated = units.first().filter(|_| !labels.is_empty());
+        let (mut cache, mut dimensions) = (BTreeMap::new(), Vec::new());
+        for text in stated.into_iter().flat_map(|it| it.texts()) {
+            let dimension = cache.entry(text).or_insert_with(|| unit::dimension(text));
+            dimensions.push(dimension.clone());
+        }
+        // A name with two dimensions within one run must be two metrics.
+        let (mut first, mut split_series) = (BTreeMap::new(), BTreeSet::new());
+        for (at, dimension) in dimensions.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            if *first.entry((series[at], runs[at])).or_insert(dimension) != dimension {
+                split_series.insert(series[at]);
+            }
+        }
+        let (mut groups, mut known) = (Vec::<Group>::new(), BTreeMap::new());
+        for (at, series) in series.iter().enumerate() {
+            let dimension = dimensions.get(at).filter(|_| split_series.contains(series));
+            let index = *known.entry((series, dimension)).or_insert(groups.len());
+            if index == groups.len() {
+                let (indexes, dimension) = (Vec::new(), dimension.map(|it| format!("unit={it}")));
+                groups.push(Group { indexes, dimension });
+            }
+            groups[index].indexes.push(at);
+        }
+        groups
+    }
+}

@@ -1,0 +1,204 @@
+//! Tests whether a column is an axis, such as `threads`, by how it varies within and between runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::sequence::{count_distinct, group_ids};
+use crate::table::column::{Column, row_groups};
+use crate::table::heading::Heading;
+use crate::table::layout::Layout;
+use crate::version::Version;
+
+/// This many runs do not repeat the same few values by chance.
+pub(super) const MIN_REGULAR_RUNS: usize = 5;
+/// A setting that varies within fewer runs is no axis: it was changed, and a commit was run again.
+const MIN_MIXED_RUNS: usize = 3;
+/// Measurements that differ by less than this fraction are on the same level.
+pub(super) const SMALL_CHANGE: f64 = 0.05;
+/// Measurements that differ by more are on different levels, even if their noise is unknown.
+pub(super) const LARGE_CHANGE: f64 = 0.25;
+
+/// Whether nearly every one of many runs has the same few values in `column`.
+pub(super) fn varies_within(run: &Column, column: &Column) -> bool {
+    let [runs, values] = [run, column].map(|it| count_distinct(it.texts()));
+    // Numbers of runs may start again for each commit or version, but a date does not come again.
+    let is_of_builds =
+        column.heading == Heading::Commit || column.parse_all(Version::parse).is_some();
+    let cells = Vec::from_iter(column.texts());
+    let blocks = cells.chunk_by(PartialEq::eq).count();
+    (2..runs).contains(&values)
+        && (blocks > values || run.heading == Heading::Date || !is_of_builds)
+        && 4 * count_distinct(run.texts().zip(column.texts())) > 3 * runs * values
+}
+
+/// Whether the numbers of `run` start again for each `commit`.
+pub(super) fn restarts(run: &Column, commit: &Column) -> bool {
+    let pairs = count_distinct(run.texts().zip(commit.texts()));
+    run.is_whole() && pairs >= 2 * count_distinct(run.texts())
+}
+
+/// Which run and which series each row belongs to, given the roles that are known so far.
+pub(super) struct Grouping {
+    run_ids: Vec<usize>,
+    series_ids: Vec<usize>,
+    /// The first few columns that may be measurements, by their indexes.
+    measured: Vec<(usize, Vec<Option<f64>>)>,
+    pub(super) run_count: usize,
+    /// Whether some run has several rows of one series.
+    pub(super) has_repeats: bool,
+}
+
+/// How a column's values are distributed over groups of rows. A group is one series in one run.
+struct Spread {
+    /// The groups with several rows, counting only series that have a mixed group.
+    repeated: usize,
+    /// The groups with more than one value.
+    mixed: usize,
+    mixed_runs: usize,
+    /// The mixed groups whose values are equally frequent, and either the same as another group's
+    /// or each repeated.
+    regular: usize,
+}
+
+impl Grouping {
+    pub(super) fn new(
+        layout: &Layout,
+        labels: &[&Column],
+        names: &[&Column],
+        measured: &[&Column],
+    ) -> Self {
+        let (run_ids, series_ids) = (row_groups(layout, labels), row_groups(layout, names));
+        let measured = measured.iter().take(8);
+        Self {
+            measured: measured.map(|it| (it.index, it.rough_numbers())).collect(),
+            run_count: count_distinct(run_ids.iter()),
+            has_repeats: count_distinct(run_ids.iter().zip(&series_ids)) < run_ids.len(),
+            run_ids,
+            series_ids,
+        }
+    }
+
+    /// For each row, its series and its cell in `column`.
+    fn series_cells<'a>(&self, column: &Column<'a>) -> impl Iterator<Item = (usize, &'a str)> {
+        self.series_ids.iter().copied().zip(column.texts())
+    }
+
+    pub(super) fn split_by(&mut self, column: &Column) {
+        self.series_ids = group_ids(self.series_cells(column));
+        self.measured.retain(|(index, _)| *index != column.index);
+    }
+
+    /// Whether no series has a cell of `column` twice.
+    pub(super) fn is_unique_per_series(&self, column: &Column) -> bool {
+        count_distinct(self.series_cells(column)) == self.series_ids.len()
+    }
+
+    /// How often a series comes back to a cell of `column` that it had left.
+    pub(super) fn count_revisits(&self, column: &Column) -> usize {
+        let (mut last, mut seen) = (BTreeMap::new(), BTreeSet::new());
+        let cells = self.series_cells(column);
+        let changes = cells.filter(|&(series, cell)| last.insert(series, cell) != Some(cell));
+        changes.filter(|&it| !seen.insert(it)).count()
+    }
+
+    /// Whether the cells of `column` keep coming back, each with its own level of a measurement.
+    pub(super) fn alternates(&self, column: &Column) -> bool {
+        let revisits = self.count_revisits(column);
+        let is_rare = revisits < 2 * MIN_REGULAR_RUNS;
+        let min_change = if is_rare { LARGE_CHANGE } else { SMALL_CHANGE };
+        revisits > count_distinct(column.texts()) && self.level_depends_on(column, min_change)
+    }
+
+    /// Whether a measurement changes by `min_change` between rows where `column` changes, and by
+    /// far less between rows where it is equal. A shift in all rows hardly affects this.
+    pub(super) fn level_depends_on(&self, column: &Column, min_change: f64) -> bool {
+        let mut others = self.measured.iter().filter(|it| it.0 != column.index);
+        others.any(|(_, numbers)| {
+            let mut all = BTreeMap::<_, Vec<_>>::new();
+            for ((series, cell), number) in self.series_cells(column).zip(numbers) {
+                let rows = all.entry(series).or_default();
+                rows.extend(number.map(|it| (cell, it)));
+            }
+            let (mut across, mut within) = (Vec::new(), Vec::new());
+            for rows in all.values() {
+                let level = mean(rows.iter().map(|it| it.1.abs())).max(f64::MIN_POSITIVE);
+                let changes = rows.windows(2).filter(|it| it[0].0 != it[1].0);
+                across.extend(changes.map(|it| (it[1].1 - it[0].1).abs() / level));
+                let mut last = BTreeMap::new();
+                let step =
+                    |&(cell, it): &(_, f64)| Some((it - last.insert(cell, it)?).abs() / level);
+                within.extend(rows.iter().filter_map(step));
+            }
+            mean(across.into_iter()) > min_change.max(2.0 * mean(within.into_iter()))
+        })
+    }
+
+    /// Whether rows of one run that differ in `column` measured different things. `is_key` says
+    /// that its heading or position suggests so. Other numbers are likelier measurements, and need
+    /// more evidence.
+    pub(super) fn is_axis(&self, column: &Column, is_key: bool) -> bool {
+        let spread = self.spread(column);
+        let is_usual =
+            spread.mixed_runs >= MIN_MIXED_RUNS || 2 * spread.mixed_runs >= self.run_count;
+        if spread.mixed == 0 || !is_usual || 2 * spread.mixed < spread.repeated {
+            return false;
+        }
+        let is_regular = 10 * spread.regular >= 9 * spread.repeated;
+        let is_proven = is_regular && spread.regular >= MIN_REGULAR_RUNS;
+        let recurs = 2 * count_distinct(column.texts()) <= self.run_ids.len();
+        let is_setting = column.heading == Heading::Setting;
+        let has_levels = || match is_regular || recurs {
+            true => self.level_depends_on(column, SMALL_CHANGE),
+            false => self.run_count == 1 && self.level_depends_on(column, LARGE_CHANGE),
+        };
+        if column.heading == Heading::Comment || column.heading.is_label() {
+            return is_regular && self.run_count > 1 || is_key && has_levels();
+        }
+        if column.is_text() {
+            return is_regular || recurs || is_setting || is_key && has_levels();
+        }
+        // Sizes and counts of threads are chosen far apart, and noise is not.
+        let numbers = Vec::from_iter(column.rough_numbers().into_iter().flatten());
+        let min = numbers.iter().copied().fold(f64::MAX, f64::min);
+        let is_wide = min > 0.0 && numbers.iter().any(|it| *it >= 1.5 * min);
+        let is_chosen = is_wide && (is_regular || is_setting && numbers.is_sorted());
+        let follows = || match is_wide || is_proven {
+            true => has_levels(),
+            false => recurs && self.level_depends_on(column, LARGE_CHANGE),
+        };
+        is_key && is_proven || (is_key || is_proven) && (is_chosen || follows())
+    }
+
+    fn spread(&self, column: &Column) -> Spread {
+        let mut groups = BTreeMap::<_, BTreeMap<_, usize>>::new();
+        for ((series, cell), run) in self.series_cells(column).zip(&self.run_ids) {
+            let counts = groups.entry((series, run)).or_default();
+            *counts.entry(cell).or_default() += 1;
+        }
+        let mixed = || groups.iter().filter(|(_, cells)| cells.len() > 1);
+        let series = BTreeSet::from_iter(mixed().map(|((series, _), _)| series));
+        let mut alike = BTreeMap::<_, usize>::new();
+        for (_, cells) in mixed() {
+            *alike.entry(Vec::from_iter(cells.keys())).or_default() += 1;
+        }
+        let is_regular = |cells: &BTreeMap<&str, usize>| {
+            count_distinct(cells.values()) == 1
+                && (alike[&Vec::from_iter(cells.keys())] > 1
+                    || self.run_count == 1 && cells.values().all(|it| *it > 1))
+        };
+        let repeated = groups
+            .iter()
+            .filter(|((it, _), cells)| series.contains(it) && cells.values().sum::<usize>() > 1);
+        Spread {
+            repeated: repeated.count(),
+            mixed: mixed().count(),
+            mixed_runs: count_distinct(mixed().map(|((_, run), _)| run)),
+            regular: mixed().filter(|(_, cells)| is_regular(cells)).count(),
+        }
+    }
+}
+
+/// Zero if there are no numbers.
+fn mean(numbers: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = numbers.len().max(1);
+    numbers.sum::<f64>() / count as f64
+}

@@ -1,91 +1,79 @@
-//! Benchfold's vocabulary: its resources, the events that a backend reports, and the actions that
-//! the machine plans. Their JSON is the body of every log record, so a change here is a change of
-//! format. Nothing here does I/O.
+//! The types that all of Benchfold shares. Their JSON is the body of every log record, so a change
+//! here is a change of the log's format. Nothing here does I/O.
 //!
-//! The doc comments of specs and statuses are also the descriptions in the CRDs.
+//! Each module uses only those above it, and all types are exported from the root.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `values` | Quantities, spans of time, field paths and metrics |
+//! | `resources` | The specs and statuses that users write and read |
+//! | `protocol` | The events that a backend reports, the machine's actions, and their outcomes |
+//! | `normalise` | The conversion of Kubernetes' JSON to these types |
 
-mod action;
-mod analysis;
-mod benchmark_job;
-mod custom;
-mod event;
-mod glob;
-mod indexes;
-pub mod keys;
-mod labels;
-mod look;
-mod meta;
-mod metric;
 mod normalise;
-pub mod notes;
-mod object;
-mod objective;
-mod occasion;
-mod place;
-mod policy;
-mod profile;
-mod provider;
-mod quantity;
-mod resource;
-mod results;
-mod run;
-mod samples;
-mod scenario;
-mod span;
-mod status;
-mod step;
-mod tuning;
-mod uses;
-mod workload;
+mod protocol;
+mod resources;
+mod values;
 
-pub use action::{
-    Action, JobSpec, Listing, New, Notice, Outcome, Output, OutputRequest, Post, Refusal, Status,
-    Stop, Survey,
-};
-pub use analysis::{
+pub use protocol::action::{Action, Notice, OutputRequest, Post, Stop, Survey};
+pub use protocol::create::{JobSpec, New};
+pub use protocol::event::Event;
+pub use protocol::node_patch::Marks;
+pub use protocol::notes;
+pub use protocol::outcome::{Listing, Outcome, Output, Refusal};
+pub use protocol::policy::Policy;
+pub use protocol::probe::{Look, NoBuild, Probe, Sight};
+pub use protocol::query::{Answer, Query};
+pub use protocol::warning::Warning;
+pub use resources::analysis::{
     Analysis, AnalysisSpec, AnalysisStatus, Check, Comparison, Grade, Judgement, ObjectiveResult,
     QueryStatus, Verdict,
 };
-pub use benchmark_job::{Attempt, BenchmarkJob, BenchmarkJobStatus, Ending};
-pub use custom::{CustomKind, CustomObject, CustomResource, Preset, Rule, Rules};
-pub use event::{Event, Warning};
-pub use glob::glob_matches;
-pub use indexes::Indexes;
-pub use labels::Labels;
-pub use look::{Look, NoBuild, Probe, Sight};
-pub use meta::{Kind, Meta, Owner, Target, Uid, Version};
-pub use metric::{Better, Combine, Metric, Unit};
-pub use object::Object;
-pub use objective::{
-    AnalysisDefinition, Between, Bounds, Criteria, Fixed, Objective, Reduce, Region, Regression,
-    TotalScore,
+pub use resources::benchmark_job::{Attempt, BenchmarkJob, BenchmarkJobStatus, Ending};
+pub use resources::builds::Build;
+pub use resources::custom::{CustomKind, CustomObject, CustomResource, Preset, Rule, Rules};
+pub use resources::keys;
+pub use resources::kind::Kind;
+pub use resources::meta::{Meta, Owner, Target, Uid, Version};
+pub use resources::notify::{Notification, Telling, Webhook};
+pub use resources::object::{Object, Status};
+pub use resources::objective::{
+    AnalysisDefinition, Between, Bounds, Criteria, Fixed, Objective, Region, Regression, TotalScore,
 };
-pub use occasion::{
-    Found, Notification, Overlap, Schedule, ScheduleStatus, Source, Telling, Trigger, Webhook,
-};
-pub use place::{Place, Problem, Segment};
-pub use policy::Policy;
-pub use profile::{
+pub use resources::profile::{
     Application, Baseline, Indicator, IndicatorStatus, Level, Point, Profile, ProfileSpec,
     ProfileStatus, Publisher, TargetRef, Targets,
 };
-pub use provider::{Answer, MetricsProvider, ProviderApi, ProviderSpec, Query};
-pub use quantity::Quantity;
-pub use resource::{Fingerprint, Resource, Spec, decode};
-pub use results::{JsonPath, Parser, Pattern, ResultSource, Results};
-pub use run::{Best, Lock, MetricResult, Progress, Run, RunSpec, RunStatus, Summary};
-pub use samples::{Column, Metrics, SampleTable};
-pub use scenario::{
-    Axis, BestOf, Build, LatestRun, Overrides, Request, Scenario, ScenarioSpec, ScenarioStatus,
+pub use resources::provider::{MetricsProvider, ProviderApi, ProviderSpec};
+pub use resources::resource::{Resource, Spec};
+pub use resources::results::{JsonPath, Parser, Pattern, ResultSource, Results};
+pub use resources::run::{Lock, Progress, Run, RunSpec, RunStatus};
+pub use resources::scenario::{
+    Axis, BestOf, LatestRun, Overrides, Request, Scenario, ScenarioSpec, ScenarioStatus,
 };
-pub use span::Span;
-pub use status::{Condition, ConditionKind, Phase, Reason, Standing, Truth};
-pub use step::{BenchmarkJobSpec, Parameters, Placement, PodTemplate, Service, Stage, Step};
-pub use tuning::{Claim, Marks, Node, Tuning, TuningStage, TuningStatus};
-pub use uses::{Use, Uses};
-pub use workload::{
-    Cause, Container, ContainerState, Exit, ImageDigest, Job, JobEnd, Pod, PodPhase,
+pub use resources::schedule::{Overlap, Schedule, ScheduleStatus};
+pub use resources::status::{Condition, ConditionKind, Phase, Reason, Standing, Truth};
+pub use resources::step::{BenchmarkJobSpec, Placement, PodTemplate, Service, Stage, Step};
+pub use resources::summary::{Best, MetricResult, Summary};
+pub use resources::trigger::{Found, Source, Trigger};
+pub use resources::tuning::{Claim, Node, Tuning, TuningStage, TuningStatus};
+pub use resources::workload::{
+    Container, ContainerState, Exit, ImageDigest, Job, JobEnd, Pod, PodPhase,
 };
+pub use values::cause::Cause;
+pub use values::decode::decode;
+pub use values::field_path::{Place, Problem, Segment};
+pub use values::fingerprint::Fingerprint;
+pub use values::glob::glob_matches;
+pub use values::indexes::Indexes;
+pub use values::labels::Labels;
+pub use values::metric::{Better, Combine, Metric, Unit};
+pub use values::parameters::Parameters;
+pub use values::quantity::Quantity;
+pub use values::reduce::Reduce;
+pub use values::samples::{Column, Metrics, SampleTable};
+pub use values::span::Span;
+pub use values::template_usage::{Use, Uses};
 
 /// An instant.
 pub type Time = chrono::DateTime<chrono::Utc>;

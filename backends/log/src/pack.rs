@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use benchfold_core::LogError;
 use zstd::bulk::Compressor;
 
-use crate::disk::At;
+use crate::error::At;
 use crate::frame::{self, Decoder, Frame};
 
 /// Of the items in one frame. Writers and readers hold one frame at a time.

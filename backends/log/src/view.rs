@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
 
-use crate::sled_view::read_only;
+use crate::error::read_only;
 
 /// A log as it was at one moment. It can be read on any thread while the log is written, and keeps
 /// nothing from being trimmed.

@@ -59,9 +59,6 @@ impl Default for Items<'_> {
     }
 }
 
-/// The events that tell of one thing, and when the machine let go of it.
-pub(crate) type Keepsake<M> = (Time, Vec<<M as Machine>::Event>);
-
 impl<'a> Checkpoint<'a> {
     /// `None` while the machine has no recap to give. What is taken of it is added to `bytes`.
     pub(crate) fn of<M: Machine>(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::Keepsake;
+use crate::machine::Keepsake;
 use crate::{
     ActionId, Batch, Decision, Dirty, Entry, FORMAT, Input, Machine, Position, Record, Task, Time,
     Trimmed,

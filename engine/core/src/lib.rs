@@ -14,23 +14,33 @@
 mod backend;
 mod checkpoint;
 mod driver;
+mod error;
 mod log;
 mod machine;
-mod opening;
+mod maintenance;
+mod position;
+mod preamble;
 mod record;
 mod replay;
 mod retention;
 mod runner;
 #[cfg(test)]
 mod tests;
-mod upkeep;
 
 pub use backend::{Backend, Batch, Input, Task};
 pub use checkpoint::{Checkpoint, Items};
 pub use driver::{Driver, Step};
-pub use log::{Log, LogError, Scan, Stored};
+pub use error::LogError;
+pub use log::{Log, Scan, Stored};
 pub use machine::{Data, Dirty, Machine, Plan, Recap};
-pub use record::{ActionId, Decision, Entry, Envelope, FORMAT, Position, Record, Time, Trimmed};
+pub use position::Position;
+pub use record::{ActionId, Decision, Entry, Envelope, Record, Trimmed};
 pub use replay::{Coverage, Divergence, Replay, records};
 pub use retention::{Retention, Stretch};
 pub use runner::Runner;
+
+/// The version of the record format. Records of every earlier version stay readable.
+pub const FORMAT: u32 = 1;
+
+/// An instant, as the backend's clock gave it. It can jump either way.
+pub type Time = chrono::DateTime<chrono::Utc>;

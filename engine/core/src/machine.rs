@@ -127,3 +127,6 @@ impl<K: Ord> Dirty<'_, K> {
         self.keys.insert(key, self.cause);
     }
 }
+
+/// The events that tell of one thing, and when the machine let go of it.
+pub(crate) type Keepsake<M> = (Time, Vec<<M as Machine>::Event>);

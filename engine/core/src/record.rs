@@ -4,32 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{LogError, Machine};
-
-/// The version of the record format. Records of every earlier version stay readable.
-pub const FORMAT: u32 = 1;
-
-/// An instant, as the backend's clock gave it. It can jump either way.
-pub type Time = chrono::DateTime<chrono::Utc>;
-
-/// A record's place in its log. Positions start at 0 and have no gaps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Position(pub u64);
-
-impl Position {
-    /// The position after this one.
-    #[must_use]
-    pub fn next(self) -> Self {
-        Self(self.0.saturating_add(1))
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use crate::{FORMAT, LogError, Machine, Position, Time};
 
 /// Names a decided action within its log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::opening::opening;
+use crate::preamble::opening;
 use crate::{Decision, Driver, Entry, Log, LogError, Machine, Position, Record};
 
 /// Decodes the records of `log` from `from` on. If those were trimmed, it begins with an

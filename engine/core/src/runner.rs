@@ -1,6 +1,6 @@
 //! Joins a driver to a log and a backend: durable before done.
 
-use crate::upkeep::Upkeep;
+use crate::maintenance::Upkeep;
 use crate::{Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time};
 
 /// Runs a machine. Call [`turn`](Self::turn) in a loop.

@@ -1,21 +1,12 @@
 //! Whether head is worse than base.
 
 use crate::difference::{Difference, Estimate, Scale, Sides};
-use crate::student;
+use crate::{Direction, student};
 
 /// The chance of a false finding, in each direction, that is accepted.
 const RISK: f64 = 0.05;
 /// More repetitions than these are no advice.
 const MOST_REPETITIONS: usize = 1000;
-
-/// The good direction of a metric.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// As for a latency.
-    Lower,
-    /// As for a throughput.
-    Higher,
-}
 
 /// What is asked of two sets of samples.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,14 +1,12 @@
 //! How far two sets of samples lie apart, and how surely.
 
-use libm::{exp, expm1, lgamma, log};
+use libm::{exp, expm1, log};
 
+use crate::exact::{fisher, sign_test};
+use crate::moments::{Moments, gaps};
+use crate::outliers::split_outliers;
 use crate::slow_runs::SlowRuns;
 use crate::{Description, Direction, student};
-
-/// A sample is an outlier if it lies this many standard deviations of the others from them.
-const OUTLIER_DEVIATIONS: f64 = 4.0;
-/// One sample in so many may be an outlier. More of them are how the benchmark behaves.
-const SAMPLES_PER_OUTLIER: usize = 5;
 
 /// Head less base, on a [`Scale`].
 #[derive(Clone, Copy, Debug)]
@@ -254,10 +252,6 @@ fn in_pairs(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     (paired_t(&gaps), typical, sign_test(agreeing, gaps.len()))
 }
 
-pub(crate) fn gaps(base: &[f64], head: &[f64]) -> Vec<f64> {
-    head.iter().zip(base).map(|(h, b)| h - b).collect()
-}
-
 fn paired_t(gaps: &[f64]) -> Estimate {
     let moments = Moments::of(gaps);
     Estimate {
@@ -265,25 +259,6 @@ fn paired_t(gaps: &[f64]) -> Estimate {
         error: (moments.variance() / moments.count).sqrt(),
         freedom: moments.count - 1.0,
     }
-}
-
-/// The chance that the first group has so many of the hits, or more. Each is hits and size.
-pub(crate) fn fisher(
-    (hits, size): (usize, usize),
-    (other_hits, other_size): (usize, usize),
-) -> f64 {
-    let (all, far) = (size + other_size, hits + other_hits);
-    let ways = |k| log_choose(size, k) + log_choose(other_size, far - k);
-    (hits..=far.min(size))
-        .map(|k| exp(ways(k) - log_choose(all, far)))
-        .sum()
-}
-
-/// The chance that so many of `all` tosses of a coin agree, or more.
-pub(crate) fn sign_test(agreeing: usize, all: usize) -> f64 {
-    (agreeing..=all)
-        .map(|k| exp(log_choose(all, k) - all as f64 * std::f64::consts::LN_2))
-        .sum()
 }
 
 /// A lone sample is taken to be as noisy as the other side.
@@ -305,72 +280,5 @@ fn welch(base: &[f64], head: &[f64]) -> Estimate {
         error: (a + b).sqrt(),
         freedom: 1.0
             / (a_share * a_share / (base.count - 1.0) + b_share * b_share / (head.count - 1.0)),
-    }
-}
-
-/// The samples farthest from their group's median are suspects. They are judged by the spread of
-/// the rest of all groups, so that two outliers cannot hide each other. Gives the rest, and the outliers.
-pub(crate) fn split_outliers<const N: usize>(
-    groups: [&[f64]; N],
-) -> ([Vec<f64>; N], [Vec<f64>; N]) {
-    let mut outliers = groups.map(|_| Vec::new());
-    let mut kept = groups.map(<[f64]>::to_vec);
-    let mut suspects = Vec::new();
-    for (index, group) in kept.iter_mut().enumerate() {
-        let median = Description::of(group).map_or(0.0, |described| described.median);
-        group.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
-        let far = group.split_off(group.len() - group.len() / SAMPLES_PER_OUTLIER);
-        suspects.extend(far.into_iter().map(|v| ((v - median).abs(), index, v)));
-    }
-    suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut moments = kept.each_ref().map(|group| Moments::of(group));
-    for (_, index, value) in suspects {
-        let squares: f64 = moments.iter().map(|group| group.squares).sum();
-        let freedom: f64 = moments.iter().map(|group| group.count - 1.0).sum();
-        // The spread of a few samples is often far too small.
-        let limit = OUTLIER_DEVIATIONS * (1.0 + 2.0 / freedom) * (squares / freedom).sqrt();
-        // One that runs at the other side's speed shows a second speed, and no accident.
-        if moments
-            .iter()
-            .any(|group| (value - group.mean).abs() <= limit)
-        {
-            moments[index].add(value);
-            kept[index].push(value);
-        } else {
-            outliers[index].push(value);
-        }
-    }
-    (kept, outliers)
-}
-
-fn log_choose(n: usize, k: usize) -> f64 {
-    let log_factorial = |n: usize| lgamma(n as f64 + 1.0);
-    log_factorial(n) - log_factorial(k) - log_factorial(n - k)
-}
-
-/// Welford's running mean and sum of squared deviations: exact for equal values.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Moments {
-    pub(crate) count: f64,
-    pub(crate) mean: f64,
-    pub(crate) squares: f64,
-}
-
-impl Moments {
-    pub(crate) fn of(values: &[f64]) -> Self {
-        let mut moments = Self::default();
-        values.iter().for_each(|&value| moments.add(value));
-        moments
-    }
-
-    fn add(&mut self, value: f64) {
-        let gap = value - self.mean;
-        self.count += 1.0;
-        self.mean += gap / self.count;
-        self.squares += gap * (value - self.mean);
-    }
-
-    pub(crate) fn variance(&self) -> f64 {
-        self.squares / (self.count - 1.0).max(1.0)
     }
 }

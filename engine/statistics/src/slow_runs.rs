@@ -1,7 +1,9 @@
 //! Whether the outliers that make head worse are its own, or accidents that hit either build.
 
 use crate::Description;
-use crate::difference::{fisher, gaps, sign_test, split_outliers};
+use crate::exact::{fisher, sign_test};
+use crate::moments::gaps;
+use crate::outliers::split_outliers;
 
 /// Where both builds have slow runs, head's must be at least this unlikely to raise a doubt.
 const DOUBT: f64 = 0.2;

@@ -432,7 +432,7 @@ fn ten_times_the_runs_are_at_most_fifteen_times_the_work() {
         for runs in [exact, noisy] {
             let [few, many] = [&runs[..2000], &runs].map(|runs| {
                 shifts(runs, 0.05);
-                crate::history::VISITS.take()
+                crate::shifts::VISITS.take()
             });
             assert!(many <= 15 * few, "shape {shape}: {few} and {many}");
         }

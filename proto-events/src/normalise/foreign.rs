@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::workload::condition;
-use super::{LONGEST_MESSAGE_BYTES, bounded, items, meta, text, time};
+use super::{items, meta, text, time};
+use crate::values::cause::{LONGEST_MESSAGE_BYTES, bounded};
 use crate::{
     Build, Cause, Found, Job, JobEnd, NoBuild, Parameters, Rule, Rules, Sight, Source, Trigger,
     keys,

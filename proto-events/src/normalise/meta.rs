@@ -3,7 +3,8 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{bounded, items, kind_of, text, time, uid};
+use super::{items, kind_of, text, time, uid};
+use crate::values::cause::bounded;
 use crate::{Labels, Meta, Owner, Span, Version, keys};
 
 pub(super) fn read(metadata: &Value) -> Result<Meta, String> {

@@ -12,7 +12,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::PostgresUrl;
-use super::session::{Trouble, is_tls, within};
+use super::error::{Trouble, is_tls, within};
 use super::url::{Roots, Server, Target};
 
 /// For each address, from connecting to the answer of the first statement.

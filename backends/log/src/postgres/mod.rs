@@ -4,6 +4,7 @@
 //! tail that it expects, so a repeat changes nothing, and neither does a deposed writer.
 
 mod connect;
+mod error;
 mod reader;
 mod session;
 mod url;

@@ -7,9 +7,9 @@ use benchfold_core::{Log, LogError, Position, Scan, Stored};
 use tokio_postgres::Row;
 
 use super::session::{Session, column, number};
+use crate::error::{cut_short, read_only, until_error};
 use crate::frame::{Decoder, Frame};
 use crate::pack::{self, Unpacker};
-use crate::sled_view::{cut_short, read_only, until_error};
 
 const PAGE_ROWS: i64 = 256;
 

@@ -1,6 +1,5 @@
 //! Single statements, on a connection that is opened again whenever it breaks.
 
-use std::error::Error;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
@@ -12,11 +11,9 @@ use tokio_postgres::{Client, Row};
 
 use super::PostgresUrl;
 use super::connect::{Connection, connect};
+use super::error::{Trouble, within};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
-/// SQLSTATEs, or their classes: the connection, a deadlock, resources such as the disk, a shutdown,
-/// and a server that is not yet or no longer the primary.
-const PASSING: [&str; 5] = ["08", "40", "53", "57", "25006"];
 
 /// It is never dropped, so a view may be dropped anywhere, even in another runtime.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
@@ -60,20 +57,6 @@ pub(super) struct Session {
     pub(super) url: PostgresUrl,
     patience: Option<Arc<dyn Patience>>,
     connection: Mutex<Option<Connection>>,
-}
-
-pub(super) struct Trouble {
-    pub(super) cause: String,
-    pub(super) may_pass: bool,
-}
-
-impl Trouble {
-    pub(super) fn passing(cause: String) -> Self {
-        Self {
-            cause,
-            may_pass: true,
-        }
-    }
 }
 
 impl Session {
@@ -137,42 +120,5 @@ impl Session {
                 return Err(error);
             }
         }
-    }
-}
-
-pub(super) async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = T>,
-) -> Result<T, Trouble> {
-    let late = |_| Trouble::passing(format!("no answer in {} s", limit.as_secs()));
-    tokio::time::timeout(limit, work).await.map_err(late)
-}
-
-impl From<tokio_postgres::Error> for Trouble {
-    fn from(error: tokio_postgres::Error) -> Self {
-        if let Some(refusal) = error.as_db_error() {
-            let code = refusal.code().code();
-            return Self {
-                cause: refusal.message().to_owned(),
-                may_pass: PASSING.iter().any(|class| code.starts_with(class)),
-            };
-        }
-        let is_io = error.source().is_some_and(|it| it.is::<io::Error>());
-        Self {
-            cause: causes(&error),
-            may_pass: error.is_closed() || is_io && !is_tls(&error),
-        }
-    }
-}
-
-pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {
-    let io = error.source().and_then(|it| it.downcast_ref::<io::Error>());
-    (io.and_then(io::Error::get_ref)).is_some_and(|it| it.is::<rustls::Error>())
-}
-
-pub(super) fn causes(error: &tokio_postgres::Error) -> String {
-    match error.source() {
-        Some(cause) => format!("{error}: {cause}"),
-        None => error.to_string(),
     }
 }

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
-use super::session::causes;
+use super::error::causes;
 
 /// A connection URL as libpq reads it, with the further parameter `log`. No password is ever shown
 /// of it, nor in the error of one that cannot be read.

@@ -1,9 +1,9 @@
 //! Damage is found or harmless. It never gives wrong records, or silently fewer.
 
 use super::*;
-use crate::batches;
-use crate::database::Database;
 use crate::frame::Encoder;
+use crate::sled::batches;
+use crate::sled::database::Database;
 
 const DATA: &str = "log.current/sled/db";
 

@@ -4,9 +4,9 @@ mod folders;
 mod framing;
 mod postgres;
 mod processes;
+mod segments;
 #[path = "../../../../tests/support/skip.rs"]
 mod skip;
-mod stretches;
 
 use std::collections::BTreeMap;
 use std::fs;

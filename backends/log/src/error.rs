@@ -1,0 +1,45 @@
+//! Errors that all logs share, and the conversion of I/O errors.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use benchfold_core::{LogError, Position};
+
+/// Names the place of an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, LogError>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, LogError> {
+        self.map_err(|error| classify(&error, format!("cannot use {}: {error}", path.display())))
+    }
+}
+
+pub(crate) fn classify(error: &io::Error, message: String) -> LogError {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => LogError::Full(message),
+        _ => LogError::Unusable(message),
+    }
+}
+
+pub(crate) fn cut_short(end: Position, acknowledged: Position) -> LogError {
+    LogError::Damaged(format!(
+        "{acknowledged} records were stored, and only the first {end} are left"
+    ))
+}
+
+pub(crate) fn read_only() -> LogError {
+    LogError::Unusable("the log is open for reading".into())
+}
+
+pub(crate) fn until_error<T>(
+    items: impl Iterator<Item = Result<T, LogError>>,
+) -> impl Iterator<Item = Result<T, LogError>> {
+    let mut items = Some(items);
+    std::iter::from_fn(move || {
+        let item = items.as_mut()?.next()?;
+        items.take_if(|_| item.is_err());
+        Some(item)
+    })
+}

@@ -1,0 +1,114 @@
+//! sled, with what it lacks: real syncs, a way to read without writing, and errors for panics.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use benchfold_core::LogError;
+
+use super::disk::{self, files_in};
+use crate::error::{At, classify};
+
+const SEGMENT_BYTES: usize = 8 << 20;
+const CACHE_BYTES: u64 = 32 << 20;
+
+pub(crate) struct Database {
+    db: sled::Db,
+    /// sled's data file.
+    data: File,
+    data_path: PathBuf,
+}
+
+impl Database {
+    /// Opens or creates the database in `path`.
+    pub(crate) fn open(path: &Path) -> Result<Self, LogError> {
+        let config = sled::Config::new()
+            .path(path)
+            .segment_size(SEGMENT_BYTES)
+            .cache_capacity(CACHE_BYTES)
+            .flush_every_ms(None);
+        // sled's threads hold its lock for a moment after an earlier handle was dropped.
+        let db = guarded(|| disk::patiently(|| config.open(), is_locked))?;
+        let data_path = path.join("db");
+        let data = File::open(&data_path).at(&data_path)?;
+        Ok(Self {
+            db,
+            data,
+            data_path,
+        })
+    }
+
+    /// Opens a private copy. sled writes to whatever it opens, and cuts off what it cannot read.
+    pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self, LogError> {
+        // The copy loses its name on return, and lives on as an open file.
+        let scratch = tempfile::tempdir_in(parent).map_err(without_scratch)?;
+        for file in files_in(path)? {
+            let mut original = File::open(&file).at(&file)?;
+            File::create(scratch.path().join(file.file_name().unwrap_or_default()))
+                .and_then(|mut copy| std::io::copy(&mut original, &mut copy))
+                .map_err(without_scratch)?;
+        }
+        disk::require_room(scratch.path(), 0).map_err(without_scratch)?;
+        Self::open(scratch.path())
+    }
+
+    pub(crate) fn tree(&self) -> &sled::Tree {
+        &self.db
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.data.metadata().map_or(0, |it| it.len())
+    }
+
+    /// Makes all writes durable. On Linux sled's `flush` stops short of the disk.
+    pub(crate) fn sync(&self) -> Result<(), LogError> {
+        guarded(|| self.db.flush())?;
+        self.data.sync_data().at(&self.data_path)
+    }
+}
+
+fn without_scratch(cause: impl std::fmt::Display) -> LogError {
+    LogError::Unusable(format!(
+        "a log is read from a temporary copy, which could not be made in {} \
+         (TMPDIR names another place): {cause}",
+        std::env::temp_dir().display()
+    ))
+}
+
+fn is_locked<T>(result: &sled::Result<T>) -> bool {
+    matches!(result, Err(sled::Error::Io(error)) if error.to_string().contains("acquire lock"))
+}
+
+thread_local! {
+    static EXPECTING_PANIC: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls sled, which often panics on damaged files, and tells damage from other trouble.
+pub(crate) fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, LogError> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if EXPECTING_PANIC.get() {
+                tracing::debug!("sled {panic}");
+            } else {
+                report(panic);
+            }
+        }));
+    });
+    EXPECTING_PANIC.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(call));
+    EXPECTING_PANIC.set(false);
+
+    let unreadable = "sled cannot read its files";
+    let result = result.map_err(|_| LogError::Damaged(unreadable.into()))?;
+    let locked = is_locked(&result);
+    result.map_err(|error| match &error {
+        sled::Error::Io(cause) if locked || cause.raw_os_error().is_some() => {
+            classify(cause, format!("cannot use the log: {cause}"))
+        }
+        _ => LogError::Damaged(format!("{unreadable}: {error}")),
+    })
+}

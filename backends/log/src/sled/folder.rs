@@ -1,0 +1,236 @@
+//! A log's folder.
+//!
+//! ```text
+//! log.current/
+//!     identity       the layout's version and the world that is recorded
+//!     acknowledged   how many records have been acknowledged
+//!     contents       which of the following belong to the log; there from the first checkpoint
+//!     sled-N/        the open stretch, which begins at record N; `-0` is left out
+//!     records-N      a closed stretch
+//!     recap-N        the state before record N, as records
+//!     snapshot-N     the same, exactly, for the open stretch
+//!     keepsakes-N    what outlives trimming
+//! log.url            where the writer serves the log, if it does
+//! log.damaged-1/     the same, set aside
+//! ```
+//!
+//! The folder itself may be a mount point, so it is never moved. Logs appear in it, and are set
+//! aside, by one rename.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use benchfold_core::{LogError, Position};
+
+use super::contents::{Contents, Part};
+use super::disk::{self, files_in};
+use crate::error::At;
+
+const LAYOUT: u32 = 1;
+const CURRENT: &str = "log.current";
+const UNFINISHED: &str = "log.unfinished";
+const DAMAGED: &str = "log.damaged-";
+const IDENTITY: &str = "identity";
+const ACKNOWLEDGED: &str = "acknowledged";
+const CONTENTS: &str = "contents";
+const NEW_CONTENTS: &str = "contents.new";
+
+/// The files of one log.
+#[derive(Clone)]
+pub(crate) struct Files(Arc<Path>);
+
+impl Files {
+    /// The current log of `folder`, which is created if there is none.
+    pub(crate) fn find_or_create(folder: &Path, world: &str) -> Result<Self, LogError> {
+        let current = folder.join(CURRENT);
+        if current.try_exists().at(&current)? {
+            return Ok(Self(current.into()));
+        }
+        let new = folder.join(UNFINISHED);
+        // A log holds the output of pods, which is not for every user of the machine.
+        let created = DirBuilder::new().recursive(true).mode(0o770).create(&new);
+        created.at(&new)?;
+        let identity = seal(&format!("layout {LAYOUT}\nworld {world}"));
+        let mark = Mark::text(Position::default());
+        for (name, text) in [(IDENTITY, identity), (ACKNOWLEDGED, mark)] {
+            let path = new.join(name);
+            fs::write(&path, text).at(&path)?;
+            disk::sync(&path)?;
+        }
+        disk::sync(&new)?;
+        fs::rename(&new, &current).at(&current)?;
+        disk::sync(folder)?;
+        // The folder may be new too. Its parent need not be ours to read.
+        let _ = disk::sync(&folder.join(".."));
+        Ok(Self(current.into()))
+    }
+
+    /// The log that a reader means by `path`, and the folder that its writer would lock.
+    pub(crate) fn find(path: &Path) -> Result<(Self, PathBuf), LogError> {
+        let no_log = |cause: &str| {
+            let path = path.display();
+            LogError::Unusable(format!(
+                "{path} is not a log: {cause}; name a folder that was given to --log"
+            ))
+        };
+        if !path.try_exists().at(path)? {
+            return Err(no_log("there is no such folder"));
+        }
+        if !path.is_dir() {
+            return Err(no_log("it is a file"));
+        }
+        let current = path.join(CURRENT);
+        if current.try_exists().at(&current)? {
+            Ok((Self(current.into()), path.into()))
+        } else if path.ends_with(CURRENT) {
+            Ok((Self(path.into()), path.join("..")))
+        } else if path.join(IDENTITY).exists() && path.join(ACKNOWLEDGED).exists() {
+            Ok((Self(path.into()), path.into()))
+        } else {
+            Err(no_log(&format!("it has no {CURRENT} in it")))
+        }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn part(&self, part: Part, position: Position) -> PathBuf {
+        self.0.join(part.name(position))
+    }
+
+    pub(crate) fn contents(&self) -> Result<Contents, LogError> {
+        let path = self.0.join(CONTENTS);
+        // If it was lost, so is the first stretch, and the log does not reach its mark.
+        if !path.try_exists().at(&path)? {
+            return Ok(Contents::default());
+        }
+        read_sealed(&path, |text| serde_json::from_str(text).ok())
+    }
+
+    /// Writes the next contents, which do not count yet.
+    pub(crate) fn prepare(&self, contents: &Contents) -> Result<(), LogError> {
+        let path = self.0.join(NEW_CONTENTS);
+        let text = serde_json::to_string(contents).map_err(std::io::Error::from);
+        text.and_then(|text| fs::write(&path, seal(&text)))
+            .at(&path)?;
+        disk::sync(&path)
+    }
+
+    pub(crate) fn commit(&self) -> Result<(), LogError> {
+        fs::rename(self.0.join(NEW_CONTENTS), self.0.join(CONTENTS)).at(&self.0)?;
+        disk::sync(&self.0)
+    }
+
+    /// Deletes what was trimmed, and what an interrupted checkpoint left.
+    pub(crate) fn sweep(&self, contents: &Contents) -> Result<(), LogError> {
+        let wanted: BTreeSet<_> = contents.names().collect();
+        for entry in fs::read_dir(&self.0).at(&self.0)? {
+            let entry = entry.at(&self.0)?;
+            let (name, path) = (entry.file_name(), entry.path());
+            if name
+                .to_str()
+                .is_some_and(|it| Part::is_name(it) && !wanted.contains(it))
+            {
+                match path.is_dir() {
+                    true => fs::remove_dir_all(&path).at(&path)?,
+                    false => fs::remove_file(&path).at(&path)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The world that is recorded. A layout that this version does not know is refused.
+    pub(crate) fn world(&self) -> Result<String, LogError> {
+        let (layout, rest) = read_sealed(&self.0.join(IDENTITY), |text| {
+            let (layout, rest) = text.strip_prefix("layout ")?.split_once('\n')?;
+            Some((layout.parse::<u32>().ok()?, rest.to_owned()))
+        })?;
+        match rest.strip_prefix("world ") {
+            Some(world) if layout == LAYOUT => Ok(world.to_owned()),
+            _ => Err(LogError::Unusable(format!(
+                "{} has layout {layout}, and this version reads layout {LAYOUT}; upgrade",
+                self.0.display()
+            ))),
+        }
+    }
+
+    /// The log must reach at least this far.
+    pub(crate) fn acknowledged(&self) -> Result<Position, LogError> {
+        let parse = |text: &str| text.parse().ok().map(Position);
+        read_sealed(&self.0.join(ACKNOWLEDGED), parse)
+    }
+
+    pub(crate) fn mark(&self) -> Result<Mark, LogError> {
+        let path = self.0.join(ACKNOWLEDGED);
+        let file = File::options().write(true).open(&path).at(&path)?;
+        Ok(Mark { file, path })
+    }
+
+    /// Syncs the files that sled made on opening, which it does not do itself.
+    pub(crate) fn sync(&self, stretch: Position) -> Result<(), LogError> {
+        let database = self.part(Part::Sled, stretch);
+        let mut paths = files_in(&database)?;
+        paths.extend([database, self.0.to_path_buf()]);
+        paths.iter().try_for_each(|path| disk::sync(path))
+    }
+}
+
+/// Moves the current log out of the way, and says where to.
+pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf, LogError> {
+    let mut number = 1;
+    let place = loop {
+        let place = folder.join(format!("{DAMAGED}{number}"));
+        if !place.try_exists().at(&place)? {
+            break place;
+        }
+        number += 1;
+    };
+    fs::rename(folder.join(CURRENT), &place).at(&place)?;
+    disk::sync(folder)?;
+    Ok(place)
+}
+
+/// The high-water mark. sled takes damage for the end of its data; this shows that it was not.
+pub(crate) struct Mark {
+    file: File,
+    path: PathBuf,
+}
+
+impl Mark {
+    /// Of fixed length, so that it is overwritten within one sector.
+    fn text(end: Position) -> String {
+        seal(&format!("{:020}", end.0))
+    }
+
+    /// Call it once the records are durable. It needs no sync of its own: a mark that a power cut
+    /// leaves behind the records is still true.
+    pub(crate) fn advance(&self, end: Position) -> Result<(), LogError> {
+        let text = Self::text(end);
+        self.file.write_all_at(text.as_bytes(), 0).at(&self.path)
+    }
+}
+
+/// Adds a checksum, so that a flipped bit does not pass for another cluster or a later layout.
+pub(crate) fn seal(text: &str) -> String {
+    format!("{text}\ncrc32 {:08x}\n", crc32fast::hash(text.as_bytes()))
+}
+
+fn read_sealed<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<T, LogError> {
+    let damaged = |cause| LogError::Damaged(format!("{} {cause}", path.display()));
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Err(damaged("is missing")),
+        other => other.at(path)?,
+    };
+    let sealed = String::from_utf8_lossy(&bytes);
+    sealed
+        .rsplit_once("\ncrc32 ")
+        .filter(|(text, _)| seal(text) == sealed)
+        .and_then(|(text, _)| parse(text))
+        .ok_or_else(|| damaged("does not match its checksum"))
+}

@@ -1,0 +1,350 @@
+//! The log on disk.
+
+pub(crate) mod batches;
+mod contents;
+pub(crate) mod database;
+mod disk;
+pub(crate) mod folder;
+mod reader;
+mod rollover;
+
+use std::fmt;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Stored, Time};
+
+use self::batches::Batches;
+use self::contents::Part;
+use self::database::Database;
+use self::disk::Lock;
+use self::folder::{Files, Mark};
+use self::reader::SledView;
+use crate::error::{At, cut_short, read_only};
+use crate::frame::{Encoder, Frame};
+use crate::view::LogView;
+
+/// A log in a folder. One process can write it at a time.
+///
+/// The records since the last checkpoint are in sled. sled does not give space back, so a
+/// checkpoint packs them into a plain file, and begins a new database.
+pub struct SledLog {
+    view: SledView,
+    /// Holds the lock, so it is dropped after the database.
+    writer: Option<Writer>,
+}
+
+struct Writer {
+    folder: PathBuf,
+    encoder: Encoder,
+    mark: Mark,
+    /// After a write fails, only opening the log again can tell what it holds.
+    failure: Option<LogError>,
+    _lock: Lock,
+}
+
+/// A damaged log that was moved out of the way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SetAside {
+    /// Where it is now. [`SledLog::read`] takes this path.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub cause: String,
+}
+
+impl SledLog {
+    /// Opens the log in `folder` for writing, and creates both if need be.
+    ///
+    /// `world` names what is recorded: a cluster's UID, or `local`. The log of another world is
+    /// refused.
+    pub fn open(folder: impl AsRef<Path>, world: &str) -> Result<Self, LogError> {
+        let folder = folder.as_ref();
+        if folder.is_file() {
+            let folder = folder.display();
+            let message = format!("{folder} is a file, and a log needs a folder");
+            return Err(LogError::Unusable(message));
+        }
+        std::fs::create_dir_all(folder).at(folder)?;
+        let lock = Lock::for_writing(folder)?;
+        // It is the last writer's. If it cannot be removed, the steps below will say why.
+        let _ = std::fs::remove_file(folder.join(disk::URL));
+        disk::require_room(folder, 0)?;
+        let files = Files::find_or_create(folder, world)?;
+        let recorded = files.world()?;
+        if recorded != world {
+            return Err(LogError::Unusable(format!(
+                "the log in {} records another cluster or backend ({recorded}, and this is \
+                 {world}); check which cluster is meant, or give this one another folder",
+                folder.display()
+            )));
+        }
+        let acknowledged = files.acknowledged()?;
+        let contents = files.contents()?;
+        let first = contents.open.first;
+        let database = Database::open(&files.part(Part::Sled, first))?;
+        let end = stored_end(&database, first)?;
+        if end < acknowledged {
+            return Err(cut_short(end, acknowledged));
+        }
+        batches::remove_from(&database, end)?;
+        database.sync()?;
+        files.sync(first)?;
+        files.sweep(&contents)?;
+        let mark = files.mark()?;
+        mark.advance(end)?;
+        let writer = Writer {
+            folder: folder.into(),
+            encoder: Encoder::new().at(folder)?,
+            mark,
+            failure: None,
+            _lock: lock,
+        };
+        let view = SledView {
+            files,
+            world: recorded.into(),
+            contents: Arc::new(contents),
+            database: Arc::new(database),
+            end,
+        };
+        Ok(Self {
+            view,
+            writer: Some(writer),
+        })
+    }
+
+    /// Opens the log for writing, and gives it to `load`: usually `|log| Runner::open(log, now)`.
+    ///
+    /// If either finds damage, the log is set aside within `folder`, a warning is logged, and
+    /// `load` is called again with an empty log.
+    pub fn open_or_set_aside<T>(
+        folder: impl AsRef<Path>,
+        world: &str,
+        mut load: impl FnMut(Self) -> Result<T, LogError>,
+    ) -> Result<(T, Option<SetAside>), LogError> {
+        let folder = folder.as_ref();
+        let cause = match Self::open(folder, world).and_then(&mut load) {
+            Err(LogError::Damaged(cause)) => cause,
+            other => return Ok((other?, None)),
+        };
+        let path = Lock::for_writing(folder).and_then(|_lock| folder::set_aside(folder))?;
+        let set_aside = SetAside { path, cause };
+        tracing::warn!("{set_aside}");
+        Ok((load(Self::open(folder, world)?)?, Some(set_aside)))
+    }
+
+    /// Opens a log, or one that was set aside, for reading. Nothing in `folder` is created or
+    /// changed. Where sled can still open a damaged log, a scan gives the records before the
+    /// damage, and then the error.
+    pub fn read(folder: impl AsRef<Path>) -> Result<Self, LogError> {
+        Self::read_using(folder.as_ref(), &std::env::temp_dir())
+    }
+
+    /// The same, with the temporary copy made in `temporary`, which is empty again on return.
+    pub fn read_using(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
+        let (files, locked_by_writer) = Files::find(folder)?;
+        let _lock = Lock::for_reading(&locked_by_writer)?;
+        let world = files.world()?;
+        let acknowledged = files.acknowledged()?;
+        let contents = files.contents()?;
+        let first = contents.open.first;
+        let database = Database::open_copy(&files.part(Part::Sled, first), temporary)?;
+        let end = match stored_end(&database, first) {
+            Ok(end) => end.max(acknowledged),
+            // A scan will come upon the damage too.
+            Err(LogError::Damaged(_)) => acknowledged,
+            Err(error) => return Err(error),
+        };
+        let view = SledView {
+            files,
+            world: world.into(),
+            contents: Arc::new(contents),
+            database: Arc::new(database),
+            end: end.max(first),
+        };
+        Ok(Self { view, writer: None })
+    }
+
+    /// Whether `folder` holds a log, be it damaged or in use.
+    pub fn exists(folder: impl AsRef<Path>) -> bool {
+        Files::find(folder.as_ref()).is_ok()
+    }
+
+    /// What the log records, as it was given to [`open`](Self::open).
+    pub fn world(&self) -> &str {
+        &self.view.world
+    }
+
+    /// The log as it is now, for another thread to read. It costs next to nothing.
+    pub fn view(&self) -> LogView {
+        LogView::of(self.view.world.clone(), self.view.clone())
+    }
+
+    /// What it takes on disk.
+    pub fn bytes(&self) -> u64 {
+        self.view.contents.bytes() + self.view.database.bytes()
+    }
+
+    /// Tells readers who find the folder locked where this process serves the log.
+    pub fn advertise(&self, url: &str) -> Result<(), LogError> {
+        let path = self
+            .writer
+            .as_ref()
+            .ok_or_else(read_only)?
+            .folder
+            .join(disk::URL);
+        // The URL holds a token, so the file must be new: an old one would keep its mode.
+        let _ = std::fs::remove_file(&path);
+        let mut options = std::fs::File::options();
+        let file = options.write(true).create_new(true).mode(0o600).open(&path);
+        file.and_then(|mut it| it.write_all(url.as_bytes()))
+            .at(&path)
+    }
+
+    /// Has a new log begin at `start`, so that it can take the records of a trimmed one.
+    pub fn begin_at(&mut self, start: Position) -> Result<(), LogError> {
+        if self.start() != self.end() || start < self.end() {
+            return Err(LogError::Unusable("the log has records already".into()));
+        }
+        match start == self.end() {
+            true => Ok(()),
+            false => self.change(|log| rollover::skip(log, start)),
+        }
+    }
+
+    /// Moves to other contents. Until they are committed, a failure leaves the log as it was.
+    fn change(
+        &mut self,
+        prepare: impl FnOnce(&SledView) -> Result<SledView, LogError>,
+    ) -> Result<(), LogError> {
+        let writer = usable(&mut self.writer)?;
+        let files = self.view.files.clone();
+        let prepared = prepare(&self.view).and_then(|next| {
+            let is_other = next.contents != self.view.contents;
+            is_other
+                .then(|| files.prepare(&next.contents).map(|()| next))
+                .transpose()
+        });
+        let next = match prepared {
+            Ok(Some(next)) => next,
+            Ok(None) => return Ok(()),
+            Err(error) => return files.sweep(&self.view.contents).and(Err(error)),
+        };
+        files.commit().map_err(|cause| writer.fail(&cause))?;
+        if next.contents.open != self.view.contents.open {
+            writer.encoder.close_group();
+        }
+        self.view = next;
+        // A reader may still hold the old database, and sled may add a file to it meanwhile.
+        if let Err(error) = files.sweep(&self.view.contents) {
+            tracing::debug!("left for the next sweep: {error}");
+        }
+        Ok(())
+    }
+}
+
+/// A crash can leave whole batches beyond the mark. They count.
+fn stored_end(database: &Database, first: Position) -> Result<Position, LogError> {
+    let mut batches = Batches::around(database, first, Position(u64::MAX))?;
+    while batches.read()?.is_some() {}
+    Ok(batches.position())
+}
+
+fn usable(writer: &mut Option<Writer>) -> Result<&mut Writer, LogError> {
+    let writer = writer.as_mut().ok_or_else(read_only)?;
+    writer.failure.clone().map_or(Ok(writer), Err)
+}
+
+impl Writer {
+    fn store(&self, log: &SledView, frame: &Frame, end: Position) -> Result<(), LogError> {
+        batches::insert(&log.database, log.end, frame)?;
+        log.database.sync()?;
+        self.mark.advance(end)
+    }
+
+    fn fail(&mut self, cause: &LogError) -> LogError {
+        let failure = LogError::Unusable(format!(
+            "a write to {} failed ({cause}); check the disk, then start again",
+            self.folder.display()
+        ));
+        self.failure.insert(failure).clone()
+    }
+}
+
+impl Log for SledLog {
+    fn end(&self) -> Position {
+        self.view.end
+    }
+
+    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
+        let writer = usable(&mut self.writer)?;
+        if records.is_empty() {
+            return Ok(());
+        }
+        let frame = writer.encoder.encode(records).at(&writer.folder)?;
+        disk::require_room(&writer.folder, frame.bytes.len())?;
+        let end = Position(self.view.end.0 + records.len() as u64);
+        let stored = writer.store(&self.view, &frame, end);
+        stored.map_err(|cause| writer.fail(&cause))?;
+        writer.encoder.confirm();
+        self.view.end = end;
+        Ok(())
+    }
+
+    fn scan(&self, from: Position) -> Scan<'_> {
+        self.view.scan(from)
+    }
+
+    fn start(&self) -> Position {
+        self.view.start()
+    }
+
+    fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
+        if self.end() == self.last_checkpoint() {
+            return Ok(());
+        }
+        self.change(|log| rollover::close(log, checkpoint))
+    }
+
+    fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {
+        self.change(|log| Ok(rollover::trim(log, retention, now)))
+    }
+
+    fn last_checkpoint(&self) -> Position {
+        self.view.last_checkpoint()
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        self.view.snapshot()
+    }
+
+    fn recap(&self) -> Stored<'_> {
+        self.view.recap()
+    }
+
+    fn keepsakes(&self) -> Stored<'_> {
+        self.view.keepsakes()
+    }
+}
+
+impl fmt::Debug for SledLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SledLog")
+            .field("world", &self.world())
+            .field("end", &self.end())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for SetAside {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the log is damaged ({}); it was set aside as {}, and a new one begins. \
+             Only history is lost",
+            self.cause,
+            self.path.display()
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads a log on disk.
+
+use std::sync::Arc;
+
+use benchfold_core::{Log, LogError, Position, Scan, Stored};
+
+use super::batches::Batches;
+use super::contents::{Closed, Contents, Part};
+use super::database::Database;
+use super::folder::Files;
+use crate::error::{cut_short, read_only, until_error};
+use crate::pack;
+
+/// A [`SledLog`](crate::SledLog) as it was at one moment.
+#[derive(Clone)]
+pub(crate) struct SledView {
+    pub(crate) files: Files,
+    pub(crate) world: Arc<str>,
+    pub(crate) contents: Arc<Contents>,
+    pub(crate) database: Arc<Database>,
+    pub(crate) end: Position,
+}
+
+impl SledView {
+    pub(crate) fn pack(&self, part: Part, position: Position) -> Stored<'_> {
+        let error = match pack::open(self.files.part(part, position)) {
+            Ok(items) => return Box::new(items),
+            Err(error) => error,
+        };
+        let name = part.name(position);
+        let error = match self.files.contents() {
+            Ok(now) if !now.names().any(|it| it == name) => {
+                LogError::Unusable("the log was trimmed while it was being read; try again".into())
+            }
+            _ => error,
+        };
+        Box::new(std::iter::once(Err(error)))
+    }
+
+    fn scan_closed(&self, closed: Closed, from: Position) -> Scan<'_> {
+        let mut records = self.pack(Part::Records, closed.opening.first);
+        let read = move |position| match records.next() {
+            Some(record) => Ok((Position(position), record?)),
+            None => Err(cut_short(Position(position), closed.end)),
+        };
+        let all = (closed.opening.first.0..closed.end.0).map(read);
+        Box::new(all.filter(move |it| !it.as_ref().is_ok_and(|(at, _)| *at < from)))
+    }
+
+    fn scan_open(&self, from: Position) -> Scan<'_> {
+        let mut batches = match Batches::around(&self.database, self.contents.open.first, from) {
+            Ok(batches) => batches,
+            Err(error) => return Box::new(std::iter::once(Err(error))),
+        };
+        let mut batch = (0..).zip(Vec::new());
+        Box::new(std::iter::from_fn(move || {
+            loop {
+                if let Some((position, record)) = batch.find(|(position, _)| *position >= from.0) {
+                    return Some(Ok((Position(position), record)));
+                }
+                let first = Some(batches.position()).filter(|first| *first < self.end)?;
+                match batches.read() {
+                    Ok(Some(records)) => batch = (first.0..).zip(records),
+                    Ok(None) => return Some(Err(cut_short(first, self.end))),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        }))
+    }
+}
+
+impl Log for SledView {
+    fn end(&self) -> Position {
+        self.end
+    }
+
+    fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
+        Err(read_only())
+    }
+
+    fn scan(&self, from: Position) -> Scan<'_> {
+        let closed = self.contents.closed.iter().filter(move |it| it.end > from);
+        let closed = closed.flat_map(move |it| self.scan_closed(*it, from));
+        let open = std::iter::once_with(move || self.scan_open(from)).flatten();
+        Box::new(until_error(closed.chain(open)))
+    }
+
+    fn start(&self) -> Position {
+        self.contents.opening().first
+    }
+
+    fn last_checkpoint(&self) -> Position {
+        self.contents.open.first
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        self.contents.open.recap_bytes?;
+        pack::snapshot(self.pack(Part::Snapshot, self.last_checkpoint()))
+    }
+
+    fn recap(&self) -> Stored<'_> {
+        let opening = self.contents.opening();
+        let recap = opening
+            .recap_bytes
+            .map(|_| self.pack(Part::Recap, opening.first));
+        Box::new(recap.into_iter().flatten())
+    }
+
+    fn keepsakes(&self) -> Stored<'_> {
+        let packs = self.contents.keepsakes.iter();
+        let items = packs.flat_map(|it| self.pack(Part::Keepsakes, it.last));
+        let kept = items.filter_map(|item| match item {
+            Ok(item) => {
+                let (checkpoint, keepsake) = item.split_first_chunk()?;
+                let is_trimmed = u64::from_be_bytes(*checkpoint) <= self.start().0;
+                is_trimmed.then(|| Ok(keepsake.to_vec()))
+            }
+            // They never age out, so their damage would keep the rest unreadable for good.
+            Err(LogError::Damaged(cause)) => {
+                tracing::warn!("some results from before the log's start are lost: {cause}");
+                None
+            }
+            Err(error) => Some(Err(error)),
+        });
+        Box::new(until_error(kept))
+    }
+}

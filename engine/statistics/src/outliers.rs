@@ -1,0 +1,45 @@
+//! Separates outliers from the typical samples.
+
+use crate::Description;
+use crate::moments::Moments;
+
+/// A sample is an outlier if it lies this many standard deviations of the others from them.
+const OUTLIER_DEVIATIONS: f64 = 4.0;
+
+/// One sample in so many may be an outlier. More of them are how the benchmark behaves.
+const SAMPLES_PER_OUTLIER: usize = 5;
+
+/// The samples farthest from their group's median are suspects. They are judged by the spread of
+/// the rest of all groups, so that two outliers cannot hide each other. Gives the rest, and the outliers.
+pub(crate) fn split_outliers<const N: usize>(
+    groups: [&[f64]; N],
+) -> ([Vec<f64>; N], [Vec<f64>; N]) {
+    let mut outliers = groups.map(|_| Vec::new());
+    let mut kept = groups.map(<[f64]>::to_vec);
+    let mut suspects = Vec::new();
+    for (index, group) in kept.iter_mut().enumerate() {
+        let median = Description::of(group).map_or(0.0, |described| described.median);
+        group.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
+        let far = group.split_off(group.len() - group.len() / SAMPLES_PER_OUTLIER);
+        suspects.extend(far.into_iter().map(|v| ((v - median).abs(), index, v)));
+    }
+    suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut moments = kept.each_ref().map(|group| Moments::of(group));
+    for (_, index, value) in suspects {
+        let squares: f64 = moments.iter().map(|group| group.squares).sum();
+        let freedom: f64 = moments.iter().map(|group| group.count - 1.0).sum();
+        // The spread of a few samples is often far too small.
+        let limit = OUTLIER_DEVIATIONS * (1.0 + 2.0 / freedom) * (squares / freedom).sqrt();
+        // One that runs at the other side's speed shows a second speed, and no accident.
+        if moments
+            .iter()
+            .any(|group| (value - group.mean).abs() <= limit)
+        {
+            moments[index].add(value);
+            kept[index].push(value);
+        } else {
+            outliers[index].push(value);
+        }
+    }
+    (kept, outliers)
+}

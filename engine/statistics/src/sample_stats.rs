@@ -1,0 +1,123 @@
+//! What can be said of a few samples.
+
+use crate::{finite, student};
+
+/// Samples, described. There is at least one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Description {
+    /// How many there are.
+    pub count: usize,
+    /// Their arithmetic mean.
+    pub mean: f64,
+    /// The middle one, or halfway between the middle two.
+    pub median: f64,
+    /// The least.
+    pub min: f64,
+    /// The greatest.
+    pub max: f64,
+    /// It needs two samples.
+    pub std_dev: Option<f64>,
+}
+
+impl Description {
+    /// Absent if there are no samples.
+    pub fn of(samples: &[f64]) -> Option<Self> {
+        let mut sorted = samples.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let (min, max, count) = (*sorted.first()?, *sorted.last()?, sorted.len());
+        // Rounding must not put the mean of equal values beside them.
+        let mean = finite(sorted.iter().sum::<f64>() / count as f64)
+            .max(min)
+            .min(max);
+        let squares: f64 = sorted
+            .iter()
+            .map(|value| (value - mean) * (value - mean))
+            .sum();
+        let std_dev = (count > 1).then(|| finite((squares / (count - 1) as f64).sqrt()));
+        let median = sorted[(count - 1) / 2].midpoint(sorted[count / 2]);
+        Some(Self {
+            count,
+            mean,
+            median,
+            min,
+            max,
+            std_dev,
+        })
+    }
+
+    fn variance_of_mean(&self) -> Option<f64> {
+        self.std_dev
+            .map(|std_dev| std_dev * std_dev / self.count as f64)
+    }
+
+    /// The mean's 95% confidence interval, by Student's t.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        let margin = self.variance_of_mean()?.sqrt() * critical_t((self.count - 1) as f64);
+        Some((finite(self.mean - margin), finite(self.mean + margin)))
+    }
+
+    /// Whether the means differ by Welch's t-test, two-sided at 5%. Single samples never do.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        let Some((a, b)) = self.variance_of_mean().zip(other.variance_of_mean()) else {
+            return false;
+        };
+        if a + b == 0.0 {
+            return self.mean != other.mean;
+        }
+        let share = a / (a + b);
+        let freedom = 1.0
+            / (share * share / (self.count - 1) as f64
+                + (1.0 - share) * (1.0 - share) / (other.count - 1) as f64);
+        (self.mean - other.mean).abs() > critical_t(freedom) * (a + b).sqrt()
+    }
+}
+
+fn critical_t(freedom: f64) -> f64 {
+    (student::critical(0.025, freedom) * 1e6).round() / 1e6
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_are_described_as_the_textbook_does() {
+        let described = Description::of(&[2.0, 4.0, 4.0, 4.0, 5.0, 5.0, 7.0, 9.0]).unwrap();
+        assert_eq!(
+            (
+                described.mean,
+                described.median,
+                described.min,
+                described.max
+            ),
+            (5.0, 4.5, 2.0, 9.0)
+        );
+        let (low, high) = described.interval().unwrap();
+        assert!(
+            (low - 3.212_512).abs() < 1e-5 && (high - 6.787_488).abs() < 1e-5,
+            "{low} {high}"
+        );
+        assert_eq!(Description::of(&[3.0]).unwrap().interval(), None);
+    }
+
+    #[test]
+    fn only_a_gap_beyond_the_noise_is_a_difference() {
+        let describe = |samples: &[f64]| Description::of(samples).unwrap();
+        let base = describe(&[10.0, 11.0, 12.0]);
+        // With these spreads the least significant gap is 2.267.
+        assert!(!base.differs_from(&describe(&[12.2, 13.2, 14.2])));
+        assert!(base.differs_from(&describe(&[12.3, 13.3, 14.3])));
+        assert!(!base.differs_from(&describe(&[99.0])));
+    }
+
+    #[test]
+    fn huge_values_give_finite_figures() {
+        let described = Description::of(&[f64::MAX, f64::MAX, f64::MIN]).unwrap();
+        let (low, high) = described.interval().unwrap();
+        assert!(
+            [described.mean, described.std_dev.unwrap(), low, high]
+                .iter()
+                .all(|value| value.is_finite())
+        );
+    }
+}

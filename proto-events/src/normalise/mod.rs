@@ -1,0 +1,179 @@
+//! From Kubernetes' JSON to our projections, and back.
+//!
+//! Only an object's identity is required. Whatever else is missing counts as unset, so that a newer
+//! or older API server changes nothing.
+
+mod foreign;
+mod meta;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::resources::object::with_resource;
+use crate::values::cause::bounded;
+use crate::{
+    Application, Cause, Kind, Lock, Meta, Node, Object, Place, Resource, Spec, Time, Uid, Warning,
+    decode,
+};
+
+/// JSON is read to a depth of 128, and an object must still be readable inside a record.
+const DEEPEST: usize = 100;
+
+impl Object {
+    /// Projects an object as the API server gives it. The items of a list do not name their kind,
+    /// so the caller does.
+    ///
+    /// It fails only if the object cannot be identified. A bad spec or status gives
+    /// [`Spec::Invalid`].
+    pub fn from_manifest(kind: Kind, manifest: &Value) -> Result<Self, String> {
+        Ok(Self::read(
+            kind,
+            meta::read(&manifest["metadata"])?,
+            manifest,
+        ))
+    }
+
+    /// An object with `spec` as a manifest holds it, and no status.
+    pub fn from_spec(kind: Kind, meta: Meta, spec: &Value) -> Self {
+        Self::read(kind, meta, &json!({"spec": spec}))
+    }
+
+    fn read(kind: Kind, meta: Meta, manifest: &Value) -> Self {
+        match kind {
+            Kind::Scenario => Self::Scenario(resource(meta, manifest)),
+            Kind::Run => Self::Run(resource(meta, manifest)),
+            Kind::BenchmarkJob => Self::BenchmarkJob(resource(meta, manifest)),
+            Kind::Job => Self::Job(Box::new(workload::job(meta, manifest))),
+            Kind::Pod => Self::Pod(Box::new(workload::pod(meta, manifest))),
+
+            Kind::AnalysisDefinition => Self::AnalysisDefinition(resource(meta, manifest)),
+            Kind::Analysis => Self::Analysis(resource(meta, manifest)),
+            Kind::MetricsProvider => Self::MetricsProvider(resource(meta, manifest)),
+            Kind::Profile => Self::Profile(resource(meta, manifest)),
+            Kind::Lease => Self::Lock(Box::new(Lock { meta })),
+            Kind::Node => {
+                let labels = meta::entries(&manifest["metadata"]["labels"], "");
+                let meta = Meta { labels, ..meta };
+                Self::Node(Box::new(Node { meta }))
+            }
+            Kind::Deployment | Kind::StatefulSet => {
+                Self::Application(Box::new(Application { kind, meta }))
+            }
+        }
+    }
+
+    /// What we know of it, in Kubernetes' names. Only our own kinds have a `spec` and a `status`.
+    pub fn to_manifest(&self) -> Value {
+        let mut manifest = json!({
+            "apiVersion": self.kind().api_version(),
+            "kind": self.kind(),
+            "metadata": meta::write(self.meta()),
+        });
+        with_resource!(self, it => add_body(&mut manifest, it), _other => {});
+        manifest
+    }
+}
+
+impl Warning {
+    /// The reasons that matter, each with the kind that it is about.
+    pub const REASONS: [(&str, Kind); 2] =
+        [("FailedCreate", Kind::Job), ("FailedMount", Kind::Pod)];
+
+    /// Projects a `v1` Event, if it is one of [`REASONS`](Self::REASONS).
+    pub fn from_manifest(event: &Value) -> Option<Self> {
+        let subject = &event["involvedObject"];
+        let reason = (text(&event["reason"]), kind_of(subject)?);
+        (event["type"] == "Warning" && Self::REASONS.contains(&reason)).then_some(())?;
+        let version = meta::version(&event["metadata"])?;
+        Some(Self::new(
+            uid(&subject["uid"])?,
+            version,
+            Cause::read(event),
+        ))
+    }
+}
+
+impl Cause {
+    fn read(holder: &Value) -> Self {
+        Self::bounded(text(&holder["reason"]), text(&holder["message"]))
+    }
+}
+
+fn resource<S, T>(meta: Meta, manifest: &Value) -> Box<Resource<S, T>>
+where
+    S: DeserializeOwned,
+    T: DeserializeOwned,
+{
+    let is_too_deep = |field| is_deeper(&manifest[field], DEEPEST);
+    if ["spec", "status"].into_iter().any(is_too_deep) {
+        let mut resource = Resource::from_manifest(meta, &Value::Null);
+        resource.spec = Spec::Invalid(format!("it is nested more than {DEEPEST} levels deep"));
+        resource.status = decode(&manifest["status"], &Place::default())
+            .ok()
+            .filter(|_| !is_too_deep("status"));
+        return Box::new(resource);
+    }
+    // A Profile needs no spec.
+    let spec = Some(&manifest["spec"]).filter(|spec| !spec.is_null());
+    let mut resource = Resource::from_manifest(meta, spec.unwrap_or(&json!({})));
+    match decode(&manifest["status"], &Place::default().field("status")) {
+        Ok(status) => resource.status = status,
+        Err(problem) => resource.spec = Spec::Invalid(problem.to_string()),
+    }
+    // The cause quotes the bad value, which can be of any length.
+    if let Spec::Invalid(cause) = &mut resource.spec {
+        *cause = bounded(cause);
+    }
+    Box::new(resource)
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    let fields = value.as_object().into_iter().flat_map(|map| map.values());
+    items(value)
+        .chain(fields)
+        .any(|inner| levels == 0 || is_deeper(inner, levels - 1))
+}
+
+fn add_body<S: Serialize, T: Serialize>(manifest: &mut Value, resource: &Resource<S, T>) {
+    if let Spec::Decoded(spec) = &resource.spec {
+        manifest["spec"] = json!(spec);
+    }
+    if let Some(status) = &resource.status {
+        manifest["status"] = json!(status);
+    }
+}
+
+/// The kind that a reference names. Other groups have Runs and Jobs too.
+fn kind_of(reference: &Value) -> Option<Kind> {
+    let group = |api_version: &str| {
+        api_version
+            .split_once('/')
+            .map(|(group, _)| group.to_owned())
+    };
+    Kind::ALL.into_iter().find(|kind| {
+        reference["kind"] == kind.to_string()
+            && group(text(&reference["apiVersion"])) == group(kind.api_version())
+    })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn uid(value: &Value) -> Option<Uid> {
+    Uid::parse(text(value))
+}
+
+/// Go's zero time and the epoch both stand for "never".
+fn time(value: &Value) -> Option<Time> {
+    let time: Time = text(value).parse().ok()?;
+    (time > Time::UNIX_EPOCH).then_some(time)
+}

@@ -1,0 +1,113 @@
+//! The objects that the machine creates, and their manifests.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{CustomObject, Kind, Owner, PodTemplate, is_default};
+
+/// An object to create.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "New_{S}")]
+pub struct New<S> {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its finalizers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
+    /// Its controlling owner.
+    pub owner: Option<Owner>,
+    /// Its spec.
+    pub spec: S,
+}
+
+impl<S: Serialize> New<S> {
+    /// The manifest to send.
+    pub fn manifest(&self, kind: Kind) -> Value {
+        let mut manifest = json!({
+            "apiVersion": kind.api_version(),
+            "kind": kind,
+            "metadata": {
+                "namespace": self.namespace,
+                "name": self.name,
+                "labels": self.labels,
+            },
+            "spec": self.spec,
+        });
+        if let Some(Owner { kind, name, uid }) = &self.owner {
+            manifest["metadata"]["ownerReferences"] = json!([{
+                "apiVersion": kind.api_version(),
+                "kind": kind,
+                "name": name,
+                "uid": uid,
+                "controller": true,
+                // That would need a right on the owner.
+                "blockOwnerDeletion": kind.is_ours(),
+            }]);
+        }
+        if !self.finalizers.is_empty() {
+            manifest["metadata"]["finalizers"] = json!(self.finalizers);
+        }
+        manifest
+    }
+}
+
+impl New<JobSpec> {
+    /// The manifest to send.
+    pub fn job_manifest(&self) -> Value {
+        let mut manifest = self.manifest(Kind::Job);
+        let pod = manifest.pointer_mut("/spec/template/spec");
+        if let Some(pod) = pod.and_then(Value::as_object_mut) {
+            let grace = pod.entry("terminationGracePeriodSeconds");
+            grace.or_insert(JobSpec::GRACE_SECONDS.into());
+        }
+        manifest
+    }
+}
+
+impl New<CustomObject> {
+    /// The manifest to send.
+    pub fn custom_manifest(&self) -> Value {
+        let mut manifest = Value::Object(self.spec.manifest.clone());
+        let mut metadata = self.manifest(Kind::Job)["metadata"].take();
+        if let Some(annotations) = manifest["metadata"].get("annotations") {
+            metadata["annotations"] = annotations.clone();
+        }
+        manifest["metadata"] = metadata;
+        manifest
+    }
+}
+
+/// The spec of a `batch/v1` Job, as Kubernetes names its fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobSpec {
+    /// 0, as the machine does the retrying; with a limit for each index, the number of indexes.
+    pub backoff_limit: u32,
+    /// 0 where a pod may fail after its measurement, which must not end the other pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backoff_limit_per_index: Option<u32>,
+    /// Set for a step of several pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub completions: Option<u32>,
+    /// Set for a step of several pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parallelism: Option<u32>,
+    /// `Indexed` for a step of several pods.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub completion_mode: Option<String>,
+    /// Rendered, checked and labelled.
+    pub template: PodTemplate,
+}
+
+impl JobSpec {
+    /// How long its pods may take to stop, unless the template says. The pods carry this themselves,
+    /// as Kubernetes often deletes them first, and a kubelet does not shorten a period that has begun.
+    pub const GRACE_SECONDS: u32 = 2;
+}

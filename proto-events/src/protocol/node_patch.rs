@@ -1,0 +1,49 @@
+//! The labels and the annotation that a Run sets on a node to tune it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Claim, Meta, keys};
+
+/// All that we write on a node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Marks {
+    /// The label [`keys::TUNING_PROFILE`].
+    pub profile: Option<String>,
+    /// The annotation [`keys::CLAIM`], and with it the label [`keys::HOLDER`].
+    pub claim: Option<Claim>,
+}
+
+impl Marks {
+    /// The labels. One without a value is to be removed.
+    pub fn labels(&self) -> BTreeMap<&'static str, Option<String>> {
+        let holder = self.claim.as_ref().map(|claim| claim.uid.to_string());
+        let profile = self.profile.clone();
+        [(keys::TUNING_PROFILE, profile), (keys::HOLDER, holder)].into()
+    }
+
+    /// The annotations, likewise.
+    pub fn annotations(&self) -> BTreeMap<&'static str, Option<String>> {
+        let claim = self.claim.as_ref();
+        [(
+            keys::CLAIM,
+            claim.map(|it| serde_json::json!(it).to_string()),
+        )]
+        .into()
+    }
+
+    /// Does what a merge patch would.
+    pub fn apply_to(&self, meta: &mut Meta) {
+        let (labels, annotations) = (self.labels(), self.annotations());
+        for (map, changes) in [
+            (&mut meta.labels, labels),
+            (&mut meta.annotations, annotations),
+        ] {
+            for (key, value) in changes {
+                map.set(key, value.as_deref());
+            }
+        }
+    }
+}

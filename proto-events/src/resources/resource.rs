@@ -1,0 +1,63 @@
+//! What our own kinds have in common.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Fingerprint, Meta, Place, decode};
+
+/// An object of one of our kinds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Resource_{S}")]
+pub struct Resource<S, T> {
+    /// Its metadata.
+    pub meta: Meta,
+    /// Stands for its spec. It is taken at the edge, so a record with hidden values still replays.
+    pub fingerprint: Fingerprint,
+    /// Its spec.
+    pub spec: Spec<S>,
+    /// Its status, once one has been written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<T>,
+}
+
+/// A spec, or why it does not decode. Each object is decoded alone, so a bad one stops nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Spec_{S}")]
+pub enum Spec<S> {
+    /// It decodes. It may still break a rule.
+    Decoded(Arc<S>),
+    /// The place and the cause.
+    Invalid(String),
+}
+
+impl<S> Spec<S> {
+    /// The spec, or why it does not decode.
+    pub fn get(&self) -> Result<&Arc<S>, &str> {
+        match self {
+            Self::Decoded(spec) => Ok(spec),
+            Self::Invalid(cause) => Err(cause),
+        }
+    }
+}
+
+impl<S: DeserializeOwned, T> Resource<S, T> {
+    /// A resource with `spec` as a manifest holds it, and no status.
+    pub fn from_manifest(meta: Meta, spec: &Value) -> Self {
+        let fingerprint = Fingerprint::of_spec(spec);
+        let spec = match decode(spec, &Place::spec()) {
+            Ok(spec) => Spec::Decoded(Arc::new(spec)),
+            Err(problem) => Spec::Invalid(problem.to_string()),
+        };
+        Self {
+            meta,
+            fingerprint,
+            spec,
+            status: None,
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! What to measure.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    AnalysisSpec, Better, Build, Fingerprint, Found, Parameters, Phase, Place, Resource, Schedule,
+    ScheduleStatus, Span, Standing, Step, Trigger, Tuning, Uid, Verdict, Webhook, is_default,
+};
+
+/// A Scenario.
+pub type Scenario = Resource<ScenarioSpec, ScenarioStatus>;
+
+/// What to measure. Unless it has a schedule, creating it starts a Run, and so does each edit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ScenarioSpec {
+    /// The steps of a trial. Each starts only when the one before has succeeded.
+    pub steps: Vec<Step>,
+    /// Values for the templates. Steps inherit them and may override them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parameters: Parameters,
+    /// Parameters to vary. Each combination of their values is a cell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matrix: Vec<Axis>,
+    /// Cells to leave out: those that have all the values of one of these entries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<Parameters>,
+    /// Versions to compare. The first is the base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<Build>,
+    /// How many trials of each build and cell. Default: 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repetitions: Option<u32>,
+    /// How many discarded trials of each build and cell come first. Default: 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warmup: u32,
+    /// The least time from the end of a trial to the start of the next.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pause: Option<Span>,
+    /// How many trials run at once. Default: 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parallelism: Option<u32>,
+    /// Whether a failed trial keeps further ones from starting. Default: false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop_on_failure: bool,
+    /// Steps that run once, before the trials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<Step>,
+    /// Steps that run once, after the trials, whatever happened.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub teardown: Vec<Step>,
+    /// The metric by which the best values of the `optimize` axes are chosen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub best: Option<BestOf>,
+    /// How to judge the results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub analysis: Option<AnalysisSpec>,
+    /// The Profile to publish the results into. It is created if need be.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub profile: Option<String>,
+    /// How many finished Runs to keep. The latest always stays. Editing this starts nothing.
+    /// Default: 10.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub history_limit: Option<u32>,
+    /// When to run. Editing this starts nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub schedule: Option<Schedule>,
+    /// While it is true, no Run starts. One that is under way goes on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspend: bool,
+    /// Sources of builds. Each new build starts a Run that compares it with the one before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub triggers: Vec<Trigger>,
+    /// Runs of a namespace that name the same lock take turns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<String>,
+    /// Tunes nodes for each trial, if the administrator allows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tuning: Option<Tuning>,
+    /// A webhook to tell of finished Runs. Editing this starts nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notify: Option<Webhook>,
+}
+
+impl ScenarioSpec {
+    /// The steps of the setup, of a trial and of the teardown, each with its place.
+    pub fn all_steps(&self) -> impl Iterator<Item = (&Step, Place)> {
+        let lists = [
+            ("setup", &self.setup),
+            ("steps", &self.steps),
+            ("teardown", &self.teardown),
+        ];
+        lists.into_iter().flat_map(|(list, steps)| {
+            let place = move |index| Place::spec().field(list).item(index);
+            steps.iter().zip((0..).map(place))
+        })
+    }
+}
+
+/// A parameter to vary.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Axis {
+    /// The parameter's name.
+    pub name: String,
+    /// Its values: scalars, lists or maps.
+    pub values: Vec<Value>,
+    /// Whether the best of these values is chosen, rather than all being shown side by side.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optimize: bool,
+}
+
+/// The metric to choose by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BestOf {
+    /// The step that gives it.
+    pub step: String,
+    /// Its name.
+    pub metric: String,
+    /// Its good direction.
+    pub better: Better,
+}
+
+/// Where a Scenario and its latest Run stand.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScenarioStatus {
+    /// That of the latest Run, unless a new one is due or the spec is invalid.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// The latest Run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub latest_run: Option<LatestRun>,
+    /// The last Run that was asked for. It is stored before that Run is created.
+    #[serde(skip_serializing_if = "is_default")]
+    pub request: Option<Request>,
+    /// How far its schedule has got.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schedule: ScheduleStatus,
+    /// The latest build of each trigger.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<Found>,
+    /// The builds that gave results in the last Run that had any. The next is compared with them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measured: Vec<Build>,
+}
+
+/// What asked for a Run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The Run's number, from 1; 0 while none has been asked for.
+    pub number: u64,
+    /// A digest of the spec that it runs.
+    pub revision: Fingerprint,
+    /// A digest of the last value of the annotation `benchfold.dev/rerun`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rerun: Option<Fingerprint>,
+    /// What asked for it, for a person.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cause: String,
+    /// Whether it cancels a Run that is under way, rather than wait for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaces: bool,
+    /// What the triggers gave it: the build before, if there is one, and the latest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<Build>,
+    /// Parameters for this Run alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parameters: Parameters,
+}
+
+/// Parameters for the one Run that a value of the annotation `benchfold.dev/rerun` asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Overrides {
+    /// That value.
+    pub rerun: String,
+    /// They take the place of those in `spec.parameters`.
+    pub parameters: Parameters,
+}
+
+/// A Scenario's latest Run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LatestRun {
+    /// Its name.
+    pub name: String,
+    /// Its UID.
+    pub uid: Uid,
+    /// Its number.
+    pub number: u64,
+    /// Its phase.
+    pub phase: Phase,
+    /// What its numbers mean.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub verdict: Option<Verdict>,
+    /// Its finished jobs out of all, as in 3/12.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub jobs: String,
+}

@@ -1,0 +1,170 @@
+//! A step, as a Scenario lists it and as a BenchmarkJob runs it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{CustomResource, ImageDigest, Parameters, Results, Span, is_default};
+
+/// A pod template. It stays untyped, since `{{ … }}` may stand for any value in it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Map<String, Value>", into = "Map<String, Value>")]
+pub struct PodTemplate {
+    /// As a tree it would take ten times the memory.
+    json: Option<Arc<str>>,
+}
+
+impl PodTemplate {
+    /// Its content. Each call parses it anew.
+    pub fn fields(&self) -> Map<String, Value> {
+        let parsed = self.json.as_deref().map(serde_json::from_str);
+        parsed.and_then(Result::ok).unwrap_or_default()
+    }
+
+    /// Whether it has no field.
+    pub fn is_empty(&self) -> bool {
+        self.json.is_none()
+    }
+}
+
+impl From<Map<String, Value>> for PodTemplate {
+    fn from(fields: Map<String, Value>) -> Self {
+        let json = serde_json::to_string(&fields).ok();
+        Self {
+            json: json.filter(|_| !fields.is_empty()).map(Arc::from),
+        }
+    }
+}
+
+impl From<PodTemplate> for Map<String, Value> {
+    fn from(template: PodTemplate) -> Self {
+        template.fields()
+    }
+}
+
+/// Gives [`Step`] and [`BenchmarkJobSpec`] the same fields. serde's `flatten` would lose both the
+/// place of an error and the refusal of unknown fields.
+macro_rules! share_fields {
+    ($($(#[$attribute:meta])* $field:ident: $type:ty,)*) => {
+        /// One piece of work.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields, rename_all = "camelCase")]
+        pub struct Step {
+            /// Unique in the Scenario: lower-case letters, digits and hyphens, at most 63.
+            pub name: String,
+            $($(#[$attribute])* pub $field: $type,)*
+        }
+
+        /// One step of one trial, or a benchmark that is applied alone.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields, rename_all = "camelCase")]
+        pub struct BenchmarkJobSpec {
+            $($(#[$attribute])* pub $field: $type,)*
+            /// Its place in its Run. Set by the controller.
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub placement: Option<Placement>,
+        }
+
+        impl From<&Step> for BenchmarkJobSpec {
+            fn from(step: &Step) -> Self {
+                Self { $($field: step.$field.clone(),)* placement: None }
+            }
+        }
+    };
+}
+
+share_fields! {
+    /// A whole pod template. `{{ name }}` in a value stands for a parameter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    template: PodTemplate,
+    /// An object of another operator's kind, in place of `template`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    resource: Option<CustomResource>,
+    /// Values for the template. They override inherited ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    parameters: Parameters,
+    /// The container that is measured. Default: the first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    container: Option<String>,
+    /// How to read its results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    results: Results,
+    /// The longest that the measured container may run. Default: 24h.
+    #[serde(default, skip_serializing_if = "is_default")]
+    timeout: Option<Span>,
+    /// The longest wait for the measured container to start, or for a service to be ready. Time
+    /// in a queueing system does not count. Default: 10m.
+    #[serde(default, skip_serializing_if = "is_default")]
+    start_timeout: Option<Span>,
+    /// How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at
+    /// most 20. Disruptions have a budget of their own. Default: 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    retries: u32,
+    /// Whether it is a server to measure. The next step waits until it is ready, and finds it at
+    /// `{{ services.NAME.host }}`. It is stopped when the steps after it have ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    service: bool,
+    /// How many pods run together; at most 100. Default: 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    replicas: Option<u32>,
+    /// How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    completions: Option<u32>,
+}
+
+/// A BenchmarkJob's place in its Run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Placement {
+    /// Its number among all of the Run's jobs, from 0.
+    pub index: u32,
+    /// The step's name.
+    pub step: String,
+    /// What the step is for.
+    pub stage: Stage,
+    /// The trial's number, from 1; 0 in setup and teardown.
+    pub trial: u32,
+    /// The repetition's number, from 1, or the warm-up round's; 0 in setup and teardown.
+    pub repetition: u32,
+    /// The build's name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub build: Option<String>,
+    /// The services that are ready, by step name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<String, Service>,
+    /// The labels of the tuned nodes that its pods must run on.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// The images that its pods pull by the digest that the Run first saw.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pins: Vec<ImageDigest>,
+    /// Whether its Job is deleted once it has succeeded and its result is stored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clean_up: bool,
+}
+
+/// What a step is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    /// Once, before the trials.
+    Setup,
+    /// Part of a trial whose results are discarded.
+    Warmup,
+    /// Part of a trial that gives a sample.
+    #[default]
+    Trial,
+    /// Once, after the trials.
+    Teardown,
+}
+
+/// Where a service step can be reached.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Service {
+    /// The address of its first pod.
+    pub host: String,
+    /// The addresses of all of its pods.
+    pub hosts: Vec<String>,
+}

@@ -1,0 +1,102 @@
+//! The measurements in a Run's status.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Better, Combine, Indexes, Parameters, SampleTable, Unit, is_default};
+
+/// What a Run measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Summary {
+    /// One entry for each step, build, cell and metric.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<MetricResult>,
+    /// The best cell for each build and each combination of the axes that are not optimized.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub best: Vec<Best>,
+    /// Whether detail was left out to bound the status. The BenchmarkJobs hold every value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub results_truncated: bool,
+    /// While `results` lacks them: the samples of deleted BenchmarkJobs and, in a Run that chooses
+    /// its trials by its samples, the others too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept_samples: Vec<SampleTable>,
+}
+
+/// The samples of one metric, for one step, build and cell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MetricResult {
+    /// The step.
+    pub step: String,
+    /// The build, if the Scenario has builds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub build: Option<String>,
+    /// The cell's matrix values.
+    pub parameters: Parameters,
+    /// The metric.
+    pub metric: String,
+    /// Its base unit; empty if it is unknown or there is none.
+    pub unit: Unit,
+    /// Its good direction, where that is known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub better: Option<Better>,
+    /// How the values of the step's pods made one sample, if it has several.
+    #[serde(skip_serializing_if = "is_default")]
+    pub combined: Option<Combine>,
+    /// How many samples there are.
+    pub count: u32,
+    /// Their mean.
+    pub mean: f64,
+    /// Their median.
+    pub median: f64,
+    /// The least.
+    pub min: f64,
+    /// The greatest.
+    pub max: f64,
+    /// Their standard deviation. It needs two samples.
+    #[serde(skip_serializing_if = "is_default")]
+    pub std_dev: Option<f64>,
+    /// The low end of the mean's 95% confidence interval. It needs two samples.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mean_low: Option<f64>,
+    /// The high end of that interval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mean_high: Option<f64>,
+    /// The values, in the order of the repetitions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<f64>,
+    /// The indexes of the jobs that gave the samples.
+    #[serde(skip_serializing_if = "is_default")]
+    pub jobs: Indexes,
+    /// The nodes that they ran on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
+    /// The digests of the images that they ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+}
+
+/// The best cell of a group.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Best {
+    /// The build, if the Scenario has builds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub build: Option<String>,
+    /// The cell's matrix values.
+    pub parameters: Parameters,
+    /// The mean of all of its samples.
+    pub value: f64,
+    /// The metric's base unit.
+    pub unit: Unit,
+    /// The second-best cell's matrix values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runner_up: Option<Parameters>,
+    /// The second-best cell's mean.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runner_up_value: Option<f64>,
+    /// True if the samples cannot tell the runner-up from the best (Welch's t-test at 5%).
+    pub tied: bool,
+}

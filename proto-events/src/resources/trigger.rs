@@ -1,0 +1,87 @@
+//! When a Scenario runs by itself, and whom it tells.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Build, Time, is_default};
+
+/// A source of builds, in the Scenario's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trigger {
+    /// Its kind.
+    pub kind: Source,
+    /// Its name.
+    pub name: String,
+    /// A ConfigMap's key. Default: the parameter's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    /// A Deployment's or StatefulSet's container. Default: the first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub container: Option<String>,
+    /// The parameter that gets the build's image. Default: image.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parameter: Option<String>,
+}
+
+impl Trigger {
+    /// The parameter that gets the build's image.
+    pub fn parameter(&self) -> &str {
+        self.parameter.as_deref().unwrap_or("image")
+    }
+}
+
+/// A kind that tells of builds.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Source {
+    /// The value of a key.
+    ConfigMap,
+    /// Its image, once that has rolled out.
+    Deployment,
+    /// Its image, once that has rolled out.
+    StatefulSet,
+    /// The image of its latest completed Build, in OpenShift.
+    BuildConfig,
+}
+
+impl Source {
+    /// All of them.
+    pub const ALL: [Self; 4] = [
+        Self::ConfigMap,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::BuildConfig,
+    ];
+
+    /// What the controller's `--triggers` calls it.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "configmap",
+            Self::Deployment => "deployment",
+            Self::StatefulSet => "statefulset",
+            Self::BuildConfig => "build",
+        }
+    }
+}
+
+/// The latest build of one trigger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Found {
+    /// The kind and name of its source.
+    pub source: String,
+    /// Its name and its parameter.
+    pub build: Build,
+    /// When it was completed, where the source says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time: Option<Time>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,35 @@
+//! A reason and a message from Kubernetes, of bounded length.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const LONGEST_MESSAGE_BYTES: usize = 1024;
+
+/// A reason and a message, in Kubernetes' words.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cause {
+    /// Such as `ImagePullBackOff`.
+    pub reason: String,
+    /// At most 1 KiB of it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+impl Cause {
+    /// A cause whose texts are cut to 1 KiB each.
+    pub fn bounded(reason: &str, message: &str) -> Self {
+        Self {
+            reason: bounded(reason),
+            message: bounded(message),
+        }
+    }
+}
+
+pub(crate) fn bounded(text: &str) -> String {
+    const MORE: &str = "…";
+    if text.len() <= LONGEST_MESSAGE_BYTES {
+        return text.to_owned();
+    }
+    let end = text.floor_char_boundary(LONGEST_MESSAGE_BYTES - MORE.len());
+    format!("{}{MORE}", &text[..end])
+}

@@ -1,0 +1,50 @@
+//! Decodes a part of a manifest, with errors that name the field in plain words.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Place, Problem};
+
+/// Decodes the `value` that stands at `place` of a manifest, with errors in a user's words.
+pub fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let place = error
+            .path()
+            .iter()
+            .fold(place.clone(), |place, segment| match segment {
+                serde_path_to_error::Segment::Seq { index } => place.item(*index),
+                other => place.field(&other.to_string()),
+            });
+        place.problem(plain_words(&error.inner().to_string()))
+    })
+}
+
+fn plain_words(error: &str) -> String {
+    for (prefix, what) in [("unknown field `", "field"), ("unknown variant `", "value")] {
+        let parts = error
+            .strip_prefix(prefix)
+            .and_then(|rest| rest.rsplit_once("`, expected "));
+        if let Some((name, known)) = parts {
+            return Problem::unknown(what, name, known.split('`').skip(1).step_by(2));
+        }
+    }
+    let Some((found, expected)) = error.rsplit_once(", expected ") else {
+        return error.to_owned();
+    };
+    let expected = match expected {
+        "u32" | "u64" => "a whole number, 0 or more",
+        "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        other if other.starts_with("struct ") => "a map",
+        other => other,
+    };
+    let found = found.split_once(": ").map_or(found, |(_, found)| found);
+    let found = match found {
+        "sequence" => "a list",
+        "map" => "a map",
+        "unit value" | "null" => "nothing",
+        other => other,
+    };
+    format!("expected {expected}, found {found}")
+}

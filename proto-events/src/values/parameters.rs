@@ -1,0 +1,32 @@
+//! The named values that templates use.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Fingerprint;
+
+/// Values that templates can name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Parameters(pub BTreeMap<String, Value>);
+
+impl Parameters {
+    /// A cell as a status names it where room is short: itself, or else one value that is its start
+    /// with a digest of all of it. Abridging that again changes nothing.
+    pub fn abridged(&self) -> Cow<'_, Self> {
+        const LONGEST_BYTES: usize = 120;
+        let json = serde_json::to_string(self).unwrap_or_default();
+        if json.len() <= LONGEST_BYTES {
+            return Cow::Borrowed(self);
+        }
+        let plain = json.chars().filter(|c| !"\"\\{}<>&".contains(*c));
+        let start: String = plain.take(LONGEST_BYTES / 2).collect();
+        let start = &start[..start.floor_char_boundary(LONGEST_BYTES / 2)];
+        let value = format!("{start}…{}", Fingerprint::of(&json));
+        Cow::Owned(Self([("cell".to_owned(), value.into())].into()))
+    }
+}

@@ -6,30 +6,30 @@ use std::path::Path;
 use benchfold_core::{LogError, Position};
 
 /// Names the place of an I/O error.
-pub(crate) trait At<T> {
+pub(crate) trait IoContext<T> {
     fn at(self, path: &Path) -> Result<T, LogError>;
 }
 
-impl<T> At<T> for io::Result<T> {
+impl<T> IoContext<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, LogError> {
-        self.map_err(|error| classify(&error, format!("cannot use {}: {error}", path.display())))
+        self.map_err(|error| io_error(&error, format!("cannot use {}: {error}", path.display())))
     }
 }
 
-pub(crate) fn classify(error: &io::Error, message: String) -> LogError {
+pub(crate) fn io_error(error: &io::Error, message: String) -> LogError {
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => LogError::Full(message),
         _ => LogError::Unusable(message),
     }
 }
 
-pub(crate) fn cut_short(end: Position, acknowledged: Position) -> LogError {
+pub(crate) fn truncated_error(end: Position, acknowledged: Position) -> LogError {
     LogError::Damaged(format!(
         "{acknowledged} records were stored, and only the first {end} are left"
     ))
 }
 
-pub(crate) fn read_only() -> LogError {
+pub(crate) fn read_only_error() -> LogError {
     LogError::Unusable("the log is open for reading".into())
 }
 

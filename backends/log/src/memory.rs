@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Stored, Stretch, Time};
+use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Segment, Stored, Time};
 
 /// A log in memory. Its copies share the records' bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,13 +12,13 @@ pub struct MemoryLog {
     /// The end after each append.
     append_ends: Vec<Position>,
     /// From the start on.
-    checkpoints: Vec<(Position, Arc<Kept>)>,
+    checkpoints: Vec<(Position, Arc<StoredCheckpoint>)>,
     /// Each with its checkpoint's position.
     keepsakes: Vec<(Position, Arc<[u8]>)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-struct Kept {
+struct StoredCheckpoint {
     at: Time,
     snapshot: Vec<u8>,
     recap: Vec<Vec<u8>>,
@@ -81,7 +81,7 @@ impl Log for MemoryLog {
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
         let end = self.end();
         if end > self.last_checkpoint() {
-            let kept = Kept {
+            let kept = StoredCheckpoint {
                 at: checkpoint.at,
                 snapshot: checkpoint.snapshot.to_vec()?.concat(),
                 recap: checkpoint.recap.to_vec()?,
@@ -105,15 +105,15 @@ impl Log for MemoryLog {
             .filter(|(at, _)| *at > self.start)
             .collect();
         let mut first = 0;
-        let stretches = closing.iter().map(|(end, checkpoint)| {
+        let segments = closing.iter().map(|(end, checkpoint)| {
             let end = self.index(*end);
-            Stretch {
+            Segment {
                 bytes: bytes(&self.records[std::mem::replace(&mut first, end)..end]),
                 ended: checkpoint.at,
             }
         });
         let total = kept(self) + bytes(&self.records[..self.index(self.last_checkpoint())]);
-        let expired = retention.expired(stretches, total, now);
+        let expired = retention.expired(segments, total, now);
         if let Some(start) = closing[..expired].last().map(|(at, _)| *at) {
             self.records.drain(..self.index(start));
             self.append_ends.retain(|end| *end > start);

@@ -1,4 +1,4 @@
-//! What is written once: a closed stretch, and the parts of a checkpoint.
+//! What is written once: a closed segment, and the parts of a checkpoint.
 //!
 //! A pack is a list of items. It is stored as zstd frames, each behind its length, and ends with a
 //! length of zero.
@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use benchfold_core::LogError;
 use zstd::bulk::Compressor;
 
-use crate::error::At;
+use crate::error::IoContext;
 use crate::frame::{self, Decoder, Frame};
 
 /// Of the items in one frame. Writers and readers hold one frame at a time.
 const FRAME_BYTES: usize = 512 << 10;
 
-pub(crate) struct Packer<'a, W> {
+pub(crate) struct PackWriter<'a, W> {
     /// For errors.
     name: &'a Path,
     output: W,
@@ -24,7 +24,7 @@ pub(crate) struct Packer<'a, W> {
     content: Vec<u8>,
 }
 
-impl<W: Write> Packer<'_, W> {
+impl<W: Write> PackWriter<'_, W> {
     pub(crate) fn add(&mut self, item: &[u8]) -> Result<(), LogError> {
         frame::push(&mut self.content, item);
         match self.content.len() >= FRAME_BYTES {
@@ -46,9 +46,9 @@ impl<W: Write> Packer<'_, W> {
 pub(crate) fn write_to<W: Write>(
     name: &Path,
     output: W,
-    fill: impl FnOnce(&mut Packer<W>) -> Result<(), LogError>,
+    fill: impl FnOnce(&mut PackWriter<W>) -> Result<(), LogError>,
 ) -> Result<W, LogError> {
-    let mut packer = Packer {
+    let mut packer = PackWriter {
         name,
         output,
         compressor: frame::compressor(3).at(name)?,
@@ -65,7 +65,7 @@ pub(crate) fn write_to<W: Write>(
 /// Writes a file durably, and gives its size.
 pub(crate) fn write(
     path: &Path,
-    fill: impl FnOnce(&mut Packer<File>) -> Result<(), LogError>,
+    fill: impl FnOnce(&mut PackWriter<File>) -> Result<(), LogError>,
 ) -> Result<u64, LogError> {
     let file = write_to(path, File::create(path).at(path)?, fill)?;
     file.sync_all().at(path)?;
@@ -73,7 +73,7 @@ pub(crate) fn write(
 }
 
 /// The items of a pack. It ends after its first error.
-pub(crate) struct Unpacker<R> {
+pub(crate) struct PackReader<R> {
     /// For errors.
     name: PathBuf,
     /// `None` at the end.
@@ -82,14 +82,14 @@ pub(crate) struct Unpacker<R> {
     frame: std::vec::IntoIter<Vec<u8>>,
 }
 
-pub(crate) fn open(path: PathBuf) -> Result<Unpacker<BufReader<File>>, LogError> {
+pub(crate) fn open(path: PathBuf) -> Result<PackReader<BufReader<File>>, LogError> {
     match File::open(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Err(damaged(&path, "it is missing")),
-        other => Ok(Unpacker::new(&path, BufReader::new(other.at(&path)?))),
+        other => Ok(PackReader::new(&path, BufReader::new(other.at(&path)?))),
     }
 }
 
-impl<R: Read> Unpacker<R> {
+impl<R: Read> PackReader<R> {
     pub(crate) fn new(name: impl Into<PathBuf>, input: R) -> Self {
         Self {
             name: name.into(),
@@ -129,7 +129,7 @@ impl<R: Read> Unpacker<R> {
     }
 }
 
-impl<R: Read> Iterator for Unpacker<R> {
+impl<R: Read> Iterator for PackReader<R> {
     type Item = Result<Vec<u8>, LogError>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
 
-use crate::error::read_only;
+use crate::error::read_only_error;
 
 /// A log as it was at one moment. It can be read on any thread while the log is written, and keeps
 /// nothing from being trimmed.
@@ -15,7 +15,7 @@ pub struct LogView {
 }
 
 impl LogView {
-    pub(crate) fn of(world: Arc<str>, log: impl Log + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(world: Arc<str>, log: impl Log + Send + Sync + 'static) -> Self {
         let log = Arc::new(log);
         Self { world, log }
     }
@@ -32,7 +32,7 @@ impl Log for LogView {
     }
 
     fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
-        Err(read_only())
+        Err(read_only_error())
     }
 
     fn scan(&self, from: Position) -> Scan<'_> {

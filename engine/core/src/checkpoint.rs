@@ -28,12 +28,12 @@ type Source<'a> = Box<dyn Fn(Sink) -> Result<(), LogError> + 'a>;
 pub struct Items<'a>(Source<'a>);
 
 impl Items<'_> {
-    /// Gives each item to `take`, up to the first error.
+    /// Gives each item to `sink`, up to the first error.
     pub fn for_each(
         &self,
-        mut take: impl FnMut(&[u8]) -> Result<(), LogError>,
+        mut sink: impl FnMut(&[u8]) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
-        self.0(&mut take)
+        self.0(&mut sink)
     }
 
     /// All of them at once.
@@ -49,7 +49,7 @@ impl Items<'_> {
 
 impl From<Vec<Vec<u8>>> for Items<'_> {
     fn from(all: Vec<Vec<u8>>) -> Self {
-        Self(Box::new(move |take| all.iter().try_for_each(|it| take(it))))
+        Self(Box::new(move |sink| all.iter().try_for_each(|it| sink(it))))
     }
 }
 
@@ -61,7 +61,7 @@ impl Default for Items<'_> {
 
 impl<'a> Checkpoint<'a> {
     /// `None` while the machine has no recap to give. What is taken of it is added to `bytes`.
-    pub(crate) fn of<M: Machine>(
+    pub(crate) fn capture<M: Machine>(
         driver: &'a Driver<M>,
         at: Time,
         bytes: &'a Cell<u64>,
@@ -70,7 +70,7 @@ impl<'a> Checkpoint<'a> {
         let Some(first) = count.and_then(|count| driver.end().0.checked_sub(count as u64)) else {
             return Ok(None);
         };
-        let recap = move |take: Sink| {
+        let recap = move |sink: Sink| {
             let positions = (first..).map(Position);
             for (position, entry) in positions.zip(driver.recap().into_iter().flatten()) {
                 let record = Record {
@@ -80,39 +80,42 @@ impl<'a> Checkpoint<'a> {
                 };
                 let record = record.encode()?;
                 bytes.update(|sum| sum + record.len() as u64);
-                take(&record)?;
+                sink(&record)?;
             }
             Ok(())
         };
-        let snapshot = move |take: Sink| {
-            let mut pieces = BufWriter::with_capacity(SNAPSHOT_PIECE_BYTES, Pieces { take, bytes });
+        let snapshot = move |sink: Sink| {
+            let mut pieces =
+                BufWriter::with_capacity(SNAPSHOT_PIECE_BYTES, SnapshotWriter { sink, bytes });
             let written = driver.write_snapshot(&mut pieces).map_err(io::Error::from);
             (written.and_then(|()| pieces.flush()))
-                .map_err(|error| error.downcast().unwrap_or_else(unencodable))
+                .map_err(|error| error.downcast().unwrap_or_else(snapshot_error))
         };
         let keepsakes = driver.keepsakes.iter().map(serde_json::to_vec);
         Ok(Some(Self {
             at,
             snapshot: Items(Box::new(snapshot)),
             recap: Items(Box::new(recap)),
-            keepsakes: keepsakes.collect::<Result<_, _>>().map_err(unencodable)?,
+            keepsakes: keepsakes
+                .collect::<Result<_, _>>()
+                .map_err(snapshot_error)?,
         }))
     }
 }
 
-fn unencodable(cause: impl std::fmt::Display) -> LogError {
+fn snapshot_error(cause: impl std::fmt::Display) -> LogError {
     LogError::Unusable(format!("no snapshot can be made: {cause}"))
 }
 
-struct Pieces<'s> {
-    take: Sink<'s>,
+struct SnapshotWriter<'s> {
+    sink: Sink<'s>,
     bytes: &'s Cell<u64>,
 }
 
-impl Write for Pieces<'_> {
+impl Write for SnapshotWriter<'_> {
     fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
         self.bytes.update(|sum| sum + piece.len() as u64);
-        (self.take)(piece).map_err(io::Error::other)?;
+        (self.sink)(piece).map_err(io::Error::other)?;
         Ok(piece.len())
     }
 

@@ -100,7 +100,7 @@ impl<M: Machine> Driver<M> {
             logic: M::LOGIC,
         };
         let records = vec![self.record(now, started)];
-        self.close(now, records)
+        self.finish_batch(now, records)
     }
 
     /// Folds a batch in and plans what it touched. A batch without news or due timers gives no
@@ -121,10 +121,10 @@ impl<M: Machine> Driver<M> {
             let tasks = Vec::new();
             return Step { records, tasks };
         }
-        self.close(now, records)
+        self.finish_batch(now, records)
     }
 
-    fn close(&mut self, now: Time, mut records: Vec<Record<M>>) -> Step<M> {
+    fn finish_batch(&mut self, now: Time, mut records: Vec<Record<M>>) -> Step<M> {
         let decisions = self.decide(now);
         let task = |decision: &Decision<M>| Task {
             id: decision.id,

@@ -32,11 +32,11 @@ pub use checkpoint::{Checkpoint, Items};
 pub use driver::{Driver, Step};
 pub use error::LogError;
 pub use log::{Log, Scan, Stored};
-pub use machine::{Data, Dirty, Machine, Plan, Recap};
+pub use machine::{Dirty, Machine, Payload, Plan, Recap};
 pub use position::Position;
 pub use record::{ActionId, Decision, Entry, Envelope, Record, Trimmed};
 pub use replay::{Coverage, Divergence, Replay, records};
-pub use retention::{Retention, Stretch};
+pub use retention::{Retention, Segment};
 pub use runner::Runner;
 
 /// The version of the record format. Records of every earlier version stay readable.

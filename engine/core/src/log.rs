@@ -27,13 +27,13 @@ pub trait Log {
         Position::default()
     }
 
-    /// Ends a stretch at the log's end, unless it is empty. All of `checkpoint` is stored, as
+    /// Ends a segment at the log's end, unless it is empty. All of `checkpoint` is stored, as
     /// durably as records are, or none of it.
     fn checkpoint(&mut self, _checkpoint: &Checkpoint) -> Result<(), LogError> {
         Ok(())
     }
 
-    /// Drops the stretches that have [expired](Retention::expired), and the oldest keepsakes beyond
+    /// Drops the segments that have [expired](Retention::expired), and the oldest keepsakes beyond
     /// [their share](Retention::keepsake_bytes). The records since the last checkpoint stay.
     fn trim(&mut self, _retention: &Retention, _now: Time) -> Result<(), LogError> {
         Ok(())

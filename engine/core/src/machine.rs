@@ -9,29 +9,29 @@ use serde::de::DeserializeOwned;
 use crate::{Position, Time};
 
 /// A value that can stand in a record.
-pub trait Data: Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
+pub trait Payload: Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
 
-impl<T: Clone + Debug + PartialEq + Serialize + DeserializeOwned> Data for T {}
+impl<T: Clone + Debug + PartialEq + Serialize + DeserializeOwned> Payload for T {}
 
 /// A deterministic state machine.
 ///
 /// No method may do I/O, read a clock, draw random numbers or depend on hash order: the same
 /// records must give the same state and the same plans everywhere. Its serialised form is its
 /// snapshot.
-pub trait Machine: Data + Default {
+pub trait Machine: Payload + Default {
     /// Raised whenever the same records could give other decisions, so that a replay can tell an
     /// upgrade from a bug.
     const LOGIC: u32;
 
     /// A unit of planning. A key is not planned again while one of its actions is unanswered,
     /// unless that [runs in the background](Self::is_background).
-    type Key: Data + Ord;
+    type Key: Payload + Ord;
     /// Something that the backend saw.
-    type Event: Data;
+    type Event: Payload;
     /// Something for the backend to do. It may be done twice, or late.
-    type Action: Data;
+    type Action: Payload;
     /// What came of an action.
-    type Outcome: Data;
+    type Outcome: Payload;
 
     /// A new process took over the log. Unanswered actions will never be answered, and the world
     /// may have moved on.

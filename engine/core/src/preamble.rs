@@ -11,8 +11,8 @@ use crate::{Entry, Log, LogError, Machine, Position, Record};
 type Records<'a, M> = Box<dyn Iterator<Item = Result<Record<M>, LogError>> + 'a>;
 
 /// The records that stand for all before `log.start()`. None, if nothing was trimmed.
-pub(crate) fn opening<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
-    let mut recap = log.recap().map(|bytes| Record::parse(&bytes?));
+pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
+    let mut recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
     let header = match recap.next() {
         Some(Ok(header)) => header,
         other => return Box::new(other.into_iter()),
@@ -36,19 +36,19 @@ fn keepsakes<'a, M: Machine + 'a>(
     };
     let sizes = read().map(|keepsake| Ok(keepsake?.1.len() as u64));
     let sizes = sizes.collect::<Result<Vec<_>, LogError>>()?;
-    let (mut first, mut left_out) = (header.position.0, sizes.len());
+    let (mut first, mut skipped) = (header.position.0, sizes.len());
     for size in sizes.iter().rev() {
         if first <= *size {
             break;
         }
-        (first, left_out) = (first - size, left_out - 1);
+        (first, skipped) = (first - size, skipped - 1);
     }
-    if left_out == sizes.len() {
+    if skipped == sizes.len() {
         return Ok(Box::new(std::iter::empty()));
     }
     header.position = Position(first - 1);
     let mut positions = (first..).map(Position);
-    let records = read().skip(left_out).flat_map(move |keepsake| {
+    let records = read().skip(skipped).flat_map(move |keepsake| {
         let (at, events) = match keepsake {
             Ok(keepsake) => keepsake,
             Err(error) => return vec![Err(error)],

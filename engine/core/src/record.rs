@@ -105,7 +105,7 @@ impl<M: Machine> Record<M> {
     }
 
     /// Reads a record of a recap.
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, LogError> {
+    pub(crate) fn decode_recap(bytes: &[u8]) -> Result<Self, LogError> {
         Self::read(bytes, format_args!("the state at its start"))
     }
 

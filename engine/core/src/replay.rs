@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::preamble::opening;
+use crate::preamble::preamble;
 use crate::{Decision, Driver, Entry, Log, LogError, Machine, Position, Record};
 
 /// Decodes the records of `log` from `from` on. If those were trimmed, it begins with an
@@ -11,12 +11,12 @@ pub fn records<'a, M: Machine + 'a>(
     log: &'a (impl Log + ?Sized),
     from: Position,
 ) -> impl Iterator<Item = Result<Record<M>, LogError>> {
-    let opening = (from < log.start()).then(|| opening(log));
+    let preamble = (from < log.start()).then(|| preamble(log));
     let kept = log
         .scan(from)
         .map(|stored| stored.and_then(|(position, bytes)| Record::decode(position, &bytes)));
     let mut failed = false;
-    let all = opening.into_iter().flatten().chain(kept);
+    let all = preamble.into_iter().flatten().chain(kept);
     all.take_while(move |record| !std::mem::replace(&mut failed, record.is_err()))
 }
 
@@ -124,7 +124,7 @@ impl<M: Machine> Replay<M> {
                     let seen = |decision| view(self.driver.machine(), decision);
                     all.into_iter().filter_map(seen).collect()
                 });
-            self.excuse_partial_keys(&mut recorded, &mut replayed);
+            self.skip_partial_keys(&mut recorded, &mut replayed);
             let same = |index: &usize| {
                 let pair = recorded.get(*index).zip(replayed.get(*index));
                 // A partial key that decides otherwise shifts the ids of the rest.
@@ -147,7 +147,7 @@ impl<M: Machine> Replay<M> {
     }
 
     /// Takes out the decisions of each key that decides otherwise for lack of trimmed records.
-    fn excuse_partial_keys(
+    fn skip_partial_keys(
         &mut self,
         recorded: &mut Vec<Decision<M>>,
         replayed: &mut Vec<Decision<M>>,

@@ -6,22 +6,22 @@ use crate::Time;
 
 const MIB: u64 = 1 << 20;
 /// Bounds what a start folds. Compressed, it is about a tenth of this.
-const LONGEST_STRETCH_BYTES: u64 = 16 * MIB;
-/// History goes a stretch at a time, so a stretch is a small part of either limit.
-const STRETCHES: u32 = 8;
+const MAX_SEGMENT_BYTES: u64 = 16 * MIB;
+/// History goes a segment at a time, so a segment is a small part of either limit.
+const SEGMENTS_PER_MAX_AGE: u32 = 8;
 
 /// The limits of a log. History goes as soon as it is beyond either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
     /// Of all that is stored, except for the records since the last checkpoint.
     pub max_bytes: u64,
-    /// Of a stretch's last record.
+    /// Of a segment's last record.
     pub max_age: Duration,
 }
 
 /// The records between two checkpoints, as a log stores them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stretch {
+pub struct Segment {
     /// What dropping it would free.
     pub bytes: u64,
     /// The time of its last record.
@@ -43,29 +43,29 @@ impl Retention {
         self.max_bytes / 4
     }
 
-    /// How many of `stretches`, oldest first, must go from a log that takes `bytes` in all.
+    /// How many of `segments`, oldest first, must go from a log that takes `bytes` in all.
     pub fn expired(
         &self,
-        stretches: impl IntoIterator<Item = Stretch>,
+        segments: impl IntoIterator<Item = Segment>,
         mut bytes: u64,
         now: Time,
     ) -> usize {
-        let must_go = |stretch: &Stretch| {
+        let is_expired = |segment: &Segment| {
             let is_too_large = bytes > self.max_bytes;
-            bytes = bytes.saturating_sub(stretch.bytes);
-            is_too_large || age(stretch.ended, now) >= self.max_age
+            bytes = bytes.saturating_sub(segment.bytes);
+            is_too_large || age(segment.ended, now) >= self.max_age
         };
-        stretches.into_iter().take_while(must_go).count()
+        segments.into_iter().take_while(is_expired).count()
     }
 
     /// How many bytes of records, before compression, call for a checkpoint.
-    pub(crate) fn stretch_bytes(&self) -> u64 {
-        LONGEST_STRETCH_BYTES.min(self.max_bytes / 2)
+    pub(crate) fn segment_bytes(&self) -> u64 {
+        MAX_SEGMENT_BYTES.min(self.max_bytes / 2)
     }
 
     /// The age of a first record that calls for a checkpoint.
-    pub(crate) fn stretch_age(&self) -> Duration {
-        self.max_age / STRETCHES
+    pub(crate) fn segment_age(&self) -> Duration {
+        self.max_age / SEGMENTS_PER_MAX_AGE
     }
 }
 

@@ -1,6 +1,6 @@
 //! Joins a driver to a log and a backend: durable before done.
 
-use crate::maintenance::Upkeep;
+use crate::maintenance::Maintenance;
 use crate::{Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time};
 
 /// Runs a machine. Call [`turn`](Self::turn) in a loop.
@@ -10,22 +10,22 @@ pub struct Runner<M: Machine, L> {
     log: L,
     /// Folded, but not yet stored, so not yet acted on.
     unsaved: Option<(Time, Step<M>)>,
-    upkeep: Upkeep,
+    maintenance: Maintenance,
 }
 
 impl<M: Machine, L: Log> Runner<M, L> {
     /// Folds what `log` holds, from its last snapshot if that is of use, and goes on from there.
     pub fn open(log: L, now: Time) -> Result<Self, LogError> {
-        let mut upkeep = Upkeep::default();
+        let mut maintenance = Maintenance::default();
         let checkpoint = log.last_checkpoint();
         let snapshot = log.snapshot().unwrap_or_default();
-        upkeep.checkpoint_bytes = snapshot.len() as u64;
+        maintenance.checkpoint_bytes = snapshot.len() as u64;
         let restored = Driver::restore(&snapshot).filter(|driver| driver.end() == checkpoint);
         let mut driver = match restored {
             Some(driver) => driver,
             None if checkpoint == Position::default() => Driver::default(),
             None => {
-                upkeep.hurry();
+                maintenance.force_checkpoint();
                 fold_up_to(&log, checkpoint)?
             }
         };
@@ -33,21 +33,21 @@ impl<M: Machine, L: Log> Runner<M, L> {
             let (position, bytes) = stored?;
             let record = Record::decode(position, &bytes)?;
             driver.fold(&record);
-            upkeep.count(record.at, &bytes);
+            maintenance.note_record(record.at, &bytes);
         }
         let unsaved = Some((now, driver.start(now)));
         Ok(Self {
             driver,
             log,
             unsaved,
-            upkeep,
+            maintenance,
         })
     }
 
     /// Has the log take checkpoints, and trims it to `retention`. Without this it only grows.
     #[must_use]
     pub fn retaining(mut self, retention: Retention) -> Self {
-        self.upkeep.retention = Some(retention);
+        self.maintenance.retention = Some(retention);
         self
     }
 
@@ -70,7 +70,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         &mut self,
         backend: &mut impl Backend<M>,
     ) -> Result<Option<Vec<Record<M>>>, LogError> {
-        let deadline = [self.driver.next_wake(), self.upkeep.due()];
+        let deadline = [self.driver.next_wake(), self.maintenance.due()];
         let (now, step) = match self.unsaved.take() {
             Some(unsaved) => unsaved,
             None => match backend.wait(deadline.into_iter().flatten().min()) {
@@ -85,7 +85,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         for task in step.tasks {
             backend.dispatch(task);
         }
-        self.upkeep.perform(&mut self.driver, &mut self.log, now)?;
+        self.maintenance.run(&mut self.driver, &mut self.log, now)?;
         Ok(Some(step.records))
     }
 
@@ -96,7 +96,9 @@ impl<M: Machine, L: Log> Runner<M, L> {
         let encoded = records.iter().map(Record::encode);
         let encoded = encoded.collect::<Result<Vec<_>, _>>()?;
         self.log.append(&encoded)?;
-        encoded.iter().for_each(|it| self.upkeep.count(now, it));
+        encoded
+            .iter()
+            .for_each(|it| self.maintenance.note_record(now, it));
         Ok(())
     }
 }
@@ -104,7 +106,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
 /// The state at a checkpoint whose snapshot is of no use.
 fn fold_up_to<M: Machine>(log: &impl Log, checkpoint: Position) -> Result<Driver<M>, LogError> {
     let mut driver = Driver::default();
-    let recap = log.recap().map(|bytes| Record::parse(&bytes?));
+    let recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
     let kept = log
         .scan(log.start())
         .take(checkpoint.0.saturating_sub(log.start().0) as usize);

@@ -1,12 +1,12 @@
 //! Whether head is worse than base.
 
-use crate::difference::{Difference, Estimate, Scale, Sides};
+use crate::difference::{Difference, Estimate, Scale, ScaledSamples};
 use crate::{Direction, student};
 
 /// The chance of a false finding, in each direction, that is accepted.
-const RISK: f64 = 0.05;
+const ALPHA: f64 = 0.05;
 /// More repetitions than these are no advice.
-const MOST_REPETITIONS: usize = 1000;
+const MAX_REPETITIONS: usize = 1000;
 
 /// What is asked of two sets of samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +43,7 @@ impl Question {
 
     /// What repeated looks multiply a chance by. They share most of their samples, so this is less
     /// than their number; it follows Pocock's boundary, with room for small samples.
-    fn cost_of_looks(&self) -> f64 {
+    fn sequential_correction(&self) -> f64 {
         libm::pow(self.looks.max(1) as f64, 0.75)
     }
 }
@@ -110,18 +110,18 @@ pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
 /// to cross its threshold by chance costs the others nothing. `question.comparisons` matters only
 /// where it is more than the number of cases.
 pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
-    let evidence: Vec<_> = cases.iter().map(Evidence::of).collect();
+    let test: Vec<_> = cases.iter().map(MetricTest::of).collect();
     let declared = cases.iter().map(|case| case.question.comparisons).max();
     let unseen = declared.unwrap_or(0).saturating_sub(cases.len());
-    let known = || evidence.iter().flatten();
-    let exposures: Vec<_> = known().map(Evidence::exposure).collect();
+    let known = || test.iter().flatten();
+    let false_alarm_rates: Vec<_> = known().map(MetricTest::false_alarm_rate).collect();
     let [worse, better] = [Finding::Regression, Finding::Improvement].map(|finding| {
-        let claims = known().filter(|evidence| evidence.claim() == Some(finding));
-        let chances: Vec<_> = claims.map(Evidence::chance).collect();
-        step_up(&chances, &exposures, unseen)
+        let candidates = known().filter(|test| test.candidate() == Some(finding));
+        let p_values: Vec<_> = candidates.map(MetricTest::p_value).collect();
+        benjamini_hochberg(&p_values, &false_alarm_rates, unseen)
     });
-    let answer = |evidence: &Option<Evidence>| match evidence {
-        Some(evidence) => evidence.answer(Levels { worse, better }),
+    let conclude = |test: &Option<MetricTest>| match test {
+        Some(test) => test.conclude(SignificanceLevels { worse, better }),
         None => Comparison {
             levels: None,
             change: None,
@@ -131,36 +131,36 @@ pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
             slow_runs: 0,
         },
     };
-    evidence.iter().map(answer).collect()
+    test.iter().map(conclude).collect()
 }
 
 /// The greatest chance at which each kind of claim is believed.
 #[derive(Clone, Copy)]
-struct Levels {
+struct SignificanceLevels {
     worse: f64,
     better: f64,
 }
 
-/// The highest level at which the expected false findings are at most [`RISK`] of those made.
-fn step_up(chances: &[f64], exposures: &[f64], unseen: usize) -> f64 {
-    let mut exposures = exposures.to_vec();
-    exposures.sort_by(f64::total_cmp);
+/// The highest level at which the expected false findings are at most [`ALPHA`] of those made.
+fn benjamini_hochberg(p_values: &[f64], false_alarm_rates: &[f64], unseen: usize) -> f64 {
+    let mut false_alarm_rates = false_alarm_rates.to_vec();
+    false_alarm_rates.sort_by(f64::total_cmp);
     let level_for = |findings: usize| {
-        let mut budget = RISK * findings.max(1) as f64;
-        let mut sharing = exposures.len() as f64 + unseen as f64;
-        for &exposure in &exposures {
-            if exposure * sharing >= budget {
+        let mut budget = ALPHA * findings.max(1) as f64;
+        let mut sharing = false_alarm_rates.len() as f64 + unseen as f64;
+        for &false_alarm_rate in &false_alarm_rates {
+            if false_alarm_rate * sharing >= budget {
                 break;
             }
-            budget -= exposure;
+            budget -= false_alarm_rate;
             sharing -= 1.0;
         }
-        (budget / sharing).min(RISK)
+        (budget / sharing).min(ALPHA)
     };
-    let mut findings = chances.len();
+    let mut findings = p_values.len();
     loop {
         let level = level_for(findings);
-        match chances.iter().filter(|&&chance| chance <= level).count() {
+        match p_values.iter().filter(|&&p_value| p_value <= level).count() {
             fewer if fewer < findings => findings = fewer,
             _ => return level,
         }
@@ -168,39 +168,40 @@ fn step_up(chances: &[f64], exposures: &[f64], unseen: usize) -> f64 {
 }
 
 #[derive(Clone, Copy)]
-struct Evidence {
+struct MetricTest {
     difference: Difference,
     question: Question,
 }
 
-impl Evidence {
+impl MetricTest {
     fn of(case: &Case<'_>) -> Option<Self> {
         let question = case.question;
-        let sides = Sides::of(case.base, case.head, question.paired)?;
-        let evidence = |difference| Self {
+        let sides = ScaledSamples::of(case.base, case.head, question.paired)?;
+        let test = |difference| Self {
             difference,
             question,
         };
-        let typical = evidence(sides.difference());
-        let is_worse = |it: &Self| it.claim() == Some(Finding::Regression);
+        let typical = test(sides.difference());
+        let is_worse = |it: &Self| it.candidate() == Some(Finding::Regression);
         let means = sides.with_slow_runs(typical.difference, question.better);
-        let means = means.map(evidence).filter(|means| {
-            is_worse(means) && (!is_worse(&typical) || typical.chance() > means.chance().max(RISK))
+        let means = means.map(test).filter(|means| {
+            is_worse(means)
+                && (!is_worse(&typical) || typical.p_value() > means.p_value().max(ALPHA))
         });
         Some(means.unwrap_or(typical))
     }
 
-    fn chance(&self) -> f64 {
-        self.difference.chance() * self.question.cost_of_looks()
+    fn p_value(&self) -> f64 {
+        self.difference.p_value() * self.question.sequential_correction()
     }
 
     /// The chance that this metric's noise alone reaches the threshold.
-    fn exposure(&self) -> f64 {
+    fn false_alarm_rate(&self) -> f64 {
         let at_threshold = Estimate {
             value: self.threshold(),
-            ..self.difference.whole
+            ..self.difference.with_outliers
         };
-        at_threshold.chance() * self.question.cost_of_looks()
+        at_threshold.p_value() * self.question.sequential_correction()
     }
 
     /// Any change from zero matters.
@@ -218,36 +219,42 @@ impl Evidence {
     }
 
     /// The finest change that the samples can show.
-    fn grain(&self) -> f64 {
+    fn resolution(&self) -> f64 {
         crate::finite(self.question.resolution / self.difference.unit).max(0.0)
     }
 
     fn interval(&self) -> Option<(f64, f64)> {
         let Difference { scale, typical, .. } = self.difference;
-        (typical.freedom > 0.0).then(|| {
-            let margin = typical.error * student::critical(RISK, typical.freedom);
-            let (change, grain) = (self.change(), self.grain());
-            let low = scale.fraction(typical.value - margin).min(change - grain);
-            let high = scale.fraction(typical.value + margin).max(change + grain);
+        (typical.df > 0.0).then(|| {
+            let margin = typical.std_error * student::critical_value(ALPHA, typical.df);
+            let (change, resolution) = (self.change(), self.resolution());
+            let low = scale
+                .fraction(typical.value - margin)
+                .min(change - resolution);
+            let high = scale
+                .fraction(typical.value + margin)
+                .max(change + resolution);
             (crate::finite(low), crate::finite(high))
         })
     }
 
     /// What the change would mean, if it were real.
-    fn claim(&self) -> Option<Finding> {
+    fn candidate(&self) -> Option<Finding> {
         let size = self.change().abs();
         let is_worse = (self.change() > 0.0) == (self.question.better == Direction::Lower);
         // Rounding must not make one tick of the clock look like more.
-        (size >= self.threshold() && size > self.grain() * (1.0 + 1e-9)).then_some(match is_worse {
-            true => Finding::Regression,
-            false => Finding::Improvement,
-        })
+        (size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9)).then_some(
+            match is_worse {
+                true => Finding::Regression,
+                false => Finding::Improvement,
+            },
+        )
     }
 
-    fn finding(&self, levels: Levels) -> Finding {
-        match self.claim() {
-            Some(Finding::Regression) if self.chance() <= levels.worse => Finding::Regression,
-            Some(Finding::Improvement) if self.chance() <= levels.better => Finding::Improvement,
+    fn finding(&self, levels: SignificanceLevels) -> Finding {
+        match self.candidate() {
+            Some(Finding::Regression) if self.p_value() <= levels.worse => Finding::Regression,
+            Some(Finding::Improvement) if self.p_value() <= levels.better => Finding::Improvement,
             None if self.is_precise() => Finding::Unchanged,
             _ => Finding::Inconclusive,
         }
@@ -267,29 +274,29 @@ impl Evidence {
         margin <= threshold / 2.0 || (margin <= threshold && worst <= threshold)
     }
 
-    fn repetitions_needed(&self, levels: Levels) -> Option<u32> {
-        let is_open = |count| {
-            let difference = self.difference.grown_to(count);
+    fn repetitions_needed(&self, levels: SignificanceLevels) -> Option<u32> {
+        let is_inconclusive = |count| {
+            let difference = self.difference.extrapolated(count);
             let grown = Self {
                 difference,
                 ..*self
             };
             grown.finding(levels) == Finding::Inconclusive
         };
-        let (mut few, mut enough) = (self.difference.count, MOST_REPETITIONS);
-        if few >= enough || is_open(enough) {
+        let (mut few, mut enough) = (self.difference.count, MAX_REPETITIONS);
+        if few >= enough || is_inconclusive(enough) {
             return None;
         }
         while enough - few > 1 {
             match few.midpoint(enough) {
-                count if is_open(count) => few = count,
+                count if is_inconclusive(count) => few = count,
                 count => enough = count,
             }
         }
         Some(enough as u32)
     }
 
-    fn answer(&self, levels: Levels) -> Comparison {
+    fn conclude(&self, levels: SignificanceLevels) -> Comparison {
         let finding = self.finding(levels);
         let is_fraction = self.difference.scale != Scale::Absolute || finding == Finding::Unchanged;
         Comparison {

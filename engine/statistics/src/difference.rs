@@ -3,7 +3,7 @@
 use libm::{exp, expm1, log};
 
 use crate::exact::{fisher, sign_test};
-use crate::moments::{Moments, gaps};
+use crate::moments::{Moments, pair_differences};
 use crate::outliers::split_outliers;
 use crate::slow_runs::SlowRuns;
 use crate::{Description, Direction, student};
@@ -15,10 +15,10 @@ pub(crate) struct Difference {
     /// Without outliers.
     pub(crate) typical: Estimate,
     /// Of every sample.
-    pub(crate) whole: Estimate,
+    pub(crate) with_outliers: Estimate,
     /// The least chance that `typical` may claim: an exact test's, on every sample. Leaving out
     /// strays makes the rest look more certain than they are.
-    least_chance: f64,
+    min_p_value: f64,
     /// What a change of 1 amounts to, in the samples' own unit.
     pub(crate) unit: f64,
     /// The base's mean without outliers, on the scale.
@@ -30,7 +30,7 @@ pub(crate) struct Difference {
 }
 
 /// The finite samples of base and head, on a [`Scale`].
-pub(crate) struct Sides {
+pub(crate) struct ScaledSamples {
     values: [Vec<f64>; 2],
     paired: bool,
     scale: Scale,
@@ -51,12 +51,12 @@ pub(crate) enum Scale {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Estimate {
     pub(crate) value: f64,
-    pub(crate) error: f64,
+    pub(crate) std_error: f64,
     /// Zero if the samples are too few to show their noise.
-    pub(crate) freedom: f64,
+    pub(crate) df: f64,
 }
 
-impl Sides {
+impl ScaledSamples {
     /// Absent if a side has no finite sample.
     pub(crate) fn of(base: &[f64], head: &[f64], paired: bool) -> Option<Self> {
         let paired = paired && base.len() == head.len();
@@ -99,18 +99,18 @@ impl Sides {
     /// That of the typical runs.
     pub(crate) fn difference(&self) -> Difference {
         let [base, head] = &self.values;
-        let (whole, typical, least_chance) = if self.paired {
-            in_pairs(base, head)
+        let (with_outliers, typical, min_p_value) = if self.paired {
+            paired_tests(base, head)
         } else {
-            apart(base, head)
+            unpaired_tests(base, head)
         };
         let ([kept_base, _], _) = split_outliers([base, head]);
         Difference {
             centre: Moments::of(&kept_base).mean,
             scale: self.scale,
             typical,
-            whole,
-            least_chance,
+            with_outliers,
+            min_p_value,
             unit: self.unit,
             count: base.len().min(head.len()),
             slow_runs: 0,
@@ -132,7 +132,7 @@ impl Sides {
         let slow = SlowRuns::of(&base, &head, self.paired)?;
         let [(centre, base), (level, head)] = self.values.each_ref().map(|it| self.scale.mean(it));
         let spread = match self.paired {
-            true => paired_t(&gaps(&base, &head)),
+            true => paired_t(&pair_differences(&base, &head)),
             false => welch(&base, &head),
         };
         Some(Difference {
@@ -141,7 +141,7 @@ impl Sides {
                 ..spread
             },
             centre,
-            least_chance: slow.chance,
+            min_p_value: slow.p_value,
             slow_runs: slow.count,
             ..typical
         })
@@ -163,31 +163,31 @@ impl Difference {
     }
 
     /// The chance that noise alone goes this far in this direction.
-    pub(crate) fn chance(&self) -> f64 {
+    pub(crate) fn p_value(&self) -> f64 {
         // A few far samples are nothing like the noise that a t-test assumes.
         if self.slow_runs > 0 {
-            return self.least_chance;
+            return self.min_p_value;
         }
-        let typical = self.typical.chance().max(self.least_chance);
-        if self.whole.value * self.typical.value > 0.0 {
-            typical.min(self.whole.chance())
+        let typical = self.typical.p_value().max(self.min_p_value);
+        if self.with_outliers.value * self.typical.value > 0.0 {
+            typical.min(self.with_outliers.p_value())
         } else {
             typical
         }
     }
 
     /// What `count` samples a side would show, if they were like these.
-    pub(crate) fn grown_to(&self, count: usize) -> Self {
+    pub(crate) fn extrapolated(&self, count: usize) -> Self {
         let growth = count as f64 / self.count as f64;
         let grow = |estimate: Estimate| Estimate {
-            error: estimate.error / growth.sqrt(),
-            freedom: estimate.freedom * growth,
+            std_error: estimate.std_error / growth.sqrt(),
+            df: estimate.df * growth,
             ..estimate
         };
         Self {
             typical: grow(self.typical),
-            whole: grow(self.whole),
-            least_chance: libm::pow(self.least_chance, growth),
+            with_outliers: grow(self.with_outliers),
+            min_p_value: libm::pow(self.min_p_value, growth),
             count,
             ..*self
         }
@@ -221,43 +221,50 @@ impl Scale {
 
 impl Estimate {
     /// The chance that noise alone gives `value` or more, in its direction.
-    pub(crate) fn chance(&self) -> f64 {
-        if self.value == 0.0 || self.freedom == 0.0 {
+    pub(crate) fn p_value(&self) -> f64 {
+        if self.value == 0.0 || self.df == 0.0 {
             return 0.5;
         }
-        student::tail(self.value.abs() / self.error, self.freedom)
+        student::upper_tail(self.value.abs() / self.std_error, self.df)
     }
 }
 
 /// Welch's test with and without outliers, and the least chance that the latter may claim.
-fn apart(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
+fn unpaired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     let ([kept_base, kept_head], _) = split_outliers([base, head]);
-    let (whole, typical) = (welch(base, head), welch(&kept_base, &kept_head));
+    let (with_outliers, typical) = (welch(base, head), welch(&kept_base, &kept_head));
     // Fisher's exact test of which side of the middle the samples fall on.
     let middle = Moments::of(&kept_base).mean + typical.value / 2.0;
     let beyond = |side: &[f64]| {
         let is_beyond = |value: &&f64| (**value - middle) * typical.value > 0.0;
         side.iter().filter(is_beyond).count()
     };
-    let chance = fisher((beyond(head), head.len()), (beyond(base), base.len()));
-    (whole, typical, chance)
+    let p_value = fisher((beyond(head), head.len()), (beyond(base), base.len()));
+    (with_outliers, typical, p_value)
 }
 
 /// The paired t-test, likewise.
-fn in_pairs(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
-    let gaps = gaps(base, head);
-    let ([kept], _) = split_outliers([&gaps]);
+fn paired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
+    let pair_differences = pair_differences(base, head);
+    let ([kept], _) = split_outliers([&pair_differences]);
     let typical = paired_t(&kept);
-    let agreeing = gaps.iter().filter(|&gap| gap * typical.value > 0.0).count();
-    (paired_t(&gaps), typical, sign_test(agreeing, gaps.len()))
+    let agreeing = pair_differences
+        .iter()
+        .filter(|&gap| gap * typical.value > 0.0)
+        .count();
+    (
+        paired_t(&pair_differences),
+        typical,
+        sign_test(agreeing, pair_differences.len()),
+    )
 }
 
-fn paired_t(gaps: &[f64]) -> Estimate {
-    let moments = Moments::of(gaps);
+fn paired_t(pair_differences: &[f64]) -> Estimate {
+    let moments = Moments::of(pair_differences);
     Estimate {
         value: moments.mean,
-        error: (moments.variance() / moments.count).sqrt(),
-        freedom: moments.count - 1.0,
+        std_error: (moments.variance() / moments.count).sqrt(),
+        df: moments.count - 1.0,
     }
 }
 
@@ -270,15 +277,14 @@ fn welch(base: &[f64], head: &[f64]) -> Estimate {
         let variance = base.variance() + head.variance();
         return Estimate {
             value,
-            error: (variance / base.count + variance / head.count).sqrt(),
-            freedom: base.count + head.count - 2.0,
+            std_error: (variance / base.count + variance / head.count).sqrt(),
+            df: base.count + head.count - 2.0,
         };
     }
     let (a_share, b_share) = (a / (a + b), b / (a + b));
     Estimate {
         value,
-        error: (a + b).sqrt(),
-        freedom: 1.0
-            / (a_share * a_share / (base.count - 1.0) + b_share * b_share / (head.count - 1.0)),
+        std_error: (a + b).sqrt(),
+        df: 1.0 / (a_share * a_share / (base.count - 1.0) + b_share * b_share / (head.count - 1.0)),
     }
 }

@@ -4,7 +4,7 @@ use crate::Description;
 use crate::moments::Moments;
 
 /// A sample is an outlier if it lies this many standard deviations of the others from them.
-const OUTLIER_DEVIATIONS: f64 = 4.0;
+const OUTLIER_STD_DEVS: f64 = 4.0;
 
 /// One sample in so many may be an outlier. More of them are how the benchmark behaves.
 const SAMPLES_PER_OUTLIER: usize = 5;
@@ -27,9 +27,9 @@ pub(crate) fn split_outliers<const N: usize>(
     let mut moments = kept.each_ref().map(|group| Moments::of(group));
     for (_, index, value) in suspects {
         let squares: f64 = moments.iter().map(|group| group.squares).sum();
-        let freedom: f64 = moments.iter().map(|group| group.count - 1.0).sum();
+        let df: f64 = moments.iter().map(|group| group.count - 1.0).sum();
         // The spread of a few samples is often far too small.
-        let limit = OUTLIER_DEVIATIONS * (1.0 + 2.0 / freedom) * (squares / freedom).sqrt();
+        let limit = OUTLIER_STD_DEVS * (1.0 + 2.0 / df) * (squares / df).sqrt();
         // One that runs at the other side's speed shows a second speed, and no accident.
         if moments
             .iter()

@@ -65,15 +65,15 @@ impl Description {
             return self.mean != other.mean;
         }
         let share = a / (a + b);
-        let freedom = 1.0
+        let df = 1.0
             / (share * share / (self.count - 1) as f64
                 + (1.0 - share) * (1.0 - share) / (other.count - 1) as f64);
-        (self.mean - other.mean).abs() > critical_t(freedom) * (a + b).sqrt()
+        (self.mean - other.mean).abs() > critical_t(df) * (a + b).sqrt()
     }
 }
 
-fn critical_t(freedom: f64) -> f64 {
-    (student::critical(0.025, freedom) * 1e6).round() / 1e6
+fn critical_t(df: f64) -> f64 {
+    (student::critical_value(0.025, df) * 1e6).round() / 1e6
 }
 
 #[cfg(test)]

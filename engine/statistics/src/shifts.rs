@@ -13,21 +13,21 @@ use crate::difference::Scale;
 use crate::moments::Moments;
 
 /// The fewest runs that make a level.
-const SHORTEST_LEVEL: usize = 5;
+const MIN_LEVEL_RUNS: usize = 5;
 /// A level that is left sooner than this, for the one before it, was a burst of noise.
-const SHORTEST_DETOUR: usize = 10;
+const MIN_LASTING_RUNS: usize = 10;
 /// The most runs on each side that speak for a cut.
-const REACH: usize = 60;
+const WINDOW_RUNS: usize = 60;
 /// The runs on each side that show whether a step is abrupt.
-const NEAR: usize = 10;
+const NEAR_WINDOW_RUNS: usize = 10;
 /// How many times its error a step must measure.
-const LEAST_STRENGTH: f64 = 3.23;
+const MIN_STRENGTH: f64 = 3.23;
 /// Drift too slow to show within a level is taken to be this share of the threshold.
-const UNSEEN_DRIFT: f64 = 0.15;
+const ASSUMED_DRIFT: f64 = 0.15;
 
 /// A piece that comes of so many cuts is cut near its middle. In a regular pattern the best cut is
 /// always near an end, which would take quadratic time.
-const DEEPEST_FREE_CUT: usize = 64;
+const MAX_FREE_CUT_DEPTH: usize = 64;
 /// Removing a cut changes the strength of three on each side, and each of those looks at two more.
 const NEIGHBOURS: usize = 5;
 
@@ -47,7 +47,7 @@ pub struct Shift {
 
 impl Shift {
     /// The fewest runs in which a shift can be found.
-    pub const FEWEST_RUNS: usize = 2 * SHORTEST_LEVEL;
+    pub const FEWEST_RUNS: usize = 2 * MIN_LEVEL_RUNS;
 
     /// The change from the level before this shift to the level after a `later` one.
     pub fn change_until(&self, later: &Self) -> f64 {
@@ -63,24 +63,24 @@ pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
         return Vec::new();
     }
     let values = |runs: &[usize]| Vec::from_iter(runs.iter().map(|&at| history[at]));
-    let detours = Series::new(values(&present), threshold, Detours::Kept).detours();
+    let excursions = Series::new(values(&present), threshold, ExcursionPolicy::Kept).excursions();
     let is_lasting = |at: &usize| {
-        let next = detours.partition_point(|it| it.end <= *at);
-        detours.get(next).is_none_or(|it| !it.contains(at))
+        let next = excursions.partition_point(|it| it.end <= *at);
+        excursions.get(next).is_none_or(|it| !it.contains(at))
     };
     let lasting = Vec::from_iter((0..present.len()).filter(is_lasting));
     let indexes = Vec::from_iter(lasting.iter().map(|&at| present[at]));
-    let series = Series::new(values(&indexes), threshold, Detours::RuledOut);
+    let series = Series::new(values(&indexes), threshold, ExcursionPolicy::RuledOut);
     let shift = |around: &[usize]| {
-        let (before, after) = series.levels(around[0], around[1], around[2], REACH);
+        let (before, after) = series.levels(around[0], around[1], around[2], WINDOW_RUNS);
         // A shift that overshot, and then recovered in part, began with its detour.
         let mut first = lasting[around[1]];
-        while let Ok(at) = detours.binary_search_by_key(&first, |it| it.end) {
-            let level = median(&values(&present[detours[at].clone()]));
+        while let Ok(at) = excursions.binary_search_by_key(&first, |it| it.end) {
+            let level = median(&values(&present[excursions[at].clone()]));
             if (level > before.midpoint(after)) != (after > before) {
                 break;
             }
-            first = detours[at].start;
+            first = excursions[at].start;
         }
         Shift {
             index: present[first],
@@ -94,7 +94,7 @@ pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
 
 /// Whether the two steps of a detour may remain as cuts.
 #[derive(Clone, Copy, PartialEq)]
-enum Detours {
+enum ExcursionPolicy {
     Kept,
     RuledOut,
 }
@@ -102,13 +102,13 @@ enum Detours {
 struct Series {
     raw: Vec<f64>,
     /// Without spikes. Logarithms, or else multiples of the usual size, so that steps are fractions.
-    calm: Vec<f64>,
+    despiked: Vec<f64>,
     threshold: f64,
-    detours: Detours,
+    excursions: ExcursionPolicy,
 }
 
 impl Series {
-    fn new(raw: Vec<f64>, threshold: f64, detours: Detours) -> Self {
+    fn new(raw: Vec<f64>, threshold: f64, excursions: ExcursionPolicy) -> Self {
         let sizes: Vec<_> = raw.iter().filter(|&&v| v != 0.0).map(|v| v.abs()).collect();
         let usual = if sizes.is_empty() {
             1.0
@@ -121,40 +121,40 @@ impl Series {
             // The bound keeps sums of squares finite.
             false => (value / usual).clamp(-1e100, 1e100),
         };
-        let calm = without_spikes(&raw.iter().map(scale).collect::<Vec<_>>());
+        let despiked = without_spikes(&raw.iter().map(scale).collect::<Vec<_>>());
         Self {
             raw,
-            calm,
+            despiked,
             threshold: threshold.max(0.0),
-            detours,
+            excursions,
         }
     }
 
     /// The bounds of the levels, both ends included.
     fn cuts(&self) -> Vec<usize> {
-        self.prune(&self.cut_finely())
+        self.prune(&self.candidate_cuts())
     }
 
     /// The runs of each detour, and of the brief levels on its way there and back, in order.
-    fn detours(&self) -> Vec<Range<usize>> {
+    fn excursions(&self) -> Vec<Range<usize>> {
         let cuts = self.cuts();
         let runs = |&at: &usize| cuts[at]..cuts[at + 1];
-        let is_brief = |at: &usize| runs(at).len() < SHORTEST_DETOUR;
+        let is_brief = |at: &usize| runs(at).len() < MIN_LASTING_RUNS;
         let inner = Vec::from_iter(1..cuts.len() - 2);
-        let stretches = inner.chunk_by(|a, b| is_brief(a) && is_brief(b));
-        let detours = stretches.filter(|it| it.iter().any(|&at| self.is_detour(&cuts, at)));
-        detours.flatten().map(runs).collect()
+        let groups = inner.chunk_by(|a, b| is_brief(a) && is_brief(b));
+        let excursions = groups.filter(|it| it.iter().any(|&at| self.is_excursion(&cuts, at)));
+        excursions.flatten().map(runs).collect()
     }
 
     /// The bounds of the pieces, both ends included.
-    fn cut_finely(&self) -> Vec<usize> {
-        let mut cuts = vec![0, self.calm.len()];
-        let mut pieces = vec![(0, self.calm.len(), 0)];
+    fn candidate_cuts(&self) -> Vec<usize> {
+        let mut cuts = vec![0, self.despiked.len()];
+        let mut pieces = vec![(0, self.despiked.len(), 0)];
         while let Some((start, end, depth)) = pieces.pop() {
-            if end - start >= 2 * SHORTEST_LEVEL {
-                let margin = match depth < DEEPEST_FREE_CUT {
-                    true => SHORTEST_LEVEL,
-                    false => SHORTEST_LEVEL.max((end - start) / 4),
+            if end - start >= 2 * MIN_LEVEL_RUNS {
+                let margin = match depth < MAX_FREE_CUT_DEPTH {
+                    true => MIN_LEVEL_RUNS,
+                    false => MIN_LEVEL_RUNS.max((end - start) / 4),
                 };
                 let cut = self.best_cut(start, end, margin);
                 cuts.push(cut);
@@ -167,7 +167,7 @@ impl Series {
 
     /// The cut that leaves the least squared error, with at least `margin` runs on each side.
     fn best_cut(&self, start: usize, end: usize, margin: usize) -> usize {
-        let piece = &self.calm[start..end];
+        let piece = &self.despiked[start..end];
         #[cfg(test)]
         VISITS.set(VISITS.get() + piece.len());
         let mean = Moments::of(piece).mean;
@@ -193,8 +193,8 @@ impl Series {
             // Its neighbours now see farther, and may fit better elsewhere.
             for at in (gap - 1).max(1)..(gap + 1).min(cuts.len() - 1) {
                 all.remove(cuts[at]);
-                let (start, end) = within(cuts[at - 1], cuts[at], cuts[at + 1], REACH);
-                cuts[at] = self.best_cut(start, end, SHORTEST_LEVEL);
+                let (start, end) = window_around(cuts[at - 1], cuts[at], cuts[at + 1], WINDOW_RUNS);
+                cuts[at] = self.best_cut(start, end, MIN_LEVEL_RUNS);
             }
             for at in gap.saturating_sub(3)..cuts.len().min(gap + 3) {
                 all.insert(cuts[at], self.strength(&cuts, at));
@@ -203,45 +203,46 @@ impl Series {
         all.strengths.into_keys().collect()
     }
 
-    /// How surely `cuts[at]` is a shift. One that is ruled out stays below [`LEAST_STRENGTH`],
+    /// How surely `cuts[at]` is a shift. One that is ruled out stays below [`MIN_STRENGTH`],
     /// in order of merit, since it may yet qualify when a weaker neighbour has gone.
     fn strength(&self, cuts: &[usize], at: usize) -> f64 {
         if at == 0 || at == cuts.len() - 1 {
             return f64::INFINITY;
         }
         let (start, cut, end) = (cuts[at - 1], cuts[at], cuts[at + 1]);
-        let (from, to) = within(start, cut, end, REACH);
-        let (step, error) = step_and_error(&self.calm[from..cut], &self.calm[cut..to]);
-        let strength = step / (error + UNSEEN_DRIFT * self.threshold).max(1e-12);
-        let change = self.change(start, cut, end, REACH);
+        let (from, to) = window_around(start, cut, end, WINDOW_RUNS);
+        let (step, error) = step_and_error(&self.despiked[from..cut], &self.despiked[cut..to]);
+        let strength = step / (error + ASSUMED_DRIFT * self.threshold).max(1e-12);
+        let change = self.change(start, cut, end, WINDOW_RUNS);
         let is_large = change != 0.0 && change.abs() >= self.threshold;
-        let is_abrupt = self.change(start, cut, end, NEAR) / change >= 0.5;
-        let is_ruled_out = |at| self.detours == Detours::RuledOut && self.is_detour(cuts, at);
+        let is_abrupt = self.change(start, cut, end, NEAR_WINDOW_RUNS) / change >= 0.5;
+        let is_ruled_out =
+            |at| self.excursions == ExcursionPolicy::RuledOut && self.is_excursion(cuts, at);
         if is_large && is_abrupt && !is_ruled_out(at - 1) && !is_ruled_out(at) {
             strength
         } else {
-            LEAST_STRENGTH * strength / (LEAST_STRENGTH + strength)
+            MIN_STRENGTH * strength / (MIN_STRENGTH + strength)
         }
     }
 
     /// Whether the piece that starts at `cuts[at]` is brief, and followed by a return.
-    fn is_detour(&self, cuts: &[usize], at: usize) -> bool {
+    fn is_excursion(&self, cuts: &[usize], at: usize) -> bool {
         let Some(&[before, start, end, after]) = cuts.get(at.wrapping_sub(1)..at + 3) else {
             return false;
         };
-        end - start < SHORTEST_DETOUR && {
-            let there = self.change(before, start, end, NEAR);
-            there * self.change(start, end, after, NEAR) < 0.0
+        end - start < MIN_LASTING_RUNS && {
+            let there = self.change(before, start, end, NEAR_WINDOW_RUNS);
+            there * self.change(start, end, after, NEAR_WINDOW_RUNS) < 0.0
         }
     }
 
-    fn change(&self, start: usize, cut: usize, end: usize, reach: usize) -> f64 {
-        let (before, after) = self.levels(start, cut, end, reach);
+    fn change(&self, start: usize, cut: usize, end: usize, max_runs: usize) -> f64 {
+        let (before, after) = self.levels(start, cut, end, max_runs);
         change(before, after)
     }
 
-    fn levels(&self, start: usize, cut: usize, end: usize, reach: usize) -> (f64, f64) {
-        let (start, end) = within(start, cut, end, reach);
+    fn levels(&self, start: usize, cut: usize, end: usize, max_runs: usize) -> (f64, f64) {
+        let (start, end) = window_around(start, cut, end, max_runs);
         (median(&self.raw[start..cut]), median(&self.raw[cut..end]))
     }
 }
@@ -255,7 +256,7 @@ fn change(before: f64, after: f64) -> f64 {
 #[derive(Default)]
 struct Cuts {
     strengths: BTreeMap<usize, f64>,
-    /// Those below [`LEAST_STRENGTH`]. No strength is negative, so their bits sort as they do.
+    /// Those below [`MIN_STRENGTH`]. No strength is negative, so their bits sort as they do.
     weak: BTreeSet<(u64, usize)>,
 }
 
@@ -263,7 +264,7 @@ impl Cuts {
     fn insert(&mut self, cut: usize, strength: f64) {
         self.remove(cut);
         self.strengths.insert(cut, strength);
-        if strength < LEAST_STRENGTH {
+        if strength < MIN_STRENGTH {
             self.weak.insert((strength.to_bits(), cut));
         }
     }
@@ -290,8 +291,11 @@ impl Cuts {
     }
 }
 
-fn within(start: usize, cut: usize, end: usize, reach: usize) -> (usize, usize) {
-    (start.max(cut.saturating_sub(reach)), end.min(cut + reach))
+fn window_around(start: usize, cut: usize, end: usize, max_runs: usize) -> (usize, usize) {
+    (
+        start.max(cut.saturating_sub(max_runs)),
+        end.min(cut + max_runs),
+    )
 }
 
 /// The step between two levels, and its standard error. Drifting noise makes neighbours alike, so
@@ -311,7 +315,7 @@ fn step_and_error(before: &[f64], after: &[f64]) -> (f64, f64) {
     let variance_of_mean = |side: Moments| {
         let variance = side.variance().max(squares / (count - 2.0));
         // A brief level may be a burst that has not ended yet.
-        let brevity = SHORTEST_DETOUR as f64 / side.count;
+        let brevity = MIN_LASTING_RUNS as f64 / side.count;
         (1.0 + brevity * brevity) * variance / (side.count / runs_per_sample).max(2.0)
     };
     let error = (variance_of_mean(first) + variance_of_mean(second)).sqrt();
@@ -320,15 +324,15 @@ fn step_and_error(before: &[f64], after: &[f64]) -> (f64, f64) {
 
 /// Pulls each value to within the usual noise of its neighbours' median, which keeps steps sharp.
 fn without_spikes(values: &[f64]) -> Vec<f64> {
-    let window = |at: usize, reach: usize, length: usize| {
+    let window = |at: usize, max_runs: usize, length: usize| {
         let start = at
-            .saturating_sub(reach)
-            .min(length.saturating_sub(2 * reach + 1));
-        start..length.min(start + 2 * reach + 1)
+            .saturating_sub(max_runs)
+            .min(length.saturating_sub(2 * max_runs + 1));
+        start..length.min(start + 2 * max_runs + 1)
     };
     let steps: Vec<_> = values.windows(2).map(|w| (w[1] - w[0]).abs()).collect();
     let clip = |(at, value): (usize, &f64)| {
-        let level = median(&values[window(at, SHORTEST_LEVEL - 1, values.len())]);
+        let level = median(&values[window(at, MIN_LEVEL_RUNS - 1, values.len())]);
         // The median step of normal noise is about one standard deviation.
         let noise = 2.5 * median(&steps[window(at, 25, steps.len())]);
         value.clamp(level - noise, level + noise)

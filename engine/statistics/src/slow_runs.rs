@@ -2,30 +2,35 @@
 
 use crate::Description;
 use crate::exact::{fisher, sign_test};
-use crate::moments::gaps;
+use crate::moments::pair_differences;
 use crate::outliers::split_outliers;
 
 /// Where both builds have slow runs, head's must be at least this unlikely to raise a doubt.
-const DOUBT: f64 = 0.2;
+const MAX_SHARED_P_VALUE: f64 = 0.2;
 /// One slow run among so many is a spike: a fault of one run in five would have come again.
-const SPIKE_AMONG: usize = 20;
+const SPIKE_MIN_RUNS: usize = 20;
 
 /// Runs in which head is far worse than usual, and which base does not match.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SlowRuns {
     pub(crate) count: usize,
     /// That accidents fall this unevenly, by an exact test.
-    pub(crate) chance: f64,
+    pub(crate) p_value: f64,
 }
 
 impl SlowRuns {
     /// Higher is worse in `base` and `head`. A head that has lost base's fast runs counts too.
     pub(crate) fn of(base: &[f64], head: &[f64], paired: bool) -> Option<Self> {
         if paired {
-            let gaps = centred(&gaps(base, head));
-            let (_, [outliers]) = split_outliers([&gaps]);
+            let pair_differences = centred(&pair_differences(base, head));
+            let (_, [outliers]) = split_outliers([&pair_differences]);
             let test = |own, other| sign_test(own, own + other);
-            return Self::beyond(&outliers, &gaps, &negated(&gaps), test);
+            return Self::beyond(
+                &outliers,
+                &pair_differences,
+                &negated(&pair_differences),
+                test,
+            );
         }
         let (_, [of_base, of_head]) = split_outliers([base, head]);
         let high = |outliers: &[f64], own: &[f64], other: &[f64]| {
@@ -36,7 +41,7 @@ impl SlowRuns {
         };
         let slow = high(&of_head, head, base);
         let fast = high(&negated(&of_base), &negated(base), &negated(head));
-        (slow.into_iter().chain(fast)).min_by(|a, b| a.chance.total_cmp(&b.chance))
+        (slow.into_iter().chain(fast)).min_by(|a, b| a.p_value.total_cmp(&b.p_value))
     }
 
     /// Counts the samples that go at least half as far as the high `outliers`, as only so many can
@@ -53,17 +58,17 @@ impl SlowRuns {
         let worst = other.iter().copied().fold(halfway, f64::max);
         let above = |limit: f64| {
             let [count, other] = [own, other].map(|it| it.iter().filter(|&&it| it > limit).count());
-            let chance = test(count, other);
-            Self { count, chance }
+            let p_value = test(count, other);
+            Self { count, p_value }
         };
         let (all, unmatched) = (above(halfway), above(worst));
-        let found = if unmatched.chance < all.chance {
+        let found = if unmatched.p_value < all.p_value {
             unmatched
         } else {
             all
         };
-        let is_spike = found.count == 1 && own.len() >= SPIKE_AMONG;
-        (!is_spike && (worst == halfway || found.chance <= DOUBT)).then_some(found)
+        let is_spike = found.count == 1 && own.len() >= SPIKE_MIN_RUNS;
+        (!is_spike && (worst == halfway || found.p_value <= MAX_SHARED_P_VALUE)).then_some(found)
     }
 }
 

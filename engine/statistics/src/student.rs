@@ -6,12 +6,9 @@
 use libm::{exp, lgamma, log};
 
 /// The chance of a value above `t`.
-pub(crate) fn tail(t: f64, freedom: f64) -> f64 {
-    let (a, b) = (freedom / 2.0, 0.5);
-    let (x, rest) = (
-        1.0 / (1.0 + t * t / freedom),
-        1.0 / (1.0 + freedom / (t * t)),
-    );
+pub(crate) fn upper_tail(t: f64, df: f64) -> f64 {
+    let (a, b) = (df / 2.0, 0.5);
+    let (x, rest) = (1.0 / (1.0 + t * t / df), 1.0 / (1.0 + df / (t * t)));
     let front = exp(lgamma(a + b) - lgamma(a) - lgamma(b) + a * log(x) + b * log(rest));
     let both_tails = if x < (a + 1.0) / (a + b + 2.0) {
         front * beta_fraction(a, b, x) / a
@@ -25,17 +22,17 @@ pub(crate) fn tail(t: f64, freedom: f64) -> f64 {
     }
 }
 
-/// The value that is exceeded with this `chance`, which is less than a half.
-pub(crate) fn critical(chance: f64, freedom: f64) -> f64 {
+/// The value that is exceeded with this `p_value`, which is less than a half.
+pub(crate) fn critical_value(p_value: f64, df: f64) -> f64 {
     let density = |t: f64| {
-        let power = (freedom + 1.0) / 2.0;
-        exp(lgamma(power) - lgamma(freedom / 2.0) - power * log(1.0 + t * t / freedom))
-            / (freedom * std::f64::consts::PI).sqrt()
+        let power = (df + 1.0) / 2.0;
+        exp(lgamma(power) - lgamma(df / 2.0) - power * log(1.0 + t * t / df))
+            / (df * std::f64::consts::PI).sqrt()
     };
     // The tail is convex, so Newton's steps approach from below and never overshoot.
     let mut t = 0.0;
     for _ in 0..100 {
-        let step = (tail(t, freedom) - chance) / density(t);
+        let step = (upper_tail(t, df) - p_value) / density(t);
         t += step;
         if step < 1e-9 * t {
             break;

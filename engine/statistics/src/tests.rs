@@ -1,6 +1,6 @@
 //! The expected figures are those of SciPy 1.17.
 
-use crate::difference::Sides;
+use crate::difference::ScaledSamples;
 use crate::*;
 use Finding::{Improvement, Inconclusive, Regression, Unchanged};
 
@@ -29,7 +29,7 @@ fn assert_near(found: f64, expected: f64) {
 #[test]
 fn students_t_agrees_with_scipy() {
     // scipy.stats.t.sf
-    for (t, freedom, chance) in [
+    for (t, df, p_value) in [
         (0.0, 3.0, 0.5),
         (0.3, 1.0, 0.4072264209222577),
         (2.0, 2.5, 0.07869574787898295),
@@ -39,16 +39,16 @@ fn students_t_agrees_with_scipy() {
         (1.7, 1000.0, 0.04472094347962005),
         (3.0, 2e5, 0.001350064231388395),
     ] {
-        assert_near(student::tail(t, freedom), chance);
+        assert_near(student::upper_tail(t, df), p_value);
     }
     // scipy.stats.t.isf
-    for (chance, freedom, t) in [
+    for (p_value, df, t) in [
         (0.05, 1.0, 6.313751514675044),
         (0.05, 4.0, 2.131846786326651),
         (0.025, 7.3, 2.3450667365477034),
         (0.025, 2e5, 1.9599758459667684),
     ] {
-        assert_near(student::critical(chance, freedom), t);
+        assert_near(student::critical_value(p_value, df), t);
     }
 }
 
@@ -75,11 +75,11 @@ fn changes_intervals_and_chances_agree_with_scipy() {
         let head = &HEAD[..count];
         let answer = compare(&BASE, head, &Question { paired, ..lower() });
         let (low, high) = answer.interval.unwrap();
-        let chance = Sides::of(&BASE, head, paired)
+        let p_value = ScaledSamples::of(&BASE, head, paired)
             .unwrap()
             .difference()
-            .chance();
-        for (found, expected) in [answer.change.unwrap(), low, high, chance]
+            .p_value();
+        for (found, expected) in [answer.change.unwrap(), low, high, p_value]
             .into_iter()
             .zip(expected)
         {
@@ -130,9 +130,9 @@ fn an_outlier_neither_hides_nor_makes_a_regression() {
     assert_eq!(levels, Some((100.0, 7.0)));
     assert_eq!(finding(&spiked, &around(110.0, 0.5)), Regression);
     // scipy.stats.fisher_exact([[5, 0], [1, 4]], alternative="greater")
-    let difference = Sides::of(&spiked, &around(110.0, 0.5), false);
+    let difference = ScaledSamples::of(&spiked, &around(110.0, 0.5), false);
     assert_near(
-        difference.unwrap().difference().chance(),
+        difference.unwrap().difference().p_value(),
         0.02380952380952381,
     );
 }
@@ -404,7 +404,7 @@ fn spikes_bursts_small_steps_and_slopes_are_no_shifts() {
 }
 
 #[test]
-fn a_detour_hides_no_shift_and_one_that_returns_in_part_is_a_shift_from_its_start() {
+fn an_excursion_hides_no_shift_and_one_that_returns_in_part_is_a_shift_from_its_start() {
     for (between, index) in [
         (&[(150.0, 8), (100.0, 14)][..], 47),
         (&[(150.0, 6), (100.0, 6)], 37),

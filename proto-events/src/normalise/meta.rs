@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::{items, kind_of, text, time, uid};
-use crate::values::cause::bounded;
+use crate::values::cause::truncate;
 use crate::{Labels, Meta, Owner, Span, Version, keys};
 
 pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
@@ -14,7 +14,7 @@ pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
     }
     let bad = |field: &str, what: &str| {
         let found = &metadata[field];
-        bounded(&format!(
+        truncate(&format!(
             "{namespace}/{name}: metadata.{field}: expected {what}, found {found}"
         ))
     };

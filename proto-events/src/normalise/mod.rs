@@ -3,8 +3,8 @@
 //! Only an object's identity is required. Whatever else is missing counts as unset, so that a newer
 //! or older API server changes nothing.
 
-mod foreign;
 mod meta;
+mod probes;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -14,14 +14,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::resources::object::with_resource;
-use crate::values::cause::bounded;
+use crate::values::cause::truncate;
 use crate::{
     Application, Cause, Kind, Lock, Meta, Node, Object, Place, Resource, Spec, Time, Uid, Warning,
     decode,
 };
 
 /// JSON is read to a depth of 128, and an object must still be readable inside a record.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 impl Object {
     /// Projects an object as the API server gives it. The items of a list do not name their kind,
@@ -108,10 +108,10 @@ where
     S: DeserializeOwned,
     T: DeserializeOwned,
 {
-    let is_too_deep = |field| is_deeper(&manifest[field], DEEPEST);
+    let is_too_deep = |field| is_deeper(&manifest[field], MAX_DEPTH);
     if ["spec", "status"].into_iter().any(is_too_deep) {
         let mut resource = Resource::from_manifest(meta, &Value::Null);
-        resource.spec = Spec::Invalid(format!("it is nested more than {DEEPEST} levels deep"));
+        resource.spec = Spec::Invalid(format!("it is nested more than {MAX_DEPTH} levels deep"));
         resource.status = decode(&manifest["status"], &Place::default())
             .ok()
             .filter(|_| !is_too_deep("status"));
@@ -126,7 +126,7 @@ where
     }
     // The cause quotes the bad value, which can be of any length.
     if let Spec::Invalid(cause) = &mut resource.spec {
-        *cause = bounded(cause);
+        *cause = truncate(cause);
     }
     Box::new(resource)
 }

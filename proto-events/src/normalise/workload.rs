@@ -42,14 +42,14 @@ pub(super) fn pod(meta: Meta, manifest: &Value) -> Pod {
         &manifest["spec"],
         &manifest["status"],
     );
-    let if_set = |value| Some(text(value).to_owned()).filter(|text| !text.is_empty());
-    let early = items(&status["initContainerStatuses"])
+    let non_empty = |value| Some(text(value).to_owned()).filter(|text| !text.is_empty());
+    let init = items(&status["initContainerStatuses"])
         .map(|status| container(status, &spec["initContainers"], true));
     let ordinary = items(&status["containerStatuses"])
         .map(|status| container(status, &spec["containers"], false));
-    let containers: Vec<_> = early.chain(ordinary).collect();
+    let containers: Vec<_> = init.chain(ordinary).collect();
     let first_status = containers.iter().find(|it| !it.init);
-    let first_container = if_set(&spec["containers"][0]["name"])
+    let first_container = non_empty(&spec["containers"][0]["name"])
         .filter(|name| first_status.is_some_and(|it| it.name != *name));
     let disruption = condition(status, "DisruptionTarget", "True");
     Pod {
@@ -77,8 +77,8 @@ pub(super) fn pod(meta: Meta, manifest: &Value) -> Pod {
             .any(|it| it["restartCount"].as_u64() > Some(0)),
         disruption: disruption.map(Cause::read),
         disrupted: disruption.and_then(|it| time(&it["lastTransitionTime"])),
-        node: if_set(&spec["nodeName"]),
-        address: if_set(&status["podIP"]),
+        node: non_empty(&spec["nodeName"]),
+        address: non_empty(&status["podIP"]),
         ready: condition(status, "Ready", "True").is_some(),
         containers,
         first_container,
@@ -86,14 +86,14 @@ pub(super) fn pod(meta: Meta, manifest: &Value) -> Pod {
     }
 }
 
-pub(super) fn condition<'a>(status: &'a Value, kind: &str, truth: &str) -> Option<&'a Value> {
-    items(&status["conditions"]).find(|it| it["type"] == kind && it["status"] == truth)
+pub(super) fn condition<'a>(status: &'a Value, kind: &str, value: &str) -> Option<&'a Value> {
+    items(&status["conditions"]).find(|it| it["type"] == kind && it["status"] == value)
 }
 
-fn container(status: &Value, declared: &Value, is_early: bool) -> Container {
+fn container(status: &Value, declared: &Value, is_init: bool) -> Container {
     let spec = items(declared).find(|it| it["name"] == status["name"]);
     let spec = spec.unwrap_or(&Value::Null);
-    let sidecar = is_early && spec["restartPolicy"] == "Always";
+    let sidecar = is_init && spec["restartPolicy"] == "Always";
     let state = &status["state"];
     let state = if state["terminated"].is_object() {
         ContainerState::Exited(exit(&state["terminated"]))
@@ -105,7 +105,7 @@ fn container(status: &Value, declared: &Value, is_early: bool) -> Container {
     let last = &status["lastState"]["terminated"];
     Container {
         name: text(&status["name"]).to_owned(),
-        init: is_early && !sidecar,
+        init: is_init && !sidecar,
         sidecar,
         image: text(&status["imageID"]).to_owned(),
         digest: digest(text(&spec["image"]), text(&status["imageID"])),

@@ -144,9 +144,9 @@ impl Setback {
         matches!(self.reason, Reason::InvalidSpec | Reason::Deleted)
     }
 
-    /// Whether it has failed for all of `patience`.
-    pub fn has_lasted(&self, patience: Span) -> bool {
-        self.last >= self.first + patience
+    /// Whether it has failed for all of `timeout`.
+    pub fn has_lasted(&self, timeout: Span) -> bool {
+        self.last >= self.first + timeout
     }
 }
 

@@ -22,35 +22,35 @@ pub struct Policy {
 impl Policy {
     /// Refuses a spec that needs more.
     pub fn check(&self, spec: &ScenarioSpec) -> Result<(), Problem> {
-        let place = Place::spec();
+        let path = Place::spec();
         if spec.tuning.is_some() && !self.node_tuning {
             return Err(refused(
-                &place.field("tuning"),
+                &path.field("tuning"),
                 "node tuning",
                 "--node-tuning",
             ));
         }
         for (index, trigger) in spec.triggers.iter().enumerate() {
             if !self.triggers.contains(&trigger.kind) {
-                let place = place.field("triggers").item(index);
+                let path = path.field("triggers").item(index);
                 let flag = format!("--triggers {}", trigger.kind.flag());
-                return Err(refused(&place, "this source", &flag));
+                return Err(refused(&path, "this source", &flag));
             }
         }
-        for (step, place) in spec.all_steps() {
+        for (step, path) in spec.all_steps() {
             let mut custom = step.resource.iter();
-            custom.try_for_each(|it| self.check_kind(it, &place.field("resource")))?;
+            custom.try_for_each(|it| self.check_kind(it, &path.field("resource")))?;
         }
         Ok(())
     }
 
-    /// Refuses a step, which stands at `place`, of a kind that is not allowed.
-    pub fn check_kind(&self, resource: &CustomResource, place: &Place) -> Result<(), Problem> {
-        let kind = resource.rules(place)?.kind;
+    /// Refuses a step, which stands at `path`, of a kind that is not allowed.
+    pub fn check_kind(&self, resource: &CustomResource, path: &Place) -> Result<(), Problem> {
+        let kind = resource.rules(path)?.kind;
         match self.kinds.contains(&kind.to_string()) {
             true => Ok(()),
             false => Err(refused(
-                place,
+                path,
                 &format!("the kind {}", kind.kind),
                 &format!("--allow-kind {kind}"),
             )),
@@ -58,8 +58,8 @@ impl Policy {
     }
 }
 
-fn refused(place: &Place, what: &str, flag: &str) -> Problem {
-    place.problem(format!(
+fn refused(path: &Place, what: &str, flag: &str) -> Problem {
+    path.problem(format!(
         "{what} is not allowed; an administrator can start the controller with {flag}"
     ))
 }

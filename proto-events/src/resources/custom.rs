@@ -145,22 +145,22 @@ impl Preset {
 }
 
 impl CustomResource {
-    /// Checks what stands at `place`, and fills the preset in.
-    pub fn rules(&self, place: &Place) -> Result<Rules, Problem> {
-        let kind = self.kind(place)?;
+    /// Checks what stands at `field_path`, and fills the preset in.
+    pub fn rules(&self, field_path: &Place) -> Result<Rules, Problem> {
+        let kind = self.kind(field_path)?;
         let (succeeded, failed, pods) = match self.preset.map(|it| it.rules(&kind)) {
             Some((succeeded, failed, pods)) => (Some(succeeded), Some(failed), pods),
             None => Default::default(),
         };
         let rule = |name: &str, own: &Option<Rule>, preset: Option<Rule>| {
-            let place = place.field(name);
+            let field_path = field_path.field(name);
             let rule = own.clone().or(preset);
             let rule =
-                rule.ok_or_else(|| place.problem("is needed, unless a `preset` gives it"))?;
+                rule.ok_or_else(|| field_path.problem("is needed, unless a `preset` gives it"))?;
             match (&rule.condition, &rule.field, &rule.equals) {
                 (Some(_), None, None) => Ok(rule),
                 (None, Some(path), Some(_)) if path.starts_with('.') => Ok(rule),
-                _ => Err(place.problem(
+                _ => Err(field_path.problem(
                     "needs either a `condition`, or a `field` such as .status.state and what it `equals`",
                 )),
             }
@@ -168,7 +168,7 @@ impl CustomResource {
         for (key, value) in &self.pods {
             let value = if value.starts_with('.') { "" } else { value };
             for value in value.split(',') {
-                crate::keys::check_label(key, value, &place.field("pods"))?;
+                crate::keys::check_label(key, value, &field_path.field("pods"))?;
             }
         }
         let pods = pods.into_iter().map(|(key, it)| (key.into(), it.into()));
@@ -184,7 +184,7 @@ impl CustomResource {
     }
 
     /// These become a request's path, so they are held to what Kubernetes allows.
-    fn kind(&self, place: &Place) -> Result<CustomKind, Problem> {
+    fn kind(&self, field_path: &Place) -> Result<CustomKind, Problem> {
         let text = |field| self.manifest.get(field).and_then(Value::as_str);
         let is_word = |word: &str| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -192,7 +192,7 @@ impl CustomResource {
                     .chars()
                     .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
         };
-        let wrong = |field, rule| place.field("manifest").field(field).problem(rule);
+        let wrong = |field, rule| field_path.field("manifest").field(field).problem(rule);
         let api_version = text("apiVersion").filter(|it| {
             it.split_once('/')
                 .is_some_and(|(group, version)| is_word(group) && is_word(version))
@@ -204,7 +204,7 @@ impl CustomResource {
         let singular = kind.to_lowercase();
         let plural = match (&self.plural, singular.strip_suffix('y')) {
             (Some(plural), _) if is_word(plural) && !plural.contains('.') => plural.clone(),
-            (Some(_), _) => return Err(place.field("plural").problem("must be one word")),
+            (Some(_), _) => return Err(field_path.field("plural").problem("must be one word")),
             (None, Some(stem)) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
             (None, _) if singular.ends_with('s') => singular + "es",
             (None, _) => singular + "s",

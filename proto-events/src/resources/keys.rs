@@ -56,20 +56,20 @@ pub fn label_value(name: &str) -> Cow<'_, str> {
     shortened(name, LONGEST_LABEL)
 }
 
-/// `name` if it has at most `longest` bytes, and else its start with a digest of all of it.
-pub fn shortened(name: &str, longest: usize) -> Cow<'_, str> {
-    if name.len() <= longest {
+/// `name` if it has at most `max_bytes` bytes, and else its start with a digest of all of it.
+pub fn shortened(name: &str, max_bytes: usize) -> Cow<'_, str> {
+    if name.len() <= max_bytes {
         return name.into();
     }
     let digest = Fingerprint::of(name).to_string();
-    let start = &name[..name.floor_char_boundary(longest - digest.len() - 1)];
+    let start = &name[..name.floor_char_boundary(max_bytes - digest.len() - 1)];
     format!("{}-{digest}", start.trim_end_matches(['-', '.'])).into()
 }
 
-/// Checks a label of the map at `place`.
-pub fn check_label(key: &str, value: &str, place: &Place) -> Result<(), Problem> {
-    let is_word = |word: &str, longest: usize| {
-        (1..=longest).contains(&word.len())
+/// Checks a label of the map at `path`.
+pub fn check_label(key: &str, value: &str, path: &Place) -> Result<(), Problem> {
+    let is_word = |word: &str, max_bytes: usize| {
+        (1..=max_bytes).contains(&word.len())
             && word.trim_matches(['-', '_', '.']) == word
             && word
                 .chars()
@@ -81,5 +81,5 @@ pub fn check_label(key: &str, value: &str, place: &Place) -> Result<(), Problem>
         true if value.is_empty() || is_word(value, LONGEST_LABEL) => return Ok(()),
         true => format!("`{value}` is not a label's value"),
     };
-    Err(place.problem(what + "; use up to 63 letters and digits, with -, _ or . between them"))
+    Err(path.problem(what + "; use up to 63 letters and digits, with -, _ or . between them"))
 }

@@ -45,9 +45,9 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
-    /// Checks what the types cannot say. `place` is where these results stand.
-    pub fn check(&self, place: &Place) -> Result<(), Problem> {
-        let refuse = |field, cause: &str| Err(place.field(field).problem(cause));
+    /// Checks what the types cannot say. `field_path` is where these results stand.
+    pub fn check(&self, field_path: &Place) -> Result<(), Problem> {
+        let refuse = |field, cause: &str| Err(field_path.field(field).problem(cause));
         match self.parser {
             None if !self.expect.is_empty() => {
                 return refuse("expect", "needs a `parser` to find these metrics");
@@ -65,32 +65,34 @@ impl Results {
         if !self.patterns.is_empty() && self.parser != Some(Parser::Regex) {
             return refuse("patterns", "only the `regex` parser takes patterns");
         }
-        for (field, count, most) in [
+        for (field, count, max) in [
             ("paths", self.paths.len(), Metric::MOST),
             ("combine", self.combine.len(), Metric::MOST),
-            ("patterns", self.patterns.len(), Pattern::MOST),
+            ("patterns", self.patterns.len(), Pattern::MAX_PER_STEP),
         ] {
-            if count > most {
-                return refuse(field, &format!("has {count} entries; the limit is {most}"));
+            if count > max {
+                return refuse(field, &format!("has {count} entries; the limit is {max}"));
             }
         }
         for (index, path) in self.paths.iter().enumerate() {
-            let place = place.field("paths").item(index);
+            let field_path = field_path.field("paths").item(index);
             let name = path.name.as_ref().unwrap_or(&path.path);
             let earlier = &self.paths[..index];
             if path.path.is_empty() || name.is_empty() {
-                return Err(place.problem("needs a `path`, and a `name` that is not empty"));
+                return Err(field_path.problem("needs a `path`, and a `name` that is not empty"));
             }
             if earlier
                 .iter()
                 .any(|it| it.name.as_ref().unwrap_or(&it.path) == name)
             {
-                return Err(place.problem(format!("an earlier path is also named `{name}`")));
+                return Err(field_path.problem(format!("an earlier path is also named `{name}`")));
             }
         }
         for (index, pattern) in self.patterns.iter().enumerate() {
-            let place = place.field("patterns").item(index).field("pattern");
-            pattern.compile().map_err(|cause| place.problem(cause))?;
+            let field_path = field_path.field("patterns").item(index).field("pattern");
+            pattern
+                .compile()
+                .map_err(|cause| field_path.problem(cause))?;
         }
         Ok(())
     }
@@ -140,17 +142,17 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    const MOST: usize = 32;
-    const LONGEST_BYTES: usize = 1000;
-    const LARGEST_COMPILED_BYTES: usize = 1 << 20;
+    const MAX_PER_STEP: usize = 32;
+    const MAX_BYTES: usize = 1000;
+    const MAX_COMPILED_BYTES: usize = 1 << 20;
 
     /// The expression, or what is wrong with it.
     pub fn compile(&self) -> Result<Regex, String> {
-        if self.pattern.len() > Self::LONGEST_BYTES {
-            return Err(format!("is longer than {} bytes", Self::LONGEST_BYTES));
+        if self.pattern.len() > Self::MAX_BYTES {
+            return Err(format!("is longer than {} bytes", Self::MAX_BYTES));
         }
         let regex = RegexBuilder::new(&self.pattern)
-            .size_limit(Self::LARGEST_COMPILED_BYTES)
+            .size_limit(Self::MAX_COMPILED_BYTES)
             .build()
             .map_err(|error| {
                 // The lines before the last draw the pattern again.

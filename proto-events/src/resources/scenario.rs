@@ -93,8 +93,8 @@ impl ScenarioSpec {
             ("teardown", &self.teardown),
         ];
         lists.into_iter().flat_map(|(list, steps)| {
-            let place = move |index| Place::spec().field(list).item(index);
-            steps.iter().zip((0..).map(place))
+            let path = move |index| Place::spec().field(list).item(index);
+            steps.iter().zip((0..).map(path))
         })
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) const LONGEST_MESSAGE_BYTES: usize = 1024;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// A reason and a message, in Kubernetes' words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,17 +19,17 @@ impl Cause {
     /// A cause whose texts are cut to 1 KiB each.
     pub fn bounded(reason: &str, message: &str) -> Self {
         Self {
-            reason: bounded(reason),
-            message: bounded(message),
+            reason: truncate(reason),
+            message: truncate(message),
         }
     }
 }
 
-pub(crate) fn bounded(text: &str) -> String {
+pub(crate) fn truncate(text: &str) -> String {
     const MORE: &str = "…";
-    if text.len() <= LONGEST_MESSAGE_BYTES {
+    if text.len() <= MAX_MESSAGE_BYTES {
         return text.to_owned();
     }
-    let end = text.floor_char_boundary(LONGEST_MESSAGE_BYTES - MORE.len());
+    let end = text.floor_char_boundary(MAX_MESSAGE_BYTES - MORE.len());
     format!("{}{MORE}", &text[..end])
 }

@@ -5,21 +5,21 @@ use serde_json::Value;
 
 use crate::{Place, Problem};
 
-/// Decodes the `value` that stands at `place` of a manifest, with errors in a user's words.
-pub fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Result<T, Problem> {
+/// Decodes the `value` that stands at `path` of a manifest, with errors in a user's words.
+pub fn decode<T: DeserializeOwned>(value: &Value, path: &Place) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let place = error
+        let path = error
             .path()
             .iter()
-            .fold(place.clone(), |place, segment| match segment {
-                serde_path_to_error::Segment::Seq { index } => place.item(*index),
-                other => place.field(&other.to_string()),
+            .fold(path.clone(), |path, segment| match segment {
+                serde_path_to_error::Segment::Seq { index } => path.item(*index),
+                other => path.field(&other.to_string()),
             });
-        place.problem(plain_words(&error.inner().to_string()))
+        path.problem(reword_serde_error(&error.inner().to_string()))
     })
 }
 
-fn plain_words(error: &str) -> String {
+fn reword_serde_error(error: &str) -> String {
     for (prefix, what) in [("unknown field `", "field"), ("unknown variant `", "value")] {
         let parts = error
             .strip_prefix(prefix)

@@ -71,11 +71,11 @@ pub struct Problem {
 impl Problem {
     /// Says that `name` is not a known `what`, and which of `known` was probably meant.
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-        const MOST_LISTED: usize = 12;
+        const MAX_LISTED: usize = 12;
         let known: Vec<&str> = known.into_iter().collect();
         match Self::nearest(name, known.iter().copied()) {
-            Some(meant) => format!("unknown {what} `{name}`; did you mean `{meant}`?"),
-            None if known.is_empty() || known.len() > MOST_LISTED => {
+            Some(closest) => format!("unknown {what} `{name}`; did you mean `{closest}`?"),
+            None if known.is_empty() || known.len() > MAX_LISTED => {
                 format!("unknown {what} `{name}`")
             }
             None => format!(
@@ -89,8 +89,8 @@ impl Problem {
     pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
         let typed: String = name.to_lowercase().chars().take(64).collect();
         let distance = |other: &str| strsim::damerau_levenshtein(&typed, &other.to_lowercase());
-        let (edits, meant) = known.into_iter().map(|it| (distance(it), it)).min()?;
-        (edits <= (typed.chars().count() / 3).max(1)).then_some(meant)
+        let (edits, closest) = known.into_iter().map(|it| (distance(it), it)).min()?;
+        (edits <= (typed.chars().count() / 3).max(1)).then_some(closest)
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Fingerprint(String);
 
 impl Fingerprint {
     /// The fields of a spec that may be edited without changing what runs.
-    const CONTROLS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
+    const IGNORED_FIELDS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
 
     /// The digest of `text`: 64-bit FNV-1a, folded so that every digit depends on all of it.
     pub fn of(text: &str) -> Self {
@@ -26,7 +26,7 @@ impl Fingerprint {
     pub(crate) fn of_spec(spec: &Value) -> Self {
         let mut spec = spec.clone();
         if let Some(fields) = spec.as_object_mut() {
-            fields.retain(|name, _| !Self::CONTROLS.contains(&name.as_str()));
+            fields.retain(|name, _| !Self::IGNORED_FIELDS.contains(&name.as_str()));
         }
         spec.sort_all_objects();
         Self::of(&spec.to_string())

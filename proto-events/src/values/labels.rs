@@ -42,7 +42,7 @@ impl Labels {
     }
 
     /// Of keys that repeat, the last counts.
-    fn in_order(self) -> Self {
+    fn sorted(self) -> Self {
         match self.iter().is_sorted_by(|a, b| a.0 < b.0) {
             true => self,
             false => BTreeMap::from_iter(self.iter()).into_iter().collect(),
@@ -59,7 +59,7 @@ impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
                 labels.text.len()
             }));
         }
-        labels.in_order()
+        labels.sorted()
     }
 }
 
@@ -77,13 +77,13 @@ impl Serialize for Labels {
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries)
+        deserializer.deserialize_map(LabelsVisitor)
     }
 }
 
-struct Entries;
+struct LabelsVisitor;
 
-impl<'de> Visitor<'de> for Entries {
+impl<'de> Visitor<'de> for LabelsVisitor {
     type Value = Labels;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -96,7 +96,7 @@ impl<'de> Visitor<'de> for Entries {
         while let Some(middle) = map.next_key_seed(Append(&mut text))? {
             ends.push([middle, map.next_value_seed(Append(&mut text))?]);
         }
-        Ok(Labels { text, ends }.in_order())
+        Ok(Labels { text, ends }.sorted())
     }
 }
 

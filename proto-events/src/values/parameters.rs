@@ -18,14 +18,14 @@ impl Parameters {
     /// A cell as a status names it where room is short: itself, or else one value that is its start
     /// with a digest of all of it. Abridging that again changes nothing.
     pub fn abridged(&self) -> Cow<'_, Self> {
-        const LONGEST_BYTES: usize = 120;
+        const MAX_BYTES: usize = 120;
         let json = serde_json::to_string(self).unwrap_or_default();
-        if json.len() <= LONGEST_BYTES {
+        if json.len() <= MAX_BYTES {
             return Cow::Borrowed(self);
         }
         let plain = json.chars().filter(|c| !"\"\\{}<>&".contains(*c));
-        let start: String = plain.take(LONGEST_BYTES / 2).collect();
-        let start = &start[..start.floor_char_boundary(LONGEST_BYTES / 2)];
+        let start: String = plain.take(MAX_BYTES / 2).collect();
+        let start = &start[..start.floor_char_boundary(MAX_BYTES / 2)];
         let value = format!("{start}…{}", Fingerprint::of(&json));
         Cow::Owned(Self([("cell".to_owned(), value.into())].into()))
     }

@@ -22,7 +22,7 @@ const UNITS: [(&str, u64); 5] = [
     ("s", 1000),
     ("ms", 1),
 ];
-const LONGEST: Span = Span::seconds(3650 * 86_400);
+const MAX_SPAN: Span = Span::seconds(3650 * 86_400);
 
 impl Span {
     /// So many milliseconds.
@@ -91,8 +91,8 @@ impl FromStr for Span {
             }
         }
         let span = Self(millis.round() as u64);
-        if span > LONGEST {
-            return Err(format!("`{text}` is longer than the limit of {LONGEST}"));
+        if span > MAX_SPAN {
+            return Err(format!("`{text}` is longer than the limit of {MAX_SPAN}"));
         }
         Ok(span)
     }

@@ -23,13 +23,13 @@ pub struct Use {
 impl Uses {
     /// Those of every text in `values`.
     pub fn of<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
-        let (mut uses, mut handed_on) = (Self::default(), Vec::new());
+        let (mut uses, mut forwarded) = (Self::default(), Vec::new());
         for value in values {
-            uses.add(value, &mut handed_on);
+            uses.add(value, &mut forwarded);
         }
-        for (key, source) in handed_on {
+        for (key, source) in forwarded {
             let is_computed = uses.get(key).is_some_and(|it| it.is_computed);
-            uses.note(source).is_computed |= is_computed;
+            uses.entry_mut(source).is_computed |= is_computed;
         }
         uses
     }
@@ -40,21 +40,21 @@ impl Uses {
     }
 
     /// A build's `a: "{{ b }}"` hands `b` on to whatever uses `a`.
-    fn add<'a>(&mut self, value: &'a Value, handed_on: &mut Vec<(&'a str, &'a str)>) {
+    fn add<'a>(&mut self, value: &'a Value, forwarded: &mut Vec<(&'a str, &'a str)>) {
         match value {
             Value::String(text) => {
                 let expressions = text.split("{{").skip(1);
                 let sources = expressions.filter_map(|rest| rest.split("}}").next());
                 sources.for_each(|source| self.add_expression(source.trim()));
             }
-            Value::Array(items) => items.iter().for_each(|it| self.add(it, handed_on)),
+            Value::Array(items) => items.iter().for_each(|it| self.add(it, forwarded)),
             Value::Object(fields) => {
                 let parameters = fields.get("parameters").and_then(Value::as_object);
-                handed_on.extend(parameters.into_iter().flatten().filter_map(|(key, value)| {
+                forwarded.extend(parameters.into_iter().flatten().filter_map(|(key, value)| {
                     let source = value.as_str()?.strip_prefix("{{")?.strip_suffix("}}")?;
                     Some((key.as_str(), source.trim()))
                 }));
-                fields.values().for_each(|it| self.add(it, handed_on));
+                fields.values().for_each(|it| self.add(it, forwarded));
             }
             _ => {}
         }
@@ -62,7 +62,7 @@ impl Uses {
 
     fn add_expression(&mut self, source: &str) {
         // A name that stands alone may hold any character.
-        let whole = self.note(source);
+        let whole = self.entry_mut(source);
         (whole.is_printed, whole.is_whole) = (true, true);
         let code = Vec::from_iter(source.split(['\'', '"']).step_by(2)).join(" ");
         let (value, choice) = code.split_once(" if ").unwrap_or((&code, ""));
@@ -76,14 +76,14 @@ impl Uses {
             // `a or b` tests `a`, and may give it.
             let chooses = has(&["and", "or"]);
             for word in words().filter(|it| !it.is_empty()) {
-                let usage = self.note(word);
+                let usage = self.entry_mut(word);
                 usage.is_computed |= is_computed || chooses;
                 usage.is_printed |= !is_computed || part.contains('~');
             }
         }
     }
 
-    fn note(&mut self, path: &str) -> &mut Use {
+    fn entry_mut(&mut self, path: &str) -> &mut Use {
         if let Some((name, _)) = path.split_once('.') {
             self.0.entry(name.to_owned()).or_default();
         }

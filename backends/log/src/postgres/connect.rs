@@ -12,15 +12,16 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::PostgresUrl;
-use super::error::{Trouble, is_tls, within};
+use super::error::{PostgresError, is_tls, with_timeout};
 use super::url::{Roots, Server, Target};
 
 /// For each address, from connecting to the answer of the first statement.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// An acknowledged append must be on the disk, whatever the server's default is.
-const BE_DURABLE: &str = "SELECT set_config('synchronous_commit', 'on', false)
+const FORCE_SYNCHRONOUS_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
-const ROLE: &str = "SELECT pg_is_in_recovery(), current_setting('transaction_read_only') = 'on'";
+const SERVER_ROLE: &str =
+    "SELECT pg_is_in_recovery(), current_setting('transaction_read_only') = 'on'";
 
 pub(super) struct Connection {
     pub(super) client: Client,
@@ -35,10 +36,10 @@ impl Drop for Connection {
 }
 
 /// It is worth trying again only if every server's failure may pass.
-pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, Trouble> {
-    let tls = tls(&url.roots).map_err(|cause| Trouble {
+pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, PostgresError> {
+    let tls = tls(&url.roots).map_err(|cause| PostgresError {
         cause,
-        may_pass: false,
+        is_transient: false,
     })?;
     let limit = url.config.get_connect_timeout();
     let limit = limit.copied().unwrap_or(CONNECT_TIMEOUT);
@@ -49,20 +50,20 @@ pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, Trouble> {
     let mut failures = Vec::new();
     for target in targets {
         failures.clear();
-        for server in in_order(url, url.servers.clone()) {
-            let addresses = within(limit, addresses(&server)).await.flatten();
-            let addresses = addresses.map_err(|trouble| failures.push((server.clone(), trouble)));
-            for address in in_order(url, addresses.unwrap_or_default()) {
+        for server in in_connection_order(url, url.servers.clone()) {
+            let addresses = with_timeout(limit, addresses(&server)).await.flatten();
+            let addresses = addresses.map_err(|error| failures.push((server.clone(), error)));
+            for address in in_connection_order(url, addresses.unwrap_or_default()) {
                 let server = Server {
                     address,
                     ..server.clone()
                 };
-                match within(limit, open(url, &server, &tls, target))
+                match with_timeout(limit, open(url, &server, &tls, target))
                     .await
                     .flatten()
                 {
                     Ok(connection) => return Ok(connection),
-                    Err(trouble) => failures.push((server, trouble)),
+                    Err(error) => failures.push((server, error)),
                 }
             }
         }
@@ -73,9 +74,9 @@ pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, Trouble> {
     });
     let mut causes = Vec::from_iter(causes);
     causes.dedup();
-    Err(Trouble {
+    Err(PostgresError {
         cause: causes.join("; "),
-        may_pass: failures.iter().all(|(_, it)| it.may_pass),
+        is_transient: failures.iter().all(|(_, it)| it.is_transient),
     })
 }
 
@@ -94,7 +95,7 @@ fn tls(roots: &Roots) -> Result<MakeRustlsConnect, String> {
     Ok(MakeRustlsConnect::new(config))
 }
 
-fn in_order<T>(url: &PostgresUrl, mut all: Vec<T>) -> Vec<T> {
+fn in_connection_order<T>(url: &PostgresUrl, mut all: Vec<T>) -> Vec<T> {
     if url.config.get_load_balance_hosts() == LoadBalanceHosts::Random {
         all.sort_by_cached_key(|_| RandomState::new().hash_one(()));
     }
@@ -102,13 +103,13 @@ fn in_order<T>(url: &PostgresUrl, mut all: Vec<T>) -> Vec<T> {
 }
 
 /// A name may have several. A socket's folder has none.
-async fn addresses(server: &Server) -> Result<Vec<Option<IpAddr>>, Trouble> {
+async fn addresses(server: &Server) -> Result<Vec<Option<IpAddr>>, PostgresError> {
     if server.address.is_some() || server.host.starts_with('/') {
         return Ok(vec![server.address]);
     }
     match tokio::net::lookup_host((&*server.host, server.port)).await {
         Ok(found) => Ok(found.map(|it| Some(it.ip())).collect()),
-        Err(error) => Err(Trouble::passing(error.to_string())),
+        Err(error) => Err(PostgresError::transient(error.to_string())),
     }
 }
 
@@ -117,7 +118,7 @@ async fn open(
     server: &Server,
     tls: &MakeRustlsConnect,
     target: Target,
-) -> Result<Connection, Trouble> {
+) -> Result<Connection, PostgresError> {
     let mut config = url.config.clone();
     config.host(&server.host).port(server.port);
     if let Some(address) = server.address {
@@ -133,7 +134,7 @@ async fn open(
     };
     let task = tokio::spawn(connection).abort_handle();
     let connection = Connection { client, task };
-    for row in connection.client.query_typed(ROLE, &[]).await? {
+    for row in connection.client.query_typed(SERVER_ROLE, &[]).await? {
         let (is_standby, is_read_only): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);
         let mismatch = match target {
             Target::ReadWrite if is_read_only => "the server is read-only",
@@ -142,9 +143,12 @@ async fn open(
             Target::Standby if !is_standby => "the server is not a standby",
             _ => continue,
         };
-        return Err(Trouble::passing(mismatch.to_owned()));
+        return Err(PostgresError::transient(mismatch.to_owned()));
     }
-    connection.client.batch_execute(BE_DURABLE).await?;
+    connection
+        .client
+        .batch_execute(FORCE_SYNCHRONOUS_COMMIT)
+        .await?;
     Ok(connection)
 }
 

@@ -6,44 +6,46 @@ use std::time::Duration;
 
 /// SQLSTATEs, or their classes: the connection, a deadlock, resources such as the disk, a shutdown,
 /// and a server that is not yet or no longer the primary.
-const PASSING: [&str; 5] = ["08", "40", "53", "57", "25006"];
+const TRANSIENT_SQLSTATES: [&str; 5] = ["08", "40", "53", "57", "25006"];
 
-pub(super) struct Trouble {
+pub(super) struct PostgresError {
     pub(super) cause: String,
-    pub(super) may_pass: bool,
+    pub(super) is_transient: bool,
 }
 
-impl Trouble {
-    pub(super) fn passing(cause: String) -> Self {
+impl PostgresError {
+    pub(super) fn transient(cause: String) -> Self {
         Self {
             cause,
-            may_pass: true,
+            is_transient: true,
         }
     }
 }
 
-impl From<tokio_postgres::Error> for Trouble {
+impl From<tokio_postgres::Error> for PostgresError {
     fn from(error: tokio_postgres::Error) -> Self {
         if let Some(refusal) = error.as_db_error() {
             let code = refusal.code().code();
             return Self {
                 cause: refusal.message().to_owned(),
-                may_pass: PASSING.iter().any(|class| code.starts_with(class)),
+                is_transient: TRANSIENT_SQLSTATES
+                    .iter()
+                    .any(|class| code.starts_with(class)),
             };
         }
         let is_io = error.source().is_some_and(|it| it.is::<io::Error>());
         Self {
-            cause: causes(&error),
-            may_pass: error.is_closed() || is_io && !is_tls(&error),
+            cause: with_cause(&error),
+            is_transient: error.is_closed() || is_io && !is_tls(&error),
         }
     }
 }
 
-pub(super) async fn within<T>(
+pub(super) async fn with_timeout<T>(
     limit: Duration,
     work: impl Future<Output = T>,
-) -> Result<T, Trouble> {
-    let late = |_| Trouble::passing(format!("no answer in {} s", limit.as_secs()));
+) -> Result<T, PostgresError> {
+    let late = |_| PostgresError::transient(format!("no answer in {} s", limit.as_secs()));
     tokio::time::timeout(limit, work).await.map_err(late)
 }
 
@@ -52,7 +54,7 @@ pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {
     (io.and_then(io::Error::get_ref)).is_some_and(|it| it.is::<rustls::Error>())
 }
 
-pub(super) fn causes(error: &tokio_postgres::Error) -> String {
+pub(super) fn with_cause(error: &tokio_postgres::Error) -> String {
     match error.source() {
         Some(cause) => format!("{error}: {cause}"),
         None => error.to_string(),

@@ -16,9 +16,9 @@ use benchfold_core::{LogError, Position};
 use tokio_postgres::types::Type;
 
 use crate::LogView;
-use reader::{Head, Reader};
+use reader::{LogRow, Reader};
 pub use session::Patience;
-use session::{Session, column, number};
+use session::{Session, bigint, column};
 pub use url::PostgresUrl;
 pub use writer::PostgresLog;
 
@@ -27,23 +27,23 @@ const SCHEMA_VERSION: i32 = 1;
 impl PostgresLog {
     /// Takes the log over from whoever writes it, and creates it and the tables if need be.
     ///
-    /// `world` names what is recorded; the log of another world is refused. Without `patience`, a
+    /// `world` names what is recorded; the log of another world is refused. Without `retry_policy`, a
     /// server that is away is an error.
     pub fn open(
         url: &PostgresUrl,
         world: &str,
-        patience: Option<Arc<dyn Patience>>,
+        retry_policy: Option<Arc<dyn Patience>>,
     ) -> Result<Self, LogError> {
-        let session = prepared(url, patience)?;
+        let session = session_with_schema(url, retry_policy)?;
         let take_over = "DO UPDATE SET epoch = old.epoch + 1 WHERE old.world = excluded.world";
-        let Some(head) = insert(&session, world, 0, take_over)? else {
+        let Some(log_row) = insert_log_row(&session, world, 0, take_over)? else {
             return Err(session.unusable(format_args!(
                 "the log records another cluster or backend ({}, and this is {world}); check \
                  which cluster is meant, or give this one another name with `?log=NAME`",
                 Self::read(url)?.world()
             )));
         };
-        Self::new(session, head)
+        Self::new(session, log_row)
     }
 
     /// Opens the log, and gives it to `load`. If that finds damage, the log gets another name, a
@@ -51,32 +51,32 @@ impl PostgresLog {
     pub fn open_or_set_aside<T>(
         url: &PostgresUrl,
         world: &str,
-        patience: Option<Arc<dyn Patience>>,
+        retry_policy: Option<Arc<dyn Patience>>,
         mut load: impl FnMut(Self) -> Result<T, LogError>,
     ) -> Result<T, LogError> {
-        let log = Self::open(url, world, patience.clone())?;
-        let Head { id, epoch, .. } = log.reader.head;
+        let log = Self::open(url, world, retry_policy.clone())?;
+        let LogRow { id, epoch, .. } = log.reader.log_row;
         let cause = match load(log) {
             Err(LogError::Damaged(cause)) => cause,
             other => return other,
         };
         let sql = "UPDATE benchfold_logs SET name = name || '.damaged-' || id, epoch = epoch + 1
             WHERE id = $1 AND epoch = $2";
-        Session::new(&url.for_writing(), patience.clone())
-            .query(sql, &[&id, &epoch].map(number))?;
+        Session::new(&url.for_writing(), retry_policy.clone())
+            .query(sql, &[&id, &epoch].map(bigint))?;
         tracing::warn!(
             "the log is damaged ({cause}); it was set aside as `?log={}.damaged-{id}`, and a new \
              one begins. Only history is lost",
             url.log()
         );
-        load(Self::open(url, world, patience)?)
+        load(Self::open(url, world, retry_policy)?)
     }
 
     /// Makes a log that begins at `start`. One that is there already is left to its writer.
     pub fn create(url: &PostgresUrl, world: &str, start: Position) -> Result<Self, LogError> {
-        let session = prepared(url, None)?;
-        match insert(&session, world, start.0.cast_signed(), "DO NOTHING")? {
-            Some(head) => Self::new(session, head),
+        let session = session_with_schema(url, None)?;
+        match insert_log_row(&session, world, start.0.cast_signed(), "DO NOTHING")? {
+            Some(log_row) => Self::new(session, log_row),
             None => Err(session.unusable(format_args!(
                 "the log `{}` is there already; name a new one with `?log=NAME`",
                 url.log()
@@ -85,8 +85,11 @@ impl PostgresLog {
     }
 
     /// Makes sure that the log could be opened, and disturbs no writer.
-    pub fn check(url: &PostgresUrl, patience: Option<Arc<dyn Patience>>) -> Result<(), LogError> {
-        prepared(url, patience).map(drop)
+    pub fn check(
+        url: &PostgresUrl,
+        retry_policy: Option<Arc<dyn Patience>>,
+    ) -> Result<(), LogError> {
+        session_with_schema(url, retry_policy).map(drop)
     }
 
     /// The log as it is now. It needs only the right to `SELECT`. If the URL names no log, the
@@ -96,17 +99,20 @@ impl PostgresLog {
         if !has_schema(&session)? {
             return Err(session.unusable("there is no log in this database"));
         }
-        let sql = format!("SELECT name, {} FROM benchfold_logs", Head::COLUMNS);
-        let (mut names, mut heads) = (Vec::new(), Vec::new());
+        let sql = format!("SELECT name, {} FROM benchfold_logs", LogRow::COLUMNS);
+        let (mut names, mut log_rows) = (Vec::new(), Vec::new());
         for row in session.query(&(sql + " ORDER BY name"), &[])? {
             let name: String = column(&row, "name")?;
             if url.log.as_ref().is_none_or(|wanted| *wanted == name) {
-                heads.push(Head::of(&row)?);
+                log_rows.push(LogRow::from_row(&row)?);
             }
             names.push(name);
         }
-        match <[_; 1]>::try_from(heads) {
-            Ok([head]) => Ok(LogView::of(head.world.clone(), Reader { session, head })),
+        match <[_; 1]>::try_from(log_rows) {
+            Ok([log_row]) => Ok(LogView::new(
+                log_row.world.clone(),
+                Reader { session, log_row },
+            )),
             Err(_) => Err(session.unusable(format_args!(
                 "name one of this database's logs with `?log=NAME`: {names:?}"
             ))),
@@ -114,8 +120,11 @@ impl PostgresLog {
     }
 }
 
-fn prepared(url: &PostgresUrl, patience: Option<Arc<dyn Patience>>) -> Result<Session, LogError> {
-    let session = Session::new(&url.for_writing(), patience);
+fn session_with_schema(
+    url: &PostgresUrl,
+    retry_policy: Option<Arc<dyn Patience>>,
+) -> Result<Session, LogError> {
+    let session = Session::new(&url.for_writing(), retry_policy);
     if !has_schema(&session)? {
         session.script(include_str!("schema.sql"))?;
     }
@@ -139,21 +148,21 @@ fn has_schema(session: &Session) -> Result<bool, LogError> {
     Ok(true)
 }
 
-fn insert(
+fn insert_log_row(
     session: &Session,
     world: &str,
     start: i64,
     on_conflict: &str,
-) -> Result<Option<Head>, LogError> {
+) -> Result<Option<LogRow>, LogError> {
     let sql = format!(
         "INSERT INTO benchfold_logs AS old (name, world, start, checkpoint, tail)
          VALUES ($1, $2, $3, $3, $3) ON CONFLICT (name) {on_conflict} RETURNING {}",
-        Head::COLUMNS
+        LogRow::COLUMNS
     );
     let name = session.url.log();
     let rows = session.query(
         &sql,
-        &[(&name, Type::TEXT), (&world, Type::TEXT), number(&start)],
+        &[(&name, Type::TEXT), (&world, Type::TEXT), bigint(&start)],
     )?;
-    rows.first().map(Head::of).transpose()
+    rows.first().map(LogRow::from_row).transpose()
 }

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
 use tokio_postgres::Row;
 
-use super::session::{Session, column, number};
-use crate::error::{cut_short, read_only, until_error};
+use super::session::{Session, bigint, column};
+use crate::error::{read_only_error, truncated_error, until_error};
 use crate::frame::{Decoder, Frame};
-use crate::pack::{self, Unpacker};
+use crate::pack::{self, PackReader};
 
 const PAGE_ROWS: i64 = 256;
 
 /// A log's row.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Head {
+pub(super) struct LogRow {
     pub(super) id: i64,
     pub(super) world: Arc<str>,
     pub(super) epoch: i64,
@@ -24,10 +24,10 @@ pub(super) struct Head {
     pub(super) tail: i64,
 }
 
-impl Head {
+impl LogRow {
     pub(super) const COLUMNS: &str = "id, world, epoch, start, checkpoint, tail";
 
-    pub(super) fn of(row: &Row) -> Result<Self, LogError> {
+    pub(super) fn from_row(row: &Row) -> Result<Self, LogError> {
         Ok(Self {
             id: column(row, "id")?,
             world: column::<String>(row, "world")?.into(),
@@ -39,10 +39,10 @@ impl Head {
     }
 }
 
-/// The log up to `head`.
+/// The log up to `log_row`.
 pub(super) struct Reader {
     pub(super) session: Arc<Session>,
-    pub(super) head: Head,
+    pub(super) log_row: LogRow,
 }
 
 fn position(stored: i64) -> Position {
@@ -52,7 +52,7 @@ fn position(stored: i64) -> Position {
 /// The items of the pack that a query gave, or its error.
 fn unpack(what: &str, pack: Result<Vec<u8>, LogError>) -> Stored<'static> {
     match pack {
-        Ok(pack) => Box::new(Unpacker::new(what, Cursor::new(pack))),
+        Ok(pack) => Box::new(PackReader::new(what, Cursor::new(pack))),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }
@@ -67,16 +67,19 @@ fn paged<'a, T: 'a>(
 
 impl Reader {
     /// The row as it is now.
-    pub(super) fn current_head(&self) -> Result<Head, LogError> {
-        let sql = format!("SELECT {} FROM benchfold_logs WHERE id = $1", Head::COLUMNS);
-        let rows = self.session.query(&sql, &[number(&self.head.id)])?;
+    pub(super) fn fetch_log_row(&self) -> Result<LogRow, LogError> {
+        let sql = format!(
+            "SELECT {} FROM benchfold_logs WHERE id = $1",
+            LogRow::COLUMNS
+        );
+        let rows = self.session.query(&sql, &[bigint(&self.log_row.id)])?;
         let deleted = || self.session.unusable("the log has been deleted");
-        Head::of(rows.first().ok_or_else(deleted)?)
+        LogRow::from_row(rows.first().ok_or_else(deleted)?)
     }
 
     /// What it means that something at `at` is not there.
-    fn explain_absence(&self, at: i64, damage: LogError) -> LogError {
-        match self.current_head() {
+    fn missing_record_error(&self, at: i64, damage: LogError) -> LogError {
+        match self.fetch_log_row() {
             Ok(now) if now.start <= at => damage,
             Ok(_) => {
                 let cause = "the log was trimmed while it was being read; try again";
@@ -90,21 +93,21 @@ impl Reader {
     fn group_of(&self, at: i64) -> Result<i64, LogError> {
         let sql = "SELECT position FROM benchfold_batches
             WHERE log = $1 AND position <= $2 AND opens_group ORDER BY position DESC LIMIT 1";
-        let values = [number(&self.head.id), number(&at)];
+        let values = [bigint(&self.log_row.id), bigint(&at)];
         let rows = self.session.query(sql, &values)?;
-        (rows.first()).map_or(Ok(self.head.start), |row| column(row, "position"))
+        (rows.first()).map_or(Ok(self.log_row.start), |row| column(row, "position"))
     }
 
     fn batches(&self, first: i64) -> Result<Vec<Row>, LogError> {
         let sql = "SELECT position, opens_group, frame FROM benchfold_batches
             WHERE log = $1 AND position >= $2 ORDER BY position LIMIT $3";
-        let values = [&self.head.id, &first, &PAGE_ROWS].map(number);
+        let values = [&self.log_row.id, &first, &PAGE_ROWS].map(bigint);
         self.session.query(sql, &values)
     }
 
     /// The one pack that `sql` selects from this log, at a position.
     fn read_pack(&self, sql: &str, at: &i64) -> Option<Result<Vec<u8>, LogError>> {
-        let rows = self.session.query(sql, &[&self.head.id, at].map(number));
+        let rows = self.session.query(sql, &[&self.log_row.id, at].map(bigint));
         rows.map_or_else(
             |error| Some(Err(error)),
             |rows| Some(column(rows.first()?, "pack")),
@@ -114,11 +117,11 @@ impl Reader {
 
 impl Log for Reader {
     fn end(&self) -> Position {
-        position(self.head.tail)
+        position(self.log_row.tail)
     }
 
     fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
-        Err(read_only())
+        Err(read_only_error())
     }
 
     fn scan(&self, from: Position) -> Scan<'_> {
@@ -131,7 +134,7 @@ impl Log for Reader {
         };
         let (mut rows, mut decoder) = (Vec::new().into_iter(), Decoder::default());
         let batches = paged(move || {
-            if next >= self.head.tail {
+            if next >= self.log_row.tail {
                 return Ok(Vec::new());
             }
             if rows.len() == 0 {
@@ -140,7 +143,9 @@ impl Log for Reader {
             let first = position(next);
             let row = (rows.next())
                 .filter(|row| column(row, "position") == Ok(next))
-                .ok_or_else(|| self.explain_absence(next, cut_short(first, self.end())))?;
+                .ok_or_else(|| {
+                    self.missing_record_error(next, truncated_error(first, self.end()))
+                })?;
             let frame = Frame {
                 opens_group: column(&row, "opens_group")?,
                 bytes: column(&row, "frame")?,
@@ -154,24 +159,24 @@ impl Log for Reader {
     }
 
     fn start(&self) -> Position {
-        position(self.head.start)
+        position(self.log_row.start)
     }
 
     fn last_checkpoint(&self) -> Position {
-        position(self.head.checkpoint)
+        position(self.log_row.checkpoint)
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
         let sql = "SELECT snapshot AS pack FROM benchfold_logs
             WHERE id = $1 AND checkpoint = $2 AND snapshot IS NOT NULL";
-        let pack = self.read_pack(sql, &self.head.checkpoint)?;
+        let pack = self.read_pack(sql, &self.log_row.checkpoint)?;
         pack::snapshot(unpack("the snapshot", pack))
     }
 
     fn recap(&self) -> Stored<'_> {
         let sql = "SELECT recap AS pack FROM benchfold_checkpoints
             WHERE log = $1 AND position = $2 AND recap IS NOT NULL";
-        let pack = self.read_pack(sql, &self.head.start).into_iter();
+        let pack = self.read_pack(sql, &self.log_row.start).into_iter();
         Box::new(pack.flat_map(|pack| unpack("the state at its start", pack)))
     }
 
@@ -181,8 +186,8 @@ impl Log for Reader {
             ORDER BY checkpoint, number LIMIT $5";
         let mut last = (0, 0);
         let frames = paged(move || {
-            let Head { id, start, .. } = &self.head;
-            let values = [id, start, &last.0, &last.1, &PAGE_ROWS].map(number);
+            let LogRow { id, start, .. } = &self.log_row;
+            let values = [id, start, &last.0, &last.1, &PAGE_ROWS].map(bigint);
             let rows = self.session.query(sql, &values)?;
             if let Some(row) = rows.last() {
                 last = (column(row, "checkpoint")?, column(row, "number")?);

@@ -11,7 +11,7 @@ use tokio_postgres::{Client, Row};
 
 use super::PostgresUrl;
 use super::connect::{Connection, connect};
-use super::error::{Trouble, within};
+use super::error::{PostgresError, with_timeout};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -43,7 +43,7 @@ impl<F: Fn(&str) -> bool + Send + Sync> Patience for F {
 
 pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
-pub(super) fn number(value: &i64) -> Parameter<'_> {
+pub(super) fn bigint(value: &i64) -> Parameter<'_> {
     (value, Type::INT8)
 }
 
@@ -55,68 +55,71 @@ pub(super) fn column<T: FromSqlOwned>(row: &Row, name: &str) -> Result<T, LogErr
 
 pub(super) struct Session {
     pub(super) url: PostgresUrl,
-    patience: Option<Arc<dyn Patience>>,
+    retry_policy: Option<Arc<dyn Patience>>,
     connection: Mutex<Option<Connection>>,
 }
 
 impl Session {
     /// It connects when it is first used.
-    pub(super) fn new(url: &PostgresUrl, patience: Option<Arc<dyn Patience>>) -> Self {
+    pub(super) fn new(url: &PostgresUrl, retry_policy: Option<Arc<dyn Patience>>) -> Self {
         Self {
             url: url.clone(),
-            patience,
+            retry_policy,
             connection: Mutex::default(),
         }
     }
 
     /// The statement may be carried out more than once.
     pub(super) fn query(&self, sql: &str, values: &[Parameter]) -> Result<Vec<Row>, LogError> {
-        self.insist(async |client| client.query_typed(sql, values).await)
+        self.run_with_retry(async |client| client.query_typed(sql, values).await)
     }
 
     /// Several statements, in one transaction.
     pub(super) fn script(&self, sql: &str) -> Result<(), LogError> {
-        self.insist(async |client| client.batch_execute(sql).await)
+        self.run_with_retry(async |client| client.batch_execute(sql).await)
     }
 
     pub(super) fn unusable(&self, cause: impl fmt::Display) -> LogError {
         LogError::Unusable(format!("{}: {cause}", self.url))
     }
 
-    fn insist<T>(
+    fn run_with_retry<T>(
         &self,
         work: impl AsyncFn(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, LogError> {
         let runtime = RUNTIME.as_ref().map_err(|error| self.unusable(error))?;
         let mut kept = (self.connection.lock()).unwrap_or_else(PoisonError::into_inner);
-        let mut waiter: Option<&Arc<dyn Patience>> = None;
+        let mut retrying: Option<&Arc<dyn Patience>> = None;
         loop {
             let was_open = kept.is_some();
-            self.patience.iter().for_each(|it| it.awaiting(true));
+            self.retry_policy.iter().for_each(|it| it.awaiting(true));
             let attempt = runtime.block_on(async {
                 let connection = match kept.take() {
                     Some(connection) => connection,
                     None => connect(&self.url).await?,
                 };
-                let answer = within(STATEMENT_TIMEOUT, work(&connection.client)).await??;
+                let answer = with_timeout(STATEMENT_TIMEOUT, work(&connection.client)).await??;
                 *kept = Some(connection);
-                Ok::<_, Trouble>(answer)
+                Ok::<_, PostgresError>(answer)
             });
-            self.patience.iter().for_each(|it| it.awaiting(false));
-            let Trouble { cause, may_pass } = match attempt {
+            self.retry_policy.iter().for_each(|it| it.awaiting(false));
+            let PostgresError {
+                cause,
+                is_transient,
+            } = match attempt {
                 Ok(answer) => {
-                    waiter.inspect(|it| it.recovered());
+                    retrying.inspect(|it| it.recovered());
                     return Ok(answer);
                 }
-                Err(trouble) => trouble,
+                Err(error) => error,
             };
             // An idle connection that was closed says nothing of the server.
-            if may_pass && was_open {
+            if is_transient && was_open {
                 continue;
             }
             let error = self.unusable(cause);
-            waiter = self.patience.as_ref().filter(|_| may_pass);
-            if !waiter.is_some_and(|it| it.wait(&error.to_string())) {
+            retrying = self.retry_policy.as_ref().filter(|_| is_transient);
+            if !retrying.is_some_and(|it| it.wait(&error.to_string())) {
                 return Err(error);
             }
         }

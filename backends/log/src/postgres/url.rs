@@ -8,7 +8,7 @@ use std::str::FromStr;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
-use super::error::causes;
+use super::error::with_cause;
 
 /// A connection URL as libpq reads it, with the further parameter `log`. No password is ever shown
 /// of it, nor in the error of one that cannot be read.
@@ -107,7 +107,10 @@ impl FromStr for PostgresUrl {
                 _ => rest.push(pair),
             }
         }
-        let parse = |url: &str| url.parse::<Config>().map_err(|it| invalid(&causes(&it)));
+        let parse = |url: &str| {
+            url.parse::<Config>()
+                .map_err(|it| invalid(&with_cause(&it)))
+        };
         let servers = servers(&parse(address)?, lists).map_err(invalid)?;
         let mut config = parse(&format!("{}?{}", without_hosts(address), rest.join("&")))?;
         let target = target.map(|it| it.parse()).transpose().map_err(invalid)?;

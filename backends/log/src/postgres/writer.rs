@@ -6,12 +6,12 @@ use std::time::SystemTime;
 use std::{fmt, io};
 
 use benchfold_core::{
-    Checkpoint, Items, Log, LogError, Position, Retention, Scan, Stored, Stretch, Time,
+    Checkpoint, Items, Log, LogError, Position, Retention, Scan, Segment, Stored, Time,
 };
 use tokio_postgres::types::Type;
 
-use super::reader::{Head, Reader};
-use super::session::{Parameter, Session, column, number};
+use super::reader::{LogRow, Reader};
+use super::session::{Parameter, Session, bigint, column};
 use crate::frame::Encoder;
 use crate::{LogView, pack};
 
@@ -37,31 +37,31 @@ fn packed(items: &Items) -> Result<Vec<u8>, LogError> {
     pack::write_to(name, Vec::new(), |to| items.for_each(|it| to.add(it)))
 }
 
-fn uncompressed(error: io::Error) -> LogError {
+fn compression_error(error: io::Error) -> LogError {
     LogError::Unusable(format!("cannot compress the log: {error}"))
 }
 
 impl PostgresLog {
-    pub(super) fn new(session: Session, head: Head) -> Result<Self, LogError> {
+    pub(super) fn new(session: Session, log_row: LogRow) -> Result<Self, LogError> {
         let mut log = Self {
             shared: Arc::new(Session::new(&session.url, None)),
             reader: Reader {
                 session: Arc::new(session),
-                head,
+                log_row,
             },
-            encoder: Encoder::new().map_err(uncompressed)?,
+            encoder: Encoder::new().map_err(compression_error)?,
             open_bytes: 0,
             closed_bytes: 0,
             failure: None,
         };
-        log.measure()?;
+        log.refresh_sizes()?;
         Ok(log)
     }
 
     /// The log as it is now, for another thread to read. It costs next to nothing.
     pub fn view(&self) -> LogView {
-        let (session, head) = (self.shared.clone(), self.reader.head.clone());
-        LogView::of(head.world.clone(), Reader { session, head })
+        let (session, log_row) = (self.shared.clone(), self.reader.log_row.clone());
+        LogView::new(log_row.world.clone(), Reader { session, log_row })
     }
 
     /// About what its rows take.
@@ -69,7 +69,7 @@ impl PostgresLog {
         (self.open_bytes + self.closed_bytes).unsigned_abs()
     }
 
-    fn measure(&mut self) -> Result<(), LogError> {
+    fn refresh_sizes(&mut self) -> Result<(), LogError> {
         let sql = "SELECT
             (SELECT coalesce(sum(octet_length(frame) + $2), 0)::bigint FROM benchfold_batches
                 WHERE log = $1 AND position >= logs.checkpoint) AS open,
@@ -80,7 +80,7 @@ impl PostgresLog {
                 + (SELECT coalesce(sum(octet_length(frame)), 0)
                     FROM benchfold_keepsakes WHERE log = $1))::bigint AS closed
             FROM benchfold_logs AS logs WHERE id = $1";
-        let values = [&self.reader.head.id, &ROW_BYTES].map(number);
+        let values = [&self.reader.log_row.id, &ROW_BYTES].map(bigint);
         for row in self.reader.session.query(sql, &values)? {
             (self.open_bytes, self.closed_bytes) = (column(&row, "open")?, column(&row, "closed")?);
         }
@@ -92,7 +92,7 @@ impl PostgresLog {
     /// `values` are `$9` and up.
     fn write(
         &mut self,
-        next: Head,
+        next: LogRow,
         also_set: &str,
         effects: &str,
         values: &[Parameter],
@@ -104,21 +104,21 @@ impl PostgresLog {
                 WHERE (id, epoch, start, checkpoint, tail) = ($1, $2, $3, $4, $5) RETURNING id
             ), {effects} SELECT id FROM fenced"
         );
-        let Reader { session, head } = &self.reader;
+        let Reader { session, log_row } = &self.reader;
         let old = [
-            &head.id,
-            &head.epoch,
-            &head.start,
-            &head.checkpoint,
-            &head.tail,
+            &log_row.id,
+            &log_row.epoch,
+            &log_row.start,
+            &log_row.checkpoint,
+            &log_row.tail,
         ];
         let new = [&next.start, &next.checkpoint, &next.tail];
-        let values = [&old.map(number)[..], &new.map(number), values].concat();
+        let values = [&old.map(bigint)[..], &new.map(bigint), values].concat();
         let written = session.query(&sql, &values).and_then(|rows| {
             if !rows.is_empty() {
                 return Ok(());
             }
-            match self.reader.current_head()? {
+            match self.reader.fetch_log_row()? {
                 // An attempt whose answer was lost has done it.
                 now if now == next => Ok(()),
                 now if now.epoch > next.epoch => {
@@ -131,26 +131,26 @@ impl PostgresLog {
             }
         });
         match &written {
-            Ok(()) => self.reader.head = next,
+            Ok(()) => self.reader.log_row = next,
             Err(failure) => self.failure = Some(failure.clone()),
         }
         written
     }
 
-    /// The closed stretches, oldest first, each with its end.
-    fn stretches(&self) -> Result<Vec<(i64, Stretch)>, LogError> {
+    /// The closed segments, oldest first, each with its end.
+    fn segments(&self) -> Result<Vec<(i64, Segment)>, LogError> {
         let sql = "SELECT position, ended, bytes + coalesce(octet_length(recap), 0) AS bytes
             FROM benchfold_checkpoints WHERE log = $1 AND position > $2 ORDER BY position";
-        let Reader { session, head } = &self.reader;
-        let rows = session.query(sql, &[&head.id, &head.start].map(number))?;
-        let stretch = |row| {
-            let stretch = Stretch {
+        let Reader { session, log_row } = &self.reader;
+        let rows = session.query(sql, &[&log_row.id, &log_row.start].map(bigint))?;
+        let segment = |row| {
+            let segment = Segment {
                 bytes: column::<i64>(row, "bytes")?.unsigned_abs(),
                 ended: column::<SystemTime>(row, "ended")?.into(),
             };
-            Ok((column(row, "position")?, stretch))
+            Ok((column(row, "position")?, segment))
         };
-        rows.iter().map(stretch).collect()
+        rows.iter().map(segment).collect()
     }
 }
 
@@ -163,8 +163,8 @@ impl Log for PostgresLog {
         if records.is_empty() {
             return Ok(());
         }
-        let frame = self.encoder.encode(records).map_err(uncompressed)?;
-        let mut next = self.reader.head.clone();
+        let frame = self.encoder.encode(records).map_err(compression_error)?;
+        let mut next = self.reader.log_row.clone();
         next.tail += records.len() as i64;
         let insert = "batch AS (INSERT INTO benchfold_batches SELECT id, $5, $9, $10 FROM fenced)";
         let values: [Parameter; _] = [
@@ -189,7 +189,7 @@ impl Log for PostgresLog {
         if self.end() == self.last_checkpoint() {
             return Ok(());
         }
-        let mut next = self.reader.head.clone();
+        let mut next = self.reader.log_row.clone();
         next.checkpoint = next.tail;
         let (ended, bytes) = (SystemTime::from(checkpoint.at), self.open_bytes);
         let (snapshot, recap) = (packed(&checkpoint.snapshot)?, packed(&checkpoint.recap)?);
@@ -202,13 +202,13 @@ impl Log for PostgresLog {
         let values: [Parameter; _] = [
             (&snapshot, Type::BYTEA),
             (&ended, Type::TIMESTAMPTZ),
-            number(&bytes),
+            bigint(&bytes),
             (&recap, Type::BYTEA),
             (&keepsakes, Type::BYTEA_ARRAY),
         ];
         self.write(next, ", snapshot = $9", inserts, &values)?;
         self.encoder.close_group();
-        self.measure()
+        self.refresh_sizes()
     }
 
     fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {
@@ -220,11 +220,11 @@ impl Log for PostgresLog {
                         OVER (ORDER BY checkpoint DESC, number DESC) AS with_newer
                     FROM benchfold_keepsakes WHERE log = $1
                 ) AS sizes WHERE with_newer > $9))";
-        let mut next = self.reader.head.clone();
-        self.write(next.clone(), "", surplus, &[number(&share)])?;
-        self.measure()?;
-        let (ends, stretches): (Vec<_>, Vec<_>) = self.stretches()?.into_iter().unzip();
-        let expired = retention.expired(stretches, self.closed_bytes.unsigned_abs(), now);
+        let mut next = self.reader.log_row.clone();
+        self.write(next.clone(), "", surplus, &[bigint(&share)])?;
+        self.refresh_sizes()?;
+        let (ends, segments): (Vec<_>, Vec<_>) = self.segments()?.into_iter().unzip();
+        let expired = retention.expired(segments, self.closed_bytes.unsigned_abs(), now);
         let Some(&start) = ends[..expired].last() else {
             return Ok(());
         };
@@ -235,7 +235,7 @@ impl Log for PostgresLog {
             checkpoints AS (DELETE FROM benchfold_checkpoints
                 WHERE log IN (SELECT id FROM fenced) AND position < $6)";
         self.write(next, "", deletes, &[])?;
-        self.measure()
+        self.refresh_sizes()
     }
 
     fn last_checkpoint(&self) -> Position {
@@ -258,7 +258,7 @@ impl Log for PostgresLog {
 impl fmt::Debug for PostgresLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("PostgresLog")
-            .field(&self.reader.head)
+            .field(&self.reader.log_row)
             .finish()
     }
 }

@@ -6,7 +6,7 @@
 
 use benchfold_core::{LogError, Position};
 
-use super::database::{Database, guarded};
+use super::database::{Database, call_sled};
 use crate::frame::{Decoder, Frame};
 
 /// sled moves a page of over 2 MiB to a "blob" file, which it never syncs. A page holds up to 17
@@ -30,7 +30,7 @@ pub(crate) fn insert(database: &Database, first: Position, frame: &Frame) -> Res
         let flags = (u8::from(frame.opens_group && part == 0) * OPENS_GROUP)
             | (u8::from(pieces.peek().is_none()) * LAST_PART);
         let value = [&[flags], piece].concat();
-        guarded(|| database.tree().insert(key(first, part), value))?;
+        call_sled(|| database.tree().insert(key(first, part), value))?;
     }
     Ok(())
 }
@@ -38,8 +38,8 @@ pub(crate) fn insert(database: &Database, first: Position, frame: &Frame) -> Res
 /// Removes what an interrupted append left at `end`.
 pub(crate) fn remove_from(database: &Database, end: Position) -> Result<(), LogError> {
     let tree = database.tree();
-    while let Some((key, _)) = guarded(|| tree.range(key(end, 0)..).next_back().transpose())? {
-        guarded(|| tree.remove(key))?;
+    while let Some((key, _)) = call_sled(|| tree.range(key(end, 0)..).next_back().transpose())? {
+        call_sled(|| tree.remove(key))?;
     }
     Ok(())
 }
@@ -52,7 +52,7 @@ pub(crate) struct Batches {
 }
 
 impl Batches {
-    /// Begins with the group that holds `position`, in the stretch that begins at `start`.
+    /// Begins with the group that holds `position`, in the segment that begins at `start`.
     pub(crate) fn around(
         database: &Database,
         start: Position,
@@ -61,7 +61,7 @@ impl Batches {
         let tree = database.tree();
         let mut earlier = tree.range(..=key(position, 0));
         let mut next = start;
-        while let Some((key, value)) = guarded(|| earlier.next_back().transpose())? {
+        while let Some((key, value)) = call_sled(|| earlier.next_back().transpose())? {
             if let (Some(first), Some(flags)) = (key.first_chunk(), value.first())
                 && flags & OPENS_GROUP != 0
             {
@@ -86,7 +86,7 @@ impl Batches {
         let first = self.next;
         let mut frame = Frame::default();
         for part in 0.. {
-            let Some((found, value)) = guarded(|| self.entries.next().transpose())? else {
+            let Some((found, value)) = call_sled(|| self.entries.next().transpose())? else {
                 return Ok(None);
             };
             let (flags, piece) = value

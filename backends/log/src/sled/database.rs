@@ -9,7 +9,7 @@ use std::sync::Once;
 use benchfold_core::LogError;
 
 use super::disk::{self, files_in};
-use crate::error::{At, classify};
+use crate::error::{IoContext, io_error};
 
 const SEGMENT_BYTES: usize = 8 << 20;
 const CACHE_BYTES: u64 = 32 << 20;
@@ -30,7 +30,7 @@ impl Database {
             .cache_capacity(CACHE_BYTES)
             .flush_every_ms(None);
         // sled's threads hold its lock for a moment after an earlier handle was dropped.
-        let db = guarded(|| disk::patiently(|| config.open(), is_locked))?;
+        let db = call_sled(|| disk::retry_while_busy(|| config.open(), is_locked))?;
         let data_path = path.join("db");
         let data = File::open(&data_path).at(&data_path)?;
         Ok(Self {
@@ -43,15 +43,15 @@ impl Database {
     /// Opens a private copy. sled writes to whatever it opens, and cuts off what it cannot read.
     pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self, LogError> {
         // The copy loses its name on return, and lives on as an open file.
-        let scratch = tempfile::tempdir_in(parent).map_err(without_scratch)?;
+        let temp_dir = tempfile::tempdir_in(parent).map_err(temp_copy_error)?;
         for file in files_in(path)? {
             let mut original = File::open(&file).at(&file)?;
-            File::create(scratch.path().join(file.file_name().unwrap_or_default()))
+            File::create(temp_dir.path().join(file.file_name().unwrap_or_default()))
                 .and_then(|mut copy| std::io::copy(&mut original, &mut copy))
-                .map_err(without_scratch)?;
+                .map_err(temp_copy_error)?;
         }
-        disk::require_room(scratch.path(), 0).map_err(without_scratch)?;
-        Self::open(scratch.path())
+        disk::require_free_space(temp_dir.path(), 0).map_err(temp_copy_error)?;
+        Self::open(temp_dir.path())
     }
 
     pub(crate) fn tree(&self) -> &sled::Tree {
@@ -64,12 +64,12 @@ impl Database {
 
     /// Makes all writes durable. On Linux sled's `flush` stops short of the disk.
     pub(crate) fn sync(&self) -> Result<(), LogError> {
-        guarded(|| self.db.flush())?;
+        call_sled(|| self.db.flush())?;
         self.data.sync_data().at(&self.data_path)
     }
 }
 
-fn without_scratch(cause: impl std::fmt::Display) -> LogError {
+fn temp_copy_error(cause: impl std::fmt::Display) -> LogError {
     LogError::Unusable(format!(
         "a log is read from a temporary copy, which could not be made in {} \
          (TMPDIR names another place): {cause}",
@@ -86,7 +86,7 @@ thread_local! {
 }
 
 /// Calls sled, which often panics on damaged files, and tells damage from other trouble.
-pub(crate) fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, LogError> {
+pub(crate) fn call_sled<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, LogError> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let report = panic::take_hook();
@@ -107,7 +107,7 @@ pub(crate) fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, Lo
     let locked = is_locked(&result);
     result.map_err(|error| match &error {
         sled::Error::Io(cause) if locked || cause.raw_os_error().is_some() => {
-            classify(cause, format!("cannot use the log: {cause}"))
+            io_error(cause, format!("cannot use the log: {cause}"))
         }
         _ => LogError::Damaged(format!("{unreadable}: {error}")),
     })

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use benchfold_core::LogError;
 
-use crate::error::At;
+use crate::error::IoContext;
 
 /// The file in which the holder of the lock says where it serves the log.
-pub(crate) const URL: &str = "log.url";
+pub(crate) const URL_FILE: &str = "log.url";
 const MIB: u64 = 1 << 20;
 /// sled cannot go on after a write that fails, so none may. Opening writes up to a segment.
 pub(crate) const RESERVE_BYTES: u64 = 16 * MIB;
@@ -18,7 +18,7 @@ pub(crate) const RESERVE_BYTES: u64 = 16 * MIB;
 const WRITE_AMPLIFICATION: u64 = 6;
 
 /// Refuses to write `bytes` unless the reserve stays free.
-pub(crate) fn require_room(path: &Path, bytes: usize) -> Result<(), LogError> {
+pub(crate) fn require_free_space(path: &Path, bytes: usize) -> Result<(), LogError> {
     let space = rustix::fs::statvfs(path)
         .map_err(io::Error::from)
         .at(path)?;
@@ -42,7 +42,10 @@ pub(crate) fn sync(path: &Path) -> Result<(), LogError> {
 }
 
 /// Tries again while `is_busy`, for as long as another holder may need to let go.
-pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> T, is_busy: impl Fn(&T) -> bool) -> T {
+pub(crate) fn retry_while_busy<T>(
+    mut attempt: impl FnMut() -> T,
+    is_busy: impl Fn(&T) -> bool,
+) -> T {
     let deadline = Instant::now() + Duration::from_secs(1);
     loop {
         let result = attempt();
@@ -63,7 +66,7 @@ impl Lock {
     }
 
     pub(crate) fn for_reading(folder: &Path) -> Result<Self, LogError> {
-        let url = std::fs::read_to_string(folder.join(URL)).ok();
+        let url = std::fs::read_to_string(folder.join(URL_FILE)).ok();
         let is_url =
             |it: &String| it.starts_with("http://") && it.bytes().all(|c| c.is_ascii_graphic());
         let advice = match url.filter(is_url) {
@@ -82,7 +85,7 @@ impl Lock {
     ) -> Result<Self, LogError> {
         let file = File::open(folder).at(folder)?;
         let is_busy = |result: &_| matches!(result, Err(TryLockError::WouldBlock));
-        match patiently(|| try_lock(&file), is_busy) {
+        match retry_while_busy(|| try_lock(&file), is_busy) {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(error)) => Err(error).at(folder),
             Err(TryLockError::WouldBlock) => Err(LogError::Unusable(format!(

@@ -5,10 +5,10 @@
 //!     identity       the layout's version and the world that is recorded
 //!     acknowledged   how many records have been acknowledged
 //!     contents       which of the following belong to the log; there from the first checkpoint
-//!     sled-N/        the open stretch, which begins at record N; `-0` is left out
-//!     records-N      a closed stretch
+//!     sled-N/        the open segment, which begins at record N; `-0` is left out
+//!     records-N      a closed segment
 //!     recap-N        the state before record N, as records
-//!     snapshot-N     the same, exactly, for the open stretch
+//!     snapshot-N     the same, exactly, for the open segment
 //!     keepsakes-N    what outlives trimming
 //! log.url            where the writer serves the log, if it does
 //! log.damaged-1/     the same, set aside
@@ -26,11 +26,11 @@ use std::sync::Arc;
 
 use benchfold_core::{LogError, Position};
 
-use super::contents::{Contents, Part};
+use super::contents::{Contents, FileKind};
 use super::disk::{self, files_in};
-use crate::error::At;
+use crate::error::IoContext;
 
-const LAYOUT: u32 = 1;
+const LAYOUT_VERSION: u32 = 1;
 const CURRENT: &str = "log.current";
 const UNFINISHED: &str = "log.unfinished";
 const DAMAGED: &str = "log.damaged-";
@@ -41,9 +41,9 @@ const NEW_CONTENTS: &str = "contents.new";
 
 /// The files of one log.
 #[derive(Clone)]
-pub(crate) struct Files(Arc<Path>);
+pub(crate) struct LogDir(Arc<Path>);
 
-impl Files {
+impl LogDir {
     /// The current log of `folder`, which is created if there is none.
     pub(crate) fn find_or_create(folder: &Path, world: &str) -> Result<Self, LogError> {
         let current = folder.join(CURRENT);
@@ -54,8 +54,8 @@ impl Files {
         // A log holds the output of pods, which is not for every user of the machine.
         let created = DirBuilder::new().recursive(true).mode(0o770).create(&new);
         created.at(&new)?;
-        let identity = seal(&format!("layout {LAYOUT}\nworld {world}"));
-        let mark = Mark::text(Position::default());
+        let identity = with_checksum(&format!("layout {LAYOUT_VERSION}\nworld {world}"));
+        let mark = HighWaterMark::text(Position::default());
         for (name, text) in [(IDENTITY, identity), (ACKNOWLEDGED, mark)] {
             let path = new.join(name);
             fs::write(&path, text).at(&path)?;
@@ -99,24 +99,24 @@ impl Files {
         &self.0
     }
 
-    pub(crate) fn part(&self, part: Part, position: Position) -> PathBuf {
-        self.0.join(part.name(position))
+    pub(crate) fn path_of(&self, kind: FileKind, position: Position) -> PathBuf {
+        self.0.join(kind.name(position))
     }
 
     pub(crate) fn contents(&self) -> Result<Contents, LogError> {
         let path = self.0.join(CONTENTS);
-        // If it was lost, so is the first stretch, and the log does not reach its mark.
+        // If it was lost, so is the first segment, and the log does not reach its mark.
         if !path.try_exists().at(&path)? {
             return Ok(Contents::default());
         }
-        read_sealed(&path, |text| serde_json::from_str(text).ok())
+        read_checked(&path, |text| serde_json::from_str(text).ok())
     }
 
     /// Writes the next contents, which do not count yet.
     pub(crate) fn prepare(&self, contents: &Contents) -> Result<(), LogError> {
         let path = self.0.join(NEW_CONTENTS);
         let text = serde_json::to_string(contents).map_err(std::io::Error::from);
-        text.and_then(|text| fs::write(&path, seal(&text)))
+        text.and_then(|text| fs::write(&path, with_checksum(&text)))
             .at(&path)?;
         disk::sync(&path)
     }
@@ -127,14 +127,14 @@ impl Files {
     }
 
     /// Deletes what was trimmed, and what an interrupted checkpoint left.
-    pub(crate) fn sweep(&self, contents: &Contents) -> Result<(), LogError> {
+    pub(crate) fn remove_unlisted(&self, contents: &Contents) -> Result<(), LogError> {
         let wanted: BTreeSet<_> = contents.names().collect();
         for entry in fs::read_dir(&self.0).at(&self.0)? {
             let entry = entry.at(&self.0)?;
             let (name, path) = (entry.file_name(), entry.path());
             if name
                 .to_str()
-                .is_some_and(|it| Part::is_name(it) && !wanted.contains(it))
+                .is_some_and(|it| FileKind::is_name(it) && !wanted.contains(it))
             {
                 match path.is_dir() {
                     true => fs::remove_dir_all(&path).at(&path)?,
@@ -147,14 +147,14 @@ impl Files {
 
     /// The world that is recorded. A layout that this version does not know is refused.
     pub(crate) fn world(&self) -> Result<String, LogError> {
-        let (layout, rest) = read_sealed(&self.0.join(IDENTITY), |text| {
+        let (layout, rest) = read_checked(&self.0.join(IDENTITY), |text| {
             let (layout, rest) = text.strip_prefix("layout ")?.split_once('\n')?;
             Some((layout.parse::<u32>().ok()?, rest.to_owned()))
         })?;
         match rest.strip_prefix("world ") {
-            Some(world) if layout == LAYOUT => Ok(world.to_owned()),
+            Some(world) if layout == LAYOUT_VERSION => Ok(world.to_owned()),
             _ => Err(LogError::Unusable(format!(
-                "{} has layout {layout}, and this version reads layout {LAYOUT}; upgrade",
+                "{} has layout {layout}, and this version reads layout {LAYOUT_VERSION}; upgrade",
                 self.0.display()
             ))),
         }
@@ -163,18 +163,18 @@ impl Files {
     /// The log must reach at least this far.
     pub(crate) fn acknowledged(&self) -> Result<Position, LogError> {
         let parse = |text: &str| text.parse().ok().map(Position);
-        read_sealed(&self.0.join(ACKNOWLEDGED), parse)
+        read_checked(&self.0.join(ACKNOWLEDGED), parse)
     }
 
-    pub(crate) fn mark(&self) -> Result<Mark, LogError> {
+    pub(crate) fn mark(&self) -> Result<HighWaterMark, LogError> {
         let path = self.0.join(ACKNOWLEDGED);
         let file = File::options().write(true).open(&path).at(&path)?;
-        Ok(Mark { file, path })
+        Ok(HighWaterMark { file, path })
     }
 
     /// Syncs the files that sled made on opening, which it does not do itself.
-    pub(crate) fn sync(&self, stretch: Position) -> Result<(), LogError> {
-        let database = self.part(Part::Sled, stretch);
+    pub(crate) fn sync(&self, segment: Position) -> Result<(), LogError> {
+        let database = self.path_of(FileKind::Sled, segment);
         let mut paths = files_in(&database)?;
         paths.extend([database, self.0.to_path_buf()]);
         paths.iter().try_for_each(|path| disk::sync(path))
@@ -184,28 +184,28 @@ impl Files {
 /// Moves the current log out of the way, and says where to.
 pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf, LogError> {
     let mut number = 1;
-    let place = loop {
-        let place = folder.join(format!("{DAMAGED}{number}"));
-        if !place.try_exists().at(&place)? {
-            break place;
+    let path = loop {
+        let path = folder.join(format!("{DAMAGED}{number}"));
+        if !path.try_exists().at(&path)? {
+            break path;
         }
         number += 1;
     };
-    fs::rename(folder.join(CURRENT), &place).at(&place)?;
+    fs::rename(folder.join(CURRENT), &path).at(&path)?;
     disk::sync(folder)?;
-    Ok(place)
+    Ok(path)
 }
 
 /// The high-water mark. sled takes damage for the end of its data; this shows that it was not.
-pub(crate) struct Mark {
+pub(crate) struct HighWaterMark {
     file: File,
     path: PathBuf,
 }
 
-impl Mark {
+impl HighWaterMark {
     /// Of fixed length, so that it is overwritten within one sector.
     fn text(end: Position) -> String {
-        seal(&format!("{:020}", end.0))
+        with_checksum(&format!("{:020}", end.0))
     }
 
     /// Call it once the records are durable. It needs no sync of its own: a mark that a power cut
@@ -217,20 +217,20 @@ impl Mark {
 }
 
 /// Adds a checksum, so that a flipped bit does not pass for another cluster or a later layout.
-pub(crate) fn seal(text: &str) -> String {
+pub(crate) fn with_checksum(text: &str) -> String {
     format!("{text}\ncrc32 {:08x}\n", crc32fast::hash(text.as_bytes()))
 }
 
-fn read_sealed<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<T, LogError> {
+fn read_checked<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<T, LogError> {
     let damaged = |cause| LogError::Damaged(format!("{} {cause}", path.display()));
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Err(damaged("is missing")),
         other => other.at(path)?,
     };
-    let sealed = String::from_utf8_lossy(&bytes);
-    sealed
+    let content = String::from_utf8_lossy(&bytes);
+    content
         .rsplit_once("\ncrc32 ")
-        .filter(|(text, _)| seal(text) == sealed)
+        .filter(|(text, _)| with_checksum(text) == content)
         .and_then(|(text, _)| parse(text))
         .ok_or_else(|| damaged("does not match its checksum"))
 }

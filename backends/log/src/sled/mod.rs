@@ -17,12 +17,12 @@ use std::sync::Arc;
 use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Stored, Time};
 
 use self::batches::Batches;
-use self::contents::Part;
+use self::contents::FileKind;
 use self::database::Database;
 use self::disk::Lock;
-use self::folder::{Files, Mark};
-use self::reader::SledView;
-use crate::error::{At, cut_short, read_only};
+use self::folder::{HighWaterMark, LogDir};
+use self::reader::SledReader;
+use crate::error::{IoContext, read_only_error, truncated_error};
 use crate::frame::{Encoder, Frame};
 use crate::view::LogView;
 
@@ -31,7 +31,7 @@ use crate::view::LogView;
 /// The records since the last checkpoint are in sled. sled does not give space back, so a
 /// checkpoint packs them into a plain file, and begins a new database.
 pub struct SledLog {
-    view: SledView,
+    view: SledReader,
     /// Holds the lock, so it is dropped after the database.
     writer: Option<Writer>,
 }
@@ -39,7 +39,7 @@ pub struct SledLog {
 struct Writer {
     folder: PathBuf,
     encoder: Encoder,
-    mark: Mark,
+    mark: HighWaterMark,
     /// After a write fails, only opening the log again can tell what it holds.
     failure: Option<LogError>,
     _lock: Lock,
@@ -69,10 +69,10 @@ impl SledLog {
         std::fs::create_dir_all(folder).at(folder)?;
         let lock = Lock::for_writing(folder)?;
         // It is the last writer's. If it cannot be removed, the steps below will say why.
-        let _ = std::fs::remove_file(folder.join(disk::URL));
-        disk::require_room(folder, 0)?;
-        let files = Files::find_or_create(folder, world)?;
-        let recorded = files.world()?;
+        let _ = std::fs::remove_file(folder.join(disk::URL_FILE));
+        disk::require_free_space(folder, 0)?;
+        let dir = LogDir::find_or_create(folder, world)?;
+        let recorded = dir.world()?;
         if recorded != world {
             return Err(LogError::Unusable(format!(
                 "the log in {} records another cluster or backend ({recorded}, and this is \
@@ -80,19 +80,19 @@ impl SledLog {
                 folder.display()
             )));
         }
-        let acknowledged = files.acknowledged()?;
-        let contents = files.contents()?;
+        let acknowledged = dir.acknowledged()?;
+        let contents = dir.contents()?;
         let first = contents.open.first;
-        let database = Database::open(&files.part(Part::Sled, first))?;
+        let database = Database::open(&dir.path_of(FileKind::Sled, first))?;
         let end = stored_end(&database, first)?;
         if end < acknowledged {
-            return Err(cut_short(end, acknowledged));
+            return Err(truncated_error(end, acknowledged));
         }
         batches::remove_from(&database, end)?;
         database.sync()?;
-        files.sync(first)?;
-        files.sweep(&contents)?;
-        let mark = files.mark()?;
+        dir.sync(first)?;
+        dir.remove_unlisted(&contents)?;
+        let mark = dir.mark()?;
         mark.advance(end)?;
         let writer = Writer {
             folder: folder.into(),
@@ -101,8 +101,8 @@ impl SledLog {
             failure: None,
             _lock: lock,
         };
-        let view = SledView {
-            files,
+        let view = SledReader {
+            dir,
             world: recorded.into(),
             contents: Arc::new(contents),
             database: Arc::new(database),
@@ -143,21 +143,21 @@ impl SledLog {
 
     /// The same, with the temporary copy made in `temporary`, which is empty again on return.
     pub fn read_using(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
-        let (files, locked_by_writer) = Files::find(folder)?;
+        let (dir, locked_by_writer) = LogDir::find(folder)?;
         let _lock = Lock::for_reading(&locked_by_writer)?;
-        let world = files.world()?;
-        let acknowledged = files.acknowledged()?;
-        let contents = files.contents()?;
+        let world = dir.world()?;
+        let acknowledged = dir.acknowledged()?;
+        let contents = dir.contents()?;
         let first = contents.open.first;
-        let database = Database::open_copy(&files.part(Part::Sled, first), temporary)?;
+        let database = Database::open_copy(&dir.path_of(FileKind::Sled, first), temporary)?;
         let end = match stored_end(&database, first) {
             Ok(end) => end.max(acknowledged),
             // A scan will come upon the damage too.
             Err(LogError::Damaged(_)) => acknowledged,
             Err(error) => return Err(error),
         };
-        let view = SledView {
-            files,
+        let view = SledReader {
+            dir,
             world: world.into(),
             contents: Arc::new(contents),
             database: Arc::new(database),
@@ -168,7 +168,7 @@ impl SledLog {
 
     /// Whether `folder` holds a log, be it damaged or in use.
     pub fn exists(folder: impl AsRef<Path>) -> bool {
-        Files::find(folder.as_ref()).is_ok()
+        LogDir::find(folder.as_ref()).is_ok()
     }
 
     /// What the log records, as it was given to [`open`](Self::open).
@@ -178,7 +178,7 @@ impl SledLog {
 
     /// The log as it is now, for another thread to read. It costs next to nothing.
     pub fn view(&self) -> LogView {
-        LogView::of(self.view.world.clone(), self.view.clone())
+        LogView::new(self.view.world.clone(), self.view.clone())
     }
 
     /// What it takes on disk.
@@ -191,9 +191,9 @@ impl SledLog {
         let path = self
             .writer
             .as_ref()
-            .ok_or_else(read_only)?
+            .ok_or_else(read_only_error)?
             .folder
-            .join(disk::URL);
+            .join(disk::URL_FILE);
         // The URL holds a token, so the file must be new: an old one would keep its mode.
         let _ = std::fs::remove_file(&path);
         let mut options = std::fs::File::options();
@@ -209,35 +209,35 @@ impl SledLog {
         }
         match start == self.end() {
             true => Ok(()),
-            false => self.change(|log| rollover::skip(log, start)),
+            false => self.change(|log| rollover::begin_at(log, start)),
         }
     }
 
     /// Moves to other contents. Until they are committed, a failure leaves the log as it was.
     fn change(
         &mut self,
-        prepare: impl FnOnce(&SledView) -> Result<SledView, LogError>,
+        prepare: impl FnOnce(&SledReader) -> Result<SledReader, LogError>,
     ) -> Result<(), LogError> {
         let writer = usable(&mut self.writer)?;
-        let files = self.view.files.clone();
+        let dir = self.view.dir.clone();
         let prepared = prepare(&self.view).and_then(|next| {
-            let is_other = next.contents != self.view.contents;
-            is_other
-                .then(|| files.prepare(&next.contents).map(|()| next))
+            let has_changed = next.contents != self.view.contents;
+            has_changed
+                .then(|| dir.prepare(&next.contents).map(|()| next))
                 .transpose()
         });
         let next = match prepared {
             Ok(Some(next)) => next,
             Ok(None) => return Ok(()),
-            Err(error) => return files.sweep(&self.view.contents).and(Err(error)),
+            Err(error) => return dir.remove_unlisted(&self.view.contents).and(Err(error)),
         };
-        files.commit().map_err(|cause| writer.fail(&cause))?;
+        dir.commit().map_err(|cause| writer.fail(&cause))?;
         if next.contents.open != self.view.contents.open {
             writer.encoder.close_group();
         }
         self.view = next;
         // A reader may still hold the old database, and sled may add a file to it meanwhile.
-        if let Err(error) = files.sweep(&self.view.contents) {
+        if let Err(error) = dir.remove_unlisted(&self.view.contents) {
             tracing::debug!("left for the next sweep: {error}");
         }
         Ok(())
@@ -252,12 +252,12 @@ fn stored_end(database: &Database, first: Position) -> Result<Position, LogError
 }
 
 fn usable(writer: &mut Option<Writer>) -> Result<&mut Writer, LogError> {
-    let writer = writer.as_mut().ok_or_else(read_only)?;
+    let writer = writer.as_mut().ok_or_else(read_only_error)?;
     writer.failure.clone().map_or(Ok(writer), Err)
 }
 
 impl Writer {
-    fn store(&self, log: &SledView, frame: &Frame, end: Position) -> Result<(), LogError> {
+    fn store(&self, log: &SledReader, frame: &Frame, end: Position) -> Result<(), LogError> {
         batches::insert(&log.database, log.end, frame)?;
         log.database.sync()?;
         self.mark.advance(end)
@@ -283,7 +283,7 @@ impl Log for SledLog {
             return Ok(());
         }
         let frame = writer.encoder.encode(records).at(&writer.folder)?;
-        disk::require_room(&writer.folder, frame.bytes.len())?;
+        disk::require_free_space(&writer.folder, frame.bytes.len())?;
         let end = Position(self.view.end.0 + records.len() as u64);
         let stored = writer.store(&self.view, &frame, end);
         stored.map_err(|cause| writer.fail(&cause))?;
@@ -304,7 +304,7 @@ impl Log for SledLog {
         if self.end() == self.last_checkpoint() {
             return Ok(());
         }
-        self.change(|log| rollover::close(log, checkpoint))
+        self.change(|log| rollover::close_segment(log, checkpoint))
     }
 
     fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {

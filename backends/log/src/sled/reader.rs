@@ -5,30 +5,30 @@ use std::sync::Arc;
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
 
 use super::batches::Batches;
-use super::contents::{Closed, Contents, Part};
+use super::contents::{ClosedSegment, Contents, FileKind};
 use super::database::Database;
-use super::folder::Files;
-use crate::error::{cut_short, read_only, until_error};
+use super::folder::LogDir;
+use crate::error::{read_only_error, truncated_error, until_error};
 use crate::pack;
 
 /// A [`SledLog`](crate::SledLog) as it was at one moment.
 #[derive(Clone)]
-pub(crate) struct SledView {
-    pub(crate) files: Files,
+pub(crate) struct SledReader {
+    pub(crate) dir: LogDir,
     pub(crate) world: Arc<str>,
     pub(crate) contents: Arc<Contents>,
     pub(crate) database: Arc<Database>,
     pub(crate) end: Position,
 }
 
-impl SledView {
-    pub(crate) fn pack(&self, part: Part, position: Position) -> Stored<'_> {
-        let error = match pack::open(self.files.part(part, position)) {
+impl SledReader {
+    pub(crate) fn pack(&self, kind: FileKind, position: Position) -> Stored<'_> {
+        let error = match pack::open(self.dir.path_of(kind, position)) {
             Ok(items) => return Box::new(items),
             Err(error) => error,
         };
-        let name = part.name(position);
-        let error = match self.files.contents() {
+        let name = kind.name(position);
+        let error = match self.dir.contents() {
             Ok(now) if !now.names().any(|it| it == name) => {
                 LogError::Unusable("the log was trimmed while it was being read; try again".into())
             }
@@ -37,11 +37,11 @@ impl SledView {
         Box::new(std::iter::once(Err(error)))
     }
 
-    fn scan_closed(&self, closed: Closed, from: Position) -> Scan<'_> {
-        let mut records = self.pack(Part::Records, closed.opening.first);
+    fn scan_closed(&self, closed: ClosedSegment, from: Position) -> Scan<'_> {
+        let mut records = self.pack(FileKind::Records, closed.opening.first);
         let read = move |position| match records.next() {
             Some(record) => Ok((Position(position), record?)),
-            None => Err(cut_short(Position(position), closed.end)),
+            None => Err(truncated_error(Position(position), closed.end)),
         };
         let all = (closed.opening.first.0..closed.end.0).map(read);
         Box::new(all.filter(move |it| !it.as_ref().is_ok_and(|(at, _)| *at < from)))
@@ -61,7 +61,7 @@ impl SledView {
                 let first = Some(batches.position()).filter(|first| *first < self.end)?;
                 match batches.read() {
                     Ok(Some(records)) => batch = (first.0..).zip(records),
-                    Ok(None) => return Some(Err(cut_short(first, self.end))),
+                    Ok(None) => return Some(Err(truncated_error(first, self.end))),
                     Err(error) => return Some(Err(error)),
                 }
             }
@@ -69,13 +69,13 @@ impl SledView {
     }
 }
 
-impl Log for SledView {
+impl Log for SledReader {
     fn end(&self) -> Position {
         self.end
     }
 
     fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
-        Err(read_only())
+        Err(read_only_error())
     }
 
     fn scan(&self, from: Position) -> Scan<'_> {
@@ -86,7 +86,7 @@ impl Log for SledView {
     }
 
     fn start(&self) -> Position {
-        self.contents.opening().first
+        self.contents.oldest_start().first
     }
 
     fn last_checkpoint(&self) -> Position {
@@ -95,20 +95,20 @@ impl Log for SledView {
 
     fn snapshot(&self) -> Option<Vec<u8>> {
         self.contents.open.recap_bytes?;
-        pack::snapshot(self.pack(Part::Snapshot, self.last_checkpoint()))
+        pack::snapshot(self.pack(FileKind::Snapshot, self.last_checkpoint()))
     }
 
     fn recap(&self) -> Stored<'_> {
-        let opening = self.contents.opening();
+        let opening = self.contents.oldest_start();
         let recap = opening
             .recap_bytes
-            .map(|_| self.pack(Part::Recap, opening.first));
+            .map(|_| self.pack(FileKind::Recap, opening.first));
         Box::new(recap.into_iter().flatten())
     }
 
     fn keepsakes(&self) -> Stored<'_> {
         let packs = self.contents.keepsakes.iter();
-        let items = packs.flat_map(|it| self.pack(Part::Keepsakes, it.last));
+        let items = packs.flat_map(|it| self.pack(FileKind::Keepsakes, it.last));
         let kept = items.filter_map(|item| match item {
             Ok(item) => {
                 let (checkpoint, keepsake) = item.split_first_chunk()?;

@@ -4,67 +4,73 @@ use std::sync::Arc;
 
 use benchfold_core::{Checkpoint, Items, Log, LogError, Position, Retention, Time};
 
-use super::contents::{Closed, Contents, Keepsakes, Opening, Part};
+use super::contents::{ClosedSegment, Contents, FileKind, KeepsakePack, SegmentStart};
 use super::database::Database;
 use super::disk;
-use super::reader::SledView;
+use super::reader::SledReader;
 use crate::pack;
 
 /// A smaller pack of keepsakes takes the next ones too, so that files stay few.
 const KEEPSAKE_PACK_BYTES: u64 = 128 << 10;
 
-/// Packs the open stretch, and begins a new one behind `checkpoint`.
-pub(crate) fn close(log: &SledView, checkpoint: &Checkpoint) -> Result<SledView, LogError> {
+/// Packs the open segment, and begins a new one behind `checkpoint`.
+pub(crate) fn close_segment(
+    log: &SledReader,
+    checkpoint: &Checkpoint,
+) -> Result<SledReader, LogError> {
     let (opening, end) = (log.contents.open, log.end);
-    disk::require_room(log.files.path(), log.contents.snapshot_bytes as usize)?;
-    let path = |part| log.files.part(part, end);
+    disk::require_free_space(log.dir.path(), log.contents.snapshot_bytes as usize)?;
+    let path = |kind| log.dir.path_of(kind, end);
     let mut contents = Contents::clone(&log.contents);
     let write =
-        |part, items: &Items| pack::write(&path(part), |to| items.for_each(|it| to.add(it)));
-    contents.closed.push(Closed {
+        |kind, items: &Items| pack::write(&path(kind), |to| items.for_each(|it| to.add(it)));
+    contents.closed.push(ClosedSegment {
         opening,
         end,
         ended: checkpoint.at,
-        bytes: pack::write(&log.files.part(Part::Records, opening.first), |to| {
+        bytes: pack::write(&log.dir.path_of(FileKind::Records, opening.first), |to| {
             log.scan(opening.first).try_for_each(|it| to.add(&it?.1))
         })?,
     });
-    contents.open = Opening {
+    contents.open = SegmentStart {
         first: end,
-        recap_bytes: Some(write(Part::Recap, &checkpoint.recap)?),
+        recap_bytes: Some(write(FileKind::Recap, &checkpoint.recap)?),
     };
-    contents.snapshot_bytes = write(Part::Snapshot, &checkpoint.snapshot)?;
+    contents.snapshot_bytes = write(FileKind::Snapshot, &checkpoint.snapshot)?;
     if !checkpoint.keepsakes.is_empty() {
         let small = contents
             .keepsakes
             .last()
             .filter(|it| it.bytes < KEEPSAKE_PACK_BYTES);
-        let earlier: Option<Vec<_>> =
-            small.and_then(|it| log.pack(Part::Keepsakes, it.last).map(Result::ok).collect());
+        let earlier: Option<Vec<_>> = small.and_then(|it| {
+            log.pack(FileKind::Keepsakes, it.last)
+                .map(Result::ok)
+                .collect()
+        });
         contents.keepsakes.pop_if(|_| earlier.is_some());
         let new = checkpoint.keepsakes.iter();
         let new = new.map(|keepsake| [&end.0.to_be_bytes()[..], keepsake].concat());
         let items = Vec::from_iter(earlier.into_iter().flatten().chain(new));
-        let bytes = write(Part::Keepsakes, &items.into())?;
-        contents.keepsakes.push(Keepsakes { last: end, bytes });
+        let bytes = write(FileKind::Keepsakes, &items.into())?;
+        contents.keepsakes.push(KeepsakePack { last: end, bytes });
     }
-    with_new_stretch(log, contents)
+    with_new_segment(log, contents)
 }
 
 /// Has an empty log begin at `start`.
-pub(crate) fn skip(log: &SledView, start: Position) -> Result<SledView, LogError> {
+pub(crate) fn begin_at(log: &SledReader, start: Position) -> Result<SledReader, LogError> {
     let mut contents = Contents::default();
     contents.open.first = start;
-    with_new_stretch(log, contents)
+    with_new_segment(log, contents)
 }
 
-fn with_new_stretch(log: &SledView, contents: Contents) -> Result<SledView, LogError> {
+fn with_new_segment(log: &SledReader, contents: Contents) -> Result<SledReader, LogError> {
     let end = contents.open.first;
-    disk::require_room(log.files.path(), 0)?;
-    let database = Database::open(&log.files.part(Part::Sled, end))?;
+    disk::require_free_space(log.dir.path(), 0)?;
+    let database = Database::open(&log.dir.path_of(FileKind::Sled, end))?;
     database.sync()?;
-    log.files.sync(end)?;
-    Ok(SledView {
+    log.dir.sync(end)?;
+    Ok(SledReader {
         contents: Arc::new(contents),
         database: Arc::new(database),
         end,
@@ -73,16 +79,16 @@ fn with_new_stretch(log: &SledView, contents: Contents) -> Result<SledView, LogE
 }
 
 /// The log without what `retention` does not allow.
-pub(crate) fn trim(log: &SledView, retention: &Retention, now: Time) -> SledView {
+pub(crate) fn trim(log: &SledReader, retention: &Retention, now: Time) -> SledReader {
     let mut contents = Contents::clone(&log.contents);
     // The newest pack stays, however low the limit.
     while contents.keepsakes.len() > 1 && contents.keepsake_bytes() > retention.keepsake_bytes() {
         contents.keepsakes.remove(0);
     }
-    let stretches = contents.closed.iter().map(Closed::stretch);
-    let expired = retention.expired(stretches, contents.bytes(), now);
+    let segments = contents.closed.iter().map(ClosedSegment::segment);
+    let expired = retention.expired(segments, contents.bytes(), now);
     contents.closed.drain(..expired);
-    SledView {
+    SledReader {
         contents: Arc::new(contents),
         ..log.clone()
     }

@@ -79,8 +79,8 @@ for_every_log!(
     a_scan_begins_at_any_position,
     records_of_any_size_and_content_come_back_unchanged,
     a_checkpoint_loses_no_record_and_its_snapshot_survives_a_restart,
-    old_stretches_go_and_their_keepsakes_stay,
-    the_oldest_stretches_go_until_the_log_fits_its_size,
+    old_segments_go_and_their_keepsakes_stay,
+    the_oldest_segments_go_until_the_log_fits_its_size,
     the_oldest_keepsakes_go_beyond_their_share,
 );
 
@@ -131,7 +131,7 @@ fn a_checkpoint_loses_no_record_and_its_snapshot_survives_a_restart(store: impl 
     let mut log = store.create();
     log.checkpoint(&checkpoint(Position(0))).unwrap();
     check_checkpoints(&log);
-    (0..3).for_each(|_| append_stretch(&mut log));
+    (0..3).for_each(|_| append_segment(&mut log));
     log.checkpoint(&Checkpoint::default()).unwrap();
     append_batch(&mut log).unwrap();
     log.trim(&Retention::default(), second(12)).unwrap();
@@ -148,9 +148,9 @@ fn a_checkpoint_loses_no_record_and_its_snapshot_survives_a_restart(store: impl 
     }
 }
 
-fn old_stretches_go_and_their_keepsakes_stay(store: impl Store) {
+fn old_segments_go_and_their_keepsakes_stay(store: impl Store) {
     let mut log = store.create();
-    (0..3).for_each(|_| append_stretch(&mut log));
+    (0..3).for_each(|_| append_segment(&mut log));
     append_batch(&mut log).unwrap();
     // The last case has a clock that jumped back.
     for (now, start) in [(102, 0), (106, 6), (9999, 9), (0, 9)] {
@@ -163,7 +163,7 @@ fn old_stretches_go_and_their_keepsakes_stay(store: impl Store) {
     }
 }
 
-fn the_oldest_stretches_go_until_the_log_fits_its_size(store: impl Store) {
+fn the_oldest_segments_go_until_the_log_fits_its_size(store: impl Store) {
     let mut log = store.create();
     let retention = Retention {
         max_bytes: 35_000,

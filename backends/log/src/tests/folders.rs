@@ -14,7 +14,7 @@ fn another_clusters_log_is_refused_and_left_alone() {
 #[test]
 fn a_later_layout_is_refused_and_not_taken_for_damage() {
     let folder = written(1);
-    let identity = crate::sled::folder::seal("layout 2\nsomething new");
+    let identity = crate::sled::folder::with_checksum("layout 2\nsomething new");
     fs::write(folder.path().join("log.current/identity"), identity).unwrap();
     let words = ["layout 2", "upgrade"];
     assert_refused(SledLog::open_or_set_aside(&folder, WORLD, Ok), &words);

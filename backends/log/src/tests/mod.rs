@@ -81,8 +81,8 @@ fn keeping_seconds(seconds: u64) -> Retention {
     }
 }
 
-/// Appends a batch, and closes the stretch.
-fn append_stretch(log: &mut impl Log) {
+/// Appends a batch, and closes the segment.
+fn append_segment(log: &mut impl Log) {
     append_batch(log).unwrap();
     log.checkpoint(&checkpoint(log.end())).unwrap();
 }

@@ -11,11 +11,11 @@ fn names(folder: &tempfile::TempDir) -> Vec<String> {
     names
 }
 
-/// It starts at record 3, and has one closed stretch and three records more.
+/// It starts at record 3, and has one closed segment and three records more.
 fn trimmed() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let mut log = SledLog::open(&folder, WORLD).unwrap();
-    (0..2).for_each(|_| append_stretch(&mut log));
+    (0..2).for_each(|_| append_segment(&mut log));
     log.trim(&keeping_seconds(1), second(6)).unwrap();
     append_batch(&mut log).unwrap();
     folder
@@ -92,7 +92,7 @@ fn a_view_outlasts_a_checkpoint_and_says_when_trimming_overtook_it() {
     let folder = written(2);
     let mut log = SledLog::open(&folder, WORLD).unwrap();
     let early = log.view();
-    append_stretch(&mut log);
+    append_segment(&mut log);
     let late = log.view();
     assert_eq!(
         (checked_count(&early), checked_count(&late)),

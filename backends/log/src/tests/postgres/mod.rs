@@ -57,7 +57,7 @@ fn a_deposed_writer_changes_nothing() {
     for write in writes {
         let server = Postgres::default();
         let mut old = server.open().unwrap();
-        append_stretch(&mut old);
+        append_segment(&mut old);
         append_batch(&mut old).unwrap();
         // The tail is still where the old writer left it, so only the epoch can stop it.
         let mut new = server.open().unwrap();
@@ -170,7 +170,7 @@ fn logs_are_kept_apart_and_a_later_schema_is_left_alone() {
     let read = |more| PostgresLog::read(&server.url(more)).map(|log| log.end().0);
     assert_refused(read(""), &["no log"]);
     let mut log = server.open().unwrap();
-    append_stretch(&mut log);
+    append_segment(&mut log);
     assert_eq!(read(""), Ok(3));
     let other = PostgresLog::open(&server.url(""), "cluster-b", None);
     assert_refused(other, &["another cluster", WORLD]);
@@ -197,8 +197,8 @@ fn logs_are_kept_apart_and_a_later_schema_is_left_alone() {
 fn tls_is_verified_on_request_and_no_refusal_is_waited_out() {
     let server = Postgres::default();
     let ca = std::env::var("BENCHFOLD_TEST_POSTGRES_CA").unwrap();
-    let patience: Arc<dyn Patience> = Arc::new(|cause: &str| panic!("waits for {cause}"));
-    let check = |more: &str| PostgresLog::check(&server.url(more), Some(patience.clone()));
+    let retry_policy: Arc<dyn Patience> = Arc::new(|cause: &str| panic!("waits for {cause}"));
+    let check = |more: &str| PostgresLog::check(&server.url(more), Some(retry_policy.clone()));
     assert_eq!(check("sslmode=require"), Ok(()));
     assert_eq!(
         check(&format!("sslmode=verify-full&sslrootcert={ca}")),

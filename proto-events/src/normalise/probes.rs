@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::workload::condition;
 use super::{items, meta, text, time};
-use crate::values::cause::{LONGEST_MESSAGE_BYTES, bounded};
+use crate::values::cause::{MAX_MESSAGE_BYTES, truncate};
 use crate::{
     Build, Cause, Found, Job, JobEnd, NoBuild, Parameters, Rule, Rules, Sight, Source, Trigger,
     keys,
@@ -20,7 +20,7 @@ impl Trigger {
             (_, Some(it)) => self.image_of(it).map(|it| (it.clone(), it, None)),
         };
         match found {
-            Ok((name, image, time)) if image.len() <= LONGEST_MESSAGE_BYTES => {
+            Ok((name, image, time)) if image.len() <= MAX_MESSAGE_BYTES => {
                 let parameters = Parameters([(self.parameter().to_owned(), image.into())].into());
                 Sight::Build(Found {
                     source: self.source(),
@@ -29,7 +29,7 @@ impl Trigger {
                 })
             }
             Ok(_) => Sight::Unready {
-                cause: format!("has a value longer than {LONGEST_MESSAGE_BYTES} bytes").into(),
+                cause: format!("has a value longer than {MAX_MESSAGE_BYTES} bytes").into(),
             },
             Err(cause) => Sight::Unready { cause },
         }
@@ -100,11 +100,11 @@ impl Sight {
     pub fn of_tuned(profile: &Value) -> Self {
         let status = &profile["status"];
         let degraded = condition(status, "Degraded", "True");
-        let complaint = degraded.or(condition(status, "Applied", "False"));
+        let failure = degraded.or(condition(status, "Applied", "False"));
         Self::Tuned {
-            profile: bounded(text(&status["tunedProfile"])),
+            profile: truncate(text(&status["tunedProfile"])),
             applied: degraded.is_none() && condition(status, "Applied", "True").is_some(),
-            message: bounded(complaint.map_or("", |it| text(&it["message"]))),
+            message: truncate(failure.map_or("", |it| text(&it["message"]))),
         }
     }
 }
@@ -112,8 +112,11 @@ impl Sight {
 impl Rules {
     /// Projects an object as if it were a Job. `ready` says that its operator has taken it up.
     pub fn project(&self, manifest: &Value) -> Result<Job, String> {
-        let failed = self.failed.met_by(manifest).map(JobEnd::Failed);
-        let complete = self.succeeded.met_by(manifest).map(|_| JobEnd::Complete);
+        let failed = self.failed.match_cause(manifest).map(JobEnd::Failed);
+        let complete = self
+            .succeeded
+            .match_cause(manifest)
+            .map(|_| JobEnd::Complete);
         let spec = &manifest["spec"];
         Ok(Job {
             failed: Default::default(),
@@ -144,7 +147,7 @@ impl Rules {
 }
 
 impl Rule {
-    fn met_by(&self, manifest: &Value) -> Option<Cause> {
+    fn match_cause(&self, manifest: &Value) -> Option<Cause> {
         if let Some(kind) = &self.condition {
             return condition(&manifest["status"], kind, "True").map(Cause::read);
         }

@@ -10,6 +10,17 @@
 //! | `protocol` | The events that a backend reports, the machine's actions, and their outcomes |
 //! | `normalise` | The conversion of Kubernetes' JSON to these types |
 
+/// Displays the variants of these enums by their serialised names.
+macro_rules! display_as_serialised {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+
 mod normalise;
 mod protocol;
 mod resources;

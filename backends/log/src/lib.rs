@@ -1,6 +1,33 @@
 //! Benchfold's logs: [`MemoryLog`] for tests and simulation, [`SledLog`] on disk, and
 //! [`PostgresLog`] for replicas that share one.
 
+/// Implements the reading methods of `Log` by passing them on to `self.$field`.
+macro_rules! delegate_reads {
+    ($field:ident) => {
+        fn start(&self) -> benchfold_core::Position {
+            self.$field.start()
+        }
+        fn end(&self) -> benchfold_core::Position {
+            self.$field.end()
+        }
+        fn scan(&self, from: benchfold_core::Position) -> benchfold_core::Scan<'_> {
+            self.$field.scan(from)
+        }
+        fn last_checkpoint(&self) -> benchfold_core::Position {
+            self.$field.last_checkpoint()
+        }
+        fn snapshot(&self) -> Option<Vec<u8>> {
+            self.$field.snapshot()
+        }
+        fn recap(&self) -> benchfold_core::Stored<'_> {
+            self.$field.recap()
+        }
+        fn keepsakes(&self) -> benchfold_core::Stored<'_> {
+            self.$field.keepsakes()
+        }
+    };
+}
+
 mod error;
 mod frame;
 mod memory;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use benchfold_core::{Log, LogError, Position, Scan, Stored};
+use benchfold_core::{Log, LogError};
 
 use crate::error::read_only_error;
 
@@ -27,35 +27,9 @@ impl LogView {
 }
 
 impl Log for LogView {
-    fn end(&self) -> Position {
-        self.log.end()
-    }
+    delegate_reads!(log);
 
     fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
         Err(read_only_error())
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.log.scan(from)
-    }
-
-    fn start(&self) -> Position {
-        self.log.start()
-    }
-
-    fn last_checkpoint(&self) -> Position {
-        self.log.last_checkpoint()
-    }
-
-    fn snapshot(&self) -> Option<Vec<u8>> {
-        self.log.snapshot()
-    }
-
-    fn recap(&self) -> Stored<'_> {
-        self.log.recap()
-    }
-
-    fn keepsakes(&self) -> Stored<'_> {
-        self.log.keepsakes()
     }
 }

@@ -210,11 +210,8 @@ impl<M: Machine> Driver<M> {
 
     /// Plans the dirty and the due keys. A busy key is passed over: its last reply marks it again.
     pub(crate) fn decide(&mut self, now: Time) -> Vec<Decision<M>> {
-        while let Some((_, key)) = self
-            .wake_queue
-            .first()
-            .filter(|(at, _)| *at <= now)
-            .cloned()
+        while let Some((at, key)) = self.wake_queue.first().cloned()
+            && at <= now
         {
             self.set_wake(&key, None);
             self.dirty.entry(key).or_insert(self.end);
@@ -282,24 +279,15 @@ impl<M: Machine> Driver<M> {
     }
 
     pub(crate) fn write_snapshot(&self, writer: impl std::io::Write) -> serde_json::Result<()> {
-        let unanswered = self.unanswered.iter();
+        let (dirty, wake) = (self.dirty.iter(), self.wake_times.iter());
+        let unanswered = self.unanswered.iter().map(|(id, it)| (*id, &it.0, &it.1));
         let snapshot = Snapshot {
             logic: M::LOGIC,
             end: self.end,
             next_id: self.next_id,
-            dirty: self
-                .dirty
-                .iter()
-                .map(|(key, cause)| (key, *cause))
-                .collect(),
-            unanswered: unanswered
-                .map(|(id, (key, action))| (*id, key, action))
-                .collect(),
-            wake: self
-                .wake_times
-                .iter()
-                .map(|(key, time)| (key, *time))
-                .collect(),
+            dirty: dirty.map(|(key, cause)| (key, *cause)).collect(),
+            unanswered: unanswered.collect(),
+            wake: wake.map(|(key, time)| (key, *time)).collect(),
             machine: &self.machine,
         };
         serde_json::to_writer(writer, &snapshot)

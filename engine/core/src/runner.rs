@@ -1,7 +1,9 @@
 //! Joins a driver to a log and a backend: durable before done.
 
 use crate::maintenance::Maintenance;
-use crate::{Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time};
+use crate::{
+    Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time, records,
+};
 
 /// Runs a machine. Call [`turn`](Self::turn) in a loop.
 #[derive(Debug)]
@@ -107,10 +109,8 @@ impl<M: Machine, L: Log> Runner<M, L> {
 fn fold_up_to<M: Machine>(log: &impl Log, checkpoint: Position) -> Result<Driver<M>, LogError> {
     let mut driver = Driver::default();
     let recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
-    let kept = log
-        .scan(log.start())
-        .take(checkpoint.0.saturating_sub(log.start().0) as usize);
-    let kept = kept.map(|stored| stored.and_then(|(at, bytes)| Record::decode(at, &bytes)));
+    let count = checkpoint.0.saturating_sub(log.start().0) as usize;
+    let kept = records(log, log.start()).take(count);
     for record in recap.chain(kept) {
         driver.fold(&record?);
         // The checkpoints hold these already.

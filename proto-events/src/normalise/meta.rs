@@ -44,15 +44,7 @@ pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
 
 pub(super) fn write(meta: &Meta) -> Value {
     let grace = Span::seconds(meta.grace_seconds.unwrap_or(0).into());
-    let owner = meta.owner.as_ref().map(|owner| {
-        json!([{
-            "apiVersion": owner.kind.api_version(),
-            "kind": owner.kind,
-            "name": owner.name,
-            "uid": owner.uid,
-            "controller": true,
-        }])
-    });
+    let owner = meta.owner.as_ref().map(|owner| [owner.to_reference()]);
     let mut metadata = json!({
         "namespace": meta.namespace,
         "name": meta.name,

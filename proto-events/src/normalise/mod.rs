@@ -30,11 +30,8 @@ impl Object {
     /// It fails only if the object cannot be identified. A bad spec or status gives
     /// [`Spec::Invalid`].
     pub fn from_manifest(kind: Kind, manifest: &Value) -> Result<Self, String> {
-        Ok(Self::read(
-            kind,
-            meta::read(&manifest["metadata"])?,
-            manifest,
-        ))
+        let meta = meta::read(&manifest["metadata"])?;
+        Ok(Self::read(kind, meta, manifest))
     }
 
     /// An object with `spec` as a manifest holds it, and no status.
@@ -88,12 +85,8 @@ impl Warning {
         let subject = &event["involvedObject"];
         let reason = (text(&event["reason"]), kind_of(subject)?);
         (event["type"] == "Warning" && Self::REASONS.contains(&reason)).then_some(())?;
-        let version = meta::version(&event["metadata"])?;
-        Some(Self::new(
-            uid(&subject["uid"])?,
-            version,
-            Cause::read(event),
-        ))
+        let (uid, version) = (uid(&subject["uid"])?, meta::version(&event["metadata"])?);
+        Some(Self::new(uid, version, Cause::read(event)))
     }
 }
 

@@ -40,16 +40,11 @@ impl<S: Serialize> New<S> {
             },
             "spec": self.spec,
         });
-        if let Some(Owner { kind, name, uid }) = &self.owner {
-            manifest["metadata"]["ownerReferences"] = json!([{
-                "apiVersion": kind.api_version(),
-                "kind": kind,
-                "name": name,
-                "uid": uid,
-                "controller": true,
-                // That would need a right on the owner.
-                "blockOwnerDeletion": kind.is_ours(),
-            }]);
+        if let Some(owner) = &self.owner {
+            let mut reference = owner.to_reference();
+            // Blocking needs a permission on the owner, which we have only for our own kinds.
+            reference["blockOwnerDeletion"] = owner.kind.is_ours().into();
+            manifest["metadata"]["ownerReferences"] = json!([reference]);
         }
         if !self.finalizers.is_empty() {
             manifest["metadata"]["finalizers"] = json!(self.finalizers);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{Claim, Meta, keys};
 
@@ -26,12 +27,8 @@ impl Marks {
 
     /// The annotations, likewise.
     pub fn annotations(&self) -> BTreeMap<&'static str, Option<String>> {
-        let claim = self.claim.as_ref();
-        [(
-            keys::CLAIM,
-            claim.map(|it| serde_json::json!(it).to_string()),
-        )]
-        .into()
+        let claim = self.claim.as_ref().map(|it| json!(it).to_string());
+        [(keys::CLAIM, claim)].into()
     }
 
     /// Does what a merge patch would.

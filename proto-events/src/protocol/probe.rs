@@ -1,7 +1,5 @@
 //! Direct reads of what is not watched until something needs it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -80,8 +78,4 @@ impl From<String> for NoBuild {
     }
 }
 
-impl fmt::Display for NoBuild {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_serialised!(NoBuild);

@@ -1,7 +1,5 @@
 //! One evaluation of objectives, and what it found.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -233,18 +231,6 @@ pub enum Comparison {
     Inconclusive,
 }
 
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Grade {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl Check {
     /// A build's name as a status gives it where room is short.
     pub fn abridged_build(name: &str) -> std::borrow::Cow<'_, str> {
@@ -264,3 +250,5 @@ impl Check {
             && self.parameters.abridged() == result.parameters.abridged()
     }
 }
+
+display_as_serialised!(Verdict, Grade);

@@ -5,6 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{Kind, Labels, Time, is_default};
 
@@ -148,4 +149,17 @@ pub struct Target {
     pub uid: Uid,
     /// The version that the action was planned on.
     pub version: Version,
+}
+
+impl Owner {
+    /// This owner as an entry of `metadata.ownerReferences`.
+    pub(crate) fn to_reference(&self) -> Value {
+        json!({
+            "apiVersion": self.kind.api_version(),
+            "kind": self.kind,
+            "name": self.name,
+            "uid": self.uid,
+            "controller": true,
+        })
+    }
 }

@@ -48,7 +48,7 @@ impl<S> Spec<S> {
 impl<S: DeserializeOwned, T> Resource<S, T> {
     /// A resource with `spec` as a manifest holds it, and no status.
     pub fn from_manifest(meta: Meta, spec: &Value) -> Self {
-        let fingerprint = Fingerprint::of_spec(spec);
+        let fingerprint = fingerprint(spec);
         let spec = match decode(spec, &Place::spec()) {
             Ok(spec) => Spec::Decoded(Arc::new(spec)),
             Err(problem) => Spec::Invalid(problem.to_string()),
@@ -60,4 +60,16 @@ impl<S: DeserializeOwned, T> Resource<S, T> {
             status: None,
         }
     }
+}
+
+/// The fields of a spec that may be edited without changing what runs.
+const IGNORED_FIELDS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
+
+fn fingerprint(spec: &Value) -> Fingerprint {
+    let mut spec = spec.clone();
+    if let Some(fields) = spec.as_object_mut() {
+        fields.retain(|name, _| !IGNORED_FIELDS.contains(&name.as_str()));
+    }
+    spec.sort_all_objects();
+    Fingerprint::of(&spec.to_string())
 }

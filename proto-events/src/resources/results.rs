@@ -1,7 +1,6 @@
 //! How a step's output becomes metrics.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
@@ -251,24 +250,15 @@ impl Parser {
     ];
 }
 
-impl fmt::Display for Parser {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl FromStr for Parser {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
         let names = Self::ALL.map(|parser| parser.to_string());
-        match names.iter().position(|known| known == name) {
-            Some(index) => Ok(Self::ALL[index]),
-            None => Err(Problem::unknown(
-                "parser",
-                name,
-                names.iter().map(String::as_str),
-            )),
-        }
+        let index = names.iter().position(|known| known == name);
+        let unknown = || Problem::unknown("parser", name, names.iter().map(String::as_str));
+        index.map(|index| Self::ALL[index]).ok_or_else(unknown)
     }
 }
+
+display_as_serialised!(Parser);

@@ -1,7 +1,5 @@
 //! When a Scenario runs by itself, and whom it tells.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -80,8 +78,4 @@ pub struct Found {
     pub time: Option<Time>,
 }
 
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_serialised!(Source);

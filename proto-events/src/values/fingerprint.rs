@@ -4,7 +4,6 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// A short digest, the same on every machine and in every version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -12,24 +11,12 @@ use serde_json::Value;
 pub struct Fingerprint(String);
 
 impl Fingerprint {
-    /// The fields of a spec that may be edited without changing what runs.
-    const IGNORED_FIELDS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
-
     /// The digest of `text`: 64-bit FNV-1a, folded so that every digit depends on all of it.
     pub fn of(text: &str) -> Self {
         let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325, mix);
         let hash = (hash ^ (hash >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         Self(format!("{hash:016x}"))
-    }
-
-    pub(crate) fn of_spec(spec: &Value) -> Self {
-        let mut spec = spec.clone();
-        if let Some(fields) = spec.as_object_mut() {
-            fields.retain(|name, _| !Self::IGNORED_FIELDS.contains(&name.as_str()));
-        }
-        spec.sort_all_objects();
-        Self::of(&spec.to_string())
     }
 }
 

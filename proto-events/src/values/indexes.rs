@@ -1,7 +1,6 @@
 //! Sets of job numbers, written as in `0-57,59`, which keep a large Run's status small.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,15 +59,11 @@ impl Indexes {
 
 impl From<Indexes> for String {
     fn from(indexes: Indexes) -> Self {
-        let mut text = Self::new();
-        for (first, last) in indexes.ranges {
-            let comma = if text.is_empty() { "" } else { "," };
-            let _ = match first == last {
-                true => write!(text, "{comma}{first}"),
-                false => write!(text, "{comma}{first}-{last}"),
-            };
-        }
-        text
+        let range = |(first, last)| match first == last {
+            true => format!("{first}"),
+            false => format!("{first}-{last}"),
+        };
+        Vec::from_iter(indexes.ranges.into_iter().map(range)).join(",")
     }
 }
 

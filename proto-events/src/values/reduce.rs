@@ -68,17 +68,15 @@ impl TryFrom<String> for Reduce {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let named = Self::NAMED
-            .into_iter()
-            .find(|(name, _)| *name == text)
-            .map(|(_, reduce)| reduce);
-        let percent = text
-            .strip_prefix('p')
-            .and_then(|number| number.parse().ok());
-        let percentile = percent
-            .filter(|percent| (0.0..=100.0).contains(percent))
-            .map(Self::Percentile);
-        named.or(percentile).ok_or_else(|| format!("`{text}` is no way to reduce; use mean, min, max, last, sum or a percentile such as p99.9"))
+        if let Some((_, reduce)) = Self::NAMED.iter().find(|(name, _)| *name == text) {
+            return Ok(*reduce);
+        }
+        match text.strip_prefix('p').map(str::parse) {
+            Some(Ok(percent @ 0.0..=100.0)) => Ok(Self::Percentile(percent)),
+            _ => Err(format!(
+                "`{text}` is no way to reduce; use mean, min, max, last, sum or a percentile such as p99.9"
+            )),
+        }
     }
 }
 

@@ -42,12 +42,13 @@ impl Span {
 
     /// So long before `time`.
     pub fn before(self, time: Time) -> Time {
-        let delta = i64::try_from(self.0)
-            .ok()
-            .and_then(TimeDelta::try_milliseconds);
-        delta
+        self.to_delta()
             .and_then(|delta| time.checked_sub_signed(delta))
             .unwrap_or(Time::MIN_UTC)
+    }
+
+    fn to_delta(self) -> Option<TimeDelta> {
+        TimeDelta::try_milliseconds(self.0.try_into().ok()?)
     }
 
     /// Its milliseconds.
@@ -61,10 +62,7 @@ impl Add<Span> for Time {
     type Output = Time;
 
     fn add(self, span: Span) -> Time {
-        let delta = i64::try_from(span.0)
-            .ok()
-            .and_then(TimeDelta::try_milliseconds);
-        delta
+        span.to_delta()
             .and_then(|delta| self.checked_add_signed(delta))
             .unwrap_or(Time::MAX_UTC)
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 /// and a server that is not yet or no longer the primary.
 const TRANSIENT_SQLSTATES: [&str; 5] = ["08", "40", "53", "57", "25006"];
 
+/// A failure to connect, or to run a statement.
 pub(super) struct PostgresError {
     pub(super) cause: String,
     pub(super) is_transient: bool,

@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS benchfold_batches (
 CREATE TABLE IF NOT EXISTS benchfold_checkpoints (
     log bigint REFERENCES benchfold_logs ON DELETE CASCADE,
     position bigint,
-    -- The size of the segment that it closes.
+    -- The end time and size of the segment that it closes.
     ended timestamptz NOT NULL,
     bytes bigint NOT NULL,
     recap bytea,

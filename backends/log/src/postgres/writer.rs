@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 use std::{fmt, io};
 
-use benchfold_core::{
-    Checkpoint, Items, Log, LogError, Position, Retention, Scan, Segment, Stored, Time,
-};
+use benchfold_core::{Checkpoint, Items, Log, LogError, Retention, Segment, Time};
 use tokio_postgres::types::Type;
 
 use super::reader::{LogRow, Reader};
@@ -155,9 +153,7 @@ impl PostgresLog {
 }
 
 impl Log for PostgresLog {
-    fn end(&self) -> Position {
-        self.reader.end()
-    }
+    delegate_reads!(reader);
 
     fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
         if records.is_empty() {
@@ -175,14 +171,6 @@ impl Log for PostgresLog {
         self.encoder.confirm();
         self.open_bytes += frame.bytes.len() as i64 + ROW_BYTES;
         Ok(())
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.reader.scan(from)
-    }
-
-    fn start(&self) -> Position {
-        self.reader.start()
     }
 
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
@@ -236,22 +224,6 @@ impl Log for PostgresLog {
                 WHERE log IN (SELECT id FROM fenced) AND position < $6)";
         self.write(next, "", deletes, &[])?;
         self.refresh_sizes()
-    }
-
-    fn last_checkpoint(&self) -> Position {
-        self.reader.last_checkpoint()
-    }
-
-    fn snapshot(&self) -> Option<Vec<u8>> {
-        self.reader.snapshot()
-    }
-
-    fn recap(&self) -> Stored<'_> {
-        self.reader.recap()
-    }
-
-    fn keepsakes(&self) -> Stored<'_> {
-        self.reader.keepsakes()
     }
 }
 

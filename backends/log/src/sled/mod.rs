@@ -14,7 +14,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Stored, Time};
+use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Time};
 
 use self::batches::Batches;
 use self::contents::FileKind;
@@ -31,7 +31,7 @@ use crate::view::LogView;
 /// The records since the last checkpoint are in sled. sled does not give space back, so a
 /// checkpoint packs them into a plain file, and begins a new database.
 pub struct SledLog {
-    view: SledReader,
+    reader: SledReader,
     /// Holds the lock, so it is dropped after the database.
     writer: Option<Writer>,
 }
@@ -101,7 +101,7 @@ impl SledLog {
             failure: None,
             _lock: lock,
         };
-        let view = SledReader {
+        let reader = SledReader {
             dir,
             world: recorded.into(),
             contents: Arc::new(contents),
@@ -109,7 +109,7 @@ impl SledLog {
             end,
         };
         Ok(Self {
-            view,
+            reader,
             writer: Some(writer),
         })
     }
@@ -156,14 +156,17 @@ impl SledLog {
             Err(LogError::Damaged(_)) => acknowledged,
             Err(error) => return Err(error),
         };
-        let view = SledReader {
+        let reader = SledReader {
             dir,
             world: world.into(),
             contents: Arc::new(contents),
             database: Arc::new(database),
             end: end.max(first),
         };
-        Ok(Self { view, writer: None })
+        Ok(Self {
+            reader,
+            writer: None,
+        })
     }
 
     /// Whether `folder` holds a log, be it damaged or in use.
@@ -173,27 +176,23 @@ impl SledLog {
 
     /// What the log records, as it was given to [`open`](Self::open).
     pub fn world(&self) -> &str {
-        &self.view.world
+        &self.reader.world
     }
 
     /// The log as it is now, for another thread to read. It costs next to nothing.
     pub fn view(&self) -> LogView {
-        LogView::new(self.view.world.clone(), self.view.clone())
+        LogView::new(self.reader.world.clone(), self.reader.clone())
     }
 
     /// What it takes on disk.
     pub fn bytes(&self) -> u64 {
-        self.view.contents.bytes() + self.view.database.bytes()
+        self.reader.contents.bytes() + self.reader.database.bytes()
     }
 
     /// Tells readers who find the folder locked where this process serves the log.
     pub fn advertise(&self, url: &str) -> Result<(), LogError> {
-        let path = self
-            .writer
-            .as_ref()
-            .ok_or_else(read_only_error)?
-            .folder
-            .join(disk::URL_FILE);
+        let writer = self.writer.as_ref().ok_or_else(read_only_error)?;
+        let path = writer.folder.join(disk::URL_FILE);
         // The URL holds a token, so the file must be new: an old one would keep its mode.
         let _ = std::fs::remove_file(&path);
         let mut options = std::fs::File::options();
@@ -219,9 +218,9 @@ impl SledLog {
         prepare: impl FnOnce(&SledReader) -> Result<SledReader, LogError>,
     ) -> Result<(), LogError> {
         let writer = usable(&mut self.writer)?;
-        let dir = self.view.dir.clone();
-        let prepared = prepare(&self.view).and_then(|next| {
-            let has_changed = next.contents != self.view.contents;
+        let dir = self.reader.dir.clone();
+        let prepared = prepare(&self.reader).and_then(|next| {
+            let has_changed = next.contents != self.reader.contents;
             has_changed
                 .then(|| dir.prepare(&next.contents).map(|()| next))
                 .transpose()
@@ -229,15 +228,15 @@ impl SledLog {
         let next = match prepared {
             Ok(Some(next)) => next,
             Ok(None) => return Ok(()),
-            Err(error) => return dir.remove_unlisted(&self.view.contents).and(Err(error)),
+            Err(error) => return dir.remove_unlisted(&self.reader.contents).and(Err(error)),
         };
         dir.commit().map_err(|cause| writer.fail(&cause))?;
-        if next.contents.open != self.view.contents.open {
+        if next.contents.open != self.reader.contents.open {
             writer.encoder.close_group();
         }
-        self.view = next;
+        self.reader = next;
         // A reader may still hold the old database, and sled may add a file to it meanwhile.
-        if let Err(error) = dir.remove_unlisted(&self.view.contents) {
+        if let Err(error) = dir.remove_unlisted(&self.reader.contents) {
             tracing::debug!("left for the next sweep: {error}");
         }
         Ok(())
@@ -273,9 +272,7 @@ impl Writer {
 }
 
 impl Log for SledLog {
-    fn end(&self) -> Position {
-        self.view.end
-    }
+    delegate_reads!(reader);
 
     fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
         let writer = usable(&mut self.writer)?;
@@ -284,20 +281,12 @@ impl Log for SledLog {
         }
         let frame = writer.encoder.encode(records).at(&writer.folder)?;
         disk::require_free_space(&writer.folder, frame.bytes.len())?;
-        let end = Position(self.view.end.0 + records.len() as u64);
-        let stored = writer.store(&self.view, &frame, end);
+        let end = Position(self.reader.end.0 + records.len() as u64);
+        let stored = writer.store(&self.reader, &frame, end);
         stored.map_err(|cause| writer.fail(&cause))?;
         writer.encoder.confirm();
-        self.view.end = end;
+        self.reader.end = end;
         Ok(())
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.view.scan(from)
-    }
-
-    fn start(&self) -> Position {
-        self.view.start()
     }
 
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
@@ -309,22 +298,6 @@ impl Log for SledLog {
 
     fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {
         self.change(|log| Ok(rollover::trim(log, retention, now)))
-    }
-
-    fn last_checkpoint(&self) -> Position {
-        self.view.last_checkpoint()
-    }
-
-    fn snapshot(&self) -> Option<Vec<u8>> {
-        self.view.snapshot()
-    }
-
-    fn recap(&self) -> Stored<'_> {
-        self.view.recap()
-    }
-
-    fn keepsakes(&self) -> Stored<'_> {
-        self.view.keepsakes()
     }
 }
 

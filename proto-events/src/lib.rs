@@ -89,7 +89,8 @@ pub use values::template_usage::{Use, Uses};
 /// An instant.
 pub type Time = chrono::DateTime<chrono::Utc>;
 
-/// Defaults are left out of JSON, which keeps records small and old ones readable.
+/// Fields with default values are left out of JSON, which keeps records small and old ones
+/// readable.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use benchfold_core::{LogError, Position};
 
-/// Names the place of an I/O error.
+/// Adds the path to an I/O error.
 pub(crate) trait IoContext<T> {
     fn at(self, path: &Path) -> Result<T, LogError>;
 }

@@ -28,7 +28,7 @@ pub(crate) fn compressor(level: i32) -> io::Result<Compressor<'static>> {
 
 /// Adds a record to what a frame will hold.
 pub(crate) fn push(content: &mut Vec<u8>, record: &[u8]) {
-    // With zeros first, no group starts with the mark of a trained zstd dictionary.
+    // The length starts with zeros, so no group starts with the magic number of a zstd dictionary.
     content.extend((record.len() as u64).to_be_bytes());
     content.extend(record);
 }
@@ -49,7 +49,8 @@ impl Encoder {
         })
     }
 
-    /// Later frames build on this one only if [`confirm`](Self::confirm) follows.
+    /// Compresses a batch. Later frames build on it only if [`confirm`](Self::confirm) is called
+    /// next.
     pub(crate) fn encode(&mut self, records: &[Vec<u8>]) -> io::Result<Frame> {
         self.group.truncate(self.stored_bytes);
         for record in records {
@@ -62,7 +63,7 @@ impl Encoder {
         })
     }
 
-    /// The last frame was stored.
+    /// Notes that the last frame was stored.
     pub(crate) fn confirm(&mut self) {
         if self.group.len() >= GROUP_BYTES {
             self.close_group();
@@ -70,7 +71,7 @@ impl Encoder {
         self.stored_bytes = self.group.len();
     }
 
-    /// The next frame will stand alone.
+    /// Makes the next frame open a new group.
     pub(crate) fn close_group(&mut self) {
         (self.group, self.stored_bytes) = (Vec::new(), 0);
     }

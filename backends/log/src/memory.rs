@@ -1,4 +1,4 @@
-//! A log that lasts as long as its process.
+//! The log in memory, for tests and simulation.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Scan, Segme
 pub struct MemoryLog {
     start: Position,
     records: Vec<Arc<[u8]>>,
-    /// The end after each append.
+    /// The log's end after each append.
     append_ends: Vec<Position>,
-    /// From the start on.
+    /// The checkpoints at or after `start`, each with its position.
     checkpoints: Vec<(Position, Arc<StoredCheckpoint>)>,
-    /// Each with its checkpoint's position.
+    /// The keepsakes, each with its checkpoint's position.
     keepsakes: Vec<(Position, Arc<[u8]>)>,
 }
 

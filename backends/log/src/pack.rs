@@ -1,7 +1,7 @@
-//! What is written once: a closed segment, and the parts of a checkpoint.
+//! Packs: the write-once format of closed segments and of the parts of a checkpoint.
 //!
-//! A pack is a list of items. It is stored as zstd frames, each behind its length, and ends with a
-//! length of zero.
+//! A pack is a list of items. It is stored as zstd frames, each preceded by its length, and ends
+//! with a length of zero.
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Write};
@@ -13,11 +13,11 @@ use zstd::bulk::Compressor;
 use crate::error::IoContext;
 use crate::frame::{self, Decoder, Frame};
 
-/// Of the items in one frame. Writers and readers hold one frame at a time.
+/// The uncompressed size of one frame. Writers and readers hold one frame at a time.
 const FRAME_BYTES: usize = 512 << 10;
 
 pub(crate) struct PackWriter<'a, W> {
-    /// For errors.
+    /// The name that error messages use.
     name: &'a Path,
     output: W,
     compressor: Compressor<'static>,
@@ -74,7 +74,7 @@ pub(crate) fn write(
 
 /// The items of a pack. It ends after its first error.
 pub(crate) struct PackReader<R> {
-    /// For errors.
+    /// The name that error messages use.
     name: PathBuf,
     /// `None` at the end.
     input: Option<R>,
@@ -145,7 +145,7 @@ impl<R: Read> Iterator for PackReader<R> {
     }
 }
 
-/// The snapshot whose pieces these are.
+/// Joins the pieces of a snapshot. If one is damaged, it warns and gives `None`.
 pub(crate) fn snapshot(
     mut pieces: impl Iterator<Item = Result<Vec<u8>, LogError>>,
 ) -> Option<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! A log of any sort, for reading.
+//! A read-only view of a log on disk or in PostgreSQL.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ impl LogView {
         Self { world, log }
     }
 
-    /// What the log records.
+    /// The name of the cluster or backend that the log records.
     pub fn world(&self) -> &str {
         &self.world
     }

@@ -1,4 +1,4 @@
-//! What a backend must provide.
+//! The [`Backend`] trait, through which a machine observes and acts on the world.
 
 use crate::{ActionId, Machine, Time};
 
@@ -18,7 +18,7 @@ pub trait Backend<M: Machine> {
 /// An action to carry out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task<M: Machine> {
-    /// What the reply must name.
+    /// The id that the reply must carry.
     pub id: ActionId,
     /// What to do.
     pub action: M::Action,
@@ -29,7 +29,7 @@ pub struct Task<M: Machine> {
 pub struct Batch<M: Machine> {
     /// The backend's clock.
     pub now: Time,
-    /// In the order of arrival. Empty when only time has passed.
+    /// The inputs, in order of arrival. Empty if only time has passed.
     pub inputs: Vec<Input<M>>,
 }
 

@@ -1,4 +1,4 @@
-//! What a log keeps so that it can lose its earlier records.
+//! Checkpoints: the saved state that lets a log drop its earlier records.
 
 use std::cell::Cell;
 use std::io::{self, BufWriter, Write};
@@ -7,16 +7,17 @@ use crate::{Driver, LogError, Machine, Position, Record, Time};
 
 const SNAPSHOT_PIECE_BYTES: usize = 64 << 10;
 
-/// What a log needs to go on from its end without the records so far.
+/// All that is needed to continue from the log's end without the records before it.
 #[derive(Default)]
 pub struct Checkpoint<'a> {
     /// The time of the last record.
     pub at: Time,
-    /// The pieces of the exact state. It is a cache, which only the same logic can use.
+    /// The exact state, in chunks. It is a cache, which only the same version of the logic can use.
     pub snapshot: Items<'a>,
     /// The state as records, which every later version can read.
     pub recap: Items<'a>,
-    /// What is to outlive the records since the last checkpoint, oldest first.
+    /// Keepsakes: results from the records since the last checkpoint that stay after those are
+    /// trimmed. Oldest first.
     pub keepsakes: Vec<Vec<u8>>,
 }
 
@@ -28,7 +29,7 @@ type Source<'a> = Box<dyn Fn(Sink) -> Result<(), LogError> + 'a>;
 pub struct Items<'a>(Source<'a>);
 
 impl Items<'_> {
-    /// Gives each item to `sink`, up to the first error.
+    /// Passes each item to `sink`, and stops at the first error.
     pub fn for_each(
         &self,
         mut sink: impl FnMut(&[u8]) -> Result<(), LogError>,
@@ -36,7 +37,7 @@ impl Items<'_> {
         self.0(&mut sink)
     }
 
-    /// All of them at once.
+    /// Encodes all items at once.
     pub fn to_vec(&self) -> Result<Vec<Vec<u8>>, LogError> {
         let mut all = Vec::new();
         self.for_each(|item| {
@@ -60,7 +61,8 @@ impl Default for Items<'_> {
 }
 
 impl<'a> Checkpoint<'a> {
-    /// `None` while the machine has no recap to give. What is taken of it is added to `bytes`.
+    /// The checkpoint of the driver's state; `None` while the machine has no recap. The size of
+    /// each item that is read from it is added to `bytes`.
     pub(crate) fn capture<M: Machine>(
         driver: &'a Driver<M>,
         at: Time,

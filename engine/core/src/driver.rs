@@ -10,11 +10,11 @@ use crate::{
     Trimmed,
 };
 
-/// A machine, and what is dirty, unanswered or waiting for a time.
+/// A machine, with its dirty keys, unanswered actions and timers.
 ///
 /// Call [`start`](Self::start) once, then [`step`](Self::step) whenever input arrives or
-/// [`next_wake`](Self::next_wake) comes. Store each step's records durably *before* dispatching
-/// its tasks.
+/// [`next_wake`](Self::next_wake) comes. Store each step's records durably *before* dispatching its
+/// tasks.
 #[derive(Clone, Debug)]
 pub struct Driver<M: Machine> {
     machine: M,
@@ -22,24 +22,24 @@ pub struct Driver<M: Machine> {
     next_id: u64,
     dirty: BTreeMap<M::Key, Position>,
     unanswered: BTreeMap<ActionId, (M::Key, M::Action)>,
-    /// The keys of `unanswered`, with how many actions each has there, less those in the background.
+    /// How many unanswered actions each key has, not counting background ones.
     busy: BTreeMap<M::Key, usize>,
     wake_times: BTreeMap<M::Key, Time>,
     wake_queue: BTreeSet<(Time, M::Key)>,
-    /// For the next checkpoint. They are no part of the state.
+    /// The keepsakes for the next checkpoint. They are not part of the state.
     pub(crate) keepsakes: Vec<Keepsake<M>>,
 }
 
-/// What one batch gave.
+/// The result of one batch.
 #[derive(Debug)]
 pub struct Step<M: Machine> {
-    /// To be stored first.
+    /// The records, which must be stored first.
     pub records: Vec<Record<M>>,
-    /// To be dispatched afterwards.
+    /// The tasks, to dispatch once the records are stored.
     pub tasks: Vec<Task<M>>,
 }
 
-/// Keys stand in lists, since JSON's maps take only strings.
+/// The serialised form of a [`Driver`]. Maps are lists of pairs, since JSON's keys must be strings.
 #[derive(Serialize, Deserialize)]
 struct Snapshot<M, K, A> {
     logic: u32,
@@ -93,7 +93,7 @@ impl<M: Machine> Driver<M> {
         self.wake_queue.first().map(|(time, _)| *time)
     }
 
-    /// Begins this process's part of the log.
+    /// Records that a new process has started, and plans what the machine's restart marks.
     pub fn start(&mut self, now: Time) -> Step<M> {
         let started = Entry::Started {
             format: FORMAT,
@@ -103,8 +103,8 @@ impl<M: Machine> Driver<M> {
         self.finish_batch(now, records)
     }
 
-    /// Folds a batch in and plans what it touched. A batch without news or due timers gives no
-    /// records.
+    /// Folds a batch in, and plans the keys that it marked. A batch that changes nothing and has no
+    /// due timer gives no records.
     pub fn step(&mut self, Batch { now, inputs }: Batch<M>) -> Step<M> {
         let mut records = Vec::with_capacity(inputs.len() + 1);
         for input in inputs {
@@ -208,7 +208,8 @@ impl<M: Machine> Driver<M> {
         self.unanswered.insert(id, (key, action));
     }
 
-    /// Plans the dirty and the due keys. A busy key is passed over: its last reply marks it again.
+    /// Plans the keys that are dirty or whose timer is due. A busy key is skipped, since its last
+    /// reply marks it again.
     pub(crate) fn decide(&mut self, now: Time) -> Vec<Decision<M>> {
         while let Some((at, key)) = self.wake_queue.first().cloned()
             && at <= now
@@ -222,7 +223,7 @@ impl<M: Machine> Driver<M> {
                 continue;
             }
             let plan = self.machine.plan(now, &key);
-            // A time that has already come would spin.
+            // A timer in the past would cause a busy loop.
             self.set_wake(&key, plan.wake_at.filter(|time| *time > now));
             for action in plan.actions {
                 let id = ActionId(self.next_id.saturating_add(decisions.len() as u64));
@@ -248,7 +249,7 @@ impl<M: Machine> Driver<M> {
         }
     }
 
-    /// The entries that stand for all the records so far. Call it between batches.
+    /// The entries that can replace all the records so far. Call it between batches.
     pub(crate) fn recap(&self) -> Option<impl Iterator<Item = Entry<M>>> {
         let recap = self.machine.recap()?;
         let trimmed = Entry::Trimmed(Box::new(Trimmed {
@@ -262,7 +263,7 @@ impl<M: Machine> Driver<M> {
         let decision = |(id, (key, action))| Decision {
             id,
             key,
-            // The true cause is trimmed. As for a timer, the decision's own record stands in.
+            // The real cause is trimmed. As for a timer, the decision's own record is used instead.
             cause: Position(self.end.0.saturating_sub(1)),
             action,
         };
@@ -272,7 +273,7 @@ impl<M: Machine> Driver<M> {
         Some(entries.chain([Entry::Planned(unanswered)]))
     }
 
-    /// Everything that the records so far gave, as JSON.
+    /// The whole state, as JSON.
     pub fn snapshot(&self) -> serde_json::Result<Vec<u8>> {
         let mut snapshot = Vec::new();
         self.write_snapshot(&mut snapshot).map(|()| snapshot)
@@ -293,8 +294,8 @@ impl<M: Machine> Driver<M> {
         serde_json::to_writer(writer, &snapshot)
     }
 
-    /// The driver that gave `snapshot`. A snapshot is a cache, so one that does not decode, or
-    /// that other logic made, is simply `None`.
+    /// Restores a driver from its snapshot. A snapshot is only a cache, so one that does not
+    /// decode, or that another version of the logic made, gives `None`.
     pub fn restore(snapshot: &[u8]) -> Option<Self> {
         let snapshot: Snapshot<M, M::Key, M::Action> = serde_json::from_slice(snapshot).ok()?;
         let mut driver = Self {

@@ -8,10 +8,10 @@ pub enum LogError {
     /// There is no room. Nothing was stored, and the same append may be tried again.
     #[error("no room for the log: {0}")]
     Full(String),
-    /// What was stored is not what is read.
+    /// The stored data is corrupt or incomplete.
     #[error("the log is damaged: {0}")]
     Damaged(String),
-    /// A later version wrote it.
+    /// A later release wrote the log, in this format.
     #[error("the log has format {0}, and this version reads up to format {FORMAT}; upgrade")]
     NewerFormat(u32),
     /// Anything else; the text says what to do.

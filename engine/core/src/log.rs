@@ -1,11 +1,11 @@
-//! What a log must provide.
+//! The [`Log`] trait, which stores records and checkpoints.
 
 use crate::{Checkpoint, LogError, Position, Retention, Time};
 
-/// Stored records with their positions, in order. It ends after its first error.
+/// An iterator over stored records and their positions, in order. It ends after its first error.
 pub type Scan<'a> = Box<dyn Iterator<Item = Result<(Position, Vec<u8>), LogError>> + 'a>;
 
-/// A part of checkpoints, item by item. It ends after its first error.
+/// An iterator over the items of a stored recap, or over keepsakes. It ends after its first error.
 pub type Stored<'a> = Box<dyn Iterator<Item = Result<Vec<u8>, LogError>> + 'a>;
 
 /// An append-only sequence of encoded records, which may lose its oldest ones.
@@ -27,8 +27,8 @@ pub trait Log {
         Position::default()
     }
 
-    /// Ends a segment at the log's end, unless it is empty. All of `checkpoint` is stored, as
-    /// durably as records are, or none of it.
+    /// Closes the open segment, unless it is empty, and stores `checkpoint` atomically and as
+    /// durably as records.
     fn checkpoint(&mut self, _checkpoint: &Checkpoint) -> Result<(), LogError> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What a machine must provide.
+//! The [`Machine`] trait, which holds all state and makes all decisions.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Position, Time};
 
-/// A value that can stand in a record.
+/// A value that can be stored in a record.
 pub trait Payload: Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
 
 impl<T: Clone + Debug + PartialEq + Serialize + DeserializeOwned> Payload for T {}
@@ -26,11 +26,11 @@ pub trait Machine: Payload + Default {
     /// A unit of planning. A key is not planned again while one of its actions is unanswered,
     /// unless that [runs in the background](Self::is_background).
     type Key: Payload + Ord;
-    /// Something that the backend saw.
+    /// Something that the backend observed.
     type Event: Payload;
     /// Something for the backend to do. It may be done twice, or late.
     type Action: Payload;
-    /// What came of an action.
+    /// The result of an action.
     type Outcome: Payload;
 
     /// A new process took over the log. Unanswered actions will never be answered, and the world
@@ -45,13 +45,14 @@ pub trait Machine: Payload + Default {
     /// Folds an event in, and marks the keys that it concerns.
     fn apply(&mut self, now: Time, event: &Self::Event, dirty: &mut Dirty<Self::Key>);
 
-    /// Whether a key is planned while this action of its own is unanswered. That suits a read that
-    /// can take long. The machine must [`expect`](Self::expect) it, so as not to plan it again.
+    /// Whether the key can still be planned while this action is unanswered. That suits a slow
+    /// read. The machine must note the action in [`expect`](Self::expect), so that it does not plan
+    /// it again.
     fn is_background(_action: &Self::Action) -> bool {
         false
     }
 
-    /// Folds in that `key` has planned an action, whose outcome will follow.
+    /// Notes that `key` has planned an action, whose outcome will follow.
     fn expect(&mut self, _now: Time, _key: &Self::Key, _action: &Self::Action) {}
 
     /// Folds in the outcome of an action that `key` planned. The driver marks `key` itself.
@@ -64,35 +65,36 @@ pub trait Machine: Payload + Default {
         dirty: &mut Dirty<Self::Key>,
     );
 
-    /// Says what `key` needs now.
+    /// Decides which actions `key` needs now, and when to plan it again.
     fn plan(&self, now: Time, key: &Self::Key) -> Plan<Self::Action>;
 
-    /// The state as events, with which a trimmed log begins. While it is `None`, the log takes no
-    /// checkpoint, so it is not trimmed any further.
+    /// The events that rebuild the current state. A trimmed log begins with them. While this is
+    /// `None`, the log takes no checkpoint, so it is not trimmed any further.
     fn recap(&self) -> Option<Recap<'_, Self>> {
         None
     }
 
-    /// Hands over what the last record made the machine let go of, and what readers are to see
-    /// even after trimming. Each keepsake is the events that bring one thing and remove it again.
+    /// Takes the keepsakes that the last record produced. A keepsake is something that the machine
+    /// has dropped from its state, but that readers should still see after trimming, such as a
+    /// finished result. It consists of the events that add that thing and remove it again.
     fn take_keepsakes(&mut self) -> Vec<Vec<Self::Event>> {
         Vec::new()
     }
 }
 
-/// A machine's state in the record format, which outlasts any snapshot's.
+/// A machine's state as events. Unlike a snapshot, it stays readable by later releases.
 pub struct Recap<'a, M: Machine> {
-    /// They rebuild the state in a new machine.
+    /// The events that rebuild the state in a new machine.
     pub events: Box<dyn Iterator<Item = M::Event> + 'a>,
-    /// The keys whose plans depend on more than the events tell. The rebuilt machine must be safe
-    /// for them too, but it may decide otherwise.
+    /// The keys whose plans depend on state that the events do not restore. The rebuilt machine
+    /// must still act safely for them, but it may decide differently.
     pub partial: Vec<M::Key>,
 }
 
-/// What one key needs.
+/// The actions and the timer that one key needs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan<A> {
-    /// To be done now, in any order.
+    /// The actions to carry out now, in any order.
     pub actions: Vec<A>,
     /// When to plan the key again if nothing else marks it.
     pub wake_at: Option<Time>,
@@ -122,11 +124,11 @@ pub struct Dirty<'a, K> {
 }
 
 impl<K: Ord> Dirty<'_, K> {
-    /// Has `key` planned at the end of this batch, with the record being folded as the cause.
+    /// Marks `key` to be planned at the end of this batch. The record being folded is its cause.
     pub fn mark(&mut self, key: K) {
         self.keys.insert(key, self.cause);
     }
 }
 
-/// The events that tell of one thing, and when the machine let go of it.
+/// A keepsake: when the machine dropped something from its state, and the events that describe it.
 pub(crate) type Keepsake<M> = (Time, Vec<<M as Machine>::Event>);

@@ -15,11 +15,11 @@ pub(crate) struct Maintenance {
     pub(crate) retention: Option<Retention>,
     /// The times of the first and the last record since the last checkpoint.
     record_times: Option<(Time, Time)>,
-    /// The size of those records.
+    /// The total size of those records.
     bytes: u64,
-    /// Of the last checkpoint.
+    /// The size of the last checkpoint.
     pub(crate) checkpoint_bytes: u64,
-    /// When ages are next to be looked at.
+    /// When to check the age limit next.
     due: Option<Time>,
     is_log_full: bool,
 }
@@ -30,7 +30,7 @@ impl Maintenance {
         self.record_times = Some((self.record_times.map_or(at, |(first, _)| first), at));
     }
 
-    /// Has the next chance for a checkpoint taken.
+    /// Makes a checkpoint due at the next opportunity.
     pub(crate) fn force_checkpoint(&mut self) {
         self.bytes = u64::MAX / 2;
     }
@@ -55,7 +55,7 @@ impl Maintenance {
         }
         let result = match self.checkpoint(driver, log, &retention, now) {
             Ok(false) if !is_due => return Ok(()),
-            // Trimming may well make the room that a checkpoint lacks.
+            // Trim even if the checkpoint failed, since that may free the space it needs.
             taken => log.trim(&retention, now).and(taken),
         };
         self.is_log_full = matches!(result, Err(LogError::Full(_)));
@@ -71,7 +71,7 @@ impl Maintenance {
         }
     }
 
-    /// Says whether one was due and taken.
+    /// Takes a checkpoint if one is due, and returns whether it did.
     fn checkpoint<M: Machine>(
         &mut self,
         driver: &mut Driver<M>,
@@ -82,7 +82,8 @@ impl Maintenance {
         let Some((first, last)) = self.record_times else {
             return Ok(false);
         };
-        // However large the state is, checkpoints cost less than the records between them.
+        // Waiting for at least the last checkpoint's size keeps checkpoints cheaper than the
+        // records between them, however large the state is.
         let min_bytes = retention.segment_bytes().max(self.checkpoint_bytes);
         if self.bytes < min_bytes && age(first, now) < retention.segment_age() {
             return Ok(false);

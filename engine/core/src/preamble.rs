@@ -1,4 +1,6 @@
-//! A trimmed log is read as if it began with an *opening*, in the positions just before its start:
+//! The records that replace the trimmed part of a log.
+//!
+//! A trimmed log is read as if it began with this preamble, in the positions just before its start:
 //!
 //! ```text
 //! Trimmed, the keepsakes' events      if there are any
@@ -10,7 +12,7 @@ use crate::{Entry, Log, LogError, Machine, Position, Record};
 
 type Records<'a, M> = Box<dyn Iterator<Item = Result<Record<M>, LogError>> + 'a>;
 
-/// The records that stand for all before `log.start()`. None, if nothing was trimmed.
+/// The records that replace all those before `log.start()`. Empty if nothing was trimmed.
 pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
     let mut recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
     let header = match recap.next() {
@@ -23,7 +25,8 @@ pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Rec
     }
 }
 
-/// They are read twice, since the first one's position depends on how many there are.
+/// The keepsakes as records, behind a copy of `header`. They are read twice, since the first one's
+/// position depends on how many there are.
 fn keepsakes<'a, M: Machine + 'a>(
     log: &'a (impl Log + ?Sized),
     mut header: Record<M>,

@@ -1,4 +1,4 @@
-//! The record format.
+//! The records of a log, and their JSON encoding.
 
 use std::fmt;
 
@@ -6,16 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FORMAT, LogError, Machine, Position, Time};
 
-/// Names a decided action within its log.
+/// Identifies an action within its log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ActionId(pub u64);
 
-/// One line of history.
+/// One record of a log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Record<M: Machine> {
-    /// Its place in the log.
+    /// Its position in the log.
     pub position: Position,
     /// When its batch was folded. This is the machine's only clock.
     pub at: Time,
@@ -23,7 +23,7 @@ pub struct Record<M: Machine> {
     pub entry: Entry<M>,
 }
 
-/// What a record says.
+/// The content of a record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "", rename_all = "camelCase")]
 pub enum Entry<M: Machine> {
@@ -34,7 +34,7 @@ pub enum Entry<M: Machine> {
         /// The [`Machine::LOGIC`] that makes the decisions that follow.
         logic: u32,
     },
-    /// Earlier records were trimmed. Those from here to its `start` stand for them.
+    /// Earlier records were trimmed. The records from here up to its `start` replace them.
     Trimmed(Box<Trimmed<M>>),
     /// The backend saw something.
     Event(M::Event),
@@ -42,15 +42,16 @@ pub enum Entry<M: Machine> {
     Reply {
         /// The action.
         to: ActionId,
-        /// What came of it.
+        /// The action's result.
         outcome: M::Outcome,
     },
-    /// The end of a batch, with all that was decided on it.
+    /// The end of a batch, with all decisions that were made for it.
     Planned(Vec<Decision<M>>),
 }
 
-/// How a trimmed log begins. The events that follow restate what was known, and were not seen at
-/// that time; the decisions that follow were made earlier, and are still unanswered.
+/// The first record of a trimmed log. The events that follow restate the earlier state, and were
+/// not observed at that time. The decisions that follow were made earlier, and are still
+/// unanswered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "", rename_all = "camelCase")]
 pub struct Trimmed<M: Machine> {
@@ -60,9 +61,9 @@ pub struct Trimmed<M: Machine> {
     pub logic: u32,
     /// The first record of the history that is kept.
     pub start: Position,
-    /// What the next decision is called.
+    /// The id of the next decision.
     pub next_id: ActionId,
-    /// The keys that wait for a time.
+    /// Each key's timer.
     pub timers: Vec<(M::Key, Time)>,
     /// The keys whose decisions may rest on trimmed records, so that a replay can differ.
     pub partial: Vec<M::Key>,
@@ -72,7 +73,7 @@ pub struct Trimmed<M: Machine> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Decision<M: Machine> {
-    /// What its reply will name.
+    /// The id that its reply will carry.
     pub id: ActionId,
     /// The key that planned it.
     pub key: M::Key,
@@ -114,7 +115,8 @@ impl<M: Machine> Record<M> {
             match serde_json::from_slice::<Envelope>(bytes).map(|it| it.format()) {
                 Err(_) => LogError::Damaged(format!("{what}: {cause}")),
                 Ok(Some(format)) if format > FORMAT => LogError::NewerFormat(format),
-                // Logs check their bytes, so a whole record that does not decode is not damage.
+                // Logs verify checksums, so a well-formed record that does not decode is not
+                // damage.
                 Ok(_) => LogError::Unusable(format!(
                     "{what} is of a newer format than this version reads ({cause}); upgrade"
                 )),
@@ -132,7 +134,7 @@ impl<M: Machine> Record<M> {
     }
 }
 
-/// What the records of every format have in common.
+/// The part of a record that can be read in any format, even a newer one.
 #[derive(Deserialize)]
 pub struct Envelope {
     entry: serde_json::Value,

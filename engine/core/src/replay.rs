@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use crate::preamble::preamble;
 use crate::{Decision, Driver, Entry, Log, LogError, Machine, Position, Record};
 
-/// Decodes the records of `log` from `from` on. If those were trimmed, it begins with an
-/// [`Entry::Trimmed`] and the records that stand for them.
+/// Decodes the records of `log`, starting at `from`. If that position was trimmed, it begins with
+/// an [`Entry::Trimmed`] and the records that replace the trimmed ones.
 pub fn records<'a, M: Machine + 'a>(
     log: &'a (impl Log + ?Sized),
     from: Position,
@@ -20,8 +20,9 @@ pub fn records<'a, M: Machine + 'a>(
     all.take_while(move |record| !std::mem::replace(&mut failed, record.is_err()))
 }
 
-/// A fold of records. Give it every record through [`fold`](Self::fold), or every record through
-/// [`verify`](Self::verify): only planning sets the timers that later decisions depend on.
+/// Rebuilds a machine's state from records. Pass every record to [`fold`](Self::fold), or every
+/// record to [`verify`](Self::verify). Do not mix them: only `verify` sets the timers that later
+/// decisions depend on.
 #[derive(Debug)]
 pub struct Replay<M: Machine> {
     driver: Driver<M>,
@@ -35,13 +36,13 @@ pub struct Replay<M: Machine> {
 /// How many decisions a replay has made again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
-    /// Those that were compared with the log's.
+    /// The decisions that were compared with the log's.
     pub checked: usize,
-    /// Those that differ, but may rest on records that were trimmed.
+    /// The decisions that differ, but may depend on records that were trimmed.
     pub unverifiable: usize,
 }
 
-/// The first decision that this machine makes otherwise than the log says.
+/// The first decision of a batch that differs between the log and the replay.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Divergence<M: Machine> {
     /// The record that holds the batch's decisions.
@@ -61,7 +62,7 @@ impl<M: Machine> Default for Replay<M> {
 }
 
 impl<M: Machine> Replay<M> {
-    /// Goes on from a restored driver.
+    /// Continues from a restored driver.
     pub fn resume(driver: Driver<M>) -> Self {
         Self {
             driver,
@@ -106,8 +107,8 @@ impl<M: Machine> Replay<M> {
         self.verify_through(record, |_, decision| Some(decision))
     }
 
-    /// Like [`verify`](Self::verify), for records from which something was left out. The recorded
-    /// and the replayed decisions are compared as `view` gives them.
+    /// Like [`verify`](Self::verify), for records in which values were hidden. Both the recorded
+    /// and the replayed decisions go through `view` before they are compared.
     pub fn verify_through(
         &mut self,
         record: &Record<M>,
@@ -146,7 +147,8 @@ impl<M: Machine> Replay<M> {
         verdict
     }
 
-    /// Takes out the decisions of each key that decides otherwise for lack of trimmed records.
+    /// Removes the decisions of each partial key that decides differently, and counts them as
+    /// unverifiable.
     fn skip_partial_keys(
         &mut self,
         recorded: &mut Vec<Decision<M>>,

@@ -5,24 +5,25 @@ use std::time::Duration;
 use crate::Time;
 
 const MIB: u64 = 1 << 20;
-/// Bounds what a start folds. Compressed, it is about a tenth of this.
+/// Bounds how much is folded at start-up. Compressed, a segment is about a tenth of this.
 const MAX_SEGMENT_BYTES: u64 = 16 * MIB;
-/// History goes a segment at a time, so a segment is a small part of either limit.
+/// History is dropped one segment at a time, so a segment covers only a small part of the age
+/// limit.
 const SEGMENTS_PER_MAX_AGE: u32 = 8;
 
-/// The limits of a log. History goes as soon as it is beyond either.
+/// The limits of a log. History is dropped as soon as it exceeds either of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
-    /// Of all that is stored, except for the records since the last checkpoint.
+    /// The size limit of all that is stored, except for the records since the last checkpoint.
     pub max_bytes: u64,
-    /// Of a segment's last record.
+    /// The age of its last record at which a segment is dropped.
     pub max_age: Duration,
 }
 
 /// The records between two checkpoints, as a log stores them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
-    /// What dropping it would free.
+    /// How many bytes dropping it would free.
     pub bytes: u64,
     /// The time of its last record.
     pub ended: Time,
@@ -43,7 +44,8 @@ impl Retention {
         self.max_bytes / 4
     }
 
-    /// How many of `segments`, oldest first, must go from a log that takes `bytes` in all.
+    /// How many of `segments`, oldest first, must be dropped from a log whose total size is
+    /// `bytes`.
     pub fn expired(
         &self,
         segments: impl IntoIterator<Item = Segment>,
@@ -58,12 +60,12 @@ impl Retention {
         segments.into_iter().take_while(is_expired).count()
     }
 
-    /// How many bytes of records, before compression, call for a checkpoint.
+    /// The uncompressed size at which the open segment is closed.
     pub(crate) fn segment_bytes(&self) -> u64 {
         MAX_SEGMENT_BYTES.min(self.max_bytes / 2)
     }
 
-    /// The age of a first record that calls for a checkpoint.
+    /// The age of its first record at which the open segment is closed.
     pub(crate) fn segment_age(&self) -> Duration {
         self.max_age / SEGMENTS_PER_MAX_AGE
     }

@@ -1,4 +1,4 @@
-//! Joins a driver to a log and a backend: durable before done.
+//! Joins a driver to a log and a backend. Decisions are stored before they are carried out.
 
 use crate::maintenance::Maintenance;
 use crate::{
@@ -10,13 +10,14 @@ use crate::{
 pub struct Runner<M: Machine, L> {
     driver: Driver<M>,
     log: L,
-    /// Folded, but not yet stored, so not yet acted on.
+    /// A step that has been folded but not stored, so its tasks have not been dispatched.
     unsaved: Option<(Time, Step<M>)>,
     maintenance: Maintenance,
 }
 
 impl<M: Machine, L: Log> Runner<M, L> {
-    /// Folds what `log` holds, from its last snapshot if that is of use, and goes on from there.
+    /// Rebuilds the state from `log`, using its last snapshot if possible, and continues from
+    /// there.
     pub fn open(log: L, now: Time) -> Result<Self, LogError> {
         let mut maintenance = Maintenance::default();
         let checkpoint = log.last_checkpoint();
@@ -46,7 +47,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         })
     }
 
-    /// Has the log take checkpoints, and trims it to `retention`. Without this it only grows.
+    /// Turns on checkpoints, and trims the log to `retention`. Without this the log only grows.
     #[must_use]
     pub fn retaining(mut self, retention: Retention) -> Self {
         self.maintenance.retention = Some(retention);
@@ -105,7 +106,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
     }
 }
 
-/// The state at a checkpoint whose snapshot is of no use.
+/// Folds the records up to a checkpoint whose snapshot cannot be used.
 fn fold_up_to<M: Machine>(log: &impl Log, checkpoint: Position) -> Result<Driver<M>, LogError> {
     let mut driver = Driver::default();
     let recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));

@@ -1,35 +1,38 @@
-//! Whether head is worse than base.
+//! Decides whether the samples after a change (head) are worse than those before it (base).
 
 use crate::difference::{Difference, Estimate, Scale, ScaledSamples};
 use crate::{Direction, student};
 
-/// The chance of a false finding, in each direction, that is accepted.
+/// The accepted probability of a false finding, in each direction.
 const ALPHA: f64 = 0.05;
-/// More repetitions than these are no advice.
+/// The most repetitions that are ever recommended.
 const MAX_REPETITIONS: usize = 1000;
 
-/// What is asked of two sets of samples.
+/// How two sets of samples are to be compared.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Question {
-    /// The good direction.
+    /// Whether lower or higher values are better.
     pub better: Direction,
-    /// The least change that matters, as a fraction of the base.
+    /// The smallest change that matters, as a fraction of the base.
     pub threshold: f64,
     /// `base[i]` and `head[i]` were measured one after the other. Ignored if the counts differ.
     pub paired: bool,
     /// How many comparisons are judged together, this one included.
     pub comparisons: usize,
-    /// How often the same growing samples may be judged, at most.
+    /// The most times that the same growing set of samples is tested (the "looks" of a sequential
+    /// test).
     pub looks: usize,
-    /// Of one sample, in its unit; 0 if it is exact. A finer change is inconclusive.
+    /// The resolution of one sample, in its unit; 0 if it is exact. A smaller change is
+    /// inconclusive.
     pub resolution: f64,
 }
 
 impl Question {
-    /// The least change that matters, unless the user names another.
+    /// The default threshold.
     pub const THRESHOLD: f64 = 0.05;
 
-    /// One look at one metric's exact, unpaired samples, with the usual threshold.
+    /// The options for testing one metric once, with exact, unpaired samples and the default
+    /// threshold.
     pub fn new(better: Direction) -> Self {
         Self {
             better,
@@ -41,14 +44,15 @@ impl Question {
         }
     }
 
-    /// What repeated looks multiply a chance by. They share most of their samples, so this is less
-    /// than their number; it follows Pocock's boundary, with room for small samples.
+    /// The factor by which repeated testing multiplies a p-value. The tests share most of their
+    /// samples, so it is less than their number. It follows Pocock's boundary, with a margin for
+    /// small samples.
     fn sequential_correction(&self) -> f64 {
         libm::pow(self.looks.max(1) as f64, 0.75)
     }
 }
 
-/// The answer to a [`Question`].
+/// The conclusion of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding {
     /// Worse by the threshold or more, and beyond the noise.
@@ -68,33 +72,34 @@ pub struct Comparison {
     pub levels: Option<(f64, f64)>,
     /// Absent if a side has no samples, or the base is zero and may have changed.
     pub change: Option<f64>,
-    /// Each end holds with 95% confidence. Absent without a change, or with one sample a side.
+    /// The change's confidence interval; each end is a one-sided 95% bound. Absent without a
+    /// change, or with only one sample on each side.
     pub interval: Option<(f64, f64)>,
-    /// What that means.
+    /// The conclusion.
     pub finding: Finding,
-    /// About how many samples a side, in all, would settle an inconclusive comparison. Absent if
-    /// the noise is unknown, or a thousand would not do.
+    /// Roughly how many samples each side needs in total to settle an inconclusive comparison.
+    /// Absent if the noise is unknown, or if a thousand would not be enough.
     pub repetitions_needed: Option<u32>,
     /// In how many runs head is far worse than usual, if that makes its mean worse by the threshold
     /// and base has nothing like it. The levels are then the plain means of all samples.
     pub slow_runs: usize,
 }
 
-/// One metric's part in [`compare_all`].
+/// One metric's input to [`compare_all`].
 #[derive(Clone, Copy, Debug)]
 pub struct Case<'a> {
     /// The samples before.
     pub base: &'a [f64],
     /// The samples after.
     pub head: &'a [f64],
-    /// What is asked of them.
+    /// How to compare them.
     pub question: Question,
 }
 
-/// Judges one metric. Samples that are not finite are left out.
+/// Compares one metric. Samples that are not finite are left out.
 ///
-/// It knows nothing of the other `question.comparisons`, and must assume the worst of them.
-/// **Where their samples are at hand, call [`compare_all`]**, which finds much more.
+/// If `comparisons` is more than 1, it must assume the worst of the other metrics. **If you have
+/// their samples, call [`compare_all`]**, which is much more sensitive.
 pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
     let question = *question;
     compare_all(&[Case {
@@ -104,11 +109,11 @@ pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
     }])[0]
 }
 
-/// Judges metrics together, and answers in their order.
+/// Compares several metrics together, and gives the results in the same order.
 ///
-/// It bounds the share of false findings, by Benjamini and Hochberg's step-up. A metric too quiet
-/// to cross its threshold by chance costs the others nothing. `question.comparisons` matters only
-/// where it is more than the number of cases.
+/// It bounds the false discovery rate with the Benjamini-Hochberg procedure. A metric too quiet to
+/// cross its threshold by chance costs the others nothing. `comparisons` matters only where it is
+/// more than the number of inputs.
 pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
     let test: Vec<_> = cases.iter().map(MetricTest::of).collect();
     let declared = cases.iter().map(|case| case.question.comparisons).max();
@@ -134,14 +139,15 @@ pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
     test.iter().map(conclude).collect()
 }
 
-/// The greatest chance at which each kind of claim is believed.
+/// The largest p-value at which a regression, and an improvement, is significant.
 #[derive(Clone, Copy)]
 struct SignificanceLevels {
     worse: f64,
     better: f64,
 }
 
-/// The highest level at which the expected false findings are at most [`ALPHA`] of those made.
+/// The highest significance level at which the expected false findings are at most [`ALPHA`] of all
+/// findings. `unseen` counts the comparisons whose samples are not known.
 fn benjamini_hochberg(p_values: &[f64], false_alarm_rates: &[f64], unseen: usize) -> f64 {
     let mut false_alarm_rates = false_alarm_rates.to_vec();
     false_alarm_rates.sort_by(f64::total_cmp);
@@ -195,7 +201,7 @@ impl MetricTest {
         self.difference.p_value() * self.question.sequential_correction()
     }
 
-    /// The chance that this metric's noise alone reaches the threshold.
+    /// The probability that this metric's noise alone reaches the threshold.
     fn false_alarm_rate(&self) -> f64 {
         let at_threshold = Estimate {
             value: self.threshold(),
@@ -204,7 +210,7 @@ impl MetricTest {
         at_threshold.p_value() * self.question.sequential_correction()
     }
 
-    /// Any change from zero matters.
+    /// The threshold. If the base is zero, any change matters.
     fn threshold(&self) -> f64 {
         match self.difference.scale {
             Scale::Absolute => 0.0,
@@ -218,7 +224,7 @@ impl MetricTest {
             .fraction(self.difference.typical.value)
     }
 
-    /// The finest change that the samples can show.
+    /// The smallest change that the samples can show.
     fn resolution(&self) -> f64 {
         crate::finite(self.question.resolution / self.difference.unit).max(0.0)
     }
@@ -238,7 +244,7 @@ impl MetricTest {
         })
     }
 
-    /// What the change would mean, if it were real.
+    /// The finding that the change would be, if it were significant.
     fn candidate(&self) -> Option<Finding> {
         let size = self.change().abs();
         let is_worse = (self.change() > 0.0) == (self.question.better == Direction::Lower);

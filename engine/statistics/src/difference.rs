@@ -1,4 +1,4 @@
-//! How far two sets of samples lie apart, and how surely.
+//! Estimates the difference between two sets of samples, and its p-value.
 
 use libm::{exp, expm1, log};
 
@@ -8,24 +8,25 @@ use crate::outliers::split_outliers;
 use crate::slow_runs::SlowRuns;
 use crate::{Description, Direction, student};
 
-/// Head less base, on a [`Scale`].
+/// Head minus base, on a [`Scale`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Difference {
     pub(crate) scale: Scale,
-    /// Without outliers.
+    /// The estimate without outliers.
     pub(crate) typical: Estimate,
-    /// Of every sample.
+    /// The estimate from all samples.
     pub(crate) with_outliers: Estimate,
-    /// The least chance that `typical` may claim: an exact test's, on every sample. Leaving out
-    /// strays makes the rest look more certain than they are.
+    /// A lower bound for the p-value of `typical`, from an exact test on all samples. Leaving
+    /// outliers out makes the rest look more certain than they are.
     min_p_value: f64,
     /// What a change of 1 amounts to, in the samples' own unit.
     pub(crate) unit: f64,
     /// The base's mean without outliers, on the scale.
     centre: f64,
-    /// The samples of the smaller side.
+    /// The number of samples on the smaller side.
     pub(crate) count: usize,
-    /// If not 0, `typical` is the difference of the plain means, which so many outliers make worse.
+    /// The number of slow runs that only head has. If it is not 0, `typical` is the difference of
+    /// the plain means, with outliers.
     pub(crate) slow_runs: usize,
 }
 
@@ -37,7 +38,8 @@ pub(crate) struct ScaledSamples {
     unit: f64,
 }
 
-/// Noise and slowdowns multiply, so logarithms are compared wherever they exist.
+/// The scale on which samples are compared. Noise and slowdowns multiply, so logarithms are used if
+/// all samples are positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scale {
     Logarithmic,
@@ -60,7 +62,7 @@ impl ScaledSamples {
     /// Absent if a side has no finite sample.
     pub(crate) fn of(base: &[f64], head: &[f64], paired: bool) -> Option<Self> {
         let paired = paired && base.len() == head.len();
-        // A sample without its partner goes too.
+        // In a paired test, a sample is dropped with its partner.
         let finite = |side: &[f64], other: &[f64]| {
             let is_kept = |&at: &usize| side[at].is_finite() && (!paired || other[at].is_finite());
             (0..side.len()).filter(is_kept).map(|at| side[at]).collect()
@@ -96,7 +98,7 @@ impl ScaledSamples {
         })
     }
 
-    /// That of the typical runs.
+    /// The difference between the typical runs, without outliers.
     pub(crate) fn difference(&self) -> Difference {
         let [base, head] = &self.values;
         let (with_outliers, typical, min_p_value) = if self.paired {
@@ -117,7 +119,8 @@ impl ScaledSamples {
         }
     }
 
-    /// That of the plain means, if the `typical` one leaves out slow runs that are head's own.
+    /// The difference between the plain means, if `typical` leaves out slow runs that only head
+    /// has.
     pub(crate) fn with_slow_runs(
         &self,
         typical: Difference,
@@ -162,9 +165,9 @@ impl Difference {
         (level(self.centre), level(self.centre + self.typical.value))
     }
 
-    /// The chance that noise alone goes this far in this direction.
+    /// The one-sided p-value: the probability that noise alone gives a difference this large.
     pub(crate) fn p_value(&self) -> f64 {
-        // A few far samples are nothing like the noise that a t-test assumes.
+        // A few extreme samples are nothing like the noise that a t-test assumes.
         if self.slow_runs > 0 {
             return self.min_p_value;
         }
@@ -176,7 +179,7 @@ impl Difference {
         }
     }
 
-    /// What `count` samples a side would show, if they were like these.
+    /// The difference that `count` samples on each side would show, if they were like these.
     pub(crate) fn extrapolated(&self, count: usize) -> Self {
         let growth = count as f64 / self.count as f64;
         let grow = |estimate: Estimate| Estimate {
@@ -201,7 +204,7 @@ impl Scale {
         if self != Self::Logarithmic {
             return (Moments::of(values).mean, values.to_vec());
         }
-        // Taken from the largest, so that nothing overflows.
+        // Relative to the largest, so that nothing overflows.
         let largest = values.iter().copied().fold(f64::MIN, f64::max);
         let beside = |level: f64| Vec::from_iter(values.iter().map(|it| exp(it - level)));
         let mean = largest + log(Moments::of(&beside(largest)).mean);
@@ -220,7 +223,7 @@ impl Scale {
 }
 
 impl Estimate {
-    /// The chance that noise alone gives `value` or more, in its direction.
+    /// The one-sided p-value of a t-test of `value`.
     pub(crate) fn p_value(&self) -> f64 {
         if self.value == 0.0 || self.df == 0.0 {
             return 0.5;
@@ -229,7 +232,7 @@ impl Estimate {
     }
 }
 
-/// Welch's test with and without outliers, and the least chance that the latter may claim.
+/// Welch's test with and without outliers, and a lower bound for the p-value of the latter.
 fn unpaired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     let ([kept_base, kept_head], _) = split_outliers([base, head]);
     let (with_outliers, typical) = (welch(base, head), welch(&kept_base, &kept_head));
@@ -243,7 +246,7 @@ fn unpaired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     (with_outliers, typical, p_value)
 }
 
-/// The paired t-test, likewise.
+/// The paired t-test with and without outliers, and a lower bound for the p-value of the latter.
 fn paired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     let pair_differences = pair_differences(base, head);
     let ([kept], _) = split_outliers([&pair_differences]);
@@ -268,7 +271,7 @@ fn paired_t(pair_differences: &[f64]) -> Estimate {
     }
 }
 
-/// A lone sample is taken to be as noisy as the other side.
+/// Welch's t-test. A single sample is assumed to be as noisy as the other side.
 fn welch(base: &[f64], head: &[f64]) -> Estimate {
     let (base, head) = (Moments::of(base), Moments::of(head));
     let value = head.mean - base.mean;

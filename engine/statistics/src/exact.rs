@@ -2,7 +2,8 @@
 
 use libm::{exp, lgamma};
 
-/// The chance that the first group has so many of the hits, or more. Each is hits and size.
+/// Fisher's exact test: the probability that the first group has this many of the hits, or more.
+/// Each group is given as `(hits, size)`.
 pub(crate) fn fisher(
     (hits, size): (usize, usize),
     (other_hits, other_size): (usize, usize),
@@ -14,7 +15,7 @@ pub(crate) fn fisher(
         .sum()
 }
 
-/// The chance that so many of `all` tosses of a coin agree, or more.
+/// The sign test: the probability of at least `agreeing` heads in `all` tosses of a coin.
 pub(crate) fn sign_test(agreeing: usize, all: usize) -> f64 {
     (agreeing..=all)
         .map(|k| exp(log_choose(all, k) - all as f64 * std::f64::consts::LN_2))

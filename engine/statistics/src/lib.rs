@@ -1,7 +1,6 @@
-//! What can be said of benchmark samples: how they lie, whether two sets differ, and where a
-//! history shifts.
+//! Statistics for benchmark samples: summaries, comparisons of two sets, and shifts in a history.
 //!
-//! Every function takes any input, and gives finite figures that are the same on every platform.
+//! Every function accepts any input, and gives finite figures that are the same on every platform.
 
 mod comparison;
 mod difference;
@@ -19,7 +18,7 @@ pub use comparison::{Case, Comparison, Finding, Question, compare, compare_all};
 pub use sample_stats::Description;
 pub use shifts::{Shift, shifts};
 
-/// The good direction of a metric.
+/// Whether lower or higher values of a metric are better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     /// As for a latency.
@@ -28,7 +27,8 @@ pub enum Direction {
     Higher,
 }
 
-/// JSON has no infinity, and a sum of huge values must not spoil a record.
+/// Clamps infinities, and turns NaN into 0. JSON has neither, and a sum of huge values must not
+/// make a record unreadable.
 pub fn finite(value: f64) -> f64 {
     if value.is_nan() {
         0.0

@@ -6,11 +6,13 @@ use crate::moments::Moments;
 /// A sample is an outlier if it lies this many standard deviations of the others from them.
 const OUTLIER_STD_DEVS: f64 = 4.0;
 
-/// One sample in so many may be an outlier. More of them are how the benchmark behaves.
+/// At most one sample in this many is an outlier. Any more are part of how the benchmark behaves.
 const SAMPLES_PER_OUTLIER: usize = 5;
 
+/// Splits each group into its typical samples and its outliers.
+///
 /// The samples farthest from their group's median are suspects. They are judged by the spread of
-/// the rest of all groups, so that two outliers cannot hide each other. Gives the rest, and the outliers.
+/// the remaining samples of all groups, so that two outliers cannot hide each other.
 pub(crate) fn split_outliers<const N: usize>(
     groups: [&[f64]; N],
 ) -> ([Vec<f64>; N], [Vec<f64>; N]) {
@@ -30,7 +32,7 @@ pub(crate) fn split_outliers<const N: usize>(
         let df: f64 = moments.iter().map(|group| group.count - 1.0).sum();
         // The spread of a few samples is often far too small.
         let limit = OUTLIER_STD_DEVS * (1.0 + 2.0 / df) * (squares / df).sqrt();
-        // One that runs at the other side's speed shows a second speed, and no accident.
+        // A suspect that is close to any group's mean shows a second mode, and is not an outlier.
         if moments
             .iter()
             .any(|group| (value - group.mean).abs() <= limit)

@@ -1,8 +1,8 @@
-//! What can be said of a few samples.
+//! Summary statistics of one set of samples.
 
 use crate::{finite, student};
 
-/// Samples, described. There is at least one.
+/// The summary statistics of at least one sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Description {
     /// How many there are.
@@ -15,7 +15,7 @@ pub struct Description {
     pub min: f64,
     /// The greatest.
     pub max: f64,
-    /// It needs two samples.
+    /// The sample standard deviation. It needs two samples.
     pub std_dev: Option<f64>,
 }
 
@@ -25,7 +25,7 @@ impl Description {
         let mut sorted = samples.to_vec();
         sorted.sort_by(f64::total_cmp);
         let (min, max, count) = (*sorted.first()?, *sorted.last()?, sorted.len());
-        // Rounding must not put the mean of equal values beside them.
+        // Clamped, so that rounding cannot move the mean of equal values away from them.
         let mean = finite(sorted.iter().sum::<f64>() / count as f64)
             .max(min)
             .min(max);

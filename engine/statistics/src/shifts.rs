@@ -1,8 +1,10 @@
-//! Lasting shifts in a history.
+//! Change-point detection: finds the lasting shifts in a history of runs.
 //!
 //! Spikes are clipped, and the history is cut into far too many pieces. Then the weakest cut is
-//! removed, again and again, until each that remains is a large, abrupt step beyond the drift.
-//! Clear detours are taken out beforehand, since they would pass for noise and hide a shift nearby.
+//! removed repeatedly, until each that remains is a large, abrupt step beyond the drift.
+//!
+//! An excursion is a brief level that is followed by a return. Clear excursions are removed
+//! beforehand, since they would be taken for noise and hide a shift nearby.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -14,24 +16,24 @@ use crate::moments::Moments;
 
 /// The fewest runs that make a level.
 const MIN_LEVEL_RUNS: usize = 5;
-/// A level that is left sooner than this, for the one before it, was a burst of noise.
+/// A level that lasts fewer runs than this, and is followed by a return, is an excursion.
 const MIN_LASTING_RUNS: usize = 10;
-/// The most runs on each side that speak for a cut.
+/// The most runs on each side of a cut that are used to judge it.
 const WINDOW_RUNS: usize = 60;
 /// The runs on each side that show whether a step is abrupt.
 const NEAR_WINDOW_RUNS: usize = 10;
-/// How many times its error a step must measure.
+/// The smallest step that counts as a shift, as a multiple of its standard error.
 const MIN_STRENGTH: f64 = 3.23;
 /// Drift too slow to show within a level is taken to be this share of the threshold.
 const ASSUMED_DRIFT: f64 = 0.15;
 
-/// A piece that comes of so many cuts is cut near its middle. In a regular pattern the best cut is
-/// always near an end, which would take quadratic time.
+/// Beyond this depth of recursion, a piece is cut near its middle. In a regular pattern the best
+/// cut is always near an end, which would take quadratic time.
 const MAX_FREE_CUT_DEPTH: usize = 64;
 /// Removing a cut changes the strength of three on each side, and each of those looks at two more.
 const NEIGHBOURS: usize = 5;
 
-/// A lasting change of level.
+/// A change point: a lasting change of level.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shift {
     /// The first run at the new level.
@@ -73,7 +75,7 @@ pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
     let series = Series::new(values(&indexes), threshold, ExcursionPolicy::RuledOut);
     let shift = |around: &[usize]| {
         let (before, after) = series.levels(around[0], around[1], around[2], WINDOW_RUNS);
-        // A shift that overshot, and then recovered in part, began with its detour.
+        // A shift that overshot, and then recovered in part, began with its excursion.
         let mut first = lasting[around[1]];
         while let Ok(at) = excursions.binary_search_by_key(&first, |it| it.end) {
             let level = median(&values(&present[excursions[at].clone()]));
@@ -92,7 +94,7 @@ pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
     series.cuts().windows(3).map(shift).collect()
 }
 
-/// Whether the two steps of a detour may remain as cuts.
+/// Whether the two steps of an excursion may remain as cuts.
 #[derive(Clone, Copy, PartialEq)]
 enum ExcursionPolicy {
     Kept,
@@ -101,7 +103,8 @@ enum ExcursionPolicy {
 
 struct Series {
     raw: Vec<f64>,
-    /// Without spikes. Logarithms, or else multiples of the usual size, so that steps are fractions.
+    /// The values with spikes clipped. They are logarithms, or else multiples of the usual size, so
+    /// that steps are fractions.
     despiked: Vec<f64>,
     threshold: f64,
     excursions: ExcursionPolicy,
@@ -135,7 +138,7 @@ impl Series {
         self.prune(&self.candidate_cuts())
     }
 
-    /// The runs of each detour, and of the brief levels on its way there and back, in order.
+    /// The runs of each excursion, and of the brief levels on its way there and back, in order.
     fn excursions(&self) -> Vec<Range<usize>> {
         let cuts = self.cuts();
         let runs = |&at: &usize| cuts[at]..cuts[at + 1];
@@ -203,8 +206,9 @@ impl Series {
         all.strengths.into_keys().collect()
     }
 
-    /// How surely `cuts[at]` is a shift. One that is ruled out stays below [`MIN_STRENGTH`],
-    /// in order of merit, since it may yet qualify when a weaker neighbour has gone.
+    /// The strength of the evidence that `cuts[at]` is a shift. A cut that is ruled out stays below
+    /// [`MIN_STRENGTH`] but keeps its rank, since it may qualify once a weaker neighbour is
+    /// removed.
     fn strength(&self, cuts: &[usize], at: usize) -> f64 {
         if at == 0 || at == cuts.len() - 1 {
             return f64::INFINITY;
@@ -252,7 +256,7 @@ fn change(before: f64, after: f64) -> f64 {
     Scale::Linear.fraction((after - before) / size.abs())
 }
 
-/// Cuts, found quickly by place and by strength.
+/// Cuts, indexed by position and by strength.
 #[derive(Default)]
 struct Cuts {
     strengths: BTreeMap<usize, f64>,
@@ -279,13 +283,13 @@ impl Cuts {
         self.weak.first().map(|&(_, cut)| cut)
     }
 
-    /// The nearest cuts on both sides of `place`, in order, and how many come before it.
-    fn around(&self, place: usize) -> (Vec<usize>, usize) {
-        let before = self.strengths.range(..place).rev().take(NEIGHBOURS);
+    /// The nearest cuts on both sides of `index`, in order, and how many come before it.
+    fn around(&self, index: usize) -> (Vec<usize>, usize) {
+        let before = self.strengths.range(..index).rev().take(NEIGHBOURS);
         let mut cuts: Vec<_> = before.map(|(&cut, _)| cut).collect();
         cuts.reverse();
         let count = cuts.len();
-        let after = self.strengths.range(place..).take(NEIGHBOURS);
+        let after = self.strengths.range(index..).take(NEIGHBOURS);
         cuts.extend(after.map(|(&cut, _)| cut));
         (cuts, count)
     }

@@ -1,20 +1,20 @@
-//! Whether the outliers that make head worse are its own, or accidents that hit either build.
+//! Decides whether head's slow outliers are caused by head, or are noise that hits both builds.
 
 use crate::Description;
 use crate::exact::{fisher, sign_test};
 use crate::moments::pair_differences;
 use crate::outliers::split_outliers;
 
-/// Where both builds have slow runs, head's must be at least this unlikely to raise a doubt.
+/// If both builds have slow runs, head's count only at this p-value or below.
 const MAX_SHARED_P_VALUE: f64 = 0.2;
-/// One slow run among so many is a spike: a fault of one run in five would have come again.
+/// A single slow run among this many is noise: a fault in one run of five would have recurred.
 const SPIKE_MIN_RUNS: usize = 20;
 
 /// Runs in which head is far worse than usual, and which base does not match.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SlowRuns {
     pub(crate) count: usize,
-    /// That accidents fall this unevenly, by an exact test.
+    /// The p-value of an exact test that outliers fall on both builds alike.
     pub(crate) p_value: f64,
 }
 
@@ -53,7 +53,7 @@ impl SlowRuns {
         test: impl Fn(usize, usize) -> f64,
     ) -> Option<Self> {
         let high = Vec::from_iter(outliers.iter().copied().filter(|it| *it > 0.0));
-        // By their mean, so that a few slight outliers do not vouch for one huge spike.
+        // The mean is used, so that a few slight outliers do not make one huge spike look typical.
         let halfway = Description::of(&high)?.mean / 2.0;
         let worst = other.iter().copied().fold(halfway, f64::max);
         let above = |limit: f64| {

@@ -5,7 +5,7 @@
 
 use libm::{exp, lgamma, log};
 
-/// The chance of a value above `t`.
+/// The probability of a value above `t`, with `df` degrees of freedom.
 pub(crate) fn upper_tail(t: f64, df: f64) -> f64 {
     let (a, b) = (df / 2.0, 0.5);
     let (x, rest) = (1.0 / (1.0 + t * t / df), 1.0 / (1.0 + df / (t * t)));
@@ -22,7 +22,7 @@ pub(crate) fn upper_tail(t: f64, df: f64) -> f64 {
     }
 }
 
-/// The value that is exceeded with this `p_value`, which is less than a half.
+/// The value that is exceeded with probability `p_value`, which must be less than a half.
 pub(crate) fn critical_value(p_value: f64, df: f64) -> f64 {
     let density = |t: f64| {
         let power = (df + 1.0) / 2.0;

@@ -1,4 +1,4 @@
-//! An object's `metadata`.
+//! Reads and writes an object's `metadata`.
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};

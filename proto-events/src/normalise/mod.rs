@@ -1,6 +1,6 @@
-//! From Kubernetes' JSON to our projections, and back.
+//! Converts Kubernetes' JSON to our types, which keep only what the machine uses, and back.
 //!
-//! Only an object's identity is required. Whatever else is missing counts as unset, so that a newer
+//! Only an object's identity is required. Any other missing field counts as unset, so that a newer
 //! or older API server changes nothing.
 
 mod meta;
@@ -24,7 +24,7 @@ use crate::{
 const MAX_DEPTH: usize = 100;
 
 impl Object {
-    /// Projects an object as the API server gives it. The items of a list do not name their kind,
+    /// Converts an object as the API server gives it. The items of a list do not name their kind,
     /// so the caller does.
     ///
     /// It fails only if the object cannot be identified. A bad spec or status gives
@@ -63,7 +63,7 @@ impl Object {
         }
     }
 
-    /// What we know of it, in Kubernetes' names. Only our own kinds have a `spec` and a `status`.
+    /// The object as a manifest. Only our own kinds get a `spec` and a `status`.
     pub fn to_manifest(&self) -> Value {
         let mut manifest = json!({
             "apiVersion": self.kind().api_version(),
@@ -76,11 +76,11 @@ impl Object {
 }
 
 impl Warning {
-    /// The reasons that matter, each with the kind that it is about.
+    /// The Event reasons that the machine uses, each with the kind of object that it is about.
     pub const REASONS: [(&str, Kind); 2] =
         [("FailedCreate", Kind::Job), ("FailedMount", Kind::Pod)];
 
-    /// Projects a `v1` Event, if it is one of [`REASONS`](Self::REASONS).
+    /// Converts a `v1` Event, if it has one of [`REASONS`](Self::REASONS).
     pub fn from_manifest(event: &Value) -> Option<Self> {
         let subject = &event["involvedObject"];
         let reason = (text(&event["reason"]), kind_of(subject)?);

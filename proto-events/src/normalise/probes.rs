@@ -1,4 +1,4 @@
-//! The objects of other operators, which are read on demand.
+//! Reads the objects that probes fetch: triggers' sources, Tuned Profiles and custom resources.
 
 use serde_json::Value;
 
@@ -11,7 +11,8 @@ use crate::{
 };
 
 impl Trigger {
-    /// What its source offers, given the object of that name or, for a BuildConfig, all Builds.
+    /// The build that the trigger's source offers. `manifests` holds the object that it names or,
+    /// for a BuildConfig, all of its Builds.
     pub fn sight(&self, manifests: &[Value]) -> Sight {
         let found = match (self.kind, manifests.first()) {
             (Source::BuildConfig, _) => latest_build(manifests).map_err(NoBuild::from),
@@ -35,12 +36,13 @@ impl Trigger {
         }
     }
 
-    /// As in `ConfigMap builds`.
+    /// The kind and name of its source, as in `ConfigMap builds`.
     pub fn source(&self) -> String {
         format!("{} {}", self.kind, self.name)
     }
 
-    /// `kubectl create configmap --from-file` keeps a file's last line break, and its mark.
+    /// The value is trimmed, since `kubectl create configmap --from-file` keeps a file's final line
+    /// break and its byte order mark.
     fn value_in(&self, config_map: &Value) -> Result<String, NoBuild> {
         let key = self.key.as_deref().unwrap_or(self.parameter());
         match text(&config_map["data"][key])
@@ -96,7 +98,7 @@ fn latest_build(builds: &[Value]) -> Result<(String, String, Option<crate::Time>
 }
 
 impl Sight {
-    /// Projects a Profile of OpenShift's Node Tuning Operator.
+    /// Converts a Profile of OpenShift's Node Tuning Operator.
     pub fn of_tuned(profile: &Value) -> Self {
         let status = &profile["status"];
         let degraded = condition(status, "Degraded", "True");
@@ -110,7 +112,8 @@ impl Sight {
 }
 
 impl Rules {
-    /// Projects an object as if it were a Job. `ready` says that its operator has taken it up.
+    /// Converts a custom resource to a Job, whose `ready` says that the operator has written a
+    /// status.
     pub fn project(&self, manifest: &Value) -> Result<Job, String> {
         let failed = self.failed.match_cause(manifest).map(JobEnd::Failed);
         let complete = self

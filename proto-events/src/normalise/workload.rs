@@ -1,4 +1,4 @@
-//! Jobs and pods.
+//! Reads Jobs and pods.
 
 use serde_json::Value;
 
@@ -10,8 +10,9 @@ use crate::{
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 const INDEX_ANNOTATION: &str = "batch.kubernetes.io/job-completion-index";
 const ROLE_LABEL: &str = "benchmark-operator-role";
-/// A kubelet's words for a container's, a pod's and an emptyDir's limit. Every eviction has the
-/// same reason, and neither these nor a refusal by a full node come with a condition.
+/// The kubelet's messages for exceeding the storage limit of a container, a pod or an emptyDir.
+/// Only the message identifies them: all evictions have the same reason, and neither these nor a
+/// rejection by a full node set a condition.
 const STORAGE_LIMITS: [&str; 3] = [
     "exceeded its local ephemeral storage limit",
     "ephemeral local storage usage exceeds the total limit",

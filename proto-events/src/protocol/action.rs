@@ -1,4 +1,4 @@
-//! What the machine asks a backend to do, and what can come of it.
+//! The actions that the machine asks a backend to carry out.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,24 +14,25 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
-    /// Gives `Done` or `Exists`.
+    /// Creates the object. Gives `Done` or `Exists`.
     CreateRun(Box<New<RunSpec>>),
-    /// Gives `Done` or `Exists`.
+    /// Creates the object. Gives `Done` or `Exists`.
     CreateBenchmarkJob(Box<New<BenchmarkJobSpec>>),
-    /// Gives `Done` or `Exists`.
+    /// Creates the object. Gives `Done` or `Exists`.
     CreateJob(Box<New<JobSpec>>),
-    /// Gives `Done` or `Exists`.
+    /// Creates the object. Gives `Done` or `Exists`.
     CreateAnalysis(Box<New<AnalysisSpec>>),
-    /// Gives `Done` or `Exists`.
+    /// Creates the object. Gives `Done` or `Exists`.
     CreateProfile(Box<New<ProfileSpec>>),
     /// Creates a Lease whose holder has this identity. Gives `Done` or `Exists`.
     CreateLock(Box<New<String>>),
-    /// Gives `Done` or `Exists`, with the object's metadata as that of a Job.
+    /// Creates a custom resource. Gives `Done` or `Exists`, with the object's metadata in the form
+    /// of a Job.
     CreateCustom(Box<New<CustomObject>>),
-    /// Deletes an object of another kind, in the foreground and whatever its version. The target's
-    /// kind says nothing. Gives `Accepted`, `Absent` or `Conflict`.
+    /// Deletes a custom resource, with foreground propagation and whatever its version. The
+    /// target's `kind` is ignored. Gives `Accepted`, `Absent` or `Conflict`.
     DeleteCustom(Box<CustomKind>, Target),
-    /// Labels a node, or takes that back. Gives `Done`, `Conflict` or `Absent`.
+    /// Sets or removes a node's tuning labels. Gives `Done`, `Conflict` or `Absent`.
     Mark(Target, Box<Marks>),
     /// Replaces a whole status. Gives `Done`, `Conflict` or `Absent`.
     WriteStatus(Target, Status),
@@ -40,22 +41,24 @@ pub enum Action {
     Stop(Target, Stop),
     /// Replaces the finalizers. Gives `Done`, `Conflict` or `Absent`.
     SetFinalizers(Target, Vec<String>),
-    /// Deletes with background propagation and, for a pod, perhaps a grace period in seconds.
-    /// Gives `Absent`, `Done` if the object lingers, or `Conflict`.
+    /// Deletes with background propagation and, for a pod, an optional grace period in seconds.
+    /// Gives `Absent`, `Done` if the object is still terminating, or `Conflict`.
     Delete(Target, Option<u32>),
-    /// Reads whatever has the target's name, past any cache. Gives `Done` or `Absent`.
+    /// Reads the object with the target's name from the API server, bypassing any cache. Gives
+    /// `Done` or `Absent`.
     Get(Target),
-    /// Lists a BenchmarkJob's Jobs and pods, past any cache. Gives `Surveyed`.
+    /// Lists a BenchmarkJob's Jobs and pods from the API server, bypassing any cache. Gives
+    /// `Surveyed`.
     Survey(Survey),
     /// Reads and parses a container's output. Gives `Output`, or `Absent` if that is gone.
     ReadOutput(Box<OutputRequest>),
     /// Asks a metrics provider. Gives `Answered`.
     Query(Box<Query>),
-    /// Gives `Seen`.
+    /// Reads objects that are not watched, such as a trigger's source. Gives `Seen`.
     Look(Box<Look>),
     /// Creates a Kubernetes Event, unless it exists. Gives `Accepted`.
     Announce(Box<Notice>),
-    /// Tells a webhook. Gives `Accepted`.
+    /// Posts a notification to a webhook. Gives `Accepted`.
     Post(Box<Post>),
 }
 
@@ -105,20 +108,20 @@ impl Action {
     }
 }
 
-/// A line for `kubectl describe`.
+/// A Kubernetes Event to create, as `kubectl describe` shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
-    /// What it is about.
+    /// The object that it is about.
     pub subject: Target,
     /// The Event's name, which keeps a repeat from showing twice.
     pub name: String,
-    /// Whether it is bad news.
+    /// Whether its type is Warning, rather than Normal.
     pub warning: bool,
     /// Its reason and message.
     pub cause: Cause,
 }
 
-/// A message for a webhook.
+/// A notification of a finished Run, to post to a webhook.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Post {
@@ -143,9 +146,10 @@ pub struct Post {
     pub verdict: Option<Verdict>,
     /// Whether an objective found a regression.
     pub regressed: bool,
-    /// How it ended, for a person. A verdict in it quotes nothing, unless `include_output` is set.
+    /// How the Run ended, as a human-readable message. A verdict in it quotes nothing from the Run,
+    /// unless `include_output` is set.
     pub message: String,
-    /// Whether to post what the message quotes.
+    /// Whether to also post the text that the message quotes, such as a step's output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub include_output: bool,
 }
@@ -159,7 +163,7 @@ pub enum Stop {
     Replaced,
     /// The work is no longer wanted.
     Cancelled,
-    /// A service has served its purpose.
+    /// A service step is no longer needed.
     Released,
 }
 
@@ -174,7 +178,7 @@ impl Stop {
         }
     }
 
-    /// What an annotation's value means. Any other text cancels.
+    /// Parses the annotation's value. Any unknown text means `Cancelled`.
     pub fn from_annotation(value: &str) -> Self {
         let known = [Self::Superseded, Self::Replaced, Self::Released];
         known
@@ -184,24 +188,26 @@ impl Stop {
     }
 }
 
-/// A direct read of all that carries one BenchmarkJob's UID in [`OWNER_UID`](crate::keys::OWNER_UID).
+/// A request to list the Jobs and pods whose label [`OWNER_UID`](crate::keys::OWNER_UID) names one
+/// BenchmarkJob.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
     /// Its namespace.
     pub namespace: String,
     /// The BenchmarkJob.
     pub owner: Uid,
-    /// What the machine wants to confirm. Backends ignore it.
+    /// The conclusion that the machine wants this read to confirm, so that it can tell which
+    /// question the reply answers. Backends ignore it.
     pub doubt: String,
 }
 
-/// The output to read.
+/// A request to read and parse a container's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OutputRequest {
-    /// The pod. Its version is no precondition.
+    /// The pod. Its version is not a precondition.
     pub pod: Target,
     /// The container.
     pub container: String,
-    /// How to parse it. Without a parser only its end is wanted.
+    /// How to parse the output. Without a parser, only its last part is read.
     pub results: Results,
 }

@@ -28,7 +28,7 @@ pub struct New<S> {
 }
 
 impl<S: Serialize> New<S> {
-    /// The manifest to send.
+    /// The manifest to send to the API server.
     pub fn manifest(&self, kind: Kind) -> Value {
         let mut manifest = json!({
             "apiVersion": kind.api_version(),
@@ -54,7 +54,7 @@ impl<S: Serialize> New<S> {
 }
 
 impl New<JobSpec> {
-    /// The manifest to send.
+    /// The manifest to send to the API server.
     pub fn job_manifest(&self) -> Value {
         let mut manifest = self.manifest(Kind::Job);
         let pod = manifest.pointer_mut("/spec/template/spec");
@@ -67,7 +67,7 @@ impl New<JobSpec> {
 }
 
 impl New<CustomObject> {
-    /// The manifest to send.
+    /// The manifest to send to the API server.
     pub fn custom_manifest(&self) -> Value {
         let mut manifest = Value::Object(self.spec.manifest.clone());
         let mut metadata = self.manifest(Kind::Job)["metadata"].take();
@@ -83,9 +83,9 @@ impl New<CustomObject> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct JobSpec {
-    /// 0, as the machine does the retrying; with a limit for each index, the number of indexes.
+    /// 0, since the machine does the retrying. With `backoffLimitPerIndex`, the number of indexes.
     pub backoff_limit: u32,
-    /// 0 where a pod may fail after its measurement, which must not end the other pods.
+    /// 0 if a pod may fail after its measurement, so that its failure does not end the other pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub backoff_limit_per_index: Option<u32>,
     /// Set for a step of several pods.
@@ -97,12 +97,13 @@ pub struct JobSpec {
     /// `Indexed` for a step of several pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub completion_mode: Option<String>,
-    /// Rendered, checked and labelled.
+    /// The pod template, with its parameters filled in and our labels added.
     pub template: PodTemplate,
 }
 
 impl JobSpec {
-    /// How long its pods may take to stop, unless the template says. The pods carry this themselves,
-    /// as Kubernetes often deletes them first, and a kubelet does not shorten a period that has begun.
+    /// The default `terminationGracePeriodSeconds`. It is set in the pod template because
+    /// Kubernetes often deletes the pods before we do, and a kubelet does not shorten a grace
+    /// period that has begun.
     pub const GRACE_SECONDS: u32 = 2;
 }

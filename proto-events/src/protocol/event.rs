@@ -1,4 +1,5 @@
-//! What a backend sees. Events are levels: a duplicate or a stale one changes nothing.
+//! The events that a backend reports. Each states a current state, not a change, so a duplicate or
+//! a stale one changes nothing.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::notes::Notes;
 use crate::{Kind, Object, Policy, Uid, Version, Warning};
 
-/// An observation.
+/// Something that a backend observed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
@@ -23,7 +24,7 @@ pub enum Event {
     },
     /// A full list of a kind begins. Its objects follow as `Observed`.
     Listing(Kind),
-    /// That list is whole: what it lacked, and is no newer than it, is gone.
+    /// The list is complete. Any object that it lacks, and that is no newer than the list, is gone.
     Listed {
         /// The kind.
         kind: Kind,
@@ -32,21 +33,23 @@ pub enum Event {
     },
     /// Kubernetes warns about a Job or a pod. It must follow that object's first `Observed`.
     Warned(Warning),
-    /// What this object's last [`Look`](crate::Look) showed may have changed.
+    /// The objects that this object's last [`Look`](crate::Look) read may have changed, so they
+    /// must be read again.
     Stirred(Uid),
-    /// The administrator now allows this. It comes before the first list.
+    /// The controller's policy. It comes before the first list.
     Configured(Policy),
-    /// What earlier records told of an object, besides the object. Only a trimmed log has it, at
-    /// its start.
+    /// What the machine remembered about an object from records that were trimmed. It occurs only
+    /// at the start of a trimmed log.
     Noted(Uid, Box<Notes>),
-    /// Something could not even be identified. It is only recorded.
+    /// An object could not be identified. This is only recorded, and changes no state.
     Invalid {
         /// What it should have been.
         kind: Kind,
         /// Its name, if it has one, and what is wrong.
         cause: String,
     },
-    /// Whatever made a recording failed here, and may have missed events. It is only recorded.
+    /// The tool that made a recording failed here, and may have missed events. This is only
+    /// recorded, and changes no state.
     Gap {
         /// The file, the line and the error.
         cause: String,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{Claim, Meta, keys};
 
-/// All that we write on a node.
+/// A patch of the labels and the annotation that Benchfold owns on a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Marks {
     /// The label [`keys::TUNING_PROFILE`].
@@ -25,13 +25,13 @@ impl Marks {
         [(keys::TUNING_PROFILE, profile), (keys::HOLDER, holder)].into()
     }
 
-    /// The annotations, likewise.
+    /// The annotations. One without a value is to be removed.
     pub fn annotations(&self) -> BTreeMap<&'static str, Option<String>> {
         let claim = self.claim.as_ref().map(|it| json!(it).to_string());
         [(keys::CLAIM, claim)].into()
     }
 
-    /// Does what a merge patch would.
+    /// Changes `meta` as the API server would for this merge patch.
     pub fn apply_to(&self, meta: &mut Meta) {
         let (labels, annotations) = (self.labels(), self.annotations());
         for (map, changes) in [

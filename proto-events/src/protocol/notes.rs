@@ -1,4 +1,5 @@
-//! What the machine remembers of an object that no list shows. A trimmed log restates it.
+//! What the machine remembers about an object besides the object itself. A list cannot restore it,
+//! so a trimmed log restates it.
 
 use std::collections::BTreeMap;
 
@@ -10,60 +11,61 @@ use crate::{
     is_default,
 };
 
-/// What is known about an object besides the object. It goes when the object goes.
+/// What the machine remembers about an object. It is dropped when the object is deleted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Notes {
-    /// A write to this version conflicted.
+    /// A version of the object that is known to be stale, because a write to it conflicted.
     #[serde(skip_serializing_if = "is_default")]
     pub outdated: Option<Version>,
-    /// Its requests that keep failing.
+    /// The back-offs of its requests that keep failing.
     #[serde(skip_serializing_if = "is_default")]
     pub setbacks: Vec<Setback>,
-    /// Of a Job or pod: the latest warning.
+    /// For a Job or pod: its latest warning Event.
     #[serde(skip_serializing_if = "is_default")]
     pub warning: Option<Warning>,
-    /// Of a pod: what was read of its output.
+    /// For a pod: the result of reading its output.
     #[serde(skip_serializing_if = "is_default")]
     pub reading: Option<Reading>,
-    /// Of a BenchmarkJob: what its last survey was to confirm.
+    /// For a BenchmarkJob: the `doubt` that the last direct list of its Jobs and pods was to
+    /// confirm.
     #[serde(skip_serializing_if = "is_default")]
     pub surveyed: Option<String>,
-    /// Of a BenchmarkJob: when that survey was asked for.
+    /// For a BenchmarkJob: when that list was requested.
     #[serde(skip_serializing_if = "is_default")]
     pub survey_time: Option<Time>,
-    /// Of a BenchmarkJob: the name and UID of its last Job that went.
+    /// For a BenchmarkJob: the name and UID of its last Job that disappeared.
     #[serde(skip_serializing_if = "is_default")]
     pub lost_job: Option<(String, Uid)>,
-    /// Of an Analysis or Profile: the latest answer to each query. Its time is when it
-    /// came or, for a Profile, the end of its window.
+    /// For an Analysis or Profile: the latest answer to each query, with the time of its arrival
+    /// or, for a Profile, the end of its window.
     #[serde(skip_serializing_if = "is_default")]
     pub answers: BTreeMap<String, (Time, Answer)>,
-    /// Of a Run: by index, the deleted BenchmarkJobs that gave a sample, or that it has yet to
-    /// record.
+    /// For a Run: by index, the statuses of deleted BenchmarkJobs that gave a sample, or that the
+    /// Run has not recorded yet.
     #[serde(skip_serializing_if = "is_default")]
     pub departed: BTreeMap<u32, BenchmarkJobStatus>,
-    /// How often what it looked at may have changed.
+    /// How many `stirred` events have said that the objects it probed may have changed.
     #[serde(skip_serializing_if = "is_default")]
     pub stirs: u32,
-    /// What its last look was to confirm, and what that showed.
+    /// The `doubt` of its last `look` action, and the results of its probes.
     #[serde(skip_serializing_if = "is_default")]
     pub seen: Option<(String, Vec<Sight>)>,
-    /// Of a BenchmarkJob: the pods whose output is being read, and since when.
+    /// For a BenchmarkJob: the pods whose output is being read, and since when.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: BTreeMap<Uid, Time>,
-    /// Of a BenchmarkJob: what was read of pods that no watch tells of.
+    /// For a BenchmarkJob: the results of reading the output of pods that are not watched.
     #[serde(skip_serializing_if = "is_default")]
     pub readings: BTreeMap<Uid, Reading>,
-    /// Of a BenchmarkJob: the last object of another kind that it deleted.
+    /// For a BenchmarkJob: the last custom resource that it deleted.
     #[serde(skip_serializing_if = "is_default")]
     pub discarded: Option<Uid>,
-    /// Of a Run: its webhook has been told.
+    /// For a Run: whether its webhook has been notified.
     #[serde(skip_serializing_if = "is_default")]
     pub posted: bool,
 }
 
-/// What backs off as one.
+/// Identifies a request across its retries. Actions with the same key share one back-off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "RequestKey")]
@@ -83,16 +85,16 @@ pub enum Request {
     /// The query with this id.
     #[serde(rename = "queryId")]
     Query(String),
-    /// Reading what is not watched.
+    /// Probing objects that are not watched.
     Look,
     /// Creating an Event.
     Announce,
-    /// Telling a webhook.
+    /// Posting to a webhook.
     Post,
 }
 
 impl Request {
-    /// What `action` backs off as.
+    /// The key of `action`.
     pub fn of(action: &Action) -> Self {
         match action {
             Action::CreateRun(new) => Self::Create(new.name.clone()),
@@ -119,14 +121,14 @@ impl Request {
     }
 }
 
-/// A request that keeps failing.
+/// The back-off state of a request that keeps failing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Setback {
-    /// Which one.
+    /// The request.
     pub request: Request,
     /// Why it failed last.
     pub reason: Reason,
-    /// The same for a person.
+    /// The reason, as a human-readable message.
     pub message: String,
     /// How often it has failed.
     pub count: u32,
@@ -139,18 +141,18 @@ pub struct Setback {
 }
 
 impl Setback {
-    /// Whether no later try can succeed.
+    /// Whether the failure is permanent, so that no retry can succeed.
     pub fn is_hopeless(&self) -> bool {
         matches!(self.reason, Reason::InvalidSpec | Reason::Deleted)
     }
 
-    /// Whether it has failed for all of `timeout`.
+    /// Whether the request has kept failing for at least `timeout`.
     pub fn has_lasted(&self, timeout: Span) -> bool {
         self.last >= self.first + timeout
     }
 }
 
-/// What was read of a pod's output.
+/// The result of reading a pod's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Reading {
@@ -165,7 +167,7 @@ pub enum Reading {
         tail: String,
         /// What the parser found.
         metrics: Metrics,
-        /// Why that is no success.
+        /// Why the output does not count as a success, if it does not.
         no_result: Option<String>,
     },
 }

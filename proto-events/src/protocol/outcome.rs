@@ -5,19 +5,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Answer, Metric, Object, Sight, Span, Version, is_default};
 
-/// What came of an action.
+/// The result of an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
     /// The object now looks like this.
     Done(Object),
-    /// Nothing was created: this object has the name.
+    /// Nothing was created, because this object already has the name.
     Exists(Object),
     /// The target is not there, or no longer.
     Absent,
     /// A precondition failed.
     Conflict,
-    /// The Jobs were listed first, then the pods.
+    /// The result of listing a BenchmarkJob's Jobs and then its pods.
     Surveyed {
         /// The Jobs.
         jobs: Listing,
@@ -28,18 +28,18 @@ pub enum Outcome {
     Output(Output),
     /// The provider has answered.
     Answered(Answer),
-    /// What each probe shows, in their order.
+    /// The result of each probe, in the order of the request.
     Seen(Vec<Sight>),
-    /// It was done, and there is nothing to show for it.
+    /// The request succeeded, and returns nothing.
     Accepted,
-    /// It was not done, and asking again is of no use until something changes.
+    /// The request was refused. Retrying is of no use until something changes.
     Refused(Refusal, String),
-    /// It may or may not have been done, or may yet be: a time-out, a 429 or a 5xx.
+    /// The request timed out, or got a 429 or a 5xx. It may have taken effect, or may still do so.
     #[serde(rename_all = "camelCase")]
     Unknown {
         /// What went wrong.
         cause: String,
-        /// How long the server asked us to stay away.
+        /// The server's `Retry-After`.
         #[serde(default, skip_serializing_if = "is_default")]
         retry_after: Option<Span>,
     },
@@ -56,7 +56,7 @@ pub enum Refusal {
     NamespaceTerminating,
     /// The cluster does not have the kind.
     UnknownKind,
-    /// A missing right, a webhook or a policy.
+    /// A missing permission, an admission webhook or a policy refused it.
     Forbidden,
 }
 
@@ -76,14 +76,14 @@ pub struct Output {
     /// What the parser found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
-    /// Why the output is no success: what the parser looked for, or what spoils it. With `metrics`,
-    /// the tool has measured, and failed a threshold of its own.
+    /// Why the output does not count as a success: what the parser did not find, or an error in it.
+    /// If `metrics` is set too, the tool measured, but failed a threshold of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub no_result: Option<String>,
-    /// The last [`Output::KEPT_BYTES`] of it; empty if it may not be captured.
+    /// The last [`Output::KEPT_BYTES`] of the output; empty if the step turns `capture` off.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub text: String,
-    /// Whether `text` is less than the container wrote.
+    /// Whether `text` is only a part of what the container wrote.
     #[serde(skip_serializing_if = "is_default")]
     pub cut: bool,
 }

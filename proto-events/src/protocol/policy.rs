@@ -20,7 +20,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Refuses a spec that needs more.
+    /// Rejects a spec that needs something that is not allowed.
     pub fn check(&self, spec: &ScenarioSpec) -> Result<(), Problem> {
         let path = Place::spec();
         if spec.tuning.is_some() && !self.node_tuning {
@@ -44,7 +44,7 @@ impl Policy {
         Ok(())
     }
 
-    /// Refuses a step, which stands at `path`, of a kind that is not allowed.
+    /// Rejects the custom resource at `path` if its kind is not allowed.
     pub fn check_kind(&self, resource: &CustomResource, path: &Place) -> Result<(), Problem> {
         let kind = resource.rules(path)?.kind;
         match self.kinds.contains(&kind.to_string()) {

@@ -1,21 +1,24 @@
-//! Direct reads of what is not watched until something needs it.
+//! Direct reads of objects that are only watched while something depends on them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cause, Found, Job, Pod, Rules, Trigger, Uid};
 
-/// Reads past any cache. The backend then watches what it has read, and reports the first change
-/// as [`Event::Stirred`](crate::Event::Stirred), so nothing is polled.
+/// A request to read objects from the API server, bypassing any cache. Logs call it a `look`.
+///
+/// The backend then watches what it has read, and reports the first change as
+/// [`Event::Stirred`](crate::Event::Stirred), so nothing is polled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Look {
-    /// Who wants to know. Its earlier `Look` is forgotten.
+    /// The object that needs the results. This request replaces its earlier one.
     pub subject: Uid,
-    /// Where to look.
+    /// The namespace to read in.
     pub namespace: String,
     /// What to read. Each gives one [`Sight`].
     pub probes: Vec<Probe>,
-    /// What the machine wants to confirm. Backends ignore it.
+    /// The conclusion that the machine wants this read to confirm, so that it can tell which
+    /// question the reply answers. Backends ignore it.
     pub doubt: String,
 }
 
@@ -25,7 +28,7 @@ pub struct Look {
 pub enum Probe {
     /// A trigger's source. Gives `Build`, `Unready` or `Absent`.
     Build(Trigger),
-    /// The subject's objects of another kind. Gives `Objects`.
+    /// The subject's custom resources. Gives `Objects`.
     Objects(Box<Rules>),
     /// OpenShift's Tuned Profile of the node with this name. Gives `Tuned` or `Absent`.
     Tuned(String),
@@ -33,7 +36,7 @@ pub enum Probe {
     Run(String),
 }
 
-/// What a [`Probe`] shows.
+/// The result of one [`Probe`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Sight {
@@ -46,15 +49,15 @@ pub enum Sight {
     },
     /// The source's latest build.
     Build(Found),
-    /// Each object as if it were a Job, and the pods that its rules select.
+    /// Each custom resource in the form of a Job, with the pods that its rules select.
     Objects(Vec<(Job, Vec<Pod>)>),
-    /// What Tuned says of a node.
+    /// The state of a node's Tuned Profile.
     Tuned {
         /// The profile that it has chosen.
         profile: String,
         /// Whether that is applied, without errors.
         applied: bool,
-        /// Its own words, if it is not.
+        /// Tuned's message, if the profile is not applied.
         message: String,
     },
     /// The Run's UID.
@@ -64,10 +67,10 @@ pub enum Sight {
 /// Why a trigger's source has no build to offer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum NoBuild {
-    /// The one cause that passes by itself.
+    /// The workload is still rolling out. This is the only cause that resolves itself.
     #[serde(rename = "has not rolled out yet")]
     RollingOut,
-    /// What a person has to see to.
+    /// Any other cause. A person has to fix it.
     #[serde(untagged)]
     Other(String),
 }

@@ -10,29 +10,30 @@ use crate::{ProviderSpec, Reduce, Time};
 /// A query to send.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Query {
-    /// Tells it from the asker's other queries. Backends ignore it.
+    /// Distinguishes it from the other queries of the same object. Backends ignore it.
     pub id: String,
     /// The namespace of the provider's Secret.
     pub namespace: String,
-    /// Where it goes.
+    /// The provider to send it to.
     pub provider: Arc<ProviderSpec>,
-    /// In the provider's language, with its arguments in place.
+    /// The query in the provider's language, with its arguments filled in.
     pub text: String,
     /// The window's start.
     pub from: Time,
     /// The window's end.
     pub to: Time,
-    /// How the points of its one series make a value.
+    /// How the points of its single series are reduced to one value.
     pub reduce: Reduce,
 }
 
-/// A provider's last word on a query. What may get better is [`Outcome::Unknown`](crate::Outcome::Unknown)
-/// or [`Outcome::Refused`](crate::Outcome::Refused) instead, and is asked again.
+/// A provider's final answer to a query. A failure that may be temporary is
+/// [`Outcome::Unknown`](crate::Outcome::Unknown) or [`Outcome::Refused`](crate::Outcome::Refused)
+/// instead, and is retried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Answer {
     /// A finite number.
     Value(f64),
-    /// Why there is none: no series, several, NaN, or a query that the provider calls wrong.
+    /// Why there is no value: no series, several series, NaN, or a query that the provider rejects.
     NoData(String),
 }

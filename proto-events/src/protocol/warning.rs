@@ -13,14 +13,15 @@ pub struct Warning {
     pub subject: Uid,
     /// The Event's own version, by which the latest warning wins.
     pub version: Version,
-    /// What it says.
+    /// The Event's reason and message.
     pub cause: Cause,
     /// What that means for a Job that cannot create its pod.
     pub meaning: Reason,
 }
 
 impl Warning {
-    /// Kubernetes tells a quota from other refusals only in words, which are read here, at the edge.
+    /// Classifies the Event by its message, since Kubernetes has no other way to tell a quota from
+    /// other refusals. This happens before the log, so that the machine never reads words.
     pub fn new(subject: Uid, version: Version, cause: Cause) -> Self {
         let meaning = match &cause.message {
             message if message.contains("quota") => Reason::QuotaExceeded,
@@ -43,7 +44,7 @@ struct StoredWarning {
     subject: Uid,
     /// The Event's own version, by which the latest warning wins.
     version: Version,
-    /// What it says.
+    /// The Event's reason and message.
     cause: Cause,
     /// What that means for a Job that cannot create its pod. Default: what the message says.
     meaning: Option<Reason>,

@@ -1,4 +1,4 @@
-//! One evaluation of objectives, and what it found.
+//! The Analysis kind: one evaluation of objectives, and its results.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,47 +11,50 @@ use crate::{
 /// An Analysis.
 pub type Analysis = Resource<AnalysisSpec, AnalysisStatus>;
 
-/// One evaluation of objectives: over a Run's trials, or alone over a time window.
+/// One evaluation of objectives, either over a Run's trials or, standalone, over a time window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct AnalysisSpec {
-    /// The AnalysisDefinition that has the objectives, unless they stand here.
+    /// The name of an AnalysisDefinition to take the objectives from, instead of listing them here.
     #[serde(skip_serializing_if = "is_default")]
     pub definition: Option<String>,
-    /// What to judge.
+    /// The objectives to evaluate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objectives: Vec<Objective>,
-    /// The share of the score that a verdict needs. Without it, the worst result decides.
+    /// The percentage of the maximum score that Pass and Warning need. Without it, the worst
+    /// objective's result decides the verdict.
     #[serde(skip_serializing_if = "is_default")]
     pub total_score: Option<TotalScore>,
-    /// Values for the queries.
+    /// Values for the `{{ name }}` placeholders in queries.
     #[serde(skip_serializing_if = "is_default")]
     pub args: Parameters,
-    /// Alone: the window's start.
+    /// For a standalone Analysis: the start of the time window.
     #[serde(skip_serializing_if = "is_default")]
     pub from: Option<Time>,
-    /// Alone: the window's end. If it is still to come, the Analysis waits.
+    /// For a standalone Analysis: the end of the time window. If it is in the future, the Analysis
+    /// waits.
     #[serde(skip_serializing_if = "is_default")]
     pub to: Option<Time>,
-    /// Alone, in place of `from` and `to`: the length of a window that ends when it is created.
+    /// For a standalone Analysis, instead of `from` and `to`: the length of a window that ends when
+    /// the Analysis is created.
     #[serde(skip_serializing_if = "is_default")]
     pub recent: Option<Span>,
-    /// How long after the window's end the providers have all of its data. Default: the longest
-    /// `ingestionDelay` of those providers.
+    /// How long to wait after the window's end for the providers to have all of its data. Default:
+    /// the longest `ingestionDelay` of those providers.
     #[serde(skip_serializing_if = "is_default")]
     pub ingestion_delay: Option<Span>,
-    /// How long it waits for a definition or for answers, before it is Inconclusive. Default: 10m,
-    /// and 30s in a local run.
+    /// How long to wait for the definition or for the providers' answers before the verdict is
+    /// Inconclusive. Default: 10m, and 30s in a local run.
     #[serde(skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
-    /// In a Scenario: while a regression objective is not settled, the repetitions are doubled, up
+    /// In a Scenario: while a regression objective is inconclusive, the repetitions are doubled, up
     /// to this many.
     #[serde(skip_serializing_if = "is_default")]
     pub max_repetitions: Option<u32>,
 }
 
 impl AnalysisSpec {
-    /// The criteria that stand in the spec itself, and not in a definition.
+    /// The criteria that the spec lists itself, as opposed to those of its definition.
     pub fn inline_criteria(&self) -> Criteria {
         Criteria {
             objectives: self.objectives.clone(),
@@ -60,23 +63,23 @@ impl AnalysisSpec {
     }
 }
 
-/// Where an Analysis stands, and what it found.
+/// The state of an Analysis, and its results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AnalysisStatus {
-    /// Its phase and why.
+    /// The phase, with its reason and the conditions.
     #[serde(flatten)]
     pub standing: Standing,
-    /// When the controller took it up.
+    /// When the controller started to work on it.
     #[serde(skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
-    /// The objectives, as they were when they were first found.
+    /// A copy of the objectives, taken when they were first resolved.
     #[serde(skip_serializing_if = "is_default")]
     pub criteria: Option<Criteria>,
     /// Its queries, each with its value once that is known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub queries: Vec<QueryStatus>,
-    /// What it found.
+    /// The verdict, and the result of each objective.
     #[serde(flatten)]
     pub judgement: Judgement,
 }
@@ -85,7 +88,7 @@ pub struct AnalysisStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct QueryStatus {
-    /// Its objective.
+    /// The name of its objective.
     pub objective: String,
     /// In a Run: the index of its trial's first job.
     #[serde(skip_serializing_if = "is_default")]
@@ -97,23 +100,23 @@ pub struct QueryStatus {
     /// Its value.
     #[serde(skip_serializing_if = "is_default")]
     pub value: Option<f64>,
-    /// Why it has none, and never will.
+    /// Why the query has no value. It is not asked again.
     #[serde(skip_serializing_if = "is_default")]
     pub no_data: Option<String>,
 }
 
-/// What the numbers mean.
+/// The overall result of evaluating the objectives.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Judgement {
-    /// What the numbers mean.
+    /// The overall result of evaluating the objectives.
     #[serde(skip_serializing_if = "is_default")]
     pub verdict: Option<Verdict>,
     /// What decided the verdict.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub verdict_cause: String,
-    /// Whether it is Inconclusive because the Run's steps never gave a metric that an objective
-    /// reads. That is broken work, though no job failed.
+    /// Whether the verdict is Inconclusive because the Run's steps never reported a metric that an
+    /// objective needs. The benchmark is then broken, although no job failed.
     #[serde(skip_serializing_if = "is_default")]
     pub unmeasured: bool,
     /// The sum of the objectives' scores.
@@ -127,14 +130,14 @@ pub struct Judgement {
     pub objectives: Vec<ObjectiveResult>,
 }
 
-/// What the numbers mean.
+/// The overall result of evaluating the objectives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Verdict {
-    /// They are good.
+    /// The results are good.
     Pass,
-    /// They are poor, but acceptable.
+    /// The results are poor, but acceptable.
     Warning,
-    /// They are bad.
+    /// The results are bad.
     Fail,
     /// Data is missing, or too noisy to tell.
     Inconclusive,
@@ -145,10 +148,10 @@ pub enum Verdict {
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub enum Grade {
-    /// It is not judged: it has no criterion, is the base's, or has no base yet.
+    /// Not judged: there is no criterion, the value belongs to the base, or there is no base yet.
     #[default]
     Info,
-    /// It is met.
+    /// The criterion is met.
     Pass,
     /// It is in the warning region.
     Warning,
@@ -158,18 +161,19 @@ pub enum Grade {
     Fail,
 }
 
-/// What an objective gave.
+/// The result of one objective.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ObjectiveResult {
     /// Its name.
     pub name: String,
-    /// What it earned.
+    /// The score that it earned.
     pub score: f64,
     /// Its worst check.
     #[serde(flatten)]
     pub worst: Check,
-    /// If it has several checks: all of them, the worst first. A status may leave out the last.
+    /// All of its checks, worst first, if it has several. The last ones may be left out to keep the
+    /// status small.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
     /// How many failed checks the status leaves out.
@@ -177,13 +181,13 @@ pub struct ObjectiveResult {
     pub left_out: u32,
 }
 
-/// One objective on one metric, build and cell.
+/// The evaluation of one objective for one metric, build and matrix cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Check {
     /// Its result.
     pub result: Grade,
-    /// Why, for a person.
+    /// A human-readable explanation of the result.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The step; empty for a query.
@@ -195,7 +199,7 @@ pub struct Check {
     /// The build.
     #[serde(skip_serializing_if = "is_default")]
     pub build: Option<String>,
-    /// The cell's matrix values.
+    /// The matrix values of the cell.
     #[serde(skip_serializing_if = "is_default")]
     pub parameters: Parameters,
     /// The value that was judged.
@@ -232,7 +236,7 @@ pub enum Comparison {
 }
 
 impl Check {
-    /// A build's name as a status gives it where room is short.
+    /// A build's name, shortened for a status that must stay small.
     pub fn abridged_build(name: &str) -> std::borrow::Cow<'_, str> {
         crate::keys::shortened(name, 100)
     }
@@ -242,7 +246,7 @@ impl Check {
         self.result == Grade::NoData && self.value.is_none()
     }
 
-    /// Whether it judges `result`, also if its build and cell are abridged.
+    /// Whether this check is about `result`, even if its build and cell have been shortened.
     pub fn is_of(&self, result: &MetricResult) -> bool {
         let [own, other] =
             [&self.build, &result.build].map(|it| it.as_deref().map(Self::abridged_build));

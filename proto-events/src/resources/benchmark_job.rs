@@ -1,4 +1,4 @@
-//! What became of one step of one trial.
+//! The status of a BenchmarkJob, which runs one step of one trial. Its spec is in `step.rs`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,11 +11,12 @@ use crate::{
 /// A BenchmarkJob.
 pub type BenchmarkJob = Resource<BenchmarkJobSpec, BenchmarkJobStatus>;
 
-/// Where a BenchmarkJob stands, and what it measured.
+/// The state of a BenchmarkJob, and what it measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BenchmarkJobStatus {
-    /// Its phase and why. A final phase also says that its pods have stopped.
+    /// The phase, with its reason and the conditions. A final phase also means that its pods have
+    /// stopped.
     #[serde(flatten)]
     pub standing: Standing,
     /// When it reached its final phase.
@@ -24,7 +25,8 @@ pub struct BenchmarkJobStatus {
     /// Its attempts, in order. Each has one Job.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
-    /// The sample, from the last attempt. One that failed has it too, if it gave a whole result.
+    /// The metrics that the last attempt measured. A failed attempt has them too, if it gave a
+    /// complete result.
     #[serde(skip_serializing_if = "Metrics::is_empty")]
     pub metrics: Metrics,
     /// The end of the output of the last attempt that failed.
@@ -39,7 +41,7 @@ pub struct BenchmarkJobStatus {
     /// The digests of the measured container's image.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
-    /// What the tags of all its containers' images stood for, in the last attempt.
+    /// The digests that the image tags of all its containers resolved to, in the last attempt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub digests: Vec<ImageDigest>,
 }
@@ -53,10 +55,10 @@ pub struct Attempt {
     /// Its Job's UID, once that is known. No other Job counts for this attempt.
     #[serde(skip_serializing_if = "is_default")]
     pub job_uid: Option<Uid>,
-    /// The kind that stands in for its Job, if the step has a `resource`.
+    /// The kind of object that is created instead of a Job, if the step has a `resource`.
     #[serde(skip_serializing_if = "is_default")]
     pub kind: Option<CustomKind>,
-    /// When its Job became due; after a failure, that is at the end of the back-off.
+    /// When its Job was due to be created. After a failed attempt, that is when the back-off ends.
     pub due_time: Time,
     /// When its measured container started.
     #[serde(skip_serializing_if = "is_default")]
@@ -70,19 +72,19 @@ pub struct Attempt {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ending {
-    /// When.
+    /// When the attempt ended.
     pub time: Time,
     /// Why it failed. Absent if it succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,
-    /// The same for a person.
+    /// The reason, as a human-readable message.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The exit code of the container that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
-    /// Whether it failed after giving its result, or with an output that cannot be read to tell.
-    /// Such an attempt is not repeated.
+    /// Whether the attempt is not retried, because it failed after giving its result, or its output
+    /// cannot be read to tell.
     #[serde(skip_serializing_if = "is_default")]
     pub no_retry: bool,
 }

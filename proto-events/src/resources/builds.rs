@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Parameters, is_default};
 
-/// A version to compare.
+/// A version of the software to compare.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Build {
     /// Any text, unique among the builds.
     pub name: String,
-    /// What sets it apart, such as its image. `{{ name }}` in a value stands for another parameter.
+    /// The parameters that distinguish this build, such as its image. `{{ name }}` in a value is
+    /// replaced by another parameter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parameters: Parameters,
 }

@@ -1,4 +1,4 @@
-//! A step that is an object of another operator's kind.
+//! Steps that create another operator's custom resource instead of a Job.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,26 +10,27 @@ use serde_json::{Map, Value};
 
 use crate::{Place, Problem, is_default};
 
-/// An object to create in place of a Job.
+/// A custom resource to create instead of a Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct CustomResource {
-    /// Its manifest, without a name or a namespace. `{{ name }}` in a value stands for a parameter.
+    /// Its manifest, without a name or a namespace. `{{ name }}` in a value is replaced by a
+    /// parameter.
     pub manifest: Arc<Map<String, Value>>,
     /// Its kind's plural. Default: the kind in lower case, with s, es or ies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plural: Option<String>,
-    /// Gives the rules below, where they are not set.
+    /// A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preset: Option<Preset>,
-    /// When it has succeeded.
+    /// How to tell that the object has succeeded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub succeeded: Option<Rule>,
-    /// When it has failed.
+    /// How to tell that the object has failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed: Option<Rule>,
-    /// The labels of the pods whose output is read. A value such as `.metadata.name` stands for
-    /// that field of the object, and `a,b` for either value.
+    /// The labels of the pods whose output is read. A value such as `.metadata.name` is replaced by
+    /// that field of the object, and `a,b` matches either value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pods: BTreeMap<String, String>,
 }
@@ -49,7 +50,7 @@ pub enum Preset {
     TrainJob,
 }
 
-/// Either a `condition`, or a `field` and what it `equals`.
+/// A test of an object's status: either a `condition`, or a `field` and the value that it `equals`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -64,7 +65,7 @@ pub struct Rule {
     pub equals: Option<String>,
 }
 
-/// A kind that is not ours.
+/// The kind of another operator's custom resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CustomKind {
@@ -72,7 +73,7 @@ pub struct CustomKind {
     pub api_version: String,
     /// Its name.
     pub kind: String,
-    /// As in paths.
+    /// Its plural name, as in API paths.
     pub plural: String,
 }
 
@@ -84,7 +85,7 @@ impl fmt::Display for CustomKind {
     }
 }
 
-/// How to read the objects of a [`CustomResource`].
+/// How to follow the objects of a [`CustomResource`], with its preset filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rules {
     /// Their kind.
@@ -97,12 +98,12 @@ pub struct Rules {
     pub pods: BTreeMap<String, String>,
 }
 
-/// A rendered, labelled manifest.
+/// A custom resource's manifest, with its parameters filled in and our labels added.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CustomObject {
     /// Its kind.
     pub kind: CustomKind,
-    /// All but the metadata that [`New`](crate::New) gives.
+    /// The manifest, except for the metadata that [`New`](crate::New) supplies.
     pub manifest: Map<String, Value>,
 }
 
@@ -145,7 +146,7 @@ impl Preset {
 }
 
 impl CustomResource {
-    /// Checks what stands at `field_path`, and fills the preset in.
+    /// Validates this resource, which is at `field_path`, and fills in its preset.
     pub fn rules(&self, field_path: &Place) -> Result<Rules, Problem> {
         let kind = self.kind(field_path)?;
         let (succeeded, failed, pods) = match self.preset.map(|it| it.rules(&kind)) {
@@ -183,7 +184,8 @@ impl CustomResource {
         })
     }
 
-    /// These become a request's path, so they are held to what Kubernetes allows.
+    /// The kind's names go into the path of API requests, so only what Kubernetes allows is
+    /// accepted.
     fn kind(&self, field_path: &Place) -> Result<CustomKind, Problem> {
         let text = |field| self.manifest.get(field).and_then(Value::as_str);
         let is_word = |word: &str| {

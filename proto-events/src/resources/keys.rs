@@ -48,7 +48,7 @@ pub const PARSED_CONTAINER: &str = "benchfold.dev/parsed-container";
 /// Finalizer: holds a deleted Run until its teardown has run, and its locks and nodes are free.
 pub const TEARDOWN: &str = "benchfold.dev/teardown";
 
-/// The most that a label's value may have.
+/// The longest label value that Kubernetes allows.
 pub const LONGEST_LABEL: usize = 63;
 
 /// An object's name as the value of a label.

@@ -10,7 +10,7 @@ use crate::keys;
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub enum Kind {
-    /// What to measure.
+    /// A benchmark to run.
     Scenario,
     /// One execution of a Scenario.
     Run,
@@ -20,7 +20,7 @@ pub enum Kind {
     AnalysisDefinition,
     /// One evaluation of objectives.
     Analysis,
-    /// Where queries go.
+    /// A server that answers queries.
     MetricsProvider,
     /// A workload's indicators.
     Profile,
@@ -30,7 +30,7 @@ pub enum Kind {
     Pod,
     /// A Deployment, which may ask for a Profile.
     Deployment,
-    /// A StatefulSet, likewise.
+    /// A StatefulSet, which may ask for a Profile.
     StatefulSet,
     /// A Lease that is a lock.
     Lease,
@@ -75,12 +75,12 @@ impl Kind {
     /// The kinds that may ask for a Profile.
     pub const APPLICATIONS: [Self; 2] = [Self::Deployment, Self::StatefulSet];
 
-    /// Whether it is of our API group.
+    /// Whether it belongs to Benchfold's API group.
     pub fn is_ours(self) -> bool {
         self.short_name().is_some()
     }
 
-    /// The label that an object must have to be watched, if not all of the kind are.
+    /// The label that selects which objects of this kind are watched; `None` if all are.
     pub fn watch_label(self) -> Option<&'static str> {
         match self {
             Self::Job | Self::Pod => Some(keys::OWNER_UID),
@@ -89,7 +89,7 @@ impl Kind {
         }
     }
 
-    /// As in paths and RBAC rules.
+    /// Its plural name, as in API paths and RBAC rules.
     pub fn plural(self) -> &'static str {
         match self {
             Self::Scenario => "scenarios",
@@ -108,7 +108,7 @@ impl Kind {
         }
     }
 
-    /// What kubectl takes for one of our kinds.
+    /// Its short name for kubectl, if it is one of our kinds.
     pub fn short_name(self) -> Option<&'static str> {
         match self {
             Self::Scenario => Some("bfs"),

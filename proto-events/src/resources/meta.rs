@@ -1,4 +1,4 @@
-//! What identifies an object.
+//! An object's metadata, and references to objects.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{Kind, Labels, Time, is_default};
 
-/// Tells an object from every other, namesakes included.
+/// An object's UID. It differs between objects that had the same name.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -70,18 +70,18 @@ pub struct Meta {
     /// Its controlling owner, if that is of a kind that we follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<Owner>,
-    /// Only those under [`keys::PREFIX`].
+    /// Only the keys that start with [`keys::PREFIX`](crate::keys::PREFIX).
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub labels: Labels,
-    /// Only those under [`keys::PREFIX`].
+    /// Only the keys that start with [`keys::PREFIX`](crate::keys::PREFIX).
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub annotations: Labels,
 }
 
 impl Meta {
-    /// When it was created, unless it does not say, as a hand-written object may not.
+    /// When it was created. A hand-written object may not say.
     pub fn creation_time(&self) -> Option<Time> {
         Some(self.created).filter(|time| *time != Time::UNIX_EPOCH)
     }
@@ -104,7 +104,7 @@ impl Meta {
             .map(|owner| owner.uid)
     }
 
-    /// Addresses exactly this version of it.
+    /// A reference to exactly this version of the object.
     pub fn target(&self, kind: Kind) -> Target {
         Target {
             kind,
@@ -115,7 +115,7 @@ impl Meta {
         }
     }
 
-    /// A reference to it, for its children.
+    /// An owner reference to it, for its children.
     pub fn as_owner(&self, kind: Kind) -> Owner {
         Owner {
             kind,

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::is_default;
 
-/// A webhook to tell of finished Runs.
+/// A webhook to notify of finished Runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Webhook {
-    /// The Secret whose key `url` says where to post.
+    /// The name of a Secret whose key `url` holds the webhook's URL.
     pub secret_name: String,
-    /// Certificates to trust in place of the system's, in PEM: of a CA, or the server's own.
+    /// PEM certificates to trust instead of the system's: those of a CA, or the server's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ca_bundle: Option<String>,
-    /// Which Runs to tell of. Default: Finished.
+    /// Which Runs to send a notification for. Default: Finished.
     #[serde(default, skip_serializing_if = "is_default")]
     pub when: Telling,
     /// Whether to post the Run's whole message, which may quote a step's output. Default: false.
@@ -22,23 +22,23 @@ pub struct Webhook {
     pub include_output: bool,
 }
 
-/// Which Runs a webhook is told of.
+/// Which Runs a webhook is notified of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Telling {
-    /// All.
+    /// Every finished Run.
     #[default]
     Finished,
-    /// Those whose work or verdict failed.
+    /// Runs whose phase is Failed, or whose verdict is Fail.
     Failed,
-    /// Those with a regression.
+    /// Runs with a regression.
     Regressed,
 }
 
-/// What came of telling the webhook.
+/// The result of notifying the webhook.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Notification {
-    /// Whether it was delivered or given up, so that no try follows.
+    /// Whether the notification was delivered or given up on, so that it is not tried again.
     pub done: bool,
     /// Why the last try failed. Empty once it is delivered.
     #[serde(skip_serializing_if = "String::is_empty")]

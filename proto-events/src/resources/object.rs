@@ -39,7 +39,7 @@ pub enum Object {
     Node(Box<Node>),
 }
 
-/// Does the same with the [`Resource`](crate::Resource) of each of our kinds.
+/// Evaluates `$ours` for an object of one of our kinds, and `$others` for any other.
 macro_rules! with_resource {
     ($object:expr, $it:ident => $ours:expr, $other:ident => $others:expr) => {
         match $object {
@@ -79,7 +79,7 @@ impl Object {
         }
     }
 
-    /// Whether a watch would tell of it.
+    /// Whether the controller's watches select it.
     pub fn is_watched(&self) -> bool {
         let label = self.kind().watch_label();
         label.is_none_or(|label| self.meta().label(label).is_some())
@@ -90,12 +90,12 @@ impl Object {
         with_resource!(self, it => &it.meta, it => &it.meta)
     }
 
-    /// Its metadata, to change.
+    /// Its metadata, mutably.
     pub fn meta_mut(&mut self) -> &mut Meta {
         with_resource!(self, it => &mut it.meta, it => &mut it.meta)
     }
 
-    /// What stands for its spec, if it is of our kinds.
+    /// The fingerprint of its spec, if it is of one of our kinds.
     pub fn fingerprint(&self) -> Option<&Fingerprint> {
         with_resource!(self, it => Some(&it.fingerprint), _other => None)
     }
@@ -112,7 +112,7 @@ impl Object {
         })
     }
 
-    /// Where it stands, if it is of our kinds and has a status.
+    /// The fields that all statuses share, if it is of one of our kinds and has a status.
     pub fn standing(&self) -> Option<&Standing> {
         match self {
             Self::Scenario(it) => Some(&it.status.as_ref()?.standing),
@@ -126,7 +126,7 @@ impl Object {
         }
     }
 
-    /// Replaces its status. That of another kind changes nothing.
+    /// Replaces its status. A status of another kind is ignored.
     pub fn set_status(&mut self, status: Status) {
         match (self, status) {
             (Self::Scenario(it), Status::Scenario(status)) => it.status = Some(*status),
@@ -141,7 +141,7 @@ impl Object {
     }
 }
 
-/// A whole status.
+/// The status of an object of any of our kinds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Status {
     /// A Scenario's.
@@ -159,7 +159,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// Its phase and why.
+    /// The phase, with its reason and the conditions.
     pub fn standing(&self) -> &Standing {
         match self {
             Self::Scenario(status) => &status.standing,
@@ -171,7 +171,7 @@ impl Status {
         }
     }
 
-    /// As it stands in a manifest.
+    /// The status as JSON, in the form of a manifest.
     pub fn to_manifest(&self) -> Value {
         match self {
             Self::Scenario(status) => json!(status),

@@ -1,4 +1,4 @@
-//! What the numbers should be.
+//! Objectives: the bounds that results must keep. An AnalysisDefinition holds reusable ones.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,10 @@ pub type AnalysisDefinition = Resource<Criteria, Standing>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Criteria {
-    /// What to judge.
+    /// The objectives to evaluate.
     pub objectives: Vec<Objective>,
-    /// The share of the score that a verdict needs. Without it, the worst result decides.
+    /// The percentage of the maximum score that Pass and Warning need. Without it, the worst
+    /// objective's result decides the verdict.
     #[serde(default, skip_serializing_if = "is_default")]
     pub total_score: Option<TotalScore>,
 }
@@ -23,47 +24,50 @@ pub struct Criteria {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct TotalScore {
-    /// For Pass, from 0 to 100.
+    /// The percentage that Pass needs, from 0 to 100.
     pub pass_percentage: u32,
-    /// For Warning; not above that for Pass.
+    /// The percentage that Warning needs. It must not be above `passPercentage`.
     pub warning_percentage: u32,
 }
 
-/// One thing to judge: a step's metric or a query, for every build and cell.
+/// One thing to evaluate: a step's metric or a query, for every build and matrix cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Objective {
-    /// Unique among the objectives.
+    /// Its name, unique among the objectives.
     pub name: String,
-    /// The step that gives the metric, or over whose time the query runs. Default: all steps.
+    /// The step that reports the metric, or whose running time is the query's window. Default: all
+    /// steps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<String>,
-    /// The metric; `*` stands for any text. Default: the objective's name.
+    /// The metric's name, in which `*` matches any text. Default: the objective's name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub metric: Option<String>,
     /// The MetricsProvider that answers the query.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Option<String>,
-    /// A query in the provider's language. `{{ name }}` stands for a parameter or an argument.
+    /// A query in the provider's language. `{{ name }}` is replaced by a parameter or an argument.
     #[serde(default, skip_serializing_if = "is_default")]
     pub query: Option<String>,
-    /// How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or
-    /// a percentile such as p99. A query needs it. Default for a metric: mean.
+    /// How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last,
+    /// sum or a percentile such as p99. Required for a query. Default for a metric: mean.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reduce: Option<Reduce>,
-    /// What it adds to the score; half of it at Warning. Default: 1.
+    /// What the objective adds to the score if it passes. A Warning adds half. Default: 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub weight: Option<u32>,
     /// Whether its failure alone makes the verdict Fail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key_objective: bool,
-    /// The values that are bad.
+    /// The ranges of values that give Fail and Warning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Bounds,
-    /// Compares each build with the first or, without several builds, with the Profile's baseline.
+    /// Checks for a regression, by comparing each build with the first or, without several builds,
+    /// with the Profile's baseline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub regression: Option<Regression>,
-    /// The good direction. A regression needs it, unless the parser knows it.
+    /// Whether lower or higher values are better. Required for `regression`, unless the parser
+    /// knows it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
 }
@@ -72,12 +76,13 @@ pub struct Objective {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Regression {
-    /// The least change that matters. It must also be significant. Default: 5%.
+    /// The smallest change that counts as a regression. It must also be statistically significant.
+    /// Default: 5%.
     #[serde(skip_serializing_if = "is_default")]
     pub threshold: Option<Quantity>,
 }
 
-/// The values that are bad.
+/// The ranges of values that give Fail and Warning.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bounds {
@@ -120,16 +125,16 @@ pub struct Region {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Fixed {
-    /// In base units, such as 600, 0.5, 250ms or 2Gi.
+    /// The value, in base units, such as 600, 0.5, 250ms or 2Gi.
     pub fixed_value: Quantity,
 }
 
-/// Two values.
+/// A range of values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Between {
-    /// The lower.
+    /// The lower end of the range.
     pub low_bound: Quantity,
-    /// The higher.
+    /// The upper end of the range.
     pub high_bound: Quantity,
 }

@@ -1,4 +1,4 @@
-//! A workload's indicators over time.
+//! The Profile kind: a workload's performance indicators over time.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,21 +10,22 @@ use crate::{
 /// A Profile.
 pub type Profile = Resource<ProfileSpec, ProfileStatus>;
 
-/// A workload's indicators. Runs and queries publish into its status.
+/// A workload's performance indicators. Runs and queries publish their values into its status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ProfileSpec {
     /// The workload that it describes.
     #[serde(skip_serializing_if = "is_default")]
     pub target_ref: Option<TargetRef>,
-    /// Bounds and queries. They override what a Scenario or the workload declares.
+    /// The indicators' bounds and queries. They override what a Scenario or the workload declares.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub indicators: Vec<Indicator>,
-    /// The stretch of history, up to the latest value, that avg, max and sum cover. Default: 7d.
+    /// The period, ending at the latest value, over which avg, max and sum are calculated. Default:
+    /// 7d.
     #[serde(skip_serializing_if = "is_default")]
     pub window: Option<Span>,
-    /// When a value from a Run becomes stale. One from a query does after three intervals.
-    /// Default: 7d.
+    /// The age at which a value from a Run becomes stale. A value from a query becomes stale after
+    /// three intervals. Default: 7d.
     #[serde(skip_serializing_if = "is_default")]
     pub stale_after: Option<Span>,
 }
@@ -42,13 +43,14 @@ pub struct TargetRef {
     pub name: String,
 }
 
-/// Something to keep an eye on.
+/// A metric or a query whose value is tracked over time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Indicator {
-    /// Unique. A Run's metric is called `STEP/METRIC`, and its query by its objective's name.
+    /// Its unique name. A Run's metric is named `STEP/METRIC`, and a Run's query is named after its
+    /// objective.
     pub name: String,
-    /// The good direction. Bounds need it.
+    /// Whether lower or higher values are better. Required with `ideal` or `broken`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
     /// A value that is this good or better is Ideal.
@@ -66,25 +68,25 @@ pub struct Indicator {
     /// How often to poll, and the window of each query; at least 1s. Default: 1m.
     #[serde(default, skip_serializing_if = "is_default")]
     pub interval: Option<Span>,
-    /// How the query's points make one value. Default: last.
+    /// How the query's points are reduced to one value. Default: last.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reduce: Option<Reduce>,
 }
 
-/// What is known of a workload's indicators.
+/// The current values and history of a workload's indicators.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProfileStatus {
-    /// Running while its spec is valid.
+    /// The phase, with its reason and the conditions. It is Running while the spec is valid.
     #[serde(flatten)]
     pub standing: Standing,
     /// The worst level of any indicator.
     #[serde(skip_serializing_if = "is_default")]
     pub level: Option<Level>,
-    /// One for each name and source.
+    /// The indicators, with one entry for each name and source.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub indicators: Vec<IndicatorStatus>,
-    /// The Scenarios and lone Runs that have published here.
+    /// The Scenarios and standalone Runs that have published results to this Profile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub publishers: Vec<Publisher>,
     /// The last value of the annotation `benchfold.dev/accept` that has taken effect.
@@ -92,15 +94,15 @@ pub struct ProfileStatus {
     pub accepted: Option<String>,
 }
 
-/// A Scenario or a lone Run that has published.
+/// A Scenario or a standalone Run that has published results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Publisher {
-    /// As in `scenario/nightly`.
+    /// Its kind and name, as in `scenario/nightly`.
     pub source: String,
     /// Its UID.
     pub uid: Uid,
-    /// The number of its last Run that has been taken in.
+    /// The number of the last Run whose results were published.
     pub last_run: u64,
     /// How many of that Run's indicators the Profile had no room for.
     #[serde(skip_serializing_if = "is_default")]
@@ -111,9 +113,10 @@ pub struct Publisher {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct IndicatorStatus {
-    /// Its name. That of a matrix cell ends with the cell's values, as in `load/rps{clients=8}`.
+    /// Its name. For a matrix cell it ends with the cell's values, as in `load/rps{clients=8}`.
     pub name: String,
-    /// `scenario/NAME`, `run/NAME` or `query`; `declared` while nothing measures it.
+    /// Where its values come from: `scenario/NAME`, `run/NAME` or `query`. It is `declared` while
+    /// nothing measures it.
     pub source: String,
     /// Its base unit.
     #[serde(skip_serializing_if = "is_default")]
@@ -130,19 +133,20 @@ pub struct IndicatorStatus {
     /// When that was measured.
     #[serde(skip_serializing_if = "is_default")]
     pub time: Option<Time>,
-    /// Of a query: how long each window has been over when it is asked for.
+    /// For a query: how long the controller waits after each window's end before it asks.
     #[serde(skip_serializing_if = "is_default")]
     pub ingestion_delay: Option<Span>,
-    /// How its value stands to the bounds.
+    /// How its latest value compares with the bounds.
     #[serde(skip_serializing_if = "is_default")]
     pub level: Option<Level>,
-    /// Whether its source has fallen silent.
+    /// Whether its source has stopped giving values.
     #[serde(skip_serializing_if = "is_default")]
     pub stale: bool,
     /// Whether its latest Run found a regression that nobody has accepted.
     #[serde(skip_serializing_if = "is_default")]
     pub regressed: bool,
-    /// The number of the first successful Run that lacked it, if none has given it since.
+    /// The number of the first successful Run that did not report it, if no Run has reported it
+    /// since.
     #[serde(skip_serializing_if = "is_default")]
     pub missing_since: Option<u64>,
     /// Why its query gives no value.
@@ -169,7 +173,7 @@ pub struct IndicatorStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Targets {
-    /// The good direction.
+    /// Whether lower or higher values are better.
     #[serde(skip_serializing_if = "is_default")]
     pub better: Option<Better>,
     /// A value that is this good or better is Ideal.
@@ -180,7 +184,7 @@ pub struct Targets {
     pub broken: Option<f64>,
 }
 
-/// How a value stands to its bounds, from the best to the worst.
+/// How a value compares with its bounds, from the best to the worst.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -198,7 +202,7 @@ pub enum Level {
 pub struct Baseline {
     /// The Run that measured them.
     pub run: String,
-    /// At most 50.
+    /// The sampled values; at most 50.
     pub samples: Vec<f64>,
 }
 

@@ -1,4 +1,4 @@
-//! Where queries go.
+//! The MetricsProvider kind: a server that answers queries.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::{Place, Problem, Resource, Span, Standing, is_default};
 /// A MetricsProvider.
 pub type MetricsProvider = Resource<ProviderSpec, Standing>;
 
-/// Where queries go, and the Secret to use.
+/// A server that answers queries, such as Prometheus, and how to authenticate to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ProviderSpec {
@@ -26,11 +26,11 @@ pub struct ProviderSpec {
     /// The name of that header. Default for Prometheus: `X-Scope-OrgID`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tenant_header: Option<String>,
-    /// How long after a moment it has all the data of that moment. Default: 30s; 1m for Datadog,
-    /// and 2m for Dynatrace and DQL.
+    /// How long the provider takes to ingest data, so that queries can see it. Default: 30s; 1m for
+    /// Datadog, and 2m for Dynatrace and DQL.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ingestion_delay: Option<Span>,
-    /// Certificates to trust in place of the system's, in PEM: of a CA, or the server's own.
+    /// PEM certificates to trust instead of the system's: those of a CA, or the server's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ca_bundle: Option<String>,
     /// Elasticsearch: the indices to search. Default: all.
@@ -63,7 +63,7 @@ const RESERVED_HEADERS: &str = "accept authorization connection content-length c
     dd-api-key dd-application-key host transfer-encoding";
 
 impl ProviderSpec {
-    /// Its `ingestionDelay`, or that of its type.
+    /// Its `ingestionDelay`, or the default for its type.
     pub fn ingestion_delay(&self) -> Span {
         self.ingestion_delay.unwrap_or(match self.api {
             ProviderApi::Prometheus | ProviderApi::Elasticsearch => Span::seconds(30),
@@ -72,7 +72,7 @@ impl ProviderSpec {
         })
     }
 
-    /// Checks what the types cannot say.
+    /// Checks the rules that decoding does not enforce.
     pub fn check(&self) -> Result<(), Problem> {
         check_url(&self.url).map_err(|cause| Place::spec().field("url").problem(cause))?;
         let Some(name) = &self.tenant_header else {

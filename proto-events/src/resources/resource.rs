@@ -15,7 +15,8 @@ use crate::{Fingerprint, Meta, Place, decode};
 pub struct Resource<S, T> {
     /// Its metadata.
     pub meta: Meta,
-    /// Stands for its spec. It is taken at the edge, so a record with hidden values still replays.
+    /// A digest of its spec. It is taken before the object is logged, so a record whose values were
+    /// hidden on export still replays.
     pub fingerprint: Fingerprint,
     /// Its spec.
     pub spec: Spec<S>,
@@ -29,9 +30,9 @@ pub struct Resource<S, T> {
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "Spec_{S}")]
 pub enum Spec<S> {
-    /// It decodes. It may still break a rule.
+    /// The spec decodes. It may still fail validation.
     Decoded(Arc<S>),
-    /// The place and the cause.
+    /// The field that does not decode, and why.
     Invalid(String),
 }
 
@@ -62,7 +63,7 @@ impl<S: DeserializeOwned, T> Resource<S, T> {
     }
 }
 
-/// The fields of a spec that may be edited without changing what runs.
+/// The fields that a fingerprint leaves out, because editing them does not change what runs.
 const IGNORED_FIELDS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
 
 fn fingerprint(spec: &Value) -> Fingerprint {

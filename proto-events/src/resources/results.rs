@@ -25,11 +25,11 @@ pub struct Results {
     /// For the `regex` parser: what to look for in each line.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub patterns: Vec<Pattern>,
-    /// How the values of several pods make one, by metric name; `*` stands for any text. The
-    /// parsers of tools know this already.
+    /// How the values from several pods are combined into one, by metric name, in which `*` matches
+    /// any text. The parsers for specific tools know this already.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub combine: BTreeMap<String, Combine>,
-    /// Metrics that must be there. Without one of them the step fails with NoResult.
+    /// Metrics that the output must contain. If one is missing, the step fails with NoResult.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect: Vec<String>,
     /// Whether the end of the output is kept in the log and, on failure, in the status. Turn it
@@ -44,7 +44,8 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
-    /// Checks what the types cannot say. `field_path` is where these results stand.
+    /// Checks the rules that decoding does not enforce. `field_path` is where these results are in
+    /// the manifest.
     pub fn check(&self, field_path: &Place) -> Result<(), Problem> {
         let refuse = |field, cause: &str| Err(field_path.field(field).problem(cause));
         match self.parser {
@@ -112,7 +113,7 @@ pub enum ResultSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct JsonPath {
-    /// Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of them.
+    /// Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key or index.
     pub path: String,
     /// The metric's name; each `*` is filled from the path. Default: the path.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -120,7 +121,7 @@ pub struct JsonPath {
     /// The unit that the number is written in, such as `ms` or `MiB/s`. It is converted to base units.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unit: Option<String>,
-    /// The good direction.
+    /// Whether lower or higher values are better.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
 }
@@ -129,13 +130,13 @@ pub struct JsonPath {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pattern {
-    /// A regular expression. Each named group is a metric, but for `unit` and `NAME_unit`, which
-    /// capture units, and `case`, which goes before the names.
+    /// A regular expression. Each named group is a metric, except `unit` and `NAME_unit`, which
+    /// capture units, and `case`, which is put before the metrics' names.
     pub pattern: String,
     /// The unit of numbers that are written without one. It is converted to base units.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unit: Option<String>,
-    /// The good direction.
+    /// Whether lower or higher values are better.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
 }
@@ -154,7 +155,7 @@ impl Pattern {
             .size_limit(Self::MAX_COMPILED_BYTES)
             .build()
             .map_err(|error| {
-                // The lines before the last draw the pattern again.
+                // The error's earlier lines only repeat the pattern.
                 let text = error.to_string();
                 let cause = text.lines().last().unwrap_or_default();
                 let cause = cause.trim_start_matches("error: ");

@@ -1,4 +1,4 @@
-//! One execution of a Scenario.
+//! The Run kind: one execution of a Scenario.
 
 use std::sync::Arc;
 
@@ -25,10 +25,10 @@ pub struct RunSpec {
     /// A digest of the Scenario's spec.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: Fingerprint,
-    /// What started it, for a person.
+    /// A human-readable description of what started the Run.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cause: String,
-    /// Whether it has parameters of its own, and so is kept out of its Profile.
+    /// Whether the Run has one-off parameters. Its results are then not published to the Profile.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_off: bool,
     /// Set it to stop the Run. Teardown still runs.
@@ -36,34 +36,35 @@ pub struct RunSpec {
     pub cancel: bool,
 }
 
-/// Where a Run stands, and what it measured.
+/// The state of a Run, and what it measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunStatus {
-    /// Its phase and why.
+    /// The phase, with its reason and the conditions.
     #[serde(flatten)]
     pub standing: Standing,
-    /// When the controller took it up.
+    /// When the controller started to work on it.
     #[serde(skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
     /// When it reached its final phase.
     #[serde(skip_serializing_if = "is_default")]
     pub completion_time: Option<Time>,
-    /// When this status was written. Mere progress is written at most once a second.
+    /// When this status was written. If only the progress has changed, it is written at most once a
+    /// second.
     #[serde(skip_serializing_if = "is_default")]
     pub update_time: Option<Time>,
     /// A digest of the spec that it started with.
     #[serde(skip_serializing_if = "is_default")]
     pub frozen_spec: Option<Fingerprint>,
-    /// How far it is.
+    /// Which of the Run's jobs have ended, and how.
     pub progress: Progress,
     /// What it measured.
     #[serde(flatten)]
     pub summary: Summary,
-    /// What its Analysis found.
+    /// The verdict, and the result of each objective.
     #[serde(flatten)]
     pub judgement: Judgement,
-    /// What came of telling the webhook.
+    /// The result of notifying the webhook.
     #[serde(skip_serializing_if = "is_default")]
     pub notification: Option<Notification>,
 }
@@ -83,19 +84,20 @@ pub struct Progress {
     pub jobs: String,
     /// How many jobs the plan has.
     pub total: u32,
-    /// The jobs that succeeded, failed, were stopped or will never start.
+    /// The indexes of the jobs that succeeded, failed, were stopped or will never start.
     #[serde(skip_serializing_if = "is_default")]
     pub settled: Indexes,
-    /// The jobs that succeeded.
+    /// The indexes of the jobs that succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub succeeded: Indexes,
-    /// The jobs that failed.
+    /// The indexes of the jobs that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failed: Indexes,
-    /// Of those, the jobs that gave a sample all the same.
+    /// The indexes of the failed jobs that still gave a sample.
     #[serde(skip_serializing_if = "is_default")]
     pub measured: Indexes,
-    /// The jobs whose samples went with their BenchmarkJobs. They fail the Run.
+    /// The indexes of the jobs whose samples were lost when their BenchmarkJobs were deleted. They
+    /// fail the Run.
     #[serde(skip_serializing_if = "is_default")]
     pub lost: Indexes,
     /// The reason of the first failure.
@@ -104,22 +106,23 @@ pub struct Progress {
     /// The message of the first failure.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub failure_message: String,
-    /// Why it is being stopped. It cannot be taken back.
+    /// Why the Run is being stopped. This cannot be undone.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped: Option<Reason>,
-    /// How many repetitions it has come to need, once it has added any.
+    /// The number of repetitions, once the Run has added any to those of its spec.
     #[serde(skip_serializing_if = "is_default")]
     pub repetitions: Option<u32>,
     /// When the last trial ended, if a pause follows.
     #[serde(skip_serializing_if = "is_default")]
     pub last_trial_end: Option<Time>,
-    /// When it had taken all of its locks.
+    /// When the Run had acquired all of its locks.
     #[serde(skip_serializing_if = "is_default")]
     pub lock_time: Option<Time>,
     /// How its nodes are tuned.
     #[serde(skip_serializing_if = "is_default")]
     pub tuning: Option<TuningStatus>,
-    /// The first digest of each image's tag, which later jobs must run too; at most 100.
+    /// The digest that each image tag first resolved to, which later jobs must also run; at most
+    /// 100.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub digests: Vec<ImageDigest>,
 }

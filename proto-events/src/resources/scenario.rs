@@ -1,4 +1,4 @@
-//! What to measure.
+//! The Scenario kind: what to measure, how often, and how to judge it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{
 /// A Scenario.
 pub type Scenario = Resource<ScenarioSpec, ScenarioStatus>;
 
-/// What to measure. Unless it has a schedule, creating it starts a Run, and so does each edit.
+/// A benchmark to run. Unless it has a schedule, creating it starts a Run, and so does each edit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ScenarioSpec {
@@ -30,13 +30,14 @@ pub struct ScenarioSpec {
     /// Versions to compare. The first is the base.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub builds: Vec<Build>,
-    /// How many trials of each build and cell. Default: 1.
+    /// How many trials to run for each build and cell. Default: 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repetitions: Option<u32>,
-    /// How many discarded trials of each build and cell come first. Default: 0.
+    /// How many warm-up trials to run first for each build and cell. Their results are discarded.
+    /// Default: 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warmup: u32,
-    /// The least time from the end of a trial to the start of the next.
+    /// The minimum time between the end of a trial and the start of the next.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pause: Option<Span>,
     /// How many trials run at once. Default: 1.
@@ -57,35 +58,36 @@ pub struct ScenarioSpec {
     /// How to judge the results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub analysis: Option<AnalysisSpec>,
-    /// The Profile to publish the results into. It is created if need be.
+    /// The name of the Profile to publish the results to. It is created if it does not exist.
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<String>,
-    /// How many finished Runs to keep. The latest always stays. Editing this starts nothing.
-    /// Default: 10.
+    /// How many finished Runs to keep. The latest is always kept. Editing this does not start a
+    /// Run. Default: 10.
     #[serde(default, skip_serializing_if = "is_default")]
     pub history_limit: Option<u32>,
-    /// When to run. Editing this starts nothing.
+    /// A cron schedule for starting Runs. Editing this does not start a Run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub schedule: Option<Schedule>,
-    /// While it is true, no Run starts. One that is under way goes on.
+    /// While this is true, no Run starts. A Run that has already started continues.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// Sources of builds. Each new build starts a Run that compares it with the one before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub triggers: Vec<Trigger>,
-    /// Runs of a namespace that name the same lock take turns.
+    /// The names of locks that a Run holds. Runs in a namespace that name the same lock run one at
+    /// a time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<String>,
     /// Tunes nodes for each trial, if the administrator allows it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tuning: Option<Tuning>,
-    /// A webhook to tell of finished Runs. Editing this starts nothing.
+    /// A webhook to notify of finished Runs. Editing this does not start a Run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notify: Option<Webhook>,
 }
 
 impl ScenarioSpec {
-    /// The steps of the setup, of a trial and of the teardown, each with its place.
+    /// The steps of the setup, of a trial and of the teardown, each with its path in the manifest.
     pub fn all_steps(&self) -> impl Iterator<Item = (&Step, Place)> {
         let lists = [
             ("setup", &self.setup),
@@ -112,43 +114,45 @@ pub struct Axis {
     pub optimize: bool,
 }
 
-/// The metric to choose by.
+/// The metric that decides which cell is best.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BestOf {
-    /// The step that gives it.
+    /// The step that reports the metric.
     pub step: String,
     /// Its name.
     pub metric: String,
-    /// Its good direction.
+    /// Whether lower or higher values are better.
     pub better: Better,
 }
 
-/// Where a Scenario and its latest Run stand.
+/// The state of a Scenario and of its latest Run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ScenarioStatus {
-    /// That of the latest Run, unless a new one is due or the spec is invalid.
+    /// The phase, reason and conditions. They follow the latest Run, unless a new Run is due or the
+    /// spec is invalid.
     #[serde(flatten)]
     pub standing: Standing,
     /// The latest Run.
     #[serde(skip_serializing_if = "is_default")]
     pub latest_run: Option<LatestRun>,
-    /// The last Run that was asked for. It is stored before that Run is created.
+    /// The most recent request for a Run. It is stored before that Run is created.
     #[serde(skip_serializing_if = "is_default")]
     pub request: Option<Request>,
-    /// How far its schedule has got.
+    /// The last and the next scheduled time.
     #[serde(skip_serializing_if = "is_default")]
     pub schedule: ScheduleStatus,
     /// The latest build of each trigger.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub builds: Vec<Found>,
-    /// The builds that gave results in the last Run that had any. The next is compared with them.
+    /// The builds that gave results in the last Run that had any. The next build is compared with
+    /// them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub measured: Vec<Build>,
 }
 
-/// What asked for a Run.
+/// A request for a Run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// The Run's number, from 1; 0 while none has been asked for.
@@ -158,13 +162,13 @@ pub struct Request {
     /// A digest of the last value of the annotation `benchfold.dev/rerun`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rerun: Option<Fingerprint>,
-    /// What asked for it, for a person.
+    /// A human-readable description of what requested the Run.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cause: String,
     /// Whether it cancels a Run that is under way, rather than wait for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaces: bool,
-    /// What the triggers gave it: the build before, if there is one, and the latest.
+    /// The builds that the triggers supplied: the previous one, if there is one, and the latest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub builds: Vec<Build>,
     /// Parameters for this Run alone.
@@ -176,9 +180,9 @@ pub struct Request {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Overrides {
-    /// That value.
+    /// The value of the annotation that they apply to.
     pub rerun: String,
-    /// They take the place of those in `spec.parameters`.
+    /// Values that override those in `spec.parameters`.
     pub parameters: Parameters,
 }
 
@@ -193,7 +197,7 @@ pub struct LatestRun {
     pub number: u64,
     /// Its phase.
     pub phase: Phase,
-    /// What its numbers mean.
+    /// Its verdict.
     #[serde(default, skip_serializing_if = "is_default")]
     pub verdict: Option<Verdict>,
     /// Its finished jobs out of all, as in 3/12.

@@ -5,49 +5,50 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Span, Time, is_default};
 
-/// When to run.
+/// A cron schedule for starting Runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Schedule {
-    /// Minute, hour, day of the month, month and day of the week; or a word such as `@daily`.
+    /// A cron expression: minute, hour, day of the month, month and day of the week; or a word such
+    /// as `@daily`.
     pub cron: String,
-    /// A name such as Europe/Berlin. Default: UTC.
+    /// The time zone of `cron`, such as Europe/Berlin. Default: UTC.
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_zone: Option<String>,
-    /// What to do if the Run before has not ended. Default: Skip.
+    /// What to do if the previous Run has not ended at a scheduled time. Default: Skip.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overlap: Overlap,
-    /// A slot that the controller notices later than this is skipped. Default: no limit.
+    /// A scheduled time is skipped if the controller notices it later than this. Default: no limit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start_within: Option<Span>,
 }
 
-/// What a slot does while a Run is under way.
+/// What happens at a scheduled time while a Run is still in progress.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Overlap {
-    /// Nothing.
+    /// No Run starts.
     #[default]
     Skip,
-    /// Its Run waits. At most one does.
+    /// The new Run waits. At most one Run waits.
     Queue,
-    /// It cancels that Run.
+    /// The Run in progress is cancelled.
     Replace,
 }
 
-/// How far a schedule has got.
+/// The last and the next scheduled time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ScheduleStatus {
-    /// The cron line and the zone that `next` follows from.
+    /// The cron expression and time zone that `next` was calculated from.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub of: String,
-    /// The next slot.
+    /// The next scheduled time.
     #[serde(skip_serializing_if = "is_default")]
     pub next: Option<Time>,
-    /// The last slot that was run or skipped. None up to it is ever run again.
+    /// The last scheduled time that was run or skipped. No time up to it is ever run again.
     #[serde(skip_serializing_if = "is_default")]
     pub last: Option<Time>,
-    /// Why that slot was skipped, if it was.
+    /// Why the last scheduled time was skipped, if it was.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub skipped: String,
 }

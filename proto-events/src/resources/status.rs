@@ -1,11 +1,11 @@
-//! What every status says.
+//! The fields that every status has: phase, reason and conditions.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Time, is_default};
 
-/// Whether the work ran.
+/// An object's phase. It says whether the work ran, not whether its results are good.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -24,7 +24,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// Whether it is one that never changes.
+    /// Whether it is a final phase, which never changes.
     pub fn is_final(self) -> bool {
         self > Self::Running
     }
@@ -43,13 +43,13 @@ pub enum Reason {
     Timeout,
     /// The pod was evicted, preempted or deleted.
     Disrupted,
-    /// The Job or its output went before its result was stored.
+    /// The Job or its output was deleted before its result was stored.
     Lost,
     /// The container exited with 0, but its output holds no usable result.
     NoResult,
     /// The image cannot be pulled.
     ImagePull,
-    /// An image's tag has come to stand for another digest.
+    /// An image's tag now resolves to another digest.
     ImageChanged,
     /// A Secret, ConfigMap or volume is missing, or a container cannot be set up.
     ConfigError,
@@ -81,7 +81,7 @@ pub enum Reason {
     WaitingForRun,
     /// Another Run holds a lock or a node, or asked for it first.
     WaitingForLock,
-    /// The first slot of the schedule has yet to come.
+    /// The schedule's first time has not come yet.
     Scheduled,
     /// Nodes are being tuned, or put back.
     Tuning,
@@ -106,13 +106,13 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether every job passes through it, so that it explains no wait.
+    /// Whether every job passes through this reason, so that it does not explain a delay.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::Starting | Self::Stopping)
     }
 }
 
-/// Where an object stands.
+/// The fields that the statuses of all kinds share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Standing {
@@ -121,7 +121,7 @@ pub struct Standing {
     /// Why it waits, failed or was cancelled.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,
-    /// The same for a person.
+    /// The reason, as a human-readable message.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The generation that this status describes.
@@ -136,14 +136,14 @@ pub struct Standing {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// What it is about.
+    /// The condition's type.
     #[serde(rename = "type")]
     pub kind: ConditionKind,
-    /// Whether it holds.
+    /// Whether the condition holds.
     pub status: Truth,
     /// The object's reason, or else its phase.
     pub reason: String,
-    /// For a person.
+    /// A human-readable message.
     #[serde(default)]
     pub message: String,
     /// The generation that it describes.
@@ -152,7 +152,7 @@ pub struct Condition {
     pub last_transition_time: Time,
 }
 
-/// What a condition is about.
+/// The type of a condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ConditionKind {
     /// It succeeded.
@@ -165,7 +165,8 @@ pub enum ConditionKind {
     Available,
     /// The Scenario has a Run that is due or unfinished.
     Progressing,
-    /// It is invalid, a Scenario's latest Run or verdict failed, or a Profile's indicator is in trouble.
+    /// Its spec is invalid, a Scenario's latest Run or verdict failed, or a Profile's indicator is
+    /// unhealthy.
     Degraded,
 }
 

@@ -9,16 +9,16 @@ use serde_json::{Map, Value};
 
 use crate::{CustomResource, ImageDigest, Parameters, Results, Span, is_default};
 
-/// A pod template. It stays untyped, since `{{ … }}` may stand for any value in it.
+/// A pod template. It is untyped, since `{{ … }}` may replace any value in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Map<String, Value>", into = "Map<String, Value>")]
 pub struct PodTemplate {
-    /// As a tree it would take ten times the memory.
+    /// The template as JSON text. Parsed, it would take ten times the memory.
     json: Option<Arc<str>>,
 }
 
 impl PodTemplate {
-    /// Its content. Each call parses it anew.
+    /// The template's fields. Each call parses them again.
     pub fn fields(&self) -> Map<String, Value> {
         let parsed = self.json.as_deref().map(serde_json::from_str);
         parsed.and_then(Result::ok).unwrap_or_default()
@@ -45,25 +45,26 @@ impl From<PodTemplate> for Map<String, Value> {
     }
 }
 
-/// Gives [`Step`] and [`BenchmarkJobSpec`] the same fields. serde's `flatten` would lose both the
-/// place of an error and the refusal of unknown fields.
+/// Gives [`Step`] and [`BenchmarkJobSpec`] the same fields. serde's `flatten` would lose the path
+/// of an error, and would accept unknown fields.
 macro_rules! share_fields {
     ($($(#[$attribute:meta])* $field:ident: $type:ty,)*) => {
-        /// One piece of work.
+        /// One step of a Scenario.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, rename_all = "camelCase")]
         pub struct Step {
-            /// Unique in the Scenario: lower-case letters, digits and hyphens, at most 63.
+            /// Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most
+            /// 63.
             pub name: String,
             $($(#[$attribute])* pub $field: $type,)*
         }
 
-        /// One step of one trial, or a benchmark that is applied alone.
+        /// One step of one trial, or a standalone benchmark.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, rename_all = "camelCase")]
         pub struct BenchmarkJobSpec {
             $($(#[$attribute])* pub $field: $type,)*
-            /// Its place in its Run. Set by the controller.
+            /// Its position in its Run. Set by the controller.
             #[serde(default, skip_serializing_if = "is_default")]
             pub placement: Option<Placement>,
         }
@@ -77,10 +78,10 @@ macro_rules! share_fields {
 }
 
 share_fields! {
-    /// A whole pod template. `{{ name }}` in a value stands for a parameter.
+    /// A complete pod template. `{{ name }}` in a value is replaced by a parameter.
     #[serde(default, skip_serializing_if = "is_default")]
     template: PodTemplate,
-    /// An object of another operator's kind, in place of `template`.
+    /// Another operator's custom resource to create, instead of `template`.
     #[serde(default, skip_serializing_if = "is_default")]
     resource: Option<CustomResource>,
     /// Values for the template. They override inherited ones.
@@ -99,12 +100,13 @@ share_fields! {
     /// in a queueing system does not count. Default: 10m.
     #[serde(default, skip_serializing_if = "is_default")]
     start_timeout: Option<Span>,
-    /// How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at
-    /// most 20. Disruptions have a budget of their own. Default: 0.
+    /// How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a
+    /// complete result; at most 20. Disruptions have a separate budget. Default: 0.
     #[serde(default, skip_serializing_if = "is_default")]
     retries: u32,
-    /// Whether it is a server to measure. The next step waits until it is ready, and finds it at
-    /// `{{ services.NAME.host }}`. It is stopped when the steps after it have ended.
+    /// Whether the step is a server that later steps measure. The next step waits until it is
+    /// ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it
+    /// have ended.
     #[serde(default, skip_serializing_if = "is_default")]
     service: bool,
     /// How many pods run together; at most 100. Default: 1.
@@ -115,7 +117,7 @@ share_fields! {
     completions: Option<u32>,
 }
 
-/// A BenchmarkJob's place in its Run.
+/// A BenchmarkJob's position in its Run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Placement {
@@ -123,7 +125,7 @@ pub struct Placement {
     pub index: u32,
     /// The step's name.
     pub step: String,
-    /// What the step is for.
+    /// The stage of the Run that the step belongs to.
     pub stage: Stage,
     /// The trial's number, from 1; 0 in setup and teardown.
     pub trial: u32,
@@ -138,7 +140,7 @@ pub struct Placement {
     /// The labels of the tuned nodes that its pods must run on.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
-    /// The images that its pods pull by the digest that the Run first saw.
+    /// The images that its pods pull by digest, with the digest that the Run first saw for each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<ImageDigest>,
     /// Whether its Job is deleted once it has succeeded and its result is stored.
@@ -146,7 +148,7 @@ pub struct Placement {
     pub clean_up: bool,
 }
 
-/// What a step is for.
+/// The stage of a Run that a step belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Stage {
     /// Once, before the trials.

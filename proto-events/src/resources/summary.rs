@@ -15,11 +15,11 @@ pub struct Summary {
     /// The best cell for each build and each combination of the axes that are not optimized.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub best: Vec<Best>,
-    /// Whether detail was left out to bound the status. The BenchmarkJobs hold every value.
+    /// Whether detail was left out to keep the status small. The BenchmarkJobs hold every value.
     #[serde(skip_serializing_if = "is_default")]
     pub results_truncated: bool,
-    /// While `results` lacks them: the samples of deleted BenchmarkJobs and, in a Run that chooses
-    /// its trials by its samples, the others too.
+    /// Samples that `results` does not hold: those of deleted BenchmarkJobs and, if the Run chooses
+    /// its trials by its samples, all others too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept_samples: Vec<SampleTable>,
 }
@@ -33,35 +33,35 @@ pub struct MetricResult {
     /// The build, if the Scenario has builds.
     #[serde(skip_serializing_if = "is_default")]
     pub build: Option<String>,
-    /// The cell's matrix values.
+    /// The matrix values of the cell.
     pub parameters: Parameters,
     /// The metric.
     pub metric: String,
     /// Its base unit; empty if it is unknown or there is none.
     pub unit: Unit,
-    /// Its good direction, where that is known.
+    /// Whether lower or higher values are better, if that is known.
     #[serde(skip_serializing_if = "is_default")]
     pub better: Option<Better>,
-    /// How the values of the step's pods made one sample, if it has several.
+    /// How the values from the step's pods were combined into one sample, if it has several pods.
     #[serde(skip_serializing_if = "is_default")]
     pub combined: Option<Combine>,
     /// How many samples there are.
     pub count: u32,
-    /// Their mean.
+    /// The mean of the samples.
     pub mean: f64,
-    /// Their median.
+    /// The median of the samples.
     pub median: f64,
-    /// The least.
+    /// The smallest sample.
     pub min: f64,
-    /// The greatest.
+    /// The largest sample.
     pub max: f64,
-    /// Their standard deviation. It needs two samples.
+    /// The standard deviation of the samples. It needs at least two.
     #[serde(skip_serializing_if = "is_default")]
     pub std_dev: Option<f64>,
     /// The low end of the mean's 95% confidence interval. It needs two samples.
     #[serde(skip_serializing_if = "is_default")]
     pub mean_low: Option<f64>,
-    /// The high end of that interval.
+    /// The high end of the mean's 95% confidence interval.
     #[serde(skip_serializing_if = "is_default")]
     pub mean_high: Option<f64>,
     /// The values, in the order of the repetitions.
@@ -70,10 +70,10 @@ pub struct MetricResult {
     /// The indexes of the jobs that gave the samples.
     #[serde(skip_serializing_if = "is_default")]
     pub jobs: Indexes,
-    /// The nodes that they ran on.
+    /// The nodes that the jobs ran on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
-    /// The digests of the images that they ran.
+    /// The digests of the images that the jobs ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
 }
@@ -85,7 +85,7 @@ pub struct Best {
     /// The build, if the Scenario has builds.
     #[serde(skip_serializing_if = "is_default")]
     pub build: Option<String>,
-    /// The cell's matrix values.
+    /// The matrix values of the cell.
     pub parameters: Parameters,
     /// The mean of all of its samples.
     pub value: f64,
@@ -97,6 +97,6 @@ pub struct Best {
     /// The second-best cell's mean.
     #[serde(skip_serializing_if = "is_default")]
     pub runner_up_value: Option<f64>,
-    /// True if the samples cannot tell the runner-up from the best (Welch's t-test at 5%).
+    /// True if the runner-up does not differ significantly from the best (Welch's t-test at 5%).
     pub tied: bool,
 }

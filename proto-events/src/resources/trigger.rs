@@ -1,11 +1,11 @@
-//! When a Scenario runs by itself, and whom it tells.
+//! Triggers: objects that start a Run when they offer a new build.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Build, Time, is_default};
 
-/// A source of builds, in the Scenario's namespace.
+/// An object in the Scenario's namespace that is watched for new builds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Trigger {
@@ -13,10 +13,10 @@ pub struct Trigger {
     pub kind: Source,
     /// Its name.
     pub name: String,
-    /// A ConfigMap's key. Default: the parameter's name.
+    /// For a ConfigMap: the key to read. Default: the parameter's name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,
-    /// A Deployment's or StatefulSet's container. Default: the first.
+    /// For a Deployment or StatefulSet: the container whose image is used. Default: the first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub container: Option<String>,
     /// The parameter that gets the build's image. Default: image.
@@ -31,7 +31,7 @@ impl Trigger {
     }
 }
 
-/// A kind that tells of builds.
+/// The kinds of objects that a trigger can watch.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -71,9 +71,9 @@ impl Source {
 pub struct Found {
     /// The kind and name of its source.
     pub source: String,
-    /// Its name and its parameter.
+    /// The build's name and its parameter.
     pub build: Build,
-    /// When it was completed, where the source says.
+    /// When the build was completed, if the source says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub time: Option<Time>,
 }

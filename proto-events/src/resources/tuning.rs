@@ -1,4 +1,4 @@
-//! Nodes that are tuned for a trial.
+//! Node tuning: a matrix axis whose values are profiles to apply to nodes.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,10 @@ use crate::{Meta, Span, Time, Uid, is_default, keys};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Tuning {
-    /// The axis. Its values are names of profiles; `default` leaves the nodes as they were.
+    /// The name of the matrix axis. Its values are names of tuning profiles; `default` leaves the
+    /// nodes as they were.
     pub axis: String,
-    /// The labels of the nodes to take. At least one.
+    /// The labels that select the nodes to tune. At least one is required.
     pub node_selector: BTreeMap<String, String>,
     /// How long to wait after labelling a node that has no Tuned Profile. Default: 30s.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -32,7 +33,7 @@ impl Tuning {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TuningStatus {
-    /// The nodes that it takes.
+    /// The nodes that the Run tunes.
     pub nodes: Vec<String>,
     /// The profile that they are to have.
     pub profile: String,
@@ -40,14 +41,14 @@ pub struct TuningStatus {
     pub trial: u32,
     /// When the current wait began.
     pub since: Time,
-    /// How far that is.
+    /// The progress of applying the profile.
     pub stage: TuningStage,
 }
 
-/// How far the nodes are.
+/// The progress of applying a profile to the nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum TuningStage {
-    /// They are being taken and labelled.
+    /// The nodes are being claimed and labelled.
     #[default]
     Labelling,
     /// The profile is being applied.
@@ -61,11 +62,12 @@ pub enum TuningStage {
 /// A node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
-    /// Its metadata. Unlike that of other kinds, it has all labels.
+    /// Its metadata. Unlike other kinds, a node keeps all of its labels.
     pub meta: Meta,
 }
 
-/// A Run's hold on a node. It stands on the node, so that whoever finds it can undo it.
+/// A Run's claim on a node. It is stored on the node, so that the labels can be restored even if
+/// the Run is gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     /// The Run's namespace.
@@ -76,7 +78,7 @@ pub struct Claim {
     pub uid: Uid,
     /// The trial that the node is labelled for.
     pub trial: u32,
-    /// What the label [`keys::TUNING_PROFILE`] said before.
+    /// The earlier value of the label [`keys::TUNING_PROFILE`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub before: Option<String>,
 }

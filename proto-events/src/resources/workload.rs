@@ -17,7 +17,7 @@ pub struct Job {
     /// `status.startTime`, which the Job controller sets anew on each resume.
     #[serde(skip_serializing_if = "is_default")]
     pub started: Option<Time>,
-    /// Whether `status.ready` counts a pod. It tells a little where no pod was recorded.
+    /// Whether `status.ready` counts a pod. It is useful in a recording that has no pods.
     #[serde(skip_serializing_if = "is_default")]
     pub ready: bool,
     /// How it ended.
@@ -31,7 +31,7 @@ pub struct Job {
     pub failed: Indexes,
 }
 
-/// The Job controller's own word on a Job.
+/// How a Job ended, according to its conditions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum JobEnd {
@@ -58,7 +58,8 @@ pub struct Pod {
     /// `status.reason` and `status.message`, as when the kubelet evicts or refuses it.
     #[serde(skip_serializing_if = "is_default")]
     pub cause: Option<Cause>,
-    /// Whether the kubelet evicted it for a storage limit of its own, and not for the node's sake.
+    /// Whether the kubelet evicted it for exceeding its own storage limit, rather than because of
+    /// pressure on the node.
     #[serde(skip_serializing_if = "is_default")]
     pub over_storage_limit: bool,
     /// From the condition `PodScheduled`, while that is false.
@@ -67,7 +68,7 @@ pub struct Pod {
     /// When the condition `PodScheduled` last changed; without it, `status.startTime`.
     #[serde(skip_serializing_if = "is_default")]
     pub scheduled: Option<Time>,
-    /// Whether a container has been restarted, so that its state tells only of its latest run.
+    /// Whether a container has been restarted. Its state then describes only its latest run.
     #[serde(skip_serializing_if = "is_default")]
     pub restarted: bool,
     /// From the condition `DisruptionTarget`, while that is true.
@@ -107,7 +108,7 @@ pub enum PodPhase {
     Running,
     /// All containers exited with 0.
     Succeeded,
-    /// All containers have ended, and not all well.
+    /// All containers have ended, and at least one failed.
     Failed,
 }
 
@@ -117,7 +118,8 @@ pub enum PodPhase {
 pub struct Container {
     /// Its name.
     pub name: String,
-    /// Whether it must succeed before the others start. A native sidecar is not such a one.
+    /// Whether it is an init container, which must succeed before the others start. A native
+    /// sidecar does not count as one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub init: bool,
     /// Whether it is a native sidecar, which the kubelet restarts whenever it ends.
@@ -126,7 +128,7 @@ pub struct Container {
     /// `imageID`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub image: String,
-    /// What its image turned out to be, unless the pod names it by its digest.
+    /// The digest that its image's tag resolved to, unless the pod names the image by digest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digest: Option<ImageDigest>,
     /// Its state.
@@ -136,7 +138,7 @@ pub struct Container {
     pub last_exit: Option<Exit>,
 }
 
-/// What an image's tag stood for on a node.
+/// The digest that an image's tag resolved to on a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ImageDigest {
     /// The image as the pod names it.

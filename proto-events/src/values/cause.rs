@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// A reason and a message, in Kubernetes' words.
+/// A reason and a message, as Kubernetes gives them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     /// Such as `ImagePullBackOff`.
     pub reason: String,
-    /// At most 1 KiB of it.
+    /// The message, cut to 1 KiB.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{Place, Problem};
 
-/// Decodes the `value` that stands at `path` of a manifest, with errors in a user's words.
+/// Decodes `value`, which is at `path` in a manifest. Errors name the field, and avoid Rust's
+/// terms.
 pub fn decode<T: DeserializeOwned>(value: &Value, path: &Place) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error

@@ -1,4 +1,4 @@
-//! Where in a manifest something is wrong.
+//! Paths to the fields of a manifest, and errors that name a field.
 
 use std::fmt;
 
@@ -21,13 +21,13 @@ impl Place {
         Self::default().field("spec")
     }
 
-    /// A field below this place.
+    /// The path of this object's field `name`.
     #[must_use]
     pub fn field(&self, name: &str) -> Self {
         self.with(Segment::Field(name.to_owned()))
     }
 
-    /// An item below this place.
+    /// The path of this list's item at `index`.
     #[must_use]
     pub fn item(&self, index: usize) -> Self {
         self.with(Segment::Item(index))
@@ -37,7 +37,7 @@ impl Place {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
-    /// Says what is wrong here.
+    /// An error in the field at this path.
     pub fn problem(&self, cause: impl Into<String>) -> Problem {
         Problem {
             place: self.clone(),
@@ -59,12 +59,12 @@ impl fmt::Display for Place {
     }
 }
 
-/// Something wrong in a manifest.
+/// An error in one field of a manifest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    /// Where it is.
+    /// The field.
     pub place: Place,
-    /// What it is and, where that can be guessed, what was meant.
+    /// What is wrong, with a suggestion if one can be made.
     pub cause: String,
 }
 
@@ -85,7 +85,7 @@ impl Problem {
         }
     }
 
-    /// The one of `known` that `name` is probably a slip for.
+    /// The name in `known` that `name` is probably a misspelling of.
     pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
         let typed: String = name.to_lowercase().chars().take(64).collect();
         let distance = |other: &str| strsim::damerau_levenshtein(&typed, &other.to_lowercase());

@@ -1,10 +1,11 @@
-//! Patterns of metrics' names.
+//! Matches metrics' names against patterns with `*`.
 
 use wildmatch::WildMatchPattern;
 
-/// Whether `name` fits `pattern`, in which `*` stands for any text and all else for itself.
+/// Whether `name` matches `pattern`, in which `*` matches any text and no other character is
+/// special.
 pub fn glob_matches(pattern: &str, name: &str) -> bool {
-    // Names hold `?` as text, so that wildcard is given to a noncharacter.
+    // Names may contain `?`, so the one-character wildcard is set to a character that never occurs.
     WildMatchPattern::<'*', { char::MAX }>::new(pattern).matches(name)
 }
 

@@ -6,10 +6,10 @@ use std::fmt;
 use serde::de::{DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A map of texts, in the order of its keys.
+/// A map of strings, sorted by key and stored in one buffer.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Labels {
-    /// Each key, and then its value.
+    /// All keys and values, concatenated.
     text: String,
     /// Where each key and its value end.
     ends: Vec<[usize; 2]>,
@@ -41,7 +41,7 @@ impl Labels {
         *self = others.chain(value.map(|value| (key, value))).collect();
     }
 
-    /// Of keys that repeat, the last counts.
+    /// Sorts the entries by key. If a key repeats, its last value wins.
     fn sorted(self) -> Self {
         match self.iter().is_sorted_by(|a, b| a.0 < b.0) {
             true => self,
@@ -100,7 +100,7 @@ impl<'de> Visitor<'de> for LabelsVisitor {
     }
 }
 
-/// Reads a text onto the end of another, and gives the new length.
+/// Deserialises a string by appending it to a buffer, and gives the buffer's new length.
 struct Append<'a>(&'a mut String);
 
 impl<'de> DeserializeSeed<'de> for Append<'_> {

@@ -10,17 +10,17 @@ use crate::is_default;
 /// One measured value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Metric {
-    /// What was measured.
+    /// The metric's name.
     pub name: String,
-    /// In base units, and always finite.
+    /// The value, in base units. It is always finite.
     pub value: f64,
     /// The base unit; empty if it is unknown or there is none.
     #[serde(default)]
     pub unit: Unit,
-    /// The good direction, where it is known.
+    /// Whether lower or higher values are better, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
-    /// How the values of several pods make one.
+    /// How the values from several pods are combined into one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub combine: Combine,
 }
@@ -33,7 +33,8 @@ impl Metric {
     /// The longest name, in bytes.
     pub const LONGEST_NAME: usize = 200;
 
-    /// Whether a name is a mere name. Tools also name their metrics after commands and URLs.
+    /// Whether a name is a plain identifier. Some tools name their metrics after commands or URLs,
+    /// which may hold secrets.
     pub fn is_plain(name: &str) -> bool {
         !name.contains(|c: char| c.is_whitespace() || "@?\"'".contains(c)) && !name.contains("://")
     }
@@ -57,7 +58,7 @@ impl fmt::Display for Unit {
     }
 }
 
-/// The good direction of a metric.
+/// Whether lower or higher values of a metric are better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Better {
@@ -67,7 +68,7 @@ pub enum Better {
     Higher,
 }
 
-/// How the values of several pods make one.
+/// How the values from several pods are combined into one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Combine {

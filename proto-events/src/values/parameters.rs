@@ -15,8 +15,8 @@ use crate::Fingerprint;
 pub struct Parameters(pub BTreeMap<String, Value>);
 
 impl Parameters {
-    /// A cell as a status names it where room is short: itself, or else one value that is its start
-    /// with a digest of all of it. Abridging that again changes nothing.
+    /// A matrix cell, shortened for a status that must stay small. A long cell becomes one value:
+    /// its start, and a digest of all of it. Shortening that again changes nothing.
     pub fn abridged(&self) -> Cow<'_, Self> {
         const MAX_BYTES: usize = 120;
         let json = serde_json::to_string(self).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Numbers as people write bounds: `600`, `"0.5"`, `500m`, `2Gi`, `250ms` or `5%`.
+//! Numbers with a suffix, as used for bounds: `600`, `"0.5"`, `500m`, `2Gi`, `250ms` or `5%`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -36,7 +36,7 @@ const DECIMAL: [(&str, i32); 14] = [
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 impl Quantity {
-    /// In base units.
+    /// Its value in base units.
     pub fn value(&self) -> f64 {
         self.value
     }
@@ -57,8 +57,8 @@ impl Quantity {
         }
     }
 
-    /// Refuses a suffix that makes no sense in `unit`, or that could be taken for another one: `2m`
-    /// is neither minutes nor millions. An empty unit is that of a count or a share here.
+    /// Rejects a suffix that makes no sense in `unit`, or that is ambiguous: for a time, `2m` could
+    /// be taken for minutes or millions. An empty unit means a count or a ratio here.
     pub fn check_unit(&self, unit: &Unit) -> Result<(), String> {
         let (fitting, advice) = match unit.0.as_str() {
             "s" => (
@@ -88,7 +88,7 @@ impl Quantity {
         }
     }
 
-    /// `value` as this one is written, for a message: 0.03 beside `29ms` is `30ms`.
+    /// Formats `value` with this quantity's suffix, for a message. For `29ms`, 0.03 becomes `30ms`.
     pub fn express(&self, value: f64, unit: &Unit) -> String {
         let suffix = self.suffix();
         let one = format!("1{suffix}")
@@ -98,7 +98,7 @@ impl Quantity {
             let scaled = value / one;
             format!("{scaled:.decimals$e}").parse().unwrap_or(scaled)
         };
-        // Rounding must not bring it onto this one.
+        // If the two differ, keep enough digits to show it.
         let is_apart = round(value, 6) != round(self.value, 6);
         let number = round(value, if is_apart { 6 } else { 14 });
         match unit.0.as_str() {

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How several numbers make one.
+/// How several numbers are reduced to one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum Reduce {
@@ -33,7 +33,7 @@ impl Reduce {
         ("sum", Self::Sum),
     ];
 
-    /// Nothing if there are no numbers, or one of them or the result is not finite.
+    /// Reduces `numbers`. `None` if there are none, or if one of them or the result is not finite.
     pub fn of(self, numbers: &[f64]) -> Option<f64> {
         let mut sorted = numbers.to_vec();
         sorted.sort_by(f64::total_cmp);

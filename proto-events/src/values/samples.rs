@@ -12,15 +12,15 @@ use crate::{Better, Combine, Indexes, Metric, Unit, is_default};
 /// A metric without its value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Column {
-    /// What was measured.
+    /// The metric's name.
     pub name: String,
     /// The base unit; empty if it is unknown or there is none.
     #[serde(default)]
     pub unit: Unit,
-    /// The good direction, where it is known.
+    /// Whether lower or higher values are better, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
-    /// How the values of several pods make one.
+    /// How the values from several pods are combined into one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub combine: Combine,
 }
@@ -109,7 +109,8 @@ fn intern(columns: Vec<Column>) -> Arc<[Column]> {
         if let Some(known) = in_use.get(&*columns) {
             return Arc::clone(known);
         }
-        // Only before the set grows, so that each insertion pays a constant share.
+        // Unused entries are dropped only when the set is full, which keeps insertion amortised
+        // constant time.
         if in_use.len() == in_use.capacity() {
             in_use.retain(|it| Arc::strong_count(it) > 1);
             in_use.reserve(in_use.len());
@@ -126,14 +127,14 @@ fn intern(columns: Vec<Column>) -> Arc<[Column]> {
 pub struct SampleTable {
     /// The indexes of the jobs.
     pub jobs: Indexes,
-    /// Their metrics.
+    /// The metrics that each of the jobs reported.
     pub columns: Arc<[Column]>,
     /// For each job, in order, the value of each metric.
     pub rows: Vec<Vec<f64>>,
-    /// The nodes that they ran on.
+    /// The nodes that the jobs ran on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
-    /// The digests of the images that they ran.
+    /// The digests of the images that the jobs ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
 }

@@ -25,12 +25,12 @@ const UNITS: [(&str, u64); 5] = [
 const MAX_SPAN: Span = Span::seconds(3650 * 86_400);
 
 impl Span {
-    /// So many milliseconds.
+    /// A span of `millis` milliseconds.
     pub const fn millis(millis: u64) -> Self {
         Self(millis)
     }
 
-    /// So many seconds.
+    /// A span of `seconds` seconds.
     pub const fn seconds(seconds: u64) -> Self {
         Self(seconds.saturating_mul(1000))
     }
@@ -40,7 +40,7 @@ impl Span {
         Self(u64::try_from((end - start).num_milliseconds()).unwrap_or(0))
     }
 
-    /// So long before `time`.
+    /// The instant that is this long before `time`.
     pub fn before(self, time: Time) -> Time {
         self.to_delta()
             .and_then(|delta| time.checked_sub_signed(delta))

@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// By name, and by path as in `size.rows`. It errs on the side of a use: any word of an
-/// expression counts.
+/// The usage of each name, and of each path such as `size.rows`. It errs on the side of finding a
+/// use: any word of an expression counts.
 #[derive(Debug, Default)]
 pub struct Uses(BTreeMap<String, Use>);
 
-/// What expressions do with one name or path. With a map or a list, they do it to the whole.
+/// How expressions use one name or path. For a map or a list, this is about the value as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Use {
     /// It is written out as text.
     pub is_printed: bool,
     /// It is calculated with, compared or tested.
     pub is_computed: bool,
-    /// It stands alone, so a list or a map is passed on as one.
+    /// It is the whole expression, so a list or a map is passed on unchanged.
     pub is_whole: bool,
 }
 
 impl Uses {
-    /// Those of every text in `values`.
+    /// Collects the usage in every string within `values`.
     pub fn of<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
         let (mut uses, mut forwarded) = (Self::default(), Vec::new());
         for value in values {
@@ -34,12 +34,13 @@ impl Uses {
         uses
     }
 
-    /// Nothing if no expression has `path`, or a part of it.
+    /// The usage of `path`. `None` if no expression mentions it or a part of it.
     pub fn get(&self, path: &str) -> Option<Use> {
         self.0.get(path).copied()
     }
 
-    /// A build's `a: "{{ b }}"` hands `b` on to whatever uses `a`.
+    /// A build's parameter `a: "{{ b }}"` forwards `b` to whatever uses `a`. Such pairs are
+    /// collected in `forwarded`.
     fn add<'a>(&mut self, value: &'a Value, forwarded: &mut Vec<(&'a str, &'a str)>) {
         match value {
             Value::String(text) => {

@@ -1,4 +1,4 @@
-//! Finds a server that will do, among those of a URL, as libpq does.
+//! Connects to the first suitable server of a URL, as libpq does.
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
@@ -15,7 +15,7 @@ use super::PostgresUrl;
 use super::error::{PostgresError, is_tls, with_timeout};
 use super::url::{Roots, Server, Target};
 
-/// For each address, from connecting to the answer of the first statement.
+/// The default timeout for each address, from connecting to the answer of the first statement.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// An acknowledged append must be on the disk, whatever the server's default is.
 const FORCE_SYNCHRONOUS_COMMIT: &str = "SELECT set_config('synchronous_commit', 'on', false)
@@ -30,12 +30,12 @@ pub(super) struct Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        // With an unanswered statement, it would wait for a silent server for ever.
+        // Otherwise the task would wait for ever for a silent server to answer a statement.
         self.task.abort();
     }
 }
 
-/// It is worth trying again only if every server's failure may pass.
+/// Tries each server in turn. The error is transient only if every server's failure is.
 pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, PostgresError> {
     let tls = tls(&url.roots).map_err(|cause| PostgresError {
         cause,
@@ -102,7 +102,7 @@ fn in_connection_order<T>(url: &PostgresUrl, mut all: Vec<T>) -> Vec<T> {
     all
 }
 
-/// A name may have several. A socket's folder has none.
+/// Resolves a server's name, which may have several addresses. A Unix socket has none.
 async fn addresses(server: &Server) -> Result<Vec<Option<IpAddr>>, PostgresError> {
     if server.address.is_some() || server.host.starts_with('/') {
         return Ok(vec![server.address]);

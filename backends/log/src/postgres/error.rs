@@ -4,8 +4,8 @@ use std::error::Error;
 use std::io;
 use std::time::Duration;
 
-/// SQLSTATEs, or their classes: the connection, a deadlock, resources such as the disk, a shutdown,
-/// and a server that is not yet or no longer the primary.
+/// The SQLSTATEs, or their classes, that are worth retrying: connection errors, a deadlock, a lack
+/// of resources such as disk space, a shutdown, and a server that is not the primary.
 const TRANSIENT_SQLSTATES: [&str; 5] = ["08", "40", "53", "57", "25006"];
 
 /// A failure to connect, or to run a statement.

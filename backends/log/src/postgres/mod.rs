@@ -25,10 +25,11 @@ pub use writer::PostgresLog;
 const SCHEMA_VERSION: i32 = 1;
 
 impl PostgresLog {
-    /// Takes the log over from whoever writes it, and creates it and the tables if need be.
+    /// Takes the log over from its current writer. It creates the log and the tables if they are
+    /// missing.
     ///
-    /// `world` names what is recorded; the log of another world is refused. Without `retry_policy`, a
-    /// server that is away is an error.
+    /// `world` names the cluster or backend that is recorded; a log of another one is refused.
+    /// Without a `retry_policy`, an unreachable server is an error.
     pub fn open(
         url: &PostgresUrl,
         world: &str,
@@ -72,7 +73,8 @@ impl PostgresLog {
         load(Self::open(url, world, retry_policy)?)
     }
 
-    /// Makes a log that begins at `start`. One that is there already is left to its writer.
+    /// Creates a log that begins at `start`. It fails if the log exists, and does not disturb its
+    /// writer.
     pub fn create(url: &PostgresUrl, world: &str, start: Position) -> Result<Self, LogError> {
         let session = session_with_schema(url, None)?;
         match insert_log_row(&session, world, start.0.cast_signed(), "DO NOTHING")? {
@@ -131,7 +133,7 @@ fn session_with_schema(
     Ok(session)
 }
 
-/// One of a later release is an error.
+/// Whether the tables exist. Tables of a later release are an error.
 fn has_schema(session: &Session) -> Result<bool, LogError> {
     let exists = "SELECT 1 WHERE to_regclass('benchfold_schema') IS NOT NULL";
     if session.query(exists, &[])?.is_empty() {

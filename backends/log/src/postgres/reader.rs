@@ -13,7 +13,7 @@ use crate::pack::{self, PackReader};
 
 const PAGE_ROWS: i64 = 256;
 
-/// A log's row.
+/// A log's row in `benchfold_logs`.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct LogRow {
     pub(super) id: i64,
@@ -39,7 +39,7 @@ impl LogRow {
     }
 }
 
-/// The log up to `log_row`.
+/// Reads the log as it was when `log_row` was fetched.
 pub(super) struct Reader {
     pub(super) session: Arc<Session>,
     pub(super) log_row: LogRow,
@@ -66,7 +66,7 @@ fn paged<'a, T: 'a>(
 }
 
 impl Reader {
-    /// The row as it is now.
+    /// Fetches the log's current row.
     pub(super) fn fetch_log_row(&self) -> Result<LogRow, LogError> {
         let sql = format!(
             "SELECT {} FROM benchfold_logs WHERE id = $1",
@@ -77,7 +77,7 @@ impl Reader {
         LogRow::from_row(rows.first().ok_or_else(deleted)?)
     }
 
-    /// What it means that something at `at` is not there.
+    /// The error for a missing record at `at`: `damage`, unless the log was trimmed meanwhile.
     fn missing_record_error(&self, at: i64, damage: LogError) -> LogError {
         match self.fetch_log_row() {
             Ok(now) if now.start <= at => damage,
@@ -194,7 +194,8 @@ impl Log for Reader {
             }
             Ok(rows.iter().map(|row| column(row, "frame")).collect())
         });
-        // They never age out, so their damage would keep the rest unreadable for good.
+        // Keepsakes never expire, so failing on a damaged one would keep the rest unreadable for
+        // good.
         let warn = |error: &_| tracing::warn!("a result from before the start is lost: {error}");
         let read = move |frame| {
             unpack("a kept result", Ok(frame))

@@ -15,7 +15,8 @@ use super::error::{PostgresError, with_timeout};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// It is never dropped, so a view may be dropped anywhere, even in another runtime.
+/// The runtime of all connections. It is never dropped, so a view may be dropped anywhere, even in
+/// another runtime.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .worker_threads(1)
@@ -23,15 +24,15 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
         .build()
 });
 
-/// What to do while the server is away or full.
+/// Decides whether to keep retrying while the server is unreachable or full.
 pub trait Patience: Send + Sync {
     /// Waits a little, and says whether to try again.
     fn wait(&self, cause: &str) -> bool;
 
-    /// The server has answered again.
+    /// Called when the server answers again after a failure.
     fn recovered(&self) {}
 
-    /// The server's answer is now awaited, or no longer. A silent server takes a minute to time out.
+    /// Called before and after each attempt, since a silent server takes a minute to time out.
     fn awaiting(&self, _is_awaiting: bool) {}
 }
 
@@ -60,7 +61,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// It connects when it is first used.
+    /// Creates a session, which connects when it is first used.
     pub(super) fn new(url: &PostgresUrl, retry_policy: Option<Arc<dyn Patience>>) -> Self {
         Self {
             url: url.clone(),
@@ -69,12 +70,12 @@ impl Session {
         }
     }
 
-    /// The statement may be carried out more than once.
+    /// Runs one statement. A retry may run it more than once.
     pub(super) fn query(&self, sql: &str, values: &[Parameter]) -> Result<Vec<Row>, LogError> {
         self.run_with_retry(async |client| client.query_typed(sql, values).await)
     }
 
-    /// Several statements, in one transaction.
+    /// Runs several statements in one transaction.
     pub(super) fn script(&self, sql: &str) -> Result<(), LogError> {
         self.run_with_retry(async |client| client.batch_execute(sql).await)
     }
@@ -113,7 +114,7 @@ impl Session {
                 }
                 Err(error) => error,
             };
-            // An idle connection that was closed says nothing of the server.
+            // An idle connection may simply have been closed, so reconnect at once.
             if is_transient && was_open {
                 continue;
             }

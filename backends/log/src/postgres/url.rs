@@ -1,4 +1,4 @@
-//! Which server, and which log in it.
+//! Parses a PostgreSQL URL into its servers, its TLS settings and the name of the log.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -10,11 +10,11 @@ use tokio_postgres::config::{Host, SslMode};
 
 use super::error::with_cause;
 
-/// A connection URL as libpq reads it, with the further parameter `log`. No password is ever shown
-/// of it, nor in the error of one that cannot be read.
+/// A connection URL as libpq reads it, with the extra parameter `log`. Neither its `Display` nor a
+/// parse error ever shows the password.
 #[derive(Clone)]
 pub struct PostgresUrl {
-    /// It names no server.
+    /// All settings except the servers.
     pub(super) config: Config,
     pub(super) servers: Vec<Server>,
     pub(super) target: Option<Target>,
@@ -51,7 +51,7 @@ pub(super) enum Roots {
 }
 
 impl PostgresUrl {
-    /// Whether `text` is meant as one.
+    /// Whether `text` starts with a PostgreSQL scheme.
     pub fn is_meant(text: &str) -> bool {
         text.starts_with("postgres://") || text.starts_with("postgresql://")
     }
@@ -63,7 +63,8 @@ impl PostgresUrl {
         self
     }
 
-    /// A writer would wait for ever on a standby that is named before the primary.
+    /// Defaults to a writable server. Otherwise a writer would wait for ever on a standby that is
+    /// named before the primary.
     pub(super) fn for_writing(&self) -> Self {
         Self {
             target: self.target.or(Some(Target::ReadWrite)),
@@ -148,7 +149,7 @@ impl FromStr for PostgresUrl {
     }
 }
 
-/// The parameters `host`, `hostaddr` and `port` take the place of what stands before the path.
+/// The servers to try. The parameters `host`, `hostaddr` and `port` override the URL's authority.
 fn servers(
     authority: &Config,
     [hosts, addresses, ports]: [Option<String>; 3],

@@ -13,20 +13,20 @@ use super::session::{Parameter, Session, bigint, column};
 use crate::frame::Encoder;
 use crate::{LogView, pack};
 
-/// What a batch takes beside its frame: a row, and its entry in the index.
+/// The overhead of a batch besides its frame: its row, and its entry in the index.
 const ROW_BYTES: i64 = 90;
 
 /// A log in PostgreSQL. Whoever opened it last is the only one who can write it.
 pub struct PostgresLog {
     pub(super) reader: Reader,
-    /// For views, so that no reader holds up a write.
+    /// A second session for views, so that no reader holds up a write.
     shared: Arc<Session>,
     encoder: Encoder,
-    /// Of the batches since the last checkpoint.
+    /// The size of the batches since the last checkpoint.
     open_bytes: i64,
-    /// Of all else.
+    /// The size of everything else.
     closed_bytes: i64,
-    /// After a write fails, only opening the log again can tell what it holds.
+    /// Set once a write has failed. Only opening the log again can then tell what it holds.
     failure: Option<LogError>,
 }
 
@@ -56,13 +56,13 @@ impl PostgresLog {
         Ok(log)
     }
 
-    /// The log as it is now, for another thread to read. It costs next to nothing.
+    /// A cheap read-only view of the log as it is now, which another thread can read.
     pub fn view(&self) -> LogView {
         let (session, log_row) = (self.shared.clone(), self.reader.log_row.clone());
         LogView::new(log_row.world.clone(), Reader { session, log_row })
     }
 
-    /// About what its rows take.
+    /// The approximate size of its rows.
     pub fn bytes(&self) -> u64 {
         (self.open_bytes + self.closed_bytes).unsigned_abs()
     }
@@ -85,9 +85,11 @@ impl PostgresLog {
         Ok(())
     }
 
-    /// Moves the log's row to `next`, with `also_set`, and has the `effects`, or does none of that.
-    /// They are written against `fenced`, which is empty if the row is not as it was left. Their
-    /// `values` are `$9` and up.
+    /// In one statement, updates the log's row to `next`, applies the assignments in `also_set`,
+    /// and runs the `effects`.
+    ///
+    /// The effects must select from `fenced`, which is empty if someone else has changed the row,
+    /// so that nothing is written then. Their `values` are `$9` and up.
     fn write(
         &mut self,
         next: LogRow,
@@ -117,7 +119,7 @@ impl PostgresLog {
                 return Ok(());
             }
             match self.reader.fetch_log_row()? {
-                // An attempt whose answer was lost has done it.
+                // An earlier attempt succeeded, but its answer was lost.
                 now if now == next => Ok(()),
                 now if now.epoch > next.epoch => {
                     Err(session.unusable("another controller has taken the log over"))

@@ -1,16 +1,16 @@
-//! Frames as sled's keys and values.
+//! Stores frames as sled's keys and values.
 //!
-//! A key is the position of the batch's first record and a part number, both big-endian. A value
-//! is a byte of flags and a piece of the frame. Most batches have one part. A batch exists only
-//! once its last part does, which makes an append of any size atomic.
+//! A key is the position of the batch's first record and a part number, both big-endian. A value is
+//! a byte of flags and a piece of the frame. Most batches have one part. A batch exists only once
+//! its last part does, which makes an append of any size atomic.
 
 use benchfold_core::{LogError, Position};
 
 use super::database::{Database, call_sled};
 use crate::frame::{Decoder, Frame};
 
-/// sled moves a page of over 2 MiB to a "blob" file, which it never syncs. A page holds up to 17
-/// values.
+/// The largest piece of a frame in one value. sled moves a page of over 2 MiB to a "blob" file,
+/// which it never syncs, and a page holds up to 17 values.
 const PART_BYTES: usize = 64 << 10;
 const OPENS_GROUP: u8 = 1;
 const LAST_PART: u8 = 2;

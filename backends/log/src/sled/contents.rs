@@ -1,26 +1,26 @@
-//! The list of what belongs to a log. Replacing it is the one step that commits a checkpoint or a
-//! trim; a file that it does not name is left over, and may be deleted.
+//! The log's table of contents. Replacing it is the one step that commits a checkpoint or a trim. A
+//! file that it does not name is left over, and may be deleted.
 
 use benchfold_core::{Position, Segment, Time};
 use serde::{Deserialize, Serialize};
 
-/// The default is the contents of a log that has never taken a checkpoint.
+/// The files that belong to a log. The default is for a log that has never taken a checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contents {
-    /// Oldest first, without gaps.
+    /// The closed segments, oldest first and without gaps.
     pub(crate) closed: Vec<ClosedSegment>,
-    /// The segment in sled.
+    /// The start of the open segment, which is in sled.
     pub(crate) open: SegmentStart,
     pub(crate) snapshot_bytes: u64,
-    /// Oldest first.
+    /// The packs of keepsakes, oldest first.
     pub(crate) keepsakes: Vec<KeepsakePack>,
 }
 
-/// How a segment begins.
+/// A segment's first position, and the recap that precedes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SegmentStart {
     pub(crate) first: Position,
-    /// A log's very first segment has no recap.
+    /// The recap's size. A log's very first segment has none.
     pub(crate) recap_bytes: Option<u64>,
 }
 
@@ -32,7 +32,8 @@ pub(crate) struct ClosedSegment {
     pub(crate) bytes: u64,
 }
 
-/// A pack with the keepsakes of some checkpoints, each behind its checkpoint's position.
+/// A pack with the keepsakes of the checkpoints up to `last`. Each item starts with its
+/// checkpoint's position.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeepsakePack {
     pub(crate) last: Position,
@@ -92,7 +93,7 @@ impl ClosedSegment {
 }
 
 impl Contents {
-    /// That of the oldest segment.
+    /// The start of the oldest segment.
     pub(crate) fn oldest_start(&self) -> SegmentStart {
         self.closed.first().map_or(self.open, |it| it.opening)
     }
@@ -101,7 +102,7 @@ impl Contents {
         self.keepsakes.iter().map(|it| it.bytes).sum()
     }
 
-    /// Of all but sled.
+    /// The size of all files except sled's.
     pub(crate) fn bytes(&self) -> u64 {
         let closed: u64 = self.closed.iter().map(|it| it.segment().bytes).sum();
         closed + self.open.recap_bytes.unwrap_or(0) + self.snapshot_bytes + self.keepsake_bytes()

@@ -1,4 +1,4 @@
-//! sled, with what it lacks: real syncs, a way to read without writing, and errors for panics.
+//! Wraps sled, and adds what it lacks: real syncs, read-only access, and errors instead of panics.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -42,7 +42,7 @@ impl Database {
 
     /// Opens a private copy. sled writes to whatever it opens, and cuts off what it cannot read.
     pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self, LogError> {
-        // The copy loses its name on return, and lives on as an open file.
+        // The directory is deleted on return, and the copy lives on as an open file.
         let temp_dir = tempfile::tempdir_in(parent).map_err(temp_copy_error)?;
         for file in files_in(path)? {
             let mut original = File::open(&file).at(&file)?;
@@ -85,7 +85,8 @@ thread_local! {
     static EXPECTING_PANIC: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Calls sled, which often panics on damaged files, and tells damage from other trouble.
+/// Calls sled and catches its panics, which are common on damaged files. Reports damage separately
+/// from I/O errors.
 pub(crate) fn call_sled<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, LogError> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {

@@ -1,4 +1,4 @@
-//! Free space, syncs and locks.
+//! File system helpers: free space, syncs and locks.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -12,7 +12,8 @@ use crate::error::IoContext;
 /// The file in which the holder of the lock says where it serves the log.
 pub(crate) const URL_FILE: &str = "log.url";
 const MIB: u64 = 1 << 20;
-/// sled cannot go on after a write that fails, so none may. Opening writes up to a segment.
+/// The space that must stay free, since sled cannot recover from a failed write. Opening it writes
+/// up to one of sled's own segments.
 pub(crate) const RESERVE_BYTES: u64 = 16 * MIB;
 /// sled writes a value again whenever it consolidates or splits the value's page.
 const WRITE_AMPLIFICATION: u64 = 6;
@@ -41,7 +42,8 @@ pub(crate) fn sync(path: &Path) -> Result<(), LogError> {
     File::open(path).and_then(|file| file.sync_all()).at(path)
 }
 
-/// Tries again while `is_busy`, for as long as another holder may need to let go.
+/// Repeats `attempt` while `is_busy`, for up to a second, so that another holder can release a
+/// lock.
 pub(crate) fn retry_while_busy<T>(
     mut attempt: impl FnMut() -> T,
     is_busy: impl Fn(&T) -> bool,

@@ -69,7 +69,7 @@ impl LogDir {
         Ok(Self(current.into()))
     }
 
-    /// The log that a reader means by `path`, and the folder that its writer would lock.
+    /// Finds the log at `path` for a reader, and the folder that its writer would lock.
     pub(crate) fn find(path: &Path) -> Result<(Self, PathBuf), LogError> {
         let no_log = |cause: &str| {
             let path = path.display();
@@ -105,14 +105,14 @@ impl LogDir {
 
     pub(crate) fn contents(&self) -> Result<Contents, LogError> {
         let path = self.0.join(CONTENTS);
-        // If it was lost, so is the first segment, and the log does not reach its mark.
+        // If the file was lost, so was the first segment, and the high-water mark detects that.
         if !path.try_exists().at(&path)? {
             return Ok(Contents::default());
         }
         read_checked(&path, |text| serde_json::from_str(text).ok())
     }
 
-    /// Writes the next contents, which do not count yet.
+    /// Writes the next contents to a temporary file. They take effect on [`commit`](Self::commit).
     pub(crate) fn prepare(&self, contents: &Contents) -> Result<(), LogError> {
         let path = self.0.join(NEW_CONTENTS);
         let text = serde_json::to_string(contents).map_err(std::io::Error::from);
@@ -145,7 +145,7 @@ impl LogDir {
         Ok(())
     }
 
-    /// The world that is recorded. A layout that this version does not know is refused.
+    /// The name of the cluster or backend that is recorded. An unknown layout version is refused.
     pub(crate) fn world(&self) -> Result<String, LogError> {
         let (layout, rest) = read_checked(&self.0.join(IDENTITY), |text| {
             let (layout, rest) = text.strip_prefix("layout ")?.split_once('\n')?;
@@ -160,7 +160,7 @@ impl LogDir {
         }
     }
 
-    /// The log must reach at least this far.
+    /// The high-water mark, which the log must reach.
     pub(crate) fn acknowledged(&self) -> Result<Position, LogError> {
         let parse = |text: &str| text.parse().ok().map(Position);
         read_checked(&self.0.join(ACKNOWLEDGED), parse)
@@ -181,7 +181,7 @@ impl LogDir {
     }
 }
 
-/// Moves the current log out of the way, and says where to.
+/// Renames the current log as damaged, and returns its new path.
 pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf, LogError> {
     let mut number = 1;
     let path = loop {
@@ -196,20 +196,21 @@ pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf, LogError> {
     Ok(path)
 }
 
-/// The high-water mark. sled takes damage for the end of its data; this shows that it was not.
+/// The number of acknowledged records. sled mistakes damage for the end of its data, and this mark
+/// detects that.
 pub(crate) struct HighWaterMark {
     file: File,
     path: PathBuf,
 }
 
 impl HighWaterMark {
-    /// Of fixed length, so that it is overwritten within one sector.
+    /// The text has a fixed length, so that it is overwritten within one sector.
     fn text(end: Position) -> String {
         with_checksum(&format!("{:020}", end.0))
     }
 
-    /// Call it once the records are durable. It needs no sync of its own: a mark that a power cut
-    /// leaves behind the records is still true.
+    /// Call this once the records are durable. It needs no sync of its own: after a power cut, a
+    /// mark that lags behind the records is still a valid lower bound.
     pub(crate) fn advance(&self, end: Position) -> Result<(), LogError> {
         let text = Self::text(end);
         self.file.write_all_at(text.as_bytes(), 0).at(&self.path)

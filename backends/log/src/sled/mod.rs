@@ -1,4 +1,4 @@
-//! The log on disk.
+//! The log on disk, in a folder.
 
 pub(crate) mod batches;
 mod contents;
@@ -40,7 +40,7 @@ struct Writer {
     folder: PathBuf,
     encoder: Encoder,
     mark: HighWaterMark,
-    /// After a write fails, only opening the log again can tell what it holds.
+    /// Set once a write has failed. Only opening the log again can then tell what it holds.
     failure: Option<LogError>,
     _lock: Lock,
 }
@@ -68,7 +68,8 @@ impl SledLog {
         }
         std::fs::create_dir_all(folder).at(folder)?;
         let lock = Lock::for_writing(folder)?;
-        // It is the last writer's. If it cannot be removed, the steps below will say why.
+        // The URL file belongs to the last writer. If it cannot be removed, the steps below will
+        // say why.
         let _ = std::fs::remove_file(folder.join(disk::URL_FILE));
         disk::require_free_space(folder, 0)?;
         let dir = LogDir::find_or_create(folder, world)?;
@@ -141,7 +142,8 @@ impl SledLog {
         Self::read_using(folder.as_ref(), &std::env::temp_dir())
     }
 
-    /// The same, with the temporary copy made in `temporary`, which is empty again on return.
+    /// Like [`read`](Self::read), with the temporary copy made in `temporary`, which is empty again
+    /// on return.
     pub fn read_using(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
         let (dir, locked_by_writer) = LogDir::find(folder)?;
         let _lock = Lock::for_reading(&locked_by_writer)?;
@@ -179,12 +181,12 @@ impl SledLog {
         &self.reader.world
     }
 
-    /// The log as it is now, for another thread to read. It costs next to nothing.
+    /// A cheap read-only view of the log as it is now, which another thread can read.
     pub fn view(&self) -> LogView {
         LogView::new(self.reader.world.clone(), self.reader.clone())
     }
 
-    /// What it takes on disk.
+    /// Its size on disk.
     pub fn bytes(&self) -> u64 {
         self.reader.contents.bytes() + self.reader.database.bytes()
     }
@@ -201,7 +203,7 @@ impl SledLog {
             .at(&path)
     }
 
-    /// Has a new log begin at `start`, so that it can take the records of a trimmed one.
+    /// Makes a new log begin at `start`, so that it can take the records of a trimmed one.
     pub fn begin_at(&mut self, start: Position) -> Result<(), LogError> {
         if self.start() != self.end() || start < self.end() {
             return Err(LogError::Unusable("the log has records already".into()));
@@ -212,7 +214,8 @@ impl SledLog {
         }
     }
 
-    /// Moves to other contents. Until they are committed, a failure leaves the log as it was.
+    /// Prepares new contents, and commits them. A failure before the commit leaves the log as it
+    /// was.
     fn change(
         &mut self,
         prepare: impl FnOnce(&SledReader) -> Result<SledReader, LogError>,
@@ -243,7 +246,8 @@ impl SledLog {
     }
 }
 
-/// A crash can leave whole batches beyond the mark. They count.
+/// The end of the complete batches in sled. After a crash some can lie beyond the high-water mark,
+/// and they count.
 fn stored_end(database: &Database, first: Position) -> Result<Position, LogError> {
     let mut batches = Batches::around(database, first, Position(u64::MAX))?;
     while batches.read()?.is_some() {}

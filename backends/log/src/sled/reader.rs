@@ -1,4 +1,4 @@
-//! Reads a log on disk.
+//! Reads a log on disk, from its packs and from sled.
 
 use std::sync::Arc;
 
@@ -115,7 +115,8 @@ impl Log for SledReader {
                 let is_trimmed = u64::from_be_bytes(*checkpoint) <= self.start().0;
                 is_trimmed.then(|| Ok(keepsake.to_vec()))
             }
-            // They never age out, so their damage would keep the rest unreadable for good.
+            // Keepsakes never expire, so failing on a damaged one would keep the rest unreadable
+            // for good.
             Err(LogError::Damaged(cause)) => {
                 tracing::warn!("some results from before the log's start are lost: {cause}");
                 None

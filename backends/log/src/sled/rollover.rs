@@ -10,10 +10,10 @@ use super::disk;
 use super::reader::SledReader;
 use crate::pack;
 
-/// A smaller pack of keepsakes takes the next ones too, so that files stay few.
+/// New keepsakes are added to the last pack while it is smaller than this, so that files stay few.
 const KEEPSAKE_PACK_BYTES: u64 = 128 << 10;
 
-/// Packs the open segment, and begins a new one behind `checkpoint`.
+/// Packs the open segment, writes `checkpoint`, and begins a new segment.
 pub(crate) fn close_segment(
     log: &SledReader,
     checkpoint: &Checkpoint,
@@ -57,7 +57,7 @@ pub(crate) fn close_segment(
     with_new_segment(log, contents)
 }
 
-/// Has an empty log begin at `start`.
+/// Makes an empty log begin at `start`.
 pub(crate) fn begin_at(log: &SledReader, start: Position) -> Result<SledReader, LogError> {
     let mut contents = Contents::default();
     contents.open.first = start;
@@ -78,7 +78,7 @@ fn with_new_segment(log: &SledReader, contents: Contents) -> Result<SledReader, 
     })
 }
 
-/// The log without what `retention` does not allow.
+/// The log without the segments and keepsakes that exceed `retention`.
 pub(crate) fn trim(log: &SledReader, retention: &Retention, now: Time) -> SledReader {
     let mut contents = Contents::clone(&log.contents);
     // The newest pack stays, however low the limit.

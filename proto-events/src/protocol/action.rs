@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// One request to the cluster. Any may repeat or arrive late, and any may be answered with
-/// [`Outcome::Refused`] or [`Outcome::Unknown`].
+/// [`Refused`](crate::Outcome::Refused) or [`Unknown`](crate::Outcome::Unknown).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {

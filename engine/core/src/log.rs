@@ -1,11 +1,11 @@
-//! What a log must provide.
+//! The [`Log`] trait, which stores records and checkpoints.
 
-use crate::{Checkpoint, FORMAT, Position, Retention, Time};
+use crate::{Checkpoint, LogError, Position, Retention, Time};
 
-/// Stored records with their positions, in order. It ends after its first error.
+/// An iterator over stored records and their positions, in order. It ends after its first error.
 pub type Scan<'a> = Box<dyn Iterator<Item = Result<(Position, Vec<u8>), LogError>> + 'a>;
 
-/// A part of checkpoints, item by item. It ends after its first error.
+/// An iterator over the items of a stored recap, or over keepsakes. It ends after its first error.
 pub type Stored<'a> = Box<dyn Iterator<Item = Result<Vec<u8>, LogError>> + 'a>;
 
 /// An append-only sequence of encoded records, which may lose its oldest ones.
@@ -27,13 +27,13 @@ pub trait Log {
         Position::default()
     }
 
-    /// Ends a stretch at the log's end, unless it is empty. All of `checkpoint` is stored, as
-    /// durably as records are, or none of it.
+    /// Closes the open segment, unless it is empty, and stores `checkpoint` atomically and as
+    /// durably as records.
     fn checkpoint(&mut self, _checkpoint: &Checkpoint) -> Result<(), LogError> {
         Ok(())
     }
 
-    /// Drops the stretches that have [expired](Retention::expired), and the oldest keepsakes beyond
+    /// Drops the segments that have [expired](Retention::expired), and the oldest keepsakes beyond
     /// [their share](Retention::keepsake_bytes). The records since the last checkpoint stay.
     fn trim(&mut self, _retention: &Retention, _now: Time) -> Result<(), LogError> {
         Ok(())
@@ -58,21 +58,4 @@ pub trait Log {
     fn keepsakes(&self) -> Stored<'_> {
         Box::new(std::iter::empty())
     }
-}
-
-/// Why a log could not be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LogError {
-    /// There is no room. Nothing was stored, and the same append may be tried again.
-    #[error("no room for the log: {0}")]
-    Full(String),
-    /// What was stored is not what is read.
-    #[error("the log is damaged: {0}")]
-    Damaged(String),
-    /// A later version wrote it.
-    #[error("the log has format {0}, and this version reads up to format {FORMAT}; upgrade")]
-    NewerFormat(u32),
-    /// Anything else; the text says what to do.
-    #[error("{0}")]
-    Unusable(String),
 }

@@ -1,31 +1,34 @@
-//! Joins a driver to a log and a backend: durable before done.
+//! Joins a driver to a log and a backend. Decisions are stored before they are carried out.
 
-use crate::upkeep::Upkeep;
-use crate::{Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time};
+use crate::maintenance::Maintenance;
+use crate::{
+    Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time, records,
+};
 
 /// Runs a machine. Call [`turn`](Self::turn) in a loop.
 #[derive(Debug)]
 pub struct Runner<M: Machine, L> {
     driver: Driver<M>,
     log: L,
-    /// Folded, but not yet stored, so not yet acted on.
+    /// A step that has been folded but not stored, so its tasks have not been dispatched.
     unsaved: Option<(Time, Step<M>)>,
-    upkeep: Upkeep,
+    maintenance: Maintenance,
 }
 
 impl<M: Machine, L: Log> Runner<M, L> {
-    /// Folds what `log` holds, from its last snapshot if that is of use, and goes on from there.
+    /// Rebuilds the state from `log`, using its last snapshot if possible, and continues from
+    /// there.
     pub fn open(log: L, now: Time) -> Result<Self, LogError> {
-        let mut upkeep = Upkeep::default();
+        let mut maintenance = Maintenance::default();
         let checkpoint = log.last_checkpoint();
         let snapshot = log.snapshot().unwrap_or_default();
-        upkeep.checkpoint_bytes = snapshot.len() as u64;
+        maintenance.checkpoint_bytes = snapshot.len() as u64;
         let restored = Driver::restore(&snapshot).filter(|driver| driver.end() == checkpoint);
         let mut driver = match restored {
             Some(driver) => driver,
             None if checkpoint == Position::default() => Driver::default(),
             None => {
-                upkeep.hurry();
+                maintenance.force_checkpoint();
                 fold_up_to(&log, checkpoint)?
             }
         };
@@ -33,21 +36,21 @@ impl<M: Machine, L: Log> Runner<M, L> {
             let (position, bytes) = stored?;
             let record = Record::decode(position, &bytes)?;
             driver.fold(&record);
-            upkeep.count(record.at, &bytes);
+            maintenance.note_record(record.at, &bytes);
         }
         let unsaved = Some((now, driver.start(now)));
         Ok(Self {
             driver,
             log,
             unsaved,
-            upkeep,
+            maintenance,
         })
     }
 
-    /// Has the log take checkpoints, and trims it to `retention`. Without this it only grows.
+    /// Turns on checkpoints, and trims the log to `retention`. Without this the log only grows.
     #[must_use]
     pub fn retaining(mut self, retention: Retention) -> Self {
-        self.upkeep.retention = Some(retention);
+        self.maintenance.retention = Some(retention);
         self
     }
 
@@ -70,7 +73,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         &mut self,
         backend: &mut impl Backend<M>,
     ) -> Result<Option<Vec<Record<M>>>, LogError> {
-        let deadline = [self.driver.next_wake(), self.upkeep.due()];
+        let deadline = [self.driver.next_wake(), self.maintenance.due()];
         let (now, step) = match self.unsaved.take() {
             Some(unsaved) => unsaved,
             None => match backend.wait(deadline.into_iter().flatten().min()) {
@@ -85,7 +88,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         for task in step.tasks {
             backend.dispatch(task);
         }
-        self.upkeep.perform(&mut self.driver, &mut self.log, now)?;
+        self.maintenance.run(&mut self.driver, &mut self.log, now)?;
         Ok(Some(step.records))
     }
 
@@ -96,19 +99,19 @@ impl<M: Machine, L: Log> Runner<M, L> {
         let encoded = records.iter().map(Record::encode);
         let encoded = encoded.collect::<Result<Vec<_>, _>>()?;
         self.log.append(&encoded)?;
-        encoded.iter().for_each(|it| self.upkeep.count(now, it));
+        encoded
+            .iter()
+            .for_each(|it| self.maintenance.note_record(now, it));
         Ok(())
     }
 }
 
-/// The state at a checkpoint whose snapshot is of no use.
+/// Folds the records up to a checkpoint whose snapshot cannot be used.
 fn fold_up_to<M: Machine>(log: &impl Log, checkpoint: Position) -> Result<Driver<M>, LogError> {
     let mut driver = Driver::default();
-    let recap = log.recap().map(|bytes| Record::parse(&bytes?));
-    let kept = log
-        .scan(log.start())
-        .take(checkpoint.0.saturating_sub(log.start().0) as usize);
-    let kept = kept.map(|stored| stored.and_then(|(at, bytes)| Record::decode(at, &bytes)));
+    let recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
+    let count = checkpoint.0.saturating_sub(log.start().0) as usize;
+    let kept = records(log, log.start()).take(count);
     for record in recap.chain(kept) {
         driver.fold(&record?);
         // The checkpoints hold these already.

@@ -1,44 +1,38 @@
-//! Whether head is worse than base.
+//! Decides whether the samples after a change (head) are worse than those before it (base).
 
-use crate::difference::{Difference, Estimate, Scale, Sides};
-use crate::student;
+use crate::difference::{Difference, Estimate, Scale, ScaledSamples};
+use crate::{Direction, student};
 
-/// The chance of a false finding, in each direction, that is accepted.
-const RISK: f64 = 0.05;
-/// More repetitions than these are no advice.
-const MOST_REPETITIONS: usize = 1000;
+/// The accepted probability of a false finding, in each direction.
+const ALPHA: f64 = 0.05;
+/// The most repetitions that are ever recommended.
+const MAX_REPETITIONS: usize = 1000;
 
-/// The good direction of a metric.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// As for a latency.
-    Lower,
-    /// As for a throughput.
-    Higher,
-}
-
-/// What is asked of two sets of samples.
+/// How two sets of samples are to be compared.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Question {
-    /// The good direction.
+    /// Whether lower or higher values are better.
     pub better: Direction,
-    /// The least change that matters, as a fraction of the base.
+    /// The smallest change that matters, as a fraction of the base.
     pub threshold: f64,
     /// `base[i]` and `head[i]` were measured one after the other. Ignored if the counts differ.
     pub paired: bool,
     /// How many comparisons are judged together, this one included.
     pub comparisons: usize,
-    /// How often the same growing samples may be judged, at most.
+    /// The most times that the same growing set of samples is tested (the "looks" of a sequential
+    /// test).
     pub looks: usize,
-    /// Of one sample, in its unit; 0 if it is exact. A finer change is inconclusive.
+    /// The resolution of one sample, in its unit; 0 if it is exact. A smaller change is
+    /// inconclusive.
     pub resolution: f64,
 }
 
 impl Question {
-    /// The least change that matters, unless the user names another.
+    /// The default threshold.
     pub const THRESHOLD: f64 = 0.05;
 
-    /// One look at one metric's exact, unpaired samples, with the usual threshold.
+    /// The options for testing one metric once, with exact, unpaired samples and the default
+    /// threshold.
     pub fn new(better: Direction) -> Self {
         Self {
             better,
@@ -50,14 +44,15 @@ impl Question {
         }
     }
 
-    /// What repeated looks multiply a chance by. They share most of their samples, so this is less
-    /// than their number; it follows Pocock's boundary, with room for small samples.
-    fn cost_of_looks(&self) -> f64 {
+    /// The factor by which repeated testing multiplies a p-value. The tests share most of their
+    /// samples, so it is less than their number. It follows Pocock's boundary, with a margin for
+    /// small samples.
+    fn sequential_correction(&self) -> f64 {
         libm::pow(self.looks.max(1) as f64, 0.75)
     }
 }
 
-/// The answer to a [`Question`].
+/// The conclusion of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding {
     /// Worse by the threshold or more, and beyond the noise.
@@ -77,33 +72,34 @@ pub struct Comparison {
     pub levels: Option<(f64, f64)>,
     /// Absent if a side has no samples, or the base is zero and may have changed.
     pub change: Option<f64>,
-    /// Each end holds with 95% confidence. Absent without a change, or with one sample a side.
+    /// The change's confidence interval; each end is a one-sided 95% bound. Absent without a
+    /// change, or with only one sample on each side.
     pub interval: Option<(f64, f64)>,
-    /// What that means.
+    /// The conclusion.
     pub finding: Finding,
-    /// About how many samples a side, in all, would settle an inconclusive comparison. Absent if
-    /// the noise is unknown, or a thousand would not do.
+    /// Roughly how many samples each side needs in total to settle an inconclusive comparison.
+    /// Absent if the noise is unknown, or if a thousand would not be enough.
     pub repetitions_needed: Option<u32>,
     /// In how many runs head is far worse than usual, if that makes its mean worse by the threshold
     /// and base has nothing like it. The levels are then the plain means of all samples.
     pub slow_runs: usize,
 }
 
-/// One metric's part in [`compare_all`].
+/// One metric's input to [`compare_all`].
 #[derive(Clone, Copy, Debug)]
 pub struct Case<'a> {
     /// The samples before.
     pub base: &'a [f64],
     /// The samples after.
     pub head: &'a [f64],
-    /// What is asked of them.
+    /// How to compare them.
     pub question: Question,
 }
 
-/// Judges one metric. Samples that are not finite are left out.
+/// Compares one metric. Samples that are not finite are left out.
 ///
-/// It knows nothing of the other `question.comparisons`, and must assume the worst of them.
-/// **Where their samples are at hand, call [`compare_all`]**, which finds much more.
+/// If `comparisons` is more than 1, it must assume the worst of the other metrics. **If you have
+/// their samples, call [`compare_all`]**, which is much more sensitive.
 pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
     let question = *question;
     compare_all(&[Case {
@@ -113,24 +109,24 @@ pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
     }])[0]
 }
 
-/// Judges metrics together, and answers in their order.
+/// Compares several metrics together, and gives the results in the same order.
 ///
-/// It bounds the share of false findings, by Benjamini and Hochberg's step-up. A metric too quiet
-/// to cross its threshold by chance costs the others nothing. `question.comparisons` matters only
-/// where it is more than the number of cases.
+/// It bounds the false discovery rate with the Benjamini-Hochberg procedure. A metric too quiet to
+/// cross its threshold by chance costs the others nothing. `comparisons` matters only where it is
+/// more than the number of inputs.
 pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
-    let evidence: Vec<_> = cases.iter().map(Evidence::of).collect();
+    let test: Vec<_> = cases.iter().map(MetricTest::of).collect();
     let declared = cases.iter().map(|case| case.question.comparisons).max();
     let unseen = declared.unwrap_or(0).saturating_sub(cases.len());
-    let known = || evidence.iter().flatten();
-    let exposures: Vec<_> = known().map(Evidence::exposure).collect();
+    let known = || test.iter().flatten();
+    let false_alarm_rates: Vec<_> = known().map(MetricTest::false_alarm_rate).collect();
     let [worse, better] = [Finding::Regression, Finding::Improvement].map(|finding| {
-        let claims = known().filter(|evidence| evidence.claim() == Some(finding));
-        let chances: Vec<_> = claims.map(Evidence::chance).collect();
-        step_up(&chances, &exposures, unseen)
+        let candidates = known().filter(|test| test.candidate() == Some(finding));
+        let p_values: Vec<_> = candidates.map(MetricTest::p_value).collect();
+        benjamini_hochberg(&p_values, &false_alarm_rates, unseen)
     });
-    let answer = |evidence: &Option<Evidence>| match evidence {
-        Some(evidence) => evidence.answer(Levels { worse, better }),
+    let conclude = |test: &Option<MetricTest>| match test {
+        Some(test) => test.conclude(SignificanceLevels { worse, better }),
         None => Comparison {
             levels: None,
             change: None,
@@ -140,36 +136,37 @@ pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
             slow_runs: 0,
         },
     };
-    evidence.iter().map(answer).collect()
+    test.iter().map(conclude).collect()
 }
 
-/// The greatest chance at which each kind of claim is believed.
+/// The largest p-value at which a regression, and an improvement, is significant.
 #[derive(Clone, Copy)]
-struct Levels {
+struct SignificanceLevels {
     worse: f64,
     better: f64,
 }
 
-/// The highest level at which the expected false findings are at most [`RISK`] of those made.
-fn step_up(chances: &[f64], exposures: &[f64], unseen: usize) -> f64 {
-    let mut exposures = exposures.to_vec();
-    exposures.sort_by(f64::total_cmp);
+/// The highest significance level at which the expected false findings are at most [`ALPHA`] of all
+/// findings. `unseen` counts the comparisons whose samples are not known.
+fn benjamini_hochberg(p_values: &[f64], false_alarm_rates: &[f64], unseen: usize) -> f64 {
+    let mut false_alarm_rates = false_alarm_rates.to_vec();
+    false_alarm_rates.sort_by(f64::total_cmp);
     let level_for = |findings: usize| {
-        let mut budget = RISK * findings.max(1) as f64;
-        let mut sharing = exposures.len() as f64 + unseen as f64;
-        for &exposure in &exposures {
-            if exposure * sharing >= budget {
+        let mut budget = ALPHA * findings.max(1) as f64;
+        let mut sharing = false_alarm_rates.len() as f64 + unseen as f64;
+        for &false_alarm_rate in &false_alarm_rates {
+            if false_alarm_rate * sharing >= budget {
                 break;
             }
-            budget -= exposure;
+            budget -= false_alarm_rate;
             sharing -= 1.0;
         }
-        (budget / sharing).min(RISK)
+        (budget / sharing).min(ALPHA)
     };
-    let mut findings = chances.len();
+    let mut findings = p_values.len();
     loop {
         let level = level_for(findings);
-        match chances.iter().filter(|&&chance| chance <= level).count() {
+        match p_values.iter().filter(|&&p_value| p_value <= level).count() {
             fewer if fewer < findings => findings = fewer,
             _ => return level,
         }
@@ -177,42 +174,43 @@ fn step_up(chances: &[f64], exposures: &[f64], unseen: usize) -> f64 {
 }
 
 #[derive(Clone, Copy)]
-struct Evidence {
+struct MetricTest {
     difference: Difference,
     question: Question,
 }
 
-impl Evidence {
+impl MetricTest {
     fn of(case: &Case<'_>) -> Option<Self> {
         let question = case.question;
-        let sides = Sides::of(case.base, case.head, question.paired)?;
-        let evidence = |difference| Self {
+        let sides = ScaledSamples::of(case.base, case.head, question.paired)?;
+        let test = |difference| Self {
             difference,
             question,
         };
-        let typical = evidence(sides.difference());
-        let is_worse = |it: &Self| it.claim() == Some(Finding::Regression);
+        let typical = test(sides.difference());
+        let is_worse = |it: &Self| it.candidate() == Some(Finding::Regression);
         let means = sides.with_slow_runs(typical.difference, question.better);
-        let means = means.map(evidence).filter(|means| {
-            is_worse(means) && (!is_worse(&typical) || typical.chance() > means.chance().max(RISK))
+        let means = means.map(test).filter(|means| {
+            is_worse(means)
+                && (!is_worse(&typical) || typical.p_value() > means.p_value().max(ALPHA))
         });
         Some(means.unwrap_or(typical))
     }
 
-    fn chance(&self) -> f64 {
-        self.difference.chance() * self.question.cost_of_looks()
+    fn p_value(&self) -> f64 {
+        self.difference.p_value() * self.question.sequential_correction()
     }
 
-    /// The chance that this metric's noise alone reaches the threshold.
-    fn exposure(&self) -> f64 {
+    /// The probability that this metric's noise alone reaches the threshold.
+    fn false_alarm_rate(&self) -> f64 {
         let at_threshold = Estimate {
             value: self.threshold(),
-            ..self.difference.whole
+            ..self.difference.with_outliers
         };
-        at_threshold.chance() * self.question.cost_of_looks()
+        at_threshold.p_value() * self.question.sequential_correction()
     }
 
-    /// Any change from zero matters.
+    /// The threshold. If the base is zero, any change matters.
     fn threshold(&self) -> f64 {
         match self.difference.scale {
             Scale::Absolute => 0.0,
@@ -226,37 +224,43 @@ impl Evidence {
             .fraction(self.difference.typical.value)
     }
 
-    /// The finest change that the samples can show.
-    fn grain(&self) -> f64 {
+    /// The smallest change that the samples can show.
+    fn resolution(&self) -> f64 {
         crate::finite(self.question.resolution / self.difference.unit).max(0.0)
     }
 
     fn interval(&self) -> Option<(f64, f64)> {
         let Difference { scale, typical, .. } = self.difference;
-        (typical.freedom > 0.0).then(|| {
-            let margin = typical.error * student::critical(RISK, typical.freedom);
-            let (change, grain) = (self.change(), self.grain());
-            let low = scale.fraction(typical.value - margin).min(change - grain);
-            let high = scale.fraction(typical.value + margin).max(change + grain);
+        (typical.df > 0.0).then(|| {
+            let margin = typical.std_error * student::critical_value(ALPHA, typical.df);
+            let (change, resolution) = (self.change(), self.resolution());
+            let low = scale
+                .fraction(typical.value - margin)
+                .min(change - resolution);
+            let high = scale
+                .fraction(typical.value + margin)
+                .max(change + resolution);
             (crate::finite(low), crate::finite(high))
         })
     }
 
-    /// What the change would mean, if it were real.
-    fn claim(&self) -> Option<Finding> {
+    /// The finding that the change would be, if it were significant.
+    fn candidate(&self) -> Option<Finding> {
         let size = self.change().abs();
         let is_worse = (self.change() > 0.0) == (self.question.better == Direction::Lower);
         // Rounding must not make one tick of the clock look like more.
-        (size >= self.threshold() && size > self.grain() * (1.0 + 1e-9)).then_some(match is_worse {
-            true => Finding::Regression,
-            false => Finding::Improvement,
-        })
+        (size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9)).then_some(
+            match is_worse {
+                true => Finding::Regression,
+                false => Finding::Improvement,
+            },
+        )
     }
 
-    fn finding(&self, levels: Levels) -> Finding {
-        match self.claim() {
-            Some(Finding::Regression) if self.chance() <= levels.worse => Finding::Regression,
-            Some(Finding::Improvement) if self.chance() <= levels.better => Finding::Improvement,
+    fn finding(&self, levels: SignificanceLevels) -> Finding {
+        match self.candidate() {
+            Some(Finding::Regression) if self.p_value() <= levels.worse => Finding::Regression,
+            Some(Finding::Improvement) if self.p_value() <= levels.better => Finding::Improvement,
             None if self.is_precise() => Finding::Unchanged,
             _ => Finding::Inconclusive,
         }
@@ -276,29 +280,29 @@ impl Evidence {
         margin <= threshold / 2.0 || (margin <= threshold && worst <= threshold)
     }
 
-    fn repetitions_needed(&self, levels: Levels) -> Option<u32> {
-        let is_open = |count| {
-            let difference = self.difference.grown_to(count);
+    fn repetitions_needed(&self, levels: SignificanceLevels) -> Option<u32> {
+        let is_inconclusive = |count| {
+            let difference = self.difference.extrapolated(count);
             let grown = Self {
                 difference,
                 ..*self
             };
             grown.finding(levels) == Finding::Inconclusive
         };
-        let (mut few, mut enough) = (self.difference.count, MOST_REPETITIONS);
-        if few >= enough || is_open(enough) {
+        let (mut few, mut enough) = (self.difference.count, MAX_REPETITIONS);
+        if few >= enough || is_inconclusive(enough) {
             return None;
         }
         while enough - few > 1 {
             match few.midpoint(enough) {
-                count if is_open(count) => few = count,
+                count if is_inconclusive(count) => few = count,
                 count => enough = count,
             }
         }
         Some(enough as u32)
     }
 
-    fn answer(&self, levels: Levels) -> Comparison {
+    fn conclude(&self, levels: SignificanceLevels) -> Comparison {
         let finding = self.finding(levels);
         let is_fraction = self.difference.scale != Scale::Absolute || finding == Finding::Unchanged;
         Comparison {

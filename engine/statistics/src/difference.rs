@@ -1,45 +1,45 @@
-//! How far two sets of samples lie apart, and how surely.
+//! Estimates the difference between two sets of samples, and its p-value.
 
-use libm::{exp, expm1, lgamma, log};
+use libm::{exp, expm1, log};
 
+use crate::exact::{fisher, sign_test};
+use crate::moments::{Moments, pair_differences};
+use crate::outliers::split_outliers;
 use crate::slow_runs::SlowRuns;
 use crate::{Description, Direction, student};
 
-/// A sample is an outlier if it lies this many standard deviations of the others from them.
-const OUTLIER_DEVIATIONS: f64 = 4.0;
-/// One sample in so many may be an outlier. More of them are how the benchmark behaves.
-const SAMPLES_PER_OUTLIER: usize = 5;
-
-/// Head less base, on a [`Scale`].
+/// Head minus base, on a [`Scale`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Difference {
     pub(crate) scale: Scale,
-    /// Without outliers.
+    /// The estimate without outliers.
     pub(crate) typical: Estimate,
-    /// Of every sample.
-    pub(crate) whole: Estimate,
-    /// The least chance that `typical` may claim: an exact test's, on every sample. Leaving out
-    /// strays makes the rest look more certain than they are.
-    least_chance: f64,
+    /// The estimate from all samples.
+    pub(crate) with_outliers: Estimate,
+    /// A lower bound for the p-value of `typical`, from an exact test on all samples. Leaving
+    /// outliers out makes the rest look more certain than they are.
+    min_p_value: f64,
     /// What a change of 1 amounts to, in the samples' own unit.
     pub(crate) unit: f64,
     /// The base's mean without outliers, on the scale.
     centre: f64,
-    /// The samples of the smaller side.
+    /// The number of samples on the smaller side.
     pub(crate) count: usize,
-    /// If not 0, `typical` is the difference of the plain means, which so many outliers make worse.
+    /// The number of slow runs that only head has. If it is not 0, `typical` is the difference of
+    /// the plain means, with outliers.
     pub(crate) slow_runs: usize,
 }
 
 /// The finite samples of base and head, on a [`Scale`].
-pub(crate) struct Sides {
+pub(crate) struct ScaledSamples {
     values: [Vec<f64>; 2],
     paired: bool,
     scale: Scale,
     unit: f64,
 }
 
-/// Noise and slowdowns multiply, so logarithms are compared wherever they exist.
+/// The scale on which samples are compared. Noise and slowdowns multiply, so logarithms are used if
+/// all samples are positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scale {
     Logarithmic,
@@ -53,16 +53,16 @@ pub(crate) enum Scale {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Estimate {
     pub(crate) value: f64,
-    pub(crate) error: f64,
+    pub(crate) std_error: f64,
     /// Zero if the samples are too few to show their noise.
-    pub(crate) freedom: f64,
+    pub(crate) df: f64,
 }
 
-impl Sides {
+impl ScaledSamples {
     /// Absent if a side has no finite sample.
     pub(crate) fn of(base: &[f64], head: &[f64], paired: bool) -> Option<Self> {
         let paired = paired && base.len() == head.len();
-        // A sample without its partner goes too.
+        // In a paired test, a sample is dropped with its partner.
         let finite = |side: &[f64], other: &[f64]| {
             let is_kept = |&at: &usize| side[at].is_finite() && (!paired || other[at].is_finite());
             (0..side.len()).filter(is_kept).map(|at| side[at]).collect()
@@ -98,28 +98,29 @@ impl Sides {
         })
     }
 
-    /// That of the typical runs.
+    /// The difference between the typical runs, without outliers.
     pub(crate) fn difference(&self) -> Difference {
         let [base, head] = &self.values;
-        let (whole, typical, least_chance) = if self.paired {
-            in_pairs(base, head)
+        let (with_outliers, typical, min_p_value) = if self.paired {
+            paired_tests(base, head)
         } else {
-            apart(base, head)
+            unpaired_tests(base, head)
         };
         let ([kept_base, _], _) = split_outliers([base, head]);
         Difference {
             centre: Moments::of(&kept_base).mean,
             scale: self.scale,
             typical,
-            whole,
-            least_chance,
+            with_outliers,
+            min_p_value,
             unit: self.unit,
             count: base.len().min(head.len()),
             slow_runs: 0,
         }
     }
 
-    /// That of the plain means, if the `typical` one leaves out slow runs that are head's own.
+    /// The difference between the plain means, if `typical` leaves out slow runs that only head
+    /// has.
     pub(crate) fn with_slow_runs(
         &self,
         typical: Difference,
@@ -134,7 +135,7 @@ impl Sides {
         let slow = SlowRuns::of(&base, &head, self.paired)?;
         let [(centre, base), (level, head)] = self.values.each_ref().map(|it| self.scale.mean(it));
         let spread = match self.paired {
-            true => paired_t(&gaps(&base, &head)),
+            true => paired_t(&pair_differences(&base, &head)),
             false => welch(&base, &head),
         };
         Some(Difference {
@@ -143,7 +144,7 @@ impl Sides {
                 ..spread
             },
             centre,
-            least_chance: slow.chance,
+            min_p_value: slow.p_value,
             slow_runs: slow.count,
             ..typical
         })
@@ -164,32 +165,32 @@ impl Difference {
         (level(self.centre), level(self.centre + self.typical.value))
     }
 
-    /// The chance that noise alone goes this far in this direction.
-    pub(crate) fn chance(&self) -> f64 {
-        // A few far samples are nothing like the noise that a t-test assumes.
+    /// The one-sided p-value: the probability that noise alone gives a difference this large.
+    pub(crate) fn p_value(&self) -> f64 {
+        // A few extreme samples are nothing like the noise that a t-test assumes.
         if self.slow_runs > 0 {
-            return self.least_chance;
+            return self.min_p_value;
         }
-        let typical = self.typical.chance().max(self.least_chance);
-        if self.whole.value * self.typical.value > 0.0 {
-            typical.min(self.whole.chance())
+        let typical = self.typical.p_value().max(self.min_p_value);
+        if self.with_outliers.value * self.typical.value > 0.0 {
+            typical.min(self.with_outliers.p_value())
         } else {
             typical
         }
     }
 
-    /// What `count` samples a side would show, if they were like these.
-    pub(crate) fn grown_to(&self, count: usize) -> Self {
+    /// The difference that `count` samples on each side would show, if they were like these.
+    pub(crate) fn extrapolated(&self, count: usize) -> Self {
         let growth = count as f64 / self.count as f64;
         let grow = |estimate: Estimate| Estimate {
-            error: estimate.error / growth.sqrt(),
-            freedom: estimate.freedom * growth,
+            std_error: estimate.std_error / growth.sqrt(),
+            df: estimate.df * growth,
             ..estimate
         };
         Self {
             typical: grow(self.typical),
-            whole: grow(self.whole),
-            least_chance: libm::pow(self.least_chance, growth),
+            with_outliers: grow(self.with_outliers),
+            min_p_value: libm::pow(self.min_p_value, growth),
             count,
             ..*self
         }
@@ -203,7 +204,7 @@ impl Scale {
         if self != Self::Logarithmic {
             return (Moments::of(values).mean, values.to_vec());
         }
-        // Taken from the largest, so that nothing overflows.
+        // Relative to the largest, so that nothing overflows.
         let largest = values.iter().copied().fold(f64::MIN, f64::max);
         let beside = |level: f64| Vec::from_iter(values.iter().map(|it| exp(it - level)));
         let mean = largest + log(Moments::of(&beside(largest)).mean);
@@ -222,71 +223,55 @@ impl Scale {
 }
 
 impl Estimate {
-    /// The chance that noise alone gives `value` or more, in its direction.
-    pub(crate) fn chance(&self) -> f64 {
-        if self.value == 0.0 || self.freedom == 0.0 {
+    /// The one-sided p-value of a t-test of `value`.
+    pub(crate) fn p_value(&self) -> f64 {
+        if self.value == 0.0 || self.df == 0.0 {
             return 0.5;
         }
-        student::tail(self.value.abs() / self.error, self.freedom)
+        student::upper_tail(self.value.abs() / self.std_error, self.df)
     }
 }
 
-/// Welch's test with and without outliers, and the least chance that the latter may claim.
-fn apart(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
+/// Welch's test with and without outliers, and a lower bound for the p-value of the latter.
+fn unpaired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
     let ([kept_base, kept_head], _) = split_outliers([base, head]);
-    let (whole, typical) = (welch(base, head), welch(&kept_base, &kept_head));
+    let (with_outliers, typical) = (welch(base, head), welch(&kept_base, &kept_head));
     // Fisher's exact test of which side of the middle the samples fall on.
     let middle = Moments::of(&kept_base).mean + typical.value / 2.0;
     let beyond = |side: &[f64]| {
         let is_beyond = |value: &&f64| (**value - middle) * typical.value > 0.0;
         side.iter().filter(is_beyond).count()
     };
-    let chance = fisher((beyond(head), head.len()), (beyond(base), base.len()));
-    (whole, typical, chance)
+    let p_value = fisher((beyond(head), head.len()), (beyond(base), base.len()));
+    (with_outliers, typical, p_value)
 }
 
-/// The paired t-test, likewise.
-fn in_pairs(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
-    let gaps = gaps(base, head);
-    let ([kept], _) = split_outliers([&gaps]);
+/// The paired t-test with and without outliers, and a lower bound for the p-value of the latter.
+fn paired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
+    let pair_differences = pair_differences(base, head);
+    let ([kept], _) = split_outliers([&pair_differences]);
     let typical = paired_t(&kept);
-    let agreeing = gaps.iter().filter(|&gap| gap * typical.value > 0.0).count();
-    (paired_t(&gaps), typical, sign_test(agreeing, gaps.len()))
+    let agreeing = pair_differences
+        .iter()
+        .filter(|&gap| gap * typical.value > 0.0)
+        .count();
+    (
+        paired_t(&pair_differences),
+        typical,
+        sign_test(agreeing, pair_differences.len()),
+    )
 }
 
-pub(crate) fn gaps(base: &[f64], head: &[f64]) -> Vec<f64> {
-    head.iter().zip(base).map(|(h, b)| h - b).collect()
-}
-
-fn paired_t(gaps: &[f64]) -> Estimate {
-    let moments = Moments::of(gaps);
+fn paired_t(pair_differences: &[f64]) -> Estimate {
+    let moments = Moments::of(pair_differences);
     Estimate {
         value: moments.mean,
-        error: (moments.variance() / moments.count).sqrt(),
-        freedom: moments.count - 1.0,
+        std_error: (moments.variance() / moments.count).sqrt(),
+        df: moments.count - 1.0,
     }
 }
 
-/// The chance that the first group has so many of the hits, or more. Each is hits and size.
-pub(crate) fn fisher(
-    (hits, size): (usize, usize),
-    (other_hits, other_size): (usize, usize),
-) -> f64 {
-    let (all, far) = (size + other_size, hits + other_hits);
-    let ways = |k| log_choose(size, k) + log_choose(other_size, far - k);
-    (hits..=far.min(size))
-        .map(|k| exp(ways(k) - log_choose(all, far)))
-        .sum()
-}
-
-/// The chance that so many of `all` tosses of a coin agree, or more.
-pub(crate) fn sign_test(agreeing: usize, all: usize) -> f64 {
-    (agreeing..=all)
-        .map(|k| exp(log_choose(all, k) - all as f64 * std::f64::consts::LN_2))
-        .sum()
-}
-
-/// A lone sample is taken to be as noisy as the other side.
+/// Welch's t-test. A single sample is assumed to be as noisy as the other side.
 fn welch(base: &[f64], head: &[f64]) -> Estimate {
     let (base, head) = (Moments::of(base), Moments::of(head));
     let value = head.mean - base.mean;
@@ -295,82 +280,14 @@ fn welch(base: &[f64], head: &[f64]) -> Estimate {
         let variance = base.variance() + head.variance();
         return Estimate {
             value,
-            error: (variance / base.count + variance / head.count).sqrt(),
-            freedom: base.count + head.count - 2.0,
+            std_error: (variance / base.count + variance / head.count).sqrt(),
+            df: base.count + head.count - 2.0,
         };
     }
     let (a_share, b_share) = (a / (a + b), b / (a + b));
     Estimate {
         value,
-        error: (a + b).sqrt(),
-        freedom: 1.0
-            / (a_share * a_share / (base.count - 1.0) + b_share * b_share / (head.count - 1.0)),
-    }
-}
-
-/// The samples farthest from their group's median are suspects. They are judged by the spread of
-/// the rest of all groups, so that two outliers cannot hide each other. Gives the rest, and the outliers.
-pub(crate) fn split_outliers<const N: usize>(
-    groups: [&[f64]; N],
-) -> ([Vec<f64>; N], [Vec<f64>; N]) {
-    let mut outliers = groups.map(|_| Vec::new());
-    let mut kept = groups.map(<[f64]>::to_vec);
-    let mut suspects = Vec::new();
-    for (index, group) in kept.iter_mut().enumerate() {
-        let median = Description::of(group).map_or(0.0, |described| described.median);
-        group.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
-        let far = group.split_off(group.len() - group.len() / SAMPLES_PER_OUTLIER);
-        suspects.extend(far.into_iter().map(|v| ((v - median).abs(), index, v)));
-    }
-    suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut moments = kept.each_ref().map(|group| Moments::of(group));
-    for (_, index, value) in suspects {
-        let squares: f64 = moments.iter().map(|group| group.squares).sum();
-        let freedom: f64 = moments.iter().map(|group| group.count - 1.0).sum();
-        // The spread of a few samples is often far too small.
-        let limit = OUTLIER_DEVIATIONS * (1.0 + 2.0 / freedom) * (squares / freedom).sqrt();
-        // One that runs at the other side's speed shows a second speed, and no accident.
-        if moments
-            .iter()
-            .any(|group| (value - group.mean).abs() <= limit)
-        {
-            moments[index].add(value);
-            kept[index].push(value);
-        } else {
-            outliers[index].push(value);
-        }
-    }
-    (kept, outliers)
-}
-
-fn log_choose(n: usize, k: usize) -> f64 {
-    let log_factorial = |n: usize| lgamma(n as f64 + 1.0);
-    log_factorial(n) - log_factorial(k) - log_factorial(n - k)
-}
-
-/// Welford's running mean and sum of squared deviations: exact for equal values.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Moments {
-    pub(crate) count: f64,
-    pub(crate) mean: f64,
-    pub(crate) squares: f64,
-}
-
-impl Moments {
-    pub(crate) fn of(values: &[f64]) -> Self {
-        let mut moments = Self::default();
-        values.iter().for_each(|&value| moments.add(value));
-        moments
-    }
-
-    fn add(&mut self, value: f64) {
-        let gap = value - self.mean;
-        self.count += 1.0;
-        self.mean += gap / self.count;
-        self.squares += gap * (value - self.mean);
-    }
-
-    pub(crate) fn variance(&self) -> f64 {
-        self.squares / (self.count - 1.0).max(1.0)
+        std_error: (a + b).sqrt(),
+        df: 1.0 / (a_share * a_share / (base.count - 1.0) + b_share * b_share / (head.count - 1.0)),
     }
 }

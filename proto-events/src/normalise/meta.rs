@@ -1,9 +1,10 @@
-//! An object's `metadata`.
+//! Reads and writes an object's `metadata`.
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{bounded, items, kind_of, text, time, uid};
+use super::{items, kind_of, text, time, uid};
+use crate::values::cause::truncate;
 use crate::{Labels, Meta, Owner, Span, Version, keys};
 
 pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
@@ -13,7 +14,7 @@ pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
     }
     let bad = |field: &str, what: &str| {
         let found = &metadata[field];
-        bounded(&format!(
+        truncate(&format!(
             "{namespace}/{name}: metadata.{field}: expected {what}, found {found}"
         ))
     };
@@ -43,15 +44,7 @@ pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
 
 pub(super) fn write(meta: &Meta) -> Value {
     let grace = Span::seconds(meta.grace_seconds.unwrap_or(0).into());
-    let owner = meta.owner.as_ref().map(|owner| {
-        json!([{
-            "apiVersion": owner.kind.api_version(),
-            "kind": owner.kind,
-            "name": owner.name,
-            "uid": owner.uid,
-            "controller": true,
-        }])
-    });
+    let owner = meta.owner.as_ref().map(|owner| [owner.to_reference()]);
     let mut metadata = json!({
         "namespace": meta.namespace,
         "name": meta.name,

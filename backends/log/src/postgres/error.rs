@@ -1,0 +1,63 @@
+//! Tells the failures that are worth retrying from those that are not.
+
+use std::error::Error;
+use std::io;
+use std::time::Duration;
+
+/// The SQLSTATEs, or their classes, that are worth retrying: connection errors, a deadlock, a lack
+/// of resources such as disk space, a shutdown, and a server that is not the primary.
+const TRANSIENT_SQLSTATES: [&str; 5] = ["08", "40", "53", "57", "25006"];
+
+/// A failure to connect, or to run a statement.
+pub(super) struct PostgresError {
+    pub(super) cause: String,
+    pub(super) is_transient: bool,
+}
+
+impl PostgresError {
+    pub(super) fn transient(cause: String) -> Self {
+        Self {
+            cause,
+            is_transient: true,
+        }
+    }
+}
+
+impl From<tokio_postgres::Error> for PostgresError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if let Some(refusal) = error.as_db_error() {
+            let code = refusal.code().code();
+            return Self {
+                cause: refusal.message().to_owned(),
+                is_transient: TRANSIENT_SQLSTATES
+                    .iter()
+                    .any(|class| code.starts_with(class)),
+            };
+        }
+        let is_io = error.source().is_some_and(|it| it.is::<io::Error>());
+        Self {
+            cause: with_cause(&error),
+            is_transient: error.is_closed() || is_io && !is_tls(&error),
+        }
+    }
+}
+
+pub(super) async fn with_timeout<T>(
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> Result<T, PostgresError> {
+    let late = |_| PostgresError::transient(format!("no answer in {} s", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(late)
+}
+
+pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {
+    let io = error.source().and_then(|it| it.downcast_ref::<io::Error>());
+    (io.and_then(io::Error::get_ref)).is_some_and(|it| it.is::<rustls::Error>())
+}
+
+pub(super) fn with_cause(error: &tokio_postgres::Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    }
+}

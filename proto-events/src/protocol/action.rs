@@ -1,0 +1,213 @@
+//! The actions that the machine asks a backend to carry out.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AnalysisSpec, BenchmarkJobSpec, Cause, CustomKind, CustomObject, JobSpec, Kind, Look, Marks,
+    New, Phase, ProfileSpec, Query, Reason, Results, RunSpec, Status, Target, Uid, Verdict,
+    is_default,
+};
+
+/// One request to the cluster. Any may repeat or arrive late, and any may be answered with
+/// [`Refused`](crate::Outcome::Refused) or [`Unknown`](crate::Outcome::Unknown).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    /// Creates the object. Gives `Done` or `Exists`.
+    CreateRun(Box<New<RunSpec>>),
+    /// Creates the object. Gives `Done` or `Exists`.
+    CreateBenchmarkJob(Box<New<BenchmarkJobSpec>>),
+    /// Creates the object. Gives `Done` or `Exists`.
+    CreateJob(Box<New<JobSpec>>),
+    /// Creates the object. Gives `Done` or `Exists`.
+    CreateAnalysis(Box<New<AnalysisSpec>>),
+    /// Creates the object. Gives `Done` or `Exists`.
+    CreateProfile(Box<New<ProfileSpec>>),
+    /// Creates a Lease whose holder has this identity. Gives `Done` or `Exists`.
+    CreateLock(Box<New<String>>),
+    /// Creates a custom resource. Gives `Done` or `Exists`, with the object's metadata in the form
+    /// of a Job.
+    CreateCustom(Box<New<CustomObject>>),
+    /// Deletes a custom resource, with foreground propagation and whatever its version. The
+    /// target's `kind` is ignored. Gives `Accepted`, `Absent` or `Conflict`.
+    DeleteCustom(Box<CustomKind>, Target),
+    /// Sets or removes a node's tuning labels. Gives `Done`, `Conflict` or `Absent`.
+    Mark(Target, Box<Marks>),
+    /// Replaces a whole status. Gives `Done`, `Conflict` or `Absent`.
+    WriteStatus(Target, Status),
+    /// Sets the annotation [`keys::STOP`](crate::keys::STOP). A pod also gets a deadline that has
+    /// passed, so its kubelet ends it and keeps its output. Gives `Done`, `Conflict` or `Absent`.
+    Stop(Target, Stop),
+    /// Replaces the finalizers. Gives `Done`, `Conflict` or `Absent`.
+    SetFinalizers(Target, Vec<String>),
+    /// Deletes with background propagation and, for a pod, an optional grace period in seconds.
+    /// Gives `Absent`, `Done` if the object is still terminating, or `Conflict`.
+    Delete(Target, Option<u32>),
+    /// Reads the object with the target's name from the API server, bypassing any cache. Gives
+    /// `Done` or `Absent`.
+    Get(Target),
+    /// Lists a BenchmarkJob's Jobs and pods from the API server, bypassing any cache. Gives
+    /// `Surveyed`.
+    Survey(Survey),
+    /// Reads and parses a container's output. Gives `Output`, or `Absent` if that is gone.
+    ReadOutput(Box<OutputRequest>),
+    /// Asks a metrics provider. Gives `Answered`.
+    Query(Box<Query>),
+    /// Reads objects that are not watched, such as a trigger's source. Gives `Seen`.
+    Look(Box<Look>),
+    /// Creates a Kubernetes Event, unless it exists. Gives `Accepted`.
+    Announce(Box<Notice>),
+    /// Posts a notification to a webhook. Gives `Accepted`.
+    Post(Box<Post>),
+}
+
+impl Action {
+    /// The kind, namespace and name of the object that it creates.
+    pub fn creates(&self) -> Option<(Kind, &str, &str)> {
+        Some(match self {
+            Self::CreateRun(new) => (Kind::Run, &new.namespace, &new.name),
+            Self::CreateBenchmarkJob(new) => (Kind::BenchmarkJob, &new.namespace, &new.name),
+            Self::CreateJob(new) => (Kind::Job, &new.namespace, &new.name),
+            Self::CreateAnalysis(new) => (Kind::Analysis, &new.namespace, &new.name),
+            Self::CreateProfile(new) => (Kind::Profile, &new.namespace, &new.name),
+            Self::CreateLock(new) => (Kind::Lease, &new.namespace, &new.name),
+            _ => return None,
+        })
+    }
+
+    /// The namespace that it concerns.
+    pub fn namespace(&self) -> &str {
+        let created = self.creates().map(|(_, namespace, _)| namespace);
+        match self {
+            Self::Survey(survey) => &survey.namespace,
+            Self::ReadOutput(request) => &request.pod.namespace,
+            Self::Query(query) => &query.namespace,
+            Self::CreateCustom(new) => &new.namespace,
+            Self::DeleteCustom(_, target) => &target.namespace,
+            Self::Look(look) => &look.namespace,
+            Self::Announce(notice) => &notice.subject.namespace,
+            Self::Post(post) => &post.namespace,
+            _ => created
+                .or(self.target().map(|target| target.namespace.as_str()))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// The existing object that it writes or reads.
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::WriteStatus(target, _)
+            | Self::Stop(target, _)
+            | Self::SetFinalizers(target, _)
+            | Self::Mark(target, _)
+            | Self::Delete(target, _)
+            | Self::Get(target) => Some(target),
+            _ => None,
+        }
+    }
+}
+
+/// A Kubernetes Event to create, as `kubectl describe` shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Notice {
+    /// The object that it is about.
+    pub subject: Target,
+    /// The Event's name, which keeps a repeat from showing twice.
+    pub name: String,
+    /// Whether its type is Warning, rather than Normal.
+    pub warning: bool,
+    /// Its reason and message.
+    pub cause: Cause,
+}
+
+/// A notification of a finished Run, to post to a webhook.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Post {
+    /// The Run's namespace.
+    pub namespace: String,
+    /// The Secret that holds the URL.
+    pub secret_name: String,
+    /// Certificates to trust in place of the system's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ca_bundle: Option<String>,
+    /// The Run's UID. It is the idempotency key.
+    pub uid: Uid,
+    /// The Run's name.
+    pub run: String,
+    /// Its Scenario's name.
+    pub scenario: Option<String>,
+    /// Its phase.
+    pub phase: Phase,
+    /// Why it failed or was cancelled.
+    pub reason: Option<Reason>,
+    /// Its verdict.
+    pub verdict: Option<Verdict>,
+    /// Whether an objective found a regression.
+    pub regressed: bool,
+    /// How the Run ended, as a human-readable message. A verdict in it quotes nothing from the Run,
+    /// unless `include_output` is set.
+    pub message: String,
+    /// Whether to also post the text that the message quotes, such as a step's output.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub include_output: bool,
+}
+
+/// Why an owner stops its child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stop {
+    /// The Scenario was edited.
+    Superseded,
+    /// The schedule's next slot has come.
+    Replaced,
+    /// The work is no longer wanted.
+    Cancelled,
+    /// A service step is no longer needed.
+    Released,
+}
+
+impl Stop {
+    /// The annotation's value.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Superseded => "Superseded",
+            Self::Replaced => "Replaced",
+            Self::Cancelled => "Cancelled",
+            Self::Released => "Released",
+        }
+    }
+
+    /// Parses the annotation's value. Any unknown text means `Cancelled`.
+    pub fn from_annotation(value: &str) -> Self {
+        let known = [Self::Superseded, Self::Replaced, Self::Released];
+        known
+            .into_iter()
+            .find(|stop| stop.as_str() == value)
+            .unwrap_or(Self::Cancelled)
+    }
+}
+
+/// A request to list the Jobs and pods whose label [`OWNER_UID`](crate::keys::OWNER_UID) names one
+/// BenchmarkJob.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Survey {
+    /// Its namespace.
+    pub namespace: String,
+    /// The BenchmarkJob.
+    pub owner: Uid,
+    /// The conclusion that the machine wants this read to confirm, so that it can tell which
+    /// question the reply answers. Backends ignore it.
+    pub doubt: String,
+}
+
+/// A request to read and parse a container's output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputRequest {
+    /// The pod. Its version is not a precondition.
+    pub pod: Target,
+    /// The container.
+    pub container: String,
+    /// How to parse the output. Without a parser, only its last part is read.
+    pub results: Results,
+}

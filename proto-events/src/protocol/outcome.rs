@@ -1,0 +1,104 @@
+//! A backend's replies to actions.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Answer, Metric, Object, Sight, Span, Version, is_default};
+
+/// The result of an action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// The object now looks like this.
+    Done(Object),
+    /// Nothing was created, because this object already has the name.
+    Exists(Object),
+    /// The target is not there, or no longer.
+    Absent,
+    /// A precondition failed.
+    Conflict,
+    /// The result of listing a BenchmarkJob's Jobs and then its pods.
+    Surveyed {
+        /// The Jobs.
+        jobs: Listing,
+        /// The pods.
+        pods: Listing,
+    },
+    /// The output was read.
+    Output(Output),
+    /// The provider has answered.
+    Answered(Answer),
+    /// The result of each probe, in the order of the request.
+    Seen(Vec<Sight>),
+    /// The request succeeded, and returns nothing.
+    Accepted,
+    /// The request was refused. Retrying is of no use until something changes.
+    Refused(Refusal, String),
+    /// The request timed out, or got a 429 or a 5xx. It may have taken effect, or may still do so.
+    #[serde(rename_all = "camelCase")]
+    Unknown {
+        /// What went wrong.
+        cause: String,
+        /// The server's `Retry-After`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        retry_after: Option<Span>,
+    },
+}
+
+/// Why a request was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Refusal {
+    /// A quota is used up.
+    Quota,
+    /// The object itself can never be accepted.
+    Invalid,
+    /// The namespace is being deleted.
+    NamespaceTerminating,
+    /// The cluster does not have the kind.
+    UnknownKind,
+    /// A missing permission, an admission webhook or a policy refused it.
+    Forbidden,
+}
+
+/// The answer to a list request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Listing {
+    /// The list's version.
+    pub version: Version,
+    /// What it holds.
+    pub objects: Vec<Object>,
+}
+
+/// A container's output, parsed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Output {
+    /// What the parser found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
+    /// Why the output does not count as a success: what the parser did not find, or an error in it.
+    /// If `metrics` is set too, the tool measured, but failed a threshold of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_result: Option<String>,
+    /// The last [`Output::KEPT_BYTES`] of the output; empty if the step turns `capture` off.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// Whether `text` is only a part of what the container wrote.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut: bool,
+}
+
+impl Output {
+    /// How much of an output's end the log keeps.
+    pub const KEPT_BYTES: usize = 64 * 1024;
+
+    /// Its last lines, as a status quotes them.
+    pub fn tail(&self) -> &str {
+        const LINES: usize = 20;
+        const BYTES: usize = 2048;
+        let text = self.text.trim_end();
+        let text = &text[text.ceil_char_boundary(text.len().saturating_sub(BYTES))..];
+        let start = text.rmatch_indices('\n').nth(LINES - 1);
+        &text[start.map_or(0, |(at, _)| at + 1)..]
+    }
+}

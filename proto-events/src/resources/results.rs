@@ -1,0 +1,265 @@
+//! How a step's output becomes metrics.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Better, Combine, Metric, Place, Problem, is_default};
+
+/// How to read a step's results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Results {
+    /// The format of the output. Without one, the step's only metric is `duration`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parser: Option<Parser>,
+    /// What the parser reads: the container's `output` (the default) or its `terminationMessage`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub source: ResultSource,
+    /// For the `json` parser: the numbers to take. Default: all of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<JsonPath>,
+    /// For the `regex` parser: what to look for in each line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<Pattern>,
+    /// How the values from several pods are combined into one, by metric name, in which `*` matches
+    /// any text. The parsers for specific tools know this already.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub combine: BTreeMap<String, Combine>,
+    /// Metrics that the output must contain. If one is missing, the step fails with NoResult.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expect: Vec<String>,
+    /// Whether the end of the output is kept in the log and, on failure, in the status. Turn it
+    /// off where the output may hold a secret. Default: true.
+    #[serde(skip_serializing_if = "is_default")]
+    pub capture: Option<bool>,
+}
+
+impl Results {
+    /// Whether any of the output may be kept.
+    pub fn captures(&self) -> bool {
+        self.capture.unwrap_or(true)
+    }
+
+    /// Checks the rules that decoding does not enforce. `field_path` is where these results are in
+    /// the manifest.
+    pub fn check(&self, field_path: &Place) -> Result<(), Problem> {
+        let refuse = |field, cause: &str| Err(field_path.field(field).problem(cause));
+        match self.parser {
+            None if !self.expect.is_empty() => {
+                return refuse("expect", "needs a `parser` to find these metrics");
+            }
+            None if !self.combine.is_empty() => return refuse("combine", "needs a `parser`"),
+            None if !is_default(&self.source) => return refuse("source", "needs a `parser`"),
+            Some(Parser::Regex) if self.patterns.is_empty() => {
+                return refuse("parser", "the `regex` parser needs at least one pattern");
+            }
+            _ => {}
+        }
+        if !self.paths.is_empty() && self.parser != Some(Parser::Json) {
+            return refuse("paths", "only the `json` parser takes paths");
+        }
+        if !self.patterns.is_empty() && self.parser != Some(Parser::Regex) {
+            return refuse("patterns", "only the `regex` parser takes patterns");
+        }
+        for (field, count, max) in [
+            ("paths", self.paths.len(), Metric::MOST),
+            ("combine", self.combine.len(), Metric::MOST),
+            ("patterns", self.patterns.len(), Pattern::MAX_PER_STEP),
+        ] {
+            if count > max {
+                return refuse(field, &format!("has {count} entries; the limit is {max}"));
+            }
+        }
+        for (index, path) in self.paths.iter().enumerate() {
+            let field_path = field_path.field("paths").item(index);
+            let name = path.name.as_ref().unwrap_or(&path.path);
+            let earlier = &self.paths[..index];
+            if path.path.is_empty() || name.is_empty() {
+                return Err(field_path.problem("needs a `path`, and a `name` that is not empty"));
+            }
+            if earlier
+                .iter()
+                .any(|it| it.name.as_ref().unwrap_or(&it.path) == name)
+            {
+                return Err(field_path.problem(format!("an earlier path is also named `{name}`")));
+            }
+        }
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            let field_path = field_path.field("patterns").item(index).field("pattern");
+            pattern
+                .compile()
+                .map_err(|cause| field_path.problem(cause))?;
+        }
+        Ok(())
+    }
+}
+
+/// What a parser reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ResultSource {
+    /// Standard output and standard error.
+    #[default]
+    Output,
+    /// The file at the container's `terminationMessagePath`.
+    TerminationMessage,
+}
+
+/// Numbers to take from a JSON object.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JsonPath {
+    /// Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key or index.
+    pub path: String,
+    /// The metric's name; each `*` is filled from the path. Default: the path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// The unit that the number is written in, such as `ms` or `MiB/s`. It is converted to base units.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unit: Option<String>,
+    /// Whether lower or higher values are better.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub better: Option<Better>,
+}
+
+/// Numbers to take from a line of text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    /// A regular expression. Each named group is a metric, except `unit` and `NAME_unit`, which
+    /// capture units, and `case`, which is put before the metrics' names.
+    pub pattern: String,
+    /// The unit of numbers that are written without one. It is converted to base units.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unit: Option<String>,
+    /// Whether lower or higher values are better.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub better: Option<Better>,
+}
+
+impl Pattern {
+    const MAX_PER_STEP: usize = 32;
+    const MAX_BYTES: usize = 1000;
+    const MAX_COMPILED_BYTES: usize = 1 << 20;
+
+    /// The expression, or what is wrong with it.
+    pub fn compile(&self) -> Result<Regex, String> {
+        if self.pattern.len() > Self::MAX_BYTES {
+            return Err(format!("is longer than {} bytes", Self::MAX_BYTES));
+        }
+        let regex = RegexBuilder::new(&self.pattern)
+            .size_limit(Self::MAX_COMPILED_BYTES)
+            .build()
+            .map_err(|error| {
+                // The error's earlier lines only repeat the pattern.
+                let text = error.to_string();
+                let cause = text.lines().last().unwrap_or_default();
+                let cause = cause.trim_start_matches("error: ");
+                format!("is not a usable regular expression: {cause}")
+            })?;
+        if Self::metrics(&regex).next().is_none() {
+            return Err(
+                r"names no metric; put the number in a group, as in (?<qps>\S+)".to_owned(),
+            );
+        }
+        Ok(regex)
+    }
+
+    /// The names of the groups that are metrics.
+    pub fn metrics(regex: &Regex) -> impl Iterator<Item = &str> {
+        let names = regex.capture_names().flatten();
+        names.filter(|name| !matches!(*name, "case" | "unit") && !name.ends_with("_unit"))
+    }
+}
+
+/// A format of output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Parser {
+    /// The last JSON object in the output; its numeric leaves become metrics.
+    Json,
+    /// The named groups of `patterns`.
+    Regex,
+    /// EEMBC CoreMark.
+    Coremark,
+    /// Criterion.rs, and Rust's own bench harness.
+    Criterion,
+    /// fio, as text or JSON.
+    Fio,
+    /// `go test -bench`, with or without `-json`.
+    GoBench,
+    /// Google Benchmark, as text, CSV or JSON.
+    GoogleBenchmark,
+    /// `gmx mdrun`.
+    Gromacs,
+    /// hyperfine, as text or JSON.
+    Hyperfine,
+    /// iperf3, as text or JSON.
+    Iperf3,
+    /// JMH, as text or JSON.
+    Jmh,
+    /// k6's summary, as text or JSON.
+    K6,
+    /// HPL, HPC Challenge and Intel's LINPACK.
+    Linpack,
+    /// MLPerf Inference's LoadGen summary.
+    Mlperf,
+    /// The OSU micro-benchmarks.
+    Osu,
+    /// PostgreSQL's pgbench.
+    Pgbench,
+    /// redis-benchmark and valkey-benchmark, as text or CSV.
+    RedisBenchmark,
+    /// stress-ng with `--metrics`.
+    StressNg,
+    /// sysbench.
+    Sysbench,
+    /// A shell's `time`, or GNU, BSD or BusyBox time.
+    Time,
+    /// wrk and wrk2.
+    Wrk,
+}
+
+impl Parser {
+    /// Every parser.
+    pub const ALL: [Self; 21] = [
+        Self::Json,
+        Self::Regex,
+        Self::Coremark,
+        Self::Criterion,
+        Self::Fio,
+        Self::GoBench,
+        Self::GoogleBenchmark,
+        Self::Gromacs,
+        Self::Hyperfine,
+        Self::Iperf3,
+        Self::Jmh,
+        Self::K6,
+        Self::Linpack,
+        Self::Mlperf,
+        Self::Osu,
+        Self::Pgbench,
+        Self::RedisBenchmark,
+        Self::StressNg,
+        Self::Sysbench,
+        Self::Time,
+        Self::Wrk,
+    ];
+}
+
+impl FromStr for Parser {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let names = Self::ALL.map(|parser| parser.to_string());
+        let index = names.iter().position(|known| known == name);
+        let unknown = || Problem::unknown("parser", name, names.iter().map(String::as_str));
+        index.map(|index| Self::ALL[index]).ok_or_else(unknown)
+    }
+}
+
+display_as_serialised!(Parser);

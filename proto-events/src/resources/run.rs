@@ -1,0 +1,135 @@
+//! The Run kind: one execution of a Scenario.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Fingerprint, ImageDigest, Indexes, Judgement, Meta, Notification, Reason, Resource,
+    ScenarioSpec, Standing, Summary, Time, TuningStatus, is_default,
+};
+
+/// A Run.
+pub type Run = Resource<RunSpec, RunStatus>;
+
+/// One execution of a Scenario. Only `cancel` may be edited.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct RunSpec {
+    /// A frozen copy of the Scenario's spec.
+    pub scenario: Arc<ScenarioSpec>,
+    /// Its number among the Scenario's Runs, from 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub number: u64,
+    /// A digest of the Scenario's spec.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: Fingerprint,
+    /// A human-readable description of what started the Run.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cause: String,
+    /// Whether the Run has one-off parameters. Its results are then not published to the Profile.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_off: bool,
+    /// Set it to stop the Run. Teardown still runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancel: bool,
+}
+
+/// The state of a Run, and what it measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunStatus {
+    /// The phase, with its reason and the conditions.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// When the controller started to work on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub start_time: Option<Time>,
+    /// When it reached its final phase.
+    #[serde(skip_serializing_if = "is_default")]
+    pub completion_time: Option<Time>,
+    /// When this status was written. If only the progress has changed, it is written at most once a
+    /// second.
+    #[serde(skip_serializing_if = "is_default")]
+    pub update_time: Option<Time>,
+    /// A digest of the spec that it started with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frozen_spec: Option<Fingerprint>,
+    /// Which of the Run's jobs have ended, and how.
+    pub progress: Progress,
+    /// What it measured.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The verdict, and the result of each objective.
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// The result of notifying the webhook.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notification: Option<Notification>,
+}
+
+/// The Lease by which a Run holds a lock. Whoever creates it has the lock.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lock {
+    /// Its metadata. Its labels name the Run.
+    pub meta: Meta,
+}
+
+/// Which of a Run's jobs have ended, by their index. Those never run again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// Finished jobs out of all, as in 3/12.
+    pub jobs: String,
+    /// How many jobs the plan has.
+    pub total: u32,
+    /// The indexes of the jobs that succeeded, failed, were stopped or will never start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settled: Indexes,
+    /// The indexes of the jobs that succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub succeeded: Indexes,
+    /// The indexes of the jobs that failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: Indexes,
+    /// The indexes of the failed jobs that still gave a sample.
+    #[serde(skip_serializing_if = "is_default")]
+    pub measured: Indexes,
+    /// The indexes of the jobs whose samples were lost when their BenchmarkJobs were deleted. They
+    /// fail the Run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: Indexes,
+    /// The reason of the first failure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure: Option<Reason>,
+    /// The message of the first failure.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub failure_message: String,
+    /// Why the Run is being stopped. This cannot be undone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopped: Option<Reason>,
+    /// The number of repetitions, once the Run has added any to those of its spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repetitions: Option<u32>,
+    /// When the last trial ended, if a pause follows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_trial_end: Option<Time>,
+    /// When the Run had acquired all of its locks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lock_time: Option<Time>,
+    /// How its nodes are tuned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tuning: Option<TuningStatus>,
+    /// The digest that each image tag first resolved to, which later jobs must also run; at most
+    /// 100.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub digests: Vec<ImageDigest>,
+}
+
+impl Progress {
+    /// Whether the job at `index` succeeded, or failed with a sample that counts.
+    pub fn is_measured(&self, index: u32) -> bool {
+        self.succeeded.contains(index) || self.measured.contains(index)
+    }
+}

@@ -10,9 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use crate::Shard;
-use crate::api::{Address, Api, Resource};
-use crate::fault::{Fault, Meaning};
-use crate::outage::insist;
+use crate::api::{Address, Api, Fault, Meaning, Resource, insist};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -13,9 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Cluster;
-use crate::api::{Address, Api, Resource, within};
-use crate::fault::{Fault, Meaning};
-use crate::outage::Outage;
+use crate::api::{Address, Api, Fault, Meaning, Outage, Resource, within};
 
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader that has not renewed for this long pauses, well before another may begin.

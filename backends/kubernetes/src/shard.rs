@@ -3,8 +3,7 @@
 use benchfold_events::{Action, Kind, Object, Outcome, Refusal, keys};
 use serde_json::{Value, json};
 
-use crate::api::{Address, Resource};
-use crate::fault::{Fault, Meaning};
+use crate::api::{Address, Fault, Meaning, Resource};
 
 /// Whose objects to see.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,12 +7,10 @@ use http::Method;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{News, RunError, Tracker};
+use super::tracker::Tracker;
+use super::{News, RunError};
 use crate::Cluster;
-use crate::api::Address;
-use crate::fault::Meaning;
-use crate::outage::insist;
-use crate::watch;
+use crate::api::{Address, Meaning, insist};
 
 /// Longer than a restart of the controller, or a failover, takes.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -63,7 +61,7 @@ pub(super) async fn to_its_end(
     }
 
     // The watch of the BenchmarkJobs may lag behind that of the Run.
-    let list = || watch::objects(&cluster.api, &jobs, Kind::BenchmarkJob);
+    let list = || cluster.api.list_objects(&jobs, Kind::BenchmarkJob);
     let last = insist(cluster.server(), list).await?.objects;
     last.into_iter().map(News::Observed).for_each(tell);
     Ok(())
@@ -76,7 +74,10 @@ fn below(run: &Target, kind: Kind) -> Address {
 
 /// False if it cannot be told, as without the right to list pods.
 async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
-    let pods = watch::objects(&cluster.api, &below(run, Kind::Pod), Kind::Pod).await;
+    let pods = cluster
+        .api
+        .list_objects(&below(run, Kind::Pod), Kind::Pod)
+        .await;
     let has_stopped = |it: &Object| matches!(it, Object::Pod(pod) if pod.has_stopped());
     pods.is_ok_and(|it| it.objects.iter().all(has_stopped))
 }

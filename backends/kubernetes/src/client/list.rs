@@ -3,7 +3,7 @@
 use benchfold_events::{Kind, Object};
 
 use crate::api::Address;
-use crate::{Cluster, ClusterError, watch};
+use crate::{Cluster, ClusterError};
 
 impl Cluster {
     /// The objects of `kind` that have the labels of `selector`, which may be empty.
@@ -14,7 +14,7 @@ impl Cluster {
         selector: &str,
     ) -> Result<Vec<Object>, ClusterError> {
         let address = Address::within(kind, namespace).with("labelSelector", selector);
-        let cause = match self.unless_interrupted(watch::objects(&self.api, &address, kind)) {
+        let cause = match self.unless_interrupted(self.api.list_objects(&address, kind)) {
             Some(Ok(listing)) => return Ok(listing.objects),
             Some(Err(fault)) => fault.to_string(),
             None => "interrupted".to_owned(),

@@ -1,17 +1,17 @@
 //! Asks a cluster's controller for a Run, and follows that Run to its end.
 
+mod drain;
 mod follow;
 mod list;
 mod submission;
+mod tracker;
 
-use benchfold_events::{Event, Kind, Object, Refusal, Target, Uid};
+use benchfold_events::{Object, Refusal};
 use benchfold_manifest::{Manifest, Setting};
-use tokio::sync::mpsc;
 
 use crate::Cluster;
-use crate::api::Address;
-use crate::fault::{Fault, Meaning};
-use crate::watch::{self, Subject};
+use crate::api::{Fault, Meaning};
+pub use drain::{Drained, drain};
 use submission::Submission;
 
 /// What to run.
@@ -81,57 +81,4 @@ pub fn run_scenario(
 pub fn apply(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Result<(), RunError> {
     let sent = submission::send(cluster, namespace, Wanted::Manifest(manifest), None);
     cluster.runtime.block_on(sent).map(drop)
-}
-
-/// Follows one object, and perhaps others beside it.
-struct Tracker<'a> {
-    cluster: &'a Cluster,
-    kind: Kind,
-    uid: Uid,
-    sink: mpsc::Sender<Event>,
-    events: mpsc::Receiver<Event>,
-    /// Whether the list that is under way has held it.
-    is_listed: bool,
-}
-
-impl<'a> Tracker<'a> {
-    fn start(cluster: &'a Cluster, target: &Target) -> Self {
-        let (sink, events) = mpsc::channel(256);
-        let Target { kind, uid, .. } = *target;
-        let tracker = Self {
-            cluster,
-            kind,
-            uid,
-            sink,
-            events,
-            is_listed: false,
-        };
-        let selector = format!("metadata.name={}", target.name);
-        tracker.watch(
-            kind,
-            Address::within(kind, &target.namespace).with("fieldSelector", selector),
-        );
-        tracker
-    }
-
-    fn watch(&self, kind: Kind, address: Address) {
-        watch::spawn(self.cluster, address, Subject::Objects(kind), &self.sink);
-    }
-
-    /// The next change, or `None` once the object is gone.
-    async fn next(&mut self) -> Option<Object> {
-        loop {
-            match self.events.recv().await? {
-                Event::Observed(object) if object.meta().uid == self.uid => {
-                    self.is_listed = true;
-                    return Some(object);
-                }
-                Event::Observed(object) if object.kind() != self.kind => return Some(object),
-                Event::Listing(kind) if kind == self.kind => self.is_listed = false,
-                Event::Listed { kind, .. } if kind == self.kind && !self.is_listed => return None,
-                Event::Removed { uid, .. } if uid == self.uid => return None,
-                _ => {}
-            }
-        }
-    }
 }

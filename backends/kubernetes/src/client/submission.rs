@@ -12,11 +12,10 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::{News, RunError, Tracker, Wanted};
+use super::tracker::Tracker;
+use super::{News, RunError, Wanted};
 use crate::Cluster;
-use crate::api::{self, Address};
-use crate::execute::preconditions;
-use crate::fault::{Fault, Meaning};
+use crate::api::{self, Address, Fault, Meaning, preconditions};
 
 /// A controller answers within milliseconds, or some seconds if it is busy or just starting.
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);

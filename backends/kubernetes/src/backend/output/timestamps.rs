@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use benchfold_events::Time;
 
-use crate::fault::{Fault, Meaning};
+use crate::api::{Fault, Meaning};
 
 /// As in `2026-01-02T03:04:05.123456789+06:00` and a space.
 const LONGEST_STAMP: usize = 36;

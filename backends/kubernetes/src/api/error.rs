@@ -7,7 +7,7 @@ use std::fmt;
 use benchfold_events::{Cause, Outcome, Refusal, Span, keys};
 use serde_json::Value;
 
-use crate::api::Resource;
+use super::url::Resource;
 
 const LONGEST_RETRY_AFTER_SECONDS: u64 = 300;
 

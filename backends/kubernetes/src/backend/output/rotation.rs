@@ -11,9 +11,8 @@ use benchfold_events::{Span, Time};
 use futures::TryFutureExt;
 use tokio::time::Instant;
 
-use super::lines::{Extent, Lines};
-use crate::api::{Address, Api, Stream};
-use crate::fault::Fault;
+use super::timestamps::{Extent, Lines};
+use crate::api::{Address, Api, Fault, Stream};
 
 /// The kubelet's default `containerLogMaxSize`.
 pub(super) const LOG_FILE_BYTES: f64 = 10.0 * 1024.0 * 1024.0;

@@ -1,5 +1,12 @@
 //! The controller's view of a cluster, and its hands.
 
+mod execute;
+mod limiter;
+mod output;
+mod probe;
+mod providers;
+mod warnings;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -11,14 +18,13 @@ use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use crate::Cluster;
-use crate::api::{Address, Resource};
-use crate::execute::execute;
-use crate::fault::Fault;
-use crate::lanes::Lanes;
-use crate::look::Lookouts;
-use crate::output::Followers;
-use crate::warnings::WarningGate;
+use crate::api::{Address, Fault, Resource};
 use crate::watch::{self, Subject};
+use execute::execute;
+use limiter::Lanes;
+use output::Followers;
+use probe::Lookouts;
+use warnings::WarningGate;
 
 /// When so many wait, the watches stop reading. It is also the largest batch.
 const QUEUE_LENGTH: usize = 1024;

@@ -7,10 +7,8 @@ use benchfold_events::{Kind, Meta, Object, keys};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::api::{Address, Resource};
-use crate::execute::preconditions;
-use crate::fault::{Fault, Meaning};
-use crate::{Cluster, ClusterError, watch};
+use crate::api::{Address, Fault, Meaning, Resource, preconditions};
+use crate::{Cluster, ClusterError};
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -37,7 +35,7 @@ pub fn drain(
     let work = async {
         let mut cancelled = BTreeSet::new();
         loop {
-            let listing = match watch::objects(&cluster.api, &runs, Kind::Run).await {
+            let listing = match cluster.api.list_objects(&runs, Kind::Run).await {
                 Err(fault) if fault == Fault::missing_crd(runs.resource) => return Ok(()),
                 listing => listing?,
             };

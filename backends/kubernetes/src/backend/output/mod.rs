@@ -2,20 +2,19 @@
 
 mod follow;
 mod followers;
-mod lines;
 mod rotation;
 mod split_lines;
 mod throttle;
+mod timestamps;
 
 use std::time::Duration;
 
 use benchfold_events::{ContainerState, Kind, Object, Output, OutputRequest, Refusal, Target};
 use benchfold_output::OutputReader;
 
-use crate::api::{self, Address, Api};
-use crate::fault::{Fault, Meaning};
+use crate::api::{self, Address, Api, Fault, Meaning};
 pub(crate) use followers::{Followers, Seen};
-use lines::{Extent, Lines};
+use timestamps::{Extent, Lines};
 
 const LONGEST_READ: Duration = Duration::from_secs(30 * 60);
 

@@ -3,8 +3,7 @@
 use benchfold_events::{Outcome, Post, Query, Refusal};
 use benchfold_providers::Credentials;
 
-use crate::api::{Address, Api, Resource};
-use crate::fault::{Fault, Meaning};
+use crate::api::{Address, Api, Fault, Meaning, Resource};
 
 pub(crate) async fn ask(api: &Api, query: &Query) -> Result<Outcome, Fault> {
     let credentials = match &query.provider.secret_name {

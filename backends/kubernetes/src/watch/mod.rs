@@ -1,8 +1,10 @@
 //! List, then watch, for as long as anyone listens.
 
+mod read_only;
+
 use std::time::Duration;
 
-use benchfold_events::{Event, Kind, Listing, Object, Version, Warning};
+use benchfold_events::{Event, Kind, Object, Version, Warning};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,11 +12,10 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::Cluster;
-use crate::api::{self, Address, Api, Resource, manifest, unreadable};
-use crate::fault::{Fault, Meaning};
-use crate::outage::Outage;
+use crate::api::list::version;
+use crate::api::{Address, Api, Fault, Meaning, Outage, Resource, manifest, unreadable};
+pub use read_only::Onlooker;
 
-const PAGE_SIZE: u32 = 250;
 /// The server ends each watch after this long, so a connection that stays silent for longer is dead.
 const WATCH_SECONDS: u64 = 60;
 const DEAD_AFTER: Duration = Duration::from_secs(WATCH_SECONDS + 15);
@@ -62,77 +63,12 @@ pub(crate) fn warnings(namespace: Option<&str>) -> [(Address, Subject); 2] {
     })
 }
 
-/// Objects stay raw here, so that one that cannot be read spoils no other.
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Value,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
 #[derive(Deserialize)]
 struct Change<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
-}
-
-fn version(metadata: &Value) -> Option<Version> {
-    metadata["resourceVersion"]
-        .as_str()?
-        .parse()
-        .ok()
-        .map(Version)
-}
-
-/// The objects that are at `address` now, past any cache.
-pub(crate) async fn objects(api: &Api, address: &Address, kind: Kind) -> Result<Listing, Fault> {
-    let (events, version) = list(api, address, |it| Subject::Objects(kind).observed(it)).await?;
-    let objects = events.into_iter().filter_map(|event| match event {
-        Event::Observed(object) => Some(object),
-        _ => None,
-    });
-    Ok(Listing {
-        version,
-        objects: objects.collect(),
-    })
-}
-
-/// What `read` makes of each object at `address`, and the list's version.
-pub(crate) async fn list<T>(
-    api: &Api,
-    address: &Address,
-    read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-) -> Result<(Vec<T>, Version), Fault> {
-    let (mut all, mut token) = (Vec::new(), String::new());
-    loop {
-        let (items, end) = page(api, address, &mut token, &read).await?;
-        all.extend(items);
-        if let Some(version) = end {
-            return Ok((all, version));
-        }
-    }
-}
-
-/// The page that `token` names and, if it is the last, the list's version. Moves `token` on.
-async fn page<T>(
-    api: &Api,
-    address: &Address,
-    token: &mut String,
-    read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-) -> Result<(Vec<T>, Option<Version>), Fault> {
-    let address = (address.clone().with("limit", PAGE_SIZE)).with("continue", &token);
-    let (mut stream, mut bytes) = (api.stream(&address, api::PATIENCE).await?, Vec::new());
-    while let Some(piece) = stream.next().await? {
-        bytes.extend(piece);
-    }
-    let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(unreadable)?;
-    let items = items.into_iter().flatten();
-    let items = items.filter_map(|item| read(manifest(item))).collect();
-    (metadata["continue"].as_str().unwrap_or_default()).clone_into(token);
-    let version = || version(&metadata).ok_or_else(|| Fault::unknown("a list has no version"));
-    Ok((items, token.is_empty().then(version).transpose()?))
 }
 
 /// Returns once something at `address` has changed since `seen`, or that can no longer be told.
@@ -223,7 +159,7 @@ impl<T: From<Event>> Watch<T> {
         let (mut begin, mut token) = (kind.map(Event::Listing), String::new());
         loop {
             let read = |it| self.subject.observed(it);
-            let (events, end) = page(&self.api, &self.address, &mut token, read).await?;
+            let (events, end) = self.api.list_page(&self.address, &mut token, read).await?;
             self.send(begin.take().into_iter().chain(events)).await;
             if let Some(version) = end {
                 self.send(kind.map(|kind| Event::Listed { kind, version }))
@@ -293,6 +229,7 @@ mod tests {
     use benchfold_events::Spec;
 
     use super::*;
+    use crate::api::list::Page;
 
     #[test]
     fn an_object_that_is_nested_too_deeply_is_invalid_and_keeps_its_identity() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use benchfold_events::Action;
 use tokio::sync::Semaphore;
 
-use crate::fault::Fault;
+use crate::api::Fault;
 
 /// Of one class of work, in one namespace.
 const LANE_WIDTH: usize = 16;

@@ -10,8 +10,7 @@ use futures::future::select_all;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::api::{Address, Api, Resource};
-use crate::fault::{Fault, Meaning};
+use crate::api::{Address, Api, Fault, Meaning, Resource};
 use crate::watch;
 
 const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
@@ -102,7 +101,7 @@ impl<T: From<Event> + Send + 'static> Lookout<T> {
 
     /// A list, unlike a single object, has a version to watch from even when it is empty.
     async fn list(&mut self, address: Address) -> Result<Vec<Value>, Fault> {
-        let (manifests, version) = watch::list(&self.api, &address, Result::ok).await?;
+        let (manifests, version) = self.api.list(&address, Result::ok).await?;
         self.read.push((address, version));
         Ok(manifests)
     }

@@ -5,8 +5,7 @@ use std::time::Instant;
 use benchfold_events::{Event, Kind};
 use tokio::sync::mpsc;
 
-use crate::api::{Address, Resource};
-use crate::fault::Meaning;
+use crate::api::{Address, Meaning, Resource};
 use crate::watch::{self, Subject};
 use crate::{Cluster, ClusterError};
 

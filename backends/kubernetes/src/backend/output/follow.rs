@@ -11,12 +11,11 @@ use benchfold_output::OutputReader;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use super::lines::{Extent, Lines};
 use super::rotation::{FirstLine, has_rotated, head};
 use super::split_lines::Openings;
 use super::throttle::Throttle;
-use crate::api::{self, Address, Api};
-use crate::fault::Fault;
+use super::timestamps::{Extent, Lines};
+use crate::api::{self, Address, Api, Fault};
 
 /// A container may be silent for as long as it runs.
 const LONGEST_SILENCE: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -8,10 +8,9 @@ use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::{AGENT, Address, Api, Resource, object};
-use crate::fault::{Fault, Meaning};
-use crate::output::{self, Seen};
-use crate::{query, watch};
+use super::output::{self, Seen};
+use super::providers;
+use crate::api::{AGENT, Address, Api, Fault, Meaning, Resource, object, preconditions};
 
 /// `seen` is what is known of an output that is to be read.
 pub(crate) async fn execute(
@@ -52,9 +51,9 @@ pub(crate) async fn execute(
             patch(api, &target, json!({"metadata": metadata})).await
         }
         Action::Announce(notice) => announce(api, &notice).await,
-        Action::Post(post) => query::tell(api, &post).await,
+        Action::Post(post) => providers::tell(api, &post).await,
         Action::Look(_) => Err(Fault::unknown("a look needs a lookout")),
-        Action::Query(question) => query::ask(api, &question).await,
+        Action::Query(question) => providers::ask(api, &question).await,
         Action::WriteStatus(target, status) => write_status(api, &target, status).await,
         Action::Stop(target, stop) => {
             let mut change = json!({"metadata": {"annotations": {keys::STOP: stop.as_str()}}});
@@ -87,10 +86,6 @@ fn written(target: &Target, manifest: &Value) -> Result<Outcome, Fault> {
     } else {
         Outcome::Done(object)
     })
-}
-
-pub(crate) fn preconditions(target: &Target) -> Value {
-    json!({"uid": target.uid, "resourceVersion": target.version.0.to_string()})
 }
 
 async fn create<S: Serialize>(api: &Api, kind: Kind, new: &New<S>) -> Result<Outcome, Fault> {
@@ -196,5 +191,5 @@ fn lingers(meta: &Meta) -> bool {
 async fn owned(api: &Api, kind: Kind, survey: &Survey) -> Result<Listing, Fault> {
     let selector = format!("{}={}", keys::OWNER_UID, survey.owner);
     let address = Address::within(kind, &survey.namespace).with("labelSelector", selector);
-    watch::objects(api, &address, kind).await
+    api.list_objects(&address, kind).await
 }

@@ -1,0 +1,72 @@
+//! Lists objects page by page.
+
+use benchfold_events::{Kind, Listing, Object, Version};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Address, Api, Fault, PATIENCE, manifest, unreadable};
+
+const PAGE_SIZE: u32 = 250;
+
+/// Objects stay raw here, so that one that cannot be read spoils no other.
+#[derive(Deserialize)]
+pub(crate) struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    pub(crate) items: Option<Vec<&'a RawValue>>,
+}
+
+pub(crate) fn version(metadata: &Value) -> Option<Version> {
+    let text = metadata["resourceVersion"].as_str()?;
+    text.parse().ok().map(Version)
+}
+
+impl Api {
+    /// The objects that are at `address` now, bypassing any cache. Skips those that do not decode.
+    pub(crate) async fn list_objects(
+        &self,
+        address: &Address,
+        kind: Kind,
+    ) -> Result<Listing, Fault> {
+        let decode = |it: serde_json::Result<Value>| Object::from_manifest(kind, &it.ok()?).ok();
+        let (objects, version) = self.list(address, decode).await?;
+        Ok(Listing { version, objects })
+    }
+
+    /// What `read` makes of each object at `address`, and the list's version.
+    pub(crate) async fn list<T>(
+        &self,
+        address: &Address,
+        read: impl Fn(serde_json::Result<Value>) -> Option<T>,
+    ) -> Result<(Vec<T>, Version), Fault> {
+        let (mut all, mut token) = (Vec::new(), String::new());
+        loop {
+            let (items, end) = self.list_page(address, &mut token, &read).await?;
+            all.extend(items);
+            if let Some(version) = end {
+                return Ok((all, version));
+            }
+        }
+    }
+
+    /// The page that `token` names and, if it is the last, the list's version. Moves `token` on.
+    pub(crate) async fn list_page<T>(
+        &self,
+        address: &Address,
+        token: &mut String,
+        read: impl Fn(serde_json::Result<Value>) -> Option<T>,
+    ) -> Result<(Vec<T>, Option<Version>), Fault> {
+        let address = (address.clone().with("limit", PAGE_SIZE)).with("continue", &token);
+        let (mut stream, mut bytes) = (self.stream(&address, PATIENCE).await?, Vec::new());
+        while let Some(piece) = stream.next().await? {
+            bytes.extend(piece);
+        }
+        let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(unreadable)?;
+        let items = items.into_iter().flatten();
+        let items = items.filter_map(|item| read(manifest(item))).collect();
+        (metadata["continue"].as_str().unwrap_or_default()).clone_into(token);
+        let version = || version(&metadata).ok_or_else(|| Fault::unknown("a list has no version"));
+        Ok((items, token.is_empty().then(version).transpose()?))
+    }
+}

@@ -1,0 +1,61 @@
+//! Watches one object until it is deleted.
+
+use benchfold_events::{Event, Kind, Object, Target, Uid};
+use tokio::sync::mpsc;
+
+use crate::Cluster;
+use crate::api::Address;
+use crate::watch::{self, Subject};
+
+/// Follows one object, and perhaps others beside it.
+pub(super) struct Tracker<'a> {
+    cluster: &'a Cluster,
+    kind: Kind,
+    uid: Uid,
+    sink: mpsc::Sender<Event>,
+    events: mpsc::Receiver<Event>,
+    /// Whether the list that is under way has held it.
+    is_listed: bool,
+}
+
+impl<'a> Tracker<'a> {
+    pub(super) fn start(cluster: &'a Cluster, target: &Target) -> Self {
+        let (sink, events) = mpsc::channel(256);
+        let Target { kind, uid, .. } = *target;
+        let tracker = Self {
+            cluster,
+            kind,
+            uid,
+            sink,
+            events,
+            is_listed: false,
+        };
+        let selector = format!("metadata.name={}", target.name);
+        tracker.watch(
+            kind,
+            Address::within(kind, &target.namespace).with("fieldSelector", selector),
+        );
+        tracker
+    }
+
+    pub(super) fn watch(&self, kind: Kind, address: Address) {
+        watch::spawn(self.cluster, address, Subject::Objects(kind), &self.sink);
+    }
+
+    /// The next change, or `None` once the object is gone.
+    pub(super) async fn next(&mut self) -> Option<Object> {
+        loop {
+            match self.events.recv().await? {
+                Event::Observed(object) if object.meta().uid == self.uid => {
+                    self.is_listed = true;
+                    return Some(object);
+                }
+                Event::Observed(object) if object.kind() != self.kind => return Some(object),
+                Event::Listing(kind) if kind == self.kind => self.is_listed = false,
+                Event::Listed { kind, .. } if kind == self.kind && !self.is_listed => return None,
+                Event::Removed { uid, .. } if uid == self.uid => return None,
+                _ => {}
+            }
+        }
+    }
+}

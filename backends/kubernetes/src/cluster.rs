@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use crate::Shard;
-use crate::api::{Address, Api, Fault, Meaning, Resource, insist};
+use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl, retry};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -47,7 +47,7 @@ impl Cluster {
             .enable_all()
             .build()
             .map_err(|error| ClusterError(format!("cannot start threads: {error}")))?;
-        let mut config = runtime.block_on(configuration(access))?;
+        let mut config = runtime.block_on(load_config(access))?;
         // The machine decides on every retry, so that the log shows it.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -100,35 +100,37 @@ impl Cluster {
     /// it is interrupted meanwhile.
     pub fn identity(&self, own: Option<&str>) -> Result<Option<Uid>, ClusterError> {
         let read = async |name| {
-            let address = Address::all(Resource::NAMESPACES, None).named(name);
-            insist(&self.server, || self.api.get(&address)).await
+            let url = ResourceUrl::all(Resource::NAMESPACES, None).named(name);
+            retry(&self.server, || self.api.get(&url)).await
         };
-        let ask = async {
+        let read_uid = async {
             let namespace = match (read("kube-system").await, own) {
-                (Err(fault), Some(own)) if matches!(fault.meaning, Meaning::Refused(_)) => {
+                (Err(error), Some(own)) if matches!(error.kind, ErrorKind::Refused(_)) => {
                     read(own).await?
                 }
                 (answer, _) => answer?,
             };
             let uid = namespace["metadata"]["uid"].as_str().and_then(Uid::parse);
-            uid.ok_or_else(|| Fault::unknown("the namespace has no UID"))
+            uid.ok_or_else(|| ApiError::unknown("the namespace has no UID"))
         };
-        let refused = |fault| {
+        let refused = |error| {
             ClusterError(format!(
-                "cannot identify the cluster at {}: {fault}",
+                "cannot identify the cluster at {}: {error}",
                 self.server
             ))
         };
-        self.unless_interrupted(ask).transpose().map_err(refused)
+        self.run_until_interrupted(read_uid)
+            .transpose()
+            .map_err(refused)
     }
 
     /// Waits for `span`. Says whether it has passed without an interrupt.
     pub fn pause(&self, span: Duration) -> bool {
-        self.unless_interrupted(async { tokio::time::sleep(span).await })
+        self.run_until_interrupted(async { tokio::time::sleep(span).await })
             .is_some()
     }
 
-    pub(crate) fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub(crate) fn run_until_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
@@ -149,7 +151,7 @@ impl Cluster {
     }
 }
 
-async fn configuration(access: &Access) -> Result<Config, ClusterError> {
+async fn load_config(access: &Access) -> Result<Config, ClusterError> {
     let options = KubeConfigOptions {
         context: access.context.clone(),
         ..KubeConfigOptions::default()

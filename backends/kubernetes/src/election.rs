@@ -13,13 +13,13 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Cluster;
-use crate::api::{Address, Api, Fault, Meaning, Outage, Resource, within};
+use crate::api::{Api, ApiError, Backoff, ErrorKind, Resource, ResourceUrl, with_timeout};
 
-const DURATION: Duration = Duration::from_secs(15);
+const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader that has not renewed for this long pauses, well before another may begin.
-const TRUSTED_FOR: Duration = Duration::from_secs(10);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A process that wants a Lease.
@@ -36,38 +36,38 @@ pub struct Candidate {
 /// A Lease that is being renewed. Dropping it hands the Lease over.
 pub struct Leadership<'a> {
     cluster: &'a Cluster,
-    lease: Lease,
-    tenure: watch::Receiver<Tenure>,
+    lease: LeaseClient,
+    state: watch::Receiver<LeaseState>,
     renewal: JoinHandle<()>,
 }
 
-enum Tenure {
+enum LeaseState {
     /// Since just before the last renewal.
     Held(Instant),
     LostTo(String),
 }
 
 #[derive(Clone)]
-struct Lease {
+struct LeaseClient {
     api: Api,
     candidate: Candidate,
 }
 
 impl Candidate {
-    /// Waits for the Lease, and calls `standing_by` whenever another is seen to hold it. Gives
+    /// Waits for the Lease, and calls `on_standby` whenever another is seen to hold it. Gives
     /// `None` if it is interrupted meanwhile.
-    pub fn campaign(self, cluster: &Cluster, standing_by: impl Fn()) -> Option<Leadership<'_>> {
-        let lease = Lease {
+    pub fn campaign(self, cluster: &Cluster, on_standby: impl Fn()) -> Option<Leadership<'_>> {
+        let lease = LeaseClient {
             api: cluster.api.clone(),
             candidate: self,
         };
-        let since = cluster.unless_interrupted(lease.acquire(standing_by))?;
-        let (sender, tenure) = watch::channel(Tenure::Held(since));
+        let since = cluster.run_until_interrupted(lease.acquire(on_standby))?;
+        let (sender, state) = watch::channel(LeaseState::Held(since));
         Some(Leadership {
             cluster,
-            renewal: cluster.runtime.spawn(lease.clone().keep(sender)),
+            renewal: cluster.runtime.spawn(lease.clone().keep_renewed(sender)),
             lease,
-            tenure,
+            state,
         })
     }
 }
@@ -75,33 +75,33 @@ impl Candidate {
 impl Leadership<'_> {
     /// Waits while it is in doubt whether we lead. Says whether we do; after an interrupt, no.
     pub fn confirm(&self) -> bool {
-        let mut tenure = self.tenure.clone();
+        let mut state = self.state.clone();
         let settled = async {
-            let is_settled = |tenure: &Tenure| match tenure {
-                Tenure::Held(since) => since.elapsed() < TRUSTED_FOR,
-                Tenure::LostTo(_) => true,
+            let is_settled = |state: &LeaseState| match state {
+                LeaseState::Held(since) => since.elapsed() < RENEW_DEADLINE,
+                LeaseState::LostTo(_) => true,
             };
-            let tenure = tenure.wait_for(is_settled).await;
-            tenure.is_ok_and(|it| matches!(*it, Tenure::Held(_)))
+            let state = state.wait_for(is_settled).await;
+            state.is_ok_and(|it| matches!(*it, LeaseState::Held(_)))
         };
-        self.cluster.unless_interrupted(settled) == Some(true)
+        self.cluster.run_until_interrupted(settled) == Some(true)
     }
 
     /// Who has taken the Lease, if anyone has.
     pub fn successor(&self) -> Option<String> {
-        match &*self.tenure.borrow() {
-            Tenure::Held(_) => None,
-            Tenure::LostTo(successor) => Some(successor.clone()),
+        match &*self.state.borrow() {
+            LeaseState::Held(_) => None,
+            LeaseState::LostTo(successor) => Some(successor.clone()),
         }
     }
 
-    /// Calls `react` on another thread if the Lease is lost.
-    pub fn on_loss(&self, react: impl FnOnce() + Send + 'static) {
-        let mut tenure = self.tenure.clone();
+    /// Calls `callback` on another thread if the Lease is lost.
+    pub fn on_loss(&self, callback: impl FnOnce() + Send + 'static) {
+        let mut state = self.state.clone();
         self.cluster.runtime.spawn(async move {
-            let is_lost = |tenure: &Tenure| matches!(tenure, Tenure::LostTo(_));
-            if tenure.wait_for(is_lost).await.is_ok() {
-                react();
+            let is_lost = |state: &LeaseState| matches!(state, LeaseState::LostTo(_));
+            if state.wait_for(is_lost).await.is_ok() {
+                callback();
             }
         });
     }
@@ -110,9 +110,9 @@ impl Leadership<'_> {
 impl Drop for Leadership<'_> {
     fn drop(&mut self) {
         self.renewal.abort();
-        let release = within(REQUEST_TIMEOUT, self.lease.release());
-        if let Err(fault) = self.cluster.runtime.block_on(release) {
-            tracing::warn!("the Lease is not handed over, and will run out: {fault}");
+        let release = with_timeout(REQUEST_TIMEOUT, self.lease.release());
+        if let Err(error) = self.cluster.runtime.block_on(release) {
+            tracing::warn!("the Lease is not handed over, and will run out: {error}");
         }
     }
 }
@@ -121,62 +121,62 @@ fn holder(lease: &Value) -> &str {
     lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
 }
 
-impl Lease {
-    async fn acquire(&self, standing_by: impl Fn()) -> Instant {
-        let mut outage = Outage::new(format!("the Lease {}", self.candidate.lease));
+impl LeaseClient {
+    async fn acquire(&self, on_standby: impl Fn()) -> Instant {
+        let mut backoff = Backoff::new(format!("the Lease {}", self.candidate.lease));
         let mut seen = (Value::Null, Instant::now());
         loop {
             let began = Instant::now();
             let attempt = async {
                 let lease = self.read().await?;
                 if lease["spec"] != seen.0["spec"] {
-                    if self.is_anothers(&lease) && holder(&lease) != holder(&seen.0) {
+                    if self.is_held_by_other(&lease) && holder(&lease) != holder(&seen.0) {
                         tracing::info!("standing by: {:?} leads", holder(&lease));
                     }
                     seen = (lease.clone(), Instant::now());
                 }
                 let seconds = lease["spec"]["leaseDurationSeconds"].as_u64();
-                let duration = seconds.map_or(DURATION, Duration::from_secs);
-                if self.is_anothers(&lease) && seen.1.elapsed() < duration {
-                    standing_by();
+                let duration = seconds.map_or(LEASE_DURATION, Duration::from_secs);
+                if self.is_held_by_other(&lease) && seen.1.elapsed() < duration {
+                    on_standby();
                     return Ok(false);
                 }
-                self.claim(lease).await
+                self.take_or_renew(lease).await
             };
             match attempt.await {
                 Ok(true) => return began,
                 Ok(false) => {
-                    outage.end();
-                    sleep_until(began + LOOK_INTERVAL).await;
+                    backoff.recovered();
+                    sleep_until(began + POLL_INTERVAL).await;
                 }
-                Err(fault) => outage.sit_out(&fault).await,
+                Err(error) => backoff.wait(&error).await,
             }
         }
     }
 
-    async fn keep(self, tenure: watch::Sender<Tenure>) {
+    async fn keep_renewed(self, state: watch::Sender<LeaseState>) {
         let mut was_renewed = true;
         loop {
             sleep(RENEW_INTERVAL).await;
             let began = Instant::now();
             let renewed = match self.read().await {
-                Ok(lease) if self.is_anothers(&lease) => {
-                    tenure.send_replace(Tenure::LostTo(holder(&lease).to_owned()));
+                Ok(lease) if self.is_held_by_other(&lease) => {
+                    state.send_replace(LeaseState::LostTo(holder(&lease).to_owned()));
                     return;
                 }
-                Ok(lease) => self.claim(lease).await,
-                Err(fault) => Err(fault),
+                Ok(lease) => self.take_or_renew(lease).await,
+                Err(error) => Err(error),
             };
             match &renewed {
-                Ok(true) => drop(tenure.send_replace(Tenure::Held(began))),
-                Err(fault) if was_renewed => tracing::warn!("cannot renew the Lease: {fault}"),
+                Ok(true) => drop(state.send_replace(LeaseState::Held(began))),
+                Err(error) if was_renewed => tracing::warn!("cannot renew the Lease: {error}"),
                 _ => {}
             }
             was_renewed = renewed.is_ok();
         }
     }
 
-    async fn release(&self) -> Result<(), Fault> {
+    async fn release(&self) -> Result<(), ApiError> {
         // A renewal that was under way can still get in between.
         loop {
             let mut lease = self.read().await?;
@@ -190,19 +190,19 @@ impl Lease {
         }
     }
 
-    fn is_anothers(&self, lease: &Value) -> bool {
+    fn is_held_by_other(&self, lease: &Value) -> bool {
         !["", &self.candidate.identity].contains(&holder(lease))
     }
 
-    fn all(&self) -> Address {
-        Address::within(benchfold_events::Kind::Lease, &self.candidate.namespace)
+    fn leases(&self) -> ResourceUrl {
+        ResourceUrl::namespaced(benchfold_events::Kind::Lease, &self.candidate.namespace)
     }
 
     /// One that is not there reads as a new one.
-    async fn read(&self) -> Result<Value, Fault> {
+    async fn read(&self) -> Result<Value, ApiError> {
         let name = &self.candidate.lease;
-        match within(REQUEST_TIMEOUT, self.api.get(&self.all().named(name))).await {
-            Err(fault) if fault.meaning == Meaning::Absent => Ok(json!({
+        match with_timeout(REQUEST_TIMEOUT, self.api.get(&self.leases().named(name))).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(json!({
                 "apiVersion": "coordination.k8s.io/v1",
                 "kind": "Lease",
                 "metadata": {"name": name},
@@ -211,7 +211,7 @@ impl Lease {
         }
     }
 
-    async fn claim(&self, mut lease: Value) -> Result<bool, Fault> {
+    async fn take_or_renew(&self, mut lease: Value) -> Result<bool, ApiError> {
         let is_new = holder(&lease) != self.candidate.identity;
         if is_new
             && lease["metadata"]["ownerReferences"].is_null()
@@ -227,7 +227,7 @@ impl Lease {
             spec["holderIdentity"] = json!(self.candidate.identity);
             spec["acquireTime"] = now.clone();
         }
-        spec["leaseDurationSeconds"] = json!(DURATION.as_secs());
+        spec["leaseDurationSeconds"] = json!(LEASE_DURATION.as_secs());
         spec["renewTime"] = now;
         self.store(&lease).await
     }
@@ -236,9 +236,9 @@ impl Lease {
     /// the Lease along at an uninstall. An installation cannot list it: Argo CD applies no Lease.
     async fn service_account(&self) -> Option<Value> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let address = Address::all(Resource::SELF_SUBJECT_REVIEWS, None);
-        let asking = self.api.write(Method::POST, address, &review);
-        let answer = within(REQUEST_TIMEOUT, asking).await.ok()?;
+        let url = ResourceUrl::all(Resource::SELF_SUBJECT_REVIEWS, None);
+        let request = self.api.write(Method::POST, url, &review);
+        let answer = with_timeout(REQUEST_TIMEOUT, request).await.ok()?;
         let user = &answer["status"]["userInfo"];
         let prefix = format!("system:serviceaccount:{}:", self.candidate.namespace);
         let name = user["username"].as_str()?.strip_prefix(&prefix)?;
@@ -247,15 +247,17 @@ impl Lease {
     }
 
     /// Says whether it was stored, which it is not if another has written since it was read.
-    async fn store(&self, lease: &Value) -> Result<bool, Fault> {
-        let (method, address) = match lease["metadata"]["resourceVersion"].is_string() {
-            true => (Method::PUT, self.all().named(&self.candidate.lease)),
-            false => (Method::POST, self.all()),
+    async fn store(&self, lease: &Value) -> Result<bool, ApiError> {
+        let (method, url) = match lease["metadata"]["resourceVersion"].is_string() {
+            true => (Method::PUT, self.leases().named(&self.candidate.lease)),
+            false => (Method::POST, self.leases()),
         };
-        match within(REQUEST_TIMEOUT, self.api.write(method, address, lease)).await {
+        match with_timeout(REQUEST_TIMEOUT, self.api.write(method, url, lease)).await {
             Ok(_) => Ok(true),
-            Err(fault) if matches!(fault.meaning, Meaning::Conflict | Meaning::Exists) => Ok(false),
-            Err(fault) => Err(fault),
+            Err(error) if matches!(error.kind, ErrorKind::Conflict | ErrorKind::AlreadyExists) => {
+                Ok(false)
+            }
+            Err(error) => Err(error),
         }
     }
 }
@@ -267,7 +269,9 @@ mod tests {
     #[test]
     fn a_standby_follows_within_20_seconds_and_never_while_the_leader_trusts_its_lease() {
         // One look to see the last renewal, and one to see that it has run out.
-        assert!(DURATION + 2 * LOOK_INTERVAL < Duration::from_secs(20));
-        assert!(RENEW_INTERVAL + REQUEST_TIMEOUT < TRUSTED_FOR && TRUSTED_FOR < DURATION);
+        assert!(LEASE_DURATION + 2 * POLL_INTERVAL < Duration::from_secs(20));
+        assert!(
+            RENEW_INTERVAL + REQUEST_TIMEOUT < RENEW_DEADLINE && RENEW_DEADLINE < LEASE_DURATION
+        );
     }
 }

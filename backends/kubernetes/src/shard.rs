@@ -3,7 +3,7 @@
 use benchfold_events::{Action, Kind, Object, Outcome, Refusal, keys};
 use serde_json::{Value, json};
 
-use crate::api::{Address, Fault, Meaning, Resource};
+use crate::api::{ApiError, ErrorKind, Resource, ResourceUrl};
 
 /// Whose objects to see.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub enum Shard {
     Named(String),
 }
 
-fn is_divided(kind: Kind) -> bool {
+fn is_sharded(kind: Kind) -> bool {
     kind.is_ours() || matches!(kind, Kind::Job | Kind::Pod)
 }
 
@@ -25,34 +25,34 @@ impl Shard {
     pub(crate) const LABEL: &str = "benchfold.dev/shard";
 
     /// Has the API server leave out the objects of other shards.
-    pub(crate) fn narrow(&self, address: Address) -> Address {
-        let is_it = |kind| is_divided(kind) && Resource::of(kind) == address.resource;
+    pub(crate) fn add_selector(&self, url: ResourceUrl) -> ResourceUrl {
+        let is_it = |kind| is_sharded(kind) && Resource::of(kind) == url.resource;
         match self {
-            _ if !Kind::ALL.into_iter().any(is_it) => address,
-            Self::All => address,
-            Self::Unlabelled => address.selecting(&format!("!{}", Self::LABEL)),
-            Self::Named(name) => address.selecting(&format!("{}={name}", Self::LABEL)),
+            _ if !Kind::ALL.into_iter().any(is_it) => url,
+            Self::All => url,
+            Self::Unlabelled => url.with_label_requirement(&format!("!{}", Self::LABEL)),
+            Self::Named(name) => url.with_label_requirement(&format!("{}={name}", Self::LABEL)),
         }
     }
 
     /// Carries out `action` so that what it creates is of this shard, and nothing of another comes
     /// back: the machine would plan it, and never hear of its changes.
-    pub(crate) async fn confine<F>(
+    pub(crate) async fn execute_within<F>(
         self,
         mut action: Action,
         execute: impl FnOnce(Action) -> F,
-    ) -> Result<Outcome, Fault>
+    ) -> Result<Outcome, ApiError>
     where
-        F: Future<Output = Result<Outcome, Fault>>,
+        F: Future<Output = Result<Outcome, ApiError>>,
     {
         if let Self::Named(name) = &self {
             label(&mut action, name);
         }
         let is_read = matches!(action, Action::Get(_));
         match execute(action).await? {
-            Outcome::Done(object) if is_read && !self.holds(&object) => Ok(Outcome::Absent),
-            Outcome::Exists(object) if !self.holds(&object) => Err(Fault::new(
-                Meaning::Refused(Refusal::Forbidden),
+            Outcome::Done(object) if is_read && !self.contains(&object) => Ok(Outcome::Absent),
+            Outcome::Exists(object) if !self.contains(&object) => Err(ApiError::new(
+                ErrorKind::Refused(Refusal::Forbidden),
                 format!(
                     "{} {} is in another shard; see its label {}",
                     object.kind(),
@@ -64,10 +64,10 @@ impl Shard {
         }
     }
 
-    fn holds(&self, object: &Object) -> bool {
+    fn contains(&self, object: &Object) -> bool {
         let label = object.meta().label(Self::LABEL);
         match self {
-            _ if !is_divided(object.kind()) => true,
+            _ if !is_sharded(object.kind()) => true,
             Self::All => true,
             Self::Unlabelled => label.is_none(),
             Self::Named(name) => label == Some(name),

@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::server::escaped;
-use crate::trouble::Trouble;
+use crate::client::url_encode;
+use crate::error::ProviderError;
 
 /// Each key that a provider or a webhook reads, and how its environment variable ends.
 const KEYS: [(&str, &str); 9] = [
@@ -24,9 +24,9 @@ const KEYS: [(&str, &str); 9] = [
 /// Keys whose values say who or where, and prove nothing.
 const PUBLIC_KEYS: [&str; 3] = ["username", "clientId", "tokenUrl"];
 /// A server may echo only a part of a credential. So many bytes in a row are hidden.
-const TELLING_BYTES: usize = 8;
+const MIN_MATCH_BYTES: usize = 8;
 /// More of a message than is ever shown.
-const SEARCHED_BYTES: usize = 16 * 1024;
+const MAX_SEARCHED_BYTES: usize = 16 * 1024;
 
 /// The values of a provider's Secret. The default is for a provider without one. It cannot be
 /// printed or serialised.
@@ -83,19 +83,19 @@ impl Credentials {
         all
     }
 
-    pub(crate) fn lack(&self, keys: &str) -> Trouble {
-        Trouble::Refused(match &self.secret_name {
+    pub(crate) fn missing_keys(&self, keys: &str) -> ProviderError {
+        ProviderError::Refused(match &self.secret_name {
             Some(name) => format!("the Secret {name} must have {keys}"),
             None => format!("it needs `secretName`, for a Secret that has {keys}"),
         })
     }
 
     /// Bearer or basic authentication, or none if there is no Secret.
-    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>, Trouble> {
+    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>, ProviderError> {
         match (self.get("token"), self.basic()) {
             (Some(token), _) => Ok(Some(format!("Bearer {token}"))),
             (None, Some(pair)) => Ok(Some(format!("Basic {pair}"))),
-            (None, None) if self.secret_name.is_some() => Err(self.lack(keys)),
+            (None, None) if self.secret_name.is_some() => Err(self.missing_keys(keys)),
             (None, None) => Ok(None),
         }
     }
@@ -106,17 +106,21 @@ impl Credentials {
     }
 
     /// `text` without any credential, whole or in part, as it was given or as it was sent.
-    pub(crate) fn hide_in(&self, text: &str) -> String {
-        let text = &text[..text.floor_char_boundary(SEARCHED_BYTES)];
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let text = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let secrets = (self.values.iter())
             .filter(|(key, _)| !PUBLIC_KEYS.contains(key))
             .map(|(_, value)| value.clone());
-        let forms = secrets
-            .chain(self.basic())
-            .flat_map(|secret| [escaped(&secret), secret.escape_debug().to_string(), secret]);
+        let forms = secrets.chain(self.basic()).flat_map(|secret| {
+            [
+                url_encode(&secret),
+                secret.escape_debug().to_string(),
+                secret,
+            ]
+        });
         let mut hidden = vec![false; text.len()];
         for form in forms {
-            let length = form.len().min(TELLING_BYTES);
+            let length = form.len().min(MIN_MATCH_BYTES);
             let parts: BTreeSet<_> = form.as_bytes().windows(length).collect();
             for (start, part) in text.as_bytes().windows(length).enumerate() {
                 if parts.contains(part) {

@@ -24,7 +24,7 @@ pub struct Destination {
 enum Hosts {
     Named(String),
     /// With its leading dot.
-    Below(String),
+    Subdomains(String),
     Network(IpNet),
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn policy() -> &'static Policy {
 pub(crate) struct Policy(Vec<Destination>);
 
 /// Clouds hand out the node's credentials at such addresses.
-fn is_barred(ip: IpAddr) -> bool {
+fn is_link_local_or_metadata(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(ip) => ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unicast_link_local() || ip == EC2_METADATA,
@@ -58,7 +58,7 @@ fn not_allowed(host: &str, port: u16) -> String {
 }
 
 impl Policy {
-    fn at(&self, port: u16) -> impl Iterator<Item = &Hosts> {
+    fn hosts_for_port(&self, port: u16) -> impl Iterator<Item = &Hosts> {
         let open = (self.0.iter()).filter(move |it| it.port.is_none_or(|it| it == port));
         open.map(|it| &it.hosts)
     }
@@ -66,16 +66,18 @@ impl Policy {
     fn allows_name(&self, host: &str, port: u16) -> bool {
         let host = host.trim_end_matches('.').to_ascii_lowercase();
         self.0.is_empty()
-            || self.at(port).any(|hosts| match hosts {
+            || self.hosts_for_port(port).any(|hosts| match hosts {
                 Hosts::Named(name) => host == *name,
-                Hosts::Below(domain) => host.ends_with(domain),
+                Hosts::Subdomains(domain) => host.ends_with(domain),
                 Hosts::Network(_) => false,
             })
     }
 
     /// Refuses what no address could make allowed. Even a look-up carries the name outside.
     pub(crate) fn check_name(&self, host: &str, port: u16) -> Result<(), String> {
-        let has_network = self.at(port).any(|it| matches!(it, Hosts::Network(_)));
+        let has_network = self
+            .hosts_for_port(port)
+            .any(|it| matches!(it, Hosts::Network(_)));
         (has_network || self.allows_name(host, port))
             .then_some(())
             .ok_or_else(|| not_allowed(host, port))
@@ -85,13 +87,16 @@ impl Policy {
     pub(crate) fn check(&self, host: &str, addresses: &[SocketAddr]) -> Result<(), String> {
         for address in addresses {
             let (ip, port) = (address.ip().to_canonical(), address.port());
-            let mut networks = self.at(port).filter_map(|hosts| match hosts {
+            let mut networks = self.hosts_for_port(port).filter_map(|hosts| match hosts {
                 Hosts::Network(network) if network.contains(&ip) => Some(network),
                 _ => None,
             });
-            if is_barred(ip) {
+            if is_link_local_or_metadata(ip) {
                 // A wide network, such as 0.0.0.0/0, was not written with these in mind.
-                if !networks.any(|it| is_barred(it.network()) && is_barred(it.broadcast())) {
+                if !networks.any(|it| {
+                    is_link_local_or_metadata(it.network())
+                        && is_link_local_or_metadata(it.broadcast())
+                }) {
                     return Err(format!(
                         "{host} is at {ip}, and nothing is sent to a link-local or metadata address"
                     ));
@@ -110,9 +115,9 @@ impl FromStr for Destination {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let with_port = || {
             let (hosts, port) = text.rsplit_once(':')?;
-            Some((Hosts::read(hosts)?, Some(port.parse().ok()?)))
+            Some((Hosts::parse(hosts)?, Some(port.parse().ok()?)))
         };
-        let (hosts, port) = (Hosts::read(text).map(|hosts| (hosts, None)))
+        let (hosts, port) = (Hosts::parse(text).map(|hosts| (hosts, None)))
             .or_else(with_port)
             .ok_or(
                 "expected a host, *.DOMAIN or a network such as 10.0.0.0/8, perhaps with :PORT",
@@ -122,7 +127,7 @@ impl FromStr for Destination {
 }
 
 impl Hosts {
-    fn read(text: &str) -> Option<Self> {
+    fn parse(text: &str) -> Option<Self> {
         let bare = text.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
         let bare = bare.unwrap_or(text);
         if let Ok(network) = (bare.parse()).or_else(|_| bare.parse::<IpAddr>().map(IpNet::from)) {
@@ -133,7 +138,7 @@ impl Hosts {
         let is_label = |label: &str| !label.is_empty() && label.chars().all(is_allowed);
         match text.strip_prefix("*.") {
             Some(domain) => {
-                (domain.split('.').all(is_label)).then(|| Self::Below(text[1..].into()))
+                (domain.split('.').all(is_label)).then(|| Self::Subdomains(text[1..].into()))
             }
             None => (text.split('.').all(is_label)).then_some(Self::Named(text)),
         }
@@ -144,7 +149,7 @@ impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.hosts {
             Hosts::Named(name) => f.write_str(name),
-            Hosts::Below(domain) => write!(f, "*{domain}"),
+            Hosts::Subdomains(domain) => write!(f, "*{domain}"),
             Hosts::Network(IpNet::V6(network)) if self.port.is_some() => write!(f, "[{network}]"),
             Hosts::Network(network) => network.fmt(f),
         }?;

@@ -3,9 +3,9 @@
 use benchfold_events::Reduce;
 use serde_json::Value;
 
-use crate::trouble::Trouble;
+use crate::error::ProviderError;
 
-const MOST_SHOWN: usize = 5;
+const MAX_LABELS_SHOWN: usize = 5;
 
 pub(crate) struct Series {
     /// What tells it from the others.
@@ -46,7 +46,7 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
     items(value).iter().filter_map(Value::as_str)
 }
 
@@ -61,7 +61,7 @@ pub(crate) fn labels<'a>(all: impl Iterator<Item = (&'a str, &'a Value)>) -> Str
     format!("{{{}}}", pairs.join(","))
 }
 
-pub(crate) fn value(all: &[Series], reduce: Reduce) -> Result<f64, Trouble> {
+pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64, ProviderError> {
     let points = match all {
         [] => Err("the query matches no series in the window".to_owned()),
         [one] if one.points.is_empty() => Err("the series has no points in the window".to_owned()),
@@ -69,20 +69,27 @@ pub(crate) fn value(all: &[Series], reduce: Reduce) -> Result<f64, Trouble> {
         [one] if reduce == Reduce::Last => Ok(&one.points[one.points.len() - 1..]),
         [one] => Ok(&one.points[..]),
         several => {
-            let shown = several.iter().take(MOST_SHOWN);
+            let shown = several.iter().take(MAX_LABELS_SHOWN);
             let shown: Vec<_> = shown.map(|series| series.label.as_str()).collect();
-            let more = if all.len() > MOST_SHOWN { ", …" } else { "" };
+            let more = if all.len() > MAX_LABELS_SHOWN {
+                ", …"
+            } else {
+                ""
+            };
             let (count, shown) = (all.len(), shown.join(", "));
             Err(format!("{count} series where one is needed: {shown}{more}"))
         }
     };
-    let points = points.map_err(Trouble::NoData)?;
+    let points = points.map_err(ProviderError::NoData)?;
     reduce.of(points).ok_or_else(|| {
-        let odd: Vec<_> = points.iter().filter(|it| !it.is_finite()).collect();
-        Trouble::NoData(match (odd.first(), points.len()) {
+        let non_finite: Vec<_> = points.iter().filter(|it| !it.is_finite()).collect();
+        ProviderError::NoData(match (non_finite.first(), points.len()) {
             (None, _) => format!("the {reduce} is too large for a number"),
             (Some(first), 1) => format!("the value is {first}"),
-            (Some(first), all) => format!("the value is {first} at {} of {all} points", odd.len()),
+            (Some(first), all) => format!(
+                "the value is {first} at {} of {all} points",
+                non_finite.len()
+            ),
         })
     })
 }

@@ -9,55 +9,54 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::Credentials;
-use crate::server::Server;
-use crate::trouble::Trouble;
+use crate::client::Endpoint;
+use crate::error::ProviderError;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Tries once, at the `url` of the `credentials`. Gives `Accepted`, `Refused` or `Unknown`.
-pub async fn tell(post: &Post, credentials: &Credentials) -> Outcome {
-    let late = |_| {
-        Err(Trouble::unavailable(format!(
+pub async fn post_webhook(post: &Post, credentials: &Credentials) -> Outcome {
+    let timed_out = |_| {
+        Err(ProviderError::unavailable(format!(
             "no answer in {} s",
-            PATIENCE.as_secs()
+            TIMEOUT.as_secs()
         )))
     };
-    let sent = tokio::time::timeout(PATIENCE, send(post, credentials)).await;
-    match sent.unwrap_or_else(late) {
+    let sent = tokio::time::timeout(TIMEOUT, send(post, credentials)).await;
+    match sent.unwrap_or_else(timed_out) {
         Ok(()) => Outcome::Accepted,
-        Err(trouble) => trouble.outcome(credentials),
+        Err(error) => error.outcome(credentials),
     }
 }
 
-async fn send(post: &Post, credentials: &Credentials) -> Result<(), Trouble> {
+async fn send(post: &Post, credentials: &Credentials) -> Result<(), ProviderError> {
     let url = credentials
         .get("url")
-        .ok_or_else(|| credentials.lack("the key url"))?;
+        .ok_or_else(|| credentials.missing_keys("the key url"))?;
     if url.split('/').nth(2).is_some_and(|host| host.contains('@')) {
-        return Err(
-            credentials.lack("the keys username and password, and not have them in its url")
-        );
+        return Err(credentials
+            .missing_keys("the keys username and password, and not have them in its url"));
     }
     let authorization = credentials.authorization("").unwrap_or_default();
-    let server = Server::at(url, post.ca_bundle.as_deref())
-        .with("authorization", authorization.as_deref())?
-        .with("idempotency-key", Some(&post.uid.to_string()))?;
+    let server = Endpoint::new(url, post.ca_bundle.as_deref())
+        .header("authorization", authorization.as_deref())?
+        .header("idempotency-key", Some(&post.uid.to_string()))?;
     server.deliver(&body(post)).await
 }
 
 fn body(post: &Post) -> Value {
-    let how = if post.regressed {
+    let result = if post.regressed {
         "regressed".to_owned()
     } else {
         post.phase.to_string().to_lowercase()
     };
     let message = match post.include_output {
         true => post.message.clone(),
-        false => hidden(post),
+        false => redacted_message(post),
     };
-    let text = format!("Run {}/{} {how}: {message}", post.namespace, post.run);
+    let text = format!("Run {}/{} {result}: {message}", post.namespace, post.run);
     json!({
-        "text": inert(&text),
+        "text": neutralise_markup(&text),
         "id": post.uid,
         "namespace": post.namespace,
         "scenario": post.scenario,
@@ -66,12 +65,12 @@ fn body(post: &Post) -> Value {
         "reason": post.reason,
         "verdict": post.verdict,
         "regressed": post.regressed,
-        "message": inert(&message),
+        "message": neutralise_markup(&message),
     })
 }
 
 /// What the rule of hiding leaves of the message.
-fn hidden(post: &Post) -> String {
+fn redacted_message(post: &Post) -> String {
     let reason = post.reason.map(|it| it.to_string()).unwrap_or_default();
     match own_words(&post.message) {
         // The machine has left out what a verdict quotes.
@@ -83,23 +82,23 @@ fn hidden(post: &Post) -> String {
 
 /// One line in which a chat service finds no mention, link or markup. The services share no way
 /// to escape these, and some drop zero-width characters, so the marks become ones that look alike.
-fn inert(text: &str) -> String {
+fn neutralise_markup(text: &str) -> String {
     static MARKS: LazyLock<Regex> = LazyLock::new(|| {
         let marks =
             r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]|\B:\d|\p{L}:\d";
         Regex::new(marks).expect("valid")
     });
-    let alike = |found: &Captures| -> String {
-        let alike = |c: char| match c {
+    let lookalike = |found: &Captures| -> String {
+        let lookalike = |c: char| match c {
             '.' | '。' | '．' | '｡' => '\u{2024}',
             // The full-width form.
             _ if c.is_ascii_punctuation() => char::from_u32(c as u32 + 0xfee0).unwrap_or(' '),
             _ if c.is_alphanumeric() => c,
             _ => ' ',
         };
-        found[0].chars().map(alike).collect()
+        found[0].chars().map(lookalike).collect()
     };
-    let text = MARKS.replace_all(text, alike);
+    let text = MARKS.replace_all(text, lookalike);
     // Slack's own escapes, which Markdown reads too.
     (text.replace('&', "&amp;").replace('<', "&lt;")).replace('>', "&gt;")
 }

@@ -9,21 +9,21 @@ use serde_json::Value;
 
 use super::url::Resource;
 
-const LONGEST_RETRY_AFTER_SECONDS: u64 = 300;
+const MAX_RETRY_AFTER_SECONDS: u64 = 300;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Fault {
-    pub(crate) meaning: Meaning,
+pub(crate) struct ApiError {
+    pub(crate) kind: ErrorKind,
     pub(crate) message: String,
     pub(crate) retry_after: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Meaning {
+pub(crate) enum ErrorKind {
     /// The object that was asked for is not there.
-    Absent,
+    NotFound,
     /// Another object has the name.
-    Exists,
+    AlreadyExists,
     /// A precondition on the object failed.
     Conflict,
     /// The server cannot go on from the version of a watch or a list.
@@ -32,20 +32,20 @@ pub(crate) enum Meaning {
     Unknown,
 }
 
-impl Fault {
-    pub(crate) fn new(meaning: Meaning, message: impl AsRef<str>) -> Self {
+impl ApiError {
+    pub(crate) fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
         Self {
-            meaning,
+            kind,
             message: Cause::bounded("", message.as_ref().trim()).message,
             retry_after: None,
         }
     }
 
     pub(crate) fn unknown(message: impl AsRef<str>) -> Self {
-        Self::new(Meaning::Unknown, message)
+        Self::new(ErrorKind::Unknown, message)
     }
 
-    pub(crate) fn of_response(
+    pub(crate) fn from_response(
         head: &http::response::Parts,
         body: &[u8],
         resource: Resource,
@@ -61,17 +61,17 @@ impl Fault {
         let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
         let seconds = seconds.or(status["details"]["retryAfterSeconds"].as_u64());
         Self {
-            retry_after: seconds.map(|it| Span::seconds(it.min(LONGEST_RETRY_AFTER_SECONDS))),
-            ..Self::of_status(&status, resource)
+            retry_after: seconds.map(|it| Span::seconds(it.min(MAX_RETRY_AFTER_SECONDS))),
+            ..Self::from_status(&status, resource)
         }
     }
 
     /// Reads a `Status` that answers a request about `resource`.
-    pub(crate) fn of_status(status: &Value, resource: Resource) -> Self {
-        use Meaning::{Absent, Conflict, Exists, Expired, Refused, Unknown};
+    pub(crate) fn from_status(status: &Value, resource: Resource) -> Self {
+        use ErrorKind::{AlreadyExists, Conflict, Expired, NotFound, Refused, Unknown};
 
         let message = status["message"].as_str().unwrap_or_default();
-        let says = |words: &str| message.contains(words);
+        let mentions = |words: &str| message.contains(words);
         let details = &status["details"];
         let has_cause = |reason: &str| {
             let mut causes = details["causes"].as_array().into_iter().flatten();
@@ -80,38 +80,41 @@ impl Fault {
         let is_custom = resource == Resource::CUSTOM && details["kind"] != "namespaces";
         let is_about_object =
             (is_custom || details["kind"] == resource.plural) && details["name"].is_string();
-        let is_denial = message.starts_with("admission webhook") && says("denied the request")
-            || says("AdmissionPolicy '") && says("denied request");
+        let is_denial = message.starts_with("admission webhook") && mentions("denied the request")
+            || mentions("AdmissionPolicy '") && mentions("denied request");
         let quota_words = [
             "exceeded quota",
             "failed quota",
             "unknown for quota",
             "insufficient quota",
         ];
-        let meaning = match status["code"].as_u64().unwrap_or(0) {
+        let kind = match status["code"].as_u64().unwrap_or(0) {
             _ if is_denial => Refused(Refusal::Forbidden),
             _ if has_cause("NamespaceTerminating") => Refused(Refusal::NamespaceTerminating),
             _ if has_cause("ResourceVersionTooLarge") => Expired,
-            403 if quota_words.into_iter().any(says) => Refused(Refusal::Quota),
+            403 if quota_words.into_iter().any(mentions) => Refused(Refusal::Quota),
             401 | 403 | 405 => Refused(Refusal::Forbidden),
-            404 if is_about_object && says("not found") => Absent,
+            404 if is_about_object && mentions("not found") => NotFound,
             404 if details["kind"] == "namespaces" => Refused(Refusal::NamespaceTerminating),
             404 if is_custom => Refused(Refusal::UnknownKind),
             404 if resource.is_ours() => return Self::missing_crd(resource),
             // The server began from its cache, and then found no object to have a UID.
-            409 if message.trim_end().ends_with("UID in object meta:") => Absent,
-            409 if is_about_object && status["reason"] == "AlreadyExists" => Exists,
-            409 if is_about_object || says("Precondition failed") || says("the precondition") => {
+            409 if message.trim_end().ends_with("UID in object meta:") => NotFound,
+            409 if is_about_object && status["reason"] == "AlreadyExists" => AlreadyExists,
+            409 if is_about_object
+                || mentions("Precondition failed")
+                || mentions("the precondition") =>
+            {
                 Conflict
             }
             410 => Expired,
             400 | 413 | 422 => Refused(Refusal::Invalid),
-            500 if says("request is too large") || says("larger than max") => {
+            500 if mentions("request is too large") || mentions("larger than max") => {
                 Refused(Refusal::Invalid)
             }
             _ => Unknown,
         };
-        Self::new(meaning, message)
+        Self::new(kind, message)
     }
 
     pub(crate) fn missing_crd(resource: Resource) -> Self {
@@ -120,11 +123,11 @@ impl Fault {
             resource.plural,
             keys::GROUP
         );
-        Self::new(Meaning::Refused(Refusal::Forbidden), message)
+        Self::new(ErrorKind::Refused(Refusal::Forbidden), message)
     }
 }
 
-impl From<kube::Error> for Fault {
+impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         // The outer errors only name the layers that it came through.
         let mut root: &dyn Error = &error;
@@ -135,21 +138,21 @@ impl From<kube::Error> for Fault {
     }
 }
 
-impl From<Fault> for Outcome {
-    fn from(fault: Fault) -> Self {
-        match fault.meaning {
-            Meaning::Absent => Self::Absent,
-            Meaning::Conflict => Self::Conflict,
-            Meaning::Refused(refusal) => Self::Refused(refusal, fault.message),
-            Meaning::Exists | Meaning::Expired | Meaning::Unknown => Self::Unknown {
-                cause: fault.message,
-                retry_after: fault.retry_after,
+impl From<ApiError> for Outcome {
+    fn from(error: ApiError) -> Self {
+        match error.kind {
+            ErrorKind::NotFound => Self::Absent,
+            ErrorKind::Conflict => Self::Conflict,
+            ErrorKind::Refused(refusal) => Self::Refused(refusal, error.message),
+            ErrorKind::AlreadyExists | ErrorKind::Expired | ErrorKind::Unknown => Self::Unknown {
+                cause: error.message,
+                retry_after: error.retry_after,
             },
         }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
@@ -160,15 +163,15 @@ mod tests {
     use benchfold_events::Kind;
     use serde_json::json;
 
-    use super::Meaning::{Absent, Conflict, Exists, Expired, Refused, Unknown};
+    use super::ErrorKind::{AlreadyExists, Conflict, Expired, NotFound, Refused, Unknown};
     use super::*;
 
-    fn response(code: u16, retry_after: &str, body: &str, kind: Kind) -> Fault {
+    fn response(code: u16, retry_after: &str, body: &str, kind: Kind) -> ApiError {
         let response = http::Response::builder()
             .status(code)
             .header("retry-after", retry_after);
         let (head, ()) = response.body(()).unwrap().into_parts();
-        Fault::of_response(&head, body.as_bytes(), Resource::of(kind))
+        ApiError::from_response(&head, body.as_bytes(), Resource::of(kind))
     }
 
     #[test]
@@ -177,13 +180,13 @@ mod tests {
         let webhook = r#"admission webhook "a.b" denied the request: exceeded quota"#;
         let policy =
             "is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no";
-        for (code, reason, about, message, meaning) in [
+        for (code, reason, about, message, kind) in [
             (
                 404,
                 "NotFound",
                 "jobs",
                 r#"jobs.batch "a" not found"#,
-                Absent,
+                NotFound,
             ),
             (
                 404,
@@ -200,8 +203,14 @@ mod tests {
                 "not found",
                 Refused(Refusal::NamespaceTerminating),
             ),
-            (409, "AlreadyExists", "jobs", "already exists", Exists),
-            (409, "Conflict", "jobs", "UID in object meta: ", Absent),
+            (
+                409,
+                "AlreadyExists",
+                "jobs",
+                "already exists",
+                AlreadyExists,
+            ),
+            (409, "Conflict", "jobs", "UID in object meta: ", NotFound),
             (409, "Conflict", "jobs", "UID in object meta: b", Conflict),
             (
                 409,
@@ -263,8 +272,8 @@ mod tests {
         ] {
             let details = json!({"kind": about, "name": "a"});
             let status = json!({"reason": reason, "message": message, "details": details});
-            let fault = response(code, "", &status.to_string(), Kind::Job);
-            assert_eq!(fault.meaning, meaning, "{code} {message}");
+            let error = response(code, "", &status.to_string(), Kind::Job);
+            assert_eq!(error.kind, kind, "{code} {message}");
         }
     }
 
@@ -272,7 +281,7 @@ mod tests {
     fn an_answer_that_is_no_status_still_says_what_to_do() {
         let busy = response(429, "7", "Too many requests", Kind::Run);
         assert_eq!(
-            (busy.meaning, busy.retry_after),
+            (busy.kind, busy.retry_after),
             (Unknown, Some(Span::seconds(7)))
         );
         let missing = response(404, "", "404 page not found", Kind::Run);

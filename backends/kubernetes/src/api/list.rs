@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Address, Api, Fault, PATIENCE, manifest, unreadable};
+use super::{Api, ApiError, REQUEST_TIMEOUT, ResourceUrl, decode_error, manifest};
 
 const PAGE_SIZE: u32 = 250;
 
@@ -23,26 +23,26 @@ pub(crate) fn version(metadata: &Value) -> Option<Version> {
 }
 
 impl Api {
-    /// The objects that are at `address` now, bypassing any cache. Skips those that do not decode.
+    /// The objects that are at `url` now, bypassing any cache. Skips those that do not decode.
     pub(crate) async fn list_objects(
         &self,
-        address: &Address,
+        url: &ResourceUrl,
         kind: Kind,
-    ) -> Result<Listing, Fault> {
+    ) -> Result<Listing, ApiError> {
         let decode = |it: serde_json::Result<Value>| Object::from_manifest(kind, &it.ok()?).ok();
-        let (objects, version) = self.list(address, decode).await?;
+        let (objects, version) = self.list(url, decode).await?;
         Ok(Listing { version, objects })
     }
 
-    /// What `read` makes of each object at `address`, and the list's version.
+    /// What `read` makes of each object at `url`, and the list's version.
     pub(crate) async fn list<T>(
         &self,
-        address: &Address,
+        url: &ResourceUrl,
         read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-    ) -> Result<(Vec<T>, Version), Fault> {
+    ) -> Result<(Vec<T>, Version), ApiError> {
         let (mut all, mut token) = (Vec::new(), String::new());
         loop {
-            let (items, end) = self.list_page(address, &mut token, &read).await?;
+            let (items, end) = self.list_page(url, &mut token, &read).await?;
             all.extend(items);
             if let Some(version) = end {
                 return Ok((all, version));
@@ -53,20 +53,21 @@ impl Api {
     /// The page that `token` names and, if it is the last, the list's version. Moves `token` on.
     pub(crate) async fn list_page<T>(
         &self,
-        address: &Address,
+        url: &ResourceUrl,
         token: &mut String,
         read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-    ) -> Result<(Vec<T>, Option<Version>), Fault> {
-        let address = (address.clone().with("limit", PAGE_SIZE)).with("continue", &token);
-        let (mut stream, mut bytes) = (self.stream(&address, PATIENCE).await?, Vec::new());
-        while let Some(piece) = stream.next().await? {
-            bytes.extend(piece);
+    ) -> Result<(Vec<T>, Option<Version>), ApiError> {
+        let url = (url.clone().with("limit", PAGE_SIZE)).with("continue", &token);
+        let (mut stream, mut bytes) = (self.stream(&url, REQUEST_TIMEOUT).await?, Vec::new());
+        while let Some(chunk) = stream.next().await? {
+            bytes.extend(chunk);
         }
-        let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(unreadable)?;
+        let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(decode_error)?;
         let items = items.into_iter().flatten();
         let items = items.filter_map(|item| read(manifest(item))).collect();
         (metadata["continue"].as_str().unwrap_or_default()).clone_into(token);
-        let version = || version(&metadata).ok_or_else(|| Fault::unknown("a list has no version"));
+        let version =
+            || version(&metadata).ok_or_else(|| ApiError::unknown("a list has no version"));
         Ok((items, token.is_empty().then(version).transpose()?))
     }
 }

@@ -14,21 +14,21 @@ use kube::client::Body;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use error::{Fault, Meaning};
-pub(crate) use retry::{Outage, insist};
-pub(crate) use url::{Address, Resource};
+pub(crate) use error::{ApiError, ErrorKind};
+pub(crate) use retry::{Backoff, retry};
+pub(crate) use url::{Resource, ResourceUrl};
 
 /// Our user agent and field manager.
-pub(crate) const AGENT: &str = "benchfold";
+pub(crate) const CLIENT_NAME: &str = "benchfold";
 /// The server gives an admission webhook up to 30 s, and its answer says more than our time-out.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(40);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) kube::Client);
 
 impl Api {
-    pub(crate) async fn get(&self, address: &Address) -> Result<Value, Fault> {
-        self.json(Method::GET, address, None).await
+    pub(crate) async fn get(&self, url: &ResourceUrl) -> Result<Value, ApiError> {
+        self.json(Method::GET, url, None).await
     }
 
     /// A create, a replace or a merge patch. A field that the server does not know is an error:
@@ -36,41 +36,45 @@ impl Api {
     pub(crate) async fn write(
         &self,
         method: Method,
-        address: Address,
+        url: ResourceUrl,
         body: &Value,
-    ) -> Result<Value, Fault> {
-        let address = address
-            .with("fieldManager", AGENT)
+    ) -> Result<Value, ApiError> {
+        let url = url
+            .with("fieldManager", CLIENT_NAME)
             .with("fieldValidation", "Strict");
-        self.json(method, &address, Some(body)).await
+        self.json(method, &url, Some(body)).await
     }
 
-    pub(crate) async fn delete(&self, address: &Address, options: &Value) -> Result<Value, Fault> {
-        self.json(Method::DELETE, address, Some(options)).await
+    pub(crate) async fn delete(
+        &self,
+        url: &ResourceUrl,
+        options: &Value,
+    ) -> Result<Value, ApiError> {
+        self.json(Method::DELETE, url, Some(options)).await
     }
 
-    /// A response to be read piece by piece. It fails once the server is silent for `patience`.
+    /// A response to be read piece by piece. It fails once the server is silent for `idle_timeout`.
     pub(crate) async fn stream(
         &self,
-        address: &Address,
-        patience: Duration,
-    ) -> Result<Stream, Fault> {
-        let body = within(patience, self.send(Method::GET, address, None)).await?;
-        Ok(Stream { body, patience })
+        url: &ResourceUrl,
+        idle_timeout: Duration,
+    ) -> Result<BodyStream, ApiError> {
+        let body = with_timeout(idle_timeout, self.send(Method::GET, url, None)).await?;
+        Ok(BodyStream { body, idle_timeout })
     }
 
     async fn json(
         &self,
         method: Method,
-        address: &Address,
+        url: &ResourceUrl,
         body: Option<&Value>,
-    ) -> Result<Value, Fault> {
-        within(PATIENCE, async {
-            let body = self.send(method, address, body).await?;
+    ) -> Result<Value, ApiError> {
+        with_timeout(REQUEST_TIMEOUT, async {
+            let body = self.send(method, url, body).await?;
             let bytes = body.collect_bytes().await?;
             serde_json::from_slice(&bytes)
                 .and_then(manifest)
-                .map_err(unreadable)
+                .map_err(decode_error)
         })
         .await
     }
@@ -78,9 +82,9 @@ impl Api {
     async fn send(
         &self,
         method: Method,
-        address: &Address,
+        url: &ResourceUrl,
         body: Option<&Value>,
-    ) -> Result<Body, Fault> {
+    ) -> Result<Body, ApiError> {
         let content_type = match method {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
@@ -88,8 +92,8 @@ impl Api {
         let bytes = body.map(Value::to_string).unwrap_or_default().into_bytes();
         let request = Request::builder()
             .method(method)
-            .uri(address.uri())
-            .header(header::USER_AGENT, AGENT)
+            .uri(url.path_and_query())
+            .header(header::USER_AGENT, CLIENT_NAME)
             .header(header::CONTENT_TYPE, content_type)
             .body(Body::from(bytes))
             .map_err(kube::Error::HttpError)?;
@@ -98,29 +102,29 @@ impl Api {
             return Ok(body);
         }
         let body = body.collect_bytes().await?;
-        let fault = Fault::of_response(&head, &body, address.resource);
-        Err(match &address.custom {
-            Some(kind) if fault.meaning == Meaning::Refused(Refusal::UnknownKind) => Fault::new(
-                fault.meaning,
+        let error = ApiError::from_response(&head, &body, url.resource);
+        Err(match &url.custom {
+            Some(kind) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => ApiError::new(
+                error.kind,
                 format!(
                     "the cluster does not serve {kind} as {}; is its CRD installed?",
                     kind.api_version
                 ),
             ),
-            _ => fault,
+            _ => error,
         })
     }
 }
 
-pub(crate) struct Stream {
+pub(crate) struct BodyStream {
     body: Body,
-    patience: Duration,
+    idle_timeout: Duration,
 }
 
-impl Stream {
+impl BodyStream {
     /// The next piece, or `None` at the end.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
-        let frame = within(self.patience, async {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+        let frame = with_timeout(self.idle_timeout, async {
             Ok(self.body.frame().await.transpose()?)
         });
         Ok(frame
@@ -129,17 +133,17 @@ impl Stream {
     }
 }
 
-pub(crate) async fn within<T>(
+pub(crate) async fn with_timeout<T>(
     limit: Duration,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    let late = |_| {
-        Fault::unknown(format!(
+    work: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    let timed_out = |_| {
+        ApiError::unknown(format!(
             "no answer from the API server in {} s",
             limit.as_secs()
         ))
     };
-    tokio::time::timeout(limit, work).await.map_err(late)?
+    tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }
 
 /// Reads an object. The API server stores deeper JSON than we can parse. Such a spec is replaced by
@@ -157,12 +161,12 @@ pub(crate) fn manifest(raw: &RawValue) -> serde_json::Result<Value> {
     })
 }
 
-pub(crate) fn unreadable(error: serde_json::Error) -> Fault {
-    Fault::unknown(format!("the API server's answer cannot be read: {error}"))
+pub(crate) fn decode_error(error: serde_json::Error) -> ApiError {
+    ApiError::unknown(format!("the API server's answer cannot be read: {error}"))
 }
 
-pub(crate) fn object(kind: Kind, manifest: &Value) -> Result<Object, Fault> {
-    Object::from_manifest(kind, manifest).map_err(Fault::unknown)
+pub(crate) fn object(kind: Kind, manifest: &Value) -> Result<Object, ApiError> {
+    Object::from_manifest(kind, manifest).map_err(ApiError::unknown)
 }
 
 /// Makes a write apply only to this object, at this version.

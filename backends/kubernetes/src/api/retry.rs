@@ -4,25 +4,25 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::error::{Fault, Meaning};
+use super::error::{ApiError, ErrorKind};
 
-const FIRST_DELAY: Duration = Duration::from_millis(250);
-const LONGEST_DELAY: Duration = Duration::from_secs(8);
+const INITIAL_DELAY: Duration = Duration::from_millis(250);
+const MAX_DELAY: Duration = Duration::from_secs(8);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Repeats `request` until the server gives a definite answer. Not for the machine's actions.
-pub(crate) async fn insist<T, F>(server: &str, request: impl Fn() -> F) -> Result<T, Fault>
+pub(crate) async fn retry<T, F>(server: &str, request: impl Fn() -> F) -> Result<T, ApiError>
 where
-    F: Future<Output = Result<T, Fault>>,
+    F: Future<Output = Result<T, ApiError>>,
 {
-    let mut outage = Outage::new(server.to_owned());
+    let mut backoff = Backoff::new(server.to_owned());
     loop {
         match request().await {
-            Err(fault) if matches!(fault.meaning, Meaning::Unknown | Meaning::Expired) => {
-                outage.sit_out(&fault).await
+            Err(error) if matches!(error.kind, ErrorKind::Unknown | ErrorKind::Expired) => {
+                backoff.wait(&error).await
             }
             answer => {
-                outage.end();
+                backoff.recovered();
                 return answer;
             }
         }
@@ -30,53 +30,53 @@ where
 }
 
 /// Backs off while something cannot be read, and says so without flooding the output.
-pub(crate) struct Outage {
+pub(crate) struct Backoff {
     what: String,
     delay: Duration,
-    last_fault: Instant,
+    last_error: Instant,
     was_expired: bool,
-    said: Option<(String, Instant)>,
+    last_warning: Option<(String, Instant)>,
 }
 
-impl Outage {
+impl Backoff {
     pub(crate) fn new(what: String) -> Self {
         Self {
             what,
-            delay: FIRST_DELAY,
-            last_fault: Instant::now(),
+            delay: INITIAL_DELAY,
+            last_error: Instant::now(),
             was_expired: false,
-            said: None,
+            last_warning: None,
         }
     }
 
-    pub(crate) async fn sit_out(&mut self, fault: &Fault) {
+    pub(crate) async fn wait(&mut self, error: &ApiError) {
         let is_repeat = |(message, at): &(String, Instant)| {
-            *message == fault.message && at.elapsed() < REMINDER_INTERVAL
+            *message == error.message && at.elapsed() < REMINDER_INTERVAL
         };
-        let is_expired = fault.meaning == Meaning::Expired;
+        let is_expired = error.kind == ErrorKind::Expired;
         let was_expired = std::mem::replace(&mut self.was_expired, is_expired);
         if is_expired {
-            tracing::debug!("listing {} again: {fault}", self.what);
+            tracing::debug!("listing {} again: {error}", self.what);
             // This is how a server answers that is back. The delay that its absence built up is void.
             if !was_expired {
-                self.delay = FIRST_DELAY;
+                self.delay = INITIAL_DELAY;
             }
-        } else if !self.said.as_ref().is_some_and(is_repeat) {
-            tracing::warn!("waiting for {}: {fault}", self.what);
-            self.said = Some((fault.message.clone(), Instant::now()));
+        } else if !self.last_warning.as_ref().is_some_and(is_repeat) {
+            tracing::warn!("waiting for {}: {error}", self.what);
+            self.last_warning = Some((error.message.clone(), Instant::now()));
         }
         // A mere success does not reset the delay: a watch can open and then fail, again and again.
-        if self.last_fault.elapsed() > 2 * LONGEST_DELAY {
-            self.delay = FIRST_DELAY;
+        if self.last_error.elapsed() > 2 * MAX_DELAY {
+            self.delay = INITIAL_DELAY;
         }
-        let asked = Duration::from_millis(fault.retry_after.unwrap_or_default().as_millis());
-        tokio::time::sleep(self.delay.max(asked)).await;
-        self.delay = (self.delay * 2).min(LONGEST_DELAY);
-        self.last_fault = Instant::now();
+        let retry_after = Duration::from_millis(error.retry_after.unwrap_or_default().as_millis());
+        tokio::time::sleep(self.delay.max(retry_after)).await;
+        self.delay = (self.delay * 2).min(MAX_DELAY);
+        self.last_error = Instant::now();
     }
 
-    pub(crate) fn end(&mut self) {
-        if self.said.take().is_some() {
+    pub(crate) fn recovered(&mut self) {
+        if self.last_warning.take().is_some() {
             tracing::info!("no longer waiting for {}", self.what);
         }
     }

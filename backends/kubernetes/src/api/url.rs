@@ -20,7 +20,7 @@ impl Resource {
         plural: "selfsubjectreviews",
     };
 
-    /// Stands for any kind that is another operator's. Its [`Address`] says which.
+    /// Stands for any kind that is another operator's. Its [`ResourceUrl`] says which.
     pub(crate) const CUSTOM: Self = Self::core("objects of another kind");
 
     const fn core(plural: &'static str) -> Self {
@@ -45,7 +45,7 @@ impl Resource {
 
 /// What a request is about.
 #[derive(Clone, Debug)]
-pub(crate) struct Address {
+pub(crate) struct ResourceUrl {
     pub(crate) resource: Resource,
     pub(super) custom: Option<CustomKind>,
     namespace: Option<String>,
@@ -54,7 +54,7 @@ pub(crate) struct Address {
     query: Vec<(&'static str, String)>,
 }
 
-impl Address {
+impl ResourceUrl {
     /// All objects of a type, in one namespace or in all.
     pub(crate) fn all(resource: Resource, namespace: Option<&str>) -> Self {
         Self {
@@ -67,7 +67,7 @@ impl Address {
         }
     }
 
-    pub(crate) fn within(kind: Kind, namespace: &str) -> Self {
+    pub(crate) fn namespaced(kind: Kind, namespace: &str) -> Self {
         let namespace = Some(namespace).filter(|_| kind != Kind::Node);
         Self::all(Resource::of(kind), namespace)
     }
@@ -80,7 +80,7 @@ impl Address {
     }
 
     pub(crate) fn of(target: &Target) -> Self {
-        Self::within(target.kind, &target.namespace).named(&target.name)
+        Self::namespaced(target.kind, &target.namespace).named(&target.name)
     }
 
     pub(crate) fn named(mut self, name: &str) -> Self {
@@ -99,7 +99,7 @@ impl Address {
     }
 
     /// Adds a requirement to its label selector.
-    pub(crate) fn selecting(mut self, requirement: &str) -> Self {
+    pub(crate) fn with_label_requirement(mut self, requirement: &str) -> Self {
         match self.query.iter_mut().find(|it| it.0 == "labelSelector") {
             Some((_, selector)) => *selector = format!("{selector},{requirement}"),
             None => return self.with("labelSelector", requirement),
@@ -107,7 +107,7 @@ impl Address {
         self
     }
 
-    pub(super) fn uri(&self) -> String {
+    pub(super) fn path_and_query(&self) -> String {
         let escape =
             |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let (api_version, plural) = match &self.custom {
@@ -141,11 +141,11 @@ mod tests {
 
     #[test]
     fn names_and_selectors_cannot_change_the_path() {
-        let address = Address::within(Kind::Job, "a/b")
+        let url = ResourceUrl::namespaced(Kind::Job, "a/b")
             .named("c?d")
             .with("labelSelector", "e=f&g");
         assert_eq!(
-            address.uri(),
+            url.path_and_query(),
             "/apis/batch/v1/namespaces/a%2Fb/jobs/c%3Fd?labelSelector=e%3Df%26g"
         );
     }

@@ -7,17 +7,17 @@ use std::time::Duration;
 use benchfold_events::Action;
 use tokio::sync::Semaphore;
 
-use crate::api::Fault;
+use crate::api::ApiError;
 
 /// Of one class of work, in one namespace.
-const LANE_WIDTH: usize = 16;
+const MAX_PER_NAMESPACE: usize = 16;
 /// Of one class of work, in all namespaces.
-const CLASS_WIDTH: usize = 128;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_PER_CLASS: usize = 128;
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Work that is slow for causes of its own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class {
+enum ActionClass {
     /// Passes through admission webhooks and quotas.
     CreateJob,
     /// Goes to a node, and can be of any length.
@@ -28,52 +28,53 @@ enum Class {
 }
 
 #[derive(Default)]
-pub(crate) struct Lanes {
-    lanes: BTreeMap<(String, Class), Weak<Semaphore>>,
-    classes: BTreeMap<Class, Arc<Semaphore>>,
+pub(crate) struct Limiter {
+    per_namespace: BTreeMap<(String, ActionClass), Weak<Semaphore>>,
+    per_class: BTreeMap<ActionClass, Arc<Semaphore>>,
 }
 
 /// The queues that an action has to pass, the narrower one first.
-pub(crate) struct Lane([Arc<Semaphore>; 2]);
+pub(crate) struct Queue([Arc<Semaphore>; 2]);
 
-impl Lanes {
-    pub(crate) fn of(&mut self, action: &Action) -> Lane {
+impl Limiter {
+    pub(crate) fn queue_for(&mut self, action: &Action) -> Queue {
         let class = match action {
-            Action::CreateJob(_) | Action::CreateCustom(_) => Class::CreateJob,
-            Action::ReadOutput(_) => Class::ReadOutput,
-            Action::Query(_) | Action::Post(_) => Class::Query,
-            _ => Class::Other,
+            Action::CreateJob(_) | Action::CreateCustom(_) => ActionClass::CreateJob,
+            Action::ReadOutput(_) => ActionClass::ReadOutput,
+            Action::Query(_) | Action::Post(_) => ActionClass::Query,
+            _ => ActionClass::Other,
         };
         let key = (action.namespace().to_owned(), class);
-        let lane = self
-            .lanes
+        let queue = self
+            .limiter
             .get(&key)
             .and_then(Weak::upgrade)
             .unwrap_or_else(|| {
-                let lane = Arc::new(Semaphore::new(LANE_WIDTH));
-                self.lanes.retain(|_, lane| lane.strong_count() > 0);
-                self.lanes.insert(key, Arc::downgrade(&lane));
-                lane
+                let queue = Arc::new(Semaphore::new(MAX_PER_NAMESPACE));
+                self.per_namespace
+                    .retain(|_, queue| queue.strong_count() > 0);
+                self.per_namespace.insert(key, Arc::downgrade(&queue));
+                queue
             });
         let all = self
-            .classes
+            .per_class
             .entry(class)
-            .or_insert_with(|| Arc::new(Semaphore::new(CLASS_WIDTH)));
-        Lane([lane, Arc::clone(all)])
+            .or_insert_with(|| Arc::new(Semaphore::new(MAX_PER_CLASS)));
+        Queue([queue, Arc::clone(all)])
     }
 }
 
-impl Lane {
+impl Queue {
     /// Does `work` when its turn has come.
     pub(crate) async fn run<T>(
         self,
-        work: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
-        let [lane, class] = &self.0;
-        let turn = async { (lane.acquire().await, class.acquire().await) };
-        let _permits = tokio::time::timeout(LONGEST_WAIT, turn)
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        let [queue, class] = &self.0;
+        let permits = async { (queue.acquire().await, class.acquire().await) };
+        let _permits = tokio::time::timeout(QUEUE_TIMEOUT, permits)
             .await
-            .map_err(|_| Fault::unknown("not sent: too many earlier requests are unanswered"))?;
+            .map_err(|_| ApiError::unknown("not sent: too many earlier requests are unanswered"))?;
         work.await
     }
 }
@@ -87,26 +88,26 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_namespace_holds_up_only_itself() {
-        let mut lanes = Lanes::default();
-        let mut lane = |namespace: &str| {
+        let mut limiter = Limiter::default();
+        let mut queue = |namespace: &str| {
             let meta = Meta {
                 namespace: namespace.to_owned(),
                 ..Meta::default()
             };
-            lanes.of(&Action::Get(meta.target(Kind::Job)))
+            per_namespace.queue_for(&Action::Get(meta.target(Kind::Job)))
         };
         let mut stuck = Vec::new();
-        for _ in 0..2 * CLASS_WIDTH {
-            let mut request = Box::pin(lane("slow").run(std::future::pending::<Result<(), _>>()));
+        for _ in 0..2 * MAX_PER_CLASS {
+            let mut request = Box::pin(queue("slow").run(std::future::pending::<Result<(), _>>()));
             assert_eq!(
                 tokio::task::unconstrained(&mut request).now_or_never(),
                 None
             );
             stuck.push(request);
         }
-        assert_eq!(lane("slow").run(async { Ok(()) }).now_or_never(), None);
+        assert_eq!(queue("slow").run(async { Ok(()) }).now_or_never(), None);
         assert_eq!(
-            lane("other").run(async { Ok(()) }).now_or_never(),
+            queue("other").run(async { Ok(()) }).now_or_never(),
             Some(Ok(()))
         );
     }

@@ -18,25 +18,25 @@ use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use crate::Cluster;
-use crate::api::{Address, Fault, Resource};
-use crate::watch::{self, Subject};
+use crate::api::{ApiError, Resource, ResourceUrl};
+use crate::watch::{self, WatchTarget};
 use execute::execute;
-use limiter::Lanes;
+use limiter::Limiter;
 use output::Followers;
-use probe::Lookouts;
-use warnings::WarningGate;
+use probe::ProbeWatches;
+use warnings::WarningFilter;
 
 /// When so many wait, the watches stop reading. It is also the largest batch.
 const QUEUE_LENGTH: usize = 1024;
 /// Deadlines are in wall time and timers are not, so a jump of the clock shows only after this.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const MAX_SLEEP: Duration = Duration::from_secs(60);
 
-enum Arrival {
+enum Message {
     Event(Event),
     Reply(ActionId, Outcome),
 }
 
-impl From<Event> for Arrival {
+impl From<Event> for Message {
     fn from(event: Event) -> Self {
         Self::Event(event)
     }
@@ -46,12 +46,12 @@ impl From<Event> for Arrival {
 /// abandoned, as in a crash.
 pub struct KubernetesBackend<'a> {
     cluster: &'a Cluster,
-    arrivals: mpsc::Receiver<Arrival>,
-    replies: mpsc::Sender<Arrival>,
-    warnings: WarningGate,
+    inbox: mpsc::Receiver<Message>,
+    replies: mpsc::Sender<Message>,
+    warnings: WarningFilter,
     followers: Followers,
-    lanes: Lanes,
-    lookouts: Lookouts,
+    limiter: Limiter,
+    probe_watches: ProbeWatches,
     /// The last read of each pod's output.
     reads: BTreeMap<Uid, AbortHandle>,
 }
@@ -65,10 +65,10 @@ impl<'a> KubernetesBackend<'a> {
         policy: Policy,
         workloads: bool,
     ) -> Self {
-        let (sink, arrivals) = mpsc::channel(QUEUE_LENGTH);
+        let (sender, inbox) = mpsc::channel(QUEUE_LENGTH);
         let mut unwatched = Vec::from_iter(Kind::APPLICATIONS.into_iter().filter(|_| !workloads));
         unwatched.extend((!policy.node_tuning).then_some(Kind::Node));
-        let _ = sink.try_send(Event::Configured(policy).into());
+        let _ = sender.try_send(Event::Configured(policy).into());
         // The machine waits for a list of every kind, so what is not watched is listed as empty.
         for &kind in &unwatched {
             for event in [
@@ -78,39 +78,40 @@ impl<'a> KubernetesBackend<'a> {
                     version: Default::default(),
                 },
             ] {
-                let _ = sink.try_send(event.into());
+                let _ = sender.try_send(event.into());
             }
         }
         let watched = Kind::ALL
             .into_iter()
             .filter(|kind| !unwatched.contains(kind));
         let objects = watched.map(|kind| {
-            let all = Address::all(Resource::of(kind), namespace.filter(|_| kind != Kind::Node));
-            let address = match kind.watch_label() {
+            let all =
+                ResourceUrl::all(Resource::of(kind), namespace.filter(|_| kind != Kind::Node));
+            let url = match kind.watch_label() {
                 Some(label) => all.with("labelSelector", label),
                 None => all,
             };
-            (address, Subject::Objects(kind))
+            (url, WatchTarget::Objects(kind))
         });
-        for (address, subject) in objects.into_iter().chain(watch::warnings(namespace)) {
-            watch::spawn(cluster, address, subject, &sink);
+        for (url, target) in objects.into_iter().chain(watch::warnings(namespace)) {
+            watch::spawn(cluster, url, target, &sender);
         }
         Self {
             cluster,
-            arrivals,
-            replies: sink,
-            warnings: WarningGate::default(),
+            inbox,
+            replies: sender,
+            warnings: WarningFilter::default(),
             followers: Followers::default(),
-            lanes: Lanes::default(),
-            lookouts: Lookouts::default(),
+            limiter: Limiter::default(),
+            probe_watches: ProbeWatches::default(),
             reads: BTreeMap::new(),
         }
     }
 
-    fn keep_track(&mut self, event: &Event) {
-        self.lookouts.keep_track(event);
-        let exists = |uid| self.warnings.knows(uid);
-        self.followers.keep_track(self.cluster, event, exists);
+    fn observe_event(&mut self, event: &Event) {
+        self.probe_watches.observe_event(event);
+        let exists = |uid| self.warnings.is_known(uid);
+        self.followers.observe_event(self.cluster, event, exists);
         if let Event::Removed { uid, .. } = event {
             // A stalled read that nobody waits for would keep others out of its lane.
             self.reads.remove(uid).inspect(AbortHandle::abort);
@@ -125,20 +126,20 @@ where
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<M>> {
         let mut inputs = Vec::new();
         loop {
-            let left =
+            let remaining =
                 deadline.map(|deadline| (deadline - Utc::now()).to_std().unwrap_or_default());
-            let sleep = left.map_or(Duration::MAX, |left| left.min(LONGEST_SLEEP));
-            let mut arrived = Vec::new();
-            self.cluster.unless_interrupted(async {
-                let receive = self.arrivals.recv_many(&mut arrived, QUEUE_LENGTH);
+            let sleep = remaining.map_or(Duration::MAX, |remaining| remaining.min(MAX_SLEEP));
+            let mut received = Vec::new();
+            self.cluster.run_until_interrupted(async {
+                let receive = self.inbox.recv_many(&mut received, QUEUE_LENGTH);
                 let _ = tokio::time::timeout(sleep, receive).await;
             })?;
-            for arrival in arrived {
-                match arrival {
-                    Arrival::Reply(id, outcome) => inputs.push(Input::Reply(id, outcome)),
-                    Arrival::Event(event) => {
-                        self.keep_track(&event);
-                        inputs.extend(self.warnings.pass(event).map(Input::Event));
+            for message in received {
+                match message {
+                    Message::Reply(id, outcome) => inputs.push(Input::Reply(id, outcome)),
+                    Message::Event(event) => {
+                        self.observe_event(&event);
+                        inputs.extend(self.warnings.filter(event).map(Input::Event));
                     }
                 }
             }
@@ -154,18 +155,18 @@ where
             Action::ReadOutput(request) => Some(request.pod.uid),
             _ => None,
         };
-        let seen = pod.and_then(|pod| self.followers.seen(pod));
-        let lane = self.lanes.of(&action);
+        let followed = pod.and_then(|pod| self.followers.followed_log(pod));
+        let queue = self.limiter.queue_for(&action);
         let (api, shard) = (self.cluster.api.clone(), self.cluster.shard.clone());
         let work: BoxFuture<_> = match action {
             Action::Look(look) => {
-                let lookout = self.lookouts.post(api, look, self.replies.clone());
-                Box::pin(async { lookout.look().await.map(Outcome::Seen) })
+                let prober = self.probe_watches.prober(api, look, self.replies.clone());
+                Box::pin(async { prober.run().await.map(Outcome::Seen) })
             }
-            action => Box::pin(shard.confine(action, move |it| execute(api, it, seen))),
+            action => Box::pin(shard.execute_within(action, move |it| execute(api, it, followed))),
         };
         // A task of its own, so that even a panic gives an answer.
-        let work = self.cluster.runtime.spawn(lane.run(work));
+        let work = self.cluster.runtime.spawn(queue.run(work));
         if let Some(pod) = pod {
             self.reads.retain(|_, read| !read.is_finished());
             self.reads.insert(pod, work.abort_handle());
@@ -174,10 +175,10 @@ where
         self.cluster.runtime.spawn(async move {
             let result = work.await.unwrap_or_else(|end| match end.is_cancelled() {
                 true => Ok(Outcome::Absent),
-                false => Err(Fault::unknown(end.to_string())),
+                false => Err(ApiError::unknown(end.to_string())),
             });
             let _ = replies
-                .send(Arrival::Reply(id, result.unwrap_or_else(Outcome::from)))
+                .send(Message::Reply(id, result.unwrap_or_else(Outcome::from)))
                 .await;
         });
     }

@@ -10,7 +10,7 @@ use futures::future::select_all;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::api::{Address, Api, Fault, Meaning, Resource};
+use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl};
 use crate::watch;
 
 const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
@@ -19,39 +19,39 @@ const TUNED_NAMESPACE: &str = "openshift-cluster-node-tuning-operator";
 
 /// For each subject, what ends the wait of its last look when it is dropped.
 #[derive(Default)]
-pub(crate) struct Lookouts(BTreeMap<Uid, oneshot::Sender<()>>);
+pub(crate) struct ProbeWatches(BTreeMap<Uid, oneshot::Sender<()>>);
 
 /// One look, and the wait after it.
-pub(crate) struct Lookout<T> {
+pub(crate) struct Prober<T> {
     api: Api,
     look: Box<Look>,
-    sink: mpsc::Sender<T>,
-    dismissal: oneshot::Receiver<()>,
+    sender: mpsc::Sender<T>,
+    cancelled: oneshot::Receiver<()>,
     /// What has been read, and at which version.
-    read: Vec<(Address, Version)>,
+    listed: Vec<(ResourceUrl, Version)>,
 }
 
-impl Lookouts {
-    pub(crate) fn post<T>(
+impl ProbeWatches {
+    pub(crate) fn prober<T>(
         &mut self,
         api: Api,
         look: Box<Look>,
-        sink: mpsc::Sender<T>,
-    ) -> Lookout<T> {
-        let (sender, dismissal) = oneshot::channel();
+        sender: mpsc::Sender<T>,
+    ) -> Prober<T> {
+        let (sender, cancelled) = oneshot::channel();
         self.0.retain(|_, it| !it.is_closed());
         self.0.insert(look.subject, sender);
-        Lookout {
+        Prober {
             api,
             look,
-            sink,
-            dismissal,
-            read: Vec::new(),
+            sender,
+            cancelled,
+            listed: Vec::new(),
         }
     }
 
     /// Stops waiting for a subject that has gone, or has no more use for it.
-    pub(crate) fn keep_track(&mut self, event: &Event) {
+    pub(crate) fn observe_event(&mut self, event: &Event) {
         // What stands alone starts afresh when it is edited, and an old event must not undo that.
         let is_done = |object: &Object| {
             object.meta().owner.is_some()
@@ -66,23 +66,23 @@ impl Lookouts {
     }
 }
 
-impl<T: From<Event> + Send + 'static> Lookout<T> {
-    pub(crate) async fn look(mut self) -> Result<Vec<Sight>, Fault> {
+impl<T: From<Event> + Send + 'static> Prober<T> {
+    pub(crate) async fn run(mut self) -> Result<Vec<Sight>, ApiError> {
         let mut sights = Vec::new();
         for probe in self.look.probes.clone() {
             sights.push(match probe {
-                Probe::Build(trigger) => self.build(&trigger).await?,
-                Probe::Objects(rules) => self.objects(&rules).await?,
-                Probe::Tuned(node) => self.tuned(&node).await?,
+                Probe::Build(trigger) => self.probe_trigger(&trigger).await?,
+                Probe::Objects(rules) => self.probe_objects(&rules).await?,
+                Probe::Tuned(node) => self.probe_tuned(&node).await?,
                 Probe::Run(name) => {
-                    let runs = Address::within(Kind::Run, &self.look.namespace);
-                    let runs = self.list(called(runs, &name)).await?;
+                    let runs = ResourceUrl::namespaced(Kind::Run, &self.look.namespace);
+                    let runs = self.list(by_name(runs, &name)).await?;
                     let uid = runs.first().and_then(|it| it["metadata"]["uid"].as_str());
                     uid.and_then(Uid::parse).map_or(Sight::Absent, Sight::Run)
                 }
             });
         }
-        if !self.read.is_empty() {
+        if !self.listed.is_empty() {
             tokio::spawn(self.wait());
         }
         Ok(sights)
@@ -90,60 +90,69 @@ impl<T: From<Event> + Send + 'static> Lookout<T> {
 
     async fn wait(self) {
         let change =
-            |(address, version)| Box::pin(watch::first_change(self.api.clone(), address, version));
+            |(url, version)| Box::pin(watch::wait_for_change(self.api.clone(), url, version));
         tokio::select! {
-            _ = self.dismissal => {}
-            _ = select_all(self.read.into_iter().map(change)) => {
-                let _ = self.sink.send(Event::Stirred(self.look.subject).into()).await;
+            _ = self.cancelled => {}
+            _ = select_all(self.listed.into_iter().map(change)) => {
+                let _ = self.sender.send(Event::Stirred(self.look.subject).into()).await;
             }
         }
     }
 
     /// A list, unlike a single object, has a version to watch from even when it is empty.
-    async fn list(&mut self, address: Address) -> Result<Vec<Value>, Fault> {
-        let (manifests, version) = self.api.list(&address, Result::ok).await?;
-        self.read.push((address, version));
+    async fn list(&mut self, url: ResourceUrl) -> Result<Vec<Value>, ApiError> {
+        let (manifests, version) = self.api.list(&url, Result::ok).await?;
+        self.listed.push((url, version));
         Ok(manifests)
     }
 
-    async fn build(&mut self, trigger: &Trigger) -> Result<Sight, Fault> {
+    async fn probe_trigger(&mut self, trigger: &Trigger) -> Result<Sight, ApiError> {
         let (namespace, name) = (&*self.look.namespace, &trigger.name);
-        let address = match trigger.kind {
-            Source::ConfigMap => called(Address::all(Resource::CONFIG_MAPS, Some(namespace)), name),
-            Source::Deployment => called(Address::within(Kind::Deployment, namespace), name),
-            Source::StatefulSet => called(Address::within(Kind::StatefulSet, namespace), name),
-            Source::BuildConfig => Address::custom(&openshift("build", "builds"), Some(namespace))
-                .with("labelSelector", format!("{BUILD_CONFIG_LABEL}={name}")),
+        let url = match trigger.kind {
+            Source::ConfigMap => by_name(
+                ResourceUrl::all(Resource::CONFIG_MAPS, Some(namespace)),
+                name,
+            ),
+            Source::Deployment => {
+                by_name(ResourceUrl::namespaced(Kind::Deployment, namespace), name)
+            }
+            Source::StatefulSet => {
+                by_name(ResourceUrl::namespaced(Kind::StatefulSet, namespace), name)
+            }
+            Source::BuildConfig => {
+                ResourceUrl::custom(&openshift("build", "builds"), Some(namespace))
+                    .with("labelSelector", format!("{BUILD_CONFIG_LABEL}={name}"))
+            }
         };
-        Ok(trigger.sight(&self.list(address).await?))
+        Ok(trigger.sight(&self.list(url).await?))
     }
 
     /// Pods are read after their object, so they are at least as far on as it says.
-    async fn objects(&mut self, rules: &Rules) -> Result<Sight, Fault> {
+    async fn probe_objects(&mut self, rules: &Rules) -> Result<Sight, ApiError> {
         let namespace = self.look.namespace.clone();
         let ours = format!("{}={}", keys::OWNER_UID, self.look.subject);
-        let address = Address::custom(&rules.kind, Some(&namespace)).with("labelSelector", ours);
+        let url = ResourceUrl::custom(&rules.kind, Some(&namespace)).with("labelSelector", ours);
         let mut objects = Vec::new();
-        for manifest in self.list(address).await? {
+        for manifest in self.list(url).await? {
             let mut pods = Vec::new();
             if let Some(selector) = rules.selector(&manifest) {
-                let address =
-                    Address::within(Kind::Pod, &namespace).with("labelSelector", selector);
+                let url =
+                    ResourceUrl::namespaced(Kind::Pod, &namespace).with("labelSelector", selector);
                 let read = |manifest: &Value| match Object::from_manifest(Kind::Pod, manifest) {
                     Ok(Object::Pod(pod)) => Some(*pod),
                     _ => None,
                 };
-                pods.extend(self.list(address).await?.iter().filter_map(read));
+                pods.extend(self.list(url).await?.iter().filter_map(read));
             }
-            objects.push((rules.project(&manifest).map_err(Fault::unknown)?, pods));
+            objects.push((rules.project(&manifest).map_err(ApiError::unknown)?, pods));
         }
         Ok(Sight::Objects(objects))
     }
 
-    async fn tuned(&mut self, node: &str) -> Result<Sight, Fault> {
-        let profiles = Address::custom(&openshift("tuned", "profiles"), Some(TUNED_NAMESPACE));
-        match self.list(called(profiles, node)).await {
-            Err(fault) if fault.meaning == Meaning::Refused(Refusal::UnknownKind) => {
+    async fn probe_tuned(&mut self, node: &str) -> Result<Sight, ApiError> {
+        let profiles = ResourceUrl::custom(&openshift("tuned", "profiles"), Some(TUNED_NAMESPACE));
+        match self.list(by_name(profiles, node)).await {
+            Err(error) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => {
                 Ok(Sight::Absent)
             }
             listed => Ok(listed?.first().map_or(Sight::Absent, Sight::of_tuned)),
@@ -151,7 +160,7 @@ impl<T: From<Event> + Send + 'static> Lookout<T> {
     }
 }
 
-fn called(all: Address, name: &str) -> Address {
+fn by_name(all: ResourceUrl, name: &str) -> ResourceUrl {
     all.with("fieldSelector", format!("metadata.name={name}"))
 }
 

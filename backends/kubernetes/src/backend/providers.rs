@@ -3,33 +3,33 @@
 use benchfold_events::{Outcome, Post, Query, Refusal};
 use benchfold_providers::Credentials;
 
-use crate::api::{Address, Api, Fault, Meaning, Resource};
+use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl};
 
-pub(crate) async fn ask(api: &Api, query: &Query) -> Result<Outcome, Fault> {
+pub(crate) async fn query(api: &Api, query: &Query) -> Result<Outcome, ApiError> {
     let credentials = match &query.provider.secret_name {
         Some(name) => read_secret(api, &query.namespace, name).await?,
         None => Credentials::default(),
     };
-    Ok(benchfold_providers::ask(query, &credentials).await)
+    Ok(benchfold_providers::run_query(query, &credentials).await)
 }
 
-pub(crate) async fn tell(api: &Api, post: &Post) -> Result<Outcome, Fault> {
+pub(crate) async fn post_webhook(api: &Api, post: &Post) -> Result<Outcome, ApiError> {
     let credentials = read_secret(api, &post.namespace, &post.secret_name).await?;
-    Ok(benchfold_providers::tell(post, &credentials).await)
+    Ok(benchfold_providers::post_webhook(post, &credentials).await)
 }
 
-async fn read_secret(api: &Api, namespace: &str, name: &str) -> Result<Credentials, Fault> {
-    let refused = |message| Fault::new(Meaning::Refused(Refusal::Forbidden), message);
+async fn read_secret(api: &Api, namespace: &str, name: &str) -> Result<Credentials, ApiError> {
+    let refused = |message| ApiError::new(ErrorKind::Refused(Refusal::Forbidden), message);
     // An empty name, or one of dots, would be the address of something else.
     if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Err(refused(format!("{name:?} is no name of a Secret")));
     }
-    let address = Address::all(Resource::SECRETS, Some(namespace)).named(name);
-    let secret = api.get(&address).await.map_err(|fault| {
-        let message = format!("cannot read the Secret {name}: {fault}");
-        match fault.meaning {
-            Meaning::Absent => refused(format!("there is no Secret {name}")),
-            Meaning::Unknown => Fault { message, ..fault },
+    let url = ResourceUrl::all(Resource::SECRETS, Some(namespace)).named(name);
+    let secret = api.get(&url).await.map_err(|error| {
+        let message = format!("cannot read the Secret {name}: {error}");
+        match error.kind {
+            ErrorKind::NotFound => refused(format!("there is no Secret {name}")),
+            ErrorKind::Unknown => ApiError { message, ..error },
             _ => refused(message),
         }
     })?;

@@ -5,50 +5,50 @@ use std::collections::BTreeMap;
 use benchfold_events::{Event, Kind, Uid, Warning};
 
 /// Most of what is held is about strangers, and is never claimed.
-const MOST_HELD: usize = 4096;
+const MAX_PENDING: usize = 4096;
 
 /// Lets a warning through only after its subject.
 #[derive(Default)]
-pub(crate) struct WarningGate {
-    ours: BTreeMap<Uid, Kind>,
+pub(crate) struct WarningFilter {
+    known: BTreeMap<Uid, Kind>,
     /// The latest warning about each subject that has not been seen.
-    held: BTreeMap<Uid, Warning>,
+    pending: BTreeMap<Uid, Warning>,
 }
 
-impl WarningGate {
+impl WarningFilter {
     /// What to report now, in order.
-    pub(crate) fn pass(&mut self, event: Event) -> impl Iterator<Item = Event> + use<> {
+    pub(crate) fn filter(&mut self, event: Event) -> impl Iterator<Item = Event> + use<> {
         let mut released = None;
         match &event {
-            Event::Warned(warning) if !self.knows(warning.subject) => {
-                self.hold(warning.clone());
+            Event::Warned(warning) if !self.is_known(warning.subject) => {
+                self.defer(warning.clone());
                 return [None, None].into_iter().flatten();
             }
             Event::Observed(object) if matches!(object.kind(), Kind::Job | Kind::Pod) => {
-                self.ours.insert(object.meta().uid, object.kind());
-                released = self.held.remove(&object.meta().uid).map(Event::Warned);
+                self.known.insert(object.meta().uid, object.kind());
+                released = self.pending.remove(&object.meta().uid).map(Event::Warned);
             }
-            Event::Removed { uid, .. } => drop(self.ours.remove(uid)),
-            Event::Listing(listed) => self.ours.retain(|_, kind| kind != listed),
+            Event::Removed { uid, .. } => drop(self.known.remove(uid)),
+            Event::Listing(listed) => self.known.retain(|_, kind| kind != listed),
             _ => {}
         }
         [Some(event), released].into_iter().flatten()
     }
 
     /// Whether it is a Job or a pod of ours that exists.
-    pub(crate) fn knows(&self, uid: Uid) -> bool {
-        self.ours.contains_key(&uid)
+    pub(crate) fn is_known(&self, uid: Uid) -> bool {
+        self.known.contains_key(&uid)
     }
 
-    fn hold(&mut self, warning: Warning) {
-        let held = self.held.get(&warning.subject);
-        if held.is_none_or(|held| held.version < warning.version) {
-            self.held.insert(warning.subject, warning);
+    fn defer(&mut self, warning: Warning) {
+        let pending = self.pending.get(&warning.subject);
+        if pending.is_none_or(|pending| pending.version < warning.version) {
+            self.pending.insert(warning.subject, warning);
         }
-        if self.held.len() > MOST_HELD
-            && let Some(oldest) = self.held.values().min_by_key(|held| held.version)
+        if self.pending.len() > MAX_PENDING
+            && let Some(oldest) = self.pending.values().min_by_key(|pending| pending.version)
         {
-            self.held.remove(&{ oldest.subject });
+            self.pending.remove(&{ oldest.subject });
         }
     }
 }
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn the_latest_early_warning_follows_its_job_and_a_strangers_never_passes() {
-        let mut gate = WarningGate::default();
+        let mut warnings = WarningFilter::default();
         let events = [
             warned(1, 5),
             warned(1, 4),
@@ -87,16 +87,19 @@ mod tests {
         ];
         let passed: Vec<_> = events
             .into_iter()
-            .flat_map(|event| gate.pass(event))
+            .flat_map(|event| warnings.filter(event))
             .collect();
         assert_eq!(passed, [job(1), warned(1, 5), job(1), warned(1, 7)]);
     }
 
     #[test]
     fn a_flood_pushes_out_the_oldest() {
-        let mut gate = WarningGate::default();
-        let passed = (0..=MOST_HELD).flat_map(|number| gate.pass(warned(number, number)));
+        let mut warnings = WarningFilter::default();
+        let passed = (0..=MAX_PENDING).flat_map(|number| warnings.filter(warned(number, number)));
         assert_eq!(passed.count(), 0);
-        assert_eq!([0, 1].map(|number| gate.pass(job(number)).count()), [1, 2]);
+        assert_eq!(
+            [0, 1].map(|number| warnings.filter(job(number)).count()),
+            [1, 2]
+        );
     }
 }

@@ -7,10 +7,10 @@ use benchfold_events::{Kind, Meta, Object, keys};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::api::{Address, Fault, Meaning, Resource, preconditions};
+use crate::api::{ApiError, ErrorKind, Resource, ResourceUrl, preconditions};
 use crate::{Cluster, ClusterError};
 
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What [`drain`] has done to a Run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,59 +22,59 @@ pub enum Drained {
 }
 
 /// Cancels the Runs that have a finalizer of ours, and waits until a controller has removed those.
-/// After `patience` it removes them itself.
+/// After `timeout` it removes them itself.
 pub fn drain(
     cluster: &Cluster,
     namespace: Option<&str>,
-    patience: Duration,
-    tell: impl Fn(&Meta, Drained),
+    timeout: Duration,
+    report: impl Fn(&Meta, Drained),
 ) -> Result<(), ClusterError> {
-    let runs = Address::all(Resource::of(Kind::Run), namespace);
-    let (runs, began) = (cluster.shard.narrow(runs), Instant::now());
+    let runs = ResourceUrl::all(Resource::of(Kind::Run), namespace);
+    let (runs, began) = (cluster.shard.add_selector(runs), Instant::now());
     let is_ours = |finalizer: &String| finalizer.starts_with(keys::PREFIX);
     let work = async {
         let mut cancelled = BTreeSet::new();
         loop {
             let listing = match cluster.api.list_objects(&runs, Kind::Run).await {
-                Err(fault) if fault == Fault::missing_crd(runs.resource) => return Ok(()),
+                Err(error) if error == ApiError::missing_crd(runs.resource) => return Ok(()),
                 listing => listing?,
             };
             let all = listing.objects.iter().map(Object::meta);
-            let held: Vec<_> = all.filter(|it| it.finalizers.iter().any(is_ours)).collect();
-            if held.is_empty() {
+            let blocked: Vec<_> = all.filter(|it| it.finalizers.iter().any(is_ours)).collect();
+            if blocked.is_empty() {
                 return Ok(());
             }
-            for run in held {
+            for run in blocked {
                 // Even without a controller: the next one would put the finalizers back.
                 if !cancelled.contains(&run.uid) {
                     let cancel = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
                     if patch(cluster, run, cancel).await? {
                         cancelled.insert(run.uid);
-                        tell(run, Drained::Cancelled);
+                        report(run, Drained::Cancelled);
                     }
-                } else if began.elapsed() >= patience {
+                } else if began.elapsed() >= timeout {
                     let (ours, others) = run.finalizers.iter().cloned().partition(is_ours);
                     let mut metadata = preconditions(&run.target(Kind::Run));
                     metadata["finalizers"] = json!(others);
                     if patch(cluster, run, json!({"metadata": metadata})).await? {
-                        tell(run, Drained::Released(ours));
+                        report(run, Drained::Released(ours));
                     }
                 }
             }
-            tokio::time::sleep(LOOK_INTERVAL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
-    let done = cluster.unless_interrupted(work);
-    done.unwrap_or_else(|| Err(Fault::unknown("interrupted")))
-        .map_err(|fault| ClusterError(format!("cannot drain the Runs: {fault}")))
+    let done = cluster.run_until_interrupted(work);
+    done.unwrap_or_else(|| Err(ApiError::unknown("interrupted")))
+        .map_err(|error| ClusterError(format!("cannot drain the Runs: {error}")))
 }
 
 /// Says whether the Run was still as it had been listed.
-async fn patch(cluster: &Cluster, run: &Meta, patch: Value) -> Result<bool, Fault> {
-    let address = Address::of(&run.target(Kind::Run));
-    match cluster.api.write(Method::PATCH, address, &patch).await {
+async fn patch(cluster: &Cluster, run: &Meta, patch: Value) -> Result<bool, ApiError> {
+    let url = ResourceUrl::of(&run.target(Kind::Run));
+    match cluster.api.write(Method::PATCH, url, &patch).await {
         Ok(_) => Ok(true),
-        Err(fault) if matches!(fault.meaning, Meaning::Absent | Meaning::Conflict) => Ok(false),
-        Err(fault) => Err(fault),
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Conflict) => Ok(false),
+        Err(error) => Err(error),
     }
 }

@@ -10,37 +10,37 @@ use tokio::time::sleep;
 use super::tracker::Tracker;
 use super::{News, RunError};
 use crate::Cluster;
-use crate::api::{Address, Meaning, insist};
+use crate::api::{ErrorKind, ResourceUrl, retry};
 
 /// Longer than a restart of the controller, or a failover, takes.
-const SILENCE: Duration = Duration::from_secs(60);
+const IDLE_WARNING_AFTER: Duration = Duration::from_secs(60);
 
-pub(super) async fn to_its_end(
+pub(super) async fn follow_run(
     cluster: &Cluster,
     run: &Target,
-    tell: &mut impl FnMut(News),
+    report: &mut impl FnMut(News),
 ) -> Result<(), RunError> {
-    let jobs = below(run, Kind::BenchmarkJob);
+    let jobs = owned_by(run, Kind::BenchmarkJob);
     let mut tracker = Tracker::start(cluster, run);
     let (mut watches_jobs, mut is_cancelled, mut has_ended) = (false, false, false);
     let mut is_wait_explained = false;
     while !has_ended {
         let change = tokio::select! {
             change = tracker.next() => change,
-            () = sleep(SILENCE), if !is_wait_explained => {
+            () = sleep(IDLE_WARNING_AFTER), if !is_wait_explained => {
                 if is_idle(cluster, run).await {
                     is_wait_explained = true;
-                    tell(News::Note(&format!(
+                    report(News::Note(&format!(
                         "no pod of Run {} runs, and nothing has changed for {} s; is `benchfold controller` running? The Run goes on once it is",
                         run.name,
-                        SILENCE.as_secs()
+                        IDLE_WARNING_AFTER.as_secs()
                     )));
                 }
                 continue;
             }
             () = cluster.interrupted(1), if !is_cancelled => {
                 is_cancelled = true;
-                tell(News::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
+                report(News::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
                 cancel(cluster, run).await?;
                 continue;
             }
@@ -54,7 +54,7 @@ pub(super) async fn to_its_end(
             is_wait_explained =
                 reason.is_some_and(|it| !it.is_routine() && it != Reason::Cancelled);
         }
-        tell(News::Observed(object));
+        report(News::Observed(object));
         if !std::mem::replace(&mut watches_jobs, true) {
             tracker.watch(Kind::BenchmarkJob, jobs.clone());
         }
@@ -62,21 +62,21 @@ pub(super) async fn to_its_end(
 
     // The watch of the BenchmarkJobs may lag behind that of the Run.
     let list = || cluster.api.list_objects(&jobs, Kind::BenchmarkJob);
-    let last = insist(cluster.server(), list).await?.objects;
-    last.into_iter().map(News::Observed).for_each(tell);
+    let last = retry(cluster.server(), list).await?.objects;
+    last.into_iter().map(News::Observed).for_each(report);
     Ok(())
 }
 
-fn below(run: &Target, kind: Kind) -> Address {
+fn owned_by(run: &Target, kind: Kind) -> ResourceUrl {
     let selector = format!("{}={}", keys::RUN, keys::label_value(&run.name));
-    Address::within(kind, &run.namespace).with("labelSelector", selector)
+    ResourceUrl::namespaced(kind, &run.namespace).with("labelSelector", selector)
 }
 
 /// False if it cannot be told, as without the right to list pods.
 async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
     let pods = cluster
         .api
-        .list_objects(&below(run, Kind::Pod), Kind::Pod)
+        .list_objects(&owned_by(run, Kind::Pod), Kind::Pod)
         .await;
     let has_stopped = |it: &Object| matches!(it, Object::Pod(pod) if pod.has_stopped());
     pods.is_ok_and(|it| it.objects.iter().all(has_stopped))
@@ -85,10 +85,14 @@ async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
 async fn cancel(cluster: &Cluster, run: &Target) -> Result<(), RunError> {
     // A UID cannot be changed, so this fails on a namesake.
     let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
-    let write = || cluster.api.write(Method::PATCH, Address::of(run), &patch);
-    match insist(cluster.server(), write).await {
-        Err(fault) if fault.meaning != Meaning::Absent => Err(RunError::Failed(format!(
-            "Run {} goes on, since it cannot be cancelled: {fault}",
+    let write = || {
+        cluster
+            .api
+            .write(Method::PATCH, ResourceUrl::of(run), &patch)
+    };
+    match retry(cluster.server(), write).await {
+        Err(error) if error.kind != ErrorKind::NotFound => Err(RunError::Failed(format!(
+            "Run {} goes on, since it cannot be cancelled: {error}",
             run.name
         ))),
         _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Kind, Object};
 
-use crate::api::Address;
+use crate::api::ResourceUrl;
 use crate::{Cluster, ClusterError};
 
 impl Cluster {
@@ -13,10 +13,10 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Object>, ClusterError> {
-        let address = Address::within(kind, namespace).with("labelSelector", selector);
-        let cause = match self.unless_interrupted(self.api.list_objects(&address, kind)) {
+        let url = ResourceUrl::namespaced(kind, namespace).with("labelSelector", selector);
+        let cause = match self.run_until_interrupted(self.api.list_objects(&url, kind)) {
             Some(Ok(listing)) => return Ok(listing.objects),
-            Some(Err(fault)) => fault.to_string(),
+            Some(Err(error)) => error.to_string(),
             None => "interrupted".to_owned(),
         };
         let (plural, server) = (kind.plural(), self.server());

@@ -10,7 +10,7 @@ use benchfold_events::{Object, Refusal};
 use benchfold_manifest::{Manifest, Setting};
 
 use crate::Cluster;
-use crate::api::{Fault, Meaning};
+use crate::api::{ApiError, ErrorKind};
 pub use drain::{Drained, drain};
 use submission::Submission;
 
@@ -43,16 +43,16 @@ pub enum RunError {
     Failed(String),
 }
 
-impl From<Fault> for RunError {
-    fn from(fault: Fault) -> Self {
-        match fault.meaning {
-            Meaning::Refused(Refusal::Invalid) => Self::BadInput(fault.message),
-            _ => Self::Failed(fault.message),
+impl From<ApiError> for RunError {
+    fn from(error: ApiError) -> Self {
+        match error.kind {
+            ErrorKind::Refused(Refusal::Invalid) => Self::BadInput(error.message),
+            _ => Self::Failed(error.message),
         }
     }
 }
 
-/// Starts one Run and waits for its end. `tell` gets the Run before any of its BenchmarkJobs, and
+/// Starts one Run and waits for its end. `report` gets the Run before any of its BenchmarkJobs, and
 /// the last version of each.
 ///
 /// The cluster's first interrupt cancels the Run, and the second gives up waiting for it. If no
@@ -61,18 +61,18 @@ pub fn run_scenario(
     cluster: &Cluster,
     namespace: &str,
     wanted: Wanted,
-    mut tell: impl FnMut(News),
+    mut report: impl FnMut(News),
 ) -> Result<(), RunError> {
     let work = async {
         let submission = Submission::send(cluster, namespace, wanted).await?;
-        let run = submission.started(&mut tell).await?;
-        follow::to_its_end(cluster, &run, &mut tell).await
+        let run = submission.wait_for_run(&mut report).await?;
+        follow::follow_run(cluster, &run, &mut report).await
     };
-    let left = "stopped waiting; see `kubectl get benchfold` for what still runs";
+    let gave_up = "stopped waiting; see `kubectl get benchfold` for what still runs";
     cluster.runtime.block_on(async {
         tokio::select! {
             ended = work => ended,
-            () = cluster.interrupted(2) => Err(RunError::Failed(left.to_owned())),
+            () = cluster.interrupted(2) => Err(RunError::Failed(gave_up.to_owned())),
         }
     })
 }

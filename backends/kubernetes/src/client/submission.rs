@@ -15,12 +15,12 @@ use tokio::time::{Instant, sleep_until};
 use super::tracker::Tracker;
 use super::{News, RunError, Wanted};
 use crate::Cluster;
-use crate::api::{self, Address, Fault, Meaning, preconditions};
+use crate::api::{self, ApiError, ErrorKind, ResourceUrl, preconditions};
 
 /// A controller answers within milliseconds, or some seconds if it is busy or just starting.
-const ANSWER_WITHIN: Duration = Duration::from_secs(15);
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
 /// The controller writes the same object, so a write of ours can lose to it.
-const MOST_CONFLICTS: u32 = 10;
+const MAX_CONFLICTS: u32 = 10;
 
 pub(super) struct Submission<'a> {
     cluster: &'a Cluster,
@@ -47,19 +47,22 @@ impl<'a> Submission<'a> {
     }
 
     /// Waits until the controller has created our Run.
-    pub(super) async fn started(&self, tell: &mut impl FnMut(News)) -> Result<Target, RunError> {
+    pub(super) async fn wait_for_run(
+        &self,
+        report: &mut impl FnMut(News),
+    ) -> Result<Target, RunError> {
         let meta = &self.written.meta;
         let failed = |what: &str| RunError::Failed(format!("Scenario {} {what}", meta.name));
         let mut tracker = Tracker::start(self.cluster, &meta.target(Kind::Scenario));
-        let deadline = Instant::now() + ANSWER_WITHIN;
-        let (mut number, mut is_interrupted, mut said) = (None, false, String::new());
+        let deadline = Instant::now() + CONTROLLER_TIMEOUT;
+        let (mut number, mut is_interrupted, mut last_note) = (None, false, String::new());
         loop {
             let change = tokio::select! {
                 change = tracker.next() => change,
                 () = sleep_until(deadline), if number.is_none() => {
                     let silence = format!(
                         "no controller answered in {} s; is `benchfold controller` running, and watching namespace {}",
-                        ANSWER_WITHIN.as_secs(),
+                        CONTROLLER_TIMEOUT.as_secs(),
                         meta.namespace
                     );
                     number = self.withdraw(RunError::Failed(silence + "?")).await.map(Some)?;
@@ -71,7 +74,7 @@ impl<'a> Submission<'a> {
                         let early = RunError::Failed("cancelled before a Run started".to_owned());
                         number = self.withdraw(early).await.map(Some)?;
                     }
-                    tell(News::Note("the Run will be cancelled once it exists; interrupt again to leave it"));
+                    report(News::Note("the Run will be cancelled once it exists; interrupt again to leave it"));
                     continue;
                 }
             };
@@ -79,7 +82,7 @@ impl<'a> Submission<'a> {
             else {
                 return Err(failed("was deleted before its Run started"));
             };
-            number = self.number_in(&scenario).or(number);
+            number = self.run_number(&scenario).or(number);
             let status = scenario.status.clone().unwrap_or_default();
             if let Some(run) = status.latest_run.filter(|run| Some(run.number) == number) {
                 let (kind, namespace, version) =
@@ -92,7 +95,7 @@ impl<'a> Submission<'a> {
                     version,
                 });
             }
-            if !self.still_holds(&scenario) {
+            if !self.is_unchanged(&scenario) {
                 return Err(failed(
                     "was edited or rerun by someone else before this Run started",
                 ));
@@ -108,27 +111,27 @@ impl<'a> Submission<'a> {
                 number = self.withdraw(invalid).await.map(Some)?;
             } else if number.is_some()
                 && standing.reason != Some(Reason::Starting)
-                && standing.message != said
+                && standing.message != last_note
             {
-                tell(News::Note(&standing.message));
-                said = standing.message;
+                report(News::Note(&standing.message));
+                last_note = standing.message;
             }
         }
     }
 
-    fn still_holds(&self, scenario: &Scenario) -> bool {
-        let asks = |it: &Scenario| {
+    fn is_unchanged(&self, scenario: &Scenario) -> bool {
+        let request_of = |it: &Scenario| {
             (
                 it.meta.uid,
                 it.fingerprint.clone(),
                 it.meta.annotation(keys::RERUN).map(str::to_owned),
             )
         };
-        asks(scenario) == asks(&self.written)
+        request_of(scenario) == request_of(&self.written)
     }
 
     /// Our Run's number, if the controller has taken the request up.
-    fn number_in(&self, scenario: &Scenario) -> Option<u64> {
+    fn run_number(&self, scenario: &Scenario) -> Option<u64> {
         let request = scenario.status.as_ref()?.request.as_ref()?;
         let rerun = self
             .written
@@ -139,32 +142,32 @@ impl<'a> Submission<'a> {
             .then_some(request.number)
     }
 
-    /// Takes our write back, and fails with `why`. If the controller has taken the request up
+    /// Takes our write back, and fails with `reason`. If the controller has taken the request up
     /// after all, it is too late for that, and this gives the Run's number.
-    async fn withdraw(&self, why: RunError) -> Result<u64, RunError> {
+    async fn withdraw(&self, reason: RunError) -> Result<u64, RunError> {
         let mut conflicts = 0;
         loop {
             match self.undo().await {
-                Ok(number) => return number.ok_or(why),
-                Err(fault) if fault.meaning == Meaning::Absent => return Err(why),
-                Err(fault) if is_race(&fault) && conflicts < MOST_CONFLICTS => conflicts += 1,
-                Err(fault) => {
+                Ok(number) => return number.ok_or(reason),
+                Err(error) if error.kind == ErrorKind::NotFound => return Err(reason),
+                Err(error) if is_conflict(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
+                Err(error) => {
                     let name = &self.written.meta.name;
                     return Err(RunError::Failed(format!(
-                        "{why}\nScenario {name} could not be put back, and may yet run: {fault}"
+                        "{reason}\nScenario {name} could not be put back, and may yet run: {error}"
                     )));
                 }
             }
         }
     }
 
-    async fn undo(&self) -> Result<Option<u64>, Fault> {
+    async fn undo(&self) -> Result<Option<u64>, ApiError> {
         let api = &self.cluster.api;
-        let address = Address::of(&self.written.meta.target(Kind::Scenario));
-        let mut manifest = api.get(&address).await?;
+        let url = ResourceUrl::of(&self.written.meta.target(Kind::Scenario));
+        let mut manifest = api.get(&url).await?;
         let current = scenario(&manifest)?;
-        let number = self.number_in(&current);
-        if number.is_some() || !self.still_holds(&current) {
+        let number = self.run_number(&current);
+        if number.is_some() || !self.is_unchanged(&current) {
             return Ok(number);
         }
         if let Some(before) = &self.before {
@@ -172,10 +175,10 @@ impl<'a> Submission<'a> {
             for field in ["labels", "annotations"] {
                 manifest["metadata"][field] = before["metadata"][field].clone();
             }
-            api.write(Method::PUT, address, &manifest).await?;
+            api.write(Method::PUT, url, &manifest).await?;
         } else {
             let preconditions = preconditions(&current.meta.target(Kind::Scenario));
-            api.delete(&address, &json!({"preconditions": preconditions}))
+            api.delete(&url, &json!({"preconditions": preconditions}))
                 .await?;
         }
         Ok(None)
@@ -193,14 +196,14 @@ pub(super) async fn send(
         Wanted::Manifest(manifest) => (manifest.kind, manifest.name.as_str()),
         Wanted::Existing(name, _) => (Kind::Scenario, name),
     };
-    let all = Address::within(kind, namespace);
-    let address = all.clone().named(name);
+    let all = ResourceUrl::namespaced(kind, namespace);
+    let url = all.clone().named(name);
     let mut conflicts = 0;
     loop {
-        let before = match (cluster.api.get(&address).await, wanted) {
+        let before = match (cluster.api.get(&url).await, wanted) {
             (Ok(manifest), _) => Some(manifest),
-            (Err(fault), _) if fault.meaning != Meaning::Absent => {
-                return Err(RunError::Failed(format!("{}: {fault}", cluster.server())));
+            (Err(error), _) if error.kind != ErrorKind::NotFound => {
+                return Err(RunError::Failed(format!("{}: {error}", cluster.server())));
             }
             (Err(_), Wanted::Manifest(_)) => None,
             (Err(_), Wanted::Existing(..)) => {
@@ -211,12 +214,7 @@ pub(super) async fn send(
         };
         let manifest = desired(before.clone(), wanted, rerun).map_err(RunError::BadInput)?;
         let answer = match before {
-            Some(_) => {
-                cluster
-                    .api
-                    .write(Method::PUT, address.clone(), &manifest)
-                    .await
-            }
+            Some(_) => cluster.api.write(Method::PUT, url.clone(), &manifest).await,
             None => {
                 cluster
                     .api
@@ -225,10 +223,10 @@ pub(super) async fn send(
             }
         };
         match answer {
-            Err(fault) if is_race(&fault) && conflicts < MOST_CONFLICTS => conflicts += 1,
-            Err(fault) if fault.meaning == Meaning::Unknown => {
+            Err(error) if is_conflict(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
+            Err(error) if error.kind == ErrorKind::Unknown => {
                 return Err(RunError::Failed(format!(
-                    "{kind} {name} may or may not have been applied: {fault}"
+                    "{kind} {name} may or may not have been applied: {error}"
                 )));
             }
             answer => return Ok((before, answer?)),
@@ -263,16 +261,19 @@ fn desired(before: Option<Value>, wanted: Wanted, rerun: Option<&str>) -> Result
     Ok(manifest)
 }
 
-fn scenario(manifest: &Value) -> Result<Scenario, Fault> {
+fn scenario(manifest: &Value) -> Result<Scenario, ApiError> {
     match api::object(Kind::Scenario, manifest)? {
         Object::Scenario(scenario) => Ok(*scenario),
-        other => Err(Fault::unknown(format!("a {} is no Scenario", other.kind()))),
+        other => Err(ApiError::unknown(format!(
+            "a {} is no Scenario",
+            other.kind()
+        ))),
     }
 }
 
-fn is_race(fault: &Fault) -> bool {
+fn is_conflict(error: &ApiError) -> bool {
     matches!(
-        fault.meaning,
-        Meaning::Conflict | Meaning::Exists | Meaning::Absent
+        error.kind,
+        ErrorKind::Conflict | ErrorKind::AlreadyExists | ErrorKind::NotFound
     )
 }

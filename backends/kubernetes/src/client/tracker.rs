@@ -4,15 +4,15 @@ use benchfold_events::{Event, Kind, Object, Target, Uid};
 use tokio::sync::mpsc;
 
 use crate::Cluster;
-use crate::api::Address;
-use crate::watch::{self, Subject};
+use crate::api::ResourceUrl;
+use crate::watch::{self, WatchTarget};
 
 /// Follows one object, and perhaps others beside it.
 pub(super) struct Tracker<'a> {
     cluster: &'a Cluster,
     kind: Kind,
     uid: Uid,
-    sink: mpsc::Sender<Event>,
+    sender: mpsc::Sender<Event>,
     events: mpsc::Receiver<Event>,
     /// Whether the list that is under way has held it.
     is_listed: bool,
@@ -20,26 +20,26 @@ pub(super) struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     pub(super) fn start(cluster: &'a Cluster, target: &Target) -> Self {
-        let (sink, events) = mpsc::channel(256);
+        let (sender, events) = mpsc::channel(256);
         let Target { kind, uid, .. } = *target;
         let tracker = Self {
             cluster,
             kind,
             uid,
-            sink,
+            sender,
             events,
             is_listed: false,
         };
         let selector = format!("metadata.name={}", target.name);
         tracker.watch(
             kind,
-            Address::within(kind, &target.namespace).with("fieldSelector", selector),
+            ResourceUrl::namespaced(kind, &target.namespace).with("fieldSelector", selector),
         );
         tracker
     }
 
-    pub(super) fn watch(&self, kind: Kind, address: Address) {
-        watch::spawn(self.cluster, address, Subject::Objects(kind), &self.sink);
+    pub(super) fn watch(&self, kind: Kind, url: ResourceUrl) {
+        watch::spawn(self.cluster, url, WatchTarget::Objects(kind), &self.sender);
     }
 
     /// The next change, or `None` once the object is gone.

@@ -13,21 +13,23 @@ use tokio::time::Instant;
 
 use crate::Cluster;
 use crate::api::list::version;
-use crate::api::{Address, Api, Fault, Meaning, Outage, Resource, manifest, unreadable};
+use crate::api::{
+    Api, ApiError, Backoff, ErrorKind, Resource, ResourceUrl, decode_error, manifest,
+};
 pub use read_only::Onlooker;
 
 /// The server ends each watch after this long, so a connection that stays silent for longer is dead.
 const WATCH_SECONDS: u64 = 60;
-const DEAD_AFTER: Duration = Duration::from_secs(WATCH_SECONDS + 15);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS + 15);
 
 /// What a watch gives.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Subject {
+pub(crate) enum WatchTarget {
     Objects(Kind),
     Warnings,
 }
 
-impl Subject {
+impl WatchTarget {
     fn observed(self, manifest: serde_json::Result<Value>) -> Option<Event> {
         let Self::Objects(kind) = self else {
             return Warning::from_manifest(&manifest.ok()?).map(Event::Warned);
@@ -55,40 +57,40 @@ impl Subject {
 }
 
 /// The watches of the Warning Events that matter.
-pub(crate) fn warnings(namespace: Option<&str>) -> [(Address, Subject); 2] {
+pub(crate) fn warnings(namespace: Option<&str>) -> [(ResourceUrl, WatchTarget); 2] {
     Warning::REASONS.map(|(reason, kind)| {
         let selector = format!("type=Warning,reason={reason},involvedObject.kind={kind}");
-        let address = Address::all(Resource::EVENTS, namespace).with("fieldSelector", selector);
-        (address, Subject::Warnings)
+        let url = ResourceUrl::all(Resource::EVENTS, namespace).with("fieldSelector", selector);
+        (url, WatchTarget::Warnings)
     })
 }
 
 #[derive(Deserialize)]
-struct Change<'a> {
+struct WatchEvent<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     #[serde(borrow)]
     object: &'a RawValue,
 }
 
-/// Returns once something at `address` has changed since `seen`, or that can no longer be told.
-pub(crate) async fn first_change(api: Api, address: Address, mut seen: Version) {
-    let (sink, mut changes) = mpsc::channel::<Event>(1);
-    let mut outage = Outage::new(address.resource.plural.to_owned());
+/// Returns once something at `url` has changed since `last_version`, or that can no longer be told.
+pub(crate) async fn wait_for_change(api: Api, url: ResourceUrl, mut last_version: Version) {
+    let (sender, mut changes) = mpsc::channel::<Event>(1);
+    let mut backoff = Backoff::new(url.resource.plural.to_owned());
     // The objects are not read, so any kind will do.
-    let subject = Subject::Objects(Kind::Lease);
+    let target = WatchTarget::Objects(Kind::Lease);
     let watch = Watch {
         api,
-        address,
-        subject,
-        sink,
+        url,
+        target,
+        sender,
     };
-    let follow = async {
+    let watch_from = async {
         loop {
-            if let Err(fault) = watch.follow(&mut seen, &mut outage).await {
-                outage.sit_out(&fault).await;
+            if let Err(error) = watch.watch_from(&mut last_version, &mut backoff).await {
+                backoff.wait(&error).await;
                 // Without the right to watch, this comes down to polling.
-                if matches!(fault.meaning, Meaning::Refused(_)) {
+                if matches!(error.kind, ErrorKind::Refused(_)) {
                     tokio::time::sleep(Duration::from_secs(WATCH_SECONDS)).await;
                 }
                 return;
@@ -97,69 +99,72 @@ pub(crate) async fn first_change(api: Api, address: Address, mut seen: Version) 
     };
     tokio::select! {
         _ = changes.recv() => {}
-        () = follow => {}
+        () = watch_from => {}
     }
 }
 
-/// Reports what is at `address` into `sink`, until that closes.
+/// Reports what is at `url` into `sender`, until that closes.
 pub(crate) fn spawn<T>(
     cluster: &Cluster,
-    address: Address,
-    subject: Subject,
-    sink: &mpsc::Sender<T>,
+    url: ResourceUrl,
+    target: WatchTarget,
+    sender: &mpsc::Sender<T>,
 ) where
     T: From<Event> + Send + 'static,
 {
     let watch = Watch {
         api: cluster.api.clone(),
-        address: cluster.shard.narrow(address),
-        subject,
-        sink: sink.clone(),
+        url: cluster.shard.add_selector(url),
+        target,
+        sender: sender.clone(),
     };
     cluster.runtime.spawn(async move {
         tokio::select! {
-            () = watch.sink.closed() => {}
-            () = watch.keep_up() => {}
+            () = watch.sender.closed() => {}
+            () = watch.run() => {}
         }
     });
 }
 
 struct Watch<T> {
     api: Api,
-    address: Address,
-    subject: Subject,
-    sink: mpsc::Sender<T>,
+    url: ResourceUrl,
+    target: WatchTarget,
+    sender: mpsc::Sender<T>,
 }
 
 impl<T: From<Event>> Watch<T> {
-    async fn keep_up(&self) {
-        let mut outage = Outage::new(self.address.resource.plural.to_owned());
-        let mut seen = None;
+    async fn run(&self) {
+        let mut backoff = Backoff::new(self.url.resource.plural.to_owned());
+        let mut last_version = None;
         loop {
-            let result = match &mut seen {
-                None => self.relist().await.map(|version| seen = Some(version)),
-                Some(seen) => self.follow(seen, &mut outage).await,
+            let result = match &mut last_version {
+                None => self
+                    .relist()
+                    .await
+                    .map(|version| last_version = Some(version)),
+                Some(last_version) => self.watch_from(last_version, &mut backoff).await,
             };
-            let Err(fault) = result else { continue };
+            let Err(error) = result else { continue };
             // Only a server that was away, or busy, can go on where it stopped.
-            if fault.meaning != Meaning::Unknown {
-                seen = None;
+            if error.kind != ErrorKind::Unknown {
+                last_version = None;
             }
-            outage.sit_out(&fault).await;
+            backoff.wait(&error).await;
         }
     }
 
     /// Page by page, so that no kind is in memory twice. A list that fails midway sweeps nothing,
     /// and the next one begins anew.
-    async fn relist(&self) -> Result<Version, Fault> {
-        let kind = match self.subject {
-            Subject::Objects(kind) => Some(kind),
-            Subject::Warnings => None,
+    async fn relist(&self) -> Result<Version, ApiError> {
+        let kind = match self.target {
+            WatchTarget::Objects(kind) => Some(kind),
+            WatchTarget::Warnings => None,
         };
         let (mut begin, mut token) = (kind.map(Event::Listing), String::new());
         loop {
-            let read = |it| self.subject.observed(it);
-            let (events, end) = self.api.list_page(&self.address, &mut token, read).await?;
+            let decode = |it| self.target.observed(it);
+            let (events, end) = self.api.list_page(&self.url, &mut token, decode).await?;
             self.send(begin.take().into_iter().chain(events)).await;
             if let Some(version) = end {
                 self.send(kind.map(|kind| Event::Listed { kind, version }))
@@ -169,20 +174,24 @@ impl<T: From<Event>> Watch<T> {
         }
     }
 
-    async fn follow(&self, seen: &mut Version, outage: &mut Outage) -> Result<(), Fault> {
-        let address = (self.address.clone())
+    async fn watch_from(
+        &self,
+        last_version: &mut Version,
+        backoff: &mut Backoff,
+    ) -> Result<(), ApiError> {
+        let url = (self.url.clone())
             .with("watch", true)
             .with("allowWatchBookmarks", true)
             .with("timeoutSeconds", WATCH_SECONDS)
-            .with("resourceVersion", seen.0);
-        let mut stream = self.api.stream(&address, DEAD_AFTER).await?;
-        outage.end();
+            .with("resourceVersion", last_version.0);
+        let mut stream = self.api.stream(&url, IDLE_TIMEOUT).await?;
+        backoff.recovered();
         let (opened, mut line) = (Instant::now(), Vec::new());
-        while let Some(piece) = stream.next().await? {
-            for part in piece.split_inclusive(|byte| *byte == b'\n') {
+        while let Some(chunk) = stream.next().await? {
+            for part in chunk.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(part);
                 if line.ends_with(b"\n") {
-                    let event = self.read(&line, seen)?;
+                    let event = self.decode(&line, last_version)?;
                     self.send(event).await;
                     line.clear();
                 }
@@ -193,24 +202,27 @@ impl<T: From<Event>> Watch<T> {
         Ok(())
     }
 
-    fn read(&self, line: &[u8], seen: &mut Version) -> Result<Option<Event>, Fault> {
+    fn decode(&self, line: &[u8], last_version: &mut Version) -> Result<Option<Event>, ApiError> {
         // Watching on from the same version could give the same error for ever.
-        let start_over = |fault: Fault| match fault.meaning {
-            Meaning::Unknown => Fault::new(Meaning::Conflict, fault.message),
-            _ => fault,
+        let force_relist = |error: ApiError| match error.kind {
+            ErrorKind::Unknown => ApiError::new(ErrorKind::Conflict, error.message),
+            _ => error,
         };
-        let change: Change =
-            serde_json::from_slice(line).map_err(|it| start_over(unreadable(it)))?;
+        let change: WatchEvent =
+            serde_json::from_slice(line).map_err(|it| force_relist(decode_error(it)))?;
         let manifest = manifest(change.object);
         if let Ok(manifest) = &manifest {
-            *seen = version(&manifest["metadata"]).unwrap_or(*seen);
+            *last_version = version(&manifest["metadata"]).unwrap_or(*last_version);
         }
         Ok(match change.kind {
-            "ADDED" | "MODIFIED" => self.subject.observed(manifest),
-            "DELETED" => self.subject.removed(manifest),
+            "ADDED" | "MODIFIED" => self.target.observed(manifest),
+            "DELETED" => self.target.removed(manifest),
             "ERROR" => {
                 let status = manifest.unwrap_or_default();
-                return Err(start_over(Fault::of_status(&status, self.address.resource)));
+                return Err(force_relist(ApiError::from_status(
+                    &status,
+                    self.url.resource,
+                )));
             }
             _ => None,
         })
@@ -219,7 +231,7 @@ impl<T: From<Event>> Watch<T> {
     async fn send(&self, events: impl IntoIterator<Item = Event>) {
         for event in events {
             // A closed channel ends the whole task.
-            let _ = self.sink.send(event.into()).await;
+            let _ = self.sender.send(event.into()).await;
         }
     }
 }
@@ -239,8 +251,13 @@ mod tests {
             r#"{{"metadata": {{}}, "items": [{{"metadata": {metadata}, "spec": {spec}}}, 7]}}"#
         );
         let page: Page = serde_json::from_str(&page).unwrap();
-        let read = |item| Subject::Objects(Kind::Scenario).observed(manifest(item));
-        let events: Vec<_> = page.items.into_iter().flatten().filter_map(read).collect();
+        let decode = |item| WatchTarget::Objects(Kind::Scenario).observed(manifest(item));
+        let events: Vec<_> = page
+            .items
+            .into_iter()
+            .flatten()
+            .filter_map(decode)
+            .collect();
         let [
             Event::Observed(Object::Scenario(deep)),
             Event::Invalid { .. },

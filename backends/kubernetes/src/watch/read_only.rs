@@ -5,8 +5,8 @@ use std::time::Instant;
 use benchfold_events::{Event, Kind};
 use tokio::sync::mpsc;
 
-use crate::api::{Address, Meaning, Resource};
-use crate::watch::{self, Subject};
+use crate::api::{ErrorKind, Resource, ResourceUrl};
+use crate::watch::{self, WatchTarget};
 use crate::{Cluster, ClusterError};
 
 const QUEUE_LENGTH: usize = 1024;
@@ -30,34 +30,35 @@ impl<'a> Onlooker<'a> {
             .into_iter()
             .filter(|kind| kind.is_ours() || matches!(kind, Kind::Job | Kind::Pod));
         let objects = kinds.map(|kind| {
-            let all = Address::all(Resource::of(kind), namespace);
-            let address = match selector.filter(|_| !all.resource.is_ours()) {
+            let all = ResourceUrl::all(Resource::of(kind), namespace);
+            let url = match selector.filter(|_| !all.resource.is_ours()) {
                 Some(selector) => all.with("labelSelector", selector),
                 None => all,
             };
-            (address, Subject::Objects(kind))
+            (url, WatchTarget::Objects(kind))
         });
-        let (sink, events) = mpsc::channel(QUEUE_LENGTH);
-        let (mut omissions, mut sees_work) = (Vec::new(), false);
+        let (sender, events) = mpsc::channel(QUEUE_LENGTH);
+        let (mut omissions, mut watches_workloads) = (Vec::new(), false);
         let unusable = |cause| ClusterError(format!("cannot watch {}: {cause}", cluster.server()));
-        for (address, subject) in objects.into_iter().chain(watch::warnings(namespace)) {
-            let (resource, probe) = (address.resource, address.clone().with("limit", 1));
-            match cluster.unless_interrupted(cluster.api.get(&probe)) {
-                Some(Err(fault)) if resource.is_ours() && fault.message.contains("CRD") => {}
-                Some(Err(fault)) if fault.meaning == Meaning::Unknown => {
-                    return Err(unusable(fault.to_string()));
+        for (url, target) in objects.into_iter().chain(watch::warnings(namespace)) {
+            let (resource, probe) = (url.resource, url.clone().with("limit", 1));
+            match cluster.run_until_interrupted(cluster.api.get(&probe)) {
+                Some(Err(error)) if resource.is_ours() && error.message.contains("CRD") => {}
+                Some(Err(error)) if error.kind == ErrorKind::Unknown => {
+                    return Err(unusable(error.to_string()));
                 }
-                Some(Err(fault)) => {
-                    omissions.push(format!("{} are left out: {fault}", resource.plural))
+                Some(Err(error)) => {
+                    omissions.push(format!("{} are left out: {error}", resource.plural))
                 }
                 _ => {
-                    sees_work |= matches!(subject, Subject::Objects(Kind::Job | Kind::Pod));
-                    watch::spawn(cluster, address, subject, &sink);
+                    watches_workloads |=
+                        matches!(target, WatchTarget::Objects(Kind::Job | Kind::Pod));
+                    watch::spawn(cluster, url, target, &sender);
                 }
             }
         }
         omissions.dedup();
-        if !sees_work {
+        if !watches_workloads {
             return Err(unusable(omissions.join("; ")));
         }
         Ok(Self {
@@ -74,7 +75,7 @@ impl<'a> Onlooker<'a> {
 
     /// Waits for an event. There is none after `deadline`, or once the cluster is interrupted.
     pub fn next(&mut self, deadline: Option<Instant>) -> Option<Event> {
-        self.cluster.unless_interrupted(async {
+        self.cluster.run_until_interrupted(async {
             match deadline {
                 Some(deadline) if deadline <= Instant::now() => None,
                 Some(deadline) => tokio::time::timeout_at(deadline.into(), self.events.recv())

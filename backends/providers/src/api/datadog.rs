@@ -6,30 +6,32 @@ use benchfold_events::{Query, Reduce};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Found;
+use super::FetchResult;
 use crate::Credentials;
+use crate::client::{Endpoint, error_message, rejected};
+use crate::error::ProviderError;
 use crate::series::{Series, items};
-use crate::server::{Server, complaint, rejected};
-use crate::trouble::Trouble;
 
 /// How often Datadog's agent measures. A point that covers more is made of several values.
 const RAW_INTERVAL_SECONDS: f64 = 15.0;
 
-pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let (api_key, app_key) = (credentials.get("apiKey").zip(credentials.get("appKey")))
-        .ok_or_else(|| credentials.lack("`apiKey` and `appKey`"))?;
-    let server = Server::of(&query.provider)?
-        .with("dd-api-key", Some(api_key))?
-        .with("dd-application-key", Some(app_key))?;
+        .ok_or_else(|| credentials.missing_keys("`apiKey` and `appKey`"))?;
+    let endpoint = Endpoint::for_provider(&query.provider)?
+        .header("dd-api-key", Some(api_key))?
+        .header("dd-application-key", Some(app_key))?;
     // It takes whole seconds, so the window is rounded outwards.
     let to = query.to.timestamp() + i64::from(query.to.timestamp_subsec_nanos() > 0);
     let (from, to) = (query.from.timestamp().to_string(), to.to_string());
     let text = with_rollup(query);
     let fields = [("from", &*from), ("to", &to), ("query", &text)];
-    let reply = server.get("/api/v1/query", &fields).await?;
+    let reply = endpoint.get("/api/v1/query", &fields).await?;
 
     if reply["status"] != "ok" {
-        return Err(complaint(&reply).map_or(Trouble::unexpected("has no status"), rejected));
+        return Err(
+            error_message(&reply).map_or(ProviderError::unexpected("has no status"), rejected)
+        );
     }
     let all = items(&reply["series"]).iter().map(|series| {
         let [metric, scope] = ["metric", "scope"].map(|key| series[key].as_str().unwrap_or(""));
@@ -57,15 +59,15 @@ fn with_rollup(query: &Query) -> String {
 }
 
 /// Of means, one can take only the mean or the last, unless the query asks for them.
-fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), Trouble> {
-    static STATED: LazyLock<Regex> = LazyLock::new(|| {
+fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), ProviderError> {
+    static EXPLICIT_ROLLUP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\.(rollup|as_count|as_rate)\(|\b(p[\d.]+|count):[\w.]+\s*\{").expect("valid")
     });
     let seconds = series["interval"].as_f64().unwrap_or_default();
     let is_exact = matches!(reduce, Reduce::Mean | Reduce::Last) || seconds <= RAW_INTERVAL_SECONDS;
-    match is_exact || STATED.is_match(text) {
+    match is_exact || EXPLICIT_ROLLUP.is_match(text) {
         true => Ok(()),
-        false => Err(Trouble::NoData(format!(
+        false => Err(ProviderError::NoData(format!(
             "its points are means over {seconds} s, which hide the true {reduce}; say how to make \
              them with .rollup(max), .rollup(avg) or the like after each metric"
         ))),
@@ -73,8 +75,8 @@ fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), Trou
 }
 
 /// What brings a series to base units. `units` has a unit, and perhaps one that it is per.
-fn factor(units: &Value, text: &str) -> Result<f64, Trouble> {
-    static BY_A_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+fn factor(units: &Value, text: &str) -> Result<f64, ProviderError> {
+    static SCALED_BY_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(^|\})[^{}]*([*/][\s(]*[\d.]|\b[\d.]+[\s)]*\*)").expect("valid")
     });
     let [unit, per] = [&units[0], &units[1]].map(|unit| match unit["name"].as_str() {
@@ -85,9 +87,9 @@ fn factor(units: &Value, text: &str) -> Result<f64, Trouble> {
         _ => unit["scale_factor"].as_f64().unwrap_or(1.0),
     });
     // The number may convert the unit, and Datadog would not know.
-    if unit != per && BY_A_NUMBER.is_match(text) {
+    if unit != per && SCALED_BY_NUMBER.is_match(text) {
         let name = units[0]["name"].as_str().unwrap_or_default();
-        return Err(Trouble::NoData(format!(
+        return Err(ProviderError::NoData(format!(
             "the query scales a metric in the unit {name}, so its own unit is unknown; leave the \
              number out, as values are brought to base units anyway"
         )));

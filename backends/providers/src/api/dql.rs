@@ -5,65 +5,74 @@ use std::time::Duration;
 use benchfold_events::Query;
 use serde_json::{Value, json};
 
-use super::Found;
+use super::FetchResult;
 use crate::Credentials;
+use crate::client::{Endpoint, partial, warned};
+use crate::error::ProviderError;
 use crate::series::{Series, fields, items, labels};
-use crate::server::{Server, partial, warned};
-use crate::trouble::Trouble;
 
 const API: &str = "/platform/storage/query/v1";
 /// How long the server may hold a request before it says that the query still runs.
-const HOLD_MS: u32 = 10_000;
-const POLL_PAUSE: Duration = Duration::from_millis(250);
+const LONG_POLL_MS: u32 = 10_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// What `timeseries` adds to each record.
-const FRAME: [&str; 2] = ["timeframe", "interval"];
+const TIME_FIELDS: [&str; 2] = ["timeframe", "interval"];
 /// The unit of a duration.
 const NANOSECOND: f64 = 1e-9;
 
-pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let token = match credentials.get("token") {
         Some(token) => token.to_owned(),
-        None => sign_in(query, credentials).await?,
+        None => fetch_oauth_token(query, credentials).await?,
     };
     // The caller knows nothing of a token that was got here.
-    let hide = |text: String| credentials.with_token(&token).hide_in(&text);
-    let mut all = run(query, &token).await.map_err(|trouble| match trouble {
-        Trouble::NoData(text) => Trouble::NoData(hide(text)),
-        Trouble::Refused(text) => Trouble::Refused(hide(text)),
-        Trouble::Unavailable(text, wait) => Trouble::Unavailable(hide(text), wait),
+    let redact = |text: String| credentials.with_token(&token).redact(&text);
+    let mut all = run(query, &token).await.map_err(|error| match error {
+        ProviderError::NoData(text) => ProviderError::NoData(redact(text)),
+        ProviderError::Refused(text) => ProviderError::Refused(redact(text)),
+        ProviderError::Unavailable(text, wait) => ProviderError::Unavailable(redact(text), wait),
     })?;
     for series in &mut all {
-        series.label = hide(std::mem::take(&mut series.label));
+        series.label = redact(std::mem::take(&mut series.label));
     }
     Ok(all)
 }
 
 /// OAuth's client credentials grant.
-async fn sign_in(query: &Query, credentials: &Credentials) -> Result<String, Trouble> {
+async fn fetch_oauth_token(
+    query: &Query,
+    credentials: &Credentials,
+) -> Result<String, ProviderError> {
     let [Some(id), Some(secret), Some(url)] =
         ["clientId", "clientSecret", "tokenUrl"].map(|key| credentials.get(key))
     else {
-        return Err(credentials.lack("`token`, or `clientId`, `clientSecret` and `tokenUrl`"));
+        return Err(
+            credentials.missing_keys("`token`, or `clientId`, `clientSecret` and `tokenUrl`")
+        );
     };
     let form = [
         ("grant_type", "client_credentials"),
         ("client_id", id),
         ("client_secret", secret),
     ];
-    let server = Server::at(url, query.provider.ca_bundle.as_deref());
-    let refused = |words: &str| Trouble::Refused(format!("`tokenUrl` gives no token: {words}"));
-    match server.post_form("", &form).await {
+    let endpoint = Endpoint::new(url, query.provider.ca_bundle.as_deref());
+    let refused =
+        |message: &str| ProviderError::Refused(format!("`tokenUrl` gives no token: {message}"));
+    match endpoint.post_form("", &form).await {
         Ok(reply) => (reply["access_token"].as_str().filter(|it| !it.is_empty()))
             .map(str::to_owned)
             .ok_or_else(|| refused("its reply has none")),
-        Err(Trouble::NoData(words) | Trouble::Refused(words)) => Err(refused(&words)),
-        Err(passing) => Err(passing),
+        Err(ProviderError::NoData(message) | ProviderError::Refused(message)) => {
+            Err(refused(&message))
+        }
+        Err(transient) => Err(transient),
     }
 }
 
-async fn run(query: &Query, token: &str) -> Found {
+async fn run(query: &Query, token: &str) -> FetchResult {
     let authorization = format!("Bearer {token}");
-    let server = Server::of(&query.provider)?.with("authorization", Some(&authorization))?;
+    let endpoint =
+        Endpoint::for_provider(&query.provider)?.header("authorization", Some(&authorization))?;
     let [start, end] = [query.from, query.to].map(|time| time.format("%FT%T%.3fZ").to_string());
     let body = json!({
         "query": query.text,
@@ -71,32 +80,36 @@ async fn run(query: &Query, token: &str) -> Found {
         "defaultTimeframeEnd": end,
         "timezone": "UTC",
         "includeTypes": true,
-        "requestTimeoutMilliseconds": HOLD_MS,
+        "requestTimeoutMilliseconds": LONG_POLL_MS,
     });
     let (execute, poll) = (format!("{API}/query:execute"), format!("{API}/query:poll"));
-    let mut reply = server.post_json(&execute, &body).await?;
+    let mut reply = endpoint.post_json(&execute, &body).await?;
     let request = reply["requestToken"].as_str().unwrap_or("").to_owned();
-    let hold = HOLD_MS.to_string();
+    let long_poll = LONG_POLL_MS.to_string();
     loop {
         match reply["state"].as_str() {
             Some("SUCCEEDED") => return read(query, &reply["result"]),
-            Some("NOT_STARTED" | "RUNNING") => tokio::time::sleep(POLL_PAUSE).await,
-            Some(state) => return Err(Trouble::unavailable(format!("the query ended as {state}"))),
-            None => return Err(Trouble::unexpected("has no state")),
+            Some("NOT_STARTED" | "RUNNING") => tokio::time::sleep(POLL_INTERVAL).await,
+            Some(state) => {
+                return Err(ProviderError::unavailable(format!(
+                    "the query ended as {state}"
+                )));
+            }
+            None => return Err(ProviderError::unexpected("has no state")),
         }
-        let which = [
+        let parameters = [
             ("request-token", &*request),
-            ("request-timeout-milliseconds", &hold),
+            ("request-timeout-milliseconds", &long_poll),
         ];
-        reply = server.get(&poll, &which).await?;
+        reply = endpoint.get(&poll, &parameters).await?;
     }
 }
 
-fn read(query: &Query, result: &Value) -> Found {
+fn read(query: &Query, result: &Value) -> FetchResult {
     // Such as a scan that stopped at its limit: the number would look real.
     let grail = &result["metadata"]["grail"];
-    let is_grave = |note: &&Value| note["severity"].as_str().is_some_and(|it| it != "INFO");
-    if let Some(note) = items(&grail["notifications"]).iter().find(is_grave) {
+    let is_warning = |note: &&Value| note["severity"].as_str().is_some_and(|it| it != "INFO");
+    if let Some(note) = items(&grail["notifications"]).iter().find(is_warning) {
         return Err(warned(note["message"].as_str().unwrap_or_default()));
     }
     if grail["sampled"] == true && !query.text.contains("samplingRatio") {
@@ -118,7 +131,7 @@ fn series_of<'a>(record: &'a Value, result: &Value) -> Vec<Series> {
     let is_duration = |it: &Value| {
         it["type"] == "duration" || it["types"][0]["mappings"]["element"]["type"] == "duration"
     };
-    let own = fields(record).filter(|(name, _)| !FRAME.contains(name));
+    let own = fields(record).filter(|(name, _)| !TIME_FIELDS.contains(name));
     let (numbers, others): (Vec<_>, Vec<_>) = own.partition(is_numeric);
     let labels = labels(others.into_iter());
     let has_value = numbers.iter().any(|(name, _)| *name == "value");

@@ -3,44 +3,45 @@
 use benchfold_events::Query;
 use serde_json::Value;
 
-use super::Found;
+use super::FetchResult;
 use crate::Credentials;
-use crate::series::{Series, fields, items, labels, texts};
-use crate::server::{Server, partial, rejected, warned};
-use crate::trouble::Trouble;
+use crate::client::{Endpoint, partial, rejected, warned};
+use crate::error::ProviderError;
+use crate::series::{Series, fields, items, labels, strings};
 
 /// How much the query asks for, as a share of what Dynatrace reads at most.
 const RATIOS: [&str; 2] = ["dataPointCountRatio", "dimensionCountRatio"];
 
-pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
-    let token = (credentials.get("token")).ok_or_else(|| credentials.lack("`token`"))?;
+pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
+    let token = (credentials.get("token")).ok_or_else(|| credentials.missing_keys("`token`"))?;
     let authorization = format!("Api-Token {token}");
-    let server = Server::of(&query.provider)?.with("authorization", Some(&authorization))?;
+    let endpoint =
+        Endpoint::for_provider(&query.provider)?.header("authorization", Some(&authorization))?;
     let [from, to] = [query.from, query.to].map(|time| time.timestamp_millis().to_string());
     let selection = [
         ("metricSelector", &*query.text),
         ("from", &from),
         ("to", &to),
     ];
-    let reply = match server.get("/api/v2/metrics/query", &selection).await {
+    let reply = match endpoint.get("/api/v2/metrics/query", &selection).await {
         // An unknown metric has the same code as a wrong URL.
-        Err(Trouble::Refused(words))
-            if words.starts_with("404") && words.contains("metric key") =>
+        Err(ProviderError::Refused(message))
+            if message.starts_with("404") && message.contains("metric key") =>
         {
-            return Err(rejected(&words));
+            return Err(rejected(&message));
         }
         reply => reply?,
     };
 
     let metrics = reply["result"].as_array();
-    let metrics = metrics.ok_or_else(|| Trouble::unexpected("has no result"))?;
+    let metrics = metrics.ok_or_else(|| ProviderError::unexpected("has no result"))?;
     // The reply warns of a filter on an unknown dimension, for example, but also of old syntax.
-    let mut warnings = (metrics.iter().chain([&reply])).flat_map(|it| texts(&it["warnings"]));
+    let mut warnings = (metrics.iter().chain([&reply])).flat_map(|it| strings(&it["warnings"]));
     if let Some(warning) = warnings.find(|it| !it.contains("deprecated")) {
         return Err(warned(warning));
     }
-    let is_cut = |metric: &Value| RATIOS.iter().any(|it| metric[it].as_f64() > Some(1.0));
-    if metrics.iter().any(is_cut) || reply["nextPageKey"].is_string() {
+    let is_truncated = |metric: &Value| RATIOS.iter().any(|it| metric[it].as_f64() > Some(1.0));
+    if metrics.iter().any(is_truncated) || reply["nextPageKey"].is_string() {
         return Err(partial("the query reads more than Dynatrace allows"));
     }
     let all = metrics.iter().flat_map(|metric| {

@@ -9,12 +9,12 @@ mod prometheus;
 use benchfold_events::{ProviderApi, Query};
 
 use crate::Credentials;
+use crate::error::ProviderError;
 use crate::series::Series;
-use crate::trouble::Trouble;
 
-type Found = Result<Vec<Series>, Trouble>;
+type FetchResult = Result<Vec<Series>, ProviderError>;
 
-pub(crate) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(crate) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     match query.provider.api {
         ProviderApi::Prometheus => prometheus::fetch(query, credentials).await,
         ProviderApi::Datadog => datadog::fetch(query, credentials).await,

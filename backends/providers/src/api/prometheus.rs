@@ -2,23 +2,24 @@
 
 use benchfold_events::{Query, Span};
 
-use super::Found;
+use super::FetchResult;
 use crate::Credentials;
-use crate::series::{Series, fields, items, labels, texts};
-use crate::server::{Server, partial, warned};
-use crate::trouble::Trouble;
+use crate::client::{Endpoint, partial, warned};
+use crate::error::ProviderError;
+use crate::series::{Series, fields, items, labels, strings};
 
 /// Prometheus refuses more than 11,000.
-const MOST_POINTS: u64 = 1000;
+const MAX_POINTS: u64 = 1000;
 
-pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let authorization = credentials.authorization("`token`, or `username` and `password`")?;
-    let server = Server::of(&query.provider)?.with("authorization", authorization.as_deref())?;
+    let endpoint = Endpoint::for_provider(&query.provider)?
+        .header("authorization", authorization.as_deref())?;
 
     // Counted back from the end, which is thus a point. The start is none: what is seen there was
     // scraped before the window.
     let length_ms = Span::between(query.from, query.to).as_millis().max(1);
-    let step_seconds = length_ms.div_ceil(MOST_POINTS * 1000);
+    let step_seconds = length_ms.div_ceil(MAX_POINTS * 1000);
     let steps = (length_ms - 1) / (step_seconds * 1000);
     let first = Span::seconds(steps * step_seconds).before(query.to);
     let [start, end] = [first, query.to].map(|time| time.format("%FT%T%.3fZ").to_string());
@@ -32,22 +33,22 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
         ("partial_response", "false"),
         ("deny_partial_response", "1"),
     ];
-    let reply = server.post_form("/api/v1/query_range", &form).await?;
+    let reply = endpoint.post_form("/api/v1/query_range", &form).await?;
 
     if reply["data"]["resultType"] != "matrix" {
-        return Err(Trouble::unexpected("holds no matrix"));
+        return Err(ProviderError::unexpected("holds no matrix"));
     }
     if reply["isPartial"] == true {
         return Err(partial("some of the provider's stores are away"));
     }
     // Before they had a list of their own, mere hints stood among the warnings.
-    if let Some(warning) = texts(&reply["warnings"]).find(|it| !it.starts_with("PromQL info:")) {
+    if let Some(warning) = strings(&reply["warnings"]).find(|it| !it.starts_with("PromQL info:")) {
         return Err(warned(warning));
     }
     let all = items(&reply["data"]["result"]).iter().map(|series| {
         if !series["histograms"].is_null() {
             let advice = "the series holds histograms; use a function such as histogram_quantile";
-            return Err(Trouble::NoData(advice.to_owned()));
+            return Err(ProviderError::NoData(advice.to_owned()));
         }
         let name = series["metric"]["__name__"].as_str().unwrap_or_default();
         let labels = labels(fields(&series["metric"]).filter(|(key, _)| *key != "__name__"));

@@ -18,14 +18,17 @@ fn prometheus_gets_a_token_a_tenant_and_points_that_end_with_the_window() {
         ),
     ];
     for (length_ms, start, step) in windows {
-        let mut stage = Stage::new(
+        let mut mock = MockServer::new(
             Prometheus,
             &[matrix(json!([{"values": [[1, "2"], [2, "5"]]}]))],
         );
-        stage.provider().tenant = Some("team-a".to_owned());
-        stage.query.from = Span::millis(length_ms).before(stage.query.to);
-        assert_eq!(told(stage.ask(&[("token", "\u{feff}t0ken\r\n")])), "3.5");
-        stage.saw(
+        mock.provider().tenant = Some("team-a".to_owned());
+        mock.query.from = Span::millis(length_ms).before(mock.query.to);
+        assert_eq!(
+            describe(mock.run_query(&[("token", "\u{feff}t0ken\r\n")])),
+            "3.5"
+        );
+        mock.assert_request(
             &[
                 "POST /base/api/v1/query_range ",
                 "authorization: Bearer t0ken\r\n",
@@ -40,11 +43,11 @@ fn prometheus_gets_a_token_a_tenant_and_points_that_end_with_the_window() {
 
 #[test]
 fn the_tenant_goes_into_the_header_that_is_named() {
-    let mut stage = Stage::new(Prometheus, &[matrix(json!([]))]);
-    stage.provider().tenant = Some("team-a".to_owned());
-    stage.provider().tenant_header = Some("THANOS-TENANT".to_owned());
-    stage.ask(&[]);
-    let request = stage.requests.recv().unwrap();
+    let mut mock = MockServer::new(Prometheus, &[matrix(json!([]))]);
+    mock.provider().tenant = Some("team-a".to_owned());
+    mock.provider().tenant_header = Some("THANOS-TENANT".to_owned());
+    mock.run_query(&[]);
+    let request = mock.requests.recv().unwrap();
     assert!(request.contains("thanos-tenant: team-a\r\n") && !request.contains("orgid"));
 }
 
@@ -67,19 +70,20 @@ fn a_partial_answer_of_prometheus_is_no_data_and_a_hint_is_no_warning() {
         (with("warnings", json!([hint])), "2"),
         (with("infos", json!([hint])), "2"),
     ];
-    expect(Prometheus, &[], &table).saw(&["&partial_response=false", "deny_partial_response=1"]);
+    expect(Prometheus, &[], &table)
+        .assert_request(&["&partial_response=false", "deny_partial_response=1"]);
 }
 
 #[test]
 fn a_nan_spoils_the_value_unless_only_a_later_point_counts() {
     let reply = matrix(json!([{"values": [[1, "NaN"], [2, "5"]]}]));
-    let mut stage = Stage::new(Prometheus, &[reply.clone(), reply]);
+    let mut mock = MockServer::new(Prometheus, &[reply.clone(), reply]);
     assert_eq!(
-        told(stage.ask(&[])),
+        describe(mock.run_query(&[])),
         "no data: the value is NaN at 1 of 2 points"
     );
-    stage.query.reduce = Reduce::Last;
-    assert_eq!(told(stage.ask(&[])), "5");
+    mock.query.reduce = Reduce::Last;
+    assert_eq!(describe(mock.run_query(&[])), "5");
 }
 
 #[test]
@@ -117,7 +121,7 @@ fn datadog_gives_its_one_series_without_the_gaps() {
         ),
     ];
     let target = format!("GET /base/api/v1/query?from=1767225600&to=1767225661&query={TEXT} ");
-    expect(Datadog, &[("apiKey", "k1"), ("appKey", "k2")], &table).saw(&[
+    expect(Datadog, &[("apiKey", "k1"), ("appKey", "k2")], &table).assert_request(&[
         &target,
         "dd-api-key: k1\r\n",
         "dd-application-key: k2\r\n",
@@ -125,13 +129,13 @@ fn datadog_gives_its_one_series_without_the_gaps() {
 }
 
 /// What a query gives whose series has one point, 700, and these fields.
-fn of_datadog(text: &str, reduce: Reduce, mut series: Value) -> (String, Stage) {
+fn of_datadog(text: &str, reduce: Reduce, mut series: Value) -> (String, MockServer) {
     series["pointlist"] = json!([[1e12, 700.0]]);
-    let mut stage = Stage::new(Datadog, &[ok(json!({"status": "ok", "series": [series]}))]);
-    (stage.query.text, stage.query.reduce) = (text.to_owned(), reduce);
+    let mut mock = MockServer::new(Datadog, &[ok(json!({"status": "ok", "series": [series]}))]);
+    (mock.query.text, mock.query.reduce) = (text.to_owned(), reduce);
     (
-        told(stage.ask(&[("apiKey", "k1"), ("appKey", "k2")])),
-        stage,
+        describe(mock.run_query(&[("apiKey", "k1"), ("appKey", "k2")])),
+        mock,
     )
 }
 
@@ -177,9 +181,9 @@ fn a_peak_is_not_taken_from_datadogs_means() {
         ("avg:a{*} + avg:b{*}", Reduce::Max, "%7D ", means),
         ("avg:a{*}", Reduce::Percentile(99.0), "%7D ", means),
     ] {
-        let (said, stage) = of_datadog(text, reduce, json!({"interval": 60}));
+        let (said, mock) = of_datadog(text, reduce, json!({"interval": 60}));
         assert_eq!(said.split(',').next(), Some(expected), "{text}");
-        stage.saw(&[ending]);
+        mock.assert_request(&[ending]);
     }
 }
 
@@ -238,7 +242,7 @@ fn dynatrace_gives_its_one_series_without_the_gaps() {
         "GET /base/api/v2/metrics/query?metricSelector={TEXT}&from=1767225600250&to=1767225660500 "
     );
     expect(Dynatrace, &[("token", "t0ken")], &table)
-        .saw(&[&target, "authorization: Api-Token t0ken\r\n"]);
+        .assert_request(&[&target, "authorization: Api-Token t0ken\r\n"]);
 }
 
 fn records(records: Value) -> String {
@@ -290,7 +294,7 @@ fn dql_gives_its_one_field_of_numbers() {
             "no data: the provider rejects the query: `|` is wrong",
         ),
     ];
-    expect(Dql, &[("token", "t0ken")], &table).saw(&[
+    expect(Dql, &[("token", "t0ken")], &table).assert_request(&[
         "POST /base/platform/storage/query/v1/query:execute ",
         r#""defaultTimeframeStart":"2026-01-01T00:00:00.250Z""#,
         r#""defaultTimeframeEnd":"2026-01-01T00:01:00.500Z""#,
@@ -312,24 +316,24 @@ fn dql_signs_in_polls_and_hides_the_token_that_it_got() {
         reply("403 No", "not granted-token"),
         reply("400 Bad", json!({"error": "invalid_client"})),
     ];
-    let stage = Stage::new(Dql, &replies);
-    let url = format!("{}token", stage.query.provider.url);
+    let mock = MockServer::new(Dql, &replies);
+    let url = format!("{}token", mock.query.provider.url);
     let keys = [
         ("clientId", "me"),
         ("clientSecret", "s3cret"),
         ("tokenUrl", &url),
     ];
-    assert_eq!(told(stage.ask(&keys)), "3");
-    stage.saw(&[
+    assert_eq!(describe(mock.run_query(&keys)), "3");
+    mock.assert_request(&[
         "POST /base/token ",
         "grant_type=client_credentials&client_id=me&client_secret=s3cret",
     ]);
-    stage.saw(&["query:execute", "authorization: Bearer granted-token\r\n"]);
-    stage.saw(&["query:poll?request-token=a%2Bb%3D&"]);
-    stage.saw(&["query:poll?request-token=a%2Bb%3D&"]);
+    mock.assert_request(&["query:execute", "authorization: Bearer granted-token\r\n"]);
+    mock.assert_request(&["query:poll?request-token=a%2Bb%3D&"]);
+    mock.assert_request(&["query:poll?request-token=a%2Bb%3D&"]);
     assert_eq!(
-        told(stage.ask(&keys)),
+        describe(mock.run_query(&keys)),
         "refused: 403 Forbidden: not [hidden]"
     );
-    assert!(told(stage.ask(&keys)).starts_with("refused: `tokenUrl` gives no token"));
+    assert!(describe(mock.run_query(&keys)).starts_with("refused: `tokenUrl` gives no token"));
 }

@@ -24,10 +24,10 @@ fn mapping(names: &[&str]) -> String {
     ok(json!({"fields": fields.collect::<Value>()}))
 }
 
-fn asked(text: &str, replies: &[String]) -> (String, Stage) {
-    let mut stage = Stage::new(Elasticsearch, replies);
-    stage.query.text = text.to_owned();
-    (told(stage.ask(&[("apiKey", "k1")])), stage)
+fn asked(text: &str, replies: &[String]) -> (String, MockServer) {
+    let mut mock = MockServer::new(Elasticsearch, replies);
+    mock.query.text = text.to_owned();
+    (describe(mock.run_query(&[("apiKey", "k1")])), mock)
 }
 
 #[test]
@@ -62,9 +62,9 @@ fn it_gives_its_one_number() {
             hits(7, json!({"aggregations": aggregations})),
             mapping(&["@timestamp"]),
         ];
-        let (said, stage) = asked("{}", &replies);
+        let (said, mock) = asked("{}", &replies);
         assert_eq!(said, expected);
-        stage.saw(&["POST /base/_all/_search?", "authorization: ApiKey k1\r\n"]);
+        mock.assert_request(&["POST /base/_all/_search?", "authorization: ApiKey k1\r\n"]);
     }
 }
 
@@ -112,14 +112,14 @@ fn a_search_that_is_wrong_or_not_whole_is_no_data() {
 
 #[test]
 fn an_unknown_field_is_no_data_whatever_was_counted() {
-    let (said, stage) = asked(ERRORS, &[count(7), mapping(&["@timestamp"]), count(0)]);
+    let (said, mock) = asked(ERRORS, &[count(7), mapping(&["@timestamp"]), count(0)]);
     assert_eq!(
         said,
         "no data: no index has the field `status`; check the query"
     );
-    stage.saw(&["_search"]);
-    stage.saw(&["GET /base/_all/_field_caps?fields=%40timestamp%2Cstatus "]);
-    stage.saw(&[r#"{"exists":{"field":"status"}}"#]);
+    mock.assert_request(&["_search"]);
+    mock.assert_request(&["GET /base/_all/_field_caps?fields=%40timestamp%2Cstatus "]);
+    mock.assert_request(&[r#"{"exists":{"field":"status"}}"#]);
     let (said, _) = asked(ERRORS, &[count(0), mapping(&["status"]), count(0)]);
     assert_eq!(
         said,
@@ -131,9 +131,13 @@ fn an_unknown_field_is_no_data_whatever_was_counted() {
 
 #[test]
 fn a_count_of_nothing_holds_only_if_the_window_has_documents() {
-    let said = |first: String, in_window, timeless| {
+    let said = |first: String, in_window, without_time| {
         let known = mapping(&["@timestamp", "status"]);
-        asked(ERRORS, &[first, known, count(in_window), count(timeless)]).0
+        asked(
+            ERRORS,
+            &[first, known, count(in_window), count(without_time)],
+        )
+        .0
     };
     assert_eq!(said(count(0), 1, 0), "0");
     assert!(said(count(0), 0, 0).starts_with("no data: no document at all has its `@timestamp`"));
@@ -147,15 +151,17 @@ fn a_count_of_nothing_holds_only_if_the_window_has_documents() {
 
 #[test]
 fn a_query_is_held_to_the_window_and_the_index() {
-    let mut stage = Stage::new(Elasticsearch, &[count(1), mapping(&["at", "status"])]);
-    stage.provider().index = Some("logs-*/_doc?".to_owned());
-    stage.provider().time_field = Some("at".to_owned());
-    stage.query.text = "status:500".to_owned();
-    assert!(told(stage.ask(&[])).starts_with("no data: the query must be a search in JSON"));
-    stage.query.text = r#"{"size": 50, "query": {"term": {"status": 500}}}"#.to_owned();
-    assert_eq!(told(stage.ask(&[])), "1");
+    let mut mock = MockServer::new(Elasticsearch, &[count(1), mapping(&["at", "status"])]);
+    mock.provider().index = Some("logs-*/_doc?".to_owned());
+    mock.provider().time_field = Some("at".to_owned());
+    mock.query.text = "status:500".to_owned();
+    assert!(
+        describe(mock.run_query(&[])).starts_with("no data: the query must be a search in JSON")
+    );
+    mock.query.text = r#"{"size": 50, "query": {"term": {"status": 500}}}"#.to_owned();
+    assert_eq!(describe(mock.run_query(&[])), "1");
     let window = json!({"at": {"gte": 1767225600250_u64, "lte": 1767225660500_u64, "format": "epoch_millis"}});
     let query = json!({"bool": {"filter": [{"term": {"status": 500}}, {"range": window}]}});
     let body = json!({"query": query, "size": 0, "track_total_hits": true}).to_string();
-    stage.saw(&["POST /base/logs-*%2F_doc%3F/_search?", &body]);
+    mock.assert_request(&["POST /base/logs-*%2F_doc%3F/_search?", &body]);
 }

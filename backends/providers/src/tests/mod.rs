@@ -18,12 +18,12 @@ use serde_json::{Value, json};
 
 use crate::{Credentials, ask_blocking};
 
-struct Stage {
+struct MockServer {
     query: Query,
     requests: mpsc::Receiver<String>,
 }
 
-impl Stage {
+impl MockServer {
     /// Gives each reply to one connection.
     fn new(api: ProviderApi, replies: &[String]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -55,13 +55,13 @@ impl Stage {
         Arc::make_mut(&mut self.query.provider)
     }
 
-    fn ask(&self, keys: &[(&str, &str)]) -> Outcome {
+    fn run_query(&self, keys: &[(&str, &str)]) -> Outcome {
         ask_blocking(&self.query, &secret(keys))
     }
 
     /// Checks that the next request has all of these parts.
     #[track_caller]
-    fn saw(&self, parts: &[&str]) {
+    fn assert_request(&self, parts: &[&str]) {
         let request = self.requests.try_recv().unwrap();
         for part in parts {
             assert!(request.contains(part), "no {part} in {request}");
@@ -106,7 +106,7 @@ fn matrix(result: Value) -> String {
     ok(json!({"status": "success", "data": {"resultType": "matrix", "result": result}}))
 }
 
-fn told(outcome: Outcome) -> String {
+fn describe(outcome: Outcome) -> String {
     match outcome {
         Outcome::Answered(Answer::Value(value)) => value.to_string(),
         Outcome::Answered(Answer::NoData(cause)) => format!("no data: {cause}"),
@@ -121,10 +121,13 @@ fn told(outcome: Outcome) -> String {
 
 /// Checks what each reply gives.
 #[track_caller]
-fn expect(api: ProviderApi, keys: &[(&str, &str)], table: &[(String, &str)]) -> Stage {
+fn expect(api: ProviderApi, keys: &[(&str, &str)], table: &[(String, &str)]) -> MockServer {
     let replies: Vec<_> = table.iter().map(|(reply, _)| reply.clone()).collect();
-    let stage = Stage::new(api, &replies);
-    let all: Vec<_> = table.iter().map(|_| told(stage.ask(keys))).collect();
+    let mock = MockServer::new(api, &replies);
+    let all: Vec<_> = table
+        .iter()
+        .map(|_| describe(mock.run_query(keys)))
+        .collect();
     assert_eq!(all, table.iter().map(|row| row.1).collect::<Vec<_>>());
-    stage
+    mock
 }

@@ -68,10 +68,10 @@ fn start(identity: &Identity, version: &'static SupportedProtocolVersion) -> Str
 /// What a query gives, over TLS 1.2 and 1.3 alike.
 fn asked(server: &Identity, bundle: Option<&Identity>) -> String {
     let [old, new] = [&rustls::version::TLS12, &rustls::version::TLS13].map(|version| {
-        let mut stage = Stage::new(ProviderApi::Prometheus, &[]);
-        stage.provider().url = start(server, version);
-        stage.provider().ca_bundle = bundle.map(|it| it.certificate.clone());
-        told(stage.ask(&[]))
+        let mut mock = MockServer::new(ProviderApi::Prometheus, &[]);
+        mock.provider().url = start(server, version);
+        mock.provider().ca_bundle = bundle.map(|it| it.certificate.clone());
+        describe(mock.run_query(&[]))
     });
     assert_eq!(old, new);
     new
@@ -141,8 +141,8 @@ async fn a_webhook_has_a_bundle_of_its_own() {
     let identity = self_signed("-subj /CN=127.0.0.1");
     let mut post = super::webhook::post(None, "its job succeeded");
     let keys = || secret(&[("url", &start(&identity, &rustls::version::TLS13))]);
-    let outcome = crate::tell(&post, &keys()).await;
-    assert!(told(outcome).ends_with("into `caBundle`"));
+    let outcome = crate::post_webhook(&post, &keys()).await;
+    assert!(describe(outcome).ends_with("into `caBundle`"));
     post.ca_bundle = Some(identity.certificate.clone());
-    assert_eq!(crate::tell(&post, &keys()).await, Outcome::Accepted);
+    assert_eq!(crate::post_webhook(&post, &keys()).await, Outcome::Accepted);
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use ProviderApi::Prometheus;
 
 use super::*;
-use crate::server::LARGEST_REPLY_BYTES;
+use crate::client::MAX_REPLY_BYTES;
 
 #[test]
 fn only_a_wrong_query_is_final() {
@@ -42,7 +42,7 @@ fn only_a_wrong_query_is_final() {
             "refused: the reply holds no matrix; check `type` and `url`",
         ),
         (
-            reply("200 OK", " ".repeat(LARGEST_REPLY_BYTES + 1)),
+            reply("200 OK", " ".repeat(MAX_REPLY_BYTES + 1)),
             "no data: the reply is larger than the limit of 4 MiB; aggregate the query to one series",
         ),
     ];
@@ -52,26 +52,27 @@ fn only_a_wrong_query_is_final() {
 #[test]
 fn a_reply_that_breaks_off_is_asked_for_again() {
     let whole = matrix(json!([]));
-    let stage = Stage::new(Prometheus, &[whole[..whole.len() - 5].to_owned()]);
-    assert!(told(stage.ask(&[])).starts_with("again: the connection failed"));
+    let mock = MockServer::new(Prometheus, &[whole[..whole.len() - 5].to_owned()]);
+    assert!(describe(mock.run_query(&[])).starts_with("again: the connection failed"));
 }
 
 #[test]
 fn a_redirect_is_not_followed() {
-    let elsewhere = Stage::new(Prometheus, &[matrix(json!([]))]);
+    let elsewhere = MockServer::new(Prometheus, &[matrix(json!([]))]);
     let head = format!("307 Go\r\nlocation: {}", elsewhere.query.provider.url);
-    let stage = Stage::new(Prometheus, &[reply(&head, "")]);
-    assert!(told(stage.ask(&[("token", "t0ken")])).contains("redirects are not followed"));
+    let mock = MockServer::new(Prometheus, &[reply(&head, "")]);
+    assert!(describe(mock.run_query(&[("token", "t0ken")])).contains("redirects are not followed"));
     assert!(elsewhere.requests.try_recv().is_err());
 }
 
 #[tokio::test]
 async fn a_silent_server_is_given_up_on() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut stage = Stage::new(Prometheus, &[]);
-    stage.provider().url = format!("http://{}", silent.local_addr().unwrap());
-    let outcome = crate::ask_within(Duration::from_millis(50), &stage.query, &secret(&[])).await;
-    assert_eq!(told(outcome), "again: no answer in 0.05 s");
+    let mut mock = MockServer::new(Prometheus, &[]);
+    mock.provider().url = format!("http://{}", silent.local_addr().unwrap());
+    let outcome =
+        crate::run_query_within(Duration::from_millis(50), &mock.query, &secret(&[])).await;
+    assert_eq!(describe(outcome), "again: no answer in 0.05 s");
 }
 
 #[test]
@@ -98,26 +99,27 @@ fn an_echoed_credential_is_hidden() {
         ),
     ];
     let keys = [("username", "ann"), ("password", password)];
-    expect(Prometheus, &keys, &table).saw(&[&format!("authorization: Basic {pair}\r\n")]);
+    expect(Prometheus, &keys, &table)
+        .assert_request(&[&format!("authorization: Basic {pair}\r\n")]);
 }
 
 #[test]
 fn what_cannot_be_sent_as_it_is_meant_is_not_sent() {
-    let mut stage = Stage::new(Prometheus, &[matrix(json!([]))]);
-    let refusal = told(stage.ask(&[("user", "ann")]));
+    let mut mock = MockServer::new(Prometheus, &[matrix(json!([]))]);
+    let refusal = describe(mock.run_query(&[("user", "ann")]));
     assert_eq!(
         refusal,
         "refused: the Secret keys must have `token`, or `username` and `password`"
     );
     assert!(
-        told(stage.ask(&[("token", "x1\r\nx-admin: 1")]))
+        describe(mock.run_query(&[("token", "x1\r\nx-admin: 1")]))
             .contains("authorization holds a line break")
     );
-    stage.provider().tenant = Some("a\nx-admin: 1".to_owned());
-    assert!(told(stage.ask(&[])).contains("x-scope-orgid holds a line break"));
-    let provider = stage.provider();
+    mock.provider().tenant = Some("a\nx-admin: 1".to_owned());
+    assert!(describe(mock.run_query(&[])).contains("x-scope-orgid holds a line break"));
+    let provider = mock.provider();
     (provider.tenant, provider.ca_bundle) = (None, Some("LS0tLS1CRUdJTg==".to_owned()));
     provider.url = provider.url.replace("http:", "https:");
-    assert!(told(stage.ask(&[])).contains("must be certificates in PEM"));
-    assert!(stage.requests.try_recv().is_err());
+    assert!(describe(mock.run_query(&[])).contains("must be certificates in PEM"));
+    assert!(mock.requests.try_recv().is_err());
 }

@@ -3,7 +3,7 @@
 use benchfold_events::{Outcome, Phase, Post, ProviderApi, Reason, Uid};
 use serde_json::Value;
 
-use super::{Stage, reply, secret};
+use super::{MockServer, reply, secret};
 
 pub(super) fn post(reason: Option<Reason>, message: &str) -> Post {
     Post {
@@ -24,17 +24,17 @@ pub(super) fn post(reason: Option<Reason>, message: &str) -> Post {
 
 /// The body that arrives.
 fn posted(reason: Option<Reason>, message: &str, include_output: bool) -> Value {
-    let stage = Stage::new(ProviderApi::Prometheus, &[reply("200 OK", "ok")]);
+    let mock = MockServer::new(ProviderApi::Prometheus, &[reply("200 OK", "ok")]);
     let post = Post {
         include_output,
         ..post(reason, message)
     };
-    let keys = secret(&[("url", &stage.query.provider.url)]);
+    let keys = secret(&[("url", &mock.query.provider.url)]);
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build().unwrap();
-    let outcome = runtime.block_on(crate::tell(&post, &keys));
+    let outcome = runtime.block_on(crate::post_webhook(&post, &keys));
     assert_eq!(outcome, Outcome::Accepted);
-    let request = stage.requests.recv().unwrap();
+    let request = mock.requests.recv().unwrap();
     serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap()
 }
 

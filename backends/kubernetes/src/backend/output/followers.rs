@@ -12,10 +12,10 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
-use super::follow::{Log, Stop, Transcript};
-use super::rotation::{FirstLine, first_line, is_start};
+use super::follow::{FollowError, FollowedOutput, RunningLog};
+use super::rotation::{FirstLine, first_line, is_first_of_container};
 use crate::Cluster;
-use crate::api::{Address, Api};
+use crate::api::{Api, ResourceUrl};
 
 /// A pod can be listed before its BenchmarkJob.
 type Spec = Option<Arc<BenchmarkJobSpec>>;
@@ -29,9 +29,9 @@ pub(crate) struct Followers {
 }
 
 struct Follower {
-    seen: Seen,
+    log: FollowedLog,
     /// Dropped when the container exits.
-    runs: Option<oneshot::Sender<()>>,
+    running: Option<oneshot::Sender<()>>,
     task: AbortHandle,
 }
 
@@ -43,15 +43,15 @@ impl Drop for Follower {
 
 /// What was seen of an output while its container ran.
 #[derive(Clone)]
-pub(crate) struct Seen {
+pub(crate) struct FollowedLog {
     pub(super) first_line: Arc<OnceLock<FirstLine>>,
     /// Comes soon after the container's end.
-    pub(super) transcript: Shared<BoxFuture<'static, Option<Box<Transcript>>>>,
+    pub(super) followed: Shared<BoxFuture<'static, Option<Box<FollowedOutput>>>>,
 }
 
 impl Followers {
     /// `exists` says which pods the last list had.
-    pub(crate) fn keep_track(
+    pub(crate) fn observe_event(
         &mut self,
         cluster: &Cluster,
         event: &Event,
@@ -81,8 +81,8 @@ impl Followers {
         }
     }
 
-    pub(crate) fn seen(&self, pod: Uid) -> Option<Seen> {
-        Some(self.followers.get(&pod)?.seen.clone())
+    pub(crate) fn followed_log(&self, pod: Uid) -> Option<FollowedLog> {
+        Some(self.followers.get(&pod)?.log.clone())
     }
 
     fn spec(&mut self, job: Uid) -> &watch::Sender<Spec> {
@@ -98,49 +98,50 @@ impl Followers {
         };
         match (&container.state, self.followers.get_mut(&pod.meta.uid)) {
             (&ContainerState::Running(started), None) => {
-                let address = super::address(&pod.meta.target(Kind::Pod), &container.name);
-                let (first_line, (runs, exit)) = (Arc::default(), oneshot::channel());
+                let url = super::url(&pod.meta.target(Kind::Pod), &container.name);
+                let (first_line, (running, exit)) = (Arc::default(), oneshot::channel());
                 let (api, spec) = (cluster.api.clone(), self.spec(job).subscribe());
-                let work = accompany(api, address, started, spec, Arc::clone(&first_line), exit);
+                let work = follow_container(api, url, started, spec, Arc::clone(&first_line), exit);
                 let work = cluster.runtime.spawn(work);
-                let (task, runs) = (work.abort_handle(), Some(runs));
-                let transcript = work.map(|it| it.ok().flatten()).boxed().shared();
-                let seen = Seen {
+                let (task, running) = (work.abort_handle(), Some(running));
+                let followed = work.map(|it| it.ok().flatten()).boxed().shared();
+                let log = FollowedLog {
                     first_line,
-                    transcript,
+                    followed,
                 };
-                let follower = Follower { seen, runs, task };
+                let follower = Follower { log, running, task };
                 self.followers.insert(pod.meta.uid, follower);
             }
-            (ContainerState::Exited(_), Some(follower)) => follower.runs = None,
+            (ContainerState::Exited(_), Some(follower)) => follower.running = None,
             _ => {}
         }
     }
 }
 
 /// Gives a transcript only of an output that was rotated. Any other can be read afterwards.
-async fn accompany(
+async fn follow_container(
     api: Api,
-    address: Address,
+    url: ResourceUrl,
     started: Time,
     mut spec: watch::Receiver<Spec>,
-    seen: Arc<OnceLock<FirstLine>>,
+    log: Arc<OnceLock<FirstLine>>,
     mut exit: oneshot::Receiver<()>,
-) -> Option<Box<Transcript>> {
+) -> Option<Box<FollowedOutput>> {
     let begin = async {
-        let first = first_line(&api, &address).await;
-        seen.get_or_init(|| first);
+        let first = first_line(&api, &url).await;
+        log.get_or_init(|| first);
         let spec = spec.wait_for(Option::is_some).await.ok()?.clone()?;
-        let is_of_use = spec.results.source == ResultSource::Output && is_start(first, started);
-        is_of_use.then_some((first, spec))
+        let should_follow =
+            spec.results.source == ResultSource::Output && is_first_of_container(first, started);
+        should_follow.then_some((first, spec))
     };
     let (first_line, spec) = tokio::select! {
         begun = begin => begun?,
         _ = &mut exit => return None,
     };
-    let log = Log {
+    let log = RunningLog {
         api: &api,
-        address,
+        url,
         results: &spec.results,
         started,
         first_line,
@@ -148,9 +149,9 @@ async fn accompany(
     };
     loop {
         let pause = match log.follow().await {
-            Ok(transcript) => return Some(Box::new(transcript)),
-            Err(Stop::Lost) => return None,
-            Err(Stop::Pause(pause)) => pause,
+            Ok(followed) => return Some(Box::new(followed)),
+            Err(FollowError::Lost) => return None,
+            Err(FollowError::Pause(pause)) => pause,
         };
         tokio::select! {
             () = sleep(pause) => {}

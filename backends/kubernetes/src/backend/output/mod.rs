@@ -12,15 +12,15 @@ use std::time::Duration;
 use benchfold_events::{ContainerState, Kind, Object, Output, OutputRequest, Refusal, Target};
 use benchfold_output::OutputReader;
 
-use crate::api::{self, Address, Api, Fault, Meaning};
-pub(crate) use followers::{Followers, Seen};
-use timestamps::{Extent, Lines};
+use crate::api::{self, Api, ApiError, ErrorKind, ResourceUrl};
+pub(crate) use followers::{FollowedLog, Followers};
+use timestamps::{LogExtent, TimestampStripper};
 
-const LONGEST_READ: Duration = Duration::from_secs(30 * 60);
+const READ_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Which run of a container.
 #[derive(Clone, Copy, PartialEq)]
-enum Run {
+enum Instance {
     Current,
     /// Of a container that was restarted, this is the one that counts.
     Previous,
@@ -29,18 +29,19 @@ enum Run {
 pub(crate) async fn read(
     api: &Api,
     request: &OutputRequest,
-    seen: Option<Seen>,
-) -> Result<Output, Fault> {
-    read_run(api, request, seen, Run::Current).await
+    log: Option<FollowedLog>,
+) -> Result<Output, ApiError> {
+    read_instance(api, request, log, Instance::Current).await
 }
 
-async fn read_run(
+async fn read_instance(
     api: &Api,
     request: &OutputRequest,
-    seen: Option<Seen>,
-    run: Run,
-) -> Result<Output, Fault> {
-    let all = address(&request.pod, &request.container).with("previous", run == Run::Previous);
+    log: Option<FollowedLog>,
+    instance: Instance,
+) -> Result<Output, ApiError> {
+    let all =
+        url(&request.pod, &request.container).with("previous", instance == Instance::Previous);
     let wanted = match request.results.parser {
         Some(_) => all.clone(),
         // No line is shorter than a byte, so this is more than is kept.
@@ -48,16 +49,21 @@ async fn read_run(
     };
     let mut reader = OutputReader::new(&request.results);
     let reading = stream(api, &wanted, |bytes| reader.feed(bytes));
-    let extent = api::within(LONGEST_READ, reading).await?;
+    let extent = api::with_timeout(READ_TIMEOUT, reading).await?;
 
     // Logs are asked for by name. If the pod has that name now, it had it all along.
-    let manifest = api.get(&Address::of(&request.pod)).await?;
+    let manifest = api.get(&ResourceUrl::of(&request.pod)).await?;
     let container = match api::object(Kind::Pod, &manifest)? {
         Object::Pod(pod) if pod.meta.uid == request.pod.uid => pod
             .containers
             .into_iter()
             .find(|it| it.name == request.container),
-        _ => return Err(Fault::new(Meaning::Absent, "another pod has its name")),
+        _ => {
+            return Err(ApiError::new(
+                ErrorKind::NotFound,
+                "another pod has its name",
+            ));
+        }
     };
     let may_restart = manifest["spec"]["restartPolicy"] != "Never"
         || container.as_ref().is_some_and(|it| it.sidecar);
@@ -66,9 +72,9 @@ async fn read_run(
     // A kubelet serves the next run's output before it reports the restart, so ask it for a
     // previous run. That comes second, or a restart between the two reads would go unseen.
     let may_have_run_before = (last_exit.as_ref()).map_or(may_restart, |it| it.started.is_some());
-    if may_have_run_before && run == Run::Current {
-        match Box::pin(read_run(api, request, seen.clone(), Run::Previous)).await {
-            Err(fault) if fault.meaning == Meaning::Absent && last_exit.is_none() => {}
+    if may_have_run_before && instance == Instance::Current {
+        match Box::pin(read_instance(api, request, log.clone(), Instance::Previous)).await {
+            Err(error) if error.kind == ErrorKind::NotFound && last_exit.is_none() => {}
             previous => return previous,
         }
     }
@@ -88,30 +94,34 @@ async fn read_run(
             // When the API server loses the node midway, it ends its answer as if all were well.
             let last_line = stream(api, &all.with("tailLines", 1), |_| {}).await?;
             if !extent.ends_with(&last_line) {
-                return Err(Fault::unknown("the output broke off before its end"));
+                return Err(ApiError::unknown("the output broke off before its end"));
             }
             exit.started
         }
         _ => None,
     };
-    let first_line = seen.as_ref().and_then(|it| it.first_line.get().copied());
+    let first_line = log.as_ref().and_then(|it| it.first_line.get().copied());
     let has_rotated = rotation::has_rotated(&extent, started, first_line);
-    let followed = match seen.filter(|_| has_rotated && request.results.parser.is_some()) {
-        Some(seen) => whole(seen, request, &extent).await,
+    let followed = match log.filter(|_| has_rotated && request.results.parser.is_some()) {
+        Some(log) => complete_output(log, request, &extent).await,
         None => None,
     };
     Ok(followed.unwrap_or_else(|| reader.finish(!has_rotated)))
 }
 
 /// What was followed, if it reaches to the end of the `newest` file.
-async fn whole(seen: Seen, request: &OutputRequest, newest: &Extent) -> Option<Output> {
-    let transcript = tokio::time::timeout(api::PATIENCE, seen.transcript)
+async fn complete_output(
+    log: FollowedLog,
+    request: &OutputRequest,
+    newest: &LogExtent,
+) -> Option<Output> {
+    let followed = tokio::time::timeout(api::REQUEST_TIMEOUT, log.followed)
         .await
         .ok()??;
-    let is_whole = transcript.results == request.results
-        && newest.first == Some(transcript.last_file)
-        && transcript.extent.ends_with(newest);
-    is_whole.then_some(transcript.output)
+    let is_complete = followed.results == request.results
+        && newest.first == Some(followed.last_file)
+        && followed.extent.ends_with(newest);
+    is_complete.then_some(followed.output)
 }
 
 fn termination_message<'a>(pod: &'a serde_json::Value, container: &str, state: &str) -> &'a str {
@@ -125,8 +135,8 @@ fn termination_message<'a>(pod: &'a serde_json::Value, container: &str, state: &
         .unwrap_or_default()
 }
 
-fn address(pod: &Target, container: &str) -> Address {
-    Address::of(pod)
+fn url(pod: &Target, container: &str) -> ResourceUrl {
+    ResourceUrl::of(pod)
         .subresource("log")
         .with("container", container)
         .with("timestamps", true)
@@ -134,20 +144,22 @@ fn address(pod: &Target, container: &str) -> Address {
 
 async fn stream(
     api: &Api,
-    address: &Address,
+    url: &ResourceUrl,
     mut feed: impl FnMut(&[u8]),
-) -> Result<Extent, Fault> {
-    let mut stream =
-        api.stream(address, api::PATIENCE)
-            .await
-            .map_err(|fault| match fault.meaning {
-                // The container never ran, or the node has forgotten it.
-                Meaning::Refused(Refusal::Invalid) => Fault::new(Meaning::Absent, fault.message),
-                _ => fault,
-            })?;
-    let mut lines = Lines::default();
-    while let Some(piece) = stream.next().await? {
-        feed(&lines.strip(&piece));
+) -> Result<LogExtent, ApiError> {
+    let mut stream = api
+        .stream(url, api::REQUEST_TIMEOUT)
+        .await
+        .map_err(|error| match error.kind {
+            // The container never ran, or the node has forgotten it.
+            ErrorKind::Refused(Refusal::Invalid) => {
+                ApiError::new(ErrorKind::NotFound, error.message)
+            }
+            _ => error,
+        })?;
+    let mut lines = TimestampStripper::default();
+    while let Some(chunk) = stream.next().await? {
+        feed(&lines.strip(&chunk));
     }
     lines.finish()
 }

@@ -11,20 +11,20 @@ use benchfold_events::{Span, Time};
 use futures::TryFutureExt;
 use tokio::time::Instant;
 
-use super::timestamps::{Extent, Lines};
-use crate::api::{Address, Api, Fault, Stream};
+use super::timestamps::{LogExtent, TimestampStripper};
+use crate::api::{Api, ApiError, BodyStream, ResourceUrl};
 
 /// The kubelet's default `containerLogMaxSize`.
 pub(super) const LOG_FILE_BYTES: f64 = 10.0 * 1024.0 * 1024.0;
 /// Less than this within one second is a final report, and says nothing of a pace.
 const BURST_BYTES: u64 = 1024 * 1024;
 /// A first line that we waited for this long was written while we looked.
-const SILENCE: Duration = Duration::from_secs(2);
+const MIN_SILENCE: Duration = Duration::from_secs(2);
 /// A silent container cannot be told from a dead connection, so we ask anew after this long.
-const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
-const LONGEST_DELAY: Duration = Duration::from_secs(30);
-/// Until we hear that a container runs, and `SILENCE`, from a start that is rounded down.
-const FIRST_MOMENTS: Span = Span::seconds(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const MAX_DELAY: Duration = Duration::from_secs(30);
+/// Until we hear that a container runs, and `MIN_SILENCE`, from a start that is rounded down.
+const STARTUP_WINDOW: Span = Span::seconds(5);
 
 /// The first line of a log, as it was seen while the container ran.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,11 @@ pub(super) struct FirstLine {
     awaited: bool,
 }
 
-pub(super) fn has_rotated(extent: &Extent, started: Option<Time>, seen: Option<FirstLine>) -> bool {
+pub(super) fn has_rotated(
+    extent: &LogExtent,
+    started: Option<Time>,
+    seen: Option<FirstLine>,
+) -> bool {
     match seen {
         Some(seen) if extent.first != Some(seen.written) => return true,
         Some(seen) if seen.awaited => return false,
@@ -46,43 +50,45 @@ pub(super) fn has_rotated(extent: &Extent, started: Option<Time>, seen: Option<F
     // A start time is rounded down to a whole second.
     let unseen_seconds = (first - started).as_seconds_f64() - 1.0;
     let seen_seconds = (last - first).as_seconds_f64();
-    let has_pace = seen_seconds >= 1.0 || extent.bytes >= BURST_BYTES;
-    has_pace && extent.bytes as f64 / seen_seconds.max(1.0) * unseen_seconds >= LOG_FILE_BYTES
+    let has_rate = seen_seconds >= 1.0 || extent.bytes >= BURST_BYTES;
+    has_rate && extent.bytes as f64 / seen_seconds.max(1.0) * unseen_seconds >= LOG_FILE_BYTES
 }
 
 /// Whether a transcript that goes back to this line has all there was. Before we looked, the
 /// container may have filled any number of files, unless the line is from its first moments.
-pub(super) fn is_start(line: FirstLine, started: Time) -> bool {
-    line.awaited || line.written <= started + FIRST_MOMENTS
+pub(super) fn is_first_of_container(line: FirstLine, started: Time) -> bool {
+    line.awaited || line.written <= started + STARTUP_WINDOW
 }
 
 /// Waits for the first line, and asks again until it gets one.
-pub(super) async fn first_line(api: &Api, address: &Address) -> FirstLine {
-    let address = address.clone().with("follow", true).with("limitBytes", 64);
+pub(super) async fn first_line(api: &Api, url: &ResourceUrl) -> FirstLine {
+    let url = url.clone().with("follow", true).with("limitBytes", 64);
     let mut delay = Duration::from_millis(250);
     let mut silent_since = Instant::now();
     loop {
-        let asked = Instant::now();
-        let stream = api.stream(&address, LONGEST_WAIT);
-        if let Ok(Some((written, _))) = stream.and_then(head).await {
-            let awaited = silent_since.elapsed() >= SILENCE;
+        let requested = Instant::now();
+        let stream = api.stream(&url, IDLE_TIMEOUT);
+        if let Ok(Some((written, _))) = stream.and_then(read_first_line).await {
+            let awaited = silent_since.elapsed() >= MIN_SILENCE;
             return FirstLine { written, awaited };
         }
-        if asked.elapsed() < LONGEST_WAIT {
+        if requested.elapsed() < IDLE_TIMEOUT {
             tokio::time::sleep(delay).await;
-            delay = (delay * 2).min(LONGEST_DELAY);
+            delay = (delay * 2).min(MAX_DELAY);
             silent_since = Instant::now();
         }
     }
 }
 
 /// When a log's first line was written, and its start. It waits while the log is empty.
-pub(super) async fn head(mut stream: Stream) -> Result<Option<(Time, Vec<u8>)>, Fault> {
-    let (mut lines, mut text) = (Lines::default(), Vec::new());
+pub(super) async fn read_first_line(
+    mut stream: BodyStream,
+) -> Result<Option<(Time, Vec<u8>)>, ApiError> {
+    let (mut lines, mut text) = (TimestampStripper::default(), Vec::new());
     while text.is_empty()
-        && let Some(piece) = stream.next().await?
+        && let Some(chunk) = stream.next().await?
     {
-        text = lines.strip(&piece);
+        text = lines.strip(&chunk);
     }
     let end = text.iter().position(|byte| *byte == b'\n');
     text.truncate(end.map_or(usize::MAX, |at| at + 1));
@@ -164,7 +170,7 @@ mod tests {
             ),
             ("no output", None, None, 0, false),
         ] {
-            let mut extent = Extent::default();
+            let mut extent = LogExtent::default();
             (extent.first, extent.last) = span.map(|(first, last)| (at(first), at(last))).unzip();
             extent.bytes = bytes;
             assert_eq!(has_rotated(&extent, Some(at(0)), seen), rotated, "{case}");

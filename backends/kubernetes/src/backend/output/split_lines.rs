@@ -6,13 +6,13 @@
 
 use std::collections::BTreeMap;
 
-const OPENING_BYTES: usize = 24;
+const PREFIX_BYTES: usize = 24;
 
 /// The first three runs of digits, letters, blanks or other signs in a line.
-type Shape = [Option<Class>; 3];
+type Shape = [Option<CharClass>; 3];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class {
+enum CharClass {
     Digit,
     Letter,
     Blank,
@@ -21,15 +21,15 @@ enum Class {
 
 /// How many lines of an output begin with each shape.
 #[derive(Default)]
-pub(super) struct Openings {
+pub(super) struct LineShapes {
     counts: BTreeMap<Shape, usize>,
     current: Vec<u8>,
 }
 
-impl Openings {
+impl LineShapes {
     pub(super) fn feed(&mut self, text: &[u8]) {
         for part in text.split_inclusive(|byte| *byte == b'\n') {
-            let room = OPENING_BYTES - self.current.len();
+            let room = PREFIX_BYTES - self.current.len();
             self.current.extend(&part[..room.min(part.len())]);
             if part.ends_with(b"\n") {
                 *self.counts.entry(shape(&self.current)).or_default() += 1;
@@ -40,7 +40,7 @@ impl Openings {
 
     /// Whether one of the files' `first_lines` has a number, and begins like no other line. If no
     /// line at all begins like it, it was joined to its start.
-    pub(super) fn suggest_a_lost_start(mut self, first_lines: &[Vec<u8>]) -> bool {
+    pub(super) fn suggests_split_line(mut self, first_lines: &[Vec<u8>]) -> bool {
         self.feed(b"\n");
         first_lines.iter().any(|line| {
             let alike = first_lines.iter().filter(|it| shape(it) == shape(line));
@@ -54,13 +54,13 @@ impl Openings {
 
 fn shape(line: &[u8]) -> Shape {
     let class = |byte: &u8| match byte {
-        _ if byte.is_ascii_digit() => Class::Digit,
-        _ if byte.is_ascii_alphabetic() => Class::Letter,
-        _ if byte.is_ascii_whitespace() => Class::Blank,
-        _ => Class::Other,
+        _ if byte.is_ascii_digit() => CharClass::Digit,
+        _ if byte.is_ascii_alphabetic() => CharClass::Letter,
+        _ if byte.is_ascii_whitespace() => CharClass::Blank,
+        _ => CharClass::Other,
     };
-    let opening = &line[..line.len().min(OPENING_BYTES)];
-    let mut runs = opening.chunk_by(|a, b| class(a) == class(b));
+    let prefix = &line[..line.len().min(PREFIX_BYTES)];
+    let mut runs = prefix.chunk_by(|a, b| class(a) == class(b));
     [(); 3].map(|()| runs.next().map(|run| class(&run[0])))
 }
 
@@ -79,12 +79,12 @@ mod tests {
             ("Total: 3\n", &["Total: 3\n"], false),
             ("-- done\n", &["-- done\n"], false),
         ] {
-            let mut openings = Openings::default();
+            let mut shapes = LineShapes::default();
             let text = format!("{before}{after}");
-            text.as_bytes().chunks(5).for_each(|it| openings.feed(it));
+            text.as_bytes().chunks(5).for_each(|it| shapes.feed(it));
             let first_lines = Vec::from_iter(first_lines.iter().map(|it| it.as_bytes().to_vec()));
             assert_eq!(
-                openings.suggest_a_lost_start(&first_lines),
+                shapes.suggests_split_line(&first_lines),
                 is_suspect,
                 "{after}"
             );

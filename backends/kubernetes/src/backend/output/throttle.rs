@@ -9,10 +9,10 @@ use super::rotation::LOG_FILE_BYTES;
 /// A file's records are longer than the lines that we get.
 const NEARLY_FULL_BYTES: f64 = LOG_FILE_BYTES * 0.75;
 /// Pieces that come closer together than this stem from one wakeup of the kubelet.
-const WAKEUP: Duration = Duration::from_millis(2);
-const MOST_WAKEUPS_PER_SECOND: f64 = 50.0;
+const WAKEUP_GAP: Duration = Duration::from_millis(2);
+const MAX_WAKEUPS_PER_SECOND: f64 = 50.0;
 const WINDOW: Duration = Duration::from_secs(2);
-const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
+const MIN_PAUSE: Duration = Duration::from_secs(10);
 
 /// Each write to a followed log costs its node about half a millisecond. So a log of many writes is
 /// left alone while it is far from full, and then read again from its start, which costs far less.
@@ -37,7 +37,7 @@ impl Throttle {
 
     /// For how long to hang up, now that a piece has brought the log to so many bytes.
     pub(super) fn pause(&mut self, now: Instant, bytes: u64) -> Option<Duration> {
-        if now - self.last_wakeup >= WAKEUP {
+        if now - self.last_wakeup >= WAKEUP_GAP {
             (self.last_wakeup, self.wakeups) = (now, self.wakeups + 1);
         }
         let (began, before) = self.window;
@@ -45,13 +45,13 @@ impl Throttle {
             return None;
         }
         let seconds = (now - began).as_secs_f64();
-        let is_costly = f64::from(self.wakeups) > MOST_WAKEUPS_PER_SECOND * seconds;
+        let is_costly = f64::from(self.wakeups) > MAX_WAKEUPS_PER_SECOND * seconds;
         (self.window, self.wakeups) = ((now, bytes), 0);
         let until_full = (NEARLY_FULL_BYTES - bytes as f64) / (bytes - before) as f64 * seconds;
         // The pace may rise, and that of a young log says little.
         let pause = Duration::try_from_secs_f64(until_full / 2.0).ok()?;
-        let pause = pause.min((now - self.since).max(SHORTEST_PAUSE));
-        (is_costly && pause >= SHORTEST_PAUSE).then_some(pause)
+        let pause = pause.min((now - self.since).max(MIN_PAUSE));
+        (is_costly && pause >= MIN_PAUSE).then_some(pause)
     }
 }
 

@@ -7,12 +7,12 @@ use std::io::BufRead;
 
 use benchfold_events::Time;
 
-use crate::api::{Fault, Meaning};
+use crate::api::{ApiError, ErrorKind};
 
 /// As in `2026-01-02T03:04:05.123456789+06:00` and a space.
-const LONGEST_STAMP: usize = 36;
-const LONGEST_COMPLAINT: usize = 1024;
-const ENDING_BYTES: usize = 64;
+const MAX_TIMESTAMP_BYTES: usize = 36;
+const MAX_ERROR_BYTES: usize = 1024;
+const TAIL_BYTES: usize = 64;
 /// The container or its log file has been removed from the node.
 const GONE: [&str; 2] = [
     "unable to retrieve container logs",
@@ -21,19 +21,19 @@ const GONE: [&str; 2] = [
 
 /// What a log spans.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Extent {
+pub(super) struct LogExtent {
     pub(super) first: Option<Time>,
     pub(super) last: Option<Time>,
     pub(super) bytes: u64,
     last_line_bytes: u64,
-    ending: Vec<u8>,
+    tail: Vec<u8>,
 }
 
-impl Extent {
+impl LogExtent {
     /// Whether `last_record` is how it ends. A node stores a long line as several records, and
     /// stamps the line with the time of the first.
     pub(super) fn ends_with(&self, last_record: &Self) -> bool {
-        self.ending.ends_with(&last_record.ending)
+        self.tail.ends_with(&last_record.tail)
             && (self.last == last_record.last || self.last_line_bytes > last_record.bytes)
     }
 }
@@ -41,64 +41,64 @@ impl Extent {
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Expecting {
     #[default]
-    Stamp,
+    Timestamp,
     Text,
-    Complaint,
+    KubeletError,
 }
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(super) struct TimestampStripper {
     expecting: Expecting,
     /// The start of a stamp, or a complaint.
     pending: Vec<u8>,
-    last_stamp: Vec<u8>,
-    extent: Extent,
+    last_timestamp: Vec<u8>,
+    extent: LogExtent,
 }
 
-impl Lines {
+impl TimestampStripper {
     /// The container's own bytes in the next piece of the log.
-    pub(super) fn strip(&mut self, mut piece: &[u8]) -> Vec<u8> {
-        let mut text = Vec::with_capacity(piece.len());
+    pub(super) fn strip(&mut self, mut chunk: &[u8]) -> Vec<u8> {
+        let mut text = Vec::with_capacity(chunk.len());
         // Reading from a slice cannot fail.
-        while !piece.is_empty() {
+        while !chunk.is_empty() {
             match self.expecting {
-                Expecting::Stamp => {
-                    let _ = piece.read_until(b' ', &mut self.pending);
-                    self.judge_stamp();
+                Expecting::Timestamp => {
+                    let _ = chunk.read_until(b' ', &mut self.pending);
+                    self.check_timestamp();
                 }
                 Expecting::Text => {
                     self.extent.last_line_bytes +=
-                        piece.read_until(b'\n', &mut text).unwrap_or(0) as u64;
+                        chunk.read_until(b'\n', &mut text).unwrap_or(0) as u64;
                     if text.last() == Some(&b'\n') {
-                        self.expecting = Expecting::Stamp;
+                        self.expecting = Expecting::Timestamp;
                     }
                 }
-                Expecting::Complaint => {
-                    self.pending.extend(std::mem::take(&mut piece));
-                    self.pending.truncate(LONGEST_COMPLAINT);
+                Expecting::KubeletError => {
+                    self.pending.extend(std::mem::take(&mut chunk));
+                    self.pending.truncate(MAX_ERROR_BYTES);
                 }
             }
         }
         self.extent.bytes += text.len() as u64;
-        let ending = &mut self.extent.ending;
-        ending.extend(&text[text.len().saturating_sub(ENDING_BYTES)..]);
-        ending.drain(..ending.len().saturating_sub(ENDING_BYTES));
+        let tail = &mut self.extent.tail;
+        tail.extend(&text[text.len().saturating_sub(TAIL_BYTES)..]);
+        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
         text
     }
 
     /// Only its shape is checked: there can be a hundred million of them.
-    fn judge_stamp(&mut self) {
-        let is_short = self.pending.len() <= LONGEST_STAMP;
+    fn check_timestamp(&mut self) {
+        let is_short = self.pending.len() <= MAX_TIMESTAMP_BYTES;
         match self.pending[..] {
             [_, _, _, _, b'-', _, _, b'-', _, _, b'T', .., b' '] if is_short => {
-                std::mem::swap(&mut self.pending, &mut self.last_stamp);
+                std::mem::swap(&mut self.pending, &mut self.last_timestamp);
                 self.pending.clear();
-                self.extent.first = self.extent.first.or_else(|| time(&self.last_stamp));
+                self.extent.first = self.extent.first.or_else(|| time(&self.last_timestamp));
                 self.extent.last_line_bytes = 0;
                 self.expecting = Expecting::Text;
             }
             [.., last] if last != b' ' && is_short => {}
-            _ => self.expecting = Expecting::Complaint,
+            _ => self.expecting = Expecting::KubeletError,
         }
     }
 
@@ -109,30 +109,30 @@ impl Lines {
 
     /// When the line was written that is being read.
     pub(super) fn last(&self) -> Option<Time> {
-        time(&self.last_stamp)
+        time(&self.last_timestamp)
     }
 
-    pub(super) fn finish(self) -> Result<Extent, Fault> {
+    pub(super) fn finish(self) -> Result<LogExtent, ApiError> {
         if self.pending.is_empty() {
-            return Ok(Extent {
+            return Ok(LogExtent {
                 last: self.last(),
                 ..self.extent
             });
         }
         // After a first line it could be output, which may not be captured.
         if self.extent.first.is_some() {
-            return Err(Fault::unknown("the node broke off the output"));
+            return Err(ApiError::unknown("the node broke off the output"));
         }
-        let complaint = String::from_utf8_lossy(&self.pending);
-        let is_gone = GONE.iter().any(|words| complaint.contains(words));
-        let meaning = if is_gone {
-            Meaning::Absent
+        let message = String::from_utf8_lossy(&self.pending);
+        let is_gone = GONE.iter().any(|words| message.contains(words));
+        let kind = if is_gone {
+            ErrorKind::NotFound
         } else {
-            Meaning::Unknown
+            ErrorKind::Unknown
         };
-        Err(Fault::new(
-            meaning,
-            format!("the node cannot give the output: {complaint}"),
+        Err(ApiError::new(
+            kind,
+            format!("the node cannot give the output: {message}"),
         ))
     }
 }
@@ -148,22 +148,22 @@ mod tests {
     const EARLY: &str = "2026-01-02T03:04:05.000000001Z";
     const LATE: &str = "2026-01-02T09:04:06.000000002+06:00";
 
-    fn read(log: &str, piece_bytes: usize) -> (Vec<u8>, Result<Extent, Fault>) {
-        let mut lines = Lines::default();
-        let pieces = log.as_bytes().chunks(piece_bytes);
-        let text = pieces.flat_map(|piece| lines.strip(piece)).collect();
+    fn read(log: &str, chunk_bytes: usize) -> (Vec<u8>, Result<LogExtent, ApiError>) {
+        let mut lines = TimestampStripper::default();
+        let chunks = log.as_bytes().chunks(chunk_bytes);
+        let text = chunks.flat_map(|chunk| lines.strip(chunk)).collect();
         (text, lines.finish())
     }
 
-    fn extent(log: &str) -> Extent {
+    fn extent(log: &str) -> LogExtent {
         read(log, 7).1.unwrap()
     }
 
     #[test]
     fn the_text_is_the_same_wherever_the_stream_is_split() {
         let log = format!("{EARLY} a b\r\n{EARLY} \n{EARLY} {EARLY} own\n{LATE} no end");
-        for piece_bytes in 1..=log.len() {
-            let (text, extent) = read(&log, piece_bytes);
+        for chunk_bytes in 1..=log.len() {
+            let (text, extent) = read(&log, chunk_bytes);
             assert_eq!(text, format!("a b\r\n\n{EARLY} own\nno end").as_bytes());
             let extent = extent.unwrap();
             assert_eq!(
@@ -178,13 +178,13 @@ mod tests {
         let gone = "unable to retrieve container logs for containerd://1";
         let (text, result) = read(gone, 5);
         assert_eq!(
-            (text.len(), result.unwrap_err().meaning),
-            (0, Meaning::Absent)
+            (text.len(), result.unwrap_err().kind),
+            (0, ErrorKind::NotFound)
         );
         let (text, result) = read(&format!("{EARLY} a\nunexpected stream type"), 5);
         assert_eq!(
-            (text.len(), result.unwrap_err().meaning),
-            (2, Meaning::Unknown)
+            (text.len(), result.unwrap_err().kind),
+            (2, ErrorKind::Unknown)
         );
         let (text, _) = read(&format!("{EARLY} {gone}"), 5);
         assert_eq!(text, gone.as_bytes());

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::series::{fields, items, texts};
+use crate::series::{fields, items, strings};
 
 type Names = BTreeSet<String>;
 
@@ -42,7 +42,7 @@ fn in_query(query: &Value, names: &mut Names) {
                 names.extend(keys.map(|(key, _)| key.to_owned()));
             }
             "field" | "default_field" | "fields" => {
-                let boosted = texts(body).chain(body.as_str());
+                let boosted = strings(body).chain(body.as_str());
                 names.extend(boosted.filter_map(|it| Some(it.split('^').next()?.to_owned())));
             }
             "query_string" => {

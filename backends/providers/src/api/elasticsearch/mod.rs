@@ -7,27 +7,28 @@ use std::collections::BTreeMap;
 use benchfold_events::Query;
 use serde_json::{Map, Value, json};
 
-use super::Found;
+use super::FetchResult;
 use crate::Credentials;
+use crate::client::{Endpoint, partial, url_encode};
+use crate::error::ProviderError;
 use crate::series::{Series, fields, items};
-use crate::server::{Server, escaped, partial};
-use crate::trouble::Trouble;
 
 /// The points of each number in the aggregations, by its path.
 type Numbers<'a> = BTreeMap<String, Vec<&'a Value>>;
 
-pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let authorization = match credentials.get("apiKey") {
         Some(key) => Some(format!("ApiKey {key}")),
         None => credentials.authorization("`apiKey`, `token`, or `username` and `password`")?,
     };
     let name = query.provider.index.as_deref().filter(|it| !it.is_empty());
     let index = Index {
-        server: Server::of(&query.provider)?.with("authorization", authorization.as_deref())?,
-        name: escaped(name.unwrap_or("_all")),
+        endpoint: Endpoint::for_provider(&query.provider)?
+            .header("authorization", authorization.as_deref())?,
+        name: url_encode(name.unwrap_or("_all")),
         time_field: query.provider.time_field.as_deref().unwrap_or("@timestamp"),
         search: serde_json::from_str(&query.text).map_err(|error| {
-            Trouble::NoData(format!("the query must be a search in JSON: {error}"))
+            ProviderError::NoData(format!("the query must be a search in JSON: {error}"))
         })?,
     };
     let [from, to] = [query.from, query.to].map(|time| time.timestamp_millis());
@@ -50,13 +51,13 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
     read(&reply)
 }
 
-fn no_data<T>(cause: impl Into<String>) -> Result<T, Trouble> {
-    Err(Trouble::NoData(cause.into()))
+fn no_data<T>(cause: impl Into<String>) -> Result<T, ProviderError> {
+    Err(ProviderError::NoData(cause.into()))
 }
 
 /// The indices that one query searches.
 struct Index<'a> {
-    server: Server<'a>,
+    endpoint: Endpoint<'a>,
     name: String,
     time_field: &'a str,
     /// As the user wrote it.
@@ -71,17 +72,17 @@ impl Index<'_> {
     }
 
     /// Gives a reply that counts its hits, and for which every shard and cluster has answered.
-    async fn search(&self, mut search: Value) -> Result<Value, Trouble> {
+    async fn search(&self, mut search: Value) -> Result<Value, ProviderError> {
         (search["size"], search["track_total_hits"]) = (0.into(), true.into());
         let path = format!("/{}/_search?allow_partial_search_results=false", self.name);
-        let reply = self.server.post_json(&path, &search).await?;
+        let reply = self.endpoint.post_json(&path, &search).await?;
         if !reply["hits"]["total"]["value"].is_number() {
-            return Err(Trouble::unexpected("has no count of hits"));
+            return Err(ProviderError::unexpected("has no count of hits"));
         }
-        gap_in(&reply).map_or(Ok(reply), |cause| Err(partial(cause)))
+        incomplete_cause(&reply).map_or(Ok(reply), |cause| Err(partial(cause)))
     }
 
-    async fn has_any(&self, query: Value) -> Result<bool, Trouble> {
+    async fn has_any(&self, query: Value) -> Result<bool, ProviderError> {
         let mut search = json!({"query": query, "terminate_after": 1});
         if let Some(runtime) = self.search.get("runtime_mappings") {
             search["runtime_mappings"] = runtime.clone();
@@ -90,37 +91,37 @@ impl Index<'_> {
     }
 
     /// Elasticsearch takes an unknown field for one that no document has, and counts 0 errors.
-    async fn check_fields(&self) -> Result<(), Trouble> {
+    async fn check_fields(&self) -> Result<(), ProviderError> {
         let mut names = fields::named_in(&self.search);
         names.insert(self.time_field.to_owned());
         let list = Vec::from_iter(names.iter().map(String::as_str)).join(",");
         let path = format!("/{}/_field_caps", self.name);
-        let mapped = self.server.get(&path, &[("fields", &list)]).await;
+        let mapped = self.endpoint.get(&path, &[("fields", &list)]).await;
         // A proxy may allow only searches. Nor is a key of a flattened field in the mapping.
         let mapped = mapped.unwrap_or_default();
         for name in names.iter().filter(|it| mapped["fields"][it].is_null()) {
             if !self.has_any(json!({"exists": {"field": name}})).await? {
-                let place = if name == self.time_field {
+                let source = if name == self.time_field {
                     "`timeField`"
                 } else {
                     "the query"
                 };
-                return no_data(format!("no index has the field `{name}`; check {place}"));
+                return no_data(format!("no index has the field `{name}`; check {source}"));
             }
         }
         Ok(())
     }
 
     /// That nothing matches is a result only if something could have.
-    async fn check_window(&self, window: Value) -> Result<(), Trouble> {
+    async fn check_window(&self, window: Value) -> Result<(), ProviderError> {
         let field = self.time_field;
         if !self.has_any(window).await? {
             return no_data(format!(
                 "no document at all has its `{field}` in the window; check `timeField` and `index`"
             ));
         }
-        let timeless = json!({"bool": {"must_not": [{"exists": {"field": field}}]}});
-        if self.has_any(self.query_and(&timeless)).await? {
+        let without_time = json!({"bool": {"must_not": [{"exists": {"field": field}}]}});
+        if self.has_any(self.query_and(&without_time)).await? {
             return no_data(format!(
                 "the query matches documents that lack `{field}`; check `timeField` and `index`"
             ));
@@ -130,14 +131,14 @@ impl Index<'_> {
 }
 
 /// What has not been searched. Shards that are skipped hold nothing in the window.
-fn gap_in(reply: &Value) -> Option<String> {
+fn incomplete_cause(reply: &Value) -> Option<String> {
     let (shards, clusters) = (&reply["_shards"], &reply["_clusters"]);
     let count = |value: &Value| value.as_u64().unwrap_or_default();
     let (failed, all_clusters) = (count(&shards["failed"]), count(&clusters["total"]));
-    let away = all_clusters.saturating_sub(count(&clusters["successful"]));
-    if away > 0 {
+    let missing = all_clusters.saturating_sub(count(&clusters["successful"]));
+    if missing > 0 {
         Some(format!(
-            "{away} of {all_clusters} clusters were skipped or failed"
+            "{missing} of {all_clusters} clusters were skipped or failed"
         ))
     } else if failed > 0 {
         let reason = shards["failures"][0]["reason"]["reason"].as_str();
@@ -151,7 +152,7 @@ fn gap_in(reply: &Value) -> Option<String> {
     }
 }
 
-fn read(reply: &Value) -> Found {
+fn read(reply: &Value) -> FetchResult {
     let count = &reply["hits"]["total"]["value"];
     if reply["aggregations"].is_null() {
         return Ok(vec![Series::new("hits".to_owned(), [count])]);
@@ -162,7 +163,7 @@ fn read(reply: &Value) -> Found {
     }
     let mut numbers = Numbers::new();
     for (name, aggregation) in fields(&reply["aggregations"]) {
-        gather(name.to_owned(), aggregation, &mut numbers);
+        collect_numbers(name.to_owned(), aggregation, &mut numbers);
     }
     let all = numbers.into_iter();
     Ok(all
@@ -170,12 +171,12 @@ fn read(reply: &Value) -> Found {
         .collect())
 }
 
-fn gather<'a>(path: String, node: &'a Value, numbers: &mut Numbers<'a>) {
+fn collect_numbers<'a>(path: String, node: &'a Value, numbers: &mut Numbers<'a>) {
     if node.is_number() || node.is_null() {
         return numbers.entry(path).or_default().push(node);
     }
     if let Some(value) = node.get("value") {
-        return gather(path, value, numbers);
+        return collect_numbers(path, value, numbers);
     }
     if let Some(many) = node.get("buckets").or(node.get("values")) {
         // Buckets of terms say how many documents they leave out, and those of a histogram do not.
@@ -183,12 +184,12 @@ fn gather<'a>(path: String, node: &'a Value, numbers: &mut Numbers<'a>) {
         for bucket in items(many) {
             let is_time = bucket["key"].is_number() && bucket["key_as_string"].is_string();
             match is_histogram && is_time {
-                true => gather(path.clone(), bucket, numbers),
-                false => gather(format!("{path}[{}]", bucket["key"]), bucket, numbers),
+                true => collect_numbers(path.clone(), bucket, numbers),
+                false => collect_numbers(format!("{path}[{}]", bucket["key"]), bucket, numbers),
             }
         }
         for (key, bucket) in fields(many).filter(|(_, it)| !it.is_string()) {
-            gather(format!("{path}[{key}]"), bucket, numbers);
+            collect_numbers(format!("{path}[{key}]"), bucket, numbers);
         }
         return;
     }
@@ -197,10 +198,10 @@ fn gather<'a>(path: String, node: &'a Value, numbers: &mut Numbers<'a>) {
         *name != "meta" && (count.is_none() || *name != "key" && it.is_object())
     });
     match (count, &inner.collect::<Vec<_>>()[..]) {
-        (Some(count), []) => gather(path, count, numbers),
+        (Some(count), []) => collect_numbers(path, count, numbers),
         (_, inner) => {
             for (name, child) in inner {
-                gather(format!("{path}.{name}"), child, numbers);
+                collect_numbers(format!("{path}.{name}"), child, numbers);
             }
         }
     }

@@ -7,20 +7,20 @@ use benchfold_tls::{Bundle, Trust};
 use rustls::{AlertDescription, CertificateError, Error};
 use tokio_rustls::TlsConnector;
 
-use crate::trouble::Trouble;
+use crate::error::ProviderError;
 
-pub(crate) fn connector(ca_bundle: Option<&str>) -> Result<TlsConnector, Trouble> {
+pub(crate) fn connector(ca_bundle: Option<&str>) -> Result<TlsConnector, ProviderError> {
     let trust = match ca_bundle.map(Bundle::of) {
         None => Trust::System,
         Some(Some(bundle)) => Trust::Bundle(bundle),
         Some(None) => {
             let cause = "`caBundle` must be certificates in PEM, not in base64";
-            return Err(Trouble::Refused(cause.to_owned()));
+            return Err(ProviderError::Refused(cause.to_owned()));
         }
     };
     match trust.client_config() {
         Ok(config) => Ok(Arc::new(config).into()),
-        Err(error) => Err(Trouble::unavailable(error.to_string())),
+        Err(error) => Err(ProviderError::unavailable(error.to_string())),
     }
 }
 

@@ -4,10 +4,10 @@ use benchfold_events::{Answer, Outcome, Refusal, Span};
 
 use crate::Credentials;
 
-const LONGEST_MESSAGE_BYTES: usize = 400;
+const MAX_MESSAGE_BYTES: usize = 400;
 
-/// Its message may quote the server, so it leaves the crate only through [`Trouble::outcome`].
-pub(crate) enum Trouble {
+/// Its message may quote the server, so it leaves the crate only through [`ProviderError::outcome`].
+pub(crate) enum ProviderError {
     /// It never will have one.
     NoData(String),
     /// Somebody has to change the provider, its Secret or its rights.
@@ -16,7 +16,7 @@ pub(crate) enum Trouble {
     Unavailable(String, Option<Span>),
 }
 
-impl Trouble {
+impl ProviderError {
     pub(crate) fn unavailable(message: impl Into<String>) -> Self {
         Self::Unavailable(message.into(), None)
     }
@@ -26,7 +26,7 @@ impl Trouble {
     }
 
     pub(crate) fn outcome(self, credentials: &Credentials) -> Outcome {
-        let shown = |message: String| one_line(&credentials.hide_in(&message));
+        let shown = |message: String| one_line(&credentials.redact(&message));
         match self {
             Self::NoData(message) => Outcome::Answered(Answer::NoData(shown(message))),
             Self::Refused(message) => Outcome::Refused(Refusal::Forbidden, shown(message)),
@@ -39,7 +39,7 @@ impl Trouble {
 }
 
 fn one_line(text: &str) -> String {
-    let end = text.floor_char_boundary(LONGEST_MESSAGE_BYTES);
+    let end = text.floor_char_boundary(MAX_MESSAGE_BYTES);
     let more = if end < text.len() { "…" } else { "" };
     text[..end].trim().replace(char::is_control, " ") + more
 }

@@ -7,8 +7,9 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use crate::trouble::Trouble;
-use crate::{destination, tls};
+use super::tls;
+use crate::destination;
+use crate::error::ProviderError;
 
 /// For each address, so that a dead one leaves time for the next.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -17,42 +18,52 @@ pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-pub(crate) async fn open(url: &Uri, ca_bundle: Option<&str>) -> Result<Box<dyn Stream>, Trouble> {
+pub(crate) async fn open(
+    url: &Uri,
+    ca_bundle: Option<&str>,
+) -> Result<Box<dyn Stream>, ProviderError> {
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
     if url.scheme_str() == Some("http") {
         return Ok(Box::new(connect(host, port(url, 80)?).await?));
     }
     let connector = tls::connector(ca_bundle)?;
     let name = ServerName::try_from(host.to_owned())
-        .map_err(|_| Trouble::Refused(format!("{host} is no valid host name")))?;
+        .map_err(|_| ProviderError::Refused(format!("{host} is no valid host name")))?;
     let plain = connect(host, port(url, 443)?).await?;
     let secured =
         connector
             .connect(name, plain)
             .await
             .map_err(|error| match tls::refusal(&error) {
-                Some(words) => Trouble::Refused(format!("TLS with {host} failed: {words}")),
-                None => Trouble::unavailable(format!("TLS with {host} failed: {error}")),
+                Some(message) => {
+                    ProviderError::Refused(format!("TLS with {host} failed: {message}"))
+                }
+                None => ProviderError::unavailable(format!("TLS with {host} failed: {error}")),
             })?;
     Ok(Box::new(secured))
 }
 
 /// A port that cannot be read must not turn into the default one.
-fn port(url: &Uri, default: u16) -> Result<u16, Trouble> {
+fn port(url: &Uri, default: u16) -> Result<u16, ProviderError> {
     let is_bare = url.authority().map(|it| it.as_str()) == url.host();
-    (url.port_u16().or(is_bare.then_some(default)))
-        .ok_or_else(|| Trouble::Refused("the URL's port is not a number up to 65535".to_owned()))
+    (url.port_u16().or(is_bare.then_some(default))).ok_or_else(|| {
+        ProviderError::Refused("the URL's port is not a number up to 65535".to_owned())
+    })
 }
 
 /// The name is resolved once, so the addresses that are checked are those that are used.
-async fn connect(host: &str, port: u16) -> Result<TcpStream, Trouble> {
+async fn connect(host: &str, port: u16) -> Result<TcpStream, ProviderError> {
     let policy = destination::policy();
-    policy.check_name(host, port).map_err(Trouble::Refused)?;
+    policy
+        .check_name(host, port)
+        .map_err(ProviderError::Refused)?;
     let found = tokio::net::lookup_host((host, port)).await;
     let addresses: Vec<_> = found
-        .map_err(|error| Trouble::unavailable(format!("cannot resolve {host}: {error}")))?
+        .map_err(|error| ProviderError::unavailable(format!("cannot resolve {host}: {error}")))?
         .collect();
-    policy.check(host, &addresses).map_err(Trouble::Refused)?;
+    policy
+        .check(host, &addresses)
+        .map_err(ProviderError::Refused)?;
     let mut cause = "it has no address".to_owned();
     for address in addresses {
         match tokio::time::timeout(CONNECT_PATIENCE, TcpStream::connect(address)).await {
@@ -61,7 +72,7 @@ async fn connect(host: &str, port: u16) -> Result<TcpStream, Trouble> {
             Err(_) => cause = format!("no answer in {} s", CONNECT_PATIENCE.as_secs()),
         }
     }
-    Err(Trouble::unavailable(format!(
+    Err(ProviderError::unavailable(format!(
         "cannot connect to {host}, port {port}: {cause}"
     )))
 }

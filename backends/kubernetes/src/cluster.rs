@@ -1,4 +1,4 @@
-//! Finding a cluster, as kubectl does.
+//! Finds a cluster as kubectl does, and holds its client, its runtime and the interrupt count.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -68,7 +68,7 @@ impl Cluster {
         })
     }
 
-    /// Has it watch only the objects of `shard`, and create its own there.
+    /// Restricts watches to the objects of `shard`, and labels new objects with it.
     #[must_use]
     pub fn in_shard(self, shard: Shard) -> Self {
         Self { shard, ..self }
@@ -95,9 +95,9 @@ impl Cluster {
         *self.interrupts.borrow() > 0
     }
 
-    /// What tells this cluster from every other: the UID of its namespace `kube-system` or, for one
-    /// who may not read that, of `own`. It waits for an API server that is away, and gives `None` if
-    /// it is interrupted meanwhile.
+    /// The cluster's unique id: the UID of the namespace `kube-system` or, without the right to
+    /// read that, of the namespace `own`. Retries while the API server is unavailable, and returns
+    /// `None` if interrupted.
     pub fn identity(&self, own: Option<&str>) -> Result<Option<Uid>, ClusterError> {
         let read = async |name| {
             let url = ResourceUrl::all(Resource::NAMESPACES, None).named(name);
@@ -124,7 +124,7 @@ impl Cluster {
             .map_err(refused)
     }
 
-    /// Waits for `span`. Says whether it has passed without an interrupt.
+    /// Sleeps for `span`. Returns false if interrupted.
     pub fn pause(&self, span: Duration) -> bool {
         self.run_until_interrupted(async { tokio::time::sleep(span).await })
             .is_some()
@@ -140,7 +140,7 @@ impl Cluster {
         })
     }
 
-    /// Ends once there have been so many interrupts.
+    /// Completes once there have been `times` interrupts.
     pub(crate) async fn interrupted(&self, times: u32) {
         // It cannot fail: we hold the sender.
         let _ = self

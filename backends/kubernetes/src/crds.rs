@@ -126,8 +126,8 @@ fn schema<T: JsonSchema>() -> Value {
     )
 }
 
-/// The part of JSON Schema that Kubernetes accepts. Defaults are left out: the server would write
-/// them into specs, which changes their fingerprints.
+/// Converts JSON Schema to Kubernetes' structural schema. Defaults are left out: the server
+/// would write them into specs, which changes their fingerprints.
 fn structural(schema: &Value) -> Value {
     let mut kept = Map::new();
     for (keyword, value) in schema.as_object().into_iter().flatten() {

@@ -1,7 +1,10 @@
 //! Leader election with a Lease.
 //!
-//! No two clocks are compared: a Lease has run out once a candidate has seen it unchanged for its
-//! duration. It only keeps replicas from working at once. Safety never rests on it.
+//! As in client-go, no two clocks are compared: a Lease has expired once a candidate has seen it
+//! unchanged for its duration, and the leader pauses before then. kube has no election, and the
+//! crates that add one compare the leader's `renewTime` with the local clock.
+//!
+//! The Lease only keeps replicas from working at once. Safety rests on the log's fencing.
 
 use std::time::Duration;
 
@@ -29,7 +32,7 @@ pub struct Candidate {
     pub namespace: String,
     /// The Lease's name.
     pub lease: String,
-    /// What no other running process is called.
+    /// The holder identity, which must be unique among running processes.
     pub identity: String,
 }
 
@@ -42,7 +45,7 @@ pub struct Leadership<'a> {
 }
 
 enum LeaseState {
-    /// Since just before the last renewal.
+    /// Holds the time at which the last successful renewal began.
     Held(Instant),
     LostTo(String),
 }
@@ -73,7 +76,7 @@ impl Candidate {
 }
 
 impl Leadership<'_> {
-    /// Waits while it is in doubt whether we lead. Says whether we do; after an interrupt, no.
+    /// Whether we still lead. Blocks while a renewal is overdue, and is false after an interrupt.
     pub fn confirm(&self) -> bool {
         let mut state = self.state.clone();
         let settled = async {
@@ -198,7 +201,7 @@ impl LeaseClient {
         ResourceUrl::namespaced(benchfold_events::Kind::Lease, &self.candidate.namespace)
     }
 
-    /// One that is not there reads as a new one.
+    /// A missing Lease is returned as an empty one, without a resource version.
     async fn read(&self) -> Result<Value, ApiError> {
         let name = &self.candidate.lease;
         match with_timeout(REQUEST_TIMEOUT, self.api.get(&self.leases().named(name))).await {
@@ -232,8 +235,8 @@ impl LeaseClient {
         self.store(&lease).await
     }
 
-    /// The service account that we run as, if it is in the Lease's namespace. As its owner, it takes
-    /// the Lease along at an uninstall. An installation cannot list it: Argo CD applies no Lease.
+    /// An owner reference to our service account, if that is in the Lease's namespace, so that an
+    /// uninstall deletes the Lease. The chart cannot contain the Lease, as Argo CD skips that kind.
     async fn service_account(&self) -> Option<Value> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let url = ResourceUrl::all(Resource::SELF_SUBJECT_REVIEWS, None);
@@ -246,7 +249,7 @@ impl LeaseClient {
         Some(json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": name, "uid": uid}))
     }
 
-    /// Says whether it was stored, which it is not if another has written since it was read.
+    /// Creates or updates the Lease. Returns false if someone else has written it since the read.
     async fn store(&self, lease: &Value) -> Result<bool, ApiError> {
         let (method, url) = match lease["metadata"]["resourceVersion"].is_string() {
             true => (Method::PUT, self.leases().named(&self.candidate.lease)),
@@ -268,7 +271,7 @@ mod tests {
 
     #[test]
     fn a_standby_follows_within_20_seconds_and_never_while_the_leader_trusts_its_lease() {
-        // One look to see the last renewal, and one to see that it has run out.
+        // One poll to see the last renewal, and one to see that it has expired.
         assert!(LEASE_DURATION + 2 * POLL_INTERVAL < Duration::from_secs(20));
         assert!(
             RENEW_INTERVAL + REQUEST_TIMEOUT < RENEW_DEADLINE && RENEW_DEADLINE < LEASE_DURATION

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use crate::api::{ApiError, ErrorKind, Resource, ResourceUrl};
 
-/// Whose objects to see.
+/// Which objects a controller handles.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shard {
-    /// Everyone's.
+    /// Those of every shard.
     All,
     /// Those without the label.
     Unlabelled,
@@ -21,10 +21,10 @@ fn is_sharded(kind: Kind) -> bool {
 }
 
 impl Shard {
-    /// The label.
+    /// The label that assigns an object to a shard.
     pub(crate) const LABEL: &str = "benchfold.dev/shard";
 
-    /// Has the API server leave out the objects of other shards.
+    /// Adds a label selector that leaves out the objects of other shards.
     pub(crate) fn add_selector(&self, url: ResourceUrl) -> ResourceUrl {
         let is_it = |kind| is_sharded(kind) && Resource::of(kind) == url.resource;
         match self {
@@ -35,8 +35,8 @@ impl Shard {
         }
     }
 
-    /// Carries out `action` so that what it creates is of this shard, and nothing of another comes
-    /// back: the machine would plan it, and never hear of its changes.
+    /// Executes `action`, labelling what it creates with this shard. An object of another shard is
+    /// never returned: the machine would plan for it, but never see its changes.
     pub(crate) async fn execute_within<F>(
         self,
         mut action: Action,
@@ -99,7 +99,7 @@ fn label(action: &mut Action, shard: &str) {
     labels.insert(Shard::LABEL.to_owned(), shard.to_owned());
 }
 
-/// The machine has labelled the pod templates in a manifest, so those labels show where they are.
+/// Labels the pod templates in a custom manifest, which are found by the machine's owner label.
 fn label_pods(value: &mut Value, shard: &str) {
     match value {
         Value::Object(labels) if labels.contains_key(keys::OWNER_UID) => {

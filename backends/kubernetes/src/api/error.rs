@@ -1,5 +1,5 @@
-//! What a failed request means. An HTTP code alone says too little: a webhook picks its own, a 409
-//! can be about a quota, and a 404 about a namespace, a node or a CRD.
+//! Classifies failed requests. The HTTP status alone is not enough: an admission webhook picks its
+//! own, a 409 can be about a quota, and a 404 about a namespace, a node or a CRD.
 
 use std::error::Error;
 use std::fmt;
@@ -26,7 +26,7 @@ pub(crate) enum ErrorKind {
     AlreadyExists,
     /// A precondition on the object failed.
     Conflict,
-    /// The server cannot go on from the version of a watch or a list.
+    /// The resource version of a watch or a list is too old or too new to resume from.
     Expired,
     Refused(Refusal),
     Unknown,
@@ -50,7 +50,7 @@ impl ApiError {
         body: &[u8],
         resource: Resource,
     ) -> Self {
-        // A proxy in between answers in a format of its own.
+        // The body may not be a Status, if it comes from a proxy.
         let mut status: Value = serde_json::from_slice(body).unwrap_or_default();
         if !status["message"].is_string() {
             let message = format!("{}: {}", head.status, String::from_utf8_lossy(body));
@@ -98,7 +98,7 @@ impl ApiError {
             404 if details["kind"] == "namespaces" => Refused(Refusal::NamespaceTerminating),
             404 if is_custom => Refused(Refusal::UnknownKind),
             404 if resource.is_ours() => return Self::missing_crd(resource),
-            // The server began from its cache, and then found no object to have a UID.
+            // The object was in the server's cache, but is gone from etcd.
             409 if message.trim_end().ends_with("UID in object meta:") => NotFound,
             409 if is_about_object && status["reason"] == "AlreadyExists" => AlreadyExists,
             409 if is_about_object
@@ -129,7 +129,7 @@ impl ApiError {
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
-        // The outer errors only name the layers that it came through.
+        // Only the root cause is informative; the outer errors name kube's layers.
         let mut root: &dyn Error = &error;
         while let Some(source) = root.source() {
             root = source;

@@ -9,7 +9,7 @@ use super::{Api, ApiError, REQUEST_TIMEOUT, ResourceUrl, decode_error, manifest}
 
 const PAGE_SIZE: u32 = 250;
 
-/// Objects stay raw here, so that one that cannot be read spoils no other.
+/// The items are parsed one by one later, so that one bad object does not fail the page.
 #[derive(Deserialize)]
 pub(crate) struct Page<'a> {
     metadata: Value,
@@ -34,7 +34,7 @@ impl Api {
         Ok(Listing { version, objects })
     }
 
-    /// What `read` makes of each object at `url`, and the list's version.
+    /// Passes each object at `url` through `read`. Returns the results and the list's version.
     pub(crate) async fn list<T>(
         &self,
         url: &ResourceUrl,
@@ -50,7 +50,8 @@ impl Api {
         }
     }
 
-    /// The page that `token` names and, if it is the last, the list's version. Moves `token` on.
+    /// Reads the page that the continue `token` names, and advances the token. The list's version
+    /// comes with the last page.
     pub(crate) async fn list_page<T>(
         &self,
         url: &ResourceUrl,

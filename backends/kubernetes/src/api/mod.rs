@@ -1,4 +1,7 @@
-//! Single requests to the API server: each is sent once, and each has a time-out.
+//! Single requests to the API server: each is sent once, and each has a timeout.
+//!
+//! kube gives the connection and authentication. Its typed calls and its watcher are not used: they
+//! drop the `Retry-After` header, and fail a whole list if one object cannot be parsed.
 
 mod error;
 pub(crate) mod list;
@@ -20,7 +23,7 @@ pub(crate) use url::{Resource, ResourceUrl};
 
 /// Our user agent and field manager.
 pub(crate) const CLIENT_NAME: &str = "benchfold";
-/// The server gives an admission webhook up to 30 s, and its answer says more than our time-out.
+/// Longer than the 30 s that an admission webhook may take, so that we get the server's error.
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Clone)]
@@ -31,8 +34,8 @@ impl Api {
         self.json(Method::GET, url, None).await
     }
 
-    /// A create, a replace or a merge patch. A field that the server does not know is an error:
-    /// dropped in silence, it would be written again for ever.
+    /// A create, a replace or a merge patch. A field that the server does not know is an error: if
+    /// it were dropped silently, the controller would write it again for ever.
     pub(crate) async fn write(
         &self,
         method: Method,
@@ -53,7 +56,7 @@ impl Api {
         self.json(Method::DELETE, url, Some(options)).await
     }
 
-    /// A response to be read piece by piece. It fails once the server is silent for `idle_timeout`.
+    /// Opens a response to be read in chunks. It fails once the server is silent for `idle_timeout`.
     pub(crate) async fn stream(
         &self,
         url: &ResourceUrl,
@@ -122,7 +125,7 @@ pub(crate) struct BodyStream {
 }
 
 impl BodyStream {
-    /// The next piece, or `None` at the end.
+    /// The next chunk, or `None` at the end.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
         let frame = with_timeout(self.idle_timeout, async {
             Ok(self.body.frame().await.transpose()?)
@@ -146,8 +149,8 @@ pub(crate) async fn with_timeout<T>(
     tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }
 
-/// Reads an object. The API server stores deeper JSON than we can parse. Such a spec is replaced by
-/// one that is merely too deep to be valid, so that the object can be told so.
+/// Parses an object. The API server stores more deeply nested JSON than serde_json parses. Such a
+/// spec is replaced by one that is just too deep to be valid, so that its status can say so.
 pub(crate) fn manifest(raw: &RawValue) -> serde_json::Result<Value> {
     #[derive(serde::Deserialize)]
     struct Shallow {

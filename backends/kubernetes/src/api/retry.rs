@@ -1,4 +1,4 @@
-//! Waiting for a server that is away.
+//! Retries with exponential backoff while the API server is unavailable.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ where
     }
 }
 
-/// Backs off while something cannot be read, and says so without flooding the output.
+/// Backs off while something cannot be read, and logs each distinct error at most once a minute.
 pub(crate) struct Backoff {
     what: String,
     delay: Duration,
@@ -57,7 +57,7 @@ impl Backoff {
         let was_expired = std::mem::replace(&mut self.was_expired, is_expired);
         if is_expired {
             tracing::debug!("listing {} again: {error}", self.what);
-            // This is how a server answers that is back. The delay that its absence built up is void.
+            // A server that has just come back answers like this, so the delay starts over.
             if !was_expired {
                 self.delay = INITIAL_DELAY;
             }

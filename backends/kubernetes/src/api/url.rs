@@ -2,7 +2,7 @@
 
 use benchfold_events::{CustomKind, Kind, Target, keys};
 
-/// A type of object, as it stands in paths and in RBAC rules.
+/// A resource type, as it appears in paths and in RBAC rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Resource {
     api_version: &'static str,
@@ -20,7 +20,7 @@ impl Resource {
         plural: "selfsubjectreviews",
     };
 
-    /// Stands for any kind that is another operator's. Its [`ResourceUrl`] says which.
+    /// A placeholder for another operator's kind. Its [`ResourceUrl`] says which.
     pub(crate) const CUSTOM: Self = Self::core("objects of another kind");
 
     const fn core(plural: &'static str) -> Self {
@@ -43,7 +43,7 @@ impl Resource {
     }
 }
 
-/// What a request is about.
+/// The path and query of a request: a collection or one object, with selectors and options.
 #[derive(Clone, Debug)]
 pub(crate) struct ResourceUrl {
     pub(crate) resource: Resource,

@@ -1,4 +1,4 @@
-//! Carries out actions. Nothing here chooses or tries again.
+//! Turns each action into API requests. Nothing here makes decisions or retries.
 
 use benchfold_events::{
     Action, Kind, Listing, Meta, New, Notice, Outcome, Status, Survey, Target, keys,
@@ -14,7 +14,7 @@ use crate::api::{
     Api, ApiError, CLIENT_NAME, ErrorKind, Resource, ResourceUrl, object, preconditions,
 };
 
-/// `followed` is what is known of an output that is to be read.
+/// `followed` is for `ReadOutput`: what was seen of the log while its container ran.
 pub(crate) async fn execute(
     api: Api,
     action: Action,
@@ -52,7 +52,7 @@ pub(crate) async fn execute(
         }
         Action::Announce(notice) => create_event(api, &notice).await,
         Action::Post(post) => providers::post_webhook(api, &post).await,
-        Action::Look(_) => Err(ApiError::unknown("a look needs a lookout")),
+        Action::Look(_) => Err(ApiError::unknown("a look is run by the prober")),
         Action::Query(query) => providers::query(api, &query).await,
         Action::WriteStatus(target, status) => write_status(api, &target, status).await,
         Action::Stop(target, stop) => {
@@ -81,7 +81,7 @@ pub(crate) async fn execute(
 
 fn write_outcome(target: &Target, manifest: &Value) -> Result<Outcome, ApiError> {
     let object = object(target.kind, manifest)?;
-    // A write that removes the last finalizer is answered with the object that it has just ended.
+    // A write that removes the last finalizer is answered with the object that it has just deleted.
     let is_gone = object.meta().deleting.is_some() && !is_deletion_pending(object.meta());
     Ok(if is_gone {
         Outcome::Absent
@@ -111,8 +111,8 @@ async fn post(
     if error.kind == ErrorKind::Unknown {
         return Err(error);
     }
-    // Admission comes before storage, so a quota that our own earlier create filled refuses its
-    // repeat too. A refusal must not hide that the object is there.
+    // Admission runs before the name is checked, so a repeated create can be refused by a quota that
+    // the first attempt filled. So check whether the object exists.
     let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
     match api.get(&url.named(name)).await {
         Ok(existing) => object(kind, &existing).map(Outcome::Exists),
@@ -186,7 +186,7 @@ async fn delete(
         "gracePeriodSeconds": grace_seconds,
         "preconditions": preconditions(target),
     });
-    // The answer is a Status or the object, for one that is gone as for one that lingers.
+    // The reply may be a Status or the object, whether or not the object is gone yet.
     let answer = api.delete(&ResourceUrl::of(target), &options).await?;
     let remaining = object(target.kind, &answer)
         .ok()
@@ -194,7 +194,7 @@ async fn delete(
     Ok(remaining.map_or(Outcome::Absent, Outcome::Done))
 }
 
-/// Whether a deletion leaves it in place for now.
+/// Whether finalizers or a grace period keep a deleted object in place for now.
 fn is_deletion_pending(meta: &Meta) -> bool {
     !meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|seconds| seconds > 0)
 }

@@ -1,4 +1,4 @@
-//! Bounds the requests in flight, so that what is slow holds up only its own kind.
+//! Limits concurrent actions by class and namespace, so that slow ones delay only their own class.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -9,13 +9,13 @@ use tokio::sync::Semaphore;
 
 use crate::api::ApiError;
 
-/// Of one class of work, in one namespace.
+/// Concurrent actions of one class in one namespace.
 const MAX_PER_NAMESPACE: usize = 16;
-/// Of one class of work, in all namespaces.
+/// Concurrent actions of one class in all namespaces.
 const MAX_PER_CLASS: usize = 128;
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Work that is slow for causes of its own.
+/// Actions are grouped by what can make them slow.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum ActionClass {
     /// Passes through admission webhooks and quotas.
@@ -33,7 +33,7 @@ pub(crate) struct Limiter {
     per_class: BTreeMap<ActionClass, Arc<Semaphore>>,
 }
 
-/// The queues that an action has to pass, the narrower one first.
+/// The semaphores that an action must acquire: its namespace's, then its class's.
 pub(crate) struct Queue([Arc<Semaphore>; 2]);
 
 impl Limiter {
@@ -46,7 +46,7 @@ impl Limiter {
         };
         let key = (action.namespace().to_owned(), class);
         let queue = self
-            .limiter
+            .per_namespace
             .get(&key)
             .and_then(Weak::upgrade)
             .unwrap_or_else(|| {
@@ -65,7 +65,7 @@ impl Limiter {
 }
 
 impl Queue {
-    /// Does `work` when its turn has come.
+    /// Runs `work` once it has both permits.
     pub(crate) async fn run<T>(
         self,
         work: impl Future<Output = Result<T, ApiError>>,

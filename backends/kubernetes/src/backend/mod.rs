@@ -1,4 +1,4 @@
-//! The controller's view of a cluster, and its hands.
+//! The controller's backend: delivers watch events to the driver, and executes its actions.
 
 mod execute;
 mod limiter;
@@ -26,7 +26,7 @@ use output::Followers;
 use probe::ProbeWatches;
 use warnings::WarningFilter;
 
-/// When so many wait, the watches stop reading. It is also the largest batch.
+/// When this many messages are queued, the watches stop reading. It is also the largest batch.
 const QUEUE_LENGTH: usize = 1024;
 /// Deadlines are in wall time and timers are not, so a jump of the clock shows only after this.
 const MAX_SLEEP: Duration = Duration::from_secs(60);
@@ -52,7 +52,7 @@ pub struct KubernetesBackend<'a> {
     followers: Followers,
     limiter: Limiter,
     probe_watches: ProbeWatches,
-    /// The last read of each pod's output.
+    /// The latest task that reads each pod's output.
     reads: BTreeMap<Uid, AbortHandle>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> KubernetesBackend<'a> {
         let exists = |uid| self.warnings.is_known(uid);
         self.followers.observe_event(self.cluster, event, exists);
         if let Event::Removed { uid, .. } = event {
-            // A stalled read that nobody waits for would keep others out of its lane.
+            // A stalled read that nobody waits for would hold a permit of the limiter.
             self.reads.remove(uid).inspect(AbortHandle::abort);
         }
     }
@@ -165,7 +165,7 @@ where
             }
             action => Box::pin(shard.execute_within(action, move |it| execute(api, it, followed))),
         };
-        // A task of its own, so that even a panic gives an answer.
+        // A separate task, so that even a panic produces a reply.
         let work = self.cluster.runtime.spawn(queue.run(work));
         if let Some(pod) = pod {
             self.reads.retain(|_, read| !read.is_finished());

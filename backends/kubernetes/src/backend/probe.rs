@@ -1,4 +1,5 @@
-//! Reads what is not watched until something needs it, and then waits for it to change.
+//! Executes a look: reads objects that are not normally watched, such as a trigger's source, then
+//! watches them and sends one event at their first change.
 
 use std::collections::BTreeMap;
 
@@ -17,17 +18,17 @@ const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
 /// Only the operator can write there. A Profile elsewhere could be anyone's.
 const TUNED_NAMESPACE: &str = "openshift-cluster-node-tuning-operator";
 
-/// For each subject, what ends the wait of its last look when it is dropped.
+/// The watch that follows each object's latest look, by UID. Dropping the sender cancels it.
 #[derive(Default)]
 pub(crate) struct ProbeWatches(BTreeMap<Uid, oneshot::Sender<()>>);
 
-/// One look, and the wait after it.
+/// Runs the probes of one look, and the watch after them.
 pub(crate) struct Prober<T> {
     api: Api,
     look: Box<Look>,
     sender: mpsc::Sender<T>,
     cancelled: oneshot::Receiver<()>,
-    /// What has been read, and at which version.
+    /// What has been listed, and at which resource version.
     listed: Vec<(ResourceUrl, Version)>,
 }
 
@@ -38,9 +39,9 @@ impl ProbeWatches {
         look: Box<Look>,
         sender: mpsc::Sender<T>,
     ) -> Prober<T> {
-        let (sender, cancelled) = oneshot::channel();
+        let (cancel, cancelled) = oneshot::channel();
         self.0.retain(|_, it| !it.is_closed());
-        self.0.insert(look.subject, sender);
+        self.0.insert(look.subject, cancel);
         Prober {
             api,
             look,
@@ -50,9 +51,10 @@ impl ProbeWatches {
         }
     }
 
-    /// Stops waiting for a subject that has gone, or has no more use for it.
+    /// Cancels the watch for an object that is deleted or has finished.
     pub(crate) fn observe_event(&mut self, event: &Event) {
-        // What stands alone starts afresh when it is edited, and an old event must not undo that.
+        // An object without an owner restarts when it is edited, so a stale event that shows it
+        // finished must not cancel its new watch.
         let is_done = |object: &Object| {
             object.meta().owner.is_some()
                 && object.kind() != Kind::Scenario
@@ -127,7 +129,7 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
         Ok(trigger.sight(&self.list(url).await?))
     }
 
-    /// Pods are read after their object, so they are at least as far on as it says.
+    /// Pods are listed after their object, so they are never older than its status.
     async fn probe_objects(&mut self, rules: &Rules) -> Result<Sight, ApiError> {
         let namespace = self.look.namespace.clone();
         let ours = format!("{}={}", keys::OWNER_UID, self.look.subject);

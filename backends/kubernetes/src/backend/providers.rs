@@ -1,4 +1,4 @@
-//! Sends a query or a webhook's message, with what its Secret holds at this moment.
+//! Sends a query or a webhook's message, with credentials read from its Secret just before.
 
 use benchfold_events::{Outcome, Post, Query, Refusal};
 use benchfold_providers::Credentials;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{Event, Kind, Uid, Warning};
 
-/// Most of what is held is about strangers, and is never claimed.
+/// Most pending warnings are about other people's objects, and are never released.
 const MAX_PENDING: usize = 4096;
 
-/// Lets a warning through only after its subject.
+/// Holds a warning back until its Job or pod has been observed.
 #[derive(Default)]
 pub(crate) struct WarningFilter {
     known: BTreeMap<Uid, Kind>,
@@ -16,7 +16,7 @@ pub(crate) struct WarningFilter {
 }
 
 impl WarningFilter {
-    /// What to report now, in order.
+    /// The events to deliver now, in order: perhaps this one, and perhaps a warning that it releases.
     pub(crate) fn filter(&mut self, event: Event) -> impl Iterator<Item = Event> + use<> {
         let mut released = None;
         match &event {

@@ -1,4 +1,4 @@
-//! Leaves no Run that would wait for a controller when it is deleted.
+//! Clears our finalizers from all Runs before an uninstall, so that no deletion hangs afterwards.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub enum Drained {
     /// A controller will now clean up after it.
     Cancelled,
-    /// These finalizers were removed, and what they stood for was not done.
+    /// These finalizers were removed, and their cleanup was not done.
     Released(Vec<String>),
 }
 
@@ -45,7 +45,7 @@ pub fn drain(
                 return Ok(());
             }
             for run in blocked {
-                // Even without a controller: the next one would put the finalizers back.
+                // Cancel it even if no controller runs, or the next one would put the finalizers back.
                 if !cancelled.contains(&run.uid) {
                     let cancel = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
                     if patch(cluster, run, cancel).await? {
@@ -69,7 +69,7 @@ pub fn drain(
         .map_err(|error| ClusterError(format!("cannot drain the Runs: {error}")))
 }
 
-/// Says whether the Run was still as it had been listed.
+/// Returns false if the Run has changed or gone since it was listed.
 async fn patch(cluster: &Cluster, run: &Meta, patch: Value) -> Result<bool, ApiError> {
     let url = ResourceUrl::of(&run.target(Kind::Run));
     match cluster.api.write(Method::PATCH, url, &patch).await {

@@ -1,4 +1,4 @@
-//! Follows a Run that exists.
+//! Follows a Run until it ends, and cancels it on an interrupt.
 
 use std::time::Duration;
 
@@ -72,7 +72,7 @@ fn owned_by(run: &Target, kind: Kind) -> ResourceUrl {
     ResourceUrl::namespaced(kind, &run.namespace).with("labelSelector", selector)
 }
 
-/// False if it cannot be told, as without the right to list pods.
+/// Whether none of the Run's pods is running. False if they cannot be listed.
 async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
     let pods = cluster
         .api
@@ -83,7 +83,7 @@ async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
 }
 
 async fn cancel(cluster: &Cluster, run: &Target) -> Result<(), RunError> {
-    // A UID cannot be changed, so this fails on a namesake.
+    // A UID cannot be changed, so this fails on another Run with the same name.
     let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
     let write = || {
         cluster

@@ -1,4 +1,4 @@
-//! One look at a namespace.
+//! Lists objects once, for commands that need no watch.
 
 use benchfold_events::{Kind, Object};
 

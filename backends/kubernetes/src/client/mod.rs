@@ -19,11 +19,11 @@ use submission::Submission;
 pub enum Wanted<'a> {
     /// This Scenario, which is created or brought up to date.
     Manifest(&'a Manifest),
-    /// The Scenario of this name, as it is in the cluster, but for some parameters of this one Run.
+    /// The Scenario of this name in the cluster, with parameters overridden for this one Run.
     Existing(&'a str, &'a [Setting]),
 }
 
-/// What there is to show while waiting.
+/// Progress to show while waiting for a Run.
 #[derive(Clone, Debug)]
 pub enum News<'a> {
     /// The Run, or one of its BenchmarkJobs, now looks like this.
@@ -56,7 +56,7 @@ impl From<ApiError> for RunError {
 /// the last version of each.
 ///
 /// The cluster's first interrupt cancels the Run, and the second gives up waiting for it. If no
-/// controller takes the request up, the Scenario is put back as it was.
+/// controller accepts the request, the Scenario is restored.
 pub fn run_scenario(
     cluster: &Cluster,
     namespace: &str,

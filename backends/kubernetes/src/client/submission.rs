@@ -19,7 +19,7 @@ use crate::api::{self, ApiError, ErrorKind, ResourceUrl, preconditions};
 
 /// A controller answers within milliseconds, or some seconds if it is busy or just starting.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
-/// The controller writes the same object, so a write of ours can lose to it.
+/// The controller writes the same object, so our write can conflict.
 const MAX_CONFLICTS: u32 = 10;
 
 pub(super) struct Submission<'a> {
@@ -130,7 +130,7 @@ impl<'a> Submission<'a> {
         request_of(scenario) == request_of(&self.written)
     }
 
-    /// Our Run's number, if the controller has taken the request up.
+    /// Our Run's number, if the controller has accepted the request.
     fn run_number(&self, scenario: &Scenario) -> Option<u64> {
         let request = scenario.status.as_ref()?.request.as_ref()?;
         let rerun = self
@@ -142,8 +142,8 @@ impl<'a> Submission<'a> {
             .then_some(request.number)
     }
 
-    /// Takes our write back, and fails with `reason`. If the controller has taken the request up
-    /// after all, it is too late for that, and this gives the Run's number.
+    /// Reverts our write, and fails with `reason`. If the controller has accepted the request
+    /// meanwhile, it is too late for that, and this returns the Run's number.
     async fn withdraw(&self, reason: RunError) -> Result<u64, RunError> {
         let mut conflicts = 0;
         loop {
@@ -185,7 +185,7 @@ impl<'a> Submission<'a> {
     }
 }
 
-/// Creates or updates it. Gives the manifest as it was, if there was one, and as it now is.
+/// Creates or updates the object. Returns its manifest before, if it existed, and after.
 pub(super) async fn send(
     cluster: &Cluster,
     namespace: &str,

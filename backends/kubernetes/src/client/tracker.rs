@@ -7,14 +7,14 @@ use crate::Cluster;
 use crate::api::ResourceUrl;
 use crate::watch::{self, WatchTarget};
 
-/// Follows one object, and perhaps others beside it.
+/// Watches one object, and optionally objects of other kinds through the same channel.
 pub(super) struct Tracker<'a> {
     cluster: &'a Cluster,
     kind: Kind,
     uid: Uid,
     sender: mpsc::Sender<Event>,
     events: mpsc::Receiver<Event>,
-    /// Whether the list that is under way has held it.
+    /// Whether the current list has included the object.
     is_listed: bool,
 }
 

@@ -1,4 +1,4 @@
-//! List, then watch, for as long as anyone listens.
+//! The list-then-watch loop, which sends events to a channel until that closes.
 
 mod read_only;
 
@@ -22,7 +22,7 @@ pub use read_only::Onlooker;
 const WATCH_SECONDS: u64 = 60;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS + 15);
 
-/// What a watch gives.
+/// What is watched, which decides how its objects are decoded.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum WatchTarget {
     Objects(Kind),
@@ -56,7 +56,7 @@ impl WatchTarget {
     }
 }
 
-/// The watches of the Warning Events that matter.
+/// One watch for each reason of Warning Event that the machine uses.
 pub(crate) fn warnings(namespace: Option<&str>) -> [(ResourceUrl, WatchTarget); 2] {
     Warning::REASONS.map(|(reason, kind)| {
         let selector = format!("type=Warning,reason={reason},involvedObject.kind={kind}");
@@ -73,7 +73,7 @@ struct WatchEvent<'a> {
     object: &'a RawValue,
 }
 
-/// Returns once something at `url` has changed since `last_version`, or that can no longer be told.
+/// Returns once something at `url` has changed since `last_version`, or may have.
 pub(crate) async fn wait_for_change(api: Api, url: ResourceUrl, mut last_version: Version) {
     let (sender, mut changes) = mpsc::channel::<Event>(1);
     let mut backoff = Backoff::new(url.resource.plural.to_owned());
@@ -103,7 +103,7 @@ pub(crate) async fn wait_for_change(api: Api, url: ResourceUrl, mut last_version
     }
 }
 
-/// Reports what is at `url` into `sender`, until that closes.
+/// Lists and watches `url`, and sends the events to `sender`, until that closes.
 pub(crate) fn spawn<T>(
     cluster: &Cluster,
     url: ResourceUrl,
@@ -146,7 +146,7 @@ impl<T: From<Event>> Watch<T> {
                 Some(last_version) => self.watch_from(last_version, &mut backoff).await,
             };
             let Err(error) = result else { continue };
-            // Only a server that was away, or busy, can go on where it stopped.
+            // A watch can resume only after a transient error. Otherwise, list again.
             if error.kind != ErrorKind::Unknown {
                 last_version = None;
             }
@@ -154,8 +154,8 @@ impl<T: From<Event>> Watch<T> {
         }
     }
 
-    /// Page by page, so that no kind is in memory twice. A list that fails midway sweeps nothing,
-    /// and the next one begins anew.
+    /// Sends each page as it comes, so that no kind is in memory twice. A list that fails midway
+    /// sends no `Listed`, so the machine removes nothing, and the next list starts over.
     async fn relist(&self) -> Result<Version, ApiError> {
         let kind = match self.target {
             WatchTarget::Objects(kind) => Some(kind),
@@ -197,7 +197,7 @@ impl<T: From<Event>> Watch<T> {
                 }
             }
         }
-        // Something in between may end every watch at once.
+        // Avoids a busy loop if a proxy ends every watch immediately.
         tokio::time::sleep_until(opened + Duration::from_secs(1)).await;
         Ok(())
     }

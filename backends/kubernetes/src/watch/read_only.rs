@@ -1,4 +1,4 @@
-//! Watches a cluster, and does nothing to it.
+//! Watches a cluster without writing to it, for `benchfold record`.
 
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ use crate::{Cluster, ClusterError};
 
 const QUEUE_LENGTH: usize = 1024;
 
-/// Sees our own kinds, and all Jobs and pods, not only ours. It only lists and watches.
+/// Lists and watches our own kinds, and all Jobs and pods, including those that are not ours.
 pub struct Onlooker<'a> {
     cluster: &'a Cluster,
     events: mpsc::Receiver<Event>,
@@ -20,7 +20,7 @@ pub struct Onlooker<'a> {
 
 impl<'a> Onlooker<'a> {
     /// Begins to watch one namespace, or all. `selector` narrows the Jobs and pods. It needs no
-    /// CRDs, and makes do with the right to read Jobs or pods.
+    /// CRDs, and no rights beyond reading either Jobs or pods.
     pub fn start(
         cluster: &'a Cluster,
         namespace: Option<&str>,
@@ -68,7 +68,7 @@ impl<'a> Onlooker<'a> {
         })
     }
 
-    /// What it cannot watch, and why.
+    /// A message for each resource that cannot be watched, with the cause.
     pub fn omissions(&self) -> &[String] {
         &self.omissions
     }

@@ -1,8 +1,8 @@
 //! Parses an output while it is written, since the node serves only its newest file afterwards.
 //!
 //! A followed log goes on into the next file. But a kubelet that has fallen behind skips files, and
-//! gives no sign of that. So the first line of each file is noted as well, and the transcript
-//! counts only if it has lines of them all.
+//! gives no sign of that. So the first line of each file is noted as well, and the result
+//! counts only if it has lines from every file.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A shorter output is taken to be in no danger of rotation.
 const ROTATION_RISK_BYTES: u64 = 1024 * 1024;
 const CHECKPOINT_BYTES: u64 = ROTATION_RISK_BYTES / 4;
-/// The kubelet's least `containerLogMonitorInterval`. No file is the newest for less.
+/// The kubelet's minimum `containerLogMonitorInterval`. It never rotates more often.
 const MIN_ROTATION_INTERVAL: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -34,7 +34,7 @@ pub(super) struct RunningLog<'a> {
     pub(super) results: &'a Results,
     pub(super) started: Time,
     pub(super) first_line: FirstLine,
-    /// When we got that line.
+    /// When the first line was received.
     pub(super) since: Instant,
 }
 
@@ -43,17 +43,17 @@ pub(super) struct RunningLog<'a> {
 pub(super) struct FollowedOutput {
     pub(super) results: Results,
     pub(super) output: Output,
-    /// Of the last stream.
+    /// The extent of the last stream that was read.
     pub(super) extent: LogExtent,
     /// When the first line of the last file was written.
     pub(super) last_file: Time,
 }
 
-/// Why following gave no transcript.
+/// Why following produced no output.
 pub(super) enum FollowError {
-    /// It may be begun again after this long, as nothing is known to have been rotated.
+    /// Following may restart after this long, as nothing is known to have been rotated.
     Pause(Duration),
-    /// A part is gone, or may be.
+    /// Part of the log is, or may be, lost.
     Lost,
 }
 
@@ -100,7 +100,7 @@ impl RunningLog<'_> {
         if extent.last < files.starts.last().copied() {
             extent = self.stream(&mut state, &mut files).await?;
         }
-        // Go's parser can tell for certain whether its numbers have lost their name.
+        // The Go benchmark parser detects a split line itself, and exactly.
         let is_split = self.results.parser != Some(Parser::GoBench)
             && state.shapes.suggests_split_line(&files.first_lines);
         match files.starts[..] {
@@ -143,7 +143,7 @@ impl RunningLog<'_> {
         };
         let watch = async {
             is_long.notified().await;
-            // A look that fails only makes the next one late.
+            // A failed poll is ignored: the next one notices if the gap was too long.
             while files.poll_newest(self.api, &url).await.unwrap_or(true) {
                 sleep(POLL_INTERVAL).await;
             }
@@ -177,14 +177,14 @@ impl ReadState {
 struct LogFiles {
     /// When the first line of each was written.
     starts: Vec<Time>,
-    /// How each began that came of a rotation.
+    /// The start of the first line of each file after the first.
     first_lines: Vec<Vec<u8>>,
     /// When the last of them was known to be the newest.
     seen: Instant,
 }
 
 impl LogFiles {
-    /// Notes the newest file, once that has a line. Says whether none can have been missed.
+    /// Records the newest file, once that has a line. Returns false if a file may have been missed.
     async fn poll_newest(&mut self, api: &Api, url: &ResourceUrl) -> Result<bool, ApiError> {
         let url = url.clone().with("limitBytes", 256);
         let stream = api.stream(&url, IDLE_TIMEOUT).await?;
@@ -201,7 +201,7 @@ impl LogFiles {
         Ok(unseen < MIN_ROTATION_INTERVAL)
     }
 
-    /// Whether each rotated file has some of these lines. One is not enough: a file's last lines
+    /// Whether each rotated file contains two checkpoints. One is not enough: a file's last lines
     /// can be stamped later than the first of the next.
     fn are_covered_by(&self, checkpoints: &[Time]) -> bool {
         self.starts.windows(2).all(|file| {

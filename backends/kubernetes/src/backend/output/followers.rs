@@ -1,4 +1,4 @@
-//! Keeps an eye on the output of each running container that will be parsed.
+//! Keeps a task that follows the log of each running container whose output will be parsed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -24,7 +24,7 @@ type Spec = Option<Arc<BenchmarkJobSpec>>;
 pub(crate) struct Followers {
     /// By pod.
     followers: BTreeMap<Uid, Follower>,
-    /// Of the BenchmarkJobs that have not ended.
+    /// The specs of the BenchmarkJobs that have not ended.
     specs: BTreeMap<Uid, watch::Sender<Spec>>,
 }
 
@@ -45,7 +45,7 @@ impl Drop for Follower {
 #[derive(Clone)]
 pub(crate) struct FollowedLog {
     pub(super) first_line: Arc<OnceLock<FirstLine>>,
-    /// Comes soon after the container's end.
+    /// Resolves soon after the container ends.
     pub(super) followed: Shared<BoxFuture<'static, Option<Box<FollowedOutput>>>>,
 }
 
@@ -118,7 +118,7 @@ impl Followers {
     }
 }
 
-/// Gives a transcript only of an output that was rotated. Any other can be read afterwards.
+/// Returns the parsed output only if the log was rotated. Any other log can be read afterwards.
 async fn follow_container(
     api: Api,
     url: ResourceUrl,

@@ -18,11 +18,11 @@ use timestamps::{LogExtent, TimestampStripper};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Which run of a container.
+/// Which instance of a container to read the log of.
 #[derive(Clone, Copy, PartialEq)]
 enum Instance {
     Current,
-    /// Of a container that was restarted, this is the one that counts.
+    /// If the container was restarted, this is the one that is measured.
     Previous,
 }
 
@@ -109,7 +109,7 @@ async fn read_instance(
     Ok(followed.unwrap_or_else(|| reader.finish(!has_rotated)))
 }
 
-/// What was followed, if it reaches to the end of the `newest` file.
+/// The output that was parsed while the container ran, if it reaches the end of the `newest` file.
 async fn complete_output(
     log: FollowedLog,
     request: &OutputRequest,

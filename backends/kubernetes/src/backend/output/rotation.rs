@@ -16,14 +16,14 @@ use crate::api::{Api, ApiError, BodyStream, ResourceUrl};
 
 /// The kubelet's default `containerLogMaxSize`.
 pub(super) const LOG_FILE_BYTES: f64 = 10.0 * 1024.0 * 1024.0;
-/// Less than this within one second is a final report, and says nothing of a pace.
+/// Less than this within one second is taken for a final report, from which no rate is inferred.
 const BURST_BYTES: u64 = 1024 * 1024;
-/// A first line that we waited for this long was written while we looked.
+/// If we waited this long for the first line, the log was empty when we began to follow it.
 const MIN_SILENCE: Duration = Duration::from_secs(2);
 /// A silent container cannot be told from a dead connection, so we ask anew after this long.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const MAX_DELAY: Duration = Duration::from_secs(30);
-/// Until we hear that a container runs, and `MIN_SILENCE`, from a start that is rounded down.
+/// Covers the watch's delay, `MIN_SILENCE`, and the rounding down of a container's start time.
 const STARTUP_WINDOW: Span = Span::seconds(5);
 
 /// The first line of a log, as it was seen while the container ran.
@@ -54,8 +54,8 @@ pub(super) fn has_rotated(
     has_rate && extent.bytes as f64 / seen_seconds.max(1.0) * unseen_seconds >= LOG_FILE_BYTES
 }
 
-/// Whether a transcript that goes back to this line has all there was. Before we looked, the
-/// container may have filled any number of files, unless the line is from its first moments.
+/// Whether this is the first line that the container ever wrote. Before we looked, it may have
+/// filled any number of files, unless we waited for the line or it was written right at the start.
 pub(super) fn is_first_of_container(line: FirstLine, started: Time) -> bool {
     line.awaited || line.written <= started + STARTUP_WINDOW
 }

@@ -1,8 +1,8 @@
 //! Notices a line that may have lost its start to a rotation.
 //!
 //! containerd holds a line back until it ends. At a rotation, it writes what it has of it to the old
-//! file, mostly after a following kubelet has left that. The rest then passes for a line of its own,
-//! as the numbers do of a tool that prints a name first. Only its looks can give it away.
+//! file, mostly after a following kubelet has left that. The rest then looks like a whole line, such
+//! as a benchmark's numbers without its name. Only its unusual shape can reveal that.
 
 use std::collections::BTreeMap;
 

@@ -8,7 +8,7 @@ use super::rotation::LOG_FILE_BYTES;
 
 /// A file's records are longer than the lines that we get.
 const NEARLY_FULL_BYTES: f64 = LOG_FILE_BYTES * 0.75;
-/// Pieces that come closer together than this stem from one wakeup of the kubelet.
+/// Chunks that come closer together than this stem from one wakeup of the kubelet.
 const WAKEUP_GAP: Duration = Duration::from_millis(2);
 const MAX_WAKEUPS_PER_SECOND: f64 = 50.0;
 const WINDOW: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ impl Throttle {
         }
     }
 
-    /// For how long to hang up, now that a piece has brought the log to so many bytes.
+    /// How long to disconnect for, if at all, now that a chunk has brought the log to `bytes`.
     pub(super) fn pause(&mut self, now: Instant, bytes: u64) -> Option<Duration> {
         if now - self.last_wakeup >= WAKEUP_GAP {
             (self.last_wakeup, self.wakeups) = (now, self.wakeups + 1);
@@ -48,7 +48,7 @@ impl Throttle {
         let is_costly = f64::from(self.wakeups) > MAX_WAKEUPS_PER_SECOND * seconds;
         (self.window, self.wakeups) = ((now, bytes), 0);
         let until_full = (NEARLY_FULL_BYTES - bytes as f64) / (bytes - before) as f64 * seconds;
-        // The pace may rise, and that of a young log says little.
+        // The rate may rise, so pause for half the time, and for no longer than the log has existed.
         let pause = Duration::try_from_secs_f64(until_full / 2.0).ok()?;
         let pause = pause.min((now - self.since).max(MIN_PAUSE));
         (is_costly && pause >= MIN_PAUSE).then_some(pause)

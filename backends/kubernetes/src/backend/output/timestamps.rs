@@ -1,7 +1,7 @@
 //! Takes the kubelet's timestamps off the lines of a log.
 //!
-//! They also tell output from the kubelet's own complaints, which come in the same stream, under
-//! the code 200, and have none.
+//! Timestamps also distinguish output from the kubelet's own error messages, which have none, and
+//! come in the same stream with status 200.
 
 use std::io::BufRead;
 
@@ -19,7 +19,7 @@ const GONE: [&str; 2] = [
     "no such file or directory",
 ];
 
-/// What a log spans.
+/// A log's first and last timestamps, its size and its last bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct LogExtent {
     pub(super) first: Option<Time>,
@@ -30,7 +30,7 @@ pub(super) struct LogExtent {
 }
 
 impl LogExtent {
-    /// Whether `last_record` is how it ends. A node stores a long line as several records, and
+    /// Whether the log ends with `last_record`. A node stores a long line as several records, and
     /// stamps the line with the time of the first.
     pub(super) fn ends_with(&self, last_record: &Self) -> bool {
         self.tail.ends_with(&last_record.tail)
@@ -49,14 +49,14 @@ enum Expecting {
 #[derive(Default)]
 pub(super) struct TimestampStripper {
     expecting: Expecting,
-    /// The start of a stamp, or a complaint.
+    /// An incomplete timestamp, or the kubelet's error message.
     pending: Vec<u8>,
     last_timestamp: Vec<u8>,
     extent: LogExtent,
 }
 
 impl TimestampStripper {
-    /// The container's own bytes in the next piece of the log.
+    /// The container's own bytes in the next chunk of the log.
     pub(super) fn strip(&mut self, mut chunk: &[u8]) -> Vec<u8> {
         let mut text = Vec::with_capacity(chunk.len());
         // Reading from a slice cannot fail.
@@ -107,7 +107,7 @@ impl TimestampStripper {
         self.extent.first
     }
 
-    /// When the line was written that is being read.
+    /// When the current line was written.
     pub(super) fn last(&self) -> Option<Time> {
         time(&self.last_timestamp)
     }
@@ -119,7 +119,7 @@ impl TimestampStripper {
                 ..self.extent
             });
         }
-        // After a first line it could be output, which may not be captured.
+        // After the first line, the pending text could be the tool's output, so it is not quoted.
         if self.extent.first.is_some() {
             return Err(ApiError::unknown("the node broke off the output"));
         }

@@ -1,4 +1,4 @@
-//! The certificates that a user gives in place of the system's.
+//! A CA bundle: the certificates that a user trusts instead of the system's.
 
 use std::sync::Arc;
 
@@ -15,10 +15,11 @@ use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::CRYPTOGRAPHY;
-use crate::verifier::has_signed;
+use crate::signature::has_signed;
 
-/// Trusts what its certificates have signed and, as curl and libpq do, those themselves. The web's
-/// rules alone would refuse one that calls itself a CA, has only a common name, or is of version 1.
+/// Trusts certificates signed by those in the bundle and, as curl and libpq do, the bundle's own.
+/// WebPKI alone would refuse a server certificate that is marked as a CA, has only a common name,
+/// or is X.509 version 1, as self-signed ones often are.
 #[derive(Debug)]
 pub struct Bundle {
     certificates: Vec<CertificateDer<'static>>,
@@ -26,7 +27,7 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// Gives nothing if `pem` has no certificate.
+    /// Returns `None` if `pem` has no certificate.
     pub fn of(pem: &str) -> Option<Self> {
         let pem = pem.trim_start_matches('\u{feff}').as_bytes();
         let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
@@ -58,7 +59,7 @@ impl Bundle {
         check_name(certificate, &fields, name)
     }
 
-    /// The fields of a certificate that is one of its own, or of version 1 and signed by one.
+    /// The fields of `certificate`, if it is in the bundle, or is version 1 and signed by the bundle.
     fn trusted_directly(&self, certificate: &CertificateDer) -> Option<TbsCertificate> {
         let parsed = Certificate::from_der(certificate).ok()?;
         let (fields, signature) = (parsed.tbs_certificate, parsed.signature);
@@ -96,7 +97,7 @@ fn check_purpose(fields: &TbsCertificate) -> Result<(), CertificateError> {
     }
 }
 
-/// The common name counts only where no alternative name is a host's.
+/// The common name is used only if there is no DNS or IP subject alternative name.
 fn check_name(
     certificate: &CertificateDer,
     fields: &TbsCertificate,

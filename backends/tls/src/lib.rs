@@ -1,6 +1,7 @@
 //! Which servers to trust, for the clients of metrics providers, webhooks and PostgreSQL.
 
 mod bundle;
+mod signature;
 mod verifier;
 
 use std::sync::{Arc, LazyLock};
@@ -17,23 +18,23 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
-/// The client of the API server uses ring too, so no second library is built.
+/// ring, which the Kubernetes client uses too, so that only one crypto library is built.
 #[allow(deprecated)]
 pub static CRYPTOGRAPHY: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
 
 /// Whose certificate a client accepts.
 pub enum Trust {
-    /// The connection is encrypted, but to whoever answers.
+    /// Any certificate: the connection is encrypted, but the server is not authenticated.
     Anyone,
-    /// Those that the system's CAs have signed.
+    /// Certificates signed by the system's CAs.
     System,
-    /// Those that a user's certificates vouch for.
+    /// Certificates in a user's CA bundle, or signed by it.
     Bundle(Bundle),
 }
 
 impl Trust {
-    /// The settings of such a client.
+    /// The rustls configuration of a client with this trust.
     pub fn client_config(self) -> Result<ClientConfig, Error> {
         let builder = ClientConfig::builder_with_provider(Arc::clone(&CRYPTOGRAPHY))
             .with_safe_default_protocol_versions()?;

@@ -1,15 +1,17 @@
-//! A handshake with a server whose certificate may be of version 1, which rustls cannot read.
+//! Verifies a TLS handshake, even with an X.509 version 1 certificate, which rustls cannot parse.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme, crypto};
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
-use crate::{Bundle, CRYPTOGRAPHY};
+use crate::CRYPTOGRAPHY;
+use crate::bundle::Bundle;
+use crate::signature::has_signed;
 
-/// Without a bundle it accepts any certificate whose key the server has.
+/// Without a bundle, any certificate is accepted, provided that the server holds its key.
 #[derive(Debug)]
 pub(crate) struct Verifier(pub(crate) Option<Bundle>);
 
@@ -35,7 +37,7 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTOGRAPHY.signature_verification_algorithms;
-        let Some(signer) = unusual(certificate) else {
+        let Some(signer) = parse_unsupported(certificate) else {
             return crypto::verify_tls12_signature(message, certificate, signed, algorithms);
         };
         let mut schemes = algorithms.mapping.iter();
@@ -53,7 +55,7 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTOGRAPHY.signature_verification_algorithms;
-        let Some(signer) = unusual(certificate) else {
+        let Some(signer) = parse_unsupported(certificate) else {
             return crypto::verify_tls13_signature(message, certificate, signed, algorithms);
         };
         let key = signer.tbs_certificate.subject_public_key_info.to_der();
@@ -67,19 +69,8 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// A certificate that can be read, but not by rustls.
-fn unusual(certificate: &CertificateDer) -> Option<Certificate> {
+/// Parses a certificate that rustls cannot. Returns `None` for one that rustls can.
+fn parse_unsupported(certificate: &CertificateDer) -> Option<Certificate> {
     ParsedCertificate::try_from(certificate).err()?;
     Certificate::from_der(certificate).ok()
-}
-
-pub(crate) fn has_signed(
-    signer: &Certificate,
-    algorithms: &[&dyn SignatureVerificationAlgorithm],
-    message: &[u8],
-    signature: &[u8],
-) -> bool {
-    let key = &signer.tbs_certificate.subject_public_key_info;
-    let key = key.subject_public_key.raw_bytes();
-    (algorithms.iter()).any(|it| it.verify_signature(key, message, signature).is_ok())
 }

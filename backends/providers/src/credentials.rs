@@ -1,4 +1,4 @@
-//! What a provider's Secret holds.
+//! The credentials in a provider's or a webhook's Secret, and their redaction from messages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::client::url_encode;
 use crate::error::ProviderError;
 
-/// Each key that a provider or a webhook reads, and how its environment variable ends.
+/// Each key that a provider or a webhook reads, and the suffix of its environment variable.
 const KEYS: [(&str, &str); 9] = [
     ("token", "TOKEN"),
     ("username", "USERNAME"),
@@ -21,11 +21,11 @@ const KEYS: [(&str, &str); 9] = [
     ("tokenUrl", "TOKEN_URL"),
     ("url", "URL"),
 ];
-/// Keys whose values say who or where, and prove nothing.
+/// Keys whose values are not secret, and so are not redacted.
 const PUBLIC_KEYS: [&str; 3] = ["username", "clientId", "tokenUrl"];
-/// A server may echo only a part of a credential. So many bytes in a row are hidden.
+/// A server may echo only a part of a credential. Any run of this many bytes is redacted.
 const MIN_MATCH_BYTES: usize = 8;
-/// More of a message than is ever shown.
+/// Messages are cut to this length first, which is more than is ever shown.
 const MAX_SEARCHED_BYTES: usize = 16 * 1024;
 
 /// The values of a provider's Secret. The default is for a provider without one. It cannot be
@@ -60,7 +60,7 @@ impl Credentials {
 
     fn read(name: &str, lookup: impl Fn(&str, &str) -> Option<String>) -> Self {
         let values = KEYS.into_iter().filter_map(|(key, variable)| {
-            // As a file or `echo` leaves it.
+            // A value from a file or `echo` may have a byte-order mark or a final newline.
             let value = lookup(key, variable)?;
             let value = value.trim_start_matches('\u{feff}');
             let value = value.trim_end_matches(['\r', '\n']);
@@ -76,7 +76,7 @@ impl Credentials {
         self.values.get(key).map(String::as_str)
     }
 
-    /// These, and a token that was got with them.
+    /// A copy that also has an OAuth access token.
     pub(crate) fn with_token(&self, token: &str) -> Self {
         let mut all = self.clone();
         all.values.insert("token", token.to_owned());
@@ -105,7 +105,7 @@ impl Credentials {
         Some(BASE64_STANDARD.encode(pair))
     }
 
-    /// `text` without any credential, whole or in part, as it was given or as it was sent.
+    /// Removes each credential from `text`, whole or in part, whether plain, escaped or encoded.
     pub(crate) fn redact(&self, text: &str) -> String {
         let text = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let secrets = (self.values.iter())

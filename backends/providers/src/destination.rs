@@ -1,4 +1,4 @@
-//! Where this process may connect on a user's word.
+//! The allow-list of hosts that queries and webhooks may be sent to.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
@@ -10,7 +10,7 @@ use ipnet::IpNet;
 /// The one metadata service on IPv6 that is commonly met outside the link-local range.
 const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
-/// One for the process, so that no way of sending can forget to pass it on.
+/// Global, so that no code that sends can forget to apply it.
 static POLICY: OnceLock<Policy> = OnceLock::new();
 
 /// A host name, `*.DOMAIN`, an address or a network, perhaps with `:PORT`.
@@ -23,7 +23,7 @@ pub struct Destination {
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Hosts {
     Named(String),
-    /// With its leading dot.
+    /// The domain, with a leading dot.
     Subdomains(String),
     Network(IpNet),
 }
@@ -73,7 +73,8 @@ impl Policy {
             })
     }
 
-    /// Refuses what no address could make allowed. Even a look-up carries the name outside.
+    /// Refuses, before the DNS lookup, a host that no address could make allowed. The lookup itself
+    /// would leak the name.
     pub(crate) fn check_name(&self, host: &str, port: u16) -> Result<(), String> {
         let has_network = self
             .hosts_for_port(port)

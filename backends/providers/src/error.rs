@@ -1,41 +1,67 @@
-//! Why a query has no value.
+//! Why a query has no value, or a webhook was not delivered.
+
+use std::fmt::Display;
+use std::time::Duration;
 
 use benchfold_events::{Answer, Outcome, Refusal, Span};
 
-use crate::Credentials;
-
 const MAX_MESSAGE_BYTES: usize = 400;
 
-/// Its message may quote the server, so it leaves the crate only through [`ProviderError::outcome`].
+/// The message may quote the server, so it leaves the crate only through [`Self::into_outcome`].
 pub(crate) enum ProviderError {
-    /// It never will have one.
+    /// The query has no value, and a retry would not change that.
     NoData(String),
     /// Somebody has to change the provider, its Secret or its rights.
     Refused(String),
-    /// It may pass by itself, perhaps after this long.
+    /// A retry may succeed. The server may have said how long to wait.
     Unavailable(String, Option<Span>),
 }
 
 impl ProviderError {
-    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
-        Self::Unavailable(message.into(), None)
+    pub(crate) fn unavailable(message: impl Display) -> Self {
+        Self::Unavailable(message.to_string(), None)
     }
 
-    pub(crate) fn unexpected(lack: &str) -> Self {
-        Self::Refused(format!("the reply {lack}; check `type` and `url`"))
+    pub(crate) fn unexpected(problem: &str) -> Self {
+        Self::Refused(format!("the reply {problem}; check `type` and `url`"))
     }
 
-    pub(crate) fn outcome(self, credentials: &Credentials) -> Outcome {
-        let shown = |message: String| one_line(&credentials.redact(&message));
-        match self {
-            Self::NoData(message) => Outcome::Answered(Answer::NoData(shown(message))),
-            Self::Refused(message) => Outcome::Refused(Refusal::Forbidden, shown(message)),
-            Self::Unavailable(message, retry_after) => Outcome::Unknown {
-                cause: shown(message),
-                retry_after,
-            },
+    pub(crate) fn rejected(message: &str) -> Self {
+        Self::NoData(format!("the provider rejects the query: {message}"))
+    }
+
+    /// A number computed from part of the data would look real, so it is not used.
+    pub(crate) fn partial(cause: impl Display) -> Self {
+        Self::NoData(format!("the answer is partial: {cause}"))
+    }
+
+    pub(crate) fn warned(warning: &str) -> Self {
+        Self::NoData(format!("the provider warns: {warning}"))
+    }
+
+    pub(crate) fn map_message(mut self, change: impl Fn(&str) -> String) -> Self {
+        let (Self::NoData(text) | Self::Refused(text) | Self::Unavailable(text, _)) = &mut self;
+        *text = change(text);
+        self
+    }
+
+    /// `redact` removes the credentials from the message, before that is shortened.
+    pub(crate) fn into_outcome(self, redact: impl Fn(&str) -> String) -> Outcome {
+        match self.map_message(|message| one_line(&redact(message))) {
+            Self::NoData(message) => Outcome::Answered(Answer::NoData(message)),
+            Self::Refused(message) => Outcome::Refused(Refusal::Forbidden, message),
+            Self::Unavailable(cause, retry_after) => Outcome::Unknown { cause, retry_after },
         }
     }
+}
+
+pub(crate) async fn with_timeout<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ProviderError>>,
+) -> Result<T, ProviderError> {
+    let seconds = limit.as_secs_f64();
+    let timed_out = |_| ProviderError::unavailable(format!("no answer in {seconds} s"));
+    tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }
 
 fn one_line(text: &str) -> String {

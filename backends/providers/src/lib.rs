@@ -1,6 +1,6 @@
-//! Sends Benchfold's queries to metrics providers, and its news to webhooks.
+//! Sends Benchfold's queries to metrics providers, and its notifications to webhooks.
 //!
-//! [`run_query`] tries once. The machine decides whether and when to ask again.
+//! [`run_query`] tries once. The machine decides whether and when to retry.
 
 mod api;
 mod client;
@@ -16,14 +16,14 @@ use benchfold_events::{Answer, Outcome, Query};
 
 pub use credentials::Credentials;
 pub use destination::{Destination, restrict_to};
-use error::ProviderError;
+use error::{ProviderError, with_timeout};
 pub use webhook::post_webhook;
 
-/// For all of a query's requests together.
+/// The limit for all of a query's requests together.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Gives `Answered` if asking again would change nothing, and otherwise `Refused` or `Unknown`.
-/// No message holds any of the `credentials`.
+/// Returns `Answered` if a retry would change nothing, and otherwise `Refused` or `Unknown`.
+/// No message contains any of the `credentials`.
 pub async fn run_query(query: &Query, credentials: &Credentials) -> Outcome {
     run_query_within(TIMEOUT, query, credentials).await
 }
@@ -38,24 +38,17 @@ pub fn ask_blocking(query: &Query, credentials: &Credentials) -> Outcome {
             runtime.shutdown_background();
             outcome
         }
-        Err(error) => ProviderError::unavailable(format!("not sent: {error}")).outcome(credentials),
+        Err(error) => {
+            ProviderError::unavailable(format!("not sent: {error}")).into_outcome(str::to_owned)
+        }
     }
 }
 
 async fn run_query_within(timeout: Duration, query: &Query, credentials: &Credentials) -> Outcome {
-    let timed_out = |_| {
-        let seconds = timeout.as_secs_f64();
-        Err(ProviderError::unavailable(format!(
-            "no answer in {seconds} s"
-        )))
-    };
-    let fetched = tokio::time::timeout(timeout, api::fetch(query, credentials)).await;
-    let value = fetched
-        .unwrap_or_else(timed_out)
-        .and_then(|all| series::reduce_to_value(&all, query.reduce));
-    match value {
+    let fetched = with_timeout(timeout, api::fetch(query, credentials)).await;
+    match fetched.and_then(|all| series::reduce_to_value(&all, query.reduce)) {
         Ok(value) => Outcome::Answered(Answer::Value(value)),
-        Err(error) => error.outcome(credentials),
+        Err(error) => error.into_outcome(|text| credentials.redact(text)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! From what a provider found to one value.
+//! Reduces the time series in a reply to one value.
 
 use benchfold_events::Reduce;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use crate::error::ProviderError;
 const MAX_LABELS_SHOWN: usize = 5;
 
 pub(crate) struct Series {
-    /// What tells it from the others.
+    /// Its name and labels, for error messages.
     pub(crate) label: String,
     /// The oldest first, without the gaps.
     pub(crate) points: Vec<f64>,
@@ -20,7 +20,7 @@ impl Series {
         Self { label, points }
     }
 
-    /// The same in base units, of which one of its own is `factor`.
+    /// Multiplies each point by `factor`, to convert it to base units.
     pub(crate) fn scaled(mut self, factor: f64) -> Self {
         // 700 times 0.001 is not 0.7, and 700 divided by 1000 is.
         let divisor = factor.recip().round();
@@ -36,7 +36,7 @@ impl Series {
     }
 }
 
-/// Null is a gap. Some APIs write numbers as text, and what is no number must not pass for a gap.
+/// Null is a gap. Some APIs write numbers as strings. Anything else becomes NaN, not a gap.
 fn point(value: &Value) -> Option<f64> {
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     (!value.is_null()).then_some(number.unwrap_or(f64::NAN))
@@ -55,7 +55,7 @@ pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     all.map(|(name, value)| (name.as_str(), value))
 }
 
-/// As in `{job="api"}`.
+/// Formats labels as in `{job="api"}`.
 pub(crate) fn labels<'a>(all: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
     let pairs: Vec<_> = all.map(|(name, value)| format!("{name}={value}")).collect();
     format!("{{{}}}", pairs.join(","))
@@ -65,7 +65,7 @@ pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64, Pro
     let points = match all {
         [] => Err("the query matches no series in the window".to_owned()),
         [one] if one.points.is_empty() => Err("the series has no points in the window".to_owned()),
-        // What came before has no say: a ratio is NaN until the load begins.
+        // Earlier points are ignored, even NaN: a ratio is NaN until the load begins.
         [one] if reduce == Reduce::Last => Ok(&one.points[one.points.len() - 1..]),
         [one] => Ok(&one.points[..]),
         several => {

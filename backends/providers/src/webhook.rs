@@ -1,4 +1,4 @@
-//! Tells a webhook of a finished Run.
+//! Notifies a webhook that a Run has finished.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -10,22 +10,15 @@ use serde_json::{Value, json};
 
 use crate::Credentials;
 use crate::client::Endpoint;
-use crate::error::ProviderError;
+use crate::error::{ProviderError, with_timeout};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Tries once, at the `url` of the `credentials`. Gives `Accepted`, `Refused` or `Unknown`.
+/// Posts once, to the `url` in the `credentials`. Returns `Accepted`, `Refused` or `Unknown`.
 pub async fn post_webhook(post: &Post, credentials: &Credentials) -> Outcome {
-    let timed_out = |_| {
-        Err(ProviderError::unavailable(format!(
-            "no answer in {} s",
-            TIMEOUT.as_secs()
-        )))
-    };
-    let sent = tokio::time::timeout(TIMEOUT, send(post, credentials)).await;
-    match sent.unwrap_or_else(timed_out) {
+    match with_timeout(TIMEOUT, send(post, credentials)).await {
         Ok(()) => Outcome::Accepted,
-        Err(error) => error.outcome(credentials),
+        Err(error) => error.into_outcome(|text| credentials.redact(text)),
     }
 }
 
@@ -38,10 +31,10 @@ async fn send(post: &Post, credentials: &Credentials) -> Result<(), ProviderErro
             .missing_keys("the keys username and password, and not have them in its url"));
     }
     let authorization = credentials.authorization("").unwrap_or_default();
-    let server = Endpoint::new(url, post.ca_bundle.as_deref())
+    let endpoint = Endpoint::new(url, post.ca_bundle.as_deref())
         .header("authorization", authorization.as_deref())?
         .header("idempotency-key", Some(&post.uid.to_string()))?;
-    server.deliver(&body(post)).await
+    endpoint.deliver(&body(post)).await
 }
 
 fn body(post: &Post) -> Value {
@@ -69,19 +62,19 @@ fn body(post: &Post) -> Value {
     })
 }
 
-/// What the rule of hiding leaves of the message.
+/// The Run's message without anything that it quotes from a spec or from a tool's output.
 fn redacted_message(post: &Post) -> String {
     let reason = post.reason.map(|it| it.to_string()).unwrap_or_default();
     match own_words(&post.message) {
-        // The machine has left out what a verdict quotes.
+        // The machine has already removed quoted text from a verdict.
         _ if post.phase == Phase::Succeeded => hide_urls(&post.message),
         "" => reason,
         own => format!("{own} ({reason})"),
     }
 }
 
-/// One line in which a chat service finds no mention, link or markup. The services share no way
-/// to escape these, and some drop zero-width characters, so the marks become ones that look alike.
+/// Makes one line in which a chat service finds no mention, link or markup. The services share no
+/// way to escape these, and some drop zero-width characters, so look-alike characters are used.
 fn neutralise_markup(text: &str) -> String {
     static MARKS: LazyLock<Regex> = LazyLock::new(|| {
         let marks =

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::FetchResult;
 use crate::Credentials;
-use crate::client::{Endpoint, error_message, rejected};
+use crate::client::Endpoint;
+use crate::client::reply::error_message;
 use crate::error::ProviderError;
 use crate::series::{Series, items};
 
@@ -29,9 +30,10 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     let reply = endpoint.get("/api/v1/query", &fields).await?;
 
     if reply["status"] != "ok" {
-        return Err(
-            error_message(&reply).map_or(ProviderError::unexpected("has no status"), rejected)
-        );
+        return Err(error_message(&reply).map_or(
+            ProviderError::unexpected("has no status"),
+            ProviderError::rejected,
+        ));
     }
     let all = items(&reply["series"]).iter().map(|series| {
         let [metric, scope] = ["metric", "scope"].map(|key| series[key].as_str().unwrap_or(""));
@@ -58,7 +60,7 @@ fn with_rollup(query: &Query) -> String {
     }
 }
 
-/// Of means, one can take only the mean or the last, unless the query asks for them.
+/// Points that are interval means support only `mean` and `last`, unless the query sets a rollup.
 fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), ProviderError> {
     static EXPLICIT_ROLLUP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\.(rollup|as_count|as_rate)\(|\b(p[\d.]+|count):[\w.]+\s*\{").expect("valid")
@@ -74,7 +76,7 @@ fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), Prov
     }
 }
 
-/// What brings a series to base units. `units` has a unit, and perhaps one that it is per.
+/// The factor that converts a series to base units. `units` is a unit and an optional "per" unit.
 fn factor(units: &Value, text: &str) -> Result<f64, ProviderError> {
     static SCALED_BY_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(^|\})[^{}]*([*/][\s(]*[\d.]|\b[\d.]+[\s)]*\*)").expect("valid")

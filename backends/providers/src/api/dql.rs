@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::FetchResult;
 use crate::Credentials;
-use crate::client::{Endpoint, partial, warned};
+use crate::client::Endpoint;
 use crate::error::ProviderError;
 use crate::series::{Series, fields, items, labels};
 
@@ -17,7 +17,7 @@ const LONG_POLL_MS: u32 = 10_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// What `timeseries` adds to each record.
 const TIME_FIELDS: [&str; 2] = ["timeframe", "interval"];
-/// The unit of a duration.
+/// DQL's unit of durations, in seconds.
 const NANOSECOND: f64 = 1e-9;
 
 pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
@@ -25,15 +25,13 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
         Some(token) => token.to_owned(),
         None => fetch_oauth_token(query, credentials).await?,
     };
-    // The caller knows nothing of a token that was got here.
-    let redact = |text: String| credentials.with_token(&token).redact(&text);
-    let mut all = run(query, &token).await.map_err(|error| match error {
-        ProviderError::NoData(text) => ProviderError::NoData(redact(text)),
-        ProviderError::Refused(text) => ProviderError::Refused(redact(text)),
-        ProviderError::Unavailable(text, wait) => ProviderError::Unavailable(redact(text), wait),
-    })?;
+    // The caller cannot redact a token that was fetched here.
+    let redact = |text: &str| credentials.with_token(&token).redact(text);
+    let mut all = run(query, &token)
+        .await
+        .map_err(|it| it.map_message(redact))?;
     for series in &mut all {
-        series.label = redact(std::mem::take(&mut series.label));
+        series.label = redact(&series.label);
     }
     Ok(all)
 }
@@ -106,23 +104,27 @@ async fn run(query: &Query, token: &str) -> FetchResult {
 }
 
 fn read(query: &Query, result: &Value) -> FetchResult {
-    // Such as a scan that stopped at its limit: the number would look real.
+    // After a warning, such as of a scan that hit its limit, the number is wrong but looks real.
     let grail = &result["metadata"]["grail"];
     let is_warning = |note: &&Value| note["severity"].as_str().is_some_and(|it| it != "INFO");
     if let Some(note) = items(&grail["notifications"]).iter().find(is_warning) {
-        return Err(warned(note["message"].as_str().unwrap_or_default()));
+        return Err(ProviderError::warned(
+            note["message"].as_str().unwrap_or_default(),
+        ));
     }
     if grail["sampled"] == true && !query.text.contains("samplingRatio") {
-        return Err(partial("the provider read only a sample of the records"));
+        return Err(ProviderError::partial(
+            "the provider read only a sample of the records",
+        ));
     }
     let records = items(&result["records"]).iter();
     Ok(records.flat_map(|it| series_of(it, result)).collect())
 }
 
-/// One for the field `value` or, without it, for each field of numbers.
+/// A record's series: its field `value` or, without that, each numeric field.
 fn series_of<'a>(record: &'a Value, result: &Value) -> Vec<Series> {
     let types = |name| (items(&result["types"]).iter()).map(move |it| &it["mappings"][name]);
-    // Whole numbers come as text, and only their type tells them from labels.
+    // Integers come as strings, so only their declared type distinguishes them from labels.
     let is_numeric = |(name, value): &(&'a str, &Value)| {
         let is_number =
             |it: &Value| matches!(it["type"].as_str(), Some("long" | "double" | "duration"));

@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::FetchResult;
 use crate::Credentials;
-use crate::client::{Endpoint, partial, rejected, warned};
+use crate::client::Endpoint;
 use crate::error::ProviderError;
 use crate::series::{Series, fields, items, labels, strings};
 
-/// How much the query asks for, as a share of what Dynatrace reads at most.
+/// Fields with the query's size as a fraction of Dynatrace's limit. Above 1, data is missing.
 const RATIOS: [&str; 2] = ["dataPointCountRatio", "dimensionCountRatio"];
 
 pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
@@ -24,11 +24,11 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
         ("to", &to),
     ];
     let reply = match endpoint.get("/api/v2/metrics/query", &selection).await {
-        // An unknown metric has the same code as a wrong URL.
+        // An unknown metric has the same status code as a wrong URL.
         Err(ProviderError::Refused(message))
             if message.starts_with("404") && message.contains("metric key") =>
         {
-            return Err(rejected(&message));
+            return Err(ProviderError::rejected(&message));
         }
         reply => reply?,
     };
@@ -38,11 +38,13 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     // The reply warns of a filter on an unknown dimension, for example, but also of old syntax.
     let mut warnings = (metrics.iter().chain([&reply])).flat_map(|it| strings(&it["warnings"]));
     if let Some(warning) = warnings.find(|it| !it.contains("deprecated")) {
-        return Err(warned(warning));
+        return Err(ProviderError::warned(warning));
     }
     let is_truncated = |metric: &Value| RATIOS.iter().any(|it| metric[it].as_f64() > Some(1.0));
     if metrics.iter().any(is_truncated) || reply["nextPageKey"].is_string() {
-        return Err(partial("the query reads more than Dynatrace allows"));
+        return Err(ProviderError::partial(
+            "the query reads more than Dynatrace allows",
+        ));
     }
     let all = metrics.iter().flat_map(|metric| {
         let name = metric["metricId"].as_str().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! One module for each API: how to put a query, and where the reply has its series.
+//! One module for each API: how to send a query, and how to read the series in the reply.
 
 mod datadog;
 mod dql;

@@ -4,7 +4,7 @@ use benchfold_events::{Query, Span};
 
 use super::FetchResult;
 use crate::Credentials;
-use crate::client::{Endpoint, partial, warned};
+use crate::client::Endpoint;
 use crate::error::ProviderError;
 use crate::series::{Series, fields, items, labels, strings};
 
@@ -16,8 +16,8 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     let endpoint = Endpoint::for_provider(&query.provider)?
         .header("authorization", authorization.as_deref())?;
 
-    // Counted back from the end, which is thus a point. The start is none: what is seen there was
-    // scraped before the window.
+    // Steps are counted back from the window's end, so the end is a point. The start is left out,
+    // as its value was scraped before the window.
     let length_ms = Span::between(query.from, query.to).as_millis().max(1);
     let step_seconds = length_ms.div_ceil(MAX_POINTS * 1000);
     let steps = (length_ms - 1) / (step_seconds * 1000);
@@ -39,11 +39,13 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
         return Err(ProviderError::unexpected("holds no matrix"));
     }
     if reply["isPartial"] == true {
-        return Err(partial("some of the provider's stores are away"));
+        return Err(ProviderError::partial(
+            "some of the provider's stores are away",
+        ));
     }
-    // Before they had a list of their own, mere hints stood among the warnings.
+    // Older versions put harmless hints among the warnings.
     if let Some(warning) = strings(&reply["warnings"]).find(|it| !it.starts_with("PromQL info:")) {
-        return Err(warned(warning));
+        return Err(ProviderError::warned(warning));
     }
     let all = items(&reply["data"]["result"]).iter().map(|series| {
         if !series["histograms"].is_null() {

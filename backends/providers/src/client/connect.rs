@@ -1,80 +1,105 @@
-//! Opens one connection: to an address that has been checked, and with TLS if the URL says so.
+//! Builds an HTTP client that can connect only to addresses that the destination policy allows.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
+use benchfold_tls::{Bundle, Trust};
 use http::Uri;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Url, redirect, retry};
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
-use super::tls;
 use crate::destination;
 use crate::error::ProviderError;
 
 /// For each address, so that a dead one leaves time for the next.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+/// Parses a URL strictly. [`Url`] alone would repair spaces and missing slashes, and reqwest would
+/// send a user name in it as basic authentication.
+pub(super) fn parse_url(text: &str) -> Result<Url, ProviderError> {
+    let invalid =
+        || ProviderError::Refused("the URL is not valid, or too long with the query".to_owned());
+    let uri: Uri = text.parse().map_err(|_| invalid())?;
+    let authority = uri.authority().ok_or_else(invalid)?;
+    if !matches!(uri.scheme_str(), Some("http" | "https")) || authority.as_str().contains('@') {
+        return Err(invalid());
+    }
+    // A port that cannot be read must not turn into the default one.
+    if authority.port().is_none() && authority.as_str() != authority.host() {
+        let message = "the URL's port is not a number up to 65535";
+        return Err(ProviderError::Refused(message.to_owned()));
+    }
+    Url::parse(text).map_err(|_| invalid())
+}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+/// The host, without the brackets of an IPv6 address, and the port.
+pub(super) fn host_and_port(url: &Url) -> (&str, u16) {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    (host, url.port_or_known_default().unwrap_or_default())
+}
 
-pub(crate) async fn open(
-    url: &Uri,
+/// A client for one request to `url`. It uses no proxy, follows no redirect and does not retry.
+pub(super) async fn client_for(
+    url: &Url,
     ca_bundle: Option<&str>,
-) -> Result<Box<dyn Stream>, ProviderError> {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    if url.scheme_str() == Some("http") {
-        return Ok(Box::new(connect(host, port(url, 80)?).await?));
+) -> Result<Client, ProviderError> {
+    let (host, port) = host_and_port(url);
+    let is_https = url.scheme() == "https";
+    let trust = match ca_bundle.filter(|_| is_https) {
+        None => Trust::System,
+        Some(pem) => Trust::Bundle(Bundle::of(pem).ok_or_else(|| {
+            let message = "`caBundle` must be certificates in PEM, not in base64";
+            ProviderError::Refused(message.to_owned())
+        })?),
+    };
+    let tls = trust.client_config().map_err(ProviderError::unavailable)?;
+    if is_https && ServerName::try_from(host).is_err() {
+        return Err(ProviderError::Refused(format!(
+            "{host} is no valid host name"
+        )));
     }
-    let connector = tls::connector(ca_bundle)?;
-    let name = ServerName::try_from(host.to_owned())
-        .map_err(|_| ProviderError::Refused(format!("{host} is no valid host name")))?;
-    let plain = connect(host, port(url, 443)?).await?;
-    let secured =
-        connector
-            .connect(name, plain)
-            .await
-            .map_err(|error| match tls::refusal(&error) {
-                Some(message) => {
-                    ProviderError::Refused(format!("TLS with {host} failed: {message}"))
-                }
-                None => ProviderError::unavailable(format!("TLS with {host} failed: {error}")),
-            })?;
-    Ok(Box::new(secured))
+    let addresses = CheckedAddresses::look_up(host, port).await?;
+    Client::builder()
+        // reqwest divides this among the addresses.
+        .connect_timeout(CONNECT_TIMEOUT * addresses.0.len().max(1) as u32)
+        .dns_resolver(addresses)
+        .tls_backend_preconfigured(tls)
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .user_agent("benchfold")
+        .build()
+        .map_err(ProviderError::unavailable)
 }
 
-/// A port that cannot be read must not turn into the default one.
-fn port(url: &Uri, default: u16) -> Result<u16, ProviderError> {
-    let is_bare = url.authority().map(|it| it.as_str()) == url.host();
-    (url.port_u16().or(is_bare.then_some(default))).ok_or_else(|| {
-        ProviderError::Refused("the URL's port is not a number up to 65535".to_owned())
-    })
+/// A host's addresses, all allowed. As the client's resolver, it rules out a second DNS lookup,
+/// which could give others.
+struct CheckedAddresses(Vec<SocketAddr>);
+
+impl CheckedAddresses {
+    /// This runs before the request, as reqwest calls no resolver for an IP literal.
+    async fn look_up(host: &str, port: u16) -> Result<Self, ProviderError> {
+        let policy = destination::policy();
+        policy
+            .check_name(host, port)
+            .map_err(ProviderError::Refused)?;
+        let found = tokio::net::lookup_host((host, port)).await;
+        let addresses: Vec<_> = found
+            .map_err(|error| ProviderError::unavailable(format!("cannot resolve {host}: {error}")))?
+            .collect();
+        policy
+            .check(host, &addresses)
+            .map_err(ProviderError::Refused)?;
+        Ok(Self(addresses))
+    }
 }
 
-/// The name is resolved once, so the addresses that are checked are those that are used.
-async fn connect(host: &str, port: u16) -> Result<TcpStream, ProviderError> {
-    let policy = destination::policy();
-    policy
-        .check_name(host, port)
-        .map_err(ProviderError::Refused)?;
-    let found = tokio::net::lookup_host((host, port)).await;
-    let addresses: Vec<_> = found
-        .map_err(|error| ProviderError::unavailable(format!("cannot resolve {host}: {error}")))?
-        .collect();
-    policy
-        .check(host, &addresses)
-        .map_err(ProviderError::Refused)?;
-    let mut cause = "it has no address".to_owned();
-    for address in addresses {
-        match tokio::time::timeout(CONNECT_PATIENCE, TcpStream::connect(address)).await {
-            Ok(Ok(stream)) => return Ok(stream),
-            Ok(Err(error)) => cause = error.to_string(),
-            Err(_) => cause = format!("no answer in {} s", CONNECT_PATIENCE.as_secs()),
-        }
+impl Resolve for CheckedAddresses {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses: Addrs = Box::new(self.0.clone().into_iter());
+        Box::pin(async { Ok(addresses) })
     }
-    Err(ProviderError::unavailable(format!(
-        "cannot connect to {host}, port {port}: {cause}"
-    )))
 }
 
 #[cfg(test)]
@@ -83,10 +108,31 @@ mod tests {
 
     #[test]
     fn a_bad_port_is_not_the_default_one() {
-        let port = |url: &str| port(&url.parse().ok()?, 80).ok();
+        let port = |url: &str| Some(host_and_port(&parse_url(url).ok()?).1);
         assert_eq!(port("http://metrics/a"), Some(80));
         assert_eq!(port("http://[::1]"), Some(80));
         assert_eq!(port("http://[::1]:9090"), Some(9090));
         assert_eq!(port("http://metrics:90900"), None);
+    }
+
+    /// Nothing is looked up or connected to.
+    #[test]
+    fn the_host_that_is_checked_is_the_one_that_reqwest_uses() {
+        let host = |url: &str| Some(host_and_port(&parse_url(url).ok()?).0.to_owned());
+        assert_eq!(host("http://0x7f.1/").unwrap(), "127.0.0.1");
+        assert_eq!(host("http://[0::1]/").unwrap(), "::1");
+        assert_eq!(
+            host("https://XN--bcher-kva.test").unwrap(),
+            "xn--bcher-kva.test"
+        );
+        for url in [
+            "http://a:b@c:80",
+            "http:///a",
+            "http://a:",
+            " http://a",
+            "ftp://a",
+        ] {
+            assert_eq!(host(url), None, "{url}");
+        }
     }
 }

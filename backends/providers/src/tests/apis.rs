@@ -1,3 +1,5 @@
+//! Each API's requests, and how its replies are read.
+
 use ProviderApi::{Datadog, Dql, Dynatrace, Prometheus};
 use benchfold_events::Span;
 

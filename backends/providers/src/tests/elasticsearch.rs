@@ -1,3 +1,5 @@
+//! Elasticsearch's searches, aggregations and checks for missing fields.
+
 use ProviderApi::Elasticsearch;
 
 use super::*;

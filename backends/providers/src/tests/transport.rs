@@ -1,9 +1,11 @@
+//! Status codes, broken connections, limits and redaction.
+
 use std::time::Duration;
 
 use ProviderApi::Prometheus;
 
 use super::*;
-use crate::client::MAX_REPLY_BYTES;
+use crate::client::reply::MAX_REPLY_BYTES;
 
 #[test]
 fn only_a_wrong_query_is_final() {
@@ -122,4 +124,31 @@ fn what_cannot_be_sent_as_it_is_meant_is_not_sent() {
     provider.url = provider.url.replace("http:", "https:");
     assert!(describe(mock.run_query(&[])).contains("must be certificates in PEM"));
     assert!(mock.requests.try_recv().is_err());
+}
+
+#[test]
+fn a_failed_connection_is_described_without_its_url() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let server = std::thread::spawn(move || {
+        for reply in ["", "HTTP/1.1 400 Bad Request\r\n\r\n"] {
+            let mut stream = listener.accept().unwrap().0;
+            let _ = stream.read(&mut [0; 4096]);
+            stream.write_all(reply.as_bytes()).unwrap();
+        }
+    });
+    let mut mock = MockServer::new(Prometheus, &[]);
+    mock.provider().url = format!("https://localhost:{port}/private");
+    assert_eq!(
+        describe(mock.ask(&[])),
+        "again: TLS with localhost failed: tls handshake eof"
+    );
+    assert_eq!(
+        describe(mock.ask(&[])),
+        "refused: TLS with localhost failed: the server does not speak TLS; check `url`"
+    );
+    server.join().unwrap();
+    mock.provider().url = format!("http://127.0.0.1:{port}/private");
+    let start = format!("again: cannot connect to 127.0.0.1, port {port}: Connection refused");
+    assert!(describe(mock.ask(&[])).starts_with(&start));
 }

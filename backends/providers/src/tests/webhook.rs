@@ -1,4 +1,4 @@
-//! What a webhook is told.
+//! The body that a webhook receives.
 
 use benchfold_events::{Outcome, Phase, Post, ProviderApi, Reason, Uid};
 use serde_json::Value;

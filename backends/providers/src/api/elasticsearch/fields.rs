@@ -13,12 +13,12 @@ type Names = BTreeSet<String>;
 /// The queries that have a field's name as a key, as in `{"term": {"status": 500}}`.
 const KEYED_BY_FIELD: &str = "fuzzy intervals match match_bool_prefix match_phrase \
     match_phrase_prefix prefix range regexp span_term term terms terms_set wildcard";
-/// What may stand beside that key.
+/// Options that can appear beside the field's name.
 const OPTIONS: [&str; 3] = ["boost", "_name", "value_type"];
-/// These hold the user's own data, or are about other documents.
+/// Keys that are not searched for fields: they hold the user's data, or refer to other documents.
 const OPAQUE: [&str; 5] = ["meta", "script", "params", "like", "indexed_shape"];
 
-/// Less those that the search itself defines.
+/// The fields that `search` uses, except the runtime fields that it defines itself.
 pub(super) fn named_in(search: &Map<String, Value>) -> Names {
     let mut names = Names::new();
     for (key, part) in search {

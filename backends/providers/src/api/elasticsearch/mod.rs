@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::FetchResult;
 use crate::Credentials;
-use crate::client::{Endpoint, partial, url_encode};
+use crate::client::{Endpoint, url_encode};
 use crate::error::ProviderError;
 use crate::series::{Series, fields, items};
 
@@ -39,7 +39,9 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     search["query"] = index.query_and(&window);
     let reply = index.search(search).await?;
     if reply["terminated_early"] == true && index.search.contains_key("terminate_after") {
-        return Err(partial("the search stopped at `terminate_after`"));
+        return Err(ProviderError::partial(
+            "the search stopped at `terminate_after`",
+        ));
     }
     if reply["_shards"]["total"] == 0 {
         return no_data("no index matches `index`");
@@ -60,7 +62,7 @@ struct Index<'a> {
     endpoint: Endpoint<'a>,
     name: String,
     time_field: &'a str,
-    /// As the user wrote it.
+    /// The search as the user wrote it.
     search: Map<String, Value>,
 }
 
@@ -71,7 +73,7 @@ impl Index<'_> {
         json!({"bool": {"filter": filters}})
     }
 
-    /// Gives a reply that counts its hits, and for which every shard and cluster has answered.
+    /// Fails unless the reply has a hit count, and every shard and cluster has answered.
     async fn search(&self, mut search: Value) -> Result<Value, ProviderError> {
         (search["size"], search["track_total_hits"]) = (0.into(), true.into());
         let path = format!("/{}/_search?allow_partial_search_results=false", self.name);
@@ -79,7 +81,7 @@ impl Index<'_> {
         if !reply["hits"]["total"]["value"].is_number() {
             return Err(ProviderError::unexpected("has no count of hits"));
         }
-        incomplete_cause(&reply).map_or(Ok(reply), |cause| Err(partial(cause)))
+        incomplete_cause(&reply).map_or(Ok(reply), |cause| Err(ProviderError::partial(cause)))
     }
 
     async fn has_any(&self, query: Value) -> Result<bool, ProviderError> {
@@ -90,14 +92,15 @@ impl Index<'_> {
         Ok(self.search(search).await?["hits"]["total"]["value"] != 0)
     }
 
-    /// Elasticsearch takes an unknown field for one that no document has, and counts 0 errors.
+    /// Rejects unknown fields. Elasticsearch would match nothing, so a typo would count 0 errors.
     async fn check_fields(&self) -> Result<(), ProviderError> {
         let mut names = fields::named_in(&self.search);
         names.insert(self.time_field.to_owned());
         let list = Vec::from_iter(names.iter().map(String::as_str)).join(",");
         let path = format!("/{}/_field_caps", self.name);
         let mapped = self.endpoint.get(&path, &[("fields", &list)]).await;
-        // A proxy may allow only searches. Nor is a key of a flattened field in the mapping.
+        // Fall back on searching: a proxy may allow nothing else, and the mapping lacks the keys of
+        // flattened fields.
         let mapped = mapped.unwrap_or_default();
         for name in names.iter().filter(|it| mapped["fields"][it].is_null()) {
             if !self.has_any(json!({"exists": {"field": name}})).await? {
@@ -112,7 +115,7 @@ impl Index<'_> {
         Ok(())
     }
 
-    /// That nothing matches is a result only if something could have.
+    /// Zero hits is a valid result only if the window has documents that could have matched.
     async fn check_window(&self, window: Value) -> Result<(), ProviderError> {
         let field = self.time_field;
         if !self.has_any(window).await? {
@@ -130,7 +133,7 @@ impl Index<'_> {
     }
 }
 
-/// What has not been searched. Shards that are skipped hold nothing in the window.
+/// Why the search is incomplete, if it is. Skipped shards are fine: they have nothing in the window.
 fn incomplete_cause(reply: &Value) -> Option<String> {
     let (shards, clusters) = (&reply["_shards"], &reply["_clusters"]);
     let count = |value: &Value| value.as_u64().unwrap_or_default();

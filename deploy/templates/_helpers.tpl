@@ -1,3 +1,9 @@
+{{/*
+`benchfold manifests` renders this file, rights.yaml and controller.yaml too. Besides Go's own functions,
+these three may use only those in src/commands/manifests/chart.rs. Write their comments in YAML: in
+that renderer, a template comment that trims the space before it also trims the line break after it.
+*/}}
+
 {{/* Not the release's name: two controllers for the same objects should collide at once. */}}
 {{- define "benchfold.name" -}}
 benchfold{{ with .Values.shard }}-{{ . }}{{ end }}
@@ -16,7 +22,7 @@ metadata:
 
 {{/* Annotations that keep Helm and Argo CD from deleting an object. */}}
 {{- define "benchfold.kept" -}}
-{helm.sh/resource-policy: keep, argocd.argoproj.io/sync-options: "Delete=false,Prune=false"}
+{ {{- if eq .Release.Service "Helm" }}helm.sh/resource-policy: keep, {{ end }}argocd.argoproj.io/sync-options: "Delete=false,Prune=false"}
 {{- end }}
 
 {{- define "benchfold.kinds" -}}
@@ -26,22 +32,22 @@ scenarios, runs, benchmarkjobs, analysisdefinitions, analyses, metricsproviders,
 {{/* What the controller's pod and the uninstall hook's have in common. */}}
 {{- define "benchfold.pod" -}}
 serviceAccountName: {{ include "benchfold.name" . }}
-{{- $context := .Values.podSecurityContext | default dict }}
+{{- $context := or .Values.podSecurityContext (dict) }}
 {{- $hasVolume := and .Values.volume.enabled (not .Values.postgres.secretName) }}
-{{- $isOpenShift := .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- $isOpenShift := has "security.openshift.io/v1" .Capabilities.APIVersions }}
 {{- if and (eq (int $context.fsGroup) 65532) (or $isOpenShift (not $hasVolume)) }}
 {{- $context = omit $context "fsGroup" }}
 {{- end }}
 securityContext: {{ toJson $context }}
 {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-{{- with get $.Values $field }}
+{{- with index $.Values $field }}
 {{ $field }}: {{ toJson . }}
 {{- end }}
 {{- end }}
 {{- end }}
 
 {{- define "benchfold.container" -}}
-image: {{ .Values.image | default (print "benchfold:" .Chart.AppVersion) | quote }}
+image: {{ or .Values.image (print "benchfold:" .Chart.AppVersion) | quote }}
 resources: {{ toJson .Values.resources }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:

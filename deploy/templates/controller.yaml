@@ -3,6 +3,30 @@
 {{- fail "replicas share their log, so more than one need postgres.secretName" }}
 {{- end }}
 {{- $labels := include "benchfold.labels" . }}
+{{- if and .Values.volume.enabled (not $secret) }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+{{ include "benchfold.metadata" . }}
+  # The log outlives the release, and the next install takes it over.
+  annotations: {{ include "benchfold.kept" . }}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: {{ quote .Values.volume.size }}}}
+  {{- with .Values.volume.storageClassName }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "benchfold.metadata" . }}
+spec:
+  maxUnavailable: 1
+  selector: {matchLabels: {{ $labels }}}
+{{- end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 {{ include "benchfold.metadata" . }}
@@ -71,9 +95,10 @@ spec:
             {{- end }}
           {{- end }}
           ports: [{name: metrics, containerPort: 9465}]
+          # With six failures, a batch that is merely slow gets another minute to end.
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
-          volumeMounts: [{name: log, mountPath: {{ empty $secret | ternary "/var/lib/benchfold" "/etc/benchfold" }}}]
+          volumeMounts: [{name: log, mountPath: {{ not $secret | ternary "/var/lib/benchfold" "/etc/benchfold" }}}]
       volumes:
         - name: log
           {{- if $secret }}
@@ -83,26 +108,3 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
-{{- if and .Values.volume.enabled (not $secret) }}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-{{ include "benchfold.metadata" . }}
-  # The log outlives the release, and the next install takes it over.
-  annotations: {{ include "benchfold.kept" . }}
-spec:
-  accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: {{ quote .Values.volume.size }}}}
-  {{- with .Values.volume.storageClassName }}
-  storageClassName: {{ quote . }}
-  {{- end }}
-{{- end }}
-{{- if gt (int .Values.replicas) 1 }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-{{ include "benchfold.metadata" . }}
-spec:
-  maxUnavailable: 1
-  selector: {matchLabels: {{ $labels }}}
-{{- end }}

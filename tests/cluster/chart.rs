@@ -1,4 +1,4 @@
-//! The chart beside `benchfold manifests`, and what they do to a whole cluster.
+//! That `benchfold manifests` renders the chart as Helm does, and that both install and uninstall.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -29,12 +29,12 @@ const INSTALLATIONS: [(&str, &str); 5] = [
     ),
 ];
 
-/// By kind and name.
+/// The objects that `command` prints, by kind and name.
 fn objects(command: &mut Command) -> BTreeMap<String, Value> {
     let yaml = run(command, "").unwrap();
     let documents = yaml.split("\n---\n").map(|document| {
         let mut object = benchfold_manifest::read_document(document.as_bytes()).expect(document);
-        // Only those that keep an object from being deleted.
+        // These differ on purpose: only Helm adds its resource policy, and annotates the CRDs.
         object["metadata"]
             .as_object_mut()
             .unwrap()
@@ -112,9 +112,9 @@ fn rights_have_no_wildcard_and_come_only_with_their_feature() {
             );
         }
     }
-    let usual = rights("").join("\n");
+    let defaults = rights("").join("\n");
     for word in ["nodes", "configmaps", "apps", "openshift", "jobset"] {
-        assert!(!usual.contains(word), "{word}");
+        assert!(!defaults.contains(word), "{word}");
     }
     for (name, object) in printed("--namespaced --triggers configmap") {
         assert_eq!(object.text("/metadata/namespace"), "perf", "{name}");

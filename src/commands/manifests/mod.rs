@@ -1,7 +1,6 @@
-//! `benchfold manifests`. The chart in `deploy/` gives the same objects; a test compares them.
+//! `benchfold manifests`: turns its flags into values for the chart in `deploy/`, and renders that.
 
-mod rights;
-mod workload;
+mod chart;
 
 use benchfold_manifest::to_yaml;
 use benchfold_providers::Destination;
@@ -10,9 +9,9 @@ use serde_json::{Value, json};
 use crate::cluster;
 use crate::exit::{Exit, Failure};
 use crate::output;
-use rights::{OtherKind, Trigger};
 
-const USUAL_NAMESPACE: &str = "benchfold-system";
+const DEFAULT_NAMESPACE: &str = "benchfold-system";
+const TRIGGERS: [&str; 4] = ["configmap", "deployment", "statefulset", "build"];
 /// A release is built with the name under which its image is published.
 const IMAGE: &str = match option_env!("BENCHFOLD_IMAGE") {
     Some(image) => image,
@@ -55,11 +54,11 @@ pub(crate) struct Args {
     #[arg(long)]
     watch_workloads: bool,
     /// The kinds that may trigger Runs
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
-    triggers: Vec<Trigger>,
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = TRIGGERS)]
+    triggers: Vec<String>,
     /// Let steps create objects of this kind; may be repeated
-    #[arg(long, value_name = "PLURAL.GROUP")]
-    allow_kind: Vec<OtherKind>,
+    #[arg(long, value_name = "PLURAL.GROUP", value_parser = plural_and_group)]
+    allow_kind: Vec<String>,
     /// Let Scenarios label nodes
     #[arg(long, conflicts_with = "namespaced")]
     node_tuning: bool,
@@ -75,6 +74,14 @@ fn image(text: &str) -> Result<String, &'static str> {
         .ok_or("expected an image such as registry.example/benchfold:1.0")
 }
 
+fn plural_and_group(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_allowed);
+    (text.contains('.') && text.split('.').all(is_word))
+        .then(|| text.to_owned())
+        .ok_or("expected PLURAL.GROUP, such as jobsets.jobset.x-k8s.io")
+}
+
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         if self.replicas > 1 && self.postgres_secret.is_none() {
@@ -83,7 +90,7 @@ impl Args {
         }
         let (flag, objects) = match self.crds {
             true => (" --crds", benchfold_kubernetes::crds()),
-            false => ("", self.objects()),
+            false => ("", self.objects()?),
         };
         let documents: Result<Vec<_>, _> = objects.iter().map(to_yaml).collect();
         let yaml = documents.map_err(Failure::failed)?.join("---\n");
@@ -94,47 +101,43 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn objects(&self) -> Vec<Value> {
+    fn objects(&self) -> Result<Vec<Value>, Failure> {
         let mut objects = Vec::new();
         // A cluster has these once, so removing a further controller must not take them away.
         if !self.namespaced && self.shard.is_none() {
             objects.extend(self.namespace.is_none().then(|| {
                 let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-                let metadata = json!({"name": USUAL_NAMESPACE, "labels": labels});
+                let metadata = json!({"name": DEFAULT_NAMESPACE, "labels": labels});
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
             }));
             objects.extend(benchfold_kubernetes::crds());
-            objects.extend(rights::of_users(self));
         }
-        objects.extend(rights::of_controller(self));
-        objects.extend(workload::objects(self));
-        objects
+        let namespace = self.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
+        let api_versions = self.openshift.then_some("security.openshift.io/v1");
+        let rendered = chart::render(&self.values(), namespace, api_versions.as_slice());
+        objects.extend(rendered.map_err(Failure::failed)?);
+        Ok(objects)
     }
 
-    fn has_volume(&self) -> bool {
-        self.postgres_secret.is_none() && !self.no_volume
-    }
-
-    fn name(&self) -> String {
-        super::controller::instance(self.shard.as_deref())
-    }
-
-    fn namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or(USUAL_NAMESPACE)
-    }
-
-    fn labels(&self) -> Value {
-        json!({"app.kubernetes.io/name": "benchfold", "app.kubernetes.io/instance": self.name()})
-    }
-
-    /// `fields`, as an object of this installation. `suffix` is added to its name.
-    fn object(&self, api_version: &str, kind: &str, suffix: &str, mut fields: Value) -> Value {
-        fields["apiVersion"] = json!(api_version);
-        fields["kind"] = json!(kind);
-        fields["metadata"] = json!({"name": self.name() + suffix, "labels": self.labels()});
-        if !kind.starts_with("Cluster") {
-            fields["metadata"]["namespace"] = json!(self.namespace());
-        }
-        fields
+    /// The chart's values, as the flags set them.
+    fn values(&self) -> Value {
+        let mut values = chart::default_values();
+        values["image"] = json!(self.image);
+        values["namespaced"] = json!(self.namespaced);
+        values["shard"] = json!(self.shard.as_deref().unwrap_or_default());
+        values["volume"]["enabled"] = json!(!self.no_volume);
+        values["postgres"]["secretName"] =
+            json!(self.postgres_secret.as_deref().unwrap_or_default());
+        values["replicas"] = json!(self.replicas);
+        values["watchWorkloads"] = json!(self.watch_workloads);
+        values["triggers"] = json!(self.triggers);
+        values["allowKinds"] = json!(self.allow_kind);
+        values["nodeTuning"] = json!(self.node_tuning);
+        values["allowDestinations"] = self
+            .allow_destination
+            .iter()
+            .map(|it| it.to_string())
+            .collect();
+        values
     }
 }

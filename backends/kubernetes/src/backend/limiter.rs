@@ -94,7 +94,7 @@ mod tests {
                 namespace: namespace.to_owned(),
                 ..Meta::default()
             };
-            per_namespace.queue_for(&Action::Get(meta.target(Kind::Job)))
+            limiter.queue_for(&Action::Get(meta.target(Kind::Job)))
         };
         let mut stuck = Vec::new();
         for _ in 0..2 * MAX_PER_CLASS {

@@ -140,15 +140,15 @@ fn a_failed_connection_is_described_without_its_url() {
     let mut mock = MockServer::new(Prometheus, &[]);
     mock.provider().url = format!("https://localhost:{port}/private");
     assert_eq!(
-        describe(mock.ask(&[])),
+        describe(mock.run_query(&[])),
         "again: TLS with localhost failed: tls handshake eof"
     );
     assert_eq!(
-        describe(mock.ask(&[])),
+        describe(mock.run_query(&[])),
         "refused: TLS with localhost failed: the server does not speak TLS; check `url`"
     );
     server.join().unwrap();
     mock.provider().url = format!("http://127.0.0.1:{port}/private");
     let start = format!("again: cannot connect to 127.0.0.1, port {port}: Connection refused");
-    assert!(describe(mock.ask(&[])).starts_with(&start));
+    assert!(describe(mock.run_query(&[])).starts_with(&start));
 }

@@ -124,12 +124,12 @@ async fn follow_container(
     url: ResourceUrl,
     started: Time,
     mut spec: watch::Receiver<Spec>,
-    log: Arc<OnceLock<FirstLine>>,
+    first_line_slot: Arc<OnceLock<FirstLine>>,
     mut exit: oneshot::Receiver<()>,
 ) -> Option<Box<FollowedOutput>> {
     let begin = async {
         let first = first_line(&api, &url).await;
-        log.get_or_init(|| first);
+        first_line_slot.get_or_init(|| first);
         let spec = spec.wait_for(Option::is_some).await.ok()?.clone()?;
         let should_follow =
             spec.results.source == ResultSource::Output && is_first_of_container(first, started);

@@ -9,8 +9,6 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::api::Resource;
-
 const UNTYPED: &str = "x-kubernetes-preserve-unknown-fields";
 
 /// The manifests of the CRDs, owners first.
@@ -75,7 +73,7 @@ fn wide(mut column: Value) -> Value {
 }
 
 fn crd<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, own_columns: &[Value]) -> Value {
-    let plural = Resource::of(kind).plural;
+    let plural = kind.plural();
     let first = [
         column("Phase", ".status.phase"),
         column("Reason", ".status.reason"),

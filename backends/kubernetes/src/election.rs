@@ -9,14 +9,13 @@
 use std::time::Duration;
 
 use chrono::{SecondsFormat, Utc};
-use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Cluster;
-use crate::api::{Api, ApiError, Backoff, ErrorKind, Resource, ResourceUrl, with_timeout};
+use crate::api::{Api, ApiResult, Backoff, ErrorKind, Resource, ResourceUrl, with_timeout};
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader that has not renewed for this long pauses, well before another may begin.
@@ -179,7 +178,7 @@ impl LeaseClient {
         }
     }
 
-    async fn release(&self) -> Result<(), ApiError> {
+    async fn release(&self) -> ApiResult<()> {
         // A renewal that was under way can still get in between.
         loop {
             let mut lease = self.read().await?;
@@ -201,20 +200,23 @@ impl LeaseClient {
         ResourceUrl::namespaced(benchfold_events::Kind::Lease, &self.candidate.namespace)
     }
 
+    fn url(&self) -> ResourceUrl {
+        self.leases().named(&self.candidate.lease)
+    }
+
     /// A missing Lease is returned as an empty one, without a resource version.
-    async fn read(&self) -> Result<Value, ApiError> {
-        let name = &self.candidate.lease;
-        match with_timeout(REQUEST_TIMEOUT, self.api.get(&self.leases().named(name))).await {
+    async fn read(&self) -> ApiResult<Value> {
+        match with_timeout(REQUEST_TIMEOUT, self.api.get(&self.url())).await {
             Err(error) if error.kind == ErrorKind::NotFound => Ok(json!({
                 "apiVersion": "coordination.k8s.io/v1",
                 "kind": "Lease",
-                "metadata": {"name": name},
+                "metadata": {"name": self.candidate.lease},
             })),
             answer => answer,
         }
     }
 
-    async fn take_or_renew(&self, mut lease: Value) -> Result<bool, ApiError> {
+    async fn take_or_renew(&self, mut lease: Value) -> ApiResult<bool> {
         let is_new = holder(&lease) != self.candidate.identity;
         if is_new
             && lease["metadata"]["ownerReferences"].is_null()
@@ -240,7 +242,7 @@ impl LeaseClient {
     async fn service_account(&self) -> Option<Value> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let url = ResourceUrl::all(Resource::SELF_SUBJECT_REVIEWS, None);
-        let request = self.api.write(Method::POST, url, &review);
+        let request = self.api.create(&url, &review);
         let answer = with_timeout(REQUEST_TIMEOUT, request).await.ok()?;
         let user = &answer["status"]["userInfo"];
         let prefix = format!("system:serviceaccount:{}:", self.candidate.namespace);
@@ -250,12 +252,14 @@ impl LeaseClient {
     }
 
     /// Creates or updates the Lease. Returns false if someone else has written it since the read.
-    async fn store(&self, lease: &Value) -> Result<bool, ApiError> {
-        let (method, url) = match lease["metadata"]["resourceVersion"].is_string() {
-            true => (Method::PUT, self.leases().named(&self.candidate.lease)),
-            false => (Method::POST, self.leases()),
+    async fn store(&self, lease: &Value) -> ApiResult<bool> {
+        let write = async {
+            match lease["metadata"]["resourceVersion"].is_string() {
+                true => self.api.replace(&self.url(), lease).await,
+                false => self.api.create(&self.leases(), lease).await,
+            }
         };
-        match with_timeout(REQUEST_TIMEOUT, self.api.write(method, url, lease)).await {
+        match with_timeout(REQUEST_TIMEOUT, write).await {
             Ok(_) => Ok(true),
             Err(error) if matches!(error.kind, ErrorKind::Conflict | ErrorKind::AlreadyExists) => {
                 Ok(false)

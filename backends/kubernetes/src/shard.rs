@@ -3,7 +3,7 @@
 use benchfold_events::{Action, Kind, Object, Outcome, Refusal, keys};
 use serde_json::{Value, json};
 
-use crate::api::{ApiError, ErrorKind, Resource, ResourceUrl};
+use crate::api::{ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
 
 /// Which objects a controller handles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,8 +30,8 @@ impl Shard {
         match self {
             _ if !Kind::ALL.into_iter().any(is_it) => url,
             Self::All => url,
-            Self::Unlabelled => url.with_label_requirement(&format!("!{}", Self::LABEL)),
-            Self::Named(name) => url.with_label_requirement(&format!("{}={name}", Self::LABEL)),
+            Self::Unlabelled => url.with_labels(&format!("!{}", Self::LABEL)),
+            Self::Named(name) => url.with_labels(&format!("{}={name}", Self::LABEL)),
         }
     }
 
@@ -41,9 +41,9 @@ impl Shard {
         self,
         mut action: Action,
         execute: impl FnOnce(Action) -> F,
-    ) -> Result<Outcome, ApiError>
+    ) -> ApiResult<Outcome>
     where
-        F: Future<Output = Result<Outcome, ApiError>>,
+        F: Future<Output = ApiResult<Outcome>>,
     {
         if let Self::Named(name) = &self {
             label(&mut action, name);

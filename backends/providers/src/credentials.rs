@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::client::url_encode;
-use crate::error::ProviderError;
+use crate::error::{ProviderError, Result, refused};
 
 /// Each key that a provider or a webhook reads, and the suffix of its environment variable.
 const KEYS: [(&str, &str); 9] = [
@@ -84,14 +84,14 @@ impl Credentials {
     }
 
     pub(crate) fn missing_keys(&self, keys: &str) -> ProviderError {
-        ProviderError::Refused(match &self.secret_name {
+        refused(match &self.secret_name {
             Some(name) => format!("the Secret {name} must have {keys}"),
             None => format!("it needs `secretName`, for a Secret that has {keys}"),
         })
     }
 
     /// Bearer or basic authentication, or none if there is no Secret.
-    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>, ProviderError> {
+    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>> {
         match (self.get("token"), self.basic()) {
             (Some(token), _) => Ok(Some(format!("Bearer {token}"))),
             (None, Some(pair)) => Ok(Some(format!("Basic {pair}"))),

@@ -7,6 +7,8 @@ use benchfold_events::{Answer, Outcome, Refusal, Span};
 
 const MAX_MESSAGE_BYTES: usize = 400;
 
+pub(crate) type Result<T, E = ProviderError> = std::result::Result<T, E>;
+
 /// The message may quote the server, so it leaves the crate only through [`Self::into_outcome`].
 pub(crate) enum ProviderError {
     /// The query has no value, and a retry would not change that.
@@ -18,27 +20,6 @@ pub(crate) enum ProviderError {
 }
 
 impl ProviderError {
-    pub(crate) fn unavailable(message: impl Display) -> Self {
-        Self::Unavailable(message.to_string(), None)
-    }
-
-    pub(crate) fn unexpected(problem: &str) -> Self {
-        Self::Refused(format!("the reply {problem}; check `type` and `url`"))
-    }
-
-    pub(crate) fn rejected(message: &str) -> Self {
-        Self::NoData(format!("the provider rejects the query: {message}"))
-    }
-
-    /// A number computed from part of the data would look real, so it is not used.
-    pub(crate) fn partial(cause: impl Display) -> Self {
-        Self::NoData(format!("the answer is partial: {cause}"))
-    }
-
-    pub(crate) fn warned(warning: &str) -> Self {
-        Self::NoData(format!("the provider warns: {warning}"))
-    }
-
     pub(crate) fn map_message(mut self, change: impl Fn(&str) -> String) -> Self {
         let (Self::NoData(text) | Self::Refused(text) | Self::Unavailable(text, _)) = &mut self;
         *text = change(text);
@@ -55,12 +36,41 @@ impl ProviderError {
     }
 }
 
+pub(crate) fn unavailable(message: impl Display) -> ProviderError {
+    ProviderError::Unavailable(message.to_string(), None)
+}
+
+pub(crate) fn refused(message: impl Display) -> ProviderError {
+    ProviderError::Refused(message.to_string())
+}
+
+pub(crate) fn unexpected(problem: &str) -> ProviderError {
+    refused(format!("the reply {problem}; check `type` and `url`"))
+}
+
+pub(crate) fn rejected(message: &str) -> ProviderError {
+    no_data(format!("the provider rejects the query: {message}"))
+}
+
+/// A number computed from part of the data would look real, so it is not used.
+pub(crate) fn partial(cause: impl Display) -> ProviderError {
+    no_data(format!("the answer is partial: {cause}"))
+}
+
+pub(crate) fn warned(warning: &str) -> ProviderError {
+    no_data(format!("the provider warns: {warning}"))
+}
+
+pub(crate) fn no_data(message: impl Display) -> ProviderError {
+    ProviderError::NoData(message.to_string())
+}
+
 pub(crate) async fn with_timeout<T>(
     limit: Duration,
-    work: impl Future<Output = Result<T, ProviderError>>,
-) -> Result<T, ProviderError> {
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let seconds = limit.as_secs_f64();
-    let timed_out = |_| ProviderError::unavailable(format!("no answer in {seconds} s"));
+    let timed_out = |_| unavailable(format!("no answer in {seconds} s"));
     tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }
 

@@ -16,7 +16,7 @@ use benchfold_events::{Answer, Outcome, Query};
 
 pub use credentials::Credentials;
 pub use destination::{Destination, restrict_to};
-use error::{ProviderError, with_timeout};
+use error::{unavailable, with_timeout};
 pub use webhook::post_webhook;
 
 /// The limit for all of a query's requests together.
@@ -38,9 +38,7 @@ pub fn ask_blocking(query: &Query, credentials: &Credentials) -> Outcome {
             runtime.shutdown_background();
             outcome
         }
-        Err(error) => {
-            ProviderError::unavailable(format!("not sent: {error}")).into_outcome(str::to_owned)
-        }
+        Err(error) => unavailable(format!("not sent: {error}")).into_outcome(str::to_owned),
     }
 }
 

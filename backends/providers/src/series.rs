@@ -3,7 +3,7 @@
 use benchfold_events::Reduce;
 use serde_json::Value;
 
-use crate::error::ProviderError;
+use crate::error::{Result, no_data};
 
 const MAX_LABELS_SHOWN: usize = 5;
 
@@ -61,7 +61,7 @@ pub(crate) fn labels<'a>(all: impl Iterator<Item = (&'a str, &'a Value)>) -> Str
     format!("{{{}}}", pairs.join(","))
 }
 
-pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64, ProviderError> {
+pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64> {
     let points = match all {
         [] => Err("the query matches no series in the window".to_owned()),
         [one] if one.points.is_empty() => Err("the series has no points in the window".to_owned()),
@@ -80,10 +80,10 @@ pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64, Pro
             Err(format!("{count} series where one is needed: {shown}{more}"))
         }
     };
-    let points = points.map_err(ProviderError::NoData)?;
+    let points = points.map_err(no_data)?;
     reduce.of(points).ok_or_else(|| {
         let non_finite: Vec<_> = points.iter().filter(|it| !it.is_finite()).collect();
-        ProviderError::NoData(match (non_finite.first(), points.len()) {
+        no_data(match (non_finite.first(), points.len()) {
             (None, _) => format!("the {reduce} is too large for a number"),
             (Some(first), 1) => format!("the value is {first}"),
             (Some(first), all) => format!(

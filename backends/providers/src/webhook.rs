@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::Credentials;
 use crate::client::Endpoint;
-use crate::error::{ProviderError, with_timeout};
+use crate::error::{Result, with_timeout};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -22,7 +22,7 @@ pub async fn post_webhook(post: &Post, credentials: &Credentials) -> Outcome {
     }
 }
 
-async fn send(post: &Post, credentials: &Credentials) -> Result<(), ProviderError> {
+async fn send(post: &Post, credentials: &Credentials) -> Result<()> {
     let url = credentials
         .get("url")
         .ok_or_else(|| credentials.missing_keys("the key url"))?;

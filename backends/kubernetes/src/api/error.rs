@@ -2,7 +2,6 @@
 //! own, a 409 can be about a quota, and a 404 about a namespace, a node or a CRD.
 
 use std::error::Error;
-use std::fmt;
 
 use benchfold_events::{Cause, Outcome, Refusal, Span, keys};
 use serde_json::Value;
@@ -11,7 +10,10 @@ use super::url::Resource;
 
 const MAX_RETRY_AFTER_SECONDS: u64 = 300;
 
-#[derive(Clone, Debug, PartialEq)]
+pub(crate) type ApiResult<T> = Result<T, ApiError>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct ApiError {
     pub(crate) kind: ErrorKind,
     pub(crate) message: String,
@@ -149,12 +151,6 @@ impl From<ApiError> for Outcome {
                 retry_after: error.retry_after,
             },
         }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Api, ApiError, REQUEST_TIMEOUT, ResourceUrl, decode_error, manifest};
+use super::{Api, ApiError, ApiResult, REQUEST_TIMEOUT, ResourceUrl, decode_error, manifest};
 
 const PAGE_SIZE: u32 = 250;
 
@@ -24,11 +24,7 @@ pub(crate) fn version(metadata: &Value) -> Option<Version> {
 
 impl Api {
     /// The objects that are at `url` now, bypassing any cache. Skips those that do not decode.
-    pub(crate) async fn list_objects(
-        &self,
-        url: &ResourceUrl,
-        kind: Kind,
-    ) -> Result<Listing, ApiError> {
+    pub(crate) async fn list_objects(&self, url: &ResourceUrl, kind: Kind) -> ApiResult<Listing> {
         let decode = |it: serde_json::Result<Value>| Object::from_manifest(kind, &it.ok()?).ok();
         let (objects, version) = self.list(url, decode).await?;
         Ok(Listing { version, objects })
@@ -39,7 +35,7 @@ impl Api {
         &self,
         url: &ResourceUrl,
         read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-    ) -> Result<(Vec<T>, Version), ApiError> {
+    ) -> ApiResult<(Vec<T>, Version)> {
         let (mut all, mut token) = (Vec::new(), String::new());
         loop {
             let (items, end) = self.list_page(url, &mut token, &read).await?;
@@ -57,7 +53,7 @@ impl Api {
         url: &ResourceUrl,
         token: &mut String,
         read: impl Fn(serde_json::Result<Value>) -> Option<T>,
-    ) -> Result<(Vec<T>, Option<Version>), ApiError> {
+    ) -> ApiResult<(Vec<T>, Option<Version>)> {
         let url = (url.clone().with("limit", PAGE_SIZE)).with("continue", &token);
         let (mut stream, mut bytes) = (self.stream(&url, REQUEST_TIMEOUT).await?, Vec::new());
         while let Some(chunk) = stream.next().await? {

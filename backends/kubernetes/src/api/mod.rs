@@ -14,10 +14,10 @@ use benchfold_events::{Kind, Object, Refusal, Target};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-pub(crate) use error::{ApiError, ErrorKind};
+pub(crate) use error::{ApiError, ApiResult, ErrorKind};
 pub(crate) use retry::{Backoff, retry};
 pub(crate) use url::{Resource, ResourceUrl};
 
@@ -30,30 +30,40 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 pub(crate) struct Api(pub(crate) kube::Client);
 
 impl Api {
-    pub(crate) async fn get(&self, url: &ResourceUrl) -> Result<Value, ApiError> {
+    pub(crate) async fn get(&self, url: &ResourceUrl) -> ApiResult<Value> {
         self.json(Method::GET, url, None).await
     }
 
-    /// A create, a replace or a merge patch. A field that the server does not know is an error: if
-    /// it were dropped silently, the controller would write it again for ever.
-    pub(crate) async fn write(
-        &self,
-        method: Method,
-        url: ResourceUrl,
-        body: &Value,
-    ) -> Result<Value, ApiError> {
+    pub(crate) async fn create(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::POST, url, body).await
+    }
+
+    pub(crate) async fn replace(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::PUT, url, body).await
+    }
+
+    pub(crate) async fn patch(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::PATCH, url, body).await
+    }
+
+    /// A field that the server does not know is an error: if it were dropped silently, the
+    /// controller would write it again for ever.
+    async fn write(&self, method: Method, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
         let url = url
+            .clone()
             .with("fieldManager", CLIENT_NAME)
             .with("fieldValidation", "Strict");
         self.json(method, &url, Some(body)).await
     }
 
-    pub(crate) async fn delete(
-        &self,
-        url: &ResourceUrl,
-        options: &Value,
-    ) -> Result<Value, ApiError> {
+    pub(crate) async fn delete(&self, url: &ResourceUrl, options: &Value) -> ApiResult<Value> {
         self.json(Method::DELETE, url, Some(options)).await
+    }
+
+    /// Sets `spec.cancel`. A UID cannot be changed, so this fails on another Run with the same name.
+    pub(crate) async fn cancel_run(&self, run: &Target) -> ApiResult<Value> {
+        let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
+        self.patch(&ResourceUrl::of(run), &patch).await
     }
 
     /// Opens a response to be read in chunks. It fails once the server is silent for `idle_timeout`.
@@ -61,7 +71,7 @@ impl Api {
         &self,
         url: &ResourceUrl,
         idle_timeout: Duration,
-    ) -> Result<BodyStream, ApiError> {
+    ) -> ApiResult<BodyStream> {
         let body = with_timeout(idle_timeout, self.send(Method::GET, url, None)).await?;
         Ok(BodyStream { body, idle_timeout })
     }
@@ -71,7 +81,7 @@ impl Api {
         method: Method,
         url: &ResourceUrl,
         body: Option<&Value>,
-    ) -> Result<Value, ApiError> {
+    ) -> ApiResult<Value> {
         with_timeout(REQUEST_TIMEOUT, async {
             let body = self.send(method, url, body).await?;
             let bytes = body.collect_bytes().await?;
@@ -87,7 +97,7 @@ impl Api {
         method: Method,
         url: &ResourceUrl,
         body: Option<&Value>,
-    ) -> Result<Body, ApiError> {
+    ) -> ApiResult<Body> {
         let content_type = match method {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
@@ -126,7 +136,7 @@ pub(crate) struct BodyStream {
 
 impl BodyStream {
     /// The next chunk, or `None` at the end.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+    pub(crate) async fn next(&mut self) -> ApiResult<Option<Vec<u8>>> {
         let frame = with_timeout(self.idle_timeout, async {
             Ok(self.body.frame().await.transpose()?)
         });
@@ -138,8 +148,8 @@ impl BodyStream {
 
 pub(crate) async fn with_timeout<T>(
     limit: Duration,
-    work: impl Future<Output = Result<T, ApiError>>,
-) -> Result<T, ApiError> {
+    work: impl Future<Output = ApiResult<T>>,
+) -> ApiResult<T> {
     let timed_out = |_| {
         ApiError::unknown(format!(
             "no answer from the API server in {} s",
@@ -160,7 +170,7 @@ pub(crate) fn manifest(raw: &RawValue) -> serde_json::Result<Value> {
     serde_json::from_str(raw.get()).or_else(|_| {
         let Shallow { metadata, status } = serde_json::from_str(raw.get())?;
         let spec = (0..128).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
-        Ok(serde_json::json!({"metadata": metadata, "spec": spec, "status": status}))
+        Ok(json!({"metadata": metadata, "spec": spec, "status": status}))
     })
 }
 
@@ -168,11 +178,11 @@ pub(crate) fn decode_error(error: serde_json::Error) -> ApiError {
     ApiError::unknown(format!("the API server's answer cannot be read: {error}"))
 }
 
-pub(crate) fn object(kind: Kind, manifest: &Value) -> Result<Object, ApiError> {
+pub(crate) fn object(kind: Kind, manifest: &Value) -> ApiResult<Object> {
     Object::from_manifest(kind, manifest).map_err(ApiError::unknown)
 }
 
 /// Makes a write apply only to this object, at this version.
 pub(crate) fn preconditions(target: &Target) -> Value {
-    serde_json::json!({"uid": target.uid, "resourceVersion": target.version.0.to_string()})
+    json!({"uid": target.uid, "resourceVersion": target.version.0.to_string()})
 }

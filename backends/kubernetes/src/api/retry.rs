@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::error::{ApiError, ErrorKind};
+use super::error::{ApiError, ApiResult, ErrorKind};
 
 const INITIAL_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(8);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Repeats `request` until the server gives a definite answer. Not for the machine's actions.
-pub(crate) async fn retry<T, F>(server: &str, request: impl Fn() -> F) -> Result<T, ApiError>
+pub(crate) async fn retry<T, F>(server: &str, request: impl Fn() -> F) -> ApiResult<T>
 where
-    F: Future<Output = Result<T, ApiError>>,
+    F: Future<Output = ApiResult<T>>,
 {
     let mut backoff = Backoff::new(server.to_owned());
     loop {

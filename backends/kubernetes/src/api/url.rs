@@ -98,8 +98,13 @@ impl ResourceUrl {
         self
     }
 
+    /// Selects by name. Unlike the object's own URL, this can be listed and watched.
+    pub(crate) fn with_name_selector(self, name: &str) -> Self {
+        self.with("fieldSelector", format!("metadata.name={name}"))
+    }
+
     /// Adds a requirement to its label selector.
-    pub(crate) fn with_label_requirement(mut self, requirement: &str) -> Self {
+    pub(crate) fn with_labels(mut self, requirement: &str) -> Self {
         match self.query.iter_mut().find(|it| it.0 == "labelSelector") {
             Some((_, selector)) => *selector = format!("{selector},{requirement}"),
             None => return self.with("labelSelector", requirement),
@@ -143,7 +148,7 @@ mod tests {
     fn names_and_selectors_cannot_change_the_path() {
         let url = ResourceUrl::namespaced(Kind::Job, "a/b")
             .named("c?d")
-            .with("labelSelector", "e=f&g");
+            .with_labels("e=f&g");
         assert_eq!(
             url.path_and_query(),
             "/apis/batch/v1/namespaces/a%2Fb/jobs/c%3Fd?labelSelector=e%3Df%26g"

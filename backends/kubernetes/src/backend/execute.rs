@@ -4,14 +4,13 @@ use benchfold_events::{
     Action, Kind, Listing, Meta, New, Notice, Outcome, Status, Survey, Target, keys,
 };
 use chrono::{SecondsFormat, Utc};
-use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output::{self, FollowedLog};
 use super::providers;
 use crate::api::{
-    Api, ApiError, CLIENT_NAME, ErrorKind, Resource, ResourceUrl, object, preconditions,
+    Api, ApiError, ApiResult, CLIENT_NAME, ErrorKind, Resource, ResourceUrl, object, preconditions,
 };
 
 /// `followed` is for `ReadOutput`: what was seen of the log while its container ran.
@@ -19,7 +18,7 @@ pub(crate) async fn execute(
     api: Api,
     action: Action,
     followed: Option<FollowedLog>,
-) -> Result<Outcome, ApiError> {
+) -> ApiResult<Outcome> {
     let api = &api;
     match action {
         Action::CreateRun(new) => create(api, Kind::Run, &new).await,
@@ -79,7 +78,7 @@ pub(crate) async fn execute(
     }
 }
 
-fn write_outcome(target: &Target, manifest: &Value) -> Result<Outcome, ApiError> {
+fn write_outcome(target: &Target, manifest: &Value) -> ApiResult<Outcome> {
     let object = object(target.kind, manifest)?;
     // A write that removes the last finalizer is answered with the object that it has just deleted.
     let is_gone = object.meta().deleting.is_some() && !is_deletion_pending(object.meta());
@@ -90,18 +89,13 @@ fn write_outcome(target: &Target, manifest: &Value) -> Result<Outcome, ApiError>
     })
 }
 
-async fn create<S: Serialize>(api: &Api, kind: Kind, new: &New<S>) -> Result<Outcome, ApiError> {
+async fn create<S: Serialize>(api: &Api, kind: Kind, new: &New<S>) -> ApiResult<Outcome> {
     let url = ResourceUrl::namespaced(kind, &new.namespace);
     post(api, kind, url, &new.manifest(kind)).await
 }
 
-async fn post(
-    api: &Api,
-    kind: Kind,
-    url: ResourceUrl,
-    manifest: &Value,
-) -> Result<Outcome, ApiError> {
-    let error = match api.write(Method::POST, url.clone(), manifest).await {
+async fn post(api: &Api, kind: Kind, url: ResourceUrl, manifest: &Value) -> ApiResult<Outcome> {
+    let error = match api.create(&url, manifest).await {
         Ok(created) => return object(kind, &created).map(Outcome::Done),
         Err(error) => error,
     };
@@ -121,7 +115,7 @@ async fn post(
     }
 }
 
-async fn create_event(api: &Api, notice: &Notice) -> Result<Outcome, ApiError> {
+async fn create_event(api: &Api, notice: &Notice) -> ApiResult<Outcome> {
     let Target {
         kind,
         namespace,
@@ -146,13 +140,13 @@ async fn create_event(api: &Api, notice: &Notice) -> Result<Outcome, ApiError> {
         "count": 1,
     });
     let url = ResourceUrl::all(Resource::EVENTS, Some(namespace));
-    match api.write(Method::POST, url, &event).await {
+    match api.create(&url, &event).await {
         Err(error) if error.kind != ErrorKind::AlreadyExists => Err(error),
         _ => Ok(Outcome::Accepted),
     }
 }
 
-async fn write_status(api: &Api, target: &Target, status: Status) -> Result<Outcome, ApiError> {
+async fn write_status(api: &Api, target: &Target, status: Status) -> ApiResult<Outcome> {
     let mut manifest = json!({
         "apiVersion": target.kind.api_version(),
         "kind": target.kind,
@@ -161,26 +155,18 @@ async fn write_status(api: &Api, target: &Target, status: Status) -> Result<Outc
     });
     manifest["metadata"]["name"] = json!(target.name);
     let url = ResourceUrl::of(target).subresource("status");
-    write_outcome(target, &api.write(Method::PUT, url, &manifest).await?)
+    write_outcome(target, &api.replace(&url, &manifest).await?)
 }
 
 /// Sends a merge patch that holds only for this version of the object.
-async fn patch(api: &Api, target: &Target, mut patch: Value) -> Result<Outcome, ApiError> {
+async fn patch(api: &Api, target: &Target, mut patch: Value) -> ApiResult<Outcome> {
     for (field, value) in preconditions(target).as_object().into_iter().flatten() {
         patch["metadata"][field] = value.clone();
     }
-    write_outcome(
-        target,
-        &api.write(Method::PATCH, ResourceUrl::of(target), &patch)
-            .await?,
-    )
+    write_outcome(target, &api.patch(&ResourceUrl::of(target), &patch).await?)
 }
 
-async fn delete(
-    api: &Api,
-    target: &Target,
-    grace_seconds: Option<u32>,
-) -> Result<Outcome, ApiError> {
+async fn delete(api: &Api, target: &Target, grace_seconds: Option<u32>) -> ApiResult<Outcome> {
     let options = json!({
         "propagationPolicy": "Background",
         "gracePeriodSeconds": grace_seconds,
@@ -199,8 +185,8 @@ fn is_deletion_pending(meta: &Meta) -> bool {
     !meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|seconds| seconds > 0)
 }
 
-async fn list_owned(api: &Api, kind: Kind, survey: &Survey) -> Result<Listing, ApiError> {
+async fn list_owned(api: &Api, kind: Kind, survey: &Survey) -> ApiResult<Listing> {
     let selector = format!("{}={}", keys::OWNER_UID, survey.owner);
-    let url = ResourceUrl::namespaced(kind, &survey.namespace).with("labelSelector", selector);
+    let url = ResourceUrl::namespaced(kind, &survey.namespace).with_labels(&selector);
     api.list_objects(&url, kind).await
 }

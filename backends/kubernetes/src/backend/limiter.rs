@@ -7,7 +7,7 @@ use std::time::Duration;
 use benchfold_events::Action;
 use tokio::sync::Semaphore;
 
-use crate::api::ApiError;
+use crate::api::{ApiError, ApiResult};
 
 /// Concurrent actions of one class in one namespace.
 const MAX_PER_NAMESPACE: usize = 16;
@@ -66,10 +66,7 @@ impl Limiter {
 
 impl Queue {
     /// Runs `work` once it has both permits.
-    pub(crate) async fn run<T>(
-        self,
-        work: impl Future<Output = Result<T, ApiError>>,
-    ) -> Result<T, ApiError> {
+    pub(crate) async fn run<T>(self, work: impl Future<Output = ApiResult<T>>) -> ApiResult<T> {
         let [queue, class] = &self.0;
         let permits = async { (queue.acquire().await, class.acquire().await) };
         let _permits = tokio::time::timeout(QUEUE_TIMEOUT, permits)

@@ -88,7 +88,7 @@ impl<'a> KubernetesBackend<'a> {
             let all =
                 ResourceUrl::all(Resource::of(kind), namespace.filter(|_| kind != Kind::Node));
             let url = match kind.watch_label() {
-                Some(label) => all.with("labelSelector", label),
+                Some(label) => all.with_labels(label),
                 None => all,
             };
             (url, WatchTarget::Objects(kind))

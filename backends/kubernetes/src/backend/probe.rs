@@ -11,7 +11,7 @@ use futures::future::select_all;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl};
+use crate::api::{Api, ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
 use crate::watch;
 
 const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
@@ -69,7 +69,7 @@ impl ProbeWatches {
 }
 
 impl<T: From<Event> + Send + 'static> Prober<T> {
-    pub(crate) async fn run(mut self) -> Result<Vec<Sight>, ApiError> {
+    pub(crate) async fn run(mut self) -> ApiResult<Vec<Sight>> {
         let mut sights = Vec::new();
         for probe in self.look.probes.clone() {
             sights.push(match probe {
@@ -78,7 +78,7 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
                 Probe::Tuned(node) => self.probe_tuned(&node).await?,
                 Probe::Run(name) => {
                     let runs = ResourceUrl::namespaced(Kind::Run, &self.look.namespace);
-                    let runs = self.list(by_name(runs, &name)).await?;
+                    let runs = self.list(runs.with_name_selector(&name)).await?;
                     let uid = runs.first().and_then(|it| it["metadata"]["uid"].as_str());
                     uid.and_then(Uid::parse).map_or(Sight::Absent, Sight::Run)
                 }
@@ -102,44 +102,37 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
     }
 
     /// A list, unlike a single object, has a version to watch from even when it is empty.
-    async fn list(&mut self, url: ResourceUrl) -> Result<Vec<Value>, ApiError> {
+    async fn list(&mut self, url: ResourceUrl) -> ApiResult<Vec<Value>> {
         let (manifests, version) = self.api.list(&url, Result::ok).await?;
         self.listed.push((url, version));
         Ok(manifests)
     }
 
-    async fn probe_trigger(&mut self, trigger: &Trigger) -> Result<Sight, ApiError> {
+    async fn probe_trigger(&mut self, trigger: &Trigger) -> ApiResult<Sight> {
         let (namespace, name) = (&*self.look.namespace, &trigger.name);
+        let named = |resource| ResourceUrl::all(resource, Some(namespace)).with_name_selector(name);
         let url = match trigger.kind {
-            Source::ConfigMap => by_name(
-                ResourceUrl::all(Resource::CONFIG_MAPS, Some(namespace)),
-                name,
-            ),
-            Source::Deployment => {
-                by_name(ResourceUrl::namespaced(Kind::Deployment, namespace), name)
-            }
-            Source::StatefulSet => {
-                by_name(ResourceUrl::namespaced(Kind::StatefulSet, namespace), name)
-            }
+            Source::ConfigMap => named(Resource::CONFIG_MAPS),
+            Source::Deployment => named(Resource::of(Kind::Deployment)),
+            Source::StatefulSet => named(Resource::of(Kind::StatefulSet)),
             Source::BuildConfig => {
                 ResourceUrl::custom(&openshift("build", "builds"), Some(namespace))
-                    .with("labelSelector", format!("{BUILD_CONFIG_LABEL}={name}"))
+                    .with_labels(&format!("{BUILD_CONFIG_LABEL}={name}"))
             }
         };
         Ok(trigger.sight(&self.list(url).await?))
     }
 
     /// Pods are listed after their object, so they are never older than its status.
-    async fn probe_objects(&mut self, rules: &Rules) -> Result<Sight, ApiError> {
+    async fn probe_objects(&mut self, rules: &Rules) -> ApiResult<Sight> {
         let namespace = self.look.namespace.clone();
         let ours = format!("{}={}", keys::OWNER_UID, self.look.subject);
-        let url = ResourceUrl::custom(&rules.kind, Some(&namespace)).with("labelSelector", ours);
+        let url = ResourceUrl::custom(&rules.kind, Some(&namespace)).with_labels(&ours);
         let mut objects = Vec::new();
         for manifest in self.list(url).await? {
             let mut pods = Vec::new();
             if let Some(selector) = rules.selector(&manifest) {
-                let url =
-                    ResourceUrl::namespaced(Kind::Pod, &namespace).with("labelSelector", selector);
+                let url = ResourceUrl::namespaced(Kind::Pod, &namespace).with_labels(&selector);
                 let read = |manifest: &Value| match Object::from_manifest(Kind::Pod, manifest) {
                     Ok(Object::Pod(pod)) => Some(*pod),
                     _ => None,
@@ -151,19 +144,15 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
         Ok(Sight::Objects(objects))
     }
 
-    async fn probe_tuned(&mut self, node: &str) -> Result<Sight, ApiError> {
+    async fn probe_tuned(&mut self, node: &str) -> ApiResult<Sight> {
         let profiles = ResourceUrl::custom(&openshift("tuned", "profiles"), Some(TUNED_NAMESPACE));
-        match self.list(by_name(profiles, node)).await {
+        match self.list(profiles.with_name_selector(node)).await {
             Err(error) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => {
                 Ok(Sight::Absent)
             }
             listed => Ok(listed?.first().map_or(Sight::Absent, Sight::of_tuned)),
         }
     }
-}
-
-fn by_name(all: ResourceUrl, name: &str) -> ResourceUrl {
-    all.with("fieldSelector", format!("metadata.name={name}"))
 }
 
 fn openshift(group: &str, plural: &str) -> CustomKind {

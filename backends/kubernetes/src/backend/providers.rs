@@ -3,9 +3,9 @@
 use benchfold_events::{Outcome, Post, Query, Refusal};
 use benchfold_providers::Credentials;
 
-use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl};
+use crate::api::{Api, ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
 
-pub(crate) async fn query(api: &Api, query: &Query) -> Result<Outcome, ApiError> {
+pub(crate) async fn query(api: &Api, query: &Query) -> ApiResult<Outcome> {
     let credentials = match &query.provider.secret_name {
         Some(name) => read_secret(api, &query.namespace, name).await?,
         None => Credentials::default(),
@@ -13,12 +13,12 @@ pub(crate) async fn query(api: &Api, query: &Query) -> Result<Outcome, ApiError>
     Ok(benchfold_providers::run_query(query, &credentials).await)
 }
 
-pub(crate) async fn post_webhook(api: &Api, post: &Post) -> Result<Outcome, ApiError> {
+pub(crate) async fn post_webhook(api: &Api, post: &Post) -> ApiResult<Outcome> {
     let credentials = read_secret(api, &post.namespace, &post.secret_name).await?;
     Ok(benchfold_providers::post_webhook(post, &credentials).await)
 }
 
-async fn read_secret(api: &Api, namespace: &str, name: &str) -> Result<Credentials, ApiError> {
+async fn read_secret(api: &Api, namespace: &str, name: &str) -> ApiResult<Credentials> {
     let refused = |message| ApiError::new(ErrorKind::Refused(Refusal::Forbidden), message);
     // An empty name, or one of dots, would be the address of something else.
     if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) {

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use benchfold_events::{Kind, Meta, Object, keys};
-use http::Method;
 use serde_json::{Value, json};
 
-use crate::api::{ApiError, ErrorKind, Resource, ResourceUrl, preconditions};
+use crate::api::{ApiError, ApiResult, ErrorKind, Resource, ResourceUrl, preconditions};
 use crate::{Cluster, ClusterError};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -45,18 +44,19 @@ pub fn drain(
                 return Ok(());
             }
             for run in blocked {
+                let target = run.target(Kind::Run);
                 // Cancel it even if no controller runs, or the next one would put the finalizers back.
                 if !cancelled.contains(&run.uid) {
-                    let cancel = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
-                    if patch(cluster, run, cancel).await? {
+                    if was_applied(cluster.api.cancel_run(&target).await)? {
                         cancelled.insert(run.uid);
                         report(run, Drained::Cancelled);
                     }
                 } else if began.elapsed() >= timeout {
                     let (ours, others) = run.finalizers.iter().cloned().partition(is_ours);
-                    let mut metadata = preconditions(&run.target(Kind::Run));
+                    let mut metadata = preconditions(&target);
                     metadata["finalizers"] = json!(others);
-                    if patch(cluster, run, json!({"metadata": metadata})).await? {
+                    let patch = json!({"metadata": metadata});
+                    if was_applied(cluster.api.patch(&ResourceUrl::of(&target), &patch).await)? {
                         report(run, Drained::Released(ours));
                     }
                 }
@@ -70,9 +70,8 @@ pub fn drain(
 }
 
 /// Returns false if the Run has changed or gone since it was listed.
-async fn patch(cluster: &Cluster, run: &Meta, patch: Value) -> Result<bool, ApiError> {
-    let url = ResourceUrl::of(&run.target(Kind::Run));
-    match cluster.api.write(Method::PATCH, url, &patch).await {
+fn was_applied(reply: ApiResult<Value>) -> ApiResult<bool> {
+    match reply {
         Ok(_) => Ok(true),
         Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Conflict) => Ok(false),
         Err(error) => Err(error),

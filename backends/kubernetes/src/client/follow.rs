@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use benchfold_events::{Kind, Object, Reason, Target, keys};
-use http::Method;
-use serde_json::json;
 use tokio::time::sleep;
 
 use super::tracker::Tracker;
@@ -69,7 +67,7 @@ pub(super) async fn follow_run(
 
 fn owned_by(run: &Target, kind: Kind) -> ResourceUrl {
     let selector = format!("{}={}", keys::RUN, keys::label_value(&run.name));
-    ResourceUrl::namespaced(kind, &run.namespace).with("labelSelector", selector)
+    ResourceUrl::namespaced(kind, &run.namespace).with_labels(&selector)
 }
 
 /// Whether none of the Run's pods is running. False if they cannot be listed.
@@ -83,14 +81,7 @@ async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
 }
 
 async fn cancel(cluster: &Cluster, run: &Target) -> Result<(), RunError> {
-    // A UID cannot be changed, so this fails on another Run with the same name.
-    let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
-    let write = || {
-        cluster
-            .api
-            .write(Method::PATCH, ResourceUrl::of(run), &patch)
-    };
-    match retry(cluster.server(), write).await {
+    match retry(cluster.server(), || cluster.api.cancel_run(run)).await {
         Err(error) if error.kind != ErrorKind::NotFound => Err(RunError::Failed(format!(
             "Run {} goes on, since it cannot be cancelled: {error}",
             run.name

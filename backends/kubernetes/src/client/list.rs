@@ -13,7 +13,7 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Object>, ClusterError> {
-        let url = ResourceUrl::namespaced(kind, namespace).with("labelSelector", selector);
+        let url = ResourceUrl::namespaced(kind, namespace).with_labels(selector);
         let cause = match self.run_until_interrupted(self.api.list_objects(&url, kind)) {
             Some(Ok(listing)) => return Ok(listing.objects),
             Some(Err(error)) => error.to_string(),

@@ -8,14 +8,13 @@ use benchfold_events::{
     Truth, Version, keys,
 };
 use chrono::{SecondsFormat, Utc};
-use http::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::tracker::Tracker;
 use super::{News, RunError, Wanted};
 use crate::Cluster;
-use crate::api::{self, ApiError, ErrorKind, ResourceUrl, preconditions};
+use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions};
 
 /// A controller answers within milliseconds, or some seconds if it is busy or just starting.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -161,7 +160,7 @@ impl<'a> Submission<'a> {
         }
     }
 
-    async fn undo(&self) -> Result<Option<u64>, ApiError> {
+    async fn undo(&self) -> ApiResult<Option<u64>> {
         let api = &self.cluster.api;
         let url = ResourceUrl::of(&self.written.meta.target(Kind::Scenario));
         let mut manifest = api.get(&url).await?;
@@ -175,7 +174,7 @@ impl<'a> Submission<'a> {
             for field in ["labels", "annotations"] {
                 manifest["metadata"][field] = before["metadata"][field].clone();
             }
-            api.write(Method::PUT, url, &manifest).await?;
+            api.replace(&url, &manifest).await?;
         } else {
             let preconditions = preconditions(&current.meta.target(Kind::Scenario));
             api.delete(&url, &json!({"preconditions": preconditions}))
@@ -214,13 +213,8 @@ pub(super) async fn send(
         };
         let manifest = desired(before.clone(), wanted, rerun).map_err(RunError::BadInput)?;
         let answer = match before {
-            Some(_) => cluster.api.write(Method::PUT, url.clone(), &manifest).await,
-            None => {
-                cluster
-                    .api
-                    .write(Method::POST, all.clone(), &manifest)
-                    .await
-            }
+            Some(_) => cluster.api.replace(&url, &manifest).await,
+            None => cluster.api.create(&all, &manifest).await,
         };
         match answer {
             Err(error) if is_conflict(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
@@ -261,7 +255,7 @@ fn desired(before: Option<Value>, wanted: Wanted, rerun: Option<&str>) -> Result
     Ok(manifest)
 }
 
-fn scenario(manifest: &Value) -> Result<Scenario, ApiError> {
+fn scenario(manifest: &Value) -> ApiResult<Scenario> {
     match api::object(Kind::Scenario, manifest)? {
         Object::Scenario(scenario) => Ok(*scenario),
         other => Err(ApiError::unknown(format!(

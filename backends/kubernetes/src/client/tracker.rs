@@ -30,11 +30,8 @@ impl<'a> Tracker<'a> {
             events,
             is_listed: false,
         };
-        let selector = format!("metadata.name={}", target.name);
-        tracker.watch(
-            kind,
-            ResourceUrl::namespaced(kind, &target.namespace).with("fieldSelector", selector),
-        );
+        let all = ResourceUrl::namespaced(kind, &target.namespace);
+        tracker.watch(kind, all.with_name_selector(&target.name));
         tracker
     }
 

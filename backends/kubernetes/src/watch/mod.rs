@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::Cluster;
 use crate::api::list::version;
 use crate::api::{
-    Api, ApiError, Backoff, ErrorKind, Resource, ResourceUrl, decode_error, manifest,
+    Api, ApiError, ApiResult, Backoff, ErrorKind, Resource, ResourceUrl, decode_error, manifest,
 };
 pub use read_only::Onlooker;
 
@@ -156,7 +156,7 @@ impl<T: From<Event>> Watch<T> {
 
     /// Sends each page as it comes, so that no kind is in memory twice. A list that fails midway
     /// sends no `Listed`, so the machine removes nothing, and the next list starts over.
-    async fn relist(&self) -> Result<Version, ApiError> {
+    async fn relist(&self) -> ApiResult<Version> {
         let kind = match self.target {
             WatchTarget::Objects(kind) => Some(kind),
             WatchTarget::Warnings => None,
@@ -174,11 +174,7 @@ impl<T: From<Event>> Watch<T> {
         }
     }
 
-    async fn watch_from(
-        &self,
-        last_version: &mut Version,
-        backoff: &mut Backoff,
-    ) -> Result<(), ApiError> {
+    async fn watch_from(&self, last_version: &mut Version, backoff: &mut Backoff) -> ApiResult<()> {
         let url = (self.url.clone())
             .with("watch", true)
             .with("allowWatchBookmarks", true)
@@ -202,7 +198,7 @@ impl<T: From<Event>> Watch<T> {
         Ok(())
     }
 
-    fn decode(&self, line: &[u8], last_version: &mut Version) -> Result<Option<Event>, ApiError> {
+    fn decode(&self, line: &[u8], last_version: &mut Version) -> ApiResult<Option<Event>> {
         // Watching on from the same version could give the same error for ever.
         let force_relist = |error: ApiError| match error.kind {
             ErrorKind::Unknown => ApiError::new(ErrorKind::Conflict, error.message),

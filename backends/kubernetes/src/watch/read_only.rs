@@ -32,7 +32,7 @@ impl<'a> Onlooker<'a> {
         let objects = kinds.map(|kind| {
             let all = ResourceUrl::all(Resource::of(kind), namespace);
             let url = match selector.filter(|_| !all.resource.is_ours()) {
-                Some(selector) => all.with("labelSelector", selector),
+                Some(selector) => all.with_labels(selector),
                 None => all,
             };
             (url, WatchTarget::Objects(kind))

@@ -10,7 +10,7 @@ use super::FetchResult;
 use crate::Credentials;
 use crate::client::Endpoint;
 use crate::client::reply::error_message;
-use crate::error::ProviderError;
+use crate::error::{Result, no_data, rejected, unexpected};
 use crate::series::{Series, items};
 
 /// How often Datadog's agent measures. A point that covers more is made of several values.
@@ -30,10 +30,7 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     let reply = endpoint.get("/api/v1/query", &fields).await?;
 
     if reply["status"] != "ok" {
-        return Err(error_message(&reply).map_or(
-            ProviderError::unexpected("has no status"),
-            ProviderError::rejected,
-        ));
+        return Err(error_message(&reply).map_or(unexpected("has no status"), rejected));
     }
     let all = items(&reply["series"]).iter().map(|series| {
         let [metric, scope] = ["metric", "scope"].map(|key| series[key].as_str().unwrap_or(""));
@@ -61,7 +58,7 @@ fn with_rollup(query: &Query) -> String {
 }
 
 /// Points that are interval means support only `mean` and `last`, unless the query sets a rollup.
-fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), ProviderError> {
+fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<()> {
     static EXPLICIT_ROLLUP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\.(rollup|as_count|as_rate)\(|\b(p[\d.]+|count):[\w.]+\s*\{").expect("valid")
     });
@@ -69,7 +66,7 @@ fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), Prov
     let is_exact = matches!(reduce, Reduce::Mean | Reduce::Last) || seconds <= RAW_INTERVAL_SECONDS;
     match is_exact || EXPLICIT_ROLLUP.is_match(text) {
         true => Ok(()),
-        false => Err(ProviderError::NoData(format!(
+        false => Err(no_data(format!(
             "its points are means over {seconds} s, which hide the true {reduce}; say how to make \
              them with .rollup(max), .rollup(avg) or the like after each metric"
         ))),
@@ -77,7 +74,7 @@ fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<(), Prov
 }
 
 /// The factor that converts a series to base units. `units` is a unit and an optional "per" unit.
-fn factor(units: &Value, text: &str) -> Result<f64, ProviderError> {
+fn factor(units: &Value, text: &str) -> Result<f64> {
     static SCALED_BY_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(^|\})[^{}]*([*/][\s(]*[\d.]|\b[\d.]+[\s)]*\*)").expect("valid")
     });
@@ -91,7 +88,7 @@ fn factor(units: &Value, text: &str) -> Result<f64, ProviderError> {
     // The number may convert the unit, and Datadog would not know.
     if unit != per && SCALED_BY_NUMBER.is_match(text) {
         let name = units[0]["name"].as_str().unwrap_or_default();
-        return Err(ProviderError::NoData(format!(
+        return Err(no_data(format!(
             "the query scales a metric in the unit {name}, so its own unit is unknown; leave the \
              number out, as values are brought to base units anyway"
         )));

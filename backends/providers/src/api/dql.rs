@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::FetchResult;
 use crate::Credentials;
 use crate::client::Endpoint;
-use crate::error::ProviderError;
+use crate::error::{ProviderError, Result, partial, refused, unavailable, unexpected, warned};
 use crate::series::{Series, fields, items, labels};
 
 const API: &str = "/platform/storage/query/v1";
@@ -37,10 +37,7 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
 }
 
 /// OAuth's client credentials grant.
-async fn fetch_oauth_token(
-    query: &Query,
-    credentials: &Credentials,
-) -> Result<String, ProviderError> {
+async fn fetch_oauth_token(query: &Query, credentials: &Credentials) -> Result<String> {
     let [Some(id), Some(secret), Some(url)] =
         ["clientId", "clientSecret", "tokenUrl"].map(|key| credentials.get(key))
     else {
@@ -54,14 +51,13 @@ async fn fetch_oauth_token(
         ("client_secret", secret),
     ];
     let endpoint = Endpoint::new(url, query.provider.ca_bundle.as_deref());
-    let refused =
-        |message: &str| ProviderError::Refused(format!("`tokenUrl` gives no token: {message}"));
+    let no_token = |message: &str| refused(format!("`tokenUrl` gives no token: {message}"));
     match endpoint.post_form("", &form).await {
         Ok(reply) => (reply["access_token"].as_str().filter(|it| !it.is_empty()))
             .map(str::to_owned)
-            .ok_or_else(|| refused("its reply has none")),
+            .ok_or_else(|| no_token("its reply has none")),
         Err(ProviderError::NoData(message) | ProviderError::Refused(message)) => {
-            Err(refused(&message))
+            Err(no_token(&message))
         }
         Err(transient) => Err(transient),
     }
@@ -89,11 +85,9 @@ async fn run(query: &Query, token: &str) -> FetchResult {
             Some("SUCCEEDED") => return read(query, &reply["result"]),
             Some("NOT_STARTED" | "RUNNING") => tokio::time::sleep(POLL_INTERVAL).await,
             Some(state) => {
-                return Err(ProviderError::unavailable(format!(
-                    "the query ended as {state}"
-                )));
+                return Err(unavailable(format!("the query ended as {state}")));
             }
-            None => return Err(ProviderError::unexpected("has no state")),
+            None => return Err(unexpected("has no state")),
         }
         let parameters = [
             ("request-token", &*request),
@@ -108,14 +102,10 @@ fn read(query: &Query, result: &Value) -> FetchResult {
     let grail = &result["metadata"]["grail"];
     let is_warning = |note: &&Value| note["severity"].as_str().is_some_and(|it| it != "INFO");
     if let Some(note) = items(&grail["notifications"]).iter().find(is_warning) {
-        return Err(ProviderError::warned(
-            note["message"].as_str().unwrap_or_default(),
-        ));
+        return Err(warned(note["message"].as_str().unwrap_or_default()));
     }
     if grail["sampled"] == true && !query.text.contains("samplingRatio") {
-        return Err(ProviderError::partial(
-            "the provider read only a sample of the records",
-        ));
+        return Err(partial("the provider read only a sample of the records"));
     }
     let records = items(&result["records"]).iter();
     Ok(records.flat_map(|it| series_of(it, result)).collect())

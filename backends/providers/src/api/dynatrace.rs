@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::FetchResult;
 use crate::Credentials;
 use crate::client::Endpoint;
-use crate::error::ProviderError;
+use crate::error::{ProviderError, partial, rejected, unexpected, warned};
 use crate::series::{Series, fields, items, labels, strings};
 
 /// Fields with the query's size as a fraction of Dynatrace's limit. Above 1, data is missing.
@@ -28,23 +28,21 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
         Err(ProviderError::Refused(message))
             if message.starts_with("404") && message.contains("metric key") =>
         {
-            return Err(ProviderError::rejected(&message));
+            return Err(rejected(&message));
         }
         reply => reply?,
     };
 
     let metrics = reply["result"].as_array();
-    let metrics = metrics.ok_or_else(|| ProviderError::unexpected("has no result"))?;
+    let metrics = metrics.ok_or_else(|| unexpected("has no result"))?;
     // The reply warns of a filter on an unknown dimension, for example, but also of old syntax.
     let mut warnings = (metrics.iter().chain([&reply])).flat_map(|it| strings(&it["warnings"]));
     if let Some(warning) = warnings.find(|it| !it.contains("deprecated")) {
-        return Err(ProviderError::warned(warning));
+        return Err(warned(warning));
     }
     let is_truncated = |metric: &Value| RATIOS.iter().any(|it| metric[it].as_f64() > Some(1.0));
     if metrics.iter().any(is_truncated) || reply["nextPageKey"].is_string() {
-        return Err(ProviderError::partial(
-            "the query reads more than Dynatrace allows",
-        ));
+        return Err(partial("the query reads more than Dynatrace allows"));
     }
     let all = metrics.iter().flat_map(|metric| {
         let name = metric["metricId"].as_str().unwrap_or_default();

@@ -9,10 +9,10 @@ mod prometheus;
 use benchfold_events::{ProviderApi, Query};
 
 use crate::Credentials;
-use crate::error::ProviderError;
+use crate::error::Result;
 use crate::series::Series;
 
-type FetchResult = Result<Vec<Series>, ProviderError>;
+type FetchResult = Result<Vec<Series>>;
 
 pub(crate) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     match query.provider.api {

@@ -5,7 +5,7 @@ use benchfold_events::{Query, Span};
 use super::FetchResult;
 use crate::Credentials;
 use crate::client::Endpoint;
-use crate::error::ProviderError;
+use crate::error::{no_data, partial, unexpected, warned};
 use crate::series::{Series, fields, items, labels, strings};
 
 /// Prometheus refuses more than 11,000.
@@ -36,21 +36,19 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     let reply = endpoint.post_form("/api/v1/query_range", &form).await?;
 
     if reply["data"]["resultType"] != "matrix" {
-        return Err(ProviderError::unexpected("holds no matrix"));
+        return Err(unexpected("holds no matrix"));
     }
     if reply["isPartial"] == true {
-        return Err(ProviderError::partial(
-            "some of the provider's stores are away",
-        ));
+        return Err(partial("some of the provider's stores are away"));
     }
     // Older versions put harmless hints among the warnings.
     if let Some(warning) = strings(&reply["warnings"]).find(|it| !it.starts_with("PromQL info:")) {
-        return Err(ProviderError::warned(warning));
+        return Err(warned(warning));
     }
     let all = items(&reply["data"]["result"]).iter().map(|series| {
         if !series["histograms"].is_null() {
             let advice = "the series holds histograms; use a function such as histogram_quantile";
-            return Err(ProviderError::NoData(advice.to_owned()));
+            return Err(no_data(advice));
         }
         let name = series["metric"]["__name__"].as_str().unwrap_or_default();
         let labels = labels(fields(&series["metric"]).filter(|(key, _)| *key != "__name__"));

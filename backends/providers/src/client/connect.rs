@@ -10,16 +10,15 @@ use reqwest::{Client, Url, redirect, retry};
 use rustls::pki_types::ServerName;
 
 use crate::destination;
-use crate::error::ProviderError;
+use crate::error::{Result, refused, unavailable};
 
 /// For each address, so that a dead one leaves time for the next.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Parses a URL strictly. [`Url`] alone would repair spaces and missing slashes, and reqwest would
 /// send a user name in it as basic authentication.
-pub(super) fn parse_url(text: &str) -> Result<Url, ProviderError> {
-    let invalid =
-        || ProviderError::Refused("the URL is not valid, or too long with the query".to_owned());
+pub(super) fn parse_url(text: &str) -> Result<Url> {
+    let invalid = || refused("the URL is not valid, or too long with the query");
     let uri: Uri = text.parse().map_err(|_| invalid())?;
     let authority = uri.authority().ok_or_else(invalid)?;
     if !matches!(uri.scheme_str(), Some("http" | "https")) || authority.as_str().contains('@') {
@@ -27,8 +26,7 @@ pub(super) fn parse_url(text: &str) -> Result<Url, ProviderError> {
     }
     // A port that cannot be read must not turn into the default one.
     if authority.port().is_none() && authority.as_str() != authority.host() {
-        let message = "the URL's port is not a number up to 65535";
-        return Err(ProviderError::Refused(message.to_owned()));
+        return Err(refused("the URL's port is not a number up to 65535"));
     }
     Url::parse(text).map_err(|_| invalid())
 }
@@ -40,24 +38,17 @@ pub(super) fn host_and_port(url: &Url) -> (&str, u16) {
 }
 
 /// A client for one request to `url`. It uses no proxy, follows no redirect and does not retry.
-pub(super) async fn client_for(
-    url: &Url,
-    ca_bundle: Option<&str>,
-) -> Result<Client, ProviderError> {
+pub(super) async fn client_for(url: &Url, ca_bundle: Option<&str>) -> Result<Client> {
     let (host, port) = host_and_port(url);
     let is_https = url.scheme() == "https";
+    let not_pem = || refused("`caBundle` must be certificates in PEM, not in base64");
     let trust = match ca_bundle.filter(|_| is_https) {
         None => Trust::System,
-        Some(pem) => Trust::Bundle(Bundle::of(pem).ok_or_else(|| {
-            let message = "`caBundle` must be certificates in PEM, not in base64";
-            ProviderError::Refused(message.to_owned())
-        })?),
+        Some(pem) => Trust::Bundle(Bundle::of(pem).ok_or_else(not_pem)?),
     };
-    let tls = trust.client_config().map_err(ProviderError::unavailable)?;
+    let tls = trust.client_config().map_err(unavailable)?;
     if is_https && ServerName::try_from(host).is_err() {
-        return Err(ProviderError::Refused(format!(
-            "{host} is no valid host name"
-        )));
+        return Err(refused(format!("{host} is no valid host name")));
     }
     let addresses = CheckedAddresses::look_up(host, port).await?;
     Client::builder()
@@ -70,7 +61,7 @@ pub(super) async fn client_for(
         .retry(retry::never())
         .user_agent("benchfold")
         .build()
-        .map_err(ProviderError::unavailable)
+        .map_err(unavailable)
 }
 
 /// A host's addresses, all allowed. As the client's resolver, it rules out a second DNS lookup,
@@ -79,18 +70,14 @@ struct CheckedAddresses(Vec<SocketAddr>);
 
 impl CheckedAddresses {
     /// This runs before the request, as reqwest calls no resolver for an IP literal.
-    async fn look_up(host: &str, port: u16) -> Result<Self, ProviderError> {
+    async fn look_up(host: &str, port: u16) -> Result<Self> {
         let policy = destination::policy();
-        policy
-            .check_name(host, port)
-            .map_err(ProviderError::Refused)?;
+        policy.check_name(host, port).map_err(refused)?;
         let found = tokio::net::lookup_host((host, port)).await;
         let addresses: Vec<_> = found
-            .map_err(|error| ProviderError::unavailable(format!("cannot resolve {host}: {error}")))?
+            .map_err(|error| unavailable(format!("cannot resolve {host}: {error}")))?
             .collect();
-        policy
-            .check(host, &addresses)
-            .map_err(ProviderError::Refused)?;
+        policy.check(host, &addresses).map_err(refused)?;
         Ok(Self(addresses))
     }
 }

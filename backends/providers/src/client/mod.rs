@@ -8,7 +8,7 @@ use benchfold_events::{ProviderApi, ProviderSpec};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde_json::Value;
 
-use crate::error::ProviderError;
+use crate::error::{Result, refused};
 use reply::Reply;
 
 type Fields<'a> = [(&'a str, &'a str)];
@@ -21,7 +21,7 @@ pub(crate) struct Endpoint<'a> {
 }
 
 impl<'a> Endpoint<'a> {
-    pub(crate) fn for_provider(provider: &'a ProviderSpec) -> Result<Self, ProviderError> {
+    pub(crate) fn for_provider(provider: &'a ProviderSpec) -> Result<Self> {
         let url = provider.url.trim_end_matches('/');
         let endpoint = Self::new(url, provider.ca_bundle.as_deref());
         let default_header = (provider.api == ProviderApi::Prometheus).then_some("x-scope-orgid");
@@ -42,48 +42,44 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Adds a header to every request, if it has a value.
-    pub(crate) fn header(mut self, name: &str, value: Option<&str>) -> Result<Self, ProviderError> {
+    pub(crate) fn header(mut self, name: &str, value: Option<&str>) -> Result<Self> {
         if let Some(value) = value {
             let value = HeaderValue::from_str(value).map_err(|_| {
-                ProviderError::Refused(format!(
+                refused(format!(
                     "the value for the header {name} holds a line break or a control character"
                 ))
             })?;
             let name = HeaderName::try_from(name)
-                .map_err(|_| ProviderError::Refused(format!("{name:?} is no name of a header")))?;
+                .map_err(|_| refused(format!("{name:?} is no name of a header")))?;
             self.headers.insert(name, value);
         }
         Ok(self)
     }
 
-    pub(crate) async fn get(&self, path: &str, query: &Fields<'_>) -> Result<Value, ProviderError> {
+    pub(crate) async fn get(&self, path: &str, query: &Fields<'_>) -> Result<Value> {
         self.send(&format!("{path}?{}", form(query)), None)
             .await?
             .json()
     }
 
-    pub(crate) async fn post_form(
-        &self,
-        path: &str,
-        fields: &Fields<'_>,
-    ) -> Result<Value, ProviderError> {
+    pub(crate) async fn post_form(&self, path: &str, fields: &Fields<'_>) -> Result<Value> {
         let body = ("application/x-www-form-urlencoded", form(fields));
         self.send(path, Some(body)).await?.json()
     }
 
-    pub(crate) async fn post_json(&self, path: &str, body: &Value) -> Result<Value, ProviderError> {
+    pub(crate) async fn post_json(&self, path: &str, body: &Value) -> Result<Value> {
         let body = ("application/json", body.to_string());
         self.send(path, Some(body)).await?.json()
     }
 
     /// Posts to the URL itself. Any 2xx status is a success, whatever the body.
-    pub(crate) async fn deliver(&self, body: &Value) -> Result<(), ProviderError> {
+    pub(crate) async fn deliver(&self, body: &Value) -> Result<()> {
         let body = ("application/json", body.to_string());
         self.send("", Some(body)).await?.check_status()
     }
 
     /// A GET or, given a content type and a body, a POST.
-    async fn send(&self, path: &str, body: Option<(&str, String)>) -> Result<Reply, ProviderError> {
+    async fn send(&self, path: &str, body: Option<(&str, String)>) -> Result<Reply> {
         let url = connect::parse_url(&format!("{}{path}", self.url))?;
         let client = connect::client_for(&url, self.ca_bundle).await?;
         let request = match body {

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::Value;
 
-use crate::error::ProviderError;
+use crate::error::{ProviderError, Result, no_data, refused, rejected, unexpected};
 
 pub(crate) const MAX_REPLY_BYTES: usize = 4 << 20;
 /// Where the APIs put an error's message, the most specific first.
@@ -42,24 +42,24 @@ impl Reply {
         })
     }
 
-    pub(super) fn json(&self) -> Result<Value, ProviderError> {
+    pub(super) fn json(&self) -> Result<Value> {
         if !self.status.is_success() {
             return Err(self.error());
         }
         if self.body.len() > MAX_REPLY_BYTES {
-            return Err(ProviderError::NoData(format!(
+            return Err(no_data(format!(
                 "the reply is larger than the limit of {} MiB; aggregate the query to one series",
                 MAX_REPLY_BYTES >> 20
             )));
         }
-        serde_json::from_slice(&self.body).map_err(|_| ProviderError::unexpected("is not JSON"))
+        serde_json::from_slice(&self.body).map_err(|_| unexpected("is not JSON"))
     }
 
     /// Checks only the status, as for a webhook.
-    pub(super) fn check_status(&self) -> Result<(), ProviderError> {
+    pub(super) fn check_status(&self) -> Result<()> {
         match self.error() {
             _ if self.status.is_success() => Ok(()),
-            ProviderError::NoData(_) => Err(ProviderError::Refused(self.status.to_string())),
+            ProviderError::NoData(_) => Err(refused(self.status)),
             error => Err(error),
         }
     }
@@ -74,14 +74,14 @@ impl Reply {
         };
         match (status.as_u16(), api_message) {
             // Without a message in the API's own format, a proxy or the wrong server has replied.
-            (400 | 422, Some(message)) => ProviderError::rejected(message),
-            (300..400, _) => ProviderError::Refused(format!(
+            (400 | 422, Some(message)) => rejected(message),
+            (300..400, _) => refused(format!(
                 "{status}: redirects are not followed; give the final address as `url`"
             )),
             (408 | 429 | 499.., _) => {
                 ProviderError::Unavailable(message, retry_after(&self.headers))
             }
-            _ => ProviderError::Refused(message),
+            _ => refused(message),
         }
     }
 }

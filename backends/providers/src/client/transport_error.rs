@@ -8,7 +8,7 @@ use reqwest::Url;
 use rustls::{AlertDescription, CertificateError};
 
 use super::connect::{CONNECT_TIMEOUT, host_and_port};
-use crate::error::ProviderError;
+use crate::error::{ProviderError, refused, unavailable};
 
 pub(super) fn describe(error: reqwest::Error, url: &Url) -> ProviderError {
     let (error, (host, port)) = (error.without_url(), host_and_port(url));
@@ -30,8 +30,8 @@ pub(super) fn describe(error: reqwest::Error, url: &Url) -> ProviderError {
         (false, None) => format!("the connection failed: {root}"),
     };
     match refusal {
-        Some(_) => ProviderError::Refused(message),
-        None => ProviderError::unavailable(message),
+        Some(_) => refused(message),
+        None => unavailable(message),
     }
 }
 

@@ -15,7 +15,7 @@ use super::rotation::{FirstLine, has_rotated, read_first_line};
 use super::split_lines::LineShapes;
 use super::throttle::Throttle;
 use super::timestamps::{LogExtent, TimestampStripper};
-use crate::api::{self, Api, ApiError, ResourceUrl};
+use crate::api::{self, Api, ApiError, ApiResult, ResourceUrl};
 
 /// A container may be silent for as long as it runs.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -185,7 +185,7 @@ struct LogFiles {
 
 impl LogFiles {
     /// Records the newest file, once that has a line. Returns false if a file may have been missed.
-    async fn poll_newest(&mut self, api: &Api, url: &ResourceUrl) -> Result<bool, ApiError> {
+    async fn poll_newest(&mut self, api: &Api, url: &ResourceUrl) -> ApiResult<bool> {
         let url = url.clone().with("limitBytes", 256);
         let stream = api.stream(&url, IDLE_TIMEOUT).await?;
         let unseen = self.seen.elapsed();

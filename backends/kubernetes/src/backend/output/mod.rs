@@ -12,7 +12,7 @@ use std::time::Duration;
 use benchfold_events::{ContainerState, Kind, Object, Output, OutputRequest, Refusal, Target};
 use benchfold_output::OutputReader;
 
-use crate::api::{self, Api, ApiError, ErrorKind, ResourceUrl};
+use crate::api::{self, Api, ApiError, ApiResult, ErrorKind, ResourceUrl};
 pub(crate) use followers::{FollowedLog, Followers};
 use timestamps::{LogExtent, TimestampStripper};
 
@@ -30,7 +30,7 @@ pub(crate) async fn read(
     api: &Api,
     request: &OutputRequest,
     log: Option<FollowedLog>,
-) -> Result<Output, ApiError> {
+) -> ApiResult<Output> {
     read_instance(api, request, log, Instance::Current).await
 }
 
@@ -39,7 +39,7 @@ async fn read_instance(
     request: &OutputRequest,
     log: Option<FollowedLog>,
     instance: Instance,
-) -> Result<Output, ApiError> {
+) -> ApiResult<Output> {
     let all =
         url(&request.pod, &request.container).with("previous", instance == Instance::Previous);
     let wanted = match request.results.parser {
@@ -142,11 +142,7 @@ fn url(pod: &Target, container: &str) -> ResourceUrl {
         .with("timestamps", true)
 }
 
-async fn stream(
-    api: &Api,
-    url: &ResourceUrl,
-    mut feed: impl FnMut(&[u8]),
-) -> Result<LogExtent, ApiError> {
+async fn stream(api: &Api, url: &ResourceUrl, mut feed: impl FnMut(&[u8])) -> ApiResult<LogExtent> {
     let mut stream = api
         .stream(url, api::REQUEST_TIMEOUT)
         .await

@@ -12,7 +12,7 @@ use futures::TryFutureExt;
 use tokio::time::Instant;
 
 use super::timestamps::{LogExtent, TimestampStripper};
-use crate::api::{Api, ApiError, BodyStream, ResourceUrl};
+use crate::api::{Api, ApiResult, BodyStream, ResourceUrl};
 
 /// The kubelet's default `containerLogMaxSize`.
 pub(super) const LOG_FILE_BYTES: f64 = 10.0 * 1024.0 * 1024.0;
@@ -81,9 +81,7 @@ pub(super) async fn first_line(api: &Api, url: &ResourceUrl) -> FirstLine {
 }
 
 /// When a log's first line was written, and its start. It waits while the log is empty.
-pub(super) async fn read_first_line(
-    mut stream: BodyStream,
-) -> Result<Option<(Time, Vec<u8>)>, ApiError> {
+pub(super) async fn read_first_line(mut stream: BodyStream) -> ApiResult<Option<(Time, Vec<u8>)>> {
     let (mut lines, mut text) = (TimestampStripper::default(), Vec::new());
     while text.is_empty()
         && let Some(chunk) = stream.next().await?

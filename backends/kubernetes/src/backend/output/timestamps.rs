@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use benchfold_events::Time;
 
-use crate::api::{ApiError, ErrorKind};
+use crate::api::{ApiError, ApiResult, ErrorKind};
 
 /// As in `2026-01-02T03:04:05.123456789+06:00` and a space.
 const MAX_TIMESTAMP_BYTES: usize = 36;
@@ -112,7 +112,7 @@ impl TimestampStripper {
         time(&self.last_timestamp)
     }
 
-    pub(super) fn finish(self) -> Result<LogExtent, ApiError> {
+    pub(super) fn finish(self) -> ApiResult<LogExtent> {
         if self.pending.is_empty() {
             return Ok(LogExtent {
                 last: self.last(),
@@ -148,7 +148,7 @@ mod tests {
     const EARLY: &str = "2026-01-02T03:04:05.000000001Z";
     const LATE: &str = "2026-01-02T09:04:06.000000002+06:00";
 
-    fn read(log: &str, chunk_bytes: usize) -> (Vec<u8>, Result<LogExtent, ApiError>) {
+    fn read(log: &str, chunk_bytes: usize) -> (Vec<u8>, ApiResult<LogExtent>) {
         let mut lines = TimestampStripper::default();
         let chunks = log.as_bytes().chunks(chunk_bytes);
         let text = chunks.flat_map(|chunk| lines.strip(chunk)).collect();

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::FetchResult;
 use crate::Credentials;
 use crate::client::{Endpoint, url_encode};
-use crate::error::ProviderError;
+use crate::error::{Result, no_data, partial, unexpected};
 use crate::series::{Series, fields, items};
 
 /// The points of each number in the aggregations, by its path.
@@ -27,9 +27,8 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
             .header("authorization", authorization.as_deref())?,
         name: url_encode(name.unwrap_or("_all")),
         time_field: query.provider.time_field.as_deref().unwrap_or("@timestamp"),
-        search: serde_json::from_str(&query.text).map_err(|error| {
-            ProviderError::NoData(format!("the query must be a search in JSON: {error}"))
-        })?,
+        search: serde_json::from_str(&query.text)
+            .map_err(|error| no_data(format!("the query must be a search in JSON: {error}")))?,
     };
     let [from, to] = [query.from, query.to].map(|time| time.timestamp_millis());
     let range = json!({"gte": from, "lte": to, "format": "epoch_millis"});
@@ -39,22 +38,16 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     search["query"] = index.query_and(&window);
     let reply = index.search(search).await?;
     if reply["terminated_early"] == true && index.search.contains_key("terminate_after") {
-        return Err(ProviderError::partial(
-            "the search stopped at `terminate_after`",
-        ));
+        return Err(partial("the search stopped at `terminate_after`"));
     }
     if reply["_shards"]["total"] == 0 {
-        return no_data("no index matches `index`");
+        return Err(no_data("no index matches `index`"));
     }
     index.check_fields().await?;
     if reply["hits"]["total"]["value"] == 0 {
         index.check_window(window).await?;
     }
     read(&reply)
-}
-
-fn no_data<T>(cause: impl Into<String>) -> Result<T, ProviderError> {
-    Err(ProviderError::NoData(cause.into()))
 }
 
 /// The indices that one query searches.
@@ -74,17 +67,17 @@ impl Index<'_> {
     }
 
     /// Fails unless the reply has a hit count, and every shard and cluster has answered.
-    async fn search(&self, mut search: Value) -> Result<Value, ProviderError> {
+    async fn search(&self, mut search: Value) -> Result<Value> {
         (search["size"], search["track_total_hits"]) = (0.into(), true.into());
         let path = format!("/{}/_search?allow_partial_search_results=false", self.name);
         let reply = self.endpoint.post_json(&path, &search).await?;
         if !reply["hits"]["total"]["value"].is_number() {
-            return Err(ProviderError::unexpected("has no count of hits"));
+            return Err(unexpected("has no count of hits"));
         }
-        incomplete_cause(&reply).map_or(Ok(reply), |cause| Err(ProviderError::partial(cause)))
+        incomplete_cause(&reply).map_or(Ok(reply), |cause| Err(partial(cause)))
     }
 
-    async fn has_any(&self, query: Value) -> Result<bool, ProviderError> {
+    async fn has_any(&self, query: Value) -> Result<bool> {
         let mut search = json!({"query": query, "terminate_after": 1});
         if let Some(runtime) = self.search.get("runtime_mappings") {
             search["runtime_mappings"] = runtime.clone();
@@ -93,7 +86,7 @@ impl Index<'_> {
     }
 
     /// Rejects unknown fields. Elasticsearch would match nothing, so a typo would count 0 errors.
-    async fn check_fields(&self) -> Result<(), ProviderError> {
+    async fn check_fields(&self) -> Result<()> {
         let mut names = fields::named_in(&self.search);
         names.insert(self.time_field.to_owned());
         let list = Vec::from_iter(names.iter().map(String::as_str)).join(",");
@@ -109,25 +102,27 @@ impl Index<'_> {
                 } else {
                     "the query"
                 };
-                return no_data(format!("no index has the field `{name}`; check {source}"));
+                return Err(no_data(format!(
+                    "no index has the field `{name}`; check {source}"
+                )));
             }
         }
         Ok(())
     }
 
     /// Zero hits is a valid result only if the window has documents that could have matched.
-    async fn check_window(&self, window: Value) -> Result<(), ProviderError> {
+    async fn check_window(&self, window: Value) -> Result<()> {
         let field = self.time_field;
         if !self.has_any(window).await? {
-            return no_data(format!(
+            return Err(no_data(format!(
                 "no document at all has its `{field}` in the window; check `timeField` and `index`"
-            ));
+            )));
         }
         let without_time = json!({"bool": {"must_not": [{"exists": {"field": field}}]}});
         if self.has_any(self.query_and(&without_time)).await? {
-            return no_data(format!(
+            return Err(no_data(format!(
                 "the query matches documents that lack `{field}`; check `timeField` and `index`"
-            ));
+            )));
         }
         Ok(())
     }
@@ -162,7 +157,7 @@ fn read(reply: &Value) -> FetchResult {
     }
     // The sum of no documents would look like a measured 0.
     if *count == 0 {
-        return no_data("no document in the window matches the query");
+        return Err(no_data("no document in the window matches the query"));
     }
     let mut numbers = Numbers::new();
     for (name, aggregation) in fields(&reply["aggregations"]) {

@@ -1,4 +1,4 @@
-//! Finding a cluster, as kubectl does.
+//! Finds a cluster as kubectl does, and holds its client, its runtime and the interrupt count.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,9 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use crate::Shard;
-use crate::api::{Address, Api, Resource};
-use crate::fault::{Fault, Meaning};
-use crate::outage::insist;
+use crate::api::{Api, ApiError, ErrorKind, Resource, ResourceUrl, retry};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -49,7 +47,7 @@ impl Cluster {
             .enable_all()
             .build()
             .map_err(|error| ClusterError(format!("cannot start threads: {error}")))?;
-        let mut config = runtime.block_on(configuration(access))?;
+        let mut config = runtime.block_on(load_config(access))?;
         // The machine decides on every retry, so that the log shows it.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -70,7 +68,7 @@ impl Cluster {
         })
     }
 
-    /// Has it watch only the objects of `shard`, and create its own there.
+    /// Restricts watches to the objects of `shard`, and labels new objects with it.
     #[must_use]
     pub fn in_shard(self, shard: Shard) -> Self {
         Self { shard, ..self }
@@ -97,40 +95,42 @@ impl Cluster {
         *self.interrupts.borrow() > 0
     }
 
-    /// What tells this cluster from every other: the UID of its namespace `kube-system` or, for one
-    /// who may not read that, of `own`. It waits for an API server that is away, and gives `None` if
-    /// it is interrupted meanwhile.
+    /// The cluster's unique id: the UID of the namespace `kube-system` or, without the right to
+    /// read that, of the namespace `own`. Retries while the API server is unavailable, and returns
+    /// `None` if interrupted.
     pub fn identity(&self, own: Option<&str>) -> Result<Option<Uid>, ClusterError> {
         let read = async |name| {
-            let address = Address::all(Resource::NAMESPACES, None).named(name);
-            insist(&self.server, || self.api.get(&address)).await
+            let url = ResourceUrl::all(Resource::NAMESPACES, None).named(name);
+            retry(&self.server, || self.api.get(&url)).await
         };
-        let ask = async {
+        let read_uid = async {
             let namespace = match (read("kube-system").await, own) {
-                (Err(fault), Some(own)) if matches!(fault.meaning, Meaning::Refused(_)) => {
+                (Err(error), Some(own)) if matches!(error.kind, ErrorKind::Refused(_)) => {
                     read(own).await?
                 }
                 (answer, _) => answer?,
             };
             let uid = namespace["metadata"]["uid"].as_str().and_then(Uid::parse);
-            uid.ok_or_else(|| Fault::unknown("the namespace has no UID"))
+            uid.ok_or_else(|| ApiError::unknown("the namespace has no UID"))
         };
-        let refused = |fault| {
+        let refused = |error| {
             ClusterError(format!(
-                "cannot identify the cluster at {}: {fault}",
+                "cannot identify the cluster at {}: {error}",
                 self.server
             ))
         };
-        self.unless_interrupted(ask).transpose().map_err(refused)
+        self.run_until_interrupted(read_uid)
+            .transpose()
+            .map_err(refused)
     }
 
-    /// Waits for `span`. Says whether it has passed without an interrupt.
+    /// Sleeps for `span`. Returns false if interrupted.
     pub fn pause(&self, span: Duration) -> bool {
-        self.unless_interrupted(async { tokio::time::sleep(span).await })
+        self.run_until_interrupted(async { tokio::time::sleep(span).await })
             .is_some()
     }
 
-    pub(crate) fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub(crate) fn run_until_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
@@ -140,7 +140,7 @@ impl Cluster {
         })
     }
 
-    /// Ends once there have been so many interrupts.
+    /// Completes once there have been `times` interrupts.
     pub(crate) async fn interrupted(&self, times: u32) {
         // It cannot fail: we hold the sender.
         let _ = self
@@ -151,7 +151,7 @@ impl Cluster {
     }
 }
 
-async fn configuration(access: &Access) -> Result<Config, ClusterError> {
+async fn load_config(access: &Access) -> Result<Config, ClusterError> {
     let options = KubeConfigOptions {
         context: access.context.clone(),
         ..KubeConfigOptions::default()

@@ -3,13 +3,12 @@
 use benchfold_events::{Action, Kind, Object, Outcome, Refusal, keys};
 use serde_json::{Value, json};
 
-use crate::api::{Address, Resource};
-use crate::fault::{Fault, Meaning};
+use crate::api::{ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
 
-/// Whose objects to see.
+/// Which objects a controller handles.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shard {
-    /// Everyone's.
+    /// Those of every shard.
     All,
     /// Those without the label.
     Unlabelled,
@@ -17,43 +16,43 @@ pub enum Shard {
     Named(String),
 }
 
-fn is_divided(kind: Kind) -> bool {
+fn is_sharded(kind: Kind) -> bool {
     kind.is_ours() || matches!(kind, Kind::Job | Kind::Pod)
 }
 
 impl Shard {
-    /// The label.
+    /// The label that assigns an object to a shard.
     pub(crate) const LABEL: &str = "benchfold.dev/shard";
 
-    /// Has the API server leave out the objects of other shards.
-    pub(crate) fn narrow(&self, address: Address) -> Address {
-        let is_it = |kind| is_divided(kind) && Resource::of(kind) == address.resource;
+    /// Adds a label selector that leaves out the objects of other shards.
+    pub(crate) fn add_selector(&self, url: ResourceUrl) -> ResourceUrl {
+        let is_it = |kind| is_sharded(kind) && Resource::of(kind) == url.resource;
         match self {
-            _ if !Kind::ALL.into_iter().any(is_it) => address,
-            Self::All => address,
-            Self::Unlabelled => address.selecting(&format!("!{}", Self::LABEL)),
-            Self::Named(name) => address.selecting(&format!("{}={name}", Self::LABEL)),
+            _ if !Kind::ALL.into_iter().any(is_it) => url,
+            Self::All => url,
+            Self::Unlabelled => url.with_labels(&format!("!{}", Self::LABEL)),
+            Self::Named(name) => url.with_labels(&format!("{}={name}", Self::LABEL)),
         }
     }
 
-    /// Carries out `action` so that what it creates is of this shard, and nothing of another comes
-    /// back: the machine would plan it, and never hear of its changes.
-    pub(crate) async fn confine<F>(
+    /// Executes `action`, labelling what it creates with this shard. An object of another shard is
+    /// never returned: the machine would plan for it, but never see its changes.
+    pub(crate) async fn execute_within<F>(
         self,
         mut action: Action,
         execute: impl FnOnce(Action) -> F,
-    ) -> Result<Outcome, Fault>
+    ) -> ApiResult<Outcome>
     where
-        F: Future<Output = Result<Outcome, Fault>>,
+        F: Future<Output = ApiResult<Outcome>>,
     {
         if let Self::Named(name) = &self {
             label(&mut action, name);
         }
         let is_read = matches!(action, Action::Get(_));
         match execute(action).await? {
-            Outcome::Done(object) if is_read && !self.holds(&object) => Ok(Outcome::Absent),
-            Outcome::Exists(object) if !self.holds(&object) => Err(Fault::new(
-                Meaning::Refused(Refusal::Forbidden),
+            Outcome::Done(object) if is_read && !self.contains(&object) => Ok(Outcome::Absent),
+            Outcome::Exists(object) if !self.contains(&object) => Err(ApiError::new(
+                ErrorKind::Refused(Refusal::Forbidden),
                 format!(
                     "{} {} is in another shard; see its label {}",
                     object.kind(),
@@ -65,10 +64,10 @@ impl Shard {
         }
     }
 
-    fn holds(&self, object: &Object) -> bool {
+    fn contains(&self, object: &Object) -> bool {
         let label = object.meta().label(Self::LABEL);
         match self {
-            _ if !is_divided(object.kind()) => true,
+            _ if !is_sharded(object.kind()) => true,
             Self::All => true,
             Self::Unlabelled => label.is_none(),
             Self::Named(name) => label == Some(name),
@@ -100,7 +99,7 @@ fn label(action: &mut Action, shard: &str) {
     labels.insert(Shard::LABEL.to_owned(), shard.to_owned());
 }
 
-/// The machine has labelled the pod templates in a manifest, so those labels show where they are.
+/// Labels the pod templates in a custom manifest, which are found by the machine's owner label.
 fn label_pods(value: &mut Value, shard: &str) {
     match value {
         Value::Object(labels) if labels.contains_key(keys::OWNER_UID) => {

@@ -1,4 +1,4 @@
-//! What a provider's Secret holds.
+//! The credentials in a provider's or a webhook's Secret, and their redaction from messages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +6,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::server::escaped;
-use crate::trouble::Trouble;
+use crate::client::url_encode;
+use crate::error::{ProviderError, Result, refused};
 
-/// Each key that a provider or a webhook reads, and how its environment variable ends.
+/// Each key that a provider or a webhook reads, and the suffix of its environment variable.
 const KEYS: [(&str, &str); 9] = [
     ("token", "TOKEN"),
     ("username", "USERNAME"),
@@ -21,12 +21,12 @@ const KEYS: [(&str, &str); 9] = [
     ("tokenUrl", "TOKEN_URL"),
     ("url", "URL"),
 ];
-/// Keys whose values say who or where, and prove nothing.
+/// Keys whose values are not secret, and so are not redacted.
 const PUBLIC_KEYS: [&str; 3] = ["username", "clientId", "tokenUrl"];
-/// A server may echo only a part of a credential. So many bytes in a row are hidden.
-const TELLING_BYTES: usize = 8;
-/// More of a message than is ever shown.
-const SEARCHED_BYTES: usize = 16 * 1024;
+/// A server may echo only a part of a credential. Any run of this many bytes is redacted.
+const MIN_MATCH_BYTES: usize = 8;
+/// Messages are cut to this length first, which is more than is ever shown.
+const MAX_SEARCHED_BYTES: usize = 16 * 1024;
 
 /// The values of a provider's Secret. The default is for a provider without one. It cannot be
 /// printed or serialised.
@@ -60,7 +60,7 @@ impl Credentials {
 
     fn read(name: &str, lookup: impl Fn(&str, &str) -> Option<String>) -> Self {
         let values = KEYS.into_iter().filter_map(|(key, variable)| {
-            // As a file or `echo` leaves it.
+            // A value from a file or `echo` may have a byte-order mark or a final newline.
             let value = lookup(key, variable)?;
             let value = value.trim_start_matches('\u{feff}');
             let value = value.trim_end_matches(['\r', '\n']);
@@ -76,26 +76,26 @@ impl Credentials {
         self.values.get(key).map(String::as_str)
     }
 
-    /// These, and a token that was got with them.
+    /// A copy that also has an OAuth access token.
     pub(crate) fn with_token(&self, token: &str) -> Self {
         let mut all = self.clone();
         all.values.insert("token", token.to_owned());
         all
     }
 
-    pub(crate) fn lack(&self, keys: &str) -> Trouble {
-        Trouble::Refused(match &self.secret_name {
+    pub(crate) fn missing_keys(&self, keys: &str) -> ProviderError {
+        refused(match &self.secret_name {
             Some(name) => format!("the Secret {name} must have {keys}"),
             None => format!("it needs `secretName`, for a Secret that has {keys}"),
         })
     }
 
     /// Bearer or basic authentication, or none if there is no Secret.
-    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>, Trouble> {
+    pub(crate) fn authorization(&self, keys: &str) -> Result<Option<String>> {
         match (self.get("token"), self.basic()) {
             (Some(token), _) => Ok(Some(format!("Bearer {token}"))),
             (None, Some(pair)) => Ok(Some(format!("Basic {pair}"))),
-            (None, None) if self.secret_name.is_some() => Err(self.lack(keys)),
+            (None, None) if self.secret_name.is_some() => Err(self.missing_keys(keys)),
             (None, None) => Ok(None),
         }
     }
@@ -105,18 +105,22 @@ impl Credentials {
         Some(BASE64_STANDARD.encode(pair))
     }
 
-    /// `text` without any credential, whole or in part, as it was given or as it was sent.
-    pub(crate) fn hide_in(&self, text: &str) -> String {
-        let text = &text[..text.floor_char_boundary(SEARCHED_BYTES)];
+    /// Removes each credential from `text`, whole or in part, whether plain, escaped or encoded.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let text = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let secrets = (self.values.iter())
             .filter(|(key, _)| !PUBLIC_KEYS.contains(key))
             .map(|(_, value)| value.clone());
-        let forms = secrets
-            .chain(self.basic())
-            .flat_map(|secret| [escaped(&secret), secret.escape_debug().to_string(), secret]);
+        let forms = secrets.chain(self.basic()).flat_map(|secret| {
+            [
+                url_encode(&secret),
+                secret.escape_debug().to_string(),
+                secret,
+            ]
+        });
         let mut hidden = vec![false; text.len()];
         for form in forms {
-            let length = form.len().min(TELLING_BYTES);
+            let length = form.len().min(MIN_MATCH_BYTES);
             let parts: BTreeSet<_> = form.as_bytes().windows(length).collect();
             for (start, part) in text.as_bytes().windows(length).enumerate() {
                 if parts.contains(part) {

@@ -1,15 +1,13 @@
-//! Sends Benchfold's queries to metrics providers, and its news to webhooks.
+//! Sends Benchfold's queries to metrics providers, and its notifications to webhooks.
 //!
-//! [`ask`] tries once. The machine decides whether and when to ask again.
+//! [`run_query`] tries once. The machine decides whether and when to retry.
 
 mod api;
-mod connection;
+mod client;
 mod credentials;
 mod destination;
+mod error;
 mod series;
-mod server;
-mod tls;
-mod trouble;
 mod webhook;
 
 use std::time::Duration;
@@ -18,44 +16,37 @@ use benchfold_events::{Answer, Outcome, Query};
 
 pub use credentials::Credentials;
 pub use destination::{Destination, restrict_to};
-use trouble::Trouble;
-pub use webhook::tell;
+use error::{unavailable, with_timeout};
+pub use webhook::post_webhook;
 
-/// For all of a query's requests together.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The limit for all of a query's requests together.
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Gives `Answered` if asking again would change nothing, and otherwise `Refused` or `Unknown`.
-/// No message holds any of the `credentials`.
-pub async fn ask(query: &Query, credentials: &Credentials) -> Outcome {
-    ask_within(PATIENCE, query, credentials).await
+/// Returns `Answered` if a retry would change nothing, and otherwise `Refused` or `Unknown`.
+/// No message contains any of the `credentials`.
+pub async fn run_query(query: &Query, credentials: &Credentials) -> Outcome {
+    run_query_within(TIMEOUT, query, credentials).await
 }
 
-/// [`ask`], for a thread without a runtime.
+/// [`run_query`], for a thread without a runtime.
 pub fn ask_blocking(query: &Query, credentials: &Credentials) -> Outcome {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     match builder.enable_all().build() {
         Ok(runtime) => {
-            let outcome = runtime.block_on(ask(query, credentials));
+            let outcome = runtime.block_on(run_query(query, credentials));
             // A name lookup cannot be cancelled.
             runtime.shutdown_background();
             outcome
         }
-        Err(error) => Trouble::unavailable(format!("not sent: {error}")).outcome(credentials),
+        Err(error) => unavailable(format!("not sent: {error}")).into_outcome(str::to_owned),
     }
 }
 
-async fn ask_within(patience: Duration, query: &Query, credentials: &Credentials) -> Outcome {
-    let late = |_| {
-        let seconds = patience.as_secs_f64();
-        Err(Trouble::unavailable(format!("no answer in {seconds} s")))
-    };
-    let fetched = tokio::time::timeout(patience, api::fetch(query, credentials)).await;
-    let value = fetched
-        .unwrap_or_else(late)
-        .and_then(|all| series::value(&all, query.reduce));
-    match value {
+async fn run_query_within(timeout: Duration, query: &Query, credentials: &Credentials) -> Outcome {
+    let fetched = with_timeout(timeout, api::fetch(query, credentials)).await;
+    match fetched.and_then(|all| series::reduce_to_value(&all, query.reduce)) {
         Ok(value) => Outcome::Answered(Answer::Value(value)),
-        Err(trouble) => trouble.outcome(credentials),
+        Err(error) => error.into_outcome(|text| credentials.redact(text)),
     }
 }
 

@@ -1,48 +1,44 @@
-//! Follows a Run that exists.
+//! Follows a Run until it ends, and cancels it on an interrupt.
 
 use std::time::Duration;
 
 use benchfold_events::{Kind, Object, Reason, Target, keys};
-use http::Method;
-use serde_json::json;
 use tokio::time::sleep;
 
-use super::{News, RunError, Tracker};
+use super::tracker::Tracker;
+use super::{News, RunError};
 use crate::Cluster;
-use crate::api::Address;
-use crate::fault::Meaning;
-use crate::outage::insist;
-use crate::watch;
+use crate::api::{ErrorKind, ResourceUrl, retry};
 
 /// Longer than a restart of the controller, or a failover, takes.
-const SILENCE: Duration = Duration::from_secs(60);
+const IDLE_WARNING_AFTER: Duration = Duration::from_secs(60);
 
-pub(super) async fn to_its_end(
+pub(super) async fn follow_run(
     cluster: &Cluster,
     run: &Target,
-    tell: &mut impl FnMut(News),
+    report: &mut impl FnMut(News),
 ) -> Result<(), RunError> {
-    let jobs = below(run, Kind::BenchmarkJob);
+    let jobs = owned_by(run, Kind::BenchmarkJob);
     let mut tracker = Tracker::start(cluster, run);
     let (mut watches_jobs, mut is_cancelled, mut has_ended) = (false, false, false);
     let mut is_wait_explained = false;
     while !has_ended {
         let change = tokio::select! {
             change = tracker.next() => change,
-            () = sleep(SILENCE), if !is_wait_explained => {
+            () = sleep(IDLE_WARNING_AFTER), if !is_wait_explained => {
                 if is_idle(cluster, run).await {
                     is_wait_explained = true;
-                    tell(News::Note(&format!(
+                    report(News::Note(&format!(
                         "no pod of Run {} runs, and nothing has changed for {} s; is `benchfold controller` running? The Run goes on once it is",
                         run.name,
-                        SILENCE.as_secs()
+                        IDLE_WARNING_AFTER.as_secs()
                     )));
                 }
                 continue;
             }
             () = cluster.interrupted(1), if !is_cancelled => {
                 is_cancelled = true;
-                tell(News::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
+                report(News::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
                 cancel(cluster, run).await?;
                 continue;
             }
@@ -56,38 +52,38 @@ pub(super) async fn to_its_end(
             is_wait_explained =
                 reason.is_some_and(|it| !it.is_routine() && it != Reason::Cancelled);
         }
-        tell(News::Observed(object));
+        report(News::Observed(object));
         if !std::mem::replace(&mut watches_jobs, true) {
             tracker.watch(Kind::BenchmarkJob, jobs.clone());
         }
     }
 
     // The watch of the BenchmarkJobs may lag behind that of the Run.
-    let list = || watch::objects(&cluster.api, &jobs, Kind::BenchmarkJob);
-    let last = insist(cluster.server(), list).await?.objects;
-    last.into_iter().map(News::Observed).for_each(tell);
+    let list = || cluster.api.list_objects(&jobs, Kind::BenchmarkJob);
+    let last = retry(cluster.server(), list).await?.objects;
+    last.into_iter().map(News::Observed).for_each(report);
     Ok(())
 }
 
-fn below(run: &Target, kind: Kind) -> Address {
+fn owned_by(run: &Target, kind: Kind) -> ResourceUrl {
     let selector = format!("{}={}", keys::RUN, keys::label_value(&run.name));
-    Address::within(kind, &run.namespace).with("labelSelector", selector)
+    ResourceUrl::namespaced(kind, &run.namespace).with_labels(&selector)
 }
 
-/// False if it cannot be told, as without the right to list pods.
+/// Whether none of the Run's pods is running. False if they cannot be listed.
 async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
-    let pods = watch::objects(&cluster.api, &below(run, Kind::Pod), Kind::Pod).await;
+    let pods = cluster
+        .api
+        .list_objects(&owned_by(run, Kind::Pod), Kind::Pod)
+        .await;
     let has_stopped = |it: &Object| matches!(it, Object::Pod(pod) if pod.has_stopped());
     pods.is_ok_and(|it| it.objects.iter().all(has_stopped))
 }
 
 async fn cancel(cluster: &Cluster, run: &Target) -> Result<(), RunError> {
-    // A UID cannot be changed, so this fails on a namesake.
-    let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
-    let write = || cluster.api.write(Method::PATCH, Address::of(run), &patch);
-    match insist(cluster.server(), write).await {
-        Err(fault) if fault.meaning != Meaning::Absent => Err(RunError::Failed(format!(
-            "Run {} goes on, since it cannot be cancelled: {fault}",
+    match retry(cluster.server(), || cluster.api.cancel_run(run)).await {
+        Err(error) if error.kind != ErrorKind::NotFound => Err(RunError::Failed(format!(
+            "Run {} goes on, since it cannot be cancelled: {error}",
             run.name
         ))),
         _ => Ok(()),

@@ -1,9 +1,9 @@
-//! One look at a namespace.
+//! Lists objects once, for commands that need no watch.
 
 use benchfold_events::{Kind, Object};
 
-use crate::api::Address;
-use crate::{Cluster, ClusterError, watch};
+use crate::api::ResourceUrl;
+use crate::{Cluster, ClusterError};
 
 impl Cluster {
     /// The objects of `kind` that have the labels of `selector`, which may be empty.
@@ -13,10 +13,10 @@ impl Cluster {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Object>, ClusterError> {
-        let address = Address::within(kind, namespace).with("labelSelector", selector);
-        let cause = match self.unless_interrupted(watch::objects(&self.api, &address, kind)) {
+        let url = ResourceUrl::namespaced(kind, namespace).with_labels(selector);
+        let cause = match self.run_until_interrupted(self.api.list_objects(&url, kind)) {
             Some(Ok(listing)) => return Ok(listing.objects),
-            Some(Err(fault)) => fault.to_string(),
+            Some(Err(error)) => error.to_string(),
             None => "interrupted".to_owned(),
         };
         let (plural, server) = (kind.plural(), self.server());

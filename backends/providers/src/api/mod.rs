@@ -1,4 +1,4 @@
-//! One module for each API: how to put a query, and where the reply has its series.
+//! One module for each API: how to send a query, and how to read the series in the reply.
 
 mod datadog;
 mod dql;
@@ -9,12 +9,12 @@ mod prometheus;
 use benchfold_events::{ProviderApi, Query};
 
 use crate::Credentials;
+use crate::error::Result;
 use crate::series::Series;
-use crate::trouble::Trouble;
 
-type Found = Result<Vec<Series>, Trouble>;
+type FetchResult = Result<Vec<Series>>;
 
-pub(crate) async fn fetch(query: &Query, credentials: &Credentials) -> Found {
+pub(crate) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     match query.provider.api {
         ProviderApi::Prometheus => prometheus::fetch(query, credentials).await,
         ProviderApi::Datadog => datadog::fetch(query, credentials).await,

@@ -6,19 +6,19 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::series::{fields, items, texts};
+use crate::series::{fields, items, strings};
 
 type Names = BTreeSet<String>;
 
 /// The queries that have a field's name as a key, as in `{"term": {"status": 500}}`.
 const KEYED_BY_FIELD: &str = "fuzzy intervals match match_bool_prefix match_phrase \
     match_phrase_prefix prefix range regexp span_term term terms terms_set wildcard";
-/// What may stand beside that key.
+/// Options that can appear beside the field's name.
 const OPTIONS: [&str; 3] = ["boost", "_name", "value_type"];
-/// These hold the user's own data, or are about other documents.
+/// Keys that are not searched for fields: they hold the user's data, or refer to other documents.
 const OPAQUE: [&str; 5] = ["meta", "script", "params", "like", "indexed_shape"];
 
-/// Less those that the search itself defines.
+/// The fields that `search` uses, except the runtime fields that it defines itself.
 pub(super) fn named_in(search: &Map<String, Value>) -> Names {
     let mut names = Names::new();
     for (key, part) in search {
@@ -42,7 +42,7 @@ fn in_query(query: &Value, names: &mut Names) {
                 names.extend(keys.map(|(key, _)| key.to_owned()));
             }
             "field" | "default_field" | "fields" => {
-                let boosted = texts(body).chain(body.as_str());
+                let boosted = strings(body).chain(body.as_str());
                 names.extend(boosted.filter_map(|it| Some(it.split('^').next()?.to_owned())));
             }
             "query_string" => {

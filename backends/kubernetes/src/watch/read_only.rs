@@ -1,18 +1,17 @@
-//! Watches a cluster, and does nothing to it.
+//! Watches a cluster without writing to it, for `benchfold record`.
 
 use std::time::Instant;
 
 use benchfold_events::{Event, Kind};
 use tokio::sync::mpsc;
 
-use crate::api::{Address, Resource};
-use crate::fault::Meaning;
-use crate::watch::{self, Subject};
+use crate::api::{ErrorKind, Resource, ResourceUrl};
+use crate::watch::{self, WatchTarget};
 use crate::{Cluster, ClusterError};
 
 const QUEUE_LENGTH: usize = 1024;
 
-/// Sees our own kinds, and all Jobs and pods, not only ours. It only lists and watches.
+/// Lists and watches our own kinds, and all Jobs and pods, including those that are not ours.
 pub struct Onlooker<'a> {
     cluster: &'a Cluster,
     events: mpsc::Receiver<Event>,
@@ -21,7 +20,7 @@ pub struct Onlooker<'a> {
 
 impl<'a> Onlooker<'a> {
     /// Begins to watch one namespace, or all. `selector` narrows the Jobs and pods. It needs no
-    /// CRDs, and makes do with the right to read Jobs or pods.
+    /// CRDs, and no rights beyond reading either Jobs or pods.
     pub fn start(
         cluster: &'a Cluster,
         namespace: Option<&str>,
@@ -31,34 +30,35 @@ impl<'a> Onlooker<'a> {
             .into_iter()
             .filter(|kind| kind.is_ours() || matches!(kind, Kind::Job | Kind::Pod));
         let objects = kinds.map(|kind| {
-            let all = Address::all(Resource::of(kind), namespace);
-            let address = match selector.filter(|_| !all.resource.is_ours()) {
-                Some(selector) => all.with("labelSelector", selector),
+            let all = ResourceUrl::all(Resource::of(kind), namespace);
+            let url = match selector.filter(|_| !all.resource.is_ours()) {
+                Some(selector) => all.with_labels(selector),
                 None => all,
             };
-            (address, Subject::Objects(kind))
+            (url, WatchTarget::Objects(kind))
         });
-        let (sink, events) = mpsc::channel(QUEUE_LENGTH);
-        let (mut omissions, mut sees_work) = (Vec::new(), false);
+        let (sender, events) = mpsc::channel(QUEUE_LENGTH);
+        let (mut omissions, mut watches_workloads) = (Vec::new(), false);
         let unusable = |cause| ClusterError(format!("cannot watch {}: {cause}", cluster.server()));
-        for (address, subject) in objects.into_iter().chain(watch::warnings(namespace)) {
-            let (resource, probe) = (address.resource, address.clone().with("limit", 1));
-            match cluster.unless_interrupted(cluster.api.get(&probe)) {
-                Some(Err(fault)) if resource.is_ours() && fault.message.contains("CRD") => {}
-                Some(Err(fault)) if fault.meaning == Meaning::Unknown => {
-                    return Err(unusable(fault.to_string()));
+        for (url, target) in objects.into_iter().chain(watch::warnings(namespace)) {
+            let (resource, probe) = (url.resource, url.clone().with("limit", 1));
+            match cluster.run_until_interrupted(cluster.api.get(&probe)) {
+                Some(Err(error)) if resource.is_ours() && error.message.contains("CRD") => {}
+                Some(Err(error)) if error.kind == ErrorKind::Unknown => {
+                    return Err(unusable(error.to_string()));
                 }
-                Some(Err(fault)) => {
-                    omissions.push(format!("{} are left out: {fault}", resource.plural))
+                Some(Err(error)) => {
+                    omissions.push(format!("{} are left out: {error}", resource.plural))
                 }
                 _ => {
-                    sees_work |= matches!(subject, Subject::Objects(Kind::Job | Kind::Pod));
-                    watch::spawn(cluster, address, subject, &sink);
+                    watches_workloads |=
+                        matches!(target, WatchTarget::Objects(Kind::Job | Kind::Pod));
+                    watch::spawn(cluster, url, target, &sender);
                 }
             }
         }
         omissions.dedup();
-        if !sees_work {
+        if !watches_workloads {
             return Err(unusable(omissions.join("; ")));
         }
         Ok(Self {
@@ -68,14 +68,14 @@ impl<'a> Onlooker<'a> {
         })
     }
 
-    /// What it cannot watch, and why.
+    /// A message for each resource that cannot be watched, with the cause.
     pub fn omissions(&self) -> &[String] {
         &self.omissions
     }
 
     /// Waits for an event. There is none after `deadline`, or once the cluster is interrupted.
     pub fn next(&mut self, deadline: Option<Instant>) -> Option<Event> {
-        self.cluster.unless_interrupted(async {
+        self.cluster.run_until_interrupted(async {
             match deadline {
                 Some(deadline) if deadline <= Instant::now() => None,
                 Some(deadline) => tokio::time::timeout_at(deadline.into(), self.events.recv())

@@ -1,0 +1,188 @@
+//! Single requests to the API server: each is sent once, and each has a timeout.
+//!
+//! kube gives the connection and authentication. Its typed calls and its watcher are not used: they
+//! drop the `Retry-After` header, and fail a whole list if one object cannot be parsed.
+
+mod error;
+pub(crate) mod list;
+mod retry;
+mod url;
+
+use std::time::Duration;
+
+use benchfold_events::{Kind, Object, Refusal, Target};
+use http::{Method, Request, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+pub(crate) use error::{ApiError, ApiResult, ErrorKind};
+pub(crate) use retry::{Backoff, retry};
+pub(crate) use url::{Resource, ResourceUrl};
+
+/// Our user agent and field manager.
+pub(crate) const CLIENT_NAME: &str = "benchfold";
+/// Longer than the 30 s that an admission webhook may take, so that we get the server's error.
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
+
+#[derive(Clone)]
+pub(crate) struct Api(pub(crate) kube::Client);
+
+impl Api {
+    pub(crate) async fn get(&self, url: &ResourceUrl) -> ApiResult<Value> {
+        self.json(Method::GET, url, None).await
+    }
+
+    pub(crate) async fn create(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::POST, url, body).await
+    }
+
+    pub(crate) async fn replace(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::PUT, url, body).await
+    }
+
+    pub(crate) async fn patch(&self, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        self.write(Method::PATCH, url, body).await
+    }
+
+    /// A field that the server does not know is an error: if it were dropped silently, the
+    /// controller would write it again for ever.
+    async fn write(&self, method: Method, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
+        let url = url
+            .clone()
+            .with("fieldManager", CLIENT_NAME)
+            .with("fieldValidation", "Strict");
+        self.json(method, &url, Some(body)).await
+    }
+
+    pub(crate) async fn delete(&self, url: &ResourceUrl, options: &Value) -> ApiResult<Value> {
+        self.json(Method::DELETE, url, Some(options)).await
+    }
+
+    /// Sets `spec.cancel`. A UID cannot be changed, so this fails on another Run with the same name.
+    pub(crate) async fn cancel_run(&self, run: &Target) -> ApiResult<Value> {
+        let patch = json!({"metadata": {"uid": run.uid}, "spec": {"cancel": true}});
+        self.patch(&ResourceUrl::of(run), &patch).await
+    }
+
+    /// Opens a response to be read in chunks. It fails once the server is silent for `idle_timeout`.
+    pub(crate) async fn stream(
+        &self,
+        url: &ResourceUrl,
+        idle_timeout: Duration,
+    ) -> ApiResult<BodyStream> {
+        let body = with_timeout(idle_timeout, self.send(Method::GET, url, None)).await?;
+        Ok(BodyStream { body, idle_timeout })
+    }
+
+    async fn json(
+        &self,
+        method: Method,
+        url: &ResourceUrl,
+        body: Option<&Value>,
+    ) -> ApiResult<Value> {
+        with_timeout(REQUEST_TIMEOUT, async {
+            let body = self.send(method, url, body).await?;
+            let bytes = body.collect_bytes().await?;
+            serde_json::from_slice(&bytes)
+                .and_then(manifest)
+                .map_err(decode_error)
+        })
+        .await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &ResourceUrl,
+        body: Option<&Value>,
+    ) -> ApiResult<Body> {
+        let content_type = match method {
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let bytes = body.map(Value::to_string).unwrap_or_default().into_bytes();
+        let request = Request::builder()
+            .method(method)
+            .uri(url.path_and_query())
+            .header(header::USER_AGENT, CLIENT_NAME)
+            .header(header::CONTENT_TYPE, content_type)
+            .body(Body::from(bytes))
+            .map_err(kube::Error::HttpError)?;
+        let (head, body) = self.0.send(request).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let body = body.collect_bytes().await?;
+        let error = ApiError::from_response(&head, &body, url.resource);
+        Err(match &url.custom {
+            Some(kind) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => ApiError::new(
+                error.kind,
+                format!(
+                    "the cluster does not serve {kind} as {}; is its CRD installed?",
+                    kind.api_version
+                ),
+            ),
+            _ => error,
+        })
+    }
+}
+
+pub(crate) struct BodyStream {
+    body: Body,
+    idle_timeout: Duration,
+}
+
+impl BodyStream {
+    /// The next chunk, or `None` at the end.
+    pub(crate) async fn next(&mut self) -> ApiResult<Option<Vec<u8>>> {
+        let frame = with_timeout(self.idle_timeout, async {
+            Ok(self.body.frame().await.transpose()?)
+        });
+        Ok(frame
+            .await?
+            .map(|frame| frame.into_data().unwrap_or_default().into()))
+    }
+}
+
+pub(crate) async fn with_timeout<T>(
+    limit: Duration,
+    work: impl Future<Output = ApiResult<T>>,
+) -> ApiResult<T> {
+    let timed_out = |_| {
+        ApiError::unknown(format!(
+            "no answer from the API server in {} s",
+            limit.as_secs()
+        ))
+    };
+    tokio::time::timeout(limit, work).await.map_err(timed_out)?
+}
+
+/// Parses an object. The API server stores more deeply nested JSON than serde_json parses. Such a
+/// spec is replaced by one that is just too deep to be valid, so that its status can say so.
+pub(crate) fn manifest(raw: &RawValue) -> serde_json::Result<Value> {
+    #[derive(serde::Deserialize)]
+    struct Shallow {
+        metadata: Value,
+        status: Option<Value>,
+    }
+    serde_json::from_str(raw.get()).or_else(|_| {
+        let Shallow { metadata, status } = serde_json::from_str(raw.get())?;
+        let spec = (0..128).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
+        Ok(json!({"metadata": metadata, "spec": spec, "status": status}))
+    })
+}
+
+pub(crate) fn decode_error(error: serde_json::Error) -> ApiError {
+    ApiError::unknown(format!("the API server's answer cannot be read: {error}"))
+}
+
+pub(crate) fn object(kind: Kind, manifest: &Value) -> ApiResult<Object> {
+    Object::from_manifest(kind, manifest).map_err(ApiError::unknown)
+}
+
+/// Makes a write apply only to this object, at this version.
+pub(crate) fn preconditions(target: &Target) -> Value {
+    json!({"uid": target.uid, "resourceVersion": target.version.0.to_string()})
+}

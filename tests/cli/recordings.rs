@@ -172,7 +172,7 @@ fn however_it_was_printed_and_saved_it_reads_the_same() {
         |text| text.replace('\n', &format!("\n{CHATTER}")).into(),
         |text| windows(text).into(),
         |text| utf16(&windows(text), u16::to_le_bytes),
-        |text| utf16(text, u16::to_be_bytes),
+        |text| utf16(&windows(text), u16::to_be_bytes),
         |text| gzip(utf16(&windows(&yaml(&events(text))), u16::to_le_bytes)),
         |text| [gzip(&text[..999]), gzip(&text[999..])].concat(),
     ];
@@ -185,6 +185,9 @@ fn however_it_was_printed_and_saved_it_reads_the_same() {
             ran.stderr
         );
     }
+    replay(&[utf16(JOBS, u16::to_be_bytes)])
+        .exits(2)
+        .says("byte-order mark");
 }
 
 #[test]

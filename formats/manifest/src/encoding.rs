@@ -25,11 +25,20 @@ pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
             "the file is larger than the limit of {LARGEST_MIB} MiB"
         )));
     }
-    let text = decode(&bytes).map_err(|valid| {
-        Position::after(&valid).error("this is not UTF-8 or UTF-16 text; save the file as UTF-8")
-    })?;
+    let mut decoded = Vec::new();
+    decode(&bytes[..])
+        .and_then(|mut text| text.read_to_end(&mut decoded))
+        .map_err(|error| Position::START.error(error))?;
+    let text = String::from_utf8_lossy(&decoded);
     let text = text.trim_start_matches('\u{feff}');
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // Unless the file is valid UTF-8, a replacement character marks bytes that did not decode.
+    if let Some((valid, _)) = text.split_once(char::REPLACEMENT_CHARACTER)
+        && str::from_utf8(&bytes).is_err()
+    {
+        let cause = "this is not UTF-8 or UTF-16 text; save the file as UTF-8";
+        return Err(Position::after(valid).error(cause));
+    }
     match text.find('\0') {
         Some(at) => Err(Position::after(&text[..at]).error("a NUL byte: this is not a text file")),
         None => Ok(text),

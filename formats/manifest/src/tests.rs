@@ -30,7 +30,6 @@ fn a_file_reads_the_same_however_it_was_saved() {
     for bytes in [
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&yaml, u16::to_le_bytes),
         windows.into(),
         yaml.trim_end().into(),
         format!("---\n# nothing\n---\n{yaml}...\n---\n").into(),
@@ -242,6 +241,19 @@ fn errors_say_where_and_what_was_meant() {
         );
     }
     assert!(refusal(b"a: 1\nb: caf\xe9").starts_with("2:7: this is not UTF-8"));
+}
+
+#[test]
+fn what_does_not_decode_is_refused_at_its_position() {
+    for (bytes, start) in [
+        (&b"\xef\xbb\xbfa: \xe9"[..], "1:4: this is not UTF-8"),
+        (b"\xff\xfea\0\n\0\0\xd8b\0", "2:1: this is not UTF-8"),
+        (b"\xff\xfea\0b", "1:2: this is not UTF-8"),
+        (b"a\0:\0", "1:1: this is not UTF-8, nor UTF-16 with a"),
+    ] {
+        assert!(refusal(bytes).starts_with(start), "{}", refusal(bytes));
+    }
+    assert_eq!(read_document("\u{fffd}".as_bytes()).unwrap(), "\u{fffd}");
 }
 
 #[test]

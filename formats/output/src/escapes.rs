@@ -1,44 +1,43 @@
 //! Removes colour codes and other terminal sequences from a stream.
 
-const ESCAPE: u8 = 0x1b;
-const BELL: u8 = 0x07;
+use anstream::adapter::StripBytes;
 
-/// Unlike a terminal, this ends every sequence at the end of its line, so that a stray escape
-/// byte in binary output cannot swallow a result.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Escapes {
-    #[default]
-    Text,
-    Begun,
-    /// After `ESC [`, as for a colour.
-    Control,
-    /// After `ESC ]`, as for a title or a link.
-    Command,
-}
+const ESCAPE: u8 = 0x1b;
+
+#[derive(Default)]
+pub(super) struct Escapes(StripBytes);
 
 impl Escapes {
-    /// Passes the runs of plain text in `bytes` to `keep`.
+    /// Passes the runs of plain text in `bytes` to `keep`. Only the sequences go through
+    /// `StripBytes`, which also drops invalid UTF-8: a code page's `µs` would become `s`.
     pub(super) fn strip(&mut self, mut bytes: &[u8], mut keep: impl FnMut(&[u8])) {
-        if *self == Self::Text && !bytes.contains(&ESCAPE) {
-            return keep(bytes);
-        }
         while let Some(&byte) = bytes.first() {
-            let (next, used) = match (*self, byte) {
-                (_, ESCAPE) => (Self::Begun, 1),
-                (Self::Text, _) => {
-                    let run = bytes.iter().take_while(|byte| **byte != ESCAPE).count();
-                    keep(&bytes[..run]);
-                    (Self::Text, run)
-                }
-                (_, b'\n' | b'\r') | (Self::Begun | Self::Control, b'{') => (Self::Text, 0),
-                (Self::Begun, b'[') => (Self::Control, 1),
-                (Self::Begun, b']') => (Self::Command, 1),
-                (Self::Begun, b' '..=b'/') | (Self::Control, b' '..=b'?') => (*self, 1),
-                (Self::Begun | Self::Control, _) | (Self::Command, BELL) => (Self::Text, 1),
-                (Self::Command, _) => (Self::Command, 1),
-            };
-            *self = next;
+            let mut used = 1;
+            // A line's end or a brace ends any sequence, so a stray escape cannot swallow a result.
+            if matches!(byte, b'\n' | b'\r' | b'{') || byte != ESCAPE && self.0 == StripBytes::new()
+            {
+                self.0 = StripBytes::new();
+                used = bytes.iter().take_while(|byte| **byte != ESCAPE).count();
+                keep(&bytes[..used]);
+            } else {
+                self.0.strip_next(&[byte]).for_each(&mut keep);
+            }
             bytes = &bytes[used..];
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_sequences_are_removed_however_the_stream_is_split() {
+        let text = b"\x1b[1m1 \xb5s\x1b[0m\x08\t\x1b]0;\xc3\xa9\x1b\\a\x1b]open\nb\x1b[{";
+        for size in 1..=text.len() {
+            let (mut escapes, mut plain) = (super::Escapes::default(), Vec::new());
+            for piece in text.chunks(size) {
+                escapes.strip(piece, |run| plain.extend_from_slice(run));
+            }
+            assert_eq!(plain, b"1 \xb5s\x08\ta\nb{");
         }
     }
 }

@@ -1,14 +1,11 @@
 //! Reads output that someone saved to a file.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 use benchfold_events::{ResultSource, Results};
 
 use super::{Limits, Measured, OutputReader, case};
-
-/// Even, so that no UTF-16 unit is split.
-const PIECE_BYTES: u64 = 64 << 10;
 
 /// Why saved output gives no metrics.
 #[derive(Debug, thiserror::Error)]
@@ -28,33 +25,15 @@ pub type SavedOutput = (String, Vec<Measured>);
 /// more metrics than a step's output.
 pub fn read_saved_output(
     results: &Results,
-    mut file: impl Read,
+    file: impl Read,
 ) -> Result<Vec<Measured>, SavedOutputError> {
     let mut reader = OutputReader::within(Limits::FILE, results);
     reader.source = ResultSource::Output;
-    let mut next_piece = || {
-        let mut piece = Vec::new();
-        file.by_ref()
-            .take(PIECE_BYTES)
-            .read_to_end(&mut piece)
-            .map(|_| piece)
-    };
-    let mut piece = next_piece()?;
-    let utf16: Option<fn([u8; 2]) -> u16> = match piece[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => Some(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => Some(u16::from_be_bytes),
-        _ => None,
-    };
-    let mut units = Vec::new();
-    while !piece.is_empty() {
-        if let Some(unit) = utf16 {
-            units.extend(piece.as_chunks().0.iter().copied().map(unit));
-            let first_of_pair = units.pop_if(|last| (0xd800..0xdc00).contains(last));
-            piece = String::from_utf16_lossy(&units).into_bytes();
-            units = Vec::from_iter(first_of_pair);
-        }
-        reader.parse(&piece);
-        piece = next_piece()?;
+    let mut text = benchfold_text::decode(file)?;
+    while let piece @ [_, ..] = text.fill_buf()? {
+        let length = piece.len();
+        reader.parse(piece);
+        text.consume(length);
     }
     let measured = reader.measure(true);
     measured.map_err(|why| SavedOutputError::NoResult(why.message(results.captures())))

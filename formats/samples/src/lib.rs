@@ -141,7 +141,11 @@ fn read_text(source: impl Read) -> Result<String, RunsError> {
             "this is a workbook or an archive; save the sheet as CSV",
         ));
     }
-    let text = match decode(&bytes) {
+    let mut decoded = Vec::new();
+    decode(&bytes[..])
+        .and_then(|mut text| text.read_to_end(&mut decoded))
+        .map_err(RunsError::new)?;
+    let text = match String::from_utf8(decoded) {
         Ok(text) => text,
         Err(_) if bytes.contains(&0) => return Err(RunsError::new("this is not a text file")),
         // Excel's plain CSV is in the system's code page. Numbers read the same in all of them.

@@ -1,5 +1,6 @@
 //! Finds the end of a JSON document, on one line or on many.
 
+use benchfold_text::JsonScanner;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{
@@ -14,13 +15,6 @@ const DEEPEST: usize = 127;
 const MOST_VALUES: usize = 4_000_000;
 const MOST_COLLECTIONS: usize = 600_000;
 
-#[derive(Default)]
-pub(super) struct Scanner {
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-}
-
 enum Halt {
     End,
     LongList,
@@ -28,63 +22,47 @@ enum Halt {
     BrokenOff,
 }
 
-impl Scanner {
-    /// Takes the next byte. A string's opening quote is within it, and its closing quote is not.
-    fn is_in_string(&mut self, byte: u8) -> bool {
-        match byte {
-            _ if self.escaped => self.escaped = false,
-            b'\\' if self.in_string => self.escaped = true,
-            b'"' => self.in_string = !self.in_string,
-            _ => {}
-        }
-        self.in_string
-    }
-
-    fn push(&mut self, byte: u8, piece: &mut Piece) -> Option<Halt> {
-        let before = &piece.text;
+impl Piece {
+    fn push_json(&mut self, byte: u8, scanner: &mut JsonScanner) -> Option<Halt> {
+        let before = &self.text;
         let in_array = before.first() == Some(&b'[');
         let items_depth = if in_array { 1 } else { 2 };
-        let mut halt = None;
+        let in_string = scanner.push(byte);
+        let (depth, mut halt) = (scanner.depth, None);
         match byte {
-            b'\n' if self.in_string => return Some(Halt::BrokenOff),
-            _ if self.is_in_string(byte) => {}
+            b'\n' if in_string => return Some(Halt::BrokenOff),
+            _ if in_string => {}
             // Where each record has a line, the next must not pass for a value of one that lacks
             // its end.
             b'{' if before.ends_with(b"\n")
                 && !matches!(before.get(1), Some(b'\r' | b'\n'))
-                && !(piece.items_start.is_some() && self.depth == items_depth) =>
+                && !(self.items_start.is_some() && depth == items_depth + 1) =>
             {
                 return Some(Halt::BrokenOff);
             }
             b'{' | b'[' => {
-                if byte == b'[' && (self.depth == 0 || self.depth == 1 && names_items(before)) {
-                    piece.items_start = Some(before.len() + 1);
+                if byte == b'[' && (depth == 1 || depth == 2 && names_items(before)) {
+                    self.items_start = Some(before.len() + 1);
                 }
-                self.depth += 1;
-                halt = (self.depth > DEEPEST).then_some(Halt::TooDeep);
+                halt = (depth > DEEPEST).then_some(Halt::TooDeep);
             }
             b'}' | b']' => {
-                self.depth = self.depth.saturating_sub(1);
-                match piece.items_start {
-                    Some(_) if self.depth == items_depth => {
-                        piece.items_end = Some(before.len() + 1)
-                    }
-                    Some(_) if self.depth < items_depth => piece.items_start = None,
+                match self.items_start {
+                    Some(_) if depth == items_depth => self.items_end = Some(before.len() + 1),
+                    Some(_) if depth < items_depth => self.items_start = None,
                     _ => {}
                 }
-                halt = (self.depth == 0).then_some(Halt::End);
+                halt = (depth == 0).then_some(Halt::End);
             }
-            b',' if self.depth == items_depth
-                && piece.is_long_list()
-                && piece
-                    .items_end
-                    .is_some_and(|end| before[end..].trim_ascii().is_empty()) =>
+            b',' if depth == items_depth
+                && self.is_long_list()
+                && (self.items_end).is_some_and(|end| before[end..].trim_ascii().is_empty()) =>
             {
                 return Some(Halt::LongList);
             }
             _ => {}
         }
-        piece.text.push(byte);
+        self.text.push(byte);
         halt
     }
 }
@@ -107,7 +85,7 @@ impl Documents<'_> {
             }
             let (mut count, mut halt) = (0, None);
             for &byte in self.lines.rest() {
-                halt = self.scanner.push(byte, &mut self.piece);
+                halt = self.piece.push_json(byte, &mut self.scanner);
                 count += usize::from(!matches!(halt, Some(Halt::BrokenOff)));
                 if halt.is_some() {
                     break;
@@ -121,7 +99,7 @@ impl Documents<'_> {
                 }
                 Some(Halt::LongList) => return Ok(self.whole_items()),
                 Some(Halt::BrokenOff) => {
-                    let line = self.line - u64::from(!self.scanner.in_string);
+                    let line = self.line - u64::from(!self.scanner.in_string());
                     // An editor may have added a line break to a file that was cut off.
                     if self.is_at_end()? {
                         return self.end_early();
@@ -228,9 +206,9 @@ pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, Fault> {
 /// Empty objects and lists take no memory of their own, and count as plain values.
 fn count_values(text: &[u8]) -> Result<(), String> {
     let (mut values, mut collections, mut last) = (0, 0, 0);
-    let mut scanner = Scanner::default();
+    let mut scanner = JsonScanner::default();
     for &byte in text {
-        if scanner.is_in_string(byte) || byte.is_ascii_whitespace() {
+        if scanner.push(byte) || byte.is_ascii_whitespace() {
             continue;
         }
         let begins = matches!(last, b'{' | b'[') && !matches!(byte, b'}' | b']');

@@ -9,6 +9,7 @@ mod yaml;
 use std::fmt::Display;
 use std::io::Read;
 
+use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
 
 use crate::{FileError, Warn, text};
@@ -88,7 +89,7 @@ pub(crate) struct Documents<'a> {
     /// That of the last record. After YAML, braces are YAML's too.
     last_syntax: Option<Syntax>,
     piece: Piece,
-    scanner: json::Scanner,
+    scanner: JsonScanner,
     skipped: Skipped,
     has_warned: bool,
     /// The line at which the search for this document began.
@@ -109,7 +110,7 @@ impl<'a> Documents<'a> {
             margin: 0,
             last_syntax: None,
             piece: Piece::default(),
-            scanner: json::Scanner::default(),
+            scanner: JsonScanner::default(),
             skipped: Skipped::default(),
             has_warned: false,
             search_line: 1,

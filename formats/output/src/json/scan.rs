@@ -4,6 +4,8 @@
 //! Only brackets and strings are followed here. Whether the object is valid is asked once, of the
 //! last one, so a broken object hides the earlier ones just as a good one does.
 
+use benchfold_text::JsonScanner;
+
 use crate::NoResult;
 
 const LARGEST_MIB: usize = 4;
@@ -13,6 +15,8 @@ const DEEPEST: usize = 100;
 #[derive(Default)]
 pub(crate) struct LastObject {
     state: State,
+    /// Sees only strings, since `brackets` must also tell whether the brackets match.
+    strings: JsonScanner,
     /// The object being read.
     open: Candidate,
     /// The list that the last `[` began, if that was first on its line.
@@ -36,8 +40,6 @@ enum State {
     /// After a `{` that may be a stray one.
     Brace,
     Object,
-    String,
-    Escape,
 }
 
 /// What the current line holds so far.
@@ -82,19 +84,15 @@ impl LastObject {
         if self.state != State::Text && self.open.bytes.len() <= LARGEST_BYTES {
             self.open.bytes.push(byte);
         }
-        match (self.state, byte) {
-            (_, b'\n' | b'\r') => {
+        match byte {
+            b'\n' | b'\r' => {
                 self.line = Line::Empty;
                 // No JSON string spans lines, so a quote that is never closed hides only its own.
-                if matches!(self.state, State::String | State::Escape) {
-                    self.state = State::Object;
-                }
+                self.strings.end_string();
             }
-            (State::String, b'\\') => self.state = State::Escape,
-            (State::String, b'"') => self.state = State::Object,
-            (State::String | State::Escape, _) => self.state = State::String,
-            (_, b' ' | b'\t') if self.line == Line::Text => {}
-            (_, b' ' | b'\t') => self.line = Line::Indent,
+            _ if self.strings.in_string() => _ = self.strings.push(byte),
+            b' ' | b'\t' if self.line == Line::Text => {}
+            b' ' | b'\t' => self.line = Line::Indent,
             _ => {
                 self.token(byte);
                 self.recent = [self.recent[1], byte];
@@ -117,7 +115,10 @@ impl LastObject {
         }
         match (self.state, byte) {
             (State::Text | State::Brace, b'{') => self.begin(),
-            (State::Brace | State::Object, b'"') => self.state = State::String,
+            (State::Brace | State::Object, b'"') => {
+                self.state = State::Object;
+                self.strings.push(byte);
+            }
             (State::Brace | State::Object, b'}' | b']') => self.close(byte),
             (State::Text | State::Brace, _) => {
                 self.state = State::Text;
@@ -136,7 +137,8 @@ impl LastObject {
 
     /// Whether an object that came next would be a part of a larger one.
     pub(super) fn awaits_value(&self) -> bool {
-        self.list.is_some() || self.state == State::Object && self.expects_value()
+        let in_object = self.state == State::Object && !self.strings.in_string();
+        self.list.is_some() || in_object && self.expects_value()
     }
 
     fn expects_value(&self) -> bool {
@@ -192,7 +194,7 @@ impl LastObject {
     /// Ends the stream, and gives whether it had an object, even a broken one.
     pub(super) fn end(&mut self) -> bool {
         // The output may end within the first key, before any colon.
-        self.open.has_colon |= matches!(self.state, State::String | State::Escape);
+        self.open.has_colon |= self.strings.in_string();
         if self.state != State::Text {
             self.abandon(Flaw::CutOff);
         }

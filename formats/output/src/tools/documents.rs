@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use benchfold_text::JsonScanner;
 use serde_json::Value;
 
 pub(super) const LARGEST_BYTES: usize = 16 << 20;
@@ -11,7 +12,7 @@ const MOST_COLLECTIONS: usize = 500_000;
 pub(super) struct Documents {
     keys: &'static [&'static str],
     open: String,
-    depth: usize,
+    scanner: JsonScanner,
     /// The objects and lists in `open`.
     collections: usize,
 }
@@ -21,7 +22,7 @@ impl Documents {
         Self {
             keys,
             open: String::new(),
-            depth: 0,
+            scanner: JsonScanner::default(),
             collections: 0,
         }
     }
@@ -32,24 +33,24 @@ impl Documents {
         }
         let mut rest = line.trim();
         let expects_value = self.open.ends_with(['[', ',', ':']);
-        if self.depth > 0 && !expects_value && line.starts_with(['{', '[']) && opens(rest) {
+        if self.scanner.depth > 0 && !expects_value && line.starts_with(['{', '[']) && opens(rest) {
             if self.is_cut_off() {
                 take(Err("the tool's JSON is cut off".into()));
             }
-            self.depth = 0;
+            self.scanner.depth = 0;
         }
         // Anything else is a warning that landed within the document.
-        while if self.depth == 0 {
+        while if self.scanner.depth == 0 {
             opens(rest)
         } else {
             continues(rest)
         } {
-            if self.depth == 0 {
+            if self.scanner.depth == 0 {
                 self.open.clear();
                 self.collections = 0;
             }
             rest = self.scan(rest).trim_start();
-            if self.depth == 0 && self.is_the_tools() {
+            if self.scanner.depth == 0 && self.is_the_tools() {
                 take(if self.open.len() > LARGEST_BYTES {
                     Err("the tool's JSON is larger than 16 MiB".into())
                 } else if self.collections > MOST_COLLECTIONS {
@@ -70,7 +71,7 @@ impl Documents {
     }
 
     pub(super) fn is_cut_off(&self) -> bool {
-        self.depth > 0 && self.is_the_tools()
+        self.scanner.depth > 0 && self.is_the_tools()
     }
 
     fn is_the_tools(&self) -> bool {
@@ -79,21 +80,15 @@ impl Documents {
 
     /// Keeps `text` up to the end of the document, and returns the rest.
     fn scan<'a>(&mut self, text: &'a str) -> &'a str {
-        let (mut in_string, mut escaped, mut skip_to) = (false, false, 0);
+        self.scanner.end_string();
+        let mut skip_to = 0;
         for (at, c) in text.char_indices() {
             let has_room = self.open.len() <= LARGEST_BYTES;
             match c {
                 _ if at < skip_to => continue,
-                _ if escaped => escaped = false,
-                '\\' if in_string => escaped = true,
-                '"' => in_string = !in_string,
-                _ if in_string => {}
+                _ if self.scanner.push(text.as_bytes()[at]) => {}
                 ' ' | '\t' => continue,
-                '{' | '[' => {
-                    self.depth += 1;
-                    self.collections += 1;
-                }
-                '}' | ']' => self.depth -= 1,
+                '{' | '[' => self.collections += 1,
                 _ => {
                     if let Some(word) = not_finite(&text[at..]).filter(|_| has_room) {
                         skip_to = at + word;
@@ -105,7 +100,7 @@ impl Documents {
             if has_room {
                 self.open.push(c);
             }
-            if self.depth == 0 {
+            if self.scanner.depth == 0 {
                 return &text[at + 1..];
             }
         }

@@ -55,7 +55,7 @@ impl Input {
 
     /// It as UTF-8, however it was saved.
     pub fn into_text(self) -> io::Result<impl io::BufRead> {
-        crate::text::decode(self)
+        crate::gzip::decode(self)
     }
 
     /// A file that holds it from its start. That of a pipe is a copy, which has no name and which

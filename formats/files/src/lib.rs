@@ -4,22 +4,21 @@ mod documents;
 mod event_file;
 mod export;
 mod files;
-mod hide;
+mod gzip;
 mod input;
+mod numbers;
 mod recording;
-mod schema;
-mod text;
+mod redact;
 
 use std::fmt::Display;
 use std::rc::Rc;
 
-pub use event_file::{EventReader, EventWriter, Header};
+pub use event_file::{EventReader, EventWriter, Header, schema};
 pub use export::{Export, Omissions, Preparation, verify};
 pub use files::Files;
-pub use hide::{ReportHider, hidden_results, hide_urls, own_words};
 pub use input::{Input, PipeLimit};
 pub use recording::Recorder;
-pub use schema::schema;
+pub use redact::{ReportHider, hidden_results, hide_urls, own_words};
 
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;

@@ -1,29 +1,30 @@
 //! Reads files of manifests as kubectl does, and remembers where each value stood.
 
-mod encoding;
-mod envelope;
-mod foreign;
+mod error;
 mod hints;
 mod json_stream;
+mod metadata;
 mod node;
+mod overrides;
+mod parameter_literals;
+mod pretty;
 mod scalar;
-mod setting;
-mod spelling;
-mod tidy;
+mod text;
+mod unstructured;
 mod yaml;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
 
 use benchfold_events::{Kind, Problem};
 use serde_json::Value;
 
-pub use foreign::{Document, ForeignFile};
+pub use error::{ManifestError, Position};
 use node::Node;
-pub use setting::Setting;
-pub use tidy::to_tidy_yaml;
+pub use overrides::Setting;
+pub use pretty::to_tidy_yaml;
+pub use unstructured::{Document, ForeignFile};
 
 /// What a YAML or JSON file holds.
 #[derive(Debug, Default)]
@@ -54,29 +55,11 @@ pub struct Manifest {
     source: Arc<Node>,
 }
 
-/// A line and a column, both from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
-    /// From 1.
-    pub line: usize,
-    column: usize,
-}
-
-/// Why a file of manifests cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct ManifestError {
-    /// Absent if the file as a whole is at fault.
-    pub position: Option<Position>,
-    /// The place in the manifest, if there is one, and what is wrong.
-    pub cause: String,
-}
-
 impl ManifestFile {
     /// Reads `source` to its end, or until it passes a limit.
     pub fn read(source: impl Read) -> Result<Self, ManifestError> {
         let mut file = Self::default();
-        for document in yaml::documents(&encoding::read_text(source)?)? {
+        for document in yaml::documents(&text::read_text(source)?)? {
             file.add(&document)?;
         }
         file.keep_spellings()?;
@@ -91,44 +74,9 @@ impl Manifest {
     }
 }
 
-impl Position {
-    const START: Self = Self { line: 1, column: 1 };
-
-    /// Where the text that follows `text` begins.
-    fn after(text: &str) -> Self {
-        let last_line = text.rsplit('\n').next().unwrap_or_default();
-        Self {
-            line: text.matches('\n').count() + 1,
-            column: last_line.chars().count() + 1,
-        }
-    }
-
-    /// This position in a piece of text, as one in the file where that piece begins at `origin`.
-    fn within(self, origin: Self) -> Self {
-        let indent = if self.line == 1 { origin.column - 1 } else { 0 };
-        Self {
-            line: self.line + origin.line - 1,
-            column: self.column + indent,
-        }
-    }
-
-    fn error(self, cause: impl fmt::Display) -> ManifestError {
-        ManifestError {
-            position: Some(self),
-            cause: cause.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.line, self.column)
-    }
-}
-
 /// The one YAML or JSON document of a file; null if there is none.
 pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
-    match yaml::documents(&encoding::read_text(source)?)?.as_slice() {
+    match yaml::documents(&text::read_text(source)?)?.as_slice() {
         [] => Ok(Value::Null),
         [only] => Ok(only.value()),
         [_, second, ..] => Err(second

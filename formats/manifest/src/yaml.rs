@@ -20,7 +20,7 @@ const MOST_TEXT_MIB: usize = 8;
 
 pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>, ManifestError> {
     let mut duplicates = Vec::new();
-    let unfenced = super::encoding::unfenced(text);
+    let unfenced = super::text::unfenced(text);
     let documents = tolerant_documents(unfenced.as_deref().unwrap_or(text), &mut duplicates);
     duplicates.into_iter().next().map_or(documents, Err)
 }

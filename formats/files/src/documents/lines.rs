@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::ops::Range;
 
-use super::noise;
+use super::shell_noise;
 
 const PART_BYTES: u64 = 64 << 10;
 
@@ -69,7 +69,7 @@ impl<'a> Lines<'a> {
             let ends = self.text.iter_mut().filter(|byte| **byte == b'\r');
             ends.for_each(|byte| *byte = b'\n');
         }
-        noise::remove_styling(&mut self.text);
+        shell_noise::remove_styling(&mut self.text);
         Ok(has_more)
     }
 }

@@ -1,9 +1,9 @@
 //! Splits a stream of JSON or YAML into documents. A long list comes as several shorter ones.
 
-mod between;
 mod json;
 mod lines;
-mod noise;
+mod shell_noise;
+mod skipped;
 mod yaml;
 
 use std::fmt::Display;
@@ -12,9 +12,9 @@ use std::io::Read;
 use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
 
-use crate::{FileError, Warn, text};
-use between::Skipped;
+use crate::{FileError, Warn, gzip};
 use lines::Lines;
+use skipped::Skipped;
 
 const LARGEST_MIB: usize = 64;
 const LARGEST_BYTES: usize = LARGEST_MIB << 20;
@@ -98,7 +98,7 @@ pub(crate) struct Documents<'a> {
 
 impl<'a> Documents<'a> {
     pub(crate) fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
-        let input = text::decode(source).map_err(|error| FileError::of(name, error))?;
+        let input = gzip::decode(source).map_err(|error| FileError::of(name, error))?;
         Ok(Self {
             name: name.to_owned(),
             lines: Lines::new(input),

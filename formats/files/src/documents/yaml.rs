@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde::de::DeserializeOwned;
 
-use super::noise::{self, pattern};
+use super::shell_noise::{self, pattern};
 use super::{
     APPENDED, BROKEN_OFF, Document, Documents, Ending, Fault, Piece, Syntax, count_lines,
     indentation,
@@ -63,7 +63,7 @@ impl Piece {
         let is_cut = !line.ends_with(b"\n") && line.iter().all(u8::is_ascii_alphabetic);
         (ENTRY.is_match(line) || is_cut || matches!(line.first(), Some(b'}' | b']')))
             && (first.starts_with(b"-") || key(line) != key(first))
-            && noise::classify(line).is_none()
+            && shell_noise::classify(line).is_none()
     }
 
     /// The log of a CI job has lines such as `shell: bash` too.

@@ -1,6 +1,6 @@
 //! Exports: a history, less what is secret or beside the point, that can still be verified.
 
-mod cut;
+mod run_filter;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -10,9 +10,9 @@ use benchfold_events::{Action, Event};
 use benchfold_machine::Controller;
 use serde_json::json;
 
-use crate::hide::{Hider, outline};
+use crate::redact::{Hider, outline};
 use crate::{Header, Record};
-use cut::Cut;
+use run_filter::Cut;
 pub use verify::verify;
 
 /// What the header says is hidden. The first release knew only the first five.
@@ -40,7 +40,7 @@ pub struct Omissions {
 pub struct Preparation {
     source: Header,
     hider: Option<Hider>,
-    search: Option<cut::Search>,
+    search: Option<run_filter::Search>,
 }
 
 /// The second reading. It gives the records to write.
@@ -60,7 +60,7 @@ impl Preparation {
         Self {
             source: source.clone(),
             hider: omissions.hide.then(Hider::default),
-            search: omissions.run.map(cut::Search::new),
+            search: omissions.run.map(run_filter::Search::new),
         }
     }
 
@@ -72,7 +72,7 @@ impl Preparation {
 
     /// Fails unless just one Run has the wanted name.
     pub fn finish(self) -> Result<Export, String> {
-        let cut = self.search.map(cut::Search::finish).transpose()?;
+        let cut = self.search.map(run_filter::Search::finish).transpose()?;
         let mut header = self.source.clone();
         header.end = None;
         header.run = cut.as_ref().map(Cut::name).or(header.run);

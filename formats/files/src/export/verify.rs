@@ -5,8 +5,8 @@ use benchfold_events::Action;
 use benchfold_machine::Controller;
 use serde_json::{Value, json};
 
-use super::{KINDS, cut};
-use crate::hide::HIDDEN;
+use super::{KINDS, run_filter};
+use crate::redact::HIDDEN;
 use crate::{Header, Record};
 
 /// [`Replay::verify`] for the history that `header` describes. What the history leaves out is left
@@ -26,7 +26,7 @@ pub fn verify(
         if let Some(run) = &header.run {
             machine
                 .object(decision.key.uid)
-                .filter(|it| cut::is_of_run(it, run))?;
+                .filter(|it| run_filter::is_of_run(it, run))?;
         }
         if is_hidden && rests_on_hidden_words(machine, &decision) {
             return None;

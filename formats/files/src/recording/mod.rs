@@ -1,18 +1,17 @@
 //! What kubectl, a raw watch or an audit log saw, as ordinary records.
 
-mod lenient;
+mod fixups;
+mod merge;
+mod parser;
 mod recorder;
-mod shapes;
-
-use std::collections::VecDeque;
 
 use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Time, Uid, Version};
+use benchfold_events::{Event, Time};
 
-pub(crate) use lenient::whole;
+pub(crate) use merge::merge;
+use parser::Reading;
+pub(crate) use parser::is_audit_log;
 pub use recorder::Recorder;
-use shapes::Reading;
-pub(crate) use shapes::is_audit_log;
 
 use crate::documents::{BROKEN_OFF, Document, Documents, Ending};
 use crate::{EventReader, FileError, Record};
@@ -62,7 +61,7 @@ fn take_in(
         Ending::Interrupted | Ending::MidLine => true,
     };
     let is_interrupted = document.ending == Ending::Interrupted;
-    if may_be_cut && shapes::drop_unfinished(&mut value, is_interrupted || line > 1) {
+    if may_be_cut && parser::drop_unfinished(&mut value, is_interrupted || line > 1) {
         if is_interrupted {
             return Err(documents.refuse(document, line, BROKEN_OFF));
         }
@@ -96,63 +95,4 @@ pub(crate) fn seen_in(events: EventReader<'_>) -> Sightings<'_> {
         Ok(_) => None,
         Err(error) => Some(Err(error)),
     }))
-}
-
-/// Keeps each file's own order. Between files, versions order what is of one kind, and times the
-/// rest. The order of `files` has no part in it.
-pub(crate) fn merge(files: Vec<Sightings<'_>>) -> impl Iterator<Item = Result<Record, FileError>> {
-    let mut files: Vec<_> = files
-        .into_iter()
-        .map(|file| file.fuse().peekable())
-        .collect();
-    let (mut recorder, mut ready) = (Recorder::default(), VecDeque::new());
-    std::iter::from_fn(move || {
-        while ready.is_empty() {
-            let heads = files.iter_mut().enumerate();
-            let heads: Vec<_> = heads
-                .filter_map(|(index, file)| Some((file.peek()?.as_ref().ok().map(rank), index)))
-                .collect();
-            let has_no_elder = |(head, _): &&(Option<Rank>, usize)| {
-                let mut others = heads.iter().filter_map(|(other, _)| head.zip(*other));
-                !others.any(|(head, other)| other.kind == head.kind && other.version < head.version)
-            };
-            // An error has no rank, and so comes first.
-            let (_, index) = *heads.iter().filter(has_no_elder).min()?;
-            match files[index].next()? {
-                Ok(Sighting { at, event }) => ready.extend(recorder.see(at, event)),
-                Err(error) => {
-                    files.clear();
-                    return Some(Err(error));
-                }
-            }
-        }
-        ready.pop_front().map(Ok)
-    })
-}
-
-/// Times are whole seconds. Within one, versions are the best guess even between kinds, since most
-/// clusters count all kinds together.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
-    at: Time,
-    version: Version,
-    kind: Option<Kind>,
-    uid: Uid,
-    is_removal: bool,
-}
-
-fn rank(Sighting { at, event }: &Sighting) -> Rank {
-    let (version, kind, uid) = match event {
-        Event::Observed(it) => (it.meta().version, Some(it.kind()), it.meta().uid),
-        Event::Removed { kind, uid, version } => (*version, Some(*kind), *uid),
-        Event::Warned(warning) => (warning.version, None, warning.subject),
-        _ => Default::default(),
-    };
-    Rank {
-        at: *at,
-        version,
-        kind,
-        uid,
-        is_removal: matches!(event, Event::Removed { .. }),
-    }
 }

@@ -10,8 +10,8 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::messages::without_quotes;
-use super::places::{Rule, walk};
-use super::{HIDDEN, Hider, metrics};
+use super::rules::{Rule, walk};
+use super::{HIDDEN, Hider, metric_names};
 
 /// Hides a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
 #[derive(Default)]
@@ -105,7 +105,7 @@ impl ReportHider {
         // Mere spaces are common in benchmarks' names.
         let is_command =
             self.times_commands || name.contains(" -") || !Metric::is_plain(&name.replace(' ', ""));
-        match metrics::split(name).filter(|_| is_command) {
+        match metric_names::split(name).filter(|_| is_command) {
             Some((start, part, end)) => format!("{start} {}{end}", stand_in(part)),
             None => name.to_owned(),
         }

@@ -1,163 +1,17 @@
-//! Benchfold's own files: a header, and then one record on each line.
+//! Reads an event file, and checks that no record is missing.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::io::Read;
 
-use benchfold_core::{Entry, Envelope, FORMAT, Machine, Position};
-use benchfold_events::{Place, decode};
+use benchfold_core::{Entry, Envelope, Machine, Position};
 use benchfold_machine::Controller;
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::header::{Header, refuse_newer};
 use crate::documents::Documents;
-use crate::recording::whole;
+use crate::numbers::typed;
 use crate::{FileError, Record, Warn};
-
-/// The first line of an event file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Header {
-    /// Marks an event file.
-    benchfold: Mark,
-    /// The version of the format.
-    format: u32,
-    /// What was recorded: a cluster's UID, `local`, or `recording` if no controller took part.
-    pub world: String,
-    /// The kinds of values that were hidden.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub hidden: Vec<String>,
-    /// The Run that the file was cut to, as `NAMESPACE/NAME`. Its positions then have gaps.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub run: Option<String>,
-    /// Whether it comes from a watch, which has no clock. A record's `at` is then only the latest
-    /// time that any object had stated.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub untimed: bool,
-    /// The position after the last record, by which a cut shows. A file that is written as the
-    /// records come has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<u64>")]
-    pub end: Option<Position>,
-    /// Whether it was made from a damaged log or a cut file, so that the history's end is missing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub truncated: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-enum Mark {
-    Events,
-}
-
-impl Header {
-    const RECORDING: &str = "recording";
-
-    /// The header of a whole log of `world`.
-    pub fn new(world: &str) -> Self {
-        Self {
-            benchfold: Mark::Events,
-            format: FORMAT,
-            world: world.to_owned(),
-            hidden: Vec::new(),
-            run: None,
-            untimed: false,
-            end: None,
-            truncated: false,
-        }
-    }
-
-    /// The header of what a [`Recorder`](crate::Recorder) gives.
-    pub fn of_recording() -> Self {
-        Self::new(Self::RECORDING)
-    }
-
-    /// Whether the records only say what was seen, and hold no decisions.
-    pub fn is_recording(&self) -> bool {
-        self.world == Self::RECORDING
-    }
-
-    /// Whether nothing was hidden or cut away.
-    pub fn is_whole(&self) -> bool {
-        self.hidden.is_empty() && self.run.is_none()
-    }
-
-    /// The header that a file's first document is, if it claims to be one.
-    pub(crate) fn recognise(first: &Value) -> Result<Option<Self>, String> {
-        let first = first.get(0).unwrap_or(first);
-        if first.get("benchfold").is_none() {
-            return Ok(None);
-        }
-        refuse_newer(first["format"].as_u64().unwrap_or_default())?;
-        let header = typed(&mut first.clone());
-        header
-            .map(Some)
-            .map_err(|error| format!("bad header: {error}"))
-    }
-}
-
-/// To JSON Schema, 12.0 is an integer.
-fn typed<T: DeserializeOwned>(value: &mut Value) -> Result<T, String> {
-    fn drop_points(value: &mut Value) {
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(drop_points),
-            Value::Object(fields) => fields.values_mut().for_each(drop_points),
-            _ if value.is_f64() => *value = whole(value).unwrap_or(value.take()),
-            _ => {}
-        }
-    }
-    let decoded = decode(value, &Place::default()).or_else(|_| {
-        drop_points(value);
-        decode(value, &Place::default())
-    });
-    decoded.map_err(|problem| problem.to_string())
-}
-
-fn refuse_newer(format: u64) -> Result<(), String> {
-    if format > FORMAT.into() {
-        return Err(format!(
-            "the event file has format {format}, and this version reads up to format {FORMAT}; \
-             upgrade"
-        ));
-    }
-    Ok(())
-}
-
-/// Writes an event file. It does not buffer.
-pub struct EventWriter<W>(W);
-
-impl<W: Write> EventWriter<W> {
-    /// Writes the header.
-    pub fn new(out: W, header: &Header) -> io::Result<Self> {
-        let mut writer = Self(out);
-        writer.line(header).map(|()| writer)
-    }
-
-    /// Writes a record.
-    pub fn write(&mut self, record: &Record) -> io::Result<()> {
-        self.line(record)
-    }
-
-    /// What it writes to.
-    pub fn get_mut(&mut self) -> &mut W {
-        &mut self.0
-    }
-
-    /// JSON allows the control characters above ASCII, and some terminals obey them.
-    fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let text = serde_json::to_string(value)?;
-        let mut line = String::with_capacity(text.len() + 1);
-        for c in text.chars() {
-            match c.is_control() {
-                true => line += &format!("\\u{:04x}", u32::from(c)),
-                false => line.push(c),
-            }
-        }
-        line.push('\n');
-        self.0.write_all(line.as_bytes())
-    }
-}
 
 /// Reads an event file, and gives each record as soon as it has arrived. It ends after an error.
 pub struct EventReader<'a> {

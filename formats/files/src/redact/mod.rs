@@ -3,12 +3,12 @@
 //! The machine must decide on hidden objects as it did on the real ones. So equal values get equal
 //! stand-ins, and a spec keeps its fingerprint and whether it is valid.
 
+mod keywords;
 mod messages;
-mod metrics;
-mod places;
+mod metric_names;
 mod report;
+mod rules;
 mod specs;
-mod words;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
@@ -20,8 +20,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 pub use messages::own_words;
-use places::{Rule, walk};
 pub use report::{ReportHider, hide_urls};
+use rules::{Rule, walk};
 
 /// What stands in the place of hidden text.
 pub(crate) const HIDDEN: &str = "[hidden]";
@@ -55,7 +55,7 @@ pub(crate) struct Hider {
     /// Messages, each as the machine words it when it knows only what is hidden.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
-    metrics: metrics::MetricNames,
+    metrics: metric_names::MetricNames,
     checker: specs::Checker,
 }
 
@@ -138,10 +138,10 @@ impl Hider {
         let entries = value.as_object().into_iter().flatten();
         *value = match (rule, self.messages.get(text)) {
             (Rule::Keep | Rule::ParameterName, _) => return,
-            (Rule::Hide, _) if words::is_fixed(text.trim()) => text.trim().into(),
+            (Rule::Hide, _) if keywords::is_fixed(text.trim()) => text.trim().into(),
             (Rule::Hide | Rule::Indicator, Some(known)) => json!(known),
             (Rule::Hide, _) => HIDDEN.into(),
-            (Rule::Problem, _) => words::problem(text).into(),
+            (Rule::Problem, _) => keywords::problem(text).into(),
             (Rule::Replace(valid), _) => valid.into(),
             (Rule::Digest(start), _) => format!("{start}{}", Fingerprint::of(text)).into(),
             (Rule::Metric, _) => self.metrics.hide(text).into(),
@@ -164,7 +164,7 @@ impl Hider {
 
     /// The builds of several triggers make one whose name lists theirs, so a list stays one.
     fn stand_in(&mut self, text: &str) -> String {
-        if words::is_fixed(text) {
+        if keywords::is_fixed(text) {
             return text.to_owned();
         }
         let parts = text.split(", ").map(|part| {

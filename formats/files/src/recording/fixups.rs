@@ -3,6 +3,8 @@
 use benchfold_events::{Fingerprint, Kind, Problem, Uid, keys};
 use serde_json::{Value, json};
 
+use crate::numbers::whole;
+
 pub(super) const PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
@@ -22,13 +24,6 @@ pub(super) fn kind_of(object: &Value) -> Option<Kind> {
     let version = object["apiVersion"].as_str();
     let fits = version.is_none_or(|version| group(version) == group(kind.api_version()));
     fits.then_some(kind)
-}
-
-/// The whole number that `value` is, be it written as `12.0` or `"12"`.
-pub(crate) fn whole(value: &Value) -> Option<Value> {
-    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let number = value.as_f64().or(text(value).trim().parse().ok())?;
-    (number.fract() == 0.0 && number.abs() < EXACT).then(|| (number as i64).into())
 }
 
 /// Spells values as the API server does. Anything else would pass for unset, and an exit code of

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use benchfold_events::{Tuning, keys};
 
 use super::HIDDEN;
-use super::places::TYPES;
+use super::rules::TYPES;
 
 /// Kubernetes' reasons, those of our Events, and common names of builds.
 const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::noise::{self, Noise, pattern};
+use super::shell_noise::{self, Noise, pattern};
 use super::{Documents, LARGEST_BYTES, LARGEST_MIB, Syntax, span, yaml};
 use crate::FileError;
 
@@ -101,9 +101,10 @@ impl Documents<'_> {
     /// Skips the current line's prefix, or all of its text. Its line break stays, which keeps the
     /// line numbers within a record right.
     pub(super) fn skip_noise(&mut self) {
-        self.lines.consume(noise::prefix_length(self.lines.rest()));
+        self.lines
+            .consume(shell_noise::prefix_length(self.lines.rest()));
         let text = self.lines.rest();
-        match noise::classify(text) {
+        match shell_noise::classify(text) {
             None => return,
             Some(Noise::Harmless) => {}
             Some(Noise::Doubtful) => self.skipped.add(self.line, self.line, text),

@@ -6,7 +6,7 @@ use benchfold_events::{Event, Kind, Object, Problem, Time, Uid, Version, Warning
 use serde_json::Value;
 
 use super::Sighting;
-use super::lenient::{PHASES, complete, kind_of, mend_values, text};
+use super::fixups::{PHASES, complete, kind_of, mend_values, text};
 
 const TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
 const NOT_A_RECORDING: &str = "expected a Kubernetes object, a list, a watch event or an audit \

@@ -7,7 +7,7 @@ use benchfold_events::Problem;
 use serde_json::Value;
 
 use super::node::{Content, Node};
-use super::{ManifestError, encoding, yaml};
+use super::{ManifestError, text, yaml};
 
 /// A YAML or JSON file, whatever it holds.
 #[derive(Debug, Default)]
@@ -29,7 +29,7 @@ pub struct Document {
 impl ForeignFile {
     /// Reads `source` to its end, or until it passes a limit.
     pub fn read(source: impl Read) -> Result<Self, ManifestError> {
-        let (mut file, text) = (Self::default(), encoding::read_text(source)?);
+        let (mut file, text) = (Self::default(), text::read_text(source)?);
         for node in yaml::tolerant_documents(&text, &mut file.duplicate_keys)? {
             file.add(&node);
         }

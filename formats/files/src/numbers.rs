@@ -1,0 +1,31 @@
+//! Accepts whole numbers that were written as floats or strings.
+
+use benchfold_events::{Place, decode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// The whole number that `value` is, be it written as `12.0` or `"12"`.
+pub(crate) fn whole(value: &Value) -> Option<Value> {
+    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())?;
+    (number.fract() == 0.0 && number.abs() < EXACT).then(|| (number as i64).into())
+}
+
+/// To JSON Schema, 12.0 is an integer.
+pub(crate) fn typed<T: DeserializeOwned>(value: &mut Value) -> Result<T, String> {
+    fn drop_points(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_points),
+            Value::Object(fields) => fields.values_mut().for_each(drop_points),
+            _ if value.is_f64() => *value = whole(value).unwrap_or(value.take()),
+            _ => {}
+        }
+    }
+    let decoded = decode(value, &Place::default()).or_else(|_| {
+        drop_points(value);
+        decode(value, &Place::default())
+    });
+    decoded.map_err(|problem| problem.to_string())
+}

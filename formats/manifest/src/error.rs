@@ -1,0 +1,56 @@
+//! Errors, and their positions in a file.
+
+use std::fmt;
+
+/// A line and a column, both from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    /// From 1.
+    pub line: usize,
+    pub(crate) column: usize,
+}
+
+/// Why a file of manifests cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct ManifestError {
+    /// Absent if the file as a whole is at fault.
+    pub position: Option<Position>,
+    /// The place in the manifest, if there is one, and what is wrong.
+    pub cause: String,
+}
+
+impl Position {
+    pub(crate) const START: Self = Self { line: 1, column: 1 };
+
+    /// Where the text that follows `text` begins.
+    pub(crate) fn after(text: &str) -> Self {
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
+        Self {
+            line: text.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+        }
+    }
+
+    /// This position in a piece of text, as one in the file where that piece begins at `origin`.
+    pub(crate) fn within(self, origin: Self) -> Self {
+        let indent = if self.line == 1 { origin.column - 1 } else { 0 };
+        Self {
+            line: self.line + origin.line - 1,
+            column: self.column + indent,
+        }
+    }
+
+    pub(crate) fn error(self, cause: impl fmt::Display) -> ManifestError {
+        ManifestError {
+            position: Some(self),
+            cause: cause.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.line, self.column)
+    }
+}

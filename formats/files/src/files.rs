@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::documents::Documents;
-use crate::recording::{self, Sightings};
+use crate::documents::DocumentReader;
+use crate::recording::{self, TimedEvents};
 use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, Warn};
 
 /// A pipe can be read only once, so it is copied to a temporary file.
@@ -19,13 +19,13 @@ const PIPE_LIMIT: PipeLimit = PipeLimit {
 /// One event file, or any number of recordings. They are recognised by their content, and can be
 /// read more than once.
 pub struct Files {
-    files: Vec<Stored>,
+    files: Vec<OpenFile>,
     header: Header,
     warn: Warn,
-    is_cut: Cell<bool>,
+    is_truncated: Cell<bool>,
 }
 
-struct Stored {
+struct OpenFile {
     name: String,
     file: File,
     /// A file that is still being written must read the same each time.
@@ -35,15 +35,15 @@ struct Stored {
 enum Content<'a> {
     Events(Box<EventReader<'a>>),
     /// And whether it says when each thing was seen.
-    Recording(Sightings<'a>, bool),
+    Recording(TimedEvents<'a>, bool),
     /// No record, and perhaps kubectl's error in place of any.
-    Empty(Sightings<'a>),
+    Empty(TimedEvents<'a>),
 }
 
 impl Files {
     /// Opens the files at `paths`; `-` is standard input.
     pub fn open(paths: &[PathBuf], warn: Warn) -> Result<Self, FileError> {
-        let files = paths.iter().map(|path| Stored::open(path));
+        let files = paths.iter().map(|path| OpenFile::open(path));
         let files = files.collect::<Result<Vec<_>, _>>()?;
         let (mut header, mut all_empty) = (Header::of_recording(), true);
         for file in &files {
@@ -52,7 +52,7 @@ impl Files {
                 Content::Events(events) if !events.header().is_recording() => {
                     let cause = "a controller's log is a whole history, and cannot be merged with \
                                  other files; name it alone";
-                    return Err(FileError::of(&file.name, cause));
+                    return Err(FileError::in_file(&file.name, cause));
                 }
                 Content::Events(events) => header.untimed |= events.header().untimed,
                 Content::Recording(_, has_clock) => header.untimed |= !has_clock,
@@ -61,12 +61,12 @@ impl Files {
             all_empty = false;
         }
         match files.first().filter(|_| all_empty) {
-            Some(file) => Err(FileError::of(&file.name, "it holds no whole record")),
+            Some(file) => Err(FileError::in_file(&file.name, "it holds no whole record")),
             None => Ok(Self {
                 files,
                 header,
                 warn,
-                is_cut: Cell::new(false),
+                is_truncated: Cell::new(false),
             }),
         }
     }
@@ -78,7 +78,7 @@ impl Files {
 
     /// Once the records have been read: whether it is an event file that is known to lack its end.
     pub fn is_cut(&self) -> bool {
-        self.is_cut.get()
+        self.is_truncated.get()
     }
 
     /// Every record, from the start. It ends after an error.
@@ -89,13 +89,13 @@ impl Files {
                 Ok(Content::Events(mut events)) if self.files.len() == 1 => {
                     return Box::new(std::iter::from_fn(move || {
                         let record = events.next();
-                        self.is_cut.set(events.is_cut());
+                        self.is_truncated.set(events.is_truncated());
                         record
                     }));
                 }
-                Ok(Content::Events(events)) => recordings.push(recording::seen_in(*events)),
-                Ok(Content::Recording(sightings, _) | Content::Empty(sightings)) => {
-                    recordings.push(sightings)
+                Ok(Content::Events(events)) => recordings.push(recording::read_event_file(*events)),
+                Ok(Content::Recording(events, _) | Content::Empty(events)) => {
+                    recordings.push(events)
                 }
                 Err(error) => return Box::new(std::iter::once(Err(error))),
             }
@@ -104,27 +104,29 @@ impl Files {
     }
 }
 
-impl Stored {
+impl OpenFile {
     fn open(path: &Path) -> Result<Self, FileError> {
         let name = Input::name(path);
         let open = || {
             let file = Input::open(path, PIPE_LIMIT)?.into_file()?;
             Ok((file.metadata()?.len(), file))
         };
-        let (length, file) = open().map_err(|error: io::Error| FileError::of(&name, error))?;
+        let (length, file) = open().map_err(|error: io::Error| FileError::in_file(&name, error))?;
         Ok(Self { name, file, length })
     }
 
     fn content(&self, warn: &Warn) -> Result<Content<'_>, FileError> {
         let bytes = ReadAt(&self.file, 0).take(self.length);
-        let mut documents = Documents::new(&self.name, bytes, warn.clone())?;
+        let mut documents = DocumentReader::new(&self.name, bytes, warn.clone())?;
         let Some(first) = documents.next()? else {
-            return Ok(Content::Empty(recording::gap_in(documents)));
+            return Ok(Content::Empty(recording::read_empty(documents)));
         };
         let value = documents.parse(&first)?;
-        let header = Header::recognise(&value).map_err(|it| documents.error(first.line, it))?;
+        let header = Header::detect(&value).map_err(|it| documents.error(first.line, it))?;
         Ok(match header {
-            Some(header) => Content::Events(Box::new(EventReader::after(header, value, documents))),
+            Some(header) => {
+                Content::Events(Box::new(EventReader::with_header(header, value, documents)))
+            }
             None => {
                 let has_clock = recording::is_audit_log(&value);
                 Content::Recording(recording::read(first, documents), has_clock)

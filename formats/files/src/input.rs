@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 /// Devices such as /dev/zero have no end, and none holds what we read.
-const DEVICE_MIB: u64 = 64;
+const MAX_DEVICE_MIB: u64 = 64;
 
 /// How much is read of what may never end. A regular file has no such limit.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Input {
         };
         let kind = file.metadata()?.file_type();
         if kind.is_char_device() && !file.is_terminal() {
-            limit.mib = limit.mib.min(DEVICE_MIB);
+            limit.mib = limit.mib.min(MAX_DEVICE_MIB);
         }
         Ok(Self {
             file,
@@ -75,7 +75,7 @@ impl Read for Input {
         let Some(limit) = self.limit else {
             return Ok(count);
         };
-        let refuse = |limit| {
+        let exceeded = |limit| {
             Err(io::Error::other(format!(
                 "it passes the limit of {limit} for a pipe or a device; if it has an end, save it \
                  to a file first"
@@ -83,15 +83,15 @@ impl Read for Input {
         };
         self.bytes += count as u64;
         if self.bytes > limit.mib << 20 {
-            return refuse(format!("{} MiB", limit.mib));
+            return exceeded(format!("{} MiB", limit.mib));
         }
-        if let Some(most) = limit.lines {
+        if let Some(max_lines) = limit.lines {
             let ends = buffer[..count]
                 .iter()
                 .filter(|it| matches!(it, b'\n' | b'\r'));
             self.lines += ends.count();
-            if self.lines > most {
-                return refuse(format!("{most} lines"));
+            if self.lines > max_lines {
+                return exceeded(format!("{max_lines} lines"));
             }
         }
         Ok(count)

@@ -32,12 +32,12 @@ pub type Warn = Rc<dyn Fn(String)>;
 pub struct FileError(String);
 
 impl FileError {
-    fn at(file: &str, line: u64, cause: impl Display) -> Self {
+    fn at_line(file: &str, line: u64, cause: impl Display) -> Self {
         // A cause may quote a value of any length.
         Self(format!("{file}:{line}: {:.400}", cause.to_string()))
     }
 
-    fn of(file: &str, cause: impl Display) -> Self {
+    fn in_file(file: &str, cause: impl Display) -> Self {
         Self(format!("{file}: {cause}"))
     }
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// The whole number that `value` is, be it written as `12.0` or `"12"`.
-pub(crate) fn whole(value: &Value) -> Option<Value> {
+pub(crate) fn whole_number(value: &Value) -> Option<Value> {
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     let number = value
         .as_f64()
@@ -14,17 +14,17 @@ pub(crate) fn whole(value: &Value) -> Option<Value> {
 }
 
 /// To JSON Schema, 12.0 is an integer.
-pub(crate) fn typed<T: DeserializeOwned>(value: &mut Value) -> Result<T, String> {
-    fn drop_points(value: &mut Value) {
+pub(crate) fn decode_lenient<T: DeserializeOwned>(value: &mut Value) -> Result<T, String> {
+    fn floats_to_integers(value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(drop_points),
-            Value::Object(fields) => fields.values_mut().for_each(drop_points),
-            _ if value.is_f64() => *value = whole(value).unwrap_or(value.take()),
+            Value::Array(items) => items.iter_mut().for_each(floats_to_integers),
+            Value::Object(fields) => fields.values_mut().for_each(floats_to_integers),
+            _ if value.is_f64() => *value = whole_number(value).unwrap_or(value.take()),
             _ => {}
         }
     }
     let decoded = decode(value, &Place::default()).or_else(|_| {
-        drop_points(value);
+        floats_to_integers(value);
         decode(value, &Place::default())
     });
     decoded.map_err(|problem| problem.to_string())

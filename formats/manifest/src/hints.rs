@@ -1,11 +1,11 @@
 //! The usual causes of a syntax error, which the parser can describe only by their effect.
 
-pub(super) const QUOTE_IT: &str =
+pub(super) const QUOTE_TEMPLATE: &str =
     "a value with `{{ … }}` needs quotes round it, as in \"{{ name }}\"";
-pub(super) const ODD_SPACE: &str =
+pub(super) const UNUSUAL_SPACE: &str =
     "a no-break or other unusual space stands where a plain one must";
 
-pub(super) fn is_odd_space(c: char) -> bool {
+pub(super) fn is_unusual_space(c: char) -> bool {
     (c.is_whitespace() && !c.is_ascii()) || c == '\u{200b}'
 }
 
@@ -26,9 +26,9 @@ pub(super) fn for_line(text: &str, number: usize) -> Option<&'static str> {
         } else if line.trim_start().starts_with("//") || outside_quotes(" // ") {
             Some("`//` starts no comment; YAML has `#`")
         } else if outside_quotes(" {{") || outside_quotes("={{") || outside_quotes("[{{") {
-            Some(QUOTE_IT)
+            Some(QUOTE_TEMPLATE)
         } else {
-            line.contains(is_odd_space).then_some(ODD_SPACE)
+            line.contains(is_unusual_space).then_some(UNUSUAL_SPACE)
         }
     })
 }

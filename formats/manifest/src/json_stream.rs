@@ -3,11 +3,11 @@
 use serde::de::IgnoredAny;
 
 /// If `text` is JSON objects one after another, as jq prints them, gives each as YAML. It stops
-/// once it has more than `most`.
-pub(super) fn as_yaml(text: &str, most: usize) -> Option<Vec<String>> {
+/// once it has more than `max_objects`.
+pub(super) fn split_objects(text: &str, max_objects: usize) -> Option<Vec<String>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut objects, mut start) = (Vec::new(), 0);
-    while objects.len() <= most
+    while objects.len() <= max_objects
         && let Some(value) = stream.next()
     {
         let object = &text[start..stream.byte_offset()];

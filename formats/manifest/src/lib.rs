@@ -62,7 +62,7 @@ impl ManifestFile {
         for document in yaml::documents(&text::read_text(source)?)? {
             file.add(&document)?;
         }
-        file.keep_spellings()?;
+        file.preserve_parameter_literals()?;
         Ok(file)
     }
 }

@@ -10,9 +10,9 @@ use serde_json::{Map, Value};
 use super::node::{Content, Node};
 use super::{Manifest, ManifestError, ManifestFile};
 
-const MOST_MANIFESTS: usize = 1000;
-const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-const METADATA: [&str; 15] = [
+const MAX_MANIFESTS: usize = 1000;
+const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+const METADATA_FIELDS: [&str; 15] = [
     "name",
     "namespace",
     "labels",
@@ -42,7 +42,7 @@ struct Metadata {
     annotations: BTreeMap<String, String>,
 }
 
-enum Document {
+enum DocumentType {
     List,
     Ours(Kind),
     Other,
@@ -56,29 +56,35 @@ impl ManifestFile {
         }
         let locate = |problem| node.locate(&problem);
         match classify(&value).map_err(locate)? {
-            Document::List => match node.field("items").map(|(_, items)| &items.content) {
+            DocumentType::List => match node.field("items").map(|(_, items)| &items.content) {
                 Some(Content::List(items)) => items.iter().try_for_each(|item| self.add(item))?,
-                _ => return Err(locate(top("items").problem("expected a list of manifests"))),
+                _ => {
+                    return Err(locate(
+                        top_level("items").problem("expected a list of manifests"),
+                    ));
+                }
             },
-            Document::Ours(_) if self.manifests.len() == MOST_MANIFESTS => {
+            DocumentType::Ours(_) if self.manifests.len() == MAX_MANIFESTS => {
                 return Err(node.position.error(format!(
-                    "the file passes the limit of {MOST_MANIFESTS} manifests of ours"
+                    "the file passes the limit of {MAX_MANIFESTS} manifests of ours"
                 )));
             }
-            Document::Ours(kind) => {
-                let new = manifest(kind, value, node).map_err(locate)?;
+            DocumentType::Ours(kind) => {
+                let new = parse_manifest(kind, value, node).map_err(locate)?;
                 let same = |old: &&Manifest| {
                     (&old.name, old.kind, &old.namespace) == (&new.name, kind, &new.namespace)
                 };
                 if let Some(first) = self.manifests.iter().find(same) {
-                    return Err(locate(top("metadata").field("name").problem(format!(
-                        "duplicate {kind} `{}`; the first is on line {}",
-                        new.name, first.source.position.line
-                    ))));
+                    return Err(locate(top_level("metadata").field("name").problem(
+                        format!(
+                            "duplicate {kind} `{}`; the first is on line {}",
+                            new.name, first.source.position.line
+                        ),
+                    )));
                 }
                 self.manifests.push(new);
             }
-            Document::Other => {
+            DocumentType::Other => {
                 let parts = [&value["kind"], &value["metadata"]["name"]];
                 let parts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
                 self.passed_over.push((node.position, parts.join("/")));
@@ -88,25 +94,25 @@ impl ManifestFile {
     }
 }
 
-fn top(field: &str) -> Place {
+fn top_level(field: &str) -> Place {
     Place::default().field(field)
 }
 
-fn classify(value: &Value) -> Result<Document, Problem> {
+fn classify(value: &Value) -> Result<DocumentType, Problem> {
     if !value.is_object() {
         return Err(Place::default()
             .problem("expected a manifest: a map with apiVersion, kind, metadata and spec"));
     }
     let text = |field: &str, example: &str| {
         if value[field].is_null() {
-            refuse_unknown(value, &Place::default(), &FIELDS)?;
-            return Err(top(field).problem(format!("missing; add `{field}: {example}`")));
+            deny_unknown_fields(value, &Place::default(), &TOP_LEVEL_FIELDS)?;
+            return Err(top_level(field).problem(format!("missing; add `{field}: {example}`")));
         }
-        decode::<String>(&value[field], &top(field))
+        decode::<String>(&value[field], &top_level(field))
     };
     let kind = text("kind", "Scenario")?;
     if kind == "List" || (kind.ends_with("List") && value["items"].is_array()) {
-        return Ok(Document::List);
+        return Ok(DocumentType::List);
     }
     let version = text("apiVersion", keys::API_VERSION)?;
     let ours = || Kind::ALL.into_iter().filter(|kind| kind.is_ours());
@@ -115,35 +121,36 @@ fn classify(value: &Value) -> Result<Document, Problem> {
     if !version.to_lowercase().contains("benchfold")
         && !matches!(known, Some(Kind::Scenario | Kind::BenchmarkJob))
     {
-        return Ok(Document::Other);
+        return Ok(DocumentType::Other);
     }
     let Some(kind) = known else {
         let names: Vec<_> = ours().map(|kind| kind.to_string()).collect();
-        return Err(top("kind").problem(Problem::unknown(
+        return Err(top_level("kind").problem(Problem::unknown(
             "kind",
             &kind,
             names.iter().map(String::as_str),
         )));
     };
     if version != keys::API_VERSION {
-        return Err(top("apiVersion").problem(format!(
+        return Err(top_level("apiVersion").problem(format!(
             "a {kind} has the apiVersion `{}`, not `{version}`",
             keys::API_VERSION
         )));
     }
     let owners = value["metadata"]["ownerReferences"].as_array();
-    let in_a_run = owners.is_some_and(|owners| owners.iter().any(|owner| owner["kind"] == "Run"));
-    Ok(if in_a_run || kind == Kind::Run {
-        Document::Other
+    let is_owned_by_run =
+        owners.is_some_and(|owners| owners.iter().any(|owner| owner["kind"] == "Run"));
+    Ok(if is_owned_by_run || kind == Kind::Run {
+        DocumentType::Other
     } else {
-        Document::Ours(kind)
+        DocumentType::Ours(kind)
     })
 }
 
-fn manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Manifest, Problem> {
-    let place = top("metadata");
-    refuse_unknown(&value, &Place::default(), &FIELDS)?;
-    refuse_unknown(&value["metadata"], &place, &METADATA)?;
+fn parse_manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Manifest, Problem> {
+    let path = top_level("metadata");
+    deny_unknown_fields(&value, &Place::default(), &TOP_LEVEL_FIELDS)?;
+    deny_unknown_fields(&value["metadata"], &path, &METADATA_FIELDS)?;
     let mut part = |field: &str| {
         let mut part = value[field].take();
         drop_nulls(&mut part);
@@ -154,12 +161,16 @@ fn manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Manifest
         }
     };
     let (metadata, spec) = (part("metadata"), part("spec"));
-    let mut metadata: Metadata = decode(&metadata, &place)?;
+    let mut metadata: Metadata = decode(&metadata, &path)?;
     metadata.annotations.remove(LAST_APPLIED);
-    check_name(&metadata.name, &place.field("name"), Names::Dotted)?;
+    check_name(
+        &metadata.name,
+        &path.field("name"),
+        NameFormat::DnsSubdomain,
+    )?;
     let namespace = Some(metadata.namespace).filter(|namespace| !namespace.is_empty());
     if let Some(namespace) = &namespace {
-        check_name(namespace, &place.field("namespace"), Names::Plain)?;
+        check_name(namespace, &path.field("namespace"), NameFormat::DnsLabel)?;
     }
     Ok(Manifest {
         kind,
@@ -172,38 +183,38 @@ fn manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Manifest
     })
 }
 
-fn refuse_unknown(value: &Value, place: &Place, known: &[&str]) -> Result<(), Problem> {
+fn deny_unknown_fields(value: &Value, path: &Place, known: &[&str]) -> Result<(), Problem> {
     let mut names = value.as_object().into_iter().flat_map(Map::keys);
     match names.find(|name| !known.contains(&name.as_str())) {
         Some(name) => {
             let cause = Problem::unknown("field", name, known.iter().copied());
-            Err(place.field(name).problem(cause))
+            Err(path.field(name).problem(cause))
         }
         None => Ok(()),
     }
 }
 
 /// Kubernetes' DNS labels and DNS subdomains.
-enum Names {
-    Plain,
-    Dotted,
+enum NameFormat {
+    DnsLabel,
+    DnsSubdomain,
 }
 
-fn check_name(name: &str, place: &Place, names: Names) -> Result<(), Problem> {
-    let is_word = |word: &str| {
+fn check_name(name: &str, path: &Place, name_format: NameFormat) -> Result<(), Problem> {
+    let is_label = |label: &str| {
         let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
-        !word.is_empty() && word.chars().all(allowed) && word.trim_matches('-') == word
+        !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
     };
-    let (valid, longest, joiners) = match names {
-        Names::Plain => (is_word(name), 63, "hyphens"),
-        Names::Dotted => (name.split('.').all(is_word), 253, "hyphens or dots"),
+    let (valid, max_length, separators) = match name_format {
+        NameFormat::DnsLabel => (is_label(name), 63, "hyphens"),
+        NameFormat::DnsSubdomain => (name.split('.').all(is_label), 253, "hyphens or dots"),
     };
-    if name.len() > longest {
-        return Err(place.problem(format!("is longer than {longest} characters")));
+    if name.len() > max_length {
+        return Err(path.problem(format!("is longer than {max_length} characters")));
     }
     if !valid {
-        return Err(place.problem(format!(
-            "`{name}` is not a valid name; use lower-case letters and digits, joined by {joiners}"
+        return Err(path.problem(format!(
+            "`{name}` is not a valid name; use lower-case letters and digits, joined by {separators}"
         )));
     }
     Ok(())

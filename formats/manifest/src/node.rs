@@ -50,23 +50,23 @@ impl Node {
     pub(super) fn locate(&self, problem: &Problem) -> ManifestError {
         let (mut position, mut node) = (self.position, self);
         for segment in &problem.place.0 {
-            let below = match (segment, &node.content) {
+            let child = match (segment, &node.content) {
                 (Segment::Field(name), _) => node.field(name).map(|(key, field)| (*key, field)),
                 (Segment::Item(index), Content::List(items)) => {
                     items.get(*index).map(|item| (item.position, item))
                 }
                 _ => None,
             };
-            let Some(below) = below else {
+            let Some(child) = child else {
                 return position.error(problem);
             };
-            (position, node) = (below.0, below.1);
+            (position, node) = (child.0, child.1);
         }
-        position.error(node.as_written(problem.to_string()))
+        position.error(node.with_source_text(problem.to_string()))
     }
 
     /// A problem knows only the value. Advice to quote it must give the text that was written.
-    fn as_written(&self, message: String) -> String {
+    fn with_source_text(&self, message: String) -> String {
         match &self.content {
             Content::Typed(_, written) if written.is_empty() => message,
             Content::Typed(_, written) if message.contains(": expected a string") => {

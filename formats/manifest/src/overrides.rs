@@ -44,13 +44,13 @@ impl Setting {
         let owner = is_triggered.then(|| "a trigger".to_owned());
         let known = parameters.as_object().into_iter().flat_map(Map::keys);
         let value = match (
-            owner.or_else(|| self.overridden_by(spec)),
+            owner.or_else(|| self.shadowed_by(spec)),
             parameters.get(name),
         ) {
             (Some(owner), _) => Err(format!(
                 "`{name}` belongs to {owner}; only spec.parameters can be set"
             )),
-            (None, Some(old)) => self.replacing(old, &Uses::of([spec])),
+            (None, Some(old)) => self.replacement_for(old, &Uses::of([spec])),
             (None, None) => Err(Problem::unknown(
                 "parameter",
                 name,
@@ -64,36 +64,36 @@ impl Setting {
     }
 
     /// The value that takes the place of `old`.
-    fn replacing(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
+    fn replacement_for(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
         let text = &self.text;
         if (old.is_array() || old.is_object()) && text.starts_with(['[', '{']) {
             let documents = yaml::documents(text).map_err(|error| error.cause)?;
             return Ok(documents.first().map_or(Value::Null, |node| node.value()));
         }
-        let loses_nothing = |value: &Value| match value {
+        let round_trips = |value: &Value| match value {
             Value::Number(number) => number.to_string() == *text && !text.contains('e'),
-            Value::Bool(truth) => truth.to_string() == *text,
+            Value::Bool(boolean) => boolean.to_string() == *text,
             _ => false,
         };
-        let typed = scalar::typed(text)
+        let typed = scalar::resolve(text)
             .ok()
             .flatten()
             .filter(|it| !it.is_null());
         let usage = uses.get(&self.name).unwrap_or_default();
         match typed {
-            Some(value) if loses_nothing(&value) || usage.is_computed && !usage.is_printed => {
+            Some(value) if round_trips(&value) || usage.is_computed && !usage.is_printed => {
                 Ok(value)
             }
             // As text, `no` would be true.
-            Some(Value::Bool(truth)) if usage.is_computed => Err(format!(
-                "a template both tests this and writes it out; give {truth}"
+            Some(Value::Bool(boolean)) if usage.is_computed => Err(format!(
+                "a template both tests this and writes it out; give {boolean}"
             )),
             _ => Ok(text.as_str().into()),
         }
     }
 
     /// What in `spec` gives this name a value that goes before that of `spec.parameters`.
-    fn overridden_by(&self, spec: &Value) -> Option<String> {
+    fn shadowed_by(&self, spec: &Value) -> Option<String> {
         let sets = |item: &&Value| item["parameters"].get(&self.name).is_some();
         let items = |list: &str| spec[list].as_array().into_iter().flatten();
         if items("matrix").any(|axis| axis["name"] == self.name) {
@@ -117,12 +117,12 @@ impl ManifestFile {
         for manifest in &mut self.manifests {
             let parameters = manifest.spec.get_mut("parameters");
             if let Some(value) = parameters.and_then(|all| all.get_mut(name)) {
-                *value = setting.replacing(value, &uses)?;
+                *value = setting.replacement_for(value, &uses)?;
                 found = true;
             }
         }
         let specs = || self.manifests.iter().map(|manifest| &manifest.spec);
-        match (found, specs().find_map(|spec| setting.overridden_by(spec))) {
+        match (found, specs().find_map(|spec| setting.shadowed_by(spec))) {
             (true, other) => Ok(other.map(|other| format!("{other} keeps its own `{name}`"))),
             (false, Some(other)) => Err(format!(
                 "`{name}` belongs to {other}; only spec.parameters can be set"

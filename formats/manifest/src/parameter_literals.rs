@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::node::{Content, Node};
 use super::{ManifestError, ManifestFile};
 
-const MOST_WARNINGS: usize = 10;
+const MAX_WARNINGS: usize = 10;
 
 impl ManifestFile {
     pub(super) fn uses(&self) -> Uses {
@@ -17,19 +17,19 @@ impl ManifestFile {
 
     /// Makes text of each parameter's value that would be printed otherwise than it is written.
     /// One that is only computed with stays a number or a boolean.
-    pub(super) fn keep_spellings(&mut self) -> Result<(), ManifestError> {
+    pub(super) fn preserve_parameter_literals(&mut self) -> Result<(), ManifestError> {
         let uses = self.uses();
         for manifest in &mut self.manifests {
             let Some((_, spec)) = manifest.source.field("spec") else {
                 continue;
             };
-            for (name, place, node) in parameters(spec) {
-                let mut walk = Walk {
+            for (name, path, node) in parameters(spec) {
+                let mut visitor = Visitor {
                     uses: &uses,
                     warnings: &mut self.warnings,
                 };
-                if let Some(value) = place.0[1..].iter().try_fold(&mut manifest.spec, below) {
-                    walk.keep(node, &place, value, name, Use::default())?;
+                if let Some(value) = path.0[1..].iter().try_fold(&mut manifest.spec, child_mut) {
+                    visitor.visit(node, &path, value, name, Use::default())?;
                 }
             }
         }
@@ -40,72 +40,72 @@ impl ManifestFile {
 /// Each value of a parameter or an axis, with its name and its place.
 fn parameters(spec: &Node) -> Vec<(&str, Place, &Node)> {
     let items = |list: &str| {
-        let place = Place::spec().field(list);
+        let path = Place::spec().field(list);
         spec.field(list)
-            .map_or(Vec::new(), |it| children(&it.1, &place))
+            .map_or(Vec::new(), |it| children(&it.1, &path))
     };
     let owners = ["builds", "setup", "steps", "teardown"]
         .into_iter()
         .flat_map(items);
     let owners = owners.chain([(Place::spec(), spec)]);
     let maps = owners
-        .filter_map(|(place, it)| Some((place.field("parameters"), &*it.field("parameters")?.1)));
+        .filter_map(|(path, it)| Some((path.field("parameters"), &*it.field("parameters")?.1)));
     let mut all = Vec::new();
-    for (place, map) in maps.chain(items("exclude")) {
+    for (path, map) in maps.chain(items("exclude")) {
         if let Content::Map(fields) = &map.content {
             all.extend(
                 fields
                     .iter()
-                    .map(|(name, it)| (&**name, place.field(name), &*it.1)),
+                    .map(|(name, it)| (&**name, path.field(name), &*it.1)),
             );
         }
     }
-    for (place, axis) in items("matrix") {
+    for (path, axis) in items("matrix") {
         if let Some(((_, name), (_, values))) = axis.field("name").zip(axis.field("values"))
             && let Content::Text(name) = &name.content
         {
-            let values = children(values, &place.field("values"));
-            all.extend(values.into_iter().map(|(place, it)| (&**name, place, it)));
+            let values = children(values, &path.field("values"));
+            all.extend(values.into_iter().map(|(path, it)| (&**name, path, it)));
         }
     }
     all
 }
 
-fn children<'a>(node: &'a Node, place: &Place) -> Vec<(Place, &'a Node)> {
-    let item = |(index, it): (usize, &'a Arc<Node>)| (place.item(index), &**it);
+fn children<'a>(node: &'a Node, path: &Place) -> Vec<(Place, &'a Node)> {
+    let item = |(index, it): (usize, &'a Arc<Node>)| (path.item(index), &**it);
     match &node.content {
         Content::List(items) => items.iter().enumerate().map(item).collect(),
         Content::Map(fields) => fields
             .iter()
-            .map(|(name, it)| (place.field(name), &*it.1))
+            .map(|(name, it)| (path.field(name), &*it.1))
             .collect(),
         Content::Text(_) | Content::Typed(..) => Vec::new(),
     }
 }
 
-fn below<'a>(value: &'a mut Value, segment: &Segment) -> Option<&'a mut Value> {
+fn child_mut<'a>(value: &'a mut Value, segment: &Segment) -> Option<&'a mut Value> {
     match segment {
         Segment::Field(name) => value.get_mut(name),
         Segment::Item(index) => value.get_mut(index),
     }
 }
 
-struct Walk<'a> {
+struct Visitor<'a> {
     uses: &'a Uses,
     warnings: &'a mut Vec<ManifestError>,
 }
 
-impl Walk<'_> {
-    /// `path` is the value's name in an expression, and `outer` the use of what holds it.
-    fn keep(
+impl Visitor<'_> {
+    /// `variable` is the value's name in an expression, and `outer` the use of what holds it.
+    fn visit(
         &mut self,
         node: &Node,
-        place: &Place,
+        path: &Place,
         value: &mut Value,
-        path: &str,
+        variable: &str,
         outer: Use,
     ) -> Result<(), ManifestError> {
-        let own = self.uses.get(path).unwrap_or_default();
+        let own = self.uses.get(variable).unwrap_or_default();
         let usage = Use {
             is_printed: own.is_printed || outer.is_printed,
             // A whole list or map may be written out as JSON, where a number must stay one.
@@ -113,14 +113,14 @@ impl Walk<'_> {
             is_whole: own.is_whole,
         };
         let Content::Typed(read, written) = &node.content else {
-            for (place, child) in children(node, place) {
-                let Some(last) = place.0.last() else { continue };
-                let path = match last {
-                    Segment::Field(name) => format!("{path}.{name}"),
-                    Segment::Item(index) => format!("{path}.{index}"),
+            for (path, child) in children(node, path) {
+                let Some(last) = path.0.last() else { continue };
+                let variable = match last {
+                    Segment::Field(name) => format!("{variable}.{name}"),
+                    Segment::Item(index) => format!("{variable}.{index}"),
                 };
-                if let Some(value) = below(value, last) {
-                    self.keep(child, &place, value, &path, usage)?;
+                if let Some(value) = child_mut(value, last) {
+                    self.visit(child, &path, value, &variable, usage)?;
                 }
             }
             return Ok(());
@@ -129,19 +129,19 @@ impl Walk<'_> {
         if read.is_null() || printed == *written || !usage.is_printed {
             return Ok(());
         }
-        let say = |cause: String| node.position.error(place.problem(cause));
+        let error = |cause: String| node.position.error(path.problem(cause));
         // `1e6` may be a count or a commit, and a program that wants the count would read 1.
         let is_notation = read.is_number()
             && written.contains(|c: char| c.is_alphabetic() || c == '_')
             && !written.contains("e-");
         if usage.is_computed || is_notation {
-            return Err(say(format!(
+            return Err(error(format!(
                 "`{written}` is read as {read}, and a template may write it out; write {read}, or \
                  \"{written}\" to keep the text"
             )));
         }
-        if self.warnings.len() < MOST_WARNINGS {
-            self.warnings.push(say(format!(
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(error(format!(
                 "`{written}` is kept as it is written, but kubectl would read it as {read}; put it in quotes"
             )));
         }

@@ -5,10 +5,10 @@ use serde_json::{Map, Value};
 use super::scalar;
 
 /// Keys in the order that people write them. The others go alphabetically where `*` is.
-const ORDER: &str = "apiVersion kind name namespace metadata type url image command args parameters \
+const KEY_ORDER: &str = "apiVersion kind name namespace metadata type url image command args parameters \
     matrix values provider query reduce start host port from failure lowBound step metric better ideal \
     definition targetRef preset job_type containers * volumes spec template manifest resource results steps best";
-const WIDEST_COLLECTION: usize = 90;
+const MAX_FLOW_WIDTH: usize = 90;
 
 /// YAML that kubectl reads back as `value`.
 pub fn to_tidy_yaml(value: &Value) -> String {
@@ -18,8 +18,8 @@ pub fn to_tidy_yaml(value: &Value) -> String {
     }
 }
 
-fn ordered(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
-    let position = |key: &str| ORDER.split(' ').position(|known| known == key);
+fn sorted_fields(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
+    let position = |key: &str| KEY_ORDER.split(' ').position(|known| known == key);
     let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by_cached_key(|(key, _)| position(key).or(position("*")));
     fields
@@ -27,15 +27,19 @@ fn ordered(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
 
 /// A line for each entry, if there are any.
 fn block(value: &Value, indent: usize) -> Option<String> {
-    let margin = " ".repeat(indent);
+    let padding = " ".repeat(indent);
     let lines: String = match value {
-        Value::Object(fields) => (ordered(fields).into_iter())
+        Value::Object(fields) => (sorted_fields(fields).into_iter())
             .map(|(key, field)| {
-                format!("{margin}{}:{}", text(key, false), entry(field, indent + 2))
+                format!(
+                    "{padding}{}:{}",
+                    string_scalar(key, false),
+                    entry(field, indent + 2)
+                )
             })
             .collect(),
         Value::Array(items) => (items.iter().map(|item| entry(item, indent + 2)))
-            .map(|item| format!("{margin}- {}", item.trim_start_matches(['\n', ' '])))
+            .map(|item| format!("{padding}- {}", item.trim_start_matches(['\n', ' '])))
             .collect(),
         _ => String::new(),
     };
@@ -45,10 +49,11 @@ fn block(value: &Value, indent: usize) -> Option<String> {
 /// What follows a key or a dash.
 fn entry(value: &Value, indent: usize) -> String {
     if let Value::String(value) = value {
-        return literal(value, indent).unwrap_or_else(|| format!(" {}\n", text(value, false)));
+        return literal_block(value, indent)
+            .unwrap_or_else(|| format!(" {}\n", string_scalar(value, false)));
     }
     let line = flow(value);
-    let is_short = line.len() <= WIDEST_COLLECTION && depth(value) <= 2 && !line.contains("\\n");
+    let is_short = line.len() <= MAX_FLOW_WIDTH && depth(value) <= 2 && !line.contains("\\n");
     match (!is_short).then(|| block(value, indent)).flatten() {
         Some(lines) => format!("\n{lines}"),
         None => format!(" {line}\n"),
@@ -65,14 +70,16 @@ fn depth(value: &Value) -> usize {
 
 fn flow(value: &Value) -> String {
     match value {
-        Value::String(value) => text(value, true),
+        Value::String(value) => string_scalar(value, true),
         Value::Array(items) => format!(
             "[{}]",
             items.iter().map(flow).collect::<Vec<_>>().join(", ")
         ),
         Value::Object(fields) => {
-            let pair = |(key, field): (&String, _)| format!("{}: {}", text(key, true), flow(field));
-            let pairs: Vec<_> = ordered(fields).into_iter().map(pair).collect();
+            let pair = |(key, field): (&String, _)| {
+                format!("{}: {}", string_scalar(key, true), flow(field))
+            };
+            let pairs: Vec<_> = sorted_fields(fields).into_iter().map(pair).collect();
             format!("{{{}}}", pairs.join(", "))
         }
         _ => value.to_string(),
@@ -80,7 +87,7 @@ fn flow(value: &Value) -> String {
 }
 
 /// Text of several lines as it is, where that needs no further indicator.
-fn literal(value: &str, indent: usize) -> Option<String> {
+fn literal_block(value: &str, indent: usize) -> Option<String> {
     let (body, chomp) = value
         .strip_suffix('\n')
         .map_or((value, "-"), |body| (body, ""));
@@ -107,19 +114,19 @@ fn is_printable(c: char) -> bool {
 }
 
 /// Without quotes only where no version of YAML could read it otherwise.
-fn text(value: &str, in_flow: bool) -> String {
-    let is_safe =
+fn string_scalar(value: &str, in_flow: bool) -> String {
+    let is_plain_char =
         |c: char| c.is_ascii_alphanumeric() || "_./-=+$()@".contains(c) || c == ':' && !in_flow;
     let has_letter = value.contains(|c: char| c.is_ascii_alphabetic());
     let may_be_time = value.contains(':') && value.starts_with(|c: char| c.is_ascii_digit());
-    let is_plain = value.chars().all(is_safe)
+    let is_plain = value.chars().all(is_plain_char)
         && has_letter
         && !value.starts_with(['@', ':'])
         && !value.starts_with("---")
         && !value.ends_with(':')
         && !may_be_time
         && value.parse::<f64>().is_err()
-        && scalar::typed(value) == Ok(None);
+        && scalar::resolve(value) == Ok(None);
     if is_plain {
         return value.to_owned();
     }
@@ -153,7 +160,7 @@ mod tests {
             .iter()
             .flat_map(|a| pieces.map(|b| format!("{a}{b}")))
         {
-            let long = "x".repeat(WIDEST_COLLECTION);
+            let long = "x".repeat(MAX_FLOW_WIDTH);
             let value = json!({
                 "flow": {&text: [text]},
                 "block": [[text, long], {&text: text, "long": long, "none": {}}],

@@ -10,7 +10,7 @@ static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The null, boolean or number that `text` stands for; nothing if it is text.
-pub(super) fn typed(text: &str) -> Result<Option<Value>, String> {
+pub(super) fn resolve(text: &str) -> Result<Option<Value>, String> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
@@ -25,17 +25,17 @@ pub(super) fn typed(text: &str) -> Result<Option<Value>, String> {
                 "`{text}` is not a finite number; put it in quotes if it is text"
             ));
         }
-        _ => number(text),
+        _ => parse_number(text),
     })
 }
 
-fn number(text: &str) -> Option<Value> {
+fn parse_number(text: &str) -> Option<Value> {
     // After a leading point, an underscore counts only between two digits.
     let is_digit = |c: char| c.is_ascii_digit();
-    let is_stray = |(at, _): (usize, &str)| {
+    let is_misplaced = |(at, _): (usize, &str)| {
         !(text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit))
     };
-    if text.starts_with('.') && text.match_indices('_').any(is_stray) {
+    if text.starts_with('.') && text.match_indices('_').any(is_misplaced) {
         return None;
     }
     if !text.starts_with(|c| matches!(c, '0'..='9' | '+' | '-' | '.')) {
@@ -51,13 +51,13 @@ fn number(text: &str) -> Option<Value> {
         _ => (10, unsigned),
     };
     let sign = if text.starts_with('-') { '-' } else { '+' };
-    if let Ok(whole) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
-        return Some(whole.into());
+    if let Ok(integer) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
+        return Some(integer.into());
     }
     let decimal: f64 = DECIMAL.is_match(&text).then(|| text.parse().ok())??;
     // JSON written by Go has no `1.0`: a cluster gets the whole number.
     match decimal.to_string().parse::<i64>() {
-        Ok(whole) => Some(whole.into()),
+        Ok(integer) => Some(integer.into()),
         Err(_) => decimal.is_finite().then(|| decimal.into()),
     }
 }

@@ -234,10 +234,10 @@ fn errors_say_where_and_what_was_meant() {
         ("// mine\n{\n  \"a\": 1\n}".into(), "3:6:", "YAML has `#`"),
         ("hello".into(), "1:1: expected a manifest", "spec"),
     ] {
-        let said = refusal(&text);
+        let message = refusal(&text);
         assert!(
-            said.starts_with(start) && said.ends_with(end),
-            "{text}\n{said}"
+            message.starts_with(start) && message.ends_with(end),
+            "{text}\n{message}"
         );
     }
     assert!(refusal(b"a: 1\nb: caf\xe9").starts_with("2:7: this is not UTF-8"));

@@ -6,23 +6,23 @@ use benchfold_text::decode;
 
 use super::{ManifestError, Position};
 
-const LARGEST_MIB: usize = 4;
-const LARGEST_BYTES: usize = LARGEST_MIB << 20;
+const MAX_FILE_MIB: usize = 4;
+const MAX_FILE_BYTES: usize = MAX_FILE_MIB << 20;
 
 /// UTF-8 or UTF-16 with any line ends, as text with `\n` and without a byte-order mark.
 pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
-    let refuse = |cause| ManifestError {
+    let file_error = |cause| ManifestError {
         position: None,
         cause,
     };
     let mut bytes = Vec::new();
     source
-        .take(LARGEST_BYTES as u64 + 1)
+        .take(MAX_FILE_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
-        .map_err(|error| refuse(error.to_string()))?;
-    if bytes.len() > LARGEST_BYTES {
-        return Err(refuse(format!(
-            "the file is larger than the limit of {LARGEST_MIB} MiB"
+        .map_err(|error| file_error(error.to_string()))?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(file_error(format!(
+            "the file is larger than the limit of {MAX_FILE_MIB} MiB"
         )));
     }
     let mut decoded = Vec::new();
@@ -46,7 +46,7 @@ pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
 }
 
 /// What stands in a Markdown fence that holds all of `text`, on the same lines as before.
-pub(super) fn unfenced(text: &str) -> Option<String> {
+pub(super) fn strip_markdown_fence(text: &str) -> Option<String> {
     let (before, rest) = text.split_once("```")?;
     let inner = rest[rest.find('\n')?..].trim_end().strip_suffix("```")?;
     before.trim().is_empty().then(|| format!("{before}{inner}"))

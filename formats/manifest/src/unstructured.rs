@@ -30,7 +30,7 @@ impl ForeignFile {
     /// Reads `source` to its end, or until it passes a limit.
     pub fn read(source: impl Read) -> Result<Self, ManifestError> {
         let (mut file, text) = (Self::default(), text::read_text(source)?);
-        for node in yaml::tolerant_documents(&text, &mut file.duplicate_keys)? {
+        for node in yaml::documents_with_duplicates(&text, &mut file.duplicate_keys)? {
             file.add(&node);
         }
         Ok(file)

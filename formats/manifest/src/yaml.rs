@@ -12,27 +12,27 @@ use serde_saphyr::granit_parser::{
 use super::node::{Content, Fields, Node};
 use super::{ManifestError, Position, hints, json_stream, scalar};
 
-const DEEPEST: usize = 64;
-const LONGEST_KEY_BYTES: usize = 1024;
+const MAX_DEPTH: usize = 64;
+const MAX_KEY_BYTES: usize = 1024;
 /// For the whole file, with aliases expanded.
-const MOST_VALUES: usize = 500_000;
-const MOST_TEXT_MIB: usize = 8;
+const MAX_VALUES: usize = 500_000;
+const MAX_TEXT_MIB: usize = 8;
 
 pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>, ManifestError> {
     let mut duplicates = Vec::new();
-    let unfenced = super::text::unfenced(text);
-    let documents = tolerant_documents(unfenced.as_deref().unwrap_or(text), &mut duplicates);
+    let unfenced = super::text::strip_markdown_fence(text);
+    let documents = documents_with_duplicates(unfenced.as_deref().unwrap_or(text), &mut duplicates);
     duplicates.into_iter().next().map_or(documents, Err)
 }
 
 /// Of two equal keys the last counts, as in Go's readers.
-pub(super) fn tolerant_documents(
+pub(super) fn documents_with_duplicates(
     text: &str,
     duplicates: &mut Vec<ManifestError>,
 ) -> Result<Vec<Arc<Node>>, ManifestError> {
     let mut documents = Vec::new();
-    let (mut origin, mut spent) = (Position::START, Size::default());
-    let objects = json_stream::as_yaml(text, MOST_VALUES);
+    let (mut origin, mut total) = (Position::START, Size::default());
+    let objects = json_stream::split_objects(text, MAX_VALUES);
     for text in &objects.unwrap_or_else(|| vec![text.to_owned()]) {
         let options = granit_parser::options! { emit_comments: false };
         let mut builder = Builder {
@@ -40,12 +40,12 @@ pub(super) fn tolerant_documents(
             text,
             origin,
             anchors: BTreeMap::new(),
-            place: Place::default(),
-            spent,
+            path: Place::default(),
+            total,
             duplicates,
         };
         builder.read_documents(&mut documents)?;
-        (origin, spent) = (Position::after(text).within(origin), builder.spent);
+        (origin, total) = (Position::after(text).within(origin), builder.total);
     }
     Ok(documents)
 }
@@ -63,8 +63,8 @@ struct Builder<'a> {
     origin: Position,
     anchors: BTreeMap<usize, (Arc<Node>, Size)>,
     /// Of the node being built.
-    place: Place,
-    spent: Size,
+    path: Place,
+    total: Size,
     duplicates: &'a mut Vec<ManifestError>,
 }
 
@@ -88,7 +88,7 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, position: Position) -> Result<Arc<Node>, ManifestError> {
-        let (anchor, before) = (event.anchor_id(), self.spent);
+        let (anchor, before) = (event.anchor_id(), self.total);
         let mut size = Size {
             values: 1,
             text_bytes: 0,
@@ -102,17 +102,17 @@ impl<'a> Builder<'a> {
                 scalar_content(value.into_owned(), style, tag.as_deref())
                     .map_err(|cause| self.error(position, cause))?
             }
-            _ if self.place.0.len() >= DEEPEST => return Err(too_deep(position)),
+            _ if self.path.0.len() >= MAX_DEPTH => return Err(too_deep(position)),
             Event::SequenceStart { .. } => Content::List(self.items()?),
             Event::MappingStart { .. } => Content::Map(self.fields()?),
             _ => return Err(self.error(position, "expected a value")),
         };
-        self.spend(size, position)?;
+        self.add_size(size, position)?;
         let node = Arc::new(Node { position, content });
         if let Some(anchor) = anchor {
             let size = Size {
-                values: self.spent.values - before.values,
-                text_bytes: self.spent.text_bytes - before.text_bytes,
+                values: self.total.values - before.values,
+                text_bytes: self.total.text_bytes - before.text_bytes,
             };
             self.anchors.insert(anchor, (node.clone(), size));
         }
@@ -123,8 +123,8 @@ impl<'a> Builder<'a> {
         let Some((node, size)) = self.anchors.get(&anchor).cloned() else {
             return Err(self.error(position, "an alias cannot stand inside its own anchor"));
         };
-        self.spend(size, position)?;
-        if self.place.0.len() + depth(&node) > DEEPEST {
+        self.add_size(size, position)?;
+        if self.path.0.len() + depth(&node) > MAX_DEPTH {
             return Err(too_deep(position));
         }
         Ok(node)
@@ -137,9 +137,9 @@ impl<'a> Builder<'a> {
             if matches!(event, Event::SequenceEnd { .. }) {
                 return Ok(items);
             }
-            self.place.0.push(Segment::Item(items.len()));
+            self.path.0.push(Segment::Item(items.len()));
             items.push(self.node(event, position)?);
-            self.place.0.pop();
+            self.path.0.pop();
         }
     }
 
@@ -153,7 +153,7 @@ impl<'a> Builder<'a> {
             }
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = self.key(event, position)?;
-            self.place.0.push(Segment::Field(key.clone()));
+            self.path.0.push(Segment::Field(key.clone()));
             let (event, start) = self.next()?;
             let value = self.node(event, start)?;
             if merges {
@@ -162,22 +162,22 @@ impl<'a> Builder<'a> {
                 let cause = format!("duplicate key; the first is on line {}", first.line);
                 self.duplicates.push(self.error(position, cause));
             }
-            self.place.0.pop();
+            self.path.0.pop();
         }
     }
 
     fn key(&mut self, event: Event<'a>, position: Position) -> Result<String, ManifestError> {
         match event {
-            Event::MappingStart { .. } => return Err(self.error(position, hints::QUOTE_IT)),
+            Event::MappingStart { .. } => return Err(self.error(position, hints::QUOTE_TEMPLATE)),
             Event::SequenceStart { .. } => return Err(self.error(position, "a key must be text")),
             _ => {}
         }
         let cause = match &self.node(event, position)?.content {
-            Content::Text(key) if key.len() > LONGEST_KEY_BYTES => {
-                format!("a key is longer than the limit of {LONGEST_KEY_BYTES} bytes")
+            Content::Text(key) if key.len() > MAX_KEY_BYTES => {
+                format!("a key is longer than the limit of {MAX_KEY_BYTES} bytes")
             }
-            Content::Text(key) if key.starts_with(hints::is_odd_space) => {
-                hints::ODD_SPACE.to_owned()
+            Content::Text(key) if key.starts_with(hints::is_unusual_space) => {
+                hints::UNUSUAL_SPACE.to_owned()
             }
             Content::Text(key) => return Ok(key.clone()),
             Content::Typed(value, written) => match value.to_string() {
@@ -191,13 +191,13 @@ impl<'a> Builder<'a> {
         Err(self.error(position, cause))
     }
 
-    fn spend(&mut self, size: Size, position: Position) -> Result<(), ManifestError> {
-        self.spent.values += size.values;
-        self.spent.text_bytes += size.text_bytes;
-        let limit = if self.spent.values > MOST_VALUES {
-            format!("{MOST_VALUES} keys and values")
-        } else if self.spent.text_bytes > MOST_TEXT_MIB << 20 {
-            format!("{MOST_TEXT_MIB} MiB of text")
+    fn add_size(&mut self, size: Size, position: Position) -> Result<(), ManifestError> {
+        self.total.values += size.values;
+        self.total.text_bytes += size.text_bytes;
+        let limit = if self.total.values > MAX_VALUES {
+            format!("{MAX_VALUES} keys and values")
+        } else if self.total.text_bytes > MAX_TEXT_MIB << 20 {
+            format!("{MAX_TEXT_MIB} MiB of text")
         } else {
             return Ok(());
         };
@@ -212,7 +212,7 @@ impl<'a> Builder<'a> {
     }
 
     fn error(&self, position: Position, cause: impl Into<String>) -> ManifestError {
-        position.error(self.place.problem(cause))
+        position.error(self.path.problem(cause))
     }
 
     fn syntax_error(&self, error: &ScanError) -> ManifestError {
@@ -227,7 +227,9 @@ impl<'a> Builder<'a> {
 }
 
 fn too_deep(position: Position) -> ManifestError {
-    position.error(format!("nested deeper than the limit of {DEEPEST} levels"))
+    position.error(format!(
+        "nested deeper than the limit of {MAX_DEPTH} levels"
+    ))
 }
 
 fn depth(node: &Node) -> usize {
@@ -240,7 +242,7 @@ fn depth(node: &Node) -> usize {
 }
 
 fn scalar_content(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Content, String> {
-    let fits: fn(&Value) -> bool = match tag.map(Tag::original).as_deref() {
+    let matches_tag: fn(&Value) -> bool = match tag.map(Tag::original).as_deref() {
         None if matches!(style, ScalarStyle::Plain { .. }) => |_| true,
         None | Some("!" | "!!str" | "!!timestamp") => return Ok(Content::Text(text)),
         Some("!!int") => Value::is_i64,
@@ -257,7 +259,7 @@ fn scalar_content(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result
     if tag.is_none() && matches!(text.as_str(), "y" | "Y" | "n" | "N") {
         return Ok(Content::Text(text));
     }
-    match (scalar::typed(&text)?.filter(fits), tag) {
+    match (scalar::resolve(&text)?.filter(matches_tag), tag) {
         (Some(value), _) => Ok(Content::Typed(value, text)),
         (None, None) => Ok(Content::Text(text)),
         (None, Some(tag)) => Err(format!("`{text}` is not a {}", tag.original())),

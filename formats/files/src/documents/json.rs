@@ -4,33 +4,33 @@ use benchfold_text::JsonScanner;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{
-    APPENDED, BROKEN_OFF, Document, Documents, Fault, LARGEST_BYTES, Piece, Syntax, count_lines,
-    indentation,
+    APPENDED_HINT, Chunk, Document, DocumentReader, MAX_RECORD_BYTES, ParseError, Syntax,
+    TRUNCATED_MID_FILE, count_lines, indentation,
 };
 use crate::FileError;
 
 /// serde_json reads no deeper.
-const DEEPEST: usize = 127;
+const MAX_DEPTH: usize = 127;
 /// A parsed value takes 32 bytes or more, and an object over 600, however short its text.
-const MOST_VALUES: usize = 4_000_000;
-const MOST_COLLECTIONS: usize = 600_000;
+const MAX_VALUES: usize = 4_000_000;
+const MAX_COLLECTIONS: usize = 600_000;
 
-enum Halt {
+enum Stop {
     End,
     LongList,
     TooDeep,
-    BrokenOff,
+    Truncated,
 }
 
-impl Piece {
-    fn push_json(&mut self, byte: u8, scanner: &mut JsonScanner) -> Option<Halt> {
+impl Chunk {
+    fn push_json(&mut self, byte: u8, scanner: &mut JsonScanner) -> Option<Stop> {
         let before = &self.text;
         let in_array = before.first() == Some(&b'[');
         let items_depth = if in_array { 1 } else { 2 };
         let in_string = scanner.push(byte);
-        let (depth, mut halt) = (scanner.depth, None);
+        let (depth, mut stop) = (scanner.depth, None);
         match byte {
-            b'\n' if in_string => return Some(Halt::BrokenOff),
+            b'\n' if in_string => return Some(Stop::Truncated),
             _ if in_string => {}
             // Where each record has a line, the next must not pass for a value of one that lacks
             // its end.
@@ -38,13 +38,13 @@ impl Piece {
                 && !matches!(before.get(1), Some(b'\r' | b'\n'))
                 && !(self.items_start.is_some() && depth == items_depth + 1) =>
             {
-                return Some(Halt::BrokenOff);
+                return Some(Stop::Truncated);
             }
             b'{' | b'[' => {
-                if byte == b'[' && (depth == 1 || depth == 2 && names_items(before)) {
+                if byte == b'[' && (depth == 1 || depth == 2 && ends_with_items_key(before)) {
                     self.items_start = Some(before.len() + 1);
                 }
-                halt = (depth > DEEPEST).then_some(Halt::TooDeep);
+                stop = (depth > MAX_DEPTH).then_some(Stop::TooDeep);
             }
             b'}' | b']' => {
                 match self.items_start {
@@ -52,72 +52,73 @@ impl Piece {
                     Some(_) if depth < items_depth => self.items_start = None,
                     _ => {}
                 }
-                halt = (depth == 0).then_some(Halt::End);
+                stop = (depth == 0).then_some(Stop::End);
             }
             b',' if depth == items_depth
                 && self.is_long_list()
                 && (self.items_end).is_some_and(|end| before[end..].trim_ascii().is_empty()) =>
             {
-                return Some(Halt::LongList);
+                return Some(Stop::LongList);
             }
             _ => {}
         }
         self.text.push(byte);
-        halt
+        stop
     }
 }
 
-fn begins(line: &[u8], margin: usize) -> bool {
+fn starts_record(line: &[u8], base_indent: usize) -> bool {
     let starts = [&b"{"[..], b"apiVersion:", b"object:"];
-    indentation(line) <= margin && (starts.iter()).any(|it| line.trim_ascii_start().starts_with(it))
+    indentation(line) <= base_indent
+        && (starts.iter()).any(|it| line.trim_ascii_start().starts_with(it))
 }
 
-fn names_items(before: &[u8]) -> bool {
+fn ends_with_items_key(before: &[u8]) -> bool {
     let key = before.trim_ascii_end().strip_suffix(b":");
     key.is_some_and(|key| key.trim_ascii_end().ends_with(b"\"items\""))
 }
 
-impl Documents<'_> {
+impl DocumentReader<'_> {
     pub(super) fn read_json(&mut self) -> Result<Option<Document>, FileError> {
         loop {
             if self.buffer()?.is_empty() {
-                return self.end_early();
+                return self.finish_truncated();
             }
-            let (mut count, mut halt) = (0, None);
+            let (mut count, mut stop) = (0, None);
             for &byte in self.lines.rest() {
-                halt = self.piece.push_json(byte, &mut self.scanner);
-                count += usize::from(!matches!(halt, Some(Halt::BrokenOff)));
-                if halt.is_some() {
+                stop = self.chunk.push_json(byte, &mut self.scanner);
+                count += usize::from(!matches!(stop, Some(Stop::Truncated)));
+                if stop.is_some() {
                     break;
                 }
             }
             self.consume(count);
-            let fault = match halt {
-                Some(Halt::End) => {
+            let error = match stop {
+                Some(Stop::End) => {
                     self.may_be_noise = true;
-                    return Ok(Some(self.piece.take(Syntax::Json)));
+                    return Ok(Some(self.chunk.take(Syntax::Json)));
                 }
-                Some(Halt::LongList) => return Ok(self.whole_items()),
-                Some(Halt::BrokenOff) => {
+                Some(Stop::LongList) => return Ok(self.take_complete_items()),
+                Some(Stop::Truncated) => {
                     let line = self.line - u64::from(!self.scanner.in_string());
                     // An editor may have added a line break to a file that was cut off.
                     if self.is_at_end()? {
-                        return self.end_early();
+                        return self.finish_truncated();
                     }
-                    let cause = BROKEN_OFF.to_owned();
-                    let (line, cause) = self.earlier_damage().unwrap_or((line, cause));
-                    return Err(self.damage_before_next(line, cause));
+                    let cause = TRUNCATED_MID_FILE.to_owned();
+                    let (line, cause) = self.find_syntax_error().unwrap_or((line, cause));
+                    return Err(self.corrupt_until_next_record(line, cause));
                 }
-                Some(Halt::TooDeep) => self.error(
+                Some(Stop::TooDeep) => self.error(
                     self.line,
-                    format!("a record is nested deeper than the limit of {DEEPEST} levels"),
+                    format!("a record is nested deeper than the limit of {MAX_DEPTH} levels"),
                 ),
-                None if self.piece.text.len() > LARGEST_BYTES => self.too_large(),
+                None if self.chunk.text.len() > MAX_RECORD_BYTES => self.too_large(),
                 None => continue,
             };
-            return Err(match self.earlier_damage() {
-                Some((line, cause)) => self.damage_before_next(line, cause),
-                None => fault,
+            return Err(match self.find_syntax_error() {
+                Some((line, cause)) => self.corrupt_until_next_record(line, cause),
+                None => error,
             });
         }
     }
@@ -134,77 +135,84 @@ impl Documents<'_> {
     }
 
     /// Damage that reaches up to the next line on which a record begins.
-    fn damage_before_next(&mut self, line: u64, cause: String) -> FileError {
-        let mut read = (self.piece.line..).zip(self.piece.text.split(|byte| *byte == b'\n'));
-        let next = read.find(|(number, text)| *number > line && begins(text, self.margin));
+    fn corrupt_until_next_record(&mut self, line: u64, cause: String) -> FileError {
+        let mut read = (self.chunk.line..).zip(self.chunk.text.split(|byte| *byte == b'\n'));
+        let next =
+            read.find(|(number, text)| *number > line && starts_record(text, self.base_indent));
         let last = match next {
             Some((next, _)) => next - 1,
             None => self.skip_to_record(line),
         };
-        self.damage(line, cause, last)
+        self.corrupt_record(line, cause, last)
     }
 
     /// Goes to the first line after `line` on which a record begins. Gives the line before that.
     pub(super) fn skip_to_record(&mut self, line: u64) -> u64 {
-        let (mut last, margin) = (self.line - u64::from(self.line > line), self.margin);
-        self.piece = Piece::default();
+        let (mut last, base_indent) = (self.line - u64::from(self.line > line), self.base_indent);
+        self.chunk = Chunk::default();
         loop {
             let number = self.line;
-            let is_there = |next: &[u8]| next.is_empty() || number > line && begins(next, margin);
-            if self.buffer().map_or(true, is_there) || self.read_line().is_err() {
+            let is_record_start =
+                |next: &[u8]| next.is_empty() || number > line && starts_record(next, base_indent);
+            if self.buffer().map_or(true, is_record_start) || self.read_line().is_err() {
                 return last;
             }
             last = number;
         }
     }
 
-    fn whole_items(&mut self) -> Option<Document> {
-        let in_array = self.piece.text.starts_with(b"[");
+    fn take_complete_items(&mut self) -> Option<Document> {
+        let in_array = self.chunk.text.starts_with(b"[");
         let closing: &[u8] = if in_array { b"]" } else { b"]}" };
-        self.piece.split(Syntax::Json, closing, self.line)
+        self.chunk.split(Syntax::Json, closing, self.line)
     }
 
-    fn end_early(&mut self) -> Result<Option<Document>, FileError> {
-        if let Some((line, cause)) = self.earlier_damage() {
-            return Err(self.damage_before_next(line, cause));
+    fn finish_truncated(&mut self) -> Result<Option<Document>, FileError> {
+        if let Some((line, cause)) = self.find_syntax_error() {
+            return Err(self.corrupt_until_next_record(line, cause));
         }
-        self.warn_of_cut(self.piece.line + count_lines(self.piece.text.trim_ascii_end()));
-        let items = self.whole_items();
-        self.piece = Piece::default();
+        self.mark_truncated(self.chunk.line + count_lines(self.chunk.text.trim_ascii_end()));
+        let items = self.take_complete_items();
+        self.chunk = Chunk::default();
         Ok(items)
     }
 
     /// A record that lacks a bracket swallows those after it, and must not pass for a cut.
-    fn earlier_damage(&self) -> Option<(u64, String)> {
-        let text = self.piece.text.trim_ascii_end();
+    fn find_syntax_error(&self) -> Option<(u64, String)> {
+        let text = self.chunk.text.trim_ascii_end();
         let text = text.strip_suffix(b"^C").unwrap_or(text);
         // A cut number is no valid one, and neither is half a character.
-        let is_cut =
+        let may_be_partial =
             |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte) || *byte > 0x7f;
-        let whole = text.len() - text.iter().rev().take_while(|byte| is_cut(byte)).count();
-        let error = serde_json::from_slice::<IgnoredAny>(&text[..whole]).err()?;
-        let (mut line, cause) = describe(&error);
+        let complete = text.len()
+            - text
+                .iter()
+                .rev()
+                .take_while(|byte| may_be_partial(byte))
+                .count();
+        let error = serde_json::from_slice::<IgnoredAny>(&text[..complete]).err()?;
+        let (mut line, cause) = line_and_cause(&error);
         if error.column() == 1 && line > 1 {
             line -= 1;
         }
-        let cause = format!("the record is damaged ({cause}), {APPENDED}");
-        (!error.is_eof()).then(|| (self.piece.line + line.saturating_sub(1), cause))
+        let cause = format!("the record is damaged ({cause}), {APPENDED_HINT}");
+        (!error.is_eof()).then(|| (self.chunk.line + line.saturating_sub(1), cause))
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, Fault> {
+pub(super) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, ParseError> {
     // A shorter text cannot pass a limit.
-    if text.len() > 2 * MOST_COLLECTIONS {
-        count_values(text).map_err(Fault::Limit)?;
+    if text.len() > 2 * MAX_COLLECTIONS {
+        check_value_counts(text).map_err(ParseError::Limit)?;
     }
     serde_json::from_slice(text).map_err(|error| {
-        let (line, cause) = describe(&error);
-        Fault::Invalid(line, format!("the record is not valid JSON ({cause})"))
+        let (line, cause) = line_and_cause(&error);
+        ParseError::Invalid(line, format!("the record is not valid JSON ({cause})"))
     })
 }
 
 /// Empty objects and lists take no memory of their own, and count as plain values.
-fn count_values(text: &[u8]) -> Result<(), String> {
+fn check_value_counts(text: &[u8]) -> Result<(), String> {
     let (mut values, mut collections, mut last) = (0, 0, 0);
     let mut scanner = JsonScanner::default();
     for &byte in text {
@@ -215,17 +223,17 @@ fn count_values(text: &[u8]) -> Result<(), String> {
         collections += usize::from(begins);
         values += usize::from(begins || byte == b',');
         last = byte;
-        if values > MOST_VALUES || collections > MOST_COLLECTIONS {
+        if values > MAX_VALUES || collections > MAX_COLLECTIONS {
             return Err(format!(
-                "a record has more than the limit of {MOST_VALUES} values, or of \
-                 {MOST_COLLECTIONS} objects and lists"
+                "a record has more than the limit of {MAX_VALUES} values, or of \
+                 {MAX_COLLECTIONS} objects and lists"
             ));
         }
     }
     Ok(())
 }
 
-fn describe(error: &serde_json::Error) -> (u64, String) {
+fn line_and_cause(error: &serde_json::Error) -> (u64, String) {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(&*text, |(it, _)| it);
     (error.line() as u64, cause.to_owned())

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::shell_noise;
 
-const PART_BYTES: u64 = 64 << 10;
+const MAX_PART_BYTES: u64 = 64 << 10;
 
 pub(super) struct Lines<'a> {
     input: Box<dyn BufRead + 'a>,
@@ -15,7 +15,7 @@ pub(super) struct Lines<'a> {
     /// Whether lines end in a carriage return alone, as the first part shows.
     ends_in_cr: Option<bool>,
     /// Whether a gzip stream has broken off.
-    pub(super) broken_off: bool,
+    pub(super) is_gzip_truncated: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -25,7 +25,7 @@ impl<'a> Lines<'a> {
             text: Vec::new(),
             rest: 0..0,
             ends_in_cr: None,
-            broken_off: false,
+            is_gzip_truncated: false,
         }
     }
 
@@ -56,10 +56,12 @@ impl<'a> Lines<'a> {
 
     fn fill(&mut self) -> io::Result<bool> {
         self.text.clear();
-        if !self.broken_off {
-            let mut part = self.input.by_ref().take(PART_BYTES);
+        if !self.is_gzip_truncated {
+            let mut part = self.input.by_ref().take(MAX_PART_BYTES);
             match part.read_until(b'\n', &mut self.text) {
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.broken_off = true,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    self.is_gzip_truncated = true
+                }
                 result => drop(result?),
             }
         }

@@ -16,16 +16,16 @@ use crate::{FileError, Warn, gzip};
 use lines::Lines;
 use skipped::Skipped;
 
-const LARGEST_MIB: usize = 64;
-const LARGEST_BYTES: usize = LARGEST_MIB << 20;
+const MAX_RECORD_MIB: usize = 64;
+const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;
 /// For a record of YAML, with whatever stands before it; and for what stands between those of JSON.
-const MOST_LINES: u64 = 1_000_000;
+const MAX_LINES: u64 = 1_000_000;
 /// The usual cause of damage that others follow.
-const APPENDED: &str = "as when a recording is appended to after a cut";
-pub(crate) const BROKEN_OFF: &str =
+const APPENDED_HINT: &str = "as when a recording is appended to after a cut";
+pub(crate) const TRUNCATED_MID_FILE: &str =
     "the record breaks off and more follows it, as when a recording is appended to after a cut";
 /// A list is split once it is this long.
-const PIECE_BYTES: usize = 256 << 10;
+const LIST_CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
@@ -49,13 +49,13 @@ pub(crate) enum Ending {
     /// By something that is no part of it.
     Interrupted,
     /// By the end of the file, at the end of a line.
-    Last,
+    EofAtLineEnd,
     /// By the end of the file, in mid-line.
-    MidLine,
+    EofMidLine,
 }
 
 /// Why a document's text gives no value.
-enum Fault {
+enum ParseError {
     Limit(String),
     /// With the line within the text.
     Invalid(u64, String),
@@ -63,7 +63,7 @@ enum Fault {
 
 /// The part of a list that has been read, less the items that have been given out.
 #[derive(Default)]
-struct Piece {
+struct Chunk {
     line: u64,
     text: Vec<u8>,
     /// Where in `text` the items begin, while they are being read.
@@ -72,7 +72,7 @@ struct Piece {
     items_end: Option<usize>,
 }
 
-pub(crate) struct Documents<'a> {
+pub(crate) struct DocumentReader<'a> {
     name: String,
     lines: Lines<'a>,
     warn: Warn,
@@ -85,20 +85,20 @@ pub(crate) struct Documents<'a> {
     /// Where the current record begins. A list keeps it through all of its pieces.
     first_line: u64,
     /// By how much all of the current record is indented.
-    margin: usize,
+    base_indent: usize,
     /// That of the last record. After YAML, braces are YAML's too.
     last_syntax: Option<Syntax>,
-    piece: Piece,
+    chunk: Chunk,
     scanner: JsonScanner,
     skipped: Skipped,
-    has_warned: bool,
+    is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
 }
 
-impl<'a> Documents<'a> {
+impl<'a> DocumentReader<'a> {
     pub(crate) fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
-        let input = gzip::decode(source).map_err(|error| FileError::of(name, error))?;
+        let input = gzip::decode(source).map_err(|error| FileError::in_file(name, error))?;
         Ok(Self {
             name: name.to_owned(),
             lines: Lines::new(input),
@@ -107,31 +107,31 @@ impl<'a> Documents<'a> {
             may_be_noise: true,
             syntax: Syntax::Json,
             first_line: 1,
-            margin: 0,
+            base_indent: 0,
             last_syntax: None,
-            piece: Piece::default(),
+            chunk: Chunk::default(),
             scanner: JsonScanner::default(),
             skipped: Skipped::default(),
-            has_warned: false,
+            is_truncated: false,
             search_line: 1,
         })
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Document>, FileError> {
         self.search_line = self.line;
-        while !self.piece.text.is_empty() || self.find_start()? {
+        while !self.chunk.text.is_empty() || self.find_start()? {
             let document = match self.syntax {
                 Syntax::Json => self.read_json()?,
                 Syntax::Yaml => self.read_yaml()?,
             };
             if document.is_some() {
                 self.last_syntax = Some(self.syntax);
-                self.tell_of_skipped();
+                self.report_skipped();
                 return Ok(document);
             }
         }
-        if self.lines.broken_off {
-            self.warn_of_cut(self.line);
+        if self.lines.is_gzip_truncated {
+            self.mark_truncated(self.line);
         }
         self.finish().map(|()| None)
     }
@@ -164,8 +164,8 @@ impl<'a> Documents<'a> {
 
     /// With its line break, if it has one.
     fn read_line(&mut self) -> Result<Vec<u8>, FileError> {
-        if self.line - self.search_line > MOST_LINES {
-            let cause = format!("no record ends within the limit of {MOST_LINES} lines");
+        if self.line - self.search_line > MAX_LINES {
+            let cause = format!("no record ends within the limit of {MAX_LINES} lines");
             return Err(self.error(self.search_line, cause));
         }
         let mut line = Vec::new();
@@ -174,7 +174,7 @@ impl<'a> Documents<'a> {
             let count = part.len();
             line.extend_from_slice(part);
             self.consume(count);
-            if line.len() + self.piece.text.len() > LARGEST_BYTES {
+            if line.len() + self.chunk.text.len() > MAX_RECORD_BYTES {
                 return Err(self.too_large());
             }
             if line.ends_with(b"\n") || count == 0 {
@@ -188,37 +188,42 @@ impl<'a> Documents<'a> {
             Syntax::Json => json::parse(&document.text),
             Syntax::Yaml => yaml::parse(&document.text),
         };
-        parsed.map_err(|fault| match fault {
-            Fault::Limit(cause) => self.error(document.line, cause),
-            Fault::Invalid(line, cause) => {
-                self.refuse(document, document.line + line.saturating_sub(1), cause)
+        parsed.map_err(|error| match error {
+            ParseError::Limit(cause) => self.error(document.line, cause),
+            ParseError::Invalid(line, cause) => {
+                self.invalid_document(document, document.line + line.saturating_sub(1), cause)
             }
         })
     }
 
     /// An error in the latest document, with the cure.
-    pub(crate) fn refuse(&self, document: &Document, line: u64, cause: impl Display) -> FileError {
+    pub(crate) fn invalid_document(
+        &self,
+        document: &Document,
+        line: u64,
+        cause: impl Display,
+    ) -> FileError {
         let last = document.line + count_lines(document.text.trim_ascii_end());
-        match self.piece.text.is_empty() {
-            true => self.damage(line, cause, last),
+        match self.chunk.text.is_empty() {
+            true => self.corrupt_record(line, cause, last),
             false => self.error(line, format!("{cause}; mend it, or delete that item")),
         }
     }
 
     /// An error in the current record, which ends at the line `last`.
-    fn damage(&self, line: u64, cause: impl Display, last: u64) -> FileError {
-        let lines = span(self.first_line, last);
+    fn corrupt_record(&self, line: u64, cause: impl Display, last: u64) -> FileError {
+        let lines = line_range(self.first_line, last);
         let text = format!("{cause}; mend it, or delete {lines}");
         self.error(line, text.replace("?; mend", "? Mend"))
     }
 
     pub(crate) fn error(&self, line: u64, cause: impl Display) -> FileError {
-        FileError::at(&self.name, line, cause)
+        FileError::at_line(&self.name, line, cause)
     }
 
     fn too_large(&self) -> FileError {
-        let cause = format!("a record is larger than the limit of {LARGEST_MIB} MiB");
-        self.error(self.piece.line, cause)
+        let cause = format!("a record is larger than the limit of {MAX_RECORD_MIB} MiB");
+        self.error(self.chunk.line, cause)
     }
 
     pub(crate) fn warn(&self, line: u64, text: impl Display) {
@@ -226,12 +231,12 @@ impl<'a> Documents<'a> {
     }
 
     /// Whether it has ended in mid-record.
-    pub(crate) fn is_cut(&self) -> bool {
-        self.has_warned
+    pub(crate) fn is_truncated(&self) -> bool {
+        self.is_truncated
     }
 
-    pub(crate) fn warn_of_cut(&mut self, line: u64) {
-        if !std::mem::replace(&mut self.has_warned, true) {
+    pub(crate) fn mark_truncated(&mut self, line: u64) {
+        if !std::mem::replace(&mut self.is_truncated, true) {
             self.warn(
                 line,
                 "the file is cut off in mid-record; it was read up to there",
@@ -248,17 +253,17 @@ fn indentation(line: &[u8]) -> usize {
     line.iter().take_while(|byte| **byte == b' ').count()
 }
 
-fn span(first: u64, last: u64) -> String {
+fn line_range(first: u64, last: u64) -> String {
     match first < last {
         true => format!("lines {first} to {last}"),
         false => format!("line {first}"),
     }
 }
 
-impl Piece {
+impl Chunk {
     /// Each piece repeats the list's head, so its items must outweigh that.
     fn is_long_list(&self) -> bool {
-        let is_long = |start: usize| self.text.len() > PIECE_BYTES.max(2 * start);
+        let is_long = |start: usize| self.text.len() > LIST_CHUNK_BYTES.max(2 * start);
         self.items_start.is_some_and(is_long)
     }
 

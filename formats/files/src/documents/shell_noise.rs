@@ -10,13 +10,13 @@ use regex::bytes::{Regex, RegexBuilder};
 pub(super) enum Noise {
     Harmless,
     /// It quotes an object, which may have been an event.
-    Doubtful,
+    QuotesObject,
     /// kubectl failed, and so missed what happened next.
-    Error,
+    CommandFailed,
 }
 
 /// In bytes. It keeps a line of very many prefixes from being searched again for each.
-const LONGEST_PREFIX: usize = 512;
+const MAX_PREFIX_BYTES: usize = 512;
 
 const PREFIX: &str = r"
     \xEF\xBB\xBF | \x1A | \r | \^C        # where files were joined, and Ctrl-C
@@ -45,7 +45,7 @@ const ERROR: &str = r"
   | The\x20connection\x20to\x20the\x20server | curl:\x20\(\d+\) | F\d{4}\x20\d\d:
   | [WE]\d{4}\x20\d\d:.*(?i:\bwatch\b)";
 
-pub(super) fn pattern(text: &str) -> Regex {
+pub(super) fn verbose_regex(text: &str) -> Regex {
     let mut builder = RegexBuilder::new(text);
     let regex = builder.unicode(false).ignore_whitespace(true).build();
     regex.expect("the pattern is valid")
@@ -59,9 +59,9 @@ fn is_plain(line: &[u8]) -> bool {
 /// The length of what stands before the line's own text, such as a time. A watch in the background
 /// prints after the prompt.
 pub(super) fn prefix_length(line: &[u8]) -> usize {
-    static PREFIXES: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^({PREFIX})")));
+    static PREFIXES: LazyLock<Regex> = LazyLock::new(|| verbose_regex(&format!("^({PREFIX})")));
     static BEFORE_RECORD: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(
+        verbose_regex(&format!(
             r"^({PROMPT})(?<record> \{{ | apiVersion: | object: | --- )"
         ))
     });
@@ -72,27 +72,28 @@ pub(super) fn prefix_length(line: &[u8]) -> usize {
         }
         None => None,
     };
-    let mut all = 0;
-    while !is_plain(&line[all..])
-        && let Some(more) = length(&line[all..line.len().min(all + LONGEST_PREFIX)])
+    let mut total = 0;
+    while !is_plain(&line[total..])
+        && let Some(more) = length(&line[total..line.len().min(total + MAX_PREFIX_BYTES)])
     {
-        all += more;
+        total += more;
     }
-    all
+    total
 }
 
 pub(super) fn classify(line: &[u8]) -> Option<Noise> {
-    static ERRORS: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^({ERROR})")));
+    static ERRORS: LazyLock<Regex> = LazyLock::new(|| verbose_regex(&format!("^({ERROR})")));
     static OTHERS: LazyLock<Regex> = LazyLock::new(|| {
         let command = r"\x20* ([\w./=-]+(\s|$) | (?mR:$))";
-        pattern(&format!("^({HARMLESS} | {PROMPT} {command})"))
+        verbose_regex(&format!("^({HARMLESS} | {PROMPT} {command})"))
     });
-    static OBJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(kind|object|entry)"\s*:"#));
+    static OBJECT: LazyLock<Regex> =
+        LazyLock::new(|| verbose_regex(r#""(kind|object|entry)"\s*:"#));
     Some(match () {
         () if is_plain(line) => return None,
-        () if ERRORS.is_match(line) => Noise::Error,
+        () if ERRORS.is_match(line) => Noise::CommandFailed,
         () if !OTHERS.is_match(line) => return None,
-        () if OBJECT.is_match(line) => Noise::Doubtful,
+        () if OBJECT.is_match(line) => Noise::QuotesObject,
         () => Noise::Harmless,
     })
 }
@@ -101,9 +102,10 @@ pub(super) fn classify(line: &[u8]) -> Option<Noise> {
 /// lines out. Neither JSON nor YAML allows them there.
 pub(super) fn remove_styling(text: &mut Vec<u8>) {
     static SEQUENCE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\x1B ( \[[0-?]*[@-~] | \][^\x07\n]*\x07 )"));
-    static LAYOUT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"^ ([\x20-] | \xC2\xA0)* ("?[\w./-]+"?: (\x20 | \xC2\xA0)*)?"#));
+        LazyLock::new(|| verbose_regex(r"\x1B ( \[[0-?]*[@-~] | \][^\x07\n]*\x07 )"));
+    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
+        verbose_regex(r#"^ ([\x20-] | \xC2\xA0)* ("?[\w./-]+"?: (\x20 | \xC2\xA0)*)?"#)
+    });
     if text.contains(&0x1b) {
         *text = SEQUENCE.replace_all(text, b"").into_owned();
     }

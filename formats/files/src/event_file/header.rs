@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::numbers::typed;
+use crate::numbers::decode_lenient;
 
 /// The first line of an event file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,20 +76,20 @@ impl Header {
     }
 
     /// The header that a file's first document is, if it claims to be one.
-    pub(crate) fn recognise(first: &Value) -> Result<Option<Self>, String> {
+    pub(crate) fn detect(first: &Value) -> Result<Option<Self>, String> {
         let first = first.get(0).unwrap_or(first);
         if first.get("benchfold").is_none() {
             return Ok(None);
         }
-        refuse_newer(first["format"].as_u64().unwrap_or_default())?;
-        let header = typed(&mut first.clone());
+        check_format(first["format"].as_u64().unwrap_or_default())?;
+        let header = decode_lenient(&mut first.clone());
         header
             .map(Some)
             .map_err(|error| format!("bad header: {error}"))
     }
 }
 
-pub(super) fn refuse_newer(format: u64) -> Result<(), String> {
+pub(super) fn check_format(format: u64) -> Result<(), String> {
     if format > FORMAT.into() {
         return Err(format!(
             "the event file has format {format}, and this version reads up to format {FORMAT}; \

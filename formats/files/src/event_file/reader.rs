@@ -8,15 +8,15 @@ use benchfold_machine::Controller;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::header::{Header, refuse_newer};
-use crate::documents::Documents;
-use crate::numbers::typed;
+use super::header::{Header, check_format};
+use crate::documents::DocumentReader;
+use crate::numbers::decode_lenient;
 use crate::{FileError, Record, Warn};
 
 /// Reads an event file, and gives each record as soon as it has arrived. It ends after an error.
 pub struct EventReader<'a> {
     header: Header,
-    documents: Option<Documents<'a>>,
+    documents: Option<DocumentReader<'a>>,
     /// Those left of a file that is one JSON array, as `jq -s` makes it.
     pending: VecDeque<Value>,
     /// Where the latest document begins.
@@ -26,24 +26,28 @@ pub struct EventReader<'a> {
     logic: u32,
     /// Whether the last record so far ends a batch.
     ends_a_batch: bool,
-    is_cut: bool,
+    is_truncated: bool,
 }
 
 impl<'a> EventReader<'a> {
     /// Reads the header. Errors and warnings call the file `name`.
     pub fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
-        let mut documents = Documents::new(name, source, warn)?;
+        let mut documents = DocumentReader::new(name, source, warn)?;
         let first = documents.next()?;
-        let first = first.ok_or_else(|| FileError::of(name, "it is empty"))?;
+        let first = first.ok_or_else(|| FileError::in_file(name, "it is empty"))?;
         let value = documents.parse(&first)?;
-        let header = Header::recognise(&value)
+        let header = Header::detect(&value)
             .and_then(|header| header.ok_or("it is not an event file".to_owned()))
             .map_err(|cause| documents.error(first.line, cause))?;
-        Ok(Self::after(header, value, documents))
+        Ok(Self::with_header(header, value, documents))
     }
 
     /// `first` is the document that holds the header.
-    pub(crate) fn after(header: Header, mut first: Value, documents: Documents<'a>) -> Self {
+    pub(crate) fn with_header(
+        header: Header,
+        mut first: Value,
+        documents: DocumentReader<'a>,
+    ) -> Self {
         let items = first.as_array_mut().map(std::mem::take);
         Self {
             header,
@@ -53,7 +57,7 @@ impl<'a> EventReader<'a> {
             next: Position::default(),
             logic: Controller::LOGIC,
             ends_a_batch: false,
-            is_cut: false,
+            is_truncated: false,
         }
     }
 
@@ -63,12 +67,12 @@ impl<'a> EventReader<'a> {
     }
 
     /// Once it has been read to its end: whether records are known to be missing there.
-    pub(crate) fn is_cut(&self) -> bool {
-        self.is_cut
+    pub(crate) fn is_truncated(&self) -> bool {
+        self.is_truncated
     }
 
     /// Says why records are known to be missing at the end, if they are.
-    fn cut(&self, documents: &Documents) -> Option<String> {
+    fn truncation_cause(&self, documents: &DocumentReader) -> Option<String> {
         let next = self.next;
         match self.header.end {
             Some(end) if next < end => Some(format!(
@@ -86,19 +90,19 @@ impl<'a> EventReader<'a> {
             }
             // A recording ends wherever it was stopped.
             None if self.header.is_recording() => None,
-            None if self.ends_a_batch && !documents.is_cut() => None,
+            None if self.ends_a_batch && !documents.is_truncated() => None,
             None => Some(format!("the file is cut off before record {next}")),
         }
     }
 
-    fn next_record(&mut self, documents: &mut Documents) -> Result<Option<Record>, FileError> {
+    fn parse_next(&mut self, documents: &mut DocumentReader) -> Result<Option<Record>, FileError> {
         loop {
             if let Some(value) = self.pending.pop_front() {
                 if value.get("benchfold").is_some() {
                     let cause = "another event file begins here; split the file before this line";
                     return Err(documents.error(self.line, cause));
                 }
-                let record = self.record_of(value).map(Some);
+                let record = self.decode_record(value).map(Some);
                 return record.map_err(|cause| documents.error(self.line, cause));
             }
             let document = documents.next()?;
@@ -118,12 +122,12 @@ impl<'a> EventReader<'a> {
         }
     }
 
-    fn record_of(&self, mut value: Value) -> Result<Record, String> {
-        typed(&mut value).or_else(|cause| {
+    fn decode_record(&self, mut value: Value) -> Result<Record, String> {
+        decode_lenient(&mut value).or_else(|cause| {
             let Ok(envelope) = Envelope::deserialize(&value) else {
                 return Err(cause);
             };
-            refuse_newer(envelope.format().unwrap_or_default().into())?;
+            check_format(envelope.format().unwrap_or_default().into())?;
             Err(match self.logic > Controller::LOGIC {
                 true => format!(
                     "the record is of a newer format: logic {} wrote it, and this is logic {}; \
@@ -136,25 +140,28 @@ impl<'a> EventReader<'a> {
         })
     }
 
-    fn read(&mut self, documents: &mut Documents) -> Result<Option<Record>, FileError> {
-        let Some(record) = self.next_record(documents)? else {
-            if let Some(cause) = self.cut(documents) {
-                self.is_cut = true;
-                if !documents.is_cut() {
+    fn read_checked(
+        &mut self,
+        documents: &mut DocumentReader,
+    ) -> Result<Option<Record>, FileError> {
+        let Some(record) = self.parse_next(documents)? else {
+            if let Some(cause) = self.truncation_cause(documents) {
+                self.is_truncated = true;
+                if !documents.is_truncated() {
                     documents.warn(self.line, cause);
                 }
             }
             return Ok(None);
         };
         let line = self.line;
-        let refuse = |cause| documents.error(line, cause);
+        let error = |cause| documents.error(line, cause);
         match &record.entry {
             Entry::Started { format, logic } => {
-                refuse_newer((*format).into()).map_err(refuse)?;
+                check_format((*format).into()).map_err(error)?;
                 self.logic = *logic;
             }
             Entry::Trimmed(trimmed) => {
-                refuse_newer(trimmed.format.into()).map_err(refuse)?;
+                check_format(trimmed.format.into()).map_err(error)?;
                 self.logic = trimmed.logic;
                 if self.next == Position::default() {
                     self.next = record.position;
@@ -164,7 +171,7 @@ impl<'a> EventReader<'a> {
         }
         let (found, next) = (record.position, self.next);
         if found < next || found > next && self.header.run.is_none() {
-            return Err(refuse(format!(
+            return Err(error(format!(
                 "expected record {next}, found record {found}"
             )));
         }
@@ -179,7 +186,7 @@ impl Iterator for EventReader<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut documents = self.documents.take()?;
-        let record = self.read(&mut documents).transpose()?;
+        let record = self.read_checked(&mut documents).transpose()?;
         self.documents = record.is_ok().then_some(documents);
         Some(record)
     }

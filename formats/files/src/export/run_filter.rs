@@ -9,29 +9,29 @@ use benchfold_machine::Controller;
 use crate::Record;
 
 /// Looks for the Run that a user named.
-pub(super) struct Search {
+pub(super) struct RunFinder {
     wanted: String,
     /// By namespace and name.
-    runs: BTreeMap<(String, String), Context>,
+    runs: BTreeMap<(String, String), Dependencies>,
 }
 
 /// What a Run reads besides its descendants, the definitions and the providers.
 #[derive(Clone, Default)]
-struct Context {
+struct Dependencies {
     scenario: Option<Uid>,
     profile: Option<String>,
     locks: Vec<String>,
-    tunes: bool,
+    has_tuning: bool,
 }
 
-pub(super) struct Cut {
+pub(super) struct RunFilter {
     run: String,
-    context: Context,
+    dependencies: Dependencies,
     /// Whether a record of the batch under way has been kept.
     is_batch_kept: bool,
 }
 
-impl Search {
+impl RunFinder {
     pub(super) fn new(wanted: String) -> Self {
         let runs = BTreeMap::new();
         Self { wanted, runs }
@@ -49,19 +49,19 @@ impl Search {
                 .get()
                 .map(|it| it.scenario.clone())
                 .unwrap_or_default();
-            let context = Context {
+            let dependencies = Dependencies {
                 scenario: run.meta.owned_by(Kind::Scenario),
                 profile: spec.profile.clone(),
                 locks: spec.locks.clone(),
-                tunes: spec.tuning.is_some(),
+                has_tuning: spec.tuning.is_some(),
             };
             self.runs
                 .entry((run.meta.namespace.clone(), run.meta.name.clone()))
-                .or_insert(context);
+                .or_insert(dependencies);
         }
     }
 
-    pub(super) fn finish(self) -> Result<Cut, String> {
+    pub(super) fn finish(self) -> Result<RunFilter, String> {
         let full = |(namespace, name): &(String, String)| format!("{namespace}/{name}");
         let named = |wanted: &str| -> Vec<String> {
             let runs = self.runs.keys();
@@ -76,13 +76,13 @@ impl Search {
             found = named(name);
         }
         match &found[..] {
-            [run] => Ok(Cut {
+            [run] => Ok(RunFilter {
                 run: run.clone(),
-                context: self
+                dependencies: self
                     .runs
                     .iter()
                     .find(|(name, _)| full(name) == *run)
-                    .map(|(_, context)| context.clone())
+                    .map(|(_, dependencies)| dependencies.clone())
                     .unwrap_or_default(),
                 is_batch_kept: false,
             }),
@@ -97,7 +97,7 @@ impl Search {
 }
 
 /// Whether it is the Run `NAMESPACE/NAME`, or descends from it.
-pub(super) fn is_of_run(object: &Object, run: &str) -> bool {
+pub(super) fn belongs_to_run(object: &Object, run: &str) -> bool {
     let meta = object.meta();
     let owner = meta.owner.as_ref().filter(|owner| owner.kind == Kind::Run);
     let name = match object.kind() {
@@ -109,33 +109,34 @@ pub(super) fn is_of_run(object: &Object, run: &str) -> bool {
     })
 }
 
-impl Cut {
+impl RunFilter {
     pub(super) fn name(&self) -> String {
         self.run.clone()
     }
 
-    /// `whole` has folded all earlier records, and `part` those that were kept.
+    /// `original` has folded all earlier records, and `filtered` those that were kept.
     pub(super) fn keep(
         &mut self,
         record: &Record,
-        whole: &Driver<Controller>,
-        part: &Driver<Controller>,
+        original: &Driver<Controller>,
+        filtered: &Driver<Controller>,
     ) -> Option<Record> {
-        let is_wanted = |object: &Object| is_of_run(object, &self.run) || self.is_context(object);
-        let is_held = |uid: Uid| part.machine().object(uid).is_some();
+        let is_wanted =
+            |object: &Object| belongs_to_run(object, &self.run) || self.is_dependency(object);
+        let is_kept = |uid: Uid| filtered.machine().object(uid).is_some();
         let entry = match &record.entry {
             Entry::Event(Event::Observed(object)) if !is_wanted(object) => None,
             // A removal that comes first keeps a stale view of its object out.
             Entry::Event(Event::Removed { uid, .. })
-                if !is_held(*uid) && whole.machine().object(*uid).is_some() =>
+                if !is_kept(*uid) && original.machine().object(*uid).is_some() =>
             {
                 None
             }
-            Entry::Event(Event::Warned(warning)) if !is_held(warning.subject) => None,
-            Entry::Event(Event::Stirred(uid) | Event::Noted(uid, _)) if !is_held(*uid) => None,
+            Entry::Event(Event::Warned(warning)) if !is_kept(warning.subject) => None,
+            Entry::Event(Event::Stirred(uid) | Event::Noted(uid, _)) if !is_kept(*uid) => None,
             Entry::Event(Event::Invalid { .. }) => None,
             // The Scenario's action made the Run, and only that is of interest.
-            Entry::Reply { to, outcome } if part.unanswered(*to).is_none() => match outcome {
+            Entry::Reply { to, outcome } if filtered.unanswered(*to).is_none() => match outcome {
                 Outcome::Done(object) | Outcome::Exists(object) if is_wanted(object) => {
                     Some(Entry::Event(Event::Observed(object.clone())))
                 }
@@ -144,11 +145,11 @@ impl Cut {
             Entry::Planned(decisions) => {
                 let mut decisions = decisions.clone();
                 decisions.retain(|decision| {
-                    let object = whole.machine().object(decision.key.uid);
-                    object.is_some_and(|object| is_of_run(object, &self.run))
-                        || decision.action.target().is_some_and(|it| is_held(it.uid))
+                    let object = original.machine().object(decision.key.uid);
+                    object.is_some_and(|object| belongs_to_run(object, &self.run))
+                        || decision.action.target().is_some_and(|it| is_kept(it.uid))
                 });
-                let is_due = part.next_wake().is_some_and(|time| time <= record.at);
+                let is_due = filtered.next_wake().is_some_and(|time| time <= record.at);
                 (self.is_batch_kept || is_due || !decisions.is_empty())
                     .then_some(Entry::Planned(decisions))
             }
@@ -159,16 +160,16 @@ impl Cut {
     }
 
     /// Whether the Run may read it, as it does a definition.
-    fn is_context(&self, object: &Object) -> bool {
+    fn is_dependency(&self, object: &Object) -> bool {
         let meta = object.meta();
         let is_read = match object.kind() {
-            Kind::Node => return self.context.tunes,
-            Kind::Lease => !self.context.locks.is_empty(),
+            Kind::Node => return self.dependencies.has_tuning,
+            Kind::Lease => !self.dependencies.locks.is_empty(),
             Kind::Run => matches!(object, Object::Run(other) if other.spec.get().is_ok_and(|it| {
-                it.scenario.locks.iter().any(|lock| self.context.locks.contains(lock))
+                it.scenario.locks.iter().any(|lock| self.dependencies.locks.contains(lock))
             })),
-            Kind::Scenario => Some(meta.uid) == self.context.scenario,
-            Kind::Profile => Some(&meta.name) == self.context.profile.as_ref(),
+            Kind::Scenario => Some(meta.uid) == self.dependencies.scenario,
+            Kind::Profile => Some(&meta.name) == self.dependencies.profile.as_ref(),
             kind => matches!(kind, Kind::AnalysisDefinition | Kind::MetricsProvider),
         };
         is_read && self.run.split('/').next() == Some(&meta.namespace)

@@ -5,7 +5,7 @@ use benchfold_events::Action;
 use benchfold_machine::Controller;
 use serde_json::{Value, json};
 
-use super::{KINDS, run_filter};
+use super::{HIDDEN_CATEGORIES, run_filter};
 use crate::redact::HIDDEN;
 use crate::{Header, Record};
 
@@ -21,51 +21,51 @@ pub fn verify(
     };
     let is_hidden = !header.hidden.is_empty();
     // The first release hid each decision by itself, and so hid more of it than a replay does.
-    let is_loose = is_hidden && header.hidden.len() < KINDS.len();
+    let is_legacy = is_hidden && header.hidden.len() < HIDDEN_CATEGORIES.len();
     replay.verify_through(record, |machine, decision| {
         if let Some(run) = &header.run {
             machine
                 .object(decision.key.uid)
-                .filter(|it| run_filter::is_of_run(it, run))?;
+                .filter(|it| run_filter::belongs_to_run(it, run))?;
         }
-        if is_hidden && rests_on_hidden_words(machine, &decision) {
+        if is_hidden && depends_on_redacted_text(machine, &decision) {
             return None;
         }
         // What is left out shifts the ids, so a decision takes that of its like in the record.
         let mut own = recorded.iter().filter(|it| it.key == decision.key);
-        let like = own.find(|it| {
+        let matching = own.find(|it| {
             it.action == decision.action
-                || is_loose && covers(&json!(it.action), &json!(decision.action))
+                || is_legacy && equal_except_redacted(&json!(it.action), &json!(decision.action))
         });
-        Some(like.cloned().unwrap_or(decision))
+        Some(matching.cloned().unwrap_or(decision))
     })
 }
 
 /// Whether it is a write that changes only hidden words, or the read that follows the conflict of
 /// one. A replay cannot know whether those words had changed.
-fn rests_on_hidden_words(machine: &Controller, decision: &Decision<Controller>) -> bool {
+fn depends_on_redacted_text(machine: &Controller, decision: &Decision<Controller>) -> bool {
     let stored = machine.object(decision.key.uid).and_then(|it| it.status());
     let mut stored = stored.map(|it| it.to_manifest()).unwrap_or_default();
     match &decision.action {
         Action::Get(it) => it.uid == decision.key.uid && stored.to_string().contains(HIDDEN),
         Action::WriteStatus(_, status) if stored.is_object() => {
             stored["updateTime"] = HIDDEN.into();
-            covers(&stored, &status.to_manifest())
+            equal_except_redacted(&stored, &status.to_manifest())
         }
         _ => false,
     }
 }
 
 /// Whether they are the same, but for where `hidden` has hidden text.
-fn covers(hidden: &Value, other: &Value) -> bool {
+fn equal_except_redacted(hidden: &Value, other: &Value) -> bool {
     match (hidden, other) {
         (Value::String(text), _) if text.contains(HIDDEN) => true,
         (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| covers(a, b))
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal_except_redacted(a, b))
         }
         (Value::Object(a), Value::Object(b)) => {
             (a.keys().chain(b.keys().filter(|it| !a.contains_key(*it))))
-                .all(|name| covers(&hidden[name], &other[name]))
+                .all(|name| equal_except_redacted(&hidden[name], &other[name]))
         }
         _ => hidden == other,
     }

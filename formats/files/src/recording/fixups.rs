@@ -3,9 +3,9 @@
 use benchfold_events::{Fingerprint, Kind, Problem, Uid, keys};
 use serde_json::{Value, json};
 
-use crate::numbers::whole;
+use crate::numbers::whole_number;
 
-pub(super) const PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
+pub(super) const POD_PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
 pub(super) fn text(value: &Value) -> &str {
@@ -22,61 +22,61 @@ pub(super) fn kind_of(object: &Value) -> Option<Kind> {
         .into_iter()
         .find(|kind| name.eq_ignore_ascii_case(&kind.to_string()))?;
     let version = object["apiVersion"].as_str();
-    let fits = version.is_none_or(|version| group(version) == group(kind.api_version()));
-    fits.then_some(kind)
+    let is_same_group = version.is_none_or(|version| group(version) == group(kind.api_version()));
+    is_same_group.then_some(kind)
 }
 
 /// Spells values as the API server does. Anything else would pass for unset, and an exit code of
 /// `"0"` for a failure.
-pub(super) fn mend_values(object: &mut Value, kind: Option<Kind>) -> Result<(), String> {
-    let number = |holder: &mut Value, path: &str| {
-        if let Some(value) = holder.pointer_mut(path).filter(|it| !it.is_null()) {
+pub(super) fn coerce_values(object: &mut Value, kind: Option<Kind>) -> Result<(), String> {
+    let coerce_number = |parent: &mut Value, path: &str| {
+        if let Some(value) = parent.pointer_mut(path).filter(|it| !it.is_null()) {
             let name = path.rsplit('/').next().unwrap_or_default();
             let cause = || format!("{name}: expected a whole number, found {value}");
-            *value = whole(value).ok_or_else(cause)?;
+            *value = whole_number(value).ok_or_else(cause)?;
         }
         Ok::<_, String>(())
     };
-    number(object, "/metadata/generation")?;
-    number(object, "/metadata/deletionGracePeriodSeconds")?;
+    coerce_number(object, "/metadata/generation")?;
+    coerce_number(object, "/metadata/deletionGracePeriodSeconds")?;
     if object["metadata"]["resourceVersion"].is_f64() {
-        number(object, "/metadata/resourceVersion")?;
+        coerce_number(object, "/metadata/resourceVersion")?;
     }
     let (Some(Kind::Job | Kind::Pod), Some(status)) = (kind, object.get_mut("status")) else {
         return Ok(());
     };
-    number(status, "/ready")?;
+    coerce_number(status, "/ready")?;
     for list in ["initContainerStatuses", "containerStatuses"] {
         for container in items(status, list) {
-            number(container, "/restartCount")?;
-            number(container, "/state/terminated/exitCode")?;
+            coerce_number(container, "/restartCount")?;
+            coerce_number(container, "/state/terminated/exitCode")?;
         }
     }
-    for truth in items(status, "conditions").filter_map(|it| it.get_mut("status")) {
-        respell(truth, "status", &["True", "False", "Unknown"])?;
+    for condition in items(status, "conditions").filter_map(|it| it.get_mut("status")) {
+        coerce_enum(condition, "status", &["True", "False", "Unknown"])?;
     }
     let phase = status.get_mut("phase").filter(|it| !it.is_null());
-    phase.map_or(Ok(()), |phase| respell(phase, "phase", &PHASES))
+    phase.map_or(Ok(()), |phase| coerce_enum(phase, "phase", &POD_PHASES))
 }
 
-fn items<'a>(holder: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    let items = holder.get_mut(name).and_then(Value::as_array_mut);
+fn items<'a>(parent: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    let items = parent.get_mut(name).and_then(Value::as_array_mut);
     items.into_iter().flatten()
 }
 
 /// YAML reads a bare `True` as a boolean.
-fn respell(value: &mut Value, what: &str, known: &[&str]) -> Result<(), String> {
-    let typed = value.as_str().map_or(value.to_string(), str::to_owned);
-    match (known.iter()).find(|it| it.eq_ignore_ascii_case(typed.trim())) {
+fn coerce_enum(value: &mut Value, what: &str, known: &[&str]) -> Result<(), String> {
+    let written = value.as_str().map_or(value.to_string(), str::to_owned);
+    match (known.iter()).find(|it| it.eq_ignore_ascii_case(written.trim())) {
         Some(word) => *value = (*word).into(),
-        None if typed.is_empty() => {}
-        None => return Err(Problem::unknown(what, &typed, known.iter().copied())),
+        None if written.is_empty() => {}
+        None => return Err(Problem::unknown(what, &written, known.iter().copied())),
     }
     Ok(())
 }
 
 /// `object` must be a map, whose `metadata` is one too.
-pub(super) fn complete(object: &mut Value, kind: Option<Kind>) {
+pub(super) fn fill_defaults(object: &mut Value, kind: Option<Kind>) {
     let metadata = &mut object["metadata"];
     if text(&metadata["namespace"]).is_empty() {
         metadata["namespace"] = "default".into();
@@ -88,7 +88,7 @@ pub(super) fn complete(object: &mut Value, kind: Option<Kind>) {
         version => version.clone(),
     };
     let Some(kind) = kind else {
-        return complete_reference(&mut object["involvedObject"], &namespace);
+        return fill_reference(&mut object["involvedObject"], &namespace);
     };
     metadata["uid"] = uid(&metadata["uid"], kind, &namespace, &metadata["name"]);
     if metadata["generation"].is_null() && kind.api_version() == keys::API_VERSION {
@@ -112,11 +112,11 @@ pub(super) fn complete(object: &mut Value, kind: Option<Kind>) {
         .as_array_mut()
         .map(Vec::as_mut_slice)
     {
-        complete_reference(owner, &namespace);
+        fill_reference(owner, &namespace);
     }
 }
 
-fn complete_reference(reference: &mut Value, namespace: &str) {
+fn fill_reference(reference: &mut Value, namespace: &str) {
     if let Some(kind) = kind_of(reference) {
         reference["kind"] = json!(kind);
         reference["apiVersion"] = kind.api_version().into();

@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 
 use benchfold_events::{Event, Kind, Time, Uid, Version};
 
-use super::{Recorder, Sighting, Sightings};
+use super::{Recorder, TimedEvent, TimedEvents};
 use crate::{FileError, Record};
 
 /// Keeps each file's own order. Between files, versions order what is of one kind, and times the
 /// rest. The order of `files` has no part in it.
-pub(crate) fn merge(files: Vec<Sightings<'_>>) -> impl Iterator<Item = Result<Record, FileError>> {
+pub(crate) fn merge(
+    files: Vec<TimedEvents<'_>>,
+) -> impl Iterator<Item = Result<Record, FileError>> {
     let mut files: Vec<_> = files
         .into_iter()
         .map(|file| file.fuse().peekable())
@@ -19,16 +21,16 @@ pub(crate) fn merge(files: Vec<Sightings<'_>>) -> impl Iterator<Item = Result<Re
         while ready.is_empty() {
             let heads = files.iter_mut().enumerate();
             let heads: Vec<_> = heads
-                .filter_map(|(index, file)| Some((file.peek()?.as_ref().ok().map(rank), index)))
+                .filter_map(|(index, file)| Some((file.peek()?.as_ref().ok().map(sort_key), index)))
                 .collect();
-            let has_no_elder = |(head, _): &&(Option<Rank>, usize)| {
+            let is_oldest_of_kind = |(head, _): &&(Option<SortKey>, usize)| {
                 let mut others = heads.iter().filter_map(|(other, _)| head.zip(*other));
                 !others.any(|(head, other)| other.kind == head.kind && other.version < head.version)
             };
             // An error has no rank, and so comes first.
-            let (_, index) = *heads.iter().filter(has_no_elder).min()?;
+            let (_, index) = *heads.iter().filter(is_oldest_of_kind).min()?;
             match files[index].next()? {
-                Ok(Sighting { at, event }) => ready.extend(recorder.see(at, event)),
+                Ok(TimedEvent { at, event }) => ready.extend(recorder.see(at, event)),
                 Err(error) => {
                     files.clear();
                     return Some(Err(error));
@@ -42,7 +44,7 @@ pub(crate) fn merge(files: Vec<Sightings<'_>>) -> impl Iterator<Item = Result<Re
 /// Times are whole seconds. Within one, versions are the best guess even between kinds, since most
 /// clusters count all kinds together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+struct SortKey {
     at: Time,
     version: Version,
     kind: Option<Kind>,
@@ -50,14 +52,14 @@ struct Rank {
     is_removal: bool,
 }
 
-fn rank(Sighting { at, event }: &Sighting) -> Rank {
+fn sort_key(TimedEvent { at, event }: &TimedEvent) -> SortKey {
     let (version, kind, uid) = match event {
         Event::Observed(it) => (it.meta().version, Some(it.kind()), it.meta().uid),
         Event::Removed { kind, uid, version } => (*version, Some(*kind), *uid),
         Event::Warned(warning) => (warning.version, None, warning.subject),
         _ => Default::default(),
     };
-    Rank {
+    SortKey {
         at: *at,
         version,
         kind,

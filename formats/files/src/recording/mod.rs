@@ -9,37 +9,39 @@ use benchfold_core::Entry;
 use benchfold_events::{Event, Time};
 
 pub(crate) use merge::merge;
-use parser::Reading;
+use parser::RecordingParser;
 pub(crate) use parser::is_audit_log;
 pub use recorder::Recorder;
 
-use crate::documents::{BROKEN_OFF, Document, Documents, Ending};
+use crate::documents::{Document, DocumentReader, Ending, TRUNCATED_MID_FILE};
 use crate::{EventReader, FileError, Record};
 
 /// An event, and the earliest time at which it can have been seen.
-pub(crate) struct Sighting {
+pub(crate) struct TimedEvent {
     at: Time,
     event: Event,
 }
 
 /// One file's. It need not end after an error.
-pub(crate) type Sightings<'a> = Box<dyn Iterator<Item = Result<Sighting, FileError>> + 'a>;
+pub(crate) type TimedEvents<'a> = Box<dyn Iterator<Item = Result<TimedEvent, FileError>> + 'a>;
 
-pub(crate) fn read(first: Document, mut documents: Documents<'_>) -> Sightings<'_> {
-    let (mut first, mut reading, mut has_ended) = (Some(first), Reading::default(), false);
+pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
+    let (mut first, mut parser, mut has_ended) = (Some(first), RecordingParser::default(), false);
     let mut next = move || loop {
-        if !reading.found.is_empty() || has_ended {
-            return Ok(reading.found.pop_front());
+        if !parser.events.is_empty() || has_ended {
+            return Ok(parser.events.pop_front());
         }
         let document = first
             .take()
             .map_or_else(|| documents.next(), |it| Ok(Some(it)))?;
         let gap = documents.take_gap();
-        gap.into_iter().for_each(|cause| reading.gap(cause));
+        gap.into_iter().for_each(|cause| parser.add_gap(cause));
         match document {
-            Some(document) => take_in(&document, &mut documents, &mut reading)?,
+            Some(document) => read_document(&document, &mut documents, &mut parser)?,
             None => {
-                reading.conclusion().inspect(|text| documents.warn(1, text));
+                parser
+                    .warning_if_empty()
+                    .inspect(|text| documents.warn(1, text));
                 has_ended = true;
             }
         }
@@ -47,51 +49,51 @@ pub(crate) fn read(first: Document, mut documents: Documents<'_>) -> Sightings<'
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
 
-fn take_in(
+fn read_document(
     document: &Document,
-    documents: &mut Documents,
-    reading: &mut Reading,
+    documents: &mut DocumentReader,
+    parser: &mut RecordingParser,
 ) -> Result<(), FileError> {
     let mut value: serde_json::Value = documents.parse(document)?;
     let (line, is_list) = (document.line, value.is_array() || value["items"].is_array());
-    let may_be_cut = match document.ending {
+    let may_be_truncated = match document.ending {
         Ending::Closed => false,
         // kubectl prints a watch event's type last, so its lack shows a cut even at a line's end.
-        Ending::Last => value.get("object").is_some(),
-        Ending::Interrupted | Ending::MidLine => true,
+        Ending::EofAtLineEnd => value.get("object").is_some(),
+        Ending::Interrupted | Ending::EofMidLine => true,
     };
     let is_interrupted = document.ending == Ending::Interrupted;
-    if may_be_cut && parser::drop_unfinished(&mut value, is_interrupted || line > 1) {
+    if may_be_truncated && parser::drop_truncated_tail(&mut value, is_interrupted || line > 1) {
         if is_interrupted {
-            return Err(documents.refuse(document, line, BROKEN_OFF));
+            return Err(documents.invalid_document(document, line, TRUNCATED_MID_FILE));
         }
-        documents.warn_of_cut(line);
+        documents.mark_truncated(line);
     }
-    reading.document(value).map_err(|cause| match is_list {
+    parser.add_document(value).map_err(|cause| match is_list {
         true => documents.error(line, cause),
-        false => documents.refuse(document, line, cause),
+        false => documents.invalid_document(document, line, cause),
     })?;
-    if let Some(text) = reading.error.take() {
-        reading.gap(documents.gap(line, &text));
+    if let Some(text) = parser.error.take() {
+        parser.add_gap(documents.report_gap(line, &text));
     }
     Ok(())
 }
 
 /// Of a file without a record.
-pub(crate) fn gap_in(mut documents: Documents<'_>) -> Sightings<'_> {
-    let mut reading = Reading::default();
+pub(crate) fn read_empty(mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
+    let mut parser = RecordingParser::default();
     let gap = documents.take_gap();
-    gap.into_iter().for_each(|cause| reading.gap(cause));
-    Box::new(reading.found.into_iter().map(Ok))
+    gap.into_iter().for_each(|cause| parser.add_gap(cause));
+    Box::new(parser.events.into_iter().map(Ok))
 }
 
-pub(crate) fn seen_in(events: EventReader<'_>) -> Sightings<'_> {
+pub(crate) fn read_event_file(events: EventReader<'_>) -> TimedEvents<'_> {
     Box::new(events.filter_map(|record| match record {
         Ok(Record {
             at,
             entry: Entry::Event(event),
             ..
-        }) => Some(Ok(Sighting { at, event })),
+        }) => Some(Ok(TimedEvent { at, event })),
         Ok(_) => None,
         Err(error) => Some(Err(error)),
     }))

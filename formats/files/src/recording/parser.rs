@@ -5,52 +5,56 @@ use std::collections::VecDeque;
 use benchfold_events::{Event, Kind, Object, Problem, Time, Uid, Version, Warning};
 use serde_json::Value;
 
-use super::Sighting;
-use super::fixups::{PHASES, complete, kind_of, mend_values, text};
+use super::TimedEvent;
+use super::fixups::{POD_PHASES, coerce_values, fill_defaults, kind_of, text};
 
-const TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
+const WATCH_EVENT_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
 const NOT_A_RECORDING: &str = "expected a Kubernetes object, a list, a watch event or an audit \
                                event, as `kubectl get -o json` or `benchfold record` print them";
 
 /// The reading of one file.
 #[derive(Default)]
-pub(super) struct Reading {
-    pub(super) found: VecDeque<Sighting>,
+pub(super) struct RecordingParser {
+    pub(super) events: VecDeque<TimedEvent>,
     /// The first error in the latest document, which stands in place of events.
     pub(super) error: Option<String>,
     /// Watches say nothing of time, so this is the latest that an object has mentioned.
     now: Time,
-    has_found: bool,
+    has_events: bool,
     is_audit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Lives,
-    Gone,
+enum Operation {
+    Upsert,
+    Removal,
     /// It was asked to go, and has unless something holds it.
-    Deleted,
+    DeleteRequest,
     /// It was written, which may have taken away the last thing that held it.
-    Written,
+    UpdateRequest,
 }
 
-impl Reading {
-    pub(super) fn document(&mut self, mut document: Value) -> Result<(), String> {
+impl RecordingParser {
+    pub(super) fn add_document(&mut self, mut document: Value) -> Result<(), String> {
         match document {
             Value::Null => Ok(()),
-            Value::Array(all) => all.into_iter().try_for_each(|it| self.document(it)),
-            _ if is_audit_event(&document) => self.audit(document),
+            Value::Array(all) => all.into_iter().try_for_each(|it| self.add_document(it)),
+            _ if is_audit_event(&document) => self.add_audit_event(document),
             _ if document.get("object").is_some() => {
                 let object = document["object"].take();
                 match &*text(&document["type"]).trim().to_ascii_uppercase() {
-                    "ADDED" | "MODIFIED" => self.object(object, Fate::Lives),
-                    "DELETED" => self.object(object, Fate::Gone),
+                    "ADDED" | "MODIFIED" => self.add_object(object, Operation::Upsert),
+                    "DELETED" => self.add_object(object, Operation::Removal),
                     "BOOKMARK" => Ok(()),
                     "ERROR" => {
-                        self.failure(&object);
+                        self.watch_error(&object);
                         Ok(())
                     }
-                    other => Err(Problem::unknown("type of watch event", other, TYPES)),
+                    other => Err(Problem::unknown(
+                        "type of watch event",
+                        other,
+                        WATCH_EVENT_TYPES,
+                    )),
                 }
             }
             _ if document.get("entry").is_some() => {
@@ -58,58 +62,58 @@ impl Reading {
             }
             _ if document["kind"] == "Status" => {
                 if document["status"] != "Success" {
-                    self.failure(&document);
+                    self.watch_error(&document);
                 }
                 Ok(())
             }
             _ if document["items"].is_array() => {
-                items(document).try_for_each(|it| self.document(it))
+                items(document).try_for_each(|it| self.add_document(it))
             }
             // Without the wrapper, a deletion looks like any other change.
-            _ => self.object(document, Fate::Lives),
+            _ => self.add_object(document, Operation::Upsert),
         }
     }
 
-    pub(super) fn gap(&mut self, cause: String) {
-        self.found.push_back(Sighting {
+    pub(super) fn add_gap(&mut self, cause: String) {
+        self.events.push_back(TimedEvent {
             at: self.now,
             event: Event::Gap { cause },
         });
     }
 
-    fn failure(&mut self, status: &Value) {
+    fn watch_error(&mut self, status: &Value) {
         let message = text(&status["message"]);
         (self.error).get_or_insert_with(|| format!("the watch met an error: {message}"));
     }
 
-    fn audit(&mut self, mut entry: Value) -> Result<(), String> {
+    fn add_audit_event(&mut self, mut entry: Value) -> Result<(), String> {
         self.is_audit = true;
         let code = entry["responseStatus"]["code"].as_u64().unwrap_or(200);
         let response = entry.get_mut("responseObject").map(Value::take);
-        let is_real = code < 300 && !text(&entry["requestURI"]).contains("dryRun=");
-        let Some(response) = response.filter(|it| is_real && it.is_object()) else {
+        let took_effect = code < 300 && !text(&entry["requestURI"]).contains("dryRun=");
+        let Some(response) = response.filter(|it| took_effect && it.is_object()) else {
             return Ok(());
         };
-        self.pass(time(&entry["stageTimestamp"]));
-        let fate = match text(&entry["verb"]) {
-            "delete" | "deletecollection" => Fate::Deleted,
-            "update" | "patch" => Fate::Written,
-            _ => Fate::Lives,
+        self.advance_clock(time(&entry["stageTimestamp"]));
+        let operation = match text(&entry["verb"]) {
+            "delete" | "deletecollection" => Operation::DeleteRequest,
+            "update" | "patch" => Operation::UpdateRequest,
+            _ => Operation::Upsert,
         };
         if response["items"].is_array() {
-            return items(response).try_for_each(|item| self.object(item, fate));
+            return items(response).try_for_each(|item| self.add_object(item, operation));
         }
         if response["kind"] != "Status" {
-            return self.object(response, fate);
+            return self.add_object(response, operation);
         }
         let details = &response["details"];
-        let is_meant = |kind: &Kind| {
+        let matches_details = |kind: &Kind| {
             let group = kind.api_version().split_once('/').unwrap_or_default().0;
             details["kind"] == format!("{kind}s").to_lowercase() && text(&details["group"]) == group
         };
-        let kind = Kind::ALL.into_iter().find(is_meant);
-        if let (Fate::Deleted, Some(kind), Some(uid)) =
-            (fate, kind, Uid::parse(text(&details["uid"])))
+        let kind = Kind::ALL.into_iter().find(matches_details);
+        if let (Operation::DeleteRequest, Some(kind), Some(uid)) =
+            (operation, kind, Uid::parse(text(&details["uid"])))
         {
             let version = Version::default();
             self.add(Event::Removed { kind, uid, version });
@@ -117,7 +121,7 @@ impl Reading {
         Ok(())
     }
 
-    fn object(&mut self, mut manifest: Value, fate: Fate) -> Result<(), String> {
+    fn add_object(&mut self, mut manifest: Value, operation: Operation) -> Result<(), String> {
         let name = text(&manifest["kind"]).trim();
         if name.is_empty() {
             return Err(NOT_A_RECORDING.to_owned());
@@ -138,11 +142,13 @@ impl Reading {
             manifest["involvedObject"] = subject;
             manifest["message"] = manifest["note"].take();
         }
-        mend_values(&mut manifest, kind)?;
-        complete(&mut manifest, kind);
-        self.pass(latest(&manifest["metadata"]).max(latest(&manifest["status"])));
+        coerce_values(&mut manifest, kind)?;
+        fill_defaults(&mut manifest, kind);
+        self.advance_clock(
+            latest_time(&manifest["metadata"]).max(latest_time(&manifest["status"])),
+        );
         let Some(kind) = kind else {
-            self.pass(time(&manifest["lastTimestamp"]).max(time(&manifest["eventTime"])));
+            self.advance_clock(time(&manifest["lastTimestamp"]).max(time(&manifest["eventTime"])));
             Warning::from_manifest(&manifest)
                 .into_iter()
                 .for_each(|it| self.add(Event::Warned(it)));
@@ -150,20 +156,20 @@ impl Reading {
         };
         let object = Object::from_manifest(kind, &manifest)?;
         let meta = object.meta();
-        self.pass(meta.deleting);
-        let is_held = meta.deleting.is_some()
+        self.advance_clock(meta.deleting);
+        let is_terminating = meta.deleting.is_some()
             && (!meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|grace| grace > 0));
-        let is_gone = match fate {
-            Fate::Lives => false,
-            Fate::Gone => true,
-            Fate::Deleted => !is_held,
-            Fate::Written => meta.deleting.is_some() && !is_held,
+        let is_gone = match operation {
+            Operation::Upsert => false,
+            Operation::Removal => true,
+            Operation::DeleteRequest => !is_terminating,
+            Operation::UpdateRequest => meta.deleting.is_some() && !is_terminating,
         };
         let (uid, version) = (meta.uid, meta.version);
         // Its last state may be news too.
         self.add(Event::Observed(object));
         if is_gone {
-            let version = if fate == Fate::Gone {
+            let version = if operation == Operation::Removal {
                 version
             } else {
                 Version::default()
@@ -173,21 +179,21 @@ impl Reading {
         Ok(())
     }
 
-    fn pass(&mut self, time: Option<Time>) {
+    fn advance_clock(&mut self, time: Option<Time>) {
         self.now = self.now.max(time.unwrap_or_default());
     }
 
     fn add(&mut self, event: Event) {
-        self.has_found = true;
-        self.found.push_back(Sighting {
+        self.has_events = true;
+        self.events.push_back(TimedEvent {
             at: self.now,
             event,
         });
     }
 
     /// What to say once the file has been read.
-    pub(super) fn conclusion(&self) -> Option<&'static str> {
-        (!self.has_found).then_some(match self.is_audit {
+    pub(super) fn warning_if_empty(&self) -> Option<&'static str> {
+        (!self.has_events).then_some(match self.is_audit {
             true => {
                 "this audit log holds no Job, pod or Benchfold object; its policy needs the \
                      level RequestResponse for them"
@@ -223,13 +229,13 @@ fn items(mut list: Value) -> impl Iterator<Item = Value> {
 }
 
 /// Takes out the end of a YAML document if it lacks what kubectl prints last. Says whether it did.
-pub(super) fn drop_unfinished(document: &mut Value, follows_others: bool) -> bool {
-    let is_unfinished = |it: &Value| {
+pub(super) fn drop_truncated_tail(document: &mut Value, follows_others: bool) -> bool {
+    let is_incomplete = |it: &Value| {
         let is_from_server = it["metadata"].get("creationTimestamp").is_some();
         match (it.get("object"), kind_of(it)) {
-            (Some(_), _) => !TYPES.contains(&text(&it["type"])),
+            (Some(_), _) => !WATCH_EVENT_TYPES.contains(&text(&it["type"])),
             (_, Some(Kind::Pod)) if is_from_server => {
-                !PHASES.contains(&text(&it["status"]["phase"]))
+                !POD_PHASES.contains(&text(&it["status"]["phase"]))
             }
             (_, Some(Kind::Job)) if is_from_server => !it["status"].is_object(),
             // Kinds that are passed over may have neither a spec nor a status.
@@ -239,15 +245,15 @@ pub(super) fn drop_unfinished(document: &mut Value, follows_others: bool) -> boo
             _ => it["spec"].is_null() && it["status"].is_null() && it["reason"].is_null(),
         }
     };
-    let is_list_whole = document.get("kind").is_some();
+    let is_list_complete = document.get("kind").is_some();
     if let Some(items) = document.get_mut("items").and_then(Value::as_array_mut) {
-        return !is_list_whole && items.pop_if(|last| is_unfinished(last)).is_some();
+        return !is_list_complete && items.pop_if(|last| is_incomplete(last)).is_some();
     }
-    let is_cut = follows_others && is_unfinished(document);
-    if is_cut {
+    let is_truncated = follows_others && is_incomplete(document);
+    if is_truncated {
         document.take();
     }
-    is_cut
+    is_truncated
 }
 
 fn time(value: &Value) -> Option<Time> {
@@ -255,8 +261,8 @@ fn time(value: &Value) -> Option<Time> {
 }
 
 /// The latest time in `value` that tells of the past.
-fn latest(value: &Value) -> Option<Time> {
-    const PAST: [&str; 8] = [
+fn latest_time(value: &Value) -> Option<Time> {
+    const PAST_FIELDS: [&str; 8] = [
         "creationTimestamp",
         "time",
         "startTime",
@@ -267,12 +273,12 @@ fn latest(value: &Value) -> Option<Time> {
         "finishedAt",
     ];
     match value {
-        Value::Array(items) => items.iter().filter_map(latest).max(),
+        Value::Array(items) => items.iter().filter_map(latest_time).max(),
         Value::Object(fields) => (fields.iter())
             .filter_map(|(name, value)| match name.as_str() {
                 "labels" | "annotations" | "parameters" | "fieldsV1" => None,
-                name if PAST.contains(&name) => time(value),
-                _ => latest(value),
+                name if PAST_FIELDS.contains(&name) => time(value),
+                _ => latest_time(value),
             })
             .max(),
         _ => None,

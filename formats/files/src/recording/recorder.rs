@@ -8,7 +8,7 @@ use benchfold_machine::Controller;
 
 use crate::Record;
 
-const MOST_EARLY_WARNINGS: usize = 10_000;
+const MAX_EARLY_WARNINGS: usize = 10_000;
 
 /// Drives the real machine with what was seen. The machine is never told that a list is whole, so
 /// it decides nothing: nobody is there to carry a decision out.
@@ -16,11 +16,11 @@ const MOST_EARLY_WARNINGS: usize = 10_000;
 pub struct Recorder {
     driver: Driver<Controller>,
     now: Option<Time>,
-    highest: Version,
+    max_version: Version,
     /// For each list under way, the objects that it has not shown yet.
     unlisted: BTreeMap<Kind, BTreeSet<Uid>>,
     /// Those that came before their subject.
-    early: BTreeMap<Uid, Warning>,
+    early_warnings: BTreeMap<Uid, Warning>,
 }
 
 impl Recorder {
@@ -31,38 +31,38 @@ impl Recorder {
             None => self.driver.start(now).records,
             Some(_) => Vec::new(),
         };
-        let inputs = self.events(event).into_iter().map(Input::Event).collect();
+        let inputs = self.expand(event).into_iter().map(Input::Event).collect();
         records.extend(self.driver.step(Batch { now, inputs }).records);
         records
     }
 
-    fn events(&mut self, mut event: Event) -> Vec<Event> {
+    fn expand(&mut self, mut event: Event) -> Vec<Event> {
         let machine = self.driver.machine();
         // What has no version is taken to be the latest.
-        let mut number = |version: &mut Version| {
+        let mut assign_version = |version: &mut Version| {
             if version.0 == 0 {
-                version.0 = self.highest.0.saturating_add(1);
+                version.0 = self.max_version.0.saturating_add(1);
             }
-            self.highest = self.highest.max(*version);
+            self.max_version = self.max_version.max(*version);
         };
         match &mut event {
             Event::Observed(object) => {
-                number(&mut object.meta_mut().version);
+                assign_version(&mut object.meta_mut().version);
                 let uid = object.meta().uid;
                 if let Some(unlisted) = self.unlisted.get_mut(&object.kind()) {
                     unlisted.remove(&uid);
                 }
-                let warning = self.early.remove(&uid).map(Event::Warned);
+                let warning = self.early_warnings.remove(&uid).map(Event::Warned);
                 return [event].into_iter().chain(warning).collect();
             }
-            Event::Removed { version, .. } => number(version),
+            Event::Removed { version, .. } => assign_version(version),
             Event::Warned(warning) => {
-                number(&mut warning.version);
+                assign_version(&mut warning.version);
                 if machine.object(warning.subject).is_none() {
-                    if self.early.len() == MOST_EARLY_WARNINGS {
-                        self.early.pop_first();
+                    if self.early_warnings.len() == MAX_EARLY_WARNINGS {
+                        self.early_warnings.pop_first();
                     }
-                    self.early.insert(warning.subject, warning.clone());
+                    self.early_warnings.insert(warning.subject, warning.clone());
                 }
             }
             Event::Listing(kind) => {

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use benchfold_events::{Tuning, keys};
 
 use super::HIDDEN;
-use super::rules::TYPES;
+use super::rules::SCHEMA_TYPES;
 
 /// Kubernetes' reasons, those of our Events, and common names of builds.
-const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating
+const OTHER_KEYWORDS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating
     ContainerStatusUnknown CrashLoopBackOff CreateContainerConfigError CreateContainerError
     DeadlineExceeded DeletionByPodGC DeletionByTaintManager ErrImageNeverPull ErrImagePull Evicted
     EvictionByEvictionAPI FailedCreate FailedMount ImageInspectError ImagePullBackOff
@@ -22,34 +22,43 @@ const OTHERS: &str = "BackoffLimitExceeded Completed ContainerCannotRun Containe
 /// The base units, and others that tools give. A pattern can take any text for a unit.
 const UNITS: &str = "s B 1/s B/s FLOP/s ns/day";
 
-pub(super) fn is_fixed(text: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+pub(super) fn is_keyword(text: &str) -> bool {
+    static KEYWORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         let enums = ["Kind", "NoBuild", "Phase", "Reason", "Stop"];
         let enums = enums.map(|it| {
-            TYPES[it]["oneOf"]
+            SCHEMA_TYPES[it]["oneOf"]
                 .as_array()
-                .or(TYPES[it]["anyOf"].as_array())
+                .or(SCHEMA_TYPES[it]["anyOf"].as_array())
         });
         let variants = enums.into_iter().flatten().flatten();
         (variants.filter_map(|it| it["const"].as_str()))
-            .chain([OTHERS, UNITS].into_iter().flat_map(str::split_whitespace))
+            .chain(
+                [OTHER_KEYWORDS, UNITS]
+                    .into_iter()
+                    .flat_map(str::split_whitespace),
+            )
             .chain([Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
             .collect()
     });
-    text.is_empty() || WORDS.contains(text)
+    text.is_empty() || KEYWORDS.contains(text)
 }
 
 /// Hides all of `PLACE: CAUSE` but the start of the place, as far as it names our own fields.
-pub(super) fn problem(problem: &str) -> String {
-    let types = || TYPES.as_object().into_iter().flat_map(|it| it.values());
+pub(super) fn redact_problem(problem: &str) -> String {
+    let types = || {
+        SCHEMA_TYPES
+            .as_object()
+            .into_iter()
+            .flat_map(|it| it.values())
+    };
     let is_ours = |part: &&str| {
         let (name, index) = part.split_once('[').unwrap_or((part, "0]"));
         index.trim_end_matches(']').parse::<u8>().is_ok()
             && types().any(|it| it["properties"].get(name).is_some())
     };
-    let (place, _) = problem.split_once(": ").unwrap_or_default();
-    match Vec::from_iter(place.split('.').take_while(is_ours)).join(".") {
-        place if place.is_empty() => HIDDEN.to_owned(),
-        place => format!("{place}: {HIDDEN}"),
+    let (path, _) = problem.split_once(": ").unwrap_or_default();
+    match Vec::from_iter(path.split('.').take_while(is_ours)).join(".") {
+        path if path.is_empty() => HIDDEN.to_owned(),
+        path => format!("{path}: {HIDDEN}"),
     }
 }

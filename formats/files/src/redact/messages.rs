@@ -7,7 +7,7 @@ use regex::Regex;
 use super::HIDDEN;
 
 /// Each is followed by another message of Benchfold's.
-const LEAD_INS: [&str; 7] = [
+const PREFIXES: [&str; 7] = [
     r"\d+ jobs failed; the first",
     r"(\w+ )?step [a-z0-9-]+( of trial \d+)?",
     r"it did not start within the startTimeout of \w+",
@@ -18,7 +18,7 @@ const LEAD_INS: [&str; 7] = [
 ];
 
 /// How the sentences begin that hold only names and numbers, up to a colon or a quote.
-const BEGINNINGS: [&str; 9] = [
+const SAFE_STARTS: [&str; 9] = [
     r"(in |a |the output of )?(container|sidecar|pod|Job|BenchmarkJob|Analysis) [a-z0-9]",
     // An attempt's object, of any kind.
     r"[A-Z]\w+ [a-z0-9.-]+-a\d+-",
@@ -34,23 +34,23 @@ const BEGINNINGS: [&str; 9] = [
 
 /// The start of a message, as far as it is known to quote nothing. It may be empty.
 pub fn own_words(message: &str) -> &str {
-    static OWN: LazyLock<Regex> = LazyLock::new(|| {
-        let (lead_in, beginning) = (LEAD_INS.join("|"), BEGINNINGS.join("|"));
-        let sentence = format!(r"({beginning})[\w ,;.'()-]*");
+    static SAFE: LazyLock<Regex> = LazyLock::new(|| {
+        let (prefix, start) = (PREFIXES.join("|"), SAFE_STARTS.join("|"));
+        let sentence = format!(r"({start})[\w ,;.'()-]*");
         // What stopped a Run stands before its first failure.
         let stop = r"(the (Run|Scenario|schedule's|samples?) [\w ,]+; )*";
-        Regex::new(&format!("^{stop}(({lead_in}): )*({sentence})?")).expect("valid")
+        Regex::new(&format!("^{stop}(({prefix}): )*({sentence})?")).expect("valid")
     });
-    let own = OWN.find(message).map_or("", |it| it.as_str());
-    own.trim_end_matches([':', ';', ' '])
+    let safe = SAFE.find(message).map_or("", |it| it.as_str());
+    safe.trim_end_matches([':', ';', ' '])
 }
 
 /// [`own_words`], and a mark in place of the rest.
-pub(super) fn without_quotes(message: &str) -> String {
+pub(super) fn redact_message(message: &str) -> String {
     match own_words(message) {
-        own if own == message => message.to_owned(),
+        safe if safe == message => message.to_owned(),
         "" => HIDDEN.to_owned(),
-        own => format!("{own}: {HIDDEN}"),
+        safe => format!("{safe}: {HIDDEN}"),
     }
 }
 
@@ -58,7 +58,7 @@ pub(super) fn without_quotes(message: &str) -> String {
 mod tests {
     #[test]
     fn a_message_is_kept_up_to_what_it_quotes() {
-        for (own, quoted) in [
+        for (safe, quoted) in [
             ("container main exited with code 3 (attempt 2)", ""),
             (
                 "step a of trial 2: pod p was disrupted (Evicted)",
@@ -77,7 +77,7 @@ mod tests {
             ("step a: looked for a line that matches", " `hunter2`"),
             ("", "hunter2 is no number"),
         ] {
-            assert_eq!(super::own_words(&format!("{own}{quoted}")), own);
+            assert_eq!(super::own_words(&format!("{safe}{quoted}")), safe);
         }
     }
 }

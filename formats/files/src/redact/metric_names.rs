@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::Metric;
 
-const LONGEST_ENDING: usize = 12;
+const MAX_SUFFIX_BYTES: usize = 12;
 
 /// The hidden parts, each with its stand-in once that has been used.
 #[derive(Default)]
@@ -17,18 +17,18 @@ pub(super) struct MetricNames {
 }
 
 impl MetricNames {
-    pub(super) fn read(&mut self, name: &str) {
+    pub(super) fn collect(&mut self, name: &str) {
         if let Some((_, part, _)) = split(name) {
             self.parts.entry(part.to_owned()).or_default();
         }
     }
 
-    pub(super) fn hide(&mut self, name: &str) -> String {
+    pub(super) fn redact(&mut self, name: &str) -> String {
         let Some((start, part, end)) = split(name) else {
             return name.to_owned();
         };
         let known = self.parts.get(part).cloned().flatten();
-        let stand_in = known.unwrap_or_else(|| {
+        let pseudonym = known.unwrap_or_else(|| {
             let rank = self
                 .parts
                 .keys()
@@ -36,11 +36,11 @@ impl MetricNames {
                 .count();
             // A followed log brings further names, and so repeats ranks.
             self.used += 1;
-            let stand_in = format!("hidden-{rank:03}.{}", self.used);
-            self.parts.insert(part.to_owned(), Some(stand_in.clone()));
-            stand_in
+            let pseudonym = format!("hidden-{rank:03}.{}", self.used);
+            self.parts.insert(part.to_owned(), Some(pseudonym.clone()));
+            pseudonym
         });
-        format!("{start} {stand_in}{end}")
+        format!("{start} {pseudonym}{end}")
     }
 }
 
@@ -51,10 +51,10 @@ pub(super) fn split(name: &str) -> Option<(&str, &str, &str)> {
         .find(|c| !is_word(c))
         .filter(|_| !Metric::is_plain(name))?;
     let (start, rest) = name.split_at(at);
-    let is_ending = |at: &usize| {
+    let is_suffix = |at: &usize| {
         let is_usual = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "*[]".contains(c);
-        rest.len() - at <= LONGEST_ENDING && rest[at + 1..].chars().all(is_usual)
+        rest.len() - at <= MAX_SUFFIX_BYTES && rest[at + 1..].chars().all(is_usual)
     };
-    let (part, end) = rest.split_at(rest.rfind('/').filter(is_ending).unwrap_or(rest.len()));
+    let (part, end) = rest.split_at(rest.rfind('/').filter(is_suffix).unwrap_or(rest.len()));
     Some((start, part, end))
 }

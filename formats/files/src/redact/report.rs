@@ -9,30 +9,30 @@ use benchfold_machine::as_text;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::messages::without_quotes;
+use super::messages::redact_message;
 use super::rules::{Rule, walk};
-use super::{HIDDEN, Hider, metric_names};
+use super::{HIDDEN, Redactor, metric_names};
 
 /// Hides a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
 #[derive(Default)]
 pub struct ReportHider {
-    hider: Hider,
+    redactor: Redactor,
     axes: BTreeSet<String>,
     /// Whether a parser names its metrics after commands.
-    times_commands: bool,
+    names_metrics_by_command: bool,
 }
 
 impl ReportHider {
     /// Give it a Run before its BenchmarkJobs. Fails only if a rule gives what its place cannot hold.
     pub fn hide(&mut self, object: &Object) -> Option<Object> {
-        self.read(object);
+        self.learn_object(object);
         let mut value = json!(object);
         walk(&mut value, "Object", &mut |rule, it| self.apply(rule, it));
         serde_json::from_value(value).ok()
     }
 
-    fn read(&mut self, object: &Object) {
-        self.hider.messages.clear();
+    fn learn_object(&mut self, object: &Object) {
+        self.redactor.messages.clear();
         object.standing().inspect(|it| self.learn(&it.message));
         match object {
             Object::Run(run) => {
@@ -40,7 +40,8 @@ impl ReportHider {
                     self.axes
                         .extend(spec.matrix.iter().map(|it| it.name.clone()));
                     let mut steps = spec.all_steps();
-                    self.times_commands |= steps.any(|(it, _)| times_commands(it.results.parser));
+                    self.names_metrics_by_command |=
+                        steps.any(|(it, _)| names_metrics_by_command(it.results.parser));
                 }
                 if let Some(status) = &run.status {
                     self.learn(&status.progress.failure_message);
@@ -49,7 +50,7 @@ impl ReportHider {
             }
             Object::BenchmarkJob(job) => {
                 let parser = job.spec.get().ok().and_then(|it| it.results.parser);
-                self.times_commands |= times_commands(parser);
+                self.names_metrics_by_command |= names_metrics_by_command(parser);
                 let attempts = job.status.iter().flat_map(|it| &it.attempts);
                 (attempts.flat_map(|it| &it.end)).for_each(|end| self.learn(&end.message));
             }
@@ -63,88 +64,93 @@ impl ReportHider {
     }
 
     fn learn(&mut self, message: &str) {
-        (self.hider.messages).insert(message.to_owned(), without_quotes(message));
+        (self.redactor.messages).insert(message.to_owned(), redact_message(message));
     }
 
-    fn learn_judgement(&mut self, judgement: &Judgement, standing: &Standing) {
+    fn learn_judgement(&mut self, judgement: &Judgement, common: &Standing) {
         let cause = &judgement.verdict_cause;
-        let mut shown_cause = without_quotes(cause);
+        let mut redacted_cause = redact_message(cause);
         for objective in &judgement.objectives {
             let name = &objective.name;
             let deciding = cause.strip_prefix(&format!("{name}: "));
             for check in objective.checks.iter().chain([&objective.worst]) {
-                let shown = self.finding(check);
+                let redacted = self.redact_check_message(check);
                 if deciding == Some(&check.message) {
-                    shown_cause = format!("{name}: {shown}");
+                    redacted_cause = format!("{name}: {redacted}");
                 }
-                self.hider.messages.insert(check.message.clone(), shown);
+                self.redactor
+                    .messages
+                    .insert(check.message.clone(), redacted);
             }
         }
-        let start = standing.message.strip_suffix(cause);
+        let start = common.message.strip_suffix(cause);
         if let Some(start) = start.and_then(|it| it.strip_suffix(": ")) {
-            let shown = format!("{}: {shown_cause}", without_quotes(start));
-            self.hider.messages.insert(standing.message.clone(), shown);
+            let redacted = format!("{}: {redacted_cause}", redact_message(start));
+            self.redactor
+                .messages
+                .insert(common.message.clone(), redacted);
         }
-        self.hider.messages.insert(cause.clone(), shown_cause);
+        self.redactor.messages.insert(cause.clone(), redacted_cause);
     }
 
     /// A check's message is made of its labels and numbers, but why it has no value may quote anything.
-    fn finding(&self, check: &Check) -> String {
-        let metric = self.metric(&check.metric);
+    fn redact_check_message(&self, check: &Check) -> String {
+        let metric = self.redact_metric(&check.metric);
         let Some(rest) = check.message.strip_prefix(&check.metric) else {
             return format!("{metric} has the result {}", check.result);
         };
-        let rest = hide_urls(&rest.replace(&check.unit.0, &unit(&check.unit.0)));
+        let rest = hide_urls(&rest.replace(&check.unit.0, &redact_unit(&check.unit.0)));
         match rest.split_once(": ").filter(|_| check.value.is_none()) {
-            Some((own, _)) => format!("{metric}{own}: {HIDDEN}"),
+            Some((safe, _)) => format!("{metric}{safe}: {HIDDEN}"),
             None => metric + &rest,
         }
     }
 
-    fn metric(&self, name: &str) -> String {
+    fn redact_metric(&self, name: &str) -> String {
         // Mere spaces are common in benchmarks' names.
-        let is_command =
-            self.times_commands || name.contains(" -") || !Metric::is_plain(&name.replace(' ', ""));
+        let is_command = self.names_metrics_by_command
+            || name.contains(" -")
+            || !Metric::is_plain(&name.replace(' ', ""));
         match metric_names::split(name).filter(|_| is_command) {
-            Some((start, part, end)) => format!("{start} {}{end}", stand_in(part)),
+            Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
             None => name.to_owned(),
         }
     }
 
     fn apply(&mut self, rule: Rule, value: &mut Value) {
         match (rule, &mut *value) {
-            (Rule::Metric, Value::String(name)) => *name = self.metric(name),
-            (Rule::Unit, Value::String(name)) => *name = unit(name),
-            (Rule::Label, _) => label(value),
+            (Rule::Metric, Value::String(name)) => *name = self.redact_metric(name),
+            (Rule::Unit, Value::String(name)) => *name = redact_unit(name),
+            (Rule::Label, _) => redact_label(value),
             (Rule::Parameters, Value::Object(parameters)) => {
                 for (name, value) in parameters {
                     match self.axes.contains(name) {
-                        true => label(value),
+                        true => redact_label(value),
                         false => *value = HIDDEN.into(),
                     }
                 }
             }
-            _ => self.hider.apply(rule, value),
+            _ => self.redactor.apply(rule, value),
         }
     }
 }
 
-fn times_commands(parser: Option<Parser>) -> bool {
+fn names_metrics_by_command(parser: Option<Parser>) -> bool {
     parser == Some(Parser::Hyperfine)
 }
 
-fn label(value: &mut Value) {
+fn redact_label(value: &mut Value) {
     let text = as_text(value);
-    let shown = hide_urls(&text);
-    if shown != text {
-        *value = shown.into();
+    let redacted = hide_urls(&text);
+    if redacted != text {
+        *value = redacted.into();
     }
 }
 
-fn unit(name: &str) -> String {
+fn redact_unit(name: &str) -> String {
     match Metric::is_plain(name) {
         true => name.to_owned(),
-        false => stand_in(name),
+        false => pseudonym(name),
     }
 }
 
@@ -152,11 +158,11 @@ fn unit(name: &str) -> String {
 pub fn hide_urls(text: &str) -> String {
     static URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"://\S*[@?…](\S*[^\s,)])?").expect("valid"));
-    let hide = |url: &Captures| format!("://{}", stand_in(&url[0]));
-    URL.replace_all(text, hide).into_owned()
+    let redact = |url: &Captures| format!("://{}", pseudonym(&url[0]));
+    URL.replace_all(text, redact).into_owned()
 }
 
 /// It is the same in every report, since CI systems and `compare` match results by their names.
-fn stand_in(text: &str) -> String {
+fn pseudonym(text: &str) -> String {
     format!("hidden-{:.8}", Fingerprint::of(text).to_string())
 }

@@ -1,5 +1,5 @@
 //! What becomes of each place that can hold text. It is an allow-list: the places come from the
-//! schema, and one that is not listed here is [`Rule::Hide`].
+//! schema, and one that is not listed here is [`Rule::Redact`].
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,12 +8,12 @@ use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rule {
-    Hide,
+    Redact,
     /// A name, or text that only Benchfold makes.
     Keep,
     /// Decisions compare it, so it becomes `hidden-N`, the same for equal values.
-    StandIn,
-    /// A build's name or an axis's value. Like [`Self::StandIn`], but a report shows it.
+    Pseudonym,
+    /// A build's name or an axis's value. Like [`Self::Pseudonym`], but a report shows it.
     Label,
     /// The same for a unit.
     Unit,
@@ -37,7 +37,7 @@ pub(super) enum Rule {
 }
 
 /// Each is `Type.field` or a whole `Type`, as the schema names them, less any type argument.
-const PLACES: &[(Rule, &str)] = &[
+const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::Keep,
         "Duration Fingerprint Indexes Quantity Reduce AnalysisSpec.definition Attempt.job
@@ -56,7 +56,7 @@ const PLACES: &[(Rule, &str)] = &[
         Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
     ),
     (
-        Rule::StandIn,
+        Rule::Pseudonym,
         "Action.setFinalizers Claim.before ImageDigest.image JsonPath.name Marks.profile
         Meta.finalizers New.finalizers Pod.address Post.secretName Service.host Service.hosts
         Sight.profile TuningStatus.profile Webhook.secretName",
@@ -104,21 +104,21 @@ const PLACES: &[(Rule, &str)] = &[
 ];
 
 /// The maps whose keys do not become stand-ins.
-const KEYS: [(Place, Rule); 4] = [
+const MAP_KEY_RULES: [(SchemaField, Rule); 4] = [
     (("Notes", "answers"), Rule::Indicator),
     (("Notes", "departed"), Rule::Keep),
     (("Notes", "readings"), Rule::Keep),
     (("Notes", "reads"), Rule::Keep),
 ];
 
-pub(super) static TYPES: LazyLock<Value> = LazyLock::new(|| crate::schema()["$defs"].take());
+pub(super) static SCHEMA_TYPES: LazyLock<Value> = LazyLock::new(|| crate::schema()["$defs"].take());
 
 /// Visits whatever may hold a user's text in `value`, which is of the schema's type `name`.
 pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &mut Value)) {
     static SHAPES: LazyLock<HashMap<&str, Shape>> = LazyLock::new(|| {
-        let rules = PLACES.iter().flat_map(|(rule, places)| {
-            let places = places.split_whitespace();
-            places.map(|place| (place.split_once('.').unwrap_or((place, "")), *rule))
+        let rules = FIELD_RULES.iter().flat_map(|(rule, locations)| {
+            let locations = locations.split_whitespace();
+            locations.map(|location| (location.split_once('.').unwrap_or((location, "")), *rule))
         });
         let rules = rules.collect();
         let roots = [
@@ -130,14 +130,14 @@ pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &m
             "Parameters",
             "Results",
         ];
-        let shape = |name| Shape::default().with(&TYPES[name], (name, ""), &rules);
+        let shape = |name| Shape::default().with(&SCHEMA_TYPES[name], (name, ""), &rules);
         roots.map(|name| (name, shape(name))).into()
     });
     SHAPES[name].walk(value, visit);
 }
 
 /// A type and its field.
-type Place = (&'static str, &'static str);
+type SchemaField = (&'static str, &'static str);
 
 /// What the schema allows at one place, with all of its alternatives merged.
 #[derive(Default)]
@@ -152,38 +152,43 @@ struct Shape {
 }
 
 impl Shape {
-    fn with(mut self, schema: &'static Value, place: Place, rules: &HashMap<Place, Rule>) -> Self {
+    fn with(
+        mut self,
+        schema: &'static Value,
+        location: SchemaField,
+        rules: &HashMap<SchemaField, Rule>,
+    ) -> Self {
         let list = |keyword| schema[keyword].as_array().into_iter().flatten();
-        let of = |schema, place| Self::default().with(schema, place, rules);
-        self.rule = self.rule.or(rules.get(&place).copied());
+        let of = |schema, location| Self::default().with(schema, location, rules);
+        self.rule = self.rule.or(rules.get(&location).copied());
         if let Some(name) = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next()) {
             let generic = name.split('_').next().unwrap_or(name);
-            self = self.with(&TYPES[name], (generic, ""), rules);
+            self = self.with(&SCHEMA_TYPES[name], (generic, ""), rules);
         }
         for other in list("oneOf").chain(list("anyOf")).chain(list("allOf")) {
-            self = self.with(other, place, rules);
+            self = self.with(other, location, rules);
         }
         for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
             let field = self.fields.remove(name.as_str()).unwrap_or_default();
-            (self.fields).insert(name, field.with(schema, (place.0, name), rules));
+            (self.fields).insert(name, field.with(schema, (location.0, name), rules));
         }
         let items = list("prefixItems").chain(schema.get("items"));
-        self.items.extend(items.map(|it| of(it, place)));
+        self.items.extend(items.map(|it| of(it, location)));
         let by_pattern = schema["patternProperties"].as_object();
         let by_pattern = by_pattern.and_then(|it| it.values().next());
         let values = schema
             .get("additionalProperties")
             .filter(|it| **it != false);
         if let Some(values) = values.or(by_pattern) {
-            let keys = KEYS.iter().find(|(known, _)| *known == place);
-            let keys = keys.map_or(Rule::StandIn, |(_, rule)| *rule);
-            self.values = Some((keys, Box::new(of(values, place))));
+            let keys = MAP_KEY_RULES.iter().find(|(known, _)| *known == location);
+            let keys = keys.map_or(Rule::Pseudonym, |(_, rule)| *rule);
+            self.values = Some((keys, Box::new(of(values, location))));
         }
         let narrowing = ["$ref", "oneOf", "anyOf", "allOf", "const", "enum"];
         let is_text = narrowing.iter().all(|it| schema.get(it).is_none())
             && !matches!(schema["format"].as_str(), Some("date-time" | "uuid"))
             && (schema.get("type")).is_none_or(|it| it.to_string().contains("string"));
-        self.rule = self.rule.or(is_text.then_some(Rule::Hide));
+        self.rule = self.rule.or(is_text.then_some(Rule::Redact));
         self
     }
 
@@ -198,7 +203,7 @@ impl Shape {
                 for (name, field) in fields {
                     match self.fields.get(name.as_str()) {
                         Some(shape) => shape.walk(field, visit),
-                        None => visit(Rule::Hide, field),
+                        None => visit(Rule::Redact, field),
                     }
                 }
             }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::HIDDEN;
 
 /// Of a pod template, decisions read only the containers' names and the grace period.
-pub(super) fn template(template: &Value) -> Value {
+pub(super) fn redact_template(template: &Value) -> Value {
     const GRACE: &str = "terminationGracePeriodSeconds";
     if template.get(HIDDEN).is_some() {
         return json!({HIDDEN: true});
@@ -34,7 +34,7 @@ pub(super) fn template(template: &Value) -> Value {
 
 /// Of a manifest of another kind, they read the kind, whether it has a pod template, and how long
 /// the names get that a JobSet makes.
-pub(super) fn manifest(manifest: &Value) -> Value {
+pub(super) fn redact_manifest(manifest: &Value) -> Value {
     fn has_template(value: &Value) -> bool {
         match value {
             Value::Object(it) => is_pod_template(it) || it.values().any(has_template),
@@ -43,14 +43,14 @@ pub(super) fn manifest(manifest: &Value) -> Value {
         }
     }
     let mut spec =
-        json!(has_template(manifest).then(|| json!({"template": template(&Value::Null)})));
+        json!(has_template(manifest).then(|| json!({"template": redact_template(&Value::Null)})));
     if let Some(jobs) = manifest["spec"]["replicatedJobs"].as_array() {
-        let outline = |job: &Value| {
+        let skeleton = |job: &Value| {
             let name = "x".repeat(job["name"].as_str().map_or(0, str::len));
             let spec = json!({"completions": job["template"]["spec"]["completions"].as_u64()});
             json!({"name": name, "replicas": job["replicas"].as_u64(), "template": {"spec": spec}})
         };
-        spec["replicatedJobs"] = jobs.iter().map(outline).collect();
+        spec["replicatedJobs"] = jobs.iter().map(skeleton).collect();
     }
     let [version, kind] = ["apiVersion", "kind"].map(|it| manifest[it].as_str());
     json!({"apiVersion": version, "kind": kind, "spec": spec})
@@ -58,34 +58,34 @@ pub(super) fn manifest(manifest: &Value) -> Value {
 
 /// Remembers which Scenarios' specs are valid, since the check renders every cell.
 #[derive(Default)]
-pub(super) struct Checker(BTreeMap<String, Result<(), Problem>>);
+pub(super) struct Validator(BTreeMap<String, Result<(), Problem>>);
 
-impl Checker {
+impl Validator {
     /// Writes into the spec what only its hidden parts could tell: whether it is valid, and what
     /// its containers are called.
     pub(super) fn prepare(&mut self, object: &mut Object) {
         let name = object.meta().name.clone();
         match object {
             Object::Scenario(it) => {
-                refuse(&mut it.spec, |spec| self.check(&name, spec));
-                (decoded(&mut it.spec).into_iter().flat_map(steps)).for_each(name_container);
+                invalidate_on_error(&mut it.spec, |spec| self.check(&name, spec));
+                (decoded_mut(&mut it.spec).into_iter().flat_map(steps)).for_each(name_container);
             }
             // An invalid Run still has its number, locks and webhook, so its spec must decode.
             Object::Run(it) => {
-                if let Some(run) = decoded(&mut it.spec) {
+                if let Some(run) = decoded_mut(&mut it.spec) {
                     let is_valid = self.check(&name, &run.scenario).is_ok();
                     let spec = Arc::make_mut(&mut run.scenario);
                     spec.schedule.take_if(|_| !is_valid);
                     steps(spec).for_each(|step| match is_valid {
                         true => name_container(step),
-                        false => step.template = pod(json!({HIDDEN: true})),
+                        false => step.template = pod_template(json!({HIDDEN: true})),
                     });
                     // Only a valid spec has been found to hold names there.
                     let is_name = |text: &str| {
                         text.chars()
                             .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
                     };
-                    let hide = |text: &mut String| {
+                    let redact = |text: &mut String| {
                         if !is_name(text) {
                             HIDDEN.clone_into(text);
                         }
@@ -94,21 +94,23 @@ impl Checker {
                         spec.locks
                             .iter_mut()
                             .chain(&mut spec.profile)
-                            .for_each(hide);
+                            .for_each(redact);
                         for step in steps(spec) {
                             step.container
                                 .iter_mut()
                                 .chain([&mut step.name])
-                                .for_each(hide);
+                                .for_each(redact);
                         }
                     }
                 }
             }
             Object::BenchmarkJob(it) => render(it),
-            Object::MetricsProvider(it) => refuse(&mut it.spec, |it| ProviderSpec::check(it)),
-            Object::Profile(it) => refuse(&mut it.spec, |it| check_profile(it)),
+            Object::MetricsProvider(it) => {
+                invalidate_on_error(&mut it.spec, |it| ProviderSpec::check(it))
+            }
+            Object::Profile(it) => invalidate_on_error(&mut it.spec, |it| check_profile(it)),
             Object::AnalysisDefinition(it) => {
-                refuse(&mut it.spec, |it| check_criteria(it, &Place::spec()));
+                invalidate_on_error(&mut it.spec, |it| check_criteria(it, &Place::spec()));
             }
             _ => {}
         }
@@ -122,18 +124,18 @@ impl Checker {
 }
 
 fn render(job: &mut BenchmarkJob) {
-    refuse(&mut job.spec, |spec| {
-        let place = Place::spec().field("resource");
-        (spec.resource.iter()).try_for_each(|it| it.rules(&place).map(drop))
+    invalidate_on_error(&mut job.spec, |spec| {
+        let path = Place::spec().field("resource");
+        (spec.resource.iter()).try_for_each(|it| it.rules(&path).map(drop))
     });
-    if let Some(spec) = decoded(&mut job.spec) {
+    if let Some(spec) = decoded_mut(&mut job.spec) {
         match preview_alone(&job.meta, spec) {
             Ok(Workload::Job(new)) => spec.template = new.spec.template,
             Ok(Workload::Custom(new)) => {
                 let manifest = Arc::new(new.spec.manifest);
                 (spec.resource.iter_mut()).for_each(|it| it.manifest = manifest.clone());
             }
-            Err(_) => spec.template = pod(json!({HIDDEN: true})),
+            Err(_) => spec.template = pod_template(json!({HIDDEN: true})),
         }
     }
 }
@@ -141,17 +143,17 @@ fn render(job: &mut BenchmarkJob) {
 /// An expression may have given the measured container its name.
 fn name_container(step: &mut Step) {
     if let (Some(name), None) = (&step.container, &step.resource) {
-        step.template = pod(json!({"spec": {"containers": [{"name": name}]}}));
+        step.template = pod_template(json!({"spec": {"containers": [{"name": name}]}}));
     }
 }
 
-fn refuse<S>(spec: &mut Spec<S>, check: impl FnOnce(&Arc<S>) -> Result<(), Problem>) {
+fn invalidate_on_error<S>(spec: &mut Spec<S>, check: impl FnOnce(&Arc<S>) -> Result<(), Problem>) {
     if let Ok(Err(problem)) = spec.get().map(check) {
         *spec = Spec::Invalid(problem.to_string());
     }
 }
 
-fn decoded<S: Clone>(spec: &mut Spec<S>) -> Option<&mut S> {
+fn decoded_mut<S: Clone>(spec: &mut Spec<S>) -> Option<&mut S> {
     match spec {
         Spec::Decoded(spec) => Some(Arc::make_mut(spec)),
         Spec::Invalid(_) => None,
@@ -162,6 +164,6 @@ fn steps(spec: &mut ScenarioSpec) -> impl Iterator<Item = &mut Step> {
     (spec.setup.iter_mut().chain(&mut spec.steps)).chain(&mut spec.teardown)
 }
 
-fn pod(template: Value) -> PodTemplate {
+fn pod_template(template: Value) -> PodTemplate {
     serde_json::from_value(template).unwrap_or_default()
 }

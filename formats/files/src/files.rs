@@ -89,7 +89,7 @@ impl Files {
                 Ok(Content::Events(mut events)) if self.files.len() == 1 => {
                     return Box::new(std::iter::from_fn(move || {
                         let record = events.next();
-                        self.is_truncated.set(events.is_truncated());
+                        self.is_truncated.set(events.is_truncated);
                         record
                     }));
                 }

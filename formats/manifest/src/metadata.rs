@@ -125,11 +125,8 @@ fn classify(value: &Value) -> Result<DocumentType, Problem> {
     }
     let Some(kind) = known else {
         let names: Vec<_> = ours().map(|kind| kind.to_string()).collect();
-        return Err(top_level("kind").problem(Problem::unknown(
-            "kind",
-            &kind,
-            names.iter().map(String::as_str),
-        )));
+        let cause = Problem::unknown("kind", &kind, names.iter().map(String::as_str));
+        return Err(top_level("kind").problem(cause));
     };
     if version != keys::API_VERSION {
         return Err(top_level("apiVersion").problem(format!(
@@ -152,12 +149,10 @@ fn parse_manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Ma
     deny_unknown_fields(&value, &Place::default(), &TOP_LEVEL_FIELDS)?;
     deny_unknown_fields(&value["metadata"], &path, &METADATA_FIELDS)?;
     let mut part = |field: &str| {
-        let mut part = value[field].take();
-        drop_nulls(&mut part);
-        if part.is_null() {
-            Map::new().into()
-        } else {
-            part
+        drop_nulls(&mut value[field]);
+        match value[field].take() {
+            Value::Null => Map::new().into(),
+            part => part,
         }
     };
     let (metadata, spec) = (part("metadata"), part("spec"));

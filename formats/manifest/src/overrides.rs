@@ -1,5 +1,6 @@
 //! `--set NAME=VALUE`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -43,24 +44,19 @@ impl Setting {
         let is_triggered = triggers.any(|it| it["parameter"].as_str().unwrap_or("image") == name);
         let owner = is_triggered.then(|| "a trigger".to_owned());
         let known = parameters.as_object().into_iter().flat_map(Map::keys);
-        let value = match (
-            owner.or_else(|| self.shadowed_by(spec)),
-            parameters.get(name),
-        ) {
-            (Some(owner), _) => Err(format!(
-                "`{name}` belongs to {owner}; only spec.parameters can be set"
-            )),
-            (None, Some(old)) => self.replacement_for(old, &Uses::of([spec])),
-            (None, None) => Err(Problem::unknown(
-                "parameter",
-                name,
-                known.map(String::as_str),
-            )),
+        let value = if let Some(owner) = owner.or_else(|| self.shadowed_by(spec)) {
+            Err(self.not_settable(&owner))
+        } else if let Some(old) = parameters.get(name) {
+            self.replacement_for(old, &Uses::of([spec]))
+        } else {
+            Err(Problem::unknown("parameter", name, known.map(|it| &**it)))
         };
-        Ok((
-            name.clone(),
-            value.map_err(|cause| format!("--set {name}: {cause}"))?,
-        ))
+        let value = value.map_err(|cause| format!("--set {name}: {cause}"))?;
+        Ok((name.clone(), value))
+    }
+
+    fn not_settable(&self, owner: &str) -> String {
+        format!("`{self}` belongs to {owner}; only spec.parameters can be set")
     }
 
     /// The value that takes the place of `old`.
@@ -124,14 +120,10 @@ impl ManifestFile {
         let specs = || self.manifests.iter().map(|manifest| &manifest.spec);
         match (found, specs().find_map(|spec| setting.shadowed_by(spec))) {
             (true, other) => Ok(other.map(|other| format!("{other} keeps its own `{name}`"))),
-            (false, Some(other)) => Err(format!(
-                "`{name}` belongs to {other}; only spec.parameters can be set"
-            )),
+            (false, Some(other)) => Err(setting.not_settable(&other)),
             (false, None) => {
                 let parameters = specs().filter_map(|spec| spec["parameters"].as_object());
-                let mut known: Vec<_> = parameters.flat_map(Map::keys).map(|k| &**k).collect();
-                known.sort_unstable();
-                known.dedup();
+                let known = BTreeSet::from_iter(parameters.flat_map(Map::keys).map(|k| &**k));
                 Err(if known.is_empty() {
                     format!("unknown parameter `{name}`; the file has no spec.parameters")
                 } else {

@@ -18,16 +18,15 @@ impl ManifestFile {
     /// Makes text of each parameter's value that would be printed otherwise than it is written.
     /// One that is only computed with stays a number or a boolean.
     pub(super) fn preserve_parameter_literals(&mut self) -> Result<(), ManifestError> {
-        let uses = self.uses();
+        let mut visitor = Visitor {
+            uses: self.uses(),
+            warnings: &mut self.warnings,
+        };
         for manifest in &mut self.manifests {
             let Some((_, spec)) = manifest.source.field("spec") else {
                 continue;
             };
             for (name, path, node) in parameters(spec) {
-                let mut visitor = Visitor {
-                    uses: &uses,
-                    warnings: &mut self.warnings,
-                };
                 if let Some(value) = path.0[1..].iter().try_fold(&mut manifest.spec, child_mut) {
                     visitor.visit(node, &path, value, name, Use::default())?;
                 }
@@ -53,11 +52,8 @@ fn parameters(spec: &Node) -> Vec<(&str, Place, &Node)> {
     let mut all = Vec::new();
     for (path, map) in maps.chain(items("exclude")) {
         if let Content::Map(fields) = &map.content {
-            all.extend(
-                fields
-                    .iter()
-                    .map(|(name, it)| (&**name, path.field(name), &*it.1)),
-            );
+            let named = fields.iter();
+            all.extend(named.map(|(name, it)| (&**name, path.field(name), &*it.1)));
         }
     }
     for (path, axis) in items("matrix") {
@@ -91,7 +87,7 @@ fn child_mut<'a>(value: &'a mut Value, segment: &Segment) -> Option<&'a mut Valu
 }
 
 struct Visitor<'a> {
-    uses: &'a Uses,
+    uses: Uses,
     warnings: &'a mut Vec<ManifestError>,
 }
 

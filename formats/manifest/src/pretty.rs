@@ -71,10 +71,7 @@ fn depth(value: &Value) -> usize {
 fn flow(value: &Value) -> String {
     match value {
         Value::String(value) => string_scalar(value, true),
-        Value::Array(items) => format!(
-            "[{}]",
-            items.iter().map(flow).collect::<Vec<_>>().join(", ")
-        ),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
         Value::Object(fields) => {
             let pair = |(key, field): (&String, _)| {
                 format!("{}: {}", string_scalar(key, true), flow(field))
@@ -95,18 +92,12 @@ fn literal_block(value: &str, indent: usize) -> Option<String> {
         && body.starts_with(|c: char| !c.is_whitespace())
         && !body.ends_with(char::is_whitespace)
         && body.chars().all(|c| c == '\n' || is_printable(c));
-    let line = |line: &str| {
-        format!(
-            "{}{line}\n",
-            " ".repeat(if line.is_empty() { 0 } else { indent })
-        )
+    let line = |line: &str| match line {
+        "" => "\n".to_owned(),
+        _ => format!("{:indent$}{line}\n", ""),
     };
-    fits.then(|| {
-        format!(
-            " |{chomp}\n{}",
-            body.split('\n').map(line).collect::<String>()
-        )
-    })
+    let lines = body.split('\n').map(line);
+    fits.then(|| format!(" |{chomp}\n{}", String::from_iter(lines)))
 }
 
 fn is_printable(c: char) -> bool {

@@ -91,7 +91,8 @@ pub(crate) struct DocumentReader<'a> {
     chunk: Chunk,
     scanner: JsonScanner,
     skipped: Skipped,
-    is_truncated: bool,
+    /// Whether it has ended in
+    pub(crate) is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
 }
@@ -230,17 +231,10 @@ impl<'a> DocumentReader<'a> {
         (self.warn)(self.error(line, text).to_string());
     }
 
-    /// Whether it has ended in mid-record.
-    pub(crate) fn is_truncated(&self) -> bool {
-        self.is_truncated
-    }
-
     pub(crate) fn mark_truncated(&mut self, line: u64) {
         if !std::mem::replace(&mut self.is_truncated, true) {
-            self.warn(
-                line,
-                "the file is cut off in mid-record; it was read up to there",
-            );
+            let text = "the file is cut off in mid-record; it was read up to there";
+            self.warn(line, text);
         }
     }
 }

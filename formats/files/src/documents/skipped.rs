@@ -136,10 +136,8 @@ impl DocumentReader<'_> {
         if let Some((first, last, text)) = self.skipped.unreported.take_if(|_| has_room) {
             self.skipped.warnings += 1;
             let lines = line_range(first, last);
-            self.warn(
-                first,
-                format!("skipped what is no whole record, in {lines}: {text}"),
-            );
+            let text = format!("skipped what is no whole record, in {lines}: {text}");
+            self.warn(first, text);
         }
     }
 

@@ -26,7 +26,8 @@ pub struct EventReader<'a> {
     logic: u32,
     /// Whether the last record so far ends a batch.
     ends_a_batch: bool,
-    is_truncated: bool,
+    /// Once it has been read
+    pub(crate) is_truncated: bool,
 }
 
 impl<'a> EventReader<'a> {
@@ -66,11 +67,6 @@ impl<'a> EventReader<'a> {
         &self.header
     }
 
-    /// Once it has been read to its end: whether records are known to be missing there.
-    pub(crate) fn is_truncated(&self) -> bool {
-        self.is_truncated
-    }
-
     /// Says why records are known to be missing at the end, if they are.
     fn truncation_cause(&self, documents: &DocumentReader) -> Option<String> {
         let next = self.next;
@@ -90,7 +86,7 @@ impl<'a> EventReader<'a> {
             }
             // A recording ends wherever it was stopped.
             None if self.header.is_recording() => None,
-            None if self.ends_a_batch && !documents.is_truncated() => None,
+            None if self.ends_a_batch && !documents.is_truncated => None,
             None => Some(format!("the file is cut off before record {next}")),
         }
     }
@@ -147,7 +143,7 @@ impl<'a> EventReader<'a> {
         let Some(record) = self.parse_next(documents)? else {
             if let Some(cause) = self.truncation_cause(documents) {
                 self.is_truncated = true;
-                if !documents.is_truncated() {
+                if !documents.is_truncated {
                     documents.warn(self.line, cause);
                 }
             }

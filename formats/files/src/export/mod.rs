@@ -77,7 +77,7 @@ impl Preparation {
         let filter = self.finder.map(run_filter::RunFinder::finish).transpose()?;
         let mut header = self.source.clone();
         header.end = None;
-        header.run = filter.as_ref().map(RunFilter::name).or(header.run);
+        header.run = filter.as_ref().map(|it| it.run.clone()).or(header.run);
         if self.redactor.is_some() {
             header.hidden = HIDDEN_CATEGORIES.map(str::to_owned).into();
         }

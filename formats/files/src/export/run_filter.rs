@@ -16,7 +16,7 @@ pub(super) struct RunFinder {
 }
 
 /// What a Run reads besides its descendants, the definitions and the providers.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Dependencies {
     scenario: Option<Uid>,
     profile: Option<String>,
@@ -25,7 +25,7 @@ struct Dependencies {
 }
 
 pub(super) struct RunFilter {
-    run: String,
+    pub(super) run: String,
     dependencies: Dependencies,
     /// Whether a record of the batch under way has been kept.
     is_batch_kept: bool,
@@ -44,11 +44,8 @@ impl RunFinder {
             ..
         } = &record.entry
         {
-            let spec = run
-                .spec
-                .get()
-                .map(|it| it.scenario.clone())
-                .unwrap_or_default();
+            let spec = run.spec.get().map(|it| it.scenario.clone());
+            let spec = spec.unwrap_or_default();
             let dependencies = Dependencies {
                 scenario: run.meta.owned_by(Kind::Scenario),
                 profile: spec.profile.clone(),
@@ -62,28 +59,21 @@ impl RunFinder {
     }
 
     pub(super) fn finish(self) -> Result<RunFilter, String> {
-        let full = |(namespace, name): &(String, String)| format!("{namespace}/{name}");
-        let named = |wanted: &str| -> Vec<String> {
-            let runs = self.runs.keys();
-            runs.filter(|run| run.1 == wanted || full(run) == wanted)
-                .map(full)
-                .collect()
+        let named = |wanted: &str| {
+            let runs = self.runs.iter().filter_map(|((namespace, name), it)| {
+                let full = format!("{namespace}/{name}");
+                (name == wanted || full == wanted).then_some((full, it))
+            });
+            runs.unzip::<_, _, Vec<_>, Vec<_>>()
         };
-        let mut found = named(&self.wanted);
-        if let (true, Some(("run" | "Run" | "runs", name))) =
-            (found.is_empty(), self.wanted.split_once('/'))
-        {
-            found = named(name);
-        }
+        let (found, dependencies) = match (named(&self.wanted), self.wanted.split_once('/')) {
+            ((none, _), Some(("run" | "Run" | "runs", name))) if none.is_empty() => named(name),
+            (found, _) => found,
+        };
         match &found[..] {
             [run] => Ok(RunFilter {
                 run: run.clone(),
-                dependencies: self
-                    .runs
-                    .iter()
-                    .find(|(name, _)| full(name) == *run)
-                    .map(|(_, dependencies)| dependencies.clone())
-                    .unwrap_or_default(),
+                dependencies: dependencies[0].clone(),
                 is_batch_kept: false,
             }),
             [] if self.runs.is_empty() => Err("the source holds no Run".to_owned()),
@@ -110,10 +100,6 @@ pub(super) fn belongs_to_run(object: &Object, run: &str) -> bool {
 }
 
 impl RunFilter {
-    pub(super) fn name(&self) -> String {
-        self.run.clone()
-    }
-
     /// `original` has folded all earlier records, and `filtered` those that were kept.
     pub(super) fn keep(
         &mut self,

@@ -34,8 +34,7 @@ pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedE
         let document = first
             .take()
             .map_or_else(|| documents.next(), |it| Ok(Some(it)))?;
-        let gap = documents.take_gap();
-        gap.into_iter().for_each(|cause| parser.add_gap(cause));
+        parser.add_gap(documents.take_gap());
         match document {
             Some(document) => read_document(&document, &mut documents, &mut parser)?,
             None => {
@@ -74,7 +73,7 @@ fn read_document(
         false => documents.invalid_document(document, line, cause),
     })?;
     if let Some(text) = parser.error.take() {
-        parser.add_gap(documents.report_gap(line, &text));
+        parser.add_gap(Some(documents.report_gap(line, &text)));
     }
     Ok(())
 }
@@ -82,19 +81,16 @@ fn read_document(
 /// Of a file without a record.
 pub(crate) fn read_empty(mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
     let mut parser = RecordingParser::default();
-    let gap = documents.take_gap();
-    gap.into_iter().for_each(|cause| parser.add_gap(cause));
+    parser.add_gap(documents.take_gap());
     Box::new(parser.events.into_iter().map(Ok))
 }
 
 pub(crate) fn read_event_file(events: EventReader<'_>) -> TimedEvents<'_> {
     Box::new(events.filter_map(|record| match record {
-        Ok(Record {
-            at,
-            entry: Entry::Event(event),
-            ..
-        }) => Some(Ok(TimedEvent { at, event })),
-        Ok(_) => None,
+        Ok(Record { at, entry, .. }) => match entry {
+            Entry::Event(event) => Some(Ok(TimedEvent { at, event })),
+            _ => None,
+        },
         Err(error) => Some(Err(error)),
     }))
 }

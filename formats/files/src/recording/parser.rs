@@ -74,11 +74,10 @@ impl RecordingParser {
         }
     }
 
-    pub(super) fn add_gap(&mut self, cause: String) {
-        self.events.push_back(TimedEvent {
-            at: self.now,
-            event: Event::Gap { cause },
-        });
+    pub(super) fn add_gap(&mut self, cause: Option<String>) {
+        let (at, gap) = (self.now, cause.map(|cause| Event::Gap { cause }));
+        self.events
+            .extend(gap.map(|event| TimedEvent { at, event }));
     }
 
     fn watch_error(&mut self, status: &Value) {
@@ -169,10 +168,9 @@ impl RecordingParser {
         // Its last state may be news too.
         self.add(Event::Observed(object));
         if is_gone {
-            let version = if operation == Operation::Removal {
-                version
-            } else {
-                Version::default()
+            let version = match operation {
+                Operation::Removal => version,
+                _ => Version::default(),
             };
             self.add(Event::Removed { kind, uid, version });
         }
@@ -185,10 +183,8 @@ impl RecordingParser {
 
     fn add(&mut self, event: Event) {
         self.has_events = true;
-        self.events.push_back(TimedEvent {
-            at: self.now,
-            event,
-        });
+        let at = self.now;
+        self.events.push_back(TimedEvent { at, event });
     }
 
     /// What to say once the file has been read.

@@ -29,11 +29,7 @@ impl MetricNames {
         };
         let known = self.parts.get(part).cloned().flatten();
         let pseudonym = known.unwrap_or_else(|| {
-            let rank = self
-                .parts
-                .keys()
-                .take_while(|it| it.as_str() < part)
-                .count();
+            let rank = self.parts.range(..part.to_owned()).count();
             // A followed log brings further names, and so repeats ranks.
             self.used += 1;
             let pseudonym = format!("hidden-{rank:03}.{}", self.used);

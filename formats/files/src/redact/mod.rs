@@ -67,22 +67,17 @@ impl Redactor {
             entry,
             Entry::Event(Event::Observed(Object::AnalysisDefinition(_)))
         );
-        walk(
-            &mut json!(entry),
-            "Entry",
-            &mut |rule, it| match (rule, it) {
-                (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
-                (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
-                (Rule::Metric, Value::String(it)) => self.metrics.collect(it),
-                (Rule::Query, Value::String(it)) if is_definition => {
-                    let names = QUERY_VARIABLE
-                        .captures_iter(it)
-                        .map(|groups| groups[2].to_owned());
-                    self.parameters.extend(names);
-                }
-                _ => {}
-            },
-        );
+        let mut collect = |rule, it: &mut Value| match (rule, it) {
+            (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
+            (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
+            (Rule::Metric, Value::String(it)) => self.metrics.collect(it),
+            (Rule::Query, Value::String(it)) if is_definition => {
+                let names = QUERY_VARIABLE.captures_iter(it).map(|it| it[2].to_owned());
+                self.parameters.extend(names);
+            }
+            _ => {}
+        };
+        walk(&mut json!(entry), "Entry", &mut collect);
     }
 
     /// Fails only if a rule gives what its place cannot hold.
@@ -242,10 +237,8 @@ impl Redactor {
             }
         }
         let pairs = cell.iter().map(|(axis, value)| {
-            format!(
-                "{axis}={}",
-                self.pseudonym(value.get(1..).unwrap_or_default())
-            )
+            let value = value.get(1..).unwrap_or_default();
+            format!("{axis}={}", self.pseudonym(value))
         });
         pairs.collect::<Vec<_>>().join(",") + "}"
     }

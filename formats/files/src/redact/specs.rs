@@ -74,33 +74,9 @@ impl Validator {
             Object::Run(it) => {
                 if let Some(run) = decoded_mut(&mut it.spec) {
                     let is_valid = self.check(&name, &run.scenario).is_ok();
-                    let spec = Arc::make_mut(&mut run.scenario);
-                    spec.schedule.take_if(|_| !is_valid);
-                    steps(spec).for_each(|step| match is_valid {
-                        true => name_container(step),
-                        false => step.template = pod_template(json!({HIDDEN: true})),
-                    });
-                    // Only a valid spec has been found to hold names there.
-                    let is_name = |text: &str| {
-                        text.chars()
-                            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
-                    };
-                    let redact = |text: &mut String| {
-                        if !is_name(text) {
-                            HIDDEN.clone_into(text);
-                        }
-                    };
-                    if !is_valid {
-                        spec.locks
-                            .iter_mut()
-                            .chain(&mut spec.profile)
-                            .for_each(redact);
-                        for step in steps(spec) {
-                            step.container
-                                .iter_mut()
-                                .chain([&mut step.name])
-                                .for_each(redact);
-                        }
+                    match Arc::make_mut(&mut run.scenario) {
+                        spec if is_valid => steps(spec).for_each(name_container),
+                        spec => redact_invalid(spec),
                     }
                 }
             }
@@ -120,6 +96,21 @@ impl Validator {
         let digest = Fingerprint::of(&json!([name, spec]).to_string()).to_string();
         let check = || Experiment::check(name, spec).map(drop);
         self.0.entry(digest).or_insert_with(check).clone()
+    }
+}
+
+/// Keeps the spec invalid, and redacts the fields that only validation proves to hold names.
+fn redact_invalid(spec: &mut ScenarioSpec) {
+    let redact = |text: &mut String| {
+        if text.contains(|c| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '.')) {
+            HIDDEN.clone_into(text);
+        }
+    };
+    spec.schedule = None;
+    (spec.locks.iter_mut().chain(&mut spec.profile)).for_each(redact);
+    for step in steps(spec) {
+        step.template = pod_template(json!({HIDDEN: true}));
+        (step.container.iter_mut().chain([&mut step.name])).for_each(redact);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Files as one history, whatever they hold.
+//! Detects what each file holds, and reads all of them as one history.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -28,13 +28,13 @@ pub struct Files {
 struct OpenFile {
     name: String,
     file: File,
-    /// A file that is still being written must read the same each time.
+    /// The length when it was opened, so that a growing file reads the same each time.
     length: u64,
 }
 
 enum Content<'a> {
     Events(Box<EventReader<'a>>),
-    /// And whether it says when each thing was seen.
+    /// The flag says whether it has a timestamp for each event, as an audit log does.
     Recording(TimedEvents<'a>, bool),
     /// No record, and perhaps kubectl's error in place of any.
     Empty(TimedEvents<'a>),
@@ -71,12 +71,12 @@ impl Files {
         }
     }
 
-    /// What they record.
+    /// The header of the history.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// Once the records have been read: whether it is an event file that is known to lack its end.
+    /// Whether this is an event file that lacks its end. Known once the records have been read.
     pub fn is_cut(&self) -> bool {
         self.is_truncated.get()
     }

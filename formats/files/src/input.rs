@@ -1,4 +1,4 @@
-//! A file, pipe or device that a user names, read so that it ends.
+//! Opens the file, pipe or device that a user names, and limits those that may never end.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek};
@@ -9,16 +9,16 @@ use std::path::Path;
 /// Devices such as /dev/zero have no end, and none holds what we read.
 const MAX_DEVICE_MIB: u64 = 64;
 
-/// How much is read of what may never end. A regular file has no such limit.
+/// How much is read from a pipe or a device. A regular file has no such limit.
 #[derive(Clone, Copy)]
 pub struct PipeLimit {
-    /// Its size.
+    /// The limit on size, in MiB.
     pub mib: u64,
-    /// For a reader whose time goes into lines.
+    /// The limit on lines, for a reader whose cost is per line.
     pub lines: Option<usize>,
 }
 
-/// Reading it fails once it passes its limit.
+/// An open file, pipe or device. Reads fail once it passes its [`PipeLimit`].
 pub struct Input {
     file: File,
     limit: Option<PipeLimit>,
@@ -27,7 +27,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// What messages call `path`.
+    /// The name of `path` in messages.
     pub fn name(path: &Path) -> String {
         match path == Path::new("-") {
             true => "<stdin>".to_owned(),
@@ -53,13 +53,13 @@ impl Input {
         })
     }
 
-    /// It as UTF-8, however it was saved.
+    /// The content as UTF-8, decompressed and decoded if need be.
     pub fn into_text(self) -> io::Result<impl io::BufRead> {
         crate::gzip::decode(self)
     }
 
-    /// A file that holds it from its start. That of a pipe is a copy, which has no name and which
-    /// only this user can read.
+    /// The content as a seekable file. A pipe is copied to an unnamed temporary file, which only
+    /// this user can read.
     pub(crate) fn into_file(mut self) -> io::Result<File> {
         if self.limit.is_none() && self.file.stream_position()? == 0 {
             return Ok(self.file);

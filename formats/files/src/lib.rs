@@ -1,4 +1,4 @@
-//! Event files, and recordings of clusters that other tools made. All of it is streamed.
+//! Streams event files and other tools' recordings of clusters, and redacts exports and reports.
 
 mod documents;
 mod event_file;
@@ -23,7 +23,7 @@ pub use redact::{ReportHider, hidden_results, hide_urls, own_words};
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;
 
-/// Is told of what does not stop the reading, such as a last record that is cut off.
+/// Receives warnings that do not stop the reading, such as that the last record is truncated.
 pub type Warn = Rc<dyn Fn(String)>;
 
 /// Why a file cannot be read. It names the file and, where there is one, the line.

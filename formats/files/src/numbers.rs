@@ -4,7 +4,7 @@ use benchfold_events::{Place, decode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// The whole number that `value` is, be it written as `12.0` or `"12"`.
+/// `value` as an integer, also if it is written as `12.0` or `"12"`.
 pub(crate) fn whole_number(value: &Value) -> Option<Value> {
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     let number = value
@@ -13,7 +13,7 @@ pub(crate) fn whole_number(value: &Value) -> Option<Value> {
     (number.fract() == 0.0 && number.abs() < EXACT).then(|| (number as i64).into())
 }
 
-/// To JSON Schema, 12.0 is an integer.
+/// Decodes `value`, and accepts `12.0` as an integer, as JSON Schema does.
 pub(crate) fn decode_lenient<T: DeserializeOwned>(value: &mut Value) -> Result<T, String> {
     fn floats_to_integers(value: &mut Value) {
         match value {

@@ -14,9 +14,9 @@ pub struct Position {
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct ManifestError {
-    /// Absent if the file as a whole is at fault.
+    /// Absent if the error concerns the whole file.
     pub position: Option<Position>,
-    /// The place in the manifest, if there is one, and what is wrong.
+    /// The field path, if there is one, and what is wrong.
     pub cause: String,
 }
 
@@ -32,7 +32,7 @@ impl Position {
         }
     }
 
-    /// This position in a piece of text, as one in the file where that piece begins at `origin`.
+    /// Converts a position in a part of the file, which begins at `origin`, to one in the file.
     pub(crate) fn within(self, origin: Self) -> Self {
         let indent = if self.line == 1 { origin.column - 1 } else { 0 };
         Self {

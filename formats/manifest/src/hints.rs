@@ -1,4 +1,4 @@
-//! The usual causes of a syntax error, which the parser can describe only by their effect.
+//! Hints at the usual causes of syntax errors, of which the parser reports only the symptom.
 
 pub(super) const QUOTE_TEMPLATE: &str =
     "a value with `{{ … }}` needs quotes round it, as in \"{{ name }}\"";
@@ -9,7 +9,7 @@ pub(super) fn is_unusual_space(c: char) -> bool {
     (c.is_whitespace() && !c.is_ascii()) || c == '\u{200b}'
 }
 
-/// For an error on line `number`, from 1. The parser often notices a fault a line or two late.
+/// A hint for an error on line `number`, from 1. The parser often notices a line or two late.
 pub(super) fn for_line(text: &str, number: usize) -> Option<&'static str> {
     let mut lines = text.lines().take(number).skip(number.saturating_sub(3));
     lines.find_map(|line| {

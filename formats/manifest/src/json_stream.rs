@@ -1,8 +1,8 @@
-//! The little of JSON that is not YAML.
+//! Adapts the JSON that is not valid YAML: concatenated objects, and unprintable characters.
 
 use serde::de::IgnoredAny;
 
-/// If `text` is JSON objects one after another, as jq prints them, gives each as YAML. It stops
+/// If `text` is concatenated JSON objects, as jq prints them, returns each as a YAML text. Stops
 /// once it has more than `max_objects`.
 pub(super) fn split_objects(text: &str, max_objects: usize) -> Option<Vec<String>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();

@@ -1,4 +1,4 @@
-//! Reads files of manifests as kubectl does, and remembers where each value stood.
+//! Reads files of manifests as kubectl does, and keeps each value's position for error messages.
 
 mod error;
 mod hints;
@@ -26,18 +26,18 @@ pub use overrides::Setting;
 pub use pretty::to_tidy_yaml;
 pub use unstructured::{Document, ForeignFile};
 
-/// What a YAML or JSON file holds.
+/// The manifests in a YAML or JSON file.
 #[derive(Debug, Default)]
 pub struct ManifestFile {
-    /// Its objects of our kinds, in order, but for Runs and what they own.
+    /// The objects of Benchfold's kinds, in order, except Runs and what they own.
     pub manifests: Vec<Manifest>,
-    /// Its other objects, each as `KIND/NAME`.
+    /// All other objects, each as `KIND/NAME`.
     pub passed_over: Vec<(Position, String)>,
-    /// The first few values that kubectl would read otherwise.
+    /// Warnings about the first few values that kubectl would read differently.
     pub warnings: Vec<ManifestError>,
 }
 
-/// An object of one of our kinds, checked but for its spec.
+/// An object of one of Benchfold's kinds. Everything except its spec has been validated.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     /// Its kind.
@@ -68,13 +68,13 @@ impl ManifestFile {
 }
 
 impl Manifest {
-    /// Finds `problem` in the file.
+    /// Turns `problem` into an error with its position in the file.
     pub fn locate(&self, problem: &Problem) -> ManifestError {
         self.source.locate(problem)
     }
 }
 
-/// The one YAML or JSON document of a file; null if there is none.
+/// Reads a file that holds one YAML or JSON document. An empty file gives null.
 pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
     match yaml::documents(&text::read_text(source)?)?.as_slice() {
         [] => Ok(Value::Null),
@@ -85,7 +85,7 @@ pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
     }
 }
 
-/// The documents of a YAML or JSON text, whatever they hold.
+/// Parses all documents of a YAML or JSON text, whatever they hold.
 pub fn json_values(text: &str) -> Result<Vec<Value>, ManifestError> {
     Ok(yaml::documents(text)?.iter().map(|it| it.value()).collect())
 }

@@ -1,4 +1,4 @@
-//! What surrounds a spec: `apiVersion`, `kind` and `metadata`.
+//! Validates a manifest's `apiVersion`, `kind` and `metadata`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -189,7 +189,6 @@ fn deny_unknown_fields(value: &Value, path: &Place, known: &[&str]) -> Result<()
     }
 }
 
-/// Kubernetes' DNS labels and DNS subdomains.
 enum NameFormat {
     DnsLabel,
     DnsSubdomain,

@@ -1,4 +1,4 @@
-//! A parsed document. An alias shares its anchor's node.
+//! A parsed document, with the position of each value. An alias shares its anchor's node.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ impl Node {
         }
     }
 
-    /// Points at as much of the problem's place as the file has.
+    /// Positions `problem` at the deepest part of its path that exists in the file.
     pub(super) fn locate(&self, problem: &Problem) -> ManifestError {
         let (mut position, mut node) = (self.position, self);
         for segment in &problem.place.0 {
@@ -65,7 +65,7 @@ impl Node {
         position.error(node.with_source_text(problem.to_string()))
     }
 
-    /// A problem knows only the value. Advice to quote it must give the text that was written.
+    /// Adjusts advice to quote a value, so that it shows the text as written and not as parsed.
     fn with_source_text(&self, message: String) -> String {
         match &self.content {
             Content::Typed(_, written) if written.is_empty() => message,

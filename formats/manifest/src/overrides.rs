@@ -1,4 +1,4 @@
-//! `--set NAME=VALUE`.
+//! Overrides parameters from the command line: `--set NAME=VALUE`.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -37,7 +37,7 @@ impl fmt::Display for Setting {
 }
 
 impl Setting {
-    /// Its name, and the value that it has in place of the one in `spec`.
+    /// The parameter's name and its new value, typed by how `spec` uses it.
     pub fn for_spec(&self, spec: &Value) -> Result<(String, Value), String> {
         let (name, parameters) = (&self.name, &spec["parameters"]);
         let mut triggers = spec["triggers"].as_array().into_iter().flatten();
@@ -59,7 +59,7 @@ impl Setting {
         format!("`{self}` belongs to {owner}; only spec.parameters can be set")
     }
 
-    /// The value that takes the place of `old`.
+    /// The new value. It is a string unless another type loses nothing, or a template needs one.
     fn replacement_for(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
         let text = &self.text;
         if (old.is_array() || old.is_object()) && text.starts_with(['[', '{']) {
@@ -88,7 +88,7 @@ impl Setting {
         }
     }
 
-    /// What in `spec` gives this name a value that goes before that of `spec.parameters`.
+    /// Describes the matrix, build or step whose own value for this name takes precedence, if any.
     fn shadowed_by(&self, spec: &Value) -> Option<String> {
         let sets = |item: &&Value| item["parameters"].get(&self.name).is_some();
         let items = |list: &str| spec[list].as_array().into_iter().flatten();
@@ -105,8 +105,8 @@ impl Setting {
 }
 
 impl ManifestFile {
-    /// Changes the parameter in each manifest that has it; it is an error if none does. Gives a
-    /// warning if the value will not hold everywhere.
+    /// Changes the parameter in each manifest that has it, and fails if none does. Returns a
+    /// warning if a matrix, build or step shadows the new value.
     pub fn set(&mut self, setting: &Setting) -> Result<Option<String>, String> {
         let name = &setting.name;
         let (mut found, uses) = (false, self.uses());

@@ -1,4 +1,4 @@
-//! Parameters reach a template as they were typed. YAML would make `1.1` of `1.10`.
+//! Keeps parameters as they were written, so that a template prints `1.10` and not YAML's `1.1`.
 
 use std::sync::Arc;
 
@@ -15,8 +15,8 @@ impl ManifestFile {
         Uses::of(self.manifests.iter().map(|it| &it.spec))
     }
 
-    /// Makes text of each parameter's value that would be printed otherwise than it is written.
-    /// One that is only computed with stays a number or a boolean.
+    /// Turns a parameter's value into a string if a template would print it differently from how it
+    /// is written. A value that templates only compute with stays a number or a boolean.
     pub(super) fn preserve_parameter_literals(&mut self) -> Result<(), ManifestError> {
         let mut visitor = Visitor {
             uses: self.uses(),
@@ -36,7 +36,7 @@ impl ManifestFile {
     }
 }
 
-/// Each value of a parameter or an axis, with its name and its place.
+/// Each value of a parameter or an axis, with its name and its field path.
 fn parameters(spec: &Node) -> Vec<(&str, Place, &Node)> {
     let items = |list: &str| {
         let path = Place::spec().field(list);
@@ -92,7 +92,7 @@ struct Visitor<'a> {
 }
 
 impl Visitor<'_> {
-    /// `variable` is the value's name in an expression, and `outer` the use of what holds it.
+    /// `variable` is the value's name in an expression. `outer` is how templates use its parent.
     fn visit(
         &mut self,
         node: &Node,

@@ -1,4 +1,5 @@
-//! YAML for a person to keep: what names a thing comes first, and what is short takes one line.
+//! Writes YAML for people to edit: identifying keys come first, and short collections take one
+//! line.
 
 use serde_json::{Map, Value};
 
@@ -25,7 +26,7 @@ fn sorted_fields(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
     fields
 }
 
-/// A line for each entry, if there are any.
+/// A collection in block style, with a line for each entry. `None` if it is empty or a scalar.
 fn block(value: &Value, indent: usize) -> Option<String> {
     let padding = " ".repeat(indent);
     let lines: String = match value {
@@ -46,7 +47,7 @@ fn block(value: &Value, indent: usize) -> Option<String> {
     Some(lines).filter(|lines| !lines.is_empty())
 }
 
-/// What follows a key or a dash.
+/// The text after a key's colon or an item's dash.
 fn entry(value: &Value, indent: usize) -> String {
     if let Value::String(value) = value {
         return literal_block(value, indent)
@@ -83,7 +84,7 @@ fn flow(value: &Value) -> String {
     }
 }
 
-/// Text of several lines as it is, where that needs no further indicator.
+/// A multi-line string as a `|` block, if it needs no indentation or keep indicator.
 fn literal_block(value: &str, indent: usize) -> Option<String> {
     let (body, chomp) = value
         .strip_suffix('\n')
@@ -104,7 +105,7 @@ fn is_printable(c: char) -> bool {
     !c.is_control() && (c.is_ascii() || c.is_alphanumeric())
 }
 
-/// Without quotes only where no version of YAML could read it otherwise.
+/// Quotes `value` unless every version of YAML reads it as a string.
 fn string_scalar(value: &str, in_flow: bool) -> String {
     let is_plain_char =
         |c: char| c.is_ascii_alphanumeric() || "_./-=+$()@".contains(c) || c == ':' && !in_flow;

@@ -9,7 +9,7 @@ static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$").expect("a valid pattern")
 });
 
-/// The null, boolean or number that `text` stands for; nothing if it is text.
+/// The null, boolean or number that `text` stands for, or `None` if it is a string.
 pub(super) fn resolve(text: &str) -> Result<Option<Value>, String> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),

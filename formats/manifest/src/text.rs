@@ -1,4 +1,4 @@
-//! From bytes to text.
+//! Reads a whole file as text, within a size limit.
 
 use std::io::Read;
 
@@ -9,7 +9,7 @@ use super::{ManifestError, Position};
 const MAX_FILE_MIB: usize = 4;
 const MAX_FILE_BYTES: usize = MAX_FILE_MIB << 20;
 
-/// UTF-8 or UTF-16 with any line ends, as text with `\n` and without a byte-order mark.
+/// Decodes `source`, and turns all line ends into `\n`. An invalid byte is an error.
 pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
     let file_error = |cause| ManifestError {
         position: None,
@@ -45,7 +45,7 @@ pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
     }
 }
 
-/// What stands in a Markdown fence that holds all of `text`, on the same lines as before.
+/// If all of `text` is one Markdown code block, returns its content with the same line numbers.
 pub(super) fn strip_markdown_fence(text: &str) -> Option<String> {
     let (before, rest) = text.split_once("```")?;
     let inner = rest[rest.find('\n')?..].trim_end().strip_suffix("```")?;

@@ -1,4 +1,4 @@
-//! Files of other projects' objects.
+//! Reads files of other projects' objects, without any schema.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -12,16 +12,16 @@ use super::{ManifestError, text, yaml};
 /// A YAML or JSON file, whatever it holds.
 #[derive(Debug, Default)]
 pub struct ForeignFile {
-    /// Its documents that are not empty. The items of a `List` stand in its place.
+    /// The documents that are not empty. A `List` is replaced by its items.
     pub documents: Vec<Document>,
-    /// The keys that repeat an earlier one, and have replaced it.
+    /// An error for each duplicate key. The last value of such a key is used.
     pub duplicate_keys: Vec<ManifestError>,
 }
 
 /// One document of a [`ForeignFile`].
 #[derive(Debug)]
 pub struct Document {
-    /// What it holds.
+    /// The parsed content.
     pub value: Value,
     source: Arc<Node>,
 }
@@ -53,7 +53,7 @@ impl ForeignFile {
 }
 
 impl Document {
-    /// Finds `problem` in the file.
+    /// Turns `problem` into an error with its position in the file.
     pub fn locate(&self, problem: &Problem) -> ManifestError {
         self.source.locate(problem)
     }

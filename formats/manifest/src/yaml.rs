@@ -25,7 +25,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>, ManifestError> {
     duplicates.into_iter().next().map_or(documents, Err)
 }
 
-/// Of two equal keys the last counts, as in Go's readers.
+/// Collects duplicate keys in `duplicates`, and uses the last value of each, as Go's readers do.
 pub(super) fn documents_with_duplicates(
     text: &str,
     duplicates: &mut Vec<ManifestError>,
@@ -62,7 +62,7 @@ struct Builder<'a> {
     /// Where `text` begins in the file.
     origin: Position,
     anchors: BTreeMap<usize, (Arc<Node>, Size)>,
-    /// Of the node being built.
+    /// The path of the node being built.
     path: Place,
     total: Size,
     duplicates: &'a mut Vec<ManifestError>,
@@ -266,7 +266,7 @@ fn scalar_content(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result
     }
 }
 
-/// Adds the maps of a `<<` to `merged`. Of a list of maps, the first wins.
+/// Adds the maps of a `<<` merge key to `merged`. In a list of maps, the first wins.
 fn merge(value: &Arc<Node>, own: &Fields, merged: &mut Fields) -> Result<(), String> {
     let sources = match &value.content {
         Content::List(sources) => &sources[..],

@@ -32,8 +32,7 @@ impl Chunk {
         match byte {
             b'\n' if in_string => return Some(Stop::Truncated),
             _ if in_string => {}
-            // Where each record has a line, the next must not pass for a value of one that lacks
-            // its end.
+            // In JSON Lines, the next record must not be taken for a value of a truncated one.
             b'{' if before.ends_with(b"\n")
                 && !matches!(before.get(1), Some(b'\r' | b'\n'))
                 && !(self.items_start.is_some() && depth == items_depth + 1) =>
@@ -123,7 +122,7 @@ impl DocumentReader<'_> {
         }
     }
 
-    /// Passes over blank lines.
+    /// Skips blank lines, and returns whether the file ends after them.
     fn is_at_end(&mut self) -> Result<bool, FileError> {
         self.search_line = self.line;
         while self.buffer()?.trim_ascii().is_empty() {
@@ -134,7 +133,7 @@ impl DocumentReader<'_> {
         Ok(false)
     }
 
-    /// Damage that reaches up to the next line on which a record begins.
+    /// An error that advises deleting everything up to the next line on which a record begins.
     fn corrupt_until_next_record(&mut self, line: u64, cause: String) -> FileError {
         let mut read = (self.chunk.line..).zip(self.chunk.text.split(|byte| *byte == b'\n'));
         let next =
@@ -146,7 +145,7 @@ impl DocumentReader<'_> {
         self.corrupt_record(line, cause, last)
     }
 
-    /// Goes to the first line after `line` on which a record begins. Gives the line before that.
+    /// Skips to the first line after `line` on which a record begins. Returns the line before it.
     pub(super) fn skip_to_record(&mut self, line: u64) -> u64 {
         let (mut last, base_indent) = (self.line - u64::from(self.line > line), self.base_indent);
         self.chunk = Chunk::default();
@@ -177,11 +176,12 @@ impl DocumentReader<'_> {
         Ok(items)
     }
 
-    /// A record that lacks a bracket swallows those after it, and must not pass for a cut.
+    /// The line and cause of a syntax error before the end of the chunk. A record that lacks a
+    /// bracket swallows those after it, and must not be mistaken for a truncated file.
     fn find_syntax_error(&self) -> Option<(u64, String)> {
         let text = self.chunk.text.trim_ascii_end();
         let text = text.strip_suffix(b"^C").unwrap_or(text);
-        // A cut number is no valid one, and neither is half a character.
+        // Ignore the last token, since a truncated number or character is a syntax error too.
         let may_be_partial =
             |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte) || *byte > 0x7f;
         let complete = text.len()

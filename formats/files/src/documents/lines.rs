@@ -12,9 +12,8 @@ pub(super) struct Lines<'a> {
     text: Vec<u8>,
     /// What is left of the current line.
     rest: Range<usize>,
-    /// Whether lines end in a carriage return alone, as the first part shows.
+    /// Whether lines end in a lone carriage return. The first part of the file decides it.
     ends_in_cr: Option<bool>,
-    /// Whether a gzip stream has broken off.
     pub(super) is_gzip_truncated: bool,
 }
 
@@ -37,7 +36,7 @@ impl<'a> Lines<'a> {
         self.rest.start += count;
     }
 
-    /// Goes on to the next line or part. Says whether there is one.
+    /// Moves to the next line or part, and returns whether there is one.
     pub(super) fn advance(&mut self) -> io::Result<bool> {
         let mut start = self.rest.end;
         if start == self.text.len() {

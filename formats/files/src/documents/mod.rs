@@ -1,4 +1,5 @@
-//! Splits a stream of JSON or YAML into documents. A long list comes as several shorter ones.
+//! Splits a stream of JSON or YAML into documents. A long list is split into several shorter ones,
+//! so that memory stays bounded.
 
 mod json;
 mod lines;
@@ -18,9 +19,9 @@ use skipped::Skipped;
 
 const MAX_RECORD_MIB: usize = 64;
 const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;
-/// For a record of YAML, with whatever stands before it; and for what stands between those of JSON.
+/// Limits a YAML record with the text before it, and the text between two JSON records.
 const MAX_LINES: u64 = 1_000_000;
-/// The usual cause of damage that others follow.
+/// The usual cause of corruption in the middle of a file.
 const APPENDED_HINT: &str = "as when a recording is appended to after a cut";
 pub(crate) const TRUNCATED_MID_FILE: &str =
     "the record breaks off and more follows it, as when a recording is appended to after a cut";
@@ -34,34 +35,31 @@ enum Syntax {
 }
 
 pub(crate) struct Document {
-    /// Where it begins.
+    /// The line on which it begins.
     pub(crate) line: u64,
     pub(crate) ending: Ending,
     text: Vec<u8>,
     syntax: Syntax,
 }
 
-/// YAML that is cut off may still parse, so what follows it matters.
+/// What ended a document. This matters because truncated YAML may still parse.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
-    /// By a bracket, a separator or the list's next item.
+    /// A closing bracket, a separator or the list's next item.
     Closed,
-    /// By something that is no part of it.
+    /// A line that cannot be part of the document.
     Interrupted,
-    /// By the end of the file, at the end of a line.
     EofAtLineEnd,
-    /// By the end of the file, in mid-line.
     EofMidLine,
 }
 
-/// Why a document's text gives no value.
 enum ParseError {
     Limit(String),
-    /// With the line within the text.
+    /// The line, counted from the document's start, and the cause.
     Invalid(u64, String),
 }
 
-/// The part of a list that has been read, less the items that have been given out.
+/// The text read so far of the current record, without the list items that were already returned.
 #[derive(Default)]
 struct Chunk {
     line: u64,
@@ -76,22 +74,22 @@ pub(crate) struct DocumentReader<'a> {
     name: String,
     lines: Lines<'a>,
     warn: Warn,
-    /// Of the next byte, from 1.
+    /// The line of the next byte, from 1.
     line: u64,
     /// Whether the next byte begins a line or follows a record, so that noise may stand there.
     may_be_noise: bool,
-    /// That of the current record.
+    /// The syntax of the current record.
     syntax: Syntax,
-    /// Where the current record begins. A list keeps it through all of its pieces.
+    /// The line on which the current record begins. All chunks of a list share it.
     first_line: u64,
-    /// By how much all of the current record is indented.
+    /// The indentation of the whole current record, as in a pasted one.
     base_indent: usize,
-    /// That of the last record. After YAML, braces are YAML's too.
+    /// The syntax of the previous record. After YAML, a brace also starts YAML.
     last_syntax: Option<Syntax>,
     chunk: Chunk,
     scanner: JsonScanner,
     skipped: Skipped,
-    /// Whether it has ended in
+    /// Whether the file ended in the middle of a record.
     pub(crate) is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
@@ -137,7 +135,7 @@ impl<'a> DocumentReader<'a> {
         self.finish().map(|()| None)
     }
 
-    /// What is left of the current line, less any noise. Empty at the end.
+    /// The rest of the current line, without noise. Empty at the end of the file.
     fn buffer(&mut self) -> Result<&[u8], FileError> {
         loop {
             if self.lines.rest().is_empty() {
@@ -163,7 +161,7 @@ impl<'a> DocumentReader<'a> {
         self.lines.consume(count);
     }
 
-    /// With its line break, if it has one.
+    /// Reads the rest of the line, with its line break if it has one.
     fn read_line(&mut self) -> Result<Vec<u8>, FileError> {
         if self.line - self.search_line > MAX_LINES {
             let cause = format!("no record ends within the limit of {MAX_LINES} lines");
@@ -197,7 +195,7 @@ impl<'a> DocumentReader<'a> {
         })
     }
 
-    /// An error in the latest document, with the cure.
+    /// An error in the latest document, with advice on what to delete.
     pub(crate) fn invalid_document(
         &self,
         document: &Document,
@@ -255,7 +253,8 @@ fn line_range(first: u64, last: u64) -> String {
 }
 
 impl Chunk {
-    /// Each piece repeats the list's head, so its items must outweigh that.
+    /// Whether to split the list now. Each chunk repeats the list's head, so the items must be
+    /// longer than the head, or the cost would be quadratic.
     fn is_long_list(&self) -> bool {
         let is_long = |start: usize| self.text.len() > LIST_CHUNK_BYTES.max(2 * start);
         self.items_start.is_some_and(is_long)
@@ -271,7 +270,8 @@ impl Chunk {
         }
     }
 
-    /// Gives out the whole items, and keeps the list's head for those from `next_line` on.
+    /// Returns the complete items as a document, and keeps the list's head for the items from
+    /// `next_line` on.
     fn split(&mut self, syntax: Syntax, closing: &[u8], next_line: u64) -> Option<Document> {
         let (start, end) = self.items_start.zip(self.items_end)?;
         let head = self.text[..start].to_vec();

@@ -1,21 +1,21 @@
-//! What terminals, shells, logs and kubectl itself put around the records. Every pattern is for
-//! the start of a line, where no record that kubectl prints has such text.
+//! Recognises the text that terminals, shells, logs and kubectl put around records. Every pattern
+//! matches at the start of a line, where no record that kubectl prints has such text.
 
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-/// A line that is no part of a record.
+/// A line that is not part of a record.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Noise {
     Harmless,
-    /// It quotes an object, which may have been an event.
+    /// The line contains an object, which may have been an event.
     QuotesObject,
     /// kubectl failed, and so missed what happened next.
     CommandFailed,
 }
 
-/// In bytes. It keeps a line of very many prefixes from being searched again for each.
+/// Bounds each search, so that a line of very many prefixes does not cost quadratic time.
 const MAX_PREFIX_BYTES: usize = 512;
 
 const PREFIX: &str = r"
@@ -51,13 +51,13 @@ pub(super) fn verbose_regex(text: &str) -> Regex {
     regex.expect("the pattern is valid")
 }
 
-/// Most lines need no closer look.
+/// Whether `line` clearly belongs to a record. This spares most lines the regexes.
 fn is_plain(line: &[u8]) -> bool {
     matches!(line.first(), Some(b' ' | b'{' | b'}' | b'"' | b'\n'))
 }
 
-/// The length of what stands before the line's own text, such as a time. A watch in the background
-/// prints after the prompt.
+/// The length of the line's prefixes, such as a timestamp. A prompt counts as one if a record
+/// follows it, as happens when a watch runs in the background.
 pub(super) fn prefix_length(line: &[u8]) -> usize {
     static PREFIXES: LazyLock<Regex> = LazyLock::new(|| verbose_regex(&format!("^({PREFIX})")));
     static BEFORE_RECORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -98,8 +98,8 @@ pub(super) fn classify(line: &[u8]) -> Option<Noise> {
     })
 }
 
-/// Takes out a terminal's colours and titles, and the no-break spaces with which a web page lays
-/// lines out. Neither JSON nor YAML allows them there.
+/// Removes terminal colours and titles, and replaces the no-break spaces with which web pages
+/// indent lines. Neither JSON nor YAML allows them there.
 pub(super) fn remove_styling(text: &mut Vec<u8>) {
     static SEQUENCE: LazyLock<Regex> =
         LazyLock::new(|| verbose_regex(r"\x1B ( \[[0-?]*[@-~] | \][^\x07\n]*\x07 )"));

@@ -1,4 +1,4 @@
-//! What stands between the records. Only what is known to be harmless is skipped without a word.
+//! Skips the text between records, and warns of any that is not known to be harmless.
 
 use std::sync::LazyLock;
 
@@ -12,7 +12,7 @@ const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Skipped {
-    /// The lines that have yet to be told of: the first, the last, and the first one's text.
+    /// The skipped lines not yet warned of: the first, the last, and an excerpt of the first.
     unreported: Option<(u64, u64, String)>,
     warnings: usize,
     /// The first of kubectl's errors since the last record, with its line.
@@ -34,7 +34,7 @@ fn excerpt(text: &[u8], characters: usize) -> String {
 }
 
 impl DocumentReader<'_> {
-    /// Goes to the start of the next record. Says whether there is one.
+    /// Skips to the start of the next record, and returns whether there is one.
     pub(super) fn find_start(&mut self) -> Result<bool, FileError> {
         static JSON: LazyLock<Regex> =
             LazyLock::new(|| verbose_regex(r#"^( \{ \s* (["}]|$) | \[ \s* ([{\[\]]|$) )"#));
@@ -80,7 +80,7 @@ impl DocumentReader<'_> {
         }
     }
 
-    /// A file may begin in mid-record, as `tail` leaves it. Anywhere else that is damage.
+    /// A file may begin in mid-record, as `tail` leaves it. Anywhere else a fragment is an error.
     fn skip_json_fragment(&mut self, text: &[u8]) -> Result<(), FileError> {
         let (line, last) = (self.first_line, self.skip_to_record(self.first_line));
         let quoted = excerpt(text, 40);
@@ -115,13 +115,14 @@ impl DocumentReader<'_> {
         (self.lines).consume(text.strip_suffix(b"\n").unwrap_or(text).len());
     }
 
-    /// The error that stands in place of events before the latest record or the end, if any.
+    /// Reports and returns any error of kubectl since the previous record. It means missed events.
     pub(crate) fn take_gap(&mut self) -> Option<String> {
         let (line, text) = self.skipped.gap.take()?;
         Some(self.report_gap(line, &text))
     }
 
-    /// Warns of an error that stands in place of events, and gives it with its place.
+    /// Warns that events were missed because of the error `text`. Returns it with its file and
+    /// line.
     pub(crate) fn report_gap(&mut self, line: u64, text: &str) -> String {
         self.skipped.gaps += 1;
         if self.skipped.gaps <= MAX_WARNINGS {
@@ -130,7 +131,8 @@ impl DocumentReader<'_> {
         self.error(line, text).to_string()
     }
 
-    /// Past the last warning but one, it keeps all the rest for the end of the file.
+    /// Warns of the skipped lines. The last warning allowed is kept for the end of the file, and
+    /// covers all the rest.
     pub(super) fn report_skipped(&mut self) {
         let has_room = self.skipped.warnings + 1 < MAX_WARNINGS;
         if let Some((first, last, text)) = self.skipped.unreported.take_if(|_| has_room) {

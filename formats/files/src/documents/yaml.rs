@@ -33,8 +33,8 @@ fn key(text: &[u8]) -> &[u8] {
     text.split(|byte| *byte == b':').next().unwrap_or_default()
 }
 
-/// The line on which the first key comes again after half of another, as in `tyobject:`. That is
-/// valid YAML, and would swallow a record.
+/// The line on which a new record was appended to half a key, as in `tyobject:`. That is valid
+/// YAML, and would swallow the new record.
 fn find_splice(text: &[u8]) -> Option<u64> {
     let (base_indent, first) = (indentation(text), key(text.trim_ascii_start()));
     let is_splice = |line: &[u8]| {
@@ -66,7 +66,7 @@ impl Chunk {
             && shell_noise::classify(line).is_none()
     }
 
-    /// The log of a CI job has lines such as `shell: bash` too.
+    /// Whether it has a key of a Kubernetes object. CI logs also have YAML, such as `shell: bash`.
     fn is_kubernetes(&self) -> bool {
         static KEY: LazyLock<Regex> = LazyLock::new(|| {
             verbose_regex(
@@ -79,7 +79,7 @@ impl Chunk {
 }
 
 impl DocumentReader<'_> {
-    /// Nothing, if it turns out to be no record.
+    /// Returns `None` if the text turns out not to be a record.
     pub(super) fn read_yaml(&mut self) -> Result<Option<Document>, FileError> {
         loop {
             if self.buffer()?.is_empty() {

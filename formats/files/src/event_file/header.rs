@@ -65,17 +65,17 @@ impl Header {
         Self::new(Self::RECORDING)
     }
 
-    /// Whether the records only say what was seen, and hold no decisions.
+    /// Whether the records hold only observations, and no decisions.
     pub fn is_recording(&self) -> bool {
         self.world == Self::RECORDING
     }
 
-    /// Whether nothing was hidden or cut away.
+    /// Whether nothing was redacted, and the history was not filtered to one Run.
     pub fn is_whole(&self) -> bool {
         self.hidden.is_empty() && self.run.is_none()
     }
 
-    /// The header that a file's first document is, if it claims to be one.
+    /// Parses a file's first document as a header, if it has the key `benchfold`.
     pub(crate) fn detect(first: &Value) -> Result<Option<Self>, String> {
         let first = first.get(0).unwrap_or(first);
         if first.get("benchfold").is_none() {

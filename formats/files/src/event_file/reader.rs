@@ -17,16 +17,16 @@ use crate::{FileError, Record, Warn};
 pub struct EventReader<'a> {
     header: Header,
     documents: Option<DocumentReader<'a>>,
-    /// Those left of a file that is one JSON array, as `jq -s` makes it.
+    /// The unread records of a file that is one JSON array, as `jq -s` makes it.
     pending: VecDeque<Value>,
-    /// Where the latest document begins.
+    /// The line on which the latest document begins.
     line: u64,
     next: Position,
-    /// The logic that wrote the records so far.
+    /// The version of the logic that wrote the latest records.
     logic: u32,
     /// Whether the last record so far ends a batch.
     ends_a_batch: bool,
-    /// Once it has been read
+    /// Whether records are missing at the end. Known once the file has been read.
     pub(crate) is_truncated: bool,
 }
 
@@ -102,7 +102,7 @@ impl<'a> EventReader<'a> {
                 return record.map_err(|cause| documents.error(self.line, cause));
             }
             let document = documents.next()?;
-            // The positions show whether anything is missing.
+            // Ignore kubectl's errors here, since the positions show whether a record is missing.
             documents.take_gap();
             let Some(document) = document else {
                 return Ok(None);

@@ -1,6 +1,6 @@
 //! The JSON Schema of an event file's lines.
 
-// These types are only described, never made.
+// These types are never constructed. Their doc comments are the published schema's descriptions.
 #![expect(dead_code)]
 
 use benchfold_events::{Action, Event, Kind, Outcome, Time, Uid};
@@ -73,7 +73,7 @@ struct Key {
     uid: Uid,
 }
 
-/// The JSON Schema that every line of an event file keeps.
+/// The JSON Schema of each line of an event file.
 pub fn schema() -> Value {
     schemars::schema_for!(Line).to_value()
 }

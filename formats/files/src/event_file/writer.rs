@@ -21,12 +21,12 @@ impl<W: Write> EventWriter<W> {
         self.line(record)
     }
 
-    /// What it writes to.
+    /// The underlying writer.
     pub fn get_mut(&mut self) -> &mut W {
         &mut self.0
     }
 
-    /// JSON allows the control characters above ASCII, and some terminals obey them.
+    /// Also escapes the non-ASCII control characters, which JSON allows and some terminals obey.
     fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
         let text = serde_json::to_string(value)?;
         let mut line = String::with_capacity(text.len() + 1);

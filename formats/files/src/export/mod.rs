@@ -1,4 +1,4 @@
-//! Exports: a history, less what is secret or beside the point, that can still be verified.
+//! Exports a history, redacted or filtered to one Run, so that it can still be verified.
 
 mod run_filter;
 mod verify;
@@ -15,7 +15,7 @@ use crate::{Header, Record};
 use run_filter::RunFilter;
 pub use verify::verify;
 
-/// What the header says is hidden. The first release knew only the first five.
+/// The categories that the header lists as hidden. The first release knew only the first five.
 const HIDDEN_CATEGORIES: [&str; 8] = [
     "env",
     "credentials",
@@ -30,20 +30,20 @@ const HIDDEN_CATEGORIES: [&str; 8] = [
 /// What an export leaves out.
 #[derive(Clone, Debug, Default)]
 pub struct Omissions {
-    /// Whether to hide all text that a replay can do without.
+    /// Whether to redact all text that a replay can do without.
     pub hide: bool,
     /// The one Run to keep, as `NAME` or `NAMESPACE/NAME`.
     pub run: Option<String>,
 }
 
-/// The first of an export's two readings. It finds the Run to keep, and the parameters' names.
+/// The first pass of an export. It finds the Run to keep, and collects the parameters' names.
 pub struct Preparation {
     source: Header,
     redactor: Option<Redactor>,
     finder: Option<run_filter::RunFinder>,
 }
 
-/// The second reading. It gives the records to write.
+/// The second pass of an export, which converts each record.
 pub struct Export {
     header: Header,
     source: Header,
@@ -72,7 +72,7 @@ impl Preparation {
         self.finder.iter_mut().for_each(|it| it.read(record));
     }
 
-    /// Fails unless just one Run has the wanted name.
+    /// Ends the first pass. Fails if a Run was named, unless exactly one has that name.
     pub fn finish(self) -> Result<Export, String> {
         let filter = self.finder.map(run_filter::RunFinder::finish).transpose()?;
         let mut header = self.source.clone();
@@ -99,14 +99,14 @@ impl Export {
         &self.header
     }
 
-    /// Reads a record that came after the preparation.
+    /// Collects the names in a record that arrived after the first pass, as when following a log.
     pub fn prepare(&mut self, record: &Record) {
         self.redactor
             .iter_mut()
             .for_each(|it| it.collect_names(&record.entry));
     }
 
-    /// What to write for the next record, if anything. A divergence in the log is one in its export.
+    /// The record to write for `record`, if any. A divergence in the log remains one in the export.
     pub fn convert(&mut self, record: Record) -> Result<Option<Record>, String> {
         if self.redactor.is_none() && self.filter.is_none() {
             return Ok(Some(record));
@@ -148,9 +148,9 @@ impl Export {
     }
 }
 
-/// `machine` has folded the hidden records before this one, so what it plans holds no secret. Where
-/// it plans what was recorded, its words are taken, and messages can still be read. The `divergent`
-/// decision is only hidden, so that it stays wrong.
+/// Redacts one record. `machine` has folded only redacted records, so its plans hold no secret.
+/// Where it plans the recorded action, its version is exported, which keeps messages readable. The
+/// `divergent` decision is only redacted, so that it still diverges.
 fn redact_record(
     redactor: &mut Redactor,
     mut record: Record,
@@ -172,7 +172,7 @@ fn redact_record(
         let at = plan.iter().position(|it| Some(&it.0) == wanted.as_ref());
         let planned = at.map(|at| plan.remove(at).1);
         if let Action::WriteStatus(target, _) = original {
-            // A write that changes only hidden words is not planned, and says what is stored.
+            // The machine plans no write that changes only redacted text, so use the stored status.
             let stored = machine.object(target.uid).and_then(|it| it.status());
             let stored = stored.map(|it| Action::WriteStatus(target.clone(), it));
             let redacted = (planned.clone()).or(stored.filter(|it| Some(skeleton(it)) == wanted));

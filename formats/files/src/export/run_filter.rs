@@ -1,4 +1,4 @@
-//! Keeps the records of one Run and its descendants, at their own positions.
+//! Filters a history to one Run and its descendants. Records keep their positions.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +86,7 @@ impl RunFinder {
     }
 }
 
-/// Whether it is the Run `NAMESPACE/NAME`, or descends from it.
+/// Whether `object` is the Run `NAMESPACE/NAME`, or descends from it.
 pub(super) fn belongs_to_run(object: &Object, run: &str) -> bool {
     let meta = object.meta();
     let owner = meta.owner.as_ref().filter(|owner| owner.kind == Kind::Run);
@@ -100,7 +100,8 @@ pub(super) fn belongs_to_run(object: &Object, run: &str) -> bool {
 }
 
 impl RunFilter {
-    /// `original` has folded all earlier records, and `filtered` those that were kept.
+    /// The record to keep, if any. `original` has folded all earlier records, and `filtered` only
+    /// those that were kept.
     pub(super) fn keep(
         &mut self,
         record: &Record,
@@ -112,7 +113,7 @@ impl RunFilter {
         let is_kept = |uid: Uid| filtered.machine().object(uid).is_some();
         let entry = match &record.entry {
             Entry::Event(Event::Observed(object)) if !is_wanted(object) => None,
-            // A removal that comes first keeps a stale view of its object out.
+            // Keep the removal of an unknown object, since it blocks a later, stale view of it.
             Entry::Event(Event::Removed { uid, .. })
                 if !is_kept(*uid) && original.machine().object(*uid).is_some() =>
             {
@@ -121,7 +122,7 @@ impl RunFilter {
             Entry::Event(Event::Warned(warning)) if !is_kept(warning.subject) => None,
             Entry::Event(Event::Stirred(uid) | Event::Noted(uid, _)) if !is_kept(*uid) => None,
             Entry::Event(Event::Invalid { .. }) => None,
-            // The Scenario's action made the Run, and only that is of interest.
+            // This answers a dropped action, such as the Scenario's create. Keep only its object.
             Entry::Reply { to, outcome } if filtered.unanswered(*to).is_none() => match outcome {
                 Outcome::Done(object) | Outcome::Exists(object) if is_wanted(object) => {
                     Some(Entry::Event(Event::Observed(object.clone())))
@@ -145,7 +146,7 @@ impl RunFilter {
         Some(Record { entry, ..*record })
     }
 
-    /// Whether the Run may read it, as it does a definition.
+    /// Whether the Run may read `object`, such as an AnalysisDefinition.
     fn is_dependency(&self, object: &Object) -> bool {
         let meta = object.meta();
         let is_read = match object.kind() {

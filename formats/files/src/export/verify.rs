@@ -1,4 +1,4 @@
-//! Verifies a history from which something was hidden or cut.
+//! Verifies a history that was redacted, or filtered to one Run.
 
 use benchfold_core::{Decision, Divergence, Entry, Replay};
 use benchfold_events::Action;
@@ -20,7 +20,7 @@ pub fn verify(
         return replay.verify(record);
     };
     let is_hidden = !header.hidden.is_empty();
-    // The first release hid each decision by itself, and so hid more of it than a replay does.
+    // The first release redacted each decision separately, and so hid more than a replay does.
     let is_legacy = is_hidden && header.hidden.len() < HIDDEN_CATEGORIES.len();
     replay.verify_through(record, |machine, decision| {
         if let Some(run) = &header.run {
@@ -31,7 +31,7 @@ pub fn verify(
         if is_hidden && depends_on_redacted_text(machine, &decision) {
             return None;
         }
-        // What is left out shifts the ids, so a decision takes that of its like in the record.
+        // Omitted decisions shift the ids, so take the id of the matching recorded decision.
         let mut own = recorded.iter().filter(|it| it.key == decision.key);
         let matching = own.find(|it| {
             it.action == decision.action
@@ -41,8 +41,8 @@ pub fn verify(
     })
 }
 
-/// Whether it is a write that changes only hidden words, or the read that follows the conflict of
-/// one. A replay cannot know whether those words had changed.
+/// Whether `decision` is a write that changes only redacted text, or the read after such a write's
+/// conflict. A replay cannot know whether that text had changed.
 fn depends_on_redacted_text(machine: &Controller, decision: &Decision<Controller>) -> bool {
     let stored = machine.object(decision.key.uid).and_then(|it| it.status());
     let mut stored = stored.map(|it| it.to_manifest()).unwrap_or_default();
@@ -56,7 +56,7 @@ fn depends_on_redacted_text(machine: &Controller, decision: &Decision<Controller
     }
 }
 
-/// Whether they are the same, but for where `hidden` has hidden text.
+/// Whether the values are equal wherever `hidden` has no redacted text.
 fn equal_except_redacted(hidden: &Value, other: &Value) -> bool {
     match (hidden, other) {
         (Value::String(text), _) if text.contains(HIDDEN) => true,

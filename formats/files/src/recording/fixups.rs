@@ -1,4 +1,4 @@
-//! Fills in what a hand-written object leaves out or spells otherwise, where its meaning is plain.
+//! Coerces the values of a hand-written object and fills in defaults, where the meaning is clear.
 
 use benchfold_events::{Fingerprint, Kind, Problem, Uid, keys};
 use serde_json::{Value, json};
@@ -26,8 +26,8 @@ pub(super) fn kind_of(object: &Value) -> Option<Kind> {
     is_same_group.then_some(kind)
 }
 
-/// Spells values as the API server does. Anything else would pass for unset, and an exit code of
-/// `"0"` for a failure.
+/// Rewrites values as the API server would write them. Otherwise they would count as unset, and an
+/// exit code of `"0"` as a failure.
 pub(super) fn coerce_values(object: &mut Value, kind: Option<Kind>) -> Result<(), String> {
     let coerce_number = |parent: &mut Value, path: &str| {
         if let Some(value) = parent.pointer_mut(path).filter(|it| !it.is_null()) {
@@ -64,7 +64,7 @@ fn items<'a>(parent: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut 
     items.into_iter().flatten()
 }
 
-/// YAML reads a bare `True` as a boolean.
+/// Matches `value` to one of `known` in any case, also as a boolean: YAML reads `True` as one.
 fn coerce_enum(value: &mut Value, what: &str, known: &[&str]) -> Result<(), String> {
     let written = value.as_str().map_or(value.to_string(), str::to_owned);
     match (known.iter()).find(|it| it.eq_ignore_ascii_case(written.trim())) {
@@ -75,7 +75,7 @@ fn coerce_enum(value: &mut Value, what: &str, known: &[&str]) -> Result<(), Stri
     Ok(())
 }
 
-/// `object` must be a map, whose `metadata` is one too.
+/// Fills in the namespace, versions, UIDs and owner. `object` and its `metadata` must be maps.
 pub(super) fn fill_defaults(object: &mut Value, kind: Option<Kind>) {
     let metadata = &mut object["metadata"];
     if text(&metadata["namespace"]).is_empty() {
@@ -127,7 +127,7 @@ fn fill_reference(reference: &mut Value, namespace: &str) {
     }
 }
 
-/// The given UID, or one that stands for the given text, or else for the name.
+/// The given UID if it is valid, else a hash of the given text, or of the name if there is none.
 fn uid(given: &Value, kind: Kind, namespace: &str, name: &Value) -> Value {
     let seed = match given {
         given if Uid::parse(text(given)).is_some() => return given.clone(),

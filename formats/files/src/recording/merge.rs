@@ -7,8 +7,8 @@ use benchfold_events::{Event, Kind, Time, Uid, Version};
 use super::{Recorder, TimedEvent, TimedEvents};
 use crate::{FileError, Record};
 
-/// Keeps each file's own order. Between files, versions order what is of one kind, and times the
-/// rest. The order of `files` has no part in it.
+/// Keeps each file's own order. Between files, events of one kind are ordered by resource version,
+/// and others by time. The order of `files` does not matter.
 pub(crate) fn merge(
     files: Vec<TimedEvents<'_>>,
 ) -> impl Iterator<Item = Result<Record, FileError>> {
@@ -27,7 +27,7 @@ pub(crate) fn merge(
                 let mut others = heads.iter().filter_map(|(other, _)| head.zip(*other));
                 !others.any(|(head, other)| other.kind == head.kind && other.version < head.version)
             };
-            // An error has no rank, and so comes first.
+            // An error has no sort key, and so comes first.
             let (_, index) = *heads.iter().filter(is_oldest_of_kind).min()?;
             match files[index].next()? {
                 Ok(TimedEvent { at, event }) => ready.extend(recorder.see(at, event)),

@@ -1,4 +1,4 @@
-//! What kubectl, a raw watch or an audit log saw, as ordinary records.
+//! Converts the output of kubectl, a raw watch or an audit log into ordinary records.
 
 mod fixups;
 mod merge;
@@ -22,7 +22,7 @@ pub(crate) struct TimedEvent {
     event: Event,
 }
 
-/// One file's. It need not end after an error.
+/// The events of one file. The iterator may go on after an error.
 pub(crate) type TimedEvents<'a> = Box<dyn Iterator<Item = Result<TimedEvent, FileError>> + 'a>;
 
 pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
@@ -57,7 +57,7 @@ fn read_document(
     let (line, is_list) = (document.line, value.is_array() || value["items"].is_array());
     let may_be_truncated = match document.ending {
         Ending::Closed => false,
-        // kubectl prints a watch event's type last, so its lack shows a cut even at a line's end.
+        // kubectl prints a watch event's type last, so a missing type reveals truncation.
         Ending::EofAtLineEnd => value.get("object").is_some(),
         Ending::Interrupted | Ending::EofMidLine => true,
     };
@@ -78,7 +78,7 @@ fn read_document(
     Ok(())
 }
 
-/// Of a file without a record.
+/// The events of a file without a record: at most a gap, for an error of kubectl.
 pub(crate) fn read_empty(mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
     let mut parser = RecordingParser::default();
     parser.add_gap(documents.take_gap());

@@ -1,4 +1,4 @@
-//! The shapes in which objects are recorded: alone, in lists, in watch events and in audit events.
+//! Extracts events from recorded objects: bare, in lists, in watch events and in audit events.
 
 use std::collections::VecDeque;
 
@@ -12,13 +12,13 @@ const WATCH_EVENT_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"
 const NOT_A_RECORDING: &str = "expected a Kubernetes object, a list, a watch event or an audit \
                                event, as `kubectl get -o json` or `benchfold record` print them";
 
-/// The reading of one file.
+/// Parses the documents of one file.
 #[derive(Default)]
 pub(super) struct RecordingParser {
     pub(super) events: VecDeque<TimedEvent>,
-    /// The first error in the latest document, which stands in place of events.
+    /// The first watch error in the latest document. It means that events were missed.
     pub(super) error: Option<String>,
-    /// Watches say nothing of time, so this is the latest that an object has mentioned.
+    /// Watches have no timestamps, so this is the latest time that any object has stated.
     now: Time,
     has_events: bool,
     is_audit: bool,
@@ -28,9 +28,9 @@ pub(super) struct RecordingParser {
 enum Operation {
     Upsert,
     Removal,
-    /// It was asked to go, and has unless something holds it.
+    /// The object is gone unless a finalizer or a grace period holds it.
     DeleteRequest,
-    /// It was written, which may have taken away the last thing that held it.
+    /// The update may have removed the last finalizer of a terminating object.
     UpdateRequest,
 }
 
@@ -69,7 +69,7 @@ impl RecordingParser {
             _ if document["items"].is_array() => {
                 items(document).try_for_each(|it| self.add_document(it))
             }
-            // Without the wrapper, a deletion looks like any other change.
+            // Outside a watch event, a deletion looks like any other change.
             _ => self.add_object(document, Operation::Upsert),
         }
     }
@@ -165,7 +165,7 @@ impl RecordingParser {
             Operation::UpdateRequest => meta.deleting.is_some() && !is_terminating,
         };
         let (uid, version) = (meta.uid, meta.version);
-        // Its last state may be news too.
+        // The last state of a removed object may be new too.
         self.add(Event::Observed(object));
         if is_gone {
             let version = match operation {
@@ -187,7 +187,7 @@ impl RecordingParser {
         self.events.push_back(TimedEvent { at, event });
     }
 
-    /// What to say once the file has been read.
+    /// A warning for the end of a file that gave no event.
     pub(super) fn warning_if_empty(&self) -> Option<&'static str> {
         (!self.has_events).then_some(match self.is_audit {
             true => {
@@ -204,14 +204,14 @@ fn is_audit_event(document: &Value) -> bool {
         || text(&document["apiVersion"]).starts_with("audit.k8s.io/") && document["kind"] == "Event"
 }
 
-/// By a file's `first` document.
+/// Whether a file is an audit log, judged by its `first` document.
 pub(crate) fn is_audit_log(first: &Value) -> bool {
     [first, &first[0], &first["items"][0]]
         .into_iter()
         .any(is_audit_event)
 }
 
-/// The API server names the kind of a list's items only in the list.
+/// The items of `list`, each with its kind, which the API server states only on the list.
 fn items(mut list: Value) -> impl Iterator<Item = Value> {
     let items = list["items"].as_array_mut().map(std::mem::take);
     items.into_iter().flatten().map(move |mut item| {
@@ -224,7 +224,8 @@ fn items(mut list: Value) -> impl Iterator<Item = Value> {
     })
 }
 
-/// Takes out the end of a YAML document if it lacks what kubectl prints last. Says whether it did.
+/// Drops a YAML document, or its last item, if it lacks the fields that kubectl prints last.
+/// Returns whether it did.
 pub(super) fn drop_truncated_tail(document: &mut Value, follows_others: bool) -> bool {
     let is_incomplete = |it: &Value| {
         let is_from_server = it["metadata"].get("creationTimestamp").is_some();
@@ -234,7 +235,7 @@ pub(super) fn drop_truncated_tail(document: &mut Value, follows_others: bool) ->
                 !POD_PHASES.contains(&text(&it["status"]["phase"]))
             }
             (_, Some(Kind::Job)) if is_from_server => !it["status"].is_object(),
-            // Kinds that are passed over may have neither a spec nor a status.
+            // Kinds that are skipped may have neither a spec nor a status.
             (_, None) if it["kind"] != "Event" && it["kind"].is_string() => {
                 !it["metadata"].is_object()
             }
@@ -256,7 +257,7 @@ fn time(value: &Value) -> Option<Time> {
     text(value).parse().ok()
 }
 
-/// The latest time in `value` that tells of the past.
+/// The latest timestamp in `value` of something that has already happened.
 fn latest_time(value: &Value) -> Option<Time> {
     const PAST_FIELDS: [&str; 8] = [
         "creationTimestamp",

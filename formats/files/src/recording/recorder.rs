@@ -1,4 +1,4 @@
-//! Makes records of what an onlooker saw.
+//! Turns watch events into records, without a controller.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,8 +10,8 @@ use crate::Record;
 
 const MAX_EARLY_WARNINGS: usize = 10_000;
 
-/// Drives the real machine with what was seen. The machine is never told that a list is whole, so
-/// it decides nothing: nobody is there to carry a decision out.
+/// Feeds events to the real machine, which drops duplicates. The machine is never told that a list
+/// is complete, so it makes no decisions: nothing would execute them.
 #[derive(Default)]
 pub struct Recorder {
     driver: Driver<Controller>,
@@ -19,12 +19,12 @@ pub struct Recorder {
     max_version: Version,
     /// For each list under way, the objects that it has not shown yet.
     unlisted: BTreeMap<Kind, BTreeSet<Uid>>,
-    /// Those that came before their subject.
+    /// Warning Events that arrived before the object that they concern.
     early_warnings: BTreeMap<Uid, Warning>,
 }
 
 impl Recorder {
-    /// The records for `event`; none if it is no news. Time never goes back.
+    /// The records for `event`, or none if it changes nothing. Their times never decrease.
     pub fn see(&mut self, at: Time, event: Event) -> Vec<Record> {
         let now = self.now.map_or(at, |now| now.max(at));
         let mut records = match self.now.replace(now) {
@@ -36,9 +36,10 @@ impl Recorder {
         records
     }
 
+    /// The events to feed the machine for `event`. The end of a list removes the objects it lacked.
     fn expand(&mut self, mut event: Event) -> Vec<Event> {
         let machine = self.driver.machine();
-        // What has no version is taken to be the latest.
+        // An event without a version is taken to be the latest.
         let mut assign_version = |version: &mut Version| {
             if version.0 == 0 {
                 version.0 = self.max_version.0.saturating_add(1);

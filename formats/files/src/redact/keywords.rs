@@ -1,4 +1,4 @@
-//! Fixed words. They give nothing away wherever they stand, and decisions rest on some.
+//! Keywords, which are never redacted: they reveal nothing, and decisions depend on some.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -19,7 +19,7 @@ const OTHER_KEYWORDS: &str = "BackoffLimitExceeded Completed ContainerCannotRun 
     UnexpectedAdmissionError Unknown foregroundDeletion orphan RunCancelled RunFailed RunSkipped
     RunStarted RunSucceeded VerdictFailed base head true false";
 
-/// The base units, and others that tools give. A pattern can take any text for a unit.
+/// The base units, and others that tools give. Any other unit may be arbitrary text from a pattern.
 const UNITS: &str = "s B 1/s B/s FLOP/s ns/day";
 
 pub(super) fn is_keyword(text: &str) -> bool {
@@ -43,7 +43,7 @@ pub(super) fn is_keyword(text: &str) -> bool {
     text.is_empty() || KEYWORDS.contains(text)
 }
 
-/// Hides all of `PLACE: CAUSE` but the start of the place, as far as it names our own fields.
+/// Redacts `PATH: CAUSE`, except the start of the path as far as it names Benchfold's own fields.
 pub(super) fn redact_problem(problem: &str) -> String {
     let types = || {
         SCHEMA_TYPES

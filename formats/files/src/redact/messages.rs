@@ -1,4 +1,4 @@
-//! Hides a message that no machine can word anew, because its log is not at hand.
+//! Redacts a message by an allow-list of its starts, where there is no log to regenerate it from.
 
 use std::sync::LazyLock;
 
@@ -17,7 +17,7 @@ const PREFIXES: [&str; 7] = [
     "the deadline passed",
 ];
 
-/// How the sentences begin that hold only names and numbers, up to a colon or a quote.
+/// The starts of the sentences that hold only names and numbers, up to a colon or a quote.
 const SAFE_STARTS: [&str; 9] = [
     r"(in |a |the output of )?(container|sidecar|pod|Job|BenchmarkJob|Analysis) [a-z0-9]",
     // An attempt's object, of any kind.
@@ -45,7 +45,7 @@ pub fn own_words(message: &str) -> &str {
     safe.trim_end_matches([':', ';', ' '])
 }
 
-/// [`own_words`], and a mark in place of the rest.
+/// [`own_words`], with the placeholder for the rest.
 pub(super) fn redact_message(message: &str) -> String {
     match own_words(message) {
         safe if safe == message => message.to_owned(),

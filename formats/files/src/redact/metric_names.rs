@@ -1,7 +1,7 @@
-//! Hides the names of metrics that are commands or URLs.
+//! Redacts the names of metrics that are commands or URLs.
 //!
-//! Objectives match names by their starts and ends, and checks are listed in their order. So
-//! `curl -u bob:pw http://x/time` becomes `curl hidden-002.1/time`, which sorts as it did.
+//! Objectives match names by their starts and ends, and checks are sorted by name. So `curl -u
+//! bob:pw http://x/time` becomes `curl hidden-002.1/time`, which sorts as it did.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use benchfold_events::Metric;
 
 const MAX_SUFFIX_BYTES: usize = 12;
 
-/// The hidden parts, each with its stand-in once that has been used.
+/// The redacted parts of names, each with its pseudonym once that has been used.
 #[derive(Default)]
 pub(super) struct MetricNames {
     parts: BTreeMap<String, Option<String>>,
@@ -30,7 +30,7 @@ impl MetricNames {
         let known = self.parts.get(part).cloned().flatten();
         let pseudonym = known.unwrap_or_else(|| {
             let rank = self.parts.range(..part.to_owned()).count();
-            // A followed log brings further names, and so repeats ranks.
+            // A followed log adds names later, so ranks can repeat; the counter keeps them apart.
             self.used += 1;
             let pseudonym = format!("hidden-{rank:03}.{}", self.used);
             self.parts.insert(part.to_owned(), Some(pseudonym.clone()));
@@ -40,7 +40,8 @@ impl MetricNames {
     }
 }
 
-/// The first word, what is to be hidden, and an ending such as `/time`.
+/// Splits a name that needs redaction into its first word, the secret part, and a suffix like
+/// `/time`.
 pub(super) fn split(name: &str) -> Option<(&str, &str, &str)> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_./*-".contains(c);
     let at = name

@@ -1,7 +1,8 @@
-//! The one rule of hiding: names, numbers and fixed words stay, and all other text goes.
+//! Redaction, which the docs call hiding: names, numbers and keywords stay, and all other text
+//! goes.
 //!
-//! The machine must decide on hidden objects as it did on the real ones. So equal values get equal
-//! stand-ins, and a spec keeps its fingerprint and whether it is valid.
+//! The machine must make the same decisions on redacted objects as on the originals. So equal
+//! values get equal pseudonyms, and a spec keeps its fingerprint and whether it is valid.
 
 mod keywords;
 mod messages;
@@ -23,7 +24,7 @@ pub use messages::own_words;
 pub use report::{ReportHider, hide_urls};
 use rules::{Rule, walk};
 
-/// What stands in the place of hidden text.
+/// The placeholder for redacted text.
 pub(crate) const HIDDEN: &str = "[hidden]";
 /// Bounds the memory of an export that follows a controller.
 const MAX_MESSAGES: usize = 100_000;
@@ -42,17 +43,17 @@ const PUBLIC_KEYS: [&str; 9] = [
     keys::STEP,
 ];
 
-/// The name with which an expression of a query begins, and its first word.
+/// Captures the variable with which a query's `{{ … }}` begins, and that variable's first word.
 static QUERY_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{+\s*(([a-zA-Z_]\w*)[\w.-]*)").expect("valid"));
 
-/// Hides the entries of one history.
+/// Redacts the entries of one history.
 #[derive(Default)]
 pub(crate) struct Redactor {
     pseudonyms: HashMap<String, usize>,
-    /// The digest of each value of [`keys::RERUN`], and that of its stand-in.
+    /// Maps the digest of each value of [`keys::RERUN`] to the digest of its pseudonym.
     reruns: HashMap<String, Fingerprint>,
-    /// Messages, each as the machine words it when it knows only what is hidden.
+    /// Maps each message to how the machine words it when it has seen only redacted records.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
     metrics: metric_names::MetricNames,
@@ -60,9 +61,9 @@ pub(crate) struct Redactor {
 }
 
 impl Redactor {
-    /// Notes the names of parameters, which an earlier record's query may use, and of metrics.
+    /// Collects the names of parameters and metrics. An earlier record's query may use them.
     pub(crate) fn collect_names(&mut self, entry: &Entry<Controller>) {
-        // A history that is hidden as it comes has yet to see who gives a definition its arguments.
+        // When following a log, a definition may come before whatever names its arguments.
         let is_definition = matches!(
             entry,
             Entry::Event(Event::Observed(Object::AnalysisDefinition(_)))
@@ -80,7 +81,7 @@ impl Redactor {
         walk(&mut json!(entry), "Entry", &mut collect);
     }
 
-    /// Fails only if a rule gives what its place cannot hold.
+    /// Returns `None` only if a rule gives a value that its field cannot hold.
     pub(crate) fn redact(&mut self, mut entry: Entry<Controller>) -> Option<Entry<Controller>> {
         if let Entry::Event(Event::Observed(object))
         | Entry::Reply {
@@ -93,12 +94,12 @@ impl Redactor {
         serde_json::from_value(self.redact_value(json!(entry), "Entry")).ok()
     }
 
-    /// The same for one action.
+    /// [`Self::redact`] for one action.
     pub(crate) fn redact_action(&mut self, action: &Action) -> Option<Action> {
         serde_json::from_value(self.redact_value(json!(action), "Action")).ok()
     }
 
-    /// From here on, each text in `original` is shown as it stands in `redacted`, which holds no secret.
+    /// Maps each string in `original` to the one at the same path in `redacted`, for later records.
     pub(crate) fn learn_messages(&mut self, original: &Value, redacted: &Value) {
         match (original, redacted) {
             (Value::String(original), Value::String(redacted)) => {
@@ -165,7 +166,8 @@ impl Redactor {
         };
     }
 
-    /// The builds of several triggers make one whose name lists theirs, so a list stays one.
+    /// `hidden-N`, with the same N for equal texts. A build made by several triggers is named by a
+    /// list of their builds, so each item of a list gets its own pseudonym.
     fn pseudonym(&mut self, text: &str) -> String {
         if keywords::is_keyword(text) {
             return text.to_owned();
@@ -202,7 +204,7 @@ impl Redactor {
         (key.to_owned(), value)
     }
 
-    /// Keeps the first name of each expression, since the query is invalid where that is unknown.
+    /// Keeps only the variable of each expression, since an unknown one makes the query invalid.
     fn redact_query(&self, text: &str) -> String {
         let is_known =
             |name: &&str| BUILT_IN_VARIABLES.contains(name) || self.parameters.contains(*name);
@@ -213,7 +215,7 @@ impl Redactor {
         HIDDEN.to_owned() + &names.collect::<String>()
     }
 
-    /// Hides the cell's values in a name such as `load/rps{clients=8,size=2}`.
+    /// Redacts the cell's values in a name such as `load/rps{clients=8,size=2}`.
     fn redact_indicator(&mut self, name: &str) -> String {
         // A command in the metric's name may have an `=` of its own.
         let is_axis = |at: &usize| {
@@ -250,8 +252,8 @@ pub fn hidden_results(results: &Results) -> Results {
         .unwrap_or_default()
 }
 
-/// What is left of an action without all that hiding changes. That includes digests of hidden
-/// text, and lists that are cut to a number of bytes.
+/// An action without everything that redaction changes, so that it can be matched with its redacted
+/// version. That includes digests of redacted text, and lists that are truncated by size.
 pub(crate) fn skeleton(action: &Action) -> Value {
     fn strip(value: &mut Value) {
         const CHANGED: [&str; 9] = [

@@ -1,5 +1,5 @@
-//! Hides the objects that a report is made of. The places and their rules are those of an export,
-//! but a report must say what each number is of, so it keeps builds, cells, metrics and units.
+//! Redacts the objects that a report is made of. The rules are those of an export, except that a
+//! report must label each number, so it keeps builds, cells, metrics and units.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ use super::messages::redact_message;
 use super::rules::{Rule, walk};
 use super::{HIDDEN, Redactor, metric_names};
 
-/// Hides a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
+/// Redacts a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
 #[derive(Default)]
 pub struct ReportHider {
     redactor: Redactor,
@@ -23,7 +23,8 @@ pub struct ReportHider {
 }
 
 impl ReportHider {
-    /// Give it a Run before its BenchmarkJobs. Fails only if a rule gives what its place cannot hold.
+    /// Redacts `object`; pass a Run before its BenchmarkJobs. Returns `None` only if a rule gives a
+    /// value that its field cannot hold.
     pub fn hide(&mut self, object: &Object) -> Option<Object> {
         self.learn_object(object);
         let mut value = json!(object);
@@ -93,7 +94,8 @@ impl ReportHider {
         self.redactor.messages.insert(cause.clone(), redacted_cause);
     }
 
-    /// A check's message is made of its labels and numbers, but why it has no value may quote anything.
+    /// A check's message holds only labels and numbers, but a missing value's cause may quote
+    /// anything.
     fn redact_check_message(&self, check: &Check) -> String {
         let metric = self.redact_metric(&check.metric);
         let Some(rest) = check.message.strip_prefix(&check.metric) else {
@@ -107,7 +109,7 @@ impl ReportHider {
     }
 
     fn redact_metric(&self, name: &str) -> String {
-        // Mere spaces are common in benchmarks' names.
+        // Spaces alone do not make a command, since benchmarks' names often have them.
         let is_command = self.names_metrics_by_command
             || name.contains(" -")
             || !Metric::is_plain(&name.replace(' ', ""));
@@ -154,7 +156,7 @@ fn redact_unit(name: &str) -> String {
     }
 }
 
-/// Hides each URL in `text` that has a user or a query, or is cut off before it could show one.
+/// Redacts each URL in `text` that has a user or a query, or is truncated and so may have one.
 pub fn hide_urls(text: &str) -> String {
     static URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"://\S*[@?…](\S*[^\s,)])?").expect("valid"));
@@ -162,7 +164,7 @@ pub fn hide_urls(text: &str) -> String {
     URL.replace_all(text, redact).into_owned()
 }
 
-/// It is the same in every report, since CI systems and `compare` match results by their names.
+/// A hash and not a counter, since CI systems and `compare` match results by name across reports.
 fn pseudonym(text: &str) -> String {
     format!("hidden-{:.8}", Fingerprint::of(text).to_string())
 }

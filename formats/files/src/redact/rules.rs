@@ -1,5 +1,5 @@
-//! What becomes of each place that can hold text. It is an allow-list: the places come from the
-//! schema, and one that is not listed here is [`Rule::Redact`].
+//! The redaction rule for each field that can hold text. It is an allow-list: the fields come from
+//! the schema, and any that is not listed here gets [`Rule::Redact`].
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,11 +15,11 @@ pub(super) enum Rule {
     Pseudonym,
     /// A build's name or an axis's value. Like [`Self::Pseudonym`], but a report shows it.
     Label,
-    /// The same for a unit.
+    /// Like [`Self::Label`], for a unit.
     Unit,
-    /// It must stay valid, so it becomes this.
+    /// The value must stay valid, so it is replaced by this.
     Replace(&'static str),
-    /// It becomes this and its digest, by which a what-if can tell that it has been changed.
+    /// Replaced by this prefix and a digest, by which a what-if can tell that the value changed.
     Digest(&'static str),
     Metric,
     Parameters,
@@ -30,13 +30,13 @@ pub(super) enum Rule {
     Query,
     Indicator,
     Image,
-    /// The digest of a hidden annotation.
+    /// The digest of a redacted annotation.
     Rerun,
     /// Why a spec is invalid.
     Problem,
 }
 
-/// Each is `Type.field` or a whole `Type`, as the schema names them, less any type argument.
+/// Each word is `Type.field` or a whole `Type`, as the schema names it, without type arguments.
 const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::Keep,
@@ -103,7 +103,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (Rule::Problem, "Spec.invalid"),
 ];
 
-/// The maps whose keys do not become stand-ins.
+/// The maps whose keys do not become pseudonyms.
 const MAP_KEY_RULES: [(SchemaField, Rule); 4] = [
     (("Notes", "answers"), Rule::Indicator),
     (("Notes", "departed"), Rule::Keep),
@@ -139,7 +139,7 @@ pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &m
 /// A type and its field.
 type SchemaField = (&'static str, &'static str);
 
-/// What the schema allows at one place, with all of its alternatives merged.
+/// What the schema allows for one value, with all of its alternatives merged.
 #[derive(Default)]
 struct Shape {
     /// Numbers, times, UIDs and enums have none.
@@ -147,7 +147,7 @@ struct Shape {
     fields: HashMap<&'static str, Shape>,
     /// One for a list, or one for each part of a tuple.
     items: Vec<Shape>,
-    /// Of a map, with the rule for its keys.
+    /// For a map: the rule for its keys, and the shape of its values.
     values: Option<(Rule, Box<Shape>)>,
 }
 

@@ -1,4 +1,4 @@
-//! Cuts specs down to what decisions read. A valid one stays valid, and an invalid one invalid.
+//! Reduces specs to what decisions read. A valid spec stays valid, and an invalid one invalid.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::HIDDEN;
 
-/// Of a pod template, decisions read only the containers' names and the grace period.
+/// Keeps only the containers' names and the grace period, which are all that decisions read.
 pub(super) fn redact_template(template: &Value) -> Value {
     const GRACE: &str = "terminationGracePeriodSeconds";
     if template.get(HIDDEN).is_some() {
@@ -32,8 +32,8 @@ pub(super) fn redact_template(template: &Value) -> Value {
     json!({"spec": spec})
 }
 
-/// Of a manifest of another kind, they read the kind, whether it has a pod template, and how long
-/// the names get that a JobSet makes.
+/// Keeps what decisions read of another operator's manifest: the kind, whether it has a pod
+/// template, and the lengths of the names that a JobSet generates.
 pub(super) fn redact_manifest(manifest: &Value) -> Value {
     fn has_template(value: &Value) -> bool {
         match value {
@@ -56,13 +56,13 @@ pub(super) fn redact_manifest(manifest: &Value) -> Value {
     json!({"apiVersion": version, "kind": kind, "spec": spec})
 }
 
-/// Remembers which Scenarios' specs are valid, since the check renders every cell.
+/// Caches which Scenarios' specs are valid, since the check renders every cell.
 #[derive(Default)]
 pub(super) struct Validator(BTreeMap<String, Result<(), Problem>>);
 
 impl Validator {
-    /// Writes into the spec what only its hidden parts could tell: whether it is valid, and what
-    /// its containers are called.
+    /// Records in the spec what could not be derived after redaction: whether it is valid, and the
+    /// names of its containers.
     pub(super) fn prepare(&mut self, object: &mut Object) {
         let name = object.meta().name.clone();
         match object {

@@ -36,7 +36,7 @@ enum Content<'a> {
     Events(Box<EventReader<'a>>),
     /// The flag says whether it has a timestamp for each event, as an audit log does.
     Recording(TimedEvents<'a>, bool),
-    /// No record, and perhaps kubectl's error in place of any.
+    /// No record, but perhaps an error of kubectl.
     Empty(TimedEvents<'a>),
 }
 
@@ -124,9 +124,7 @@ impl OpenFile {
         let value = documents.parse(&first)?;
         let header = Header::detect(&value).map_err(|it| documents.error(first.line, it))?;
         Ok(match header {
-            Some(header) => {
-                Content::Events(Box::new(EventReader::with_header(header, value, documents)))
-            }
+            Some(it) => Content::Events(Box::new(EventReader::with_header(it, value, documents))),
             None => {
                 let has_clock = recording::is_audit_log(&value);
                 Content::Recording(recording::read(first, documents), has_clock)

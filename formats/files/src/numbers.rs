@@ -7,9 +7,8 @@ use serde_json::Value;
 /// `value` as an integer, also if it is written as `12.0` or `"12"`.
 pub(crate) fn whole_number(value: &Value) -> Option<Value> {
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let number = value
-        .as_f64()
-        .or_else(|| value.as_str()?.trim().parse().ok())?;
+    let from_string = || value.as_str()?.trim().parse().ok();
+    let number = value.as_f64().or_else(from_string)?;
     (number.fract() == 0.0 && number.abs() < EXACT).then(|| (number as i64).into())
 }
 

@@ -1,5 +1,6 @@
 //! Adapts the JSON that is not valid YAML: concatenated objects, and unprintable characters.
 
+use benchfold_text::escape_unprintable;
 use serde::de::IgnoredAny;
 
 /// If `text` is concatenated JSON objects, as jq prints them, returns each as a YAML text. Stops
@@ -18,17 +19,4 @@ pub(super) fn split_objects(text: &str, max_objects: usize) -> Option<Vec<String
         start = stream.byte_offset();
     }
     Some(objects)
-}
-
-fn escape_unprintable(json: &str) -> String {
-    let mut yaml = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
-                yaml += &format!("\\u{:04x}", u32::from(c))
-            }
-            _ => yaml.push(c),
-        }
-    }
-    yaml
 }

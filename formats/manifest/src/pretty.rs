@@ -3,6 +3,7 @@
 
 use serde_json::{Map, Value};
 
+use super::node::depth;
 use super::scalar;
 
 /// Keys in the order that people write them. The others go alphabetically where `*` is.
@@ -58,14 +59,6 @@ fn entry(value: &Value, indent: usize) -> String {
     match (!is_short).then(|| block(value, indent)).flatten() {
         Some(lines) => format!("\n{lines}"),
         None => format!(" {line}\n"),
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 

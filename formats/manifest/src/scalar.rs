@@ -1,13 +1,6 @@
 //! What an unquoted scalar means to kubectl, which follows YAML 1.1 and then converts to JSON.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
-
-static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$").expect("a valid pattern")
-});
 
 /// The null, boolean or number that `text` stands for, or `None` if it is a string.
 pub(super) fn resolve(text: &str) -> Result<Option<Value>, String> {
@@ -54,7 +47,7 @@ fn parse_number(text: &str) -> Option<Value> {
     if let Ok(integer) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
         return Some(integer.into());
     }
-    let decimal: f64 = DECIMAL.is_match(&text).then(|| text.parse().ok())??;
+    let decimal: f64 = text.parse().ok()?;
     // JSON written by Go has no `1.0`: a cluster gets the whole number.
     match decimal.to_string().parse::<i64>() {
         Ok(integer) => Some(integer.into()),

@@ -38,9 +38,7 @@ impl ForeignFile {
 
     fn add(&mut self, node: &Arc<Node>) {
         let value = node.value();
-        let is_list = value["kind"]
-            .as_str()
-            .is_some_and(|kind| kind.ends_with("List"));
+        let is_list = (value["kind"].as_str()).is_some_and(|kind| kind.ends_with("List"));
         match node.field("items").map(|(_, items)| &items.content) {
             Some(Content::List(items)) if is_list => items.iter().for_each(|item| self.add(item)),
             _ if value.is_null() => {}

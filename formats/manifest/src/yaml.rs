@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag,
 };
 
-use super::node::{Content, Fields, Node};
+use super::node::{Content, Fields, Node, depth};
 use super::{ManifestError, Position, hints, json_stream, scalar};
 
 const MAX_DEPTH: usize = 64;
@@ -89,16 +89,13 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, event: Event<'a>, position: Position) -> Result<Arc<Node>, ManifestError> {
         let (anchor, before) = (event.anchor_id(), self.total);
-        let mut size = Size {
-            values: 1,
-            text_bytes: 0,
-        };
+        let (values, mut text_bytes) = (1, 0);
         let content = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, position),
             Event::Scalar {
                 value, style, tag, ..
             } => {
-                size.text_bytes = value.len();
+                text_bytes = value.len();
                 scalar_content(value.into_owned(), style, tag.as_deref())
                     .map_err(|cause| self.error(position, cause))?
             }
@@ -107,7 +104,7 @@ impl<'a> Builder<'a> {
             Event::MappingStart { .. } => Content::Map(self.fields()?),
             _ => return Err(self.error(position, "expected a value")),
         };
-        self.add_size(size, position)?;
+        self.add_size(Size { values, text_bytes }, position)?;
         let node = Arc::new(Node { position, content });
         if let Some(anchor) = anchor {
             let size = Size {
@@ -124,7 +121,7 @@ impl<'a> Builder<'a> {
             return Err(self.error(position, "an alias cannot stand inside its own anchor"));
         };
         self.add_size(size, position)?;
-        if self.path.0.len() + depth(&node) > MAX_DEPTH {
+        if self.path.0.len() + depth(&node.value()) > MAX_DEPTH {
             return Err(too_deep(position));
         }
         Ok(node)
@@ -230,15 +227,6 @@ fn too_deep(position: Position) -> ManifestError {
     position.error(format!(
         "nested deeper than the limit of {MAX_DEPTH} levels"
     ))
-}
-
-fn depth(node: &Node) -> usize {
-    let deepest = match &node.content {
-        Content::List(items) => items.iter().map(|item| depth(item)).max(),
-        Content::Map(fields) => fields.values().map(|(_, field)| depth(field)).max(),
-        _ => return 0,
-    };
-    1 + deepest.unwrap_or(0)
 }
 
 fn scalar_content(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Content, String> {

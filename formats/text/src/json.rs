@@ -1,4 +1,4 @@
-//! Tracks the strings and nesting of JSON, a byte at a time.
+//! Works on JSON as text, without parsing it.
 
 /// Finds where JSON values end in text that may be cut off, invalid or mixed with other lines,
 /// where `serde_json` would stop at the first error. It validates nothing.
@@ -34,4 +34,16 @@ impl JsonScanner {
     pub fn end_string(&mut self) {
         (self.in_string, self.escaped) = (false, false);
     }
+}
+
+/// Escapes the characters that JSON allows in a string, but YAML refuses and some terminals obey.
+pub fn escape_unprintable(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        match matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}') {
+            true => escaped += &format!("\\u{:04x}", u32::from(c)),
+            false => escaped.push(c),
+        }
+    }
+    escaped
 }

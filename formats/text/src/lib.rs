@@ -1,9 +1,9 @@
 //! Text handling that the readers of all formats share.
 
 mod decode;
-mod json_scanner;
+mod json;
 mod safe;
 
 pub use decode::decode;
-pub use json_scanner::JsonScanner;
+pub use json::{JsonScanner, escape_unprintable};
 pub use safe::{safe, safe_line};

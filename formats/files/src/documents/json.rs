@@ -184,12 +184,8 @@ impl DocumentReader<'_> {
         // Ignore the last token, since a truncated number or character is a syntax error too.
         let may_be_partial =
             |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte) || *byte > 0x7f;
-        let complete = text.len()
-            - text
-                .iter()
-                .rev()
-                .take_while(|byte| may_be_partial(byte))
-                .count();
+        let partial = text.iter().rev().take_while(|byte| may_be_partial(byte));
+        let complete = text.len() - partial.count();
         let error = serde_json::from_slice::<IgnoredAny>(&text[..complete]).err()?;
         let (mut line, cause) = line_and_cause(&error);
         if error.column() == 1 && line > 1 {

@@ -22,8 +22,8 @@ pub(super) struct Skipped {
 
 impl Skipped {
     pub(super) fn add(&mut self, line: u64, last: u64, text: &[u8]) {
-        let unreported = (self.unreported).get_or_insert_with(|| (line, last, excerpt(text, 60)));
-        unreported.1 = unreported.1.max(last);
+        let lines = (self.unreported).get_or_insert_with(|| (line, last, excerpt(text, 60)));
+        lines.1 = lines.1.max(last);
     }
 }
 

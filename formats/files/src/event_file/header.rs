@@ -82,10 +82,8 @@ impl Header {
             return Ok(None);
         }
         check_format(first["format"].as_u64().unwrap_or_default())?;
-        let header = decode_lenient(&mut first.clone());
-        header
-            .map(Some)
-            .map_err(|error| format!("bad header: {error}"))
+        let header = decode_lenient(&mut first.clone()).map(Some);
+        header.map_err(|error| format!("bad header: {error}"))
     }
 }
 

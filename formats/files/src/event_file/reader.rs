@@ -43,7 +43,7 @@ impl<'a> EventReader<'a> {
         Ok(Self::with_header(header, value, documents))
     }
 
-    /// `first` is the document that holds the header.
+    /// `first` is the document that holds the header, already read from `documents`.
     pub(crate) fn with_header(
         header: Header,
         mut first: Value,
@@ -124,12 +124,11 @@ impl<'a> EventReader<'a> {
                 return Err(cause);
             };
             check_format(envelope.format().unwrap_or_default().into())?;
-            Err(match self.logic > Controller::LOGIC {
+            let (theirs, ours) = (self.logic, Controller::LOGIC);
+            Err(match theirs > ours {
                 true => format!(
-                    "the record is of a newer format: logic {} wrote it, and this is logic {}; \
-                     upgrade",
-                    self.logic,
-                    Controller::LOGIC
+                    "the record is of a newer format: logic {theirs} wrote it, and this is logic \
+                     {ours}; upgrade"
                 ),
                 false => cause,
             })
@@ -167,9 +166,8 @@ impl<'a> EventReader<'a> {
         }
         let (found, next) = (record.position, self.next);
         if found < next || found > next && self.header.run.is_none() {
-            return Err(error(format!(
-                "expected record {next}, found record {found}"
-            )));
+            let cause = format!("expected record {next}, found record {found}");
+            return Err(error(cause));
         }
         self.next = found.next();
         self.ends_a_batch = matches!(record.entry, Entry::Planned(_));

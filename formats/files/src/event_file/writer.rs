@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use benchfold_text::escape_unprintable;
 use serde::Serialize;
 
 use crate::{Header, Record};
@@ -26,17 +27,8 @@ impl<W: Write> EventWriter<W> {
         &mut self.0
     }
 
-    /// Also escapes the non-ASCII control characters, which JSON allows and some terminals obey.
     fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let text = serde_json::to_string(value)?;
-        let mut line = String::with_capacity(text.len() + 1);
-        for c in text.chars() {
-            match c.is_control() {
-                true => line += &format!("\\u{:04x}", u32::from(c)),
-                false => line.push(c),
-            }
-        }
-        line.push('\n');
+        let line = escape_unprintable(&serde_json::to_string(value)?) + "\n";
         self.0.write_all(line.as_bytes())
     }
 }

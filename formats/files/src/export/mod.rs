@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::redact::{Redactor, skeleton};
 use crate::{Header, Record};
-use run_filter::RunFilter;
+use run_filter::{RunFilter, RunFinder};
 pub use verify::verify;
 
 /// The categories that the header lists as hidden. The first release knew only the first five.
@@ -40,7 +40,7 @@ pub struct Omissions {
 pub struct Preparation {
     source: Header,
     redactor: Option<Redactor>,
-    finder: Option<run_filter::RunFinder>,
+    finder: Option<RunFinder>,
 }
 
 /// The second pass of an export, which converts each record.
@@ -60,21 +60,21 @@ impl Preparation {
         Self {
             source: source.clone(),
             redactor: omissions.hide.then(Redactor::default),
-            finder: omissions.run.map(run_filter::RunFinder::new),
+            finder: omissions.run.map(RunFinder::new),
         }
     }
 
     /// Takes the next record.
     pub fn read(&mut self, record: &Record) {
-        self.redactor
-            .iter_mut()
-            .for_each(|it| it.collect_names(&record.entry));
+        if let Some(redactor) = &mut self.redactor {
+            redactor.collect_names(&record.entry);
+        }
         self.finder.iter_mut().for_each(|it| it.read(record));
     }
 
     /// Ends the first pass. Fails if a Run was named, unless exactly one has that name.
     pub fn finish(self) -> Result<Export, String> {
-        let filter = self.finder.map(run_filter::RunFinder::finish).transpose()?;
+        let filter = self.finder.map(RunFinder::finish).transpose()?;
         let mut header = self.source.clone();
         header.end = None;
         header.run = filter.as_ref().map(|it| it.run.clone()).or(header.run);
@@ -101,9 +101,9 @@ impl Export {
 
     /// Collects the names in a record that arrived after the first pass, as when following a log.
     pub fn prepare(&mut self, record: &Record) {
-        self.redactor
-            .iter_mut()
-            .for_each(|it| it.collect_names(&record.entry));
+        if let Some(redactor) = &mut self.redactor {
+            redactor.collect_names(&record.entry);
+        }
     }
 
     /// The record to write for `record`, if any. A divergence in the log remains one in the export.

@@ -101,17 +101,13 @@ pub(super) fn fill_defaults(object: &mut Value, kind: Option<Kind>) {
         }
     }
     let labels = &metadata["labels"];
-    let job = labels
-        .get("batch.kubernetes.io/job-name")
-        .or(labels.get("job-name"));
+    let job = (labels.get("batch.kubernetes.io/job-name")).or(labels.get("job-name"));
     if let Some(job) = job.filter(|_| kind == Kind::Pod && metadata["ownerReferences"].is_null()) {
         metadata["ownerReferences"] =
             json!([{"kind": "Job", "name": job, "uid": labels[JOB_UID_LABEL]}]);
     }
-    if let Some([owner]) = metadata["ownerReferences"]
-        .as_array_mut()
-        .map(Vec::as_mut_slice)
-    {
+    let owners = metadata["ownerReferences"].as_array_mut();
+    if let Some([owner]) = owners.map(Vec::as_mut_slice) {
         fill_reference(owner, &namespace);
     }
 }

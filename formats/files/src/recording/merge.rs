@@ -12,10 +12,7 @@ use crate::{FileError, Record};
 pub(crate) fn merge(
     files: Vec<TimedEvents<'_>>,
 ) -> impl Iterator<Item = Result<Record, FileError>> {
-    let mut files: Vec<_> = files
-        .into_iter()
-        .map(|file| file.fuse().peekable())
-        .collect();
+    let mut files = Vec::from_iter(files.into_iter().map(|file| file.fuse().peekable()));
     let (mut recorder, mut ready) = (Recorder::default(), VecDeque::new());
     std::iter::from_fn(move || {
         while ready.is_empty() {

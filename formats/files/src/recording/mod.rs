@@ -38,9 +38,9 @@ pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedE
         match document {
             Some(document) => read_document(&document, &mut documents, &mut parser)?,
             None => {
-                parser
-                    .warning_if_empty()
-                    .inspect(|text| documents.warn(1, text));
+                if let Some(text) = parser.warning_if_empty() {
+                    documents.warn(1, text);
+                }
                 has_ended = true;
             }
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::TimedEvent;
 use super::fixups::{POD_PHASES, coerce_values, fill_defaults, kind_of, text};
 
-const WATCH_EVENT_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
+const WATCH_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
 const NOT_A_RECORDING: &str = "expected a Kubernetes object, a list, a watch event or an audit \
                                event, as `kubectl get -o json` or `benchfold record` print them";
 
@@ -50,11 +50,7 @@ impl RecordingParser {
                         self.watch_error(&object);
                         Ok(())
                     }
-                    other => Err(Problem::unknown(
-                        "type of watch event",
-                        other,
-                        WATCH_EVENT_TYPES,
-                    )),
+                    other => Err(Problem::unknown("type of watch event", other, WATCH_TYPES)),
                 }
             }
             _ if document.get("entry").is_some() => {
@@ -143,14 +139,13 @@ impl RecordingParser {
         }
         coerce_values(&mut manifest, kind)?;
         fill_defaults(&mut manifest, kind);
-        self.advance_clock(
-            latest_time(&manifest["metadata"]).max(latest_time(&manifest["status"])),
-        );
+        self.advance_clock(latest_time(&manifest["metadata"]));
+        self.advance_clock(latest_time(&manifest["status"]));
         let Some(kind) = kind else {
             self.advance_clock(time(&manifest["lastTimestamp"]).max(time(&manifest["eventTime"])));
-            Warning::from_manifest(&manifest)
-                .into_iter()
-                .for_each(|it| self.add(Event::Warned(it)));
+            if let Some(warning) = Warning::from_manifest(&manifest) {
+                self.add(Event::Warned(warning));
+            }
             return Ok(());
         };
         let object = Object::from_manifest(kind, &manifest)?;
@@ -230,7 +225,7 @@ pub(super) fn drop_truncated_tail(document: &mut Value, follows_others: bool) ->
     let is_incomplete = |it: &Value| {
         let is_from_server = it["metadata"].get("creationTimestamp").is_some();
         match (it.get("object"), kind_of(it)) {
-            (Some(_), _) => !WATCH_EVENT_TYPES.contains(&text(&it["type"])),
+            (Some(_), _) => !WATCH_TYPES.contains(&text(&it["type"])),
             (_, Some(Kind::Pod)) if is_from_server => {
                 !POD_PHASES.contains(&text(&it["status"]["phase"]))
             }

@@ -74,9 +74,7 @@ impl Recorder {
             }
             &mut Event::Listed { kind, version } => {
                 let gone = self.unlisted.remove(&kind).unwrap_or_default().into_iter();
-                return gone
-                    .map(|uid| Event::Removed { kind, uid, version })
-                    .collect();
+                return Vec::from_iter(gone.map(|uid| Event::Removed { kind, uid, version }));
             }
             _ => {}
         }

@@ -25,18 +25,11 @@ const UNITS: &str = "s B 1/s B/s FLOP/s ns/day";
 pub(super) fn is_keyword(text: &str) -> bool {
     static KEYWORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         let enums = ["Kind", "NoBuild", "Phase", "Reason", "Stop"];
-        let enums = enums.map(|it| {
-            SCHEMA_TYPES[it]["oneOf"]
-                .as_array()
-                .or(SCHEMA_TYPES[it]["anyOf"].as_array())
-        });
-        let variants = enums.into_iter().flatten().flatten();
+        let lists = enums.map(|it| ["oneOf", "anyOf"].map(|key| &SCHEMA_TYPES[it][key]));
+        let variants = (lists.as_flattened().iter().filter_map(|it| it.as_array())).flatten();
         (variants.filter_map(|it| it["const"].as_str()))
-            .chain(
-                [OTHER_KEYWORDS, UNITS]
-                    .into_iter()
-                    .flat_map(str::split_whitespace),
-            )
+            .chain(OTHER_KEYWORDS.split_whitespace())
+            .chain(UNITS.split_whitespace())
             .chain([Tuning::DEFAULT_PROFILE, keys::TEARDOWN])
             .collect()
     });
@@ -45,16 +38,12 @@ pub(super) fn is_keyword(text: &str) -> bool {
 
 /// Redacts `PATH: CAUSE`, except the start of the path as far as it names Benchfold's own fields.
 pub(super) fn redact_problem(problem: &str) -> String {
-    let types = || {
-        SCHEMA_TYPES
-            .as_object()
-            .into_iter()
-            .flat_map(|it| it.values())
-    };
+    let types = SCHEMA_TYPES.as_object().into_iter().flatten();
+    let types = Vec::from_iter(types.map(|(_, it)| it));
     let is_ours = |part: &&str| {
         let (name, index) = part.split_once('[').unwrap_or((part, "0]"));
         index.trim_end_matches(']').parse::<u8>().is_ok()
-            && types().any(|it| it["properties"].get(name).is_some())
+            && types.iter().any(|it| it["properties"].get(name).is_some())
     };
     let (path, _) = problem.split_once(": ").unwrap_or_default();
     match Vec::from_iter(path.split('.').take_while(is_ours)).join(".") {

@@ -1,30 +1,29 @@
-//! Event files, and recordings of clusters that other tools made. All of it is streamed.
+//! Streams event files and other tools' recordings of clusters, and redacts exports and reports.
 
 mod documents;
 mod event_file;
 mod export;
 mod files;
-mod hide;
+mod gzip;
 mod input;
+mod numbers;
 mod recording;
-mod schema;
-mod text;
+mod redact;
 
 use std::fmt::Display;
 use std::rc::Rc;
 
-pub use event_file::{EventReader, EventWriter, Header};
+pub use event_file::{EventReader, EventWriter, Header, schema};
 pub use export::{Export, Omissions, Preparation, verify};
 pub use files::Files;
-pub use hide::{ReportHider, hidden_results, hide_urls, own_words};
 pub use input::{Input, PipeLimit};
 pub use recording::Recorder;
-pub use schema::schema;
+pub use redact::{ReportHider, hidden_results, hide_urls, own_words};
 
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;
 
-/// Is told of what does not stop the reading, such as a last record that is cut off.
+/// Receives warnings that do not stop the reading, such as that the last record is truncated.
 pub type Warn = Rc<dyn Fn(String)>;
 
 /// Why a file cannot be read. It names the file and, where there is one, the line.
@@ -33,12 +32,12 @@ pub type Warn = Rc<dyn Fn(String)>;
 pub struct FileError(String);
 
 impl FileError {
-    fn at(file: &str, line: u64, cause: impl Display) -> Self {
+    fn at_line(file: &str, line: u64, cause: impl Display) -> Self {
         // A cause may quote a value of any length.
         Self(format!("{file}:{line}: {:.400}", cause.to_string()))
     }
 
-    fn of(file: &str, cause: impl Display) -> Self {
+    fn in_file(file: &str, cause: impl Display) -> Self {
         Self(format!("{file}: {cause}"))
     }
 }

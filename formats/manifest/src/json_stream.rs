@@ -1,13 +1,14 @@
-//! The little of JSON that is not YAML.
+//! Adapts the JSON that is not valid YAML: concatenated objects, and unprintable characters.
 
+use benchfold_text::escape_unprintable;
 use serde::de::IgnoredAny;
 
-/// If `text` is JSON objects one after another, as jq prints them, gives each as YAML. It stops
-/// once it has more than `most`.
-pub(super) fn as_yaml(text: &str, most: usize) -> Option<Vec<String>> {
+/// If `text` is concatenated JSON objects, as jq prints them, returns each as a YAML text. Stops
+/// once it has more than `max_objects`.
+pub(super) fn split_objects(text: &str, max_objects: usize) -> Option<Vec<String>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut objects, mut start) = (Vec::new(), 0);
-    while objects.len() <= most
+    while objects.len() <= max_objects
         && let Some(value) = stream.next()
     {
         let object = &text[start..stream.byte_offset()];
@@ -18,17 +19,4 @@ pub(super) fn as_yaml(text: &str, most: usize) -> Option<Vec<String>> {
         start = stream.byte_offset();
     }
     Some(objects)
-}
-
-fn escape_unprintable(json: &str) -> String {
-    let mut yaml = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
-                yaml += &format!("\\u{:04x}", u32::from(c))
-            }
-            _ => yaml.push(c),
-        }
-    }
-    yaml
 }

@@ -1,4 +1,4 @@
-//! A parsed document. An alias shares its anchor's node.
+//! A parsed document, with the position of each value. An alias shares its anchor's node.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,27 +46,27 @@ impl Node {
         }
     }
 
-    /// Points at as much of the problem's place as the file has.
+    /// Positions `problem` at the deepest part of its path that exists in the file.
     pub(super) fn locate(&self, problem: &Problem) -> ManifestError {
         let (mut position, mut node) = (self.position, self);
         for segment in &problem.place.0 {
-            let below = match (segment, &node.content) {
+            let child = match (segment, &node.content) {
                 (Segment::Field(name), _) => node.field(name).map(|(key, field)| (*key, field)),
                 (Segment::Item(index), Content::List(items)) => {
                     items.get(*index).map(|item| (item.position, item))
                 }
                 _ => None,
             };
-            let Some(below) = below else {
+            let Some(child) = child else {
                 return position.error(problem);
             };
-            (position, node) = (below.0, below.1);
+            (position, node) = (child.0, child.1);
         }
-        position.error(node.as_written(problem.to_string()))
+        position.error(node.with_source_text(problem.to_string()))
     }
 
-    /// A problem knows only the value. Advice to quote it must give the text that was written.
-    fn as_written(&self, message: String) -> String {
+    /// Adjusts advice to quote a value, so that it shows the text as written and not as parsed.
+    fn with_source_text(&self, message: String) -> String {
         match &self.content {
             Content::Typed(_, written) if written.is_empty() => message,
             Content::Typed(_, written) if message.contains(": expected a string") => {
@@ -78,5 +78,14 @@ impl Node {
             },
             _ => message,
         }
+    }
+}
+
+/// How deep lists and maps are nested in `value`.
+pub(super) fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }

@@ -1,16 +1,9 @@
 //! What an unquoted scalar means to kubectl, which follows YAML 1.1 and then converts to JSON.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
-static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$").expect("a valid pattern")
-});
-
-/// The null, boolean or number that `text` stands for; nothing if it is text.
-pub(super) fn typed(text: &str) -> Result<Option<Value>, String> {
+/// The null, boolean or number that `text` stands for, or `None` if it is a string.
+pub(super) fn resolve(text: &str) -> Result<Option<Value>, String> {
     Ok(match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
@@ -25,17 +18,17 @@ pub(super) fn typed(text: &str) -> Result<Option<Value>, String> {
                 "`{text}` is not a finite number; put it in quotes if it is text"
             ));
         }
-        _ => number(text),
+        _ => parse_number(text),
     })
 }
 
-fn number(text: &str) -> Option<Value> {
+fn parse_number(text: &str) -> Option<Value> {
     // After a leading point, an underscore counts only between two digits.
     let is_digit = |c: char| c.is_ascii_digit();
-    let is_stray = |(at, _): (usize, &str)| {
+    let is_misplaced = |(at, _): (usize, &str)| {
         !(text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit))
     };
-    if text.starts_with('.') && text.match_indices('_').any(is_stray) {
+    if text.starts_with('.') && text.match_indices('_').any(is_misplaced) {
         return None;
     }
     if !text.starts_with(|c| matches!(c, '0'..='9' | '+' | '-' | '.')) {
@@ -51,13 +44,13 @@ fn number(text: &str) -> Option<Value> {
         _ => (10, unsigned),
     };
     let sign = if text.starts_with('-') { '-' } else { '+' };
-    if let Ok(whole) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
-        return Some(whole.into());
+    if let Ok(integer) = i64::from_str_radix(&format!("{sign}{digits}"), radix) {
+        return Some(integer.into());
     }
-    let decimal: f64 = DECIMAL.is_match(&text).then(|| text.parse().ok())??;
+    let decimal: f64 = text.parse().ok()?;
     // JSON written by Go has no `1.0`: a cluster gets the whole number.
     match decimal.to_string().parse::<i64>() {
-        Ok(whole) => Some(whole.into()),
+        Ok(integer) => Some(integer.into()),
         Err(_) => decimal.is_finite().then(|| decimal.into()),
     }
 }

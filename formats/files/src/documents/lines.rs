@@ -3,19 +3,18 @@
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::ops::Range;
 
-use super::noise;
+use super::shell_noise;
 
-const PART_BYTES: u64 = 64 << 10;
+const MAX_PART_BYTES: u64 = 64 << 10;
 
 pub(super) struct Lines<'a> {
     input: Box<dyn BufRead + 'a>,
     text: Vec<u8>,
     /// What is left of the current line.
     rest: Range<usize>,
-    /// Whether lines end in a carriage return alone, as the first part shows.
+    /// Whether lines end in a lone carriage return. The first part of the file decides it.
     ends_in_cr: Option<bool>,
-    /// Whether a gzip stream has broken off.
-    pub(super) broken_off: bool,
+    pub(super) is_gzip_truncated: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -25,7 +24,7 @@ impl<'a> Lines<'a> {
             text: Vec::new(),
             rest: 0..0,
             ends_in_cr: None,
-            broken_off: false,
+            is_gzip_truncated: false,
         }
     }
 
@@ -37,7 +36,7 @@ impl<'a> Lines<'a> {
         self.rest.start += count;
     }
 
-    /// Goes on to the next line or part. Says whether there is one.
+    /// Moves to the next line or part, and returns whether there is one.
     pub(super) fn advance(&mut self) -> io::Result<bool> {
         let mut start = self.rest.end;
         if start == self.text.len() {
@@ -56,10 +55,12 @@ impl<'a> Lines<'a> {
 
     fn fill(&mut self) -> io::Result<bool> {
         self.text.clear();
-        if !self.broken_off {
-            let mut part = self.input.by_ref().take(PART_BYTES);
+        if !self.is_gzip_truncated {
+            let mut part = self.input.by_ref().take(MAX_PART_BYTES);
             match part.read_until(b'\n', &mut self.text) {
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.broken_off = true,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    self.is_gzip_truncated = true
+                }
                 result => drop(result?),
             }
         }
@@ -69,7 +70,7 @@ impl<'a> Lines<'a> {
             let ends = self.text.iter_mut().filter(|byte| **byte == b'\r');
             ends.for_each(|byte| *byte = b'\n');
         }
-        noise::remove_styling(&mut self.text);
+        shell_noise::remove_styling(&mut self.text);
         Ok(has_more)
     }
 }

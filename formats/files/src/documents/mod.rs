@@ -1,30 +1,32 @@
-//! Splits a stream of JSON or YAML into documents. A long list comes as several shorter ones.
+//! Splits a stream of JSON or YAML into documents. A long list is split into several shorter ones,
+//! so that memory stays bounded.
 
-mod between;
 mod json;
 mod lines;
-mod noise;
+mod shell_noise;
+mod skipped;
 mod yaml;
 
 use std::fmt::Display;
 use std::io::Read;
 
+use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
 
-use crate::{FileError, Warn, text};
-use between::Skipped;
+use crate::{FileError, Warn, gzip};
 use lines::Lines;
+use skipped::Skipped;
 
-const LARGEST_MIB: usize = 64;
-const LARGEST_BYTES: usize = LARGEST_MIB << 20;
-/// For a record of YAML, with whatever stands before it; and for what stands between those of JSON.
-const MOST_LINES: u64 = 1_000_000;
-/// The usual cause of damage that others follow.
-const APPENDED: &str = "as when a recording is appended to after a cut";
-pub(crate) const BROKEN_OFF: &str =
+const MAX_RECORD_MIB: usize = 64;
+const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;
+/// Limits a YAML record with the text before it, and the text between two JSON records.
+const MAX_LINES: u64 = 1_000_000;
+/// The usual cause of corruption in the middle of a file.
+const APPENDED_HINT: &str = "as when a recording is appended to after a cut";
+pub(crate) const TRUNCATED_MID_FILE: &str =
     "the record breaks off and more follows it, as when a recording is appended to after a cut";
 /// A list is split once it is this long.
-const PIECE_BYTES: usize = 256 << 10;
+const LIST_CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
@@ -33,36 +35,33 @@ enum Syntax {
 }
 
 pub(crate) struct Document {
-    /// Where it begins.
+    /// The line on which it begins.
     pub(crate) line: u64,
     pub(crate) ending: Ending,
     text: Vec<u8>,
     syntax: Syntax,
 }
 
-/// YAML that is cut off may still parse, so what follows it matters.
+/// What ended a document. This matters because truncated YAML may still parse.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
-    /// By a bracket, a separator or the list's next item.
+    /// A closing bracket, a separator or the list's next item.
     Closed,
-    /// By something that is no part of it.
+    /// A line that cannot be part of the document.
     Interrupted,
-    /// By the end of the file, at the end of a line.
-    Last,
-    /// By the end of the file, in mid-line.
-    MidLine,
+    EofAtLineEnd,
+    EofMidLine,
 }
 
-/// Why a document's text gives no value.
-enum Fault {
+enum ParseError {
     Limit(String),
-    /// With the line within the text.
+    /// The line, counted from the document's start, and the cause.
     Invalid(u64, String),
 }
 
-/// The part of a list that has been read, less the items that have been given out.
+/// The text read so far of the current record, without the list items that were already returned.
 #[derive(Default)]
-struct Piece {
+struct Chunk {
     line: u64,
     text: Vec<u8>,
     /// Where in `text` the items begin, while they are being read.
@@ -71,33 +70,34 @@ struct Piece {
     items_end: Option<usize>,
 }
 
-pub(crate) struct Documents<'a> {
+pub(crate) struct DocumentReader<'a> {
     name: String,
     lines: Lines<'a>,
     warn: Warn,
-    /// Of the next byte, from 1.
+    /// The line of the next byte, from 1.
     line: u64,
     /// Whether the next byte begins a line or follows a record, so that noise may stand there.
     may_be_noise: bool,
-    /// That of the current record.
+    /// The syntax of the current record.
     syntax: Syntax,
-    /// Where the current record begins. A list keeps it through all of its pieces.
+    /// The line on which the current record begins. All chunks of a list share it.
     first_line: u64,
-    /// By how much all of the current record is indented.
-    margin: usize,
-    /// That of the last record. After YAML, braces are YAML's too.
+    /// The indentation of the whole current record, as in a pasted one.
+    base_indent: usize,
+    /// The syntax of the previous record. After YAML, a brace also starts YAML.
     last_syntax: Option<Syntax>,
-    piece: Piece,
-    scanner: json::Scanner,
+    chunk: Chunk,
+    scanner: JsonScanner,
     skipped: Skipped,
-    has_warned: bool,
+    /// Whether the file ended in the middle of a record.
+    pub(crate) is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
 }
 
-impl<'a> Documents<'a> {
+impl<'a> DocumentReader<'a> {
     pub(crate) fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
-        let input = text::decode(source).map_err(|error| FileError::of(name, error))?;
+        let input = gzip::decode(source).map_err(|error| FileError::in_file(name, error))?;
         Ok(Self {
             name: name.to_owned(),
             lines: Lines::new(input),
@@ -106,36 +106,36 @@ impl<'a> Documents<'a> {
             may_be_noise: true,
             syntax: Syntax::Json,
             first_line: 1,
-            margin: 0,
+            base_indent: 0,
             last_syntax: None,
-            piece: Piece::default(),
-            scanner: json::Scanner::default(),
+            chunk: Chunk::default(),
+            scanner: JsonScanner::default(),
             skipped: Skipped::default(),
-            has_warned: false,
+            is_truncated: false,
             search_line: 1,
         })
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Document>, FileError> {
         self.search_line = self.line;
-        while !self.piece.text.is_empty() || self.find_start()? {
+        while !self.chunk.text.is_empty() || self.find_start()? {
             let document = match self.syntax {
                 Syntax::Json => self.read_json()?,
                 Syntax::Yaml => self.read_yaml()?,
             };
             if document.is_some() {
                 self.last_syntax = Some(self.syntax);
-                self.tell_of_skipped();
+                self.report_skipped();
                 return Ok(document);
             }
         }
-        if self.lines.broken_off {
-            self.warn_of_cut(self.line);
+        if self.lines.is_gzip_truncated {
+            self.mark_truncated(self.line);
         }
         self.finish().map(|()| None)
     }
 
-    /// What is left of the current line, less any noise. Empty at the end.
+    /// The rest of the current line, without noise. Empty at the end of the file.
     fn buffer(&mut self) -> Result<&[u8], FileError> {
         loop {
             if self.lines.rest().is_empty() {
@@ -161,10 +161,10 @@ impl<'a> Documents<'a> {
         self.lines.consume(count);
     }
 
-    /// With its line break, if it has one.
+    /// Reads the rest of the line, with its line break if it has one.
     fn read_line(&mut self) -> Result<Vec<u8>, FileError> {
-        if self.line - self.search_line > MOST_LINES {
-            let cause = format!("no record ends within the limit of {MOST_LINES} lines");
+        if self.line - self.search_line > MAX_LINES {
+            let cause = format!("no record ends within the limit of {MAX_LINES} lines");
             return Err(self.error(self.search_line, cause));
         }
         let mut line = Vec::new();
@@ -173,7 +173,7 @@ impl<'a> Documents<'a> {
             let count = part.len();
             line.extend_from_slice(part);
             self.consume(count);
-            if line.len() + self.piece.text.len() > LARGEST_BYTES {
+            if line.len() + self.chunk.text.len() > MAX_RECORD_BYTES {
                 return Err(self.too_large());
             }
             if line.ends_with(b"\n") || count == 0 {
@@ -187,54 +187,52 @@ impl<'a> Documents<'a> {
             Syntax::Json => json::parse(&document.text),
             Syntax::Yaml => yaml::parse(&document.text),
         };
-        parsed.map_err(|fault| match fault {
-            Fault::Limit(cause) => self.error(document.line, cause),
-            Fault::Invalid(line, cause) => {
-                self.refuse(document, document.line + line.saturating_sub(1), cause)
+        parsed.map_err(|error| match error {
+            ParseError::Limit(cause) => self.error(document.line, cause),
+            ParseError::Invalid(line, cause) => {
+                self.invalid_document(document, document.line + line.saturating_sub(1), cause)
             }
         })
     }
 
-    /// An error in the latest document, with the cure.
-    pub(crate) fn refuse(&self, document: &Document, line: u64, cause: impl Display) -> FileError {
+    /// An error in the latest document, with advice on what to delete.
+    pub(crate) fn invalid_document(
+        &self,
+        document: &Document,
+        line: u64,
+        cause: impl Display,
+    ) -> FileError {
         let last = document.line + count_lines(document.text.trim_ascii_end());
-        match self.piece.text.is_empty() {
-            true => self.damage(line, cause, last),
+        match self.chunk.text.is_empty() {
+            true => self.corrupt_record(line, cause, last),
             false => self.error(line, format!("{cause}; mend it, or delete that item")),
         }
     }
 
     /// An error in the current record, which ends at the line `last`.
-    fn damage(&self, line: u64, cause: impl Display, last: u64) -> FileError {
-        let lines = span(self.first_line, last);
+    fn corrupt_record(&self, line: u64, cause: impl Display, last: u64) -> FileError {
+        let lines = line_range(self.first_line, last);
         let text = format!("{cause}; mend it, or delete {lines}");
         self.error(line, text.replace("?; mend", "? Mend"))
     }
 
     pub(crate) fn error(&self, line: u64, cause: impl Display) -> FileError {
-        FileError::at(&self.name, line, cause)
+        FileError::at_line(&self.name, line, cause)
     }
 
     fn too_large(&self) -> FileError {
-        let cause = format!("a record is larger than the limit of {LARGEST_MIB} MiB");
-        self.error(self.piece.line, cause)
+        let cause = format!("a record is larger than the limit of {MAX_RECORD_MIB} MiB");
+        self.error(self.chunk.line, cause)
     }
 
     pub(crate) fn warn(&self, line: u64, text: impl Display) {
         (self.warn)(self.error(line, text).to_string());
     }
 
-    /// Whether it has ended in mid-record.
-    pub(crate) fn is_cut(&self) -> bool {
-        self.has_warned
-    }
-
-    pub(crate) fn warn_of_cut(&mut self, line: u64) {
-        if !std::mem::replace(&mut self.has_warned, true) {
-            self.warn(
-                line,
-                "the file is cut off in mid-record; it was read up to there",
-            );
+    pub(crate) fn mark_truncated(&mut self, line: u64) {
+        if !std::mem::replace(&mut self.is_truncated, true) {
+            let text = "the file is cut off in mid-record; it was read up to there";
+            self.warn(line, text);
         }
     }
 }
@@ -247,17 +245,18 @@ fn indentation(line: &[u8]) -> usize {
     line.iter().take_while(|byte| **byte == b' ').count()
 }
 
-fn span(first: u64, last: u64) -> String {
+fn line_range(first: u64, last: u64) -> String {
     match first < last {
         true => format!("lines {first} to {last}"),
         false => format!("line {first}"),
     }
 }
 
-impl Piece {
-    /// Each piece repeats the list's head, so its items must outweigh that.
+impl Chunk {
+    /// Whether to split the list now. Each chunk repeats the list's head, so the items must be
+    /// longer than the head, or the cost would be quadratic.
     fn is_long_list(&self) -> bool {
-        let is_long = |start: usize| self.text.len() > PIECE_BYTES.max(2 * start);
+        let is_long = |start: usize| self.text.len() > LIST_CHUNK_BYTES.max(2 * start);
         self.items_start.is_some_and(is_long)
     }
 
@@ -271,7 +270,8 @@ impl Piece {
         }
     }
 
-    /// Gives out the whole items, and keeps the list's head for those from `next_line` on.
+    /// Returns the complete items as a document, and keeps the list's head for the items from
+    /// `next_line` on.
     fn split(&mut self, syntax: Syntax, closing: &[u8], next_line: u64) -> Option<Document> {
         let (start, end) = self.items_start.zip(self.items_end)?;
         let head = self.text[..start].to_vec();

@@ -1,6 +1,6 @@
-//! Exports: a history, less what is secret or beside the point, that can still be verified.
+//! Exports a history, redacted or filtered to one Run, so that it can still be verified.
 
-mod cut;
+mod run_filter;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -10,13 +10,13 @@ use benchfold_events::{Action, Event};
 use benchfold_machine::Controller;
 use serde_json::json;
 
-use crate::hide::{Hider, outline};
+use crate::redact::{Redactor, skeleton};
 use crate::{Header, Record};
-use cut::Cut;
+use run_filter::{RunFilter, RunFinder};
 pub use verify::verify;
 
-/// What the header says is hidden. The first release knew only the first five.
-const KINDS: [&str; 8] = [
+/// The categories that the header lists as hidden. The first release knew only the first five.
+const HIDDEN_CATEGORIES: [&str; 8] = [
     "env",
     "credentials",
     "parameters",
@@ -30,25 +30,25 @@ const KINDS: [&str; 8] = [
 /// What an export leaves out.
 #[derive(Clone, Debug, Default)]
 pub struct Omissions {
-    /// Whether to hide all text that a replay can do without.
+    /// Whether to redact all text that a replay can do without.
     pub hide: bool,
     /// The one Run to keep, as `NAME` or `NAMESPACE/NAME`.
     pub run: Option<String>,
 }
 
-/// The first of an export's two readings. It finds the Run to keep, and the parameters' names.
+/// The first pass of an export. It finds the Run to keep, and collects the parameters' names.
 pub struct Preparation {
     source: Header,
-    hider: Option<Hider>,
-    search: Option<cut::Search>,
+    redactor: Option<Redactor>,
+    finder: Option<RunFinder>,
 }
 
-/// The second reading. It gives the records to write.
+/// The second pass of an export, which converts each record.
 pub struct Export {
     header: Header,
     source: Header,
-    hider: Option<Hider>,
-    cut: Option<Cut>,
+    redactor: Option<Redactor>,
+    filter: Option<RunFilter>,
     original: Replay<Controller>,
     exported: Replay<Controller>,
     spoiled_at: Option<Position>,
@@ -59,31 +59,33 @@ impl Preparation {
     pub fn new(source: &Header, omissions: Omissions) -> Self {
         Self {
             source: source.clone(),
-            hider: omissions.hide.then(Hider::default),
-            search: omissions.run.map(cut::Search::new),
+            redactor: omissions.hide.then(Redactor::default),
+            finder: omissions.run.map(RunFinder::new),
         }
     }
 
     /// Takes the next record.
     pub fn read(&mut self, record: &Record) {
-        self.hider.iter_mut().for_each(|it| it.read(&record.entry));
-        self.search.iter_mut().for_each(|it| it.read(record));
+        if let Some(redactor) = &mut self.redactor {
+            redactor.collect_names(&record.entry);
+        }
+        self.finder.iter_mut().for_each(|it| it.read(record));
     }
 
-    /// Fails unless just one Run has the wanted name.
+    /// Ends the first pass. Fails if a Run was named, unless exactly one has that name.
     pub fn finish(self) -> Result<Export, String> {
-        let cut = self.search.map(cut::Search::finish).transpose()?;
+        let filter = self.finder.map(RunFinder::finish).transpose()?;
         let mut header = self.source.clone();
         header.end = None;
-        header.run = cut.as_ref().map(Cut::name).or(header.run);
-        if self.hider.is_some() {
-            header.hidden = KINDS.map(str::to_owned).into();
+        header.run = filter.as_ref().map(|it| it.run.clone()).or(header.run);
+        if self.redactor.is_some() {
+            header.hidden = HIDDEN_CATEGORIES.map(str::to_owned).into();
         }
         Ok(Export {
             header,
             source: self.source,
-            hider: self.hider,
-            cut,
+            redactor: self.redactor,
+            filter,
             original: Replay::default(),
             exported: Replay::default(),
             spoiled_at: None,
@@ -97,41 +99,44 @@ impl Export {
         &self.header
     }
 
-    /// Reads a record that came after the preparation.
+    /// Collects the names in a record that arrived after the first pass, as when following a log.
     pub fn prepare(&mut self, record: &Record) {
-        self.hider.iter_mut().for_each(|it| it.read(&record.entry));
+        if let Some(redactor) = &mut self.redactor {
+            redactor.collect_names(&record.entry);
+        }
     }
 
-    /// What to write for the next record, if anything. A divergence in the log is one in its export.
+    /// The record to write for `record`, if any. A divergence in the log remains one in the export.
     pub fn convert(&mut self, record: Record) -> Result<Option<Record>, String> {
-        if self.hider.is_none() && self.cut.is_none() {
+        if self.redactor.is_none() && self.filter.is_none() {
             return Ok(Some(record));
         }
         let position = record.position;
-        let kept = match &mut self.cut {
-            Some(cut) => cut.keep(&record, self.original.driver(), self.exported.driver()),
+        let kept = match &mut self.filter {
+            Some(filter) => filter.keep(&record, self.original.driver(), self.exported.driver()),
             None => Some(record.clone()),
         };
         let divergence = verify(&mut self.original, &record, &self.source).err();
-        let was_sound = divergence.is_none();
+        let source_verified = divergence.is_none();
         let Some(mut kept) = kept else {
             return Ok(None);
         };
-        if let Some(hider) = &mut self.hider {
+        if let Some(redactor) = &mut self.redactor {
             let machine = self.exported.driver().machine();
             if let Entry::Event(Event::Noted(uid, notes)) = &mut kept.entry
                 && let Some((doubt, _)) = &mut notes.seen
-                && let [Some(real), Some(shown)] = [self.original.driver().machine(), machine]
-                    .map(|it| it.doubt_of_triggers(*uid, notes.stirs))
-                && *doubt == real
+                && let [Some(original), Some(redacted)] =
+                    [self.original.driver().machine(), machine]
+                        .map(|it| it.doubt_of_triggers(*uid, notes.stirs))
+                && *doubt == original
             {
-                *doubt = shown;
+                *doubt = redacted;
             }
-            let wrong = divergence.and_then(|it| it.recorded);
-            kept = hide(hider, kept, machine, wrong.as_ref())
+            let divergent = divergence.and_then(|it| it.recorded);
+            kept = redact_record(redactor, kept, machine, divergent.as_ref())
                 .ok_or_else(|| format!("cannot hide the values in record {position}"))?;
         }
-        if verify(&mut self.exported, &kept, &self.header).is_err() && was_sound {
+        if verify(&mut self.exported, &kept, &self.header).is_err() && source_verified {
             self.spoiled_at.get_or_insert(position);
         }
         Ok(Some(kept))
@@ -143,37 +148,37 @@ impl Export {
     }
 }
 
-/// `machine` has folded the hidden records before this one, so what it plans holds no secret. Where
-/// it plans what was recorded, its words are taken, and messages can still be read. The `wrong`
-/// decision is only hidden, so that it stays wrong.
-fn hide(
-    hider: &mut Hider,
+/// Redacts one record. `machine` has folded only redacted records, so its plans hold no secret.
+/// Where it plans the recorded action, its version is exported, which keeps messages readable. The
+/// `divergent` decision is only redacted, so that it still diverges.
+fn redact_record(
+    redactor: &mut Redactor,
     mut record: Record,
     machine: &Controller,
-    wrong: Option<&Decision<Controller>>,
+    divergent: Option<&Decision<Controller>>,
 ) -> Option<Record> {
     let Entry::Planned(decisions) = &mut record.entry else {
-        let entry = hider.hide(record.entry)?;
+        let entry = redactor.redact(record.entry)?;
         return Some(Record { entry, ..record });
     };
     let mut plans = BTreeMap::new();
     for decision in decisions {
-        let (key, real) = (decision.key, &decision.action);
+        let (key, original) = (decision.key, &decision.action);
         let plan: &mut Vec<_> = plans.entry(key).or_insert_with(|| {
             let actions = machine.plan(record.at, &key).actions.into_iter();
-            actions.map(|it| (outline(&it), it)).collect()
+            actions.map(|it| (skeleton(&it), it)).collect()
         });
-        let wanted = (wrong != Some(decision)).then(|| outline(real));
+        let wanted = (divergent != Some(decision)).then(|| skeleton(original));
         let at = plan.iter().position(|it| Some(&it.0) == wanted.as_ref());
         let planned = at.map(|at| plan.remove(at).1);
-        if let Action::WriteStatus(target, _) = real {
-            // A write that changes only hidden words is not planned, and says what is stored.
+        if let Action::WriteStatus(target, _) = original {
+            // The machine plans no write that changes only redacted text, so use the stored status.
             let stored = machine.object(target.uid).and_then(|it| it.status());
             let stored = stored.map(|it| Action::WriteStatus(target.clone(), it));
-            let shown = (planned.clone()).or(stored.filter(|it| Some(outline(it)) == wanted));
-            hider.learn(&json!(real), &json!(shown));
+            let redacted = (planned.clone()).or(stored.filter(|it| Some(skeleton(it)) == wanted));
+            redactor.learn_messages(&json!(original), &json!(redacted));
         }
-        decision.action = planned.or_else(|| hider.hide_action(real))?;
+        decision.action = planned.or_else(|| redactor.redact_action(original))?;
     }
     Some(record)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use benchfold_text::JsonScanner;
 use serde_json::Value;
 
 use crate::json::quote_non_finite;
@@ -13,7 +14,7 @@ const MAX_COLLECTIONS: usize = 500_000;
 pub(crate) struct DocumentScanner {
     keys: &'static [&'static str],
     buffer: String,
-    depth: usize,
+    scanner: JsonScanner,
     /// The objects and lists in `buffer`.
     collections: usize,
 }
@@ -23,7 +24,7 @@ impl DocumentScanner {
         Self {
             keys,
             buffer: String::new(),
-            depth: 0,
+            scanner: JsonScanner::default(),
             collections: 0,
         }
     }
@@ -34,25 +35,28 @@ impl DocumentScanner {
         }
         let mut rest = line.trim();
         let expects_value = self.buffer.ends_with(['[', ',', ':']);
-        if self.depth > 0 && !expects_value && line.starts_with(['{', '[']) && starts_document(rest)
+        if self.scanner.depth > 0
+            && !expects_value
+            && line.starts_with(['{', '['])
+            && starts_document(rest)
         {
             if self.is_cut_off() {
                 take(Err("the tool's JSON is cut off".into()));
             }
-            self.depth = 0;
+            self.scanner.depth = 0;
         }
         // A line that does not continue the document is a warning that landed inside it.
-        while if self.depth == 0 {
+        while if self.scanner.depth == 0 {
             starts_document(rest)
         } else {
             continues_document(rest)
         } {
-            if self.depth == 0 {
+            if self.scanner.depth == 0 {
                 self.buffer.clear();
                 self.collections = 0;
             }
             rest = self.scan(rest).trim_start();
-            if self.depth == 0 && self.has_tool_key() {
+            if self.scanner.depth == 0 && self.has_tool_key() {
                 take(self.parse());
             }
         }
@@ -78,7 +82,7 @@ impl DocumentScanner {
     }
 
     pub(crate) fn is_cut_off(&self) -> bool {
-        self.depth > 0 && self.has_tool_key()
+        self.scanner.depth > 0 && self.has_tool_key()
     }
 
     fn has_tool_key(&self) -> bool {
@@ -87,25 +91,18 @@ impl DocumentScanner {
 
     /// Buffers `text` up to the end of the document, and returns the rest.
     fn scan<'a>(&mut self, text: &'a str) -> &'a str {
-        let (mut in_string, mut escaped) = (false, false);
+        self.scanner.end_string();
         for (at, c) in text.char_indices() {
             match c {
-                _ if escaped => escaped = false,
-                '\\' if in_string => escaped = true,
-                '"' => in_string = !in_string,
-                _ if in_string => {}
+                _ if self.scanner.push(text.as_bytes()[at]) => {}
                 ' ' | '\t' => continue,
-                '{' | '[' => {
-                    self.depth += 1;
-                    self.collections += 1;
-                }
-                '}' | ']' => self.depth -= 1,
+                '{' | '[' => self.collections += 1,
                 _ => {}
             }
             if self.buffer.len() <= MAX_BYTES {
                 self.buffer.push(c);
             }
-            if self.depth == 0 {
+            if self.scanner.depth == 0 {
                 return &text[at + 1..];
             }
         }

@@ -1,5 +1,6 @@
-//! `--set NAME=VALUE`.
+//! Overrides parameters from the command line: `--set NAME=VALUE`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -36,64 +37,59 @@ impl fmt::Display for Setting {
 }
 
 impl Setting {
-    /// Its name, and the value that it has in place of the one in `spec`.
+    /// The parameter's name and its new value, typed by how `spec` uses it.
     pub fn for_spec(&self, spec: &Value) -> Result<(String, Value), String> {
         let (name, parameters) = (&self.name, &spec["parameters"]);
         let mut triggers = spec["triggers"].as_array().into_iter().flatten();
         let is_triggered = triggers.any(|it| it["parameter"].as_str().unwrap_or("image") == name);
         let owner = is_triggered.then(|| "a trigger".to_owned());
         let known = parameters.as_object().into_iter().flat_map(Map::keys);
-        let value = match (
-            owner.or_else(|| self.overridden_by(spec)),
-            parameters.get(name),
-        ) {
-            (Some(owner), _) => Err(format!(
-                "`{name}` belongs to {owner}; only spec.parameters can be set"
-            )),
-            (None, Some(old)) => self.replacing(old, &Uses::of([spec])),
-            (None, None) => Err(Problem::unknown(
-                "parameter",
-                name,
-                known.map(String::as_str),
-            )),
+        let value = if let Some(owner) = owner.or_else(|| self.shadowed_by(spec)) {
+            Err(self.not_settable(&owner))
+        } else if let Some(old) = parameters.get(name) {
+            self.replacement_for(old, &Uses::of([spec]))
+        } else {
+            Err(Problem::unknown("parameter", name, known.map(|it| &**it)))
         };
-        Ok((
-            name.clone(),
-            value.map_err(|cause| format!("--set {name}: {cause}"))?,
-        ))
+        let value = value.map_err(|cause| format!("--set {name}: {cause}"))?;
+        Ok((name.clone(), value))
     }
 
-    /// The value that takes the place of `old`.
-    fn replacing(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
+    fn not_settable(&self, owner: &str) -> String {
+        format!("`{self}` belongs to {owner}; only spec.parameters can be set")
+    }
+
+    /// The new value. It is a string unless another type loses nothing, or a template needs one.
+    fn replacement_for(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
         let text = &self.text;
         if (old.is_array() || old.is_object()) && text.starts_with(['[', '{']) {
             let documents = yaml::documents(text).map_err(|error| error.cause)?;
             return Ok(documents.first().map_or(Value::Null, |node| node.value()));
         }
-        let loses_nothing = |value: &Value| match value {
+        let round_trips = |value: &Value| match value {
             Value::Number(number) => number.to_string() == *text && !text.contains('e'),
-            Value::Bool(truth) => truth.to_string() == *text,
+            Value::Bool(boolean) => boolean.to_string() == *text,
             _ => false,
         };
-        let typed = scalar::typed(text)
+        let typed = scalar::resolve(text)
             .ok()
             .flatten()
             .filter(|it| !it.is_null());
         let usage = uses.get(&self.name).unwrap_or_default();
         match typed {
-            Some(value) if loses_nothing(&value) || usage.is_computed && !usage.is_printed => {
+            Some(value) if round_trips(&value) || usage.is_computed && !usage.is_printed => {
                 Ok(value)
             }
             // As text, `no` would be true.
-            Some(Value::Bool(truth)) if usage.is_computed => Err(format!(
-                "a template both tests this and writes it out; give {truth}"
+            Some(Value::Bool(boolean)) if usage.is_computed => Err(format!(
+                "a template both tests this and writes it out; give {boolean}"
             )),
             _ => Ok(text.as_str().into()),
         }
     }
 
-    /// What in `spec` gives this name a value that goes before that of `spec.parameters`.
-    fn overridden_by(&self, spec: &Value) -> Option<String> {
+    /// Describes the matrix, build or step whose own value for this name takes precedence, if any.
+    fn shadowed_by(&self, spec: &Value) -> Option<String> {
         let sets = |item: &&Value| item["parameters"].get(&self.name).is_some();
         let items = |list: &str| spec[list].as_array().into_iter().flatten();
         if items("matrix").any(|axis| axis["name"] == self.name) {
@@ -109,29 +105,25 @@ impl Setting {
 }
 
 impl ManifestFile {
-    /// Changes the parameter in each manifest that has it; it is an error if none does. Gives a
-    /// warning if the value will not hold everywhere.
+    /// Changes the parameter in each manifest that has it, and fails if none does. Returns a
+    /// warning if a matrix, build or step shadows the new value.
     pub fn set(&mut self, setting: &Setting) -> Result<Option<String>, String> {
         let name = &setting.name;
         let (mut found, uses) = (false, self.uses());
         for manifest in &mut self.manifests {
             let parameters = manifest.spec.get_mut("parameters");
             if let Some(value) = parameters.and_then(|all| all.get_mut(name)) {
-                *value = setting.replacing(value, &uses)?;
+                *value = setting.replacement_for(value, &uses)?;
                 found = true;
             }
         }
         let specs = || self.manifests.iter().map(|manifest| &manifest.spec);
-        match (found, specs().find_map(|spec| setting.overridden_by(spec))) {
+        match (found, specs().find_map(|spec| setting.shadowed_by(spec))) {
             (true, other) => Ok(other.map(|other| format!("{other} keeps its own `{name}`"))),
-            (false, Some(other)) => Err(format!(
-                "`{name}` belongs to {other}; only spec.parameters can be set"
-            )),
+            (false, Some(other)) => Err(setting.not_settable(&other)),
             (false, None) => {
                 let parameters = specs().filter_map(|spec| spec["parameters"].as_object());
-                let mut known: Vec<_> = parameters.flat_map(Map::keys).map(|k| &**k).collect();
-                known.sort_unstable();
-                known.dedup();
+                let known = BTreeSet::from_iter(parameters.flat_map(Map::keys).map(|k| &**k));
                 Err(if known.is_empty() {
                     format!("unknown parameter `{name}`; the file has no spec.parameters")
                 } else {

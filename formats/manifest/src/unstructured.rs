@@ -1,4 +1,4 @@
-//! Files of other projects' objects.
+//! Reads files of other projects' objects, without any schema.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -7,21 +7,21 @@ use benchfold_events::Problem;
 use serde_json::Value;
 
 use super::node::{Content, Node};
-use super::{ManifestError, encoding, yaml};
+use super::{ManifestError, text, yaml};
 
 /// A YAML or JSON file, whatever it holds.
 #[derive(Debug, Default)]
 pub struct ForeignFile {
-    /// Its documents that are not empty. The items of a `List` stand in its place.
+    /// The documents that are not empty. A `List` is replaced by its items.
     pub documents: Vec<Document>,
-    /// The keys that repeat an earlier one, and have replaced it.
+    /// An error for each duplicate key. The last value of such a key is used.
     pub duplicate_keys: Vec<ManifestError>,
 }
 
 /// One document of a [`ForeignFile`].
 #[derive(Debug)]
 pub struct Document {
-    /// What it holds.
+    /// The parsed content.
     pub value: Value,
     source: Arc<Node>,
 }
@@ -29,8 +29,8 @@ pub struct Document {
 impl ForeignFile {
     /// Reads `source` to its end, or until it passes a limit.
     pub fn read(source: impl Read) -> Result<Self, ManifestError> {
-        let (mut file, text) = (Self::default(), encoding::read_text(source)?);
-        for node in yaml::tolerant_documents(&text, &mut file.duplicate_keys)? {
+        let (mut file, text) = (Self::default(), text::read_text(source)?);
+        for node in yaml::documents_with_duplicates(&text, &mut file.duplicate_keys)? {
             file.add(&node);
         }
         Ok(file)
@@ -38,9 +38,7 @@ impl ForeignFile {
 
     fn add(&mut self, node: &Arc<Node>) {
         let value = node.value();
-        let is_list = value["kind"]
-            .as_str()
-            .is_some_and(|kind| kind.ends_with("List"));
+        let is_list = (value["kind"].as_str()).is_some_and(|kind| kind.ends_with("List"));
         match node.field("items").map(|(_, items)| &items.content) {
             Some(Content::List(items)) if is_list => items.iter().for_each(|item| self.add(item)),
             _ if value.is_null() => {}
@@ -53,7 +51,7 @@ impl ForeignFile {
 }
 
 impl Document {
-    /// Finds `problem` in the file.
+    /// Turns `problem` into an error with its position in the file.
     pub fn locate(&self, problem: &Problem) -> ManifestError {
         self.source.locate(problem)
     }

@@ -1,0 +1,284 @@
+//! Redaction, which the docs call hiding: names, numbers and keywords stay, and all other text
+//! goes.
+//!
+//! The machine must make the same decisions on redacted objects as on the originals. So equal
+//! values get equal pseudonyms, and a spec keeps its fingerprint and whether it is valid.
+
+mod keywords;
+mod messages;
+mod metric_names;
+mod report;
+mod rules;
+mod specs;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use benchfold_core::Entry;
+use benchfold_events::{Action, Event, Fingerprint, Object, Outcome, Overrides, Results, keys};
+use benchfold_machine::{Controller, as_text};
+use regex::Regex;
+use serde_json::{Value, json};
+
+pub use messages::own_words;
+pub use report::{ReportHider, hide_urls};
+use rules::{Rule, walk};
+
+/// The placeholder for redacted text.
+pub(crate) const HIDDEN: &str = "[hidden]";
+/// Bounds the memory of an export that follows a controller.
+const MAX_MESSAGES: usize = 100_000;
+/// What a query can name besides parameters.
+const BUILT_IN_VARIABLES: [&str; 5] = ["build", "namespace", "run", "scenario", "window"];
+/// Our labels and annotations whose values are names or numbers.
+const PUBLIC_KEYS: [&str; 9] = [
+    keys::ACCEPT,
+    keys::ATTEMPT,
+    keys::HOLDER,
+    keys::INDEX,
+    keys::OWNER_UID,
+    keys::PARSED_CONTAINER,
+    keys::RUN,
+    keys::SCENARIO,
+    keys::STEP,
+];
+
+/// Captures the variable with which a query's `{{ … }}` begins, and that variable's first word.
+static QUERY_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{+\s*(([a-zA-Z_]\w*)[\w.-]*)").expect("valid"));
+
+/// Redacts the entries of one history.
+#[derive(Default)]
+pub(crate) struct Redactor {
+    pseudonyms: HashMap<String, usize>,
+    /// Maps the digest of each value of [`keys::RERUN`] to the digest of its pseudonym.
+    reruns: HashMap<String, Fingerprint>,
+    /// Maps each message to how the machine words it when it has seen only redacted records.
+    messages: HashMap<String, String>,
+    parameters: BTreeSet<String>,
+    metrics: metric_names::MetricNames,
+    validator: specs::Validator,
+}
+
+impl Redactor {
+    /// Collects the names of parameters and metrics. An earlier record's query may use them.
+    pub(crate) fn collect_names(&mut self, entry: &Entry<Controller>) {
+        // When following a log, a definition may come before whatever names its arguments.
+        let is_definition = matches!(
+            entry,
+            Entry::Event(Event::Observed(Object::AnalysisDefinition(_)))
+        );
+        let mut collect = |rule, it: &mut Value| match (rule, it) {
+            (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
+            (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
+            (Rule::Metric, Value::String(it)) => self.metrics.collect(it),
+            (Rule::Query, Value::String(it)) if is_definition => {
+                let names = QUERY_VARIABLE.captures_iter(it).map(|it| it[2].to_owned());
+                self.parameters.extend(names);
+            }
+            _ => {}
+        };
+        walk(&mut json!(entry), "Entry", &mut collect);
+    }
+
+    /// Returns `None` only if a rule gives a value that its field cannot hold.
+    pub(crate) fn redact(&mut self, mut entry: Entry<Controller>) -> Option<Entry<Controller>> {
+        if let Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object) | Outcome::Exists(object),
+            ..
+        } = &mut entry
+        {
+            self.prepare(object);
+        }
+        serde_json::from_value(self.redact_value(json!(entry), "Entry")).ok()
+    }
+
+    /// [`Self::redact`] for one action.
+    pub(crate) fn redact_action(&mut self, action: &Action) -> Option<Action> {
+        serde_json::from_value(self.redact_value(json!(action), "Action")).ok()
+    }
+
+    /// Maps each string in `original` to the one at the same path in `redacted`, for later records.
+    pub(crate) fn learn_messages(&mut self, original: &Value, redacted: &Value) {
+        match (original, redacted) {
+            (Value::String(original), Value::String(redacted)) => {
+                if self.messages.len() >= MAX_MESSAGES {
+                    self.messages.clear();
+                }
+                self.messages.insert(original.clone(), redacted.clone());
+            }
+            (Value::Array(original), Value::Array(redacted)) => {
+                (original.iter().zip(redacted))
+                    .for_each(|(original, redacted)| self.learn_messages(original, redacted));
+            }
+            (Value::Object(original), _) => {
+                (original.iter()).for_each(|(at, it)| self.learn_messages(it, &redacted[at]))
+            }
+            _ => {}
+        }
+    }
+
+    fn prepare(&mut self, object: &mut Object) {
+        self.validator.prepare(object);
+        if let Some(original) = object.meta().annotation(keys::RERUN) {
+            let redacted = Fingerprint::of(&self.pseudonym(original));
+            self.reruns
+                .insert(Fingerprint::of(original).to_string(), redacted);
+        }
+    }
+
+    fn redact_value(&mut self, mut value: Value, name: &str) -> Value {
+        walk(&mut value, name, &mut |rule, it| self.apply(rule, it));
+        value
+    }
+
+    fn apply(&mut self, rule: Rule, value: &mut Value) {
+        let text = value.as_str().unwrap_or(HIDDEN);
+        let entries = value.as_object().into_iter().flatten();
+        *value = match (rule, self.messages.get(text)) {
+            (Rule::Keep | Rule::ParameterName, _) => return,
+            (Rule::Redact, _) if keywords::is_keyword(text.trim()) => text.trim().into(),
+            (Rule::Redact | Rule::Indicator, Some(known)) => json!(known),
+            (Rule::Redact, _) => HIDDEN.into(),
+            (Rule::Problem, _) => keywords::redact_problem(text).into(),
+            (Rule::Replace(valid), _) => valid.into(),
+            (Rule::Digest(start), _) => format!("{start}{}", Fingerprint::of(text)).into(),
+            (Rule::Metric, _) => self.metrics.redact(text).into(),
+            (Rule::Pseudonym | Rule::Label | Rule::Unit, _) => {
+                self.pseudonym(&as_text(value)).into()
+            }
+            (Rule::Parameters, _) => {
+                (entries.map(|(name, it)| (name, self.pseudonym(&as_text(it))))).collect()
+            }
+            (Rule::Labels, _) => {
+                (entries.map(|(key, it)| self.redact_label(key, &as_text(it)))).collect()
+            }
+            (Rule::Template, _) => specs::redact_template(value),
+            (Rule::Manifest, _) => specs::redact_manifest(value),
+            (Rule::Query, _) => self.redact_query(text).into(),
+            (Rule::Indicator, _) => self.redact_indicator(text).into(),
+            (Rule::Image, _) => match text.rsplit_once("sha256:") {
+                Some((_, digest)) => format!("{HIDDEN}@sha256:{digest}").into(),
+                None => HIDDEN.into(),
+            },
+            (Rule::Rerun, _) => self.reruns.get(text).map_or(json!(text), |it| json!(it)),
+        };
+    }
+
+    /// `hidden-N`, with the same N for equal texts. A build made by several triggers is named by a
+    /// list of their builds, so each item of a list gets its own pseudonym.
+    fn pseudonym(&mut self, text: &str) -> String {
+        if keywords::is_keyword(text) {
+            return text.to_owned();
+        }
+        let parts = text.split(", ").map(|part| {
+            let next = self.pseudonyms.len() + 1;
+            let number = self.pseudonyms.entry(part.to_owned()).or_insert(next);
+            format!("hidden-{number}")
+        });
+        parts.collect::<Vec<_>>().join(", ")
+    }
+
+    fn redact_label(&mut self, key: &str, text: &str) -> (String, String) {
+        let json = serde_json::from_str::<Value>(text).unwrap_or_default();
+        let value = match (key, serde_json::from_str::<Overrides>(text), json) {
+            _ if PUBLIC_KEYS.contains(&key) => text.to_owned(),
+            (keys::SET, Ok(set), _) => {
+                let parameters = self.redact_value(json!(set.parameters), "Parameters");
+                json!({"rerun": self.pseudonym(&set.rerun), "parameters": parameters}).to_string()
+            }
+            (keys::CLAIM, _, claim @ Value::Object(_)) => {
+                self.redact_value(claim, "Claim").to_string()
+            }
+            (keys::INDICATORS, _, Value::Array(all)) => {
+                Value::from_iter(all.into_iter().map(|it| self.redact_value(it, "Indicator")))
+                    .to_string()
+            }
+            (keys::SET | keys::CLAIM | keys::INDICATORS, ..) => HIDDEN.to_owned(),
+            (keys::PROFILE | keys::RERUN | keys::STOP | keys::TUNING_PROFILE, ..) => {
+                self.pseudonym(text)
+            }
+            _ => return (self.pseudonym(key), self.pseudonym(text)),
+        };
+        (key.to_owned(), value)
+    }
+
+    /// Keeps only the variable of each expression, since an unknown one makes the query invalid.
+    fn redact_query(&self, text: &str) -> String {
+        let is_known =
+            |name: &&str| BUILT_IN_VARIABLES.contains(name) || self.parameters.contains(*name);
+        let names = QUERY_VARIABLE.captures_iter(text).map(|groups| {
+            let name = groups.extract::<2>().1.into_iter().find(is_known);
+            format!(" {{{{ {} }}}}", name.unwrap_or("hidden"))
+        });
+        HIDDEN.to_owned() + &names.collect::<String>()
+    }
+
+    /// Redacts the cell's values in a name such as `load/rps{clients=8,size=2}`.
+    fn redact_indicator(&mut self, name: &str) -> String {
+        // A command in the metric's name may have an `=` of its own.
+        let is_axis = |at: &usize| {
+            let axis = name[..*at].rsplit_once('{');
+            axis.is_some_and(|(_, axis)| self.parameters.contains(axis))
+        };
+        let first = name.match_indices('=').map(|(at, _)| at).find(is_axis);
+        let (head, rest) = name.split_at(first.or(name.find('=')).unwrap_or(0));
+        let Some((metric, axis)) = head.rsplit_once('{') else {
+            return self.metrics.redact(name);
+        };
+        let head = format!("{}{{{axis}", self.metrics.redact(metric));
+        let mut cell = vec![(&*head, String::new())];
+        for part in rest[1..].strip_suffix('}').unwrap_or(&rest[1..]).split(',') {
+            let last = cell.len() - 1;
+            match part.split_once('=') {
+                Some((axis, value)) if self.parameters.contains(axis) => {
+                    cell.push((axis, format!(",{value}")));
+                }
+                _ => cell[last].1 += &format!(",{part}"),
+            }
+        }
+        let pairs = cell.iter().map(|(axis, value)| {
+            let value = value.get(1..).unwrap_or_default();
+            format!("{axis}={}", self.pseudonym(value))
+        });
+        pairs.collect::<Vec<_>>().join(",") + "}"
+    }
+}
+
+/// A step's `results` as an export shows them.
+pub fn hidden_results(results: &Results) -> Results {
+    serde_json::from_value(Redactor::default().redact_value(json!(results), "Results"))
+        .unwrap_or_default()
+}
+
+/// An action without everything that redaction changes, so that it can be matched with its redacted
+/// version. That includes digests of redacted text, and lists that are truncated by size.
+pub(crate) fn skeleton(action: &Action) -> Value {
+    fn strip(value: &mut Value) {
+        const CHANGED: [&str; 9] = [
+            "best",
+            "checks",
+            "doubt",
+            "history",
+            "keptSamples",
+            "pins",
+            "results",
+            "resultsTruncated",
+            "updateTime",
+        ];
+        if let Value::Object(fields) = value {
+            fields.retain(|name, it| !it.is_null() && !CHANGED.contains(&name.as_str()));
+            fields.values_mut().for_each(strip);
+        }
+        value.as_array_mut().into_iter().flatten().for_each(strip);
+    }
+    let mut value = json!(action);
+    walk(&mut value, "Action", &mut |rule, it| {
+        if rule != Rule::Keep {
+            it.take();
+        }
+    });
+    strip(&mut value);
+    value
+}

@@ -1,0 +1,170 @@
+//! Redacts the objects that a report is made of. The rules are those of an export, except that a
+//! report must label each number, so it keeps builds, cells, metrics and units.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use benchfold_events::{Check, Fingerprint, Judgement, Metric, Object, Parser, Standing};
+use benchfold_machine::as_text;
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use super::messages::redact_message;
+use super::rules::{Rule, walk};
+use super::{HIDDEN, Redactor, metric_names};
+
+/// Redacts a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
+#[derive(Default)]
+pub struct ReportHider {
+    redactor: Redactor,
+    axes: BTreeSet<String>,
+    /// Whether a parser names its metrics after commands.
+    names_metrics_by_command: bool,
+}
+
+impl ReportHider {
+    /// Redacts `object`; pass a Run before its BenchmarkJobs. Returns `None` only if a rule gives a
+    /// value that its field cannot hold.
+    pub fn hide(&mut self, object: &Object) -> Option<Object> {
+        self.learn_object(object);
+        let mut value = json!(object);
+        walk(&mut value, "Object", &mut |rule, it| self.apply(rule, it));
+        serde_json::from_value(value).ok()
+    }
+
+    fn learn_object(&mut self, object: &Object) {
+        self.redactor.messages.clear();
+        object.standing().inspect(|it| self.learn(&it.message));
+        match object {
+            Object::Run(run) => {
+                if let Ok(spec) = run.spec.get().map(|it| &it.scenario) {
+                    self.axes
+                        .extend(spec.matrix.iter().map(|it| it.name.clone()));
+                    let mut steps = spec.all_steps();
+                    self.names_metrics_by_command |=
+                        steps.any(|(it, _)| names_metrics_by_command(it.results.parser));
+                }
+                if let Some(status) = &run.status {
+                    self.learn(&status.progress.failure_message);
+                    self.learn_judgement(&status.judgement, &status.standing);
+                }
+            }
+            Object::BenchmarkJob(job) => {
+                let parser = job.spec.get().ok().and_then(|it| it.results.parser);
+                self.names_metrics_by_command |= names_metrics_by_command(parser);
+                let attempts = job.status.iter().flat_map(|it| &it.attempts);
+                (attempts.flat_map(|it| &it.end)).for_each(|end| self.learn(&end.message));
+            }
+            Object::Analysis(analysis) => {
+                if let Some(status) = &analysis.status {
+                    self.learn_judgement(&status.judgement, &status.standing);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn learn(&mut self, message: &str) {
+        (self.redactor.messages).insert(message.to_owned(), redact_message(message));
+    }
+
+    fn learn_judgement(&mut self, judgement: &Judgement, common: &Standing) {
+        let cause = &judgement.verdict_cause;
+        let mut redacted_cause = redact_message(cause);
+        for objective in &judgement.objectives {
+            let name = &objective.name;
+            let deciding = cause.strip_prefix(&format!("{name}: "));
+            for check in objective.checks.iter().chain([&objective.worst]) {
+                let redacted = self.redact_check_message(check);
+                if deciding == Some(&check.message) {
+                    redacted_cause = format!("{name}: {redacted}");
+                }
+                self.redactor
+                    .messages
+                    .insert(check.message.clone(), redacted);
+            }
+        }
+        let start = common.message.strip_suffix(cause);
+        if let Some(start) = start.and_then(|it| it.strip_suffix(": ")) {
+            let redacted = format!("{}: {redacted_cause}", redact_message(start));
+            self.redactor
+                .messages
+                .insert(common.message.clone(), redacted);
+        }
+        self.redactor.messages.insert(cause.clone(), redacted_cause);
+    }
+
+    /// A check's message holds only labels and numbers, but a missing value's cause may quote
+    /// anything.
+    fn redact_check_message(&self, check: &Check) -> String {
+        let metric = self.redact_metric(&check.metric);
+        let Some(rest) = check.message.strip_prefix(&check.metric) else {
+            return format!("{metric} has the result {}", check.result);
+        };
+        let rest = hide_urls(&rest.replace(&check.unit.0, &redact_unit(&check.unit.0)));
+        match rest.split_once(": ").filter(|_| check.value.is_none()) {
+            Some((safe, _)) => format!("{metric}{safe}: {HIDDEN}"),
+            None => metric + &rest,
+        }
+    }
+
+    fn redact_metric(&self, name: &str) -> String {
+        // Spaces alone do not make a command, since benchmarks' names often have them.
+        let is_command = self.names_metrics_by_command
+            || name.contains(" -")
+            || !Metric::is_plain(&name.replace(' ', ""));
+        match metric_names::split(name).filter(|_| is_command) {
+            Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
+            None => name.to_owned(),
+        }
+    }
+
+    fn apply(&mut self, rule: Rule, value: &mut Value) {
+        match (rule, &mut *value) {
+            (Rule::Metric, Value::String(name)) => *name = self.redact_metric(name),
+            (Rule::Unit, Value::String(name)) => *name = redact_unit(name),
+            (Rule::Label, _) => redact_label(value),
+            (Rule::Parameters, Value::Object(parameters)) => {
+                for (name, value) in parameters {
+                    match self.axes.contains(name) {
+                        true => redact_label(value),
+                        false => *value = HIDDEN.into(),
+                    }
+                }
+            }
+            _ => self.redactor.apply(rule, value),
+        }
+    }
+}
+
+fn names_metrics_by_command(parser: Option<Parser>) -> bool {
+    parser == Some(Parser::Hyperfine)
+}
+
+fn redact_label(value: &mut Value) {
+    let text = as_text(value);
+    let redacted = hide_urls(&text);
+    if redacted != text {
+        *value = redacted.into();
+    }
+}
+
+fn redact_unit(name: &str) -> String {
+    match Metric::is_plain(name) {
+        true => name.to_owned(),
+        false => pseudonym(name),
+    }
+}
+
+/// Redacts each URL in `text` that has a user or a query, or is truncated and so may have one.
+pub fn hide_urls(text: &str) -> String {
+    static URL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"://\S*[@?…](\S*[^\s,)])?").expect("valid"));
+    let redact = |url: &Captures| format!("://{}", pseudonym(&url[0]));
+    URL.replace_all(text, redact).into_owned()
+}
+
+/// A hash and not a counter, since CI systems and `compare` match results by name across reports.
+fn pseudonym(text: &str) -> String {
+    format!("hidden-{:.8}", Fingerprint::of(text).to_string())
+}

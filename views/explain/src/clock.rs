@@ -23,12 +23,12 @@ impl Clock {
     }
 
     /// When a record that is stamped `at` was seen.
-    pub(super) fn seen(self, at: Time) -> Option<Time> {
+    pub(crate) fn seen(self, at: Time) -> Option<Time> {
         (self != Self::None).then_some(at)
     }
 
     /// The time to show for what an object says happened at `stated`.
-    pub(super) fn shown(self, stated: Option<Time>, at: Time) -> Option<Time> {
+    pub(crate) fn shown(self, stated: Option<Time>, at: Time) -> Option<Time> {
         stated
             .filter(|_| self != Self::Controller)
             .or(self.seen(at))

@@ -8,30 +8,30 @@ use benchfold_events::{
     Action, BenchmarkJobStatus, Event, Kind, Object, Outcome, Output, Phase, Reason, ScenarioSpec,
     Uid,
 };
+use benchfold_files::Record;
 use benchfold_machine::Controller;
 use serde::Serialize;
 
-use super::clock::Clock;
-use super::lineage::{Ancestors, Lineage, is_of, parents};
-use super::milestones::Milestones;
-use super::outputs::Outputs;
-use super::wording::{self, Fact};
-use benchfold_files::Record;
+use crate::clock::Clock;
+use crate::describe::{self, Fact};
+use crate::lineage::{Ancestors, Lineage, is_of, parents};
+use crate::milestones::Milestones;
+use crate::output_tails::Outputs;
 
 /// An object that is followed.
-pub(super) struct Subject {
+pub(crate) struct Subject {
     /// As last seen.
-    pub(super) object: Object,
-    pub(super) ancestors: Ancestors,
+    pub(crate) object: Object,
+    pub(crate) ancestors: Ancestors,
     /// Of a Run's BenchmarkJob: the Run's spec, by which it is named.
-    pub(super) scenario: Option<Arc<ScenarioSpec>>,
-    pub(super) is_deleted: bool,
+    pub(crate) scenario: Option<Arc<ScenarioSpec>>,
+    pub(crate) is_deleted: bool,
     /// When, if that is known.
-    pub(super) deleted: Option<Time>,
-    pub(super) milestones: Milestones,
-    pub(super) outputs: Outputs,
+    pub(crate) deleted: Option<Time>,
+    pub(crate) milestones: Milestones,
+    pub(crate) outputs: Outputs,
     /// Whether it ever showed a reason that is not routine.
-    pub(super) has_waited: bool,
+    pub(crate) has_waited: bool,
     deleted_by_us: bool,
     /// What its status was last said to be.
     reported: Option<(Phase, Option<Reason>)>,
@@ -42,42 +42,42 @@ pub(super) struct Subject {
 /// One line of the timeline.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Moment {
-    pub(super) position: Position,
+pub(crate) struct Moment {
+    pub(crate) position: Position,
     /// Absent where a recording does not state it.
-    pub(super) time: Option<Time>,
+    pub(crate) time: Option<Time>,
     /// Absent for what concerns the controller itself.
     #[serde(rename = "uid")]
-    pub(super) subject: Option<Uid>,
-    pub(super) text: String,
+    pub(crate) subject: Option<Uid>,
+    pub(crate) text: String,
     /// Present for a decision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) cause: Option<Cause>,
+    pub(crate) cause: Option<Cause>,
     /// What came of a decision, unless it was simply done.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) outcome: Option<String>,
+    pub(crate) outcome: Option<String>,
     /// Whether it can be left out of a short timeline.
     #[serde(skip)]
-    pub(super) routine: bool,
+    pub(crate) routine: bool,
     /// Whether it is the writing of a status.
     #[serde(skip)]
-    pub(super) is_status: bool,
+    pub(crate) is_status: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     Record(Position),
     Timer,
 }
 
 pub struct History<'a> {
     lineage: Lineage<'a>,
-    pub(super) clock: Clock,
-    pub(super) subjects: BTreeMap<Uid, Subject>,
+    pub(crate) clock: Clock,
+    pub(crate) subjects: BTreeMap<Uid, Subject>,
     /// Each unit's Jobs and pods, past and present.
     workloads: BTreeMap<Uid, Vec<Uid>>,
-    pub(super) moments: Vec<Moment>,
+    pub(crate) moments: Vec<Moment>,
     /// The moments of decisions that have no answer yet, with the line that led to each.
     unanswered: BTreeMap<ActionId, (usize, Action, Cause)>,
     /// For each record of this batch, the line that stands for it.
@@ -97,7 +97,7 @@ impl<'a> History<'a> {
         }
     }
 
-    pub(super) fn workloads(&self, unit: &Subject) -> Vec<&Subject> {
+    pub(crate) fn workloads(&self, unit: &Subject) -> Vec<&Subject> {
         let uids = self.workloads.get(&unit.object.meta().uid).into_iter();
         uids.flatten().map(|uid| &self.subjects[uid]).collect()
     }
@@ -133,7 +133,7 @@ impl<'a> History<'a> {
             Entry::Event(Event::Warned(warning))
                 if self.subjects.contains_key(&warning.subject) =>
             {
-                let text = wording::warning(&warning.cause);
+                let text = describe::warning(&warning.cause);
                 self.say(record, Some(warning.subject), (text, false));
             }
             Entry::Event(Event::Listed { .. }) => self.update_all(record, machine),
@@ -201,7 +201,7 @@ impl<'a> History<'a> {
         subject.deleted_by_us |= goes_with_job;
         let reason = object.standing().and_then(|standing| standing.reason);
         subject.has_waited |= !reason.is_none_or(Reason::is_routine);
-        let mut news = wording::news(before.as_ref(), object, subject.deleted_by_us);
+        let mut news = describe::news(before.as_ref(), object, subject.deleted_by_us);
         let standing = object.standing().filter(|now| {
             let key = Some((now.phase, now.reason));
             key != subject.reported
@@ -215,7 +215,7 @@ impl<'a> History<'a> {
         let unit = subject.ancestors.unit;
         if let (None, Object::Pod(_)) = (&before, object) {
             let waiting = unit.and_then(|unit| self.subjects.get(&unit)?.reported?.1);
-            news.extend(waiting.and_then(wording::admission).map(Fact::from));
+            news.extend(waiting.and_then(describe::admission).map(Fact::from));
         }
         self.refer_back(record, uid);
         for fact in news {
@@ -262,7 +262,7 @@ impl<'a> History<'a> {
         let seen = self.clock.seen(record.at);
         (subject.is_deleted, subject.deleted) = (true, seen.or(subject.object.meta().deleting));
         subject.milestones.ended.pass(seen);
-        let (text, routine) = wording::removal(&subject.object, subject.deleted_by_us);
+        let (text, routine) = describe::removal(&subject.object, subject.deleted_by_us);
         let is_root = subject.ancestors.root == uid;
         self.refer_back(record, uid);
         self.say(record, Some(uid), (text, routine && !is_root));
@@ -274,7 +274,7 @@ impl<'a> History<'a> {
         let Some(uid) = concerned.find(|uid| self.subjects.contains_key(uid)) else {
             return;
         };
-        let (text, mut routine) = wording::decision(&decision.action);
+        let (text, mut routine) = describe::decision(&decision.action);
         if let Some(subject) = target.and_then(|target| self.subjects.get_mut(&target)) {
             subject.deleted_by_us |= matches!(decision.action, Action::Delete(..));
             if let Action::WriteStatus(_, status) = &decision.action {
@@ -317,7 +317,7 @@ impl<'a> History<'a> {
             return;
         };
         let moment = &mut self.moments[index];
-        moment.outcome = wording::outcome(&action, outcome);
+        moment.outcome = describe::outcome(&action, outcome);
         moment.routine &= !matches!(outcome, Outcome::Refused(..) | Outcome::Unknown { .. });
         let unit = moment.subject;
         let lines_before = self.moments.len();
@@ -411,14 +411,14 @@ impl<'a> History<'a> {
     }
 }
 
-pub(super) fn job_status(object: &Object) -> Option<&BenchmarkJobStatus> {
+pub(crate) fn job_status(object: &Object) -> Option<&BenchmarkJobStatus> {
     match object {
         Object::BenchmarkJob(job) => job.status.as_ref(),
         _ => None,
     }
 }
 
-pub(super) fn scenario_of(run: &Object) -> Option<Arc<ScenarioSpec>> {
+pub(crate) fn scenario_of(run: &Object) -> Option<Arc<ScenarioSpec>> {
     match run {
         Object::Run(run) => Some(Arc::clone(&run.spec.get().ok()?.scenario)),
         _ => None,

@@ -1,17 +1,17 @@
 //! One object's timeline in a log, with the cause of each decision: what `benchfold explain` prints.
 
-mod account;
-mod brevity;
 mod clock;
+mod condense;
+pub mod describe;
+mod durations;
+mod explanation;
 mod history;
 mod lineage;
 mod milestones;
-mod outputs;
-mod stopwatch;
+mod output_tails;
 mod text;
-pub mod wording;
 
-pub use account::Account;
 pub use clock::Clock;
+pub use explanation::Account;
 pub use history::History;
 pub use lineage::Lineage;

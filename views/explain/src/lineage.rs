@@ -7,12 +7,12 @@ use benchfold_events::{Attempt, Event, Kind, Object, Uid, keys};
 use benchfold_files::Record;
 
 #[derive(Clone, Copy)]
-pub(super) struct Ancestors {
+pub(crate) struct Ancestors {
     /// The object that was asked for, or a namesake of it.
-    pub(super) root: Uid,
-    pub(super) run: Option<Uid>,
+    pub(crate) root: Uid,
+    pub(crate) run: Option<Uid>,
     /// Its BenchmarkJob or, where there is none, its Job.
-    pub(super) unit: Option<Uid>,
+    pub(crate) unit: Option<Uid>,
 }
 
 pub struct Lineage<'a> {
@@ -20,7 +20,7 @@ pub struct Lineage<'a> {
     known: BTreeMap<Uid, Ancestors>,
 }
 
-pub(super) fn parents(object: &Object) -> [Option<Uid>; 2] {
+pub(crate) fn parents(object: &Object) -> [Option<Uid>; 2] {
     let meta = object.meta();
     let by_label = meta.label(keys::OWNER_UID).and_then(Uid::parse);
     [meta.owner.as_ref().map(|owner| owner.uid), by_label]
@@ -53,7 +53,7 @@ impl<'a> Lineage<'a> {
     }
 
     /// Nothing, if it is not to be followed.
-    pub(super) fn of(&mut self, object: &Object) -> Option<Ancestors> {
+    pub(crate) fn of(&mut self, object: &Object) -> Option<Ancestors> {
         let (uid, is_named) = (object.meta().uid, (self.is_wanted)(object));
         (self.known.get(&uid).copied())
             .or_else(|| self.add(object.kind(), uid, parents(object), is_named))
@@ -81,7 +81,7 @@ impl<'a> Lineage<'a> {
 }
 
 /// Whether `workload` is the Job of `attempt`, or a pod of that Job.
-pub(super) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
+pub(crate) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
     let meta = workload.meta();
     match workload {
         Object::Pod(pod) if attempt.job_uid.is_some() => pod.job == attempt.job_uid,

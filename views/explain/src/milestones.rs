@@ -3,13 +3,13 @@
 use benchfold_core::Time;
 use benchfold_events::{ContainerState, Object, Pod, PodPhase, Span};
 
-use super::clock::Clock;
+use crate::clock::Clock;
 
 /// What is seen later than this after it happened was not seen as it happened.
 const USUAL_DELAY: Span = Span::seconds(2);
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Milestone {
+pub(crate) enum Milestone {
     #[default]
     Ahead,
     /// With its time, if that is known.
@@ -17,15 +17,15 @@ pub(super) enum Milestone {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Milestones {
-    pub(super) created: Milestone,
-    pub(super) scheduled: Milestone,
-    pub(super) started: Milestone,
-    pub(super) ended: Milestone,
+pub(crate) struct Milestones {
+    pub(crate) created: Milestone,
+    pub(crate) scheduled: Milestone,
+    pub(crate) started: Milestone,
+    pub(crate) ended: Milestone,
 }
 
 impl Milestone {
-    pub(super) fn time(self) -> Option<Time> {
+    pub(crate) fn time(self) -> Option<Time> {
         match self {
             Self::Ahead => None,
             Self::Passed(time) => time,
@@ -33,7 +33,7 @@ impl Milestone {
     }
 
     /// Only the first time counts.
-    pub(super) fn pass(&mut self, time: Option<Time>) {
+    pub(crate) fn pass(&mut self, time: Option<Time>) {
         if *self == Self::Ahead {
             *self = Self::Passed(time);
         }
@@ -41,7 +41,7 @@ impl Milestone {
 }
 
 impl Milestones {
-    pub(super) fn see(&mut self, object: &Object, clock: Clock, at: Time) {
+    pub(crate) fn see(&mut self, object: &Object, clock: Clock, at: Time) {
         let created = object.meta().creation_time();
         let is_late = |stated: Option<Time>| stated.is_some_and(|it| it + USUAL_DELAY < at);
         let was_listed = self.created == Milestone::Ahead && is_late(created);

@@ -2,16 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use benchfold_report::{Table, wrap_lines};
+use benchfold_text::{safe, safe_line};
 use console::{measure_text_width, style};
 
-use super::account::{Account, Heading, JobAccount};
-use super::brevity::Line;
-use super::history::Cause;
-use super::outputs::Tail;
-use super::wording::phase_and_reason;
-use benchfold_report::{Table, wrap_lines};
-use benchfold_text::safe;
-use benchfold_text::safe_line;
+use crate::condense::Line;
+use crate::describe::phase_and_reason;
+use crate::explanation::{Account, Heading, JobAccount};
+use crate::history::Cause;
+use crate::output_tails::Tail;
 
 const MOST_EARLIER_RUNS: usize = 5;
 const COLUMNS: usize = 100;

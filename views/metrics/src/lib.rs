@@ -1,7 +1,7 @@
 //! `--metrics-listen`: liveness, readiness and metrics.
 
-mod census;
-mod tally;
+mod loop_metrics;
+mod object_metrics;
 mod watchdog;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +17,7 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntGauge, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-pub use tally::Tally;
+pub use loop_metrics::Tally;
 pub use watchdog::Watchdog;
 
 const STUCK: &str = "the loop is stuck\n";

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::locked;
+use crate::locked;
 
 /// A batch takes milliseconds, and the checkpoint of a large state a few seconds.
 const LONGEST_WORK: Duration = Duration::from_secs(30);

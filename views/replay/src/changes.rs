@@ -5,14 +5,14 @@ use std::fmt::{self, Display};
 
 use benchfold_core::Position;
 use benchfold_events::Object;
+use benchfold_text::safe_line;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::items::Item;
-use benchfold_text::safe_line;
+use crate::items::Item;
 
 const SHOWN_CHARACTERS: usize = 300;
-pub(super) const SHOWN_FIELDS: usize = 12;
+pub(crate) const SHOWN_FIELDS: usize = 12;
 /// They change with everything else, and say nothing more.
 const NOISE: [&str; 3] = [
     "metadata.resourceVersion",
@@ -61,7 +61,7 @@ impl Change {
     }
 
     /// An export may hide all that differs, and then only the fingerprint tells of the edit.
-    pub(super) fn edit(before: &Object, after: &Object, position: Position) -> Option<Self> {
+    pub(crate) fn edit(before: &Object, after: &Object, position: Position) -> Option<Self> {
         let [old, new] = [before, after].map(|it| json!({"spec": it.to_manifest()["spec"]}));
         let fields = fields(&old, &new);
         (!fields.is_empty() || before.fingerprint() != after.fingerprint()).then(|| Self {
@@ -121,7 +121,7 @@ pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<C
 }
 
 /// What a person wants to know first comes first.
-pub(super) fn rank(path: &str) -> usize {
+pub(crate) fn rank(path: &str) -> usize {
     let first = ["status.phase", "status.reason", "status.message", "spec."];
     let rank = first.iter().position(|start| path.starts_with(start));
     rank.unwrap_or(first.len())
@@ -177,7 +177,7 @@ impl Display for Change {
 }
 
 /// Collects the innermost values that differ, with their paths.
-pub(super) fn compare<'a>(
+pub(crate) fn compare<'a>(
     path: &str,
     a: &'a Value,
     b: &'a Value,
@@ -200,14 +200,14 @@ pub(super) fn compare<'a>(
     }
 }
 
-pub(super) fn shown(value: &Value) -> String {
+pub(crate) fn shown(value: &Value) -> String {
     match value {
         Value::Null => "(none)".to_owned(),
         _ => shortened(value),
     }
 }
 
-pub(super) fn shortened(value: &Value) -> String {
+pub(crate) fn shortened(value: &Value) -> String {
     let text = value.to_string();
     match text.char_indices().nth(SHOWN_CHARACTERS) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use benchfold_core::Entry;
 use benchfold_events::{Event, Kind, Object, Outcome};
+use benchfold_files::Record;
 use benchfold_machine::Controller;
 
-use super::changes::Change;
-use benchfold_files::Record;
+use crate::changes::Change;
 
 /// The latest object under each name, of those that people write.
 #[derive(Default)]

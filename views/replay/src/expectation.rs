@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
 
 use benchfold_core::Time;
-use serde::Serialize;
-use serde_json::Value;
-
-use super::changes::{SHOWN_FIELDS, compare, rank, shown};
 use benchfold_files::Input;
 use benchfold_report::Exit;
 use benchfold_text::safe_line;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::changes::{SHOWN_FIELDS, compare, rank, shown};
 
 /// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
 const LISTS: [&str; 3] = ["items", "actions", "changes"];

@@ -4,11 +4,10 @@ use std::fmt::{self, Display};
 
 use benchfold_core::{Entry, Position};
 use benchfold_events::Event;
-use serde::Serialize;
-
 use benchfold_files::Record;
 use benchfold_report::Exit;
 use benchfold_text::safe_line;
+use serde::Serialize;
 
 #[derive(Default, Serialize)]
 pub struct Gaps(Vec<Gap>);

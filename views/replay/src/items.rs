@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Entry;
 use benchfold_events::{Event, Kind, Object, Outcome, Standing, Status, Uid};
+use benchfold_files::Record;
 use benchfold_machine::Controller;
+use benchfold_report::{Table, restored};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::plain::Plain;
-use benchfold_files::Record;
-use benchfold_report::Table;
-use benchfold_report::restored;
+use crate::plain_workloads::Plain;
 
 /// What the machine forgets, and a replay still needs.
 #[derive(Default)]
@@ -24,16 +23,16 @@ pub struct Seen {
 
 /// An object to show. Its manifest takes a hundred times the memory, so it is made when needed.
 pub struct Item {
-    pub(super) object: Object,
+    pub(crate) object: Object,
     /// That of a plain Job or pod.
     standing: Option<Standing>,
-    pub(super) deleted: bool,
+    pub(crate) deleted: bool,
     /// For a recording: the status that a controller would arrive at.
-    pub(super) planned: Option<Status>,
+    pub(crate) planned: Option<Status>,
 }
 
 impl Item {
-    pub(super) fn manifest(&self) -> Value {
+    pub(crate) fn manifest(&self) -> Value {
         let mut manifest = self.object.to_manifest();
         if let Some(standing) = &self.standing {
             manifest["status"] = json!(standing);

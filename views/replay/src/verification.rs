@@ -3,14 +3,13 @@
 use std::fmt::{self, Display};
 
 use benchfold_core::{Decision, Divergence, Machine, Position, Replay, Time};
-use benchfold_files::Header;
+use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
+use benchfold_report::Exit;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::changes::{compare, shortened};
-use benchfold_files::Record;
-use benchfold_report::Exit;
+use crate::changes::{compare, shortened};
 
 const SHOWN_FIELDS: usize = 10;
 

@@ -1,8 +1,8 @@
 //! The read-only web page, the server that offers it with a running controller's log, and the
 //! client that reads that log.
 
-mod archive;
 mod client;
+mod log_index;
 mod pages;
 mod server;
 #[cfg(test)]
@@ -11,8 +11,8 @@ mod token;
 
 use std::fmt::Display;
 
-pub use archive::{Archive, Life};
 pub use client::Remote;
+pub use log_index::{Archive, Life};
 pub use pages::{Site, routes};
 pub use server::{Listener, Server, spawn};
 pub use token::Token;

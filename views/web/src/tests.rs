@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use benchfold_core::{Entry, Log, Position, Time};
 use benchfold_events::{Event, Kind};
+use benchfold_files::Record;
 use benchfold_log::SledLog;
 
 use super::*;
 use crate::server::MOST_READERS;
 use crate::server::hosts::Hosts;
-use benchfold_files::Record;
 
 struct Served {
     server: Server,

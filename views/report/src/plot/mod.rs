@@ -1,24 +1,25 @@
 //! Plots as inline SVG. The colours suit a light and a dark page, and each comes with a shape.
 
-mod lines;
-mod rows;
+mod intervals;
+mod line_chart;
+mod marker;
+mod scale;
 mod timeline;
 
-use std::collections::BTreeSet;
 use std::error::Error;
-use std::ops::Range;
 
-use benchfold_events::{MetricResult, Time, Unit};
+use benchfold_events::{MetricResult, Time};
+use benchfold_text::safe_line;
 use maud::{Markup, PreEscaped, html};
 use plotters::coord::Shift;
 use plotters::coord::ranged1d::{Ranged, ValueFormatter};
 use plotters::prelude::*;
 
-use super::quantity::Quantity;
-use benchfold_text::safe_line;
-pub use lines::{Line, Lines, spark};
-pub(super) use rows::{Row, rows};
-pub(super) use timeline::{Bar, Lane, timeline};
+pub(crate) use intervals::{Row, rows};
+pub use line_chart::{Line, Lines, spark};
+pub use marker::Pen;
+use scale::{Scale, extremes};
+pub(crate) use timeline::{Bar, Lane, timeline};
 
 /// The units of a categorical axis from one category to the next.
 const SLOT: i32 = 100;
@@ -71,112 +72,6 @@ impl Estimate<'_> {
         let samples = self.samples.iter().enumerate().filter(move |_| gaps > 0);
         samples.map(move |(index, value)| ((index * most as usize / gaps) as i32, *value))
     }
-}
-
-/// A colour, and the corners of a shape.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Pen(RGBColor, &'static [(i32, i32)]);
-
-#[rustfmt::skip]
-impl Pen {
-    const ROUND: &[(i32, i32)] =
-        &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)];
-    const SQUARE: &[(i32, i32)] = &[(-4, -4), (4, -4), (4, 4), (-4, 4)];
-    const DIAMOND: &[(i32, i32)] = &[(0, -6), (6, 0), (0, 6), (-6, 0)];
-    const UP: &[(i32, i32)] = &[(0, -6), (6, 5), (-6, 5)];
-    const DOWN: &[(i32, i32)] = &[(0, 6), (6, -5), (-6, -5)];
-    const CROSS: &[(i32, i32)] = &[
-        (-4, -6), (0, -2), (4, -6), (6, -4), (2, 0), (6, 4),
-        (4, 6), (0, 2), (-4, 6), (-6, 4), (-2, 0), (-6, -4),
-    ];
-
-    pub const SERIES: [Self; 6] = [
-        Self(RGBColor(0x3b, 0x82, 0xf6), Self::ROUND),
-        Self(RGBColor(0xe8, 0x71, 0x0a), Self::DIAMOND),
-        Self(RGBColor(0x12, 0xa3, 0x94), Self::SQUARE),
-        Self(RGBColor(0xa8, 0x55, 0xf7), Self::UP),
-        Self(RGBColor(0xe0, 0x45, 0x8b), Self::DOWN),
-        Self(RGBColor(0x9a, 0x8a, 0x1c), Self::CROSS),
-    ];
-    pub(super) const GOOD: Self = Self(RGBColor(0x2f, 0x9e, 0x62), Self::SQUARE);
-    pub(super) const BAD: Self = Self(RGBColor(0xe5, 0x48, 0x4d), Self::CROSS);
-    pub(super) const DOUBTFUL: Self = Self(RGBColor(0xc9, 0x8a, 0x0b), Self::DIAMOND);
-    pub(super) const PLAIN: Self = Self(GREY, Self::ROUND);
-    pub(super) const WAIT: Self = Self(GREY, &[(-7, -1), (7, -1), (7, 1), (-7, 1)]);
-}
-
-impl Pen {
-    /// Draws a mean at `middle`, its interval from one of `ends` to the other, and its samples.
-    fn mark<X: Ranged<ValueType: Copy + 'static>, Y: Ranged<ValueType: Copy + 'static>>(
-        self,
-        chart: &Chart<X, Y>,
-        middle: (X::ValueType, Y::ValueType),
-        ends: Option<[(X::ValueType, Y::ValueType); 2]>,
-        samples: impl IntoIterator<Item = (X::ValueType, Y::ValueType)>,
-    ) -> Drawn {
-        let area = chart.plotting_area();
-        // Of thousands of samples, most fall on a pixel that has one.
-        let (mut pixels, samples) = (BTreeSet::new(), samples.into_iter());
-        for sample in samples.filter(|it| pixels.insert(chart.backend_coord(it))) {
-            area.draw(&Circle::new(sample, 3, self.0.mix(0.4).filled()))?;
-        }
-        if let Some(ends) = ends {
-            area.draw(&PathElement::new(ends, self.0.stroke_width(2)))?;
-        }
-        Ok(area.draw(&(EmptyElement::at(middle) + Polygon::new(self.1, self.0)))?)
-    }
-}
-
-/// A numeric axis. Its range is finite and never empty, on which plotters' search for ticks relies.
-pub(super) struct Scale {
-    factor: f64,
-    suffix: String,
-    range: Range<f64>,
-}
-
-impl Scale {
-    pub(super) fn of(values: impl Iterator<Item = f64>, unit: &Unit) -> Self {
-        let (least, most) = extremes(values);
-        let size = least.abs().max(most.abs());
-        let (mut factor, mut suffix) = Quantity::new(size, unit).scale();
-        if size > 0.0 && !(1e-4..1e7).contains(&(size / factor)) {
-            let exponent = (size / factor).log10().floor().max(-290.0);
-            (factor, suffix) = (
-                factor * 10f64.powf(exponent),
-                format!("e{exponent}{suffix}"),
-            );
-        }
-        Self::new(least / factor, most / factor, factor, suffix)
-    }
-
-    fn new(least: f64, most: f64, factor: f64, suffix: String) -> Self {
-        let size = least.abs().max(most.abs());
-        let margin = match most - least {
-            _ if size < 1e-6 => 1.0,
-            width if width < size * 1e-5 => size * 0.05,
-            width => width * 0.08,
-        };
-        Self {
-            factor,
-            suffix: super::fit::shorten(&suffix, 12),
-            range: least - margin..most + margin,
-        }
-    }
-
-    fn place(&self, value: f64) -> f64 {
-        (value / self.factor).clamp(self.range.start, self.range.end)
-    }
-
-    fn label(&self, tick: f64) -> String {
-        // Adding zero turns -0 into 0.
-        format!("{}{}", (tick * 1e10).round() / 1e10 + 0.0, self.suffix)
-    }
-}
-
-fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    let finite = values.filter(|it| it.is_finite()).map(|it| (it, it));
-    let found = finite.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    found.unwrap_or_default()
 }
 
 /// Times in UTC, as finely as their spread needs.
@@ -265,6 +160,8 @@ pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> M
 
 #[cfg(test)]
 mod tests {
+    use benchfold_events::Unit;
+
     use super::*;
 
     #[test]

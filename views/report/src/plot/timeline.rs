@@ -6,24 +6,24 @@ use maud::Markup;
 use plotters::prelude::*;
 
 use super::{Pen, SLOT, Scale, Width, extremes, mesh, room_for, svg};
-use crate::fit::shorten;
+use crate::terminal::layout::shorten;
 
 const LANE_HEIGHT: u32 = 22;
 
-pub struct Lane {
-    pub label: String,
-    pub bars: Vec<Bar>,
+pub(crate) struct Lane {
+    pub(crate) label: String,
+    pub(crate) bars: Vec<Bar>,
 }
 
 /// From one second after the start to another.
-pub struct Bar {
-    pub from: f64,
-    pub to: f64,
-    pub pen: Pen,
+pub(crate) struct Bar {
+    pub(crate) from: f64,
+    pub(crate) to: f64,
+    pub(crate) pen: Pen,
 }
 
 /// A wait is thin. All but waits and successes end in their pen's shape.
-pub fn timeline(lanes: &[Lane]) -> Markup {
+pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
     let bars = || lanes.iter().flat_map(|lane| &lane.bars);
     let (first, last) = extremes(bars().flat_map(|bar| [bar.from, bar.to]).chain([0.0]));
     let (factor, suffix) = match last {

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use benchfold_core::Position;
 use benchfold_events::{Kind, Uid};
+use benchfold_report::Mark;
+use benchfold_text::{safe, safe_line};
 use maud::{Markup, html};
 
-use super::frame::{Page, Visit, link, table};
-use crate::archive::Sighting;
-use benchfold_report::grid::Mark;
-use benchfold_text::safe;
-use benchfold_text::safe_line;
+use super::layout::{Page, Visit, link, table};
+use crate::log_index::Sighting;
 
 const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;

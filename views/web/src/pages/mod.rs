@@ -4,7 +4,7 @@
 //! All addresses are relative and on one level, so that a proxy may serve them below a path.
 
 mod events;
-mod frame;
+mod layout;
 mod profiles;
 mod runs;
 mod site;
@@ -17,10 +17,10 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-
 use benchfold_report::html::STYLE;
 use benchfold_report::{Format, Secrets};
-use frame::{Address, Page, Visit};
+
+use layout::{Address, Page, Visit};
 pub use site::Site;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \

@@ -1,16 +1,16 @@
 //! The pages of all Profiles, and of one.
 
 use benchfold_events::{IndicatorStatus, Kind, Object, ProfileStatus};
-use maud::{Markup, html};
-
-use super::frame::{Page, Visit, table};
-use crate::archive::Sighting;
-use benchfold_report::grid::{Mark, Tone};
 use benchfold_report::html::time;
 use benchfold_report::jobs::explain;
 use benchfold_report::plot::{Estimate, Line, Lines, Width, figure, gallery, spark, time_labels};
 use benchfold_report::quantity::Quantity;
+use benchfold_report::{Mark, Tone};
 use benchfold_text::safe_line;
+use maud::{Markup, html};
+
+use super::layout::{Page, Visit, table};
+use crate::log_index::Sighting;
 
 /// Of each Profile, in the list of all.
 const MOST_INDICATORS: usize = 8;

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Phase, Run, Standing};
-use maud::{Markup, html};
-
-use super::frame::{Page, Visit, link, table};
-use crate::archive::{Life, Sighting};
-use benchfold_report::Report;
-use benchfold_report::grid::Mark;
 use benchfold_report::history::MOST_RUNS;
-use benchfold_report::html::{Extent, article, time};
+use benchfold_report::html::{Extent, article, history, time};
 use benchfold_report::jobs::explain;
 use benchfold_report::plot::spark;
 use benchfold_report::quantity::Quantity;
+use benchfold_report::{Mark, Report};
 use benchfold_text::safe_line;
+use maud::{Markup, html};
+
+use super::layout::{Page, Visit, link, table};
+use crate::log_index::{Life, Sighting};
 
 const RUNS_IN_A_TREND: usize = 30;
 const MOST_ROWS: usize = 200;
@@ -173,7 +172,7 @@ pub(super) fn scenario(visit: &Visit) -> Option<Page> {
         }
     };
     let count = runs.len();
-    let history = last_measured(runs).and_then(|it| it.history());
+    let history = last_measured(runs).and_then(|it| history(&it));
     let content = html! {
         h1 { "Scenario " (safe_line(name)) (family.deletion(visit)) }
         p.muted { "In namespace " (safe_line(namespace)) "." }

@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use benchfold_core::{Log, LogError, Position, records};
-use benchfold_files::Header;
+use benchfold_files::{Header, Record};
 use benchfold_log::LogView;
 use tokio::sync::{Mutex, watch};
 
-use crate::archive::Archive;
-use benchfold_files::Record;
+use crate::log_index::Archive;
 
 /// A controller frees its archive once nobody has looked for so long.
 const LONGEST_IDLE: Duration = Duration::from_secs(600);

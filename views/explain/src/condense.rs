@@ -1,0 +1,107 @@
+//! Takes out of a timeline what it says twice, and the names that only a machine would read.
+
+use benchfold_core::Position;
+use benchfold_events::{Kind, Object};
+use serde::Serialize;
+
+use crate::history::Moment;
+
+/// So many last bytes in common show that one message quotes another.
+const QUOTATION_BYTES: usize = 20;
+
+/// A line about a job needs no names of its Jobs and pods, save where it creates one.
+pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
+    let mut text = text.to_owned();
+    if let Some((start, rest)) = text.split_once("; waiting for ")
+        && rest.ends_with(" to go")
+    {
+        text = start.to_owned();
+    }
+    // Each refusal names a pod that never was, which would keep it from counting as a repeat.
+    if let Some((start, rest)) = text.split_once("Error creating: pods \"")
+        && let Some((_, cause)) = rest.split_once("\" is forbidden: ")
+    {
+        text = format!("{start}{cause}");
+    }
+    if !text.starts_with("create ") && !text.ends_with(" exists") {
+        for object in workloads {
+            let noun = if object.kind() == Kind::Pod {
+                "pod"
+            } else {
+                "Job"
+            };
+            let named = format!("{noun} {}", object.meta().name);
+            text = text.replace(&named, &format!("the {noun}"));
+        }
+    }
+    text
+}
+
+#[derive(Serialize)]
+pub(crate) struct Line {
+    /// Its Scenario, Run or step.
+    pub(crate) about: String,
+    #[serde(flatten)]
+    pub(crate) moment: Moment,
+    /// How often it came in a row.
+    pub(crate) count: usize,
+    /// The records of the later times.
+    #[serde(skip)]
+    pub(crate) repeats: Vec<Position>,
+}
+
+/// Adds a line, unless the last ones have said it.
+pub(crate) fn append(timeline: &mut Vec<Line>, mut line: Line) {
+    let moment = &mut line.moment;
+    if let Some(last) = timeline.last_mut()
+        && (last.moment.position, &last.about) == (moment.position, &line.about)
+        && (last.moment.text.as_str(), moment.text.as_str()) == ("delete the Job", "delete the pod")
+        && last.moment.outcome == moment.outcome
+    {
+        return last.moment.text.push_str(" and its pod");
+    }
+    let mut recent = timeline.iter().rev().take(3);
+    if let Some((head, message)) = moment.text.split_once("): ").filter(|_| moment.is_status)
+        && recent.any(|earlier| {
+            (earlier.about == line.about || line.about == Kind::Run.to_string())
+                && end_alike(&earlier.moment.text, message)
+        })
+    {
+        moment.text = format!("{head})");
+    }
+    // What follows a new attempt is no repeat of what came before it.
+    let begins_anew =
+        |it: &Line| it.moment.outcome.is_none() && it.moment.text.starts_with("create ");
+    let same = (timeline.iter_mut().rev().take(2))
+        .take_while(|earlier| !begins_anew(earlier))
+        .find(|earlier| {
+            (
+                &earlier.about,
+                &earlier.moment.text,
+                &earlier.moment.outcome,
+            ) == (&line.about, &moment.text, &moment.outcome)
+        });
+    let Some(earlier) = same else {
+        return timeline.push(line);
+    };
+    earlier.count += 1;
+    earlier.repeats.push(moment.position);
+}
+
+fn end_alike(one: &str, other: &str) -> bool {
+    let pairs = one.bytes().rev().zip(other.bytes().rev());
+    pairs.take_while(|(a, b)| a == b).count() >= QUOTATION_BYTES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_of_two_pods_read_alike() {
+        let refusal = |pod| format!(r#"Error creating: pods "{pod}" is forbidden: exceeded quota"#);
+        for pod in ["load-vwksd", "load-vscbn"] {
+            assert_eq!(shorten(&refusal(pod), &[]), "exceeded quota");
+        }
+    }
+}

@@ -1,0 +1,346 @@
+//! Says in a few words what was seen, decided and answered. The flag beside a text says that it is
+//! routine, and can be left out of a short timeline.
+
+use benchfold_events::{
+    Action, Answer, Cause, ConditionKind, ContainerState, Job, JobEnd, Kind, Object, Outcome,
+    Phase, Pod, Reason, Sight, Standing, Status, Stop, Time, keys,
+};
+
+type Line = (String, bool);
+
+/// Something that is so of an object.
+pub struct Fact {
+    pub text: String,
+    pub(crate) routine: bool,
+    /// Since when, if the object says.
+    pub stated: Option<Time>,
+}
+
+impl Fact {
+    fn new(text: impl Into<String>, routine: bool, stated: Option<Time>) -> Self {
+        Self {
+            text: text.into(),
+            routine,
+            stated,
+        }
+    }
+
+    /// Of a status, only a final one says when it came about.
+    pub fn of_standing(kind: Kind, now: &Standing) -> Self {
+        let (text, routine) = standing(kind, now);
+        let end = (now.conditions.iter())
+            .find(|it| it.kind == ConditionKind::Finished && now.phase.is_final());
+        Self::new(text, routine, end.map(|it| it.last_transition_time))
+    }
+}
+
+impl From<Line> for Fact {
+    fn from((text, routine): Line) -> Self {
+        Self::new(text, routine, None)
+    }
+}
+
+/// What is so of an object now, and was not before.
+pub fn news(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Fact> {
+    let (kind, meta) = (object.kind(), object.meta());
+    let change = match (before, object) {
+        // The decision to create it has been shown.
+        (None, _) => Some(Fact::new(
+            format!("{kind} {} exists", meta.name),
+            meta.owner.is_some(),
+            meta.creation_time(),
+        )),
+        (Some(old), _) if old.fingerprint() != object.fingerprint() => {
+            Some(Fact::new("the spec was edited", false, None))
+        }
+        (Some(Object::Job(old)), Object::Job(new)) if old.suspended && !new.suspended => {
+            Some(Fact::new("the Job was resumed", false, None))
+        }
+        _ => None,
+    };
+    let known = before
+        .map(|before| facts(before, deleted_by_us))
+        .unwrap_or_default();
+    let is_new = |fact: &Fact| {
+        !(known.iter()).any(|it| (&it.text, it.routine) == (&fact.text, fact.routine))
+    };
+    let new = facts(object, deleted_by_us).into_iter().filter(is_new);
+    change.into_iter().chain(new).collect()
+}
+
+fn facts(object: &Object, deleted_by_us: bool) -> Vec<Fact> {
+    let meta = object.meta();
+    let mut facts = match object {
+        Object::Run(run) if run.spec.get().is_ok_and(|spec| spec.cancel) => {
+            vec![Fact::new("spec.cancel was set", false, None)]
+        }
+        Object::Job(job) => {
+            let end = job.end.as_ref().map(|end| match end {
+                JobEnd::Complete => "the Job is complete".to_owned(),
+                JobEnd::Failed(cause) => format!("the Job failed: {}", words(cause)),
+            });
+            // Of our own Jobs, the pod has told that already.
+            let is_ours = meta.owner.is_some();
+            job.suspended
+                .then(|| Fact::new("the Job is suspended", false, None))
+                .into_iter()
+                .chain(end.map(|text| Fact::new(text, is_ours, job.ended)))
+                .collect()
+        }
+        Object::Pod(pod) => pod_facts(pod, deleted_by_us),
+        _ => Vec::new(),
+    };
+    facts.extend(
+        meta.annotation(keys::RERUN)
+            .map(|value| Fact::new(format!("a rerun was asked for ({value})"), false, None)),
+    );
+    let is_explained = matches!(object, Object::Pod(pod) if pod.disruption.is_some());
+    facts.extend(meta.deleting.map(|since| {
+        let text = format!("the {} is being deleted", noun(object.kind()));
+        Fact::new(text, deleted_by_us || is_explained, Some(since))
+    }));
+    facts
+}
+
+fn pod_facts(pod: &Pod, deleted_by_us: bool) -> Vec<Fact> {
+    let causes = [
+        ("cannot be scheduled", &pod.unscheduled, pod.scheduled),
+        ("is disrupted", &pod.disruption, pod.disrupted),
+        ("has ended", &pod.cause, None),
+    ];
+    let causes = causes.into_iter().filter_map(|(what, cause, stated)| {
+        let text = format!("the pod {what}: {}", words(cause.as_ref()?));
+        Some(Fact::new(text, false, stated))
+    });
+    let scheduled = (pod.node.iter())
+        .map(|node| Fact::new(format!("the pod is on node {node}"), true, pod.scheduled));
+    let containers = pod.containers.iter().filter_map(|container| {
+        let (what, routine, stated) = match &container.state {
+            ContainerState::Waiting(cause) if cause.message.is_empty() => return None,
+            // It takes turns with the error itself.
+            ContainerState::Waiting(cause) => (
+                format!("waits: {}", words(cause)),
+                cause.reason.ends_with("BackOff"),
+                None,
+            ),
+            ContainerState::Running(since) => (
+                format!("runs on node {}", pod.node.as_deref().unwrap_or("?")),
+                deleted_by_us,
+                Some(*since),
+            ),
+            ContainerState::Exited(exit) => {
+                let mut what = format!("exited with code {}", exit.code);
+                if !["", "Completed", "Error"].contains(&exit.cause.reason.as_str()) {
+                    what += &format!(": {}", words(&exit.cause));
+                }
+                (what, deleted_by_us, exit.finished)
+            }
+        };
+        let text = format!("container {} {what}", container.name);
+        Some(Fact::new(text, routine, stated))
+    });
+    scheduled.chain(causes).chain(containers).collect()
+}
+
+/// What a new pod says, if its BenchmarkJob waited for this reason.
+pub(crate) fn admission(waiting: Reason) -> Option<Line> {
+    let was_refused = matches!(
+        waiting,
+        Reason::QuotaExceeded | Reason::Refused | Reason::ConfigError
+    );
+    was_refused.then(|| ("the pod is admitted at last".to_owned(), false))
+}
+
+/// A phase says little of an attempt that has ended and whose pods have yet to stop.
+fn status(kind: Kind, status: &Status) -> Line {
+    let (text, routine) = standing(kind, status.standing());
+    if let Status::BenchmarkJob(status) = status
+        && !status.standing.phase.is_final()
+        && let Some(end) = status.attempts.last().and_then(|last| last.end.as_ref())
+        && let Some(reason) = end.reason
+    {
+        let number = status.attempts.len();
+        return (
+            format!("end attempt {number} ({reason}): {}", end.message),
+            routine,
+        );
+    }
+    (text, routine)
+}
+
+pub fn warning(cause: &Cause) -> String {
+    format!("Kubernetes warns: {}", words(cause))
+}
+
+pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Line {
+    let was_over = match object {
+        Object::Job(job) => job.end.is_some(),
+        Object::Pod(pod) => pod.has_stopped() || pod.meta.deleting.is_some(),
+        _ => object
+            .standing()
+            .is_some_and(|standing| standing.phase.is_final()),
+    };
+    (
+        format!("the {} is gone", noun(object.kind())),
+        deleted_by_us || was_over,
+    )
+}
+
+fn standing(kind: Kind, standing: &Standing) -> Line {
+    let Standing {
+        phase,
+        reason,
+        message,
+        ..
+    } = standing;
+    let is_own = matches!(
+        reason,
+        Some(Reason::InvalidSpec | Reason::WaitingForRun | Reason::Pausing)
+    );
+    // An owner mostly repeats what its child says.
+    let routine = match kind {
+        Kind::Scenario => !is_own,
+        Kind::Run => !is_own && !phase.is_final(),
+        _ => !phase.is_final() && reason.is_none_or(Reason::is_routine),
+    };
+    (
+        format!("{}: {message}", phase_and_reason(*phase, *reason)),
+        routine,
+    )
+}
+
+pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
+    match reason {
+        Some(reason) if (phase, reason) != (Phase::Cancelled, Reason::Cancelled) => {
+            format!("{phase} ({reason})")
+        }
+        _ => phase.to_string(),
+    }
+}
+
+pub fn decision(action: &Action) -> Line {
+    let text = match action {
+        Action::WriteStatus(target, new) => return status(target.kind, new),
+        Action::Get(target) => {
+            return (
+                format!("read {} {} directly", target.kind, target.name),
+                true,
+            );
+        }
+        Action::Survey(_) => return ("list its Jobs and pods directly".to_owned(), true),
+        Action::SetFinalizers(_, finalizers) => {
+            return (format!("set its finalizers to {finalizers:?}"), true);
+        }
+        Action::Look(_) => return ("read what it depends on".to_owned(), true),
+        Action::Announce(notice) if notice.cause.reason == "RunSkipped" => {
+            notice.cause.message.clone()
+        }
+        Action::Announce(notice) => {
+            return (format!("create the Event {}", notice.cause.reason), true);
+        }
+        Action::CreateRun(new) if new.spec.number == 1 && new.spec.cause.ends_with("created") => {
+            format!("create Run {}", new.name)
+        }
+        Action::CreateRun(new) => format!("create Run {}: {}", new.name, new.spec.cause),
+        Action::CreateLock(new) => format!("take the Lease {}", new.name),
+        Action::CreateCustom(new) => format!("create {} {}", new.spec.kind.kind, new.name),
+        Action::DeleteCustom(kind, target) => format!("delete {} {}", kind.kind, target.name),
+        Action::Mark(node, marks) => match (&marks.claim, &marks.profile) {
+            (None, _) => format!("put back the labels of node {}", node.name),
+            (_, None) => format!("take node {} as it is", node.name),
+            (_, Some(profile)) => format!("label node {} with the profile {profile}", node.name),
+        },
+        Action::Post(_) => "tell the webhook".to_owned(),
+        Action::CreateBenchmarkJob(new) => format!("create BenchmarkJob {}", new.name),
+        Action::CreateJob(new) => {
+            let attempt = new
+                .labels
+                .get(keys::ATTEMPT)
+                .and_then(|it| it.split_once('.'));
+            match attempt {
+                None | Some((_, "1")) => format!("create Job {}", new.name),
+                Some((_, number)) => format!("create Job {} for attempt {number}", new.name),
+            }
+        }
+        Action::CreateAnalysis(new) => format!("create Analysis {}", new.name),
+        Action::CreateProfile(new) => format!("create Profile {}", new.name),
+        Action::Query(query) => format!("query {}", query.text),
+        Action::Stop(target, _) if target.kind == Kind::Pod => {
+            format!("stop what still runs in pod {}", target.name)
+        }
+        Action::Stop(target, Stop::Released) => format!(
+            "stop the service {}, which is no longer needed",
+            target.name
+        ),
+        Action::Stop(target, why) => {
+            format!("stop {} {} ({})", target.kind, target.name, why.as_str())
+        }
+        Action::Delete(target, _) => format!("delete {} {}", noun(target.kind), target.name),
+        Action::ReadOutput(request) => {
+            format!("read the output of container {}", request.container)
+        }
+    };
+    (text, false)
+}
+
+/// Nothing, if it was simply done.
+pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
+    Some(match (action, outcome) {
+        (_, Outcome::Done(_) | Outcome::Accepted) | (Action::Delete(..), Outcome::Absent) => {
+            return None;
+        }
+        (_, Outcome::Seen(sights)) => Vec::from_iter(sights.iter().map(sight)).join("; "),
+        (_, Outcome::Exists(_)) => "it exists already".to_owned(),
+        (_, Outcome::Absent) => "it is gone".to_owned(),
+        (_, Outcome::Conflict) => "it had changed meanwhile".to_owned(),
+        (_, Outcome::Surveyed { jobs, pods }) => {
+            format!("Jobs: {}, pods: {}", jobs.objects.len(), pods.objects.len())
+        }
+        (_, Outcome::Output(output)) => match &output.no_result {
+            Some(cause) => format!("no result: {cause}"),
+            None => return None,
+        },
+        (_, Outcome::Answered(Answer::Value(value))) => value.to_string(),
+        (_, Outcome::Answered(Answer::NoData(cause))) => format!("no data: {cause}"),
+        (_, Outcome::Refused(_, message)) => format!("refused: {message}"),
+        (_, Outcome::Unknown { cause, .. }) => format!("outcome unknown: {cause}"),
+    })
+}
+
+fn sight(sight: &Sight) -> String {
+    let how = |job: &Job| match &job.end {
+        Some(JobEnd::Complete) => "has succeeded".to_owned(),
+        Some(JobEnd::Failed(cause)) => format!("has failed: {}", words(cause)),
+        None => "has not ended".to_owned(),
+    };
+    match sight {
+        Sight::Build(found) => format!("{} has {}", found.source, found.build.name),
+        Sight::Unready { cause } => format!("the source {cause}"),
+        Sight::Tuned {
+            profile,
+            applied: true,
+            ..
+        } => format!("Tuned has applied {profile}"),
+        Sight::Tuned { profile, .. } => format!("Tuned has not applied {profile}"),
+        Sight::Run(_) => "the Run exists".to_owned(),
+        Sight::Objects(objects) if let Some((job, _)) = objects.last() => {
+            format!("{} {}", job.meta.name, how(job))
+        }
+        Sight::Objects(_) | Sight::Absent => "there is none".to_owned(),
+    }
+}
+
+fn noun(kind: Kind) -> String {
+    if kind == Kind::Pod {
+        "pod".to_owned()
+    } else {
+        kind.to_string()
+    }
+}
+
+fn words(cause: &Cause) -> String {
+    match cause.message.as_str() {
+        "" => cause.reason.clone(),
+        message => format!("{}: {message}", cause.reason),
+    }
+}

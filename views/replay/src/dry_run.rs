@@ -1,0 +1,154 @@
+//! What a controller would do if it were started where a recording ends.
+
+use std::collections::BTreeSet;
+
+use benchfold_core::{Batch, Driver, Input, Time};
+use benchfold_events::{Action, Event, Kind, Listing, Object, Outcome, Status, Version, keys};
+use benchfold_machine::Controller;
+use benchfold_report::Table;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::items::Item;
+
+/// Statuses climb from a BenchmarkJob to its Scenario in a few.
+const MOST_ROUNDS: usize = 20;
+
+#[derive(Serialize)]
+pub struct Outlook {
+    actions: Vec<Intent>,
+    /// The machine takes there to be none of these.
+    #[serde(skip)]
+    pub unrecorded: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Intent {
+    /// The object that asks for it.
+    kind: Kind,
+    namespace: String,
+    name: String,
+    action: Action,
+}
+
+impl Outlook {
+    /// Plays on for as long as the recording says what would come of an action, and puts the
+    /// statuses that the machine arrives at into `items`.
+    pub fn new(
+        mut driver: Driver<Controller>,
+        now: Time,
+        recorded: &BTreeSet<Kind>,
+        items: &mut [Item],
+    ) -> Self {
+        let version = Version::default();
+        let listed = Kind::ALL.map(|kind| Input::Event(Event::Listed { kind, version }));
+        let (mut inputs, mut actions) = (Vec::from(listed), Vec::new());
+        for _ in 0..MOST_ROUNDS {
+            let batch = Batch {
+                now,
+                inputs: std::mem::take(&mut inputs),
+            };
+            for task in driver.step(batch).tasks {
+                let machine = driver.machine();
+                let outcome = outcome(&task.action, machine, recorded);
+                let is_read = matches!(
+                    task.action,
+                    Action::Get(_) | Action::Survey(_) | Action::ReadOutput(_)
+                );
+                let owner = driver
+                    .unanswered(task.id)
+                    .and_then(|(key, _)| machine.object(key.uid));
+                if let Some(owner) = owner.filter(|_| !is_read || outcome.is_none()) {
+                    actions.push(Intent {
+                        kind: owner.kind(),
+                        namespace: owner.meta().namespace.clone(),
+                        name: owner.meta().name.clone(),
+                        action: task.action,
+                    });
+                }
+                inputs.extend(outcome.map(|outcome| Input::Reply(task.id, outcome)));
+            }
+        }
+        for item in items {
+            let object = driver.machine().object(item.object.meta().uid);
+            item.planned = object.and_then(|it| it.status());
+        }
+        let chain = [
+            Kind::Scenario,
+            Kind::Run,
+            Kind::BenchmarkJob,
+            Kind::Job,
+            Kind::Pod,
+        ];
+        let below = chain.into_iter().skip_while(|it| !recorded.contains(it));
+        let unrecorded = below.filter(|it| !recorded.contains(it));
+        Self {
+            actions,
+            unrecorded: unrecorded.map(|kind| kind.to_string()).collect(),
+        }
+    }
+
+    /// The actions as a table, unless there are none.
+    pub fn actions(&self) -> Option<Table> {
+        if self.actions.is_empty() {
+            return None;
+        }
+        let mut table = Table::new(["NAMESPACE", "FOR", "ACTION", "OF"]);
+        for intent in &self.actions {
+            let (verb, body) = only_field(json!(intent.action)).unwrap_or_default();
+            let places = ["/name", "/0/name", "/pod/name"];
+            let target = places.iter().find_map(|it| body.pointer(it)?.as_str());
+            let target = target.filter(|target| *target != intent.name);
+            let owner = format!("{}/{}", intent.kind, intent.name);
+            table.row([&intent.namespace, &owner, &verb, target.unwrap_or_default()]);
+        }
+        Some(table)
+    }
+}
+
+/// What would come of `action`, where the recording leaves no doubt.
+fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> Option<Outcome> {
+    Some(match action {
+        Action::WriteStatus(target, status) => {
+            Outcome::Done(with_status(machine.object(target.uid)?, status)?)
+        }
+        // It only leaves a failure without the tail of its output.
+        Action::ReadOutput(request) if request.results.parser.is_none() => Outcome::Absent,
+        Action::Survey(survey)
+            if [Kind::Job, Kind::Pod]
+                .iter()
+                .all(|it| recorded.contains(it)) =>
+        {
+            let owner = survey.owner.to_string();
+            let [jobs, pods] = [Kind::Job, Kind::Pod].map(|kind| {
+                let is_listed = |it: &&Object| {
+                    it.kind() == kind && it.meta().label(keys::OWNER_UID) == Some(&owner)
+                };
+                Listing {
+                    version: Version::default(),
+                    objects: machine.objects().filter(is_listed).cloned().collect(),
+                }
+            });
+            Outcome::Surveyed { jobs, pods }
+        }
+        _ => return None,
+    })
+}
+
+/// An object and a status are both tagged with their kind.
+fn with_status(object: &Object, status: &Status) -> Option<Object> {
+    let (kind, status) = only_field(json!(status))?;
+    let mut object = json!(object);
+    object.get_mut(kind)?["status"] = status;
+    let mut object: Object = serde_json::from_value(object).ok()?;
+    let version = &mut object.meta_mut().version;
+    version.0 = version.0.checked_add(1)?;
+    Some(object)
+}
+
+fn only_field(value: Value) -> Option<(String, Value)> {
+    match value {
+        Value::Object(fields) => fields.into_iter().next(),
+        _ => None,
+    }
+}

@@ -1,0 +1,60 @@
+//! A report without what may be secret, for where others can read it.
+
+use benchfold_events::{MetricResult, Object};
+use benchfold_files::ReportHider;
+
+use super::Report;
+use super::results::key;
+
+impl Report {
+    /// Fails only if a rule of hiding gives what its place cannot hold.
+    pub(crate) fn hidden(&self, with_earlier: bool) -> Option<Self> {
+        let mut hider = ReportHider::default();
+        let mut hidden = match hider.hide(&self.object)? {
+            Object::Run(run) => {
+                let jobs = self.jobs.iter().map(|job| {
+                    match hider.hide(&Object::BenchmarkJob(Box::new(job.clone())))? {
+                        Object::BenchmarkJob(job) => Some(*job),
+                        _ => None,
+                    }
+                });
+                let jobs = jobs.collect::<Option<_>>()?;
+                let earlier = self.earlier.iter().filter(|_| with_earlier);
+                let earlier =
+                    earlier.map(
+                        |run| match hider.hide(&Object::Run(Box::new(run.clone())))? {
+                            Object::Run(run) => Some(*run),
+                            _ => None,
+                        },
+                    );
+                Self::of_restored(*run, jobs, earlier.collect::<Option<_>>()?)
+            }
+            Object::BenchmarkJob(job) => Self::of_job(*job),
+            Object::Analysis(analysis) => Self::of_analysis(*analysis),
+            _ => return None,
+        };
+        hidden.is_hidden = !self.has_labels_of(&hidden) || !self.has_text_of(&hidden);
+        Some(hidden)
+    }
+
+    fn has_labels_of(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&MetricResult, &MetricResult)| key(a) == key(b) && a.unit == b.unit;
+        let results = self.status.summary.results.iter();
+        results.zip(&other.status.summary.results).all(is_same)
+    }
+
+    fn has_text_of(&self, other: &Self) -> bool {
+        let text = |report: &Self| {
+            let failures = report.failures().into_iter();
+            let mut text = Vec::from_iter(failures.flat_map(|it| [it.cause, it.output]));
+            let unmet = super::verdict::unmet(&report.status.judgement);
+            text.extend(unmet.iter().map(|check| check.message.clone()));
+            text.extend([
+                report.outcome(""),
+                report.status.judgement.verdict_cause.clone(),
+            ]);
+            text
+        };
+        text(self) == text(other)
+    }
+}

@@ -1,0 +1,57 @@
+//! A Run's leading metrics, followed back through the earlier Runs of its Scenario.
+
+use benchfold_events::{Metric, MetricResult, RunStatus};
+
+use super::Report;
+use super::results::{Row, StepResults, label};
+
+/// How many earlier Runs a report looks back on.
+pub const MOST_RUNS: usize = 99;
+
+impl Report {
+    fn statuses(&self) -> impl Iterator<Item = Option<&RunStatus>> {
+        let earlier = self.earlier.iter().map(|run| run.status.as_ref());
+        earlier.chain([Some(&self.status)])
+    }
+
+    /// The same result in each Run that has it, with that Run's place in the history.
+    pub(crate) fn past<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
+        let is_same = |it: &&MetricResult| {
+            (&it.metric, &it.step, &it.build, &it.parameters, &it.unit)
+                == (&of.metric, &of.step, &of.build, &of.parameters, &of.unit)
+        };
+        let found = self.statuses().enumerate().filter_map(|(place, status)| {
+            Some((place, status?.summary.results.iter().find(is_same)?))
+        });
+        found.collect()
+    }
+
+    /// The one result that stands for the Run, and its means so far.
+    pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
+        let steps = self.steps();
+        let rows = leading(&steps).next()?.iter();
+        let objectives = &self.status.judgement.objectives;
+        let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_of(row.result));
+        let result = rows
+            .max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?
+            .result;
+        let place = label(&result.parameters, result.build.as_deref());
+        let means = self.past(result).into_iter().map(|(_, it)| it.mean);
+        Some((
+            format!("{} {place}", result.metric),
+            result,
+            means.collect(),
+        ))
+    }
+}
+
+/// The metrics that decide something; without any, those that a tool gave; or else the durations.
+pub(crate) fn leading<'a, 'b>(steps: &'b [StepResults<'a>]) -> impl Iterator<Item = &'b [Row<'a>]> {
+    let rank = |rows: &[Row]| match rows[0].is_key {
+        true => 2,
+        false => u8::from(rows[0].result.metric != Metric::DURATION),
+    };
+    let metrics = || steps.iter().flat_map(StepResults::metrics);
+    let top = metrics().map(rank).max();
+    metrics().filter(move |rows| Some(rank(rows)) == top)
+}

@@ -1,0 +1,150 @@
+//! A Run's jobs in words, and its failures.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    BenchmarkJob, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage, Standing,
+};
+use benchfold_text::safe;
+
+use super::Report;
+use crate::values::grid::{Cell, Grid, Heading};
+use crate::values::parameters::pairs;
+use crate::values::quantity::duration;
+
+/// The jobs of one step that failed alike.
+pub(crate) struct Failure<'a> {
+    pub(crate) step: &'a str,
+    first: String,
+    more: usize,
+    pub(crate) cause: String,
+    /// The end of the first one's output, made [`safe`].
+    pub(crate) output: String,
+}
+
+impl Failure<'_> {
+    /// As in `load (head), and 2 more like it`.
+    pub(crate) fn title(&self) -> String {
+        match self.more {
+            0 => self.first.clone(),
+            more => format!("{}, and {more} more like it", self.first),
+        }
+    }
+}
+
+impl Report {
+    pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
+        let (mut failures, mut places) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
+        for job in &self.jobs {
+            let status = job.status.as_ref();
+            let Some(status) = status.filter(|it| it.standing.phase == Phase::Failed) else {
+                continue;
+            };
+            let (step, cause) = (step(job), explain(&status.standing));
+            let place = places.entry((step, cause.clone()));
+            let place = *place.or_insert(failures.len());
+            match failures.get_mut(place) {
+                Some(alike) => alike.more += 1,
+                None => failures.push(Failure {
+                    step,
+                    first: describe(&self.spec, job),
+                    more: 0,
+                    cause,
+                    output: safe(&status.output_tail).trim_end().to_owned(),
+                }),
+            }
+        }
+        failures
+    }
+
+    /// At most `most` jobs. Those that did not simply succeed come first.
+    pub(crate) fn job_grid(&self, most: usize) -> Grid {
+        let mut jobs = Vec::from_iter(self.jobs.iter().filter_map(|job| {
+            let status = job.status.as_ref()?;
+            Some((job, status))
+        }));
+        jobs.sort_by_key(|(_, it)| it.standing.phase == Phase::Succeeded && it.attempts.len() < 2);
+        let rows = jobs.into_iter().take(most).map(|(job, status)| {
+            let (last, attempts) = (status.attempts.last(), status.attempts.len());
+            let waited = last.and_then(|it| Some(Span::between(it.due_time, it.start_time?)));
+            let ran = last.and_then(|it| Some((it.start_time?, it.end.as_ref()?.time)));
+            let setback = status.attempts.iter().rev();
+            let setback = setback.filter_map(|it| it.end.as_ref());
+            let mut setback = setback
+                .filter_map(|end| Some(format!("earlier, {}: {}", end.reason?, end.message)));
+            let cause = status.standing.reason.map(|_| explain(&status.standing));
+            vec![
+                Cell::text(Some(describe(&self.spec, job))),
+                Cell::mark(Some(status.standing.phase)),
+                Cell::number((attempts > 1).then_some(attempts)),
+                Cell::number(waited.map(duration)),
+                Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
+                Cell::text(status.nodes.first()),
+                Cell::text(cause.or_else(|| setback.next())),
+            ]
+        });
+        let headings = ["Job", "Phase", "Attempts", "Waited", "Ran", "Node", "Cause"];
+        Grid::new(headings.map(Heading::Ours).into(), rows.collect())
+    }
+}
+
+/// As in `load (head, clients=8, repetition 2)`.
+pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
+    // A gate may have added repetitions.
+    let is_repeated = placement(job).is_some_and(|place| place.repetition > 1);
+    words(scenario, job, is_repeated || scenario.repetitions > Some(1))
+}
+
+/// The same for all of its repetitions.
+pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
+    words(scenario, job, false)
+}
+
+fn words(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> String {
+    let (Ok(spec), Some(place)) = (job.spec.get(), placement(job)) else {
+        return job.meta.name.clone();
+    };
+    let mut details = Vec::from_iter(place.build.clone());
+    let axes = scenario.matrix.iter().filter(|_| place.trial > 0);
+    let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(&axis.name));
+    let cell = Parameters(cell.map(|(k, v)| (k.clone(), v.clone())).collect());
+    details.extend(Some(pairs(&cell)).filter(|text| !text.is_empty()));
+    details.extend(match place.stage {
+        Stage::Setup => Some("setup".to_owned()),
+        Stage::Teardown => Some("teardown".to_owned()),
+        Stage::Warmup => Some("warm-up".to_owned()),
+        Stage::Trial => is_numbered.then(|| format!("repetition {}", place.repetition)),
+    });
+    match details.is_empty() {
+        true => place.step.clone(),
+        false => format!("{} ({})", place.step, details.join(", ")),
+    }
+}
+
+/// How many jobs a Run is to have. Its `total` also counts repetitions that it may never need.
+pub fn wanted(progress: &Progress) -> u32 {
+    let wanted = progress.jobs.split_once('/');
+    let wanted = wanted.and_then(|(_, all)| all.parse().ok());
+    wanted.unwrap_or(progress.total)
+}
+
+pub fn placement(job: &BenchmarkJob) -> Option<&Placement> {
+    job.spec.get().ok()?.placement.as_ref()
+}
+
+/// A lone BenchmarkJob is its own step.
+pub(crate) fn step(job: &BenchmarkJob) -> &str {
+    placement(job).map_or(&job.meta.name, |place| &place.step)
+}
+
+pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
+    Some(&job.status.as_ref()?.standing)
+}
+
+/// As in `Timeout: container main ran longer than …`.
+pub fn explain(standing: &Standing) -> String {
+    match standing.reason {
+        Some(reason) => format!("{reason}: {}", standing.message),
+        None => standing.message.clone(),
+    }
+}

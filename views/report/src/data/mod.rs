@@ -1,0 +1,215 @@
+//! The data of a report, before it has a format.
+
+mod checks;
+mod hidden;
+pub mod history;
+pub mod jobs;
+pub(crate) mod results;
+pub mod verdict;
+
+use std::sync::Arc;
+
+use benchfold_events::{
+    Analysis, BenchmarkJob, Kind, Meta, MetricResult, Object, Phase, Reason, Run, RunStatus,
+    ScenarioSpec, Span, Step, Summary, keys,
+};
+use benchfold_machine::summarise;
+
+use crate::Exit;
+use crate::values::badge::Mark;
+use crate::values::quantity::duration;
+use results::StepResults;
+
+const INCOMPLETE: &str = "Some results are missing: the Run's status had no room for them, and \
+                          the BenchmarkJobs that held them are gone.";
+const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
+                      To see them, give --keep-secrets to benchfold run or benchfold report.";
+
+/// A Run with all its results, or a lone BenchmarkJob as if it were a Run of one step, or a lone
+/// Analysis as if it were one of none.
+pub struct Report {
+    pub(crate) object: Object,
+    pub(crate) spec: Arc<ScenarioSpec>,
+    pub(crate) status: RunStatus,
+    /// In the order of the plan.
+    pub(crate) jobs: Vec<BenchmarkJob>,
+    /// The Runs of its Scenario that came before it, oldest first.
+    pub(crate) earlier: Vec<Run>,
+    /// Whether something that it would show has been hidden.
+    is_hidden: bool,
+}
+
+impl Report {
+    pub fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+        jobs.sort_by_key(|job| jobs::placement(job).map(|place| place.index));
+        if let Some((whole, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
+            status.summary = whole;
+        }
+        Self::of_restored(run, jobs, earlier)
+    }
+
+    fn of_restored(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+        let spec = run.spec.get().map(|spec| Arc::clone(&spec.scenario));
+        Self {
+            spec: spec.unwrap_or_default(),
+            status: run.status.clone().unwrap_or_default(),
+            object: Object::Run(Box::new(run)),
+            jobs,
+            earlier,
+            is_hidden: false,
+        }
+    }
+
+    pub fn of_job(job: BenchmarkJob) -> Self {
+        let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
+        let results = Vec::from(status.metrics)
+            .into_iter()
+            .map(|metric| MetricResult {
+                step: name.clone(),
+                metric: metric.name,
+                unit: metric.unit,
+                count: 1,
+                mean: metric.value,
+                samples: vec![metric.value],
+                ..MetricResult::default()
+            });
+        let step = Step {
+            name: name.clone(),
+            ..Step::default()
+        };
+        Self {
+            spec: Arc::new(ScenarioSpec {
+                steps: vec![step],
+                ..ScenarioSpec::default()
+            }),
+            status: RunStatus {
+                standing: status.standing,
+                start_time: status.attempts.first().map(|first| first.due_time),
+                completion_time: status.completion_time,
+                summary: Summary {
+                    results: results.collect(),
+                    ..Summary::default()
+                },
+                ..RunStatus::default()
+            },
+            object: Object::BenchmarkJob(Box::new(job.clone())),
+            jobs: vec![job],
+            earlier: Vec::new(),
+            is_hidden: false,
+        }
+    }
+
+    pub fn of_analysis(analysis: Analysis) -> Self {
+        let status = analysis.status.clone().unwrap_or_default();
+        Self {
+            spec: Arc::default(),
+            status: RunStatus {
+                standing: status.standing,
+                start_time: status.start_time,
+                judgement: status.judgement,
+                ..RunStatus::default()
+            },
+            object: Object::Analysis(Box::new(analysis)),
+            jobs: Vec::new(),
+            earlier: Vec::new(),
+            is_hidden: false,
+        }
+    }
+
+    pub fn meta(&self) -> &Meta {
+        self.object.meta()
+    }
+
+    pub fn exit(&self) -> Exit {
+        // Past its deadline an Analysis still has a verdict, as the Run of one does.
+        let is_late = (self.object.kind(), self.status.standing.reason)
+            == (Kind::Analysis, Some(Reason::Timeout));
+        match self.status.standing.phase {
+            Phase::Succeeded => verdict::exit(&self.status.judgement),
+            Phase::Failed if is_late => verdict::exit(&self.status.judgement),
+            Phase::Failed | Phase::Cancelled => Exit::Failed,
+            Phase::Pending | Phase::Running => Exit::Inconclusive,
+        }
+    }
+
+    /// As in `Run hello-1-3f9a2`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.object.kind(), self.meta().name)
+    }
+
+    /// The one word for it: the verdict, unless the work did not get done.
+    pub(crate) fn mark(&self) -> Mark {
+        match (self.status.standing.phase, self.status.judgement.verdict) {
+            (Phase::Succeeded, Some(verdict)) => verdict.into(),
+            (phase, _) => phase.into(),
+        }
+    }
+
+    pub(crate) fn steps(&self) -> Vec<StepResults<'_>> {
+        results::by_step(&self.spec, &self.status.summary, &self.status.judgement)
+    }
+
+    pub(crate) fn took(&self) -> Option<Span> {
+        let (start, end) = self.status.start_time.zip(self.status.completion_time)?;
+        Some(Span::between(start, end))
+    }
+
+    /// As in `SUBJECT succeeded after 3.100 s. Jobs: 12 succeeded.`
+    pub(crate) fn outcome(&self, subject: &str) -> String {
+        let standing = &self.status.standing;
+        let after = self.took().map(|took| format!(" after {}", duration(took)));
+        let ending = format!("{}{}", after.unwrap_or_default(), self.job_counts());
+        let how = match standing.phase {
+            Phase::Succeeded => format!("succeeded{ending}"),
+            Phase::Failed if self.failures().is_empty() => {
+                format!("failed: {}", jobs::explain(standing))
+            }
+            Phase::Failed => format!("failed{ending}"),
+            Phase::Cancelled => format!("was cancelled{ending}"),
+            _ if standing.reason.is_some() => {
+                format!("is unfinished: {}{ending}", jobs::explain(standing))
+            }
+            _ => format!("is unfinished{ending}"),
+        };
+        format!("{subject} {how}.")
+    }
+
+    fn job_counts(&self) -> String {
+        let progress = &self.status.progress;
+        let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
+        let rest = jobs::wanted(progress).saturating_sub(succeeded + failed);
+        let fate = match self.status.standing.phase.is_final() {
+            true => "skipped or stopped",
+            false => "to go",
+        };
+        let counts = [(succeeded, "succeeded"), (failed, "failed"), (rest, fate)];
+        let counts = counts.iter().filter(|(count, _)| *count > 0);
+        let counts = Vec::from_iter(counts.map(|(count, how)| format!("{count} {how}")));
+        match counts.is_empty() {
+            true => String::new(),
+            false => format!(". Jobs: {}", counts.join(", ")),
+        }
+    }
+
+    /// What a reader must know about what is missing or hidden.
+    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
+        let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
+        incomplete
+            .into_iter()
+            .chain(self.is_hidden.then_some(HIDDEN))
+    }
+}
+
+/// All results of a Run whose status had no room for them. If some of its BenchmarkJobs have gone,
+/// the status knows better.
+pub fn restored<'a>(run: &'a Run, jobs: impl Iterator<Item = &'a BenchmarkJob>) -> Option<Summary> {
+    let is_truncated = run.status.as_ref()?.summary.results_truncated;
+    is_truncated.then(|| summarise(run, jobs))
+}
+
+/// The name under which Runs make one history. It outlasts any one Scenario object.
+pub fn scenario_name(run: &Meta) -> &str {
+    let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
+    let name = owner.map(|owner| owner.name.as_str());
+    name.or(run.label(keys::SCENARIO)).unwrap_or(&run.name)
+}

@@ -1,0 +1,269 @@
+//! A Run's results by step: those that matter first, each with its change against the base.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{
+    Axis, Best, Better, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
+    Parameters, ScenarioSpec, Summary,
+};
+use benchfold_statistics::{Direction, Question, compare};
+
+use crate::values::badge::{Mark, Tone};
+use crate::values::grid::{Cell, Grid, Heading};
+use crate::values::parameters::{pairs, text};
+use crate::values::quantity::{Quantity, interval, percent};
+
+pub(crate) struct StepResults<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) axes: &'a [Axis],
+    /// The rows of a metric stand together, to be compared.
+    pub(crate) rows: Vec<Row<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub(crate) result: &'a MetricResult,
+    pub(crate) change: Option<Change>,
+    pub(crate) is_best: bool,
+    /// Of its worst check.
+    pub(crate) grade: Option<Grade>,
+    /// Whether an objective or the choice of the best cell rests on its metric.
+    pub(crate) is_key: bool,
+}
+
+/// Fractions of the base.
+#[derive(Clone, Copy)]
+pub(crate) struct Change {
+    pub(crate) size: f64,
+    pub(crate) interval: Option<(f64, f64)>,
+    /// Only an objective has a threshold to judge by.
+    pub(crate) finding: Option<Comparison>,
+}
+
+/// Step, metric, build and cell.
+pub(crate) type Key<'a> = (&'a str, &'a str, Option<Cow<'a, str>>, String);
+
+pub(crate) fn key(result: &MetricResult) -> Key<'_> {
+    let build = result.build.as_deref();
+    key_of(&result.step, &result.metric, build, &result.parameters)
+}
+
+/// A check may name its build and cell abridged. JSON tells `1` from `"1"`.
+fn key_of<'a>(
+    step: &'a str,
+    metric: &'a str,
+    build: Option<&'a str>,
+    cell: &Parameters,
+) -> Key<'a> {
+    let cell = serde_json::to_string(&cell.abridged()).unwrap_or_default();
+    (step, metric, build.map(Check::abridged_build), cell)
+}
+
+pub(crate) fn by_step<'a>(
+    spec: &'a ScenarioSpec,
+    summary: &'a Summary,
+    judgement: &'a Judgement,
+) -> Vec<StepResults<'a>> {
+    let all: BTreeMap<_, _> = summary.results.iter().map(|it| (key(it), it)).collect();
+    let mut checks: BTreeMap<Key, Vec<&Check>> = BTreeMap::new();
+    for check in judgement.objectives.iter().flat_map(super::verdict::checks) {
+        let key = key_of(
+            &check.step,
+            &check.metric,
+            check.build.as_deref(),
+            &check.parameters,
+        );
+        checks.entry(key).or_default().push(check);
+    }
+    let winners = spec.best.iter().flat_map(|by| {
+        let key = |it: &'a Best| key_of(&by.step, &by.metric, it.build.as_deref(), &it.parameters);
+        summary.best.iter().map(key)
+    });
+    let winners: BTreeSet<Key> = winners.collect();
+    let row = |result: &'a MetricResult| {
+        let key = key(result);
+        let checks = checks.get(&key).map_or(&[][..], Vec::as_slice);
+        let base = spec.builds.first().map(|base| base.name.as_str());
+        let base = base.filter(|base| result.build.as_ref().is_some_and(|it| it != base));
+        let base = base.and_then(|it| all.get(&key_of(key.0, key.1, Some(it), &result.parameters)));
+        Row {
+            result,
+            change: judged(checks).or_else(|| measured(base?, result, spec)),
+            is_best: winners.contains(&key),
+            grade: checks.iter().map(|check| check.result).max(),
+            is_key: false,
+        }
+    };
+    let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
+    let steps = steps.filter_map(|step| {
+        let results = summary.results.iter().filter(|it| it.step == step.name);
+        let rows = in_order(results.map(row).collect());
+        // How long a server was up is no result.
+        let is_result = |row: &Row| !step.service || row.result.metric != Metric::DURATION;
+        rows.iter().any(is_result).then_some(StepResults {
+            name: &step.name,
+            axes: &spec.matrix,
+            rows,
+        })
+    });
+    steps.collect()
+}
+
+fn judged(checks: &[&Check]) -> Option<Change> {
+    let compared = checks.iter().filter(|check| check.change.is_some());
+    let check = compared.max_by_key(|check| check.result)?;
+    Some(Change {
+        size: check.change?,
+        interval: check.low.zip(check.high),
+        finding: check.comparison,
+    })
+}
+
+fn measured(base: &MetricResult, head: &MetricResult, spec: &ScenarioSpec) -> Option<Change> {
+    let question = Question {
+        // The builds take turns, so their samples pair up unless a trial failed.
+        paired: base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
+        ..Question::new(Direction::Lower)
+    };
+    let found = compare(&base.samples, &head.samples, &question);
+    Some(Change {
+        size: found.change?,
+        interval: found.interval,
+        finding: None,
+    })
+}
+
+/// First the metrics that were judged, the worst leading, then that of the best cell, then the
+/// rest as the tool gave them. Every step has a duration, so that comes last.
+fn in_order(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
+    let mut metrics: BTreeMap<&str, (Option<Grade>, bool, usize)> = BTreeMap::new();
+    for (place, row) in rows.iter().enumerate() {
+        let first = (None, false, place);
+        let (grade, has_best, _) = metrics.entry(&row.result.metric).or_insert(first);
+        (*grade, *has_best) = (row.grade.max(*grade), row.is_best || *has_best);
+    }
+    for row in &mut rows {
+        let (grade, has_best, _) = metrics[&*row.result.metric];
+        row.is_key = grade.is_some() || has_best;
+    }
+    rows.sort_by_cached_key(|row| {
+        let (grade, has_best, place) = metrics[&*row.result.metric];
+        let is_duration = row.result.metric == Metric::DURATION;
+        (Reverse((grade, has_best)), is_duration, place)
+    });
+    rows
+}
+
+impl<'a> StepResults<'a> {
+    /// The rows of each metric.
+    pub(crate) fn metrics(&self) -> impl Iterator<Item = &[Row<'a>]> {
+        self.rows
+            .chunk_by(|a, b| a.result.metric == b.result.metric)
+    }
+
+    /// A table of at most `most` rows, and what to say if it leaves some out. The best and the
+    /// troubled ones go last.
+    pub(crate) fn grid(&self, most: usize) -> (Grid, Option<String>) {
+        let mut shown = Vec::from_iter(self.rows.iter().enumerate());
+        shown.sort_by_key(|(_, row)| !row.is_best && row.grade <= Some(Grade::Pass));
+        shown.truncate(most);
+        shown.sort_by_key(|(place, _)| *place);
+        let mut previous = None;
+        let rows = shown.iter().map(|(_, row)| {
+            let metric = &row.result.metric;
+            let is_new = previous.replace(metric) != Some(metric);
+            let values = self.axes.iter();
+            let values = values.map(|axis| row.result.parameters.0.get(&axis.name).map(text));
+            let names = [is_new.then(|| metric.clone())].into_iter().chain(values);
+            names.map(Cell::text).chain(row.cells()).collect()
+        });
+        let axes = self.axes.iter().map(|it| Heading::Axis(it.name.clone()));
+        let headings = [Heading::Ours("Metric")].into_iter().chain(axes);
+        let headings = headings.chain(Row::HEADINGS.map(Heading::Ours)).collect();
+        let hidden = self.rows.len() - shown.len();
+        let note = format!("Rows not shown: {hidden}. The HTML, CSV and JSON reports have all.");
+        let grid = Grid::new(headings, rows.collect());
+        (grid, (hidden > 0).then_some(note))
+    }
+}
+
+impl Row<'_> {
+    const HEADINGS: [&'static str; 11] = [
+        "Build",
+        "N",
+        "Mean",
+        "95% CI",
+        "Min",
+        "Max",
+        "Pods",
+        "Change",
+        "90% interval",
+        "",
+        "",
+    ];
+
+    fn cells(&self) -> [Cell; 11] {
+        let (result, change) = (self.result, self.change);
+        let mean = Quantity::new(result.mean, &result.unit);
+        let margin = result.mean_high.map(|high| mean.margin(high - result.mean));
+        let extreme = |value| (result.count > 1).then(|| Quantity::new(value, &result.unit));
+        [
+            Cell::text(result.build.as_ref()),
+            Cell::number(Some(result.count)),
+            Cell::number(Some(mean)),
+            Cell::number(margin.map(|margin| format!("± {margin}"))),
+            Cell::number(extreme(result.min)),
+            Cell::number(extreme(result.max)),
+            Cell::text(result.combined.and_then(combination)),
+            Cell::number(change.map(|it| percent(it.size))),
+            Cell::number(change.and_then(|it| it.interval).map(interval)),
+            Cell::mark(change.and_then(|it| it.finding)),
+            Cell::mark(self.is_best.then(|| Mark::new("best", Tone::Best))),
+        ]
+    }
+}
+
+/// As in `clients=8, head`; empty without cells and builds.
+pub(crate) fn label(cell: &Parameters, build: Option<&str>) -> String {
+    let cell = pairs(cell);
+    let parts = [cell.as_str(), build.unwrap_or_default()].into_iter();
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join(", ")
+}
+
+fn combination(combine: Combine) -> Option<&'static str> {
+    match combine {
+        Combine::Unknown => None,
+        Combine::Rate => Some("rate"),
+        Combine::Sum => Some("sum"),
+        Combine::Mean => Some("mean"),
+        Combine::Max => Some("max"),
+        Combine::Min => Some("min"),
+    }
+}
+
+/// What the best cells were chosen by, and a sentence for each.
+pub(crate) fn best(spec: &ScenarioSpec, summary: &Summary) -> Option<(String, Vec<String>)> {
+    let by = spec.best.as_ref().filter(|_| !summary.best.is_empty())?;
+    let most = match by.better {
+        Better::Lower => "lowest",
+        Better::Higher => "highest",
+    };
+    let title = format!("Best: {most} {} of step {}", by.metric, by.step);
+    Some((title, summary.best.iter().map(sentence).collect()))
+}
+
+fn sentence(best: &Best) -> String {
+    let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
+    let build = best.build.as_ref().map(|name| format!("{name}: "));
+    let line = build.unwrap_or_default() + &with(&best.parameters, best.value);
+    match best.runner_up.as_ref().zip(best.runner_up_value) {
+        Some((cell, mean)) if best.tied => {
+            let other = with(cell, mean);
+            format!("{line}, but these samples cannot tell it apart from {other}")
+        }
+        Some((cell, mean)) => format!("{line}, clearly ahead of {}", with(cell, mean)),
+        None => line,
+    }
+}

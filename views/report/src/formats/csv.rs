@@ -1,0 +1,70 @@
+//! Tidy CSV: a row for each sample, in base units.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use benchfold_events::Better;
+use benchfold_machine::good_direction;
+use benchfold_samples::ReportColumns;
+use benchfold_text::safe_line;
+
+use crate::Report;
+use crate::data::jobs::placement;
+use crate::values::parameters::text;
+
+pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> {
+    let mut axes: Vec<&str> = Vec::new();
+    for axis in reports.iter().flat_map(|report| &report.spec.matrix) {
+        if !axes.contains(&axis.name.as_str()) {
+            axes.push(&axis.name);
+        }
+    }
+    let headings = ReportColumns::FIRST.map(String::from).into_iter();
+    let headings = headings.chain(axes.iter().map(|it| inert(&ReportColumns::heading(it))));
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(headings.chain(ReportColumns::LAST.map(String::from)))?;
+    for report in reports {
+        let jobs = report.jobs.iter();
+        let jobs = jobs.filter_map(|job| Some((placement(job)?.index, job)));
+        let jobs = BTreeMap::from_iter(jobs);
+        let created = report.meta().created.format("%FT%T%.3fZ").to_string();
+        for result in &report.status.summary.results {
+            let build = result.build.as_deref().unwrap_or_default();
+            let names = [report.meta().name.as_str(), &result.step, build].map(inert);
+            let cell = axes.iter().map(|axis| result.parameters.0.get(*axis));
+            let cell = cell.map(|value| inert(&value.map(text).unwrap_or_default()));
+            let names = Vec::from_iter(names.into_iter().chain(cell));
+            let better = good_direction(&report.spec, result).map_or("", |it| match it {
+                Better::Lower => "lower",
+                Better::Higher => "higher",
+            });
+            let mut indexes = result.jobs.iter();
+            for value in &result.samples {
+                let job = indexes.next().and_then(|index| jobs.get(&index));
+                let repetition = job.and_then(|job| placement(job)).map(|it| it.repetition);
+                let nodes = job.and_then(|job| Some(job.status.as_ref()?.nodes.join(" ")));
+                let sample = [
+                    (repetition.filter(|it| *it > 0)).map_or(String::new(), |it| it.to_string()),
+                    inert(&result.metric),
+                    value.to_string(),
+                    inert(&result.unit.0),
+                    inert(&nodes.unwrap_or_default()),
+                    better.to_owned(),
+                    created.clone(),
+                ];
+                writer.write_record(names.iter().chain(&sample))?;
+            }
+        }
+    }
+    Ok(writer.flush()?)
+}
+
+/// Text that a spreadsheet does not take for a formula.
+fn inert(text: &str) -> String {
+    let text = safe_line(text);
+    let is_number = text.parse().is_ok_and(f64::is_finite);
+    match text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
+        true => format!("'{text}"),
+        false => text,
+    }
+}

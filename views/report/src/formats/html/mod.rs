@@ -1,0 +1,224 @@
+//! A report as HTML: a file of its own, or a part of the web page. The templates escape all text.
+
+mod figures;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use benchfold_events::Time;
+use benchfold_text::safe_line;
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
+use ring::digest::{SHA256, digest};
+
+use crate::data::results::{self, StepResults};
+use crate::data::{Report, verdict};
+use crate::plot::gallery;
+use crate::values::badge::{Mark, Tone};
+use crate::values::grid::{Cell, Grid};
+pub use figures::history;
+
+pub const STYLE: &str = include_str!("style.css");
+/// Of a step's plots, these are open, and the rest is folded away.
+const OPEN_PLOTS: usize = 4;
+
+/// How much a report shows of each kind of thing.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub rows: usize,
+    pub plots: usize,
+    /// Where the bars of unfinished jobs end.
+    pub now: Option<Time>,
+}
+
+pub(crate) fn file(reports: &[Report]) -> Markup {
+    let hash = BASE64_STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
+    let policy = format!("default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'");
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content=(policy);
+        style { (PreEscaped(STYLE)) }
+    };
+    let extent = Extent {
+        rows: usize::MAX,
+        plots: usize::MAX,
+        now: None,
+    };
+    let titles = Vec::from_iter(reports.iter().map(Report::title));
+    let body = html! {
+        main { @for report in reports { (article(report, extent, html! {})) } }
+        footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
+    };
+    document(&titles.join(", "), head, body)
+}
+
+pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (safe_line(title)) " · Benchfold" }
+                (head)
+            }
+            body { (body) }
+        }
+    }
+}
+
+/// `links` stand under the title.
+pub fn article(report: &Report, extent: Extent, links: Markup) -> Markup {
+    let (steps, history) = (report.steps(), history(report));
+    html! {
+        article {
+            h1 { (safe_line(report.title())) " " (report.mark()) }
+            p.muted {
+                (safe_line(report.outcome("Its work"))) " Created " (time(report.meta().created))
+                " in namespace " (safe_line(&report.meta().namespace)) "."
+            }
+            (links)
+            @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
+            (judgement(report, extent))
+            (failures(report, extent))
+            @if let Some((title, lines)) = results::best(&report.spec, &report.status.summary) {
+                section.card.best {
+                    h2 { (safe_line(title)) }
+                    ul { @for line in lines.iter().take(extent.rows) { li { (safe_line(line)) } } }
+                }
+            }
+            @if let Some(changes) = figures::changes(&steps) { (changes) }
+            @for it in &steps { (step(report, it, extent)) }
+            @if let Some(history) = history { h2 { "History" } (history) }
+            (jobs(report, extent))
+        }
+    }
+}
+
+fn judgement(report: &Report, extent: Extent) -> Markup {
+    let judgement = &report.status.judgement;
+    let unmet = verdict::unmet(judgement);
+    html! {
+        @if let Some(found) = judgement.verdict {
+            section.card.(class(Mark::from(found).tone)) {
+                h2 {
+                    "Verdict " (found)
+                    @if let Some(score) = verdict::score(judgement) { " " span.muted { (score) } }
+                }
+                p { (safe_line(&judgement.verdict_cause)) }
+                @if let Some(objectives) = verdict::objectives(judgement) { (objectives) }
+                @if verdict::adds_to_cause(&unmet) {
+                    details #unmet {
+                        summary { "Checks that did not pass: " (unmet.len()) }
+                        ul {
+                            @for check in unmet.iter().take(extent.rows) {
+                                li { (Mark::from(check.result)) " " (safe_line(&check.message)) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn failures(report: &Report, extent: Extent) -> Markup {
+    let failures = report.failures();
+    html! {
+        @for failure in failures.iter().take(extent.plots) {
+            section.card.bad {
+                h2 { "Failed: " (safe_line(failure.title())) }
+                p { (safe_line(&failure.cause)) }
+                @if !failure.output.is_empty() { pre tabindex="0" { (failure.output) } }
+            }
+        }
+        @if let Some(hidden @ 1..) = failures.len().checked_sub(extent.plots) {
+            p { "Kinds of failure not shown: " (hidden) ". The HTML report has all." }
+        }
+    }
+}
+
+fn step(report: &Report, step: &StepResults, extent: Extent) -> Markup {
+    let (grid, note) = step.grid(extent.rows);
+    // One value makes no picture.
+    let metrics = step.metrics();
+    let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
+    let plots = &metrics[..metrics.len().min(extent.plots)];
+    let draw = |rows: &&[_], width| figures::metric(report, rows, width);
+    let (open, folded) = plots.split_at(plots.len().min(OPEN_PLOTS));
+    html! {
+        h2 {
+            "Step " (safe_line(step.name))
+            @if !open.is_empty() { " " span.muted { "samples, their mean and its 95% interval" } }
+        }
+        (gallery(open, draw))
+        @if !folded.is_empty() {
+            details id={ "plots-" (safe_line(step.name)) } {
+                summary { "More plots" (figures::part(plots.len(), metrics.len())) }
+                (gallery(folded, draw))
+            }
+        }
+        (grid)
+        @if let Some(note) = note { p.muted { (note) } }
+    }
+}
+
+fn jobs(report: &Report, extent: Extent) -> Markup {
+    html! {
+        @if let Some(timeline) = figures::timeline(report, extent.now) {
+            h2 { "Jobs" }
+            (timeline)
+            details #jobs {
+                summary { "Each job" (figures::part(extent.rows, report.jobs.len())) }
+                (report.job_grid(extent.rows))
+            }
+        }
+    }
+}
+
+/// Nothing for the epoch, which stands for a time that a hand-written object leaves out.
+pub fn time(time: Time) -> Markup {
+    html! {
+        @if time != Time::UNIX_EPOCH {
+            time datetime=(time.to_rfc3339()) { (time.format("%F %T UTC")) }
+        }
+    }
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Doubtful => "doubtful",
+        Tone::Bad => "bad",
+        Tone::Busy => "busy",
+        Tone::Neutral => "neutral",
+        Tone::Best => "best",
+    }
+}
+
+impl Render for Mark {
+    fn render(&self) -> Markup {
+        html! { span.mark.(class(self.tone)) { (self.word) } }
+    }
+}
+
+impl Render for Grid {
+    fn render(&self) -> Markup {
+        let numeric = Vec::from_iter((0..self.headings.len()).map(|it| self.is_numeric(it)));
+        html! {
+            div.table { table {
+                thead { tr {
+                    @for (heading, numeric) in self.headings.iter().zip(&numeric) {
+                        th.number[*numeric] { (safe_line(heading.as_str())) }
+                    }
+                } }
+                tbody { @for row in &self.rows {
+                    // A row without a first cell goes on with the one above.
+                    tr.more[row.first() == Some(&Cell::Empty)] { @for cell in row {
+                        @match cell {
+                            Cell::Mark(mark) => td { (mark) },
+                            Cell::Number(number) => td.number { (number) },
+                            other => td { (other.as_str()) },
+                        }
+                    } }
+                } }
+            } }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The formats in which a report is written.
+
+mod csv;
+pub mod html;
+mod junit;
+mod markdown;
+pub mod text;
+
+use std::io::{self, Write};
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use crate::{Report, write_json};
+
+/// Whether the formats that are posted for others to read may show what could be secret.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrets {
+    /// Output, commands and quoted errors are left out.
+    Hide,
+    /// Nothing is left out.
+    Keep,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    /// For a terminal
+    #[default]
+    Text,
+    /// One file with plots, which needs no network
+    Html,
+    /// For a comment on a pull request
+    #[value(alias = "md")]
+    Markdown,
+    /// A row for each sample
+    Csv,
+    /// XML for a CI system's test view
+    Junit,
+    /// The Run, with all results
+    Json,
+}
+
+impl Format {
+    const EXTENSIONS: [(&str, Self); 6] = [
+        ("html", Self::Html),
+        ("md", Self::Markdown),
+        ("csv", Self::Csv),
+        ("xml", Self::Junit),
+        ("json", Self::Json),
+        ("txt", Self::Text),
+    ];
+
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        let mut all = Self::EXTENSIONS.into_iter();
+        let found = all.find(|(known, _)| known.eq_ignore_ascii_case(extension));
+        found.map(|(_, format)| format)
+    }
+
+    /// The others are for whoever runs the command, and for their programs.
+    fn is_for_posting(self) -> bool {
+        matches!(self, Self::Html | Self::Markdown | Self::Junit)
+    }
+
+    /// The content of a file. With `is_list`, JSON is a List even of one. Text has no colours.
+    pub fn file(self, reports: &[Report], is_list: bool, secrets: Secrets) -> io::Result<Vec<u8>> {
+        let hidden: Vec<_>;
+        let reports = match secrets == Secrets::Keep || !self.is_for_posting() {
+            true => reports,
+            false => {
+                let all = Option::from_iter(reports.iter().map(|it| it.hidden(self == Self::Html)));
+                hidden = all.ok_or_else(|| io::Error::other("its secrets cannot be hidden"))?;
+                &hidden
+            }
+        };
+        let mut bytes = Vec::new();
+        self.write(reports, is_list, &mut bytes).map(|()| bytes)
+    }
+
+    fn write(self, reports: &[Report], is_list: bool, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Text => out.write_all(benchfold_text::safe(summaries(reports)).as_bytes()),
+            Self::Html => writeln!(out, "{}", html::file(reports).0),
+            Self::Markdown => out.write_all(markdown::comment(reports).as_bytes()),
+            Self::Csv => Ok(csv::write(reports, out)?),
+            Self::Junit => writeln!(out, "{}", junit::document(reports)),
+            Self::Json => {
+                let items = Vec::from_iter(reports.iter().map(|it| it.object.to_manifest()));
+                match items.as_slice() {
+                    [only] if !is_list => write_json(out, only),
+                    _ => {
+                        let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+                        write_json(out, &list)
+                    }
+                }
+            }
+        }
+    }
+
+    /// Like [`file`](Self::file), for standard output: text has colours on a terminal.
+    pub fn print(
+        self,
+        out: &mut dyn Write,
+        reports: &[Report],
+        is_list: bool,
+        secrets: Secrets,
+    ) -> io::Result<()> {
+        match self {
+            Self::Text => out.write_all(summaries(reports).as_bytes()),
+            // It can be large, so it is not collected first.
+            Self::Json => self.write(reports, is_list, out),
+            _ => out.write_all(&self.file(reports, is_list, secrets)?),
+        }
+    }
+}
+
+fn summaries(reports: &[Report]) -> String {
+    Vec::from_iter(reports.iter().map(text::summary)).join("\n")
+}

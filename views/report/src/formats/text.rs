@@ -1,0 +1,107 @@
+//! The summary for a terminal: results, the best cell, failures, and a last word.
+
+use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
+use console::{StyledObject, style, truncate_str};
+
+use crate::data::{Report, results, verdict};
+use crate::terminal::layout::{COLUMNS, table, wrap};
+use crate::values::badge::{Mark, Tone};
+
+const MOST_ROWS: usize = 200;
+const MOST_CAUSES: usize = 8;
+const MOST_FAILURES: usize = 5;
+const MOST_TAIL_LINES: usize = 15;
+
+pub(crate) fn summary(report: &Report) -> String {
+    let status = &report.status;
+    let mut parts = measured(&report.spec, &status.summary, &status.judgement);
+    parts.extend(report.caveats().map(wrap));
+    parts.extend(ending(report));
+    parts.extend(judged(&status.judgement));
+    format!("\n{}\n", parts.join("\n\n"))
+}
+
+/// The failures, and how the work ended.
+pub fn ending(report: &Report) -> Vec<String> {
+    let outcome = coloured(
+        &report.outcome(&report.title()),
+        report.status.standing.phase,
+    );
+    [failures(report), vec![outcome.to_string()]].concat()
+}
+
+/// A table for each step, and the best cells.
+pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -> Vec<String> {
+    let part = |title: &str, lines: Vec<String>| {
+        format!("{}\n{}", style(wrap(title)).cyan().bold(), lines.join("\n"))
+    };
+    let mut parts = Vec::new();
+    for step in results::by_step(spec, summary, judgement) {
+        let (grid, note) = step.grid(MOST_ROWS);
+        let lines = [table(grid)].into_iter().chain(note).collect();
+        parts.push(part(&format!("Step {}", step.name), lines));
+    }
+    if let Some((title, lines)) = results::best(spec, summary) {
+        parts.push(part(&title, lines.iter().map(|it| wrap(it)).collect()));
+    }
+    parts
+}
+
+/// A row for each objective, then all that is not met, then the verdict.
+pub fn judged(judgement: &Judgement) -> Option<String> {
+    let found = judgement.verdict?;
+    let mut lines = Vec::from_iter(verdict::objectives(judgement).map(table));
+    let unmet = verdict::unmet(judgement);
+    let causes = unmet.iter().take(MOST_CAUSES);
+    lines.extend(causes.map(|check| wrap(&format!("{}: {}", check.result, check.message))));
+    if let Some(hidden @ 1..) = unmet.len().checked_sub(MOST_CAUSES) {
+        lines.push(format!("and {hidden} more; -o json gives all"));
+    }
+    let mut line = format!("Verdict {found}");
+    line.extend(verdict::score(judgement).map(|score| format!(" ({score})")));
+    line.extend(
+        (unmet.iter().all(|it| it.result == Grade::Info))
+            .then(|| format!(": {}", judgement.verdict_cause)),
+    );
+    line.extend((judgement.unmeasured).then_some(": the work is broken, as it lacks a metric"));
+    lines.push(coloured(&line, found).bold().to_string());
+    Some(lines.join("\n"))
+}
+
+fn coloured(text: &str, mark: impl Into<Mark>) -> StyledObject<String> {
+    match mark.into().tone {
+        Tone::Good => style(wrap(text)).green(),
+        Tone::Bad => style(wrap(text)).red(),
+        _ => style(wrap(text)).yellow(),
+    }
+}
+
+fn failures(report: &Report) -> Vec<String> {
+    let failures = report.failures();
+    let shown = failures.iter().take(MOST_FAILURES).map(|failure| {
+        let title = style(wrap(&format!("Failed: {}", failure.title())));
+        let (cause, output) = (wrap(&failure.cause), tail(&failure.output));
+        format!("{}\n{cause}{output}", title.red().bold())
+    });
+    let mut parts: Vec<_> = shown.collect();
+    if let Some(hidden @ 1..) = failures.len().checked_sub(MOST_FAILURES) {
+        parts.push(format!("Kinds of failure not shown: {hidden}"));
+    }
+    parts
+}
+
+/// Long lines are folded rather than cut: the cause is often at the end of one.
+fn tail(output: &str) -> String {
+    let mut lines = Vec::new();
+    for mut line in output.replace('\t', "    ").lines() {
+        loop {
+            let (start, rest) = line.split_at(truncate_str(line, COLUMNS - 4, "").len());
+            lines.push(format!("\n  {} {start}", style("│").dim()));
+            line = rest;
+            if line.is_empty() || start.is_empty() {
+                break;
+            }
+        }
+    }
+    lines[lines.len().saturating_sub(MOST_TAIL_LINES)..].concat()
+}

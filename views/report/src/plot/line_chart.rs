@@ -1,0 +1,130 @@
+//! Estimates along a row of categories: the values of an axis, or Runs.
+
+use benchfold_events::Unit;
+use benchfold_statistics::{Question, shifts};
+use maud::Markup;
+use plotters::element::DashedPathElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::{Estimate, FONT, GREY, Pen, SLOT, Scale, Width, mesh, room_for, svg};
+use crate::terminal::layout::shorten;
+use crate::values::quantity::percent;
+
+const HEIGHT: u32 = 250;
+
+pub struct Lines<'a> {
+    pub unit: &'a Unit,
+    pub categories: Vec<String>,
+    pub lines: Vec<Line<'a>>,
+    /// Levels to show as named lines.
+    pub bounds: Vec<(&'static str, f64)>,
+}
+
+pub struct Line<'a> {
+    pub name: String,
+    /// Each with the index of its category, in their order.
+    pub points: Vec<(usize, Estimate<'a>)>,
+    /// What to say just before a category.
+    breaks: Vec<(usize, String)>,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(name: String, points: Vec<(usize, Estimate<'a>)>) -> Self {
+        Self {
+            name,
+            points,
+            breaks: Vec::new(),
+        }
+    }
+
+    /// Marks the lasting shifts that `benchfold changes` would find.
+    pub fn with_shifts(mut self) -> Self {
+        let values = Vec::from_iter(self.points.iter().map(|(_, it)| it.value));
+        let found = shifts(&values, Question::THRESHOLD).into_iter();
+        self.breaks = Vec::from_iter(found.map(|it| (self.points[it.index].0, percent(it.change))));
+        self
+    }
+}
+
+impl Lines<'_> {
+    pub fn key(&self) -> Vec<(Pen, String)> {
+        let names = self.lines.iter().map(|line| line.name.clone());
+        Pen::SERIES.into_iter().zip(names).collect()
+    }
+
+    /// There are pens for the first [`Pen::SERIES`] lines.
+    pub fn draw(&self, width: Width) -> Markup {
+        let lines = || Pen::SERIES.into_iter().zip(&self.lines);
+        let points = lines().flat_map(|(_, line)| &line.points);
+        let values = points.flat_map(|(_, estimate)| estimate.values());
+        let scale = Scale::of(values.chain(self.bounds.iter().map(|it| it.1)), self.unit);
+        let labels = Vec::from_iter(self.categories.iter().map(|it| shorten(it, 16)));
+        let side = room_for([scale.suffix.clone() + "00000"].iter());
+        let fitting = (width as u32 - side) / (room_for(labels.iter()) + 4);
+        let stride = labels.len().div_ceil(fitting as usize).max(1);
+        let ticks = (0..labels.len() as i32).step_by(stride);
+        let widths = -SLOT / 2..labels.len() as i32 * SLOT - SLOT / 2;
+        svg((width as u32, HEIGHT), |area| {
+            let ticks = Vec::from_iter(ticks.map(|index| index * SLOT));
+            let mut chart = ChartBuilder::on(area)
+                .margin_top(8)
+                .margin_right(24)
+                .x_label_area_size(28)
+                .y_label_area_size(side)
+                .build_cartesian_2d(widths.clone().with_key_points(ticks), scale.range.clone())?;
+            let label = |place: &i32| labels[(place / SLOT) as usize].clone();
+            mesh(&mut chart, true, &label, &|tick| scale.label(*tick))?;
+            let plot = chart.plotting_area();
+            let rule = |ends: [(i32, f64); 2], colour: RGBColor, text: &str, (side, down)| {
+                let style = TextStyle::from(FONT).pos(Pos::new(side, VPos::Top));
+                let inwards = if matches!(side, HPos::Left) { 5 } else { -5 };
+                let text = Text::new(text.to_owned(), (inwards, down), style);
+                plot.draw(&DashedPathElement::new(ends, 5, 4, colour))?;
+                plot.draw(&(EmptyElement::at(ends[0]) + text))
+            };
+            for (name, level) in &self.bounds {
+                let ends = [widths.end, widths.start].map(|x| (x, scale.place(*level)));
+                rule(ends, GREY, name, (HPos::Right, -14))?;
+            }
+            for (number, (pen, line)) in (0..).zip(lines()) {
+                // Side by side, so that their intervals do not cover each other.
+                let dodge = (2 * number + 1 - lines().count() as i32) * SLOT / 16;
+                let at = |index: usize, value| (index as i32 * SLOT + dodge, scale.place(value));
+                for (index, text) in &line.breaks {
+                    let x = *index as i32 * SLOT - SLOT / 2;
+                    let ends = [(x, scale.range.end), (x, scale.range.start)];
+                    rule(ends, pen.0, text, (HPos::Right, 2 + 14 * number))?;
+                }
+                let path = line.points.iter().map(|(index, it)| at(*index, it.value));
+                plot.draw(&PathElement::new(Vec::from_iter(path), pen.0.mix(0.7)))?;
+                for (index, estimate) in &line.points {
+                    let middle = at(*index, estimate.value);
+                    let ends = estimate.interval.map(|it| [it.0, it.1]);
+                    let ends = ends.map(|ends| ends.map(|end| at(*index, end)));
+                    let samples = estimate.scattered(SLOT / 12);
+                    let samples =
+                        samples.map(|it| (middle.0 + it.0 - SLOT / 24, scale.place(it.1)));
+                    pen.mark(&chart, middle, ends, samples)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A line as small as a word.
+pub fn spark(values: &[f64]) -> Markup {
+    let scale = Scale::of(values.iter().copied(), &Unit::default());
+    let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.place(*it))));
+    svg((140, 30), |area| {
+        let last = (points.len() as i32 - 1).max(1);
+        let mut frame = ChartBuilder::on(area);
+        let chart = frame.margin(4).build_cartesian_2d(0..last, scale.range)?;
+        let (plot, colour) = (chart.plotting_area(), Pen::SERIES[0].0);
+        if let Some(last) = points.last() {
+            plot.draw(&Circle::new(*last, 3, colour.filled()))?;
+        }
+        Ok(plot.draw(&PathElement::new(points, colour.stroke_width(2)))?)
+    })
+}

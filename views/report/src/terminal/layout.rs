@@ -1,0 +1,103 @@
+//! Makes tables and sentences fit a terminal.
+
+use benchfold_text::safe_line;
+use console::measure_text_width;
+
+use super::table::Table;
+use crate::values::grid::{Cell, Grid, Heading};
+
+/// The widest line of a summary.
+pub(crate) const COLUMNS: usize = 100;
+
+/// It gives up, one after the other and only as far as need be: the least and the greatest sample,
+/// the interval of a change, a column for each axis, and the middle of long names.
+pub(crate) fn table(mut grid: Grid) -> String {
+    let fits = |grid: &Grid| {
+        draw(grid)
+            .lines()
+            .all(|it| measure_text_width(it) <= COLUMNS)
+    };
+    for titles in [&["Min", "Max"][..], &["90% interval"]] {
+        if !fits(&grid) {
+            grid = grid.without(|it| matches!(it, Heading::Ours(title) if titles.contains(title)));
+        }
+    }
+    let mut legend = String::new();
+    if !fits(&grid) {
+        (grid, legend) = number_cells(grid);
+    }
+    for most in [60, 48, 40, 34, 28, 24, 20, 16, 12, 8] {
+        if fits(&grid) {
+            break;
+        }
+        for cell in grid.rows.iter_mut().flatten() {
+            if let Cell::Text(text) | Cell::Number(text) = cell {
+                *text = shorten(text, most);
+            }
+        }
+    }
+    draw(&grid) + &legend
+}
+
+fn draw(grid: &Grid) -> String {
+    let headings = grid.headings.iter().map(|heading| match heading {
+        Heading::Ours(title) => title.to_uppercase(),
+        Heading::Axis(name) => name.clone(),
+    });
+    let numbers = (0..grid.headings.len()).filter(|column| grid.is_numeric(*column));
+    let mut table = Table::new(headings).right(numbers);
+    for row in &grid.rows {
+        table.row(row.iter().map(Cell::as_str));
+    }
+    table.to_string()
+}
+
+/// One column with a number for each cell, and the lines that say what the numbers stand for.
+fn number_cells(mut grid: Grid) -> (Grid, String) {
+    let is_axis = |heading: &Heading| matches!(heading, Heading::Axis(_));
+    let Some(first) = grid.headings.iter().position(is_axis) else {
+        return (grid, String::new());
+    };
+    let mut cells = Vec::new();
+    for row in &mut grid.rows {
+        let values = grid.headings.iter().zip(&*row).filter(|it| is_axis(it.0));
+        let pairs = values.map(|(axis, value)| format!("{}={}", axis.as_str(), value.as_str()));
+        let cell = Vec::from_iter(pairs).join(" ");
+        let place = cells.iter().position(|known| *known == cell);
+        row[first] = Cell::Text(format!("#{}", place.unwrap_or(cells.len()) + 1));
+        cells.extend(place.is_none().then_some(cell));
+    }
+    grid.headings[first] = Heading::Ours("Cell");
+    let line = |(cell, number)| format!("\n{}", wrap(&format!("#{number}: {cell}")));
+    let legend = cells.iter().zip(1..).map(line).collect();
+    (grid.without(is_axis), legend)
+}
+
+/// Cuts out the middle, since long names tend to differ at their ends.
+pub(crate) fn shorten(name: &str, most: usize) -> String {
+    let mut characters: Vec<char> = safe_line(name).chars().take(1000).collect();
+    let mut short = String::from_iter(&characters);
+    while measure_text_width(&short) > most {
+        characters.remove(characters.len() / 2);
+        let (start, end) = characters.split_at(characters.len() / 2);
+        short = start.iter().chain(&['…']).chain(end).collect();
+    }
+    short
+}
+
+/// Safe text, broken between words. Further lines are indented.
+pub(crate) fn wrap(text: &str) -> String {
+    let text = safe_line(text);
+    let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, COLUMNS - 2)));
+    wrap_lines(&words.join(" "), COLUMNS, "  ").join("\n")
+}
+
+/// Breaks `text` at spaces only, so that names and paths stay whole. `indent` starts each line but
+/// the first.
+pub fn wrap_lines(text: &str, width: usize, indent: &str) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    Vec::from_iter(textwrap::wrap(text, options).into_iter().map(String::from))
+}

@@ -1,0 +1,89 @@
+//! Tables, before they have a format.
+
+use std::fmt::Display;
+
+use benchfold_text::safe_line;
+
+use super::badge::Mark;
+
+#[derive(Clone)]
+pub(crate) struct Grid {
+    pub(crate) headings: Vec<Heading>,
+    pub(crate) rows: Vec<Vec<Cell>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Heading {
+    Ours(&'static str),
+    Axis(String),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Cell {
+    Empty,
+    Text(String),
+    /// It is aligned to the right, and holds a unit that a user may have named.
+    Number(String),
+    Mark(Mark),
+}
+
+impl Grid {
+    /// A column that is empty in every row is left out.
+    pub(crate) fn new(headings: Vec<Heading>, rows: Vec<Vec<Cell>>) -> Self {
+        let is_used = |column: usize| rows.iter().any(|row| row[column] != Cell::Empty);
+        let used = Vec::from_iter((0..headings.len()).map(is_used));
+        Self { headings, rows }.keep(&used)
+    }
+
+    pub(crate) fn without(self, is_unwanted: impl Fn(&Heading) -> bool) -> Self {
+        let wanted = Vec::from_iter(self.headings.iter().map(|it| !is_unwanted(it)));
+        self.keep(&wanted)
+    }
+
+    fn keep(self, columns: &[bool]) -> Self {
+        fn pick<T>(row: Vec<T>, columns: &[bool]) -> Vec<T> {
+            let cells = row.into_iter().zip(columns);
+            cells.filter(|(_, kept)| **kept).map(|it| it.0).collect()
+        }
+        Self {
+            headings: pick(self.headings, columns),
+            rows: Vec::from_iter(self.rows.into_iter().map(|row| pick(row, columns))),
+        }
+    }
+
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+        let mut cells = self.rows.iter().map(|row| &row[column]);
+        cells.any(|cell| matches!(cell, Cell::Number(_)))
+    }
+}
+
+impl Heading {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Ours(title) => title,
+            Self::Axis(name) => name,
+        }
+    }
+}
+
+impl Cell {
+    pub(crate) fn text(text: Option<impl Display>) -> Self {
+        text.map_or(Self::Empty, |text| Self::Text(safe_line(text)))
+    }
+
+    pub(crate) fn number(number: Option<impl Display>) -> Self {
+        number.map_or(Self::Empty, |number| Self::Number(safe_line(number)))
+    }
+
+    pub(crate) fn mark(mark: Option<impl Into<Mark>>) -> Self {
+        mark.map_or(Self::Empty, |mark| Self::Mark(mark.into()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Empty => "",
+            Self::Text(text) | Self::Number(text) => text,
+            Self::Mark(mark) => &mark.word,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A log, folded once and kept so that its state at any position is at hand without a replay.
+
+mod compressed_list;
+mod record_summary;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use benchfold_core::{Entry, Position, Replay};
+use benchfold_events::{Event, Kind, Meta, Object, Outcome, Phase, Time, Uid, Version};
+use benchfold_files::{Header, Record};
+use benchfold_machine::Controller;
+use benchfold_report::scenario_name;
+
+use compressed_list::Shelf;
+pub use record_summary::Telling;
+pub use state::{Moment, Sighting};
+
+#[derive(Default)]
+pub struct Archive {
+    /// Whether it records local Runs, whose objects end with their command.
+    is_local: bool,
+    is_untimed: bool,
+    replay: Replay<Controller>,
+    /// Of the objects of our own kinds.
+    lives: BTreeMap<Uid, Life>,
+    objects: Shelf<Object>,
+    /// One for each record.
+    tellings: Shelf<Telling>,
+    positions: Vec<Position>,
+    /// The records that hold a decision.
+    decisive: Vec<Position>,
+}
+
+pub struct Life {
+    pub uid: Uid,
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+    /// A Run's Scenario; for all else, its own name.
+    pub family: String,
+    pub created: Time,
+    owner: Option<Uid>,
+    stages: Vec<Stage>,
+}
+
+/// What an object was, from one record up to the next stage.
+#[derive(Clone, Copy)]
+struct Stage {
+    since: Position,
+    version: Version,
+    /// Its place in [`Archive::objects`].
+    number: usize,
+    phase: Phase,
+    is_gone: bool,
+}
+
+impl Archive {
+    pub fn of(header: &Header) -> Self {
+        Self {
+            is_local: header.world == "local",
+            is_untimed: header.untimed,
+            ..Self::default()
+        }
+    }
+
+    /// The position of the next record.
+    pub fn end(&self) -> Position {
+        self.replay.driver().end()
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        self.tellings
+            .push(&Telling::of(record, self.replay.driver(), self.is_untimed));
+        self.positions.push(record.position);
+        let touched = self.touched_by(record);
+        self.replay.fold(record);
+        for uid in touched {
+            self.look_at(uid, record.position);
+        }
+        if matches!(&record.entry, Entry::Planned(decisions) if !decisions.is_empty()) {
+            self.decisive.push(record.position);
+        }
+    }
+
+    /// What may be otherwise after `record`. Whether it is, only the machine knows.
+    fn touched_by(&self, record: &Record) -> Vec<Uid> {
+        let alive = |kind: Option<Kind>| {
+            let lives = self.lives.values();
+            let lives = lives.filter(|life| kind.is_none_or(|kind| kind == life.kind));
+            let lives = lives.filter(|life| life.stages.last().is_some_and(|it| !it.is_gone));
+            lives.map(|life| life.uid).collect()
+        };
+        match &record.entry {
+            Entry::Event(Event::Observed(object)) => vec![object.meta().uid],
+            Entry::Event(Event::Removed { uid, .. }) => vec![*uid],
+            Entry::Event(Event::Listed { kind, .. }) => alive(Some(*kind)),
+            Entry::Trimmed(_) => alive(None),
+            Entry::Reply { to, outcome } => {
+                let asked = self.replay.driver().unanswered(*to);
+                let target = asked.and_then(|(_, action)| Some(action.target()?.uid));
+                let given = match outcome {
+                    Outcome::Done(object) | Outcome::Exists(object) => Some(object.meta().uid),
+                    _ => None,
+                };
+                target.into_iter().chain(given).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn look_at(&mut self, uid: Uid, since: Position) {
+        let last = self.lives.get(&uid).and_then(|life| life.stages.last());
+        let last = last.filter(|stage| !stage.is_gone).copied();
+        let object = self.replay.driver().machine().object(uid);
+        let Some(object) = object.filter(|it| it.kind().is_ours()) else {
+            if let Some((life, last)) = self.lives.get_mut(&uid).zip(last) {
+                life.stages.push(Stage {
+                    since,
+                    is_gone: true,
+                    ..last
+                });
+            }
+            return;
+        };
+        let (kind, meta) = (object.kind(), object.meta());
+        if last.is_none_or(|last| last.version != meta.version) {
+            let life = self.lives.entry(uid);
+            life.or_insert_with(|| Life::of(kind, meta))
+                .stages
+                .push(Stage {
+                    since,
+                    version: meta.version,
+                    number: self.objects.push(object),
+                    phase: object.standing().map(|it| it.phase).unwrap_or_default(),
+                    is_gone: false,
+                });
+        }
+    }
+}
+
+impl Life {
+    fn of(kind: Kind, meta: &Meta) -> Self {
+        Self {
+            uid: meta.uid,
+            kind,
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+            family: match kind {
+                Kind::Run => scenario_name(meta).to_owned(),
+                _ => meta.name.clone(),
+            },
+            created: meta.created,
+            owner: meta.owner.as_ref().map(|owner| owner.uid),
+            stages: Vec::new(),
+        }
+    }
+
+    /// The first and the last record that changed it.
+    pub fn span(&self) -> Option<(Position, Position)> {
+        let last = self.stages.iter().rfind(|stage| !stage.is_gone)?;
+        Some((self.stages.first()?.since, last.since))
+    }
+}

@@ -1,0 +1,132 @@
+//! A record, in the words that `explain` uses.
+
+use benchfold_core::{Decision, Driver, Entry, Position, Time};
+use benchfold_events::{Action, Event, Object, Uid};
+use benchfold_explain::describe::{self, Fact};
+use benchfold_files::Record;
+use benchfold_machine::Controller;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Telling {
+    /// Without a clock, the time that the object states for its news, if any.
+    pub at: Option<Time>,
+    /// As in `Pod hello-1-x`; empty where it concerns no one object.
+    pub about: String,
+    pub text: String,
+    pub decisions: Vec<Choice>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Choice {
+    pub about: String,
+    pub text: String,
+    /// Absent for a timer.
+    pub cause: Option<Position>,
+}
+
+impl Telling {
+    /// `driver` has yet to fold `record`.
+    pub(super) fn of(record: &Record, driver: &Driver<Controller>, is_untimed: bool) -> Self {
+        let machine = driver.machine();
+        let named = |uid: Uid| machine.object(uid).map(name).unwrap_or_default();
+        let choice = |decision: &Decision<Controller>| Choice {
+            about: named(decision.key.uid),
+            text: intent(&decision.action),
+            cause: Some(decision.cause).filter(|cause| *cause != record.position),
+        };
+        let (mut decisions, mut stated) = (Vec::new(), None);
+        let (about, text) = match &record.entry {
+            Entry::Started { .. } => (String::new(), "the controller started".to_owned()),
+            Entry::Trimmed(it) => {
+                let text = format!("the records before {} were trimmed", it.start);
+                (String::new(), text)
+            }
+            Entry::Event(event) => seen(event, machine, &mut stated),
+            Entry::Reply { to, outcome } => match driver.unanswered(*to) {
+                Some((key, action)) => {
+                    let asked = intent(action);
+                    let answer = describe::outcome(action, outcome).unwrap_or("done".to_owned());
+                    (named(key.uid), format!("{asked} → {answer}"))
+                }
+                None => (
+                    String::new(),
+                    "a reply that is no longer awaited".to_owned(),
+                ),
+            },
+            Entry::Planned(planned) => {
+                decisions.extend(planned.iter().map(choice));
+                let text = match &decisions[..] {
+                    [] => "nothing to do".to_owned(),
+                    [only] => format!("decided to {}", only.text),
+                    [first, more @ ..] => {
+                        format!("decided to {}, and {} more", first.text, more.len())
+                    }
+                };
+                let about = decisions.first().map(|first| first.about.clone());
+                (about.unwrap_or_default(), text)
+            }
+        };
+        Self {
+            at: if is_untimed { stated } else { Some(record.at) },
+            about,
+            text,
+            decisions,
+        }
+    }
+}
+
+fn intent(action: &Action) -> String {
+    let (text, _) = describe::decision(action);
+    match action {
+        Action::WriteStatus(..) => format!("write the status “{text}”"),
+        _ => text,
+    }
+}
+
+fn name(object: &Object) -> String {
+    format!("{} {}", object.kind(), object.meta().name)
+}
+
+fn seen(event: &Event, machine: &Controller, stated: &mut Option<Time>) -> (String, String) {
+    let named = |uid: Uid| machine.object(uid).map(name);
+    match event {
+        Event::Observed(object) => {
+            let before = machine.object(object.meta().uid);
+            let mut news = describe::news(before, object, false);
+            let standing = object.standing();
+            let standing = standing.filter(|it| before.and_then(Object::standing) != Some(it));
+            news.extend(standing.map(|it| Fact::of_standing(object.kind(), it)));
+            *stated = news.iter().filter_map(|fact| fact.stated).max();
+            let news = Vec::from_iter(news.into_iter().map(|fact| fact.text));
+            match news.is_empty() {
+                true => (name(object), "a new version".to_owned()),
+                false => (name(object), news.join("; ")),
+            }
+        }
+        Event::Removed { kind, uid, .. } => {
+            let about = named(*uid).unwrap_or(kind.to_string());
+            (about, "it is gone".to_owned())
+        }
+        Event::Listing(kind) => (String::new(), format!("a list of {} begins", kind.plural())),
+        Event::Listed { kind, .. } => (String::new(), format!("all {} are listed", kind.plural())),
+        Event::Warned(it) => (
+            named(it.subject).unwrap_or_default(),
+            describe::warning(&it.cause),
+        ),
+        Event::Stirred(uid) => (
+            named(*uid).unwrap_or_default(),
+            "what it depends on has changed".to_owned(),
+        ),
+        Event::Noted(uid, _) => (
+            named(*uid).unwrap_or_default(),
+            "what the trimmed records told of it".to_owned(),
+        ),
+        Event::Configured(policy) => (
+            String::new(),
+            format!("the administrator allows {}", serde_json::json!(policy)),
+        ),
+        Event::Invalid { kind, cause } => (kind.to_string(), format!("it cannot be read: {cause}")),
+        Event::Gap { cause } => (String::new(), format!("the recording has a gap: {cause}")),
+    }
+}

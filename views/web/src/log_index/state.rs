@@ -1,0 +1,158 @@
+//! An archive as it was after one record.
+
+use benchfold_core::Position;
+use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
+use benchfold_report::Report;
+
+use super::{Archive, Life, Stage, Telling};
+
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    archive: &'a Archive,
+    /// How many records it has seen.
+    count: usize,
+}
+
+/// An object that there is, or has been, at a [`Moment`].
+#[derive(Clone, Copy)]
+pub struct Sighting<'a> {
+    archive: &'a Archive,
+    pub life: &'a Life,
+    stage: Stage,
+}
+
+impl Archive {
+    /// After the record at `position`, or the nearest that there is. Without one, at the end.
+    pub fn at(&self, position: Option<Position>) -> Moment<'_> {
+        let is_seen = |it: &Position| position.is_none_or(|position| *it <= position);
+        let count = self.positions.partition_point(is_seen).max(1);
+        Moment {
+            archive: self,
+            count: count.min(self.positions.len()),
+        }
+    }
+}
+
+impl<'a> Moment<'a> {
+    /// `None` if the log is empty.
+    pub fn position(self) -> Option<Position> {
+        Some(self.archive.positions[self.count.checked_sub(1)?])
+    }
+
+    pub fn is_local(self) -> bool {
+        self.archive.is_local
+    }
+
+    pub fn moved_to(self, position: Position) -> Self {
+        self.archive.at(Some(position))
+    }
+
+    /// The first and the last record of the whole log.
+    pub fn bounds(self) -> Option<(Position, Position)> {
+        let positions = &self.archive.positions;
+        Some((*positions.first()?, *positions.last()?))
+    }
+
+    pub fn telling(self) -> Option<Telling> {
+        self.archive.tellings.get(self.count.checked_sub(1)?)
+    }
+
+    /// The last `before` records, and the next `after`.
+    pub fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
+        let (positions, tellings) = (&self.archive.positions, &self.archive.tellings);
+        let numbers = self.count.saturating_sub(before)..self.count + after;
+        Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, tellings.get(it)?))))
+    }
+
+    /// The records with decisions: those so far, and those to come.
+    pub fn decisive(self) -> (&'a [Position], &'a [Position]) {
+        let all = &self.archive.decisive;
+        all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
+    }
+
+    /// Oldest first, with those that have been deleted.
+    pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<Sighting<'a>> {
+        let (archive, position) = (self.archive, self.position());
+        let lives = archive.lives.values().filter(|life| is_wanted(life));
+        let mut found = Vec::from_iter(lives.filter_map(|life| {
+            let seen = life.stages.partition_point(|it| Some(it.since) <= position);
+            let stage = life.stages[seen.checked_sub(1)?];
+            Some(Sighting {
+                archive,
+                life,
+                stage,
+            })
+        }));
+        found.sort_by_key(|it| (it.life.created, it.life.stages[0].since));
+        found
+    }
+
+    /// The latest Run that is wanted; without any, the latest lone BenchmarkJob.
+    pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<Sighting<'a>> {
+        let mut runs = self.objects(|it| it.kind == Kind::Run && is_wanted(it));
+        let is_lone = |it: &Life| it.kind == Kind::BenchmarkJob && it.owner.is_none();
+        (runs.pop()).or_else(|| self.objects(|it| is_lone(it) && is_wanted(it)).pop())
+    }
+
+    /// Of a Run or a BenchmarkJob, looking back on at most `history` Runs.
+    pub fn report(self, subject: Sighting, history: usize) -> Option<Report> {
+        let life = subject.life;
+        let run = match subject.object()? {
+            Object::Run(run) => *run,
+            Object::BenchmarkJob(job) => return Some(Report::of_job(*job)),
+            _ => return None,
+        };
+        let mut jobs = self.objects(|it| it.owner == Some(life.uid));
+        jobs.sort_by_key(|it| it.stage.number);
+        let jobs = jobs.iter().filter_map(|it| match it.object()? {
+            Object::BenchmarkJob(job) => Some(*job),
+            _ => None,
+        });
+        let jobs: Vec<BenchmarkJob> = jobs.collect();
+        let mut report = Report::of_run(run, jobs, self.earlier(life, history));
+        if report.may_lack_checks() {
+            let related = self.objects(|it| match it.kind {
+                Kind::Analysis => it.owner == Some(life.uid),
+                kind => kind == Kind::Profile && it.namespace == life.namespace,
+            });
+            report.restore_checks(related.iter().filter_map(|it| it.object()));
+        }
+        Some(report)
+    }
+
+    /// The last `most` Runs of the same Scenario before `run`, oldest first.
+    pub fn earlier(self, run: &Life, most: usize) -> Vec<Run> {
+        let mut runs = self.objects(|it| {
+            (it.kind, &it.namespace, &it.family) == (Kind::Run, &run.namespace, &run.family)
+        });
+        runs.truncate(runs.iter().take_while(|it| it.life.uid != run.uid).count());
+        let last = &runs[runs.len().saturating_sub(most)..];
+        last.iter().filter_map(|it| it.run()).collect()
+    }
+}
+
+impl Sighting<'_> {
+    /// As it was last seen.
+    pub fn object(self) -> Option<Object> {
+        self.archive.objects.get(self.stage.number)
+    }
+
+    pub fn run(self) -> Option<Run> {
+        match self.object()? {
+            Object::Run(run) => Some(*run),
+            _ => None,
+        }
+    }
+
+    pub fn phase(self) -> Phase {
+        self.stage.phase
+    }
+
+    pub fn has_succeeded(self) -> bool {
+        self.phase() == Phase::Succeeded
+    }
+
+    pub fn is_gone(self) -> bool {
+        self.stage.is_gone
+    }
+}

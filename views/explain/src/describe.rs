@@ -6,8 +6,6 @@ use benchfold_events::{
     Phase, Pod, Reason, Sight, Standing, Status, Stop, Time, keys,
 };
 
-type Line = (String, bool);
-
 /// Something that is so of an object.
 pub struct Fact {
     pub text: String,
@@ -18,26 +16,40 @@ pub struct Fact {
 
 impl Fact {
     fn new(text: impl Into<String>, routine: bool, stated: Option<Time>) -> Self {
+        let text = text.into();
         Self {
-            text: text.into(),
+            text,
             routine,
             stated,
         }
     }
 
-    /// Of a status, only a final one says when it came about.
-    pub fn of_standing(kind: Kind, now: &Standing) -> Self {
-        let (text, routine) = standing(kind, now);
-        let end = (now.conditions.iter())
-            .find(|it| it.kind == ConditionKind::Finished && now.phase.is_final());
-        Self::new(text, routine, end.map(|it| it.last_transition_time))
+    pub(crate) fn notable(text: impl Into<String>) -> Self {
+        Self::new(text, false, None)
+    }
+
+    fn routine(text: impl Into<String>) -> Self {
+        Self::new(text, true, None)
     }
 }
 
-impl From<Line> for Fact {
-    fn from((text, routine): Line) -> Self {
-        Self::new(text, routine, None)
-    }
+/// The phase, reason and message of an object of `kind`. Only a final status states its time.
+pub fn status(kind: Kind, status: &Standing) -> Fact {
+    let (phase, reason) = (status.phase, status.reason);
+    let is_own = matches!(
+        reason,
+        Some(Reason::InvalidSpec | Reason::WaitingForRun | Reason::Pausing)
+    );
+    // An owner mostly repeats what its child says.
+    let routine = match kind {
+        Kind::Scenario => !is_own,
+        Kind::Run => !is_own && !phase.is_final(),
+        _ => !phase.is_final() && reason.is_none_or(Reason::is_routine),
+    };
+    let text = format!("{}: {}", phase_and_reason(phase, reason), status.message);
+    let end = (status.conditions.iter())
+        .find(|it| it.kind == ConditionKind::Finished && phase.is_final());
+    Fact::new(text, routine, end.map(|it| it.last_transition_time))
 }
 
 /// What is so of an object now, and was not before.
@@ -51,10 +63,10 @@ pub fn news(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Ve
             meta.creation_time(),
         )),
         (Some(old), _) if old.fingerprint() != object.fingerprint() => {
-            Some(Fact::new("the spec was edited", false, None))
+            Some(Fact::notable("the spec was edited"))
         }
         (Some(Object::Job(old)), Object::Job(new)) if old.suspended && !new.suspended => {
-            Some(Fact::new("the Job was resumed", false, None))
+            Some(Fact::notable("the Job was resumed"))
         }
         _ => None,
     };
@@ -72,7 +84,7 @@ fn facts(object: &Object, deleted_by_us: bool) -> Vec<Fact> {
     let meta = object.meta();
     let mut facts = match object {
         Object::Run(run) if run.spec.get().is_ok_and(|spec| spec.cancel) => {
-            vec![Fact::new("spec.cancel was set", false, None)]
+            vec![Fact::notable("spec.cancel was set")]
         }
         Object::Job(job) => {
             let end = job.end.as_ref().map(|end| match end {
@@ -82,7 +94,7 @@ fn facts(object: &Object, deleted_by_us: bool) -> Vec<Fact> {
             // Of our own Jobs, the pod has told that already.
             let is_ours = meta.owner.is_some();
             job.suspended
-                .then(|| Fact::new("the Job is suspended", false, None))
+                .then(|| Fact::notable("the Job is suspended"))
                 .into_iter()
                 .chain(end.map(|text| Fact::new(text, is_ours, job.ended)))
                 .collect()
@@ -92,7 +104,7 @@ fn facts(object: &Object, deleted_by_us: bool) -> Vec<Fact> {
     };
     facts.extend(
         meta.annotation(keys::RERUN)
-            .map(|value| Fact::new(format!("a rerun was asked for ({value})"), false, None)),
+            .map(|value| Fact::notable(format!("a rerun was asked for ({value})"))),
     );
     let is_explained = matches!(object, Object::Pod(pod) if pod.disruption.is_some());
     facts.extend(meta.deleting.map(|since| {
@@ -143,70 +155,43 @@ fn pod_facts(pod: &Pod, deleted_by_us: bool) -> Vec<Fact> {
 }
 
 /// What a new pod says, if its BenchmarkJob waited for this reason.
-pub(crate) fn admission(waiting: Reason) -> Option<Line> {
+pub(crate) fn admission(waiting: Reason) -> Option<Fact> {
     let was_refused = matches!(
         waiting,
         Reason::QuotaExceeded | Reason::Refused | Reason::ConfigError
     );
-    was_refused.then(|| ("the pod is admitted at last".to_owned(), false))
+    was_refused.then(|| Fact::notable("the pod is admitted at last"))
 }
 
-/// A phase says little of an attempt that has ended and whose pods have yet to stop.
-fn status(kind: Kind, status: &Status) -> Line {
-    let (text, routine) = standing(kind, status.standing());
-    if let Status::BenchmarkJob(status) = status
-        && !status.standing.phase.is_final()
-        && let Some(end) = status.attempts.last().and_then(|last| last.end.as_ref())
+/// While the pods of a failed attempt are stopping, the attempt's end says more than the phase.
+fn status_write(kind: Kind, new: &Status) -> Fact {
+    let Fact {
+        mut text, routine, ..
+    } = status(kind, new.standing());
+    if let Status::BenchmarkJob(new) = new
+        && !new.standing.phase.is_final()
+        && let Some(end) = new.attempts.last().and_then(|last| last.end.as_ref())
         && let Some(reason) = end.reason
     {
-        let number = status.attempts.len();
-        return (
-            format!("end attempt {number} ({reason}): {}", end.message),
-            routine,
-        );
+        let number = new.attempts.len();
+        text = format!("end attempt {number} ({reason}): {}", end.message);
     }
-    (text, routine)
+    Fact::new(text, routine, None)
 }
 
+/// A warning Event of Kubernetes.
 pub fn warning(cause: &Cause) -> String {
     format!("Kubernetes warns: {}", words(cause))
 }
 
-pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Line {
+pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Fact {
     let was_over = match object {
         Object::Job(job) => job.end.is_some(),
         Object::Pod(pod) => pod.has_stopped() || pod.meta.deleting.is_some(),
-        _ => object
-            .standing()
-            .is_some_and(|standing| standing.phase.is_final()),
+        _ => object.standing().is_some_and(|it| it.phase.is_final()),
     };
-    (
-        format!("the {} is gone", noun(object.kind())),
-        deleted_by_us || was_over,
-    )
-}
-
-fn standing(kind: Kind, standing: &Standing) -> Line {
-    let Standing {
-        phase,
-        reason,
-        message,
-        ..
-    } = standing;
-    let is_own = matches!(
-        reason,
-        Some(Reason::InvalidSpec | Reason::WaitingForRun | Reason::Pausing)
-    );
-    // An owner mostly repeats what its child says.
-    let routine = match kind {
-        Kind::Scenario => !is_own,
-        Kind::Run => !is_own && !phase.is_final(),
-        _ => !phase.is_final() && reason.is_none_or(Reason::is_routine),
-    };
-    (
-        format!("{}: {message}", phase_and_reason(*phase, *reason)),
-        routine,
-    )
+    let text = format!("the {} is gone", noun(object.kind()));
+    Fact::new(text, deleted_by_us || was_over, None)
 }
 
 pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
@@ -218,25 +203,22 @@ pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
     }
 }
 
-pub fn decision(action: &Action) -> Line {
+pub fn decision(action: &Action) -> Fact {
     let text = match action {
-        Action::WriteStatus(target, new) => return status(target.kind, new),
+        Action::WriteStatus(target, new) => return status_write(target.kind, new),
         Action::Get(target) => {
-            return (
-                format!("read {} {} directly", target.kind, target.name),
-                true,
-            );
+            return Fact::routine(format!("read {} {} directly", target.kind, target.name));
         }
-        Action::Survey(_) => return ("list its Jobs and pods directly".to_owned(), true),
+        Action::Survey(_) => return Fact::routine("list its Jobs and pods directly"),
         Action::SetFinalizers(_, finalizers) => {
-            return (format!("set its finalizers to {finalizers:?}"), true);
+            return Fact::routine(format!("set its finalizers to {finalizers:?}"));
         }
-        Action::Look(_) => return ("read what it depends on".to_owned(), true),
+        Action::Look(_) => return Fact::routine("read what it depends on"),
         Action::Announce(notice) if notice.cause.reason == "RunSkipped" => {
             notice.cause.message.clone()
         }
         Action::Announce(notice) => {
-            return (format!("create the Event {}", notice.cause.reason), true);
+            return Fact::routine(format!("create the Event {}", notice.cause.reason));
         }
         Action::CreateRun(new) if new.spec.number == 1 && new.spec.cause.ends_with("created") => {
             format!("create Run {}", new.name)
@@ -280,7 +262,7 @@ pub fn decision(action: &Action) -> Line {
             format!("read the output of container {}", request.container)
         }
     };
-    (text, false)
+    Fact::notable(text)
 }
 
 /// Nothing, if it was simply done.

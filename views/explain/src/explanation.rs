@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use benchfold_core::Time;
-use benchfold_events::{Kind, Object, Phase, Reason, Standing, Uid};
+use benchfold_events::{Kind, Object, Phase, Placement, Reason, Standing, Uid};
 use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
 use benchfold_replay::Gaps;
-use benchfold_report::jobs::describe;
+use benchfold_report::jobs;
 use serde::Serialize;
 
 use crate::condense::{self, Line};
@@ -178,8 +178,7 @@ impl Account {
             .is_some()
         {}
 
-        let heading =
-            |subject: &Subject| heading(subject, standing(subject, history, machine).as_ref());
+        let heading = |subject: &Subject| heading(subject, history, machine);
         let job = |unit: &Subject| {
             let status = job_status(&unit.object);
             let attempts = status.map_or(&[][..], |status| &status.attempts);
@@ -210,7 +209,7 @@ impl Account {
 }
 
 /// A Job or pod has no status of ours, and is judged as a plain one.
-fn standing(subject: &Subject, history: &History, machine: &Controller) -> Option<Standing> {
+fn status_of(subject: &Subject, history: &History, machine: &Controller) -> Option<Standing> {
     match &subject.object {
         Object::Pod(pod) => Some(standing_of_pod(machine, pod)),
         Object::Job(job) => {
@@ -228,23 +227,22 @@ fn standing(subject: &Subject, history: &History, machine: &Controller) -> Optio
     }
 }
 
-fn heading(subject: &Subject, standing: Option<&Standing>) -> Heading {
+fn heading(subject: &Subject, history: &History, machine: &Controller) -> Heading {
+    let status = status_of(subject, history, machine);
     Heading {
         kind: subject.object.kind().to_string(),
         name: subject.object.meta().name.clone(),
-        phase: standing.map(|standing| standing.phase),
-        reason: standing.and_then(|standing| standing.reason),
-        message: standing
-            .map(|standing| standing.message.clone())
-            .unwrap_or_default(),
+        phase: status.as_ref().map(|it| it.phase),
+        reason: status.as_ref().and_then(|it| it.reason),
+        message: status.map(|it| it.message).unwrap_or_default(),
         is_deleted: subject.is_deleted,
         deleted: subject.deleted,
     }
 }
 
-fn placement(subject: &Subject) -> Option<&benchfold_events::Placement> {
+fn placement(subject: &Subject) -> Option<&Placement> {
     match &subject.object {
-        Object::BenchmarkJob(job) => job.spec.get().ok()?.placement.as_ref(),
+        Object::BenchmarkJob(job) => jobs::placement(job),
         _ => None,
     }
 }
@@ -255,7 +253,7 @@ fn about(subject: &Subject, history: &History) -> String {
         Object::BenchmarkJob(job) if placement(subject).is_some() => {
             let run = (subject.ancestors.run).and_then(|run| history.subjects.get(&run));
             let scenario = (subject.scenario.clone()).or_else(|| scenario_of(&run?.object));
-            describe(&scenario.unwrap_or_default(), job)
+            jobs::describe(&scenario.unwrap_or_default(), job)
         }
         other => other.kind().to_string(),
     }

@@ -123,7 +123,7 @@ impl<'a> History<'a> {
     pub fn read(&mut self, record: &Record, machine: &Controller) {
         match &record.entry {
             Entry::Started { .. } if !self.subjects.is_empty() => {
-                self.say(record, None, ("the controller started".to_owned(), false));
+                self.say(record, None, Fact::notable("the controller started"));
                 self.unanswered.clear();
             }
             Entry::Event(Event::Observed(object)) => {
@@ -134,7 +134,7 @@ impl<'a> History<'a> {
                 if self.subjects.contains_key(&warning.subject) =>
             {
                 let text = describe::warning(&warning.cause);
-                self.say(record, Some(warning.subject), (text, false));
+                self.say(record, Some(warning.subject), Fact::notable(text));
             }
             Entry::Event(Event::Listed { .. }) => self.update_all(record, machine),
             Entry::Reply { to, outcome } => self.answer(record, *to, outcome, machine),
@@ -199,23 +199,17 @@ impl<'a> History<'a> {
             subject.scenario = Some(scenario);
         }
         subject.deleted_by_us |= goes_with_job;
-        let reason = object.standing().and_then(|standing| standing.reason);
+        let reason = object.standing().and_then(|it| it.reason);
         subject.has_waited |= !reason.is_none_or(Reason::is_routine);
         let mut news = describe::news(before.as_ref(), object, subject.deleted_by_us);
-        let standing = object.standing().filter(|now| {
-            let key = Some((now.phase, now.reason));
-            key != subject.reported
-                && key
-                    != before
-                        .as_ref()
-                        .and_then(Object::standing)
-                        .map(|old| (old.phase, old.reason))
-        });
-        news.extend(standing.map(|standing| Fact::of_standing(object.kind(), standing)));
+        let key = |it: &Object| it.standing().map(|it| (it.phase, it.reason));
+        let is_new = ![subject.reported, before.as_ref().and_then(key)].contains(&key(object));
+        let status = object.standing().filter(|_| is_new);
+        news.extend(status.map(|it| describe::status(object.kind(), it)));
         let unit = subject.ancestors.unit;
         if let (None, Object::Pod(_)) = (&before, object) {
             let waiting = unit.and_then(|unit| self.subjects.get(&unit)?.reported?.1);
-            news.extend(waiting.and_then(describe::admission).map(Fact::from));
+            news.extend(waiting.and_then(describe::admission));
         }
         self.refer_back(record, uid);
         for fact in news {
@@ -262,10 +256,10 @@ impl<'a> History<'a> {
         let seen = self.clock.seen(record.at);
         (subject.is_deleted, subject.deleted) = (true, seen.or(subject.object.meta().deleting));
         subject.milestones.ended.pass(seen);
-        let (text, routine) = describe::removal(&subject.object, subject.deleted_by_us);
-        let is_root = subject.ancestors.root == uid;
+        let mut fact = describe::removal(&subject.object, subject.deleted_by_us);
+        fact.routine &= subject.ancestors.root != uid;
         self.refer_back(record, uid);
-        self.say(record, Some(uid), (text, routine && !is_root));
+        self.say(record, Some(uid), fact);
     }
 
     fn decide(&mut self, record: &Record, decision: &Decision<Controller>) {
@@ -274,12 +268,12 @@ impl<'a> History<'a> {
         let Some(uid) = concerned.find(|uid| self.subjects.contains_key(uid)) else {
             return;
         };
-        let (text, mut routine) = describe::decision(&decision.action);
+        let mut fact = describe::decision(&decision.action);
         if let Some(subject) = target.and_then(|target| self.subjects.get_mut(&target)) {
             subject.deleted_by_us |= matches!(decision.action, Action::Delete(..));
             if let Action::WriteStatus(_, status) = &decision.action {
                 let now = Some((status.standing().phase, status.standing().reason));
-                routine |= std::mem::replace(&mut subject.reported, now) == now;
+                fact.routine |= std::mem::replace(&mut subject.reported, now) == now;
             }
         }
         let cause = match self.lines.get(&decision.cause) {
@@ -294,16 +288,15 @@ impl<'a> History<'a> {
             }
             line => line.copied().unwrap_or(Cause::Record(decision.cause)),
         };
-        self.say(record, Some(uid), (text, routine));
+        let stands_for = match fact.routine {
+            true => cause,
+            false => Cause::Record(record.position),
+        };
+        self.say(record, Some(uid), fact);
         let index = self.moments.len() - 1;
         self.moments[index].cause = Some(cause);
         self.moments[index].is_status = matches!(decision.action, Action::WriteStatus(..));
         self.moments[index].outcome = Some("no answer was recorded".to_owned());
-        let stands_for = if routine {
-            cause
-        } else {
-            Cause::Record(record.position)
-        };
         self.unanswered
             .insert(decision.id, (index, decision.action.clone(), stands_for));
     }
@@ -385,13 +378,8 @@ impl<'a> History<'a> {
         }
     }
 
-    fn say(&mut self, record: &Record, uid: Option<Uid>, fact: impl Into<Fact>) {
-        let Fact {
-            text,
-            routine,
-            stated,
-        } = fact.into();
-        if !routine {
+    fn say(&mut self, record: &Record, uid: Option<Uid>, fact: Fact) {
+        if !fact.routine {
             self.lines
                 .insert(record.position, Cause::Record(record.position));
             if let Some(subject) = uid.and_then(|uid| self.speaker(uid)) {
@@ -400,12 +388,12 @@ impl<'a> History<'a> {
         }
         self.moments.push(Moment {
             position: record.position,
-            time: self.clock.shown(stated, record.at),
+            time: self.clock.shown(fact.stated, record.at),
             subject: uid,
-            text,
+            text: fact.text,
             cause: None,
             outcome: None,
-            routine,
+            routine: fact.routine,
             is_status: false,
         });
     }

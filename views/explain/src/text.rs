@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use benchfold_events::Span;
 use benchfold_report::{Table, wrap_lines};
 use benchfold_text::{safe, safe_line};
 use console::{measure_text_width, style};
@@ -32,7 +33,7 @@ impl Display for Account {
         let title = format!(
             "{kind} {}/{name}{}",
             self.namespace,
-            standing(&self.heading, ": ")
+            phase_text(&self.heading, ": ")
         );
         write!(f, "{}", style(safe_line(title)).bold())?;
         for line in wrap(message, COLUMNS) {
@@ -55,7 +56,7 @@ impl Display for Account {
                 write!(
                     f,
                     "\n  {}",
-                    safe_line(format!("{}{}", run.name, standing(run, "  ")))
+                    safe_line(format!("{}{}", run.name, phase_text(run, "  ")))
                 )?;
             }
         }
@@ -96,7 +97,7 @@ impl Display for Account {
     }
 }
 
-fn standing(heading: &Heading, separator: &str) -> String {
+fn phase_text(heading: &Heading, separator: &str) -> String {
     heading
         .phase
         .map(|phase| separator.to_owned() + &phase_and_reason(phase, heading.reason))
@@ -178,7 +179,7 @@ fn times(shown: &[&JobAccount], others: &[&JobAccount]) -> Table {
         row(
             job.about.clone(),
             job.seconds.parts(),
-            standing(&job.heading, ""),
+            phase_text(&job.heading, ""),
         );
     }
     if !others.is_empty() {
@@ -196,6 +197,6 @@ fn duration(seconds: Option<f64>) -> String {
     match seconds {
         None => UNKNOWN.to_owned(),
         Some(seconds @ ..60.0) => format!("{seconds:.1}s"),
-        Some(seconds) => benchfold_events::Span::seconds(seconds.round() as u64).to_string(),
+        Some(seconds) => Span::seconds(seconds.round() as u64).to_string(),
     }
 }

@@ -10,9 +10,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::items::Item;
+use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
-const SHOWN_CHARACTERS: usize = 300;
-pub(crate) const SHOWN_FIELDS: usize = 12;
 /// They change with everything else, and say nothing more.
 const NOISE: [&str; 3] = [
     "metadata.resourceVersion",
@@ -24,13 +23,13 @@ const NOISE: [&str; 3] = [
 #[derive(Serialize)]
 pub struct Change {
     change: How,
-    kind: Value,
-    namespace: Value,
-    name: Value,
+    kind: String,
+    namespace: String,
+    name: String,
     /// Of an edit: the record that brought it.
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Position>,
-    fields: Vec<Field>,
+    fields: Vec<FieldDiff>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -41,20 +40,13 @@ enum How {
     Edited,
 }
 
-#[derive(PartialEq, Serialize)]
-struct Field {
-    path: String,
-    before: Value,
-    after: Value,
-}
-
 impl Change {
-    fn new(change: How, object: &Object, fields: Vec<Field>) -> Self {
+    fn new(change: How, object: &Object, fields: Vec<FieldDiff>) -> Self {
         Self {
             change,
-            kind: object.kind().to_string().into(),
-            namespace: object.meta().namespace.clone().into(),
-            name: object.meta().name.clone().into(),
+            kind: object.kind().to_string(),
+            namespace: object.meta().namespace.clone(),
+            name: object.meta().name.clone(),
             position: None,
             fields,
         }
@@ -63,14 +55,14 @@ impl Change {
     /// An export may hide all that differs, and then only the fingerprint tells of the edit.
     pub(crate) fn edit(before: &Object, after: &Object, position: Position) -> Option<Self> {
         let [old, new] = [before, after].map(|it| json!({"spec": it.to_manifest()["spec"]}));
-        let fields = fields(&old, &new);
+        let fields = changed_fields(&old, &new);
         (!fields.is_empty() || before.fingerprint() != after.fingerprint()).then(|| Self {
             position: Some(position),
             ..Self::new(How::Edited, after, fields)
         })
     }
 
-    fn about(&self) -> [&Value; 3] {
+    fn about(&self) -> [&str; 3] {
         [&self.kind, &self.namespace, &self.name]
     }
 
@@ -96,7 +88,7 @@ pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<C
     for item in after {
         let is_deleted = item.deleted;
         if !known.contains(&uid(item)) {
-            let phase = Field {
+            let phase = FieldDiff {
                 path: "status.phase".to_owned(),
                 before: Value::Null,
                 after: item.manifest()["status"]["phase"].take(),
@@ -104,7 +96,7 @@ pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<C
             changes.push(change(How::Created, item, vec![phase]));
             changes.extend(is_deleted.then(|| change(How::Deleted, item, Vec::new())));
         } else if let Some(old) = (!is_deleted).then(|| earlier.remove(&uid(item))).flatten() {
-            let fields = fields(&old.manifest(), &item.manifest());
+            let fields = changed_fields(&old.manifest(), &item.manifest());
             changes.extend((!fields.is_empty()).then(|| change(How::Changed, item, fields)));
         }
     }
@@ -114,41 +106,23 @@ pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<C
             .map(|item| change(How::Deleted, item, Vec::new())),
     );
     let mut counts = HashMap::new();
-    let about = |edit: &Change| edit.about().map(Value::clone);
+    let about = |edit: &Change| edit.about().map(str::to_owned);
     (edits.iter()).for_each(|edit| *counts.entry(about(edit)).or_insert(0) += 1);
     edits.retain(|edit| counts[&about(edit)] > 1 || !changes.iter().any(|it| it.shows(edit)));
     edits.into_iter().chain(changes).collect()
 }
 
-/// What a person wants to know first comes first.
-pub(crate) fn rank(path: &str) -> usize {
-    let first = ["status.phase", "status.reason", "status.message", "spec."];
-    let rank = first.iter().position(|start| path.starts_with(start));
-    rank.unwrap_or(first.len())
-}
-
-fn fields(before: &Value, after: &Value) -> Vec<Field> {
-    let mut found = Vec::new();
-    for part in ["metadata", "spec", "status"] {
-        compare(part, &before[part], &after[part], &mut found);
-    }
-    found.retain(|(path, ..)| !NOISE.iter().any(|noise| path.starts_with(noise)));
-    found.sort_by_key(|(path, ..)| rank(path));
-    found
-        .into_iter()
-        .map(|(path, before, after)| Field {
-            path,
-            before: before.clone(),
-            after: after.clone(),
-        })
-        .collect()
+fn changed_fields(before: &Value, after: &Value) -> Vec<FieldDiff> {
+    let parts = ["metadata", "spec", "status"].into_iter();
+    let mut fields = Vec::from_iter(parts.flat_map(|it| diff(it, &before[it], &after[it])));
+    fields.retain(|it| !NOISE.iter().any(|noise| it.path.starts_with(noise)));
+    sort_by_importance(&mut fields);
+    fields
 }
 
 impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [kind, namespace, name] = self
-            .about()
-            .map(|text| safe_line(text.as_str().unwrap_or_default()));
+        let [kind, namespace, name] = self.about().map(safe_line);
         write!(f, "{:?} {kind} {namespace}/{name}", self.change)?;
         if let Some(position) = self.position {
             write!(f, " in record {position}")?;
@@ -156,61 +130,14 @@ impl Display for Change {
                 write!(f, "\n  the log shows no value that differs")?;
             }
         }
-        for Field {
-            path,
-            before,
-            after,
-        } in self.fields.iter().take(SHOWN_FIELDS)
-        {
-            let [before, after] = [before, after].map(shown);
-            write!(
-                f,
-                "\n  {}",
-                safe_line(format_args!("{path}: {before} -> {after}"))
-            )?;
-        }
-        match self.fields.len().saturating_sub(SHOWN_FIELDS) {
-            0 => Ok(()),
-            more => write!(f, "\n  and {more} more; -o json gives all"),
-        }
-    }
-}
-
-/// Collects the innermost values that differ, with their paths.
-pub(crate) fn compare<'a>(
-    path: &str,
-    a: &'a Value,
-    b: &'a Value,
-    found: &mut Vec<(String, &'a Value, &'a Value)>,
-) {
-    match (a, b) {
-        _ if a == b => {}
-        (Value::Object(left), Value::Object(right)) => {
-            for name in left.keys().chain(right.keys()).collect::<BTreeSet<_>>() {
-                let dot = if path.is_empty() { "" } else { "." };
-                compare(&format!("{path}{dot}{name}"), &a[name], &b[name], found);
-            }
-        }
-        (Value::Array(left), Value::Array(right)) => {
-            for index in 0..left.len().max(right.len()) {
-                compare(&format!("{path}[{index}]"), &a[index], &b[index], found);
-            }
-        }
-        _ => found.push((path.to_owned(), a, b)),
-    }
-}
-
-pub(crate) fn shown(value: &Value) -> String {
-    match value {
-        Value::Null => "(none)".to_owned(),
-        _ => shortened(value),
-    }
-}
-
-pub(crate) fn shortened(value: &Value) -> String {
-    let text = value.to_string();
-    match text.char_indices().nth(SHOWN_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
+        let line = |it: &FieldDiff| {
+            format!(
+                "{}: {} -> {}",
+                it.path,
+                display(&it.before),
+                display(&it.after)
+            )
+        };
+        write_fields(f, self.fields.iter().map(line))
     }
 }

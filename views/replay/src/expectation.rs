@@ -10,7 +10,7 @@ use benchfold_text::safe_line;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::changes::{SHOWN_FIELDS, compare, rank, shown};
+use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
 /// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
 const LISTS: [&str; 3] = ["items", "actions", "changes"];
@@ -123,16 +123,18 @@ impl Difference {
             (_, None) => How::Missing,
             (None, _) => How::Unexpected,
             (Some(expected), Some(found)) => {
-                compare("", expected, found, &mut fields);
-                fields.retain(|(path, a, b)| !COUNTERS.contains(&path.as_str()) && !is_alike(a, b));
-                fields.sort_by_key(|(path, ..)| rank(path));
+                fields = diff("", expected, found);
+                fields.retain(|it| {
+                    !COUNTERS.contains(&&*it.path) && !is_alike(&it.before, &it.after)
+                });
+                sort_by_importance(&mut fields);
                 fields.first().map(|_| How::Different)?
             }
         };
-        let field = |(path, expected, found): (String, &Value, &Value)| Field {
-            path,
-            expected: expected.clone(),
-            found: found.clone(),
+        let field = |it: FieldDiff| Field {
+            path: it.path,
+            expected: it.before,
+            found: it.after,
         };
         Some(Self {
             difference,
@@ -163,15 +165,11 @@ impl Display for Expectation {
         write!(f, "Not as {file} expects:")?;
         for it in &self.differences {
             write!(f, "\n{:?} {}", it.difference, safe_line(&it.about))?;
-            for field in it.fields.iter().take(SHOWN_FIELDS) {
-                let (path, expected, found) =
-                    (&field.path, shown(&field.expected), shown(&field.found));
-                let line = format_args!("{path}: expected {expected}, found {found}");
-                write!(f, "\n  {}", safe_line(line))?;
-            }
-            if let more @ 1.. = it.fields.len().saturating_sub(SHOWN_FIELDS) {
-                write!(f, "\n  and {more} more; -o json gives all")?;
-            }
+            let lines = it.fields.iter().map(|field| {
+                let [expected, found] = [&field.expected, &field.found].map(display);
+                format!("{}: expected {expected}, found {found}", field.path)
+            });
+            write_fields(f, lines)?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod edits;
 mod expectation;
 mod gaps;
 mod items;
+mod json_diff;
 mod plain_workloads;
 mod verification;
 

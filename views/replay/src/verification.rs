@@ -9,7 +9,7 @@ use benchfold_report::Exit;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::changes::{compare, shortened};
+use crate::json_diff::{diff, truncated};
 
 const SHOWN_FIELDS: usize = 10;
 
@@ -179,11 +179,11 @@ impl Display for Difference {
         if let (Some(recorded), Some(replayed)) = (&self.recorded, &self.replayed)
             && (recorded.verb(), &recorded.object) == (replayed.verb(), &replayed.object)
         {
-            compare("action", &recorded.action, &replayed.action, &mut fields);
+            fields = diff("action", &recorded.action, &replayed.action);
         }
-        for (path, recorded, replayed) in fields.iter().take(SHOWN_FIELDS) {
-            let (recorded, replayed) = (shortened(recorded), shortened(replayed));
-            write!(f, "\n  {path}")?;
+        for field in fields.iter().take(SHOWN_FIELDS) {
+            let (recorded, replayed) = (truncated(&field.before), truncated(&field.after));
+            write!(f, "\n  {}", field.path)?;
             write!(f, "\n    recorded: {recorded}\n    replayed: {replayed}")?;
         }
         write!(f, "\n  (-o json gives both in full)")

@@ -142,9 +142,9 @@ pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
 }
 
 /// As in `Timeout: container main ran longer than …`.
-pub fn explain(standing: &Standing) -> String {
-    match standing.reason {
-        Some(reason) => format!("{reason}: {}", standing.message),
-        None => standing.message.clone(),
+pub fn explain(status: &Standing) -> String {
+    match status.reason {
+        Some(reason) => format!("{reason}: {}", status.message),
+        None => status.message.clone(),
     }
 }

@@ -156,18 +156,18 @@ impl Report {
 
     /// As in `SUBJECT succeeded after 3.100 s. Jobs: 12 succeeded.`
     pub(crate) fn outcome(&self, subject: &str) -> String {
-        let standing = &self.status.standing;
+        let status = &self.status.standing;
         let after = self.took().map(|took| format!(" after {}", duration(took)));
         let ending = format!("{}{}", after.unwrap_or_default(), self.job_counts());
-        let how = match standing.phase {
+        let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
             Phase::Failed if self.failures().is_empty() => {
-                format!("failed: {}", jobs::explain(standing))
+                format!("failed: {}", jobs::explain(status))
             }
             Phase::Failed => format!("failed{ending}"),
             Phase::Cancelled => format!("was cancelled{ending}"),
-            _ if standing.reason.is_some() => {
-                format!("is unfinished: {}{ending}", jobs::explain(standing))
+            _ if status.reason.is_some() => {
+                format!("is unfinished: {}{ending}", jobs::explain(status))
             }
             _ => format!("is unfinished{ending}"),
         };

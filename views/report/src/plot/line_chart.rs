@@ -22,9 +22,9 @@ pub struct Lines<'a> {
 }
 
 pub struct Line<'a> {
-    pub name: String,
+    pub(crate) name: String,
     /// Each with the index of its category, in their order.
-    pub points: Vec<(usize, Estimate<'a>)>,
+    pub(crate) points: Vec<(usize, Estimate<'a>)>,
     /// What to say just before a category.
     breaks: Vec<(usize, String)>,
 }
@@ -48,7 +48,7 @@ impl<'a> Line<'a> {
 }
 
 impl Lines<'_> {
-    pub fn key(&self) -> Vec<(Pen, String)> {
+    pub(crate) fn key(&self) -> Vec<(Pen, String)> {
         let names = self.lines.iter().map(|line| line.name.clone());
         Pen::SERIES.into_iter().zip(names).collect()
     }

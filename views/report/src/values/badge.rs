@@ -7,8 +7,8 @@ use benchfold_events::{Comparison, Grade, Level, Phase, Verdict};
 /// A word that judges. It always shows as that word, with a sign and a colour beside it.
 #[derive(Clone, PartialEq)]
 pub struct Mark {
-    pub word: String,
-    pub tone: Tone,
+    pub(crate) word: String,
+    pub(crate) tone: Tone,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -15,7 +15,7 @@ use benchfold_machine::Controller;
 use benchfold_report::scenario_name;
 
 use compressed_list::Shelf;
-pub use record_summary::Telling;
+use record_summary::Telling;
 pub use state::{Moment, Sighting};
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct Life {
     pub name: String,
     /// A Run's Scenario; for all else, its own name.
     pub family: String,
-    pub created: Time,
+    pub(crate) created: Time,
     owner: Option<Uid>,
     stages: Vec<Stage>,
 }
@@ -58,7 +58,7 @@ struct Stage {
 }
 
 impl Archive {
-    pub fn of(header: &Header) -> Self {
+    pub(crate) fn of(header: &Header) -> Self {
         Self {
             is_local: header.world == "local",
             is_untimed: header.untimed,
@@ -67,7 +67,7 @@ impl Archive {
     }
 
     /// The position of the next record.
-    pub fn end(&self) -> Position {
+    pub(crate) fn end(&self) -> Position {
         self.replay.driver().end()
     }
 
@@ -159,7 +159,7 @@ impl Life {
     }
 
     /// The first and the last record that changed it.
-    pub fn span(&self) -> Option<(Position, Position)> {
+    pub(crate) fn span(&self) -> Option<(Position, Position)> {
         let last = self.stages.iter().rfind(|stage| !stage.is_gone)?;
         Some((self.stages.first()?.since, last.since))
     }

@@ -2,27 +2,27 @@
 
 use benchfold_core::{Decision, Driver, Entry, Position, Time};
 use benchfold_events::{Action, Event, Object, Uid};
-use benchfold_explain::describe::{self, Fact};
+use benchfold_explain::describe;
 use benchfold_files::Record;
 use benchfold_machine::Controller;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub struct Telling {
+pub(crate) struct Telling {
     /// Without a clock, the time that the object states for its news, if any.
-    pub at: Option<Time>,
+    pub(crate) at: Option<Time>,
     /// As in `Pod hello-1-x`; empty where it concerns no one object.
-    pub about: String,
-    pub text: String,
-    pub decisions: Vec<Choice>,
+    pub(crate) about: String,
+    pub(crate) text: String,
+    pub(crate) decisions: Vec<Choice>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Choice {
-    pub about: String,
-    pub text: String,
+pub(crate) struct Choice {
+    pub(crate) about: String,
+    pub(crate) text: String,
     /// Absent for a timer.
-    pub cause: Option<Position>,
+    pub(crate) cause: Option<Position>,
 }
 
 impl Telling {
@@ -77,7 +77,7 @@ impl Telling {
 }
 
 fn intent(action: &Action) -> String {
-    let (text, _) = describe::decision(action);
+    let text = describe::decision(action).text;
     match action {
         Action::WriteStatus(..) => format!("write the status “{text}”"),
         _ => text,
@@ -94,9 +94,9 @@ fn seen(event: &Event, machine: &Controller, stated: &mut Option<Time>) -> (Stri
         Event::Observed(object) => {
             let before = machine.object(object.meta().uid);
             let mut news = describe::news(before, object, false);
-            let standing = object.standing();
-            let standing = standing.filter(|it| before.and_then(Object::standing) != Some(it));
-            news.extend(standing.map(|it| Fact::of_standing(object.kind(), it)));
+            let status = object.standing();
+            let status = status.filter(|it| before.and_then(Object::standing) != Some(it));
+            news.extend(status.map(|it| describe::status(object.kind(), it)));
             *stated = news.iter().filter_map(|fact| fact.stated).max();
             let news = Vec::from_iter(news.into_iter().map(|fact| fact.text));
             match news.is_empty() {

@@ -35,37 +35,37 @@ impl Archive {
 
 impl<'a> Moment<'a> {
     /// `None` if the log is empty.
-    pub fn position(self) -> Option<Position> {
+    pub(crate) fn position(self) -> Option<Position> {
         Some(self.archive.positions[self.count.checked_sub(1)?])
     }
 
-    pub fn is_local(self) -> bool {
+    pub(crate) fn is_local(self) -> bool {
         self.archive.is_local
     }
 
-    pub fn moved_to(self, position: Position) -> Self {
+    pub(crate) fn moved_to(self, position: Position) -> Self {
         self.archive.at(Some(position))
     }
 
     /// The first and the last record of the whole log.
-    pub fn bounds(self) -> Option<(Position, Position)> {
+    pub(crate) fn bounds(self) -> Option<(Position, Position)> {
         let positions = &self.archive.positions;
         Some((*positions.first()?, *positions.last()?))
     }
 
-    pub fn telling(self) -> Option<Telling> {
+    pub(crate) fn telling(self) -> Option<Telling> {
         self.archive.tellings.get(self.count.checked_sub(1)?)
     }
 
     /// The last `before` records, and the next `after`.
-    pub fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
+    pub(crate) fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
         let (positions, tellings) = (&self.archive.positions, &self.archive.tellings);
         let numbers = self.count.saturating_sub(before)..self.count + after;
         Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, tellings.get(it)?))))
     }
 
     /// The records with decisions: those so far, and those to come.
-    pub fn decisive(self) -> (&'a [Position], &'a [Position]) {
+    pub(crate) fn decisive(self) -> (&'a [Position], &'a [Position]) {
         let all = &self.archive.decisive;
         all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
     }
@@ -133,26 +133,26 @@ impl<'a> Moment<'a> {
 
 impl Sighting<'_> {
     /// As it was last seen.
-    pub fn object(self) -> Option<Object> {
+    pub(crate) fn object(self) -> Option<Object> {
         self.archive.objects.get(self.stage.number)
     }
 
-    pub fn run(self) -> Option<Run> {
+    pub(crate) fn run(self) -> Option<Run> {
         match self.object()? {
             Object::Run(run) => Some(*run),
             _ => None,
         }
     }
 
-    pub fn phase(self) -> Phase {
+    pub(crate) fn phase(self) -> Phase {
         self.stage.phase
     }
 
-    pub fn has_succeeded(self) -> bool {
+    pub(crate) fn has_succeeded(self) -> bool {
         self.phase() == Phase::Succeeded
     }
 
-    pub fn is_gone(self) -> bool {
+    pub(crate) fn is_gone(self) -> bool {
         self.stage.is_gone
     }
 }

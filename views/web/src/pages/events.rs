@@ -93,12 +93,12 @@ fn state(visit: &Visit) -> Markup {
     objects.sort_by_key(|it| (it.phase().is_final(), it.life.kind));
     let rows = html! {
         @for it in objects.iter().take(MOST_ROWS) {
-            @let standing = it.object().and_then(|it| it.standing().cloned()).unwrap_or_default();
+            @let status = it.object().and_then(|it| it.standing().cloned()).unwrap_or_default();
             tr {
                 td { (it.life.kind) }
                 td.name { (visit.anchor(it.life)) }
                 td { (Mark::from(it.phase())) }
-                td { @if let Some(why) = standing.reason { (why) ": " } (safe_line(standing.message)) }
+                td { @if let Some(why) = status.reason { (why) ": " } (safe_line(status.message)) }
             }
         }
     };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Kind, Phase, Run, Standing};
+use benchfold_events::{Kind, Phase, Run};
 use benchfold_report::history::MOST_RUNS;
 use benchfold_report::html::{Extent, article, history, time};
 use benchfold_report::jobs::explain;
@@ -58,8 +58,8 @@ impl Family<'_> {
     /// Why it waits or has failed.
     fn trouble(&self) -> Option<String> {
         let object = self.scenario.or(self.runs.last().copied())?.object()?;
-        let standing: &Standing = object.standing()?;
-        standing.reason.map(|_| safe_line(explain(standing)))
+        let status = object.standing()?;
+        status.reason.map(|_| safe_line(explain(status)))
     }
 
     fn deletion(&self, visit: &Visit) -> Markup {

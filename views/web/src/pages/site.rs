@@ -40,7 +40,7 @@ impl Site {
     }
 
     /// It reads a controller's log when a page is asked for, and costs nothing until then.
-    pub fn of_log(log: watch::Receiver<LogView>) -> Arc<Self> {
+    pub(crate) fn of_log(log: watch::Receiver<LogView>) -> Arc<Self> {
         Self::new(Archive::default(), Some(log))
     }
 

@@ -23,14 +23,14 @@ impl Clock {
     }
 
     /// When a record that is stamped `at` was seen.
-    pub(crate) fn seen(self, at: Time) -> Option<Time> {
+    pub(crate) fn observed_at(self, at: Time) -> Option<Time> {
         (self != Self::None).then_some(at)
     }
 
-    /// The time to show for what an object says happened at `stated`.
-    pub(crate) fn shown(self, stated: Option<Time>, at: Time) -> Option<Time> {
-        stated
+    /// The time to show for what an object says happened at `stated_time`.
+    pub(crate) fn display_time(self, stated_time: Option<Time>, at: Time) -> Option<Time> {
+        stated_time
             .filter(|_| self != Self::Controller)
-            .or(self.seen(at))
+            .or(self.observed_at(at))
     }
 }

@@ -4,10 +4,10 @@ use benchfold_core::Position;
 use benchfold_events::{Kind, Object};
 use serde::Serialize;
 
-use crate::history::Moment;
+use crate::history::TimelineEntry;
 
 /// So many last bytes in common show that one message quotes another.
-const QUOTATION_BYTES: usize = 20;
+const MIN_QUOTE_BYTES: usize = 20;
 
 /// A line about a job needs no names of its Jobs and pods, save where it creates one.
 pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
@@ -38,11 +38,11 @@ pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Line {
+pub(crate) struct TimelineRow {
     /// Its Scenario, Run or step.
     pub(crate) about: String,
     #[serde(flatten)]
-    pub(crate) moment: Moment,
+    pub(crate) entry: TimelineEntry,
     /// How often it came in a row.
     pub(crate) count: usize,
     /// The records of the later times.
@@ -51,46 +51,43 @@ pub(crate) struct Line {
 }
 
 /// Adds a line, unless the last ones have said it.
-pub(crate) fn append(timeline: &mut Vec<Line>, mut line: Line) {
-    let moment = &mut line.moment;
+pub(crate) fn append(timeline: &mut Vec<TimelineRow>, mut line: TimelineRow) {
+    let entry = &mut line.entry;
     if let Some(last) = timeline.last_mut()
-        && (last.moment.position, &last.about) == (moment.position, &line.about)
-        && (last.moment.text.as_str(), moment.text.as_str()) == ("delete the Job", "delete the pod")
-        && last.moment.outcome == moment.outcome
+        && (last.entry.position, &last.about) == (entry.position, &line.about)
+        && (last.entry.text.as_str(), entry.text.as_str()) == ("delete the Job", "delete the pod")
+        && last.entry.outcome == entry.outcome
     {
-        return last.moment.text.push_str(" and its pod");
+        return last.entry.text.push_str(" and its pod");
     }
     let mut recent = timeline.iter().rev().take(3);
-    if let Some((head, message)) = moment.text.split_once("): ").filter(|_| moment.is_status)
+    if let Some((head, message)) = entry.text.split_once("): ").filter(|_| entry.is_status)
         && recent.any(|earlier| {
             (earlier.about == line.about || line.about == Kind::Run.to_string())
-                && end_alike(&earlier.moment.text, message)
+                && have_same_ending(&earlier.entry.text, message)
         })
     {
-        moment.text = format!("{head})");
+        entry.text = format!("{head})");
     }
     // What follows a new attempt is no repeat of what came before it.
-    let begins_anew =
-        |it: &Line| it.moment.outcome.is_none() && it.moment.text.starts_with("create ");
+    let is_create =
+        |it: &TimelineRow| it.entry.outcome.is_none() && it.entry.text.starts_with("create ");
     let same = (timeline.iter_mut().rev().take(2))
-        .take_while(|earlier| !begins_anew(earlier))
+        .take_while(|earlier| !is_create(earlier))
         .find(|earlier| {
-            (
-                &earlier.about,
-                &earlier.moment.text,
-                &earlier.moment.outcome,
-            ) == (&line.about, &moment.text, &moment.outcome)
+            (&earlier.about, &earlier.entry.text, &earlier.entry.outcome)
+                == (&line.about, &entry.text, &entry.outcome)
         });
     let Some(earlier) = same else {
         return timeline.push(line);
     };
     earlier.count += 1;
-    earlier.repeats.push(moment.position);
+    earlier.repeats.push(entry.position);
 }
 
-fn end_alike(one: &str, other: &str) -> bool {
+fn have_same_ending(one: &str, other: &str) -> bool {
     let pairs = one.bytes().rev().zip(other.bytes().rev());
-    pairs.take_while(|(a, b)| a == b).count() >= QUOTATION_BYTES
+    pairs.take_while(|(a, b)| a == b).count() >= MIN_QUOTE_BYTES
 }
 
 #[cfg(test)]

@@ -7,20 +7,20 @@ use benchfold_events::{
 };
 
 /// Something that is so of an object.
-pub struct Fact {
+pub struct Description {
     pub text: String,
-    pub(crate) routine: bool,
+    pub(crate) is_routine: bool,
     /// Since when, if the object says.
-    pub stated: Option<Time>,
+    pub stated_time: Option<Time>,
 }
 
-impl Fact {
-    fn new(text: impl Into<String>, routine: bool, stated: Option<Time>) -> Self {
+impl Description {
+    fn new(text: impl Into<String>, is_routine: bool, stated_time: Option<Time>) -> Self {
         let text = text.into();
         Self {
             text,
-            routine,
-            stated,
+            is_routine,
+            stated_time,
         }
     }
 
@@ -28,20 +28,20 @@ impl Fact {
         Self::new(text, false, None)
     }
 
-    fn routine(text: impl Into<String>) -> Self {
+    fn is_routine(text: impl Into<String>) -> Self {
         Self::new(text, true, None)
     }
 }
 
 /// The phase, reason and message of an object of `kind`. Only a final status states its time.
-pub fn status(kind: Kind, status: &Standing) -> Fact {
+pub fn status(kind: Kind, status: &Standing) -> Description {
     let (phase, reason) = (status.phase, status.reason);
     let is_own = matches!(
         reason,
         Some(Reason::InvalidSpec | Reason::WaitingForRun | Reason::Pausing)
     );
     // An owner mostly repeats what its child says.
-    let routine = match kind {
+    let is_routine = match kind {
         Kind::Scenario => !is_own,
         Kind::Run => !is_own && !phase.is_final(),
         _ => !phase.is_final() && reason.is_none_or(Reason::is_routine),
@@ -49,89 +49,92 @@ pub fn status(kind: Kind, status: &Standing) -> Fact {
     let text = format!("{}: {}", phase_and_reason(phase, reason), status.message);
     let end = (status.conditions.iter())
         .find(|it| it.kind == ConditionKind::Finished && phase.is_final());
-    Fact::new(text, routine, end.map(|it| it.last_transition_time))
+    Description::new(text, is_routine, end.map(|it| it.last_transition_time))
 }
 
 /// What is so of an object now, and was not before.
-pub fn news(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Fact> {
+pub fn changes(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Description> {
     let (kind, meta) = (object.kind(), object.meta());
     let change = match (before, object) {
         // The decision to create it has been shown.
-        (None, _) => Some(Fact::new(
+        (None, _) => Some(Description::new(
             format!("{kind} {} exists", meta.name),
             meta.owner.is_some(),
             meta.creation_time(),
         )),
         (Some(old), _) if old.fingerprint() != object.fingerprint() => {
-            Some(Fact::notable("the spec was edited"))
+            Some(Description::notable("the spec was edited"))
         }
         (Some(Object::Job(old)), Object::Job(new)) if old.suspended && !new.suspended => {
-            Some(Fact::notable("the Job was resumed"))
+            Some(Description::notable("the Job was resumed"))
         }
         _ => None,
     };
     let known = before
-        .map(|before| facts(before, deleted_by_us))
+        .map(|before| descriptions(before, deleted_by_us))
         .unwrap_or_default();
-    let is_new = |fact: &Fact| {
-        !(known.iter()).any(|it| (&it.text, it.routine) == (&fact.text, fact.routine))
+    let is_new = |description: &Description| {
+        !(known.iter())
+            .any(|it| (&it.text, it.is_routine) == (&description.text, description.is_routine))
     };
-    let new = facts(object, deleted_by_us).into_iter().filter(is_new);
+    let new = descriptions(object, deleted_by_us)
+        .into_iter()
+        .filter(is_new);
     change.into_iter().chain(new).collect()
 }
 
-fn facts(object: &Object, deleted_by_us: bool) -> Vec<Fact> {
+fn descriptions(object: &Object, deleted_by_us: bool) -> Vec<Description> {
     let meta = object.meta();
-    let mut facts = match object {
+    let mut descriptions = match object {
         Object::Run(run) if run.spec.get().is_ok_and(|spec| spec.cancel) => {
-            vec![Fact::notable("spec.cancel was set")]
+            vec![Description::notable("spec.cancel was set")]
         }
         Object::Job(job) => {
             let end = job.end.as_ref().map(|end| match end {
                 JobEnd::Complete => "the Job is complete".to_owned(),
-                JobEnd::Failed(cause) => format!("the Job failed: {}", words(cause)),
+                JobEnd::Failed(cause) => format!("the Job failed: {}", cause_text(cause)),
             });
             // Of our own Jobs, the pod has told that already.
             let is_ours = meta.owner.is_some();
             job.suspended
-                .then(|| Fact::notable("the Job is suspended"))
+                .then(|| Description::notable("the Job is suspended"))
                 .into_iter()
-                .chain(end.map(|text| Fact::new(text, is_ours, job.ended)))
+                .chain(end.map(|text| Description::new(text, is_ours, job.ended)))
                 .collect()
         }
-        Object::Pod(pod) => pod_facts(pod, deleted_by_us),
+        Object::Pod(pod) => pod_descriptions(pod, deleted_by_us),
         _ => Vec::new(),
     };
-    facts.extend(
+    descriptions.extend(
         meta.annotation(keys::RERUN)
-            .map(|value| Fact::notable(format!("a rerun was asked for ({value})"))),
+            .map(|value| Description::notable(format!("a rerun was asked for ({value})"))),
     );
     let is_explained = matches!(object, Object::Pod(pod) if pod.disruption.is_some());
-    facts.extend(meta.deleting.map(|since| {
+    descriptions.extend(meta.deleting.map(|since| {
         let text = format!("the {} is being deleted", noun(object.kind()));
-        Fact::new(text, deleted_by_us || is_explained, Some(since))
+        Description::new(text, deleted_by_us || is_explained, Some(since))
     }));
-    facts
+    descriptions
 }
 
-fn pod_facts(pod: &Pod, deleted_by_us: bool) -> Vec<Fact> {
+fn pod_descriptions(pod: &Pod, deleted_by_us: bool) -> Vec<Description> {
     let causes = [
         ("cannot be scheduled", &pod.unscheduled, pod.scheduled),
         ("is disrupted", &pod.disruption, pod.disrupted),
         ("has ended", &pod.cause, None),
     ];
-    let causes = causes.into_iter().filter_map(|(what, cause, stated)| {
-        let text = format!("the pod {what}: {}", words(cause.as_ref()?));
-        Some(Fact::new(text, false, stated))
+    let causes = causes.into_iter().filter_map(|(what, cause, stated_time)| {
+        let text = format!("the pod {what}: {}", cause_text(cause.as_ref()?));
+        Some(Description::new(text, false, stated_time))
     });
     let scheduled = (pod.node.iter())
-        .map(|node| Fact::new(format!("the pod is on node {node}"), true, pod.scheduled));
+        .map(|node| Description::new(format!("the pod is on node {node}"), true, pod.scheduled));
     let containers = pod.containers.iter().filter_map(|container| {
-        let (what, routine, stated) = match &container.state {
+        let (what, is_routine, stated_time) = match &container.state {
             ContainerState::Waiting(cause) if cause.message.is_empty() => return None,
             // It takes turns with the error itself.
             ContainerState::Waiting(cause) => (
-                format!("waits: {}", words(cause)),
+                format!("waits: {}", cause_text(cause)),
                 cause.reason.ends_with("BackOff"),
                 None,
             ),
@@ -143,30 +146,32 @@ fn pod_facts(pod: &Pod, deleted_by_us: bool) -> Vec<Fact> {
             ContainerState::Exited(exit) => {
                 let mut what = format!("exited with code {}", exit.code);
                 if !["", "Completed", "Error"].contains(&exit.cause.reason.as_str()) {
-                    what += &format!(": {}", words(&exit.cause));
+                    what += &format!(": {}", cause_text(&exit.cause));
                 }
                 (what, deleted_by_us, exit.finished)
             }
         };
         let text = format!("container {} {what}", container.name);
-        Some(Fact::new(text, routine, stated))
+        Some(Description::new(text, is_routine, stated_time))
     });
     scheduled.chain(causes).chain(containers).collect()
 }
 
 /// What a new pod says, if its BenchmarkJob waited for this reason.
-pub(crate) fn admission(waiting: Reason) -> Option<Fact> {
+pub(crate) fn admission(waiting: Reason) -> Option<Description> {
     let was_refused = matches!(
         waiting,
         Reason::QuotaExceeded | Reason::Refused | Reason::ConfigError
     );
-    was_refused.then(|| Fact::notable("the pod is admitted at last"))
+    was_refused.then(|| Description::notable("the pod is admitted at last"))
 }
 
 /// While the pods of a failed attempt are stopping, the attempt's end says more than the phase.
-fn status_write(kind: Kind, new: &Status) -> Fact {
-    let Fact {
-        mut text, routine, ..
+fn status_write(kind: Kind, new: &Status) -> Description {
+    let Description {
+        mut text,
+        is_routine,
+        ..
     } = status(kind, new.standing());
     if let Status::BenchmarkJob(new) = new
         && !new.standing.phase.is_final()
@@ -176,22 +181,22 @@ fn status_write(kind: Kind, new: &Status) -> Fact {
         let number = new.attempts.len();
         text = format!("end attempt {number} ({reason}): {}", end.message);
     }
-    Fact::new(text, routine, None)
+    Description::new(text, is_routine, None)
 }
 
 /// A warning Event of Kubernetes.
 pub fn warning(cause: &Cause) -> String {
-    format!("Kubernetes warns: {}", words(cause))
+    format!("Kubernetes warns: {}", cause_text(cause))
 }
 
-pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Fact {
-    let was_over = match object {
+pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Description {
+    let had_ended = match object {
         Object::Job(job) => job.end.is_some(),
         Object::Pod(pod) => pod.has_stopped() || pod.meta.deleting.is_some(),
         _ => object.standing().is_some_and(|it| it.phase.is_final()),
     };
     let text = format!("the {} is gone", noun(object.kind()));
-    Fact::new(text, deleted_by_us || was_over, None)
+    Description::new(text, deleted_by_us || had_ended, None)
 }
 
 pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
@@ -203,22 +208,25 @@ pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
     }
 }
 
-pub fn decision(action: &Action) -> Fact {
+pub fn decision(action: &Action) -> Description {
     let text = match action {
         Action::WriteStatus(target, new) => return status_write(target.kind, new),
         Action::Get(target) => {
-            return Fact::routine(format!("read {} {} directly", target.kind, target.name));
+            return Description::is_routine(format!(
+                "read {} {} directly",
+                target.kind, target.name
+            ));
         }
-        Action::Survey(_) => return Fact::routine("list its Jobs and pods directly"),
+        Action::Survey(_) => return Description::is_routine("list its Jobs and pods directly"),
         Action::SetFinalizers(_, finalizers) => {
-            return Fact::routine(format!("set its finalizers to {finalizers:?}"));
+            return Description::is_routine(format!("set its finalizers to {finalizers:?}"));
         }
-        Action::Look(_) => return Fact::routine("read what it depends on"),
+        Action::Look(_) => return Description::is_routine("read what it depends on"),
         Action::Announce(notice) if notice.cause.reason == "RunSkipped" => {
             notice.cause.message.clone()
         }
         Action::Announce(notice) => {
-            return Fact::routine(format!("create the Event {}", notice.cause.reason));
+            return Description::is_routine(format!("create the Event {}", notice.cause.reason));
         }
         Action::CreateRun(new) if new.spec.number == 1 && new.spec.cause.ends_with("created") => {
             format!("create Run {}", new.name)
@@ -262,7 +270,7 @@ pub fn decision(action: &Action) -> Fact {
             format!("read the output of container {}", request.container)
         }
     };
-    Fact::notable(text)
+    Description::notable(text)
 }
 
 /// Nothing, if it was simply done.
@@ -271,7 +279,7 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
         (_, Outcome::Done(_) | Outcome::Accepted) | (Action::Delete(..), Outcome::Absent) => {
             return None;
         }
-        (_, Outcome::Seen(sights)) => Vec::from_iter(sights.iter().map(sight)).join("; "),
+        (_, Outcome::Seen(probes)) => Vec::from_iter(probes.iter().map(probe_text)).join("; "),
         (_, Outcome::Exists(_)) => "it exists already".to_owned(),
         (_, Outcome::Absent) => "it is gone".to_owned(),
         (_, Outcome::Conflict) => "it had changed meanwhile".to_owned(),
@@ -289,13 +297,13 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
     })
 }
 
-fn sight(sight: &Sight) -> String {
+fn probe_text(probe_text: &Sight) -> String {
     let how = |job: &Job| match &job.end {
         Some(JobEnd::Complete) => "has succeeded".to_owned(),
-        Some(JobEnd::Failed(cause)) => format!("has failed: {}", words(cause)),
+        Some(JobEnd::Failed(cause)) => format!("has failed: {}", cause_text(cause)),
         None => "has not ended".to_owned(),
     };
-    match sight {
+    match probe_text {
         Sight::Build(found) => format!("{} has {}", found.source, found.build.name),
         Sight::Unready { cause } => format!("the source {cause}"),
         Sight::Tuned {
@@ -320,7 +328,7 @@ fn noun(kind: Kind) -> String {
     }
 }
 
-fn words(cause: &Cause) -> String {
+fn cause_text(cause: &Cause) -> String {
     match cause.message.as_str() {
         "" => cause.reason.clone(),
         message => format!("{}: {message}", cause.reason),

@@ -5,13 +5,13 @@ use benchfold_events::{Attempt, BenchmarkJob, Metric, Object, Span};
 use serde::Serialize;
 
 use crate::clock::Clock;
-use crate::history::Subject;
-use crate::lineage::is_of;
+use crate::history::TrackedObject;
+use crate::lineage::belongs_to;
 use crate::milestones::{Milestone, Milestones};
 
 /// What a pod was doing. Where several pods differ, the last of these counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
+enum PodStage {
     /// Reading the output, and waiting for the pods to go or their Job to end.
     Collecting,
     /// Until it has a node: back-off, quotas, queueing systems and the scheduler.
@@ -22,7 +22,7 @@ enum Stage {
 
 /// In seconds, over all attempts. A part is absent if its start or its end is not known.
 #[derive(Clone, Copy, Serialize)]
-pub(crate) struct Split {
+pub(crate) struct StageDurations {
     queued: Option<f64>,
     starting: Option<f64>,
     running: Option<f64>,
@@ -31,7 +31,7 @@ pub(crate) struct Split {
 
 /// The time of one attempt.
 #[derive(Clone, Copy)]
-struct Window {
+struct AttemptWindow {
     begin: Option<Time>,
     /// When the controller ended it, whatever its pods did after that.
     end: Option<Time>,
@@ -40,41 +40,46 @@ struct Window {
 }
 
 #[derive(Default)]
-struct Stopwatch {
+struct StageTimer {
     /// The source's last time, if it has a clock.
     now: Option<Time>,
     /// When one pod more, or one less, was in a stage.
-    changes: Vec<(Time, Stage, i32)>,
-    unknown: Vec<Stage>,
+    changes: Vec<(Time, PodStage, i32)>,
+    unknown: Vec<PodStage>,
 }
 
-const UNKNOWN: Milestone = Milestone::Passed(None);
+const UNKNOWN: Milestone = Milestone::Reached(None);
 
-impl Split {
+impl StageDurations {
     pub(crate) fn parts(self) -> [Option<f64>; 4] {
         [self.queued, self.starting, self.running, self.collecting]
     }
 
     /// `workloads` are the Jobs and pods of `unit`, and `last` is the time of the last record.
-    pub(crate) fn of(unit: &Subject, workloads: &[&Subject], clock: Clock, last: Time) -> Self {
-        let mut stopwatch = Stopwatch {
-            now: clock.seen(last),
-            ..Stopwatch::default()
+    pub(crate) fn measure(
+        unit: &TrackedObject,
+        workloads: &[&TrackedObject],
+        clock: Clock,
+        last: Time,
+    ) -> Self {
+        let mut timer = StageTimer {
+            now: clock.observed_at(last),
+            ..StageTimer::default()
         };
         let own = unit.milestones;
-        let whole = Window {
+        let whole = AttemptWindow {
             begin: own.created.time(),
             end: None,
             close: match own.ended {
-                Milestone::Ahead => stopwatch.now,
-                Milestone::Passed(time) => time,
+                Milestone::NotReached => timer.now,
+                Milestone::Reached(time) => time,
             },
         };
         match &unit.object {
             Object::BenchmarkJob(job) if !attempts(job).is_empty() => {
-                stopwatch.add_attempts(job, whole, workloads, clock)
+                timer.add_attempts(job, whole, workloads, clock)
             }
-            Object::Pod(_) => stopwatch.add(own, whole),
+            Object::Pod(_) => timer.add(own, whole),
             _ => {
                 let pods = workloads.iter();
                 let pods = pods.filter(|it| matches!(it.object, Object::Pod(_)));
@@ -92,10 +97,10 @@ impl Split {
                         ended: UNKNOWN,
                     },
                 }));
-                pods.into_iter().for_each(|pod| stopwatch.add(pod, whole));
+                pods.into_iter().for_each(|pod| timer.add(pod, whole));
             }
         }
-        stopwatch.split()
+        timer.finish()
     }
 }
 
@@ -104,13 +109,13 @@ fn attempts(job: &BenchmarkJob) -> &[Attempt] {
 }
 
 /// What the status says of an attempt whose pods were not seen, such as those of another operator.
-fn stand_in(job: &BenchmarkJob, attempt: &Attempt, had_no_pod: bool) -> Milestones {
+fn milestones_from_status(job: &BenchmarkJob, attempt: &Attempt, had_no_pod: bool) -> Milestones {
     let Some(start) = attempt.start_time else {
         let unknown_if = |is_unknown| {
             if is_unknown {
                 UNKNOWN
             } else {
-                Milestone::Ahead
+                Milestone::NotReached
             }
         };
         return Milestones {
@@ -128,60 +133,64 @@ fn stand_in(job: &BenchmarkJob, attempt: &Attempt, had_no_pod: bool) -> Mileston
     let end = seconds.map(|seconds| start + Span::millis((seconds * 1e3) as u64));
     Milestones {
         scheduled: UNKNOWN,
-        started: Milestone::Passed(Some(start)),
-        ended: end.map_or(Milestone::Ahead, |end| Milestone::Passed(Some(end))),
+        started: Milestone::Reached(Some(start)),
+        ended: end.map_or(Milestone::NotReached, |end| Milestone::Reached(Some(end))),
         ..Milestones::default()
     }
 }
 
-impl Stopwatch {
+impl StageTimer {
     fn add_attempts(
         &mut self,
         job: &BenchmarkJob,
-        whole: Window,
-        workloads: &[&Subject],
+        whole: AttemptWindow,
+        workloads: &[&TrackedObject],
         clock: Clock,
     ) {
         let attempts = attempts(job);
         let mut begin = attempts.first().map(|first| first.due_time);
         for (index, attempt) in attempts.iter().enumerate() {
-            let own = workloads.iter().filter(|it| is_of(&it.object, attempt));
-            let (pods, jobs): (Vec<&Subject>, Vec<_>) =
+            let own = workloads
+                .iter()
+                .filter(|it| belongs_to(&it.object, attempt));
+            let (pods, jobs): (Vec<&TrackedObject>, Vec<_>) =
                 own.partition(|it| matches!(it.object, Object::Pod(_)));
             let mut pods = Vec::from_iter(pods.iter().map(|pod| pod.milestones));
             if pods.is_empty() {
                 let was_watched = clock == Clock::Controller
                     && attempt.kind.is_none()
                     && (attempt.job_uid.is_none() || !jobs.is_empty());
-                pods.push(stand_in(job, attempt, was_watched));
+                pods.push(milestones_from_status(job, attempt, was_watched));
             }
             let end = attempt.end.as_ref().map(|end| end.time);
             let close = attempts.get(index + 1).map_or(whole.close, |next| {
                 let stopped = pods.iter().map(|pod| pod.ended.time()).fold(end, Ord::max);
                 stopped.min(Some(next.due_time))
             });
-            (pods.into_iter()).for_each(|pod| self.add(pod, Window { begin, end, close }));
+            (pods.into_iter()).for_each(|pod| self.add(pod, AttemptWindow { begin, end, close }));
             begin = close;
         }
     }
 
-    fn add(&mut self, pod: Milestones, window: Window) {
+    fn add(&mut self, pod: Milestones, window: AttemptWindow) {
         let ended = match (pod.ended.time(), window.end) {
             (_, None) => pod.ended,
-            (own, Some(end)) => Milestone::Passed(Some(own.map_or(end, |own| own.min(end)))),
+            (own, Some(end)) => Milestone::Reached(Some(own.map_or(end, |own| own.min(end)))),
         };
         let stages = [
-            (Stage::Queued, Milestone::Passed(window.begin)),
-            (Stage::Starting, pod.scheduled),
-            (Stage::Running, pod.started),
-            (Stage::Collecting, ended),
+            (PodStage::Queued, Milestone::Reached(window.begin)),
+            (PodStage::Starting, pod.scheduled),
+            (PodStage::Running, pod.started),
+            (PodStage::Collecting, ended),
         ];
-        let passed = stages.into_iter().filter(|it| it.1 != Milestone::Ahead);
+        let passed = stages
+            .into_iter()
+            .filter(|it| it.1 != Milestone::NotReached);
         let (stages, mut times): (Vec<_>, Vec<_>) =
             passed.map(|(stage, it)| (stage, it.time())).unzip();
         times.push(match ended {
-            Milestone::Ahead => self.now,
-            Milestone::Passed(time) => window.close.map(|close| time.unwrap_or(close).max(close)),
+            Milestone::NotReached => self.now,
+            Milestone::Reached(time) => window.close.map(|close| time.unwrap_or(close).max(close)),
         });
         // Clocks differ, and some are cut to the second.
         let mut latest = Time::MAX_UTC;
@@ -203,7 +212,7 @@ impl Stopwatch {
         }
     }
 
-    fn split(mut self) -> Split {
+    fn finish(mut self) -> StageDurations {
         self.changes.sort_unstable();
         let (mut pods, mut seconds) = ([0; 4], [0.0; 4]);
         for [(from, stage, change), (to, ..)] in self.changes.array_windows() {
@@ -212,12 +221,13 @@ impl Stopwatch {
                 seconds[stage] += (*to - *from).as_seconds_f64();
             }
         }
-        let of = |stage: Stage| (!self.unknown.contains(&stage)).then(|| seconds[stage as usize]);
-        Split {
-            queued: of(Stage::Queued),
-            starting: of(Stage::Starting),
-            running: of(Stage::Running),
-            collecting: of(Stage::Collecting),
+        let of =
+            |stage: PodStage| (!self.unknown.contains(&stage)).then(|| seconds[stage as usize]);
+        StageDurations {
+            queued: of(PodStage::Queued),
+            starting: of(PodStage::Starting),
+            running: of(PodStage::Running),
+            collecting: of(PodStage::Collecting),
         }
     }
 }

@@ -9,32 +9,32 @@ use benchfold_replay::Gaps;
 use benchfold_report::jobs;
 use serde::Serialize;
 
-use crate::condense::{self, Line};
-use crate::durations::Split;
-use crate::history::{Cause, History, Subject, job_status, scenario_of};
-use crate::output_tails::Tail;
+use crate::condense::{self, TimelineRow};
+use crate::durations::StageDurations;
+use crate::history::{Cause, History, TrackedObject, job_status, scenario_of};
+use crate::output_tails::OutputTail;
 
 /// A Run of more jobs than this shows only the troubled ones, and at most this many.
-const MOST_JOBS_SHOWN: usize = 6;
+const MAX_JOBS_SHOWN: usize = 6;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Account {
     #[serde(flatten)]
-    pub(crate) heading: Heading,
+    pub(crate) summary: ObjectSummary,
     pub(crate) namespace: String,
     /// Of a Scenario: the Runs before the one in the timeline.
-    pub(crate) earlier_runs: Vec<Heading>,
-    pub(crate) timeline: Vec<Line>,
+    pub(crate) earlier_runs: Vec<ObjectSummary>,
+    pub(crate) timeline: Vec<TimelineRow>,
     /// Every job of the timeline's Runs.
-    pub(crate) jobs: Vec<JobAccount>,
+    pub(crate) jobs: Vec<JobSummary>,
     #[serde(skip_serializing_if = "Gaps::is_empty")]
     pub gaps: Gaps,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Heading {
+pub(crate) struct ObjectSummary {
     pub(crate) kind: String,
     pub(crate) name: String,
     pub(crate) phase: Option<Phase>,
@@ -47,16 +47,16 @@ pub(crate) struct Heading {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct JobAccount {
+pub(crate) struct JobSummary {
     #[serde(flatten)]
-    pub(crate) heading: Heading,
+    pub(crate) summary: ObjectSummary,
     pub(crate) about: String,
-    pub(crate) seconds: Split,
+    pub(crate) seconds: StageDurations,
     pub(crate) attempts: usize,
     /// Of the last attempt that failed.
     output_tail: String,
     /// Of each attempt, unless the job simply succeeded.
-    pub(crate) outputs: Vec<Tail>,
+    pub(crate) outputs: Vec<OutputTail>,
     pub(crate) in_timeline: bool,
 }
 
@@ -70,18 +70,18 @@ impl Account {
         all: bool,
         gaps: Gaps,
     ) -> Self {
-        let mut family: Vec<&Subject> = history
-            .subjects
+        let mut related: Vec<&TrackedObject> = history
+            .objects
             .values()
             .filter(|subject| subject.ancestors.root == root)
             .collect();
-        family.sort_by_key(|subject| {
+        related.sort_by_key(|subject| {
             (
                 subject.object.meta().created,
                 placement(subject).map(|place| place.index),
             )
         });
-        let mut runs: Vec<&Subject> = family
+        let mut runs: Vec<&TrackedObject> = related
             .iter()
             .copied()
             .filter(|subject| subject.object.kind() == Kind::Run)
@@ -91,32 +91,32 @@ impl Account {
             _ => 0,
         });
         let latest = if all { None } else { runs.pop() };
-        family.retain(|subject| {
+        related.retain(|subject| {
             latest.is_none_or(|latest| {
                 subject.ancestors.run.is_none() || subject.ancestors.run == latest.ancestors.run
             })
         });
 
-        let units: Vec<&Subject> = family
+        let units: Vec<&TrackedObject> = related
             .iter()
             .copied()
             .filter(|subject| subject.ancestors.unit == Some(subject.object.meta().uid))
             .collect();
-        let shows_all = all || units.len() <= MOST_JOBS_SHOWN;
+        let shows_all = all || units.len() <= MAX_JOBS_SHOWN;
         let shown = units
             .iter()
-            .filter(|unit| shows_all || is_troubled(unit))
+            .filter(|unit| shows_all || had_problems(unit))
             .filter_map(|unit| unit.ancestors.unit);
         let shown: BTreeSet<Uid> = shown
-            .take(if all { usize::MAX } else { MOST_JOBS_SHOWN })
+            .take(if all { usize::MAX } else { MAX_JOBS_SHOWN })
             .collect();
-        let is_shown = |subject: &&&Subject| {
+        let is_shown = |subject: &&&TrackedObject| {
             subject
                 .ancestors
                 .unit
                 .is_none_or(|unit| shown.contains(&unit))
         };
-        let visible: BTreeSet<Uid> = family
+        let visible: BTreeSet<Uid> = related
             .iter()
             .filter(is_shown)
             .map(|subject| subject.object.meta().uid)
@@ -128,32 +128,32 @@ impl Account {
             .map(|previous| previous.object.meta().uid);
         let since = since.and_then(|previous| {
             history
-                .moments
+                .entries
                 .iter()
-                .position(|moment| moment.subject == Some(previous))
+                .position(|entry| entry.subject == Some(previous))
         });
 
-        let mut timeline: Vec<Line> = Vec::new();
-        for moment in &history.moments[since.unwrap_or(0)..] {
-            let subject = moment.subject.and_then(|uid| history.subjects.get(&uid));
-            let is_first = timeline.is_empty() && moment.subject == Some(root);
-            let belongs = moment
+        let mut timeline: Vec<TimelineRow> = Vec::new();
+        for entry in &history.entries[since.unwrap_or(0)..] {
+            let subject = entry.subject.and_then(|uid| history.objects.get(&uid));
+            let is_first = timeline.is_empty() && entry.subject == Some(root);
+            let belongs = entry
                 .subject
                 .map_or(!timeline.is_empty(), |uid| visible.contains(&uid));
             let is_hidden_start = !shows_all
-                && moment.outcome.is_none()
-                && moment.text.starts_with("create BenchmarkJob");
-            if !belongs || !all && (moment.routine && !is_first || is_hidden_start) {
+                && entry.outcome.is_none()
+                && entry.text.starts_with("create BenchmarkJob");
+            if !belongs || !all && (entry.is_routine && !is_first || is_hidden_start) {
                 continue;
             }
             let unit = subject.map(|subject| {
                 (subject.ancestors.unit)
-                    .and_then(|unit| history.subjects.get(&unit))
+                    .and_then(|unit| history.objects.get(&unit))
                     .unwrap_or(subject)
             });
-            let mut line = Line {
+            let mut line = TimelineRow {
                 about: unit.map(|it| about(it, history)).unwrap_or_default(),
-                moment: moment.clone(),
+                entry: entry.clone(),
                 count: 1,
                 repeats: Vec::new(),
             };
@@ -163,44 +163,49 @@ impl Account {
             }
             let workloads = unit.into_iter().flat_map(|unit| history.workloads(unit));
             let workloads: Vec<_> = workloads.map(|it| &it.object).collect();
-            line.moment.text = condense::shorten(&moment.text, &workloads);
+            line.entry.text = condense::shorten(&entry.text, &workloads);
             // A cause that was counted as a repeat is found under its first line.
-            if let Some(Cause::Record(cause)) = &mut line.moment.cause
+            if let Some(Cause::Record(cause)) = &mut line.entry.cause
                 && let Some(first) = timeline.iter().rfind(|it| it.repeats.contains(cause))
             {
-                *cause = first.moment.position;
+                *cause = first.entry.position;
             }
             condense::append(&mut timeline, line);
         }
         // Restarts after the end are of no interest.
         while timeline
-            .pop_if(|line| line.moment.subject.is_none())
+            .pop_if(|line| line.entry.subject.is_none())
             .is_some()
         {}
 
-        let heading = |subject: &Subject| heading(subject, history, machine);
-        let job = |unit: &Subject| {
+        let summary = |subject: &TrackedObject| summary(subject, history, machine);
+        let job = |unit: &TrackedObject| {
             let status = job_status(&unit.object);
             let attempts = status.map_or(&[][..], |status| &status.attempts);
             let mut ends = attempts.iter().filter_map(|attempt| attempt.end.as_ref());
             let shows_output = all || ends.any(|end| end.reason.is_some());
-            JobAccount {
-                heading: heading(unit),
+            JobSummary {
+                summary: summary(unit),
                 about: about(unit, history),
-                seconds: Split::of(unit, &history.workloads(unit), history.clock, end),
+                seconds: StageDurations::measure(
+                    unit,
+                    &history.workloads(unit),
+                    history.clock,
+                    end,
+                ),
                 attempts: attempts.len(),
                 output_tail: status.map(|it| it.output_tail.clone()).unwrap_or_default(),
                 outputs: Vec::from_iter(unit.outputs.tails().filter(|_| shows_output)),
                 in_timeline: shown.contains(&unit.object.meta().uid),
             }
         };
-        let root = history.subjects.get(&root);
+        let root = history.objects.get(&root);
         Self {
-            heading: root.map(heading).unwrap_or_default(),
+            summary: root.map(summary).unwrap_or_default(),
             namespace: root
                 .map(|root| root.object.meta().namespace.clone())
                 .unwrap_or_default(),
-            earlier_runs: runs.into_iter().filter(|_| !all).map(heading).collect(),
+            earlier_runs: runs.into_iter().filter(|_| !all).map(summary).collect(),
             timeline,
             jobs: units.into_iter().map(job).collect(),
             gaps,
@@ -209,11 +214,11 @@ impl Account {
 }
 
 /// A Job or pod has no status of ours, and is judged as a plain one.
-fn status_of(subject: &Subject, history: &History, machine: &Controller) -> Option<Standing> {
+fn status_of(subject: &TrackedObject, history: &History, machine: &Controller) -> Option<Standing> {
     match &subject.object {
         Object::Pod(pod) => Some(standing_of_pod(machine, pod)),
         Object::Job(job) => {
-            let pods = history.subjects.values().filter_map(|it| match &it.object {
+            let pods = history.objects.values().filter_map(|it| match &it.object {
                 Object::Pod(pod) if pod.job == Some(job.meta.uid) => Some(&**pod),
                 _ => None,
             });
@@ -227,9 +232,9 @@ fn status_of(subject: &Subject, history: &History, machine: &Controller) -> Opti
     }
 }
 
-fn heading(subject: &Subject, history: &History, machine: &Controller) -> Heading {
+fn summary(subject: &TrackedObject, history: &History, machine: &Controller) -> ObjectSummary {
     let status = status_of(subject, history, machine);
-    Heading {
+    ObjectSummary {
         kind: subject.object.kind().to_string(),
         name: subject.object.meta().name.clone(),
         phase: status.as_ref().map(|it| it.phase),
@@ -240,7 +245,7 @@ fn heading(subject: &Subject, history: &History, machine: &Controller) -> Headin
     }
 }
 
-fn placement(subject: &Subject) -> Option<&Placement> {
+fn placement(subject: &TrackedObject) -> Option<&Placement> {
     match &subject.object {
         Object::BenchmarkJob(job) => jobs::placement(job),
         _ => None,
@@ -248,10 +253,10 @@ fn placement(subject: &Subject) -> Option<&Placement> {
 }
 
 /// A Run's job has the name that reports give it.
-fn about(subject: &Subject, history: &History) -> String {
+fn about(subject: &TrackedObject, history: &History) -> String {
     match &subject.object {
         Object::BenchmarkJob(job) if placement(subject).is_some() => {
-            let run = (subject.ancestors.run).and_then(|run| history.subjects.get(&run));
+            let run = (subject.ancestors.run).and_then(|run| history.objects.get(&run));
             let scenario = (subject.scenario.clone()).or_else(|| scenario_of(&run?.object));
             jobs::describe(&scenario.unwrap_or_default(), job)
         }
@@ -259,7 +264,7 @@ fn about(subject: &Subject, history: &History) -> String {
     }
 }
 
-fn is_troubled(unit: &Subject) -> bool {
+fn had_problems(unit: &TrackedObject) -> bool {
     let Object::BenchmarkJob(job) = &unit.object else {
         return true;
     };

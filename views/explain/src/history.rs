@@ -13,13 +13,13 @@ use benchfold_machine::Controller;
 use serde::Serialize;
 
 use crate::clock::Clock;
-use crate::describe::{self, Fact};
-use crate::lineage::{Ancestors, Lineage, is_of, parents};
+use crate::describe::{self, Description};
+use crate::lineage::{Ancestors, Lineage, belongs_to, parents};
 use crate::milestones::Milestones;
-use crate::output_tails::Outputs;
+use crate::output_tails::OutputTails;
 
 /// An object that is followed.
-pub(crate) struct Subject {
+pub(crate) struct TrackedObject {
     /// As last seen.
     pub(crate) object: Object,
     pub(crate) ancestors: Ancestors,
@@ -29,7 +29,7 @@ pub(crate) struct Subject {
     /// When, if that is known.
     pub(crate) deleted: Option<Time>,
     pub(crate) milestones: Milestones,
-    pub(crate) outputs: Outputs,
+    pub(crate) outputs: OutputTails,
     /// Whether it ever showed a reason that is not routine.
     pub(crate) has_waited: bool,
     deleted_by_us: bool,
@@ -42,7 +42,7 @@ pub(crate) struct Subject {
 /// One line of the timeline.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Moment {
+pub(crate) struct TimelineEntry {
     pub(crate) position: Position,
     /// Absent where a recording does not state it.
     pub(crate) time: Option<Time>,
@@ -58,7 +58,7 @@ pub(crate) struct Moment {
     pub(crate) outcome: Option<String>,
     /// Whether it can be left out of a short timeline.
     #[serde(skip)]
-    pub(crate) routine: bool,
+    pub(crate) is_routine: bool,
     /// Whether it is the writing of a status.
     #[serde(skip)]
     pub(crate) is_status: bool,
@@ -74,12 +74,12 @@ pub(crate) enum Cause {
 pub struct History<'a> {
     lineage: Lineage<'a>,
     pub(crate) clock: Clock,
-    pub(crate) subjects: BTreeMap<Uid, Subject>,
+    pub(crate) objects: BTreeMap<Uid, TrackedObject>,
     /// Each unit's Jobs and pods, past and present.
     workloads: BTreeMap<Uid, Vec<Uid>>,
-    pub(crate) moments: Vec<Moment>,
+    pub(crate) entries: Vec<TimelineEntry>,
     /// The moments of decisions that have no answer yet, with the line that led to each.
-    unanswered: BTreeMap<ActionId, (usize, Action, Cause)>,
+    pending: BTreeMap<ActionId, (usize, Action, Cause)>,
     /// For each record of this batch, the line that stands for it.
     lines: BTreeMap<Position, Cause>,
 }
@@ -89,17 +89,17 @@ impl<'a> History<'a> {
         Self {
             lineage,
             clock,
-            subjects: BTreeMap::new(),
+            objects: BTreeMap::new(),
             workloads: BTreeMap::new(),
-            moments: Vec::new(),
-            unanswered: BTreeMap::new(),
+            entries: Vec::new(),
+            pending: BTreeMap::new(),
             lines: BTreeMap::new(),
         }
     }
 
-    pub(crate) fn workloads(&self, unit: &Subject) -> Vec<&Subject> {
+    pub(crate) fn workloads(&self, unit: &TrackedObject) -> Vec<&TrackedObject> {
         let uids = self.workloads.get(&unit.object.meta().uid).into_iter();
-        uids.flatten().map(|uid| &self.subjects[uid]).collect()
+        uids.flatten().map(|uid| &self.objects[uid]).collect()
     }
 
     /// Puts a recording's lines in the order of their times. One without a time stays after all
@@ -109,39 +109,37 @@ impl<'a> History<'a> {
             return;
         }
         let (mut latest, mut seen) = (None, BTreeSet::new());
-        let mut lines = Vec::from_iter(self.moments.drain(..).map(|moment| {
-            latest = latest.max(moment.time);
-            let new = moment.subject.filter(|uid| seen.insert(*uid));
-            let new = new.map(|uid| self.subjects[&uid].object.kind());
-            ((moment.time.or(latest), new.is_none(), new), moment)
+        let mut lines = Vec::from_iter(self.entries.drain(..).map(|entry| {
+            latest = latest.max(entry.time);
+            let new = entry.subject.filter(|uid| seen.insert(*uid));
+            let new = new.map(|uid| self.objects[&uid].object.kind());
+            ((entry.time.or(latest), new.is_none(), new), entry)
         }));
         lines.sort_by_key(|(key, _)| *key);
-        self.moments.extend(lines.into_iter().map(|it| it.1));
+        self.entries.extend(lines.into_iter().map(|it| it.1));
     }
 
     /// Call it after the fold: the record's own copy of an object may be a stale one.
     pub fn read(&mut self, record: &Record, machine: &Controller) {
         match &record.entry {
-            Entry::Started { .. } if !self.subjects.is_empty() => {
-                self.say(record, None, Fact::notable("the controller started"));
-                self.unanswered.clear();
+            Entry::Started { .. } if !self.objects.is_empty() => {
+                self.add_entry(record, None, Description::notable("the controller started"));
+                self.pending.clear();
             }
             Entry::Event(Event::Observed(object)) => {
                 self.update(record, object.meta().uid, machine)
             }
             Entry::Event(Event::Removed { uid, .. }) => self.update(record, *uid, machine),
-            Entry::Event(Event::Warned(warning))
-                if self.subjects.contains_key(&warning.subject) =>
-            {
+            Entry::Event(Event::Warned(warning)) if self.objects.contains_key(&warning.subject) => {
                 let text = describe::warning(&warning.cause);
-                self.say(record, Some(warning.subject), Fact::notable(text));
+                self.add_entry(record, Some(warning.subject), Description::notable(text));
             }
             Entry::Event(Event::Listed { .. }) => self.update_all(record, machine),
-            Entry::Reply { to, outcome } => self.answer(record, *to, outcome, machine),
+            Entry::Reply { to, outcome } => self.add_reply(record, *to, outcome, machine),
             Entry::Planned(decisions) => {
                 decisions
                     .iter()
-                    .for_each(|decision| self.decide(record, decision));
+                    .for_each(|decision| self.add_decision(record, decision));
                 self.lines.clear();
             }
             _ => {}
@@ -151,7 +149,7 @@ impl<'a> History<'a> {
     /// A list sweeps objects away without a word, and may have shown a child before its owner.
     fn update_all(&mut self, record: &Record, machine: &Controller) {
         let live = self
-            .subjects
+            .objects
             .iter()
             .filter(|(_, subject)| !subject.is_deleted);
         let mut all: Vec<_> = live
@@ -166,33 +164,30 @@ impl<'a> History<'a> {
         all.dedup();
         all.into_iter()
             .for_each(|(_, uid)| self.update(record, uid, machine));
-        let started = self.moments.iter().rfind(|moment| moment.subject.is_none());
+        let started = self.entries.iter().rfind(|entry| entry.subject.is_none());
         self.lines
-            .extend(started.map(|moment| (record.position, Cause::Record(moment.position))));
+            .extend(started.map(|entry| (record.position, Cause::Record(entry.position))));
     }
 
     fn update(&mut self, record: &Record, uid: Uid, machine: &Controller) {
         let Some(object) = machine.object(uid) else {
             return self.remove(record, uid);
         };
-        let before = self
-            .subjects
-            .get(&uid)
-            .map(|subject| subject.object.clone());
-        if before.is_none() && !self.follow(object) {
+        let before = self.objects.get(&uid).map(|subject| subject.object.clone());
+        if before.is_none() && !self.track(object) {
             return;
         }
         let job = object.meta().owned_by(Kind::Job);
         let goes_with_job = job
-            .and_then(|job| self.subjects.get(&job))
+            .and_then(|job| self.objects.get(&job))
             .is_some_and(|job| job.deleted_by_us);
-        let Some(subject) = self.subjects.get_mut(&uid) else {
+        let Some(subject) = self.objects.get_mut(&uid) else {
             return;
         };
         subject.object = object.clone();
-        subject.milestones.see(object, self.clock, record.at);
+        subject.milestones.update(object, self.clock, record.at);
         if let Some(status) = job_status(object) {
-            (subject.outputs).see(before.as_ref().and_then(job_status), status);
+            (subject.outputs).update(before.as_ref().and_then(job_status), status);
         }
         let run = object.meta().owned_by(Kind::Run);
         if let Some(scenario) = run.and_then(|run| scenario_of(machine.object(run)?)) {
@@ -201,44 +196,44 @@ impl<'a> History<'a> {
         subject.deleted_by_us |= goes_with_job;
         let reason = object.standing().and_then(|it| it.reason);
         subject.has_waited |= !reason.is_none_or(Reason::is_routine);
-        let mut news = describe::news(before.as_ref(), object, subject.deleted_by_us);
+        let mut changes = describe::changes(before.as_ref(), object, subject.deleted_by_us);
         let key = |it: &Object| it.standing().map(|it| (it.phase, it.reason));
         let is_new = ![subject.reported, before.as_ref().and_then(key)].contains(&key(object));
         let status = object.standing().filter(|_| is_new);
-        news.extend(status.map(|it| describe::status(object.kind(), it)));
+        changes.extend(status.map(|it| describe::status(object.kind(), it)));
         let unit = subject.ancestors.unit;
         if let (None, Object::Pod(_)) = (&before, object) {
-            let waiting = unit.and_then(|unit| self.subjects.get(&unit)?.reported?.1);
-            news.extend(waiting.and_then(describe::admission));
+            let waiting = unit.and_then(|unit| self.objects.get(&unit)?.reported?.1);
+            changes.extend(waiting.and_then(describe::admission));
         }
-        self.refer_back(record, uid);
-        for fact in news {
-            self.say(record, Some(uid), fact);
+        self.link_to_last_line(record, uid);
+        for description in changes {
+            self.add_entry(record, Some(uid), description);
         }
     }
 
-    fn follow(&mut self, object: &Object) -> bool {
-        let Some(ancestors) = self.lineage.of(object) else {
+    fn track(&mut self, object: &Object) -> bool {
+        let Some(ancestors) = self.lineage.ancestors(object) else {
             return false;
         };
         let mut parents = parents(object).into_iter().flatten();
         let last_line =
-            (parents.find_map(|uid| self.subjects.get(&uid))).and_then(|it| it.last_line);
-        let subject = Subject {
+            (parents.find_map(|uid| self.objects.get(&uid))).and_then(|it| it.last_line);
+        let subject = TrackedObject {
             object: object.clone(),
             ancestors,
             scenario: None,
             is_deleted: false,
             deleted: None,
             milestones: Milestones::default(),
-            outputs: Outputs::default(),
+            outputs: OutputTails::default(),
             has_waited: false,
             deleted_by_us: false,
             reported: None,
             last_line,
         };
         let uid = object.meta().uid;
-        self.subjects.insert(uid, subject);
+        self.objects.insert(uid, subject);
         if let Some(unit) = ancestors.unit.filter(|unit| *unit != uid) {
             self.workloads.entry(unit).or_default().push(uid);
         }
@@ -247,40 +242,40 @@ impl<'a> History<'a> {
 
     fn remove(&mut self, record: &Record, uid: Uid) {
         let Some(subject) = self
-            .subjects
+            .objects
             .get_mut(&uid)
             .filter(|subject| !subject.is_deleted)
         else {
             return;
         };
-        let seen = self.clock.seen(record.at);
+        let seen = self.clock.observed_at(record.at);
         (subject.is_deleted, subject.deleted) = (true, seen.or(subject.object.meta().deleting));
-        subject.milestones.ended.pass(seen);
-        let mut fact = describe::removal(&subject.object, subject.deleted_by_us);
-        fact.routine &= subject.ancestors.root != uid;
-        self.refer_back(record, uid);
-        self.say(record, Some(uid), fact);
+        subject.milestones.ended.reach(seen);
+        let mut description = describe::removal(&subject.object, subject.deleted_by_us);
+        description.is_routine &= subject.ancestors.root != uid;
+        self.link_to_last_line(record, uid);
+        self.add_entry(record, Some(uid), description);
     }
 
-    fn decide(&mut self, record: &Record, decision: &Decision<Controller>) {
+    fn add_decision(&mut self, record: &Record, decision: &Decision<Controller>) {
         let target = decision.action.target().map(|target| target.uid);
         let mut concerned = [Some(decision.key.uid), target].into_iter().flatten();
-        let Some(uid) = concerned.find(|uid| self.subjects.contains_key(uid)) else {
+        let Some(uid) = concerned.find(|uid| self.objects.contains_key(uid)) else {
             return;
         };
-        let mut fact = describe::decision(&decision.action);
-        if let Some(subject) = target.and_then(|target| self.subjects.get_mut(&target)) {
+        let mut description = describe::decision(&decision.action);
+        if let Some(subject) = target.and_then(|target| self.objects.get_mut(&target)) {
             subject.deleted_by_us |= matches!(decision.action, Action::Delete(..));
             if let Action::WriteStatus(_, status) = &decision.action {
                 let now = Some((status.standing().phase, status.standing().reason));
-                fact.routine |= std::mem::replace(&mut subject.reported, now) == now;
+                description.is_routine |= std::mem::replace(&mut subject.reported, now) == now;
             }
         }
         let cause = match self.lines.get(&decision.cause) {
             _ if decision.cause == record.position => Cause::Timer,
             // A routine record of its owner woke it, but its own last line says more.
             Some(&Cause::Record(line)) if line != decision.cause => {
-                let own = self.speaker(uid).and_then(|subject| subject.last_line);
+                let own = self.line_owner(uid).and_then(|subject| subject.last_line);
                 Cause::Record(
                     own.filter(|own| *own < record.position)
                         .map_or(line, |own| own.max(line)),
@@ -288,32 +283,38 @@ impl<'a> History<'a> {
             }
             line => line.copied().unwrap_or(Cause::Record(decision.cause)),
         };
-        let stands_for = match fact.routine {
+        let leading_line = match description.is_routine {
             true => cause,
             false => Cause::Record(record.position),
         };
-        self.say(record, Some(uid), fact);
-        let index = self.moments.len() - 1;
-        self.moments[index].cause = Some(cause);
-        self.moments[index].is_status = matches!(decision.action, Action::WriteStatus(..));
-        self.moments[index].outcome = Some("no answer was recorded".to_owned());
-        self.unanswered
-            .insert(decision.id, (index, decision.action.clone(), stands_for));
+        self.add_entry(record, Some(uid), description);
+        let index = self.entries.len() - 1;
+        self.entries[index].cause = Some(cause);
+        self.entries[index].is_status = matches!(decision.action, Action::WriteStatus(..));
+        self.entries[index].outcome = Some("no answer was recorded".to_owned());
+        self.pending
+            .insert(decision.id, (index, decision.action.clone(), leading_line));
     }
 
-    fn answer(&mut self, record: &Record, id: ActionId, outcome: &Outcome, machine: &Controller) {
-        let Some((index, action, line)) = self.unanswered.remove(&id) else {
+    fn add_reply(
+        &mut self,
+        record: &Record,
+        id: ActionId,
+        outcome: &Outcome,
+        machine: &Controller,
+    ) {
+        let Some((index, action, line)) = self.pending.remove(&id) else {
             // Its owner's create can tell of an object before its watch does.
             if let Outcome::Done(object) | Outcome::Exists(object) = outcome {
                 self.update(record, object.meta().uid, machine);
             }
             return;
         };
-        let moment = &mut self.moments[index];
-        moment.outcome = describe::outcome(&action, outcome);
-        moment.routine &= !matches!(outcome, Outcome::Refused(..) | Outcome::Unknown { .. });
-        let unit = moment.subject;
-        let lines_before = self.moments.len();
+        let entry = &mut self.entries[index];
+        entry.outcome = describe::outcome(&action, outcome);
+        entry.is_routine &= !matches!(outcome, Outcome::Refused(..) | Outcome::Unknown { .. });
+        let unit = entry.subject;
+        let lines_before = self.entries.len();
         match outcome {
             Outcome::Surveyed { jobs, pods } => {
                 let known = unit.and_then(|unit| self.workloads.get(&unit).cloned());
@@ -330,7 +331,7 @@ impl<'a> History<'a> {
             }
             Outcome::Output(output) => {
                 if let Some((unit, Action::ReadOutput(request))) = unit.zip(Some(&action)) {
-                    self.keep_output(unit, request.pod.uid, output);
+                    self.add_output(unit, request.pod.uid, output);
                 }
             }
             _ => {}
@@ -338,12 +339,12 @@ impl<'a> History<'a> {
         action
             .target()
             .inspect(|target| self.update(record, target.uid, machine));
-        let has_news = self.moments[lines_before..]
+        let has_notable_entry = self.entries[lines_before..]
             .iter()
-            .any(|moment| !moment.routine);
+            .any(|entry| !entry.is_routine);
         self.lines.insert(
             record.position,
-            if has_news {
+            if has_notable_entry {
                 Cause::Record(record.position)
             } else {
                 line
@@ -352,48 +353,48 @@ impl<'a> History<'a> {
     }
 
     /// A slow read may be answered after the next attempt has begun.
-    fn keep_output(&mut self, unit: Uid, pod: Uid, output: &Output) {
+    fn add_output(&mut self, unit: Uid, pod: Uid, output: &Output) {
         let status = self
-            .subjects
+            .objects
             .get(&unit)
             .and_then(|it| job_status(&it.object));
         let attempts = status.map_or(&[][..], |status| &status.attempts);
-        let pod = self.subjects.get(&pod);
-        let index = pod.and_then(|pod| attempts.iter().position(|it| is_of(&pod.object, it)));
+        let pod = self.objects.get(&pod);
+        let index = pod.and_then(|pod| attempts.iter().position(|it| belongs_to(&pod.object, it)));
         let number = index.map_or(attempts.len().max(1), |index| index + 1);
-        if let Some(unit) = self.subjects.get_mut(&unit) {
-            unit.outputs.read(number, output.tail());
+        if let Some(unit) = self.objects.get_mut(&unit) {
+            unit.outputs.insert(number, output.tail());
         }
     }
 
     /// The subject that keeps the last line about `uid`.
-    fn speaker(&mut self, uid: Uid) -> Option<&mut Subject> {
-        let unit = self.subjects.get(&uid)?.ancestors.unit;
-        self.subjects.get_mut(&unit.unwrap_or(uid))
+    fn line_owner(&mut self, uid: Uid) -> Option<&mut TrackedObject> {
+        let unit = self.objects.get(&uid)?.ancestors.unit;
+        self.objects.get_mut(&unit.unwrap_or(uid))
     }
 
-    fn refer_back(&mut self, record: &Record, uid: Uid) {
-        if let Some(line) = self.speaker(uid).and_then(|subject| subject.last_line) {
+    fn link_to_last_line(&mut self, record: &Record, uid: Uid) {
+        if let Some(line) = self.line_owner(uid).and_then(|subject| subject.last_line) {
             self.lines.insert(record.position, Cause::Record(line));
         }
     }
 
-    fn say(&mut self, record: &Record, uid: Option<Uid>, fact: Fact) {
-        if !fact.routine {
+    fn add_entry(&mut self, record: &Record, uid: Option<Uid>, description: Description) {
+        if !description.is_routine {
             self.lines
                 .insert(record.position, Cause::Record(record.position));
-            if let Some(subject) = uid.and_then(|uid| self.speaker(uid)) {
+            if let Some(subject) = uid.and_then(|uid| self.line_owner(uid)) {
                 subject.last_line = Some(record.position);
             }
         }
-        self.moments.push(Moment {
+        self.entries.push(TimelineEntry {
             position: record.position,
-            time: self.clock.shown(fact.stated, record.at),
+            time: self.clock.display_time(description.stated_time, record.at),
             subject: uid,
-            text: fact.text,
+            text: description.text,
             cause: None,
             outcome: None,
-            routine: fact.routine,
+            is_routine: description.is_routine,
             is_status: false,
         });
     }

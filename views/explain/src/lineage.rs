@@ -46,17 +46,17 @@ impl<'a> Lineage<'a> {
                 owners_first.entry(key).or_insert(link);
             }
         }
-        for ((kind, uid), (parents, is_named)) in owners_first {
-            self.add(kind, uid, parents, is_named);
+        for ((kind, uid), (parents, is_root)) in owners_first {
+            self.add(kind, uid, parents, is_root);
         }
         Ok(())
     }
 
     /// Nothing, if it is not to be followed.
-    pub(crate) fn of(&mut self, object: &Object) -> Option<Ancestors> {
-        let (uid, is_named) = (object.meta().uid, (self.is_wanted)(object));
+    pub(crate) fn ancestors(&mut self, object: &Object) -> Option<Ancestors> {
+        let (uid, is_root) = (object.meta().uid, (self.is_wanted)(object));
         (self.known.get(&uid).copied())
-            .or_else(|| self.add(object.kind(), uid, parents(object), is_named))
+            .or_else(|| self.add(object.kind(), uid, parents(object), is_root))
     }
 
     fn add(
@@ -64,10 +64,10 @@ impl<'a> Lineage<'a> {
         kind: Kind,
         uid: Uid,
         parents: [Option<Uid>; 2],
-        is_named: bool,
+        is_root: bool,
     ) -> Option<Ancestors> {
         let parent = parents.iter().flatten().find_map(|it| self.known.get(it));
-        let mut own = parent.copied().or(is_named.then_some(Ancestors {
+        let mut own = parent.copied().or(is_root.then_some(Ancestors {
             root: uid,
             run: None,
             unit: None,
@@ -81,7 +81,7 @@ impl<'a> Lineage<'a> {
 }
 
 /// Whether `workload` is the Job of `attempt`, or a pod of that Job.
-pub(crate) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
+pub(crate) fn belongs_to(workload: &Object, attempt: &Attempt) -> bool {
     let meta = workload.meta();
     match workload {
         Object::Pod(pod) if attempt.job_uid.is_some() => pod.job == attempt.job_uid,

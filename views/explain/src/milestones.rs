@@ -6,14 +6,14 @@ use benchfold_events::{ContainerState, Object, Pod, PodPhase, Span};
 use crate::clock::Clock;
 
 /// What is seen later than this after it happened was not seen as it happened.
-const USUAL_DELAY: Span = Span::seconds(2);
+const MAX_WATCH_DELAY: Span = Span::seconds(2);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Milestone {
     #[default]
-    Ahead,
+    NotReached,
     /// With its time, if that is known.
-    Passed(Option<Time>),
+    Reached(Option<Time>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -27,54 +27,62 @@ pub(crate) struct Milestones {
 impl Milestone {
     pub(crate) fn time(self) -> Option<Time> {
         match self {
-            Self::Ahead => None,
-            Self::Passed(time) => time,
+            Self::NotReached => None,
+            Self::Reached(time) => time,
         }
     }
 
     /// Only the first time counts.
-    pub(crate) fn pass(&mut self, time: Option<Time>) {
-        if *self == Self::Ahead {
-            *self = Self::Passed(time);
+    pub(crate) fn reach(&mut self, time: Option<Time>) {
+        if *self == Self::NotReached {
+            *self = Self::Reached(time);
         }
     }
 }
 
 impl Milestones {
-    pub(crate) fn see(&mut self, object: &Object, clock: Clock, at: Time) {
+    pub(crate) fn update(&mut self, object: &Object, clock: Clock, at: Time) {
         let created = object.meta().creation_time();
-        let is_late = |stated: Option<Time>| stated.is_some_and(|it| it + USUAL_DELAY < at);
-        let was_listed = self.created == Milestone::Ahead && is_late(created);
-        let when = |stated: Option<Time>| match stated {
-            Some(stated) if clock == Clock::Controller => Some(refined(stated, at)),
-            Some(_) => stated,
-            None => clock.seen(at).filter(|_| !was_listed),
+        let is_late =
+            |stated_time: Option<Time>| stated_time.is_some_and(|it| it + MAX_WATCH_DELAY < at);
+        let was_listed = self.created == Milestone::NotReached && is_late(created);
+        let when = |stated_time: Option<Time>| match stated_time {
+            Some(stated_time) if clock == Clock::Controller => Some(refine_time(stated_time, at)),
+            Some(_) => stated_time,
+            None => clock.observed_at(at).filter(|_| !was_listed),
         };
-        self.created.pass(when(created));
+        self.created.reach(when(created));
         let end = match object {
             Object::BenchmarkJob(job) => (job.status.as_ref())
                 .filter(|status| status.standing.phase.is_final())
-                .map_or(Milestone::Ahead, |it| Milestone::Passed(it.completion_time)),
-            Object::Job(job) if job.end.is_some() => Milestone::Passed(job.ended),
+                .map_or(Milestone::NotReached, |it| {
+                    Milestone::Reached(it.completion_time)
+                }),
+            Object::Job(job) if job.end.is_some() => Milestone::Reached(job.ended),
             Object::Pod(pod) => {
                 let start = start_of(pod);
                 let scheduled = pod.scheduled.filter(|_| pod.unscheduled.is_none());
-                if pod.node.is_some() || scheduled.is_some() || start != Milestone::Ahead {
+                if pod.node.is_some() || scheduled.is_some() || start != Milestone::NotReached {
                     let is_known = scheduled.is_some() || !is_late(start.time());
-                    self.scheduled.pass(when(scheduled).filter(|_| is_known));
+                    self.scheduled.reach(when(scheduled).filter(|_| is_known));
                 }
-                if let Milestone::Passed(stated) = start {
-                    self.started.pass(when(stated).filter(|_| !pod.restarted));
+                if let Milestone::Reached(stated_time) = start {
+                    self.started
+                        .reach(when(stated_time).filter(|_| !pod.restarted));
                 }
                 end_of(pod)
             }
-            _ => Milestone::Ahead,
+            _ => Milestone::NotReached,
         };
         // A container that is restarted ends again.
         self.ended = match (end, self.ended) {
-            (Milestone::Ahead, _) => Milestone::Ahead,
-            (Milestone::Passed(stated), Milestone::Passed(known)) if stated <= known => self.ended,
-            (Milestone::Passed(stated), _) => Milestone::Passed(when(stated)),
+            (Milestone::NotReached, _) => Milestone::NotReached,
+            (Milestone::Reached(stated_time), Milestone::Reached(known))
+                if stated_time <= known =>
+            {
+                self.ended
+            }
+            (Milestone::Reached(stated_time), _) => Milestone::Reached(when(stated_time)),
         };
     }
 }
@@ -91,15 +99,15 @@ fn start_of(pod: &Pod) -> Milestone {
     }));
     let has_run = pod.restarted || matches!(pod.phase, PodPhase::Running | PodPhase::Succeeded);
     match has_run || !starts.is_empty() {
-        true => Milestone::Passed(starts.into_iter().flatten().min()),
-        false => Milestone::Ahead,
+        true => Milestone::Reached(starts.into_iter().flatten().min()),
+        false => Milestone::NotReached,
     }
 }
 
 /// As the pod states it.
 fn end_of(pod: &Pod) -> Milestone {
     if !pod.has_stopped() {
-        return Milestone::Ahead;
+        return Milestone::NotReached;
     }
     let ends = (pod.containers.iter()).filter_map(|container| match &container.state {
         ContainerState::Waiting(_) => None,
@@ -107,16 +115,16 @@ fn end_of(pod: &Pod) -> Milestone {
         ContainerState::Exited(exit) => Some(exit.finished),
     });
     let ends: Option<Vec<Time>> = ends.collect();
-    Milestone::Passed(ends.and_then(|ends| ends.into_iter().max()))
+    Milestone::Reached(ends.and_then(|ends| ends.into_iter().max()))
 }
 
 /// The cluster's times are cut to the second, so the time at which the controller saw a thing is
 /// better, as far as it lies within that second and unless it was seen late.
-fn refined(stated: Time, seen: Time) -> Time {
-    let is_exact = stated.timestamp_subsec_nanos() != 0;
-    if is_exact || stated + USUAL_DELAY < seen {
-        stated
+fn refine_time(stated_time: Time, seen: Time) -> Time {
+    let is_exact = stated_time.timestamp_subsec_nanos() != 0;
+    if is_exact || stated_time + MAX_WATCH_DELAY < seen {
+        stated_time
     } else {
-        seen.min(stated + Span::seconds(1))
+        seen.min(stated_time + Span::seconds(1))
     }
 }

@@ -7,31 +7,31 @@ use serde::Serialize;
 
 /// By the attempt's number, from 1. A status alone may not tell whose output it quotes.
 #[derive(Default)]
-pub(crate) struct Outputs(BTreeMap<Option<usize>, String>);
+pub(crate) struct OutputTails(BTreeMap<Option<usize>, String>);
 
 #[derive(Serialize)]
-pub(crate) struct Tail {
+pub(crate) struct OutputTail {
     pub(crate) attempt: Option<usize>,
     pub(crate) tail: String,
 }
 
-impl Outputs {
-    pub(crate) fn read(&mut self, attempt: usize, tail: &str) {
+impl OutputTails {
+    pub(crate) fn insert(&mut self, attempt: usize, tail: &str) {
         if !tail.is_empty() {
             self.0.insert(Some(attempt), tail.to_owned());
         }
     }
 
     /// Of several pods, a status quotes the one that failed. A recording has nothing else.
-    pub(crate) fn see(&mut self, before: Option<&BenchmarkJobStatus>, now: &BenchmarkJobStatus) {
+    pub(crate) fn update(&mut self, before: Option<&BenchmarkJobStatus>, now: &BenchmarkJobStatus) {
         let has_ended = |attempt: &&Attempt| attempt.end.is_some();
-        let has_begun_anew = |before: &&BenchmarkJobStatus| {
+        let was_restarted = |before: &&BenchmarkJobStatus| {
             (before.attempts.first().zip(now.attempts.first())).is_some_and(|(a, b)| a.job != b.job)
         };
-        if before.filter(has_begun_anew).is_some() {
+        if before.filter(was_restarted).is_some() {
             self.0.clear();
         }
-        let before = before.filter(|it| !has_begun_anew(it));
+        let before = before.filter(|it| !was_restarted(it));
         if now.output_tail == before.map_or("", |it| &it.output_tail) {
             return;
         }
@@ -42,8 +42,8 @@ impl Outputs {
         (self.0).insert(attempt.map(|it| it.0), now.output_tail.clone());
     }
 
-    pub(crate) fn tails(&self) -> impl Iterator<Item = Tail> {
-        let tail = |(attempt, tail): (&Option<usize>, &String)| Tail {
+    pub(crate) fn tails(&self) -> impl Iterator<Item = OutputTail> {
+        let tail = |(attempt, tail): (&Option<usize>, &String)| OutputTail {
             attempt: *attempt,
             tail: tail.clone(),
         };

@@ -7,36 +7,36 @@ use benchfold_report::{Table, wrap_lines};
 use benchfold_text::{safe, safe_line};
 use console::{measure_text_width, style};
 
-use crate::condense::Line;
+use crate::condense::TimelineRow;
 use crate::describe::phase_and_reason;
-use crate::explanation::{Account, Heading, JobAccount};
+use crate::explanation::{Account, JobSummary, ObjectSummary};
 use crate::history::Cause;
-use crate::output_tails::Tail;
+use crate::output_tails::OutputTail;
 
-const MOST_EARLIER_RUNS: usize = 5;
-const COLUMNS: usize = 100;
+const MAX_LISTED_RUNS: usize = 5;
+const LINE_WIDTH: usize = 100;
 /// What the timeline's columns take but for ABOUT and the text, with records up to 9,999.
-const FIXED_COLUMNS: usize = "RECORD  00:00:00    BECAUSE  saw ".len();
-const NARROWEST_TEXT: usize = 40;
+const FIXED_WIDTH: usize = "RECORD  00:00:00    BECAUSE  saw ".len();
+const MIN_TEXT_WIDTH: usize = 40;
 const UNKNOWN: &str = "-";
 
 impl Display for Account {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Heading {
+        let ObjectSummary {
             kind,
             name,
             message,
             is_deleted,
             deleted,
             ..
-        } = &self.heading;
+        } = &self.summary;
         let title = format!(
             "{kind} {}/{name}{}",
             self.namespace,
-            phase_text(&self.heading, ": ")
+            phase_text(&self.summary, ": ")
         );
         write!(f, "{}", style(safe_line(title)).bold())?;
-        for line in wrap(message, COLUMNS) {
+        for line in wrap(message, LINE_WIDTH) {
             write!(f, "\n{line}")?;
         }
         match deleted {
@@ -50,8 +50,7 @@ impl Display for Account {
                 "\n\nEarlier Runs ({}; `explain run/NAME` tells of each):",
                 self.earlier_runs.len()
             )?;
-            for run in
-                &self.earlier_runs[self.earlier_runs.len().saturating_sub(MOST_EARLIER_RUNS)..]
+            for run in &self.earlier_runs[self.earlier_runs.len().saturating_sub(MAX_LISTED_RUNS)..]
             {
                 write!(
                     f,
@@ -61,10 +60,10 @@ impl Display for Account {
             }
         }
         writeln!(f)?;
-        if let Some(first) = self.timeline.iter().find_map(|line| line.moment.time) {
+        if let Some(first) = self.timeline.iter().find_map(|line| line.entry.time) {
             write!(f, "\nOn {}:", first.date_naive())?;
         }
-        write!(f, "\n{}", timeline(&self.timeline))?;
+        write!(f, "\n{}", timeline_table(&self.timeline))?;
         let (shown, others): (Vec<_>, Vec<_>) = self.jobs.iter().partition(|job| job.in_timeline);
         if !others.is_empty() {
             write!(
@@ -74,15 +73,15 @@ impl Display for Account {
             )?;
         }
         if !self.jobs.is_empty() {
-            write!(f, "\n\n{}", times(&shown, &others))?;
+            write!(f, "\n\n{}", durations_table(&shown, &others))?;
         }
         let mut seconds = self.jobs.iter().flat_map(|job| job.seconds.parts());
-        if seconds.any(|it| it.is_none()) || self.timeline.iter().any(|it| it.moment.time.is_none())
+        if seconds.any(|it| it.is_none()) || self.timeline.iter().any(|it| it.entry.time.is_none())
         {
             write!(f, "\n({UNKNOWN} is a time that was not recorded.)")?;
         }
         for job in shown {
-            for Tail { attempt, tail } in &job.outputs {
+            for OutputTail { attempt, tail } in &job.outputs {
                 let attempt = attempt.filter(|_| job.attempts > 1);
                 let attempt = attempt.map(|number| format!(" in attempt {number}"));
                 let (about, attempt) = (safe_line(&job.about), attempt.unwrap_or_default());
@@ -97,54 +96,49 @@ impl Display for Account {
     }
 }
 
-fn phase_text(heading: &Heading, separator: &str) -> String {
-    heading
+fn phase_text(summary: &ObjectSummary, separator: &str) -> String {
+    summary
         .phase
-        .map(|phase| separator.to_owned() + &phase_and_reason(phase, heading.reason))
+        .map(|phase| separator.to_owned() + &phase_and_reason(phase, summary.reason))
         .unwrap_or_default()
 }
 
-fn timeline(lines: &[Line]) -> Table {
+fn timeline_table(lines: &[TimelineRow]) -> Table {
     let mut table = Table::new(["RECORD", "UTC", "ABOUT", "BECAUSE", "WHAT"]).right([0]);
     let about_widths = lines.iter().map(|line| measure_text_width(&line.about));
     let last = lines
         .last()
-        .map_or(0, |line| line.moment.position.to_string().len());
+        .map_or(0, |line| line.entry.position.to_string().len());
     let taken =
-        FIXED_COLUMNS + about_widths.fold("ABOUT".len(), usize::max) + 2 * last.saturating_sub(4);
-    let width = COLUMNS.saturating_sub(taken).max(NARROWEST_TEXT);
+        FIXED_WIDTH + about_widths.fold("ABOUT".len(), usize::max) + 2 * last.saturating_sub(4);
+    let width = LINE_WIDTH.saturating_sub(taken).max(MIN_TEXT_WIDTH);
     let mut day = None;
-    for Line {
+    for TimelineRow {
         about,
-        moment,
+        entry,
         count,
         ..
     } in lines
     {
-        if let Some(date) = moment.time.map(|time| time.date_naive())
+        if let Some(date) = entry.time.map(|time| time.date_naive())
             && day.replace(date).is_some_and(|before| before != date)
         {
             table.row(["", "", "", "", &format!("On {date}:")]);
         }
-        let (because, verb) = match moment.cause {
+        let (because, verb) = match entry.cause {
             None => (String::new(), "saw"),
             Some(Cause::Timer) => ("timer".to_owned(), "did"),
             Some(Cause::Record(position)) => (format!("of {position}"), "did"),
         };
-        let mut what = moment.text.clone();
-        what.extend(
-            moment
-                .outcome
-                .iter()
-                .map(|outcome| format!(" -> {outcome}")),
-        );
+        let mut what = entry.text.clone();
+        what.extend(entry.outcome.iter().map(|outcome| format!(" -> {outcome}")));
         if *count > 1 {
             what += &format!(" ({count} times)");
         }
         let mut rows = wrap(&what, width).into_iter();
         table.row([
-            moment.position.to_string(),
-            (moment.time).map_or(UNKNOWN.to_owned(), |time| time.format("%T").to_string()),
+            entry.position.to_string(),
+            (entry.time).map_or(UNKNOWN.to_owned(), |time| time.format("%T").to_string()),
             about.clone(),
             because,
             format!("{verb} {}", rows.next().unwrap_or_default()),
@@ -162,7 +156,7 @@ fn wrap(text: &str, width: usize) -> Vec<String> {
     }
 }
 
-fn times(shown: &[&JobAccount], others: &[&JobAccount]) -> Table {
+fn durations_table(shown: &[&JobSummary], others: &[&JobSummary]) -> Table {
     let mut table = Table::new([
         "TIME OF",
         "QUEUED",
@@ -179,7 +173,7 @@ fn times(shown: &[&JobAccount], others: &[&JobAccount]) -> Table {
         row(
             job.about.clone(),
             job.seconds.parts(),
-            phase_text(&job.heading, ""),
+            phase_text(&job.summary, ""),
         );
     }
     if !others.is_empty() {

@@ -34,10 +34,10 @@ struct Shared {
     is_ready: AtomicBool,
     watchdog: Watchdog,
     /// Replaced as a whole, so that a series goes with its object.
-    census: Mutex<Arc<[MetricFamily]>>,
+    object_metrics: Mutex<Arc<[MetricFamily]>>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -70,7 +70,7 @@ impl Monitor {
             registry,
             is_ready: AtomicBool::new(false),
             watchdog: Watchdog::default(),
-            census: Mutex::default(),
+            object_metrics: Mutex::default(),
         }));
         monitor.set_log_writable(true);
         monitor
@@ -102,18 +102,18 @@ async fn liveness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
 }
 
 async fn readiness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    let lack = match () {
+    let problem = match () {
         () if shared.watchdog.is_stuck(Instant::now()) => STUCK,
         () if shared.log_writable.get() == 0 => "the log cannot be written\n",
         () if !shared.is_ready.load(Ordering::Relaxed) => "waiting for the cluster\n",
         () => return (StatusCode::OK, "ok\n"),
     };
-    (StatusCode::SERVICE_UNAVAILABLE, lack)
+    (StatusCode::SERVICE_UNAVAILABLE, problem)
 }
 
 async fn metrics(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    let (census, mut text) = (locked(&shared.census).clone(), String::new());
-    let families = [&shared.registry.gather()[..], &census];
+    let (object_metrics, mut text) = (lock(&shared.object_metrics).clone(), String::new());
+    let families = [&shared.registry.gather()[..], &object_metrics];
     (families.iter())
         .try_for_each(|it| TextEncoder.encode_utf8(it, &mut text))
         .map(|()| ([(header::CONTENT_TYPE, TEXT_FORMAT)], text))

@@ -10,11 +10,11 @@ use benchfold_machine::Controller;
 use chrono::Utc;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, Opts};
 
-use crate::{Monitor, locked, object_metrics, register};
+use crate::{Monitor, lock, object_metrics, register};
 
-const CENSUS_INTERVAL: Duration = Duration::from_secs(1);
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 /// A census looks at every object, so it gets at most this share of the loop's time.
-const CENSUS_ONE_IN: u32 = 50;
+const SCAN_TIME_DIVISOR: u32 = 50;
 
 pub struct Tally<'a> {
     monitor: &'a Monitor,
@@ -25,10 +25,10 @@ pub struct Tally<'a> {
     in_flight: IntGauge,
     log_bytes: IntGauge,
     log_position: IntGauge,
-    unanswered: BTreeMap<ActionId, String>,
-    is_census_stale: bool,
-    next_census: Instant,
-    turn_began: Option<Instant>,
+    pending: BTreeMap<ActionId, String>,
+    needs_scan: bool,
+    next_scan: Instant,
+    batch_started: Option<Instant>,
 }
 
 impl<'a> Tally<'a> {
@@ -63,22 +63,22 @@ impl<'a> Tally<'a> {
             in_flight: gauge("benchfold_actions_in_flight", "Unanswered requests."),
             log_bytes: gauge("benchfold_log_size_bytes", "What the log takes."),
             log_position: gauge("benchfold_log_position", "The next record's position."),
-            unanswered: BTreeMap::new(),
-            is_census_stale: false,
-            next_census: Instant::now(),
-            turn_began: None,
+            pending: BTreeMap::new(),
+            needs_scan: false,
+            next_scan: Instant::now(),
+            batch_started: None,
         }
     }
 
     /// When it wants a turn, even without input.
     pub fn due(&self) -> Option<Time> {
-        let left = || self.next_census.saturating_duration_since(Instant::now());
-        self.is_census_stale.then(|| Utc::now() + left())
+        let left = || self.next_scan.saturating_duration_since(Instant::now());
+        self.needs_scan.then(|| Utc::now() + left())
     }
 
     pub fn begin_turn(&mut self, inputs: usize) {
         self.queue.set(inputs as i64);
-        self.turn_began = Some(Instant::now());
+        self.batch_started = Some(Instant::now());
     }
 
     pub fn end_turn(
@@ -92,26 +92,26 @@ impl<'a> Tally<'a> {
         if !shared.is_served {
             return;
         }
-        let began = self.turn_began.take();
-        if let Some(began) = began.filter(|_| !records.is_empty()) {
-            self.sync.observe(began.elapsed().as_secs_f64());
+        let started = self.batch_started.take();
+        if let Some(started) = started.filter(|_| !records.is_empty()) {
+            self.sync.observe(started.elapsed().as_secs_f64());
         }
         records.iter().for_each(|record| self.count(&record.entry));
-        self.in_flight.set(self.unanswered.len() as i64);
+        self.in_flight.set(self.pending.len() as i64);
         self.log_position.set(log.end().0.cast_signed());
         self.log_bytes.set(log_bytes().cast_signed());
         self.monitor.set_ready(machine.is_synced());
 
         let now = Instant::now();
-        if now >= self.next_census {
-            *locked(&shared.census) = object_metrics::of(machine.objects()).into();
-            self.next_census = now + CENSUS_INTERVAL.max(now.elapsed() * CENSUS_ONE_IN);
-            self.is_census_stale = false;
+        if now >= self.next_scan {
+            *lock(&shared.object_metrics) = object_metrics::collect(machine.objects()).into();
+            self.next_scan = now + SCAN_INTERVAL.max(now.elapsed() * SCAN_TIME_DIVISOR);
+            self.needs_scan = false;
         } else {
-            self.is_census_stale |= !records.is_empty();
+            self.needs_scan |= !records.is_empty();
         }
         // One more turn shows that the queue has emptied.
-        self.is_census_stale |= self.queue.get() > 0;
+        self.needs_scan |= self.queue.get() > 0;
     }
 
     fn count(&mut self, entry: &Entry<Controller>) {
@@ -119,8 +119,8 @@ impl<'a> Tally<'a> {
             Entry::Event(Event::Observed(object)) => object.kind(),
             Entry::Event(Event::Removed { kind, .. }) => *kind,
             Entry::Planned(decisions) => {
-                let named = decisions.iter().map(|it| (it.id, variant(&it.action)));
-                return self.unanswered.extend(named);
+                let named = decisions.iter().map(|it| (it.id, variant_name(&it.action)));
+                return self.pending.extend(named);
             }
             Entry::Reply { to, outcome } => {
                 let outcome = match outcome {
@@ -129,7 +129,7 @@ impl<'a> Tally<'a> {
                     Outcome::Conflict => "conflict",
                     _ => "done",
                 };
-                let action = self.unanswered.remove(to).unwrap_or_default();
+                let action = self.pending.remove(to).unwrap_or_default();
                 return self.actions.with_label_values(&[&*action, outcome]).inc();
             }
             _ => return,
@@ -139,7 +139,7 @@ impl<'a> Tally<'a> {
 }
 
 /// The name of an enum's variant. Formatting is stopped before it gets to the fields.
-fn variant(value: &impl fmt::Debug) -> String {
+fn variant_name(value: &impl fmt::Debug) -> String {
     struct FirstPiece(String);
     impl Write for FirstPiece {
         fn write_str(&mut self, piece: &str) -> fmt::Result {

@@ -9,9 +9,9 @@ use prometheus::{Gauge, GaugeVec, Opts, Registry};
 
 use crate::register;
 
-const MOST_RESULTS_OF_A_SCENARIO: usize = 200;
-const MOST_RESULTS: usize = 20_000;
-const LONGEST_LABEL_BYTES: usize = 200;
+const MAX_RESULTS_PER_SCENARIO: usize = 200;
+const MAX_RESULTS: usize = 20_000;
+const MAX_LABEL_BYTES: usize = 200;
 const VERDICTS: [Verdict; 4] = [
     Verdict::Pass,
     Verdict::Warning,
@@ -19,7 +19,7 @@ const VERDICTS: [Verdict; 4] = [
     Verdict::Inconclusive,
 ];
 
-pub(crate) fn of<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<MetricFamily> {
+pub(crate) fn collect<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<MetricFamily> {
     let mut counts = BTreeMap::<_, u32>::new();
     // By namespace and Scenario: its latest Run that went to its end.
     let mut latest = BTreeMap::<_, &RunStatus>::new();
@@ -42,11 +42,11 @@ pub(crate) fn of<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<MetricFam
         let labels = [kind.to_string(), phase.to_string()];
         gauges.objects.with_label_values(&labels).set(count.into());
     }
-    let mut room = MOST_RESULTS;
+    let mut remaining = MAX_RESULTS;
     for (scenario, run) in latest {
-        let shown = (run.summary.results.len()).min(room.min(MOST_RESULTS_OF_A_SCENARIO));
-        room -= shown;
-        gauges.show(scenario, run, shown);
+        let shown = (run.summary.results.len()).min(remaining.min(MAX_RESULTS_PER_SCENARIO));
+        remaining -= shown;
+        gauges.set_run(scenario, run, shown);
     }
     gauges.registry.gather()
 }
@@ -104,10 +104,10 @@ impl Gauges {
         }
     }
 
-    fn show(&self, scenario: [&str; 2], run: &RunStatus, results: usize) {
+    fn set_run(&self, scenario: [&str; 2], run: &RunStatus, results: usize) {
         let set = |gauges: &GaugeVec, more: &[&str], value| {
             let labels = scenario.iter().chain(more);
-            let labels = labels.map(|it| &it[..it.floor_char_boundary(LONGEST_LABEL_BYTES)]);
+            let labels = labels.map(|it| &it[..it.floor_char_boundary(MAX_LABEL_BYTES)]);
             (gauges.with_label_values(&labels.collect::<Vec<_>>())).set(value);
         };
         let has_succeeded = run.standing.phase == Phase::Succeeded;
@@ -165,10 +165,10 @@ mod tests {
             run(1, "Failed", ["old".to_owned()].into_iter()),
             run(3, "Cancelled", ["part".to_owned()].into_iter()),
         ];
-        let text = TextEncoder.encode_to_string(&of(runs.iter())).unwrap();
+        let text = TextEncoder.encode_to_string(&collect(runs.iter())).unwrap();
         let is_result = |line: &&str| line.starts_with("benchfold_run_result{");
         let results: Vec<_> = text.lines().filter(is_result).collect();
-        assert_eq!(results.len(), MOST_RESULTS_OF_A_SCENARIO, "{text}");
+        assert_eq!(results.len(), MAX_RESULTS_PER_SCENARIO, "{text}");
         assert!(
             results
                 .iter()

@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::locked;
+use crate::lock;
 
 /// A batch takes milliseconds, and the checkpoint of a large state a few seconds.
-const LONGEST_WORK: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Watches nothing until the loop begins, so neither a standby nor the fold of a long log is stuck.
 #[derive(Default)]
@@ -22,12 +22,12 @@ enum State {
 
 impl Watchdog {
     pub fn begin(&self) {
-        *locked(&self.0) = State::WorkingSince(Instant::now());
+        *lock(&self.0) = State::WorkingSince(Instant::now());
     }
 
     /// Whether the loop waits for input, its Lease or its log, which no restart would bring sooner.
     pub fn set_waiting(&self, is_waiting: bool) {
-        let mut state = locked(&self.0);
+        let mut state = lock(&self.0);
         *state = match (*state, is_waiting) {
             (State::Starting, _) => State::Starting,
             (_, true) => State::Waiting,
@@ -43,6 +43,6 @@ impl Watchdog {
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
-        matches!(*locked(&self.0), State::WorkingSince(since) if now - since > LONGEST_WORK)
+        matches!(*lock(&self.0), State::WorkingSince(since) if now - since > STALL_TIMEOUT)
     }
 }

@@ -13,7 +13,7 @@ use crate::items::Item;
 use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
 /// They change with everything else, and say nothing more.
-const NOISE: [&str; 3] = [
+const IGNORED_FIELDS: [&str; 3] = [
     "metadata.resourceVersion",
     "status.conditions",
     "status.updateTime",
@@ -22,7 +22,7 @@ const NOISE: [&str; 3] = [
 /// What became of one object.
 #[derive(Serialize)]
 pub struct Change {
-    change: How,
+    change: ChangeKind,
     kind: String,
     namespace: String,
     name: String,
@@ -33,7 +33,7 @@ pub struct Change {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-enum How {
+enum ChangeKind {
     Created,
     Changed,
     Deleted,
@@ -41,7 +41,7 @@ enum How {
 }
 
 impl Change {
-    fn new(change: How, object: &Object, fields: Vec<FieldDiff>) -> Self {
+    fn new(change: ChangeKind, object: &Object, fields: Vec<FieldDiff>) -> Self {
         Self {
             change,
             kind: object.kind().to_string(),
@@ -58,16 +58,16 @@ impl Change {
         let fields = changed_fields(&old, &new);
         (!fields.is_empty() || before.fingerprint() != after.fingerprint()).then(|| Self {
             position: Some(position),
-            ..Self::new(How::Edited, after, fields)
+            ..Self::new(ChangeKind::Edited, after, fields)
         })
     }
 
-    fn about(&self) -> [&str; 3] {
+    fn identity(&self) -> [&str; 3] {
         [&self.kind, &self.namespace, &self.name]
     }
 
     fn shows(&self, edit: &Self) -> bool {
-        self.about() == edit.about()
+        self.identity() == edit.identity()
             && !edit.fields.is_empty()
             && edit.fields.iter().all(|it| self.fields.contains(it))
     }
@@ -93,36 +93,40 @@ pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<C
                 before: Value::Null,
                 after: item.manifest()["status"]["phase"].take(),
             };
-            changes.push(change(How::Created, item, vec![phase]));
-            changes.extend(is_deleted.then(|| change(How::Deleted, item, Vec::new())));
+            changes.push(change(ChangeKind::Created, item, vec![phase]));
+            changes.extend(is_deleted.then(|| change(ChangeKind::Deleted, item, Vec::new())));
         } else if let Some(old) = (!is_deleted).then(|| earlier.remove(&uid(item))).flatten() {
             let fields = changed_fields(&old.manifest(), &item.manifest());
-            changes.extend((!fields.is_empty()).then(|| change(How::Changed, item, fields)));
+            changes.extend((!fields.is_empty()).then(|| change(ChangeKind::Changed, item, fields)));
         }
     }
     changes.extend(
         earlier
             .into_values()
-            .map(|item| change(How::Deleted, item, Vec::new())),
+            .map(|item| change(ChangeKind::Deleted, item, Vec::new())),
     );
     let mut counts = HashMap::new();
-    let about = |edit: &Change| edit.about().map(str::to_owned);
-    (edits.iter()).for_each(|edit| *counts.entry(about(edit)).or_insert(0) += 1);
-    edits.retain(|edit| counts[&about(edit)] > 1 || !changes.iter().any(|it| it.shows(edit)));
+    let identity = |edit: &Change| edit.identity().map(str::to_owned);
+    (edits.iter()).for_each(|edit| *counts.entry(identity(edit)).or_insert(0) += 1);
+    edits.retain(|edit| counts[&identity(edit)] > 1 || !changes.iter().any(|it| it.shows(edit)));
     edits.into_iter().chain(changes).collect()
 }
 
 fn changed_fields(before: &Value, after: &Value) -> Vec<FieldDiff> {
     let parts = ["metadata", "spec", "status"].into_iter();
     let mut fields = Vec::from_iter(parts.flat_map(|it| diff(it, &before[it], &after[it])));
-    fields.retain(|it| !NOISE.iter().any(|noise| it.path.starts_with(noise)));
+    fields.retain(|it| {
+        !IGNORED_FIELDS
+            .iter()
+            .any(|noise| it.path.starts_with(noise))
+    });
     sort_by_importance(&mut fields);
     fields
 }
 
 impl Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [kind, namespace, name] = self.about().map(safe_line);
+        let [kind, namespace, name] = self.identity().map(safe_line);
         write!(f, "{:?} {kind} {namespace}/{name}", self.change)?;
         if let Some(position) = self.position {
             write!(f, " in record {position}")?;

@@ -12,18 +12,18 @@ use serde_json::{Value, json};
 use crate::items::Item;
 
 /// Statuses climb from a BenchmarkJob to its Scenario in a few.
-const MOST_ROUNDS: usize = 20;
+const MAX_ROUNDS: usize = 20;
 
 #[derive(Serialize)]
 pub struct Outlook {
-    actions: Vec<Intent>,
+    actions: Vec<PlannedAction>,
     /// The machine takes there to be none of these.
     #[serde(skip)]
     pub unrecorded: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Intent {
+struct PlannedAction {
     /// The object that asks for it.
     kind: Kind,
     namespace: String,
@@ -43,7 +43,7 @@ impl Outlook {
         let version = Version::default();
         let listed = Kind::ALL.map(|kind| Input::Event(Event::Listed { kind, version }));
         let (mut inputs, mut actions) = (Vec::from(listed), Vec::new());
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let batch = Batch {
                 now,
                 inputs: std::mem::take(&mut inputs),
@@ -59,7 +59,7 @@ impl Outlook {
                     .unanswered(task.id)
                     .and_then(|(key, _)| machine.object(key.uid));
                 if let Some(owner) = owner.filter(|_| !is_read || outcome.is_none()) {
-                    actions.push(Intent {
+                    actions.push(PlannedAction {
                         kind: owner.kind(),
                         namespace: owner.meta().namespace.clone(),
                         name: owner.meta().name.clone(),
@@ -94,13 +94,18 @@ impl Outlook {
             return None;
         }
         let mut table = Table::new(["NAMESPACE", "FOR", "ACTION", "OF"]);
-        for intent in &self.actions {
-            let (verb, body) = only_field(json!(intent.action)).unwrap_or_default();
-            let places = ["/name", "/0/name", "/pod/name"];
-            let target = places.iter().find_map(|it| body.pointer(it)?.as_str());
-            let target = target.filter(|target| *target != intent.name);
-            let owner = format!("{}/{}", intent.kind, intent.name);
-            table.row([&intent.namespace, &owner, &verb, target.unwrap_or_default()]);
+        for planned in &self.actions {
+            let (verb, body) = untag(json!(planned.action)).unwrap_or_default();
+            let pointers = ["/name", "/0/name", "/pod/name"];
+            let target = pointers.iter().find_map(|it| body.pointer(it)?.as_str());
+            let target = target.filter(|target| *target != planned.name);
+            let owner = format!("{}/{}", planned.kind, planned.name);
+            table.row([
+                &planned.namespace,
+                &owner,
+                &verb,
+                target.unwrap_or_default(),
+            ]);
         }
         Some(table)
     }
@@ -137,7 +142,7 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
 
 /// An object and a status are both tagged with their kind.
 fn with_status(object: &Object, status: &Status) -> Option<Object> {
-    let (kind, status) = only_field(json!(status))?;
+    let (kind, status) = untag(json!(status))?;
     let mut object = json!(object);
     object.get_mut(kind)?["status"] = status;
     let mut object: Object = serde_json::from_value(object).ok()?;
@@ -146,7 +151,7 @@ fn with_status(object: &Object, status: &Status) -> Option<Object> {
     Some(object)
 }
 
-fn only_field(value: Value) -> Option<(String, Value)> {
+fn untag(value: Value) -> Option<(String, Value)> {
     match value {
         Value::Object(fields) => fields.into_iter().next(),
         _ => None,

@@ -13,9 +13,9 @@ use serde_json::Value;
 use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
 /// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
-const LISTS: [&str; 3] = ["items", "actions", "changes"];
+const COMPARED_LISTS: [&str; 3] = ["items", "actions", "changes"];
 /// They count records and writes, whatever those were about.
-const COUNTERS: [&str; 2] = ["metadata.resourceVersion", "position"];
+const IGNORED_FIELDS: [&str; 2] = ["metadata.resourceVersion", "position"];
 
 pub struct Saved {
     file: String,
@@ -32,21 +32,21 @@ pub struct Expectation {
 
 #[derive(Serialize)]
 struct Difference {
-    difference: How,
+    difference: DifferenceKind,
     /// As in `Job perf/load`.
     about: String,
-    fields: Vec<Field>,
+    fields: Vec<FieldMismatch>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-enum How {
+enum DifferenceKind {
     Missing,
     Unexpected,
     Different,
 }
 
 #[derive(Serialize)]
-struct Field {
+struct FieldMismatch {
     path: String,
     expected: Value,
     found: Value,
@@ -61,7 +61,7 @@ impl Saved {
         let is_list = |name: &&str| answer.get(name).is_none_or(Value::is_array);
         if answer.get("items").is_none()
             || answer.get("kind").is_some()
-            || !LISTS.iter().all(is_list)
+            || !COMPARED_LISTS.iter().all(is_list)
         {
             return Err("it is JSON, but no replay's answer".to_owned());
         }
@@ -71,7 +71,7 @@ impl Saved {
 
     pub fn against(self, found: &Value) -> Expectation {
         let (mut differences, mut expected) = (Vec::new(), 0);
-        for list in LISTS {
+        for list in COMPARED_LISTS {
             let entries = |answer| Value::as_array(answer).into_iter().flatten();
             // Namesakes are paired in their order.
             let mut left = BTreeMap::<_, VecDeque<_>>::new();
@@ -81,11 +81,11 @@ impl Saved {
             for entry in entries(&self.answer[list]) {
                 let about = about(entry);
                 let other = left.get_mut(&about).and_then(VecDeque::pop_front);
-                differences.extend(Difference::of(about, Some(entry), other));
+                differences.extend(Difference::new(about, Some(entry), other));
                 expected += 1;
             }
             for (about, others) in left {
-                let unexpected = |other| Difference::of(about.clone(), None, Some(other));
+                let unexpected = |other| Difference::new(about.clone(), None, Some(other));
                 differences.extend(others.into_iter().filter_map(unexpected));
             }
         }
@@ -111,27 +111,27 @@ fn about(entry: &Value) -> String {
 }
 
 /// A program that the saved answer went through may spell a number or a time otherwise.
-fn is_alike(a: &Value, b: &Value) -> bool {
+fn is_equivalent(a: &Value, b: &Value) -> bool {
     let time = |it: &Value| it.as_str()?.parse::<Time>().ok();
     a.is_f64() != b.is_f64() && a.as_f64() == b.as_f64() || time(a).is_some() && time(a) == time(b)
 }
 
 impl Difference {
-    fn of(about: String, expected: Option<&Value>, found: Option<&Value>) -> Option<Self> {
+    fn new(about: String, expected: Option<&Value>, found: Option<&Value>) -> Option<Self> {
         let mut fields = Vec::new();
         let difference = match (expected, found) {
-            (_, None) => How::Missing,
-            (None, _) => How::Unexpected,
+            (_, None) => DifferenceKind::Missing,
+            (None, _) => DifferenceKind::Unexpected,
             (Some(expected), Some(found)) => {
                 fields = diff("", expected, found);
                 fields.retain(|it| {
-                    !COUNTERS.contains(&&*it.path) && !is_alike(&it.before, &it.after)
+                    !IGNORED_FIELDS.contains(&&*it.path) && !is_equivalent(&it.before, &it.after)
                 });
                 sort_by_importance(&mut fields);
-                fields.first().map(|_| How::Different)?
+                fields.first().map(|_| DifferenceKind::Different)?
             }
         };
-        let field = |it: FieldDiff| Field {
+        let field = |it: FieldDiff| FieldMismatch {
             path: it.path,
             expected: it.before,
             found: it.after,

@@ -10,14 +10,14 @@ use benchfold_report::{Table, restored};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::plain_workloads::Plain;
+use crate::plain_workloads::PlainWorkloads;
 
 /// What the machine forgets, and a replay still needs.
 #[derive(Default)]
 pub struct Seen {
     /// With `--all`: objects of our kinds, as the machine last held them.
     ours: Option<BTreeMap<Uid, Object>>,
-    plain: Plain,
+    plain: PlainWorkloads,
     kinds: BTreeSet<Kind>,
 }
 
@@ -80,25 +80,25 @@ impl Seen {
 
     /// Call it after the fold. The record's own copy of an object may be a stale one.
     pub fn remember(&mut self, record: &Record, machine: &Controller) {
-        let held = match &record.entry {
+        let current = match &record.entry {
             Entry::Event(Event::Observed(object))
             | Entry::Reply {
                 outcome: Outcome::Done(object) | Outcome::Exists(object),
                 ..
             } => machine.object(object.meta().uid),
             Entry::Event(Event::Removed { uid, .. }) if self.ours.is_none() => {
-                return self.plain.forget(*uid, machine);
+                return self.plain.remove(*uid, machine);
             }
             Entry::Event(Event::Listed { kind, .. }) => return self.kinds.extend([*kind]),
             _ => None,
         };
-        let Some(held) = held else { return };
-        self.kinds.insert(held.kind());
-        if let Some(ours) = self.ours.as_mut().filter(|_| is_ours(&held)) {
-            ours.insert(held.meta().uid, held.clone());
+        let Some(current) = current else { return };
+        self.kinds.insert(current.kind());
+        if let Some(ours) = self.ours.as_mut().filter(|_| is_ours(&current)) {
+            ours.insert(current.meta().uid, current.clone());
         }
         self.plain
-            .remember(held, self.kinds.contains(&Kind::BenchmarkJob));
+            .insert(current, self.kinds.contains(&Kind::BenchmarkJob));
     }
 
     /// The live objects, and the remembered ones.
@@ -112,7 +112,7 @@ impl Seen {
         let ours = machine.objects().filter(is_ours).chain(deleted);
         let plain = self
             .plain
-            .standings(machine, self.kinds.contains(&Kind::BenchmarkJob));
+            .statuses(machine, self.kinds.contains(&Kind::BenchmarkJob));
         let plain = plain.filter(|(object, _)| self.ours.is_some() || !is_deleted(object));
         let mut objects: Vec<_> = (ours.map(|object| (object, None)))
             .chain(plain.map(|(object, standing)| (object, Some(standing))))
@@ -125,7 +125,7 @@ impl Seen {
         });
         let everything: Vec<&Object> = objects.iter().map(|(object, _)| *object).collect();
         let item = |(object, standing): (&Object, Option<_>)| Item {
-            object: with_all_results(object, &everything).unwrap_or_else(|| object.clone()),
+            object: with_full_summary(object, &everything).unwrap_or_else(|| object.clone()),
             standing,
             deleted: is_deleted(&object),
             planned: None,
@@ -135,7 +135,7 @@ impl Seen {
 }
 
 /// A Run whose status had no room for its results, with those of its BenchmarkJobs.
-fn with_all_results(object: &Object, everything: &[&Object]) -> Option<Object> {
+fn with_full_summary(object: &Object, everything: &[&Object]) -> Option<Object> {
     let Object::Run(run) = object else {
         return None;
     };

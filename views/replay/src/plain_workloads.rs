@@ -7,7 +7,7 @@ use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
 
 /// They are kept as last seen. A pod stays as long as its Job, since it says why that failed.
 #[derive(Default)]
-pub(crate) struct Plain {
+pub(crate) struct PlainWorkloads {
     jobs: BTreeMap<Uid, Object>,
     /// By Job and pod.
     pods: BTreeMap<Option<Uid>, BTreeMap<Uid, Object>>,
@@ -29,8 +29,8 @@ fn as_pod(object: &Object) -> Option<&Pod> {
     }
 }
 
-impl Plain {
-    pub(crate) fn remember(&mut self, object: &Object, has_benchmark_jobs: bool) {
+impl PlainWorkloads {
+    pub(crate) fn insert(&mut self, object: &Object, has_benchmark_jobs: bool) {
         let uid = object.meta().uid;
         match object {
             _ if !is_plain(object, has_benchmark_jobs) => {}
@@ -47,7 +47,7 @@ impl Plain {
     }
 
     /// Lets go of an object that was removed, and of the pods that were kept for its sake.
-    pub(crate) fn forget(&mut self, uid: Uid, machine: &Controller) {
+    pub(crate) fn remove(&mut self, uid: Uid, machine: &Controller) {
         let is_gone = |uid: &Uid| machine.object(*uid).is_none();
         let job = match self.job_of.get(&uid) {
             _ if !is_gone(&uid) => return,
@@ -73,17 +73,17 @@ impl Plain {
     }
 
     /// Each Job, and each pod that has no Job to speak for it.
-    pub(crate) fn standings<'a>(
+    pub(crate) fn statuses<'a>(
         &'a self,
         machine: &'a Controller,
         has_benchmark_jobs: bool,
     ) -> impl Iterator<Item = (&'a Object, Standing)> {
-        let is_alone = |job: &Option<Uid>| job.is_none_or(|job| !self.jobs.contains_key(&job));
-        let alone = self.pods.iter().filter(move |(job, _)| is_alone(job));
+        let is_orphan = |job: &Option<Uid>| job.is_none_or(|job| !self.jobs.contains_key(&job));
+        let orphans = self.pods.iter().filter(move |(job, _)| is_orphan(job));
         let objects = self
             .jobs
             .values()
-            .chain(alone.flat_map(|(_, pods)| pods.values()));
+            .chain(orphans.flat_map(|(_, pods)| pods.values()));
         objects
             .filter(move |it| is_plain(it, has_benchmark_jobs))
             .filter_map(|object| {

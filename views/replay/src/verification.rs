@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use crate::json_diff::{diff, truncated};
 
-const SHOWN_FIELDS: usize = 10;
+const MAX_LISTED_FIELDS: usize = 10;
 
 #[derive(Default, Serialize)]
 pub struct Verification {
-    result: Finding,
+    result: VerificationResult,
     /// How many of the log's decisions were made again.
     decisions: usize,
     /// How many more differ, but may rest on records that were trimmed.
@@ -27,7 +27,7 @@ pub struct Verification {
 
 /// From harmless to grave.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum Finding {
+enum VerificationResult {
     /// There is no decision to check, as in a recording.
     #[default]
     NothingToVerify,
@@ -46,13 +46,13 @@ struct Difference {
     time: Time,
     recorded_logic: u32,
     replayed_logic: u32,
-    recorded: Option<Choice>,
-    replayed: Option<Choice>,
+    recorded: Option<DecisionSummary>,
+    replayed: Option<DecisionSummary>,
 }
 
 /// A decision, with its key spelled out.
 #[derive(Serialize)]
-struct Choice {
+struct DecisionSummary {
     id: u64,
     object: String,
     cause: Position,
@@ -66,46 +66,46 @@ impl Verification {
         let coverage = replay.coverage();
         (self.decisions, self.unverifiable) = (coverage.checked, coverage.unverifiable);
         if self.decisions > 0 {
-            self.result = self.result.max(Finding::Verified);
+            self.result = self.result.max(VerificationResult::Verified);
         }
         if self.unverifiable > 0 {
-            self.result = self.result.max(Finding::Incomplete);
+            self.result = self.result.max(VerificationResult::Incomplete);
         }
         let Err(divergence) = verified else {
             return;
         };
-        let finding = if divergence.recorded_logic == Controller::LOGIC {
-            Finding::Diverged
+        let result = if divergence.recorded_logic == Controller::LOGIC {
+            VerificationResult::Diverged
         } else {
-            Finding::OtherLogic
+            VerificationResult::OtherLogic
         };
-        if finding > self.result {
+        if result > self.result {
             let machine = replay.driver().machine();
-            self.result = finding;
+            self.result = result;
             self.difference = Some(Difference::new(*divergence, record.at, machine));
         }
     }
 
     pub fn exit(&self) -> Exit {
         match self.result {
-            Finding::Verified => Exit::Success,
-            Finding::NothingToVerify | Finding::Incomplete | Finding::OtherLogic => {
-                Exit::Inconclusive
-            }
-            Finding::Diverged => Exit::Finding,
+            VerificationResult::Verified => Exit::Success,
+            VerificationResult::NothingToVerify
+            | VerificationResult::Incomplete
+            | VerificationResult::OtherLogic => Exit::Inconclusive,
+            VerificationResult::Diverged => Exit::Finding,
         }
     }
 }
 
 impl Difference {
     fn new(divergence: Divergence<Controller>, time: Time, machine: &Controller) -> Self {
-        let choice = |decision: Decision<Controller>| {
+        let summary = |decision: Decision<Controller>| {
             let key = decision.key;
             let name = match machine.object(key.uid).map(|object| object.meta()) {
                 Some(meta) => format!("{}/{}", meta.namespace, meta.name),
                 None => key.uid.to_string(),
             };
-            Choice {
+            DecisionSummary {
                 id: decision.id.0,
                 object: format!("{} {name}", key.kind),
                 cause: decision.cause,
@@ -117,8 +117,8 @@ impl Difference {
             time,
             recorded_logic: divergence.recorded_logic,
             replayed_logic: Controller::LOGIC,
-            recorded: divergence.recorded.map(choice),
-            replayed: divergence.replayed.map(choice),
+            recorded: divergence.recorded.map(summary),
+            replayed: divergence.replayed.map(summary),
         }
     }
 }
@@ -135,17 +135,17 @@ impl Display for Verification {
         }
         let Some(difference) = &self.difference else {
             return match self.result {
-                Finding::NothingToVerify => write!(
+                VerificationResult::NothingToVerify => write!(
                     f,
                     "Not verified: there is no decision to check. Only a log and its exports hold \
                      decisions; to test a recording, use --expect."
                 ),
-                Finding::Verified => write!(f, "Verified: {checked}, and none differs."),
+                VerificationResult::Verified => write!(f, "Verified: {checked}, and none differs."),
                 _ => write!(f, "Not verified: {checked}. None of those checked differs."),
             };
         };
         let (recorded, ours) = (difference.recorded_logic, difference.replayed_logic);
-        if self.result == Finding::Diverged {
+        if self.result == VerificationResult::Diverged {
             return write!(
                 f,
                 "Diverged: {checked}. {difference}\nThe same logic (version {ours}) made both, so \
@@ -169,9 +169,9 @@ impl Display for Difference {
             f,
             "The first to differ is in record {position}, at {time:?}."
         )?;
-        for (side, choice) in [("recorded", &self.recorded), ("replayed", &self.replayed)] {
-            match choice {
-                Some(choice) => write!(f, "\n  {side}: {choice}")?,
+        for (side, summary) in [("recorded", &self.recorded), ("replayed", &self.replayed)] {
+            match summary {
+                Some(summary) => write!(f, "\n  {side}: {summary}")?,
                 None => write!(f, "\n  {side}: nothing more is decided")?,
             }
         }
@@ -181,7 +181,7 @@ impl Display for Difference {
         {
             fields = diff("action", &recorded.action, &replayed.action);
         }
-        for field in fields.iter().take(SHOWN_FIELDS) {
+        for field in fields.iter().take(MAX_LISTED_FIELDS) {
             let (recorded, replayed) = (truncated(&field.before), truncated(&field.after));
             write!(f, "\n  {}", field.path)?;
             write!(f, "\n    recorded: {recorded}\n    replayed: {replayed}")?;
@@ -190,14 +190,14 @@ impl Display for Difference {
     }
 }
 
-impl Choice {
+impl DecisionSummary {
     fn verb(&self) -> &str {
         let name = self.action.as_object().and_then(|map| map.keys().next());
         name.map_or("", String::as_str)
     }
 }
 
-impl Display for Choice {
+impl Display for DecisionSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (verb, id, object, cause) = (self.verb(), self.id, &self.object, self.cause);
         write!(f, "{verb} (action {id}) for {object}, after record {cause}")

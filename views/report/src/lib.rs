@@ -16,5 +16,5 @@ pub use formats::{Format, Secrets, html, text};
 pub use terminal::json::write_json;
 pub use terminal::layout::wrap_lines;
 pub use terminal::table::Table;
-pub use values::badge::{Mark, Tone};
+pub use values::badge::{Badge, Tone};
 pub use values::{parameters, quantity};

@@ -8,7 +8,7 @@ use benchfold_files::Record;
 use benchfold_log::SledLog;
 
 use super::*;
-use crate::server::MOST_READERS;
+use crate::server::MAX_READERS;
 use crate::server::hosts::Hosts;
 
 struct Served {
@@ -82,7 +82,7 @@ fn a_url_reads_the_same_each_time_and_a_follower_gets_each_new_record() {
 fn stalled_readers_hold_up_no_append_and_are_bounded() {
     let mut served = Served::new();
     let follow = |_| served.request("GET /log?follow=true", "localhost");
-    let readers: Vec<_> = (0..MOST_READERS).map(follow).collect();
+    let readers: Vec<_> = (0..MAX_READERS).map(follow).collect();
     assert!(readers.iter().all(|(status, _)| status == "200"));
     // More than the buffers of a socket hold.
     (0..8).for_each(|_| served.append(1 << 20));
@@ -137,8 +137,8 @@ fn only_reading_is_served_and_only_under_our_own_names() {
         assert_eq!(served.request(line, host).0, status, "{line} of {host}");
     }
     let hosts = Hosts::new([0, 0, 0, 0].into(), &["benchfold.perf".into()]);
-    assert!(hosts.admit("192.0.2.1:7465") && hosts.admit("Benchfold.perf:80"));
-    assert!(!hosts.admit("other.example"));
+    assert!(hosts.allows("192.0.2.1:7465") && hosts.allows("Benchfold.perf:80"));
+    assert!(!hosts.allows("other.example"));
 }
 
 #[test]

@@ -59,7 +59,7 @@ impl Token {
     }
 
     /// How long it takes to compare digests tells nothing of the token.
-    fn is(&self, other: &str) -> bool {
+    fn matches(&self, other: &str) -> bool {
         digest(&SHA256, self.0.as_bytes()).as_ref() == digest(&SHA256, other.as_bytes()).as_ref()
     }
 }
@@ -88,10 +88,10 @@ pub(crate) async fn guard(
         values(headers, header::AUTHORIZATION).filter_map(|it| it.strip_prefix("Bearer "));
     let offered = Token::of_uri(&uri);
     let in_address = offered.iter().map(|it| it.0.as_str());
-    if !(in_address.chain(cookies).chain(bearers)).any(|it| token.is(it)) {
-        let advice = "the token is missing or wrong; use the whole address, with its ?token=, that \
+    if !(in_address.chain(cookies).chain(bearers)).any(|it| token.matches(it)) {
+        let message = "the token is missing or wrong; use the whole address, with its ?token=, that \
                       the server printed at its latest start\n";
-        return (StatusCode::FORBIDDEN, advice).into_response();
+        return (StatusCode::FORBIDDEN, message).into_response();
     }
     if offered.is_none() {
         return next.run(request).await;

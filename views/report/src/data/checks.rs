@@ -38,18 +38,18 @@ impl Report {
             .and_then(|it| it.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_deref(), profile.as_deref());
         let results = &self.status.summary.results;
-        let whole = (frozen.or(inline))
+        let full = (frozen.or(inline))
             .and_then(|criteria| judge_again(&criteria, run, results, analysis, profile).ok());
-        if let Some(whole) = whole.filter(|it| extends(it, &self.status.judgement)) {
-            run.status.get_or_insert_default().judgement = whole.clone();
-            self.status.judgement = whole;
+        if let Some(full) = full.filter(|it| agrees_with(it, &self.status.judgement)) {
+            run.status.get_or_insert_default().judgement = full.clone();
+            self.status.judgement = full;
         }
     }
 }
 
-fn extends(whole: &Judgement, stored: &Judgement) -> bool {
+fn agrees_with(full: &Judgement, stored: &Judgement) -> bool {
     // Its texts may have been shortened, and an earlier release put them in another order.
-    let figures = |objective| {
+    let numbers = |objective| {
         let of = |it: &Check| {
             (
                 it.result,
@@ -58,7 +58,7 @@ fn extends(whole: &Judgement, stored: &Judgement) -> bool {
         };
         BTreeSet::from_iter(verdict::checks(objective).map(of))
     };
-    let mut objectives = whole.objectives.iter().zip(&stored.objectives);
-    (whole.verdict, whole.objectives.len()) == (stored.verdict, stored.objectives.len())
-        && objectives.all(|(whole, stored)| figures(whole).is_superset(&figures(stored)))
+    let mut objectives = full.objectives.iter().zip(&stored.objectives);
+    (full.verdict, full.objectives.len()) == (stored.verdict, stored.objectives.len())
+        && objectives.all(|(full, stored)| numbers(full).is_superset(&numbers(stored)))
 }

@@ -27,23 +27,23 @@ impl Report {
                             _ => None,
                         },
                     );
-                Self::of_restored(*run, jobs, earlier.collect::<Option<_>>()?)
+                Self::from_parts(*run, jobs, earlier.collect::<Option<_>>()?)
             }
             Object::BenchmarkJob(job) => Self::of_job(*job),
             Object::Analysis(analysis) => Self::of_analysis(*analysis),
             _ => return None,
         };
-        hidden.is_hidden = !self.has_labels_of(&hidden) || !self.has_text_of(&hidden);
+        hidden.is_hidden = !self.has_same_labels(&hidden) || !self.has_same_text(&hidden);
         Some(hidden)
     }
 
-    fn has_labels_of(&self, other: &Self) -> bool {
+    fn has_same_labels(&self, other: &Self) -> bool {
         let is_same = |(a, b): (&MetricResult, &MetricResult)| key(a) == key(b) && a.unit == b.unit;
         let results = self.status.summary.results.iter();
         results.zip(&other.status.summary.results).all(is_same)
     }
 
-    fn has_text_of(&self, other: &Self) -> bool {
+    fn has_same_text(&self, other: &Self) -> bool {
         let text = |report: &Self| {
             let failures = report.failures().into_iter();
             let mut text = Vec::from_iter(failures.flat_map(|it| [it.cause, it.output]));

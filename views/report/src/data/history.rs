@@ -15,13 +15,13 @@ impl Report {
     }
 
     /// The same result in each Run that has it, with that Run's place in the history.
-    pub(crate) fn past<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
+    pub(crate) fn series_of<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
         let is_same = |it: &&MetricResult| {
             (&it.metric, &it.step, &it.build, &it.parameters, &it.unit)
                 == (&of.metric, &of.step, &of.build, &of.parameters, &of.unit)
         };
-        let found = self.statuses().enumerate().filter_map(|(place, status)| {
-            Some((place, status?.summary.results.iter().find(is_same)?))
+        let found = self.statuses().enumerate().filter_map(|(index, status)| {
+            Some((index, status?.summary.results.iter().find(is_same)?))
         });
         found.collect()
     }
@@ -29,25 +29,23 @@ impl Report {
     /// The one result that stands for the Run, and its means so far.
     pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
         let steps = self.steps();
-        let rows = leading(&steps).next()?.iter();
+        let rows = leading_metrics(&steps).next()?.iter();
         let objectives = &self.status.judgement.objectives;
         let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_of(row.result));
         let result = rows
             .max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?
             .result;
-        let place = label(&result.parameters, result.build.as_deref());
-        let means = self.past(result).into_iter().map(|(_, it)| it.mean);
-        Some((
-            format!("{} {place}", result.metric),
-            result,
-            means.collect(),
-        ))
+        let cell = label(&result.parameters, result.build.as_deref());
+        let means = self.series_of(result).into_iter().map(|(_, it)| it.mean);
+        Some((format!("{} {cell}", result.metric), result, means.collect()))
     }
 }
 
 /// The metrics that decide something; without any, those that a tool gave; or else the durations.
-pub(crate) fn leading<'a, 'b>(steps: &'b [StepResults<'a>]) -> impl Iterator<Item = &'b [Row<'a>]> {
-    let rank = |rows: &[Row]| match rows[0].is_key {
+pub(crate) fn leading_metrics<'a, 'b>(
+    steps: &'b [StepResults<'a>],
+) -> impl Iterator<Item = &'b [Row<'a>]> {
+    let rank = |rows: &[Row]| match rows[0].is_decisive {
         true => 2,
         false => u8::from(rows[0].result.metric != Metric::DURATION),
     };

@@ -34,17 +34,17 @@ impl Failure<'_> {
 
 impl Report {
     pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
-        let (mut failures, mut places) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
+        let (mut failures, mut indexes) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
         for job in &self.jobs {
             let status = job.status.as_ref();
             let Some(status) = status.filter(|it| it.standing.phase == Phase::Failed) else {
                 continue;
             };
             let (step, cause) = (step(job), explain(&status.standing));
-            let place = places.entry((step, cause.clone()));
-            let place = *place.or_insert(failures.len());
-            match failures.get_mut(place) {
-                Some(alike) => alike.more += 1,
+            let index = indexes.entry((step, cause.clone()));
+            let index = *index.or_insert(failures.len());
+            match failures.get_mut(index) {
+                Some(same) => same.more += 1,
                 None => failures.push(Failure {
                     step,
                     first: describe(&self.spec, job),
@@ -57,67 +57,67 @@ impl Report {
         failures
     }
 
-    /// At most `most` jobs. Those that did not simply succeed come first.
-    pub(crate) fn job_grid(&self, most: usize) -> Grid {
+    /// At most `limit` jobs. Those that did not simply succeed come first.
+    pub(crate) fn job_grid(&self, limit: usize) -> Grid {
         let mut jobs = Vec::from_iter(self.jobs.iter().filter_map(|job| {
             let status = job.status.as_ref()?;
             Some((job, status))
         }));
         jobs.sort_by_key(|(_, it)| it.standing.phase == Phase::Succeeded && it.attempts.len() < 2);
-        let rows = jobs.into_iter().take(most).map(|(job, status)| {
+        let rows = jobs.into_iter().take(limit).map(|(job, status)| {
             let (last, attempts) = (status.attempts.last(), status.attempts.len());
             let waited = last.and_then(|it| Some(Span::between(it.due_time, it.start_time?)));
             let ran = last.and_then(|it| Some((it.start_time?, it.end.as_ref()?.time)));
-            let setback = status.attempts.iter().rev();
-            let setback = setback.filter_map(|it| it.end.as_ref());
-            let mut setback = setback
+            let earlier_failure = status.attempts.iter().rev();
+            let earlier_failure = earlier_failure.filter_map(|it| it.end.as_ref());
+            let mut earlier_failure = earlier_failure
                 .filter_map(|end| Some(format!("earlier, {}: {}", end.reason?, end.message)));
             let cause = status.standing.reason.map(|_| explain(&status.standing));
             vec![
                 Cell::text(Some(describe(&self.spec, job))),
-                Cell::mark(Some(status.standing.phase)),
+                Cell::badge(Some(status.standing.phase)),
                 Cell::number((attempts > 1).then_some(attempts)),
                 Cell::number(waited.map(duration)),
                 Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
                 Cell::text(status.nodes.first()),
-                Cell::text(cause.or_else(|| setback.next())),
+                Cell::text(cause.or_else(|| earlier_failure.next())),
             ]
         });
         let headings = ["Job", "Phase", "Attempts", "Waited", "Ran", "Node", "Cause"];
-        Grid::new(headings.map(Heading::Ours).into(), rows.collect())
+        Grid::new(headings.map(Heading::Fixed).into(), rows.collect())
     }
 }
 
 /// As in `load (head, clients=8, repetition 2)`.
 pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     // A gate may have added repetitions.
-    let is_repeated = placement(job).is_some_and(|place| place.repetition > 1);
-    words(scenario, job, is_repeated || scenario.repetitions > Some(1))
+    let is_repeated = placement(job).is_some_and(|placement| placement.repetition > 1);
+    job_label(scenario, job, is_repeated || scenario.repetitions > Some(1))
 }
 
 /// The same for all of its repetitions.
 pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
-    words(scenario, job, false)
+    job_label(scenario, job, false)
 }
 
-fn words(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> String {
-    let (Ok(spec), Some(place)) = (job.spec.get(), placement(job)) else {
+fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> String {
+    let (Ok(spec), Some(placement)) = (job.spec.get(), placement(job)) else {
         return job.meta.name.clone();
     };
-    let mut details = Vec::from_iter(place.build.clone());
-    let axes = scenario.matrix.iter().filter(|_| place.trial > 0);
+    let mut details = Vec::from_iter(placement.build.clone());
+    let axes = scenario.matrix.iter().filter(|_| placement.trial > 0);
     let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(&axis.name));
     let cell = Parameters(cell.map(|(k, v)| (k.clone(), v.clone())).collect());
     details.extend(Some(pairs(&cell)).filter(|text| !text.is_empty()));
-    details.extend(match place.stage {
+    details.extend(match placement.stage {
         Stage::Setup => Some("setup".to_owned()),
         Stage::Teardown => Some("teardown".to_owned()),
         Stage::Warmup => Some("warm-up".to_owned()),
-        Stage::Trial => is_numbered.then(|| format!("repetition {}", place.repetition)),
+        Stage::Trial => is_numbered.then(|| format!("repetition {}", placement.repetition)),
     });
     match details.is_empty() {
-        true => place.step.clone(),
-        false => format!("{} ({})", place.step, details.join(", ")),
+        true => placement.step.clone(),
+        false => format!("{} ({})", placement.step, details.join(", ")),
     }
 }
 
@@ -134,7 +134,7 @@ pub fn placement(job: &BenchmarkJob) -> Option<&Placement> {
 
 /// A lone BenchmarkJob is its own step.
 pub(crate) fn step(job: &BenchmarkJob) -> &str {
-    placement(job).map_or(&job.meta.name, |place| &place.step)
+    placement(job).map_or(&job.meta.name, |placement| &placement.step)
 }
 
 pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {

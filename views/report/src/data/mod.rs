@@ -16,7 +16,7 @@ use benchfold_events::{
 use benchfold_machine::summarise;
 
 use crate::Exit;
-use crate::values::badge::Mark;
+use crate::values::badge::Badge;
 use crate::values::quantity::duration;
 use results::StepResults;
 
@@ -41,14 +41,14 @@ pub struct Report {
 
 impl Report {
     pub fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
-        jobs.sort_by_key(|job| jobs::placement(job).map(|place| place.index));
-        if let Some((whole, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
-            status.summary = whole;
+        jobs.sort_by_key(|job| jobs::placement(job).map(|it| it.index));
+        if let Some((full, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
+            status.summary = full;
         }
-        Self::of_restored(run, jobs, earlier)
+        Self::from_parts(run, jobs, earlier)
     }
 
-    fn of_restored(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+    fn from_parts(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
         let spec = run.spec.get().map(|spec| Arc::clone(&spec.scenario));
         Self {
             spec: spec.unwrap_or_default(),
@@ -138,7 +138,7 @@ impl Report {
     }
 
     /// The one word for it: the verdict, unless the work did not get done.
-    pub(crate) fn mark(&self) -> Mark {
+    pub(crate) fn badge(&self) -> Badge {
         match (self.status.standing.phase, self.status.judgement.verdict) {
             (Phase::Succeeded, Some(verdict)) => verdict.into(),
             (phase, _) => phase.into(),
@@ -149,7 +149,7 @@ impl Report {
         results::by_step(&self.spec, &self.status.summary, &self.status.judgement)
     }
 
-    pub(crate) fn took(&self) -> Option<Span> {
+    pub(crate) fn elapsed(&self) -> Option<Span> {
         let (start, end) = self.status.start_time.zip(self.status.completion_time)?;
         Some(Span::between(start, end))
     }
@@ -157,7 +157,9 @@ impl Report {
     /// As in `SUBJECT succeeded after 3.100 s. Jobs: 12 succeeded.`
     pub(crate) fn outcome(&self, subject: &str) -> String {
         let status = &self.status.standing;
-        let after = self.took().map(|took| format!(" after {}", duration(took)));
+        let after = self
+            .elapsed()
+            .map(|elapsed| format!(" after {}", duration(elapsed)));
         let ending = format!("{}{}", after.unwrap_or_default(), self.job_counts());
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
@@ -178,11 +180,15 @@ impl Report {
         let progress = &self.status.progress;
         let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
         let rest = jobs::wanted(progress).saturating_sub(succeeded + failed);
-        let fate = match self.status.standing.phase.is_final() {
+        let rest_label = match self.status.standing.phase.is_final() {
             true => "skipped or stopped",
             false => "to go",
         };
-        let counts = [(succeeded, "succeeded"), (failed, "failed"), (rest, fate)];
+        let counts = [
+            (succeeded, "succeeded"),
+            (failed, "failed"),
+            (rest, rest_label),
+        ];
         let counts = counts.iter().filter(|(count, _)| *count > 0);
         let counts = Vec::from_iter(counts.map(|(count, how)| format!("{count} {how}")));
         match counts.is_empty() {

@@ -10,7 +10,7 @@ use benchfold_events::{
 };
 use benchfold_statistics::{Direction, Question, compare};
 
-use crate::values::badge::{Mark, Tone};
+use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::parameters::{pairs, text};
 use crate::values::quantity::{Quantity, interval, percent};
@@ -30,7 +30,7 @@ pub(crate) struct Row<'a> {
     /// Of its worst check.
     pub(crate) grade: Option<Grade>,
     /// Whether an objective or the choice of the best cell rests on its metric.
-    pub(crate) is_key: bool,
+    pub(crate) is_decisive: bool,
 }
 
 /// Fractions of the base.
@@ -77,11 +77,11 @@ pub(crate) fn by_step<'a>(
         );
         checks.entry(key).or_default().push(check);
     }
-    let winners = spec.best.iter().flat_map(|by| {
+    let best_keys = spec.best.iter().flat_map(|by| {
         let key = |it: &'a Best| key_of(&by.step, &by.metric, it.build.as_deref(), &it.parameters);
         summary.best.iter().map(key)
     });
-    let winners: BTreeSet<Key> = winners.collect();
+    let best_keys: BTreeSet<Key> = best_keys.collect();
     let row = |result: &'a MetricResult| {
         let key = key(result);
         let checks = checks.get(&key).map_or(&[][..], Vec::as_slice);
@@ -90,16 +90,16 @@ pub(crate) fn by_step<'a>(
         let base = base.and_then(|it| all.get(&key_of(key.0, key.1, Some(it), &result.parameters)));
         Row {
             result,
-            change: judged(checks).or_else(|| measured(base?, result, spec)),
-            is_best: winners.contains(&key),
+            change: change_from_checks(checks).or_else(|| change_from_samples(base?, result, spec)),
+            is_best: best_keys.contains(&key),
             grade: checks.iter().map(|check| check.result).max(),
-            is_key: false,
+            is_decisive: false,
         }
     };
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.filter_map(|step| {
         let results = summary.results.iter().filter(|it| it.step == step.name);
-        let rows = in_order(results.map(row).collect());
+        let rows = sort_rows(results.map(row).collect());
         // How long a server was up is no result.
         let is_result = |row: &Row| !step.service || row.result.metric != Metric::DURATION;
         rows.iter().any(is_result).then_some(StepResults {
@@ -111,7 +111,7 @@ pub(crate) fn by_step<'a>(
     steps.collect()
 }
 
-fn judged(checks: &[&Check]) -> Option<Change> {
+fn change_from_checks(checks: &[&Check]) -> Option<Change> {
     let compared = checks.iter().filter(|check| check.change.is_some());
     let check = compared.max_by_key(|check| check.result)?;
     Some(Change {
@@ -121,7 +121,11 @@ fn judged(checks: &[&Check]) -> Option<Change> {
     })
 }
 
-fn measured(base: &MetricResult, head: &MetricResult, spec: &ScenarioSpec) -> Option<Change> {
+fn change_from_samples(
+    base: &MetricResult,
+    head: &MetricResult,
+    spec: &ScenarioSpec,
+) -> Option<Change> {
     let question = Question {
         // The builds take turns, so their samples pair up unless a trial failed.
         paired: base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
@@ -137,21 +141,21 @@ fn measured(base: &MetricResult, head: &MetricResult, spec: &ScenarioSpec) -> Op
 
 /// First the metrics that were judged, the worst leading, then that of the best cell, then the
 /// rest as the tool gave them. Every step has a duration, so that comes last.
-fn in_order(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
+fn sort_rows(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
     let mut metrics: BTreeMap<&str, (Option<Grade>, bool, usize)> = BTreeMap::new();
-    for (place, row) in rows.iter().enumerate() {
-        let first = (None, false, place);
+    for (index, row) in rows.iter().enumerate() {
+        let first = (None, false, index);
         let (grade, has_best, _) = metrics.entry(&row.result.metric).or_insert(first);
         (*grade, *has_best) = (row.grade.max(*grade), row.is_best || *has_best);
     }
     for row in &mut rows {
         let (grade, has_best, _) = metrics[&*row.result.metric];
-        row.is_key = grade.is_some() || has_best;
+        row.is_decisive = grade.is_some() || has_best;
     }
     rows.sort_by_cached_key(|row| {
-        let (grade, has_best, place) = metrics[&*row.result.metric];
+        let (grade, has_best, index) = metrics[&*row.result.metric];
         let is_duration = row.result.metric == Metric::DURATION;
-        (Reverse((grade, has_best)), is_duration, place)
+        (Reverse((grade, has_best)), is_duration, index)
     });
     rows
 }
@@ -163,13 +167,13 @@ impl<'a> StepResults<'a> {
             .chunk_by(|a, b| a.result.metric == b.result.metric)
     }
 
-    /// A table of at most `most` rows, and what to say if it leaves some out. The best and the
+    /// A table of at most `limit` rows, and what to say if it leaves some out. The best and the
     /// troubled ones go last.
-    pub(crate) fn grid(&self, most: usize) -> (Grid, Option<String>) {
+    pub(crate) fn grid(&self, limit: usize) -> (Grid, Option<String>) {
         let mut shown = Vec::from_iter(self.rows.iter().enumerate());
         shown.sort_by_key(|(_, row)| !row.is_best && row.grade <= Some(Grade::Pass));
-        shown.truncate(most);
-        shown.sort_by_key(|(place, _)| *place);
+        shown.truncate(limit);
+        shown.sort_by_key(|(index, _)| *index);
         let mut previous = None;
         let rows = shown.iter().map(|(_, row)| {
             let metric = &row.result.metric;
@@ -180,8 +184,8 @@ impl<'a> StepResults<'a> {
             names.map(Cell::text).chain(row.cells()).collect()
         });
         let axes = self.axes.iter().map(|it| Heading::Axis(it.name.clone()));
-        let headings = [Heading::Ours("Metric")].into_iter().chain(axes);
-        let headings = headings.chain(Row::HEADINGS.map(Heading::Ours)).collect();
+        let headings = [Heading::Fixed("Metric")].into_iter().chain(axes);
+        let headings = headings.chain(Row::HEADINGS.map(Heading::Fixed)).collect();
         let hidden = self.rows.len() - shown.len();
         let note = format!("Rows not shown: {hidden}. The HTML, CSV and JSON reports have all.");
         let grid = Grid::new(headings, rows.collect());
@@ -219,8 +223,8 @@ impl Row<'_> {
             Cell::text(result.combined.and_then(combination)),
             Cell::number(change.map(|it| percent(it.size))),
             Cell::number(change.and_then(|it| it.interval).map(interval)),
-            Cell::mark(change.and_then(|it| it.finding)),
-            Cell::mark(self.is_best.then(|| Mark::new("best", Tone::Best))),
+            Cell::badge(change.and_then(|it| it.finding)),
+            Cell::badge(self.is_best.then(|| Badge::new("best", Tone::Best))),
         ]
     }
 }
@@ -246,15 +250,15 @@ fn combination(combine: Combine) -> Option<&'static str> {
 /// What the best cells were chosen by, and a sentence for each.
 pub(crate) fn best(spec: &ScenarioSpec, summary: &Summary) -> Option<(String, Vec<String>)> {
     let by = spec.best.as_ref().filter(|_| !summary.best.is_empty())?;
-    let most = match by.better {
+    let direction = match by.better {
         Better::Lower => "lowest",
         Better::Higher => "highest",
     };
-    let title = format!("Best: {most} {} of step {}", by.metric, by.step);
-    Some((title, summary.best.iter().map(sentence).collect()))
+    let title = format!("Best: {direction} {} of step {}", by.metric, by.step);
+    Some((title, summary.best.iter().map(best_sentence).collect()))
 }
 
-fn sentence(best: &Best) -> String {
+fn best_sentence(best: &Best) -> String {
     let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
     let build = best.build.as_ref().map(|name| format!("{name}: "));
     let line = build.unwrap_or_default() + &with(&best.parameters, best.value);

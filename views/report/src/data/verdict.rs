@@ -36,8 +36,8 @@ pub(crate) fn adds_to_cause(unmet: &[&Check]) -> bool {
 
 /// As in `score 1 of 2`.
 pub(crate) fn score(judgement: &Judgement) -> Option<String> {
-    let (score, most) = judgement.score.zip(judgement.maximum_score)?;
-    Some(format!("score {score} of {most}"))
+    let (score, maximum) = judgement.score.zip(judgement.maximum_score)?;
+    Some(format!("score {score} of {maximum}"))
 }
 
 /// A row for each objective, with its worst check.
@@ -54,7 +54,7 @@ pub(crate) fn objectives(judgement: &Judgement) -> Option<Grid> {
         let (worst, checks) = (&objective.worst, objective.checks.len());
         vec![
             Cell::text(Some(&objective.name)),
-            Cell::mark(Some(worst.result)),
+            Cell::badge(Some(worst.result)),
             Cell::number(worst.value.map(|it| Quantity::new(it, &worst.unit))),
             Cell::number(worst.change.map(percent)),
             Cell::number(worst.low.zip(worst.high).map(interval)),
@@ -62,5 +62,5 @@ pub(crate) fn objectives(judgement: &Judgement) -> Option<Grid> {
         ]
     };
     let rows = Vec::from_iter(judgement.objectives.iter().map(row));
-    (!rows.is_empty()).then(|| Grid::new(headings.map(Heading::Ours).into(), rows))
+    (!rows.is_empty()).then(|| Grid::new(headings.map(Heading::Fixed).into(), rows))
 }

@@ -20,7 +20,10 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
         }
     }
     let headings = ReportColumns::FIRST.map(String::from).into_iter();
-    let headings = headings.chain(axes.iter().map(|it| inert(&ReportColumns::heading(it))));
+    let headings = headings.chain(
+        axes.iter()
+            .map(|it| escape_formula(&ReportColumns::heading(it))),
+    );
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(headings.chain(ReportColumns::LAST.map(String::from)))?;
     for report in reports {
@@ -30,9 +33,9 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
         let created = report.meta().created.format("%FT%T%.3fZ").to_string();
         for result in &report.status.summary.results {
             let build = result.build.as_deref().unwrap_or_default();
-            let names = [report.meta().name.as_str(), &result.step, build].map(inert);
+            let names = [report.meta().name.as_str(), &result.step, build].map(escape_formula);
             let cell = axes.iter().map(|axis| result.parameters.0.get(*axis));
-            let cell = cell.map(|value| inert(&value.map(text).unwrap_or_default()));
+            let cell = cell.map(|value| escape_formula(&value.map(text).unwrap_or_default()));
             let names = Vec::from_iter(names.into_iter().chain(cell));
             let better = good_direction(&report.spec, result).map_or("", |it| match it {
                 Better::Lower => "lower",
@@ -45,10 +48,10 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
                 let nodes = job.and_then(|job| Some(job.status.as_ref()?.nodes.join(" ")));
                 let sample = [
                     (repetition.filter(|it| *it > 0)).map_or(String::new(), |it| it.to_string()),
-                    inert(&result.metric),
+                    escape_formula(&result.metric),
                     value.to_string(),
-                    inert(&result.unit.0),
-                    inert(&nodes.unwrap_or_default()),
+                    escape_formula(&result.unit.0),
+                    escape_formula(&nodes.unwrap_or_default()),
                     better.to_owned(),
                     created.clone(),
                 ];
@@ -60,7 +63,7 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
 }
 
 /// Text that a spreadsheet does not take for a formula.
-fn inert(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let text = safe_line(text);
     let is_number = text.parse().is_ok_and(f64::is_finite);
     match text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {

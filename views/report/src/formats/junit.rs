@@ -36,11 +36,13 @@ pub(crate) fn document(reports: &[Report]) -> String {
 }
 
 fn suite(report: &Report) -> Markup {
-    let cases = Vec::from_iter(work(report).into_iter().chain(judged(report)));
+    let cases = Vec::from_iter(step_cases(report).into_iter().chain(check_cases(report)));
     let count = |outcome| cases.iter().filter(|it| it.outcome == outcome).count();
     // CI systems follow a case by its name, so that of the Run must not be part of it.
     let name = safe_line(scenario_name(report.meta()));
-    let seconds = report.took().map(|took| took.as_millis() as f64 / 1e3);
+    let seconds = report
+        .elapsed()
+        .map(|elapsed| elapsed.as_millis() as f64 / 1e3);
     let start = report.status.start_time.map(|it| it.format("%FT%T"));
     html! {
         testsuite name=(name) tests=(cases.len()) failures=(count(Outcome::Failure))
@@ -64,7 +66,7 @@ fn suite(report: &Report) -> Markup {
     }
 }
 
-fn work(report: &Report) -> Vec<Case> {
+fn step_cases(report: &Report) -> Vec<Case> {
     let (spec, failures) = (&report.spec, report.failures());
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.map(|step| {
@@ -88,7 +90,7 @@ fn work(report: &Report) -> Vec<Case> {
             detail: detail.collect(),
         }
     });
-    let whole = Case {
+    let completion = Case {
         group: "run",
         name: "completion".to_owned(),
         outcome: match report.status.standing.phase {
@@ -99,17 +101,17 @@ fn work(report: &Report) -> Vec<Case> {
         message: report.outcome(&report.title()),
         detail: explain(&report.status.standing),
     };
-    steps.chain([whole]).collect()
+    steps.chain([completion]).collect()
 }
 
 /// A check fails its case only if the verdict is Fail too, since a total score may forgive it.
-fn judged(report: &Report) -> Vec<Case> {
+fn check_cases(report: &Report) -> Vec<Case> {
     let judgement = &report.status.judgement;
     let (mut cases, has_failed) = (Vec::new(), judgement.verdict == Some(Verdict::Fail));
     for objective in &judgement.objectives {
         cases.extend(verdict::checks(objective).map(|check| {
-            let place = label(&check.parameters, check.build.as_deref());
-            let parts = [&objective.name, &check.step, &check.metric, &place];
+            let cell = label(&check.parameters, check.build.as_deref());
+            let parts = [&objective.name, &check.step, &check.metric, &cell];
             let parts = parts.into_iter().filter(|part| !part.is_empty());
             Case {
                 group: "objectives",

@@ -57,14 +57,14 @@ impl Format {
     }
 
     /// The others are for whoever runs the command, and for their programs.
-    fn is_for_posting(self) -> bool {
+    fn is_published(self) -> bool {
         matches!(self, Self::Html | Self::Markdown | Self::Junit)
     }
 
     /// The content of a file. With `is_list`, JSON is a List even of one. Text has no colours.
     pub fn file(self, reports: &[Report], is_list: bool, secrets: Secrets) -> io::Result<Vec<u8>> {
         let hidden: Vec<_>;
-        let reports = match secrets == Secrets::Keep || !self.is_for_posting() {
+        let reports = match secrets == Secrets::Keep || !self.is_published() {
             true => reports,
             false => {
                 let all = Option::from_iter(reports.iter().map(|it| it.hidden(self == Self::Html)));

@@ -4,13 +4,13 @@ use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
 use console::{StyledObject, style, truncate_str};
 
 use crate::data::{Report, results, verdict};
-use crate::terminal::layout::{COLUMNS, table, wrap};
-use crate::values::badge::{Mark, Tone};
+use crate::terminal::layout::{LINE_WIDTH, fit_table, wrap};
+use crate::values::badge::{Badge, Tone};
 
-const MOST_ROWS: usize = 200;
-const MOST_CAUSES: usize = 8;
-const MOST_FAILURES: usize = 5;
-const MOST_TAIL_LINES: usize = 15;
+const MAX_ROWS: usize = 200;
+const MAX_CAUSES: usize = 8;
+const MAX_FAILURES: usize = 5;
+const MAX_TAIL_LINES: usize = 15;
 
 pub(crate) fn summary(report: &Report) -> String {
     let status = &report.status;
@@ -37,8 +37,8 @@ pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -
     };
     let mut parts = Vec::new();
     for step in results::by_step(spec, summary, judgement) {
-        let (grid, note) = step.grid(MOST_ROWS);
-        let lines = [table(grid)].into_iter().chain(note).collect();
+        let (grid, note) = step.grid(MAX_ROWS);
+        let lines = [fit_table(grid)].into_iter().chain(note).collect();
         parts.push(part(&format!("Step {}", step.name), lines));
     }
     if let Some((title, lines)) = results::best(spec, summary) {
@@ -50,11 +50,11 @@ pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -
 /// A row for each objective, then all that is not met, then the verdict.
 pub fn judged(judgement: &Judgement) -> Option<String> {
     let found = judgement.verdict?;
-    let mut lines = Vec::from_iter(verdict::objectives(judgement).map(table));
+    let mut lines = Vec::from_iter(verdict::objectives(judgement).map(fit_table));
     let unmet = verdict::unmet(judgement);
-    let causes = unmet.iter().take(MOST_CAUSES);
+    let causes = unmet.iter().take(MAX_CAUSES);
     lines.extend(causes.map(|check| wrap(&format!("{}: {}", check.result, check.message))));
-    if let Some(hidden @ 1..) = unmet.len().checked_sub(MOST_CAUSES) {
+    if let Some(hidden @ 1..) = unmet.len().checked_sub(MAX_CAUSES) {
         lines.push(format!("and {hidden} more; -o json gives all"));
     }
     let mut line = format!("Verdict {found}");
@@ -68,8 +68,8 @@ pub fn judged(judgement: &Judgement) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-fn coloured(text: &str, mark: impl Into<Mark>) -> StyledObject<String> {
-    match mark.into().tone {
+fn coloured(text: &str, badge: impl Into<Badge>) -> StyledObject<String> {
+    match badge.into().tone {
         Tone::Good => style(wrap(text)).green(),
         Tone::Bad => style(wrap(text)).red(),
         _ => style(wrap(text)).yellow(),
@@ -78,13 +78,13 @@ fn coloured(text: &str, mark: impl Into<Mark>) -> StyledObject<String> {
 
 fn failures(report: &Report) -> Vec<String> {
     let failures = report.failures();
-    let shown = failures.iter().take(MOST_FAILURES).map(|failure| {
+    let shown = failures.iter().take(MAX_FAILURES).map(|failure| {
         let title = style(wrap(&format!("Failed: {}", failure.title())));
         let (cause, output) = (wrap(&failure.cause), tail(&failure.output));
         format!("{}\n{cause}{output}", title.red().bold())
     });
     let mut parts: Vec<_> = shown.collect();
-    if let Some(hidden @ 1..) = failures.len().checked_sub(MOST_FAILURES) {
+    if let Some(hidden @ 1..) = failures.len().checked_sub(MAX_FAILURES) {
         parts.push(format!("Kinds of failure not shown: {hidden}"));
     }
     parts
@@ -95,7 +95,7 @@ fn tail(output: &str) -> String {
     let mut lines = Vec::new();
     for mut line in output.replace('\t', "    ").lines() {
         loop {
-            let (start, rest) = line.split_at(truncate_str(line, COLUMNS - 4, "").len());
+            let (start, rest) = line.split_at(truncate_str(line, LINE_WIDTH - 4, "").len());
             lines.push(format!("\n  {} {start}", style("│").dim()));
             line = rest;
             if line.is_empty() || start.is_empty() {
@@ -103,5 +103,5 @@ fn tail(output: &str) -> String {
             }
         }
     }
-    lines[lines.len().saturating_sub(MOST_TAIL_LINES)..].concat()
+    lines[lines.len().saturating_sub(MAX_TAIL_LINES)..].concat()
 }

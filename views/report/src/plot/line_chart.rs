@@ -7,34 +7,34 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Estimate, FONT, GREY, Pen, SLOT, Scale, Width, mesh, room_for, svg};
+use super::{Estimate, FONT, GREY, Marker, SLOT, Scale, Width, draw_mesh, label_width, svg};
 use crate::terminal::layout::shorten;
 use crate::values::quantity::percent;
 
 const HEIGHT: u32 = 250;
 
-pub struct Lines<'a> {
+pub struct LineChart<'a> {
     pub unit: &'a Unit,
     pub categories: Vec<String>,
-    pub lines: Vec<Line<'a>>,
+    pub lines: Vec<Series<'a>>,
     /// Levels to show as named lines.
     pub bounds: Vec<(&'static str, f64)>,
 }
 
-pub struct Line<'a> {
+pub struct Series<'a> {
     pub(crate) name: String,
     /// Each with the index of its category, in their order.
     pub(crate) points: Vec<(usize, Estimate<'a>)>,
     /// What to say just before a category.
-    breaks: Vec<(usize, String)>,
+    shift_labels: Vec<(usize, String)>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Series<'a> {
     pub fn new(name: String, points: Vec<(usize, Estimate<'a>)>) -> Self {
         Self {
             name,
             points,
-            breaks: Vec::new(),
+            shift_labels: Vec::new(),
         }
     }
 
@@ -42,26 +42,27 @@ impl<'a> Line<'a> {
     pub fn with_shifts(mut self) -> Self {
         let values = Vec::from_iter(self.points.iter().map(|(_, it)| it.value));
         let found = shifts(&values, Question::THRESHOLD).into_iter();
-        self.breaks = Vec::from_iter(found.map(|it| (self.points[it.index].0, percent(it.change))));
+        self.shift_labels =
+            Vec::from_iter(found.map(|it| (self.points[it.index].0, percent(it.change))));
         self
     }
 }
 
-impl Lines<'_> {
-    pub(crate) fn key(&self) -> Vec<(Pen, String)> {
+impl LineChart<'_> {
+    pub(crate) fn legend(&self) -> Vec<(Marker, String)> {
         let names = self.lines.iter().map(|line| line.name.clone());
-        Pen::SERIES.into_iter().zip(names).collect()
+        Marker::SERIES.into_iter().zip(names).collect()
     }
 
-    /// There are pens for the first [`Pen::SERIES`] lines.
+    /// There are pens for the first [`Marker::SERIES`] lines.
     pub fn draw(&self, width: Width) -> Markup {
-        let lines = || Pen::SERIES.into_iter().zip(&self.lines);
+        let lines = || Marker::SERIES.into_iter().zip(&self.lines);
         let points = lines().flat_map(|(_, line)| &line.points);
         let values = points.flat_map(|(_, estimate)| estimate.values());
-        let scale = Scale::of(values.chain(self.bounds.iter().map(|it| it.1)), self.unit);
+        let scale = Scale::fit(values.chain(self.bounds.iter().map(|it| it.1)), self.unit);
         let labels = Vec::from_iter(self.categories.iter().map(|it| shorten(it, 16)));
-        let side = room_for([scale.suffix.clone() + "00000"].iter());
-        let fitting = (width as u32 - side) / (room_for(labels.iter()) + 4);
+        let side = label_width([scale.suffix.clone() + "00000"].iter());
+        let fitting = (width as u32 - side) / (label_width(labels.iter()) + 4);
         let stride = labels.len().div_ceil(fitting as usize).max(1);
         let ticks = (0..labels.len() as i32).step_by(stride);
         let widths = -SLOT / 2..labels.len() as i32 * SLOT - SLOT / 2;
@@ -73,8 +74,8 @@ impl Lines<'_> {
                 .x_label_area_size(28)
                 .y_label_area_size(side)
                 .build_cartesian_2d(widths.clone().with_key_points(ticks), scale.range.clone())?;
-            let label = |place: &i32| labels[(place / SLOT) as usize].clone();
-            mesh(&mut chart, true, &label, &|tick| scale.label(*tick))?;
+            let label = |position: &i32| labels[(position / SLOT) as usize].clone();
+            draw_mesh(&mut chart, true, &label, &|tick| scale.label(*tick))?;
             let plot = chart.plotting_area();
             let rule = |ends: [(i32, f64); 2], colour: RGBColor, text: &str, (side, down)| {
                 let style = TextStyle::from(FONT).pos(Pos::new(side, VPos::Top));
@@ -84,28 +85,29 @@ impl Lines<'_> {
                 plot.draw(&(EmptyElement::at(ends[0]) + text))
             };
             for (name, level) in &self.bounds {
-                let ends = [widths.end, widths.start].map(|x| (x, scale.place(*level)));
+                let ends = [widths.end, widths.start].map(|x| (x, scale.position(*level)));
                 rule(ends, GREY, name, (HPos::Right, -14))?;
             }
-            for (number, (pen, line)) in (0..).zip(lines()) {
+            for (number, (marker, line)) in (0..).zip(lines()) {
                 // Side by side, so that their intervals do not cover each other.
-                let dodge = (2 * number + 1 - lines().count() as i32) * SLOT / 16;
-                let at = |index: usize, value| (index as i32 * SLOT + dodge, scale.place(value));
-                for (index, text) in &line.breaks {
+                let offset = (2 * number + 1 - lines().count() as i32) * SLOT / 16;
+                let at =
+                    |index: usize, value| (index as i32 * SLOT + offset, scale.position(value));
+                for (index, text) in &line.shift_labels {
                     let x = *index as i32 * SLOT - SLOT / 2;
                     let ends = [(x, scale.range.end), (x, scale.range.start)];
-                    rule(ends, pen.0, text, (HPos::Right, 2 + 14 * number))?;
+                    rule(ends, marker.0, text, (HPos::Right, 2 + 14 * number))?;
                 }
                 let path = line.points.iter().map(|(index, it)| at(*index, it.value));
-                plot.draw(&PathElement::new(Vec::from_iter(path), pen.0.mix(0.7)))?;
+                plot.draw(&PathElement::new(Vec::from_iter(path), marker.0.mix(0.7)))?;
                 for (index, estimate) in &line.points {
                     let middle = at(*index, estimate.value);
                     let ends = estimate.interval.map(|it| [it.0, it.1]);
                     let ends = ends.map(|ends| ends.map(|end| at(*index, end)));
-                    let samples = estimate.scattered(SLOT / 12);
+                    let samples = estimate.jittered(SLOT / 12);
                     let samples =
-                        samples.map(|it| (middle.0 + it.0 - SLOT / 24, scale.place(it.1)));
-                    pen.mark(&chart, middle, ends, samples)?;
+                        samples.map(|it| (middle.0 + it.0 - SLOT / 24, scale.position(it.1)));
+                    marker.draw(&chart, middle, ends, samples)?;
                 }
             }
             Ok(())
@@ -114,14 +116,14 @@ impl Lines<'_> {
 }
 
 /// A line as small as a word.
-pub fn spark(values: &[f64]) -> Markup {
-    let scale = Scale::of(values.iter().copied(), &Unit::default());
-    let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.place(*it))));
+pub fn sparkline(values: &[f64]) -> Markup {
+    let scale = Scale::fit(values.iter().copied(), &Unit::default());
+    let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.position(*it))));
     svg((140, 30), |area| {
         let last = (points.len() as i32 - 1).max(1);
         let mut frame = ChartBuilder::on(area);
         let chart = frame.margin(4).build_cartesian_2d(0..last, scale.range)?;
-        let (plot, colour) = (chart.plotting_area(), Pen::SERIES[0].0);
+        let (plot, colour) = (chart.plotting_area(), Marker::SERIES[0].0);
         if let Some(last) = points.last() {
             plot.draw(&Circle::new(*last, 3, colour.filled()))?;
         }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use plotters::coord::ranged1d::Ranged;
 use plotters::prelude::*;
 
-use super::{Chart, Drawn, GREY};
+use super::{Chart, DrawResult, GREY};
 
 /// A colour, and the corners of a shape.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Pen(pub(super) RGBColor, pub(super) &'static [(i32, i32)]);
+pub struct Marker(pub(super) RGBColor, pub(super) &'static [(i32, i32)]);
 
 #[rustfmt::skip]
-impl Pen {
+impl Marker {
     const ROUND: &[(i32, i32)] =
         &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)];
     const SQUARE: &[(i32, i32)] = &[(-4, -4), (4, -4), (4, 4), (-4, 4)];
@@ -34,14 +34,14 @@ impl Pen {
     ];
     pub(crate) const GOOD: Self = Self(RGBColor(0x2f, 0x9e, 0x62), Self::SQUARE);
     pub(crate) const BAD: Self = Self(RGBColor(0xe5, 0x48, 0x4d), Self::CROSS);
-    pub(crate) const DOUBTFUL: Self = Self(RGBColor(0xc9, 0x8a, 0x0b), Self::DIAMOND);
-    pub(crate) const PLAIN: Self = Self(GREY, Self::ROUND);
+    pub(crate) const WARNING: Self = Self(RGBColor(0xc9, 0x8a, 0x0b), Self::DIAMOND);
+    pub(crate) const NEUTRAL: Self = Self(GREY, Self::ROUND);
     pub(crate) const WAIT: Self = Self(GREY, &[(-7, -1), (7, -1), (7, 1), (-7, 1)]);
 }
 
-impl Pen {
+impl Marker {
     /// Draws a mean at `middle`, its interval from one of `ends` to the other, and its samples.
-    pub(super) fn mark<
+    pub(super) fn draw<
         X: Ranged<ValueType: Copy + 'static>,
         Y: Ranged<ValueType: Copy + 'static>,
     >(
@@ -50,7 +50,7 @@ impl Pen {
         middle: (X::ValueType, Y::ValueType),
         ends: Option<[(X::ValueType, Y::ValueType); 2]>,
         samples: impl IntoIterator<Item = (X::ValueType, Y::ValueType)>,
-    ) -> Drawn {
+    ) -> DrawResult {
         let area = chart.plotting_area();
         // Of thousands of samples, most fall on a pixel that has one.
         let (mut pixels, samples) = (BTreeSet::new(), samples.into_iter());

@@ -15,9 +15,9 @@ use plotters::coord::Shift;
 use plotters::coord::ranged1d::{Ranged, ValueFormatter};
 use plotters::prelude::*;
 
-pub(crate) use intervals::{Row, rows};
-pub use line_chart::{Line, Lines, spark};
-pub use marker::Pen;
+pub(crate) use intervals::{IntervalRow, intervals};
+pub use line_chart::{LineChart, Series, sparkline};
+pub use marker::Marker;
 use scale::{Scale, extremes};
 pub(crate) use timeline::{Bar, Lane, timeline};
 
@@ -27,7 +27,7 @@ const GREY: RGBColor = RGBColor(0x8a, 0x90, 0x9c);
 const FONT: (&str, u32) = ("sans-serif", 15);
 const LETTER_WIDTH: u32 = 7;
 
-type Drawn = Result<(), Box<dyn Error>>;
+type DrawResult = Result<(), Box<dyn Error>>;
 type Chart<'a, 'b, X, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<X, Y>>;
 
 /// In pixels. A page holds two narrow plots side by side.
@@ -65,12 +65,12 @@ impl Estimate<'_> {
         ends.chain([self.value]).chain(self.samples.iter().copied())
     }
 
-    /// Each sample with a place in `0..=most`, so that equal ones do not hide each other. A single
+    /// Each sample with a place in `0..=max`, so that equal ones do not hide each other. A single
     /// one is the mean.
-    fn scattered(&self, most: i32) -> impl Iterator<Item = (i32, f64)> {
+    fn jittered(&self, max: i32) -> impl Iterator<Item = (i32, f64)> {
         let gaps = self.samples.len().saturating_sub(1);
         let samples = self.samples.iter().enumerate().filter(move |_| gaps > 0);
-        samples.map(move |(index, value)| ((index * most as usize / gaps) as i32, *value))
+        samples.map(move |(index, value)| ((index * max as usize / gaps) as i32, *value))
     }
 }
 
@@ -86,25 +86,25 @@ pub fn time_labels(times: &[Time]) -> Vec<String> {
 }
 
 /// The width in pixels that these labels need beside an axis.
-fn room_for<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
+fn label_width<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
     let widths = labels.map(|it| console::measure_text_width(it));
     widths.max().unwrap_or(0) as u32 * LETTER_WIDTH + 14
 }
 
 /// Lines across the numeric axis, and the labels of both.
-fn mesh<X, Y>(
+fn draw_mesh<X, Y>(
     chart: &mut Chart<X, Y>,
-    is_upright: bool,
+    is_vertical: bool,
     x_label: &dyn Fn(&X::ValueType) -> String,
     y_label: &dyn Fn(&Y::ValueType) -> String,
-) -> Drawn
+) -> DrawResult
 where
     X: Ranged + ValueFormatter<X::ValueType>,
     Y: Ranged + ValueFormatter<Y::ValueType>,
 {
     let ticks = chart.plotting_area().dim_in_pixel().0 as usize / 70;
     let mut mesh = chart.configure_mesh();
-    match is_upright {
+    match is_vertical {
         true => mesh.disable_x_mesh().y_labels(7),
         false => mesh.disable_y_mesh().x_labels(ticks.max(4)),
     };
@@ -120,7 +120,10 @@ where
 }
 
 /// The backend escapes all text.
-fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn) -> Markup {
+fn svg(
+    size: (u32, u32),
+    draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> DrawResult,
+) -> Markup {
     let mut svg = String::new();
     let drawn = draw(&SVGBackend::with_string(&mut svg, size).into_drawing_area());
     match drawn {
@@ -139,11 +142,11 @@ pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
 }
 
 /// A plot with its title and its key.
-pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> Markup {
-    let swatch = |pen: &Pen| {
-        let corners = Vec::from_iter(pen.1.iter().map(|(x, y)| (x + 7, y + 7)));
+pub fn figure(title: &str, note: &str, legend: &[(Marker, String)], plot: Markup) -> Markup {
+    let swatch = |marker: &Marker| {
+        let corners = Vec::from_iter(marker.1.iter().map(|(x, y)| (x + 7, y + 7)));
         svg((14, 14), |area| {
-            Ok(area.draw(&Polygon::new(corners, pen.0))?)
+            Ok(area.draw(&Polygon::new(corners, marker.0))?)
         })
     };
     let (title, note) = (safe_line(title), safe_line(note));
@@ -151,8 +154,8 @@ pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> M
         figure {
             figcaption { b { (title) } " " span.muted { (note) } }
             div.plot role="img" aria-label={ (title) " " (note) } { (plot) }
-            @if key.len() > 1 {
-                ul.key { @for (pen, name) in key { li { (swatch(pen)) (safe_line(name)) } } }
+            @if legend.len() > 1 {
+                ul.key { @for (marker, name) in legend { li { (swatch(marker)) (safe_line(name)) } } }
             }
         }
     }
@@ -176,16 +179,16 @@ mod tests {
             ([1e6, 1e6 + 1e-9], "", "1M"),
             ([f64::NAN, f64::INFINITY], "", "0"),
         ] {
-            let row = Row {
+            let row = IntervalRow {
                 label: String::new(),
-                pen: Pen::PLAIN,
+                marker: Marker::NEUTRAL,
                 estimate: Estimate {
                     value: samples[0],
                     interval: None,
                     samples: &samples,
                 },
             };
-            let plot = rows(&[row], &Unit(unit.to_owned()), Width::Narrow, None).0;
+            let plot = intervals(&[row], &Unit(unit.to_owned()), Width::Narrow, None).0;
             assert!(plot.lines().any(|it| it == tick), "no {tick} in {plot}");
         }
     }

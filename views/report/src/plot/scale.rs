@@ -15,9 +15,9 @@ pub(super) struct Scale {
 }
 
 impl Scale {
-    pub(super) fn of(values: impl Iterator<Item = f64>, unit: &Unit) -> Self {
-        let (least, most) = extremes(values);
-        let size = least.abs().max(most.abs());
+    pub(super) fn fit(values: impl Iterator<Item = f64>, unit: &Unit) -> Self {
+        let (min, max) = extremes(values);
+        let size = min.abs().max(max.abs());
         let (mut factor, mut suffix) = Quantity::new(size, unit).scale();
         if size > 0.0 && !(1e-4..1e7).contains(&(size / factor)) {
             let exponent = (size / factor).log10().floor().max(-290.0);
@@ -26,12 +26,12 @@ impl Scale {
                 format!("e{exponent}{suffix}"),
             );
         }
-        Self::new(least / factor, most / factor, factor, suffix)
+        Self::new(min / factor, max / factor, factor, suffix)
     }
 
-    fn new(least: f64, most: f64, factor: f64, suffix: String) -> Self {
-        let size = least.abs().max(most.abs());
-        let margin = match most - least {
+    fn new(min: f64, max: f64, factor: f64, suffix: String) -> Self {
+        let size = min.abs().max(max.abs());
+        let margin = match max - min {
             _ if size < 1e-6 => 1.0,
             width if width < size * 1e-5 => size * 0.05,
             width => width * 0.08,
@@ -39,11 +39,11 @@ impl Scale {
         Self {
             factor,
             suffix: shorten(&suffix, 12),
-            range: least - margin..most + margin,
+            range: min - margin..max + margin,
         }
     }
 
-    pub(super) fn place(&self, value: f64) -> f64 {
+    pub(super) fn position(&self, value: f64) -> f64 {
         (value / self.factor).clamp(self.range.start, self.range.end)
     }
 

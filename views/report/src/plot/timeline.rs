@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::Markup;
 use plotters::prelude::*;
 
-use super::{Pen, SLOT, Scale, Width, extremes, mesh, room_for, svg};
+use super::{Marker, SLOT, Scale, Width, draw_mesh, extremes, label_width, svg};
 use crate::terminal::layout::shorten;
 
 const LANE_HEIGHT: u32 = 22;
@@ -19,7 +19,7 @@ pub(crate) struct Lane {
 pub(crate) struct Bar {
     pub(crate) from: f64,
     pub(crate) to: f64,
-    pub(crate) pen: Pen,
+    pub(crate) marker: Marker,
 }
 
 /// A wait is thin. All but waits and successes end in their pen's shape.
@@ -37,7 +37,7 @@ pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
         range: first / factor..last.max(0.01) / factor * 1.01,
     };
     let labels = Vec::from_iter(lanes.iter().rev().map(|lane| shorten(&lane.label, 48)));
-    let places = Vec::from_iter((0..lanes.len() as i32).map(|index| index * SLOT));
+    let positions = Vec::from_iter((0..lanes.len() as i32).map(|index| index * SLOT));
     let heights = -SLOT * 2 / 3..lanes.len() as i32 * SLOT - SLOT / 3;
     svg(
         (Width::Wide as u32, lanes.len() as u32 * LANE_HEIGHT + 40),
@@ -45,28 +45,31 @@ pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
             let mut chart = ChartBuilder::on(area)
                 .margin_right(20)
                 .x_label_area_size(28)
-                .y_label_area_size(room_for(labels.iter()))
-                .build_cartesian_2d(scale.range.clone(), heights.with_key_points(places.clone()))?;
-            let label = |place: &i32| labels[(place / SLOT) as usize].clone();
-            mesh(&mut chart, false, &|tick| scale.label(*tick), &label)?;
-            for (lane, y) in lanes.iter().rev().zip(places) {
-                let is_usual = |bar: &&Bar| [Pen::WAIT, Pen::GOOD].contains(&bar.pen);
+                .y_label_area_size(label_width(labels.iter()))
+                .build_cartesian_2d(
+                    scale.range.clone(),
+                    heights.with_key_points(positions.clone()),
+                )?;
+            let label = |position: &i32| labels[(position / SLOT) as usize].clone();
+            draw_mesh(&mut chart, false, &|tick| scale.label(*tick), &label)?;
+            for (lane, y) in lanes.iter().rev().zip(positions) {
+                let is_usual = |bar: &&Bar| [Marker::WAIT, Marker::GOOD].contains(&bar.marker);
                 let (usual, others): (Vec<_>, Vec<_>) = lane.bars.iter().partition(is_usual);
                 // Thousands of jobs fall on the same few pixels.
                 let mut drawn = BTreeSet::new();
                 for bar in usual.into_iter().chain(others) {
-                    let [from, to] = [bar.from, bar.to].map(|time| (scale.place(time), y));
+                    let [from, to] = [bar.from, bar.to].map(|time| (scale.position(time), y));
                     let [left, right] = [from, to].map(|at| chart.backend_coord(&at).0);
-                    if !drawn.insert((left, right, bar.pen.1)) {
+                    if !drawn.insert((left, right, bar.marker.1)) {
                         continue;
                     }
-                    let half = if bar.pen == Pen::WAIT { 1 } else { 6 };
+                    let half = if bar.marker == Marker::WAIT { 1 } else { 6 };
                     let corners = [(0, -half), ((right - left - 1).max(2), half)];
                     let opacity = if is_usual(&bar) { 0.85 } else { 0.4 };
-                    let shape = Rectangle::new(corners, bar.pen.0.mix(opacity).filled());
+                    let shape = Rectangle::new(corners, bar.marker.0.mix(opacity).filled());
                     (chart.plotting_area()).draw(&(EmptyElement::at(from) + shape))?;
                     if !is_usual(&bar) {
-                        bar.pen.mark(&chart, to, None, [])?;
+                        bar.marker.draw(&chart, to, None, [])?;
                     }
                 }
             }

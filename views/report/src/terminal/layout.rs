@@ -7,32 +7,32 @@ use super::table::Table;
 use crate::values::grid::{Cell, Grid, Heading};
 
 /// The widest line of a summary.
-pub(crate) const COLUMNS: usize = 100;
+pub(crate) const LINE_WIDTH: usize = 100;
 
 /// It gives up, one after the other and only as far as need be: the least and the greatest sample,
 /// the interval of a change, a column for each axis, and the middle of long names.
-pub(crate) fn table(mut grid: Grid) -> String {
+pub(crate) fn fit_table(mut grid: Grid) -> String {
     let fits = |grid: &Grid| {
         draw(grid)
             .lines()
-            .all(|it| measure_text_width(it) <= COLUMNS)
+            .all(|it| measure_text_width(it) <= LINE_WIDTH)
     };
     for titles in [&["Min", "Max"][..], &["90% interval"]] {
         if !fits(&grid) {
-            grid = grid.without(|it| matches!(it, Heading::Ours(title) if titles.contains(title)));
+            grid = grid.without(|it| matches!(it, Heading::Fixed(title) if titles.contains(title)));
         }
     }
     let mut legend = String::new();
     if !fits(&grid) {
         (grid, legend) = number_cells(grid);
     }
-    for most in [60, 48, 40, 34, 28, 24, 20, 16, 12, 8] {
+    for max_width in [60, 48, 40, 34, 28, 24, 20, 16, 12, 8] {
         if fits(&grid) {
             break;
         }
         for cell in grid.rows.iter_mut().flatten() {
             if let Cell::Text(text) | Cell::Number(text) = cell {
-                *text = shorten(text, most);
+                *text = shorten(text, max_width);
             }
         }
     }
@@ -41,7 +41,7 @@ pub(crate) fn table(mut grid: Grid) -> String {
 
 fn draw(grid: &Grid) -> String {
     let headings = grid.headings.iter().map(|heading| match heading {
-        Heading::Ours(title) => title.to_uppercase(),
+        Heading::Fixed(title) => title.to_uppercase(),
         Heading::Axis(name) => name.clone(),
     });
     let numbers = (0..grid.headings.len()).filter(|column| grid.is_numeric(*column));
@@ -63,21 +63,21 @@ fn number_cells(mut grid: Grid) -> (Grid, String) {
         let values = grid.headings.iter().zip(&*row).filter(|it| is_axis(it.0));
         let pairs = values.map(|(axis, value)| format!("{}={}", axis.as_str(), value.as_str()));
         let cell = Vec::from_iter(pairs).join(" ");
-        let place = cells.iter().position(|known| *known == cell);
-        row[first] = Cell::Text(format!("#{}", place.unwrap_or(cells.len()) + 1));
-        cells.extend(place.is_none().then_some(cell));
+        let index = cells.iter().position(|known| *known == cell);
+        row[first] = Cell::Text(format!("#{}", index.unwrap_or(cells.len()) + 1));
+        cells.extend(index.is_none().then_some(cell));
     }
-    grid.headings[first] = Heading::Ours("Cell");
+    grid.headings[first] = Heading::Fixed("Cell");
     let line = |(cell, number)| format!("\n{}", wrap(&format!("#{number}: {cell}")));
     let legend = cells.iter().zip(1..).map(line).collect();
     (grid.without(is_axis), legend)
 }
 
 /// Cuts out the middle, since long names tend to differ at their ends.
-pub(crate) fn shorten(name: &str, most: usize) -> String {
+pub(crate) fn shorten(name: &str, max_width: usize) -> String {
     let mut characters: Vec<char> = safe_line(name).chars().take(1000).collect();
     let mut short = String::from_iter(&characters);
-    while measure_text_width(&short) > most {
+    while measure_text_width(&short) > max_width {
         characters.remove(characters.len() / 2);
         let (start, end) = characters.split_at(characters.len() / 2);
         short = start.iter().chain(&['…']).chain(end).collect();
@@ -88,8 +88,8 @@ pub(crate) fn shorten(name: &str, most: usize) -> String {
 /// Safe text, broken between words. Further lines are indented.
 pub(crate) fn wrap(text: &str) -> String {
     let text = safe_line(text);
-    let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, COLUMNS - 2)));
-    wrap_lines(&words.join(" "), COLUMNS, "  ").join("\n")
+    let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, LINE_WIDTH - 2)));
+    wrap_lines(&words.join(" "), LINE_WIDTH, "  ").join("\n")
 }
 
 /// Breaks `text` at spaces only, so that names and paths stay whole. `indent` starts each line but

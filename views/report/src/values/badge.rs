@@ -6,86 +6,86 @@ use benchfold_events::{Comparison, Grade, Level, Phase, Verdict};
 
 /// A word that judges. It always shows as that word, with a sign and a colour beside it.
 #[derive(Clone, PartialEq)]
-pub struct Mark {
-    pub(crate) word: String,
+pub struct Badge {
+    pub(crate) label: String,
     pub(crate) tone: Tone,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
     Good,
-    Doubtful,
+    Warning,
     Bad,
-    Busy,
+    InProgress,
     Neutral,
     Best,
 }
 
-impl Mark {
-    pub fn new(word: &str, tone: Tone) -> Self {
-        let word = word.to_owned();
-        Self { word, tone }
+impl Badge {
+    pub fn new(label: &str, tone: Tone) -> Self {
+        let label = label.to_owned();
+        Self { label, tone }
     }
 
-    fn of(value: impl fmt::Debug, tone: Tone) -> Self {
+    fn from_variant(value: impl fmt::Debug, tone: Tone) -> Self {
         Self::new(&format!("{value:?}"), tone)
     }
 }
 
-impl From<Verdict> for Mark {
+impl From<Verdict> for Badge {
     fn from(verdict: Verdict) -> Self {
         let tone = match verdict {
             Verdict::Pass => Tone::Good,
-            Verdict::Warning | Verdict::Inconclusive => Tone::Doubtful,
+            Verdict::Warning | Verdict::Inconclusive => Tone::Warning,
             Verdict::Fail => Tone::Bad,
         };
-        Self::of(verdict, tone)
+        Self::from_variant(verdict, tone)
     }
 }
 
-impl From<Grade> for Mark {
+impl From<Grade> for Badge {
     fn from(grade: Grade) -> Self {
         let tone = match grade {
             Grade::Info => Tone::Neutral,
             Grade::Pass => Tone::Good,
-            Grade::Warning | Grade::NoData => Tone::Doubtful,
+            Grade::Warning | Grade::NoData => Tone::Warning,
             Grade::Fail => Tone::Bad,
         };
-        Self::of(grade, tone)
+        Self::from_variant(grade, tone)
     }
 }
 
-impl From<Phase> for Mark {
+impl From<Phase> for Badge {
     fn from(phase: Phase) -> Self {
         let tone = match phase {
-            Phase::Pending | Phase::Running => Tone::Busy,
+            Phase::Pending | Phase::Running => Tone::InProgress,
             Phase::Succeeded => Tone::Good,
             Phase::Failed => Tone::Bad,
-            Phase::Cancelled => Tone::Doubtful,
+            Phase::Cancelled => Tone::Warning,
         };
-        Self::of(phase, tone)
+        Self::from_variant(phase, tone)
     }
 }
 
-impl From<Comparison> for Mark {
+impl From<Comparison> for Badge {
     fn from(comparison: Comparison) -> Self {
         let tone = match comparison {
             Comparison::Regression => Tone::Bad,
             Comparison::Improvement => Tone::Good,
             Comparison::Unchanged => Tone::Neutral,
-            Comparison::Inconclusive => Tone::Doubtful,
+            Comparison::Inconclusive => Tone::Warning,
         };
-        Self::of(comparison, tone)
+        Self::from_variant(comparison, tone)
     }
 }
 
-impl From<Level> for Mark {
+impl From<Level> for Badge {
     fn from(level: Level) -> Self {
         let tone = match level {
             Level::Ideal => Tone::Good,
-            Level::Degraded => Tone::Doubtful,
+            Level::Degraded => Tone::Warning,
             Level::Broken => Tone::Bad,
         };
-        Self::of(level, tone)
+        Self::from_variant(level, tone)
     }
 }

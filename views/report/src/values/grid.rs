@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use benchfold_text::safe_line;
 
-use super::badge::Mark;
+use super::badge::Badge;
 
 #[derive(Clone)]
 pub(crate) struct Grid {
@@ -14,7 +14,7 @@ pub(crate) struct Grid {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Heading {
-    Ours(&'static str),
+    Fixed(&'static str),
     Axis(String),
 }
 
@@ -24,7 +24,7 @@ pub(crate) enum Cell {
     Text(String),
     /// It is aligned to the right, and holds a unit that a user may have named.
     Number(String),
-    Mark(Mark),
+    Badge(Badge),
 }
 
 impl Grid {
@@ -60,7 +60,7 @@ impl Grid {
 impl Heading {
     pub(crate) fn as_str(&self) -> &str {
         match self {
-            Self::Ours(title) => title,
+            Self::Fixed(title) => title,
             Self::Axis(name) => name,
         }
     }
@@ -75,15 +75,15 @@ impl Cell {
         number.map_or(Self::Empty, |number| Self::Number(safe_line(number)))
     }
 
-    pub(crate) fn mark(mark: Option<impl Into<Mark>>) -> Self {
-        mark.map_or(Self::Empty, |mark| Self::Mark(mark.into()))
+    pub(crate) fn badge(badge: Option<impl Into<Badge>>) -> Self {
+        badge.map_or(Self::Empty, |badge| Self::Badge(badge.into()))
     }
 
     pub(crate) fn as_str(&self) -> &str {
         match self {
             Self::Empty => "",
             Self::Text(text) | Self::Number(text) => text,
-            Self::Mark(mark) => &mark.word,
+            Self::Badge(badge) => &badge.label,
         }
     }
 }

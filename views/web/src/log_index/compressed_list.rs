@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 /// Larger blocks compress better, and make each read slower.
 const BLOCK_BYTES: usize = 64 << 10;
 
-pub(super) struct Shelf<T> {
+pub(super) struct CompressedList<T> {
     /// Compressed, each with the number of its first item.
     blocks: Vec<(usize, Box<[u8]>)>,
     /// The block that is being filled, and the number of its first item.
@@ -18,31 +18,31 @@ pub(super) struct Shelf<T> {
     /// Where each item begins in its block.
     offsets: Vec<u32>,
     /// The block that was read last, and its number.
-    unpacked: RefCell<Option<(usize, Vec<u8>)>>,
+    cached_block: RefCell<Option<(usize, Vec<u8>)>>,
     items: PhantomData<T>,
 }
 
-impl<T> Default for Shelf<T> {
+impl<T> Default for CompressedList<T> {
     fn default() -> Self {
         Self {
             blocks: Vec::new(),
             open: (0, Vec::new()),
             offsets: Vec::new(),
-            unpacked: RefCell::new(None),
+            cached_block: RefCell::new(None),
             items: PhantomData,
         }
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Shelf<T> {
+impl<T: Serialize + DeserializeOwned> CompressedList<T> {
     /// Gives the item's number.
     pub(super) fn push(&mut self, item: &T) -> usize {
         let (first, bytes) = &mut self.open;
         self.offsets.push(bytes.len() as u32);
         serde_json::to_writer(&mut *bytes, item).expect("what a record holds is JSON");
         if bytes.len() >= BLOCK_BYTES {
-            let packed = zstd::bulk::compress(bytes, 1).expect("any bytes can be compressed");
-            self.blocks.push((*first, packed.as_slice().into()));
+            let compressed = zstd::bulk::compress(bytes, 1).expect("any bytes can be compressed");
+            self.blocks.push((*first, compressed.as_slice().into()));
             *first = self.offsets.len();
             bytes.clear();
         }
@@ -60,11 +60,14 @@ impl<T: Serialize + DeserializeOwned> Shelf<T> {
             return read(&self.open.1);
         }
         let block = self.blocks.partition_point(|(first, _)| *first <= number) - 1;
-        let mut unpacked = self.unpacked.borrow_mut();
-        if unpacked.as_ref().is_none_or(|(known, _)| *known != block) {
-            *unpacked = Some((block, zstd::decode_all(&*self.blocks[block].1).ok()?));
+        let mut cached_block = self.cached_block.borrow_mut();
+        if cached_block
+            .as_ref()
+            .is_none_or(|(known, _)| *known != block)
+        {
+            *cached_block = Some((block, zstd::decode_all(&*self.blocks[block].1).ok()?));
         }
-        read(&unpacked.as_ref()?.1)
+        read(&cached_block.as_ref()?.1)
     }
 }
 
@@ -75,12 +78,12 @@ mod tests {
     #[test]
     fn every_item_comes_back_in_any_order() {
         let item = |number: usize| format!("{number}é").repeat(number % 7 * number % 9000);
-        let mut shelf = Shelf::default();
-        (0..2000).for_each(|number| assert_eq!(shelf.push(&item(number)), number));
-        assert!(shelf.blocks.len() > 10);
+        let mut list = CompressedList::default();
+        (0..2000).for_each(|number| assert_eq!(list.push(&item(number)), number));
+        assert!(list.blocks.len() > 10);
         for number in (0..2000).map(|number| number * 37 % 2000) {
-            assert_eq!(shelf.get(number), Some(item(number)));
+            assert_eq!(list.get(number), Some(item(number)));
         }
-        assert_eq!(shelf.get(2000), None);
+        assert_eq!(list.get(2000), None);
     }
 }

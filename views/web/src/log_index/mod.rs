@@ -14,9 +14,9 @@ use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
 use benchfold_report::scenario_name;
 
-use compressed_list::Shelf;
-use record_summary::Telling;
-pub use state::{Moment, Sighting};
+use compressed_list::CompressedList;
+use record_summary::RecordSummary;
+pub use state::{LogState, ObjectState};
 
 #[derive(Default)]
 pub struct Archive {
@@ -25,13 +25,13 @@ pub struct Archive {
     is_untimed: bool,
     replay: Replay<Controller>,
     /// Of the objects of our own kinds.
-    lives: BTreeMap<Uid, Life>,
-    objects: Shelf<Object>,
+    histories: BTreeMap<Uid, Life>,
+    objects: CompressedList<Object>,
     /// One for each record.
-    tellings: Shelf<Telling>,
+    summaries: CompressedList<RecordSummary>,
     positions: Vec<Position>,
     /// The records that hold a decision.
-    decisive: Vec<Position>,
+    decision_records: Vec<Position>,
 }
 
 pub struct Life {
@@ -43,22 +43,22 @@ pub struct Life {
     pub family: String,
     pub(crate) created: Time,
     owner: Option<Uid>,
-    stages: Vec<Stage>,
+    revisions: Vec<Revision>,
 }
 
 /// What an object was, from one record up to the next stage.
 #[derive(Clone, Copy)]
-struct Stage {
+struct Revision {
     since: Position,
     version: Version,
     /// Its place in [`Archive::objects`].
     number: usize,
     phase: Phase,
-    is_gone: bool,
+    is_deleted: bool,
 }
 
 impl Archive {
-    pub(crate) fn of(header: &Header) -> Self {
+    pub(crate) fn from_header(header: &Header) -> Self {
         Self {
             is_local: header.world == "local",
             is_untimed: header.untimed,
@@ -72,26 +72,30 @@ impl Archive {
     }
 
     pub fn add(&mut self, record: &Record) {
-        self.tellings
-            .push(&Telling::of(record, self.replay.driver(), self.is_untimed));
+        self.summaries.push(&RecordSummary::new(
+            record,
+            self.replay.driver(),
+            self.is_untimed,
+        ));
         self.positions.push(record.position);
         let touched = self.touched_by(record);
         self.replay.fold(record);
         for uid in touched {
-            self.look_at(uid, record.position);
+            self.record_revision(uid, record.position);
         }
         if matches!(&record.entry, Entry::Planned(decisions) if !decisions.is_empty()) {
-            self.decisive.push(record.position);
+            self.decision_records.push(record.position);
         }
     }
 
     /// What may be otherwise after `record`. Whether it is, only the machine knows.
     fn touched_by(&self, record: &Record) -> Vec<Uid> {
         let alive = |kind: Option<Kind>| {
-            let lives = self.lives.values();
-            let lives = lives.filter(|life| kind.is_none_or(|kind| kind == life.kind));
-            let lives = lives.filter(|life| life.stages.last().is_some_and(|it| !it.is_gone));
-            lives.map(|life| life.uid).collect()
+            let histories = self.histories.values();
+            let histories = histories.filter(|life| kind.is_none_or(|kind| kind == life.kind));
+            let histories =
+                histories.filter(|life| life.revisions.last().is_some_and(|it| !it.is_deleted));
+            histories.map(|life| life.uid).collect()
         };
         match &record.entry {
             Entry::Event(Event::Observed(object)) => vec![object.meta().uid],
@@ -111,15 +115,18 @@ impl Archive {
         }
     }
 
-    fn look_at(&mut self, uid: Uid, since: Position) {
-        let last = self.lives.get(&uid).and_then(|life| life.stages.last());
-        let last = last.filter(|stage| !stage.is_gone).copied();
+    fn record_revision(&mut self, uid: Uid, since: Position) {
+        let last = self
+            .histories
+            .get(&uid)
+            .and_then(|life| life.revisions.last());
+        let last = last.filter(|revision| !revision.is_deleted).copied();
         let object = self.replay.driver().machine().object(uid);
         let Some(object) = object.filter(|it| it.kind().is_ours()) else {
-            if let Some((life, last)) = self.lives.get_mut(&uid).zip(last) {
-                life.stages.push(Stage {
+            if let Some((life, last)) = self.histories.get_mut(&uid).zip(last) {
+                life.revisions.push(Revision {
                     since,
-                    is_gone: true,
+                    is_deleted: true,
                     ..last
                 });
             }
@@ -127,22 +134,22 @@ impl Archive {
         };
         let (kind, meta) = (object.kind(), object.meta());
         if last.is_none_or(|last| last.version != meta.version) {
-            let life = self.lives.entry(uid);
-            life.or_insert_with(|| Life::of(kind, meta))
-                .stages
-                .push(Stage {
+            let life = self.histories.entry(uid);
+            life.or_insert_with(|| Life::new(kind, meta))
+                .revisions
+                .push(Revision {
                     since,
                     version: meta.version,
                     number: self.objects.push(object),
                     phase: object.standing().map(|it| it.phase).unwrap_or_default(),
-                    is_gone: false,
+                    is_deleted: false,
                 });
         }
     }
 }
 
 impl Life {
-    fn of(kind: Kind, meta: &Meta) -> Self {
+    fn new(kind: Kind, meta: &Meta) -> Self {
         Self {
             uid: meta.uid,
             kind,
@@ -154,13 +161,16 @@ impl Life {
             },
             created: meta.created,
             owner: meta.owner.as_ref().map(|owner| owner.uid),
-            stages: Vec::new(),
+            revisions: Vec::new(),
         }
     }
 
     /// The first and the last record that changed it.
     pub(crate) fn span(&self) -> Option<(Position, Position)> {
-        let last = self.stages.iter().rfind(|stage| !stage.is_gone)?;
-        Some((self.stages.first()?.since, last.since))
+        let last = self
+            .revisions
+            .iter()
+            .rfind(|revision| !revision.is_deleted)?;
+        Some((self.revisions.first()?.since, last.since))
     }
 }

@@ -8,44 +8,44 @@ use benchfold_machine::Controller;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Telling {
+pub(crate) struct RecordSummary {
     /// Without a clock, the time that the object states for its news, if any.
     pub(crate) at: Option<Time>,
     /// As in `Pod hello-1-x`; empty where it concerns no one object.
     pub(crate) about: String,
     pub(crate) text: String,
-    pub(crate) decisions: Vec<Choice>,
+    pub(crate) decisions: Vec<DecisionSummary>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Choice {
+pub(crate) struct DecisionSummary {
     pub(crate) about: String,
     pub(crate) text: String,
     /// Absent for a timer.
     pub(crate) cause: Option<Position>,
 }
 
-impl Telling {
+impl RecordSummary {
     /// `driver` has yet to fold `record`.
-    pub(super) fn of(record: &Record, driver: &Driver<Controller>, is_untimed: bool) -> Self {
+    pub(super) fn new(record: &Record, driver: &Driver<Controller>, is_untimed: bool) -> Self {
         let machine = driver.machine();
         let named = |uid: Uid| machine.object(uid).map(name).unwrap_or_default();
-        let choice = |decision: &Decision<Controller>| Choice {
+        let summarise = |decision: &Decision<Controller>| DecisionSummary {
             about: named(decision.key.uid),
-            text: intent(&decision.action),
+            text: action_text(&decision.action),
             cause: Some(decision.cause).filter(|cause| *cause != record.position),
         };
-        let (mut decisions, mut stated) = (Vec::new(), None);
+        let (mut decisions, mut stated_time) = (Vec::new(), None);
         let (about, text) = match &record.entry {
             Entry::Started { .. } => (String::new(), "the controller started".to_owned()),
             Entry::Trimmed(it) => {
                 let text = format!("the records before {} were trimmed", it.start);
                 (String::new(), text)
             }
-            Entry::Event(event) => seen(event, machine, &mut stated),
+            Entry::Event(event) => describe_event(event, machine, &mut stated_time),
             Entry::Reply { to, outcome } => match driver.unanswered(*to) {
                 Some((key, action)) => {
-                    let asked = intent(action);
+                    let asked = action_text(action);
                     let answer = describe::outcome(action, outcome).unwrap_or("done".to_owned());
                     (named(key.uid), format!("{asked} → {answer}"))
                 }
@@ -55,7 +55,7 @@ impl Telling {
                 ),
             },
             Entry::Planned(planned) => {
-                decisions.extend(planned.iter().map(choice));
+                decisions.extend(planned.iter().map(summarise));
                 let text = match &decisions[..] {
                     [] => "nothing to do".to_owned(),
                     [only] => format!("decided to {}", only.text),
@@ -68,7 +68,11 @@ impl Telling {
             }
         };
         Self {
-            at: if is_untimed { stated } else { Some(record.at) },
+            at: if is_untimed {
+                stated_time
+            } else {
+                Some(record.at)
+            },
             about,
             text,
             decisions,
@@ -76,7 +80,7 @@ impl Telling {
     }
 }
 
-fn intent(action: &Action) -> String {
+fn action_text(action: &Action) -> String {
     let text = describe::decision(action).text;
     match action {
         Action::WriteStatus(..) => format!("write the status “{text}”"),
@@ -88,20 +92,27 @@ fn name(object: &Object) -> String {
     format!("{} {}", object.kind(), object.meta().name)
 }
 
-fn seen(event: &Event, machine: &Controller, stated: &mut Option<Time>) -> (String, String) {
+fn describe_event(
+    event: &Event,
+    machine: &Controller,
+    stated_time: &mut Option<Time>,
+) -> (String, String) {
     let named = |uid: Uid| machine.object(uid).map(name);
     match event {
         Event::Observed(object) => {
             let before = machine.object(object.meta().uid);
-            let mut news = describe::news(before, object, false);
+            let mut changes = describe::changes(before, object, false);
             let status = object.standing();
             let status = status.filter(|it| before.and_then(Object::standing) != Some(it));
-            news.extend(status.map(|it| describe::status(object.kind(), it)));
-            *stated = news.iter().filter_map(|fact| fact.stated).max();
-            let news = Vec::from_iter(news.into_iter().map(|fact| fact.text));
-            match news.is_empty() {
+            changes.extend(status.map(|it| describe::status(object.kind(), it)));
+            *stated_time = changes
+                .iter()
+                .filter_map(|description| description.stated_time)
+                .max();
+            let changes = Vec::from_iter(changes.into_iter().map(|description| description.text));
+            match changes.is_empty() {
                 true => (name(object), "a new version".to_owned()),
-                false => (name(object), news.join("; ")),
+                false => (name(object), changes.join("; ")),
             }
         }
         Event::Removed { kind, uid, .. } => {

@@ -4,98 +4,100 @@ use benchfold_core::Position;
 use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
 use benchfold_report::Report;
 
-use super::{Archive, Life, Stage, Telling};
+use super::{Archive, Life, RecordSummary, Revision};
 
 #[derive(Clone, Copy)]
-pub struct Moment<'a> {
-    archive: &'a Archive,
+pub struct LogState<'a> {
+    index: &'a Archive,
     /// How many records it has seen.
     count: usize,
 }
 
-/// An object that there is, or has been, at a [`Moment`].
+/// An object that there is, or has been, at a [`LogState`].
 #[derive(Clone, Copy)]
-pub struct Sighting<'a> {
-    archive: &'a Archive,
+pub struct ObjectState<'a> {
+    index: &'a Archive,
     pub life: &'a Life,
-    stage: Stage,
+    revision: Revision,
 }
 
 impl Archive {
     /// After the record at `position`, or the nearest that there is. Without one, at the end.
-    pub fn at(&self, position: Option<Position>) -> Moment<'_> {
+    pub fn at(&self, position: Option<Position>) -> LogState<'_> {
         let is_seen = |it: &Position| position.is_none_or(|position| *it <= position);
         let count = self.positions.partition_point(is_seen).max(1);
-        Moment {
-            archive: self,
+        LogState {
+            index: self,
             count: count.min(self.positions.len()),
         }
     }
 }
 
-impl<'a> Moment<'a> {
+impl<'a> LogState<'a> {
     /// `None` if the log is empty.
     pub(crate) fn position(self) -> Option<Position> {
-        Some(self.archive.positions[self.count.checked_sub(1)?])
+        Some(self.index.positions[self.count.checked_sub(1)?])
     }
 
     pub(crate) fn is_local(self) -> bool {
-        self.archive.is_local
+        self.index.is_local
     }
 
     pub(crate) fn moved_to(self, position: Position) -> Self {
-        self.archive.at(Some(position))
+        self.index.at(Some(position))
     }
 
     /// The first and the last record of the whole log.
     pub(crate) fn bounds(self) -> Option<(Position, Position)> {
-        let positions = &self.archive.positions;
+        let positions = &self.index.positions;
         Some((*positions.first()?, *positions.last()?))
     }
 
-    pub(crate) fn telling(self) -> Option<Telling> {
-        self.archive.tellings.get(self.count.checked_sub(1)?)
+    pub(crate) fn summary(self) -> Option<RecordSummary> {
+        self.index.summaries.get(self.count.checked_sub(1)?)
     }
 
     /// The last `before` records, and the next `after`.
-    pub(crate) fn records(self, before: usize, after: usize) -> Vec<(Position, Telling)> {
-        let (positions, tellings) = (&self.archive.positions, &self.archive.tellings);
+    pub(crate) fn records(self, before: usize, after: usize) -> Vec<(Position, RecordSummary)> {
+        let (positions, summaries) = (&self.index.positions, &self.index.summaries);
         let numbers = self.count.saturating_sub(before)..self.count + after;
-        Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, tellings.get(it)?))))
+        Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, summaries.get(it)?))))
     }
 
     /// The records with decisions: those so far, and those to come.
-    pub(crate) fn decisive(self) -> (&'a [Position], &'a [Position]) {
-        let all = &self.archive.decisive;
+    pub(crate) fn decision_records(self) -> (&'a [Position], &'a [Position]) {
+        let all = &self.index.decision_records;
         all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
     }
 
     /// Oldest first, with those that have been deleted.
-    pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<Sighting<'a>> {
-        let (archive, position) = (self.archive, self.position());
-        let lives = archive.lives.values().filter(|life| is_wanted(life));
-        let mut found = Vec::from_iter(lives.filter_map(|life| {
-            let seen = life.stages.partition_point(|it| Some(it.since) <= position);
-            let stage = life.stages[seen.checked_sub(1)?];
-            Some(Sighting {
-                archive,
+    pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<ObjectState<'a>> {
+        let (index, position) = (self.index, self.position());
+        let histories = index.histories.values().filter(|life| is_wanted(life));
+        let mut found = Vec::from_iter(histories.filter_map(|life| {
+            let seen = life
+                .revisions
+                .partition_point(|it| Some(it.since) <= position);
+            let revision = life.revisions[seen.checked_sub(1)?];
+            Some(ObjectState {
+                index,
                 life,
-                stage,
+                revision,
             })
         }));
-        found.sort_by_key(|it| (it.life.created, it.life.stages[0].since));
+        found.sort_by_key(|it| (it.life.created, it.life.revisions[0].since));
         found
     }
 
     /// The latest Run that is wanted; without any, the latest lone BenchmarkJob.
-    pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<Sighting<'a>> {
+    pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<ObjectState<'a>> {
         let mut runs = self.objects(|it| it.kind == Kind::Run && is_wanted(it));
         let is_lone = |it: &Life| it.kind == Kind::BenchmarkJob && it.owner.is_none();
         (runs.pop()).or_else(|| self.objects(|it| is_lone(it) && is_wanted(it)).pop())
     }
 
     /// Of a Run or a BenchmarkJob, looking back on at most `history` Runs.
-    pub fn report(self, subject: Sighting, history: usize) -> Option<Report> {
+    pub fn report(self, subject: ObjectState, history: usize) -> Option<Report> {
         let life = subject.life;
         let run = match subject.object()? {
             Object::Run(run) => *run,
@@ -103,7 +105,7 @@ impl<'a> Moment<'a> {
             _ => return None,
         };
         let mut jobs = self.objects(|it| it.owner == Some(life.uid));
-        jobs.sort_by_key(|it| it.stage.number);
+        jobs.sort_by_key(|it| it.revision.number);
         let jobs = jobs.iter().filter_map(|it| match it.object()? {
             Object::BenchmarkJob(job) => Some(*job),
             _ => None,
@@ -120,21 +122,21 @@ impl<'a> Moment<'a> {
         Some(report)
     }
 
-    /// The last `most` Runs of the same Scenario before `run`, oldest first.
-    pub fn earlier(self, run: &Life, most: usize) -> Vec<Run> {
+    /// The last `limit` Runs of the same Scenario before `run`, oldest first.
+    pub fn earlier(self, run: &Life, limit: usize) -> Vec<Run> {
         let mut runs = self.objects(|it| {
             (it.kind, &it.namespace, &it.family) == (Kind::Run, &run.namespace, &run.family)
         });
         runs.truncate(runs.iter().take_while(|it| it.life.uid != run.uid).count());
-        let last = &runs[runs.len().saturating_sub(most)..];
+        let last = &runs[runs.len().saturating_sub(limit)..];
         last.iter().filter_map(|it| it.run()).collect()
     }
 }
 
-impl Sighting<'_> {
+impl ObjectState<'_> {
     /// As it was last seen.
     pub(crate) fn object(self) -> Option<Object> {
-        self.archive.objects.get(self.stage.number)
+        self.index.objects.get(self.revision.number)
     }
 
     pub(crate) fn run(self) -> Option<Run> {
@@ -145,14 +147,14 @@ impl Sighting<'_> {
     }
 
     pub(crate) fn phase(self) -> Phase {
-        self.stage.phase
+        self.revision.phase
     }
 
     pub(crate) fn has_succeeded(self) -> bool {
         self.phase() == Phase::Succeeded
     }
 
-    pub(crate) fn is_gone(self) -> bool {
-        self.stage.is_gone
+    pub(crate) fn is_deleted(self) -> bool {
+        self.revision.is_deleted
     }
 }

@@ -18,15 +18,15 @@ fn records() -> Vec<Record> {
 
 #[test]
 fn every_position_has_the_state_that_a_replay_up_to_there_gives() {
-    let (records, mut archive) = (records(), Archive::default());
-    records.iter().for_each(|record| archive.add(record));
+    let (records, mut index) = (records(), Archive::default());
+    records.iter().for_each(|record| index.add(record));
     let (mut replay, mut most_gone) = (Replay::<Controller>::default(), 0);
     for record in &records {
         replay.fold(record);
         let objects = replay.driver().machine().objects();
         let replayed = Vec::from_iter(objects.filter(|it| it.kind().is_ours()).cloned());
-        let seen = archive.at(Some(record.position)).objects(|_| true);
-        let (gone, mut alive): (Vec<_>, Vec<_>) = seen.into_iter().partition(|it| it.is_gone());
+        let seen = index.at(Some(record.position)).objects(|_| true);
+        let (gone, mut alive): (Vec<_>, Vec<_>) = seen.into_iter().partition(|it| it.is_deleted());
         alive.sort_by_key(|it| it.life.uid);
         let archived = Vec::from_iter(alive.iter().filter_map(|it| it.object()));
         assert_eq!(archived, replayed, "at {}", record.position);

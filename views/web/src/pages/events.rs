@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 
 use benchfold_core::Position;
 use benchfold_events::{Kind, Uid};
-use benchfold_report::Mark;
+use benchfold_report::Badge;
 use benchfold_text::{safe, safe_line};
 use maud::{Markup, html};
 
-use super::layout::{Page, Visit, link, table};
-use crate::log_index::Sighting;
+use super::layout::{Page, PageContext, link, table};
+use crate::log_index::ObjectState;
 
 const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;
-const MOST_ROWS: usize = 50;
+const MAX_ROWS: usize = 50;
 
-pub(super) fn log(visit: &Visit) -> Option<Page> {
-    let position = visit.moment.position();
-    let (made, to_come) = visit.moment.decisive();
+pub(super) fn log(context: &PageContext) -> Option<Page> {
+    let position = context.state.position();
+    let (made, later) = context.state.decision_records();
     let previous = made.iter().rfind(|it| Some(**it) < position);
     let rows = html! {
-        @for (number, it) in visit.moment.records(RECORDS_BEFORE, RECORDS_AFTER) {
+        @for (number, it) in context.state.records(RECORDS_BEFORE, RECORDS_AFTER) {
             @let current = (Some(number) == position).then_some("true");
             tr.later[Some(number) > position] aria-current=[current] {
                 td.number { (record(number)) }
@@ -36,7 +36,7 @@ pub(super) fn log(visit: &Visit) -> Option<Page> {
             p.card { "No record so far." }
         } @else {
             nav aria-label="Decisions" {
-                @for (text, to) in [("Previous decision", previous), ("Next decision", to_come.first())] {
+                @for (text, to) in [("Previous decision", previous), ("Next decision", later.first())] {
                     @match to {
                         Some(to) => a href=(link("events", "", Some(*to))) { (text) },
                         None => span.muted { (text) },
@@ -44,8 +44,8 @@ pub(super) fn log(visit: &Visit) -> Option<Page> {
                 }
             }
             (table(&[">Record", "Time", "About", "What happened"], rows))
-            @if let Some(last) = made.last() { (decisions(visit, *last)) }
-            (state(visit))
+            @if let Some(last) = made.last() { (decisions(context, *last)) }
+            (state(context))
         }
     };
     Some(Page::new("Event log", content))
@@ -55,11 +55,11 @@ fn record(position: Position) -> Markup {
     html! { a href=(link("events", "", Some(position))) { (position) } }
 }
 
-fn decisions(visit: &Visit, position: Position) -> Markup {
-    let telling = visit.moment.moved_to(position).telling();
-    let decisions = telling.map(|it| it.decisions).unwrap_or_default();
+fn decisions(context: &PageContext, position: Position) -> Markup {
+    let summary = context.state.moved_to(position).summary();
+    let decisions = summary.map(|it| it.decisions).unwrap_or_default();
     let rows = html! {
-        @for it in decisions.iter().take(MOST_ROWS) {
+        @for it in decisions.iter().take(MAX_ROWS) {
             tr {
                 td.name { (safe_line(&it.about)) }
                 td { (safe_line(&it.text)) }
@@ -75,29 +75,29 @@ fn decisions(visit: &Visit, position: Position) -> Markup {
 }
 
 fn more(count: usize) -> Markup {
-    html! { @if count > MOST_ROWS { p.muted { "And " (count - MOST_ROWS) " more." } } }
+    html! { @if count > MAX_ROWS { p.muted { "And " (count - MAX_ROWS) " more." } } }
 }
 
 /// Unfinished work comes first, then the newest. BenchmarkJobs that succeeded are only counted.
-fn state(visit: &Visit) -> Markup {
-    let mut objects = visit.moment.objects(|_| true);
-    objects.retain(|it| !it.is_gone());
+fn state(context: &PageContext) -> Markup {
+    let mut objects = context.state.objects(|_| true);
+    objects.retain(|it| !it.is_deleted());
     let mut counts = BTreeMap::<Kind, BTreeMap<_, usize>>::new();
     for it in &objects {
         let of_kind = counts.entry(it.life.kind).or_default();
         *of_kind.entry(it.phase()).or_default() += 1;
     }
-    let is_routine = |it: &Sighting| it.life.kind == Kind::BenchmarkJob && it.has_succeeded();
+    let is_routine = |it: &ObjectState| it.life.kind == Kind::BenchmarkJob && it.has_succeeded();
     objects.retain(|it| !is_routine(it));
     objects.reverse();
     objects.sort_by_key(|it| (it.phase().is_final(), it.life.kind));
     let rows = html! {
-        @for it in objects.iter().take(MOST_ROWS) {
+        @for it in objects.iter().take(MAX_ROWS) {
             @let status = it.object().and_then(|it| it.standing().cloned()).unwrap_or_default();
             tr {
                 td { (it.life.kind) }
-                td.name { (visit.anchor(it.life)) }
-                td { (Mark::from(it.phase())) }
+                td.name { (context.anchor(it.life)) }
+                td { (Badge::from(it.phase())) }
                 td { @if let Some(why) = status.reason { (why) ": " } (safe_line(status.message)) }
             }
         }
@@ -116,14 +116,14 @@ fn state(visit: &Visit) -> Markup {
     }
 }
 
-pub(super) fn object(visit: &Visit) -> Option<Page> {
-    let uid = Uid::parse(visit.id())?;
-    let seen = visit.moment.objects(|it| it.uid == uid).pop()?;
-    let title = format!("{} {}", seen.life.kind, seen.life.name);
+pub(super) fn object(context: &PageContext) -> Option<Page> {
+    let uid = Uid::parse(context.id())?;
+    let object = context.state.objects(|it| it.uid == uid).pop()?;
+    let title = format!("{} {}", object.life.kind, object.life.name);
     let content = html! {
-        h1 { (safe_line(&title)) " " (Mark::from(seen.phase())) }
-        @if seen.is_gone() { p.muted { "It has been deleted; this is how it was last seen." } }
-        pre.manifest { (safe(format_args!("{:#}", seen.object()?.to_manifest()))) }
+        h1 { (safe_line(&title)) " " (Badge::from(object.phase())) }
+        @if object.is_deleted() { p.muted { "It has been deleted; this is how it was last seen." } }
+        pre.manifest { (safe(format_args!("{:#}", object.object()?.to_manifest()))) }
     };
     Some(Page::new(&title, content))
 }

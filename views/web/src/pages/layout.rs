@@ -7,7 +7,7 @@ use benchfold_text::safe_line;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::log_index::{Archive, Life, Moment, Sighting};
+use crate::log_index::{Archive, Life, LogState, ObjectState};
 
 const MENU: [(&str, &[&str]); 3] = [
     ("Scenarios", &["./", "scenario", "run"]),
@@ -16,17 +16,17 @@ const MENU: [(&str, &[&str]); 3] = [
 ];
 
 #[derive(Deserialize)]
-pub(super) struct Address {
+pub(super) struct PageQuery {
     /// `NAMESPACE/NAME`, or a UID.
     id: Option<String>,
     /// The last record that counts. Without it, the page follows the log's end.
     at: Option<Position>,
 }
 
-pub(super) struct Visit<'a> {
-    pub(super) moment: Moment<'a>,
+pub(super) struct PageContext<'a> {
+    pub(super) state: LogState<'a>,
     end: Position,
-    address: Address,
+    query: PageQuery,
 }
 
 pub(super) struct Page {
@@ -34,33 +34,33 @@ pub(super) struct Page {
     pub(super) content: Markup,
 }
 
-impl<'a> Visit<'a> {
-    pub(super) fn new(archive: &'a Archive, address: Address) -> Self {
+impl<'a> PageContext<'a> {
+    pub(super) fn new(index: &'a Archive, query: PageQuery) -> Self {
         Self {
-            moment: archive.at(address.at),
-            end: archive.end(),
-            address,
+            state: index.at(query.at),
+            end: index.end(),
+            query,
         }
     }
 
     pub(super) fn id(&self) -> &str {
-        self.address.id.as_deref().unwrap_or_default()
+        self.query.id.as_deref().unwrap_or_default()
     }
 
     /// Whether the address names this.
-    pub(super) fn names(&self, namespace: &str, name: &str) -> bool {
+    pub(super) fn id_is(&self, namespace: &str, name: &str) -> bool {
         self.id().split_once('/') == Some((namespace, name))
     }
 
     /// The latest of the objects of a kind that the address names.
-    pub(super) fn named(&self, kind: Kind) -> Option<Sighting<'a>> {
-        let is_it = |it: &Life| it.kind == kind && self.names(&it.namespace, &it.name);
-        self.moment.objects(is_it).pop()
+    pub(super) fn find(&self, kind: Kind) -> Option<ObjectState<'a>> {
+        let is_it = |it: &Life| it.kind == kind && self.id_is(&it.namespace, &it.name);
+        self.state.objects(is_it).pop()
     }
 
     /// To another page, at the same record.
     pub(super) fn link(&self, path: &str, id: &str) -> String {
-        link(path, id, self.address.at)
+        link(path, id, self.query.at)
     }
 
     /// The object's name, as a link to its page.
@@ -83,7 +83,7 @@ impl<'a> Visit<'a> {
         Page::new("Not in the log", content)
     }
 
-    pub(super) fn frame(&self, path: &str, page: Page, is_live: bool) -> Markup {
+    pub(super) fn render(&self, path: &str, page: Page, is_live: bool) -> Markup {
         let head = html! {
             link rel="stylesheet" href="style.css";
             link rel="icon" href="icon.svg";
@@ -101,7 +101,7 @@ impl<'a> Visit<'a> {
                 (self.slider(path, is_live))
             }
             main #content data-end=[is_live.then_some(self.end)] {
-                @if let Some(at) = self.address.at.filter(|at| Some(*at) != self.moment.position()) {
+                @if let Some(at) = self.query.at.filter(|at| Some(*at) != self.state.position()) {
                     p.card.doubtful { "The log does not hold record " (at) ". This is the nearest." }
                 }
                 (page.content)
@@ -111,17 +111,17 @@ impl<'a> Visit<'a> {
     }
 
     fn slider(&self, path: &str, is_live: bool) -> Markup {
-        let (first, last) = self.moment.bounds().unwrap_or_default();
-        let position = self.moment.position().unwrap_or_default();
+        let (first, last) = self.state.bounds().unwrap_or_default();
+        let position = self.state.position().unwrap_or_default();
         html! {
             form #travel action=(path) {
                 label.muted for="at" { "Time travel" }
-                @if let Some(id) = &self.address.id { input type="hidden" name="id" value=(id); }
+                @if let Some(id) = &self.query.id { input type="hidden" name="id" value=(id); }
                 input #at type="range" name="at" min=(first) max=(last) value=(position)
                     autocomplete="off";
                 noscript { button { "Go" } }
                 span #moment {
-                    @match self.moment.telling() {
+                    @match self.state.summary() {
                         Some(it) => {
                             "Record " b { (position) } " of " (last)
                             @if let Some(at) = it.at { " · " (time(at)) }
@@ -129,7 +129,7 @@ impl<'a> Visit<'a> {
                         None => "The log is empty",
                     }
                     " · "
-                    @if self.address.at.is_some() {
+                    @if self.query.at.is_some() {
                         a href=(link(path, self.id(), None)) { "To the end" }
                     } @else {
                         @if is_live { b { "Live" } " · " }

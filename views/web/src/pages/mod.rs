@@ -20,10 +20,10 @@ use axum::routing::{MethodRouter, get};
 use benchfold_report::html::STYLE;
 use benchfold_report::{Format, Secrets};
 
-use layout::{Address, Page, Visit};
+use layout::{Page, PageContext, PageQuery};
 pub use site::Site;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub fn routes<S>(site: Arc<Site>) -> Router<S> {
@@ -44,13 +44,13 @@ pub fn routes<S>(site: Arc<Site>) -> Router<S> {
         .route("/style.css", file("text/css; charset=utf-8", STYLE))
         .route("/page.js", file("text/javascript; charset=utf-8", script))
         .route("/icon.svg", file("image/svg+xml", include_str!("icon.svg")))
-        .layer(map_response(confine))
+        .layer(map_response(add_security_headers))
         .with_state(site)
 }
 
-async fn confine(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
@@ -62,16 +62,16 @@ async fn confine(mut response: Response) -> Response {
 }
 
 /// `content` gives `None` if the log has no such thing up to that record.
-fn page(path: &'static str, content: fn(&Visit) -> Option<Page>) -> MethodRouter<Arc<Site>> {
-    let serve = async move |State(site): State<Arc<Site>>, Query(address): Query<Address>| {
+fn page(path: &'static str, content: fn(&PageContext) -> Option<Page>) -> MethodRouter<Arc<Site>> {
+    let serve = async move |State(site): State<Arc<Site>>, Query(query): Query<PageQuery>| {
         let is_live = site.is_live();
-        let show = site.read(move |archive| {
-            let visit = Visit::new(archive, address);
-            let (status, page) = match content(&visit) {
+        let show = site.read(move |index| {
+            let context = PageContext::new(index, query);
+            let (status, page) = match content(&context) {
                 Some(page) => (StatusCode::OK, page),
-                None => (StatusCode::NOT_FOUND, visit.not_found()),
+                None => (StatusCode::NOT_FOUND, context.not_found()),
             };
-            (status, Html(visit.frame(path, page, is_live).0)).into_response()
+            (status, Html(context.render(path, page, is_live).0)).into_response()
         });
         show.await
     };
@@ -80,17 +80,17 @@ fn page(path: &'static str, content: fn(&Visit) -> Option<Page>) -> MethodRouter
 
 /// Changes whenever a page may have.
 async fn end(State(site): State<Arc<Site>>) -> Response {
-    let end = site.read(|archive| archive.end().to_string().into_response());
+    let end = site.read(|index| index.end().to_string().into_response());
     end.await
 }
 
 async fn download(
     State(site): State<Arc<Site>>,
     Path(extension): Path<String>,
-    Query(address): Query<Address>,
+    Query(query): Query<PageQuery>,
 ) -> Response {
-    let write = site.read(move |archive| {
-        let report = runs::report(&Visit::new(archive, address));
+    let write = site.read(move |index| {
+        let report = runs::report(&PageContext::new(index, query));
         let Some((format, report)) = Format::of_extension(&extension).zip(report) else {
             return (StatusCode::NOT_FOUND, "there is no such report\n").into_response();
         };

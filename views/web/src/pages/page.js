@@ -14,12 +14,12 @@ function replace(id, page) {
   const [old, fresh] = [document, page].map((it) => it.getElementById(id));
   if (shown.get(id) === fresh.outerHTML) return;
   shown.set(id, fresh.outerHTML);
-  const stops = (part) => [...part.querySelectorAll("a, summary, pre")];
-  const focused = stops(old).indexOf(document.activeElement);
+  const focusable = (part) => [...part.querySelectorAll("a, summary, pre")];
+  const focused = focusable(old).indexOf(document.activeElement);
   const opened = [...old.querySelectorAll("details[open]")].map((it) => it.id);
   for (const it of fresh.querySelectorAll("details")) it.open = opened.includes(it.id);
   old.replaceWith(fresh);
-  stops(fresh)[focused]?.focus({ preventScroll: true });
+  focusable(fresh)[focused]?.focus({ preventScroll: true });
 }
 
 /** The address that the slider stands for. At its far end, the page follows the log. */
@@ -44,7 +44,7 @@ async function load(isMoved) {
       const text = await (await fetch(url)).text();
       const page = new DOMParser().parseFromString(text, "text/html");
       const fresh = page.getElementById("at");
-      if (!fresh) return say(text);
+      if (!fresh) return showError(text);
       for (const id of PARTS) replace(id, page);
       document.title = page.title;
       if (url.href !== location.href) history.replaceState(null, "", url);
@@ -52,15 +52,15 @@ async function load(isMoved) {
         Object.assign(slider, { min: fresh.min, max: fresh.max, value: fresh.value });
     } while (isOutdated);
   } catch {
-    say(OFFLINE);
+    showError(OFFLINE);
   } finally {
     isLoading = false;
   }
 }
 
-function say(trouble) {
+function showError(message) {
   shown.delete("moment");
-  document.getElementById("moment").textContent = trouble;
+  document.getElementById("moment").textContent = message;
 }
 
 /** It pauses four times as long as a page takes, so that a large Run keeps no core busy. */
@@ -73,7 +73,7 @@ async function follow() {
       const now = await (await fetch("end")).text();
       if (now !== end || !shown.has("moment")) await load(false);
     } catch {
-      say(OFFLINE);
+      showError(OFFLINE);
     }
   }
   setTimeout(follow, Math.max(PAUSE_MS, 4 * (performance.now() - start)));

@@ -3,57 +3,59 @@
 use benchfold_events::{IndicatorStatus, Kind, Object, ProfileStatus};
 use benchfold_report::html::time;
 use benchfold_report::jobs::explain;
-use benchfold_report::plot::{Estimate, Line, Lines, Width, figure, gallery, spark, time_labels};
+use benchfold_report::plot::{
+    Estimate, LineChart, Series, Width, figure, gallery, sparkline, time_labels,
+};
 use benchfold_report::quantity::Quantity;
-use benchfold_report::{Mark, Tone};
+use benchfold_report::{Badge, Tone};
 use benchfold_text::safe_line;
 use maud::{Markup, html};
 
-use super::layout::{Page, Visit, table};
-use crate::log_index::Sighting;
+use super::layout::{Page, PageContext, table};
+use crate::log_index::ObjectState;
 
 /// Of each Profile, in the list of all.
-const MOST_INDICATORS: usize = 8;
+const MAX_INDICATORS: usize = 8;
 
-fn status(seen: Sighting) -> ProfileStatus {
-    match seen.object() {
+fn status(object: ObjectState) -> ProfileStatus {
+    match object.object() {
         Some(Object::Profile(profile)) => profile.status.unwrap_or_default(),
         _ => ProfileStatus::default(),
     }
 }
 
-pub(super) fn all(visit: &Visit) -> Option<Page> {
-    let mut profiles = visit.moment.objects(|it| it.kind == Kind::Profile);
-    profiles.retain(|it| !it.is_gone());
+pub(super) fn all(context: &PageContext) -> Option<Page> {
+    let mut profiles = context.state.objects(|it| it.kind == Kind::Profile);
+    profiles.retain(|it| !it.is_deleted());
     profiles.sort_by_key(|it| (&it.life.namespace, &it.life.name));
     let content = html! {
         h1 { "Profiles" }
         @if profiles.is_empty() {
             p.card { "No Profile so far. A Scenario gets one with " code { "spec.profile" } "." }
         }
-        @for seen in profiles {
-            @let status = status(seen);
+        @for object in profiles {
+            @let status = status(object);
             h2 {
-                (visit.anchor(seen.life)) " " span.muted { (safe_line(&seen.life.namespace)) }
-                @if let Some(level) = status.level { " " (Mark::from(level)) }
+                (context.anchor(object.life)) " " span.muted { (safe_line(&object.life.namespace)) }
+                @if let Some(level) = status.level { " " (Badge::from(level)) }
             }
-            (indicators(&status, MOST_INDICATORS))
+            (indicators(&status, MAX_INDICATORS))
         }
     };
     Some(Page::new("Profiles", content))
 }
 
-pub(super) fn one(visit: &Visit) -> Option<Page> {
-    let seen = visit.named(Kind::Profile)?;
-    let (status, title) = (status(seen), format!("Profile {}", seen.life.name));
+pub(super) fn one(context: &PageContext) -> Option<Page> {
+    let object = context.find(Kind::Profile)?;
+    let (status, title) = (status(object), format!("Profile {}", object.life.name));
     let plots = status.indicators.iter().filter(|it| it.history.len() > 1);
     let content = html! {
-        h1 { (safe_line(&title)) @if let Some(level) = status.level { " " (Mark::from(level)) } }
+        h1 { (safe_line(&title)) @if let Some(level) = status.level { " " (Badge::from(level)) } }
         p.muted {
-            "In namespace " (safe_line(&seen.life.namespace)) "."
-            @if seen.is_gone() { " It has been deleted." }
+            "In namespace " (safe_line(&object.life.namespace)) "."
+            @if object.is_deleted() { " It has been deleted." }
         }
-        nav { a href=(visit.link("object", &seen.life.uid.to_string())) { "Manifest" } }
+        nav { a href=(context.link("object", &object.life.uid.to_string())) { "Manifest" } }
         (indicators(&status, usize::MAX))
         (gallery(&Vec::from_iter(plots), |it, width| history(it, width)))
     };
@@ -61,7 +63,7 @@ pub(super) fn one(visit: &Visit) -> Option<Page> {
 }
 
 /// The troubled ones come first.
-fn indicators(status: &ProfileStatus, most: usize) -> Markup {
+fn indicators(status: &ProfileStatus, limit: usize) -> Markup {
     let mut all = Vec::from_iter(&status.indicators);
     all.sort_by_key(|it| std::cmp::Reverse((it.regressed, it.level)));
     let headings = [
@@ -74,20 +76,20 @@ fn indicators(status: &ProfileStatus, most: usize) -> Markup {
         "Measured",
     ];
     let rows = html! {
-        @for it in all.iter().take(most) {
+        @for it in all.iter().take(limit) {
             tr {
                 td { (safe_line(&it.name)) div.muted { (safe_line(&it.source)) } }
                 td {
-                    @if let Some(level) = it.level { (Mark::from(level)) " " }
-                    @if it.regressed { (Mark::new("Regressed", Tone::Bad)) " " }
-                    @if it.stale { (Mark::new("Stale", Tone::Doubtful)) }
+                    @if let Some(level) = it.level { (Badge::from(level)) " " }
+                    @if it.regressed { (Badge::new("Regressed", Tone::Bad)) " " }
+                    @if it.stale { (Badge::new("Stale", Tone::Warning)) }
                     div.muted { (safe_line(&it.message)) }
                 }
                 @for value in [it.current, it.targets.ideal, it.targets.broken] {
                     td.number { @if let Some(v) = value { (safe_line(Quantity::new(v, &it.unit))) } }
                 }
                 @let values = Vec::from_iter(it.history.iter().map(|point| point.value));
-                td { @if values.len() > 1 { (spark(&values)) } }
+                td { @if values.len() > 1 { (sparkline(&values)) } }
                 td.muted { @if let Some(at) = it.time { (time(at)) } }
             }
         }
@@ -97,7 +99,7 @@ fn indicators(status: &ProfileStatus, most: usize) -> Markup {
             p.card.doubtful { (safe_line(explain(&status.standing))) }
         }
         @if all.is_empty() { p.muted { "No indicator so far." } } @else { (table(&headings, rows)) }
-        @if all.len() > most { p.muted { "Its own page has " (all.len() - most) " more." } }
+        @if all.len() > limit { p.muted { "Its own page has " (all.len() - limit) " more." } }
     }
 }
 
@@ -111,10 +113,10 @@ fn history(indicator: &IndicatorStatus, width: Width) -> Markup {
         indicator.targets.ideal.map(|it| ("ideal", it)),
         indicator.targets.broken.map(|it| ("broken", it)),
     ];
-    let plot = Lines {
+    let plot = LineChart {
         unit: &indicator.unit,
         categories: time_labels(&times),
-        lines: vec![Line::new(String::new(), points.enumerate().collect()).with_shifts()],
+        lines: vec![Series::new(String::new(), points.enumerate().collect()).with_shifts()],
         bounds: bounds.into_iter().flatten().collect(),
     };
     figure(&indicator.name, &indicator.source, &[], plot.draw(width))

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Phase, Run};
 use benchfold_report::history::MOST_RUNS;
-use benchfold_report::html::{Extent, article, history, time};
+use benchfold_report::html::{RenderOptions, article, history, time};
 use benchfold_report::jobs::explain;
-use benchfold_report::plot::spark;
+use benchfold_report::plot::sparkline;
 use benchfold_report::quantity::Quantity;
-use benchfold_report::{Mark, Report};
+use benchfold_report::{Badge, Report};
 use benchfold_text::safe_line;
 use maud::{Markup, html};
 
-use super::layout::{Page, Visit, link, table};
-use crate::log_index::{Life, Sighting};
+use super::layout::{Page, PageContext, link, table};
+use crate::log_index::{Life, ObjectState};
 
-const RUNS_IN_A_TREND: usize = 30;
-const MOST_ROWS: usize = 200;
-const MOST_PLOTS: usize = 24;
+const MAX_TREND_RUNS: usize = 30;
+const MAX_ROWS: usize = 200;
+const MAX_PLOTS: usize = 24;
 const DOWNLOADS: [(&str, &str); 5] = [
     ("HTML", "html"),
     ("Markdown", "md"),
@@ -28,42 +28,46 @@ const DOWNLOADS: [(&str, &str); 5] = [
 
 /// The Scenario of one name, and all Runs under that name. Either may be missing.
 #[derive(Default)]
-struct Family<'a> {
-    scenario: Option<Sighting<'a>>,
+struct ScenarioRuns<'a> {
+    scenario: Option<ObjectState<'a>>,
     /// Oldest first.
-    runs: Vec<Sighting<'a>>,
+    runs: Vec<ObjectState<'a>>,
 }
 
-type Families<'a> = BTreeMap<(&'a str, &'a str), Family<'a>>;
+type RunsByScenario<'a> = BTreeMap<(&'a str, &'a str), ScenarioRuns<'a>>;
 
-fn families<'a>(visit: &Visit<'a>, is_wanted: impl Fn(&Life) -> bool) -> Families<'a> {
-    let mut families = Families::new();
+fn group_by_scenario<'a>(
+    context: &PageContext<'a>,
+    is_wanted: impl Fn(&Life) -> bool,
+) -> RunsByScenario<'a> {
+    let mut scenarios = RunsByScenario::new();
     let is_member = |it: &Life| matches!(it.kind, Kind::Scenario | Kind::Run) && is_wanted(it);
-    for it in visit.moment.objects(is_member) {
-        let family = families.entry((&it.life.namespace, &it.life.family));
+    for it in context.state.objects(is_member) {
+        let group = scenarios.entry((&it.life.namespace, &it.life.family));
         match it.life.kind {
-            Kind::Run => family.or_default().runs.push(it),
-            _ => family.or_default().scenario = Some(it),
+            Kind::Run => group.or_default().runs.push(it),
+            _ => group.or_default().scenario = Some(it),
         }
     }
-    families
+    scenarios
 }
 
-impl Family<'_> {
-    fn last_runs(&self, most: usize) -> Vec<Run> {
-        let last = &self.runs[self.runs.len().saturating_sub(most)..];
+impl ScenarioRuns<'_> {
+    fn last_runs(&self, limit: usize) -> Vec<Run> {
+        let last = &self.runs[self.runs.len().saturating_sub(limit)..];
         last.iter().filter_map(|it| it.run()).collect()
     }
 
     /// Why it waits or has failed.
-    fn trouble(&self) -> Option<String> {
+    fn problem(&self) -> Option<String> {
         let object = self.scenario.or(self.runs.last().copied())?.object()?;
         let status = object.standing()?;
         status.reason.map(|_| safe_line(explain(status)))
     }
 
-    fn deletion(&self, visit: &Visit) -> Markup {
-        let is_deleted = !visit.moment.is_local() && self.scenario.is_some_and(Sighting::is_gone);
+    fn deleted_note(&self, context: &PageContext) -> Markup {
+        let is_deleted =
+            !context.state.is_local() && self.scenario.is_some_and(ObjectState::is_deleted);
         html! { @if is_deleted { " " span.muted { "deleted" } } }
     }
 }
@@ -83,32 +87,32 @@ fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
 }
 
 /// Its phase, its verdict and its jobs.
-fn standing_cells(run: &Run) -> Markup {
+fn status_cells(run: &Run) -> Markup {
     let status = run.status.as_ref();
     html! {
-        td { (Mark::from(status.map_or(Phase::Pending, |it| it.standing.phase))) }
-        td { @if let Some(it) = status.and_then(|it| it.judgement.verdict) { (Mark::from(it)) } }
+        td { (Badge::from(status.map_or(Phase::Pending, |it| it.standing.phase))) }
+        td { @if let Some(it) = status.and_then(|it| it.judgement.verdict) { (Badge::from(it)) } }
         td.number { @if let Some(status) = status { (safe_line(&status.progress.jobs)) } }
     }
 }
 
-pub(super) fn overview(visit: &Visit) -> Option<Page> {
-    let families = families(visit, |_| true);
-    let row = |(namespace, name): (&str, &str), family: &Family| {
-        let runs = family.last_runs(RUNS_IN_A_TREND);
-        let latest = family.runs.last().zip(runs.last());
-        let latest = latest.map(|(seen, run)| (seen.life, standing_cells(run)));
+pub(super) fn overview(context: &PageContext) -> Option<Page> {
+    let scenarios = group_by_scenario(context, |_| true);
+    let row = |(namespace, name): (&str, &str), group: &ScenarioRuns| {
+        let runs = group.last_runs(MAX_TREND_RUNS);
+        let latest = group.runs.last().zip(runs.last());
+        let latest = latest.map(|(object, run)| (object.life, status_cells(run)));
         let report = last_measured(runs);
-        let href = visit.link("scenario", &format!("{namespace}/{name}"));
+        let href = context.link("scenario", &format!("{namespace}/{name}"));
         html! {
             tr {
                 td {
-                    a href=(href) { b { (safe_line(name)) } } (family.deletion(visit))
+                    a href=(href) { b { (safe_line(name)) } } (group.deleted_note(context))
                     div.muted { (safe_line(namespace)) }
                 }
                 @match latest {
                     Some((life, cells)) => {
-                        td { (visit.anchor(life)) div.muted { (time(life.created)) } }
+                        td { (context.anchor(life)) div.muted { (time(life.created)) } }
                         (cells)
                     }
                     None => td.muted colspan="4" { "None yet" },
@@ -119,13 +123,13 @@ pub(super) fn overview(visit: &Visit) -> Option<Page> {
                             (safe_line(Quantity::new(result.mean, &result.unit)))
                             div.muted { (safe_line(name)) }
                         }
-                        td { @if means.len() > 1 { (spark(&means)) } }
+                        td { @if means.len() > 1 { (sparkline(&means)) } }
                     }
                     None => td colspan="2" {},
                 }
             }
-            @if let Some(trouble) = family.trouble() {
-                tr.more { td {} td.muted colspan="6" { (trouble) } }
+            @if let Some(problem) = group.problem() {
+                tr.more { td {} td.muted colspan="6" { (problem) } }
             }
         }
     };
@@ -140,28 +144,28 @@ pub(super) fn overview(visit: &Visit) -> Option<Page> {
     ];
     let content = html! {
         h1 { "Scenarios" }
-        @if families.is_empty() {
+        @if scenarios.is_empty() {
             p.card {
                 "No Scenario so far. Apply one to the cluster, or keep a local Run with "
                 code { "benchfold run FILE --log DIR" } "."
             }
         } @else {
-            (table(&headings, html! { @for (id, family) in &families { (row(*id, family)) } }))
+            (table(&headings, html! { @for (id, group) in &scenarios { (row(*id, group)) } }))
         }
     };
     Some(Page::new("Scenarios", content))
 }
 
-pub(super) fn scenario(visit: &Visit) -> Option<Page> {
-    let mut families = families(visit, |it| visit.names(&it.namespace, &it.family));
-    let ((namespace, name), family) = families.pop_first()?;
-    let runs = family.last_runs(MOST_RUNS + 1);
+pub(super) fn scenario(context: &PageContext) -> Option<Page> {
+    let mut scenarios = group_by_scenario(context, |it| context.id_is(&it.namespace, &it.family));
+    let ((namespace, name), group) = scenarios.pop_first()?;
+    let runs = group.last_runs(MOST_RUNS + 1);
     let rows = html! {
-        @for (seen, run) in family.runs.iter().rev().zip(runs.iter().rev()) {
+        @for (object, run) in group.runs.iter().rev().zip(runs.iter().rev()) {
             tr {
-                td.name { (visit.anchor(seen.life)) }
+                td.name { (context.anchor(object.life)) }
                 td { (time(run.meta.created)) }
-                (standing_cells(run))
+                (status_cells(run))
                 td { @if let Some(status) = &run.status {
                     @match status.standing.reason {
                         Some(_) => (safe_line(explain(&status.standing))),
@@ -174,45 +178,45 @@ pub(super) fn scenario(visit: &Visit) -> Option<Page> {
     let count = runs.len();
     let history = last_measured(runs).and_then(|it| history(&it));
     let content = html! {
-        h1 { "Scenario " (safe_line(name)) (family.deletion(visit)) }
+        h1 { "Scenario " (safe_line(name)) (group.deleted_note(context)) }
         p.muted { "In namespace " (safe_line(namespace)) "." }
-        @if let Some(it) = family.scenario {
-            nav { a href=(visit.link("object", &it.life.uid.to_string())) { "Manifest" } }
+        @if let Some(it) = group.scenario {
+            nav { a href=(context.link("object", &it.life.uid.to_string())) { "Manifest" } }
         }
-        @if let Some(trouble) = family.trouble() { p.card.doubtful { (trouble) } }
+        @if let Some(problem) = group.problem() { p.card.doubtful { (problem) } }
         @if let Some(history) = history { (history) }
         @if count > 0 {
-            h2 { "Runs" @if count < family.runs.len() { " (the last " (count) ")" } }
+            h2 { "Runs" @if count < group.runs.len() { " (the last " (count) ")" } }
             (table(&["Run", "Created", "Phase", "Verdict", ">Jobs", "Cause"], rows))
         }
     };
     Some(Page::new(&format!("Scenario {name}"), content))
 }
 
-pub(super) fn report(visit: &Visit) -> Option<Report> {
-    visit.moment.report(visit.named(Kind::Run)?, MOST_RUNS)
+pub(super) fn report(context: &PageContext) -> Option<Report> {
+    context.state.report(context.find(Kind::Run)?, MOST_RUNS)
 }
 
-pub(super) fn run(visit: &Visit) -> Option<Page> {
-    let (life, report) = (visit.named(Kind::Run)?.life, report(visit)?);
+pub(super) fn run(context: &PageContext) -> Option<Page> {
+    let (life, report) = (context.find(Kind::Run)?.life, report(context)?);
     let (first, last) = life.span()?;
     let scenario = format!("{}/{}", life.namespace, life.family);
     let links = html! {
         nav aria-label="This Run" {
-            a href=(visit.link("scenario", &scenario)) { "Scenario " (safe_line(&life.family)) }
-            a href=(visit.link("object", &life.uid.to_string())) { "Manifest" }
+            a href=(context.link("scenario", &scenario)) { "Scenario " (safe_line(&life.family)) }
+            a href=(context.link("object", &life.uid.to_string())) { "Manifest" }
             a href=(link("events", "", Some(first))) { "First event" }
             a href=(link("events", "", Some(last))) { "Last event" }
             span.muted { "Download" }
             @for (name, extension) in DOWNLOADS {
-                a href=(visit.link(&format!("report.{extension}"), visit.id())) { (name) }
+                a href=(context.link(&format!("report.{extension}"), context.id())) { (name) }
             }
         }
     };
-    let extent = Extent {
-        rows: MOST_ROWS,
-        plots: MOST_PLOTS,
-        now: visit.moment.telling().and_then(|it| it.at),
+    let options = RenderOptions {
+        max_rows: MAX_ROWS,
+        max_plots: MAX_PLOTS,
+        now: context.state.summary().and_then(|it| it.at),
     };
-    Some(Page::new(&report.title(), article(&report, extent, links)))
+    Some(Page::new(&report.title(), article(&report, options, links)))
 }

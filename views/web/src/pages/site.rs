@@ -14,43 +14,43 @@ use tokio::sync::{Mutex, watch};
 use crate::log_index::Archive;
 
 /// A controller frees its archive once nobody has looked for so long.
-const LONGEST_IDLE: Duration = Duration::from_secs(600);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// A long log is read in pieces, between which the visitor sees how far it is.
 const RECORDS_PER_REQUEST: u64 = 25_000;
 
 pub struct Site {
     /// One page is made at a time, which leaves the other cores to the engine.
-    held: Arc<Mutex<Held>>,
+    cache: Arc<Mutex<IndexCache>>,
     log: Option<watch::Receiver<LogView>>,
     is_live: AtomicBool,
 }
 
 #[derive(Default)]
-struct Held {
-    archive: Archive,
+struct IndexCache {
+    index: Archive,
     /// Where the log started when it was first read.
     start: Position,
-    last_visit: Option<Instant>,
+    last_request: Option<Instant>,
 }
 
 impl Site {
     /// It shows what it is [given](Self::add).
     pub fn of(header: &Header) -> Arc<Self> {
-        Self::new(Archive::of(header), None)
+        Self::new(Archive::from_header(header), None)
     }
 
     /// It reads a controller's log when a page is asked for, and costs nothing until then.
-    pub(crate) fn of_log(log: watch::Receiver<LogView>) -> Arc<Self> {
+    pub(crate) fn for_log(log: watch::Receiver<LogView>) -> Arc<Self> {
         Self::new(Archive::default(), Some(log))
     }
 
-    fn new(archive: Archive, log: Option<watch::Receiver<LogView>>) -> Arc<Self> {
-        let held = Held {
-            archive,
-            ..Held::default()
+    fn new(index: Archive, log: Option<watch::Receiver<LogView>>) -> Arc<Self> {
+        let cache = IndexCache {
+            index,
+            ..IndexCache::default()
         };
         Arc::new(Self {
-            held: Arc::new(Mutex::new(held)),
+            cache: Arc::new(Mutex::new(cache)),
             is_live: AtomicBool::new(log.is_some()),
             log,
         })
@@ -58,9 +58,9 @@ impl Site {
 
     /// Passes over a record that it has already.
     pub fn add(&self, record: &Record) {
-        let archive = &mut self.held.blocking_lock().archive;
-        if record.position >= archive.end() {
-            archive.add(record);
+        let index = &mut self.cache.blocking_lock().index;
+        if record.position >= index.end() {
+            index.add(record);
         }
     }
 
@@ -77,21 +77,21 @@ impl Site {
         answer: impl FnOnce(&Archive) -> Response + Send + 'static,
     ) -> Response {
         // A visitor who leaves while waiting here costs no work.
-        let mut held = Arc::clone(&self.held).lock_owned().await;
-        if held.last_visit.replace(Instant::now()).is_none() && self.log.is_some() {
-            tokio::spawn(free_when_idle(Arc::downgrade(&self.held)));
+        let mut cache = Arc::clone(&self.cache).lock_owned().await;
+        if cache.last_request.replace(Instant::now()).is_none() && self.log.is_some() {
+            tokio::spawn(free_when_idle(Arc::downgrade(&self.cache)));
         }
         let view = self.log.as_ref().map(|log| log.borrow().clone());
         let work = tokio::task::spawn_blocking(move || {
             if let Some(log) = view {
-                held.catch_up(&log)?;
-                let (read, all) = (held.archive.end(), log.end());
+                cache.catch_up(&log)?;
+                let (read, all) = (cache.index.end(), log.end());
                 if read < all {
                     let text = format!("Reading the log: at record {read} of {all}");
                     return Ok(([(header::REFRESH, "0")], unavailable(text)).into_response());
                 }
             }
-            Ok::<_, LogError>(answer(&held.archive))
+            Ok::<_, LogError>(answer(&cache.index))
         });
         match work.await {
             Ok(Ok(response)) => response,
@@ -105,36 +105,39 @@ fn unavailable(text: String) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, text + "\n").into_response()
 }
 
-impl Held {
+impl IndexCache {
     fn catch_up(&mut self, log: &LogView) -> Result<(), LogError> {
         // It forgets what the log forgets, or it would grow for ever.
         if std::mem::replace(&mut self.start, log.start()) != log.start() {
-            self.archive = Archive::default();
+            self.index = Archive::default();
         }
-        let from = self.archive.end();
+        let from = self.index.end();
         if from >= log.end() {
             return Ok(());
         }
         // What stands for the trimmed part can be read only in one go.
         let until = Position(from.max(log.start()).0 + RECORDS_PER_REQUEST);
         for record in records(log, from) {
-            let record = record.inspect_err(|_| self.archive = Archive::default())?;
+            let record = record.inspect_err(|_| self.index = Archive::default())?;
             if record.position >= until {
                 break;
             }
-            self.archive.add(&record);
+            self.index.add(&record);
         }
         Ok(())
     }
 }
 
-async fn free_when_idle(held: Weak<Mutex<Held>>) {
+async fn free_when_idle(cache: Weak<Mutex<IndexCache>>) {
     loop {
-        tokio::time::sleep(LONGEST_IDLE / 10).await;
-        let Some(held) = held.upgrade() else { return };
-        let mut held = held.lock().await;
-        if held.last_visit.is_none_or(|it| it.elapsed() > LONGEST_IDLE) {
-            return *held = Held::default();
+        tokio::time::sleep(IDLE_TIMEOUT / 10).await;
+        let Some(cache) = cache.upgrade() else { return };
+        let mut cache = cache.lock().await;
+        if cache
+            .last_request
+            .is_none_or(|it| it.elapsed() > IDLE_TIMEOUT)
+        {
+            return *cache = IndexCache::default();
         }
     }
 }

@@ -23,7 +23,7 @@ impl Hosts {
     }
 
     /// The port is not looked at, since forwarding changes it.
-    pub(crate) fn admit(&self, header: &str) -> bool {
+    pub(crate) fn allows(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;
         };
@@ -42,11 +42,11 @@ pub(crate) async fn guard(State(hosts): State<Hosts>, request: Request, next: Ne
     let host = request.headers().get(header::HOST);
     if host
         .and_then(|it| it.to_str().ok())
-        .is_some_and(|it| hosts.admit(it))
+        .is_some_and(|it| hosts.allows(it))
     {
         return next.run(request).await;
     }
-    let advice = "this host name is not served; use localhost, or start the server with \
+    let message = "this host name is not served; use localhost, or start the server with \
                   --allow-host NAME\n";
-    (StatusCode::FORBIDDEN, advice).into_response()
+    (StatusCode::FORBIDDEN, message).into_response()
 }

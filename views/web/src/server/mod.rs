@@ -24,10 +24,10 @@ use crate::token;
 pub use listener::Listener;
 pub(crate) use stream::END;
 
-pub(crate) const MOST_READERS: usize = 8;
+pub(crate) const MAX_READERS: usize = 8;
 /// Keeps file descriptors for the engine.
-const MOST_CONNECTIONS: usize = 64;
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
+const MAX_CONNECTIONS: usize = 64;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// It serves until it is dropped.
 pub struct Server(watch::Sender<LogView>);
@@ -44,9 +44,9 @@ impl Server {
         let (sender, log) = watch::channel(log);
         let shared = Shared {
             log: log.clone(),
-            readers: Arc::new(Semaphore::new(MOST_READERS)),
+            readers: Arc::new(Semaphore::new(MAX_READERS)),
         };
-        let router = pages::routes(Site::of_log(log.clone()))
+        let router = pages::routes(Site::for_log(log.clone()))
             .route("/log", get(stream::log))
             .with_state(shared);
         let mut log = log;
@@ -102,10 +102,10 @@ pub fn spawn(
 }
 
 async fn accept(socket: TcpListener, router: Router) {
-    let connections = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = connections.clone().acquire_owned().await {
         let Ok((stream, _)) = socket.accept().await else {
-            tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
         let service = TowerToHyperService::new(router.clone());

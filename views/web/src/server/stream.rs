@@ -15,13 +15,13 @@ use serde::Deserialize;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use super::{MOST_READERS, Shared};
+use super::{MAX_READERS, Shared};
 
 /// In a response: the log's end when the request came.
 pub(crate) const END: &str = "benchfold-end";
 const CHUNK_BYTES: usize = 64 << 10;
 /// A reader that takes nothing for this long loses its place.
-const LONGEST_STALL: Duration = Duration::from_secs(600);
+const STALL_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +35,7 @@ pub(super) struct Range {
 
 pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>) -> Response {
     let Ok(permit) = shared.readers.try_acquire_owned() else {
-        let text = format!("{MOST_READERS} others are reading the log; try again later\n");
+        let text = format!("{MAX_READERS} others are reading the log; try again later\n");
         return (StatusCode::SERVICE_UNAVAILABLE, text).into_response();
     };
     let end = shared.log.borrow().end();
@@ -114,7 +114,7 @@ struct Pipe(mpsc::Sender<Option<Bytes>>);
 
 impl Pipe {
     fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {
-        let sent = Handle::current().block_on(self.0.send_timeout(chunk, LONGEST_STALL));
+        let sent = Handle::current().block_on(self.0.send_timeout(chunk, STALL_TIMEOUT));
         sent.map_err(|_| io::Error::other("it has stopped reading"))
     }
 }

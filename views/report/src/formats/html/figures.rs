@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use benchfold_events::{Attempt, Axis, Comparison, MetricResult, Reason, Time, Unit};
 use maud::Markup;
 
-use crate::data::history::leading;
+use crate::data::history::leading_metrics;
 use crate::data::results::{Row, StepResults, label};
 use crate::data::{Report, jobs};
 use crate::plot::{
-    self, Bar, Estimate, Lane, Line, Lines, Pen, Width, figure, gallery, time_labels,
+    self, Bar, Estimate, Lane, LineChart, Marker, Series, Width, figure, gallery, time_labels,
 };
 use crate::values::parameters::text;
 
-const MOST_ROWS: usize = 40;
-const MOST_LANES: usize = 24;
-const MOST_METRICS: usize = 6;
+const MAX_ROWS: usize = 40;
+const MAX_LANES: usize = 24;
+const MAX_HISTORY_PLOTS: usize = 6;
 
 /// Every sample of one metric: along the longest axis if that has three values, or else in rows.
 pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
@@ -24,38 +24,42 @@ pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     let first = rows[0].result;
     if let Some(axis) = longest.filter(|axis| axis.values.len() > 2 && rows.len() > 1) {
         let mut lines = sweep(axis, rows);
-        let note = format!("by {}{}", axis.name, part(Pen::SERIES.len(), lines.len()));
-        lines.truncate(Pen::SERIES.len());
-        let plot = Lines {
+        let note = format!(
+            "by {}{}",
+            axis.name,
+            shown_note(Marker::SERIES.len(), lines.len())
+        );
+        lines.truncate(Marker::SERIES.len());
+        let plot = LineChart {
             unit: &first.unit,
             categories: axis.values.iter().map(text).collect(),
             lines,
             bounds: Vec::new(),
         };
-        return figure(&first.metric, &note, &plot.key(), plot.draw(width));
+        return figure(&first.metric, &note, &plot.legend(), plot.draw(width));
     }
     let row = |result: &MetricResult| {
         let mut builds = report.spec.builds.iter();
         let build = builds.position(|it| Some(&it.name) == result.build.as_ref());
-        let pen = Pen::SERIES[build.unwrap_or(0) % Pen::SERIES.len()];
-        (label(&result.parameters, result.build.as_deref()), pen)
+        let marker = Marker::SERIES[build.unwrap_or(0) % Marker::SERIES.len()];
+        (label(&result.parameters, result.build.as_deref()), marker)
     };
-    let shown = rows.iter().take(MOST_ROWS).map(|it| {
-        let ((label, pen), estimate) = (row(it.result), it.result.into());
-        plot::Row {
+    let shown = rows.iter().take(MAX_ROWS).map(|it| {
+        let ((label, marker), estimate) = (row(it.result), it.result.into());
+        plot::IntervalRow {
             label,
-            pen,
+            marker,
             estimate,
         }
     });
-    let plot = plot::rows(&Vec::from_iter(shown), &first.unit, width, None);
-    figure(&first.metric, &part(MOST_ROWS, rows.len()), &[], plot)
+    let plot = plot::intervals(&Vec::from_iter(shown), &first.unit, width, None);
+    figure(&first.metric, &shown_note(MAX_ROWS, rows.len()), &[], plot)
 }
 
 /// A line for each build and each combination of the other axes. If there are more than pens,
 /// those with a best cell come first.
-fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Line<'a>> {
-    let mut lines: Vec<(bool, Line)> = Vec::new();
+fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Series<'a>> {
+    let mut lines: Vec<(bool, Series)> = Vec::new();
     for row in rows {
         let mut others = row.result.parameters.clone();
         let value = others.0.remove(&axis.name);
@@ -69,19 +73,19 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Line<'a>> {
                 *has_best |= row.is_best;
                 line.points.push(point);
             }
-            None => lines.push((row.is_best, Line::new(name, vec![point]))),
+            None => lines.push((row.is_best, Series::new(name, vec![point]))),
         }
     }
-    if lines.len() > Pen::SERIES.len() {
+    if lines.len() > Marker::SERIES.len() {
         lines.sort_by_key(|(has_best, _)| !has_best);
     }
     lines.into_iter().map(|(_, line)| line).collect()
 }
 
-/// What a title says if there is room for only `most` of `all`.
-pub(crate) fn part(most: usize, all: usize) -> String {
-    match all > most {
-        true => format!(" ({most} of {all} shown)"),
+/// What a title says if there is room for only `max` of `all`.
+pub(crate) fn shown_note(max: usize, all: usize) -> String {
+    match all > max {
+        true => format!(" ({max} of {all} shown)"),
         false => String::new(),
     }
 }
@@ -90,29 +94,29 @@ pub(crate) fn part(most: usize, all: usize) -> String {
 pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
     let rows = steps.iter().flat_map(|step| &step.rows);
     let mut changed = Vec::from_iter(rows.filter_map(|row| Some((row, row.change?))));
-    if changed.iter().any(|(row, _)| row.is_key) {
-        changed.retain(|(row, _)| row.is_key);
+    if changed.iter().any(|(row, _)| row.is_decisive) {
+        changed.retain(|(row, _)| row.is_decisive);
     }
-    if changed.len() > MOST_ROWS {
+    if changed.len() > MAX_ROWS {
         changed.sort_by_key(|(_, change)| change.finding != Some(Comparison::Regression));
     }
-    let mut key = Vec::new();
-    let rows = changed.iter().take(MOST_ROWS).map(|(row, change)| {
-        let (pen, meaning) = match change.finding {
-            Some(Comparison::Regression) => (Pen::BAD, "Regression"),
-            Some(Comparison::Improvement) => (Pen::GOOD, "Improvement"),
-            Some(Comparison::Inconclusive) => (Pen::DOUBTFUL, "Inconclusive"),
-            Some(Comparison::Unchanged) => (Pen::PLAIN, "Unchanged"),
-            None => (Pen::SERIES[0], "Not judged"),
+    let mut legend = Vec::new();
+    let rows = changed.iter().take(MAX_ROWS).map(|(row, change)| {
+        let (marker, meaning) = match change.finding {
+            Some(Comparison::Regression) => (Marker::BAD, "Regression"),
+            Some(Comparison::Improvement) => (Marker::GOOD, "Improvement"),
+            Some(Comparison::Inconclusive) => (Marker::WARNING, "Inconclusive"),
+            Some(Comparison::Unchanged) => (Marker::NEUTRAL, "Unchanged"),
+            None => (Marker::SERIES[0], "Not judged"),
         };
-        if key.iter().all(|(known, _)| *known != pen) {
-            key.push((pen, meaning.to_owned()));
+        if legend.iter().all(|(known, _)| *known != marker) {
+            legend.push((marker, meaning.to_owned()));
         }
         let it = row.result;
-        let place = label(&it.parameters, it.build.as_deref());
-        plot::Row {
-            label: format!("{} {}  {place}", it.step, it.metric),
-            pen,
+        let cell = label(&it.parameters, it.build.as_deref());
+        plot::IntervalRow {
+            label: format!("{} {}  {cell}", it.step, it.metric),
+            marker,
             estimate: Estimate {
                 value: change.size * 100.0,
                 interval: (change.interval).map(|(low, high)| (low * 100.0, high * 100.0)),
@@ -121,10 +125,13 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
         }
     });
     let rows = Vec::from_iter(rows);
-    let note = format!("with its 90% interval{}", part(MOST_ROWS, changed.len()));
+    let note = format!(
+        "with its 90% interval{}",
+        shown_note(MAX_ROWS, changed.len())
+    );
     let plot = (!rows.is_empty())
-        .then(|| plot::rows(&rows, &Unit("%".to_owned()), Width::Wide, Some(0.0)))?;
-    Some(figure("Change against the base", &note, &key, plot))
+        .then(|| plot::intervals(&rows, &Unit("%".to_owned()), Width::Wide, Some(0.0)))?;
+    Some(figure("Change against the base", &note, &legend, plot))
 }
 
 /// A plot for each leading metric that has a past.
@@ -132,28 +139,32 @@ pub fn history(report: &Report) -> Option<Markup> {
     let runs = report.earlier.iter().map(|run| &run.meta);
     let times = Vec::from_iter(runs.chain([report.meta()]).map(|meta| meta.created));
     let steps = report.steps();
-    let has_past = |rows: &&[Row]| {
-        let mut drawn = rows.iter().take(Pen::SERIES.len());
-        drawn.any(|row| report.past(row.result).len() > 1)
+    let has_history = |rows: &&[Row]| {
+        let mut drawn = rows.iter().take(Marker::SERIES.len());
+        drawn.any(|row| report.series_of(row.result).len() > 1)
     };
-    let metrics = Vec::from_iter(leading(&steps).take(MOST_METRICS).filter(has_past));
+    let metrics = Vec::from_iter(
+        leading_metrics(&steps)
+            .take(MAX_HISTORY_PLOTS)
+            .filter(has_history),
+    );
     let line = |Row { result, .. }: &Row| {
-        let past = report.past(result).into_iter();
-        let points = past.map(|(place, it)| (place, it.into())).collect();
-        Line::new(label(&result.parameters, result.build.as_deref()), points).with_shifts()
+        let points = report.series_of(result).into_iter();
+        let points = points.map(|(index, it)| (index, it.into())).collect();
+        Series::new(label(&result.parameters, result.build.as_deref()), points).with_shifts()
     };
     let plots = gallery(&metrics, |rows, width| {
         let first = rows[0].result;
-        let plot = Lines {
+        let plot = LineChart {
             unit: &first.unit,
             categories: time_labels(&times),
-            lines: rows.iter().take(Pen::SERIES.len()).map(line).collect(),
+            lines: rows.iter().take(Marker::SERIES.len()).map(line).collect(),
             bounds: Vec::new(),
         };
         let title = format!("{} {}", first.step, first.metric);
-        let shown = part(Pen::SERIES.len(), rows.len());
+        let shown = shown_note(Marker::SERIES.len(), rows.len());
         let note = format!("over {} Runs{shown}", times.len());
-        figure(&title, &note, &plot.key(), plot.draw(width))
+        figure(&title, &note, &plot.legend(), plot.draw(width))
     });
     (!metrics.is_empty()).then_some(plots)
 }
@@ -177,25 +188,30 @@ pub(crate) fn timeline(report: &Report, now: Option<Time>) -> Option<Markup> {
             }),
         }
     }
-    let key = [
-        (Pen::WAIT, "Waiting"),
-        (Pen::GOOD, "Succeeded"),
-        (Pen::BAD, "Failed"),
-        (Pen::DOUBTFUL, "Stopped"),
-        (Pen::SERIES[0], "Running"),
+    let legend = [
+        (Marker::WAIT, "Waiting"),
+        (Marker::GOOD, "Succeeded"),
+        (Marker::BAD, "Failed"),
+        (Marker::WARNING, "Stopped"),
+        (Marker::SERIES[0], "Running"),
     ];
-    let is_used = |pen| lanes.iter().flat_map(|it| &it.bars).any(|it| it.pen == pen);
-    let key = key.into_iter().filter(|(pen, _)| is_used(*pen));
-    let key = Vec::from_iter(key.map(|(pen, name)| (pen, name.to_owned())));
+    let is_used = |marker| {
+        lanes
+            .iter()
+            .flat_map(|it| &it.bars)
+            .any(|it| it.marker == marker)
+    };
+    let legend = legend.into_iter().filter(|(marker, _)| is_used(*marker));
+    let legend = Vec::from_iter(legend.map(|(marker, name)| (marker, name.to_owned())));
     let note = format!("from {}", start.format("%F %T UTC"));
-    Some(figure("Attempts", &note, &key, plot::timeline(&lanes)))
+    Some(figure("Attempts", &note, &legend, plot::timeline(&lanes)))
 }
 
 /// For each job. They share a lane with their repetitions, or with their whole step, if need be.
 fn lane_labels(report: &Report) -> Vec<String> {
     for describe in [jobs::describe, jobs::describe_series] {
         let labels = Vec::from_iter(report.jobs.iter().map(|job| describe(&report.spec, job)));
-        if BTreeSet::from_iter(&labels).len() <= MOST_LANES {
+        if BTreeSet::from_iter(&labels).len() <= MAX_LANES {
             return labels;
         }
     }
@@ -205,17 +221,20 @@ fn lane_labels(report: &Report) -> Vec<String> {
 fn bars(attempt: &Attempt, start: Time, now: Time) -> impl Iterator<Item = Bar> {
     let end = attempt.end.as_ref().map_or(now, |end| end.time);
     let begin = attempt.start_time.unwrap_or(end);
-    let pen = match attempt.end.as_ref().map(|end| end.reason) {
-        None => attempt.start_time.map(|_| Pen::SERIES[0]),
-        Some(None) => Some(Pen::GOOD),
-        Some(Some(Reason::Cancelled | Reason::Superseded | Reason::Deleted)) => Some(Pen::DOUBTFUL),
-        Some(Some(_)) => Some(Pen::BAD),
+    let marker = match attempt.end.as_ref().map(|end| end.reason) {
+        None => attempt.start_time.map(|_| Marker::SERIES[0]),
+        Some(None) => Some(Marker::GOOD),
+        Some(Some(Reason::Cancelled | Reason::Superseded | Reason::Deleted)) => {
+            Some(Marker::WARNING)
+        }
+        Some(Some(_)) => Some(Marker::BAD),
     };
-    let bar = |from: Time, to: Time, pen| Bar {
+    let bar = |from: Time, to: Time, marker| Bar {
         from: (from - start).as_seconds_f64(),
         to: (to - start).as_seconds_f64(),
-        pen,
+        marker,
     };
-    let wait = (attempt.due_time < begin).then(|| bar(attempt.due_time, begin, Pen::WAIT));
-    wait.into_iter().chain(pen.map(|pen| bar(begin, end, pen)))
+    let wait = (attempt.due_time < begin).then(|| bar(attempt.due_time, begin, Marker::WAIT));
+    wait.into_iter()
+        .chain(marker.map(|marker| bar(begin, end, marker)))
 }

@@ -11,7 +11,7 @@ use ring::digest::{SHA256, digest};
 use crate::data::results::{self, StepResults};
 use crate::data::{Report, verdict};
 use crate::plot::gallery;
-use crate::values::badge::{Mark, Tone};
+use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid};
 pub use figures::history;
 
@@ -21,9 +21,9 @@ const OPEN_PLOTS: usize = 4;
 
 /// How much a report shows of each kind of thing.
 #[derive(Clone, Copy)]
-pub struct Extent {
-    pub rows: usize,
-    pub plots: usize,
+pub struct RenderOptions {
+    pub max_rows: usize,
+    pub max_plots: usize,
     /// Where the bars of unfinished jobs end.
     pub now: Option<Time>,
 }
@@ -35,14 +35,14 @@ pub(crate) fn file(reports: &[Report]) -> Markup {
         meta http-equiv="Content-Security-Policy" content=(policy);
         style { (PreEscaped(STYLE)) }
     };
-    let extent = Extent {
-        rows: usize::MAX,
-        plots: usize::MAX,
+    let options = RenderOptions {
+        max_rows: usize::MAX,
+        max_plots: usize::MAX,
         now: None,
     };
     let titles = Vec::from_iter(reports.iter().map(Report::title));
     let body = html! {
-        main { @for report in reports { (article(report, extent, html! {})) } }
+        main { @for report in reports { (article(report, options, html! {})) } }
         footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
     };
     document(&titles.join(", "), head, body)
@@ -64,39 +64,39 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
 }
 
 /// `links` stand under the title.
-pub fn article(report: &Report, extent: Extent, links: Markup) -> Markup {
+pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup {
     let (steps, history) = (report.steps(), history(report));
     html! {
         article {
-            h1 { (safe_line(report.title())) " " (report.mark()) }
+            h1 { (safe_line(report.title())) " " (report.badge()) }
             p.muted {
                 (safe_line(report.outcome("Its work"))) " Created " (time(report.meta().created))
                 " in namespace " (safe_line(&report.meta().namespace)) "."
             }
             (links)
             @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
-            (judgement(report, extent))
-            (failures(report, extent))
+            (judgement(report, options))
+            (failures(report, options))
             @if let Some((title, lines)) = results::best(&report.spec, &report.status.summary) {
                 section.card.best {
                     h2 { (safe_line(title)) }
-                    ul { @for line in lines.iter().take(extent.rows) { li { (safe_line(line)) } } }
+                    ul { @for line in lines.iter().take(options.max_rows) { li { (safe_line(line)) } } }
                 }
             }
             @if let Some(changes) = figures::changes(&steps) { (changes) }
-            @for it in &steps { (step(report, it, extent)) }
+            @for it in &steps { (step(report, it, options)) }
             @if let Some(history) = history { h2 { "History" } (history) }
-            (jobs(report, extent))
+            (jobs(report, options))
         }
     }
 }
 
-fn judgement(report: &Report, extent: Extent) -> Markup {
+fn judgement(report: &Report, options: RenderOptions) -> Markup {
     let judgement = &report.status.judgement;
     let unmet = verdict::unmet(judgement);
     html! {
         @if let Some(found) = judgement.verdict {
-            section.card.(class(Mark::from(found).tone)) {
+            section.card.(class(Badge::from(found).tone)) {
                 h2 {
                     "Verdict " (found)
                     @if let Some(score) = verdict::score(judgement) { " " span.muted { (score) } }
@@ -107,8 +107,8 @@ fn judgement(report: &Report, extent: Extent) -> Markup {
                     details #unmet {
                         summary { "Checks that did not pass: " (unmet.len()) }
                         ul {
-                            @for check in unmet.iter().take(extent.rows) {
-                                li { (Mark::from(check.result)) " " (safe_line(&check.message)) }
+                            @for check in unmet.iter().take(options.max_rows) {
+                                li { (Badge::from(check.result)) " " (safe_line(&check.message)) }
                             }
                         }
                     }
@@ -118,28 +118,28 @@ fn judgement(report: &Report, extent: Extent) -> Markup {
     }
 }
 
-fn failures(report: &Report, extent: Extent) -> Markup {
+fn failures(report: &Report, options: RenderOptions) -> Markup {
     let failures = report.failures();
     html! {
-        @for failure in failures.iter().take(extent.plots) {
+        @for failure in failures.iter().take(options.max_plots) {
             section.card.bad {
                 h2 { "Failed: " (safe_line(failure.title())) }
                 p { (safe_line(&failure.cause)) }
                 @if !failure.output.is_empty() { pre tabindex="0" { (failure.output) } }
             }
         }
-        @if let Some(hidden @ 1..) = failures.len().checked_sub(extent.plots) {
+        @if let Some(hidden @ 1..) = failures.len().checked_sub(options.max_plots) {
             p { "Kinds of failure not shown: " (hidden) ". The HTML report has all." }
         }
     }
 }
 
-fn step(report: &Report, step: &StepResults, extent: Extent) -> Markup {
-    let (grid, note) = step.grid(extent.rows);
+fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
+    let (grid, note) = step.grid(options.max_rows);
     // One value makes no picture.
     let metrics = step.metrics();
     let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
-    let plots = &metrics[..metrics.len().min(extent.plots)];
+    let plots = &metrics[..metrics.len().min(options.max_plots)];
     let draw = |rows: &&[_], width| figures::metric(report, rows, width);
     let (open, folded) = plots.split_at(plots.len().min(OPEN_PLOTS));
     html! {
@@ -150,7 +150,7 @@ fn step(report: &Report, step: &StepResults, extent: Extent) -> Markup {
         (gallery(open, draw))
         @if !folded.is_empty() {
             details id={ "plots-" (safe_line(step.name)) } {
-                summary { "More plots" (figures::part(plots.len(), metrics.len())) }
+                summary { "More plots" (figures::shown_note(plots.len(), metrics.len())) }
                 (gallery(folded, draw))
             }
         }
@@ -159,14 +159,14 @@ fn step(report: &Report, step: &StepResults, extent: Extent) -> Markup {
     }
 }
 
-fn jobs(report: &Report, extent: Extent) -> Markup {
+fn jobs(report: &Report, options: RenderOptions) -> Markup {
     html! {
-        @if let Some(timeline) = figures::timeline(report, extent.now) {
+        @if let Some(timeline) = figures::timeline(report, options.now) {
             h2 { "Jobs" }
             (timeline)
             details #jobs {
-                summary { "Each job" (figures::part(extent.rows, report.jobs.len())) }
-                (report.job_grid(extent.rows))
+                summary { "Each job" (figures::shown_note(options.max_rows, report.jobs.len())) }
+                (report.job_grid(options.max_rows))
             }
         }
     }
@@ -184,17 +184,17 @@ pub fn time(time: Time) -> Markup {
 fn class(tone: Tone) -> &'static str {
     match tone {
         Tone::Good => "good",
-        Tone::Doubtful => "doubtful",
+        Tone::Warning => "doubtful",
         Tone::Bad => "bad",
-        Tone::Busy => "busy",
+        Tone::InProgress => "busy",
         Tone::Neutral => "neutral",
         Tone::Best => "best",
     }
 }
 
-impl Render for Mark {
+impl Render for Badge {
     fn render(&self) -> Markup {
-        html! { span.mark.(class(self.tone)) { (self.word) } }
+        html! { span.mark.(class(self.tone)) { (self.label) } }
     }
 }
 
@@ -212,7 +212,7 @@ impl Render for Grid {
                     // A row without a first cell goes on with the one above.
                     tr.more[row.first() == Some(&Cell::Empty)] { @for cell in row {
                         @match cell {
-                            Cell::Mark(mark) => td { (mark) },
+                            Cell::Badge(badge) => td { (badge) },
                             Cell::Number(number) => td.number { (number) },
                             other => td { (other.as_str()) },
                         }

@@ -1,4 +1,4 @@
-//! Takes out of a timeline what it says twice, and the names that only a machine would read.
+//! Shortens a timeline: merges repeated rows, and drops generated names.
 
 use benchfold_core::Position;
 use benchfold_events::{Kind, Object};
@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use crate::history::TimelineEntry;
 
-/// So many last bytes in common show that one message quotes another.
+/// Two messages that end in this many equal bytes count as one quoting the other.
 const MIN_QUOTE_BYTES: usize = 20;
 
-/// A line about a job needs no names of its Jobs and pods, save where it creates one.
+/// Replaces the names of a job's Jobs and pods with "the Job" and "the pod", except where the text
+/// introduces them.
 pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
     let mut text = text.to_owned();
     if let Some((start, rest)) = text.split_once("; waiting for ")
@@ -17,7 +18,7 @@ pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
     {
         text = start.to_owned();
     }
-    // Each refusal names a pod that never was, which would keep it from counting as a repeat.
+    // Each refusal names a different pod that was never created, so repeats would not be merged.
     if let Some((start, rest)) = text.split_once("Error creating: pods \"")
         && let Some((_, cause)) = rest.split_once("\" is forbidden: ")
     {
@@ -37,20 +38,21 @@ pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
     text
 }
 
+/// An entry as it is shown, with its repeats merged into it.
 #[derive(Serialize)]
 pub(crate) struct TimelineRow {
-    /// Its Scenario, Run or step.
+    /// The Scenario, Run or step that the entry concerns.
     pub(crate) about: String,
     #[serde(flatten)]
     pub(crate) entry: TimelineEntry,
-    /// How often it came in a row.
+    /// How many times in a row the entry occurred.
     pub(crate) count: usize,
-    /// The records of the later times.
+    /// The records of the merged repeats.
     #[serde(skip)]
     pub(crate) repeats: Vec<Position>,
 }
 
-/// Adds a line, unless the last ones have said it.
+/// Adds a row, or merges it into a recent row that says the same.
 pub(crate) fn append(timeline: &mut Vec<TimelineRow>, mut line: TimelineRow) {
     let entry = &mut line.entry;
     if let Some(last) = timeline.last_mut()
@@ -69,7 +71,7 @@ pub(crate) fn append(timeline: &mut Vec<TimelineRow>, mut line: TimelineRow) {
     {
         entry.text = format!("{head})");
     }
-    // What follows a new attempt is no repeat of what came before it.
+    // A new attempt separates the rows before it from those after it.
     let is_create =
         |it: &TimelineRow| it.entry.outcome.is_none() && it.entry.text.starts_with("create ");
     let same = (timeline.iter_mut().rev().take(2))

@@ -1,16 +1,17 @@
-//! Says in a few words what was seen, decided and answered. The flag beside a text says that it is
-//! routine, and can be left out of a short timeline.
+//! Short descriptions of observed changes, decisions and outcomes, for `explain` and the web page.
 
 use benchfold_events::{
     Action, Answer, Cause, ConditionKind, ContainerState, Job, JobEnd, Kind, Object, Outcome,
     Phase, Pod, Reason, Sight, Standing, Status, Stop, Time, keys,
 };
 
-/// Something that is so of an object.
+/// One line about an object or a decision.
 pub struct Description {
+    /// The line, such as `the Job was resumed`.
     pub text: String,
+    /// Whether a short timeline leaves it out.
     pub(crate) is_routine: bool,
-    /// Since when, if the object says.
+    /// When it happened, if the object says so.
     pub stated_time: Option<Time>,
 }
 
@@ -52,7 +53,8 @@ pub fn status(kind: Kind, status: &Standing) -> Description {
     Description::new(text, is_routine, end.map(|it| it.last_transition_time))
 }
 
-/// What is so of an object now, and was not before.
+/// What is true of `object` and was not true `before`. The effects of a deletion are routine if it
+/// was `deleted_by_us`.
 pub fn changes(before: Option<&Object>, object: &Object, deleted_by_us: bool) -> Vec<Description> {
     let (kind, meta) = (object.kind(), object.meta());
     let change = match (before, object) {
@@ -94,7 +96,7 @@ fn descriptions(object: &Object, deleted_by_us: bool) -> Vec<Description> {
                 JobEnd::Complete => "the Job is complete".to_owned(),
                 JobEnd::Failed(cause) => format!("the Job failed: {}", cause_text(cause)),
             });
-            // Of our own Jobs, the pod has told that already.
+            // For our own Jobs, the pod's exit has already shown this.
             let is_ours = meta.owner.is_some();
             job.suspended
                 .then(|| Description::notable("the Job is suspended"))
@@ -132,7 +134,7 @@ fn pod_descriptions(pod: &Pod, deleted_by_us: bool) -> Vec<Description> {
     let containers = pod.containers.iter().filter_map(|container| {
         let (what, is_routine, stated_time) = match &container.state {
             ContainerState::Waiting(cause) if cause.message.is_empty() => return None,
-            // It takes turns with the error itself.
+            // A back-off alternates with the error that causes it.
             ContainerState::Waiting(cause) => (
                 format!("waits: {}", cause_text(cause)),
                 cause.reason.ends_with("BackOff"),
@@ -157,7 +159,7 @@ fn pod_descriptions(pod: &Pod, deleted_by_us: bool) -> Vec<Description> {
     scheduled.chain(causes).chain(containers).collect()
 }
 
-/// What a new pod says, if its BenchmarkJob waited for this reason.
+/// The line for a new pod whose BenchmarkJob was `waiting` because pods were refused.
 pub(crate) fn admission(waiting: Reason) -> Option<Description> {
     let was_refused = matches!(
         waiting,
@@ -208,6 +210,7 @@ pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
     }
 }
 
+/// What the action does, as in `create Job load-x`.
 pub fn decision(action: &Action) -> Description {
     let text = match action {
         Action::WriteStatus(target, new) => return status_write(target.kind, new),
@@ -273,7 +276,7 @@ pub fn decision(action: &Action) -> Description {
     Description::notable(text)
 }
 
-/// Nothing, if it was simply done.
+/// The result of an action, or `None` if it simply succeeded.
 pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
     Some(match (action, outcome) {
         (_, Outcome::Done(_) | Outcome::Accepted) | (Action::Delete(..), Outcome::Absent) => {

@@ -1,4 +1,4 @@
-//! Where the time of one BenchmarkJob, plain Job or plain pod went.
+//! How long a BenchmarkJob, plain Job or plain pod was queued, starting, running and collecting.
 
 use benchfold_core::Time;
 use benchfold_events::{Attempt, BenchmarkJob, Metric, Object, Span};
@@ -9,7 +9,7 @@ use crate::history::TrackedObject;
 use crate::lineage::belongs_to;
 use crate::milestones::{Milestone, Milestones};
 
-/// What a pod was doing. Where several pods differ, the last of these counts.
+/// What a pod was doing. While several pods differ, the stage declared last gets the time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum PodStage {
     /// Reading the output, and waiting for the pods to go or their Job to end.
@@ -29,21 +29,21 @@ pub(crate) struct StageDurations {
     collecting: Option<f64>,
 }
 
-/// The time of one attempt.
+/// The start and the end of one attempt.
 #[derive(Clone, Copy)]
 struct AttemptWindow {
     begin: Option<Time>,
     /// When the controller ended it, whatever its pods did after that.
     end: Option<Time>,
-    /// When the next began, or the job was over.
+    /// When the next attempt began, or the job ended.
     close: Option<Time>,
 }
 
 #[derive(Default)]
 struct StageTimer {
-    /// The source's last time, if it has a clock.
+    /// The time of the last record, if the source has a clock.
     now: Option<Time>,
-    /// When one pod more, or one less, was in a stage.
+    /// Each time that a pod entered (+1) or left (-1) a stage.
     changes: Vec<(Time, PodStage, i32)>,
     unknown: Vec<PodStage>,
 }
@@ -108,7 +108,7 @@ fn attempts(job: &BenchmarkJob) -> &[Attempt] {
     job.status.as_ref().map_or(&[], |status| &status.attempts)
 }
 
-/// What the status says of an attempt whose pods were not seen, such as those of another operator.
+/// Milestones for an attempt whose pods were not observed, such as those of another operator.
 fn milestones_from_status(job: &BenchmarkJob, attempt: &Attempt, had_no_pod: bool) -> Milestones {
     let Some(start) = attempt.start_time else {
         let unknown_if = |is_unknown| {
@@ -192,7 +192,7 @@ impl StageTimer {
             Milestone::NotReached => self.now,
             Milestone::Reached(time) => window.close.map(|close| time.unwrap_or(close).max(close)),
         });
-        // Clocks differ, and some are cut to the second.
+        // Forces the times into order, since clocks differ and some are truncated to the second.
         let mut latest = Time::MAX_UTC;
         for time in times.iter_mut().rev().flatten() {
             latest = latest.min(*time);
@@ -202,7 +202,8 @@ impl StageTimer {
             if times[index].zip(times[index + 1]).is_none() {
                 self.unknown.push(stage);
             }
-            // An unknown stage takes all that it may have, so that this counts for no other.
+            // A stage of unknown length covers its widest possible range, so no other gets that
+            // time.
             let from = times[..=index].iter().rev().flatten().next();
             let to = times[index + 1..].iter().flatten().next();
             self.changes.extend([

@@ -1,4 +1,4 @@
-//! Chooses from a history what a tired person needs.
+//! Builds the answer of `explain` from a history: a short timeline, and a summary of each job.
 
 use std::collections::BTreeSet;
 
@@ -14,20 +14,22 @@ use crate::durations::StageDurations;
 use crate::history::{Cause, History, TrackedObject, job_status, scenario_of};
 use crate::output_tails::OutputTail;
 
-/// A Run of more jobs than this shows only the troubled ones, and at most this many.
+/// A Run with more jobs than this shows only those that had problems, and at most this many.
 const MAX_JOBS_SHOWN: usize = 6;
 
+/// One object's status, timeline and jobs. It prints as text, and serialises for `-o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Account {
     #[serde(flatten)]
     pub(crate) summary: ObjectSummary,
     pub(crate) namespace: String,
-    /// Of a Scenario: the Runs before the one in the timeline.
+    /// For a Scenario: the Runs before the one in the timeline.
     pub(crate) earlier_runs: Vec<ObjectSummary>,
     pub(crate) timeline: Vec<TimelineRow>,
     /// Every job of the timeline's Runs.
     pub(crate) jobs: Vec<JobSummary>,
+    /// Where the recording lacks events.
     #[serde(skip_serializing_if = "Gaps::is_empty")]
     pub gaps: Gaps,
 }
@@ -41,7 +43,7 @@ pub(crate) struct ObjectSummary {
     pub(crate) reason: Option<Reason>,
     pub(crate) message: String,
     pub(crate) is_deleted: bool,
-    /// When, if that is known.
+    /// The time of the deletion, if it is known.
     pub(crate) deleted: Option<Time>,
 }
 
@@ -53,15 +55,16 @@ pub(crate) struct JobSummary {
     pub(crate) about: String,
     pub(crate) seconds: StageDurations,
     pub(crate) attempts: usize,
-    /// Of the last attempt that failed.
+    /// The end of the output of the last attempt that failed.
     output_tail: String,
-    /// Of each attempt, unless the job simply succeeded.
+    /// The end of each attempt's output. Empty if no attempt failed, except with `--all`.
     pub(crate) outputs: Vec<OutputTail>,
     pub(crate) in_timeline: bool,
 }
 
 impl Account {
-    /// `end` is the time of the log's last record.
+    /// Explains the object `root`. `end` is the time of the log's last record. With `all`, earlier
+    /// Runs and routine entries are kept, and nothing is shortened.
     pub fn of(
         history: &History,
         machine: &Controller,
@@ -164,7 +167,7 @@ impl Account {
             let workloads = unit.into_iter().flat_map(|unit| history.workloads(unit));
             let workloads: Vec<_> = workloads.map(|it| &it.object).collect();
             line.entry.text = condense::shorten(&entry.text, &workloads);
-            // A cause that was counted as a repeat is found under its first line.
+            // A cause that was merged into an earlier row is cited by that row's record.
             if let Some(Cause::Record(cause)) = &mut line.entry.cause
                 && let Some(first) = timeline.iter().rfind(|it| it.repeats.contains(cause))
             {
@@ -172,7 +175,7 @@ impl Account {
             }
             condense::append(&mut timeline, line);
         }
-        // Restarts after the end are of no interest.
+        // Controller restarts after the object's last entry are of no interest.
         while timeline
             .pop_if(|line| line.entry.subject.is_none())
             .is_some()
@@ -213,7 +216,7 @@ impl Account {
     }
 }
 
-/// A Job or pod has no status of ours, and is judged as a plain one.
+/// A Job or pod has no Benchfold status, so the machine derives one.
 fn status_of(subject: &TrackedObject, history: &History, machine: &Controller) -> Option<Standing> {
     match &subject.object {
         Object::Pod(pod) => Some(standing_of_pod(machine, pod)),
@@ -252,7 +255,7 @@ fn placement(subject: &TrackedObject) -> Option<&Placement> {
     }
 }
 
-/// A Run's job has the name that reports give it.
+/// The ABOUT column: a Run's job is named as in reports, and any other object by its kind.
 fn about(subject: &TrackedObject, history: &History) -> String {
     match &subject.object {
         Object::BenchmarkJob(job) if placement(subject).is_some() => {

@@ -1,4 +1,4 @@
-//! Picks out of a log all that concerns one object and its descendants.
+//! Collects from a log every entry that concerns one object and its descendants.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,28 +18,29 @@ use crate::lineage::{Ancestors, Lineage, belongs_to, parents};
 use crate::milestones::Milestones;
 use crate::output_tails::OutputTails;
 
-/// An object that is followed.
+/// The requested object or one of its descendants, with what is known of it so far.
 pub(crate) struct TrackedObject {
-    /// As last seen.
+    /// The latest version.
     pub(crate) object: Object,
     pub(crate) ancestors: Ancestors,
-    /// Of a Run's BenchmarkJob: the Run's spec, by which it is named.
+    /// For a Run's BenchmarkJob: the Run's spec, which is needed to name the job.
     pub(crate) scenario: Option<Arc<ScenarioSpec>>,
     pub(crate) is_deleted: bool,
-    /// When, if that is known.
+    /// The time of the deletion, if it is known.
     pub(crate) deleted: Option<Time>,
     pub(crate) milestones: Milestones,
     pub(crate) outputs: OutputTails,
     /// Whether it ever showed a reason that is not routine.
     pub(crate) has_waited: bool,
     deleted_by_us: bool,
-    /// What its status was last said to be.
+    /// The phase and reason of the last status write in the timeline.
     reported: Option<(Phase, Option<Reason>)>,
-    /// The last line about it or its Jobs and pods. As a cause, a routine record stands for that.
+    /// The last notable entry about it or its Jobs and pods. A decision that a routine record
+    /// caused cites this one instead.
     last_line: Option<Position>,
 }
 
-/// One line of the timeline.
+/// Something that the controller saw or decided.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TimelineEntry {
@@ -53,17 +54,18 @@ pub(crate) struct TimelineEntry {
     /// Present for a decision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cause: Option<Cause>,
-    /// What came of a decision, unless it was simply done.
+    /// The result of a decision's action, unless it simply succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outcome: Option<String>,
     /// Whether it can be left out of a short timeline.
     #[serde(skip)]
     pub(crate) is_routine: bool,
-    /// Whether it is the writing of a status.
+    /// Whether the decision writes a status.
     #[serde(skip)]
     pub(crate) is_status: bool,
 }
 
+/// What triggered a decision.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Cause {
@@ -71,6 +73,8 @@ pub(crate) enum Cause {
     Timer,
 }
 
+/// The entries of a log that concern the objects of a [`Lineage`]. Give it every record with
+/// [`read`](Self::read), then [`sort`](Self::sort) it.
 pub struct History<'a> {
     lineage: Lineage<'a>,
     pub(crate) clock: Clock,
@@ -78,13 +82,15 @@ pub struct History<'a> {
     /// Each unit's Jobs and pods, past and present.
     workloads: BTreeMap<Uid, Vec<Uid>>,
     pub(crate) entries: Vec<TimelineEntry>,
-    /// The moments of decisions that have no answer yet, with the line that led to each.
+    /// Decisions that await their reply: the index of the entry, the action, and the cause to cite
+    /// for the reply if it brings nothing notable.
     pending: BTreeMap<ActionId, (usize, Action, Cause)>,
-    /// For each record of this batch, the line that stands for it.
+    /// For each record of the current batch, what to cite if it causes a decision.
     lines: BTreeMap<Position, Cause>,
 }
 
 impl<'a> History<'a> {
+    /// An empty history.
     pub fn new(lineage: Lineage<'a>, clock: Clock) -> Self {
         Self {
             lineage,
@@ -102,8 +108,8 @@ impl<'a> History<'a> {
         uids.flatten().map(|uid| &self.objects[uid]).collect()
     }
 
-    /// Puts a recording's lines in the order of their times. One without a time stays after all
-    /// that were seen before it, and within a second, objects appear first.
+    /// Sorts a recording's entries by time. An entry without a time stays after all that were read
+    /// before it. Within one second, an object's first entry comes before other entries.
     pub fn sort(&mut self) {
         if self.clock == Clock::Controller {
             return;
@@ -119,7 +125,8 @@ impl<'a> History<'a> {
         self.entries.extend(lines.into_iter().map(|it| it.1));
     }
 
-    /// Call it after the fold: the record's own copy of an object may be a stale one.
+    /// Adds the entries of `record`. `machine` must have folded it already, since the record's own
+    /// copy of an object may be stale.
     pub fn read(&mut self, record: &Record, machine: &Controller) {
         match &record.entry {
             Entry::Started { .. } if !self.objects.is_empty() => {
@@ -146,7 +153,7 @@ impl<'a> History<'a> {
         }
     }
 
-    /// A list sweeps objects away without a word, and may have shown a child before its owner.
+    /// A relist removes objects without an event for each, and may show a child before its owner.
     fn update_all(&mut self, record: &Record, machine: &Controller) {
         let live = self
             .objects
@@ -273,7 +280,7 @@ impl<'a> History<'a> {
         }
         let cause = match self.lines.get(&decision.cause) {
             _ if decision.cause == record.position => Cause::Timer,
-            // A routine record of its owner woke it, but its own last line says more.
+            // A routine record of its owner triggered it, but its own last entry says more.
             Some(&Cause::Record(line)) if line != decision.cause => {
                 let own = self.line_owner(uid).and_then(|subject| subject.last_line);
                 Cause::Record(
@@ -304,7 +311,7 @@ impl<'a> History<'a> {
         machine: &Controller,
     ) {
         let Some((index, action, line)) = self.pending.remove(&id) else {
-            // Its owner's create can tell of an object before its watch does.
+            // The reply to an owner's create can show an object before the watch does.
             if let Outcome::Done(object) | Outcome::Exists(object) = outcome {
                 self.update(record, object.meta().uid, machine);
             }
@@ -367,7 +374,7 @@ impl<'a> History<'a> {
         }
     }
 
-    /// The subject that keeps the last line about `uid`.
+    /// The object that holds `last_line` for `uid`: its unit, or else itself.
     fn line_owner(&mut self, uid: Uid) -> Option<&mut TrackedObject> {
         let unit = self.objects.get(&uid)?.ancestors.unit;
         self.objects.get_mut(&unit.unwrap_or(uid))

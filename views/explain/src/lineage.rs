@@ -6,15 +6,17 @@ use benchfold_core::Entry;
 use benchfold_events::{Attempt, Event, Kind, Object, Uid, keys};
 use benchfold_files::Record;
 
+/// The objects that one belongs to. Each may be the object itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Ancestors {
-    /// The object that was asked for, or a namesake of it.
+    /// The requested object, or another of the same name.
     pub(crate) root: Uid,
     pub(crate) run: Option<Uid>,
-    /// Its BenchmarkJob or, where there is none, its Job.
+    /// The unit of work that it is part of: its BenchmarkJob, or else its Job, or else the pod.
     pub(crate) unit: Option<Uid>,
 }
 
+/// Decides which objects a [`History`](crate::History) tracks.
 pub struct Lineage<'a> {
     is_wanted: &'a dyn Fn(&Object) -> bool,
     known: BTreeMap<Uid, Ancestors>,
@@ -33,7 +35,7 @@ impl<'a> Lineage<'a> {
         Self { is_wanted, known }
     }
 
-    /// A recording may show an object long before its owner, so it is read once beforehand.
+    /// Learns the owners in a first pass, since a recording may show an object before its owner.
     pub fn read_ahead<E>(
         &mut self,
         records: impl Iterator<Item = Result<Record, E>>,
@@ -52,7 +54,7 @@ impl<'a> Lineage<'a> {
         Ok(())
     }
 
-    /// Nothing, if it is not to be followed.
+    /// `None` if the object does not descend from a wanted one.
     pub(crate) fn ancestors(&mut self, object: &Object) -> Option<Ancestors> {
         let (uid, is_root) = (object.meta().uid, (self.is_wanted)(object));
         (self.known.get(&uid).copied())

@@ -5,14 +5,14 @@ use benchfold_events::{ContainerState, Object, Pod, PodPhase, Span};
 
 use crate::clock::Clock;
 
-/// What is seen later than this after it happened was not seen as it happened.
+/// A change that is observed later than this was not watched live, but found by a list.
 const MAX_WATCH_DELAY: Span = Span::seconds(2);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Milestone {
     #[default]
     NotReached,
-    /// With its time, if that is known.
+    /// The time is `None` if it is unknown.
     Reached(Option<Time>),
 }
 
@@ -32,7 +32,7 @@ impl Milestone {
         }
     }
 
-    /// Only the first time counts.
+    /// Marks it as reached. Later calls change nothing.
     pub(crate) fn reach(&mut self, time: Option<Time>) {
         if *self == Self::NotReached {
             *self = Self::Reached(time);
@@ -87,7 +87,7 @@ impl Milestones {
     }
 }
 
-/// As the pod states it.
+/// When the first container started, by the pod's own timestamps.
 fn start_of(pod: &Pod) -> Milestone {
     let own = pod.containers.iter().filter(|container| !container.init);
     let starts = Vec::from_iter(own.filter_map(|container| match &container.state {
@@ -104,7 +104,7 @@ fn start_of(pod: &Pod) -> Milestone {
     }
 }
 
-/// As the pod states it.
+/// When the last container exited, by the pod's own timestamps.
 fn end_of(pod: &Pod) -> Milestone {
     if !pod.has_stopped() {
         return Milestone::NotReached;
@@ -118,8 +118,8 @@ fn end_of(pod: &Pod) -> Milestone {
     Milestone::Reached(ends.and_then(|ends| ends.into_iter().max()))
 }
 
-/// The cluster's times are cut to the second, so the time at which the controller saw a thing is
-/// better, as far as it lies within that second and unless it was seen late.
+/// The cluster truncates its times to the second, so the time at which the controller saw a change
+/// is more precise. That time is capped at the end of the stated second, and ignored if it is late.
 fn refine_time(stated_time: Time, seen: Time) -> Time {
     let is_exact = stated_time.timestamp_subsec_nanos() != 0;
     if is_exact || stated_time + MAX_WATCH_DELAY < seen {

@@ -1,11 +1,11 @@
-//! How the output of each attempt of a BenchmarkJob ended.
+//! The last lines of output of each attempt of a BenchmarkJob.
 
 use std::collections::BTreeMap;
 
 use benchfold_events::{Attempt, BenchmarkJobStatus};
 use serde::Serialize;
 
-/// By the attempt's number, from 1. A status alone may not tell whose output it quotes.
+/// By attempt number, from 1. The key is `None` where a status does not reveal the attempt.
 #[derive(Default)]
 pub(crate) struct OutputTails(BTreeMap<Option<usize>, String>);
 
@@ -22,7 +22,8 @@ impl OutputTails {
         }
     }
 
-    /// Of several pods, a status quotes the one that failed. A recording has nothing else.
+    /// Takes the tail from a new status, which wins over a read: of several pods, it quotes the one
+    /// that failed. In a recording, statuses are the only source.
     pub(crate) fn update(&mut self, before: Option<&BenchmarkJobStatus>, now: &BenchmarkJobStatus) {
         let has_ended = |attempt: &&Attempt| attempt.end.is_some();
         let was_restarted = |before: &&BenchmarkJobStatus| {

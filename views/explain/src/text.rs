@@ -1,4 +1,4 @@
-//! An account, for a terminal.
+//! Prints an explanation for a terminal.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -15,7 +15,7 @@ use crate::output_tails::OutputTail;
 
 const MAX_LISTED_RUNS: usize = 5;
 const LINE_WIDTH: usize = 100;
-/// What the timeline's columns take but for ABOUT and the text, with records up to 9,999.
+/// The width of all columns except ABOUT and the text, for records up to 9,999.
 const FIXED_WIDTH: usize = "RECORD  00:00:00    BECAUSE  saw ".len();
 const MIN_TEXT_WIDTH: usize = 40;
 const UNKNOWN: &str = "-";
@@ -148,7 +148,7 @@ fn timeline_table(lines: &[TimelineRow]) -> Table {
     table
 }
 
-/// Safe text, broken between words. A longer word stays whole, so that a name can be copied.
+/// Sanitises and wraps text. A word that is too long stays whole, so that a name can be copied.
 fn wrap(text: &str, width: usize) -> Vec<String> {
     match Vec::from_iter(safe_line(text).split_whitespace()).join(" ") {
         text if text.is_empty() => Vec::new(),

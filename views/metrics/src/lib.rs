@@ -1,4 +1,4 @@
-//! `--metrics-listen`: liveness, readiness and metrics.
+//! The controller's Prometheus metrics and its liveness and readiness probes (`--metrics-listen`).
 
 mod loop_metrics;
 mod object_metrics;
@@ -22,7 +22,7 @@ pub use watchdog::Watchdog;
 
 const STUCK: &str = "the loop is stuck\n";
 
-/// What the controller says of itself. Its copies are one.
+/// The state behind the probes and the metrics. Clones share it.
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
 
@@ -33,7 +33,7 @@ struct Shared {
     log_writable: IntGauge,
     is_ready: AtomicBool,
     watchdog: Watchdog,
-    /// Replaced as a whole, so that a series goes with its object.
+    /// Replaced as a whole, so that a series disappears with its object.
     object_metrics: Mutex<Arc<[MetricFamily]>>,
 }
 
@@ -56,7 +56,8 @@ impl Monitor {
             .with_state(self.clone())
     }
 
-    /// Unless its [routes](Self::routes) are served, it spends no time on counting.
+    /// `is_served` says whether the [routes](Self::routes) will be served. If not, no time is spent
+    /// on counting.
     pub fn new(is_served: bool) -> Self {
         let registry = Registry::new();
         let build = Opts::new("benchfold_build_info", "The release, in a label.");
@@ -76,19 +77,23 @@ impl Monitor {
         monitor
     }
 
+    /// Marks this controller as the leader. It is not ready until it has listed the cluster.
     pub fn lead(&self) {
         self.0.leader.set(1);
         self.set_ready(false);
     }
 
+    /// Sets whether `/readyz` may succeed.
     pub fn set_ready(&self, is_ready: bool) {
         self.0.is_ready.store(is_ready, Ordering::Relaxed);
     }
 
+    /// Sets whether the log takes appends. While it does not, `/readyz` fails.
     pub fn set_log_writable(&self, is_writable: bool) {
         self.0.log_writable.set(is_writable.into());
     }
 
+    /// The watchdog behind `/healthz`.
     pub fn watchdog(&self) -> &Watchdog {
         &self.0.watchdog
     }

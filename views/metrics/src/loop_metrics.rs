@@ -13,9 +13,10 @@ use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGauge, Opts};
 use crate::{Monitor, lock, object_metrics, register};
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);
-/// A census looks at every object, so it gets at most this share of the loop's time.
+/// The object metrics scan every object, so they get at most 1/50 of the loop's time.
 const SCAN_TIME_DIVISOR: u32 = 50;
 
+/// Counts what the leader's loop does, and refreshes the object metrics.
 pub struct Tally<'a> {
     monitor: &'a Monitor,
     events: IntCounterVec,
@@ -32,6 +33,7 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
+    /// Registers the metrics with `monitor`. It panics if called twice for one monitor.
     pub fn new(monitor: &'a Monitor) -> Self {
         let registry = &monitor.0.registry;
         let gauge = |name, help| register(registry, IntGauge::new(name, help));
@@ -70,17 +72,19 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// When it wants a turn, even without input.
+    /// When the loop should run a batch even without input, to refresh the object metrics.
     pub fn due(&self) -> Option<Time> {
         let left = || self.next_scan.saturating_duration_since(Instant::now());
         self.needs_scan.then(|| Utc::now() + left())
     }
 
+    /// Call it when the loop has taken a batch of this many inputs.
     pub fn begin_turn(&mut self, inputs: usize) {
         self.queue.set(inputs as i64);
         self.batch_started = Some(Instant::now());
     }
 
+    /// Call it once the batch's `records` are stored.
     pub fn end_turn(
         &mut self,
         records: &[Record<Controller>],
@@ -110,7 +114,7 @@ impl<'a> Tally<'a> {
         } else {
             self.needs_scan |= !records.is_empty();
         }
-        // One more turn shows that the queue has emptied.
+        // One more batch shows that the queue has emptied.
         self.needs_scan |= self.queue.get() > 0;
     }
 

@@ -1,4 +1,4 @@
-//! Metrics of the objects that are there now.
+//! Gauges of the current objects, and of each Scenario's latest results.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ const VERDICTS: [Verdict; 4] = [
 
 pub(crate) fn collect<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<MetricFamily> {
     let mut counts = BTreeMap::<_, u32>::new();
-    // By namespace and Scenario: its latest Run that went to its end.
+    // By namespace and Scenario: its latest Run that succeeded or failed.
     let mut latest = BTreeMap::<_, &RunStatus>::new();
     for object in objects.filter(|it| it.kind().is_ours()) {
         let phase = object.standing().map_or(Phase::Pending, |it| it.phase);

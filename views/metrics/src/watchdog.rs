@@ -1,4 +1,4 @@
-//! Tells a loop that is stuck from one that waits.
+//! Detects a controller loop that is stuck, as opposed to one that waits.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -8,7 +8,8 @@ use crate::lock;
 /// A batch takes milliseconds, and the checkpoint of a large state a few seconds.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Watches nothing until the loop begins, so neither a standby nor the fold of a long log is stuck.
+/// Times the loop's work. It is idle until [`begin`](Self::begin), so neither a standby nor the
+/// replay of a long log counts as stuck.
 #[derive(Default)]
 pub struct Watchdog(Mutex<State>);
 
@@ -21,11 +22,13 @@ enum State {
 }
 
 impl Watchdog {
+    /// Call it when the loop starts.
     pub fn begin(&self) {
         *lock(&self.0) = State::WorkingSince(Instant::now());
     }
 
-    /// Whether the loop waits for input, its Lease or its log, which no restart would bring sooner.
+    /// Sets whether the loop waits for input, its Lease or its log. A restart would not help with
+    /// those, so waiting never counts as stuck.
     pub fn set_waiting(&self, is_waiting: bool) {
         let mut state = lock(&self.0);
         *state = match (*state, is_waiting) {
@@ -35,6 +38,7 @@ impl Watchdog {
         };
     }
 
+    /// Runs `wait` with the loop marked as waiting.
     pub fn during_wait<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.set_waiting(true);
         let result = wait();
@@ -42,6 +46,7 @@ impl Watchdog {
         result
     }
 
+    /// Whether the loop has worked for too long without waiting.
     pub fn is_stuck(&self, now: Instant) -> bool {
         matches!(*lock(&self.0), State::WorkingSince(since) if now - since > STALL_TIMEOUT)
     }

@@ -12,21 +12,21 @@ use serde_json::{Value, json};
 use crate::items::Item;
 use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
-/// They change with everything else, and say nothing more.
+/// These change along with everything else, and add no information.
 const IGNORED_FIELDS: [&str; 3] = [
     "metadata.resourceVersion",
     "status.conditions",
     "status.updateTime",
 ];
 
-/// What became of one object.
+/// How one object was created, changed, edited or deleted.
 #[derive(Serialize)]
 pub struct Change {
     change: ChangeKind,
     kind: String,
     namespace: String,
     name: String,
-    /// Of an edit: the record that brought it.
+    /// For an edit: the record that holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Position>,
     fields: Vec<FieldDiff>,
@@ -52,7 +52,8 @@ impl Change {
         }
     }
 
-    /// An export may hide all that differs, and then only the fingerprint tells of the edit.
+    /// An edit of the spec. An export may hide every value that differs, and then only the
+    /// fingerprint reveals the edit.
     pub(crate) fn edit(before: &Object, after: &Object, position: Position) -> Option<Self> {
         let [old, new] = [before, after].map(|it| json!({"spec": it.to_manifest()["spec"]}));
         let fields = changed_fields(&old, &new);
@@ -73,8 +74,8 @@ impl Change {
     }
 }
 
-/// `edits` are those between the two. They come first, but for an object's only one if the two
-/// states show it.
+/// The changes from `before` to `after`, preceded by the `edits` of specs made in between. An
+/// object's only edit is left out if the changes already show it.
 pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
     let uid = |item: &Item| item.object.meta().uid;
     let mut earlier: BTreeMap<_, _> = before

@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 
 use crate::items::Item;
 
-/// Statuses climb from a BenchmarkJob to its Scenario in a few.
+/// A status needs only a few rounds to propagate from a BenchmarkJob to its Scenario.
 const MAX_ROUNDS: usize = 20;
 
+/// The actions that a controller would take next. None of them is carried out.
 #[derive(Serialize)]
 pub struct Outlook {
     actions: Vec<PlannedAction>,
-    /// The machine takes there to be none of these.
+    /// The kinds that the recording lacks. The machine assumes that no such objects exist.
     #[serde(skip)]
     pub unrecorded: Vec<String>,
 }
@@ -32,8 +33,8 @@ struct PlannedAction {
 }
 
 impl Outlook {
-    /// Plays on for as long as the recording says what would come of an action, and puts the
-    /// statuses that the machine arrives at into `items`.
+    /// Runs the machine for as long as the recording determines the actions' outcomes, and puts the
+    /// statuses that it would write into `items`.
     pub fn new(
         mut driver: Driver<Controller>,
         now: Time,
@@ -111,13 +112,13 @@ impl Outlook {
     }
 }
 
-/// What would come of `action`, where the recording leaves no doubt.
+/// The outcome of `action`, if the recording determines it.
 fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> Option<Outcome> {
     Some(match action {
         Action::WriteStatus(target, status) => {
             Outcome::Done(with_status(machine.object(target.uid)?, status)?)
         }
-        // It only leaves a failure without the tail of its output.
+        // Without a parser, missing output only costs a failure its output tail.
         Action::ReadOutput(request) if request.results.parser.is_none() => Outcome::Absent,
         Action::Survey(survey)
             if [Kind::Job, Kind::Pod]
@@ -140,7 +141,7 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
     })
 }
 
-/// An object and a status are both tagged with their kind.
+/// Sets the status through JSON, where both an object and a status are tagged with their kind.
 fn with_status(object: &Object, status: &Status) -> Option<Object> {
     let (kind, status) = untag(json!(status))?;
     let mut object = json!(object);

@@ -1,5 +1,5 @@
-//! Edits of specs. Two states of a log do not show one that was undone, or one that came with a new
-//! object, as each local `run` makes.
+//! Finds edits of specs, record by record. Comparing two states would miss an edit that was undone,
+//! or one that came as a new object of the same name, as each local `run` creates.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,12 @@ use benchfold_machine::Controller;
 
 use crate::changes::Change;
 
-/// The latest object under each name, of those that people write.
+/// Remembers the latest user-written object of each name, to detect edits.
 #[derive(Default)]
 pub struct Specs(BTreeMap<(Kind, String, String), Object>);
 
 impl Specs {
-    /// The edit that `record` brings, if any. Call it after the fold.
+    /// The edit in `record`, if any. `machine` must have folded the record already.
     pub fn edit(&mut self, record: &Record, machine: &Controller) -> Option<Change> {
         let (Entry::Event(Event::Observed(object))
         | Entry::Reply {

@@ -1,4 +1,4 @@
-//! Holds a replay's answer against one that was saved.
+//! `replay --expect`: compares a replay's answer with a saved one.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
@@ -12,20 +12,22 @@ use serde_json::Value;
 
 use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
-/// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
+/// The parts of an answer that are compared. The rest describes the log rather than its outcome.
 const COMPARED_LISTS: [&str; 3] = ["items", "actions", "changes"];
-/// They count records and writes, whatever those were about.
+/// These count records and writes, so unrelated activity changes them.
 const IGNORED_FIELDS: [&str; 2] = ["metadata.resourceVersion", "position"];
 
+/// An answer that an earlier `replay -o json` printed.
 pub struct Saved {
     file: String,
     answer: Value,
 }
 
+/// The result of comparing an answer with a saved one.
 #[derive(Serialize)]
 pub struct Expectation {
     file: String,
-    /// How many objects, actions and changes it holds.
+    /// How many objects, actions and changes the saved answer holds.
     expected: usize,
     differences: Vec<Difference>,
 }
@@ -69,11 +71,12 @@ impl Saved {
         Ok(Self { file, answer })
     }
 
+    /// Compares the saved answer with the one that was `found`.
     pub fn against(self, found: &Value) -> Expectation {
         let (mut differences, mut expected) = (Vec::new(), 0);
         for list in COMPARED_LISTS {
             let entries = |answer| Value::as_array(answer).into_iter().flatten();
-            // Namesakes are paired in their order.
+            // Entries of the same name are paired in order.
             let mut left = BTreeMap::<_, VecDeque<_>>::new();
             for entry in entries(&found[list]) {
                 left.entry(about(entry)).or_default().push_back(entry);
@@ -110,7 +113,7 @@ fn about(entry: &Value) -> String {
     }
 }
 
-/// A program that the saved answer went through may spell a number or a time otherwise.
+/// Whether two values are the same number or time. A tool such as jq may have reformatted them.
 fn is_equivalent(a: &Value, b: &Value) -> bool {
     let time = |it: &Value| it.as_str()?.parse::<Time>().ok();
     a.is_f64() != b.is_f64() && a.as_f64() == b.as_f64() || time(a).is_some() && time(a) == time(b)
@@ -145,6 +148,7 @@ impl Difference {
 }
 
 impl Expectation {
+    /// A finding if anything differs.
     pub fn exit(&self) -> Exit {
         match self.differences.is_empty() {
             true => Exit::Success,

@@ -9,6 +9,7 @@ use benchfold_report::Exit;
 use benchfold_text::safe_line;
 use serde::Serialize;
 
+/// The gaps found in a recording. Any gap makes an answer inconclusive.
 #[derive(Default, Serialize)]
 pub struct Gaps(Vec<Gap>);
 
@@ -19,6 +20,7 @@ struct Gap {
 }
 
 impl Gaps {
+    /// Notes `record` if it is a gap.
     pub fn read(&mut self, record: &Record) {
         if let Entry::Event(Event::Gap { cause }) = &record.entry {
             let (position, cause) = (record.position, cause.clone());
@@ -26,10 +28,12 @@ impl Gaps {
         }
     }
 
+    /// Whether no gap was found.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Inconclusive if there is a gap.
     pub fn exit(&self) -> Exit {
         match self.is_empty() {
             true => Exit::Success,

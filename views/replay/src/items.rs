@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::plain_workloads::PlainWorkloads;
 
-/// What the machine forgets, and a replay still needs.
+/// Keeps the objects that a replay shows but the machine drops: deleted ones, and plain Jobs and
+/// pods.
 #[derive(Default)]
 pub struct Seen {
     /// With `--all`: objects of our kinds, as the machine last held them.
@@ -24,7 +25,7 @@ pub struct Seen {
 /// An object to show. Its manifest takes a hundred times the memory, so it is made when needed.
 pub struct Item {
     pub(crate) object: Object,
-    /// That of a plain Job or pod.
+    /// The status derived for a plain Job or pod.
     standing: Option<Standing>,
     pub(crate) deleted: bool,
     /// For a recording: the status that a controller would arrive at.
@@ -66,6 +67,7 @@ fn is_ours(object: &&Object) -> bool {
 }
 
 impl Seen {
+    /// With `keeps_deleted`, deleted objects stay among the [items](Self::items).
     pub fn new(keeps_deleted: bool) -> Self {
         Self {
             ours: keeps_deleted.then(BTreeMap::new),
@@ -73,12 +75,13 @@ impl Seen {
         }
     }
 
-    /// Those of which an object has been seen.
+    /// The kinds that were listed, or of which an object was observed.
     pub fn kinds(&self) -> &BTreeSet<Kind> {
         &self.kinds
     }
 
-    /// Call it after the fold. The record's own copy of an object may be a stale one.
+    /// Takes in `record`. `machine` must have folded it already, since the record's own copy of an
+    /// object may be stale.
     pub fn remember(&mut self, record: &Record, machine: &Controller) {
         let current = match &record.entry {
             Entry::Event(Event::Observed(object))
@@ -101,7 +104,7 @@ impl Seen {
             .insert(current, self.kinds.contains(&Kind::BenchmarkJob));
     }
 
-    /// The live objects, and the remembered ones.
+    /// The live objects and the kept ones, sorted by namespace, kind and age.
     pub fn items(&self, machine: &Controller) -> Vec<Item> {
         let is_deleted = |object: &&Object| machine.object(object.meta().uid).is_none();
         let deleted = self
@@ -134,7 +137,7 @@ impl Seen {
     }
 }
 
-/// A Run whose status had no room for its results, with those of its BenchmarkJobs.
+/// For a Run whose status was truncated: the Run with all results of its BenchmarkJobs.
 fn with_full_summary(object: &Object, everything: &[&Object]) -> Option<Object> {
     let Object::Run(run) = object else {
         return None;
@@ -150,6 +153,7 @@ fn with_full_summary(object: &Object, everything: &[&Object]) -> Option<Object> 
     Some(Object::Run(whole))
 }
 
+/// The items as a table, with their phase, reason and message.
 pub fn table(items: &[Item]) -> Table {
     let mut table = Table::new([
         "NAMESPACE",

@@ -1,11 +1,12 @@
-//! Jobs and pods that no BenchmarkJob accounts for.
+//! Plain Jobs and pods: those that no BenchmarkJob owns.
 
 use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Object, Pod, Standing, Uid, keys};
 use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
 
-/// They are kept as last seen. A pod stays as long as its Job, since it says why that failed.
+/// The latest version of each. A deleted pod is kept as long as its Job, since it shows why the Job
+/// failed.
 #[derive(Default)]
 pub(crate) struct PlainWorkloads {
     jobs: BTreeMap<Uid, Object>,
@@ -46,7 +47,7 @@ impl PlainWorkloads {
         }
     }
 
-    /// Lets go of an object that was removed, and of the pods that were kept for its sake.
+    /// Drops an object that was removed, and the deleted pods that were kept for it.
     pub(crate) fn remove(&mut self, uid: Uid, machine: &Controller) {
         let is_gone = |uid: &Uid| machine.object(*uid).is_none();
         let job = match self.job_of.get(&uid) {
@@ -72,7 +73,7 @@ impl PlainWorkloads {
         }
     }
 
-    /// Each Job, and each pod that has no Job to speak for it.
+    /// The derived status of each Job, and of each pod whose Job is unknown.
     pub(crate) fn statuses<'a>(
         &'a self,
         machine: &'a Controller,

@@ -13,6 +13,7 @@ use crate::json_diff::{diff, truncated};
 
 const MAX_LISTED_FIELDS: usize = 10;
 
+/// The result of `replay --verify` over the records checked so far.
 #[derive(Default, Serialize)]
 pub struct Verification {
     result: VerificationResult,
@@ -20,12 +21,12 @@ pub struct Verification {
     decisions: usize,
     /// How many more differ, but may rest on records that were trimmed.
     unverifiable: usize,
-    /// The first of those that are as grave as `result`.
+    /// The first difference that is as severe as `result`.
     #[serde(skip_serializing_if = "Option::is_none")]
     difference: Option<Difference>,
 }
 
-/// From harmless to grave.
+/// In order of severity.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 enum VerificationResult {
     /// There is no decision to check, as in a recording.
@@ -60,7 +61,8 @@ struct DecisionSummary {
 }
 
 impl Verification {
-    /// Goes on after a difference: a part that other logic wrote must not hide a true divergence.
+    /// Folds `record` into `replay`, and checks its decisions. Checking continues after a
+    /// difference, so that one caused by an upgrade cannot hide a real divergence.
     pub fn check(&mut self, replay: &mut Replay<Controller>, record: &Record, header: &Header) {
         let verified = benchfold_files::verify(replay, record, header);
         let coverage = replay.coverage();
@@ -86,6 +88,7 @@ impl Verification {
         }
     }
 
+    /// Success only if decisions were checked and all of them agree.
     pub fn exit(&self) -> Exit {
         match self.result {
             VerificationResult::Verified => Exit::Success,

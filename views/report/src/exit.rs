@@ -1,4 +1,4 @@
-//! The exit codes, by which an answer reaches a script.
+//! The exit codes of all commands.
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// The one to end with where both apply.
+    /// The more severe of two exit codes.
     pub fn graver(self, other: Self) -> Self {
         let order = [
             Self::BadInput,

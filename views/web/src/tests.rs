@@ -1,3 +1,5 @@
+//! Tests of the server and the client, over a loopback socket.
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::Duration;

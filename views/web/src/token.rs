@@ -1,5 +1,5 @@
-//! Refuses requests without the token of the printed address. Every user of a machine can reach
-//! its loopback.
+//! Refuses requests that lack the token of the printed URL. Loopback alone is no protection, since
+//! every user of a machine can reach it.
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri, header};
@@ -11,15 +11,16 @@ use ring::rand::{self, SystemRandom};
 
 use crate::WebError;
 
-/// It keeps a token out of command lines, which other users can list.
+/// A variable keeps the token out of command lines, which other users can list.
 const VARIABLE: &str = "BENCHFOLD_TOKEN";
 const PARAMETER: &str = "token=";
 
-/// It holds only what a URL, a header and a cookie take as it is.
+/// An access token. Its characters need no escaping in a URL, a header or a cookie.
 #[derive(Clone)]
 pub struct Token(String);
 
 impl Token {
+    /// A new token of 24 random bytes.
     pub fn random() -> Result<Self, WebError> {
         let bytes = rand::generate::<[u8; 24]>(&SystemRandom::new());
         let bytes =
@@ -27,6 +28,7 @@ impl Token {
         Ok(Self(BASE64_URL_SAFE_NO_PAD.encode(bytes.expose())))
     }
 
+    /// The token in `BENCHFOLD_TOKEN`, unless that is unset or empty.
     pub fn of_environment() -> Result<Option<Self>, WebError> {
         let text = std::env::var_os(VARIABLE).unwrap_or_default();
         match text.to_string_lossy().trim() {
@@ -58,7 +60,7 @@ impl Token {
         format!("Bearer {}", self.0)
     }
 
-    /// How long it takes to compare digests tells nothing of the token.
+    /// Compares digests, so that the time taken reveals nothing about the token.
     fn matches(&self, other: &str) -> bool {
         digest(&SHA256, self.0.as_bytes()).as_ref() == digest(&SHA256, other.as_bytes()).as_ref()
     }
@@ -101,7 +103,8 @@ pub(crate) async fn guard(
     let mark = if query.is_empty() { "" } else { "?" };
     let is_browser = values(headers, header::ACCEPT).any(|it| it.contains("text/html"));
     let mut response = if is_browser {
-        // The token leaves the address bar, from where links are copied. A proxy may add a path.
+        // Redirects to take the token out of the address bar, from which links are copied. The
+        // target is relative, since a proxy may add a path.
         let page = uri.path().rsplit('/').next().unwrap_or_default();
         Redirect::to(&format!("./{page}{mark}{query}")).into_response()
     } else {

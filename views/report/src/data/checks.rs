@@ -1,4 +1,4 @@
-//! Brings back the checks for which a Run's status had no room.
+//! Recomputes the checks that did not fit into a Run's status.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,15 @@ use benchfold_machine::judge_again;
 use super::{Report, verdict};
 
 impl Report {
-    /// Whether the status may have left out a check that is not met. It leaves out the best first.
+    /// Whether the status may have dropped a check that did not pass. Passed checks are dropped
+    /// first.
     pub fn may_lack_checks(&self) -> bool {
         (self.status.judgement.objectives.iter())
             .any(|it| it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass))
     }
 
-    /// Judges the Run again, with its Analysis and Profile if they are among `objects`. That counts
-    /// only if it agrees with all that the status says, as samples or the baseline may have gone.
+    /// Judges the Run again, with its Analysis and Profile if they are among `objects`. The result
+    /// is used only if it agrees with the status, since samples or the baseline may be gone.
     pub fn restore_checks(&mut self, objects: impl IntoIterator<Item = Object>) {
         let Object::Run(run) = &mut self.object else {
             return;
@@ -48,7 +49,7 @@ impl Report {
 }
 
 fn agrees_with(full: &Judgement, stored: &Judgement) -> bool {
-    // Its texts may have been shortened, and an earlier release put them in another order.
+    // Only numbers are compared: stored texts may be shortened, or ordered by an earlier release.
     let numbers = |objective| {
         let of = |it: &Check| {
             (

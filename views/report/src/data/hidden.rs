@@ -1,4 +1,4 @@
-//! A report without what may be secret, for where others can read it.
+//! Hides possible secrets in a report that others will read.
 
 use benchfold_events::{MetricResult, Object};
 use benchfold_files::ReportHider;
@@ -7,7 +7,7 @@ use super::Report;
 use super::results::key;
 
 impl Report {
-    /// Fails only if a rule of hiding gives what its place cannot hold.
+    /// A copy with secrets hidden. `None` only if hiding gives a field a value of the wrong type.
     pub(crate) fn hidden(&self, with_earlier: bool) -> Option<Self> {
         let mut hider = ReportHider::default();
         let mut hidden = match hider.hide(&self.object)? {

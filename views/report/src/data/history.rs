@@ -1,11 +1,11 @@
-//! A Run's leading metrics, followed back through the earlier Runs of its Scenario.
+//! A Run's leading metrics across the earlier Runs of its Scenario.
 
 use benchfold_events::{Metric, MetricResult, RunStatus};
 
 use super::Report;
 use super::results::{Row, StepResults, label};
 
-/// How many earlier Runs a report looks back on.
+/// The most earlier Runs that a report includes.
 pub const MOST_RUNS: usize = 99;
 
 impl Report {
@@ -14,7 +14,7 @@ impl Report {
         earlier.chain([Some(&self.status)])
     }
 
-    /// The same result in each Run that has it, with that Run's place in the history.
+    /// The same result in each Run that has it, with that Run's index in the history.
     pub(crate) fn series_of<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
         let is_same = |it: &&MetricResult| {
             (&it.metric, &it.step, &it.build, &it.parameters, &it.unit)
@@ -26,7 +26,7 @@ impl Report {
         found.collect()
     }
 
-    /// The one result that stands for the Run, and its means so far.
+    /// The Run's headline result: its label, the result, and its mean in each Run so far.
     pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
         let steps = self.steps();
         let rows = leading_metrics(&steps).next()?.iter();
@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-/// The metrics that decide something; without any, those that a tool gave; or else the durations.
+/// The decisive metrics, or else those that a tool reported, or else the durations.
 pub(crate) fn leading_metrics<'a, 'b>(
     steps: &'b [StepResults<'a>],
 ) -> impl Iterator<Item = &'b [Row<'a>]> {

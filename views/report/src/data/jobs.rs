@@ -1,4 +1,4 @@
-//! A Run's jobs in words, and its failures.
+//! Names a Run's jobs, and groups their failures.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::parameters::pairs;
 use crate::values::quantity::duration;
 
-/// The jobs of one step that failed alike.
+/// The jobs of one step that failed for the same cause.
 pub(crate) struct Failure<'a> {
     pub(crate) step: &'a str,
     first: String,
@@ -57,7 +57,7 @@ impl Report {
         failures
     }
 
-    /// At most `limit` jobs. Those that did not simply succeed come first.
+    /// A table of at most `limit` jobs, with the unsuccessful and retried ones first.
     pub(crate) fn job_grid(&self, limit: usize) -> Grid {
         let mut jobs = Vec::from_iter(self.jobs.iter().filter_map(|job| {
             let status = job.status.as_ref()?;
@@ -88,14 +88,14 @@ impl Report {
     }
 }
 
-/// As in `load (head, clients=8, repetition 2)`.
+/// A job's name in reports, as in `load (head, clients=8, repetition 2)`.
 pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     // A gate may have added repetitions.
     let is_repeated = placement(job).is_some_and(|placement| placement.repetition > 1);
     job_label(scenario, job, is_repeated || scenario.repetitions > Some(1))
 }
 
-/// The same for all of its repetitions.
+/// Like [`describe`], without the repetition.
 pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     job_label(scenario, job, false)
 }
@@ -121,27 +121,29 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
     }
 }
 
-/// How many jobs a Run is to have. Its `total` also counts repetitions that it may never need.
+/// How many jobs a Run is expected to have. `total` also counts repetitions that it may never need.
 pub fn wanted(progress: &Progress) -> u32 {
     let wanted = progress.jobs.split_once('/');
     let wanted = wanted.and_then(|(_, all)| all.parse().ok());
     wanted.unwrap_or(progress.total)
 }
 
+/// The job's step and trial, if it belongs to a Run.
 pub fn placement(job: &BenchmarkJob) -> Option<&Placement> {
     job.spec.get().ok()?.placement.as_ref()
 }
 
-/// A lone BenchmarkJob is its own step.
+/// The name of the job's step. A lone BenchmarkJob is its own step.
 pub(crate) fn step(job: &BenchmarkJob) -> &str {
     placement(job).map_or(&job.meta.name, |placement| &placement.step)
 }
 
+/// The job's phase, reason and message, if it has a status.
 pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
     Some(&job.status.as_ref()?.standing)
 }
 
-/// As in `Timeout: container main ran longer than …`.
+/// The reason and the message, as in `Timeout: container main ran longer than …`.
 pub fn explain(status: &Standing) -> String {
     match status.reason {
         Some(reason) => format!("{reason}: {}", status.message),

@@ -25,8 +25,8 @@ const INCOMPLETE: &str = "Some results are missing: the Run's status had no room
 const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
                       To see them, give --keep-secrets to benchfold run or benchfold report.";
 
-/// A Run with all its results, or a lone BenchmarkJob as if it were a Run of one step, or a lone
-/// Analysis as if it were one of none.
+/// A Run with all its results. A lone BenchmarkJob is reported as a Run of one step, and a lone
+/// Analysis as a Run without steps.
 pub struct Report {
     pub(crate) object: Object,
     pub(crate) spec: Arc<ScenarioSpec>,
@@ -35,11 +35,12 @@ pub struct Report {
     pub(crate) jobs: Vec<BenchmarkJob>,
     /// The Runs of its Scenario that came before it, oldest first.
     pub(crate) earlier: Vec<Run>,
-    /// Whether something that it would show has been hidden.
+    /// Whether hiding secrets removed something that the report would show.
     is_hidden: bool,
 }
 
 impl Report {
+    /// The report of a Run. `earlier` are the previous Runs of its Scenario, oldest first.
     pub fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
         jobs.sort_by_key(|job| jobs::placement(job).map(|it| it.index));
         if let Some((full, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
@@ -60,6 +61,7 @@ impl Report {
         }
     }
 
+    /// The report of a BenchmarkJob that belongs to no Run.
     pub fn of_job(job: BenchmarkJob) -> Self {
         let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
         let results = Vec::from(status.metrics)
@@ -99,6 +101,7 @@ impl Report {
         }
     }
 
+    /// The report of an Analysis that belongs to no Run.
     pub fn of_analysis(analysis: Analysis) -> Self {
         let status = analysis.status.clone().unwrap_or_default();
         Self {
@@ -116,12 +119,14 @@ impl Report {
         }
     }
 
+    /// The metadata of the reported object.
     pub fn meta(&self) -> &Meta {
         self.object.meta()
     }
 
+    /// The exit code for its phase and verdict.
     pub fn exit(&self) -> Exit {
-        // Past its deadline an Analysis still has a verdict, as the Run of one does.
+        // An Analysis that timed out still has a verdict, as it would within a Run.
         let is_late = (self.object.kind(), self.status.standing.reason)
             == (Kind::Analysis, Some(Reason::Timeout));
         match self.status.standing.phase {
@@ -137,7 +142,7 @@ impl Report {
         format!("{} {}", self.object.kind(), self.meta().name)
     }
 
-    /// The one word for it: the verdict, unless the work did not get done.
+    /// The verdict if the work succeeded and was judged, and otherwise the phase.
     pub(crate) fn badge(&self) -> Badge {
         match (self.status.standing.phase, self.status.judgement.verdict) {
             (Phase::Succeeded, Some(verdict)) => verdict.into(),
@@ -197,7 +202,7 @@ impl Report {
         }
     }
 
-    /// What a reader must know about what is missing or hidden.
+    /// Warnings about results that are missing and text that is hidden.
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
         incomplete
@@ -206,14 +211,15 @@ impl Report {
     }
 }
 
-/// All results of a Run whose status had no room for them. If some of its BenchmarkJobs have gone,
-/// the status knows better.
+/// Rebuilds a truncated summary from the Run's status and its BenchmarkJobs. `None` if the summary
+/// in the status is complete.
 pub fn restored<'a>(run: &'a Run, jobs: impl Iterator<Item = &'a BenchmarkJob>) -> Option<Summary> {
     let is_truncated = run.status.as_ref()?.summary.results_truncated;
     is_truncated.then(|| summarise(run, jobs))
 }
 
-/// The name under which Runs make one history. It outlasts any one Scenario object.
+/// The name of a Run's Scenario, which groups Runs into one history even if the Scenario is
+/// recreated.
 pub fn scenario_name(run: &Meta) -> &str {
     let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
     let name = owner.map(|owner| owner.name.as_str());

@@ -27,18 +27,18 @@ pub(crate) struct Row<'a> {
     pub(crate) result: &'a MetricResult,
     pub(crate) change: Option<Change>,
     pub(crate) is_best: bool,
-    /// Of its worst check.
+    /// The grade of its worst check.
     pub(crate) grade: Option<Grade>,
     /// Whether an objective or the choice of the best cell rests on its metric.
     pub(crate) is_decisive: bool,
 }
 
-/// Fractions of the base.
+/// A change against the base build, as fractions of the base.
 #[derive(Clone, Copy)]
 pub(crate) struct Change {
     pub(crate) size: f64,
     pub(crate) interval: Option<(f64, f64)>,
-    /// Only an objective has a threshold to judge by.
+    /// Present only if an objective judged it, since that needs a threshold.
     pub(crate) finding: Option<Comparison>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn key(result: &MetricResult) -> Key<'_> {
     key_of(&result.step, &result.metric, build, &result.parameters)
 }
 
-/// A check may name its build and cell abridged. JSON tells `1` from `"1"`.
+/// Abridges the build and the cell, as a check does. The cell is JSON, to tell `1` from `"1"`.
 fn key_of<'a>(
     step: &'a str,
     metric: &'a str,
@@ -139,8 +139,8 @@ fn change_from_samples(
     })
 }
 
-/// First the metrics that were judged, the worst leading, then that of the best cell, then the
-/// rest as the tool gave them. Every step has a duration, so that comes last.
+/// Orders the metrics: judged ones first (worst first), then the one that picks the best cell, then
+/// the rest in the tool's order. The duration, which every step has, comes last.
 fn sort_rows(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
     let mut metrics: BTreeMap<&str, (Option<Grade>, bool, usize)> = BTreeMap::new();
     for (index, row) in rows.iter().enumerate() {
@@ -167,8 +167,8 @@ impl<'a> StepResults<'a> {
             .chunk_by(|a, b| a.result.metric == b.result.metric)
     }
 
-    /// A table of at most `limit` rows, and what to say if it leaves some out. The best and the
-    /// troubled ones go last.
+    /// A table of at most `limit` rows, and a note if some are left out. Rows that are best or did
+    /// not pass are the last to be dropped.
     pub(crate) fn grid(&self, limit: usize) -> (Grid, Option<String>) {
         let mut shown = Vec::from_iter(self.rows.iter().enumerate());
         shown.sort_by_key(|(_, row)| !row.is_best && row.grade <= Some(Grade::Pass));

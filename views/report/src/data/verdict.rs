@@ -1,4 +1,4 @@
-//! What the numbers mean, for a person and as an exit code.
+//! A judgement's checks and objectives as reports show them, and its exit code.
 
 use benchfold_events::{Check, Grade, Judgement, ObjectiveResult, Verdict};
 
@@ -6,6 +6,7 @@ use crate::Exit;
 use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::quantity::{Quantity, interval, percent};
 
+/// The exit code for a verdict. Work that lacks a metric counts as failed.
 pub fn exit(judgement: &Judgement) -> Exit {
     match judgement.verdict {
         None | Some(Verdict::Pass | Verdict::Warning) => Exit::Success,
@@ -15,12 +16,12 @@ pub fn exit(judgement: &Judgement) -> Exit {
     }
 }
 
-/// The worst comes first.
+/// An objective's checks, worst first.
 pub(crate) fn checks(objective: &ObjectiveResult) -> impl Iterator<Item = &Check> {
     std::iter::once(&objective.worst).chain(objective.checks.iter().skip(1))
 }
 
-/// The checks that are not met, the worst grade first. The last may be ones that do not count.
+/// The checks that did not pass, worst first. The list may end with informational ones.
 pub(crate) fn unmet(judgement: &Judgement) -> Vec<&Check> {
     let all = judgement.objectives.iter().flat_map(checks);
     let is_unmet = |it: &&Check| it.result != Grade::Pass && !it.message.is_empty();
@@ -29,7 +30,7 @@ pub(crate) fn unmet(judgement: &Judgement) -> Vec<&Check> {
     unmet
 }
 
-/// Whether they say more than the verdict's cause does.
+/// Whether listing these checks says more than the verdict's cause does.
 pub(crate) fn adds_to_cause(unmet: &[&Check]) -> bool {
     unmet.len() > 1 || unmet.iter().any(|it| it.result == Grade::Info)
 }

@@ -62,7 +62,7 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
     Ok(writer.flush()?)
 }
 
-/// Text that a spreadsheet does not take for a formula.
+/// Escapes text that a spreadsheet would take for a formula.
 fn escape_formula(text: &str) -> String {
     let text = safe_line(text);
     let is_number = text.parse().is_ok_and(f64::is_finite);

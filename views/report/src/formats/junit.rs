@@ -20,7 +20,7 @@ struct Case {
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Passed,
-    /// The numbers are bad.
+    /// An objective was missed.
     Failure,
     /// The work did not get done.
     Error,
@@ -30,7 +30,7 @@ enum Outcome {
 
 pub(crate) fn document(reports: &[Report]) -> String {
     let suites = html! { testsuites { @for report in reports { "\n" (suite(report)) } "\n" } };
-    // XML has no way to write these two.
+    // XML cannot represent these two characters.
     let suites = suites.0.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{suites}")
 }
@@ -38,7 +38,7 @@ pub(crate) fn document(reports: &[Report]) -> String {
 fn suite(report: &Report) -> Markup {
     let cases = Vec::from_iter(step_cases(report).into_iter().chain(check_cases(report)));
     let count = |outcome| cases.iter().filter(|it| it.outcome == outcome).count();
-    // CI systems follow a case by its name, so that of the Run must not be part of it.
+    // CI systems track a case by its name, so the Run's name must not be part of it.
     let name = safe_line(scenario_name(report.meta()));
     let seconds = report
         .elapsed()

@@ -39,7 +39,7 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     }
     blocks.extend(verdict::objectives(judgement).as_ref().map(table));
     let unmet = verdict::unmet(judgement);
-    // A single one is the verdict's cause.
+    // A single unmet check is already shown as the verdict's cause.
     if verdict::adds_to_cause(&unmet) {
         let lines = unmet
             .iter()
@@ -68,7 +68,7 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     blocks
 }
 
-/// Where some metrics decide something, the others are folded away.
+/// If some metrics are decisive, the others are folded away.
 fn step(step: StepResults, limit: usize) -> Vec<String> {
     let has_decisive = step.rows.iter().any(|row| row.is_decisive);
     let rows = step.rows.iter().copied();
@@ -125,8 +125,8 @@ fn badge(badge: &Badge) -> String {
     format!("{sign}{}", badge.label)
 }
 
-/// Each word that could be markup, a link, an emoji or a mention becomes code. Backslashes would
-/// not do: a forge finds mentions and links in the rendered text.
+/// Puts each word that could be markup, a link, an emoji or a mention into a code span. Backslashes
+/// are not enough: GitHub and GitLab find mentions and links in the rendered text.
 fn escape(text: &str) -> String {
     let word = |word: &str| match needs_no_escape(word) {
         true => word.to_owned(),

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{Report, write_json};
 
-/// Whether the formats that are posted for others to read may show what could be secret.
+/// Whether the formats meant for publishing (HTML, Markdown and JUnit) show possible secrets.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secrets {
     /// Output, commands and quoted errors are left out.
@@ -22,6 +22,7 @@ pub enum Secrets {
     Keep,
 }
 
+/// A report's format. The comments on its variants are shown in `--help`.
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
     /// For a terminal
@@ -50,18 +51,19 @@ impl Format {
         ("txt", Self::Text),
     ];
 
+    /// The format for a file name's extension, in any case.
     pub fn of_extension(extension: &str) -> Option<Self> {
         let mut all = Self::EXTENSIONS.into_iter();
         let found = all.find(|(known, _)| known.eq_ignore_ascii_case(extension));
         found.map(|(_, format)| format)
     }
 
-    /// The others are for whoever runs the command, and for their programs.
+    /// Whether others will read it. The remaining formats are for whoever runs the command.
     fn is_published(self) -> bool {
         matches!(self, Self::Html | Self::Markdown | Self::Junit)
     }
 
-    /// The content of a file. With `is_list`, JSON is a List even of one. Text has no colours.
+    /// Renders `reports` for a file, without colours. With `is_list`, JSON is a List even for one.
     pub fn file(self, reports: &[Report], is_list: bool, secrets: Secrets) -> io::Result<Vec<u8>> {
         let hidden: Vec<_>;
         let reports = match secrets == Secrets::Keep || !self.is_published() {
@@ -96,7 +98,7 @@ impl Format {
         }
     }
 
-    /// Like [`file`](Self::file), for standard output: text has colours on a terminal.
+    /// Writes `reports` for standard output, where text has colours on a terminal.
     pub fn print(
         self,
         out: &mut dyn Write,

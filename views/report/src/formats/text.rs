@@ -1,4 +1,4 @@
-//! The summary for a terminal: results, the best cell, failures, and a last word.
+//! The report for a terminal: results, the best cell, failures and the verdict.
 
 use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
 use console::{StyledObject, style, truncate_str};

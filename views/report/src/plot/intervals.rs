@@ -1,4 +1,4 @@
-//! One estimate under the other, along one scale.
+//! Estimates in rows, each with its interval, on one shared scale.
 
 use benchfold_events::Unit;
 use maud::Markup;
@@ -15,7 +15,7 @@ pub(crate) struct IntervalRow<'a> {
     pub(crate) estimate: Estimate<'a>,
 }
 
-/// A `reference` is drawn as a line.
+/// Draws the rows, and `reference` as a vertical line.
 pub(crate) fn intervals(
     rows: &[IntervalRow],
     unit: &Unit,

@@ -1,4 +1,4 @@
-//! Estimates along a row of categories: the values of an axis, or Runs.
+//! Line charts over categories, such as the values of an axis or a Scenario's Runs, and sparklines.
 
 use benchfold_events::Unit;
 use benchfold_statistics::{Question, shifts};
@@ -13,23 +13,29 @@ use crate::values::quantity::percent;
 
 const HEIGHT: u32 = 250;
 
+/// A chart with one line for each series.
 pub struct LineChart<'a> {
+    /// The unit of all values.
     pub unit: &'a Unit,
+    /// The labels of the x axis.
     pub categories: Vec<String>,
+    /// The series, of which the first six are drawn.
     pub lines: Vec<Series<'a>>,
-    /// Levels to show as named lines.
+    /// Thresholds to draw as labelled horizontal lines.
     pub bounds: Vec<(&'static str, f64)>,
 }
 
+/// One line of a chart.
 pub struct Series<'a> {
     pub(crate) name: String,
     /// Each with the index of its category, in their order.
     pub(crate) points: Vec<(usize, Estimate<'a>)>,
-    /// What to say just before a category.
+    /// Labelled vertical lines, each just before the category of that index.
     shift_labels: Vec<(usize, String)>,
 }
 
 impl<'a> Series<'a> {
+    /// `points` are in order, each with the index of its category.
     pub fn new(name: String, points: Vec<(usize, Estimate<'a>)>) -> Self {
         Self {
             name,
@@ -54,7 +60,7 @@ impl LineChart<'_> {
         Marker::SERIES.into_iter().zip(names).collect()
     }
 
-    /// There are pens for the first [`Marker::SERIES`] lines.
+    /// The chart as SVG.
     pub fn draw(&self, width: Width) -> Markup {
         let lines = || Marker::SERIES.into_iter().zip(&self.lines);
         let points = lines().flat_map(|(_, line)| &line.points);
@@ -115,7 +121,7 @@ impl LineChart<'_> {
     }
 }
 
-/// A line as small as a word.
+/// A line chart as small as a word, without axes.
 pub fn sparkline(values: &[f64]) -> Markup {
     let scale = Scale::fit(values.iter().copied(), &Unit::default());
     let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.position(*it))));

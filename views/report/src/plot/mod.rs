@@ -30,18 +30,23 @@ const LETTER_WIDTH: u32 = 7;
 type DrawResult = Result<(), Box<dyn Error>>;
 type Chart<'a, 'b, X, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<X, Y>>;
 
-/// In pixels. A page holds two narrow plots side by side.
+/// A plot's width in pixels.
 #[derive(Clone, Copy)]
 pub enum Width {
+    /// Two of these fit side by side.
     Narrow = 540,
+    /// The whole width of the page.
     Wide = 1120,
 }
 
-/// Samples, and what they say of their mean.
+/// A value to plot, with its uncertainty.
 #[derive(Clone, Default)]
 pub struct Estimate<'a> {
+    /// The mean.
     pub value: f64,
+    /// Its confidence interval.
     pub interval: Option<(f64, f64)>,
+    /// The samples behind it, which are drawn as dots.
     pub samples: &'a [f64],
 }
 
@@ -65,8 +70,8 @@ impl Estimate<'_> {
         ends.chain([self.value]).chain(self.samples.iter().copied())
     }
 
-    /// Each sample with a place in `0..=max`, so that equal ones do not hide each other. A single
-    /// one is the mean.
+    /// Each sample with an offset in `0..=max`, so that equal ones do not hide each other. A single
+    /// sample is left out, since it is the mean.
     fn jittered(&self, max: i32) -> impl Iterator<Item = (i32, f64)> {
         let gaps = self.samples.len().saturating_sub(1);
         let samples = self.samples.iter().enumerate().filter(move |_| gaps > 0);
@@ -74,7 +79,7 @@ impl Estimate<'_> {
     }
 }
 
-/// Times in UTC, as finely as their spread needs.
+/// Axis labels for times in UTC, as precise as their spread needs.
 pub fn time_labels(times: &[Time]) -> Vec<String> {
     let spread = times.iter().max().zip(times.iter().min());
     let pattern = match spread.map_or(0, |(last, first)| (*last - *first).num_hours()) {
@@ -91,7 +96,7 @@ fn label_width<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
     widths.max().unwrap_or(0) as u32 * LETTER_WIDTH + 14
 }
 
-/// Lines across the numeric axis, and the labels of both.
+/// Draws the grid lines of the numeric axis, and the labels of both axes.
 fn draw_mesh<X, Y>(
     chart: &mut Chart<X, Y>,
     is_vertical: bool,
@@ -119,7 +124,7 @@ where
     Ok(mesh.draw()?)
 }
 
-/// The backend escapes all text.
+/// Draws an inline SVG. plotters escapes all text in it.
 fn svg(
     size: (u32, u32),
     draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> DrawResult,
@@ -132,7 +137,7 @@ fn svg(
     }
 }
 
-/// Two abreast. Of an odd number, the first has a row to itself.
+/// Lays plots out two to a row. If their number is odd, the first has a row to itself.
 pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     let (alone, pairs) = items.split_at(items.len() % 2);
     html! {
@@ -141,7 +146,7 @@ pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     }
 }
 
-/// A plot with its title and its key.
+/// A plot with its title and legend.
 pub fn figure(title: &str, note: &str, legend: &[(Marker, String)], plot: Markup) -> Markup {
     let swatch = |marker: &Marker| {
         let corners = Vec::from_iter(marker.1.iter().map(|(x, y)| (x + 7, y + 7)));

@@ -15,14 +15,15 @@ pub(crate) struct Lane {
     pub(crate) bars: Vec<Bar>,
 }
 
-/// From one second after the start to another.
+/// Its ends are in seconds since the start.
 pub(crate) struct Bar {
     pub(crate) from: f64,
     pub(crate) to: f64,
     pub(crate) marker: Marker,
 }
 
-/// A wait is thin. All but waits and successes end in their pen's shape.
+/// Draws the lanes. Waits are thin bars. A bar that is neither a wait nor a success ends in its
+/// marker's shape.
 pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
     let bars = || lanes.iter().flat_map(|lane| &lane.bars);
     let (first, last) = extremes(bars().flat_map(|bar| [bar.from, bar.to]).chain([0.0]));

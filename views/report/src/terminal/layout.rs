@@ -9,8 +9,8 @@ use crate::values::grid::{Cell, Grid, Heading};
 /// The widest line of a summary.
 pub(crate) const LINE_WIDTH: usize = 100;
 
-/// It gives up, one after the other and only as far as need be: the least and the greatest sample,
-/// the interval of a change, a column for each axis, and the middle of long names.
+/// Renders a table within the line width. As far as needed, and in this order, it drops Min and
+/// Max, drops the interval, merges the axis columns into one, and shortens long names.
 pub(crate) fn fit_table(mut grid: Grid) -> String {
     let fits = |grid: &Grid| {
         draw(grid)
@@ -52,7 +52,7 @@ fn draw(grid: &Grid) -> String {
     table.to_string()
 }
 
-/// One column with a number for each cell, and the lines that say what the numbers stand for.
+/// Replaces the axis columns with one that numbers the matrix cells, and returns its legend.
 fn number_cells(mut grid: Grid) -> (Grid, String) {
     let is_axis = |heading: &Heading| matches!(heading, Heading::Axis(_));
     let Some(first) = grid.headings.iter().position(is_axis) else {
@@ -85,7 +85,7 @@ pub(crate) fn shorten(name: &str, max_width: usize) -> String {
     short
 }
 
-/// Safe text, broken between words. Further lines are indented.
+/// Sanitises and wraps text. Lines after the first are indented.
 pub(crate) fn wrap(text: &str) -> String {
     let text = safe_line(text);
     let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, LINE_WIDTH - 2)));

@@ -16,6 +16,7 @@ pub struct Table {
 }
 
 impl Table {
+    /// A table without rows.
     pub fn new(headings: impl IntoIterator<Item = impl Display>) -> Self {
         Self {
             rows: vec![headings.into_iter().map(safe_line).collect()],
@@ -29,6 +30,7 @@ impl Table {
         self
     }
 
+    /// Adds a row. Missing cells are empty.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
         let mut row: Vec<_> = cells.into_iter().map(safe_line).collect();
         row.resize(self.rows[0].len(), String::new());

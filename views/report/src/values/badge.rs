@@ -4,24 +4,32 @@ use std::fmt;
 
 use benchfold_events::{Comparison, Grade, Level, Phase, Verdict};
 
-/// A word that judges. It always shows as that word, with a sign and a colour beside it.
+/// A status word. It is always spelled out, so that its colour and icon carry no meaning alone.
 #[derive(Clone, PartialEq)]
 pub struct Badge {
     pub(crate) label: String,
     pub(crate) tone: Tone,
 }
 
+/// The colour and icon of a [`Badge`].
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
+    /// Passed, succeeded or improved.
     Good,
+    /// Degraded, inconclusive or cancelled.
     Warning,
+    /// Failed or regressed.
     Bad,
+    /// Pending or running.
     InProgress,
+    /// Unchanged or informational.
     Neutral,
+    /// The best cell of a sweep.
     Best,
 }
 
 impl Badge {
+    /// `label` is written into Markdown unescaped, so it must not come from a user.
     pub fn new(label: &str, tone: Tone) -> Self {
         let label = label.to_owned();
         Self { label, tone }

@@ -1,4 +1,4 @@
-//! Tables, before they have a format.
+//! Tables of typed cells, which each format renders in its own way.
 
 use std::fmt::Display;
 
@@ -22,7 +22,7 @@ pub(crate) enum Heading {
 pub(crate) enum Cell {
     Empty,
     Text(String),
-    /// It is aligned to the right, and holds a unit that a user may have named.
+    /// Right-aligned. Its unit may come from a user, so it needs escaping like text.
     Number(String),
     Badge(Badge),
 }

@@ -18,6 +18,7 @@ const BYTES: &[Scale] = &[
 ];
 const COUNTS: &[Scale] = &[(1.0, ""), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 
+/// A value that displays with four significant digits in a fitting unit, as in `12.35 ms`.
 pub struct Quantity {
     scaled: f64,
     decimals: usize,
@@ -26,6 +27,7 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    /// `value` is in `unit` itself, such as seconds or bytes.
     pub fn new(value: f64, unit: &Unit) -> Self {
         let (scales, rest) = match unit.0.as_str() {
             "s" => (SECONDS, String::new()),
@@ -50,7 +52,7 @@ impl Quantity {
         }
     }
 
-    /// What it is divided by, and the unit that it then has.
+    /// The factor that the value is divided by, and the resulting unit.
     pub(crate) fn scale(self) -> (f64, String) {
         (self.factor, self.suffix)
     }
@@ -87,6 +89,7 @@ impl fmt::Display for Quantity {
     }
 }
 
+/// A fraction as a signed percentage, as in `+2.5%`.
 pub fn percent(fraction: f64) -> String {
     match fraction * 100.0 {
         huge if huge.abs() >= 1e6 => format!("{huge:+.1e}%"),

@@ -1,5 +1,5 @@
-//! A list that only grows, and is kept compressed. A log repeats itself so much that a million
-//! records' worth fits into memory.
+//! An append-only list that is kept compressed. A log is so repetitive that a million records fit
+//! into memory this way.
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -35,7 +35,7 @@ impl<T> Default for CompressedList<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> CompressedList<T> {
-    /// Gives the item's number.
+    /// Returns the item's index.
     pub(super) fn push(&mut self, item: &T) -> usize {
         let (first, bytes) = &mut self.open;
         self.offsets.push(bytes.len() as u32);
@@ -49,7 +49,7 @@ impl<T: Serialize + DeserializeOwned> CompressedList<T> {
         self.offsets.len() - 1
     }
 
-    /// Neighbours are read the fastest.
+    /// Reading neighbouring items is fast, since the last block stays decompressed.
     pub(super) fn get(&self, number: usize) -> Option<T> {
         let offset = *self.offsets.get(number)? as usize;
         let read = |block: &[u8]| {

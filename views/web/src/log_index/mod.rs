@@ -1,4 +1,4 @@
-//! A log, folded once and kept so that its state at any position is at hand without a replay.
+//! An index of a log: it is folded once, and then gives the state at any position without a replay.
 
 mod compressed_list;
 mod record_summary;
@@ -18,13 +18,15 @@ use compressed_list::CompressedList;
 use record_summary::RecordSummary;
 pub use state::{LogState, ObjectState};
 
+/// Every version of Benchfold's objects in a log, and a summary of each record. [`add`](Self::add)
+/// the records in order, then read the state [`at`](Self::at) any of them.
 #[derive(Default)]
 pub struct Archive {
-    /// Whether it records local Runs, whose objects end with their command.
+    /// Whether the log is of local Runs, whose objects are deleted when their command ends.
     is_local: bool,
     is_untimed: bool,
     replay: Replay<Controller>,
-    /// Of the objects of our own kinds.
+    /// Only for objects of Benchfold's own kinds.
     histories: BTreeMap<Uid, Life>,
     objects: CompressedList<Object>,
     /// One for each record.
@@ -34,24 +36,29 @@ pub struct Archive {
     decision_records: Vec<Position>,
 }
 
+/// One object's identity, and its revisions throughout the log.
 pub struct Life {
+    /// Its UID.
     pub uid: Uid,
+    /// Its kind.
     pub kind: Kind,
+    /// Its namespace.
     pub namespace: String,
+    /// Its name.
     pub name: String,
-    /// A Run's Scenario; for all else, its own name.
+    /// For a Run, the name of its Scenario. For any other object, its own name.
     pub family: String,
     pub(crate) created: Time,
     owner: Option<Uid>,
     revisions: Vec<Revision>,
 }
 
-/// What an object was, from one record up to the next stage.
+/// An object's state from one record until its next revision.
 #[derive(Clone, Copy)]
 struct Revision {
     since: Position,
     version: Version,
-    /// Its place in [`Archive::objects`].
+    /// Its index in [`Archive::objects`].
     number: usize,
     phase: Phase,
     is_deleted: bool,
@@ -71,6 +78,7 @@ impl Archive {
         self.replay.driver().end()
     }
 
+    /// Folds the log's next record.
     pub fn add(&mut self, record: &Record) {
         self.summaries.push(&RecordSummary::new(
             record,
@@ -88,7 +96,7 @@ impl Archive {
         }
     }
 
-    /// What may be otherwise after `record`. Whether it is, only the machine knows.
+    /// The objects that `record` may change. The machine decides whether it does.
     fn touched_by(&self, record: &Record) -> Vec<Uid> {
         let alive = |kind: Option<Kind>| {
             let histories = self.histories.values();

@@ -1,4 +1,4 @@
-//! A record, in the words that `explain` uses.
+//! One record as a row of the event log page, in the words that `explain` uses.
 
 use benchfold_core::{Decision, Driver, Entry, Position, Time};
 use benchfold_events::{Action, Event, Object, Uid};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RecordSummary {
-    /// Without a clock, the time that the object states for its news, if any.
+    /// The record's time. In a recording without times, the time that the object states, if any.
     pub(crate) at: Option<Time>,
     /// As in `Pod hello-1-x`; empty where it concerns no one object.
     pub(crate) about: String,
@@ -21,12 +21,12 @@ pub(crate) struct RecordSummary {
 pub(crate) struct DecisionSummary {
     pub(crate) about: String,
     pub(crate) text: String,
-    /// Absent for a timer.
+    /// The record that triggered the decision, or `None` for a timer.
     pub(crate) cause: Option<Position>,
 }
 
 impl RecordSummary {
-    /// `driver` has yet to fold `record`.
+    /// `driver` must not have folded `record` yet.
     pub(super) fn new(record: &Record, driver: &Driver<Controller>, is_untimed: bool) -> Self {
         let machine = driver.machine();
         let named = |uid: Uid| machine.object(uid).map(name).unwrap_or_default();

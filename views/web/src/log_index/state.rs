@@ -1,4 +1,4 @@
-//! An archive as it was after one record.
+//! Queries of the index, as of one record.
 
 use benchfold_core::Position;
 use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
@@ -6,23 +6,25 @@ use benchfold_report::Report;
 
 use super::{Archive, Life, RecordSummary, Revision};
 
+/// The log's objects and records as they were just after one record.
 #[derive(Clone, Copy)]
 pub struct LogState<'a> {
     index: &'a Archive,
-    /// How many records it has seen.
+    /// How many of the log's records it includes.
     count: usize,
 }
 
-/// An object that there is, or has been, at a [`LogState`].
+/// An object as of a [`LogState`]. It may have been deleted by then.
 #[derive(Clone, Copy)]
 pub struct ObjectState<'a> {
     index: &'a Archive,
+    /// The object's identity and revisions.
     pub life: &'a Life,
     revision: Revision,
 }
 
 impl Archive {
-    /// After the record at `position`, or the nearest that there is. Without one, at the end.
+    /// The state after the record at `position` or the nearest one, or else at the log's end.
     pub fn at(&self, position: Option<Position>) -> LogState<'_> {
         let is_seen = |it: &Position| position.is_none_or(|position| *it <= position);
         let count = self.positions.partition_point(is_seen).max(1);
@@ -57,20 +59,20 @@ impl<'a> LogState<'a> {
         self.index.summaries.get(self.count.checked_sub(1)?)
     }
 
-    /// The last `before` records, and the next `after`.
+    /// The last `before` records up to this state, and the next `after`.
     pub(crate) fn records(self, before: usize, after: usize) -> Vec<(Position, RecordSummary)> {
         let (positions, summaries) = (&self.index.positions, &self.index.summaries);
         let numbers = self.count.saturating_sub(before)..self.count + after;
         Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, summaries.get(it)?))))
     }
 
-    /// The records with decisions: those so far, and those to come.
+    /// The records that hold decisions: those up to this state, and the later ones.
     pub(crate) fn decision_records(self) -> (&'a [Position], &'a [Position]) {
         let all = &self.index.decision_records;
         all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
     }
 
-    /// Oldest first, with those that have been deleted.
+    /// The wanted objects, oldest first, including deleted ones.
     pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<ObjectState<'a>> {
         let (index, position) = (self.index, self.position());
         let histories = index.histories.values().filter(|life| is_wanted(life));
@@ -89,14 +91,14 @@ impl<'a> LogState<'a> {
         found
     }
 
-    /// The latest Run that is wanted; without any, the latest lone BenchmarkJob.
+    /// The latest wanted Run, or else the latest wanted BenchmarkJob that has no owner.
     pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<ObjectState<'a>> {
         let mut runs = self.objects(|it| it.kind == Kind::Run && is_wanted(it));
         let is_lone = |it: &Life| it.kind == Kind::BenchmarkJob && it.owner.is_none();
         (runs.pop()).or_else(|| self.objects(|it| is_lone(it) && is_wanted(it)).pop())
     }
 
-    /// Of a Run or a BenchmarkJob, looking back on at most `history` Runs.
+    /// The report of a Run or a BenchmarkJob, with at most `history` earlier Runs.
     pub fn report(self, subject: ObjectState, history: usize) -> Option<Report> {
         let life = subject.life;
         let run = match subject.object()? {
@@ -134,7 +136,7 @@ impl<'a> LogState<'a> {
 }
 
 impl ObjectState<'_> {
-    /// As it was last seen.
+    /// The object at this revision, or its last version if it was deleted.
     pub(crate) fn object(self) -> Option<Object> {
         self.index.objects.get(self.revision.number)
     }

@@ -1,3 +1,5 @@
+//! Tests of the index against a plain replay.
+
 use std::path::PathBuf;
 
 use super::*;

@@ -1,4 +1,4 @@
-//! What all pages have in common: their address, their links, the menu and the slider.
+//! What all pages share: the query, links, the menu and the slider.
 
 use benchfold_core::Position;
 use benchfold_events::Kind;
@@ -19,10 +19,11 @@ const MENU: [(&str, &[&str]); 3] = [
 pub(super) struct PageQuery {
     /// `NAMESPACE/NAME`, or a UID.
     id: Option<String>,
-    /// The last record that counts. Without it, the page follows the log's end.
+    /// The record at which to show the state. Without it, the page follows the log's end.
     at: Option<Position>,
 }
 
+/// What a page is rendered from: the request's query, and the log's state that it selects.
 pub(super) struct PageContext<'a> {
     pub(super) state: LogState<'a>,
     end: Position,
@@ -47,18 +48,18 @@ impl<'a> PageContext<'a> {
         self.query.id.as_deref().unwrap_or_default()
     }
 
-    /// Whether the address names this.
+    /// Whether the query's `id` is this `NAMESPACE/NAME`.
     pub(super) fn id_is(&self, namespace: &str, name: &str) -> bool {
         self.id().split_once('/') == Some((namespace, name))
     }
 
-    /// The latest of the objects of a kind that the address names.
+    /// The latest object of `kind` that the query's `id` names.
     pub(super) fn find(&self, kind: Kind) -> Option<ObjectState<'a>> {
         let is_it = |it: &Life| it.kind == kind && self.id_is(&it.namespace, &it.name);
         self.state.objects(is_it).pop()
     }
 
-    /// To another page, at the same record.
+    /// The URL of another page, at the same record.
     pub(super) fn link(&self, path: &str, id: &str) -> String {
         link(path, id, self.query.at)
     }
@@ -158,7 +159,7 @@ pub(super) fn link(path: &str, id: &str, at: Option<Position>) -> String {
     }
 }
 
-/// A heading that starts with `>` stands over numbers.
+/// A table. A heading that starts with `>` marks a column of numbers.
 pub(super) fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
         div.table { table {

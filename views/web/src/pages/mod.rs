@@ -1,4 +1,4 @@
-//! The read-only web page. The server renders all of it; `page.js` only fetches it anew.
+//! The read-only web page. The server renders all of it, and `page.js` only reloads parts.
 //!
 //! Every page is a function of the log up to one record, so a link with `at` always shows the same.
 //! All addresses are relative and on one level, so that a proxy may serve them below a path.
@@ -26,6 +26,7 @@ pub use site::Site;
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The routes of all pages, downloads and static files.
 pub fn routes<S>(site: Arc<Site>) -> Router<S> {
     let file = |kind: &'static str, text: &'static str| {
         get(async move || ([(header::CONTENT_TYPE, kind)], text))
@@ -78,7 +79,7 @@ fn page(path: &'static str, content: fn(&PageContext) -> Option<Page>) -> Method
     get(serve)
 }
 
-/// Changes whenever a page may have.
+/// `GET /end`: the log's end, which `page.js` polls to know when to reload.
 async fn end(State(site): State<Arc<Site>>) -> Response {
     let end = site.read(|index| index.end().to_string().into_response());
     end.await

@@ -14,7 +14,7 @@ use maud::{Markup, html};
 use super::layout::{Page, PageContext, table};
 use crate::log_index::ObjectState;
 
-/// Of each Profile, in the list of all.
+/// Per Profile, on the page that lists all Profiles.
 const MAX_INDICATORS: usize = 8;
 
 fn status(object: ObjectState) -> ProfileStatus {
@@ -62,7 +62,7 @@ pub(super) fn one(context: &PageContext) -> Option<Page> {
     Some(Page::new(&title, content))
 }
 
-/// The troubled ones come first.
+/// A table of at most `limit` indicators, with the regressed and broken ones first.
 fn indicators(status: &ProfileStatus, limit: usize) -> Markup {
     let mut all = Vec::from_iter(&status.indicators);
     all.sort_by_key(|it| std::cmp::Reverse((it.regressed, it.level)));

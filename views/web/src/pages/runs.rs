@@ -58,7 +58,7 @@ impl ScenarioRuns<'_> {
         last.iter().filter_map(|it| it.run()).collect()
     }
 
-    /// Why it waits or has failed.
+    /// Why the Scenario, or else its latest Run, is waiting or has failed.
     fn problem(&self) -> Option<String> {
         let object = self.scenario.or(self.runs.last().copied())?.object()?;
         let status = object.standing()?;
@@ -72,7 +72,7 @@ impl ScenarioRuns<'_> {
     }
 }
 
-/// Of the last of `runs` that has ended with results, or else of the last.
+/// The report of the last Run that ended with results, or else of the last Run.
 fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
     let has_ended = |run: &Run| {
         let mut status = run.status.iter();
@@ -86,7 +86,7 @@ fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
     Some(Report::of_run(runs.pop()?, Vec::new(), runs))
 }
 
-/// Its phase, its verdict and its jobs.
+/// The cells for a Run's phase, verdict and job count.
 fn status_cells(run: &Run) -> Markup {
     let status = run.status.as_ref();
     html! {

@@ -1,4 +1,4 @@
-//! Keeps the archive that the pages read up to date.
+//! Holds the log index that the pages read, and keeps it up to date.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -13,11 +13,12 @@ use tokio::sync::{Mutex, watch};
 
 use crate::log_index::Archive;
 
-/// A controller frees its archive once nobody has looked for so long.
+/// A controller frees its index after this long without a request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// A long log is read in pieces, between which the visitor sees how far it is.
 const RECORDS_PER_REQUEST: u64 = 25_000;
 
+/// The state that all pages share.
 pub struct Site {
     /// One page is made at a time, which leaves the other cores to the engine.
     cache: Arc<Mutex<IndexCache>>,
@@ -34,12 +35,12 @@ struct IndexCache {
 }
 
 impl Site {
-    /// It shows what it is [given](Self::add).
+    /// A site that shows the records given to [`add`](Self::add).
     pub fn of(header: &Header) -> Arc<Self> {
         Self::new(Archive::from_header(header), None)
     }
 
-    /// It reads a controller's log when a page is asked for, and costs nothing until then.
+    /// A site that reads a controller's log when a page is requested, and costs nothing until then.
     pub(crate) fn for_log(log: watch::Receiver<LogView>) -> Arc<Self> {
         Self::new(Archive::default(), Some(log))
     }
@@ -56,7 +57,7 @@ impl Site {
         })
     }
 
-    /// Passes over a record that it has already.
+    /// Adds the next record, and skips one that it already has. Do not call it from async code.
     pub fn add(&self, record: &Record) {
         let index = &mut self.cache.blocking_lock().index;
         if record.position >= index.end() {
@@ -64,6 +65,7 @@ impl Site {
         }
     }
 
+    /// Sets whether more records may come, in which case pages poll for them.
     pub fn set_live(&self, is_live: bool) {
         self.is_live.store(is_live, Ordering::Relaxed);
     }
@@ -107,7 +109,7 @@ fn unavailable(text: String) -> Response {
 
 impl IndexCache {
     fn catch_up(&mut self, log: &LogView) -> Result<(), LogError> {
-        // It forgets what the log forgets, or it would grow for ever.
+        // After a trim the index is rebuilt, or it would grow for ever.
         if std::mem::replace(&mut self.start, log.start()) != log.start() {
             self.index = Archive::default();
         }
@@ -115,7 +117,7 @@ impl IndexCache {
         if from >= log.end() {
             return Ok(());
         }
-        // What stands for the trimmed part can be read only in one go.
+        // The records that replace the trimmed part can only be read in one pass.
         let until = Position(from.max(log.start()).0 + RECORDS_PER_REQUEST);
         for record in records(log, from) {
             let record = record.inspect_err(|_| self.index = Archive::default())?;

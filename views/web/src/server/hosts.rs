@@ -1,5 +1,5 @@
-//! Refuses requests that are meant for another host. Otherwise a web page could point its own name
-//! at this machine, and have a visitor's browser read the log.
+//! Refuses requests for other host names, against DNS rebinding: a web page could point its own
+//! name at this machine, and have a visitor's browser read the log.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ impl Hosts {
         Self { bound, names }
     }
 
-    /// The port is not looked at, since forwarding changes it.
+    /// Whether this `Host` header is allowed. The port is ignored, since forwarding changes it.
     pub(crate) fn allows(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;

@@ -6,7 +6,7 @@ use super::hosts::Hosts;
 use crate::WebError;
 use crate::token::Token;
 
-/// A port that is ours.
+/// A bound socket that is not served yet.
 pub struct Listener {
     pub(super) socket: TcpListener,
     pub(super) hosts: Hosts,
@@ -15,6 +15,8 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Binds `address`. `names` are host names to accept besides localhost. Without a `token`,
+    /// anyone who reaches the port may read.
     pub fn bind(
         address: SocketAddr,
         names: &[String],
@@ -38,7 +40,7 @@ impl Listener {
         })
     }
 
-    /// How this machine reaches it, with the token.
+    /// The URL to open on this machine, with the token.
     pub fn url(&self) -> String {
         let query = self
             .token
@@ -47,7 +49,7 @@ impl Listener {
         self.origin() + &query.unwrap_or_default()
     }
 
-    /// The same without the token, for messages.
+    /// The URL without the token, for messages.
     pub fn origin(&self) -> String {
         match self.address.ip().is_unspecified() {
             true => format!("http://localhost:{}", self.address.port()),

@@ -25,11 +25,11 @@ pub use listener::Listener;
 pub(crate) use stream::END;
 
 pub(crate) const MAX_READERS: usize = 8;
-/// Keeps file descriptors for the engine.
+/// Leaves enough file descriptors for the engine.
 const MAX_CONNECTIONS: usize = 64;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// It serves until it is dropped.
+/// A running controller's HTTP server. It stops when it is dropped.
 pub struct Server(watch::Sender<LogView>);
 
 /// What the routes share.
@@ -40,6 +40,7 @@ struct Shared {
 }
 
 impl Server {
+    /// Starts serving `log` and the pages, on a thread of its own.
     pub fn start(listener: Listener, log: LogView) -> io::Result<Self> {
         let (sender, log) = watch::channel(log);
         let shared = Shared {
@@ -62,7 +63,7 @@ impl Server {
 }
 
 impl Listener {
-    /// Like [`spawn`], and only under its own host names and with its token.
+    /// Like [`spawn`], but refuses requests for other host names or without the token.
     pub fn serve(
         self,
         mut router: Router,
@@ -77,7 +78,7 @@ impl Listener {
     }
 }
 
-/// Serves on a thread of its own, until `end` comes.
+/// Serves `router` on a thread of its own until `end` completes, without checking hosts or tokens.
 pub fn spawn(
     socket: std::net::TcpListener,
     router: Router,

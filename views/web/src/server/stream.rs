@@ -17,10 +17,10 @@ use tokio::sync::{mpsc, watch};
 
 use super::{MAX_READERS, Shared};
 
-/// In a response: the log's end when the request came.
+/// The response header that gives the log's end at the time of the request.
 pub(crate) const END: &str = "benchfold-end";
 const CHUNK_BYTES: usize = 64 << 10;
-/// A reader that takes nothing for this long loses its place.
+/// A reader that takes nothing for this long is disconnected.
 const STALL_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Deserialize)]
@@ -50,7 +50,7 @@ pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>
             Err(error) => tracing::warn!("a reader of the log was cut off: {error}"),
         }
     });
-    // Only `None` ends the body well, so a reader never takes a part for the whole.
+    // Only `None` ends the body cleanly, so a reader never mistakes a part for the whole log.
     let chunks = futures::stream::unfold(receiver, async |mut receiver| {
         let chunk = receiver.recv().await.ok_or("cut off").transpose()?;
         Some((chunk, receiver))
@@ -92,7 +92,7 @@ fn send(
             break;
         }
         writer.get_mut().flush()?;
-        // It would keep a closed database open while nothing happens.
+        // Holding the view while waiting would keep a closed database open.
         drop(view);
         view = Handle::current()
             .block_on(async {
@@ -109,7 +109,7 @@ fn send(
     Ok(writer.get_mut().flush()?)
 }
 
-/// To the response's body.
+/// A blocking writer into the response's body.
 struct Pipe(mpsc::Sender<Option<Bytes>>);
 
 impl Pipe {

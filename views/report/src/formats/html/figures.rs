@@ -17,7 +17,8 @@ const MAX_ROWS: usize = 40;
 const MAX_LANES: usize = 24;
 const MAX_HISTORY_PLOTS: usize = 6;
 
-/// Every sample of one metric: along the longest axis if that has three values, or else in rows.
+/// Plots every sample of one metric: along the longest axis if that has at least three values, and
+/// otherwise in rows.
 pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     let longest = report.spec.matrix.iter().rev();
     let longest = longest.max_by_key(|axis| axis.values.len());
@@ -56,8 +57,8 @@ pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     figure(&first.metric, &shown_note(MAX_ROWS, rows.len()), &[], plot)
 }
 
-/// A line for each build and each combination of the other axes. If there are more than pens,
-/// those with a best cell come first.
+/// A series for each build and each combination of the other axes. If there are more series than
+/// markers, those with a best cell come first.
 fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Series<'a>> {
     let mut lines: Vec<(bool, Series)> = Vec::new();
     for row in rows {
@@ -82,7 +83,7 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Series<'a>> {
     lines.into_iter().map(|(_, line)| line).collect()
 }
 
-/// What a title says if there is room for only `max` of `all`.
+/// As in ` (6 of 9 shown)`; empty if all fit.
 pub(crate) fn shown_note(max: usize, all: usize) -> String {
     match all > max {
         true => format!(" ({max} of {all} shown)"),
@@ -134,7 +135,7 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
     Some(figure("Change against the base", &note, &legend, plot))
 }
 
-/// A plot for each leading metric that has a past.
+/// A plot for each leading metric that earlier Runs measured too.
 pub fn history(report: &Report) -> Option<Markup> {
     let runs = report.earlier.iter().map(|run| &run.meta);
     let times = Vec::from_iter(runs.chain([report.meta()]).map(|meta| meta.created));
@@ -207,7 +208,7 @@ pub(crate) fn timeline(report: &Report, now: Option<Time>) -> Option<Markup> {
     Some(figure("Attempts", &note, &legend, plot::timeline(&lanes)))
 }
 
-/// For each job. They share a lane with their repetitions, or with their whole step, if need be.
+/// The label of each job's lane. If there are too many, repetitions share a lane, or whole steps.
 fn lane_labels(report: &Report) -> Vec<String> {
     for describe in [jobs::describe, jobs::describe_series] {
         let labels = Vec::from_iter(report.jobs.iter().map(|job| describe(&report.spec, job)));

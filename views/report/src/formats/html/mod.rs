@@ -15,14 +15,17 @@ use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid};
 pub use figures::history;
 
+/// The style sheet of the report and the web page.
 pub const STYLE: &str = include_str!("style.css");
-/// Of a step's plots, these are open, and the rest is folded away.
+/// This many plots of a step are shown, and the rest are folded away.
 const OPEN_PLOTS: usize = 4;
 
-/// How much a report shows of each kind of thing.
+/// How much of a report is rendered.
 #[derive(Clone, Copy)]
 pub struct RenderOptions {
+    /// The most rows in a table or list.
     pub max_rows: usize,
+    /// The most plots for a step, and the most failures.
     pub max_plots: usize,
     /// Where the bars of unfinished jobs end.
     pub now: Option<Time>,
@@ -48,6 +51,7 @@ pub(crate) fn file(reports: &[Report]) -> Markup {
     document(&titles.join(", "), head, body)
 }
 
+/// A whole HTML document.
 pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
@@ -63,7 +67,7 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     }
 }
 
-/// `links` stand under the title.
+/// One report, with `links` under its title.
 pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup {
     let (steps, history) = (report.steps(), history(report));
     html! {
@@ -136,7 +140,7 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
 
 fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
     let (grid, note) = step.grid(options.max_rows);
-    // One value makes no picture.
+    // A single value is not worth a plot.
     let metrics = step.metrics();
     let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
     let plots = &metrics[..metrics.len().min(options.max_plots)];
@@ -172,7 +176,7 @@ fn jobs(report: &Report, options: RenderOptions) -> Markup {
     }
 }
 
-/// Nothing for the epoch, which stands for a time that a hand-written object leaves out.
+/// A `time` element in UTC. It is empty for the epoch, which means that the time is missing.
 pub fn time(time: Time) -> Markup {
     html! {
         @if time != Time::UNIX_EPOCH {
@@ -209,7 +213,7 @@ impl Render for Grid {
                     }
                 } }
                 tbody { @for row in &self.rows {
-                    // A row without a first cell goes on with the one above.
+                    // A row whose first cell is empty continues the row above.
                     tr.more[row.first() == Some(&Cell::Empty)] { @for cell in row {
                         @match cell {
                             Cell::Badge(badge) => td { (badge) },

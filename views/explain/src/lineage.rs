@@ -6,21 +6,23 @@ use benchfold_core::Entry;
 use benchfold_events::{Attempt, Event, Kind, Object, Uid, keys};
 use benchfold_files::Record;
 
+/// The objects that one belongs to. Each may be the object itself.
 #[derive(Clone, Copy)]
-pub(super) struct Ancestors {
-    /// The object that was asked for, or a namesake of it.
-    pub(super) root: Uid,
-    pub(super) run: Option<Uid>,
-    /// Its BenchmarkJob or, where there is none, its Job.
-    pub(super) unit: Option<Uid>,
+pub(crate) struct Ancestors {
+    /// The requested object, or another of the same name.
+    pub(crate) root: Uid,
+    pub(crate) run: Option<Uid>,
+    /// The unit of work that it is part of: its BenchmarkJob, or else its Job, or else the pod.
+    pub(crate) unit: Option<Uid>,
 }
 
+/// Decides which objects a [`History`](crate::History) tracks.
 pub struct Lineage<'a> {
     is_wanted: &'a dyn Fn(&Object) -> bool,
     known: BTreeMap<Uid, Ancestors>,
 }
 
-pub(super) fn parents(object: &Object) -> [Option<Uid>; 2] {
+pub(crate) fn parents(object: &Object) -> [Option<Uid>; 2] {
     let meta = object.meta();
     let by_label = meta.label(keys::OWNER_UID).and_then(Uid::parse);
     [meta.owner.as_ref().map(|owner| owner.uid), by_label]
@@ -33,7 +35,7 @@ impl<'a> Lineage<'a> {
         Self { is_wanted, known }
     }
 
-    /// A recording may show an object long before its owner, so it is read once beforehand.
+    /// Learns the owners in a first pass, since a recording may show an object before its owner.
     pub fn read_ahead<E>(
         &mut self,
         records: impl Iterator<Item = Result<Record, E>>,
@@ -46,17 +48,17 @@ impl<'a> Lineage<'a> {
                 owners_first.entry(key).or_insert(link);
             }
         }
-        for ((kind, uid), (parents, is_named)) in owners_first {
-            self.add(kind, uid, parents, is_named);
+        for ((kind, uid), (parents, is_root)) in owners_first {
+            self.add(kind, uid, parents, is_root);
         }
         Ok(())
     }
 
-    /// Nothing, if it is not to be followed.
-    pub(super) fn of(&mut self, object: &Object) -> Option<Ancestors> {
-        let (uid, is_named) = (object.meta().uid, (self.is_wanted)(object));
+    /// `None` if the object does not descend from a wanted one.
+    pub(crate) fn ancestors(&mut self, object: &Object) -> Option<Ancestors> {
+        let (uid, is_root) = (object.meta().uid, (self.is_wanted)(object));
         (self.known.get(&uid).copied())
-            .or_else(|| self.add(object.kind(), uid, parents(object), is_named))
+            .or_else(|| self.add(object.kind(), uid, parents(object), is_root))
     }
 
     fn add(
@@ -64,10 +66,10 @@ impl<'a> Lineage<'a> {
         kind: Kind,
         uid: Uid,
         parents: [Option<Uid>; 2],
-        is_named: bool,
+        is_root: bool,
     ) -> Option<Ancestors> {
         let parent = parents.iter().flatten().find_map(|it| self.known.get(it));
-        let mut own = parent.copied().or(is_named.then_some(Ancestors {
+        let mut own = parent.copied().or(is_root.then_some(Ancestors {
             root: uid,
             run: None,
             unit: None,
@@ -81,7 +83,7 @@ impl<'a> Lineage<'a> {
 }
 
 /// Whether `workload` is the Job of `attempt`, or a pod of that Job.
-pub(super) fn is_of(workload: &Object, attempt: &Attempt) -> bool {
+pub(crate) fn belongs_to(workload: &Object, attempt: &Attempt) -> bool {
     let meta = workload.meta();
     match workload {
         Object::Pod(pod) if attempt.job_uid.is_some() => pod.job == attempt.job_uid,

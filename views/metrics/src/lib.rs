@@ -1,7 +1,7 @@
-//! `--metrics-listen`: liveness, readiness and metrics.
+//! The controller's Prometheus metrics and its liveness and readiness probes (`--metrics-listen`).
 
-mod census;
-mod tally;
+mod loop_metrics;
+mod object_metrics;
 mod watchdog;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,12 +17,12 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntGauge, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-pub use tally::Tally;
+pub use loop_metrics::Tally;
 pub use watchdog::Watchdog;
 
 const STUCK: &str = "the loop is stuck\n";
 
-/// What the controller says of itself. Its copies are one.
+/// The state behind the probes and the metrics. Clones share it.
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
 
@@ -33,11 +33,11 @@ struct Shared {
     log_writable: IntGauge,
     is_ready: AtomicBool,
     watchdog: Watchdog,
-    /// Replaced as a whole, so that a series goes with its object.
-    census: Mutex<Arc<[MetricFamily]>>,
+    /// Replaced as a whole, so that a series disappears with its object.
+    object_metrics: Mutex<Arc<[MetricFamily]>>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -56,7 +56,8 @@ impl Monitor {
             .with_state(self.clone())
     }
 
-    /// Unless its [routes](Self::routes) are served, it spends no time on counting.
+    /// `is_served` says whether the [routes](Self::routes) will be served. If not, no time is spent
+    /// on counting.
     pub fn new(is_served: bool) -> Self {
         let registry = Registry::new();
         let build = Opts::new("benchfold_build_info", "The release, in a label.");
@@ -70,25 +71,29 @@ impl Monitor {
             registry,
             is_ready: AtomicBool::new(false),
             watchdog: Watchdog::default(),
-            census: Mutex::default(),
+            object_metrics: Mutex::default(),
         }));
         monitor.set_log_writable(true);
         monitor
     }
 
+    /// Marks this controller as the leader. It is not ready until it has listed the cluster.
     pub fn lead(&self) {
         self.0.leader.set(1);
         self.set_ready(false);
     }
 
+    /// Sets whether `/readyz` may succeed.
     pub fn set_ready(&self, is_ready: bool) {
         self.0.is_ready.store(is_ready, Ordering::Relaxed);
     }
 
+    /// Sets whether the log takes appends. While it does not, `/readyz` fails.
     pub fn set_log_writable(&self, is_writable: bool) {
         self.0.log_writable.set(is_writable.into());
     }
 
+    /// The watchdog behind `/healthz`.
     pub fn watchdog(&self) -> &Watchdog {
         &self.0.watchdog
     }
@@ -102,18 +107,18 @@ async fn liveness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
 }
 
 async fn readiness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    let lack = match () {
+    let problem = match () {
         () if shared.watchdog.is_stuck(Instant::now()) => STUCK,
         () if shared.log_writable.get() == 0 => "the log cannot be written\n",
         () if !shared.is_ready.load(Ordering::Relaxed) => "waiting for the cluster\n",
         () => return (StatusCode::OK, "ok\n"),
     };
-    (StatusCode::SERVICE_UNAVAILABLE, lack)
+    (StatusCode::SERVICE_UNAVAILABLE, problem)
 }
 
 async fn metrics(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    let (census, mut text) = (locked(&shared.census).clone(), String::new());
-    let families = [&shared.registry.gather()[..], &census];
+    let (object_metrics, mut text) = (lock(&shared.object_metrics).clone(), String::new());
+    let families = [&shared.registry.gather()[..], &object_metrics];
     (families.iter())
         .try_for_each(|it| TextEncoder.encode_utf8(it, &mut text))
         .map(|()| ([(header::CONTENT_TYPE, TEXT_FORMAT)], text))

@@ -1,14 +1,15 @@
-//! Tells a loop that is stuck from one that waits.
+//! Detects a controller loop that is stuck, as opposed to one that waits.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::locked;
+use crate::lock;
 
 /// A batch takes milliseconds, and the checkpoint of a large state a few seconds.
-const LONGEST_WORK: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Watches nothing until the loop begins, so neither a standby nor the fold of a long log is stuck.
+/// Times the loop's work. It is idle until [`begin`](Self::begin), so neither a standby nor the
+/// replay of a long log counts as stuck.
 #[derive(Default)]
 pub struct Watchdog(Mutex<State>);
 
@@ -21,13 +22,15 @@ enum State {
 }
 
 impl Watchdog {
+    /// Call it when the loop starts.
     pub fn begin(&self) {
-        *locked(&self.0) = State::WorkingSince(Instant::now());
+        *lock(&self.0) = State::WorkingSince(Instant::now());
     }
 
-    /// Whether the loop waits for input, its Lease or its log, which no restart would bring sooner.
+    /// Sets whether the loop waits for input, its Lease or its log. A restart would not help with
+    /// those, so waiting never counts as stuck.
     pub fn set_waiting(&self, is_waiting: bool) {
-        let mut state = locked(&self.0);
+        let mut state = lock(&self.0);
         *state = match (*state, is_waiting) {
             (State::Starting, _) => State::Starting,
             (_, true) => State::Waiting,
@@ -35,6 +38,7 @@ impl Watchdog {
         };
     }
 
+    /// Runs `wait` with the loop marked as waiting.
     pub fn during_wait<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.set_waiting(true);
         let result = wait();
@@ -42,7 +46,8 @@ impl Watchdog {
         result
     }
 
+    /// Whether the loop has worked for too long without waiting.
     pub fn is_stuck(&self, now: Instant) -> bool {
-        matches!(*locked(&self.0), State::WorkingSince(since) if now - since > LONGEST_WORK)
+        matches!(*lock(&self.0), State::WorkingSince(since) if now - since > STALL_TIMEOUT)
     }
 }

@@ -1,52 +1,54 @@
-//! Holds a replay's answer against one that was saved.
+//! `replay --expect`: compares a replay's answer with a saved one.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
 
 use benchfold_core::Time;
-use serde::Serialize;
-use serde_json::Value;
-
-use super::changes::{SHOWN_FIELDS, compare, rank, shown};
 use benchfold_files::Input;
 use benchfold_report::Exit;
 use benchfold_text::safe_line;
+use serde::Serialize;
+use serde_json::Value;
 
-/// The parts of an answer that are compared. The rest tells of the log, and not of its outcome.
-const LISTS: [&str; 3] = ["items", "actions", "changes"];
-/// They count records and writes, whatever those were about.
-const COUNTERS: [&str; 2] = ["metadata.resourceVersion", "position"];
+use crate::json_diff::{FieldDiff, diff, display, sort_by_importance, write_fields};
 
+/// The parts of an answer that are compared. The rest describes the log rather than its outcome.
+const COMPARED_LISTS: [&str; 3] = ["items", "actions", "changes"];
+/// These count records and writes, so unrelated activity changes them.
+const IGNORED_FIELDS: [&str; 2] = ["metadata.resourceVersion", "position"];
+
+/// An answer that an earlier `replay -o json` printed.
 pub struct Saved {
     file: String,
     answer: Value,
 }
 
+/// The result of comparing an answer with a saved one.
 #[derive(Serialize)]
 pub struct Expectation {
     file: String,
-    /// How many objects, actions and changes it holds.
+    /// How many objects, actions and changes the saved answer holds.
     expected: usize,
     differences: Vec<Difference>,
 }
 
 #[derive(Serialize)]
 struct Difference {
-    difference: How,
+    difference: DifferenceKind,
     /// As in `Job perf/load`.
     about: String,
-    fields: Vec<Field>,
+    fields: Vec<FieldMismatch>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-enum How {
+enum DifferenceKind {
     Missing,
     Unexpected,
     Different,
 }
 
 #[derive(Serialize)]
-struct Field {
+struct FieldMismatch {
     path: String,
     expected: Value,
     found: Value,
@@ -61,7 +63,7 @@ impl Saved {
         let is_list = |name: &&str| answer.get(name).is_none_or(Value::is_array);
         if answer.get("items").is_none()
             || answer.get("kind").is_some()
-            || !LISTS.iter().all(is_list)
+            || !COMPARED_LISTS.iter().all(is_list)
         {
             return Err("it is JSON, but no replay's answer".to_owned());
         }
@@ -69,11 +71,12 @@ impl Saved {
         Ok(Self { file, answer })
     }
 
+    /// Compares the saved answer with the one that was `found`.
     pub fn against(self, found: &Value) -> Expectation {
         let (mut differences, mut expected) = (Vec::new(), 0);
-        for list in LISTS {
+        for list in COMPARED_LISTS {
             let entries = |answer| Value::as_array(answer).into_iter().flatten();
-            // Namesakes are paired in their order.
+            // Entries of the same name are paired in order.
             let mut left = BTreeMap::<_, VecDeque<_>>::new();
             for entry in entries(&found[list]) {
                 left.entry(about(entry)).or_default().push_back(entry);
@@ -81,11 +84,11 @@ impl Saved {
             for entry in entries(&self.answer[list]) {
                 let about = about(entry);
                 let other = left.get_mut(&about).and_then(VecDeque::pop_front);
-                differences.extend(Difference::of(about, Some(entry), other));
+                differences.extend(Difference::new(about, Some(entry), other));
                 expected += 1;
             }
             for (about, others) in left {
-                let unexpected = |other| Difference::of(about.clone(), None, Some(other));
+                let unexpected = |other| Difference::new(about.clone(), None, Some(other));
                 differences.extend(others.into_iter().filter_map(unexpected));
             }
         }
@@ -110,29 +113,31 @@ fn about(entry: &Value) -> String {
     }
 }
 
-/// A program that the saved answer went through may spell a number or a time otherwise.
-fn is_alike(a: &Value, b: &Value) -> bool {
+/// Whether two values are the same number or time. A tool such as jq may have reformatted them.
+fn is_equivalent(a: &Value, b: &Value) -> bool {
     let time = |it: &Value| it.as_str()?.parse::<Time>().ok();
     a.is_f64() != b.is_f64() && a.as_f64() == b.as_f64() || time(a).is_some() && time(a) == time(b)
 }
 
 impl Difference {
-    fn of(about: String, expected: Option<&Value>, found: Option<&Value>) -> Option<Self> {
+    fn new(about: String, expected: Option<&Value>, found: Option<&Value>) -> Option<Self> {
         let mut fields = Vec::new();
         let difference = match (expected, found) {
-            (_, None) => How::Missing,
-            (None, _) => How::Unexpected,
+            (_, None) => DifferenceKind::Missing,
+            (None, _) => DifferenceKind::Unexpected,
             (Some(expected), Some(found)) => {
-                compare("", expected, found, &mut fields);
-                fields.retain(|(path, a, b)| !COUNTERS.contains(&path.as_str()) && !is_alike(a, b));
-                fields.sort_by_key(|(path, ..)| rank(path));
-                fields.first().map(|_| How::Different)?
+                fields = diff("", expected, found);
+                fields.retain(|it| {
+                    !IGNORED_FIELDS.contains(&&*it.path) && !is_equivalent(&it.before, &it.after)
+                });
+                sort_by_importance(&mut fields);
+                fields.first().map(|_| DifferenceKind::Different)?
             }
         };
-        let field = |(path, expected, found): (String, &Value, &Value)| Field {
-            path,
-            expected: expected.clone(),
-            found: found.clone(),
+        let field = |it: FieldDiff| FieldMismatch {
+            path: it.path,
+            expected: it.before,
+            found: it.after,
         };
         Some(Self {
             difference,
@@ -143,6 +148,7 @@ impl Difference {
 }
 
 impl Expectation {
+    /// A finding if anything differs.
     pub fn exit(&self) -> Exit {
         match self.differences.is_empty() {
             true => Exit::Success,
@@ -163,15 +169,11 @@ impl Display for Expectation {
         write!(f, "Not as {file} expects:")?;
         for it in &self.differences {
             write!(f, "\n{:?} {}", it.difference, safe_line(&it.about))?;
-            for field in it.fields.iter().take(SHOWN_FIELDS) {
-                let (path, expected, found) =
-                    (&field.path, shown(&field.expected), shown(&field.found));
-                let line = format_args!("{path}: expected {expected}, found {found}");
-                write!(f, "\n  {}", safe_line(line))?;
-            }
-            if let more @ 1.. = it.fields.len().saturating_sub(SHOWN_FIELDS) {
-                write!(f, "\n  and {more} more; -o json gives all")?;
-            }
+            let lines = it.fields.iter().map(|field| {
+                let [expected, found] = [&field.expected, &field.found].map(display);
+                format!("{}: expected {expected}, found {found}", field.path)
+            });
+            write_fields(f, lines)?;
         }
         Ok(())
     }

@@ -4,12 +4,12 @@ use std::fmt::{self, Display};
 
 use benchfold_core::{Entry, Position};
 use benchfold_events::Event;
-use serde::Serialize;
-
 use benchfold_files::Record;
 use benchfold_report::Exit;
 use benchfold_text::safe_line;
+use serde::Serialize;
 
+/// The gaps found in a recording. Any gap makes an answer inconclusive.
 #[derive(Default, Serialize)]
 pub struct Gaps(Vec<Gap>);
 
@@ -20,6 +20,7 @@ struct Gap {
 }
 
 impl Gaps {
+    /// Notes `record` if it is a gap.
     pub fn read(&mut self, record: &Record) {
         if let Entry::Event(Event::Gap { cause }) = &record.entry {
             let (position, cause) = (record.position, cause.clone());
@@ -27,10 +28,12 @@ impl Gaps {
         }
     }
 
+    /// Whether no gap was found.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Inconclusive if there is a gap.
     pub fn exit(&self) -> Exit {
         match self.is_empty() {
             true => Exit::Success,

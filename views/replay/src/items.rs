@@ -4,36 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Entry;
 use benchfold_events::{Event, Kind, Object, Outcome, Standing, Status, Uid};
+use benchfold_files::Record;
 use benchfold_machine::Controller;
+use benchfold_report::{Table, restored};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::plain::Plain;
-use benchfold_files::Record;
-use benchfold_report::Table;
-use benchfold_report::restored;
+use crate::plain_workloads::PlainWorkloads;
 
-/// What the machine forgets, and a replay still needs.
+/// Keeps the objects that a replay shows but the machine drops: deleted ones, and plain Jobs and
+/// pods.
 #[derive(Default)]
 pub struct Seen {
     /// With `--all`: objects of our kinds, as the machine last held them.
     ours: Option<BTreeMap<Uid, Object>>,
-    plain: Plain,
+    plain: PlainWorkloads,
     kinds: BTreeSet<Kind>,
 }
 
 /// An object to show. Its manifest takes a hundred times the memory, so it is made when needed.
 pub struct Item {
-    pub(super) object: Object,
-    /// That of a plain Job or pod.
+    pub(crate) object: Object,
+    /// The status derived for a plain Job or pod.
     standing: Option<Standing>,
-    pub(super) deleted: bool,
+    pub(crate) deleted: bool,
     /// For a recording: the status that a controller would arrive at.
-    pub(super) planned: Option<Status>,
+    pub(crate) planned: Option<Status>,
 }
 
 impl Item {
-    pub(super) fn manifest(&self) -> Value {
+    pub(crate) fn manifest(&self) -> Value {
         let mut manifest = self.object.to_manifest();
         if let Some(standing) = &self.standing {
             manifest["status"] = json!(standing);
@@ -67,6 +67,7 @@ fn is_ours(object: &&Object) -> bool {
 }
 
 impl Seen {
+    /// With `keeps_deleted`, deleted objects stay among the [items](Self::items).
     pub fn new(keeps_deleted: bool) -> Self {
         Self {
             ours: keeps_deleted.then(BTreeMap::new),
@@ -74,35 +75,36 @@ impl Seen {
         }
     }
 
-    /// Those of which an object has been seen.
+    /// The kinds that were listed, or of which an object was observed.
     pub fn kinds(&self) -> &BTreeSet<Kind> {
         &self.kinds
     }
 
-    /// Call it after the fold. The record's own copy of an object may be a stale one.
+    /// Takes in `record`. `machine` must have folded it already, since the record's own copy of an
+    /// object may be stale.
     pub fn remember(&mut self, record: &Record, machine: &Controller) {
-        let held = match &record.entry {
+        let current = match &record.entry {
             Entry::Event(Event::Observed(object))
             | Entry::Reply {
                 outcome: Outcome::Done(object) | Outcome::Exists(object),
                 ..
             } => machine.object(object.meta().uid),
             Entry::Event(Event::Removed { uid, .. }) if self.ours.is_none() => {
-                return self.plain.forget(*uid, machine);
+                return self.plain.remove(*uid, machine);
             }
             Entry::Event(Event::Listed { kind, .. }) => return self.kinds.extend([*kind]),
             _ => None,
         };
-        let Some(held) = held else { return };
-        self.kinds.insert(held.kind());
-        if let Some(ours) = self.ours.as_mut().filter(|_| is_ours(&held)) {
-            ours.insert(held.meta().uid, held.clone());
+        let Some(current) = current else { return };
+        self.kinds.insert(current.kind());
+        if let Some(ours) = self.ours.as_mut().filter(|_| is_ours(&current)) {
+            ours.insert(current.meta().uid, current.clone());
         }
         self.plain
-            .remember(held, self.kinds.contains(&Kind::BenchmarkJob));
+            .insert(current, self.kinds.contains(&Kind::BenchmarkJob));
     }
 
-    /// The live objects, and the remembered ones.
+    /// The live objects and the kept ones, sorted by namespace, kind and age.
     pub fn items(&self, machine: &Controller) -> Vec<Item> {
         let is_deleted = |object: &&Object| machine.object(object.meta().uid).is_none();
         let deleted = self
@@ -113,7 +115,7 @@ impl Seen {
         let ours = machine.objects().filter(is_ours).chain(deleted);
         let plain = self
             .plain
-            .standings(machine, self.kinds.contains(&Kind::BenchmarkJob));
+            .statuses(machine, self.kinds.contains(&Kind::BenchmarkJob));
         let plain = plain.filter(|(object, _)| self.ours.is_some() || !is_deleted(object));
         let mut objects: Vec<_> = (ours.map(|object| (object, None)))
             .chain(plain.map(|(object, standing)| (object, Some(standing))))
@@ -126,7 +128,7 @@ impl Seen {
         });
         let everything: Vec<&Object> = objects.iter().map(|(object, _)| *object).collect();
         let item = |(object, standing): (&Object, Option<_>)| Item {
-            object: with_all_results(object, &everything).unwrap_or_else(|| object.clone()),
+            object: with_full_summary(object, &everything).unwrap_or_else(|| object.clone()),
             standing,
             deleted: is_deleted(&object),
             planned: None,
@@ -135,8 +137,8 @@ impl Seen {
     }
 }
 
-/// A Run whose status had no room for its results, with those of its BenchmarkJobs.
-fn with_all_results(object: &Object, everything: &[&Object]) -> Option<Object> {
+/// For a Run whose status was truncated: the Run with all results of its BenchmarkJobs.
+fn with_full_summary(object: &Object, everything: &[&Object]) -> Option<Object> {
     let Object::Run(run) = object else {
         return None;
     };
@@ -151,6 +153,7 @@ fn with_all_results(object: &Object, everything: &[&Object]) -> Option<Object> {
     Some(Object::Run(whole))
 }
 
+/// The items as a table, with their phase, reason and message.
 pub fn table(items: &[Item]) -> Table {
     let mut table = Table::new([
         "NAMESPACE",

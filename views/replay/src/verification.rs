@@ -3,32 +3,32 @@
 use std::fmt::{self, Display};
 
 use benchfold_core::{Decision, Divergence, Machine, Position, Replay, Time};
-use benchfold_files::Header;
+use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
+use benchfold_report::Exit;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::changes::{compare, shortened};
-use benchfold_files::Record;
-use benchfold_report::Exit;
+use crate::json_diff::{diff, truncated};
 
-const SHOWN_FIELDS: usize = 10;
+const MAX_LISTED_FIELDS: usize = 10;
 
+/// The result of `replay --verify` over the records checked so far.
 #[derive(Default, Serialize)]
 pub struct Verification {
-    result: Finding,
+    result: VerificationResult,
     /// How many of the log's decisions were made again.
     decisions: usize,
     /// How many more differ, but may rest on records that were trimmed.
     unverifiable: usize,
-    /// The first of those that are as grave as `result`.
+    /// The first difference that is as severe as `result`.
     #[serde(skip_serializing_if = "Option::is_none")]
     difference: Option<Difference>,
 }
 
-/// From harmless to grave.
+/// In order of severity.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum Finding {
+enum VerificationResult {
     /// There is no decision to check, as in a recording.
     #[default]
     NothingToVerify,
@@ -47,13 +47,13 @@ struct Difference {
     time: Time,
     recorded_logic: u32,
     replayed_logic: u32,
-    recorded: Option<Choice>,
-    replayed: Option<Choice>,
+    recorded: Option<DecisionSummary>,
+    replayed: Option<DecisionSummary>,
 }
 
 /// A decision, with its key spelled out.
 #[derive(Serialize)]
-struct Choice {
+struct DecisionSummary {
     id: u64,
     object: String,
     cause: Position,
@@ -61,52 +61,54 @@ struct Choice {
 }
 
 impl Verification {
-    /// Goes on after a difference: a part that other logic wrote must not hide a true divergence.
+    /// Folds `record` into `replay`, and checks its decisions. Checking continues after a
+    /// difference, so that one caused by an upgrade cannot hide a real divergence.
     pub fn check(&mut self, replay: &mut Replay<Controller>, record: &Record, header: &Header) {
         let verified = benchfold_files::verify(replay, record, header);
         let coverage = replay.coverage();
         (self.decisions, self.unverifiable) = (coverage.checked, coverage.unverifiable);
         if self.decisions > 0 {
-            self.result = self.result.max(Finding::Verified);
+            self.result = self.result.max(VerificationResult::Verified);
         }
         if self.unverifiable > 0 {
-            self.result = self.result.max(Finding::Incomplete);
+            self.result = self.result.max(VerificationResult::Incomplete);
         }
         let Err(divergence) = verified else {
             return;
         };
-        let finding = if divergence.recorded_logic == Controller::LOGIC {
-            Finding::Diverged
+        let result = if divergence.recorded_logic == Controller::LOGIC {
+            VerificationResult::Diverged
         } else {
-            Finding::OtherLogic
+            VerificationResult::OtherLogic
         };
-        if finding > self.result {
+        if result > self.result {
             let machine = replay.driver().machine();
-            self.result = finding;
+            self.result = result;
             self.difference = Some(Difference::new(*divergence, record.at, machine));
         }
     }
 
+    /// Success only if decisions were checked and all of them agree.
     pub fn exit(&self) -> Exit {
         match self.result {
-            Finding::Verified => Exit::Success,
-            Finding::NothingToVerify | Finding::Incomplete | Finding::OtherLogic => {
-                Exit::Inconclusive
-            }
-            Finding::Diverged => Exit::Finding,
+            VerificationResult::Verified => Exit::Success,
+            VerificationResult::NothingToVerify
+            | VerificationResult::Incomplete
+            | VerificationResult::OtherLogic => Exit::Inconclusive,
+            VerificationResult::Diverged => Exit::Finding,
         }
     }
 }
 
 impl Difference {
     fn new(divergence: Divergence<Controller>, time: Time, machine: &Controller) -> Self {
-        let choice = |decision: Decision<Controller>| {
+        let summary = |decision: Decision<Controller>| {
             let key = decision.key;
             let name = match machine.object(key.uid).map(|object| object.meta()) {
                 Some(meta) => format!("{}/{}", meta.namespace, meta.name),
                 None => key.uid.to_string(),
             };
-            Choice {
+            DecisionSummary {
                 id: decision.id.0,
                 object: format!("{} {name}", key.kind),
                 cause: decision.cause,
@@ -118,8 +120,8 @@ impl Difference {
             time,
             recorded_logic: divergence.recorded_logic,
             replayed_logic: Controller::LOGIC,
-            recorded: divergence.recorded.map(choice),
-            replayed: divergence.replayed.map(choice),
+            recorded: divergence.recorded.map(summary),
+            replayed: divergence.replayed.map(summary),
         }
     }
 }
@@ -136,17 +138,17 @@ impl Display for Verification {
         }
         let Some(difference) = &self.difference else {
             return match self.result {
-                Finding::NothingToVerify => write!(
+                VerificationResult::NothingToVerify => write!(
                     f,
                     "Not verified: there is no decision to check. Only a log and its exports hold \
                      decisions; to test a recording, use --expect."
                 ),
-                Finding::Verified => write!(f, "Verified: {checked}, and none differs."),
+                VerificationResult::Verified => write!(f, "Verified: {checked}, and none differs."),
                 _ => write!(f, "Not verified: {checked}. None of those checked differs."),
             };
         };
         let (recorded, ours) = (difference.recorded_logic, difference.replayed_logic);
-        if self.result == Finding::Diverged {
+        if self.result == VerificationResult::Diverged {
             return write!(
                 f,
                 "Diverged: {checked}. {difference}\nThe same logic (version {ours}) made both, so \
@@ -170,9 +172,9 @@ impl Display for Difference {
             f,
             "The first to differ is in record {position}, at {time:?}."
         )?;
-        for (side, choice) in [("recorded", &self.recorded), ("replayed", &self.replayed)] {
-            match choice {
-                Some(choice) => write!(f, "\n  {side}: {choice}")?,
+        for (side, summary) in [("recorded", &self.recorded), ("replayed", &self.replayed)] {
+            match summary {
+                Some(summary) => write!(f, "\n  {side}: {summary}")?,
                 None => write!(f, "\n  {side}: nothing more is decided")?,
             }
         }
@@ -180,25 +182,25 @@ impl Display for Difference {
         if let (Some(recorded), Some(replayed)) = (&self.recorded, &self.replayed)
             && (recorded.verb(), &recorded.object) == (replayed.verb(), &replayed.object)
         {
-            compare("action", &recorded.action, &replayed.action, &mut fields);
+            fields = diff("action", &recorded.action, &replayed.action);
         }
-        for (path, recorded, replayed) in fields.iter().take(SHOWN_FIELDS) {
-            let (recorded, replayed) = (shortened(recorded), shortened(replayed));
-            write!(f, "\n  {path}")?;
+        for field in fields.iter().take(MAX_LISTED_FIELDS) {
+            let (recorded, replayed) = (truncated(&field.before), truncated(&field.after));
+            write!(f, "\n  {}", field.path)?;
             write!(f, "\n    recorded: {recorded}\n    replayed: {replayed}")?;
         }
         write!(f, "\n  (-o json gives both in full)")
     }
 }
 
-impl Choice {
+impl DecisionSummary {
     fn verb(&self) -> &str {
         let name = self.action.as_object().and_then(|map| map.keys().next());
         name.map_or("", String::as_str)
     }
 }
 
-impl Display for Choice {
+impl Display for DecisionSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (verb, id, object, cause) = (self.verb(), self.id, &self.object, self.cause);
         write!(f, "{verb} (action {id}) for {object}, after record {cause}")

@@ -1,24 +1,25 @@
 //! Plots as inline SVG. The colours suit a light and a dark page, and each comes with a shape.
 
-mod lines;
-mod rows;
+mod intervals;
+mod line_chart;
+mod marker;
+mod scale;
 mod timeline;
 
-use std::collections::BTreeSet;
 use std::error::Error;
-use std::ops::Range;
 
-use benchfold_events::{MetricResult, Time, Unit};
+use benchfold_events::{MetricResult, Time};
+use benchfold_text::safe_line;
 use maud::{Markup, PreEscaped, html};
 use plotters::coord::Shift;
 use plotters::coord::ranged1d::{Ranged, ValueFormatter};
 use plotters::prelude::*;
 
-use super::quantity::Quantity;
-use benchfold_text::safe_line;
-pub use lines::{Line, Lines, spark};
-pub(super) use rows::{Row, rows};
-pub(super) use timeline::{Bar, Lane, timeline};
+pub(crate) use intervals::{IntervalRow, intervals};
+pub use line_chart::{LineChart, Series, sparkline};
+pub use marker::Marker;
+use scale::{Scale, extremes};
+pub(crate) use timeline::{Bar, Lane, timeline};
 
 /// The units of a categorical axis from one category to the next.
 const SLOT: i32 = 100;
@@ -26,21 +27,26 @@ const GREY: RGBColor = RGBColor(0x8a, 0x90, 0x9c);
 const FONT: (&str, u32) = ("sans-serif", 15);
 const LETTER_WIDTH: u32 = 7;
 
-type Drawn = Result<(), Box<dyn Error>>;
+type DrawResult = Result<(), Box<dyn Error>>;
 type Chart<'a, 'b, X, Y> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<X, Y>>;
 
-/// In pixels. A page holds two narrow plots side by side.
+/// A plot's width in pixels.
 #[derive(Clone, Copy)]
 pub enum Width {
+    /// Two of these fit side by side.
     Narrow = 540,
+    /// The whole width of the page.
     Wide = 1120,
 }
 
-/// Samples, and what they say of their mean.
+/// A value to plot, with its uncertainty.
 #[derive(Clone, Default)]
 pub struct Estimate<'a> {
+    /// The mean.
     pub value: f64,
+    /// Its confidence interval.
     pub interval: Option<(f64, f64)>,
+    /// The samples behind it, which are drawn as dots.
     pub samples: &'a [f64],
 }
 
@@ -64,122 +70,16 @@ impl Estimate<'_> {
         ends.chain([self.value]).chain(self.samples.iter().copied())
     }
 
-    /// Each sample with a place in `0..=most`, so that equal ones do not hide each other. A single
-    /// one is the mean.
-    fn scattered(&self, most: i32) -> impl Iterator<Item = (i32, f64)> {
+    /// Each sample with an offset in `0..=max`, so that equal ones do not hide each other. A single
+    /// sample is left out, since it is the mean.
+    fn jittered(&self, max: i32) -> impl Iterator<Item = (i32, f64)> {
         let gaps = self.samples.len().saturating_sub(1);
         let samples = self.samples.iter().enumerate().filter(move |_| gaps > 0);
-        samples.map(move |(index, value)| ((index * most as usize / gaps) as i32, *value))
+        samples.map(move |(index, value)| ((index * max as usize / gaps) as i32, *value))
     }
 }
 
-/// A colour, and the corners of a shape.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Pen(RGBColor, &'static [(i32, i32)]);
-
-#[rustfmt::skip]
-impl Pen {
-    const ROUND: &[(i32, i32)] =
-        &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)];
-    const SQUARE: &[(i32, i32)] = &[(-4, -4), (4, -4), (4, 4), (-4, 4)];
-    const DIAMOND: &[(i32, i32)] = &[(0, -6), (6, 0), (0, 6), (-6, 0)];
-    const UP: &[(i32, i32)] = &[(0, -6), (6, 5), (-6, 5)];
-    const DOWN: &[(i32, i32)] = &[(0, 6), (6, -5), (-6, -5)];
-    const CROSS: &[(i32, i32)] = &[
-        (-4, -6), (0, -2), (4, -6), (6, -4), (2, 0), (6, 4),
-        (4, 6), (0, 2), (-4, 6), (-6, 4), (-2, 0), (-6, -4),
-    ];
-
-    pub const SERIES: [Self; 6] = [
-        Self(RGBColor(0x3b, 0x82, 0xf6), Self::ROUND),
-        Self(RGBColor(0xe8, 0x71, 0x0a), Self::DIAMOND),
-        Self(RGBColor(0x12, 0xa3, 0x94), Self::SQUARE),
-        Self(RGBColor(0xa8, 0x55, 0xf7), Self::UP),
-        Self(RGBColor(0xe0, 0x45, 0x8b), Self::DOWN),
-        Self(RGBColor(0x9a, 0x8a, 0x1c), Self::CROSS),
-    ];
-    pub(super) const GOOD: Self = Self(RGBColor(0x2f, 0x9e, 0x62), Self::SQUARE);
-    pub(super) const BAD: Self = Self(RGBColor(0xe5, 0x48, 0x4d), Self::CROSS);
-    pub(super) const DOUBTFUL: Self = Self(RGBColor(0xc9, 0x8a, 0x0b), Self::DIAMOND);
-    pub(super) const PLAIN: Self = Self(GREY, Self::ROUND);
-    pub(super) const WAIT: Self = Self(GREY, &[(-7, -1), (7, -1), (7, 1), (-7, 1)]);
-}
-
-impl Pen {
-    /// Draws a mean at `middle`, its interval from one of `ends` to the other, and its samples.
-    fn mark<X: Ranged<ValueType: Copy + 'static>, Y: Ranged<ValueType: Copy + 'static>>(
-        self,
-        chart: &Chart<X, Y>,
-        middle: (X::ValueType, Y::ValueType),
-        ends: Option<[(X::ValueType, Y::ValueType); 2]>,
-        samples: impl IntoIterator<Item = (X::ValueType, Y::ValueType)>,
-    ) -> Drawn {
-        let area = chart.plotting_area();
-        // Of thousands of samples, most fall on a pixel that has one.
-        let (mut pixels, samples) = (BTreeSet::new(), samples.into_iter());
-        for sample in samples.filter(|it| pixels.insert(chart.backend_coord(it))) {
-            area.draw(&Circle::new(sample, 3, self.0.mix(0.4).filled()))?;
-        }
-        if let Some(ends) = ends {
-            area.draw(&PathElement::new(ends, self.0.stroke_width(2)))?;
-        }
-        Ok(area.draw(&(EmptyElement::at(middle) + Polygon::new(self.1, self.0)))?)
-    }
-}
-
-/// A numeric axis. Its range is finite and never empty, on which plotters' search for ticks relies.
-pub(super) struct Scale {
-    factor: f64,
-    suffix: String,
-    range: Range<f64>,
-}
-
-impl Scale {
-    pub(super) fn of(values: impl Iterator<Item = f64>, unit: &Unit) -> Self {
-        let (least, most) = extremes(values);
-        let size = least.abs().max(most.abs());
-        let (mut factor, mut suffix) = Quantity::new(size, unit).scale();
-        if size > 0.0 && !(1e-4..1e7).contains(&(size / factor)) {
-            let exponent = (size / factor).log10().floor().max(-290.0);
-            (factor, suffix) = (
-                factor * 10f64.powf(exponent),
-                format!("e{exponent}{suffix}"),
-            );
-        }
-        Self::new(least / factor, most / factor, factor, suffix)
-    }
-
-    fn new(least: f64, most: f64, factor: f64, suffix: String) -> Self {
-        let size = least.abs().max(most.abs());
-        let margin = match most - least {
-            _ if size < 1e-6 => 1.0,
-            width if width < size * 1e-5 => size * 0.05,
-            width => width * 0.08,
-        };
-        Self {
-            factor,
-            suffix: super::fit::shorten(&suffix, 12),
-            range: least - margin..most + margin,
-        }
-    }
-
-    fn place(&self, value: f64) -> f64 {
-        (value / self.factor).clamp(self.range.start, self.range.end)
-    }
-
-    fn label(&self, tick: f64) -> String {
-        // Adding zero turns -0 into 0.
-        format!("{}{}", (tick * 1e10).round() / 1e10 + 0.0, self.suffix)
-    }
-}
-
-fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    let finite = values.filter(|it| it.is_finite()).map(|it| (it, it));
-    let found = finite.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    found.unwrap_or_default()
-}
-
-/// Times in UTC, as finely as their spread needs.
+/// Axis labels for times in UTC, as precise as their spread needs.
 pub fn time_labels(times: &[Time]) -> Vec<String> {
     let spread = times.iter().max().zip(times.iter().min());
     let pattern = match spread.map_or(0, |(last, first)| (*last - *first).num_hours()) {
@@ -191,25 +91,25 @@ pub fn time_labels(times: &[Time]) -> Vec<String> {
 }
 
 /// The width in pixels that these labels need beside an axis.
-fn room_for<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
+fn label_width<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
     let widths = labels.map(|it| console::measure_text_width(it));
     widths.max().unwrap_or(0) as u32 * LETTER_WIDTH + 14
 }
 
-/// Lines across the numeric axis, and the labels of both.
-fn mesh<X, Y>(
+/// Draws the grid lines of the numeric axis, and the labels of both axes.
+fn draw_mesh<X, Y>(
     chart: &mut Chart<X, Y>,
-    is_upright: bool,
+    is_vertical: bool,
     x_label: &dyn Fn(&X::ValueType) -> String,
     y_label: &dyn Fn(&Y::ValueType) -> String,
-) -> Drawn
+) -> DrawResult
 where
     X: Ranged + ValueFormatter<X::ValueType>,
     Y: Ranged + ValueFormatter<Y::ValueType>,
 {
     let ticks = chart.plotting_area().dim_in_pixel().0 as usize / 70;
     let mut mesh = chart.configure_mesh();
-    match is_upright {
+    match is_vertical {
         true => mesh.disable_x_mesh().y_labels(7),
         false => mesh.disable_y_mesh().x_labels(ticks.max(4)),
     };
@@ -224,8 +124,11 @@ where
     Ok(mesh.draw()?)
 }
 
-/// The backend escapes all text.
-fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn) -> Markup {
+/// Draws an inline SVG. plotters escapes all text in it.
+fn svg(
+    size: (u32, u32),
+    draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> DrawResult,
+) -> Markup {
     let mut svg = String::new();
     let drawn = draw(&SVGBackend::with_string(&mut svg, size).into_drawing_area());
     match drawn {
@@ -234,7 +137,7 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> D
     }
 }
 
-/// Two abreast. Of an odd number, the first has a row to itself.
+/// Lays plots out two to a row. If their number is odd, the first has a row to itself.
 pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     let (alone, pairs) = items.split_at(items.len() % 2);
     html! {
@@ -243,12 +146,12 @@ pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     }
 }
 
-/// A plot with its title and its key.
-pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> Markup {
-    let swatch = |pen: &Pen| {
-        let corners = Vec::from_iter(pen.1.iter().map(|(x, y)| (x + 7, y + 7)));
+/// A plot with its title and legend.
+pub fn figure(title: &str, note: &str, legend: &[(Marker, String)], plot: Markup) -> Markup {
+    let swatch = |marker: &Marker| {
+        let corners = Vec::from_iter(marker.1.iter().map(|(x, y)| (x + 7, y + 7)));
         svg((14, 14), |area| {
-            Ok(area.draw(&Polygon::new(corners, pen.0))?)
+            Ok(area.draw(&Polygon::new(corners, marker.0))?)
         })
     };
     let (title, note) = (safe_line(title), safe_line(note));
@@ -256,8 +159,8 @@ pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> M
         figure {
             figcaption { b { (title) } " " span.muted { (note) } }
             div.plot role="img" aria-label={ (title) " " (note) } { (plot) }
-            @if key.len() > 1 {
-                ul.key { @for (pen, name) in key { li { (swatch(pen)) (safe_line(name)) } } }
+            @if legend.len() > 1 {
+                ul.key { @for (marker, name) in legend { li { (swatch(marker)) (safe_line(name)) } } }
             }
         }
     }
@@ -265,6 +168,8 @@ pub fn figure(title: &str, note: &str, key: &[(Pen, String)], plot: Markup) -> M
 
 #[cfg(test)]
 mod tests {
+    use benchfold_events::Unit;
+
     use super::*;
 
     #[test]
@@ -279,16 +184,16 @@ mod tests {
             ([1e6, 1e6 + 1e-9], "", "1M"),
             ([f64::NAN, f64::INFINITY], "", "0"),
         ] {
-            let row = Row {
+            let row = IntervalRow {
                 label: String::new(),
-                pen: Pen::PLAIN,
+                marker: Marker::NEUTRAL,
                 estimate: Estimate {
                     value: samples[0],
                     interval: None,
                     samples: &samples,
                 },
             };
-            let plot = rows(&[row], &Unit(unit.to_owned()), Width::Narrow, None).0;
+            let plot = intervals(&[row], &Unit(unit.to_owned()), Width::Narrow, None).0;
             assert!(plot.lines().any(|it| it == tick), "no {tick} in {plot}");
         }
     }

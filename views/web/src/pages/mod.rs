@@ -1,10 +1,10 @@
-//! The read-only web page. The server renders all of it; `page.js` only fetches it anew.
+//! The read-only web page. The server renders all of it, and `page.js` only reloads parts.
 //!
 //! Every page is a function of the log up to one record, so a link with `at` always shows the same.
 //! All addresses are relative and on one level, so that a proxy may serve them below a path.
 
 mod events;
-mod frame;
+mod layout;
 mod profiles;
 mod runs;
 mod site;
@@ -17,15 +17,16 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-
 use benchfold_report::html::STYLE;
 use benchfold_report::{Format, Secrets};
-use frame::{Address, Page, Visit};
+
+use layout::{Page, PageContext, PageQuery};
 pub use site::Site;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The routes of all pages, downloads and static files.
 pub fn routes<S>(site: Arc<Site>) -> Router<S> {
     let file = |kind: &'static str, text: &'static str| {
         get(async move || ([(header::CONTENT_TYPE, kind)], text))
@@ -44,13 +45,13 @@ pub fn routes<S>(site: Arc<Site>) -> Router<S> {
         .route("/style.css", file("text/css; charset=utf-8", STYLE))
         .route("/page.js", file("text/javascript; charset=utf-8", script))
         .route("/icon.svg", file("image/svg+xml", include_str!("icon.svg")))
-        .layer(map_response(confine))
+        .layer(map_response(add_security_headers))
         .with_state(site)
 }
 
-async fn confine(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
@@ -62,35 +63,35 @@ async fn confine(mut response: Response) -> Response {
 }
 
 /// `content` gives `None` if the log has no such thing up to that record.
-fn page(path: &'static str, content: fn(&Visit) -> Option<Page>) -> MethodRouter<Arc<Site>> {
-    let serve = async move |State(site): State<Arc<Site>>, Query(address): Query<Address>| {
+fn page(path: &'static str, content: fn(&PageContext) -> Option<Page>) -> MethodRouter<Arc<Site>> {
+    let serve = async move |State(site): State<Arc<Site>>, Query(query): Query<PageQuery>| {
         let is_live = site.is_live();
-        let show = site.read(move |archive| {
-            let visit = Visit::new(archive, address);
-            let (status, page) = match content(&visit) {
+        let show = site.read(move |index| {
+            let context = PageContext::new(index, query);
+            let (status, page) = match content(&context) {
                 Some(page) => (StatusCode::OK, page),
-                None => (StatusCode::NOT_FOUND, visit.not_found()),
+                None => (StatusCode::NOT_FOUND, context.not_found()),
             };
-            (status, Html(visit.frame(path, page, is_live).0)).into_response()
+            (status, Html(context.render(path, page, is_live).0)).into_response()
         });
         show.await
     };
     get(serve)
 }
 
-/// Changes whenever a page may have.
+/// `GET /end`: the log's end, which `page.js` polls to know when to reload.
 async fn end(State(site): State<Arc<Site>>) -> Response {
-    let end = site.read(|archive| archive.end().to_string().into_response());
+    let end = site.read(|index| index.end().to_string().into_response());
     end.await
 }
 
 async fn download(
     State(site): State<Arc<Site>>,
     Path(extension): Path<String>,
-    Query(address): Query<Address>,
+    Query(query): Query<PageQuery>,
 ) -> Response {
-    let write = site.read(move |archive| {
-        let report = runs::report(&Visit::new(archive, address));
+    let write = site.read(move |index| {
+        let report = runs::report(&PageContext::new(index, query));
         let Some((format, report)) = Format::of_extension(&extension).zip(report) else {
             return (StatusCode::NOT_FOUND, "there is no such report\n").into_response();
         };

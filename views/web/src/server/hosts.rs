@@ -1,5 +1,5 @@
-//! Refuses requests that are meant for another host. Otherwise a web page could point its own name
-//! at this machine, and have a visitor's browser read the log.
+//! Refuses requests for other host names, against DNS rebinding: a web page could point its own
+//! name at this machine, and have a visitor's browser read the log.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ impl Hosts {
         Self { bound, names }
     }
 
-    /// The port is not looked at, since forwarding changes it.
-    pub(crate) fn admit(&self, header: &str) -> bool {
+    /// Whether this `Host` header is allowed. The port is ignored, since forwarding changes it.
+    pub(crate) fn allows(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;
         };
@@ -42,11 +42,11 @@ pub(crate) async fn guard(State(hosts): State<Hosts>, request: Request, next: Ne
     let host = request.headers().get(header::HOST);
     if host
         .and_then(|it| it.to_str().ok())
-        .is_some_and(|it| hosts.admit(it))
+        .is_some_and(|it| hosts.allows(it))
     {
         return next.run(request).await;
     }
-    let advice = "this host name is not served; use localhost, or start the server with \
+    let message = "this host name is not served; use localhost, or start the server with \
                   --allow-host NAME\n";
-    (StatusCode::FORBIDDEN, advice).into_response()
+    (StatusCode::FORBIDDEN, message).into_response()
 }

@@ -24,12 +24,12 @@ use crate::token;
 pub use listener::Listener;
 pub(crate) use stream::END;
 
-pub(crate) const MOST_READERS: usize = 8;
-/// Keeps file descriptors for the engine.
-const MOST_CONNECTIONS: usize = 64;
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
+pub(crate) const MAX_READERS: usize = 8;
+/// Leaves enough file descriptors for the engine.
+const MAX_CONNECTIONS: usize = 64;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// It serves until it is dropped.
+/// A running controller's HTTP server. It stops when it is dropped.
 pub struct Server(watch::Sender<LogView>);
 
 /// What the routes share.
@@ -40,13 +40,14 @@ struct Shared {
 }
 
 impl Server {
+    /// Starts serving `log` and the pages, on a thread of its own.
     pub fn start(listener: Listener, log: LogView) -> io::Result<Self> {
         let (sender, log) = watch::channel(log);
         let shared = Shared {
             log: log.clone(),
-            readers: Arc::new(Semaphore::new(MOST_READERS)),
+            readers: Arc::new(Semaphore::new(MAX_READERS)),
         };
-        let router = pages::routes(Site::of_log(log.clone()))
+        let router = pages::routes(Site::for_log(log.clone()))
             .route("/log", get(stream::log))
             .with_state(shared);
         let mut log = log;
@@ -62,7 +63,7 @@ impl Server {
 }
 
 impl Listener {
-    /// Like [`spawn`], and only under its own host names and with its token.
+    /// Like [`spawn`], but refuses requests for other host names or without the token.
     pub fn serve(
         self,
         mut router: Router,
@@ -77,7 +78,7 @@ impl Listener {
     }
 }
 
-/// Serves on a thread of its own, until `end` comes.
+/// Serves `router` on a thread of its own until `end` completes, without checking hosts or tokens.
 pub fn spawn(
     socket: std::net::TcpListener,
     router: Router,
@@ -102,10 +103,10 @@ pub fn spawn(
 }
 
 async fn accept(socket: TcpListener, router: Router) {
-    let connections = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = connections.clone().acquire_owned().await {
         let Ok((stream, _)) = socket.accept().await else {
-            tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
         let service = TowerToHyperService::new(router.clone());

@@ -1,0 +1,55 @@
+//! A Run's leading metrics across the earlier Runs of its Scenario.
+
+use benchfold_events::{Metric, MetricResult, RunStatus};
+
+use super::Report;
+use super::results::{Row, StepResults, label};
+
+/// The most earlier Runs that a report includes.
+pub const MOST_RUNS: usize = 99;
+
+impl Report {
+    fn statuses(&self) -> impl Iterator<Item = Option<&RunStatus>> {
+        let earlier = self.earlier.iter().map(|run| run.status.as_ref());
+        earlier.chain([Some(&self.status)])
+    }
+
+    /// The same result in each Run that has it, with that Run's index in the history.
+    pub(crate) fn series_of<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
+        let is_same = |it: &&MetricResult| {
+            (&it.metric, &it.step, &it.build, &it.parameters, &it.unit)
+                == (&of.metric, &of.step, &of.build, &of.parameters, &of.unit)
+        };
+        let found = self.statuses().enumerate().filter_map(|(index, status)| {
+            Some((index, status?.summary.results.iter().find(is_same)?))
+        });
+        found.collect()
+    }
+
+    /// The Run's headline result: its label, the result, and its mean in each Run so far.
+    pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
+        let steps = self.steps();
+        let rows = leading_metrics(&steps).next()?.iter();
+        let objectives = &self.status.judgement.objectives;
+        let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_of(row.result));
+        let result = rows
+            .max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?
+            .result;
+        let cell = label(&result.parameters, result.build.as_deref());
+        let means = self.series_of(result).into_iter().map(|(_, it)| it.mean);
+        Some((format!("{} {cell}", result.metric), result, means.collect()))
+    }
+}
+
+/// The decisive metrics, or else those that a tool reported, or else the durations.
+pub(crate) fn leading_metrics<'a, 'b>(
+    steps: &'b [StepResults<'a>],
+) -> impl Iterator<Item = &'b [Row<'a>]> {
+    let rank = |rows: &[Row]| match rows[0].is_decisive {
+        true => 2,
+        false => u8::from(rows[0].result.metric != Metric::DURATION),
+    };
+    let metrics = || steps.iter().flat_map(StepResults::metrics);
+    let top = metrics().map(rank).max();
+    metrics().filter(move |rows| Some(rank(rows)) == top)
+}

@@ -1,0 +1,152 @@
+//! Names a Run's jobs, and groups their failures.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    BenchmarkJob, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage, Standing,
+};
+use benchfold_text::safe;
+
+use super::Report;
+use crate::values::grid::{Cell, Grid, Heading};
+use crate::values::parameters::pairs;
+use crate::values::quantity::duration;
+
+/// The jobs of one step that failed for the same cause.
+pub(crate) struct Failure<'a> {
+    pub(crate) step: &'a str,
+    first: String,
+    more: usize,
+    pub(crate) cause: String,
+    /// The end of the first one's output, made [`safe`].
+    pub(crate) output: String,
+}
+
+impl Failure<'_> {
+    /// As in `load (head), and 2 more like it`.
+    pub(crate) fn title(&self) -> String {
+        match self.more {
+            0 => self.first.clone(),
+            more => format!("{}, and {more} more like it", self.first),
+        }
+    }
+}
+
+impl Report {
+    pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
+        let (mut failures, mut indexes) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
+        for job in &self.jobs {
+            let status = job.status.as_ref();
+            let Some(status) = status.filter(|it| it.standing.phase == Phase::Failed) else {
+                continue;
+            };
+            let (step, cause) = (step(job), explain(&status.standing));
+            let index = indexes.entry((step, cause.clone()));
+            let index = *index.or_insert(failures.len());
+            match failures.get_mut(index) {
+                Some(same) => same.more += 1,
+                None => failures.push(Failure {
+                    step,
+                    first: describe(&self.spec, job),
+                    more: 0,
+                    cause,
+                    output: safe(&status.output_tail).trim_end().to_owned(),
+                }),
+            }
+        }
+        failures
+    }
+
+    /// A table of at most `limit` jobs, with the unsuccessful and retried ones first.
+    pub(crate) fn job_grid(&self, limit: usize) -> Grid {
+        let mut jobs = Vec::from_iter(self.jobs.iter().filter_map(|job| {
+            let status = job.status.as_ref()?;
+            Some((job, status))
+        }));
+        jobs.sort_by_key(|(_, it)| it.standing.phase == Phase::Succeeded && it.attempts.len() < 2);
+        let rows = jobs.into_iter().take(limit).map(|(job, status)| {
+            let (last, attempts) = (status.attempts.last(), status.attempts.len());
+            let waited = last.and_then(|it| Some(Span::between(it.due_time, it.start_time?)));
+            let ran = last.and_then(|it| Some((it.start_time?, it.end.as_ref()?.time)));
+            let earlier_failure = status.attempts.iter().rev();
+            let earlier_failure = earlier_failure.filter_map(|it| it.end.as_ref());
+            let mut earlier_failure = earlier_failure
+                .filter_map(|end| Some(format!("earlier, {}: {}", end.reason?, end.message)));
+            let cause = status.standing.reason.map(|_| explain(&status.standing));
+            vec![
+                Cell::text(Some(describe(&self.spec, job))),
+                Cell::badge(Some(status.standing.phase)),
+                Cell::number((attempts > 1).then_some(attempts)),
+                Cell::number(waited.map(duration)),
+                Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
+                Cell::text(status.nodes.first()),
+                Cell::text(cause.or_else(|| earlier_failure.next())),
+            ]
+        });
+        let headings = ["Job", "Phase", "Attempts", "Waited", "Ran", "Node", "Cause"];
+        Grid::new(headings.map(Heading::Fixed).into(), rows.collect())
+    }
+}
+
+/// A job's name in reports, as in `load (head, clients=8, repetition 2)`.
+pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
+    // A gate may have added repetitions.
+    let is_repeated = placement(job).is_some_and(|placement| placement.repetition > 1);
+    job_label(scenario, job, is_repeated || scenario.repetitions > Some(1))
+}
+
+/// Like [`describe`], without the repetition.
+pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
+    job_label(scenario, job, false)
+}
+
+fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> String {
+    let (Ok(spec), Some(placement)) = (job.spec.get(), placement(job)) else {
+        return job.meta.name.clone();
+    };
+    let mut details = Vec::from_iter(placement.build.clone());
+    let axes = scenario.matrix.iter().filter(|_| placement.trial > 0);
+    let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(&axis.name));
+    let cell = Parameters(cell.map(|(k, v)| (k.clone(), v.clone())).collect());
+    details.extend(Some(pairs(&cell)).filter(|text| !text.is_empty()));
+    details.extend(match placement.stage {
+        Stage::Setup => Some("setup".to_owned()),
+        Stage::Teardown => Some("teardown".to_owned()),
+        Stage::Warmup => Some("warm-up".to_owned()),
+        Stage::Trial => is_numbered.then(|| format!("repetition {}", placement.repetition)),
+    });
+    match details.is_empty() {
+        true => placement.step.clone(),
+        false => format!("{} ({})", placement.step, details.join(", ")),
+    }
+}
+
+/// How many jobs a Run is expected to have. `total` also counts repetitions that it may never need.
+pub fn wanted(progress: &Progress) -> u32 {
+    let wanted = progress.jobs.split_once('/');
+    let wanted = wanted.and_then(|(_, all)| all.parse().ok());
+    wanted.unwrap_or(progress.total)
+}
+
+/// The job's step and trial, if it belongs to a Run.
+pub fn placement(job: &BenchmarkJob) -> Option<&Placement> {
+    job.spec.get().ok()?.placement.as_ref()
+}
+
+/// The name of the job's step. A lone BenchmarkJob is its own step.
+pub(crate) fn step(job: &BenchmarkJob) -> &str {
+    placement(job).map_or(&job.meta.name, |placement| &placement.step)
+}
+
+/// The job's phase, reason and message, if it has a status.
+pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
+    Some(&job.status.as_ref()?.standing)
+}
+
+/// The reason and the message, as in `Timeout: container main ran longer than …`.
+pub fn explain(status: &Standing) -> String {
+    match status.reason {
+        Some(reason) => format!("{reason}: {}", status.message),
+        None => status.message.clone(),
+    }
+}

@@ -1,0 +1,228 @@
+//! A report as HTML: a file of its own, or a part of the web page. The templates escape all text.
+
+mod figures;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use benchfold_events::Time;
+use benchfold_text::safe_line;
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
+use ring::digest::{SHA256, digest};
+
+use crate::data::results::{self, StepResults};
+use crate::data::{Report, verdict};
+use crate::plot::gallery;
+use crate::values::badge::{Badge, Tone};
+use crate::values::grid::{Cell, Grid};
+pub use figures::history;
+
+/// The style sheet of the report and the web page.
+pub const STYLE: &str = include_str!("style.css");
+/// This many plots of a step are shown, and the rest are folded away.
+const OPEN_PLOTS: usize = 4;
+
+/// How much of a report is rendered.
+#[derive(Clone, Copy)]
+pub struct RenderOptions {
+    /// The most rows in a table or list.
+    pub max_rows: usize,
+    /// The most plots for a step, and the most failures.
+    pub max_plots: usize,
+    /// Where the bars of unfinished jobs end.
+    pub now: Option<Time>,
+}
+
+pub(crate) fn file(reports: &[Report]) -> Markup {
+    let hash = BASE64_STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
+    let policy = format!("default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'");
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content=(policy);
+        style { (PreEscaped(STYLE)) }
+    };
+    let options = RenderOptions {
+        max_rows: usize::MAX,
+        max_plots: usize::MAX,
+        now: None,
+    };
+    let titles = Vec::from_iter(reports.iter().map(Report::title));
+    let body = html! {
+        main { @for report in reports { (article(report, options, html! {})) } }
+        footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
+    };
+    document(&titles.join(", "), head, body)
+}
+
+/// A whole HTML document.
+pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (safe_line(title)) " · Benchfold" }
+                (head)
+            }
+            body { (body) }
+        }
+    }
+}
+
+/// One report, with `links` under its title.
+pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup {
+    let (steps, history) = (report.steps(), history(report));
+    html! {
+        article {
+            h1 { (safe_line(report.title())) " " (report.badge()) }
+            p.muted {
+                (safe_line(report.outcome("Its work"))) " Created " (time(report.meta().created))
+                " in namespace " (safe_line(&report.meta().namespace)) "."
+            }
+            (links)
+            @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
+            (judgement(report, options))
+            (failures(report, options))
+            @if let Some((title, lines)) = results::best(&report.spec, &report.status.summary) {
+                section.card.best {
+                    h2 { (safe_line(title)) }
+                    ul { @for line in lines.iter().take(options.max_rows) { li { (safe_line(line)) } } }
+                }
+            }
+            @if let Some(changes) = figures::changes(&steps) { (changes) }
+            @for it in &steps { (step(report, it, options)) }
+            @if let Some(history) = history { h2 { "History" } (history) }
+            (jobs(report, options))
+        }
+    }
+}
+
+fn judgement(report: &Report, options: RenderOptions) -> Markup {
+    let judgement = &report.status.judgement;
+    let unmet = verdict::unmet(judgement);
+    html! {
+        @if let Some(found) = judgement.verdict {
+            section.card.(class(Badge::from(found).tone)) {
+                h2 {
+                    "Verdict " (found)
+                    @if let Some(score) = verdict::score(judgement) { " " span.muted { (score) } }
+                }
+                p { (safe_line(&judgement.verdict_cause)) }
+                @if let Some(objectives) = verdict::objectives(judgement) { (objectives) }
+                @if verdict::adds_to_cause(&unmet) {
+                    details #unmet {
+                        summary { "Checks that did not pass: " (unmet.len()) }
+                        ul {
+                            @for check in unmet.iter().take(options.max_rows) {
+                                li { (Badge::from(check.result)) " " (safe_line(&check.message)) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn failures(report: &Report, options: RenderOptions) -> Markup {
+    let failures = report.failures();
+    html! {
+        @for failure in failures.iter().take(options.max_plots) {
+            section.card.bad {
+                h2 { "Failed: " (safe_line(failure.title())) }
+                p { (safe_line(&failure.cause)) }
+                @if !failure.output.is_empty() { pre tabindex="0" { (failure.output) } }
+            }
+        }
+        @if let Some(hidden @ 1..) = failures.len().checked_sub(options.max_plots) {
+            p { "Kinds of failure not shown: " (hidden) ". The HTML report has all." }
+        }
+    }
+}
+
+fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
+    let (grid, note) = step.grid(options.max_rows);
+    // A single value is not worth a plot.
+    let metrics = step.metrics();
+    let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
+    let plots = &metrics[..metrics.len().min(options.max_plots)];
+    let draw = |rows: &&[_], width| figures::metric(report, rows, width);
+    let (open, folded) = plots.split_at(plots.len().min(OPEN_PLOTS));
+    html! {
+        h2 {
+            "Step " (safe_line(step.name))
+            @if !open.is_empty() { " " span.muted { "samples, their mean and its 95% interval" } }
+        }
+        (gallery(open, draw))
+        @if !folded.is_empty() {
+            details id={ "plots-" (safe_line(step.name)) } {
+                summary { "More plots" (figures::shown_note(plots.len(), metrics.len())) }
+                (gallery(folded, draw))
+            }
+        }
+        (grid)
+        @if let Some(note) = note { p.muted { (note) } }
+    }
+}
+
+fn jobs(report: &Report, options: RenderOptions) -> Markup {
+    html! {
+        @if let Some(timeline) = figures::timeline(report, options.now) {
+            h2 { "Jobs" }
+            (timeline)
+            details #jobs {
+                summary { "Each job" (figures::shown_note(options.max_rows, report.jobs.len())) }
+                (report.job_grid(options.max_rows))
+            }
+        }
+    }
+}
+
+/// A `time` element in UTC. It is empty for the epoch, which means that the time is missing.
+pub fn time(time: Time) -> Markup {
+    html! {
+        @if time != Time::UNIX_EPOCH {
+            time datetime=(time.to_rfc3339()) { (time.format("%F %T UTC")) }
+        }
+    }
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Warning => "doubtful",
+        Tone::Bad => "bad",
+        Tone::InProgress => "busy",
+        Tone::Neutral => "neutral",
+        Tone::Best => "best",
+    }
+}
+
+impl Render for Badge {
+    fn render(&self) -> Markup {
+        html! { span.mark.(class(self.tone)) { (self.label) } }
+    }
+}
+
+impl Render for Grid {
+    fn render(&self) -> Markup {
+        let numeric = Vec::from_iter((0..self.headings.len()).map(|it| self.is_numeric(it)));
+        html! {
+            div.table { table {
+                thead { tr {
+                    @for (heading, numeric) in self.headings.iter().zip(&numeric) {
+                        th.number[*numeric] { (safe_line(heading.as_str())) }
+                    }
+                } }
+                tbody { @for row in &self.rows {
+                    // A row whose first cell is empty continues the row above.
+                    tr.more[row.first() == Some(&Cell::Empty)] { @for cell in row {
+                        @match cell {
+                            Cell::Badge(badge) => td { (badge) },
+                            Cell::Number(number) => td.number { (number) },
+                            other => td { (other.as_str()) },
+                        }
+                    } }
+                } }
+            } }
+        }
+    }
+}

@@ -2,30 +2,21 @@
 
 use benchfold_core::{Dirty, Machine, Plan, Recap};
 use benchfold_events::{
-    Action, Event, Kind, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
+    Action, Event, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::references;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::state::State;
-use crate::{analysis, benchmark_job, node, profile, run, scenario};
+use crate::state::{Key, State};
+use crate::validation::check_definition;
+use crate::{analysis, benchmark_job, node, profile, reference, run, scenario};
 
 /// Benchfold's machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Controller {
     state: State,
-}
-
-/// An object that has a plan: any but a Job, a pod or a Lease.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Key {
-    /// Its kind.
-    pub kind: Kind,
-    /// Its UID.
-    pub uid: Uid,
 }
 
 impl Controller {
@@ -61,7 +52,7 @@ impl Controller {
 
     /// The Profile that a Run publishes into, and takes its baseline from.
     pub fn profile_of(&self, run: &Run) -> Option<&Profile> {
-        profile::of(&self.state, run)
+        self.state.profile_of(run)
     }
 }
 
@@ -113,10 +104,10 @@ impl Machine for Controller {
             Some(Object::BenchmarkJob(job)) => benchmark_job::plan(&mut planner, job),
             Some(Object::Analysis(analysis)) => analysis::plan(&mut planner, analysis),
             Some(Object::AnalysisDefinition(it)) => {
-                references::plan(&mut planner, key.kind, it, references::check_definition)
+                reference::plan(&mut planner, key.kind, it, check_definition)
             }
             Some(Object::MetricsProvider(it)) => {
-                references::plan(&mut planner, key.kind, it, ProviderSpec::check)
+                reference::plan(&mut planner, key.kind, it, ProviderSpec::check)
             }
             Some(Object::Profile(profile)) => profile::plan(&mut planner, profile),
             Some(Object::Application(it)) => profile::declared::plan_application(&mut planner, it),
@@ -127,7 +118,10 @@ impl Machine for Controller {
     }
 
     fn recap(&self) -> Option<Recap<'_, Self>> {
-        self.state.recap()
+        Some(Recap {
+            events: Box::new(self.state.recap()?),
+            partial: Vec::new(),
+        })
     }
 
     fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {

@@ -4,9 +4,9 @@
 
 use benchfold_events::{Action, Claim, Kind, Marks, Node, Probe, Sight};
 
+use crate::inspect::has_released_nodes;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::run::tuning;
 
 pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
@@ -22,7 +22,7 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
 
 fn is_spent(planner: &mut Planner, claim: &Claim) -> bool {
     if let Some(run) = planner.state.run(claim.uid) {
-        return tuning::has_released(run);
+        return has_released_nodes(run);
     }
     // Our view may be behind, or the Run another shard's.
     let probe = Probe::Run(claim.run.clone());

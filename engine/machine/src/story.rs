@@ -5,7 +5,7 @@ use benchfold_events::*;
 use serde_json::{Value, json};
 
 use crate::Controller;
-use crate::standing::json_size;
+use crate::status::json_size;
 
 /// The machine after a first list, with every request granted as it comes.
 pub(crate) struct Story {

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Check, Grade, Judgement};
 
-use crate::standing::{bounded_to, json_size};
+use crate::status::{bounded_to, json_size};
 
 /// What the lists of checks may take.
 const CHECKS_BUDGET_BYTES: usize = 24 * 1024;

@@ -2,15 +2,7 @@
 //! missing, and judge.
 
 mod abridge;
-mod judgement;
-pub(crate) mod preview;
-pub(crate) mod queries;
-pub(crate) mod references;
-pub(crate) mod region;
-mod regression;
-pub(crate) mod rules;
-pub(crate) mod scoring;
-mod target;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,15 +12,13 @@ use benchfold_events::{
     Reason, Run, Span, Standing, Status, Time, Verdict,
 };
 
-pub(crate) use judgement::judge;
-pub use judgement::judge_again;
-use judgement::unless_incomplete;
-use queries::Question;
-
+use crate::experiment::Experiment;
+use crate::inspect::{are_jobs_settled, is_run_finished};
 use crate::planner::Planner;
-use crate::run::Samples;
-use crate::standing::{Report, bounded_to};
-use crate::{Experiment, profile, run};
+use crate::provider::Question;
+use crate::samples::Samples;
+use crate::status::{Report, bounded_to};
+use crate::{judge, profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
 const MOST_QUERIES_AT_ONCE: usize = 8;
@@ -54,11 +44,11 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     let report = match (analysis.spec.get(), owner.map(|uid| planner.state.run(uid))) {
         _ if stored.standing.phase.is_final() => Report::of(&stored.standing),
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
-        (_, Some(Some(run))) if run::is_over(run) => {
+        (_, Some(Some(run))) if is_run_finished(run) => {
             Report::ended(Reason::Cancelled, "its Run has ended")
         }
         // Our view of its Run is behind.
-        (_, Some(run)) if !run.is_some_and(run::is_measured) => return,
+        (_, Some(run)) if !run.is_some_and(are_jobs_settled) => return,
         (Ok(spec), run) => {
             let started = *status.start_time.get_or_insert(planner.now);
             let mut life = Life {
@@ -110,7 +100,7 @@ impl Life<'_> {
         let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         let experiment = self
             .run
-            .map(|run| run::experiment(planner.state, run))
+            .map(|run| planner.state.experiment_of(run))
             .transpose()
             .map_err(invalid)?;
         let criteria = self.freeze(planner, experiment.as_deref())?;
@@ -137,14 +127,11 @@ impl Life<'_> {
                 Some(samples.results_for(&criteria.objectives))
             })
             .unwrap_or_default();
-        results.extend(queries::results(
-            &self.status.queries,
-            experiment.as_deref(),
-        ));
+        results.extend(query::results(&self.status.queries, experiment.as_deref()));
         let baseline = self
             .run
-            .and_then(|run| Some((profile::of(planner.state, run)?, run)));
-        let mut judgement = judge(
+            .and_then(|run| Some((planner.state.profile_of(run)?, run)));
+        let mut judgement = judge::judge(
             &criteria,
             &results,
             experiment.as_deref(),
@@ -152,7 +139,7 @@ impl Life<'_> {
             baseline,
         );
         if let Some((run, experiment)) = self.run.zip(experiment.as_deref()) {
-            judgement = unless_incomplete(judgement, run, experiment);
+            judgement = judge::unless_incomplete(judgement, run, experiment);
         }
         self.status.judgement = abridge::abridged(judgement);
         Ok(match unanswered {
@@ -183,11 +170,13 @@ impl Life<'_> {
             )
         };
         if self.run.is_none() {
-            rules::check_alone(self.spec)
+            validation::criteria::check_alone(self.spec)
                 .map_err(|problem| Report::ended(Reason::InvalidSpec, problem.to_string()))?;
         }
-        let criteria =
-            references::criteria(planner.state, &meta.namespace, self.spec).map_err(|cause| {
+        let criteria = planner
+            .state
+            .criteria(&meta.namespace, self.spec)
+            .map_err(|cause| {
                 match planner
                     .has_come(self.started + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE))
                 {
@@ -198,7 +187,7 @@ impl Life<'_> {
                     false => Report::waiting(Reason::MissingReference, cause),
                 }
             })?;
-        rules::check_fit(
+        validation::criteria::check_fit(
             &criteria,
             experiment.map(|experiment| &*experiment.spec),
             &place,
@@ -209,9 +198,9 @@ impl Life<'_> {
             .zip(experiment)
             .map(|(run, experiment)| (&run.meta, experiment, experiment.trials().start));
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
-        queries::check(
+        validation::queries::check(
             &criteria,
-            &queries::names(meta, trial, &self.spec.args),
+            &query::names(meta, trial, &self.spec.args),
             trials,
             &place,
         )
@@ -219,9 +208,9 @@ impl Life<'_> {
 
         self.status.queries = match (self.run.zip(experiment), self.spec.from.zip(self.spec.to)) {
             (Some((run, experiment)), _) => {
-                queries::over_trials(&criteria, planner.state, run, experiment)
+                windows::over_trials(&criteria, planner.state, run, experiment)
             }
-            (None, Some(window)) => queries::over_window(&criteria, window),
+            (None, Some(window)) => windows::over_window(&criteria, window),
             (None, None) => {
                 // A controller that was away must not move the window.
                 let to = if meta.generation == 1 {
@@ -229,7 +218,7 @@ impl Life<'_> {
                 } else {
                     self.started
                 };
-                queries::over_window(
+                windows::over_window(
                     &criteria,
                     (self.spec.recent.unwrap_or_default().before(to), to),
                 )
@@ -245,7 +234,7 @@ impl Life<'_> {
         };
         let namespace = &self.analysis.meta.namespace;
         let providers = criteria.objectives.iter().flat_map(|it| &it.provider);
-        let delays = providers.map(|it| references::ingestion_delay(planner.state, namespace, it));
+        let delays = providers.map(|it| planner.state.ingestion_delay(namespace, it));
         let delay = (self.spec.ingestion_delay.or(delays.max())).unwrap_or_default();
         if !planner.has_come(end + delay) {
             return Err(Report::waiting(
@@ -309,7 +298,7 @@ impl Life<'_> {
             let failure = failing.get(&objective.provider);
             let answer = match (planner.state.answer(meta.uid, &id), failure) {
                 (Some((_, answer)), _) => Ok(answer.clone()),
-                (None, Some(setback)) => Err(Some(queries::obstacle(provider, setback))),
+                (None, Some(setback)) => Err(Some(provider::obstacle(provider, setback))),
                 _ if planner.action_count() >= MOST_QUERIES_AT_ONCE => Err(None),
                 _ => {
                     let trial = self
@@ -318,7 +307,7 @@ impl Life<'_> {
                         .zip(query.job)
                         .map(|((run, experiment), job)| (&run.meta, &**experiment, job));
                     let text = objective.query.as_deref().unwrap_or_default();
-                    let names = queries::names(meta, trial, &self.spec.args);
+                    let names = query::names(meta, trial, &self.spec.args);
                     Question {
                         id,
                         provider,

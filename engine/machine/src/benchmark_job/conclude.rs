@@ -2,11 +2,12 @@
 
 use benchfold_events::{Attempt, Ending, JobEnd, Pod, Reason, Span};
 
+use super::Life;
 use super::observe::current_pods;
-use super::{AttemptId, Life};
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::Setback;
+use crate::status::Report;
+use crate::workload::AttemptId;
 
 /// How often an attempt is repeated for causes that are not the workload's.
 const MOST_DISRUPTIONS: usize = 5;

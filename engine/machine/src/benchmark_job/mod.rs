@@ -7,13 +7,10 @@
 mod companions;
 mod conclude;
 mod custom;
-mod manifest;
 mod observe;
-mod plain;
-mod pod;
+pub(crate) mod pod;
 mod sample;
 mod start;
-mod work;
 mod workloads;
 
 use benchfold_events::{
@@ -21,17 +18,13 @@ use benchfold_events::{
     Place, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
 };
 
-use custom::Custom;
-pub use manifest::Workload;
-use observe::{Failure, Finding, Observer};
-pub use plain::{standing_of_job, standing_of_pod};
-pub use sample::combine_pods;
-pub use work::preview_alone;
-pub(crate) use work::{AttemptId, Work};
-use workloads::Workloads;
-
 use crate::planner::Planner;
-use crate::standing::{Report, bounded};
+use crate::status::{Report, bounded};
+use crate::workload::{AttemptId, Work};
+use custom::Custom;
+use observe::{Failure, Finding, Observer};
+pub use sample::combine_pods;
+use workloads::Workloads;
 
 /// How long a stop waits for an output that is being read.
 const STOP_PATIENCE: Span = Span::seconds(2);

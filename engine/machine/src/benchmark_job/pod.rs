@@ -9,7 +9,7 @@ pub(super) const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
 
 /// The state of a pod's measured container.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum PodState<'a> {
+pub(crate) enum PodState<'a> {
     Waiting(Reason, String),
     Running(Time),
     /// It exited with 0.
@@ -26,7 +26,7 @@ pub(super) enum PodState<'a> {
     Disrupted(String),
 }
 
-pub(super) fn state_of<'a>(
+pub(crate) fn state_of<'a>(
     pod: &'a Pod,
     container: &str,
     warning: Option<&Warning>,
@@ -207,7 +207,7 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
     }
 }
 
-pub(super) fn detail(cause: &Cause) -> String {
+pub(crate) fn detail(cause: &Cause) -> String {
     if cause.message.is_empty() {
         String::new()
     } else {

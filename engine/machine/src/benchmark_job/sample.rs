@@ -6,7 +6,7 @@ use benchfold_events::{BenchmarkJobSpec, Better, Combine, Metric, Problem, Unit}
 
 use benchfold_statistics::finite;
 
-use crate::standing::json_size;
+use crate::status::json_size;
 
 /// They stand in a status, beside the attempts.
 const LARGEST_BYTES: usize = 160 * 1024;

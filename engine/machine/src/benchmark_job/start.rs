@@ -5,10 +5,10 @@ use benchfold_events::{Attempt, Kind, Place, Reason, Span, Stage};
 use super::Life;
 use super::conclude::repeating;
 use super::observe::{Finding, not_started};
+use crate::inspect::allows_job;
 use crate::planner::Planner;
-use crate::run;
-use crate::standing::Report;
 use crate::state::Request;
+use crate::status::Report;
 
 impl Life<'_> {
     /// Creates the attempt's Job, once it is due and alone.
@@ -77,7 +77,7 @@ impl Life<'_> {
         let placement = self.work.spec.placement.as_ref();
         planner.state.run(run).is_some_and(|run| {
             placement
-                .is_none_or(|place| run::wants(run, place.index, place.stage == Stage::Teardown))
+                .is_none_or(|place| allows_job(run, place.index, place.stage == Stage::Teardown))
         })
     }
 }

@@ -5,8 +5,8 @@ use benchfold_events::{
 };
 
 use super::custom::Custom;
-use super::work::AttemptId;
 use crate::planner::Planner;
+use crate::workload::AttemptId;
 
 pub(super) struct Workloads<'a> {
     owner: &'a Meta,

@@ -2,9 +2,7 @@
 //!
 //! The setup steps come first, then the steps of each trial, then the teardown steps.
 
-mod check;
 mod preview;
-mod unread;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,22 +10,21 @@ use std::sync::Arc;
 
 use benchfold_events::{
     BenchmarkJobSpec, Kind, Meta, New, Parameters, Place, Placement, Problem, ScenarioSpec,
-    Service, Stage, Step, keys,
+    Service, Stage, Step, Tuning, keys,
 };
 use serde_json::{Map, Value};
 
-use crate::names;
-use crate::template::{self, Meter, Names};
+use crate::template::{Meter, Names};
+use crate::{names, template};
 pub use preview::PlannedJob;
-pub(crate) use preview::first_run;
-pub use unread::spec_warnings;
+pub(crate) use preview::{MOST_WORK, first_run};
 
 /// A Scenario's spec that keeps every rule, and the plan derived from it.
 #[derive(Debug)]
 pub struct Experiment {
     pub(crate) spec: Arc<ScenarioSpec>,
     /// The cells that are not excluded, numbered with the last axis changing fastest.
-    cells: Vec<u32>,
+    pub(crate) cells: Vec<u32>,
 }
 
 /// What the job at one index is.
@@ -171,7 +168,7 @@ impl Experiment {
         self.spec.builds.len().max(1) as u32
     }
 
-    fn trials_per_round(&self) -> u32 {
+    pub(crate) fn trials_per_round(&self) -> u32 {
         self.cells.len() as u32 * self.build_count()
     }
 
@@ -322,7 +319,7 @@ impl Experiment {
             build: build.map(|build| build.name.clone()),
             services,
             node_selector: (self.spec.tuning.iter().filter(|_| slot.trial.is_some()))
-                .flat_map(|tuning| crate::run::tuning::pin(run, tuning))
+                .flat_map(|tuning| tuned_node_selector(run, tuning))
                 .collect(),
             pins: Vec::new(),
             // The last trial's Jobs stay, for `kubectl logs`.
@@ -357,7 +354,7 @@ impl Slot<'_> {
     }
 }
 
-fn most_repetitions(spec: &ScenarioSpec) -> u32 {
+pub(crate) fn most_repetitions(spec: &ScenarioSpec) -> u32 {
     let added = spec
         .analysis
         .as_ref()
@@ -373,6 +370,13 @@ fn cell_values(spec: &ScenarioSpec, mut number: u32) -> Parameters {
         Some((axis.name.clone(), value.clone()))
     };
     Parameters(spec.matrix.iter().rev().filter_map(value).collect())
+}
+
+/// What keeps a trial's pods on the nodes that `run` holds.
+fn tuned_node_selector(run: &Meta, tuning: &Tuning) -> BTreeMap<String, String> {
+    let mut labels = tuning.node_selector.clone();
+    labels.insert(keys::HOLDER.to_owned(), run.uid.to_string());
+    labels
 }
 
 #[cfg(test)]

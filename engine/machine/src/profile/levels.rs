@@ -8,7 +8,7 @@ use benchfold_events::{
 use super::publish::{entry, is_called};
 use super::{DECLARED, DEFAULT_INTERVAL, QUERY};
 use crate::planner::Planner;
-use crate::standing::{Report, STATUS_BUDGET_BYTES, json_size};
+use crate::status::{Report, STATUS_BUDGET_BYTES, json_size};
 
 const WEEK: Span = Span::seconds(7 * 86_400);
 const MOST_POINTS: usize = 100;

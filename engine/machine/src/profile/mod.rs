@@ -9,18 +9,18 @@ mod publish;
 
 use benchfold_events::{
     Action, Answer, ConditionKind, Indicator, Kind, Object, Point, Profile, ProfileSpec,
-    ProfileStatus, Publisher, Reason, Reduce, Run, Span, Status, Target, Uid, Unit, Version, keys,
+    ProfileStatus, Publisher, Reason, Reduce, Run, Span, Status, Target, Uid, Version, keys,
 };
 
-use publish::{Publication, entry, source_of};
-pub(crate) use publish::{indicator_name, step_and_metric};
-
-use crate::analysis::queries::{self, Question};
-use crate::analysis::references::{self, checked};
+use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
+use crate::judge::baseline::source_of;
 use crate::planner::Planner;
-use crate::run;
-use crate::standing::{Report, bounded_to};
+use crate::provider::Question;
+use crate::query;
 use crate::state::State;
+use crate::status::{Report, bounded_to};
+use crate::validation::valid_spec;
+use publish::{Publication, entry};
 
 const QUERY: &str = "query";
 const DECLARED: &str = "declared";
@@ -36,7 +36,7 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     // Runs are taken in even while the spec is invalid, and a slip in it loses no history.
     let (no_spec, valid) = (
         ProfileSpec::default(),
-        checked(profile, declared::check_profile),
+        valid_spec(profile, declared::check_profile),
     );
     let spec = valid.as_ref().map_or(&no_spec, |spec| spec);
     let by_workload = declared::by_workload(planner.state, profile, spec);
@@ -89,57 +89,9 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     }
 }
 
-/// The name of the Profile that a Scenario or Run publishes into.
-pub(crate) fn named_by(object: &Object) -> Option<&str> {
-    match object {
-        Object::Scenario(scenario) => scenario.spec.get().ok()?.profile.as_deref(),
-        Object::Run(run) => name_for(run),
-        _ => None,
-    }
-}
-
-fn name_for(run: &Run) -> Option<&str> {
-    run.spec.get().ok()?.scenario.profile.as_deref()
-}
-
-pub(crate) fn of<'a>(state: &'a State, run: &Run) -> Option<&'a Profile> {
-    match state.named(Kind::Profile, &run.meta.namespace, name_for(run)?)? {
-        Object::Profile(profile) => Some(profile),
-        _ => None,
-    }
-}
-
-/// The baseline samples that `run` is compared with and their unit, by indicator.
-pub(crate) fn baselines<'a>(
-    profile: &'a Profile,
-    run: &Run,
-) -> impl Iterator<Item = (&'a str, (&'a [f64], &'a Unit))> {
-    let source = source_of(run);
-    let indicators = profile
-        .status
-        .iter()
-        .flat_map(|status| &status.indicators)
-        .filter(move |indicator| indicator.source == source);
-    indicators.filter_map(|indicator| {
-        Some((
-            indicator.name.as_str(),
-            (
-                indicator.baseline.as_ref()?.samples.as_slice(),
-                &indicator.unit,
-            ),
-        ))
-    })
-}
-
-/// Whether the Profile had no room for some indicators of the last Run of this one's source.
-pub(crate) fn lacks_room(profile: &Profile, run: &Run) -> bool {
-    let mut publishers = profile.status.iter().flat_map(|status| &status.publishers);
-    publishers.any(|it| it.left_out > 0 && it.source == source_of(run))
-}
-
 /// Whether the Run has finished, and its Profile has yet to take it in.
 pub(crate) fn awaits(state: &State, run: &Run) -> bool {
-    of(state, run).is_some_and(|profile| {
+    state.profile_of(run).is_some_and(|profile| {
         profile.meta.deleting.is_none() && is_news(state, profile.status.as_ref(), run)
     })
 }
@@ -168,15 +120,16 @@ fn publisher_of(run: &Run) -> Publisher {
 fn still_publishes(state: &State, uid: Uid, profile: &str) -> Option<bool> {
     state.object(uid).map(|object| match object {
         Object::Scenario(scenario) if scenario.spec.get().is_err() => true,
-        _ => named_by(object) == Some(profile),
+        _ => profile_name_of(object) == Some(profile),
     })
 }
 
 fn is_news(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
     let new = publisher_of(run);
     let mut known = status.into_iter().flat_map(|status| &status.publishers);
-    run::is_over(run)
-        && name_for(run).and_then(|profile| still_publishes(state, new.uid, profile)) == Some(true)
+    is_run_finished(run)
+        && profile_name_of_run(run).and_then(|profile| still_publishes(state, new.uid, profile))
+            == Some(true)
         && known.all(|known| known.uid != new.uid || known.last_run < new.last_run)
 }
 
@@ -191,7 +144,7 @@ fn is_early(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run)
     let mut known = status.publishers.iter();
     known.any(|known| known.source == new.source && known.uid != new.uid)
         || runs_of(state, profile)
-            .any(|other| other.status.is_some() && !run::is_over(other) && is_before(other))
+            .any(|other| other.status.is_some() && !is_run_finished(other) && is_before(other))
 }
 
 fn drop_departed(planner: &mut Planner, profile: &Profile, status: &mut ProfileStatus) {
@@ -230,7 +183,9 @@ fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &
     state
         .all_named(Kind::Run, &profile.meta.namespace)
         .filter_map(|object| match object {
-            Object::Run(run) if name_for(run) == Some(&profile.meta.name) => Some(&**run),
+            Object::Run(run) if profile_name_of_run(run) == Some(&profile.meta.name) => {
+                Some(&**run)
+            }
             _ => None,
         })
 }
@@ -271,7 +226,7 @@ fn accept(
     else {
         return Ok(());
     };
-    let run = runs_of(state, profile).find(|run| run.meta.name == name && run::is_over(run));
+    let run = runs_of(state, profile).find(|run| run.meta.name == name && is_run_finished(run));
     let publication = run
         .and_then(|run| Publication::of(state, run, wanted))
         .filter(|publication| !publication.indicators.is_empty());
@@ -321,7 +276,7 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
         }
         let interval = indicator.interval.unwrap_or(DEFAULT_INTERVAL);
         let namespace = &profile.meta.namespace;
-        let delay = references::ingestion_delay(planner.state, namespace, provider);
+        let delay = planner.state.ingestion_delay(namespace, provider);
         known.ingestion_delay = Some(delay);
         let last = answered
             .map(|(time, _)| *time)
@@ -332,7 +287,7 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
                 id: indicator.name.clone(),
                 provider,
                 text,
-                names: queries::names(&profile.meta, None, &Default::default()),
+                names: query::names(&profile.meta, None, &Default::default()),
                 window: (interval.before(end), end),
                 reduce: indicator.reduce.unwrap_or(Reduce::Last),
             };

@@ -1,15 +1,17 @@
 //! What a Run publishes, and how that merges into a Profile.
 
 use benchfold_events::{
-    Baseline, Comparison, IndicatorStatus, Kind, MetricResult, Object, Parameters, Phase, Point,
-    Reduce, Run, Targets, Verdict,
+    Baseline, Comparison, IndicatorStatus, Kind, MetricResult, Object, Phase, Point, Reduce, Run,
+    Targets, Verdict,
 };
 
-use crate::analysis::{queries, region, scoring};
-use crate::run;
-use crate::standing::bounded_to;
+use crate::inspect::analysis_name;
+use crate::judge::baseline::{indicator_name, source_of};
+use crate::judge::objective::reads;
+use crate::judge::region;
+use crate::query;
+use crate::samples::Samples;
 use crate::state::State;
-use crate::template::pairs;
 
 const MOST_BASELINE_SAMPLES: usize = 50;
 /// Of a Run without objectives, besides those that the Profile names. Each shortens the histories.
@@ -18,7 +20,6 @@ const MOST_UNASKED: usize = 50;
 const MOST_INDICATORS: usize = 1000;
 /// An indicator goes when so many Runs in a row have lacked it.
 const MOST_RUNS_MISSED: u64 = 10;
-const LONGEST_NAME: usize = 300;
 
 /// One finished Run's contribution.
 #[derive(Clone, Debug)]
@@ -36,54 +37,10 @@ pub(super) struct Publication {
     pub(super) left_out: u32,
 }
 
-/// As in `load/rps{clients=8}`.
-pub(crate) fn indicator_name(result: &MetricResult) -> String {
-    let step = if result.step.is_empty() {
-        String::new()
-    } else {
-        format!("{}/", result.step)
-    };
-    let name = format!("{step}{}{}", result.metric, suffix(&result.parameters));
-    match name.len() > LONGEST_NAME {
-        true => format!(
-            "{}{}",
-            bounded_to(name.clone(), LONGEST_NAME),
-            benchfold_events::Fingerprint::of(&name)
-        ),
-        false => name,
-    }
-}
-
-fn suffix(cell: &Parameters) -> String {
-    match pairs(cell).collect::<Vec<_>>().join(",") {
-        pairs if pairs.is_empty() => pairs,
-        pairs => format!("{{{pairs}}}"),
-    }
-}
-
-/// What the name of an indicator of `cell` was made of, unless it was shortened.
-pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&'a str, &'a str)> {
-    let rest = name.strip_suffix(&suffix(cell))?;
-    let is_of_other_cell = rest.ends_with('}') && rest.contains('=');
-    (rest.split_once('/')).filter(|_| name.len() <= LONGEST_NAME && !is_of_other_cell)
-}
-
 /// Whether an indicator that is called `name` is one that `declared` speaks of.
 pub(super) fn is_called(name: &str, declared: &str) -> bool {
     name.strip_prefix(declared)
         .is_some_and(|cell| cell.is_empty() || cell.starts_with('{'))
-}
-
-pub(super) fn source_of(run: &Run) -> String {
-    match run
-        .meta
-        .owner
-        .as_ref()
-        .filter(|owner| owner.kind == Kind::Scenario)
-    {
-        Some(scenario) => format!("scenario/{}", scenario.name),
-        None => format!("run/{}", run.meta.name),
-    }
 }
 
 impl Publication {
@@ -94,12 +51,8 @@ impl Publication {
             .status
             .as_ref()
             .filter(|status| status.standing.phase != Phase::Cancelled)?;
-        let experiment = run::experiment(state, run).ok()?;
-        let analysis = match state.named(
-            Kind::Analysis,
-            &run.meta.namespace,
-            &run::analysis_name(run),
-        ) {
+        let experiment = state.experiment_of(run).ok()?;
+        let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &analysis_name(run)) {
             Some(Object::Analysis(analysis)) => analysis.status.as_ref(),
             _ => None,
         };
@@ -112,7 +65,7 @@ impl Publication {
             .and_then(|status| Some(&status.criteria.as_ref()?.objectives))
             .or(inline)
             .map_or(&[][..], Vec::as_slice);
-        let samples = run::Samples::of(state, run.meta.uid, &experiment, status);
+        let samples = Samples::of(state, run.meta.uid, &experiment, status);
         // If samples have gone since the Run ended, its status knows better.
         let (stored, gathered) = match samples.is_whole() {
             true => (&[][..], Some(samples.results(|_, _| true))),
@@ -120,7 +73,7 @@ impl Publication {
         };
         let queried = analysis
             .into_iter()
-            .flat_map(|status| queries::results(&status.queries, Some(&experiment)));
+            .flat_map(|status| query::results(&status.queries, Some(&experiment)));
         let results = stored.iter().cloned().chain(gathered.into_iter().flatten());
         let head = experiment.spec.builds.last().map(|build| &build.name);
         let checks = status
@@ -138,7 +91,7 @@ impl Publication {
                 indicator_name(&result),
                 objectives
                     .iter()
-                    .find(|objective| scoring::reads(objective, &result)),
+                    .find(|objective| reads(objective, &result)),
             );
             let is_asked =
                 objective.is_some() || wanted.iter().any(|wanted| is_called(&name, wanted));

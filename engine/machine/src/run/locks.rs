@@ -4,39 +4,14 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{
-    Action, Kind, New, Object, Place, Problem, Progress, Reason, Run, ScenarioSpec, Time, Uid, keys,
+use benchfold_events::{Action, Kind, New, Object, Progress, Reason, Run, Time, Uid, keys};
+
+use crate::inspect::{
+    are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of, stop_request,
 };
-
-use super::{is_measured, is_over};
-use crate::names;
 use crate::planner::Planner;
-use crate::standing::Report;
-use crate::state::{Request, State, holder};
-
-const MOST_LOCKS: usize = 20;
-
-pub(crate) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let place = Place::spec().field("locks");
-    if spec.locks.len() > MOST_LOCKS {
-        return Err(place.problem(format!("has more entries than the limit of {MOST_LOCKS}")));
-    }
-    let mut locks = spec.locks.iter().enumerate();
-    locks.try_for_each(|(index, name)| names::check_step(name, &place.item(index)))
-}
-
-fn locks_of(run: &Run) -> &[String] {
-    run.spec.get().map_or(&[], |spec| &spec.scenario.locks)
-}
-
-fn has_them(run: &Run) -> bool {
-    run.status.iter().any(|it| it.progress.lock_time.is_some())
-}
-
-/// Whether it is a Run that may be waiting for a lock.
-pub(crate) fn is_queueing(object: &Object) -> bool {
-    matches!(object, Object::Run(run) if !locks_of(run).is_empty() && !has_them(run))
-}
+use crate::state::{Request, State};
+use crate::status::Report;
 
 /// Its place in the queue. It is stored, so that all who ask get one order.
 fn place(run: &Run) -> Option<(Time, Uid)> {
@@ -46,17 +21,18 @@ fn place(run: &Run) -> Option<(Time, Uid)> {
 /// Whether nothing of it runs, or ever will. One that tunes nodes ends only once they are back.
 pub(super) fn is_through(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
-    (is_over(run) || !tunes && is_measured(run) && state.unfinished(run.meta.uid).next().is_none())
+    (is_run_finished(run)
+        || !tunes && are_jobs_settled(run) && state.unfinished(run.meta.uid).next().is_none())
         && state.live_pods(&run.meta, keys::RUN).next().is_none()
 }
 
 /// Takes the next lock. Says what it waits for, until its stored status says that it has all.
 pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> Option<Report> {
-    if locks_of(run).is_empty() || has_them(run) {
+    if locks_of(run).is_empty() || has_locks(run) {
         return None;
     }
     // Nothing was set up, and a teardown would disturb the holder.
-    if let Some(reason) = super::stop_request(run) {
+    if let Some(reason) = stop_request(run) {
         progress.stopped = Some(reason);
         return Some(Report::ended(reason, super::stop_message(run, reason)));
     }
@@ -81,12 +57,12 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             .named(Kind::Lease, &meta.namespace, &name)
             .map(Object::meta)
         {
-            Some(lease) if holder(lease) == Some(meta.uid) => continue,
+            Some(lease) if holder_of(lease) == Some(meta.uid) => continue,
             Some(lease) => {
                 // Its Run was deleted with `--cascade=orphan`, so no garbage collector frees it.
                 if lease.owner.is_none()
                     && lease.deleting.is_none()
-                    && holder(lease).is_some_and(|it| state.run(it).is_none())
+                    && holder_of(lease).is_some_and(|it| state.run(it).is_none())
                 {
                     planner.act(Action::Delete(lease.target(Kind::Lease), None));
                 }
@@ -100,8 +76,8 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         // One that holds a lock must not give way, as the other may need just that.
         let earlier = rivals().filter(|(other, _)| {
             taken == 0
-                && !has_them(other)
-                && !is_over(other)
+                && !has_locks(other)
+                && !is_run_finished(other)
                 && place(other).is_some_and(|it| it < own)
         });
         if let Some((other, lock)) = earlier.min_by_key(|(other, _)| place(other)) {
@@ -132,7 +108,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         return Some(report);
     }
     // A person or the garbage collector can delete a Lease while its Run's pods still run.
-    if let Some((other, lock)) = rivals().find(|(it, _)| has_them(it) && !is_through(state, it)) {
+    if let Some((other, lock)) = rivals().find(|(it, _)| has_locks(it) && !is_through(state, it)) {
         return held(lock, &other.meta.name);
     }
     progress.lock_time = Some(planner.now);

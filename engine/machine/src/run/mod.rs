@@ -1,30 +1,25 @@
 //! A Run's life: freeze the spec, take its locks, run setup, trials and teardown, sum up, give back
 //! what it holds, and tell its webhook.
 
-mod advance;
-mod best;
-pub(crate) mod locks;
-mod retention;
-mod samples;
-mod summary;
-pub(crate) mod tuning;
+mod jobs;
+mod locks;
+mod results;
+mod tuning;
 mod verdict;
-pub(crate) mod webhook;
+mod webhook;
 
 use benchfold_events::{
-    Action, Kind, Object, Phase, Place, Progress, Reason, Run, RunStatus, ScenarioSpec, Segment,
-    Span, Status, Stop, keys,
+    Action, Kind, Object, Phase, Progress, Reason, Run, RunStatus, Span, Status, Stop, keys,
 };
 
-use advance::Advance;
-pub(crate) use samples::Samples;
-pub use summary::summarise;
-pub(crate) use verdict::analysis_name;
-
-use crate::Experiment;
+use crate::experiment::Experiment;
+use crate::inspect::{latest_run_uid, needs_finalizer, stop_request};
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::State;
+use crate::status::Report;
+use jobs::Advance;
+use results::retention;
+pub use results::summarise;
 
 /// Mere progress is written no more often than this.
 const WRITE_INTERVAL: Span = Span::seconds(1);
@@ -87,7 +82,7 @@ pub(crate) fn plan(planner: &mut Planner, run: &Run) {
             .is_some();
     if (status != *stored || may_keep_more) && is_due(planner, run, stored, &status) {
         if let Some(experiment) = experiment {
-            status.summary = summary::for_status(planner, run, &experiment, &status);
+            status.summary = results::for_status(planner, run, &experiment, &status);
         }
         if status != *stored {
             status.update_time = Some(planner.now);
@@ -114,20 +109,7 @@ fn checked(
             "its spec was edited, but a Run's spec is frozen; edit the Scenario".to_owned(),
         );
     }
-    experiment(planner.state, run)
-}
-
-pub(crate) fn experiment(state: &State, run: &Run) -> Result<std::sync::Arc<Experiment>, String> {
-    let checked = state.experiment(&run.meta, &run.spec.get()?.scenario);
-    checked.map_err(|mut problem| {
-        if problem.place.0.starts_with(&Place::spec().0) {
-            problem
-                .place
-                .0
-                .insert(1, Segment::Field("scenario".to_owned()));
-        }
-        problem.to_string()
-    })
+    planner.state.experiment_of(run)
 }
 
 /// A Scenario's Run starts only once the Scenario has stored that it is the latest.
@@ -135,25 +117,8 @@ fn is_admitted(state: &State, run: &Run) -> bool {
     run.meta
         .owned_by(Kind::Scenario)
         .is_none_or(|owner| match state.object(owner) {
-            Some(Object::Scenario(scenario)) => {
-                crate::scenario::latest_run(scenario) == Some(run.meta.uid)
-            }
+            Some(Object::Scenario(scenario)) => latest_run_uid(scenario) == Some(run.meta.uid),
             _ => false,
-        })
-}
-
-pub(crate) fn is_over(run: &Run) -> bool {
-    run.status
-        .as_ref()
-        .is_some_and(|status| status.standing.phase.is_final())
-}
-
-/// Whether its status says that no job is left to run.
-pub(crate) fn is_measured(run: &Run) -> bool {
-    run.status
-        .as_ref()
-        .is_some_and(|RunStatus { progress, .. }| {
-            progress.total > 0 && progress.settled.count() >= progress.total
         })
 }
 
@@ -276,19 +241,6 @@ fn conclusion(run: &Run, progress: &Progress) -> Report {
     }
 }
 
-fn stop_request(run: &Run) -> Option<Reason> {
-    match run.meta.annotation(keys::STOP).map(Stop::from_annotation) {
-        _ if run.meta.deleting.is_some() => Some(Reason::Deleted),
-        Some(Stop::Superseded | Stop::Replaced) => Some(Reason::Superseded),
-        Some(Stop::Cancelled | Stop::Released) => Some(Reason::Cancelled),
-        None => run
-            .spec
-            .get()
-            .is_ok_and(|spec| spec.cancel)
-            .then_some(Reason::Cancelled),
-    }
-}
-
 fn stop_message(run: &Run, reason: Reason) -> &'static str {
     let is_replaced = run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str());
     match reason {
@@ -297,16 +249,6 @@ fn stop_message(run: &Run, reason: Reason) -> &'static str {
         Reason::Deleted => "the Run was deleted",
         _ => "the Run was cancelled",
     }
-}
-
-/// Whether the job at `index` may start a Job.
-pub(crate) fn wants(run: &Run, index: u32, is_teardown: bool) -> bool {
-    run.status.as_ref().is_some_and(|status| {
-        let stopping = status.progress.stopped.is_some() || stop_request(run).is_some();
-        !status.standing.phase.is_final()
-            && !status.progress.settled.contains(index)
-            && (is_teardown || !stopping)
-    })
 }
 
 /// Without a plan to trust, all that is left is to stop what runs.
@@ -341,11 +283,6 @@ fn remove_strays(planner: &mut Planner, run: &Run, stored: &RunStatus) {
             planner.act(Action::Delete(job.meta.target(Kind::BenchmarkJob), None));
         }
     }
-}
-
-/// Whether a Run of this spec has more to undo than the garbage collector can.
-pub(crate) fn needs_finalizer(spec: &ScenarioSpec) -> bool {
-    !spec.teardown.is_empty() || !spec.locks.is_empty() || spec.tuning.is_some()
 }
 
 /// Whether it has a lock, or pods that ran under one.

@@ -3,69 +3,21 @@
 //! Nodes are taken in the order of their names, so no two Runs wait for each other. Putting them
 //! back is each node's own plan.
 
-use std::collections::BTreeMap;
-
 use benchfold_events::{
-    Action, Claim, Kind, Marks, Meta, Node, Object, Place, Probe, Problem, Reason, Run,
-    ScenarioSpec, Sight, Span, Tuning, TuningStage, TuningStatus, keys,
+    Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Reason, Run, ScenarioSpec, Sight, Span,
+    Tuning, TuningStage, TuningStatus, keys,
 };
 
+use crate::inspect::tuning_status;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::{Request, State};
+use crate::status::Report;
 
 const DEFAULT_SETTLE: Span = Span::seconds(30);
 const DEFAULT_TIMEOUT: Span = Span::seconds(600);
 /// Their names stand in the status.
 const MOST_NODES: usize = 200;
-
-pub(crate) fn check(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
-    let place = Place::spec().field("tuning");
-    let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
-        let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
-        return Err(place
-            .field("axis")
-            .problem(Problem::unknown("axis", &tuning.axis, axes)));
-    };
-    let values = Place::spec().field("matrix").item(index).field("values");
-    for (index, value) in spec.matrix[index].values.iter().enumerate() {
-        let name = value.as_str().filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| values.item(index).problem("must be a profile's name"))?;
-        keys::check_label(keys::TUNING_PROFILE, name, &values.item(index))?;
-    }
-    let selector = place.field("nodeSelector");
-    if tuning.node_selector.is_empty() {
-        return Err(selector.problem("needs a label, or it would take every node"));
-    }
-    if spec.parallelism > Some(1) {
-        let place = Place::spec().field("parallelism");
-        return Err(place.problem("must be 1, since a trial has its tuned nodes to itself"));
-    }
-    let mut labels = tuning.node_selector.iter();
-    labels.try_for_each(|(key, value)| keys::check_label(key, value, &selector))
-}
-
-/// What keeps a trial's pods on the nodes that `run` holds.
-pub(crate) fn pin(run: &Meta, tuning: &Tuning) -> BTreeMap<String, String> {
-    let mut labels = tuning.node_selector.clone();
-    labels.insert(keys::HOLDER.to_owned(), run.uid.to_string());
-    labels
-}
-
-fn stored(run: &Run) -> Option<&TuningStatus> {
-    run.status.as_ref()?.progress.tuning.as_ref()
-}
-
-/// Whether it is a Run that may be waiting for a node.
-pub(crate) fn is_tuning(object: &Object) -> bool {
-    matches!(object, Object::Run(run) if stored(run).is_some() && !has_released(run))
-}
-
-/// Whether its stored status says that it will never need its nodes again.
-pub(crate) fn has_released(run: &Run) -> bool {
-    super::is_over(run) || stored(run).is_some_and(|it| it.stage == TuningStage::Released)
-}
 
 /// Says what is left of putting its nodes back, for as long as that is worth waiting for.
 pub(super) fn remnant(planner: &mut Planner, run: &Run, status: &TuningStatus) -> Option<Report> {
@@ -118,7 +70,7 @@ impl Tuner<'_, '_> {
             return Err(self.until_timeout(status, Reason::Unschedulable, message));
         }
         // A node is written to only for what the stored status says.
-        if stored(self.run) == Some(status) {
+        if tuning_status(self.run) == Some(status) {
             status.stage = match status.stage {
                 TuningStage::Labelling => self.label(status).map(|()| TuningStage::Applying)?,
                 TuningStage::Applying => {

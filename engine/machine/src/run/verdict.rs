@@ -4,18 +4,16 @@ use benchfold_events::{
     Action, Comparison, Judgement, Kind, New, Object, Reason, Run, RunStatus, Span, Verdict, keys,
 };
 
-use crate::analysis::{self, references};
+use crate::experiment::Experiment;
+use crate::inspect::{analysis_name, are_jobs_settled};
+use crate::judge;
 use crate::planner::Planner;
-use crate::standing::{Report, bounded};
+use crate::samples::Samples;
 use crate::state::{Request, State};
-use crate::{Experiment, names, profile};
+use crate::status::{Report, bounded};
 
 /// How long a Run waits for an Analysis or Profile that cannot be created.
 const PATIENCE: Span = Span::seconds(300);
-
-pub(crate) fn analysis_name(run: &Run) -> String {
-    names::child(&run.meta, "analysis")
-}
 
 /// Gives the judgement, or what the Run still waits for.
 pub(super) fn obtain(
@@ -27,7 +25,7 @@ pub(super) fn obtain(
         .spec
         .profile
         .as_ref()
-        .filter(|_| profile::of(planner.state, run).is_none())
+        .filter(|_| planner.state.profile_of(run).is_none())
     {
         // It has no owner, since a history outlives any one Run or Scenario.
         let new = child(run, name.clone(), Default::default());
@@ -64,7 +62,7 @@ pub(super) fn obtain(
             analysis.status.as_ref()
         }
         // The Analysis reads which jobs have succeeded from the stored status.
-        _ if !super::is_measured(run) => None,
+        _ if !are_jobs_settled(run) => None,
         _ => {
             let cause = create(
                 planner,
@@ -142,21 +140,21 @@ pub(super) fn is_unsettled(
         .spec
         .analysis
         .as_ref()
-        .map(|spec| references::criteria(state, &run.meta.namespace, spec))
+        .map(|spec| state.criteria(&run.meta.namespace, spec))
     else {
         return false;
     };
     criteria
         .objectives
         .retain(|objective| objective.query.is_none());
-    let samples = super::Samples::of(state, run.meta.uid, experiment, status);
+    let samples = Samples::of(state, run.meta.uid, experiment, status);
     let results = samples.results_for(&criteria.objectives);
-    let judgement = analysis::judge(
+    let judgement = judge::judge(
         &criteria,
         &results,
         Some(experiment),
         &[],
-        profile::of(state, run).map(|profile| (profile, run)),
+        state.profile_of(run).map(|profile| (profile, run)),
     );
     let mut checks = judgement
         .objectives

@@ -1,43 +1,21 @@
 //! Tells a webhook of a finished Run, at least once.
 
 use benchfold_events::{
-    Action, Check, Comparison, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus,
-    Span, Telling, Verdict, Webhook, keys,
+    Action, Check, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus, Span, keys,
 };
 
+use crate::inspect::{has_regressed, pending_webhook};
 use crate::planner::Planner;
-use crate::standing::bounded;
 use crate::state::Request;
+use crate::status::bounded;
 
 /// How long after its end a Run keeps trying.
 const PATIENCE: Span = Span::seconds(3600);
 
-pub(crate) fn has_regressed(status: &RunStatus) -> bool {
-    let objectives = status.judgement.objectives.iter();
-    let mut checks = objectives.flat_map(|it| it.checks.iter().chain([&it.worst]));
-    checks.any(|check| check.comparison == Some(Comparison::Regression))
-}
-
-/// The webhook that has yet to be told of it.
-pub(crate) fn due(run: &Run) -> Option<&Webhook> {
-    let (status, webhook) = (
-        run.status.as_ref()?,
-        run.spec.get().ok()?.scenario.notify.as_ref()?,
-    );
-    let has_failed = status.standing.phase == Phase::Failed
-        || status.judgement.verdict == Some(Verdict::Fail)
-        || status.judgement.unmeasured;
-    let is_wanted = match webhook.when {
-        Telling::Finished => true,
-        Telling::Failed => has_failed || has_regressed(status),
-        Telling::Regressed => has_regressed(status),
-    };
-    let is_done = status.notification.as_ref().is_some_and(|it| it.done);
-    (super::is_over(run) && is_wanted && !is_done).then_some(webhook)
-}
-
 pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
-    let Some(webhook) = due(run) else { return };
+    let Some(webhook) = pending_webhook(run) else {
+        return;
+    };
     let done = planner.state.is_posted(run.meta.uid);
     if done {
         let message = String::new();
@@ -116,7 +94,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::analysis::scoring::{Evidence, judge};
+    use crate::judge::Evidence;
+    use crate::judge::scoring::judge;
 
     #[test]
     fn a_verdict_is_told_without_what_the_output_or_a_provider_gave() {

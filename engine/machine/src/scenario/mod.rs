@@ -3,19 +3,19 @@
 
 mod notices;
 mod request;
-pub(crate) mod schedule;
-pub(crate) mod triggers;
+mod schedule;
+mod triggers;
 
 use std::sync::Arc;
 
 use benchfold_events::{
     Action, ConditionKind, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec,
-    Scenario, ScenarioSpec, ScenarioStatus, Status, Stop, Target, Uid, Verdict, Version, keys,
+    Scenario, ScenarioSpec, ScenarioStatus, Status, Stop, Target, Verdict, Version, keys,
 };
 
+use crate::inspect::{is_run_finished, needs_finalizer, pending_webhook};
 use crate::planner::Planner;
-use crate::run::{self, is_over};
-use crate::standing::Report;
+use crate::status::Report;
 use crate::{names, profile, state};
 use triggers::Hitch;
 
@@ -117,17 +117,13 @@ fn runs_of<'a>(planner: &Planner<'a>, scenario: &Scenario) -> Vec<(u64, &'a Run)
     runs
 }
 
-pub(crate) fn latest_run(scenario: &Scenario) -> Option<Uid> {
-    Some(scenario.status.as_ref()?.latest_run.as_ref()?.uid)
-}
-
 fn run_name(scenario: &Scenario, number: u64) -> String {
     names::child(&scenario.meta, &number.to_string())
 }
 
 fn stop(planner: &mut Planner, run: &Run, why: Stop) {
     let is_stopping = run.meta.annotation(keys::STOP).is_some() || run.meta.deleting.is_some();
-    if !is_stopping && !is_over(run) {
+    if !is_stopping && !is_run_finished(run) {
         planner.act(Action::Stop(run.meta.target(Kind::Run), why));
     }
 }
@@ -341,7 +337,7 @@ impl Life<'_> {
         let runs = self
             .runs
             .iter()
-            .filter(|(_, run)| !is_over(run))
+            .filter(|(_, run)| !is_run_finished(run))
             .map(|(_, run)| &run.meta.name);
         let pods = planner
             .state
@@ -364,9 +360,7 @@ impl Life<'_> {
                 keys::label_value(&meta.name).into(),
             )]
             .into(),
-            finalizers: Vec::from_iter(
-                run::needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned()),
-            ),
+            finalizers: Vec::from_iter(needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned())),
             owner: Some(meta.as_owner(Kind::Scenario)),
             spec: RunSpec {
                 scenario: request::spec_for(request, spec),
@@ -390,11 +384,11 @@ impl Life<'_> {
             .runs
             .iter()
             .rev()
-            .filter(|(_, run)| is_over(run) && run.meta.deleting.is_none());
+            .filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
         for (_, run) in finished
             .skip(limit as usize)
             .filter(|(number, run)| *number < stored_latest && !profile::awaits(state, run))
-            .filter(|(_, run)| run::webhook::due(run).is_none())
+            .filter(|(_, run)| pending_webhook(run).is_none())
         {
             planner.act(Action::Delete(run.meta.target(Kind::Run), None));
         }

@@ -5,7 +5,7 @@ use benchfold_events::{
     Verdict, keys,
 };
 
-use crate::run::webhook::has_regressed;
+use crate::inspect::has_regressed;
 use crate::state::State;
 
 pub(super) fn between(

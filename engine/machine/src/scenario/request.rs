@@ -9,7 +9,7 @@ use benchfold_events::{
 
 use super::{Life, schedule, triggers};
 use crate::planner::Planner;
-use crate::standing::{bounded, json_size};
+use crate::status::{bounded, json_size};
 use crate::template;
 
 const LARGEST_OVERRIDES_BYTES: usize = 64 * 1024;

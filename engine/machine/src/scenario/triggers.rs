@@ -2,17 +2,11 @@
 
 use std::fmt::Display;
 
-use benchfold_events::{
-    Build, Found, Meta, NoBuild, Parameters, Place, Probe, Problem, Reason, ScenarioSpec, Sight,
-    Source, Trigger,
-};
+use benchfold_events::{Build, Found, Meta, NoBuild, Probe, Reason, Sight, Trigger};
 
 use crate::look_context::LookContext;
-use crate::names;
 use crate::planner::Planner;
-use crate::standing::Report;
-
-const MOST_TRIGGERS: usize = 10;
+use crate::status::Report;
 
 /// What keeps a source from offering a build.
 pub(super) enum Hitch {
@@ -22,60 +16,6 @@ pub(super) enum Hitch {
     Passing(Report),
     /// A person has to see to it.
     Lasting(Report),
-}
-
-pub(crate) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let all = Place::spec().field("triggers");
-    if spec.triggers.len() > MOST_TRIGGERS {
-        return Err(all.problem(format!(
-            "has more entries than the limit of {MOST_TRIGGERS}"
-        )));
-    }
-    for (index, trigger) in spec.triggers.iter().enumerate() {
-        let (place, parameter) = (all.item(index), trigger.parameter());
-        names::check_object(&trigger.name, &place.field("name"))?;
-        let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
-        let rules = [
-            (
-                trigger.key.is_some() && trigger.kind != Source::ConfigMap,
-                "key",
-                "is only for a ConfigMap",
-            ),
-            (
-                trigger.container.is_some() && !is_workload,
-                "container",
-                "is only for a Deployment or a StatefulSet",
-            ),
-            (
-                spec.triggers[..index]
-                    .iter()
-                    .any(|it| it.parameter() == parameter),
-                "parameter",
-                "is that of an earlier trigger too; give each its own",
-            ),
-            (
-                spec.matrix.iter().any(|axis| axis.name == parameter),
-                "parameter",
-                "is also an axis of the matrix",
-            ),
-        ];
-        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-            return Err(place.field(field).problem(rule));
-        }
-    }
-    Ok(())
-}
-
-/// What stands for the builds where a spec is checked or shown.
-pub(crate) fn stand_ins(triggers: &[Trigger]) -> Vec<Build> {
-    let build = |name: &str| {
-        let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());
-        Build {
-            name: name.to_owned(),
-            parameters: Parameters(triggers.iter().map(value).collect()),
-        }
-    };
-    vec![build("previous"), build("latest")]
 }
 
 /// Brings `known` up to date. A source that has nothing to offer keeps its last build.

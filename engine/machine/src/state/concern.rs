@@ -3,8 +3,11 @@
 use benchfold_core::Dirty;
 use benchfold_events::{Kind, Object, Uid, keys};
 
-use super::{State, holder};
-use crate::{Key, profile, run, scenario};
+use super::{Key, State};
+use crate::inspect::{
+    analysis_name, are_jobs_settled, holder_of, is_run_finished, is_tuning, is_waiting_for_lock,
+    latest_run_uid, profile_name_of,
+};
 
 impl State {
     /// It is called with the object as it was, and again as it is.
@@ -22,18 +25,18 @@ impl State {
                     .is_none_or(|standing| !standing.phase.is_final())
             })
         };
-        let mut readers = Vec::from_iter(named(Kind::Profile, profile::named_by(object)));
-        let queueing = || unfinished(Kind::Run).filter(|it| run::locks::is_queueing(it));
+        let mut readers = Vec::from_iter(named(Kind::Profile, profile_name_of(object)));
+        let queueing = || unfinished(Kind::Run).filter(|it| is_waiting_for_lock(it));
         match object {
             Object::Scenario(scenario) => {
-                let latest = scenario::latest_run(scenario).and_then(|uid| self.object(uid));
+                let latest = latest_run_uid(scenario).and_then(|uid| self.object(uid));
                 readers.extend(latest.filter(|run| run.standing().is_none()));
                 // One that does not decode may be any Profile's source.
                 let is_unreadable = scenario.spec.get().is_err();
                 if is_unreadable {
                     readers.extend(all(Kind::Profile));
                 }
-                if is_unreadable || profile::named_by(object).is_some() {
+                if is_unreadable || profile_name_of(object).is_some() {
                     readers.extend(unfinished(Kind::Analysis));
                 }
             }
@@ -42,7 +45,7 @@ impl State {
                     self.unfinished(meta.uid)
                         .filter_map(|job| self.object(job.meta.uid)),
                 );
-                readers.extend(named(Kind::Analysis, Some(&run::analysis_name(run))));
+                readers.extend(named(Kind::Analysis, Some(&analysis_name(run))));
                 let spec = run.spec.get().map(|spec| &spec.scenario);
                 if spec.map_or(true, |spec| !spec.locks.is_empty()) {
                     readers.extend(queueing());
@@ -52,7 +55,7 @@ impl State {
                     readers.extend(nodes.filter_map(|node| self.object(node.uid)));
                 }
                 // A later Run's Analysis waits while this one is on its way into the Profile.
-                if run::is_over(run) && profile::named_by(object).is_some() {
+                if is_run_finished(run) && profile_name_of(object).is_some() {
                     readers.extend(unfinished(Kind::Analysis));
                 }
             }
@@ -62,7 +65,7 @@ impl State {
                 let run = labelled(Kind::Run, keys::RUN);
                 readers.extend(run);
                 // A stray of a Run that has freed its locks keeps the next one waiting.
-                if matches!(run, Some(Object::Run(run)) if run::is_over(run) || run::is_measured(run))
+                if matches!(run, Some(Object::Run(run)) if is_run_finished(run) || are_jobs_settled(run))
                 {
                     readers.extend(queueing());
                 }
@@ -73,7 +76,7 @@ impl State {
             }
             Object::Profile(_) => {
                 let publishers = all(Kind::Scenario).chain(unfinished(Kind::Run));
-                readers.extend(publishers.filter(|it| profile::named_by(it) == Some(&meta.name)));
+                readers.extend(publishers.filter(|it| profile_name_of(it) == Some(&meta.name)));
                 let workload = meta.name.rsplit_once('-').map(|(workload, _)| workload);
                 readers.extend(meta.owner.iter().filter_map(|it| self.object(it.uid)));
                 readers.extend(
@@ -85,13 +88,10 @@ impl State {
             }
             Object::Application(_) => readers.extend(all(Kind::Profile)),
             Object::Lock(_) => readers.extend(queueing()),
-            Object::Node(_) => readers.extend(
-                self.all_of(Kind::Run)
-                    .filter(|it| run::tuning::is_tuning(it)),
-            ),
+            Object::Node(_) => readers.extend(self.all_of(Kind::Run).filter(|it| is_tuning(it))),
             _ => {}
         }
-        readers.extend(holder(meta).and_then(|run| self.object(run)));
+        readers.extend(holder_of(meta).and_then(|run| self.object(run)));
         readers
             .into_iter()
             .filter_map(key_of)

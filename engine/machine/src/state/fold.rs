@@ -6,8 +6,8 @@ use benchfold_core::Dirty;
 use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning, keys};
 
 use super::concern::{key_of, parent};
-use super::{State, is_finished};
-use crate::Key;
+use super::{Key, State};
+use crate::inspect::is_job_finished;
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
@@ -157,7 +157,7 @@ impl State {
         self.reindex(object, true);
         self.mark_concerned(object, dirty);
         self.objects.insert(uid, object.clone());
-        if matches!(object, Object::BenchmarkJob(job) if is_finished(job)) {
+        if matches!(object, Object::BenchmarkJob(job) if is_job_finished(job)) {
             self.forget_evidence(uid);
         }
     }
@@ -214,7 +214,7 @@ impl State {
     /// A Run records progress a little late, and what it has yet to record must not run again. Its
     /// status may also have no room for a sample, which must not be lost.
     fn note_departure(&mut self, job: BenchmarkJob) -> Option<()> {
-        let ((run, index), has_ended) = (place(&job)?, is_finished(&job));
+        let ((run, index), has_ended) = (place(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
         let awaited = !status.standing.phase.is_final() && !status.progress.settled.contains(index);
         if awaited && (has_ended || last.service.is_some()) {
@@ -255,7 +255,7 @@ impl State {
                 if let Some((run, place)) = place(job) {
                     set(&mut index.placed, (run, place, meta.uid), present);
                 }
-                if let Some(run) = meta.owned_by(Kind::Run).filter(|_| !is_finished(job)) {
+                if let Some(run) = meta.owned_by(Kind::Run).filter(|_| !is_job_finished(job)) {
                     set(&mut index.unfinished, (run, meta.uid), present);
                 }
             }

@@ -1,24 +1,24 @@
 //! The machine's picture of the cluster, and the questions that planning asks of it.
 
 mod concern;
+mod experiments;
 mod fold;
 mod recap;
+mod references;
 mod replies;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
+use benchfold_events::notes::Notes;
 use benchfold_events::{
-    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Problem, Run,
-    ScenarioSpec, Sight, Target, Time, Uid, Version, Warning, keys,
+    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Run, Sight, Target,
+    Time, Uid, Version, Warning, keys,
 };
 use serde::{Deserialize, Serialize};
 
-use benchfold_events::notes::Notes;
+use crate::inspect::holder_of;
 pub(crate) use benchfold_events::notes::{Reading, Request, Setback};
-
-use crate::Experiment;
+use experiments::Experiments;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -43,6 +43,15 @@ pub(crate) struct State {
     experiments: Experiments,
 }
 
+/// An object that has a plan: any but a Job, a pod or a Lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key {
+    /// Its kind.
+    pub kind: Kind,
+    /// Its UID.
+    pub uid: Uid,
+}
+
 /// Lets a plan cost what changed, and not the size of the state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Index {
@@ -56,18 +65,6 @@ struct Index {
     live_pods: BTreeSet<(String, Uid)>,
     /// Kind, namespace, name and UID of all but BenchmarkJobs, Jobs and pods.
     named: BTreeSet<(Kind, String, String, Uid)>,
-}
-
-/// Checked specs. It only saves work, so it is no part of the state.
-#[derive(Clone, Debug, Default)]
-struct Experiments(RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
-
-type Checked = Result<Arc<Experiment>, Problem>;
-
-impl PartialEq for Experiments {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
 }
 
 impl State {
@@ -144,7 +141,7 @@ impl State {
     /// The Leases or nodes that a Run holds.
     pub(crate) fn held_by(&self, kind: Kind, run: Uid) -> impl Iterator<Item = &Meta> {
         let all = self.all_of(kind).map(Object::meta);
-        all.filter(move |meta| holder(meta) == Some(run))
+        all.filter(move |meta| holder_of(meta) == Some(run))
     }
 
     pub(crate) fn answer(&self, asker: Uid, query: &str) -> Option<&(Time, Answer)> {
@@ -272,31 +269,6 @@ impl State {
         let (lost, uid) = self.notes.get(&owner)?.lost_job.as_ref()?;
         (lost == name).then_some(*uid)
     }
-
-    /// The checked `spec` of a Scenario or Run, or what is wrong with it.
-    pub(crate) fn experiment(&self, meta: &Meta, spec: &Arc<ScenarioSpec>) -> Checked {
-        let mut cache = self.experiments.0.borrow_mut();
-        let is_same = |known: &Arc<ScenarioSpec>| Arc::ptr_eq(known, spec) || known == spec;
-        if let Some((known, checked)) = cache.get_mut(&meta.uid).filter(|(it, _)| is_same(it)) {
-            *known = Arc::clone(spec);
-            return checked.clone();
-        }
-        let checked = Experiment::check(&meta.name, spec).map(Arc::new);
-        cache.insert(meta.uid, (Arc::clone(spec), checked.clone()));
-        checked
-    }
-}
-
-/// Whether a BenchmarkJob has reached a final phase.
-pub(crate) fn is_finished(job: &BenchmarkJob) -> bool {
-    job.status
-        .as_ref()
-        .is_some_and(|status| status.standing.phase.is_final())
-}
-
-/// The Run that holds a Lease or a node.
-pub(crate) fn holder(meta: &Meta) -> Option<Uid> {
-    Uid::parse(meta.label(keys::HOLDER)?)
 }
 
 #[cfg(test)]

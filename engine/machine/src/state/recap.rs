@@ -1,14 +1,12 @@
 //! What a trimmed log keeps of the state.
 
-use benchfold_core::Recap;
 use benchfold_events::{Event, Kind, Object, Run};
 
 use super::State;
-use crate::Controller;
 
 impl State {
     /// There is none in the middle of a list, which events cannot restate.
-    pub(crate) fn recap(&self) -> Option<Recap<'_, Controller>> {
+    pub(crate) fn recap(&self) -> Option<impl Iterator<Item = Event>> {
         // No `..`: whatever is added to the state must be restated here.
         let Self {
             objects,
@@ -48,10 +46,7 @@ impl State {
         let is_set = *policy != Default::default();
         let policy = is_set.then(|| Event::Configured(policy.clone()));
         let events = policy.into_iter().chain(removals).chain(objects);
-        Some(Recap {
-            events: Box::new(events.chain(notes).chain(lists)),
-            partial: Vec::new(),
-        })
+        Some(events.chain(notes).chain(lists))
     }
 
     pub(super) fn retire(&mut self, run: Run) {

@@ -7,8 +7,8 @@ use benchfold_events::{
 };
 
 use super::concern::parent;
-use super::{Reading, Request, Setback, State, is_finished};
-use crate::Key;
+use super::{Key, Reading, Request, Setback, State};
+use crate::inspect::is_job_finished;
 
 const FIRST_DELAY: Span = Span::millis(250);
 const LONGEST_DELAY: Span = Span::seconds(30);
@@ -302,7 +302,7 @@ impl State {
 /// An edit starts a finished BenchmarkJob afresh, before its status says so.
 fn is_done(job: &BenchmarkJob) -> bool {
     let mut status = job.status.iter();
-    is_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
+    is_job_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
 }
 
 fn reading(output: &Output, parsed: bool) -> Reading {

@@ -2,8 +2,8 @@
 
 use benchfold_events::ProviderApi;
 
-use super::Meter;
-use super::expression::{Names, as_text, evaluate, split_at_end};
+use super::expression::{evaluate, split_at_end};
+use super::{Meter, Names, as_text};
 
 const LONGEST_BYTES: usize = 64 * 1024;
 const RAW_QUOTES: &str = r#"""""#;

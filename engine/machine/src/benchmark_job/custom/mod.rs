@@ -1,19 +1,15 @@
 //! What there is of a step of another kind. No watch tells of its objects, so they are looked at.
 
-mod operators;
-
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, CustomKind, Job, Kind, Meta, Object, Place, Pod, Probe, Reason,
     Sight, Span, Target, Uid,
 };
 
-use super::observe::deadline;
-use super::work::{AttemptId, Work};
 use crate::look_context::LookContext;
 use crate::names;
 use crate::planner::Planner;
 use crate::state::{Request, Setback};
-pub(super) use operators::Operator;
+use crate::workload::{AttemptId, Work};
 
 /// How long a refused deletion may hold an edit up.
 const PATIENCE: Span = Span::seconds(300);
@@ -173,17 +169,6 @@ pub(super) fn discard_outdated(planner: &mut Planner, job: &BenchmarkJob) -> Res
     };
     planner.act(Action::DeleteCustom(Box::new(kind.clone()), target));
     Err(Unsure)
-}
-
-impl Work<'_> {
-    /// By when its first pod must have started, and by when it must have ended.
-    pub(super) fn custom_deadlines(self, attempt: &Attempt) -> [benchfold_events::Time; 2] {
-        let start = attempt.due_time + self.start_timeout();
-        [
-            start,
-            deadline(attempt.start_time.unwrap_or(start), self.timeout()),
-        ]
-    }
 }
 
 #[cfg(test)]

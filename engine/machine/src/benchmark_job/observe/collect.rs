@@ -10,8 +10,8 @@ use benchfold_events::{
 use super::{Failure, Finding, Observer, Sample, current_pods, times};
 use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodState};
 use crate::benchmark_job::sample;
-use crate::standing::Report;
 use crate::state::{Reading, Request};
+use crate::status::Report;
 
 /// A failure is reported without its output's tail rather than late.
 const MOST_TRIES_FOR_TAIL: u32 = 3;

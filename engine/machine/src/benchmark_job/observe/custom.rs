@@ -7,7 +7,7 @@ use super::{Failure, Finding, Observer, Sample, any_runs, not_started, times};
 use crate::benchmark_job::custom::Custom;
 use crate::benchmark_job::pod::{PodState, detail, state_before_restart, state_of};
 use crate::benchmark_job::sample;
-use crate::standing::Report;
+use crate::status::Report;
 use crate::template::is_pod_template;
 
 type Pods<'a> = [(&'a Pod, PodState<'a>)];

@@ -7,16 +7,15 @@ mod progress;
 use benchfold_events::{
     Attempt, ImageDigest, Job, JobEnd, Metric, Pod, Reason, Service, Span, Time, Uid,
 };
-use chrono::Timelike;
 
 use super::companions;
 use super::pod::{PodState, detail, state_of};
-use super::work::Work;
 use super::workloads::Workloads;
 use crate::images;
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::Request;
+use crate::status::Report;
+use crate::workload::{Work, deadline};
 
 pub(super) enum Finding {
     /// A read has to answer first. The status stays as it is.
@@ -332,9 +331,4 @@ fn times(state: &PodState) -> (Option<Time>, Option<Time>) {
         } => (exit.started, exit.finished),
         _ => (None, None),
     }
-}
-
-/// A kubelet rounds times down to the second, and a container must not lose by that.
-pub(super) fn deadline(start: Time, timeout: Span) -> Time {
-    start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
 }

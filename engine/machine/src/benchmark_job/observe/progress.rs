@@ -6,8 +6,8 @@ use benchfold_events::{
 
 use super::{Finding, Observer, not_started, times};
 use crate::benchmark_job::pod::{PodState, detail, was_stopped};
-use crate::standing::Report;
 use crate::state::Request;
+use crate::status::Report;
 
 /// The stages of a start that is no slower than this are not worth a write each.
 const USUAL_START: Span = Span::seconds(10);

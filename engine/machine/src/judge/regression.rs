@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use benchfold_events::{Better, Check, Comparison, Grade, Metric, MetricResult, Objective};
 use benchfold_statistics::{Direction, Finding, Question};
 
-use super::scoring::Evidence;
-use crate::profile::indicator_name;
+use super::Evidence;
+use super::baseline::indicator_name;
 
 /// A check on its way.
 pub(super) struct Case<'a> {

@@ -3,12 +3,12 @@
 use benchfold_events::{Action, Phase, Reason, Uid, keys};
 
 use super::Advance;
-use crate::benchmark_job::Work;
 use crate::experiment::Slot;
 use crate::run::tuning::Tuner;
-use crate::standing::Report;
 use crate::state::Request;
+use crate::status::Report;
 use crate::template::Meter;
+use crate::workload::Work;
 
 impl Advance<'_, '_> {
     pub(super) fn start(&mut self, slot: &Slot) {

@@ -12,22 +12,22 @@ use benchfold_events::{
 };
 use benchfold_statistics::Description;
 
-use crate::analysis::scoring::metric_of;
 use crate::experiment::{Experiment, Slot};
+use crate::judge::objective::metric_of;
 use crate::state::State;
 
 const MOST_NAMES_LISTED: usize = 10;
 
 /// What one job measured.
 #[derive(Clone)]
-pub(super) struct Sample<'a> {
-    pub(super) metrics: Metrics,
-    pub(super) nodes: &'a [String],
-    pub(super) images: &'a [String],
+pub(crate) struct Sample<'a> {
+    pub(crate) metrics: Metrics,
+    pub(crate) nodes: &'a [String],
+    pub(crate) images: &'a [String],
 }
 
 impl<'a> Sample<'a> {
-    pub(super) fn of(status: &'a BenchmarkJobStatus) -> Option<Self> {
+    pub(crate) fn of(status: &'a BenchmarkJobStatus) -> Option<Self> {
         (status.standing.phase.is_final() && !status.metrics.is_empty()).then(|| Self {
             metrics: status.metrics.clone(),
             nodes: &status.nodes,
@@ -36,7 +36,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Those that a Run's status holds, by index.
-    pub(super) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
+    pub(crate) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
         let mut jobs: BTreeMap<u32, (Vec<_>, &MetricResult)> = BTreeMap::new();
         for result in &summary.results {
             let column = Column {
@@ -84,7 +84,7 @@ pub(crate) struct Samples<'a> {
     experiment: &'a Experiment,
     groups: BTreeMap<Group, Vec<(Slot<'a>, Sample<'a>)>>,
     /// The jobs whose samples count, are nowhere to be seen, and are not yet known to be lost.
-    pub(super) missing: Vec<Slot<'a>>,
+    pub(crate) missing: Vec<Slot<'a>>,
 }
 
 impl<'a> Samples<'a> {
@@ -103,7 +103,7 @@ impl<'a> Samples<'a> {
         )
     }
 
-    pub(super) fn among(
+    pub(crate) fn among(
         experiment: &'a Experiment,
         status: &'a RunStatus,
         jobs: impl Iterator<Item = (u32, &'a BenchmarkJobStatus)>,

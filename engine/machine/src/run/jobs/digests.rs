@@ -3,10 +3,10 @@
 use benchfold_events::{BenchmarkJobSpec, ImageDigest, Meta, New, Place, Stage};
 
 use super::Advance;
-use crate::benchmark_job::{AttemptId, Work};
 use crate::experiment::Slot;
 use crate::images;
 use crate::template::Meter;
+use crate::workload::{AttemptId, Work};
 
 /// They stand in the Run's status.
 const MOST_DIGESTS: usize = 100;

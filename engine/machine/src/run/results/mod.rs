@@ -1,15 +1,17 @@
 //! Sums up a Run's samples, whole or within the room of its status.
 
+mod best;
+pub(super) mod retention;
+
 use benchfold_events::{
     BenchmarkJob, Best, MetricResult, Progress, Reason, Run, RunStatus, Summary, keys,
 };
 
-use super::samples::Samples;
-use super::{best, retention};
 use crate::experiment::Experiment;
 use crate::planner::Planner;
-use crate::standing::{STATUS_BUDGET_BYTES, json_size};
+use crate::samples::Samples;
 use crate::state::Request;
+use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
 /// A larger Run is summed up only at its end, or its cost would grow with its square.
 const MOST_JOBS_SUMMED_UP_LIVE: u32 = 200;

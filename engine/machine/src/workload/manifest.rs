@@ -7,8 +7,8 @@ use benchfold_events::{
 };
 use serde_json::{Map, Value, json};
 
-use super::custom::Operator;
-use super::work::{AttemptId, Work, container_names};
+use super::operators::Operator;
+use super::{AttemptId, Work, container_names};
 use crate::template::{self, Meter, below};
 use crate::{images, names};
 
@@ -31,7 +31,7 @@ impl Workload {
     }
 
     /// Creates it under the name that its attempt has stored, perhaps in an earlier release.
-    pub(super) fn creation(self, name: String) -> Action {
+    pub(crate) fn creation(self, name: String) -> Action {
         match self {
             Self::Job(new) => Action::CreateJob(Box::new(New { name, ..new })),
             Self::Custom(new) => Action::CreateCustom(Box::new(New { name, ..new })),
@@ -41,7 +41,7 @@ impl Workload {
 
 impl<'a> Work<'a> {
     /// The name of the kind that does its work.
-    pub(super) fn kind(self) -> &'a str {
+    pub(crate) fn kind(self) -> &'a str {
         let custom = self.spec.resource.as_ref();
         custom
             .and_then(|it| it.manifest.get("kind")?.as_str())
@@ -49,7 +49,7 @@ impl<'a> Work<'a> {
     }
 
     /// The name of an attempt's object.
-    pub(super) fn name(self, attempt: AttemptId) -> String {
+    pub(crate) fn name(self, attempt: AttemptId) -> String {
         let (place, meter) = (Place::spec(), Meter::for_template());
         let custom = self.spec.resource.as_ref();
         match custom.map(|it| self.custom(it, attempt, &place, &meter)) {

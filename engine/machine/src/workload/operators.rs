@@ -8,7 +8,7 @@ const LONGEST_LABEL: usize = 63;
 
 /// Known by the group of its kinds, whatever rules a step has.
 #[derive(Clone, Copy)]
-pub(in crate::benchmark_job) enum Operator {
+pub(super) enum Operator {
     JobSet,
     /// Kubeflow's training operator, and its MPI operator.
     Kubeflow,
@@ -17,7 +17,7 @@ pub(in crate::benchmark_job) enum Operator {
 }
 
 impl Operator {
-    pub(in crate::benchmark_job) fn of(kind: &CustomKind) -> Option<Self> {
+    pub(super) fn of(kind: &CustomKind) -> Option<Self> {
         match kind.api_version.split_once('/')?.0 {
             "jobset.x-k8s.io" => Some(Self::JobSet),
             "kubeflow.org" => Some(Self::Kubeflow),
@@ -27,7 +27,7 @@ impl Operator {
     }
 
     /// By their own defaults, operators run a failed pod again. What the manifest sets stays.
-    pub(in crate::benchmark_job) fn disable_retries(self, kind: &CustomKind, spec: &mut Value) {
+    pub(super) fn disable_retries(self, kind: &CustomKind, spec: &mut Value) {
         match self {
             Self::JobSet => {
                 let jobs = spec.get_mut("replicatedJobs").and_then(Value::as_array_mut);
@@ -58,7 +58,7 @@ impl Operator {
     }
 
     /// How long an object's name may be, since the operator adds to it for Jobs, pods and Services.
-    pub(in crate::benchmark_job) fn longest_name(self, spec: &Value) -> usize {
+    pub(super) fn longest_name(self, spec: &Value) -> usize {
         let suffix = match self {
             Self::JobSet => {
                 let jobs = spec["replicatedJobs"].as_array();

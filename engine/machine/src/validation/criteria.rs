@@ -1,11 +1,13 @@
 //! The rules of objectives that their types cannot say.
 
 use benchfold_events::{
-    AnalysisSpec, Criteria, Metric, Objective, Parser, Place, Problem, Reduce, Region,
-    ScenarioSpec, Step,
+    AnalysisSpec, Criteria, Metric, Objective, Parser, Place, Problem, Quantity, Reduce, Region,
+    ScenarioSpec, Step, glob_matches,
 };
 
-use super::region::{Operator, operators};
+use crate::judge::objective::metric_of;
+use crate::judge::region::{Operator, operators};
+use crate::status::json_size;
 
 const MOST_OBJECTIVES: usize = 50;
 const LONGEST_NAME: usize = 100;
@@ -18,7 +20,7 @@ pub fn check_criteria(criteria: &Criteria, place: &Place) -> Result<(), Problem>
     if !(1..=MOST_OBJECTIVES).contains(&criteria.objectives.len()) {
         return Err(objectives.problem(format!("needs from 1 to {MOST_OBJECTIVES} objectives")));
     }
-    if crate::standing::json_size(criteria) > LARGEST_BYTES {
+    if json_size(criteria) > LARGEST_BYTES {
         return Err(objectives.problem(format!(
             "are larger than the limit of {} KiB",
             LARGEST_BYTES / 1024
@@ -54,7 +56,7 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
         .regression
         .as_ref()
         .and_then(|regression| regression.threshold.as_ref());
-    let is_unclear = |threshold: &benchfold_events::Quantity| {
+    let is_unclear = |threshold: &Quantity| {
         threshold.value() <= 0.0
             || threshold.value() >= 1.0 && !threshold.to_string().ends_with('%')
     };
@@ -75,7 +77,7 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
         ),
         (
             // Each of its queries repeats it in a status.
-            is_query && crate::standing::json_size(&objective.name) > LONGEST_NAME * 4 / 3,
+            is_query && json_size(&objective.name) > LONGEST_NAME * 4 / 3,
             "name",
             "has too many characters that JSON escapes; shorten it",
         ),
@@ -230,11 +232,8 @@ pub fn check_fit(
                 known.iter().map(|step| step.name.as_str()),
             )));
         }
-        let is_duration = objective.query.is_some()
-            || benchfold_events::glob_matches(
-                super::scoring::metric_of(objective),
-                Metric::DURATION,
-            );
+        let is_duration =
+            objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);
         if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
             return Err(place
                 .problem("reads a metric of a step that has no parser, and so only `duration`"));

@@ -1,13 +1,17 @@
 //! What a BenchmarkJob's spec asks for.
 
+mod manifest;
+mod operators;
+
 use std::fmt;
 
-use benchfold_events::{BenchmarkJobSpec, Meta, Place, Problem, Span, keys};
+use benchfold_events::{Attempt, BenchmarkJobSpec, Meta, Place, Problem, Span, Time, keys};
+use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
-use super::Workload;
-use crate::names;
-use crate::template::{self, Meter, Names};
+use crate::template::{Meter, Names};
+use crate::{names, template};
+pub use manifest::Workload;
 
 const MOST_RETRIES: u32 = 20;
 const DEFAULT_TIMEOUT: Span = Span::seconds(24 * 3600);
@@ -16,8 +20,8 @@ const DEFAULT_START_TIMEOUT: Span = Span::seconds(600);
 /// Orders the attempts of a BenchmarkJob, over edits too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AttemptId {
-    pub(super) generation: u64,
-    pub(super) number: usize,
+    pub(crate) generation: u64,
+    pub(crate) number: usize,
 }
 
 impl AttemptId {
@@ -27,7 +31,7 @@ impl AttemptId {
     };
 
     /// The attempt that a Job or pod was made for.
-    pub(super) fn of(meta: &Meta) -> Option<Self> {
+    pub(crate) fn of(meta: &Meta) -> Option<Self> {
         let (generation, number) = meta.label(keys::ATTEMPT)?.split_once('.')?;
         Some(Self {
             generation: generation.parse().ok()?,
@@ -35,12 +39,12 @@ impl AttemptId {
         })
     }
 
-    pub(super) fn job_name(self, owner: &Meta) -> String {
+    pub(crate) fn job_name(self, owner: &Meta) -> String {
         names::child(owner, &self.detail())
     }
 
     /// The part of a name that says which attempt it is.
-    pub(super) fn detail(self) -> String {
+    pub(crate) fn detail(self) -> String {
         match self.generation {
             1 => format!("a{}", self.number),
             generation => format!("g{generation}a{}", self.number),
@@ -62,8 +66,8 @@ pub fn preview_alone(meta: &Meta, spec: &BenchmarkJobSpec) -> Result<Workload, P
 /// A spec with its defaults filled in.
 #[derive(Clone, Copy)]
 pub(crate) struct Work<'a> {
-    pub(super) meta: &'a Meta,
-    pub(super) spec: &'a BenchmarkJobSpec,
+    pub(crate) meta: &'a Meta,
+    pub(crate) spec: &'a BenchmarkJobSpec,
 }
 
 impl<'a> Work<'a> {
@@ -73,7 +77,7 @@ impl<'a> Work<'a> {
         Self { meta, spec }
     }
 
-    pub(super) fn timeout(self) -> Span {
+    pub(crate) fn timeout(self) -> Span {
         self.spec.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
@@ -81,16 +85,16 @@ impl<'a> Work<'a> {
         self.spec.start_timeout.unwrap_or(DEFAULT_START_TIMEOUT)
     }
 
-    pub(super) fn replicas(self) -> u32 {
+    pub(crate) fn replicas(self) -> u32 {
         self.spec.replicas.unwrap_or(1)
     }
 
-    pub(super) fn completions(self) -> u32 {
+    pub(crate) fn completions(self) -> u32 {
         self.spec.completions.unwrap_or(self.replicas())
     }
 
     /// The measured container's name.
-    pub(super) fn container(self) -> String {
+    pub(crate) fn container(self) -> String {
         // A template that does not render never had a pod to look at.
         self.spec.container.clone().unwrap_or_else(|| {
             let template = self.spec.template.fields();
@@ -109,7 +113,7 @@ impl<'a> Work<'a> {
     }
 
     /// Whether the template says how long its pods may take to stop.
-    pub(super) fn sets_grace(self) -> bool {
+    pub(crate) fn sets_grace(self) -> bool {
         self.spec
             .template
             .fields()
@@ -182,11 +186,7 @@ impl<'a> Work<'a> {
     }
 
     /// Gives the measured container's name.
-    pub(super) fn check_pod(
-        self,
-        pod: &Map<String, Value>,
-        place: &Place,
-    ) -> Result<String, Problem> {
+    fn check_pod(self, pod: &Map<String, Value>, place: &Place) -> Result<String, Problem> {
         let pod_spec = place.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
             return Err(pod_spec
@@ -213,12 +213,12 @@ impl<'a> Work<'a> {
         Ok(container.to_owned())
     }
 
-    pub(super) fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
+    fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
         template::render(&self.spec.template, &self.names(), meter)
     }
 
     /// What its expressions can name.
-    pub(super) fn names(self) -> Names {
+    fn names(self) -> Names {
         let mut built_in =
             Names::from([("namespace".to_owned(), self.meta.namespace.as_str().into())]);
         for (name, label) in [("scenario", keys::SCENARIO), ("run", keys::RUN)] {
@@ -250,7 +250,7 @@ impl<'a> Work<'a> {
     }
 }
 
-pub(super) fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
+fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
     let containers = pod
         .get("spec")
         .and_then(|spec| spec["containers"].as_array());
@@ -258,4 +258,20 @@ pub(super) fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = 
         .into_iter()
         .flatten()
         .filter_map(|container| container["name"].as_str())
+}
+
+impl Work<'_> {
+    /// By when its first pod must have started, and by when it must have ended.
+    pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
+        let start = attempt.due_time + self.start_timeout();
+        [
+            start,
+            deadline(attempt.start_time.unwrap_or(start), self.timeout()),
+        ]
+    }
+}
+
+/// A kubelet rounds times down to the second, and a container must not lose by that.
+pub(crate) fn deadline(start: Time, timeout: Span) -> Time {
+    start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
 }

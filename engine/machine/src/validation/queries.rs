@@ -6,12 +6,38 @@ use benchfold_events::{
     AnalysisSpec, Criteria, Meta, Parameters, Place, Problem, ProfileSpec, ProviderApi, Span,
 };
 
-use super::queries;
-use crate::Experiment;
-use crate::experiment::first_run;
+use crate::experiment::{Experiment, first_run};
+use crate::query;
+use crate::template::Names;
+
+/// Each stands in the status.
+const MOST_QUERIES: usize = 400;
 
 /// The API of each provider that is known, by name.
 type Apis<'a> = BTreeMap<&'a str, ProviderApi>;
+
+/// Checks that every query renders, and that there are not too many.
+pub(crate) fn check(
+    criteria: &Criteria,
+    names: &Names,
+    trials: u32,
+    place: &Place,
+) -> Result<(), Problem> {
+    let queries = criteria
+        .objectives
+        .iter()
+        .enumerate()
+        .filter_map(|(index, objective)| Some((index, objective.query.as_deref()?)));
+    let count = queries.clone().count() * trials as usize;
+    if count > MOST_QUERIES {
+        return Err(place.problem(format!("would need {count} queries, one for each trial and objective, and the limit is {MOST_QUERIES}")));
+    }
+    queries.into_iter().try_for_each(|(index, text)| {
+        let place = place.field("objectives").item(index).field("query");
+        let rendered = query::render(text, names, Span::default(), None);
+        rendered.map(drop).map_err(|cause| place.problem(cause))
+    })
+}
 
 /// The queries of `criteria`, which stand at `place`, as they would be sent. `meta` is that of a lone
 /// Analysis, or of a Scenario with its `experiment`: then they follow for each build and cell.
@@ -38,14 +64,14 @@ pub fn preview_queries(
         .map(|(from, to)| Span::between(from, to));
     let window = spec.recent.or(between).unwrap_or_default();
     for trial in trials {
-        let names = queries::names(meta, trial, &spec.args);
-        queries::check(criteria, &names, count, place)?;
+        let names = query::names(meta, trial, &spec.args);
+        check(criteria, &names, count, place)?;
         for (index, objective) in criteria.objectives.iter().enumerate() {
             if let Some((provider, text)) =
                 objective.provider.as_ref().zip(objective.query.as_ref())
             {
                 let place = place.field("objectives").item(index).field("query");
-                let text = queries::render(text, &names, window, apis.get(&**provider).copied());
+                let text = query::render(text, &names, window, apis.get(&**provider).copied());
                 rendered.push(text.map_err(|cause| place.problem(cause))?);
             }
         }
@@ -55,11 +81,11 @@ pub fn preview_queries(
 
 /// Checks that the queries of a Profile render. They have no arguments.
 pub fn check_indicator_queries(spec: &ProfileSpec) -> Result<(), Problem> {
-    let names = queries::names(&Meta::default(), None, &Parameters::default());
+    let names = query::names(&Meta::default(), None, &Parameters::default());
     for (index, indicator) in spec.indicators.iter().enumerate() {
         let place = Place::spec().field("indicators").item(index).field("query");
         let text = indicator.query.as_deref().unwrap_or_default();
-        queries::render(text, &names, Span::default(), None).map_err(|it| place.problem(it))?;
+        query::render(text, &names, Span::default(), None).map_err(|it| place.problem(it))?;
     }
     Ok(())
 }

@@ -1,65 +1,12 @@
-//! Brings results, queries and baselines together into a judgement.
+//! Judges a recorded Run again, by other objectives.
 
 use benchfold_events::{
     Analysis, AnalysisStatus, Criteria, Judgement, MetricResult, Objective, Place, Problem,
-    Profile, QueryStatus, Run, Verdict,
+    Profile, QueryStatus, Run,
 };
 
-use super::scoring::{self, Evidence};
-use super::{queries, rules};
-use crate::{Experiment, profile};
-
-/// Judges a Run's or a lone Analysis's results, which include those of its `queries`.
-pub(crate) fn judge(
-    criteria: &Criteria,
-    results: &[MetricResult],
-    experiment: Option<&Experiment>,
-    queries: &[QueryStatus],
-    baseline: Option<(&Profile, &Run)>,
-) -> Judgement {
-    let unanswered = queries.iter().rev().filter(|query| query.value.is_none());
-    let gaps = unanswered.map(|query| {
-        (
-            query.objective.as_str(),
-            query
-                .no_data
-                .clone()
-                .unwrap_or_else(|| "its provider did not answer in time".to_owned()),
-        )
-    });
-    let baselines = baseline
-        .into_iter()
-        .flat_map(|(profile, run)| profile::baselines(profile, run));
-    scoring::judge(
-        criteria,
-        &Evidence {
-            results,
-            experiment,
-            baselines: baselines.collect(),
-            is_profile_full: baseline.is_some_and(|(it, run)| profile::lacks_room(it, run)),
-            gaps: gaps.collect(),
-        },
-    )
-}
-
-/// The trials that failed may be just the slow ones, so the rest cannot pass for them.
-pub(super) fn unless_incomplete(
-    mut judgement: Judgement,
-    run: &Run,
-    experiment: &Experiment,
-) -> Judgement {
-    let failed = run.status.as_ref().and_then(|status| {
-        let progress = &status.progress;
-        let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
-        (first < experiment.trials().end).then_some(&status.progress.failure_message)
-    });
-    judgement.unmeasured &= failed.is_none();
-    if let (Some(cause), Some(Verdict::Pass | Verdict::Warning)) = (failed, judgement.verdict) {
-        judgement.verdict = Some(Verdict::Inconclusive);
-        judgement.verdict_cause = format!("not all was measured: {cause}");
-    }
-    judgement
-}
+use crate::experiment::Experiment;
+use crate::{judge, query, validation};
 
 /// Judges a recorded Run again. Of queries it knows only what the Run's own `analysis` fetched, and
 /// only for an objective that asks the same.
@@ -75,15 +22,15 @@ pub fn judge_again(
         .get()
         .map_err(|cause| Place::default().problem(cause))?;
     let experiment = Experiment::derive(&spec.scenario)?;
-    rules::check_criteria(criteria, &Place::spec())?;
-    rules::check_fit(criteria, Some(&spec.scenario), &Place::spec())?;
+    validation::criteria::check_criteria(criteria, &Place::spec())?;
+    validation::criteria::check_fit(criteria, Some(&spec.scenario), &Place::spec())?;
     let recorded = analysis.and_then(|analysis| analysis.status.as_ref());
     let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
     let queries = Vec::from_iter(asking.flat_map(|it| recorded_answers(it, recorded)));
-    let results = [results, &queries::results(&queries, Some(&experiment))].concat();
+    let results = [results, &query::results(&queries, Some(&experiment))].concat();
     let baseline = profile.map(|profile| (profile, run));
-    let judgement = judge(criteria, &results, Some(&experiment), &queries, baseline);
-    Ok(unless_incomplete(judgement, run, &experiment))
+    let judgement = judge::judge(criteria, &results, Some(&experiment), &queries, baseline);
+    Ok(judge::unless_incomplete(judgement, run, &experiment))
 }
 
 /// What the `recorded` Analysis got for the query of `objective`, or why that is of no use.

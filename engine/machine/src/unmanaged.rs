@@ -2,9 +2,9 @@
 
 use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason, Standing};
 
-use super::pod::{PodState, detail, state_of};
-use crate::Controller;
-use crate::standing::{Report, bounded};
+use crate::benchmark_job::pod::{PodState, detail, state_of};
+use crate::controller::Controller;
+use crate::status::{Report, bounded};
 
 /// Where a plain Job stands. `pods` are its pods as last seen, and may include deleted ones: they
 /// often hold the only word on why it failed.

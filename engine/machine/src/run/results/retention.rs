@@ -9,11 +9,12 @@ use benchfold_events::{
     Action, Kind, Progress, Reason, Run, RunStatus, SampleTable, Stage, Target, Uid, Version,
 };
 
-use super::samples::{Sample, Samples};
+use crate::experiment::Experiment;
+use crate::names;
 use crate::planner::Planner;
-use crate::standing::{Report, json_size};
+use crate::samples::{Sample, Samples};
 use crate::state::{Request, State};
-use crate::{Experiment, names};
+use crate::status::{Report, json_size};
 
 /// The rest of the status is for results.
 const BUDGET_BYTES: usize = 160 * 1024;
@@ -87,7 +88,7 @@ pub(super) fn keep(
 }
 
 /// Passes once each sample is at hand, or is known to be lost.
-pub(super) fn account(
+pub(in crate::run) fn account(
     planner: &mut Planner,
     run: &Run,
     experiment: &Experiment,
@@ -142,7 +143,7 @@ pub(super) fn account(
 }
 
 /// Says how many samples are lost, if any are.
-pub(super) fn loss(progress: &Progress) -> Option<String> {
+pub(in crate::run) fn loss(progress: &Progress) -> Option<String> {
     match progress.lost.count() {
         0 => None,
         1 => Some("the sample of 1 job is lost, as its BenchmarkJob was deleted".to_owned()),

@@ -14,7 +14,7 @@ use benchfold_events::{
 
 use crate::experiment::{Experiment, Slot};
 use crate::planner::Planner;
-use crate::standing::{Report, bounded};
+use crate::status::{Report, bounded};
 
 pub(super) struct Advance<'a, 'p> {
     planner: &'p mut Planner<'a>,
@@ -201,7 +201,8 @@ impl<'a, 'p> Advance<'a, 'p> {
             return;
         }
         let (run, experiment) = (self.run, self.experiment);
-        if let Err(report) = super::retention::account(self.planner, run, experiment, self.progress)
+        if let Err(report) =
+            super::results::retention::account(self.planner, run, experiment, self.progress)
         {
             return self.reports.push(report);
         }

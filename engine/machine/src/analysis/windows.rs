@@ -1,0 +1,95 @@
+//! Lists the queries that an Analysis needs, each with its window of time.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    BenchmarkJobStatus, Criteria, Metric, Phase, QueryStatus, Run, Span, Stage, Step, Time,
+};
+
+use crate::experiment::Experiment;
+use crate::state::State;
+
+pub(super) fn over_window(criteria: &Criteria, (from, to): (Time, Time)) -> Vec<QueryStatus> {
+    let queries = criteria
+        .objectives
+        .iter()
+        .filter(|objective| objective.query.is_some());
+    queries
+        .map(|objective| QueryStatus {
+            objective: objective.name.clone(),
+            from,
+            to,
+            ..QueryStatus::default()
+        })
+        .collect()
+}
+
+/// One for each objective and each trial that succeeded, over the time that its containers ran.
+pub(super) fn over_trials(
+    criteria: &Criteria,
+    state: &State,
+    run: &Run,
+    experiment: &Experiment,
+) -> Vec<QueryStatus> {
+    let Some(status) = &run.status else {
+        return Vec::new();
+    };
+    let mut queries = Vec::new();
+    for objective in criteria
+        .objectives
+        .iter()
+        .filter(|objective| objective.query.is_some())
+    {
+        let succeeded = &status.progress.succeeded;
+        let slots = succeeded
+            .iter()
+            .take_while(|index| *index < experiment.job_count());
+        let slots = slots
+            .filter_map(|index| experiment.slot(index))
+            .filter(|slot| {
+                slot.stage == Stage::Trial
+                    && slot.group.clone().all(|index| succeeded.contains(index))
+                    && objective
+                        .step
+                        .as_ref()
+                        .map_or(!slot.step.service, |step| *step == slot.step.name)
+            });
+        let mut windows: BTreeMap<u32, Option<(Time, Time)>> = BTreeMap::new();
+        for slot in slots {
+            let placed = state.placed_from(run.meta.uid, slot.index);
+            let placed = placed.filter_map(|(index, job)| Some((index, job.status.as_ref()?)));
+            let departed = state.departed_from(run.meta.uid, slot.index).take(1);
+            let own = (departed.filter(|(index, _)| *index == slot.index))
+                .chain(placed.take_while(|(index, _)| *index == slot.index))
+                .find_map(|(_, status)| window_of(status, slot.step));
+            let window = windows.entry(slot.group.start).or_insert(own);
+            *window = window.zip(own).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+        }
+        let query = |(job, window): (u32, Option<(Time, Time)>)| {
+            let (from, to) = window.unwrap_or((run.meta.created, run.meta.created));
+            let unknown = "a trial's BenchmarkJob is gone, and with it the time when it ran";
+            QueryStatus {
+                objective: objective.name.clone(),
+                job: Some(job),
+                from,
+                to,
+                value: None,
+                no_data: window.is_none().then(|| unknown.to_owned()),
+            }
+        };
+        queries.extend(windows.into_iter().map(query));
+    }
+    queries
+}
+
+fn window_of(status: &BenchmarkJobStatus, step: &Step) -> Option<(Time, Time)> {
+    let attempt = status.attempts.last();
+    let attempt = attempt.filter(|_| status.standing.phase == Phase::Succeeded)?;
+    // The attempt's own end is later than its container's by as long as the controller was away.
+    let duration = status.metrics.get(Metric::DURATION);
+    let duration = duration.filter(|_| step.completions.is_none());
+    let ended = (attempt.start_time.zip(duration))
+        .map(|(start, seconds)| start + Span::millis((seconds * 1000.0).max(1.0) as u64));
+    let from = attempt.start_time.unwrap_or(attempt.due_time);
+    Some((from, ended.unwrap_or(attempt.end.as_ref()?.time)))
+}

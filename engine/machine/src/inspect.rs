@@ -1,0 +1,137 @@
+//! Questions about one object, answered from its metadata, spec and stored status alone.
+//!
+//! Several kinds ask them, and so does the state, to know whom a change affects.
+
+use benchfold_events::{
+    BenchmarkJob, Comparison, Meta, Object, Phase, Reason, Run, RunStatus, Scenario, ScenarioSpec,
+    Stop, Telling, TuningStage, TuningStatus, Uid, Verdict, Webhook, keys,
+};
+
+use crate::names;
+
+pub(crate) fn is_run_finished(run: &Run) -> bool {
+    run.status
+        .as_ref()
+        .is_some_and(|status| status.standing.phase.is_final())
+}
+
+/// Whether its status says that no job is left to run.
+pub(crate) fn are_jobs_settled(run: &Run) -> bool {
+    run.status
+        .as_ref()
+        .is_some_and(|RunStatus { progress, .. }| {
+            progress.total > 0 && progress.settled.count() >= progress.total
+        })
+}
+
+pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
+    match run.meta.annotation(keys::STOP).map(Stop::from_annotation) {
+        _ if run.meta.deleting.is_some() => Some(Reason::Deleted),
+        Some(Stop::Superseded | Stop::Replaced) => Some(Reason::Superseded),
+        Some(Stop::Cancelled | Stop::Released) => Some(Reason::Cancelled),
+        None => run
+            .spec
+            .get()
+            .is_ok_and(|spec| spec.cancel)
+            .then_some(Reason::Cancelled),
+    }
+}
+
+/// Whether the job at `index` may start a Job.
+pub(crate) fn allows_job(run: &Run, index: u32, is_teardown: bool) -> bool {
+    run.status.as_ref().is_some_and(|status| {
+        let stopping = status.progress.stopped.is_some() || stop_request(run).is_some();
+        !status.standing.phase.is_final()
+            && !status.progress.settled.contains(index)
+            && (is_teardown || !stopping)
+    })
+}
+
+/// Whether a Run of this spec has more to undo than the garbage collector can.
+pub(crate) fn needs_finalizer(spec: &ScenarioSpec) -> bool {
+    !spec.teardown.is_empty() || !spec.locks.is_empty() || spec.tuning.is_some()
+}
+
+pub(crate) fn analysis_name(run: &Run) -> String {
+    names::child(&run.meta, "analysis")
+}
+
+pub(crate) fn has_regressed(status: &RunStatus) -> bool {
+    let objectives = status.judgement.objectives.iter();
+    let mut checks = objectives.flat_map(|it| it.checks.iter().chain([&it.worst]));
+    checks.any(|check| check.comparison == Some(Comparison::Regression))
+}
+
+/// The webhook that has yet to be told of it.
+pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
+    let (status, webhook) = (
+        run.status.as_ref()?,
+        run.spec.get().ok()?.scenario.notify.as_ref()?,
+    );
+    let has_failed = status.standing.phase == Phase::Failed
+        || status.judgement.verdict == Some(Verdict::Fail)
+        || status.judgement.unmeasured;
+    let is_wanted = match webhook.when {
+        Telling::Finished => true,
+        Telling::Failed => has_failed || has_regressed(status),
+        Telling::Regressed => has_regressed(status),
+    };
+    let is_done = status.notification.as_ref().is_some_and(|it| it.done);
+    (is_run_finished(run) && is_wanted && !is_done).then_some(webhook)
+}
+
+pub(crate) fn locks_of(run: &Run) -> &[String] {
+    run.spec.get().map_or(&[], |spec| &spec.scenario.locks)
+}
+
+pub(crate) fn has_locks(run: &Run) -> bool {
+    run.status.iter().any(|it| it.progress.lock_time.is_some())
+}
+
+/// Whether it is a Run that may be waiting for a lock.
+pub(crate) fn is_waiting_for_lock(object: &Object) -> bool {
+    matches!(object, Object::Run(run) if !locks_of(run).is_empty() && !has_locks(run))
+}
+
+pub(crate) fn tuning_status(run: &Run) -> Option<&TuningStatus> {
+    run.status.as_ref()?.progress.tuning.as_ref()
+}
+
+/// Whether it is a Run that may be waiting for a node.
+pub(crate) fn is_tuning(object: &Object) -> bool {
+    matches!(object, Object::Run(run) if tuning_status(run).is_some() && !has_released_nodes(run))
+}
+
+/// Whether its stored status says that it will never need its nodes again.
+pub(crate) fn has_released_nodes(run: &Run) -> bool {
+    is_run_finished(run) || tuning_status(run).is_some_and(|it| it.stage == TuningStage::Released)
+}
+
+/// The name of the Profile that a Scenario or Run publishes into.
+pub(crate) fn profile_name_of(object: &Object) -> Option<&str> {
+    match object {
+        Object::Scenario(scenario) => scenario.spec.get().ok()?.profile.as_deref(),
+        Object::Run(run) => profile_name_of_run(run),
+        _ => None,
+    }
+}
+
+pub(crate) fn profile_name_of_run(run: &Run) -> Option<&str> {
+    run.spec.get().ok()?.scenario.profile.as_deref()
+}
+
+pub(crate) fn latest_run_uid(scenario: &Scenario) -> Option<Uid> {
+    Some(scenario.status.as_ref()?.latest_run.as_ref()?.uid)
+}
+
+/// Whether a BenchmarkJob has reached a final phase.
+pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {
+    job.status
+        .as_ref()
+        .is_some_and(|status| status.standing.phase.is_final())
+}
+
+/// The Run that holds a Lease or a node.
+pub(crate) fn holder_of(meta: &Meta) -> Option<Uid> {
+    Uid::parse(meta.label(keys::HOLDER)?)
+}

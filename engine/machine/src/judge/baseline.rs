@@ -1,0 +1,80 @@
+//! Finds a result's baseline in a Profile, by the name and the source of its indicator.
+
+use benchfold_events::{Kind, MetricResult, Parameters, Profile, Run, Unit};
+
+use crate::status::bounded_to;
+use crate::template::pairs;
+
+const LONGEST_NAME: usize = 300;
+
+/// As in `load/rps{clients=8}`.
+pub(crate) fn indicator_name(result: &MetricResult) -> String {
+    let step = if result.step.is_empty() {
+        String::new()
+    } else {
+        format!("{}/", result.step)
+    };
+    let name = format!("{step}{}{}", result.metric, suffix(&result.parameters));
+    match name.len() > LONGEST_NAME {
+        true => format!(
+            "{}{}",
+            bounded_to(name.clone(), LONGEST_NAME),
+            benchfold_events::Fingerprint::of(&name)
+        ),
+        false => name,
+    }
+}
+
+fn suffix(cell: &Parameters) -> String {
+    match pairs(cell).collect::<Vec<_>>().join(",") {
+        pairs if pairs.is_empty() => pairs,
+        pairs => format!("{{{pairs}}}"),
+    }
+}
+
+/// What the name of an indicator of `cell` was made of, unless it was shortened.
+pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&'a str, &'a str)> {
+    let rest = name.strip_suffix(&suffix(cell))?;
+    let is_of_other_cell = rest.ends_with('}') && rest.contains('=');
+    (rest.split_once('/')).filter(|_| name.len() <= LONGEST_NAME && !is_of_other_cell)
+}
+
+pub(crate) fn source_of(run: &Run) -> String {
+    match run
+        .meta
+        .owner
+        .as_ref()
+        .filter(|owner| owner.kind == Kind::Scenario)
+    {
+        Some(scenario) => format!("scenario/{}", scenario.name),
+        None => format!("run/{}", run.meta.name),
+    }
+}
+
+/// The baseline samples that `run` is compared with and their unit, by indicator.
+pub(crate) fn baselines<'a>(
+    profile: &'a Profile,
+    run: &Run,
+) -> impl Iterator<Item = (&'a str, (&'a [f64], &'a Unit))> {
+    let source = source_of(run);
+    let indicators = profile
+        .status
+        .iter()
+        .flat_map(|status| &status.indicators)
+        .filter(move |indicator| indicator.source == source);
+    indicators.filter_map(|indicator| {
+        Some((
+            indicator.name.as_str(),
+            (
+                indicator.baseline.as_ref()?.samples.as_slice(),
+                &indicator.unit,
+            ),
+        ))
+    })
+}
+
+/// Whether the Profile had no room for some indicators of the last Run of this one's source.
+pub(crate) fn lacks_room(profile: &Profile, run: &Run) -> bool {
+    let mut publishers = profile.status.iter().flat_map(|status| &status.publishers);
+    publishers.any(|it| it.left_out > 0 && it.source == source_of(run))
+}

@@ -1,0 +1,218 @@
+//! Lists what an objective has to check: each metric that it reads, in each build and cell.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{
+    Check, Grade, MetricResult, Objective, Parameters, Step, glob_matches, keys,
+};
+
+use super::baseline::{indicator_name, step_and_metric};
+use super::objective::{metric_of, reads};
+use super::regression::{Against, Case};
+use super::{Evidence, target};
+use crate::experiment::Experiment;
+use crate::template::pairs;
+
+pub(super) const LONGEST_MESSAGE: usize = 400;
+/// Of one objective. One gap decides as much as a million, and a Run that stopped early has those.
+const MOST_GAPS_LISTED: usize = 1000;
+
+/// The builds and cells that should each have given a result.
+pub(super) struct Grid<'a> {
+    cells: Vec<Parameters>,
+    builds: Vec<Option<&'a str>>,
+    /// Numbers them, with the builds changing fastest.
+    places: BTreeMap<(Option<&'a str>, Vec<String>), usize>,
+}
+
+impl<'a> Grid<'a> {
+    pub(super) fn of(experiment: Option<&'a Experiment>) -> Self {
+        let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
+        let builds = experiment.iter().flat_map(|it| &it.spec.builds);
+        let mut builds = Vec::from_iter(builds.map(|build| Some(build.name.as_str())));
+        builds.resize(builds.len().max(1), None);
+        let places = (cells.iter())
+            .flat_map(|cell| builds.iter().map(|build| (*build, pairs(cell).collect())));
+        Self {
+            places: places.zip(0..).collect(),
+            cells,
+            builds,
+        }
+    }
+}
+
+/// The steps and metrics that `objective` would compare with a baseline, if the Run gave them.
+fn baseline_metrics<'a>(
+    objective: &Objective,
+    evidence: &Evidence<'a>,
+    grid: &Grid,
+) -> Vec<(&'a str, &'a str)> {
+    let compares = objective.regression.is_some() && objective.query.is_none();
+    let (true, [_], Some(cell)) = (compares, &grid.builds[..], grid.cells.first()) else {
+        return Vec::new();
+    };
+    let steps = evidence.experiment.iter().flat_map(|it| &it.spec.steps);
+    let is_meant = |step: &str| {
+        let is_named = |it: &Step| {
+            objective
+                .step
+                .as_ref()
+                .map_or(!it.service, |name| name == step)
+        };
+        steps.clone().any(|it| it.name == step && is_named(it))
+    };
+    let names = evidence.baselines.keys();
+    let known = names.filter_map(|name| step_and_metric(name, cell));
+    Vec::from_iter(
+        known.filter(|(step, it)| is_meant(step) && glob_matches(metric_of(objective), it)),
+    )
+}
+
+/// One for each metric that it reads, and for each build and cell that should have given that.
+/// `grids` are for a step outside the trials, and for one within them.
+pub(super) fn cases_of<'a>(
+    objective: &'a Objective,
+    evidence: &Evidence<'a>,
+    grids: &[Grid<'a>; 2],
+) -> Vec<Case<'a>> {
+    let steps = evidence.experiment.map(|experiment| &experiment.spec.steps);
+    let is_measured = |name: &str| {
+        steps.is_none_or(|steps| steps.iter().any(|step| step.name == name && !step.service))
+    };
+    let is_meant = |result: &MetricResult| match (&objective.query, &objective.step) {
+        (Some(_), _) => true,
+        (_, Some(_)) => steps.is_none() || !result.step.is_empty(),
+        (None, None) => is_measured(&result.step),
+    };
+    let read = evidence
+        .results
+        .iter()
+        .filter(|result| reads(objective, result) && is_meant(result));
+    let mut metrics: BTreeMap<(&str, &str), BTreeMap<_, &MetricResult>> = BTreeMap::new();
+    for result in read {
+        let place = (
+            result.build.as_deref(),
+            pairs(&result.parameters).collect::<Vec<_>>(),
+        );
+        metrics
+            .entry((&result.step, &result.metric))
+            .or_default()
+            .insert(place, result);
+    }
+    let lacking = |metric: &str, message: String| Check {
+        result: Grade::NoData,
+        metric: keys::shortened(metric, LONGEST_MESSAGE).into(),
+        message,
+        ..Check::default()
+    };
+    // Repetitions may have been added.
+    let planned = evidence
+        .experiment
+        .and_then(|experiment| experiment.looks().next())
+        .unwrap_or(1);
+    let rounds = evidence
+        .results
+        .iter()
+        .map(|result| result.samples.len())
+        .fold(planned as usize, usize::max);
+    let mut cases = Vec::new();
+    if let Some(cause) = evidence.gaps.get(objective.name.as_str()) {
+        cases.push(Case::decided(
+            objective,
+            lacking(&objective.name, format!("has no value: {cause}")),
+        ));
+    } else if metrics.is_empty() {
+        let known = evidence
+            .results
+            .iter()
+            .map(|result| result.metric.as_str())
+            .collect::<BTreeSet<_>>();
+        let hint = match known.contains(format!("{}[0]", metric_of(objective)).as_str()) {
+            _ if known.is_empty() => "there are no results".to_owned(),
+            true => {
+                "each pod has its own value; say in `results.combine` how they make one".to_owned()
+            }
+            false => benchfold_events::Problem::unknown("metric", metric_of(objective), known),
+        };
+        cases.push(Case::decided(
+            objective,
+            lacking(metric_of(objective), format!("was not measured: {hint}")),
+        ));
+    }
+    let lost = baseline_metrics(objective, evidence, &grids[1]).into_iter();
+    let lost = BTreeSet::from_iter(lost.filter(|it| !metrics.contains_key(it)));
+    if !metrics.is_empty() {
+        metrics.extend(lost.iter().map(|it| (*it, BTreeMap::new())));
+    }
+    let base = grids[1].builds[0];
+    let has_base = |rows: &BTreeMap<_, &MetricResult>| {
+        rows.values().any(|row| match grids[1].builds.len() {
+            1 => evidence.is_profile_full || evidence.baselines.contains_key(&*indicator_name(row)),
+            _ => row.build.is_none() || row.build.as_deref() == base,
+        })
+    };
+    // Where no metric has a base, nothing would be compared.
+    let may_be_new = metric_of(objective).contains('*') && metrics.values().any(has_base);
+    let mut gaps = 0;
+    for ((step, metric), rows) in metrics {
+        let is_new = may_be_new && !rows.is_empty() && !has_base(&rows);
+        let givers = BTreeSet::from_iter(rows.keys().map(|(build, _)| *build));
+        let in_trials = evidence.experiment.filter(|experiment| {
+            step.is_empty() || experiment.spec.steps.iter().any(|known| known.name == step)
+        });
+        let Grid {
+            cells,
+            builds,
+            places,
+        } = &grids[usize::from(in_trials.is_some())];
+        let mut all_steps = evidence
+            .experiment
+            .iter()
+            .flat_map(|it| it.spec.all_steps());
+        let parser = all_steps.find_map(|(it, _)| it.results.parser.filter(|_| it.name == step));
+        let placed = |(place, row): (&_, &&'a _)| Some((*places.get(place)?, *row));
+        let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(placed).collect();
+        // What the base lacks shows in the comparisons with it.
+        let is_base = |at: usize| builds.len() > 1 && at.is_multiple_of(builds.len());
+        let is_due = |at| !is_base(at) && (!is_new || givers.contains(&builds[at % builds.len()]));
+        let without_row = (0..places.len()).filter(|at| !rows.contains_key(at) && is_due(*at));
+        let mut judged = BTreeSet::from_iter(without_row.take(MOST_GAPS_LISTED - gaps));
+        gaps += judged.len();
+        judged.extend(rows.keys());
+        let lack = match lost.contains(&(step, metric)) {
+            true => "has a baseline but no sample; if it is meant to be gone, accept this Run",
+            false => "has no sample",
+        };
+        for at in judged {
+            let (cell, build) = (&cells[at / builds.len()], builds[at % builds.len()]);
+            let (row, of_base) = (rows.get(&at).copied(), at - at % builds.len());
+            let (mut check, severity) = row.map_or_else(
+                || (lacking(metric, lack.to_owned()), 0.0),
+                |row| target::check(objective, row, parser),
+            );
+            if is_base(at) && check.result > Grade::Pass {
+                check.result = Grade::Info;
+                check
+                    .message
+                    .push_str("; the base is not held to the target");
+            }
+            let count = row.map_or(0, |row| row.samples.len());
+            if in_trials.is_some() && (1..rounds).contains(&count) && check.result < Grade::NoData {
+                (check.result, check.message) = (
+                    Grade::NoData,
+                    format!("has a value from only {count} of {rounds} trials"),
+                );
+            }
+            (check.step, check.build, check.parameters) =
+                (step.to_owned(), build.map(str::to_owned), cell.clone());
+            let base = match builds[..] {
+                _ if is_new => Against::New,
+                [_] => Against::Baseline,
+                _ if build == builds[0] => Against::Nothing,
+                _ => Against::Base(rows.get(&of_base).copied()),
+            };
+            cases.push(Case::new(objective, check, severity, row, base));
+        }
+    }
+    cases
+}

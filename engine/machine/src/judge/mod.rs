@@ -1,0 +1,84 @@
+//! Brings results, queries and baselines together into a judgement.
+
+pub(crate) mod baseline;
+mod cases;
+pub(crate) mod objective;
+pub(crate) mod region;
+mod regression;
+pub(crate) mod scoring;
+mod target;
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    Criteria, Judgement, MetricResult, Profile, QueryStatus, Run, Unit, Verdict,
+};
+
+use crate::experiment::Experiment;
+
+/// What there is to judge.
+#[derive(Default)]
+pub(crate) struct Evidence<'a> {
+    /// A query's samples stand under an empty step and its objective's name.
+    pub(crate) results: &'a [MetricResult],
+    /// Says which builds and cells must have a result.
+    pub(crate) experiment: Option<&'a Experiment>,
+    /// The Profile's baseline samples and their unit, by indicator.
+    pub(crate) baselines: BTreeMap<&'a str, (&'a [f64], &'a Unit)>,
+    /// Whether the Profile had no room for some of them.
+    pub(crate) is_profile_full: bool,
+    /// For an objective, why one of its queries gave no value.
+    pub(crate) gaps: BTreeMap<&'a str, String>,
+}
+
+/// Judges a Run's or a lone Analysis's results, which include those of its `queries`.
+pub(crate) fn judge(
+    criteria: &Criteria,
+    results: &[MetricResult],
+    experiment: Option<&Experiment>,
+    queries: &[QueryStatus],
+    baseline: Option<(&Profile, &Run)>,
+) -> Judgement {
+    let unanswered = queries.iter().rev().filter(|query| query.value.is_none());
+    let gaps = unanswered.map(|query| {
+        (
+            query.objective.as_str(),
+            query
+                .no_data
+                .clone()
+                .unwrap_or_else(|| "its provider did not answer in time".to_owned()),
+        )
+    });
+    let baselines = baseline
+        .into_iter()
+        .flat_map(|(profile, run)| baseline::baselines(profile, run));
+    scoring::judge(
+        criteria,
+        &Evidence {
+            results,
+            experiment,
+            baselines: baselines.collect(),
+            is_profile_full: baseline.is_some_and(|(it, run)| baseline::lacks_room(it, run)),
+            gaps: gaps.collect(),
+        },
+    )
+}
+
+/// The trials that failed may be just the slow ones, so the rest cannot pass for them.
+pub(crate) fn unless_incomplete(
+    mut judgement: Judgement,
+    run: &Run,
+    experiment: &Experiment,
+) -> Judgement {
+    let failed = run.status.as_ref().and_then(|status| {
+        let progress = &status.progress;
+        let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
+        (first < experiment.trials().end).then_some(&status.progress.failure_message)
+    });
+    judgement.unmeasured &= failed.is_none();
+    if let (Some(cause), Some(Verdict::Pass | Verdict::Warning)) = (failed, judgement.verdict) {
+        judgement.verdict = Some(Verdict::Inconclusive);
+        judgement.verdict_cause = format!("not all was measured: {cause}");
+    }
+    judgement
+}

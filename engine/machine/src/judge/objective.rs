@@ -1,0 +1,36 @@
+//! Which results an objective reads, and which direction is the good one for them.
+
+use benchfold_events::{Better, MetricResult, Objective, ScenarioSpec, glob_matches};
+
+use super::target;
+
+pub(crate) fn metric_of(objective: &Objective) -> &str {
+    objective.metric.as_deref().unwrap_or(&objective.name)
+}
+
+/// Whether the objective reads this result.
+pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
+    match objective.query {
+        Some(_) => result.step.is_empty() && result.metric == objective.name,
+        None => {
+            (result.step.is_empty()
+                || objective
+                    .step
+                    .as_ref()
+                    .is_none_or(|step| *step == result.step))
+                && glob_matches(metric_of(objective), &result.metric)
+        }
+    }
+}
+
+/// The good direction of a result, if the Scenario or the parser tells it.
+pub fn good_direction(spec: &ScenarioSpec, result: &MetricResult) -> Option<Better> {
+    let objectives = spec.analysis.iter().flat_map(|it| &it.objectives);
+    let objectives = || objectives.clone().filter(|it| reads(it, result));
+    let best = spec.best.as_ref();
+    let best = best.filter(|it| it.step == result.step && it.metric == result.metric);
+    (objectives().find_map(|it| it.better))
+        .or(result.better)
+        .or(best.map(|it| it.better))
+        .or_else(|| objectives().find_map(|it| target::direction(&it.target)))
+}

@@ -1,0 +1,180 @@
+//! Judges results by objectives. Keptn's rules, but missing data never passes.
+
+use benchfold_events::{
+    Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,
+};
+
+use super::cases::{Grid, LONGEST_MESSAGE, cases_of};
+use super::regression::Case;
+use super::{Evidence, regression};
+use crate::status::bounded_to;
+use crate::template::pairs;
+
+/// Judges single values, each under its objective's metric or name.
+pub fn judge_values(criteria: &Criteria, values: &[Metric]) -> Judgement {
+    let row = |metric: &Metric| MetricResult {
+        metric: metric.name.clone(),
+        unit: metric.unit.clone(),
+        samples: vec![metric.value],
+        ..MetricResult::default()
+    };
+    judge(
+        criteria,
+        &Evidence {
+            results: &values.iter().map(row).collect::<Vec<_>>(),
+            ..Evidence::default()
+        },
+    )
+}
+
+pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
+    let grids = [None, evidence.experiment].map(Grid::of);
+    let mut cases: Vec<Vec<Case>> = criteria
+        .objectives
+        .iter()
+        .map(|objective| cases_of(objective, evidence, &grids))
+        .collect();
+    regression::compare(cases.iter_mut().flatten(), evidence);
+    let objectives: Vec<_> = criteria
+        .objectives
+        .iter()
+        .zip(cases)
+        .map(|(objective, cases)| result_of(objective, cases))
+        .collect();
+
+    let results = || {
+        criteria
+            .objectives
+            .iter()
+            .zip(&objectives)
+            .map(|(objective, result)| (objective, result.worst.result))
+    };
+    // In half points, so that a percentage is compared exactly.
+    let halves = |hope: Grade| {
+        results()
+            .map(|(objective, grade)| {
+                half_points(objective, if grade == Grade::NoData { hope } else { grade })
+            })
+            .sum::<u64>()
+    };
+    let maximum: u64 = criteria
+        .objectives
+        .iter()
+        .map(|objective| half_points(objective, Grade::Pass))
+        .sum();
+    let reaches = |halves: u64, percent: u32| halves * 100 >= u64::from(percent) * maximum;
+    let worst = results().map(|(_, grade)| grade).max().unwrap_or_default();
+    let vetoed =
+        results().any(|(objective, grade)| objective.key_objective && grade == Grade::Fail);
+    let verdict = match (criteria.total_score.filter(|_| maximum > 0), worst) {
+        _ if vetoed => Verdict::Fail,
+        (Some(total), _) if !reaches(halves(Grade::Pass), total.warning_percentage) => {
+            Verdict::Fail
+        }
+        _ if objectives.iter().any(|it| gap_in(it).is_some())
+            && (worst < Grade::Fail || criteria.total_score.is_some()) =>
+        {
+            Verdict::Inconclusive
+        }
+        (Some(total), _) if reaches(halves(Grade::NoData), total.pass_percentage) => Verdict::Pass,
+        (Some(_), _) | (None, Grade::Warning) => Verdict::Warning,
+        (None, Grade::Pass) => Verdict::Pass,
+        (None, Grade::Fail) => Verdict::Fail,
+        (None, Grade::Info | Grade::NoData) => Verdict::Inconclusive,
+    };
+    let checks = criteria.objectives.iter().zip(&objectives);
+    // A provider without data is no fault of the steps.
+    let of_steps = checks.clone().filter(|(it, _)| it.query.is_none());
+    let unmeasured = of_steps
+        .filter(|_| verdict == Verdict::Inconclusive && evidence.experiment.is_some())
+        .find_map(|(objective, result)| {
+            let mut checks = result.checks.iter().chain([&result.worst]);
+            Some((objective, true, checks.find(|it| it.lacks_value())?))
+        });
+    let checks = checks.map(|(objective, result)| {
+        let gap = gap_in(result).filter(|_| verdict == Verdict::Inconclusive);
+        (objective, gap.is_some(), gap.unwrap_or(&result.worst))
+    });
+    let deciding = checks
+        .rev()
+        .max_by_key(|(objective, is_gap, check)| (*is_gap, check.result, objective.key_objective));
+    let verdict_cause = match unmeasured
+        .or(deciding)
+        .map(|(objective, _, check)| (objective, check, check.result))
+    {
+        None | Some((.., Grade::Info)) => {
+            "no objective has a target or a regression, so nothing was judged".to_owned()
+        }
+        Some((.., Grade::Pass)) => "every objective is met".to_owned(),
+        Some((objective, check, _)) => format!("{}: {}", objective.name, check.message),
+    };
+    let (score, maximum_score) = (
+        Some(halves(Grade::NoData) as f64 / 2.0),
+        Some(maximum as f64 / 2.0),
+    );
+    Judgement {
+        verdict: Some(verdict),
+        verdict_cause,
+        unmeasured: unmeasured.is_some(),
+        score,
+        maximum_score,
+        objectives,
+    }
+}
+
+/// A check that lacks data. It need not be the worst, as another may have failed.
+fn gap_in(result: &ObjectiveResult) -> Option<&Check> {
+    let mut checks = result.checks.iter().chain([&result.worst]);
+    checks.find(|check| check.result == Grade::NoData)
+}
+
+fn half_points(objective: &Objective, grade: Grade) -> u64 {
+    let has_criterion = objective.regression.is_some() || objective.target != Default::default();
+    let halves = match grade {
+        Grade::Pass if has_criterion => 2,
+        Grade::Warning => 1,
+        _ => 0,
+    };
+    halves * u64::from(objective.weight.unwrap_or(1))
+}
+
+fn result_of(objective: &Objective, mut cases: Vec<Case>) -> ObjectiveResult {
+    cases.sort_by(|a, b| {
+        (b.check.result.cmp(&a.check.result)).then(b.severity.total_cmp(&a.severity))
+    });
+    let mut checks: Vec<Check> = cases
+        .into_iter()
+        .filter(|case| !case.is_only_base())
+        .map(|case| case.check)
+        .collect();
+    let has_several_steps = checks.iter().any(|check| check.step != checks[0].step);
+    for check in checks.iter_mut().filter(|check| !check.message.is_empty()) {
+        let step = has_several_steps.then(|| format!("step {}", check.step));
+        let place = step
+            .into_iter()
+            .chain(check.build.clone())
+            .chain(pairs(&check.parameters))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let place = if place.is_empty() {
+            place
+        } else {
+            format!(" ({})", bounded_to(place, LONGEST_MESSAGE / 2))
+        };
+        check.message = bounded_to(
+            format!("{}{place} {}", check.metric, check.message),
+            LONGEST_MESSAGE,
+        );
+    }
+    let worst = checks.first().cloned().unwrap_or_default();
+    if checks.len() == 1 {
+        checks.clear();
+    }
+    ObjectiveResult {
+        name: objective.name.clone(),
+        score: half_points(objective, worst.result) as f64 / 2.0,
+        worst,
+        checks,
+        left_out: 0,
+    }
+}

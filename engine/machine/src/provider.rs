@@ -1,0 +1,80 @@
+//! Sends a query to a MetricsProvider.
+
+use benchfold_events::{Action, Answer, Kind, Object, Query, Reason, Reduce, Span, Time};
+
+use crate::planner::Planner;
+use crate::query;
+use crate::state::{Request, Setback};
+use crate::status::Report;
+use crate::template::Names;
+
+/// A query before it is rendered.
+pub(crate) struct Question<'a> {
+    pub(crate) id: String,
+    pub(crate) provider: &'a str,
+    pub(crate) text: &'a str,
+    pub(crate) names: Names,
+    pub(crate) window: (Time, Time),
+    pub(crate) reduce: Reduce,
+}
+
+impl Question<'_> {
+    /// Sends it, unless it cannot be sent. Gives an answer if there can never be another, and
+    /// otherwise what stands in its way.
+    pub(crate) fn ask(
+        self,
+        planner: &mut Planner,
+        namespace: &str,
+    ) -> Result<Answer, Option<Report>> {
+        let name = self.provider;
+        let waiting = |reason, message: String| Err(Some(Report::waiting(reason, message)));
+        let Some(Object::MetricsProvider(provider)) =
+            planner.state.named(Kind::MetricsProvider, namespace, name)
+        else {
+            return waiting(
+                Reason::MissingReference,
+                format!("there is no MetricsProvider {name}"),
+            );
+        };
+        let spec = match provider.spec.get().map_err(str::to_owned).and_then(|spec| {
+            spec.check()
+                .map(|()| spec)
+                .map_err(|problem| problem.to_string())
+        }) {
+            Ok(spec) => spec.clone(),
+            Err(cause) => {
+                return waiting(
+                    Reason::MissingReference,
+                    format!("MetricsProvider {name} is invalid: {cause}"),
+                );
+            }
+        };
+        let (from, to) = self.window;
+        let text = match query::render(
+            self.text,
+            &self.names,
+            Span::between(from, to),
+            Some(spec.api),
+        ) {
+            Ok(text) => text,
+            Err(cause) => return Ok(Answer::NoData(cause)),
+        };
+        let setback = planner.setback(&Request::Query(self.id.clone()));
+        planner.act(Action::Query(Box::new(Query {
+            id: self.id,
+            namespace: namespace.to_owned(),
+            provider: spec,
+            text,
+            from,
+            to,
+            reduce: self.reduce,
+        })));
+        Err(setback.map(|setback| obstacle(name, setback)))
+    }
+}
+
+/// How a query to `provider` has been failing.
+pub(crate) fn obstacle(provider: &str, setback: &Setback) -> Report {
+    let message = format!("MetricsProvider {provider}: {}", setback.message);
+    Report::waiting(setback.reason, message)
+}

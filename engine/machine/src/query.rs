@@ -1,0 +1,78 @@
+//! Which queries an Analysis needs, and asking for their values.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{Meta, MetricResult, ProviderApi, QueryStatus, Span};
+
+use crate::experiment::Experiment;
+use crate::template;
+use crate::template::Names;
+
+/// A query's text for a window of this length. Where the provider is unknown, it has to render
+/// for some provider.
+pub(crate) fn render(
+    text: &str,
+    names: &Names,
+    window: Span,
+    api: Option<ProviderApi>,
+) -> Result<String, String> {
+    let seconds = window.as_millis().div_ceil(1000).max(1);
+    let mut all = Names::from([("window".to_owned(), format!("{seconds}s").into())]);
+    all.extend(names.clone());
+    let render = |api| template::render_query(text, &all, api);
+    match api {
+        Some(api) => render(api),
+        None => render(ProviderApi::Datadog).or_else(|_| render(ProviderApi::Prometheus)),
+    }
+}
+
+/// The names that a query can use: of the trial whose first job is `job`, if there is one.
+pub(crate) fn names(
+    meta: &Meta,
+    trial: Option<(&Meta, &Experiment, u32)>,
+    args: &benchfold_events::Parameters,
+) -> Names {
+    let mut names = Names::from([("namespace".to_owned(), meta.namespace.as_str().into())]);
+    names.extend(
+        trial
+            .into_iter()
+            .flat_map(|(run, experiment, job)| experiment.names_of_trial(run, job)),
+    );
+    names.extend(args.0.clone());
+    names
+}
+
+/// The values so far as results: a sample for each trial.
+pub(crate) fn results(
+    queries: &[QueryStatus],
+    experiment: Option<&Experiment>,
+) -> Vec<MetricResult> {
+    let mut rows: BTreeMap<_, MetricResult> = BTreeMap::new();
+    for (query, value) in queries
+        .iter()
+        .filter_map(|query| Some((query, query.value?)))
+    {
+        let placed = experiment
+            .zip(query.job)
+            .and_then(|(experiment, job)| Some((experiment, experiment.slot(job)?)));
+        let trial = placed
+            .as_ref()
+            .and_then(|(_, slot)| slot.trial)
+            .map(|trial| (trial.cell, trial.build));
+        let row = rows
+            .entry((&query.objective, trial))
+            .or_insert_with(|| MetricResult {
+                metric: query.objective.clone(),
+                ..MetricResult::default()
+            });
+        if let Some((experiment, slot)) = &placed {
+            (row.build, row.parameters) = (
+                experiment.build_of(slot).map(|build| build.name.clone()),
+                experiment.cell_of(slot),
+            );
+            row.jobs.insert(slot.index, slot.index);
+        }
+        row.samples.push(value);
+    }
+    rows.into_values().collect()
+}

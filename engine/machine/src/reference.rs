@@ -1,0 +1,35 @@
+//! AnalysisDefinitions and MetricsProviders: finding them, and saying whether they are valid.
+
+use benchfold_events::{Action, ConditionKind, Kind, Problem, Reason, Resource, Standing, Status};
+
+use crate::planner::Planner;
+use crate::status::Report;
+use crate::validation::valid_spec;
+
+/// All that such an object needs is a status that says whether it can be used.
+pub(crate) fn plan<S>(
+    planner: &mut Planner,
+    kind: Kind,
+    resource: &Resource<S, Standing>,
+    check: fn(&S) -> Result<(), Problem>,
+) {
+    let report = valid_spec(resource, check).map_or_else(
+        |cause| Report::ended(Reason::InvalidSpec, cause),
+        |_| Report::running("it is valid"),
+    );
+    let is_valid = report.reason.is_none();
+    let conditions = [
+        (ConditionKind::Available, is_valid),
+        (ConditionKind::Progressing, false),
+        (ConditionKind::Degraded, !is_valid),
+    ];
+    let before = resource.status.clone().unwrap_or_default();
+    let standing =
+        report.with_conditions(conditions, &before, resource.meta.generation, planner.now);
+    if standing != before && resource.meta.deleting.is_none() {
+        planner.act(Action::WriteStatus(
+            resource.meta.target(kind),
+            Status::Plain(Box::new(standing)),
+        ));
+    }
+}

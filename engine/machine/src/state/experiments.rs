@@ -1,0 +1,50 @@
+//! The cache of checked specs.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use benchfold_events::{Meta, Place, Problem, Run, ScenarioSpec, Segment, Uid};
+
+use super::State;
+use crate::experiment::Experiment;
+
+/// Checked specs. It only saves work, so it is no part of the state.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Experiments(pub(super) RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
+
+type Checked = Result<Arc<Experiment>, Problem>;
+
+impl PartialEq for Experiments {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl State {
+    /// The checked `spec` of a Scenario or Run, or what is wrong with it.
+    pub(crate) fn experiment(&self, meta: &Meta, spec: &Arc<ScenarioSpec>) -> Checked {
+        let mut cache = self.experiments.0.borrow_mut();
+        let is_same = |known: &Arc<ScenarioSpec>| Arc::ptr_eq(known, spec) || known == spec;
+        if let Some((known, checked)) = cache.get_mut(&meta.uid).filter(|(it, _)| is_same(it)) {
+            *known = Arc::clone(spec);
+            return checked.clone();
+        }
+        let checked = Experiment::check(&meta.name, spec).map(Arc::new);
+        cache.insert(meta.uid, (Arc::clone(spec), checked.clone()));
+        checked
+    }
+
+    pub(crate) fn experiment_of(&self, run: &Run) -> Result<Arc<Experiment>, String> {
+        let checked = self.experiment(&run.meta, &run.spec.get()?.scenario);
+        checked.map_err(|mut problem| {
+            if problem.place.0.starts_with(&Place::spec().0) {
+                problem
+                    .place
+                    .0
+                    .insert(1, Segment::Field("scenario".to_owned()));
+            }
+            problem.to_string()
+        })
+    }
+}

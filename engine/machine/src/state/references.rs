@@ -1,0 +1,54 @@
+//! Resolves the objects that a spec refers to by name.
+
+use benchfold_events::{
+    AnalysisSpec, Criteria, Kind, Object, Place, Profile, ProviderSpec, Run, Span,
+};
+
+use super::State;
+use crate::inspect::profile_name_of_run;
+use crate::validation;
+use crate::validation::{check_definition, valid_spec};
+
+impl State {
+    /// The objectives that `spec` holds or names, or why there are none yet.
+    pub(crate) fn criteria(
+        &self,
+        namespace: &str,
+        spec: &AnalysisSpec,
+    ) -> Result<Criteria, String> {
+        let Some(name) = &spec.definition else {
+            return validation::criteria::own_criteria(spec, &Place::spec())
+                .map(Option::unwrap_or_default)
+                .map_err(|problem| problem.to_string());
+        };
+        let Some(Object::AnalysisDefinition(definition)) =
+            self.named(Kind::AnalysisDefinition, namespace, name)
+        else {
+            return Err(format!("there is no AnalysisDefinition {name}"));
+        };
+        valid_spec(definition, check_definition)
+            .cloned()
+            .map_err(|cause| format!("AnalysisDefinition {name} is invalid: {cause}"))
+    }
+
+    /// How long the provider `name` takes to have all data. One that is missing counts as a Prometheus.
+    pub(crate) fn ingestion_delay(&self, namespace: &str, name: &str) -> Span {
+        match self.named(Kind::MetricsProvider, namespace, name) {
+            Some(Object::MetricsProvider(provider)) if let Ok(spec) = provider.spec.get() => {
+                spec.ingestion_delay()
+            }
+            _ => ProviderSpec::default().ingestion_delay(),
+        }
+    }
+
+    pub(crate) fn profile_of(&self, run: &Run) -> Option<&Profile> {
+        match self.named(
+            Kind::Profile,
+            &run.meta.namespace,
+            profile_name_of_run(run)?,
+        )? {
+            Object::Profile(profile) => Some(profile),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Checks a Scenario's matrix, builds and exclusions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{Place, Problem, ScenarioSpec};
+
+use crate::template::as_text;
+
+const MOST_CELLS: u64 = 10_000;
+const MOST_EXCLUSIONS: usize = 100;
+
+/// Gives the number of combinations, without making any.
+pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
+    let matrix = Place::spec().field("matrix");
+    let combinations = spec.matrix.iter().fold(1_u64, |count, axis| {
+        count.saturating_mul(axis.values.len() as u64)
+    });
+    if combinations > MOST_CELLS {
+        let count = if combinations == u64::MAX {
+            "countless".to_owned()
+        } else {
+            combinations.to_string()
+        };
+        return Err(matrix.problem(format!("has {count} cells, and the limit is {MOST_CELLS}")));
+    }
+    if let Some((index, name)) = first_repeat(spec.matrix.iter().map(|axis| axis.name.clone())) {
+        return Err(matrix
+            .item(index)
+            .field("name")
+            .problem(format!("duplicate axis `{name}`")));
+    }
+    for (index, axis) in spec.matrix.iter().enumerate() {
+        let (place, name) = (matrix.item(index), &axis.name);
+        if name.is_empty() {
+            return Err(place.field("name").problem("is empty"));
+        }
+        if axis.values.is_empty() {
+            return Err(place.field("values").problem(format!(
+                "the axis `{name}` is empty; give it at least one value"
+            )));
+        }
+        if let Some((index, value)) = first_repeat(axis.values.iter().map(as_text)) {
+            return Err(place.field("values").item(index).problem(format!(
+                "duplicate value {value} in the axis `{name}`; use `repetitions` to repeat"
+            )));
+        }
+        if axis.optimize && spec.best.is_none() {
+            return Err(place
+                .field("optimize")
+                .problem("needs `best`, to say by which metric"));
+        }
+    }
+    Ok(combinations as u32)
+}
+
+pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), Problem> {
+    let builds = Place::spec().field("builds");
+    if let Some((index, name)) = first_repeat(spec.builds.iter().map(|build| build.name.clone())) {
+        return Err(builds
+            .item(index)
+            .field("name")
+            .problem(format!("duplicate build `{name}`")));
+    }
+    let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
+    for (index, build) in spec.builds.iter().enumerate() {
+        if build.name.is_empty() {
+            return Err(builds.item(index).field("name").problem("is empty"));
+        }
+        if let Some(axis) = build.parameters.0.keys().find(|it| axes.contains(it)) {
+            let place = builds.item(index).field("parameters").field(axis);
+            return Err(place.problem("is also an axis of the matrix; set it in one of the two"));
+        }
+    }
+    Ok(())
+}
+
+/// One value of an axis, as it shows in the number of a cell.
+struct Choice {
+    /// How many cells pass before the axis changes.
+    stride: u32,
+    /// How many values the axis has.
+    count: u32,
+    index: u32,
+}
+
+/// Checks `exclude`, and returns the numbers of the cells that it leaves.
+pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<Vec<u32>, Problem> {
+    let exclude = Place::spec().field("exclude");
+    if spec.exclude.len() > MOST_EXCLUSIONS {
+        return Err(exclude.problem(format!(
+            "has more entries than the limit of {MOST_EXCLUSIONS}"
+        )));
+    }
+    let (mut axes, mut stride) = (BTreeMap::new(), 1);
+    for axis in spec.matrix.iter().rev() {
+        axes.insert(&axis.name, (&axis.values, stride));
+        stride *= axis.values.len() as u32;
+    }
+    let mut entries = Vec::new();
+    for (index, entry) in spec.exclude.iter().enumerate() {
+        let mut choices = Vec::new();
+        for (name, value) in &entry.0 {
+            let place = exclude.item(index).field(name);
+            let Some(&(values, stride)) = axes.get(name) else {
+                let known = spec.matrix.iter().map(|axis| axis.name.as_str());
+                return Err(place.problem(Problem::unknown("axis", name, known)));
+            };
+            let Some(index) = values.iter().position(|it| it == value) else {
+                return Err(place.problem(format!("{value} is not a value of this axis")));
+            };
+            choices.extend((values.len() > 1).then_some(Choice {
+                stride,
+                count: values.len() as u32,
+                index: index as u32,
+            }));
+        }
+        entries.push(choices);
+    }
+    let is_excluded = |cell: &u32| {
+        let holds = |it: &Choice| cell / it.stride % it.count == it.index;
+        entries.iter().any(|entry| entry.iter().all(holds))
+    };
+    Ok((0..combinations)
+        .filter(|cell| !is_excluded(cell))
+        .collect())
+}
+
+fn first_repeat(items: impl Iterator<Item = String>) -> Option<(usize, String)> {
+    let mut seen = BTreeSet::new();
+    items
+        .enumerate()
+        .find(|(_, item)| !seen.insert(item.clone()))
+}

@@ -1,0 +1,169 @@
+//! The rules of a Scenario's spec that its types cannot say.
+
+pub(crate) mod criteria;
+mod matrix;
+mod operation;
+pub(crate) mod queries;
+mod rendering;
+pub(crate) mod unused;
+
+use std::sync::Arc;
+
+use benchfold_events::{
+    Build, Criteria, Meta, Metric, Parameters, Place, Problem, Resource, ScenarioSpec, Trigger,
+    keys,
+};
+
+use crate::experiment::{Experiment, most_repetitions};
+use crate::{names, query};
+
+/// These keep a Run's status bounded, and the check of a spec quick.
+const MOST_JOBS: u64 = 20_000;
+const MOST_STEPS: usize = 200;
+const MOST_PARALLEL: u32 = 1000;
+
+impl Experiment {
+    /// Checks the spec of the Scenario or Run called `name`, with every template rendered for
+    /// every build and cell.
+    pub fn check(name: &str, spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+        names::check_object(name, &Place::default().field("metadata").field("name"))?;
+        operation::check(spec)?;
+        let mut spec = Arc::clone(spec);
+        if spec.builds.is_empty() && !spec.triggers.is_empty() {
+            Arc::make_mut(&mut spec).builds = stand_ins(&spec.triggers);
+        }
+        let spec = &spec;
+        let experiment = Self::derive(spec)?;
+        let run = Meta {
+            name: name.to_owned(),
+            labels: [(keys::SCENARIO, keys::label_value(name))]
+                .into_iter()
+                .collect(),
+            ..Meta::default()
+        };
+        experiment.check_jobs(&run)?;
+        unused::check(spec)?;
+        if let Some((criteria, analysis)) =
+            criteria::check_in_scenario(spec)?.zip(spec.analysis.as_ref())
+        {
+            let names = query::names(
+                &run,
+                Some((&run, &experiment, experiment.trials().start)),
+                &analysis.args,
+            );
+            queries::check(
+                &criteria,
+                &names,
+                experiment.measured_trial_count(),
+                &Place::spec().field("analysis"),
+            )?;
+        }
+        spec.profile
+            .iter()
+            .try_for_each(|name| names::check_object(name, &Place::spec().field("profile")))?;
+        Ok(experiment)
+    }
+
+    /// Checks all but the steps' own fields.
+    pub(crate) fn derive(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+        check_steps(spec)?;
+        let combinations = matrix::check_axes(spec)?;
+        matrix::check_builds(spec)?;
+        let cells = matrix::included_cells(spec, combinations)?;
+        check_best(spec)?;
+        let place = Place::spec();
+        if spec.repetitions == Some(0) {
+            return Err(place.field("repetitions").problem("must be at least 1"));
+        }
+        if !(1..=MOST_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
+            return Err(place
+                .field("parallelism")
+                .problem(format!("must be from 1 to {MOST_PARALLEL}")));
+        }
+
+        if cells.is_empty() {
+            return Err(place.field("exclude").problem("leaves no cell to run"));
+        }
+        let rounds = u64::from(spec.warmup) + u64::from(most_repetitions(spec));
+        let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
+            .into_iter()
+            .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
+        let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
+        if jobs > MOST_JOBS {
+            return Err(place.problem(format!("a Run would have {jobs} jobs, and the limit is {MOST_JOBS}; use fewer values, builds or repetitions")));
+        }
+        Ok(Self {
+            spec: Arc::clone(spec),
+            cells,
+        })
+    }
+}
+
+fn check_steps(spec: &ScenarioSpec) -> Result<(), Problem> {
+    if spec.steps.is_empty() {
+        return Err(Place::spec()
+            .field("steps")
+            .problem("needs at least one step"));
+    }
+    let mut seen: Vec<(&str, Place)> = Vec::new();
+    for (step, place) in spec.all_steps() {
+        names::check_step(&step.name, &place.field("name"))?;
+        if let Some((name, first)) = seen.iter().find(|(name, _)| *name == step.name) {
+            return Err(place.field("name").problem(format!(
+                "duplicate step name `{name}`; {first} has it already"
+            )));
+        }
+        if seen.len() == MOST_STEPS {
+            return Err(place.problem(format!("more steps than the limit of {MOST_STEPS}")));
+        }
+        seen.push((&step.name, place));
+    }
+    Ok(())
+}
+
+fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
+    let Some(best) = &spec.best else {
+        return Ok(());
+    };
+    let place = Place::spec().field("best");
+    let Some(step) = spec.steps.iter().find(|step| step.name == best.step) else {
+        return Err(place.field("step").problem(Problem::unknown(
+            "step",
+            &best.step,
+            spec.steps.iter().map(|step| step.name.as_str()),
+        )));
+    };
+    if step.results.parser.is_none() && best.metric != Metric::DURATION {
+        return Err(place.field("metric").problem(format!(
+            "step {} has no parser, so its only metric is `duration`",
+            step.name
+        )));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_definition(criteria: &Criteria) -> Result<(), Problem> {
+    criteria::check_criteria(criteria, &Place::spec())
+}
+
+pub(crate) fn valid_spec<S, T>(
+    resource: &Resource<S, T>,
+    check: fn(&S) -> Result<(), Problem>,
+) -> Result<&S, String> {
+    let spec = resource.spec.get()?;
+    check(spec)
+        .map(|()| &**spec)
+        .map_err(|problem| problem.to_string())
+}
+
+/// What stands for the builds where a spec is checked or shown.
+fn stand_ins(triggers: &[Trigger]) -> Vec<Build> {
+    let build = |name: &str| {
+        let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());
+        Build {
+            name: name.to_owned(),
+            parameters: Parameters(triggers.iter().map(value).collect()),
+        }
+    };
+    vec![build("previous"), build("latest")]
+}

@@ -1,0 +1,98 @@
+//! Checks when and where a Scenario runs, and whom it notifies.
+
+use benchfold_events::{Place, Problem, ScenarioSpec, Source, Tuning, keys};
+
+use crate::{cron, names};
+
+const MOST_TRIGGERS: usize = 10;
+const MOST_LOCKS: usize = 20;
+
+pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
+    spec.schedule.iter().try_for_each(cron::check)?;
+    check_triggers(spec)?;
+    check_locks(spec)?;
+    spec.tuning
+        .iter()
+        .try_for_each(|it| check_tuning(spec, it))?;
+    let secret = Place::spec().field("notify").field("secretName");
+    spec.notify
+        .iter()
+        .try_for_each(|it| names::check_object(&it.secret_name, &secret))
+}
+
+fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
+    let all = Place::spec().field("triggers");
+    if spec.triggers.len() > MOST_TRIGGERS {
+        return Err(all.problem(format!(
+            "has more entries than the limit of {MOST_TRIGGERS}"
+        )));
+    }
+    for (index, trigger) in spec.triggers.iter().enumerate() {
+        let (place, parameter) = (all.item(index), trigger.parameter());
+        names::check_object(&trigger.name, &place.field("name"))?;
+        let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
+        let rules = [
+            (
+                trigger.key.is_some() && trigger.kind != Source::ConfigMap,
+                "key",
+                "is only for a ConfigMap",
+            ),
+            (
+                trigger.container.is_some() && !is_workload,
+                "container",
+                "is only for a Deployment or a StatefulSet",
+            ),
+            (
+                spec.triggers[..index]
+                    .iter()
+                    .any(|it| it.parameter() == parameter),
+                "parameter",
+                "is that of an earlier trigger too; give each its own",
+            ),
+            (
+                spec.matrix.iter().any(|axis| axis.name == parameter),
+                "parameter",
+                "is also an axis of the matrix",
+            ),
+        ];
+        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
+            return Err(place.field(field).problem(rule));
+        }
+    }
+    Ok(())
+}
+
+fn check_locks(spec: &ScenarioSpec) -> Result<(), Problem> {
+    let place = Place::spec().field("locks");
+    if spec.locks.len() > MOST_LOCKS {
+        return Err(place.problem(format!("has more entries than the limit of {MOST_LOCKS}")));
+    }
+    let mut locks = spec.locks.iter().enumerate();
+    locks.try_for_each(|(index, name)| names::check_step(name, &place.item(index)))
+}
+
+fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
+    let place = Place::spec().field("tuning");
+    let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
+        let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
+        return Err(place
+            .field("axis")
+            .problem(Problem::unknown("axis", &tuning.axis, axes)));
+    };
+    let values = Place::spec().field("matrix").item(index).field("values");
+    for (index, value) in spec.matrix[index].values.iter().enumerate() {
+        let name = value.as_str().filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| values.item(index).problem("must be a profile's name"))?;
+        keys::check_label(keys::TUNING_PROFILE, name, &values.item(index))?;
+    }
+    let selector = place.field("nodeSelector");
+    if tuning.node_selector.is_empty() {
+        return Err(selector.problem("needs a label, or it would take every node"));
+    }
+    if spec.parallelism > Some(1) {
+        let place = Place::spec().field("parallelism");
+        return Err(place.problem("must be 1, since a trial has its tuned nodes to itself"));
+    }
+    let mut labels = tuning.node_selector.iter();
+    labels.try_for_each(|(key, value)| keys::check_label(key, value, &selector))
+}

@@ -3,8 +3,8 @@
 //! Several kinds ask them, and so does the state, to know whom a change affects.
 
 use benchfold_events::{
-    BenchmarkJob, Comparison, Meta, Object, Phase, Reason, Run, RunStatus, Scenario, ScenarioSpec,
-    Stop, Telling, TuningStage, TuningStatus, Uid, Verdict, Webhook, keys,
+    BenchmarkJob, Check, Comparison, Judgement, Meta, Object, Phase, Reason, Run, RunStatus,
+    Scenario, ScenarioSpec, Stop, Telling, TuningStage, TuningStatus, Uid, Verdict, Webhook, keys,
 };
 
 use crate::names;
@@ -57,9 +57,7 @@ pub(crate) fn analysis_name(run: &Run) -> String {
 }
 
 pub(crate) fn has_regressed(status: &RunStatus) -> bool {
-    let objectives = status.judgement.objectives.iter();
-    let mut checks = objectives.flat_map(|it| it.checks.iter().chain([&it.worst]));
-    checks.any(|check| check.comparison == Some(Comparison::Regression))
+    checks_of(&status.judgement).any(|check| check.comparison == Some(Comparison::Regression))
 }
 
 /// The webhook that has yet to be told of it.
@@ -134,4 +132,10 @@ pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {
 /// The Run that holds a Lease or a node.
 pub(crate) fn holder_of(meta: &Meta) -> Option<Uid> {
     Uid::parse(meta.label(keys::HOLDER)?)
+}
+
+/// Every check in a judgement. An objective's worst check may come twice.
+pub(crate) fn checks_of(judgement: &Judgement) -> impl Iterator<Item = &Check> {
+    let objectives = judgement.objectives.iter();
+    objectives.flat_map(|it| it.checks.iter().chain([&it.worst]))
 }

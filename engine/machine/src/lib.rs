@@ -27,6 +27,7 @@ mod state;
 mod status;
 #[cfg(test)]
 mod story;
+mod strategy;
 mod template;
 mod unmanaged;
 mod validation;

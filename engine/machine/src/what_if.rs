@@ -21,7 +21,7 @@ pub fn judge_again(
         .spec
         .get()
         .map_err(|cause| Place::default().problem(cause))?;
-    let experiment = Experiment::derive(&spec.scenario)?;
+    let experiment = Experiment::derive(&spec.scenario)?.for_run(run);
     validation::criteria::check_criteria(criteria, &Place::spec())?;
     validation::criteria::check_fit(criteria, Some(&spec.scenario), &Place::spec())?;
     let recorded = analysis.and_then(|analysis| analysis.status.as_ref());

@@ -5,7 +5,6 @@ mod abridge;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use benchfold_events::{
     Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Kind, Place, QueryStatus,
@@ -103,7 +102,7 @@ impl Life<'_> {
             .map(|run| planner.state.experiment_of(run))
             .transpose()
             .map_err(invalid)?;
-        let criteria = self.freeze(planner, experiment.as_deref())?;
+        let criteria = self.freeze(planner, experiment.as_ref())?;
         let due = self.wait_for_data(planner, &criteria)?;
         let overdue = planner.has_come(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
         let unanswered = self.fetch(planner, &criteria, experiment.as_ref(), overdue)?;
@@ -120,25 +119,25 @@ impl Life<'_> {
 
         let mut results = self
             .run
-            .zip(experiment.as_deref())
+            .zip(experiment.as_ref())
             .and_then(|(run, experiment)| {
                 let status = run.status.as_ref()?;
                 let samples = Samples::of(planner.state, run.meta.uid, experiment, status);
                 Some(samples.results_for(&criteria.objectives))
             })
             .unwrap_or_default();
-        results.extend(query::results(&self.status.queries, experiment.as_deref()));
+        results.extend(query::results(&self.status.queries, experiment.as_ref()));
         let baseline = self
             .run
             .and_then(|run| Some((planner.state.profile_of(run)?, run)));
         let mut judgement = judge::judge(
             &criteria,
             &results,
-            experiment.as_deref(),
+            experiment.as_ref(),
             &self.status.queries,
             baseline,
         );
-        if let Some((run, experiment)) = self.run.zip(experiment.as_deref()) {
+        if let Some((run, experiment)) = self.run.zip(experiment.as_ref()) {
             judgement = judge::unless_incomplete(judgement, run, experiment);
         }
         self.status.judgement = abridge::abridged(judgement);
@@ -257,7 +256,7 @@ impl Life<'_> {
         &mut self,
         planner: &mut Planner,
         criteria: &Criteria,
-        experiment: Option<&Arc<Experiment>>,
+        experiment: Option<&Experiment>,
         overdue: bool,
     ) -> Result<Option<String>, Report> {
         let meta = &self.analysis.meta;
@@ -305,7 +304,7 @@ impl Life<'_> {
                         .run
                         .zip(experiment)
                         .zip(query.job)
-                        .map(|((run, experiment), job)| (&run.meta, &**experiment, job));
+                        .map(|((run, experiment), job)| (&run.meta, experiment, job));
                     let text = objective.query.as_deref().unwrap_or_default();
                     let names = query::names(meta, trial, &self.spec.args);
                     Question {

@@ -1,6 +1,5 @@
-//! The plan of a Run. It is derived from the spec, never stored: a job's index says what it is.
-//!
-//! The setup steps come first, then the steps of each trial, then the teardown steps.
+//! Lays a Run's jobs out by index: the setup steps, then the steps of each trial, then the teardown
+//! steps. The Run's strategy says what each trial is.
 
 mod preview;
 
@@ -9,22 +8,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJobSpec, Kind, Meta, New, Parameters, Place, Placement, Problem, ScenarioSpec,
-    Service, Stage, Step, Tuning, keys,
+    BenchmarkJobSpec, Build, Kind, Meta, New, Parameters, Place, Placement, Problem, Progress, Run,
+    ScenarioSpec, Service, Stage, Step, Tuning, keys,
 };
 use serde_json::{Map, Value};
 
+use crate::strategy::{Strategy, Trial};
 use crate::template::{Meter, Names};
-use crate::{names, template};
+use crate::{names, strategy, template};
 pub use preview::PlannedJob;
 pub(crate) use preview::{MOST_WORK, first_run};
 
-/// A Scenario's spec that keeps every rule, and the plan derived from it.
+/// A valid Scenario spec, and the jobs that a Run of it has.
 #[derive(Debug)]
 pub struct Experiment {
     pub(crate) spec: Arc<ScenarioSpec>,
-    /// The cells that are not excluded, numbered with the last axis changing fastest.
-    pub(crate) cells: Vec<u32>,
+    /// The numbers of the matrix's cells that are not excluded.
+    pub(crate) cells: Arc<[u32]>,
+    pub(crate) strategy: Box<dyn Strategy>,
 }
 
 /// What the job at one index is.
@@ -38,16 +39,27 @@ pub(crate) struct Slot<'a> {
     pub(crate) trial: Option<Trial>,
 }
 
-/// All counted from 0.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Trial {
-    pub(crate) number: u32,
-    pub(crate) round: u32,
-    pub(crate) build: u32,
-    pub(crate) cell: u32,
-}
-
 impl Experiment {
+    /// The jobs of a Run that has got as far as `progress`.
+    pub(crate) fn new(spec: &Arc<ScenarioSpec>, cells: Arc<[u32]>, progress: &Progress) -> Self {
+        Self {
+            spec: Arc::clone(spec),
+            strategy: strategy::for_run(spec, &cells, progress),
+            cells,
+        }
+    }
+
+    /// The same spec, with the trials that `progress` has chosen.
+    pub(crate) fn with_progress(&self, progress: &Progress) -> Self {
+        Self::new(&self.spec, Arc::clone(&self.cells), progress)
+    }
+
+    /// The same spec, with the trials that the stored status of `run` has chosen.
+    pub(crate) fn for_run(&self, run: &Run) -> Self {
+        let fresh = Progress::default();
+        self.with_progress(run.status.as_ref().map_or(&fresh, |it| &it.progress))
+    }
+
     /// The spec, with stand-ins for any builds that triggers have yet to give.
     pub fn spec(&self) -> &ScenarioSpec {
         &self.spec
@@ -60,39 +72,24 @@ impl Experiment {
 
     /// How many trials a Run has, with warm-ups.
     pub fn trial_count(&self) -> u32 {
-        self.trials_per_round() * self.spec.warmup + self.measured_trial_count()
+        self.strategy.max_trials()
     }
 
+    /// The most trials that a Run has, without warm-ups.
     pub(crate) fn measured_trial_count(&self) -> u32 {
-        self.trials_per_round() * most_repetitions(&self.spec)
+        self.trial_count() - self.known_trials().filter(|it| it.is_warmup).count() as u32
     }
 
-    /// The numbers of repetitions after which a Run asks whether it needs more.
-    pub(crate) fn looks(&self) -> impl Iterator<Item = u32> + use<> {
-        let most = most_repetitions(&self.spec);
-        let next = move |count: &u32| (*count < most).then(|| count.saturating_mul(2).min(most));
-        std::iter::successors(Some(self.spec.repetitions.unwrap_or(1)), next)
+    fn known_trials(&self) -> impl Iterator<Item = Trial> {
+        (0..).map_while(|number| self.strategy.trial(number))
     }
 
-    /// The jobs of the trials up to so many repetitions, or to as many as the spec asks for.
-    pub(crate) fn trials_up_to(&self, repetitions: Option<u32>) -> Range<u32> {
-        let repetitions = repetitions
-            .or(self.spec.repetitions)
-            .unwrap_or(1)
-            .min(most_repetitions(&self.spec));
-        let trials = self.trials_per_round() * (self.spec.warmup + repetitions);
-        self.trials().start..self.trials().start + trials * self.spec.steps.len() as u32
-    }
-
-    /// The first job of one trial for each build and cell.
-    pub(crate) fn first_round(&self) -> impl Iterator<Item = u32> {
-        let trials = self.trials().step_by(self.spec.steps.len());
-        trials.take(self.trials_per_round() as usize)
-    }
-
-    /// Whether its next trials depend on its samples so far.
-    pub(crate) fn is_adaptive(&self) -> bool {
-        self.looks().count() > 1
+    /// The trials of the first repetition, which has one for each build and cell.
+    pub(crate) fn first_round(&self) -> impl Iterator<Item = Trial> {
+        let round = |trial: Trial| (trial.is_warmup, trial.repetition);
+        let first = self.strategy.trial(0).map(round);
+        self.known_trials()
+            .take_while(move |it| Some(round(*it)) == first)
     }
 
     /// What a query can name of the trial that has the job at `index`.
@@ -145,18 +142,27 @@ impl Experiment {
 
     /// The matrix values of each cell.
     pub fn cells(&self) -> impl Iterator<Item = Parameters> {
-        self.cells
-            .iter()
-            .map(|number| cell_values(&self.spec, *number))
+        (0..).map_while(|key| self.strategy.cell(key))
     }
 
     pub(crate) fn setup(&self) -> Range<u32> {
         0..self.spec.setup.len() as u32
     }
 
+    /// The jobs of all trials that the strategy may choose.
     pub(crate) fn trials(&self) -> Range<u32> {
-        let start = self.setup().end;
-        start..start + self.trial_count() * self.spec.steps.len() as u32
+        self.jobs_of(0..self.trial_count())
+    }
+
+    /// The jobs of the trials that it has chosen so far.
+    pub(crate) fn chosen_trials(&self) -> Range<u32> {
+        self.jobs_of(0..self.strategy.chosen_trials())
+    }
+
+    /// The indexes of the jobs of the trials with these numbers.
+    pub(crate) fn jobs_of(&self, trials: Range<u32>) -> Range<u32> {
+        let first_job = |trial| self.setup().end + trial * self.spec.steps.len() as u32;
+        first_job(trials.start)..first_job(trials.end)
     }
 
     pub(crate) fn teardown(&self) -> Range<u32> {
@@ -164,27 +170,20 @@ impl Experiment {
         start..start + self.spec.teardown.len() as u32
     }
 
-    fn build_count(&self) -> u32 {
-        self.spec.builds.len().max(1) as u32
-    }
-
-    pub(crate) fn trials_per_round(&self) -> u32 {
-        self.cells.len() as u32 * self.build_count()
-    }
-
     pub(crate) fn slot(&self, index: u32) -> Option<Slot<'_>> {
         let (steps, stage, group, trial) = if self.setup().contains(&index) {
             (&self.spec.setup, Stage::Setup, self.setup(), None)
         } else if self.trials().contains(&index) {
-            let length = self.spec.steps.len() as u32;
-            let trial = self.trial((index - self.trials().start) / length);
-            let start = self.trials().start + trial.number * length;
-            let stage = if trial.round < self.spec.warmup {
-                Stage::Warmup
-            } else {
-                Stage::Trial
+            let number = (index - self.setup().end) / self.spec.steps.len() as u32;
+            let (trial, group) = (
+                self.strategy.trial(number)?,
+                self.jobs_of(number..number + 1),
+            );
+            let stage = match trial.is_warmup {
+                true => Stage::Warmup,
+                false => Stage::Trial,
             };
-            (&self.spec.steps, stage, start..start + length, Some(trial))
+            (&self.spec.steps, stage, group, Some(trial))
         } else {
             (&self.spec.teardown, Stage::Teardown, self.teardown(), None)
         };
@@ -198,40 +197,14 @@ impl Experiment {
         })
     }
 
-    /// Each round goes through all cells, and within a cell through all builds. The builds' order
-    /// is reversed every other round and rotated every second, as in AB BA, so that a machine's
-    /// drift favours none of them.
-    fn trial(&self, number: u32) -> Trial {
-        let builds = self.build_count();
-        let (round, turn) = (
-            number / self.trials_per_round(),
-            number % self.trials_per_round(),
-        );
-        let repetition = round.checked_sub(self.spec.warmup).unwrap_or(round);
-        let position = if repetition % 2 == 0 {
-            turn % builds
-        } else {
-            builds - 1 - turn % builds
-        };
-        Trial {
-            number,
-            round,
-            build: (position + repetition / 2) % builds,
-            cell: turn / builds,
-        }
-    }
-
     /// The jobs of a slot's step, build and cell, in all rounds.
     pub(crate) fn repetitions_of(&self, slot: &Slot) -> impl Iterator<Item = u32> + use<'_> {
-        let (offset, builds) = (slot.index - slot.group.start, self.build_count());
-        slot.trial.into_iter().flat_map(move |own| {
-            let per_round = self.trials_per_round() as usize;
-            (own.cell * builds..self.trial_count())
-                .step_by(per_round)
-                .flat_map(move |first| first..first + builds)
-                .filter(move |number| self.trial(*number).build == own.build)
-                .map(move |it| self.trials().start + it * self.spec.steps.len() as u32 + offset)
-        })
+        let offset = slot.index - slot.group.start;
+        let trials = slot
+            .trial
+            .into_iter()
+            .flat_map(|it| self.strategy.repetitions_of(it));
+        trials.map(move |number| self.jobs_of(number..number + 1).start + offset)
     }
 
     /// The service steps that a job can address.
@@ -248,16 +221,12 @@ impl Experiment {
     }
 
     pub(crate) fn cell_of(&self, slot: &Slot) -> Parameters {
-        let number = slot
-            .trial
-            .and_then(|trial| self.cells.get(trial.cell as usize));
-        number
-            .map(|number| cell_values(&self.spec, *number))
-            .unwrap_or_default()
+        let cell = slot.trial.and_then(|trial| self.strategy.cell(trial.cell));
+        cell.unwrap_or_default()
     }
 
-    pub(crate) fn build_of(&self, slot: &Slot) -> Option<&benchfold_events::Build> {
-        self.spec.builds.get(slot.trial?.build as usize)
+    pub(crate) fn build_of(&self, slot: &Slot) -> Option<&Build> {
+        self.strategy.builds().get(slot.trial?.build as usize)
     }
 
     fn place_of(&self, slot: &Slot) -> Place {
@@ -303,19 +272,13 @@ impl Experiment {
         spec.results
             .expect
             .extend(chosen_by.map(|best| best.metric.clone()));
-        let repetition = |trial: Trial| {
-            trial
-                .round
-                .checked_sub(self.spec.warmup)
-                .unwrap_or(trial.round)
-                + 1
-        };
+
         spec.placement = Some(Placement {
             index: slot.index,
             step: step.name.clone(),
             stage: slot.stage,
             trial: slot.trial.map_or(0, |trial| trial.number + 1),
-            repetition: slot.trial.map_or(0, repetition),
+            repetition: slot.trial.map_or(0, |trial| trial.repetition + 1),
             build: build.map(|build| build.name.clone()),
             services,
             node_selector: (self.spec.tuning.iter().filter(|_| slot.trial.is_some()))
@@ -352,24 +315,6 @@ impl Slot<'_> {
     pub(crate) fn name_in(&self, run: &Meta) -> String {
         names::child(run, &format!("{}-{}", self.index, self.step.name))
     }
-}
-
-pub(crate) fn most_repetitions(spec: &ScenarioSpec) -> u32 {
-    let added = spec
-        .analysis
-        .as_ref()
-        .and_then(|analysis| analysis.max_repetitions);
-    spec.repetitions.max(added).unwrap_or(1)
-}
-
-fn cell_values(spec: &ScenarioSpec, mut number: u32) -> Parameters {
-    let value = |axis: &benchfold_events::Axis| {
-        let length = axis.values.len() as u32;
-        let value = axis.values.get(number.checked_rem(length)? as usize)?;
-        number /= length;
-        Some((axis.name.clone(), value.clone()))
-    };
-    Parameters(spec.matrix.iter().rev().filter_map(value).collect())
 }
 
 /// What keeps a trial's pods on the nodes that `run` holds.

@@ -40,7 +40,9 @@ impl Experiment {
         let (run, mut spent) = (first_run(scenario), 0);
         let slots = (0..self.job_count()).filter_map(|index| self.slot(index));
         slots.filter_map(move |slot| {
-            let is_repeat = slot.trial.is_some_and(|it| it.round != self.spec.warmup);
+            let is_repeat = slot
+                .trial
+                .is_some_and(|it| it.is_warmup || it.repetition > 0);
             let meter = Meter::for_template();
             let is_wanted = !is_repeat || spent < MOST_WORK / 2;
             let job = is_wanted.then(|| self.preview_slot(&run, &slot, &meter));

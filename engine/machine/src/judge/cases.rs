@@ -28,7 +28,7 @@ pub(super) struct Grid<'a> {
 impl<'a> Grid<'a> {
     pub(super) fn of(experiment: Option<&'a Experiment>) -> Self {
         let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
-        let builds = experiment.iter().flat_map(|it| &it.spec.builds);
+        let builds = experiment.iter().flat_map(|it| it.strategy.builds());
         let mut builds = Vec::from_iter(builds.map(|build| Some(build.name.as_str())));
         builds.resize(builds.len().max(1), None);
         let places = (cells.iter())
@@ -108,7 +108,7 @@ pub(super) fn cases_of<'a>(
     // Repetitions may have been added.
     let planned = evidence
         .experiment
-        .and_then(|experiment| experiment.looks().next())
+        .and_then(|experiment| experiment.spec.repetitions)
         .unwrap_or(1);
     let rounds = evidence
         .results

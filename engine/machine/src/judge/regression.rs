@@ -136,7 +136,7 @@ impl<'a> Case<'a> {
             comparisons: 1,
             looks: evidence
                 .experiment
-                .map_or(1, |experiment| experiment.looks().count()),
+                .map_or(1, |experiment| experiment.strategy.max_batches() as usize),
             resolution: if is_coarse { 1.0 } else { 0.0 },
         };
         Ok((base, samples, question))
@@ -146,7 +146,7 @@ impl<'a> Case<'a> {
 /// The samples of the two, from the rounds in which both gave one.
 fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) -> Vec<(f64, f64)> {
     let by_round = |result: &MetricResult| -> BTreeMap<u32, f64> {
-        let round = |index| Some(evidence.experiment?.slot(index)?.trial?.round);
+        let round = |index| Some(evidence.experiment?.slot(index)?.trial?.repetition);
         result
             .jobs
             .iter()

@@ -5,7 +5,7 @@ use benchfold_events::{
     Targets, Verdict,
 };
 
-use crate::inspect::analysis_name;
+use crate::inspect::{analysis_name, checks_of};
 use crate::judge::baseline::{indicator_name, source_of};
 use crate::judge::objective::reads;
 use crate::judge::region;
@@ -75,13 +75,8 @@ impl Publication {
             .into_iter()
             .flat_map(|status| query::results(&status.queries, Some(&experiment)));
         let results = stored.iter().cloned().chain(gathered.into_iter().flatten());
-        let head = experiment.spec.builds.last().map(|build| &build.name);
-        let checks = status
-            .judgement
-            .objectives
-            .iter()
-            .flat_map(|objective| objective.checks.iter().chain([&objective.worst]));
-        let regressions: Vec<_> = checks
+        let head = experiment.strategy.builds().last().map(|build| &build.name);
+        let regressions: Vec<_> = checks_of(&status.judgement)
             .filter(|check| check.comparison == Some(Comparison::Regression))
             .collect();
 

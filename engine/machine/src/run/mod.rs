@@ -94,11 +94,7 @@ pub(crate) fn plan(planner: &mut Planner, run: &Run) {
     }
 }
 
-fn checked(
-    planner: &Planner,
-    run: &Run,
-    stored: &RunStatus,
-) -> Result<std::sync::Arc<Experiment>, String> {
+fn checked(planner: &Planner, run: &Run, stored: &RunStatus) -> Result<Experiment, String> {
     if stored.standing.phase.is_final()
         || stored
             .frozen_spec
@@ -140,7 +136,7 @@ fn step(
     let before = progress.clone();
     let outcome = Advance::new(planner, run, experiment, progress).all(stop_request(run));
     progress.total = experiment.job_count();
-    let spare = experiment.trials().end - experiment.trials_up_to(progress.repetitions).end;
+    let spare = experiment.trials().end - experiment.with_progress(progress).chosen_trials().end;
     progress.jobs = format!(
         "{}/{}",
         progress.succeeded.count() + progress.failed.count(),

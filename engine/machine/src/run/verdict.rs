@@ -1,15 +1,11 @@
 //! What follows a Run's last job: its Analysis, and a Profile to publish into.
 
-use benchfold_events::{
-    Action, Comparison, Judgement, Kind, New, Object, Reason, Run, RunStatus, Span, Verdict, keys,
-};
+use benchfold_events::{Action, Judgement, Kind, New, Object, Reason, Run, Span, Verdict, keys};
 
 use crate::experiment::Experiment;
 use crate::inspect::{analysis_name, are_jobs_settled};
-use crate::judge;
 use crate::planner::Planner;
-use crate::samples::Samples;
-use crate::state::{Request, State};
+use crate::state::Request;
 use crate::status::{Report, bounded};
 
 /// How long a Run waits for an Analysis or Profile that cannot be created.
@@ -127,39 +123,4 @@ fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Resu
     };
     planner.act(action);
     Err(report)
-}
-
-/// Whether more repetitions could still change the verdict on the steps' metrics.
-pub(super) fn is_unsettled(
-    state: &State,
-    run: &Run,
-    experiment: &Experiment,
-    status: &RunStatus,
-) -> bool {
-    let Some(Ok(mut criteria)) = experiment
-        .spec
-        .analysis
-        .as_ref()
-        .map(|spec| state.criteria(&run.meta.namespace, spec))
-    else {
-        return false;
-    };
-    criteria
-        .objectives
-        .retain(|objective| objective.query.is_none());
-    let samples = Samples::of(state, run.meta.uid, experiment, status);
-    let results = samples.results_for(&criteria.objectives);
-    let judgement = judge::judge(
-        &criteria,
-        &results,
-        Some(experiment),
-        &[],
-        state.profile_of(run).map(|profile| (profile, run)),
-    );
-    let mut checks = judgement
-        .objectives
-        .iter()
-        .flat_map(|objective| objective.checks.iter().chain([&objective.worst]));
-    judgement.verdict != Some(Verdict::Fail)
-        && checks.any(|check| check.comparison == Some(Comparison::Inconclusive))
 }

@@ -35,9 +35,10 @@ impl State {
         checked
     }
 
-    pub(crate) fn experiment_of(&self, run: &Run) -> Result<Arc<Experiment>, String> {
+    /// The jobs of a Run, with the trials that its stored status has chosen.
+    pub(crate) fn experiment_of(&self, run: &Run) -> Result<Experiment, String> {
         let checked = self.experiment(&run.meta, &run.spec.get()?.scenario);
-        checked.map_err(|mut problem| {
+        checked.map(|it| it.for_run(run)).map_err(|mut problem| {
             if problem.place.0.starts_with(&Place::spec().0) {
                 problem
                     .place

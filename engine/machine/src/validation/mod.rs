@@ -10,11 +10,12 @@ pub(crate) mod unused;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Criteria, Meta, Metric, Parameters, Place, Problem, Resource, ScenarioSpec, Trigger,
-    keys,
+    Build, Criteria, Meta, Metric, Parameters, Place, Problem, Progress, Resource, ScenarioSpec,
+    Trigger, keys,
 };
 
-use crate::experiment::{Experiment, most_repetitions};
+use crate::experiment::Experiment;
+use crate::strategy::max_repetitions;
 use crate::{names, query};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
@@ -84,7 +85,7 @@ impl Experiment {
         if cells.is_empty() {
             return Err(place.field("exclude").problem("leaves no cell to run"));
         }
-        let rounds = u64::from(spec.warmup) + u64::from(most_repetitions(spec));
+        let rounds = u64::from(spec.warmup) + u64::from(max_repetitions(spec));
         let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
             .into_iter()
             .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
@@ -92,10 +93,7 @@ impl Experiment {
         if jobs > MOST_JOBS {
             return Err(place.problem(format!("a Run would have {jobs} jobs, and the limit is {MOST_JOBS}; use fewer values, builds or repetitions")));
         }
-        Ok(Self {
-            spec: Arc::clone(spec),
-            cells,
-        })
+        Ok(Self::new(spec, cells.into(), &Progress::default()))
     }
 }
 

@@ -54,7 +54,13 @@ pub fn preview_queries(
     }
     let run = first_run(meta);
     let trials = match experiment {
-        Some(it) => Vec::from_iter(it.first_round().map(|job| Some((&run, it, job)))),
+        Some(it) => {
+            let first_job = |number| it.jobs_of(number..number + 1).start;
+            Vec::from_iter(
+                it.first_round()
+                    .map(|trial| Some((&run, it, first_job(trial.number)))),
+            )
+        }
         None => vec![None],
     };
     let count = experiment.map_or(1, Experiment::measured_trial_count);

@@ -10,6 +10,11 @@ use crate::workload::Work;
 const PATTERN_COST: u64 = 10_000;
 
 impl Experiment {
+    /// How many combinations of a build and a cell the spec has.
+    fn variant_count(&self) -> u32 {
+        (self.cells.len() * self.spec.builds.len().max(1)) as u32
+    }
+
     /// Checks each step, and renders it for every build and cell.
     pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), Problem> {
         let mut spent = 0;
@@ -29,15 +34,15 @@ impl Experiment {
             }
         }
         for step in &self.spec.steps {
-            least += cost_of_step(step) * u64::from(self.trials_per_round());
+            least += cost_of_step(step) * u64::from(self.variant_count());
         }
         // What is sure to be too much is refused before any of it is done.
         if least > MOST_WORK {
             return Err(self.too_much_work());
         }
-        let first_round = self.setup().end + self.trials_per_round() * self.spec.steps.len() as u32;
+        let first_round = self.jobs_of(0..self.first_round().count() as u32);
         let at_once = self.spec.parallelism.unwrap_or(1).min(self.trial_count());
-        let indexes = (0..first_round).chain(self.teardown());
+        let indexes = (0..first_round.end).chain(self.teardown());
         for slot in indexes.filter_map(|index| self.slot(index)) {
             let meter = Meter::for_template();
             self.preview_slot(run, &slot, &meter)
@@ -57,7 +62,7 @@ impl Experiment {
         Place::spec().problem(format!(
             "rendering its steps for {} builds and cells takes more work than the limit of \
              {MOST_WORK} units; use fewer cells, or smaller templates and parameters",
-            self.trials_per_round()
+            self.variant_count()
         ))
     }
 

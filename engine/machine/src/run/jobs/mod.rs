@@ -1,6 +1,7 @@
 //! Moves a Run through its plan. It looks only at jobs that are not settled yet, so its cost does
 //! not grow with the Run.
 
+mod choose;
 mod digests;
 mod start;
 
@@ -8,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use benchfold_events::{
-    Action, BenchmarkJob, BenchmarkJobStatus, Kind, Phase, Progress, Reason, Run, RunStatus,
-    Service, Stage, Stop, TuningStage, keys,
+    Action, BenchmarkJob, BenchmarkJobStatus, Kind, Phase, Progress, Reason, Run, Service, Stage,
+    Stop, TuningStage, keys,
 };
 
 use crate::experiment::{Experiment, Slot};
@@ -64,7 +65,7 @@ impl<'a, 'p> Advance<'a, 'p> {
             self.halt(0..trials.end);
         } else if self.proceed(setup.clone()) {
             self.run_trials();
-            self.look();
+            self.choose_more_trials();
             if self.is_settled(&trials) {
                 self.release(setup);
             }
@@ -191,37 +192,6 @@ impl<'a, 'p> Advance<'a, 'p> {
             .any(|index| self.progress.failed.contains(index))
     }
 
-    /// Once the repetitions so far are done, adds more if a comparison needs them, or skips the rest.
-    fn look(&mut self) {
-        let (done, all) = (
-            self.experiment.trials_up_to(self.progress.repetitions),
-            self.experiment.trials(),
-        );
-        if !self.is_settled(&done) || self.is_settled(&all) {
-            return;
-        }
-        let (run, experiment) = (self.run, self.experiment);
-        if let Err(report) =
-            super::results::retention::account(self.planner, run, experiment, self.progress)
-        {
-            return self.reports.push(report);
-        }
-        let status = RunStatus {
-            progress: self.progress.clone(),
-            ..self.run.status.clone().unwrap_or_default()
-        };
-        if self.progress.failure.is_none()
-            && super::verdict::is_unsettled(self.planner.state, self.run, self.experiment, &status)
-        {
-            self.progress.repetitions = self
-                .experiment
-                .looks()
-                .find(|count| self.experiment.trials_up_to(Some(*count)).end > done.end);
-        } else {
-            self.halt(done.end..all.end);
-        }
-    }
-
     /// How many trials from the job at `index` on have a job that has not ended.
     fn trials_under_way(&self, index: u32) -> u32 {
         let slots = self
@@ -249,7 +219,7 @@ impl<'a, 'p> Advance<'a, 'p> {
             else {
                 break;
             };
-            if group.start >= self.experiment.trials_up_to(self.progress.repetitions).end {
+            if group.start >= self.experiment.chosen_trials().end {
                 break;
             }
             let has_begun = group.clone().any(|index| {

@@ -27,6 +27,7 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     let Some(experiment) = spec.and_then(|spec| Experiment::derive(&spec.scenario).ok()) else {
         return status.summary.clone();
     };
+    let experiment = experiment.for_run(run);
     let placed = |job: &'a BenchmarkJob| {
         let index = job.meta.label(keys::INDEX)?.parse().ok()?;
         Some((index, job.status.as_ref()?))

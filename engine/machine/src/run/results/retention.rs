@@ -43,7 +43,7 @@ pub(super) fn keep(
     let progress = &status.progress;
     let placed = progress.succeeded.iter().chain(progress.measured.iter());
     let placed = placed.filter_map(|index| Some((index, in_job(index)?)));
-    let is_choosing = experiment.is_adaptive() && !status.standing.phase.is_final();
+    let is_choosing = experiment.strategy.max_batches() > 1 && !status.standing.phase.is_final();
     let spare = is_choosing.then(|| doubled.into_iter().chain(placed));
     let candidates = alone
         .into_iter()

@@ -1,0 +1,46 @@
+//! Asks the Run's strategy whether more trials follow.
+
+use benchfold_events::RunStatus;
+
+use super::Advance;
+use crate::judge;
+use crate::run::results::retention;
+use crate::samples::Samples;
+use crate::strategy::{Decision, Observations};
+
+impl Advance<'_, '_> {
+    /// Once the chosen trials have ended, records the strategy's next ones or skips all the rest.
+    pub(super) fn choose_more_trials(&mut self) {
+        let (chosen, all) = (self.experiment.chosen_trials(), self.experiment.trials());
+        if !self.is_settled(&chosen) || self.is_settled(&all) {
+            return;
+        }
+        let accounted = retention::account(self.planner, self.run, self.experiment, self.progress);
+        if let Err(report) = accounted {
+            return self.reports.push(report);
+        }
+        let has_more = self.decide().record(self.progress);
+        if !has_more {
+            self.halt(chosen.end..all.end);
+        }
+    }
+
+    fn decide(&self) -> Decision {
+        let (state, run, experiment) = (self.planner.state, self.run, self.experiment);
+        let analysis = experiment.spec.analysis.as_ref();
+        let criteria = analysis.and_then(|it| state.criteria(&run.meta.namespace, it).ok());
+        let mut criteria = criteria.unwrap_or_default();
+        criteria.objectives.retain(|it| it.query.is_none());
+        let status = RunStatus {
+            progress: self.progress.clone(),
+            ..run.status.clone().unwrap_or_default()
+        };
+        let samples = Samples::of(state, run.meta.uid, experiment, &status);
+        let baseline = state.profile_of(run).map(|profile| (profile, run));
+        experiment.strategy.decide(&Observations {
+            has_failure: self.progress.failure.is_some(),
+            results: &samples.results_for(&criteria.objectives),
+            judge: &|results| judge::judge(&criteria, results, Some(experiment), &[], baseline),
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! Chooses a Run's trials. This is the only place that knows which trials there are, and in which
+//! order.
+//!
+//! A [`Strategy`] chooses trials in batches. Once a batch has ended, the Run shows it the samples
+//! so far, and it decides on more trials or concludes. The Run stores that [`Decision`] in its
+//! status before it starts any of those trials, and builds the strategy anew from the status for
+//! each plan. So a trial's number always means the same trial, even after the log is lost.
+//!
+//! To add a strategy, implement the trait in a new file, select it in [`for_run`], and give
+//! [`Decision`] a variant for what it keeps in the status.
+
+mod gate;
+mod sweep;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use benchfold_events::{Build, Judgement, MetricResult, Parameters, Progress, ScenarioSpec};
+
+use gate::Gate;
+use sweep::Sweep;
+
+/// One pass through a Scenario's `steps`. Its numbers count from 0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Trial {
+    /// Its position in the Run.
+    pub(crate) number: u32,
+    /// The samples of a warm-up do not count.
+    pub(crate) is_warmup: bool,
+    /// Warm-ups are counted apart. Comparisons pair the samples of one repetition.
+    pub(crate) repetition: u32,
+    /// Its position in [`Strategy::builds`], or 0 if there are none.
+    pub(crate) build: u32,
+    /// The key of its parameters, for [`Strategy::cell`].
+    pub(crate) cell: u32,
+}
+
+/// A way to choose trials, with the choices that one Run has made so far.
+///
+/// Every plan of a Run calls it, so only `decide` may take time that grows with the Run.
+pub(crate) trait Strategy: Debug + Send + Sync {
+    /// The most trials that it may ever choose. The Run reserves job indexes for all of them.
+    fn max_trials(&self) -> u32;
+
+    /// The most batches that it may ever choose. Comparisons correct for being made so many times.
+    fn max_batches(&self) -> u32;
+
+    /// How many trials it has chosen so far. Only these may start.
+    fn chosen_trials(&self) -> u32;
+
+    /// The trial with this number, if that is known yet. Once known, it never changes.
+    fn trial(&self, number: u32) -> Option<Trial>;
+
+    /// The numbers of the known trials that have the build and cell of `trial`, in order.
+    fn repetitions_of(&self, trial: Trial) -> Box<dyn Iterator<Item = u32> + '_>;
+
+    /// The builds that its trials run. The first is the base of comparisons.
+    fn builds(&self) -> &[Build];
+
+    /// The parameters of a cell. The keys count from 0, without gaps.
+    fn cell(&self, key: u32) -> Option<Parameters>;
+
+    /// Called when all chosen trials have ended, unless those are already `max_trials`.
+    fn decide(&self, observed: &Observations) -> Decision;
+}
+
+/// What a Run's trials have shown so far.
+pub(crate) struct Observations<'a> {
+    /// Whether a job has failed, or a sample is lost.
+    pub(crate) has_failure: bool,
+    /// The samples of each step, build, cell and metric that the objectives read.
+    pub(crate) results: &'a [MetricResult],
+    /// Judges results by the objectives. It sends no queries, so it leaves those objectives out.
+    pub(crate) judge: &'a dyn Fn(&[MetricResult]) -> Judgement,
+}
+
+/// What follows a batch of trials.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Decision {
+    /// Run every build and cell until each has had this many repetitions.
+    RepeatUpTo(u32),
+    /// Run no more trials.
+    Conclude,
+}
+
+impl Decision {
+    /// Writes the chosen trials into the Run's status. Returns whether there are any.
+    pub(crate) fn record(self, progress: &mut Progress) -> bool {
+        match self {
+            Self::RepeatUpTo(repetitions) => progress.repetitions = Some(repetitions),
+            Self::Conclude => return false,
+        }
+        true
+    }
+}
+
+/// The strategy that `spec` asks for, with the choices recorded in `progress`. `cells` are the
+/// numbers of the matrix's cells that are not excluded.
+pub(crate) fn for_run(
+    spec: &Arc<ScenarioSpec>,
+    cells: &Arc<[u32]>,
+    progress: &Progress,
+) -> Box<dyn Strategy> {
+    let sweep = Sweep {
+        spec: Arc::clone(spec),
+        cells: Arc::clone(cells),
+        repetitions: max_repetitions(spec),
+    };
+    match spec.repetitions.unwrap_or(1) {
+        first_batch if first_batch < sweep.repetitions => Box::new(Gate {
+            sweep,
+            first_batch,
+            chosen: progress.repetitions.unwrap_or(first_batch),
+        }),
+        _ => Box::new(sweep),
+    }
+}
+
+/// The most repetitions that a Run of `spec` may have.
+pub(crate) fn max_repetitions(spec: &ScenarioSpec) -> u32 {
+    let added = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
+    spec.repetitions.max(added).unwrap_or(1)
+}

@@ -139,3 +139,8 @@ pub(crate) fn checks_of(judgement: &Judgement) -> impl Iterator<Item = &Check> {
     let objectives = judgement.objectives.iter();
     objectives.flat_map(|it| it.checks.iter().chain([&it.worst]))
 }
+
+/// A BenchmarkJob's index in its Run. It is read from a label, which an edit of the spec leaves.
+pub(crate) fn job_index(job: &BenchmarkJob) -> Option<u32> {
+    job.meta.label(keys::INDEX)?.parse().ok()
+}

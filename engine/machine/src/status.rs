@@ -24,6 +24,14 @@ impl Report {
         }
     }
 
+    /// `Running`, but with something wrong.
+    pub(crate) fn running_with(reason: Reason, message: impl Into<String>) -> Self {
+        Self {
+            reason: Some(reason),
+            ..Self::running(message)
+        }
+    }
+
     pub(crate) fn succeeded(message: impl Into<String>) -> Self {
         Self {
             phase: Phase::Succeeded,

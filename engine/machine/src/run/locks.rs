@@ -6,12 +6,11 @@ use std::collections::BTreeSet;
 
 use benchfold_events::{Action, Kind, New, Object, Progress, Reason, Run, Time, Uid, keys};
 
-use crate::inspect::{
-    are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of, stop_request,
-};
+use super::conclusion;
+use super::step::{StepResult, waiting};
+use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of};
 use crate::planner::Planner;
 use crate::state::{Request, State};
-use crate::status::Report;
 
 /// Its place in the queue. It is stored, so that all who ask get one order.
 fn place(run: &Run) -> Option<(Time, Uid)> {
@@ -27,18 +26,15 @@ pub(super) fn is_through(state: &State, run: &Run) -> bool {
 }
 
 /// Takes the next lock. Says what it waits for, until its stored status says that it has all.
-pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> Option<Report> {
+pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> StepResult {
     if locks_of(run).is_empty() || has_locks(run) {
-        return None;
+        return Ok(());
     }
     // Nothing was set up, and a teardown would disturb the holder.
-    if let Some(reason) = stop_request(run) {
-        progress.stopped = Some(reason);
-        return Some(Report::ended(reason, super::stop_message(run, reason)));
-    }
+    conclusion::end_if_stopped(run, progress)?;
     let (state, meta) = (planner.state, &run.meta);
-    let waiting = |message| Some(Report::waiting(Reason::WaitingForLock, message));
-    let held = |lock: &str, by: &str| waiting(format!("the lock {lock} is held by Run {by}"));
+    let queued = |message| waiting(Reason::WaitingForLock, message);
+    let held = |lock: &str, by: &str| queued(format!("the lock {lock} is held by Run {by}"));
     let rivals = || {
         let others = state.all_named(Kind::Run, &meta.namespace);
         let others = others.filter_map(|it| state.run(it.meta().uid));
@@ -71,7 +67,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             None => {}
         }
         let Some(own) = place(run) else {
-            return Some(Report::waiting(Reason::Starting, "it is taking its locks"));
+            return waiting(Reason::Starting, "it is taking its locks");
         };
         // One that holds a lock must not give way, as the other may need just that.
         let earlier = rivals().filter(|(other, _)| {
@@ -81,17 +77,17 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
                 && place(other).is_some_and(|it| it < own)
         });
         if let Some((other, lock)) = earlier.min_by_key(|(other, _)| place(other)) {
-            return waiting(format!(
+            return queued(format!(
                 "Run {} asked for the lock {lock} first",
                 other.meta.name
             ));
         }
-        let report = match planner.setback(&Request::Create(name.clone())) {
-            Some(it) => Report::waiting(
+        let result = match planner.setback(&Request::Create(name.clone())) {
+            Some(it) => waiting(
                 it.reason,
                 format!("cannot take the lock {lock}: {}", it.message),
             ),
-            None => Report::waiting(Reason::Starting, "it is taking its locks"),
+            None => waiting(Reason::Starting, "it is taking its locks"),
         };
         let labels = [
             (keys::HOLDER, meta.uid.to_string()),
@@ -105,14 +101,14 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             owner: Some(meta.as_owner(Kind::Run)),
             spec: meta.name.clone(),
         })));
-        return Some(report);
+        return result;
     }
     // A person or the garbage collector can delete a Lease while its Run's pods still run.
     if let Some((other, lock)) = rivals().find(|(it, _)| has_locks(it) && !is_through(state, it)) {
         return held(lock, &other.meta.name);
     }
     progress.lock_time = Some(planner.now);
-    Some(Report::waiting(Reason::Starting, "it has taken its locks"))
+    waiting(Reason::Starting, "it has taken its locks")
 }
 
 /// Frees its locks once its pods are gone, and any that a late write took.

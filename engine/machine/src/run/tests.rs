@@ -24,6 +24,39 @@ fn status(story: &Story) -> RunStatus {
 }
 
 #[test]
+fn a_run_goes_through_its_steps_in_order() {
+    let target = json!({"failure": {"greaterThan": {"fixedValue": 9}}});
+    let (mut story, first) = started(json!({
+        "locks": ["rig"],
+        "setup": [step("up")], "steps": [step("load")], "teardown": [step("down")],
+        "analysis": {"objectives": [{"name": "duration", "target": target}]},
+        "notify": {"secretName": "hook", "when": "Finished"},
+    }));
+    assert_eq!(
+        first,
+        [
+            r#"set finalizers ["benchfold.dev/teardown"]"#,
+            "take benchfold-lock-rig",
+            "create up"
+        ]
+    );
+    assert_eq!(creates(story.finish(0)), ["create load"]);
+    assert_eq!(creates(story.finish(0)), ["create down"]);
+    assert_eq!(
+        creates(story.finish(0)),
+        [
+            "delete Lease",
+            "create Analysis",
+            "Analysis is Succeeded",
+            "Run is Succeeded",
+            "set finalizers []",
+            "post",
+            "Run is Succeeded"
+        ]
+    );
+}
+
+#[test]
 fn each_step_starts_when_the_one_before_has_succeeded() {
     let (mut story, first) = started(json!({"steps": [step("a"), step("b")]}));
     assert_eq!(first, ["create a"]);

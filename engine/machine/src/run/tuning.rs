@@ -4,10 +4,11 @@
 //! back is each node's own plan.
 
 use benchfold_events::{
-    Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Reason, Run, ScenarioSpec, Sight, Span,
-    Tuning, TuningStage, TuningStatus, keys,
+    Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Progress, Reason, Run, ScenarioSpec,
+    Sight, Span, Tuning, TuningStage, TuningStatus, keys,
 };
 
+use super::step::{StepResult, waiting};
 use crate::inspect::tuning_status;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
@@ -19,21 +20,33 @@ const DEFAULT_TIMEOUT: Span = Span::seconds(600);
 /// Their names stand in the status.
 const MOST_NODES: usize = 200;
 
-/// Says what is left of putting its nodes back, for as long as that is worth waiting for.
-pub(super) fn remnant(planner: &mut Planner, run: &Run, status: &TuningStatus) -> Option<Report> {
-    let waiting = |message| Some(Report::waiting(Reason::Tuning, message));
-    if let Some(node) = planner.state.held_by(Kind::Node, run.meta.uid).next() {
-        let message = format!("putting back the labels of node {}", node.name);
-        return waiting(message).filter(|_| !planner.has_come(status.since + DEFAULT_TIMEOUT));
-    }
-    // Whoever takes its locks next may not tune, and so not wait.
-    let spec = &run.spec.get().ok()?.scenario;
-    let settle = spec.tuning.as_ref()?.settle.unwrap_or(DEFAULT_SETTLE);
-    let is_done = spec.locks.is_empty() || planner.has_waited(status.since, settle);
-    waiting(format!(
-        "its nodes have {settle} to return to their usual tuning"
-    ))
-    .filter(|_| !is_done)
+/// Waits until the Run's nodes have their usual labels and tuning back, but not for ever.
+pub(super) fn await_restore(
+    planner: &mut Planner,
+    run: &Run,
+    spec: &ScenarioSpec,
+    progress: &Progress,
+) -> StepResult {
+    let Some(TuningStatus { since, .. }) = progress.tuning else {
+        return Ok(());
+    };
+    let message = match (
+        planner.state.held_by(Kind::Node, run.meta.uid).next(),
+        &spec.tuning,
+    ) {
+        (Some(_), _) if planner.has_come(since + DEFAULT_TIMEOUT) => return Ok(()),
+        (Some(node), _) => format!("putting back the labels of node {}", node.name),
+        // The next Run to take its locks may not tune, and then it would not wait for this.
+        (None, Some(tuning)) if !spec.locks.is_empty() => {
+            let settle = tuning.settle.unwrap_or(DEFAULT_SETTLE);
+            if planner.has_waited(since, settle) {
+                return Ok(());
+            }
+            format!("its nodes have {settle} to return to their usual tuning")
+        }
+        (None, _) => return Ok(()),
+    };
+    waiting(Reason::Tuning, message)
 }
 
 pub(super) struct Tuner<'a, 'p> {

@@ -1,9 +1,12 @@
 //! What follows a Run's last job: its Analysis, and a Profile to publish into.
 
-use benchfold_events::{Action, Judgement, Kind, New, Object, Reason, Run, Span, Verdict, keys};
+use benchfold_events::{
+    Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
+    Verdict, keys,
+};
 
-use crate::experiment::Experiment;
-use crate::inspect::{analysis_name, are_jobs_settled};
+use super::step::StepResult;
+use crate::inspect::{analysis_name, are_jobs_settled, stop_request};
 use crate::planner::Planner;
 use crate::state::Request;
 use crate::status::{Report, bounded};
@@ -11,14 +14,30 @@ use crate::status::{Report, bounded};
 /// How long a Run waits for an Analysis or Profile that cannot be created.
 const PATIENCE: Span = Span::seconds(300);
 
-/// Gives the judgement, or what the Run still waits for.
+/// Puts the verdict into `status`, unless the Run has been stopped.
 pub(super) fn obtain(
     planner: &mut Planner,
     run: &Run,
-    experiment: &Experiment,
-) -> Result<Judgement, Report> {
-    if let Some(name) = experiment
-        .spec
+    spec: &ScenarioSpec,
+    status: &mut RunStatus,
+) -> StepResult {
+    let stopped = &mut status.progress.stopped;
+    if spec.analysis.is_some() {
+        *stopped = stopped.or(stop_request(run));
+    }
+    if stopped.is_none() {
+        let running = |report| Report {
+            phase: Phase::Running,
+            ..report
+        };
+        status.judgement = judgement(planner, run, spec).map_err(running)?;
+    }
+    Ok(())
+}
+
+/// Returns the judgement, or what the Run still waits for.
+fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Judgement, Report> {
+    if let Some(name) = spec
         .profile
         .as_ref()
         .filter(|_| planner.state.profile_of(run).is_none())
@@ -36,7 +55,7 @@ pub(super) fn obtain(
             })),
         )?;
     }
-    let Some(spec) = &experiment.spec.analysis else {
+    let Some(spec) = &spec.analysis else {
         return Ok(Judgement::default());
     };
     let name = analysis_name(run);

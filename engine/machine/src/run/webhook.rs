@@ -4,6 +4,7 @@ use benchfold_events::{
     Action, Check, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus, Span, keys,
 };
 
+use super::conclusion;
 use crate::inspect::{has_regressed, pending_webhook};
 use crate::planner::Planner;
 use crate::state::Request;
@@ -48,7 +49,7 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         regressed: has_regressed(status),
         message: match status.standing.phase {
             Phase::Succeeded if !webhook.include_output => {
-                super::conclusion(run, &status.progress).message + &verdict(&status.judgement)
+                conclusion::of_jobs(run, &status.progress).message + &verdict(&status.judgement)
             }
             _ => status.standing.message.clone(),
         },

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use benchfold_core::Dirty;
-use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning, keys};
+use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning};
 
 use super::concern::{key_of, parent};
 use super::{Key, State};
-use crate::inspect::is_job_finished;
+use crate::inspect::{is_job_finished, job_index};
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
@@ -285,10 +285,7 @@ impl State {
     }
 }
 
-/// Its Run and its index there. The index is read from a label, which an edit of the spec leaves.
+/// Its Run and its index there.
 fn place(job: &BenchmarkJob) -> Option<(Uid, u32)> {
-    Some((
-        job.meta.owned_by(Kind::Run)?,
-        job.meta.label(keys::INDEX)?.parse().ok()?,
-    ))
+    job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

@@ -4,10 +4,11 @@ mod best;
 pub(super) mod retention;
 
 use benchfold_events::{
-    BenchmarkJob, Best, MetricResult, Progress, Reason, Run, RunStatus, Summary, keys,
+    BenchmarkJob, Best, MetricResult, Progress, Reason, Run, RunStatus, Summary,
 };
 
 use crate::experiment::Experiment;
+use crate::inspect::job_index;
 use crate::planner::Planner;
 use crate::samples::Samples;
 use crate::state::Request;
@@ -28,12 +29,10 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
         return status.summary.clone();
     };
     let experiment = experiment.for_run(run);
-    let placed = |job: &'a BenchmarkJob| {
-        let index = job.meta.label(keys::INDEX)?.parse().ok()?;
-        Some((index, job.status.as_ref()?))
-    };
-    let jobs = Vec::from_iter(jobs.into_iter().filter_map(placed));
-    let samples = Samples::among(&experiment, status, jobs.into_iter());
+    let jobs = jobs
+        .into_iter()
+        .filter_map(|job| job_index(job).zip(job.status.as_ref()));
+    let samples = Samples::among(&experiment, status, Vec::from_iter(jobs).into_iter());
     if status.summary.results_truncated && !samples.is_whole() {
         return status.summary.clone();
     }

@@ -3,19 +3,21 @@
 
 mod choose;
 mod digests;
+mod record;
 mod start;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use benchfold_events::{
-    Action, BenchmarkJob, BenchmarkJobStatus, Kind, Phase, Progress, Reason, Run, Service, Stage,
-    Stop, TuningStage, keys,
+    Action, BenchmarkJob, Kind, Phase, Progress, Reason, Run, Service, Stage, Stop, TuningStage,
+    keys,
 };
 
 use crate::experiment::{Experiment, Slot};
+use crate::inspect::stop_request;
 use crate::planner::Planner;
-use crate::status::{Report, bounded};
+use crate::status::Report;
 
 pub(super) struct Advance<'a, 'p> {
     planner: &'p mut Planner<'a>,
@@ -26,11 +28,6 @@ pub(super) struct Advance<'a, 'p> {
     open: BTreeMap<u32, &'a BenchmarkJob>,
     actions: Vec<Action>,
     reports: Vec<Report>,
-}
-
-pub(super) struct Outcome {
-    pub(super) actions: Vec<Action>,
-    pub(super) report: Report,
 }
 
 impl<'a, 'p> Advance<'a, 'p> {
@@ -51,7 +48,8 @@ impl<'a, 'p> Advance<'a, 'p> {
         }
     }
 
-    pub(super) fn all(mut self, stop: Option<Reason>) -> Outcome {
+    /// Brings `progress` up to date. Returns the starts and stops that are due, and what to report.
+    pub(super) fn advance(mut self) -> (Vec<Action>, Report) {
         let (setup, trials, teardown) = (
             self.experiment.setup(),
             self.experiment.trials(),
@@ -59,7 +57,7 @@ impl<'a, 'p> Advance<'a, 'p> {
         );
         self.absorb();
         if !self.is_settled(&(0..trials.end)) {
-            self.progress.stopped = self.progress.stopped.or(stop);
+            self.progress.stopped = self.progress.stopped.or(stop_request(self.run));
         }
         if self.progress.stopped.is_some() || self.has_failure(&setup) {
             self.halt(0..trials.end);
@@ -85,101 +83,7 @@ impl<'a, 'p> Advance<'a, 'p> {
             self.release(teardown);
         }
         let report = self.report();
-        Outcome {
-            actions: self.actions,
-            report,
-        }
-    }
-
-    /// Records the jobs that have ended, and notes those that have not.
-    fn absorb(&mut self) {
-        let (state, uid) = (self.planner.state, self.run.meta.uid);
-        let mut seen = BTreeMap::new();
-        let first = self.progress.settled.first_absent_from(0);
-        let mut next = first;
-        while let Some((index, job)) = state
-            .placed_from(uid, next)
-            .next()
-            .filter(|(index, _)| *index < self.experiment.job_count())
-        {
-            seen.insert(index, (job.status.as_ref(), Some(job)));
-            next = self.progress.settled.first_absent_from(index + 1);
-        }
-        let departed = state.departed_from(uid, first);
-        seen.extend(departed.map(|(index, last)| (index, (Some(last), None))));
-        for (index, (status, job)) in seen {
-            let Some(slot) = self
-                .experiment
-                .slot(index)
-                .filter(|_| !self.progress.settled.contains(index))
-            else {
-                continue;
-            };
-            let deleted = job.is_none_or(|job| job.meta.deleting.is_some());
-            match status {
-                Some(status) if status.standing.phase.is_final() => self.record(&slot, status),
-                Some(status) if deleted && status.service.is_some() && !self.is_halting(&slot) => {
-                    self.fail(
-                        &slot,
-                        Reason::Deleted,
-                        "its BenchmarkJob was deleted while it was needed",
-                    );
-                }
-                _ => {
-                    if let Some(serving) = status.filter(|it| it.service.is_some()) {
-                        self.note_digests(&serving.digests);
-                    }
-                    self.open.extend(job.map(|job| (index, job)));
-                }
-            }
-        }
-    }
-
-    fn record(&mut self, slot: &Slot, status: &BenchmarkJobStatus) {
-        let (mut report, ended) = (Report::of(&status.standing), status.completion_time);
-        self.note_digests(&status.digests);
-        let change = self.image_change(slot, &status.digests);
-        // A service is part of the samples of the steps after it, however it ends.
-        let counts = !status.metrics.is_empty() || status.service.is_some();
-        if let Some(change) = change.filter(|_| counts) {
-            report = Report::ended(Reason::ImageChanged, change);
-        } else if report.phase == Phase::Failed && !status.metrics.is_empty() {
-            self.progress.measured.insert(slot.index, slot.index);
-        }
-        match report.phase {
-            Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
-            Phase::Cancelled if self.is_halting(slot) => {}
-            _ => self.fail(
-                slot,
-                report.reason.unwrap_or(Reason::Error),
-                &report.message,
-            ),
-        }
-        self.progress.settled.insert(slot.index, slot.index);
-        let ends_trial = slot.index + 1 == slot.group.end
-            || slot.step.service
-            || report.phase != Phase::Succeeded;
-        if slot.trial.is_some() && ends_trial && self.experiment.spec.pause.is_some() {
-            self.progress.last_trial_end = self.progress.last_trial_end.max(ended);
-        }
-    }
-
-    fn fail(&mut self, slot: &Slot, reason: Reason, message: &str) {
-        self.progress.settled.insert(slot.index, slot.index);
-        self.progress.failed.insert(slot.index, slot.index);
-        if self.progress.failure.is_none() {
-            self.progress.failure = Some(reason);
-            self.progress.failure_message =
-                bounded(format!("{}: {message}", self.experiment.describe(slot)));
-        }
-    }
-
-    /// Whether it is we who stop this job.
-    fn is_halting(&self, slot: &Slot) -> bool {
-        slot.stage != Stage::Teardown
-            && (self.progress.stopped.is_some()
-                || self.has_failure(&slot.group)
-                || self.has_failure(&self.experiment.setup()))
+        (self.actions, report)
     }
 
     fn is_settled(&self, range: &Range<u32>) -> bool {

@@ -1,0 +1,54 @@
+//! Decides whether a Run may run at all.
+
+use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, Stop, keys};
+
+use super::conclusion;
+use super::step::{Blocked, StepResult};
+use crate::experiment::Experiment;
+use crate::inspect::latest_run_uid;
+use crate::planner::Planner;
+use crate::state::State;
+use crate::status::Report;
+
+/// Returns the Run's jobs, once its Scenario has acknowledged it and while its spec is valid.
+pub(super) fn admit(
+    planner: &mut Planner,
+    run: &Run,
+    progress: &mut Progress,
+) -> StepResult<Experiment> {
+    if run.status.is_none() && !is_admitted(planner.state, run) {
+        conclusion::end_if_stopped(run, progress)?;
+        return Err(Blocked::WaitingForWrite);
+    }
+    let frozen = run.status.as_ref().and_then(|it| it.frozen_spec.as_ref());
+    let checked = match frozen.is_some_and(|it| *it != run.fingerprint) {
+        true => {
+            Err("its spec was edited, but a Run's spec is frozen; edit the Scenario".to_owned())
+        }
+        false => planner.state.experiment_of(run),
+    };
+    checked.map_err(|cause| abandon(planner, run, cause))
+}
+
+/// A Scenario's Run starts only once the Scenario has stored that it is the latest.
+fn is_admitted(state: &State, run: &Run) -> bool {
+    run.meta
+        .owned_by(Kind::Scenario)
+        .is_none_or(|owner| match state.object(owner) {
+            Some(Object::Scenario(scenario)) => latest_run_uid(scenario) == Some(run.meta.uid),
+            _ => false,
+        })
+}
+
+/// Without a valid spec, all that is left is to stop the jobs that still run, and then to fail.
+fn abandon(planner: &mut Planner, run: &Run, cause: String) -> Blocked {
+    let mut unfinished = planner.state.unfinished(run.meta.uid).peekable();
+    if unfinished.peek().is_none() {
+        return Blocked::Failed(Reason::InvalidSpec, cause);
+    }
+    for job in unfinished.filter(|job| job.meta.annotation(keys::STOP).is_none()) {
+        let target = job.meta.target(Kind::BenchmarkJob);
+        planner.act(Action::Stop(target, Stop::Cancelled));
+    }
+    Blocked::Waiting(Report::running_with(Reason::InvalidSpec, cause))
+}

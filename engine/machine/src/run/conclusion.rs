@@ -1,0 +1,68 @@
+//! The phase, reason and message with which a Run ends.
+
+use benchfold_events::{Phase, Progress, Reason, Run, RunStatus, Stop, keys};
+
+use super::results::retention;
+use super::step::{Blocked, StepResult};
+use crate::inspect::stop_request;
+use crate::status::Report;
+
+/// Ends a Run that is asked to stop before it has set anything up.
+pub(super) fn end_if_stopped(run: &Run, progress: &mut Progress) -> StepResult {
+    let Some(reason) = stop_request(run) else {
+        return Ok(());
+    };
+    progress.stopped = Some(reason);
+    Err(Blocked::Failed(
+        reason,
+        stop_message(run, reason).to_owned(),
+    ))
+}
+
+/// How the Run's jobs went, and then its verdict.
+pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
+    let mut report = of_jobs(run, &status.progress);
+    if let Some(verdict) = status.judgement.verdict {
+        report.message += &format!("; verdict {verdict}: {}", status.judgement.verdict_cause);
+    }
+    report
+}
+
+/// How the Run's jobs went.
+pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
+    let mut failures = match progress.failed.count() {
+        0 | 1 => progress.failure_message.clone(),
+        count => format!(
+            "{count} jobs failed; the first: {}",
+            progress.failure_message
+        ),
+    };
+    if let Some(loss) = retention::loss(progress).filter(|_| progress.failed.count() > 0) {
+        failures = format!("{loss}; {failures}");
+    }
+    match (progress.stopped, progress.failure) {
+        (Some(reason), None) => Report::ended(reason, stop_message(run, reason)),
+        (Some(reason), Some(_)) => {
+            Report::ended(reason, format!("{}; {failures}", stop_message(run, reason)))
+        }
+        (None, Some(reason)) => Report {
+            phase: Phase::Failed,
+            reason: Some(reason),
+            message: failures,
+        },
+        (None, None) if progress.succeeded.count() == 1 => Report::succeeded("its job succeeded"),
+        (None, None) => {
+            Report::succeeded(format!("all {} jobs succeeded", progress.succeeded.count()))
+        }
+    }
+}
+
+fn stop_message(run: &Run, reason: Reason) -> &'static str {
+    let is_replaced = run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str());
+    match reason {
+        Reason::Superseded if is_replaced => "the schedule's next slot came",
+        Reason::Superseded => "the Scenario was edited",
+        Reason::Deleted => "the Run was deleted",
+        _ => "the Run was cancelled",
+    }
+}

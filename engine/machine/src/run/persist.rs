@@ -1,0 +1,112 @@
+//! Decides when a Run's status is written, and what has to wait for that write.
+
+use benchfold_events::{Action, Kind, Progress, Run, RunStatus, Span, Status};
+
+use super::results;
+use crate::experiment::Experiment;
+use crate::planner::Planner;
+use crate::state::State;
+use crate::status::Report;
+
+/// A status in which only the progress has changed is written no more often than this.
+const WRITE_INTERVAL: Span = Span::seconds(1);
+
+/// Completes `status` with `report` and a summary, and writes it if that is due.
+pub(super) fn write_status(
+    planner: &mut Planner,
+    run: &Run,
+    experiment: Option<&Experiment>,
+    mut status: RunStatus,
+    report: Report,
+) {
+    let (fresh, now) = (RunStatus::default(), planner.now);
+    let stored = run.status.as_ref().unwrap_or(&fresh);
+    status.standing = report.of_work(&stored.standing, run.meta.generation, now);
+    status.start_time.get_or_insert(now);
+    status
+        .frozen_spec
+        .get_or_insert_with(|| run.fingerprint.clone());
+    if status.standing.phase.is_final() {
+        status.completion_time.get_or_insert(now);
+    }
+    let has_deleted_jobs = planner
+        .state
+        .departed_from(run.meta.uid, 0)
+        .next()
+        .is_some();
+    let may_keep_more =
+        experiment.is_some() && stored.summary.results_truncated && has_deleted_jobs;
+    if status == *stored && !may_keep_more {
+        return;
+    }
+    let is_due = experiment.is_some_and(|it| has_new_trials(it, &status.progress))
+        || is_urgent(planner.state, run, stored, &status)
+        || stored
+            .update_time
+            .is_none_or(|it| planner.has_waited(it, WRITE_INTERVAL));
+    if !is_due {
+        return;
+    }
+    if let Some(experiment) = experiment {
+        status.summary = results::for_status(planner, run, experiment, &status);
+    }
+    if status != *stored {
+        status.update_time = Some(now);
+        let target = run.meta.target(Kind::Run);
+        planner.act(Action::WriteStatus(target, Status::Run(Box::new(status))));
+    }
+}
+
+/// Whether the stored status has all of `progress` that could not be worked out again after a
+/// crash. Until it has, no job is started or stopped.
+pub(super) fn is_durable(run: &Run, experiment: &Experiment, progress: &Progress) -> bool {
+    let Some(RunStatus {
+        progress: stored, ..
+    }) = &run.status
+    else {
+        return false;
+    };
+    let may_conclude_early = experiment.chosen_trials() != experiment.trials();
+    !has_new_trials(experiment, progress)
+        && (!may_conclude_early || skipped(stored) == skipped(progress))
+        && stored.digests.len() == progress.digests.len()
+        && (&stored.failed, stored.stopped) == (&progress.failed, progress.stopped)
+}
+
+/// Whether `progress` has chosen trials that the stored status, which gave `experiment`, has not.
+fn has_new_trials(experiment: &Experiment, progress: &Progress) -> bool {
+    experiment.with_progress(progress).chosen_trials() != experiment.chosen_trials()
+}
+
+/// Whether more than the routine progress has changed.
+fn is_urgent(state: &State, run: &Run, stored: &RunStatus, status: &RunStatus) -> bool {
+    let essentials = |it: &RunStatus| {
+        let (standing, progress) = (&it.standing, &it.progress);
+        (
+            (
+                standing.phase,
+                standing.reason,
+                standing.observed_generation,
+            ),
+            (
+                progress.failed.count(),
+                progress.lost.count(),
+                skipped(progress),
+            ),
+            (progress.stopped, progress.digests.len(), progress.lock_time),
+            progress.tuning.clone(),
+            it.notification.as_ref().map(|it| it.done),
+        )
+    };
+    let settled = &stored.progress.settled;
+    let mut deleted = state.departed_from(run.meta.uid, settled.first_absent_from(0));
+    essentials(stored) != essentials(status) || deleted.any(|(index, _)| !settled.contains(index))
+}
+
+/// How many jobs were stopped, or will never start.
+fn skipped(progress: &Progress) -> u32 {
+    let (settled, succeeded) = (progress.settled.count(), progress.succeeded.count());
+    settled
+        .saturating_sub(succeeded)
+        .saturating_sub(progress.failed.count())
+}

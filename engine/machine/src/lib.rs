@@ -20,6 +20,7 @@ mod profile;
 mod provider;
 mod query;
 mod reference;
+mod rules;
 mod run;
 mod samples;
 mod scenario;

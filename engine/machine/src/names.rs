@@ -1,7 +1,7 @@
 //! The names of what we create. They derive from the owner's UID, so a repeated create collides
 //! with itself and with nothing else.
 
-use benchfold_events::{Fingerprint, Meta, Place, Problem, Uid, keys};
+use benchfold_events::{Fingerprint, Kind, Meta, New, Place, Problem, Uid, keys};
 
 const LONGEST_OBJECT_NAME: usize = 253;
 /// Kubernetes adds `-INDEX-xxxxx` to a Job's name for its pods.
@@ -81,6 +81,35 @@ fn check(
         return Err(place.problem(format!("`{name}` is not a valid name; {rule}")));
     }
     Ok(())
+}
+
+/// An object to create in the namespace of `owner`, which is of `kind`.
+pub(crate) fn new_child<S>(
+    owner: &Meta,
+    kind: Kind,
+    name: String,
+    labels: impl IntoIterator<Item = (&'static str, String)>,
+    spec: S,
+) -> New<S> {
+    let labels = labels.into_iter().map(|(key, it)| (key.to_owned(), it));
+    New {
+        namespace: owner.namespace.clone(),
+        name,
+        labels: labels.collect(),
+        finalizers: Vec::new(),
+        owner: Some(owner.as_owner(kind)),
+        spec,
+    }
+}
+
+/// The labels that name a Run, and its Scenario if it has one.
+pub(crate) fn run_labels(run: &Meta) -> impl Iterator<Item = (&'static str, String)> {
+    let scenario = run
+        .label(keys::SCENARIO)
+        .map(|it| (keys::SCENARIO, it.to_owned()));
+    scenario
+        .into_iter()
+        .chain([(keys::RUN, keys::label_value(&run.name).into())])
 }
 
 #[cfg(test)]

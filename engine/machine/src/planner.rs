@@ -1,7 +1,7 @@
 //! Collects one object's plan, and holds back what has just failed.
 
 use benchfold_core::Plan;
-use benchfold_events::{Action, Look, Probe, Sight, Span, Time, Uid};
+use benchfold_events::{Action, Kind, Look, Probe, Sight, Span, Target, Time, Uid, Version};
 
 use crate::look_context::LookContext;
 use crate::state::{Request, Setback, State};
@@ -43,6 +43,17 @@ impl<'a> Planner<'a> {
         if !backing_off && !self.plan.actions.contains(&action) {
             self.plan.actions.push(action);
         }
+    }
+
+    /// Reads an object directly, since its watch may be behind.
+    pub(crate) fn get(&mut self, kind: Kind, namespace: &str, name: &str, uid: Uid) {
+        self.act(Action::Get(Target {
+            kind,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            uid,
+            version: Version::default(),
+        }));
     }
 
     /// Plans `write`, and `companions` only if that is really sent now.

@@ -1,12 +1,17 @@
 //! Sends a query to a MetricsProvider.
 
-use benchfold_events::{Action, Answer, Kind, Object, Query, Reason, Reduce, Span, Time};
+use std::sync::Arc;
+
+use benchfold_events::{
+    Action, Answer, Kind, Object, ProviderSpec, Query, Reason, Reduce, Span, Time,
+};
 
 use crate::planner::Planner;
 use crate::query;
 use crate::state::{Request, Setback};
 use crate::status::Report;
 use crate::template::Names;
+use crate::validation::valid_spec;
 
 /// A query before it is rendered.
 pub(crate) struct Question<'a> {
@@ -27,35 +32,17 @@ impl Question<'_> {
         namespace: &str,
     ) -> Result<Answer, Option<Report>> {
         let name = self.provider;
-        let waiting = |reason, message: String| Err(Some(Report::waiting(reason, message)));
+        let missing = |message| Some(Report::waiting(Reason::MissingReference, message));
         let Some(Object::MetricsProvider(provider)) =
             planner.state.named(Kind::MetricsProvider, namespace, name)
         else {
-            return waiting(
-                Reason::MissingReference,
-                format!("there is no MetricsProvider {name}"),
-            );
+            return Err(missing(format!("there is no MetricsProvider {name}")));
         };
-        let spec = match provider.spec.get().map_err(str::to_owned).and_then(|spec| {
-            spec.check()
-                .map(|()| spec)
-                .map_err(|problem| problem.to_string())
-        }) {
-            Ok(spec) => spec.clone(),
-            Err(cause) => {
-                return waiting(
-                    Reason::MissingReference,
-                    format!("MetricsProvider {name} is invalid: {cause}"),
-                );
-            }
-        };
+        let spec = valid_spec(provider, ProviderSpec::check)
+            .map_err(|cause| missing(format!("MetricsProvider {name} is invalid: {cause}")))?;
         let (from, to) = self.window;
-        let text = match query::render(
-            self.text,
-            &self.names,
-            Span::between(from, to),
-            Some(spec.api),
-        ) {
+        let window = Span::between(from, to);
+        let text = match query::render(self.text, &self.names, window, Some(spec.api)) {
             Ok(text) => text,
             Err(cause) => return Ok(Answer::NoData(cause)),
         };
@@ -63,7 +50,7 @@ impl Question<'_> {
         planner.act(Action::Query(Box::new(Query {
             id: self.id,
             namespace: namespace.to_owned(),
-            provider: spec,
+            provider: Arc::clone(spec),
             text,
             from,
             to,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Meta, MetricResult, ProviderApi, QueryStatus, Span};
+use benchfold_events::{Meta, MetricResult, Parameters, ProviderApi, QueryStatus, Span};
 
 use crate::experiment::Experiment;
 use crate::template;
@@ -30,14 +30,12 @@ pub(crate) fn render(
 pub(crate) fn names(
     meta: &Meta,
     trial: Option<(&Meta, &Experiment, u32)>,
-    args: &benchfold_events::Parameters,
+    args: &Parameters,
 ) -> Names {
     let mut names = Names::from([("namespace".to_owned(), meta.namespace.as_str().into())]);
-    names.extend(
-        trial
-            .into_iter()
-            .flat_map(|(run, experiment, job)| experiment.names_of_trial(run, job)),
-    );
+    if let Some((run, experiment, job)) = trial {
+        names.extend(experiment.names_of_trial(run, job));
+    }
     names.extend(args.0.clone());
     names
 }
@@ -48,28 +46,18 @@ pub(crate) fn results(
     experiment: Option<&Experiment>,
 ) -> Vec<MetricResult> {
     let mut rows: BTreeMap<_, MetricResult> = BTreeMap::new();
-    for (query, value) in queries
-        .iter()
-        .filter_map(|query| Some((query, query.value?)))
-    {
-        let placed = experiment
-            .zip(query.job)
-            .and_then(|(experiment, job)| Some((experiment, experiment.slot(job)?)));
-        let trial = placed
-            .as_ref()
-            .and_then(|(_, slot)| slot.trial)
-            .map(|trial| (trial.cell, trial.build));
-        let row = rows
-            .entry((&query.objective, trial))
-            .or_insert_with(|| MetricResult {
-                metric: query.objective.clone(),
-                ..MetricResult::default()
-            });
-        if let Some((experiment, slot)) = &placed {
-            (row.build, row.parameters) = (
-                experiment.build_of(slot).map(|build| build.name.clone()),
-                experiment.cell_of(slot),
-            );
+    for query in queries {
+        let Some(value) = query.value else { continue };
+        let slot = experiment.zip(query.job).and_then(|(it, job)| it.slot(job));
+        let trial = slot.as_ref().and_then(|slot| slot.trial);
+        let key = (&query.objective, trial.map(|it| (it.cell, it.build)));
+        let row = rows.entry(key).or_insert_with(|| MetricResult {
+            metric: query.objective.clone(),
+            ..MetricResult::default()
+        });
+        if let Some((experiment, slot)) = experiment.zip(slot) {
+            row.build = experiment.build_of(&slot).map(|build| build.name.clone());
+            row.parameters = experiment.cell_of(&slot);
             row.jobs.insert(slot.index, slot.index);
         }
         row.samples.push(value);

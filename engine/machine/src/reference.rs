@@ -1,9 +1,9 @@
 //! AnalysisDefinitions and MetricsProviders: finding them, and saying whether they are valid.
 
-use benchfold_events::{Action, ConditionKind, Kind, Problem, Reason, Resource, Standing, Status};
+use benchfold_events::{Action, Kind, Problem, Reason, Resource, Standing, Status};
 
 use crate::planner::Planner;
-use crate::status::Report;
+use crate::status::{Health, Report};
 use crate::validation::valid_spec;
 
 /// All that such an object needs is a status that says whether it can be used.
@@ -18,14 +18,13 @@ pub(crate) fn plan<S>(
         |_| Report::running("it is valid"),
     );
     let is_valid = report.reason.is_none();
-    let conditions = [
-        (ConditionKind::Available, is_valid),
-        (ConditionKind::Progressing, false),
-        (ConditionKind::Degraded, !is_valid),
-    ];
+    let health = Health {
+        is_available: is_valid,
+        is_progressing: false,
+        is_degraded: !is_valid,
+    };
     let before = resource.status.clone().unwrap_or_default();
-    let standing =
-        report.with_conditions(conditions, &before, resource.meta.generation, planner.now);
+    let standing = report.with_health(health, &before, &resource.meta, planner.now);
     if standing != before && resource.meta.deleting.is_none() {
         planner.act(Action::WriteStatus(
             resource.meta.target(kind),

@@ -27,12 +27,17 @@ pub(crate) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
+    fn new(metrics: Metrics, nodes: &'a [String], images: &'a [String]) -> Self {
+        Self {
+            metrics,
+            nodes,
+            images,
+        }
+    }
+
     pub(crate) fn of(status: &'a BenchmarkJobStatus) -> Option<Self> {
-        (status.standing.phase.is_final() && !status.metrics.is_empty()).then(|| Self {
-            metrics: status.metrics.clone(),
-            nodes: &status.nodes,
-            images: &status.images,
-        })
+        (status.standing.phase.is_final() && !status.metrics.is_empty())
+            .then(|| Self::new(status.metrics.clone(), &status.nodes, &status.images))
     }
 
     /// Those that a Run's status holds, by index.
@@ -53,26 +58,14 @@ impl<'a> Sample<'a> {
         let of_results = jobs.into_iter().map(|(index, (metrics, first))| {
             (
                 index,
-                metrics.into_iter().collect(),
-                &first.nodes,
-                &first.images,
+                Self::new(metrics.into_iter().collect(), &first.nodes, &first.images),
             )
         });
         let of_tables = summary.kept_samples.iter().flat_map(|table| {
             let rows = table.iter();
-            rows.map(|(index, metrics)| (index, metrics, &table.nodes, &table.images))
+            rows.map(|(index, metrics)| (index, Self::new(metrics, &table.nodes, &table.images)))
         });
-        let sample = |(index, metrics, nodes, images): (_, _, &'a Vec<_>, &'a Vec<_>)| {
-            (
-                index,
-                Self {
-                    metrics,
-                    nodes,
-                    images,
-                },
-            )
-        };
-        of_results.chain(of_tables).map(sample).collect()
+        of_results.chain(of_tables).collect()
     }
 }
 
@@ -94,13 +87,9 @@ impl<'a> Samples<'a> {
         experiment: &'a Experiment,
         status: &'a RunStatus,
     ) -> Self {
-        let placed = state.placed_from(run, 0);
-        let placed = placed.filter_map(|(index, job)| Some((index, job.status.as_ref()?)));
-        Self::among(
-            experiment,
-            status,
-            state.departed_from(run, 0).chain(placed),
-        )
+        let existing = state.job_statuses_from(run, 0);
+        let jobs = state.departed_from(run, 0).chain(existing);
+        Self::among(experiment, status, jobs)
     }
 
     pub(crate) fn among(
@@ -219,13 +208,8 @@ fn last_trials_before_shared_service_died(
     let mut last = BTreeSet::from_iter(trials.into_iter().rev().take(at_once));
     // A client that failed after them may have done so for the same cause.
     let first = last.first().copied().unwrap_or_default();
-    last.extend(
-        progress
-            .measured
-            .iter()
-            .filter_map(trial)
-            .filter(|it| *it >= first),
-    );
+    let failed = progress.measured.iter().filter_map(trial);
+    last.extend(failed.filter(|it| *it >= first));
     last
 }
 
@@ -276,23 +260,16 @@ impl<'a> Row<'a> {
         self.result.samples.shrink_to_fit();
         let described = Description::of(&self.result.samples)?;
         let (mean_low, mean_high) = described.interval().unzip();
-        let Description {
-            count,
-            mean,
-            median,
-            min,
-            max,
-            std_dev,
-        } = described;
+
         let listed =
             |all: BTreeSet<&String>| all.into_iter().take(MOST_NAMES_LISTED).cloned().collect();
         Some(MetricResult {
-            count: count as u32,
-            mean,
-            median,
-            min,
-            max,
-            std_dev,
+            count: described.count as u32,
+            mean: described.mean,
+            median: described.median,
+            min: described.min,
+            max: described.max,
+            std_dev: described.std_dev,
             mean_low,
             mean_high,
             nodes: listed(self.nodes),

@@ -1,6 +1,6 @@
 //! Turns where an object stands into its phase, reason, message and conditions.
 
-use benchfold_events::{Condition, ConditionKind, Phase, Reason, Standing, Time, Truth};
+use benchfold_events::{Condition, ConditionKind, Meta, Phase, Reason, Standing, Time, Truth};
 use chrono::SubsecRound;
 
 const LONGEST_MESSAGE: usize = 1024;
@@ -13,6 +13,13 @@ pub(crate) struct Report {
     pub(crate) phase: Phase,
     pub(crate) reason: Option<Reason>,
     pub(crate) message: String,
+}
+
+/// The conditions of a kind that lasts.
+pub(crate) struct Health {
+    pub(crate) is_available: bool,
+    pub(crate) is_progressing: bool,
+    pub(crate) is_degraded: bool,
 }
 
 impl Report {
@@ -78,7 +85,23 @@ impl Report {
         self.with_conditions(conditions, before, generation, now)
     }
 
-    pub(crate) fn with_conditions(
+    /// The status of a kind that lasts, such as a Scenario.
+    pub(crate) fn with_health(
+        self,
+        health: Health,
+        before: &Standing,
+        meta: &Meta,
+        now: Time,
+    ) -> Standing {
+        let conditions = [
+            (ConditionKind::Available, health.is_available),
+            (ConditionKind::Progressing, health.is_progressing),
+            (ConditionKind::Degraded, health.is_degraded),
+        ];
+        self.with_conditions(conditions, before, meta.generation, now)
+    }
+
+    fn with_conditions(
         self,
         conditions: [(ConditionKind, bool); 3],
         before: &Standing,

@@ -94,10 +94,8 @@ fn of_pod(machine: &Controller, pod: &Pod) -> Report {
         matches!(&container.state, ContainerState::Waiting(cause) if cause.reason == "CrashLoopBackOff")
     });
     if let Some(container) = crashes {
-        return Report {
-            reason: Some(Reason::BackOff),
-            ..Report::running(format!("container {} keeps failing", container.name))
-        };
+        let message = format!("container {} keeps failing", container.name);
+        return Report::running_with(Reason::BackOff, message);
     }
     // No container is the measured one, so the gravest speaks. Sidecars are listed first, and are
     // killed when the work ends, so among equals the last does.

@@ -7,8 +7,8 @@ mod windows;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Kind, Place, QueryStatus,
-    Reason, Run, Span, Standing, Status, Time, Verdict,
+    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Judgement, Kind, Place,
+    QueryStatus, Reason, Run, Span, Standing, Status, Time, Verdict,
 };
 
 use crate::experiment::Experiment;
@@ -16,8 +16,10 @@ use crate::inspect::{are_jobs_settled, is_run_finished};
 use crate::planner::Planner;
 use crate::provider::Question;
 use crate::samples::Samples;
-use crate::status::{Report, bounded_to};
-use crate::{judge, profile, provider, query, validation};
+use crate::state::{Request, State};
+use crate::status::{Report, bounded, bounded_to};
+use crate::validation::criteria::{check_alone, check_fit};
+use crate::{profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
 const MOST_QUERIES_AT_ONCE: usize = 8;
@@ -50,22 +52,26 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         (_, Some(run)) if !run.is_some_and(are_jobs_settled) => return,
         (Ok(spec), run) => {
             let started = *status.start_time.get_or_insert(planner.now);
-            let mut life = Life {
-                analysis,
-                spec,
-                run: run.flatten(),
-                started,
-                stored,
-                status: &mut status,
-            };
-            life.advance(planner).unwrap_or_else(|report| report)
+            let run = run.flatten();
+            match run.map(|run| planner.state.experiment_of(run)).transpose() {
+                Err(cause) => Report::ended(Reason::InvalidSpec, cause),
+                Ok(experiment) => {
+                    let mut life = Life {
+                        analysis,
+                        spec,
+                        run: run.zip(experiment.as_ref()),
+                        started,
+                        stored,
+                        status: &mut status,
+                    };
+                    life.advance(planner).unwrap_or_else(|report| report)
+                }
+            }
         }
     };
     if report.phase.is_final() && status.judgement.verdict.is_none() {
-        (status.judgement.verdict, status.judgement.verdict_cause) = (
-            Some(Verdict::Inconclusive),
-            bounded_to(report.message.clone(), 1024),
-        );
+        status.judgement.verdict = Some(Verdict::Inconclusive);
+        status.judgement.verdict_cause = bounded(report.message.clone());
     }
     let before = analysis
         .status
@@ -87,7 +93,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
 struct Life<'a> {
     analysis: &'a Analysis,
     spec: &'a AnalysisSpec,
-    run: Option<&'a Run>,
+    run: Option<(&'a Run, &'a Experiment)>,
     started: Time,
     stored: &'a AnalysisStatus,
     status: &'a mut AnalysisStatus,
@@ -96,131 +102,86 @@ struct Life<'a> {
 impl Life<'_> {
     /// Each step either lets the next one go on, or says where the Analysis stands.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
-        let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
-        let experiment = self
-            .run
-            .map(|run| planner.state.experiment_of(run))
-            .transpose()
-            .map_err(invalid)?;
-        let criteria = self.freeze(planner, experiment.as_ref())?;
+        let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
         let overdue = planner.has_come(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
-        let unanswered = self.fetch(planner, &criteria, experiment.as_ref(), overdue)?;
-        if !overdue
-            && self
-                .run
-                .is_some_and(|run| profile::lags_behind(planner.state, run))
-        {
-            return Err(Report::waiting(
-                Reason::Analyzing,
-                "waiting for the Profile to take in the earlier Runs",
-            ));
+        let unanswered = self.fetch(planner, &criteria, overdue)?;
+        let lags = |(run, _)| profile::lags_behind(planner.state, run);
+        if !overdue && self.run.is_some_and(lags) {
+            let message = "waiting for the Profile to take in the earlier Runs";
+            return Err(Report::waiting(Reason::Analyzing, message));
         }
-
-        let mut results = self
-            .run
-            .zip(experiment.as_ref())
-            .and_then(|(run, experiment)| {
-                let status = run.status.as_ref()?;
-                let samples = Samples::of(planner.state, run.meta.uid, experiment, status);
-                Some(samples.results_for(&criteria.objectives))
-            })
-            .unwrap_or_default();
-        results.extend(query::results(&self.status.queries, experiment.as_ref()));
-        let baseline = self
-            .run
-            .and_then(|run| Some((planner.state.profile_of(run)?, run)));
-        let mut judgement = judge::judge(
-            &criteria,
-            &results,
-            experiment.as_ref(),
-            &self.status.queries,
-            baseline,
-        );
-        if let Some((run, experiment)) = self.run.zip(experiment.as_ref()) {
-            judgement = judge::unless_incomplete(judgement, run, experiment);
-        }
-        self.status.judgement = abridge::abridged(judgement);
+        self.status.judgement = abridge::abridged(self.judge(planner.state, &criteria));
         Ok(match unanswered {
             Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
         })
     }
 
+    /// Judges the answers to the queries, with the Run's samples if there is a Run.
+    fn judge(&self, state: &State, criteria: &Criteria) -> Judgement {
+        let queries = &self.status.queries;
+        let Some((run, experiment)) = self.run else {
+            return judge::judge(
+                criteria,
+                &query::results(queries, None),
+                None,
+                queries,
+                None,
+            );
+        };
+        let samples =
+            (run.status.iter()).map(|it| Samples::of(state, run.meta.uid, experiment, it));
+        let mut results =
+            Vec::from_iter(samples.flat_map(|it| it.results_for(&criteria.objectives)));
+        results.extend(query::results(queries, Some(experiment)));
+        let baseline = state.profile_of(run).map(|profile| (profile, run));
+        let judgement = judge::judge(criteria, &results, Some(experiment), queries, baseline);
+        judge::unless_incomplete(judgement, run, experiment)
+    }
+
     /// Later edits of the definition, and the passing of time, change nothing.
-    fn freeze(
-        &mut self,
-        planner: &mut Planner,
-        experiment: Option<&Experiment>,
-    ) -> Result<Criteria, Report> {
+    fn freeze(&mut self, planner: &mut Planner) -> Result<Criteria, Report> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
         }
-        let (meta, place) = (&self.analysis.meta, Place::spec());
-        let invalid = |problem: benchfold_events::Problem| {
-            let within = self
-                .spec
-                .definition
-                .as_ref()
-                .map(|name| format!("AnalysisDefinition {name}: "));
-            Report::ended(
-                Reason::InvalidSpec,
-                format!("{}{problem}", within.unwrap_or_default()),
-            )
-        };
+        let (meta, spec, place) = (&self.analysis.meta, self.spec, Place::spec());
+        let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
-            validation::criteria::check_alone(self.spec)
-                .map_err(|problem| Report::ended(Reason::InvalidSpec, problem.to_string()))?;
+            check_alone(spec).map_err(|problem| invalid(problem.to_string()))?;
         }
-        let criteria = planner
-            .state
-            .criteria(&meta.namespace, self.spec)
-            .map_err(|cause| {
-                match planner
-                    .has_come(self.started + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE))
-                {
-                    true => Report::ended(
-                        Reason::MissingReference,
-                        format!("the deadline passed: {cause}"),
-                    ),
-                    false => Report::waiting(Reason::MissingReference, cause),
-                }
-            })?;
-        validation::criteria::check_fit(
-            &criteria,
-            experiment.map(|experiment| &*experiment.spec),
-            &place,
-        )
-        .map_err(invalid)?;
-        let trial = self
-            .run
-            .zip(experiment)
-            .map(|(run, experiment)| (&run.meta, experiment, experiment.trials().start));
+        let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
+        let criteria = planner.state.criteria(&meta.namespace, spec);
+        let criteria = criteria.map_err(|cause| match planner.has_come(deadline) {
+            true => Report::ended(
+                Reason::MissingReference,
+                format!("the deadline passed: {cause}"),
+            ),
+            false => Report::waiting(Reason::MissingReference, cause),
+        })?;
+        let experiment = self.run.map(|(_, experiment)| experiment);
+        let trial = self.run.map(|(run, it)| (&run.meta, it, it.trials().start));
+        let names = query::names(meta, trial, &spec.args);
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
-        validation::queries::check(
-            &criteria,
-            &query::names(meta, trial, &self.spec.args),
-            trials,
-            &place,
-        )
-        .map_err(invalid)?;
+        check_fit(&criteria, experiment.map(|it| &*it.spec), &place)
+            .and_then(|()| validation::queries::check(&criteria, &names, trials, &place))
+            .map_err(|problem| match &spec.definition {
+                Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
+                None => invalid(problem.to_string()),
+            })?;
 
-        self.status.queries = match (self.run.zip(experiment), self.spec.from.zip(self.spec.to)) {
+        self.status.queries = match (self.run, spec.from.zip(spec.to)) {
             (Some((run, experiment)), _) => {
                 windows::over_trials(&criteria, planner.state, run, experiment)
             }
             (None, Some(window)) => windows::over_window(&criteria, window),
             (None, None) => {
                 // A controller that was away must not move the window.
-                let to = if meta.generation == 1 {
-                    meta.created
-                } else {
-                    self.started
+                let to = match meta.generation {
+                    1 => meta.created,
+                    _ => self.started,
                 };
-                windows::over_window(
-                    &criteria,
-                    (self.spec.recent.unwrap_or_default().before(to), to),
-                )
+                windows::over_window(&criteria, (spec.recent.unwrap_or_default().before(to), to))
             }
         };
         Ok(self.status.criteria.insert(criteria).clone())
@@ -256,7 +217,6 @@ impl Life<'_> {
         &mut self,
         planner: &mut Planner,
         criteria: &Criteria,
-        experiment: Option<&Experiment>,
         overdue: bool,
     ) -> Result<Option<String>, Report> {
         let meta = &self.analysis.meta;
@@ -274,22 +234,14 @@ impl Life<'_> {
         };
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();
-        for (index, query) in self
-            .status
-            .queries
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, query)| query.value.is_none() && query.no_data.is_none())
-        {
-            let Some(objective) = criteria
-                .objectives
-                .iter()
-                .find(|objective| objective.name == query.objective)
-            else {
+        for (index, query) in self.status.queries.iter_mut().enumerate() {
+            let is_open = query.value.is_none() && query.no_data.is_none();
+            let mut objectives = criteria.objectives.iter().filter(|_| is_open);
+            let Some(objective) = objectives.find(|it| it.name == query.objective) else {
                 continue;
             };
             let id = format!("{}.{index}", meta.generation);
-            let setback = planner.setback(&crate::state::Request::Query(id.clone()));
+            let setback = planner.setback(&Request::Query(id.clone()));
             if let Some(setback) = setback.filter(|_| overdue) {
                 failing.insert(&objective.provider, setback);
             }
@@ -300,11 +252,8 @@ impl Life<'_> {
                 (None, Some(setback)) => Err(Some(provider::obstacle(provider, setback))),
                 _ if planner.action_count() >= MOST_QUERIES_AT_ONCE => Err(None),
                 _ => {
-                    let trial = self
-                        .run
-                        .zip(experiment)
-                        .zip(query.job)
-                        .map(|((run, experiment), job)| (&run.meta, experiment, job));
+                    let trial = self.run.zip(query.job);
+                    let trial = trial.map(|((run, it), job)| (&run.meta, it, job));
                     let text = objective.query.as_deref().unwrap_or_default();
                     let names = query::names(meta, trial, &self.spec.args);
                     Question {

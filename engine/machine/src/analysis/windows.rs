@@ -10,10 +10,7 @@ use crate::experiment::Experiment;
 use crate::state::State;
 
 pub(super) fn over_window(criteria: &Criteria, (from, to): (Time, Time)) -> Vec<QueryStatus> {
-    let queries = criteria
-        .objectives
-        .iter()
-        .filter(|objective| objective.query.is_some());
+    let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
     queries
         .map(|objective| QueryStatus {
             objective: objective.name.clone(),
@@ -35,29 +32,23 @@ pub(super) fn over_trials(
         return Vec::new();
     };
     let mut queries = Vec::new();
-    for objective in criteria
-        .objectives
-        .iter()
-        .filter(|objective| objective.query.is_some())
-    {
+    for objective in criteria.objectives.iter().filter(|it| it.query.is_some()) {
         let succeeded = &status.progress.succeeded;
-        let slots = succeeded
+        let is_meant = |step: &Step| match &objective.step {
+            Some(name) => *name == step.name,
+            None => !step.service,
+        };
+        let indexes = succeeded
             .iter()
-            .take_while(|index| *index < experiment.job_count());
-        let slots = slots
-            .filter_map(|index| experiment.slot(index))
-            .filter(|slot| {
-                slot.stage == Stage::Trial
-                    && slot.group.clone().all(|index| succeeded.contains(index))
-                    && objective
-                        .step
-                        .as_ref()
-                        .map_or(!slot.step.service, |step| *step == slot.step.name)
-            });
+            .take_while(|it| *it < experiment.job_count());
+        let slots = indexes.filter_map(|it| experiment.slot(it)).filter(|slot| {
+            slot.stage == Stage::Trial
+                && slot.group.clone().all(|index| succeeded.contains(index))
+                && is_meant(slot.step)
+        });
         let mut windows: BTreeMap<u32, Option<(Time, Time)>> = BTreeMap::new();
         for slot in slots {
-            let placed = state.placed_from(run.meta.uid, slot.index);
-            let placed = placed.filter_map(|(index, job)| Some((index, job.status.as_ref()?)));
+            let placed = state.job_statuses_from(run.meta.uid, slot.index);
             let departed = state.departed_from(run.meta.uid, slot.index).take(1);
             let own = (departed.filter(|(index, _)| *index == slot.index))
                 .chain(placed.take_while(|(index, _)| *index == slot.index))

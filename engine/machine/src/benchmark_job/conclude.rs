@@ -57,15 +57,9 @@ impl Life<'_> {
                 self.status
                     .attempts
                     .push(self.new_attempt(next, end.time.max(planner.now) + delay));
-                repeating(
-                    &end,
-                    if delay == Span::default() {
-                        reason
-                    } else {
-                        Reason::BackOff
-                    },
-                    next.number,
-                )
+                let is_delayed = delay != Span::default();
+                let reason = if is_delayed { Reason::BackOff } else { reason };
+                repeating(&end, reason, next.number)
             }
             (None, _) if self.attempt.number > 1 => Report::ended(
                 reason,
@@ -78,12 +72,8 @@ impl Life<'_> {
     /// Whether the ended attempt's Job can run nothing more. If it can, it is removed, but only
     /// once the ending has been stored.
     fn has_stopped(&self, planner: &mut Planner, attempt: &Attempt) -> bool {
-        if self
-            .stored
-            .attempts
-            .last()
-            .is_some_and(|stored| stored.end.is_some())
-        {
+        let stored = self.stored.attempts.last();
+        if stored.is_some_and(|it| it.end.is_some()) {
             self.remove_all_but(planner, None);
             return self.unseen(attempt).is_none()
                 && self.workloads.remnant().is_none()
@@ -130,12 +120,8 @@ impl Life<'_> {
         let is_own = |reason| matches!(reason, Reason::Error | Reason::OOMKilled | Reason::Timeout);
         let is_disruption =
             |reason| matches!(reason, Reason::Disrupted | Reason::Lost | Reason::NameTaken);
-        let reasons = || {
-            self.status
-                .attempts
-                .iter()
-                .filter_map(|attempt| attempt.end.as_ref()?.reason)
-        };
+        let ends = self.status.attempts.iter().flat_map(|it| &it.end);
+        let reasons = || ends.clone().filter_map(|end| end.reason);
         let failures = reasons().filter(|reason| is_own(*reason)).count();
         if self.status.service.is_some() {
             // Later steps already use its address.

@@ -15,7 +15,7 @@ mod workloads;
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
-    Place, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
+    Place, Policy, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
 };
 
 use crate::planner::Planner;
@@ -89,7 +89,7 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
 struct Life<'a> {
     job: &'a BenchmarkJob,
     work: Work<'a>,
-    policy: &'a benchfold_events::Policy,
+    policy: &'a Policy,
     workloads: Workloads<'a>,
     /// The last attempt in the stored status. The first needs no storing.
     attempt: AttemptId,
@@ -135,27 +135,21 @@ impl Life<'_> {
         if let Err(cause) = self.job.spec.get() {
             return Some((Reason::InvalidSpec, cause.to_owned()));
         }
-        let (custom, place) = (
-            self.work.spec.resource.as_ref(),
-            Place::spec().field("resource"),
-        );
+        let custom = self.work.spec.resource.as_ref();
+        let place = Place::spec().field("resource");
         if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &place)) {
             return Some((Reason::InvalidSpec, problem.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
             return Some((Reason::InvalidSpec, "its spec was edited, but that of a Run's BenchmarkJob is frozen; edit the Scenario".to_owned()));
         }
-        Some(
-            match Stop::from_annotation(self.job.meta.annotation(keys::STOP)?) {
-                Stop::Superseded | Stop::Replaced => (
-                    Reason::Superseded,
-                    "a newer Run takes the place of its Run".to_owned(),
-                ),
-                Stop::Cancelled | Stop::Released => {
-                    (Reason::Cancelled, "it was stopped".to_owned())
-                }
-            },
-        )
+        let (reason, message) = match Stop::from_annotation(self.job.meta.annotation(keys::STOP)?) {
+            Stop::Superseded | Stop::Replaced => {
+                (Reason::Superseded, "a newer Run takes the place of its Run")
+            }
+            Stop::Cancelled | Stop::Released => (Reason::Cancelled, "it was stopped"),
+        };
+        Some((reason, message.to_owned()))
     }
 
     fn examine(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Finding {
@@ -267,21 +261,10 @@ impl Life<'_> {
 
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
     fn tidy(&self, planner: &mut Planner) {
-        let cleans_up = self
-            .work
-            .spec
-            .placement
-            .as_ref()
-            .is_some_and(|placement| placement.clean_up);
-        let last = self
-            .stored
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.job_uid);
-        self.remove_all_but(
-            planner,
-            last.filter(|_| !(cleans_up && self.stored.standing.phase == Phase::Succeeded)),
-        );
+        let cleans_up = self.work.spec.placement.iter().any(|it| it.clean_up);
+        let keeps_last = !cleans_up || self.stored.standing.phase != Phase::Succeeded;
+        let last = self.stored.attempts.last().filter(|_| keeps_last);
+        self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }
 
     fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {

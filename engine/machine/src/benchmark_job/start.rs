@@ -8,7 +8,6 @@ use super::observe::{Finding, not_started};
 use crate::inspect::allows_job;
 use crate::planner::Planner;
 use crate::state::Request;
-use crate::status::Report;
 
 impl Life<'_> {
     /// Creates the attempt's Job, once it is due and alone.
@@ -27,10 +26,10 @@ impl Life<'_> {
             return Finding::Ongoing(repeating(last, Reason::BackOff, self.attempt.number));
         }
         if let Some(remnant) = self.workloads.remnant() {
-            return Finding::Ongoing(Report::waiting(
+            return Finding::waiting(
                 Reason::Stopping,
                 format!("waiting for the earlier {remnant} to go"),
-            ));
+            );
         }
         let was_edited = self.attempt.generation > 1 && self.attempt.number == 1;
         if !self.is_wanted(planner) || was_edited && !self.workloads.are_confirmed(planner) {
@@ -60,7 +59,7 @@ impl Life<'_> {
             {
                 Finding::failed(setback.reason, not_started(patience, &message))
             } else {
-                Finding::Ongoing(Report::waiting(setback.reason, message))
+                Finding::waiting(setback.reason, message)
             }
         });
         if !matches!(finding, Finding::Failed(_)) && blindness.is_none() {

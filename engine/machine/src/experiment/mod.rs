@@ -290,23 +290,12 @@ impl Experiment {
                 .trial
                 .is_some_and(|trial| trial.number + 1 < self.trial_count()),
         });
-        let labels = [
-            (keys::SCENARIO, run.label(keys::SCENARIO).map(str::to_owned)),
-            (keys::RUN, Some(keys::label_value(&run.name).into())),
-            (keys::STEP, Some(step.name.clone())),
-            (keys::INDEX, Some(slot.index.to_string())),
-        ];
-        Ok(New {
-            namespace: run.namespace.clone(),
-            name: slot.name_in(run),
-            labels: labels
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-                .collect(),
-            finalizers: Vec::new(),
-            owner: Some(run.as_owner(Kind::Run)),
-            spec,
-        })
+        let labels = names::run_labels(run).chain([
+            (keys::STEP, step.name.clone()),
+            (keys::INDEX, slot.index.to_string()),
+        ]);
+        let name = slot.name_in(run);
+        Ok(names::new_child(run, Kind::Run, name, labels, spec))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds a result's baseline in a Profile, by the name and the source of its indicator.
 
-use benchfold_events::{Kind, MetricResult, Parameters, Profile, Run, Unit};
+use benchfold_events::{Fingerprint, Kind, MetricResult, Parameters, Profile, Run, Unit};
 
 use crate::status::bounded_to;
 use crate::template::pairs;
@@ -9,20 +9,14 @@ const LONGEST_NAME: usize = 300;
 
 /// As in `load/rps{clients=8}`.
 pub(crate) fn indicator_name(result: &MetricResult) -> String {
-    let step = if result.step.is_empty() {
-        String::new()
-    } else {
-        format!("{}/", result.step)
-    };
-    let name = format!("{step}{}{}", result.metric, suffix(&result.parameters));
-    match name.len() > LONGEST_NAME {
-        true => format!(
-            "{}{}",
-            bounded_to(name.clone(), LONGEST_NAME),
-            benchfold_events::Fingerprint::of(&name)
-        ),
-        false => name,
+    let slash = if result.step.is_empty() { "" } else { "/" };
+    let cell = suffix(&result.parameters);
+    let name = format!("{}{slash}{}{cell}", result.step, result.metric);
+    if name.len() <= LONGEST_NAME {
+        return name;
     }
+    let digest = Fingerprint::of(&name);
+    format!("{}{digest}", bounded_to(name, LONGEST_NAME))
 }
 
 fn suffix(cell: &Parameters) -> String {
@@ -40,12 +34,8 @@ pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&
 }
 
 pub(crate) fn source_of(run: &Run) -> String {
-    match run
-        .meta
-        .owner
-        .as_ref()
-        .filter(|owner| owner.kind == Kind::Scenario)
-    {
+    let owner = run.meta.owner.as_ref();
+    match owner.filter(|it| it.kind == Kind::Scenario) {
         Some(scenario) => format!("scenario/{}", scenario.name),
         None => format!("run/{}", run.meta.name),
     }
@@ -57,20 +47,9 @@ pub(crate) fn baselines<'a>(
     run: &Run,
 ) -> impl Iterator<Item = (&'a str, (&'a [f64], &'a Unit))> {
     let source = source_of(run);
-    let indicators = profile
-        .status
-        .iter()
-        .flat_map(|status| &status.indicators)
-        .filter(move |indicator| indicator.source == source);
-    indicators.filter_map(|indicator| {
-        Some((
-            indicator.name.as_str(),
-            (
-                indicator.baseline.as_ref()?.samples.as_slice(),
-                &indicator.unit,
-            ),
-        ))
-    })
+    let indicators = profile.status.iter().flat_map(|status| &status.indicators);
+    let own = indicators.filter(move |it| it.source == source);
+    own.filter_map(|it| Some((&*it.name, (&*it.baseline.as_ref()?.samples, &it.unit))))
 }
 
 /// Whether the Profile had no room for some indicators of the last Run of this one's source.

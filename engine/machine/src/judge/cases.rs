@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Check, Grade, MetricResult, Objective, Parameters, Step, glob_matches, keys,
+    Check, Grade, MetricResult, Objective, Parameters, Problem, Step, glob_matches, keys,
 };
 
 use super::baseline::{indicator_name, step_and_metric};
@@ -106,38 +106,24 @@ pub(super) fn cases_of<'a>(
         ..Check::default()
     };
     // Repetitions may have been added.
-    let planned = evidence
-        .experiment
-        .and_then(|experiment| experiment.spec.repetitions)
-        .unwrap_or(1);
-    let rounds = evidence
-        .results
-        .iter()
-        .map(|result| result.samples.len())
-        .fold(planned as usize, usize::max);
+    let planned = evidence.experiment.and_then(|it| it.spec.repetitions);
+    let counts = evidence.results.iter().map(|it| it.samples.len());
+    let rounds = counts.fold(planned.unwrap_or(1) as usize, usize::max);
     let mut cases = Vec::new();
     if let Some(cause) = evidence.gaps.get(objective.name.as_str()) {
-        cases.push(Case::decided(
-            objective,
-            lacking(&objective.name, format!("has no value: {cause}")),
-        ));
+        let check = lacking(&objective.name, format!("has no value: {cause}"));
+        cases.push(Case::decided(objective, check));
     } else if metrics.is_empty() {
-        let known = evidence
-            .results
-            .iter()
-            .map(|result| result.metric.as_str())
-            .collect::<BTreeSet<_>>();
+        let known = BTreeSet::from_iter(evidence.results.iter().map(|it| it.metric.as_str()));
         let hint = match known.contains(format!("{}[0]", metric_of(objective)).as_str()) {
             _ if known.is_empty() => "there are no results".to_owned(),
             true => {
                 "each pod has its own value; say in `results.combine` how they make one".to_owned()
             }
-            false => benchfold_events::Problem::unknown("metric", metric_of(objective), known),
+            false => Problem::unknown("metric", metric_of(objective), known),
         };
-        cases.push(Case::decided(
-            objective,
-            lacking(metric_of(objective), format!("was not measured: {hint}")),
-        ));
+        let check = lacking(metric_of(objective), format!("was not measured: {hint}"));
+        cases.push(Case::decided(objective, check));
     }
     let lost = baseline_metrics(objective, evidence, &grids[1]).into_iter();
     let lost = BTreeSet::from_iter(lost.filter(|it| !metrics.contains_key(it)));
@@ -205,13 +191,19 @@ pub(super) fn cases_of<'a>(
             }
             (check.step, check.build, check.parameters) =
                 (step.to_owned(), build.map(str::to_owned), cell.clone());
-            let base = match builds[..] {
+            let against = match builds[..] {
                 _ if is_new => Against::New,
                 [_] => Against::Baseline,
                 _ if build == builds[0] => Against::Nothing,
                 _ => Against::Base(rows.get(&of_base).copied()),
             };
-            cases.push(Case::new(objective, check, severity, row, base));
+            cases.push(Case {
+                check,
+                severity,
+                objective,
+                row,
+                against,
+            });
         }
     }
     cases

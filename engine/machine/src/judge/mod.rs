@@ -41,27 +41,21 @@ pub(crate) fn judge(
 ) -> Judgement {
     let unanswered = queries.iter().rev().filter(|query| query.value.is_none());
     let gaps = unanswered.map(|query| {
-        (
-            query.objective.as_str(),
-            query
-                .no_data
-                .clone()
-                .unwrap_or_else(|| "its provider did not answer in time".to_owned()),
-        )
+        let cause = query.no_data.as_deref();
+        let cause = cause.unwrap_or("its provider did not answer in time");
+        (query.objective.as_str(), cause.to_owned())
     });
     let baselines = baseline
         .into_iter()
         .flat_map(|(profile, run)| baseline::baselines(profile, run));
-    scoring::judge(
-        criteria,
-        &Evidence {
-            results,
-            experiment,
-            baselines: baselines.collect(),
-            is_profile_full: baseline.is_some_and(|(it, run)| baseline::lacks_room(it, run)),
-            gaps: gaps.collect(),
-        },
-    )
+    let evidence = Evidence {
+        results,
+        experiment,
+        baselines: baselines.collect(),
+        is_profile_full: baseline.is_some_and(|(it, run)| baseline::lacks_room(it, run)),
+        gaps: gaps.collect(),
+    };
+    scoring::judge(criteria, &evidence)
 }
 
 /// The trials that failed may be just the slow ones, so the rest cannot pass for them.

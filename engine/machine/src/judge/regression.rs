@@ -13,9 +13,9 @@ pub(super) struct Case<'a> {
     pub(super) check: Check,
     /// Orders checks of one grade: how far the value is into a bad region, or has got worse.
     pub(super) severity: f64,
-    objective: &'a Objective,
-    row: Option<&'a MetricResult>,
-    against: Against<'a>,
+    pub(super) objective: &'a Objective,
+    pub(super) row: Option<&'a MetricResult>,
+    pub(super) against: Against<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -29,24 +29,14 @@ pub(super) enum Against<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn new(
-        objective: &'a Objective,
-        check: Check,
-        severity: f64,
-        row: Option<&'a MetricResult>,
-        against: Against<'a>,
-    ) -> Self {
+    pub(super) fn decided(objective: &'a Objective, check: Check) -> Self {
         Self {
             check,
-            severity,
+            severity: 0.0,
             objective,
-            row,
-            against,
+            row: None,
+            against: Against::Nothing,
         }
-    }
-
-    pub(super) fn decided(objective: &'a Objective, check: Check) -> Self {
-        Self::new(objective, check, 0.0, None, Against::Nothing)
     }
 
     /// Whether nothing is asked of it but to be compared with.
@@ -109,12 +99,8 @@ impl<'a> Case<'a> {
                 (baseline.to_vec(), head.samples.clone(), false)
             }
         };
-        let better = match self
-            .objective
-            .better
-            .or(head.better)
-            .ok_or("cannot be compared: the objective needs `better`")?
-        {
+        let better = self.objective.better.or(head.better);
+        let better = match better.ok_or("cannot be compared: the objective needs `better`")? {
             Better::Lower => Direction::Lower,
             Better::Higher => Direction::Higher,
         };
@@ -124,11 +110,8 @@ impl<'a> Case<'a> {
                 .iter()
                 .chain(&samples)
                 .all(|seconds: &f64| seconds.fract() == 0.0);
-        let threshold = self
-            .objective
-            .regression
-            .as_ref()
-            .and_then(|regression| regression.threshold.as_ref());
+        let regression = self.objective.regression.as_ref();
+        let threshold = regression.and_then(|it| it.threshold.as_ref());
         let question = Question {
             better,
             threshold: threshold.map_or(Question::THRESHOLD, |threshold| threshold.value()),

@@ -18,37 +18,22 @@ pub fn judge_values(criteria: &Criteria, values: &[Metric]) -> Judgement {
         samples: vec![metric.value],
         ..MetricResult::default()
     };
-    judge(
-        criteria,
-        &Evidence {
-            results: &values.iter().map(row).collect::<Vec<_>>(),
-            ..Evidence::default()
-        },
-    )
+    let results = Vec::from_iter(values.iter().map(row));
+    let evidence = Evidence {
+        results: &results,
+        ..Evidence::default()
+    };
+    judge(criteria, &evidence)
 }
 
 pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let grids = [None, evidence.experiment].map(Grid::of);
-    let mut cases: Vec<Vec<Case>> = criteria
-        .objectives
-        .iter()
-        .map(|objective| cases_of(objective, evidence, &grids))
-        .collect();
+    let all = || criteria.objectives.iter();
+    let mut cases = Vec::from_iter(all().map(|it| cases_of(it, evidence, &grids)));
     regression::compare(cases.iter_mut().flatten(), evidence);
-    let objectives: Vec<_> = criteria
-        .objectives
-        .iter()
-        .zip(cases)
-        .map(|(objective, cases)| result_of(objective, cases))
-        .collect();
+    let objectives = Vec::from_iter(all().zip(cases).map(|(it, cases)| result_of(it, cases)));
 
-    let results = || {
-        criteria
-            .objectives
-            .iter()
-            .zip(&objectives)
-            .map(|(objective, result)| (objective, result.worst.result))
-    };
+    let results = || all().zip(objectives.iter().map(|it| it.worst.result));
     // In half points, so that a percentage is compared exactly.
     let halves = |hope: Grade| {
         results()
@@ -57,11 +42,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
             })
             .sum::<u64>()
     };
-    let maximum: u64 = criteria
-        .objectives
-        .iter()
-        .map(|objective| half_points(objective, Grade::Pass))
-        .sum();
+    let maximum: u64 = all().map(|it| half_points(it, Grade::Pass)).sum();
     let reaches = |halves: u64, percent: u32| halves * 100 >= u64::from(percent) * maximum;
     let worst = results().map(|(_, grade)| grade).max().unwrap_or_default();
     let vetoed =
@@ -82,7 +63,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
         (None, Grade::Fail) => Verdict::Fail,
         (None, Grade::Info | Grade::NoData) => Verdict::Inconclusive,
     };
-    let checks = criteria.objectives.iter().zip(&objectives);
+    let checks = all().zip(&objectives);
     // A provider without data is no fault of the steps.
     let of_steps = checks.clone().filter(|(it, _)| it.query.is_none());
     let unmeasured = of_steps
@@ -108,16 +89,13 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
         Some((.., Grade::Pass)) => "every objective is met".to_owned(),
         Some((objective, check, _)) => format!("{}: {}", objective.name, check.message),
     };
-    let (score, maximum_score) = (
-        Some(halves(Grade::NoData) as f64 / 2.0),
-        Some(maximum as f64 / 2.0),
-    );
+    let score = Some(halves(Grade::NoData) as f64 / 2.0);
     Judgement {
         verdict: Some(verdict),
         verdict_cause,
         unmeasured: unmeasured.is_some(),
         score,
-        maximum_score,
+        maximum_score: Some(maximum as f64 / 2.0),
         objectives,
     }
 }

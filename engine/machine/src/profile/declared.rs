@@ -1,12 +1,13 @@
 //! The indicators that a Profile's spec and its workload declare.
 
 use benchfold_events::{
-    Action, Application, Better, Indicator, Kind, New, Object, Place, Problem, Profile,
-    ProfileSpec, Span, TargetRef, keys,
+    Action, Application, Better, Indicator, Kind, Object, Place, Problem, Profile, ProfileSpec,
+    Span, TargetRef, keys,
 };
 
 use crate::planner::Planner;
 use crate::state::State;
+use crate::{names, rules};
 
 const MOST_INDICATORS: usize = 50;
 
@@ -16,24 +17,13 @@ pub fn check_profile(spec: &ProfileSpec) -> Result<(), Problem> {
 }
 
 fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Problem> {
-    if indicators.len() > MOST_INDICATORS {
-        return Err(place.problem(format!(
-            "has more entries than the limit of {MOST_INDICATORS}"
-        )));
-    }
+    rules::check_len(indicators, MOST_INDICATORS, place)?;
     for (index, indicator) in indicators.iter().enumerate() {
-        let bounds = indicator
-            .ideal
-            .as_ref()
-            .zip(indicator.broken.as_ref())
-            .map(|(ideal, broken)| (ideal.value(), broken.value()));
-        let is_reversed = bounds.is_some_and(|(ideal, broken)| {
-            if indicator.better == Some(Better::Higher) {
-                ideal < broken
-            } else {
-                ideal > broken
-            }
-        });
+        let is_reversed = match (&indicator.ideal, &indicator.broken, indicator.better) {
+            (Some(ideal), Some(broken), Some(Better::Higher)) => ideal.value() < broken.value(),
+            (Some(ideal), Some(broken), _) => ideal.value() > broken.value(),
+            _ => false,
+        };
         let rules = [
             (
                 !(1..=300).contains(&indicator.name.len()),
@@ -67,9 +57,7 @@ fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Probl
                 "must be at least 1s",
             ),
         ];
-        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-            return Err(place.item(index).field(field).problem(rule));
-        }
+        rules::check(&place.item(index), rules)?;
     }
     Ok(())
 }
@@ -130,17 +118,12 @@ pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }
                 kind: kind.to_string(),
                 name: meta.name.clone(),
             };
-            planner.act(Action::CreateProfile(Box::new(New {
-                namespace: meta.namespace.clone(),
-                name,
-                labels: Default::default(),
-                finalizers: Vec::new(),
-                owner: Some(meta.as_owner(*kind)),
-                spec: ProfileSpec {
-                    target_ref: Some(target_ref),
-                    ..ProfileSpec::default()
-                },
-            })));
+            let spec = ProfileSpec {
+                target_ref: Some(target_ref),
+                ..ProfileSpec::default()
+            };
+            let new = names::new_child(meta, *kind, name, [], spec);
+            planner.act(Action::CreateProfile(Box::new(new)));
         }
         Some(profile)
             if !wanted

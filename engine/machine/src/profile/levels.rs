@@ -60,13 +60,9 @@ pub(super) fn update(
                 broken: value(&own.broken),
             },
         );
+        let interval = own.and_then(|own| own.interval).unwrap_or(DEFAULT_INTERVAL);
         let patience = match known.source.as_str() {
-            QUERY => Span::millis(
-                own.and_then(|own| own.interval)
-                    .unwrap_or(DEFAULT_INTERVAL)
-                    .as_millis()
-                    .saturating_mul(3),
-            ),
+            QUERY => Span::millis(interval.as_millis().saturating_mul(3)),
             _ => spec.stale_after.unwrap_or(WEEK),
         };
         let delay = known.ingestion_delay.unwrap_or_default();
@@ -81,10 +77,7 @@ pub(super) fn update(
         .iter()
         .filter_map(|known| known.level)
         .max();
-    let misfit = misfit.map(|cause| Report {
-        reason: Some(Reason::InvalidSpec),
-        ..Report::running(cause)
-    });
+    let misfit = misfit.map(|cause| Report::running_with(Reason::InvalidSpec, cause));
     trouble(&status.indicators).or(misfit).or_else(|| {
         let crowded = status.publishers.iter().find(|it| it.left_out > 0)?;
         Some(Report::running(format!(
@@ -152,38 +145,23 @@ fn derive(known: &mut IndicatorStatus, window: Span) {
         [Reduce::Mean, Reduce::Max, Reduce::Sum].map(|reduce| reduce.of(&recent));
 }
 
-fn level(
-    value: f64,
-    Targets {
-        better,
-        ideal,
-        broken,
-    }: Targets,
-) -> Option<Level> {
-    let better = better.filter(|_| ideal.is_some() || broken.is_some())?;
-    let is_worse = |bound: Option<f64>| {
-        bound.is_some_and(|bound| {
-            if better == Better::Lower {
-                value > bound
-            } else {
-                value < bound
-            }
-        })
+fn level(value: f64, targets: Targets) -> Option<Level> {
+    let (better, _) = targets.better.zip(targets.ideal.or(targets.broken))?;
+    let is_worse = |bound: f64| match better {
+        Better::Lower => value > bound,
+        Better::Higher => value < bound,
     };
-    Some(match (is_worse(broken), is_worse(ideal)) {
-        (true, _) => Level::Broken,
-        (_, true) => Level::Degraded,
+    Some(match (targets.broken, targets.ideal) {
+        (Some(bound), _) if is_worse(bound) => Level::Broken,
+        (_, Some(bound)) if is_worse(bound) => Level::Degraded,
         _ => Level::Ideal,
     })
 }
 
 fn trouble(indicators: &[IndicatorStatus]) -> Option<Report> {
     let of = |known: &IndicatorStatus| {
-        let last_run = known
-            .history
-            .last()
-            .and_then(|point| point.run.as_deref())
-            .unwrap_or_default();
+        let last_run = known.history.last().and_then(|it| it.run.as_deref());
+        let last_run = last_run.unwrap_or_default();
         let (rank, reason, what) = match known.level {
             _ if known.regressed => (
                 0,
@@ -205,13 +183,8 @@ fn trouble(indicators: &[IndicatorStatus]) -> Option<Report> {
             ),
             _ => return None,
         };
-        Some((
-            rank,
-            Report {
-                reason: Some(reason),
-                ..Report::running(format!("{} {what}", known.name))
-            },
-        ))
+        let message = format!("{} {what}", known.name);
+        Some((rank, Report::running_with(reason, message)))
     };
     indicators
         .iter()

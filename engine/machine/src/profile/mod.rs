@@ -8,8 +8,8 @@ mod levels;
 mod publish;
 
 use benchfold_events::{
-    Action, Answer, ConditionKind, Indicator, Kind, Object, Point, Profile, ProfileSpec,
-    ProfileStatus, Publisher, Reason, Reduce, Run, Span, Status, Target, Uid, Version, keys,
+    Action, Answer, Indicator, Kind, Object, Point, Profile, ProfileSpec, ProfileStatus, Publisher,
+    Reason, Reduce, Run, Span, Status, Uid, keys,
 };
 
 use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
@@ -18,7 +18,7 @@ use crate::planner::Planner;
 use crate::provider::Question;
 use crate::query;
 use crate::state::State;
-use crate::status::{Report, bounded_to};
+use crate::status::{Health, Report, bounded_to};
 use crate::validation::valid_spec;
 use publish::{Publication, entry};
 
@@ -34,10 +34,8 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     let stored = profile.status.as_ref().unwrap_or(&fresh);
     let mut status = stored.clone();
     // Runs are taken in even while the spec is invalid, and a slip in it loses no history.
-    let (no_spec, valid) = (
-        ProfileSpec::default(),
-        valid_spec(profile, declared::check_profile),
-    );
+    let no_spec = ProfileSpec::default();
+    let valid = valid_spec(profile, declared::check_profile);
     let spec = valid.as_ref().map_or(&no_spec, |spec| spec);
     let by_workload = declared::by_workload(planner.state, profile, spec);
     let declared: Vec<&Indicator> = spec
@@ -63,24 +61,16 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
 
     let report = match (&valid, refusal.or(by_workload.as_ref().err().cloned())) {
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
-        (_, Some(cause)) => Report {
-            reason: Some(Reason::InvalidSpec),
-            ..Report::running(cause)
-        },
+        (_, Some(cause)) => Report::running_with(Reason::InvalidSpec, cause),
         _ => trouble
             .unwrap_or_else(|| Report::running(format!("indicators: {}", status.indicators.len()))),
     };
-    let conditions = [
-        (ConditionKind::Available, valid.is_ok()),
-        (ConditionKind::Progressing, false),
-        (ConditionKind::Degraded, report.reason.is_some()),
-    ];
-    status.standing = report.with_conditions(
-        conditions,
-        &stored.standing,
-        profile.meta.generation,
-        planner.now,
-    );
+    let health = Health {
+        is_available: valid.is_ok(),
+        is_progressing: false,
+        is_degraded: report.reason.is_some(),
+    };
+    status.standing = report.with_health(health, &stored.standing, &profile.meta, planner.now);
     if status != *stored {
         planner.act(Action::WriteStatus(
             profile.meta.target(Kind::Profile),
@@ -152,31 +142,19 @@ fn drop_departed(planner: &mut Planner, profile: &Profile, status: &mut ProfileS
         let stays = still_publishes(planner.state, *uid, &profile.meta.name);
         let is_unseen = stays.is_none() && !planner.state.is_removed(*uid);
         if let Some((kind, name)) = source.split_once('/').filter(|_| is_unseen) {
-            let kind = if kind == "run" {
-                Kind::Run
-            } else {
-                Kind::Scenario
+            let kind = match kind {
+                "run" => Kind::Run,
+                _ => Kind::Scenario,
             };
-            planner.act(Action::Get(Target {
-                kind,
-                namespace: profile.meta.namespace.clone(),
-                name: name.to_owned(),
-                uid: *uid,
-                version: Version::default(),
-            }));
+            planner.get(kind, &profile.meta.namespace, name, *uid);
         }
         stays.unwrap_or(is_unseen)
     });
-    let has_publisher = |source: &str| {
-        [QUERY, DECLARED].contains(&source)
-            || status
-                .publishers
-                .iter()
-                .any(|publisher| publisher.source == source)
-    };
+    let publishers = status.publishers.iter().map(|it| it.source.as_str());
+    let sources = Vec::from_iter(publishers.chain([QUERY, DECLARED]));
     status
         .indicators
-        .retain(|indicator| has_publisher(&indicator.source));
+        .retain(|it| sources.contains(&&*it.source));
 }
 
 fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &'a Run> {
@@ -242,20 +220,11 @@ fn accept(
 }
 
 fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &mut ProfileStatus) {
-    let polled = |name: &str| {
-        spec.indicators
-            .iter()
-            .any(|indicator| indicator.name == name && indicator.query.is_some())
-    };
-    status
-        .indicators
-        .retain(|known| known.source != QUERY || polled(&known.name));
+    let queries = || spec.indicators.iter().filter(|it| it.query.is_some());
+    (status.indicators)
+        .retain(|known| known.source != QUERY || queries().any(|it| it.name == known.name));
     for indicator in &spec.indicators {
-        let Some((provider, text)) = indicator
-            .provider
-            .as_deref()
-            .zip(indicator.query.as_deref())
-        else {
+        let (Some(provider), Some(text)) = (&indicator.provider, &indicator.query) else {
             continue;
         };
         let known = entry(&mut status.indicators, &indicator.name, QUERY);

@@ -52,15 +52,12 @@ impl Publication {
             .as_ref()
             .filter(|status| status.standing.phase != Phase::Cancelled)?;
         let experiment = state.experiment_of(run).ok()?;
-        let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &analysis_name(run)) {
+        let name = analysis_name(run);
+        let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
             Some(Object::Analysis(analysis)) => analysis.status.as_ref(),
             _ => None,
         };
-        let inline = experiment
-            .spec
-            .analysis
-            .as_ref()
-            .map(|spec| &spec.objectives);
+        let inline = experiment.spec.analysis.as_ref().map(|it| &it.objectives);
         let objectives = analysis
             .and_then(|status| Some(&status.criteria.as_ref()?.objectives))
             .or(inline)
@@ -82,12 +79,8 @@ impl Publication {
 
         let (mut count, mut unasked, mut left_out) = (0, 0, 0);
         let indicator = |result: MetricResult| {
-            let (name, objective) = (
-                indicator_name(&result),
-                objectives
-                    .iter()
-                    .find(|objective| reads(objective, &result)),
-            );
+            let name = indicator_name(&result);
+            let objective = objectives.iter().find(|it| reads(it, &result));
             let is_asked =
                 objective.is_some() || wanted.iter().any(|wanted| is_called(&name, wanted));
             (is_asked || objectives.is_empty()).then_some(())?;

@@ -4,11 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Action, Kind, New, Object, Progress, Reason, Run, Time, Uid, keys};
+use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, Time, Uid, keys};
 
 use super::conclusion;
 use super::step::{StepResult, waiting};
 use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of};
+use crate::names;
 use crate::planner::Planner;
 use crate::state::{Request, State};
 
@@ -93,14 +94,8 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             (keys::HOLDER, meta.uid.to_string()),
             (keys::RUN, keys::label_value(&meta.name).into()),
         ];
-        planner.act(Action::CreateLock(Box::new(New {
-            namespace: meta.namespace.clone(),
-            name,
-            labels: labels.map(|(key, value)| (key.to_owned(), value)).into(),
-            finalizers: Vec::new(),
-            owner: Some(meta.as_owner(Kind::Run)),
-            spec: meta.name.clone(),
-        })));
+        let new = names::new_child(meta, Kind::Run, name, labels, meta.name.clone());
+        planner.act(Action::CreateLock(Box::new(new)));
         return result;
     }
     // A person or the garbage collector can delete a Lease while its Run's pods still run.

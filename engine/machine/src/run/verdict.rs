@@ -2,11 +2,12 @@
 
 use benchfold_events::{
     Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
-    Verdict, keys,
+    Verdict,
 };
 
 use super::step::StepResult;
 use crate::inspect::{analysis_name, are_jobs_settled, stop_request};
+use crate::names;
 use crate::planner::Planner;
 use crate::state::Request;
 use crate::status::{Report, bounded};
@@ -43,17 +44,12 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         .filter(|_| planner.state.profile_of(run).is_none())
     {
         // It has no owner, since a history outlives any one Run or Scenario.
-        let new = child(run, name.clone(), Default::default());
-        create(
-            planner,
-            Kind::Profile,
-            name,
-            Action::CreateProfile(Box::new(New {
-                owner: None,
-                labels: Default::default(),
-                ..new
-            })),
-        )?;
+        let new = New {
+            owner: None,
+            ..names::new_child(&run.meta, Kind::Run, name.clone(), [], Default::default())
+        };
+        let action = Action::CreateProfile(Box::new(new));
+        create(planner, Kind::Profile, name, action)?;
     }
     let Some(spec) = &spec.analysis else {
         return Ok(Judgement::default());
@@ -79,13 +75,10 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         // The Analysis reads which jobs have succeeded from the stored status.
         _ if !are_jobs_settled(run) => None,
         _ => {
-            let cause = create(
-                planner,
-                Kind::Analysis,
-                &name,
-                Action::CreateAnalysis(Box::new(child(run, name.clone(), spec.clone()))),
-            )?;
-            return Ok(unjudged(cause));
+            let labels = names::run_labels(&run.meta);
+            let new = names::new_child(&run.meta, Kind::Run, name.clone(), labels, spec.clone());
+            let action = Action::CreateAnalysis(Box::new(new));
+            return create(planner, Kind::Analysis, &name, action).map(unjudged);
         }
     };
     match status.map(|status| (status, &status.standing)) {
@@ -103,28 +96,6 @@ fn unjudged(cause: String) -> Judgement {
         verdict: Some(Verdict::Inconclusive),
         verdict_cause: bounded(cause),
         ..Judgement::default()
-    }
-}
-
-fn child<S>(run: &Run, name: String, spec: S) -> New<S> {
-    let scenario = run
-        .meta
-        .label(keys::SCENARIO)
-        .map(|scenario| (keys::SCENARIO.to_owned(), scenario.to_owned()));
-    let labels = scenario
-        .into_iter()
-        .chain([(
-            keys::RUN.to_owned(),
-            keys::label_value(&run.meta.name).into(),
-        )])
-        .collect();
-    New {
-        namespace: run.meta.namespace.clone(),
-        name,
-        labels,
-        finalizers: Vec::new(),
-        owner: Some(run.meta.as_owner(Kind::Run)),
-        spec,
     }
 }
 

@@ -9,13 +9,13 @@ mod triggers;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Action, ConditionKind, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec,
-    Scenario, ScenarioSpec, ScenarioStatus, Status, Stop, Target, Verdict, Version, keys,
+    Action, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec, Scenario,
+    ScenarioSpec, ScenarioStatus, Status, Stop, Verdict, keys,
 };
 
 use crate::inspect::{is_run_finished, needs_finalizer, pending_webhook};
 use crate::planner::Planner;
-use crate::status::Report;
+use crate::status::{Health, Report};
 use crate::{names, profile, state};
 use triggers::Hitch;
 
@@ -70,23 +70,12 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     let latest = life.status.latest_run.as_ref();
     let went_wrong = !life.is_due()
         && latest.is_some_and(|it| it.phase == Phase::Failed || it.verdict == Some(Verdict::Fail));
-    let conditions = [
-        (ConditionKind::Available, checked.is_ok()),
-        (
-            ConditionKind::Progressing,
-            !report.phase.is_final() && life.busy().is_some(),
-        ),
-        (
-            ConditionKind::Degraded,
-            report.phase == Phase::Failed || went_wrong || is_stuck,
-        ),
-    ];
-    let standing = report.with_conditions(
-        conditions,
-        &stored.standing,
-        scenario.meta.generation,
-        planner.now,
-    );
+    let health = Health {
+        is_available: checked.is_ok(),
+        is_progressing: !report.phase.is_final() && life.busy().is_some(),
+        is_degraded: report.phase == Phase::Failed || went_wrong || is_stuck,
+    };
+    let standing = report.with_health(health, &stored.standing, &scenario.meta, planner.now);
     let status = ScenarioStatus {
         standing,
         ..life.status
@@ -207,14 +196,8 @@ impl Life<'_> {
             );
         }
         if !latest.phase.is_final() && run.is_none() {
-            let namespace = self.scenario.meta.namespace.clone();
-            planner.act(Action::Get(Target {
-                kind: Kind::Run,
-                namespace,
-                name: latest.name.clone(),
-                uid: latest.uid,
-                version: Version::default(),
-            }));
+            let namespace = &self.scenario.meta.namespace;
+            planner.get(Kind::Run, namespace, &latest.name, latest.uid);
         }
         let before = &self.stored.standing;
         let described_it = self.stored.latest_run.as_ref() == Some(latest)
@@ -352,24 +335,19 @@ impl Life<'_> {
 
     fn new_run(&self, request: &Request, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
         let meta = &self.scenario.meta;
+        let name = run_name(self.scenario, request.number);
+        let labels = [(keys::SCENARIO, keys::label_value(&meta.name).into())];
+        let run = RunSpec {
+            scenario: request::spec_for(request, spec),
+            cause: request.cause.clone(),
+            number: request.number,
+            revision: request.revision.clone(),
+            one_off: spec.profile.is_some() && !request.parameters.0.is_empty(),
+            cancel: false,
+        };
         New {
-            namespace: meta.namespace.clone(),
-            name: run_name(self.scenario, request.number),
-            labels: [(
-                keys::SCENARIO.to_owned(),
-                keys::label_value(&meta.name).into(),
-            )]
-            .into(),
             finalizers: Vec::from_iter(needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned())),
-            owner: Some(meta.as_owner(Kind::Scenario)),
-            spec: RunSpec {
-                scenario: request::spec_for(request, spec),
-                cause: request.cause.clone(),
-                number: request.number,
-                revision: request.revision.clone(),
-                one_off: spec.profile.is_some() && !request.parameters.0.is_empty(),
-                cancel: false,
-            },
+            ..names::new_child(meta, Kind::Scenario, name, labels, run)
         }
     }
 

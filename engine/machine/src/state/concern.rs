@@ -13,18 +13,11 @@ impl State {
     /// It is called with the object as it was, and again as it is.
     pub(super) fn mark_concerned(&self, object: &Object, dirty: &mut Dirty<Key>) {
         let meta = object.meta();
-        key_of(object)
-            .into_iter()
-            .chain(parent(object))
-            .for_each(|key| dirty.mark(key));
+        mark(dirty, key_of(object).into_iter().chain(parent(object)));
         let named = |kind, name: Option<&str>| self.named(kind, &meta.namespace, name?);
         let all = |kind| self.all_named(kind, &meta.namespace);
-        let unfinished = |kind| {
-            all(kind).filter(|it| {
-                it.standing()
-                    .is_none_or(|standing| !standing.phase.is_final())
-            })
-        };
+        let is_open = |it: &&Object| it.standing().is_none_or(|it| !it.phase.is_final());
+        let unfinished = |kind| all(kind).filter(is_open);
         let mut readers = Vec::from_iter(named(Kind::Profile, profile_name_of(object)));
         let queueing = || unfinished(Kind::Run).filter(|it| is_waiting_for_lock(it));
         match object {
@@ -41,10 +34,8 @@ impl State {
                 }
             }
             Object::Run(run) => {
-                readers.extend(
-                    self.unfinished(meta.uid)
-                        .filter_map(|job| self.object(job.meta.uid)),
-                );
+                let jobs = self.unfinished(meta.uid);
+                readers.extend(jobs.filter_map(|job| self.object(job.meta.uid)));
                 readers.extend(named(Kind::Analysis, Some(&analysis_name(run))));
                 let spec = run.spec.get().map(|spec| &spec.scenario);
                 if spec.map_or(true, |spec| !spec.locks.is_empty()) {
@@ -79,11 +70,8 @@ impl State {
                 readers.extend(publishers.filter(|it| profile_name_of(it) == Some(&meta.name)));
                 let workload = meta.name.rsplit_once('-').map(|(workload, _)| workload);
                 readers.extend(meta.owner.iter().filter_map(|it| self.object(it.uid)));
-                readers.extend(
-                    Kind::APPLICATIONS
-                        .into_iter()
-                        .filter_map(|kind| named(kind, workload)),
-                );
+                let kinds = Kind::APPLICATIONS.into_iter();
+                readers.extend(kinds.filter_map(|kind| named(kind, workload)));
                 readers.extend(unfinished(Kind::Analysis));
             }
             Object::Application(_) => readers.extend(all(Kind::Profile)),
@@ -92,11 +80,12 @@ impl State {
             _ => {}
         }
         readers.extend(holder_of(meta).and_then(|run| self.object(run)));
-        readers
-            .into_iter()
-            .filter_map(key_of)
-            .for_each(|key| dirty.mark(key));
+        mark(dirty, readers.into_iter().filter_map(key_of));
     }
+}
+
+pub(super) fn mark(dirty: &mut Dirty<Key>, keys: impl IntoIterator<Item = Key>) {
+    keys.into_iter().for_each(|key| dirty.mark(key));
 }
 
 pub(super) fn key_of(object: &Object) -> Option<Key> {

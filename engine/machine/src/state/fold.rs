@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use benchfold_core::Dirty;
 use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning};
 
-use super::concern::{key_of, parent};
+use super::concern::{key_of, mark, parent};
 use super::{Key, State};
 use crate::inspect::{is_job_finished, job_index};
 
@@ -60,15 +60,11 @@ impl State {
             Event::Listed { kind, version } => self.close_list(*kind, *version, dirty),
             Event::Warned(warning) if self.is_newer_warning(warning) => {
                 self.notes.entry(warning.subject).or_default().warning = Some(warning.clone());
-                self.object(warning.subject)
-                    .and_then(parent)
-                    .into_iter()
-                    .for_each(|key| dirty.mark(key));
+                mark(dirty, self.object(warning.subject).and_then(parent));
             }
             Event::Stirred(uid) => {
                 self.stir(*uid);
-                let key = self.object(*uid).and_then(key_of);
-                key.into_iter().for_each(|key| dirty.mark(key));
+                mark(dirty, self.object(*uid).and_then(key_of));
             }
             Event::Configured(policy) => {
                 self.policy = policy.clone();
@@ -90,9 +86,7 @@ impl State {
     }
 
     fn mark_all(&self, dirty: &mut Dirty<Key>) {
-        self.objects()
-            .filter_map(key_of)
-            .for_each(|key| dirty.mark(key));
+        mark(dirty, self.objects().filter_map(key_of));
     }
 
     fn close_list(&mut self, kind: Kind, version: Version, dirty: &mut Dirty<Key>) {
@@ -110,10 +104,8 @@ impl State {
 
     /// The status of a Deployment or a node changes all the time, and only its metadata matters.
     fn is_mere_churn(&self, object: &Object) -> bool {
-        let (new, known) = (
-            object.meta(),
-            self.object(object.meta().uid).map(Object::meta),
-        );
+        let new = object.meta();
+        let known = self.object(new.uid).map(Object::meta);
         matches!(object, Object::Application(_) | Object::Node(_))
             && !self.unlisted.contains_key(&object.kind())
             && known.is_some_and(|old| {
@@ -137,10 +129,7 @@ impl State {
     }
 
     fn is_newer_warning(&self, warning: &Warning) -> bool {
-        let known = self
-            .notes
-            .get(&warning.subject)
-            .and_then(|notes| notes.warning.as_ref());
+        let known = self.warning(warning.subject);
         self.objects.contains_key(&warning.subject)
             && known.is_none_or(|known| known.version < warning.version)
     }
@@ -181,10 +170,9 @@ impl State {
         if self.known_version(uid) > Some(version) {
             return;
         }
-        let known = self.removed.insert(
-            uid,
-            version.max(self.removed.get(&uid).copied().unwrap_or_default()),
-        );
+        let known = self.removed.get(&uid).copied();
+        self.removed
+            .insert(uid, version.max(known.unwrap_or_default()));
         if known.is_none() {
             self.removal_order.push_back(uid);
         }
@@ -199,11 +187,8 @@ impl State {
             Some(Object::BenchmarkJob(job)) => drop(self.note_departure(*job)),
             Some(Object::Run(run)) => self.retire(*run),
             Some(Object::Job(job)) => {
-                if let Some(notes) = job
-                    .meta
-                    .owned_by(Kind::BenchmarkJob)
-                    .and_then(|owner| self.notes_of(owner))
-                {
+                let owner = job.meta.owned_by(Kind::BenchmarkJob);
+                if let Some(notes) = owner.and_then(|it| self.notes_of(it)) {
                     notes.lost_job = Some((job.meta.name, uid));
                 }
             }
@@ -264,23 +249,15 @@ impl State {
             Object::Pod(pod)
                 if !pod.has_stopped() && (meta.owner.is_some() || meta.deleting.is_some()) =>
             {
-                set(
-                    &mut index.live_pods,
-                    (meta.namespace.clone(), meta.uid),
-                    present,
-                );
+                let entry = (meta.namespace.clone(), meta.uid);
+                set(&mut index.live_pods, entry, present);
             }
             Object::Pod(_) | Object::Job(_) => {}
-            _ => set(
-                &mut index.named,
-                (
-                    object.kind(),
-                    meta.namespace.clone(),
-                    meta.name.clone(),
-                    meta.uid,
-                ),
-                present,
-            ),
+            _ => {
+                let (namespace, name) = (meta.namespace.clone(), meta.name.clone());
+                let entry = (object.kind(), namespace, name, meta.uid);
+                set(&mut index.named, entry, present);
+            }
         }
     }
 }

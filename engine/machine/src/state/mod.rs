@@ -122,10 +122,8 @@ impl State {
         kind: Kind,
         namespace: &'a str,
     ) -> impl Iterator<Item = &'a Object> {
-        let from = self
-            .index
-            .named
-            .range((kind, namespace.to_owned(), String::new(), Uid::MIN)..);
+        let first = (kind, namespace.to_owned(), String::new(), Uid::MIN);
+        let from = self.index.named.range(first..);
         from.take_while(move |entry| entry.0 == kind && entry.1 == namespace)
             .filter_map(|(.., uid)| self.object(*uid))
     }
@@ -154,11 +152,7 @@ impl State {
     }
 
     pub(crate) fn children(&self, parent: Uid) -> impl Iterator<Item = &Object> {
-        let children = self
-            .index
-            .children
-            .range((parent, Uid::MIN)..=(parent, Uid::MAX));
-        children.filter_map(|(_, child)| self.object(*child))
+        values_of(&self.index.children, parent).filter_map(|child| self.object(child))
     }
 
     /// A Run's BenchmarkJobs from `index` on.
@@ -167,19 +161,23 @@ impl State {
         run: Uid,
         index: u32,
     ) -> impl Iterator<Item = (u32, &BenchmarkJob)> {
-        let placed = self
-            .index
-            .placed
-            .range((run, index, Uid::MIN)..=(run, u32::MAX, Uid::MAX));
+        let range = (run, index, Uid::MIN)..=(run, u32::MAX, Uid::MAX);
+        let placed = self.index.placed.range(range);
         placed.filter_map(|(_, index, uid)| Some((*index, self.benchmark_job(*uid)?)))
     }
 
+    /// The statuses of those of them that have one.
+    pub(crate) fn job_statuses_from(
+        &self,
+        run: Uid,
+        index: u32,
+    ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
+        let jobs = self.placed_from(run, index);
+        jobs.filter_map(|(index, job)| Some((index, job.status.as_ref()?)))
+    }
+
     pub(crate) fn unfinished(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
-        let unfinished = self
-            .index
-            .unfinished
-            .range((run, Uid::MIN)..=(run, Uid::MAX));
-        unfinished.filter_map(|(_, uid)| self.benchmark_job(*uid))
+        values_of(&self.index.unfinished, run).filter_map(|uid| self.benchmark_job(uid))
     }
 
     /// The last status of a Run's deleted BenchmarkJobs, from `index` on.
@@ -199,13 +197,9 @@ impl State {
         ancestor: &'a Meta,
         label: &'a str,
     ) -> impl Iterator<Item = &'a Pod> {
-        let bound = |uid| (ancestor.namespace.clone(), uid);
-        let pods = self
-            .index
-            .live_pods
-            .range(bound(Uid::MIN)..=bound(Uid::MAX));
+        let pods = values_of(&self.index.live_pods, ancestor.namespace.clone());
         let name = keys::label_value(&ancestor.name);
-        pods.filter_map(move |(_, uid)| match self.object(*uid)? {
+        pods.filter_map(move |uid| match self.object(uid)? {
             Object::Pod(pod) if pod.meta.label(label) == Some(&name) => Some(&**pod),
             _ => None,
         })
@@ -218,11 +212,8 @@ impl State {
     }
 
     pub(crate) fn setback(&self, subject: Uid, request: &Request) -> Option<&Setback> {
-        self.notes
-            .get(&subject)?
-            .setbacks
-            .iter()
-            .find(|setback| setback.request == *request)
+        let mut all = self.notes.get(&subject)?.setbacks.iter();
+        all.find(|it| it.request == *request)
     }
 
     pub(crate) fn warning(&self, subject: Uid) -> Option<&Warning> {
@@ -269,6 +260,12 @@ impl State {
         let (lost, uid) = self.notes.get(&owner)?.lost_job.as_ref()?;
         (lost == name).then_some(*uid)
     }
+}
+
+/// The UIDs that an index holds under `key`.
+fn values_of<K: Ord + Clone>(index: &BTreeSet<(K, Uid)>, key: K) -> impl Iterator<Item = Uid> {
+    let entries = index.range((key.clone(), Uid::MIN)..=(key, Uid::MAX));
+    entries.map(|(_, uid)| *uid)
 }
 
 #[cfg(test)]

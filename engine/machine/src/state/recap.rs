@@ -3,6 +3,7 @@
 use benchfold_events::{Event, Kind, Object, Run};
 
 use super::State;
+use crate::inspect::is_run_finished;
 
 impl State {
     /// There is none in the middle of a list, which events cannot restate.
@@ -50,11 +51,7 @@ impl State {
     }
 
     pub(super) fn retire(&mut self, run: Run) {
-        if run
-            .status
-            .as_ref()
-            .is_some_and(|it| it.standing.phase.is_final())
-        {
+        if is_run_finished(&run) {
             self.retired.push(run);
         }
     }

@@ -27,7 +27,7 @@ impl State {
             return Err(format!("there is no AnalysisDefinition {name}"));
         };
         valid_spec(definition, check_definition)
-            .cloned()
+            .map(|it| Criteria::clone(it))
             .map_err(|cause| format!("AnalysisDefinition {name} is invalid: {cause}"))
     }
 
@@ -42,11 +42,8 @@ impl State {
     }
 
     pub(crate) fn profile_of(&self, run: &Run) -> Option<&Profile> {
-        match self.named(
-            Kind::Profile,
-            &run.meta.namespace,
-            profile_name_of_run(run)?,
-        )? {
+        let name = profile_name_of_run(run)?;
+        match self.named(Kind::Profile, &run.meta.namespace, name)? {
             Object::Profile(profile) => Some(profile),
             _ => None,
         }

@@ -6,7 +6,7 @@ use benchfold_events::{
     Version,
 };
 
-use super::concern::parent;
+use super::concern::{mark, parent};
 use super::{Key, Reading, Request, Setback, State};
 use crate::inspect::is_job_finished;
 
@@ -45,8 +45,7 @@ impl State {
         if request == Request::WriteStatus
             && matches!(outcome, Outcome::Refused(Refusal::Invalid, _))
         {
-            let owner = self.object(subject).and_then(parent);
-            owner.into_iter().for_each(|key| dirty.mark(key));
+            mark(dirty, self.object(subject).and_then(parent));
         }
         if let Some(notes) = self.notes.get_mut(&subject) {
             if let Request::ReadOutput(pod) = &request {
@@ -73,10 +72,7 @@ impl State {
         let Some(notes) = self.notes_of(subject) else {
             return;
         };
-        let before = notes
-            .setbacks
-            .iter()
-            .position(|setback| setback.request == request);
+        let before = notes.setbacks.iter().position(|it| it.request == request);
         let before = before.map(|index| notes.setbacks.remove(index));
         let (count, first) =
             before.map_or((0, now), |before| (before.count, before.first.min(now)));
@@ -127,21 +123,16 @@ impl State {
                 };
                 return Some((reason, message.clone()));
             }
-            (_, Outcome::Unknown { cause, .. }) => {
-                return Some((Reason::Unavailable, cause.clone()));
-            }
+            (_, Outcome::Unknown { cause, .. }) => return unavailable(cause),
             (Action::ReadOutput(request), Outcome::Output(_) | Outcome::Absent) => {
                 let reading = match outcome {
                     Outcome::Output(output) => reading(output, request.results.parser.is_some()),
                     _ => Reading::Gone,
                 };
-                match self.notes_of(request.pod.uid) {
+                let pod = request.pod.uid;
+                match self.notes_of(pod) {
                     Some(notes) => notes.reading = Some(reading),
-                    None => drop(
-                        self.notes_of(subject)?
-                            .readings
-                            .insert(request.pod.uid, reading),
-                    ),
+                    None => drop(self.notes_of(subject)?.readings.insert(pod, reading)),
                 }
             }
             (Action::Look(look), Outcome::Seen(sights)) if sights.len() == look.probes.len() => {
@@ -196,25 +187,19 @@ impl State {
                 self.observe(object, dirty)
             }
             (_, Outcome::Done(object) | Outcome::Exists(object)) if action.creates().is_some() => {
-                let meta = object.meta();
+                let (meta, kind) = (object.meta(), object.kind());
                 if meta.owner.as_ref().is_none_or(|owner| owner.uid != subject)
                     || !object.is_watched()
                 {
-                    return Some((
-                        Reason::NameTaken,
-                        format!(
-                            "someone else's {} has the name {}",
-                            object.kind(),
-                            meta.name
-                        ),
-                    ));
+                    let message = format!("someone else's {kind} has the name {}", meta.name);
+                    return Some((Reason::NameTaken, message));
                 }
                 self.observe(object, dirty);
                 // Ours, but not of use: it is being deleted, or has been tampered with.
                 if matches!(outcome, Outcome::Exists(_)) {
                     return Some((
                         Reason::Stopping,
-                        format!("{} {} still exists", object.kind(), meta.name),
+                        format!("{kind} {} still exists", meta.name),
                     ));
                 }
             }
@@ -227,12 +212,7 @@ impl State {
                 | Action::Get(target),
                 _,
             ) => return self.learn_of_target(target, outcome, dirty),
-            _ => {
-                return Some((
-                    Reason::Unavailable,
-                    "the answer did not fit the request".to_owned(),
-                ));
-            }
+            _ => return unavailable("the answer did not fit the request"),
         }
         None
     }
@@ -253,10 +233,7 @@ impl State {
                 // Without a delay this would spin, as when an outdated CRD drops a field of ours.
                 if object.meta().version == target.version {
                     self.notes_of(target.uid)?.outdated = None;
-                    return Some((
-                        Reason::Unavailable,
-                        "the request changed nothing".to_owned(),
-                    ));
+                    return unavailable("the request changed nothing");
                 }
             }
             Outcome::Done(namesake) => {
@@ -266,36 +243,20 @@ impl State {
                 }
             }
             Outcome::Absent => self.remove(target.uid, Version(u64::MAX), dirty),
-            _ => {
-                return Some((
-                    Reason::Unavailable,
-                    "the answer did not fit the request".to_owned(),
-                ));
-            }
+            _ => return unavailable("the answer did not fit the request"),
         }
         None
     }
 
     fn sweep(&mut self, owner: Uid, kind: Kind, listing: &Listing, dirty: &mut Dirty<Key>) {
-        let known = self
-            .children(owner)
-            .filter(|object| object.kind() == kind)
-            .map(|object| object.meta().uid);
-        let missing: Vec<Uid> = known
-            .filter(|uid| {
-                listing
-                    .objects
-                    .iter()
-                    .all(|object| object.meta().uid != *uid)
-            })
-            .collect();
-        missing
-            .into_iter()
-            .for_each(|uid| self.remove(uid, listing.version, dirty));
-        listing
-            .objects
-            .iter()
-            .for_each(|object| self.observe(object, dirty));
+        let known = self.children(owner).filter(|it| it.kind() == kind);
+        let is_listed = |uid: &Uid| listing.objects.iter().any(|it| it.meta().uid == *uid);
+        for uid in Vec::from_iter(known.map(|it| it.meta().uid).filter(|it| !is_listed(it))) {
+            self.remove(uid, listing.version, dirty);
+        }
+        for object in &listing.objects {
+            self.observe(object, dirty);
+        }
     }
 }
 
@@ -303,6 +264,10 @@ impl State {
 fn is_done(job: &BenchmarkJob) -> bool {
     let mut status = job.status.iter();
     is_job_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
+}
+
+fn unavailable(message: &str) -> Option<(Reason, String)> {
+    Some((Reason::Unavailable, message.to_owned()))
 }
 
 fn reading(output: &Output, parsed: bool) -> Reading {

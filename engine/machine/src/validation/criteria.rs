@@ -7,6 +7,7 @@ use benchfold_events::{
 
 use crate::judge::objective::metric_of;
 use crate::judge::region::{Operator, operators};
+use crate::rules;
 use crate::status::json_size;
 
 const MOST_OBJECTIVES: usize = 50;
@@ -52,10 +53,8 @@ pub fn check_criteria(criteria: &Criteria, place: &Place) -> Result<(), Problem>
 
 fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> {
     let is_query = objective.query.is_some();
-    let threshold = objective
-        .regression
-        .as_ref()
-        .and_then(|regression| regression.threshold.as_ref());
+    let regression = objective.regression.as_ref();
+    let threshold = regression.and_then(|it| it.threshold.as_ref());
     let is_unclear = |threshold: &Quantity| {
         threshold.value() <= 0.0
             || threshold.value() >= 1.0 && !threshold.to_string().ends_with('%')
@@ -112,9 +111,7 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
             "the threshold must be a percentage above zero, such as 5%",
         ),
     ];
-    if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-        return Err(place.field(field).problem(rule));
-    }
+    rules::check(place, rules)?;
     let regions = [
         ("failure", &objective.target.failure),
         ("warning", &objective.target.warning),
@@ -210,21 +207,11 @@ pub fn check_fit(
             }
             continue;
         };
-        let outside_trials = scenario
-            .setup
-            .iter()
-            .chain(&scenario.teardown)
-            .filter(|_| objective.query.is_none());
+        let outside_trials = scenario.setup.iter().chain(&scenario.teardown);
+        let outside_trials = outside_trials.filter(|_| objective.query.is_none());
         let known: Vec<&Step> = scenario.steps.iter().chain(outside_trials).collect();
-        let steps: Vec<_> = known
-            .iter()
-            .filter(|step| {
-                objective
-                    .step
-                    .as_ref()
-                    .is_none_or(|name| *name == step.name)
-            })
-            .collect();
+        let is_meant = |step: &&&Step| objective.step.iter().all(|name| *name == step.name);
+        let steps = Vec::from_iter(known.iter().filter(is_meant));
         if let Some(name) = objective.step.as_ref().filter(|_| steps.is_empty()) {
             return Err(place.field("step").problem(Problem::unknown(
                 "step",

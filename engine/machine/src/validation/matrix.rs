@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{Place, Problem, ScenarioSpec};
 
+use crate::rules;
 use crate::template::as_text;
 
 const MOST_CELLS: u64 = 10_000;
@@ -86,11 +87,7 @@ struct Choice {
 /// Checks `exclude`, and returns the numbers of the cells that it leaves.
 pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<Vec<u32>, Problem> {
     let exclude = Place::spec().field("exclude");
-    if spec.exclude.len() > MOST_EXCLUSIONS {
-        return Err(exclude.problem(format!(
-            "has more entries than the limit of {MOST_EXCLUSIONS}"
-        )));
-    }
+    rules::check_len(&spec.exclude, MOST_EXCLUSIONS, &exclude)?;
     let (mut axes, mut stride) = (BTreeMap::new(), 1);
     for axis in spec.matrix.iter().rev() {
         axes.insert(&axis.name, (&axis.values, stride));

@@ -147,11 +147,10 @@ pub(crate) fn check_definition(criteria: &Criteria) -> Result<(), Problem> {
 pub(crate) fn valid_spec<S, T>(
     resource: &Resource<S, T>,
     check: fn(&S) -> Result<(), Problem>,
-) -> Result<&S, String> {
+) -> Result<&Arc<S>, String> {
     let spec = resource.spec.get()?;
-    check(spec)
-        .map(|()| &**spec)
-        .map_err(|problem| problem.to_string())
+    check(spec).map_err(|problem| problem.to_string())?;
+    Ok(spec)
 }
 
 /// What stands for the builds where a spec is checked or shown.

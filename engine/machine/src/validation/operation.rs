@@ -2,7 +2,7 @@
 
 use benchfold_events::{Place, Problem, ScenarioSpec, Source, Tuning, keys};
 
-use crate::{cron, names};
+use crate::{cron, names, rules};
 
 const MOST_TRIGGERS: usize = 10;
 const MOST_LOCKS: usize = 20;
@@ -22,11 +22,7 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
 
 fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
     let all = Place::spec().field("triggers");
-    if spec.triggers.len() > MOST_TRIGGERS {
-        return Err(all.problem(format!(
-            "has more entries than the limit of {MOST_TRIGGERS}"
-        )));
-    }
+    rules::check_len(&spec.triggers, MOST_TRIGGERS, &all)?;
     for (index, trigger) in spec.triggers.iter().enumerate() {
         let (place, parameter) = (all.item(index), trigger.parameter());
         names::check_object(&trigger.name, &place.field("name"))?;
@@ -55,18 +51,14 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
                 "is also an axis of the matrix",
             ),
         ];
-        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-            return Err(place.field(field).problem(rule));
-        }
+        rules::check(&place, rules)?;
     }
     Ok(())
 }
 
 fn check_locks(spec: &ScenarioSpec) -> Result<(), Problem> {
     let place = Place::spec().field("locks");
-    if spec.locks.len() > MOST_LOCKS {
-        return Err(place.problem(format!("has more entries than the limit of {MOST_LOCKS}")));
-    }
+    rules::check_len(&spec.locks, MOST_LOCKS, &place)?;
     let mut locks = spec.locks.iter().enumerate();
     locks.try_for_each(|(index, name)| names::check_step(name, &place.item(index)))
 }

@@ -138,32 +138,22 @@ impl<'a> Readers<'a> {
     }
 
     fn unread(&self) -> impl Iterator<Item = Unread<'a>> {
-        let axes = self
-            .spec
-            .matrix
-            .iter()
-            .enumerate()
-            .map(|(index, axis)| Unread {
-                name: &axis.name,
-                place: Place::spec().field("matrix").item(index).field("name"),
-                build: None,
-            });
-        let of_builds = self
-            .spec
-            .builds
-            .iter()
-            .enumerate()
-            .flat_map(|(index, build)| {
-                let place = Place::spec()
-                    .field("builds")
-                    .item(index)
-                    .field("parameters");
-                build.parameters.0.keys().map(move |name| Unread {
-                    name,
-                    place: place.field(name),
-                    build: Some(build),
-                })
-            });
+        let axes = self.spec.matrix.iter().enumerate();
+        let axes = axes.map(|(index, axis)| Unread {
+            name: &axis.name,
+            place: Place::spec().field("matrix").item(index).field("name"),
+            build: None,
+        });
+        let builds = self.spec.builds.iter().enumerate();
+        let of_builds = builds.flat_map(|(index, build)| {
+            let place = Place::spec().field("builds").item(index);
+            let place = place.field("parameters");
+            build.parameters.0.keys().map(move |name| Unread {
+                name,
+                place: place.field(name),
+                build: Some(build),
+            })
+        });
         let mut said = BTreeSet::new();
         (axes.chain(of_builds)).filter(move |it| said.insert(it.name) && !self.is_read(it.name))
     }

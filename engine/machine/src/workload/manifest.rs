@@ -130,13 +130,10 @@ impl<'a> Work<'a> {
     }
 
     fn child<S>(self, attempt: AttemptId, labels: BTreeMap<String, String>, spec: S) -> New<S> {
+        let name = attempt.job_name(self.meta);
         New {
-            namespace: self.meta.namespace.clone(),
-            name: attempt.job_name(self.meta),
             labels,
-            finalizers: Vec::new(),
-            owner: Some(self.meta.as_owner(Kind::BenchmarkJob)),
-            spec,
+            ..names::new_child(self.meta, Kind::BenchmarkJob, name, [], spec)
         }
     }
 

@@ -10,7 +10,7 @@ use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
 use crate::template::{Meter, Names};
-use crate::{names, template};
+use crate::{names, rules, template};
 pub use manifest::Workload;
 
 const MOST_RETRIES: u32 = 20;
@@ -130,59 +130,51 @@ impl<'a> Work<'a> {
             (
                 spec.template.is_empty() && !is_custom,
                 "template",
-                "is missing; a step needs a pod template, or a `resource`".to_owned(),
+                "is missing; a step needs a pod template, or a `resource`",
             ),
             (
                 is_custom && !spec.template.is_empty(),
                 "resource",
-                "takes the place of `template`; give one of the two".to_owned(),
+                "takes the place of `template`; give one of the two",
             ),
             (
                 is_custom && (spec.service || spec.replicas.or(spec.completions).is_some()),
                 "resource",
-                "has no `service`, `replicas` or `completions`; its manifest says what runs"
-                    .to_owned(),
+                "has no `service`, `replicas` or `completions`; its manifest says what runs",
             ),
             (
                 spec.retries > MOST_RETRIES,
                 "retries",
-                format!("must be at most {MOST_RETRIES}"),
+                &format!("must be at most {MOST_RETRIES}"),
             ),
             (
                 !(1..=most).contains(&self.replicas()),
                 "replicas",
-                format!("must be from 1 to {most}"),
+                &format!("must be from 1 to {most}"),
             ),
             (
                 !(self.replicas()..=most).contains(&self.completions()),
                 "completions",
-                format!("must be from `replicas` to {most}"),
+                &format!("must be from `replicas` to {most}"),
             ),
-            (
-                spec.timeout == zero,
-                "timeout",
-                "must be longer than zero".to_owned(),
-            ),
+            (spec.timeout == zero, "timeout", "must be longer than zero"),
             (
                 spec.start_timeout == zero,
                 "startTimeout",
-                "must be longer than zero".to_owned(),
+                "must be longer than zero",
             ),
             (
                 spec.service && spec.completions.is_some(),
                 "completions",
-                "the pods of a service run together; use `replicas`".to_owned(),
+                "the pods of a service run together; use `replicas`",
             ),
             (
                 spec.service && spec.results.parser.is_some(),
                 "results",
-                "a service is stopped, not parsed; measure it from a later step".to_owned(),
+                "a service is stopped, not parsed; measure it from a later step",
             ),
         ];
-        match rules.into_iter().find(|(broken, ..)| *broken) {
-            Some((_, field, rule)) => Err(place.field(field).problem(rule)),
-            None => Ok(()),
-        }
+        rules::check(place, rules)
     }
 
     /// Gives the measured container's name.

@@ -255,7 +255,7 @@ impl Observer<'_, '_> {
                 setback.has_lasted(self.work.start_timeout()),
                 setback.reason,
             ) {
-                (false, reason) => Finding::Ongoing(Report::waiting(reason, message)),
+                (false, reason) => Finding::waiting(reason, message),
                 (true, Reason::Unavailable) => Finding::failed(Reason::Lost, message),
                 // Another attempt would be refused as well.
                 (true, _) => Finding::failed(Reason::Refused, message),

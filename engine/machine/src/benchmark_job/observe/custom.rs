@@ -25,7 +25,7 @@ impl Observer<'_, '_> {
         let what = format!("{} {}", custom.kind.kind, attempt.job);
         if let Some(setback) = custom.doubt() {
             let message = format!("cannot read {what}: {}", setback.message);
-            return Finding::Ongoing(Report::waiting(setback.reason, message));
+            return Finding::waiting(setback.reason, message);
         }
         let Some((object, selected)) = custom
             .object(uid)
@@ -97,7 +97,7 @@ impl Observer<'_, '_> {
                 let message = format!(
                     "{what} is suspended; it waits for a queueing system or a person to resume it"
                 );
-                Finding::Ongoing(Report::waiting(Reason::Suspended, message))
+                Finding::waiting(Reason::Suspended, message)
             }
             None => self.custom_progress(object, &pods, selected, attempt, &what),
         }
@@ -238,7 +238,7 @@ impl Observer<'_, '_> {
                 "{what} has not ended, as other containers of pod {} still run",
                 pod.meta.name
             );
-            return Finding::Ongoing(Report::waiting(Reason::Stopping, message));
+            return Finding::waiting(Reason::Stopping, message);
         }
         let lack = match pods.is_empty() {
             true if !object.ready => Some("has no status yet; is its operator running?"),

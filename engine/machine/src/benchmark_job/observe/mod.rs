@@ -46,6 +46,10 @@ pub(super) struct Failure {
 }
 
 impl Finding {
+    pub(super) fn waiting(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Ongoing(Report::waiting(reason, message))
+    }
+
     pub(super) fn failed(reason: Reason, message: impl Into<String>) -> Self {
         Self::Failed(Failure {
             reason,
@@ -83,14 +87,9 @@ impl Observer<'_, '_> {
             .job(job_uid)
             .filter(|job| job.meta.deleting.is_none());
         let container = self.work.container();
-        let pods: Vec<(&Pod, PodState)> = current_pods(self.workloads, job_uid)
-            .map(|pod| {
-                (
-                    pod,
-                    state_of(pod, &container, self.planner.state.warning(pod.meta.uid)),
-                )
-            })
-            .collect();
+        let warning = |pod: &Pod| self.planner.state.warning(pod.meta.uid);
+        let pods = current_pods(self.workloads, job_uid);
+        let pods = Vec::from_iter(pods.map(|it| (it, state_of(it, &container, warning(it)))));
         let started = pods.iter().filter_map(|(_, state)| times(state).0).min();
         attempt.start_time = started.or(attempt.start_time);
 
@@ -112,13 +111,13 @@ impl Observer<'_, '_> {
             ));
         };
         if job.suspended && !self.has_served {
-            return Finding::Ongoing(Report::waiting(
+            return Finding::waiting(
                 Reason::Suspended,
                 format!(
                     "Job {} is suspended; it waits for a queueing system or a person to resume it",
                     attempt.job
                 ),
-            ));
+            );
         }
         match self.disruption(job, &pods) {
             Some(finding) => self.once_confirmed(finding),
@@ -136,10 +135,10 @@ impl Observer<'_, '_> {
             return None;
         }
         Some(match self.planner.setback(&Request::Survey) {
-            Some(setback) => Finding::Ongoing(Report::waiting(
+            Some(setback) => Finding::waiting(
                 setback.reason,
                 format!("cannot list its Jobs and pods: {}", setback.message),
-            )),
+            ),
             None => Finding::Unsure,
         })
     }
@@ -265,30 +264,29 @@ impl Observer<'_, '_> {
             .count()
             >= self.work.replicas() as usize;
         let is_removed = |index| pods.iter().all(|(pod, _)| pod.index != index);
-        match &job.end {
-            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => {
-                Some(Finding::failed(
-                    Reason::Timeout,
-                    format!("Job {name} passed its deadline{}", detail(cause)),
-                ))
-            }
-            _ if disrupted.is_some() => disrupted,
-            Some(JobEnd::Failed(_)) => Some(Finding::failed(
+        let removed = || {
+            (
                 Reason::Disrupted,
                 format!("a pod of Job {name} was removed"),
-            )),
-            Some(JobEnd::Complete) => Some(Finding::failed(
+            )
+        };
+        let (reason, message) = match &job.end {
+            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => (
+                Reason::Timeout,
+                format!("Job {name} passed its deadline{}", detail(cause)),
+            ),
+            _ if disrupted.is_some() => return disrupted,
+            Some(JobEnd::Failed(_)) => removed(),
+            Some(JobEnd::Complete) => (
                 Reason::Lost,
                 format!("a pod of Job {name} was removed before its result was stored"),
-            )),
+            ),
             None if self.has_served && !all_running || job.failed.iter().any(is_removed) => {
-                Some(Finding::failed(
-                    Reason::Disrupted,
-                    format!("a pod of Job {name} was removed"),
-                ))
+                removed()
             }
-            None => None,
-        }
+            None => return None,
+        };
+        Some(Finding::failed(reason, message))
     }
 }
 

@@ -52,7 +52,7 @@ impl Observer<'_, '_> {
             };
         };
         if reason == Reason::Suspended {
-            return Finding::Ongoing(Report::waiting(reason, message));
+            return Finding::waiting(reason, message);
         }
         let is_starting = |(_, state): &(_, PodState)| matches!(state, PodState::Waiting(..));
         if let Some(finding) = making_room.filter(|_| !pods.iter().any(is_starting)) {
@@ -76,9 +76,9 @@ impl Observer<'_, '_> {
                 .unwrap_or_else(|| Finding::failed(reason, not_started(patience, &message))),
             false if reason == Reason::Starting && !self.planner.has_come(since + USUAL_START) => {
                 let message = format!("Job {} is starting", job.meta.name);
-                Finding::Ongoing(Report::waiting(reason, message))
+                Finding::waiting(reason, message)
             }
-            false => Finding::Ongoing(Report::waiting(reason, message)),
+            false => Finding::waiting(reason, message),
         }
     }
 

@@ -5,9 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{
-    Action, Kind, Progress, Reason, Run, RunStatus, SampleTable, Stage, Target, Uid, Version,
-};
+use benchfold_events::{Kind, Progress, Reason, Run, RunStatus, SampleTable, Stage, Uid};
 
 use crate::experiment::Experiment;
 use crate::names;
@@ -94,11 +92,8 @@ pub(in crate::run) fn account(
     experiment: &Experiment,
     progress: &mut Progress,
 ) -> Result<(), Report> {
-    let Some(stored) = run
-        .status
-        .as_ref()
-        .filter(|it| it.summary.results_truncated)
-    else {
+    let stored = run.status.as_ref();
+    let Some(stored) = stored.filter(|it| it.summary.results_truncated) else {
         return Ok(());
     };
     let state = planner.state;
@@ -120,13 +115,7 @@ pub(in crate::run) fn account(
             report.message = format!("cannot read BenchmarkJob {name}: {}", setback.message);
             report.reason = Some(setback.reason);
         }
-        planner.act(Action::Get(Target {
-            kind: Kind::BenchmarkJob,
-            namespace: run.meta.namespace.clone(),
-            name,
-            uid,
-            version: Version::default(),
-        }));
+        planner.get(Kind::BenchmarkJob, &run.meta.namespace, &name, uid);
         reads += 1;
         if reads == MOST_READS_AT_ONCE {
             break;

@@ -50,11 +50,8 @@ impl<'a, 'p> Advance<'a, 'p> {
 
     /// Brings `progress` up to date. Returns the starts and stops that are due, and what to report.
     pub(super) fn advance(mut self) -> (Vec<Action>, Report) {
-        let (setup, trials, teardown) = (
-            self.experiment.setup(),
-            self.experiment.trials(),
-            self.experiment.teardown(),
-        );
+        let (setup, trials) = (self.experiment.setup(), self.experiment.trials());
+        let teardown = self.experiment.teardown();
         self.absorb();
         if !self.is_settled(&(0..trials.end)) {
             self.progress.stopped = self.progress.stopped.or(stop_request(self.run));
@@ -69,11 +66,7 @@ impl<'a, 'p> Advance<'a, 'p> {
             }
         }
         if self.is_settled(&(0..trials.end))
-            && self
-                .progress
-                .tuning
-                .as_ref()
-                .is_some_and(|it| it.stage != TuningStage::Released)
+            && (self.progress.tuning.iter()).any(|it| it.stage != TuningStage::Released)
             && self.obstacle().is_none()
             && let Some(tuning) = &mut self.progress.tuning
         {
@@ -84,6 +77,10 @@ impl<'a, 'p> Advance<'a, 'p> {
         }
         let report = self.report();
         (self.actions, report)
+    }
+
+    fn wait(&mut self, reason: Reason, message: String) {
+        self.reports.push(Report::waiting(reason, message));
     }
 
     fn is_settled(&self, range: &Range<u32>) -> bool {
@@ -112,15 +109,9 @@ impl<'a, 'p> Advance<'a, 'p> {
         let (mut next, mut active) = (self.experiment.trials().start, 0);
         let at_once = spec.parallelism.unwrap_or(1);
         while active < at_once {
-            let first = self
-                .experiment
-                .slot(self.progress.settled.first_absent_from(next));
-            let Some(Slot {
-                group,
-                trial: Some(trial),
-                ..
-            }) = first
-            else {
+            let index = self.progress.settled.first_absent_from(next);
+            let slot = self.experiment.slot(index);
+            let Some((trial, group)) = slot.and_then(|it| Some((it.trial?, it.group))) else {
                 break;
             };
             if group.start >= self.experiment.chosen_trials().end {
@@ -141,10 +132,8 @@ impl<'a, 'p> Advance<'a, 'p> {
                 .filter(|_| !has_begun)
                 && !self.planner.has_waited(ended, pause)
             {
-                self.reports.push(Report::waiting(
-                    Reason::Pausing,
-                    format!("pausing for {pause} before trial {}", trial.number + 1),
-                ));
+                let message = format!("pausing for {pause} before trial {}", trial.number + 1);
+                self.wait(Reason::Pausing, message);
             } else if self.proceed(group.clone()) {
                 self.release(group.clone());
             }
@@ -185,12 +174,8 @@ impl<'a, 'p> Advance<'a, 'p> {
 
     fn service(&self, index: u32) -> Option<&'a Service> {
         let status = self.open.get(&index)?.status.as_ref()?;
-        status.service.as_ref().filter(|_| {
-            status
-                .attempts
-                .last()
-                .is_some_and(|attempt| attempt.end.is_none())
-        })
+        let is_running = status.attempts.last().is_some_and(|it| it.end.is_none());
+        status.service.as_ref().filter(|_| is_running)
     }
 
     /// Stops what runs of `range`, and skips the rest.
@@ -201,12 +186,8 @@ impl<'a, 'p> Advance<'a, 'p> {
             Stop::Cancelled
         };
         let mut from = range.start;
-        for index in self
-            .open
-            .range(range.clone())
-            .map(|(index, _)| *index)
-            .chain([range.end])
-        {
+        let open = self.open.range(range.clone()).map(|(index, _)| *index);
+        for index in open.chain([range.end]) {
             if from < index {
                 self.progress.settled.insert(from, index - 1);
             }
@@ -220,25 +201,16 @@ impl<'a, 'p> Advance<'a, 'p> {
     }
 
     fn stop(&mut self, range: Range<u32>, why: Stop) {
-        let open: Vec<_> = self
-            .open
-            .range(range)
-            .map(|(index, job)| (*index, *job))
-            .collect();
-        for (index, job) in open {
+        for (index, job) in self.open.range(range) {
             if job.meta.annotation(keys::STOP).is_none() && job.meta.deleting.is_none() {
                 self.actions
                     .push(Action::Stop(job.meta.target(Kind::BenchmarkJob), why));
             }
-            let what = self
-                .experiment
-                .slot(index)
-                .map(|slot| self.experiment.describe(&slot))
-                .unwrap_or_default();
-            self.reports.push(Report::waiting(
-                Reason::Stopping,
-                format!("stopping {what}"),
-            ));
+            let slot = self.experiment.slot(*index);
+            let what = slot.map(|it| self.experiment.describe(&it));
+            let message = format!("stopping {}", what.unwrap_or_default());
+            self.reports
+                .push(Report::waiting(Reason::Stopping, message));
         }
     }
 
@@ -257,11 +229,8 @@ impl<'a, 'p> Advance<'a, 'p> {
     fn report(&mut self) -> Report {
         let is_routine = |reason: Option<Reason>| reason.is_none_or(Reason::is_routine);
         let has_begun = self.progress.succeeded.count() + self.progress.failed.count() > 0
-            || self.open.values().any(|job| {
-                job.status
-                    .as_ref()
-                    .is_some_and(|status| status.standing.phase == Phase::Running)
-            });
+            || (self.open.values().flat_map(|job| &job.status))
+                .any(|it| it.standing.phase == Phase::Running);
         let chosen = self
             .reports
             .drain(..)

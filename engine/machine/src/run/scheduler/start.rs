@@ -1,6 +1,6 @@
 //! Starts one job of the plan, once nothing stands in its way.
 
-use benchfold_events::{Action, Phase, Reason, Uid, keys};
+use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
 
 use super::Advance;
 use crate::experiment::Slot;
@@ -14,10 +14,7 @@ impl Advance<'_, '_> {
     pub(super) fn start(&mut self, slot: &Slot) {
         let what = self.experiment.describe(slot);
         if let Some(obstacle) = self.obstacle() {
-            return self.reports.push(Report::waiting(
-                Reason::Stopping,
-                format!("{what} waits for {obstacle}"),
-            ));
+            return self.wait(Reason::Stopping, format!("{what} waits for {obstacle}"));
         }
         match self.tune(slot) {
             Err(Report {
@@ -31,12 +28,8 @@ impl Advance<'_, '_> {
             Ok(()) => {}
         }
         let services = self.experiment.services_for(slot);
-        let services = services.filter_map(|service| {
-            Some((
-                service.step.name.clone(),
-                self.service(service.index)?.clone(),
-            ))
-        });
+        let services =
+            services.filter_map(|it| Some((it.step.name.clone(), self.service(it.index)?.clone())));
         let (run, meter) = (&self.run.meta, Meter::for_template());
         let mut new = match self
             .experiment
@@ -47,19 +40,13 @@ impl Advance<'_, '_> {
         };
         self.pin_images(&mut new);
         match self.planner.setback(&Request::Create(new.name.clone())) {
-            None => self.reports.push(Report::waiting(
-                Reason::Starting,
-                format!("{what} is starting"),
-            )),
+            None => self.wait(Reason::Starting, format!("{what} is starting")),
             Some(setback) => {
                 let message = format!(
                     "cannot create BenchmarkJob {}: {}",
                     new.name, setback.message
                 );
-                self.reports.push(Report::waiting(
-                    setback.reason,
-                    format!("{what}: {message}"),
-                ));
+                self.wait(setback.reason, format!("{what}: {message}"));
                 if setback.is_hopeless()
                     || setback.has_lasted(Work::new(&self.run.meta, &new.spec).start_timeout())
                 {
@@ -95,22 +82,14 @@ impl Advance<'_, '_> {
     /// What would spoil, or at once delete, a job that started now.
     pub(super) fn obstacle(&self) -> Option<String> {
         let (state, meta) = (self.planner.state, &self.run.meta);
-        if meta.deleting.is_some()
-            && meta
-                .finalizers
-                .iter()
-                .any(|finalizer| finalizer == "foregroundDeletion")
-        {
+        let is_foreground = meta.finalizers.iter().any(|it| it == "foregroundDeletion");
+        if meta.deleting.is_some() && is_foreground {
             return Some("the garbage collector".to_owned());
         }
         let is_open = |owner: Uid| self.open.values().any(|job| job.meta.uid == owner);
         let mut pods = state.live_pods(meta, keys::RUN);
-        let left_behind = pods.find(|pod| {
-            !pod.meta
-                .label(keys::OWNER_UID)
-                .and_then(Uid::parse)
-                .is_some_and(is_open)
-        });
+        let owner = |pod: &Pod| pod.meta.label(keys::OWNER_UID).and_then(Uid::parse);
+        let left_behind = pods.find(|pod| !owner(pod).is_some_and(is_open));
         left_behind.map(|pod| format!("pod {} to go", pod.meta.name))
     }
 }

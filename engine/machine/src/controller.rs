@@ -47,7 +47,7 @@ impl Controller {
             return None;
         };
         let known = scenario.status.as_ref().map_or(&[][..], |it| &it.builds);
-        Some(LookContext::of_triggers(&scenario.meta, known).doubt(stirs))
+        Some(LookContext::of_triggers(&scenario.meta, known).fingerprint(stirs))
     }
 
     /// The Profile that a Run publishes into, and takes its baseline from.

@@ -6,7 +6,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 
-const LONGEST_LINE: usize = 200;
+const MAX_LINE_LENGTH: usize = 200;
 
 pub(crate) struct Calendar {
     cron: Cron,
@@ -15,7 +15,7 @@ pub(crate) struct Calendar {
 
 impl Calendar {
     pub(crate) fn of(schedule: &Schedule) -> Result<Self, Problem> {
-        let place = Place::spec().field("schedule");
+        let path = Place::spec().field("schedule");
         let name = schedule.time_zone.as_deref().unwrap_or("UTC");
         let zone = name.parse().map_err(|_| {
             let is_meant = |zone: &&Tz| {
@@ -27,14 +27,14 @@ impl Calendar {
                 |zone| format!("did you mean `{}`?", zone.name()),
             );
             let cause = format!("unknown time zone `{name:.64}`; {hint}");
-            place.field("timeZone").problem(cause)
+            path.field("timeZone").problem(cause)
         })?;
         let line = schedule.cron.trim();
         let wrong = |cause: &str| {
             let cause = format!("`{line:.LONGEST_LINE$}` is not a cron line: {cause}");
-            place.field("cron").problem(cause)
+            path.field("cron").problem(cause)
         };
-        if line.len() > LONGEST_LINE
+        if line.len() > MAX_LINE_LENGTH
             || !line.starts_with('@') && line.split_whitespace().count() != 5
         {
             return Err(wrong(
@@ -69,8 +69,8 @@ impl Calendar {
 
 pub(crate) fn check(schedule: &Schedule) -> Result<(), Problem> {
     let never = || {
-        let place = Place::spec().field("schedule").field("cron");
-        place.problem(format!("`{}` names a day that never comes", schedule.cron))
+        let path = Place::spec().field("schedule").field("cron");
+        path.problem(format!("`{}` names a day that never comes", schedule.cron))
     };
     let first = Calendar::of(schedule)?.after(Time::UNIX_EPOCH);
     first.map(drop).ok_or_else(never)

@@ -9,6 +9,8 @@ mod benchmark_job;
 mod controller;
 mod cron;
 mod experiment;
+#[cfg(test)]
+mod harness;
 mod images;
 mod inspect;
 mod judge;
@@ -26,8 +28,6 @@ mod samples;
 mod scenario;
 mod state;
 mod status;
-#[cfg(test)]
-mod story;
 mod strategy;
 mod template;
 mod unmanaged;

@@ -17,7 +17,7 @@ pub(crate) enum LookContext<'a> {
         pods: Vec<Uid>,
     },
     /// The Run that claims a node.
-    Claimant(Uid),
+    ClaimHolder(Uid),
     /// A Scenario's generation, and the names of the builds that it knows.
     Triggers(u64, Vec<&'a str>),
     /// When nodes were labelled, and whether their time is up.
@@ -26,7 +26,7 @@ pub(crate) enum LookContext<'a> {
 
 impl LookContext<'_> {
     /// What a look has to confirm, after so many changes of what was looked at.
-    pub(crate) fn doubt(&self, stirs: u32) -> String {
+    pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }
 
@@ -51,7 +51,7 @@ impl fmt::Display for LookContext<'_> {
                 let (version, pods) = (version.0, pods.join(", "));
                 write!(f, "(Version({version}), {deadlines}, [{pods}])")
             }
-            Self::Claimant(uid) => write!(f, "Uid({uid})"),
+            Self::ClaimHolder(uid) => write!(f, "Uid({uid})"),
             Self::Triggers(generation, names) => {
                 let quoted = names.iter().map(|it| serde_json::json!(it).to_string());
                 write!(f, "({generation}, [{}])", Vec::from_iter(quoted).join(", "))
@@ -84,7 +84,7 @@ mod tests {
                 objects(Some([true, false]), vec![Uid::MIN; 2]),
                 &format!("(Version(7), Some([true, false]), [{nil}, {nil}])"),
             ),
-            (LookContext::Claimant(Uid::MIN), nil),
+            (LookContext::ClaimHolder(Uid::MIN), nil),
             (
                 LookContext::Triggers(2, vec!["a:1", "b\""]),
                 r#"(2, ["a:1", "b\""])"#,

@@ -3,15 +3,15 @@
 
 use benchfold_events::{Fingerprint, Kind, Meta, New, Place, Problem, Uid, keys};
 
-const LONGEST_OBJECT_NAME: usize = 253;
+const MAX_OBJECT_NAME_LENGTH: usize = 253;
 /// Kubernetes adds `-INDEX-xxxxx` to a Job's name for its pods.
-const LONGEST_MADE: usize = 54;
+const MAX_CHILD_NAME_LENGTH: usize = 54;
 const DIGEST_LENGTH: usize = 5;
 
 /// `STEM-DETAIL-DIGEST`, where the stem is the owner's name less its own digest. `detail` must
 /// begin with what sets siblings apart, since its end may be cut.
 pub(crate) fn child(owner: &Meta, detail: &str) -> String {
-    join(stem(owner), &suffix(owner, detail), LONGEST_MADE)
+    join(stem(owner), &suffix(owner, detail), MAX_CHILD_NAME_LENGTH)
 }
 
 /// The same as a Service's name must be: it begins with a letter. The stem is cut to make it at
@@ -20,7 +20,11 @@ pub(crate) fn child_label(owner: &Meta, detail: &str, longest: usize) -> String 
     let stem = stem(owner);
     let is_letter = stem.starts_with(|c: char| c.is_ascii_lowercase());
     let stem = format!("{}{stem}", if is_letter { "" } else { "bf-" });
-    join(&stem, &suffix(owner, detail), longest.min(LONGEST_MADE))
+    join(
+        &stem,
+        &suffix(owner, detail),
+        longest.min(MAX_CHILD_NAME_LENGTH),
+    )
 }
 
 /// How the name of that child ends, whatever has become of the stem.
@@ -42,43 +46,43 @@ fn join(stem: &str, suffix: &str, longest: usize) -> String {
 }
 
 /// A UID for an object whose own is not known.
-pub(crate) fn stand_in_uid(name: &str) -> Uid {
+pub(crate) fn placeholder_uid(name: &str) -> Uid {
     Uid::parse(&Fingerprint::of(name).to_string().repeat(2)).unwrap_or_default()
 }
 
-fn shorten(text: &str, most: usize) -> &str {
-    text[..text.floor_char_boundary(most)].trim_end_matches(['-', '.'])
+fn shorten(text: &str, max: usize) -> &str {
+    text[..text.floor_char_boundary(max)].trim_end_matches(['-', '.'])
 }
 
 /// Checks a step's name, which becomes the value of a label.
-pub(crate) fn check_step(name: &str, place: &Place) -> Result<(), Problem> {
+pub(crate) fn check_step(name: &str, path: &Place) -> Result<(), Problem> {
     let allowed = "lower-case letters, digits and hyphens";
-    check(name, place, keys::LONGEST_LABEL, &['-'], allowed)
+    check(name, path, keys::LONGEST_LABEL, &['-'], allowed)
 }
 
 /// Checks the name of an object, which becomes part of a request.
-pub(crate) fn check_object(name: &str, place: &Place) -> Result<(), Problem> {
+pub(crate) fn check_object(name: &str, path: &Place) -> Result<(), Problem> {
     let allowed = "lower-case letters, digits, hyphens and dots";
     let mut parts = [name].into_iter().chain(name.split('.'));
-    parts.try_for_each(|part| check(part, place, LONGEST_OBJECT_NAME, &['-', '.'], allowed))
+    parts.try_for_each(|part| check(part, path, MAX_OBJECT_NAME_LENGTH, &['-', '.'], allowed))
 }
 
 fn check(
     name: &str,
-    place: &Place,
+    path: &Place,
     longest: usize,
     joiners: &[char],
     allowed: &str,
 ) -> Result<(), Problem> {
     if name.len() > longest {
-        return Err(place.problem(format!(
+        return Err(path.problem(format!(
             "the name is longer than the limit of {longest} characters"
         )));
     }
     let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c);
     if name.is_empty() || !name.chars().all(fits) || name.trim_matches(joiners) != name {
         let rule = format!("use {allowed}, and begin and end with a letter or digit");
-        return Err(place.problem(format!("`{name}` is not a valid name; {rule}")));
+        return Err(path.problem(format!("`{name}` is not a valid name; {rule}")));
     }
     Ok(())
 }
@@ -130,7 +134,7 @@ mod tests {
         let names = [(&owner, 1), (&owner, 19_999), (&namesake, 1)]
             .map(|(owner, trial)| child(owner, &format!("{trial}-{step}")));
         for name in &names {
-            assert!(name.len() <= LONGEST_MADE, "{name}");
+            assert!(name.len() <= MAX_CHILD_NAME_LENGTH, "{name}");
             assert_eq!(check_step(name, &Place::spec()), Ok(()));
         }
         assert!(names[0] != names[1] && names[0] != names[2]);

@@ -10,7 +10,7 @@ use crate::planner::Planner;
 
 pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
-        && is_spent(planner, &claim)
+        && is_released(planner, &claim)
     {
         let marks = Marks {
             profile: claim.before,
@@ -20,7 +20,7 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     }
 }
 
-fn is_spent(planner: &mut Planner, claim: &Claim) -> bool {
+fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     if let Some(run) = planner.state.run(claim.uid) {
         return has_released_nodes(run);
     }
@@ -31,7 +31,7 @@ fn is_spent(planner: &mut Planner, claim: &Claim) -> bool {
             .look(
                 &claim.namespace,
                 vec![probe],
-                LookContext::Claimant(claim.uid),
+                LookContext::ClaimHolder(claim.uid),
             )
             .is_ok_and(|sights| sights != [Sight::Run(claim.uid)])
 }

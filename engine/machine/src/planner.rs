@@ -37,9 +37,9 @@ impl<'a> Planner<'a> {
             }
             action => action,
         };
-        let setback = self.setback(&Request::of(&action));
+        let backoff = self.backoff(&Request::of(&action));
         let backing_off =
-            setback.is_some_and(|setback| !self.has_waited(setback.last, setback.delay));
+            backoff.is_some_and(|backoff| !self.has_waited(backoff.last, backoff.delay));
         if !backing_off && !self.plan.actions.contains(&action) {
             self.plan.actions.push(action);
         }
@@ -72,26 +72,26 @@ impl<'a> Planner<'a> {
         probes: Vec<Probe>,
         context: LookContext,
     ) -> Result<&'a [Sight], Option<&'a Setback>> {
-        let (subject, stirs) = (self.subject, self.state.stirs(self.subject));
-        let doubt = context.doubt(stirs);
-        self.state.seen(subject, &doubt).ok_or_else(|| {
+        let (subject, stirs) = (self.subject, self.state.change_count(self.subject));
+        let doubt = context.fingerprint(stirs);
+        self.state.look_result(subject, &doubt).ok_or_else(|| {
             self.act(Action::Look(Box::new(Look {
                 subject,
                 namespace: namespace.to_owned(),
                 probes,
                 doubt,
             })));
-            self.setback(&Request::Look)
+            self.backoff(&Request::Look)
         })
     }
 
     /// How `request` last failed, unless it has succeeded since.
-    pub(crate) fn setback(&self, request: &Request) -> Option<&'a Setback> {
-        self.state.setback(self.subject, request)
+    pub(crate) fn backoff(&self, request: &Request) -> Option<&'a Setback> {
+        self.state.backoff(self.subject, request)
     }
 
     /// Whether `deadline` has come. If not, the object is planned again then.
-    pub(crate) fn has_come(&mut self, deadline: Time) -> bool {
+    pub(crate) fn has_passed(&mut self, deadline: Time) -> bool {
         if self.now < deadline {
             self.plan.wake(deadline);
         }
@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
 
     /// Whether a delay is over. It is, too, if the clock has been set back to before its start.
     pub(crate) fn has_waited(&mut self, since: Time, delay: Span) -> bool {
-        self.now < since || self.has_come(since + delay)
+        self.now < since || self.has_passed(since + delay)
     }
 
     pub(crate) fn action_count(&self) -> usize {

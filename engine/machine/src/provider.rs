@@ -10,23 +10,23 @@ use crate::planner::Planner;
 use crate::query;
 use crate::state::{Request, Setback};
 use crate::status::Report;
-use crate::template::Names;
+use crate::template::Variables;
 use crate::validation::valid_spec;
 
 /// A query before it is rendered.
-pub(crate) struct Question<'a> {
+pub(crate) struct QueryRequest<'a> {
     pub(crate) id: String,
     pub(crate) provider: &'a str,
     pub(crate) text: &'a str,
-    pub(crate) names: Names,
+    pub(crate) names: Variables,
     pub(crate) window: (Time, Time),
     pub(crate) reduce: Reduce,
 }
 
-impl Question<'_> {
+impl QueryRequest<'_> {
     /// Sends it, unless it cannot be sent. Gives an answer if there can never be another, and
     /// otherwise what stands in its way.
-    pub(crate) fn ask(
+    pub(crate) fn send(
         self,
         planner: &mut Planner,
         namespace: &str,
@@ -46,7 +46,7 @@ impl Question<'_> {
             Ok(text) => text,
             Err(cause) => return Ok(Answer::NoData(cause)),
         };
-        let setback = planner.setback(&Request::Query(self.id.clone()));
+        let backoff = planner.backoff(&Request::Query(self.id.clone()));
         planner.act(Action::Query(Box::new(Query {
             id: self.id,
             namespace: namespace.to_owned(),
@@ -56,12 +56,12 @@ impl Question<'_> {
             to,
             reduce: self.reduce,
         })));
-        Err(setback.map(|setback| obstacle(name, setback)))
+        Err(backoff.map(|backoff| failure_report(name, backoff)))
     }
 }
 
 /// How a query to `provider` has been failing.
-pub(crate) fn obstacle(provider: &str, setback: &Setback) -> Report {
-    let message = format!("MetricsProvider {provider}: {}", setback.message);
-    Report::waiting(setback.reason, message)
+pub(crate) fn failure_report(provider: &str, backoff: &Setback) -> Report {
+    let message = format!("MetricsProvider {provider}: {}", backoff.message);
+    Report::waiting(backoff.reason, message)
 }

@@ -6,18 +6,18 @@ use benchfold_events::{Meta, MetricResult, Parameters, ProviderApi, QueryStatus,
 
 use crate::experiment::Experiment;
 use crate::template;
-use crate::template::Names;
+use crate::template::Variables;
 
 /// A query's text for a window of this length. Where the provider is unknown, it has to render
 /// for some provider.
 pub(crate) fn render(
     text: &str,
-    names: &Names,
+    names: &Variables,
     window: Span,
     api: Option<ProviderApi>,
 ) -> Result<String, String> {
     let seconds = window.as_millis().div_ceil(1000).max(1);
-    let mut all = Names::from([("window".to_owned(), format!("{seconds}s").into())]);
+    let mut all = Variables::from([("window".to_owned(), format!("{seconds}s").into())]);
     all.extend(names.clone());
     let render = |api| template::render_query(text, &all, api);
     match api {
@@ -27,14 +27,14 @@ pub(crate) fn render(
 }
 
 /// The names that a query can use: of the trial whose first job is `job`, if there is one.
-pub(crate) fn names(
+pub(crate) fn variables(
     meta: &Meta,
     trial: Option<(&Meta, &Experiment, u32)>,
     args: &Parameters,
-) -> Names {
-    let mut names = Names::from([("namespace".to_owned(), meta.namespace.as_str().into())]);
+) -> Variables {
+    let mut names = Variables::from([("namespace".to_owned(), meta.namespace.as_str().into())]);
     if let Some((run, experiment, job)) = trial {
-        names.extend(experiment.names_of_trial(run, job));
+        names.extend(experiment.trial_variables(run, job));
     }
     names.extend(args.0.clone());
     names

@@ -12,11 +12,11 @@ use benchfold_events::{
 };
 use benchfold_statistics::Description;
 
-use crate::experiment::{Experiment, Slot};
+use crate::experiment::{Experiment, JobSlot};
 use crate::judge::objective::metric_of;
 use crate::state::State;
 
-const MOST_NAMES_LISTED: usize = 10;
+const MAX_NAMES_LISTED: usize = 10;
 
 /// What one job measured.
 #[derive(Clone)]
@@ -75,9 +75,9 @@ type Group = (u32, u32, u32);
 /// The samples that count, of the jobs that a status has recorded.
 pub(crate) struct Samples<'a> {
     experiment: &'a Experiment,
-    groups: BTreeMap<Group, Vec<(Slot<'a>, Sample<'a>)>>,
+    groups: BTreeMap<Group, Vec<(JobSlot<'a>, Sample<'a>)>>,
     /// The jobs whose samples count, are nowhere to be seen, and are not yet known to be lost.
-    pub(crate) missing: Vec<Slot<'a>>,
+    pub(crate) missing: Vec<JobSlot<'a>>,
 }
 
 impl<'a> Samples<'a> {
@@ -88,7 +88,7 @@ impl<'a> Samples<'a> {
         status: &'a RunStatus,
     ) -> Self {
         let existing = state.job_statuses_from(run, 0);
-        let jobs = state.departed_from(run, 0).chain(existing);
+        let jobs = state.deleted_jobs_from(run, 0).chain(existing);
         Self::among(experiment, status, jobs)
     }
 
@@ -120,7 +120,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Whether each sample that the status counts on is at hand.
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.missing.is_empty()
     }
 
@@ -128,21 +128,21 @@ impl<'a> Samples<'a> {
     /// can be millions.
     pub(crate) fn results(
         &self,
-        wanted: impl Fn(&Slot, &str) -> bool,
+        wanted: impl Fn(&JobSlot, &str) -> bool,
     ) -> impl Iterator<Item = MetricResult> {
         self.groups.values().flat_map(move |jobs| {
-            let (mut rows, mut places) = (Vec::new(), BTreeMap::new());
+            let (mut rows, mut positions) = (Vec::new(), BTreeMap::new());
             let mut units = BTreeMap::new();
             for (slot, sample) in jobs {
                 for (column, value) in sample.metrics.iter() {
                     let name = name_of(column, units.entry(&column.name).or_insert(&column.unit));
-                    let place = places.entry(name).or_insert_with_key(|name| {
+                    let position = positions.entry(name).or_insert_with_key(|name| {
                         wanted(slot, &column.name).then(|| {
                             rows.push(Row::new(self.experiment, slot, name, column));
                             rows.len() - 1
                         })
                     });
-                    if let Some(at) = *place {
+                    if let Some(at) = *position {
                         rows[at].add(slot.index, value, sample);
                     }
                 }
@@ -154,7 +154,7 @@ impl<'a> Samples<'a> {
     /// What `objectives` read. The durations tell how many trials there were, and the first cell
     /// which metrics there are.
     pub(crate) fn results_for(&self, objectives: &[Objective]) -> Vec<MetricResult> {
-        let wanted = |slot: &Slot, metric: &str| {
+        let wanted = |slot: &JobSlot, metric: &str| {
             slot.trial.is_none_or(|trial| trial.cell == 0)
                 || metric == Metric::DURATION
                 || objectives
@@ -175,11 +175,14 @@ fn name_of<'a>(column: &'a Column, first: &Unit) -> Cow<'a, str> {
 }
 
 /// The jobs whose samples count, in order.
-fn counted<'a>(experiment: &'a Experiment, progress: &Progress) -> impl Iterator<Item = Slot<'a>> {
+fn counted<'a>(
+    experiment: &'a Experiment,
+    progress: &Progress,
+) -> impl Iterator<Item = JobSlot<'a>> {
     // A sample is worthless if the service that it measured died.
     let suspect = last_trials_before_shared_service_died(experiment, progress);
     let has_failures = progress.failed.count() > 0;
-    let is_spoilt = move |slot: &Slot| {
+    let is_invalid = move |slot: &JobSlot| {
         let mut services = experiment.services_for(slot);
         services.any(|it| it.group == slot.group && progress.failed.contains(it.index))
             || slot.trial.is_some_and(|it| suspect.contains(&it.number))
@@ -187,7 +190,7 @@ fn counted<'a>(experiment: &'a Experiment, progress: &Progress) -> impl Iterator
     (0..experiment.job_count())
         .filter(|index| progress.is_measured(*index))
         .filter_map(|index| experiment.slot(index))
-        .filter(move |slot| slot.stage != Stage::Warmup && !(has_failures && is_spoilt(slot)))
+        .filter(move |slot| slot.stage != Stage::Warmup && !(has_failures && is_invalid(slot)))
 }
 
 /// A client can be seen to end before its server is seen to die, so the last trials that measured
@@ -213,7 +216,7 @@ fn last_trials_before_shared_service_died(
     last
 }
 
-fn group_of(experiment: &Experiment, slot: &Slot) -> Group {
+fn group_of(experiment: &Experiment, slot: &JobSlot) -> Group {
     match slot.trial {
         Some(trial) => (
             experiment.trials().start + slot.index - slot.group.start,
@@ -231,7 +234,7 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(experiment: &Experiment, slot: &Slot, name: &str, column: &Column) -> Self {
+    fn new(experiment: &Experiment, slot: &JobSlot, name: &str, column: &Column) -> Self {
         let result = MetricResult {
             step: slot.step.name.clone(),
             build: experiment.build_of(slot).map(|build| build.name.clone()),
@@ -262,7 +265,7 @@ impl<'a> Row<'a> {
         let (mean_low, mean_high) = described.interval().unzip();
 
         let listed =
-            |all: BTreeSet<&String>| all.into_iter().take(MOST_NAMES_LISTED).cloned().collect();
+            |all: BTreeSet<&String>| all.into_iter().take(MAX_NAMES_LISTED).cloned().collect();
         Some(MetricResult {
             count: described.count as u32,
             mean: described.mean,

@@ -3,7 +3,7 @@
 use benchfold_events::{Condition, ConditionKind, Meta, Phase, Reason, Standing, Time, Truth};
 use chrono::SubsecRound;
 
-const LONGEST_MESSAGE: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 1024;
 /// What may be planned for a status, which leaves room for its conditions under 256 KiB.
 pub(crate) const STATUS_BUDGET_BYTES: usize = 240 * 1024;
 
@@ -75,7 +75,12 @@ impl Report {
     }
 
     /// The standing of a kind that ends. Once it has been `Running`, a wait does not undo that.
-    pub(crate) fn of_work(mut self, before: &Standing, generation: u64, now: Time) -> Standing {
+    pub(crate) fn with_completion(
+        mut self,
+        before: &Standing,
+        generation: u64,
+        now: Time,
+    ) -> Standing {
         self.phase = self.phase.max(before.phase.min(Phase::Running));
         let conditions = [
             (ConditionKind::Complete, self.phase == Phase::Succeeded),
@@ -108,7 +113,7 @@ impl Report {
         generation: u64,
         now: Time,
     ) -> Standing {
-        let message = bounded(self.message);
+        let message = truncate_message(self.message);
         let reason = self
             .reason
             .map_or_else(|| self.phase.to_string(), |reason| reason.to_string());
@@ -144,12 +149,12 @@ impl Report {
 }
 
 /// Cuts a message to a size that bounds the status.
-pub(crate) fn bounded(message: String) -> String {
-    bounded_to(message, LONGEST_MESSAGE)
+pub(crate) fn truncate_message(message: String) -> String {
+    truncate_to(message, MAX_MESSAGE_BYTES)
 }
 
 /// A character that JSON writes as `\uXXXX` counts as those six bytes.
-pub(crate) fn bounded_to(mut message: String, bytes: usize) -> String {
+pub(crate) fn truncate_to(mut message: String, bytes: usize) -> String {
     let end_within = |bytes: usize| {
         let mut used = 0;
         let beyond = message.char_indices().find(|(_, c)| {

@@ -4,7 +4,7 @@ use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason
 
 use crate::benchmark_job::pod::{PodState, detail, state_of};
 use crate::controller::Controller;
-use crate::status::{Report, bounded};
+use crate::status::{Report, truncate_message};
 
 /// Where a plain Job stands. `pods` are its pods as last seen, and may include deleted ones: they
 /// often hold the only word on why it failed.
@@ -77,7 +77,7 @@ fn standing(report: Report, observed_generation: u64) -> Standing {
     Standing {
         phase: report.phase,
         reason: report.reason,
-        message: bounded(report.message),
+        message: truncate_message(report.message),
         observed_generation,
         conditions: Vec::new(),
     }

@@ -21,7 +21,7 @@ pub fn judge_again(
         .spec
         .get()
         .map_err(|cause| Place::default().problem(cause))?;
-    let experiment = Experiment::derive(&spec.scenario)?.for_run(run);
+    let experiment = Experiment::check_structure(&spec.scenario)?.for_run(run);
     validation::criteria::check_criteria(criteria, &Place::spec())?;
     validation::criteria::check_fit(criteria, Some(&spec.scenario), &Place::spec())?;
     let recorded = analysis.and_then(|analysis| analysis.status.as_ref());
@@ -30,7 +30,7 @@ pub fn judge_again(
     let results = [results, &query::results(&queries, Some(&experiment))].concat();
     let baseline = profile.map(|profile| (profile, run));
     let judgement = judge::judge(criteria, &results, Some(&experiment), &queries, baseline);
-    Ok(judge::unless_incomplete(judgement, run, &experiment))
+    Ok(judge::downgrade_if_incomplete(judgement, run, &experiment))
 }
 
 /// What the `recorded` Analysis got for the query of `objective`, or why that is of no use.

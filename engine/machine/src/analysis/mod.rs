@@ -1,7 +1,7 @@
 //! An Analysis's life: freeze the objectives and windows, wait until the data is in, fetch what is
 //! missing, and judge.
 
-mod abridge;
+mod truncate;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,16 +14,16 @@ use benchfold_events::{
 use crate::experiment::Experiment;
 use crate::inspect::{are_jobs_settled, is_run_finished};
 use crate::planner::Planner;
-use crate::provider::Question;
+use crate::provider::QueryRequest;
 use crate::samples::Samples;
 use crate::state::{Request, State};
-use crate::status::{Report, bounded, bounded_to};
+use crate::status::{Report, truncate_message, truncate_to};
 use crate::validation::criteria::{check_alone, check_fit};
 use crate::{profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
-const MOST_QUERIES_AT_ONCE: usize = 8;
-const LONGEST_CAUSE: usize = 200;
+const MAX_QUERIES_AT_ONCE: usize = 8;
+const MAX_CAUSE_BYTES: usize = 200;
 const CAUSES_BUDGET_BYTES: usize = 8 * 1024;
 
 pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
@@ -56,7 +56,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
             match run.map(|run| planner.state.experiment_of(run)).transpose() {
                 Err(cause) => Report::ended(Reason::InvalidSpec, cause),
                 Ok(experiment) => {
-                    let mut life = Life {
+                    let mut reconciler = Reconciler {
                         analysis,
                         spec,
                         run: run.zip(experiment.as_ref()),
@@ -64,14 +64,14 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
                         stored,
                         status: &mut status,
                     };
-                    life.advance(planner).unwrap_or_else(|report| report)
+                    reconciler.advance(planner).unwrap_or_else(|report| report)
                 }
             }
         }
     };
     if report.phase.is_final() && status.judgement.verdict.is_none() {
         status.judgement.verdict = Some(Verdict::Inconclusive);
-        status.judgement.verdict_cause = bounded(report.message.clone());
+        status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
     let before = analysis
         .status
@@ -81,7 +81,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         phase: stored.standing.phase,
         ..before.clone()
     };
-    status.standing = report.of_work(&before, analysis.meta.generation, planner.now);
+    status.standing = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
         planner.act(Action::WriteStatus(
             analysis.meta.target(Kind::Analysis),
@@ -90,7 +90,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     analysis: &'a Analysis,
     spec: &'a AnalysisSpec,
     run: Option<(&'a Run, &'a Experiment)>,
@@ -99,19 +99,19 @@ struct Life<'a> {
     status: &'a mut AnalysisStatus,
 }
 
-impl Life<'_> {
+impl Reconciler<'_> {
     /// Each step either lets the next one go on, or says where the Analysis stands.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
         let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
-        let overdue = planner.has_come(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
+        let overdue = planner.has_passed(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
         let unanswered = self.fetch(planner, &criteria, overdue)?;
-        let lags = |(run, _)| profile::lags_behind(planner.state, run);
+        let lags = |(run, _)| profile::has_unpublished_runs(planner.state, run);
         if !overdue && self.run.is_some_and(lags) {
             let message = "waiting for the Profile to take in the earlier Runs";
             return Err(Report::waiting(Reason::Analyzing, message));
         }
-        self.status.judgement = abridge::abridged(self.judge(planner.state, &criteria));
+        self.status.judgement = truncate::judgement(self.judge(planner.state, &criteria));
         Ok(match unanswered {
             Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
@@ -137,7 +137,7 @@ impl Life<'_> {
         results.extend(query::results(queries, Some(experiment)));
         let baseline = state.profile_of(run).map(|profile| (profile, run));
         let judgement = judge::judge(criteria, &results, Some(experiment), queries, baseline);
-        judge::unless_incomplete(judgement, run, experiment)
+        judge::downgrade_if_incomplete(judgement, run, experiment)
     }
 
     /// Later edits of the definition, and the passing of time, change nothing.
@@ -145,14 +145,14 @@ impl Life<'_> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
         }
-        let (meta, spec, place) = (&self.analysis.meta, self.spec, Place::spec());
+        let (meta, spec, path) = (&self.analysis.meta, self.spec, Place::spec());
         let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
             check_alone(spec).map_err(|problem| invalid(problem.to_string()))?;
         }
         let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
         let criteria = planner.state.criteria(&meta.namespace, spec);
-        let criteria = criteria.map_err(|cause| match planner.has_come(deadline) {
+        let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
             true => Report::ended(
                 Reason::MissingReference,
                 format!("the deadline passed: {cause}"),
@@ -161,10 +161,10 @@ impl Life<'_> {
         })?;
         let experiment = self.run.map(|(_, experiment)| experiment);
         let trial = self.run.map(|(run, it)| (&run.meta, it, it.trials().start));
-        let names = query::names(meta, trial, &spec.args);
+        let names = query::variables(meta, trial, &spec.args);
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
-        check_fit(&criteria, experiment.map(|it| &*it.spec), &place)
-            .and_then(|()| validation::queries::check(&criteria, &names, trials, &place))
+        check_fit(&criteria, experiment.map(|it| &*it.spec), &path)
+            .and_then(|()| validation::queries::check(&criteria, &names, trials, &path))
             .map_err(|problem| match &spec.definition {
                 Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
                 None => invalid(problem.to_string()),
@@ -196,7 +196,7 @@ impl Life<'_> {
         let providers = criteria.objectives.iter().flat_map(|it| &it.provider);
         let delays = providers.map(|it| planner.state.ingestion_delay(namespace, it));
         let delay = (self.spec.ingestion_delay.or(delays.max())).unwrap_or_default();
-        if !planner.has_come(end + delay) {
+        if !planner.has_passed(end + delay) {
             return Err(Report::waiting(
                 Reason::WaitingForData,
                 format!(
@@ -220,17 +220,17 @@ impl Life<'_> {
         overdue: bool,
     ) -> Result<Option<String>, Report> {
         let meta = &self.analysis.meta;
-        let (mut open, mut obstacle, mut unanswered) = (0, None, Vec::new());
+        let (mut open, mut blocker, mut unanswered) = (0, None, Vec::new());
         let total = self.status.queries.len();
         let unknown = self.status.queries.iter().filter(|it| it.no_data.is_some());
         let mut explained = BTreeSet::from_iter(unknown.map(|it| it.objective.clone()));
         let mut give_up = |query: &mut QueryStatus, cause: String| {
             // An objective quotes the cause of its first query.
             let longest = match explained.insert(query.objective.clone()) {
-                true => LONGEST_CAUSE,
-                false => LONGEST_CAUSE.min(CAUSES_BUDGET_BYTES / total),
+                true => MAX_CAUSE_BYTES,
+                false => MAX_CAUSE_BYTES.min(CAUSES_BUDGET_BYTES / total),
             };
-            query.no_data = Some(bounded_to(cause, longest));
+            query.no_data = Some(truncate_to(cause, longest));
         };
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();
@@ -241,22 +241,22 @@ impl Life<'_> {
                 continue;
             };
             let id = format!("{}.{index}", meta.generation);
-            let setback = planner.setback(&Request::Query(id.clone()));
-            if let Some(setback) = setback.filter(|_| overdue) {
-                failing.insert(&objective.provider, setback);
+            let backoff = planner.backoff(&Request::Query(id.clone()));
+            if let Some(backoff) = backoff.filter(|_| overdue) {
+                failing.insert(&objective.provider, backoff);
             }
             let provider = objective.provider.as_deref().unwrap_or_default();
             let failure = failing.get(&objective.provider);
             let answer = match (planner.state.answer(meta.uid, &id), failure) {
                 (Some((_, answer)), _) => Ok(answer.clone()),
-                (None, Some(setback)) => Err(Some(provider::obstacle(provider, setback))),
-                _ if planner.action_count() >= MOST_QUERIES_AT_ONCE => Err(None),
+                (None, Some(backoff)) => Err(Some(provider::failure_report(provider, backoff))),
+                _ if planner.action_count() >= MAX_QUERIES_AT_ONCE => Err(None),
                 _ => {
                     let trial = self.run.zip(query.job);
                     let trial = trial.map(|((run, it), job)| (&run.meta, it, job));
                     let text = objective.query.as_deref().unwrap_or_default();
-                    let names = query::names(meta, trial, &self.spec.args);
-                    Question {
+                    let names = query::variables(meta, trial, &self.spec.args);
+                    QueryRequest {
                         id,
                         provider,
                         text,
@@ -264,18 +264,18 @@ impl Life<'_> {
                         window: (query.from, query.to),
                         reduce: objective.reduce.unwrap_or_default(),
                     }
-                    .ask(planner, &meta.namespace)
+                    .send(planner, &meta.namespace)
                 }
             };
             match answer {
                 Ok(Answer::Value(value)) => query.value = Some(value),
                 Ok(Answer::NoData(cause)) => give_up(query, cause),
                 Err(Some(report)) if overdue => unanswered.push((query, report.message)),
-                Err(report) => (open, obstacle) = (open + 1, obstacle.or(report)),
+                Err(report) => (open, blocker) = (open + 1, blocker.or(report)),
             }
         }
         if open > 0 {
-            return Err(obstacle.unwrap_or_else(|| {
+            return Err(blocker.unwrap_or_else(|| {
                 Report::running(format!("{} of {total} queries are answered", total - open))
             }));
         }

@@ -1,8 +1,8 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
+use crate::harness::{Harness, step};
 use crate::judge_values;
-use crate::story::{Story, step};
 
 fn above(name: &str, limit: Value) -> Value {
     json!({"name": name, "target": {"failure": {"greaterThan": {"fixedValue": limit}}}})
@@ -145,15 +145,15 @@ fn a_target_in_another_unit_than_its_metrics_judges_nothing() {
         ("json", "", "2s", Verdict::Pass),
         ("wrk", "", "2s", Verdict::Inconclusive),
     ] {
-        let mut story = Story::new();
+        let mut harness = Harness::new();
         let steps = [with(step("a"), "results", json!({"parser": parser}))];
         let analysis = json!({"objectives": [above("m", json!(limit))]});
-        story.apply(
+        harness.apply(
             Kind::Run,
             &json!({"scenario": {"steps": steps, "analysis": analysis}}),
         );
-        story.measure_in("m", 1.0, unit);
-        let found = status(&story).judgement;
+        harness.measure_in("m", 1.0, unit);
+        let found = status(&harness).judgement;
         assert_eq!(found.verdict, Some(expected), "{parser} {unit} {limit}");
         let names_it = found
             .verdict_cause
@@ -164,7 +164,7 @@ fn a_target_in_another_unit_than_its_metrics_judges_nothing() {
 
 #[test]
 fn the_largest_regression_is_the_worst_and_builds_in_unlike_units_are_not_compared() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let builds = [
         ("base", 100.0, "1/s"),
         ("odd", 900.0, "B/s"),
@@ -177,18 +177,16 @@ fn the_largest_regression_is_the_worst_and_builds_in_unlike_units_are_not_compar
         "repetitions": 3,
         "analysis": {"objectives": [{"name": "qps", "regression": {}, "better": "higher"}]},
     });
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
     for _ in 0..12 {
-        let Object::BenchmarkJob(job) = story.last(Kind::BenchmarkJob) else {
+        let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
             unreachable!()
         };
-        let place = job.spec.get().unwrap().placement.clone().unwrap();
-        let build = builds
-            .iter()
-            .find(|it| Some(it.0) == place.build.as_deref());
-        story.measure_in("qps", build.unwrap().1, build.unwrap().2);
+        let path = job.spec.get().unwrap().placement.clone().unwrap();
+        let build = builds.iter().find(|it| Some(it.0) == path.build.as_deref());
+        harness.measure_in("qps", build.unwrap().1, build.unwrap().2);
     }
-    let found = status(&story).judgement.objectives.remove(0);
+    let found = status(&harness).judgement.objectives.remove(0);
     assert_eq!(found.worst.change, Some(-0.5));
     assert_eq!(
         found.checks[2].message,
@@ -198,33 +196,30 @@ fn the_largest_regression_is_the_worst_and_builds_in_unlike_units_are_not_compar
 
 /// Runs base and head with these values in each round, until the Run ends.
 fn compared(analysis: Value, base: &[f64], head: &[f64]) -> RunStatus {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let scenario = json!({
         "steps": [with(step("a"), "results", json!({"parser": "json"}))],
         "builds": [{"name": "base"}, {"name": "head"}],
         "repetitions": 4,
         "analysis": with(analysis, "objectives", json!([{"name": "qps", "regression": {}, "better": "higher"}])),
     });
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
     loop {
         let (Object::Run(run), Object::BenchmarkJob(job)) =
-            (story.last(Kind::Run), story.last(Kind::BenchmarkJob))
+            (harness.last(Kind::Run), harness.last(Kind::BenchmarkJob))
         else {
             unreachable!()
         };
         if let Some(status) = run.status.filter(|status| status.standing.phase.is_final()) {
             return status;
         }
-        let place = job.spec.get().unwrap().placement.clone().unwrap();
-        let values = if place.build.unwrap() == "base" {
+        let path = job.spec.get().unwrap().placement.clone().unwrap();
+        let values = if path.build.unwrap() == "base" {
             base
         } else {
             head
         };
-        story.measure(
-            "qps",
-            values[(place.repetition as usize - 1) % values.len()],
-        );
+        harness.measure("qps", values[(path.repetition as usize - 1) % values.len()]);
     }
 }
 
@@ -285,16 +280,16 @@ fn slow_trials_that_only_head_has_add_repetitions_and_then_fail() {
 
 #[test]
 fn samples_in_unlike_units_are_not_pooled() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let steps = [with(step("a"), "results", json!({"parser": "json"}))];
     let analysis = json!({"objectives": [above("m", json!(5))]});
     let scenario = json!({"steps": steps, "repetitions": 4, "analysis": analysis});
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
     for (value, unit) in [(1.0, "s"), (2.0, "B"), (3.0, "s"), (4.0, "B")] {
-        story.measure_in("m", value, unit);
-        story.wait(2);
+        harness.measure_in("m", value, unit);
+        harness.wait(2);
     }
-    let run = story.last(Kind::Run).to_manifest();
+    let run = harness.last(Kind::Run).to_manifest();
     let results = run["status"]["results"].as_array().unwrap().iter();
     let results = results.filter(|it| it["metric"] != "duration");
     assert_eq!(
@@ -308,13 +303,13 @@ fn samples_in_unlike_units_are_not_pooled() {
 
 #[test]
 fn a_metric_that_only_some_trials_gave_is_no_pass() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let steps = [with(step("a"), "results", json!({"parser": "json"}))];
     let scenario = json!({"steps": steps, "repetitions": 2, "analysis": {"objectives": [above("latency", json!(5))]}});
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
-    story.measure("latency", 1.0);
-    story.measure("other", 1.0);
-    let judgement = status(&story).judgement;
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.measure("latency", 1.0);
+    harness.measure("other", 1.0);
+    let judgement = status(&harness).judgement;
     assert_eq!(
         (judgement.verdict, judgement.verdict_cause.as_str()),
         (
@@ -337,19 +332,19 @@ fn query(name: &str) -> Value {
     )
 }
 
-fn alone(story: &mut Story, fields: Value) -> Vec<String> {
-    story.apply(
+fn alone(harness: &mut Harness, fields: Value) -> Vec<String> {
+    harness.apply(
         Kind::MetricsProvider,
         &json!({"type": "prometheus", "url": "http://localhost"}),
     );
-    story.apply(
+    harness.apply(
         Kind::Analysis,
         &with(with(fields, "recent", "1m"), "args", json!({"pod": "a"})),
     )
 }
 
-fn status(story: &Story) -> AnalysisStatus {
-    let Object::Analysis(analysis) = story.last(Kind::Analysis) else {
+fn status(harness: &Harness) -> AnalysisStatus {
+    let Object::Analysis(analysis) = harness.last(Kind::Analysis) else {
         unreachable!()
     };
     analysis.status.unwrap()
@@ -357,32 +352,32 @@ fn status(story: &Story) -> AnalysisStatus {
 
 #[test]
 fn it_waits_for_its_definition_and_for_the_data_and_then_keeps_what_it_froze() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     assert_eq!(
-        alone(&mut story, json!({"definition": "demo"})),
+        alone(&mut harness, json!({"definition": "demo"})),
         ["Analysis is Pending MissingReference"]
     );
     assert!(
-        story
+        harness
             .apply(
                 Kind::AnalysisDefinition,
                 &json!({"objectives": [query("old")]})
             )
             .contains(&"Analysis is Pending WaitingForData".to_owned())
     );
-    story.apply(
+    harness.apply(
         Kind::AnalysisDefinition,
         &json!({"objectives": [query("new")]}),
     );
-    assert_eq!(story.wait(29), [""; 0]);
-    assert_eq!(story.wait(1)[0], r#"query old{pod="a"}[60s]"#);
-    assert_eq!(status(&story).judgement.verdict, Some(Verdict::Pass));
+    assert_eq!(harness.wait(29), [""; 0]);
+    assert_eq!(harness.wait(1)[0], r#"query old{pod="a"}[60s]"#);
+    assert_eq!(status(&harness).judgement.verdict, Some(Verdict::Pass));
 }
 
 #[test]
 fn only_what_is_missing_is_asked_again_until_the_deadline() {
-    let mut story = Story::new();
-    story.provider = |query| match query.text.starts_with("up") {
+    let mut harness = Harness::new();
+    harness.provider = |query| match query.text.starts_with("up") {
         true => Outcome::Answered(Answer::Value(1.0)),
         false => Outcome::Unknown {
             cause: "connection refused".into(),
@@ -390,16 +385,16 @@ fn only_what_is_missing_is_asked_again_until_the_deadline() {
         },
     };
     alone(
-        &mut story,
+        &mut harness,
         json!({"objectives": [query("up"), query("down")]}),
     );
     assert_eq!(
-        story.wait(30).last().unwrap(),
+        harness.wait(30).last().unwrap(),
         "Analysis is Running Unavailable"
     );
-    assert_eq!(story.wait(60), [r#"query down{pod="a"}[60s]"#]);
-    assert_eq!(story.wait(540), ["Analysis is Failed Timeout"]);
-    let judgement = status(&story).judgement;
+    assert_eq!(harness.wait(60), [r#"query down{pod="a"}[60s]"#]);
+    assert_eq!(harness.wait(540), ["Analysis is Failed Timeout"]);
+    let judgement = status(&harness).judgement;
     let results: Vec<_> = judgement
         .objectives
         .iter()
@@ -433,15 +428,15 @@ fn it_waits_as_long_as_its_provider_needs_unless_it_says_otherwise() {
             5,
         ),
     ] {
-        let mut story = Story::new();
+        let mut harness = Harness::new();
         provider["url"] = "http://localhost".into();
-        story.apply(Kind::MetricsProvider, &provider);
+        harness.apply(Kind::MetricsProvider, &provider);
         spec["objectives"] = json!([with(query("up"), "query", "up")]);
-        story.apply(Kind::Analysis, &with(spec, "recent", "1m"));
+        harness.apply(Kind::Analysis, &with(spec, "recent", "1m"));
         let words = format!("get {} more", Span::seconds(seconds));
-        assert!(status(&story).standing.message.contains(&words));
-        assert_eq!(story.wait(seconds - 1), [""; 0]);
-        assert_eq!(story.wait(1)[0], "query up");
+        assert!(status(&harness).standing.message.contains(&words));
+        assert_eq!(harness.wait(seconds - 1), [""; 0]);
+        assert_eq!(harness.wait(1)[0], "query up");
     }
 }
 
@@ -456,8 +451,8 @@ fn an_objective_that_names_no_step_is_refused() {
     );
 }
 
-fn verdict_of_run(story: &Story) -> Option<Verdict> {
-    let Object::Run(run) = story.last(Kind::Run) else {
+fn verdict_of_run(harness: &Harness) -> Option<Verdict> {
+    let Object::Run(run) = harness.last(Kind::Run) else {
         unreachable!()
     };
     run.status?.judgement.verdict
@@ -465,57 +460,57 @@ fn verdict_of_run(story: &Story) -> Option<Verdict> {
 
 #[test]
 fn the_trials_that_succeeded_do_not_pass_for_one_that_failed() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let analysis = json!({"objectives": [above("duration", json!(5))]});
     let scenario = json!({"steps": [step("a")], "repetitions": 2, "analysis": analysis});
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
-    story.finish(0);
-    story.finish(1);
-    story.wait(1);
-    assert_eq!(verdict_of_run(&story), Some(Verdict::Inconclusive));
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.finish(0);
+    harness.finish(1);
+    harness.wait(1);
+    assert_eq!(verdict_of_run(&harness), Some(Verdict::Inconclusive));
 }
 
 #[test]
 fn a_trial_whose_job_was_deleted_still_has_its_window() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let provider = json!({"type": "prometheus", "url": "http://localhost"});
-    story.apply(Kind::MetricsProvider, &provider);
+    harness.apply(Kind::MetricsProvider, &provider);
     let analysis = json!({"objectives": [query("up")], "args": {"pod": "a"}});
     let scenario =
         json!({"steps": [step("a")], "repetitions": 2, "pause": "5s", "analysis": analysis});
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
-    story.finish(0);
-    story.remove(Kind::BenchmarkJob);
-    story.wait(5);
-    story.finish(0);
-    story.wait(1);
-    story.wait(60);
-    assert_eq!(verdict_of_run(&story), Some(Verdict::Pass));
-    let values: Vec<_> = status(&story).queries.iter().map(|it| it.value).collect();
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
+    harness.finish(0);
+    harness.remove(Kind::BenchmarkJob);
+    harness.wait(5);
+    harness.finish(0);
+    harness.wait(1);
+    harness.wait(60);
+    assert_eq!(verdict_of_run(&harness), Some(Verdict::Pass));
+    let values: Vec<_> = status(&harness).queries.iter().map(|it| it.value).collect();
     assert_eq!(values, [Some(1.0); 2]);
 }
 
 #[test]
 fn past_the_deadline_a_provider_that_fails_is_not_tried_for_each_query() {
-    let mut story = Story::new();
-    story.provider = |_| Outcome::Unknown {
+    let mut harness = Harness::new();
+    harness.provider = |_| Outcome::Unknown {
         cause: "timed out".into(),
         retry_after: None,
     };
     let objectives: Vec<_> = (0..20).map(|n| query(&format!("q{n}"))).collect();
-    alone(&mut story, json!({"objectives": objectives}));
-    let done = story.wait(1000);
+    alone(&mut harness, json!({"objectives": objectives}));
+    let done = harness.wait(1000);
     assert_eq!(done.iter().filter(|it| it.starts_with("query")).count(), 8);
     assert_eq!(done.last().unwrap(), "Analysis is Failed Timeout");
 }
 
 #[test]
 fn the_decision_to_add_no_repetitions_is_stored_before_teardown_starts() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let analysis = json!({"objectives": [above("duration", json!(5))], "maxRepetitions": 2});
     let scenario = json!({"steps": [step("a")], "teardown": [step("z")], "analysis": analysis});
-    story.apply(Kind::Run, &json!({"scenario": scenario}));
-    let done = crate::story::above(Kind::Run, story.finish(0));
+    harness.apply(Kind::Run, &json!({"scenario": scenario}));
+    let done = crate::harness::above(Kind::Run, harness.finish(0));
     assert_eq!(done[..2], ["Run is Running", "create z"]);
 }
 
@@ -523,15 +518,15 @@ fn the_decision_to_add_no_repetitions_is_stored_before_teardown_starts() {
 fn judging_again_takes_a_recorded_answer_only_for_the_same_question() {
     let mut asked = with(above("load", json!(5)), "provider", "demo");
     (asked["query"], asked["reduce"]) = ("up".into(), "max".into());
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     let provider = json!({"type": "prometheus", "url": "http://prometheus"});
-    story.apply(Kind::MetricsProvider, &provider);
+    harness.apply(Kind::MetricsProvider, &provider);
     let spec = json!({"steps": [step("a")], "analysis": {"objectives": [asked]}});
-    story.apply(Kind::Scenario, &spec);
-    story.finish(0);
-    story.wait(300);
+    harness.apply(Kind::Scenario, &spec);
+    harness.finish(0);
+    harness.wait(300);
     let (Object::Run(run), Object::Analysis(analysis)) =
-        (story.last(Kind::Run), story.last(Kind::Analysis))
+        (harness.last(Kind::Run), harness.last(Kind::Analysis))
     else {
         unreachable!()
     };

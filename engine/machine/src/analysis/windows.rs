@@ -48,10 +48,10 @@ pub(super) fn over_trials(
         });
         let mut windows: BTreeMap<u32, Option<(Time, Time)>> = BTreeMap::new();
         for slot in slots {
-            let placed = state.job_statuses_from(run.meta.uid, slot.index);
-            let departed = state.departed_from(run.meta.uid, slot.index).take(1);
-            let own = (departed.filter(|(index, _)| *index == slot.index))
-                .chain(placed.take_while(|(index, _)| *index == slot.index))
+            let existing = state.job_statuses_from(run.meta.uid, slot.index);
+            let deleted = state.deleted_jobs_from(run.meta.uid, slot.index).take(1);
+            let own = (deleted.filter(|(index, _)| *index == slot.index))
+                .chain(existing.take_while(|(index, _)| *index == slot.index))
                 .find_map(|(_, status)| window_of(status, slot.step));
             let window = windows.entry(slot.group.start).or_insert(own);
             *window = window.zip(own).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));

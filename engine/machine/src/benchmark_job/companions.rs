@@ -8,16 +8,16 @@ use serde_json::Value;
 use super::pod::detail;
 
 /// The exit codes of a graceful stop, and those after SIGINT and SIGTERM.
-const ASKED_TO_STOP: [i32; 3] = [0, 130, 143];
+const GRACEFUL_EXIT_CODES: [i32; 3] = [0, 130, 143];
 /// Those after SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
-const CRASHED: [i32; 5] = [132, 134, 135, 136, 139];
+const CRASH_EXIT_CODES: [i32; 5] = [132, 134, 135, 136, 139];
 /// How long before its own end a client may stop its server. A kubelet's times are no finer.
-const LAST_MOMENT: Span = Span::seconds(1);
+const SHUTDOWN_TOLERANCE: Span = Span::seconds(1);
 /// The same where times are exact.
-const EXACT_LAST_MOMENT: Span = Span::millis(250);
+const EXACT_SHUTDOWN_TOLERANCE: Span = Span::millis(250);
 
 /// A container that was down for a part of the measurement.
-pub(super) struct Death<'a> {
+pub(super) struct CompanionFailure<'a> {
     pub(super) container: &'a str,
     pub(super) exit: &'a Exit,
     pub(super) reason: Reason,
@@ -33,11 +33,11 @@ struct Measurement {
 }
 
 /// The first container that died or was restarted before the `measured` one ended.
-pub(super) fn death<'a>(
+pub(super) fn first_failure<'a>(
     pod: &'a Pod,
     measured: &str,
     spec: &BenchmarkJobSpec,
-) -> Option<Death<'a>> {
+) -> Option<CompanionFailure<'a>> {
     let (start, end) = match &pod.containers.iter().find(|it| it.name == measured)?.state {
         ContainerState::Waiting(_) => return None,
         ContainerState::Running(since) => (*since, None),
@@ -63,7 +63,7 @@ pub(super) fn death<'a>(
         "container {container} {what} while container {measured} needed it{}",
         detail(&exit.cause)
     );
-    Some(Death {
+    Some(CompanionFailure {
         container,
         exit,
         reason,
@@ -80,7 +80,7 @@ impl Measurement {
             ContainerState::Exited(exit) => exit.started,
         };
         let exit = container.last_exit.as_ref()?;
-        (back.is_none_or(|it| it > self.start) && self.is_spoilt_by(container, exit))
+        (back.is_none_or(|it| it > self.start) && self.is_invalidated_by(container, exit))
             .then_some(exit)
     }
 
@@ -91,20 +91,20 @@ impl Measurement {
         };
         let is_helper =
             || exit.code == 0 && !container.sidecar && !is_server(spec, &container.name);
-        (self.is_spoilt_by(container, exit) && (is_out_of_memory(exit) || !is_helper()))
+        (self.is_invalidated_by(container, exit) && (is_out_of_memory(exit) || !is_helper()))
             .then_some(exit)
     }
 
     /// A client may stop its server as its last act.
-    fn is_spoilt_by(self, container: &Container, exit: &Exit) -> bool {
-        if is_out_of_memory(exit) || !ASKED_TO_STOP.contains(&exit.code) {
+    fn is_invalidated_by(self, container: &Container, exit: &Exit) -> bool {
+        if is_out_of_memory(exit) || !GRACEFUL_EXIT_CODES.contains(&exit.code) {
             return self.outlasts(container, exit);
         }
         match self.end.zip(exit.finished) {
             Some((end, stopped)) if end.timestamp_subsec_nanos() == 0 => {
-                stopped + LAST_MOMENT < end
+                stopped + SHUTDOWN_TOLERANCE < end
             }
-            Some((end, stopped)) => stopped + EXACT_LAST_MOMENT < end,
+            Some((end, stopped)) => stopped + EXACT_SHUTDOWN_TOLERANCE < end,
             // Only the measured container's end will tell, and a service has none.
             None => self.is_service && exit.finished.is_some(),
         }
@@ -115,7 +115,7 @@ impl Measurement {
     fn outlasts(self, container: &Container, exit: &Exit) -> bool {
         let is_accident = is_out_of_memory(exit)
             || exit.started.is_none()
-            || !container.sidecar && CRASHED.contains(&exit.code);
+            || !container.sidecar && CRASH_EXIT_CODES.contains(&exit.code);
         exit.finished.is_some_and(|died| {
             self.end
                 .is_none_or(|end| died < end || died == end && is_accident)

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Attempt, Ending, JobEnd, Pod, Reason, Span};
 
-use super::Life;
+use super::Reconciler;
 use super::observe::current_pods;
 use crate::planner::Planner;
 use crate::state::Setback;
@@ -10,44 +10,47 @@ use crate::status::Report;
 use crate::workload::AttemptId;
 
 /// How often an attempt is repeated for causes that are not the workload's.
-const MOST_DISRUPTIONS: usize = 5;
-const FIRST_BACK_OFF: Span = Span::seconds(5);
-const LONGEST_BACK_OFF: Span = Span::seconds(300);
+const MAX_DISRUPTIONS: usize = 5;
+const MIN_RETRY_DELAY: Span = Span::seconds(5);
+const MAX_RETRY_DELAY: Span = Span::seconds(300);
 
-impl Life<'_> {
+impl Reconciler<'_> {
     /// Once the attempt's pods have stopped, repeats it or finishes.
     pub(super) fn conclude(&mut self, planner: &mut Planner, attempt: &Attempt) -> Report {
         let end = attempt.end.clone().unwrap_or_default();
         if !self.has_stopped(planner, attempt) {
-            let unseen = self.unseen(attempt).map(|it| {
+            let read_failure = self.read_failure(attempt).map(|it| {
                 format!(
                     "its {}, which cannot be read ({}),",
-                    self.work.kind(),
+                    self.workload.kind(),
                     it.message
                 )
             });
-            let remnant = self.workloads.remnant().or(unseen);
-            let remnant = remnant.unwrap_or_else(|| "its pods".to_owned());
+            let leftover = self.children.leftover().or(read_failure);
+            let leftover = leftover.unwrap_or_else(|| "its pods".to_owned());
             return match end.reason {
                 None => Report::waiting(
                     Reason::Stopping,
-                    format!("measured; waiting for {remnant} to go"),
+                    format!("measured; waiting for {leftover} to go"),
                 ),
                 Some(reason) => Report::waiting(
                     reason,
-                    format!("{}; waiting for {remnant} to go", end.message),
+                    format!("{}; waiting for {leftover} to go", end.message),
                 ),
             };
         }
         let Some(reason) = end.reason else {
             return Report::succeeded(match self.status.metrics.values().len() {
-                _ if self.work.spec.service => "served until it was stopped".to_owned(),
+                _ if self.workload.spec.service => "served until it was stopped".to_owned(),
                 1 => "measured 1 metric".to_owned(),
                 count => format!("measured {count} metrics"),
             });
         };
         // To repeat what has been measured, until the tool is content, would be to choose the sample.
-        match (self.back_off(reason).filter(|_| !end.no_retry), self.stop()) {
+        match (
+            self.retry_delay(reason).filter(|_| !end.no_retry),
+            self.stop(),
+        ) {
             (Some(_), Some((reason, message))) => Report::ended(reason, message),
             (Some(delay), None) => {
                 let next = AttemptId {
@@ -59,7 +62,7 @@ impl Life<'_> {
                     .push(self.new_attempt(next, end.time.max(planner.now) + delay));
                 let is_delayed = delay != Span::default();
                 let reason = if is_delayed { Reason::BackOff } else { reason };
-                repeating(&end, reason, next.number)
+                retry_report(&end, reason, next.number)
             }
             (None, _) if self.attempt.number > 1 => Report::ended(
                 reason,
@@ -75,9 +78,9 @@ impl Life<'_> {
         let stored = self.stored.attempts.last();
         if stored.is_some_and(|it| it.end.is_some()) {
             self.remove_all_but(planner, None);
-            return self.unseen(attempt).is_none()
-                && self.workloads.remnant().is_none()
-                && self.workloads.are_confirmed(planner);
+            return self.read_failure(attempt).is_none()
+                && self.children.leftover().is_none()
+                && self.children.are_confirmed(planner);
         }
         let reason = attempt.end.as_ref().and_then(|end| end.reason);
         let Some(uid) = attempt.job_uid else {
@@ -90,10 +93,10 @@ impl Life<'_> {
                 Reason::Error | Reason::OOMKilled | Reason::NoResult | Reason::ServiceEnded
             )
         );
-        if let Some(custom) = &self.workloads.custom {
+        if let Some(custom) = &self.children.custom {
             // Once it is final, its object is not looked at again.
             let cleans_up =
-                reason.is_none() && self.work.spec.placement.iter().any(|it| it.clean_up);
+                reason.is_none() && self.workload.spec.placement.iter().any(|it| it.clean_up);
             // An operator that has passed over a failure may start another pod.
             let has_ended = custom.object(uid).is_none_or(|(it, _)| match it.end {
                 Some(JobEnd::Failed(_)) => true,
@@ -103,20 +106,20 @@ impl Life<'_> {
             return by_itself && has_ended && !cleans_up && custom.running_pod().is_none();
         }
         by_itself
-            && current_pods(&self.workloads, uid).count() >= self.work.completions() as usize
-            && self.workloads.pods_of(uid).all(Pod::has_stopped)
-            && self.workloads.job(uid).is_none_or(|job| !job.suspended)
+            && current_pods(&self.children, uid).count() >= self.workload.completions() as usize
+            && self.children.pods_of(uid).all(Pod::has_stopped)
+            && self.children.job(uid).is_none_or(|job| !job.suspended)
     }
 
     /// Why an object of another kind that may exist cannot be seen. An outage can hide one whose
     /// UID was never stored.
-    fn unseen(&self, attempt: &Attempt) -> Option<&Setback> {
-        let doubt = self.workloads.custom.as_ref()?.doubt();
-        doubt.filter(|it| attempt.job_uid.is_some() || it.reason == Reason::Unavailable)
+    fn read_failure(&self, attempt: &Attempt) -> Option<&Setback> {
+        let failure = self.children.custom.as_ref()?.blocking_read_failure();
+        failure.filter(|it| attempt.job_uid.is_some() || it.reason == Reason::Unavailable)
     }
 
     /// The delay before the next attempt, if there is to be one.
-    fn back_off(&self, reason: Reason) -> Option<Span> {
+    fn retry_delay(&self, reason: Reason) -> Option<Span> {
         let is_own = |reason| matches!(reason, Reason::Error | Reason::OOMKilled | Reason::Timeout);
         let is_disruption =
             |reason| matches!(reason, Reason::Disrupted | Reason::Lost | Reason::NameTaken);
@@ -126,20 +129,20 @@ impl Life<'_> {
         if self.status.service.is_some() {
             // Later steps already use its address.
             None
-        } else if is_own(reason) && failures <= self.work.spec.retries as usize {
+        } else if is_own(reason) && failures <= self.workload.spec.retries as usize {
             Some(
-                Span::millis(FIRST_BACK_OFF.as_millis() << failures.saturating_sub(1).min(16))
-                    .min(LONGEST_BACK_OFF),
+                Span::millis(MIN_RETRY_DELAY.as_millis() << failures.saturating_sub(1).min(16))
+                    .min(MAX_RETRY_DELAY),
             )
         } else {
             (is_disruption(reason)
-                && reasons().filter(|reason| is_disruption(*reason)).count() <= MOST_DISRUPTIONS)
+                && reasons().filter(|reason| is_disruption(*reason)).count() <= MAX_DISRUPTIONS)
                 .then_some(Span::default())
         }
     }
 }
 
-pub(super) fn repeating(last: &Ending, reason: Reason, number: usize) -> Report {
+pub(super) fn retry_report(last: &Ending, reason: Reason, number: usize) -> Report {
     Report::waiting(
         reason,
         format!("{}; attempt {number} follows", last.message),

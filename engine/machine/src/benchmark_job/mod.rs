@@ -4,6 +4,7 @@
 //! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale
 //! view can neither lose a result nor run an attempt twice.
 
+mod children;
 mod companions;
 mod conclude;
 mod custom;
@@ -11,7 +12,6 @@ mod observe;
 pub(crate) mod pod;
 mod sample;
 mod start;
-mod workloads;
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
@@ -19,18 +19,18 @@ use benchfold_events::{
 };
 
 use crate::planner::Planner;
-use crate::status::{Report, bounded};
-use crate::workload::{AttemptId, Work};
+use crate::status::{Report, truncate_message};
+use crate::workload::{AttemptId, WorkloadSpec};
+use children::Children;
 use custom::Custom;
-use observe::{Failure, Finding, Observer};
+use observe::{Failure, Observation, Observer};
 pub use sample::combine_pods;
-use workloads::Workloads;
 
 /// How long a stop waits for an output that is being read.
-const STOP_PATIENCE: Span = Span::seconds(2);
+const STOP_READ_TIMEOUT: Span = Span::seconds(2);
 
 pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
-    if job.meta.deleting.is_some() || custom::discard_outdated(planner, job).is_err() {
+    if job.meta.deleting.is_some() || custom::delete_outdated(planner, job).is_err() {
         return;
     }
     // An edit starts a lone BenchmarkJob afresh. A Run's is frozen.
@@ -47,25 +47,25 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
         number: stored.attempts.len().max(1),
     };
     let no_spec = BenchmarkJobSpec::default();
-    let work = Work::new(&job.meta, job.spec.get().map_or(&no_spec, |spec| spec));
+    let workload = WorkloadSpec::new(&job.meta, job.spec.get().map_or(&no_spec, |spec| spec));
     let (last, is_final) = (stored.attempts.last(), stored.standing.phase.is_final());
-    let Ok(custom) = Custom::look(planner, work, attempt, last, is_final) else {
+    let Ok(custom) = Custom::look(planner, workload, attempt, last, is_final) else {
         return;
     };
-    let mut life = Life {
+    let mut reconciler = Reconciler {
         job,
-        work,
+        workload,
         policy: &planner.state.policy,
-        workloads: Workloads::up_to(planner, &job.meta, attempt, custom),
+        children: Children::up_to(planner, &job.meta, attempt, custom),
         attempt,
         stored,
         status: stored.clone(),
     };
-    let Some(report) = life.advance(planner) else {
+    let Some(report) = reconciler.advance(planner) else {
         return;
     };
 
-    let mut status = life.status;
+    let mut status = reconciler.status;
     let before = job
         .status
         .as_ref()
@@ -74,7 +74,7 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
         phase: stored.standing.phase,
         ..before.clone()
     };
-    status.standing = report.of_work(&before, job.meta.generation, planner.now);
+    status.standing = report.with_completion(&before, job.meta.generation, planner.now);
     if status.standing.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
     }
@@ -86,22 +86,22 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     job: &'a BenchmarkJob,
-    work: Work<'a>,
+    workload: WorkloadSpec<'a>,
     policy: &'a Policy,
-    workloads: Workloads<'a>,
+    children: Children<'a>,
     /// The last attempt in the stored status. The first needs no storing.
     attempt: AttemptId,
     stored: &'a BenchmarkJobStatus,
     status: BenchmarkJobStatus,
 }
 
-impl Life<'_> {
+impl Reconciler<'_> {
     /// Gives where it stands, or nothing while a request has to answer first.
     fn advance(&mut self, planner: &mut Planner) -> Option<Report> {
         if self.stored.standing.phase.is_final() {
-            self.tidy(planner);
+            self.clean_up(planner);
             return Some(Report::of(&self.stored.standing));
         }
         let mut attempt = self
@@ -109,13 +109,13 @@ impl Life<'_> {
             .attempts
             .pop()
             .unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
-        let finding = attempt
+        let observation = attempt
             .end
             .is_none()
-            .then(|| self.examine(planner, &mut attempt));
-        let ongoing = match finding {
-            Some(Finding::Unsure) => return None,
-            Some(finding) => self.record(finding, &mut attempt, planner.now),
+            .then(|| self.observe_attempt(planner, &mut attempt));
+        let ongoing = match observation {
+            Some(Observation::AwaitingRead) => return None,
+            Some(observation) => self.record(observation, &mut attempt, planner.now),
             None => None,
         };
         self.status.attempts.push(attempt.clone());
@@ -124,7 +124,7 @@ impl Life<'_> {
 
     fn new_attempt(&self, id: AttemptId, due_time: Time) -> Attempt {
         Attempt {
-            job: self.work.name(id),
+            job: self.workload.name(id),
             due_time,
             ..Attempt::default()
         }
@@ -135,9 +135,9 @@ impl Life<'_> {
         if let Err(cause) = self.job.spec.get() {
             return Some((Reason::InvalidSpec, cause.to_owned()));
         }
-        let custom = self.work.spec.resource.as_ref();
-        let place = Place::spec().field("resource");
-        if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &place)) {
+        let custom = self.workload.spec.resource.as_ref();
+        let path = Place::spec().field("resource");
+        if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &path)) {
             return Some((Reason::InvalidSpec, problem.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
@@ -152,11 +152,11 @@ impl Life<'_> {
         Some((reason, message.to_owned()))
     }
 
-    fn examine(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Finding {
+    fn observe_attempt(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
         attempt.job_uid = attempt
             .job_uid
-            .or_else(|| self.workloads.trace_of(planner, &attempt.job));
-        if let Some(custom) = &self.workloads.custom {
+            .or_else(|| self.children.job_uid_of(planner, &attempt.job));
+        if let Some(custom) = &self.children.custom {
             attempt.kind = Some(custom.kind.clone());
         }
         self.remove_all_but(planner, attempt.job_uid);
@@ -164,14 +164,14 @@ impl Life<'_> {
             (None, None) => return self.start(planner, attempt),
             (None, Some((reason, message)))
             | (_, Some((reason @ Reason::InvalidSpec, message))) => {
-                return Finding::failed(reason, message);
+                return Observation::failed(reason, message);
             }
             (Some(uid), stop) => (uid, stop),
         };
         let mut observer = Observer {
             planner,
-            work: self.work,
-            workloads: &self.workloads,
+            workload: self.workload,
+            children: &self.children,
             before: &Report::of(&self.stored.standing),
             has_served: self.status.service.is_some(),
             knew_job: self
@@ -184,41 +184,46 @@ impl Life<'_> {
         };
         let released = self.job.meta.annotation(keys::STOP) == Some(Stop::Released.as_str());
         // A result that is already there is worth more than a quick stop, unless it is slow to read.
-        let finding = match (observer.observe(attempt, uid), stop) {
-            (Finding::Serving(..), _) if released => {
-                Finding::Measured(observer.served(attempt, uid))
+        let observation = match (observer.observe(attempt, uid), stop) {
+            (Observation::Serving(..), _) if released => {
+                Observation::Measured(observer.service_sample(attempt, uid))
             }
-            (Finding::Ongoing(_) | Finding::Serving(..), Some((reason, message))) => {
-                Finding::failed(reason, message)
+            (Observation::InProgress(_) | Observation::Serving(..), Some((reason, message))) => {
+                Observation::failed(reason, message)
             }
-            (Finding::Unsure, Some((reason, message)))
+            (Observation::AwaitingRead, Some((reason, message)))
                 if (observer.reading_since)
-                    .is_some_and(|since| observer.planner.has_waited(since, STOP_PATIENCE)) =>
+                    .is_some_and(|since| observer.planner.has_waited(since, STOP_READ_TIMEOUT)) =>
             {
-                Finding::failed(reason, message)
+                Observation::failed(reason, message)
             }
-            (finding, _) => finding,
+            (observation, _) => observation,
         };
         // They are stored with what else is, and are worth no write of their own.
-        match finding {
-            Finding::Unsure | Finding::Ongoing(_) => {}
+        match observation {
+            Observation::AwaitingRead | Observation::InProgress(_) => {}
             _ if observer.has_served => {}
             _ => self.status.digests = observer.digests,
         }
-        finding
+        observation
     }
 
     /// Puts a finding into the status. Gives a report if the attempt goes on.
-    fn record(&mut self, finding: Finding, attempt: &mut Attempt, now: Time) -> Option<Report> {
+    fn record(
+        &mut self,
+        observation: Observation,
+        attempt: &mut Attempt,
+        now: Time,
+    ) -> Option<Report> {
         let status = &mut self.status;
-        match finding {
-            Finding::Unsure => return Some(Report::of(&status.standing)),
-            Finding::Ongoing(report) => return Some(report),
-            Finding::Serving(report, service) => {
+        match observation {
+            Observation::AwaitingRead => return Some(Report::of(&status.standing)),
+            Observation::InProgress(report) => return Some(report),
+            Observation::Serving(report, service) => {
                 status.service.get_or_insert(service);
                 return Some(report);
             }
-            Finding::Measured(sample) => {
+            Observation::Measured(sample) => {
                 (status.metrics, status.nodes, status.images) =
                     (sample.metrics.into(), sample.nodes, sample.images);
                 attempt.end = Some(Ending {
@@ -226,7 +231,7 @@ impl Life<'_> {
                     ..Ending::default()
                 });
             }
-            Finding::Failed(Failure {
+            Observation::Failed(Failure {
                 reason,
                 mut message,
                 exit_code,
@@ -234,7 +239,7 @@ impl Life<'_> {
                 sample,
             }) => {
                 let no_retry = !sample.metrics.is_empty() || sample.is_unread;
-                if no_retry && self.work.spec.retries > 0 {
+                if no_retry && self.workload.spec.retries > 0 {
                     message += match sample.metrics.is_empty() {
                         true => {
                             "; its output cannot be read and may hold a result, so it is not repeated"
@@ -247,7 +252,7 @@ impl Life<'_> {
                 attempt.end = Some(Ending {
                     time: now,
                     reason: Some(reason),
-                    message: bounded(message),
+                    message: truncate_message(message),
                     exit_code,
                     no_retry,
                 });
@@ -260,16 +265,20 @@ impl Life<'_> {
     }
 
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
-    fn tidy(&self, planner: &mut Planner) {
-        let cleans_up = self.work.spec.placement.iter().any(|it| it.clean_up);
+    fn clean_up(&self, planner: &mut Planner) {
+        let cleans_up = self.workload.spec.placement.iter().any(|it| it.clean_up);
         let keeps_last = !cleans_up || self.stored.standing.phase != Phase::Succeeded;
         let last = self.stored.attempts.last().filter(|_| keeps_last);
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }
 
     fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {
-        self.workloads
-            .remove_all_but(planner, kept, &self.stored.attempts, self.work.sets_grace());
+        self.children.remove_all_but(
+            planner,
+            kept,
+            &self.stored.attempts,
+            self.workload.sets_grace(),
+        );
     }
 }
 

@@ -9,7 +9,7 @@ use benchfold_statistics::finite;
 use crate::status::json_size;
 
 /// They stand in a status, beside the attempts.
-const LARGEST_BYTES: usize = 160 * 1024;
+const MAX_BYTES: usize = 160 * 1024;
 
 /// Checks one pod's metrics, and adds `duration`.
 pub(super) fn of_pod(
@@ -38,15 +38,15 @@ pub(super) fn of_pod(
     }
     match metrics.iter().find(|metric| !metric.value.is_finite()) {
         Some(metric) => Err(format!("the metric {} is not a finite number", metric.name)),
-        None => within_size(metrics),
+        None => check_size(metrics),
     }
 }
 
-fn within_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
-    match json_size(&metrics) > LARGEST_BYTES {
+fn check_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
+    match json_size(&metrics) > MAX_BYTES {
         true => Err(format!(
             "its metrics take more than the limit of {} KiB as JSON; give fewer, or shorter names",
-            LARGEST_BYTES / 1024
+            MAX_BYTES / 1024
         )),
         false => Ok(metrics),
     }
@@ -81,7 +81,7 @@ pub fn combine_pods(
 }
 
 /// The metrics of one of several pods, named so that none passes for that of the whole step.
-pub(super) fn of_one(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
+pub(super) fn of_single_pod(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
     for metric in &mut metrics {
         (metric.name, metric.combine) = (format!("{}[{index}]", metric.name), Combine::Unknown);
     }
@@ -148,7 +148,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             Metric::MOST
         ));
     }
-    within_size(combined)
+    check_size(combined)
 }
 
 #[cfg(test)]

@@ -2,19 +2,19 @@
 
 use benchfold_events::{Attempt, Kind, Place, Reason, Span, Stage};
 
-use super::Life;
-use super::conclude::repeating;
-use super::observe::{Finding, not_started};
+use super::Reconciler;
+use super::conclude::retry_report;
+use super::observe::{Observation, not_started};
 use crate::inspect::allows_job;
 use crate::planner::Planner;
 use crate::state::Request;
 
-impl Life<'_> {
+impl Reconciler<'_> {
     /// Creates the attempt's Job, once it is due and alone.
-    pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Finding {
-        let new = match self.work.job(self.attempt, &Place::spec()) {
+    pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
+        let new = match self.workload.check_and_render(self.attempt, &Place::spec()) {
             Ok(new) => new,
-            Err(problem) => return Finding::failed(Reason::InvalidSpec, problem.to_string()),
+            Err(problem) => return Observation::failed(Reason::InvalidSpec, problem.to_string()),
         };
         if let Some(last) = self
             .status
@@ -23,49 +23,53 @@ impl Life<'_> {
             .and_then(|attempt| attempt.end.as_ref())
             && !planner.has_waited(last.time, Span::between(last.time, attempt.due_time))
         {
-            return Finding::Ongoing(repeating(last, Reason::BackOff, self.attempt.number));
+            return Observation::InProgress(retry_report(
+                last,
+                Reason::BackOff,
+                self.attempt.number,
+            ));
         }
-        if let Some(remnant) = self.workloads.remnant() {
-            return Finding::waiting(
+        if let Some(leftover) = self.children.leftover() {
+            return Observation::waiting(
                 Reason::Stopping,
-                format!("waiting for the earlier {remnant} to go"),
+                format!("waiting for the earlier {leftover} to go"),
             );
         }
         let was_edited = self.attempt.generation > 1 && self.attempt.number == 1;
-        if !self.is_wanted(planner) || was_edited && !self.workloads.are_confirmed(planner) {
-            return Finding::Unsure;
+        if !self.is_wanted(planner) || was_edited && !self.children.are_confirmed(planner) {
+            return Observation::AwaitingRead;
         }
         // Waiting for earlier pods is no failure to start.
-        let blindness = self.workloads.custom.as_ref().and_then(|it| it.blindness);
-        let setback = blindness.or(planner.setback(&Request::Create(attempt.job.clone())));
+        let read_failure = self.children.custom.as_ref().and_then(|it| it.read_failure);
+        let backoff = read_failure.or(planner.backoff(&Request::Create(attempt.job.clone())));
         if self.stored.standing.reason == Some(Reason::Stopping)
-            && setback.is_none_or(|setback| setback.reason != Reason::Stopping)
+            && backoff.is_none_or(|backoff| backoff.reason != Reason::Stopping)
         {
             attempt.due_time = planner.now;
         }
-        let patience = self.work.start_timeout();
-        let finding = setback.map_or(Finding::Unsure, |setback| {
+        let timeout = self.workload.start_timeout();
+        let observation = backoff.map_or(Observation::AwaitingRead, |backoff| {
             let message = format!(
                 "cannot create {} {}: {}",
-                self.work.kind(),
+                self.workload.kind(),
                 attempt.job,
-                setback.message
+                backoff.message
             );
-            if setback.is_hopeless() || setback.reason == Reason::NameTaken {
-                Finding::failed(setback.reason, message)
-            } else if setback.reason != Reason::Unavailable
-                && planner.has_come(attempt.due_time + patience)
-                || setback.has_lasted(patience)
+            if backoff.is_hopeless() || backoff.reason == Reason::NameTaken {
+                Observation::failed(backoff.reason, message)
+            } else if backoff.reason != Reason::Unavailable
+                && planner.has_passed(attempt.due_time + timeout)
+                || backoff.has_lasted(timeout)
             {
-                Finding::failed(setback.reason, not_started(patience, &message))
+                Observation::failed(backoff.reason, not_started(timeout, &message))
             } else {
-                Finding::waiting(setback.reason, message)
+                Observation::waiting(backoff.reason, message)
             }
         });
-        if !matches!(finding, Finding::Failed(_)) && blindness.is_none() {
-            planner.act(new.creation(attempt.job.clone()));
+        if !matches!(observation, Observation::Failed(_)) && read_failure.is_none() {
+            planner.act(new.create_action(attempt.job.clone()));
         }
-        finding
+        observation
     }
 
     /// False for one that a late write created after its Run had moved on. The Run removes it.
@@ -73,10 +77,9 @@ impl Life<'_> {
         let Some(run) = self.job.meta.owned_by(Kind::Run) else {
             return true;
         };
-        let placement = self.work.spec.placement.as_ref();
+        let placement = self.workload.spec.placement.as_ref();
         planner.state.run(run).is_some_and(|run| {
-            placement
-                .is_none_or(|place| allows_job(run, place.index, place.stage == Stage::Teardown))
+            placement.is_none_or(|it| allows_job(run, it.index, it.stage == Stage::Teardown))
         })
     }
 }

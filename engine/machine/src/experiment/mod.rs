@@ -14,10 +14,10 @@ use benchfold_events::{
 use serde_json::{Map, Value};
 
 use crate::strategy::{Strategy, Trial};
-use crate::template::{Meter, Names};
+use crate::template::{Meter, Variables};
 use crate::{names, strategy, template};
 pub use preview::PlannedJob;
-pub(crate) use preview::{MOST_WORK, first_run};
+pub(crate) use preview::{MAX_WORK, first_run};
 
 /// A valid Scenario spec, and the jobs that a Run of it has.
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub struct Experiment {
 
 /// What the job at one index is.
 #[derive(Clone, Debug)]
-pub(crate) struct Slot<'a> {
+pub(crate) struct JobSlot<'a> {
     pub(crate) index: u32,
     pub(crate) step: &'a Step,
     pub(crate) stage: Stage,
@@ -93,16 +93,16 @@ impl Experiment {
     }
 
     /// What a query can name of the trial that has the job at `index`.
-    pub(crate) fn names_of_trial(&self, run: &Meta, index: u32) -> Names {
+    pub(crate) fn trial_variables(&self, run: &Meta, index: u32) -> Variables {
         let slot = self.slot(index);
-        let mut names = self.built_in_names(run, slot.as_ref());
+        let mut names = self.built_in_variables(run, slot.as_ref());
         // The trial has run, so its parameters render.
         let parameters = slot.map(|it| self.parameters_of(run, &it, &Meter::for_template()));
         names.extend(parameters.and_then(Result::ok).unwrap_or_default().0);
         names
     }
 
-    fn built_in_names(&self, run: &Meta, slot: Option<&Slot>) -> Names {
+    fn built_in_variables(&self, run: &Meta, slot: Option<&JobSlot>) -> Variables {
         let build = slot.and_then(|slot| self.build_of(slot));
         let names = [
             ("namespace", Some(&*run.namespace)),
@@ -116,7 +116,12 @@ impl Experiment {
 
     /// What the steps of a slot's trial inherit. A build's parameters may name the others, but not
     /// one of its own that has an expression too.
-    fn parameters_of(&self, run: &Meta, slot: &Slot, meter: &Meter) -> Result<Parameters, Problem> {
+    fn parameters_of(
+        &self,
+        run: &Meta,
+        slot: &JobSlot,
+        meter: &Meter,
+    ) -> Result<Parameters, Problem> {
         let own = self.build_of(slot).into_iter();
         let (templates, plain): (Map<String, Value>, _) = own
             .flat_map(|build| build.parameters.0.clone())
@@ -127,15 +132,15 @@ impl Experiment {
         if templates.is_empty() {
             return Ok(parameters);
         }
-        let built_in = self.built_in_names(run, Some(slot));
+        let built_in = self.built_in_variables(run, Some(slot));
         let mut names = built_in.clone();
         names.extend(parameters.0.clone());
         names.insert("benchfold".to_owned(), Value::from_iter(built_in));
         names.retain(|name, _| !templates.contains_key(name));
         let build = slot.trial.map_or(0, |trial| trial.build as usize);
-        let place = Place::spec().field("builds").item(build);
+        let path = Place::spec().field("builds").item(build);
         let rendered = template::render_manifest(&templates, &names, meter);
-        let rendered = rendered.map_err(template::below(place.field("parameters")))?;
+        let rendered = rendered.map_err(template::prefix_path(path.field("parameters")))?;
         parameters.0.extend(rendered);
         Ok(parameters)
     }
@@ -170,7 +175,7 @@ impl Experiment {
         start..start + self.spec.teardown.len() as u32
     }
 
-    pub(crate) fn slot(&self, index: u32) -> Option<Slot<'_>> {
+    pub(crate) fn slot(&self, index: u32) -> Option<JobSlot<'_>> {
         let (steps, stage, group, trial) = if self.setup().contains(&index) {
             (&self.spec.setup, Stage::Setup, self.setup(), None)
         } else if self.trials().contains(&index) {
@@ -188,7 +193,7 @@ impl Experiment {
             (&self.spec.teardown, Stage::Teardown, self.teardown(), None)
         };
         let step = steps.get((index - group.start) as usize)?;
-        Some(Slot {
+        Some(JobSlot {
             index,
             step,
             stage,
@@ -198,7 +203,7 @@ impl Experiment {
     }
 
     /// The jobs of a slot's step, build and cell, in all rounds.
-    pub(crate) fn repetitions_of(&self, slot: &Slot) -> impl Iterator<Item = u32> + use<'_> {
+    pub(crate) fn repetitions_of(&self, slot: &JobSlot) -> impl Iterator<Item = u32> + use<'_> {
         let offset = slot.index - slot.group.start;
         let trials = slot
             .trial
@@ -208,7 +213,10 @@ impl Experiment {
     }
 
     /// The service steps that a job can address.
-    pub(crate) fn services_for(&self, slot: &Slot) -> impl Iterator<Item = Slot<'_>> + use<'_> {
+    pub(crate) fn services_for(
+        &self,
+        slot: &JobSlot,
+    ) -> impl Iterator<Item = JobSlot<'_>> + use<'_> {
         let setup = if slot.trial.is_some() {
             self.setup()
         } else {
@@ -220,16 +228,16 @@ impl Experiment {
             .filter(|slot| slot.step.service)
     }
 
-    pub(crate) fn cell_of(&self, slot: &Slot) -> Parameters {
+    pub(crate) fn cell_of(&self, slot: &JobSlot) -> Parameters {
         let cell = slot.trial.and_then(|trial| self.strategy.cell(trial.cell));
         cell.unwrap_or_default()
     }
 
-    pub(crate) fn build_of(&self, slot: &Slot) -> Option<&Build> {
+    pub(crate) fn build_of(&self, slot: &JobSlot) -> Option<&Build> {
         self.strategy.builds().get(slot.trial?.build as usize)
     }
 
-    fn place_of(&self, slot: &Slot) -> Place {
+    fn path_of(&self, slot: &JobSlot) -> Place {
         let list = match slot.stage {
             Stage::Setup => "setup",
             Stage::Warmup | Stage::Trial => "steps",
@@ -241,7 +249,7 @@ impl Experiment {
     }
 
     /// Names a job in a message.
-    pub(crate) fn describe(&self, slot: &Slot) -> String {
+    pub(crate) fn describe(&self, slot: &JobSlot) -> String {
         let step = &slot.step.name;
         match (slot.stage, slot.trial) {
             (Stage::Setup, _) => format!("setup step {step}"),
@@ -256,7 +264,7 @@ impl Experiment {
     pub(crate) fn benchmark_job(
         &self,
         run: &Meta,
-        slot: &Slot,
+        slot: &JobSlot,
         services: BTreeMap<String, Service>,
         meter: &Meter,
     ) -> Result<New<BenchmarkJobSpec>, Problem> {
@@ -299,7 +307,7 @@ impl Experiment {
     }
 }
 
-impl Slot<'_> {
+impl JobSlot<'_> {
     /// Its BenchmarkJob's name.
     pub(crate) fn name_in(&self, run: &Meta) -> String {
         names::child(run, &format!("{}-{}", self.index, self.step.name))

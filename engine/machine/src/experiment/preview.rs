@@ -2,15 +2,15 @@
 
 use benchfold_events::{Kind, Meta, Parameters, Place, Placement, Problem, Service, Step, keys};
 
-use super::{Experiment, Slot};
+use super::{Experiment, JobSlot};
 use crate::names;
 use crate::template::Meter;
-use crate::workload::{AttemptId, Work, Workload};
+use crate::workload::{AttemptId, Workload, WorkloadSpec};
 
 /// Stands for the address of a service that does not run yet.
 const PLACEHOLDER_HOST: &str = "SERVICE-ADDRESS";
 /// The units of work that checking one spec may take. No other object is planned meanwhile.
-pub(crate) const MOST_WORK: u64 = 4_000_000;
+pub(crate) const MAX_WORK: u64 = 4_000_000;
 
 /// A Job that a Run would create.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +44,7 @@ impl Experiment {
                 .trial
                 .is_some_and(|it| it.is_warmup || it.repetition > 0);
             let meter = Meter::for_template();
-            let is_wanted = !is_repeat || spent < MOST_WORK / 2;
+            let is_wanted = !is_repeat || spent < MAX_WORK / 2;
             let job = is_wanted.then(|| self.preview_slot(&run, &slot, &meter));
             spent += meter.spent();
             job
@@ -54,27 +54,27 @@ impl Experiment {
     pub(crate) fn preview_slot(
         &self,
         run: &Meta,
-        slot: &Slot,
+        slot: &JobSlot,
         meter: &Meter,
     ) -> Result<PlannedJob, Problem> {
-        let stand_in = |step: &Step| {
-            let count = step.replicas.unwrap_or(1).min(Work::MOST_PODS);
+        let placeholder = |step: &Step| {
+            let count = step.replicas.unwrap_or(1).min(WorkloadSpec::MAX_PODS);
             let host = PLACEHOLDER_HOST.to_owned();
             let hosts = vec![host.clone(); count as usize];
             (step.name.clone(), Service { host, hosts })
         };
-        let services = self.services_for(slot).map(|it| stand_in(it.step));
+        let services = self.services_for(slot).map(|it| placeholder(it.step));
         let mut new = self.benchmark_job(run, slot, services.collect(), meter)?;
         let meta = Meta {
-            uid: names::stand_in_uid(&new.name),
+            uid: names::placeholder_uid(&new.name),
             namespace: new.namespace,
             name: new.name,
             labels: new.labels.iter().collect(),
             owner: new.owner,
             ..Meta::default()
         };
-        let work = Work::new(&meta, &new.spec);
-        let job = work.render_job(AttemptId::FIRST, &self.place_of(slot), meter)?;
+        let work = WorkloadSpec::new(&meta, &new.spec);
+        let job = work.render_job(AttemptId::FIRST, &self.path_of(slot), meter)?;
         Ok(PlannedJob {
             cell: self.cell_of(slot),
             placement: new.spec.placement.take().unwrap_or_default(),

@@ -2,21 +2,21 @@
 
 use benchfold_events::{Fingerprint, Kind, MetricResult, Parameters, Profile, Run, Unit};
 
-use crate::status::bounded_to;
+use crate::status::truncate_to;
 use crate::template::pairs;
 
-const LONGEST_NAME: usize = 300;
+const MAX_NAME_LENGTH: usize = 300;
 
 /// As in `load/rps{clients=8}`.
 pub(crate) fn indicator_name(result: &MetricResult) -> String {
     let slash = if result.step.is_empty() { "" } else { "/" };
     let cell = suffix(&result.parameters);
     let name = format!("{}{slash}{}{cell}", result.step, result.metric);
-    if name.len() <= LONGEST_NAME {
+    if name.len() <= MAX_NAME_LENGTH {
         return name;
     }
     let digest = Fingerprint::of(&name);
-    format!("{}{digest}", bounded_to(name, LONGEST_NAME))
+    format!("{}{digest}", truncate_to(name, MAX_NAME_LENGTH))
 }
 
 fn suffix(cell: &Parameters) -> String {
@@ -30,7 +30,7 @@ fn suffix(cell: &Parameters) -> String {
 pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&'a str, &'a str)> {
     let rest = name.strip_suffix(&suffix(cell))?;
     let is_of_other_cell = rest.ends_with('}') && rest.contains('=');
-    (rest.split_once('/')).filter(|_| name.len() <= LONGEST_NAME && !is_of_other_cell)
+    (rest.split_once('/')).filter(|_| name.len() <= MAX_NAME_LENGTH && !is_of_other_cell)
 }
 
 pub(crate) fn source_of(run: &Run) -> String {
@@ -53,7 +53,7 @@ pub(crate) fn baselines<'a>(
 }
 
 /// Whether the Profile had no room for some indicators of the last Run of this one's source.
-pub(crate) fn lacks_room(profile: &Profile, run: &Run) -> bool {
+pub(crate) fn is_full(profile: &Profile, run: &Run) -> bool {
     let mut publishers = profile.status.iter().flat_map(|status| &status.publishers);
     publishers.any(|it| it.left_out > 0 && it.source == source_of(run))
 }

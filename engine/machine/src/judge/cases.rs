@@ -8,21 +8,21 @@ use benchfold_events::{
 
 use super::baseline::{indicator_name, step_and_metric};
 use super::objective::{metric_of, reads};
-use super::regression::{Against, Case};
+use super::regression::{Case, CompareWith};
 use super::{Evidence, target};
 use crate::experiment::Experiment;
 use crate::template::pairs;
 
-pub(super) const LONGEST_MESSAGE: usize = 400;
+pub(super) const MAX_MESSAGE_BYTES: usize = 400;
 /// Of one objective. One gap decides as much as a million, and a Run that stopped early has those.
-const MOST_GAPS_LISTED: usize = 1000;
+const MAX_GAPS_LISTED: usize = 1000;
 
 /// The builds and cells that should each have given a result.
 pub(super) struct Grid<'a> {
     cells: Vec<Parameters>,
     builds: Vec<Option<&'a str>>,
     /// Numbers them, with the builds changing fastest.
-    places: BTreeMap<(Option<&'a str>, Vec<String>), usize>,
+    positions: BTreeMap<(Option<&'a str>, Vec<String>), usize>,
 }
 
 impl<'a> Grid<'a> {
@@ -31,10 +31,10 @@ impl<'a> Grid<'a> {
         let builds = experiment.iter().flat_map(|it| it.strategy.builds());
         let mut builds = Vec::from_iter(builds.map(|build| Some(build.name.as_str())));
         builds.resize(builds.len().max(1), None);
-        let places = (cells.iter())
+        let positions = (cells.iter())
             .flat_map(|cell| builds.iter().map(|build| (*build, pairs(cell).collect())));
         Self {
-            places: places.zip(0..).collect(),
+            positions: positions.zip(0..).collect(),
             cells,
             builds,
         }
@@ -90,18 +90,18 @@ pub(super) fn cases_of<'a>(
         .filter(|result| reads(objective, result) && is_meant(result));
     let mut metrics: BTreeMap<(&str, &str), BTreeMap<_, &MetricResult>> = BTreeMap::new();
     for result in read {
-        let place = (
+        let key = (
             result.build.as_deref(),
             pairs(&result.parameters).collect::<Vec<_>>(),
         );
         metrics
             .entry((&result.step, &result.metric))
             .or_default()
-            .insert(place, result);
+            .insert(key, result);
     }
-    let lacking = |metric: &str, message: String| Check {
+    let no_data = |metric: &str, message: String| Check {
         result: Grade::NoData,
-        metric: keys::shortened(metric, LONGEST_MESSAGE).into(),
+        metric: keys::shortened(metric, MAX_MESSAGE_BYTES).into(),
         message,
         ..Check::default()
     };
@@ -111,7 +111,7 @@ pub(super) fn cases_of<'a>(
     let rounds = counts.fold(planned.unwrap_or(1) as usize, usize::max);
     let mut cases = Vec::new();
     if let Some(cause) = evidence.gaps.get(objective.name.as_str()) {
-        let check = lacking(&objective.name, format!("has no value: {cause}"));
+        let check = no_data(&objective.name, format!("has no value: {cause}"));
         cases.push(Case::decided(objective, check));
     } else if metrics.is_empty() {
         let known = BTreeSet::from_iter(evidence.results.iter().map(|it| it.metric.as_str()));
@@ -122,7 +122,7 @@ pub(super) fn cases_of<'a>(
             }
             false => Problem::unknown("metric", metric_of(objective), known),
         };
-        let check = lacking(metric_of(objective), format!("was not measured: {hint}"));
+        let check = no_data(metric_of(objective), format!("was not measured: {hint}"));
         cases.push(Case::decided(objective, check));
     }
     let lost = baseline_metrics(objective, evidence, &grids[1]).into_iter();
@@ -142,30 +142,31 @@ pub(super) fn cases_of<'a>(
     let mut gaps = 0;
     for ((step, metric), rows) in metrics {
         let is_new = may_be_new && !rows.is_empty() && !has_base(&rows);
-        let givers = BTreeSet::from_iter(rows.keys().map(|(build, _)| *build));
+        let with_results = BTreeSet::from_iter(rows.keys().map(|(build, _)| *build));
         let in_trials = evidence.experiment.filter(|experiment| {
             step.is_empty() || experiment.spec.steps.iter().any(|known| known.name == step)
         });
         let Grid {
             cells,
             builds,
-            places,
+            positions,
         } = &grids[usize::from(in_trials.is_some())];
         let mut all_steps = evidence
             .experiment
             .iter()
             .flat_map(|it| it.spec.all_steps());
         let parser = all_steps.find_map(|(it, _)| it.results.parser.filter(|_| it.name == step));
-        let placed = |(place, row): (&_, &&'a _)| Some((*places.get(place)?, *row));
-        let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(placed).collect();
+        let positioned = |(key, row): (&_, &&'a _)| Some((*positions.get(key)?, *row));
+        let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(positioned).collect();
         // What the base lacks shows in the comparisons with it.
         let is_base = |at: usize| builds.len() > 1 && at.is_multiple_of(builds.len());
-        let is_due = |at| !is_base(at) && (!is_new || givers.contains(&builds[at % builds.len()]));
-        let without_row = (0..places.len()).filter(|at| !rows.contains_key(at) && is_due(*at));
-        let mut judged = BTreeSet::from_iter(without_row.take(MOST_GAPS_LISTED - gaps));
+        let is_due =
+            |at| !is_base(at) && (!is_new || with_results.contains(&builds[at % builds.len()]));
+        let without_row = (0..positions.len()).filter(|at| !rows.contains_key(at) && is_due(*at));
+        let mut judged = BTreeSet::from_iter(without_row.take(MAX_GAPS_LISTED - gaps));
         gaps += judged.len();
         judged.extend(rows.keys());
-        let lack = match lost.contains(&(step, metric)) {
+        let missing = match lost.contains(&(step, metric)) {
             true => "has a baseline but no sample; if it is meant to be gone, accept this Run",
             false => "has no sample",
         };
@@ -173,7 +174,7 @@ pub(super) fn cases_of<'a>(
             let (cell, build) = (&cells[at / builds.len()], builds[at % builds.len()]);
             let (row, of_base) = (rows.get(&at).copied(), at - at % builds.len());
             let (mut check, severity) = row.map_or_else(
-                || (lacking(metric, lack.to_owned()), 0.0),
+                || (no_data(metric, missing.to_owned()), 0.0),
                 |row| target::check(objective, row, parser),
             );
             if is_base(at) && check.result > Grade::Pass {
@@ -192,10 +193,10 @@ pub(super) fn cases_of<'a>(
             (check.step, check.build, check.parameters) =
                 (step.to_owned(), build.map(str::to_owned), cell.clone());
             let against = match builds[..] {
-                _ if is_new => Against::New,
-                [_] => Against::Baseline,
-                _ if build == builds[0] => Against::Nothing,
-                _ => Against::Base(rows.get(&of_base).copied()),
+                _ if is_new => CompareWith::New,
+                [_] => CompareWith::Baseline,
+                _ if build == builds[0] => CompareWith::Nothing,
+                _ => CompareWith::Base(rows.get(&of_base).copied()),
             };
             cases.push(Case {
                 check,

@@ -52,14 +52,14 @@ pub(crate) fn judge(
         results,
         experiment,
         baselines: baselines.collect(),
-        is_profile_full: baseline.is_some_and(|(it, run)| baseline::lacks_room(it, run)),
+        is_profile_full: baseline.is_some_and(|(it, run)| baseline::is_full(it, run)),
         gaps: gaps.collect(),
     };
     scoring::judge(criteria, &evidence)
 }
 
 /// The trials that failed may be just the slow ones, so the rest cannot pass for them.
-pub(crate) fn unless_incomplete(
+pub(crate) fn downgrade_if_incomplete(
     mut judgement: Judgement,
     run: &Run,
     experiment: &Experiment,

@@ -15,11 +15,11 @@ pub(super) struct Case<'a> {
     pub(super) severity: f64,
     pub(super) objective: &'a Objective,
     pub(super) row: Option<&'a MetricResult>,
-    pub(super) against: Against<'a>,
+    pub(super) against: CompareWith<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Against<'a> {
+pub(super) enum CompareWith<'a> {
     /// It is the base itself.
     Nothing,
     Base(Option<&'a MetricResult>),
@@ -35,7 +35,7 @@ impl<'a> Case<'a> {
             severity: 0.0,
             objective,
             row: None,
-            against: Against::Nothing,
+            against: CompareWith::Nothing,
         }
     }
 
@@ -60,27 +60,27 @@ impl<'a> Case<'a> {
         evidence: &Evidence,
     ) -> Result<(Vec<f64>, Vec<f64>, Question), &'static str> {
         let (base, samples, paired) = match self.against {
-            Against::Base(Some(base)) if base.unit != head.unit => {
+            CompareWith::Base(Some(base)) if base.unit != head.unit => {
                 return Err("cannot be compared: the base has another unit");
             }
-            Against::Base(Some(base)) => {
+            CompareWith::Base(Some(base)) => {
                 let (base, head) = same_rounds(base, head, evidence).into_iter().unzip();
                 (base, head, true)
             }
-            Against::Base(None) | Against::Nothing | Against::New => {
+            CompareWith::Base(None) | CompareWith::Nothing | CompareWith::New => {
                 return Err("cannot be compared: the base has no sample");
             }
-            Against::Baseline if evidence.experiment.is_none() => {
+            CompareWith::Baseline if evidence.experiment.is_none() => {
                 return Err("cannot be compared: a single value has no base");
             }
-            Against::Baseline
+            CompareWith::Baseline
                 if evidence
                     .experiment
                     .is_some_and(|it| it.spec.profile.is_none()) =>
             {
                 return Err("cannot be compared: there is no earlier build");
             }
-            Against::Baseline => {
+            CompareWith::Baseline => {
                 let baseline = evidence.baselines.get(indicator_name(head).as_str());
                 let lack = match evidence.is_profile_full {
                     true => {
@@ -151,10 +151,10 @@ pub(super) fn compare<'a: 'b, 'b>(
 ) {
     let mut asked = Vec::new();
     for case in cases.filter(|case| {
-        case.objective.regression.is_some() && !matches!(case.against, Against::Nothing)
+        case.objective.regression.is_some() && !matches!(case.against, CompareWith::Nothing)
     }) {
         match case.row.map(|head| case.question(head, evidence)) {
-            Some(_) if matches!(case.against, Against::New) => {
+            Some(_) if matches!(case.against, CompareWith::New) => {
                 case.conclude(Grade::Info, "is new, and has no base yet".to_owned(), 0.0)
             }
             Some(Ok(question)) => asked.push((case, question)),

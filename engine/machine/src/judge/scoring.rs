@@ -4,10 +4,10 @@ use benchfold_events::{
     Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,
 };
 
-use super::cases::{Grid, LONGEST_MESSAGE, cases_of};
+use super::cases::{Grid, MAX_MESSAGE_BYTES, cases_of};
 use super::regression::Case;
 use super::{Evidence, regression};
-use crate::status::bounded_to;
+use crate::status::truncate_to;
 use crate::template::pairs;
 
 /// Judges single values, each under its objective's metric or name.
@@ -35,10 +35,17 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 
     let results = || all().zip(objectives.iter().map(|it| it.worst.result));
     // In half points, so that a percentage is compared exactly.
-    let halves = |hope: Grade| {
+    let halves = |missing: Grade| {
         results()
             .map(|(objective, grade)| {
-                half_points(objective, if grade == Grade::NoData { hope } else { grade })
+                half_points(
+                    objective,
+                    if grade == Grade::NoData {
+                        missing
+                    } else {
+                        grade
+                    },
+                )
             })
             .sum::<u64>()
     };
@@ -128,20 +135,20 @@ fn result_of(objective: &Objective, mut cases: Vec<Case>) -> ObjectiveResult {
     let has_several_steps = checks.iter().any(|check| check.step != checks[0].step);
     for check in checks.iter_mut().filter(|check| !check.message.is_empty()) {
         let step = has_several_steps.then(|| format!("step {}", check.step));
-        let place = step
+        let label = step
             .into_iter()
             .chain(check.build.clone())
             .chain(pairs(&check.parameters))
             .collect::<Vec<_>>()
             .join(", ");
-        let place = if place.is_empty() {
-            place
+        let label = if label.is_empty() {
+            label
         } else {
-            format!(" ({})", bounded_to(place, LONGEST_MESSAGE / 2))
+            format!(" ({})", truncate_to(label, MAX_MESSAGE_BYTES / 2))
         };
-        check.message = bounded_to(
-            format!("{}{place} {}", check.metric, check.message),
-            LONGEST_MESSAGE,
+        check.message = truncate_to(
+            format!("{}{label} {}", check.metric, check.message),
+            MAX_MESSAGE_BYTES,
         );
     }
     let worst = checks.first().cloned().unwrap_or_default();

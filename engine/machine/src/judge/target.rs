@@ -20,21 +20,24 @@ pub(super) fn check(
     let position = |region: &Option<Region>| region::position(region.as_ref()?, value?, &row.unit);
     let is_of_tool = parser.is_some_and(|it| !matches!(it, Parser::Json | Parser::Regex));
     let mut bounds = region::bounds(target).filter(|_| is_of_tool || !row.unit.0.is_empty());
-    let misfit = bounds.find_map(|(_, it)| it.check_unit(&row.unit).err());
+    let unit_mismatch = bounds.find_map(|(_, it)| it.check_unit(&row.unit).err());
     let judged = |grade, it: Position| (grade, it.message, it.depth);
-    let (result, message, severity) =
-        match (misfit, position(&target.failure), position(&target.warning)) {
-            _ if value.is_none() => (Grade::NoData, "is not a number".to_owned(), 0.0),
-            (Some(cause), ..) => (
-                Grade::NoData,
-                format!("cannot be compared with its target: {cause}"),
-                0.0,
-            ),
-            (_, Some(it), _) if it.is_inside => judged(Grade::Fail, it),
-            (_, _, Some(it)) if it.is_inside => judged(Grade::Warning, it),
-            (_, _, Some(it)) | (_, Some(it), _) => (Grade::Pass, String::new(), it.depth),
-            (_, None, None) => (Grade::Info, String::new(), 0.0),
-        };
+    let (result, message, severity) = match (
+        unit_mismatch,
+        position(&target.failure),
+        position(&target.warning),
+    ) {
+        _ if value.is_none() => (Grade::NoData, "is not a number".to_owned(), 0.0),
+        (Some(cause), ..) => (
+            Grade::NoData,
+            format!("cannot be compared with its target: {cause}"),
+            0.0,
+        ),
+        (_, Some(it), _) if it.is_inside => judged(Grade::Fail, it),
+        (_, _, Some(it)) if it.is_inside => judged(Grade::Warning, it),
+        (_, _, Some(it)) | (_, Some(it), _) => (Grade::Pass, String::new(), it.depth),
+        (_, None, None) => (Grade::Info, String::new(), 0.0),
+    };
     let check = Check {
         result,
         message,

@@ -9,15 +9,15 @@ use crate::planner::Planner;
 use crate::state::State;
 use crate::{names, rules};
 
-const MOST_INDICATORS: usize = 50;
+const MAX_INDICATORS: usize = 50;
 
 /// Checks a Profile's spec.
 pub fn check_profile(spec: &ProfileSpec) -> Result<(), Problem> {
     check_indicators(&spec.indicators, &Place::spec().field("indicators"))
 }
 
-fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Problem> {
-    rules::check_len(indicators, MOST_INDICATORS, place)?;
+fn check_indicators(indicators: &[Indicator], path: &Place) -> Result<(), Problem> {
+    rules::check_len(indicators, MAX_INDICATORS, path)?;
     for (index, indicator) in indicators.iter().enumerate() {
         let is_reversed = match (&indicator.ideal, &indicator.broken, indicator.better) {
             (Some(ideal), Some(broken), Some(Better::Higher)) => ideal.value() < broken.value(),
@@ -57,7 +57,7 @@ fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Probl
                 "must be at least 1s",
             ),
         ];
-        rules::check(&place.item(index), rules)?;
+        rules::check(&path.item(index), rules)?;
     }
     Ok(())
 }
@@ -79,18 +79,18 @@ pub(super) fn by_workload(
     else {
         return Ok(Vec::new());
     };
-    let place = Place::default().field(keys::INDICATORS);
+    let path = Place::default().field(keys::INDICATORS);
     let value =
-        serde_json::from_str(text).map_err(|error| place.problem(format!("is not JSON: {error}")));
+        serde_json::from_str(text).map_err(|error| path.problem(format!("is not JSON: {error}")));
     let indicators = value
-        .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &place))
+        .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &path))
         .and_then(|indicators| {
-            check_indicators(&indicators, &place)?;
+            check_indicators(&indicators, &path)?;
             match indicators
                 .iter()
                 .position(|indicator| indicator.query.is_some())
             {
-                Some(index) => Err(place
+                Some(index) => Err(path
                     .item(index)
                     .problem("a query belongs in the Profile's spec")),
                 None => Ok(indicators),

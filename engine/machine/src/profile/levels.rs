@@ -5,13 +5,13 @@ use benchfold_events::{
     Reduce, Span, Targets,
 };
 
-use super::publish::{entry, is_called};
+use super::publish::{entry, name_matches};
 use super::{DECLARED, DEFAULT_INTERVAL, QUERY};
 use crate::planner::Planner;
 use crate::status::{Report, STATUS_BUDGET_BYTES, json_size};
 
 const WEEK: Span = Span::seconds(7 * 86_400);
-const MOST_POINTS: usize = 100;
+const MAX_POINTS: usize = 100;
 
 /// Of `declared`, the first that speaks of an indicator sets its bounds. Gives the worst trouble.
 pub(super) fn update(
@@ -25,19 +25,19 @@ pub(super) fn update(
     for declared in declared {
         if !indicators
             .iter()
-            .any(|known| is_called(&known.name, &declared.name))
+            .any(|known| name_matches(&known.name, &declared.name))
         {
             entry(indicators, &declared.name, DECLARED);
         }
     }
     // What comes from the spec stands last, so that the order does not depend on when it was added.
     indicators.sort_by_key(|known| known.source == DECLARED);
-    let mut misfit = None;
+    let mut unit_mismatch = None;
     for known in indicators.iter_mut() {
-        let mut speakers = declared
+        let mut matching = declared
             .iter()
-            .filter(|declared| is_called(&known.name, &declared.name));
-        let own = speakers.clone().next();
+            .filter(|declared| name_matches(&known.name, &declared.name));
+        let own = matching.clone().next();
         let mut value = |bound: &Option<Quantity>| {
             let bound = bound.as_ref()?;
             // An empty unit may be one that nobody stated.
@@ -45,10 +45,10 @@ pub(super) fn update(
             else {
                 return Some(bound.value());
             };
-            misfit.get_or_insert_with(|| format!("{}: {cause}", known.name));
+            unit_mismatch.get_or_insert_with(|| format!("{}: {cause}", known.name));
             None
         };
-        let bounds = speakers.find(|own| own.ideal.is_some() || own.broken.is_some());
+        let bounds = matching.find(|own| own.ideal.is_some() || own.broken.is_some());
         known.targets = bounds.map_or(
             Targets {
                 better: known.declared.better.or(own.and_then(|own| own.better)),
@@ -61,7 +61,7 @@ pub(super) fn update(
             },
         );
         let interval = own.and_then(|own| own.interval).unwrap_or(DEFAULT_INTERVAL);
-        let patience = match known.source.as_str() {
+        let stale_after = match known.source.as_str() {
             QUERY => Span::millis(interval.as_millis().saturating_mul(3)),
             _ => spec.stale_after.unwrap_or(WEEK),
         };
@@ -69,16 +69,16 @@ pub(super) fn update(
         known.stale = known
             .history
             .last()
-            .is_some_and(|last| planner.has_come(last.time + delay + patience));
+            .is_some_and(|last| planner.has_passed(last.time + delay + stale_after));
     }
-    fit(status, spec.window.unwrap_or(WEEK));
+    fit_into_status(status, spec.window.unwrap_or(WEEK));
     status.level = status
         .indicators
         .iter()
         .filter_map(|known| known.level)
         .max();
-    let misfit = misfit.map(|cause| Report::running_with(Reason::InvalidSpec, cause));
-    trouble(&status.indicators).or(misfit).or_else(|| {
+    let unit_mismatch = unit_mismatch.map(|cause| Report::running_with(Reason::InvalidSpec, cause));
+    worst_problem(&status.indicators).or(unit_mismatch).or_else(|| {
         let crowded = status.publishers.iter().find(|it| it.left_out > 0)?;
         Some(Report::running(format!(
             "indicators: {}; there is no room for {} more of {}, so name those that matter in its objectives",
@@ -91,25 +91,25 @@ pub(super) fn update(
 
 /// The more indicators there are, the shorter their histories. At last those that Runs no longer
 /// give go, and then the newest are left out.
-fn fit(status: &mut ProfileStatus, window: Span) {
+fn fit_into_status(status: &mut ProfileStatus, window: Span) {
     let (indicators, publishers) = (&mut status.indicators, &mut status.publishers);
     let room = STATUS_BUDGET_BYTES.saturating_sub(json_size(publishers));
     let longest = indicators.iter().map(|it| it.history.len()).max();
-    let mut most_points = MOST_POINTS;
+    let mut max_points = MAX_POINTS;
     loop {
         for known in indicators.iter_mut() {
             known
                 .history
-                .drain(..known.history.len().saturating_sub(most_points));
-            derive(known, window);
+                .drain(..known.history.len().saturating_sub(max_points));
+            update_aggregates(known, window);
         }
         if json_size(indicators) <= room {
             return;
         }
-        if most_points == 1 || longest <= Some(1) {
+        if max_points == 1 || longest <= Some(1) {
             break;
         }
-        most_points = most_points * 3 / 4;
+        max_points = max_points * 3 / 4;
     }
     // Of one value, these say nothing new.
     for known in indicators.iter_mut() {
@@ -129,7 +129,7 @@ fn fit(status: &mut ProfileStatus, window: Span) {
     }
 }
 
-fn derive(known: &mut IndicatorStatus, window: Span) {
+fn update_aggregates(known: &mut IndicatorStatus, window: Span) {
     let Some(last) = known.history.last() else {
         return;
     };
@@ -158,7 +158,7 @@ fn level(value: f64, targets: Targets) -> Option<Level> {
     })
 }
 
-fn trouble(indicators: &[IndicatorStatus]) -> Option<Report> {
+fn worst_problem(indicators: &[IndicatorStatus]) -> Option<Report> {
     let of = |known: &IndicatorStatus| {
         let last_run = known.history.last().and_then(|it| it.run.as_deref());
         let last_run = last_run.unwrap_or_default();

@@ -15,10 +15,10 @@ use benchfold_events::{
 use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
 use crate::judge::baseline::source_of;
 use crate::planner::Planner;
-use crate::provider::Question;
+use crate::provider::QueryRequest;
 use crate::query;
 use crate::state::State;
-use crate::status::{Health, Report, bounded_to};
+use crate::status::{Health, Report, truncate_to};
 use crate::validation::valid_spec;
 use publish::{Publication, entry};
 
@@ -51,18 +51,18 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
         .chain(kept.map(|indicator| indicator.name.as_str()))
         .collect();
 
-    drop_departed(planner, profile, &mut status);
-    take_in_runs(planner.state, profile, &names, &mut status);
+    drop_former_publishers(planner, profile, &mut status);
+    publish_runs(planner.state, profile, &names, &mut status);
     let refusal = accept(planner.state, profile, &names, &mut status).err();
     if valid.is_ok() {
         poll(planner, profile, spec, &mut status);
     }
-    let trouble = levels::update(planner, spec, &declared, &mut status);
+    let problem = levels::update(planner, spec, &declared, &mut status);
 
     let report = match (&valid, refusal.or(by_workload.as_ref().err().cloned())) {
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
         (_, Some(cause)) => Report::running_with(Reason::InvalidSpec, cause),
-        _ => trouble
+        _ => problem
             .unwrap_or_else(|| Report::running(format!("indicators: {}", status.indicators.len()))),
     };
     let health = Health {
@@ -80,20 +80,22 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
 }
 
 /// Whether the Run has finished, and its Profile has yet to take it in.
-pub(crate) fn awaits(state: &State, run: &Run) -> bool {
+pub(crate) fn awaits_publication(state: &State, run: &Run) -> bool {
     state.profile_of(run).is_some_and(|profile| {
-        profile.meta.deleting.is_none() && is_news(state, profile.status.as_ref(), run)
+        profile.meta.deleting.is_none() && is_unpublished(state, profile.status.as_ref(), run)
     })
 }
 
 /// Whether the baseline that `run` needs may be about to change.
-pub(crate) fn lags_behind(state: &State, run: &Run) -> bool {
+pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
     let mut siblings = run
         .meta
         .owned_by(Kind::Scenario)
         .into_iter()
         .flat_map(|scenario| state.children(scenario));
-    siblings.any(|sibling| matches!(sibling, Object::Run(sibling) if awaits(state, sibling)))
+    siblings.any(
+        |sibling| matches!(sibling, Object::Run(sibling) if awaits_publication(state, sibling)),
+    )
 }
 
 fn publisher_of(run: &Run) -> Publisher {
@@ -114,7 +116,7 @@ fn still_publishes(state: &State, uid: Uid, profile: &str) -> Option<bool> {
     })
 }
 
-fn is_news(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
+fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
     let new = publisher_of(run);
     let mut known = status.into_iter().flat_map(|status| &status.publishers);
     is_run_finished(run)
@@ -125,7 +127,7 @@ fn is_news(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
 
 /// Whether something must come first: an earlier Run's end, or the news that a namesake of its
 /// Scenario is gone.
-fn is_early(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
+fn must_wait(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
     let new = publisher_of(run);
     let is_before = |other: &Run| {
         let known = publisher_of(other);
@@ -137,7 +139,7 @@ fn is_early(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run)
             .any(|other| other.status.is_some() && !is_run_finished(other) && is_before(other))
 }
 
-fn drop_departed(planner: &mut Planner, profile: &Profile, status: &mut ProfileStatus) {
+fn drop_former_publishers(planner: &mut Planner, profile: &Profile, status: &mut ProfileStatus) {
     status.publishers.retain(|Publisher { source, uid, .. }| {
         let stays = still_publishes(planner.state, *uid, &profile.meta.name);
         let is_unseen = stays.is_none() && !planner.state.is_removed(*uid);
@@ -159,7 +161,7 @@ fn drop_departed(planner: &mut Planner, profile: &Profile, status: &mut ProfileS
 
 fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &'a Run> {
     state
-        .all_named(Kind::Run, &profile.meta.namespace)
+        .in_namespace(Kind::Run, &profile.meta.namespace)
         .filter_map(|object| match object {
             Object::Run(run) if profile_name_of_run(run) == Some(&profile.meta.name) => {
                 Some(&**run)
@@ -168,9 +170,11 @@ fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &
         })
 }
 
-fn take_in_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut ProfileStatus) {
+fn publish_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut ProfileStatus) {
     let mut runs: Vec<&Run> = runs_of(state, profile)
-        .filter(|run| is_news(state, Some(status), run) && !is_early(state, profile, status, run))
+        .filter(|run| {
+            is_unpublished(state, Some(status), run) && !must_wait(state, profile, status, run)
+        })
         .collect();
     runs.sort_by_key(|run| publisher_of(run).last_run);
     for run in runs {
@@ -240,7 +244,7 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
                 });
                 known.message.clear();
             }
-            Some((_, Answer::NoData(cause))) => known.message = bounded_to(cause.clone(), 300),
+            Some((_, Answer::NoData(cause))) => known.message = truncate_to(cause.clone(), 300),
             _ => {}
         }
         let interval = indicator.interval.unwrap_or(DEFAULT_INTERVAL);
@@ -252,17 +256,17 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
             .or(known.history.last().map(|point| point.time));
         if last.is_none_or(|last| planner.has_waited(last + delay, interval)) {
             let end = delay.before(planner.now);
-            let question = Question {
+            let request = QueryRequest {
                 id: indicator.name.clone(),
                 provider,
                 text,
-                names: query::names(&profile.meta, None, &Default::default()),
+                names: query::variables(&profile.meta, None, &Default::default()),
                 window: (interval.before(end), end),
                 reduce: indicator.reduce.unwrap_or(Reduce::Last),
             };
-            match question.ask(planner, namespace) {
+            match request.send(planner, namespace) {
                 Ok(Answer::NoData(message)) | Err(Some(Report { message, .. })) => {
-                    known.message = bounded_to(message, 300)
+                    known.message = truncate_to(message, 300)
                 }
                 Ok(Answer::Value(_)) | Err(None) => {}
             }

@@ -13,13 +13,13 @@ use crate::query;
 use crate::samples::Samples;
 use crate::state::State;
 
-const MOST_BASELINE_SAMPLES: usize = 50;
+const MAX_BASELINE_SAMPLES: usize = 50;
 /// Of a Run without objectives, besides those that the Profile names. Each shortens the histories.
-const MOST_UNASKED: usize = 50;
+const MAX_UNASKED: usize = 50;
 /// More than a status can hold.
-const MOST_INDICATORS: usize = 1000;
+const MAX_INDICATORS: usize = 1000;
 /// An indicator goes when so many Runs in a row have lacked it.
-const MOST_RUNS_MISSED: u64 = 10;
+const MAX_RUNS_MISSED: u64 = 10;
 
 /// One finished Run's contribution.
 #[derive(Clone, Debug)]
@@ -28,9 +28,9 @@ pub(super) struct Publication {
     pub(super) run: String,
     pub(super) number: u64,
     /// Whether it gave all that its source declares.
-    pub(super) is_whole: bool,
+    pub(super) is_complete: bool,
     /// Whether it may become a baseline by itself.
-    pub(super) is_sound: bool,
+    pub(super) may_be_baseline: bool,
     /// Each with one point, and with the Run's samples as its baseline.
     pub(super) indicators: Vec<IndicatorStatus>,
     /// How many more it has.
@@ -38,7 +38,7 @@ pub(super) struct Publication {
 }
 
 /// Whether an indicator that is called `name` is one that `declared` speaks of.
-pub(super) fn is_called(name: &str, declared: &str) -> bool {
+pub(super) fn name_matches(name: &str, declared: &str) -> bool {
     name.strip_prefix(declared)
         .is_some_and(|cell| cell.is_empty() || cell.starts_with('{'))
 }
@@ -64,7 +64,7 @@ impl Publication {
             .map_or(&[][..], Vec::as_slice);
         let samples = Samples::of(state, run.meta.uid, &experiment, status);
         // If samples have gone since the Run ended, its status knows better.
-        let (stored, gathered) = match samples.is_whole() {
+        let (stored, gathered) = match samples.is_complete() {
             true => (&[][..], Some(samples.results(|_, _| true))),
             false => (&status.summary.results[..], None),
         };
@@ -82,10 +82,10 @@ impl Publication {
             let name = indicator_name(&result);
             let objective = objectives.iter().find(|it| reads(it, &result));
             let is_asked =
-                objective.is_some() || wanted.iter().any(|wanted| is_called(&name, wanted));
+                objective.is_some() || wanted.iter().any(|wanted| name_matches(&name, wanted));
             (is_asked || objectives.is_empty()).then_some(())?;
             unasked += usize::from(!is_asked);
-            if count == MOST_INDICATORS || !is_asked && unasked > MOST_UNASKED {
+            if count == MAX_INDICATORS || !is_asked && unasked > MAX_UNASKED {
                 left_out += 1;
                 return None;
             }
@@ -122,7 +122,7 @@ impl Publication {
                 baseline: (!result.samples.is_empty()).then(|| Baseline {
                     run: run.meta.name.clone(),
                     samples: Vec::from_iter(
-                        result.samples.iter().copied().take(MOST_BASELINE_SAMPLES),
+                        result.samples.iter().copied().take(MAX_BASELINE_SAMPLES),
                     ),
                 }),
                 history: vec![Point {
@@ -136,19 +136,19 @@ impl Publication {
         let of_head = (results.chain(queried))
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
         let indicators = of_head.filter_map(indicator).collect();
-        let is_whole = status.standing.phase == Phase::Succeeded && samples.is_whole();
+        let is_complete = status.standing.phase == Phase::Succeeded && samples.is_complete();
         Some(Self {
             source: source_of(run),
             run: run.meta.name.clone(),
             number: run.spec.get().ok()?.number,
             // Without its queries' values, a Run has not shown that they are no longer declared.
-            is_whole: is_whole
+            is_complete: is_complete
                 && (experiment.spec.analysis.is_none()
                     || analysis.is_some_and(|it| {
                         it.criteria.is_some()
                             && it.queries.iter().all(|query| query.value.is_some())
                     })),
-            is_sound: is_whole
+            may_be_baseline: is_complete
                 && status.judgement.verdict != Some(Verdict::Fail)
                 && regressions.is_empty(),
             indicators,
@@ -158,7 +158,7 @@ impl Publication {
 
     /// Whether it would have given `known`, if that were still measured.
     fn lacks(&self, known: &IndicatorStatus) -> bool {
-        self.is_whole
+        self.is_complete
             && known.source == self.source
             && self.indicators.iter().all(|new| new.name != known.name)
     }
@@ -168,7 +168,7 @@ impl Publication {
         indicators.retain_mut(|known| {
             !self.lacks(known) || {
                 let since = *known.missing_since.get_or_insert(self.number);
-                self.number.saturating_sub(since) + 1 < MOST_RUNS_MISSED
+                self.number.saturating_sub(since) + 1 < MAX_RUNS_MISSED
             }
         });
         for new in &self.indicators {
@@ -186,7 +186,7 @@ impl Publication {
                 known.history.extend(new.history.iter().cloned());
                 (known.unit, known.declared, known.regressed) =
                     (new.unit.clone(), new.declared, new.regressed);
-                if self.is_sound && known.baseline.is_none() {
+                if self.may_be_baseline && known.baseline.is_none() {
                     known.baseline.clone_from(&new.baseline);
                 }
             }

@@ -42,7 +42,7 @@ fn is_admitted(state: &State, run: &Run) -> bool {
 
 /// Without a valid spec, all that is left is to stop the jobs that still run, and then to fail.
 fn abandon(planner: &mut Planner, run: &Run, cause: String) -> Blocked {
-    let mut unfinished = planner.state.unfinished(run.meta.uid).peekable();
+    let mut unfinished = planner.state.unfinished_jobs(run.meta.uid).peekable();
     if unfinished.peek().is_none() {
         return Blocked::Failed(Reason::InvalidSpec, cause);
     }

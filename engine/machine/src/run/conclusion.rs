@@ -37,7 +37,7 @@ pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
             progress.failure_message
         ),
     };
-    if let Some(loss) = retention::loss(progress).filter(|_| progress.failed.count() > 0) {
+    if let Some(loss) = retention::loss_message(progress).filter(|_| progress.failed.count() > 0) {
         failures = format!("{loss}; {failures}");
     }
     match (progress.stopped, progress.failure) {

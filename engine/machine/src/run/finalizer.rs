@@ -36,7 +36,7 @@ pub(super) fn handle_deletion(planner: &mut Planner, run: &Run) -> StepResult {
         return Err(Blocked::WaitingForWrite);
     }
     remove(planner, run)?;
-    match planner.has_come(deleted + TEARDOWN_TIMEOUT) {
+    match planner.has_passed(deleted + TEARDOWN_TIMEOUT) {
         true => set(planner, run, false),
         false => Ok(()),
     }
@@ -44,7 +44,7 @@ pub(super) fn handle_deletion(planner: &mut Planner, run: &Run) -> StepResult {
 
 /// Whether the Run holds a lock, or still has pods that ran under one.
 fn blocks_others(state: &State, run: &Run) -> bool {
-    has_locks(run) && !locks::is_through(state, run)
+    has_locks(run) && !locks::has_stopped_running(state, run)
         || state.held_by(Kind::Lease, run.meta.uid).next().is_some()
 }
 

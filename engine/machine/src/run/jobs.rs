@@ -3,7 +3,7 @@
 use benchfold_events::{Action, Kind, Progress, Reason, Run, keys};
 
 use super::persist;
-use super::scheduler::Advance;
+use super::scheduler::Scheduler;
 use super::step::{Blocked, StepResult, waiting};
 use crate::experiment::Experiment;
 use crate::inspect::{is_run_finished, job_index};
@@ -17,7 +17,7 @@ pub(super) fn run_all(
     experiment: &Experiment,
     progress: &mut Progress,
 ) -> StepResult {
-    let (actions, report) = Advance::new(planner, run, experiment, progress).advance();
+    let (actions, report) = Scheduler::new(planner, run, experiment, progress).advance();
     progress.total = experiment.job_count();
     let chosen = experiment.with_progress(progress).chosen_trials();
     let expected = progress.total - (experiment.trials().end - chosen.end);
@@ -34,7 +34,7 @@ pub(super) fn run_all(
 
 /// Waits until no BenchmarkJob or pod of the Run is still running.
 pub(super) fn await_stop(state: &State, run: &Run) -> StepResult {
-    let jobs = state.unfinished(run.meta.uid);
+    let jobs = state.unfinished_jobs(run.meta.uid);
     let jobs = jobs.map(|job| format!("BenchmarkJob {}", job.meta.name));
     let pods = state.live_pods(&run.meta, keys::RUN);
     let pods = pods.map(|pod| format!("pod {}", pod.meta.name));
@@ -48,7 +48,7 @@ pub(super) fn await_stop(state: &State, run: &Run) -> StepResult {
 pub(super) fn delete_strays(planner: &mut Planner, run: &Run) {
     let Some(stored) = &run.status else { return };
     let is_settled = |index| is_run_finished(run) || stored.progress.settled.contains(index);
-    for job in planner.state.unfinished(run.meta.uid) {
+    for job in planner.state.unfinished_jobs(run.meta.uid) {
         if job.meta.deleting.is_none() && job_index(job).is_some_and(is_settled) {
             planner.act(Action::Delete(job.meta.target(Kind::BenchmarkJob), None));
         }

@@ -14,15 +14,15 @@ use crate::planner::Planner;
 use crate::state::{Request, State};
 
 /// Its place in the queue. It is stored, so that all who ask get one order.
-fn place(run: &Run) -> Option<(Time, Uid)> {
+fn queue_position(run: &Run) -> Option<(Time, Uid)> {
     Some((run.status.as_ref()?.start_time?, run.meta.uid))
 }
 
 /// Whether nothing of it runs, or ever will. One that tunes nodes ends only once they are back.
-pub(super) fn is_through(state: &State, run: &Run) -> bool {
+pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
     (is_run_finished(run)
-        || !tunes && are_jobs_settled(run) && state.unfinished(run.meta.uid).next().is_none())
+        || !tunes && are_jobs_settled(run) && state.unfinished_jobs(run.meta.uid).next().is_none())
         && state.live_pods(&run.meta, keys::RUN).next().is_none()
 }
 
@@ -36,8 +36,8 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
     let (state, meta) = (planner.state, &run.meta);
     let queued = |message| waiting(Reason::WaitingForLock, message);
     let held = |lock: &str, by: &str| queued(format!("the lock {lock} is held by Run {by}"));
-    let rivals = || {
-        let others = state.all_named(Kind::Run, &meta.namespace);
+    let competitors = || {
+        let others = state.in_namespace(Kind::Run, &meta.namespace);
         let others = others.filter_map(|it| state.run(it.meta().uid));
         others
             .filter(|it| it.meta.uid != meta.uid)
@@ -67,23 +67,23 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             }
             None => {}
         }
-        let Some(own) = place(run) else {
+        let Some(own) = queue_position(run) else {
             return waiting(Reason::Starting, "it is taking its locks");
         };
         // One that holds a lock must not give way, as the other may need just that.
-        let earlier = rivals().filter(|(other, _)| {
+        let earlier = competitors().filter(|(other, _)| {
             taken == 0
                 && !has_locks(other)
                 && !is_run_finished(other)
-                && place(other).is_some_and(|it| it < own)
+                && queue_position(other).is_some_and(|it| it < own)
         });
-        if let Some((other, lock)) = earlier.min_by_key(|(other, _)| place(other)) {
+        if let Some((other, lock)) = earlier.min_by_key(|(other, _)| queue_position(other)) {
             return queued(format!(
                 "Run {} asked for the lock {lock} first",
                 other.meta.name
             ));
         }
-        let result = match planner.setback(&Request::Create(name.clone())) {
+        let result = match planner.backoff(&Request::Create(name.clone())) {
             Some(it) => waiting(
                 it.reason,
                 format!("cannot take the lock {lock}: {}", it.message),
@@ -99,7 +99,9 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         return result;
     }
     // A person or the garbage collector can delete a Lease while its Run's pods still run.
-    if let Some((other, lock)) = rivals().find(|(it, _)| has_locks(it) && !is_through(state, it)) {
+    if let Some((other, lock)) =
+        competitors().find(|(it, _)| has_locks(it) && !has_stopped_running(state, it))
+    {
         return held(lock, &other.meta.name);
     }
     progress.lock_time = Some(planner.now);
@@ -110,7 +112,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {
-        if lease.deleting.is_none() && is_through(state, run) {
+        if lease.deleting.is_none() && has_stopped_running(state, run) {
             planner.act(Action::Delete(lease.target(Kind::Lease), None));
         }
     }

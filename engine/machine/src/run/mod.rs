@@ -60,15 +60,15 @@ fn execute(
     jobs::run_all(planner, run, experiment, progress)?;
     jobs::await_stop(planner.state, run)?;
     tuning::await_restore(planner, run, spec, progress)?;
-    retention::account(planner, run, experiment, progress)?;
-    verdict::obtain(planner, run, spec, status)?;
+    retention::await_samples(planner, run, experiment, progress)?;
+    verdict::await_judgement(planner, run, spec, status)?;
     Ok(conclusion::with_verdict(run, status))
 }
 
 /// The steps after a final phase has been stored.
 fn clean_up(planner: &mut Planner, run: &Run, status: &mut RunStatus) -> StepResult<Report> {
     finalizer::remove(planner, run)?;
-    webhook::tell(planner, run, status);
+    webhook::notify(planner, run, status);
     Ok(Report::of(&status.standing))
 }
 

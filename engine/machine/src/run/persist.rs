@@ -21,7 +21,7 @@ pub(super) fn write_status(
 ) {
     let (fresh, now) = (RunStatus::default(), planner.now);
     let stored = run.status.as_ref().unwrap_or(&fresh);
-    status.standing = report.of_work(&stored.standing, run.meta.generation, now);
+    status.standing = report.with_completion(&stored.standing, run.meta.generation, now);
     status.start_time.get_or_insert(now);
     status
         .frozen_spec
@@ -31,7 +31,7 @@ pub(super) fn write_status(
     }
     let has_deleted_jobs = planner
         .state
-        .departed_from(run.meta.uid, 0)
+        .deleted_jobs_from(run.meta.uid, 0)
         .next()
         .is_some();
     let may_keep_more =
@@ -99,7 +99,7 @@ fn is_urgent(state: &State, run: &Run, stored: &RunStatus, status: &RunStatus) -
         )
     };
     let settled = &stored.progress.settled;
-    let mut deleted = state.departed_from(run.meta.uid, settled.first_absent_from(0));
+    let mut deleted = state.deleted_jobs_from(run.meta.uid, settled.first_absent_from(0));
     essentials(stored) != essentials(status) || deleted.any(|(index, _)| !settled.contains(index))
 }
 

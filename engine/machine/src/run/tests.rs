@@ -1,12 +1,12 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use crate::story::{Story, above, step};
+use crate::harness::{Harness, above, step};
 
-fn started(scenario: Value) -> (Story, Vec<String>) {
-    let mut story = Story::new();
-    let actions = creates(story.apply(Kind::Run, &json!({"scenario": scenario})));
-    (story, actions)
+fn started(scenario: Value) -> (Harness, Vec<String>) {
+    let mut harness = Harness::new();
+    let actions = creates(harness.apply(Kind::Run, &json!({"scenario": scenario})));
+    (harness, actions)
 }
 
 /// All but the statuses on the way.
@@ -16,8 +16,8 @@ fn creates(actions: Vec<String>) -> Vec<String> {
     actions
 }
 
-fn status(story: &Story) -> RunStatus {
-    let Object::Run(run) = story.last(Kind::Run) else {
+fn status(harness: &Harness) -> RunStatus {
+    let Object::Run(run) = harness.last(Kind::Run) else {
         unreachable!()
     };
     run.status.unwrap()
@@ -26,7 +26,7 @@ fn status(story: &Story) -> RunStatus {
 #[test]
 fn a_run_goes_through_its_steps_in_order() {
     let target = json!({"failure": {"greaterThan": {"fixedValue": 9}}});
-    let (mut story, first) = started(json!({
+    let (mut harness, first) = started(json!({
         "locks": ["rig"],
         "setup": [step("up")], "steps": [step("load")], "teardown": [step("down")],
         "analysis": {"objectives": [{"name": "duration", "target": target}]},
@@ -40,10 +40,10 @@ fn a_run_goes_through_its_steps_in_order() {
             "create up"
         ]
     );
-    assert_eq!(creates(story.finish(0)), ["create load"]);
-    assert_eq!(creates(story.finish(0)), ["create down"]);
+    assert_eq!(creates(harness.finish(0)), ["create load"]);
+    assert_eq!(creates(harness.finish(0)), ["create down"]);
     assert_eq!(
-        creates(story.finish(0)),
+        creates(harness.finish(0)),
         [
             "delete Lease",
             "create Analysis",
@@ -58,10 +58,10 @@ fn a_run_goes_through_its_steps_in_order() {
 
 #[test]
 fn each_step_starts_when_the_one_before_has_succeeded() {
-    let (mut story, first) = started(json!({"steps": [step("a"), step("b")]}));
+    let (mut harness, first) = started(json!({"steps": [step("a"), step("b")]}));
     assert_eq!(first, ["create a"]);
-    assert_eq!(creates(story.finish(0)), ["create b"]);
-    assert_eq!(creates(story.finish(0)), ["Run is Succeeded"]);
+    assert_eq!(creates(harness.finish(0)), ["create b"]);
+    assert_eq!(creates(harness.finish(0)), ["Run is Succeeded"]);
 }
 
 #[test]
@@ -70,11 +70,11 @@ fn a_step_that_left_no_trace_is_not_repeated_while_a_later_one_runs() {
         json!({"steps": [step("a"), step("b")]}),
         json!({"setup": [step("a")], "steps": [step("b")]}),
     ] {
-        let (mut story, _) = started(scenario);
-        let run = story.last(Kind::Run);
-        story.finish(0);
-        let mut without_log = Story::new();
-        without_log.see(story.last(Kind::BenchmarkJob));
+        let (mut harness, _) = started(scenario);
+        let run = harness.last(Kind::Run);
+        harness.finish(0);
+        let mut without_log = Harness::new();
+        without_log.see(harness.last(Kind::BenchmarkJob));
         let actions = creates(without_log.see(run));
         assert!(!actions.contains(&"create a".to_owned()), "{actions:?}");
         assert_eq!(status(&without_log).progress.failure, Some(Reason::Lost));
@@ -83,11 +83,11 @@ fn a_step_that_left_no_trace_is_not_repeated_while_a_later_one_runs() {
 
 #[test]
 fn a_failed_step_skips_the_rest_of_its_trial_and_the_other_trials_go_on() {
-    let (mut story, _) = started(json!({"steps": [step("a"), step("b")], "repetitions": 2}));
-    assert_eq!(creates(story.finish(1)), ["create a"]);
-    assert_eq!(creates(story.finish(0)), ["create b"]);
-    assert_eq!(creates(story.finish(0)), ["Run is Failed Error"]);
-    let status = status(&story);
+    let (mut harness, _) = started(json!({"steps": [step("a"), step("b")], "repetitions": 2}));
+    assert_eq!(creates(harness.finish(1)), ["create a"]);
+    assert_eq!(creates(harness.finish(0)), ["create b"]);
+    assert_eq!(creates(harness.finish(0)), ["Run is Failed Error"]);
+    let status = status(&harness);
     assert_eq!(
         status.standing.message,
         "step a of trial 1: container main exited with code 1"
@@ -105,42 +105,42 @@ fn a_failed_step_skips_the_rest_of_its_trial_and_the_other_trials_go_on() {
 
 #[test]
 fn stopping_on_failure_goes_straight_to_teardown() {
-    let (mut story, first) = started(
+    let (mut harness, first) = started(
         json!({"steps": [step("a")], "repetitions": 9, "stopOnFailure": true, "teardown": [step("down")]}),
     );
     assert_eq!(
         first,
         [r#"set finalizers ["benchfold.dev/teardown"]"#, "create a"]
     );
-    assert_eq!(creates(story.finish(1)), ["create down"]);
+    assert_eq!(creates(harness.finish(1)), ["create down"]);
     assert_eq!(
-        creates(story.finish(0)),
+        creates(harness.finish(0)),
         ["Run is Failed Error", "set finalizers []"]
     );
 }
 
 #[test]
 fn a_cancelled_run_stops_its_job_and_still_tears_down() {
-    let (mut story, _) =
+    let (mut harness, _) =
         started(json!({"steps": [step("a"), step("b")], "teardown": [step("down")]}));
     assert_eq!(
-        creates(story.annotate(Kind::Run, keys::STOP, "Cancelled")),
+        creates(harness.annotate(Kind::Run, keys::STOP, "Cancelled")),
         ["stop BenchmarkJob Cancelled", "create down"]
     );
-    assert_eq!(creates(story.finish(0))[0], "Run is Cancelled Cancelled");
+    assert_eq!(creates(harness.finish(0))[0], "Run is Cancelled Cancelled");
 }
 
 #[test]
 fn a_service_is_ready_before_the_next_step_and_stopped_after_it() {
     let mut server = step("server");
     server["service"] = true.into();
-    let (mut story, first) = started(json!({"steps": [server, step("load")]}));
+    let (mut harness, first) = started(json!({"steps": [server, step("load")]}));
     assert_eq!(first, ["create server"]);
     assert_eq!(
-        creates(story.container(ContainerState::Running(story.now()))),
+        creates(harness.container(ContainerState::Running(harness.now()))),
         ["create load"]
     );
-    let Object::BenchmarkJob(load) = story.last(Kind::BenchmarkJob) else {
+    let Object::BenchmarkJob(load) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
     assert_eq!(
@@ -155,7 +155,7 @@ fn a_service_is_ready_before_the_next_step_and_stopped_after_it() {
         "10.0.0.1"
     );
     assert_eq!(
-        creates(story.finish(0)),
+        creates(harness.finish(0)),
         ["stop BenchmarkJob Released", "Run is Succeeded"]
     );
 }
@@ -165,54 +165,54 @@ fn a_setup_service_that_dies_takes_the_last_sample_along() {
     let (mut server, mut load) = (step("server"), step("load"));
     server["service"] = true.into();
     load["results"] = json!({"parser": "json"});
-    let (mut story, _) = started(json!({"setup": [server], "steps": [load], "repetitions": 5}));
-    story.container(ContainerState::Running(story.now()));
-    let Object::Pod(mut server) = story.last(Kind::Pod) else {
+    let (mut harness, _) = started(json!({"setup": [server], "steps": [load], "repetitions": 5}));
+    harness.container(ContainerState::Running(harness.now()));
+    let Object::Pod(mut server) = harness.last(Kind::Pod) else {
         unreachable!()
     };
-    story.measure("qps", 100.0);
-    story.measure("qps", 3.0);
-    server.containers[0].state = crate::story::exit(1, story.now());
-    story.see(Object::Pod(server));
-    let status = status(&story);
+    harness.measure("qps", 100.0);
+    harness.measure("qps", 3.0);
+    server.containers[0].state = crate::harness::exit(1, harness.now());
+    harness.see(Object::Pod(server));
+    let status = status(&harness);
     assert_eq!(status.standing.phase, Phase::Failed);
     assert_eq!(status.summary.results[0].samples, [100.0]);
 }
 
 #[test]
 fn the_next_trial_waits_for_the_pause() {
-    let (mut story, _) = started(json!({"steps": [step("a")], "repetitions": 2, "pause": "30s"}));
+    let (mut harness, _) = started(json!({"steps": [step("a")], "repetitions": 2, "pause": "30s"}));
     assert_eq!(
-        above(Kind::Run, story.finish(0)),
+        above(Kind::Run, harness.finish(0)),
         ["Run is Running Pausing"]
     );
-    assert_eq!(creates(story.wait(29)), [""; 0]);
-    assert_eq!(creates(story.wait(1)), ["create a"]);
+    assert_eq!(creates(harness.wait(29)), [""; 0]);
+    assert_eq!(creates(harness.wait(1)), ["create a"]);
 }
 
 #[test]
 fn deleting_a_finished_benchmark_job_neither_reruns_it_nor_loses_its_sample() {
-    let (mut story, _) = started(json!({"steps": [step("a")], "repetitions": 2, "pause": "30s"}));
-    story.finish(0);
-    assert_eq!(creates(story.remove(Kind::BenchmarkJob)), [""; 0]);
-    story.wait(30);
-    story.finish(0);
-    assert_eq!(status(&story).summary.results[0].count, 2);
+    let (mut harness, _) = started(json!({"steps": [step("a")], "repetitions": 2, "pause": "30s"}));
+    harness.finish(0);
+    assert_eq!(creates(harness.remove(Kind::BenchmarkJob)), [""; 0]);
+    harness.wait(30);
+    harness.finish(0);
+    assert_eq!(status(&harness).summary.results[0].count, 2);
 }
 
 #[test]
 fn the_best_is_worked_out_from_all_samples_and_says_when_it_is_a_tie() {
     let mut measured = step("a");
     measured["results"] = json!({"parser": "json"});
-    let (mut story, _) = started(json!({
+    let (mut harness, _) = started(json!({
         "steps": [measured], "repetitions": 2,
         "matrix": [{"name": "setting", "values": ["A", "B"], "optimize": true}],
         "best": {"step": "a", "metric": "qps", "better": "higher"},
     }));
     for value in [100.0, 80.0, 50.0, 80.0] {
-        story.measure("qps", value);
+        harness.measure("qps", value);
     }
-    let best = &status(&story).summary.best[0];
+    let best = &status(&harness).summary.best[0];
     assert_eq!(
         (
             &best.parameters.0["setting"],
@@ -224,7 +224,7 @@ fn the_best_is_worked_out_from_all_samples_and_says_when_it_is_a_tie() {
     );
 }
 
-/// [`Story`] refuses to store a status of over 256 KiB.
+/// [`Harness`] refuses to store a status of over 256 KiB.
 #[test]
 fn long_values_and_many_objectives_leave_every_status_within_its_limit() {
     let target = json!({"failure": {"greaterThan": {"fixedValue": -1}}});
@@ -233,15 +233,15 @@ fn long_values_and_many_objectives_leave_every_status_within_its_limit() {
         let mut measured = step("load");
         measured["results"] = json!({"parser": "json"});
         let long = letter.repeat(40_000);
-        let (mut story, _) = started(json!({
+        let (mut harness, _) = started(json!({
             "steps": [measured],
             "builds": [{"name": long}],
             "matrix": [{"name": "text", "values": [long, format!("{long}2")]}],
             "analysis": {"objectives": Vec::from_iter((0..50).map(objective))},
         }));
-        story.measure(&letter.repeat(200), 1.0);
-        story.measure(&letter.repeat(200), 2.0);
-        let judgement = status(&story).judgement;
+        harness.measure(&letter.repeat(200), 1.0);
+        harness.measure(&letter.repeat(200), 2.0);
+        let judgement = status(&harness).judgement;
         assert_eq!(judgement.verdict, Some(Verdict::Fail));
         assert_eq!(judgement.objectives.len(), 50);
     }
@@ -251,11 +251,11 @@ fn long_values_and_many_objectives_leave_every_status_within_its_limit() {
 fn a_run_ends_although_its_analysis_cannot_store_a_verdict() {
     let target = json!({"failure": {"greaterThan": {"fixedValue": 9}}});
     let analysis = json!({"objectives": [{"name": "duration", "target": target}]});
-    let (mut story, _) = started(json!({"steps": [step("a")], "analysis": analysis}));
-    story.too_large = Some(Kind::Analysis);
-    story.finish(0);
-    story.wait(1);
-    let status = status(&story);
+    let (mut harness, _) = started(json!({"steps": [step("a")], "analysis": analysis}));
+    harness.too_large = Some(Kind::Analysis);
+    harness.finish(0);
+    harness.wait(1);
+    let status = status(&harness);
     assert_eq!(status.judgement.verdict, Some(Verdict::Inconclusive));
     assert!(status.standing.message.ends_with("request is too large"));
 }
@@ -264,17 +264,17 @@ fn a_run_ends_although_its_analysis_cannot_store_a_verdict() {
 fn a_measured_failure_gives_its_sample_but_is_not_the_best() {
     let mut measured = step("load");
     measured["results"] = json!({"parser": "json"});
-    let (mut story, _) = started(json!({
+    let (mut harness, _) = started(json!({
         "steps": [measured],
         "matrix": [{"name": "rate", "values": [1, 2]}],
         "best": {"step": "load", "metric": "rps", "better": "higher"},
     }));
-    story.measure("rps", 10.0);
-    story.output.metrics[0].value = 20.0;
-    story.finish(99);
+    harness.measure("rps", 10.0);
+    harness.output.metrics[0].value = 20.0;
+    harness.finish(99);
     let RunStatus {
         standing, summary, ..
-    } = status(&story);
+    } = status(&harness);
     let rates = summary.results.iter().filter(|it| it.metric == "rps");
     assert_eq!(Vec::from_iter(rates.map(|it| it.mean)), [10.0, 20.0]);
     assert_eq!(
@@ -288,16 +288,16 @@ fn a_run_that_stops_early_lists_only_so_many_of_its_gaps() {
     let target = json!({"failure": {"lessThan": {"fixedValue": -1}}});
     let criteria = json!({"objectives": [{"name": "all", "metric": "*", "target": target}]});
     let matrix = json!([{"name": "n", "values": Vec::from_iter(0..1500)}]);
-    let (mut story, _) =
+    let (mut harness, _) =
         started(json!({"steps": [step("a")], "matrix": matrix, "stopOnFailure": true}));
-    story.finish(0);
-    story.finish(1);
-    let Object::Run(run) = story.last(Kind::Run) else {
+    harness.finish(0);
+    harness.finish(1);
+    let Object::Run(run) = harness.last(Kind::Run) else {
         unreachable!()
     };
     let (criteria, results) = (
         serde_json::from_value(criteria).unwrap(),
-        status(&story).summary.results,
+        status(&harness).summary.results,
     );
     let judgement = crate::judge_again(&criteria, &run, &results, None, None).unwrap();
     assert_eq!(judgement.verdict, Some(Verdict::Inconclusive));
@@ -310,18 +310,18 @@ fn step_with_image(image: &str) -> Value {
     step
 }
 
-fn finish_with(story: &mut Story, image: &str, digest: &str, pullable: bool) {
-    let mut pod = story.pod(crate::story::exit(0, story.now()));
+fn finish_with(harness: &mut Harness, image: &str, digest: &str, pullable: bool) {
+    let mut pod = harness.pod(crate::harness::exit(0, harness.now()));
     pod.containers[0].digest = Some(ImageDigest {
         image: image.into(),
         digest: digest.into(),
         pullable,
     });
-    story.see(Object::Pod(Box::new(pod)));
+    harness.see(Object::Pod(Box::new(pod)));
 }
 
-fn next_image(story: &Story) -> Value {
-    let Object::BenchmarkJob(job) = story.last(Kind::BenchmarkJob) else {
+fn next_image(harness: &Harness) -> Value {
+    let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
     let workload = crate::preview_alone(&job.meta, job.spec.get().unwrap()).unwrap();
@@ -330,24 +330,24 @@ fn next_image(story: &Story) -> Value {
 
 #[test]
 fn later_jobs_pull_an_image_by_its_first_digest_even_after_the_log_is_lost() {
-    let (mut story, _) = started(json!({"steps": [step_with_image("app:1")], "repetitions": 2}));
-    assert_eq!(next_image(&story), "app:1");
-    finish_with(&mut story, "app:1", "sha256:a", true);
-    assert_eq!(next_image(&story), "app:1@sha256:a");
+    let (mut harness, _) = started(json!({"steps": [step_with_image("app:1")], "repetitions": 2}));
+    assert_eq!(next_image(&harness), "app:1");
+    finish_with(&mut harness, "app:1", "sha256:a", true);
+    assert_eq!(next_image(&harness), "app:1@sha256:a");
 
-    let mut without_log = Story::new();
-    without_log.see(story.last(Kind::Run));
+    let mut without_log = Harness::new();
+    without_log.see(harness.last(Kind::Run));
     assert_eq!(next_image(&without_log), "app:1@sha256:a");
 }
 
 #[test]
 fn a_loaded_image_that_changes_fails_its_job_and_joins_no_result() {
-    let (mut story, _) = started(json!({"steps": [step_with_image("app:1")], "repetitions": 3}));
+    let (mut harness, _) = started(json!({"steps": [step_with_image("app:1")], "repetitions": 3}));
     for digest in ["sha256:a", "sha256:b", "sha256:a"] {
-        assert_eq!(next_image(&story), "app:1");
-        finish_with(&mut story, "app:1", digest, false);
+        assert_eq!(next_image(&harness), "app:1");
+        finish_with(&mut harness, "app:1", digest, false);
     }
-    let status = status(&story);
+    let status = status(&harness);
     assert_eq!(status.standing.reason, Some(Reason::ImageChanged));
     assert_eq!(
         Vec::from_iter(status.summary.results[0].jobs.iter()),
@@ -359,12 +359,12 @@ fn a_loaded_image_that_changes_fails_its_job_and_joins_no_result() {
 fn a_change_is_noticed_among_more_images_than_the_status_lists() {
     let matrix = json!([{"name": "tag", "values": Vec::from_iter(0..102)}]);
     let steps = [step_with_image("app:{{ tag }}")];
-    let (mut story, _) = started(json!({"steps": steps, "matrix": matrix, "repetitions": 2}));
+    let (mut harness, _) = started(json!({"steps": steps, "matrix": matrix, "repetitions": 2}));
     for job in 0..204 {
         let digest = if job == 203 { "sha256:b" } else { "sha256:a" };
-        finish_with(&mut story, &format!("app:{}", job % 102), digest, false);
+        finish_with(&mut harness, &format!("app:{}", job % 102), digest, false);
     }
-    let progress = status(&story).progress;
+    let progress = status(&harness).progress;
     assert_eq!(progress.digests.len(), 100);
     assert_eq!(Vec::from_iter(progress.failed.iter()), [203]);
 }

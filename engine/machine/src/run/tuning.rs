@@ -18,7 +18,7 @@ use crate::status::Report;
 const DEFAULT_SETTLE: Span = Span::seconds(30);
 const DEFAULT_TIMEOUT: Span = Span::seconds(600);
 /// Their names stand in the status.
-const MOST_NODES: usize = 200;
+const MAX_NODES: usize = 200;
 
 /// Waits until the Run's nodes have their usual labels and tuning back, but not for ever.
 pub(super) fn await_restore(
@@ -34,7 +34,7 @@ pub(super) fn await_restore(
         planner.state.held_by(Kind::Node, run.meta.uid).next(),
         &spec.tuning,
     ) {
-        (Some(_), _) if planner.has_come(since + DEFAULT_TIMEOUT) => return Ok(()),
+        (Some(_), _) if planner.has_passed(since + DEFAULT_TIMEOUT) => return Ok(()),
         (Some(node), _) => format!("putting back the labels of node {}", node.name),
         // The next Run to take its locks may not tune, and then it would not wait for this.
         (None, Some(tuning)) if !spec.locks.is_empty() => {
@@ -93,7 +93,7 @@ impl Tuner<'_, '_> {
             };
             status.since = now;
         }
-        Err(under_way(status))
+        Err(in_progress(status))
     }
 
     fn select(&self) -> Result<Vec<String>, Report> {
@@ -103,10 +103,10 @@ impl Tuner<'_, '_> {
         let mut names: Vec<_> = nodes.filter(matches).map(|it| it.name.clone()).collect();
         names.dedup();
         match names.len() {
-            0..=MOST_NODES => Ok(names),
+            0..=MAX_NODES => Ok(names),
             count => Err(Report::ended(
                 Reason::InvalidSpec,
-                format!("tuning.nodeSelector selects {count} nodes, and the limit is {MOST_NODES}"),
+                format!("tuning.nodeSelector selects {count} nodes, and the limit is {MAX_NODES}"),
             )),
         }
     }
@@ -131,13 +131,13 @@ impl Tuner<'_, '_> {
                 Some(claim) => claim.before,
                 None => node.meta.label(keys::TUNING_PROFILE).map(str::to_owned),
             };
-            let mut report = under_way(status);
-            if let Some(setback) = self.planner.setback(&Request::Write(node.meta.uid)) {
-                let message = format!("cannot label node {name}: {}", setback.message);
-                if setback.has_lasted(self.timeout()) {
-                    return Err(Report::ended(setback.reason, message));
+            let mut report = in_progress(status);
+            if let Some(backoff) = self.planner.backoff(&Request::Write(node.meta.uid)) {
+                let message = format!("cannot label node {name}: {}", backoff.message);
+                if backoff.has_lasted(self.timeout()) {
+                    return Err(Report::ended(backoff.reason, message));
                 }
-                report = Report::waiting(setback.reason, message);
+                report = Report::waiting(backoff.reason, message);
             }
             let profile = Some(status.profile.clone()).filter(|it| it != Tuning::DEFAULT_PROFILE);
             let marks = Marks {
@@ -165,12 +165,12 @@ impl Tuner<'_, '_> {
             Ok(sights) => sights,
             // What it says stays until the read has answered.
             Err(None) => {
-                let said = self.run.status.as_ref().map(|it| Report::of(&it.standing));
-                return Err(said.unwrap_or_else(|| under_way(status)));
+                let stored = self.run.status.as_ref().map(|it| Report::of(&it.standing));
+                return Err(stored.unwrap_or_else(|| in_progress(status)));
             }
-            Err(Some(setback)) => {
-                let message = format!("cannot read the nodes' Tuned Profiles: {}", setback.message);
-                return Err(self.until_timeout(status, setback.reason, message));
+            Err(Some(backoff)) => {
+                let message = format!("cannot read the nodes' Tuned Profiles: {}", backoff.message);
+                return Err(self.until_timeout(status, backoff.reason, message));
             }
         };
         let settle = self.tuning.settle.unwrap_or(DEFAULT_SETTLE);
@@ -226,7 +226,7 @@ impl Tuner<'_, '_> {
 
     fn until_timeout(&mut self, status: &TuningStatus, reason: Reason, message: String) -> Report {
         let timeout = self.timeout();
-        match self.planner.has_come(status.since + timeout) {
+        match self.planner.has_passed(status.since + timeout) {
             true => Report::ended(
                 reason,
                 format!("its nodes were not tuned within {timeout}: {message}"),
@@ -236,7 +236,7 @@ impl Tuner<'_, '_> {
     }
 }
 
-fn under_way(status: &TuningStatus) -> Report {
+fn in_progress(status: &TuningStatus) -> Report {
     let message = format!("tuning its nodes with the profile {}", status.profile);
     Report::waiting(Reason::Tuning, message)
 }

@@ -10,13 +10,13 @@ use crate::inspect::{analysis_name, are_jobs_settled, stop_request};
 use crate::names;
 use crate::planner::Planner;
 use crate::state::Request;
-use crate::status::{Report, bounded};
+use crate::status::{Report, truncate_message};
 
 /// How long a Run waits for an Analysis or Profile that cannot be created.
-const PATIENCE: Span = Span::seconds(300);
+const CREATE_TIMEOUT: Span = Span::seconds(300);
 
 /// Puts the verdict into `status`, unless the Run has been stopped.
-pub(super) fn obtain(
+pub(super) fn await_judgement(
     planner: &mut Planner,
     run: &Run,
     spec: &ScenarioSpec,
@@ -65,10 +65,10 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         {
             let refusal = planner
                 .state
-                .setback(analysis.meta.uid, &Request::WriteStatus);
+                .backoff(analysis.meta.uid, &Request::WriteStatus);
             if let Some(it) = refusal.filter(|it| it.reason == Reason::InvalidSpec) {
                 let cause = format!("Analysis {name} cannot store its status: {}", it.message);
-                return Ok(unjudged(cause));
+                return Ok(inconclusive(cause));
             }
             analysis.status.as_ref()
         }
@@ -78,7 +78,7 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
             let labels = names::run_labels(&run.meta);
             let new = names::new_child(&run.meta, Kind::Run, name.clone(), labels, spec.clone());
             let action = Action::CreateAnalysis(Box::new(new));
-            return create(planner, Kind::Analysis, &name, action).map(unjudged);
+            return create(planner, Kind::Analysis, &name, action).map(inconclusive);
         }
     };
     match status.map(|status| (status, &status.standing)) {
@@ -91,24 +91,24 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
     }
 }
 
-fn unjudged(cause: String) -> Judgement {
+fn inconclusive(cause: String) -> Judgement {
     Judgement {
         verdict: Some(Verdict::Inconclusive),
-        verdict_cause: bounded(cause),
+        verdict_cause: truncate_message(cause),
         ..Judgement::default()
     }
 }
 
 /// Waits while it is being created. Gives the cause once that has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
-    let report = match planner.setback(&Request::of(&action)) {
+    let report = match planner.backoff(&Request::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),
-        Some(setback) => {
-            let message = format!("cannot create {kind} {name}: {}", setback.message);
-            if setback.is_hopeless() || setback.has_lasted(PATIENCE) {
+        Some(backoff) => {
+            let message = format!("cannot create {kind} {name}: {}", backoff.message);
+            if backoff.is_hopeless() || backoff.has_lasted(CREATE_TIMEOUT) {
                 return Ok(message);
             }
-            Report::waiting(setback.reason, message)
+            Report::waiting(backoff.reason, message)
         }
     };
     planner.act(action);

@@ -8,12 +8,12 @@ use super::conclusion;
 use crate::inspect::{has_regressed, pending_webhook};
 use crate::planner::Planner;
 use crate::state::Request;
-use crate::status::bounded;
+use crate::status::truncate_message;
 
 /// How long after its end a Run keeps trying.
-const PATIENCE: Span = Span::seconds(3600);
+const RETRY_TIMEOUT: Span = Span::seconds(3600);
 
-pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
+pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     let Some(webhook) = pending_webhook(run) else {
         return;
     };
@@ -23,11 +23,11 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         status.notification = Some(Notification { done, message });
         return;
     }
-    if let Some(setback) = planner.setback(&Request::Post) {
+    if let Some(backoff) = planner.backoff(&Request::Post) {
         let done = status
             .completion_time
-            .is_none_or(|end| setback.last >= end + PATIENCE);
-        let message = bounded(setback.message.clone());
+            .is_none_or(|end| backoff.last >= end + RETRY_TIMEOUT);
+        let message = truncate_message(backoff.message.clone());
         status.notification = Some(Notification { done, message });
         if done {
             return;
@@ -69,7 +69,7 @@ fn verdict(judgement: &Judgement) -> String {
             objective.checks.iter().chain([&objective.worst]),
         );
         let check = checks.find(|it| *cause == format!("{name}: {}", it.message))?;
-        Some(format!("{name}: {}", finding(check)))
+        Some(format!("{name}: {}", describe_check(check)))
     });
     let all_met = worst.is_some_and(|it| it <= Grade::Pass);
     match deciding.or(all_met.then(|| cause.clone())) {
@@ -79,7 +79,7 @@ fn verdict(judgement: &Judgement) -> String {
 }
 
 /// A metric's name and its unit come from the output, and why it has no value may quote anything.
-fn finding(check: &Check) -> String {
+fn describe_check(check: &Check) -> String {
     let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain(it));
     let metric = metric.unwrap_or("a metric");
     match check.message.strip_prefix(&check.metric) {
@@ -117,7 +117,7 @@ mod tests {
             };
             verdict(&judge(&criteria, &evidence))
         };
-        let fails = |finding: &str| format!("; verdict Fail: a: {finding}");
+        let fails = |describe_check: &str| format!("; verdict Fail: a: {describe_check}");
         let unnamed = fails("a metric is 4, which is above 1");
         assert_eq!(
             told("qps", "", 4.0, None),

@@ -1,7 +1,7 @@
 //! A Scenario's life: notice that a Run is wanted, store that, end the Run before, create the new
 //! one, show how it goes, and prune the old ones.
 
-mod notices;
+mod events;
 mod request;
 mod schedule;
 mod triggers;
@@ -17,7 +17,7 @@ use crate::inspect::{is_run_finished, needs_finalizer, pending_webhook};
 use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::{names, profile, state};
-use triggers::Hitch;
+use triggers::TriggerError;
 
 const DEFAULT_HISTORY_LIMIT: u32 = 10;
 
@@ -27,21 +27,21 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     }
     let fresh = ScenarioStatus::default();
     let stored = scenario.status.as_ref().unwrap_or(&fresh);
-    let mut life = Life {
+    let mut reconciler = Reconciler {
         scenario,
         runs: runs_of(planner, scenario),
         stored,
         status: stored.clone(),
     };
-    let mut report = life.follow_latest(planner);
-    life.stop_strays(planner);
-    let latest = life
+    let mut report = reconciler.follow_latest(planner);
+    reconciler.stop_strays(planner);
+    let latest = reconciler
         .status
         .latest_run
         .as_ref()
         .filter(|it| it.phase.is_final());
     if let Some(run) = latest.and_then(|it| planner.state.run(it.uid)) {
-        life.note_measured(run);
+        reconciler.record_measured_builds(run);
     }
 
     let checked = scenario.spec.get().map_err(str::to_owned);
@@ -56,32 +56,35 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
         // A slip in an edit must not cost the Run that is under way.
         Err(cause) => report = Report::ended(Reason::InvalidSpec, cause),
         Ok(spec) => {
-            let builds = &mut life.status.builds;
-            let hitch = triggers::follow(planner, &scenario.meta, &spec.triggers, builds).err();
-            if matches!(hitch, Some(Hitch::Unsure)) {
+            let builds = &mut reconciler.status.builds;
+            let trigger_error =
+                triggers::refresh_builds(planner, &scenario.meta, &spec.triggers, builds).err();
+            if matches!(trigger_error, Some(TriggerError::AwaitingRead)) {
                 return;
             }
-            is_stuck = matches!(hitch, Some(Hitch::Lasting(_)));
-            report = life.start_next(planner, spec, hitch).unwrap_or(report);
-            life.prune(planner, spec.history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT));
+            is_stuck = matches!(trigger_error, Some(TriggerError::Permanent(_)));
+            report = reconciler
+                .start_next(planner, spec, trigger_error)
+                .unwrap_or(report);
+            reconciler.prune(planner, spec.history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT));
         }
     }
 
-    let latest = life.status.latest_run.as_ref();
-    let went_wrong = !life.is_due()
+    let latest = reconciler.status.latest_run.as_ref();
+    let went_wrong = !reconciler.is_due()
         && latest.is_some_and(|it| it.phase == Phase::Failed || it.verdict == Some(Verdict::Fail));
     let health = Health {
         is_available: checked.is_ok(),
-        is_progressing: !report.phase.is_final() && life.busy().is_some(),
+        is_progressing: !report.phase.is_final() && reconciler.active_run().is_some(),
         is_degraded: report.phase == Phase::Failed || went_wrong || is_stuck,
     };
     let standing = report.with_health(health, &stored.standing, &scenario.meta, planner.now);
     let status = ScenarioStatus {
         standing,
-        ..life.status
+        ..reconciler.status
     };
     if status != *stored {
-        let notices = notices::between(planner.state, scenario, stored, &status);
+        let notices = events::between(planner.state, scenario, stored, &status);
         let target = scenario.meta.target(Kind::Scenario);
         let write = Action::WriteStatus(target, Status::Scenario(Box::new(status)));
         planner.act_with(write, notices);
@@ -117,14 +120,14 @@ fn stop(planner: &mut Planner, run: &Run, why: Stop) {
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     scenario: &'a Scenario,
     runs: Vec<(u64, &'a Run)>,
     stored: &'a ScenarioStatus,
     status: ScenarioStatus,
 }
 
-impl Life<'_> {
+impl Reconciler<'_> {
     fn requested(&self) -> u64 {
         self.status
             .request
@@ -138,20 +141,20 @@ impl Life<'_> {
     }
 
     /// The name of the Run that is due or under way.
-    fn busy(&self) -> Option<String> {
+    fn active_run(&self) -> Option<String> {
         let mut latest = self.status.latest_run.iter();
         (self.is_due() || latest.any(|run| !run.phase.is_final()))
             .then(|| run_name(self.scenario, self.requested()))
     }
 
-    fn creation_setback<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Setback> {
+    fn creation_backoff<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Setback> {
         let name = run_name(self.scenario, self.requested());
-        planner.setback(&state::Request::Create(name))
+        planner.backoff(&state::Request::Create(name))
     }
 
     fn is_name_taken(&self, planner: &Planner) -> bool {
-        let setback = self.creation_setback(planner).filter(|_| self.is_due());
-        setback.is_some_and(|setback| setback.reason == Reason::NameTaken)
+        let backoff = self.creation_backoff(planner).filter(|_| self.is_due());
+        backoff.is_some_and(|backoff| backoff.reason == Reason::NameTaken)
     }
 
     fn latest_number(&self) -> u64 {
@@ -222,7 +225,7 @@ impl Life<'_> {
         &mut self,
         planner: &mut Planner,
         spec: &Arc<ScenarioSpec>,
-        hitch: Option<Hitch>,
+        trigger_error: Option<TriggerError>,
     ) -> Option<Report> {
         let request = self.next_request(planner, spec);
         self.status.request = Some(request.clone());
@@ -231,7 +234,10 @@ impl Life<'_> {
             self.supersede(planner, &request);
         }
         if !self.is_due() {
-            return self.busy().is_none().then(|| self.idle(spec, hitch))?;
+            return self
+                .active_run()
+                .is_none()
+                .then(|| self.idle_report(spec, trigger_error))?;
         }
 
         let name = run_name(self.scenario, request.number);
@@ -239,39 +245,44 @@ impl Life<'_> {
             let message = format!("Run {name} waits until `suspend` is false");
             return Some(Report::waiting(Reason::Suspended, message));
         }
-        if let Some(Hitch::Passing(report) | Hitch::Lasting(report)) = hitch
+        if let Some(TriggerError::Transient(report) | TriggerError::Permanent(report)) =
+            trigger_error
             && request.builds.is_empty()
         {
             return Some(report);
         }
-        let setback = self.creation_setback(planner);
-        if let Some(obstacle) = self.obstacle(planner) {
+        let backoff = self.creation_backoff(planner);
+        if let Some(blocker) = self.blocker(planner) {
             return Some(Report::waiting(
                 Reason::WaitingForRun,
-                format!("Run {name} waits for {obstacle} to end"),
+                format!("Run {name} waits for {blocker} to end"),
             ));
         }
         if is_stored {
             planner.act(Action::CreateRun(Box::new(self.new_run(&request, spec))));
         }
-        Some(match setback.filter(|_| is_stored) {
-            Some(setback) => Report::waiting(
-                setback.reason,
-                format!("cannot create Run {name}: {}", setback.message),
+        Some(match backoff.filter(|_| is_stored) {
+            Some(backoff) => Report::waiting(
+                backoff.reason,
+                format!("cannot create Run {name}: {}", backoff.message),
             ),
             None => Report::waiting(Reason::Starting, format!("Run {name} is starting")),
         })
     }
 
     /// What there is to say between Runs, if it matters more than how the latest ended.
-    fn idle(&self, spec: &ScenarioSpec, hitch: Option<Hitch>) -> Option<Report> {
+    fn idle_report(
+        &self,
+        spec: &ScenarioSpec,
+        trigger_error: Option<TriggerError>,
+    ) -> Option<Report> {
         let scheduled = |message| Some(Report::waiting(Reason::Scheduled, message));
-        match (hitch, self.status.schedule.next) {
+        match (trigger_error, self.status.schedule.next) {
             _ if spec.suspend => Some(Report::waiting(
                 Reason::Suspended,
                 "no Run starts until `suspend` is false",
             )),
-            (Some(Hitch::Lasting(report)), _) => Some(report),
+            (Some(TriggerError::Permanent(report)), _) => Some(report),
             _ if self.status.latest_run.is_some() => None,
             (_, Some(slot)) => scheduled(format!("its first Run is due at {slot}")),
             (_, None) => {
@@ -310,7 +321,7 @@ impl Life<'_> {
     }
 
     /// Two Runs must not spoil each other's numbers.
-    fn obstacle(&self, planner: &Planner) -> Option<String> {
+    fn blocker(&self, planner: &Planner) -> Option<String> {
         let latest = self
             .status
             .latest_run
@@ -365,7 +376,9 @@ impl Life<'_> {
             .filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
         for (_, run) in finished
             .skip(limit as usize)
-            .filter(|(number, run)| *number < stored_latest && !profile::awaits(state, run))
+            .filter(|(number, run)| {
+                *number < stored_latest && !profile::awaits_publication(state, run)
+            })
             .filter(|(_, run)| pending_webhook(run).is_none())
         {
             planner.act(Action::Delete(run.meta.target(Kind::Run), None));

@@ -7,16 +7,16 @@ use benchfold_events::{
     ScenarioSpec, Span, Time, keys,
 };
 
-use super::{Life, schedule, triggers};
+use super::{Reconciler, schedule, triggers};
 use crate::planner::Planner;
-use crate::status::{bounded, json_size};
+use crate::status::{json_size, truncate_message};
 use crate::template;
 
-const LARGEST_OVERRIDES_BYTES: usize = 64 * 1024;
+const MAX_OVERRIDES_BYTES: usize = 64 * 1024;
 /// More than any build that triggers give.
-const LARGEST_BUILD_BYTES: usize = 32 * 1024;
+const MAX_BUILD_BYTES: usize = 32 * 1024;
 
-impl Life<'_> {
+impl Reconciler<'_> {
     /// The stored request, brought up to date. Whatever comes together asks for one Run.
     pub(super) fn next_request(&mut self, planner: &mut Planner, spec: &ScenarioSpec) -> Request {
         let last = self.stored.request.clone().unwrap_or_default();
@@ -28,8 +28,8 @@ impl Life<'_> {
             builds: self.builds_after(&last, spec),
             ..last.clone()
         };
-        let is_edit =
-            next.revision != last.revision && (spec.schedule.is_none() || self.busy().is_some());
+        let is_edit = next.revision != last.revision
+            && (spec.schedule.is_none() || self.active_run().is_some());
         let cause = match (last.builds.last(), next.builds.last()) {
             _ if next.rerun != last.rerun => Some("a rerun was asked for".to_owned()),
             _ if is_edit && self.stored.request.is_none() => {
@@ -50,7 +50,7 @@ impl Life<'_> {
             next.number = highest.max(last.number).saturating_add(1);
         }
         if let Some(cause) = cause {
-            next.cause = bounded(cause);
+            next.cause = truncate_message(cause);
             let overrides = overrides(meta).filter(|_| next.rerun != last.rerun);
             next.parameters = overrides.unwrap_or_default().parameters;
         }
@@ -67,14 +67,14 @@ impl Life<'_> {
     ) -> Option<String> {
         let schedule = spec.schedule.as_ref()?;
         let is_late = |limit: &Span| now > slot + *limit;
-        let skipped = match (schedule.start_within.filter(is_late), self.busy()) {
+        let skipped = match (schedule.start_within.filter(is_late), self.active_run()) {
             (Some(limit), _) => format!("the controller noticed it more than {limit} late"),
             (None, Some(run)) if schedule.overlap == Overlap::Skip => {
                 format!("Run {run} has not ended")
             }
-            (None, busy) => {
+            (None, active_run) => {
                 request.replaces = schedule.overlap == Overlap::Replace;
-                match busy.filter(|_| self.is_due()) {
+                match active_run.filter(|_| self.is_due()) {
                     Some(run) => format!("Run {run} is already waiting"),
                     None => return Some(format!("its schedule has a slot at {slot}")),
                 }
@@ -108,7 +108,7 @@ impl Life<'_> {
     }
 
     /// A build that cannot be run is no base for the next.
-    pub(super) fn note_measured(&mut self, run: &Run) {
+    pub(super) fn record_measured_builds(&mut self, run: &Run) {
         let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
             return;
         };
@@ -127,7 +127,7 @@ impl Life<'_> {
         }
         // A larger one is listed in the spec, where it is the base anyway.
         let measured = spec.builds.iter().filter(has_results);
-        let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= LARGEST_BUILD_BYTES));
+        let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= MAX_BUILD_BYTES));
         if !measured.is_empty() {
             let last_two = &measured[measured.len().saturating_sub(2)..];
             self.status.measured = last_two
@@ -145,13 +145,13 @@ fn overrides(scenario: &Meta) -> Option<Overrides> {
 
 /// The parameters for one Run stand in the status, so they must fit there.
 pub(super) fn check_overrides(scenario: &Meta) -> Result<(), Problem> {
-    if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= LARGEST_OVERRIDES_BYTES) {
+    if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= MAX_OVERRIDES_BYTES) {
         return Ok(());
     }
     let annotations = Place::default().field("metadata").field("annotations");
     Err(annotations.field(keys::SET).problem(format!(
         "the parameters are larger than the limit of {} KiB; remove the annotation",
-        LARGEST_OVERRIDES_BYTES / 1024
+        MAX_OVERRIDES_BYTES / 1024
     )))
 }
 

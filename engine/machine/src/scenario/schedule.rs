@@ -26,7 +26,7 @@ pub(super) fn advance(
         status.next = calendar()?.after(since.max(status.last.unwrap_or(since)));
         status.of = of;
     }
-    let due = status.next.filter(|next| planner.has_come(*next))?;
+    let due = status.next.filter(|next| planner.has_passed(*next))?;
     let calendar = calendar()?;
     status.last = calendar.up_to(now).max(Some(due));
     status.next = calendar.after(now);

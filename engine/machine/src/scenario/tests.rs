@@ -1,19 +1,19 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use crate::story::{Story, above, step};
+use crate::harness::{Harness, above, step};
 
 fn spec(version: u32) -> Value {
     json!({"steps": [step("measure")], "parameters": {"version": version}, "historyLimit": 1})
 }
 
-fn started() -> Story {
-    let mut story = Story::new();
+fn started() -> Harness {
+    let mut harness = Harness::new();
     assert_eq!(
-        writes(story.apply(Kind::Scenario, &spec(1))),
+        writes(harness.apply(Kind::Scenario, &spec(1))),
         ["create Run 1"]
     );
-    story
+    harness
 }
 
 /// All but the Scenario's own statuses.
@@ -40,58 +40,58 @@ fn an_edit_ends_the_unfinished_run_before_the_next_is_created() {
 
 #[test]
 fn finished_runs_are_pruned_to_the_history_limit_whose_edit_starts_nothing() {
-    let mut story = started();
-    story.finish(0);
+    let mut harness = started();
+    harness.finish(0);
     assert_eq!(
-        writes(story.apply(Kind::Scenario, &spec(2))),
+        writes(harness.apply(Kind::Scenario, &spec(2))),
         ["create Run 2"]
     );
-    assert_eq!(writes(story.finish(0)), ["delete Run"]);
+    assert_eq!(writes(harness.finish(0)), ["delete Run"]);
     let mut edited = spec(2);
     edited["historyLimit"] = 5.into();
     assert_eq!(
-        above(Kind::Scenario, story.apply(Kind::Scenario, &edited)),
+        above(Kind::Scenario, harness.apply(Kind::Scenario, &edited)),
         ["Scenario is Succeeded"]
     );
 }
 
 #[test]
 fn a_lower_history_limit_takes_effect_at_once() {
-    let mut story = started();
-    story.finish(0);
+    let mut harness = started();
+    harness.finish(0);
     let mut edited = spec(2);
     edited["historyLimit"] = 5.into();
-    story.apply(Kind::Scenario, &edited);
-    assert_eq!(writes(story.finish(0)), [""; 0]);
+    harness.apply(Kind::Scenario, &edited);
+    assert_eq!(writes(harness.finish(0)), [""; 0]);
     assert_eq!(
-        writes(story.apply(Kind::Scenario, &spec(2))),
+        writes(harness.apply(Kind::Scenario, &spec(2))),
         ["delete Run"]
     );
 }
 
 #[test]
 fn an_invalid_edit_and_its_undoing_leave_the_run_alone() {
-    let mut story = started();
+    let mut harness = started();
     assert_eq!(
-        story.apply(Kind::Scenario, &json!({"steps": []})),
+        harness.apply(Kind::Scenario, &json!({"steps": []})),
         ["Scenario is Failed InvalidSpec", "announce InvalidSpec"]
     );
     assert_eq!(
-        story.apply(Kind::Scenario, &spec(1)),
+        harness.apply(Kind::Scenario, &spec(1)),
         ["Scenario is Pending Starting"]
     );
 }
 
 #[test]
 fn a_rerun_waits_for_the_run_under_way_and_happens_once() {
-    let mut story = started();
+    let mut harness = started();
     assert_eq!(
-        story.annotate(Kind::Scenario, keys::RERUN, "a"),
+        harness.annotate(Kind::Scenario, keys::RERUN, "a"),
         ["Scenario is Pending WaitingForRun"]
     );
-    assert_eq!(writes(story.finish(0)), ["create Run 2"]);
-    story.finish(0);
-    assert_eq!(story.annotate(Kind::Scenario, keys::RERUN, "a"), [""; 0]);
+    assert_eq!(writes(harness.finish(0)), ["create Run 2"]);
+    harness.finish(0);
+    assert_eq!(harness.annotate(Kind::Scenario, keys::RERUN, "a"), [""; 0]);
 }
 
 #[test]
@@ -114,24 +114,24 @@ fn hourly(version: u32, overlap: &str) -> Value {
 
 #[test]
 fn a_schedule_runs_only_at_its_slots_and_makes_up_for_many_with_one() {
-    let mut story = Story::new();
+    let mut harness = Harness::new();
     assert_eq!(
-        story.apply(Kind::Scenario, &hourly(1, "Skip")),
+        harness.apply(Kind::Scenario, &hourly(1, "Skip")),
         ["Scenario is Pending Scheduled"]
     );
     assert_eq!(
-        writes(story.apply(Kind::Scenario, &hourly(2, "Skip"))),
+        writes(harness.apply(Kind::Scenario, &hourly(2, "Skip"))),
         NOTHING
     );
-    assert_eq!(writes(story.wait(3500)), NOTHING);
-    assert_eq!(writes(story.wait(5 * 3600)), ["create Run 1"]);
-    assert_eq!(writes(story.finish(0)), NOTHING);
+    assert_eq!(writes(harness.wait(3500)), NOTHING);
+    assert_eq!(writes(harness.wait(5 * 3600)), ["create Run 1"]);
+    assert_eq!(writes(harness.finish(0)), NOTHING);
 
     let mut late = hourly(2, "Skip");
     late["schedule"]["startWithin"] = "10m".into();
-    story.apply(Kind::Scenario, &late);
+    harness.apply(Kind::Scenario, &late);
     assert_eq!(
-        story.wait(1800),
+        harness.wait(1800),
         ["Scenario is Succeeded", "announce RunSkipped"]
     );
 }
@@ -152,31 +152,31 @@ fn a_slot_that_meets_a_run_skips_queues_or_replaces() {
             &[],
         ),
     ] {
-        let mut story = Story::new();
-        story.apply(Kind::Scenario, &hourly(1, overlap));
-        story.wait(3600);
+        let mut harness = Harness::new();
+        harness.apply(Kind::Scenario, &hourly(1, overlap));
+        harness.wait(3600);
         assert_eq!(
-            writes([story.wait(3600), story.wait(3600)].concat()),
+            writes([harness.wait(3600), harness.wait(3600)].concat()),
             at_the_slots
         );
-        assert_eq!(writes(story.finish(0)), afterwards, "{overlap}");
+        assert_eq!(writes(harness.finish(0)), afterwards, "{overlap}");
     }
 }
 
 #[test]
 fn editing_the_controls_starts_and_cancels_nothing_and_suspended_slots_are_not_made_up() {
-    let (mut story, mut spec) = (Story::new(), hourly(1, "Replace"));
-    story.apply(Kind::Scenario, &spec);
-    story.wait(3600);
+    let (mut harness, mut spec) = (Harness::new(), hourly(1, "Replace"));
+    harness.apply(Kind::Scenario, &spec);
+    harness.wait(3600);
     for (field, value) in [
         ("suspend", json!(true)),
         ("suspend", json!(false)),
         ("schedule", Value::Null),
     ] {
         spec[field] = value;
-        assert_eq!(writes(story.apply(Kind::Scenario, &spec)), NOTHING);
+        assert_eq!(writes(harness.apply(Kind::Scenario, &spec)), NOTHING);
         assert_eq!(
-            writes(story.wait(if spec["suspend"] == true { 7200 } else { 60 })),
+            writes(harness.wait(if spec["suspend"] == true { 7200 } else { 60 })),
             NOTHING
         );
     }
@@ -184,30 +184,33 @@ fn editing_the_controls_starts_and_cancels_nothing_and_suspended_slots_are_not_m
 
 #[test]
 fn what_is_asked_of_a_suspended_scenario_waits_visibly() {
-    let (mut story, mut spec) = (Story::new(), spec(1));
+    let (mut harness, mut spec) = (Harness::new(), spec(1));
     spec["suspend"] = true.into();
     assert_eq!(
-        story.apply(Kind::Scenario, &spec),
+        harness.apply(Kind::Scenario, &spec),
         ["Scenario is Pending Suspended"]
     );
     spec["suspend"] = false.into();
-    assert_eq!(writes(story.apply(Kind::Scenario, &spec)), ["create Run 1"]);
+    assert_eq!(
+        writes(harness.apply(Kind::Scenario, &spec)),
+        ["create Run 1"]
+    );
 }
 
 #[test]
 fn builds_that_come_during_a_run_give_one_run_against_the_last_that_was_measured() {
-    let (mut story, mut spec) = (Story::new(), spec(1));
+    let (mut harness, mut spec) = (Harness::new(), spec(1));
     let trigger = json!({"kind": "ConfigMap", "name": "builds"});
     spec["triggers"] = json!([trigger]);
     let trigger: Trigger = serde_json::from_value(trigger).unwrap();
-    let offer = |story: &mut Story, image: &str| {
-        writes(story.show(
+    let offer = |harness: &mut Harness, image: &str| {
+        writes(harness.show(
             Kind::Scenario,
             trigger.sight(&[json!({"data": {"image": image}})]),
         ))
     };
     assert_eq!(
-        story.apply(Kind::Scenario, &spec)[0],
+        harness.apply(Kind::Scenario, &spec)[0],
         "Scenario is Failed InvalidSpec"
     );
     let policy = Policy {
@@ -215,16 +218,16 @@ fn builds_that_come_during_a_run_give_one_run_against_the_last_that_was_measured
         ..Policy::default()
     };
     assert_eq!(
-        story.allow(policy),
+        harness.allow(policy),
         ["look", "Scenario is Pending MissingReference"]
     );
-    assert_eq!(offer(&mut story, "{{ a }}/é"), ["create Run 1"]);
+    assert_eq!(offer(&mut harness, "{{ a }}/é"), ["create Run 1"]);
     assert_eq!(
-        [offer(&mut story, "b"), offer(&mut story, "c")].concat(),
+        [offer(&mut harness, "b"), offer(&mut harness, "c")].concat(),
         NOTHING
     );
-    assert_eq!(writes(story.finish(0)), ["create Run 3"]);
-    let builds = |story: &Story| match story.last(Kind::Run) {
+    assert_eq!(writes(harness.finish(0)), ["create Run 3"]);
+    let builds = |harness: &Harness| match harness.last(Kind::Run) {
         Object::Run(run) => Vec::from_iter(
             run.spec
                 .get()
@@ -236,55 +239,55 @@ fn builds_that_come_during_a_run_give_one_run_against_the_last_that_was_measured
         ),
         _ => unreachable!(),
     };
-    assert_eq!(builds(&story), ["{{ a }}/é", "c"]);
+    assert_eq!(builds(&harness), ["{{ a }}/é", "c"]);
 
     // One that fails is no base, and a Run with its own parameters stands for no new build.
     let overrides = json!({"rerun": "r", "parameters": {"version": 9}}).to_string();
-    story.annotate(Kind::Scenario, keys::SET, &overrides);
-    story.annotate(Kind::Scenario, keys::RERUN, "r");
-    offer(&mut story, "d");
+    harness.annotate(Kind::Scenario, keys::SET, &overrides);
+    harness.annotate(Kind::Scenario, keys::RERUN, "r");
+    offer(&mut harness, "d");
     for (head, version) in [("c", 9), ("d", 1)] {
-        story.finish(0);
-        story.finish(1);
-        assert_eq!(builds(&story), ["{{ a }}/é", head]);
-        let run = story.last(Kind::Run).to_manifest();
+        harness.finish(0);
+        harness.finish(1);
+        assert_eq!(builds(&harness), ["{{ a }}/é", head]);
+        let run = harness.last(Kind::Run).to_manifest();
         assert_eq!(run["spec"]["scenario"]["parameters"]["version"], version);
     }
 }
 
 #[test]
 fn an_edit_of_a_suspended_scenario_lets_its_run_go_on() {
-    let (mut story, mut spec) = (started(), spec(2));
+    let (mut harness, mut spec) = (started(), spec(2));
     spec["suspend"] = true.into();
-    assert_eq!(writes(story.apply(Kind::Scenario, &spec)), NOTHING);
-    assert_eq!(writes(story.finish(0)), NOTHING);
+    assert_eq!(writes(harness.apply(Kind::Scenario, &spec)), NOTHING);
+    assert_eq!(writes(harness.finish(0)), NOTHING);
 }
 
 #[test]
 fn a_lock_whose_run_is_gone_and_has_orphaned_it_is_freed() {
-    let (mut story, mut spec) = (Story::new(), spec(1));
+    let (mut harness, mut spec) = (Harness::new(), spec(1));
     spec["locks"] = json!(["nodes"]);
     let meta = Meta {
         name: "benchfold-lock-nodes".into(),
         labels: Labels::from_iter([(keys::HOLDER, Uid::MAX.to_string())]),
         ..Meta::default()
     };
-    story.see(Object::Lock(Box::new(Lock { meta })));
+    harness.see(Object::Lock(Box::new(Lock { meta })));
     assert_eq!(
-        writes(story.apply(Kind::Scenario, &spec)),
+        writes(harness.apply(Kind::Scenario, &spec)),
         ["create Run 1", "delete Lease", "take benchfold-lock-nodes"]
     );
 }
 
 #[test]
 fn a_run_from_a_late_write_is_stopped_although_the_scenario_is_invalid() {
-    let mut story = started();
-    let mut stray = story.last(Kind::Run);
-    story.finish(0);
-    story.apply(Kind::Scenario, &json!({"steps": []}));
-    story.remove(Kind::Run);
+    let mut harness = started();
+    let mut stray = harness.last(Kind::Run);
+    harness.finish(0);
+    harness.apply(Kind::Scenario, &json!({"steps": []}));
+    harness.remove(Kind::Run);
     stray.meta_mut().uid = Uid::parse(&"f".repeat(32)).unwrap();
-    let actions = story.see(stray);
+    let actions = harness.see(stray);
     assert!(
         actions.contains(&"stop Run Superseded".to_owned()),
         "{actions:?}"

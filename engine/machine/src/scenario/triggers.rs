@@ -9,22 +9,22 @@ use crate::planner::Planner;
 use crate::status::Report;
 
 /// What keeps a source from offering a build.
-pub(super) enum Hitch {
+pub(super) enum TriggerError {
     /// A read has to answer first.
-    Unsure,
+    AwaitingRead,
     /// It is on its way.
-    Passing(Report),
+    Transient(Report),
     /// A person has to see to it.
-    Lasting(Report),
+    Permanent(Report),
 }
 
 /// Brings `known` up to date. A source that has nothing to offer keeps its last build.
-pub(super) fn follow(
+pub(super) fn refresh_builds(
     planner: &mut Planner,
     scenario: &Meta,
     triggers: &[Trigger],
     known: &mut Vec<Found>,
-) -> Result<(), Hitch> {
+) -> Result<(), TriggerError> {
     known.retain(|found| triggers.iter().any(|it| is_of(found, it)));
     if triggers.is_empty() {
         return Ok(());
@@ -33,10 +33,10 @@ pub(super) fn follow(
     let context = LookContext::of_triggers(scenario, known);
     let probes = triggers.iter().cloned().map(Probe::Build).collect();
     let sights = planner.look(&scenario.namespace, probes, context);
-    let sights = sights.map_err(|setback| {
-        setback.map_or(Hitch::Unsure, |setback| {
-            let message = format!("cannot read its triggers: {}", setback.message);
-            Hitch::Lasting(Report::waiting(setback.reason, message))
+    let sights = sights.map_err(|backoff| {
+        backoff.map_or(TriggerError::AwaitingRead, |backoff| {
+            let message = format!("cannot read its triggers: {}", backoff.message);
+            TriggerError::Permanent(Report::waiting(backoff.reason, message))
         })
     })?;
     let mut outcome = Ok(());
@@ -56,10 +56,10 @@ pub(super) fn follow(
                 },
                 _,
             ) => {
-                outcome = outcome.and(Err(Hitch::Passing(report(cause))));
+                outcome = outcome.and(Err(TriggerError::Transient(report(cause))));
             }
-            (Sight::Unready { cause }, _) => outcome = Err(Hitch::Lasting(report(cause))),
-            _ => outcome = Err(Hitch::Lasting(report(&"does not exist"))),
+            (Sight::Unready { cause }, _) => outcome = Err(TriggerError::Permanent(report(cause))),
+            _ => outcome = Err(TriggerError::Permanent(report(&"does not exist"))),
         }
     }
     outcome

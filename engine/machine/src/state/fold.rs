@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use benchfold_core::Dirty;
 use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning};
 
-use super::concern::{key_of, mark, parent};
+use super::affected::{key_of, mark, parent};
 use super::{Key, State};
 use crate::inspect::{is_job_finished, job_index};
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
-const REMOVALS_REMEMBERED: usize = 10_000;
+const MAX_REMOVALS: usize = 10_000;
 
 impl State {
     pub(crate) fn restart(&mut self) {
@@ -29,7 +29,7 @@ impl State {
 
     pub(crate) fn is_news(&self, event: &Event) -> bool {
         match event {
-            Event::Observed(object) if self.is_mere_churn(object) => false,
+            Event::Observed(object) if self.is_status_only_change(object) => false,
             Event::Observed(object) => {
                 let unlisted = self.unlisted.get(&object.kind());
                 self.is_newer(object)
@@ -63,7 +63,7 @@ impl State {
                 mark(dirty, self.object(warning.subject).and_then(parent));
             }
             Event::Stirred(uid) => {
-                self.stir(*uid);
+                self.count_change(*uid);
                 mark(dirty, self.object(*uid).and_then(key_of));
             }
             Event::Configured(policy) => {
@@ -79,7 +79,7 @@ impl State {
         }
     }
 
-    pub(super) fn stir(&mut self, subject: Uid) {
+    pub(super) fn count_change(&mut self, subject: Uid) {
         if let Some(notes) = self.notes_of(subject) {
             notes.stirs = notes.stirs.wrapping_add(1);
         }
@@ -103,7 +103,7 @@ impl State {
     }
 
     /// The status of a Deployment or a node changes all the time, and only its metadata matters.
-    fn is_mere_churn(&self, object: &Object) -> bool {
+    fn is_status_only_change(&self, object: &Object) -> bool {
         let new = object.meta();
         let known = self.object(new.uid).map(Object::meta);
         matches!(object, Object::Application(_) | Object::Node(_))
@@ -144,15 +144,15 @@ impl State {
         }
         self.take(uid, dirty);
         self.reindex(object, true);
-        self.mark_concerned(object, dirty);
+        self.mark_affected(object, dirty);
         self.objects.insert(uid, object.clone());
         if matches!(object, Object::BenchmarkJob(job) if is_job_finished(job)) {
-            self.forget_evidence(uid);
+            self.drop_readings(uid);
         }
     }
 
     /// Once a result is stored, what was read for it only takes memory.
-    fn forget_evidence(&mut self, benchmark_job: Uid) {
+    fn drop_readings(&mut self, benchmark_job: Uid) {
         let children = self.children(benchmark_job).map(|it| it.meta().uid);
         for uid in Vec::from_iter(children.chain([benchmark_job])) {
             let Some(notes) = self.notes.get_mut(&uid) else {
@@ -176,7 +176,7 @@ impl State {
         if known.is_none() {
             self.removal_order.push_back(uid);
         }
-        if self.removal_order.len() > REMOVALS_REMEMBERED {
+        if self.removal_order.len() > MAX_REMOVALS {
             self.removal_order
                 .pop_front()
                 .map(|oldest| self.removed.remove(&oldest));
@@ -184,8 +184,8 @@ impl State {
         self.notes.remove(&uid);
         self.experiments.0.get_mut().remove(&uid);
         match self.take(uid, dirty) {
-            Some(Object::BenchmarkJob(job)) => drop(self.note_departure(*job)),
-            Some(Object::Run(run)) => self.retire(*run),
+            Some(Object::BenchmarkJob(job)) => drop(self.remember_deleted_job(*job)),
+            Some(Object::Run(run)) => self.keep_if_finished(*run),
             Some(Object::Job(job)) => {
                 let owner = job.meta.owned_by(Kind::BenchmarkJob);
                 if let Some(notes) = owner.and_then(|it| self.notes_of(it)) {
@@ -198,8 +198,8 @@ impl State {
 
     /// A Run records progress a little late, and what it has yet to record must not run again. Its
     /// status may also have no room for a sample, which must not be lost.
-    fn note_departure(&mut self, job: BenchmarkJob) -> Option<()> {
-        let ((run, index), has_ended) = (place(&job)?, is_job_finished(&job));
+    fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
+        let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
         let awaited = !status.standing.phase.is_final() && !status.progress.settled.contains(index);
         if awaited && (has_ended || last.service.is_some()) {
@@ -220,7 +220,7 @@ impl State {
         let old = self.objects.remove(&uid)?;
         self.inherited.remove(&uid);
         self.reindex(&old, false);
-        self.mark_concerned(&old, dirty);
+        self.mark_affected(&old, dirty);
         Some(old)
     }
 
@@ -237,8 +237,8 @@ impl State {
         }
         match object {
             Object::BenchmarkJob(job) => {
-                if let Some((run, place)) = place(job) {
-                    set(&mut index.placed, (run, place, meta.uid), present);
+                if let Some((run, position)) = run_and_index(job) {
+                    set(&mut index.placed, (run, position, meta.uid), present);
                 }
                 if let Some(run) = meta.owned_by(Kind::Run).filter(|_| !is_job_finished(job)) {
                     set(&mut index.unfinished, (run, meta.uid), present);
@@ -263,6 +263,6 @@ impl State {
 }
 
 /// Its Run and its index there.
-fn place(job: &BenchmarkJob) -> Option<(Uid, u32)> {
+fn run_and_index(job: &BenchmarkJob) -> Option<(Uid, u32)> {
     job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

@@ -1,6 +1,6 @@
 //! The machine's picture of the cluster, and the questions that planning asks of it.
 
-mod concern;
+mod affected;
 mod experiments;
 mod fold;
 mod recap;
@@ -38,7 +38,7 @@ pub(crate) struct State {
     pub(crate) policy: Policy,
     /// Finished Runs that the record being folded removed.
     #[serde(skip)]
-    retired: Vec<Run>,
+    deleted_runs: Vec<Run>,
     #[serde(skip)]
     experiments: Experiments,
 }
@@ -103,21 +103,26 @@ impl State {
     /// Of namesakes, one is gone and has yet to be reported so. It is the older.
     pub(crate) fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let bound = |uid| (kind, namespace.to_owned(), name.to_owned(), uid);
-        let namesakes = self.index.named.range(bound(Uid::MIN)..=bound(Uid::MAX));
-        namesakes
+        let candidates = self.index.named.range(bound(Uid::MIN)..=bound(Uid::MAX));
+        candidates
             .filter_map(|(.., uid)| self.object(*uid))
             .max_by_key(|object| object.meta().version)
     }
 
     /// The object whose name gives this value of a label.
-    fn labelled<'a>(&'a self, kind: Kind, namespace: &'a str, label: &str) -> Option<&'a Object> {
+    fn named_by_label<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &'a str,
+        label: &str,
+    ) -> Option<&'a Object> {
         self.named(kind, namespace, label).or_else(|| {
             let fits = |it: &&Object| keys::label_value(&it.meta().name) == label;
-            self.all_named(kind, namespace).find(fits)
+            self.in_namespace(kind, namespace).find(fits)
         })
     }
 
-    pub(crate) fn all_named<'a>(
+    pub(crate) fn in_namespace<'a>(
         &'a self,
         kind: Kind,
         namespace: &'a str,
@@ -156,7 +161,7 @@ impl State {
     }
 
     /// A Run's BenchmarkJobs from `index` on.
-    pub(crate) fn placed_from(
+    pub(crate) fn jobs_from(
         &self,
         run: Uid,
         index: u32,
@@ -172,16 +177,16 @@ impl State {
         run: Uid,
         index: u32,
     ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
-        let jobs = self.placed_from(run, index);
+        let jobs = self.jobs_from(run, index);
         jobs.filter_map(|(index, job)| Some((index, job.status.as_ref()?)))
     }
 
-    pub(crate) fn unfinished(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
+    pub(crate) fn unfinished_jobs(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
         values_of(&self.index.unfinished, run).filter_map(|uid| self.benchmark_job(uid))
     }
 
     /// The last status of a Run's deleted BenchmarkJobs, from `index` on.
-    pub(crate) fn departed_from(
+    pub(crate) fn deleted_jobs_from(
         &self,
         run: Uid,
         index: u32,
@@ -211,7 +216,7 @@ impl State {
             .is_some_and(|notes| notes.outdated == Some(target.version))
     }
 
-    pub(crate) fn setback(&self, subject: Uid, request: &Request) -> Option<&Setback> {
+    pub(crate) fn backoff(&self, subject: Uid, request: &Request) -> Option<&Setback> {
         let mut all = self.notes.get(&subject)?.setbacks.iter();
         all.find(|it| it.request == *request)
     }
@@ -230,16 +235,16 @@ impl State {
         watched.or_else(|| self.notes.get(&reader)?.readings.get(&pod))
     }
 
-    pub(crate) fn stirs(&self, subject: Uid) -> u32 {
+    pub(crate) fn change_count(&self, subject: Uid) -> u32 {
         self.notes.get(&subject).map_or(0, |notes| notes.stirs)
     }
 
-    pub(crate) fn seen(&self, subject: Uid, doubt: &str) -> Option<&[Sight]> {
+    pub(crate) fn look_result(&self, subject: Uid, doubt: &str) -> Option<&[Sight]> {
         let (confirmed, sights) = self.notes.get(&subject)?.seen.as_ref()?;
         (confirmed == doubt).then_some(sights)
     }
 
-    pub(crate) fn has_discarded(&self, owner: Uid, object: Uid) -> bool {
+    pub(crate) fn has_deleted(&self, owner: Uid, object: Uid) -> bool {
         self.notes
             .get(&owner)
             .is_some_and(|notes| notes.discarded == Some(object))
@@ -250,7 +255,7 @@ impl State {
     }
 
     /// What the last survey was to confirm, unless it was asked for before `since`.
-    pub(crate) fn surveyed(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
+    pub(crate) fn confirmed_view(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
         let notes = self.notes.get(&owner)?;
         let doubt = notes.surveyed.as_deref();
         doubt.filter(|_| notes.survey_time >= since)

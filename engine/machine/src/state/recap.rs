@@ -19,7 +19,7 @@ impl State {
             notes,
             policy,
             index: _,
-            retired: _,
+            deleted_runs: _,
             experiments: _,
         } = self;
         if !self.is_synced() || !unlisted.is_empty() || !inherited.is_empty() {
@@ -50,9 +50,9 @@ impl State {
         Some(events.chain(notes).chain(lists))
     }
 
-    pub(super) fn retire(&mut self, run: Run) {
+    pub(super) fn keep_if_finished(&mut self, run: Run) {
         if is_run_finished(&run) {
-            self.retired.push(run);
+            self.deleted_runs.push(run);
         }
     }
 
@@ -66,6 +66,6 @@ impl State {
             };
             vec![Event::Observed(Object::Run(Box::new(run))), removed]
         };
-        self.retired.drain(..).map(events).collect()
+        self.deleted_runs.drain(..).map(events).collect()
     }
 }

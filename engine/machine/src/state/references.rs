@@ -17,7 +17,7 @@ impl State {
         spec: &AnalysisSpec,
     ) -> Result<Criteria, String> {
         let Some(name) = &spec.definition else {
-            return validation::criteria::own_criteria(spec, &Place::spec())
+            return validation::criteria::check_inline_criteria(spec, &Place::spec())
                 .map(Option::unwrap_or_default)
                 .map_err(|problem| problem.to_string());
         };

@@ -6,16 +6,16 @@ use benchfold_events::{
     Version,
 };
 
-use super::concern::{mark, parent};
+use super::affected::{mark, parent};
 use super::{Key, Reading, Request, Setback, State};
 use crate::inspect::is_job_finished;
 
-const FIRST_DELAY: Span = Span::millis(250);
-const LONGEST_DELAY: Span = Span::seconds(30);
-const LONGEST_RETRY_AFTER: Span = Span::seconds(300);
+const MIN_DELAY: Span = Span::millis(250);
+const MAX_DELAY: Span = Span::seconds(30);
+const MAX_RETRY_AFTER: Span = Span::seconds(300);
 /// A request that is still wanted fails again sooner than this.
-const SETBACK_LIFETIME: Span = Span::seconds(600);
-const MOST_ANSWERS: usize = 1000;
+const BACKOFF_LIFETIME: Span = Span::seconds(600);
+const MAX_ANSWERS: usize = 1000;
 
 impl State {
     pub(crate) fn expect(&mut self, now: Time, subject: Uid, action: &Action) {
@@ -39,7 +39,7 @@ impl State {
         outcome: &Outcome,
         dirty: &mut Dirty<Key>,
     ) {
-        let trouble = self.learn(now, subject, action, outcome, dirty);
+        let failure = self.apply_outcome(now, subject, action, outcome, dirty);
         let request = Request::of(action);
         // A Run must not wait for an Analysis that can never store its verdict.
         if request == Request::WriteStatus
@@ -51,17 +51,17 @@ impl State {
             if let Request::ReadOutput(pod) = &request {
                 notes.reads.remove(pod);
             }
-            notes.setbacks.retain(|setback| {
-                now < setback.last + SETBACK_LIFETIME
-                    && (setback.request != request || trouble.is_some())
+            notes.setbacks.retain(|backoff| {
+                now < backoff.last + BACKOFF_LIFETIME
+                    && (backoff.request != request || failure.is_some())
             });
         }
-        if let Some(trouble) = trouble {
-            self.set_back(now, subject, request, trouble, outcome);
+        if let Some(failure) = failure {
+            self.back_off(now, subject, request, failure, outcome);
         }
     }
 
-    fn set_back(
+    fn back_off(
         &mut self,
         now: Time,
         subject: Uid,
@@ -76,13 +76,13 @@ impl State {
         let before = before.map(|index| notes.setbacks.remove(index));
         let (count, first) =
             before.map_or((0, now), |before| (before.count, before.first.min(now)));
-        let mut delay = Span::millis(FIRST_DELAY.as_millis() << count.min(16)).min(LONGEST_DELAY);
+        let mut delay = Span::millis(MIN_DELAY.as_millis() << count.min(16)).min(MAX_DELAY);
         if let Outcome::Unknown {
             retry_after: Some(asked),
             ..
         } = outcome
         {
-            delay = delay.max(LONGEST_RETRY_AFTER.min(*asked));
+            delay = delay.max(MAX_RETRY_AFTER.min(*asked));
         }
         let count = count.saturating_add(1);
         notes.setbacks.push(Setback {
@@ -97,7 +97,7 @@ impl State {
     }
 
     /// Takes in what the outcome shows. Gives the trouble, if the action is to back off.
-    fn learn(
+    fn apply_outcome(
         &mut self,
         now: Time,
         subject: Uid,
@@ -106,7 +106,7 @@ impl State {
         dirty: &mut Dirty<Key>,
     ) -> Option<(Reason, String)> {
         if matches!(action, Action::CreateCustom(_) | Action::DeleteCustom(..)) {
-            self.stir(subject);
+            self.count_change(subject);
         }
         match (action, outcome) {
             // Nothing depends on it, so it is not tried again.
@@ -166,8 +166,8 @@ impl State {
                 }
             }
             (Action::Survey(survey), Outcome::Surveyed { jobs, pods }) => {
-                self.sweep(survey.owner, Kind::Job, jobs, dirty);
-                self.sweep(survey.owner, Kind::Pod, pods, dirty);
+                self.apply_listing(survey.owner, Kind::Job, jobs, dirty);
+                self.apply_listing(survey.owner, Kind::Pod, pods, dirty);
                 self.notes_of(survey.owner)?.surveyed = Some(survey.doubt.clone());
             }
             (Action::Query(query), Outcome::Answered(answer)) => {
@@ -177,7 +177,7 @@ impl State {
                 };
                 let answers = &mut self.notes_of(subject)?.answers;
                 // Those to queries that have been edited away.
-                if answers.len() >= MOST_ANSWERS {
+                if answers.len() >= MAX_ANSWERS {
                     answers.clear();
                 }
                 answers.insert(query.id.clone(), (time, answer.clone()));
@@ -211,13 +211,13 @@ impl State {
                 | Action::Delete(target, _)
                 | Action::Get(target),
                 _,
-            ) => return self.learn_of_target(target, outcome, dirty),
+            ) => return self.apply_write_outcome(target, outcome, dirty),
             _ => return unavailable("the answer did not fit the request"),
         }
         None
     }
 
-    fn learn_of_target(
+    fn apply_write_outcome(
         &mut self,
         target: &Target,
         outcome: &Outcome,
@@ -236,10 +236,10 @@ impl State {
                     return unavailable("the request changed nothing");
                 }
             }
-            Outcome::Done(namesake) => {
+            Outcome::Done(other) => {
                 self.remove(target.uid, Version(u64::MAX), dirty);
-                if namesake.is_watched() {
-                    self.observe(namesake, dirty);
+                if other.is_watched() {
+                    self.observe(other, dirty);
                 }
             }
             Outcome::Absent => self.remove(target.uid, Version(u64::MAX), dirty),
@@ -248,7 +248,7 @@ impl State {
         None
     }
 
-    fn sweep(&mut self, owner: Uid, kind: Kind, listing: &Listing, dirty: &mut Dirty<Key>) {
+    fn apply_listing(&mut self, owner: Uid, kind: Kind, listing: &Listing, dirty: &mut Dirty<Key>) {
         let known = self.children(owner).filter(|it| it.kind() == kind);
         let is_listed = |uid: &Uid| listing.objects.iter().any(|it| it.meta().uid == *uid);
         for uid in Vec::from_iter(known.map(|it| it.meta().uid).filter(|it| !is_listed(it))) {

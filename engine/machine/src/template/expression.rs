@@ -11,14 +11,14 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, filters};
 use serde_json::Value;
 
-use super::{LARGEST_BYTES, Meter, cost};
+use super::{MAX_BYTES, Meter, cost};
 
-const LONGEST_EXPRESSION: usize = 256;
+const MAX_EXPRESSION_LENGTH: usize = 256;
 /// The units of work that compiling a short expression takes.
-const COMPILING: u64 = 10;
+const COMPILE_COST: u64 = 10;
 
 /// The names that a template can use.
-pub(crate) type Names = BTreeMap<String, Value>;
+pub(crate) type Variables = BTreeMap<String, Value>;
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::empty();
@@ -35,7 +35,7 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
 
 fn join(items: Vec<minijinja::Value>, separator: Option<&str>) -> Result<String, Error> {
     let separator = separator.unwrap_or_default();
-    if items.len().saturating_mul(separator.len()) > LARGEST_BYTES {
+    if items.len().saturating_mul(separator.len()) > MAX_BYTES {
         return Err(Error::new(
             ErrorKind::InvalidOperation,
             "the joined text is too long",
@@ -84,7 +84,7 @@ pub(super) fn split_at_end(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-pub(super) fn evaluate(source: &str, names: &Names, meter: &Meter) -> Result<Value, String> {
+pub(super) fn evaluate(source: &str, names: &Variables, meter: &Meter) -> Result<Value, String> {
     let is_path = source.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && source
             .chars()
@@ -99,14 +99,14 @@ pub(super) fn evaluate(source: &str, names: &Names, meter: &Meter) -> Result<Val
         Some(value) => value.clone(),
         // `n-1` and `true` only look like paths.
         None => compute(source, names, meter).map_err(|cause| {
-            let unknown = (is_path && !meter.is_spent()).then(|| look_up(source, names));
+            let unknown = (is_path && !meter.is_exhausted()).then(|| look_up(source, names));
             unknown.and_then(Result::err).unwrap_or(cause)
         })?,
     };
     meter.charge(cost(&value)).map(|()| value)
 }
 
-fn look_up<'a>(path: &str, names: &'a Names) -> Result<&'a Value, String> {
+fn look_up<'a>(path: &str, names: &'a Variables) -> Result<&'a Value, String> {
     let mut parts = path.split('.');
     let first = parts.next().unwrap_or_default();
     let unknown = || Problem::unknown("name", first, names.keys().map(String::as_str));
@@ -122,10 +122,10 @@ fn look_up<'a>(path: &str, names: &'a Names) -> Result<&'a Value, String> {
     })
 }
 
-fn compute(source: &str, names: &Names, meter: &Meter) -> Result<Value, String> {
-    if source.len() > LONGEST_EXPRESSION {
+fn compute(source: &str, names: &Variables, meter: &Meter) -> Result<Value, String> {
+    if source.len() > MAX_EXPRESSION_LENGTH {
         return Err(format!(
-            "an expression is longer than the limit of {LONGEST_EXPRESSION} characters"
+            "an expression is longer than the limit of {MAX_EXPRESSION_LENGTH} characters"
         ));
     }
     let failed = |error: Error| {
@@ -147,7 +147,7 @@ fn compute(source: &str, names: &Names, meter: &Meter) -> Result<Value, String> 
     let used = used.collect::<Result<BTreeMap<_, _>, String>>()?;
     // Each few characters can be an operation on all that it uses.
     let operands: u64 = used.values().map(|it| cost(it)).sum();
-    meter.charge((COMPILING + operands) * (1 + source.len() as u64 / 16))?;
+    meter.charge((COMPILE_COST + operands) * (1 + source.len() as u64 / 16))?;
     if multiplies(source) {
         let paths: BTreeSet<String> = expression.undeclared_variables(true).into_iter().collect();
         if !paths

@@ -29,13 +29,13 @@ impl Meter {
         self.spent.get()
     }
 
-    pub(super) fn is_spent(&self) -> bool {
+    pub(super) fn is_exhausted(&self) -> bool {
         self.spent() > self.limit
     }
 
     pub(super) fn charge(&self, units: u64) -> Result<(), String> {
         self.spent.update(|spent| spent.saturating_add(units));
-        match self.is_spent() {
+        match self.is_exhausted() {
             true => Err(format!(
                 "rendering it takes more work than the limit of {} units; use fewer expressions, \
                  or smaller values in them",

@@ -8,7 +8,7 @@ mod shape;
 use benchfold_events::{Parameters, Place, PodTemplate, Problem, Segment};
 use serde_json::{Map, Value};
 
-pub(crate) use expression::Names;
+pub(crate) use expression::Variables;
 pub use expression::as_text;
 use expression::{as_integer, evaluate, split_at_end};
 pub(crate) use meter::{Meter, cost, cost_of_fields};
@@ -16,9 +16,9 @@ pub use query::render_query;
 use shape::Shape;
 
 /// The most that substitution may put into one template.
-const LARGEST_BYTES: usize = 512 * 1024;
+const MAX_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// The expression that gives two braces.
 const BRACES: &str = "{{ '{{' }}";
 
@@ -45,7 +45,7 @@ pub(crate) fn has_expression(value: &Value) -> bool {
 /// Substitutes `names` in `template`. A problem's place is within the template.
 pub(crate) fn render(
     template: &PodTemplate,
-    names: &Names,
+    names: &Variables,
     meter: &Meter,
 ) -> Result<Map<String, Value>, Problem> {
     let shape = Shape::named("PodTemplateSpec");
@@ -55,13 +55,13 @@ pub(crate) fn render(
 /// The same for a manifest of any kind. Only the pod templates in it are checked.
 pub(crate) fn render_manifest(
     manifest: &Map<String, Value>,
-    names: &Names,
+    names: &Variables,
     meter: &Meter,
 ) -> Result<Map<String, Value>, Problem> {
     let rendered = Renderer::all(manifest, Shape::Map("open"), names, meter)?;
-    match rendered.values().map(depth).max() >= Some(DEEPEST) {
+    match rendered.values().map(depth).max() >= Some(MAX_DEPTH) {
         true => Err(here(format!(
-            "with its parameters, it is nested more than {DEEPEST} levels deep"
+            "with its parameters, it is nested more than {MAX_DEPTH} levels deep"
         ))),
         false => Ok(rendered),
     }
@@ -100,7 +100,7 @@ enum Origin {
 }
 
 struct Renderer<'a> {
-    names: &'a Names,
+    names: &'a Variables,
     meter: &'a Meter,
     substituted_bytes: usize,
 }
@@ -109,7 +109,7 @@ impl Renderer<'_> {
     fn all(
         fields: &Map<String, Value>,
         shape: Shape,
-        names: &Names,
+        names: &Variables,
         meter: &Meter,
     ) -> Result<Map<String, Value>, Problem> {
         let cost = cost_of_fields(fields) + cost_of_fields(names);
@@ -217,10 +217,10 @@ impl Renderer<'_> {
             let value = evaluate(source, self.names, self.meter)?;
             let value_text = as_text(&value);
             self.substituted_bytes += value_text.len();
-            if self.substituted_bytes > LARGEST_BYTES {
+            if self.substituted_bytes > MAX_BYTES {
                 return Err(format!(
                     "the substituted values pass the limit of {} KiB",
-                    LARGEST_BYTES / 1024
+                    MAX_BYTES / 1024
                 ));
             }
             if rest.len() == text.len() && before.is_empty() && after.is_empty() {
@@ -237,7 +237,7 @@ impl Renderer<'_> {
 }
 
 /// Moves a problem's place from within a field to within the manifest.
-pub(crate) fn below(field: Place) -> impl FnOnce(Problem) -> Problem {
+pub(crate) fn prefix_path(field: Place) -> impl FnOnce(Problem) -> Problem {
     move |mut problem| {
         problem.place.0.splice(..0, field.0);
         problem

@@ -3,17 +3,17 @@
 use benchfold_events::ProviderApi;
 
 use super::expression::{evaluate, split_at_end};
-use super::{Meter, Names, as_text};
+use super::{Meter, Variables, as_text};
 
-const LONGEST_BYTES: usize = 64 * 1024;
+const MAX_BYTES: usize = 64 * 1024;
 const RAW_QUOTES: &str = r#"""""#;
-const MOST_WORK: u64 = 50_000;
+const MAX_WORK: u64 = 50_000;
 
 /// Inside quotes, a value is escaped. Outside, it may hold nothing that the language could read as
 /// an operator or a bracket.
-pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<String, String> {
+pub fn render_query(text: &str, names: &Variables, api: ProviderApi) -> Result<String, String> {
     let (mut query, mut rest) = (Lexer::new(api), text);
-    let meter = Meter::new(MOST_WORK);
+    let meter = Meter::new(MAX_WORK);
     while let Some((before, inside)) = rest.split_once("{{") {
         // As in `up{{{ label }}="a"}`, where the first brace is the query's own.
         let own_braces = inside.len() - inside.trim_start_matches('{').len();
@@ -29,11 +29,11 @@ pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<Strin
         let inner = inner.and_then(|it| it.strip_suffix(['\'', '"']));
         let is_literal =
             inner.is_some_and(|it| !it.contains(['\'', '"'])) && !names.contains_key(source);
-        match query.place {
+        match query.context {
             _ if value.chars().any(char::is_control) => {
                 return Err(format!("the value of `{source}` holds a control character"));
             }
-            Place::Quoted(quote) if quote != '`' => {
+            Context::Quoted(quote) if quote != '`' => {
                 let escape = query.escape;
                 let escaped = |c| [(c == quote || c == escape).then_some(escape), Some(c)];
                 query.extend(value.chars().flat_map(escaped).flatten());
@@ -45,10 +45,10 @@ pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<Strin
                 ));
             }
         }
-        if query.text.len() > LONGEST_BYTES {
+        if query.text.len() > MAX_BYTES {
             return Err(format!(
                 "the query is longer than the limit of {} KiB",
-                LONGEST_BYTES / 1024
+                MAX_BYTES / 1024
             ));
         }
         rest = after;
@@ -59,7 +59,7 @@ pub fn render_query(text: &str, names: &Names, api: ProviderApi) -> Result<Strin
 /// Builds a query, and knows where its provider would be at the end of it.
 struct Lexer {
     text: String,
-    place: Place,
+    context: Context,
     /// Where in `text` that place began.
     since: usize,
     quotes: &'static str,
@@ -70,7 +70,7 @@ struct Lexer {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Context {
     Code,
     Quoted(char),
     /// Between these quotes, just after the escape character.
@@ -91,7 +91,7 @@ impl Lexer {
         };
         Self {
             text: String::new(),
-            place: Place::Code,
+            context: Context::Code,
             since: 0,
             quotes,
             escape,
@@ -104,22 +104,26 @@ impl Lexer {
         for c in characters {
             self.text.push(c);
             let so_far = &self.text[self.since..];
-            let next = match self.place {
-                Place::Code if self.has_raw_strings && self.text.ends_with(RAW_QUOTES) => {
-                    Place::Raw(RAW_QUOTES)
+            let next = match self.context {
+                Context::Code if self.has_raw_strings && self.text.ends_with(RAW_QUOTES) => {
+                    Context::Raw(RAW_QUOTES)
                 }
-                Place::Code if self.quotes.contains(c) => Place::Quoted(c),
-                Place::Code => (self.comments.iter())
+                Context::Code if self.quotes.contains(c) => Context::Quoted(c),
+                Context::Code => (self.comments.iter())
                     .find(|(start, _)| so_far.ends_with(start))
-                    .map_or(Place::Code, |(_, end)| Place::Raw(end)),
-                Place::Quoted(quote) if c == self.escape && quote != '`' => Place::Escaped(quote),
-                Place::Quoted(quote) if c == quote => Place::Code,
-                Place::Escaped(quote) => Place::Quoted(quote),
-                Place::Raw(end) if so_far.ends_with(end) || (end, c) == ("\n", '\r') => Place::Code,
+                    .map_or(Context::Code, |(_, end)| Context::Raw(end)),
+                Context::Quoted(quote) if c == self.escape && quote != '`' => {
+                    Context::Escaped(quote)
+                }
+                Context::Quoted(quote) if c == quote => Context::Code,
+                Context::Escaped(quote) => Context::Quoted(quote),
+                Context::Raw(end) if so_far.ends_with(end) || (end, c) == ("\n", '\r') => {
+                    Context::Code
+                }
                 same => same,
             };
-            if next != self.place {
-                (self.place, self.since) = (next, self.text.len());
+            if next != self.context {
+                (self.context, self.since) = (next, self.text.len());
             }
         }
     }
@@ -131,7 +135,7 @@ mod tests {
 
     #[test]
     fn an_argument_stays_text() {
-        let names = Names::from([
+        let names = Variables::from([
             ("pod".to_owned(), r#"a"} or up{x="\~"#.into()),
             ("n".to_owned(), 5.into()),
         ]);
@@ -166,7 +170,7 @@ mod tests {
     fn only_what_the_provider_takes_for_a_quote_is_one() {
         use ProviderApi::*;
         let names = ["pod", "'a'é", "'a'"].map(|it| (it.to_owned(), r#"a" or b"#.into()));
-        let names = Names::from(names);
+        let names = Variables::from(names);
         for (api, text) in [
             (Prometheus, "# it's slow\nup + {{ pod }}"),
             (Prometheus, "# 5\" disks\rup + {{ pod }}"),

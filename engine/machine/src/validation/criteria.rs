@@ -10,40 +10,40 @@ use crate::judge::region::{Operator, operators};
 use crate::rules;
 use crate::status::json_size;
 
-const MOST_OBJECTIVES: usize = 50;
-const LONGEST_NAME: usize = 100;
+const MAX_OBJECTIVES: usize = 50;
+const MAX_NAME_LENGTH: usize = 100;
 /// They are copied into a status.
-const LARGEST_BYTES: usize = 48 * 1024;
+const MAX_BYTES: usize = 48 * 1024;
 
-/// Checks the objectives that stand at `place`.
-pub fn check_criteria(criteria: &Criteria, place: &Place) -> Result<(), Problem> {
-    let objectives = place.field("objectives");
-    if !(1..=MOST_OBJECTIVES).contains(&criteria.objectives.len()) {
-        return Err(objectives.problem(format!("needs from 1 to {MOST_OBJECTIVES} objectives")));
+/// Checks the objectives that stand at `path`.
+pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> {
+    let objectives = path.field("objectives");
+    if !(1..=MAX_OBJECTIVES).contains(&criteria.objectives.len()) {
+        return Err(objectives.problem(format!("needs from 1 to {MAX_OBJECTIVES} objectives")));
     }
-    if json_size(criteria) > LARGEST_BYTES {
+    if json_size(criteria) > MAX_BYTES {
         return Err(objectives.problem(format!(
             "are larger than the limit of {} KiB",
-            LARGEST_BYTES / 1024
+            MAX_BYTES / 1024
         )));
     }
     for (index, objective) in criteria.objectives.iter().enumerate() {
-        let place = objectives.item(index);
+        let path = objectives.item(index);
         if criteria.objectives[..index]
             .iter()
             .any(|earlier| earlier.name == objective.name)
         {
-            return Err(place
+            return Err(path
                 .field("name")
                 .problem(format!("duplicate objective `{}`", objective.name)));
         }
-        check_objective(objective, &place)?;
+        check_objective(objective, &path)?;
     }
     match criteria.total_score {
         Some(total)
             if total.pass_percentage > 100 || total.warning_percentage > total.pass_percentage =>
         {
-            Err(place
+            Err(path
                 .field("totalScore")
                 .problem("needs warningPercentage ≤ passPercentage ≤ 100"))
         }
@@ -51,7 +51,7 @@ pub fn check_criteria(criteria: &Criteria, place: &Place) -> Result<(), Problem>
     }
 }
 
-fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> {
+fn check_objective(objective: &Objective, path: &Place) -> Result<(), Problem> {
     let is_query = objective.query.is_some();
     let regression = objective.regression.as_ref();
     let threshold = regression.and_then(|it| it.threshold.as_ref());
@@ -70,13 +70,13 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
             "does not go with `regression`, which compares the samples themselves",
         ),
         (
-            !(1..=LONGEST_NAME).contains(&objective.name.len()),
+            !(1..=MAX_NAME_LENGTH).contains(&objective.name.len()),
             "name",
             "must have from 1 to 100 characters",
         ),
         (
             // Each of its queries repeats it in a status.
-            is_query && json_size(&objective.name) > LONGEST_NAME * 4 / 3,
+            is_query && json_size(&objective.name) > MAX_NAME_LENGTH * 4 / 3,
             "name",
             "has too many characters that JSON escapes; shorten it",
         ),
@@ -111,7 +111,7 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
             "the threshold must be a percentage above zero, such as 5%",
         ),
     ];
-    rules::check(place, rules)?;
+    rules::check(path, rules)?;
     let regions = [
         ("failure", &objective.target.failure),
         ("warning", &objective.target.warning),
@@ -119,74 +119,74 @@ fn check_objective(objective: &Objective, place: &Place) -> Result<(), Problem> 
     regions.into_iter().try_for_each(|(field, region)| {
         region
             .iter()
-            .try_for_each(|region| check_region(region, &place.field("target").field(field)))
+            .try_for_each(|region| check_region(region, &path.field("target").field(field)))
     })
 }
 
-fn check_region(region: &Region, place: &Place) -> Result<(), Problem> {
+fn check_region(region: &Region, path: &Place) -> Result<(), Problem> {
     match operators(region).collect::<Vec<_>>().as_slice() {
         [Operator::Range(_, range)] if range.low_bound.value() > range.high_bound.value() => {
-            Err(place.problem("lowBound is above highBound"))
+            Err(path.problem("lowBound is above highBound"))
         }
         [_] => Ok(()),
-        _ => Err(place.problem("needs exactly one operator, such as greaterThan")),
+        _ => Err(path.problem("needs exactly one operator, such as greaterThan")),
     }
 }
 
 /// Checks where the objectives come from. Gives them if they stand in the spec itself.
-pub(crate) fn own_criteria(
+pub(crate) fn check_inline_criteria(
     spec: &AnalysisSpec,
-    place: &Place,
+    path: &Place,
 ) -> Result<Option<Criteria>, Problem> {
     let criteria = spec.inline_criteria();
     match (&spec.definition, criteria == Criteria::default()) {
         (Some(_), true) => Ok(None),
-        (Some(_), false) => Err(place
+        (Some(_), false) => Err(path
             .field("definition")
             .problem("stands for the objectives and the totalScore; give one or the other")),
-        (None, true) => Err(place.problem("needs `objectives` or a `definition`")),
-        (None, false) => check_criteria(&criteria, place).map(|()| Some(criteria)),
+        (None, true) => Err(path.problem("needs `objectives` or a `definition`")),
+        (None, false) => check_criteria(&criteria, path).map(|()| Some(criteria)),
     }
 }
 
 /// Checks an Analysis that is applied alone.
 pub fn check_alone(spec: &AnalysisSpec) -> Result<(), Problem> {
-    let place = Place::spec();
+    let path = Place::spec();
     match (spec.from, spec.to, spec.recent) {
         (Some(from), Some(to), None) if from >= to => {
-            return Err(place.field("to").problem("must be later than `from`"));
+            return Err(path.field("to").problem("must be later than `from`"));
         }
         (Some(_), Some(_), None) | (None, None, Some(_)) => {}
-        _ => return Err(place.problem("needs a window: `from` and `to`, or `recent`")),
+        _ => return Err(path.problem("needs a window: `from` and `to`, or `recent`")),
     }
     if spec.max_repetitions.is_some() {
-        return Err(place
+        return Err(path
             .field("maxRepetitions")
             .problem("belongs in a Scenario"));
     }
-    own_criteria(spec, &place)?.map_or(Ok(()), |criteria| check_fit(&criteria, None, &place))
+    check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| check_fit(&criteria, None, &path))
 }
 
 /// Checks a Scenario's `analysis`. Gives its objectives if they stand there.
 pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, Problem> {
-    let (Some(spec), place) = (&scenario.analysis, Place::spec().field("analysis")) else {
+    let (Some(spec), path) = (&scenario.analysis, Place::spec().field("analysis")) else {
         return Ok(None);
     };
     if spec.from.is_some() || spec.to.is_some() || spec.recent.is_some() {
-        return Err(place.problem("takes no window: it covers the time that is measured"));
+        return Err(path.problem("takes no window: it covers the time that is measured"));
     }
     if spec
         .max_repetitions
-        .is_some_and(|most| most < scenario.repetitions.unwrap_or(1))
+        .is_some_and(|max| max < scenario.repetitions.unwrap_or(1))
     {
-        return Err(place
+        return Err(path
             .field("maxRepetitions")
             .problem("is less than `repetitions`"));
     }
-    let criteria = own_criteria(spec, &place)?;
+    let criteria = check_inline_criteria(spec, &path)?;
     criteria
         .iter()
-        .try_for_each(|criteria| check_fit(criteria, Some(scenario), &place))?;
+        .try_for_each(|criteria| check_fit(criteria, Some(scenario), &path))?;
     Ok(criteria)
 }
 
@@ -194,16 +194,16 @@ pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criter
 pub fn check_fit(
     criteria: &Criteria,
     scenario: Option<&ScenarioSpec>,
-    place: &Place,
+    path: &Place,
 ) -> Result<(), Problem> {
     for (index, objective) in criteria.objectives.iter().enumerate() {
-        let place = place.field("objectives").item(index);
+        let path = path.field("objectives").item(index);
         let Some(scenario) = scenario else {
             if objective.query.is_none()
                 || objective.step.is_some()
                 || objective.regression.is_some()
             {
-                return Err(place.problem("needs a Run; an Analysis that stands alone judges only queries against targets"));
+                return Err(path.problem("needs a Run; an Analysis that stands alone judges only queries against targets"));
             }
             continue;
         };
@@ -213,7 +213,7 @@ pub fn check_fit(
         let is_meant = |step: &&&Step| objective.step.iter().all(|name| *name == step.name);
         let steps = Vec::from_iter(known.iter().filter(is_meant));
         if let Some(name) = objective.step.as_ref().filter(|_| steps.is_empty()) {
-            return Err(place.field("step").problem(Problem::unknown(
+            return Err(path.field("step").problem(Problem::unknown(
                 "step",
                 name,
                 known.iter().map(|step| step.name.as_str()),
@@ -222,14 +222,15 @@ pub fn check_fit(
         let is_duration =
             objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);
         if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
-            return Err(place
-                .problem("reads a metric of a step that has no parser, and so only `duration`"));
+            return Err(
+                path.problem("reads a metric of a step that has no parser, and so only `duration`")
+            );
         }
         if objective.regression.is_none() {
             continue;
         }
         if scenario.builds.len() < 2 && scenario.profile.is_none() && scenario.triggers.is_empty() {
-            return Err(place.field("regression").problem("needs something to compare with: a second build, or a `profile` to keep the baseline"));
+            return Err(path.field("regression").problem("needs something to compare with: a second build, or a `profile` to keep the baseline"));
         }
         let knows_no_direction = |step: &&&Step| {
             step.results
@@ -238,7 +239,7 @@ pub fn check_fit(
                 && step.results.paths.is_empty()
         };
         if !is_duration && objective.better.is_none() && steps.iter().all(knows_no_direction) {
-            return Err(place
+            return Err(path
                 .field("regression")
                 .problem("needs `better`: lower or higher"));
         }

@@ -7,8 +7,8 @@ use benchfold_events::{Place, Problem, ScenarioSpec};
 use crate::rules;
 use crate::template::as_text;
 
-const MOST_CELLS: u64 = 10_000;
-const MOST_EXCLUSIONS: usize = 100;
+const MAX_CELLS: u64 = 10_000;
+const MAX_EXCLUSIONS: usize = 100;
 
 /// Gives the number of combinations, without making any.
 pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
@@ -16,37 +16,37 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
     let combinations = spec.matrix.iter().fold(1_u64, |count, axis| {
         count.saturating_mul(axis.values.len() as u64)
     });
-    if combinations > MOST_CELLS {
+    if combinations > MAX_CELLS {
         let count = if combinations == u64::MAX {
             "countless".to_owned()
         } else {
             combinations.to_string()
         };
-        return Err(matrix.problem(format!("has {count} cells, and the limit is {MOST_CELLS}")));
+        return Err(matrix.problem(format!("has {count} cells, and the limit is {MAX_CELLS}")));
     }
-    if let Some((index, name)) = first_repeat(spec.matrix.iter().map(|axis| axis.name.clone())) {
+    if let Some((index, name)) = first_duplicate(spec.matrix.iter().map(|axis| axis.name.clone())) {
         return Err(matrix
             .item(index)
             .field("name")
             .problem(format!("duplicate axis `{name}`")));
     }
     for (index, axis) in spec.matrix.iter().enumerate() {
-        let (place, name) = (matrix.item(index), &axis.name);
+        let (path, name) = (matrix.item(index), &axis.name);
         if name.is_empty() {
-            return Err(place.field("name").problem("is empty"));
+            return Err(path.field("name").problem("is empty"));
         }
         if axis.values.is_empty() {
-            return Err(place.field("values").problem(format!(
+            return Err(path.field("values").problem(format!(
                 "the axis `{name}` is empty; give it at least one value"
             )));
         }
-        if let Some((index, value)) = first_repeat(axis.values.iter().map(as_text)) {
-            return Err(place.field("values").item(index).problem(format!(
+        if let Some((index, value)) = first_duplicate(axis.values.iter().map(as_text)) {
+            return Err(path.field("values").item(index).problem(format!(
                 "duplicate value {value} in the axis `{name}`; use `repetitions` to repeat"
             )));
         }
         if axis.optimize && spec.best.is_none() {
-            return Err(place
+            return Err(path
                 .field("optimize")
                 .problem("needs `best`, to say by which metric"));
         }
@@ -56,7 +56,8 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
 
 pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), Problem> {
     let builds = Place::spec().field("builds");
-    if let Some((index, name)) = first_repeat(spec.builds.iter().map(|build| build.name.clone())) {
+    if let Some((index, name)) = first_duplicate(spec.builds.iter().map(|build| build.name.clone()))
+    {
         return Err(builds
             .item(index)
             .field("name")
@@ -68,15 +69,15 @@ pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), Problem> {
             return Err(builds.item(index).field("name").problem("is empty"));
         }
         if let Some(axis) = build.parameters.0.keys().find(|it| axes.contains(it)) {
-            let place = builds.item(index).field("parameters").field(axis);
-            return Err(place.problem("is also an axis of the matrix; set it in one of the two"));
+            let path = builds.item(index).field("parameters").field(axis);
+            return Err(path.problem("is also an axis of the matrix; set it in one of the two"));
         }
     }
     Ok(())
 }
 
 /// One value of an axis, as it shows in the number of a cell.
-struct Choice {
+struct AxisValue {
     /// How many cells pass before the axis changes.
     stride: u32,
     /// How many values the axis has.
@@ -87,7 +88,7 @@ struct Choice {
 /// Checks `exclude`, and returns the numbers of the cells that it leaves.
 pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<Vec<u32>, Problem> {
     let exclude = Place::spec().field("exclude");
-    rules::check_len(&spec.exclude, MOST_EXCLUSIONS, &exclude)?;
+    rules::check_len(&spec.exclude, MAX_EXCLUSIONS, &exclude)?;
     let (mut axes, mut stride) = (BTreeMap::new(), 1);
     for axis in spec.matrix.iter().rev() {
         axes.insert(&axis.name, (&axis.values, stride));
@@ -97,15 +98,15 @@ pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<V
     for (index, entry) in spec.exclude.iter().enumerate() {
         let mut choices = Vec::new();
         for (name, value) in &entry.0 {
-            let place = exclude.item(index).field(name);
+            let path = exclude.item(index).field(name);
             let Some(&(values, stride)) = axes.get(name) else {
                 let known = spec.matrix.iter().map(|axis| axis.name.as_str());
-                return Err(place.problem(Problem::unknown("axis", name, known)));
+                return Err(path.problem(Problem::unknown("axis", name, known)));
             };
             let Some(index) = values.iter().position(|it| it == value) else {
-                return Err(place.problem(format!("{value} is not a value of this axis")));
+                return Err(path.problem(format!("{value} is not a value of this axis")));
             };
-            choices.extend((values.len() > 1).then_some(Choice {
+            choices.extend((values.len() > 1).then_some(AxisValue {
                 stride,
                 count: values.len() as u32,
                 index: index as u32,
@@ -114,7 +115,7 @@ pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<V
         entries.push(choices);
     }
     let is_excluded = |cell: &u32| {
-        let holds = |it: &Choice| cell / it.stride % it.count == it.index;
+        let holds = |it: &AxisValue| cell / it.stride % it.count == it.index;
         entries.iter().any(|entry| entry.iter().all(holds))
     };
     Ok((0..combinations)
@@ -122,7 +123,7 @@ pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<V
         .collect())
 }
 
-fn first_repeat(items: impl Iterator<Item = String>) -> Option<(usize, String)> {
+fn first_duplicate(items: impl Iterator<Item = String>) -> Option<(usize, String)> {
     let mut seen = BTreeSet::new();
     items
         .enumerate()

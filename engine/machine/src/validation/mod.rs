@@ -19,9 +19,9 @@ use crate::strategy::max_repetitions;
 use crate::{names, query};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
-const MOST_JOBS: u64 = 20_000;
-const MOST_STEPS: usize = 200;
-const MOST_PARALLEL: u32 = 1000;
+const MAX_JOBS: u64 = 20_000;
+const MAX_STEPS: usize = 200;
+const MAX_PARALLEL: u32 = 1000;
 
 impl Experiment {
     /// Checks the spec of the Scenario or Run called `name`, with every template rendered for
@@ -31,10 +31,10 @@ impl Experiment {
         operation::check(spec)?;
         let mut spec = Arc::clone(spec);
         if spec.builds.is_empty() && !spec.triggers.is_empty() {
-            Arc::make_mut(&mut spec).builds = stand_ins(&spec.triggers);
+            Arc::make_mut(&mut spec).builds = placeholder_builds(&spec.triggers);
         }
         let spec = &spec;
-        let experiment = Self::derive(spec)?;
+        let experiment = Self::check_structure(spec)?;
         let run = Meta {
             name: name.to_owned(),
             labels: [(keys::SCENARIO, keys::label_value(name))]
@@ -47,7 +47,7 @@ impl Experiment {
         if let Some((criteria, analysis)) =
             criteria::check_in_scenario(spec)?.zip(spec.analysis.as_ref())
         {
-            let names = query::names(
+            let names = query::variables(
                 &run,
                 Some((&run, &experiment, experiment.trials().start)),
                 &analysis.args,
@@ -66,32 +66,32 @@ impl Experiment {
     }
 
     /// Checks all but the steps' own fields.
-    pub(crate) fn derive(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+    pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
         check_steps(spec)?;
         let combinations = matrix::check_axes(spec)?;
         matrix::check_builds(spec)?;
         let cells = matrix::included_cells(spec, combinations)?;
         check_best(spec)?;
-        let place = Place::spec();
+        let path = Place::spec();
         if spec.repetitions == Some(0) {
-            return Err(place.field("repetitions").problem("must be at least 1"));
+            return Err(path.field("repetitions").problem("must be at least 1"));
         }
-        if !(1..=MOST_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
-            return Err(place
+        if !(1..=MAX_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
+            return Err(path
                 .field("parallelism")
-                .problem(format!("must be from 1 to {MOST_PARALLEL}")));
+                .problem(format!("must be from 1 to {MAX_PARALLEL}")));
         }
 
         if cells.is_empty() {
-            return Err(place.field("exclude").problem("leaves no cell to run"));
+            return Err(path.field("exclude").problem("leaves no cell to run"));
         }
         let rounds = u64::from(spec.warmup) + u64::from(max_repetitions(spec));
         let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
             .into_iter()
             .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
         let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
-        if jobs > MOST_JOBS {
-            return Err(place.problem(format!("a Run would have {jobs} jobs, and the limit is {MOST_JOBS}; use fewer values, builds or repetitions")));
+        if jobs > MAX_JOBS {
+            return Err(path.problem(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
         Ok(Self::new(spec, cells.into(), &Progress::default()))
     }
@@ -104,17 +104,17 @@ fn check_steps(spec: &ScenarioSpec) -> Result<(), Problem> {
             .problem("needs at least one step"));
     }
     let mut seen: Vec<(&str, Place)> = Vec::new();
-    for (step, place) in spec.all_steps() {
-        names::check_step(&step.name, &place.field("name"))?;
+    for (step, path) in spec.all_steps() {
+        names::check_step(&step.name, &path.field("name"))?;
         if let Some((name, first)) = seen.iter().find(|(name, _)| *name == step.name) {
-            return Err(place.field("name").problem(format!(
+            return Err(path.field("name").problem(format!(
                 "duplicate step name `{name}`; {first} has it already"
             )));
         }
-        if seen.len() == MOST_STEPS {
-            return Err(place.problem(format!("more steps than the limit of {MOST_STEPS}")));
+        if seen.len() == MAX_STEPS {
+            return Err(path.problem(format!("more steps than the limit of {MAX_STEPS}")));
         }
-        seen.push((&step.name, place));
+        seen.push((&step.name, path));
     }
     Ok(())
 }
@@ -123,16 +123,16 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
     let Some(best) = &spec.best else {
         return Ok(());
     };
-    let place = Place::spec().field("best");
+    let path = Place::spec().field("best");
     let Some(step) = spec.steps.iter().find(|step| step.name == best.step) else {
-        return Err(place.field("step").problem(Problem::unknown(
+        return Err(path.field("step").problem(Problem::unknown(
             "step",
             &best.step,
             spec.steps.iter().map(|step| step.name.as_str()),
         )));
     };
     if step.results.parser.is_none() && best.metric != Metric::DURATION {
-        return Err(place.field("metric").problem(format!(
+        return Err(path.field("metric").problem(format!(
             "step {} has no parser, so its only metric is `duration`",
             step.name
         )));
@@ -154,7 +154,7 @@ pub(crate) fn valid_spec<S, T>(
 }
 
 /// What stands for the builds where a spec is checked or shown.
-fn stand_ins(triggers: &[Trigger]) -> Vec<Build> {
+fn placeholder_builds(triggers: &[Trigger]) -> Vec<Build> {
     let build = |name: &str| {
         let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());
         Build {

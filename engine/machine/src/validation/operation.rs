@@ -4,8 +4,8 @@ use benchfold_events::{Place, Problem, ScenarioSpec, Source, Tuning, keys};
 
 use crate::{cron, names, rules};
 
-const MOST_TRIGGERS: usize = 10;
-const MOST_LOCKS: usize = 20;
+const MAX_TRIGGERS: usize = 10;
+const MAX_LOCKS: usize = 20;
 
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
     spec.schedule.iter().try_for_each(cron::check)?;
@@ -22,10 +22,10 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
 
 fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
     let all = Place::spec().field("triggers");
-    rules::check_len(&spec.triggers, MOST_TRIGGERS, &all)?;
+    rules::check_len(&spec.triggers, MAX_TRIGGERS, &all)?;
     for (index, trigger) in spec.triggers.iter().enumerate() {
-        let (place, parameter) = (all.item(index), trigger.parameter());
-        names::check_object(&trigger.name, &place.field("name"))?;
+        let (path, parameter) = (all.item(index), trigger.parameter());
+        names::check_object(&trigger.name, &path.field("name"))?;
         let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
         let rules = [
             (
@@ -51,23 +51,23 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
                 "is also an axis of the matrix",
             ),
         ];
-        rules::check(&place, rules)?;
+        rules::check(&path, rules)?;
     }
     Ok(())
 }
 
 fn check_locks(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let place = Place::spec().field("locks");
-    rules::check_len(&spec.locks, MOST_LOCKS, &place)?;
+    let path = Place::spec().field("locks");
+    rules::check_len(&spec.locks, MAX_LOCKS, &path)?;
     let mut locks = spec.locks.iter().enumerate();
-    locks.try_for_each(|(index, name)| names::check_step(name, &place.item(index)))
+    locks.try_for_each(|(index, name)| names::check_step(name, &path.item(index)))
 }
 
 fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
-    let place = Place::spec().field("tuning");
+    let path = Place::spec().field("tuning");
     let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
         let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
-        return Err(place
+        return Err(path
             .field("axis")
             .problem(Problem::unknown("axis", &tuning.axis, axes)));
     };
@@ -77,13 +77,13 @@ fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
         let name = name.ok_or_else(|| values.item(index).problem("must be a profile's name"))?;
         keys::check_label(keys::TUNING_PROFILE, name, &values.item(index))?;
     }
-    let selector = place.field("nodeSelector");
+    let selector = path.field("nodeSelector");
     if tuning.node_selector.is_empty() {
         return Err(selector.problem("needs a label, or it would take every node"));
     }
     if spec.parallelism > Some(1) {
-        let place = Place::spec().field("parallelism");
-        return Err(place.problem("must be 1, since a trial has its tuned nodes to itself"));
+        let path = Place::spec().field("parallelism");
+        return Err(path.problem("must be 1, since a trial has its tuned nodes to itself"));
     }
     let mut labels = tuning.node_selector.iter();
     labels.try_for_each(|(key, value)| keys::check_label(key, value, &selector))

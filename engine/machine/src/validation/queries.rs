@@ -8,10 +8,10 @@ use benchfold_events::{
 
 use crate::experiment::{Experiment, first_run};
 use crate::query;
-use crate::template::Names;
+use crate::template::Variables;
 
 /// Each stands in the status.
-const MOST_QUERIES: usize = 400;
+const MAX_QUERIES: usize = 400;
 
 /// The API of each provider that is known, by name.
 type Apis<'a> = BTreeMap<&'a str, ProviderApi>;
@@ -19,9 +19,9 @@ type Apis<'a> = BTreeMap<&'a str, ProviderApi>;
 /// Checks that every query renders, and that there are not too many.
 pub(crate) fn check(
     criteria: &Criteria,
-    names: &Names,
+    names: &Variables,
     trials: u32,
-    place: &Place,
+    path: &Place,
 ) -> Result<(), Problem> {
     let queries = criteria
         .objectives
@@ -29,23 +29,23 @@ pub(crate) fn check(
         .enumerate()
         .filter_map(|(index, objective)| Some((index, objective.query.as_deref()?)));
     let count = queries.clone().count() * trials as usize;
-    if count > MOST_QUERIES {
-        return Err(place.problem(format!("would need {count} queries, one for each trial and objective, and the limit is {MOST_QUERIES}")));
+    if count > MAX_QUERIES {
+        return Err(path.problem(format!("would need {count} queries, one for each trial and objective, and the limit is {MAX_QUERIES}")));
     }
     queries.into_iter().try_for_each(|(index, text)| {
-        let place = place.field("objectives").item(index).field("query");
+        let path = path.field("objectives").item(index).field("query");
         let rendered = query::render(text, names, Span::default(), None);
-        rendered.map(drop).map_err(|cause| place.problem(cause))
+        rendered.map(drop).map_err(|cause| path.problem(cause))
     })
 }
 
-/// The queries of `criteria`, which stand at `place`, as they would be sent. `meta` is that of a lone
+/// The queries of `criteria`, which stand at `path`, as they would be sent. `meta` is that of a lone
 /// Analysis, or of a Scenario with its `experiment`: then they follow for each build and cell.
 pub fn preview_queries(
     meta: &Meta,
     experiment: Option<&Experiment>,
     spec: &AnalysisSpec,
-    (criteria, place): (&Criteria, &Place),
+    (criteria, path): (&Criteria, &Place),
     apis: &Apis,
 ) -> Result<Vec<String>, Problem> {
     let mut rendered = Vec::new();
@@ -70,15 +70,15 @@ pub fn preview_queries(
         .map(|(from, to)| Span::between(from, to));
     let window = spec.recent.or(between).unwrap_or_default();
     for trial in trials {
-        let names = query::names(meta, trial, &spec.args);
-        check(criteria, &names, count, place)?;
+        let names = query::variables(meta, trial, &spec.args);
+        check(criteria, &names, count, path)?;
         for (index, objective) in criteria.objectives.iter().enumerate() {
             if let Some((provider, text)) =
                 objective.provider.as_ref().zip(objective.query.as_ref())
             {
-                let place = place.field("objectives").item(index).field("query");
+                let path = path.field("objectives").item(index).field("query");
                 let text = query::render(text, &names, window, apis.get(&**provider).copied());
-                rendered.push(text.map_err(|cause| place.problem(cause))?);
+                rendered.push(text.map_err(|cause| path.problem(cause))?);
             }
         }
     }
@@ -87,11 +87,11 @@ pub fn preview_queries(
 
 /// Checks that the queries of a Profile render. They have no arguments.
 pub fn check_indicator_queries(spec: &ProfileSpec) -> Result<(), Problem> {
-    let names = query::names(&Meta::default(), None, &Parameters::default());
+    let names = query::variables(&Meta::default(), None, &Parameters::default());
     for (index, indicator) in spec.indicators.iter().enumerate() {
-        let place = Place::spec().field("indicators").item(index).field("query");
+        let path = Place::spec().field("indicators").item(index).field("query");
         let text = indicator.query.as_deref().unwrap_or_default();
-        query::render(text, &names, Span::default(), None).map_err(|it| place.problem(it))?;
+        query::render(text, &names, Span::default(), None).map_err(|it| path.problem(it))?;
     }
     Ok(())
 }

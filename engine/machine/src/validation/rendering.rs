@@ -2,9 +2,9 @@
 
 use benchfold_events::{BenchmarkJobSpec, Meta, Place, Problem, Results, Step};
 
-use crate::experiment::{Experiment, MOST_WORK, Slot};
+use crate::experiment::{Experiment, JobSlot, MAX_WORK};
 use crate::template::{Meter, cost_of_fields, pairs};
-use crate::workload::Work;
+use crate::workload::WorkloadSpec;
 
 /// The units of work that compiling a regular expression counts as.
 const PATTERN_COST: u64 = 10_000;
@@ -20,16 +20,16 @@ impl Experiment {
         let mut spent = 0;
         let mut charge = |units: u64| {
             spent += units;
-            (spent <= MOST_WORK)
+            (spent <= MAX_WORK)
                 .then_some(())
                 .ok_or_else(|| self.too_much_work())
         };
         let (mut least, mut checked) = (0, Vec::<&Results>::new());
-        for (step, place) in self.spec.all_steps() {
-            Work::new(run, &BenchmarkJobSpec::from(step)).check(&place)?;
+        for (step, path) in self.spec.all_steps() {
+            WorkloadSpec::new(run, &BenchmarkJobSpec::from(step)).check(&path)?;
             if !checked.contains(&&step.results) {
                 charge(step.results.patterns.len() as u64 * PATTERN_COST)?;
-                step.results.check(&place.field("results"))?;
+                step.results.check(&path.field("results"))?;
                 checked.push(&step.results);
             }
         }
@@ -37,7 +37,7 @@ impl Experiment {
             least += cost_of_step(step) * u64::from(self.variant_count());
         }
         // What is sure to be too much is refused before any of it is done.
-        if least > MOST_WORK {
+        if least > MAX_WORK {
             return Err(self.too_much_work());
         }
         let first_round = self.jobs_of(0..self.first_round().count() as u32);
@@ -48,10 +48,10 @@ impl Experiment {
             self.preview_slot(run, &slot, &meter)
                 .map_err(|problem| self.in_cell(&slot, problem))?;
             charge(meter.spent())?;
-            if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MOST_WORK {
+            if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MAX_WORK {
                 return Err(Place::spec().field("parallelism").problem(format!(
                     "starting {at_once} trials at once takes more work than the limit of \
-                     {MOST_WORK} units; run fewer, or use smaller templates and parameters"
+                     {MAX_WORK} units; run fewer, or use smaller templates and parameters"
                 )));
             }
         }
@@ -61,18 +61,18 @@ impl Experiment {
     fn too_much_work(&self) -> Problem {
         Place::spec().problem(format!(
             "rendering its steps for {} builds and cells takes more work than the limit of \
-             {MOST_WORK} units; use fewer cells, or smaller templates and parameters",
+             {MAX_WORK} units; use fewer cells, or smaller templates and parameters",
             self.variant_count()
         ))
     }
 
     /// Says which trial it is, unless it is the first: then all are likely to have the problem.
-    fn in_cell(&self, slot: &Slot, mut problem: Problem) -> Problem {
+    fn in_cell(&self, slot: &JobSlot, mut problem: Problem) -> Problem {
         if slot.trial.is_some_and(|trial| trial.number > 0) {
             let build = self.build_of(slot).map(|it| format!("build {}", it.name));
             let cell = self.cell_of(slot);
-            let place = Vec::from_iter(build.into_iter().chain(pairs(&cell)));
-            problem.cause += &format!(" (with {})", place.join(", "));
+            let parts = Vec::from_iter(build.into_iter().chain(pairs(&cell)));
+            problem.cause += &format!(" (with {})", parts.join(", "));
         }
         problem
     }

@@ -6,12 +6,12 @@ use benchfold_events::{Build, Place, Problem, ScenarioSpec, Uses};
 use serde_json::json;
 
 /// Shorter names are all one slip apart.
-const SHORTEST_SLIP: usize = 3;
+const MIN_TYPO_LENGTH: usize = 3;
 /// Looking for a slip takes time for each pair of names.
-const MOST_COMPARED: usize = 100;
+const MAX_COMPARED: usize = 100;
 
 /// What reads the parameters of a trial.
-struct Readers<'a> {
+struct ParameterUses<'a> {
     spec: &'a ScenarioSpec,
     /// Each step's template or manifest.
     steps: Vec<Uses>,
@@ -24,17 +24,17 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
     if spec.builds.is_empty() && spec.matrix.is_empty() {
         return Ok(());
     }
-    let readers = Readers::of(spec);
+    let readers = ParameterUses::of(spec);
     let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
     let defaults = spec.parameters.0.keys();
     let defaults = defaults.filter(|name| !axes.contains(name) && readers.is_read(name));
-    let defaults = Vec::from_iter(defaults.map(String::as_str).take(MOST_COMPARED));
+    let defaults = Vec::from_iter(defaults.map(String::as_str).take(MAX_COMPARED));
     let mut setters = BTreeMap::<_, usize>::new();
     for name in spec.builds.iter().flat_map(|it| it.parameters.0.keys()) {
         *setters.entry(name).or_default() += 1;
     }
     let builds_differ = setters.keys().any(|name| readers.is_read(name));
-    for Unread { name, place, build } in readers.unread().take(MOST_COMPARED) {
+    for UnusedValue { name, path, build } in readers.unused().take(MAX_COMPARED) {
         let is_unset = |it: &&str| build.is_none_or(|build| !build.parameters.0.contains_key(*it));
         let unset = Vec::from_iter(defaults.iter().copied().filter(is_unset));
         let is_triggered = spec.triggers.iter().any(|it| it.parameter() == name);
@@ -44,62 +44,62 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
             setters.get(name) == Some(&spec.builds.len()) && (builds_differ || has_definition);
         let is_needed = build.is_some() && !is_triggered && !is_label;
         // An axis may well be `cpu` beside `cpu_limit`, and its cells show that nothing changes.
-        let meant = match build {
-            Some(_) => meant(name, &unset),
-            None => slip_for(name, &unset),
+        let intended = match build {
+            Some(_) => intended(name, &unset),
+            None => typo_of(name, &unset),
         };
-        let cure = match (readers.overriding_step(name), meant) {
+        let remedy = match (readers.overriding_step(name), intended) {
             (Some(_), _) if build.is_some() => "set it in one place".to_owned(),
-            (None, Some(meant)) => format!("did you mean `{meant}`?"),
+            (None, Some(intended)) => format!("did you mean `{intended}`?"),
             (None, None) if is_needed && !unset.is_empty() => {
                 format!("remove it, or name one of: {}", unset.join(", "))
             }
             _ => continue,
         };
-        let place = if is_triggered {
+        let path = if is_triggered {
             Place::spec().field("triggers")
         } else {
-            place
+            path
         };
-        return Err(place.problem(format!("{}; {cure}", readers.why_unread(name))));
+        return Err(path.problem(format!("{}; {remedy}", readers.why_unused(name))));
     }
     Ok(())
 }
 
 /// The one of `names` that `name` is a slip for, or a shorter or longer form of, as `img` is.
-fn meant<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
+fn intended<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
     let abbreviates = |short: &str, long: &str| {
         let mut letters = long.chars();
         let is_word = long.split(['_', '-', '.']).any(|it| it == short);
-        short.len() >= SHORTEST_SLIP
+        short.len() >= MIN_TYPO_LENGTH
             && (is_word
                 || short.chars().next() == long.chars().next()
                     && short.chars().all(|it| letters.any(|other| other == it)))
     };
     let is_form = |it: &&str| abbreviates(name, it) || abbreviates(it, name);
-    slip_for(name, names).or_else(|| names.iter().copied().find(is_form))
+    typo_of(name, names).or_else(|| names.iter().copied().find(is_form))
 }
 
-fn slip_for<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
-    Problem::nearest(name, names.iter().copied()).filter(|_| name.len() >= SHORTEST_SLIP)
+fn typo_of<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
+    Problem::nearest(name, names.iter().copied()).filter(|_| name.len() >= MIN_TYPO_LENGTH)
 }
 
 /// A warning for each value of a valid spec that does not reach a template.
 pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<Problem> {
-    let readers = Readers::of(spec);
-    let unread = readers.unread();
-    let unread = unread.map(|it| it.place.problem(readers.why_unread(it.name)));
-    unread.chain(unsubstituted(spec)).collect()
+    let readers = ParameterUses::of(spec);
+    let unused = readers.unused();
+    let unused = unused.map(|it| it.path.problem(readers.why_unused(it.name)));
+    unused.chain(unsubstituted(spec)).collect()
 }
 
 /// An axis, or the first build's parameter of that name, that changes nothing.
-struct Unread<'a> {
+struct UnusedValue<'a> {
     name: &'a String,
-    place: Place,
+    path: Place,
     build: Option<&'a Build>,
 }
 
-impl<'a> Readers<'a> {
+impl<'a> ParameterUses<'a> {
     fn of(spec: &'a ScenarioSpec) -> Self {
         let steps = spec.steps.iter();
         let builds = Vec::from_iter(spec.builds.iter().map(|it| &it.parameters));
@@ -130,32 +130,32 @@ impl<'a> Readers<'a> {
         self.steps_using(name).next().map(|(step, _)| step)
     }
 
-    fn why_unread(&self, name: &str) -> String {
+    fn why_unused(&self, name: &str) -> String {
         match self.overriding_step(name) {
             Some(step) => format!("step {step} overrides `{name}`, so this value changes nothing"),
             None => format!("no step's template reads `{name}`, so its value changes nothing"),
         }
     }
 
-    fn unread(&self) -> impl Iterator<Item = Unread<'a>> {
+    fn unused(&self) -> impl Iterator<Item = UnusedValue<'a>> {
         let axes = self.spec.matrix.iter().enumerate();
-        let axes = axes.map(|(index, axis)| Unread {
+        let axes = axes.map(|(index, axis)| UnusedValue {
             name: &axis.name,
-            place: Place::spec().field("matrix").item(index).field("name"),
+            path: Place::spec().field("matrix").item(index).field("name"),
             build: None,
         });
         let builds = self.spec.builds.iter().enumerate();
         let of_builds = builds.flat_map(|(index, build)| {
-            let place = Place::spec().field("builds").item(index);
-            let place = place.field("parameters");
-            build.parameters.0.keys().map(move |name| Unread {
+            let path = Place::spec().field("builds").item(index);
+            let path = path.field("parameters");
+            build.parameters.0.keys().map(move |name| UnusedValue {
                 name,
-                place: place.field(name),
+                path: path.field(name),
                 build: Some(build),
             })
         });
-        let mut said = BTreeSet::new();
-        (axes.chain(of_builds)).filter(move |it| said.insert(it.name) && !self.is_read(it.name))
+        let mut reported = BTreeSet::new();
+        (axes.chain(of_builds)).filter(move |it| reported.insert(it.name) && !self.is_read(it.name))
     }
 }
 
@@ -163,22 +163,22 @@ impl<'a> Readers<'a> {
 fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
     let of_steps = spec
         .all_steps()
-        .map(|(step, place)| (&step.parameters, place));
+        .map(|(step, path)| (&step.parameters, path));
     let maps = [(&spec.parameters, Place::spec())]
         .into_iter()
         .chain(of_steps);
-    let parameters = maps.flat_map(|(all, place)| {
-        let place = place.field("parameters");
-        (all.0.iter()).map(move |(name, value)| (value.to_string(), place.field(name)))
+    let parameters = maps.flat_map(|(all, path)| {
+        let path = path.field("parameters");
+        (all.0.iter()).map(move |(name, value)| (value.to_string(), path.field(name)))
     });
     let axes = spec.matrix.iter().enumerate().map(|(index, axis)| {
-        let place = Place::spec().field("matrix").item(index).field("values");
-        (json!(axis.values).to_string(), place)
+        let path = Place::spec().field("matrix").item(index).field("values");
+        (json!(axis.values).to_string(), path)
     });
     let cause =
         "`{{ }}` stays as it is here; expressions work in templates and in a build's parameters";
     let braced = parameters
         .chain(axes)
         .filter(|(text, _)| text.contains("{{"));
-    braced.map(move |(_, place)| place.problem(cause))
+    braced.map(move |(_, path)| path.problem(cause))
 }

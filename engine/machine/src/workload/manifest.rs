@@ -8,8 +8,8 @@ use benchfold_events::{
 use serde_json::{Map, Value, json};
 
 use super::operators::Operator;
-use super::{AttemptId, Work, container_names};
-use crate::template::{self, Meter, below};
+use super::{AttemptId, WorkloadSpec, container_names};
+use crate::template::{self, Meter, prefix_path};
 use crate::{images, names};
 
 /// What an attempt creates.
@@ -31,7 +31,7 @@ impl Workload {
     }
 
     /// Creates it under the name that its attempt has stored, perhaps in an earlier release.
-    pub(crate) fn creation(self, name: String) -> Action {
+    pub(crate) fn create_action(self, name: String) -> Action {
         match self {
             Self::Job(new) => Action::CreateJob(Box::new(New { name, ..new })),
             Self::Custom(new) => Action::CreateCustom(Box::new(New { name, ..new })),
@@ -39,7 +39,7 @@ impl Workload {
     }
 }
 
-impl<'a> Work<'a> {
+impl<'a> WorkloadSpec<'a> {
     /// The name of the kind that does its work.
     pub(crate) fn kind(self) -> &'a str {
         let custom = self.spec.resource.as_ref();
@@ -50,36 +50,42 @@ impl<'a> Work<'a> {
 
     /// The name of an attempt's object.
     pub(crate) fn name(self, attempt: AttemptId) -> String {
-        let (place, meter) = (Place::spec(), Meter::for_template());
+        let (path, meter) = (Place::spec(), Meter::for_template());
         let custom = self.spec.resource.as_ref();
-        match custom.map(|it| self.custom(it, attempt, &place, &meter)) {
+        match custom.map(|it| self.custom(it, attempt, &path, &meter)) {
             Some(Ok(new)) => new.name,
             _ => attempt.job_name(self.meta),
         }
     }
 
-    /// Checks the spec, which stands at `place`, and renders the attempt's object.
-    pub(crate) fn job(self, attempt: AttemptId, place: &Place) -> Result<Workload, Problem> {
-        self.check(place)?;
-        self.spec.results.check(&place.field("results"))?;
-        self.render_job(attempt, place, &Meter::for_template())
+    /// Checks the spec, which stands at `path`, and renders the attempt's object.
+    pub(crate) fn check_and_render(
+        self,
+        attempt: AttemptId,
+        path: &Place,
+    ) -> Result<Workload, Problem> {
+        self.check(path)?;
+        self.spec.results.check(&path.field("results"))?;
+        self.render_job(attempt, path, &Meter::for_template())
     }
 
     /// Renders the attempt's object, of a spec that has been checked.
     pub(crate) fn render_job(
         self,
         attempt: AttemptId,
-        place: &Place,
+        path: &Place,
         meter: &Meter,
     ) -> Result<Workload, Problem> {
         if let Some(resource) = &self.spec.resource {
-            let new = self.custom(resource, attempt, &place.field("resource"), meter);
+            let new = self.custom(resource, attempt, &path.field("resource"), meter);
             return new.map(Workload::Custom);
         }
-        let mut pod = self.render(meter).map_err(below(place.field("template")))?;
-        let container = self.check_pod(&pod, place)?;
+        let mut pod = self
+            .render(meter)
+            .map_err(prefix_path(path.field("template")))?;
+        let container = self.check_pod(&pod, path)?;
         // Queueing systems look for their labels on the Job.
-        let labels = self.mark(&mut pod, attempt, &container);
+        let labels = self.label_pod_template(&mut pod, attempt, &container);
         pod.entry("spec").or_insert(Value::Null)["restartPolicy"] = "Never".into();
         let several = |count| (self.completions() > 1).then_some(count);
         // A pod fails if we stop it to make room, or if another container fails after the measured one.
@@ -104,26 +110,26 @@ impl<'a> Work<'a> {
         self,
         resource: &CustomResource,
         attempt: AttemptId,
-        place: &Place,
+        path: &Place,
         meter: &Meter,
     ) -> Result<New<CustomObject>, Problem> {
-        let rules = resource.rules(place)?;
+        let rules = resource.rules(path)?;
         if self.spec.results.parser.is_some() && rules.pods.is_empty() {
             let rule = "is needed to say whose output is parsed, unless a `preset` gives it";
-            return Err(place.field("pods").problem(rule));
+            return Err(path.field("pods").problem(rule));
         }
-        let rendered = template::render_manifest(&resource.manifest, &self.names(), meter);
-        let mut manifest = rendered.map_err(below(place.field("manifest")))?;
+        let rendered = template::render_manifest(&resource.manifest, &self.variables(), meter);
+        let mut manifest = rendered.map_err(prefix_path(path.field("manifest")))?;
         let labels = self.labels(&manifest, attempt);
         manifest
             .values_mut()
-            .for_each(|it| self.mark_all(it, attempt));
+            .for_each(|it| self.label_pod_templates(it, attempt));
         let kind = rules.kind;
         let mut new = self.child(attempt, labels, CustomObject { kind, manifest });
         let CustomObject { kind, manifest } = &mut new.spec;
         if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
             operator.disable_retries(kind, spec);
-            let longest = operator.longest_name(spec);
+            let longest = operator.max_name_length(spec);
             new.name = names::child_label(self.meta, &attempt.detail(), longest);
         }
         Ok(new)
@@ -160,7 +166,7 @@ impl<'a> Work<'a> {
 
     /// Labels a checked pod template as ours, and pins it to its images and any tuned nodes. Gives
     /// its labels.
-    fn mark(
+    fn label_pod_template(
         self,
         pod: &mut Map<String, Value>,
         attempt: AttemptId,
@@ -188,16 +194,22 @@ impl<'a> Work<'a> {
         labels
     }
 
-    fn mark_all(self, value: &mut Value, attempt: AttemptId) {
+    fn label_pod_templates(self, value: &mut Value, attempt: AttemptId) {
         match value {
             Value::Object(pod) if template::is_pod_template(pod) => {
                 let first = container_names(pod).next().unwrap_or_default().to_owned();
-                self.mark(pod, attempt, self.spec.container.as_ref().unwrap_or(&first));
+                self.label_pod_template(
+                    pod,
+                    attempt,
+                    self.spec.container.as_ref().unwrap_or(&first),
+                );
             }
             Value::Object(fields) => fields
                 .values_mut()
-                .for_each(|it| self.mark_all(it, attempt)),
-            Value::Array(items) => items.iter_mut().for_each(|it| self.mark_all(it, attempt)),
+                .for_each(|it| self.label_pod_templates(it, attempt)),
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|it| self.label_pod_templates(it, attempt)),
             _ => {}
         }
     }

@@ -9,11 +9,11 @@ use benchfold_events::{Attempt, BenchmarkJobSpec, Meta, Place, Problem, Span, Ti
 use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
-use crate::template::{Meter, Names};
+use crate::template::{Meter, Variables};
 use crate::{names, rules, template};
 pub use manifest::Workload;
 
-const MOST_RETRIES: u32 = 20;
+const MAX_RETRIES: u32 = 20;
 const DEFAULT_TIMEOUT: Span = Span::seconds(24 * 3600);
 const DEFAULT_START_TIMEOUT: Span = Span::seconds(600);
 
@@ -60,18 +60,18 @@ impl fmt::Display for AttemptId {
 
 /// Checks a BenchmarkJob that is applied alone, and gives the Job of its first attempt.
 pub fn preview_alone(meta: &Meta, spec: &BenchmarkJobSpec) -> Result<Workload, Problem> {
-    Work::new(meta, spec).job(AttemptId::FIRST, &Place::spec())
+    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &Place::spec())
 }
 
 /// A spec with its defaults filled in.
 #[derive(Clone, Copy)]
-pub(crate) struct Work<'a> {
+pub(crate) struct WorkloadSpec<'a> {
     pub(crate) meta: &'a Meta,
     pub(crate) spec: &'a BenchmarkJobSpec,
 }
 
-impl<'a> Work<'a> {
-    pub(crate) const MOST_PODS: u32 = 100;
+impl<'a> WorkloadSpec<'a> {
+    pub(crate) const MAX_PODS: u32 = 100;
 
     pub(crate) fn new(meta: &'a Meta, spec: &'a BenchmarkJobSpec) -> Self {
         Self { meta, spec }
@@ -122,8 +122,8 @@ impl<'a> Work<'a> {
     }
 
     /// Checks all but the template and `results`.
-    pub(crate) fn check(self, place: &Place) -> Result<(), Problem> {
-        let (spec, most) = (self.spec, Self::MOST_PODS);
+    pub(crate) fn check(self, path: &Place) -> Result<(), Problem> {
+        let (spec, max) = (self.spec, Self::MAX_PODS);
         let zero = Some(Span::default());
         let is_custom = spec.resource.is_some();
         let rules = [
@@ -143,19 +143,19 @@ impl<'a> Work<'a> {
                 "has no `service`, `replicas` or `completions`; its manifest says what runs",
             ),
             (
-                spec.retries > MOST_RETRIES,
+                spec.retries > MAX_RETRIES,
                 "retries",
-                &format!("must be at most {MOST_RETRIES}"),
+                &format!("must be at most {MAX_RETRIES}"),
             ),
             (
-                !(1..=most).contains(&self.replicas()),
+                !(1..=max).contains(&self.replicas()),
                 "replicas",
-                &format!("must be from 1 to {most}"),
+                &format!("must be from 1 to {max}"),
             ),
             (
-                !(self.replicas()..=most).contains(&self.completions()),
+                !(self.replicas()..=max).contains(&self.completions()),
                 "completions",
-                &format!("must be from `replicas` to {most}"),
+                &format!("must be from `replicas` to {max}"),
             ),
             (spec.timeout == zero, "timeout", "must be longer than zero"),
             (
@@ -174,12 +174,12 @@ impl<'a> Work<'a> {
                 "a service is stopped, not parsed; measure it from a later step",
             ),
         ];
-        rules::check(place, rules)
+        rules::check(path, rules)
     }
 
     /// Gives the measured container's name.
-    fn check_pod(self, pod: &Map<String, Value>, place: &Place) -> Result<String, Problem> {
-        let pod_spec = place.field("template").field("spec");
+    fn check_pod(self, pod: &Map<String, Value>, path: &Place) -> Result<String, Problem> {
+        let pod_spec = path.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
             return Err(pod_spec
                 .field("containers")
@@ -196,7 +196,7 @@ impl<'a> Work<'a> {
         }
         let container = self.spec.container.as_deref().unwrap_or(first);
         if container_names(pod).all(|name| name != container) {
-            return Err(place.field("container").problem(Problem::unknown(
+            return Err(path.field("container").problem(Problem::unknown(
                 "container",
                 container,
                 container_names(pod),
@@ -206,13 +206,13 @@ impl<'a> Work<'a> {
     }
 
     fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
-        template::render(&self.spec.template, &self.names(), meter)
+        template::render(&self.spec.template, &self.variables(), meter)
     }
 
     /// What its expressions can name.
-    fn names(self) -> Names {
+    fn variables(self) -> Variables {
         let mut built_in =
-            Names::from([("namespace".to_owned(), self.meta.namespace.as_str().into())]);
+            Variables::from([("namespace".to_owned(), self.meta.namespace.as_str().into())]);
         for (name, label) in [("scenario", keys::SCENARIO), ("run", keys::RUN)] {
             built_in.extend(
                 self.meta
@@ -252,7 +252,7 @@ fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
         .filter_map(|container| container["name"].as_str())
 }
 
-impl Work<'_> {
+impl WorkloadSpec<'_> {
     /// By when its first pod must have started, and by when it must have ended.
     pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
         let start = attempt.due_time + self.start_timeout();

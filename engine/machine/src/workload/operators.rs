@@ -4,7 +4,7 @@ use benchfold_events::CustomKind;
 use serde_json::{Value, json};
 
 /// The longest name of a pod, a host or a Service.
-const LONGEST_LABEL: usize = 63;
+const MAX_LABEL_LENGTH: usize = 63;
 
 /// Known by the group of its kinds, whatever rules a step has.
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ impl Operator {
     }
 
     /// How long an object's name may be, since the operator adds to it for Jobs, pods and Services.
-    pub(super) fn longest_name(self, spec: &Value) -> usize {
+    pub(super) fn max_name_length(self, spec: &Value) -> usize {
         let suffix = match self {
             Self::JobSet => {
                 let jobs = spec["replicatedJobs"].as_array();
@@ -73,7 +73,7 @@ impl Operator {
             Self::Kubeflow => "-evaluator-99".len(),
             Self::Trainer => "-dataset-initializer-0-0-xxxxx".len(),
         };
-        LONGEST_LABEL.saturating_sub(suffix)
+        MAX_LABEL_LENGTH.saturating_sub(suffix)
     }
 }
 

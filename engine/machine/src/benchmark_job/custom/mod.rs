@@ -9,10 +9,10 @@ use crate::look_context::LookContext;
 use crate::names;
 use crate::planner::Planner;
 use crate::state::{Request, Setback};
-use crate::workload::{AttemptId, Work};
+use crate::workload::{AttemptId, WorkloadSpec};
 
 /// How long a refused deletion may hold an edit up.
-const PATIENCE: Span = Span::seconds(300);
+const DELETE_TIMEOUT: Span = Span::seconds(300);
 
 pub(super) struct Custom<'a> {
     pub(super) kind: CustomKind,
@@ -22,28 +22,28 @@ pub(super) struct Custom<'a> {
     /// The pods that have our labels, from the templates in its manifest.
     pub(super) pods: Vec<&'a Pod>,
     /// Why its objects cannot be seen.
-    pub(super) blindness: Option<&'a Setback>,
+    pub(super) read_failure: Option<&'a Setback>,
 }
 
 /// A read has to answer first.
-pub(super) struct Unsure;
+pub(super) struct AwaitingRead;
 
 impl<'a> Custom<'a> {
     /// Gives nothing for a Job's step, a kind that is not allowed, or one that has been done with.
     pub(super) fn look(
         planner: &mut Planner<'a>,
-        work: Work,
+        workload: WorkloadSpec,
         id: AttemptId,
         last: Option<&Attempt>,
         is_final: bool,
-    ) -> Result<Option<Self>, Unsure> {
-        let (state, owner, place) = (planner.state, work.meta, Place::default());
-        let allowed = work
+    ) -> Result<Option<Self>, AwaitingRead> {
+        let (state, owner, path) = (planner.state, workload.meta, Place::default());
+        let allowed = workload
             .spec
             .resource
             .as_ref()
-            .filter(|it| state.policy.check_kind(it, &place).is_ok());
-        let Some(rules) = allowed.and_then(|it| it.rules(&place).ok()) else {
+            .filter(|it| state.policy.check_kind(it, &path).is_ok());
+        let Some(rules) = allowed.and_then(|it| it.rules(&path).ok()) else {
             return Ok(None);
         };
         let made_for = |meta: &Meta| {
@@ -58,25 +58,29 @@ impl<'a> Custom<'a> {
             attempt: id,
             objects: Vec::new(),
             pods: pods.collect(),
-            blindness: None,
+            read_failure: None,
         };
         // After its end, only a pod can tell of what a late write created.
         let end = last.and_then(|it| it.end.as_ref()).map(|it| it.time);
         let is_late = |pod: &Pod| end.is_some_and(|end| pod.meta.created > end);
-        let signs: Vec<_> = (custom.pods.iter())
+        let late_or_live: Vec<_> = (custom.pods.iter())
             .filter(|it| !it.has_stopped() || it.meta.owner.is_some() && is_late(it))
             .map(|it| it.meta.uid)
             .collect();
-        if is_final && signs.is_empty() {
+        if is_final && late_or_live.is_empty() {
             return Ok(None);
         }
         // Nothing is concluded from a read that is older than the status, or than a deadline.
-        let passed = last.map(|it| work.custom_deadlines(it).map(|time| time <= planner.now));
+        let passed = last.map(|it| {
+            workload
+                .custom_deadlines(it)
+                .map(|time| time <= planner.now)
+        });
         let probes = vec![Probe::Objects(Box::new(rules))];
         let context = LookContext::Objects {
             version: owner.version,
             deadlines: passed,
-            pods: signs,
+            pods: late_or_live,
         };
         match planner.look(&owner.namespace, probes, context) {
             Ok([Sight::Objects(objects)]) => {
@@ -89,7 +93,7 @@ impl<'a> Custom<'a> {
                 custom.objects.extend(objects.iter().filter(is_ours));
             }
             Ok(_) => {}
-            Err(setback) => custom.blindness = Some(setback.ok_or(Unsure)?),
+            Err(backoff) => custom.read_failure = Some(backoff.ok_or(AwaitingRead)?),
         }
         Ok(Some(custom))
     }
@@ -102,8 +106,8 @@ impl<'a> Custom<'a> {
     }
 
     /// Why an object that was created cannot be seen. One whose CRD has gone is gone too.
-    pub(super) fn doubt(&self) -> Option<&'a Setback> {
-        self.blindness
+    pub(super) fn blocking_read_failure(&self) -> Option<&'a Setback> {
+        self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
     }
 
@@ -124,7 +128,7 @@ impl<'a> Custom<'a> {
             }
         }
         // No garbage collector takes a pod that its object has left behind.
-        for pod in self.pods.iter().filter(|_| self.blindness.is_none()) {
+        for pod in self.pods.iter().filter(|_| self.read_failure.is_none()) {
             let made_for = AttemptId::of(&pod.meta);
             let is_wanted = kept.is_some() && made_for == Some(self.attempt)
                 || self
@@ -139,7 +143,10 @@ impl<'a> Custom<'a> {
 }
 
 /// An edit can leave no word of the old kind but that in the status, which is about to be replaced.
-pub(super) fn discard_outdated(planner: &mut Planner, job: &BenchmarkJob) -> Result<(), Unsure> {
+pub(super) fn delete_outdated(
+    planner: &mut Planner,
+    job: &BenchmarkJob,
+) -> Result<(), AwaitingRead> {
     let status = job
         .status
         .as_ref()
@@ -154,11 +161,11 @@ pub(super) fn discard_outdated(planner: &mut Planner, job: &BenchmarkJob) -> Res
         return Ok(());
     };
     let state = planner.state;
-    if state.has_discarded(job.meta.uid, *uid)
+    if state.has_deleted(job.meta.uid, *uid)
         || !state.policy.kinds.contains(&kind.to_string())
         || planner
-            .setback(&Request::Write(*uid))
-            .is_some_and(|it| it.has_lasted(PATIENCE))
+            .backoff(&Request::Write(*uid))
+            .is_some_and(|it| it.has_lasted(DELETE_TIMEOUT))
     {
         return Ok(());
     }
@@ -168,7 +175,7 @@ pub(super) fn discard_outdated(planner: &mut Planner, job: &BenchmarkJob) -> Res
         ..job.meta.target(Kind::Job)
     };
     planner.act(Action::DeleteCustom(Box::new(kind.clone()), target));
-    Err(Unsure)
+    Err(AwaitingRead)
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use crate::story::{Story, exit, step};
+use crate::harness::{Harness, exit, step};
 
 /// A lone BenchmarkJob whose JobSet has been created.
-fn created(mut fields: Value) -> (Story, Job) {
-    let mut story = Story::new();
-    story.allow(Policy {
+fn created(mut fields: Value) -> (Harness, Job) {
+    let mut harness = Harness::new();
+    harness.allow(Policy {
         kinds: ["jobsets.jobset.x-k8s.io".to_owned()].into(),
         ..Policy::default()
     });
@@ -15,13 +15,13 @@ fn created(mut fields: Value) -> (Story, Job) {
     fields["resource"] = json!({"preset": "JobSet", "manifest": {
         "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "spec": {"replicatedJobs": [workers]},
     }});
-    let actions = story.apply(Kind::BenchmarkJob, &fields);
+    let actions = harness.apply(Kind::BenchmarkJob, &fields);
     assert!(actions.contains(&"create JobSet".to_owned()), "{actions:?}");
-    let Sight::Objects(objects) = &story.sight else {
+    let Sight::Objects(objects) = &harness.sight else {
         unreachable!()
     };
     let object = objects[0].0.clone();
-    (story, object)
+    (harness, object)
 }
 
 fn pod(object: &Job, created: Time, state: ContainerState) -> Pod {
@@ -46,9 +46,9 @@ fn pod(object: &Job, created: Time, state: ContainerState) -> Pod {
     }
 }
 
-fn first_attempt(story: &mut Story, object: Job, pods: Vec<Pod>) -> Attempt {
-    story.show(Kind::BenchmarkJob, Sight::Objects(vec![(object, pods)]));
-    let Object::BenchmarkJob(job) = story.last(Kind::BenchmarkJob) else {
+fn first_attempt(harness: &mut Harness, object: Job, pods: Vec<Pod>) -> Attempt {
+    harness.show(Kind::BenchmarkJob, Sight::Objects(vec![(object, pods)]));
+    let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
     job.status.unwrap().attempts.remove(0)
@@ -57,9 +57,9 @@ fn first_attempt(story: &mut Story, object: Job, pods: Vec<Pod>) -> Attempt {
 #[test]
 fn a_success_whose_pods_have_gone_is_lost_with_or_without_a_parser() {
     for fields in [json!({}), json!({"results": {"parser": "json"}})] {
-        let (mut story, mut object) = created(fields);
+        let (mut harness, mut object) = created(fields);
         object.end = Some(JobEnd::Complete);
-        let end = first_attempt(&mut story, object, Vec::new()).end.unwrap();
+        let end = first_attempt(&mut harness, object, Vec::new()).end.unwrap();
         assert_eq!(end.reason, Some(Reason::Lost));
     }
 }
@@ -71,10 +71,10 @@ fn a_container_that_the_pod_lacks_is_named_and_hides_no_failure() {
         (0, JobEnd::Complete, Reason::InvalidSpec, "launcher"),
         (3, failed, Reason::Error, "failed"),
     ] {
-        let (mut story, mut object) = created(json!({"container": "launcher"}));
-        let pod = pod(&object, story.now(), exit(code, story.now()));
+        let (mut harness, mut object) = created(json!({"container": "launcher"}));
+        let pod = pod(&object, harness.now(), exit(code, harness.now()));
         object.end = Some(ending);
-        let end = first_attempt(&mut story, object, vec![pod]).end.unwrap();
+        let end = first_attempt(&mut harness, object, vec![pod]).end.unwrap();
         assert_eq!(end.reason, Some(reason));
         assert!(end.message.contains(words), "{}", end.message);
     }
@@ -82,27 +82,34 @@ fn a_container_that_the_pod_lacks_is_named_and_hides_no_failure() {
 
 #[test]
 fn a_pod_that_a_namesake_left_behind_starts_no_clock() {
-    let (mut story, mut object) = created(json!({}));
-    let old = pod(&object, story.now(), ContainerState::Running(story.now()));
-    story.wait(10);
-    object.meta.created = story.now();
-    let attempt = first_attempt(&mut story, object, vec![old]);
-    assert_eq!((attempt.start_time, attempt.due_time), (None, story.now()));
+    let (mut harness, mut object) = created(json!({}));
+    let old = pod(
+        &object,
+        harness.now(),
+        ContainerState::Running(harness.now()),
+    );
+    harness.wait(10);
+    object.meta.created = harness.now();
+    let attempt = first_attempt(&mut harness, object, vec![old]);
+    assert_eq!(
+        (attempt.start_time, attempt.due_time),
+        (None, harness.now())
+    );
 }
 
 #[test]
 fn a_stray_that_came_and_finished_unseen_after_the_end_is_removed() {
-    let (mut story, mut object) = created(json!({}));
-    let mut worker = pod(&object, story.now(), exit(0, story.now()));
+    let (mut harness, mut object) = created(json!({}));
+    let mut worker = pod(&object, harness.now(), exit(0, harness.now()));
     object.end = Some(JobEnd::Complete);
-    let attempt = first_attempt(&mut story, object.clone(), vec![worker.clone()]);
+    let attempt = first_attempt(&mut harness, object.clone(), vec![worker.clone()]);
     assert_eq!(attempt.end.unwrap().reason, None);
-    story.wait(60);
+    harness.wait(60);
     object.meta.uid = Uid::parse(&"e".repeat(32)).unwrap();
     worker.meta.owner = Some(object.meta.as_owner(Kind::Job));
-    (worker.meta.created, worker.phase) = (story.now(), PodPhase::Succeeded);
-    story.sight = Sight::Objects(vec![(object, Vec::new())]);
-    let actions = story.see(Object::Pod(Box::new(worker)));
+    (worker.meta.created, worker.phase) = (harness.now(), PodPhase::Succeeded);
+    harness.sight = Sight::Objects(vec![(object, Vec::new())]);
+    let actions = harness.see(Object::Pod(Box::new(worker)));
     assert!(actions.contains(&"delete JobSet".to_owned()), "{actions:?}");
 }
 
@@ -140,30 +147,30 @@ fn a_failure_that_its_operator_passes_over_fails_the_attempt() {
         (restarted, Some(JobEnd::Complete)),
         (outvoted, Some(JobEnd::Complete)),
     ] {
-        let (mut story, mut object) = created(json!({}));
-        let pods = pods(&object, story.now());
+        let (mut harness, mut object) = created(json!({}));
+        let pods = pods(&object, harness.now());
         object.end = end;
-        let end = first_attempt(&mut story, object, pods).end.unwrap();
+        let end = first_attempt(&mut harness, object, pods).end.unwrap();
         assert_eq!((end.reason, end.exit_code), (Some(Reason::Error), Some(3)));
         assert!(end.message.contains("in pod pod-1"), "{}", end.message);
-        assert_eq!(story.sight, Sight::Objects(Vec::new()));
+        assert_eq!(harness.sight, Sight::Objects(Vec::new()));
     }
 }
 
 #[test]
 fn a_pod_that_finished_as_it_was_deleted_does_not_add_to_its_successor() {
-    let (mut story, mut object) = created(json!({"results": {"parser": "json"}}));
-    story.output.metrics = vec![Metric {
+    let (mut harness, mut object) = created(json!({"results": {"parser": "json"}}));
+    harness.output.metrics = vec![Metric {
         name: "requests".into(),
         value: 5.0,
         combine: Combine::Sum,
         ..Metric::default()
     }];
-    let mut pods = [1, 2].map(|number| pod_of_job(&object, number, 1, exit(0, story.now())));
-    pods[0].meta.deleting = Some(story.now() + Span::seconds(30));
+    let mut pods = [1, 2].map(|number| pod_of_job(&object, number, 1, exit(0, harness.now())));
+    pods[0].meta.deleting = Some(harness.now() + Span::seconds(30));
     object.end = Some(JobEnd::Complete);
-    first_attempt(&mut story, object, pods.into());
-    let Object::BenchmarkJob(job) = story.last(Kind::BenchmarkJob) else {
+    first_attempt(&mut harness, object, pods.into());
+    let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
     assert_eq!(job.status.unwrap().metrics.get("requests"), Some(5.0));
@@ -171,34 +178,36 @@ fn a_pod_that_finished_as_it_was_deleted_does_not_add_to_its_successor() {
 
 #[test]
 fn an_evicted_pod_that_was_replaced_is_a_disruption() {
-    let (mut story, mut object) = created(json!({}));
-    let mut pods = [1, 2].map(|it| pod_of_job(&object, it, 1, exit(0, story.now())));
+    let (mut harness, mut object) = created(json!({}));
+    let mut pods = [1, 2].map(|it| pod_of_job(&object, it, 1, exit(0, harness.now())));
     pods[0].disruption = Some(Cause::default());
     object.end = Some(JobEnd::Complete);
-    let end = first_attempt(&mut story, object, pods.into()).end.unwrap();
+    let end = first_attempt(&mut harness, object, pods.into())
+        .end
+        .unwrap();
     assert_eq!(end.reason, Some(Reason::Disrupted));
 }
 
 #[test]
 fn an_early_success_waits_for_every_client_and_for_no_server() {
-    let (mut story, mut object) = created(json!({"results": {"parser": "json"}}));
-    story.output.metrics = vec![Metric {
+    let (mut harness, mut object) = created(json!({"results": {"parser": "json"}}));
+    harness.output.metrics = vec![Metric {
         name: "rps".into(),
         value: 5.0,
         combine: Combine::Sum,
         ..Metric::default()
     }];
-    let running = ContainerState::Running(story.now());
+    let running = ContainerState::Running(harness.now());
     let mut pods = Vec::from_iter((1..=4).map(|it| pod_of_job(&object, it, it, running.clone())));
-    pods[0].containers[0].state = exit(0, story.now());
+    pods[0].containers[0].state = exit(0, harness.now());
     (pods[2].server, pods[3].job) = (true, None);
     object.end = Some(JobEnd::Complete);
-    let attempt = first_attempt(&mut story, object.clone(), pods.clone());
+    let attempt = first_attempt(&mut harness, object.clone(), pods.clone());
     assert_eq!(attempt.end, None);
 
-    pods[1].containers[0].state = exit(0, story.now());
-    first_attempt(&mut story, object, pods);
-    let Object::BenchmarkJob(job) = story.last(Kind::BenchmarkJob) else {
+    pods[1].containers[0].state = exit(0, harness.now());
+    first_attempt(&mut harness, object, pods);
+    let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
     assert_eq!(job.status.unwrap().metrics.get("rps"), Some(10.0));
@@ -206,17 +215,17 @@ fn an_early_success_waits_for_every_client_and_for_no_server() {
 
 #[test]
 fn the_first_container_of_the_spec_is_measured() {
-    let (mut story, mut object) = created(json!({}));
-    let mut pod = pod(&object, story.now(), exit(0, story.now()));
+    let (mut harness, mut object) = created(json!({}));
+    let mut pod = pod(&object, harness.now(), exit(0, harness.now()));
     let agent = Container {
         name: "agent".into(),
-        state: exit(143, story.now()),
+        state: exit(143, harness.now()),
         ..pod.containers[0].clone()
     };
     pod.containers.insert(0, agent);
     pod.first_container = Some("main".into());
     object.end = Some(JobEnd::Complete);
-    let end = first_attempt(&mut story, object, vec![pod]).end.unwrap();
+    let end = first_attempt(&mut harness, object, vec![pod]).end.unwrap();
     assert_eq!(end.reason, None);
 }
 

@@ -7,29 +7,33 @@ use benchfold_events::{
     Time, Uid,
 };
 
-use super::{Failure, Finding, Observer, Sample, current_pods, times};
+use super::{Failure, Observation, Observer, Sample, current_pods, times};
 use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodState};
 use crate::benchmark_job::sample;
 use crate::state::{Reading, Request};
 use crate::status::Report;
 
 /// A failure is reported without its output's tail rather than late.
-const MOST_TRIES_FOR_TAIL: u32 = 3;
+const MAX_TRIES_FOR_TAIL: u32 = 3;
 /// A read that takes longer shows in the status, or is given up if it is only for a tail.
-const USUAL_READ: Span = Span::seconds(10);
+const SLOW_READ_AFTER: Span = Span::seconds(10);
 
 /// What one pod measured.
 struct Parsed {
     metrics: Vec<Metric>,
     /// If its tool says that these fail a threshold: its words, and the output's tail.
-    objection: Option<(String, String)>,
+    threshold_failure: Option<(String, String)>,
 }
 
 impl Observer<'_, '_> {
     /// The end of a container's output, once that has been read or given up.
     pub(super) fn tail(&mut self, pod: &Pod, container: &str) -> Option<String> {
-        let wanted = self.work.spec.results.captures();
-        match self.planner.state.reading(self.work.meta.uid, pod.meta.uid) {
+        let wanted = self.workload.spec.results.captures();
+        match self
+            .planner
+            .state
+            .reading(self.workload.meta.uid, pod.meta.uid)
+        {
             Some(Reading::Tail(tail) | Reading::Parsed { tail, .. }) => Some(tail.clone()),
             None if wanted && !self.is_hard_to_read(pod) => {
                 self.read(pod, container, Results::default());
@@ -41,18 +45,18 @@ impl Observer<'_, '_> {
 
     /// Whether its output has yet to come, and is not worth waiting for where time matters.
     fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
-        let setback = self.planner.setback(&Request::ReadOutput(pod.meta.uid));
-        setback.is_some_and(|it| it.count >= MOST_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
+        let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
+        backoff.is_some_and(|it| it.count >= MAX_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
     }
 
     fn read_since(&self, pod: &Pod) -> Option<Time> {
         let state = self.planner.state;
-        state.read_since(self.work.meta.uid, pod.meta.uid)
+        state.read_since(self.workload.meta.uid, pod.meta.uid)
     }
 
     fn is_slow_to_read(&mut self, pod: &Pod) -> bool {
         let since = self.read_since(pod).unwrap_or(self.planner.now);
-        self.planner.has_waited(since, USUAL_READ)
+        self.planner.has_waited(since, SLOW_READ_AFTER)
     }
 
     fn read(&mut self, pod: &Pod, container: &str, results: Results) {
@@ -75,13 +79,13 @@ impl Observer<'_, '_> {
         pods: &[(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
-    ) -> Option<Finding> {
+    ) -> Option<Observation> {
         let mut finished: Vec<_> = pods
             .iter()
             .filter(|(_, state)| matches!(state, PodState::Finished { .. }))
             .collect();
         finished.dedup_by_key(|(pod, _)| pod.index);
-        let counts = [self.work.completions(), self.work.replicas()];
+        let counts = [self.workload.completions(), self.workload.replicas()];
         self.collect_from(&finished, container, attempt, counts)
     }
 
@@ -91,25 +95,25 @@ impl Observer<'_, '_> {
         container: &str,
         attempt: &Attempt,
         [completions, replicas]: [u32; 2],
-    ) -> Option<Finding> {
-        let (mut measured, mut objection, mut pending) = (Vec::new(), None, None);
+    ) -> Option<Observation> {
+        let (mut measured, mut threshold_failure, mut pending) = (Vec::new(), None, None);
         for (pod, state) in finished {
             match self.parsed(pod, state, container, attempt) {
                 // To wait for the other pods would be to risk a failure of theirs, and a repeat.
                 Ok(Parsed {
                     metrics,
-                    objection: Some((message, tail)),
+                    threshold_failure: Some((message, tail)),
                 }) if finished.len() < completions as usize => {
-                    let own = sample::of_one(metrics, pod.index);
-                    let sample = provenance(own, [*pod].into_iter(), container);
+                    let own = sample::of_single_pod(metrics, pod.index);
+                    let sample = sample_from(own, [*pod].into_iter(), container);
                     return Some(no_result(message, tail, sample));
                 }
                 Ok(parsed) => {
                     measured.push(parsed.metrics);
-                    objection = objection.or(parsed.objection);
+                    threshold_failure = threshold_failure.or(parsed.threshold_failure);
                 }
-                Err(failed @ Finding::Failed(_)) => return Some(failed),
-                Err(finding) => pending = Some(finding),
+                Err(failed @ Observation::Failed(_)) => return Some(failed),
+                Err(observation) => pending = Some(observation),
             }
         }
         if finished.len() < completions as usize {
@@ -119,10 +123,13 @@ impl Observer<'_, '_> {
             let pods = finished.iter().map(|(pod, _)| *pod);
             let sample = sample::combine(&measured, replicas);
             Some(
-                match (sample.map(|it| provenance(it, pods, container)), objection) {
-                    (Ok(sample), None) => Finding::Measured(sample),
+                match (
+                    sample.map(|it| sample_from(it, pods, container)),
+                    threshold_failure,
+                ) {
+                    (Ok(sample), None) => Observation::Measured(sample),
                     (Ok(sample), Some((message, tail))) => no_result(message, tail, sample),
-                    (Err(cause), _) => Finding::failed(Reason::NoResult, cause),
+                    (Err(cause), _) => Observation::failed(Reason::NoResult, cause),
                 },
             )
         })
@@ -131,45 +138,49 @@ impl Observer<'_, '_> {
     /// What a failed attempt has measured, if a pod gave a whole result and then exited with an
     /// error. Unless all `completions` gave one, that pod's values stand by themselves. It is
     /// `urgent` while other pods run on.
-    pub(super) fn measured_anyway(
+    pub(super) fn sample_of_failure(
         &mut self,
         pods: &[&(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
         completions: u32,
         urgent: bool,
-    ) -> Result<Sample, Finding> {
-        let has_objected = |state: &PodState| {
+    ) -> Result<Sample, Observation> {
+        let has_own_exit_code = |state: &PodState| {
             matches!(state, PodState::Failed { reason: Reason::Error, exit: Some((name, exit)), .. }
                 if *name == container && OWN_EXIT_CODES.contains(&exit.code))
         };
         // `time` also reports on a command that crashed.
-        let parser = self.work.spec.results.parser;
-        if parser.is_none_or(|it| it == Parser::Time) || !pods.iter().any(|it| has_objected(&it.1))
+        let parser = self.workload.spec.results.parser;
+        if parser.is_none_or(|it| it == Parser::Time)
+            || !pods.iter().any(|it| has_own_exit_code(&it.1))
         {
             return Ok(Sample::default());
         }
         let (mut measured, mut first, mut pending) = (BTreeMap::new(), None, None);
         let mut is_unread = false;
         for (pod, state) in pods {
-            if !has_objected(state) && !matches!(state, PodState::Finished { .. }) {
+            if !has_own_exit_code(state) && !matches!(state, PodState::Finished { .. }) {
                 continue;
             }
             if urgent && self.is_hard_to_read(pod) {
-                is_unread |= has_objected(state);
+                is_unread |= has_own_exit_code(state);
                 continue;
             }
             match self.parsed(pod, state, container, attempt) {
-                Ok(Parsed { metrics, objection }) => {
-                    if has_objected(state) || objection.is_some() {
+                Ok(Parsed {
+                    metrics,
+                    threshold_failure,
+                }) => {
+                    if has_own_exit_code(state) || threshold_failure.is_some() {
                         first.get_or_insert_with(|| (*pod, metrics.clone()));
                     }
                     measured.entry(pod.index).or_insert((*pod, metrics));
                 }
-                Err(Finding::Failed(Failure { reason, .. })) => {
-                    is_unread |= has_objected(state) && reason != Reason::NoResult;
+                Err(Observation::Failed(Failure { reason, .. })) => {
+                    is_unread |= has_own_exit_code(state) && reason != Reason::NoResult;
                 }
-                Err(finding) => pending = Some(finding),
+                Err(observation) => pending = Some(observation),
             }
         }
         let (None, Some((pod, own))) = (&pending, first) else {
@@ -181,10 +192,14 @@ impl Observer<'_, '_> {
         };
         let (all, measured): (Vec<_>, Vec<_>) = measured.into_values().unzip();
         let whole = (all.len() == completions as usize)
-            .then(|| sample::combine(&measured, self.work.replicas()).ok());
+            .then(|| sample::combine(&measured, self.workload.replicas()).ok());
         Ok(match whole.flatten() {
-            Some(metrics) => provenance(metrics, all.into_iter(), container),
-            None => provenance(sample::of_one(own, pod.index), [pod].into_iter(), container),
+            Some(metrics) => sample_from(metrics, all.into_iter(), container),
+            None => sample_from(
+                sample::of_single_pod(own, pod.index),
+                [pod].into_iter(),
+                container,
+            ),
         })
     }
 
@@ -194,12 +209,15 @@ impl Observer<'_, '_> {
         state: &PodState,
         container: &str,
         attempt: &Attempt,
-    ) -> Result<Parsed, Finding> {
+    ) -> Result<Parsed, Observation> {
         let (start, end) = times(state);
         let start = start.or(attempt.start_time).unwrap_or(pod.meta.created);
         let seconds = (end.unwrap_or(self.planner.now) - start).as_seconds_f64();
-        let results = &self.work.spec.results;
-        let reading = self.planner.state.reading(self.work.meta.uid, pod.meta.uid);
+        let results = &self.workload.spec.results;
+        let reading = self
+            .planner
+            .state
+            .reading(self.workload.meta.uid, pod.meta.uid);
         let (metrics, cause, tail) = match reading {
             _ if results.parser.is_none() => (Vec::new(), None, String::new()),
             Some(Reading::Parsed {
@@ -208,7 +226,7 @@ impl Observer<'_, '_> {
                 no_result,
             }) => (metrics.clone().into(), no_result.clone(), tail.clone()),
             Some(Reading::Gone) => {
-                return Err(Finding::failed(
+                return Err(Observation::failed(
                     Reason::Lost,
                     format!(
                         "the output of pod {} went before it was read",
@@ -227,48 +245,52 @@ impl Observer<'_, '_> {
         match metrics {
             Ok(metrics) => Ok(Parsed {
                 metrics,
-                objection: cause.map(|cause| (cause, tail)),
+                threshold_failure: cause.map(|cause| (cause, tail)),
             }),
             Err(message) => Err(no_result(message, tail, Sample::default())),
         }
     }
 
-    fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Finding {
-        let setback = self.planner.setback(&Request::ReadOutput(pod.meta.uid));
+    fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Observation {
+        let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
         // Most reads take a moment, and show only in place of a reason that no longer holds.
         let reading = match self.is_slow_to_read(pod) || self.before.reason.is_some() {
-            true if self.work.completions() > 1 => {
-                Finding::Ongoing(Report::running("reading the output of its pods"))
+            true if self.workload.completions() > 1 => {
+                Observation::InProgress(Report::running("reading the output of its pods"))
             }
-            true => Finding::Ongoing(Report::running(format!(
+            true => Observation::InProgress(Report::running(format!(
                 "reading the output of pod {}",
                 pod.meta.name
             ))),
-            false => Finding::Unsure,
+            false => Observation::AwaitingRead,
         };
-        let finding = setback.map_or(reading, |setback| {
+        let observation = backoff.map_or(reading, |backoff| {
             let message = format!(
                 "cannot read the output of pod {}: {}",
-                pod.meta.name, setback.message
+                pod.meta.name, backoff.message
             );
             match (
-                setback.has_lasted(self.work.start_timeout()),
-                setback.reason,
+                backoff.has_lasted(self.workload.start_timeout()),
+                backoff.reason,
             ) {
-                (false, reason) => Finding::waiting(reason, message),
-                (true, Reason::Unavailable) => Finding::failed(Reason::Lost, message),
+                (false, reason) => Observation::waiting(reason, message),
+                (true, Reason::Unavailable) => Observation::failed(Reason::Lost, message),
                 // Another attempt would be refused as well.
-                (true, _) => Finding::failed(Reason::Refused, message),
+                (true, _) => Observation::failed(Reason::Refused, message),
             }
         });
-        if !matches!(finding, Finding::Failed(_)) {
-            self.read(pod, container, self.work.spec.results.clone());
+        if !matches!(observation, Observation::Failed(_)) {
+            self.read(pod, container, self.workload.spec.results.clone());
         }
-        finding
+        observation
     }
 
     /// The sample of a service that is stopped in good health.
-    pub(in crate::benchmark_job) fn served(&self, attempt: &Attempt, job_uid: Uid) -> Sample {
+    pub(in crate::benchmark_job) fn service_sample(
+        &self,
+        attempt: &Attempt,
+        job_uid: Uid,
+    ) -> Sample {
         let seconds = Span::between(
             attempt.start_time.unwrap_or(attempt.due_time),
             self.planner.now,
@@ -279,16 +301,16 @@ impl Observer<'_, '_> {
             combine: Combine::Unknown,
             ..sample::duration(seconds)
         };
-        provenance(
+        sample_from(
             vec![duration],
-            current_pods(self.workloads, job_uid),
-            &self.work.container(),
+            current_pods(self.children, job_uid),
+            &self.workload.container(),
         )
     }
 }
 
-fn no_result(message: String, tail: String, sample: Sample) -> Finding {
-    Finding::Failed(Failure {
+fn no_result(message: String, tail: String, sample: Sample) -> Observation {
+    Observation::Failed(Failure {
         reason: Reason::NoResult,
         message,
         exit_code: None,
@@ -297,7 +319,7 @@ fn no_result(message: String, tail: String, sample: Sample) -> Finding {
     })
 }
 
-fn provenance<'a>(
+fn sample_from<'a>(
     metrics: Vec<Metric>,
     pods: impl Iterator<Item = &'a Pod>,
     container: &str,

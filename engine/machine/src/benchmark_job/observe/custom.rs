@@ -3,7 +3,7 @@
 use benchfold_events::{Attempt, Job, JobEnd, Pod, PodPhase, Problem, Reason, Span, Uid, keys};
 use serde_json::Value;
 
-use super::{Failure, Finding, Observer, Sample, any_runs, not_started, times};
+use super::{Failure, Observation, Observer, Sample, any_runs, not_started, times};
 use crate::benchmark_job::custom::Custom;
 use crate::benchmark_job::pod::{PodState, detail, state_before_restart, state_of};
 use crate::benchmark_job::sample;
@@ -21,17 +21,17 @@ impl Observer<'_, '_> {
         custom: &Custom,
         attempt: &mut Attempt,
         uid: Uid,
-    ) -> Finding {
+    ) -> Observation {
         let what = format!("{} {}", custom.kind.kind, attempt.job);
-        if let Some(setback) = custom.doubt() {
-            let message = format!("cannot read {what}: {}", setback.message);
-            return Finding::waiting(setback.reason, message);
+        if let Some(backoff) = custom.blocking_read_failure() {
+            let message = format!("cannot read {what}: {}", backoff.message);
+            return Observation::waiting(backoff.reason, message);
         }
         let Some((object, selected)) = custom
             .object(uid)
             .filter(|(it, _)| it.meta.deleting.is_none())
         else {
-            return Finding::failed(
+            return Observation::failed(
                 Reason::Lost,
                 format!("{what} was deleted before its result was stored"),
             );
@@ -68,11 +68,11 @@ impl Observer<'_, '_> {
             .or(current.filter_map(|(_, it)| times(it).0).min());
 
         let read = Vec::from_iter(pods.iter().filter(|it| is_read(it.0, selected)));
-        let spoilt = self.mixed_images(&pods).or_else(|| {
+        let invalid = self.mixed_images(&pods).or_else(|| {
             (read.iter()).find_map(|it| self.companion_failure(it, &self.container_of(it.0)))
         });
-        if let Some(finding) = spoilt {
-            return finding;
+        if let Some(observation) = invalid {
+            return observation;
         }
         let failure = match &object.end {
             Some(JobEnd::Failed(cause)) => Some(format!("{what} failed{}", detail(cause))),
@@ -87,7 +87,7 @@ impl Observer<'_, '_> {
             return self.fail(&pods, selected, attempt, reason, message);
         }
         match &object.end {
-            Some(_) if let Some(pod) = unfinished(&read) => {
+            Some(_) if let Some(pod) = unfinished_pod(&read) => {
                 let what = format!("pod {} of {what}", pod.meta.name);
                 self.custom_progress(object, &pods, selected, attempt, &what)
             }
@@ -97,7 +97,7 @@ impl Observer<'_, '_> {
                 let message = format!(
                     "{what} is suspended; it waits for a queueing system or a person to resume it"
                 );
-                Finding::waiting(Reason::Suspended, message)
+                Observation::waiting(Reason::Suspended, message)
             }
             None => self.custom_progress(object, &pods, selected, attempt, &what),
         }
@@ -105,7 +105,7 @@ impl Observer<'_, '_> {
 
     /// Launchers and workers differ, so a pod need not have the container that the step names.
     fn container_of(&self, pod: &Pod) -> String {
-        let named = self.work.spec.container.as_deref();
+        let named = self.workload.spec.container.as_deref();
         let named = named.or(pod.meta.annotation(keys::PARSED_CONTAINER));
         let present = named.filter(|name| container_names(pod).any(|it| it == *name));
         let first = pod.first_container.as_deref();
@@ -115,7 +115,7 @@ impl Observer<'_, '_> {
 
     /// Then its pods have our labels, whatever `resource.pods` selects.
     fn has_templates(&self) -> bool {
-        let mut resources = self.work.spec.resource.iter();
+        let mut resources = self.workload.spec.resource.iter();
         resources.any(|it| it.manifest.values().any(has_pod_template))
     }
 
@@ -125,7 +125,7 @@ impl Observer<'_, '_> {
         selected: &[Pod],
         attempt: &Attempt,
         what: &str,
-    ) -> Finding {
+    ) -> Observation {
         let finished: Vec<_> = (pods.iter())
             .filter(|(pod, state)| {
                 matches!(state, PodState::Finished { .. }) && is_read(pod, selected)
@@ -133,37 +133,37 @@ impl Observer<'_, '_> {
             .filter(|it| !is_superseded(it, pods))
             .collect();
         let Some((first, _)) = finished.first() else {
-            let finding = self.without_selected(pods, attempt, what);
-            return self.once_confirmed(finding);
+            let observation = self.without_selected(pods, attempt, what);
+            return self.once_confirmed(observation);
         };
         let (count, container) = (finished.len() as u32, self.container_of(first));
-        if let Some(named) = self.work.spec.container.as_ref()
+        if let Some(named) = self.workload.spec.container.as_ref()
             && *named != container
         {
             let cause = Problem::unknown("container", named, container_names(first));
             let message = format!("pod {}: {cause}", first.meta.name);
-            return Finding::failed(Reason::InvalidSpec, message);
+            return Observation::failed(Reason::InvalidSpec, message);
         }
         self.collect_from(&finished, &container, attempt, [count; 2])
-            .unwrap_or(Finding::Unsure)
+            .unwrap_or(Observation::AwaitingRead)
     }
 
     /// What a success is worth if no selected pod has run to its end.
-    fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Finding {
+    fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Observation {
         let is_cut_short = |(_, state): &(_, PodState)| matches!(state, PodState::Disrupted(_));
         if self.has_templates() && pods.iter().all(is_cut_short) {
             let message = format!("{what} succeeded, but its pods went before they were read");
-            return Finding::failed(Reason::Lost, message);
+            return Observation::failed(Reason::Lost, message);
         }
-        if self.work.spec.results.parser.is_some() {
+        if self.workload.spec.results.parser.is_some() {
             let message = format!(
                 "{what} succeeded, but no pod that ran to its end has the labels of `resource.pods`"
             );
-            return Finding::failed(Reason::NoResult, message);
+            return Observation::failed(Reason::NoResult, message);
         }
         let start = attempt.start_time.unwrap_or(attempt.due_time);
         let seconds = Span::between(start, self.planner.now).as_millis() as f64 / 1000.0;
-        Finding::Measured(Sample {
+        Observation::Measured(Sample {
             metrics: vec![sample::duration(seconds)],
             ..Sample::default()
         })
@@ -177,34 +177,38 @@ impl Observer<'_, '_> {
         attempt: &Attempt,
         reason: Option<Reason>,
         message: String,
-    ) -> Finding {
+    ) -> Observation {
         let chosen = Vec::from_iter(pods.iter().filter(|it| is_read(it.0, selected)));
         let container = chosen.first().map(|(pod, _)| self.container_of(pod));
         let container = container.unwrap_or_default();
         // An operator may have run a pod again, so only a lone one is the whole step.
         let completions = u32::from(chosen.len() == 1);
         let urgent = any_runs(pods);
-        let sample = match self.measured_anyway(&chosen, &container, attempt, completions, urgent) {
+        let sample = match self.sample_of_failure(&chosen, &container, attempt, completions, urgent)
+        {
             Ok(sample) => sample,
             Err(pending) => return pending,
         };
-        let culprit = pods.iter().find_map(|(pod, state)| match state {
+        let failed_pod = pods.iter().find_map(|(pod, state)| match state {
             PodState::Failed { reason, exit, .. } => Some((*pod, *reason, *exit)),
             _ => None,
         });
         let first = pods.iter().find(|(_, state)| times(state).0.is_some());
-        let exit = culprit.and_then(|(.., exit)| exit);
-        let tail = match culprit.map(|(pod, ..)| pod).or(first.map(|(pod, _)| *pod)) {
+        let exit = failed_pod.and_then(|(.., exit)| exit);
+        let tail = match failed_pod
+            .map(|(pod, ..)| pod)
+            .or(first.map(|(pod, _)| *pod))
+        {
             Some(pod) => self.tail(
                 pod,
                 &exit.map_or(self.container_of(pod), |(name, _)| name.to_owned()),
             ),
             None => Some(String::new()),
         };
-        tail.map_or(Finding::Unsure, |tail| {
-            Finding::Failed(Failure {
+        tail.map_or(Observation::AwaitingRead, |tail| {
+            Observation::Failed(Failure {
                 reason: reason
-                    .or(culprit.map(|(_, reason, _)| reason))
+                    .or(failed_pod.map(|(_, reason, _)| reason))
                     .unwrap_or(Reason::Error),
                 message,
                 exit_code: exit.map(|(_, exit)| exit.code),
@@ -221,7 +225,7 @@ impl Observer<'_, '_> {
         selected: &[Pod],
         attempt: &mut Attempt,
         what: &str,
-    ) -> Finding {
+    ) -> Observation {
         let waits = pods.iter().filter_map(|(_, state)| match state {
             PodState::Waiting(reason, message) => Some(Report::waiting(*reason, message)),
             _ => None,
@@ -232,50 +236,51 @@ impl Observer<'_, '_> {
         if let Some((pod, _)) = lingering.filter(|_| pods.iter().all(is_over))
             && !self
                 .planner
-                .has_come(self.work.custom_deadlines(attempt)[1])
+                .has_passed(self.workload.custom_deadlines(attempt)[1])
         {
             let message = format!(
                 "{what} has not ended, as other containers of pod {} still run",
                 pod.meta.name
             );
-            return Finding::waiting(Reason::Stopping, message);
+            return Observation::waiting(Reason::Stopping, message);
         }
-        let lack = match pods.is_empty() {
+        let missing = match pods.is_empty() {
             true if !object.ready => Some("has no status yet; is its operator running?"),
             true if self.has_templates() => Some("has no pod yet; see its Events"),
             _ => None,
         };
-        let lack = lack.map(|lack| Report::waiting(Reason::Starting, format!("{what} {lack}")));
+        let missing =
+            missing.map(|missing| Report::waiting(Reason::Starting, format!("{what} {missing}")));
         let wait = waits
             .min_by_key(|it| it.reason == Some(Reason::Starting))
-            .or(lack);
+            .or(missing);
         let is_queued = |report: &Report| report.reason == Some(Reason::Suspended);
         if let Some(wait) = wait.clone().filter(is_queued) {
-            return Finding::Ongoing(wait);
+            return Observation::InProgress(wait);
         }
         // Time in a queue does not count.
         if is_queued(self.before) {
             attempt.due_time = self.planner.now;
         }
-        let [start, end] = self.work.custom_deadlines(attempt);
+        let [start, end] = self.workload.custom_deadlines(attempt);
         match wait {
             Some(Report {
                 reason: Some(reason),
                 message,
                 ..
-            }) if attempt.start_time.is_none() && self.planner.has_come(start) => {
-                Finding::failed(reason, not_started(self.work.start_timeout(), &message))
+            }) if attempt.start_time.is_none() && self.planner.has_passed(start) => {
+                Observation::failed(reason, not_started(self.workload.start_timeout(), &message))
             }
-            _ if self.planner.has_come(end) => {
+            _ if self.planner.has_passed(end) => {
                 let message = format!(
                     "{what} ran longer than the timeout of {}",
-                    self.work.timeout()
+                    self.workload.timeout()
                 );
                 self.fail(pods, selected, attempt, Some(Reason::Timeout), message)
             }
-            wait => {
-                Finding::Ongoing(wait.unwrap_or_else(|| Report::running(format!("{what} runs"))))
-            }
+            wait => Observation::InProgress(
+                wait.unwrap_or_else(|| Report::running(format!("{what} runs"))),
+            ),
         }
     }
 }
@@ -328,7 +333,7 @@ fn hidden_failure(read: &[&(&Pod, PodState)], has_succeeded: bool) -> Option<Str
 
 /// A pod to wait for although its object has succeeded, as a Benchmark has once any of its Jobs
 /// has. Beside pods that have ended, one without a Job is taken to be a server.
-fn unfinished<'a>(read: &[&(&'a Pod, PodState)]) -> Option<&'a Pod> {
+fn unfinished_pod<'a>(read: &[&(&'a Pod, PodState)]) -> Option<&'a Pod> {
     let has_result = (read.iter()).any(|(_, state)| matches!(state, PodState::Finished { .. }));
     let open = (read.iter())
         .filter(|(_, state)| matches!(state, PodState::Waiting(..) | PodState::Running(_)));

@@ -8,19 +8,19 @@ use benchfold_events::{
     Attempt, ImageDigest, Job, JobEnd, Metric, Pod, Reason, Service, Span, Time, Uid,
 };
 
+use super::children::Children;
 use super::companions;
 use super::pod::{PodState, detail, state_of};
-use super::workloads::Workloads;
 use crate::images;
 use crate::planner::Planner;
 use crate::state::Request;
 use crate::status::Report;
-use crate::workload::{Work, deadline};
+use crate::workload::{WorkloadSpec, deadline};
 
-pub(super) enum Finding {
+pub(super) enum Observation {
     /// A read has to answer first. The status stays as it is.
-    Unsure,
-    Ongoing(Report),
+    AwaitingRead,
+    InProgress(Report),
     /// A service that can be used.
     Serving(Report, Service),
     Measured(Sample),
@@ -45,9 +45,9 @@ pub(super) struct Failure {
     pub(super) sample: Box<Sample>,
 }
 
-impl Finding {
+impl Observation {
     pub(super) fn waiting(reason: Reason, message: impl Into<String>) -> Self {
-        Self::Ongoing(Report::waiting(reason, message))
+        Self::InProgress(Report::waiting(reason, message))
     }
 
     pub(super) fn failed(reason: Reason, message: impl Into<String>) -> Self {
@@ -63,8 +63,8 @@ impl Finding {
 
 pub(super) struct Observer<'a, 's> {
     pub(super) planner: &'a mut Planner<'s>,
-    pub(super) work: Work<'a>,
-    pub(super) workloads: &'a Workloads<'a>,
+    pub(super) workload: WorkloadSpec<'a>,
+    pub(super) children: &'a Children<'a>,
     /// What the stored status says.
     pub(super) before: &'a Report,
     /// Whether it is a service that has been ready.
@@ -78,31 +78,31 @@ pub(super) struct Observer<'a, 's> {
 }
 
 impl Observer<'_, '_> {
-    pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Finding {
-        if let Some(custom) = &self.workloads.custom {
+    pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Observation {
+        if let Some(custom) = &self.children.custom {
             return self.observe_custom(custom, attempt, job_uid);
         }
         let job = self
-            .workloads
+            .children
             .job(job_uid)
             .filter(|job| job.meta.deleting.is_none());
-        let container = self.work.container();
+        let container = self.workload.container();
         let warning = |pod: &Pod| self.planner.state.warning(pod.meta.uid);
-        let pods = current_pods(self.workloads, job_uid);
+        let pods = current_pods(self.children, job_uid);
         let pods = Vec::from_iter(pods.map(|it| (it, state_of(it, &container, warning(it)))));
         let started = pods.iter().filter_map(|(_, state)| times(state).0).min();
         attempt.start_time = started.or(attempt.start_time);
 
-        if let Some(finding) = self
+        if let Some(observation) = self
             .mixed_images(&pods)
             .or_else(|| (pods.iter()).find_map(|it| self.companion_failure(it, &container)))
             .or_else(|| self.own_failure(&pods, &container, attempt))
             .or_else(|| self.collect(&pods, &container, attempt))
         {
-            return finding;
+            return observation;
         }
         let Some(job) = job else {
-            return self.once_confirmed(Finding::failed(
+            return self.once_confirmed(Observation::failed(
                 Reason::Lost,
                 format!(
                     "Job {} was deleted before its result was stored",
@@ -111,7 +111,7 @@ impl Observer<'_, '_> {
             ));
         };
         if job.suspended && !self.has_served {
-            return Finding::waiting(
+            return Observation::waiting(
                 Reason::Suspended,
                 format!(
                     "Job {} is suspended; it waits for a queueing system or a person to resume it",
@@ -120,36 +120,36 @@ impl Observer<'_, '_> {
             );
         }
         match self.disruption(job, &pods) {
-            Some(finding) => self.once_confirmed(finding),
+            Some(observation) => self.once_confirmed(observation),
             None => self.progress(job, &pods, attempt),
         }
     }
 
-    fn once_confirmed(&mut self, finding: Finding) -> Finding {
-        self.confirm(None).unwrap_or(finding)
+    fn once_confirmed(&mut self, observation: Observation) -> Observation {
+        self.confirm(None).unwrap_or(observation)
     }
 
     /// What to say until a direct read, from `since` or later, has shown what we see.
-    fn confirm(&mut self, since: Option<Time>) -> Option<Finding> {
-        if self.workloads.are_confirmed_since(self.planner, since) {
+    fn confirm(&mut self, since: Option<Time>) -> Option<Observation> {
+        if self.children.are_confirmed_since(self.planner, since) {
             return None;
         }
-        Some(match self.planner.setback(&Request::Survey) {
-            Some(setback) => Finding::waiting(
-                setback.reason,
-                format!("cannot list its Jobs and pods: {}", setback.message),
+        Some(match self.planner.backoff(&Request::Survey) {
+            Some(backoff) => Observation::waiting(
+                backoff.reason,
+                format!("cannot list its Jobs and pods: {}", backoff.message),
             ),
-            None => Finding::Unsure,
+            None => Observation::AwaitingRead,
         })
     }
 
     /// Notes the pods' digests, which must agree.
-    fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Finding> {
+    fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         let counted = (pods.iter()).filter(|(_, state)| !matches!(state, PodState::Disrupted(_)));
         let containers = counted.flat_map(|(pod, _)| &pod.containers);
         for found in containers.filter_map(|it| it.digest.as_ref()) {
             if let Some(change) = images::change(&self.digests, std::slice::from_ref(found)) {
-                return Some(Finding::failed(Reason::ImageChanged, change));
+                return Some(Observation::failed(Reason::ImageChanged, change));
             }
             if self.digests.iter().all(|it| it.image != found.image) {
                 self.digests.push(found.clone());
@@ -163,7 +163,7 @@ impl Observer<'_, '_> {
         &mut self,
         (pod, state): &(&Pod, PodState),
         container: &str,
-    ) -> Option<Finding> {
+    ) -> Option<Observation> {
         // These end all containers, in no order.
         if matches!(
             state,
@@ -176,13 +176,13 @@ impl Observer<'_, '_> {
         ) {
             return None;
         }
-        let death = companions::death(pod, container, self.work.spec)?;
-        let tail = self.tail(pod, death.container);
-        Some(tail.map_or(Finding::Unsure, |tail| {
-            Finding::Failed(Failure {
-                reason: death.reason,
-                message: death.message,
-                exit_code: Some(death.exit.code),
+        let failure = companions::first_failure(pod, container, self.workload.spec)?;
+        let tail = self.tail(pod, failure.container);
+        Some(tail.map_or(Observation::AwaitingRead, |tail| {
+            Observation::Failed(Failure {
+                reason: failure.reason,
+                message: failure.message,
+                exit_code: Some(failure.exit.code),
                 tail,
                 sample: Box::default(),
             })
@@ -195,8 +195,8 @@ impl Observer<'_, '_> {
         pods: &[(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
-    ) -> Option<Finding> {
-        let timeout = self.work.timeout();
+    ) -> Option<Observation> {
+        let timeout = self.workload.timeout();
         for (pod, state) in pods {
             let overran = (
                 Reason::Timeout,
@@ -211,7 +211,7 @@ impl Observer<'_, '_> {
                     },
                     _,
                 ) => ((*reason, message.clone()), *exit),
-                (PodState::Finished { .. }, _) if self.work.spec.service => (
+                (PodState::Finished { .. }, _) if self.workload.spec.service => (
                     (
                         Reason::ServiceEnded,
                         format!(
@@ -222,7 +222,7 @@ impl Observer<'_, '_> {
                 ),
                 (_, (Some(start), Some(end))) if end > deadline(start, timeout) => (overran, None),
                 (PodState::Running(start), _)
-                    if self.planner.has_come(deadline(*start, timeout)) =>
+                    if self.planner.has_passed(deadline(*start, timeout)) =>
                 {
                     // It may have finished in time, unseen.
                     if let Some(pending) = self.confirm(Some(deadline(*start, timeout))) {
@@ -232,16 +232,17 @@ impl Observer<'_, '_> {
                 }
                 _ => continue,
             };
-            let (all, completions) = (Vec::from_iter(pods), self.work.completions());
+            let (all, completions) = (Vec::from_iter(pods), self.workload.completions());
             let urgent = any_runs(pods);
-            let sample = match self.measured_anyway(&all, container, attempt, completions, urgent) {
+            let sample = match self.sample_of_failure(&all, container, attempt, completions, urgent)
+            {
                 Ok(sample) => sample,
                 Err(pending) => return Some(pending),
             };
             let Some(tail) = self.tail(pod, exit.map_or(container, |(name, _)| name)) else {
-                return Some(Finding::Unsure);
+                return Some(Observation::AwaitingRead);
             };
-            return Some(Finding::Failed(Failure {
+            return Some(Observation::Failed(Failure {
                 reason,
                 message,
                 exit_code: exit.map(|(_, exit)| exit.code),
@@ -252,17 +253,17 @@ impl Observer<'_, '_> {
         None
     }
 
-    fn disruption(&self, job: &Job, pods: &[(&Pod, PodState)]) -> Option<Finding> {
+    fn disruption(&self, job: &Job, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         let name = &job.meta.name;
         let disrupted = pods.iter().find_map(|(_, state)| match state {
-            PodState::Disrupted(message) => Some(Finding::failed(Reason::Disrupted, message)),
+            PodState::Disrupted(message) => Some(Observation::failed(Reason::Disrupted, message)),
             _ => None,
         });
         let all_running = pods
             .iter()
             .filter(|(_, state)| matches!(state, PodState::Running(_)))
             .count()
-            >= self.work.replicas() as usize;
+            >= self.workload.replicas() as usize;
         let is_removed = |index| pods.iter().all(|(pod, _)| pod.index != index);
         let removed = || {
             (
@@ -286,20 +287,20 @@ impl Observer<'_, '_> {
             }
             None => return None,
         };
-        Some(Finding::failed(reason, message))
+        Some(Observation::failed(reason, message))
     }
 }
 
-pub(super) fn not_started(patience: Span, cause: &str) -> String {
-    format!("it did not start within the startTimeout of {patience}: {cause}")
+pub(super) fn not_started(timeout: Span, cause: &str) -> String {
+    format!("it did not start within the startTimeout of {timeout}: {cause}")
 }
 
 /// A Job's pods, less those that were deleted when it was suspended.
 pub(super) fn current_pods<'a>(
-    workloads: &Workloads<'a>,
+    children: &Children<'a>,
     job_uid: Uid,
 ) -> impl Iterator<Item = &'a Pod> {
-    let job = workloads.job(job_uid);
+    let job = children.job(job_uid);
     let suspended_away = move |pod: &Pod| {
         pod.meta.deleting.is_some_and(|deleted| {
             job.is_some_and(|job| {
@@ -310,7 +311,7 @@ pub(super) fn current_pods<'a>(
             })
         })
     };
-    workloads
+    children
         .pods_of(job_uid)
         .filter(move |pod| !suspended_away(pod))
 }

@@ -4,15 +4,15 @@ use benchfold_events::{
     Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, Stop, Time,
 };
 
-use super::{Finding, Observer, not_started, times};
+use super::{Observation, Observer, not_started, times};
 use crate::benchmark_job::pod::{PodState, detail, was_stopped};
 use crate::state::Request;
 use crate::status::Report;
 
 /// The stages of a start that is no slower than this are not worth a write each.
-const USUAL_START: Span = Span::seconds(10);
+const SLOW_START_AFTER: Span = Span::seconds(10);
 /// How long a pod's other containers get to end by themselves, while the next pod waits.
-const LINGERING: Span = Span::seconds(2);
+const LINGER_TIMEOUT: Span = Span::seconds(2);
 
 impl Observer<'_, '_> {
     pub(super) fn progress(
@@ -20,13 +20,13 @@ impl Observer<'_, '_> {
         job: &Job,
         pods: &[(&Pod, PodState)],
         attempt: &mut Attempt,
-    ) -> Finding {
+    ) -> Observation {
         let running: Vec<&Pod> = pods
             .iter()
             .filter(|(_, state)| matches!(state, PodState::Running(_)))
             .map(|(pod, _)| *pod)
             .collect();
-        let making_room = self.make_room(pods);
+        let stopping = self.stop_lingering(pods);
         let Some((reason, message)) = self.wait(job, pods, &running) else {
             let report = Report::running(match running.as_slice() {
                 [pod] => format!(
@@ -40,23 +40,23 @@ impl Observer<'_, '_> {
                 .iter()
                 .filter_map(|pod| pod.address.clone())
                 .collect();
-            return match hosts.first().filter(|_| self.work.spec.service) {
-                Some(host) => Finding::Serving(
+            return match hosts.first().filter(|_| self.workload.spec.service) {
+                Some(host) => Observation::Serving(
                     report,
                     Service {
                         host: host.clone(),
                         hosts,
                     },
                 ),
-                None => Finding::Ongoing(report),
+                None => Observation::InProgress(report),
             };
         };
         if reason == Reason::Suspended {
-            return Finding::waiting(reason, message);
+            return Observation::waiting(reason, message);
         }
         let is_starting = |(_, state): &(_, PodState)| matches!(state, PodState::Waiting(..));
-        if let Some(finding) = making_room.filter(|_| !pods.iter().any(is_starting)) {
-            return finding;
+        if let Some(observation) = stopping.filter(|_| !pods.iter().any(is_starting)) {
+            return observation;
         }
         // Time in a queue does not count.
         if self.before.reason == Some(Reason::Suspended) {
@@ -70,25 +70,28 @@ impl Observer<'_, '_> {
             })
             .chain(job.started)
             .fold(attempt.due_time.max(job.meta.created), Time::max);
-        let patience = self.work.start_timeout();
-        match self.planner.has_come(since + patience) {
-            true => (self.confirm(Some(since + patience)))
-                .unwrap_or_else(|| Finding::failed(reason, not_started(patience, &message))),
-            false if reason == Reason::Starting && !self.planner.has_come(since + USUAL_START) => {
+        let timeout = self.workload.start_timeout();
+        match self.planner.has_passed(since + timeout) {
+            true => (self.confirm(Some(since + timeout)))
+                .unwrap_or_else(|| Observation::failed(reason, not_started(timeout, &message))),
+            false
+                if reason == Reason::Starting
+                    && !self.planner.has_passed(since + SLOW_START_AFTER) =>
+            {
                 let message = format!("Job {} is starting", job.meta.name);
-                Finding::waiting(reason, message)
+                Observation::waiting(reason, message)
             }
-            false => Finding::waiting(reason, message),
+            false => Observation::waiting(reason, message),
         }
     }
 
     /// A Job starts its next pod only once all containers of an earlier one have ended, so this
     /// stops those that outlive the measured one. Gives how that goes, while there are any.
-    fn make_room(&mut self, pods: &[(&Pod, PodState)]) -> Option<Finding> {
-        if pods.len() >= self.work.completions() as usize {
+    fn stop_lingering(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
+        if pods.len() >= self.workload.completions() as usize {
             return None;
         }
-        let mut finding = None;
+        let mut observation = None;
         for (pod, state) in pods.iter().filter(|(pod, _)| !pod.has_stopped()) {
             let PodState::Finished {
                 finished: Some(end),
@@ -102,27 +105,27 @@ impl Observer<'_, '_> {
             let must_stop = !was_stopped(pod)
                 && (pod.containers.iter())
                     .any(|it| !it.sidecar && !matches!(it.state, ContainerState::Exited(_)));
-            let setback = self.planner.setback(&Request::Write(pod.meta.uid));
-            if let Some(setback) = setback.filter(|_| must_stop) {
+            let backoff = self.planner.backoff(&Request::Write(pod.meta.uid));
+            if let Some(backoff) = backoff.filter(|_| must_stop) {
                 let message = format!(
                     "cannot stop what still runs in pod {name}: {}",
-                    setback.message
+                    backoff.message
                 );
-                if setback.has_lasted(self.work.start_timeout()) {
-                    return Some(Finding::failed(setback.reason, message));
+                if backoff.has_lasted(self.workload.start_timeout()) {
+                    return Some(Observation::failed(backoff.reason, message));
                 }
-                finding = Some(Report::waiting(setback.reason, message));
+                observation = Some(Report::waiting(backoff.reason, message));
             }
-            if must_stop && self.planner.has_waited(*end, LINGERING) {
+            if must_stop && self.planner.has_waited(*end, LINGER_TIMEOUT) {
                 self.planner
                     .act(Action::Stop(pod.meta.target(Kind::Pod), Stop::Released));
             }
-            finding.get_or_insert_with(|| {
+            observation.get_or_insert_with(|| {
                 let message = format!("waiting for the other containers of pod {name} to stop");
                 Report::waiting(Reason::Stopping, message)
             });
         }
-        finding.map(Finding::Ongoing)
+        observation.map(Observation::InProgress)
     }
 
     /// What keeps a pod from running, or a service from being ready.
@@ -140,12 +143,12 @@ impl Observer<'_, '_> {
             return Some(wait);
         }
         let unfinished =
-            (self.work.completions() as usize).saturating_sub(pods.len() - running.len());
-        if running.len() < unfinished.min(self.work.replicas() as usize) {
+            (self.workload.completions() as usize).saturating_sub(pods.len() - running.len());
+        if running.len() < unfinished.min(self.workload.replicas() as usize) {
             return Some(self.missing_pod(job, pods.is_empty()));
         }
         let unready = running.iter().find(|pod| {
-            self.work.spec.service && !self.has_served && !(pod.ready && pod.address.is_some())
+            self.workload.spec.service && !self.has_served && !(pod.ready && pod.address.is_some())
         });
         unready.map(|pod| {
             (

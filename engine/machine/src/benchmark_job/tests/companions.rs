@@ -43,10 +43,10 @@ fn restarted(code: i32, end: u64, back: u64) -> Container {
     )
 }
 
-fn see(story: &mut Story, measured: ContainerState, other: Container) -> Vec<String> {
-    let mut pod = story.pod(measured);
+fn see(harness: &mut Harness, measured: ContainerState, other: Container) -> Vec<String> {
+    let mut pod = harness.pod(measured);
     pod.containers.push(other);
-    story.see(Object::Pod(Box::new(pod)))
+    harness.see(Object::Pod(Box::new(pod)))
 }
 
 #[test]
@@ -72,10 +72,14 @@ fn a_container_that_is_down_during_the_measurement_fails_the_step_and_no_other_d
         ("a sidecar is restarted later", restarted(1, 21, 22), false),
     ];
     for (case, other, fails) in cases {
-        let mut story = running(json!({}));
-        story.skip(30);
-        see(&mut story, ContainerState::Exited(ended(0, 10, 20)), other);
-        let status = status(&story);
+        let mut harness = running(json!({}));
+        harness.skip(30);
+        see(
+            &mut harness,
+            ContainerState::Exited(ended(0, 10, 20)),
+            other,
+        );
+        let status = status(&harness);
         assert_eq!(
             status.standing.reason,
             fails.then_some(Reason::Error),
@@ -98,29 +102,29 @@ fn a_container_with_a_port_is_a_server_and_may_not_end_with_zero() {
             .as_array_mut()
             .unwrap();
         containers.push(json!({"name": "server", "image": "a", "ports": [{"containerPort": 1}]}));
-        let mut story = Story::new();
-        story.apply(Kind::BenchmarkJob, &spec);
-        story.skip(30);
+        let mut harness = Harness::new();
+        harness.apply(Kind::BenchmarkJob, &spec);
+        harness.skip(30);
         see(
-            &mut story,
+            &mut harness,
             ContainerState::Exited(ended(0, 10, 20)),
             second(0, stopped),
         );
-        assert_eq!(status(&story).standing.phase == Phase::Failed, fails);
+        assert_eq!(status(&harness).standing.phase == Phase::Failed, fails);
     }
 }
 
 #[test]
 fn a_step_or_a_service_fails_as_soon_as_its_sidecar_is_restarted() {
     for service in [false, true] {
-        let mut story = running(json!({"service": service}));
-        story.skip(30);
+        let mut harness = running(json!({"service": service}));
+        harness.skip(30);
         see(
-            &mut story,
+            &mut harness,
             ContainerState::Running(at(10)),
             restarted(2, 14, 15),
         );
-        let Standing { phase, message, .. } = status(&story).standing;
+        let Standing { phase, message, .. } = status(&harness).standing;
         assert_eq!(phase, Phase::Failed);
         assert!(
             message.starts_with("container server exited with code 2"),
@@ -131,43 +135,43 @@ fn a_step_or_a_service_fails_as_soon_as_its_sidecar_is_restarted() {
 
 #[test]
 fn a_client_that_objects_to_a_dead_server_gives_no_sample() {
-    let mut story = running(json!({"results": {"parser": "json"}}));
-    story.skip(30);
-    story.output.metrics = vec![Metric {
+    let mut harness = running(json!({"results": {"parser": "json"}}));
+    harness.skip(30);
+    harness.output.metrics = vec![Metric {
         name: "qps".into(),
         ..Metric::default()
     }];
     see(
-        &mut story,
+        &mut harness,
         ContainerState::Exited(ended(99, 10, 20)),
         second(1, 15),
     );
-    assert_eq!(status(&story).standing.phase, Phase::Failed);
-    assert!(status(&story).metrics.is_empty());
+    assert_eq!(status(&harness).standing.phase, Phase::Failed);
+    assert!(status(&harness).metrics.is_empty());
 }
 
 #[test]
 fn a_container_that_outlives_the_measured_one_is_stopped_for_the_next_pod() {
-    let mut story = running(json!({"completions": 2, "startTimeout": "30s"}));
+    let mut harness = running(json!({"completions": 2, "startTimeout": "30s"}));
     let lingering = server(false, ContainerState::Running(at(1)), None);
-    let now = story.now();
+    let now = harness.now();
     assert_eq!(
-        see(&mut story, exit(0, now), lingering),
+        see(&mut harness, exit(0, now), lingering),
         ["BenchmarkJob is Running Stopping"]
     );
-    assert_eq!(story.wait(2), ["stop Pod Released"]);
-    assert_eq!(story.wait(100), NOTHING);
+    assert_eq!(harness.wait(2), ["stop Pod Released"]);
+    assert_eq!(harness.wait(100), NOTHING);
 
-    let mut pod = story.pod(exit(0, now));
+    let mut pod = harness.pod(exit(0, now));
     pod.containers.push(second(137, 103));
     pod.phase = PodPhase::Failed;
     pod.cause = Some(Cause::bounded("DeadlineExceeded", ""));
-    let mut next = story.pod(exit(0, story.now()));
+    let mut next = harness.pod(exit(0, harness.now()));
     (next.index, next.meta.uid) = (1, Uid::MAX);
     assert_eq!(
-        story.see(Object::Pod(Box::new(pod))),
+        harness.see(Object::Pod(Box::new(pod))),
         ["BenchmarkJob is Running Starting"]
     );
-    story.see(Object::Pod(Box::new(next)));
-    assert_eq!(status(&story).standing.phase, Phase::Succeeded);
+    harness.see(Object::Pod(Box::new(next)));
+    assert_eq!(status(&harness).standing.phase, Phase::Succeeded);
 }

@@ -14,7 +14,7 @@ pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best>
     };
     let any_marked = spec.matrix.iter().any(|axis| axis.optimize);
     let mut positions = BTreeMap::new();
-    let mut rivals: Vec<Vec<&MetricResult>> = Vec::new();
+    let mut candidates: Vec<Vec<&MetricResult>> = Vec::new();
     for result in results
         .iter()
         .filter(|result| result.step == by.step && result.metric == by.metric)
@@ -29,17 +29,17 @@ pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best>
         let at = *positions
             .entry((&result.build, fixed, &result.unit.0))
             .or_insert_with(|| {
-                rivals.push(Vec::new());
-                rivals.len() - 1
+                candidates.push(Vec::new());
+                candidates.len() - 1
             });
-        rivals[at].push(result);
+        candidates[at].push(result);
     }
-    let best_of = |mut rivals: Vec<&MetricResult>| {
-        rivals.sort_by(|a, b| match by.better {
+    let best_of = |mut candidates: Vec<&MetricResult>| {
+        candidates.sort_by(|a, b| match by.better {
             Better::Lower => a.mean.total_cmp(&b.mean),
             Better::Higher => b.mean.total_cmp(&a.mean),
         });
-        let (best, second) = (rivals.first()?, rivals.get(1));
+        let (best, second) = (candidates.first()?, candidates.get(1));
         let described = Description::of(&best.samples)?;
         Some(Best {
             build: best.build.clone(),
@@ -53,5 +53,5 @@ pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best>
                 .is_some_and(|second| !described.differs_from(&second)),
         })
     };
-    rivals.into_iter().filter_map(best_of).collect()
+    candidates.into_iter().filter_map(best_of).collect()
 }

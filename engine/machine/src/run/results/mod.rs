@@ -15,7 +15,7 @@ use crate::state::Request;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
 /// A larger Run is summed up only at its end, or its cost would grow with its square.
-const MOST_JOBS_SUMMED_UP_LIVE: u32 = 200;
+const MAX_JOBS_SUMMED_UP_LIVE: u32 = 200;
 
 /// All that a Run has measured, with the detail that a large Run's status leaves out. If samples
 /// have gone with their BenchmarkJobs, it is what the status says, with `results_truncated`.
@@ -25,7 +25,8 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     };
     let unedited = status.frozen_spec.as_ref() == Some(&run.fingerprint);
     let spec = run.spec.get().ok().filter(|_| unedited);
-    let Some(experiment) = spec.and_then(|spec| Experiment::derive(&spec.scenario).ok()) else {
+    let Some(experiment) = spec.and_then(|spec| Experiment::check_structure(&spec.scenario).ok())
+    else {
         return status.summary.clone();
     };
     let experiment = experiment.for_run(run);
@@ -33,7 +34,7 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
         .into_iter()
         .filter_map(|job| job_index(job).zip(job.status.as_ref()));
     let samples = Samples::among(&experiment, status, Vec::from_iter(jobs).into_iter());
-    if status.summary.results_truncated && !samples.is_whole() {
+    if status.summary.results_truncated && !samples.is_complete() {
         return status.summary.clone();
     }
     Summary {
@@ -48,9 +49,12 @@ fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> V
     let Some(by) = &experiment.spec.best else {
         return Vec::new();
     };
-    let is_sound = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
+    let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
     let results = samples.results(|_, metric| metric == by.metric);
-    best::choose(&experiment.spec, &Vec::from_iter(results.filter(is_sound)))
+    best::choose(
+        &experiment.spec,
+        &Vec::from_iter(results.filter(has_passed)),
+    )
 }
 
 /// The summary for `status`, which still holds the stored one.
@@ -62,17 +66,17 @@ pub(super) fn for_status(
 ) -> Summary {
     let (state, uid) = (planner.state, run.meta.uid);
     let rest = json_size(&(&status.standing, &status.progress, &status.judgement));
-    let mut room = match planner.setback(&Request::WriteStatus) {
+    let mut room = match planner.backoff(&Request::WriteStatus) {
         // With its spec, the object is too large for the API server.
-        Some(setback) if setback.reason == Reason::InvalidSpec => 0,
+        Some(backoff) if backoff.reason == Reason::InvalidSpec => 0,
         _ => STATUS_BUDGET_BYTES.saturating_sub(rest),
     };
     let truncated = |room| Summary {
         results_truncated: true,
-        kept_samples: retention::keep(state, uid, experiment, status, room),
+        kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
         ..Summary::default()
     };
-    if experiment.job_count() > MOST_JOBS_SUMMED_UP_LIVE && !status.standing.phase.is_final() {
+    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.standing.phase.is_final() {
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);
@@ -86,7 +90,7 @@ pub(super) fn for_status(
         results.push(result);
     }
     // While a sample is missing, the status must go on saying that it is not whole.
-    if used <= room && samples.is_whole() {
+    if used <= room && samples.is_complete() {
         return Summary {
             results,
             best,

@@ -18,11 +18,11 @@ use crate::status::{Report, json_size};
 const BUDGET_BYTES: usize = 160 * 1024;
 /// What a job takes of its table's list of indexes.
 const INDEX_BYTES: usize = 6;
-const MOST_READS_AT_ONCE: usize = 64;
+const MAX_READS_AT_ONCE: usize = 64;
 
 /// The samples for a status that has no room for them in its results: first those that it alone
 /// holds, then those of other deleted BenchmarkJobs, and then what an adaptive Run chooses by.
-pub(super) fn keep(
+pub(super) fn samples_to_keep(
     state: &State,
     run: Uid,
     experiment: &Experiment,
@@ -30,22 +30,22 @@ pub(super) fn keep(
     room: usize,
 ) -> Vec<SampleTable> {
     let in_job = |index: u32| {
-        let (found, job) = state.placed_from(run, index).next()?;
+        let (found, job) = state.jobs_from(run, index).next()?;
         Sample::of(job.status.as_ref().filter(|_| found == index)?)
     };
-    let (doubled, alone): (Vec<_>, Vec<_>) = Sample::stored_in(&status.summary)
+    let (also_in_job, alone): (Vec<_>, Vec<_>) = Sample::stored_in(&status.summary)
         .into_iter()
         .partition(|(index, own)| in_job(*index).is_some_and(|it| it.metrics == own.metrics));
-    let departed = state.departed_from(run, 0);
-    let departed = departed.filter_map(|(index, last)| Some((index, Sample::of(last)?)));
+    let deleted = state.deleted_jobs_from(run, 0);
+    let deleted = deleted.filter_map(|(index, last)| Some((index, Sample::of(last)?)));
     let progress = &status.progress;
-    let placed = progress.succeeded.iter().chain(progress.measured.iter());
-    let placed = placed.filter_map(|index| Some((index, in_job(index)?)));
+    let existing = progress.succeeded.iter().chain(progress.measured.iter());
+    let existing = existing.filter_map(|index| Some((index, in_job(index)?)));
     let is_choosing = experiment.strategy.max_batches() > 1 && !status.standing.phase.is_final();
-    let spare = is_choosing.then(|| doubled.into_iter().chain(placed));
+    let spare = is_choosing.then(|| also_in_job.into_iter().chain(existing));
     let candidates = alone
         .into_iter()
-        .chain(departed)
+        .chain(deleted)
         .chain(spare.into_iter().flatten());
 
     let mut tables: Vec<(SampleTable, BTreeMap<u32, Vec<f64>>)> = Vec::new();
@@ -86,7 +86,7 @@ pub(super) fn keep(
 }
 
 /// Passes once each sample is at hand, or is known to be lost.
-pub(in crate::run) fn account(
+pub(in crate::run) fn await_samples(
     planner: &mut Planner,
     run: &Run,
     experiment: &Experiment,
@@ -106,22 +106,22 @@ pub(in crate::run) fn account(
     let mut reads = 0;
     for slot in missing {
         let name = slot.name_in(&run.meta);
-        let uid = names::stand_in_uid(&format!("{} {name}", run.meta.uid));
+        let uid = names::placeholder_uid(&format!("{} {name}", run.meta.uid));
         if state.is_removed(uid) {
             progress.lost.insert(slot.index, slot.index);
             continue;
         }
-        if let Some(setback) = planner.setback(&Request::Get(uid)) {
-            report.message = format!("cannot read BenchmarkJob {name}: {}", setback.message);
-            report.reason = Some(setback.reason);
+        if let Some(backoff) = planner.backoff(&Request::Get(uid)) {
+            report.message = format!("cannot read BenchmarkJob {name}: {}", backoff.message);
+            report.reason = Some(backoff.reason);
         }
         planner.get(Kind::BenchmarkJob, &run.meta.namespace, &name, uid);
         reads += 1;
-        if reads == MOST_READS_AT_ONCE {
+        if reads == MAX_READS_AT_ONCE {
             break;
         }
     }
-    if let Some(loss) = loss(progress).filter(|_| progress.failed.count() == 0) {
+    if let Some(loss) = loss_message(progress).filter(|_| progress.failed.count() == 0) {
         (progress.failure, progress.failure_message) = (Some(Reason::Lost), loss);
     }
     // The Analysis reads the failure from the stored status.
@@ -132,7 +132,7 @@ pub(in crate::run) fn account(
 }
 
 /// Says how many samples are lost, if any are.
-pub(in crate::run) fn loss(progress: &Progress) -> Option<String> {
+pub(in crate::run) fn loss_message(progress: &Progress) -> Option<String> {
     match progress.lost.count() {
         0 => None,
         1 => Some("the sample of 1 job is lost, as its BenchmarkJob was deleted".to_owned()),

@@ -2,26 +2,27 @@
 
 use benchfold_events::RunStatus;
 
-use super::Advance;
+use super::Scheduler;
 use crate::judge;
 use crate::run::results::retention;
 use crate::samples::Samples;
 use crate::strategy::{Decision, Observations};
 
-impl Advance<'_, '_> {
+impl Scheduler<'_, '_> {
     /// Once the chosen trials have ended, records the strategy's next ones or skips all the rest.
     pub(super) fn choose_more_trials(&mut self) {
         let (chosen, all) = (self.experiment.chosen_trials(), self.experiment.trials());
         if !self.is_settled(&chosen) || self.is_settled(&all) {
             return;
         }
-        let accounted = retention::account(self.planner, self.run, self.experiment, self.progress);
+        let accounted =
+            retention::await_samples(self.planner, self.run, self.experiment, self.progress);
         if let Err(report) = accounted {
             return self.reports.push(report);
         }
         let has_more = self.decide().record(self.progress);
         if !has_more {
-            self.halt(chosen.end..all.end);
+            self.stop_and_skip(chosen.end..all.end);
         }
     }
 

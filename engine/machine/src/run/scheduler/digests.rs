@@ -2,47 +2,47 @@
 
 use benchfold_events::{BenchmarkJobSpec, ImageDigest, Meta, New, Place, Stage};
 
-use super::Advance;
-use crate::experiment::Slot;
+use super::Scheduler;
+use crate::experiment::JobSlot;
 use crate::images;
 use crate::template::Meter;
-use crate::workload::{AttemptId, Work};
+use crate::workload::{AttemptId, WorkloadSpec};
 
 /// They stand in the Run's status.
-const MOST_DIGESTS: usize = 100;
+const MAX_DIGESTS: usize = 100;
 
-impl Advance<'_, '_> {
+impl Scheduler<'_, '_> {
     /// Notes the tags that are new to the Run.
-    pub(super) fn note_digests(&mut self, found: &[ImageDigest]) {
+    pub(super) fn record_digests(&mut self, found: &[ImageDigest]) {
         let known = &mut self.progress.digests;
         for new in found {
-            if known.len() < MOST_DIGESTS && known.iter().all(|it| it.image != new.image) {
+            if known.len() < MAX_DIGESTS && known.iter().all(|it| it.image != new.image) {
                 known.push(new.clone());
             }
         }
     }
 
     /// Says how a job's images differ from those that the Run has had. Teardown joins no result.
-    pub(super) fn image_change(&self, slot: &Slot, found: &[ImageDigest]) -> Option<String> {
+    pub(super) fn image_change(&self, slot: &JobSlot, found: &[ImageDigest]) -> Option<String> {
         if slot.stage == Stage::Teardown {
             return None;
         }
         let known = &self.progress.digests;
         images::change(known, found).or_else(|| {
-            let is_full = known.len() >= MOST_DIGESTS;
+            let is_full = known.len() >= MAX_DIGESTS;
             images::change(is_full.then(|| self.digests_of_peer(slot))??, found)
         })
     }
 
     /// Past the bound, a job is held to one whose sample its own would join. All of those agree.
-    fn digests_of_peer(&self, slot: &Slot) -> Option<&[ImageDigest]> {
+    fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);
         let mut peers = self.experiment.repetitions_of(slot).filter(counts);
         peers.find_map(|index| {
-            let placed = state.placed_from(run, index).take(1);
-            let placed = placed.filter_map(|(at, job)| Some((at, job.status.as_ref()?)));
-            let mut both = placed.chain(state.departed_from(run, index).take(1));
+            let existing = state.jobs_from(run, index).take(1);
+            let existing = existing.filter_map(|(at, job)| Some((at, job.status.as_ref()?)));
+            let mut both = existing.chain(state.deleted_jobs_from(run, index).take(1));
             Some(&*both.find(|(at, _)| *at == index)?.1.digests)
         })
     }
@@ -59,7 +59,7 @@ impl Advance<'_, '_> {
             labels: new.labels.iter().collect(),
             ..Meta::default()
         };
-        let work = Work::new(&meta, &new.spec);
+        let work = WorkloadSpec::new(&meta, &new.spec);
         // A template that does not render fails in its BenchmarkJob.
         let job = work.render_job(AttemptId::FIRST, &Place::spec(), &Meter::for_template());
         let manifest = job.map(|it| it.manifest()).unwrap_or_default();

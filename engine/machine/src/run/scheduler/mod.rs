@@ -14,12 +14,12 @@ use benchfold_events::{
     keys,
 };
 
-use crate::experiment::{Experiment, Slot};
+use crate::experiment::{Experiment, JobSlot};
 use crate::inspect::stop_request;
 use crate::planner::Planner;
 use crate::status::Report;
 
-pub(super) struct Advance<'a, 'p> {
+pub(super) struct Scheduler<'a, 'p> {
     planner: &'p mut Planner<'a>,
     run: &'p Run,
     experiment: &'p Experiment,
@@ -30,7 +30,7 @@ pub(super) struct Advance<'a, 'p> {
     reports: Vec<Report>,
 }
 
-impl<'a, 'p> Advance<'a, 'p> {
+impl<'a, 'p> Scheduler<'a, 'p> {
     pub(super) fn new(
         planner: &'p mut Planner<'a>,
         run: &'p Run,
@@ -52,28 +52,28 @@ impl<'a, 'p> Advance<'a, 'p> {
     pub(super) fn advance(mut self) -> (Vec<Action>, Report) {
         let (setup, trials) = (self.experiment.setup(), self.experiment.trials());
         let teardown = self.experiment.teardown();
-        self.absorb();
+        self.record_ended_jobs();
         if !self.is_settled(&(0..trials.end)) {
             self.progress.stopped = self.progress.stopped.or(stop_request(self.run));
         }
         if self.progress.stopped.is_some() || self.has_failure(&setup) {
-            self.halt(0..trials.end);
-        } else if self.proceed(setup.clone()) {
+            self.stop_and_skip(0..trials.end);
+        } else if self.advance_group(setup.clone()) {
             self.run_trials();
             self.choose_more_trials();
             if self.is_settled(&trials) {
-                self.release(setup);
+                self.stop_services(setup);
             }
         }
         if self.is_settled(&(0..trials.end))
             && (self.progress.tuning.iter()).any(|it| it.stage != TuningStage::Released)
-            && self.obstacle().is_none()
+            && self.blocker().is_none()
             && let Some(tuning) = &mut self.progress.tuning
         {
             (tuning.stage, tuning.since) = (TuningStage::Released, self.planner.now);
         }
-        if self.is_settled(&(0..trials.end)) && self.proceed(teardown.clone()) {
-            self.release(teardown);
+        if self.is_settled(&(0..trials.end)) && self.advance_group(teardown.clone()) {
+            self.stop_services(teardown);
         }
         let report = self.report();
         (self.actions, report)
@@ -121,7 +121,7 @@ impl<'a, 'p> Advance<'a, 'p> {
                 self.open.contains_key(&index) || self.progress.settled.contains(index)
             });
             if self.has_failure(&group) || winding_down && !has_begun {
-                self.halt(group.clone());
+                self.stop_and_skip(group.clone());
             } else if !has_begun && active + self.trials_under_way(group.end) >= at_once {
                 // It was deleted before it was recorded, and a later trial has taken its turn.
                 next = group.end;
@@ -134,8 +134,8 @@ impl<'a, 'p> Advance<'a, 'p> {
             {
                 let message = format!("pausing for {pause} before trial {}", trial.number + 1);
                 self.wait(Reason::Pausing, message);
-            } else if self.proceed(group.clone()) {
-                self.release(group.clone());
+            } else if self.advance_group(group.clone()) {
+                self.stop_services(group.clone());
             }
             active += u32::from(!self.is_settled(&group));
             next = group.end;
@@ -143,13 +143,13 @@ impl<'a, 'p> Advance<'a, 'p> {
     }
 
     /// Starts the group's next step. True once nothing but ready services is left of it.
-    fn proceed(&mut self, group: Range<u32>) -> bool {
+    fn advance_group(&mut self, group: Range<u32>) -> bool {
         for slot in group.filter_map(|index| self.experiment.slot(index)) {
             if self.progress.settled.contains(slot.index) || self.service(slot.index).is_some() {
                 continue;
             }
             match self.open.get(&slot.index) {
-                Some(job) => self.pass_on(&slot, job),
+                Some(job) => self.report_job(&slot, job),
                 None if self.has_successor(&slot) => self.fail(
                     &slot,
                     Reason::Lost,
@@ -164,7 +164,7 @@ impl<'a, 'p> Advance<'a, 'p> {
 
     /// Whether a job that waits for this one is under way. Then this one has run, and to repeat it
     /// would disturb the other.
-    fn has_successor(&self, slot: &Slot) -> bool {
+    fn has_successor(&self, slot: &JobSlot) -> bool {
         let end = match slot.stage {
             Stage::Setup => self.experiment.trials().end,
             _ => slot.group.end,
@@ -179,7 +179,7 @@ impl<'a, 'p> Advance<'a, 'p> {
     }
 
     /// Stops what runs of `range`, and skips the rest.
-    fn halt(&mut self, range: Range<u32>) {
+    fn stop_and_skip(&mut self, range: Range<u32>) {
         let why = if self.progress.stopped == Some(Reason::Superseded) {
             Stop::Superseded
         } else {
@@ -196,7 +196,7 @@ impl<'a, 'p> Advance<'a, 'p> {
         self.stop(range, why);
     }
 
-    fn release(&mut self, group: Range<u32>) {
+    fn stop_services(&mut self, group: Range<u32>) {
         self.stop(group, Stop::Released);
     }
 
@@ -214,7 +214,7 @@ impl<'a, 'p> Advance<'a, 'p> {
         }
     }
 
-    fn pass_on(&mut self, slot: &Slot, job: &BenchmarkJob) {
+    fn report_job(&mut self, slot: &JobSlot, job: &BenchmarkJob) {
         let what = self.experiment.describe(slot);
         self.reports.push(match &job.status {
             Some(status) => Report {

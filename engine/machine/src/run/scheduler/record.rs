@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{BenchmarkJobStatus, Phase, Reason, Stage};
 
-use super::Advance;
-use crate::experiment::Slot;
-use crate::status::{Report, bounded};
+use super::Scheduler;
+use crate::experiment::JobSlot;
+use crate::status::{Report, truncate_message};
 
-impl Advance<'_, '_> {
+impl Scheduler<'_, '_> {
     /// Records the jobs that have ended, and notes those that have not.
-    pub(super) fn absorb(&mut self) {
+    pub(super) fn record_ended_jobs(&mut self) {
         let (state, uid) = (self.planner.state, self.run.meta.uid);
         let mut seen = BTreeMap::new();
         let first = self.progress.settled.first_absent_from(0);
         let mut next = first;
         while let Some((index, job)) = state
-            .placed_from(uid, next)
+            .jobs_from(uid, next)
             .next()
             .filter(|(index, _)| *index < self.experiment.job_count())
         {
             seen.insert(index, (job.status.as_ref(), Some(job)));
             next = self.progress.settled.first_absent_from(index + 1);
         }
-        let departed = state.departed_from(uid, first);
-        seen.extend(departed.map(|(index, last)| (index, (Some(last), None))));
+        let deleted = state.deleted_jobs_from(uid, first);
+        seen.extend(deleted.map(|(index, last)| (index, (Some(last), None))));
         for (index, (status, job)) in seen {
             let Some(slot) = self
                 .experiment
@@ -33,10 +33,12 @@ impl Advance<'_, '_> {
             else {
                 continue;
             };
-            let deleted = job.is_none_or(|job| job.meta.deleting.is_some());
+            let is_deleted = job.is_none_or(|job| job.meta.deleting.is_some());
             match status {
                 Some(status) if status.standing.phase.is_final() => self.record(&slot, status),
-                Some(status) if deleted && status.service.is_some() && !self.is_halting(&slot) => {
+                Some(status)
+                    if is_deleted && status.service.is_some() && !self.is_being_stopped(&slot) =>
+                {
                     self.fail(
                         &slot,
                         Reason::Deleted,
@@ -45,7 +47,7 @@ impl Advance<'_, '_> {
                 }
                 _ => {
                     if let Some(serving) = status.filter(|it| it.service.is_some()) {
-                        self.note_digests(&serving.digests);
+                        self.record_digests(&serving.digests);
                     }
                     self.open.extend(job.map(|job| (index, job)));
                 }
@@ -53,9 +55,9 @@ impl Advance<'_, '_> {
         }
     }
 
-    fn record(&mut self, slot: &Slot, status: &BenchmarkJobStatus) {
+    fn record(&mut self, slot: &JobSlot, status: &BenchmarkJobStatus) {
         let (mut report, ended) = (Report::of(&status.standing), status.completion_time);
-        self.note_digests(&status.digests);
+        self.record_digests(&status.digests);
         let change = self.image_change(slot, &status.digests);
         // A service is part of the samples of the steps after it, however it ends.
         let counts = !status.metrics.is_empty() || status.service.is_some();
@@ -66,7 +68,7 @@ impl Advance<'_, '_> {
         }
         match report.phase {
             Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
-            Phase::Cancelled if self.is_halting(slot) => {}
+            Phase::Cancelled if self.is_being_stopped(slot) => {}
             _ => self.fail(
                 slot,
                 report.reason.unwrap_or(Reason::Error),
@@ -82,18 +84,18 @@ impl Advance<'_, '_> {
         }
     }
 
-    pub(super) fn fail(&mut self, slot: &Slot, reason: Reason, message: &str) {
+    pub(super) fn fail(&mut self, slot: &JobSlot, reason: Reason, message: &str) {
         self.progress.settled.insert(slot.index, slot.index);
         self.progress.failed.insert(slot.index, slot.index);
         if self.progress.failure.is_none() {
             self.progress.failure = Some(reason);
             self.progress.failure_message =
-                bounded(format!("{}: {message}", self.experiment.describe(slot)));
+                truncate_message(format!("{}: {message}", self.experiment.describe(slot)));
         }
     }
 
     /// Whether it is we who stop this job.
-    fn is_halting(&self, slot: &Slot) -> bool {
+    fn is_being_stopped(&self, slot: &JobSlot) -> bool {
         slot.stage != Stage::Teardown
             && (self.progress.stopped.is_some()
                 || self.has_failure(&slot.group)

@@ -2,19 +2,19 @@
 
 use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
 
-use super::Advance;
-use crate::experiment::Slot;
+use super::Scheduler;
+use crate::experiment::JobSlot;
 use crate::run::tuning::Tuner;
 use crate::state::Request;
 use crate::status::Report;
 use crate::template::Meter;
-use crate::workload::Work;
+use crate::workload::WorkloadSpec;
 
-impl Advance<'_, '_> {
-    pub(super) fn start(&mut self, slot: &Slot) {
+impl Scheduler<'_, '_> {
+    pub(super) fn start(&mut self, slot: &JobSlot) {
         let what = self.experiment.describe(slot);
-        if let Some(obstacle) = self.obstacle() {
-            return self.wait(Reason::Stopping, format!("{what} waits for {obstacle}"));
+        if let Some(blocker) = self.blocker() {
+            return self.wait(Reason::Stopping, format!("{what} waits for {blocker}"));
         }
         match self.tune(slot) {
             Err(Report {
@@ -39,18 +39,19 @@ impl Advance<'_, '_> {
             Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
         };
         self.pin_images(&mut new);
-        match self.planner.setback(&Request::Create(new.name.clone())) {
+        match self.planner.backoff(&Request::Create(new.name.clone())) {
             None => self.wait(Reason::Starting, format!("{what} is starting")),
-            Some(setback) => {
+            Some(backoff) => {
                 let message = format!(
                     "cannot create BenchmarkJob {}: {}",
-                    new.name, setback.message
+                    new.name, backoff.message
                 );
-                self.wait(setback.reason, format!("{what}: {message}"));
-                if setback.is_hopeless()
-                    || setback.has_lasted(Work::new(&self.run.meta, &new.spec).start_timeout())
+                self.wait(backoff.reason, format!("{what}: {message}"));
+                if backoff.is_hopeless()
+                    || backoff
+                        .has_lasted(WorkloadSpec::new(&self.run.meta, &new.spec).start_timeout())
                 {
-                    return self.fail(slot, setback.reason, &message);
+                    return self.fail(slot, backoff.reason, &message);
                 }
             }
         }
@@ -58,7 +59,7 @@ impl Advance<'_, '_> {
     }
 
     /// Gets the nodes ready for the trial that `slot` begins.
-    fn tune(&mut self, slot: &Slot) -> Result<(), Report> {
+    fn tune(&mut self, slot: &JobSlot) -> Result<(), Report> {
         let (planner, run, spec) = (&mut *self.planner, self.run, &*self.experiment.spec);
         let trial = slot.trial.filter(|_| slot.index == slot.group.start);
         let Some((tuning, trial)) = spec.tuning.as_ref().zip(trial) else {
@@ -80,7 +81,7 @@ impl Advance<'_, '_> {
     }
 
     /// What would spoil, or at once delete, a job that started now.
-    pub(super) fn obstacle(&self) -> Option<String> {
+    pub(super) fn blocker(&self) -> Option<String> {
         let (state, meta) = (self.planner.state, &self.run.meta);
         let is_foreground = meta.finalizers.iter().any(|it| it == "foregroundDeletion");
         if meta.deleting.is_some() && is_foreground {

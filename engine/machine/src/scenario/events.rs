@@ -16,7 +16,7 @@ pub(super) fn between(
 ) -> impl Iterator<Item = Action> + use<> {
     let mut notices = Vec::new();
     let meta = &scenario.meta;
-    let mut say = |reason: &str, about: String, message: String| {
+    let mut emit = |reason: &str, about: String, message: String| {
         let digest = Fingerprint::of(&format!("{} {reason} {about}", meta.uid));
         notices.push(Notice {
             subject: meta.target(Kind::Scenario),
@@ -32,7 +32,7 @@ pub(super) fn between(
             let cause = run
                 .and_then(|run| run.spec.get().ok())
                 .map_or("", |it| &it.cause);
-            say(
+            emit(
                 "RunStarted",
                 uid.to_string(),
                 format!("Run {name} started: {cause}"),
@@ -49,12 +49,12 @@ pub(super) fn between(
                 _ => "RunSucceeded",
             };
             let message = status.map_or("it was deleted", |it| &it.standing.message);
-            say(reason, uid.to_string(), format!("Run {name}: {message}"));
+            emit(reason, uid.to_string(), format!("Run {name}: {message}"));
         }
     }
     let (slot, skipped) = (new.schedule.last, &new.schedule.skipped);
     if let Some(slot) = slot.filter(|_| slot != old.schedule.last && !skipped.is_empty()) {
-        say(
+        emit(
             "RunSkipped",
             slot.to_string(),
             format!("the slot at {slot} is skipped: {skipped}"),
@@ -62,7 +62,7 @@ pub(super) fn between(
     }
     let is_invalid = |it: &ScenarioStatus| it.standing.reason == Some(Reason::InvalidSpec);
     if is_invalid(new) && old.standing.observed_generation != meta.generation {
-        say(
+        emit(
             "InvalidSpec",
             meta.generation.to_string(),
             new.standing.message.clone(),

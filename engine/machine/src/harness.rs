@@ -8,7 +8,7 @@ use crate::Controller;
 use crate::status::json_size;
 
 /// The machine after a first list, with every request granted as it comes.
-pub(crate) struct Story {
+pub(crate) struct Harness {
     driver: Driver<Controller>,
     now: Time,
     version: u64,
@@ -39,10 +39,10 @@ pub(crate) fn exit(code: i32, at: Time) -> ContainerState {
     })
 }
 
-impl Story {
+impl Harness {
     pub(crate) fn new() -> Self {
         let now = Time::UNIX_EPOCH + Span::millis(1500);
-        let mut story = Self {
+        let mut harness = Self {
             driver: Driver::default(),
             now,
             version: 0,
@@ -53,8 +53,8 @@ impl Story {
             sight: Sight::Absent,
             provider: |_| Outcome::Answered(Answer::Value(1.0)),
         };
-        story.driver.start(now);
-        story.given(
+        harness.driver.start(now);
+        harness.given(
             Kind::ALL
                 .map(|kind| Event::Listed {
                     kind,
@@ -62,7 +62,7 @@ impl Story {
                 })
                 .into(),
         );
-        story
+        harness
     }
 
     pub(crate) fn now(&self) -> Time {

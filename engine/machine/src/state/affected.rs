@@ -11,11 +11,11 @@ use crate::inspect::{
 
 impl State {
     /// It is called with the object as it was, and again as it is.
-    pub(super) fn mark_concerned(&self, object: &Object, dirty: &mut Dirty<Key>) {
+    pub(super) fn mark_affected(&self, object: &Object, dirty: &mut Dirty<Key>) {
         let meta = object.meta();
         mark(dirty, key_of(object).into_iter().chain(parent(object)));
         let named = |kind, name: Option<&str>| self.named(kind, &meta.namespace, name?);
-        let all = |kind| self.all_named(kind, &meta.namespace);
+        let all = |kind| self.in_namespace(kind, &meta.namespace);
         let is_open = |it: &&Object| it.standing().is_none_or(|it| !it.phase.is_final());
         let unfinished = |kind| all(kind).filter(is_open);
         let mut readers = Vec::from_iter(named(Kind::Profile, profile_name_of(object)));
@@ -34,7 +34,7 @@ impl State {
                 }
             }
             Object::Run(run) => {
-                let jobs = self.unfinished(meta.uid);
+                let jobs = self.unfinished_jobs(meta.uid);
                 readers.extend(jobs.filter_map(|job| self.object(job.meta.uid)));
                 readers.extend(named(Kind::Analysis, Some(&analysis_name(run))));
                 let spec = run.spec.get().map(|spec| &spec.scenario);
@@ -51,9 +51,10 @@ impl State {
                 }
             }
             Object::Pod(pod) if !pod.has_stopped() => {
-                let labelled = |kind, key| self.labelled(kind, &meta.namespace, meta.label(key)?);
-                readers.extend(labelled(Kind::Scenario, keys::SCENARIO));
-                let run = labelled(Kind::Run, keys::RUN);
+                let named_by_label =
+                    |kind, key| self.named_by_label(kind, &meta.namespace, meta.label(key)?);
+                readers.extend(named_by_label(Kind::Scenario, keys::SCENARIO));
+                let run = named_by_label(Kind::Run, keys::RUN);
                 readers.extend(run);
                 // A stray of a Run that has freed its locks keeps the next one waiting.
                 if matches!(run, Some(Object::Run(run)) if is_run_finished(run) || are_jobs_settled(run))

@@ -8,7 +8,7 @@ use super::custom::Custom;
 use crate::planner::Planner;
 use crate::workload::AttemptId;
 
-pub(super) struct Workloads<'a> {
+pub(super) struct Children<'a> {
     owner: &'a Meta,
     /// Those of a later attempt are left out: they show only that our view of the owner is stale.
     jobs: Vec<&'a Job>,
@@ -16,7 +16,7 @@ pub(super) struct Workloads<'a> {
     pub(super) custom: Option<Custom<'a>>,
 }
 
-impl<'a> Workloads<'a> {
+impl<'a> Children<'a> {
     /// A copy that someone made of our Job has our labels, but not our name.
     pub(super) fn up_to(
         planner: &Planner<'a>,
@@ -48,7 +48,7 @@ impl<'a> Workloads<'a> {
     }
 
     /// The UID of the Job called `name`, by any trace that it has left.
-    pub(super) fn trace_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
+    pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
         let job = self
             .all_jobs()
             .find(|job| job.meta.name == name)
@@ -75,7 +75,7 @@ impl<'a> Workloads<'a> {
     }
 
     /// Names a Job that exists or a pod that runs, if there is one.
-    pub(super) fn remnant(&self) -> Option<String> {
+    pub(super) fn leftover(&self) -> Option<String> {
         let pod = self
             .pods
             .iter()
@@ -149,7 +149,7 @@ impl<'a> Workloads<'a> {
             .map(|meta| format!("{}@{} ", meta.uid, meta.version.0))
             .collect();
         let doubt = Fingerprint::of(&view).to_string();
-        let confirmed = planner.state.surveyed(self.owner.uid, since) == Some(&doubt);
+        let confirmed = planner.state.confirmed_view(self.owner.uid, since) == Some(&doubt);
         if !confirmed {
             planner.act(Action::Survey(Survey {
                 namespace: self.owner.namespace.clone(),

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Check, Grade, Judgement};
 
-use crate::status::{bounded_to, json_size};
+use crate::status::{json_size, truncate_to};
 
 /// What the lists of checks may take.
 const CHECKS_BUDGET_BYTES: usize = 24 * 1024;
@@ -11,12 +11,14 @@ const BUDGET_BYTES: usize = 64 * 1024;
 const SHORT_TEXT_BYTES: usize = 100;
 
 /// Leaves out the best checks. If need be, it also shortens long cells and builds, and then texts.
-pub(super) fn abridged(mut judgement: Judgement) -> Judgement {
+pub(super) fn judgement(mut judgement: Judgement) -> Judgement {
     let share = CHECKS_BUDGET_BYTES / judgement.objectives.len().max(1);
     for objective in &mut judgement.objectives {
         if json_size(&objective.worst) > share {
             let checks = objective.checks.iter_mut();
-            checks.chain([&mut objective.worst]).for_each(shorten_place);
+            checks
+                .chain([&mut objective.worst])
+                .for_each(shorten_cell_and_build);
         }
         // The worst stays in any case.
         let failed = |checks: &[Check]| {
@@ -40,14 +42,14 @@ pub(super) fn abridged(mut judgement: Judgement) -> Judgement {
                 ..
             } = &mut objective.worst;
             for text in [message, metric, &mut unit.0].into_iter().chain(build) {
-                *text = bounded_to(std::mem::take(text), SHORT_TEXT_BYTES);
+                *text = truncate_to(std::mem::take(text), SHORT_TEXT_BYTES);
             }
         }
     }
     judgement
 }
 
-fn shorten_place(check: &mut Check) {
+fn shorten_cell_and_build(check: &mut Check) {
     check.parameters = check.parameters.abridged().into_owned();
     check.build = check
         .build

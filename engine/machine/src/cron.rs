@@ -31,7 +31,7 @@ impl Calendar {
         })?;
         let line = schedule.cron.trim();
         let wrong = |cause: &str| {
-            let cause = format!("`{line:.LONGEST_LINE$}` is not a cron line: {cause}");
+            let cause = format!("`{line:.MAX_LINE_LENGTH$}` is not a cron line: {cause}");
             path.field("cron").problem(cause)
         };
         if line.len() > MAX_LINE_LENGTH

@@ -19,7 +19,7 @@ use crate::samples::Samples;
 use crate::state::{Request, State};
 use crate::status::{Report, truncate_message, truncate_to};
 use crate::validation::criteria::{check_alone, check_fit};
-use crate::{profile, provider, query, validation};
+use crate::{judge, profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
 const MAX_QUERIES_AT_ONCE: usize = 8;
@@ -111,7 +111,7 @@ impl Reconciler<'_> {
             let message = "waiting for the Profile to take in the earlier Runs";
             return Err(Report::waiting(Reason::Analyzing, message));
         }
-        self.status.judgement = truncate::judgement(self.judge(planner.state, &criteria));
+        self.status.judgement = truncate::judgement(self.judgement(planner.state, &criteria));
         Ok(match unanswered {
             Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
@@ -119,7 +119,7 @@ impl Reconciler<'_> {
     }
 
     /// Judges the answers to the queries, with the Run's samples if there is a Run.
-    fn judge(&self, state: &State, criteria: &Criteria) -> Judgement {
+    fn judgement(&self, state: &State, criteria: &Criteria) -> Judgement {
         let queries = &self.status.queries;
         let Some((run, experiment)) = self.run else {
             return judge::judge(

@@ -1,4 +1,4 @@
-//! The machine, as the engine sees it.
+//! Implements the engine's `Machine` trait, and hands each object to the planning code of its kind.
 
 use benchfold_core::{Dirty, Machine, Plan, Recap};
 use benchfold_events::{
@@ -12,7 +12,7 @@ use crate::state::{Key, State};
 use crate::validation::check_definition;
 use crate::{analysis, benchmark_job, node, profile, reference, run, scenario};
 
-/// Benchfold's machine.
+/// Benchfold's state machine: it folds events into a view of the cluster, and plans actions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Controller {
@@ -40,8 +40,9 @@ impl Controller {
         self.state.warning(uid)
     }
 
-    /// What a look at a Scenario's triggers has to confirm, after so many changes of them. It is a
-    /// digest of its builds' names, so whoever replaces those has to replace it too.
+    /// The fingerprint that a look at a Scenario's triggers carries, after they have changed
+    /// `stirs` times. It covers the names of the Scenario's builds, so code that rewrites those
+    /// names in a log must rewrite it too.
     pub fn doubt_of_triggers(&self, scenario: Uid, stirs: u32) -> Option<String> {
         let Object::Scenario(scenario) = self.object(scenario)? else {
             return None;

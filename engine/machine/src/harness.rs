@@ -203,7 +203,7 @@ impl Harness {
         self.given(vec![Event::Observed(object)])
     }
 
-    /// All that the machine does until it rests.
+    /// Feeds events in, and returns every action that follows until the machine is idle.
     fn given(&mut self, events: Vec<Event>) -> Vec<String> {
         let mut inputs: Vec<_> = events.into_iter().map(Input::Event).collect();
         let mut done = Vec::new();

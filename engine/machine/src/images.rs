@@ -1,9 +1,9 @@
-//! Keeps a tag that moves from putting two images into one result.
+//! Pins images to digests, so that a tag that moves cannot put two images into one result.
 
 use benchfold_events::ImageDigest;
 use serde_json::{Map, Value};
 
-/// Says which of `found` is another image than its tag stood for among the `known`.
+/// Describes the first image in `found` whose tag has another digest in `known`.
 pub(crate) fn change(known: &[ImageDigest], found: &[ImageDigest]) -> Option<String> {
     found.iter().find_map(|new| {
         let old = known.iter().find(|it| it.image == new.image)?;
@@ -23,7 +23,7 @@ pub(crate) fn pin(pod: &mut Map<String, Value>, pins: &[ImageDigest]) {
         .filter(|(field, _)| ["containers", "initContainers"].contains(&field.as_str()))
         .filter_map(|(_, list)| list.as_array_mut())
         .flatten();
-    // A node that may not pull need not know its image by that digest.
+    // A node that must not pull may not know its local image by that digest.
     for container in containers.filter(|it| it["imagePullPolicy"] != "Never") {
         if let Some(pin) = pins.iter().find(|it| container["image"] == it.image) {
             container["image"] = format!("{}@{}", pin.image, pin.digest).into();

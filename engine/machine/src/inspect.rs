@@ -15,7 +15,7 @@ pub(crate) fn is_run_finished(run: &Run) -> bool {
         .is_some_and(|status| status.standing.phase.is_final())
 }
 
-/// Whether its status says that no job is left to run.
+/// Whether the Run's stored status says that no job is left to run.
 pub(crate) fn are_jobs_settled(run: &Run) -> bool {
     run.status
         .as_ref()
@@ -37,7 +37,7 @@ pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
     }
 }
 
-/// Whether the job at `index` may start a Job.
+/// Whether the Run still lets its BenchmarkJob at `index` start a Job.
 pub(crate) fn allows_job(run: &Run, index: u32, is_teardown: bool) -> bool {
     run.status.as_ref().is_some_and(|status| {
         let stopping = status.progress.stopped.is_some() || stop_request(run).is_some();
@@ -60,7 +60,7 @@ pub(crate) fn has_regressed(status: &RunStatus) -> bool {
     checks_of(&status.judgement).any(|check| check.comparison == Some(Comparison::Regression))
 }
 
-/// The webhook that has yet to be told of it.
+/// The webhook that has yet to be notified of the Run's end.
 pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
     let (status, webhook) = (
         run.status.as_ref()?,
@@ -100,7 +100,7 @@ pub(crate) fn is_tuning(object: &Object) -> bool {
     matches!(object, Object::Run(run) if tuning_status(run).is_some() && !has_released_nodes(run))
 }
 
-/// Whether its stored status says that it will never need its nodes again.
+/// Whether the Run's stored status says that it will never need its tuned nodes again.
 pub(crate) fn has_released_nodes(run: &Run) -> bool {
     is_run_finished(run) || tuning_status(run).is_some_and(|it| it.stage == TuningStage::Released)
 }

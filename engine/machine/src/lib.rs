@@ -1,8 +1,21 @@
 //! The machine that makes every decision of Benchfold.
 //!
-//! [`Controller`] folds events into a picture of the cluster, and plans one object at a time: a
-//! module for each kind tells that kind's life. It is pure, so the same log gives the same
-//! decisions in a cluster, on a laptop and in the simulator.
+//! [`Controller`] folds events into a view of the cluster, and plans one object at a time. It is
+//! pure, so the same log gives the same decisions in a cluster, on a laptop and in the simulator.
+//!
+//! The modules form layers, and none uses a later one:
+//!
+//! 1. Helpers: `names`, `rules`, `status`, `images`, `cron`, `inspect`, `look_context` and
+//!    `template`.
+//! 2. What a Run consists of: `workload` renders a step, `strategy` chooses the trials, and
+//!    `experiment` lays the jobs out by index.
+//! 3. Functions of specs and results: `query`, `judge`, `validation` and `what_if`.
+//! 4. The cluster: `state` is the view of it, `samples` gathers a Run's samples from that,
+//!    `planner` collects actions, and `provider` sends queries.
+//! 5. A module for each kind: `scenario`, `run`, `benchmark_job`, `analysis`, `profile`, `node` and
+//!    `reference`.
+//! 6. `controller`, which joins them, and `unmanaged`, which describes other people's Jobs and
+//!    pods.
 
 mod analysis;
 mod benchmark_job;

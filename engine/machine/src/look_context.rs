@@ -1,19 +1,20 @@
-//! What a look was made for. When that changes, the look is made again.
+//! The context of a look: a direct read of objects that are not watched. When the context changes,
+//! the look is made again.
 
 use std::fmt;
 
 use benchfold_events::{Fingerprint, Found, Meta, Time, Uid, Version};
 use chrono::SecondsFormat;
 
-/// Logs hold a digest of its text, so any change of that text changes decisions.
+/// Logs hold a fingerprint of its `Display` text, so any change to that text changes decisions.
 pub(crate) enum LookContext<'a> {
-    /// The objects of a step of another kind.
+    /// The objects of a step that runs a custom resource.
     Objects {
         /// The BenchmarkJob's version.
         version: Version,
         /// Whether its deadlines to start and to end have passed.
         deadlines: Option<[bool; 2]>,
-        /// The pods that may tell of an object.
+        /// The pods that suggest that an object exists.
         pods: Vec<Uid>,
     },
     /// The Run that claims a node.
@@ -25,7 +26,8 @@ pub(crate) enum LookContext<'a> {
 }
 
 impl LookContext<'_> {
-    /// What a look has to confirm, after so many changes of what was looked at.
+    /// Identifies a look, made after what it reads has changed `stirs` times. The log calls this
+    /// its `doubt`.
     pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }

@@ -1,5 +1,5 @@
-//! The names of what we create. They derive from the owner's UID, so a repeated create collides
-//! with itself and with nothing else.
+//! Names the objects that we create, and checks the names that users give. Ours derive from the
+//! owner's UID, so a repeated create collides with itself and with nothing else.
 
 use benchfold_events::{Fingerprint, Kind, Meta, New, Place, Problem, Uid, keys};
 
@@ -14,8 +14,8 @@ pub(crate) fn child(owner: &Meta, detail: &str) -> String {
     join(stem(owner), &suffix(owner, detail), MAX_CHILD_NAME_LENGTH)
 }
 
-/// The same as a Service's name must be: it begins with a letter. The stem is cut to make it at
-/// most `longest`, if that can be done.
+/// Like [`child`], but valid as a Service's name: it begins with a letter. The stem is cut to keep
+/// it within `longest`, if possible.
 pub(crate) fn child_label(owner: &Meta, detail: &str, longest: usize) -> String {
     let stem = stem(owner);
     let is_letter = stem.starts_with(|c: char| c.is_ascii_lowercase());
@@ -27,7 +27,7 @@ pub(crate) fn child_label(owner: &Meta, detail: &str, longest: usize) -> String 
     )
 }
 
-/// How the name of that child ends, whatever has become of the stem.
+/// The end of a child's name, which stays the same however the stem is cut.
 pub(crate) fn suffix(owner: &Meta, detail: &str) -> String {
     let digest = Fingerprint::of(&owner.uid.to_string());
     format!("-{}-{digest:.DIGEST_LENGTH$}", shorten(detail, 24))
@@ -45,7 +45,7 @@ fn join(stem: &str, suffix: &str, longest: usize) -> String {
     shorten(stem, room).replace('.', "-") + suffix
 }
 
-/// A UID for an object whose own is not known.
+/// A made-up UID, for an object whose real one is not known.
 pub(crate) fn placeholder_uid(name: &str) -> Uid {
     Uid::parse(&Fingerprint::of(name).to_string().repeat(2)).unwrap_or_default()
 }

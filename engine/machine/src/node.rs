@@ -1,6 +1,6 @@
-//! A node's life: once the Run that tuned it has no more use for it, put its labels back.
+//! Plans a node: restores its labels once the Run that tuned it no longer needs it.
 //!
-//! All that this takes stands on the node, so it holds whatever became of the Run.
+//! All that this needs is stored on the node, so it works even if the Run is gone.
 
 use benchfold_events::{Action, Claim, Kind, Marks, Node, Probe, Sight};
 
@@ -24,7 +24,7 @@ fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     if let Some(run) = planner.state.run(claim.uid) {
         return has_released_nodes(run);
     }
-    // Our view may be behind, or the Run another shard's.
+    // The Run may still exist: our view may be behind, or it may belong to another shard.
     let probe = Probe::Run(claim.run.clone());
     planner.state.is_removed(claim.uid)
         || planner

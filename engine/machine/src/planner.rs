@@ -1,4 +1,4 @@
-//! Collects one object's plan, and holds back what has just failed.
+//! Collects the actions of one object's plan, and holds back requests that are backing off.
 
 use benchfold_core::Plan;
 use benchfold_events::{Action, Kind, Look, Probe, Sight, Span, Target, Time, Uid, Version};
@@ -56,7 +56,7 @@ impl<'a> Planner<'a> {
         }));
     }
 
-    /// Plans `write`, and `companions` only if that is really sent now.
+    /// Plans `write`, and `companions` only if `write` is really sent now.
     pub(crate) fn act_with(&mut self, write: Action, companions: impl Iterator<Item = Action>) {
         self.act(write.clone());
         if self.plan.actions.last() == Some(&write) {
@@ -64,8 +64,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// What the probes show, as read since they last changed and since `context` did. Without such
-    /// a read it asks for one, and gives how that has been failing, if it has.
+    /// Reads objects that are not watched (a "look"). Returns the result if neither they nor
+    /// `context` have changed since. Otherwise it asks for a new read, and returns that read's
+    /// backoff if it has been failing.
     pub(crate) fn look(
         &mut self,
         namespace: &str,
@@ -90,7 +91,7 @@ impl<'a> Planner<'a> {
         self.state.backoff(self.subject, request)
     }
 
-    /// Whether `deadline` has come. If not, the object is planned again then.
+    /// Whether `deadline` has passed. If not, the object is planned again at that time.
     pub(crate) fn has_passed(&mut self, deadline: Time) -> bool {
         if self.now < deadline {
             self.plan.wake(deadline);
@@ -98,7 +99,8 @@ impl<'a> Planner<'a> {
         self.now >= deadline
     }
 
-    /// Whether a delay is over. It is, too, if the clock has been set back to before its start.
+    /// Whether a delay is over, or the clock has been set back to before its start. If not, the
+    /// object is planned again when it is.
     pub(crate) fn has_waited(&mut self, since: Time, delay: Span) -> bool {
         self.now < since || self.has_passed(since + delay)
     }

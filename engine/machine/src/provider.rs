@@ -24,8 +24,8 @@ pub(crate) struct QueryRequest<'a> {
 }
 
 impl QueryRequest<'_> {
-    /// Sends it, unless it cannot be sent. Gives an answer if there can never be another, and
-    /// otherwise what stands in its way.
+    /// Sends the query, if it can be sent. `Ok` is a final answer without asking the provider,
+    /// because the query does not render. `Err` holds what is in the way, if anything is.
     pub(crate) fn send(
         self,
         planner: &mut Planner,
@@ -60,7 +60,7 @@ impl QueryRequest<'_> {
     }
 }
 
-/// How a query to `provider` has been failing.
+/// Reports how a query to `provider` has been failing.
 pub(crate) fn failure_report(provider: &str, backoff: &Setback) -> Report {
     let message = format!("MetricsProvider {provider}: {}", backoff.message);
     Report::waiting(backoff.reason, message)

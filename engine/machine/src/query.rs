@@ -1,4 +1,4 @@
-//! Which queries an Analysis needs, and asking for their values.
+//! Renders the queries of objectives and indicators, and turns their answers into results.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,8 @@ pub(crate) fn render(
     }
 }
 
-/// The names that a query can use: of the trial whose first job is `job`, if there is one.
+/// The variables that a query can use. `trial` is a Run, its jobs, and the index of a trial's first
+/// job.
 pub(crate) fn variables(
     meta: &Meta,
     trial: Option<(&Meta, &Experiment, u32)>,

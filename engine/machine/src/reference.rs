@@ -1,4 +1,4 @@
-//! AnalysisDefinitions and MetricsProviders: finding them, and saying whether they are valid.
+//! Plans AnalysisDefinitions and MetricsProviders, which other objects only refer to.
 
 use benchfold_events::{Action, Kind, Problem, Reason, Resource, Standing, Status};
 
@@ -6,7 +6,7 @@ use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::validation::valid_spec;
 
-/// All that such an object needs is a status that says whether it can be used.
+/// Writes a status that says whether the object is valid.
 pub(crate) fn plan<S>(
     planner: &mut Planner,
     kind: Kind,

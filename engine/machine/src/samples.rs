@@ -1,7 +1,7 @@
-//! A Run's samples, from wherever they are, and the results that they give.
+//! Gathers a Run's samples, and groups them into results.
 //!
-//! A sample is in its BenchmarkJob, in the Run's status, or in the note of a BenchmarkJob that was
-//! deleted. What the status has stands, since a late write can put a stray in a job's place.
+//! A sample is in its BenchmarkJob, in the Run's status, or in the state's note of a deleted
+//! BenchmarkJob. The Run's status wins, since a late write can create a stray with a job's index.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -40,7 +40,7 @@ impl<'a> Sample<'a> {
             .then(|| Self::new(status.metrics.clone(), &status.nodes, &status.images))
     }
 
-    /// Those that a Run's status holds, by index.
+    /// The samples that a Run's status holds, by job index.
     pub(crate) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
         let mut jobs: BTreeMap<u32, (Vec<_>, &MetricResult)> = BTreeMap::new();
         for result in &summary.results {
@@ -119,13 +119,13 @@ impl<'a> Samples<'a> {
         }
     }
 
-    /// Whether each sample that the status counts on is at hand.
+    /// Whether every sample that the status counts on was found.
     pub(crate) fn is_complete(&self) -> bool {
         self.missing.is_empty()
     }
 
-    /// The results of the metrics that are `wanted`. They are made as they are taken, since there
-    /// can be millions.
+    /// The results of the metrics that are `wanted`. They are built lazily, since there can be
+    /// millions.
     pub(crate) fn results(
         &self,
         wanted: impl Fn(&JobSlot, &str) -> bool,
@@ -151,8 +151,8 @@ impl<'a> Samples<'a> {
         })
     }
 
-    /// What `objectives` read. The durations tell how many trials there were, and the first cell
-    /// which metrics there are.
+    /// The results that `objectives` read. It adds all durations, which show how many trials there
+    /// were, and all of the first cell, which shows which metrics exist.
     pub(crate) fn results_for(&self, objectives: &[Objective]) -> Vec<MetricResult> {
         let wanted = |slot: &JobSlot, metric: &str| {
             slot.trial.is_none_or(|trial| trial.cell == 0)
@@ -165,7 +165,7 @@ impl<'a> Samples<'a> {
     }
 }
 
-/// Samples in another unit than the `first` of their build and cell make a metric of their own.
+/// A sample whose unit differs from the `first` of its build and cell counts as another metric.
 fn name_of<'a>(column: &'a Column, first: &Unit) -> Cow<'a, str> {
     match column.unit.0.as_str() {
         _ if column.unit == *first => Cow::from(&column.name),

@@ -1,13 +1,14 @@
-//! Turns where an object stands into its phase, reason, message and conditions.
+//! Builds the phase, reason, message and conditions of a status, and keeps its text within bounds.
 
 use benchfold_events::{Condition, ConditionKind, Meta, Phase, Reason, Standing, Time, Truth};
 use chrono::SubsecRound;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
-/// What may be planned for a status, which leaves room for its conditions under 256 KiB.
+/// The size that a status is planned to. It leaves room for the conditions under 256 KiB.
 pub(crate) const STATUS_BUDGET_BYTES: usize = 240 * 1024;
 
-/// Where an object stands. Only work that goes well can do without a reason.
+/// The phase, reason and message that a plan gives an object. The reason is absent while all is
+/// well.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Report {
     pub(crate) phase: Phase,
@@ -15,7 +16,7 @@ pub(crate) struct Report {
     pub(crate) message: String,
 }
 
-/// The conditions of a kind that lasts.
+/// The conditions of a long-lived kind.
 pub(crate) struct Health {
     pub(crate) is_available: bool,
     pub(crate) is_progressing: bool,
@@ -54,7 +55,7 @@ impl Report {
         }
     }
 
-    /// `Cancelled` for a reason that is someone's wish, else `Failed`.
+    /// `Cancelled` if someone asked for the end, and otherwise `Failed`.
     pub(crate) fn ended(reason: Reason, message: impl Into<String>) -> Self {
         let phase = match reason {
             Reason::Cancelled | Reason::Superseded | Reason::Deleted => Phase::Cancelled,
@@ -74,7 +75,8 @@ impl Report {
         }
     }
 
-    /// The standing of a kind that ends. Once it has been `Running`, a wait does not undo that.
+    /// The status of a kind that runs to completion. Its phase never goes back from `Running` to
+    /// `Pending`.
     pub(crate) fn with_completion(
         mut self,
         before: &Standing,
@@ -90,7 +92,7 @@ impl Report {
         self.with_conditions(conditions, before, generation, now)
     }
 
-    /// The status of a kind that lasts, such as a Scenario.
+    /// The status of a long-lived kind, such as a Scenario.
     pub(crate) fn with_health(
         self,
         health: Health,
@@ -148,12 +150,12 @@ impl Report {
     }
 }
 
-/// Cuts a message to a size that bounds the status.
+/// Truncates a message to the length that a status allows.
 pub(crate) fn truncate_message(message: String) -> String {
     truncate_to(message, MAX_MESSAGE_BYTES)
 }
 
-/// A character that JSON writes as `\uXXXX` counts as those six bytes.
+/// Truncates to `bytes`. A character that JSON writes as `\uXXXX` counts as those six bytes.
 pub(crate) fn truncate_to(mut message: String, bytes: usize) -> String {
     let end_within = |bytes: usize| {
         let mut used = 0;
@@ -171,7 +173,7 @@ pub(crate) fn truncate_to(mut message: String, bytes: usize) -> String {
     message
 }
 
-/// What a value takes of a status as the API server stores it, with the comma after it.
+/// The bytes that a value takes in a status as the API server stores it, with the comma after it.
 pub(crate) fn json_size(value: &impl serde::Serialize) -> usize {
     let json = serde_json::to_string(value).unwrap_or_default();
     let escaped = json.chars().filter(|it| is_escaped_by_go(*it));

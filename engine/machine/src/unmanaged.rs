@@ -1,4 +1,4 @@
-//! Our phase and reason for Jobs and pods that no BenchmarkJob owns.
+//! Returns a phase and reason to plain Jobs and pods, which no BenchmarkJob owns.
 
 use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason, Standing};
 
@@ -6,8 +6,8 @@ use crate::benchmark_job::pod::{PodState, detail, state_of};
 use crate::controller::Controller;
 use crate::status::{Report, truncate_message};
 
-/// Where a plain Job stands. `pods` are its pods as last seen, and may include deleted ones: they
-/// often hold the only word on why it failed.
+/// The status of a plain Job. `pods` are its pods as last seen, and may include deleted ones: they
+/// often hold the only record of why it failed.
 pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standing {
     let name = &job.meta.name;
     let mut pods = pods.to_vec();
@@ -68,7 +68,7 @@ pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standi
     standing(report, job.meta.generation)
 }
 
-/// Where a plain pod stands.
+/// The status of a plain pod.
 pub fn standing_of_pod(machine: &Controller, pod: &Pod) -> Standing {
     standing(of_pod(machine, pod), pod.meta.generation)
 }
@@ -97,8 +97,8 @@ fn of_pod(machine: &Controller, pod: &Pod) -> Report {
         let message = format!("container {} keeps failing", container.name);
         return Report::running_with(Reason::BackOff, message);
     }
-    // No container is the measured one, so the gravest speaks. Sidecars are listed first, and are
-    // killed when the work ends, so among equals the last does.
+    // No container is the measured one, so the worst state decides. Among equals the last container
+    // does, as sidecars are listed first and are killed when the work ends.
     let containers = pod.containers.iter().rev().filter(|it| !it.init);
     let state = containers
         .map(|container| state_of(pod, &container.name, machine.warning(pod.meta.uid)))

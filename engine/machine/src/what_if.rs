@@ -8,8 +8,8 @@ use benchfold_events::{
 use crate::experiment::Experiment;
 use crate::{judge, query, validation};
 
-/// Judges a recorded Run again. Of queries it knows only what the Run's own `analysis` fetched, and
-/// only for an objective that asks the same.
+/// Judges a recorded Run again. It sends no queries: an objective gets the answers that the Run's
+/// own `analysis` fetched, and only if it asks the same.
 pub fn judge_again(
     criteria: &Criteria,
     run: &Run,
@@ -33,7 +33,8 @@ pub fn judge_again(
     Ok(judge::downgrade_if_incomplete(judgement, run, &experiment))
 }
 
-/// What the `recorded` Analysis got for the query of `objective`, or why that is of no use.
+/// The answers that the `recorded` Analysis got for the query of `objective`, or why they cannot be
+/// used.
 fn recorded_answers(objective: &Objective, recorded: Option<&AnalysisStatus>) -> Vec<QueryStatus> {
     let answer = |query: &QueryStatus| QueryStatus {
         objective: objective.name.clone(),

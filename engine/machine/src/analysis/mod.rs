@@ -1,5 +1,5 @@
-//! An Analysis's life: freeze the objectives and windows, wait until the data is in, fetch what is
-//! missing, and judge.
+//! Plans an Analysis: freezes its objectives and windows, waits until the providers have the data,
+//! sends its queries, and judges.
 
 mod truncate;
 mod windows;
@@ -30,7 +30,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     if analysis.meta.deleting.is_some() {
         return;
     }
-    // An edit starts a lone Analysis afresh.
+    // An edit starts a standalone Analysis afresh.
     let owner = analysis.meta.owned_by(Kind::Run);
     let fresh = AnalysisStatus::default();
     let is_current = |status: &&AnalysisStatus| {
@@ -100,7 +100,7 @@ struct Reconciler<'a> {
 }
 
 impl Reconciler<'_> {
-    /// Each step either lets the next one go on, or says where the Analysis stands.
+    /// Runs the steps in order. A step that is not done returns its report as `Err`.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
         let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
@@ -140,7 +140,8 @@ impl Reconciler<'_> {
         judge::downgrade_if_incomplete(judgement, run, experiment)
     }
 
-    /// Later edits of the definition, and the passing of time, change nothing.
+    /// Copies the objectives and windows into the status, so that neither time nor an edit of the
+    /// definition changes them.
     fn freeze(&mut self, planner: &mut Planner) -> Result<Criteria, Report> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
@@ -187,7 +188,8 @@ impl Reconciler<'_> {
         Ok(self.status.criteria.insert(criteria).clone())
     }
 
-    /// Gives the time from which the deadline counts.
+    /// Waits for the windows to end and be ingested. Returns the time from which the deadline
+    /// counts.
     fn wait_for_data(&self, planner: &mut Planner, criteria: &Criteria) -> Result<Time, Report> {
         let Some(end) = self.status.queries.iter().map(|query| query.to).max() else {
             return Ok(self.started);
@@ -211,8 +213,8 @@ impl Reconciler<'_> {
         Ok(self.started.max(end + delay))
     }
 
-    /// Takes in the answers so far, and asks for the rest. Past the deadline, gives why some
-    /// query has none.
+    /// Records the answers so far, and sends the other queries. Past the deadline, returns why some
+    /// query has no answer.
     fn fetch(
         &mut self,
         planner: &mut Planner,

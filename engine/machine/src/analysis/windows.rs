@@ -21,7 +21,8 @@ pub(super) fn over_window(criteria: &Criteria, (from, to): (Time, Time)) -> Vec<
         .collect()
 }
 
-/// One for each objective and each trial that succeeded, over the time that its containers ran.
+/// One query for each objective and each trial that succeeded, over the time that its containers
+/// ran.
 pub(super) fn over_trials(
     criteria: &Criteria,
     state: &State,

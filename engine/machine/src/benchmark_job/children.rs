@@ -10,14 +10,15 @@ use crate::workload::AttemptId;
 
 pub(super) struct Children<'a> {
     owner: &'a Meta,
-    /// Those of a later attempt are left out: they show only that our view of the owner is stale.
+    /// Jobs of a later attempt are left out: they show only that our view of the owner is stale.
     jobs: Vec<&'a Job>,
     pods: Vec<&'a Pod>,
     pub(super) custom: Option<Custom<'a>>,
 }
 
 impl<'a> Children<'a> {
-    /// A copy that someone made of our Job has our labels, but not our name.
+    /// The children of `attempt` and earlier ones. Names are checked too, since a copy that someone
+    /// made of our Job has our labels.
     pub(super) fn up_to(
         planner: &Planner<'a>,
         owner: &'a Meta,
@@ -47,7 +48,8 @@ impl<'a> Children<'a> {
         }
     }
 
-    /// The UID of the Job called `name`, by any trace that it has left.
+    /// The UID of the Job called `name`: from the Job itself, the note of its deletion, or one of
+    /// its pods.
     pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
         let job = self
             .all_jobs()
@@ -97,7 +99,7 @@ impl<'a> Children<'a> {
         })
     }
 
-    /// Deletes every Job but `kept`, and hurries their pods.
+    /// Deletes every Job but `kept`, and their pods with a short grace period.
     pub(super) fn remove_all_but(
         &self,
         planner: &mut Planner,
@@ -138,7 +140,8 @@ impl<'a> Children<'a> {
         self.are_confirmed_since(planner, None)
     }
 
-    /// The same by a read from `since` or later. Only that can show that a deadline was missed.
+    /// Like `are_confirmed`, by a read from `since` or later. Only that can show that a deadline
+    /// was missed.
     pub(super) fn are_confirmed_since(&self, planner: &mut Planner, since: Option<Time>) -> bool {
         let seen = planner
             .state

@@ -11,9 +11,10 @@ use super::pod::detail;
 const GRACEFUL_EXIT_CODES: [i32; 3] = [0, 130, 143];
 /// Those after SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
 const CRASH_EXIT_CODES: [i32; 5] = [132, 134, 135, 136, 139];
-/// How long before its own end a client may stop its server. A kubelet's times are no finer.
+/// How long before its own end a client may stop its server. A kubelet gives times in whole
+/// seconds.
 const SHUTDOWN_TOLERANCE: Span = Span::seconds(1);
-/// The same where times are exact.
+/// The same tolerance, where times are exact.
 const EXACT_SHUTDOWN_TOLERANCE: Span = Span::millis(250);
 
 /// A container that was down for a part of the measurement.
@@ -95,7 +96,8 @@ impl Measurement {
             .then_some(exit)
     }
 
-    /// A client may stop its server as its last act.
+    /// Whether this exit of `container` invalidates the measurement. A client may stop its server
+    /// just before it ends.
     fn is_invalidated_by(self, container: &Container, exit: &Exit) -> bool {
         if is_out_of_memory(exit) || !GRACEFUL_EXIT_CODES.contains(&exit.code) {
             return self.outlasts(container, exit);
@@ -110,8 +112,8 @@ impl Measurement {
         }
     }
 
-    /// Within one second the order is unknown, so only what the measured container's end cannot
-    /// have caused counts.
+    /// Whether the measurement went on after this exit. Within one second the order is unknown, so
+    /// an exit then counts only if the measured container's end cannot have caused it.
     fn outlasts(self, container: &Container, exit: &Exit) -> bool {
         let is_accident = is_out_of_memory(exit)
             || exit.started.is_none()

@@ -1,4 +1,4 @@
-//! What follows an attempt that has ended.
+//! Retries or finishes, after an attempt has ended.
 
 use benchfold_events::{Attempt, Ending, JobEnd, Pod, Reason, Span};
 
@@ -46,7 +46,7 @@ impl Reconciler<'_> {
                 count => format!("measured {count} metrics"),
             });
         };
-        // To repeat what has been measured, until the tool is content, would be to choose the sample.
+        // Retrying a measured attempt until the tool passes would bias the sample.
         match (
             self.retry_delay(reason).filter(|_| !end.no_retry),
             self.stop(),
@@ -111,8 +111,8 @@ impl Reconciler<'_> {
             && self.children.job(uid).is_none_or(|job| !job.suspended)
     }
 
-    /// Why an object of another kind that may exist cannot be seen. An outage can hide one whose
-    /// UID was never stored.
+    /// Why a custom object that may exist cannot be read. An outage can hide one whose UID was
+    /// never stored.
     fn read_failure(&self, attempt: &Attempt) -> Option<&Setback> {
         let failure = self.children.custom.as_ref()?.blocking_read_failure();
         failure.filter(|it| attempt.job_uid.is_some() || it.reason == Reason::Unavailable)

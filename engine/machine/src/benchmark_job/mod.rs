@@ -1,8 +1,8 @@
-//! A BenchmarkJob's life: start an attempt's Job, observe it, store how it ended, stop its pods,
-//! and then repeat or finish.
+//! Plans a BenchmarkJob: starts an attempt's Job, observes it, stores how it ended, stops its pods,
+//! and then retries or finishes.
 //!
-//! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale
-//! view can neither lose a result nor run an attempt twice.
+//! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale view
+//! can neither lose a result nor run an attempt twice.
 
 mod children;
 mod companions;
@@ -33,7 +33,7 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     if job.meta.deleting.is_some() || custom::delete_outdated(planner, job).is_err() {
         return;
     }
-    // An edit starts a lone BenchmarkJob afresh. A Run's is frozen.
+    // An edit starts a standalone BenchmarkJob afresh. A Run's is frozen.
     let alone = job.meta.owned_by(Kind::Run).is_none();
     let generation = if alone { job.meta.generation } else { 1 };
     let fresh = BenchmarkJobStatus::default();
@@ -98,7 +98,7 @@ struct Reconciler<'a> {
 }
 
 impl Reconciler<'_> {
-    /// Gives where it stands, or nothing while a request has to answer first.
+    /// Returns its report, or nothing while a request has to answer first.
     fn advance(&mut self, planner: &mut Planner) -> Option<Report> {
         if self.stored.standing.phase.is_final() {
             self.clean_up(planner);
@@ -199,7 +199,7 @@ impl Reconciler<'_> {
             }
             (observation, _) => observation,
         };
-        // They are stored with what else is, and are worth no write of their own.
+        // The digests are stored with other changes, as they are not worth a write of their own.
         match observation {
             Observation::AwaitingRead | Observation::InProgress(_) => {}
             _ if observer.has_served => {}
@@ -208,7 +208,7 @@ impl Reconciler<'_> {
         observation
     }
 
-    /// Puts a finding into the status. Gives a report if the attempt goes on.
+    /// Puts an observation into the status. Returns a report if the attempt goes on.
     fn record(
         &mut self,
         observation: Observation,

@@ -87,7 +87,7 @@ pub(crate) fn state_of<'a>(
     }
 }
 
-/// Whether we have had it ended, which we do only after its measured container.
+/// Whether we have stopped the pod, which we do only after its measured container has ended.
 pub(super) fn was_stopped(pod: &Pod) -> bool {
     pod.meta.annotation(keys::STOP).is_some()
 }
@@ -102,8 +102,8 @@ pub(super) fn state_before_restart<'a>(pod: &'a Pod, container: &str) -> Option<
     })
 }
 
-/// A container that is told to stop may still exit with 0, after half of its work. So its exit
-/// counts only if it came before the deletion.
+/// Why the pod was disrupted, if it was. A container that is told to stop may still exit with 0,
+/// after half of its work, so its exit counts only if it came before the deletion.
 fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
     let by_kubelet = pod
         .cause
@@ -116,7 +116,7 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
         exit.and_then(|exit| exit.finished)
             .is_some_and(|end| end < deletion)
     };
-    // A later eviction must not buy a failure another try.
+    // A later eviction must not turn a real failure into a disruption, which is retried.
     let had_failed = exit.is_some_and(|exit| OWN_EXIT_CODES.contains(&exit.code))
         && pod.meta.deleting.is_some_and(ended_before);
     if let Some(cause) = pod
@@ -193,7 +193,7 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
             format!("container {} {what}{}", status.name, detail(cause)),
         );
     }
-    // Nothing takes a warning back, but a started container shows that the volumes are mounted.
+    // Warnings are never withdrawn, but a started container shows that the volumes are mounted.
     match warning.filter(|_| all_waiting) {
         Some(Warning { cause, .. }) => PodState::Waiting(
             Reason::ConfigError,

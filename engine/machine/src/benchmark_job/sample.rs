@@ -8,7 +8,7 @@ use benchfold_statistics::finite;
 
 use crate::status::json_size;
 
-/// They stand in a status, beside the attempts.
+/// The metrics are stored in a status, beside the attempts.
 const MAX_BYTES: usize = 160 * 1024;
 
 /// Checks one pod's metrics, and adds `duration`.
@@ -80,7 +80,8 @@ pub fn combine_pods(
     Ok(metrics)
 }
 
-/// The metrics of one of several pods, named so that none passes for that of the whole step.
+/// Adds the pod's index to the names of its metrics, so that they are not mistaken for those of the
+/// whole step.
 pub(super) fn of_single_pod(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
     for metric in &mut metrics {
         (metric.name, metric.combine) = (format!("{}[{index}]", metric.name), Combine::Unknown);
@@ -126,7 +127,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             Combine::Mean => sum / count,
             Combine::Max => values.iter().copied().fold(f64::MIN, f64::max),
             Combine::Min => values.iter().copied().fold(f64::MAX, f64::min),
-            // Adding or averaging could mislead, so each pod's value stands by itself.
+            // Adding or averaging could mislead, so each pod's value becomes a metric of its own.
             Combine::Unknown => {
                 let own = |(index, value): (usize, &f64)| Metric {
                     name: format!("{}[{index}]", metric.name),

@@ -10,7 +10,7 @@ use crate::planner::Planner;
 use crate::state::Request;
 
 impl Reconciler<'_> {
-    /// Creates the attempt's Job, once it is due and alone.
+    /// Creates the attempt's Job, once it is due and the earlier attempts are gone.
     pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
         let new = match self.workload.check_and_render(self.attempt, &Place::spec()) {
             Ok(new) => new,
@@ -72,7 +72,8 @@ impl Reconciler<'_> {
         observation
     }
 
-    /// False for one that a late write created after its Run had moved on. The Run removes it.
+    /// False for a BenchmarkJob that a late write created after its Run had moved on. The Run
+    /// deletes it.
     fn is_wanted(&self, planner: &Planner) -> bool {
         let Some(run) = self.job.meta.owned_by(Kind::Run) else {
             return true;

@@ -34,7 +34,7 @@ pub(crate) struct JobSlot<'a> {
     pub(crate) index: u32,
     pub(crate) step: &'a Step,
     pub(crate) stage: Stage,
-    /// The indexes of its trial, or of all setup or teardown steps.
+    /// The indexes of all jobs of its trial, or of all setup or teardown steps.
     pub(crate) group: Range<u32>,
     pub(crate) trial: Option<Trial>,
 }
@@ -60,7 +60,7 @@ impl Experiment {
         self.with_progress(run.status.as_ref().map_or(&fresh, |it| &it.progress))
     }
 
-    /// The spec, with stand-ins for any builds that triggers have yet to give.
+    /// The spec, with placeholders for any builds that triggers have yet to give.
     pub fn spec(&self) -> &ScenarioSpec {
         &self.spec
     }
@@ -92,7 +92,7 @@ impl Experiment {
             .take_while(move |it| Some(round(*it)) == first)
     }
 
-    /// What a query can name of the trial that has the job at `index`.
+    /// The variables that a query can use for the trial that has the job at `index`.
     pub(crate) fn trial_variables(&self, run: &Meta, index: u32) -> Variables {
         let slot = self.slot(index);
         let mut names = self.built_in_variables(run, slot.as_ref());
@@ -114,8 +114,8 @@ impl Experiment {
         names.into_iter().flatten().collect()
     }
 
-    /// What the steps of a slot's trial inherit. A build's parameters may name the others, but not
-    /// one of its own that has an expression too.
+    /// The parameters that the steps of a slot's trial inherit. A build's parameter may refer to
+    /// any other, except one of the same build that has an expression too.
     fn parameters_of(
         &self,
         run: &Meta,
@@ -314,7 +314,7 @@ impl JobSlot<'_> {
     }
 }
 
-/// What keeps a trial's pods on the nodes that `run` holds.
+/// The node selector that keeps a trial's pods on the nodes that `run` holds.
 fn tuned_node_selector(run: &Meta, tuning: &Tuning) -> BTreeMap<String, String> {
     let mut labels = tuning.node_selector.clone();
     labels.insert(keys::HOLDER.to_owned(), run.uid.to_string());

@@ -7,7 +7,7 @@ use crate::names;
 use crate::template::Meter;
 use crate::workload::{AttemptId, Workload, WorkloadSpec};
 
-/// Stands for the address of a service that does not run yet.
+/// Replaces the address of a service that does not run yet.
 const PLACEHOLDER_HOST: &str = "SERVICE-ADDRESS";
 /// The units of work that checking one spec may take. No other object is planned meanwhile.
 pub(crate) const MAX_WORK: u64 = 4_000_000;
@@ -15,11 +15,11 @@ pub(crate) const MAX_WORK: u64 = 4_000_000;
 /// A Job that a Run would create.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlannedJob {
-    /// Its place in the Run.
+    /// Its position in the Run.
     pub placement: Placement,
     /// Its cell's matrix values.
     pub cell: Parameters,
-    /// The Job. The digest in its name, its owner and any service's address are stand-ins.
+    /// The Job. The digest in its name, its owner and any service's address are placeholders.
     pub job: Workload,
 }
 

@@ -7,7 +7,7 @@ use crate::template::pairs;
 
 const MAX_NAME_LENGTH: usize = 300;
 
-/// As in `load/rps{clients=8}`.
+/// The name of a result's indicator, as in `load/rps{clients=8}`.
 pub(crate) fn indicator_name(result: &MetricResult) -> String {
     let slash = if result.step.is_empty() { "" } else { "/" };
     let cell = suffix(&result.parameters);
@@ -26,7 +26,7 @@ fn suffix(cell: &Parameters) -> String {
     }
 }
 
-/// What the name of an indicator of `cell` was made of, unless it was shortened.
+/// The step and metric in the name of an indicator of `cell`, unless the name was shortened.
 pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&'a str, &'a str)> {
     let rest = name.strip_suffix(&suffix(cell))?;
     let is_of_other_cell = rest.ends_with('}') && rest.contains('=');

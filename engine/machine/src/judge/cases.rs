@@ -14,14 +14,15 @@ use crate::experiment::Experiment;
 use crate::template::pairs;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 400;
-/// Of one objective. One gap decides as much as a million, and a Run that stopped early has those.
+/// For one objective. One missing result decides as much as a million, which a Run that stopped
+/// early may have.
 const MAX_GAPS_LISTED: usize = 1000;
 
 /// The builds and cells that should each have given a result.
 pub(super) struct Grid<'a> {
     cells: Vec<Parameters>,
     builds: Vec<Option<&'a str>>,
-    /// Numbers them, with the builds changing fastest.
+    /// The position of each build and cell, with the builds changing fastest.
     positions: BTreeMap<(Option<&'a str>, Vec<String>), usize>,
 }
 
@@ -68,8 +69,8 @@ fn baseline_metrics<'a>(
     )
 }
 
-/// One for each metric that it reads, and for each build and cell that should have given that.
-/// `grids` are for a step outside the trials, and for one within them.
+/// One case for each metric that the objective reads, in each build and cell that should have it.
+/// The first of `grids` is for setup and teardown steps, the second for the trials.
 pub(super) fn cases_of<'a>(
     objective: &'a Objective,
     evidence: &Evidence<'a>,
@@ -158,7 +159,7 @@ pub(super) fn cases_of<'a>(
         let parser = all_steps.find_map(|(it, _)| it.results.parser.filter(|_| it.name == step));
         let positioned = |(key, row): (&_, &&'a _)| Some((*positions.get(key)?, *row));
         let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(positioned).collect();
-        // What the base lacks shows in the comparisons with it.
+        // A result that the base lacks is reported by the comparisons with it.
         let is_base = |at: usize| builds.len() > 1 && at.is_multiple_of(builds.len());
         let is_due =
             |at| !is_base(at) && (!is_new || with_results.contains(&builds[at % builds.len()]));

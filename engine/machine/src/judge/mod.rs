@@ -1,4 +1,4 @@
-//! Brings results, queries and baselines together into a judgement.
+//! Judges results by objectives: against fixed targets, and against a base build or a baseline.
 
 pub(crate) mod baseline;
 mod cases;
@@ -16,10 +16,10 @@ use benchfold_events::{
 
 use crate::experiment::Experiment;
 
-/// What there is to judge.
+/// The data that a judgement rests on.
 #[derive(Default)]
 pub(crate) struct Evidence<'a> {
-    /// A query's samples stand under an empty step and its objective's name.
+    /// A query's samples have an empty step, and its objective's name as their metric.
     pub(crate) results: &'a [MetricResult],
     /// Says which builds and cells must have a result.
     pub(crate) experiment: Option<&'a Experiment>,
@@ -31,7 +31,7 @@ pub(crate) struct Evidence<'a> {
     pub(crate) gaps: BTreeMap<&'a str, String>,
 }
 
-/// Judges a Run's or a lone Analysis's results, which include those of its `queries`.
+/// Judges a Run's or a standalone Analysis's results, which include those of its `queries`.
 pub(crate) fn judge(
     criteria: &Criteria,
     results: &[MetricResult],
@@ -58,7 +58,7 @@ pub(crate) fn judge(
     scoring::judge(criteria, &evidence)
 }
 
-/// The trials that failed may be just the slow ones, so the rest cannot pass for them.
+/// Makes a pass inconclusive if jobs failed: the failed trials may be exactly the slow ones.
 pub(crate) fn downgrade_if_incomplete(
     mut judgement: Judgement,
     run: &Run,

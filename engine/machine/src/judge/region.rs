@@ -1,4 +1,4 @@
-//! The seven operators that say which values are bad.
+//! Regions of bad values, such as `greaterThan` or `notInRange`, and where a value lies in them.
 
 use benchfold_events::{Better, Between, Bounds, Fixed, Quantity, Region, Unit};
 
@@ -7,7 +7,7 @@ type Test = fn(&f64, &f64) -> bool;
 /// One operator of a region.
 pub(crate) enum Operator<'a> {
     Fixed(&'static str, Test, &'a Fixed),
-    /// Whether it means the inside.
+    /// True for `inRange`, false for `notInRange`.
     Range(bool, &'a Between),
 }
 
@@ -35,7 +35,7 @@ impl<'a> Operator<'a> {
     }
 }
 
-/// Each bound of a target, with the field that it stands under.
+/// Each bound of a target, with the name of its field: `failure` or `warning`.
 pub fn bounds(target: &Bounds) -> impl Iterator<Item = (&'static str, &Quantity)> {
     let regions = [("failure", &target.failure), ("warning", &target.warning)];
     regions.into_iter().flat_map(|(field, region)| {

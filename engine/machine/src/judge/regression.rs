@@ -8,7 +8,7 @@ use benchfold_statistics::{Direction, Finding, Question};
 use super::Evidence;
 use super::baseline::indicator_name;
 
-/// A check on its way.
+/// A check that is not final yet: a comparison may still change it.
 pub(super) struct Case<'a> {
     pub(super) check: Check,
     /// Orders checks of one grade: how far the value is into a bad region, or has got worse.
@@ -39,7 +39,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Whether nothing is asked of it but to be compared with.
+    /// Whether it is the base, and has nothing of its own to report.
     pub(super) fn is_only_base(&self) -> bool {
         self.objective.regression.is_some()
             && self.check.result == Grade::Info
@@ -144,7 +144,7 @@ fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) ->
         .collect()
 }
 
-/// Makes all comparisons of one judgement together, so that their number is allowed for.
+/// Makes all comparisons of one judgement together, to correct for their number.
 pub(super) fn compare<'a: 'b, 'b>(
     cases: impl Iterator<Item = &'b mut Case<'a>>,
     evidence: &Evidence,
@@ -223,7 +223,7 @@ pub(super) fn compare<'a: 'b, 'b>(
         let loss = match (found.change, question.better) {
             (Some(change), Direction::Lower) => change,
             (Some(change), Direction::Higher) => 0.0 - change,
-            // From a base of zero, no share can be given.
+            // From a base of zero, there is no relative change.
             (None, _) if grade == Grade::Fail => f64::INFINITY,
             (None, _) => 0.0,
         };

@@ -1,4 +1,5 @@
-//! Judges results by objectives. Keptn's rules, but missing data never passes.
+//! Adds the checks up to a score and a verdict. The rules are Keptn's, but missing data never
+//! passes.
 
 use benchfold_events::{
     Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,

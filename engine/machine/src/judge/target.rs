@@ -1,11 +1,11 @@
-//! Holds a result against an objective's fixed target.
+//! Checks a result against an objective's fixed target.
 
 use benchfold_events::{Better, Bounds, Check, Grade, MetricResult, Objective, Parser, Region};
 
 use super::region::{self, Position};
 
-/// The check, and how bad its value is beside others of the same grade. Only a tool's parser knows
-/// that a metric without a unit has none.
+/// The check, and its severity, which orders checks of one grade. A metric without a unit is known
+/// to have none only if a tool's own parser gave it.
 pub(super) fn check(
     objective: &Objective,
     row: &MetricResult,

@@ -99,7 +99,7 @@ pub(super) fn by_workload(
     indicators.map_err(|problem| format!("its workload's annotation {problem}"))
 }
 
-/// Gives a workload that has opted in its Profile, and takes it away when it opts out.
+/// Creates a Profile for a workload that has opted in, and deletes it when the workload opts out.
 pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }: &Application) {
     let name = format!(
         "{}-{}",

@@ -1,4 +1,4 @@
-//! Works out all that follows from an indicator's history and bounds.
+//! Derives each indicator's level, aggregates and staleness from its history and bounds.
 
 use benchfold_events::{
     Better, Indicator, IndicatorStatus, Level, ProfileSpec, ProfileStatus, Quantity, Reason,
@@ -13,7 +13,8 @@ use crate::status::{Report, STATUS_BUDGET_BYTES, json_size};
 const WEEK: Span = Span::seconds(7 * 86_400);
 const MAX_POINTS: usize = 100;
 
-/// Of `declared`, the first that speaks of an indicator sets its bounds. Gives the worst trouble.
+/// Updates all indicators, and returns the worst problem. The first match in `declared` sets an
+/// indicator's bounds.
 pub(super) fn update(
     planner: &mut Planner,
     spec: &ProfileSpec,
@@ -30,7 +31,8 @@ pub(super) fn update(
             entry(indicators, &declared.name, DECLARED);
         }
     }
-    // What comes from the spec stands last, so that the order does not depend on when it was added.
+    // Indicators that are only declared come last, so that the order does not depend on when they
+    // were added.
     indicators.sort_by_key(|known| known.source == DECLARED);
     let mut unit_mismatch = None;
     for known in indicators.iter_mut() {
@@ -89,8 +91,8 @@ pub(super) fn update(
     })
 }
 
-/// The more indicators there are, the shorter their histories. At last those that Runs no longer
-/// give go, and then the newest are left out.
+/// Fits the status into its size limit: first it shortens the histories, then drops indicators that
+/// Runs no longer give, and then the newest.
 fn fit_into_status(status: &mut ProfileStatus, window: Span) {
     let (indicators, publishers) = (&mut status.indicators, &mut status.publishers);
     let room = STATUS_BUDGET_BYTES.saturating_sub(json_size(publishers));
@@ -111,7 +113,7 @@ fn fit_into_status(status: &mut ProfileStatus, window: Span) {
         }
         max_points = max_points * 3 / 4;
     }
-    // Of one value, these say nothing new.
+    // With one point, these only repeat its value.
     for known in indicators.iter_mut() {
         (known.avg, known.max, known.sum) = (None, None, None);
     }

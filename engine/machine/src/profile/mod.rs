@@ -1,7 +1,8 @@
-//! A Profile's life: take in finished Runs, poll its queries, drop what nobody declares any more,
-//! and say how each indicator stands.
+//! Plans a Profile: publishes finished Runs into it, polls its queries, drops what nobody declares
+//! any more, and rates each indicator.
 //!
-//! It reads the Runs rather than being told by them, so no update is lost to a conflict or a crash.
+//! The Profile reads the Runs, and they never write to it, so no update is lost to a conflict or a
+//! crash.
 
 pub(crate) mod declared;
 mod levels;
@@ -33,7 +34,7 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     let fresh = ProfileStatus::default();
     let stored = profile.status.as_ref().unwrap_or(&fresh);
     let mut status = stored.clone();
-    // Runs are taken in even while the spec is invalid, and a slip in it loses no history.
+    // Runs are published even while the spec is invalid, so that a mistake in it loses no history.
     let no_spec = ProfileSpec::default();
     let valid = valid_spec(profile, declared::check_profile);
     let spec = valid.as_ref().map_or(&no_spec, |spec| spec);
@@ -79,14 +80,15 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     }
 }
 
-/// Whether the Run has finished, and its Profile has yet to take it in.
+/// Whether the Run has finished, and is not yet published in its Profile.
 pub(crate) fn awaits_publication(state: &State, run: &Run) -> bool {
     state.profile_of(run).is_some_and(|profile| {
         profile.meta.deleting.is_none() && is_unpublished(state, profile.status.as_ref(), run)
     })
 }
 
-/// Whether the baseline that `run` needs may be about to change.
+/// Whether a Run of the same Scenario awaits publication, so that the baseline for `run` may be
+/// about to change.
 pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
     let mut siblings = run
         .meta
@@ -108,7 +110,7 @@ fn publisher_of(run: &Run) -> Publisher {
     }
 }
 
-/// Whether the Scenario or lone Run is there, and has not turned to another Profile.
+/// Whether the Scenario or standalone Run is there, and has not turned to another Profile.
 fn still_publishes(state: &State, uid: Uid, profile: &str) -> Option<bool> {
     state.object(uid).map(|object| match object {
         Object::Scenario(scenario) if scenario.spec.get().is_err() => true,
@@ -125,8 +127,8 @@ fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> b
         && known.all(|known| known.uid != new.uid || known.last_run < new.last_run)
 }
 
-/// Whether something must come first: an earlier Run's end, or the news that a namesake of its
-/// Scenario is gone.
+/// Whether publishing `run` must wait: for an earlier Run to end, or for a deleted Scenario of the
+/// same name to be dropped.
 fn must_wait(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
     let new = publisher_of(run);
     let is_before = |other: &Run| {

@@ -14,7 +14,8 @@ use crate::samples::Samples;
 use crate::state::State;
 
 const MAX_BASELINE_SAMPLES: usize = 50;
-/// Of a Run without objectives, besides those that the Profile names. Each shortens the histories.
+/// The most indicators from a Run without objectives, besides those that the Profile names. Each
+/// shortens the histories.
 const MAX_UNASKED: usize = 50;
 /// More than a status can hold.
 const MAX_INDICATORS: usize = 1000;
@@ -33,11 +34,11 @@ pub(super) struct Publication {
     pub(super) may_be_baseline: bool,
     /// Each with one point, and with the Run's samples as its baseline.
     pub(super) indicators: Vec<IndicatorStatus>,
-    /// How many more it has.
+    /// How many more indicators it has than there is room for.
     pub(super) left_out: u32,
 }
 
-/// Whether an indicator that is called `name` is one that `declared` speaks of.
+/// Whether the indicator `name` is the `declared` one, or one of its cells.
 pub(super) fn name_matches(name: &str, declared: &str) -> bool {
     name.strip_prefix(declared)
         .is_some_and(|cell| cell.is_empty() || cell.starts_with('{'))
@@ -156,7 +157,7 @@ impl Publication {
         })
     }
 
-    /// Whether it would have given `known`, if that were still measured.
+    /// Whether the Run should have given the indicator `known`, and did not.
     fn lacks(&self, known: &IndicatorStatus) -> bool {
         self.is_complete
             && known.source == self.source
@@ -193,7 +194,8 @@ impl Publication {
         }
     }
 
-    /// Makes it the baseline, which also ends the alarm. What has been missing since, goes.
+    /// Makes this Run the baseline, which clears `regressed`. Indicators that it confirms as
+    /// missing are dropped.
     pub(super) fn accept_in(&self, indicators: &mut Vec<IndicatorStatus>) {
         indicators.retain(|known| known.missing_since.is_none() || !self.lacks(known));
         for known in indicators

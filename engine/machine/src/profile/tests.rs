@@ -232,7 +232,7 @@ fn a_slip_in_the_spec_loses_no_history() {
     assert_eq!(lengths, [2, 2]);
 }
 
-/// Runs a Scenario whose step gives `count` metrics, and gives its judgement.
+/// Runs a Scenario whose step gives `count` metrics, and returns its judgement.
 fn run_wide(harness: &mut Harness, spec: &Value, version: u32, count: u32, last: f64) -> Judgement {
     let mut spec = spec.clone();
     spec["parameters"]["version"] = version.into();

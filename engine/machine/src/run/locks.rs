@@ -1,6 +1,7 @@
-//! A Run's locks. Each is a Lease, and whoever creates it has it, so it holds between controllers.
+//! Takes and frees a Run's locks. Each is a Lease, and whoever creates it holds it, so it works
+//! across controllers.
 //!
-//! They are taken in the order of their names, so no two Runs wait for each other.
+//! Locks are taken in the order of their names, so Runs cannot deadlock.
 
 use std::collections::BTreeSet;
 
@@ -13,12 +14,14 @@ use crate::names;
 use crate::planner::Planner;
 use crate::state::{Request, State};
 
-/// Its place in the queue. It is stored, so that all who ask get one order.
+/// The Run's position in the queue for locks. It comes from the stored status, so all Runs agree on
+/// the order.
 fn queue_position(run: &Run) -> Option<(Time, Uid)> {
     Some((run.status.as_ref()?.start_time?, run.meta.uid))
 }
 
-/// Whether nothing of it runs, or ever will. One that tunes nodes ends only once they are back.
+/// Whether nothing of the Run is running or will run. A Run that tunes nodes must have finished, as
+/// only then are they restored.
 pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
     (is_run_finished(run)
@@ -26,7 +29,7 @@ pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
         && state.live_pods(&run.meta, keys::RUN).next().is_none()
 }
 
-/// Takes the next lock. Says what it waits for, until its stored status says that it has all.
+/// Takes the next lock. It is done once the stored status says that the Run holds all of them.
 pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> StepResult {
     if locks_of(run).is_empty() || has_locks(run) {
         return Ok(());
@@ -70,7 +73,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         let Some(own) = queue_position(run) else {
             return waiting(Reason::Starting, "it is taking its locks");
         };
-        // One that holds a lock must not give way, as the other may need just that.
+        // A Run that holds a lock must not give way, as the other Run may need that very lock.
         let earlier = competitors().filter(|(other, _)| {
             taken == 0
                 && !has_locks(other)
@@ -108,7 +111,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
     waiting(Reason::Starting, "it has taken its locks")
 }
 
-/// Frees its locks once its pods are gone, and any that a late write took.
+/// Frees the Run's locks once its pods are gone, including any that a late write took.
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {

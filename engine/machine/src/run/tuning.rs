@@ -1,7 +1,8 @@
-//! Gets a Run's nodes ready for a trial: choose them, take and label them, and wait for the profile.
+//! Gets a Run's nodes ready for a trial: selects them, claims and labels them, and waits for the
+//! Tuned profile.
 //!
-//! Nodes are taken in the order of their names, so no two Runs wait for each other. Putting them
-//! back is each node's own plan.
+//! Nodes are claimed in the order of their names, so Runs cannot deadlock. Each node's own plan
+//! restores it afterwards.
 
 use benchfold_events::{
     Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Progress, Reason, Run, ScenarioSpec,
@@ -17,7 +18,7 @@ use crate::status::Report;
 
 const DEFAULT_SETTLE: Span = Span::seconds(30);
 const DEFAULT_TIMEOUT: Span = Span::seconds(600);
-/// Their names stand in the status.
+/// The status lists their names.
 const MAX_NODES: usize = 200;
 
 /// Waits until the Run's nodes have their usual labels and tuning back, but not for ever.
@@ -57,7 +58,7 @@ pub(super) struct Tuner<'a, 'p> {
 }
 
 impl Tuner<'_, '_> {
-    /// Says what the trial waits for or, in a final report, why it cannot run.
+    /// `Err` says what the trial waits for or, with a final phase, why it cannot run.
     pub(super) fn prepare(
         &mut self,
         status: &mut Option<TuningStatus>,
@@ -163,7 +164,7 @@ impl Tuner<'_, '_> {
         let context = LookContext::Tuning(status.since, is_late);
         let sights = match self.planner.look(&self.run.meta.namespace, probes, context) {
             Ok(sights) => sights,
-            // What it says stays until the read has answered.
+            // The status keeps its message until the read has answered.
             Err(None) => {
                 let stored = self.run.status.as_ref().map(|it| Report::of(&it.standing));
                 return Err(stored.unwrap_or_else(|| in_progress(status)));
@@ -182,7 +183,8 @@ impl Tuner<'_, '_> {
                     applied: true,
                     ..
                 } if self.is_meant(profile, status) => {
-                    // It may be what the Run before has left, and Tuned is about to undo.
+                    // This may be the profile that the previous Run left, which Tuned is about to
+                    // undo.
                     must_settle |= *profile != status.profile;
                 }
                 Sight::Tuned {
@@ -208,7 +210,8 @@ impl Tuner<'_, '_> {
         Ok(())
     }
 
-    /// What a node has by default is not known, but it is none of the axis's other profiles.
+    /// Whether a node reports the wanted profile. Its default profile is not known, so any counts
+    /// that is not on the axis.
     fn is_meant(&self, reported: &str, status: &TuningStatus) -> bool {
         let axes = self
             .spec

@@ -1,4 +1,5 @@
-//! What follows a Run's last job: its Analysis, and a Profile to publish into.
+//! The step after a Run's last job: creates its Profile and its Analysis, and waits for the
+//! verdict.
 
 use benchfold_events::{
     Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
@@ -99,7 +100,7 @@ fn inconclusive(cause: String) -> Judgement {
     }
 }
 
-/// Waits while it is being created. Gives the cause once that has been given up.
+/// Creates an object. `Err` is the wait for that, and `Ok` the cause once it has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
     let report = match planner.backoff(&Request::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),

@@ -1,4 +1,4 @@
-//! Tells a webhook of a finished Run, at least once.
+//! Notifies a webhook of a finished Run, at least once.
 
 use benchfold_events::{
     Action, Check, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus, Span, keys,
@@ -57,7 +57,7 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     })));
 }
 
-/// The verdict and what decided it, as far as that quotes no output and no provider.
+/// The verdict and its cause, without any text that came from a pod's output or from a provider.
 fn verdict(judgement: &Judgement) -> String {
     let (Some(verdict), cause) = (judgement.verdict, &judgement.verdict_cause) else {
         return String::new();
@@ -78,7 +78,8 @@ fn verdict(judgement: &Judgement) -> String {
     }
 }
 
-/// A metric's name and its unit come from the output, and why it has no value may quote anything.
+/// Describes a check. A metric's name and unit come from the output, so they are shown only if they
+/// are plain. The cause of a missing value may quote anything, so it is left out.
 fn describe_check(check: &Check) -> String {
     let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain(it));
     let metric = metric.unwrap_or("a metric");

@@ -1,4 +1,4 @@
-//! The Kubernetes Events of a Scenario: what a new status tells that the stored one did not.
+//! The Kubernetes Events of a Scenario, found by comparing its new status with the stored one.
 
 use benchfold_events::{
     Action, Cause, Fingerprint, Kind, LatestRun, Notice, Phase, Reason, Scenario, ScenarioStatus,

@@ -1,5 +1,5 @@
-//! A Scenario's life: notice that a Run is wanted, store that, end the Run before, create the new
-//! one, show how it goes, and prune the old ones.
+//! Plans a Scenario: notices that a Run is wanted, stores that request, stops the previous Run,
+//! creates the new one, shows its progress, and prunes old ones.
 
 mod events;
 mod request;
@@ -53,7 +53,7 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     });
     let mut is_stuck = false;
     match &checked {
-        // A slip in an edit must not cost the Run that is under way.
+        // A mistake in an edit must not stop the Run that is under way.
         Err(cause) => report = Report::ended(Reason::InvalidSpec, cause),
         Ok(spec) => {
             let builds = &mut reconciler.status.builds;
@@ -164,7 +164,7 @@ impl Reconciler<'_> {
             .map_or(0, |latest| latest.number)
     }
 
-    /// Brings `latestRun` up to date, and says how that Run stands.
+    /// Brings `latestRun` up to date, and reports that Run's state.
     fn follow_latest(&mut self, planner: &mut Planner) -> Report {
         // An earlier Run that shows up only now comes from a late write, and never starts.
         let is_new = |number: u64| number == self.requested() && number > self.latest_number();
@@ -219,7 +219,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Gives a report
+    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Returns a report
     /// while that Run does not exist.
     fn start_next(
         &mut self,
@@ -270,7 +270,7 @@ impl Reconciler<'_> {
         })
     }
 
-    /// What there is to say between Runs, if it matters more than how the latest ended.
+    /// The report between Runs, if there is one that matters more than how the latest ended.
     fn idle_report(
         &self,
         spec: &ScenarioSpec,
@@ -306,7 +306,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Stops what a late write created, also while the Scenario is invalid or suspended.
+    /// Stops the Runs that a late write created, even while the Scenario is invalid or suspended.
     fn stop_strays(&self, planner: &mut Planner) {
         for (number, run) in &self.runs {
             if *number <= self.requested() && !self.is_latest(run) {
@@ -320,7 +320,7 @@ impl Reconciler<'_> {
         latest.any(|it| it.uid == run.meta.uid)
     }
 
-    /// Two Runs must not spoil each other's numbers.
+    /// A Run or pod that is still running, and would disturb the next Run's measurements.
     fn blocker(&self, planner: &Planner) -> Option<String> {
         let latest = self
             .status

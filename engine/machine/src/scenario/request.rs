@@ -17,7 +17,7 @@ const MAX_OVERRIDES_BYTES: usize = 64 * 1024;
 const MAX_BUILD_BYTES: usize = 32 * 1024;
 
 impl Reconciler<'_> {
-    /// The stored request, brought up to date. Whatever comes together asks for one Run.
+    /// The stored request, brought up to date. Several causes at once ask for only one Run.
     pub(super) fn next_request(&mut self, planner: &mut Planner, spec: &ScenarioSpec) -> Request {
         let last = self.stored.request.clone().unwrap_or_default();
         let meta = &self.scenario.meta;
@@ -57,7 +57,7 @@ impl Reconciler<'_> {
         next
     }
 
-    /// Gives the cause of the slot's Run, if it is to have one.
+    /// Returns the cause of the Run for this slot of the schedule, unless the slot is skipped.
     fn take_slot(
         &mut self,
         slot: Time,
@@ -84,12 +84,13 @@ impl Reconciler<'_> {
         None
     }
 
-    /// The latest build, after the last one that a Run has measured.
+    /// The builds to compare: the last one that a Run has measured, and then the latest.
     fn builds_after(&self, last: &Request, spec: &ScenarioSpec) -> Vec<Build> {
         let Some(mut latest) = triggers::latest(&spec.triggers, &self.status.builds) else {
             return Vec::new();
         };
-        // A Run with parameters of its own must not stand for a new build, so that waits.
+        // A Run with overridden parameters must not be the one that measures a new build, so the
+        // build waits.
         if self.is_due()
             && !last.parameters.0.is_empty()
             && last.revision == self.scenario.fingerprint
@@ -107,7 +108,8 @@ impl Reconciler<'_> {
         base.into_iter().chain([latest]).collect()
     }
 
-    /// A build that cannot be run is no base for the next.
+    /// Records the builds that `run` gave results for. Only those can be the base of the next
+    /// comparison.
     pub(super) fn record_measured_builds(&mut self, run: &Run) {
         let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
             return;
@@ -143,7 +145,7 @@ fn overrides(scenario: &Meta) -> Option<Overrides> {
     (scenario.annotation(keys::RERUN) == Some(&overrides.rerun)).then_some(overrides)
 }
 
-/// The parameters for one Run stand in the status, so they must fit there.
+/// Checks that the parameters for a single Run fit into the status, which stores them.
 pub(super) fn check_overrides(scenario: &Meta) -> Result<(), Problem> {
     if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= MAX_OVERRIDES_BYTES) {
         return Ok(());
@@ -165,7 +167,7 @@ pub(super) fn spec_for(request: &Request, spec: &Arc<ScenarioSpec>) -> Arc<Scena
         builds, parameters, ..
     } = Arc::make_mut(&mut spec);
     parameters.0.extend(request.parameters.0.clone());
-    // What a trigger has found is text, and no template.
+    // A trigger's value is plain text, and must not be evaluated as a template.
     let literal = |build| with_text(build, template::escape);
     match request.builds.last() {
         _ if builds.is_empty() => builds.extend(request.builds.iter().map(literal)),

@@ -1,11 +1,12 @@
-//! A schedule's slots. The next one is stored, and only ever moves on, so none is run twice.
+//! Follows a schedule's slots. The next slot is stored and only moves forward, so none is run
+//! twice.
 
 use benchfold_events::{Scenario, ScenarioSpec, ScheduleStatus, Time};
 
 use crate::cron::Calendar;
 use crate::planner::Planner;
 
-/// Moves `status` on to now. Gives the slot that has come; of several, only the latest.
+/// Moves `status` on to now. Returns the slot that has come; of several, only the latest.
 pub(super) fn advance(
     planner: &mut Planner,
     scenario: &Scenario,

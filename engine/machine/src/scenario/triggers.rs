@@ -8,13 +8,13 @@ use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::status::Report;
 
-/// What keeps a source from offering a build.
+/// Why a trigger gives no build.
 pub(super) enum TriggerError {
     /// A read has to answer first.
     AwaitingRead,
-    /// It is on its way.
+    /// It will resolve by itself, as a rollout does.
     Transient(Report),
-    /// A person has to see to it.
+    /// A person has to fix it.
     Permanent(Report),
 }
 
@@ -29,7 +29,7 @@ pub(super) fn refresh_builds(
     if triggers.is_empty() {
         return Ok(());
     }
-    // A sight that is older than the status would pass for a new build.
+    // A read that is older than the status would be mistaken for a new build.
     let context = LookContext::of_triggers(scenario, known);
     let probes = triggers.iter().cloned().map(Probe::Build).collect();
     let sights = planner.look(&scenario.namespace, probes, context);
@@ -69,7 +69,7 @@ fn is_of(found: &Found, trigger: &Trigger) -> bool {
     found.source == trigger.source() && found.build.parameters.0.contains_key(trigger.parameter())
 }
 
-/// The builds of all triggers as one, once each has one.
+/// Merges the builds of all triggers into one, once each has one.
 pub(super) fn latest(triggers: &[Trigger], known: &[Found]) -> Option<Build> {
     let of = |trigger| known.iter().find(|found| is_of(found, trigger));
     let builds = triggers.iter().map(|it| Some(of(it)?.build.clone()));

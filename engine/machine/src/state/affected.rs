@@ -1,4 +1,4 @@
-//! Whose plans read an object, and so must be made again when it changes.
+//! Finds the objects whose plans read a changed object, and marks them to be planned again.
 
 use benchfold_core::Dirty;
 use benchfold_events::{Kind, Object, Uid, keys};
@@ -10,7 +10,7 @@ use crate::inspect::{
 };
 
 impl State {
-    /// It is called with the object as it was, and again as it is.
+    /// Called twice for a change: with the old object, and with the new.
     pub(super) fn mark_affected(&self, object: &Object, dirty: &mut Dirty<Key>) {
         let meta = object.meta();
         mark(dirty, key_of(object).into_iter().chain(parent(object)));
@@ -24,7 +24,7 @@ impl State {
             Object::Scenario(scenario) => {
                 let latest = latest_run_uid(scenario).and_then(|uid| self.object(uid));
                 readers.extend(latest.filter(|run| run.standing().is_none()));
-                // One that does not decode may be any Profile's source.
+                // A Scenario that does not decode may publish into any Profile.
                 let is_unreadable = scenario.spec.get().is_err();
                 if is_unreadable {
                     readers.extend(all(Kind::Profile));
@@ -56,7 +56,7 @@ impl State {
                 readers.extend(named_by_label(Kind::Scenario, keys::SCENARIO));
                 let run = named_by_label(Kind::Run, keys::RUN);
                 readers.extend(run);
-                // A stray of a Run that has freed its locks keeps the next one waiting.
+                // A stray pod of a Run that has freed its locks keeps the next Run waiting.
                 if matches!(run, Some(Object::Run(run)) if is_run_finished(run) || are_jobs_settled(run))
                 {
                     readers.extend(queueing());

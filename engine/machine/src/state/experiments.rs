@@ -9,7 +9,7 @@ use benchfold_events::{Meta, Place, Problem, Run, ScenarioSpec, Segment, Uid};
 use super::State;
 use crate::experiment::Experiment;
 
-/// Checked specs. It only saves work, so it is no part of the state.
+/// It only saves work, so snapshots and comparisons of states leave it out.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Experiments(pub(super) RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
 

@@ -119,7 +119,7 @@ impl State {
         known.map(|object| object.meta().version)
     }
 
-    /// An unknown object that is no newer than a whole list was gone before that list.
+    /// An unknown object that is no newer than the last full list was deleted before that list.
     fn is_newer(&self, object: &Object) -> bool {
         let meta = object.meta();
         self.known_version(meta.uid)
@@ -151,7 +151,7 @@ impl State {
         }
     }
 
-    /// Once a result is stored, what was read for it only takes memory.
+    /// Frees the output that was read for a BenchmarkJob, once its result is stored.
     fn drop_readings(&mut self, benchmark_job: Uid) {
         let children = self.children(benchmark_job).map(|it| it.meta().uid);
         for uid in Vec::from_iter(children.chain([benchmark_job])) {
@@ -165,7 +165,7 @@ impl State {
         }
     }
 
-    /// The object was not there at `version`.
+    /// Records that the object did not exist at `version`.
     pub(super) fn remove(&mut self, uid: Uid, version: Version, dirty: &mut Dirty<Key>) {
         if self.known_version(uid) > Some(version) {
             return;
@@ -196,8 +196,9 @@ impl State {
         }
     }
 
-    /// A Run records progress a little late, and what it has yet to record must not run again. Its
-    /// status may also have no room for a sample, which must not be lost.
+    /// Keeps the last status of a deleted BenchmarkJob for its Run. The Run records progress a
+    /// little late, and must not run the job again. Its status may also have no room for the
+    /// sample.
     fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
         let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
@@ -244,8 +245,8 @@ impl State {
                     set(&mut index.unfinished, (run, meta.uid), present);
                 }
             }
-            // An orphan that nobody has deleted may run for ever. Its BenchmarkJob, if it still has
-            // one, waits for it by itself.
+            // An orphaned pod that nobody has deleted may run for ever, so it is not indexed. Its
+            // BenchmarkJob, if it still has one, waits for it.
             Object::Pod(pod)
                 if !pod.has_stopped() && (meta.owner.is_some() || meta.deleting.is_some()) =>
             {
@@ -262,7 +263,7 @@ impl State {
     }
 }
 
-/// Its Run and its index there.
+/// A BenchmarkJob's Run, and its index in that Run.
 fn run_and_index(job: &BenchmarkJob) -> Option<(Uid, u32)> {
     job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

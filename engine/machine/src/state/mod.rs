@@ -1,4 +1,4 @@
-//! The machine's picture of the cluster, and the questions that planning asks of it.
+//! The machine's view of the cluster, and the lookups that planning makes in it.
 
 mod affected;
 mod experiments;
@@ -27,8 +27,8 @@ pub(crate) struct State {
     /// The latest removals, so that a stale view cannot bring an object back.
     removed: BTreeMap<Uid, Version>,
     removal_order: VecDeque<Uid>,
-    /// Known only from before the last start. The cluster may since have been restored from a
-    /// backup, so their versions prove nothing.
+    /// Objects that have not been seen since the last start. The cluster may have been restored
+    /// from a backup meanwhile, so their versions prove nothing.
     inherited: BTreeSet<Uid>,
     /// For each list under way, the objects that it has not shown yet.
     unlisted: BTreeMap<Kind, BTreeSet<Uid>>,
@@ -43,7 +43,7 @@ pub(crate) struct State {
     experiments: Experiments,
 }
 
-/// An object that has a plan: any but a Job, a pod or a Lease.
+/// Identifies an object that is planned: any but a Job, a pod or a Lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
     /// Its kind.
@@ -52,12 +52,12 @@ pub struct Key {
     pub uid: Uid,
 }
 
-/// Lets a plan cost what changed, and not the size of the state.
+/// Secondary indexes, so that a plan's cost does not grow with the state. Snapshots store them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Index {
     /// Parent and child. A pod's parent is its BenchmarkJob.
     children: BTreeSet<(Uid, Uid)>,
-    /// Run, place in its plan, and BenchmarkJob.
+    /// Run, job index, and BenchmarkJob.
     placed: BTreeSet<(Uid, u32, Uid)>,
     /// Run and unfinished BenchmarkJob.
     unfinished: BTreeSet<(Uid, Uid)>,
@@ -72,7 +72,7 @@ impl State {
         self.has_listed(&Kind::ALWAYS_LISTED)
     }
 
-    /// Any other kind is awaited once its first list has begun.
+    /// Whether the kinds in `always` have been listed, and any other whose first list has begun.
     fn has_listed(&self, always: &[Kind]) -> bool {
         let mut awaited = always.iter().chain(self.unlisted.keys());
         awaited.all(|kind| self.listed.contains_key(kind))
@@ -100,7 +100,7 @@ impl State {
         }
     }
 
-    /// Of namesakes, one is gone and has yet to be reported so. It is the older.
+    /// If two objects have the name, the older has been deleted and we have yet to hear of it.
     pub(crate) fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let bound = |uid| (kind, namespace.to_owned(), name.to_owned(), uid);
         let candidates = self.index.named.range(bound(Uid::MIN)..=bound(Uid::MAX));
@@ -133,7 +133,7 @@ impl State {
             .filter_map(|(.., uid)| self.object(*uid))
     }
 
-    /// In all namespaces.
+    /// The objects of a kind, in all namespaces. BenchmarkJobs, Jobs and pods are not indexed.
     pub(crate) fn all_of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         let first = (kind, String::new(), String::new(), Uid::MIN);
         let from = self.index.named.range(first..);
@@ -171,7 +171,7 @@ impl State {
         placed.filter_map(|(_, index, uid)| Some((*index, self.benchmark_job(*uid)?)))
     }
 
-    /// The statuses of those of them that have one.
+    /// The statuses of a Run's BenchmarkJobs from `index` on.
     pub(crate) fn job_statuses_from(
         &self,
         run: Uid,
@@ -254,7 +254,8 @@ impl State {
         self.notes.get(&run).is_some_and(|notes| notes.posted)
     }
 
-    /// What the last survey was to confirm, unless it was asked for before `since`.
+    /// The fingerprint of the view that the last direct list of Jobs and pods (a "survey")
+    /// confirmed, unless that was asked for before `since`.
     pub(crate) fn confirmed_view(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
         let notes = self.notes.get(&owner)?;
         let doubt = notes.surveyed.as_deref();

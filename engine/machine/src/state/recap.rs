@@ -1,4 +1,4 @@
-//! What a trimmed log keeps of the state.
+//! Restates the state as events (a "recap"), so that the log before them can be trimmed.
 
 use benchfold_events::{Event, Kind, Object, Run};
 
@@ -6,7 +6,7 @@ use super::State;
 use crate::inspect::is_run_finished;
 
 impl State {
-    /// There is none in the middle of a list, which events cannot restate.
+    /// Returns nothing in the middle of a list, since events cannot restate that.
     pub(crate) fn recap(&self) -> Option<impl Iterator<Item = Event>> {
         // No `..`: whatever is added to the state must be restated here.
         let Self {
@@ -56,7 +56,8 @@ impl State {
         }
     }
 
-    /// Finished Runs, with their results, outlive trimming.
+    /// Events for the finished Runs that were just deleted. The log keeps them, with their results,
+    /// when it is trimmed.
     pub(crate) fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {
         let events = |run: Run| {
             let removed = Event::Removed {

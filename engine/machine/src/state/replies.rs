@@ -13,7 +13,7 @@ use crate::inspect::is_job_finished;
 const MIN_DELAY: Span = Span::millis(250);
 const MAX_DELAY: Span = Span::seconds(30);
 const MAX_RETRY_AFTER: Span = Span::seconds(300);
-/// A request that is still wanted fails again sooner than this.
+/// A backoff is forgotten after this long. A request that is still wanted fails again sooner.
 const BACKOFF_LIFETIME: Span = Span::seconds(600);
 const MAX_ANSWERS: usize = 1000;
 
@@ -96,7 +96,7 @@ impl State {
         });
     }
 
-    /// Takes in what the outcome shows. Gives the trouble, if the action is to back off.
+    /// Applies what the outcome shows. Returns the failure, if the action is to back off.
     fn apply_outcome(
         &mut self,
         now: Time,
@@ -111,7 +111,7 @@ impl State {
         match (action, outcome) {
             // Nothing depends on it, so it is not tried again.
             (Action::Announce(_), _) => {}
-            // It has ended without waiting for this.
+            // The BenchmarkJob has ended without waiting for this output.
             (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_done) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
@@ -176,7 +176,7 @@ impl State {
                     _ => now,
                 };
                 let answers = &mut self.notes_of(subject)?.answers;
-                // Those to queries that have been edited away.
+                // Answers to queries that were edited away would pile up otherwise.
                 if answers.len() >= MAX_ANSWERS {
                     answers.clear();
                 }
@@ -195,7 +195,8 @@ impl State {
                     return Some((Reason::NameTaken, message));
                 }
                 self.observe(object, dirty);
-                // Ours, but not of use: it is being deleted, or has been tampered with.
+                // The object is ours, but cannot be used: it is being deleted, or has been tampered
+                // with.
                 if matches!(outcome, Outcome::Exists(_)) {
                     return Some((
                         Reason::Stopping,

@@ -17,7 +17,7 @@ const MAX_EXPRESSION_LENGTH: usize = 256;
 /// The units of work that compiling a short expression takes.
 const COMPILE_COST: u64 = 10;
 
-/// The names that a template can use.
+/// The variables that a template can use.
 pub(crate) type Variables = BTreeMap<String, Value>;
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {

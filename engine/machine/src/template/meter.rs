@@ -8,7 +8,7 @@ use serde_json::Value;
 
 const BYTES_PER_UNIT: u64 = 128;
 
-/// The work done so far, and how much may be.
+/// The work done so far, and its limit.
 pub(crate) struct Meter {
     spent: Cell<u64>,
     limit: u64,

@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 100;
 /// The expression that gives two braces.
 const BRACES: &str = "{{ '{{' }}";
 
-/// `text` as a template that gives it.
+/// A template that renders to exactly `text`.
 pub(crate) fn escape(text: &str) -> String {
     text.replace("{{", BRACES)
 }
@@ -42,7 +42,7 @@ pub(crate) fn has_expression(value: &Value) -> bool {
     }
 }
 
-/// Substitutes `names` in `template`. A problem's place is within the template.
+/// Substitutes `names` in `template`. A problem's path is relative to the template.
 pub(crate) fn render(
     template: &PodTemplate,
     names: &Variables,
@@ -208,7 +208,7 @@ impl Renderer<'_> {
         }
     }
 
-    /// A lone expression keeps its type.
+    /// Evaluates the expressions in `text`. If it is just one expression, the value keeps its type.
     fn substitute(&mut self, text: &str) -> Result<Value, String> {
         let (mut rendered, mut rest) = (String::new(), text);
         while let Some((before, inside)) = rest.split_once("{{") {
@@ -236,7 +236,7 @@ impl Renderer<'_> {
     }
 }
 
-/// Moves a problem's place from within a field to within the manifest.
+/// Puts `field` in front of a problem's path.
 pub(crate) fn prefix_path(field: Place) -> impl FnOnce(Problem) -> Problem {
     move |mut problem| {
         problem.place.0.splice(..0, field.0);

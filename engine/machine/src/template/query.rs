@@ -1,4 +1,4 @@
-//! Puts arguments into a query so that they stay text.
+//! Substitutes values into a query, so that none can change its meaning.
 
 use benchfold_events::ProviderApi;
 
@@ -56,11 +56,11 @@ pub fn render_query(text: &str, names: &Variables, api: ProviderApi) -> Result<S
     Ok(query.text + rest)
 }
 
-/// Builds a query, and knows where its provider would be at the end of it.
+/// Builds a query, and tracks whether its end is in code, a string or a comment for its provider.
 struct Lexer {
     text: String,
     context: Context,
-    /// Where in `text` that place began.
+    /// Where in `text` that context began.
     since: usize,
     quotes: &'static str,
     escape: char,

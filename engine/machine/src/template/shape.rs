@@ -1,10 +1,10 @@
-//! The fields and types of a pod template. They stand in a file of our own, so that what is valid
-//! changes only with the machine's logic.
+//! The fields and types of a pod template. They are listed in a file of our own, so that what is
+//! valid changes only with the machine's logic.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-/// What a place in a pod template holds.
+/// The type of a field in a pod template.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shape {
     Text,

@@ -1,4 +1,4 @@
-//! The rules of objectives that their types cannot say.
+//! Checks objectives, and the specs of Analyses.
 
 use benchfold_events::{
     AnalysisSpec, Criteria, Metric, Objective, Parser, Place, Problem, Quantity, Reduce, Region,
@@ -12,10 +12,10 @@ use crate::status::json_size;
 
 const MAX_OBJECTIVES: usize = 50;
 const MAX_NAME_LENGTH: usize = 100;
-/// They are copied into a status.
+/// The objectives are copied into a status.
 const MAX_BYTES: usize = 48 * 1024;
 
-/// Checks the objectives that stand at `path`.
+/// Checks the objectives at `path`.
 pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> {
     let objectives = path.field("objectives");
     if !(1..=MAX_OBJECTIVES).contains(&criteria.objectives.len()) {
@@ -133,7 +133,8 @@ fn check_region(region: &Region, path: &Place) -> Result<(), Problem> {
     }
 }
 
-/// Checks where the objectives come from. Gives them if they stand in the spec itself.
+/// Checks that the spec has either objectives or a definition. Returns the objectives, if it has
+/// them.
 pub(crate) fn check_inline_criteria(
     spec: &AnalysisSpec,
     path: &Place,
@@ -167,7 +168,7 @@ pub fn check_alone(spec: &AnalysisSpec) -> Result<(), Problem> {
     check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| check_fit(&criteria, None, &path))
 }
 
-/// Checks a Scenario's `analysis`. Gives its objectives if they stand there.
+/// Checks a Scenario's `analysis`. Returns its objectives, unless they come from a definition.
 pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, Problem> {
     let (Some(spec), path) = (&scenario.analysis, Place::spec().field("analysis")) else {
         return Ok(None);

@@ -10,7 +10,7 @@ use crate::template::as_text;
 const MAX_CELLS: u64 = 10_000;
 const MAX_EXCLUSIONS: usize = 100;
 
-/// Gives the number of combinations, without making any.
+/// Returns the number of cells, without building any.
 pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
     let matrix = Place::spec().field("matrix");
     let combinations = spec.matrix.iter().fold(1_u64, |count, axis| {

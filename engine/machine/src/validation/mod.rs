@@ -1,4 +1,4 @@
-//! The rules of a Scenario's spec that its types cannot say.
+//! Checks specs against the rules that their types cannot express.
 
 pub(crate) mod criteria;
 mod matrix;
@@ -65,7 +65,7 @@ impl Experiment {
         Ok(experiment)
     }
 
-    /// Checks all but the steps' own fields.
+    /// Checks the steps' names, the matrix and the Run's size. It renders nothing, so it is quick.
     pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
         check_steps(spec)?;
         let combinations = matrix::check_axes(spec)?;
@@ -153,7 +153,7 @@ pub(crate) fn valid_spec<S, T>(
     Ok(spec)
 }
 
-/// What stands for the builds where a spec is checked or shown.
+/// Placeholders for the builds that triggers will give, to check or preview a spec with.
 fn placeholder_builds(triggers: &[Trigger]) -> Vec<Build> {
     let build = |name: &str| {
         let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());

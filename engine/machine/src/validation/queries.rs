@@ -1,4 +1,4 @@
-//! Renders queries before anything runs, with the definitions and providers that a file holds.
+//! Checks and previews queries by rendering them, before anything runs.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::experiment::{Experiment, first_run};
 use crate::query;
 use crate::template::Variables;
 
-/// Each stands in the status.
+/// An Analysis's status lists each query.
 const MAX_QUERIES: usize = 400;
 
 /// The API of each provider that is known, by name.
@@ -39,8 +39,9 @@ pub(crate) fn check(
     })
 }
 
-/// The queries of `criteria`, which stand at `path`, as they would be sent. `meta` is that of a lone
-/// Analysis, or of a Scenario with its `experiment`: then they follow for each build and cell.
+/// The queries of `criteria`, which are at `path`, as they would be sent. `meta` is that of a
+/// standalone Analysis, or of a Scenario with its `experiment`: then they are rendered for each
+/// build and cell.
 pub fn preview_queries(
     meta: &Meta,
     experiment: Option<&Experiment>,

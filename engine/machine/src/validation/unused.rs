@@ -1,16 +1,16 @@
-//! Finds values that do not reach a template as they were meant: slips that measure the wrong thing.
+//! Finds parameters that no template reads. A typo there would measure the wrong thing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{Build, Place, Problem, ScenarioSpec, Uses};
 use serde_json::json;
 
-/// Shorter names are all one slip apart.
+/// Shorter names are all one typo apart.
 const MIN_TYPO_LENGTH: usize = 3;
-/// Looking for a slip takes time for each pair of names.
+/// Looking for a typo takes time for each pair of names.
 const MAX_COMPARED: usize = 100;
 
-/// What reads the parameters of a trial.
+/// Where the parameters of a trial are used.
 struct ParameterUses<'a> {
     spec: &'a ScenarioSpec,
     /// Each step's template or manifest.
@@ -38,7 +38,7 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
         let is_unset = |it: &&str| build.is_none_or(|build| !build.parameters.0.contains_key(*it));
         let unset = Vec::from_iter(defaults.iter().copied().filter(is_unset));
         let is_triggered = spec.triggers.iter().any(|it| it.parameter() == name);
-        // What every build says of itself may be a mere label, or be for a definition's queries.
+        // A parameter that every build sets may be just a label, or be for a definition's queries.
         let has_definition = spec.analysis.iter().any(|it| it.definition.is_some());
         let is_label =
             setters.get(name) == Some(&spec.builds.len()) && (builds_differ || has_definition);
@@ -66,7 +66,8 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
     Ok(())
 }
 
-/// The one of `names` that `name` is a slip for, or a shorter or longer form of, as `img` is.
+/// The one of `names` that `name` is a typo of, or a shorter or longer form of, as `img` is of
+/// `image`.
 fn intended<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
     let abbreviates = |short: &str, long: &str| {
         let mut letters = long.chars();
@@ -125,7 +126,7 @@ impl<'a> ParameterUses<'a> {
             || self.steps_using(name).any(|(_, overrides)| !overrides)
     }
 
-    /// Of a name that is not read.
+    /// The step that sets its own value for an unused `name`.
     fn overriding_step(&self, name: &str) -> Option<&'a str> {
         self.steps_using(name).next().map(|(step, _)| step)
     }
@@ -159,7 +160,7 @@ impl<'a> ParameterUses<'a> {
     }
 }
 
-/// A warning for each value that has braces, and stands where they are plain text.
+/// A warning for each value that has `{{` in a field where expressions are not evaluated.
 fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
     let of_steps = spec
         .all_steps()

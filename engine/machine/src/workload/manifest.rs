@@ -30,7 +30,8 @@ impl Workload {
         }
     }
 
-    /// Creates it under the name that its attempt has stored, perhaps in an earlier release.
+    /// The action that creates it, under the name that its attempt has stored, perhaps in an
+    /// earlier release.
     pub(crate) fn create_action(self, name: String) -> Action {
         match self {
             Self::Job(new) => Action::CreateJob(Box::new(New { name, ..new })),
@@ -58,7 +59,7 @@ impl<'a> WorkloadSpec<'a> {
         }
     }
 
-    /// Checks the spec, which stands at `path`, and renders the attempt's object.
+    /// Checks the spec, which is at `path`, and renders the attempt's object.
     pub(crate) fn check_and_render(
         self,
         attempt: AttemptId,
@@ -143,7 +144,7 @@ impl<'a> WorkloadSpec<'a> {
         }
     }
 
-    /// The labels that `written` has, and ours.
+    /// The labels that the user wrote, and ours.
     fn labels(self, written: &Map<String, Value>, attempt: AttemptId) -> BTreeMap<String, String> {
         let written = written
             .get("metadata")
@@ -164,7 +165,7 @@ impl<'a> WorkloadSpec<'a> {
         labels
     }
 
-    /// Labels a checked pod template as ours, and pins it to its images and any tuned nodes. Gives
+    /// Labels a checked pod template as ours, and pins it to its images and any tuned nodes. Returns
     /// its labels.
     fn label_pod_template(
         self,

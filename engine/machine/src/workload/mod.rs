@@ -1,4 +1,4 @@
-//! What a BenchmarkJob's spec asks for.
+//! Checks a BenchmarkJob's spec, fills in its defaults, and renders the object that runs it.
 
 mod manifest;
 mod operators;
@@ -17,7 +17,7 @@ const MAX_RETRIES: u32 = 20;
 const DEFAULT_TIMEOUT: Span = Span::seconds(24 * 3600);
 const DEFAULT_START_TIMEOUT: Span = Span::seconds(600);
 
-/// Orders the attempts of a BenchmarkJob, over edits too.
+/// Identifies an attempt of a BenchmarkJob. The order holds across edits of the spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AttemptId {
     pub(crate) generation: u64,
@@ -58,7 +58,7 @@ impl fmt::Display for AttemptId {
     }
 }
 
-/// Checks a BenchmarkJob that is applied alone, and gives the Job of its first attempt.
+/// Checks a BenchmarkJob that is applied alone, and returns the Job of its first attempt.
 pub fn preview_alone(meta: &Meta, spec: &BenchmarkJobSpec) -> Result<Workload, Problem> {
     WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &Place::spec())
 }
@@ -177,7 +177,7 @@ impl<'a> WorkloadSpec<'a> {
         rules::check(path, rules)
     }
 
-    /// Gives the measured container's name.
+    /// Checks a rendered pod template, and returns the measured container's name.
     fn check_pod(self, pod: &Map<String, Value>, path: &Place) -> Result<String, Problem> {
         let pod_spec = path.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
@@ -209,7 +209,7 @@ impl<'a> WorkloadSpec<'a> {
         template::render(&self.spec.template, &self.variables(), meter)
     }
 
-    /// What its expressions can name.
+    /// The variables that its expressions can use.
     fn variables(self) -> Variables {
         let mut built_in =
             Variables::from([("namespace".to_owned(), self.meta.namespace.as_str().into())]);
@@ -253,7 +253,8 @@ fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
 }
 
 impl WorkloadSpec<'_> {
-    /// By when its first pod must have started, and by when it must have ended.
+    /// For a custom resource: by when its first pod must have started, and by when it must have
+    /// ended.
     pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
         let start = attempt.due_time + self.start_timeout();
         [
@@ -263,7 +264,8 @@ impl WorkloadSpec<'_> {
     }
 }
 
-/// A kubelet rounds times down to the second, and a container must not lose by that.
+/// When a container times out. A kubelet rounds times down to the second, which must not shorten
+/// the timeout.
 pub(crate) fn deadline(start: Time, timeout: Span) -> Time {
     start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
 }

@@ -1,4 +1,4 @@
-//! What the objects of known operators need, so that they are accepted and run their load once.
+//! Adapts the objects of known operators, so that they are accepted and run their load only once.
 
 use benchfold_events::CustomKind;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 /// The longest name of a pod, a host or a Service.
 const MAX_LABEL_LENGTH: usize = 63;
 
-/// Known by the group of its kinds, whatever rules a step has.
+/// An operator is recognised by its API group, whatever rules the step has.
 #[derive(Clone, Copy)]
 pub(super) enum Operator {
     JobSet,

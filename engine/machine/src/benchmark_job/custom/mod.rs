@@ -1,4 +1,5 @@
-//! What there is of a step of another kind. No watch tells of its objects, so they are looked at.
+//! Finds and deletes the objects of a step that runs a custom resource. Their kinds are not
+//! watched, so they are read directly.
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, CustomKind, Job, Kind, Meta, Object, Place, Pod, Probe, Reason,
@@ -29,7 +30,8 @@ pub(super) struct Custom<'a> {
 pub(super) struct AwaitingRead;
 
 impl<'a> Custom<'a> {
-    /// Gives nothing for a Job's step, a kind that is not allowed, or one that has been done with.
+    /// Reads the step's objects. Returns `None` for a step that runs a Job, a kind that is not
+    /// allowed, or a finished step with nothing left.
     pub(super) fn look(
         planner: &mut Planner<'a>,
         workload: WorkloadSpec,
@@ -60,7 +62,7 @@ impl<'a> Custom<'a> {
             pods: pods.collect(),
             read_failure: None,
         };
-        // After its end, only a pod can tell of what a late write created.
+        // After the attempt's end, only a pod can reveal an object that a late write created.
         let end = last.and_then(|it| it.end.as_ref()).map(|it| it.time);
         let is_late = |pod: &Pod| end.is_some_and(|end| pod.meta.created > end);
         let late_or_live: Vec<_> = (custom.pods.iter())
@@ -105,7 +107,8 @@ impl<'a> Custom<'a> {
             .find(|(job, _)| job.meta.uid == uid)
     }
 
-    /// Why an object that was created cannot be seen. One whose CRD has gone is gone too.
+    /// Why an object that was created cannot be read. A missing CRD does not count, since its
+    /// objects are gone too.
     pub(super) fn blocking_read_failure(&self) -> Option<&'a Setback> {
         self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
@@ -142,7 +145,8 @@ impl<'a> Custom<'a> {
     }
 }
 
-/// An edit can leave no word of the old kind but that in the status, which is about to be replaced.
+/// Deletes the object from before an edit. The edit may have changed the kind, and then only the
+/// status, which is about to be replaced, still names the old one.
 pub(super) fn delete_outdated(
     planner: &mut Planner,
     job: &BenchmarkJob,

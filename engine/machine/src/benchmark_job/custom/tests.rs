@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Harness, exit, step};
 
-/// A lone BenchmarkJob whose JobSet has been created.
+/// A standalone BenchmarkJob whose JobSet has been created.
 fn created(mut fields: Value) -> (Harness, Job) {
     let mut harness = Harness::new();
     harness.allow(Policy {
@@ -229,7 +229,7 @@ fn the_first_container_of_the_spec_is_measured() {
     assert_eq!(end.reason, None);
 }
 
-/// What is created for a lone BenchmarkJob called `name`.
+/// What is created for a standalone BenchmarkJob called `name`.
 fn manifest(name: &str, api_version: &str, kind: &str, spec: Value) -> Value {
     let meta = Meta {
         name: name.into(),

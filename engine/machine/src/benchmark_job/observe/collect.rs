@@ -21,7 +21,7 @@ const SLOW_READ_AFTER: Span = Span::seconds(10);
 /// What one pod measured.
 struct Parsed {
     metrics: Vec<Metric>,
-    /// If its tool says that these fail a threshold: its words, and the output's tail.
+    /// If the tool says that these fail one of its thresholds: its message, and the output's tail.
     threshold_failure: Option<(String, String)>,
 }
 
@@ -43,7 +43,8 @@ impl Observer<'_, '_> {
         }
     }
 
-    /// Whether its output has yet to come, and is not worth waiting for where time matters.
+    /// Whether reading the pod's output keeps failing or is slow, so that it is not worth waiting
+    /// for where time matters.
     fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
         let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
         backoff.is_some_and(|it| it.count >= MAX_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
@@ -73,7 +74,8 @@ impl Observer<'_, '_> {
         self.reading_since = Some(self.reading_since.map_or(since, |it| it.min(since)));
     }
 
-    /// Reads each pod's output as it finishes. Gives a finding once all have, or one is of no use.
+    /// Reads each pod's output as it finishes. Returns an observation once all have finished, or
+    /// one has no usable result.
     pub(super) fn collect(
         &mut self,
         pods: &[(&Pod, PodState)],
@@ -99,7 +101,7 @@ impl Observer<'_, '_> {
         let (mut measured, mut threshold_failure, mut pending) = (Vec::new(), None, None);
         for (pod, state) in finished {
             match self.parsed(pod, state, container, attempt) {
-                // To wait for the other pods would be to risk a failure of theirs, and a repeat.
+                // Waiting for the other pods would risk that one fails, and the attempt is retried.
                 Ok(Parsed {
                     metrics,
                     threshold_failure: Some((message, tail)),
@@ -136,8 +138,8 @@ impl Observer<'_, '_> {
     }
 
     /// What a failed attempt has measured, if a pod gave a whole result and then exited with an
-    /// error. Unless all `completions` gave one, that pod's values stand by themselves. It is
-    /// `urgent` while other pods run on.
+    /// error. Unless all `completions` gave one, only that pod's values count. `urgent` means that
+    /// other pods are still running.
     pub(super) fn sample_of_failure(
         &mut self,
         pods: &[&(&Pod, PodState)],
@@ -253,7 +255,8 @@ impl Observer<'_, '_> {
 
     fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Observation {
         let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
-        // Most reads take a moment, and show only in place of a reason that no longer holds.
+        // Most reads are quick, so the status shows one only if it is slow or replaces an outdated
+        // reason.
         let reading = match self.is_slow_to_read(pod) || self.before.reason.is_some() {
             true if self.workload.completions() > 1 => {
                 Observation::InProgress(Report::running("reading the output of its pods"))

@@ -1,4 +1,4 @@
-//! Judges an attempt whose object is of another kind. Its operator says how it ends.
+//! Works out the state of an attempt that runs a custom resource. Its operator says how it ends.
 
 use benchfold_events::{Attempt, Job, JobEnd, Pod, PodPhase, Problem, Reason, Span, Uid, keys};
 use serde_json::Value;
@@ -46,7 +46,7 @@ impl Observer<'_, '_> {
             .copied()
             .filter(of_attempt)
             .chain(selected)
-            // An older pod is one that a namesake has left behind.
+            // An older pod was left behind by an earlier object of the same name.
             .filter(|pod| pod.meta.created + CLOCK_SKEW >= object.meta.created)
             .collect();
         // Of two views of a pod, the newer counts.
@@ -113,7 +113,8 @@ impl Observer<'_, '_> {
         name.unwrap_or_default().to_owned()
     }
 
-    /// Then its pods have our labels, whatever `resource.pods` selects.
+    /// Whether the manifest has pod templates. Then its pods have our labels, whatever
+    /// `resource.pods` selects.
     fn has_templates(&self) -> bool {
         let mut resources = self.workload.spec.resource.iter();
         resources.any(|it| it.manifest.values().any(has_pod_template))
@@ -148,7 +149,7 @@ impl Observer<'_, '_> {
             .unwrap_or(Observation::AwaitingRead)
     }
 
-    /// What a success is worth if no selected pod has run to its end.
+    /// The observation for an object that succeeded although no selected pod has run to its end.
     fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Observation {
         let is_cut_short = |(_, state): &(_, PodState)| matches!(state, PodState::Disrupted(_));
         if self.has_templates() && pods.iter().all(is_cut_short) {
@@ -169,7 +170,7 @@ impl Observer<'_, '_> {
         })
     }
 
-    /// The pod that failed, or else the first, gives the output's tail.
+    /// Fails the attempt. The output's tail comes from the pod that failed, or else from the first.
     fn fail(
         &mut self,
         pods: &Pods,
@@ -304,8 +305,8 @@ fn is_superseded((pod, state): &(&Pod, PodState), all: &[(&Pod, PodState)]) -> b
         && all.iter().any(|it| replaces(it.0, pod))
 }
 
-/// A failure of a pod that its operator has run again, or that it calls a success. To count the
-/// later run would be to choose the sample.
+/// Finds a failed pod that its operator has run again, or has counted as a success. Counting the
+/// later run would bias the sample.
 fn hidden_failure(read: &[&(&Pod, PodState)], has_succeeded: bool) -> Option<String> {
     let is_replaced = |pod: &Pod| read.iter().any(|it| replaces(it.0, pod));
     let is_rerun =

@@ -1,4 +1,4 @@
-//! Judges an attempt whose Job has been created.
+//! Works out the state of an attempt whose Job has been created.
 
 mod collect;
 mod custom;
@@ -41,7 +41,7 @@ pub(super) struct Failure {
     pub(super) message: String,
     pub(super) exit_code: Option<i32>,
     pub(super) tail: String,
-    /// What it measured all the same, as a tool does that fails a threshold of its own.
+    /// What it measured despite the failure, as when a tool fails a threshold of its own.
     pub(super) sample: Box<Sample>,
 }
 
@@ -71,9 +71,9 @@ pub(super) struct Observer<'a, 's> {
     pub(super) has_served: bool,
     /// Whether the stored status knows the attempt's Job.
     pub(super) knew_job: bool,
-    /// Since when the finding has waited for an output, if it does.
+    /// Since when the observation has waited for an output, if it does.
     pub(super) reading_since: Option<Time>,
-    /// What the tags of its pods' images have been seen to stand for.
+    /// The digests that its pods have reported for their images.
     pub(super) digests: Vec<ImageDigest>,
 }
 
@@ -129,7 +129,7 @@ impl Observer<'_, '_> {
         self.confirm(None).unwrap_or(observation)
     }
 
-    /// What to say until a direct read, from `since` or later, has shown what we see.
+    /// The observation to report until a direct read, from `since` or later, confirms our view.
     fn confirm(&mut self, since: Option<Time>) -> Option<Observation> {
         if self.children.are_confirmed_since(self.planner, since) {
             return None;
@@ -143,7 +143,7 @@ impl Observer<'_, '_> {
         })
     }
 
-    /// Notes the pods' digests, which must agree.
+    /// Records the pods' digests, and fails if they differ for one tag.
     fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         let counted = (pods.iter()).filter(|(_, state)| !matches!(state, PodState::Disrupted(_)));
         let containers = counted.flat_map(|(pod, _)| &pod.containers);
@@ -158,7 +158,8 @@ impl Observer<'_, '_> {
         None
     }
 
-    /// Comes before the measured container's own end, as what that measured is worthless.
+    /// Checked before the measured container's own end, since a dead companion makes its result
+    /// worthless.
     fn companion_failure(
         &mut self,
         (pod, state): &(&Pod, PodState),
@@ -189,7 +190,7 @@ impl Observer<'_, '_> {
         }))
     }
 
-    /// Comes before disruptions: when one pod fails, the Job controller deletes the others.
+    /// Checked before disruptions, since the Job controller deletes the other pods when one fails.
     fn own_failure(
         &mut self,
         pods: &[(&Pod, PodState)],

@@ -1,4 +1,4 @@
-//! Says how an attempt that has not ended goes, and what it waits for.
+//! Reports the progress of an attempt that has not ended, and what it waits for.
 
 use benchfold_events::{
     Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, Stop, Time,
@@ -9,7 +9,7 @@ use crate::benchmark_job::pod::{PodState, detail, was_stopped};
 use crate::state::Request;
 use crate::status::Report;
 
-/// The stages of a start that is no slower than this are not worth a write each.
+/// The stages of a start are reported only after this long, as each costs a write.
 const SLOW_START_AFTER: Span = Span::seconds(10);
 /// How long a pod's other containers get to end by themselves, while the next pod waits.
 const LINGER_TIMEOUT: Span = Span::seconds(2);
@@ -86,7 +86,7 @@ impl Observer<'_, '_> {
     }
 
     /// A Job starts its next pod only once all containers of an earlier one have ended, so this
-    /// stops those that outlive the measured one. Gives how that goes, while there are any.
+    /// stops those that outlive the measured one. Returns how that goes, while there are any.
     fn stop_lingering(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         if pods.len() >= self.workload.completions() as usize {
             return None;
@@ -159,7 +159,8 @@ impl Observer<'_, '_> {
     }
 
     fn missing_pod(&self, job: &Job, has_none: bool) -> (Reason, String) {
-        // What else gives these reasons needs a pod, or comes before there is a Job.
+        // Whether a stored reason came from the Job's failure to create a pod. Other sources of
+        // these reasons need a pod, or come before there is a Job.
         let was_refused = |reason| match reason {
             Reason::QuotaExceeded => self.knew_job,
             Reason::ConfigError | Reason::Refused => self.knew_job && has_none,

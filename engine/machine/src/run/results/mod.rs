@@ -1,4 +1,4 @@
-//! Sums up a Run's samples, whole or within the room of its status.
+//! Summarises a Run's samples: in full, or within the size limit of its status.
 
 mod best;
 pub(super) mod retention;
@@ -14,7 +14,7 @@ use crate::samples::Samples;
 use crate::state::Request;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
-/// A larger Run is summed up only at its end, or its cost would grow with its square.
+/// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
 const MAX_JOBS_SUMMED_UP_LIVE: u32 = 200;
 
 /// All that a Run has measured, with the detail that a large Run's status leaves out. If samples

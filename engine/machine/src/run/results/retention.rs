@@ -1,4 +1,4 @@
-//! Lets a Run's samples outlive their BenchmarkJobs, and owns up to those that did not.
+//! Keeps a Run's samples when their BenchmarkJobs are deleted, and reports those that are lost.
 //!
 //! The log remembers the sample of a deleted BenchmarkJob. The status takes it over, as far as it
 //! has room, so that losing the log loses no sample.
@@ -16,12 +16,13 @@ use crate::status::{Report, json_size};
 
 /// The rest of the status is for results.
 const BUDGET_BYTES: usize = 160 * 1024;
-/// What a job takes of its table's list of indexes.
+/// The bytes that one job adds to its table's list of indexes.
 const INDEX_BYTES: usize = 6;
 const MAX_READS_AT_ONCE: usize = 64;
 
-/// The samples for a status that has no room for them in its results: first those that it alone
-/// holds, then those of other deleted BenchmarkJobs, and then what an adaptive Run chooses by.
+/// The samples to keep in a status that has no room for them in its results. First come those that
+/// only the status holds, then those of other deleted BenchmarkJobs, and then those that the
+/// strategy still needs to choose trials.
 pub(super) fn samples_to_keep(
     state: &State,
     run: Uid,
@@ -85,7 +86,7 @@ pub(super) fn samples_to_keep(
     tables.into_iter().map(filled).collect()
 }
 
-/// Passes once each sample is at hand, or is known to be lost.
+/// Waits until each sample has been found, or is known to be lost.
 pub(in crate::run) fn await_samples(
     planner: &mut Planner,
     run: &Run,

@@ -1,4 +1,4 @@
-//! Holds a Run's jobs to the first digest of each image.
+//! Makes all of a Run's jobs use the first digest that was seen for each image.
 
 use benchfold_events::{BenchmarkJobSpec, ImageDigest, Meta, New, Place, Stage};
 
@@ -8,11 +8,11 @@ use crate::images;
 use crate::template::Meter;
 use crate::workload::{AttemptId, WorkloadSpec};
 
-/// They stand in the Run's status.
+/// The Run's status lists them.
 const MAX_DIGESTS: usize = 100;
 
 impl Scheduler<'_, '_> {
-    /// Notes the tags that are new to the Run.
+    /// Records the digests of the tags that are new to the Run.
     pub(super) fn record_digests(&mut self, found: &[ImageDigest]) {
         let known = &mut self.progress.digests;
         for new in found {
@@ -22,7 +22,8 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Says how a job's images differ from those that the Run has had. Teardown joins no result.
+    /// Says how a job's images differ from the Run's earlier ones. Teardown is exempt, as it is
+    /// part of no result.
     pub(super) fn image_change(&self, slot: &JobSlot, found: &[ImageDigest]) -> Option<String> {
         if slot.stage == Stage::Teardown {
             return None;
@@ -34,7 +35,8 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Past the bound, a job is held to one whose sample its own would join. All of those agree.
+    /// Once the list is full, a job is compared with an earlier one of the same step, build and
+    /// cell. All of those agree.
     fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);
@@ -47,7 +49,7 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Gives a new job the digests of those of its images that can be pulled by them.
+    /// Pins a new job's images to their digests, where they can be pulled by digest.
     pub(super) fn pin_images(&self, new: &mut New<BenchmarkJobSpec>) {
         let pullable = self.progress.digests.iter().filter(|it| it.pullable);
         let mut pins = Vec::from_iter(pullable);

@@ -1,5 +1,5 @@
-//! Moves a Run through its plan. It looks only at jobs that are not settled yet, so its cost does
-//! not grow with the Run.
+//! Decides which of a Run's jobs start and stop. A job is *settled* once it has ended or been
+//! skipped. Only jobs that are not settled are looked at, so the cost does not grow with the Run.
 
 mod choose;
 mod digests;
@@ -123,7 +123,8 @@ impl<'a, 'p> Scheduler<'a, 'p> {
             if self.has_failure(&group) || winding_down && !has_begun {
                 self.stop_and_skip(group.clone());
             } else if !has_begun && active + self.trials_under_way(group.end) >= at_once {
-                // It was deleted before it was recorded, and a later trial has taken its turn.
+                // Its BenchmarkJob was deleted before it was recorded, and a later trial has taken
+                // its turn.
                 next = group.end;
                 continue;
             } else if let Some((pause, ended)) = spec
@@ -142,7 +143,8 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         }
     }
 
-    /// Starts the group's next step. True once nothing but ready services is left of it.
+    /// Starts the next step of a trial, or of setup or teardown. Returns true once only ready
+    /// services are left.
     fn advance_group(&mut self, group: Range<u32>) -> bool {
         for slot in group.filter_map(|index| self.experiment.slot(index)) {
             if self.progress.settled.contains(slot.index) || self.service(slot.index).is_some() {
@@ -178,7 +180,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         status.service.as_ref().filter(|_| is_running)
     }
 
-    /// Stops what runs of `range`, and skips the rest.
+    /// Stops the jobs in `range` that are running, and skips the others.
     fn stop_and_skip(&mut self, range: Range<u32>) {
         let why = if self.progress.stopped == Some(Reason::Superseded) {
             Stop::Superseded
@@ -225,7 +227,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         });
     }
 
-    /// Of all that goes on, what a person most needs to know.
+    /// Picks the report that matters most: the first whose reason is not routine.
     fn report(&mut self) -> Report {
         let is_routine = |reason: Option<Reason>| reason.is_none_or(Reason::is_routine);
         let has_begun = self.progress.succeeded.count() + self.progress.failed.count() > 0
@@ -242,7 +244,8 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         } else {
             Phase::Pending
         };
-        // Each job starts and stops, and a new reason is written at once.
+        // A change of reason is written at once, so routine reasons would cost writes for every
+        // job.
         if is_routine(report.reason) && (has_begun || self.progress.stopped.is_some()) {
             report.reason = self.progress.stopped;
         }

@@ -94,7 +94,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Whether it is we who stop this job.
+    /// Whether the Run itself is stopping this job.
     fn is_being_stopped(&self, slot: &JobSlot) -> bool {
         slot.stage != Stage::Teardown
             && (self.progress.stopped.is_some()

@@ -1,4 +1,4 @@
-//! Starts one job of the plan, once nothing stands in its way.
+//! Starts one of a Run's jobs, once nothing is in its way.
 
 use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
 
@@ -80,7 +80,7 @@ impl Scheduler<'_, '_> {
         )
     }
 
-    /// What would spoil, or at once delete, a job that started now.
+    /// What would disturb a job that started now, or delete it at once.
     pub(super) fn blocker(&self) -> Option<String> {
         let (state, meta) = (self.planner.state, &self.run.meta);
         let is_foreground = meta.finalizers.iter().any(|it| it == "foregroundDeletion");

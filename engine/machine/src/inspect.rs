@@ -10,18 +10,13 @@ use benchfold_events::{
 use crate::names;
 
 pub(crate) fn is_run_finished(run: &Run) -> bool {
-    run.status
-        .as_ref()
-        .is_some_and(|status| status.standing.phase.is_final())
+    run.status.iter().any(|it| it.standing.phase.is_final())
 }
 
 /// Whether the Run's stored status says that no job is left to run.
 pub(crate) fn are_jobs_settled(run: &Run) -> bool {
-    run.status
-        .as_ref()
-        .is_some_and(|RunStatus { progress, .. }| {
-            progress.total > 0 && progress.settled.count() >= progress.total
-        })
+    let progress = run.status.as_ref().map(|status| &status.progress);
+    progress.is_some_and(|it| it.total > 0 && it.settled.count() >= it.total)
 }
 
 pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
@@ -29,11 +24,8 @@ pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
         _ if run.meta.deleting.is_some() => Some(Reason::Deleted),
         Some(Stop::Superseded | Stop::Replaced) => Some(Reason::Superseded),
         Some(Stop::Cancelled | Stop::Released) => Some(Reason::Cancelled),
-        None => run
-            .spec
-            .get()
-            .is_ok_and(|spec| spec.cancel)
-            .then_some(Reason::Cancelled),
+        None if run.spec.get().is_ok_and(|spec| spec.cancel) => Some(Reason::Cancelled),
+        None => None,
     }
 }
 
@@ -62,10 +54,8 @@ pub(crate) fn has_regressed(status: &RunStatus) -> bool {
 
 /// The webhook that has yet to be notified of the Run's end.
 pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
-    let (status, webhook) = (
-        run.status.as_ref()?,
-        run.spec.get().ok()?.scenario.notify.as_ref()?,
-    );
+    let status = run.status.as_ref()?;
+    let webhook = run.spec.get().ok()?.scenario.notify.as_ref()?;
     let has_failed = status.standing.phase == Phase::Failed
         || status.judgement.verdict == Some(Verdict::Fail)
         || status.judgement.unmeasured;
@@ -124,9 +114,7 @@ pub(crate) fn latest_run_uid(scenario: &Scenario) -> Option<Uid> {
 
 /// Whether a BenchmarkJob has reached a final phase.
 pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {
-    job.status
-        .as_ref()
-        .is_some_and(|status| status.standing.phase.is_final())
+    job.status.iter().any(|it| it.standing.phase.is_final())
 }
 
 /// The Run that holds a Lease or a node.

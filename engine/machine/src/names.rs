@@ -20,11 +20,8 @@ pub(crate) fn child_label(owner: &Meta, detail: &str, longest: usize) -> String 
     let stem = stem(owner);
     let is_letter = stem.starts_with(|c: char| c.is_ascii_lowercase());
     let stem = format!("{}{stem}", if is_letter { "" } else { "bf-" });
-    join(
-        &stem,
-        &suffix(owner, detail),
-        longest.min(MAX_CHILD_NAME_LENGTH),
-    )
+    let longest = longest.min(MAX_CHILD_NAME_LENGTH);
+    join(&stem, &suffix(owner, detail), longest)
 }
 
 /// The end of a child's name, which stays the same however the stem is cut.

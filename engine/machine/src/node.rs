@@ -25,13 +25,9 @@ fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
         return has_released_nodes(run);
     }
     // The Run may still exist: our view may be behind, or it may belong to another shard.
-    let probe = Probe::Run(claim.run.clone());
+    let probes = vec![Probe::Run(claim.run.clone())];
+    let context = LookContext::ClaimHolder(claim.uid);
     planner.state.is_removed(claim.uid)
-        || planner
-            .look(
-                &claim.namespace,
-                vec![probe],
-                LookContext::ClaimHolder(claim.uid),
-            )
+        || (planner.look(&claim.namespace, probes, context))
             .is_ok_and(|sights| sights != [Sight::Run(claim.uid)])
 }

@@ -2,7 +2,7 @@
 
 use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason, Standing};
 
-use crate::benchmark_job::pod::{PodState, detail, state_of};
+use crate::benchmark_job::pod::{PodState, detail, running_message, state_of};
 use crate::controller::Controller;
 use crate::status::{Report, truncate_message};
 
@@ -19,12 +19,7 @@ pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standi
         .min_by_key(|report| report.reason == Some(Reason::Disrupted));
     let live = (reports.iter())
         .filter(|report| !report.phase.is_final())
-        .min_by_key(|report| {
-            (
-                report.reason.is_none(),
-                report.reason == Some(Reason::Starting),
-            )
-        });
+        .min_by_key(|it| (it.reason.is_none(), it.reason == Some(Reason::Starting)));
     let report = match (&job.end, live, failure) {
         (Some(JobEnd::Complete), ..) => Report::succeeded(format!("Job {name} completed")),
         (Some(JobEnd::Failed(cause)), ..) if cause.reason == "DeadlineExceeded" => Report::ended(
@@ -86,10 +81,7 @@ fn standing(report: Report, observed_generation: u64) -> Standing {
 fn of_pod(machine: &Controller, pod: &Pod) -> Report {
     let name = &pod.meta.name;
     let succeeded = || Report::succeeded(format!("pod {name} succeeded"));
-    let running = || {
-        let node = pod.node.as_deref().unwrap_or("?");
-        Report::running(format!("pod {name} runs on node {node}"))
-    };
+    let running = || Report::running(running_message(pod));
     let crashes = pod.containers.iter().find(|container| {
         matches!(&container.state, ContainerState::Waiting(cause) if cause.reason == "CrashLoopBackOff")
     });

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
     Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Judgement, Kind, Place,
-    QueryStatus, Reason, Run, Span, Standing, Status, Time, Verdict,
+    QueryStatus, Reason, Run, Span, Status, Time, Verdict,
 };
 
 use crate::experiment::Experiment;
@@ -36,11 +36,7 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     let is_current = |status: &&AnalysisStatus| {
         owner.is_some() || status.standing.observed_generation == analysis.meta.generation
     };
-    let stored = analysis
-        .status
-        .as_ref()
-        .filter(is_current)
-        .unwrap_or(&fresh);
+    let stored = analysis.status.iter().find(is_current).unwrap_or(&fresh);
     let mut status = stored.clone();
     let report = match (analysis.spec.get(), owner.map(|uid| planner.state.run(uid))) {
         _ if stored.standing.phase.is_final() => Report::of(&stored.standing),
@@ -73,14 +69,9 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         status.judgement.verdict = Some(Verdict::Inconclusive);
         status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
-    let before = analysis
-        .status
-        .as_ref()
-        .map_or(&fresh.standing, |status| &status.standing);
-    let before = Standing {
-        phase: stored.standing.phase,
-        ..before.clone()
-    };
+    let before = analysis.status.as_ref().unwrap_or(&fresh);
+    let mut before = before.standing.clone();
+    before.phase = stored.standing.phase;
     status.standing = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
         planner.act(Action::WriteStatus(
@@ -122,13 +113,8 @@ impl Reconciler<'_> {
     fn judgement(&self, state: &State, criteria: &Criteria) -> Judgement {
         let queries = &self.status.queries;
         let Some((run, experiment)) = self.run else {
-            return judge::judge(
-                criteria,
-                &query::results(queries, None),
-                None,
-                queries,
-                None,
-            );
+            let results = query::results(queries, None);
+            return judge::judge(criteria, &results, None, queries, None);
         };
         let samples =
             (run.status.iter()).map(|it| Samples::of(state, run.meta.uid, experiment, it));

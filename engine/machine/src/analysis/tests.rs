@@ -1,3 +1,5 @@
+//! Tests of Analyses, and of judging.
+
 use benchfold_events::*;
 use serde_json::{Value, json};
 

@@ -51,10 +51,8 @@ impl<'a> Children<'a> {
     /// The UID of the Job called `name`: from the Job itself, the note of its deletion, or one of
     /// its pods.
     pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
-        let job = self
-            .all_jobs()
-            .find(|job| job.meta.name == name)
-            .map(|job| job.meta.uid);
+        let job = self.all_jobs().find(|job| job.meta.name == name);
+        let job = job.map(|job| job.meta.uid);
         let by_pod = self.pods.iter().find(|pod| is_made_by(pod, name));
         job.or(planner.state.lost_job(self.owner.uid, name))
             .or(by_pod.and_then(|pod| pod.job))
@@ -78,25 +76,18 @@ impl<'a> Children<'a> {
 
     /// Names a Job that exists or a pod that runs, if there is one.
     pub(super) fn leftover(&self) -> Option<String> {
-        let pod = self
-            .pods
-            .iter()
-            .copied()
-            .find(|pod| !pod.has_stopped())
-            .or_else(|| self.custom.as_ref()?.running_pod())
-            .map(|pod| match &pod.node {
+        let pod = self.pods.iter().copied().find(|pod| !pod.has_stopped());
+        if let Some(pod) = pod.or_else(|| self.custom.as_ref()?.running_pod()) {
+            return Some(match &pod.node {
                 Some(node) => format!("pod {} on node {node}", pod.meta.name),
                 None => format!("pod {}", pod.meta.name),
             });
-        pod.or_else(|| {
-            self.jobs
-                .first()
-                .map(|job| format!("Job {}", job.meta.name))
-        })
-        .or_else(|| {
-            let Custom { kind, objects, .. } = self.custom.as_ref()?;
-            Some(format!("{} {}", kind.kind, objects.first()?.0.meta.name))
-        })
+        }
+        if let Some(job) = self.jobs.first() {
+            return Some(format!("Job {}", job.meta.name));
+        }
+        let Custom { kind, objects, .. } = self.custom.as_ref()?;
+        Some(format!("{} {}", kind.kind, objects.first()?.0.meta.name))
     }
 
     /// Deletes every Job but `kept`, and their pods with a short grace period.
@@ -107,23 +98,18 @@ impl<'a> Children<'a> {
         attempts: &[Attempt],
         own_grace: bool,
     ) {
-        for job in self
-            .jobs
-            .iter()
-            .filter(|job| Some(job.meta.uid) != kept && job.meta.deleting.is_none())
-        {
-            planner.act(Action::Delete(job.meta.target(Kind::Job), None));
+        for Job { meta, .. } in &self.jobs {
+            if Some(meta.uid) != kept && meta.deleting.is_none() {
+                planner.act(Action::Delete(meta.target(Kind::Job), None));
+            }
         }
         self.custom
             .iter()
             .for_each(|it| it.remove_all_but(planner, kept));
         // A stopped attempt has nothing left to save, and the next step waits for its pods.
         let grace = (!own_grace).then_some(JobSpec::GRACE_SECONDS);
-        for pod in self
-            .pods
-            .iter()
-            .filter(|pod| pod.job != kept && !pod.has_stopped())
-        {
+        let running = self.pods.iter().filter(|pod| !pod.has_stopped());
+        for pod in running.filter(|pod| pod.job != kept) {
             let proven_ours = pod.job.and_then(|uid| self.job(uid)).is_some()
                 || pod.meta.owner.is_none()
                 || attempts.iter().any(|attempt| attempt.job_uid == pod.job);
@@ -143,11 +129,8 @@ impl<'a> Children<'a> {
     /// Like `are_confirmed`, by a read from `since` or later. Only that can show that a deadline
     /// was missed.
     pub(super) fn are_confirmed_since(&self, planner: &mut Planner, since: Option<Time>) -> bool {
-        let seen = planner
-            .state
-            .children(self.owner.uid)
-            .map(Object::meta)
-            .chain([self.owner]);
+        let children = planner.state.children(self.owner.uid);
+        let seen = children.map(Object::meta).chain([self.owner]);
         let view: String = seen
             .map(|meta| format!("{}@{} ", meta.uid, meta.version.0))
             .collect();

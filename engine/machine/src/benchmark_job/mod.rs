@@ -15,7 +15,7 @@ mod start;
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
-    Place, Policy, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
+    Place, Policy, Reason, Span, Status, Stop, Time, Uid, keys,
 };
 
 use crate::planner::Planner;
@@ -66,14 +66,9 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     };
 
     let mut status = reconciler.status;
-    let before = job
-        .status
-        .as_ref()
-        .map_or(&fresh.standing, |status| &status.standing);
-    let before = Standing {
-        phase: stored.standing.phase,
-        ..before.clone()
-    };
+    let before = job.status.as_ref().unwrap_or(&fresh);
+    let mut before = before.standing.clone();
+    before.phase = stored.standing.phase;
     status.standing = report.with_completion(&before, job.meta.generation, planner.now);
     if status.standing.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
@@ -104,11 +99,8 @@ impl Reconciler<'_> {
             self.clean_up(planner);
             return Some(Report::of(&self.stored.standing));
         }
-        let mut attempt = self
-            .status
-            .attempts
-            .pop()
-            .unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
+        let last = self.status.attempts.pop();
+        let mut attempt = last.unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
         let observation = attempt
             .end
             .is_none()
@@ -174,11 +166,7 @@ impl Reconciler<'_> {
             children: &self.children,
             before: &Report::of(&self.stored.standing),
             has_served: self.status.service.is_some(),
-            knew_job: self
-                .stored
-                .attempts
-                .last()
-                .is_some_and(|it| it.job_uid.is_some()),
+            knew_job: (self.stored.attempts.last()).is_some_and(|it| it.job_uid.is_some()),
             reading_since: None,
             digests: Vec::new(),
         };
@@ -273,12 +261,8 @@ impl Reconciler<'_> {
     }
 
     fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {
-        self.children.remove_all_but(
-            planner,
-            kept,
-            &self.stored.attempts,
-            self.workload.sets_grace(),
-        );
+        let (attempts, own_grace) = (&self.stored.attempts, self.workload.sets_grace());
+        (self.children).remove_all_but(planner, kept, attempts, own_grace);
     }
 }
 

@@ -32,10 +32,7 @@ pub(crate) fn state_of<'a>(
     warning: Option<&Warning>,
 ) -> PodState<'a> {
     let name = &pod.meta.name;
-    let measured = pod
-        .containers
-        .iter()
-        .find(|status| status.name == container);
+    let measured = pod.containers.iter().find(|it| it.name == container);
     let exit = pod
         .containers
         .iter()
@@ -58,11 +55,8 @@ pub(crate) fn state_of<'a>(
     if let Some(cause) = disruption(pod, exit.map(|(_, exit)| exit)) {
         return PodState::Disrupted(format!("pod {name} {cause}"));
     }
-    if let Some(cause) = pod
-        .cause
-        .as_ref()
-        .filter(|cause| cause.reason == "DeadlineExceeded" && !was_stopped(pod))
-    {
+    let cause = pod.cause.as_ref().filter(|_| !was_stopped(pod));
+    if let Some(cause) = cause.filter(|it| it.reason == "DeadlineExceeded") {
         let message = format!(
             "pod {name} passed its activeDeadlineSeconds{}",
             detail(cause)
@@ -119,12 +113,8 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
     // A later eviction must not turn a real failure into a disruption, which is retried.
     let had_failed = exit.is_some_and(|exit| OWN_EXIT_CODES.contains(&exit.code))
         && pod.meta.deleting.is_some_and(ended_before);
-    if let Some(cause) = pod
-        .disruption
-        .as_ref()
-        .or(by_kubelet)
-        .filter(|_| !had_failed)
-    {
+    let cause = pod.disruption.as_ref().or(by_kubelet);
+    if let Some(cause) = cause.filter(|_| !had_failed) {
         return Some(format!("was disrupted ({}){}", cause.reason, detail(cause)));
     }
     match pod.meta.deleting {
@@ -164,16 +154,12 @@ fn exited<'a>(container: &'a str, exit: &'a Exit) -> PodState<'a> {
 fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
     let name = &pod.meta.name;
     if let Some(cause) = &pod.unscheduled {
-        return match cause.reason.as_str() {
-            "SchedulingGated" => PodState::Waiting(
-                Reason::Suspended,
-                format!("a scheduling gate holds pod {name}"),
-            ),
-            _ => PodState::Waiting(
-                Reason::Unschedulable,
-                format!("no node can take pod {name}{}", detail(cause)),
-            ),
-        };
+        if cause.reason == "SchedulingGated" {
+            let message = format!("a scheduling gate holds pod {name}");
+            return PodState::Waiting(Reason::Suspended, message);
+        }
+        let message = format!("no node can take pod {name}{}", detail(cause));
+        return PodState::Waiting(Reason::Unschedulable, message);
     }
     let mut all_waiting = true;
     for status in &pod.containers {
@@ -188,10 +174,8 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
             }
             _ => (Reason::ConfigError, "cannot be set up"),
         };
-        return PodState::Waiting(
-            reason,
-            format!("container {} {what}{}", status.name, detail(cause)),
-        );
+        let message = format!("container {} {what}{}", status.name, detail(cause));
+        return PodState::Waiting(reason, message);
     }
     // Warnings are never withdrawn, but a started container shows that the volumes are mounted.
     match warning.filter(|_| all_waiting) {
@@ -205,6 +189,11 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
         ),
         None => PodState::Waiting(Reason::Starting, format!("pod {name} is starting")),
     }
+}
+
+pub(crate) fn running_message(pod: &Pod) -> String {
+    let node = pod.node.as_deref().unwrap_or("?");
+    format!("pod {} runs on node {node}", pod.meta.name)
 }
 
 pub(crate) fn detail(cause: &Cause) -> String {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{BenchmarkJobSpec, Better, Combine, Metric, Problem, Unit};
-
+use benchfold_events::{
+    Attempt, BenchmarkJobSpec, Better, Combine, Metric, Problem, Span, Time, Unit,
+};
 use benchfold_statistics::finite;
 
 use crate::status::json_size;
@@ -17,10 +18,7 @@ pub(super) fn of_pod(
     expected: &[String],
     seconds: f64,
 ) -> Result<Vec<Metric>, String> {
-    for metric in metrics
-        .iter_mut()
-        .filter(|metric| metric.name == Metric::DURATION)
-    {
+    for metric in metrics.iter_mut().filter(|it| it.name == Metric::DURATION) {
         metric.name = format!("output.{}", Metric::DURATION);
     }
     let mut names = BTreeSet::new();
@@ -62,6 +60,12 @@ pub(super) fn duration(seconds: f64) -> Metric {
     }
 }
 
+/// The `duration` of an attempt for which no container gives an end.
+pub(super) fn duration_so_far(attempt: &Attempt, now: Time) -> Metric {
+    let start = attempt.start_time.unwrap_or(attempt.due_time);
+    duration(Span::between(start, now).as_millis() as f64 / 1000.0)
+}
+
 /// Makes one sample, less its `duration`, of what was parsed from each pod of a step.
 pub fn combine_pods(
     spec: &BenchmarkJobSpec,
@@ -92,21 +96,13 @@ pub(super) fn of_single_pod(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric>
 /// Combines the metrics of several pods, of which `replicas` ran at a time.
 pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>, String> {
     if let [only] = pods {
-        return Ok(only
-            .iter()
-            .map(|metric| Metric {
-                combine: Combine::Unknown,
-                ..metric.clone()
-            })
-            .collect());
+        let mut metrics = only.clone();
+        (metrics.iter_mut()).for_each(|it| it.combine = Combine::Unknown);
+        return Ok(metrics);
     }
     let mut combined: Vec<Metric> = Vec::new();
     let mut names = BTreeSet::new();
-    for metric in pods
-        .iter()
-        .flatten()
-        .filter(|metric| names.insert(&metric.name))
-    {
+    for metric in pods.iter().flatten().filter(|it| names.insert(&it.name)) {
         let own = pods
             .iter()
             .map(|pod| pod.iter().find(|it| it.name == metric.name));

@@ -16,18 +16,12 @@ impl Reconciler<'_> {
             Ok(new) => new,
             Err(problem) => return Observation::failed(Reason::InvalidSpec, problem.to_string()),
         };
-        if let Some(last) = self
-            .status
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.end.as_ref())
+        let previous = self.status.attempts.last();
+        if let Some(last) = previous.and_then(|it| it.end.as_ref())
             && !planner.has_waited(last.time, Span::between(last.time, attempt.due_time))
         {
-            return Observation::InProgress(retry_report(
-                last,
-                Reason::BackOff,
-                self.attempt.number,
-            ));
+            let report = retry_report(last, Reason::BackOff, self.attempt.number);
+            return Observation::InProgress(report);
         }
         if let Some(leftover) = self.children.leftover() {
             return Observation::waiting(
@@ -49,12 +43,8 @@ impl Reconciler<'_> {
         }
         let timeout = self.workload.start_timeout();
         let observation = backoff.map_or(Observation::AwaitingRead, |backoff| {
-            let message = format!(
-                "cannot create {} {}: {}",
-                self.workload.kind(),
-                attempt.job,
-                backoff.message
-            );
+            let (kind, name) = (self.workload.kind(), &attempt.job);
+            let message = format!("cannot create {kind} {name}: {}", backoff.message);
             if backoff.is_hopeless() || backoff.reason == Reason::NameTaken {
                 Observation::failed(backoff.reason, message)
             } else if backoff.reason != Reason::Unavailable

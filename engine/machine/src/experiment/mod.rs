@@ -133,9 +133,7 @@ impl Experiment {
             return Ok(parameters);
         }
         let built_in = self.built_in_variables(run, Some(slot));
-        let mut names = built_in.clone();
-        names.extend(parameters.0.clone());
-        names.insert("benchfold".to_owned(), Value::from_iter(built_in));
+        let mut names = template::variables(built_in, &parameters);
         names.retain(|name, _| !templates.contains_key(name));
         let build = slot.trial.map_or(0, |trial| trial.build as usize);
         let path = Place::spec().field("builds").item(build);
@@ -217,11 +215,7 @@ impl Experiment {
         &self,
         slot: &JobSlot,
     ) -> impl Iterator<Item = JobSlot<'_>> + use<'_> {
-        let setup = if slot.trial.is_some() {
-            self.setup()
-        } else {
-            0..0
-        };
+        let setup = slot.trial.map_or(0..0, |_| self.setup());
         let earlier = setup.chain(slot.group.start..slot.index);
         earlier
             .filter_map(|index| self.slot(index))
@@ -272,14 +266,12 @@ impl Experiment {
         let mut spec = BenchmarkJobSpec::from(step);
         spec.parameters = self.parameters_of(run, slot, meter)?;
         spec.parameters.0.extend(step.parameters.0.clone());
-        let chosen_by = self
-            .spec
-            .best
-            .iter()
-            .filter(|best| best.step == step.name && step.results.parser.is_some());
-        spec.results
-            .expect
-            .extend(chosen_by.map(|best| best.metric.clone()));
+        if let Some(best) = &self.spec.best
+            && best.step == step.name
+            && step.results.parser.is_some()
+        {
+            spec.results.expect.push(best.metric.clone());
+        }
 
         spec.placement = Some(Placement {
             index: slot.index,

@@ -1,3 +1,5 @@
+//! Tests of checking a Scenario, and of the order of its jobs.
+
 use std::sync::Arc;
 
 use benchfold_events::{Meta, Stage};

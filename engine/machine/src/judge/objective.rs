@@ -13,11 +13,7 @@ pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
     match objective.query {
         Some(_) => result.step.is_empty() && result.metric == objective.name,
         None => {
-            (result.step.is_empty()
-                || objective
-                    .step
-                    .as_ref()
-                    .is_none_or(|step| *step == result.step))
+            (result.step.is_empty() || objective.step.iter().all(|it| *it == result.step))
                 && glob_matches(metric_of(objective), &result.metric)
         }
     }

@@ -184,22 +184,16 @@ pub(super) fn compare<'a: 'b, 'b>(
                 head.len()
             ),
         };
-        let (comparison, grade, message) = match found.finding {
-            Finding::Regression => (
-                Comparison::Regression,
-                Grade::Fail,
-                format!("regressed by {change}"),
-            ),
-            Finding::Improvement => (
-                Comparison::Improvement,
-                Grade::Pass,
-                format!("improved by {change}"),
-            ),
-            Finding::Unchanged => (
-                Comparison::Unchanged,
-                Grade::Pass,
-                format!("is unchanged: {change}"),
-            ),
+        let (comparison, grade) = match found.finding {
+            Finding::Regression => (Comparison::Regression, Grade::Fail),
+            Finding::Improvement => (Comparison::Improvement, Grade::Pass),
+            Finding::Unchanged => (Comparison::Unchanged, Grade::Pass),
+            Finding::Inconclusive => (Comparison::Inconclusive, Grade::NoData),
+        };
+        let message = match found.finding {
+            Finding::Regression => format!("regressed by {change}"),
+            Finding::Improvement => format!("improved by {change}"),
+            Finding::Unchanged => format!("is unchanged: {change}"),
             Finding::Inconclusive => {
                 let remedy = match found.repetitions_needed {
                     Some(count) => format!("; about {count} repetitions would settle it"),
@@ -211,11 +205,7 @@ pub(super) fn compare<'a: 'b, 'b>(
                     }
                     None => String::new(),
                 };
-                (
-                    Comparison::Inconclusive,
-                    Grade::NoData,
-                    format!("changed by {change}, which is inconclusive{remedy}"),
-                )
+                format!("changed by {change}, which is inconclusive{remedy}")
             }
         };
         (case.check.comparison, case.check.change) = (Some(comparison), found.change);

@@ -37,17 +37,15 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let results = || all().zip(objectives.iter().map(|it| it.worst.result));
     // In half points, so that a percentage is compared exactly.
     let halves = |missing: Grade| {
+        let assumed = |grade| {
+            if grade == Grade::NoData {
+                missing
+            } else {
+                grade
+            }
+        };
         results()
-            .map(|(objective, grade)| {
-                half_points(
-                    objective,
-                    if grade == Grade::NoData {
-                        missing
-                    } else {
-                        grade
-                    },
-                )
-            })
+            .map(|(it, grade)| half_points(it, assumed(grade)))
             .sum::<u64>()
     };
     let maximum: u64 = all().map(|it| half_points(it, Grade::Pass)).sum();
@@ -128,29 +126,18 @@ fn result_of(objective: &Objective, mut cases: Vec<Case>) -> ObjectiveResult {
     cases.sort_by(|a, b| {
         (b.check.result.cmp(&a.check.result)).then(b.severity.total_cmp(&a.severity))
     });
-    let mut checks: Vec<Check> = cases
-        .into_iter()
-        .filter(|case| !case.is_only_base())
-        .map(|case| case.check)
-        .collect();
+    cases.retain(|case| !case.is_only_base());
+    let mut checks = Vec::from_iter(cases.into_iter().map(|case| case.check));
     let has_several_steps = checks.iter().any(|check| check.step != checks[0].step);
     for check in checks.iter_mut().filter(|check| !check.message.is_empty()) {
         let step = has_several_steps.then(|| format!("step {}", check.step));
-        let label = step
-            .into_iter()
-            .chain(check.build.clone())
-            .chain(pairs(&check.parameters))
-            .collect::<Vec<_>>()
-            .join(", ");
-        let label = if label.is_empty() {
-            label
-        } else {
-            format!(" ({})", truncate_to(label, MAX_MESSAGE_BYTES / 2))
-        };
-        check.message = truncate_to(
-            format!("{}{label} {}", check.metric, check.message),
-            MAX_MESSAGE_BYTES,
-        );
+        let label = step.into_iter().chain(check.build.clone());
+        let mut label = Vec::from_iter(label.chain(pairs(&check.parameters))).join(", ");
+        if !label.is_empty() {
+            label = format!(" ({})", truncate_to(label, MAX_MESSAGE_BYTES / 2));
+        }
+        let message = format!("{}{label} {}", check.metric, check.message);
+        check.message = truncate_to(message, MAX_MESSAGE_BYTES);
     }
     let worst = checks.first().cloned().unwrap_or_default();
     if checks.len() == 1 {

@@ -101,17 +101,11 @@ pub(super) fn by_workload(
 
 /// Creates a Profile for a workload that has opted in, and deletes it when the workload opts out.
 pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }: &Application) {
-    let name = format!(
-        "{}-{}",
-        keys::shortened(&meta.name, 240),
-        kind.to_string().to_lowercase()
-    );
+    let suffix = kind.to_string().to_lowercase();
+    let name = format!("{}-{suffix}", keys::shortened(&meta.name, 240));
     let wanted = meta.annotation(keys::PROFILE) == Some("true") && meta.deleting.is_none();
-    match planner
-        .state
-        .named(Kind::Profile, &meta.namespace, &name)
-        .map(Object::meta)
-    {
+    let profile = planner.state.named(Kind::Profile, &meta.namespace, &name);
+    match profile.map(Object::meta) {
         None if wanted => {
             let target_ref = TargetRef {
                 api_version: kind.api_version().to_owned(),

@@ -1,7 +1,7 @@
 //! Derives each indicator's level, aggregates and staleness from its history and bounds.
 
 use benchfold_events::{
-    Better, Indicator, IndicatorStatus, Level, ProfileSpec, ProfileStatus, Quantity, Reason,
+    Better, Indicator, IndicatorStatus, Level, Point, ProfileSpec, ProfileStatus, Quantity, Reason,
     Reduce, Span, Targets,
 };
 
@@ -137,12 +137,8 @@ fn update_aggregates(known: &mut IndicatorStatus, window: Span) {
     };
     (known.current, known.time) = (Some(last.value), Some(last.time));
     known.level = level(last.value, known.targets);
-    let recent: Vec<f64> = known
-        .history
-        .iter()
-        .filter(|point| point.time + window > last.time)
-        .map(|point| point.value)
-        .collect();
+    let is_recent = |point: &&Point| point.time + window > last.time;
+    let recent = Vec::from_iter(known.history.iter().filter(is_recent).map(|it| it.value));
     [known.avg, known.max, known.sum] =
         [Reduce::Mean, Reduce::Max, Reduce::Sum].map(|reduce| reduce.of(&recent));
 }

@@ -9,8 +9,8 @@ mod levels;
 mod publish;
 
 use benchfold_events::{
-    Action, Answer, Indicator, Kind, Object, Point, Profile, ProfileSpec, ProfileStatus, Publisher,
-    Reason, Reduce, Run, Span, Status, Uid, keys,
+    Action, Answer, Kind, Object, Point, Profile, ProfileSpec, ProfileStatus, Publisher, Reason,
+    Reduce, Run, Span, Status, Uid, keys,
 };
 
 use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
@@ -39,11 +39,7 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     let valid = valid_spec(profile, declared::check_profile);
     let spec = valid.as_ref().map_or(&no_spec, |spec| spec);
     let by_workload = declared::by_workload(planner.state, profile, spec);
-    let declared: Vec<&Indicator> = spec
-        .indicators
-        .iter()
-        .chain(by_workload.iter().flatten())
-        .collect();
+    let declared = Vec::from_iter(spec.indicators.iter().chain(by_workload.iter().flatten()));
     let is_unreadable = valid.is_err() || by_workload.is_err();
     let kept = stored.indicators.iter().filter(|_| is_unreadable);
     let names: Vec<&str> = declared
@@ -90,14 +86,9 @@ pub(crate) fn awaits_publication(state: &State, run: &Run) -> bool {
 /// Whether a Run of the same Scenario awaits publication, so that the baseline for `run` may be
 /// about to change.
 pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
-    let mut siblings = run
-        .meta
-        .owned_by(Kind::Scenario)
-        .into_iter()
-        .flat_map(|scenario| state.children(scenario));
-    siblings.any(
-        |sibling| matches!(sibling, Object::Run(sibling) if awaits_publication(state, sibling)),
-    )
+    let scenario = run.meta.owned_by(Kind::Scenario);
+    let mut siblings = scenario.into_iter().flat_map(|it| state.children(it));
+    siblings.any(|it| matches!(it, Object::Run(it) if awaits_publication(state, it)))
 }
 
 fn publisher_of(run: &Run) -> Publisher {
@@ -203,11 +194,8 @@ fn accept(
     wanted: &[&str],
     status: &mut ProfileStatus,
 ) -> Result<(), String> {
-    let Some(name) = profile
-        .meta
-        .annotation(keys::ACCEPT)
-        .filter(|name| status.accepted.as_deref() != Some(name))
-    else {
+    let name = profile.meta.annotation(keys::ACCEPT);
+    let Some(name) = name.filter(|it| status.accepted.as_deref() != Some(it)) else {
         return Ok(());
     };
     let run = runs_of(state, profile).find(|run| run.meta.name == name && is_run_finished(run));

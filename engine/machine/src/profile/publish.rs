@@ -175,11 +175,8 @@ impl Publication {
         for new in &self.indicators {
             let known = entry(indicators, &new.name, &self.source);
             known.missing_since = None;
-            if known
-                .history
-                .iter()
-                .all(|point| point.run.as_ref() != Some(&self.run))
-            {
+            let is_own = |point: &Point| point.run.as_ref() == Some(&self.run);
+            if !known.history.iter().any(is_own) {
                 // Values in another unit say nothing of the new ones.
                 if known.unit != new.unit {
                     (known.history, known.baseline) = (Vec::new(), None);
@@ -217,16 +214,14 @@ pub(super) fn entry<'a>(
     name: &str,
     source: &str,
 ) -> &'a mut IndicatorStatus {
-    let at = indicators
-        .iter()
-        .position(|known| known.name == name && known.source == source)
-        .unwrap_or_else(|| {
-            indicators.push(IndicatorStatus {
-                name: name.to_owned(),
-                source: source.to_owned(),
-                ..IndicatorStatus::default()
-            });
-            indicators.len() - 1
+    let is_it = |it: &IndicatorStatus| it.name == name && it.source == source;
+    let at = indicators.iter().position(is_it).unwrap_or_else(|| {
+        indicators.push(IndicatorStatus {
+            name: name.to_owned(),
+            source: source.to_owned(),
+            ..IndicatorStatus::default()
         });
+        indicators.len() - 1
+    });
     &mut indicators[at]
 }

@@ -1,3 +1,5 @@
+//! Tests of publishing into a Profile.
+
 use benchfold_events::*;
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -13,10 +13,8 @@ pub(super) fn end_if_stopped(run: &Run, progress: &mut Progress) -> StepResult {
         return Ok(());
     };
     progress.stopped = Some(reason);
-    Err(Blocked::Failed(
-        reason,
-        stop_message(run, reason).to_owned(),
-    ))
+    let message = stop_message(run, reason);
+    Err(Blocked::Failed(reason, message.to_owned()))
 }
 
 /// How the Run's jobs went, and then its verdict.

@@ -29,13 +29,9 @@ pub(super) fn write_status(
     if status.standing.phase.is_final() {
         status.completion_time.get_or_insert(now);
     }
-    let has_deleted_jobs = planner
-        .state
-        .deleted_jobs_from(run.meta.uid, 0)
-        .next()
-        .is_some();
+    let mut deleted = planner.state.deleted_jobs_from(run.meta.uid, 0);
     let may_keep_more =
-        experiment.is_some() && stored.summary.results_truncated && has_deleted_jobs;
+        experiment.is_some() && stored.summary.results_truncated && deleted.next().is_some();
     if status == *stored && !may_keep_more {
         return;
     }

@@ -1,3 +1,5 @@
+//! Tests of a Run's life.
+
 use benchfold_events::*;
 use serde_json::{Value, json};
 

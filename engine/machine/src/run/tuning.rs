@@ -117,12 +117,8 @@ impl Tuner<'_, '_> {
         for node in status.nodes.iter().filter_map(|name| node(state, name)) {
             let name = &node.meta.name;
             let before = match node.claim() {
-                Some(Claim {
-                    namespace,
-                    run: holder,
-                    uid,
-                    ..
-                }) if uid != run.uid => {
+                Some(claim) if claim.uid != run.uid => {
+                    let (holder, namespace) = (claim.run, claim.namespace);
                     let message =
                         format!("node {name} is held by Run {holder} of namespace {namespace}");
                     return Err(Report::waiting(Reason::WaitingForLock, message));
@@ -213,11 +209,7 @@ impl Tuner<'_, '_> {
     /// Whether a node reports the wanted profile. Its default profile is not known, so any counts
     /// that is not on the axis.
     fn is_meant(&self, reported: &str, status: &TuningStatus) -> bool {
-        let axes = self
-            .spec
-            .matrix
-            .iter()
-            .filter(|it| it.name == self.tuning.axis);
+        let axes = (self.spec.matrix.iter()).filter(|it| it.name == self.tuning.axis);
         reported == status.profile
             || status.profile == Tuning::DEFAULT_PROFILE
                 && axes.flat_map(|axis| &axis.values).all(|it| it != reported)

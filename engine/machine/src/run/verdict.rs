@@ -39,11 +39,8 @@ pub(super) fn await_judgement(
 
 /// Returns the judgement, or what the Run still waits for.
 fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Judgement, Report> {
-    if let Some(name) = spec
-        .profile
-        .as_ref()
-        .filter(|_| planner.state.profile_of(run).is_none())
-    {
+    let state = planner.state;
+    if let (Some(name), None) = (&spec.profile, state.profile_of(run)) {
         // It has no owner, since a history outlives any one Run or Scenario.
         let new = New {
             owner: None,
@@ -57,16 +54,11 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
     };
     let name = analysis_name(run);
     let analyzing = |message| Report::waiting(Reason::Analyzing, message);
-    let status = match planner
-        .state
-        .named(Kind::Analysis, &run.meta.namespace, &name)
-    {
+    let status = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
         {
-            let refusal = planner
-                .state
-                .backoff(analysis.meta.uid, &Request::WriteStatus);
+            let refusal = state.backoff(analysis.meta.uid, &Request::WriteStatus);
             if let Some(it) = refusal.filter(|it| it.reason == Reason::InvalidSpec) {
                 let cause = format!("Analysis {name} cannot store its status: {}", it.message);
                 return Ok(inconclusive(cause));

@@ -32,11 +32,8 @@ pub(super) fn between(
             let cause = run
                 .and_then(|run| run.spec.get().ok())
                 .map_or("", |it| &it.cause);
-            emit(
-                "RunStarted",
-                uid.to_string(),
-                format!("Run {name} started: {cause}"),
-            );
+            let message = format!("Run {name} started: {cause}");
+            emit("RunStarted", uid.to_string(), message);
         }
         if latest.phase.is_final() && before.is_none_or(|it| !it.phase.is_final()) {
             let status = run.and_then(|run| run.status.as_ref());
@@ -54,19 +51,13 @@ pub(super) fn between(
     }
     let (slot, skipped) = (new.schedule.last, &new.schedule.skipped);
     if let Some(slot) = slot.filter(|_| slot != old.schedule.last && !skipped.is_empty()) {
-        emit(
-            "RunSkipped",
-            slot.to_string(),
-            format!("the slot at {slot} is skipped: {skipped}"),
-        );
+        let message = format!("the slot at {slot} is skipped: {skipped}");
+        emit("RunSkipped", slot.to_string(), message);
     }
     let is_invalid = |it: &ScenarioStatus| it.standing.reason == Some(Reason::InvalidSpec);
     if is_invalid(new) && old.standing.observed_generation != meta.generation {
-        emit(
-            "InvalidSpec",
-            meta.generation.to_string(),
-            new.standing.message.clone(),
-        );
+        let message = new.standing.message.clone();
+        emit("InvalidSpec", meta.generation.to_string(), message);
     }
     notices.into_iter().map(|it| Action::Announce(Box::new(it)))
 }

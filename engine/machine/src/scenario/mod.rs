@@ -35,11 +35,8 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     };
     let mut report = reconciler.follow_latest(planner);
     reconciler.stop_strays(planner);
-    let latest = reconciler
-        .status
-        .latest_run
-        .as_ref()
-        .filter(|it| it.phase.is_final());
+    let latest = reconciler.status.latest_run.as_ref();
+    let latest = latest.filter(|it| it.phase.is_final());
     if let Some(run) = latest.and_then(|it| planner.state.run(it.uid)) {
         reconciler.record_measured_builds(run);
     }
@@ -100,11 +97,8 @@ fn runs_of<'a>(planner: &Planner<'a>, scenario: &Scenario) -> Vec<(u64, &'a Run)
         }
         _ => None,
     };
-    let mut runs: Vec<_> = planner
-        .state
-        .children(scenario.meta.uid)
-        .filter_map(numbered)
-        .collect();
+    let children = planner.state.children(scenario.meta.uid);
+    let mut runs = Vec::from_iter(children.filter_map(numbered));
     runs.sort_by_key(|(number, _)| *number);
     runs
 }
@@ -129,10 +123,7 @@ struct Reconciler<'a> {
 
 impl Reconciler<'_> {
     fn requested(&self) -> u64 {
-        self.status
-            .request
-            .as_ref()
-            .map_or(0, |request| request.number)
+        self.status.request.as_ref().map_or(0, |it| it.number)
     }
 
     /// Whether a Run has been asked for, and does not exist yet.
@@ -158,10 +149,7 @@ impl Reconciler<'_> {
     }
 
     fn latest_number(&self) -> u64 {
-        self.status
-            .latest_run
-            .as_ref()
-            .map_or(0, |latest| latest.number)
+        self.status.latest_run.as_ref().map_or(0, |it| it.number)
     }
 
     /// Brings `latestRun` up to date, and reports that Run's state.
@@ -322,26 +310,15 @@ impl Reconciler<'_> {
 
     /// A Run or pod that is still running, and would disturb the next Run's measurements.
     fn blocker(&self, planner: &Planner) -> Option<String> {
-        let latest = self
-            .status
-            .latest_run
-            .iter()
-            .filter(|latest| !latest.phase.is_final())
-            .map(|latest| &latest.name);
-        let runs = self
-            .runs
-            .iter()
-            .filter(|(_, run)| !is_run_finished(run))
-            .map(|(_, run)| &run.meta.name);
-        let pods = planner
-            .state
-            .live_pods(&self.scenario.meta, keys::SCENARIO)
-            .map(|pod| format!("pod {}", pod.meta.name));
-        latest
-            .chain(runs)
-            .map(|name| format!("Run {name}"))
-            .chain(pods)
-            .next()
+        let latest = self.status.latest_run.as_ref();
+        if let Some(latest) = latest.filter(|it| !it.phase.is_final()) {
+            return Some(format!("Run {}", latest.name));
+        }
+        if let Some((_, run)) = self.runs.iter().find(|(_, run)| !is_run_finished(run)) {
+            return Some(format!("Run {}", run.meta.name));
+        }
+        let mut pods = planner.state.live_pods(&self.scenario.meta, keys::SCENARIO);
+        pods.next().map(|pod| format!("pod {}", pod.meta.name))
     }
 
     fn new_run(&self, request: &Request, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
@@ -364,16 +341,9 @@ impl Reconciler<'_> {
 
     fn prune(&self, planner: &mut Planner, limit: u32) {
         let state = planner.state;
-        let stored_latest = self
-            .stored
-            .latest_run
-            .as_ref()
-            .map_or(0, |latest| latest.number);
-        let finished = self
-            .runs
-            .iter()
-            .rev()
-            .filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
+        let stored_latest = self.stored.latest_run.as_ref().map_or(0, |it| it.number);
+        let runs = self.runs.iter().rev();
+        let finished = runs.filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
         for (_, run) in finished
             .skip(limit as usize)
             .filter(|(number, run)| {

@@ -1,3 +1,5 @@
+//! Tests of when the state counts as synced.
+
 use benchfold_events::{Kind, Version};
 
 use super::State;

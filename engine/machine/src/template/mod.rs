@@ -84,6 +84,15 @@ pub fn is_pod_template(fields: &Map<String, Value>) -> bool {
         && fields.keys().all(|key| key == "spec" || key == "metadata")
 }
 
+/// The variables of a template. A parameter hides a built-in variable of the same name, which
+/// remains as `benchfold.NAME`.
+pub(crate) fn variables(built_in: Variables, parameters: &Parameters) -> Variables {
+    let mut all = built_in.clone();
+    all.extend(parameters.0.clone());
+    all.insert("benchfold".to_owned(), Value::from_iter(built_in));
+    all
+}
+
 /// As in `clients=8`.
 pub(crate) fn pairs(parameters: &Parameters) -> impl Iterator<Item = String> {
     parameters
@@ -145,12 +154,9 @@ impl Renderer<'_> {
             }
             (_, Shape::Text) if origin == Origin::Substituted => Ok(as_text(value).into()),
             (Value::Array(items), Shape::List(item)) => {
-                let item = |(index, value)| {
-                    within(
-                        Segment::Item(index),
-                        self.value(value, Shape::named(item), origin),
-                    )
-                };
+                let shape = Shape::named(item);
+                let item =
+                    |(at, value)| within(Segment::Item(at), self.value(value, shape, origin));
                 items.iter().enumerate().map(item).collect()
             }
             (Value::Object(fields), Shape::Map(_) | Shape::Fields(_)) => {

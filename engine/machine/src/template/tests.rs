@@ -1,3 +1,5 @@
+//! Tests of rendering templates.
+
 use serde_json::{Value, json};
 
 use super::{Meter, render, render_manifest};

@@ -214,11 +214,8 @@ pub fn check_fit(
         let is_meant = |step: &&&Step| objective.step.iter().all(|name| *name == step.name);
         let steps = Vec::from_iter(known.iter().filter(is_meant));
         if let Some(name) = objective.step.as_ref().filter(|_| steps.is_empty()) {
-            return Err(path.field("step").problem(Problem::unknown(
-                "step",
-                name,
-                known.iter().map(|step| step.name.as_str()),
-            )));
+            let cause = Problem::unknown("step", name, known.iter().map(|it| &*it.name));
+            return Err(path.field("step").problem(cause));
         }
         let is_duration =
             objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);

@@ -47,17 +47,10 @@ impl Experiment {
         if let Some((criteria, analysis)) =
             criteria::check_in_scenario(spec)?.zip(spec.analysis.as_ref())
         {
-            let names = query::variables(
-                &run,
-                Some((&run, &experiment, experiment.trials().start)),
-                &analysis.args,
-            );
-            queries::check(
-                &criteria,
-                &names,
-                experiment.measured_trial_count(),
-                &Place::spec().field("analysis"),
-            )?;
+            let trial = (&run, &experiment, experiment.trials().start);
+            let names = query::variables(&run, Some(trial), &analysis.args);
+            let path = Place::spec().field("analysis");
+            queries::check(&criteria, &names, experiment.measured_trial_count(), &path)?;
         }
         spec.profile
             .iter()
@@ -81,7 +74,6 @@ impl Experiment {
                 .field("parallelism")
                 .problem(format!("must be from 1 to {MAX_PARALLEL}")));
         }
-
         if cells.is_empty() {
             return Err(path.field("exclude").problem("leaves no cell to run"));
         }
@@ -125,11 +117,8 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
     };
     let path = Place::spec().field("best");
     let Some(step) = spec.steps.iter().find(|step| step.name == best.step) else {
-        return Err(path.field("step").problem(Problem::unknown(
-            "step",
-            &best.step,
-            spec.steps.iter().map(|step| step.name.as_str()),
-        )));
+        let cause = Problem::unknown("step", &best.step, spec.steps.iter().map(|it| &*it.name));
+        return Err(path.field("step").problem(cause));
     };
     if step.results.parser.is_none() && best.metric != Metric::DURATION {
         return Err(path.field("metric").problem(format!(

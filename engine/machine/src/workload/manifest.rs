@@ -154,11 +154,8 @@ impl<'a> WorkloadSpec<'a> {
             .map(|(key, value)| (key.clone(), template::as_text(value)))
             .collect();
         for key in [keys::SCENARIO, keys::RUN, keys::STEP] {
-            labels.extend(
-                self.meta
-                    .label(key)
-                    .map(|it| (key.to_owned(), it.to_owned())),
-            );
+            let value = self.meta.label(key);
+            labels.extend(value.map(|it| (key.to_owned(), it.to_owned())));
         }
         labels.insert(keys::OWNER_UID.to_owned(), self.meta.uid.to_string());
         labels.insert(keys::ATTEMPT.to_owned(), attempt.to_string());
@@ -199,11 +196,8 @@ impl<'a> WorkloadSpec<'a> {
         match value {
             Value::Object(pod) if template::is_pod_template(pod) => {
                 let first = container_names(pod).next().unwrap_or_default().to_owned();
-                self.label_pod_template(
-                    pod,
-                    attempt,
-                    self.spec.container.as_ref().unwrap_or(&first),
-                );
+                let container = self.spec.container.as_ref().unwrap_or(&first);
+                self.label_pod_template(pod, attempt, container);
             }
             Value::Object(fields) => fields
                 .values_mut()

@@ -114,11 +114,8 @@ impl<'a> WorkloadSpec<'a> {
 
     /// Whether the template says how long its pods may take to stop.
     pub(crate) fn sets_grace(self) -> bool {
-        self.spec
-            .template
-            .fields()
-            .get("spec")
-            .is_some_and(|spec| !spec["terminationGracePeriodSeconds"].is_null())
+        let template = Value::Object(self.spec.template.fields());
+        !template["spec"]["terminationGracePeriodSeconds"].is_null()
     }
 
     /// Checks all but the template and `results`.
@@ -185,22 +182,16 @@ impl<'a> WorkloadSpec<'a> {
                 .field("containers")
                 .problem("needs at least one container"));
         };
-        if pod
-            .get("spec")
-            .and_then(|spec| spec["restartPolicy"].as_str())
-            .is_some_and(|policy| policy != "Never")
-        {
+        let restart = pod.get("spec").and_then(|it| it["restartPolicy"].as_str());
+        if restart.is_some_and(|policy| policy != "Never") {
             return Err(pod_spec.field("restartPolicy").problem(
                 "must be Never, since a restart would mix two samples; use the step's `retries`",
             ));
         }
         let container = self.spec.container.as_deref().unwrap_or(first);
         if container_names(pod).all(|name| name != container) {
-            return Err(path.field("container").problem(Problem::unknown(
-                "container",
-                container,
-                container_names(pod),
-            )));
+            let cause = Problem::unknown("container", container, container_names(pod));
+            return Err(path.field("container").problem(cause));
         }
         Ok(container.to_owned())
     }
@@ -211,45 +202,30 @@ impl<'a> WorkloadSpec<'a> {
 
     /// The variables that its expressions can use.
     fn variables(self) -> Variables {
-        let mut built_in =
-            Variables::from([("namespace".to_owned(), self.meta.namespace.as_str().into())]);
-        for (name, label) in [("scenario", keys::SCENARIO), ("run", keys::RUN)] {
-            built_in.extend(
-                self.meta
-                    .label(label)
-                    .map(|value| (name.to_owned(), value.into())),
-            );
-        }
+        let mut built_in = vec![
+            ("namespace", json!(self.meta.namespace)),
+            ("scenario", json!(self.meta.label(keys::SCENARIO))),
+            ("run", json!(self.meta.label(keys::RUN))),
+        ];
         if let Some(placement) = &self.spec.placement {
-            built_in.extend(
-                placement
-                    .build
-                    .as_deref()
-                    .map(|build| ("build".to_owned(), build.into())),
-            );
-            let known = [
+            built_in.extend([
+                ("build", json!(placement.build)),
                 ("step", json!(placement.step)),
                 ("trial", json!(placement.trial)),
                 ("repetition", json!(placement.repetition)),
                 ("services", json!(placement.services)),
-            ];
-            built_in.extend(known.map(|(name, value)| (name.to_owned(), value)));
+            ]);
         }
-        let mut names = built_in.clone();
-        names.extend(self.spec.parameters.0.clone());
-        names.insert("benchfold".to_owned(), Value::from_iter(built_in));
-        names
+        let known = built_in.into_iter().filter(|(_, value)| !value.is_null());
+        let known = known.map(|(name, value)| (name.to_owned(), value));
+        template::variables(known.collect(), &self.spec.parameters)
     }
 }
 
 fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
-    let containers = pod
-        .get("spec")
-        .and_then(|spec| spec["containers"].as_array());
-    containers
-        .into_iter()
-        .flatten()
-        .filter_map(|container| container["name"].as_str())
+    let containers = pod.get("spec").and_then(|it| it["containers"].as_array());
+    let containers = containers.into_iter().flatten();
+    containers.filter_map(|container| container["name"].as_str())
 }
 
 impl WorkloadSpec<'_> {

@@ -40,11 +40,8 @@ impl<'a> Custom<'a> {
         is_final: bool,
     ) -> Result<Option<Self>, AwaitingRead> {
         let (state, owner, path) = (planner.state, workload.meta, Place::default());
-        let allowed = workload
-            .spec
-            .resource
-            .as_ref()
-            .filter(|it| state.policy.check_kind(it, &path).is_ok());
+        let resource = workload.spec.resource.as_ref();
+        let allowed = resource.filter(|it| state.policy.check_kind(it, &path).is_ok());
         let Some(rules) = allowed.and_then(|it| it.rules(&path).ok()) else {
             return Ok(None);
         };
@@ -116,11 +113,8 @@ impl<'a> Custom<'a> {
 
     pub(super) fn running_pod(&self) -> Option<&'a Pod> {
         let selected = self.objects.iter().flat_map(|(_, pods)| pods);
-        self.pods
-            .iter()
-            .copied()
-            .chain(selected)
-            .find(|pod| !pod.has_stopped())
+        let mut pods = self.pods.iter().copied().chain(selected);
+        pods.find(|pod| !pod.has_stopped())
     }
 
     pub(super) fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {

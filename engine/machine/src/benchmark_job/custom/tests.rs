@@ -1,3 +1,5 @@
+//! Tests of steps that run a custom resource.
+
 use benchfold_events::*;
 use serde_json::{Value, json};
 

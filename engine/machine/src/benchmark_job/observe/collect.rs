@@ -25,15 +25,11 @@ struct Parsed {
     threshold_failure: Option<(String, String)>,
 }
 
-impl Observer<'_, '_> {
+impl<'s> Observer<'_, 's> {
     /// The end of a container's output, once that has been read or given up.
     pub(super) fn tail(&mut self, pod: &Pod, container: &str) -> Option<String> {
         let wanted = self.workload.spec.results.captures();
-        match self
-            .planner
-            .state
-            .reading(self.workload.meta.uid, pod.meta.uid)
-        {
+        match self.reading(pod) {
             Some(Reading::Tail(tail) | Reading::Parsed { tail, .. }) => Some(tail.clone()),
             None if wanted && !self.is_hard_to_read(pod) => {
                 self.read(pod, container, Results::default());
@@ -48,6 +44,11 @@ impl Observer<'_, '_> {
     fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
         let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
         backoff.is_some_and(|it| it.count >= MAX_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
+    }
+
+    fn reading(&self, pod: &Pod) -> Option<&'s Reading> {
+        let state = self.planner.state;
+        state.reading(self.workload.meta.uid, pod.meta.uid)
     }
 
     fn read_since(&self, pod: &Pod) -> Option<Time> {
@@ -216,11 +217,8 @@ impl Observer<'_, '_> {
         let start = start.or(attempt.start_time).unwrap_or(pod.meta.created);
         let seconds = (end.unwrap_or(self.planner.now) - start).as_seconds_f64();
         let results = &self.workload.spec.results;
-        let reading = self
-            .planner
-            .state
-            .reading(self.workload.meta.uid, pod.meta.uid);
-        let (metrics, cause, tail) = match reading {
+
+        let (metrics, cause, tail) = match self.reading(pod) {
             _ if results.parser.is_none() => (Vec::new(), None, String::new()),
             Some(Reading::Parsed {
                 tail,
@@ -228,13 +226,9 @@ impl Observer<'_, '_> {
                 no_result,
             }) => (metrics.clone().into(), no_result.clone(), tail.clone()),
             Some(Reading::Gone) => {
-                return Err(Observation::failed(
-                    Reason::Lost,
-                    format!(
-                        "the output of pod {} went before it was read",
-                        pod.meta.name
-                    ),
-                ));
+                let name = &pod.meta.name;
+                let message = format!("the output of pod {name} went before it was read");
+                return Err(Observation::failed(Reason::Lost, message));
             }
             Some(Reading::Tail(_)) | None => {
                 return Err(self.ask_for_output(pod, container));
@@ -294,21 +288,12 @@ impl Observer<'_, '_> {
         attempt: &Attempt,
         job_uid: Uid,
     ) -> Sample {
-        let seconds = Span::between(
-            attempt.start_time.unwrap_or(attempt.due_time),
-            self.planner.now,
-        )
-        .as_millis() as f64
-            / 1000.0;
         let duration = Metric {
             combine: Combine::Unknown,
-            ..sample::duration(seconds)
+            ..sample::duration_so_far(attempt, self.planner.now)
         };
-        sample_from(
-            vec![duration],
-            current_pods(self.children, job_uid),
-            &self.workload.container(),
-        )
+        let pods = current_pods(self.children, job_uid);
+        sample_from(vec![duration], pods, &self.workload.container())
     }
 }
 
@@ -332,14 +317,10 @@ fn sample_from<'a>(
         ..Sample::default()
     };
     for pod in pods {
-        let measured = pod
-            .containers
-            .iter()
-            .find(|status| status.name == container && !status.image.is_empty());
+        let mut containers = pod.containers.iter();
+        let measured = containers.find(|it| it.name == container && !it.image.is_empty());
         sample.nodes.extend(pod.node.clone());
-        sample
-            .images
-            .extend(measured.map(|status| status.image.clone()));
+        sample.images.extend(measured.map(|it| it.image.clone()));
     }
     for names in [&mut sample.nodes, &mut sample.images] {
         names.sort();

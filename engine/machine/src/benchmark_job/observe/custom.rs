@@ -3,7 +3,7 @@
 use benchfold_events::{Attempt, Job, JobEnd, Pod, PodPhase, Problem, Reason, Span, Uid, keys};
 use serde_json::Value;
 
-use super::{Failure, Observation, Observer, Sample, any_runs, not_started, times};
+use super::{Failure, Observation, Observer, Sample, not_started, running_pods, times};
 use crate::benchmark_job::custom::Custom;
 use crate::benchmark_job::pod::{PodState, detail, state_before_restart, state_of};
 use crate::benchmark_job::sample;
@@ -27,14 +27,9 @@ impl Observer<'_, '_> {
             let message = format!("cannot read {what}: {}", backoff.message);
             return Observation::waiting(backoff.reason, message);
         }
-        let Some((object, selected)) = custom
-            .object(uid)
-            .filter(|(it, _)| it.meta.deleting.is_none())
-        else {
-            return Observation::failed(
-                Reason::Lost,
-                format!("{what} was deleted before its result was stored"),
-            );
+        let object = custom.object(uid).filter(|it| it.0.meta.deleting.is_none());
+        let Some((object, selected)) = object else {
+            return Observation::deleted(&what);
         };
         // The wait for a start begins when there is something to start.
         attempt.due_time = attempt.due_time.max(object.meta.created);
@@ -94,10 +89,7 @@ impl Observer<'_, '_> {
             Some(_) => self.collect_selected(&pods, selected, attempt, &what),
             None if object.suspended => {
                 attempt.start_time = None;
-                let message = format!(
-                    "{what} is suspended; it waits for a queueing system or a person to resume it"
-                );
-                Observation::waiting(Reason::Suspended, message)
+                Observation::suspended(&what)
             }
             None => self.custom_progress(object, &pods, selected, attempt, &what),
         }
@@ -162,10 +154,9 @@ impl Observer<'_, '_> {
             );
             return Observation::failed(Reason::NoResult, message);
         }
-        let start = attempt.start_time.unwrap_or(attempt.due_time);
-        let seconds = Span::between(start, self.planner.now).as_millis() as f64 / 1000.0;
+
         Observation::Measured(Sample {
-            metrics: vec![sample::duration(seconds)],
+            metrics: vec![sample::duration_so_far(attempt, self.planner.now)],
             ..Sample::default()
         })
     }
@@ -184,7 +175,7 @@ impl Observer<'_, '_> {
         let container = container.unwrap_or_default();
         // An operator may have run a pod again, so only a lone one is the whole step.
         let completions = u32::from(chosen.len() == 1);
-        let urgent = any_runs(pods);
+        let urgent = running_pods(pods).next().is_some();
         let sample = match self.sample_of_failure(&chosen, &container, attempt, completions, urgent)
         {
             Ok(sample) => sample,

@@ -46,6 +46,17 @@ pub(super) struct Failure {
 }
 
 impl Observation {
+    fn deleted(what: &str) -> Self {
+        let message = format!("{what} was deleted before its result was stored");
+        Self::failed(Reason::Lost, message)
+    }
+
+    fn suspended(what: &str) -> Self {
+        let message =
+            format!("{what} is suspended; it waits for a queueing system or a person to resume it");
+        Self::waiting(Reason::Suspended, message)
+    }
+
     pub(super) fn waiting(reason: Reason, message: impl Into<String>) -> Self {
         Self::InProgress(Report::waiting(reason, message))
     }
@@ -101,23 +112,12 @@ impl Observer<'_, '_> {
         {
             return observation;
         }
+        let what = format!("Job {}", attempt.job);
         let Some(job) = job else {
-            return self.once_confirmed(Observation::failed(
-                Reason::Lost,
-                format!(
-                    "Job {} was deleted before its result was stored",
-                    attempt.job
-                ),
-            ));
+            return self.once_confirmed(Observation::deleted(&what));
         };
         if job.suspended && !self.has_served {
-            return Observation::waiting(
-                Reason::Suspended,
-                format!(
-                    "Job {} is suspended; it waits for a queueing system or a person to resume it",
-                    attempt.job
-                ),
-            );
+            return Observation::suspended(&what);
         }
         match self.disruption(job, &pods) {
             Some(observation) => self.once_confirmed(observation),
@@ -199,10 +199,8 @@ impl Observer<'_, '_> {
     ) -> Option<Observation> {
         let timeout = self.workload.timeout();
         for (pod, state) in pods {
-            let overran = (
-                Reason::Timeout,
-                format!("container {container} ran longer than the timeout of {timeout}"),
-            );
+            let message = format!("container {container} ran longer than the timeout of {timeout}");
+            let overran = (Reason::Timeout, message);
             let ((reason, message), exit) = match (state, times(state)) {
                 (
                     PodState::Failed {
@@ -234,7 +232,7 @@ impl Observer<'_, '_> {
                 _ => continue,
             };
             let (all, completions) = (Vec::from_iter(pods), self.workload.completions());
-            let urgent = any_runs(pods);
+            let urgent = running_pods(pods).next().is_some();
             let sample = match self.sample_of_failure(&all, container, attempt, completions, urgent)
             {
                 Ok(sample) => sample,
@@ -260,11 +258,7 @@ impl Observer<'_, '_> {
             PodState::Disrupted(message) => Some(Observation::failed(Reason::Disrupted, message)),
             _ => None,
         });
-        let all_running = pods
-            .iter()
-            .filter(|(_, state)| matches!(state, PodState::Running(_)))
-            .count()
-            >= self.workload.replicas() as usize;
+        let all_running = running_pods(pods).count() >= self.workload.replicas() as usize;
         let is_removed = |index| pods.iter().all(|(pod, _)| pod.index != index);
         let removed = || {
             (
@@ -302,23 +296,21 @@ pub(super) fn current_pods<'a>(
     job_uid: Uid,
 ) -> impl Iterator<Item = &'a Pod> {
     let job = children.job(job_uid);
+    let is_before_resume = |job: &Job, deleted| job.end.is_none() && job.started >= Some(deleted);
     let suspended_away = move |pod: &Pod| {
-        pod.meta.deleting.is_some_and(|deleted| {
-            job.is_some_and(|job| {
-                job.suspended
-                    || job
-                        .started
-                        .is_some_and(|resumed| deleted <= resumed && job.end.is_none())
-            })
-        })
+        (job.zip(pod.meta.deleting))
+            .is_some_and(|(job, at)| job.suspended || is_before_resume(job, at))
     };
     children
         .pods_of(job_uid)
         .filter(move |pod| !suspended_away(pod))
 }
 
-fn any_runs(pods: &[(&Pod, PodState)]) -> bool {
-    (pods.iter()).any(|(_, state)| matches!(state, PodState::Running(_)))
+fn running_pods<'a>(pods: &[(&'a Pod, PodState)]) -> impl Iterator<Item = &'a Pod> {
+    let running = pods
+        .iter()
+        .filter(|it| matches!(it.1, PodState::Running(_)));
+    running.map(|(pod, _)| *pod)
 }
 
 fn times(state: &PodState) -> (Option<Time>, Option<Time>) {

@@ -4,8 +4,8 @@ use benchfold_events::{
     Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, Stop, Time,
 };
 
-use super::{Observation, Observer, not_started, times};
-use crate::benchmark_job::pod::{PodState, detail, was_stopped};
+use super::{Observation, Observer, not_started, running_pods, times};
+use crate::benchmark_job::pod::{PodState, detail, running_message, was_stopped};
 use crate::state::Request;
 use crate::status::Report;
 
@@ -21,33 +21,20 @@ impl Observer<'_, '_> {
         pods: &[(&Pod, PodState)],
         attempt: &mut Attempt,
     ) -> Observation {
-        let running: Vec<&Pod> = pods
-            .iter()
-            .filter(|(_, state)| matches!(state, PodState::Running(_)))
-            .map(|(pod, _)| *pod)
-            .collect();
+        let running = Vec::from_iter(running_pods(pods));
         let stopping = self.stop_lingering(pods);
         let Some((reason, message)) = self.wait(job, pods, &running) else {
             let report = Report::running(match running.as_slice() {
-                [pod] => format!(
-                    "pod {} runs on node {}",
-                    pod.meta.name,
-                    pod.node.as_deref().unwrap_or("?")
-                ),
+                [pod] => running_message(pod),
                 pods => format!("{} pods of Job {} run", pods.len(), job.meta.name),
             });
-            let hosts: Vec<String> = running
-                .iter()
-                .filter_map(|pod| pod.address.clone())
-                .collect();
-            return match hosts.first().filter(|_| self.workload.spec.service) {
-                Some(host) => Observation::Serving(
-                    report,
-                    Service {
-                        host: host.clone(),
-                        hosts,
-                    },
-                ),
+            let hosts = Vec::from_iter(running.iter().filter_map(|pod| pod.address.clone()));
+            return match hosts
+                .first()
+                .filter(|_| self.workload.spec.service)
+                .cloned()
+            {
+                Some(host) => Observation::Serving(report, Service { host, hosts }),
                 None => Observation::InProgress(report),
             };
         };
@@ -150,12 +137,8 @@ impl Observer<'_, '_> {
         let unready = running.iter().find(|pod| {
             self.workload.spec.service && !self.has_served && !(pod.ready && pod.address.is_some())
         });
-        unready.map(|pod| {
-            (
-                Reason::Starting,
-                format!("pod {} runs, but is not ready", pod.meta.name),
-            )
-        })
+        let message = format!("pod {} runs, but is not ready", unready?.meta.name);
+        Some((Reason::Starting, message))
     }
 
     fn missing_pod(&self, job: &Job, has_none: bool) -> (Reason, String) {

@@ -26,11 +26,8 @@ impl Scheduler<'_, '_> {
         let deleted = state.deleted_jobs_from(uid, first);
         seen.extend(deleted.map(|(index, last)| (index, (Some(last), None))));
         for (index, (status, job)) in seen {
-            let Some(slot) = self
-                .experiment
-                .slot(index)
-                .filter(|_| !self.progress.settled.contains(index))
-            else {
+            let slot = self.experiment.slot(index);
+            let Some(slot) = slot.filter(|_| !self.progress.settled.contains(index)) else {
                 continue;
             };
             let is_deleted = job.is_none_or(|job| job.meta.deleting.is_some());
@@ -39,11 +36,8 @@ impl Scheduler<'_, '_> {
                 Some(status)
                     if is_deleted && status.service.is_some() && !self.is_being_stopped(&slot) =>
                 {
-                    self.fail(
-                        &slot,
-                        Reason::Deleted,
-                        "its BenchmarkJob was deleted while it was needed",
-                    );
+                    let message = "its BenchmarkJob was deleted while it was needed";
+                    self.fail(&slot, Reason::Deleted, message);
                 }
                 _ => {
                     if let Some(serving) = status.filter(|it| it.service.is_some()) {

@@ -60,15 +60,15 @@ pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standi
             ),
         },
     };
-    standing(report, job.meta.generation)
+    to_status(report, job.meta.generation)
 }
 
 /// The status of a plain pod.
 pub fn standing_of_pod(machine: &Controller, pod: &Pod) -> Standing {
-    standing(of_pod(machine, pod), pod.meta.generation)
+    to_status(of_pod(machine, pod), pod.meta.generation)
 }
 
-fn standing(report: Report, observed_generation: u64) -> Standing {
+fn to_status(report: Report, observed_generation: u64) -> Standing {
     Standing {
         phase: report.phase,
         reason: report.reason,

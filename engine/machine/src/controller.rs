@@ -1,31 +1,22 @@
-//! The machine, as the engine sees it.
+//! Implements the engine's `Machine` trait, and hands each object to the planning code of its kind.
 
 use benchfold_core::{Dirty, Machine, Plan, Recap};
 use benchfold_events::{
-    Action, Event, Kind, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
+    Action, Event, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::references;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::state::State;
-use crate::{analysis, benchmark_job, node, profile, run, scenario};
+use crate::state::{Key, State};
+use crate::validation::check_definition;
+use crate::{analysis, benchmark_job, node, profile, reference, run, scenario};
 
-/// Benchfold's machine.
+/// Benchfold's state machine: it folds events into a view of the cluster, and plans actions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Controller {
     state: State,
-}
-
-/// An object that has a plan: any but a Job, a pod or a Lease.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Key {
-    /// Its kind.
-    pub kind: Kind,
-    /// Its UID.
-    pub uid: Uid,
 }
 
 impl Controller {
@@ -49,19 +40,20 @@ impl Controller {
         self.state.warning(uid)
     }
 
-    /// What a look at a Scenario's triggers has to confirm, after so many changes of them. It is a
-    /// digest of its builds' names, so whoever replaces those has to replace it too.
+    /// The fingerprint that a look at a Scenario's triggers carries, after they have changed
+    /// `stirs` times. It covers the names of the Scenario's builds, so code that rewrites those
+    /// names in a log must rewrite it too.
     pub fn doubt_of_triggers(&self, scenario: Uid, stirs: u32) -> Option<String> {
         let Object::Scenario(scenario) = self.object(scenario)? else {
             return None;
         };
         let known = scenario.status.as_ref().map_or(&[][..], |it| &it.builds);
-        Some(LookContext::of_triggers(&scenario.meta, known).doubt(stirs))
+        Some(LookContext::of_triggers(&scenario.meta, known).fingerprint(stirs))
     }
 
     /// The Profile that a Run publishes into, and takes its baseline from.
     pub fn profile_of(&self, run: &Run) -> Option<&Profile> {
-        profile::of(&self.state, run)
+        self.state.profile_of(run)
     }
 }
 
@@ -113,10 +105,10 @@ impl Machine for Controller {
             Some(Object::BenchmarkJob(job)) => benchmark_job::plan(&mut planner, job),
             Some(Object::Analysis(analysis)) => analysis::plan(&mut planner, analysis),
             Some(Object::AnalysisDefinition(it)) => {
-                references::plan(&mut planner, key.kind, it, references::check_definition)
+                reference::plan(&mut planner, key.kind, it, check_definition)
             }
             Some(Object::MetricsProvider(it)) => {
-                references::plan(&mut planner, key.kind, it, ProviderSpec::check)
+                reference::plan(&mut planner, key.kind, it, ProviderSpec::check)
             }
             Some(Object::Profile(profile)) => profile::plan(&mut planner, profile),
             Some(Object::Application(it)) => profile::declared::plan_application(&mut planner, it),
@@ -127,7 +119,10 @@ impl Machine for Controller {
     }
 
     fn recap(&self) -> Option<Recap<'_, Self>> {
-        self.state.recap()
+        Some(Recap {
+            events: Box::new(self.state.recap()?),
+            partial: Vec::new(),
+        })
     }
 
     fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {

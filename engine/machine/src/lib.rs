@@ -1,37 +1,66 @@
 //! The machine that makes every decision of Benchfold.
 //!
-//! [`Controller`] folds events into a picture of the cluster, and plans one object at a time: a
-//! module for each kind tells that kind's life. It is pure, so the same log gives the same
-//! decisions in a cluster, on a laptop and in the simulator.
+//! [`Controller`] folds events into a view of the cluster, and plans one object at a time. It is
+//! pure, so the same log gives the same decisions in a cluster, on a laptop and in the simulator.
+//!
+//! The modules form layers, and none uses a later one:
+//!
+//! 1. Helpers: `names`, `rules`, `status`, `images`, `cron`, `inspect`, `look_context` and
+//!    `template`.
+//! 2. What a Run consists of: `workload` renders a step, `strategy` chooses the trials, and
+//!    `experiment` lays the jobs out by index.
+//! 3. Functions of specs and results: `query`, `judge`, `validation` and `what_if`.
+//! 4. The cluster: `state` is the view of it, `samples` gathers a Run's samples from that,
+//!    `planner` collects actions, and `provider` sends queries.
+//! 5. A module for each kind: `scenario`, `run`, `benchmark_job`, `analysis`, `profile`, `node` and
+//!    `reference`.
+//! 6. `controller`, which joins them, and `unmanaged`, which describes other people's Jobs and
+//!    pods.
 
 mod analysis;
 mod benchmark_job;
 mod controller;
+mod cron;
 mod experiment;
+#[cfg(test)]
+mod harness;
 mod images;
+mod inspect;
+mod judge;
 mod look_context;
 mod names;
 mod node;
 mod planner;
 mod profile;
+mod provider;
+mod query;
+mod reference;
+mod rules;
 mod run;
+mod samples;
 mod scenario;
-mod standing;
 mod state;
-#[cfg(test)]
-mod story;
+mod status;
+mod strategy;
 mod template;
+mod unmanaged;
+mod validation;
+mod what_if;
+mod workload;
 
-pub use analysis::judge_again;
-pub use analysis::preview::{check_indicator_queries, preview_queries};
-pub use analysis::region::bounds as target_bounds;
-pub use analysis::rules::{check_alone, check_criteria, check_fit};
-pub use analysis::scoring::{good_direction, judge_values};
 pub use benchmark_job::combine_pods;
-pub use benchmark_job::{Workload, preview_alone};
-pub use benchmark_job::{standing_of_job, standing_of_pod};
-pub use controller::{Controller, Key};
-pub use experiment::{Experiment, PlannedJob, spec_warnings};
+pub use controller::Controller;
+pub use experiment::{Experiment, PlannedJob};
+pub use judge::objective::good_direction;
+pub use judge::region::bounds as target_bounds;
+pub use judge::scoring::judge_values;
 pub use profile::declared::check_profile;
 pub use run::summarise;
+pub use state::Key;
 pub use template::{as_text, is_pod_template, render_query};
+pub use unmanaged::{standing_of_job, standing_of_pod};
+pub use validation::criteria::{check_alone, check_criteria, check_fit};
+pub use validation::queries::{check_indicator_queries, preview_queries};
+pub use validation::unused::spec_warnings;
+pub use what_if::judge_again;
+pub use workload::{Workload, preview_alone};

@@ -1,23 +1,24 @@
-//! What a look was made for. When that changes, the look is made again.
+//! The context of a look: a direct read of objects that are not watched. When the context changes,
+//! the look is made again.
 
 use std::fmt;
 
 use benchfold_events::{Fingerprint, Found, Meta, Time, Uid, Version};
 use chrono::SecondsFormat;
 
-/// Logs hold a digest of its text, so any change of that text changes decisions.
+/// Logs hold a fingerprint of its `Display` text, so any change to that text changes decisions.
 pub(crate) enum LookContext<'a> {
-    /// The objects of a step of another kind.
+    /// The objects of a step that runs a custom resource.
     Objects {
         /// The BenchmarkJob's version.
         version: Version,
         /// Whether its deadlines to start and to end have passed.
         deadlines: Option<[bool; 2]>,
-        /// The pods that may tell of an object.
+        /// The pods that suggest that an object exists.
         pods: Vec<Uid>,
     },
     /// The Run that claims a node.
-    Claimant(Uid),
+    ClaimHolder(Uid),
     /// A Scenario's generation, and the names of the builds that it knows.
     Triggers(u64, Vec<&'a str>),
     /// When nodes were labelled, and whether their time is up.
@@ -25,8 +26,9 @@ pub(crate) enum LookContext<'a> {
 }
 
 impl LookContext<'_> {
-    /// What a look has to confirm, after so many changes of what was looked at.
-    pub(crate) fn doubt(&self, stirs: u32) -> String {
+    /// Identifies a look, made after what it reads has changed `stirs` times. The log calls this
+    /// its `doubt`.
+    pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }
 
@@ -51,7 +53,7 @@ impl fmt::Display for LookContext<'_> {
                 let (version, pods) = (version.0, pods.join(", "));
                 write!(f, "(Version({version}), {deadlines}, [{pods}])")
             }
-            Self::Claimant(uid) => write!(f, "Uid({uid})"),
+            Self::ClaimHolder(uid) => write!(f, "Uid({uid})"),
             Self::Triggers(generation, names) => {
                 let quoted = names.iter().map(|it| serde_json::json!(it).to_string());
                 write!(f, "({generation}, [{}])", Vec::from_iter(quoted).join(", "))
@@ -84,7 +86,7 @@ mod tests {
                 objects(Some([true, false]), vec![Uid::MIN; 2]),
                 &format!("(Version(7), Some([true, false]), [{nil}, {nil}])"),
             ),
-            (LookContext::Claimant(Uid::MIN), nil),
+            (LookContext::ClaimHolder(Uid::MIN), nil),
             (
                 LookContext::Triggers(2, vec!["a:1", "b\""]),
                 r#"(2, ["a:1", "b\""])"#,

@@ -1,16 +1,16 @@
-//! A node's life: once the Run that tuned it has no more use for it, put its labels back.
+//! Plans a node: restores its labels once the Run that tuned it no longer needs it.
 //!
-//! All that this takes stands on the node, so it holds whatever became of the Run.
+//! All that this needs is stored on the node, so it works even if the Run is gone.
 
 use benchfold_events::{Action, Claim, Kind, Marks, Node, Probe, Sight};
 
+use crate::inspect::has_released_nodes;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::run::tuning;
 
 pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
-        && is_spent(planner, &claim)
+        && is_released(planner, &claim)
     {
         let marks = Marks {
             profile: claim.before,
@@ -20,18 +20,14 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     }
 }
 
-fn is_spent(planner: &mut Planner, claim: &Claim) -> bool {
+fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     if let Some(run) = planner.state.run(claim.uid) {
-        return tuning::has_released(run);
+        return has_released_nodes(run);
     }
-    // Our view may be behind, or the Run another shard's.
-    let probe = Probe::Run(claim.run.clone());
+    // The Run may still exist: our view may be behind, or it may belong to another shard.
+    let probes = vec![Probe::Run(claim.run.clone())];
+    let context = LookContext::ClaimHolder(claim.uid);
     planner.state.is_removed(claim.uid)
-        || planner
-            .look(
-                &claim.namespace,
-                vec![probe],
-                LookContext::Claimant(claim.uid),
-            )
+        || (planner.look(&claim.namespace, probes, context))
             .is_ok_and(|sights| sights != [Sight::Run(claim.uid)])
 }

@@ -1,7 +1,7 @@
-//! Collects one object's plan, and holds back what has just failed.
+//! Collects the actions of one object's plan, and holds back requests that are backing off.
 
 use benchfold_core::Plan;
-use benchfold_events::{Action, Look, Probe, Sight, Span, Time, Uid};
+use benchfold_events::{Action, Kind, Look, Probe, Sight, Span, Target, Time, Uid, Version};
 
 use crate::look_context::LookContext;
 use crate::state::{Request, Setback, State};
@@ -37,15 +37,26 @@ impl<'a> Planner<'a> {
             }
             action => action,
         };
-        let setback = self.setback(&Request::of(&action));
+        let backoff = self.backoff(&Request::of(&action));
         let backing_off =
-            setback.is_some_and(|setback| !self.has_waited(setback.last, setback.delay));
+            backoff.is_some_and(|backoff| !self.has_waited(backoff.last, backoff.delay));
         if !backing_off && !self.plan.actions.contains(&action) {
             self.plan.actions.push(action);
         }
     }
 
-    /// Plans `write`, and `companions` only if that is really sent now.
+    /// Reads an object directly, since its watch may be behind.
+    pub(crate) fn get(&mut self, kind: Kind, namespace: &str, name: &str, uid: Uid) {
+        self.act(Action::Get(Target {
+            kind,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            uid,
+            version: Version::default(),
+        }));
+    }
+
+    /// Plans `write`, and `companions` only if `write` is really sent now.
     pub(crate) fn act_with(&mut self, write: Action, companions: impl Iterator<Item = Action>) {
         self.act(write.clone());
         if self.plan.actions.last() == Some(&write) {
@@ -53,43 +64,45 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// What the probes show, as read since they last changed and since `context` did. Without such
-    /// a read it asks for one, and gives how that has been failing, if it has.
+    /// Reads objects that are not watched (a "look"). Returns the result if neither they nor
+    /// `context` have changed since. Otherwise it asks for a new read, and returns that read's
+    /// backoff if it has been failing.
     pub(crate) fn look(
         &mut self,
         namespace: &str,
         probes: Vec<Probe>,
         context: LookContext,
     ) -> Result<&'a [Sight], Option<&'a Setback>> {
-        let (subject, stirs) = (self.subject, self.state.stirs(self.subject));
-        let doubt = context.doubt(stirs);
-        self.state.seen(subject, &doubt).ok_or_else(|| {
+        let (subject, stirs) = (self.subject, self.state.change_count(self.subject));
+        let doubt = context.fingerprint(stirs);
+        self.state.look_result(subject, &doubt).ok_or_else(|| {
             self.act(Action::Look(Box::new(Look {
                 subject,
                 namespace: namespace.to_owned(),
                 probes,
                 doubt,
             })));
-            self.setback(&Request::Look)
+            self.backoff(&Request::Look)
         })
     }
 
     /// How `request` last failed, unless it has succeeded since.
-    pub(crate) fn setback(&self, request: &Request) -> Option<&'a Setback> {
-        self.state.setback(self.subject, request)
+    pub(crate) fn backoff(&self, request: &Request) -> Option<&'a Setback> {
+        self.state.backoff(self.subject, request)
     }
 
-    /// Whether `deadline` has come. If not, the object is planned again then.
-    pub(crate) fn has_come(&mut self, deadline: Time) -> bool {
+    /// Whether `deadline` has passed. If not, the object is planned again at that time.
+    pub(crate) fn has_passed(&mut self, deadline: Time) -> bool {
         if self.now < deadline {
             self.plan.wake(deadline);
         }
         self.now >= deadline
     }
 
-    /// Whether a delay is over. It is, too, if the clock has been set back to before its start.
+    /// Whether a delay is over, or the clock has been set back to before its start. If not, the
+    /// object is planned again when it is.
     pub(crate) fn has_waited(&mut self, since: Time, delay: Span) -> bool {
-        self.now < since || self.has_come(since + delay)
+        self.now < since || self.has_passed(since + delay)
     }
 
     pub(crate) fn action_count(&self) -> usize {

@@ -1,92 +1,78 @@
-//! An Analysis's life: freeze the objectives and windows, wait until the data is in, fetch what is
-//! missing, and judge.
+//! Plans an Analysis: freezes its objectives and windows, waits until the providers have the data,
+//! sends its queries, and judges.
 
-mod abridge;
-mod judgement;
-pub(crate) mod preview;
-pub(crate) mod queries;
-pub(crate) mod references;
-pub(crate) mod region;
-mod regression;
-pub(crate) mod rules;
-pub(crate) mod scoring;
-mod target;
+mod truncate;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use benchfold_events::{
-    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Kind, Place, QueryStatus,
-    Reason, Run, Span, Standing, Status, Time, Verdict,
+    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Judgement, Kind, Place,
+    QueryStatus, Reason, Run, Span, Status, Time, Verdict,
 };
 
-pub(crate) use judgement::judge;
-pub use judgement::judge_again;
-use judgement::unless_incomplete;
-use queries::Question;
-
+use crate::experiment::Experiment;
+use crate::inspect::{are_jobs_settled, is_run_finished};
 use crate::planner::Planner;
-use crate::run::Samples;
-use crate::standing::{Report, bounded_to};
-use crate::{Experiment, profile, run};
+use crate::provider::QueryRequest;
+use crate::samples::Samples;
+use crate::state::{Request, State};
+use crate::status::{Report, truncate_message, truncate_to};
+use crate::validation::criteria::{check_alone, check_fit};
+use crate::{judge, profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
-const MOST_QUERIES_AT_ONCE: usize = 8;
-const LONGEST_CAUSE: usize = 200;
+const MAX_QUERIES_AT_ONCE: usize = 8;
+const MAX_CAUSE_BYTES: usize = 200;
 const CAUSES_BUDGET_BYTES: usize = 8 * 1024;
 
 pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     if analysis.meta.deleting.is_some() {
         return;
     }
-    // An edit starts a lone Analysis afresh.
+    // An edit starts a standalone Analysis afresh.
     let owner = analysis.meta.owned_by(Kind::Run);
     let fresh = AnalysisStatus::default();
     let is_current = |status: &&AnalysisStatus| {
         owner.is_some() || status.standing.observed_generation == analysis.meta.generation
     };
-    let stored = analysis
-        .status
-        .as_ref()
-        .filter(is_current)
-        .unwrap_or(&fresh);
+    let stored = analysis.status.iter().find(is_current).unwrap_or(&fresh);
     let mut status = stored.clone();
     let report = match (analysis.spec.get(), owner.map(|uid| planner.state.run(uid))) {
         _ if stored.standing.phase.is_final() => Report::of(&stored.standing),
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
-        (_, Some(Some(run))) if run::is_over(run) => {
+        (_, Some(Some(run))) if is_run_finished(run) => {
             Report::ended(Reason::Cancelled, "its Run has ended")
         }
         // Our view of its Run is behind.
-        (_, Some(run)) if !run.is_some_and(run::is_measured) => return,
+        (_, Some(run)) if !run.is_some_and(are_jobs_settled) => return,
         (Ok(spec), run) => {
             let started = *status.start_time.get_or_insert(planner.now);
-            let mut life = Life {
-                analysis,
-                spec,
-                run: run.flatten(),
-                started,
-                stored,
-                status: &mut status,
-            };
-            life.advance(planner).unwrap_or_else(|report| report)
+            let run = run.flatten();
+            match run.map(|run| planner.state.experiment_of(run)).transpose() {
+                Err(cause) => Report::ended(Reason::InvalidSpec, cause),
+                Ok(experiment) => {
+                    let mut reconciler = Reconciler {
+                        analysis,
+                        spec,
+                        run: run.zip(experiment.as_ref()),
+                        started,
+                        stored,
+                        status: &mut status,
+                    };
+                    reconciler.advance(planner).unwrap_or_else(|report| report)
+                }
+            }
         }
     };
     if report.phase.is_final() && status.judgement.verdict.is_none() {
-        (status.judgement.verdict, status.judgement.verdict_cause) = (
-            Some(Verdict::Inconclusive),
-            bounded_to(report.message.clone(), 1024),
-        );
+        status.judgement.verdict = Some(Verdict::Inconclusive);
+        status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
-    let before = analysis
-        .status
-        .as_ref()
-        .map_or(&fresh.standing, |status| &status.standing);
-    let before = Standing {
-        phase: stored.standing.phase,
-        ..before.clone()
-    };
-    status.standing = report.of_work(&before, analysis.meta.generation, planner.now);
+    let before = analysis.status.as_ref().unwrap_or(&fresh);
+    let mut before = before.standing.clone();
+    before.phase = stored.standing.phase;
+    status.standing = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
         planner.act(Action::WriteStatus(
             analysis.meta.target(Kind::Analysis),
@@ -95,159 +81,110 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     analysis: &'a Analysis,
     spec: &'a AnalysisSpec,
-    run: Option<&'a Run>,
+    run: Option<(&'a Run, &'a Experiment)>,
     started: Time,
     stored: &'a AnalysisStatus,
     status: &'a mut AnalysisStatus,
 }
 
-impl Life<'_> {
-    /// Each step either lets the next one go on, or says where the Analysis stands.
+impl Reconciler<'_> {
+    /// Runs the steps in order. A step that is not done returns its report as `Err`.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
-        let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
-        let experiment = self
-            .run
-            .map(|run| run::experiment(planner.state, run))
-            .transpose()
-            .map_err(invalid)?;
-        let criteria = self.freeze(planner, experiment.as_deref())?;
+        let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
-        let overdue = planner.has_come(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
-        let unanswered = self.fetch(planner, &criteria, experiment.as_ref(), overdue)?;
-        if !overdue
-            && self
-                .run
-                .is_some_and(|run| profile::lags_behind(planner.state, run))
-        {
-            return Err(Report::waiting(
-                Reason::Analyzing,
-                "waiting for the Profile to take in the earlier Runs",
-            ));
+        let overdue = planner.has_passed(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
+        let unanswered = self.fetch(planner, &criteria, overdue)?;
+        let lags = |(run, _)| profile::has_unpublished_runs(planner.state, run);
+        if !overdue && self.run.is_some_and(lags) {
+            let message = "waiting for the Profile to take in the earlier Runs";
+            return Err(Report::waiting(Reason::Analyzing, message));
         }
-
-        let mut results = self
-            .run
-            .zip(experiment.as_deref())
-            .and_then(|(run, experiment)| {
-                let status = run.status.as_ref()?;
-                let samples = Samples::of(planner.state, run.meta.uid, experiment, status);
-                Some(samples.results_for(&criteria.objectives))
-            })
-            .unwrap_or_default();
-        results.extend(queries::results(
-            &self.status.queries,
-            experiment.as_deref(),
-        ));
-        let baseline = self
-            .run
-            .and_then(|run| Some((profile::of(planner.state, run)?, run)));
-        let mut judgement = judge(
-            &criteria,
-            &results,
-            experiment.as_deref(),
-            &self.status.queries,
-            baseline,
-        );
-        if let Some((run, experiment)) = self.run.zip(experiment.as_deref()) {
-            judgement = unless_incomplete(judgement, run, experiment);
-        }
-        self.status.judgement = abridge::abridged(judgement);
+        self.status.judgement = truncate::judgement(self.judgement(planner.state, &criteria));
         Ok(match unanswered {
             Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
         })
     }
 
-    /// Later edits of the definition, and the passing of time, change nothing.
-    fn freeze(
-        &mut self,
-        planner: &mut Planner,
-        experiment: Option<&Experiment>,
-    ) -> Result<Criteria, Report> {
+    /// Judges the answers to the queries, with the Run's samples if there is a Run.
+    fn judgement(&self, state: &State, criteria: &Criteria) -> Judgement {
+        let queries = &self.status.queries;
+        let Some((run, experiment)) = self.run else {
+            let results = query::results(queries, None);
+            return judge::judge(criteria, &results, None, queries, None);
+        };
+        let samples =
+            (run.status.iter()).map(|it| Samples::of(state, run.meta.uid, experiment, it));
+        let mut results =
+            Vec::from_iter(samples.flat_map(|it| it.results_for(&criteria.objectives)));
+        results.extend(query::results(queries, Some(experiment)));
+        let baseline = state.profile_of(run).map(|profile| (profile, run));
+        let judgement = judge::judge(criteria, &results, Some(experiment), queries, baseline);
+        judge::downgrade_if_incomplete(judgement, run, experiment)
+    }
+
+    /// Copies the objectives and windows into the status, so that neither time nor an edit of the
+    /// definition changes them.
+    fn freeze(&mut self, planner: &mut Planner) -> Result<Criteria, Report> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
         }
-        let (meta, place) = (&self.analysis.meta, Place::spec());
-        let invalid = |problem: benchfold_events::Problem| {
-            let within = self
-                .spec
-                .definition
-                .as_ref()
-                .map(|name| format!("AnalysisDefinition {name}: "));
-            Report::ended(
-                Reason::InvalidSpec,
-                format!("{}{problem}", within.unwrap_or_default()),
-            )
-        };
+        let (meta, spec, path) = (&self.analysis.meta, self.spec, Place::spec());
+        let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
-            rules::check_alone(self.spec)
-                .map_err(|problem| Report::ended(Reason::InvalidSpec, problem.to_string()))?;
+            check_alone(spec).map_err(|problem| invalid(problem.to_string()))?;
         }
-        let criteria =
-            references::criteria(planner.state, &meta.namespace, self.spec).map_err(|cause| {
-                match planner
-                    .has_come(self.started + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE))
-                {
-                    true => Report::ended(
-                        Reason::MissingReference,
-                        format!("the deadline passed: {cause}"),
-                    ),
-                    false => Report::waiting(Reason::MissingReference, cause),
-                }
-            })?;
-        rules::check_fit(
-            &criteria,
-            experiment.map(|experiment| &*experiment.spec),
-            &place,
-        )
-        .map_err(invalid)?;
-        let trial = self
-            .run
-            .zip(experiment)
-            .map(|(run, experiment)| (&run.meta, experiment, experiment.trials().start));
+        let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
+        let criteria = planner.state.criteria(&meta.namespace, spec);
+        let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
+            true => Report::ended(
+                Reason::MissingReference,
+                format!("the deadline passed: {cause}"),
+            ),
+            false => Report::waiting(Reason::MissingReference, cause),
+        })?;
+        let experiment = self.run.map(|(_, experiment)| experiment);
+        let trial = self.run.map(|(run, it)| (&run.meta, it, it.trials().start));
+        let names = query::variables(meta, trial, &spec.args);
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
-        queries::check(
-            &criteria,
-            &queries::names(meta, trial, &self.spec.args),
-            trials,
-            &place,
-        )
-        .map_err(invalid)?;
+        check_fit(&criteria, experiment.map(|it| &*it.spec), &path)
+            .and_then(|()| validation::queries::check(&criteria, &names, trials, &path))
+            .map_err(|problem| match &spec.definition {
+                Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
+                None => invalid(problem.to_string()),
+            })?;
 
-        self.status.queries = match (self.run.zip(experiment), self.spec.from.zip(self.spec.to)) {
+        self.status.queries = match (self.run, spec.from.zip(spec.to)) {
             (Some((run, experiment)), _) => {
-                queries::over_trials(&criteria, planner.state, run, experiment)
+                windows::over_trials(&criteria, planner.state, run, experiment)
             }
-            (None, Some(window)) => queries::over_window(&criteria, window),
+            (None, Some(window)) => windows::over_window(&criteria, window),
             (None, None) => {
                 // A controller that was away must not move the window.
-                let to = if meta.generation == 1 {
-                    meta.created
-                } else {
-                    self.started
+                let to = match meta.generation {
+                    1 => meta.created,
+                    _ => self.started,
                 };
-                queries::over_window(
-                    &criteria,
-                    (self.spec.recent.unwrap_or_default().before(to), to),
-                )
+                windows::over_window(&criteria, (spec.recent.unwrap_or_default().before(to), to))
             }
         };
         Ok(self.status.criteria.insert(criteria).clone())
     }
 
-    /// Gives the time from which the deadline counts.
+    /// Waits for the windows to end and be ingested. Returns the time from which the deadline
+    /// counts.
     fn wait_for_data(&self, planner: &mut Planner, criteria: &Criteria) -> Result<Time, Report> {
         let Some(end) = self.status.queries.iter().map(|query| query.to).max() else {
             return Ok(self.started);
         };
         let namespace = &self.analysis.meta.namespace;
         let providers = criteria.objectives.iter().flat_map(|it| &it.provider);
-        let delays = providers.map(|it| references::ingestion_delay(planner.state, namespace, it));
+        let delays = providers.map(|it| planner.state.ingestion_delay(namespace, it));
         let delay = (self.spec.ingestion_delay.or(delays.max())).unwrap_or_default();
-        if !planner.has_come(end + delay) {
+        if !planner.has_passed(end + delay) {
             return Err(Report::waiting(
                 Reason::WaitingForData,
                 format!(
@@ -262,64 +199,52 @@ impl Life<'_> {
         Ok(self.started.max(end + delay))
     }
 
-    /// Takes in the answers so far, and asks for the rest. Past the deadline, gives why some
-    /// query has none.
+    /// Records the answers so far, and sends the other queries. Past the deadline, returns why some
+    /// query has no answer.
     fn fetch(
         &mut self,
         planner: &mut Planner,
         criteria: &Criteria,
-        experiment: Option<&Arc<Experiment>>,
         overdue: bool,
     ) -> Result<Option<String>, Report> {
         let meta = &self.analysis.meta;
-        let (mut open, mut obstacle, mut unanswered) = (0, None, Vec::new());
+        let (mut open, mut blocker, mut unanswered) = (0, None, Vec::new());
         let total = self.status.queries.len();
         let unknown = self.status.queries.iter().filter(|it| it.no_data.is_some());
         let mut explained = BTreeSet::from_iter(unknown.map(|it| it.objective.clone()));
         let mut give_up = |query: &mut QueryStatus, cause: String| {
             // An objective quotes the cause of its first query.
             let longest = match explained.insert(query.objective.clone()) {
-                true => LONGEST_CAUSE,
-                false => LONGEST_CAUSE.min(CAUSES_BUDGET_BYTES / total),
+                true => MAX_CAUSE_BYTES,
+                false => MAX_CAUSE_BYTES.min(CAUSES_BUDGET_BYTES / total),
             };
-            query.no_data = Some(bounded_to(cause, longest));
+            query.no_data = Some(truncate_to(cause, longest));
         };
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();
-        for (index, query) in self
-            .status
-            .queries
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, query)| query.value.is_none() && query.no_data.is_none())
-        {
-            let Some(objective) = criteria
-                .objectives
-                .iter()
-                .find(|objective| objective.name == query.objective)
-            else {
+        for (index, query) in self.status.queries.iter_mut().enumerate() {
+            let is_open = query.value.is_none() && query.no_data.is_none();
+            let mut objectives = criteria.objectives.iter().filter(|_| is_open);
+            let Some(objective) = objectives.find(|it| it.name == query.objective) else {
                 continue;
             };
             let id = format!("{}.{index}", meta.generation);
-            let setback = planner.setback(&crate::state::Request::Query(id.clone()));
-            if let Some(setback) = setback.filter(|_| overdue) {
-                failing.insert(&objective.provider, setback);
+            let backoff = planner.backoff(&Request::Query(id.clone()));
+            if let Some(backoff) = backoff.filter(|_| overdue) {
+                failing.insert(&objective.provider, backoff);
             }
             let provider = objective.provider.as_deref().unwrap_or_default();
             let failure = failing.get(&objective.provider);
             let answer = match (planner.state.answer(meta.uid, &id), failure) {
                 (Some((_, answer)), _) => Ok(answer.clone()),
-                (None, Some(setback)) => Err(Some(queries::obstacle(provider, setback))),
-                _ if planner.action_count() >= MOST_QUERIES_AT_ONCE => Err(None),
+                (None, Some(backoff)) => Err(Some(provider::failure_report(provider, backoff))),
+                _ if planner.action_count() >= MAX_QUERIES_AT_ONCE => Err(None),
                 _ => {
-                    let trial = self
-                        .run
-                        .zip(experiment)
-                        .zip(query.job)
-                        .map(|((run, experiment), job)| (&run.meta, &**experiment, job));
+                    let trial = self.run.zip(query.job);
+                    let trial = trial.map(|((run, it), job)| (&run.meta, it, job));
                     let text = objective.query.as_deref().unwrap_or_default();
-                    let names = queries::names(meta, trial, &self.spec.args);
-                    Question {
+                    let names = query::variables(meta, trial, &self.spec.args);
+                    QueryRequest {
                         id,
                         provider,
                         text,
@@ -327,18 +252,18 @@ impl Life<'_> {
                         window: (query.from, query.to),
                         reduce: objective.reduce.unwrap_or_default(),
                     }
-                    .ask(planner, &meta.namespace)
+                    .send(planner, &meta.namespace)
                 }
             };
             match answer {
                 Ok(Answer::Value(value)) => query.value = Some(value),
                 Ok(Answer::NoData(cause)) => give_up(query, cause),
                 Err(Some(report)) if overdue => unanswered.push((query, report.message)),
-                Err(report) => (open, obstacle) = (open + 1, obstacle.or(report)),
+                Err(report) => (open, blocker) = (open + 1, blocker.or(report)),
             }
         }
         if open > 0 {
-            return Err(obstacle.unwrap_or_else(|| {
+            return Err(blocker.unwrap_or_else(|| {
                 Report::running(format!("{} of {total} queries are answered", total - open))
             }));
         }

@@ -1,46 +1,39 @@
-//! A BenchmarkJob's life: start an attempt's Job, observe it, store how it ended, stop its pods,
-//! and then repeat or finish.
+//! Plans a BenchmarkJob: starts an attempt's Job, observes it, stores how it ended, stops its pods,
+//! and then retries or finishes.
 //!
-//! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale
-//! view can neither lose a result nor run an attempt twice.
+//! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale view
+//! can neither lose a result nor run an attempt twice.
 
+mod children;
 mod companions;
 mod conclude;
 mod custom;
-mod manifest;
 mod observe;
-mod plain;
-mod pod;
+pub(crate) mod pod;
 mod sample;
 mod start;
-mod work;
-mod workloads;
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
-    Place, Reason, Span, Standing, Status, Stop, Time, Uid, keys,
+    Place, Policy, Reason, Span, Status, Stop, Time, Uid, keys,
 };
 
-use custom::Custom;
-pub use manifest::Workload;
-use observe::{Failure, Finding, Observer};
-pub use plain::{standing_of_job, standing_of_pod};
-pub use sample::combine_pods;
-pub use work::preview_alone;
-pub(crate) use work::{AttemptId, Work};
-use workloads::Workloads;
-
 use crate::planner::Planner;
-use crate::standing::{Report, bounded};
+use crate::status::{Report, truncate_message};
+use crate::workload::{AttemptId, WorkloadSpec};
+use children::Children;
+use custom::Custom;
+use observe::{Failure, Observation, Observer};
+pub use sample::combine_pods;
 
 /// How long a stop waits for an output that is being read.
-const STOP_PATIENCE: Span = Span::seconds(2);
+const STOP_READ_TIMEOUT: Span = Span::seconds(2);
 
 pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
-    if job.meta.deleting.is_some() || custom::discard_outdated(planner, job).is_err() {
+    if job.meta.deleting.is_some() || custom::delete_outdated(planner, job).is_err() {
         return;
     }
-    // An edit starts a lone BenchmarkJob afresh. A Run's is frozen.
+    // An edit starts a standalone BenchmarkJob afresh. A Run's is frozen.
     let alone = job.meta.owned_by(Kind::Run).is_none();
     let generation = if alone { job.meta.generation } else { 1 };
     let fresh = BenchmarkJobStatus::default();
@@ -54,34 +47,29 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
         number: stored.attempts.len().max(1),
     };
     let no_spec = BenchmarkJobSpec::default();
-    let work = Work::new(&job.meta, job.spec.get().map_or(&no_spec, |spec| spec));
+    let workload = WorkloadSpec::new(&job.meta, job.spec.get().map_or(&no_spec, |spec| spec));
     let (last, is_final) = (stored.attempts.last(), stored.standing.phase.is_final());
-    let Ok(custom) = Custom::look(planner, work, attempt, last, is_final) else {
+    let Ok(custom) = Custom::look(planner, workload, attempt, last, is_final) else {
         return;
     };
-    let mut life = Life {
+    let mut reconciler = Reconciler {
         job,
-        work,
+        workload,
         policy: &planner.state.policy,
-        workloads: Workloads::up_to(planner, &job.meta, attempt, custom),
+        children: Children::up_to(planner, &job.meta, attempt, custom),
         attempt,
         stored,
         status: stored.clone(),
     };
-    let Some(report) = life.advance(planner) else {
+    let Some(report) = reconciler.advance(planner) else {
         return;
     };
 
-    let mut status = life.status;
-    let before = job
-        .status
-        .as_ref()
-        .map_or(&fresh.standing, |status| &status.standing);
-    let before = Standing {
-        phase: stored.standing.phase,
-        ..before.clone()
-    };
-    status.standing = report.of_work(&before, job.meta.generation, planner.now);
+    let mut status = reconciler.status;
+    let before = job.status.as_ref().unwrap_or(&fresh);
+    let mut before = before.standing.clone();
+    before.phase = stored.standing.phase;
+    status.standing = report.with_completion(&before, job.meta.generation, planner.now);
     if status.standing.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
     }
@@ -93,36 +81,33 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     job: &'a BenchmarkJob,
-    work: Work<'a>,
-    policy: &'a benchfold_events::Policy,
-    workloads: Workloads<'a>,
+    workload: WorkloadSpec<'a>,
+    policy: &'a Policy,
+    children: Children<'a>,
     /// The last attempt in the stored status. The first needs no storing.
     attempt: AttemptId,
     stored: &'a BenchmarkJobStatus,
     status: BenchmarkJobStatus,
 }
 
-impl Life<'_> {
-    /// Gives where it stands, or nothing while a request has to answer first.
+impl Reconciler<'_> {
+    /// Returns its report, or nothing while a request has to answer first.
     fn advance(&mut self, planner: &mut Planner) -> Option<Report> {
         if self.stored.standing.phase.is_final() {
-            self.tidy(planner);
+            self.clean_up(planner);
             return Some(Report::of(&self.stored.standing));
         }
-        let mut attempt = self
-            .status
-            .attempts
-            .pop()
-            .unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
-        let finding = attempt
+        let last = self.status.attempts.pop();
+        let mut attempt = last.unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
+        let observation = attempt
             .end
             .is_none()
-            .then(|| self.examine(planner, &mut attempt));
-        let ongoing = match finding {
-            Some(Finding::Unsure) => return None,
-            Some(finding) => self.record(finding, &mut attempt, planner.now),
+            .then(|| self.observe_attempt(planner, &mut attempt));
+        let ongoing = match observation {
+            Some(Observation::AwaitingRead) => return None,
+            Some(observation) => self.record(observation, &mut attempt, planner.now),
             None => None,
         };
         self.status.attempts.push(attempt.clone());
@@ -131,7 +116,7 @@ impl Life<'_> {
 
     fn new_attempt(&self, id: AttemptId, due_time: Time) -> Attempt {
         Attempt {
-            job: self.work.name(id),
+            job: self.workload.name(id),
             due_time,
             ..Attempt::default()
         }
@@ -142,34 +127,28 @@ impl Life<'_> {
         if let Err(cause) = self.job.spec.get() {
             return Some((Reason::InvalidSpec, cause.to_owned()));
         }
-        let (custom, place) = (
-            self.work.spec.resource.as_ref(),
-            Place::spec().field("resource"),
-        );
-        if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &place)) {
+        let custom = self.workload.spec.resource.as_ref();
+        let path = Place::spec().field("resource");
+        if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &path)) {
             return Some((Reason::InvalidSpec, problem.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
             return Some((Reason::InvalidSpec, "its spec was edited, but that of a Run's BenchmarkJob is frozen; edit the Scenario".to_owned()));
         }
-        Some(
-            match Stop::from_annotation(self.job.meta.annotation(keys::STOP)?) {
-                Stop::Superseded | Stop::Replaced => (
-                    Reason::Superseded,
-                    "a newer Run takes the place of its Run".to_owned(),
-                ),
-                Stop::Cancelled | Stop::Released => {
-                    (Reason::Cancelled, "it was stopped".to_owned())
-                }
-            },
-        )
+        let (reason, message) = match Stop::from_annotation(self.job.meta.annotation(keys::STOP)?) {
+            Stop::Superseded | Stop::Replaced => {
+                (Reason::Superseded, "a newer Run takes the place of its Run")
+            }
+            Stop::Cancelled | Stop::Released => (Reason::Cancelled, "it was stopped"),
+        };
+        Some((reason, message.to_owned()))
     }
 
-    fn examine(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Finding {
+    fn observe_attempt(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
         attempt.job_uid = attempt
             .job_uid
-            .or_else(|| self.workloads.trace_of(planner, &attempt.job));
-        if let Some(custom) = &self.workloads.custom {
+            .or_else(|| self.children.job_uid_of(planner, &attempt.job));
+        if let Some(custom) = &self.children.custom {
             attempt.kind = Some(custom.kind.clone());
         }
         self.remove_all_but(planner, attempt.job_uid);
@@ -177,61 +156,62 @@ impl Life<'_> {
             (None, None) => return self.start(planner, attempt),
             (None, Some((reason, message)))
             | (_, Some((reason @ Reason::InvalidSpec, message))) => {
-                return Finding::failed(reason, message);
+                return Observation::failed(reason, message);
             }
             (Some(uid), stop) => (uid, stop),
         };
         let mut observer = Observer {
             planner,
-            work: self.work,
-            workloads: &self.workloads,
+            workload: self.workload,
+            children: &self.children,
             before: &Report::of(&self.stored.standing),
             has_served: self.status.service.is_some(),
-            knew_job: self
-                .stored
-                .attempts
-                .last()
-                .is_some_and(|it| it.job_uid.is_some()),
+            knew_job: (self.stored.attempts.last()).is_some_and(|it| it.job_uid.is_some()),
             reading_since: None,
             digests: Vec::new(),
         };
         let released = self.job.meta.annotation(keys::STOP) == Some(Stop::Released.as_str());
         // A result that is already there is worth more than a quick stop, unless it is slow to read.
-        let finding = match (observer.observe(attempt, uid), stop) {
-            (Finding::Serving(..), _) if released => {
-                Finding::Measured(observer.served(attempt, uid))
+        let observation = match (observer.observe(attempt, uid), stop) {
+            (Observation::Serving(..), _) if released => {
+                Observation::Measured(observer.service_sample(attempt, uid))
             }
-            (Finding::Ongoing(_) | Finding::Serving(..), Some((reason, message))) => {
-                Finding::failed(reason, message)
+            (Observation::InProgress(_) | Observation::Serving(..), Some((reason, message))) => {
+                Observation::failed(reason, message)
             }
-            (Finding::Unsure, Some((reason, message)))
+            (Observation::AwaitingRead, Some((reason, message)))
                 if (observer.reading_since)
-                    .is_some_and(|since| observer.planner.has_waited(since, STOP_PATIENCE)) =>
+                    .is_some_and(|since| observer.planner.has_waited(since, STOP_READ_TIMEOUT)) =>
             {
-                Finding::failed(reason, message)
+                Observation::failed(reason, message)
             }
-            (finding, _) => finding,
+            (observation, _) => observation,
         };
-        // They are stored with what else is, and are worth no write of their own.
-        match finding {
-            Finding::Unsure | Finding::Ongoing(_) => {}
+        // The digests are stored with other changes, as they are not worth a write of their own.
+        match observation {
+            Observation::AwaitingRead | Observation::InProgress(_) => {}
             _ if observer.has_served => {}
             _ => self.status.digests = observer.digests,
         }
-        finding
+        observation
     }
 
-    /// Puts a finding into the status. Gives a report if the attempt goes on.
-    fn record(&mut self, finding: Finding, attempt: &mut Attempt, now: Time) -> Option<Report> {
+    /// Puts an observation into the status. Returns a report if the attempt goes on.
+    fn record(
+        &mut self,
+        observation: Observation,
+        attempt: &mut Attempt,
+        now: Time,
+    ) -> Option<Report> {
         let status = &mut self.status;
-        match finding {
-            Finding::Unsure => return Some(Report::of(&status.standing)),
-            Finding::Ongoing(report) => return Some(report),
-            Finding::Serving(report, service) => {
+        match observation {
+            Observation::AwaitingRead => return Some(Report::of(&status.standing)),
+            Observation::InProgress(report) => return Some(report),
+            Observation::Serving(report, service) => {
                 status.service.get_or_insert(service);
                 return Some(report);
             }
-            Finding::Measured(sample) => {
+            Observation::Measured(sample) => {
                 (status.metrics, status.nodes, status.images) =
                     (sample.metrics.into(), sample.nodes, sample.images);
                 attempt.end = Some(Ending {
@@ -239,7 +219,7 @@ impl Life<'_> {
                     ..Ending::default()
                 });
             }
-            Finding::Failed(Failure {
+            Observation::Failed(Failure {
                 reason,
                 mut message,
                 exit_code,
@@ -247,7 +227,7 @@ impl Life<'_> {
                 sample,
             }) => {
                 let no_retry = !sample.metrics.is_empty() || sample.is_unread;
-                if no_retry && self.work.spec.retries > 0 {
+                if no_retry && self.workload.spec.retries > 0 {
                     message += match sample.metrics.is_empty() {
                         true => {
                             "; its output cannot be read and may hold a result, so it is not repeated"
@@ -260,7 +240,7 @@ impl Life<'_> {
                 attempt.end = Some(Ending {
                     time: now,
                     reason: Some(reason),
-                    message: bounded(message),
+                    message: truncate_message(message),
                     exit_code,
                     no_retry,
                 });
@@ -273,27 +253,16 @@ impl Life<'_> {
     }
 
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
-    fn tidy(&self, planner: &mut Planner) {
-        let cleans_up = self
-            .work
-            .spec
-            .placement
-            .as_ref()
-            .is_some_and(|placement| placement.clean_up);
-        let last = self
-            .stored
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.job_uid);
-        self.remove_all_but(
-            planner,
-            last.filter(|_| !(cleans_up && self.stored.standing.phase == Phase::Succeeded)),
-        );
+    fn clean_up(&self, planner: &mut Planner) {
+        let cleans_up = self.workload.spec.placement.iter().any(|it| it.clean_up);
+        let keeps_last = !cleans_up || self.stored.standing.phase != Phase::Succeeded;
+        let last = self.stored.attempts.last().filter(|_| keeps_last);
+        self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }
 
     fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {
-        self.workloads
-            .remove_all_but(planner, kept, &self.stored.attempts, self.work.sets_grace());
+        let (attempts, own_grace) = (&self.stored.attempts, self.workload.sets_grace());
+        (self.children).remove_all_but(planner, kept, attempts, own_grace);
     }
 }
 

@@ -9,7 +9,7 @@ pub(super) const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
 
 /// The state of a pod's measured container.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum PodState<'a> {
+pub(crate) enum PodState<'a> {
     Waiting(Reason, String),
     Running(Time),
     /// It exited with 0.
@@ -26,16 +26,13 @@ pub(super) enum PodState<'a> {
     Disrupted(String),
 }
 
-pub(super) fn state_of<'a>(
+pub(crate) fn state_of<'a>(
     pod: &'a Pod,
     container: &str,
     warning: Option<&Warning>,
 ) -> PodState<'a> {
     let name = &pod.meta.name;
-    let measured = pod
-        .containers
-        .iter()
-        .find(|status| status.name == container);
+    let measured = pod.containers.iter().find(|it| it.name == container);
     let exit = pod
         .containers
         .iter()
@@ -58,11 +55,8 @@ pub(super) fn state_of<'a>(
     if let Some(cause) = disruption(pod, exit.map(|(_, exit)| exit)) {
         return PodState::Disrupted(format!("pod {name} {cause}"));
     }
-    if let Some(cause) = pod
-        .cause
-        .as_ref()
-        .filter(|cause| cause.reason == "DeadlineExceeded" && !was_stopped(pod))
-    {
+    let cause = pod.cause.as_ref().filter(|_| !was_stopped(pod));
+    if let Some(cause) = cause.filter(|it| it.reason == "DeadlineExceeded") {
         let message = format!(
             "pod {name} passed its activeDeadlineSeconds{}",
             detail(cause)
@@ -87,7 +81,7 @@ pub(super) fn state_of<'a>(
     }
 }
 
-/// Whether we have had it ended, which we do only after its measured container.
+/// Whether we have stopped the pod, which we do only after its measured container has ended.
 pub(super) fn was_stopped(pod: &Pod) -> bool {
     pod.meta.annotation(keys::STOP).is_some()
 }
@@ -102,8 +96,8 @@ pub(super) fn state_before_restart<'a>(pod: &'a Pod, container: &str) -> Option<
     })
 }
 
-/// A container that is told to stop may still exit with 0, after half of its work. So its exit
-/// counts only if it came before the deletion.
+/// Why the pod was disrupted, if it was. A container that is told to stop may still exit with 0,
+/// after half of its work, so its exit counts only if it came before the deletion.
 fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
     let by_kubelet = pod
         .cause
@@ -116,15 +110,11 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
         exit.and_then(|exit| exit.finished)
             .is_some_and(|end| end < deletion)
     };
-    // A later eviction must not buy a failure another try.
+    // A later eviction must not turn a real failure into a disruption, which is retried.
     let had_failed = exit.is_some_and(|exit| OWN_EXIT_CODES.contains(&exit.code))
         && pod.meta.deleting.is_some_and(ended_before);
-    if let Some(cause) = pod
-        .disruption
-        .as_ref()
-        .or(by_kubelet)
-        .filter(|_| !had_failed)
-    {
+    let cause = pod.disruption.as_ref().or(by_kubelet);
+    if let Some(cause) = cause.filter(|_| !had_failed) {
         return Some(format!("was disrupted ({}){}", cause.reason, detail(cause)));
     }
     match pod.meta.deleting {
@@ -164,16 +154,12 @@ fn exited<'a>(container: &'a str, exit: &'a Exit) -> PodState<'a> {
 fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
     let name = &pod.meta.name;
     if let Some(cause) = &pod.unscheduled {
-        return match cause.reason.as_str() {
-            "SchedulingGated" => PodState::Waiting(
-                Reason::Suspended,
-                format!("a scheduling gate holds pod {name}"),
-            ),
-            _ => PodState::Waiting(
-                Reason::Unschedulable,
-                format!("no node can take pod {name}{}", detail(cause)),
-            ),
-        };
+        if cause.reason == "SchedulingGated" {
+            let message = format!("a scheduling gate holds pod {name}");
+            return PodState::Waiting(Reason::Suspended, message);
+        }
+        let message = format!("no node can take pod {name}{}", detail(cause));
+        return PodState::Waiting(Reason::Unschedulable, message);
     }
     let mut all_waiting = true;
     for status in &pod.containers {
@@ -188,12 +174,10 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
             }
             _ => (Reason::ConfigError, "cannot be set up"),
         };
-        return PodState::Waiting(
-            reason,
-            format!("container {} {what}{}", status.name, detail(cause)),
-        );
+        let message = format!("container {} {what}{}", status.name, detail(cause));
+        return PodState::Waiting(reason, message);
     }
-    // Nothing takes a warning back, but a started container shows that the volumes are mounted.
+    // Warnings are never withdrawn, but a started container shows that the volumes are mounted.
     match warning.filter(|_| all_waiting) {
         Some(Warning { cause, .. }) => PodState::Waiting(
             Reason::ConfigError,
@@ -207,7 +191,12 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
     }
 }
 
-pub(super) fn detail(cause: &Cause) -> String {
+pub(crate) fn running_message(pod: &Pod) -> String {
+    let node = pod.node.as_deref().unwrap_or("?");
+    format!("pod {} runs on node {node}", pod.meta.name)
+}
+
+pub(crate) fn detail(cause: &Cause) -> String {
     if cause.message.is_empty() {
         String::new()
     } else {

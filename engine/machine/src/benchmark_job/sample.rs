@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{BenchmarkJobSpec, Better, Combine, Metric, Problem, Unit};
-
+use benchfold_events::{
+    Attempt, BenchmarkJobSpec, Better, Combine, Metric, Problem, Span, Time, Unit,
+};
 use benchfold_statistics::finite;
 
-use crate::standing::json_size;
+use crate::status::json_size;
 
-/// They stand in a status, beside the attempts.
-const LARGEST_BYTES: usize = 160 * 1024;
+/// The metrics are stored in a status, beside the attempts.
+const MAX_BYTES: usize = 160 * 1024;
 
 /// Checks one pod's metrics, and adds `duration`.
 pub(super) fn of_pod(
@@ -17,10 +18,7 @@ pub(super) fn of_pod(
     expected: &[String],
     seconds: f64,
 ) -> Result<Vec<Metric>, String> {
-    for metric in metrics
-        .iter_mut()
-        .filter(|metric| metric.name == Metric::DURATION)
-    {
+    for metric in metrics.iter_mut().filter(|it| it.name == Metric::DURATION) {
         metric.name = format!("output.{}", Metric::DURATION);
     }
     let mut names = BTreeSet::new();
@@ -38,15 +36,15 @@ pub(super) fn of_pod(
     }
     match metrics.iter().find(|metric| !metric.value.is_finite()) {
         Some(metric) => Err(format!("the metric {} is not a finite number", metric.name)),
-        None => within_size(metrics),
+        None => check_size(metrics),
     }
 }
 
-fn within_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
-    match json_size(&metrics) > LARGEST_BYTES {
+fn check_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
+    match json_size(&metrics) > MAX_BYTES {
         true => Err(format!(
             "its metrics take more than the limit of {} KiB as JSON; give fewer, or shorter names",
-            LARGEST_BYTES / 1024
+            MAX_BYTES / 1024
         )),
         false => Ok(metrics),
     }
@@ -60,6 +58,12 @@ pub(super) fn duration(seconds: f64) -> Metric {
         better: Some(Better::Lower),
         combine: Combine::Max,
     }
+}
+
+/// The `duration` of an attempt for which no container gives an end.
+pub(super) fn duration_so_far(attempt: &Attempt, now: Time) -> Metric {
+    let start = attempt.start_time.unwrap_or(attempt.due_time);
+    duration(Span::between(start, now).as_millis() as f64 / 1000.0)
 }
 
 /// Makes one sample, less its `duration`, of what was parsed from each pod of a step.
@@ -80,8 +84,9 @@ pub fn combine_pods(
     Ok(metrics)
 }
 
-/// The metrics of one of several pods, named so that none passes for that of the whole step.
-pub(super) fn of_one(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
+/// Adds the pod's index to the names of its metrics, so that they are not mistaken for those of the
+/// whole step.
+pub(super) fn of_single_pod(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
     for metric in &mut metrics {
         (metric.name, metric.combine) = (format!("{}[{index}]", metric.name), Combine::Unknown);
     }
@@ -91,21 +96,13 @@ pub(super) fn of_one(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
 /// Combines the metrics of several pods, of which `replicas` ran at a time.
 pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>, String> {
     if let [only] = pods {
-        return Ok(only
-            .iter()
-            .map(|metric| Metric {
-                combine: Combine::Unknown,
-                ..metric.clone()
-            })
-            .collect());
+        let mut metrics = only.clone();
+        (metrics.iter_mut()).for_each(|it| it.combine = Combine::Unknown);
+        return Ok(metrics);
     }
     let mut combined: Vec<Metric> = Vec::new();
     let mut names = BTreeSet::new();
-    for metric in pods
-        .iter()
-        .flatten()
-        .filter(|metric| names.insert(&metric.name))
-    {
+    for metric in pods.iter().flatten().filter(|it| names.insert(&it.name)) {
         let own = pods
             .iter()
             .map(|pod| pod.iter().find(|it| it.name == metric.name));
@@ -126,7 +123,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             Combine::Mean => sum / count,
             Combine::Max => values.iter().copied().fold(f64::MIN, f64::max),
             Combine::Min => values.iter().copied().fold(f64::MAX, f64::min),
-            // Adding or averaging could mislead, so each pod's value stands by itself.
+            // Adding or averaging could mislead, so each pod's value becomes a metric of its own.
             Combine::Unknown => {
                 let own = |(index, value): (usize, &f64)| Metric {
                     name: format!("{}[{index}]", metric.name),
@@ -148,7 +145,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             Metric::MOST
         ));
     }
-    within_size(combined)
+    check_size(combined)
 }
 
 #[cfg(test)]

@@ -1,39 +1,29 @@
 //! The indicators that a Profile's spec and its workload declare.
 
 use benchfold_events::{
-    Action, Application, Better, Indicator, Kind, New, Object, Place, Problem, Profile,
-    ProfileSpec, Span, TargetRef, keys,
+    Action, Application, Better, Indicator, Kind, Object, Place, Problem, Profile, ProfileSpec,
+    Span, TargetRef, keys,
 };
 
 use crate::planner::Planner;
 use crate::state::State;
+use crate::{names, rules};
 
-const MOST_INDICATORS: usize = 50;
+const MAX_INDICATORS: usize = 50;
 
 /// Checks a Profile's spec.
 pub fn check_profile(spec: &ProfileSpec) -> Result<(), Problem> {
     check_indicators(&spec.indicators, &Place::spec().field("indicators"))
 }
 
-fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Problem> {
-    if indicators.len() > MOST_INDICATORS {
-        return Err(place.problem(format!(
-            "has more entries than the limit of {MOST_INDICATORS}"
-        )));
-    }
+fn check_indicators(indicators: &[Indicator], path: &Place) -> Result<(), Problem> {
+    rules::check_len(indicators, MAX_INDICATORS, path)?;
     for (index, indicator) in indicators.iter().enumerate() {
-        let bounds = indicator
-            .ideal
-            .as_ref()
-            .zip(indicator.broken.as_ref())
-            .map(|(ideal, broken)| (ideal.value(), broken.value()));
-        let is_reversed = bounds.is_some_and(|(ideal, broken)| {
-            if indicator.better == Some(Better::Higher) {
-                ideal < broken
-            } else {
-                ideal > broken
-            }
-        });
+        let is_reversed = match (&indicator.ideal, &indicator.broken, indicator.better) {
+            (Some(ideal), Some(broken), Some(Better::Higher)) => ideal.value() < broken.value(),
+            (Some(ideal), Some(broken), _) => ideal.value() > broken.value(),
+            _ => false,
+        };
         let rules = [
             (
                 !(1..=300).contains(&indicator.name.len()),
@@ -67,9 +57,7 @@ fn check_indicators(indicators: &[Indicator], place: &Place) -> Result<(), Probl
                 "must be at least 1s",
             ),
         ];
-        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-            return Err(place.item(index).field(field).problem(rule));
-        }
+        rules::check(&path.item(index), rules)?;
     }
     Ok(())
 }
@@ -91,18 +79,18 @@ pub(super) fn by_workload(
     else {
         return Ok(Vec::new());
     };
-    let place = Place::default().field(keys::INDICATORS);
+    let path = Place::default().field(keys::INDICATORS);
     let value =
-        serde_json::from_str(text).map_err(|error| place.problem(format!("is not JSON: {error}")));
+        serde_json::from_str(text).map_err(|error| path.problem(format!("is not JSON: {error}")));
     let indicators = value
-        .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &place))
+        .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &path))
         .and_then(|indicators| {
-            check_indicators(&indicators, &place)?;
+            check_indicators(&indicators, &path)?;
             match indicators
                 .iter()
                 .position(|indicator| indicator.query.is_some())
             {
-                Some(index) => Err(place
+                Some(index) => Err(path
                     .item(index)
                     .problem("a query belongs in the Profile's spec")),
                 None => Ok(indicators),
@@ -111,36 +99,25 @@ pub(super) fn by_workload(
     indicators.map_err(|problem| format!("its workload's annotation {problem}"))
 }
 
-/// Gives a workload that has opted in its Profile, and takes it away when it opts out.
+/// Creates a Profile for a workload that has opted in, and deletes it when the workload opts out.
 pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }: &Application) {
-    let name = format!(
-        "{}-{}",
-        keys::shortened(&meta.name, 240),
-        kind.to_string().to_lowercase()
-    );
+    let suffix = kind.to_string().to_lowercase();
+    let name = format!("{}-{suffix}", keys::shortened(&meta.name, 240));
     let wanted = meta.annotation(keys::PROFILE) == Some("true") && meta.deleting.is_none();
-    match planner
-        .state
-        .named(Kind::Profile, &meta.namespace, &name)
-        .map(Object::meta)
-    {
+    let profile = planner.state.named(Kind::Profile, &meta.namespace, &name);
+    match profile.map(Object::meta) {
         None if wanted => {
             let target_ref = TargetRef {
                 api_version: kind.api_version().to_owned(),
                 kind: kind.to_string(),
                 name: meta.name.clone(),
             };
-            planner.act(Action::CreateProfile(Box::new(New {
-                namespace: meta.namespace.clone(),
-                name,
-                labels: Default::default(),
-                finalizers: Vec::new(),
-                owner: Some(meta.as_owner(*kind)),
-                spec: ProfileSpec {
-                    target_ref: Some(target_ref),
-                    ..ProfileSpec::default()
-                },
-            })));
+            let spec = ProfileSpec {
+                target_ref: Some(target_ref),
+                ..ProfileSpec::default()
+            };
+            let new = names::new_child(meta, *kind, name, [], spec);
+            planner.act(Action::CreateProfile(Box::new(new)));
         }
         Some(profile)
             if !wanted

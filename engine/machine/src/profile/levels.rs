@@ -1,19 +1,20 @@
-//! Works out all that follows from an indicator's history and bounds.
+//! Derives each indicator's level, aggregates and staleness from its history and bounds.
 
 use benchfold_events::{
-    Better, Indicator, IndicatorStatus, Level, ProfileSpec, ProfileStatus, Quantity, Reason,
+    Better, Indicator, IndicatorStatus, Level, Point, ProfileSpec, ProfileStatus, Quantity, Reason,
     Reduce, Span, Targets,
 };
 
-use super::publish::{entry, is_called};
+use super::publish::{entry, name_matches};
 use super::{DECLARED, DEFAULT_INTERVAL, QUERY};
 use crate::planner::Planner;
-use crate::standing::{Report, STATUS_BUDGET_BYTES, json_size};
+use crate::status::{Report, STATUS_BUDGET_BYTES, json_size};
 
 const WEEK: Span = Span::seconds(7 * 86_400);
-const MOST_POINTS: usize = 100;
+const MAX_POINTS: usize = 100;
 
-/// Of `declared`, the first that speaks of an indicator sets its bounds. Gives the worst trouble.
+/// Updates all indicators, and returns the worst problem. The first match in `declared` sets an
+/// indicator's bounds.
 pub(super) fn update(
     planner: &mut Planner,
     spec: &ProfileSpec,
@@ -25,19 +26,20 @@ pub(super) fn update(
     for declared in declared {
         if !indicators
             .iter()
-            .any(|known| is_called(&known.name, &declared.name))
+            .any(|known| name_matches(&known.name, &declared.name))
         {
             entry(indicators, &declared.name, DECLARED);
         }
     }
-    // What comes from the spec stands last, so that the order does not depend on when it was added.
+    // Indicators that are only declared come last, so that the order does not depend on when they
+    // were added.
     indicators.sort_by_key(|known| known.source == DECLARED);
-    let mut misfit = None;
+    let mut unit_mismatch = None;
     for known in indicators.iter_mut() {
-        let mut speakers = declared
+        let mut matching = declared
             .iter()
-            .filter(|declared| is_called(&known.name, &declared.name));
-        let own = speakers.clone().next();
+            .filter(|declared| name_matches(&known.name, &declared.name));
+        let own = matching.clone().next();
         let mut value = |bound: &Option<Quantity>| {
             let bound = bound.as_ref()?;
             // An empty unit may be one that nobody stated.
@@ -45,10 +47,10 @@ pub(super) fn update(
             else {
                 return Some(bound.value());
             };
-            misfit.get_or_insert_with(|| format!("{}: {cause}", known.name));
+            unit_mismatch.get_or_insert_with(|| format!("{}: {cause}", known.name));
             None
         };
-        let bounds = speakers.find(|own| own.ideal.is_some() || own.broken.is_some());
+        let bounds = matching.find(|own| own.ideal.is_some() || own.broken.is_some());
         known.targets = bounds.map_or(
             Targets {
                 better: known.declared.better.or(own.and_then(|own| own.better)),
@@ -60,32 +62,25 @@ pub(super) fn update(
                 broken: value(&own.broken),
             },
         );
-        let patience = match known.source.as_str() {
-            QUERY => Span::millis(
-                own.and_then(|own| own.interval)
-                    .unwrap_or(DEFAULT_INTERVAL)
-                    .as_millis()
-                    .saturating_mul(3),
-            ),
+        let interval = own.and_then(|own| own.interval).unwrap_or(DEFAULT_INTERVAL);
+        let stale_after = match known.source.as_str() {
+            QUERY => Span::millis(interval.as_millis().saturating_mul(3)),
             _ => spec.stale_after.unwrap_or(WEEK),
         };
         let delay = known.ingestion_delay.unwrap_or_default();
         known.stale = known
             .history
             .last()
-            .is_some_and(|last| planner.has_come(last.time + delay + patience));
+            .is_some_and(|last| planner.has_passed(last.time + delay + stale_after));
     }
-    fit(status, spec.window.unwrap_or(WEEK));
+    fit_into_status(status, spec.window.unwrap_or(WEEK));
     status.level = status
         .indicators
         .iter()
         .filter_map(|known| known.level)
         .max();
-    let misfit = misfit.map(|cause| Report {
-        reason: Some(Reason::InvalidSpec),
-        ..Report::running(cause)
-    });
-    trouble(&status.indicators).or(misfit).or_else(|| {
+    let unit_mismatch = unit_mismatch.map(|cause| Report::running_with(Reason::InvalidSpec, cause));
+    worst_problem(&status.indicators).or(unit_mismatch).or_else(|| {
         let crowded = status.publishers.iter().find(|it| it.left_out > 0)?;
         Some(Report::running(format!(
             "indicators: {}; there is no room for {} more of {}, so name those that matter in its objectives",
@@ -96,29 +91,29 @@ pub(super) fn update(
     })
 }
 
-/// The more indicators there are, the shorter their histories. At last those that Runs no longer
-/// give go, and then the newest are left out.
-fn fit(status: &mut ProfileStatus, window: Span) {
+/// Fits the status into its size limit: first it shortens the histories, then drops indicators that
+/// Runs no longer give, and then the newest.
+fn fit_into_status(status: &mut ProfileStatus, window: Span) {
     let (indicators, publishers) = (&mut status.indicators, &mut status.publishers);
     let room = STATUS_BUDGET_BYTES.saturating_sub(json_size(publishers));
     let longest = indicators.iter().map(|it| it.history.len()).max();
-    let mut most_points = MOST_POINTS;
+    let mut max_points = MAX_POINTS;
     loop {
         for known in indicators.iter_mut() {
             known
                 .history
-                .drain(..known.history.len().saturating_sub(most_points));
-            derive(known, window);
+                .drain(..known.history.len().saturating_sub(max_points));
+            update_aggregates(known, window);
         }
         if json_size(indicators) <= room {
             return;
         }
-        if most_points == 1 || longest <= Some(1) {
+        if max_points == 1 || longest <= Some(1) {
             break;
         }
-        most_points = most_points * 3 / 4;
+        max_points = max_points * 3 / 4;
     }
-    // Of one value, these say nothing new.
+    // With one point, these only repeat its value.
     for known in indicators.iter_mut() {
         (known.avg, known.max, known.sum) = (None, None, None);
     }
@@ -136,54 +131,35 @@ fn fit(status: &mut ProfileStatus, window: Span) {
     }
 }
 
-fn derive(known: &mut IndicatorStatus, window: Span) {
+fn update_aggregates(known: &mut IndicatorStatus, window: Span) {
     let Some(last) = known.history.last() else {
         return;
     };
     (known.current, known.time) = (Some(last.value), Some(last.time));
     known.level = level(last.value, known.targets);
-    let recent: Vec<f64> = known
-        .history
-        .iter()
-        .filter(|point| point.time + window > last.time)
-        .map(|point| point.value)
-        .collect();
+    let is_recent = |point: &&Point| point.time + window > last.time;
+    let recent = Vec::from_iter(known.history.iter().filter(is_recent).map(|it| it.value));
     [known.avg, known.max, known.sum] =
         [Reduce::Mean, Reduce::Max, Reduce::Sum].map(|reduce| reduce.of(&recent));
 }
 
-fn level(
-    value: f64,
-    Targets {
-        better,
-        ideal,
-        broken,
-    }: Targets,
-) -> Option<Level> {
-    let better = better.filter(|_| ideal.is_some() || broken.is_some())?;
-    let is_worse = |bound: Option<f64>| {
-        bound.is_some_and(|bound| {
-            if better == Better::Lower {
-                value > bound
-            } else {
-                value < bound
-            }
-        })
+fn level(value: f64, targets: Targets) -> Option<Level> {
+    let (better, _) = targets.better.zip(targets.ideal.or(targets.broken))?;
+    let is_worse = |bound: f64| match better {
+        Better::Lower => value > bound,
+        Better::Higher => value < bound,
     };
-    Some(match (is_worse(broken), is_worse(ideal)) {
-        (true, _) => Level::Broken,
-        (_, true) => Level::Degraded,
+    Some(match (targets.broken, targets.ideal) {
+        (Some(bound), _) if is_worse(bound) => Level::Broken,
+        (_, Some(bound)) if is_worse(bound) => Level::Degraded,
         _ => Level::Ideal,
     })
 }
 
-fn trouble(indicators: &[IndicatorStatus]) -> Option<Report> {
+fn worst_problem(indicators: &[IndicatorStatus]) -> Option<Report> {
     let of = |known: &IndicatorStatus| {
-        let last_run = known
-            .history
-            .last()
-            .and_then(|point| point.run.as_deref())
-            .unwrap_or_default();
+        let last_run = known.history.last().and_then(|it| it.run.as_deref());
+        let last_run = last_run.unwrap_or_default();
         let (rank, reason, what) = match known.level {
             _ if known.regressed => (
                 0,
@@ -205,13 +181,8 @@ fn trouble(indicators: &[IndicatorStatus]) -> Option<Report> {
             ),
             _ => return None,
         };
-        Some((
-            rank,
-            Report {
-                reason: Some(reason),
-                ..Report::running(format!("{} {what}", known.name))
-            },
-        ))
+        let message = format!("{} {what}", known.name);
+        Some((rank, Report::running_with(reason, message)))
     };
     indicators
         .iter()

@@ -1,26 +1,27 @@
-//! A Profile's life: take in finished Runs, poll its queries, drop what nobody declares any more,
-//! and say how each indicator stands.
+//! Plans a Profile: publishes finished Runs into it, polls its queries, drops what nobody declares
+//! any more, and rates each indicator.
 //!
-//! It reads the Runs rather than being told by them, so no update is lost to a conflict or a crash.
+//! The Profile reads the Runs, and they never write to it, so no update is lost to a conflict or a
+//! crash.
 
 pub(crate) mod declared;
 mod levels;
 mod publish;
 
 use benchfold_events::{
-    Action, Answer, ConditionKind, Indicator, Kind, Object, Point, Profile, ProfileSpec,
-    ProfileStatus, Publisher, Reason, Reduce, Run, Span, Status, Target, Uid, Unit, Version, keys,
+    Action, Answer, Kind, Object, Point, Profile, ProfileSpec, ProfileStatus, Publisher, Reason,
+    Reduce, Run, Span, Status, Uid, keys,
 };
 
-use publish::{Publication, entry, source_of};
-pub(crate) use publish::{indicator_name, step_and_metric};
-
-use crate::analysis::queries::{self, Question};
-use crate::analysis::references::{self, checked};
+use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
+use crate::judge::baseline::source_of;
 use crate::planner::Planner;
-use crate::run;
-use crate::standing::{Report, bounded_to};
+use crate::provider::QueryRequest;
+use crate::query;
 use crate::state::State;
+use crate::status::{Health, Report, truncate_to};
+use crate::validation::valid_spec;
+use publish::{Publication, entry};
 
 const QUERY: &str = "query";
 const DECLARED: &str = "declared";
@@ -33,18 +34,12 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     let fresh = ProfileStatus::default();
     let stored = profile.status.as_ref().unwrap_or(&fresh);
     let mut status = stored.clone();
-    // Runs are taken in even while the spec is invalid, and a slip in it loses no history.
-    let (no_spec, valid) = (
-        ProfileSpec::default(),
-        checked(profile, declared::check_profile),
-    );
+    // Runs are published even while the spec is invalid, so that a mistake in it loses no history.
+    let no_spec = ProfileSpec::default();
+    let valid = valid_spec(profile, declared::check_profile);
     let spec = valid.as_ref().map_or(&no_spec, |spec| spec);
     let by_workload = declared::by_workload(planner.state, profile, spec);
-    let declared: Vec<&Indicator> = spec
-        .indicators
-        .iter()
-        .chain(by_workload.iter().flatten())
-        .collect();
+    let declared = Vec::from_iter(spec.indicators.iter().chain(by_workload.iter().flatten()));
     let is_unreadable = valid.is_err() || by_workload.is_err();
     let kept = stored.indicators.iter().filter(|_| is_unreadable);
     let names: Vec<&str> = declared
@@ -53,34 +48,26 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
         .chain(kept.map(|indicator| indicator.name.as_str()))
         .collect();
 
-    drop_departed(planner, profile, &mut status);
-    take_in_runs(planner.state, profile, &names, &mut status);
+    drop_former_publishers(planner, profile, &mut status);
+    publish_runs(planner.state, profile, &names, &mut status);
     let refusal = accept(planner.state, profile, &names, &mut status).err();
     if valid.is_ok() {
         poll(planner, profile, spec, &mut status);
     }
-    let trouble = levels::update(planner, spec, &declared, &mut status);
+    let problem = levels::update(planner, spec, &declared, &mut status);
 
     let report = match (&valid, refusal.or(by_workload.as_ref().err().cloned())) {
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
-        (_, Some(cause)) => Report {
-            reason: Some(Reason::InvalidSpec),
-            ..Report::running(cause)
-        },
-        _ => trouble
+        (_, Some(cause)) => Report::running_with(Reason::InvalidSpec, cause),
+        _ => problem
             .unwrap_or_else(|| Report::running(format!("indicators: {}", status.indicators.len()))),
     };
-    let conditions = [
-        (ConditionKind::Available, valid.is_ok()),
-        (ConditionKind::Progressing, false),
-        (ConditionKind::Degraded, report.reason.is_some()),
-    ];
-    status.standing = report.with_conditions(
-        conditions,
-        &stored.standing,
-        profile.meta.generation,
-        planner.now,
-    );
+    let health = Health {
+        is_available: valid.is_ok(),
+        is_progressing: false,
+        is_degraded: report.reason.is_some(),
+    };
+    status.standing = report.with_health(health, &stored.standing, &profile.meta, planner.now);
     if status != *stored {
         planner.act(Action::WriteStatus(
             profile.meta.target(Kind::Profile),
@@ -89,69 +76,19 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     }
 }
 
-/// The name of the Profile that a Scenario or Run publishes into.
-pub(crate) fn named_by(object: &Object) -> Option<&str> {
-    match object {
-        Object::Scenario(scenario) => scenario.spec.get().ok()?.profile.as_deref(),
-        Object::Run(run) => name_for(run),
-        _ => None,
-    }
-}
-
-fn name_for(run: &Run) -> Option<&str> {
-    run.spec.get().ok()?.scenario.profile.as_deref()
-}
-
-pub(crate) fn of<'a>(state: &'a State, run: &Run) -> Option<&'a Profile> {
-    match state.named(Kind::Profile, &run.meta.namespace, name_for(run)?)? {
-        Object::Profile(profile) => Some(profile),
-        _ => None,
-    }
-}
-
-/// The baseline samples that `run` is compared with and their unit, by indicator.
-pub(crate) fn baselines<'a>(
-    profile: &'a Profile,
-    run: &Run,
-) -> impl Iterator<Item = (&'a str, (&'a [f64], &'a Unit))> {
-    let source = source_of(run);
-    let indicators = profile
-        .status
-        .iter()
-        .flat_map(|status| &status.indicators)
-        .filter(move |indicator| indicator.source == source);
-    indicators.filter_map(|indicator| {
-        Some((
-            indicator.name.as_str(),
-            (
-                indicator.baseline.as_ref()?.samples.as_slice(),
-                &indicator.unit,
-            ),
-        ))
+/// Whether the Run has finished, and is not yet published in its Profile.
+pub(crate) fn awaits_publication(state: &State, run: &Run) -> bool {
+    state.profile_of(run).is_some_and(|profile| {
+        profile.meta.deleting.is_none() && is_unpublished(state, profile.status.as_ref(), run)
     })
 }
 
-/// Whether the Profile had no room for some indicators of the last Run of this one's source.
-pub(crate) fn lacks_room(profile: &Profile, run: &Run) -> bool {
-    let mut publishers = profile.status.iter().flat_map(|status| &status.publishers);
-    publishers.any(|it| it.left_out > 0 && it.source == source_of(run))
-}
-
-/// Whether the Run has finished, and its Profile has yet to take it in.
-pub(crate) fn awaits(state: &State, run: &Run) -> bool {
-    of(state, run).is_some_and(|profile| {
-        profile.meta.deleting.is_none() && is_news(state, profile.status.as_ref(), run)
-    })
-}
-
-/// Whether the baseline that `run` needs may be about to change.
-pub(crate) fn lags_behind(state: &State, run: &Run) -> bool {
-    let mut siblings = run
-        .meta
-        .owned_by(Kind::Scenario)
-        .into_iter()
-        .flat_map(|scenario| state.children(scenario));
-    siblings.any(|sibling| matches!(sibling, Object::Run(sibling) if awaits(state, sibling)))
+/// Whether a Run of the same Scenario awaits publication, so that the baseline for `run` may be
+/// about to change.
+pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
+    let scenario = run.meta.owned_by(Kind::Scenario);
+    let mut siblings = scenario.into_iter().flat_map(|it| state.children(it));
+    siblings.any(|it| matches!(it, Object::Run(it) if awaits_publication(state, it)))
 }
 
 fn publisher_of(run: &Run) -> Publisher {
@@ -164,25 +101,26 @@ fn publisher_of(run: &Run) -> Publisher {
     }
 }
 
-/// Whether the Scenario or lone Run is there, and has not turned to another Profile.
+/// Whether the Scenario or standalone Run is there, and has not turned to another Profile.
 fn still_publishes(state: &State, uid: Uid, profile: &str) -> Option<bool> {
     state.object(uid).map(|object| match object {
         Object::Scenario(scenario) if scenario.spec.get().is_err() => true,
-        _ => named_by(object) == Some(profile),
+        _ => profile_name_of(object) == Some(profile),
     })
 }
 
-fn is_news(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
+fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
     let new = publisher_of(run);
     let mut known = status.into_iter().flat_map(|status| &status.publishers);
-    run::is_over(run)
-        && name_for(run).and_then(|profile| still_publishes(state, new.uid, profile)) == Some(true)
+    is_run_finished(run)
+        && profile_name_of_run(run).and_then(|profile| still_publishes(state, new.uid, profile))
+            == Some(true)
         && known.all(|known| known.uid != new.uid || known.last_run < new.last_run)
 }
 
-/// Whether something must come first: an earlier Run's end, or the news that a namesake of its
-/// Scenario is gone.
-fn is_early(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
+/// Whether publishing `run` must wait: for an earlier Run to end, or for a deleted Scenario of the
+/// same name to be dropped.
+fn must_wait(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
     let new = publisher_of(run);
     let is_before = |other: &Run| {
         let known = publisher_of(other);
@@ -191,53 +129,45 @@ fn is_early(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run)
     let mut known = status.publishers.iter();
     known.any(|known| known.source == new.source && known.uid != new.uid)
         || runs_of(state, profile)
-            .any(|other| other.status.is_some() && !run::is_over(other) && is_before(other))
+            .any(|other| other.status.is_some() && !is_run_finished(other) && is_before(other))
 }
 
-fn drop_departed(planner: &mut Planner, profile: &Profile, status: &mut ProfileStatus) {
+fn drop_former_publishers(planner: &mut Planner, profile: &Profile, status: &mut ProfileStatus) {
     status.publishers.retain(|Publisher { source, uid, .. }| {
         let stays = still_publishes(planner.state, *uid, &profile.meta.name);
         let is_unseen = stays.is_none() && !planner.state.is_removed(*uid);
         if let Some((kind, name)) = source.split_once('/').filter(|_| is_unseen) {
-            let kind = if kind == "run" {
-                Kind::Run
-            } else {
-                Kind::Scenario
+            let kind = match kind {
+                "run" => Kind::Run,
+                _ => Kind::Scenario,
             };
-            planner.act(Action::Get(Target {
-                kind,
-                namespace: profile.meta.namespace.clone(),
-                name: name.to_owned(),
-                uid: *uid,
-                version: Version::default(),
-            }));
+            planner.get(kind, &profile.meta.namespace, name, *uid);
         }
         stays.unwrap_or(is_unseen)
     });
-    let has_publisher = |source: &str| {
-        [QUERY, DECLARED].contains(&source)
-            || status
-                .publishers
-                .iter()
-                .any(|publisher| publisher.source == source)
-    };
+    let publishers = status.publishers.iter().map(|it| it.source.as_str());
+    let sources = Vec::from_iter(publishers.chain([QUERY, DECLARED]));
     status
         .indicators
-        .retain(|indicator| has_publisher(&indicator.source));
+        .retain(|it| sources.contains(&&*it.source));
 }
 
 fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &'a Run> {
     state
-        .all_named(Kind::Run, &profile.meta.namespace)
+        .in_namespace(Kind::Run, &profile.meta.namespace)
         .filter_map(|object| match object {
-            Object::Run(run) if name_for(run) == Some(&profile.meta.name) => Some(&**run),
+            Object::Run(run) if profile_name_of_run(run) == Some(&profile.meta.name) => {
+                Some(&**run)
+            }
             _ => None,
         })
 }
 
-fn take_in_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut ProfileStatus) {
+fn publish_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut ProfileStatus) {
     let mut runs: Vec<&Run> = runs_of(state, profile)
-        .filter(|run| is_news(state, Some(status), run) && !is_early(state, profile, status, run))
+        .filter(|run| {
+            is_unpublished(state, Some(status), run) && !must_wait(state, profile, status, run)
+        })
         .collect();
     runs.sort_by_key(|run| publisher_of(run).last_run);
     for run in runs {
@@ -264,14 +194,11 @@ fn accept(
     wanted: &[&str],
     status: &mut ProfileStatus,
 ) -> Result<(), String> {
-    let Some(name) = profile
-        .meta
-        .annotation(keys::ACCEPT)
-        .filter(|name| status.accepted.as_deref() != Some(name))
-    else {
+    let name = profile.meta.annotation(keys::ACCEPT);
+    let Some(name) = name.filter(|it| status.accepted.as_deref() != Some(it)) else {
         return Ok(());
     };
-    let run = runs_of(state, profile).find(|run| run.meta.name == name && run::is_over(run));
+    let run = runs_of(state, profile).find(|run| run.meta.name == name && is_run_finished(run));
     let publication = run
         .and_then(|run| Publication::of(state, run, wanted))
         .filter(|publication| !publication.indicators.is_empty());
@@ -287,20 +214,11 @@ fn accept(
 }
 
 fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &mut ProfileStatus) {
-    let polled = |name: &str| {
-        spec.indicators
-            .iter()
-            .any(|indicator| indicator.name == name && indicator.query.is_some())
-    };
-    status
-        .indicators
-        .retain(|known| known.source != QUERY || polled(&known.name));
+    let queries = || spec.indicators.iter().filter(|it| it.query.is_some());
+    (status.indicators)
+        .retain(|known| known.source != QUERY || queries().any(|it| it.name == known.name));
     for indicator in &spec.indicators {
-        let Some((provider, text)) = indicator
-            .provider
-            .as_deref()
-            .zip(indicator.query.as_deref())
-        else {
+        let (Some(provider), Some(text)) = (&indicator.provider, &indicator.query) else {
             continue;
         };
         let known = entry(&mut status.indicators, &indicator.name, QUERY);
@@ -316,29 +234,29 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
                 });
                 known.message.clear();
             }
-            Some((_, Answer::NoData(cause))) => known.message = bounded_to(cause.clone(), 300),
+            Some((_, Answer::NoData(cause))) => known.message = truncate_to(cause.clone(), 300),
             _ => {}
         }
         let interval = indicator.interval.unwrap_or(DEFAULT_INTERVAL);
         let namespace = &profile.meta.namespace;
-        let delay = references::ingestion_delay(planner.state, namespace, provider);
+        let delay = planner.state.ingestion_delay(namespace, provider);
         known.ingestion_delay = Some(delay);
         let last = answered
             .map(|(time, _)| *time)
             .or(known.history.last().map(|point| point.time));
         if last.is_none_or(|last| planner.has_waited(last + delay, interval)) {
             let end = delay.before(planner.now);
-            let question = Question {
+            let request = QueryRequest {
                 id: indicator.name.clone(),
                 provider,
                 text,
-                names: queries::names(&profile.meta, None, &Default::default()),
+                names: query::variables(&profile.meta, None, &Default::default()),
                 window: (interval.before(end), end),
                 reduce: indicator.reduce.unwrap_or(Reduce::Last),
             };
-            match question.ask(planner, namespace) {
+            match request.send(planner, namespace) {
                 Ok(Answer::NoData(message)) | Err(Some(Report { message, .. })) => {
-                    known.message = bounded_to(message, 300)
+                    known.message = truncate_to(message, 300)
                 }
                 Ok(Answer::Value(_)) | Err(None) => {}
             }

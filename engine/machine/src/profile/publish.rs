@@ -1,24 +1,26 @@
 //! What a Run publishes, and how that merges into a Profile.
 
 use benchfold_events::{
-    Baseline, Comparison, IndicatorStatus, Kind, MetricResult, Object, Parameters, Phase, Point,
-    Reduce, Run, Targets, Verdict,
+    Baseline, Comparison, IndicatorStatus, Kind, MetricResult, Object, Phase, Point, Reduce, Run,
+    Targets, Verdict,
 };
 
-use crate::analysis::{queries, region, scoring};
-use crate::run;
-use crate::standing::bounded_to;
+use crate::inspect::{analysis_name, checks_of};
+use crate::judge::baseline::{indicator_name, source_of};
+use crate::judge::objective::reads;
+use crate::judge::region;
+use crate::query;
+use crate::samples::Samples;
 use crate::state::State;
-use crate::template::pairs;
 
-const MOST_BASELINE_SAMPLES: usize = 50;
-/// Of a Run without objectives, besides those that the Profile names. Each shortens the histories.
-const MOST_UNASKED: usize = 50;
+const MAX_BASELINE_SAMPLES: usize = 50;
+/// The most indicators from a Run without objectives, besides those that the Profile names. Each
+/// shortens the histories.
+const MAX_UNASKED: usize = 50;
 /// More than a status can hold.
-const MOST_INDICATORS: usize = 1000;
+const MAX_INDICATORS: usize = 1000;
 /// An indicator goes when so many Runs in a row have lacked it.
-const MOST_RUNS_MISSED: u64 = 10;
-const LONGEST_NAME: usize = 300;
+const MAX_RUNS_MISSED: u64 = 10;
 
 /// One finished Run's contribution.
 #[derive(Clone, Debug)]
@@ -27,63 +29,19 @@ pub(super) struct Publication {
     pub(super) run: String,
     pub(super) number: u64,
     /// Whether it gave all that its source declares.
-    pub(super) is_whole: bool,
+    pub(super) is_complete: bool,
     /// Whether it may become a baseline by itself.
-    pub(super) is_sound: bool,
+    pub(super) may_be_baseline: bool,
     /// Each with one point, and with the Run's samples as its baseline.
     pub(super) indicators: Vec<IndicatorStatus>,
-    /// How many more it has.
+    /// How many more indicators it has than there is room for.
     pub(super) left_out: u32,
 }
 
-/// As in `load/rps{clients=8}`.
-pub(crate) fn indicator_name(result: &MetricResult) -> String {
-    let step = if result.step.is_empty() {
-        String::new()
-    } else {
-        format!("{}/", result.step)
-    };
-    let name = format!("{step}{}{}", result.metric, suffix(&result.parameters));
-    match name.len() > LONGEST_NAME {
-        true => format!(
-            "{}{}",
-            bounded_to(name.clone(), LONGEST_NAME),
-            benchfold_events::Fingerprint::of(&name)
-        ),
-        false => name,
-    }
-}
-
-fn suffix(cell: &Parameters) -> String {
-    match pairs(cell).collect::<Vec<_>>().join(",") {
-        pairs if pairs.is_empty() => pairs,
-        pairs => format!("{{{pairs}}}"),
-    }
-}
-
-/// What the name of an indicator of `cell` was made of, unless it was shortened.
-pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&'a str, &'a str)> {
-    let rest = name.strip_suffix(&suffix(cell))?;
-    let is_of_other_cell = rest.ends_with('}') && rest.contains('=');
-    (rest.split_once('/')).filter(|_| name.len() <= LONGEST_NAME && !is_of_other_cell)
-}
-
-/// Whether an indicator that is called `name` is one that `declared` speaks of.
-pub(super) fn is_called(name: &str, declared: &str) -> bool {
+/// Whether the indicator `name` is the `declared` one, or one of its cells.
+pub(super) fn name_matches(name: &str, declared: &str) -> bool {
     name.strip_prefix(declared)
         .is_some_and(|cell| cell.is_empty() || cell.starts_with('{'))
-}
-
-pub(super) fn source_of(run: &Run) -> String {
-    match run
-        .meta
-        .owner
-        .as_ref()
-        .filter(|owner| owner.kind == Kind::Scenario)
-    {
-        Some(scenario) => format!("scenario/{}", scenario.name),
-        None => format!("run/{}", run.meta.name),
-    }
 }
 
 impl Publication {
@@ -94,57 +52,41 @@ impl Publication {
             .status
             .as_ref()
             .filter(|status| status.standing.phase != Phase::Cancelled)?;
-        let experiment = run::experiment(state, run).ok()?;
-        let analysis = match state.named(
-            Kind::Analysis,
-            &run.meta.namespace,
-            &run::analysis_name(run),
-        ) {
+        let experiment = state.experiment_of(run).ok()?;
+        let name = analysis_name(run);
+        let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
             Some(Object::Analysis(analysis)) => analysis.status.as_ref(),
             _ => None,
         };
-        let inline = experiment
-            .spec
-            .analysis
-            .as_ref()
-            .map(|spec| &spec.objectives);
+        let inline = experiment.spec.analysis.as_ref().map(|it| &it.objectives);
         let objectives = analysis
             .and_then(|status| Some(&status.criteria.as_ref()?.objectives))
             .or(inline)
             .map_or(&[][..], Vec::as_slice);
-        let samples = run::Samples::of(state, run.meta.uid, &experiment, status);
+        let samples = Samples::of(state, run.meta.uid, &experiment, status);
         // If samples have gone since the Run ended, its status knows better.
-        let (stored, gathered) = match samples.is_whole() {
+        let (stored, gathered) = match samples.is_complete() {
             true => (&[][..], Some(samples.results(|_, _| true))),
             false => (&status.summary.results[..], None),
         };
         let queried = analysis
             .into_iter()
-            .flat_map(|status| queries::results(&status.queries, Some(&experiment)));
+            .flat_map(|status| query::results(&status.queries, Some(&experiment)));
         let results = stored.iter().cloned().chain(gathered.into_iter().flatten());
-        let head = experiment.spec.builds.last().map(|build| &build.name);
-        let checks = status
-            .judgement
-            .objectives
-            .iter()
-            .flat_map(|objective| objective.checks.iter().chain([&objective.worst]));
-        let regressions: Vec<_> = checks
+        let head = experiment.strategy.builds().last().map(|build| &build.name);
+        let regressions: Vec<_> = checks_of(&status.judgement)
             .filter(|check| check.comparison == Some(Comparison::Regression))
             .collect();
 
         let (mut count, mut unasked, mut left_out) = (0, 0, 0);
         let indicator = |result: MetricResult| {
-            let (name, objective) = (
-                indicator_name(&result),
-                objectives
-                    .iter()
-                    .find(|objective| scoring::reads(objective, &result)),
-            );
+            let name = indicator_name(&result);
+            let objective = objectives.iter().find(|it| reads(it, &result));
             let is_asked =
-                objective.is_some() || wanted.iter().any(|wanted| is_called(&name, wanted));
+                objective.is_some() || wanted.iter().any(|wanted| name_matches(&name, wanted));
             (is_asked || objectives.is_empty()).then_some(())?;
             unasked += usize::from(!is_asked);
-            if count == MOST_INDICATORS || !is_asked && unasked > MOST_UNASKED {
+            if count == MAX_INDICATORS || !is_asked && unasked > MAX_UNASKED {
                 left_out += 1;
                 return None;
             }
@@ -181,7 +123,7 @@ impl Publication {
                 baseline: (!result.samples.is_empty()).then(|| Baseline {
                     run: run.meta.name.clone(),
                     samples: Vec::from_iter(
-                        result.samples.iter().copied().take(MOST_BASELINE_SAMPLES),
+                        result.samples.iter().copied().take(MAX_BASELINE_SAMPLES),
                     ),
                 }),
                 history: vec![Point {
@@ -195,19 +137,19 @@ impl Publication {
         let of_head = (results.chain(queried))
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
         let indicators = of_head.filter_map(indicator).collect();
-        let is_whole = status.standing.phase == Phase::Succeeded && samples.is_whole();
+        let is_complete = status.standing.phase == Phase::Succeeded && samples.is_complete();
         Some(Self {
             source: source_of(run),
             run: run.meta.name.clone(),
             number: run.spec.get().ok()?.number,
             // Without its queries' values, a Run has not shown that they are no longer declared.
-            is_whole: is_whole
+            is_complete: is_complete
                 && (experiment.spec.analysis.is_none()
                     || analysis.is_some_and(|it| {
                         it.criteria.is_some()
                             && it.queries.iter().all(|query| query.value.is_some())
                     })),
-            is_sound: is_whole
+            may_be_baseline: is_complete
                 && status.judgement.verdict != Some(Verdict::Fail)
                 && regressions.is_empty(),
             indicators,
@@ -215,9 +157,9 @@ impl Publication {
         })
     }
 
-    /// Whether it would have given `known`, if that were still measured.
+    /// Whether the Run should have given the indicator `known`, and did not.
     fn lacks(&self, known: &IndicatorStatus) -> bool {
-        self.is_whole
+        self.is_complete
             && known.source == self.source
             && self.indicators.iter().all(|new| new.name != known.name)
     }
@@ -227,17 +169,14 @@ impl Publication {
         indicators.retain_mut(|known| {
             !self.lacks(known) || {
                 let since = *known.missing_since.get_or_insert(self.number);
-                self.number.saturating_sub(since) + 1 < MOST_RUNS_MISSED
+                self.number.saturating_sub(since) + 1 < MAX_RUNS_MISSED
             }
         });
         for new in &self.indicators {
             let known = entry(indicators, &new.name, &self.source);
             known.missing_since = None;
-            if known
-                .history
-                .iter()
-                .all(|point| point.run.as_ref() != Some(&self.run))
-            {
+            let is_own = |point: &Point| point.run.as_ref() == Some(&self.run);
+            if !known.history.iter().any(is_own) {
                 // Values in another unit say nothing of the new ones.
                 if known.unit != new.unit {
                     (known.history, known.baseline) = (Vec::new(), None);
@@ -245,14 +184,15 @@ impl Publication {
                 known.history.extend(new.history.iter().cloned());
                 (known.unit, known.declared, known.regressed) =
                     (new.unit.clone(), new.declared, new.regressed);
-                if self.is_sound && known.baseline.is_none() {
+                if self.may_be_baseline && known.baseline.is_none() {
                     known.baseline.clone_from(&new.baseline);
                 }
             }
         }
     }
 
-    /// Makes it the baseline, which also ends the alarm. What has been missing since, goes.
+    /// Makes this Run the baseline, which clears `regressed`. Indicators that it confirms as
+    /// missing are dropped.
     pub(super) fn accept_in(&self, indicators: &mut Vec<IndicatorStatus>) {
         indicators.retain(|known| known.missing_since.is_none() || !self.lacks(known));
         for known in indicators
@@ -274,16 +214,14 @@ pub(super) fn entry<'a>(
     name: &str,
     source: &str,
 ) -> &'a mut IndicatorStatus {
-    let at = indicators
-        .iter()
-        .position(|known| known.name == name && known.source == source)
-        .unwrap_or_else(|| {
-            indicators.push(IndicatorStatus {
-                name: name.to_owned(),
-                source: source.to_owned(),
-                ..IndicatorStatus::default()
-            });
-            indicators.len() - 1
+    let is_it = |it: &IndicatorStatus| it.name == name && it.source == source;
+    let at = indicators.iter().position(is_it).unwrap_or_else(|| {
+        indicators.push(IndicatorStatus {
+            name: name.to_owned(),
+            source: source.to_owned(),
+            ..IndicatorStatus::default()
         });
+        indicators.len() - 1
+    });
     &mut indicators[at]
 }

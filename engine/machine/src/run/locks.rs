@@ -1,70 +1,46 @@
-//! A Run's locks. Each is a Lease, and whoever creates it has it, so it holds between controllers.
+//! Takes and frees a Run's locks. Each is a Lease, and whoever creates it holds it, so it works
+//! across controllers.
 //!
-//! They are taken in the order of their names, so no two Runs wait for each other.
+//! Locks are taken in the order of their names, so Runs cannot deadlock.
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{
-    Action, Kind, New, Object, Place, Problem, Progress, Reason, Run, ScenarioSpec, Time, Uid, keys,
-};
+use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, Time, Uid, keys};
 
-use super::{is_measured, is_over};
+use super::conclusion;
+use super::step::{StepResult, waiting};
+use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of};
 use crate::names;
 use crate::planner::Planner;
-use crate::standing::Report;
-use crate::state::{Request, State, holder};
+use crate::state::{Request, State};
 
-const MOST_LOCKS: usize = 20;
-
-pub(crate) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let place = Place::spec().field("locks");
-    if spec.locks.len() > MOST_LOCKS {
-        return Err(place.problem(format!("has more entries than the limit of {MOST_LOCKS}")));
-    }
-    let mut locks = spec.locks.iter().enumerate();
-    locks.try_for_each(|(index, name)| names::check_step(name, &place.item(index)))
-}
-
-fn locks_of(run: &Run) -> &[String] {
-    run.spec.get().map_or(&[], |spec| &spec.scenario.locks)
-}
-
-fn has_them(run: &Run) -> bool {
-    run.status.iter().any(|it| it.progress.lock_time.is_some())
-}
-
-/// Whether it is a Run that may be waiting for a lock.
-pub(crate) fn is_queueing(object: &Object) -> bool {
-    matches!(object, Object::Run(run) if !locks_of(run).is_empty() && !has_them(run))
-}
-
-/// Its place in the queue. It is stored, so that all who ask get one order.
-fn place(run: &Run) -> Option<(Time, Uid)> {
+/// The Run's position in the queue for locks. It comes from the stored status, so all Runs agree on
+/// the order.
+fn queue_position(run: &Run) -> Option<(Time, Uid)> {
     Some((run.status.as_ref()?.start_time?, run.meta.uid))
 }
 
-/// Whether nothing of it runs, or ever will. One that tunes nodes ends only once they are back.
-pub(super) fn is_through(state: &State, run: &Run) -> bool {
+/// Whether nothing of the Run is running or will run. A Run that tunes nodes must have finished, as
+/// only then are they restored.
+pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
-    (is_over(run) || !tunes && is_measured(run) && state.unfinished(run.meta.uid).next().is_none())
+    (is_run_finished(run)
+        || !tunes && are_jobs_settled(run) && state.unfinished_jobs(run.meta.uid).next().is_none())
         && state.live_pods(&run.meta, keys::RUN).next().is_none()
 }
 
-/// Takes the next lock. Says what it waits for, until its stored status says that it has all.
-pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> Option<Report> {
-    if locks_of(run).is_empty() || has_them(run) {
-        return None;
+/// Takes the next lock. It is done once the stored status says that the Run holds all of them.
+pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress) -> StepResult {
+    if locks_of(run).is_empty() || has_locks(run) {
+        return Ok(());
     }
     // Nothing was set up, and a teardown would disturb the holder.
-    if let Some(reason) = super::stop_request(run) {
-        progress.stopped = Some(reason);
-        return Some(Report::ended(reason, super::stop_message(run, reason)));
-    }
+    conclusion::end_if_stopped(run, progress)?;
     let (state, meta) = (planner.state, &run.meta);
-    let waiting = |message| Some(Report::waiting(Reason::WaitingForLock, message));
-    let held = |lock: &str, by: &str| waiting(format!("the lock {lock} is held by Run {by}"));
-    let rivals = || {
-        let others = state.all_named(Kind::Run, &meta.namespace);
+    let queued = |message| waiting(Reason::WaitingForLock, message);
+    let held = |lock: &str, by: &str| queued(format!("the lock {lock} is held by Run {by}"));
+    let competitors = || {
+        let others = state.in_namespace(Kind::Run, &meta.namespace);
         let others = others.filter_map(|it| state.run(it.meta().uid));
         others
             .filter(|it| it.meta.uid != meta.uid)
@@ -81,12 +57,12 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             .named(Kind::Lease, &meta.namespace, &name)
             .map(Object::meta)
         {
-            Some(lease) if holder(lease) == Some(meta.uid) => continue,
+            Some(lease) if holder_of(lease) == Some(meta.uid) => continue,
             Some(lease) => {
                 // Its Run was deleted with `--cascade=orphan`, so no garbage collector frees it.
                 if lease.owner.is_none()
                     && lease.deleting.is_none()
-                    && holder(lease).is_some_and(|it| state.run(it).is_none())
+                    && holder_of(lease).is_some_and(|it| state.run(it).is_none())
                 {
                     planner.act(Action::Delete(lease.target(Kind::Lease), None));
                 }
@@ -94,56 +70,52 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             }
             None => {}
         }
-        let Some(own) = place(run) else {
-            return Some(Report::waiting(Reason::Starting, "it is taking its locks"));
+        let Some(own) = queue_position(run) else {
+            return waiting(Reason::Starting, "it is taking its locks");
         };
-        // One that holds a lock must not give way, as the other may need just that.
-        let earlier = rivals().filter(|(other, _)| {
+        // A Run that holds a lock must not give way, as the other Run may need that very lock.
+        let earlier = competitors().filter(|(other, _)| {
             taken == 0
-                && !has_them(other)
-                && !is_over(other)
-                && place(other).is_some_and(|it| it < own)
+                && !has_locks(other)
+                && !is_run_finished(other)
+                && queue_position(other).is_some_and(|it| it < own)
         });
-        if let Some((other, lock)) = earlier.min_by_key(|(other, _)| place(other)) {
-            return waiting(format!(
+        if let Some((other, lock)) = earlier.min_by_key(|(other, _)| queue_position(other)) {
+            return queued(format!(
                 "Run {} asked for the lock {lock} first",
                 other.meta.name
             ));
         }
-        let report = match planner.setback(&Request::Create(name.clone())) {
-            Some(it) => Report::waiting(
+        let result = match planner.backoff(&Request::Create(name.clone())) {
+            Some(it) => waiting(
                 it.reason,
                 format!("cannot take the lock {lock}: {}", it.message),
             ),
-            None => Report::waiting(Reason::Starting, "it is taking its locks"),
+            None => waiting(Reason::Starting, "it is taking its locks"),
         };
         let labels = [
             (keys::HOLDER, meta.uid.to_string()),
             (keys::RUN, keys::label_value(&meta.name).into()),
         ];
-        planner.act(Action::CreateLock(Box::new(New {
-            namespace: meta.namespace.clone(),
-            name,
-            labels: labels.map(|(key, value)| (key.to_owned(), value)).into(),
-            finalizers: Vec::new(),
-            owner: Some(meta.as_owner(Kind::Run)),
-            spec: meta.name.clone(),
-        })));
-        return Some(report);
+        let new = names::new_child(meta, Kind::Run, name, labels, meta.name.clone());
+        planner.act(Action::CreateLock(Box::new(new)));
+        return result;
     }
     // A person or the garbage collector can delete a Lease while its Run's pods still run.
-    if let Some((other, lock)) = rivals().find(|(it, _)| has_them(it) && !is_through(state, it)) {
+    if let Some((other, lock)) =
+        competitors().find(|(it, _)| has_locks(it) && !has_stopped_running(state, it))
+    {
         return held(lock, &other.meta.name);
     }
     progress.lock_time = Some(planner.now);
-    Some(Report::waiting(Reason::Starting, "it has taken its locks"))
+    waiting(Reason::Starting, "it has taken its locks")
 }
 
-/// Frees its locks once its pods are gone, and any that a late write took.
+/// Frees the Run's locks once its pods are gone, including any that a late write took.
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {
-        if lease.deleting.is_none() && is_through(state, run) {
+        if lease.deleting.is_none() && has_stopped_running(state, run) {
             planner.act(Action::Delete(lease.target(Kind::Lease), None));
         }
     }

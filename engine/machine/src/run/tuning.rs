@@ -1,87 +1,53 @@
-//! Gets a Run's nodes ready for a trial: choose them, take and label them, and wait for the profile.
+//! Gets a Run's nodes ready for a trial: selects them, claims and labels them, and waits for the
+//! Tuned profile.
 //!
-//! Nodes are taken in the order of their names, so no two Runs wait for each other. Putting them
-//! back is each node's own plan.
-
-use std::collections::BTreeMap;
+//! Nodes are claimed in the order of their names, so Runs cannot deadlock. Each node's own plan
+//! restores it afterwards.
 
 use benchfold_events::{
-    Action, Claim, Kind, Marks, Meta, Node, Object, Place, Probe, Problem, Reason, Run,
-    ScenarioSpec, Sight, Span, Tuning, TuningStage, TuningStatus, keys,
+    Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Progress, Reason, Run, ScenarioSpec,
+    Sight, Span, Tuning, TuningStage, TuningStatus, keys,
 };
 
+use super::step::{StepResult, waiting};
+use crate::inspect::tuning_status;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::{Request, State};
+use crate::status::Report;
 
 const DEFAULT_SETTLE: Span = Span::seconds(30);
 const DEFAULT_TIMEOUT: Span = Span::seconds(600);
-/// Their names stand in the status.
-const MOST_NODES: usize = 200;
+/// The status lists their names.
+const MAX_NODES: usize = 200;
 
-pub(crate) fn check(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
-    let place = Place::spec().field("tuning");
-    let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
-        let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
-        return Err(place
-            .field("axis")
-            .problem(Problem::unknown("axis", &tuning.axis, axes)));
+/// Waits until the Run's nodes have their usual labels and tuning back, but not for ever.
+pub(super) fn await_restore(
+    planner: &mut Planner,
+    run: &Run,
+    spec: &ScenarioSpec,
+    progress: &Progress,
+) -> StepResult {
+    let Some(TuningStatus { since, .. }) = progress.tuning else {
+        return Ok(());
     };
-    let values = Place::spec().field("matrix").item(index).field("values");
-    for (index, value) in spec.matrix[index].values.iter().enumerate() {
-        let name = value.as_str().filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| values.item(index).problem("must be a profile's name"))?;
-        keys::check_label(keys::TUNING_PROFILE, name, &values.item(index))?;
-    }
-    let selector = place.field("nodeSelector");
-    if tuning.node_selector.is_empty() {
-        return Err(selector.problem("needs a label, or it would take every node"));
-    }
-    if spec.parallelism > Some(1) {
-        let place = Place::spec().field("parallelism");
-        return Err(place.problem("must be 1, since a trial has its tuned nodes to itself"));
-    }
-    let mut labels = tuning.node_selector.iter();
-    labels.try_for_each(|(key, value)| keys::check_label(key, value, &selector))
-}
-
-/// What keeps a trial's pods on the nodes that `run` holds.
-pub(crate) fn pin(run: &Meta, tuning: &Tuning) -> BTreeMap<String, String> {
-    let mut labels = tuning.node_selector.clone();
-    labels.insert(keys::HOLDER.to_owned(), run.uid.to_string());
-    labels
-}
-
-fn stored(run: &Run) -> Option<&TuningStatus> {
-    run.status.as_ref()?.progress.tuning.as_ref()
-}
-
-/// Whether it is a Run that may be waiting for a node.
-pub(crate) fn is_tuning(object: &Object) -> bool {
-    matches!(object, Object::Run(run) if stored(run).is_some() && !has_released(run))
-}
-
-/// Whether its stored status says that it will never need its nodes again.
-pub(crate) fn has_released(run: &Run) -> bool {
-    super::is_over(run) || stored(run).is_some_and(|it| it.stage == TuningStage::Released)
-}
-
-/// Says what is left of putting its nodes back, for as long as that is worth waiting for.
-pub(super) fn remnant(planner: &mut Planner, run: &Run, status: &TuningStatus) -> Option<Report> {
-    let waiting = |message| Some(Report::waiting(Reason::Tuning, message));
-    if let Some(node) = planner.state.held_by(Kind::Node, run.meta.uid).next() {
-        let message = format!("putting back the labels of node {}", node.name);
-        return waiting(message).filter(|_| !planner.has_come(status.since + DEFAULT_TIMEOUT));
-    }
-    // Whoever takes its locks next may not tune, and so not wait.
-    let spec = &run.spec.get().ok()?.scenario;
-    let settle = spec.tuning.as_ref()?.settle.unwrap_or(DEFAULT_SETTLE);
-    let is_done = spec.locks.is_empty() || planner.has_waited(status.since, settle);
-    waiting(format!(
-        "its nodes have {settle} to return to their usual tuning"
-    ))
-    .filter(|_| !is_done)
+    let message = match (
+        planner.state.held_by(Kind::Node, run.meta.uid).next(),
+        &spec.tuning,
+    ) {
+        (Some(_), _) if planner.has_passed(since + DEFAULT_TIMEOUT) => return Ok(()),
+        (Some(node), _) => format!("putting back the labels of node {}", node.name),
+        // The next Run to take its locks may not tune, and then it would not wait for this.
+        (None, Some(tuning)) if !spec.locks.is_empty() => {
+            let settle = tuning.settle.unwrap_or(DEFAULT_SETTLE);
+            if planner.has_waited(since, settle) {
+                return Ok(());
+            }
+            format!("its nodes have {settle} to return to their usual tuning")
+        }
+        (None, _) => return Ok(()),
+    };
+    waiting(Reason::Tuning, message)
 }
 
 pub(super) struct Tuner<'a, 'p> {
@@ -92,7 +58,7 @@ pub(super) struct Tuner<'a, 'p> {
 }
 
 impl Tuner<'_, '_> {
-    /// Says what the trial waits for or, in a final report, why it cannot run.
+    /// `Err` says what the trial waits for or, with a final phase, why it cannot run.
     pub(super) fn prepare(
         &mut self,
         status: &mut Option<TuningStatus>,
@@ -118,7 +84,7 @@ impl Tuner<'_, '_> {
             return Err(self.until_timeout(status, Reason::Unschedulable, message));
         }
         // A node is written to only for what the stored status says.
-        if stored(self.run) == Some(status) {
+        if tuning_status(self.run) == Some(status) {
             status.stage = match status.stage {
                 TuningStage::Labelling => self.label(status).map(|()| TuningStage::Applying)?,
                 TuningStage::Applying => {
@@ -128,7 +94,7 @@ impl Tuner<'_, '_> {
             };
             status.since = now;
         }
-        Err(under_way(status))
+        Err(in_progress(status))
     }
 
     fn select(&self) -> Result<Vec<String>, Report> {
@@ -138,10 +104,10 @@ impl Tuner<'_, '_> {
         let mut names: Vec<_> = nodes.filter(matches).map(|it| it.name.clone()).collect();
         names.dedup();
         match names.len() {
-            0..=MOST_NODES => Ok(names),
+            0..=MAX_NODES => Ok(names),
             count => Err(Report::ended(
                 Reason::InvalidSpec,
-                format!("tuning.nodeSelector selects {count} nodes, and the limit is {MOST_NODES}"),
+                format!("tuning.nodeSelector selects {count} nodes, and the limit is {MAX_NODES}"),
             )),
         }
     }
@@ -151,12 +117,8 @@ impl Tuner<'_, '_> {
         for node in status.nodes.iter().filter_map(|name| node(state, name)) {
             let name = &node.meta.name;
             let before = match node.claim() {
-                Some(Claim {
-                    namespace,
-                    run: holder,
-                    uid,
-                    ..
-                }) if uid != run.uid => {
+                Some(claim) if claim.uid != run.uid => {
+                    let (holder, namespace) = (claim.run, claim.namespace);
                     let message =
                         format!("node {name} is held by Run {holder} of namespace {namespace}");
                     return Err(Report::waiting(Reason::WaitingForLock, message));
@@ -166,13 +128,13 @@ impl Tuner<'_, '_> {
                 Some(claim) => claim.before,
                 None => node.meta.label(keys::TUNING_PROFILE).map(str::to_owned),
             };
-            let mut report = under_way(status);
-            if let Some(setback) = self.planner.setback(&Request::Write(node.meta.uid)) {
-                let message = format!("cannot label node {name}: {}", setback.message);
-                if setback.has_lasted(self.timeout()) {
-                    return Err(Report::ended(setback.reason, message));
+            let mut report = in_progress(status);
+            if let Some(backoff) = self.planner.backoff(&Request::Write(node.meta.uid)) {
+                let message = format!("cannot label node {name}: {}", backoff.message);
+                if backoff.has_lasted(self.timeout()) {
+                    return Err(Report::ended(backoff.reason, message));
                 }
-                report = Report::waiting(setback.reason, message);
+                report = Report::waiting(backoff.reason, message);
             }
             let profile = Some(status.profile.clone()).filter(|it| it != Tuning::DEFAULT_PROFILE);
             let marks = Marks {
@@ -198,14 +160,14 @@ impl Tuner<'_, '_> {
         let context = LookContext::Tuning(status.since, is_late);
         let sights = match self.planner.look(&self.run.meta.namespace, probes, context) {
             Ok(sights) => sights,
-            // What it says stays until the read has answered.
+            // The status keeps its message until the read has answered.
             Err(None) => {
-                let said = self.run.status.as_ref().map(|it| Report::of(&it.standing));
-                return Err(said.unwrap_or_else(|| under_way(status)));
+                let stored = self.run.status.as_ref().map(|it| Report::of(&it.standing));
+                return Err(stored.unwrap_or_else(|| in_progress(status)));
             }
-            Err(Some(setback)) => {
-                let message = format!("cannot read the nodes' Tuned Profiles: {}", setback.message);
-                return Err(self.until_timeout(status, setback.reason, message));
+            Err(Some(backoff)) => {
+                let message = format!("cannot read the nodes' Tuned Profiles: {}", backoff.message);
+                return Err(self.until_timeout(status, backoff.reason, message));
             }
         };
         let settle = self.tuning.settle.unwrap_or(DEFAULT_SETTLE);
@@ -217,7 +179,8 @@ impl Tuner<'_, '_> {
                     applied: true,
                     ..
                 } if self.is_meant(profile, status) => {
-                    // It may be what the Run before has left, and Tuned is about to undo.
+                    // This may be the profile that the previous Run left, which Tuned is about to
+                    // undo.
                     must_settle |= *profile != status.profile;
                 }
                 Sight::Tuned {
@@ -243,13 +206,10 @@ impl Tuner<'_, '_> {
         Ok(())
     }
 
-    /// What a node has by default is not known, but it is none of the axis's other profiles.
+    /// Whether a node reports the wanted profile. Its default profile is not known, so any counts
+    /// that is not on the axis.
     fn is_meant(&self, reported: &str, status: &TuningStatus) -> bool {
-        let axes = self
-            .spec
-            .matrix
-            .iter()
-            .filter(|it| it.name == self.tuning.axis);
+        let axes = (self.spec.matrix.iter()).filter(|it| it.name == self.tuning.axis);
         reported == status.profile
             || status.profile == Tuning::DEFAULT_PROFILE
                 && axes.flat_map(|axis| &axis.values).all(|it| it != reported)
@@ -261,7 +221,7 @@ impl Tuner<'_, '_> {
 
     fn until_timeout(&mut self, status: &TuningStatus, reason: Reason, message: String) -> Report {
         let timeout = self.timeout();
-        match self.planner.has_come(status.since + timeout) {
+        match self.planner.has_passed(status.since + timeout) {
             true => Report::ended(
                 reason,
                 format!("its nodes were not tuned within {timeout}: {message}"),
@@ -271,7 +231,7 @@ impl Tuner<'_, '_> {
     }
 }
 
-fn under_way(status: &TuningStatus) -> Report {
+fn in_progress(status: &TuningStatus) -> Report {
     let message = format!("tuning its nodes with the profile {}", status.profile);
     Report::waiting(Reason::Tuning, message)
 }

@@ -1,78 +1,77 @@
-//! What follows a Run's last job: its Analysis, and a Profile to publish into.
+//! The step after a Run's last job: creates its Profile and its Analysis, and waits for the
+//! verdict.
 
 use benchfold_events::{
-    Action, Comparison, Judgement, Kind, New, Object, Reason, Run, RunStatus, Span, Verdict, keys,
+    Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
+    Verdict,
 };
 
-use crate::analysis::{self, references};
+use super::step::StepResult;
+use crate::inspect::{analysis_name, are_jobs_settled, stop_request};
+use crate::names;
 use crate::planner::Planner;
-use crate::standing::{Report, bounded};
-use crate::state::{Request, State};
-use crate::{Experiment, names, profile};
+use crate::state::Request;
+use crate::status::{Report, truncate_message};
 
 /// How long a Run waits for an Analysis or Profile that cannot be created.
-const PATIENCE: Span = Span::seconds(300);
+const CREATE_TIMEOUT: Span = Span::seconds(300);
 
-pub(crate) fn analysis_name(run: &Run) -> String {
-    names::child(&run.meta, "analysis")
-}
-
-/// Gives the judgement, or what the Run still waits for.
-pub(super) fn obtain(
+/// Puts the verdict into `status`, unless the Run has been stopped.
+pub(super) fn await_judgement(
     planner: &mut Planner,
     run: &Run,
-    experiment: &Experiment,
-) -> Result<Judgement, Report> {
-    if let Some(name) = experiment
-        .spec
-        .profile
-        .as_ref()
-        .filter(|_| profile::of(planner.state, run).is_none())
-    {
-        // It has no owner, since a history outlives any one Run or Scenario.
-        let new = child(run, name.clone(), Default::default());
-        create(
-            planner,
-            Kind::Profile,
-            name,
-            Action::CreateProfile(Box::new(New {
-                owner: None,
-                labels: Default::default(),
-                ..new
-            })),
-        )?;
+    spec: &ScenarioSpec,
+    status: &mut RunStatus,
+) -> StepResult {
+    let stopped = &mut status.progress.stopped;
+    if spec.analysis.is_some() {
+        *stopped = stopped.or(stop_request(run));
     }
-    let Some(spec) = &experiment.spec.analysis else {
+    if stopped.is_none() {
+        let running = |report| Report {
+            phase: Phase::Running,
+            ..report
+        };
+        status.judgement = judgement(planner, run, spec).map_err(running)?;
+    }
+    Ok(())
+}
+
+/// Returns the judgement, or what the Run still waits for.
+fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Judgement, Report> {
+    let state = planner.state;
+    if let (Some(name), None) = (&spec.profile, state.profile_of(run)) {
+        // It has no owner, since a history outlives any one Run or Scenario.
+        let new = New {
+            owner: None,
+            ..names::new_child(&run.meta, Kind::Run, name.clone(), [], Default::default())
+        };
+        let action = Action::CreateProfile(Box::new(new));
+        create(planner, Kind::Profile, name, action)?;
+    }
+    let Some(spec) = &spec.analysis else {
         return Ok(Judgement::default());
     };
     let name = analysis_name(run);
     let analyzing = |message| Report::waiting(Reason::Analyzing, message);
-    let status = match planner
-        .state
-        .named(Kind::Analysis, &run.meta.namespace, &name)
-    {
+    let status = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
         {
-            let refusal = planner
-                .state
-                .setback(analysis.meta.uid, &Request::WriteStatus);
+            let refusal = state.backoff(analysis.meta.uid, &Request::WriteStatus);
             if let Some(it) = refusal.filter(|it| it.reason == Reason::InvalidSpec) {
                 let cause = format!("Analysis {name} cannot store its status: {}", it.message);
-                return Ok(unjudged(cause));
+                return Ok(inconclusive(cause));
             }
             analysis.status.as_ref()
         }
         // The Analysis reads which jobs have succeeded from the stored status.
-        _ if !super::is_measured(run) => None,
+        _ if !are_jobs_settled(run) => None,
         _ => {
-            let cause = create(
-                planner,
-                Kind::Analysis,
-                &name,
-                Action::CreateAnalysis(Box::new(child(run, name.clone(), spec.clone()))),
-            )?;
-            return Ok(unjudged(cause));
+            let labels = names::run_labels(&run.meta);
+            let new = names::new_child(&run.meta, Kind::Run, name.clone(), labels, spec.clone());
+            let action = Action::CreateAnalysis(Box::new(new));
+            return create(planner, Kind::Analysis, &name, action).map(inconclusive);
         }
     };
     match status.map(|status| (status, &status.standing)) {
@@ -85,83 +84,26 @@ pub(super) fn obtain(
     }
 }
 
-fn unjudged(cause: String) -> Judgement {
+fn inconclusive(cause: String) -> Judgement {
     Judgement {
         verdict: Some(Verdict::Inconclusive),
-        verdict_cause: bounded(cause),
+        verdict_cause: truncate_message(cause),
         ..Judgement::default()
     }
 }
 
-fn child<S>(run: &Run, name: String, spec: S) -> New<S> {
-    let scenario = run
-        .meta
-        .label(keys::SCENARIO)
-        .map(|scenario| (keys::SCENARIO.to_owned(), scenario.to_owned()));
-    let labels = scenario
-        .into_iter()
-        .chain([(
-            keys::RUN.to_owned(),
-            keys::label_value(&run.meta.name).into(),
-        )])
-        .collect();
-    New {
-        namespace: run.meta.namespace.clone(),
-        name,
-        labels,
-        finalizers: Vec::new(),
-        owner: Some(run.meta.as_owner(Kind::Run)),
-        spec,
-    }
-}
-
-/// Waits while it is being created. Gives the cause once that has been given up.
+/// Creates an object. `Err` is the wait for that, and `Ok` the cause once it has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
-    let report = match planner.setback(&Request::of(&action)) {
+    let report = match planner.backoff(&Request::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),
-        Some(setback) => {
-            let message = format!("cannot create {kind} {name}: {}", setback.message);
-            if setback.is_hopeless() || setback.has_lasted(PATIENCE) {
+        Some(backoff) => {
+            let message = format!("cannot create {kind} {name}: {}", backoff.message);
+            if backoff.is_hopeless() || backoff.has_lasted(CREATE_TIMEOUT) {
                 return Ok(message);
             }
-            Report::waiting(setback.reason, message)
+            Report::waiting(backoff.reason, message)
         }
     };
     planner.act(action);
     Err(report)
-}
-
-/// Whether more repetitions could still change the verdict on the steps' metrics.
-pub(super) fn is_unsettled(
-    state: &State,
-    run: &Run,
-    experiment: &Experiment,
-    status: &RunStatus,
-) -> bool {
-    let Some(Ok(mut criteria)) = experiment
-        .spec
-        .analysis
-        .as_ref()
-        .map(|spec| references::criteria(state, &run.meta.namespace, spec))
-    else {
-        return false;
-    };
-    criteria
-        .objectives
-        .retain(|objective| objective.query.is_none());
-    let samples = super::Samples::of(state, run.meta.uid, experiment, status);
-    let results = samples.results_for(&criteria.objectives);
-    let judgement = analysis::judge(
-        &criteria,
-        &results,
-        Some(experiment),
-        &[],
-        profile::of(state, run).map(|profile| (profile, run)),
-    );
-    let mut checks = judgement
-        .objectives
-        .iter()
-        .flat_map(|objective| objective.checks.iter().chain([&objective.worst]));
-    judgement.verdict != Some(Verdict::Fail)
-        && checks.any(|check| check.comparison == Some(Comparison::Inconclusive))
 }

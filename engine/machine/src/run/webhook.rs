@@ -1,54 +1,33 @@
-//! Tells a webhook of a finished Run, at least once.
+//! Notifies a webhook of a finished Run, at least once.
 
 use benchfold_events::{
-    Action, Check, Comparison, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus,
-    Span, Telling, Verdict, Webhook, keys,
+    Action, Check, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus, Span, keys,
 };
 
+use super::conclusion;
+use crate::inspect::{has_regressed, pending_webhook};
 use crate::planner::Planner;
-use crate::standing::bounded;
 use crate::state::Request;
+use crate::status::truncate_message;
 
 /// How long after its end a Run keeps trying.
-const PATIENCE: Span = Span::seconds(3600);
+const RETRY_TIMEOUT: Span = Span::seconds(3600);
 
-pub(crate) fn has_regressed(status: &RunStatus) -> bool {
-    let objectives = status.judgement.objectives.iter();
-    let mut checks = objectives.flat_map(|it| it.checks.iter().chain([&it.worst]));
-    checks.any(|check| check.comparison == Some(Comparison::Regression))
-}
-
-/// The webhook that has yet to be told of it.
-pub(crate) fn due(run: &Run) -> Option<&Webhook> {
-    let (status, webhook) = (
-        run.status.as_ref()?,
-        run.spec.get().ok()?.scenario.notify.as_ref()?,
-    );
-    let has_failed = status.standing.phase == Phase::Failed
-        || status.judgement.verdict == Some(Verdict::Fail)
-        || status.judgement.unmeasured;
-    let is_wanted = match webhook.when {
-        Telling::Finished => true,
-        Telling::Failed => has_failed || has_regressed(status),
-        Telling::Regressed => has_regressed(status),
+pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
+    let Some(webhook) = pending_webhook(run) else {
+        return;
     };
-    let is_done = status.notification.as_ref().is_some_and(|it| it.done);
-    (super::is_over(run) && is_wanted && !is_done).then_some(webhook)
-}
-
-pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
-    let Some(webhook) = due(run) else { return };
     let done = planner.state.is_posted(run.meta.uid);
     if done {
         let message = String::new();
         status.notification = Some(Notification { done, message });
         return;
     }
-    if let Some(setback) = planner.setback(&Request::Post) {
+    if let Some(backoff) = planner.backoff(&Request::Post) {
         let done = status
             .completion_time
-            .is_none_or(|end| setback.last >= end + PATIENCE);
-        let message = bounded(setback.message.clone());
+            .is_none_or(|end| backoff.last >= end + RETRY_TIMEOUT);
+        let message = truncate_message(backoff.message.clone());
         status.notification = Some(Notification { done, message });
         if done {
             return;
@@ -70,7 +49,7 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         regressed: has_regressed(status),
         message: match status.standing.phase {
             Phase::Succeeded if !webhook.include_output => {
-                super::conclusion(run, &status.progress).message + &verdict(&status.judgement)
+                conclusion::of_jobs(run, &status.progress).message + &verdict(&status.judgement)
             }
             _ => status.standing.message.clone(),
         },
@@ -78,7 +57,7 @@ pub(super) fn tell(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     })));
 }
 
-/// The verdict and what decided it, as far as that quotes no output and no provider.
+/// The verdict and its cause, without any text that came from a pod's output or from a provider.
 fn verdict(judgement: &Judgement) -> String {
     let (Some(verdict), cause) = (judgement.verdict, &judgement.verdict_cause) else {
         return String::new();
@@ -90,7 +69,7 @@ fn verdict(judgement: &Judgement) -> String {
             objective.checks.iter().chain([&objective.worst]),
         );
         let check = checks.find(|it| *cause == format!("{name}: {}", it.message))?;
-        Some(format!("{name}: {}", finding(check)))
+        Some(format!("{name}: {}", describe_check(check)))
     });
     let all_met = worst.is_some_and(|it| it <= Grade::Pass);
     match deciding.or(all_met.then(|| cause.clone())) {
@@ -99,8 +78,9 @@ fn verdict(judgement: &Judgement) -> String {
     }
 }
 
-/// A metric's name and its unit come from the output, and why it has no value may quote anything.
-fn finding(check: &Check) -> String {
+/// Describes a check. A metric's name and unit come from the output, so they are shown only if they
+/// are plain. The cause of a missing value may quote anything, so it is left out.
+fn describe_check(check: &Check) -> String {
     let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain(it));
     let metric = metric.unwrap_or("a metric");
     match check.message.strip_prefix(&check.metric) {
@@ -116,7 +96,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::analysis::scoring::{Evidence, judge};
+    use crate::judge::Evidence;
+    use crate::judge::scoring::judge;
 
     #[test]
     fn a_verdict_is_told_without_what_the_output_or_a_provider_gave() {
@@ -137,7 +118,7 @@ mod tests {
             };
             verdict(&judge(&criteria, &evidence))
         };
-        let fails = |finding: &str| format!("; verdict Fail: a: {finding}");
+        let fails = |describe_check: &str| format!("; verdict Fail: a: {describe_check}");
         let unnamed = fails("a metric is 4, which is above 1");
         assert_eq!(
             told("qps", "", 4.0, None),

@@ -1,23 +1,23 @@
-//! A Scenario's life: notice that a Run is wanted, store that, end the Run before, create the new
-//! one, show how it goes, and prune the old ones.
+//! Plans a Scenario: notices that a Run is wanted, stores that request, stops the previous Run,
+//! creates the new one, shows its progress, and prunes old ones.
 
-mod notices;
+mod events;
 mod request;
-pub(crate) mod schedule;
-pub(crate) mod triggers;
+mod schedule;
+mod triggers;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Action, ConditionKind, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec,
-    Scenario, ScenarioSpec, ScenarioStatus, Status, Stop, Target, Uid, Verdict, Version, keys,
+    Action, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec, Scenario,
+    ScenarioSpec, ScenarioStatus, Status, Stop, Verdict, keys,
 };
 
+use crate::inspect::{is_run_finished, needs_finalizer, pending_webhook};
 use crate::planner::Planner;
-use crate::run::{self, is_over};
-use crate::standing::Report;
+use crate::status::{Health, Report};
 use crate::{names, profile, state};
-use triggers::Hitch;
+use triggers::TriggerError;
 
 const DEFAULT_HISTORY_LIMIT: u32 = 10;
 
@@ -27,21 +27,18 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     }
     let fresh = ScenarioStatus::default();
     let stored = scenario.status.as_ref().unwrap_or(&fresh);
-    let mut life = Life {
+    let mut reconciler = Reconciler {
         scenario,
         runs: runs_of(planner, scenario),
         stored,
         status: stored.clone(),
     };
-    let mut report = life.follow_latest(planner);
-    life.stop_strays(planner);
-    let latest = life
-        .status
-        .latest_run
-        .as_ref()
-        .filter(|it| it.phase.is_final());
+    let mut report = reconciler.follow_latest(planner);
+    reconciler.stop_strays(planner);
+    let latest = reconciler.status.latest_run.as_ref();
+    let latest = latest.filter(|it| it.phase.is_final());
     if let Some(run) = latest.and_then(|it| planner.state.run(it.uid)) {
-        life.note_measured(run);
+        reconciler.record_measured_builds(run);
     }
 
     let checked = scenario.spec.get().map_err(str::to_owned);
@@ -53,46 +50,38 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     });
     let mut is_stuck = false;
     match &checked {
-        // A slip in an edit must not cost the Run that is under way.
+        // A mistake in an edit must not stop the Run that is under way.
         Err(cause) => report = Report::ended(Reason::InvalidSpec, cause),
         Ok(spec) => {
-            let builds = &mut life.status.builds;
-            let hitch = triggers::follow(planner, &scenario.meta, &spec.triggers, builds).err();
-            if matches!(hitch, Some(Hitch::Unsure)) {
+            let builds = &mut reconciler.status.builds;
+            let trigger_error =
+                triggers::refresh_builds(planner, &scenario.meta, &spec.triggers, builds).err();
+            if matches!(trigger_error, Some(TriggerError::AwaitingRead)) {
                 return;
             }
-            is_stuck = matches!(hitch, Some(Hitch::Lasting(_)));
-            report = life.start_next(planner, spec, hitch).unwrap_or(report);
-            life.prune(planner, spec.history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT));
+            is_stuck = matches!(trigger_error, Some(TriggerError::Permanent(_)));
+            report = reconciler
+                .start_next(planner, spec, trigger_error)
+                .unwrap_or(report);
+            reconciler.prune(planner, spec.history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT));
         }
     }
 
-    let latest = life.status.latest_run.as_ref();
-    let went_wrong = !life.is_due()
+    let latest = reconciler.status.latest_run.as_ref();
+    let went_wrong = !reconciler.is_due()
         && latest.is_some_and(|it| it.phase == Phase::Failed || it.verdict == Some(Verdict::Fail));
-    let conditions = [
-        (ConditionKind::Available, checked.is_ok()),
-        (
-            ConditionKind::Progressing,
-            !report.phase.is_final() && life.busy().is_some(),
-        ),
-        (
-            ConditionKind::Degraded,
-            report.phase == Phase::Failed || went_wrong || is_stuck,
-        ),
-    ];
-    let standing = report.with_conditions(
-        conditions,
-        &stored.standing,
-        scenario.meta.generation,
-        planner.now,
-    );
+    let health = Health {
+        is_available: checked.is_ok(),
+        is_progressing: !report.phase.is_final() && reconciler.active_run().is_some(),
+        is_degraded: report.phase == Phase::Failed || went_wrong || is_stuck,
+    };
+    let standing = report.with_health(health, &stored.standing, &scenario.meta, planner.now);
     let status = ScenarioStatus {
         standing,
-        ..life.status
+        ..reconciler.status
     };
     if status != *stored {
-        let notices = notices::between(planner.state, scenario, stored, &status);
+        let notices = events::between(planner.state, scenario, stored, &status);
         let target = scenario.meta.target(Kind::Scenario);
         let write = Action::WriteStatus(target, Status::Scenario(Box::new(status)));
         planner.act_with(write, notices);
@@ -108,17 +97,10 @@ fn runs_of<'a>(planner: &Planner<'a>, scenario: &Scenario) -> Vec<(u64, &'a Run)
         }
         _ => None,
     };
-    let mut runs: Vec<_> = planner
-        .state
-        .children(scenario.meta.uid)
-        .filter_map(numbered)
-        .collect();
+    let children = planner.state.children(scenario.meta.uid);
+    let mut runs = Vec::from_iter(children.filter_map(numbered));
     runs.sort_by_key(|(number, _)| *number);
     runs
-}
-
-pub(crate) fn latest_run(scenario: &Scenario) -> Option<Uid> {
-    Some(scenario.status.as_ref()?.latest_run.as_ref()?.uid)
 }
 
 fn run_name(scenario: &Scenario, number: u64) -> String {
@@ -127,24 +109,21 @@ fn run_name(scenario: &Scenario, number: u64) -> String {
 
 fn stop(planner: &mut Planner, run: &Run, why: Stop) {
     let is_stopping = run.meta.annotation(keys::STOP).is_some() || run.meta.deleting.is_some();
-    if !is_stopping && !is_over(run) {
+    if !is_stopping && !is_run_finished(run) {
         planner.act(Action::Stop(run.meta.target(Kind::Run), why));
     }
 }
 
-struct Life<'a> {
+struct Reconciler<'a> {
     scenario: &'a Scenario,
     runs: Vec<(u64, &'a Run)>,
     stored: &'a ScenarioStatus,
     status: ScenarioStatus,
 }
 
-impl Life<'_> {
+impl Reconciler<'_> {
     fn requested(&self) -> u64 {
-        self.status
-            .request
-            .as_ref()
-            .map_or(0, |request| request.number)
+        self.status.request.as_ref().map_or(0, |it| it.number)
     }
 
     /// Whether a Run has been asked for, and does not exist yet.
@@ -153,30 +132,27 @@ impl Life<'_> {
     }
 
     /// The name of the Run that is due or under way.
-    fn busy(&self) -> Option<String> {
+    fn active_run(&self) -> Option<String> {
         let mut latest = self.status.latest_run.iter();
         (self.is_due() || latest.any(|run| !run.phase.is_final()))
             .then(|| run_name(self.scenario, self.requested()))
     }
 
-    fn creation_setback<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Setback> {
+    fn creation_backoff<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Setback> {
         let name = run_name(self.scenario, self.requested());
-        planner.setback(&state::Request::Create(name))
+        planner.backoff(&state::Request::Create(name))
     }
 
     fn is_name_taken(&self, planner: &Planner) -> bool {
-        let setback = self.creation_setback(planner).filter(|_| self.is_due());
-        setback.is_some_and(|setback| setback.reason == Reason::NameTaken)
+        let backoff = self.creation_backoff(planner).filter(|_| self.is_due());
+        backoff.is_some_and(|backoff| backoff.reason == Reason::NameTaken)
     }
 
     fn latest_number(&self) -> u64 {
-        self.status
-            .latest_run
-            .as_ref()
-            .map_or(0, |latest| latest.number)
+        self.status.latest_run.as_ref().map_or(0, |it| it.number)
     }
 
-    /// Brings `latestRun` up to date, and says how that Run stands.
+    /// Brings `latestRun` up to date, and reports that Run's state.
     fn follow_latest(&mut self, planner: &mut Planner) -> Report {
         // An earlier Run that shows up only now comes from a late write, and never starts.
         let is_new = |number: u64| number == self.requested() && number > self.latest_number();
@@ -211,14 +187,8 @@ impl Life<'_> {
             );
         }
         if !latest.phase.is_final() && run.is_none() {
-            let namespace = self.scenario.meta.namespace.clone();
-            planner.act(Action::Get(Target {
-                kind: Kind::Run,
-                namespace,
-                name: latest.name.clone(),
-                uid: latest.uid,
-                version: Version::default(),
-            }));
+            let namespace = &self.scenario.meta.namespace;
+            planner.get(Kind::Run, namespace, &latest.name, latest.uid);
         }
         let before = &self.stored.standing;
         let described_it = self.stored.latest_run.as_ref() == Some(latest)
@@ -237,13 +207,13 @@ impl Life<'_> {
         }
     }
 
-    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Gives a report
+    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Returns a report
     /// while that Run does not exist.
     fn start_next(
         &mut self,
         planner: &mut Planner,
         spec: &Arc<ScenarioSpec>,
-        hitch: Option<Hitch>,
+        trigger_error: Option<TriggerError>,
     ) -> Option<Report> {
         let request = self.next_request(planner, spec);
         self.status.request = Some(request.clone());
@@ -252,7 +222,10 @@ impl Life<'_> {
             self.supersede(planner, &request);
         }
         if !self.is_due() {
-            return self.busy().is_none().then(|| self.idle(spec, hitch))?;
+            return self
+                .active_run()
+                .is_none()
+                .then(|| self.idle_report(spec, trigger_error))?;
         }
 
         let name = run_name(self.scenario, request.number);
@@ -260,39 +233,44 @@ impl Life<'_> {
             let message = format!("Run {name} waits until `suspend` is false");
             return Some(Report::waiting(Reason::Suspended, message));
         }
-        if let Some(Hitch::Passing(report) | Hitch::Lasting(report)) = hitch
+        if let Some(TriggerError::Transient(report) | TriggerError::Permanent(report)) =
+            trigger_error
             && request.builds.is_empty()
         {
             return Some(report);
         }
-        let setback = self.creation_setback(planner);
-        if let Some(obstacle) = self.obstacle(planner) {
+        let backoff = self.creation_backoff(planner);
+        if let Some(blocker) = self.blocker(planner) {
             return Some(Report::waiting(
                 Reason::WaitingForRun,
-                format!("Run {name} waits for {obstacle} to end"),
+                format!("Run {name} waits for {blocker} to end"),
             ));
         }
         if is_stored {
             planner.act(Action::CreateRun(Box::new(self.new_run(&request, spec))));
         }
-        Some(match setback.filter(|_| is_stored) {
-            Some(setback) => Report::waiting(
-                setback.reason,
-                format!("cannot create Run {name}: {}", setback.message),
+        Some(match backoff.filter(|_| is_stored) {
+            Some(backoff) => Report::waiting(
+                backoff.reason,
+                format!("cannot create Run {name}: {}", backoff.message),
             ),
             None => Report::waiting(Reason::Starting, format!("Run {name} is starting")),
         })
     }
 
-    /// What there is to say between Runs, if it matters more than how the latest ended.
-    fn idle(&self, spec: &ScenarioSpec, hitch: Option<Hitch>) -> Option<Report> {
+    /// The report between Runs, if there is one that matters more than how the latest ended.
+    fn idle_report(
+        &self,
+        spec: &ScenarioSpec,
+        trigger_error: Option<TriggerError>,
+    ) -> Option<Report> {
         let scheduled = |message| Some(Report::waiting(Reason::Scheduled, message));
-        match (hitch, self.status.schedule.next) {
+        match (trigger_error, self.status.schedule.next) {
             _ if spec.suspend => Some(Report::waiting(
                 Reason::Suspended,
                 "no Run starts until `suspend` is false",
             )),
-            (Some(Hitch::Lasting(report)), _) => Some(report),
+            (Some(TriggerError::Permanent(report)), _) => Some(report),
             _ if self.status.latest_run.is_some() => None,
             (_, Some(slot)) => scheduled(format!("its first Run is due at {slot}")),
             (_, None) => {
@@ -316,7 +294,7 @@ impl Life<'_> {
         }
     }
 
-    /// Stops what a late write created, also while the Scenario is invalid or suspended.
+    /// Stops the Runs that a late write created, even while the Scenario is invalid or suspended.
     fn stop_strays(&self, planner: &mut Planner) {
         for (number, run) in &self.runs {
             if *number <= self.requested() && !self.is_latest(run) {
@@ -330,71 +308,48 @@ impl Life<'_> {
         latest.any(|it| it.uid == run.meta.uid)
     }
 
-    /// Two Runs must not spoil each other's numbers.
-    fn obstacle(&self, planner: &Planner) -> Option<String> {
-        let latest = self
-            .status
-            .latest_run
-            .iter()
-            .filter(|latest| !latest.phase.is_final())
-            .map(|latest| &latest.name);
-        let runs = self
-            .runs
-            .iter()
-            .filter(|(_, run)| !is_over(run))
-            .map(|(_, run)| &run.meta.name);
-        let pods = planner
-            .state
-            .live_pods(&self.scenario.meta, keys::SCENARIO)
-            .map(|pod| format!("pod {}", pod.meta.name));
-        latest
-            .chain(runs)
-            .map(|name| format!("Run {name}"))
-            .chain(pods)
-            .next()
+    /// A Run or pod that is still running, and would disturb the next Run's measurements.
+    fn blocker(&self, planner: &Planner) -> Option<String> {
+        let latest = self.status.latest_run.as_ref();
+        if let Some(latest) = latest.filter(|it| !it.phase.is_final()) {
+            return Some(format!("Run {}", latest.name));
+        }
+        if let Some((_, run)) = self.runs.iter().find(|(_, run)| !is_run_finished(run)) {
+            return Some(format!("Run {}", run.meta.name));
+        }
+        let mut pods = planner.state.live_pods(&self.scenario.meta, keys::SCENARIO);
+        pods.next().map(|pod| format!("pod {}", pod.meta.name))
     }
 
     fn new_run(&self, request: &Request, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
         let meta = &self.scenario.meta;
+        let name = run_name(self.scenario, request.number);
+        let labels = [(keys::SCENARIO, keys::label_value(&meta.name).into())];
+        let run = RunSpec {
+            scenario: request::spec_for(request, spec),
+            cause: request.cause.clone(),
+            number: request.number,
+            revision: request.revision.clone(),
+            one_off: spec.profile.is_some() && !request.parameters.0.is_empty(),
+            cancel: false,
+        };
         New {
-            namespace: meta.namespace.clone(),
-            name: run_name(self.scenario, request.number),
-            labels: [(
-                keys::SCENARIO.to_owned(),
-                keys::label_value(&meta.name).into(),
-            )]
-            .into(),
-            finalizers: Vec::from_iter(
-                run::needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned()),
-            ),
-            owner: Some(meta.as_owner(Kind::Scenario)),
-            spec: RunSpec {
-                scenario: request::spec_for(request, spec),
-                cause: request.cause.clone(),
-                number: request.number,
-                revision: request.revision.clone(),
-                one_off: spec.profile.is_some() && !request.parameters.0.is_empty(),
-                cancel: false,
-            },
+            finalizers: Vec::from_iter(needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned())),
+            ..names::new_child(meta, Kind::Scenario, name, labels, run)
         }
     }
 
     fn prune(&self, planner: &mut Planner, limit: u32) {
         let state = planner.state;
-        let stored_latest = self
-            .stored
-            .latest_run
-            .as_ref()
-            .map_or(0, |latest| latest.number);
-        let finished = self
-            .runs
-            .iter()
-            .rev()
-            .filter(|(_, run)| is_over(run) && run.meta.deleting.is_none());
+        let stored_latest = self.stored.latest_run.as_ref().map_or(0, |it| it.number);
+        let runs = self.runs.iter().rev();
+        let finished = runs.filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
         for (_, run) in finished
             .skip(limit as usize)
-            .filter(|(number, run)| *number < stored_latest && !profile::awaits(state, run))
-            .filter(|(_, run)| run::webhook::due(run).is_none())
+            .filter(|(number, run)| {
+                *number < stored_latest && !profile::awaits_publication(state, run)
+            })
+            .filter(|(_, run)| pending_webhook(run).is_none())
         {
             planner.act(Action::Delete(run.meta.target(Kind::Run), None));
         }

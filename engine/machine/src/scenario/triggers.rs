@@ -2,101 +2,41 @@
 
 use std::fmt::Display;
 
-use benchfold_events::{
-    Build, Found, Meta, NoBuild, Parameters, Place, Probe, Problem, Reason, ScenarioSpec, Sight,
-    Source, Trigger,
-};
+use benchfold_events::{Build, Found, Meta, NoBuild, Probe, Reason, Sight, Trigger};
 
 use crate::look_context::LookContext;
-use crate::names;
 use crate::planner::Planner;
-use crate::standing::Report;
+use crate::status::Report;
 
-const MOST_TRIGGERS: usize = 10;
-
-/// What keeps a source from offering a build.
-pub(super) enum Hitch {
+/// Why a trigger gives no build.
+pub(super) enum TriggerError {
     /// A read has to answer first.
-    Unsure,
-    /// It is on its way.
-    Passing(Report),
-    /// A person has to see to it.
-    Lasting(Report),
-}
-
-pub(crate) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let all = Place::spec().field("triggers");
-    if spec.triggers.len() > MOST_TRIGGERS {
-        return Err(all.problem(format!(
-            "has more entries than the limit of {MOST_TRIGGERS}"
-        )));
-    }
-    for (index, trigger) in spec.triggers.iter().enumerate() {
-        let (place, parameter) = (all.item(index), trigger.parameter());
-        names::check_object(&trigger.name, &place.field("name"))?;
-        let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
-        let rules = [
-            (
-                trigger.key.is_some() && trigger.kind != Source::ConfigMap,
-                "key",
-                "is only for a ConfigMap",
-            ),
-            (
-                trigger.container.is_some() && !is_workload,
-                "container",
-                "is only for a Deployment or a StatefulSet",
-            ),
-            (
-                spec.triggers[..index]
-                    .iter()
-                    .any(|it| it.parameter() == parameter),
-                "parameter",
-                "is that of an earlier trigger too; give each its own",
-            ),
-            (
-                spec.matrix.iter().any(|axis| axis.name == parameter),
-                "parameter",
-                "is also an axis of the matrix",
-            ),
-        ];
-        if let Some((_, field, rule)) = rules.into_iter().find(|(broken, ..)| *broken) {
-            return Err(place.field(field).problem(rule));
-        }
-    }
-    Ok(())
-}
-
-/// What stands for the builds where a spec is checked or shown.
-pub(crate) fn stand_ins(triggers: &[Trigger]) -> Vec<Build> {
-    let build = |name: &str| {
-        let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());
-        Build {
-            name: name.to_owned(),
-            parameters: Parameters(triggers.iter().map(value).collect()),
-        }
-    };
-    vec![build("previous"), build("latest")]
+    AwaitingRead,
+    /// It will resolve by itself, as a rollout does.
+    Transient(Report),
+    /// A person has to fix it.
+    Permanent(Report),
 }
 
 /// Brings `known` up to date. A source that has nothing to offer keeps its last build.
-pub(super) fn follow(
+pub(super) fn refresh_builds(
     planner: &mut Planner,
     scenario: &Meta,
     triggers: &[Trigger],
     known: &mut Vec<Found>,
-) -> Result<(), Hitch> {
+) -> Result<(), TriggerError> {
     known.retain(|found| triggers.iter().any(|it| is_of(found, it)));
     if triggers.is_empty() {
         return Ok(());
     }
-    // A sight that is older than the status would pass for a new build.
+    // A read that is older than the status would be mistaken for a new build.
     let context = LookContext::of_triggers(scenario, known);
     let probes = triggers.iter().cloned().map(Probe::Build).collect();
     let sights = planner.look(&scenario.namespace, probes, context);
-    let sights = sights.map_err(|setback| {
-        setback.map_or(Hitch::Unsure, |setback| {
-            let message = format!("cannot read its triggers: {}", setback.message);
-            Hitch::Lasting(Report::waiting(setback.reason, message))
+    let sights = sights.map_err(|backoff| {
+        backoff.map_or(TriggerError::AwaitingRead, |backoff| {
+            let message = format!("cannot read its triggers: {}", backoff.message);
+            TriggerError::Permanent(Report::waiting(backoff.reason, message))
         })
     })?;
     let mut outcome = Ok(());
@@ -116,10 +56,10 @@ pub(super) fn follow(
                 },
                 _,
             ) => {
-                outcome = outcome.and(Err(Hitch::Passing(report(cause))));
+                outcome = outcome.and(Err(TriggerError::Transient(report(cause))));
             }
-            (Sight::Unready { cause }, _) => outcome = Err(Hitch::Lasting(report(cause))),
-            _ => outcome = Err(Hitch::Lasting(report(&"does not exist"))),
+            (Sight::Unready { cause }, _) => outcome = Err(TriggerError::Permanent(report(cause))),
+            _ => outcome = Err(TriggerError::Permanent(report(&"does not exist"))),
         }
     }
     outcome
@@ -129,7 +69,7 @@ fn is_of(found: &Found, trigger: &Trigger) -> bool {
     found.source == trigger.source() && found.build.parameters.0.contains_key(trigger.parameter())
 }
 
-/// The builds of all triggers as one, once each has one.
+/// Merges the builds of all triggers into one, once each has one.
 pub(super) fn latest(triggers: &[Trigger], known: &[Found]) -> Option<Build> {
     let of = |trigger| known.iter().find(|found| is_of(found, trigger));
     let builds = triggers.iter().map(|it| Some(of(it)?.build.clone()));

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use benchfold_core::Dirty;
-use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning, keys};
+use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning};
 
-use super::concern::{key_of, parent};
-use super::{State, is_finished};
-use crate::Key;
+use super::affected::{key_of, mark, parent};
+use super::{Key, State};
+use crate::inspect::{is_job_finished, job_index};
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
-const REMOVALS_REMEMBERED: usize = 10_000;
+const MAX_REMOVALS: usize = 10_000;
 
 impl State {
     pub(crate) fn restart(&mut self) {
@@ -29,7 +29,7 @@ impl State {
 
     pub(crate) fn is_news(&self, event: &Event) -> bool {
         match event {
-            Event::Observed(object) if self.is_mere_churn(object) => false,
+            Event::Observed(object) if self.is_status_only_change(object) => false,
             Event::Observed(object) => {
                 let unlisted = self.unlisted.get(&object.kind());
                 self.is_newer(object)
@@ -60,15 +60,11 @@ impl State {
             Event::Listed { kind, version } => self.close_list(*kind, *version, dirty),
             Event::Warned(warning) if self.is_newer_warning(warning) => {
                 self.notes.entry(warning.subject).or_default().warning = Some(warning.clone());
-                self.object(warning.subject)
-                    .and_then(parent)
-                    .into_iter()
-                    .for_each(|key| dirty.mark(key));
+                mark(dirty, self.object(warning.subject).and_then(parent));
             }
             Event::Stirred(uid) => {
-                self.stir(*uid);
-                let key = self.object(*uid).and_then(key_of);
-                key.into_iter().for_each(|key| dirty.mark(key));
+                self.count_change(*uid);
+                mark(dirty, self.object(*uid).and_then(key_of));
             }
             Event::Configured(policy) => {
                 self.policy = policy.clone();
@@ -83,16 +79,14 @@ impl State {
         }
     }
 
-    pub(super) fn stir(&mut self, subject: Uid) {
+    pub(super) fn count_change(&mut self, subject: Uid) {
         if let Some(notes) = self.notes_of(subject) {
             notes.stirs = notes.stirs.wrapping_add(1);
         }
     }
 
     fn mark_all(&self, dirty: &mut Dirty<Key>) {
-        self.objects()
-            .filter_map(key_of)
-            .for_each(|key| dirty.mark(key));
+        mark(dirty, self.objects().filter_map(key_of));
     }
 
     fn close_list(&mut self, kind: Kind, version: Version, dirty: &mut Dirty<Key>) {
@@ -109,11 +103,9 @@ impl State {
     }
 
     /// The status of a Deployment or a node changes all the time, and only its metadata matters.
-    fn is_mere_churn(&self, object: &Object) -> bool {
-        let (new, known) = (
-            object.meta(),
-            self.object(object.meta().uid).map(Object::meta),
-        );
+    fn is_status_only_change(&self, object: &Object) -> bool {
+        let new = object.meta();
+        let known = self.object(new.uid).map(Object::meta);
         matches!(object, Object::Application(_) | Object::Node(_))
             && !self.unlisted.contains_key(&object.kind())
             && known.is_some_and(|old| {
@@ -127,7 +119,7 @@ impl State {
         known.map(|object| object.meta().version)
     }
 
-    /// An unknown object that is no newer than a whole list was gone before that list.
+    /// An unknown object that is no newer than the last full list was deleted before that list.
     fn is_newer(&self, object: &Object) -> bool {
         let meta = object.meta();
         self.known_version(meta.uid)
@@ -137,10 +129,7 @@ impl State {
     }
 
     fn is_newer_warning(&self, warning: &Warning) -> bool {
-        let known = self
-            .notes
-            .get(&warning.subject)
-            .and_then(|notes| notes.warning.as_ref());
+        let known = self.warning(warning.subject);
         self.objects.contains_key(&warning.subject)
             && known.is_none_or(|known| known.version < warning.version)
     }
@@ -155,15 +144,15 @@ impl State {
         }
         self.take(uid, dirty);
         self.reindex(object, true);
-        self.mark_concerned(object, dirty);
+        self.mark_affected(object, dirty);
         self.objects.insert(uid, object.clone());
-        if matches!(object, Object::BenchmarkJob(job) if is_finished(job)) {
-            self.forget_evidence(uid);
+        if matches!(object, Object::BenchmarkJob(job) if is_job_finished(job)) {
+            self.drop_readings(uid);
         }
     }
 
-    /// Once a result is stored, what was read for it only takes memory.
-    fn forget_evidence(&mut self, benchmark_job: Uid) {
+    /// Frees the output that was read for a BenchmarkJob, once its result is stored.
+    fn drop_readings(&mut self, benchmark_job: Uid) {
         let children = self.children(benchmark_job).map(|it| it.meta().uid);
         for uid in Vec::from_iter(children.chain([benchmark_job])) {
             let Some(notes) = self.notes.get_mut(&uid) else {
@@ -176,19 +165,18 @@ impl State {
         }
     }
 
-    /// The object was not there at `version`.
+    /// Records that the object did not exist at `version`.
     pub(super) fn remove(&mut self, uid: Uid, version: Version, dirty: &mut Dirty<Key>) {
         if self.known_version(uid) > Some(version) {
             return;
         }
-        let known = self.removed.insert(
-            uid,
-            version.max(self.removed.get(&uid).copied().unwrap_or_default()),
-        );
+        let known = self.removed.get(&uid).copied();
+        self.removed
+            .insert(uid, version.max(known.unwrap_or_default()));
         if known.is_none() {
             self.removal_order.push_back(uid);
         }
-        if self.removal_order.len() > REMOVALS_REMEMBERED {
+        if self.removal_order.len() > MAX_REMOVALS {
             self.removal_order
                 .pop_front()
                 .map(|oldest| self.removed.remove(&oldest));
@@ -196,14 +184,11 @@ impl State {
         self.notes.remove(&uid);
         self.experiments.0.get_mut().remove(&uid);
         match self.take(uid, dirty) {
-            Some(Object::BenchmarkJob(job)) => drop(self.note_departure(*job)),
-            Some(Object::Run(run)) => self.retire(*run),
+            Some(Object::BenchmarkJob(job)) => drop(self.remember_deleted_job(*job)),
+            Some(Object::Run(run)) => self.keep_if_finished(*run),
             Some(Object::Job(job)) => {
-                if let Some(notes) = job
-                    .meta
-                    .owned_by(Kind::BenchmarkJob)
-                    .and_then(|owner| self.notes_of(owner))
-                {
+                let owner = job.meta.owned_by(Kind::BenchmarkJob);
+                if let Some(notes) = owner.and_then(|it| self.notes_of(it)) {
                     notes.lost_job = Some((job.meta.name, uid));
                 }
             }
@@ -211,10 +196,11 @@ impl State {
         }
     }
 
-    /// A Run records progress a little late, and what it has yet to record must not run again. Its
-    /// status may also have no room for a sample, which must not be lost.
-    fn note_departure(&mut self, job: BenchmarkJob) -> Option<()> {
-        let ((run, index), has_ended) = (place(&job)?, is_finished(&job));
+    /// Keeps the last status of a deleted BenchmarkJob for its Run. The Run records progress a
+    /// little late, and must not run the job again. Its status may also have no room for the
+    /// sample.
+    fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
+        let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
         let awaited = !status.standing.phase.is_final() && !status.progress.settled.contains(index);
         if awaited && (has_ended || last.service.is_some()) {
@@ -235,7 +221,7 @@ impl State {
         let old = self.objects.remove(&uid)?;
         self.inherited.remove(&uid);
         self.reindex(&old, false);
-        self.mark_concerned(&old, dirty);
+        self.mark_affected(&old, dirty);
         Some(old)
     }
 
@@ -252,43 +238,32 @@ impl State {
         }
         match object {
             Object::BenchmarkJob(job) => {
-                if let Some((run, place)) = place(job) {
-                    set(&mut index.placed, (run, place, meta.uid), present);
+                if let Some((run, position)) = run_and_index(job) {
+                    set(&mut index.placed, (run, position, meta.uid), present);
                 }
-                if let Some(run) = meta.owned_by(Kind::Run).filter(|_| !is_finished(job)) {
+                if let Some(run) = meta.owned_by(Kind::Run).filter(|_| !is_job_finished(job)) {
                     set(&mut index.unfinished, (run, meta.uid), present);
                 }
             }
-            // An orphan that nobody has deleted may run for ever. Its BenchmarkJob, if it still has
-            // one, waits for it by itself.
+            // An orphaned pod that nobody has deleted may run for ever, so it is not indexed. Its
+            // BenchmarkJob, if it still has one, waits for it.
             Object::Pod(pod)
                 if !pod.has_stopped() && (meta.owner.is_some() || meta.deleting.is_some()) =>
             {
-                set(
-                    &mut index.live_pods,
-                    (meta.namespace.clone(), meta.uid),
-                    present,
-                );
+                let entry = (meta.namespace.clone(), meta.uid);
+                set(&mut index.live_pods, entry, present);
             }
             Object::Pod(_) | Object::Job(_) => {}
-            _ => set(
-                &mut index.named,
-                (
-                    object.kind(),
-                    meta.namespace.clone(),
-                    meta.name.clone(),
-                    meta.uid,
-                ),
-                present,
-            ),
+            _ => {
+                let (namespace, name) = (meta.namespace.clone(), meta.name.clone());
+                let entry = (object.kind(), namespace, name, meta.uid);
+                set(&mut index.named, entry, present);
+            }
         }
     }
 }
 
-/// Its Run and its index there. The index is read from a label, which an edit of the spec leaves.
-fn place(job: &BenchmarkJob) -> Option<(Uid, u32)> {
-    Some((
-        job.meta.owned_by(Kind::Run)?,
-        job.meta.label(keys::INDEX)?.parse().ok()?,
-    ))
+/// A BenchmarkJob's Run, and its index in that Run.
+fn run_and_index(job: &BenchmarkJob) -> Option<(Uid, u32)> {
+    job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

@@ -1,24 +1,24 @@
-//! The machine's picture of the cluster, and the questions that planning asks of it.
+//! The machine's view of the cluster, and the lookups that planning makes in it.
 
-mod concern;
+mod affected;
+mod experiments;
 mod fold;
 mod recap;
+mod references;
 mod replies;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
+use benchfold_events::notes::Notes;
 use benchfold_events::{
-    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Problem, Run,
-    ScenarioSpec, Sight, Target, Time, Uid, Version, Warning, keys,
+    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Run, Sight, Target,
+    Time, Uid, Version, Warning, keys,
 };
 use serde::{Deserialize, Serialize};
 
-use benchfold_events::notes::Notes;
+use crate::inspect::holder_of;
 pub(crate) use benchfold_events::notes::{Reading, Request, Setback};
-
-use crate::Experiment;
+use experiments::Experiments;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -27,8 +27,8 @@ pub(crate) struct State {
     /// The latest removals, so that a stale view cannot bring an object back.
     removed: BTreeMap<Uid, Version>,
     removal_order: VecDeque<Uid>,
-    /// Known only from before the last start. The cluster may since have been restored from a
-    /// backup, so their versions prove nothing.
+    /// Objects that have not been seen since the last start. The cluster may have been restored
+    /// from a backup meanwhile, so their versions prove nothing.
     inherited: BTreeSet<Uid>,
     /// For each list under way, the objects that it has not shown yet.
     unlisted: BTreeMap<Kind, BTreeSet<Uid>>,
@@ -38,17 +38,26 @@ pub(crate) struct State {
     pub(crate) policy: Policy,
     /// Finished Runs that the record being folded removed.
     #[serde(skip)]
-    retired: Vec<Run>,
+    deleted_runs: Vec<Run>,
     #[serde(skip)]
     experiments: Experiments,
 }
 
-/// Lets a plan cost what changed, and not the size of the state.
+/// Identifies an object that is planned: any but a Job, a pod or a Lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key {
+    /// Its kind.
+    pub kind: Kind,
+    /// Its UID.
+    pub uid: Uid,
+}
+
+/// Secondary indexes, so that a plan's cost does not grow with the state. Snapshots store them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Index {
     /// Parent and child. A pod's parent is its BenchmarkJob.
     children: BTreeSet<(Uid, Uid)>,
-    /// Run, place in its plan, and BenchmarkJob.
+    /// Run, job index, and BenchmarkJob.
     placed: BTreeSet<(Uid, u32, Uid)>,
     /// Run and unfinished BenchmarkJob.
     unfinished: BTreeSet<(Uid, Uid)>,
@@ -58,24 +67,12 @@ struct Index {
     named: BTreeSet<(Kind, String, String, Uid)>,
 }
 
-/// Checked specs. It only saves work, so it is no part of the state.
-#[derive(Clone, Debug, Default)]
-struct Experiments(RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
-
-type Checked = Result<Arc<Experiment>, Problem>;
-
-impl PartialEq for Experiments {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
 impl State {
     pub(crate) fn is_synced(&self) -> bool {
         self.has_listed(&Kind::ALWAYS_LISTED)
     }
 
-    /// Any other kind is awaited once its first list has begun.
+    /// Whether the kinds in `always` have been listed, and any other whose first list has begun.
     fn has_listed(&self, always: &[Kind]) -> bool {
         let mut awaited = always.iter().chain(self.unlisted.keys());
         awaited.all(|kind| self.listed.contains_key(kind))
@@ -103,37 +100,40 @@ impl State {
         }
     }
 
-    /// Of namesakes, one is gone and has yet to be reported so. It is the older.
+    /// If two objects have the name, the older has been deleted and we have yet to hear of it.
     pub(crate) fn named(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
         let bound = |uid| (kind, namespace.to_owned(), name.to_owned(), uid);
-        let namesakes = self.index.named.range(bound(Uid::MIN)..=bound(Uid::MAX));
-        namesakes
+        let candidates = self.index.named.range(bound(Uid::MIN)..=bound(Uid::MAX));
+        candidates
             .filter_map(|(.., uid)| self.object(*uid))
             .max_by_key(|object| object.meta().version)
     }
 
     /// The object whose name gives this value of a label.
-    fn labelled<'a>(&'a self, kind: Kind, namespace: &'a str, label: &str) -> Option<&'a Object> {
+    fn named_by_label<'a>(
+        &'a self,
+        kind: Kind,
+        namespace: &'a str,
+        label: &str,
+    ) -> Option<&'a Object> {
         self.named(kind, namespace, label).or_else(|| {
             let fits = |it: &&Object| keys::label_value(&it.meta().name) == label;
-            self.all_named(kind, namespace).find(fits)
+            self.in_namespace(kind, namespace).find(fits)
         })
     }
 
-    pub(crate) fn all_named<'a>(
+    pub(crate) fn in_namespace<'a>(
         &'a self,
         kind: Kind,
         namespace: &'a str,
     ) -> impl Iterator<Item = &'a Object> {
-        let from = self
-            .index
-            .named
-            .range((kind, namespace.to_owned(), String::new(), Uid::MIN)..);
+        let first = (kind, namespace.to_owned(), String::new(), Uid::MIN);
+        let from = self.index.named.range(first..);
         from.take_while(move |entry| entry.0 == kind && entry.1 == namespace)
             .filter_map(|(.., uid)| self.object(*uid))
     }
 
-    /// In all namespaces.
+    /// The objects of a kind, in all namespaces. BenchmarkJobs, Jobs and pods are not indexed.
     pub(crate) fn all_of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         let first = (kind, String::new(), String::new(), Uid::MIN);
         let from = self.index.named.range(first..);
@@ -144,7 +144,7 @@ impl State {
     /// The Leases or nodes that a Run holds.
     pub(crate) fn held_by(&self, kind: Kind, run: Uid) -> impl Iterator<Item = &Meta> {
         let all = self.all_of(kind).map(Object::meta);
-        all.filter(move |meta| holder(meta) == Some(run))
+        all.filter(move |meta| holder_of(meta) == Some(run))
     }
 
     pub(crate) fn answer(&self, asker: Uid, query: &str) -> Option<&(Time, Answer)> {
@@ -157,36 +157,36 @@ impl State {
     }
 
     pub(crate) fn children(&self, parent: Uid) -> impl Iterator<Item = &Object> {
-        let children = self
-            .index
-            .children
-            .range((parent, Uid::MIN)..=(parent, Uid::MAX));
-        children.filter_map(|(_, child)| self.object(*child))
+        values_of(&self.index.children, parent).filter_map(|child| self.object(child))
     }
 
     /// A Run's BenchmarkJobs from `index` on.
-    pub(crate) fn placed_from(
+    pub(crate) fn jobs_from(
         &self,
         run: Uid,
         index: u32,
     ) -> impl Iterator<Item = (u32, &BenchmarkJob)> {
-        let placed = self
-            .index
-            .placed
-            .range((run, index, Uid::MIN)..=(run, u32::MAX, Uid::MAX));
+        let range = (run, index, Uid::MIN)..=(run, u32::MAX, Uid::MAX);
+        let placed = self.index.placed.range(range);
         placed.filter_map(|(_, index, uid)| Some((*index, self.benchmark_job(*uid)?)))
     }
 
-    pub(crate) fn unfinished(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
-        let unfinished = self
-            .index
-            .unfinished
-            .range((run, Uid::MIN)..=(run, Uid::MAX));
-        unfinished.filter_map(|(_, uid)| self.benchmark_job(*uid))
+    /// The statuses of a Run's BenchmarkJobs from `index` on.
+    pub(crate) fn job_statuses_from(
+        &self,
+        run: Uid,
+        index: u32,
+    ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
+        let jobs = self.jobs_from(run, index);
+        jobs.filter_map(|(index, job)| Some((index, job.status.as_ref()?)))
+    }
+
+    pub(crate) fn unfinished_jobs(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
+        values_of(&self.index.unfinished, run).filter_map(|uid| self.benchmark_job(uid))
     }
 
     /// The last status of a Run's deleted BenchmarkJobs, from `index` on.
-    pub(crate) fn departed_from(
+    pub(crate) fn deleted_jobs_from(
         &self,
         run: Uid,
         index: u32,
@@ -202,13 +202,9 @@ impl State {
         ancestor: &'a Meta,
         label: &'a str,
     ) -> impl Iterator<Item = &'a Pod> {
-        let bound = |uid| (ancestor.namespace.clone(), uid);
-        let pods = self
-            .index
-            .live_pods
-            .range(bound(Uid::MIN)..=bound(Uid::MAX));
+        let pods = values_of(&self.index.live_pods, ancestor.namespace.clone());
         let name = keys::label_value(&ancestor.name);
-        pods.filter_map(move |(_, uid)| match self.object(*uid)? {
+        pods.filter_map(move |uid| match self.object(uid)? {
             Object::Pod(pod) if pod.meta.label(label) == Some(&name) => Some(&**pod),
             _ => None,
         })
@@ -220,12 +216,9 @@ impl State {
             .is_some_and(|notes| notes.outdated == Some(target.version))
     }
 
-    pub(crate) fn setback(&self, subject: Uid, request: &Request) -> Option<&Setback> {
-        self.notes
-            .get(&subject)?
-            .setbacks
-            .iter()
-            .find(|setback| setback.request == *request)
+    pub(crate) fn backoff(&self, subject: Uid, request: &Request) -> Option<&Setback> {
+        let mut all = self.notes.get(&subject)?.setbacks.iter();
+        all.find(|it| it.request == *request)
     }
 
     pub(crate) fn warning(&self, subject: Uid) -> Option<&Warning> {
@@ -242,16 +235,16 @@ impl State {
         watched.or_else(|| self.notes.get(&reader)?.readings.get(&pod))
     }
 
-    pub(crate) fn stirs(&self, subject: Uid) -> u32 {
+    pub(crate) fn change_count(&self, subject: Uid) -> u32 {
         self.notes.get(&subject).map_or(0, |notes| notes.stirs)
     }
 
-    pub(crate) fn seen(&self, subject: Uid, doubt: &str) -> Option<&[Sight]> {
+    pub(crate) fn look_result(&self, subject: Uid, doubt: &str) -> Option<&[Sight]> {
         let (confirmed, sights) = self.notes.get(&subject)?.seen.as_ref()?;
         (confirmed == doubt).then_some(sights)
     }
 
-    pub(crate) fn has_discarded(&self, owner: Uid, object: Uid) -> bool {
+    pub(crate) fn has_deleted(&self, owner: Uid, object: Uid) -> bool {
         self.notes
             .get(&owner)
             .is_some_and(|notes| notes.discarded == Some(object))
@@ -261,8 +254,9 @@ impl State {
         self.notes.get(&run).is_some_and(|notes| notes.posted)
     }
 
-    /// What the last survey was to confirm, unless it was asked for before `since`.
-    pub(crate) fn surveyed(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
+    /// The fingerprint of the view that the last direct list of Jobs and pods (a "survey")
+    /// confirmed, unless that was asked for before `since`.
+    pub(crate) fn confirmed_view(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
         let notes = self.notes.get(&owner)?;
         let doubt = notes.surveyed.as_deref();
         doubt.filter(|_| notes.survey_time >= since)
@@ -272,31 +266,12 @@ impl State {
         let (lost, uid) = self.notes.get(&owner)?.lost_job.as_ref()?;
         (lost == name).then_some(*uid)
     }
-
-    /// The checked `spec` of a Scenario or Run, or what is wrong with it.
-    pub(crate) fn experiment(&self, meta: &Meta, spec: &Arc<ScenarioSpec>) -> Checked {
-        let mut cache = self.experiments.0.borrow_mut();
-        let is_same = |known: &Arc<ScenarioSpec>| Arc::ptr_eq(known, spec) || known == spec;
-        if let Some((known, checked)) = cache.get_mut(&meta.uid).filter(|(it, _)| is_same(it)) {
-            *known = Arc::clone(spec);
-            return checked.clone();
-        }
-        let checked = Experiment::check(&meta.name, spec).map(Arc::new);
-        cache.insert(meta.uid, (Arc::clone(spec), checked.clone()));
-        checked
-    }
 }
 
-/// Whether a BenchmarkJob has reached a final phase.
-pub(crate) fn is_finished(job: &BenchmarkJob) -> bool {
-    job.status
-        .as_ref()
-        .is_some_and(|status| status.standing.phase.is_final())
-}
-
-/// The Run that holds a Lease or a node.
-pub(crate) fn holder(meta: &Meta) -> Option<Uid> {
-    Uid::parse(meta.label(keys::HOLDER)?)
+/// The UIDs that an index holds under `key`.
+fn values_of<K: Ord + Clone>(index: &BTreeSet<(K, Uid)>, key: K) -> impl Iterator<Item = Uid> {
+    let entries = index.range((key.clone(), Uid::MIN)..=(key, Uid::MAX));
+    entries.map(|(_, uid)| *uid)
 }
 
 #[cfg(test)]

@@ -1,14 +1,13 @@
-//! What a trimmed log keeps of the state.
+//! Restates the state as events (a "recap"), so that the log before them can be trimmed.
 
-use benchfold_core::Recap;
 use benchfold_events::{Event, Kind, Object, Run};
 
 use super::State;
-use crate::Controller;
+use crate::inspect::is_run_finished;
 
 impl State {
-    /// There is none in the middle of a list, which events cannot restate.
-    pub(crate) fn recap(&self) -> Option<Recap<'_, Controller>> {
+    /// Returns nothing in the middle of a list, since events cannot restate that.
+    pub(crate) fn recap(&self) -> Option<impl Iterator<Item = Event>> {
         // No `..`: whatever is added to the state must be restated here.
         let Self {
             objects,
@@ -20,7 +19,7 @@ impl State {
             notes,
             policy,
             index: _,
-            retired: _,
+            deleted_runs: _,
             experiments: _,
         } = self;
         if !self.is_synced() || !unlisted.is_empty() || !inherited.is_empty() {
@@ -48,23 +47,17 @@ impl State {
         let is_set = *policy != Default::default();
         let policy = is_set.then(|| Event::Configured(policy.clone()));
         let events = policy.into_iter().chain(removals).chain(objects);
-        Some(Recap {
-            events: Box::new(events.chain(notes).chain(lists)),
-            partial: Vec::new(),
-        })
+        Some(events.chain(notes).chain(lists))
     }
 
-    pub(super) fn retire(&mut self, run: Run) {
-        if run
-            .status
-            .as_ref()
-            .is_some_and(|it| it.standing.phase.is_final())
-        {
-            self.retired.push(run);
+    pub(super) fn keep_if_finished(&mut self, run: Run) {
+        if is_run_finished(&run) {
+            self.deleted_runs.push(run);
         }
     }
 
-    /// Finished Runs, with their results, outlive trimming.
+    /// Events for the finished Runs that were just deleted. The log keeps them, with their results,
+    /// when it is trimmed.
     pub(crate) fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {
         let events = |run: Run| {
             let removed = Event::Removed {
@@ -74,6 +67,6 @@ impl State {
             };
             vec![Event::Observed(Object::Run(Box::new(run))), removed]
         };
-        self.retired.drain(..).map(events).collect()
+        self.deleted_runs.drain(..).map(events).collect()
     }
 }

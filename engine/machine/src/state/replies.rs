@@ -6,16 +6,16 @@ use benchfold_events::{
     Version,
 };
 
-use super::concern::parent;
-use super::{Reading, Request, Setback, State, is_finished};
-use crate::Key;
+use super::affected::{mark, parent};
+use super::{Key, Reading, Request, Setback, State};
+use crate::inspect::is_job_finished;
 
-const FIRST_DELAY: Span = Span::millis(250);
-const LONGEST_DELAY: Span = Span::seconds(30);
-const LONGEST_RETRY_AFTER: Span = Span::seconds(300);
-/// A request that is still wanted fails again sooner than this.
-const SETBACK_LIFETIME: Span = Span::seconds(600);
-const MOST_ANSWERS: usize = 1000;
+const MIN_DELAY: Span = Span::millis(250);
+const MAX_DELAY: Span = Span::seconds(30);
+const MAX_RETRY_AFTER: Span = Span::seconds(300);
+/// A backoff is forgotten after this long. A request that is still wanted fails again sooner.
+const BACKOFF_LIFETIME: Span = Span::seconds(600);
+const MAX_ANSWERS: usize = 1000;
 
 impl State {
     pub(crate) fn expect(&mut self, now: Time, subject: Uid, action: &Action) {
@@ -39,30 +39,29 @@ impl State {
         outcome: &Outcome,
         dirty: &mut Dirty<Key>,
     ) {
-        let trouble = self.learn(now, subject, action, outcome, dirty);
+        let failure = self.apply_outcome(now, subject, action, outcome, dirty);
         let request = Request::of(action);
         // A Run must not wait for an Analysis that can never store its verdict.
         if request == Request::WriteStatus
             && matches!(outcome, Outcome::Refused(Refusal::Invalid, _))
         {
-            let owner = self.object(subject).and_then(parent);
-            owner.into_iter().for_each(|key| dirty.mark(key));
+            mark(dirty, self.object(subject).and_then(parent));
         }
         if let Some(notes) = self.notes.get_mut(&subject) {
             if let Request::ReadOutput(pod) = &request {
                 notes.reads.remove(pod);
             }
-            notes.setbacks.retain(|setback| {
-                now < setback.last + SETBACK_LIFETIME
-                    && (setback.request != request || trouble.is_some())
+            notes.setbacks.retain(|backoff| {
+                now < backoff.last + BACKOFF_LIFETIME
+                    && (backoff.request != request || failure.is_some())
             });
         }
-        if let Some(trouble) = trouble {
-            self.set_back(now, subject, request, trouble, outcome);
+        if let Some(failure) = failure {
+            self.back_off(now, subject, request, failure, outcome);
         }
     }
 
-    fn set_back(
+    fn back_off(
         &mut self,
         now: Time,
         subject: Uid,
@@ -73,20 +72,17 @@ impl State {
         let Some(notes) = self.notes_of(subject) else {
             return;
         };
-        let before = notes
-            .setbacks
-            .iter()
-            .position(|setback| setback.request == request);
+        let before = notes.setbacks.iter().position(|it| it.request == request);
         let before = before.map(|index| notes.setbacks.remove(index));
         let (count, first) =
             before.map_or((0, now), |before| (before.count, before.first.min(now)));
-        let mut delay = Span::millis(FIRST_DELAY.as_millis() << count.min(16)).min(LONGEST_DELAY);
+        let mut delay = Span::millis(MIN_DELAY.as_millis() << count.min(16)).min(MAX_DELAY);
         if let Outcome::Unknown {
             retry_after: Some(asked),
             ..
         } = outcome
         {
-            delay = delay.max(LONGEST_RETRY_AFTER.min(*asked));
+            delay = delay.max(MAX_RETRY_AFTER.min(*asked));
         }
         let count = count.saturating_add(1);
         notes.setbacks.push(Setback {
@@ -100,8 +96,8 @@ impl State {
         });
     }
 
-    /// Takes in what the outcome shows. Gives the trouble, if the action is to back off.
-    fn learn(
+    /// Applies what the outcome shows. Returns the failure, if the action is to back off.
+    fn apply_outcome(
         &mut self,
         now: Time,
         subject: Uid,
@@ -110,12 +106,12 @@ impl State {
         dirty: &mut Dirty<Key>,
     ) -> Option<(Reason, String)> {
         if matches!(action, Action::CreateCustom(_) | Action::DeleteCustom(..)) {
-            self.stir(subject);
+            self.count_change(subject);
         }
         match (action, outcome) {
             // Nothing depends on it, so it is not tried again.
             (Action::Announce(_), _) => {}
-            // It has ended without waiting for this.
+            // The BenchmarkJob has ended without waiting for this output.
             (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_done) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
@@ -127,21 +123,16 @@ impl State {
                 };
                 return Some((reason, message.clone()));
             }
-            (_, Outcome::Unknown { cause, .. }) => {
-                return Some((Reason::Unavailable, cause.clone()));
-            }
+            (_, Outcome::Unknown { cause, .. }) => return unavailable(cause),
             (Action::ReadOutput(request), Outcome::Output(_) | Outcome::Absent) => {
                 let reading = match outcome {
                     Outcome::Output(output) => reading(output, request.results.parser.is_some()),
                     _ => Reading::Gone,
                 };
-                match self.notes_of(request.pod.uid) {
+                let pod = request.pod.uid;
+                match self.notes_of(pod) {
                     Some(notes) => notes.reading = Some(reading),
-                    None => drop(
-                        self.notes_of(subject)?
-                            .readings
-                            .insert(request.pod.uid, reading),
-                    ),
+                    None => drop(self.notes_of(subject)?.readings.insert(pod, reading)),
                 }
             }
             (Action::Look(look), Outcome::Seen(sights)) if sights.len() == look.probes.len() => {
@@ -175,8 +166,8 @@ impl State {
                 }
             }
             (Action::Survey(survey), Outcome::Surveyed { jobs, pods }) => {
-                self.sweep(survey.owner, Kind::Job, jobs, dirty);
-                self.sweep(survey.owner, Kind::Pod, pods, dirty);
+                self.apply_listing(survey.owner, Kind::Job, jobs, dirty);
+                self.apply_listing(survey.owner, Kind::Pod, pods, dirty);
                 self.notes_of(survey.owner)?.surveyed = Some(survey.doubt.clone());
             }
             (Action::Query(query), Outcome::Answered(answer)) => {
@@ -185,8 +176,8 @@ impl State {
                     _ => now,
                 };
                 let answers = &mut self.notes_of(subject)?.answers;
-                // Those to queries that have been edited away.
-                if answers.len() >= MOST_ANSWERS {
+                // Answers to queries that were edited away would pile up otherwise.
+                if answers.len() >= MAX_ANSWERS {
                     answers.clear();
                 }
                 answers.insert(query.id.clone(), (time, answer.clone()));
@@ -196,25 +187,20 @@ impl State {
                 self.observe(object, dirty)
             }
             (_, Outcome::Done(object) | Outcome::Exists(object)) if action.creates().is_some() => {
-                let meta = object.meta();
+                let (meta, kind) = (object.meta(), object.kind());
                 if meta.owner.as_ref().is_none_or(|owner| owner.uid != subject)
                     || !object.is_watched()
                 {
-                    return Some((
-                        Reason::NameTaken,
-                        format!(
-                            "someone else's {} has the name {}",
-                            object.kind(),
-                            meta.name
-                        ),
-                    ));
+                    let message = format!("someone else's {kind} has the name {}", meta.name);
+                    return Some((Reason::NameTaken, message));
                 }
                 self.observe(object, dirty);
-                // Ours, but not of use: it is being deleted, or has been tampered with.
+                // The object is ours, but cannot be used: it is being deleted, or has been tampered
+                // with.
                 if matches!(outcome, Outcome::Exists(_)) {
                     return Some((
                         Reason::Stopping,
-                        format!("{} {} still exists", object.kind(), meta.name),
+                        format!("{kind} {} still exists", meta.name),
                     ));
                 }
             }
@@ -226,18 +212,13 @@ impl State {
                 | Action::Delete(target, _)
                 | Action::Get(target),
                 _,
-            ) => return self.learn_of_target(target, outcome, dirty),
-            _ => {
-                return Some((
-                    Reason::Unavailable,
-                    "the answer did not fit the request".to_owned(),
-                ));
-            }
+            ) => return self.apply_write_outcome(target, outcome, dirty),
+            _ => return unavailable("the answer did not fit the request"),
         }
         None
     }
 
-    fn learn_of_target(
+    fn apply_write_outcome(
         &mut self,
         target: &Target,
         outcome: &Outcome,
@@ -253,56 +234,41 @@ impl State {
                 // Without a delay this would spin, as when an outdated CRD drops a field of ours.
                 if object.meta().version == target.version {
                     self.notes_of(target.uid)?.outdated = None;
-                    return Some((
-                        Reason::Unavailable,
-                        "the request changed nothing".to_owned(),
-                    ));
+                    return unavailable("the request changed nothing");
                 }
             }
-            Outcome::Done(namesake) => {
+            Outcome::Done(other) => {
                 self.remove(target.uid, Version(u64::MAX), dirty);
-                if namesake.is_watched() {
-                    self.observe(namesake, dirty);
+                if other.is_watched() {
+                    self.observe(other, dirty);
                 }
             }
             Outcome::Absent => self.remove(target.uid, Version(u64::MAX), dirty),
-            _ => {
-                return Some((
-                    Reason::Unavailable,
-                    "the answer did not fit the request".to_owned(),
-                ));
-            }
+            _ => return unavailable("the answer did not fit the request"),
         }
         None
     }
 
-    fn sweep(&mut self, owner: Uid, kind: Kind, listing: &Listing, dirty: &mut Dirty<Key>) {
-        let known = self
-            .children(owner)
-            .filter(|object| object.kind() == kind)
-            .map(|object| object.meta().uid);
-        let missing: Vec<Uid> = known
-            .filter(|uid| {
-                listing
-                    .objects
-                    .iter()
-                    .all(|object| object.meta().uid != *uid)
-            })
-            .collect();
-        missing
-            .into_iter()
-            .for_each(|uid| self.remove(uid, listing.version, dirty));
-        listing
-            .objects
-            .iter()
-            .for_each(|object| self.observe(object, dirty));
+    fn apply_listing(&mut self, owner: Uid, kind: Kind, listing: &Listing, dirty: &mut Dirty<Key>) {
+        let known = self.children(owner).filter(|it| it.kind() == kind);
+        let is_listed = |uid: &Uid| listing.objects.iter().any(|it| it.meta().uid == *uid);
+        for uid in Vec::from_iter(known.map(|it| it.meta().uid).filter(|it| !is_listed(it))) {
+            self.remove(uid, listing.version, dirty);
+        }
+        for object in &listing.objects {
+            self.observe(object, dirty);
+        }
     }
 }
 
 /// An edit starts a finished BenchmarkJob afresh, before its status says so.
 fn is_done(job: &BenchmarkJob) -> bool {
     let mut status = job.status.iter();
-    is_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
+    is_job_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
+}
+
+fn unavailable(message: &str) -> Option<(Reason, String)> {
+    Some((Reason::Unavailable, message.to_owned()))
 }
 
 fn reading(output: &Output, parsed: bool) -> Reading {

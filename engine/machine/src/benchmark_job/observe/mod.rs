@@ -1,4 +1,4 @@
-//! Judges an attempt whose Job has been created.
+//! Works out the state of an attempt whose Job has been created.
 
 mod collect;
 mod custom;
@@ -7,21 +7,20 @@ mod progress;
 use benchfold_events::{
     Attempt, ImageDigest, Job, JobEnd, Metric, Pod, Reason, Service, Span, Time, Uid,
 };
-use chrono::Timelike;
 
+use super::children::Children;
 use super::companions;
 use super::pod::{PodState, detail, state_of};
-use super::work::Work;
-use super::workloads::Workloads;
 use crate::images;
 use crate::planner::Planner;
-use crate::standing::Report;
 use crate::state::Request;
+use crate::status::Report;
+use crate::workload::{WorkloadSpec, deadline};
 
-pub(super) enum Finding {
+pub(super) enum Observation {
     /// A read has to answer first. The status stays as it is.
-    Unsure,
-    Ongoing(Report),
+    AwaitingRead,
+    InProgress(Report),
     /// A service that can be used.
     Serving(Report, Service),
     Measured(Sample),
@@ -42,11 +41,26 @@ pub(super) struct Failure {
     pub(super) message: String,
     pub(super) exit_code: Option<i32>,
     pub(super) tail: String,
-    /// What it measured all the same, as a tool does that fails a threshold of its own.
+    /// What it measured despite the failure, as when a tool fails a threshold of its own.
     pub(super) sample: Box<Sample>,
 }
 
-impl Finding {
+impl Observation {
+    fn deleted(what: &str) -> Self {
+        let message = format!("{what} was deleted before its result was stored");
+        Self::failed(Reason::Lost, message)
+    }
+
+    fn suspended(what: &str) -> Self {
+        let message =
+            format!("{what} is suspended; it waits for a queueing system or a person to resume it");
+        Self::waiting(Reason::Suspended, message)
+    }
+
+    pub(super) fn waiting(reason: Reason, message: impl Into<String>) -> Self {
+        Self::InProgress(Report::waiting(reason, message))
+    }
+
     pub(super) fn failed(reason: Reason, message: impl Into<String>) -> Self {
         Self::Failed(Failure {
             reason,
@@ -60,98 +74,82 @@ impl Finding {
 
 pub(super) struct Observer<'a, 's> {
     pub(super) planner: &'a mut Planner<'s>,
-    pub(super) work: Work<'a>,
-    pub(super) workloads: &'a Workloads<'a>,
+    pub(super) workload: WorkloadSpec<'a>,
+    pub(super) children: &'a Children<'a>,
     /// What the stored status says.
     pub(super) before: &'a Report,
     /// Whether it is a service that has been ready.
     pub(super) has_served: bool,
     /// Whether the stored status knows the attempt's Job.
     pub(super) knew_job: bool,
-    /// Since when the finding has waited for an output, if it does.
+    /// Since when the observation has waited for an output, if it does.
     pub(super) reading_since: Option<Time>,
-    /// What the tags of its pods' images have been seen to stand for.
+    /// The digests that its pods have reported for their images.
     pub(super) digests: Vec<ImageDigest>,
 }
 
 impl Observer<'_, '_> {
-    pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Finding {
-        if let Some(custom) = &self.workloads.custom {
+    pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Observation {
+        if let Some(custom) = &self.children.custom {
             return self.observe_custom(custom, attempt, job_uid);
         }
         let job = self
-            .workloads
+            .children
             .job(job_uid)
             .filter(|job| job.meta.deleting.is_none());
-        let container = self.work.container();
-        let pods: Vec<(&Pod, PodState)> = current_pods(self.workloads, job_uid)
-            .map(|pod| {
-                (
-                    pod,
-                    state_of(pod, &container, self.planner.state.warning(pod.meta.uid)),
-                )
-            })
-            .collect();
+        let container = self.workload.container();
+        let warning = |pod: &Pod| self.planner.state.warning(pod.meta.uid);
+        let pods = current_pods(self.children, job_uid);
+        let pods = Vec::from_iter(pods.map(|it| (it, state_of(it, &container, warning(it)))));
         let started = pods.iter().filter_map(|(_, state)| times(state).0).min();
         attempt.start_time = started.or(attempt.start_time);
 
-        if let Some(finding) = self
+        if let Some(observation) = self
             .mixed_images(&pods)
             .or_else(|| (pods.iter()).find_map(|it| self.companion_failure(it, &container)))
             .or_else(|| self.own_failure(&pods, &container, attempt))
             .or_else(|| self.collect(&pods, &container, attempt))
         {
-            return finding;
+            return observation;
         }
+        let what = format!("Job {}", attempt.job);
         let Some(job) = job else {
-            return self.once_confirmed(Finding::failed(
-                Reason::Lost,
-                format!(
-                    "Job {} was deleted before its result was stored",
-                    attempt.job
-                ),
-            ));
+            return self.once_confirmed(Observation::deleted(&what));
         };
         if job.suspended && !self.has_served {
-            return Finding::Ongoing(Report::waiting(
-                Reason::Suspended,
-                format!(
-                    "Job {} is suspended; it waits for a queueing system or a person to resume it",
-                    attempt.job
-                ),
-            ));
+            return Observation::suspended(&what);
         }
         match self.disruption(job, &pods) {
-            Some(finding) => self.once_confirmed(finding),
+            Some(observation) => self.once_confirmed(observation),
             None => self.progress(job, &pods, attempt),
         }
     }
 
-    fn once_confirmed(&mut self, finding: Finding) -> Finding {
-        self.confirm(None).unwrap_or(finding)
+    fn once_confirmed(&mut self, observation: Observation) -> Observation {
+        self.confirm(None).unwrap_or(observation)
     }
 
-    /// What to say until a direct read, from `since` or later, has shown what we see.
-    fn confirm(&mut self, since: Option<Time>) -> Option<Finding> {
-        if self.workloads.are_confirmed_since(self.planner, since) {
+    /// The observation to report until a direct read, from `since` or later, confirms our view.
+    fn confirm(&mut self, since: Option<Time>) -> Option<Observation> {
+        if self.children.are_confirmed_since(self.planner, since) {
             return None;
         }
-        Some(match self.planner.setback(&Request::Survey) {
-            Some(setback) => Finding::Ongoing(Report::waiting(
-                setback.reason,
-                format!("cannot list its Jobs and pods: {}", setback.message),
-            )),
-            None => Finding::Unsure,
+        Some(match self.planner.backoff(&Request::Survey) {
+            Some(backoff) => Observation::waiting(
+                backoff.reason,
+                format!("cannot list its Jobs and pods: {}", backoff.message),
+            ),
+            None => Observation::AwaitingRead,
         })
     }
 
-    /// Notes the pods' digests, which must agree.
-    fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Finding> {
+    /// Records the pods' digests, and fails if they differ for one tag.
+    fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         let counted = (pods.iter()).filter(|(_, state)| !matches!(state, PodState::Disrupted(_)));
         let containers = counted.flat_map(|(pod, _)| &pod.containers);
         for found in containers.filter_map(|it| it.digest.as_ref()) {
             if let Some(change) = images::change(&self.digests, std::slice::from_ref(found)) {
-                return Some(Finding::failed(Reason::ImageChanged, change));
+                return Some(Observation::failed(Reason::ImageChanged, change));
             }
             if self.digests.iter().all(|it| it.image != found.image) {
                 self.digests.push(found.clone());
@@ -160,12 +158,13 @@ impl Observer<'_, '_> {
         None
     }
 
-    /// Comes before the measured container's own end, as what that measured is worthless.
+    /// Checked before the measured container's own end, since a dead companion makes its result
+    /// worthless.
     fn companion_failure(
         &mut self,
         (pod, state): &(&Pod, PodState),
         container: &str,
-    ) -> Option<Finding> {
+    ) -> Option<Observation> {
         // These end all containers, in no order.
         if matches!(
             state,
@@ -178,32 +177,30 @@ impl Observer<'_, '_> {
         ) {
             return None;
         }
-        let death = companions::death(pod, container, self.work.spec)?;
-        let tail = self.tail(pod, death.container);
-        Some(tail.map_or(Finding::Unsure, |tail| {
-            Finding::Failed(Failure {
-                reason: death.reason,
-                message: death.message,
-                exit_code: Some(death.exit.code),
+        let failure = companions::first_failure(pod, container, self.workload.spec)?;
+        let tail = self.tail(pod, failure.container);
+        Some(tail.map_or(Observation::AwaitingRead, |tail| {
+            Observation::Failed(Failure {
+                reason: failure.reason,
+                message: failure.message,
+                exit_code: Some(failure.exit.code),
                 tail,
                 sample: Box::default(),
             })
         }))
     }
 
-    /// Comes before disruptions: when one pod fails, the Job controller deletes the others.
+    /// Checked before disruptions, since the Job controller deletes the other pods when one fails.
     fn own_failure(
         &mut self,
         pods: &[(&Pod, PodState)],
         container: &str,
         attempt: &Attempt,
-    ) -> Option<Finding> {
-        let timeout = self.work.timeout();
+    ) -> Option<Observation> {
+        let timeout = self.workload.timeout();
         for (pod, state) in pods {
-            let overran = (
-                Reason::Timeout,
-                format!("container {container} ran longer than the timeout of {timeout}"),
-            );
+            let message = format!("container {container} ran longer than the timeout of {timeout}");
+            let overran = (Reason::Timeout, message);
             let ((reason, message), exit) = match (state, times(state)) {
                 (
                     PodState::Failed {
@@ -213,7 +210,7 @@ impl Observer<'_, '_> {
                     },
                     _,
                 ) => ((*reason, message.clone()), *exit),
-                (PodState::Finished { .. }, _) if self.work.spec.service => (
+                (PodState::Finished { .. }, _) if self.workload.spec.service => (
                     (
                         Reason::ServiceEnded,
                         format!(
@@ -224,7 +221,7 @@ impl Observer<'_, '_> {
                 ),
                 (_, (Some(start), Some(end))) if end > deadline(start, timeout) => (overran, None),
                 (PodState::Running(start), _)
-                    if self.planner.has_come(deadline(*start, timeout)) =>
+                    if self.planner.has_passed(deadline(*start, timeout)) =>
                 {
                     // It may have finished in time, unseen.
                     if let Some(pending) = self.confirm(Some(deadline(*start, timeout))) {
@@ -234,16 +231,17 @@ impl Observer<'_, '_> {
                 }
                 _ => continue,
             };
-            let (all, completions) = (Vec::from_iter(pods), self.work.completions());
-            let urgent = any_runs(pods);
-            let sample = match self.measured_anyway(&all, container, attempt, completions, urgent) {
+            let (all, completions) = (Vec::from_iter(pods), self.workload.completions());
+            let urgent = running_pods(pods).next().is_some();
+            let sample = match self.sample_of_failure(&all, container, attempt, completions, urgent)
+            {
                 Ok(sample) => sample,
                 Err(pending) => return Some(pending),
             };
             let Some(tail) = self.tail(pod, exit.map_or(container, |(name, _)| name)) else {
-                return Some(Finding::Unsure);
+                return Some(Observation::AwaitingRead);
             };
-            return Some(Finding::Failed(Failure {
+            return Some(Observation::Failed(Failure {
                 reason,
                 message,
                 exit_code: exit.map(|(_, exit)| exit.code),
@@ -254,72 +252,65 @@ impl Observer<'_, '_> {
         None
     }
 
-    fn disruption(&self, job: &Job, pods: &[(&Pod, PodState)]) -> Option<Finding> {
+    fn disruption(&self, job: &Job, pods: &[(&Pod, PodState)]) -> Option<Observation> {
         let name = &job.meta.name;
         let disrupted = pods.iter().find_map(|(_, state)| match state {
-            PodState::Disrupted(message) => Some(Finding::failed(Reason::Disrupted, message)),
+            PodState::Disrupted(message) => Some(Observation::failed(Reason::Disrupted, message)),
             _ => None,
         });
-        let all_running = pods
-            .iter()
-            .filter(|(_, state)| matches!(state, PodState::Running(_)))
-            .count()
-            >= self.work.replicas() as usize;
+        let all_running = running_pods(pods).count() >= self.workload.replicas() as usize;
         let is_removed = |index| pods.iter().all(|(pod, _)| pod.index != index);
-        match &job.end {
-            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => {
-                Some(Finding::failed(
-                    Reason::Timeout,
-                    format!("Job {name} passed its deadline{}", detail(cause)),
-                ))
-            }
-            _ if disrupted.is_some() => disrupted,
-            Some(JobEnd::Failed(_)) => Some(Finding::failed(
+        let removed = || {
+            (
                 Reason::Disrupted,
                 format!("a pod of Job {name} was removed"),
-            )),
-            Some(JobEnd::Complete) => Some(Finding::failed(
+            )
+        };
+        let (reason, message) = match &job.end {
+            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => (
+                Reason::Timeout,
+                format!("Job {name} passed its deadline{}", detail(cause)),
+            ),
+            _ if disrupted.is_some() => return disrupted,
+            Some(JobEnd::Failed(_)) => removed(),
+            Some(JobEnd::Complete) => (
                 Reason::Lost,
                 format!("a pod of Job {name} was removed before its result was stored"),
-            )),
+            ),
             None if self.has_served && !all_running || job.failed.iter().any(is_removed) => {
-                Some(Finding::failed(
-                    Reason::Disrupted,
-                    format!("a pod of Job {name} was removed"),
-                ))
+                removed()
             }
-            None => None,
-        }
+            None => return None,
+        };
+        Some(Observation::failed(reason, message))
     }
 }
 
-pub(super) fn not_started(patience: Span, cause: &str) -> String {
-    format!("it did not start within the startTimeout of {patience}: {cause}")
+pub(super) fn not_started(timeout: Span, cause: &str) -> String {
+    format!("it did not start within the startTimeout of {timeout}: {cause}")
 }
 
 /// A Job's pods, less those that were deleted when it was suspended.
 pub(super) fn current_pods<'a>(
-    workloads: &Workloads<'a>,
+    children: &Children<'a>,
     job_uid: Uid,
 ) -> impl Iterator<Item = &'a Pod> {
-    let job = workloads.job(job_uid);
+    let job = children.job(job_uid);
+    let is_before_resume = |job: &Job, deleted| job.end.is_none() && job.started >= Some(deleted);
     let suspended_away = move |pod: &Pod| {
-        pod.meta.deleting.is_some_and(|deleted| {
-            job.is_some_and(|job| {
-                job.suspended
-                    || job
-                        .started
-                        .is_some_and(|resumed| deleted <= resumed && job.end.is_none())
-            })
-        })
+        (job.zip(pod.meta.deleting))
+            .is_some_and(|(job, at)| job.suspended || is_before_resume(job, at))
     };
-    workloads
+    children
         .pods_of(job_uid)
         .filter(move |pod| !suspended_away(pod))
 }
 
-fn any_runs(pods: &[(&Pod, PodState)]) -> bool {
-    (pods.iter()).any(|(_, state)| matches!(state, PodState::Running(_)))
+fn running_pods<'a>(pods: &[(&'a Pod, PodState)]) -> impl Iterator<Item = &'a Pod> {
+    let running = pods
+        .iter()
+        .filter(|it| matches!(it.1, PodState::Running(_)));
+    running.map(|(pod, _)| *pod)
 }
 
 fn times(state: &PodState) -> (Option<Time>, Option<Time>) {
@@ -332,9 +323,4 @@ fn times(state: &PodState) -> (Option<Time>, Option<Time>) {
         } => (exit.started, exit.finished),
         _ => (None, None),
     }
-}
-
-/// A kubelet rounds times down to the second, and a container must not lose by that.
-pub(super) fn deadline(start: Time, timeout: Span) -> Time {
-    start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
 }

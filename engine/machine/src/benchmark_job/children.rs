@@ -1,0 +1,158 @@
+//! A BenchmarkJob's Jobs and pods: which are ours, removing them, and confirming their absence.
+
+use benchfold_events::{
+    Action, Attempt, Fingerprint, Job, JobSpec, Kind, Meta, Object, Pod, Survey, Time, Uid,
+};
+
+use super::custom::Custom;
+use crate::planner::Planner;
+use crate::workload::AttemptId;
+
+pub(super) struct Children<'a> {
+    owner: &'a Meta,
+    /// Jobs of a later attempt are left out: they show only that our view of the owner is stale.
+    jobs: Vec<&'a Job>,
+    pods: Vec<&'a Pod>,
+    pub(super) custom: Option<Custom<'a>>,
+}
+
+impl<'a> Children<'a> {
+    /// The children of `attempt` and earlier ones. Names are checked too, since a copy that someone
+    /// made of our Job has our labels.
+    pub(super) fn up_to(
+        planner: &Planner<'a>,
+        owner: &'a Meta,
+        attempt: AttemptId,
+        custom: Option<Custom<'a>>,
+    ) -> Self {
+        let job_name = |meta: &Meta| {
+            let made_for = AttemptId::of(meta).filter(|made_for| *made_for <= attempt)?;
+            (meta.namespace == owner.namespace).then(|| made_for.job_name(owner))
+        };
+        let (mut jobs, mut pods) = (Vec::new(), Vec::new());
+        for child in planner.state.children(owner.uid) {
+            match (child, job_name(child.meta())) {
+                (Object::Job(job), Some(name)) if job.meta.name == name => jobs.push(&**job),
+                (Object::Pod(pod), Some(name)) if custom.is_none() && is_made_by(pod, &name) => {
+                    pods.push(&**pod)
+                }
+                _ => {}
+            }
+        }
+        pods.sort_by_key(|pod| (pod.index, pod.meta.created));
+        Self {
+            owner,
+            jobs,
+            pods,
+            custom,
+        }
+    }
+
+    /// The UID of the Job called `name`: from the Job itself, the note of its deletion, or one of
+    /// its pods.
+    pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
+        let job = self.all_jobs().find(|job| job.meta.name == name);
+        let job = job.map(|job| job.meta.uid);
+        let by_pod = self.pods.iter().find(|pod| is_made_by(pod, name));
+        job.or(planner.state.lost_job(self.owner.uid, name))
+            .or(by_pod.and_then(|pod| pod.job))
+    }
+
+    fn all_jobs(&self) -> impl Iterator<Item = &'a Job> {
+        let objects = self.custom.iter().flat_map(|it| &it.objects);
+        self.jobs.iter().copied().chain(objects.map(|(job, _)| job))
+    }
+
+    pub(super) fn job(&self, uid: Uid) -> Option<&'a Job> {
+        self.jobs.iter().copied().find(|job| job.meta.uid == uid)
+    }
+
+    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = &'a Pod> {
+        self.pods
+            .iter()
+            .copied()
+            .filter(move |pod| pod.job == Some(job))
+    }
+
+    /// Names a Job that exists or a pod that runs, if there is one.
+    pub(super) fn leftover(&self) -> Option<String> {
+        let pod = self.pods.iter().copied().find(|pod| !pod.has_stopped());
+        if let Some(pod) = pod.or_else(|| self.custom.as_ref()?.running_pod()) {
+            return Some(match &pod.node {
+                Some(node) => format!("pod {} on node {node}", pod.meta.name),
+                None => format!("pod {}", pod.meta.name),
+            });
+        }
+        if let Some(job) = self.jobs.first() {
+            return Some(format!("Job {}", job.meta.name));
+        }
+        let Custom { kind, objects, .. } = self.custom.as_ref()?;
+        Some(format!("{} {}", kind.kind, objects.first()?.0.meta.name))
+    }
+
+    /// Deletes every Job but `kept`, and their pods with a short grace period.
+    pub(super) fn remove_all_but(
+        &self,
+        planner: &mut Planner,
+        kept: Option<Uid>,
+        attempts: &[Attempt],
+        own_grace: bool,
+    ) {
+        for Job { meta, .. } in &self.jobs {
+            if Some(meta.uid) != kept && meta.deleting.is_none() {
+                planner.act(Action::Delete(meta.target(Kind::Job), None));
+            }
+        }
+        self.custom
+            .iter()
+            .for_each(|it| it.remove_all_but(planner, kept));
+        // A stopped attempt has nothing left to save, and the next step waits for its pods.
+        let grace = (!own_grace).then_some(JobSpec::GRACE_SECONDS);
+        let running = self.pods.iter().filter(|pod| !pod.has_stopped());
+        for pod in running.filter(|pod| pod.job != kept) {
+            let proven_ours = pod.job.and_then(|uid| self.job(uid)).is_some()
+                || pod.meta.owner.is_none()
+                || attempts.iter().any(|attempt| attempt.job_uid == pod.job);
+            let slower = grace.is_some() && pod.meta.grace_seconds > grace;
+            if proven_ours && (pod.meta.deleting.is_none() || slower) {
+                planner.act(Action::Delete(pod.meta.target(Kind::Pod), grace));
+            }
+        }
+    }
+
+    /// Whether a direct read has shown exactly what we see. If not, it asks for one. Kinds arrive
+    /// in no order, so nothing is concluded from absence without this.
+    pub(super) fn are_confirmed(&self, planner: &mut Planner) -> bool {
+        self.are_confirmed_since(planner, None)
+    }
+
+    /// Like `are_confirmed`, by a read from `since` or later. Only that can show that a deadline
+    /// was missed.
+    pub(super) fn are_confirmed_since(&self, planner: &mut Planner, since: Option<Time>) -> bool {
+        let children = planner.state.children(self.owner.uid);
+        let seen = children.map(Object::meta).chain([self.owner]);
+        let view: String = seen
+            .map(|meta| format!("{}@{} ", meta.uid, meta.version.0))
+            .collect();
+        let doubt = Fingerprint::of(&view).to_string();
+        let confirmed = planner.state.confirmed_view(self.owner.uid, since) == Some(&doubt);
+        if !confirmed {
+            planner.act(Action::Survey(Survey {
+                namespace: self.owner.namespace.clone(),
+                owner: self.owner.uid,
+                doubt,
+            }));
+        }
+        confirmed
+    }
+}
+
+/// A pod that was orphaned still bears its Job's name.
+fn is_made_by(pod: &Pod, job_name: &str) -> bool {
+    let suffix = pod.meta.name.strip_prefix(job_name);
+    pod.job.is_some()
+        && match &pod.meta.owner {
+            Some(job) => job.name == job_name,
+            None => suffix.is_some_and(|suffix| suffix.starts_with('-')),
+        }
+}

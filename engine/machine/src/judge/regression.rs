@@ -1,0 +1,222 @@
+//! Compares a build with the base, or a Run with the Profile's baseline.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{Better, Check, Comparison, Grade, Metric, MetricResult, Objective};
+use benchfold_statistics::{Direction, Finding, Question};
+
+use super::Evidence;
+use super::baseline::indicator_name;
+
+/// A check that is not final yet: a comparison may still change it.
+pub(super) struct Case<'a> {
+    pub(super) check: Check,
+    /// Orders checks of one grade: how far the value is into a bad region, or has got worse.
+    pub(super) severity: f64,
+    pub(super) objective: &'a Objective,
+    pub(super) row: Option<&'a MetricResult>,
+    pub(super) against: CompareWith<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum CompareWith<'a> {
+    /// It is the base itself.
+    Nothing,
+    Base(Option<&'a MetricResult>),
+    Baseline,
+    /// It is a new benchmark, beside others that are compared.
+    New,
+}
+
+impl<'a> Case<'a> {
+    pub(super) fn decided(objective: &'a Objective, check: Check) -> Self {
+        Self {
+            check,
+            severity: 0.0,
+            objective,
+            row: None,
+            against: CompareWith::Nothing,
+        }
+    }
+
+    /// Whether it is the base, and has nothing of its own to report.
+    pub(super) fn is_only_base(&self) -> bool {
+        self.objective.regression.is_some()
+            && self.check.result == Grade::Info
+            && self.check.message.is_empty()
+    }
+
+    fn conclude(&mut self, grade: Grade, message: String, severity: f64) {
+        if grade > self.check.result || grade == self.check.result && self.check.message.is_empty()
+        {
+            (self.check.result, self.check.message, self.severity) = (grade, message, severity);
+        }
+    }
+
+    /// The base's and the head's samples, and what is asked of them.
+    fn question(
+        &self,
+        head: &MetricResult,
+        evidence: &Evidence,
+    ) -> Result<(Vec<f64>, Vec<f64>, Question), &'static str> {
+        let (base, samples, paired) = match self.against {
+            CompareWith::Base(Some(base)) if base.unit != head.unit => {
+                return Err("cannot be compared: the base has another unit");
+            }
+            CompareWith::Base(Some(base)) => {
+                let (base, head) = same_rounds(base, head, evidence).into_iter().unzip();
+                (base, head, true)
+            }
+            CompareWith::Base(None) | CompareWith::Nothing | CompareWith::New => {
+                return Err("cannot be compared: the base has no sample");
+            }
+            CompareWith::Baseline if evidence.experiment.is_none() => {
+                return Err("cannot be compared: a single value has no base");
+            }
+            CompareWith::Baseline
+                if evidence
+                    .experiment
+                    .is_some_and(|it| it.spec.profile.is_none()) =>
+            {
+                return Err("cannot be compared: there is no earlier build");
+            }
+            CompareWith::Baseline => {
+                let baseline = evidence.baselines.get(indicator_name(head).as_str());
+                let lack = match evidence.is_profile_full {
+                    true => {
+                        "has no baseline, as the Profile has no room for it; judge fewer metrics, or compare builds"
+                    }
+                    false => {
+                        "has no baseline yet; the Profile takes it from the first Run that succeeds"
+                    }
+                };
+                let (baseline, unit) = baseline.ok_or(lack)?;
+                if **unit != head.unit {
+                    return Err(
+                        "cannot be compared: the baseline has another unit, and so starts anew",
+                    );
+                }
+                (baseline.to_vec(), head.samples.clone(), false)
+            }
+        };
+        let better = self.objective.better.or(head.better);
+        let better = match better.ok_or("cannot be compared: the objective needs `better`")? {
+            Better::Lower => Direction::Lower,
+            Better::Higher => Direction::Higher,
+        };
+        // A kubelet gives times in whole seconds.
+        let is_coarse = head.metric == Metric::DURATION
+            && base
+                .iter()
+                .chain(&samples)
+                .all(|seconds: &f64| seconds.fract() == 0.0);
+        let regression = self.objective.regression.as_ref();
+        let threshold = regression.and_then(|it| it.threshold.as_ref());
+        let question = Question {
+            better,
+            threshold: threshold.map_or(Question::THRESHOLD, |threshold| threshold.value()),
+            paired,
+            comparisons: 1,
+            looks: evidence
+                .experiment
+                .map_or(1, |experiment| experiment.strategy.max_batches() as usize),
+            resolution: if is_coarse { 1.0 } else { 0.0 },
+        };
+        Ok((base, samples, question))
+    }
+}
+
+/// The samples of the two, from the rounds in which both gave one.
+fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) -> Vec<(f64, f64)> {
+    let by_round = |result: &MetricResult| -> BTreeMap<u32, f64> {
+        let round = |index| Some(evidence.experiment?.slot(index)?.trial?.repetition);
+        result
+            .jobs
+            .iter()
+            .zip(&result.samples)
+            .filter_map(|(index, value)| Some((round(index)?, *value)))
+            .collect()
+    };
+    let head = by_round(head);
+    by_round(base)
+        .into_iter()
+        .filter_map(|(round, base)| Some((base, *head.get(&round)?)))
+        .collect()
+}
+
+/// Makes all comparisons of one judgement together, to correct for their number.
+pub(super) fn compare<'a: 'b, 'b>(
+    cases: impl Iterator<Item = &'b mut Case<'a>>,
+    evidence: &Evidence,
+) {
+    let mut asked = Vec::new();
+    for case in cases.filter(|case| {
+        case.objective.regression.is_some() && !matches!(case.against, CompareWith::Nothing)
+    }) {
+        match case.row.map(|head| case.question(head, evidence)) {
+            Some(_) if matches!(case.against, CompareWith::New) => {
+                case.conclude(Grade::Info, "is new, and has no base yet".to_owned(), 0.0)
+            }
+            Some(Ok(question)) => asked.push((case, question)),
+            Some(Err(cause)) => case.conclude(Grade::NoData, cause.to_owned(), 0.0),
+            None => {}
+        }
+    }
+    let together = asked
+        .iter()
+        .map(|(_, (base, head, question))| benchfold_statistics::Case {
+            base,
+            head,
+            question: *question,
+        });
+    let answers = benchfold_statistics::compare_all(&together.collect::<Vec<_>>());
+    for ((case, (base, head, question)), found) in asked.into_iter().zip(answers) {
+        let percent = |fraction: f64| format!("{:+.1}%", fraction * 100.0);
+        let interval = found
+            .interval
+            .map(|(low, high)| format!(" ({} to {})", percent(low), percent(high)));
+        let change = found.change.map_or("an unknown share".to_owned(), percent)
+            + &interval.unwrap_or_default();
+        let change = match found.slow_runs {
+            0 => change,
+            count => format!(
+                "{change} on average, with {count} of {} trials far worse",
+                head.len()
+            ),
+        };
+        let (comparison, grade) = match found.finding {
+            Finding::Regression => (Comparison::Regression, Grade::Fail),
+            Finding::Improvement => (Comparison::Improvement, Grade::Pass),
+            Finding::Unchanged => (Comparison::Unchanged, Grade::Pass),
+            Finding::Inconclusive => (Comparison::Inconclusive, Grade::NoData),
+        };
+        let message = match found.finding {
+            Finding::Regression => format!("regressed by {change}"),
+            Finding::Improvement => format!("improved by {change}"),
+            Finding::Unchanged => format!("is unchanged: {change}"),
+            Finding::Inconclusive => {
+                let remedy = match found.repetitions_needed {
+                    Some(count) => format!("; about {count} repetitions would settle it"),
+                    None if head.len().min(base.len()) < 2 => {
+                        "; it needs more repetitions".to_owned()
+                    }
+                    None if case.check.metric == Metric::DURATION => {
+                        "; let the step run longer, or parse the tool's own figure".to_owned()
+                    }
+                    None => String::new(),
+                };
+                format!("changed by {change}, which is inconclusive{remedy}")
+            }
+        };
+        (case.check.comparison, case.check.change) = (Some(comparison), found.change);
+        (case.check.low, case.check.high) = found.interval.unzip();
+        let loss = match (found.change, question.better) {
+            (Some(change), Direction::Lower) => change,
+            (Some(change), Direction::Higher) => 0.0 - change,
+            // From a base of zero, there is no relative change.
+            (None, _) if grade == Grade::Fail => f64::INFINITY,
+            (None, _) => 0.0,
+        };
+        case.conclude(grade, message, loss);
+    }
+}

@@ -1,0 +1,34 @@
+//! Plans AnalysisDefinitions and MetricsProviders, which other objects only refer to.
+
+use benchfold_events::{Action, Kind, Problem, Reason, Resource, Standing, Status};
+
+use crate::planner::Planner;
+use crate::status::{Health, Report};
+use crate::validation::valid_spec;
+
+/// Writes a status that says whether the object is valid.
+pub(crate) fn plan<S>(
+    planner: &mut Planner,
+    kind: Kind,
+    resource: &Resource<S, Standing>,
+    check: fn(&S) -> Result<(), Problem>,
+) {
+    let report = valid_spec(resource, check).map_or_else(
+        |cause| Report::ended(Reason::InvalidSpec, cause),
+        |_| Report::running("it is valid"),
+    );
+    let is_valid = report.reason.is_none();
+    let health = Health {
+        is_available: is_valid,
+        is_progressing: false,
+        is_degraded: !is_valid,
+    };
+    let before = resource.status.clone().unwrap_or_default();
+    let standing = report.with_health(health, &before, &resource.meta, planner.now);
+    if standing != before && resource.meta.deleting.is_none() {
+        planner.act(Action::WriteStatus(
+            resource.meta.target(kind),
+            Status::Plain(Box::new(standing)),
+        ));
+    }
+}

@@ -1,0 +1,123 @@
+//! Summarises a Run's samples: in full, or within the size limit of its status.
+
+mod best;
+pub(super) mod retention;
+
+use benchfold_events::{
+    BenchmarkJob, Best, MetricResult, Progress, Reason, Run, RunStatus, Summary,
+};
+
+use crate::experiment::Experiment;
+use crate::inspect::job_index;
+use crate::planner::Planner;
+use crate::samples::Samples;
+use crate::state::Request;
+use crate::status::{STATUS_BUDGET_BYTES, json_size};
+
+/// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
+const MAX_JOBS_SUMMED_UP_LIVE: u32 = 200;
+
+/// All that a Run has measured, with the detail that a large Run's status leaves out. If samples
+/// have gone with their BenchmarkJobs, it is what the status says, with `results_truncated`.
+pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJob>) -> Summary {
+    let Some(status) = &run.status else {
+        return Summary::default();
+    };
+    let unedited = status.frozen_spec.as_ref() == Some(&run.fingerprint);
+    let spec = run.spec.get().ok().filter(|_| unedited);
+    let Some(experiment) = spec.and_then(|spec| Experiment::check_structure(&spec.scenario).ok())
+    else {
+        return status.summary.clone();
+    };
+    let experiment = experiment.for_run(run);
+    let jobs = jobs
+        .into_iter()
+        .filter_map(|job| job_index(job).zip(job.status.as_ref()));
+    let samples = Samples::among(&experiment, status, Vec::from_iter(jobs).into_iter());
+    if status.summary.results_truncated && !samples.is_complete() {
+        return status.summary.clone();
+    }
+    Summary {
+        results: samples.results(|_, _| true).collect(),
+        best: best_of(&experiment, &status.progress, &samples),
+        ..Summary::default()
+    }
+}
+
+/// A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
+fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> Vec<Best> {
+    let Some(by) = &experiment.spec.best else {
+        return Vec::new();
+    };
+    let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
+    let results = samples.results(|_, metric| metric == by.metric);
+    best::choose(
+        &experiment.spec,
+        &Vec::from_iter(results.filter(has_passed)),
+    )
+}
+
+/// The summary for `status`, which still holds the stored one.
+pub(super) fn for_status(
+    planner: &Planner,
+    run: &Run,
+    experiment: &Experiment,
+    status: &RunStatus,
+) -> Summary {
+    let (state, uid) = (planner.state, run.meta.uid);
+    let rest = json_size(&(&status.standing, &status.progress, &status.judgement));
+    let mut room = match planner.backoff(&Request::WriteStatus) {
+        // With its spec, the object is too large for the API server.
+        Some(backoff) if backoff.reason == Reason::InvalidSpec => 0,
+        _ => STATUS_BUDGET_BYTES.saturating_sub(rest),
+    };
+    let truncated = |room| Summary {
+        results_truncated: true,
+        kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
+        ..Summary::default()
+    };
+    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.standing.phase.is_final() {
+        return truncated(room);
+    }
+    let samples = Samples::of(state, uid, experiment, status);
+    let best = best_of(experiment, &status.progress, &samples);
+    let (mut results, mut used) = (Vec::new(), json_size(&best));
+    for result in samples.results(|_, _| true) {
+        used += json_size(&result);
+        if used > room {
+            break;
+        }
+        results.push(result);
+    }
+    // While a sample is missing, the status must go on saying that it is not whole.
+    if used <= room && samples.is_complete() {
+        return Summary {
+            results,
+            best,
+            ..Summary::default()
+        };
+    }
+    // First the samples go, then the last results, and only then the last of the best.
+    let best = within(&mut room, best.into_iter());
+    let summary = truncated(room);
+    room = room.saturating_sub(json_size(&summary));
+    let bare = samples.results(|_, _| true).map(|result| MetricResult {
+        samples: Vec::new(),
+        jobs: Default::default(),
+        ..result
+    });
+    Summary {
+        best,
+        results: within(&mut room, bare),
+        ..summary
+    }
+}
+
+/// The first of `items` that fit into `room`, which they use up.
+fn within<T: serde::Serialize>(room: &mut usize, items: impl Iterator<Item = T>) -> Vec<T> {
+    let fits = |item: &T| {
+        let left = room.checked_sub(json_size(item));
+        left.inspect(|left| *room = *left).is_some()
+    };
+    items.take_while(fits).collect()
+}

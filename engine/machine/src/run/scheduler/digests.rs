@@ -1,0 +1,73 @@
+//! Makes all of a Run's jobs use the first digest that was seen for each image.
+
+use benchfold_events::{BenchmarkJobSpec, ImageDigest, Meta, New, Place, Stage};
+
+use super::Scheduler;
+use crate::experiment::JobSlot;
+use crate::images;
+use crate::template::Meter;
+use crate::workload::{AttemptId, WorkloadSpec};
+
+/// The Run's status lists them.
+const MAX_DIGESTS: usize = 100;
+
+impl Scheduler<'_, '_> {
+    /// Records the digests of the tags that are new to the Run.
+    pub(super) fn record_digests(&mut self, found: &[ImageDigest]) {
+        let known = &mut self.progress.digests;
+        for new in found {
+            if known.len() < MAX_DIGESTS && known.iter().all(|it| it.image != new.image) {
+                known.push(new.clone());
+            }
+        }
+    }
+
+    /// Says how a job's images differ from the Run's earlier ones. Teardown is exempt, as it is
+    /// part of no result.
+    pub(super) fn image_change(&self, slot: &JobSlot, found: &[ImageDigest]) -> Option<String> {
+        if slot.stage == Stage::Teardown {
+            return None;
+        }
+        let known = &self.progress.digests;
+        images::change(known, found).or_else(|| {
+            let is_full = known.len() >= MAX_DIGESTS;
+            images::change(is_full.then(|| self.digests_of_peer(slot))??, found)
+        })
+    }
+
+    /// Once the list is full, a job is compared with an earlier one of the same step, build and
+    /// cell. All of those agree.
+    fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
+        let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
+        let counts = |it: &u32| progress.is_measured(*it);
+        let mut peers = self.experiment.repetitions_of(slot).filter(counts);
+        peers.find_map(|index| {
+            let existing = state.jobs_from(run, index).take(1);
+            let existing = existing.filter_map(|(at, job)| Some((at, job.status.as_ref()?)));
+            let mut both = existing.chain(state.deleted_jobs_from(run, index).take(1));
+            Some(&*both.find(|(at, _)| *at == index)?.1.digests)
+        })
+    }
+
+    /// Pins a new job's images to their digests, where they can be pulled by digest.
+    pub(super) fn pin_images(&self, new: &mut New<BenchmarkJobSpec>) {
+        let pullable = self.progress.digests.iter().filter(|it| it.pullable);
+        let mut pins = Vec::from_iter(pullable);
+        if pins.is_empty() {
+            return;
+        }
+        let meta = Meta {
+            namespace: new.namespace.clone(),
+            labels: new.labels.iter().collect(),
+            ..Meta::default()
+        };
+        let work = WorkloadSpec::new(&meta, &new.spec);
+        // A template that does not render fails in its BenchmarkJob.
+        let job = work.render_job(AttemptId::FIRST, &Place::spec(), &Meter::for_template());
+        let manifest = job.map(|it| it.manifest()).unwrap_or_default();
+        pins.retain(|it| images::is_named_in(&manifest, &it.image));
+        if let Some(placement) = &mut new.spec.placement {
+            placement.pins = pins.into_iter().cloned().collect();
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Decides which of a Run's jobs start and stop. A job is *settled* once it has ended or been
+//! skipped. Only jobs that are not settled are looked at, so the cost does not grow with the Run.
+
+mod choose;
+mod digests;
+mod record;
+mod start;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use benchfold_events::{
+    Action, BenchmarkJob, Kind, Phase, Progress, Reason, Run, Service, Stage, Stop, TuningStage,
+    keys,
+};
+
+use crate::experiment::{Experiment, JobSlot};
+use crate::inspect::stop_request;
+use crate::planner::Planner;
+use crate::status::Report;
+
+pub(super) struct Scheduler<'a, 'p> {
+    planner: &'p mut Planner<'a>,
+    run: &'p Run,
+    experiment: &'p Experiment,
+    progress: &'p mut Progress,
+    /// The BenchmarkJobs that exist and have not ended.
+    open: BTreeMap<u32, &'a BenchmarkJob>,
+    actions: Vec<Action>,
+    reports: Vec<Report>,
+}
+
+impl<'a, 'p> Scheduler<'a, 'p> {
+    pub(super) fn new(
+        planner: &'p mut Planner<'a>,
+        run: &'p Run,
+        experiment: &'p Experiment,
+        progress: &'p mut Progress,
+    ) -> Self {
+        Self {
+            planner,
+            run,
+            experiment,
+            progress,
+            open: BTreeMap::new(),
+            actions: Vec::new(),
+            reports: Vec::new(),
+        }
+    }
+
+    /// Brings `progress` up to date. Returns the starts and stops that are due, and what to report.
+    pub(super) fn advance(mut self) -> (Vec<Action>, Report) {
+        let (setup, trials) = (self.experiment.setup(), self.experiment.trials());
+        let teardown = self.experiment.teardown();
+        self.record_ended_jobs();
+        if !self.is_settled(&(0..trials.end)) {
+            self.progress.stopped = self.progress.stopped.or(stop_request(self.run));
+        }
+        if self.progress.stopped.is_some() || self.has_failure(&setup) {
+            self.stop_and_skip(0..trials.end);
+        } else if self.advance_group(setup.clone()) {
+            self.run_trials();
+            self.choose_more_trials();
+            if self.is_settled(&trials) {
+                self.stop_services(setup);
+            }
+        }
+        if self.is_settled(&(0..trials.end))
+            && (self.progress.tuning.iter()).any(|it| it.stage != TuningStage::Released)
+            && self.blocker().is_none()
+            && let Some(tuning) = &mut self.progress.tuning
+        {
+            (tuning.stage, tuning.since) = (TuningStage::Released, self.planner.now);
+        }
+        if self.is_settled(&(0..trials.end)) && self.advance_group(teardown.clone()) {
+            self.stop_services(teardown);
+        }
+        let report = self.report();
+        (self.actions, report)
+    }
+
+    fn wait(&mut self, reason: Reason, message: String) {
+        self.reports.push(Report::waiting(reason, message));
+    }
+
+    fn is_settled(&self, range: &Range<u32>) -> bool {
+        self.progress.settled.first_absent_from(range.start) >= range.end
+    }
+
+    fn has_failure(&self, range: &Range<u32>) -> bool {
+        range
+            .clone()
+            .any(|index| self.progress.failed.contains(index))
+    }
+
+    /// How many trials from the job at `index` on have a job that has not ended.
+    fn trials_under_way(&self, index: u32) -> u32 {
+        let slots = self
+            .open
+            .range(index..)
+            .filter_map(|(at, _)| self.experiment.slot(*at));
+        BTreeSet::from_iter(slots.filter_map(|slot| Some(slot.trial?.number))).len() as u32
+    }
+
+    /// Advances `parallelism` unsettled trials: those that have begun, and then the first others.
+    fn run_trials(&mut self) {
+        let spec = &self.experiment.spec;
+        let winding_down = spec.stop_on_failure && self.progress.failure.is_some();
+        let (mut next, mut active) = (self.experiment.trials().start, 0);
+        let at_once = spec.parallelism.unwrap_or(1);
+        while active < at_once {
+            let index = self.progress.settled.first_absent_from(next);
+            let slot = self.experiment.slot(index);
+            let Some((trial, group)) = slot.and_then(|it| Some((it.trial?, it.group))) else {
+                break;
+            };
+            if group.start >= self.experiment.chosen_trials().end {
+                break;
+            }
+            let has_begun = group.clone().any(|index| {
+                self.open.contains_key(&index) || self.progress.settled.contains(index)
+            });
+            if self.has_failure(&group) || winding_down && !has_begun {
+                self.stop_and_skip(group.clone());
+            } else if !has_begun && active + self.trials_under_way(group.end) >= at_once {
+                // Its BenchmarkJob was deleted before it was recorded, and a later trial has taken
+                // its turn.
+                next = group.end;
+                continue;
+            } else if let Some((pause, ended)) = spec
+                .pause
+                .zip(self.progress.last_trial_end)
+                .filter(|_| !has_begun)
+                && !self.planner.has_waited(ended, pause)
+            {
+                let message = format!("pausing for {pause} before trial {}", trial.number + 1);
+                self.wait(Reason::Pausing, message);
+            } else if self.advance_group(group.clone()) {
+                self.stop_services(group.clone());
+            }
+            active += u32::from(!self.is_settled(&group));
+            next = group.end;
+        }
+    }
+
+    /// Starts the next step of a trial, or of setup or teardown. Returns true once only ready
+    /// services are left.
+    fn advance_group(&mut self, group: Range<u32>) -> bool {
+        for slot in group.filter_map(|index| self.experiment.slot(index)) {
+            if self.progress.settled.contains(slot.index) || self.service(slot.index).is_some() {
+                continue;
+            }
+            match self.open.get(&slot.index) {
+                Some(job) => self.report_job(&slot, job),
+                None if self.has_successor(&slot) => self.fail(
+                    &slot,
+                    Reason::Lost,
+                    "its BenchmarkJob was deleted before its result was stored",
+                ),
+                None => self.start(&slot),
+            }
+            return false;
+        }
+        true
+    }
+
+    /// Whether a job that waits for this one is under way. Then this one has run, and to repeat it
+    /// would disturb the other.
+    fn has_successor(&self, slot: &JobSlot) -> bool {
+        let end = match slot.stage {
+            Stage::Setup => self.experiment.trials().end,
+            _ => slot.group.end,
+        };
+        self.open.range(slot.index + 1..end).next().is_some()
+    }
+
+    fn service(&self, index: u32) -> Option<&'a Service> {
+        let status = self.open.get(&index)?.status.as_ref()?;
+        let is_running = status.attempts.last().is_some_and(|it| it.end.is_none());
+        status.service.as_ref().filter(|_| is_running)
+    }
+
+    /// Stops the jobs in `range` that are running, and skips the others.
+    fn stop_and_skip(&mut self, range: Range<u32>) {
+        let why = if self.progress.stopped == Some(Reason::Superseded) {
+            Stop::Superseded
+        } else {
+            Stop::Cancelled
+        };
+        let mut from = range.start;
+        let open = self.open.range(range.clone()).map(|(index, _)| *index);
+        for index in open.chain([range.end]) {
+            if from < index {
+                self.progress.settled.insert(from, index - 1);
+            }
+            from = index + 1;
+        }
+        self.stop(range, why);
+    }
+
+    fn stop_services(&mut self, group: Range<u32>) {
+        self.stop(group, Stop::Released);
+    }
+
+    fn stop(&mut self, range: Range<u32>, why: Stop) {
+        for (index, job) in self.open.range(range) {
+            if job.meta.annotation(keys::STOP).is_none() && job.meta.deleting.is_none() {
+                self.actions
+                    .push(Action::Stop(job.meta.target(Kind::BenchmarkJob), why));
+            }
+            let slot = self.experiment.slot(*index);
+            let what = slot.map(|it| self.experiment.describe(&it));
+            let message = format!("stopping {}", what.unwrap_or_default());
+            self.reports
+                .push(Report::waiting(Reason::Stopping, message));
+        }
+    }
+
+    fn report_job(&mut self, slot: &JobSlot, job: &BenchmarkJob) {
+        let what = self.experiment.describe(slot);
+        self.reports.push(match &job.status {
+            Some(status) => Report {
+                message: format!("{what}: {}", status.standing.message),
+                ..Report::of(&status.standing)
+            },
+            None => Report::waiting(Reason::Starting, format!("{what} is starting")),
+        });
+    }
+
+    /// Picks the report that matters most: the first whose reason is not routine.
+    fn report(&mut self) -> Report {
+        let is_routine = |reason: Option<Reason>| reason.is_none_or(Reason::is_routine);
+        let has_begun = self.progress.succeeded.count() + self.progress.failed.count() > 0
+            || (self.open.values().flat_map(|job| &job.status))
+                .any(|it| it.standing.phase == Phase::Running);
+        let chosen = self
+            .reports
+            .drain(..)
+            .min_by_key(|report| is_routine(report.reason));
+        let mut report = chosen
+            .unwrap_or_else(|| Report::waiting(Reason::Starting, "the next step is starting"));
+        report.phase = if has_begun {
+            Phase::Running
+        } else {
+            Phase::Pending
+        };
+        // A change of reason is written at once, so routine reasons would cost writes for every
+        // job.
+        if is_routine(report.reason) && (has_begun || self.progress.stopped.is_some()) {
+            report.reason = self.progress.stopped;
+        }
+        report
+    }
+}

@@ -1,0 +1,96 @@
+//! Starts one of a Run's jobs, once nothing is in its way.
+
+use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
+
+use super::Scheduler;
+use crate::experiment::JobSlot;
+use crate::run::tuning::Tuner;
+use crate::state::Request;
+use crate::status::Report;
+use crate::template::Meter;
+use crate::workload::WorkloadSpec;
+
+impl Scheduler<'_, '_> {
+    pub(super) fn start(&mut self, slot: &JobSlot) {
+        let what = self.experiment.describe(slot);
+        if let Some(blocker) = self.blocker() {
+            return self.wait(Reason::Stopping, format!("{what} waits for {blocker}"));
+        }
+        match self.tune(slot) {
+            Err(Report {
+                phase: Phase::Failed,
+                reason: Some(reason),
+                message,
+            }) => {
+                return self.fail(slot, reason, &message);
+            }
+            Err(report) => return self.reports.push(report),
+            Ok(()) => {}
+        }
+        let services = self.experiment.services_for(slot);
+        let services =
+            services.filter_map(|it| Some((it.step.name.clone(), self.service(it.index)?.clone())));
+        let (run, meter) = (&self.run.meta, Meter::for_template());
+        let mut new = match self
+            .experiment
+            .benchmark_job(run, slot, services.collect(), &meter)
+        {
+            Ok(new) => new,
+            Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
+        };
+        self.pin_images(&mut new);
+        match self.planner.backoff(&Request::Create(new.name.clone())) {
+            None => self.wait(Reason::Starting, format!("{what} is starting")),
+            Some(backoff) => {
+                let message = format!(
+                    "cannot create BenchmarkJob {}: {}",
+                    new.name, backoff.message
+                );
+                self.wait(backoff.reason, format!("{what}: {message}"));
+                if backoff.is_hopeless()
+                    || backoff
+                        .has_lasted(WorkloadSpec::new(&self.run.meta, &new.spec).start_timeout())
+                {
+                    return self.fail(slot, backoff.reason, &message);
+                }
+            }
+        }
+        self.actions.push(Action::CreateBenchmarkJob(Box::new(new)));
+    }
+
+    /// Gets the nodes ready for the trial that `slot` begins.
+    fn tune(&mut self, slot: &JobSlot) -> Result<(), Report> {
+        let (planner, run, spec) = (&mut *self.planner, self.run, &*self.experiment.spec);
+        let trial = slot.trial.filter(|_| slot.index == slot.group.start);
+        let Some((tuning, trial)) = spec.tuning.as_ref().zip(trial) else {
+            return Ok(());
+        };
+        let cell = self.experiment.cell_of(slot);
+        let profile = cell.0.get(&tuning.axis).and_then(|it| it.as_str());
+        Tuner {
+            planner,
+            run,
+            spec,
+            tuning,
+        }
+        .prepare(
+            &mut self.progress.tuning,
+            trial.number + 1,
+            profile.unwrap_or_default(),
+        )
+    }
+
+    /// What would disturb a job that started now, or delete it at once.
+    pub(super) fn blocker(&self) -> Option<String> {
+        let (state, meta) = (self.planner.state, &self.run.meta);
+        let is_foreground = meta.finalizers.iter().any(|it| it == "foregroundDeletion");
+        if meta.deleting.is_some() && is_foreground {
+            return Some("the garbage collector".to_owned());
+        }
+        let is_open = |owner: Uid| self.open.values().any(|job| job.meta.uid == owner);
+        let mut pods = state.live_pods(meta, keys::RUN);
+        let owner = |pod: &Pod| pod.meta.label(keys::OWNER_UID).and_then(Uid::parse);
+        let left_behind = pods.find(|pod| !owner(pod).is_some_and(is_open));
+        left_behind.map(|pod| format!("pod {} to go", pod.meta.name))
+    }
+}

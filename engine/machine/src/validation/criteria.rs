@@ -1,0 +1,246 @@
+//! Checks objectives, and the specs of Analyses.
+
+use benchfold_events::{
+    AnalysisSpec, Criteria, Metric, Objective, Parser, Place, Problem, Quantity, Reduce, Region,
+    ScenarioSpec, Step, glob_matches,
+};
+
+use crate::judge::objective::metric_of;
+use crate::judge::region::{Operator, operators};
+use crate::rules;
+use crate::status::json_size;
+
+const MAX_OBJECTIVES: usize = 50;
+const MAX_NAME_LENGTH: usize = 100;
+/// The objectives are copied into a status.
+const MAX_BYTES: usize = 48 * 1024;
+
+/// Checks the objectives at `path`.
+pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> {
+    let objectives = path.field("objectives");
+    if !(1..=MAX_OBJECTIVES).contains(&criteria.objectives.len()) {
+        return Err(objectives.problem(format!("needs from 1 to {MAX_OBJECTIVES} objectives")));
+    }
+    if json_size(criteria) > MAX_BYTES {
+        return Err(objectives.problem(format!(
+            "are larger than the limit of {} KiB",
+            MAX_BYTES / 1024
+        )));
+    }
+    for (index, objective) in criteria.objectives.iter().enumerate() {
+        let path = objectives.item(index);
+        if criteria.objectives[..index]
+            .iter()
+            .any(|earlier| earlier.name == objective.name)
+        {
+            return Err(path
+                .field("name")
+                .problem(format!("duplicate objective `{}`", objective.name)));
+        }
+        check_objective(objective, &path)?;
+    }
+    match criteria.total_score {
+        Some(total)
+            if total.pass_percentage > 100 || total.warning_percentage > total.pass_percentage =>
+        {
+            Err(path
+                .field("totalScore")
+                .problem("needs warningPercentage ≤ passPercentage ≤ 100"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_objective(objective: &Objective, path: &Place) -> Result<(), Problem> {
+    let is_query = objective.query.is_some();
+    let regression = objective.regression.as_ref();
+    let threshold = regression.and_then(|it| it.threshold.as_ref());
+    let is_unclear = |threshold: &Quantity| {
+        threshold.value() <= 0.0
+            || threshold.value() >= 1.0 && !threshold.to_string().ends_with('%')
+    };
+    let rules = [
+        (
+            !is_query
+                && objective.regression.is_some()
+                && objective
+                    .reduce
+                    .is_some_and(|reduce| reduce != Reduce::Mean),
+            "reduce",
+            "does not go with `regression`, which compares the samples themselves",
+        ),
+        (
+            !(1..=MAX_NAME_LENGTH).contains(&objective.name.len()),
+            "name",
+            "must have from 1 to 100 characters",
+        ),
+        (
+            // Each of its queries repeats it in a status.
+            is_query && json_size(&objective.name) > MAX_NAME_LENGTH * 4 / 3,
+            "name",
+            "has too many characters that JSON escapes; shorten it",
+        ),
+        (
+            is_query && objective.metric.is_some(),
+            "metric",
+            "an objective reads a metric or a query, not both",
+        ),
+        (
+            is_query && objective.provider.is_none(),
+            "query",
+            "needs a `provider`",
+        ),
+        (
+            !is_query && objective.provider.is_some(),
+            "provider",
+            "needs a `query`",
+        ),
+        (
+            is_query && objective.reduce.is_none(),
+            "query",
+            "needs `reduce`, to say how its points make one value: mean, min, max, last, sum or a percentile such as p99",
+        ),
+        (
+            is_query && objective.regression.is_some() && objective.better.is_none(),
+            "regression",
+            "needs `better`: lower or higher",
+        ),
+        (
+            threshold.is_some_and(is_unclear),
+            "regression",
+            "the threshold must be a percentage above zero, such as 5%",
+        ),
+    ];
+    rules::check(path, rules)?;
+    let regions = [
+        ("failure", &objective.target.failure),
+        ("warning", &objective.target.warning),
+    ];
+    regions.into_iter().try_for_each(|(field, region)| {
+        region
+            .iter()
+            .try_for_each(|region| check_region(region, &path.field("target").field(field)))
+    })
+}
+
+fn check_region(region: &Region, path: &Place) -> Result<(), Problem> {
+    match operators(region).collect::<Vec<_>>().as_slice() {
+        [Operator::Range(_, range)] if range.low_bound.value() > range.high_bound.value() => {
+            Err(path.problem("lowBound is above highBound"))
+        }
+        [_] => Ok(()),
+        _ => Err(path.problem("needs exactly one operator, such as greaterThan")),
+    }
+}
+
+/// Checks that the spec has either objectives or a definition. Returns the objectives, if it has
+/// them.
+pub(crate) fn check_inline_criteria(
+    spec: &AnalysisSpec,
+    path: &Place,
+) -> Result<Option<Criteria>, Problem> {
+    let criteria = spec.inline_criteria();
+    match (&spec.definition, criteria == Criteria::default()) {
+        (Some(_), true) => Ok(None),
+        (Some(_), false) => Err(path
+            .field("definition")
+            .problem("stands for the objectives and the totalScore; give one or the other")),
+        (None, true) => Err(path.problem("needs `objectives` or a `definition`")),
+        (None, false) => check_criteria(&criteria, path).map(|()| Some(criteria)),
+    }
+}
+
+/// Checks an Analysis that is applied alone.
+pub fn check_alone(spec: &AnalysisSpec) -> Result<(), Problem> {
+    let path = Place::spec();
+    match (spec.from, spec.to, spec.recent) {
+        (Some(from), Some(to), None) if from >= to => {
+            return Err(path.field("to").problem("must be later than `from`"));
+        }
+        (Some(_), Some(_), None) | (None, None, Some(_)) => {}
+        _ => return Err(path.problem("needs a window: `from` and `to`, or `recent`")),
+    }
+    if spec.max_repetitions.is_some() {
+        return Err(path
+            .field("maxRepetitions")
+            .problem("belongs in a Scenario"));
+    }
+    check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| check_fit(&criteria, None, &path))
+}
+
+/// Checks a Scenario's `analysis`. Returns its objectives, unless they come from a definition.
+pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, Problem> {
+    let (Some(spec), path) = (&scenario.analysis, Place::spec().field("analysis")) else {
+        return Ok(None);
+    };
+    if spec.from.is_some() || spec.to.is_some() || spec.recent.is_some() {
+        return Err(path.problem("takes no window: it covers the time that is measured"));
+    }
+    if spec
+        .max_repetitions
+        .is_some_and(|max| max < scenario.repetitions.unwrap_or(1))
+    {
+        return Err(path
+            .field("maxRepetitions")
+            .problem("is less than `repetitions`"));
+    }
+    let criteria = check_inline_criteria(spec, &path)?;
+    criteria
+        .iter()
+        .try_for_each(|criteria| check_fit(criteria, Some(scenario), &path))?;
+    Ok(criteria)
+}
+
+/// Checks that the objectives can be judged on a Run of `scenario`, or with no Run at all.
+pub fn check_fit(
+    criteria: &Criteria,
+    scenario: Option<&ScenarioSpec>,
+    path: &Place,
+) -> Result<(), Problem> {
+    for (index, objective) in criteria.objectives.iter().enumerate() {
+        let path = path.field("objectives").item(index);
+        let Some(scenario) = scenario else {
+            if objective.query.is_none()
+                || objective.step.is_some()
+                || objective.regression.is_some()
+            {
+                return Err(path.problem("needs a Run; an Analysis that stands alone judges only queries against targets"));
+            }
+            continue;
+        };
+        let outside_trials = scenario.setup.iter().chain(&scenario.teardown);
+        let outside_trials = outside_trials.filter(|_| objective.query.is_none());
+        let known: Vec<&Step> = scenario.steps.iter().chain(outside_trials).collect();
+        let is_meant = |step: &&&Step| objective.step.iter().all(|name| *name == step.name);
+        let steps = Vec::from_iter(known.iter().filter(is_meant));
+        if let Some(name) = objective.step.as_ref().filter(|_| steps.is_empty()) {
+            let cause = Problem::unknown("step", name, known.iter().map(|it| &*it.name));
+            return Err(path.field("step").problem(cause));
+        }
+        let is_duration =
+            objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);
+        if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
+            return Err(
+                path.problem("reads a metric of a step that has no parser, and so only `duration`")
+            );
+        }
+        if objective.regression.is_none() {
+            continue;
+        }
+        if scenario.builds.len() < 2 && scenario.profile.is_none() && scenario.triggers.is_empty() {
+            return Err(path.field("regression").problem("needs something to compare with: a second build, or a `profile` to keep the baseline"));
+        }
+        let knows_no_direction = |step: &&&Step| {
+            step.results
+                .parser
+                .is_none_or(|parser| parser == Parser::Json)
+                && step.results.paths.is_empty()
+        };
+        if !is_duration && objective.better.is_none() && steps.iter().all(knows_no_direction) {
+            return Err(path
+                .field("regression")
+                .problem("needs `better`: lower or higher"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Checks specs against the rules that their types cannot express.
+
+pub(crate) mod criteria;
+mod matrix;
+mod operation;
+pub(crate) mod queries;
+mod rendering;
+pub(crate) mod unused;
+
+use std::sync::Arc;
+
+use benchfold_events::{
+    Build, Criteria, Meta, Metric, Parameters, Place, Problem, Progress, Resource, ScenarioSpec,
+    Trigger, keys,
+};
+
+use crate::experiment::Experiment;
+use crate::strategy::max_repetitions;
+use crate::{names, query};
+
+/// These keep a Run's status bounded, and the check of a spec quick.
+const MAX_JOBS: u64 = 20_000;
+const MAX_STEPS: usize = 200;
+const MAX_PARALLEL: u32 = 1000;
+
+impl Experiment {
+    /// Checks the spec of the Scenario or Run called `name`, with every template rendered for
+    /// every build and cell.
+    pub fn check(name: &str, spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+        names::check_object(name, &Place::default().field("metadata").field("name"))?;
+        operation::check(spec)?;
+        let mut spec = Arc::clone(spec);
+        if spec.builds.is_empty() && !spec.triggers.is_empty() {
+            Arc::make_mut(&mut spec).builds = placeholder_builds(&spec.triggers);
+        }
+        let spec = &spec;
+        let experiment = Self::check_structure(spec)?;
+        let run = Meta {
+            name: name.to_owned(),
+            labels: [(keys::SCENARIO, keys::label_value(name))]
+                .into_iter()
+                .collect(),
+            ..Meta::default()
+        };
+        experiment.check_jobs(&run)?;
+        unused::check(spec)?;
+        if let Some((criteria, analysis)) =
+            criteria::check_in_scenario(spec)?.zip(spec.analysis.as_ref())
+        {
+            let trial = (&run, &experiment, experiment.trials().start);
+            let names = query::variables(&run, Some(trial), &analysis.args);
+            let path = Place::spec().field("analysis");
+            queries::check(&criteria, &names, experiment.measured_trial_count(), &path)?;
+        }
+        spec.profile
+            .iter()
+            .try_for_each(|name| names::check_object(name, &Place::spec().field("profile")))?;
+        Ok(experiment)
+    }
+
+    /// Checks the steps' names, the matrix and the Run's size. It renders nothing, so it is quick.
+    pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+        check_steps(spec)?;
+        let combinations = matrix::check_axes(spec)?;
+        matrix::check_builds(spec)?;
+        let cells = matrix::included_cells(spec, combinations)?;
+        check_best(spec)?;
+        let path = Place::spec();
+        if spec.repetitions == Some(0) {
+            return Err(path.field("repetitions").problem("must be at least 1"));
+        }
+        if !(1..=MAX_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
+            return Err(path
+                .field("parallelism")
+                .problem(format!("must be from 1 to {MAX_PARALLEL}")));
+        }
+        if cells.is_empty() {
+            return Err(path.field("exclude").problem("leaves no cell to run"));
+        }
+        let rounds = u64::from(spec.warmup) + u64::from(max_repetitions(spec));
+        let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
+            .into_iter()
+            .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
+        let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
+        if jobs > MAX_JOBS {
+            return Err(path.problem(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
+        }
+        Ok(Self::new(spec, cells.into(), &Progress::default()))
+    }
+}
+
+fn check_steps(spec: &ScenarioSpec) -> Result<(), Problem> {
+    if spec.steps.is_empty() {
+        return Err(Place::spec()
+            .field("steps")
+            .problem("needs at least one step"));
+    }
+    let mut seen: Vec<(&str, Place)> = Vec::new();
+    for (step, path) in spec.all_steps() {
+        names::check_step(&step.name, &path.field("name"))?;
+        if let Some((name, first)) = seen.iter().find(|(name, _)| *name == step.name) {
+            return Err(path.field("name").problem(format!(
+                "duplicate step name `{name}`; {first} has it already"
+            )));
+        }
+        if seen.len() == MAX_STEPS {
+            return Err(path.problem(format!("more steps than the limit of {MAX_STEPS}")));
+        }
+        seen.push((&step.name, path));
+    }
+    Ok(())
+}
+
+fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
+    let Some(best) = &spec.best else {
+        return Ok(());
+    };
+    let path = Place::spec().field("best");
+    let Some(step) = spec.steps.iter().find(|step| step.name == best.step) else {
+        let cause = Problem::unknown("step", &best.step, spec.steps.iter().map(|it| &*it.name));
+        return Err(path.field("step").problem(cause));
+    };
+    if step.results.parser.is_none() && best.metric != Metric::DURATION {
+        return Err(path.field("metric").problem(format!(
+            "step {} has no parser, so its only metric is `duration`",
+            step.name
+        )));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_definition(criteria: &Criteria) -> Result<(), Problem> {
+    criteria::check_criteria(criteria, &Place::spec())
+}
+
+pub(crate) fn valid_spec<S, T>(
+    resource: &Resource<S, T>,
+    check: fn(&S) -> Result<(), Problem>,
+) -> Result<&Arc<S>, String> {
+    let spec = resource.spec.get()?;
+    check(spec).map_err(|problem| problem.to_string())?;
+    Ok(spec)
+}
+
+/// Placeholders for the builds that triggers will give, to check or preview a spec with.
+fn placeholder_builds(triggers: &[Trigger]) -> Vec<Build> {
+    let build = |name: &str| {
+        let value = |it: &Trigger| (it.parameter().to_owned(), format!("{name}-build").into());
+        Build {
+            name: name.to_owned(),
+            parameters: Parameters(triggers.iter().map(value).collect()),
+        }
+    };
+    vec![build("previous"), build("latest")]
+}

@@ -1,0 +1,85 @@
+//! Checks that every step renders for every build and cell, within a limit on the work.
+
+use benchfold_events::{BenchmarkJobSpec, Meta, Place, Problem, Results, Step};
+
+use crate::experiment::{Experiment, JobSlot, MAX_WORK};
+use crate::template::{Meter, cost_of_fields, pairs};
+use crate::workload::WorkloadSpec;
+
+/// The units of work that compiling a regular expression counts as.
+const PATTERN_COST: u64 = 10_000;
+
+impl Experiment {
+    /// How many combinations of a build and a cell the spec has.
+    fn variant_count(&self) -> u32 {
+        (self.cells.len() * self.spec.builds.len().max(1)) as u32
+    }
+
+    /// Checks each step, and renders it for every build and cell.
+    pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), Problem> {
+        let mut spent = 0;
+        let mut charge = |units: u64| {
+            spent += units;
+            (spent <= MAX_WORK)
+                .then_some(())
+                .ok_or_else(|| self.too_much_work())
+        };
+        let (mut least, mut checked) = (0, Vec::<&Results>::new());
+        for (step, path) in self.spec.all_steps() {
+            WorkloadSpec::new(run, &BenchmarkJobSpec::from(step)).check(&path)?;
+            if !checked.contains(&&step.results) {
+                charge(step.results.patterns.len() as u64 * PATTERN_COST)?;
+                step.results.check(&path.field("results"))?;
+                checked.push(&step.results);
+            }
+        }
+        for step in &self.spec.steps {
+            least += cost_of_step(step) * u64::from(self.variant_count());
+        }
+        // What is sure to be too much is refused before any of it is done.
+        if least > MAX_WORK {
+            return Err(self.too_much_work());
+        }
+        let first_round = self.jobs_of(0..self.first_round().count() as u32);
+        let at_once = self.spec.parallelism.unwrap_or(1).min(self.trial_count());
+        let indexes = (0..first_round.end).chain(self.teardown());
+        for slot in indexes.filter_map(|index| self.slot(index)) {
+            let meter = Meter::for_template();
+            self.preview_slot(run, &slot, &meter)
+                .map_err(|problem| self.in_cell(&slot, problem))?;
+            charge(meter.spent())?;
+            if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MAX_WORK {
+                return Err(Place::spec().field("parallelism").problem(format!(
+                    "starting {at_once} trials at once takes more work than the limit of \
+                     {MAX_WORK} units; run fewer, or use smaller templates and parameters"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn too_much_work(&self) -> Problem {
+        Place::spec().problem(format!(
+            "rendering its steps for {} builds and cells takes more work than the limit of \
+             {MAX_WORK} units; use fewer cells, or smaller templates and parameters",
+            self.variant_count()
+        ))
+    }
+
+    /// Says which trial it is, unless it is the first: then all are likely to have the problem.
+    fn in_cell(&self, slot: &JobSlot, mut problem: Problem) -> Problem {
+        if slot.trial.is_some_and(|trial| trial.number > 0) {
+            let build = self.build_of(slot).map(|it| format!("build {}", it.name));
+            let cell = self.cell_of(slot);
+            let parts = Vec::from_iter(build.into_iter().chain(pairs(&cell)));
+            problem.cause += &format!(" (with {})", parts.join(", "));
+        }
+        problem
+    }
+}
+
+/// The least work that one rendering of it takes.
+fn cost_of_step(step: &Step) -> u64 {
+    let manifest = step.resource.iter().flat_map(|it| it.manifest.iter());
+    cost_of_fields(&step.template.fields()) + cost_of_fields(manifest)
+}

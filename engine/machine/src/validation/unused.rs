@@ -1,0 +1,185 @@
+//! Finds parameters that no template reads. A typo there would measure the wrong thing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use benchfold_events::{Build, Place, Problem, ScenarioSpec, Uses};
+use serde_json::json;
+
+/// Shorter names are all one typo apart.
+const MIN_TYPO_LENGTH: usize = 3;
+/// Looking for a typo takes time for each pair of names.
+const MAX_COMPARED: usize = 100;
+
+/// Where the parameters of a trial are used.
+struct ParameterUses<'a> {
+    spec: &'a ScenarioSpec,
+    /// Each step's template or manifest.
+    steps: Vec<Uses>,
+    /// The builds' own parameters, and the queries.
+    others: Uses,
+}
+
+/// Refuses a value that seems meant for a parameter which then keeps its default.
+pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
+    if spec.builds.is_empty() && spec.matrix.is_empty() {
+        return Ok(());
+    }
+    let readers = ParameterUses::of(spec);
+    let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
+    let defaults = spec.parameters.0.keys();
+    let defaults = defaults.filter(|name| !axes.contains(name) && readers.is_read(name));
+    let defaults = Vec::from_iter(defaults.map(String::as_str).take(MAX_COMPARED));
+    let mut setters = BTreeMap::<_, usize>::new();
+    for name in spec.builds.iter().flat_map(|it| it.parameters.0.keys()) {
+        *setters.entry(name).or_default() += 1;
+    }
+    let builds_differ = setters.keys().any(|name| readers.is_read(name));
+    for UnusedValue { name, path, build } in readers.unused().take(MAX_COMPARED) {
+        let is_unset = |it: &&str| build.is_none_or(|build| !build.parameters.0.contains_key(*it));
+        let unset = Vec::from_iter(defaults.iter().copied().filter(is_unset));
+        let is_triggered = spec.triggers.iter().any(|it| it.parameter() == name);
+        // A parameter that every build sets may be just a label, or be for a definition's queries.
+        let has_definition = spec.analysis.iter().any(|it| it.definition.is_some());
+        let is_label =
+            setters.get(name) == Some(&spec.builds.len()) && (builds_differ || has_definition);
+        let is_needed = build.is_some() && !is_triggered && !is_label;
+        // An axis may well be `cpu` beside `cpu_limit`, and its cells show that nothing changes.
+        let intended = match build {
+            Some(_) => intended(name, &unset),
+            None => typo_of(name, &unset),
+        };
+        let remedy = match (readers.overriding_step(name), intended) {
+            (Some(_), _) if build.is_some() => "set it in one place".to_owned(),
+            (None, Some(intended)) => format!("did you mean `{intended}`?"),
+            (None, None) if is_needed && !unset.is_empty() => {
+                format!("remove it, or name one of: {}", unset.join(", "))
+            }
+            _ => continue,
+        };
+        let path = if is_triggered {
+            Place::spec().field("triggers")
+        } else {
+            path
+        };
+        return Err(path.problem(format!("{}; {remedy}", readers.why_unused(name))));
+    }
+    Ok(())
+}
+
+/// The one of `names` that `name` is a typo of, or a shorter or longer form of, as `img` is of
+/// `image`.
+fn intended<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
+    let abbreviates = |short: &str, long: &str| {
+        let mut letters = long.chars();
+        let is_word = long.split(['_', '-', '.']).any(|it| it == short);
+        short.len() >= MIN_TYPO_LENGTH
+            && (is_word
+                || short.chars().next() == long.chars().next()
+                    && short.chars().all(|it| letters.any(|other| other == it)))
+    };
+    let is_form = |it: &&str| abbreviates(name, it) || abbreviates(it, name);
+    typo_of(name, names).or_else(|| names.iter().copied().find(is_form))
+}
+
+fn typo_of<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
+    Problem::nearest(name, names.iter().copied()).filter(|_| name.len() >= MIN_TYPO_LENGTH)
+}
+
+/// A warning for each value of a valid spec that does not reach a template.
+pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<Problem> {
+    let readers = ParameterUses::of(spec);
+    let unused = readers.unused();
+    let unused = unused.map(|it| it.path.problem(readers.why_unused(it.name)));
+    unused.chain(unsubstituted(spec)).collect()
+}
+
+/// An axis, or the first build's parameter of that name, that changes nothing.
+struct UnusedValue<'a> {
+    name: &'a String,
+    path: Place,
+    build: Option<&'a Build>,
+}
+
+impl<'a> ParameterUses<'a> {
+    fn of(spec: &'a ScenarioSpec) -> Self {
+        let steps = spec.steps.iter();
+        let builds = Vec::from_iter(spec.builds.iter().map(|it| &it.parameters));
+        Self {
+            spec,
+            steps: steps
+                .map(|it| Uses::of([&json!([it.template, it.resource])]))
+                .collect(),
+            others: Uses::of([&json!([builds, spec.analysis])]),
+        }
+    }
+
+    /// The steps that have `name` in an expression, and whether each has its own value for it.
+    fn steps_using(&self, name: &str) -> impl Iterator<Item = (&'a str, bool)> {
+        let steps = self.spec.steps.iter().zip(&self.steps);
+        let using = steps.filter(move |(_, uses)| uses.get(name).is_some());
+        using.map(move |(step, _)| (&*step.name, step.parameters.0.contains_key(name)))
+    }
+
+    fn is_read(&self, name: &str) -> bool {
+        self.others.get(name).is_some()
+            || self.spec.tuning.iter().any(|it| it.axis == name)
+            || self.steps_using(name).any(|(_, overrides)| !overrides)
+    }
+
+    /// The step that sets its own value for an unused `name`.
+    fn overriding_step(&self, name: &str) -> Option<&'a str> {
+        self.steps_using(name).next().map(|(step, _)| step)
+    }
+
+    fn why_unused(&self, name: &str) -> String {
+        match self.overriding_step(name) {
+            Some(step) => format!("step {step} overrides `{name}`, so this value changes nothing"),
+            None => format!("no step's template reads `{name}`, so its value changes nothing"),
+        }
+    }
+
+    fn unused(&self) -> impl Iterator<Item = UnusedValue<'a>> {
+        let axes = self.spec.matrix.iter().enumerate();
+        let axes = axes.map(|(index, axis)| UnusedValue {
+            name: &axis.name,
+            path: Place::spec().field("matrix").item(index).field("name"),
+            build: None,
+        });
+        let builds = self.spec.builds.iter().enumerate();
+        let of_builds = builds.flat_map(|(index, build)| {
+            let path = Place::spec().field("builds").item(index);
+            let path = path.field("parameters");
+            build.parameters.0.keys().map(move |name| UnusedValue {
+                name,
+                path: path.field(name),
+                build: Some(build),
+            })
+        });
+        let mut reported = BTreeSet::new();
+        (axes.chain(of_builds)).filter(move |it| reported.insert(it.name) && !self.is_read(it.name))
+    }
+}
+
+/// A warning for each value that has `{{` in a field where expressions are not evaluated.
+fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
+    let of_steps = spec
+        .all_steps()
+        .map(|(step, path)| (&step.parameters, path));
+    let maps = [(&spec.parameters, Place::spec())]
+        .into_iter()
+        .chain(of_steps);
+    let parameters = maps.flat_map(|(all, path)| {
+        let path = path.field("parameters");
+        (all.0.iter()).map(move |(name, value)| (value.to_string(), path.field(name)))
+    });
+    let axes = spec.matrix.iter().enumerate().map(|(index, axis)| {
+        let path = Place::spec().field("matrix").item(index).field("values");
+        (json!(axis.values).to_string(), path)
+    });
+    let cause =
+        "`{{ }}` stays as it is here; expressions work in templates and in a build's parameters";
+    let braced = parameters
+        .chain(axes)
+        .filter(|(text, _)| text.contains("{{"));
+    braced.map(move |(_, path)| path.problem(cause))
+}

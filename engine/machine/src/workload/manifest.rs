@@ -1,0 +1,211 @@
+//! The object that does an attempt's work: a Job, or one of another operator's kind.
+
+use std::collections::BTreeMap;
+
+use benchfold_events::{
+    Action, CustomObject, CustomResource, JobSpec, Kind, New, Place, Problem, keys,
+};
+use serde_json::{Map, Value, json};
+
+use super::operators::Operator;
+use super::{AttemptId, WorkloadSpec, container_names};
+use crate::template::{self, Meter, prefix_path};
+use crate::{images, names};
+
+/// What an attempt creates.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Workload {
+    /// A `batch/v1` Job.
+    Job(New<JobSpec>),
+    /// An object of another kind.
+    Custom(New<CustomObject>),
+}
+
+impl Workload {
+    /// The manifest to send.
+    pub fn manifest(&self) -> Value {
+        match self {
+            Self::Job(new) => new.job_manifest(),
+            Self::Custom(new) => new.custom_manifest(),
+        }
+    }
+
+    /// The action that creates it, under the name that its attempt has stored, perhaps in an
+    /// earlier release.
+    pub(crate) fn create_action(self, name: String) -> Action {
+        match self {
+            Self::Job(new) => Action::CreateJob(Box::new(New { name, ..new })),
+            Self::Custom(new) => Action::CreateCustom(Box::new(New { name, ..new })),
+        }
+    }
+}
+
+impl<'a> WorkloadSpec<'a> {
+    /// The name of the kind that does its work.
+    pub(crate) fn kind(self) -> &'a str {
+        let custom = self.spec.resource.as_ref();
+        custom
+            .and_then(|it| it.manifest.get("kind")?.as_str())
+            .unwrap_or("Job")
+    }
+
+    /// The name of an attempt's object.
+    pub(crate) fn name(self, attempt: AttemptId) -> String {
+        let (path, meter) = (Place::spec(), Meter::for_template());
+        let custom = self.spec.resource.as_ref();
+        match custom.map(|it| self.custom(it, attempt, &path, &meter)) {
+            Some(Ok(new)) => new.name,
+            _ => attempt.job_name(self.meta),
+        }
+    }
+
+    /// Checks the spec, which is at `path`, and renders the attempt's object.
+    pub(crate) fn check_and_render(
+        self,
+        attempt: AttemptId,
+        path: &Place,
+    ) -> Result<Workload, Problem> {
+        self.check(path)?;
+        self.spec.results.check(&path.field("results"))?;
+        self.render_job(attempt, path, &Meter::for_template())
+    }
+
+    /// Renders the attempt's object, of a spec that has been checked.
+    pub(crate) fn render_job(
+        self,
+        attempt: AttemptId,
+        path: &Place,
+        meter: &Meter,
+    ) -> Result<Workload, Problem> {
+        if let Some(resource) = &self.spec.resource {
+            let new = self.custom(resource, attempt, &path.field("resource"), meter);
+            return new.map(Workload::Custom);
+        }
+        let mut pod = self
+            .render(meter)
+            .map_err(prefix_path(path.field("template")))?;
+        let container = self.check_pod(&pod, path)?;
+        // Queueing systems look for their labels on the Job.
+        let labels = self.label_pod_template(&mut pod, attempt, &container);
+        pod.entry("spec").or_insert(Value::Null)["restartPolicy"] = "Never".into();
+        let several = |count| (self.completions() > 1).then_some(count);
+        // A pod fails if we stop it to make room, or if another container fails after the measured one.
+        let may_outlive_pods = self.completions() > self.replicas()
+            || self.completions() > 1 && !self.spec.service && container_names(&pod).count() > 1;
+        let spec = JobSpec {
+            backoff_limit: if may_outlive_pods {
+                self.completions()
+            } else {
+                0
+            },
+            backoff_limit_per_index: may_outlive_pods.then_some(0),
+            completions: several(self.completions()),
+            parallelism: several(self.replicas()),
+            completion_mode: several(0).map(|_| "Indexed".to_owned()),
+            template: pod.into(),
+        };
+        Ok(Workload::Job(self.child(attempt, labels, spec)))
+    }
+
+    fn custom(
+        self,
+        resource: &CustomResource,
+        attempt: AttemptId,
+        path: &Place,
+        meter: &Meter,
+    ) -> Result<New<CustomObject>, Problem> {
+        let rules = resource.rules(path)?;
+        if self.spec.results.parser.is_some() && rules.pods.is_empty() {
+            let rule = "is needed to say whose output is parsed, unless a `preset` gives it";
+            return Err(path.field("pods").problem(rule));
+        }
+        let rendered = template::render_manifest(&resource.manifest, &self.variables(), meter);
+        let mut manifest = rendered.map_err(prefix_path(path.field("manifest")))?;
+        let labels = self.labels(&manifest, attempt);
+        manifest
+            .values_mut()
+            .for_each(|it| self.label_pod_templates(it, attempt));
+        let kind = rules.kind;
+        let mut new = self.child(attempt, labels, CustomObject { kind, manifest });
+        let CustomObject { kind, manifest } = &mut new.spec;
+        if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
+            operator.disable_retries(kind, spec);
+            let longest = operator.max_name_length(spec);
+            new.name = names::child_label(self.meta, &attempt.detail(), longest);
+        }
+        Ok(new)
+    }
+
+    fn child<S>(self, attempt: AttemptId, labels: BTreeMap<String, String>, spec: S) -> New<S> {
+        let name = attempt.job_name(self.meta);
+        New {
+            labels,
+            ..names::new_child(self.meta, Kind::BenchmarkJob, name, [], spec)
+        }
+    }
+
+    /// The labels that the user wrote, and ours.
+    fn labels(self, written: &Map<String, Value>, attempt: AttemptId) -> BTreeMap<String, String> {
+        let written = written
+            .get("metadata")
+            .and_then(|it| it["labels"].as_object());
+        let mut labels: BTreeMap<_, _> = (written.into_iter().flatten())
+            .filter(|(key, _)| !key.starts_with(keys::PREFIX))
+            .map(|(key, value)| (key.clone(), template::as_text(value)))
+            .collect();
+        for key in [keys::SCENARIO, keys::RUN, keys::STEP] {
+            let value = self.meta.label(key);
+            labels.extend(value.map(|it| (key.to_owned(), it.to_owned())));
+        }
+        labels.insert(keys::OWNER_UID.to_owned(), self.meta.uid.to_string());
+        labels.insert(keys::ATTEMPT.to_owned(), attempt.to_string());
+        labels
+    }
+
+    /// Labels a checked pod template as ours, and pins it to its images and any tuned nodes. Returns
+    /// its labels.
+    fn label_pod_template(
+        self,
+        pod: &mut Map<String, Value>,
+        attempt: AttemptId,
+        container: &str,
+    ) -> BTreeMap<String, String> {
+        let labels = self.labels(pod, attempt);
+        let metadata = pod.entry("metadata").or_insert_with(|| json!({}));
+        metadata["labels"] = json!(labels);
+        if self.spec.results.parser.is_some() {
+            metadata["annotations"][keys::PARSED_CONTAINER] = container.into();
+        }
+        // With 0, a deleted pod vanishes while its containers run on, into the next trial.
+        let spec = pod.get_mut("spec");
+        if let Some(grace) = spec.and_then(|it| it.get_mut("terminationGracePeriodSeconds"))
+            && *grace == 0
+        {
+            *grace = 1.into();
+        }
+        if let Some(placement) = &self.spec.placement {
+            images::pin(pod, &placement.pins);
+        }
+        for (key, value) in self.spec.placement.iter().flat_map(|it| &it.node_selector) {
+            pod.entry("spec").or_insert(Value::Null)["nodeSelector"][key] = json!(value);
+        }
+        labels
+    }
+
+    fn label_pod_templates(self, value: &mut Value, attempt: AttemptId) {
+        match value {
+            Value::Object(pod) if template::is_pod_template(pod) => {
+                let first = container_names(pod).next().unwrap_or_default().to_owned();
+                let container = self.spec.container.as_ref().unwrap_or(&first);
+                self.label_pod_template(pod, attempt, container);
+            }
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|it| self.label_pod_templates(it, attempt)),
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|it| self.label_pod_templates(it, attempt)),
+            _ => {}
+        }
+    }
+}

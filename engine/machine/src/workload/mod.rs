@@ -1,0 +1,247 @@
+//! Checks a BenchmarkJob's spec, fills in its defaults, and renders the object that runs it.
+
+mod manifest;
+mod operators;
+
+use std::fmt;
+
+use benchfold_events::{Attempt, BenchmarkJobSpec, Meta, Place, Problem, Span, Time, keys};
+use chrono::Timelike;
+use serde_json::{Map, Value, json};
+
+use crate::template::{Meter, Variables};
+use crate::{names, rules, template};
+pub use manifest::Workload;
+
+const MAX_RETRIES: u32 = 20;
+const DEFAULT_TIMEOUT: Span = Span::seconds(24 * 3600);
+const DEFAULT_START_TIMEOUT: Span = Span::seconds(600);
+
+/// Identifies an attempt of a BenchmarkJob. The order holds across edits of the spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct AttemptId {
+    pub(crate) generation: u64,
+    pub(crate) number: usize,
+}
+
+impl AttemptId {
+    pub(crate) const FIRST: Self = Self {
+        generation: 1,
+        number: 1,
+    };
+
+    /// The attempt that a Job or pod was made for.
+    pub(crate) fn of(meta: &Meta) -> Option<Self> {
+        let (generation, number) = meta.label(keys::ATTEMPT)?.split_once('.')?;
+        Some(Self {
+            generation: generation.parse().ok()?,
+            number: number.parse().ok()?,
+        })
+    }
+
+    pub(crate) fn job_name(self, owner: &Meta) -> String {
+        names::child(owner, &self.detail())
+    }
+
+    /// The part of a name that says which attempt it is.
+    pub(crate) fn detail(self) -> String {
+        match self.generation {
+            1 => format!("a{}", self.number),
+            generation => format!("g{generation}a{}", self.number),
+        }
+    }
+}
+
+impl fmt::Display for AttemptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.generation, self.number)
+    }
+}
+
+/// Checks a BenchmarkJob that is applied alone, and returns the Job of its first attempt.
+pub fn preview_alone(meta: &Meta, spec: &BenchmarkJobSpec) -> Result<Workload, Problem> {
+    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &Place::spec())
+}
+
+/// A spec with its defaults filled in.
+#[derive(Clone, Copy)]
+pub(crate) struct WorkloadSpec<'a> {
+    pub(crate) meta: &'a Meta,
+    pub(crate) spec: &'a BenchmarkJobSpec,
+}
+
+impl<'a> WorkloadSpec<'a> {
+    pub(crate) const MAX_PODS: u32 = 100;
+
+    pub(crate) fn new(meta: &'a Meta, spec: &'a BenchmarkJobSpec) -> Self {
+        Self { meta, spec }
+    }
+
+    pub(crate) fn timeout(self) -> Span {
+        self.spec.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub(crate) fn start_timeout(self) -> Span {
+        self.spec.start_timeout.unwrap_or(DEFAULT_START_TIMEOUT)
+    }
+
+    pub(crate) fn replicas(self) -> u32 {
+        self.spec.replicas.unwrap_or(1)
+    }
+
+    pub(crate) fn completions(self) -> u32 {
+        self.spec.completions.unwrap_or(self.replicas())
+    }
+
+    /// The measured container's name.
+    pub(crate) fn container(self) -> String {
+        // A template that does not render never had a pod to look at.
+        self.spec.container.clone().unwrap_or_else(|| {
+            let template = self.spec.template.fields();
+            let written = template
+                .get("spec")
+                .and_then(|spec| spec["containers"][0]["name"].as_str());
+            match written.filter(|name| !name.contains("{{")) {
+                Some(name) => name.to_owned(),
+                None => self
+                    .render(&Meter::for_template())
+                    .ok()
+                    .and_then(|pod| container_names(&pod).next().map(str::to_owned))
+                    .unwrap_or_default(),
+            }
+        })
+    }
+
+    /// Whether the template says how long its pods may take to stop.
+    pub(crate) fn sets_grace(self) -> bool {
+        let template = Value::Object(self.spec.template.fields());
+        !template["spec"]["terminationGracePeriodSeconds"].is_null()
+    }
+
+    /// Checks all but the template and `results`.
+    pub(crate) fn check(self, path: &Place) -> Result<(), Problem> {
+        let (spec, max) = (self.spec, Self::MAX_PODS);
+        let zero = Some(Span::default());
+        let is_custom = spec.resource.is_some();
+        let rules = [
+            (
+                spec.template.is_empty() && !is_custom,
+                "template",
+                "is missing; a step needs a pod template, or a `resource`",
+            ),
+            (
+                is_custom && !spec.template.is_empty(),
+                "resource",
+                "takes the place of `template`; give one of the two",
+            ),
+            (
+                is_custom && (spec.service || spec.replicas.or(spec.completions).is_some()),
+                "resource",
+                "has no `service`, `replicas` or `completions`; its manifest says what runs",
+            ),
+            (
+                spec.retries > MAX_RETRIES,
+                "retries",
+                &format!("must be at most {MAX_RETRIES}"),
+            ),
+            (
+                !(1..=max).contains(&self.replicas()),
+                "replicas",
+                &format!("must be from 1 to {max}"),
+            ),
+            (
+                !(self.replicas()..=max).contains(&self.completions()),
+                "completions",
+                &format!("must be from `replicas` to {max}"),
+            ),
+            (spec.timeout == zero, "timeout", "must be longer than zero"),
+            (
+                spec.start_timeout == zero,
+                "startTimeout",
+                "must be longer than zero",
+            ),
+            (
+                spec.service && spec.completions.is_some(),
+                "completions",
+                "the pods of a service run together; use `replicas`",
+            ),
+            (
+                spec.service && spec.results.parser.is_some(),
+                "results",
+                "a service is stopped, not parsed; measure it from a later step",
+            ),
+        ];
+        rules::check(path, rules)
+    }
+
+    /// Checks a rendered pod template, and returns the measured container's name.
+    fn check_pod(self, pod: &Map<String, Value>, path: &Place) -> Result<String, Problem> {
+        let pod_spec = path.field("template").field("spec");
+        let Some(first) = container_names(pod).next() else {
+            return Err(pod_spec
+                .field("containers")
+                .problem("needs at least one container"));
+        };
+        let restart = pod.get("spec").and_then(|it| it["restartPolicy"].as_str());
+        if restart.is_some_and(|policy| policy != "Never") {
+            return Err(pod_spec.field("restartPolicy").problem(
+                "must be Never, since a restart would mix two samples; use the step's `retries`",
+            ));
+        }
+        let container = self.spec.container.as_deref().unwrap_or(first);
+        if container_names(pod).all(|name| name != container) {
+            let cause = Problem::unknown("container", container, container_names(pod));
+            return Err(path.field("container").problem(cause));
+        }
+        Ok(container.to_owned())
+    }
+
+    fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
+        template::render(&self.spec.template, &self.variables(), meter)
+    }
+
+    /// The variables that its expressions can use.
+    fn variables(self) -> Variables {
+        let mut built_in = vec![
+            ("namespace", json!(self.meta.namespace)),
+            ("scenario", json!(self.meta.label(keys::SCENARIO))),
+            ("run", json!(self.meta.label(keys::RUN))),
+        ];
+        if let Some(placement) = &self.spec.placement {
+            built_in.extend([
+                ("build", json!(placement.build)),
+                ("step", json!(placement.step)),
+                ("trial", json!(placement.trial)),
+                ("repetition", json!(placement.repetition)),
+                ("services", json!(placement.services)),
+            ]);
+        }
+        let known = built_in.into_iter().filter(|(_, value)| !value.is_null());
+        let known = known.map(|(name, value)| (name.to_owned(), value));
+        template::variables(known.collect(), &self.spec.parameters)
+    }
+}
+
+fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
+    let containers = pod.get("spec").and_then(|it| it["containers"].as_array());
+    let containers = containers.into_iter().flatten();
+    containers.filter_map(|container| container["name"].as_str())
+}
+
+impl WorkloadSpec<'_> {
+    /// For a custom resource: by when its first pod must have started, and by when it must have
+    /// ended.
+    pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
+        let start = attempt.due_time + self.start_timeout();
+        [
+            start,
+            deadline(attempt.start_time.unwrap_or(start), self.timeout()),
+        ]
+    }
+}
+
+/// When a container times out. A kubelet rounds times down to the second, which must not shorten
+/// the timeout.
+pub(crate) fn deadline(start: Time, timeout: Span) -> Time {
+    start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
+}

@@ -17,7 +17,7 @@ impl LogLocation {
     /// password in it.
     pub(crate) fn parse(argument: &Path) -> Result<Self, Failure> {
         match argument.to_str() {
-            Some(url) if PostgresUrl::is_meant(url) => {
+            Some(url) if PostgresUrl::has_scheme(url) => {
                 let url = url.parse().map_err(Failure::bad_input)?;
                 Ok(Self::Postgres(Box::new(url)))
             }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{Kind, Meta, Object, Run};
 use benchfold_kubernetes::Cluster;
-use benchfold_report::history::MOST_RUNS;
+use benchfold_report::history::MAX_EARLIER_RUNS;
 use benchfold_report::{Report, scenario_name};
-use benchfold_web::Archive;
+use benchfold_web::LogIndex;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
@@ -24,20 +24,22 @@ pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
 }
 
 /// Reads every record of `sources`, so that any Run in them can be looked up.
-pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<Archive, Failure> {
-    let mut archive = Archive::default();
+pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<LogIndex, Failure> {
+    let mut index = LogIndex::default();
     for record in RecordSource::open(sources)?.records() {
-        archive.add(&record?);
+        index.add(&record?);
     }
-    Ok(archive)
+    Ok(index)
 }
 
 /// The Runs that the same Scenario made before `run`, from the log in `folder`.
 pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let archive = read_archive(&[folder.to_owned()])?;
-    let moment = archive.at(None);
-    let found = moment.latest(|it| it.uid == run.uid);
-    Ok(found.map_or(Vec::new(), |it| moment.earlier(it.life, MOST_RUNS)))
+    let index = read_archive(&[folder.to_owned()])?;
+    let state = index.at(None);
+    let found = state.latest(|it| it.uid == run.uid);
+    Ok(found.map_or(Vec::new(), |it| {
+        state.earlier_runs(it.history, MAX_EARLIER_RUNS)
+    }))
 }
 
 /// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
@@ -51,7 +53,7 @@ pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
     let mut earlier = Vec::from_iter(earlier);
     earlier.retain(|it| scenario_name(&it.meta) == scenario_name(run));
-    earlier.split_off(earlier.len().saturating_sub(MOST_RUNS))
+    earlier.split_off(earlier.len().saturating_sub(MAX_EARLIER_RUNS))
 }
 
 /// The Runs of a namespace, oldest first.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use benchfold_core::{Entry, Log, LogError, Position, records};
 use benchfold_events::{Event, Object, Outcome};
-use benchfold_files::{Files, Header, Record, Warn};
+use benchfold_files::{Files, Header, Record, WarningSink};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_web::Remote;
@@ -66,7 +66,7 @@ fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
     // The log is copied to be read. A `TempFolder` is removed even if a signal ends this process
     // meanwhile. If TMPDIR is unusable, `SledLog::read` reports that.
     let log = match TempFolder::create_in(&std::env::temp_dir()) {
-        Ok(temporary) => SledLog::read_using(folder, temporary.path()),
+        Ok(temporary) => SledLog::read_with_temp_dir(folder, temporary.path()),
         Err(_) => SledLog::read(folder),
     };
     let log = log.map_err(|error| match SledLog::exists(folder) {
@@ -83,7 +83,7 @@ fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
 }
 
 /// Prints each warning once, although every pass over the files raises it again.
-fn warn_once(printed: Warnings) -> Warn {
+fn warn_once(printed: Warnings) -> WarningSink {
     Rc::new(move |text| {
         if printed.borrow_mut().insert(text.clone()) {
             output::note(format_args!("warning: {}", benchfold_text::safe_line(text)));
@@ -94,7 +94,7 @@ fn warn_once(printed: Warnings) -> Warn {
 impl RecordSource {
     /// Opens one controller's URL, one log, or any number of files.
     pub(crate) fn open(paths: &[PathBuf]) -> Result<Self, Failure> {
-        let check_alone = |what| match paths.len() {
+        let check_standalone_analysis = |what| match paths.len() {
             1 => Ok(()),
             _ => Err(Failure::bad_input(format!(
                 "only files can be merged; name {what} alone"
@@ -102,14 +102,14 @@ impl RecordSource {
         };
         let mut names = paths.iter().filter_map(|path| path.to_str());
         if let Some(url) = names.find(|name| Remote::is_url(name)) {
-            check_alone("a controller's URL")?;
+            check_standalone_analysis("a controller's URL")?;
             let remote = Remote::open(url)?;
             let header = remote.header().clone();
             return Ok(Self::new(header, Reader::Controller(remote)));
         }
         for path in paths {
             if let LogLocation::Postgres(url) = LogLocation::parse(path)? {
-                check_alone("a PostgreSQL URL")?;
+                check_standalone_analysis("a PostgreSQL URL")?;
                 let log = PostgresLog::read(&url)?;
                 return Ok(Self::new(Header::new(log.world()), Reader::Log(log)));
             }
@@ -181,7 +181,7 @@ impl RecordSource {
     /// Whether the source is a file that is known to lack its end. This is only known once all
     /// records have been read.
     pub(crate) fn is_truncated(&self) -> bool {
-        matches!(&self.reader, Reader::Files(files) if files.is_cut())
+        matches!(&self.reader, Reader::Files(files) if files.is_truncated())
     }
 
     /// Whether the source is a file that does not say where it ends, so that it could be truncated

@@ -8,7 +8,7 @@ use benchfold_events::{
     Uid, keys,
 };
 use benchfold_machine::Controller;
-use benchfold_model::{Cluster, Order};
+use benchfold_model::{Cluster, KubeletCommand};
 use serde_json::{Value, json};
 
 pub(crate) fn pod_template() -> Value {
@@ -119,11 +119,11 @@ impl Backend<Controller> for ModelBackend {
             });
         }
         self.cluster.reconcile(self.now);
-        for order in self.cluster.take_orders() {
-            match order {
-                Order::Start { pod, .. } => self.pods.push(pod),
-                Order::Stop { pod, .. } => self.cluster.confirm_removal(self.now, pod),
-                Order::Forget { .. } => {}
+        for command in self.cluster.take_commands() {
+            match command {
+                KubeletCommand::Start { pod, .. } => self.pods.push(pod),
+                KubeletCommand::Stop { pod, .. } => self.cluster.confirm_removal(self.now, pod),
+                KubeletCommand::Forget { .. } => {}
             }
         }
         self.cluster.reconcile(self.now);

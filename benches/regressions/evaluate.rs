@@ -4,7 +4,7 @@
 mod noise;
 
 use benchfold_statistics::{
-    Case, Description, Direction, Finding, Question, compare, compare_all, shifts,
+    CompareInput, CompareOptions, Direction, Finding, SampleStats, compare, compare_all, shifts,
 };
 
 use noise::{Random, Shape, Suite};
@@ -65,14 +65,14 @@ fn five_against_five(real: &[Vec<f64>]) {
         "Mann-Whitney: false",
         "found",
     ]);
-    let usual = Question::new(Direction::Lower);
-    let score = |name: &str, question: &Question, trials: Vec<Vec<f64>>| {
+    let usual = CompareOptions::new(Direction::Lower);
+    let score = |name: &str, options: &CompareOptions, trials: Vec<Vec<f64>>| {
         let outcomes = trials.iter().map(|runs| {
             let (base, head) = runs.split_at(5);
-            let (same, slow) = (compare(base, head, question).finding, slowed(head));
+            let (same, slow) = (compare(base, head, options).finding, slowed(head));
             [
                 same == Finding::Regression,
-                compare(base, &slow, question).finding == Finding::Regression,
+                compare(base, &slow, options).finding == Finding::Regression,
                 same == Finding::Inconclusive,
                 mann_whitney(base, head),
                 mann_whitney(base, &slow),
@@ -89,7 +89,7 @@ fn five_against_five(real: &[Vec<f64>]) {
     let in_turn = windows().map(<[f64]>::to_vec).collect();
     score("Real, one build after the other", &usual, in_turn);
     let alternate = |runs: &[f64]| [0, 3, 4, 7, 8, 1, 2, 5, 6, 9].map(|at| runs[at]).to_vec();
-    let paired = Question {
+    let paired = CompareOptions {
         paired: true,
         ..usual
     };
@@ -123,11 +123,11 @@ fn many_metrics() {
                 ]
             };
             let samples: Vec<_> = (0..metrics).map(sample).collect();
-            let question = Question::new(Direction::Lower);
-            let cases = samples.iter().map(|[base, head]| Case {
+            let options = CompareOptions::new(Direction::Lower);
+            let cases = samples.iter().map(|[base, head]| CompareInput {
                 base,
                 head,
-                question,
+                options,
             });
             let answers = compare_all(&cases.collect::<Vec<_>>());
             let mut alarms = answers.iter().map(|it| it.finding == Finding::Regression);
@@ -143,13 +143,13 @@ fn many_metrics() {
 fn growing_samples() {
     heading(&["Repetitions", "False", "Found", "Inconclusive"]);
     for most in [5, 10, 30] {
-        let question = Question {
+        let options = CompareOptions {
             paired: true,
             looks: most - 4,
-            ..Question::new(Direction::Lower)
+            ..CompareOptions::new(Direction::Lower)
         };
         let settle = |base: &[f64], head: &[f64]| {
-            let mut looks = (5..=most).map(|n| compare(&base[..n], &head[..n], &question).finding);
+            let mut looks = (5..=most).map(|n| compare(&base[..n], &head[..n], &options).finding);
             looks.find(|&finding| finding != Finding::Inconclusive)
         };
         let random = &mut Random(3);
@@ -168,10 +168,10 @@ fn histories(real: &[Vec<f64>]) {
     heading(&["Noise", "With a false change", "Shift placed"]);
     let score = |mut runs: Vec<f64>, random: &mut Random| {
         runs[random.below(100)] *= random.between(1.3, 3.0);
-        let has_false = !shifts(&runs, Question::THRESHOLD).is_empty();
+        let has_false = !shifts(&runs, CompareOptions::THRESHOLD).is_empty();
         let start = 20 + random.below(61);
         runs[start..].iter_mut().for_each(|run| *run *= SLOWDOWN);
-        let found = shifts(&runs, Question::THRESHOLD);
+        let found = shifts(&runs, CompareOptions::THRESHOLD);
         [
             has_false,
             found.iter().any(|it| it.index.abs_diff(start) <= 3),
@@ -189,11 +189,11 @@ fn histories(real: &[Vec<f64>]) {
     row("Real", windows.map(|runs| score(runs.to_vec(), random)));
     println!();
     for column in real {
-        let described = Description::of(column).unwrap();
+        let described = SampleStats::of(column).unwrap();
         println!(
             "Real, 300 runs with noise of {:.0}%: {} changes",
             100.0 * described.std_dev.unwrap() / described.mean,
-            shifts(column, Question::THRESHOLD).len()
+            shifts(column, CompareOptions::THRESHOLD).len()
         );
     }
 }

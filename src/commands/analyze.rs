@@ -30,7 +30,7 @@ impl Args {
         let judgement = judge_values(&criteria::read(&self.file)?, &read_values(&self.values)?);
         match self.output.is_json() {
             true => output::print_json(&judgement)?,
-            false => output::print(text::judged(&judgement).unwrap_or_default())?,
+            false => output::print(text::verdict_section(&judgement).unwrap_or_default())?,
         }
         Ok(verdict::exit(&judgement))
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use benchfold_events::Better;
 use benchfold_report::quantity::percent;
 use benchfold_report::{Exit, Table};
-use benchfold_samples::{Label, Runs, Series};
-use benchfold_statistics::{Description, Shift, shifts};
+use benchfold_samples::{RunLabel, Series, SeriesSet};
+use benchfold_statistics::{SampleStats, Shift, shifts};
 use serde::Serialize;
 use serde_json::json;
 
@@ -61,7 +61,7 @@ impl Args {
                 "note: putting the runs in the order of their dates or numbers, oldest first",
             );
         }
-        let is_long = |it: &&Series| finite_values(&it.values).len() >= Shift::FEWEST_RUNS;
+        let is_long = |it: &&Series| finite_values(&it.values).len() >= Shift::MIN_RUNS;
         let (long, short): (Vec<_>, Vec<_>) = all.iter().partition(is_long);
         if let Some(Series { name, .. }) = short.first() {
             let more = match short.len() - 1 {
@@ -70,7 +70,7 @@ impl Args {
             };
             output::note(format_args!(
                 "note: too few runs to find a shift in `{name}`{more}; it takes {}",
-                Shift::FEWEST_RUNS
+                Shift::MIN_RUNS
             ));
         }
         let (mut changes, mut undirected, mut has_regressed) = (Vec::new(), Vec::new(), false);
@@ -112,12 +112,12 @@ impl Args {
         let mut files = Vec::from_iter(groups.into_iter().flatten());
         let (is_each_a_run, mut samples) = (self.flags.parser.is_some() && files.len() > 1, 0);
         for (name, all) in &mut files {
-            let label = Arc::new(Label::from(name.clone()));
+            let label = Arc::new(RunLabel::from(name.clone()));
             for series in all {
                 if is_each_a_run {
                     (series.values, series.labels) =
                         (vec![median(&series.values)], [label.clone()].into());
-                } else if series.labels.iter().any(|it| it.run().is_some()) {
+                } else if series.labels.iter().any(|it| it.run_key().is_some()) {
                     samples = samples.max(merge_samples(series));
                 }
             }
@@ -127,7 +127,7 @@ impl Args {
                 "note: a run has up to {samples} samples of a metric; taking their median"
             ));
         }
-        print_notes(Runs::join(files))
+        print_notes(SeriesSet::join(files))
     }
 }
 
@@ -137,7 +137,7 @@ fn merge_samples(series: &mut Series) -> usize {
     let (mut runs, mut slots) = (Vec::new(), BTreeMap::new());
     for (label, value) in series.labels.iter().zip(&series.values) {
         let next = runs.len();
-        let slot = (label.run()).map_or(next, |run| *slots.entry(run).or_insert(next));
+        let slot = (label.run_key()).map_or(next, |run| *slots.entry(run).or_insert(next));
         if slot == next {
             runs.push((label.clone(), Vec::new()));
         }
@@ -150,7 +150,7 @@ fn merge_samples(series: &mut Series) -> usize {
 }
 
 fn median(values: &[f64]) -> f64 {
-    Description::of(&finite_values(values)).map_or(f64::NAN, |it| it.median)
+    SampleStats::of(&finite_values(values)).map_or(f64::NAN, |it| it.median)
 }
 
 fn is_worse(change: f64, better: Better) -> bool {

@@ -7,8 +7,10 @@ use benchfold_events::{Better, Unit};
 use benchfold_files::Input;
 use benchfold_report::quantity::{Quantity, percent};
 use benchfold_report::{Exit, Table};
-use benchfold_samples::{Runs, Series};
-use benchfold_statistics::{Case, Comparison, Direction, Finding, Question, compare_all};
+use benchfold_samples::{Series, SeriesSet};
+use benchfold_statistics::{
+    CompareInput, CompareOptions, Comparison, Direction, Finding, compare_all,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -106,13 +108,13 @@ impl Args {
     /// whichever direction is assumed.
     fn comparisons(&self, metrics: &[(Series, Vec<f64>)]) -> Vec<Comparison> {
         let assuming = |default| {
-            let cases = metrics.iter().map(|(base, head)| Case {
+            let cases = metrics.iter().map(|(base, head)| CompareInput {
                 base: &base.values,
                 head,
-                question: Question {
+                options: CompareOptions {
                     threshold: self.flags.threshold,
                     paired: self.paired,
-                    ..Question::new(match base.better.unwrap_or(default) {
+                    ..CompareOptions::new(match base.better.unwrap_or(default) {
                         Better::Higher => Direction::Higher,
                         Better::Lower => Direction::Lower,
                     })
@@ -149,9 +151,13 @@ impl Args {
         }
         let sides = series::read(&self.flags, &[&self.base, &self.head], FileRole::Samples)?;
         let mut sides = sides.into_iter();
-        let mut side = || print_notes(Runs::join(sides.next().unwrap_or_default()));
+        let mut side = || print_notes(SeriesSet::join(sides.next().unwrap_or_default()));
         let (mut base, head) = (side()?, side()?);
-        let head = print_notes(Runs::adapted(&Input::name(&self.head), head, &base))?;
+        let head = print_notes(SeriesSet::aligned_with(
+            &Input::name(&self.head),
+            head,
+            &base,
+        ))?;
         let mut head: BTreeMap<_, _> = head.into_iter().map(|it| (it.name.clone(), it)).collect();
         for series in &mut base {
             series.better = series.better.or_else(|| head.get(&series.name)?.better);

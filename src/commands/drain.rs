@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use benchfold_events::{Meta, Span};
-use benchfold_kubernetes::{Drained, Shard};
+use benchfold_kubernetes::{DrainAction, Shard};
 use benchfold_report::Exit;
 
 use crate::failure::Failure;
@@ -48,11 +48,11 @@ impl Args {
     }
 }
 
-fn print_action(run: &Meta, action: Drained) {
+fn print_action(run: &Meta, action: DrainAction) {
     let run = format!("Run {}/{}", run.namespace, run.name);
     output::note(match action {
-        Drained::Cancelled => format!("cancelled {run}"),
-        Drained::Released(finalizers) => format!(
+        DrainAction::Cancelled => format!("cancelled {run}"),
+        DrainAction::Released(finalizers) => format!(
             "warning: released {run} from {}; that cleaning up is left to you",
             finalizers.join(" and ")
         ),

@@ -1,7 +1,7 @@
 //! `benchfold explain`: one object's timeline, with the cause of each decision.
 
 use benchfold_core::Replay;
-use benchfold_explain::{Account, Clock, History, Lineage};
+use benchfold_explain::{Clock, Explanation, History, Lineage};
 use benchfold_replay::Gaps;
 use benchfold_report::Exit;
 
@@ -35,7 +35,7 @@ impl Args {
         if source.header().is_recording() {
             lineage.read_ahead(source.records())?;
         }
-        let mut history = History::new(lineage, Clock::of(source.header()));
+        let mut history = History::new(lineage, Clock::from_header(source.header()));
         let mut gaps = Gaps::default();
         let mut resolver = ObjectResolver::new(&self.object);
         let mut end = None;
@@ -48,7 +48,7 @@ impl Args {
             end = Some(record.at);
         }
         history.sort();
-        let account = Account::of(
+        let explanation = Explanation::new(
             &history,
             replay.driver().machine(),
             resolver.latest()?,
@@ -57,9 +57,9 @@ impl Args {
             gaps,
         );
         match self.output.is_json() {
-            true => output::print_json(&account)?,
-            false => output::print(&account)?,
+            true => output::print_json(&explanation)?,
+            false => output::print(&explanation)?,
         }
-        Ok(account.gaps.exit())
+        Ok(explanation.gaps.exit())
     }
 }

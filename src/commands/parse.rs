@@ -30,11 +30,11 @@ impl Args {
         let measured =
             input::parse_output(&self.file, &self.parser.results()?.unwrap_or_default())?;
         let metrics: Vec<_> = measured.into_iter().map(|it| it.metric).collect();
-        if metrics.len() > Metric::MOST {
+        if metrics.len() > Metric::MAX_PER_STEP {
             output::note(format_args!(
                 "note: these are {} metrics, and a step may give {}",
                 metrics.len(),
-                Metric::MOST
+                Metric::MAX_PER_STEP
             ));
         }
         if self.output.is_json() {

@@ -3,7 +3,7 @@
 use std::iter;
 use std::path::PathBuf;
 
-use benchfold_events::{AnalysisSpec, Parameters, Place, Placement, ScenarioSpec, Stage};
+use benchfold_events::{AnalysisSpec, FieldPath, Parameters, Placement, ScenarioSpec, Stage};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 use benchfold_report::parameters::{pairs, text};
 use benchfold_report::{Exit, Table};
@@ -47,7 +47,7 @@ impl Args {
         // anything.
         for item in &items {
             if let WorkSpec::Scenario { experiment, .. } = &item.work {
-                let mut jobs = experiment.preview_each(&item.meta());
+                let mut jobs = experiment.preview_jobs(&item.meta());
                 jobs.try_for_each(|job| job.map(drop).map_err(|it| item.bad_input(&it)))?;
             }
         }
@@ -223,7 +223,7 @@ fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob, Failure> {
             cell: Parameters::default(),
             job: (**job).clone(),
         }),
-        WorkSpec::Analysis(_) => Err(item.bad_input(&Place::spec().problem("has no Jobs"))),
+        WorkSpec::Analysis(_) => Err(item.bad_input(&FieldPath::spec().error("has no Jobs"))),
     }
 }
 

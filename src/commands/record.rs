@@ -4,8 +4,8 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use benchfold_events::Span;
-use benchfold_files::{EventWriter, Header, Omissions, Preparation, Recorder};
-use benchfold_kubernetes::Onlooker;
+use benchfold_files::{EventWriter, ExportBuilder, ExportOptions, Header, Recorder};
+use benchfold_kubernetes::ReadOnlyWatcher;
 use benchfold_report::Exit;
 use chrono::Utc;
 
@@ -40,8 +40,8 @@ impl Args {
         let namespace = self.cluster.namespace.as_deref();
         let namespace =
             (!self.all_namespaces).then(|| namespace.unwrap_or(cluster.default_namespace()));
-        let mut onlooker = Onlooker::start(&cluster, namespace, self.selector.as_deref())?;
-        for omission in onlooker.omissions() {
+        let mut watcher = ReadOnlyWatcher::start(&cluster, namespace, self.selector.as_deref())?;
+        for omission in watcher.omissions() {
             output::note(format_args!("warning: {omission}"));
         }
         let scope = namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}"));
@@ -50,15 +50,15 @@ impl Args {
             .duration
             .map(|span| Duration::from_millis(span.as_millis()));
         let deadline = span.and_then(|span| Instant::now().checked_add(span));
-        let (hide, run) = (!self.keep_secrets, None);
-        let preparation = Preparation::new(&Header::of_recording(), Omissions { hide, run });
-        let mut export = preparation.finish().map_err(Failure::failed)?;
+        let (redact, run) = (!self.keep_secrets, None);
+        let builder = ExportBuilder::new(&Header::for_recording(), ExportOptions { redact, run });
+        let mut export = builder.finish().map_err(Failure::failed)?;
         output::to_stdout(|out| {
             let mut writer = EventWriter::new(out, export.header())?;
             let mut recorder = Recorder::default();
             writer.get_mut().flush()?;
-            while let Some(event) = onlooker.next(deadline) {
-                for record in recorder.see(Utc::now(), event) {
+            while let Some(event) = watcher.next(deadline) {
+                for record in recorder.observe(Utc::now(), event) {
                     export.prepare(&record);
                     let record = export.convert(record).map_err(io::Error::other)?;
                     record.iter().try_for_each(|record| writer.write(record))?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_core::{Entry, Position, Replay, Time};
 use benchfold_replay::{
-    Change, Expectation, Gaps, Item, Outlook, Saved, Seen, Specs, Verification,
+    Change, DryRun, EditTracker, Expectation, Gaps, Item, ObjectTracker, SavedAnswer, Verification,
 };
 use benchfold_report::Exit;
 use serde::Serialize;
@@ -51,7 +51,7 @@ struct ReplayResult {
     items: Vec<Item>,
     /// What a controller would do next. Only a recording has this.
     #[serde(flatten)]
-    outlook: Option<Outlook>,
+    dry_run: Option<DryRun>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Vec<Change>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +67,7 @@ impl Args {
         let saved = self.expect.as_deref().map(read_saved).transpose()?;
         let source = self.source.open()?;
         let mut result = self.replay(&source)?;
-        result.expectation = saved.map(|saved| saved.against(&serde_json::json!(result)));
+        result.expectation = saved.map(|saved| saved.compare(&serde_json::json!(result)));
         let mut findings = Vec::new();
         findings.extend((result.expectation.as_ref()).map(|it| (it.to_string(), it.exit())));
         findings.extend((result.verification.as_ref()).map(|it| (it.to_string(), it.exit())));
@@ -90,7 +90,7 @@ impl Args {
             }
         }
         let exits = findings.into_iter().map(|(_, exit)| exit);
-        Ok(exits.fold(Exit::Success, Exit::graver))
+        Ok(exits.fold(Exit::Success, Exit::worst))
     }
 
     fn replay(&self, source: &RecordSource) -> Result<ReplayResult, Failure> {
@@ -102,10 +102,10 @@ impl Args {
             return Err(reversed());
         }
         let mut replay = Replay::default();
-        let mut seen = Seen::new(self.all);
+        let mut tracker = ObjectTracker::new(self.all);
         let mut verification = self.verify.then(Verification::default);
         let (mut position, mut time) = (None, None);
-        let (mut earlier, mut specs, mut edits) = (None, Specs::default(), Vec::new());
+        let (mut earlier, mut edit_tracker, mut edits) = (None, EditTracker::default(), Vec::new());
         let mut gaps = Gaps::default();
         for record in source.records() {
             let record = record?;
@@ -123,14 +123,14 @@ impl Args {
                 break;
             }
             if earlier.is_none() && since.is_some_and(|since| since.is_before(&record)) {
-                earlier = Some(seen.items(replay.driver().machine()));
+                earlier = Some(tracker.items(replay.driver().machine()));
             }
             match &mut verification {
                 Some(verification) => verification.check(&mut replay, &record, source.header()),
                 None => replay.fold(&record),
             }
-            seen.remember(&record, replay.driver().machine());
-            let edit = since.and_then(|_| specs.edit(&record, replay.driver().machine()));
+            tracker.update(&record, replay.driver().machine());
+            let edit = since.and_then(|_| edit_tracker.edit(&record, replay.driver().machine()));
             edits.extend(edit.filter(|_| earlier.is_some()));
             gaps.read(&record);
             (position, time) = (Some(record.position), Some(record.at));
@@ -142,17 +142,18 @@ impl Args {
                 break;
             }
         }
-        let mut items = seen.items(replay.driver().machine());
-        let changes = since
-            .map(|_| benchfold_replay::between(earlier.as_ref().unwrap_or(&items), &items, edits));
-        let outlook = time.filter(|_| source.header().is_recording());
-        let outlook =
-            outlook.map(|now| Outlook::new(replay.into_driver(), now, seen.kinds(), &mut items));
+        let mut items = tracker.items(replay.driver().machine());
+        let changes = since.map(|_| {
+            benchfold_replay::changes_between(earlier.as_ref().unwrap_or(&items), &items, edits)
+        });
+        let dry_run = time.filter(|_| source.header().is_recording());
+        let dry_run =
+            dry_run.map(|now| DryRun::new(replay.into_driver(), now, tracker.kinds(), &mut items));
         Ok(ReplayResult {
             position,
             time,
             items,
-            outlook,
+            dry_run,
             changes,
             verification,
             gaps,
@@ -177,20 +178,20 @@ fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<(), Failu
         None => {}
     }
     match (result.items.is_empty(), all) {
-        (false, _) => output::print(benchfold_replay::table(&result.items)),
+        (false, _) => output::print(benchfold_replay::item_table(&result.items)),
         (true, false) => output::print("No objects. --all shows deleted ones too."),
         (true, true) => output::print("No objects."),
     }?;
-    let outlook = result.outlook.as_ref();
-    let Some((outlook, actions)) = outlook.and_then(|it| Some((it, it.actions()?))) else {
+    let dry_run = result.dry_run.as_ref();
+    let Some((dry_run, actions)) = dry_run.and_then(|it| Some((it, it.actions()?))) else {
         return Ok(());
     };
     output::print(
         "\nA controller would do this next; the statuses above are those it would write:",
     )?;
     output::print(actions)?;
-    if !outlook.unrecorded.is_empty() {
-        let kinds = outlook.unrecorded.join(" or ");
+    if !dry_run.missing_kinds.is_empty() {
+        let kinds = dry_run.missing_kinds.join(" or ");
         output::note(format_args!(
             "note: the recording holds no {kinds}, so the machine takes there to be none"
         ));
@@ -198,9 +199,9 @@ fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<(), Failu
     Ok(())
 }
 
-fn read_saved(path: &Path) -> Result<Saved, Failure> {
+fn read_saved(path: &Path) -> Result<SavedAnswer, Failure> {
     let (file, input) = input::open(path)?;
-    Saved::read(&file, input).map_err(|cause| {
+    SavedAnswer::read(&file, input).map_err(|cause| {
         Failure::bad_input(format!(
             "{file}: {cause}; save one with `benchfold replay SOURCE -o json > FILE`"
         ))

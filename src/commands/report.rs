@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use benchfold_events::{Kind, Object, Problem, Run, keys};
-use benchfold_report::history::MOST_RUNS;
+use benchfold_events::{FieldError, Kind, Object, Run, keys};
+use benchfold_report::history::MAX_EARLIER_RUNS;
 use benchfold_report::{Exit, Format, Report, scenario_name};
-use benchfold_web::Life;
+use benchfold_web::ObjectHistory;
 
 use crate::failure::Failure;
 use crate::flags::cluster::ClusterFlags;
@@ -57,21 +57,25 @@ impl Args {
     }
 
     fn read_from_log(&self, wanted: &RunSelector, sources: &[PathBuf]) -> Result<Report, Failure> {
-        let archive = read_archive(sources)?;
-        let (moment, namespace) = (archive.at(None), self.cluster.namespace.as_ref());
-        let in_namespace = |it: &Life| namespace.is_none_or(|wanted| *wanted == it.namespace);
-        let is_wanted =
-            |it: &Life| in_namespace(it) && wanted.matches(it.kind, &it.name, &it.family);
+        let index = read_archive(sources)?;
+        let (state, namespace) = (index.at(None), self.cluster.namespace.as_ref());
+        let in_namespace =
+            |it: &ObjectHistory| namespace.is_none_or(|wanted| *wanted == it.namespace);
+        let is_wanted = |it: &ObjectHistory| {
+            in_namespace(it) && wanted.matches(it.kind, &it.name, &it.scenario)
+        };
         if let Some(KindAndName(kind, name)) = &wanted.0 {
-            let matches = moment.objects(is_wanted).into_iter();
-            let namespaces = matches.map(|it| it.life.namespace.as_str());
+            let matches = state.objects(is_wanted).into_iter();
+            let namespaces = matches.map(|it| it.history.namespace.as_str());
             check_one_namespace(*kind, name, namespaces.collect())?;
         }
-        let found = moment.latest(is_wanted);
-        let report = found.and_then(|found| moment.report(found, MOST_RUNS));
+        let found = state.latest(is_wanted);
+        let report = found.and_then(|found| state.report(found, MAX_EARLIER_RUNS));
         report.ok_or_else(|| {
-            let runs = moment.objects(|it| it.kind == Kind::Run && in_namespace(it));
-            let names = runs.iter().map(|it| (&*it.life.name, &*it.life.family));
+            let runs = state.objects(|it| it.kind == Kind::Run && in_namespace(it));
+            let names = runs
+                .iter()
+                .map(|it| (&*it.history.name, &*it.history.scenario));
             let scope = namespace.map(|it| format!("namespace {it} of the log"));
             wanted.not_found(&scope.unwrap_or("the log".to_owned()), names)
         })
@@ -101,7 +105,7 @@ impl Args {
             _ => None,
         });
         let jobs = jobs.collect();
-        let mut report = Report::of_run(run, jobs, earlier);
+        let mut report = Report::from_run(run, jobs, earlier);
         fetch_checks(&self.cluster, &mut report);
         Ok(report)
     }
@@ -144,7 +148,7 @@ impl RunSelector {
         };
         let known = runs.map(|(run, scenario)| if *kind == Kind::Run { run } else { scenario });
         let known = BTreeSet::from_iter(known);
-        let unknown = Problem::unknown(&kind.to_string(), name, known);
+        let unknown = FieldError::unknown(&kind.to_string(), name, known);
         Failure::bad_input(format!("{scope} holds no such Run: {unknown}"))
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use benchfold_events::{Phase, Problem, Reason, Span};
-use benchfold_model::{Fault, Forecast, Manifest, Pace, Simulation, Source};
+use benchfold_events::{FieldError, Phase, Reason, Span};
+use benchfold_model::{Fault, FaultGroup, Forecast, Manifest, PodTimings, Simulation};
 use benchfold_report::{Exit, Table};
 use benchfold_text::safe_line;
 use serde_json::{Value, json};
@@ -15,12 +15,12 @@ use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
 const DEFAULT_DURATION: Span = Span::seconds(60);
-const GROUPS: [(&str, Source); 5] = [
-    ("workload", Source::Workload),
-    ("cluster", Source::Cluster),
-    ("api", Source::Api),
-    ("controller", Source::Controller),
-    ("user", Source::User),
+const GROUPS: [(&str, FaultGroup); 5] = [
+    ("workload", FaultGroup::Workload),
+    ("cluster", FaultGroup::Cluster),
+    ("api", FaultGroup::Api),
+    ("controller", FaultGroup::Controller),
+    ("user", FaultGroup::User),
 ];
 
 #[derive(clap::Args)]
@@ -72,7 +72,7 @@ fn parse_duration(text: &str) -> Result<(Option<String>, Span), String> {
 }
 
 fn group(fault: Fault) -> &'static str {
-    let found = GROUPS.iter().find(|(_, source)| *source == fault.source());
+    let found = GROUPS.iter().find(|(_, source)| *source == fault.group());
     found.map_or("", |(name, _)| name)
 }
 
@@ -82,7 +82,7 @@ fn parse_faults(name: &str) -> Result<BTreeSet<Fault>, String> {
     Some(named.copied().collect::<BTreeSet<_>>())
         .filter(|faults| !faults.is_empty())
         .ok_or_else(|| {
-            let unknown = Problem::unknown("fault", name, Fault::ALL.iter().flat_map(names));
+            let unknown = FieldError::unknown("fault", name, Fault::ALL.iter().flat_map(names));
             format!("{unknown} (--list-faults shows them; a file goes before --faults)")
         })
 }
@@ -153,7 +153,7 @@ impl Args {
         match named.find(|step| !known.contains(step)) {
             Some(step) => Err(Failure::bad_input(format!(
                 "--duration: {}",
-                Problem::unknown("step", step, known)
+                FieldError::unknown("step", step, known)
             ))),
             None => Ok(()),
         }
@@ -180,7 +180,7 @@ impl Args {
                 name: item.manifest.name.clone(),
                 spec: item.manifest.spec.clone(),
             },
-            pace: Pace {
+            timings: PodTimings {
                 start_up: self.start_up,
                 step: steps.values().copied().max().unwrap_or(DEFAULT_DURATION),
                 steps,
@@ -240,14 +240,22 @@ fn wrap_list(text: &str) -> String {
 
 impl SimulationResult {
     fn to_json(&self) -> Value {
-        let (Simulation { manifest, pace, .. }, forecast) = (&self.simulation, &self.forecast);
-        let steps = pace.steps.iter().map(|(name, span)| (name, seconds(*span)));
+        let (
+            Simulation {
+                manifest, timings, ..
+            },
+            forecast,
+        ) = (&self.simulation, &self.forecast);
+        let steps = timings
+            .steps
+            .iter()
+            .map(|(name, span)| (name, seconds(*span)));
         let attempts = forecast
             .attempts
             .iter()
             .map(|(it, count)| (outcome_name(*it), count));
         let faults = forecast.faults.iter().map(|(it, count)| (it.name(), count));
-        let status = forecast.standing.as_ref();
+        let status = forecast.status.as_ref();
         json!({
             "kind": manifest.kind,
             "name": manifest.name,
@@ -262,16 +270,21 @@ impl SimulationResult {
             "faults": BTreeMap::from_iter(faults),
             "brokenPromise": forecast.violation.as_ref().map(ToString::to_string),
             "assumed": {
-                "startUpSeconds": seconds(pace.start_up),
+                "startUpSeconds": seconds(timings.start_up),
                 "stepSeconds": BTreeMap::from_iter(steps),
             },
         })
     }
 
     fn to_text(&self) -> String {
-        let (Simulation { manifest, pace, .. }, forecast) = (&self.simulation, &self.forecast);
+        let (
+            Simulation {
+                manifest, timings, ..
+            },
+            forecast,
+        ) = (&self.simulation, &self.forecast);
         let (has_faults, seed) = (!self.simulation.faults.is_empty(), self.simulation.seed);
-        let status = forecast.standing.as_ref();
+        let status = forecast.status.as_ref();
         let outcome = status.map_or("deleted".to_owned(), |it| {
             let reason = it.reason.map(|it| format!(" ({it})")).unwrap_or_default();
             format!("{}{reason}: {}", it.phase, it.message)
@@ -302,10 +315,10 @@ impl SimulationResult {
             let cause = format!("{violation}. This is a bug in Benchfold or its simulator.");
             line("Broken", cause);
         }
-        let steps = pace.steps.iter();
+        let steps = timings.steps.iter();
         let steps = list(steps.map(|(name, span)| format!("{name} runs for {span}")));
         line("Assumes", format!("{steps} (--duration)"));
-        let start_up = pace.start_up;
+        let start_up = timings.start_up;
         let pods = format!("a pod starts in {start_up} (--start-up), and the cluster has room");
         line("", pods);
         text

@@ -29,7 +29,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let source = self.source.open()?;
-        let site = Site::of(source.header());
+        let site = Site::from_header(source.header());
         let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;

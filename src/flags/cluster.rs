@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use benchfold_kubernetes::{Access, Cluster};
+use benchfold_kubernetes::{Cluster, ClusterOptions};
 
 use crate::failure::Failure;
 use crate::terminal::signals;
@@ -32,7 +32,7 @@ impl ClusterFlags {
 
     /// Creates a client, and makes signals interrupt its waits.
     pub(crate) fn connect(&self) -> Result<Cluster, Failure> {
-        let cluster = Cluster::new(&Access {
+        let cluster = Cluster::new(&ClusterOptions {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
         })?;

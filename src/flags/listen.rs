@@ -76,7 +76,7 @@ impl Authentication {
 impl ListenFlags {
     /// Returns `None` for `--listen off`.
     pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>, Failure> {
-        let token = match (Token::of_environment()?, authentication) {
+        let token = match (Token::from_env()?, authentication) {
             (None, Authentication::Token) => Some(Token::random()?),
             (token, _) => token,
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use benchfold_events::{Kind, Object, Problem, Uid};
+use benchfold_events::{FieldError, Kind, Object, Uid};
 use benchfold_files::Record;
 
 use crate::failure::Failure;
@@ -44,7 +44,7 @@ impl FromStr for KindAndName {
         let known = names.iter().map(String::as_str);
         match Kind::ALL.into_iter().zip(&names).find(is_named) {
             Some((kind, _)) => Ok(Self(kind, name.to_owned())),
-            None => Err(Problem::unknown("kind", &kind, known)),
+            None => Err(FieldError::unknown("kind", &kind, known)),
         }
     }
 }
@@ -99,7 +99,7 @@ impl<'a> ObjectResolver<'a> {
         check_one_namespace(*kind, name, namespaces.collect())?;
         let Some(((uid, _), earlier)) = self.found.split_last() else {
             let known = self.other_names.iter().map(String::as_str);
-            let unknown = Problem::unknown(&kind.to_string(), name, known);
+            let unknown = FieldError::unknown(&kind.to_string(), name, known);
             return Err(Failure::bad_input(format!(
                 "{unknown}\n`benchfold replay --all` lists what the log holds."
             )));

@@ -1,6 +1,6 @@
 //! The flags that choose a parser of a tool's output.
 
-use benchfold_events::{Better, JsonPath, Parser, Pattern, Place, Results};
+use benchfold_events::{Better, FieldPath, JsonPath, Parser, Pattern, Results};
 
 use crate::failure::Failure;
 
@@ -75,7 +75,7 @@ impl ParserFlags {
             ..Results::default()
         };
         results
-            .check(&Place::default())
+            .check(&FieldPath::default())
             .map_err(Failure::bad_input)?;
         Ok(Some(results))
     }

@@ -1,13 +1,13 @@
 //! The flags by which an administrator lets Scenarios do more than run pods.
 
-use benchfold_events::{Policy, Source, keys};
+use benchfold_events::{Policy, TriggerKind, keys};
 
 /// The flags that make up the [`Policy`].
 #[derive(clap::Args)]
 pub(crate) struct PolicyFlags {
     /// What triggers may read: some of configmap, deployment, statefulset and build [default: all]
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = parse_trigger_kind)]
-    triggers: Vec<Source>,
+    triggers: Vec<TriggerKind>,
     /// Let steps create objects of this kind, such as jobsets.jobset.x-k8s.io; may be repeated
     #[arg(long, value_name = "PLURAL.GROUP", value_parser = parse_custom_kind)]
     allow_kind: Vec<String>,
@@ -18,19 +18,19 @@ pub(crate) struct PolicyFlags {
 
 impl PolicyFlags {
     pub(crate) fn policy(&self) -> Policy {
-        let is_wanted = |it: &Source| self.triggers.is_empty() || self.triggers.contains(it);
+        let is_wanted = |it: &TriggerKind| self.triggers.is_empty() || self.triggers.contains(it);
         Policy {
-            triggers: Source::ALL.into_iter().filter(is_wanted).collect(),
+            triggers: TriggerKind::ALL.into_iter().filter(is_wanted).collect(),
             kinds: self.allow_kind.iter().cloned().collect(),
             node_tuning: self.node_tuning,
         }
     }
 }
 
-fn parse_trigger_kind(text: &str) -> Result<Source, String> {
-    let is_named = |it: &Source| it.flag().eq_ignore_ascii_case(text);
-    let names = Source::ALL.map(Source::flag).join(", ");
-    (Source::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
+fn parse_trigger_kind(text: &str) -> Result<TriggerKind, String> {
+    let is_named = |it: &TriggerKind| it.flag().eq_ignore_ascii_case(text);
+    let names = TriggerKind::ALL.map(TriggerKind::flag).join(", ");
+    (TriggerKind::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
 }
 
 fn parse_custom_kind(text: &str) -> Result<String, &'static str> {

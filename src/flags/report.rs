@@ -63,7 +63,7 @@ impl FromStr for ReportFile {
         let named = named.and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
         let extension = Path::new(text).extension().and_then(|it| it.to_str());
         let (format, path) = named
-            .or_else(|| Some((Format::of_extension(extension?)?, text)))
+            .or_else(|| Some((Format::from_extension(extension?)?, text)))
             .ok_or(
                 "expected a file that ends in .html, .md, .csv, .xml, .json or .txt, or \
                  FORMAT=FILE, such as markdown=comment",
@@ -86,7 +86,7 @@ impl ReportFile {
         flag: SecretsFlag,
     ) -> Result<(), Failure> {
         print_caveats(self.format, reports);
-        (self.format.file(reports, is_list, flag.secrets()))
+        (self.format.render(reports, is_list, flag.secrets()))
             .and_then(|bytes| std::fs::write(&self.path, bytes))
             .map_err(|it| Failure::failed(format!("cannot write {}: {it}", self.path.display())))
     }

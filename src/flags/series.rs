@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Better, Parser, Problem};
+use benchfold_events::{Better, FieldError, Parser};
 use benchfold_output::DecimalMark;
 use benchfold_samples::Series;
 
@@ -60,7 +60,7 @@ impl SeriesFlags {
             let is_match = |it: &&str| it == name || !has_exact && it.ends_with(&end);
             let matching = BTreeSet::from_iter(names().filter(is_match).map(str::to_owned));
             if matching.is_empty() {
-                let unknown = Problem::unknown("metric", name, names());
+                let unknown = FieldError::unknown("metric", name, names());
                 return Err(Failure::bad_input(unknown));
             }
             Ok(matching)

@@ -1,11 +1,11 @@
 //! The flag that overrides a parameter.
 
-use benchfold_manifest::Setting;
+use benchfold_manifest::ParameterOverride;
 
 /// The `--set` flag, for `#[command(flatten)]`.
 #[derive(clap::Args)]
 pub(crate) struct SetFlag {
     /// Give one of spec.parameters another value; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
-    pub(crate) set: Vec<Setting>,
+    pub(crate) set: Vec<ParameterOverride>,
 }

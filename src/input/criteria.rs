@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use benchfold_events::{Criteria, Kind, Place, decode, keys};
+use benchfold_events::{Criteria, FieldPath, Kind, decode, keys};
 use benchfold_machine::check_criteria;
 use benchfold_manifest::ManifestFile;
 use serde_json::json;
@@ -29,12 +29,12 @@ pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria
     let of_kind = |kind| Vec::from_iter(content.manifests.iter().filter(|it| it.kind == kind));
     let [definitions, scenarios] = [Kind::AnalysisDefinition, Kind::Scenario].map(of_kind);
     let (manifest, path, spec) = match (&definitions[..], &scenarios[..]) {
-        ([it], _) => (*it, Place::spec(), it.spec.clone()),
+        ([it], _) => (*it, FieldPath::spec(), it.spec.clone()),
         ([], [it]) if it.spec["analysis"]["objectives"].is_array() => {
             let [objectives, total] =
                 ["objectives", "totalScore"].map(|field| &it.spec["analysis"][field]);
             let spec = json!({"objectives": objectives, "totalScore": total});
-            (*it, Place::spec().field("analysis"), spec)
+            (*it, FieldPath::spec().field("analysis"), spec)
         }
         ([], [_]) => return Ok(None),
         _ => return Err(not_found(file)),

@@ -9,7 +9,7 @@ use std::path::Path;
 use benchfold_events::Results;
 use benchfold_files::{Input, PipeLimit};
 use benchfold_manifest::{ManifestError, ManifestFile};
-use benchfold_output::{Measured, SavedOutputError, read_saved_output};
+use benchfold_output::{ParsedMetric, SavedOutputError, read_saved_output};
 
 use crate::failure::Failure;
 
@@ -37,7 +37,7 @@ pub(crate) fn read_manifests(path: &Path) -> Result<(String, ManifestFile), Fail
 }
 
 /// Parses the metrics in a file of a tool's output.
-pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<Measured>, Failure> {
+pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<ParsedMetric>, Failure> {
     let (name, file) = open(path)?;
     read_saved_output(results, file).map_err(|error| match error {
         SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
@@ -47,8 +47,5 @@ pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<Measure
 
 /// Reports `error` as bad input, prefixed with the file's name and the position in it.
 pub(crate) fn manifest_error(file: &str, error: &ManifestError) -> Failure {
-    Failure::bad_input(match error.position {
-        Some(position) => format!("{file}:{position}: {error}"),
-        None => format!("{file}: {error}"),
-    })
+    Failure::bad_input(error.in_file(file))
 }

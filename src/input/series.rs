@@ -8,7 +8,7 @@ use benchfold_events::{Parser, Results};
 use benchfold_files::Input;
 use benchfold_log::SledLog;
 use benchfold_output::{SavedOutput, align_outputs};
-use benchfold_samples::{Runs, RunsError, Series};
+use benchfold_samples::{Series, SeriesError, SeriesSet};
 
 use super::parse_output;
 use crate::failure::Failure;
@@ -85,8 +85,8 @@ fn read_outputs(
 fn read_file(flags: &SeriesFlags, path: &Path, is_history: bool) -> Result<Vec<Series>, Failure> {
     let (file, source) = super::open(path)?;
     let runs = match is_history {
-        true => Runs::read_history(source, flags.decimal),
-        false => Runs::read(source, flags.decimal),
+        true => SeriesSet::read_history(source, flags.decimal),
+        false => SeriesSet::read(source, flags.decimal),
     };
     let runs = runs.map_err(|error| match error.line {
         Some(line) => Failure::bad_input(format!("{file}:{line}: {error}")),
@@ -121,7 +121,7 @@ fn single_value_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
 }
 
 /// Prints the notes from joining or aligning files, and returns the series.
-pub(crate) fn print_notes(runs: Result<Runs, RunsError>) -> Result<Vec<Series>, Failure> {
+pub(crate) fn print_notes(runs: Result<SeriesSet, SeriesError>) -> Result<Vec<Series>, Failure> {
     let runs = runs.map_err(Failure::bad_input)?;
     for note in runs.notes {
         output::note(format_args!("note: {note}"));

@@ -5,7 +5,7 @@ mod keptn;
 mod samples;
 mod vald;
 
-use benchfold_manifest::ForeignFile;
+use benchfold_manifest::UnstructuredFile;
 use serde_json::{Value, json};
 
 use crate::{Ran, Sandbox};
@@ -20,7 +20,7 @@ fn import(objects: &[Value]) -> Ran {
 }
 
 fn documents(yaml: &str) -> Vec<Value> {
-    let file = ForeignFile::read(yaml.as_bytes()).unwrap();
+    let file = UnstructuredFile::read(yaml.as_bytes()).unwrap();
     file.documents.into_iter().map(|it| it.value).collect()
 }
 

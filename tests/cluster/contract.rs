@@ -5,8 +5,8 @@ mod subjects;
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Action, BenchmarkJobSpec, Job, JobEnd, JobSpec, Kind, Meta, New, Object, Outcome, Pod,
-    PodPhase, Refusal, RunSpec, ScenarioStatus, Status, Stop, Survey, Target, keys,
+    Action, BenchmarkJobSpec, Job, JobEnd, JobSpec, Kind, ListRequest, Meta, New, Object, Outcome,
+    Pod, PodPhase, RefusalReason, RunSpec, ScenarioStatus, Status, StopReason, Target, keys,
 };
 use benchfold_model::Propagation;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ fn target(object: &Object) -> Target {
 
 fn status(message: &str) -> Status {
     let mut status = Box::<ScenarioStatus>::default();
-    status.standing.message = message.to_owned();
+    status.common.message = message.to_owned();
     Status::Scenario(status)
 }
 
@@ -156,7 +156,10 @@ fn versions_rise_with_changes_and_generations_with_edits(subject: &mut impl Subj
         Action::WriteStatus(target(&written), status("one")),
     );
     assert_eq!(repeated, written);
-    let stopped = done(subject, Action::Stop(target(&written), Stop::Released));
+    let stopped = done(
+        subject,
+        Action::Stop(target(&written), StopReason::Released),
+    );
     assert_eq!(stopped.meta().annotation(keys::STOP), Some("Released"));
     let edited = subject.apply(Kind::Scenario, "s", &scenario(2));
     assert!(matches!(&edited, Object::Scenario(it) if it.status.is_some()));
@@ -176,7 +179,7 @@ fn a_write_reaches_only_the_version_and_uid_that_it_names(subject: &mut impl Sub
     fn writes_give(subject: &mut impl Subject, target: &Target, expected: &Outcome) {
         for action in [
             Action::WriteStatus(target.clone(), status("late")),
-            Action::Stop(target.clone(), Stop::Cancelled),
+            Action::Stop(target.clone(), StopReason::Cancelled),
             Action::SetFinalizers(target.clone(), vec![keys::TEARDOWN.to_owned()]),
             Action::Delete(target.clone(), None),
         ] {
@@ -237,7 +240,7 @@ fn a_finalizer_holds_a_deleted_object(subject: &mut impl Subject) {
     let more = vec![keys::TEARDOWN.to_owned(), "example.com/more".to_owned()];
     let refused = subject.execute(Action::SetFinalizers(target(&held), more));
     assert!(
-        matches!(refused, Outcome::Refused(Refusal::Invalid, _)),
+        matches!(refused, Outcome::Refused(RefusalReason::Invalid, _)),
         "{refused:?}"
     );
     let last = subject.execute(Action::SetFinalizers(target(&held), Vec::new()));
@@ -286,7 +289,7 @@ fn an_indexed_job_runs_each_index_and_a_survey_finds_them(subject: &mut impl Sub
     assert_eq!(second_made.meta.labels, job.meta().labels);
     assert_eq!(second_made.meta.owner, Some(job.meta().as_owner(Kind::Job)));
 
-    let survey = Survey {
+    let survey = ListRequest {
         namespace: owner.meta().namespace.clone(),
         owner: owner.meta().uid,
         doubt: String::new(),

@@ -38,7 +38,7 @@ fn every_sample_passes_strict_validation() {
         let files: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
         let yaml = import(&lab, project, &files);
         // The samples name namespaces of their own.
-        let mut objects = benchfold_manifest::ForeignFile::read(yaml.as_bytes())
+        let mut objects = benchfold_manifest::UnstructuredFile::read(yaml.as_bytes())
             .unwrap()
             .documents;
         assert_eq!(objects.len(), count, "{yaml}");
@@ -160,7 +160,7 @@ fn a_vald_job_finds_its_settings_in_its_configuration_file() {
         json!(["cat", "/etc/server/config.yaml"]);
     apply(&lab, &job.to_string());
     assert_eq!(
-        lab.wait_for("benchmarkjobs", Object::is_final).standing().0,
+        lab.wait_for("benchmarkjobs", Object::is_final).common().0,
         "Succeeded"
     );
     let printed = lab.kubectl(&["logs", lab.only("pods").name()]);

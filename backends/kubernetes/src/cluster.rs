@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Which cluster to use. By default: the current context of `KUBECONFIG` or `~/.kube/config`, or
 /// else the cluster that this process runs in.
 #[derive(Clone, Debug, Default)]
-pub struct Access {
+pub struct ClusterOptions {
     /// A kubeconfig file to use instead.
     pub kubeconfig: Option<PathBuf>,
     /// A context to use instead.
@@ -41,13 +41,13 @@ pub struct Cluster {
 
 impl Cluster {
     /// Reads the configuration. No request is sent yet.
-    pub fn new(access: &Access) -> Result<Self, ClusterError> {
+    pub fn new(options: &ClusterOptions) -> Result<Self, ClusterError> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .enable_all()
             .build()
             .map_err(|error| ClusterError(format!("cannot start threads: {error}")))?;
-        let mut config = runtime.block_on(load_config(access))?;
+        let mut config = runtime.block_on(load_config(options))?;
         // The machine decides on every retry, so that the log shows it.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -151,21 +151,21 @@ impl Cluster {
     }
 }
 
-async fn load_config(access: &Access) -> Result<Config, ClusterError> {
-    let options = KubeConfigOptions {
-        context: access.context.clone(),
+async fn load_config(options: &ClusterOptions) -> Result<Config, ClusterError> {
+    let kubeconfig_options = KubeConfigOptions {
+        context: options.context.clone(),
         ..KubeConfigOptions::default()
     };
-    let file = match &access.kubeconfig {
+    let file = match &options.kubeconfig {
         Some(path) => Kubeconfig::read_from(path),
         None => Kubeconfig::read(),
     };
     // Whoever names a file or a context must not get another cluster because of a typing error.
-    let is_named = access.kubeconfig.is_some()
-        || access.context.is_some()
+    let is_named = options.kubeconfig.is_some()
+        || options.context.is_some()
         || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
     let config = match file {
-        Ok(file) => Config::from_custom_kubeconfig(file, &options).await,
+        Ok(file) => Config::from_custom_kubeconfig(file, &kubeconfig_options).await,
         Err(error) if is_named => Err(error),
         Err(error) => Config::incluster().map_err(|_| error),
     };

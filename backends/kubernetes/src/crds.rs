@@ -1,9 +1,9 @@
 //! The CustomResourceDefinitions, generated from the types.
 
 use benchfold_events::{
-    AnalysisSpec, AnalysisStatus, BenchmarkJobSpec, BenchmarkJobStatus, Criteria, Kind,
-    ProfileSpec, ProfileStatus, ProviderSpec, RunSpec, RunStatus, ScenarioSpec, ScenarioStatus,
-    Standing, keys,
+    AnalysisSpec, AnalysisStatus, BenchmarkJobSpec, BenchmarkJobStatus, CommonStatus, Criteria,
+    Kind, ProfileSpec, ProfileStatus, ProviderSpec, RunSpec, RunStatus, ScenarioSpec,
+    ScenarioStatus, keys,
 };
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -41,7 +41,7 @@ pub fn crds() -> Vec<Value> {
                 wide(column("Job", ".status.attempts[-1:].job")),
             ],
         ),
-        crd::<Criteria, Standing>(Kind::AnalysisDefinition, &[]),
+        crd::<Criteria, CommonStatus>(Kind::AnalysisDefinition, &[]),
         crd::<AnalysisSpec, AnalysisStatus>(
             Kind::Analysis,
             &[
@@ -49,7 +49,7 @@ pub fn crds() -> Vec<Value> {
                 column("Definition", ".spec.definition"),
             ],
         ),
-        crd::<ProviderSpec, Standing>(
+        crd::<ProviderSpec, CommonStatus>(
             Kind::MetricsProvider,
             &[column("Type", ".spec.type"), column("URL", ".spec.url")],
         ),

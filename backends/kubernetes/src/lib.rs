@@ -13,9 +13,9 @@ mod shard;
 mod watch;
 
 pub use backend::KubernetesBackend;
-pub use client::{Drained, News, RunError, Wanted, apply, drain, run_scenario};
-pub use cluster::{Access, Cluster, ClusterError};
+pub use client::{DrainAction, RunError, RunUpdate, ScenarioSource, apply, drain, run_scenario};
+pub use cluster::{Cluster, ClusterError, ClusterOptions};
 pub use crds::crds;
 pub use election::{Candidate, Leadership};
 pub use shard::Shard;
-pub use watch::Onlooker;
+pub use watch::ReadOnlyWatcher;

@@ -1,6 +1,6 @@
 //! Divides objects between controllers, by a label.
 
-use benchfold_events::{Action, Kind, Object, Outcome, Refusal, keys};
+use benchfold_events::{Action, Kind, Object, Outcome, RefusalReason, keys};
 use serde_json::{Value, json};
 
 use crate::api::{ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
@@ -52,7 +52,7 @@ impl Shard {
         match execute(action).await? {
             Outcome::Done(object) if is_read && !self.contains(&object) => Ok(Outcome::Absent),
             Outcome::Exists(object) if !self.contains(&object) => Err(ApiError::new(
-                ErrorKind::Refused(Refusal::Forbidden),
+                ErrorKind::Refused(RefusalReason::Forbidden),
                 format!(
                     "{} {} is in another shard; see its label {}",
                     object.kind(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Place, PodTemplate, Problem, decode};
+use benchfold_events::{FieldError, FieldPath, PodTemplate, decode};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -130,7 +130,7 @@ pub(crate) struct HttpHeader {
 
 impl Template {
     /// `path` is where the template stands.
-    pub(crate) fn decode(template: &PodTemplate, path: &Place) -> Result<Self, Problem> {
+    pub(crate) fn decode(template: &PodTemplate, path: &FieldPath) -> Result<Self, FieldError> {
         decode(&without_nulls(template), path)
     }
 }

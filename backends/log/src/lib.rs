@@ -39,6 +39,6 @@ mod tests;
 mod view;
 
 pub use memory::MemoryLog;
-pub use postgres::{Patience, PostgresLog, PostgresUrl};
+pub use postgres::{PostgresLog, PostgresUrl, RetryPolicy};
 pub use sled::{SetAside, SledLog};
 pub use view::LogView;

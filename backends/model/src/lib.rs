@@ -6,5 +6,7 @@ mod cluster;
 mod random;
 mod simulator;
 
-pub use cluster::{Cluster, Order, Propagation};
-pub use simulator::{Fault, Forecast, Invariant, Manifest, Pace, Simulation, Source, Violation};
+pub use cluster::{Cluster, KubeletCommand, Propagation};
+pub use simulator::{
+    Fault, FaultGroup, Forecast, Invariant, Manifest, PodTimings, Simulation, Violation,
+};

@@ -33,7 +33,7 @@ enum Hosts {
 /// # Panics
 ///
 /// If it has been called before, or something has been sent.
-pub fn restrict_to(allowed: Vec<Destination>) {
+pub fn restrict_destinations(allowed: Vec<Destination>) {
     let is_first = POLICY.set(Policy(allowed)).is_ok();
     assert!(is_first, "destinations are restricted once, at the start");
 }

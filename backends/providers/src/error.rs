@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use benchfold_events::{Answer, Outcome, Refusal, Span};
+use benchfold_events::{Answer, Outcome, RefusalReason, Span};
 
 const MAX_MESSAGE_BYTES: usize = 400;
 
@@ -30,7 +30,7 @@ impl ProviderError {
     pub(crate) fn into_outcome(self, redact: impl Fn(&str) -> String) -> Outcome {
         match self.map_message(|message| one_line(&redact(message))) {
             Self::NoData(message) => Outcome::Answered(Answer::NoData(message)),
-            Self::Refused(message) => Outcome::Refused(Refusal::Forbidden, message),
+            Self::Refused(message) => Outcome::Refused(RefusalReason::Forbidden, message),
             Self::Unavailable(cause, retry_after) => Outcome::Unknown { cause, retry_after },
         }
     }

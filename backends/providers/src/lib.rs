@@ -15,7 +15,7 @@ use std::time::Duration;
 use benchfold_events::{Answer, Outcome, Query};
 
 pub use credentials::Credentials;
-pub use destination::{Destination, restrict_to};
+pub use destination::{Destination, restrict_destinations};
 use error::{unavailable, with_timeout};
 pub use webhook::post_webhook;
 
@@ -29,7 +29,7 @@ pub async fn run_query(query: &Query, credentials: &Credentials) -> Outcome {
 }
 
 /// [`run_query`], for a thread without a runtime.
-pub fn ask_blocking(query: &Query, credentials: &Credentials) -> Outcome {
+pub fn run_query_blocking(query: &Query, credentials: &Credentials) -> Outcome {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     match builder.enable_all().build() {
         Ok(runtime) => {

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use benchfold_events::{Outcome, Phase, Post};
-use benchfold_files::{hide_urls, own_words};
+use benchfold_events::{Outcome, Phase, WebhookRequest};
+use benchfold_files::{redact_urls, safe_prefix};
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -15,14 +15,14 @@ use crate::error::{Result, with_timeout};
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Posts once, to the `url` in the `credentials`. Returns `Accepted`, `Refused` or `Unknown`.
-pub async fn post_webhook(post: &Post, credentials: &Credentials) -> Outcome {
+pub async fn post_webhook(post: &WebhookRequest, credentials: &Credentials) -> Outcome {
     match with_timeout(TIMEOUT, send(post, credentials)).await {
         Ok(()) => Outcome::Accepted,
         Err(error) => error.into_outcome(|text| credentials.redact(text)),
     }
 }
 
-async fn send(post: &Post, credentials: &Credentials) -> Result<()> {
+async fn send(post: &WebhookRequest, credentials: &Credentials) -> Result<()> {
     let url = credentials
         .get("url")
         .ok_or_else(|| credentials.missing_keys("the key url"))?;
@@ -37,7 +37,7 @@ async fn send(post: &Post, credentials: &Credentials) -> Result<()> {
     endpoint.deliver(&body(post)).await
 }
 
-fn body(post: &Post) -> Value {
+fn body(post: &WebhookRequest) -> Value {
     let result = if post.regressed {
         "regressed".to_owned()
     } else {
@@ -63,11 +63,11 @@ fn body(post: &Post) -> Value {
 }
 
 /// The Run's message without anything that it quotes from a spec or from a tool's output.
-fn redacted_message(post: &Post) -> String {
+fn redacted_message(post: &WebhookRequest) -> String {
     let reason = post.reason.map(|it| it.to_string()).unwrap_or_default();
-    match own_words(&post.message) {
+    match safe_prefix(&post.message) {
         // The machine has already removed quoted text from a verdict.
-        _ if post.phase == Phase::Succeeded => hide_urls(&post.message),
+        _ if post.phase == Phase::Succeeded => redact_urls(&post.message),
         "" => reason,
         own => format!("{own} ({reason})"),
     }

@@ -14,26 +14,26 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
-use crate::CRYPTOGRAPHY;
+use crate::CRYPTO_PROVIDER;
 use crate::signature::has_signed;
 
 /// Trusts certificates signed by those in the bundle and, as curl and libpq do, the bundle's own.
 /// WebPKI alone would refuse a server certificate that is marked as a CA, has only a common name,
 /// or is X.509 version 1, as self-signed ones often are.
 #[derive(Debug)]
-pub struct Bundle {
+pub struct CaBundle {
     certificates: Vec<CertificateDer<'static>>,
     chains: Arc<WebPkiServerVerifier>,
 }
 
-impl Bundle {
+impl CaBundle {
     /// Returns `None` if `pem` has no certificate.
-    pub fn of(pem: &str) -> Option<Self> {
+    pub fn from_pem(pem: &str) -> Option<Self> {
         let pem = pem.trim_start_matches('\u{feff}').as_bytes();
         let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
         let (certificates, mut roots) = (certificates.ok()?, RootCertStore::empty());
         roots.add_parsable_certificates(certificates.iter().cloned());
-        let cryptography = Arc::clone(&CRYPTOGRAPHY);
+        let cryptography = Arc::clone(&CRYPTO_PROVIDER);
         let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), cryptography);
         Some(Self {
             certificates,
@@ -65,7 +65,7 @@ impl Bundle {
         let (fields, signature) = (parsed.tbs_certificate, parsed.signature);
         let (signed, algorithms) = (
             fields.to_der().ok()?,
-            &CRYPTOGRAPHY.signature_verification_algorithms,
+            &CRYPTO_PROVIDER.signature_verification_algorithms,
         );
         let is_issuer = |it: Certificate| {
             it.tbs_certificate.subject == fields.issuer

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use rustls::crypto::{self, CryptoProvider};
 use rustls::{ClientConfig, Error, RootCertStore};
 
-pub use bundle::Bundle;
+pub use bundle::CaBundle;
 use verifier::Verifier;
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
@@ -20,7 +20,7 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
 
 /// ring, which the Kubernetes client uses too, so that only one crypto library is built.
 #[allow(deprecated)]
-pub static CRYPTOGRAPHY: LazyLock<Arc<CryptoProvider>> =
+pub static CRYPTO_PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
 
 /// Whose certificate a client accepts.
@@ -30,17 +30,17 @@ pub enum Trust {
     /// Certificates signed by the system's CAs.
     System,
     /// Certificates in a user's CA bundle, or signed by it.
-    Bundle(Bundle),
+    CaBundle(CaBundle),
 }
 
 impl Trust {
     /// The rustls configuration of a client with this trust.
     pub fn client_config(self) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder_with_provider(Arc::clone(&CRYPTOGRAPHY))
+        let builder = ClientConfig::builder_with_provider(Arc::clone(&CRYPTO_PROVIDER))
             .with_safe_default_protocol_versions()?;
         let bundle = match self {
             Self::Anyone => None,
-            Self::Bundle(bundle) => Some(bundle),
+            Self::CaBundle(bundle) => Some(bundle),
             Self::System => {
                 let builder = builder.with_root_certificates(Arc::clone(&SYSTEM_ROOTS));
                 return Ok(builder.with_no_client_auth());

@@ -7,13 +7,13 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme, cr
 use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
-use crate::CRYPTOGRAPHY;
-use crate::bundle::Bundle;
+use crate::CRYPTO_PROVIDER;
+use crate::bundle::CaBundle;
 use crate::signature::has_signed;
 
 /// Without a bundle, any certificate is accepted, provided that the server holds its key.
 #[derive(Debug)]
-pub(crate) struct Verifier(pub(crate) Option<Bundle>);
+pub(crate) struct Verifier(pub(crate) Option<CaBundle>);
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -36,7 +36,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let algorithms = &CRYPTOGRAPHY.signature_verification_algorithms;
+        let algorithms = &CRYPTO_PROVIDER.signature_verification_algorithms;
         let Some(signer) = parse_unsupported(certificate) else {
             return crypto::verify_tls12_signature(message, certificate, signed, algorithms);
         };
@@ -54,7 +54,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let algorithms = &CRYPTOGRAPHY.signature_verification_algorithms;
+        let algorithms = &CRYPTO_PROVIDER.signature_verification_algorithms;
         let Some(signer) = parse_unsupported(certificate) else {
             return crypto::verify_tls13_signature(message, certificate, signed, algorithms);
         };
@@ -64,7 +64,7 @@ impl ServerCertVerifier for Verifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        let algorithms = &CRYPTOGRAPHY.signature_verification_algorithms;
+        let algorithms = &CRYPTO_PROVIDER.signature_verification_algorithms;
         algorithms.supported_schemes()
     }
 }

@@ -104,12 +104,12 @@ impl<M: Machine> Replay<M> {
 
     /// Folds a record in, and makes its decisions again. The replay can go on after a divergence.
     pub fn verify(&mut self, record: &Record<M>) -> Result<(), Box<Divergence<M>>> {
-        self.verify_through(record, |_, decision| Some(decision))
+        self.verify_with(record, |_, decision| Some(decision))
     }
 
     /// Like [`verify`](Self::verify), for records in which values were hidden. Both the recorded
     /// and the replayed decisions go through `view` before they are compared.
-    pub fn verify_through(
+    pub fn verify_with(
         &mut self,
         record: &Record<M>,
         view: impl Fn(&M, Decision<M>) -> Option<Decision<M>>,

@@ -43,7 +43,7 @@ impl Controller {
     /// The fingerprint that a look at a Scenario's triggers carries, after they have changed
     /// `stirs` times. It covers the names of the Scenario's builds, so code that rewrites those
     /// names in a log must rewrite it too.
-    pub fn doubt_of_triggers(&self, scenario: Uid, stirs: u32) -> Option<String> {
+    pub fn triggers_fingerprint(&self, scenario: Uid, stirs: u32) -> Option<String> {
         let Object::Scenario(scenario) = self.object(scenario)? else {
             return None;
         };

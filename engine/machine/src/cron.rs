@@ -1,6 +1,6 @@
 //! Parses a schedule, and finds its slots.
 
-use benchfold_events::{Place, Problem, Schedule, Time};
+use benchfold_events::{FieldError, FieldPath, Schedule, Time};
 use chrono::{Datelike, SubsecRound};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::Cron;
@@ -14,8 +14,8 @@ pub(crate) struct Calendar {
 }
 
 impl Calendar {
-    pub(crate) fn of(schedule: &Schedule) -> Result<Self, Problem> {
-        let path = Place::spec().field("schedule");
+    pub(crate) fn of(schedule: &Schedule) -> Result<Self, FieldError> {
+        let path = FieldPath::spec().field("schedule");
         let name = schedule.time_zone.as_deref().unwrap_or("UTC");
         let zone = name.parse().map_err(|_| {
             let is_meant = |zone: &&Tz| {
@@ -27,12 +27,12 @@ impl Calendar {
                 |zone| format!("did you mean `{}`?", zone.name()),
             );
             let cause = format!("unknown time zone `{name:.64}`; {hint}");
-            path.field("timeZone").problem(cause)
+            path.field("timeZone").error(cause)
         })?;
         let line = schedule.cron.trim();
         let wrong = |cause: &str| {
             let cause = format!("`{line:.MAX_LINE_LENGTH$}` is not a cron line: {cause}");
-            path.field("cron").problem(cause)
+            path.field("cron").error(cause)
         };
         if line.len() > MAX_LINE_LENGTH
             || !line.starts_with('@') && line.split_whitespace().count() != 5
@@ -67,10 +67,10 @@ impl Calendar {
     }
 }
 
-pub(crate) fn check(schedule: &Schedule) -> Result<(), Problem> {
+pub(crate) fn check(schedule: &Schedule) -> Result<(), FieldError> {
     let never = || {
-        let path = Place::spec().field("schedule").field("cron");
-        path.problem(format!("`{}` names a day that never comes", schedule.cron))
+        let path = FieldPath::spec().field("schedule").field("cron");
+        path.error(format!("`{}` names a day that never comes", schedule.cron))
     };
     let first = Calendar::of(schedule)?.after(Time::UNIX_EPOCH);
     first.map(drop).ok_or_else(never)

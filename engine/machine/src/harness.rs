@@ -23,7 +23,7 @@ pub(crate) struct Harness {
     /// What any provider answers.
     pub(crate) provider: fn(&Query) -> Outcome,
     /// What any probe shows.
-    pub(crate) sight: Sight,
+    pub(crate) sight: ProbeResult,
 }
 
 pub(crate) fn step(name: &str) -> Value {
@@ -50,7 +50,7 @@ impl Harness {
             output: Output::default(),
             is_output_stalled: false,
             too_large: None,
-            sight: Sight::Absent,
+            sight: ProbeResult::Absent,
             provider: |_| Outcome::Answered(Answer::Value(1.0)),
         };
         harness.driver.start(now);
@@ -183,7 +183,7 @@ impl Harness {
     }
 
     /// Changes what the newest object of `kind` looks at.
-    pub(crate) fn show(&mut self, kind: Kind, sight: Sight) -> Vec<String> {
+    pub(crate) fn show(&mut self, kind: Kind, sight: ProbeResult) -> Vec<String> {
         self.sight = sight;
         self.given(vec![Event::Stirred(self.last(kind).meta().uid)])
     }
@@ -273,11 +273,11 @@ impl Harness {
                     meta: object.meta().clone(),
                     ..Job::default()
                 };
-                self.sight = Sight::Objects(vec![(job, Vec::new())]);
+                self.sight = ProbeResult::Objects(vec![(job, Vec::new())]);
                 object
             }
             Action::DeleteCustom(..) => {
-                self.sight = Sight::Objects(Vec::new());
+                self.sight = ProbeResult::Objects(Vec::new());
                 return Outcome::Accepted;
             }
             Action::Mark(target, marks) => {
@@ -291,9 +291,9 @@ impl Harness {
             Action::Announce(_) | Action::Post(_) => return Outcome::Accepted,
             Action::Query(query) => return (self.provider)(&query),
             Action::WriteStatus(target, status)
-                if self.too_large == Some(target.kind) && status.standing().phase.is_final() =>
+                if self.too_large == Some(target.kind) && status.common().phase.is_final() =>
             {
-                return Outcome::Refused(Refusal::Invalid, "request is too large".into());
+                return Outcome::Refused(RefusalReason::Invalid, "request is too large".into());
             }
             Action::WriteStatus(target, status) => {
                 let bytes = json_size(&status);
@@ -339,12 +339,12 @@ fn describe(action: &Action) -> String {
         Action::CreateBenchmarkJob(new) => format!("create {}", new.labels[keys::STEP]),
         Action::CreateJob(new) => format!("create Job {}", new.labels[keys::ATTEMPT]),
         Action::WriteStatus(target, status) => {
-            let standing = status.standing();
-            let reason = standing
+            let common = status.common();
+            let reason = common
                 .reason
                 .map(|reason| format!(" {reason}"))
                 .unwrap_or_default();
-            format!("{} is {}{reason}", target.kind, standing.phase)
+            format!("{} is {}{reason}", target.kind, common.phase)
         }
         Action::Stop(target, why) => format!("stop {} {why:?}", target.kind),
         Action::SetFinalizers(_, finalizers) => format!("set finalizers {finalizers:?}"),

@@ -3,14 +3,15 @@
 //! Several kinds ask them, and so does the state, to know whom a change affects.
 
 use benchfold_events::{
-    BenchmarkJob, Check, Comparison, Judgement, Meta, Object, Phase, Reason, Run, RunStatus,
-    Scenario, ScenarioSpec, Stop, Telling, TuningStage, TuningStatus, Uid, Verdict, Webhook, keys,
+    BenchmarkJob, Check, Comparison, Judgement, Meta, NotifyOn, Object, Phase, Reason, Run,
+    RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus, Uid, Verdict,
+    Webhook, keys,
 };
 
 use crate::names;
 
 pub(crate) fn is_run_finished(run: &Run) -> bool {
-    run.status.iter().any(|it| it.standing.phase.is_final())
+    run.status.iter().any(|it| it.common.phase.is_final())
 }
 
 /// Whether the Run's stored status says that no job is left to run.
@@ -20,10 +21,14 @@ pub(crate) fn are_jobs_settled(run: &Run) -> bool {
 }
 
 pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
-    match run.meta.annotation(keys::STOP).map(Stop::from_annotation) {
+    match run
+        .meta
+        .annotation(keys::STOP)
+        .map(StopReason::from_annotation)
+    {
         _ if run.meta.deleting.is_some() => Some(Reason::Deleted),
-        Some(Stop::Superseded | Stop::Replaced) => Some(Reason::Superseded),
-        Some(Stop::Cancelled | Stop::Released) => Some(Reason::Cancelled),
+        Some(StopReason::Superseded | StopReason::Replaced) => Some(Reason::Superseded),
+        Some(StopReason::Cancelled | StopReason::Released) => Some(Reason::Cancelled),
         None if run.spec.get().is_ok_and(|spec| spec.cancel) => Some(Reason::Cancelled),
         None => None,
     }
@@ -33,7 +38,7 @@ pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
 pub(crate) fn allows_job(run: &Run, index: u32, is_teardown: bool) -> bool {
     run.status.as_ref().is_some_and(|status| {
         let stopping = status.progress.stopped.is_some() || stop_request(run).is_some();
-        !status.standing.phase.is_final()
+        !status.common.phase.is_final()
             && !status.progress.settled.contains(index)
             && (is_teardown || !stopping)
     })
@@ -56,13 +61,13 @@ pub(crate) fn has_regressed(status: &RunStatus) -> bool {
 pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
     let status = run.status.as_ref()?;
     let webhook = run.spec.get().ok()?.scenario.notify.as_ref()?;
-    let has_failed = status.standing.phase == Phase::Failed
+    let has_failed = status.common.phase == Phase::Failed
         || status.judgement.verdict == Some(Verdict::Fail)
         || status.judgement.unmeasured;
     let is_wanted = match webhook.when {
-        Telling::Finished => true,
-        Telling::Failed => has_failed || has_regressed(status),
-        Telling::Regressed => has_regressed(status),
+        NotifyOn::Finished => true,
+        NotifyOn::Failed => has_failed || has_regressed(status),
+        NotifyOn::Regressed => has_regressed(status),
     };
     let is_done = status.notification.as_ref().is_some_and(|it| it.done);
     (is_run_finished(run) && is_wanted && !is_done).then_some(webhook)
@@ -114,7 +119,7 @@ pub(crate) fn latest_run_uid(scenario: &Scenario) -> Option<Uid> {
 
 /// Whether a BenchmarkJob has reached a final phase.
 pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {
-    job.status.iter().any(|it| it.standing.phase.is_final())
+    job.status.iter().any(|it| it.common.phase.is_final())
 }
 
 /// The Run that holds a Lease or a node.

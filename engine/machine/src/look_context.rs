@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use benchfold_events::{Fingerprint, Found, Meta, Time, Uid, Version};
+use benchfold_events::{Fingerprint, LatestBuild, Meta, Time, Uid, Version};
 use chrono::SecondsFormat;
 
 /// Logs hold a fingerprint of its `Display` text, so any change to that text changes decisions.
@@ -32,7 +32,7 @@ impl LookContext<'_> {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }
 
-    pub(crate) fn of_triggers<'a>(scenario: &Meta, known: &'a [Found]) -> LookContext<'a> {
+    pub(crate) fn of_triggers<'a>(scenario: &Meta, known: &'a [LatestBuild]) -> LookContext<'a> {
         let names = known.iter().map(|found| &*found.build.name);
         LookContext::Triggers(scenario.generation, names.collect())
     }

@@ -1,7 +1,7 @@
 //! Names the objects that we create, and checks the names that users give. Ours derive from the
 //! owner's UID, so a repeated create collides with itself and with nothing else.
 
-use benchfold_events::{Fingerprint, Kind, Meta, New, Place, Problem, Uid, keys};
+use benchfold_events::{FieldError, FieldPath, Fingerprint, Kind, Meta, New, Uid, keys};
 
 const MAX_OBJECT_NAME_LENGTH: usize = 253;
 /// Kubernetes adds `-INDEX-xxxxx` to a Job's name for its pods.
@@ -52,13 +52,13 @@ fn shorten(text: &str, max: usize) -> &str {
 }
 
 /// Checks a step's name, which becomes the value of a label.
-pub(crate) fn check_step(name: &str, path: &Place) -> Result<(), Problem> {
+pub(crate) fn check_step(name: &str, path: &FieldPath) -> Result<(), FieldError> {
     let allowed = "lower-case letters, digits and hyphens";
-    check(name, path, keys::LONGEST_LABEL, &['-'], allowed)
+    check(name, path, keys::MAX_LABEL_BYTES, &['-'], allowed)
 }
 
 /// Checks the name of an object, which becomes part of a request.
-pub(crate) fn check_object(name: &str, path: &Place) -> Result<(), Problem> {
+pub(crate) fn check_object(name: &str, path: &FieldPath) -> Result<(), FieldError> {
     let allowed = "lower-case letters, digits, hyphens and dots";
     let mut parts = [name].into_iter().chain(name.split('.'));
     parts.try_for_each(|part| check(part, path, MAX_OBJECT_NAME_LENGTH, &['-', '.'], allowed))
@@ -66,20 +66,20 @@ pub(crate) fn check_object(name: &str, path: &Place) -> Result<(), Problem> {
 
 fn check(
     name: &str,
-    path: &Place,
+    path: &FieldPath,
     longest: usize,
     joiners: &[char],
     allowed: &str,
-) -> Result<(), Problem> {
+) -> Result<(), FieldError> {
     if name.len() > longest {
-        return Err(path.problem(format!(
+        return Err(path.error(format!(
             "the name is longer than the limit of {longest} characters"
         )));
     }
     let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c);
     if name.is_empty() || !name.chars().all(fits) || name.trim_matches(joiners) != name {
         let rule = format!("use {allowed}, and begin and end with a letter or digit");
-        return Err(path.problem(format!("`{name}` is not a valid name; {rule}")));
+        return Err(path.error(format!("`{name}` is not a valid name; {rule}")));
     }
     Ok(())
 }
@@ -132,7 +132,7 @@ mod tests {
             .map(|(owner, trial)| child(owner, &format!("{trial}-{step}")));
         for name in &names {
             assert!(name.len() <= MAX_CHILD_NAME_LENGTH, "{name}");
-            assert_eq!(check_step(name, &Place::spec()), Ok(()));
+            assert_eq!(check_step(name, &FieldPath::spec()), Ok(()));
         }
         assert!(names[0] != names[1] && names[0] != names[2]);
     }

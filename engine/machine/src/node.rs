@@ -2,7 +2,7 @@
 //!
 //! All that this needs is stored on the node, so it works even if the Run is gone.
 
-use benchfold_events::{Action, Claim, Kind, Marks, Node, Probe, Sight};
+use benchfold_events::{Action, Claim, Kind, Node, NodePatch, Probe, ProbeResult};
 
 use crate::inspect::has_released_nodes;
 use crate::look_context::LookContext;
@@ -12,7 +12,7 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
         && is_released(planner, &claim)
     {
-        let marks = Marks {
+        let marks = NodePatch {
             profile: claim.before,
             claim: None,
         };
@@ -29,5 +29,5 @@ fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     let context = LookContext::ClaimHolder(claim.uid);
     planner.state.is_removed(claim.uid)
         || (planner.look(&claim.namespace, probes, context))
-            .is_ok_and(|sights| sights != [Sight::Run(claim.uid)])
+            .is_ok_and(|sights| sights != [ProbeResult::Run(claim.uid)])
 }

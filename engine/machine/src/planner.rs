@@ -1,10 +1,12 @@
 //! Collects the actions of one object's plan, and holds back requests that are backing off.
 
 use benchfold_core::Plan;
-use benchfold_events::{Action, Kind, Look, Probe, Sight, Span, Target, Time, Uid, Version};
+use benchfold_events::{
+    Action, Kind, Probe, ProbeRequest, ProbeResult, Span, Target, Time, Uid, Version,
+};
 
 use crate::look_context::LookContext;
-use crate::state::{Request, Setback, State};
+use crate::state::{Backoff, RequestKey, State};
 
 pub(crate) struct Planner<'a> {
     pub(crate) state: &'a State,
@@ -37,7 +39,7 @@ impl<'a> Planner<'a> {
             }
             action => action,
         };
-        let backoff = self.backoff(&Request::of(&action));
+        let backoff = self.backoff(&RequestKey::of(&action));
         let backing_off =
             backoff.is_some_and(|backoff| !self.has_waited(backoff.last, backoff.delay));
         if !backing_off && !self.plan.actions.contains(&action) {
@@ -72,22 +74,22 @@ impl<'a> Planner<'a> {
         namespace: &str,
         probes: Vec<Probe>,
         context: LookContext,
-    ) -> Result<&'a [Sight], Option<&'a Setback>> {
+    ) -> Result<&'a [ProbeResult], Option<&'a Backoff>> {
         let (subject, stirs) = (self.subject, self.state.change_count(self.subject));
         let doubt = context.fingerprint(stirs);
         self.state.look_result(subject, &doubt).ok_or_else(|| {
-            self.act(Action::Look(Box::new(Look {
+            self.act(Action::Look(Box::new(ProbeRequest {
                 subject,
                 namespace: namespace.to_owned(),
                 probes,
                 doubt,
             })));
-            self.backoff(&Request::Look)
+            self.backoff(&RequestKey::Look)
         })
     }
 
     /// How `request` last failed, unless it has succeeded since.
-    pub(crate) fn backoff(&self, request: &Request) -> Option<&'a Setback> {
+    pub(crate) fn backoff(&self, request: &RequestKey) -> Option<&'a Backoff> {
         self.state.backoff(self.subject, request)
     }
 

@@ -8,7 +8,7 @@ use benchfold_events::{
 
 use crate::planner::Planner;
 use crate::query;
-use crate::state::{Request, Setback};
+use crate::state::{Backoff, RequestKey};
 use crate::status::Report;
 use crate::template::Variables;
 use crate::validation::valid_spec;
@@ -46,7 +46,7 @@ impl QueryRequest<'_> {
             Ok(text) => text,
             Err(cause) => return Ok(Answer::NoData(cause)),
         };
-        let backoff = planner.backoff(&Request::Query(self.id.clone()));
+        let backoff = planner.backoff(&RequestKey::Query(self.id.clone()));
         planner.act(Action::Query(Box::new(Query {
             id: self.id,
             namespace: namespace.to_owned(),
@@ -61,7 +61,7 @@ impl QueryRequest<'_> {
 }
 
 /// Reports how a query to `provider` has been failing.
-pub(crate) fn failure_report(provider: &str, backoff: &Setback) -> Report {
+pub(crate) fn failure_report(provider: &str, backoff: &Backoff) -> Report {
     let message = format!("MetricsProvider {provider}: {}", backoff.message);
     Report::waiting(backoff.reason, message)
 }

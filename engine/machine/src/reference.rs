@@ -1,6 +1,6 @@
 //! Plans AnalysisDefinitions and MetricsProviders, which other objects only refer to.
 
-use benchfold_events::{Action, Kind, Problem, Reason, Resource, Standing, Status};
+use benchfold_events::{Action, CommonStatus, FieldError, Kind, Reason, Resource, Status};
 
 use crate::planner::Planner;
 use crate::status::{Health, Report};
@@ -10,8 +10,8 @@ use crate::validation::valid_spec;
 pub(crate) fn plan<S>(
     planner: &mut Planner,
     kind: Kind,
-    resource: &Resource<S, Standing>,
-    check: fn(&S) -> Result<(), Problem>,
+    resource: &Resource<S, CommonStatus>,
+    check: fn(&S) -> Result<(), FieldError>,
 ) {
     let report = valid_spec(resource, check).map_or_else(
         |cause| Report::ended(Reason::InvalidSpec, cause),
@@ -24,11 +24,11 @@ pub(crate) fn plan<S>(
         is_degraded: !is_valid,
     };
     let before = resource.status.clone().unwrap_or_default();
-    let standing = report.with_health(health, &before, &resource.meta, planner.now);
-    if standing != before && resource.meta.deleting.is_none() {
+    let common = report.with_health(health, &before, &resource.meta, planner.now);
+    if common != before && resource.meta.deleting.is_none() {
         planner.act(Action::WriteStatus(
             resource.meta.target(kind),
-            Status::Plain(Box::new(standing)),
+            Status::Plain(Box::new(common)),
         ));
     }
 }

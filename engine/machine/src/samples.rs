@@ -10,7 +10,7 @@ use benchfold_events::{
     BenchmarkJobStatus, Column, Combine, Metric, MetricResult, Metrics, Objective, Progress,
     RunStatus, Stage, Summary, Uid, Unit, glob_matches,
 };
-use benchfold_statistics::Description;
+use benchfold_statistics::SampleStats;
 
 use crate::experiment::{Experiment, JobSlot};
 use crate::judge::objective::metric_of;
@@ -36,7 +36,7 @@ impl<'a> Sample<'a> {
     }
 
     pub(crate) fn of(status: &'a BenchmarkJobStatus) -> Option<Self> {
-        (status.standing.phase.is_final() && !status.metrics.is_empty())
+        (status.common.phase.is_final() && !status.metrics.is_empty())
             .then(|| Self::new(status.metrics.clone(), &status.nodes, &status.images))
     }
 
@@ -261,7 +261,7 @@ impl<'a> Row<'a> {
 
     fn finish(mut self) -> Option<MetricResult> {
         self.result.samples.shrink_to_fit();
-        let described = Description::of(&self.result.samples)?;
+        let described = SampleStats::of(&self.result.samples)?;
         let (mean_low, mean_high) = described.interval().unzip();
 
         let listed =

@@ -1,6 +1,8 @@
 //! Builds the phase, reason, message and conditions of a status, and keeps its text within bounds.
 
-use benchfold_events::{Condition, ConditionKind, Meta, Phase, Reason, Standing, Time, Truth};
+use benchfold_events::{
+    CommonStatus, Condition, ConditionKind, ConditionStatus, Meta, Phase, Reason, Time,
+};
 use chrono::SubsecRound;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -67,11 +69,11 @@ impl Report {
         }
     }
 
-    pub(crate) fn of(standing: &Standing) -> Self {
+    pub(crate) fn of(common: &CommonStatus) -> Self {
         Self {
-            phase: standing.phase,
-            reason: standing.reason,
-            message: standing.message.clone(),
+            phase: common.phase,
+            reason: common.reason,
+            message: common.message.clone(),
         }
     }
 
@@ -79,10 +81,10 @@ impl Report {
     /// `Pending`.
     pub(crate) fn with_completion(
         mut self,
-        before: &Standing,
+        before: &CommonStatus,
         generation: u64,
         now: Time,
-    ) -> Standing {
+    ) -> CommonStatus {
         self.phase = self.phase.max(before.phase.min(Phase::Running));
         let conditions = [
             (ConditionKind::Complete, self.phase == Phase::Succeeded),
@@ -96,10 +98,10 @@ impl Report {
     pub(crate) fn with_health(
         self,
         health: Health,
-        before: &Standing,
+        before: &CommonStatus,
         meta: &Meta,
         now: Time,
-    ) -> Standing {
+    ) -> CommonStatus {
         let conditions = [
             (ConditionKind::Available, health.is_available),
             (ConditionKind::Progressing, health.is_progressing),
@@ -111,16 +113,20 @@ impl Report {
     fn with_conditions(
         self,
         conditions: [(ConditionKind, bool); 3],
-        before: &Standing,
+        before: &CommonStatus,
         generation: u64,
         now: Time,
-    ) -> Standing {
+    ) -> CommonStatus {
         let message = truncate_message(self.message);
         let reason = self
             .reason
             .map_or_else(|| self.phase.to_string(), |reason| reason.to_string());
         let condition = |(kind, holds)| {
-            let status = if holds { Truth::True } else { Truth::False };
+            let status = if holds {
+                ConditionStatus::True
+            } else {
+                ConditionStatus::False
+            };
             let unchanged = before
                 .conditions
                 .iter()
@@ -140,7 +146,7 @@ impl Report {
             }
         };
         let conditions = conditions.map(condition).into();
-        Standing {
+        CommonStatus {
             phase: self.phase,
             reason: self.reason,
             message,

@@ -1,6 +1,6 @@
 //! Returns a phase and reason to plain Jobs and pods, which no BenchmarkJob owns.
 
-use benchfold_events::{ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason, Standing};
+use benchfold_events::{CommonStatus, ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason};
 
 use crate::benchmark_job::pod::{PodState, detail, running_message, state_of};
 use crate::controller::Controller;
@@ -8,7 +8,7 @@ use crate::status::{Report, truncate_message};
 
 /// The status of a plain Job. `pods` are its pods as last seen, and may include deleted ones: they
 /// often hold the only record of why it failed.
-pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standing {
+pub fn status_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> CommonStatus {
     let name = &job.meta.name;
     let mut pods = pods.to_vec();
     pods.sort_by_key(|pod| std::cmp::Reverse(pod.meta.created));
@@ -64,12 +64,12 @@ pub fn standing_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> Standi
 }
 
 /// The status of a plain pod.
-pub fn standing_of_pod(machine: &Controller, pod: &Pod) -> Standing {
+pub fn status_of_pod(machine: &Controller, pod: &Pod) -> CommonStatus {
     to_status(of_pod(machine, pod), pod.meta.generation)
 }
 
-fn to_status(report: Report, observed_generation: u64) -> Standing {
-    Standing {
+fn to_status(report: Report, observed_generation: u64) -> CommonStatus {
+    CommonStatus {
         phase: report.phase,
         reason: report.reason,
         message: truncate_message(report.message),

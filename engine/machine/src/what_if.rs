@@ -1,7 +1,7 @@
 //! Judges a recorded Run again, by other objectives.
 
 use benchfold_events::{
-    Analysis, AnalysisStatus, Criteria, Judgement, MetricResult, Objective, Place, Problem,
+    Analysis, AnalysisStatus, Criteria, FieldError, FieldPath, Judgement, MetricResult, Objective,
     Profile, QueryStatus, Run,
 };
 
@@ -10,20 +10,20 @@ use crate::{judge, query, validation};
 
 /// Judges a recorded Run again. It sends no queries: an objective gets the answers that the Run's
 /// own `analysis` fetched, and only if it asks the same.
-pub fn judge_again(
+pub fn rejudge_run(
     criteria: &Criteria,
     run: &Run,
     results: &[MetricResult],
     analysis: Option<&Analysis>,
     profile: Option<&Profile>,
-) -> Result<Judgement, Problem> {
+) -> Result<Judgement, FieldError> {
     let spec = run
         .spec
         .get()
-        .map_err(|cause| Place::default().problem(cause))?;
+        .map_err(|cause| FieldPath::default().error(cause))?;
     let experiment = Experiment::check_structure(&spec.scenario)?.for_run(run);
-    validation::criteria::check_criteria(criteria, &Place::spec())?;
-    validation::criteria::check_fit(criteria, Some(&spec.scenario), &Place::spec())?;
+    validation::criteria::check_criteria(criteria, &FieldPath::spec())?;
+    validation::criteria::check_criteria_fit(criteria, Some(&spec.scenario), &FieldPath::spec())?;
     let recorded = analysis.and_then(|analysis| analysis.status.as_ref());
     let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
     let queries = Vec::from_iter(asking.flat_map(|it| recorded_answers(it, recorded)));

@@ -10,7 +10,7 @@ const MAX_REPETITIONS: usize = 1000;
 
 /// How two sets of samples are to be compared.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Question {
+pub struct CompareOptions {
     /// Whether lower or higher values are better.
     pub better: Direction,
     /// The smallest change that matters, as a fraction of the base.
@@ -27,7 +27,7 @@ pub struct Question {
     pub resolution: f64,
 }
 
-impl Question {
+impl CompareOptions {
     /// The default threshold.
     pub const THRESHOLD: f64 = 0.05;
 
@@ -87,25 +87,25 @@ pub struct Comparison {
 
 /// One metric's input to [`compare_all`].
 #[derive(Clone, Copy, Debug)]
-pub struct Case<'a> {
+pub struct CompareInput<'a> {
     /// The samples before.
     pub base: &'a [f64],
     /// The samples after.
     pub head: &'a [f64],
     /// How to compare them.
-    pub question: Question,
+    pub options: CompareOptions,
 }
 
 /// Compares one metric. Samples that are not finite are left out.
 ///
 /// If `comparisons` is more than 1, it must assume the worst of the other metrics. **If you have
 /// their samples, call [`compare_all`]**, which is much more sensitive.
-pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
-    let question = *question;
-    compare_all(&[Case {
+pub fn compare(base: &[f64], head: &[f64], options: &CompareOptions) -> Comparison {
+    let options = *options;
+    compare_all(&[CompareInput {
         base,
         head,
-        question,
+        options,
     }])[0]
 }
 
@@ -114,9 +114,9 @@ pub fn compare(base: &[f64], head: &[f64], question: &Question) -> Comparison {
 /// It bounds the false discovery rate with the Benjamini-Hochberg procedure. A metric too quiet to
 /// cross its threshold by chance costs the others nothing. `comparisons` matters only where it is
 /// more than the number of inputs.
-pub fn compare_all(cases: &[Case<'_>]) -> Vec<Comparison> {
+pub fn compare_all(cases: &[CompareInput<'_>]) -> Vec<Comparison> {
     let test: Vec<_> = cases.iter().map(MetricTest::of).collect();
-    let declared = cases.iter().map(|case| case.question.comparisons).max();
+    let declared = cases.iter().map(|case| case.options.comparisons).max();
     let unseen = declared.unwrap_or(0).saturating_sub(cases.len());
     let known = || test.iter().flatten();
     let false_alarm_rates: Vec<_> = known().map(MetricTest::false_alarm_rate).collect();
@@ -176,20 +176,20 @@ fn benjamini_hochberg(p_values: &[f64], false_alarm_rates: &[f64], unseen: usize
 #[derive(Clone, Copy)]
 struct MetricTest {
     difference: Difference,
-    question: Question,
+    options: CompareOptions,
 }
 
 impl MetricTest {
-    fn of(case: &Case<'_>) -> Option<Self> {
-        let question = case.question;
-        let sides = ScaledSamples::of(case.base, case.head, question.paired)?;
+    fn of(case: &CompareInput<'_>) -> Option<Self> {
+        let options = case.options;
+        let sides = ScaledSamples::of(case.base, case.head, options.paired)?;
         let test = |difference| Self {
             difference,
-            question,
+            options,
         };
         let typical = test(sides.difference());
         let is_worse = |it: &Self| it.candidate() == Some(Finding::Regression);
-        let means = sides.with_slow_runs(typical.difference, question.better);
+        let means = sides.with_slow_runs(typical.difference, options.better);
         let means = means.map(test).filter(|means| {
             is_worse(means)
                 && (!is_worse(&typical) || typical.p_value() > means.p_value().max(ALPHA))
@@ -198,7 +198,7 @@ impl MetricTest {
     }
 
     fn p_value(&self) -> f64 {
-        self.difference.p_value() * self.question.sequential_correction()
+        self.difference.p_value() * self.options.sequential_correction()
     }
 
     /// The probability that this metric's noise alone reaches the threshold.
@@ -207,14 +207,14 @@ impl MetricTest {
             value: self.threshold(),
             ..self.difference.with_outliers
         };
-        at_threshold.p_value() * self.question.sequential_correction()
+        at_threshold.p_value() * self.options.sequential_correction()
     }
 
     /// The threshold. If the base is zero, any change matters.
     fn threshold(&self) -> f64 {
         match self.difference.scale {
             Scale::Absolute => 0.0,
-            _ => self.question.threshold.max(0.0),
+            _ => self.options.threshold.max(0.0),
         }
     }
 
@@ -226,7 +226,7 @@ impl MetricTest {
 
     /// The smallest change that the samples can show.
     fn resolution(&self) -> f64 {
-        crate::finite(self.question.resolution / self.difference.unit).max(0.0)
+        crate::finite(self.options.resolution / self.difference.unit).max(0.0)
     }
 
     fn interval(&self) -> Option<(f64, f64)> {
@@ -247,7 +247,7 @@ impl MetricTest {
     /// The finding that the change would be, if it were significant.
     fn candidate(&self) -> Option<Finding> {
         let size = self.change().abs();
-        let is_worse = (self.change() > 0.0) == (self.question.better == Direction::Lower);
+        let is_worse = (self.change() > 0.0) == (self.options.better == Direction::Lower);
         // Rounding must not make one tick of the clock look like more.
         (size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9)).then_some(
             match is_worse {
@@ -273,7 +273,7 @@ impl MetricTest {
             return false;
         };
         let (threshold, margin) = (self.threshold(), (high - low) / 2.0);
-        let worst = match self.question.better {
+        let worst = match self.options.better {
             Direction::Lower => high,
             Direction::Higher => -low,
         };

@@ -6,7 +6,7 @@ use crate::exact::{fisher, sign_test};
 use crate::moments::{Moments, pair_differences};
 use crate::outliers::split_outliers;
 use crate::slow_runs::SlowRuns;
-use crate::{Description, Direction, student};
+use crate::{Direction, SampleStats, student};
 
 /// Head minus base, on a [`Scale`].
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,7 @@ impl ScaledSamples {
         };
         let mut sides: [Vec<f64>; 2] = [finite(base, head), finite(head, base)];
         let count = sides[0].len().min(sides[1].len());
-        let size = Description::of(&sides[0]).filter(|_| count > 0)?.mean.abs();
+        let size = SampleStats::of(&sides[0]).filter(|_| count > 0)?.mean.abs();
         let all = || sides.iter().flatten();
         let largest = all().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
         let scale = if all().all(|&value| value > 0.0) {

@@ -14,8 +14,8 @@ mod student;
 #[cfg(test)]
 mod tests;
 
-pub use comparison::{Case, Comparison, Finding, Question, compare, compare_all};
-pub use sample_stats::Description;
+pub use comparison::{CompareInput, CompareOptions, Comparison, Finding, compare, compare_all};
+pub use sample_stats::SampleStats;
 pub use shifts::{Shift, shifts};
 
 /// Whether lower or higher values of a metric are better.

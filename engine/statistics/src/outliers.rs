@@ -1,6 +1,6 @@
 //! Separates outliers from the typical samples.
 
-use crate::Description;
+use crate::SampleStats;
 use crate::moments::Moments;
 
 /// A sample is an outlier if it lies this many standard deviations of the others from them.
@@ -20,7 +20,7 @@ pub(crate) fn split_outliers<const N: usize>(
     let mut kept = groups.map(<[f64]>::to_vec);
     let mut suspects = Vec::new();
     for (index, group) in kept.iter_mut().enumerate() {
-        let median = Description::of(group).map_or(0.0, |described| described.median);
+        let median = SampleStats::of(group).map_or(0.0, |described| described.median);
         group.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
         let far = group.split_off(group.len() - group.len() / SAMPLES_PER_OUTLIER);
         suspects.extend(far.into_iter().map(|v| ((v - median).abs(), index, v)));

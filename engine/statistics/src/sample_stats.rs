@@ -4,7 +4,7 @@ use crate::{finite, student};
 
 /// The summary statistics of at least one sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Description {
+pub struct SampleStats {
     /// How many there are.
     pub count: usize,
     /// Their arithmetic mean.
@@ -19,7 +19,7 @@ pub struct Description {
     pub std_dev: Option<f64>,
 }
 
-impl Description {
+impl SampleStats {
     /// Absent if there are no samples.
     pub fn of(samples: &[f64]) -> Option<Self> {
         let mut sorted = samples.to_vec();
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn samples_are_described_as_the_textbook_does() {
-        let described = Description::of(&[2.0, 4.0, 4.0, 4.0, 5.0, 5.0, 7.0, 9.0]).unwrap();
+        let described = SampleStats::of(&[2.0, 4.0, 4.0, 4.0, 5.0, 5.0, 7.0, 9.0]).unwrap();
         assert_eq!(
             (
                 described.mean,
@@ -97,12 +97,12 @@ mod tests {
             (low - 3.212_512).abs() < 1e-5 && (high - 6.787_488).abs() < 1e-5,
             "{low} {high}"
         );
-        assert_eq!(Description::of(&[3.0]).unwrap().interval(), None);
+        assert_eq!(SampleStats::of(&[3.0]).unwrap().interval(), None);
     }
 
     #[test]
     fn only_a_gap_beyond_the_noise_is_a_difference() {
-        let describe = |samples: &[f64]| Description::of(samples).unwrap();
+        let describe = |samples: &[f64]| SampleStats::of(samples).unwrap();
         let base = describe(&[10.0, 11.0, 12.0]);
         // With these spreads the least significant gap is 2.267.
         assert!(!base.differs_from(&describe(&[12.2, 13.2, 14.2])));
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn huge_values_give_finite_figures() {
-        let described = Description::of(&[f64::MAX, f64::MAX, f64::MIN]).unwrap();
+        let described = SampleStats::of(&[f64::MAX, f64::MAX, f64::MIN]).unwrap();
         let (low, high) = described.interval().unwrap();
         assert!(
             [described.mean, described.std_dev.unwrap(), low, high]

@@ -49,7 +49,7 @@ pub struct Shift {
 
 impl Shift {
     /// The fewest runs in which a shift can be found.
-    pub const FEWEST_RUNS: usize = 2 * MIN_LEVEL_RUNS;
+    pub const MIN_RUNS: usize = 2 * MIN_LEVEL_RUNS;
 
     /// The change from the level before this shift to the level after a `later` one.
     pub fn change_until(&self, later: &Self) -> f64 {
@@ -61,7 +61,7 @@ impl Shift {
 pub fn shifts(history: &[f64], threshold: f64) -> Vec<Shift> {
     let is_finite = |at: &usize| history[*at].is_finite();
     let present = Vec::from_iter((0..history.len()).filter(is_finite));
-    if present.len() < Shift::FEWEST_RUNS {
+    if present.len() < Shift::MIN_RUNS {
         return Vec::new();
     }
     let values = |runs: &[usize]| Vec::from_iter(runs.iter().map(|&at| history[at]));

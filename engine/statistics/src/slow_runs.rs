@@ -1,6 +1,6 @@
 //! Decides whether head's slow outliers are caused by head, or are noise that hits both builds.
 
-use crate::Description;
+use crate::SampleStats;
 use crate::exact::{fisher, sign_test};
 use crate::moments::pair_differences;
 use crate::outliers::split_outliers;
@@ -54,7 +54,7 @@ impl SlowRuns {
     ) -> Option<Self> {
         let high = Vec::from_iter(outliers.iter().copied().filter(|it| *it > 0.0));
         // The mean is used, so that a few slight outliers do not make one huge spike look typical.
-        let halfway = Description::of(&high)?.mean / 2.0;
+        let halfway = SampleStats::of(&high)?.mean / 2.0;
         let worst = other.iter().copied().fold(halfway, f64::max);
         let above = |limit: f64| {
             let [count, other] = [own, other].map(|it| it.iter().filter(|&&it| it > limit).count());
@@ -73,7 +73,7 @@ impl SlowRuns {
 }
 
 fn median(values: &[f64]) -> f64 {
-    Description::of(values).map_or(0.0, |it| it.median)
+    SampleStats::of(values).map_or(0.0, |it| it.median)
 }
 
 fn centred(values: &[f64]) -> Vec<f64> {

@@ -7,8 +7,8 @@ use Finding::{Improvement, Inconclusive, Regression, Unchanged};
 const BASE: [f64; 5] = [101.2, 98.7, 103.1, 99.4, 97.9];
 const HEAD: [f64; 7] = [109.8, 106.1, 113.5, 110.2, 104.7, 111.1, 102.3];
 
-fn lower() -> Question {
-    Question::new(Direction::Lower)
+fn lower() -> CompareOptions {
+    CompareOptions::new(Direction::Lower)
 }
 
 fn finding(base: &[f64], head: &[f64]) -> Finding {
@@ -73,7 +73,7 @@ fn changes_intervals_and_chances_agree_with_scipy() {
         ),
     ] {
         let head = &HEAD[..count];
-        let answer = compare(&BASE, head, &Question { paired, ..lower() });
+        let answer = compare(&BASE, head, &CompareOptions { paired, ..lower() });
         let (low, high) = answer.interval.unwrap();
         let p_value = ScaledSamples::of(&BASE, head, paired)
             .unwrap()
@@ -112,7 +112,7 @@ fn a_finding_needs_both_significance_and_size() {
         let found = finding(&around(100.0, step), &around(level, step));
         assert_eq!(found, expected, "{level} by {step}");
     }
-    let higher = Question::new(Direction::Higher);
+    let higher = CompareOptions::new(Direction::Higher);
     assert_eq!(compare(&HEAD, &BASE, &higher).finding, Regression);
     assert_eq!(finding(&[100.0; 3], &[105.0; 3]), Regression);
 }
@@ -147,9 +147,15 @@ fn runs(count: usize, seed: usize, factor: f64, slow: impl Fn(usize) -> bool) ->
 /// The findings for times and for their rates, paired and not.
 fn findings(base: &[f64], head: &[f64]) -> [Finding; 4] {
     let rates = |times: &[f64]| Vec::from_iter(times.iter().map(|it| 1.0 / it));
-    let (higher, lower) = (Question::new(Direction::Higher), lower());
-    let of_times = |paired| compare(base, head, &Question { paired, ..lower });
-    let of_rates = |paired| compare(&rates(base), &rates(head), &Question { paired, ..higher });
+    let (higher, lower) = (CompareOptions::new(Direction::Higher), lower());
+    let of_times = |paired| compare(base, head, &CompareOptions { paired, ..lower });
+    let of_rates = |paired| {
+        compare(
+            &rates(base),
+            &rates(head),
+            &CompareOptions { paired, ..higher },
+        )
+    };
     [
         of_times(false),
         of_times(true),
@@ -232,7 +238,7 @@ fn pairing_cancels_the_noise_that_both_builds_met() {
         [100.0, 150.0, f64::NAN, 80.0, 120.0],
         [111.0, 164.0, 7.0, 88.0, 133.0],
     );
-    let paired = Question {
+    let paired = CompareOptions {
         paired: true,
         ..lower()
     };
@@ -255,7 +261,7 @@ fn the_repetitions_that_are_asked_for_settle_it() {
 
 #[test]
 fn a_change_finer_than_the_resolution_is_inconclusive() {
-    let question = Question {
+    let options = CompareOptions {
         resolution: 1.0,
         ..lower()
     };
@@ -268,7 +274,7 @@ fn a_change_finer_than_the_resolution_is_inconclusive() {
         (0.0, 9.0, Regression),
         (60.0, 60.0, Unchanged),
     ] {
-        let answer = compare(&[base; 5], &[head; 5], &question);
+        let answer = compare(&[base; 5], &[head; 5], &options);
         assert_eq!(
             (answer.finding, answer.repetitions_needed),
             (expected, None),
@@ -284,7 +290,7 @@ fn more_looks_and_more_noisy_metrics_need_more_evidence() {
         compare(
             &base,
             &head,
-            &Question {
+            &CompareOptions {
                 looks,
                 comparisons,
                 ..lower()
@@ -297,10 +303,10 @@ fn more_looks_and_more_noisy_metrics_need_more_evidence() {
         [Regression, Inconclusive, Inconclusive]
     );
     let beside = |other_base: &[f64], other_head: &[f64]| {
-        let case = |base, head| Case {
+        let case = |base, head| CompareInput {
             base,
             head,
-            question: lower(),
+            options: lower(),
         };
         let mut cases = vec![case(&base, &head)];
         cases.extend([case(other_base, other_head); 9]);
@@ -347,7 +353,7 @@ fn any_samples_give_finite_figures() {
     for (at, base) in sides.iter().enumerate() {
         for head in sides.iter().skip(at % 4).step_by(4) {
             for paired in [false, true] {
-                let answer = compare(base, head, &Question { paired, ..lower() });
+                let answer = compare(base, head, &CompareOptions { paired, ..lower() });
                 let change = answer.change.unwrap_or(0.0);
                 let (low, high) = answer.interval.unwrap_or((change, change));
                 let is_sound =

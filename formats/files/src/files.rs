@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::documents::DocumentReader;
 use crate::recording::{self, TimedEvents};
-use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, Warn};
+use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, WarningSink};
 
 /// A pipe can be read only once, so it is copied to a temporary file.
 const PIPE_LIMIT: PipeLimit = PipeLimit {
@@ -21,7 +21,7 @@ const PIPE_LIMIT: PipeLimit = PipeLimit {
 pub struct Files {
     files: Vec<OpenFile>,
     header: Header,
-    warn: Warn,
+    warn: WarningSink,
     is_truncated: Cell<bool>,
 }
 
@@ -42,10 +42,10 @@ enum Content<'a> {
 
 impl Files {
     /// Opens the files at `paths`; `-` is standard input.
-    pub fn open(paths: &[PathBuf], warn: Warn) -> Result<Self, FileError> {
+    pub fn open(paths: &[PathBuf], warn: WarningSink) -> Result<Self, FileError> {
         let files = paths.iter().map(|path| OpenFile::open(path));
         let files = files.collect::<Result<Vec<_>, _>>()?;
-        let (mut header, mut all_empty) = (Header::of_recording(), true);
+        let (mut header, mut all_empty) = (Header::for_recording(), true);
         for file in &files {
             match file.content(&warn)? {
                 Content::Events(events) if files.len() == 1 => header = events.header().clone(),
@@ -77,7 +77,7 @@ impl Files {
     }
 
     /// Whether this is an event file that lacks its end. Known once the records have been read.
-    pub fn is_cut(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.is_truncated.get()
     }
 
@@ -115,7 +115,7 @@ impl OpenFile {
         Ok(Self { name, file, length })
     }
 
-    fn content(&self, warn: &Warn) -> Result<Content<'_>, FileError> {
+    fn content(&self, warn: &WarningSink) -> Result<Content<'_>, FileError> {
         let bytes = ReadAt(&self.file, 0).take(self.length);
         let mut documents = DocumentReader::new(&self.name, bytes, warn.clone())?;
         let Some(first) = documents.next()? else {

@@ -14,17 +14,17 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 pub use event_file::{EventReader, EventWriter, Header, schema};
-pub use export::{Export, Omissions, Preparation, verify};
+pub use export::{Export, ExportBuilder, ExportOptions, verify};
 pub use files::Files;
 pub use input::{Input, PipeLimit};
 pub use recording::Recorder;
-pub use redact::{ReportHider, hidden_results, hide_urls, own_words};
+pub use redact::{ReportRedactor, redact_results, redact_urls, safe_prefix};
 
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;
 
 /// Receives warnings that do not stop the reading, such as that the last record is truncated.
-pub type Warn = Rc<dyn Fn(String)>;
+pub type WarningSink = Rc<dyn Fn(String)>;
 
 /// Why a file cannot be read. It names the file and, where there is one, the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,6 +1,6 @@
 //! Accepts whole numbers that were written as floats or strings.
 
-use benchfold_events::{Place, decode};
+use benchfold_events::{FieldPath, decode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -22,9 +22,9 @@ pub(crate) fn decode_lenient<T: DeserializeOwned>(value: &mut Value) -> Result<T
             _ => {}
         }
     }
-    let decoded = decode(value, &Place::default()).or_else(|_| {
+    let decoded = decode(value, &FieldPath::default()).or_else(|_| {
         floats_to_integers(value);
-        decode(value, &Place::default())
+        decode(value, &FieldPath::default())
     });
     decoded.map_err(|problem| problem.to_string())
 }

@@ -10,9 +10,6 @@ pub struct ImportError(pub String);
 impl ImportError {
     /// Prefixes `error` with the file's name and, if it has one, its line and column.
     pub(crate) fn in_file(file: &str, error: &ManifestError) -> Self {
-        Self(match error.position {
-            Some(position) => format!("{file}:{position}: {error}"),
-            None => format!("{file}: {error}"),
-        })
+        Self(error.in_file(file))
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use benchfold_events::{Place, Problem, decode};
+use benchfold_events::{FieldError, FieldPath, decode};
 use benchfold_manifest::Document;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -79,7 +79,7 @@ impl InputObject {
         if known.is_none()
             && let Some(cause) = group.zip(kind.as_deref()).and_then(misspelt_kind)
         {
-            let error = Place::default().field("kind").problem(cause);
+            let error = FieldPath::default().field("kind").error(cause);
             return Err(ImportError::in_file(file, &document.locate(&error)));
         }
         let Some((.., foreign)) = known.filter(|_| !is_generated) else {
@@ -91,7 +91,7 @@ impl InputObject {
             };
             let what = Vec::from_iter(kind.into_iter().chain(name)).join("/");
             let note =
-                document.locate(&Place::default().problem(format!("skipping {what}{advice}")));
+                document.locate(&FieldPath::default().error(format!("skipping {what}{advice}")));
             report(format!("note: {}", ImportError::in_file(file, &note)));
             return Ok(None);
         };
@@ -107,7 +107,7 @@ impl InputObject {
         };
         if input.name.is_empty() {
             return Err(
-                input.import_error(metadata("name").problem("missing; give it a name, as text"))
+                input.import_error(metadata("name").error("missing; give it a name, as text"))
             );
         }
         if name.is_none() {
@@ -123,7 +123,7 @@ impl InputObject {
     fn check_top_level_fields(&self) {
         let value = &self.document.value;
         for (field, content) in value.as_object().into_iter().flatten() {
-            let path = Place::default().field(field);
+            let path = FieldPath::default().field(field);
             match field.as_str() {
                 "apiVersion" | "kind" | "metadata" | "spec" => {}
                 _ if content.is_null() || *content == json!({}) => {}
@@ -142,7 +142,7 @@ impl InputObject {
         }
     }
 
-    fn warn_unknown_field(&self, path: &Place, field: &str) {
+    fn warn_unknown_field(&self, path: &FieldPath, field: &str) {
         let advice = "check its spelling and indentation";
         self.warn(
             path,
@@ -155,11 +155,12 @@ impl InputObject {
         let mut spec = self.document.value["spec"].clone();
         if spec.is_null() {
             let cause = "missing; there is nothing to import without it";
-            return Err(self.import_error(Place::spec().problem(cause)));
+            return Err(self.import_error(FieldPath::spec().error(cause)));
         }
         drop_nulls(&mut spec);
         // Decode twice: once for the path of an error, and once for the fields that are ignored.
-        let decoded = decode(&spec, &Place::spec()).map_err(|error| self.import_error(error))?;
+        let decoded =
+            decode(&spec, &FieldPath::spec()).map_err(|error| self.import_error(error))?;
         let _: Result<T, _> = serde_ignored::deserialize(&spec, |ignored| {
             let path = field_path(&ignored);
             let name = path.to_string();
@@ -186,23 +187,23 @@ impl InputObject {
     }
 
     /// Reports something that is lost or changes its meaning.
-    pub(crate) fn warn(&self, path: &Place, message: impl Into<String>) {
-        self.report_once("warning", path.problem(message));
+    pub(crate) fn warn(&self, path: &FieldPath, message: impl Into<String>) {
+        self.report_once("warning", path.error(message));
     }
 
     /// Reports something that needs no action.
-    pub(crate) fn note(&self, path: &Place, message: impl Into<String>) {
-        self.report_once("note", path.problem(message));
+    pub(crate) fn note(&self, path: &FieldPath, message: impl Into<String>) {
+        self.report_once("note", path.error(message));
     }
 
     /// Each message is reported once, at the first path that it applies to.
-    fn report_once(&self, level: &str, error: Problem) {
+    fn report_once(&self, level: &str, error: FieldError) {
         if self.reported.borrow_mut().insert(error.cause.clone()) {
             (self.report)(format!("{level}: {}", self.import_error(error)));
         }
     }
 
-    pub(crate) fn import_error(&self, error: Problem) -> ImportError {
+    pub(crate) fn import_error(&self, error: FieldError) -> ImportError {
         ImportError::in_file(&self.file, &self.document.locate(&error))
     }
 }
@@ -210,7 +211,10 @@ impl InputObject {
 /// The object's position, as in `old.yaml:1:1`.
 impl fmt::Display for InputObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let position = self.document.locate(&Place::default().problem("")).position;
+        let position = self
+            .document
+            .locate(&FieldPath::default().error(""))
+            .position;
         f.write_str(&self.file)?;
         position
             .iter()
@@ -226,13 +230,13 @@ fn misspelt_kind((group, kind): (&str, &str)) -> Option<String> {
     let is_similar = |other: &str| {
         !kind.is_ascii() || strsim::damerau_levenshtein(&lowercase, &other.to_lowercase()) <= 2
     };
-    (known.clone().any(is_similar)).then(|| Problem::unknown("kind", kind, known))
+    (known.clone().any(is_similar)).then(|| FieldError::unknown("kind", kind, known))
 }
 
-fn field_path(ignored: &serde_ignored::Path) -> Place {
+fn field_path(ignored: &serde_ignored::Path) -> FieldPath {
     use serde_ignored::Path;
     match ignored {
-        Path::Root => Place::spec(),
+        Path::Root => FieldPath::spec(),
         Path::Seq { parent, index } => field_path(parent).item(*index),
         Path::Map { parent, key } => field_path(parent).field(key),
         Path::Some { parent }
@@ -241,8 +245,8 @@ fn field_path(ignored: &serde_ignored::Path) -> Place {
     }
 }
 
-pub(crate) fn metadata(field: &str) -> Place {
-    Place::default().field("metadata").field(field)
+pub(crate) fn metadata(field: &str) -> FieldPath {
+    FieldPath::default().field("metadata").field(field)
 }
 
 pub(crate) fn namespace_or_default(namespace: &Option<String>) -> &str {

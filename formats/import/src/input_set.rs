@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use benchfold_manifest::ForeignFile;
+use benchfold_manifest::UnstructuredFile;
 use serde::Deserialize;
 
 use crate::input_object::{InputKind, InputObject};
@@ -26,8 +26,8 @@ impl InputSet {
         let mut inputs = Vec::new();
         for opened in files {
             let (file, bytes) = opened?;
-            let content =
-                ForeignFile::read(bytes).map_err(|error| ImportError::in_file(&file, &error))?;
+            let content = UnstructuredFile::read(bytes)
+                .map_err(|error| ImportError::in_file(&file, &error))?;
             for duplicate in &content.duplicate_keys {
                 let message = ImportError::in_file(&file, duplicate);
                 report(format!("warning: {message}; the last one counts"));

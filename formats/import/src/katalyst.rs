@@ -1,6 +1,6 @@
 //! Converts Katalyst's ServiceProfileDescriptor to a Profile.
 
-use benchfold_events::{Kind, Place, TargetRef};
+use benchfold_events::{FieldPath, Kind, TargetRef};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
@@ -38,7 +38,7 @@ struct Bound {
 }
 
 pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
-    let (descriptor, path): (Descriptor, _) = (input.spec()?, Place::spec());
+    let (descriptor, path): (Descriptor, _) = (input.spec()?, FieldPath::spec());
     if descriptor.baseline_percent.is_some() {
         input.warn(&path.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");
     }
@@ -73,7 +73,7 @@ pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportErr
 }
 
 /// Katalyst's LowerBound and UpperBound are two degrees of severity, not the ends of a range.
-fn bounds(input: &InputObject, indicator: &Indicator, path: &Place) -> Value {
+fn bounds(input: &InputObject, indicator: &Indicator, path: &FieldPath) -> Value {
     let mut converted = json!({"better": "lower"});
     for (index, bound) in indicator.indicators.iter().enumerate() {
         let (level, value) = (&bound.indicator_level, &bound.value);

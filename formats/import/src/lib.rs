@@ -16,7 +16,7 @@ mod vald;
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use benchfold_events::Problem;
+use benchfold_events::FieldError;
 use benchfold_manifest::Manifest;
 
 use input_object::InputKind;
@@ -29,7 +29,7 @@ pub use error::ImportError;
 pub type Reporter = fn(String);
 
 /// Finds what would make the controller refuse a converted manifest.
-pub type Validator = fn(&Manifest) -> Result<(), Problem>;
+pub type Validator = fn(&Manifest) -> Result<(), FieldError>;
 
 /// Converts all objects of `files`, each given with its name, to one YAML text. The error lists
 /// every object that cannot be converted.

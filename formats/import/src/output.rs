@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Kind, Place, keys};
-use benchfold_manifest::{ManifestFile, to_tidy_yaml};
+use benchfold_events::{FieldPath, Kind, keys};
+use benchfold_manifest::{ManifestFile, to_pretty_yaml};
 use serde_json::{Value, json};
 
 use crate::input_object::{InputObject, metadata, namespace_or_default};
@@ -84,16 +84,16 @@ impl<'a> OutputObject<'a> {
         let mut metadata = self.input.labels_and_annotations();
         metadata["name"] = self.name.as_str().into();
         set_opt(&mut metadata, "namespace", self.namespace.as_deref());
-        let yaml = to_tidy_yaml(&json!({
+        let yaml = to_pretty_yaml(&json!({
             "apiVersion": keys::API_VERSION,
             "kind": self.kind.to_string(),
             "metadata": metadata,
             "spec": self.spec,
         }));
-        let root = Place::default();
+        let root = FieldPath::default();
         let file = ManifestFile::read(yaml.as_bytes()).map_err(|error| {
             self.input
-                .import_error(root.problem(format!("cannot become our {}: {error}", self.kind)))
+                .import_error(root.error(format!("cannot become our {}: {error}", self.kind)))
         })?;
         for error in file.manifests.iter().filter_map(|it| validate(it).err()) {
             let Self { kind, name, .. } = self;

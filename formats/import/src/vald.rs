@@ -4,8 +4,8 @@
 //! ValdBenchmarkJob. If there is no such object it only warns, so a converted job has all its
 //! settings in the file.
 
-use benchfold_events::{Kind, Place, Problem};
-use benchfold_manifest::to_tidy_yaml;
+use benchfold_events::{FieldError, FieldPath, Kind};
+use benchfold_manifest::to_pretty_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -69,7 +69,7 @@ pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
     for (index, mut job) in jobs.into_iter().enumerate() {
         job.target = job.target.or_else(|| target.clone());
         job.dataset = job.dataset.or_else(|| dataset.clone());
-        let (mut step, mut own) = step(input, &job, &Place::spec().field("jobs").item(index))?;
+        let (mut step, mut own) = step(input, &job, &FieldPath::spec().field("jobs").item(index))?;
         step["name"] = names.claim(&job.job_type).into();
         own.retain(|name, value| {
             if shared[name].is_null() {
@@ -90,7 +90,7 @@ pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
 }
 
 pub(crate) fn standalone_job(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
-    let (mut spec, parameters) = step(input, &input.spec()?, &Place::spec())?;
+    let (mut spec, parameters) = step(input, &input.spec()?, &FieldPath::spec())?;
     spec["parameters"] = parameters.into();
     Ok(OutputObject::new(input, Kind::BenchmarkJob, spec))
 }
@@ -99,17 +99,17 @@ pub(crate) fn standalone_job(input: &InputObject) -> Result<OutputObject<'_>, Im
 fn step(
     input: &InputObject,
     job: &Job,
-    path: &Place,
+    path: &FieldPath,
 ) -> Result<(Value, Map<String, Value>), ImportError> {
     let types = CONFIGURED_TYPES.into_iter().chain(OTHER_TYPES);
     if !types.clone().any(|known| known == job.job_type) {
-        let cause = Problem::unknown("type", &job.job_type, types);
-        return Err(input.import_error(path.field("job_type").problem(cause)));
+        let cause = FieldError::unknown("type", &job.job_type, types);
+        return Err(input.import_error(path.field("job_type").error(cause)));
     }
     let mut parameters = Map::from_iter([("image".to_owned(), IMAGE.into())]);
     for (name, block) in [("target", &job.target), ("dataset", &job.dataset)] {
         let cause = "missing; Vald's job cannot start without it";
-        let missing = || input.import_error(path.field(name).problem(cause));
+        let missing = || input.import_error(path.field(name).error(cause));
         parameters.insert(name.to_owned(), block.clone().ok_or_else(missing)?.into());
     }
     let mut client = default_client();
@@ -134,7 +134,7 @@ fn step(
 
 /// The template of the configuration file. A parameter that is a map is rendered as JSON, which is
 /// valid YAML.
-fn config_file(input: &InputObject, job: &Job, path: &Place) -> String {
+fn config_file(input: &InputObject, job: &Job, path: &FieldPath) -> String {
     let mut global = json!({"logging": {"logger": "glg", "level": "info", "format": "raw"}});
     merge_non_zero(&mut global, &json!(job.global_config));
     // The version of the file's format, which the image checks.
@@ -198,16 +198,16 @@ fn config_file(input: &InputObject, job: &Job, path: &Place) -> String {
     }
     let shared =
         ["target", "dataset", "client_config"].map(|name| format!("{name}: {{{{ {name} }}}}\n"));
-    let job = escape_template(&to_tidy_yaml(&own)) + &shared.concat();
+    let job = escape_template(&to_pretty_yaml(&own)) + &shared.concat();
     let indented: String = job.lines().map(|line| format!("  {line}\n")).collect();
     format!(
         "{}job:\n{indented}",
-        escape_template(&to_tidy_yaml(&global))
+        escape_template(&to_pretty_yaml(&global))
     )
 }
 
-fn report_differences(input: &InputObject, job: &Job, path: &Place) {
-    let root = Place::default();
+fn report_differences(input: &InputObject, job: &Job, path: &FieldPath) {
+    let root = FieldPath::default();
     input.warn(&root, "Vald's job prints no results, so the only metric is `duration`, which includes the download of the dataset; for latencies, add `observability` to the configuration file");
     input.note(&root, "the image and the client's defaults are those of Vald's chart, and a failed pod is not repeated; see `parameters` and `retries`");
     let has = |block: &Block, key: &str| block.as_ref().is_some_and(|it| it.contains_key(key));

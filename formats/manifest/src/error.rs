@@ -20,6 +20,16 @@ pub struct ManifestError {
     pub cause: String,
 }
 
+impl ManifestError {
+    /// The message, prefixed with the name of its `file` and with its position, if it has one.
+    pub fn in_file(&self, file: &str) -> String {
+        match self.position {
+            Some(position) => format!("{file}:{position}: {self}"),
+            None => format!("{file}: {self}"),
+        }
+    }
+}
+
 impl Position {
     pub(crate) const START: Self = Self { line: 1, column: 1 };
 

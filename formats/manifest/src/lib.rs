@@ -17,14 +17,14 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 
-use benchfold_events::{Kind, Problem};
+use benchfold_events::{FieldError, Kind};
 use serde_json::Value;
 
 pub use error::{ManifestError, Position};
 use node::Node;
-pub use overrides::Setting;
-pub use pretty::to_tidy_yaml;
-pub use unstructured::{Document, ForeignFile};
+pub use overrides::ParameterOverride;
+pub use pretty::to_pretty_yaml;
+pub use unstructured::{Document, UnstructuredFile};
 
 /// The manifests in a YAML or JSON file.
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ pub struct ManifestFile {
     /// The objects of Benchfold's kinds, in order, except Runs and what they own.
     pub manifests: Vec<Manifest>,
     /// All other objects, each as `KIND/NAME`.
-    pub passed_over: Vec<(Position, String)>,
+    pub skipped_objects: Vec<(Position, String)>,
     /// Warnings about the first few values that kubectl would read differently.
     pub warnings: Vec<ManifestError>,
 }
@@ -69,7 +69,7 @@ impl ManifestFile {
 
 impl Manifest {
     /// Turns `problem` into an error with its position in the file.
-    pub fn locate(&self, problem: &Problem) -> ManifestError {
+    pub fn locate(&self, problem: &FieldError) -> ManifestError {
         self.source.locate(problem)
     }
 }
@@ -86,7 +86,7 @@ pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
 }
 
 /// Parses all documents of a YAML or JSON text, whatever they hold.
-pub fn json_values(text: &str) -> Result<Vec<Value>, ManifestError> {
+pub fn parse_documents(text: &str) -> Result<Vec<Value>, ManifestError> {
     Ok(yaml::documents(text)?.iter().map(|it| it.value()).collect())
 }
 

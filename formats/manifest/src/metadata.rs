@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use benchfold_events::{Kind, Place, Problem, decode, keys};
+use benchfold_events::{FieldError, FieldPath, Kind, decode, keys};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -60,7 +60,7 @@ impl ManifestFile {
                 Some(Content::List(items)) => items.iter().try_for_each(|item| self.add(item))?,
                 _ => {
                     return Err(locate(
-                        top_level("items").problem("expected a list of manifests"),
+                        top_level("items").error("expected a list of manifests"),
                     ));
                 }
             },
@@ -75,38 +75,36 @@ impl ManifestFile {
                     (&old.name, old.kind, &old.namespace) == (&new.name, kind, &new.namespace)
                 };
                 if let Some(first) = self.manifests.iter().find(same) {
-                    return Err(locate(top_level("metadata").field("name").problem(
-                        format!(
-                            "duplicate {kind} `{}`; the first is on line {}",
-                            new.name, first.source.position.line
-                        ),
-                    )));
+                    return Err(locate(top_level("metadata").field("name").error(format!(
+                        "duplicate {kind} `{}`; the first is on line {}",
+                        new.name, first.source.position.line
+                    ))));
                 }
                 self.manifests.push(new);
             }
             DocumentType::Other => {
                 let parts = [&value["kind"], &value["metadata"]["name"]];
                 let parts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
-                self.passed_over.push((node.position, parts.join("/")));
+                self.skipped_objects.push((node.position, parts.join("/")));
             }
         }
         Ok(())
     }
 }
 
-fn top_level(field: &str) -> Place {
-    Place::default().field(field)
+fn top_level(field: &str) -> FieldPath {
+    FieldPath::default().field(field)
 }
 
-fn classify(value: &Value) -> Result<DocumentType, Problem> {
+fn classify(value: &Value) -> Result<DocumentType, FieldError> {
     if !value.is_object() {
-        return Err(Place::default()
-            .problem("expected a manifest: a map with apiVersion, kind, metadata and spec"));
+        return Err(FieldPath::default()
+            .error("expected a manifest: a map with apiVersion, kind, metadata and spec"));
     }
     let text = |field: &str, example: &str| {
         if value[field].is_null() {
-            deny_unknown_fields(value, &Place::default(), &TOP_LEVEL_FIELDS)?;
-            return Err(top_level(field).problem(format!("missing; add `{field}: {example}`")));
+            deny_unknown_fields(value, &FieldPath::default(), &TOP_LEVEL_FIELDS)?;
+            return Err(top_level(field).error(format!("missing; add `{field}: {example}`")));
         }
         decode::<String>(&value[field], &top_level(field))
     };
@@ -125,11 +123,11 @@ fn classify(value: &Value) -> Result<DocumentType, Problem> {
     }
     let Some(kind) = known else {
         let names: Vec<_> = ours().map(|kind| kind.to_string()).collect();
-        let cause = Problem::unknown("kind", &kind, names.iter().map(String::as_str));
-        return Err(top_level("kind").problem(cause));
+        let cause = FieldError::unknown("kind", &kind, names.iter().map(String::as_str));
+        return Err(top_level("kind").error(cause));
     };
     if version != keys::API_VERSION {
-        return Err(top_level("apiVersion").problem(format!(
+        return Err(top_level("apiVersion").error(format!(
             "a {kind} has the apiVersion `{}`, not `{version}`",
             keys::API_VERSION
         )));
@@ -144,9 +142,13 @@ fn classify(value: &Value) -> Result<DocumentType, Problem> {
     })
 }
 
-fn parse_manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Manifest, Problem> {
+fn parse_manifest(
+    kind: Kind,
+    mut value: Value,
+    source: &Arc<Node>,
+) -> Result<Manifest, FieldError> {
     let path = top_level("metadata");
-    deny_unknown_fields(&value, &Place::default(), &TOP_LEVEL_FIELDS)?;
+    deny_unknown_fields(&value, &FieldPath::default(), &TOP_LEVEL_FIELDS)?;
     deny_unknown_fields(&value["metadata"], &path, &METADATA_FIELDS)?;
     let mut part = |field: &str| {
         drop_nulls(&mut value[field]);
@@ -178,12 +180,12 @@ fn parse_manifest(kind: Kind, mut value: Value, source: &Arc<Node>) -> Result<Ma
     })
 }
 
-fn deny_unknown_fields(value: &Value, path: &Place, known: &[&str]) -> Result<(), Problem> {
+fn deny_unknown_fields(value: &Value, path: &FieldPath, known: &[&str]) -> Result<(), FieldError> {
     let mut names = value.as_object().into_iter().flat_map(Map::keys);
     match names.find(|name| !known.contains(&name.as_str())) {
         Some(name) => {
-            let cause = Problem::unknown("field", name, known.iter().copied());
-            Err(path.field(name).problem(cause))
+            let cause = FieldError::unknown("field", name, known.iter().copied());
+            Err(path.field(name).error(cause))
         }
         None => Ok(()),
     }
@@ -194,7 +196,7 @@ enum NameFormat {
     DnsSubdomain,
 }
 
-fn check_name(name: &str, path: &Place, name_format: NameFormat) -> Result<(), Problem> {
+fn check_name(name: &str, path: &FieldPath, name_format: NameFormat) -> Result<(), FieldError> {
     let is_label = |label: &str| {
         let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
         !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
@@ -204,10 +206,10 @@ fn check_name(name: &str, path: &Place, name_format: NameFormat) -> Result<(), P
         NameFormat::DnsSubdomain => (name.split('.').all(is_label), 253, "hyphens or dots"),
     };
     if name.len() > max_length {
-        return Err(path.problem(format!("is longer than {max_length} characters")));
+        return Err(path.error(format!("is longer than {max_length} characters")));
     }
     if !valid {
-        return Err(path.problem(format!(
+        return Err(path.error(format!(
             "`{name}` is not a valid name; use lower-case letters and digits, joined by {separators}"
         )));
     }

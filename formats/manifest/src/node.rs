@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use benchfold_events::{Problem, Segment};
+use benchfold_events::{FieldError, PathSegment};
 use serde_json::Value;
 
 use super::{ManifestError, Position};
@@ -47,12 +47,12 @@ impl Node {
     }
 
     /// Positions `problem` at the deepest part of its path that exists in the file.
-    pub(super) fn locate(&self, problem: &Problem) -> ManifestError {
+    pub(super) fn locate(&self, problem: &FieldError) -> ManifestError {
         let (mut position, mut node) = (self.position, self);
-        for segment in &problem.place.0 {
+        for segment in &problem.path.0 {
             let child = match (segment, &node.content) {
-                (Segment::Field(name), _) => node.field(name).map(|(key, field)| (*key, field)),
-                (Segment::Item(index), Content::List(items)) => {
+                (PathSegment::Field(name), _) => node.field(name).map(|(key, field)| (*key, field)),
+                (PathSegment::Item(index), Content::List(items)) => {
                     items.get(*index).map(|item| (item.position, item))
                 }
                 _ => None,

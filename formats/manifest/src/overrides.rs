@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use benchfold_events::{Problem, Uses};
+use benchfold_events::{FieldError, TemplateUsage};
 use serde_json::{Map, Value};
 
 use super::{ManifestFile, scalar, yaml};
 
 /// A new value for one of `spec.parameters`.
 #[derive(Clone, Debug)]
-pub struct Setting {
+pub struct ParameterOverride {
     name: String,
     text: String,
 }
 
-impl FromStr for Setting {
+impl FromStr for ParameterOverride {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -30,15 +30,15 @@ impl FromStr for Setting {
 }
 
 /// Only the name, since the value may be long or secret.
-impl fmt::Display for Setting {
+impl fmt::Display for ParameterOverride {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }
 }
 
-impl Setting {
+impl ParameterOverride {
     /// The parameter's name and its new value, typed by how `spec` uses it.
-    pub fn for_spec(&self, spec: &Value) -> Result<(String, Value), String> {
+    pub fn resolve_in(&self, spec: &Value) -> Result<(String, Value), String> {
         let (name, parameters) = (&self.name, &spec["parameters"]);
         let mut triggers = spec["triggers"].as_array().into_iter().flatten();
         let is_triggered = triggers.any(|it| it["parameter"].as_str().unwrap_or("image") == name);
@@ -47,9 +47,13 @@ impl Setting {
         let value = if let Some(owner) = owner.or_else(|| self.shadowed_by(spec)) {
             Err(self.not_settable(&owner))
         } else if let Some(old) = parameters.get(name) {
-            self.replacement_for(old, &Uses::of([spec]))
+            self.replacement_for(old, &TemplateUsage::of([spec]))
         } else {
-            Err(Problem::unknown("parameter", name, known.map(|it| &**it)))
+            Err(FieldError::unknown(
+                "parameter",
+                name,
+                known.map(|it| &**it),
+            ))
         };
         let value = value.map_err(|cause| format!("--set {name}: {cause}"))?;
         Ok((name.clone(), value))
@@ -60,7 +64,7 @@ impl Setting {
     }
 
     /// The new value. It is a string unless another type loses nothing, or a template needs one.
-    fn replacement_for(&self, old: &Value, uses: &Uses) -> Result<Value, String> {
+    fn replacement_for(&self, old: &Value, uses: &TemplateUsage) -> Result<Value, String> {
         let text = &self.text;
         if (old.is_array() || old.is_object()) && text.starts_with(['[', '{']) {
             let documents = yaml::documents(text).map_err(|error| error.cause)?;
@@ -107,7 +111,7 @@ impl Setting {
 impl ManifestFile {
     /// Changes the parameter in each manifest that has it, and fails if none does. Returns a
     /// warning if a matrix, build or step shadows the new value.
-    pub fn set(&mut self, setting: &Setting) -> Result<Option<String>, String> {
+    pub fn set(&mut self, setting: &ParameterOverride) -> Result<Option<String>, String> {
         let name = &setting.name;
         let (mut found, uses) = (false, self.uses());
         for manifest in &mut self.manifests {
@@ -127,7 +131,7 @@ impl ManifestFile {
                 Err(if known.is_empty() {
                     format!("unknown parameter `{name}`; the file has no spec.parameters")
                 } else {
-                    Problem::unknown("parameter", name, known)
+                    FieldError::unknown("parameter", name, known)
                 })
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use benchfold_events::{Place, Segment, Use, Uses};
+use benchfold_events::{FieldPath, NameUsage, PathSegment, TemplateUsage};
 use serde_json::Value;
 
 use super::node::{Content, Node};
@@ -11,8 +11,8 @@ use super::{ManifestError, ManifestFile};
 const MAX_WARNINGS: usize = 10;
 
 impl ManifestFile {
-    pub(super) fn uses(&self) -> Uses {
-        Uses::of(self.manifests.iter().map(|it| &it.spec))
+    pub(super) fn uses(&self) -> TemplateUsage {
+        TemplateUsage::of(self.manifests.iter().map(|it| &it.spec))
     }
 
     /// Turns a parameter's value into a string if a template would print it differently from how it
@@ -28,7 +28,7 @@ impl ManifestFile {
             };
             for (name, path, node) in parameters(spec) {
                 if let Some(value) = path.0[1..].iter().try_fold(&mut manifest.spec, child_mut) {
-                    visitor.visit(node, &path, value, name, Use::default())?;
+                    visitor.visit(node, &path, value, name, NameUsage::default())?;
                 }
             }
         }
@@ -37,16 +37,16 @@ impl ManifestFile {
 }
 
 /// Each value of a parameter or an axis, with its name and its field path.
-fn parameters(spec: &Node) -> Vec<(&str, Place, &Node)> {
+fn parameters(spec: &Node) -> Vec<(&str, FieldPath, &Node)> {
     let items = |list: &str| {
-        let path = Place::spec().field(list);
+        let path = FieldPath::spec().field(list);
         spec.field(list)
             .map_or(Vec::new(), |it| children(&it.1, &path))
     };
     let owners = ["builds", "setup", "steps", "teardown"]
         .into_iter()
         .flat_map(items);
-    let owners = owners.chain([(Place::spec(), spec)]);
+    let owners = owners.chain([(FieldPath::spec(), spec)]);
     let maps = owners
         .filter_map(|(path, it)| Some((path.field("parameters"), &*it.field("parameters")?.1)));
     let mut all = Vec::new();
@@ -67,7 +67,7 @@ fn parameters(spec: &Node) -> Vec<(&str, Place, &Node)> {
     all
 }
 
-fn children<'a>(node: &'a Node, path: &Place) -> Vec<(Place, &'a Node)> {
+fn children<'a>(node: &'a Node, path: &FieldPath) -> Vec<(FieldPath, &'a Node)> {
     let item = |(index, it): (usize, &'a Arc<Node>)| (path.item(index), &**it);
     match &node.content {
         Content::List(items) => items.iter().enumerate().map(item).collect(),
@@ -79,15 +79,15 @@ fn children<'a>(node: &'a Node, path: &Place) -> Vec<(Place, &'a Node)> {
     }
 }
 
-fn child_mut<'a>(value: &'a mut Value, segment: &Segment) -> Option<&'a mut Value> {
+fn child_mut<'a>(value: &'a mut Value, segment: &PathSegment) -> Option<&'a mut Value> {
     match segment {
-        Segment::Field(name) => value.get_mut(name),
-        Segment::Item(index) => value.get_mut(index),
+        PathSegment::Field(name) => value.get_mut(name),
+        PathSegment::Item(index) => value.get_mut(index),
     }
 }
 
 struct Visitor<'a> {
-    uses: Uses,
+    uses: TemplateUsage,
     warnings: &'a mut Vec<ManifestError>,
 }
 
@@ -96,13 +96,13 @@ impl Visitor<'_> {
     fn visit(
         &mut self,
         node: &Node,
-        path: &Place,
+        path: &FieldPath,
         value: &mut Value,
         variable: &str,
-        outer: Use,
+        outer: NameUsage,
     ) -> Result<(), ManifestError> {
         let own = self.uses.get(variable).unwrap_or_default();
-        let usage = Use {
+        let usage = NameUsage {
             is_printed: own.is_printed || outer.is_printed,
             // A whole list or map may be written out as JSON, where a number must stay one.
             is_computed: own.is_computed || outer.is_computed || outer.is_whole,
@@ -112,8 +112,8 @@ impl Visitor<'_> {
             for (path, child) in children(node, path) {
                 let Some(last) = path.0.last() else { continue };
                 let variable = match last {
-                    Segment::Field(name) => format!("{variable}.{name}"),
-                    Segment::Item(index) => format!("{variable}.{index}"),
+                    PathSegment::Field(name) => format!("{variable}.{name}"),
+                    PathSegment::Item(index) => format!("{variable}.{index}"),
                 };
                 if let Some(value) = child_mut(value, last) {
                     self.visit(child, &path, value, &variable, usage)?;
@@ -125,7 +125,7 @@ impl Visitor<'_> {
         if read.is_null() || printed == *written || !usage.is_printed {
             return Ok(());
         }
-        let error = |cause: String| node.position.error(path.problem(cause));
+        let error = |cause: String| node.position.error(path.error(cause));
         // `1e6` may be a count or a commit, and a program that wants the count would read 1.
         let is_notation = read.is_number()
             && written.contains(|c: char| c.is_alphabetic() || c == '_')

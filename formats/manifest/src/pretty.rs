@@ -13,7 +13,7 @@ const KEY_ORDER: &str = "apiVersion kind name namespace metadata type url image 
 const MAX_FLOW_WIDTH: usize = 90;
 
 /// YAML that kubectl reads back as `value`.
-pub fn to_tidy_yaml(value: &Value) -> String {
+pub fn to_pretty_yaml(value: &Value) -> String {
     match (value, block(value, 0)) {
         (Value::Object(_) | Value::Array(_), Some(lines)) => lines,
         _ => flow(value) + "\n",
@@ -150,7 +150,7 @@ mod tests {
                 "flow": {&text: [text]},
                 "block": [[text, long], {&text: text, "long": long, "none": {}}],
             });
-            let yaml = to_tidy_yaml(&value);
+            let yaml = to_pretty_yaml(&value);
             assert_eq!(read_document(yaml.as_bytes()).ok(), Some(value), "{yaml}");
         }
     }
@@ -160,6 +160,6 @@ mod tests {
         let value =
             json!({"steps": [{"args": ["-n", "y"], "name": "a", "script": "b\nc\n"}], "kind": "K"});
         let expected = "kind: K\nsteps:\n  - name: a\n    args: [-n, \"y\"]\n    script: |\n      b\n      c\n";
-        assert_eq!(to_tidy_yaml(&value), expected);
+        assert_eq!(to_pretty_yaml(&value), expected);
     }
 }

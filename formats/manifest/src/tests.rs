@@ -1,4 +1,4 @@
-use benchfold_events::Place;
+use benchfold_events::FieldPath;
 use serde_json::json;
 
 use super::*;
@@ -146,7 +146,7 @@ items:
     assert_eq!(json!(manifest.labels), json!({"team": "db"}));
     assert_eq!(json!(manifest.annotations), json!({"note": "kept"}));
     assert_eq!(manifest.spec, json!({"parameters": {"kept": null}}));
-    let others: Vec<_> = file.passed_over.iter().map(|(_, name)| name).collect();
+    let others: Vec<_> = file.skipped_objects.iter().map(|(_, name)| name).collect();
     assert_eq!(others, ["Run/a-1", "BenchmarkJob/a-1-0"]);
 }
 
@@ -259,9 +259,9 @@ fn what_does_not_decode_is_refused_at_its_position() {
 #[test]
 fn a_problem_is_located_at_the_deepest_part_of_its_place_that_exists() {
     let file = read(format!("{HEAD}spec:\n  steps:\n    - a\n    - name: b\n"));
-    let step = Place::spec().field("steps").item(1);
+    let step = FieldPath::spec().field("steps").item(1);
     for place in [step.field("name"), step.field("absent").item(0)] {
-        let error = file.manifests[0].locate(&place.problem("bad"));
+        let error = file.manifests[0].locate(&place.error("bad"));
         assert_eq!(error.position.unwrap().to_string(), "7:7");
     }
 }

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use benchfold_events::Problem;
+use benchfold_events::FieldError;
 use serde_json::Value;
 
 use super::node::{Content, Node};
@@ -11,14 +11,14 @@ use super::{ManifestError, text, yaml};
 
 /// A YAML or JSON file, whatever it holds.
 #[derive(Debug, Default)]
-pub struct ForeignFile {
+pub struct UnstructuredFile {
     /// The documents that are not empty. A `List` is replaced by its items.
     pub documents: Vec<Document>,
     /// An error for each duplicate key. The last value of such a key is used.
     pub duplicate_keys: Vec<ManifestError>,
 }
 
-/// One document of a [`ForeignFile`].
+/// One document of a [`UnstructuredFile`].
 #[derive(Debug)]
 pub struct Document {
     /// The parsed content.
@@ -26,7 +26,7 @@ pub struct Document {
     source: Arc<Node>,
 }
 
-impl ForeignFile {
+impl UnstructuredFile {
     /// Reads `source` to its end, or until it passes a limit.
     pub fn read(source: impl Read) -> Result<Self, ManifestError> {
         let (mut file, text) = (Self::default(), text::read_text(source)?);
@@ -52,7 +52,7 @@ impl ForeignFile {
 
 impl Document {
     /// Turns `problem` into an error with its position in the file.
-    pub fn locate(&self, problem: &Problem) -> ManifestError {
+    pub fn locate(&self, problem: &FieldError) -> ManifestError {
         self.source.locate(problem)
     }
 }

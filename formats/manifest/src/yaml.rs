@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use benchfold_events::{Place, Segment};
+use benchfold_events::{FieldPath, PathSegment};
 use serde_json::Value;
 use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag,
@@ -40,7 +40,7 @@ pub(super) fn documents_with_duplicates(
             text,
             origin,
             anchors: BTreeMap::new(),
-            path: Place::default(),
+            path: FieldPath::default(),
             total,
             duplicates,
         };
@@ -63,7 +63,7 @@ struct Builder<'a> {
     origin: Position,
     anchors: BTreeMap<usize, (Arc<Node>, Size)>,
     /// The path of the node being built.
-    path: Place,
+    path: FieldPath,
     total: Size,
     duplicates: &'a mut Vec<ManifestError>,
 }
@@ -134,7 +134,7 @@ impl<'a> Builder<'a> {
             if matches!(event, Event::SequenceEnd { .. }) {
                 return Ok(items);
             }
-            self.path.0.push(Segment::Item(items.len()));
+            self.path.0.push(PathSegment::Item(items.len()));
             items.push(self.node(event, position)?);
             self.path.0.pop();
         }
@@ -150,7 +150,7 @@ impl<'a> Builder<'a> {
             }
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = self.key(event, position)?;
-            self.path.0.push(Segment::Field(key.clone()));
+            self.path.0.push(PathSegment::Field(key.clone()));
             let (event, start) = self.next()?;
             let value = self.node(event, start)?;
             if merges {
@@ -209,7 +209,7 @@ impl<'a> Builder<'a> {
     }
 
     fn error(&self, position: Position, cause: impl Into<String>) -> ManifestError {
-        position.error(self.path.problem(cause))
+        position.error(self.path.error(cause))
     }
 
     fn syntax_error(&self, error: &ScanError) -> ManifestError {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use benchfold_events::Metric;
 
-use super::Measured;
+use super::ParsedMetric;
 
 /// The length to which a long case name is cut. It leaves room for the metric's own name.
 const SHORTENED_BYTES: usize = 150;
@@ -111,7 +111,7 @@ impl NameParts {
         let name = |case: &str| format!("{run}{}", join(case, &self.metric));
         let case = self.case.render(shown);
         match name(&case) {
-            name if name.len() <= Metric::LONGEST_NAME => name,
+            name if name.len() <= Metric::MAX_NAME_BYTES => name,
             _ => fit_name(&name(&shorten(&case))),
         }
     }
@@ -126,32 +126,37 @@ pub(crate) fn join(case: &str, metric: &str) -> String {
 
 /// Names the metrics of several groups, such as base and head. A qualifier that varies within any
 /// group appears in the names of all. Returns a note for each that differs only between groups.
-pub(crate) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
+pub(crate) fn assign_names(groups: &mut [Vec<&mut ParsedMetric>]) -> Vec<String> {
     let mut shown = BTreeMap::<_, BTreeSet<Qualifier>>::new();
     for group in groups.iter() {
         let mut first = BTreeMap::new();
-        for origin in group.iter().filter_map(|it| it.origin.as_ref()) {
-            let known = first.entry(origin.key()).or_insert(&origin.case);
-            let varying = known.differences(&origin.case).cloned();
-            shown.entry(origin.key()).or_default().extend(varying);
+        for name_parts in group.iter().filter_map(|it| it.name_parts.as_ref()) {
+            let known = first.entry(name_parts.key()).or_insert(&name_parts.case);
+            let varying = known.differences(&name_parts.case).cloned();
+            shown.entry(name_parts.key()).or_default().extend(varying);
         }
     }
     let (mut first, mut notes) = (BTreeMap::new(), BTreeMap::new());
-    for Measured { metric, origin, .. } in groups.iter_mut().flatten().map(|it| &mut **it) {
-        let Some(origin) = origin else { continue };
-        metric.name = origin.render(&shown[&origin.key()]);
+    for ParsedMetric {
+        metric, name_parts, ..
+    } in groups.iter_mut().flatten().map(|it| &mut **it)
+    {
+        let Some(name_parts) = name_parts else {
+            continue;
+        };
+        metric.name = name_parts.render(&shown[&name_parts.key()]);
         let known = first.entry(metric.name.clone());
-        let known = known.or_insert_with(|| Arc::clone(&origin.case));
-        for qualifier in known.differences(&origin.case) {
+        let known = known.or_insert_with(|| Arc::clone(&name_parts.case));
+        for qualifier in known.differences(&name_parts.case) {
             let value = |case: &Case| match (qualifier, case.qualifiers.get(qualifier)?) {
                 (Qualifier::Processors, end) => Some(end.get(1..).unwrap_or("1").to_owned()),
                 (_, value) => Some(value.clone()),
             };
-            if let Some((one, other)) = value(known).zip(value(&origin.case)) {
+            if let Some((one, other)) = value(known).zip(value(&name_parts.case)) {
                 notes.entry(qualifier.clone()).or_insert_with(|| {
                     format!(
                         "`{}` is taken for one case, though {qualifier} changes from `{one}` to `{other}`",
-                        origin.case.name
+                        name_parts.case.name
                     )
                 });
             }
@@ -162,12 +167,18 @@ pub(crate) fn name(groups: &mut [Vec<&mut Measured>]) -> Vec<String> {
 
 /// The `-64` that ends all names of one Go output may be a size, not the number of processors. This
 /// restores such a suffix if at least as many names then match those of the other outputs.
-pub(crate) fn restore_endings(all: &mut [&mut Measured]) {
-    let ending = |origin: &NameParts| origin.case.qualifiers.get(&Qualifier::Processors).cloned();
+pub(crate) fn restore_size_suffixes(all: &mut [&mut ParsedMetric]) {
+    let ending = |name_parts: &NameParts| {
+        name_parts
+            .case
+            .qualifiers
+            .get(&Qualifier::Processors)
+            .cloned()
+    };
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();
-    for origin in all.iter().filter_map(|it| it.origin.as_ref()) {
-        let known = endings.entry(origin.case.name.clone()).or_default();
-        known.extend(ending(origin));
+    for name_parts in all.iter().filter_map(|it| it.name_parts.as_ref()) {
+        let known = endings.entry(name_parts.case.name.clone()).or_default();
+        known.extend(ending(name_parts));
     }
     let mut matches = BTreeMap::<&String, (usize, usize)>::new();
     for (name, own) in &endings {
@@ -182,9 +193,9 @@ pub(crate) fn restore_endings(all: &mut [&mut Measured]) {
         }
     }
     matches.retain(|_, (with, without)| *with > 0 && with >= without);
-    for origin in all.iter_mut().filter_map(|it| it.origin.as_mut()) {
-        if let Some(end) = ending(origin).filter(|end| matches.contains_key(end)) {
-            let case = Arc::make_mut(&mut origin.case);
+    for name_parts in all.iter_mut().filter_map(|it| it.name_parts.as_mut()) {
+        if let Some(end) = ending(name_parts).filter(|end| matches.contains_key(end)) {
+            let case = Arc::make_mut(&mut name_parts.case);
             case.name += &end;
             case.qualifiers.insert(Qualifier::Processors, String::new());
         }
@@ -193,7 +204,7 @@ pub(crate) fn restore_endings(all: &mut [&mut Measured]) {
 
 /// `text`, shortened if it is too long for a name.
 pub(crate) fn fit_name(text: &str) -> String {
-    match text.len() > Metric::LONGEST_NAME {
+    match text.len() > Metric::MAX_NAME_BYTES {
         true => shorten(text),
         false => text.to_owned(),
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Metric, Parser, Pattern, Problem, Results, Unit, glob_matches};
+use benchfold_events::{FieldError, Metric, Parser, Pattern, Results, Unit, glob_matches};
 
 use super::case::join;
 use super::{json, quantity, tools};
 
 /// The names and units of the metrics that some steps can produce.
 #[derive(Default)]
-pub struct Offer {
+pub struct MetricCatalog {
     entries: Vec<Entry>,
     /// The cases whose benchmarks may add metrics of any name, such as counters.
     custom_cases: Vec<&'static str>,
@@ -26,7 +26,7 @@ struct Entry {
 
 /// Why a metric's name is not in the catalog.
 #[derive(Debug, PartialEq)]
-pub enum Unoffered {
+pub enum UnknownMetric {
     /// No output of these parsers can contain it.
     Impossible(String),
     /// A benchmark could define it, but it looks like a typo.
@@ -34,20 +34,20 @@ pub enum Unoffered {
 }
 
 /// The catalog of every metric that any of these steps can produce.
-pub fn offered<'a>(steps: impl IntoIterator<Item = &'a Results>) -> Offer {
-    let mut offer = Offer::default();
+pub fn metric_catalog<'a>(steps: impl IntoIterator<Item = &'a Results>) -> MetricCatalog {
+    let mut catalog = MetricCatalog::default();
     for results in steps {
-        offer.add(results);
+        catalog.add(results);
     }
-    offer.entries.push(Entry {
+    catalog.entries.push(Entry {
         case: "",
         metric: Metric::DURATION.to_owned(),
         unit: Some(Unit::seconds()),
     });
-    offer
+    catalog
 }
 
-impl Offer {
+impl MetricCatalog {
     fn add(&mut self, results: &Results) {
         let base = |unit: &Option<String>| unit.as_deref().map(quantity::base_unit);
         for path in &results.paths {
@@ -89,7 +89,7 @@ impl Offer {
     }
 
     /// Whether any metric can match `wanted`, in which `*` stands for any text.
-    pub fn check(&self, wanted: &str) -> Result<(), Unoffered> {
+    pub fn check(&self, wanted: &str) -> Result<(), UnknownMetric> {
         if self.matching(wanted).next().is_some() {
             return Ok(());
         }
@@ -108,7 +108,7 @@ impl Offer {
         let metrics = Vec::from_iter(self.entries.iter().map(|it| it.metric(typed)));
         let nearest = [typed, metric]
             .iter()
-            .find_map(|it| Problem::nearest(it, metrics.iter().map(String::as_str)));
+            .find_map(|it| FieldError::nearest(it, metrics.iter().map(String::as_str)));
         // Keep the case that the user wrote, if the tool can have such a case.
         let in_full = |metric: &str| {
             let cases = self.entries.iter().filter(|it| it.metric(typed) == metric);
@@ -135,8 +135,8 @@ impl Offer {
         };
         let cause = format!("unknown metric `{wanted}`; {cause}");
         Err(match may_be_custom {
-            true => Unoffered::Unlikely(cause),
-            false => Unoffered::Impossible(cause),
+            true => UnknownMetric::Unlikely(cause),
+            false => UnknownMetric::Impossible(cause),
         })
     }
 

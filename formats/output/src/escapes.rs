@@ -5,9 +5,9 @@ use anstream::adapter::StripBytes;
 const ESCAPE: u8 = 0x1b;
 
 #[derive(Default)]
-pub(super) struct Escapes(StripBytes);
+pub(super) struct EscapeFilter(StripBytes);
 
-impl Escapes {
+impl EscapeFilter {
     /// Passes the runs of plain text in `bytes` to `keep`. Only the sequences go through
     /// `StripBytes`, which also drops invalid UTF-8: a code page's `µs` would become `s`.
     pub(super) fn strip(&mut self, mut bytes: &[u8], mut keep: impl FnMut(&[u8])) {
@@ -33,7 +33,7 @@ mod tests {
     fn only_sequences_are_removed_however_the_stream_is_split() {
         let text = b"\x1b[1m1 \xb5s\x1b[0m\x08\t\x1b]0;\xc3\xa9\x1b\\a\x1b]open\nb\x1b[{";
         for size in 1..=text.len() {
-            let (mut escapes, mut plain) = (super::Escapes::default(), Vec::new());
+            let (mut escapes, mut plain) = (super::EscapeFilter::default(), Vec::new());
             for piece in text.chunks(size) {
                 escapes.strip(piece, |run| plain.extend_from_slice(run));
             }

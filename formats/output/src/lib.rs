@@ -26,9 +26,9 @@ use benchfold_events::{
 };
 
 use case::NameParts;
-pub use catalog::{Offer, Unoffered, offered};
+pub use catalog::{MetricCatalog, UnknownMetric, metric_catalog};
 pub use cell::{CellKind, DecimalMark};
-use escapes::Escapes;
+use escapes::EscapeFilter;
 use json::JsonParser;
 use no_result::NoResult;
 use patterns::RegexParser;
@@ -48,9 +48,9 @@ const MAX_POD_MESSAGE_BYTES: usize = 12 * 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
     /// Standard output.
-    Out,
+    Stdout,
     /// Standard error.
-    Err,
+    Stderr,
 }
 
 /// How much a parser may keep.
@@ -64,7 +64,7 @@ struct Limits {
 impl Limits {
     /// A step's metrics must fit in a status.
     const STEP: Self = Self {
-        metrics: Metric::MOST,
+        metrics: Metric::MAX_PER_STEP,
         values: 100_000,
     };
     const FILE: Self = Self {
@@ -80,7 +80,7 @@ pub struct OutputReader {
     parser: Option<Box<dyn StreamParser>>,
     source: ResultSource,
     combine: BTreeMap<String, Combine>,
-    escapes: Escapes,
+    escapes: EscapeFilter,
     prefixes: PrefixFilter,
     limits: Limits,
     message_bytes: usize,
@@ -111,11 +111,11 @@ trait StreamParser: Send + Sync {
     fn finish(self: Box<Self>, whole: bool) -> ParseResult;
 }
 
-type ParseResult = Result<Vec<Measured>, NoResult>;
+type ParseResult = Result<Vec<ParsedMetric>, NoResult>;
 
 /// A metric, with the repetitions behind it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Measured {
+pub struct ParsedMetric {
     /// The metric as a step's status would show it.
     pub metric: Metric,
     /// Each value that the output holds for it, in order; at least one.
@@ -123,10 +123,10 @@ pub struct Measured {
     /// Whether it only summarises repetitions that another metric lists, as their minimum does.
     pub is_summary: bool,
     /// The parts of its name. `None` for the `json` and `regex` parsers.
-    origin: Option<NameParts>,
+    name_parts: Option<NameParts>,
 }
 
-impl Measured {
+impl ParsedMetric {
     /// The metric for a number that a user's path or pattern found. `unit` is its default unit.
     fn from_text(
         name: &str,
@@ -145,13 +145,13 @@ impl Measured {
     }
 }
 
-impl From<Metric> for Measured {
+impl From<Metric> for ParsedMetric {
     fn from(metric: Metric) -> Self {
         Self {
             samples: vec![metric.value],
             metric,
             is_summary: false,
-            origin: None,
+            name_parts: None,
         }
     }
 }
@@ -159,10 +159,10 @@ impl From<Metric> for Measured {
 impl OutputReader {
     /// A reader for a step with these `results`.
     pub fn new(results: &Results) -> Self {
-        Self::within(Limits::STEP, results)
+        Self::with_limits(Limits::STEP, results)
     }
 
-    fn within(limits: Limits, results: &Results) -> Self {
+    fn with_limits(limits: Limits, results: &Results) -> Self {
         let new_parser = |parser| match tools::spec_of(parser) {
             Some(tool) => (tool.new_parser)(limits),
             None if parser == Parser::Json => Box::new(JsonParser::new(results, limits.metrics)),
@@ -177,7 +177,7 @@ impl OutputReader {
             limits,
             message_bytes: 0,
             message_limit: MAX_MESSAGE_BYTES,
-            escapes: Escapes::default(),
+            escapes: EscapeFilter::default(),
             bytes_read: 0,
         }
     }
@@ -202,7 +202,7 @@ impl OutputReader {
     }
 
     /// Sets how many containers the pod has, since they share the limit on termination messages.
-    pub fn share_message_among(&mut self, containers: usize) {
+    pub fn set_container_count(&mut self, containers: usize) {
         self.message_limit = MAX_MESSAGE_BYTES.min(MAX_POD_MESSAGE_BYTES / containers.max(1));
     }
 
@@ -249,7 +249,7 @@ impl OutputReader {
             }),
         };
         let (Ok(measured) | Err(NoResult { measured, .. })) = &mut parsed;
-        for Measured { metric, .. } in measured.iter_mut() {
+        for ParsedMetric { metric, .. } in measured.iter_mut() {
             let rules = self.combine.iter();
             let rules = rules.filter(|(pattern, _)| glob_matches(pattern, &metric.name));
             let closest =
@@ -283,7 +283,7 @@ impl OutputReader {
 }
 
 /// Checks what holds for every parser: few enough metrics, short unique names, finite values.
-fn validate_metrics(metrics: &[Measured], limit: usize) -> Result<(), NoResult> {
+fn validate_metrics(metrics: &[ParsedMetric], limit: usize) -> Result<(), NoResult> {
     if metrics.len() > limit {
         return Err(NoResult::new(format!(
             "the result has more than {limit} numbers; print only those that matter"
@@ -291,8 +291,8 @@ fn validate_metrics(metrics: &[Measured], limit: usize) -> Result<(), NoResult> 
     }
     let mut names = std::collections::BTreeSet::new();
     for Metric { name, value, .. } in metrics.iter().map(|it| &it.metric) {
-        let cause = if name.len() > Metric::LONGEST_NAME {
-            format!("has a name of more than {} bytes", Metric::LONGEST_NAME)
+        let cause = if name.len() > Metric::MAX_NAME_BYTES {
+            format!("has a name of more than {} bytes", Metric::MAX_NAME_BYTES)
         } else if !names.insert(name) {
             "has the same name as another".to_owned()
         } else if !value.is_finite() {

@@ -1,6 +1,6 @@
 //! Why an output gives no measurement.
 
-use crate::Measured;
+use crate::ParsedMetric;
 
 /// The error of every parser. It becomes the message of a step's `NoResult` failure.
 pub(crate) struct NoResult {
@@ -9,7 +9,7 @@ pub(crate) struct NoResult {
     /// A piece of the output, which is shown only if output may be captured.
     pub(crate) quote: Option<String>,
     /// The metrics, if the only failure is that they cross one of the tool's own thresholds.
-    pub(crate) measured: Vec<Measured>,
+    pub(crate) measured: Vec<ParsedMetric>,
 }
 
 impl NoResult {

@@ -6,7 +6,7 @@ use benchfold_events::{Metric, Pattern};
 use regex::Regex;
 
 use super::lines::Lines;
-use super::{Measured, NoResult, ParseResult, StreamParser};
+use super::{NoResult, ParseResult, ParsedMetric, StreamParser};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_SAMPLES: usize = 1000;
@@ -20,7 +20,7 @@ struct Search {
     pattern: Pattern,
     regex: Regex,
     /// In the order of their first matches.
-    found: Vec<Result<Measured, NoResult>>,
+    found: Vec<Result<ParsedMetric, NoResult>>,
     /// The index in `found` of each metric's name.
     indexes: BTreeMap<String, usize>,
     limit: usize,
@@ -96,13 +96,13 @@ impl Search {
                 let Some(text) = group(metric) else { continue };
                 let mut name =
                     group("case").map_or(metric.to_owned(), |case| format!("{case}/{metric}"));
-                name.truncate(name.ceil_char_boundary(Metric::LONGEST_NAME + 1));
+                name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
                 let unit = group(&format!("{metric}_unit"))
                     .or(group("unit"))
                     .unwrap_or("");
                 let text = format!("{text} {unit}");
                 let Pattern { unit, better, .. } = &self.pattern;
-                let parsed = Measured::from_text(&name, &text, unit.as_deref(), *better);
+                let parsed = ParsedMetric::from_text(&name, &text, unit.as_deref(), *better);
                 let mut result = parsed.ok_or_else(|| {
                     NoResult::new(format!(
                         "the group `{metric}` matched no number with a fitting unit"

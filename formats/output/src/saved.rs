@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 
 use benchfold_events::{ResultSource, Results};
 
-use super::{Limits, Measured, OutputReader, case};
+use super::{Limits, OutputReader, ParsedMetric, case};
 
 /// Why saved output gives no metrics.
 #[derive(Debug, thiserror::Error)]
@@ -19,15 +19,15 @@ pub enum SavedOutputError {
 }
 
 /// A file's name, and what it holds.
-pub type SavedOutput = (String, Vec<Measured>);
+pub type SavedOutput = (String, Vec<ParsedMetric>);
 
 /// Parses `file` as a step with these `results` would, whether it is UTF-8 or UTF-16. It may hold
 /// more metrics than a step's output.
 pub fn read_saved_output(
     results: &Results,
     file: impl Read,
-) -> Result<Vec<Measured>, SavedOutputError> {
-    let mut reader = OutputReader::within(Limits::FILE, results);
+) -> Result<Vec<ParsedMetric>, SavedOutputError> {
+    let mut reader = OutputReader::with_limits(Limits::FILE, results);
     reader.source = ResultSource::Output;
     let mut text = benchfold_text::decode(file)?;
     while let piece @ [_, ..] = text.fill_buf()? {
@@ -51,24 +51,24 @@ pub fn align_outputs(groups: &mut [Vec<SavedOutput>]) -> Vec<String> {
             ));
         }
     }
-    case::restore_endings(&mut metrics_of(groups.iter_mut().flatten()));
+    case::restore_size_suffixes(&mut metrics_of(groups.iter_mut().flatten()));
     let groups = groups.iter_mut().map(|group| metrics_of(group.iter_mut()));
-    notes.extend(case::name(&mut Vec::from_iter(groups)));
+    notes.extend(case::assign_names(&mut Vec::from_iter(groups)));
     notes
 }
 
-fn metrics_of<'a>(files: impl Iterator<Item = &'a mut SavedOutput>) -> Vec<&'a mut Measured> {
+fn metrics_of<'a>(files: impl Iterator<Item = &'a mut SavedOutput>) -> Vec<&'a mut ParsedMetric> {
     files.flat_map(|(_, measured)| measured).collect()
 }
 
 /// Their values are among the samples of the last run. Gives whether there were any.
-fn drop_earlier_runs(measured: &mut Vec<Measured>) -> bool {
-    let origins = measured.iter().filter_map(|it| it.origin.as_ref());
+fn drop_earlier_runs(measured: &mut Vec<ParsedMetric>) -> bool {
+    let origins = measured.iter().filter_map(|it| it.name_parts.as_ref());
     let last = origins.filter(|it| it.run.is_none());
     let last = BTreeSet::from_iter(last.map(|it| (it.case.clone(), it.metric.clone())));
     let count = measured.len();
     measured.retain(|it| {
-        let earlier = it.origin.as_ref().filter(|it| it.run.is_some());
+        let earlier = it.name_parts.as_ref().filter(|it| it.run.is_some());
         earlier.is_none_or(|it| !last.contains(&(it.case.clone(), it.metric.clone())))
     });
     measured.len() < count

@@ -12,7 +12,7 @@ pub(super) struct Tail {
 
 impl Tail {
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        let excess = (self.bytes.len() + bytes.len()).saturating_sub(Output::KEPT_BYTES);
+        let excess = (self.bytes.len() + bytes.len()).saturating_sub(Output::MAX_TEXT_BYTES);
         let old = excess.min(self.bytes.len());
         self.cut |= excess > 0;
         self.bytes.drain(..old);
@@ -26,7 +26,7 @@ impl Tail {
         let split = bytes.iter().take(3).take_while(continues_a_character);
         let text = String::from_utf8_lossy(&bytes[split.count()..]);
         // A replacement character is longer than the byte that it replaces.
-        let start = text.ceil_char_boundary(text.len().saturating_sub(Output::KEPT_BYTES));
+        let start = text.ceil_char_boundary(text.len().saturating_sub(Output::MAX_TEXT_BYTES));
         (text[start..].to_owned(), self.cut || start > 0)
     }
 }

@@ -191,10 +191,10 @@ fn a_lost_start_that_the_backend_could_not_see_shows_in_the_brackets() {
 fn limits_are_named() {
     let numbers = |count| format!("{{\"a\": {:?}}}", vec![1; count]);
     let named = |length| format!("{{\"{}\": 1}}", "n".repeat(length));
-    assert!(outcome(&numbers(Metric::MOST), true).ends_with("a.499=1"));
-    assert!(outcome(&numbers(Metric::MOST + 1), true).contains("more than 500 numbers"));
-    assert!(outcome(&named(Metric::LONGEST_NAME), true).ends_with("n=1"));
-    assert!(outcome(&named(Metric::LONGEST_NAME + 1), true).contains("more than 200 bytes"));
+    assert!(outcome(&numbers(Metric::MAX_PER_STEP), true).ends_with("a.499=1"));
+    assert!(outcome(&numbers(Metric::MAX_PER_STEP + 1), true).contains("more than 500 numbers"));
+    assert!(outcome(&named(Metric::MAX_NAME_BYTES), true).ends_with("n=1"));
+    assert!(outcome(&named(Metric::MAX_NAME_BYTES + 1), true).contains("more than 200 bytes"));
     assert!(outcome(&format!("{{\"a\":{}", "[".repeat(200)), true).contains("100 deep"));
 }
 
@@ -217,9 +217,9 @@ fn the_end_is_kept_within_its_bound_whatever_the_bytes() {
     let short = read(&plain, b"hello\n", true);
     assert_eq!((short.text.as_str(), short.cut), ("hello\n", false));
     let long = read(&plain, "€".repeat(30_000).as_bytes(), true);
-    assert_eq!(long.text, "€".repeat(Output::KEPT_BYTES / 3));
-    let binary = read(&plain, &[0xff; Output::KEPT_BYTES], true);
-    assert!(long.cut && binary.cut && binary.text.len() <= Output::KEPT_BYTES);
+    assert_eq!(long.text, "€".repeat(Output::MAX_TEXT_BYTES / 3));
+    let binary = read(&plain, &[0xff; Output::MAX_TEXT_BYTES], true);
+    assert!(long.cut && binary.cut && binary.text.len() <= Output::MAX_TEXT_BYTES);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use benchfold_events::Unit;
 
-use super::{Label, Runs, RunsError, Series, quoted, unit};
+use super::{RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
 
 /// Joining fills in what files lack, so a few small ones could otherwise ask for gigabytes.
 const MAX_GAPS: usize = 10_000_000;
@@ -13,15 +13,15 @@ const MAX_GAPS: usize = 10_000_000;
 const MAX_MAGNITUDE_RATIO: f64 = 10.0;
 const MAX_NOTES: usize = 5;
 
-impl Runs {
+impl SeriesSet {
     /// The runs of several files, one file after the other. A file that lacks a metric leaves gaps.
-    pub fn join(mut files: Vec<(String, Vec<Series>)>) -> Result<Self, RunsError> {
+    pub fn join(mut files: Vec<(String, Vec<Series>)>) -> Result<Self, SeriesError> {
         if let [(_, only)] = &mut files[..] {
             let (series, notes) = (std::mem::take(only), Vec::new());
             return Ok(Self { series, notes });
         }
-        let (mut joined, mut labels) = (Self::default(), Vec::<Vec<Arc<Label>>>::new());
-        let (mut names, unnamed) = (NameIndex::default(), Arc::<Label>::default());
+        let (mut joined, mut labels) = (Self::default(), Vec::<Vec<Arc<RunLabel>>>::new());
+        let (mut names, unnamed) = (NameIndex::default(), Arc::<RunLabel>::default());
         let (mut earlier_runs, mut gaps) = (0, 0);
         for (file, parts) in files {
             let runs = parts.iter().map(|it| it.values.len()).max().unwrap_or(0);
@@ -48,7 +48,7 @@ impl Runs {
                 let (series, labels) = (&mut joined.series[index], &mut labels[index]);
                 gaps += earlier_runs - series.values.len();
                 if gaps > MAX_GAPS {
-                    return Err(RunsError::new(format!(
+                    return Err(SeriesError::new(format!(
                         "the files have so few metrics in common that joining them passes the \
                          limit of {MAX_GAPS} empty cells"
                     )));
@@ -68,11 +68,11 @@ impl Runs {
     }
 
     /// Gives the series of `file` the names and units of their counterparts in `known`.
-    pub fn adapted(
+    pub fn aligned_with(
         file: &str,
         mut series: Vec<Series>,
         known: &[Series],
-    ) -> Result<Self, RunsError> {
+    ) -> Result<Self, SeriesError> {
         let (mut names, mut notes) = (NameIndex::default(), Vec::new());
         known.iter().for_each(|it| names.add(&it.name));
         let mut indexes = names.indexes(&series, known);
@@ -110,13 +110,13 @@ impl Series {
         known: &Self,
         file: &str,
         notes: &mut Vec<String>,
-    ) -> Result<(), RunsError> {
+    ) -> Result<(), SeriesError> {
         let name = quoted(&self.name);
         let mut note = |text: String| {
             notes.extend((notes.len() < MAX_NOTES).then(|| format!("{file}: {text}")));
         };
         let refuse = |own: &str, other: &str, hint: &str| {
-            Err(RunsError::new(format!(
+            Err(SeriesError::new(format!(
                 "{file}: {name} has {own} here, but {other} in an earlier file; {hint}"
             )))
         };

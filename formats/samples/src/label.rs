@@ -7,7 +7,7 @@ use crate::version::Version;
 
 /// What a file says of the run that gave a value.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Label {
+pub struct RunLabel {
     /// Empty if the file does not name the run.
     pub text: String,
     /// Whether the file's other values under this label are samples of the same run.
@@ -22,15 +22,15 @@ pub struct Label {
     pub(super) subject: Option<Arc<str>>,
 }
 
-impl Label {
+impl RunLabel {
     /// A key that the samples of one run share. `None` if each value is a run of its own.
-    pub fn run(&self) -> Option<impl Ord> {
+    pub fn run_key(&self) -> Option<impl Ord> {
         let date = self.date.map(|it| it.0.map(|it| it.map(f64::to_bits)));
         self.is_sample.then_some((&self.text, date))
     }
 }
 
-impl From<String> for Label {
+impl From<String> for RunLabel {
     fn from(text: String) -> Self {
         Self {
             text,

@@ -17,18 +17,18 @@ use std::io::Read;
 use std::sync::Arc;
 
 use benchfold_events::{Better, Unit};
-use benchfold_manifest::json_values;
-use benchfold_output::{DecimalMark, Measured};
+use benchfold_manifest::parse_documents;
+use benchfold_output::{DecimalMark, ParsedMetric};
 use benchfold_text::decode;
 
-pub use label::Label;
+pub use label::RunLabel;
 pub use table::ReportColumns;
 
-const LARGEST_MIB: usize = 64;
+const MAX_FILE_MIB: usize = 64;
 
 /// The series of one or more files, with notes on how they were read.
 #[derive(Debug, Default, PartialEq)]
-pub struct Runs {
+pub struct SeriesSet {
     /// In the file's order; at least one, and no two of the same name.
     pub series: Vec<Series>,
     /// What was skipped or assumed, for the user to see.
@@ -47,28 +47,28 @@ pub struct Series {
     /// NaN for a run that has no value, and otherwise finite.
     pub values: Vec<f64>,
     /// One for each value, or none at all.
-    pub labels: Arc<[Arc<Label>]>,
+    pub labels: Arc<[Arc<RunLabel>]>,
 }
 
 /// Why series cannot be read, joined or sorted.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{cause}")]
-pub struct RunsError {
+pub struct SeriesError {
     /// The line number, from 1. `None` if the error is about the whole file.
     pub line: Option<usize>,
     /// What is wrong, and what to do about it.
     pub cause: String,
 }
 
-impl Runs {
+impl SeriesSet {
     /// Reads CSV, wide or long, or Profiles as kubectl prints them.
-    pub fn read(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, RunsError> {
+    pub fn read(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, SeriesError> {
         Self::read_as(source, mark, false)
     }
 
     /// Like [`Self::read`], for a file with a whole history, where a setting may change between
     /// runs.
-    pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, RunsError> {
+    pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, SeriesError> {
         Self::read_as(source, mark, true)
     }
 
@@ -76,7 +76,7 @@ impl Runs {
         source: impl Read,
         mark: Option<DecimalMark>,
         is_history: bool,
-    ) -> Result<Self, RunsError> {
+    ) -> Result<Self, SeriesError> {
         let text = read_text(source)?;
         let is_object = text.trim_start().starts_with('{')
             || text.lines().any(|line| {
@@ -85,7 +85,7 @@ impl Runs {
         if !is_object {
             return table::read(&text, mark, is_history);
         }
-        let objects = json_values(&text).map_err(|error| RunsError {
+        let objects = parse_documents(&text).map_err(|error| SeriesError {
             line: error.position.map(|position| position.line),
             cause: format!("as a Profile: {error}; for a tool's output, give --parser"),
         })?;
@@ -94,11 +94,11 @@ impl Runs {
 }
 
 /// Each repetition in a tool's output is a run.
-impl From<Measured> for Series {
+impl From<ParsedMetric> for Series {
     fn from(
-        Measured {
+        ParsedMetric {
             metric, samples, ..
-        }: Measured,
+        }: ParsedMetric,
     ) -> Self {
         Self {
             name: metric.name,
@@ -110,7 +110,7 @@ impl From<Measured> for Series {
     }
 }
 
-impl RunsError {
+impl SeriesError {
     fn new(cause: impl ToString) -> Self {
         Self {
             line: None,
@@ -126,26 +126,26 @@ impl RunsError {
     }
 }
 
-fn read_text(source: impl Read) -> Result<String, RunsError> {
+fn read_text(source: impl Read) -> Result<String, SeriesError> {
     let mut bytes = Vec::new();
-    let mut source = source.take((LARGEST_MIB << 20) as u64 + 1);
-    source.read_to_end(&mut bytes).map_err(RunsError::new)?;
-    if bytes.len() > LARGEST_MIB << 20 {
-        let cause = format!("the file is larger than the limit of {LARGEST_MIB} MiB");
-        return Err(RunsError::new(cause));
+    let mut source = source.take((MAX_FILE_MIB << 20) as u64 + 1);
+    source.read_to_end(&mut bytes).map_err(SeriesError::new)?;
+    if bytes.len() > MAX_FILE_MIB << 20 {
+        let cause = format!("the file is larger than the limit of {MAX_FILE_MIB} MiB");
+        return Err(SeriesError::new(cause));
     }
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        return Err(RunsError::new(
+        return Err(SeriesError::new(
             "this is a workbook or an archive; save the sheet as CSV",
         ));
     }
     let mut decoded = Vec::new();
     decode(&bytes[..])
         .and_then(|mut text| text.read_to_end(&mut decoded))
-        .map_err(RunsError::new)?;
+        .map_err(SeriesError::new)?;
     let text = match String::from_utf8(decoded) {
         Ok(text) => text,
-        Err(_) if bytes.contains(&0) => return Err(RunsError::new("this is not a text file")),
+        Err(_) if bytes.contains(&0) => return Err(SeriesError::new("this is not a text file")),
         // Excel's plain CSV is in the system's code page. Numbers read the same in all of them.
         Err(_) => bytes.iter().copied().map(char::from).collect(),
     };

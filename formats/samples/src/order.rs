@@ -3,12 +3,12 @@
 use crate::sequence::{
     MIN_VERSIONS, count_distinct, is_clearly_descending, is_descending, looks_like_counter, recurs,
 };
-use crate::{RunsError, Series, quoted};
+use crate::{Series, SeriesError, quoted};
 
 impl Series {
     /// Puts the oldest run first, and returns whether any run moved. A run with neither a date nor
     /// a number stays behind the one before it.
-    pub fn sort(&mut self) -> Result<bool, RunsError> {
+    pub fn sort(&mut self) -> Result<bool, SeriesError> {
         let Some(order) = self.order()? else {
             return Ok(false);
         };
@@ -19,7 +19,7 @@ impl Series {
 
     /// The indexes of the runs in order of date, else number, else version. `None` if nothing
     /// moves.
-    fn order(&self) -> Result<Option<Vec<usize>>, RunsError> {
+    fn order(&self) -> Result<Option<Vec<usize>>, SeriesError> {
         let numbers = fill_gaps(self.labels.iter().map(|it| it.number));
         let numbers = numbers.filter(|it| !recurs(it));
         let Some(dated) = self.labels.iter().find(|it| it.date.is_some()) else {
@@ -56,7 +56,7 @@ impl Series {
         }
     }
 
-    fn order_by_version(&self) -> Result<Option<Vec<usize>>, RunsError> {
+    fn order_by_version(&self) -> Result<Option<Vec<usize>>, SeriesError> {
         let Some(versions) = fill_gaps(self.labels.iter().map(|it| it.version)) else {
             return Ok(None);
         };
@@ -78,10 +78,10 @@ impl Series {
         Ok(None)
     }
 
-    fn ambiguous<T>(&self, cause: &str) -> Result<T, RunsError> {
+    fn ambiguous<T>(&self, cause: &str) -> Result<T, SeriesError> {
         let name = quoted(&self.name);
         let cause = format!("cannot tell the order of the runs of {name}: {cause}");
-        Err(RunsError::new(cause))
+        Err(SeriesError::new(cause))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use benchfold_events::{Better, Place, Unit, decode};
+use benchfold_events::{Better, FieldPath, Unit, decode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::date::Date;
-use super::{Label, Runs, RunsError, Series, quoted};
+use super::{RunLabel, Series, SeriesError, SeriesSet, quoted};
 
 /// Only what is needed, so that a newer controller's Profile reads too.
 #[derive(Default, Deserialize)]
@@ -35,7 +35,7 @@ struct Point {
     time: Option<String>,
 }
 
-pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
+pub(super) fn read(documents: &[Value]) -> Result<SeriesSet, SeriesError> {
     let objects = documents
         .iter()
         .flat_map(|it| match it["items"].as_array() {
@@ -44,14 +44,15 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
         });
     let profiles: Vec<_> = objects.filter(|it| it["kind"] == "Profile").collect();
     if profiles.is_empty() {
-        return Err(RunsError::new(
+        return Err(SeriesError::new(
             "this is not CSV, and has no object with `kind: Profile`; for a tool's output, give --parser",
         ));
     }
-    let (mut runs, mut names) = (Runs::default(), BTreeSet::new());
+    let (mut runs, mut names) = (SeriesSet::default(), BTreeSet::new());
     for profile in &profiles {
-        let status: Option<Status> = decode(&profile["status"], &Place::default().field("status"))
-            .map_err(RunsError::new)?;
+        let status: Option<Status> =
+            decode(&profile["status"], &FieldPath::default().field("status"))
+                .map_err(SeriesError::new)?;
         let indicators = status.unwrap_or_default().indicators;
         let mut name_counts = BTreeMap::<_, usize>::new();
         for indicator in &indicators {
@@ -71,13 +72,13 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
             };
             if !names.insert(name.clone()) {
                 let cause = format!("two indicators are named {}", quoted(&name));
-                return Err(RunsError::new(cause));
+                return Err(SeriesError::new(cause));
             }
             let label = |Point { run, time, .. }: &Point| {
-                Arc::new(Label {
+                Arc::new(RunLabel {
                     text: run.clone().or_else(|| time.clone()).unwrap_or_default(),
                     date: time.as_deref().and_then(Date::parse),
-                    ..Label::default()
+                    ..RunLabel::default()
                 })
             };
             let points = || indicator.history.iter();
@@ -91,7 +92,7 @@ pub(super) fn read(documents: &[Value]) -> Result<Runs, RunsError> {
         }
     }
     if runs.series.is_empty() {
-        return Err(RunsError::new(
+        return Err(SeriesError::new(
             "the Profile has no indicators in its status yet",
         ));
     }

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use crate::resources::object::with_resource;
 use crate::values::cause::truncate;
 use crate::{
-    Application, Cause, Kind, Lock, Meta, Node, Object, Place, Resource, Spec, Time, Uid, Warning,
-    decode,
+    Application, Cause, FieldPath, Kind, Lock, Meta, Node, Object, Resource, Spec, Time, Uid,
+    Warning, decode,
 };
 
 /// JSON is read to a depth of 128, and an object must still be readable inside a record.
@@ -105,7 +105,7 @@ where
     if ["spec", "status"].into_iter().any(is_too_deep) {
         let mut resource = Resource::from_manifest(meta, &Value::Null);
         resource.spec = Spec::Invalid(format!("it is nested more than {MAX_DEPTH} levels deep"));
-        resource.status = decode(&manifest["status"], &Place::default())
+        resource.status = decode(&manifest["status"], &FieldPath::default())
             .ok()
             .filter(|_| !is_too_deep("status"));
         return Box::new(resource);
@@ -113,9 +113,9 @@ where
     // A Profile needs no spec.
     let spec = Some(&manifest["spec"]).filter(|spec| !spec.is_null());
     let mut resource = Resource::from_manifest(meta, spec.unwrap_or(&json!({})));
-    match decode(&manifest["status"], &Place::default().field("status")) {
+    match decode(&manifest["status"], &FieldPath::default().field("status")) {
         Ok(status) => resource.status = status,
-        Err(problem) => resource.spec = Spec::Invalid(problem.to_string()),
+        Err(error) => resource.spec = Spec::Invalid(error.to_string()),
     }
     // The cause quotes the bad value, which can be of any length.
     if let Spec::Invalid(cause) = &mut resource.spec {

@@ -6,33 +6,35 @@ use super::workload::condition;
 use super::{items, meta, text, time};
 use crate::values::cause::{MAX_MESSAGE_BYTES, truncate};
 use crate::{
-    Build, Cause, Found, Job, JobEnd, NoBuild, Parameters, Rule, Rules, Sight, Source, Trigger,
-    keys,
+    Build, Cause, CustomRules, Job, JobEnd, LatestBuild, NoBuildReason, Parameters, ProbeResult,
+    StatusRule, Trigger, TriggerKind, keys,
 };
 
 impl Trigger {
     /// The build that the trigger's source offers. `manifests` holds the object that it names or,
     /// for a BuildConfig, all of its Builds.
-    pub fn sight(&self, manifests: &[Value]) -> Sight {
+    pub fn probe_result(&self, manifests: &[Value]) -> ProbeResult {
         let found = match (self.kind, manifests.first()) {
-            (Source::BuildConfig, _) => latest_build(manifests).map_err(NoBuild::from),
-            (_, None) => return Sight::Absent,
-            (Source::ConfigMap, Some(it)) => self.value_in(it).map(|it| (it.clone(), it, None)),
+            (TriggerKind::BuildConfig, _) => latest_build(manifests).map_err(NoBuildReason::from),
+            (_, None) => return ProbeResult::Absent,
+            (TriggerKind::ConfigMap, Some(it)) => {
+                self.value_in(it).map(|it| (it.clone(), it, None))
+            }
             (_, Some(it)) => self.image_of(it).map(|it| (it.clone(), it, None)),
         };
         match found {
             Ok((name, image, time)) if image.len() <= MAX_MESSAGE_BYTES => {
                 let parameters = Parameters([(self.parameter().to_owned(), image.into())].into());
-                Sight::Build(Found {
+                ProbeResult::Build(LatestBuild {
                     source: self.source(),
                     build: Build { name, parameters },
                     time,
                 })
             }
-            Ok(_) => Sight::Unready {
+            Ok(_) => ProbeResult::Unready {
                 cause: format!("has a value longer than {MAX_MESSAGE_BYTES} bytes").into(),
             },
-            Err(cause) => Sight::Unready { cause },
+            Err(cause) => ProbeResult::Unready { cause },
         }
     }
 
@@ -43,7 +45,7 @@ impl Trigger {
 
     /// The value is trimmed, since `kubectl create configmap --from-file` keeps a file's final line
     /// break and its byte order mark.
-    fn value_in(&self, config_map: &Value) -> Result<String, NoBuild> {
+    fn value_in(&self, config_map: &Value) -> Result<String, NoBuildReason> {
         let key = self.key.as_deref().unwrap_or(self.parameter());
         match text(&config_map["data"][key])
             .trim_start_matches('\u{feff}')
@@ -54,7 +56,7 @@ impl Trigger {
         }
     }
 
-    fn image_of(&self, workload: &Value) -> Result<String, NoBuild> {
+    fn image_of(&self, workload: &Value) -> Result<String, NoBuildReason> {
         let (spec, status) = (&workload["spec"], &workload["status"]);
         let container = items(&spec["template"]["spec"]["containers"]).find(|it| {
             self.container
@@ -71,7 +73,7 @@ impl Trigger {
         match wanted {
             0 => Err("is scaled to zero".to_owned().into()),
             _ if has_rolled_out => Ok(text(&container["image"]).to_owned()),
-            _ => Err(NoBuild::RollingOut),
+            _ => Err(NoBuildReason::RollingOut),
         }
     }
 }
@@ -97,9 +99,9 @@ fn latest_build(builds: &[Value]) -> Result<(String, String, Option<crate::Time>
     Ok((name.to_owned(), image, completed(latest)))
 }
 
-impl Sight {
+impl ProbeResult {
     /// Converts a Profile of OpenShift's Node Tuning Operator.
-    pub fn of_tuned(profile: &Value) -> Self {
+    pub fn from_tuned_profile(profile: &Value) -> Self {
         let status = &profile["status"];
         let degraded = condition(status, "Degraded", "True");
         let failure = degraded.or(condition(status, "Applied", "False"));
@@ -111,10 +113,10 @@ impl Sight {
     }
 }
 
-impl Rules {
+impl CustomRules {
     /// Converts a custom resource to a Job, whose `ready` says that the operator has written a
     /// status.
-    pub fn project(&self, manifest: &Value) -> Result<Job, String> {
+    pub fn to_job(&self, manifest: &Value) -> Result<Job, String> {
         let failed = self.failed.match_cause(manifest).map(JobEnd::Failed);
         let complete = self
             .succeeded
@@ -149,7 +151,7 @@ impl Rules {
     }
 }
 
-impl Rule {
+impl StatusRule {
     fn match_cause(&self, manifest: &Value) -> Option<Cause> {
         if let Some(kind) = &self.condition {
             return condition(&manifest["status"], kind, "True").map(Cause::read);

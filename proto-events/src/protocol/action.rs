@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AnalysisSpec, BenchmarkJobSpec, Cause, CustomKind, CustomObject, JobSpec, Kind, Look, Marks,
-    New, Phase, ProfileSpec, Query, Reason, Results, RunSpec, Status, Target, Uid, Verdict,
-    is_default,
+    AnalysisSpec, BenchmarkJobSpec, Cause, CustomKind, CustomObject, JobSpec, Kind, New, NodePatch,
+    Phase, ProbeRequest, ProfileSpec, Query, Reason, Results, RunSpec, Status, Target, Uid,
+    Verdict, is_default,
 };
 
 /// One request to the cluster. Any may repeat or arrive late, and any may be answered with
@@ -33,12 +33,12 @@ pub enum Action {
     /// target's `kind` is ignored. Gives `Accepted`, `Absent` or `Conflict`.
     DeleteCustom(Box<CustomKind>, Target),
     /// Sets or removes a node's tuning labels. Gives `Done`, `Conflict` or `Absent`.
-    Mark(Target, Box<Marks>),
+    Mark(Target, Box<NodePatch>),
     /// Replaces a whole status. Gives `Done`, `Conflict` or `Absent`.
     WriteStatus(Target, Status),
     /// Sets the annotation [`keys::STOP`](crate::keys::STOP). A pod also gets a deadline that has
     /// passed, so its kubelet ends it and keeps its output. Gives `Done`, `Conflict` or `Absent`.
-    Stop(Target, Stop),
+    Stop(Target, StopReason),
     /// Replaces the finalizers. Gives `Done`, `Conflict` or `Absent`.
     SetFinalizers(Target, Vec<String>),
     /// Deletes with background propagation and, for a pod, an optional grace period in seconds.
@@ -49,17 +49,17 @@ pub enum Action {
     Get(Target),
     /// Lists a BenchmarkJob's Jobs and pods from the API server, bypassing any cache. Gives
     /// `Surveyed`.
-    Survey(Survey),
+    Survey(ListRequest),
     /// Reads and parses a container's output. Gives `Output`, or `Absent` if that is gone.
     ReadOutput(Box<OutputRequest>),
     /// Asks a metrics provider. Gives `Answered`.
     Query(Box<Query>),
     /// Reads objects that are not watched, such as a trigger's source. Gives `Seen`.
-    Look(Box<Look>),
+    Look(Box<ProbeRequest>),
     /// Creates a Kubernetes Event, unless it exists. Gives `Accepted`.
-    Announce(Box<Notice>),
+    Announce(Box<KubernetesEvent>),
     /// Posts a notification to a webhook. Gives `Accepted`.
-    Post(Box<Post>),
+    Post(Box<WebhookRequest>),
 }
 
 impl Action {
@@ -110,7 +110,7 @@ impl Action {
 
 /// A Kubernetes Event to create, as `kubectl describe` shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Notice {
+pub struct KubernetesEvent {
     /// The object that it is about.
     pub subject: Target,
     /// The Event's name, which keeps a repeat from showing twice.
@@ -124,7 +124,7 @@ pub struct Notice {
 /// A notification of a finished Run, to post to a webhook.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Post {
+pub struct WebhookRequest {
     /// The Run's namespace.
     pub namespace: String,
     /// The Secret that holds the URL.
@@ -156,7 +156,7 @@ pub struct Post {
 
 /// Why an owner stops its child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Stop {
+pub enum StopReason {
     /// The Scenario was edited.
     Superseded,
     /// The schedule's next slot has come.
@@ -167,7 +167,7 @@ pub enum Stop {
     Released,
 }
 
-impl Stop {
+impl StopReason {
     /// The annotation's value.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -191,7 +191,7 @@ impl Stop {
 /// A request to list the Jobs and pods whose label [`OWNER_UID`](crate::keys::OWNER_UID) names one
 /// BenchmarkJob.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Survey {
+pub struct ListRequest {
     /// Its namespace.
     pub namespace: String,
     /// The BenchmarkJob.

@@ -33,7 +33,7 @@ pub enum Event {
     },
     /// Kubernetes warns about a Job or a pod. It must follow that object's first `Observed`.
     Warned(Warning),
-    /// The objects that this object's last [`Look`](crate::Look) read may have changed, so they
+    /// The objects that this object's last [`ProbeRequest`](crate::ProbeRequest) read may have changed, so they
     /// must be read again.
     Stirred(Uid),
     /// The controller's policy. It comes before the first list.

@@ -10,14 +10,14 @@ use crate::{Claim, Meta, keys};
 
 /// A patch of the labels and the annotation that Benchfold owns on a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Marks {
+pub struct NodePatch {
     /// The label [`keys::TUNING_PROFILE`].
     pub profile: Option<String>,
     /// The annotation [`keys::CLAIM`], and with it the label [`keys::HOLDER`].
     pub claim: Option<Claim>,
 }
 
-impl Marks {
+impl NodePatch {
     /// The labels. One without a value is to be removed.
     pub fn labels(&self) -> BTreeMap<&'static str, Option<String>> {
         let holder = self.claim.as_ref().map(|claim| claim.uid.to_string());

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Answer, BenchmarkJobStatus, Metrics, Reason, Sight, Span, Time, Uid, Version, Warning,
-    is_default,
+    Action, Answer, BenchmarkJobStatus, Metrics, ProbeResult, Reason, Span, Time, Uid, Version,
+    Warning, is_default,
 };
 
 /// What the machine remembers about an object. It is dropped when the object is deleted.
@@ -20,13 +20,13 @@ pub struct Notes {
     pub outdated: Option<Version>,
     /// The back-offs of its requests that keep failing.
     #[serde(skip_serializing_if = "is_default")]
-    pub setbacks: Vec<Setback>,
+    pub setbacks: Vec<Backoff>,
     /// For a Job or pod: its latest warning Event.
     #[serde(skip_serializing_if = "is_default")]
     pub warning: Option<Warning>,
     /// For a pod: the result of reading its output.
     #[serde(skip_serializing_if = "is_default")]
-    pub reading: Option<Reading>,
+    pub reading: Option<PodOutput>,
     /// For a BenchmarkJob: the `doubt` that the last direct list of its Jobs and pods was to
     /// confirm.
     #[serde(skip_serializing_if = "is_default")]
@@ -50,13 +50,13 @@ pub struct Notes {
     pub stirs: u32,
     /// The `doubt` of its last `look` action, and the results of its probes.
     #[serde(skip_serializing_if = "is_default")]
-    pub seen: Option<(String, Vec<Sight>)>,
+    pub seen: Option<(String, Vec<ProbeResult>)>,
     /// For a BenchmarkJob: the pods whose output is being read, and since when.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: BTreeMap<Uid, Time>,
     /// For a BenchmarkJob: the results of reading the output of pods that are not watched.
     #[serde(skip_serializing_if = "is_default")]
-    pub readings: BTreeMap<Uid, Reading>,
+    pub readings: BTreeMap<Uid, PodOutput>,
     /// For a BenchmarkJob: the last custom resource that it deleted.
     #[serde(skip_serializing_if = "is_default")]
     pub discarded: Option<Uid>,
@@ -68,8 +68,7 @@ pub struct Notes {
 /// Identifies a request across its retries. Actions with the same key share one back-off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "RequestKey")]
-pub enum Request {
+pub enum RequestKey {
     /// Creating the object with this name.
     Create(String),
     /// Writing its own status.
@@ -93,7 +92,7 @@ pub enum Request {
     Post,
 }
 
-impl Request {
+impl RequestKey {
     /// The key of `action`.
     pub fn of(action: &Action) -> Self {
         match action {
@@ -123,9 +122,9 @@ impl Request {
 
 /// The back-off state of a request that keeps failing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Setback {
+pub struct Backoff {
     /// The request.
-    pub request: Request,
+    pub request: RequestKey,
     /// Why it failed last.
     pub reason: Reason,
     /// The reason, as a human-readable message.
@@ -140,14 +139,14 @@ pub struct Setback {
     pub delay: Span,
 }
 
-impl Setback {
+impl Backoff {
     /// Whether the failure is permanent, so that no retry can succeed.
-    pub fn is_hopeless(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         matches!(self.reason, Reason::InvalidSpec | Reason::Deleted)
     }
 
     /// Whether the request has kept failing for at least `timeout`.
-    pub fn has_lasted(&self, timeout: Span) -> bool {
+    pub fn has_failed_for(&self, timeout: Span) -> bool {
         self.last >= self.first + timeout
     }
 }
@@ -155,7 +154,7 @@ impl Setback {
 /// The result of reading a pod's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Reading {
+pub enum PodOutput {
     /// The output is gone.
     Gone,
     /// Its last lines, read without a parser.

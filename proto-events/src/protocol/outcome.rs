@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Metric, Object, Sight, Span, Version, is_default};
+use crate::{Answer, Metric, Object, ProbeResult, Span, Version, is_default};
 
 /// The result of an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,11 +29,11 @@ pub enum Outcome {
     /// The provider has answered.
     Answered(Answer),
     /// The result of each probe, in the order of the request.
-    Seen(Vec<Sight>),
+    Seen(Vec<ProbeResult>),
     /// The request succeeded, and returns nothing.
     Accepted,
     /// The request was refused. Retrying is of no use until something changes.
-    Refused(Refusal, String),
+    Refused(RefusalReason, String),
     /// The request timed out, or got a 429 or a 5xx. It may have taken effect, or may still do so.
     #[serde(rename_all = "camelCase")]
     Unknown {
@@ -47,7 +47,7 @@ pub enum Outcome {
 
 /// Why a request was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Refusal {
+pub enum RefusalReason {
     /// A quota is used up.
     Quota,
     /// The object itself can never be accepted.
@@ -80,7 +80,7 @@ pub struct Output {
     /// If `metrics` is set too, the tool measured, but failed a threshold of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub no_result: Option<String>,
-    /// The last [`Output::KEPT_BYTES`] of the output; empty if the step turns `capture` off.
+    /// The last [`Output::MAX_TEXT_BYTES`] of the output; empty if the step turns `capture` off.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub text: String,
     /// Whether `text` is only a part of what the container wrote.
@@ -90,7 +90,7 @@ pub struct Output {
 
 impl Output {
     /// How much of an output's end the log keeps.
-    pub const KEPT_BYTES: usize = 64 * 1024;
+    pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 
     /// Its last lines, as a status quotes them.
     pub fn tail(&self) -> &str {

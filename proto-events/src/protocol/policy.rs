@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CustomResource, Place, Problem, ScenarioSpec, Source};
+use crate::{CustomResource, FieldError, FieldPath, ScenarioSpec, TriggerKind};
 
 /// What the administrator allows. The default is nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {
     /// The kinds that triggers may read.
-    pub triggers: BTreeSet<Source>,
+    pub triggers: BTreeSet<TriggerKind>,
     /// The kinds that steps may create, as `PLURAL.GROUP`.
     pub kinds: BTreeSet<String>,
     /// Whether nodes may be labelled.
@@ -21,8 +21,8 @@ pub struct Policy {
 
 impl Policy {
     /// Rejects a spec that needs something that is not allowed.
-    pub fn check(&self, spec: &ScenarioSpec) -> Result<(), Problem> {
-        let path = Place::spec();
+    pub fn check(&self, spec: &ScenarioSpec) -> Result<(), FieldError> {
+        let path = FieldPath::spec();
         if spec.tuning.is_some() && !self.node_tuning {
             return Err(refused(
                 &path.field("tuning"),
@@ -45,7 +45,11 @@ impl Policy {
     }
 
     /// Rejects the custom resource at `path` if its kind is not allowed.
-    pub fn check_kind(&self, resource: &CustomResource, path: &Place) -> Result<(), Problem> {
+    pub fn check_kind(
+        &self,
+        resource: &CustomResource,
+        path: &FieldPath,
+    ) -> Result<(), FieldError> {
         let kind = resource.rules(path)?.kind;
         match self.kinds.contains(&kind.to_string()) {
             true => Ok(()),
@@ -58,8 +62,8 @@ impl Policy {
     }
 }
 
-fn refused(path: &Place, what: &str, flag: &str) -> Problem {
-    path.problem(format!(
+fn refused(path: &FieldPath, what: &str, flag: &str) -> FieldError {
+    path.error(format!(
         "{what} is not allowed; an administrator can start the controller with {flag}"
     ))
 }

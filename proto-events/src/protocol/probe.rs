@@ -3,19 +3,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Found, Job, Pod, Rules, Trigger, Uid};
+use crate::{Cause, CustomRules, Job, LatestBuild, Pod, Trigger, Uid};
 
 /// A request to read objects from the API server, bypassing any cache. Logs call it a `look`.
 ///
 /// The backend then watches what it has read, and reports the first change as
 /// [`Event::Stirred`](crate::Event::Stirred), so nothing is polled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Look {
+pub struct ProbeRequest {
     /// The object that needs the results. This request replaces its earlier one.
     pub subject: Uid,
     /// The namespace to read in.
     pub namespace: String,
-    /// What to read. Each gives one [`Sight`].
+    /// What to read. Each gives one [`ProbeResult`].
     pub probes: Vec<Probe>,
     /// The conclusion that the machine wants this read to confirm, so that it can tell which
     /// question the reply answers. Backends ignore it.
@@ -29,7 +29,7 @@ pub enum Probe {
     /// A trigger's source. Gives `Build`, `Unready` or `Absent`.
     Build(Trigger),
     /// The subject's custom resources. Gives `Objects`.
-    Objects(Box<Rules>),
+    Objects(Box<CustomRules>),
     /// OpenShift's Tuned Profile of the node with this name. Gives `Tuned` or `Absent`.
     Tuned(String),
     /// The Run with this name, which another controller may be in charge of. Gives `Run` or `Absent`.
@@ -39,16 +39,16 @@ pub enum Probe {
 /// The result of one [`Probe`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Sight {
+pub enum ProbeResult {
     /// There is no such object.
     Absent,
     /// The source has no build to offer now.
     Unready {
         /// Why not.
-        cause: NoBuild,
+        cause: NoBuildReason,
     },
     /// The source's latest build.
-    Build(Found),
+    Build(LatestBuild),
     /// Each custom resource in the form of a Job, with the pods that its rules select.
     Objects(Vec<(Job, Vec<Pod>)>),
     /// The state of a node's Tuned Profile.
@@ -66,7 +66,7 @@ pub enum Sight {
 
 /// Why a trigger's source has no build to offer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub enum NoBuild {
+pub enum NoBuildReason {
     /// The workload is still rolling out. This is the only cause that resolves itself.
     #[serde(rename = "has not rolled out yet")]
     RollingOut,
@@ -75,10 +75,10 @@ pub enum NoBuild {
     Other(String),
 }
 
-impl From<String> for NoBuild {
+impl From<String> for NoBuildReason {
     fn from(cause: String) -> Self {
         Self::Other(Cause::bounded("", &cause).message)
     }
 }
 
-display_as_serialised!(NoBuild);
+display_as_serialised!(NoBuildReason);

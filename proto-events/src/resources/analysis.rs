@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Criteria, MetricResult, Objective, Parameters, Resource, Span, Standing, Time, TotalScore,
+    CommonStatus, Criteria, MetricResult, Objective, Parameters, Resource, Span, Time, TotalScore,
     Unit, is_default,
 };
 
@@ -69,7 +69,7 @@ impl AnalysisSpec {
 pub struct AnalysisStatus {
     /// The phase, with its reason and the conditions.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub common: CommonStatus,
     /// When the controller started to work on it.
     #[serde(skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
@@ -247,7 +247,7 @@ impl Check {
     }
 
     /// Whether this check is about `result`, even if its build and cell have been shortened.
-    pub fn is_of(&self, result: &MetricResult) -> bool {
+    pub fn is_about(&self, result: &MetricResult) -> bool {
         let [own, other] =
             [&self.build, &result.build].map(|it| it.as_deref().map(Self::abridged_build));
         (&self.step, &self.metric, own) == (&result.step, &result.metric, other)

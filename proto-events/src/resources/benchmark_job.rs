@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BenchmarkJobSpec, CustomKind, ImageDigest, Metrics, Reason, Resource, Service, Standing, Time,
-    Uid, is_default,
+    BenchmarkJobSpec, CommonStatus, CustomKind, ImageDigest, Metrics, Reason, Resource, Service,
+    Time, Uid, is_default,
 };
 
 /// A BenchmarkJob.
@@ -18,7 +18,7 @@ pub struct BenchmarkJobStatus {
     /// The phase, with its reason and the conditions. A final phase also means that its pods have
     /// stopped.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub common: CommonStatus,
     /// When it reached its final phase.
     #[serde(skip_serializing_if = "is_default")]
     pub completion_time: Option<Time>,
@@ -65,13 +65,13 @@ pub struct Attempt {
     pub start_time: Option<Time>,
     /// How it ended.
     #[serde(skip_serializing_if = "is_default")]
-    pub end: Option<Ending>,
+    pub end: Option<AttemptEnd>,
 }
 
 /// How an attempt ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Ending {
+pub struct AttemptEnd {
     /// When the attempt ended.
     pub time: Time,
     /// Why it failed. Absent if it succeeded.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Place, Problem, is_default};
+use crate::{FieldError, FieldPath, is_default};
 
 /// A custom resource to create instead of a Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,10 +25,10 @@ pub struct CustomResource {
     pub preset: Option<Preset>,
     /// How to tell that the object has succeeded.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub succeeded: Option<Rule>,
+    pub succeeded: Option<StatusRule>,
     /// How to tell that the object has failed.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub failed: Option<Rule>,
+    pub failed: Option<StatusRule>,
     /// The labels of the pods whose output is read. A value such as `.metadata.name` is replaced by
     /// that field of the object, and `a,b` matches either value.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -53,7 +53,7 @@ pub enum Preset {
 /// A test of an object's status: either a `condition`, or a `field` and the value that it `equals`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct StatusRule {
     /// The type of a condition in `status.conditions` that is True.
     #[serde(default, skip_serializing_if = "is_default")]
     pub condition: Option<String>,
@@ -87,13 +87,13 @@ impl fmt::Display for CustomKind {
 
 /// How to follow the objects of a [`CustomResource`], with its preset filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Rules {
+pub struct CustomRules {
     /// Their kind.
     pub kind: CustomKind,
     /// When one has succeeded.
-    pub succeeded: Rule,
+    pub succeeded: StatusRule,
     /// When one has failed.
-    pub failed: Rule,
+    pub failed: StatusRule,
     /// Which pods to read.
     pub pods: BTreeMap<String, String>,
 }
@@ -108,12 +108,15 @@ pub struct CustomObject {
 }
 
 impl Preset {
-    fn rules(self, kind: &CustomKind) -> (Rule, Rule, Vec<(&'static str, &'static str)>) {
-        let condition = |kind: &str| Rule {
+    fn rules(
+        self,
+        kind: &CustomKind,
+    ) -> (StatusRule, StatusRule, Vec<(&'static str, &'static str)>) {
+        let condition = |kind: &str| StatusRule {
             condition: Some(kind.to_owned()),
-            ..Rule::default()
+            ..StatusRule::default()
         };
-        let state = |state: &str| Rule {
+        let state = |state: &str| StatusRule {
             condition: None,
             field: Some(".status.state".to_owned()),
             equals: Some(state.to_owned()),
@@ -147,21 +150,21 @@ impl Preset {
 
 impl CustomResource {
     /// Validates this resource, which is at `field_path`, and fills in its preset.
-    pub fn rules(&self, field_path: &Place) -> Result<Rules, Problem> {
+    pub fn rules(&self, field_path: &FieldPath) -> Result<CustomRules, FieldError> {
         let kind = self.kind(field_path)?;
         let (succeeded, failed, pods) = match self.preset.map(|it| it.rules(&kind)) {
             Some((succeeded, failed, pods)) => (Some(succeeded), Some(failed), pods),
             None => Default::default(),
         };
-        let rule = |name: &str, own: &Option<Rule>, preset: Option<Rule>| {
+        let rule = |name: &str, own: &Option<StatusRule>, preset: Option<StatusRule>| {
             let field_path = field_path.field(name);
             let rule = own.clone().or(preset);
             let rule =
-                rule.ok_or_else(|| field_path.problem("is needed, unless a `preset` gives it"))?;
+                rule.ok_or_else(|| field_path.error("is needed, unless a `preset` gives it"))?;
             match (&rule.condition, &rule.field, &rule.equals) {
                 (Some(_), None, None) => Ok(rule),
                 (None, Some(path), Some(_)) if path.starts_with('.') => Ok(rule),
-                _ => Err(field_path.problem(
+                _ => Err(field_path.error(
                     "needs either a `condition`, or a `field` such as .status.state and what it `equals`",
                 )),
             }
@@ -173,7 +176,7 @@ impl CustomResource {
             }
         }
         let pods = pods.into_iter().map(|(key, it)| (key.into(), it.into()));
-        Ok(Rules {
+        Ok(CustomRules {
             kind,
             succeeded: rule("succeeded", &self.succeeded, succeeded)?,
             failed: rule("failed", &self.failed, failed)?,
@@ -186,7 +189,7 @@ impl CustomResource {
 
     /// The kind's names go into the path of API requests, so only what Kubernetes allows is
     /// accepted.
-    fn kind(&self, field_path: &Place) -> Result<CustomKind, Problem> {
+    fn kind(&self, field_path: &FieldPath) -> Result<CustomKind, FieldError> {
         let text = |field| self.manifest.get(field).and_then(Value::as_str);
         let is_word = |word: &str| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -194,7 +197,7 @@ impl CustomResource {
                     .chars()
                     .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
         };
-        let wrong = |field, rule| field_path.field("manifest").field(field).problem(rule);
+        let wrong = |field, rule| field_path.field("manifest").field(field).error(rule);
         let api_version = text("apiVersion").filter(|it| {
             it.split_once('/')
                 .is_some_and(|(group, version)| is_word(group) && is_word(version))
@@ -206,7 +209,7 @@ impl CustomResource {
         let singular = kind.to_lowercase();
         let plural = match (&self.plural, singular.strip_suffix('y')) {
             (Some(plural), _) if is_word(plural) && !plural.contains('.') => plural.clone(),
-            (Some(_), _) => return Err(field_path.field("plural").problem("must be one word")),
+            (Some(_), _) => return Err(field_path.field("plural").error("must be one word")),
             (None, Some(stem)) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
             (None, _) if singular.ends_with('s') => singular + "es",
             (None, _) => singular + "s",

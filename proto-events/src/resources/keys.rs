@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Fingerprint, Place, Problem};
+use crate::{FieldError, FieldPath, Fingerprint};
 
 /// Our API group.
 pub const GROUP: &str = "benchfold.dev";
@@ -49,11 +49,11 @@ pub const PARSED_CONTAINER: &str = "benchfold.dev/parsed-container";
 pub const TEARDOWN: &str = "benchfold.dev/teardown";
 
 /// The longest label value that Kubernetes allows.
-pub const LONGEST_LABEL: usize = 63;
+pub const MAX_LABEL_BYTES: usize = 63;
 
 /// An object's name as the value of a label.
 pub fn label_value(name: &str) -> Cow<'_, str> {
-    shortened(name, LONGEST_LABEL)
+    shortened(name, MAX_LABEL_BYTES)
 }
 
 /// `name` if it has at most `max_bytes` bytes, and else its start with a digest of all of it.
@@ -67,7 +67,7 @@ pub fn shortened(name: &str, max_bytes: usize) -> Cow<'_, str> {
 }
 
 /// Checks a label of the map at `path`.
-pub fn check_label(key: &str, value: &str, path: &Place) -> Result<(), Problem> {
+pub fn check_label(key: &str, value: &str, path: &FieldPath) -> Result<(), FieldError> {
     let is_word = |word: &str, max_bytes: usize| {
         (1..=max_bytes).contains(&word.len())
             && word.trim_matches(['-', '_', '.']) == word
@@ -78,8 +78,8 @@ pub fn check_label(key: &str, value: &str, path: &Place) -> Result<(), Problem> 
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let what = match is_word(prefix, 253) && is_word(name, 63) {
         false => format!("`{key}` is not a label's key"),
-        true if value.is_empty() || is_word(value, LONGEST_LABEL) => return Ok(()),
+        true if value.is_empty() || is_word(value, MAX_LABEL_BYTES) => return Ok(()),
         true => format!("`{value}` is not a label's value"),
     };
-    Err(path.problem(what + "; use up to 63 letters and digits, with -, _ or . between them"))
+    Err(path.error(what + "; use up to 63 letters and digits, with -, _ or . between them"))
 }

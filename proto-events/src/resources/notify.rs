@@ -16,7 +16,7 @@ pub struct Webhook {
     pub ca_bundle: Option<String>,
     /// Which Runs to send a notification for. Default: Finished.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub when: Telling,
+    pub when: NotifyOn,
     /// Whether to post the Run's whole message, which may quote a step's output. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub include_output: bool,
@@ -24,7 +24,7 @@ pub struct Webhook {
 
 /// Which Runs a webhook is notified of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Telling {
+pub enum NotifyOn {
     /// Every finished Run.
     #[default]
     Finished,

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Analysis, AnalysisDefinition, AnalysisStatus, Application, BenchmarkJob, BenchmarkJobStatus,
-    Fingerprint, Job, Kind, Lock, Meta, MetricsProvider, Node, Pod, Profile, ProfileStatus, Run,
-    RunStatus, Scenario, ScenarioStatus, Standing,
+    CommonStatus, Fingerprint, Job, Kind, Lock, Meta, MetricsProvider, Node, Pod, Profile,
+    ProfileStatus, Run, RunStatus, Scenario, ScenarioStatus,
 };
 
 /// An object of any kind that the machine follows.
@@ -108,18 +108,18 @@ impl Object {
             Self::BenchmarkJob(it) => Status::BenchmarkJob(Box::new(it.status.clone()?)),
             Self::Analysis(it) => Status::Analysis(Box::new(it.status.clone()?)),
             Self::Profile(it) => Status::Profile(Box::new(it.status.clone()?)),
-            _ => Status::Plain(Box::new(self.standing()?.clone())),
+            _ => Status::Plain(Box::new(self.common()?.clone())),
         })
     }
 
     /// The fields that all statuses share, if it is of one of our kinds and has a status.
-    pub fn standing(&self) -> Option<&Standing> {
+    pub fn common(&self) -> Option<&CommonStatus> {
         match self {
-            Self::Scenario(it) => Some(&it.status.as_ref()?.standing),
-            Self::Run(it) => Some(&it.status.as_ref()?.standing),
-            Self::BenchmarkJob(it) => Some(&it.status.as_ref()?.standing),
-            Self::Analysis(it) => Some(&it.status.as_ref()?.standing),
-            Self::Profile(it) => Some(&it.status.as_ref()?.standing),
+            Self::Scenario(it) => Some(&it.status.as_ref()?.common),
+            Self::Run(it) => Some(&it.status.as_ref()?.common),
+            Self::BenchmarkJob(it) => Some(&it.status.as_ref()?.common),
+            Self::Analysis(it) => Some(&it.status.as_ref()?.common),
+            Self::Profile(it) => Some(&it.status.as_ref()?.common),
             Self::AnalysisDefinition(it) => it.status.as_ref(),
             Self::MetricsProvider(it) => it.status.as_ref(),
             _ => None,
@@ -155,19 +155,19 @@ pub enum Status {
     /// A Profile's.
     Profile(Box<ProfileStatus>),
     /// An AnalysisDefinition's or a MetricsProvider's.
-    Plain(Box<Standing>),
+    Plain(Box<CommonStatus>),
 }
 
 impl Status {
     /// The phase, with its reason and the conditions.
-    pub fn standing(&self) -> &Standing {
+    pub fn common(&self) -> &CommonStatus {
         match self {
-            Self::Scenario(status) => &status.standing,
-            Self::Run(status) => &status.standing,
-            Self::BenchmarkJob(status) => &status.standing,
-            Self::Analysis(status) => &status.standing,
-            Self::Profile(status) => &status.standing,
-            Self::Plain(standing) => standing,
+            Self::Scenario(status) => &status.common,
+            Self::Run(status) => &status.common,
+            Self::BenchmarkJob(status) => &status.common,
+            Self::Analysis(status) => &status.common,
+            Self::Profile(status) => &status.common,
+            Self::Plain(common) => common,
         }
     }
 

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Better, Quantity, Reduce, Resource, Standing, is_default};
+use crate::{Better, CommonStatus, Quantity, Reduce, Resource, is_default};
 
 /// An AnalysisDefinition.
-pub type AnalysisDefinition = Resource<Criteria, Standing>;
+pub type AnalysisDefinition = Resource<Criteria, CommonStatus>;
 
 /// Reusable objectives.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,31 +100,31 @@ pub struct Bounds {
 pub struct Region {
     /// Below a value.
     #[serde(skip_serializing_if = "is_default")]
-    pub less_than: Option<Fixed>,
+    pub less_than: Option<FixedValue>,
     /// At most a value.
     #[serde(skip_serializing_if = "is_default")]
-    pub less_than_or_equal: Option<Fixed>,
+    pub less_than_or_equal: Option<FixedValue>,
     /// Above a value.
     #[serde(skip_serializing_if = "is_default")]
-    pub greater_than: Option<Fixed>,
+    pub greater_than: Option<FixedValue>,
     /// At least a value.
     #[serde(skip_serializing_if = "is_default")]
-    pub greater_than_or_equal: Option<Fixed>,
+    pub greater_than_or_equal: Option<FixedValue>,
     /// Exactly a value.
     #[serde(skip_serializing_if = "is_default")]
-    pub equal_to: Option<Fixed>,
+    pub equal_to: Option<FixedValue>,
     /// Between two values, both included.
     #[serde(skip_serializing_if = "is_default")]
-    pub in_range: Option<Between>,
+    pub in_range: Option<ValueRange>,
     /// Outside of two values.
     #[serde(skip_serializing_if = "is_default")]
-    pub not_in_range: Option<Between>,
+    pub not_in_range: Option<ValueRange>,
 }
 
 /// One value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Fixed {
+pub struct FixedValue {
     /// The value, in base units, such as 600, 0.5, 250ms or 2Gi.
     pub fixed_value: Quantity,
 }
@@ -132,7 +132,7 @@ pub struct Fixed {
 /// A range of values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Between {
+pub struct ValueRange {
     /// The lower end of the range.
     pub low_bound: Quantity,
     /// The upper end of the range.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Better, Kind, Meta, Quantity, Reduce, Resource, Span, Standing, Time, Uid, Unit, is_default,
+    Better, CommonStatus, Kind, Meta, Quantity, Reduce, Resource, Span, Time, Uid, Unit, is_default,
 };
 
 /// A Profile.
@@ -79,7 +79,7 @@ pub struct Indicator {
 pub struct ProfileStatus {
     /// The phase, with its reason and the conditions. It is Running while the spec is valid.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub common: CommonStatus,
     /// The worst level of any indicator.
     #[serde(skip_serializing_if = "is_default")]
     pub level: Option<Level>,
@@ -123,10 +123,10 @@ pub struct IndicatorStatus {
     pub unit: Unit,
     /// The direction and bounds in effect.
     #[serde(flatten)]
-    pub targets: Targets,
+    pub targets: IndicatorBounds,
     /// The direction and bounds that its source declares.
     #[serde(skip_serializing_if = "is_default")]
-    pub declared: Targets,
+    pub declared: IndicatorBounds,
     /// Its latest value.
     #[serde(skip_serializing_if = "is_default")]
     pub current: Option<f64>,
@@ -166,13 +166,13 @@ pub struct IndicatorStatus {
     pub baseline: Option<Baseline>,
     /// Its last values, the oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub history: Vec<Point>,
+    pub history: Vec<HistoryPoint>,
 }
 
 /// A direction and bounds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Targets {
+pub struct IndicatorBounds {
     /// Whether lower or higher values are better.
     #[serde(skip_serializing_if = "is_default")]
     pub better: Option<Better>,
@@ -208,7 +208,7 @@ pub struct Baseline {
 
 /// One value of a history.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Point {
+pub struct HistoryPoint {
     /// When it was measured.
     pub time: Time,
     /// A Run's mean, or a query's value.

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Place, Problem, Resource, Span, Standing, is_default};
+use crate::{CommonStatus, FieldError, FieldPath, Resource, Span, is_default};
 
 /// A MetricsProvider.
-pub type MetricsProvider = Resource<ProviderSpec, Standing>;
+pub type MetricsProvider = Resource<ProviderSpec, CommonStatus>;
 
 /// A server that answers queries, such as Prometheus, and how to authenticate to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,8 +73,8 @@ impl ProviderSpec {
     }
 
     /// Checks the rules that decoding does not enforce.
-    pub fn check(&self) -> Result<(), Problem> {
-        check_url(&self.url).map_err(|cause| Place::spec().field("url").problem(cause))?;
+    pub fn check(&self) -> Result<(), FieldError> {
+        check_url(&self.url).map_err(|cause| FieldPath::spec().field("url").error(cause))?;
         let Some(name) = &self.tenant_header else {
             return Ok(());
         };
@@ -89,7 +89,7 @@ impl ProviderSpec {
         } else {
             return Ok(());
         };
-        Err(Place::spec().field("tenantHeader").problem(cause))
+        Err(FieldPath::spec().field("tenantHeader").error(cause))
     }
 }
 

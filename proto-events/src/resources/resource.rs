@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Fingerprint, Meta, Place, decode};
+use crate::{FieldPath, Fingerprint, Meta, decode};
 
 /// An object of one of our kinds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,9 +50,9 @@ impl<S: DeserializeOwned, T> Resource<S, T> {
     /// A resource with `spec` as a manifest holds it, and no status.
     pub fn from_manifest(meta: Meta, spec: &Value) -> Self {
         let fingerprint = fingerprint(spec);
-        let spec = match decode(spec, &Place::spec()) {
+        let spec = match decode(spec, &FieldPath::spec()) {
             Ok(spec) => Spec::Decoded(Arc::new(spec)),
-            Err(problem) => Spec::Invalid(problem.to_string()),
+            Err(error) => Spec::Invalid(error.to_string()),
         };
         Self {
             meta,

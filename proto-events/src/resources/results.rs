@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Better, Combine, Metric, Place, Problem, is_default};
+use crate::{Better, Combine, FieldError, FieldPath, Metric, is_default};
 
 /// How to read a step's results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,8 +46,8 @@ impl Results {
 
     /// Checks the rules that decoding does not enforce. `field_path` is where these results are in
     /// the manifest.
-    pub fn check(&self, field_path: &Place) -> Result<(), Problem> {
-        let refuse = |field, cause: &str| Err(field_path.field(field).problem(cause));
+    pub fn check(&self, field_path: &FieldPath) -> Result<(), FieldError> {
+        let refuse = |field, cause: &str| Err(field_path.field(field).error(cause));
         match self.parser {
             None if !self.expect.is_empty() => {
                 return refuse("expect", "needs a `parser` to find these metrics");
@@ -66,8 +66,8 @@ impl Results {
             return refuse("patterns", "only the `regex` parser takes patterns");
         }
         for (field, count, max) in [
-            ("paths", self.paths.len(), Metric::MOST),
-            ("combine", self.combine.len(), Metric::MOST),
+            ("paths", self.paths.len(), Metric::MAX_PER_STEP),
+            ("combine", self.combine.len(), Metric::MAX_PER_STEP),
             ("patterns", self.patterns.len(), Pattern::MAX_PER_STEP),
         ] {
             if count > max {
@@ -79,20 +79,18 @@ impl Results {
             let name = path.name.as_ref().unwrap_or(&path.path);
             let earlier = &self.paths[..index];
             if path.path.is_empty() || name.is_empty() {
-                return Err(field_path.problem("needs a `path`, and a `name` that is not empty"));
+                return Err(field_path.error("needs a `path`, and a `name` that is not empty"));
             }
             if earlier
                 .iter()
                 .any(|it| it.name.as_ref().unwrap_or(&it.path) == name)
             {
-                return Err(field_path.problem(format!("an earlier path is also named `{name}`")));
+                return Err(field_path.error(format!("an earlier path is also named `{name}`")));
             }
         }
         for (index, pattern) in self.patterns.iter().enumerate() {
             let field_path = field_path.field("patterns").item(index).field("pattern");
-            pattern
-                .compile()
-                .map_err(|cause| field_path.problem(cause))?;
+            pattern.compile().map_err(|cause| field_path.error(cause))?;
         }
         Ok(())
     }
@@ -257,7 +255,7 @@ impl FromStr for Parser {
     fn from_str(name: &str) -> Result<Self, String> {
         let names = Self::ALL.map(|parser| parser.to_string());
         let index = names.iter().position(|known| known == name);
-        let unknown = || Problem::unknown("parser", name, names.iter().map(String::as_str));
+        let unknown = || FieldError::unknown("parser", name, names.iter().map(String::as_str));
         index.map(|index| Self::ALL[index]).ok_or_else(unknown)
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Fingerprint, ImageDigest, Indexes, Judgement, Meta, Notification, Reason, Resource,
-    ScenarioSpec, Standing, Summary, Time, TuningStatus, is_default,
+    CommonStatus, Fingerprint, ImageDigest, Indexes, Judgement, Meta, Notification, Reason,
+    Resource, ScenarioSpec, Summary, Time, TuningStatus, is_default,
 };
 
 /// A Run.
@@ -42,7 +42,7 @@ pub struct RunSpec {
 pub struct RunStatus {
     /// The phase, with its reason and the conditions.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub common: CommonStatus,
     /// When the controller started to work on it.
     #[serde(skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AnalysisSpec, Better, Build, Fingerprint, Found, Parameters, Phase, Place, Resource, Schedule,
-    ScheduleStatus, Span, Standing, Step, Trigger, Tuning, Uid, Verdict, Webhook, is_default,
+    AnalysisSpec, Better, Build, CommonStatus, FieldPath, Fingerprint, LatestBuild, Parameters,
+    Phase, Resource, Schedule, ScheduleStatus, Span, Step, Trigger, Tuning, Uid, Verdict, Webhook,
+    is_default,
 };
 
 /// A Scenario.
@@ -54,7 +55,7 @@ pub struct ScenarioSpec {
     pub teardown: Vec<Step>,
     /// The metric by which the best values of the `optimize` axes are chosen.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub best: Option<BestOf>,
+    pub best: Option<BestMetric>,
     /// How to judge the results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub analysis: Option<AnalysisSpec>,
@@ -88,14 +89,14 @@ pub struct ScenarioSpec {
 
 impl ScenarioSpec {
     /// The steps of the setup, of a trial and of the teardown, each with its path in the manifest.
-    pub fn all_steps(&self) -> impl Iterator<Item = (&Step, Place)> {
+    pub fn all_steps(&self) -> impl Iterator<Item = (&Step, FieldPath)> {
         let lists = [
             ("setup", &self.setup),
             ("steps", &self.steps),
             ("teardown", &self.teardown),
         ];
         lists.into_iter().flat_map(|(list, steps)| {
-            let path = move |index| Place::spec().field(list).item(index);
+            let path = move |index| FieldPath::spec().field(list).item(index);
             steps.iter().zip((0..).map(path))
         })
     }
@@ -117,7 +118,7 @@ pub struct Axis {
 /// The metric that decides which cell is best.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct BestOf {
+pub struct BestMetric {
     /// The step that reports the metric.
     pub step: String,
     /// Its name.
@@ -133,19 +134,19 @@ pub struct ScenarioStatus {
     /// The phase, reason and conditions. They follow the latest Run, unless a new Run is due or the
     /// spec is invalid.
     #[serde(flatten)]
-    pub standing: Standing,
+    pub common: CommonStatus,
     /// The latest Run.
     #[serde(skip_serializing_if = "is_default")]
     pub latest_run: Option<LatestRun>,
     /// The most recent request for a Run. It is stored before that Run is created.
     #[serde(skip_serializing_if = "is_default")]
-    pub request: Option<Request>,
+    pub request: Option<RunRequest>,
     /// The last and the next scheduled time.
     #[serde(skip_serializing_if = "is_default")]
     pub schedule: ScheduleStatus,
     /// The latest build of each trigger.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub builds: Vec<Found>,
+    pub builds: Vec<LatestBuild>,
     /// The builds that gave results in the last Run that had any. The next build is compared with
     /// them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -154,7 +155,7 @@ pub struct ScenarioStatus {
 
 /// A request for a Run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Request {
+pub struct RunRequest {
     /// The Run's number, from 1; 0 while none has been asked for.
     pub number: u64,
     /// A digest of the spec that it runs.

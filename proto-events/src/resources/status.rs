@@ -115,7 +115,7 @@ impl Reason {
 /// The fields that the statuses of all kinds share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Standing {
+pub struct CommonStatus {
     /// Whether the work ran. Succeeded, Failed and Cancelled are final.
     pub phase: Phase,
     /// Why it waits, failed or was cancelled.
@@ -140,7 +140,7 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub kind: ConditionKind,
     /// Whether the condition holds.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// The object's reason, or else its phase.
     pub reason: String,
     /// A human-readable message.
@@ -172,7 +172,7 @@ pub enum ConditionKind {
 
 /// Whether a condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Truth {
+pub enum ConditionStatus {
     /// It holds.
     True,
     /// It does not.

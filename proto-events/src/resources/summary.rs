@@ -14,7 +14,7 @@ pub struct Summary {
     pub results: Vec<MetricResult>,
     /// The best cell for each build and each combination of the axes that are not optimized.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub best: Vec<Best>,
+    pub best: Vec<BestCell>,
     /// Whether detail was left out to keep the status small. The BenchmarkJobs hold every value.
     #[serde(skip_serializing_if = "is_default")]
     pub results_truncated: bool,
@@ -81,7 +81,7 @@ pub struct MetricResult {
 /// The best cell of a group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Best {
+pub struct BestCell {
     /// The build, if the Scenario has builds.
     #[serde(skip_serializing_if = "is_default")]
     pub build: Option<String>,

@@ -10,7 +10,7 @@ use crate::{Build, Time, is_default};
 #[serde(deny_unknown_fields)]
 pub struct Trigger {
     /// Its kind.
-    pub kind: Source,
+    pub kind: TriggerKind,
     /// Its name.
     pub name: String,
     /// For a ConfigMap: the key to read. Default: the parameter's name.
@@ -35,7 +35,7 @@ impl Trigger {
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
-pub enum Source {
+pub enum TriggerKind {
     /// The value of a key.
     ConfigMap,
     /// Its image, once that has rolled out.
@@ -46,7 +46,7 @@ pub enum Source {
     BuildConfig,
 }
 
-impl Source {
+impl TriggerKind {
     /// All of them.
     pub const ALL: [Self; 4] = [
         Self::ConfigMap,
@@ -68,7 +68,7 @@ impl Source {
 
 /// The latest build of one trigger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Found {
+pub struct LatestBuild {
     /// The kind and name of its source.
     pub source: String,
     /// The build's name and its parameter.
@@ -78,4 +78,4 @@ pub struct Found {
     pub time: Option<Time>,
 }
 
-display_as_serialised!(Source);
+display_as_serialised!(TriggerKind);

@@ -3,11 +3,11 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Place, Problem};
+use crate::{FieldError, FieldPath};
 
 /// Decodes `value`, which is at `path` in a manifest. Errors name the field, and avoid Rust's
 /// terms.
-pub fn decode<T: DeserializeOwned>(value: &Value, path: &Place) -> Result<T, Problem> {
+pub fn decode<T: DeserializeOwned>(value: &Value, path: &FieldPath) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error
             .path()
@@ -16,7 +16,7 @@ pub fn decode<T: DeserializeOwned>(value: &Value, path: &Place) -> Result<T, Pro
                 serde_path_to_error::Segment::Seq { index } => path.item(*index),
                 other => path.field(&other.to_string()),
             });
-        path.problem(reword_serde_error(&error.inner().to_string()))
+        path.error(reword_serde_error(&error.inner().to_string()))
     })
 }
 
@@ -26,7 +26,7 @@ fn reword_serde_error(error: &str) -> String {
             .strip_prefix(prefix)
             .and_then(|rest| rest.rsplit_once("`, expected "));
         if let Some((name, known)) = parts {
-            return Problem::unknown(what, name, known.split('`').skip(1).step_by(2));
+            return FieldError::unknown(what, name, known.split('`').skip(1).step_by(2));
         }
     }
     let Some((found, expected)) = error.rsplit_once(", expected ") else {

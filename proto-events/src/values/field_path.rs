@@ -4,18 +4,18 @@ use std::fmt;
 
 /// A path into a manifest, such as `spec.steps[0].name`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(pub Vec<Segment>);
+pub struct FieldPath(pub Vec<PathSegment>);
 
-/// One step of a [`Place`].
+/// One step of a [`FieldPath`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Segment {
+pub enum PathSegment {
     /// A field of an object.
     Field(String),
     /// An item of a list.
     Item(usize),
 }
 
-impl Place {
+impl FieldPath {
     /// A manifest's `spec`.
     pub fn spec() -> Self {
         Self::default().field("spec")
@@ -24,35 +24,35 @@ impl Place {
     /// The path of this object's field `name`.
     #[must_use]
     pub fn field(&self, name: &str) -> Self {
-        self.with(Segment::Field(name.to_owned()))
+        self.with(PathSegment::Field(name.to_owned()))
     }
 
     /// The path of this list's item at `index`.
     #[must_use]
     pub fn item(&self, index: usize) -> Self {
-        self.with(Segment::Item(index))
+        self.with(PathSegment::Item(index))
     }
 
-    fn with(&self, segment: Segment) -> Self {
+    fn with(&self, segment: PathSegment) -> Self {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
     /// An error in the field at this path.
-    pub fn problem(&self, cause: impl Into<String>) -> Problem {
-        Problem {
-            place: self.clone(),
+    pub fn error(&self, cause: impl Into<String>) -> FieldError {
+        FieldError {
+            path: self.clone(),
             cause: cause.into(),
         }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, segment) in self.0.iter().enumerate() {
             match segment {
-                Segment::Field(name) if index == 0 => f.write_str(name)?,
-                Segment::Field(name) => write!(f, ".{name}")?,
-                Segment::Item(item) => write!(f, "[{item}]")?,
+                PathSegment::Field(name) if index == 0 => f.write_str(name)?,
+                PathSegment::Field(name) => write!(f, ".{name}")?,
+                PathSegment::Item(item) => write!(f, "[{item}]")?,
             }
         }
         Ok(())
@@ -61,14 +61,14 @@ impl fmt::Display for Place {
 
 /// An error in one field of a manifest.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct FieldError {
     /// The field.
-    pub place: Place,
+    pub path: FieldPath,
     /// What is wrong, with a suggestion if one can be made.
     pub cause: String,
 }
 
-impl Problem {
+impl FieldError {
     /// Says that `name` is not a known `what`, and which of `known` was probably meant.
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         const MAX_LISTED: usize = 12;
@@ -94,13 +94,13 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for FieldError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.place.0.is_empty() {
+        if self.path.0.is_empty() {
             return f.write_str(&self.cause);
         }
-        write!(f, "{}: {}", self.place, self.cause)
+        write!(f, "{}: {}", self.path, self.cause)
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for FieldError {}

@@ -29,13 +29,13 @@ impl Metric {
     /// The metric that every step has.
     pub const DURATION: &str = "duration";
     /// The most metrics that one step may give.
-    pub const MOST: usize = 500;
+    pub const MAX_PER_STEP: usize = 500;
     /// The longest name, in bytes.
-    pub const LONGEST_NAME: usize = 200;
+    pub const MAX_NAME_BYTES: usize = 200;
 
     /// Whether a name is a plain identifier. Some tools name their metrics after commands or URLs,
     /// which may hold secrets.
-    pub fn is_plain(name: &str) -> bool {
+    pub fn is_plain_name(name: &str) -> bool {
         !name.contains(|c: char| c.is_whitespace() || "@?\"'".contains(c)) && !name.contains("://")
     }
 }

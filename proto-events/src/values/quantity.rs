@@ -89,7 +89,7 @@ impl Quantity {
     }
 
     /// Formats `value` with this quantity's suffix, for a message. For `29ms`, 0.03 becomes `30ms`.
-    pub fn express(&self, value: f64, unit: &Unit) -> String {
+    pub fn format_like(&self, value: f64, unit: &Unit) -> String {
         let suffix = self.suffix();
         let one = format!("1{suffix}")
             .parse()
@@ -209,7 +209,7 @@ mod tests {
             ("1%", 0.025, "", "2.5%"),
         ] {
             let bound: Quantity = bound.parse().unwrap();
-            assert_eq!(bound.express(value, &Unit(unit.to_owned())), expected);
+            assert_eq!(bound.format_like(value, &Unit(unit.to_owned())), expected);
         }
     }
 

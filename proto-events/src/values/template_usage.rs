@@ -7,11 +7,11 @@ use serde_json::Value;
 /// The usage of each name, and of each path such as `size.rows`. It errs on the side of finding a
 /// use: any word of an expression counts.
 #[derive(Debug, Default)]
-pub struct Uses(BTreeMap<String, Use>);
+pub struct TemplateUsage(BTreeMap<String, NameUsage>);
 
 /// How expressions use one name or path. For a map or a list, this is about the value as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Use {
+pub struct NameUsage {
     /// It is written out as text.
     pub is_printed: bool,
     /// It is calculated with, compared or tested.
@@ -20,7 +20,7 @@ pub struct Use {
     pub is_whole: bool,
 }
 
-impl Uses {
+impl TemplateUsage {
     /// Collects the usage in every string within `values`.
     pub fn of<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
         let (mut uses, mut forwarded) = (Self::default(), Vec::new());
@@ -35,7 +35,7 @@ impl Uses {
     }
 
     /// The usage of `path`. `None` if no expression mentions it or a part of it.
-    pub fn get(&self, path: &str) -> Option<Use> {
+    pub fn get(&self, path: &str) -> Option<NameUsage> {
         self.0.get(path).copied()
     }
 
@@ -84,7 +84,7 @@ impl Uses {
         }
     }
 
-    fn entry_mut(&mut self, path: &str) -> &mut Use {
+    fn entry_mut(&mut self, path: &str) -> &mut NameUsage {
         if let Some((name, _)) = path.split_once('.') {
             self.0.entry(name.to_owned()).or_default();
         }

@@ -138,8 +138,8 @@ fn name(target: &Target) -> String {
 }
 
 fn describe_change(target: &Target, status: &Status, machine: &Controller) -> Option<String> {
-    let new = status.standing();
-    let old = machine.object(target.uid).and_then(Object::standing);
+    let new = status.common();
+    let old = machine.object(target.uid).and_then(Object::common);
     if old.is_some_and(|old| (old.phase, old.reason) == (new.phase, new.reason)) {
         return None;
     }

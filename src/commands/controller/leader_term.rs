@@ -6,7 +6,7 @@ use benchfold_core::{Backend, Batch, Log, LogError, Runner, Task, Time};
 use benchfold_kubernetes::Leadership;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_machine::Controller;
-use benchfold_metrics::{Monitor, Tally};
+use benchfold_metrics::{LoopMetrics, Monitor};
 use benchfold_web::Server;
 
 use super::action_logger::ActionLogger;
@@ -70,7 +70,7 @@ impl LeaderTerm<'_> {
             backend: backend(),
             leadership: self.leadership,
             monitor: self.monitor,
-            tally: Tally::new(self.monitor),
+            loop_metrics: LoopMetrics::new(self.monitor),
         };
         self.monitor.watchdog().begin();
         let mut logger = ActionLogger::default();
@@ -84,8 +84,8 @@ impl LeaderTerm<'_> {
                 server.publish(log.view());
             }
             backend
-                .tally
-                .end_turn(&records, machine, log, || log.bytes());
+                .loop_metrics
+                .end_batch(&records, machine, log, || log.bytes());
             logger.log_records(&records, machine);
         }
     }
@@ -109,17 +109,20 @@ struct SupervisedBackend<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,
     monitor: &'a Monitor,
-    tally: Tally<'a>,
+    loop_metrics: LoopMetrics<'a>,
 }
 
 impl<B: Backend<Controller>> Backend<Controller> for SupervisedBackend<'_, B> {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
-        let deadline = deadline.into_iter().chain(self.tally.due()).min();
+        let deadline = deadline
+            .into_iter()
+            .chain(self.loop_metrics.next_wakeup())
+            .min();
         let batch = self.monitor.watchdog().during_wait(|| {
             let batch = self.backend.wait(deadline);
             batch.filter(|_| self.leadership.is_none_or(Leadership::confirm))
         })?;
-        self.tally.begin_turn(batch.inputs.len());
+        self.loop_metrics.begin_batch(batch.inputs.len());
         Some(batch)
     }
 
@@ -166,15 +169,15 @@ mod tests {
             backend: Idle(&monitor),
             leadership: None,
             monitor: &monitor,
-            tally: Tally::new(&monitor),
+            loop_metrics: LoopMetrics::new(&monitor),
         };
         monitor.watchdog().begin();
         // The first turn stores the start, and does not wait.
         for _ in 0..2 {
             let records = runner.turn(&mut backend).unwrap().unwrap();
             backend
-                .tally
-                .end_turn(&records, runner.driver().machine(), runner.log(), || 0);
+                .loop_metrics
+                .end_batch(&records, runner.driver().machine(), runner.log(), || 0);
             assert!(is_stuck_after(31, &monitor));
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use benchfold_core::LogError;
 use benchfold_kubernetes::Cluster;
-use benchfold_log::Patience;
+use benchfold_log::RetryPolicy;
 use benchfold_metrics::Monitor;
 use benchfold_text::safe_line;
 
@@ -54,7 +54,7 @@ impl LogWaiter {
     }
 }
 
-impl Patience for LogWaiter {
+impl RetryPolicy for LogWaiter {
     fn wait(&self, cause: &str) -> bool {
         if !self.is_waiting.swap(true, Ordering::Relaxed) {
             let cause = safe_line(cause);

@@ -71,11 +71,11 @@ impl Args {
     pub(crate) fn execute(self) -> Result<Exit, Failure> {
         let location = match LogLocation::parse(&self.log)? {
             LogLocation::Postgres(url) => {
-                LogLocation::Postgres(Box::new(url.or_log(&self.log_name())))
+                LogLocation::Postgres(Box::new(url.with_default_log(&self.log_name())))
             }
             folder => folder,
         };
-        benchfold_providers::restrict_to(self.allow_destination.clone());
+        benchfold_providers::restrict_destinations(self.allow_destination.clone());
         let shard = self.shard.clone().map_or(Shard::Unlabelled, Shard::Named);
         let cluster = Arc::new(self.cluster.connect()?.in_shard(shard));
         // This returns `Ok` only after a signal.
@@ -121,7 +121,7 @@ impl Args {
             won.on_loss(cluster.interrupter());
             leadership = Some(won);
         }
-        monitor.lead();
+        monitor.set_leader();
         let term = LeaderTerm {
             listen: &self.listen,
             leadership: leadership.as_ref(),

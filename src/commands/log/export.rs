@@ -1,7 +1,7 @@
 //! `benchfold log export`: writes a log as an event file.
 
 use benchfold_core::Position;
-use benchfold_files::{EventWriter, Export, Omissions, Preparation};
+use benchfold_files::{EventWriter, Export, ExportBuilder, ExportOptions};
 use benchfold_report::Exit;
 
 use crate::failure::Failure;
@@ -71,7 +71,7 @@ impl Args {
             }
             Ok(())
         })?;
-        if let Some(position) = export.spoiled_at() {
+        if let Some(position) = export.first_unverifiable() {
             output::note(format_args!(
                 "warning: this export will not verify at record {position}, whose decision rests \
                  on something that was left out; a whole export with --keep-secrets will"
@@ -87,14 +87,14 @@ impl Args {
     }
 
     fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent), Failure> {
-        let (hide, run) = (!self.keep_secrets, self.run.clone());
-        let mut preparation = Preparation::new(source.header(), Omissions { hide, run });
+        let (redact, run) = (!self.keep_secrets, self.run.clone());
+        let mut builder = ExportBuilder::new(source.header(), ExportOptions { redact, run });
         // Keep the readable part of a damaged log, which is useful in a bug report.
         let mut extent = ReadExtent::default();
         for record in source.records() {
             match record {
                 Ok(record) => {
-                    preparation.read(&record);
+                    builder.read(&record);
                     (extent.count, extent.end) = (extent.count + 1, record.position.next());
                 }
                 Err(damage) if extent.count == 0 => return Err(damage),
@@ -104,7 +104,7 @@ impl Args {
                 }
             }
         }
-        match preparation.finish() {
+        match builder.finish() {
             Ok(export) => Ok((export, extent)),
             Err(cause) => Err(extent.failure.unwrap_or(Failure::bad_input(cause))),
         }

@@ -44,7 +44,7 @@ impl Args {
             LogLocation::Folder(folder) => {
                 copy_records(create_folder_log(folder, &source, first)?, &source)?
             }
-            LogLocation::Postgres(url) if source.header().is_whole() => {
+            LogLocation::Postgres(url) if source.header().is_complete() => {
                 copy_records(PostgresLog::create(url, source.world(), first)?, &source)?
             }
             LogLocation::Postgres(_) => {
@@ -68,7 +68,7 @@ fn create_folder_log(
     let mut header = source.header().clone();
     // A log records its own end, and may grow.
     header.end = None;
-    let mut log = match header.is_whole() {
+    let mut log = match header.is_complete() {
         true => SledLog::open(folder, &header.world)?,
         // A controller must not resume from redacted values. It refuses a log of another world.
         false => SledLog::open(folder, &format!("an export of {}", header.world))?,

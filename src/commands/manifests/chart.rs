@@ -48,7 +48,7 @@ pub(super) fn render(
         "Capabilities": {"APIVersions": api_versions},
     });
     let yaml = CHART.execute_to_string(&gotmpl::to_value(&context)?)?;
-    let mut objects = benchfold_manifest::json_values(&yaml)?;
+    let mut objects = benchfold_manifest::parse_documents(&yaml)?;
     objects.retain(Value::is_object);
     Ok(objects)
 }

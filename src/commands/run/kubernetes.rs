@@ -1,7 +1,7 @@
 //! Runs work in a cluster, through the controller that runs there.
 
-use benchfold_events::{Kind, Place};
-use benchfold_kubernetes::{Cluster, News, Wanted, apply, run_scenario};
+use benchfold_events::{FieldPath, Kind};
+use benchfold_kubernetes::{Cluster, RunUpdate, ScenarioSource, apply, run_scenario};
 
 use super::RunOutcome;
 use super::progress::Progress;
@@ -25,7 +25,7 @@ pub(super) fn run(items: &[WorkItem], flags: &ClusterFlags) -> Result<RunOutcome
             let namespace = namespace.unwrap_or(cluster.default_namespace());
             apply(&cluster, namespace, dependency)?;
         }
-        match follow(&cluster, namespace, Wanted::Manifest(manifest)) {
+        match follow(&cluster, namespace, ScenarioSource::Manifest(manifest)) {
             Ok(tracker) => trackers.extend(tracker),
             Err(failure) if trackers.is_empty() => return Err(failure),
             Err(later) => {
@@ -47,7 +47,7 @@ pub(super) fn rerun(
     settings: &SetFlag,
     flags: &ClusterFlags,
 ) -> Result<RunOutcome, Failure> {
-    let scenario = Wanted::Existing(name, &settings.set);
+    let scenario = ScenarioSource::Existing(name, &settings.set);
     let tracker = follow(&flags.connect()?, flags.namespace.as_deref(), scenario)?;
     Ok(RunOutcome {
         trackers: Vec::from_iter(tracker),
@@ -57,17 +57,17 @@ pub(super) fn rerun(
 }
 
 fn check(item: &WorkItem, flags: &ClusterFlags) -> Result<(), Failure> {
-    let bad_input = |path: Place, cause: String| Err(item.bad_input(&path.problem(cause)));
+    let bad_input = |path: FieldPath, cause: String| Err(item.bad_input(&path.error(cause)));
     match (&item.manifest.namespace, &flags.namespace) {
         _ if item.manifest.kind != Kind::Scenario => bad_input(
-            Place::default().field("kind"),
+            FieldPath::default().field("kind"),
             format!(
                 "in a cluster, `run` takes only Scenarios; use `kubectl apply` for this {}",
                 item.manifest.kind
             ),
         ),
         (Some(own), Some(given)) if own != given => bad_input(
-            Place::default().field("metadata").field("namespace"),
+            FieldPath::default().field("metadata").field("namespace"),
             format!("`{own}` differs from --namespace {given}"),
         ),
         _ => Ok(()),
@@ -77,14 +77,14 @@ fn check(item: &WorkItem, flags: &ClusterFlags) -> Result<(), Failure> {
 fn follow(
     cluster: &Cluster,
     namespace: Option<&str>,
-    scenario: Wanted,
+    scenario: ScenarioSource,
 ) -> Result<Option<Tracker>, Failure> {
     let namespace = namespace.unwrap_or(cluster.default_namespace());
     let mut progress: Option<Progress> = None;
-    let report = |update: News| match (update, &progress) {
-        (News::Note(note), Some(progress)) => progress.print_line(note),
-        (News::Note(note), None) => output::note(note),
-        (News::Observed(object), _) => {
+    let report = |update: RunUpdate| match (update, &progress) {
+        (RunUpdate::Note(note), Some(progress)) => progress.print_line(note),
+        (RunUpdate::Note(note), None) => output::note(note),
+        (RunUpdate::Observed(object), _) => {
             let start = || Progress::new(Tracker::new(object.meta().uid));
             progress.get_or_insert_with(start).observe(object);
         }

@@ -86,7 +86,7 @@ impl Args {
         };
         let reports: Vec<Report> = trackers.into_iter().filter_map(report).collect();
         let exits = reports.iter().map(Report::exit);
-        let mut exit = exits.fold(Exit::Success, Exit::graver);
+        let mut exit = exits.fold(Exit::Success, Exit::worst);
         // The files come first, as standard output may be gone or may block.
         for file in &self.report {
             if let Err(failure) = file.write(&reports, planned != 1, self.secrets) {

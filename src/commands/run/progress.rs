@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Unit};
-use benchfold_report::jobs::{self, explain, standing};
+use benchfold_report::jobs::{self, common_status, reason_and_message};
 use benchfold_report::quantity::Quantity;
 use benchfold_text::safe_line;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -75,7 +75,7 @@ impl Progress {
         if let Some(index) = self.tracker.observe(object)
             && let Some(job) = self.tracker.job(index)
         {
-            if standing(job).is_none_or(|standing| !standing.phase.is_final()) {
+            if common_status(job).is_none_or(|common| !common.phase.is_final()) {
                 self.running.insert(index);
             } else if self.ended.insert(index) {
                 self.running.remove(&index);
@@ -101,7 +101,7 @@ impl Progress {
     fn count(&self) -> (u64, u64) {
         let status = self.tracker.run().and_then(|run| run.status.as_ref());
         let (settled, total) = status.map_or((0, 1), |status| {
-            let wanted = jobs::wanted(&status.progress);
+            let wanted = jobs::expected_count(&status.progress);
             (status.progress.settled.count().min(wanted), wanted)
         });
         let done = u64::from(settled).max(self.ended.len() as u64);
@@ -124,13 +124,13 @@ impl Progress {
     fn print_job_end(&self, job: &BenchmarkJob) {
         let Some(status) = &job.status else { return };
         let duration = status.metrics.get(Metric::DURATION);
-        let detail = match (status.standing.phase, &self.renderer, duration) {
+        let detail = match (status.common.phase, &self.renderer, duration) {
             (Phase::Succeeded | Phase::Cancelled, Renderer::Live(_), _) => return,
             (Phase::Succeeded, _, Some(took)) => {
                 format!("succeeded in {}", Quantity::new(took, &Unit::seconds()))
             }
-            (Phase::Succeeded, _, None) => status.standing.message.clone(),
-            _ => explain(&status.standing),
+            (Phase::Succeeded, _, None) => status.common.message.clone(),
+            _ => reason_and_message(&status.common),
         };
         self.print_line(&self.numbered(&format!("{}: {detail}", self.tracker.describe(job))));
     }
@@ -141,16 +141,16 @@ impl Progress {
         let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
         let states = jobs.filter_map(|job| {
             let status = job.status.as_ref()?;
-            let reason = status.standing.reason;
+            let reason = status.common.reason;
             let has_ended = status.attempts.last().is_some_and(|it| it.end.is_some());
             Some(State {
                 label: self.tracker.describe(job),
-                detail: reason.map_or("running".into(), |_| explain(&status.standing)),
+                detail: reason.map_or("running".into(), |_| reason_and_message(&status.common)),
                 is_routine: has_ended || reason.is_none_or(Reason::is_routine),
             })
         });
         states.max_by_key(|state| !state.is_routine).or_else(|| {
-            let run = self.tracker.standing().filter(|it| !it.phase.is_final())?;
+            let run = self.tracker.common().filter(|it| !it.phase.is_final())?;
             // The Run's other reasons are about a job, whose own status is more recent.
             let is_own = matches!(
                 run.reason,
@@ -163,7 +163,7 @@ impl Progress {
             let analysis = self.tracker.analysis();
             (is_own || self.ended.is_empty() || is_measured).then(|| State {
                 label: analysis.map_or("Run".to_owned(), |it| format!("Analysis {}", it.meta.name)),
-                detail: explain(run),
+                detail: reason_and_message(run),
                 is_routine: true,
             })
         })

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, Kind, Meta, Object, Phase, Run, ScenarioSpec, Standing, Uid,
+    Analysis, BenchmarkJob, CommonStatus, Kind, Meta, Object, Phase, Run, ScenarioSpec, Uid,
 };
 use benchfold_report::Report;
-use benchfold_report::jobs::{describe, placement, standing};
+use benchfold_report::jobs::{common_status, describe, placement};
 
 #[derive(Default)]
 pub(super) struct Tracker {
@@ -99,16 +99,16 @@ impl Tracker {
         run.or(self.job(0).map(|job| job.meta.uid))
     }
 
-    pub(super) fn standing(&self) -> Option<&Standing> {
+    pub(super) fn common(&self) -> Option<&CommonStatus> {
         match (self.run(), self.analysis()) {
-            (Some(run), _) => Some(&run.status.as_ref()?.standing),
-            (_, Some(analysis)) => Some(&analysis.status.as_ref()?.standing),
-            _ => standing(self.job(0)?),
+            (Some(run), _) => Some(&run.status.as_ref()?.common),
+            (_, Some(analysis)) => Some(&analysis.status.as_ref()?.common),
+            _ => common_status(self.job(0)?),
         }
     }
 
     pub(super) fn phase(&self) -> Phase {
-        self.standing().map(|it| it.phase).unwrap_or_default()
+        self.common().map(|it| it.phase).unwrap_or_default()
     }
 
     pub(super) fn describe(&self, job: &BenchmarkJob) -> String {
@@ -123,14 +123,14 @@ impl Tracker {
         let mut jobs = self.jobs.into_values().map(|job| *job);
         match (self.run, self.analysis) {
             (Some(run), _) => {
-                let mut report = Report::of_run(*run, jobs.collect(), earlier);
+                let mut report = Report::from_run(*run, jobs.collect(), earlier);
                 if report.may_lack_checks() {
                     report.restore_checks(self.run_analysis);
                 }
                 Some(report)
             }
-            (_, Some(analysis)) => Some(Report::of_analysis(*analysis)),
-            _ => jobs.next().map(Report::of_job),
+            (_, Some(analysis)) => Some(Report::from_analysis(*analysis)),
+            _ => jobs.next().map(Report::from_job),
         }
     }
 }

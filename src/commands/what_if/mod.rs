@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
-    Action, Kind, Object, Outcome, Phase, Problem, Profile, Reason, Results, Run, RunStatus,
+    Action, FieldError, Kind, Object, Outcome, Phase, Profile, Reason, Results, Run, RunStatus,
     ScenarioSpec, Step, Uid,
 };
 use benchfold_files::Record;
-use benchfold_machine::{Controller, judge_again, summarise};
+use benchfold_machine::{Controller, rejudge_run, summarise};
 use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::Failure;
@@ -109,24 +109,28 @@ impl Args {
         let summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
-        let judge = |criteria| judge_again(&criteria, &run, &summary.results, analysis, profile);
+        let judge = |criteria| rejudge_run(&criteria, &run, &summary.results, analysis, profile);
         let judgement = criteria.map(judge).transpose();
         let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
-        exit = exit.graver(verdict::exit(&judgement));
+        exit = exit.worst(verdict::exit(&judgement));
 
         let status = run.status.get_or_insert_default();
         let run_exit = exit_of_run(status);
-        exit = exit.graver(run_exit);
+        exit = exit.worst(run_exit);
         if self.output.is_json() {
             (status.summary, status.judgement) = (summary, judgement);
             return output::print_json(&Object::Run(Box::new(run)).to_manifest()).map(|()| exit);
         }
         let recorded = status.judgement.verdict;
-        let mut parts = text::measured(&spec, &summary, &judgement);
+        let mut parts = text::result_sections(&spec, &summary, &judgement);
         if run_exit != Exit::Success {
-            parts.extend(text::ending(&Report::of_run(run, jobs, Vec::new())));
+            parts.extend(text::outcome_sections(&Report::from_run(
+                run,
+                jobs,
+                Vec::new(),
+            )));
         }
-        parts.extend(text::judged(&judgement));
+        parts.extend(text::verdict_section(&judgement));
         parts.extend(recorded.map(|verdict| format!("The recorded verdict was {verdict}.")));
         output::print(parts.join("\n\n")).map(|()| exit)
     }
@@ -161,9 +165,11 @@ impl Args {
         };
         if !steps().any(|step| is_selected(&step)) {
             return Err(match &self.step {
-                Some(name) => {
-                    Failure::bad_input(Problem::unknown("step", name, steps().map(|it| &*it.name)))
-                }
+                Some(name) => Failure::bad_input(FieldError::unknown(
+                    "step",
+                    name,
+                    steps().map(|it| &*it.name),
+                )),
                 None => reparse::no_output(),
             });
         }
@@ -181,10 +187,10 @@ impl Args {
 /// and every job now has results.
 fn exit_of_run(status: &RunStatus) -> Exit {
     let progress = &status.progress;
-    let is_fixed = status.standing.reason == Some(Reason::NoResult)
+    let is_fixed = status.common.reason == Some(Reason::NoResult)
         && progress.succeeded.count() > 0
         && progress.failed.count() + progress.lost.count() == 0;
-    match status.standing.phase {
+    match status.common.phase {
         Phase::Succeeded => Exit::Success,
         Phase::Failed if is_fixed => Exit::Success,
         Phase::Failed | Phase::Cancelled => Exit::Failed,
@@ -216,7 +222,7 @@ impl RecordedRun {
             self.children = children.map(|it| (it.meta().uid, it.clone())).collect();
         }
         let status = self.run.as_ref().and_then(|run| run.status.as_ref());
-        if status.is_none_or(|it| !it.standing.phase.is_final()) {
+        if status.is_none_or(|it| !it.common.phase.is_final()) {
             self.profile = machine.profile_of(run).cloned();
         }
         self.run = Some((**run).clone());

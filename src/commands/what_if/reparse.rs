@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Indexes, JsonPath, Kind, Meta, Metric, Output, Phase, Place,
-    Problem, Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
+    BenchmarkJob, BenchmarkJobSpec, FieldError, FieldPath, Indexes, JsonPath, Kind, Meta, Metric,
+    Output, Phase, Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
 };
-use benchfold_files::hidden_results;
+use benchfold_files::redact_results;
 use benchfold_machine::combine_pods;
 use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
@@ -55,10 +55,10 @@ fn diff_results(
     scenario: &Manifest,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<NewResults, Problem> {
+) -> Result<NewResults, FieldError> {
     let mut changes = NewResults::new();
     for list in ["setup", "steps", "teardown"] {
-        let path = Place::spec().field(list);
+        let path = FieldPath::spec().field(list);
         let steps: Option<Vec<Step>> = decode(&scenario.spec[list], &path)?;
         for (index, step) in steps.into_iter().flatten().enumerate() {
             let (name, mut new) = (step.name, step.results);
@@ -80,7 +80,7 @@ fn diff_results(
                          again with --keep-secrets"
                     ));
                 }
-                let expect = hidden_results(&new).expect;
+                let expect = redact_results(&new).expect;
                 new = Results {
                     expect,
                     ..old.clone()
@@ -90,7 +90,7 @@ fn diff_results(
                 continue;
             }
             if let Some(cause) = why_inapplicable(&name, &old, &new) {
-                return Err(path.problem(format!("cannot be applied: {cause}; run it again")));
+                return Err(path.error(format!("cannot be applied: {cause}; run it again")));
             }
             changes.insert(name, new);
         }
@@ -124,7 +124,7 @@ fn same_when_redacted(old: &Results, new: &Results) -> bool {
             .map(|(text, unit, better)| (text.clone(), unit, better));
         (it.parser, it.source, it.combine.len(), Vec::from_iter(all))
     };
-    shown(old) == shown(&hidden_results(new))
+    shown(old) == shown(&redact_results(new))
 }
 
 /// Whether any change needs the text of the output, not just the stored metrics.
@@ -166,10 +166,10 @@ pub(super) fn apply(
             continue;
         };
         let changed = (spec.placement.as_ref()).and_then(|it| Some((it, changes.get(&it.step)?)));
-        let exited_ok = status.standing.phase == Phase::Succeeded
-            || status.standing.reason == Some(Reason::NoResult);
+        let exited_ok = status.common.phase == Phase::Succeeded
+            || status.common.reason == Some(Reason::NoResult);
         // The tool gave metrics but still reported a failure, which no other parser changes.
-        let tool_failed = status.standing.phase == Phase::Failed && !status.metrics.is_empty();
+        let tool_failed = status.common.phase == Phase::Failed && !status.metrics.is_empty();
         let Some((placement, results)) = changed.filter(|_| exited_ok || tool_failed) else {
             continue;
         };
@@ -192,7 +192,7 @@ pub(super) fn apply(
         match sample {
             Ok(_) if tool_failed => {}
             Ok(_) => {
-                status.standing.phase = Phase::Succeeded;
+                status.common.phase = Phase::Succeeded;
                 let progress = &mut run_status.progress;
                 progress.succeeded.insert(placement.index, placement.index);
                 let failed = std::mem::take(&mut progress.failed);
@@ -250,7 +250,7 @@ fn parse(stored: &Output, results: &Results) -> Output {
     if let Some(cause) = parsed.no_result.as_mut().filter(|_| stored.cut) {
         *cause = format!(
             "the log keeps at most the last {} KiB of an output, and none if it is not captured",
-            Output::KEPT_BYTES / 1024
+            Output::MAX_TEXT_BYTES / 1024
         );
     }
     parsed

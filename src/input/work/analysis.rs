@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    AnalysisSpec, Criteria, Kind, Objective, Place, Problem, ProviderSpec, Span, decode,
+    AnalysisSpec, Criteria, FieldError, FieldPath, Kind, Objective, ProviderSpec, Span, decode,
 };
-use benchfold_machine::{check_fit, preview_queries};
+use benchfold_machine::{check_criteria_fit, preview_queries};
 use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
@@ -32,26 +32,26 @@ impl WorkItem {
         (self.visible_dependencies()).find(|it| it.kind == kind && it.name == name)
     }
 
-    fn analysis(&self) -> Option<(&AnalysisSpec, Place)> {
+    fn analysis(&self) -> Option<(&AnalysisSpec, FieldPath)> {
         match &self.work {
             WorkSpec::Scenario { spec, .. } => {
-                Some((spec.analysis.as_ref()?, Place::spec().field("analysis")))
+                Some((spec.analysis.as_ref()?, FieldPath::spec().field("analysis")))
             }
             WorkSpec::BenchmarkJob { .. } => None,
-            WorkSpec::Analysis(spec) => Some((spec, Place::spec())),
+            WorkSpec::Analysis(spec) => Some((spec, FieldPath::spec())),
         }
     }
 
     /// The item's objectives, with the manifest and the path that hold them. `None` if the file
     /// lacks them.
-    pub(super) fn criteria(&self) -> Option<(Criteria, &Manifest, Place)> {
+    pub(super) fn criteria(&self) -> Option<(Criteria, &Manifest, FieldPath)> {
         let (spec, path) = self.analysis()?;
         let Some(name) = &spec.definition else {
             return Some((spec.inline_criteria(), &self.manifest, path));
         };
         let definition = self.dependency(Kind::AnalysisDefinition, name)?;
-        let criteria = decode(&definition.spec, &Place::spec()).ok()?;
-        Some((criteria, definition, Place::spec()))
+        let criteria = decode(&definition.spec, &FieldPath::spec()).ok()?;
+        Some((criteria, definition, FieldPath::spec()))
     }
 
     /// Each query as it would be sent, with its objective. Empty if the file lacks the definition.
@@ -61,7 +61,7 @@ impl WorkItem {
         else {
             return Ok(Vec::new());
         };
-        let bad_input = |mut error: Problem| {
+        let bad_input = |mut error: FieldError| {
             if spec.definition.is_some() {
                 let Manifest { kind, name, .. } = &self.manifest;
                 let args = own_path.field("args");
@@ -71,13 +71,13 @@ impl WorkItem {
         };
         let experiment = match &self.work {
             WorkSpec::Scenario { experiment, .. } => Some(experiment),
-            _ => check_fit(&criteria, None, &path)
+            _ => check_criteria_fit(&criteria, None, &path)
                 .map(|()| None)
                 .map_err(bad_input)?,
         };
         let providers = (self.visible_dependencies()).filter(|it| it.kind == Kind::MetricsProvider);
         let apis = providers.filter_map(|it| {
-            let provider: ProviderSpec = decode(&it.spec, &Place::spec()).ok()?;
+            let provider: ProviderSpec = decode(&it.spec, &FieldPath::spec()).ok()?;
             Some((it.name.as_str(), provider.api))
         });
         let (meta, apis) = (self.meta(), apis.collect());
@@ -93,9 +93,9 @@ impl WorkItem {
         let Some((spec, path)) = self.analysis() else {
             return Ok(());
         };
-        let missing = |path: Place, kind: Kind, name: &str| {
+        let missing = |path: FieldPath, kind: Kind, name: &str| {
             let cause = format!("the file has no {kind} `{name}`; add it as a further document");
-            Err(self.bad_input(&path.problem(cause)))
+            Err(self.bad_input(&path.error(cause)))
         };
         let Some((criteria, ..)) = self.criteria() else {
             let name = spec.definition.as_deref().unwrap_or_default();

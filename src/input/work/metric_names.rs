@@ -1,9 +1,9 @@
 //! Checks the metric names that an item uses against those that its parsers can produce.
 
-use benchfold_events::{Place, Results, ScenarioSpec};
+use benchfold_events::{FieldPath, Results, ScenarioSpec};
 use benchfold_machine::target_bounds;
 use benchfold_manifest::Manifest;
-use benchfold_output::{Offer, Unoffered, offered};
+use benchfold_output::{MetricCatalog, UnknownMetric, metric_catalog};
 
 use super::{WorkItem, WorkSpec};
 use crate::failure::Failure;
@@ -17,7 +17,7 @@ impl WorkItem {
         let spec = match &self.work {
             WorkSpec::Scenario { spec, .. } => spec,
             WorkSpec::BenchmarkJob { spec, .. } => {
-                return self.check_expected(&spec.results, &Place::spec());
+                return self.check_expected(&spec.results, &FieldPath::spec());
             }
             WorkSpec::Analysis(_) => return Ok(()),
         };
@@ -25,8 +25,16 @@ impl WorkItem {
             self.check_expected(&step.results, &path)?;
         }
         if let Some(best) = &spec.best {
-            let (offer, path) = (offer(spec, Some(&best.step)), Place::spec().field("best"));
-            self.check_name(&offer, &best.metric, &self.manifest, &path.field("metric"))?;
+            let (catalog, path) = (
+                catalog(spec, Some(&best.step)),
+                FieldPath::spec().field("best"),
+            );
+            self.check_name(
+                &catalog,
+                &best.metric,
+                &self.manifest,
+                &path.field("metric"),
+            )?;
         }
         let Some((criteria, manifest, path)) = self.criteria() else {
             return Ok(());
@@ -38,51 +46,54 @@ impl WorkItem {
                 None => ("name", &objective.name),
             };
             let path = path.field("objectives").item(index);
-            let offer = offer(spec, objective.step.as_ref());
-            self.check_name(&offer, name, manifest, &path.field(field))?;
-            let Some(unit) = offer.unit(name) else {
+            let catalog = catalog(spec, objective.step.as_ref());
+            self.check_name(&catalog, name, manifest, &path.field(field))?;
+            let Some(unit) = catalog.unit(name) else {
                 continue;
             };
             for (field, bound) in target_bounds(&objective.target) {
                 let path = path.field("target").field(field);
                 let located =
-                    |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
+                    |cause| manifest_error(&self.file, &manifest.locate(&path.error(cause)));
                 bound.check_unit(&unit).map_err(located)?;
             }
         }
         Ok(())
     }
 
-    fn check_expected(&self, results: &Results, path: &Place) -> Result<(), Failure> {
-        let (offer, path) = (offered([results]), path.field("results").field("expect"));
+    fn check_expected(&self, results: &Results, path: &FieldPath) -> Result<(), Failure> {
+        let (catalog, path) = (
+            metric_catalog([results]),
+            path.field("results").field("expect"),
+        );
         let mut names = results.expect.iter().enumerate();
         names.try_for_each(|(index, name)| {
-            self.check_name(&offer, name, &self.manifest, &path.item(index))
+            self.check_name(&catalog, name, &self.manifest, &path.item(index))
         })
     }
 
     fn check_name(
         &self,
-        offer: &Offer,
+        catalog: &MetricCatalog,
         name: &str,
         manifest: &Manifest,
-        path: &Place,
+        path: &FieldPath,
     ) -> Result<(), Failure> {
-        let located = |cause| manifest_error(&self.file, &manifest.locate(&path.problem(cause)));
-        match offer.check(name) {
+        let located = |cause| manifest_error(&self.file, &manifest.locate(&path.error(cause)));
+        match catalog.check(name) {
             Ok(()) => {}
-            Err(Unoffered::Unlikely(cause)) => {
+            Err(UnknownMetric::Unlikely(cause)) => {
                 output::note(format_args!("warning: {}", located(cause).message))
             }
-            Err(Unoffered::Impossible(cause)) => return Err(located(cause)),
+            Err(UnknownMetric::Impossible(cause)) => return Err(located(cause)),
         }
         Ok(())
     }
 }
 
 /// The metrics that the step called `name` can produce or, without a name, those of all steps.
-fn offer(spec: &ScenarioSpec, name: Option<&String>) -> Offer {
+fn catalog(spec: &ScenarioSpec, name: Option<&String>) -> MetricCatalog {
     let steps = spec.all_steps().map(|(step, _)| step);
     let named = steps.filter(|step| name.is_none_or(|name| *name == step.name));
-    offered(named.map(|step| &step.results))
+    metric_catalog(named.map(|step| &step.results))
 }

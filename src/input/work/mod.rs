@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use benchfold_events::{
-    AnalysisSpec, BenchmarkJobSpec, Kind, Meta, Place, Problem, ProviderSpec, ScenarioSpec, decode,
-    keys,
+    AnalysisSpec, BenchmarkJobSpec, FieldError, FieldPath, Kind, Meta, ProviderSpec, ScenarioSpec,
+    decode, keys,
 };
 use benchfold_machine::{
-    Experiment, Workload, check_alone, check_criteria, check_fit, check_indicator_queries,
-    check_profile, preview_alone, spec_warnings,
+    Experiment, Workload, check_criteria, check_criteria_fit, check_indicator_queries,
+    check_profile, check_standalone_analysis, preview_standalone_job, spec_warnings,
 };
 use benchfold_manifest::{Manifest, ManifestFile};
 
@@ -97,7 +97,7 @@ fn is_work(manifest: &Manifest) -> bool {
 }
 
 /// Validates a manifest of any kind, without regard to other manifests.
-pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
+pub(crate) fn validate(manifest: &Manifest) -> Result<(), FieldError> {
     match is_work(manifest) {
         true => check(manifest).map(drop),
         false => check_dependency(manifest, &[]),
@@ -105,8 +105,8 @@ pub(crate) fn validate(manifest: &Manifest) -> Result<(), Problem> {
 }
 
 /// An AnalysisDefinition must also fit the Scenarios in `work` that name it.
-fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Problem> {
-    let (spec, path) = (&manifest.spec, Place::spec());
+fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), FieldError> {
+    let (spec, path) = (&manifest.spec, FieldPath::spec());
     match manifest.kind {
         Kind::MetricsProvider => decode::<ProviderSpec>(spec, &path)?.check(),
         Kind::Profile => {
@@ -121,7 +121,7 @@ fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), Proble
                 .filter(|it| it.spec["analysis"]["definition"] == manifest.name);
             let mut scenarios =
                 referrers.filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
-            scenarios.try_for_each(|scenario| check_fit(&criteria, Some(&scenario), &path))
+            scenarios.try_for_each(|scenario| check_criteria_fit(&criteria, Some(&scenario), &path))
         }
     }
 }
@@ -160,23 +160,23 @@ impl WorkItem {
     }
 
     /// Reports `error` at its line of the file, as bad input.
-    pub(crate) fn bad_input(&self, error: &Problem) -> Failure {
+    pub(crate) fn bad_input(&self, error: &FieldError) -> Failure {
         manifest_error(&self.file, &self.manifest.locate(error))
     }
 }
 
-fn check(manifest: &Manifest) -> Result<WorkSpec, Problem> {
+fn check(manifest: &Manifest) -> Result<WorkSpec, FieldError> {
     if manifest.kind == Kind::Scenario {
-        let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
+        let spec = Arc::new(decode(&manifest.spec, &FieldPath::spec())?);
         let experiment = Experiment::check(&manifest.name, &spec)?;
         return Ok(WorkSpec::Scenario { spec, experiment });
     }
     if manifest.kind == Kind::Analysis {
-        let spec = decode(&manifest.spec, &Place::spec())?;
-        return check_alone(&spec).map(|()| WorkSpec::Analysis(Box::new(spec)));
+        let spec = decode(&manifest.spec, &FieldPath::spec())?;
+        return check_standalone_analysis(&spec).map(|()| WorkSpec::Analysis(Box::new(spec)));
     }
-    let spec = Arc::new(decode(&manifest.spec, &Place::spec())?);
-    let job = Box::new(preview_alone(&meta(manifest), &spec)?);
+    let spec = Arc::new(decode(&manifest.spec, &FieldPath::spec())?);
+    let job = Box::new(preview_standalone_job(&meta(manifest), &spec)?);
     Ok(WorkSpec::BenchmarkJob { spec, job })
 }
 
@@ -198,12 +198,12 @@ fn meta(manifest: &Manifest) -> Meta {
 
 fn note_skipped(file: &str, content: &ManifestFile) {
     const MAX_NOTES: usize = 10;
-    for (position, other) in content.passed_over.iter().take(MAX_NOTES) {
+    for (position, other) in content.skipped_objects.iter().take(MAX_NOTES) {
         output::note(format_args!(
             "note: {file}:{position}: passing over {other}"
         ));
     }
-    if let Some(more @ 1..) = content.passed_over.len().checked_sub(MAX_NOTES) {
+    if let Some(more @ 1..) = content.skipped_objects.len().checked_sub(MAX_NOTES) {
         output::note(format_args!("note: {file}: passing over {more} more"));
     }
 }

@@ -4,9 +4,9 @@ use benchfold_core::{ActionId, Backend, Input, Task};
 use benchfold_events::{
     Action, Event, Kind, Meta, Object, Outcome, PodPhase, Span, Target, Time, Uid, Version,
 };
-use benchfold_kubernetes::{Access, KubernetesBackend};
+use benchfold_kubernetes::{ClusterOptions, KubernetesBackend};
 use benchfold_machine::Controller;
-use benchfold_model::{Cluster, Order, Propagation};
+use benchfold_model::{Cluster, KubeletCommand, Propagation};
 use chrono::Utc;
 use serde_json::{Value, json};
 
@@ -74,9 +74,9 @@ impl Model {
         Self { cluster, events }
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Start { pod, template } => self.cluster.update_pod(pod, |pod| {
+    fn obey(&mut self, command: KubeletCommand) {
+        match command {
+            KubeletCommand::Start { pod, template } => self.cluster.update_pod(pod, |pod| {
                 pod.node = Some("node".to_owned());
                 pod.phase = match template.fields()["spec"]["containers"][0]["command"][2].as_str()
                 {
@@ -86,11 +86,11 @@ impl Model {
                 };
             }),
             // `sleep` takes no notice of the signal, and no test waits for a long grace period.
-            Order::Stop {
+            KubeletCommand::Stop {
                 pod,
                 grace_seconds: ..=2,
             } => self.cluster.confirm_removal(NOW, pod),
-            Order::Stop { .. } | Order::Forget { .. } => {}
+            KubeletCommand::Stop { .. } | KubeletCommand::Forget { .. } => {}
         }
     }
 }
@@ -106,8 +106,8 @@ impl Subject for Model {
 
     fn wait(&mut self) {
         self.cluster.reconcile(NOW);
-        for order in self.cluster.take_orders() {
-            self.obey(order);
+        for command in self.cluster.take_commands() {
+            self.obey(command);
         }
         let events = self.cluster.take_events();
         assert!(!events.is_empty(), "nothing more happens");
@@ -139,7 +139,7 @@ pub(super) struct Real<'a> {
 impl Real<'_> {
     pub(super) fn with(test: impl FnOnce(&mut Real)) {
         let lab = Lab::without_controller();
-        let access = Access {
+        let access = ClusterOptions {
             kubeconfig: Some(lab.file("kubeconfig")),
             context: None,
         };

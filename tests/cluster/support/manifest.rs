@@ -110,7 +110,7 @@ pub(crate) trait Object {
     }
 
     /// Its phase and reason.
-    fn standing(&self) -> (&str, &str) {
+    fn common(&self) -> (&str, &str) {
         (self.text("/status/phase"), self.text("/status/reason"))
     }
 
@@ -119,7 +119,7 @@ pub(crate) trait Object {
     }
 
     fn is_final(&self) -> bool {
-        matches!(self.standing().0, "Succeeded" | "Failed" | "Cancelled")
+        matches!(self.common().0, "Succeeded" | "Failed" | "Cancelled")
     }
 
     /// How a BenchmarkJob's attempts ended: the reason, or nothing for a success.

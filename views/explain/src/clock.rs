@@ -16,7 +16,7 @@ pub enum Clock {
 
 impl Clock {
     /// The clock of the source that has this header.
-    pub fn of(header: &Header) -> Self {
+    pub fn from_header(header: &Header) -> Self {
         match (header.is_recording(), header.untimed) {
             (false, _) => Self::Controller,
             (true, false) => Self::Recorder,

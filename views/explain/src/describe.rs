@@ -1,8 +1,8 @@
 //! Short descriptions of observed changes, decisions and outcomes, for `explain` and the web page.
 
 use benchfold_events::{
-    Action, Answer, Cause, ConditionKind, ContainerState, Job, JobEnd, Kind, Object, Outcome,
-    Phase, Pod, Reason, Sight, Standing, Status, Stop, Time, keys,
+    Action, Answer, Cause, CommonStatus, ConditionKind, ContainerState, Job, JobEnd, Kind, Object,
+    Outcome, Phase, Pod, ProbeResult, Reason, Status, StopReason, Time, keys,
 };
 
 /// One line about an object or a decision.
@@ -35,7 +35,7 @@ impl Description {
 }
 
 /// The phase, reason and message of an object of `kind`. Only a final status states its time.
-pub fn status(kind: Kind, status: &Standing) -> Description {
+pub fn status(kind: Kind, status: &CommonStatus) -> Description {
     let (phase, reason) = (status.phase, status.reason);
     let is_own = matches!(
         reason,
@@ -174,9 +174,9 @@ fn status_write(kind: Kind, new: &Status) -> Description {
         mut text,
         is_routine,
         ..
-    } = status(kind, new.standing());
+    } = status(kind, new.common());
     if let Status::BenchmarkJob(new) = new
-        && !new.standing.phase.is_final()
+        && !new.common.phase.is_final()
         && let Some(end) = new.attempts.last().and_then(|last| last.end.as_ref())
         && let Some(reason) = end.reason
     {
@@ -195,7 +195,7 @@ pub(crate) fn removal(object: &Object, deleted_by_us: bool) -> Description {
     let had_ended = match object {
         Object::Job(job) => job.end.is_some(),
         Object::Pod(pod) => pod.has_stopped() || pod.meta.deleting.is_some(),
-        _ => object.standing().is_some_and(|it| it.phase.is_final()),
+        _ => object.common().is_some_and(|it| it.phase.is_final()),
     };
     let text = format!("the {} is gone", noun(object.kind()));
     Description::new(text, deleted_by_us || had_ended, None)
@@ -261,7 +261,7 @@ pub fn decision(action: &Action) -> Description {
         Action::Stop(target, _) if target.kind == Kind::Pod => {
             format!("stop what still runs in pod {}", target.name)
         }
-        Action::Stop(target, Stop::Released) => format!(
+        Action::Stop(target, StopReason::Released) => format!(
             "stop the service {}, which is no longer needed",
             target.name
         ),
@@ -300,26 +300,26 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
     })
 }
 
-fn probe_text(probe_text: &Sight) -> String {
+fn probe_text(probe_text: &ProbeResult) -> String {
     let how = |job: &Job| match &job.end {
         Some(JobEnd::Complete) => "has succeeded".to_owned(),
         Some(JobEnd::Failed(cause)) => format!("has failed: {}", cause_text(cause)),
         None => "has not ended".to_owned(),
     };
     match probe_text {
-        Sight::Build(found) => format!("{} has {}", found.source, found.build.name),
-        Sight::Unready { cause } => format!("the source {cause}"),
-        Sight::Tuned {
+        ProbeResult::Build(found) => format!("{} has {}", found.source, found.build.name),
+        ProbeResult::Unready { cause } => format!("the source {cause}"),
+        ProbeResult::Tuned {
             profile,
             applied: true,
             ..
         } => format!("Tuned has applied {profile}"),
-        Sight::Tuned { profile, .. } => format!("Tuned has not applied {profile}"),
-        Sight::Run(_) => "the Run exists".to_owned(),
-        Sight::Objects(objects) if let Some((job, _)) = objects.last() => {
+        ProbeResult::Tuned { profile, .. } => format!("Tuned has not applied {profile}"),
+        ProbeResult::Run(_) => "the Run exists".to_owned(),
+        ProbeResult::Objects(objects) if let Some((job, _)) = objects.last() => {
             format!("{} {}", job.meta.name, how(job))
         }
-        Sight::Objects(_) | Sight::Absent => "there is none".to_owned(),
+        ProbeResult::Objects(_) | ProbeResult::Absent => "there is none".to_owned(),
     }
 }
 

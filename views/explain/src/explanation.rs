@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use benchfold_core::Time;
-use benchfold_events::{Kind, Object, Phase, Placement, Reason, Standing, Uid};
-use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
+use benchfold_events::{CommonStatus, Kind, Object, Phase, Placement, Reason, Uid};
+use benchfold_machine::{Controller, status_of_job, status_of_pod};
 use benchfold_replay::Gaps;
 use benchfold_report::jobs;
 use serde::Serialize;
@@ -20,7 +20,7 @@ const MAX_JOBS_SHOWN: usize = 6;
 /// One object's status, timeline and jobs. It prints as text, and serialises for `-o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Account {
+pub struct Explanation {
     #[serde(flatten)]
     pub(crate) summary: ObjectSummary,
     pub(crate) namespace: String,
@@ -62,10 +62,10 @@ pub(crate) struct JobSummary {
     pub(crate) in_timeline: bool,
 }
 
-impl Account {
+impl Explanation {
     /// Explains the object `root`. `end` is the time of the log's last record. With `all`, earlier
     /// Runs and routine entries are kept, and nothing is shortened.
-    pub fn of(
+    pub fn new(
         history: &History,
         machine: &Controller,
         root: Uid,
@@ -217,9 +217,13 @@ impl Account {
 }
 
 /// A Job or pod has no Benchfold status, so the machine derives one.
-fn status_of(subject: &TrackedObject, history: &History, machine: &Controller) -> Option<Standing> {
+fn status_of(
+    subject: &TrackedObject,
+    history: &History,
+    machine: &Controller,
+) -> Option<CommonStatus> {
     match &subject.object {
-        Object::Pod(pod) => Some(standing_of_pod(machine, pod)),
+        Object::Pod(pod) => Some(status_of_pod(machine, pod)),
         Object::Job(job) => {
             let pods = history.objects.values().filter_map(|it| match &it.object {
                 Object::Pod(pod) if pod.job == Some(job.meta.uid) => Some(&**pod),
@@ -229,9 +233,9 @@ fn status_of(subject: &TrackedObject, history: &History, machine: &Controller) -
             if subject.is_deleted {
                 job.meta.deleting.get_or_insert_default();
             }
-            Some(standing_of_job(machine, &job, &pods.collect::<Vec<_>>()))
+            Some(status_of_job(machine, &job, &pods.collect::<Vec<_>>()))
         }
-        ours => ours.standing().cloned(),
+        ours => ours.common().cloned(),
     }
 }
 
@@ -273,6 +277,6 @@ fn had_problems(unit: &TrackedObject) -> bool {
     };
     unit.has_waited
         || job.status.as_ref().is_none_or(|status| {
-            status.standing.phase != Phase::Succeeded || status.attempts.len() > 1
+            status.common.phase != Phase::Succeeded || status.attempts.len() > 1
         })
 }

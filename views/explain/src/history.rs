@@ -201,12 +201,12 @@ impl<'a> History<'a> {
             subject.scenario = Some(scenario);
         }
         subject.deleted_by_us |= goes_with_job;
-        let reason = object.standing().and_then(|it| it.reason);
+        let reason = object.common().and_then(|it| it.reason);
         subject.has_waited |= !reason.is_none_or(Reason::is_routine);
         let mut changes = describe::changes(before.as_ref(), object, subject.deleted_by_us);
-        let key = |it: &Object| it.standing().map(|it| (it.phase, it.reason));
+        let key = |it: &Object| it.common().map(|it| (it.phase, it.reason));
         let is_new = ![subject.reported, before.as_ref().and_then(key)].contains(&key(object));
-        let status = object.standing().filter(|_| is_new);
+        let status = object.common().filter(|_| is_new);
         changes.extend(status.map(|it| describe::status(object.kind(), it)));
         let unit = subject.ancestors.unit;
         if let (None, Object::Pod(_)) = (&before, object) {
@@ -274,7 +274,7 @@ impl<'a> History<'a> {
         if let Some(subject) = target.and_then(|target| self.objects.get_mut(&target)) {
             subject.deleted_by_us |= matches!(decision.action, Action::Delete(..));
             if let Action::WriteStatus(_, status) = &decision.action {
-                let now = Some((status.standing().phase, status.standing().reason));
+                let now = Some((status.common().phase, status.common().reason));
                 description.is_routine |= std::mem::replace(&mut subject.reported, now) == now;
             }
         }

@@ -12,6 +12,6 @@ mod output_tails;
 mod text;
 
 pub use clock::Clock;
-pub use explanation::Account;
+pub use explanation::Explanation;
 pub use history::History;
 pub use lineage::Lineage;

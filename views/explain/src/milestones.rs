@@ -54,7 +54,7 @@ impl Milestones {
         self.created.reach(when(created));
         let end = match object {
             Object::BenchmarkJob(job) => (job.status.as_ref())
-                .filter(|status| status.standing.phase.is_final())
+                .filter(|status| status.common.phase.is_final())
                 .map_or(Milestone::NotReached, |it| {
                     Milestone::Reached(it.completion_time)
                 }),

@@ -9,7 +9,7 @@ use console::{measure_text_width, style};
 
 use crate::condense::TimelineRow;
 use crate::describe::phase_and_reason;
-use crate::explanation::{Account, JobSummary, ObjectSummary};
+use crate::explanation::{Explanation, JobSummary, ObjectSummary};
 use crate::history::Cause;
 use crate::output_tails::OutputTail;
 
@@ -20,7 +20,7 @@ const FIXED_WIDTH: usize = "RECORD  00:00:00    BECAUSE  saw ".len();
 const MIN_TEXT_WIDTH: usize = 40;
 const UNKNOWN: &str = "-";
 
-impl Display for Account {
+impl Display for Explanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let ObjectSummary {
             kind,

@@ -17,7 +17,7 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{IntGauge, IntGaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-pub use loop_metrics::Tally;
+pub use loop_metrics::LoopMetrics;
 pub use watchdog::Watchdog;
 
 const STUCK: &str = "the loop is stuck\n";
@@ -78,7 +78,7 @@ impl Monitor {
     }
 
     /// Marks this controller as the leader. It is not ready until it has listed the cluster.
-    pub fn lead(&self) {
+    pub fn set_leader(&self) {
         self.0.leader.set(1);
         self.set_ready(false);
     }

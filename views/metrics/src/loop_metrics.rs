@@ -17,7 +17,7 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 const SCAN_TIME_DIVISOR: u32 = 50;
 
 /// Counts what the leader's loop does, and refreshes the object metrics.
-pub struct Tally<'a> {
+pub struct LoopMetrics<'a> {
     monitor: &'a Monitor,
     events: IntCounterVec,
     actions: IntCounterVec,
@@ -32,7 +32,7 @@ pub struct Tally<'a> {
     batch_started: Option<Instant>,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> LoopMetrics<'a> {
     /// Registers the metrics with `monitor`. It panics if called twice for one monitor.
     pub fn new(monitor: &'a Monitor) -> Self {
         let registry = &monitor.0.registry;
@@ -73,19 +73,19 @@ impl<'a> Tally<'a> {
     }
 
     /// When the loop should run a batch even without input, to refresh the object metrics.
-    pub fn due(&self) -> Option<Time> {
+    pub fn next_wakeup(&self) -> Option<Time> {
         let left = || self.next_scan.saturating_duration_since(Instant::now());
         self.needs_scan.then(|| Utc::now() + left())
     }
 
     /// Call it when the loop has taken a batch of this many inputs.
-    pub fn begin_turn(&mut self, inputs: usize) {
+    pub fn begin_batch(&mut self, inputs: usize) {
         self.queue.set(inputs as i64);
         self.batch_started = Some(Instant::now());
     }
 
     /// Call it once the batch's `records` are stored.
-    pub fn end_turn(
+    pub fn end_batch(
         &mut self,
         records: &[Record<Controller>],
         machine: &Controller,

@@ -24,7 +24,7 @@ pub(crate) fn collect<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Metr
     // By namespace and Scenario: its latest Run that succeeded or failed.
     let mut latest = BTreeMap::<_, &RunStatus>::new();
     for object in objects.filter(|it| it.kind().is_ours()) {
-        let phase = object.standing().map_or(Phase::Pending, |it| it.phase);
+        let phase = object.common().map_or(Phase::Pending, |it| it.phase);
         *counts.entry((object.kind(), phase)).or_default() += 1;
         if let (Object::Run(run), Phase::Succeeded | Phase::Failed) = (object, phase)
             && let (Some(status), Some(owner)) = (&run.status, &run.meta.owner)
@@ -110,7 +110,7 @@ impl Gauges {
             let labels = labels.map(|it| &it[..it.floor_char_boundary(MAX_LABEL_BYTES)]);
             (gauges.with_label_values(&labels.collect::<Vec<_>>())).set(value);
         };
-        let has_succeeded = run.standing.phase == Phase::Succeeded;
+        let has_succeeded = run.common.phase == Phase::Succeeded;
         set(&self.succeeded, &[], has_succeeded.into());
         if let Some(time) = run.completion_time {
             set(&self.completion, &[], time.timestamp() as f64);

@@ -76,7 +76,7 @@ impl Change {
 
 /// The changes from `before` to `after`, preceded by the `edits` of specs made in between. An
 /// object's only edit is left out if the changes already show it.
-pub fn between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
+pub fn changes_between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
     let uid = |item: &Item| item.object.meta().uid;
     let mut earlier: BTreeMap<_, _> = before
         .iter()

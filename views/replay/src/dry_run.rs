@@ -16,11 +16,11 @@ const MAX_ROUNDS: usize = 20;
 
 /// The actions that a controller would take next. None of them is carried out.
 #[derive(Serialize)]
-pub struct Outlook {
+pub struct DryRun {
     actions: Vec<PlannedAction>,
     /// The kinds that the recording lacks. The machine assumes that no such objects exist.
     #[serde(skip)]
-    pub unrecorded: Vec<String>,
+    pub missing_kinds: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ struct PlannedAction {
     action: Action,
 }
 
-impl Outlook {
+impl DryRun {
     /// Runs the machine for as long as the recording determines the actions' outcomes, and puts the
     /// statuses that it would write into `items`.
     pub fn new(
@@ -82,10 +82,10 @@ impl Outlook {
             Kind::Pod,
         ];
         let below = chain.into_iter().skip_while(|it| !recorded.contains(it));
-        let unrecorded = below.filter(|it| !recorded.contains(it));
+        let missing_kinds = below.filter(|it| !recorded.contains(it));
         Self {
             actions,
-            unrecorded: unrecorded.map(|kind| kind.to_string()).collect(),
+            missing_kinds: missing_kinds.map(|kind| kind.to_string()).collect(),
         }
     }
 

@@ -12,9 +12,9 @@ use crate::changes::Change;
 
 /// Remembers the latest user-written object of each name, to detect edits.
 #[derive(Default)]
-pub struct Specs(BTreeMap<(Kind, String, String), Object>);
+pub struct EditTracker(BTreeMap<(Kind, String, String), Object>);
 
-impl Specs {
+impl EditTracker {
     /// The edit in `record`, if any. `machine` must have folded the record already.
     pub fn edit(&mut self, record: &Record, machine: &Controller) -> Option<Change> {
         let (Entry::Event(Event::Observed(object))

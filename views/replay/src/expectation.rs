@@ -18,7 +18,7 @@ const COMPARED_LISTS: [&str; 3] = ["items", "actions", "changes"];
 const IGNORED_FIELDS: [&str; 2] = ["metadata.resourceVersion", "position"];
 
 /// An answer that an earlier `replay -o json` printed.
-pub struct Saved {
+pub struct SavedAnswer {
     file: String,
     answer: Value,
 }
@@ -54,7 +54,7 @@ struct FieldMismatch {
     found: Value,
 }
 
-impl Saved {
+impl SavedAnswer {
     /// Reads what `replay -o json` printed. `file` is its name in messages.
     pub fn read(file: &str, input: Input) -> Result<Self, String> {
         let text = input.into_text().map_err(|error| error.to_string())?;
@@ -72,7 +72,7 @@ impl Saved {
     }
 
     /// Compares the saved answer with the one that was `found`.
-    pub fn against(self, found: &Value) -> Expectation {
+    pub fn compare(self, found: &Value) -> Expectation {
         let (mut differences, mut expected) = (Vec::new(), 0);
         for list in COMPARED_LISTS {
             let entries = |answer| Value::as_array(answer).into_iter().flatten();

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Object, Outcome, Standing, Status, Uid};
+use benchfold_events::{CommonStatus, Event, Kind, Object, Outcome, Status, Uid};
 use benchfold_files::Record;
 use benchfold_machine::Controller;
-use benchfold_report::{Table, restored};
+use benchfold_report::{Table, full_summary};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use crate::plain_workloads::PlainWorkloads;
 /// Keeps the objects that a replay shows but the machine drops: deleted ones, and plain Jobs and
 /// pods.
 #[derive(Default)]
-pub struct Seen {
+pub struct ObjectTracker {
     /// With `--all`: objects of our kinds, as the machine last held them.
     ours: Option<BTreeMap<Uid, Object>>,
     plain: PlainWorkloads,
@@ -26,7 +26,7 @@ pub struct Seen {
 pub struct Item {
     pub(crate) object: Object,
     /// The status derived for a plain Job or pod.
-    standing: Option<Standing>,
+    common: Option<CommonStatus>,
     pub(crate) deleted: bool,
     /// For a recording: the status that a controller would arrive at.
     pub(crate) planned: Option<Status>,
@@ -35,8 +35,8 @@ pub struct Item {
 impl Item {
     pub(crate) fn manifest(&self) -> Value {
         let mut manifest = self.object.to_manifest();
-        if let Some(standing) = &self.standing {
-            manifest["status"] = json!(standing);
+        if let Some(common) = &self.common {
+            manifest["status"] = json!(common);
         }
         if self.deleted {
             manifest["deleted"] = true.into();
@@ -48,11 +48,9 @@ impl Item {
         manifest
     }
 
-    fn standing(&self) -> Option<&Standing> {
-        let planned = self.planned.as_ref().map(Status::standing);
-        planned
-            .or(self.standing.as_ref())
-            .or(self.object.standing())
+    fn common(&self) -> Option<&CommonStatus> {
+        let planned = self.planned.as_ref().map(Status::common);
+        planned.or(self.common.as_ref()).or(self.object.common())
     }
 }
 
@@ -66,7 +64,7 @@ fn is_ours(object: &&Object) -> bool {
     object.kind().is_ours()
 }
 
-impl Seen {
+impl ObjectTracker {
     /// With `keeps_deleted`, deleted objects stay among the [items](Self::items).
     pub fn new(keeps_deleted: bool) -> Self {
         Self {
@@ -82,7 +80,7 @@ impl Seen {
 
     /// Takes in `record`. `machine` must have folded it already, since the record's own copy of an
     /// object may be stale.
-    pub fn remember(&mut self, record: &Record, machine: &Controller) {
+    pub fn update(&mut self, record: &Record, machine: &Controller) {
         let current = match &record.entry {
             Entry::Event(Event::Observed(object))
             | Entry::Reply {
@@ -118,7 +116,7 @@ impl Seen {
             .statuses(machine, self.kinds.contains(&Kind::BenchmarkJob));
         let plain = plain.filter(|(object, _)| self.ours.is_some() || !is_deleted(object));
         let mut objects: Vec<_> = (ours.map(|object| (object, None)))
-            .chain(plain.map(|(object, standing)| (object, Some(standing))))
+            .chain(plain.map(|(object, common)| (object, Some(common))))
             .collect();
         objects.sort_by_key(|(object, _)| {
             let meta = object.meta();
@@ -127,9 +125,9 @@ impl Seen {
             (&meta.namespace, object.kind(), meta.created, name)
         });
         let everything: Vec<&Object> = objects.iter().map(|(object, _)| *object).collect();
-        let item = |(object, standing): (&Object, Option<_>)| Item {
+        let item = |(object, common): (&Object, Option<_>)| Item {
             object: with_full_summary(object, &everything).unwrap_or_else(|| object.clone()),
-            standing,
+            common,
             deleted: is_deleted(&object),
             planned: None,
         };
@@ -148,13 +146,13 @@ fn with_full_summary(object: &Object, everything: &[&Object]) -> Option<Object> 
         }
         _ => None,
     });
-    let (summary, mut whole) = (restored(run, jobs)?, run.clone());
+    let (summary, mut whole) = (full_summary(run, jobs)?, run.clone());
     whole.status.as_mut()?.summary = summary;
     Some(Object::Run(whole))
 }
 
 /// The items as a table, with their phase, reason and message.
-pub fn table(items: &[Item]) -> Table {
+pub fn item_table(items: &[Item]) -> Table {
     let mut table = Table::new([
         "NAMESPACE",
         "KIND",
@@ -165,16 +163,16 @@ pub fn table(items: &[Item]) -> Table {
         "MESSAGE",
     ]);
     for item in items {
-        let (meta, standing) = (item.object.meta(), item.standing());
-        let reason = standing.and_then(|it| it.reason);
+        let (meta, common) = (item.object.meta(), item.common());
+        let reason = common.and_then(|it| it.reason);
         table.row([
             &*meta.namespace,
             &item.object.kind().to_string(),
             &meta.name,
             if item.deleted { "yes" } else { "" },
-            &standing.map(|it| it.phase.to_string()).unwrap_or_default(),
+            &common.map(|it| it.phase.to_string()).unwrap_or_default(),
             &reason.map(|it| it.to_string()).unwrap_or_default(),
-            standing.map_or("", |it| &it.message),
+            common.map_or("", |it| &it.message),
         ]);
     }
     table

@@ -10,10 +10,10 @@ mod json_diff;
 mod plain_workloads;
 mod verification;
 
-pub use changes::{Change, between};
-pub use dry_run::Outlook;
-pub use edits::Specs;
-pub use expectation::{Expectation, Saved};
+pub use changes::{Change, changes_between};
+pub use dry_run::DryRun;
+pub use edits::EditTracker;
+pub use expectation::{Expectation, SavedAnswer};
 pub use gaps::Gaps;
-pub use items::{Item, Seen, table};
+pub use items::{Item, ObjectTracker, item_table};
 pub use verification::Verification;

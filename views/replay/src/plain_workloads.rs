@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Kind, Object, Pod, Standing, Uid, keys};
-use benchfold_machine::{Controller, standing_of_job, standing_of_pod};
+use benchfold_events::{CommonStatus, Kind, Object, Pod, Uid, keys};
+use benchfold_machine::{Controller, status_of_job, status_of_pod};
 
 /// The latest version of each. A deleted pod is kept as long as its Job, since it shows why the Job
 /// failed.
@@ -78,7 +78,7 @@ impl PlainWorkloads {
         &'a self,
         machine: &'a Controller,
         has_benchmark_jobs: bool,
-    ) -> impl Iterator<Item = (&'a Object, Standing)> {
+    ) -> impl Iterator<Item = (&'a Object, CommonStatus)> {
         let is_orphan = |job: &Option<Uid>| job.is_none_or(|job| !self.jobs.contains_key(&job));
         let orphans = self.pods.iter().filter(move |(job, _)| is_orphan(job));
         let objects = self
@@ -90,7 +90,7 @@ impl PlainWorkloads {
             .filter_map(|object| {
                 let job = match object {
                     Object::Job(job) => job,
-                    Object::Pod(pod) => return Some((object, standing_of_pod(machine, pod))),
+                    Object::Pod(pod) => return Some((object, status_of_pod(machine, pod))),
                     _ => return None,
                 };
                 let pods = self.pods.get(&Some(job.meta.uid)).into_iter();
@@ -99,7 +99,7 @@ impl PlainWorkloads {
                 if machine.object(job.meta.uid).is_none() {
                     job.meta.deleting.get_or_insert_default();
                 }
-                Some((object, standing_of_job(machine, &job, &pods)))
+                Some((object, status_of_job(machine, &job, &pods)))
             })
     }
 }

@@ -17,7 +17,7 @@ pub enum Exit {
 
 impl Exit {
     /// The more severe of two exit codes.
-    pub fn graver(self, other: Self) -> Self {
+    pub fn worst(self, other: Self) -> Self {
         let order = [
             Self::BadInput,
             Self::Failed,

@@ -10,7 +10,7 @@ pub mod plot;
 mod terminal;
 mod values;
 
-pub use data::{Report, history, jobs, restored, scenario_name, verdict};
+pub use data::{Report, full_summary, history, jobs, scenario_name, verdict};
 pub use exit::Exit;
 pub use formats::{Format, Secrets, html, text};
 pub use terminal::json::write_json;

@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 
 use crate::WebError;
-use crate::server::END;
+use crate::server::END_HEADER;
 use crate::token::Token;
 use benchfold_files::Record;
 use benchfold_text::safe_line;
@@ -52,7 +52,7 @@ impl Remote {
             )
         })?;
         if url.token.is_none() {
-            url.token = Token::of_environment()?;
+            url.token = Token::from_env()?;
         }
         let (end, reader) = url.read("end=0", PATIENCE)?;
         let mut header = reader.header().clone();
@@ -89,7 +89,7 @@ impl Url {
             true => format!("{authority}:80"),
             false => format!("{}:{}", authority.host(), authority.port_u16()?),
         };
-        let token = Token::of_uri(&uri);
+        let token = Token::from_uri(&uri);
         (uri.scheme_str() == Some("http")).then_some(Self {
             uri,
             address,
@@ -124,7 +124,7 @@ impl Url {
         };
         let end = head
             .headers
-            .get(END)
+            .get(END_HEADER)
             .and_then(|it| it.to_str().ok()?.parse().ok());
         match (head.status, end) {
             (StatusCode::OK, Some(end)) => {

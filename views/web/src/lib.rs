@@ -12,7 +12,7 @@ mod token;
 use std::fmt::Display;
 
 pub use client::Remote;
-pub use log_index::{Archive, Life, LogState, ObjectState};
+pub use log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
 pub use pages::{Site, routes};
 pub use server::{Listener, Server, spawn};
 pub use token::Token;

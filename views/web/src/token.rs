@@ -29,7 +29,7 @@ impl Token {
     }
 
     /// The token in `BENCHFOLD_TOKEN`, unless that is unset or empty.
-    pub fn of_environment() -> Result<Option<Self>, WebError> {
+    pub fn from_env() -> Result<Option<Self>, WebError> {
         let text = std::env::var_os(VARIABLE).unwrap_or_default();
         match text.to_string_lossy().trim() {
             "" => Ok(None),
@@ -41,7 +41,7 @@ impl Token {
         }
     }
 
-    pub(crate) fn of_uri(uri: &Uri) -> Option<Self> {
+    pub(crate) fn from_uri(uri: &Uri) -> Option<Self> {
         pairs(uri).find_map(|it| Self::parse(it.strip_prefix(PARAMETER)?))
     }
 
@@ -88,7 +88,7 @@ pub(crate) async fn guard(
     let cookies = cookies.filter_map(|it| it.trim().strip_prefix(&cookie));
     let bearers =
         values(headers, header::AUTHORIZATION).filter_map(|it| it.strip_prefix("Bearer "));
-    let offered = Token::of_uri(&uri);
+    let offered = Token::from_uri(&uri);
     let in_address = offered.iter().map(|it| it.0.as_str());
     if !(in_address.chain(cookies).chain(bearers)).any(|it| token.matches(it)) {
         let message = "the token is missing or wrong; use the whole address, with its ?token=, that \

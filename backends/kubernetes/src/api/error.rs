@@ -3,7 +3,7 @@
 
 use std::error::Error;
 
-use benchfold_events::{Cause, Outcome, Refusal, Span, keys};
+use benchfold_events::{Cause, Outcome, RefusalReason, Span, keys};
 use serde_json::Value;
 
 use super::url::Resource;
@@ -30,7 +30,7 @@ pub(crate) enum ErrorKind {
     Conflict,
     /// The resource version of a watch or a list is too old or too new to resume from.
     Expired,
-    Refused(Refusal),
+    Refused(RefusalReason),
     Unknown,
 }
 
@@ -91,14 +91,14 @@ impl ApiError {
             "insufficient quota",
         ];
         let kind = match status["code"].as_u64().unwrap_or(0) {
-            _ if is_denial => Refused(Refusal::Forbidden),
-            _ if has_cause("NamespaceTerminating") => Refused(Refusal::NamespaceTerminating),
+            _ if is_denial => Refused(RefusalReason::Forbidden),
+            _ if has_cause("NamespaceTerminating") => Refused(RefusalReason::NamespaceTerminating),
             _ if has_cause("ResourceVersionTooLarge") => Expired,
-            403 if quota_words.into_iter().any(mentions) => Refused(Refusal::Quota),
-            401 | 403 | 405 => Refused(Refusal::Forbidden),
+            403 if quota_words.into_iter().any(mentions) => Refused(RefusalReason::Quota),
+            401 | 403 | 405 => Refused(RefusalReason::Forbidden),
             404 if is_about_object && mentions("not found") => NotFound,
-            404 if details["kind"] == "namespaces" => Refused(Refusal::NamespaceTerminating),
-            404 if is_custom => Refused(Refusal::UnknownKind),
+            404 if details["kind"] == "namespaces" => Refused(RefusalReason::NamespaceTerminating),
+            404 if is_custom => Refused(RefusalReason::UnknownKind),
             404 if resource.is_ours() => return Self::missing_crd(resource),
             // The object was in the server's cache, but is gone from etcd.
             409 if message.trim_end().ends_with("UID in object meta:") => NotFound,
@@ -110,9 +110,9 @@ impl ApiError {
                 Conflict
             }
             410 => Expired,
-            400 | 413 | 422 => Refused(Refusal::Invalid),
+            400 | 413 | 422 => Refused(RefusalReason::Invalid),
             500 if mentions("request is too large") || mentions("larger than max") => {
-                Refused(Refusal::Invalid)
+                Refused(RefusalReason::Invalid)
             }
             _ => Unknown,
         };
@@ -125,7 +125,7 @@ impl ApiError {
             resource.plural,
             keys::GROUP
         );
-        Self::new(ErrorKind::Refused(Refusal::Forbidden), message)
+        Self::new(ErrorKind::Refused(RefusalReason::Forbidden), message)
     }
 }
 
@@ -172,7 +172,10 @@ mod tests {
 
     #[test]
     fn a_status_is_judged_by_what_it_is_about() {
-        let (forbidden, invalid) = (Refused(Refusal::Forbidden), Refused(Refusal::Invalid));
+        let (forbidden, invalid) = (
+            Refused(RefusalReason::Forbidden),
+            Refused(RefusalReason::Invalid),
+        );
         let webhook = r#"admission webhook "a.b" denied the request: exceeded quota"#;
         let policy =
             "is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no";
@@ -197,7 +200,7 @@ mod tests {
                 "NotFound",
                 "namespaces",
                 "not found",
-                Refused(Refusal::NamespaceTerminating),
+                Refused(RefusalReason::NamespaceTerminating),
             ),
             (
                 409,
@@ -241,7 +244,7 @@ mod tests {
                 "Forbidden",
                 "jobs",
                 "is forbidden: exceeded quota: q",
-                Refused(Refusal::Quota),
+                Refused(RefusalReason::Quota),
             ),
             (
                 403,

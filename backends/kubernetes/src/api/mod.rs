@@ -10,7 +10,7 @@ mod url;
 
 use std::time::Duration;
 
-use benchfold_events::{Kind, Object, Refusal, Target};
+use benchfold_events::{Kind, Object, RefusalReason, Target};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -117,13 +117,15 @@ impl Api {
         let body = body.collect_bytes().await?;
         let error = ApiError::from_response(&head, &body, url.resource);
         Err(match &url.custom {
-            Some(kind) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => ApiError::new(
-                error.kind,
-                format!(
-                    "the cluster does not serve {kind} as {}; is its CRD installed?",
-                    kind.api_version
-                ),
-            ),
+            Some(kind) if error.kind == ErrorKind::Refused(RefusalReason::UnknownKind) => {
+                ApiError::new(
+                    error.kind,
+                    format!(
+                        "the cluster does not serve {kind} as {}; is its CRD installed?",
+                        kind.api_version
+                    ),
+                )
+            }
             _ => error,
         })
     }

@@ -1,7 +1,7 @@
 //! Turns each action into API requests. Nothing here makes decisions or retries.
 
 use benchfold_events::{
-    Action, Kind, Listing, Meta, New, Notice, Outcome, Status, Survey, Target, keys,
+    Action, Kind, KubernetesEvent, ListRequest, Listing, Meta, New, Outcome, Status, Target, keys,
 };
 use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
@@ -115,7 +115,7 @@ async fn post(api: &Api, kind: Kind, url: ResourceUrl, manifest: &Value) -> ApiR
     }
 }
 
-async fn create_event(api: &Api, notice: &Notice) -> ApiResult<Outcome> {
+async fn create_event(api: &Api, notice: &KubernetesEvent) -> ApiResult<Outcome> {
     let Target {
         kind,
         namespace,
@@ -185,7 +185,7 @@ fn is_deletion_pending(meta: &Meta) -> bool {
     !meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|seconds| seconds > 0)
 }
 
-async fn list_owned(api: &Api, kind: Kind, survey: &Survey) -> ApiResult<Listing> {
+async fn list_owned(api: &Api, kind: Kind, survey: &ListRequest) -> ApiResult<Listing> {
     let selector = format!("{}={}", keys::OWNER_UID, survey.owner);
     let url = ResourceUrl::namespaced(kind, &survey.namespace).with_labels(&selector);
     api.list_objects(&url, kind).await

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    CustomKind, Event, Kind, Look, Object, Probe, Refusal, Rules, Sight, Source, Trigger, Uid,
-    Version, keys,
+    CustomKind, CustomRules, Event, Kind, Object, Probe, ProbeRequest, ProbeResult, RefusalReason,
+    Trigger, TriggerKind, Uid, Version, keys,
 };
 use futures::future::select_all;
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub(crate) struct ProbeWatches(BTreeMap<Uid, oneshot::Sender<()>>);
 /// Runs the probes of one look, and the watch after them.
 pub(crate) struct Prober<T> {
     api: Api,
-    look: Box<Look>,
+    look: Box<ProbeRequest>,
     sender: mpsc::Sender<T>,
     cancelled: oneshot::Receiver<()>,
     /// What has been listed, and at which resource version.
@@ -36,7 +36,7 @@ impl ProbeWatches {
     pub(crate) fn prober<T>(
         &mut self,
         api: Api,
-        look: Box<Look>,
+        look: Box<ProbeRequest>,
         sender: mpsc::Sender<T>,
     ) -> Prober<T> {
         let (cancel, cancelled) = oneshot::channel();
@@ -58,7 +58,7 @@ impl ProbeWatches {
         let is_done = |object: &Object| {
             object.meta().owner.is_some()
                 && object.kind() != Kind::Scenario
-                && object.standing().is_some_and(|it| it.phase.is_final())
+                && object.common().is_some_and(|it| it.phase.is_final())
         };
         match event {
             Event::Removed { uid, .. } => drop(self.0.remove(uid)),
@@ -69,7 +69,7 @@ impl ProbeWatches {
 }
 
 impl<T: From<Event> + Send + 'static> Prober<T> {
-    pub(crate) async fn run(mut self) -> ApiResult<Vec<Sight>> {
+    pub(crate) async fn run(mut self) -> ApiResult<Vec<ProbeResult>> {
         let mut sights = Vec::new();
         for probe in self.look.probes.clone() {
             sights.push(match probe {
@@ -80,7 +80,8 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
                     let runs = ResourceUrl::namespaced(Kind::Run, &self.look.namespace);
                     let runs = self.list(runs.with_name_selector(&name)).await?;
                     let uid = runs.first().and_then(|it| it["metadata"]["uid"].as_str());
-                    uid.and_then(Uid::parse).map_or(Sight::Absent, Sight::Run)
+                    uid.and_then(Uid::parse)
+                        .map_or(ProbeResult::Absent, ProbeResult::Run)
                 }
             });
         }
@@ -108,23 +109,23 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
         Ok(manifests)
     }
 
-    async fn probe_trigger(&mut self, trigger: &Trigger) -> ApiResult<Sight> {
+    async fn probe_trigger(&mut self, trigger: &Trigger) -> ApiResult<ProbeResult> {
         let (namespace, name) = (&*self.look.namespace, &trigger.name);
         let named = |resource| ResourceUrl::all(resource, Some(namespace)).with_name_selector(name);
         let url = match trigger.kind {
-            Source::ConfigMap => named(Resource::CONFIG_MAPS),
-            Source::Deployment => named(Resource::of(Kind::Deployment)),
-            Source::StatefulSet => named(Resource::of(Kind::StatefulSet)),
-            Source::BuildConfig => {
+            TriggerKind::ConfigMap => named(Resource::CONFIG_MAPS),
+            TriggerKind::Deployment => named(Resource::of(Kind::Deployment)),
+            TriggerKind::StatefulSet => named(Resource::of(Kind::StatefulSet)),
+            TriggerKind::BuildConfig => {
                 ResourceUrl::custom(&openshift("build", "builds"), Some(namespace))
                     .with_labels(&format!("{BUILD_CONFIG_LABEL}={name}"))
             }
         };
-        Ok(trigger.sight(&self.list(url).await?))
+        Ok(trigger.probe_result(&self.list(url).await?))
     }
 
     /// Pods are listed after their object, so they are never older than its status.
-    async fn probe_objects(&mut self, rules: &Rules) -> ApiResult<Sight> {
+    async fn probe_objects(&mut self, rules: &CustomRules) -> ApiResult<ProbeResult> {
         let namespace = self.look.namespace.clone();
         let ours = format!("{}={}", keys::OWNER_UID, self.look.subject);
         let url = ResourceUrl::custom(&rules.kind, Some(&namespace)).with_labels(&ours);
@@ -139,18 +140,20 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
                 };
                 pods.extend(self.list(url).await?.iter().filter_map(read));
             }
-            objects.push((rules.project(&manifest).map_err(ApiError::unknown)?, pods));
+            objects.push((rules.to_job(&manifest).map_err(ApiError::unknown)?, pods));
         }
-        Ok(Sight::Objects(objects))
+        Ok(ProbeResult::Objects(objects))
     }
 
-    async fn probe_tuned(&mut self, node: &str) -> ApiResult<Sight> {
+    async fn probe_tuned(&mut self, node: &str) -> ApiResult<ProbeResult> {
         let profiles = ResourceUrl::custom(&openshift("tuned", "profiles"), Some(TUNED_NAMESPACE));
         match self.list(profiles.with_name_selector(node)).await {
-            Err(error) if error.kind == ErrorKind::Refused(Refusal::UnknownKind) => {
-                Ok(Sight::Absent)
+            Err(error) if error.kind == ErrorKind::Refused(RefusalReason::UnknownKind) => {
+                Ok(ProbeResult::Absent)
             }
-            listed => Ok(listed?.first().map_or(Sight::Absent, Sight::of_tuned)),
+            listed => Ok(listed?
+                .first()
+                .map_or(ProbeResult::Absent, ProbeResult::from_tuned_profile)),
         }
     }
 }

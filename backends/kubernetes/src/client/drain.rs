@@ -13,7 +13,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What [`drain`] has done to a Run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Drained {
+pub enum DrainAction {
     /// A controller will now clean up after it.
     Cancelled,
     /// These finalizers were removed, and their cleanup was not done.
@@ -26,7 +26,7 @@ pub fn drain(
     cluster: &Cluster,
     namespace: Option<&str>,
     timeout: Duration,
-    report: impl Fn(&Meta, Drained),
+    report: impl Fn(&Meta, DrainAction),
 ) -> Result<(), ClusterError> {
     let runs = ResourceUrl::all(Resource::of(Kind::Run), namespace);
     let (runs, began) = (cluster.shard.add_selector(runs), Instant::now());
@@ -49,7 +49,7 @@ pub fn drain(
                 if !cancelled.contains(&run.uid) {
                     if was_applied(cluster.api.cancel_run(&target).await)? {
                         cancelled.insert(run.uid);
-                        report(run, Drained::Cancelled);
+                        report(run, DrainAction::Cancelled);
                     }
                 } else if began.elapsed() >= timeout {
                     let (ours, others) = run.finalizers.iter().cloned().partition(is_ours);
@@ -57,7 +57,7 @@ pub fn drain(
                     metadata["finalizers"] = json!(others);
                     let patch = json!({"metadata": metadata});
                     if was_applied(cluster.api.patch(&ResourceUrl::of(&target), &patch).await)? {
-                        report(run, Drained::Released(ours));
+                        report(run, DrainAction::Released(ours));
                     }
                 }
             }

@@ -6,7 +6,7 @@ use benchfold_events::{Kind, Object, Reason, Target, keys};
 use tokio::time::sleep;
 
 use super::tracker::Tracker;
-use super::{News, RunError};
+use super::{RunError, RunUpdate};
 use crate::Cluster;
 use crate::api::{ErrorKind, ResourceUrl, retry};
 
@@ -16,7 +16,7 @@ const IDLE_WARNING_AFTER: Duration = Duration::from_secs(60);
 pub(super) async fn follow_run(
     cluster: &Cluster,
     run: &Target,
-    report: &mut impl FnMut(News),
+    report: &mut impl FnMut(RunUpdate),
 ) -> Result<(), RunError> {
     let jobs = owned_by(run, Kind::BenchmarkJob);
     let mut tracker = Tracker::start(cluster, run);
@@ -28,7 +28,7 @@ pub(super) async fn follow_run(
             () = sleep(IDLE_WARNING_AFTER), if !is_wait_explained => {
                 if is_idle(cluster, run).await {
                     is_wait_explained = true;
-                    report(News::Note(&format!(
+                    report(RunUpdate::Note(&format!(
                         "no pod of Run {} runs, and nothing has changed for {} s; is `benchfold controller` running? The Run goes on once it is",
                         run.name,
                         IDLE_WARNING_AFTER.as_secs()
@@ -38,7 +38,7 @@ pub(super) async fn follow_run(
             }
             () = cluster.interrupted(1), if !is_cancelled => {
                 is_cancelled = true;
-                report(News::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
+                report(RunUpdate::Note(&format!("cancelling Run {}; interrupt again to stop waiting", run.name)));
                 cancel(cluster, run).await?;
                 continue;
             }
@@ -46,13 +46,13 @@ pub(super) async fn follow_run(
         let deleted = || RunError::Failed(format!("Run {} was deleted before it ended", run.name));
         let object = change.ok_or_else(deleted)?;
         if let Object::Run(run) = &object {
-            let standing = run.status.as_ref().map(|it| &it.standing);
-            has_ended = standing.is_some_and(|it| it.phase.is_final());
-            let reason = standing.and_then(|it| it.reason);
+            let common = run.status.as_ref().map(|it| &it.common);
+            has_ended = common.is_some_and(|it| it.phase.is_final());
+            let reason = common.and_then(|it| it.reason);
             is_wait_explained =
                 reason.is_some_and(|it| !it.is_routine() && it != Reason::Cancelled);
         }
-        report(News::Observed(object));
+        report(RunUpdate::Observed(object));
         if !std::mem::replace(&mut watches_jobs, true) {
             tracker.watch(Kind::BenchmarkJob, jobs.clone());
         }
@@ -61,7 +61,7 @@ pub(super) async fn follow_run(
     // The watch of the BenchmarkJobs may lag behind that of the Run.
     let list = || cluster.api.list_objects(&jobs, Kind::BenchmarkJob);
     let last = retry(cluster.server(), list).await?.objects;
-    last.into_iter().map(News::Observed).for_each(report);
+    last.into_iter().map(RunUpdate::Observed).for_each(report);
     Ok(())
 }
 

@@ -6,26 +6,26 @@ mod list;
 mod submission;
 mod tracker;
 
-use benchfold_events::{Object, Refusal};
-use benchfold_manifest::{Manifest, Setting};
+use benchfold_events::{Object, RefusalReason};
+use benchfold_manifest::{Manifest, ParameterOverride};
 
 use crate::Cluster;
 use crate::api::{ApiError, ErrorKind};
-pub use drain::{Drained, drain};
+pub use drain::{DrainAction, drain};
 use submission::Submission;
 
 /// What to run.
 #[derive(Clone, Copy, Debug)]
-pub enum Wanted<'a> {
+pub enum ScenarioSource<'a> {
     /// This Scenario, which is created or brought up to date.
     Manifest(&'a Manifest),
     /// The Scenario of this name in the cluster, with parameters overridden for this one Run.
-    Existing(&'a str, &'a [Setting]),
+    Existing(&'a str, &'a [ParameterOverride]),
 }
 
 /// Progress to show while waiting for a Run.
 #[derive(Clone, Debug)]
-pub enum News<'a> {
+pub enum RunUpdate<'a> {
     /// The Run, or one of its BenchmarkJobs, now looks like this.
     Observed(Object),
     /// A line for a person.
@@ -46,7 +46,7 @@ pub enum RunError {
 impl From<ApiError> for RunError {
     fn from(error: ApiError) -> Self {
         match error.kind {
-            ErrorKind::Refused(Refusal::Invalid) => Self::BadInput(error.message),
+            ErrorKind::Refused(RefusalReason::Invalid) => Self::BadInput(error.message),
             _ => Self::Failed(error.message),
         }
     }
@@ -60,11 +60,11 @@ impl From<ApiError> for RunError {
 pub fn run_scenario(
     cluster: &Cluster,
     namespace: &str,
-    wanted: Wanted,
-    mut report: impl FnMut(News),
+    source: ScenarioSource,
+    mut report: impl FnMut(RunUpdate),
 ) -> Result<(), RunError> {
     let work = async {
-        let submission = Submission::send(cluster, namespace, wanted).await?;
+        let submission = Submission::send(cluster, namespace, source).await?;
         let run = submission.wait_for_run(&mut report).await?;
         follow::follow_run(cluster, &run, &mut report).await
     };
@@ -79,6 +79,6 @@ pub fn run_scenario(
 
 /// Creates what a Scenario refers to, or brings its spec up to date.
 pub fn apply(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Result<(), RunError> {
-    let sent = submission::send(cluster, namespace, Wanted::Manifest(manifest), None);
+    let sent = submission::send(cluster, namespace, ScenarioSource::Manifest(manifest), None);
     cluster.runtime.block_on(sent).map(drop)
 }

@@ -4,15 +4,15 @@
 use std::time::Duration;
 
 use benchfold_events::{
-    ConditionKind, Fingerprint, Kind, Object, Overrides, Parameters, Reason, Scenario, Target,
-    Truth, Version, keys,
+    ConditionKind, ConditionStatus, Fingerprint, Kind, Object, Overrides, Parameters, Reason,
+    Scenario, Target, Version, keys,
 };
 use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::tracker::Tracker;
-use super::{News, RunError, Wanted};
+use super::{RunError, RunUpdate, ScenarioSource};
 use crate::Cluster;
 use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions};
 
@@ -33,11 +33,11 @@ impl<'a> Submission<'a> {
     pub(super) async fn send(
         cluster: &'a Cluster,
         namespace: &str,
-        wanted: Wanted<'_>,
+        source: ScenarioSource<'_>,
     ) -> Result<Self, RunError> {
         let now = Utc::now().to_rfc3339_opts(SecondsFormat::Nanos, true);
         let rerun = format!("{now} {}", std::process::id());
-        let (before, written) = send(cluster, namespace, wanted, Some(&rerun)).await?;
+        let (before, written) = send(cluster, namespace, source, Some(&rerun)).await?;
         Ok(Self {
             cluster,
             before,
@@ -48,7 +48,7 @@ impl<'a> Submission<'a> {
     /// Waits until the controller has created our Run.
     pub(super) async fn wait_for_run(
         &self,
-        report: &mut impl FnMut(News),
+        report: &mut impl FnMut(RunUpdate),
     ) -> Result<Target, RunError> {
         let meta = &self.written.meta;
         let failed = |what: &str| RunError::Failed(format!("Scenario {} {what}", meta.name));
@@ -73,7 +73,7 @@ impl<'a> Submission<'a> {
                         let early = RunError::Failed("cancelled before a Run started".to_owned());
                         number = self.withdraw(early).await.map(Some)?;
                     }
-                    report(News::Note("the Run will be cancelled once it exists; interrupt again to leave it"));
+                    report(RunUpdate::Note("the Run will be cancelled once it exists; interrupt again to leave it"));
                     continue;
                 }
             };
@@ -99,21 +99,21 @@ impl<'a> Submission<'a> {
                     "was edited or rerun by someone else before this Run started",
                 ));
             }
-            let standing = status.standing;
-            let is_invalid = standing.conditions.iter().any(|it| {
-                (it.kind, it.status) == (ConditionKind::Available, Truth::False)
+            let common = status.common;
+            let is_invalid = common.conditions.iter().any(|it| {
+                (it.kind, it.status) == (ConditionKind::Available, ConditionStatus::False)
                     && it.observed_generation >= meta.generation
             });
             if is_invalid {
                 let invalid =
-                    RunError::BadInput(format!("Scenario {}: {}", meta.name, standing.message));
+                    RunError::BadInput(format!("Scenario {}: {}", meta.name, common.message));
                 number = self.withdraw(invalid).await.map(Some)?;
             } else if number.is_some()
-                && standing.reason != Some(Reason::Starting)
-                && standing.message != last_note
+                && common.reason != Some(Reason::Starting)
+                && common.message != last_note
             {
-                report(News::Note(&standing.message));
-                last_note = standing.message;
+                report(RunUpdate::Note(&common.message));
+                last_note = common.message;
             }
         }
     }
@@ -188,30 +188,30 @@ impl<'a> Submission<'a> {
 pub(super) async fn send(
     cluster: &Cluster,
     namespace: &str,
-    wanted: Wanted<'_>,
+    source: ScenarioSource<'_>,
     rerun: Option<&str>,
 ) -> Result<(Option<Value>, Value), RunError> {
-    let (kind, name) = match wanted {
-        Wanted::Manifest(manifest) => (manifest.kind, manifest.name.as_str()),
-        Wanted::Existing(name, _) => (Kind::Scenario, name),
+    let (kind, name) = match source {
+        ScenarioSource::Manifest(manifest) => (manifest.kind, manifest.name.as_str()),
+        ScenarioSource::Existing(name, _) => (Kind::Scenario, name),
     };
     let all = ResourceUrl::namespaced(kind, namespace);
     let url = all.clone().named(name);
     let mut conflicts = 0;
     loop {
-        let before = match (cluster.api.get(&url).await, wanted) {
+        let before = match (cluster.api.get(&url).await, source) {
             (Ok(manifest), _) => Some(manifest),
             (Err(error), _) if error.kind != ErrorKind::NotFound => {
                 return Err(RunError::Failed(format!("{}: {error}", cluster.server())));
             }
-            (Err(_), Wanted::Manifest(_)) => None,
-            (Err(_), Wanted::Existing(..)) => {
+            (Err(_), ScenarioSource::Manifest(_)) => None,
+            (Err(_), ScenarioSource::Existing(..)) => {
                 return Err(RunError::BadInput(format!(
                     "namespace {namespace} has no Scenario `{name}`"
                 )));
             }
         };
-        let manifest = desired(before.clone(), wanted, rerun).map_err(RunError::BadInput)?;
+        let manifest = desired(before.clone(), source, rerun).map_err(RunError::BadInput)?;
         let answer = match before {
             Some(_) => cluster.api.replace(&url, &manifest).await,
             None => cluster.api.create(&all, &manifest).await,
@@ -229,10 +229,14 @@ pub(super) async fn send(
 }
 
 /// The file's spec replaces the cluster's. Labels and annotations are added to those of others.
-fn desired(before: Option<Value>, wanted: Wanted, rerun: Option<&str>) -> Result<Value, String> {
+fn desired(
+    before: Option<Value>,
+    source: ScenarioSource,
+    rerun: Option<&str>,
+) -> Result<Value, String> {
     let mut manifest =
         before.unwrap_or_else(|| json!({"apiVersion": keys::API_VERSION, "kind": Kind::Scenario}));
-    if let Wanted::Manifest(file) = wanted {
+    if let ScenarioSource::Manifest(file) = source {
         (manifest["kind"], manifest["spec"]) = (json!(file.kind), file.spec.clone());
         manifest["metadata"]["name"] = json!(file.name);
         for (field, entries) in [("labels", &file.labels), ("annotations", &file.annotations)] {
@@ -244,8 +248,8 @@ fn desired(before: Option<Value>, wanted: Wanted, rerun: Option<&str>) -> Result
     if let Some(rerun) = rerun {
         manifest["metadata"]["annotations"][keys::RERUN] = json!(rerun);
     }
-    if let (Wanted::Existing(_, settings @ [_, ..]), Some(rerun)) = (wanted, rerun) {
-        let values = settings.iter().map(|it| it.for_spec(&manifest["spec"]));
+    if let (ScenarioSource::Existing(_, settings @ [_, ..]), Some(rerun)) = (source, rerun) {
+        let values = settings.iter().map(|it| it.resolve_in(&manifest["spec"]));
         let overrides = Overrides {
             rerun: rerun.to_owned(),
             parameters: Parameters(values.collect::<Result<_, _>>()?),

@@ -16,7 +16,7 @@ use crate::api::list::version;
 use crate::api::{
     Api, ApiError, ApiResult, Backoff, ErrorKind, Resource, ResourceUrl, decode_error, manifest,
 };
-pub use read_only::Onlooker;
+pub use read_only::ReadOnlyWatcher;
 
 /// The server ends each watch after this long, so a connection that stays silent for longer is dead.
 const WATCH_SECONDS: u64 = 60;

@@ -12,13 +12,13 @@ use crate::{Cluster, ClusterError};
 const QUEUE_LENGTH: usize = 1024;
 
 /// Lists and watches our own kinds, and all Jobs and pods, including those that are not ours.
-pub struct Onlooker<'a> {
+pub struct ReadOnlyWatcher<'a> {
     cluster: &'a Cluster,
     events: mpsc::Receiver<Event>,
     omissions: Vec<String>,
 }
 
-impl<'a> Onlooker<'a> {
+impl<'a> ReadOnlyWatcher<'a> {
     /// Begins to watch one namespace, or all. `selector` narrows the Jobs and pods. It needs no
     /// CRDs, and no rights beyond reading either Jobs or pods.
     pub fn start(

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 
 use benchfold_core::{ActionId, Backend, Batch, Input, Position, Task};
 use benchfold_events::{
-    Action, BenchmarkJobSpec, Cause, Kind, Meta, Object, Outcome, OutputRequest, Place, PodPhase,
-    PodTemplate, Reason, Results, Stop, Time, Uid, Version, keys,
+    Action, BenchmarkJobSpec, Cause, FieldPath, Kind, Meta, Object, Outcome, OutputRequest,
+    PodPhase, PodTemplate, Reason, Results, StopReason, Time, Uid, Version, keys,
 };
 use benchfold_machine::Controller;
-use benchfold_model::{Cluster, Order};
+use benchfold_model::{Cluster, KubeletCommand};
 use chrono::Utc;
 use serde_json::Value;
 
@@ -95,7 +95,7 @@ impl Local {
 
     /// Cancels a Run or a lone BenchmarkJob. Doing so again changes nothing.
     pub fn cancel(&mut self, uid: Uid) {
-        let stop = Stop::Cancelled.as_str();
+        let stop = StopReason::Cancelled.as_str();
         match self.cluster.object(uid) {
             Some(Object::Run(_)) => self.cluster.cancel(uid),
             _ => self.cluster.annotate(uid, keys::STOP, stop),
@@ -106,28 +106,28 @@ impl Local {
     fn reconcile_until_idle(&mut self) {
         loop {
             self.cluster.reconcile(Utc::now());
-            let orders = self.cluster.take_orders();
-            if orders.is_empty() {
+            let commands = self.cluster.take_commands();
+            if commands.is_empty() {
                 break;
             }
-            for order in orders {
-                self.run_kubelet_command(order);
+            for command in commands {
+                self.run_kubelet_command(command);
             }
         }
         let events = self.cluster.take_events();
         self.inputs.extend(events.into_iter().map(Input::Event));
     }
 
-    fn run_kubelet_command(&mut self, order: Order) {
-        match order {
-            Order::Start { pod, template } => self.start(pod, &template),
-            Order::Stop { pod, grace_seconds } => match self.pods.get(&pod) {
+    fn run_kubelet_command(&mut self, command: KubeletCommand) {
+        match command {
+            KubeletCommand::Start { pod, template } => self.start(pod, &template),
+            KubeletCommand::Stop { pod, grace_seconds } => match self.pods.get(&pod) {
                 Some(it) if self.live.contains(&pod) => {
                     it.stop(Duration::from_secs(grace_seconds.into()));
                 }
                 _ => self.cluster.confirm_removal(Utc::now(), pod),
             },
-            Order::Forget { pod } => {
+            KubeletCommand::Forget { pod } => {
                 if let Some(pod) = self.pods.remove(&pod) {
                     pod.stop(Duration::ZERO);
                 }
@@ -140,7 +140,7 @@ impl Local {
             return;
         };
         // A template that does not decode has no containers, and so ends at once.
-        let template = Template::decode(template, &Place::default()).unwrap_or_default();
+        let template = Template::decode(template, &FieldPath::default()).unwrap_or_default();
         let step = self.step_spec(uid).unwrap_or_default();
         // Output is parsed as it is written, long before the machine asks for it.
         let results_of = |container: &str| match pod.meta.annotation(keys::PARSED_CONTAINER) {

@@ -61,7 +61,7 @@ impl Capture {
         if path.is_file()
             && let Ok(file) = File::open(path)
         {
-            file.take(Output::KEPT_BYTES as u64)
+            file.take(Output::MAX_TEXT_BYTES as u64)
                 .read_to_end(&mut message)
                 .ok();
         }
@@ -77,10 +77,10 @@ impl Capture {
             State::Closed(output) => output,
             State::Open(mut open) => {
                 let [out, err] = &open.partial;
-                open.reader.feed_from(Stream::Out, out);
+                open.reader.feed_from(Stream::Stdout, out);
                 if !err.is_empty() {
                     open.reader.feed(if out.is_empty() { b"" } else { b"\n" });
-                    open.reader.feed_from(Stream::Err, err);
+                    open.reader.feed_from(Stream::Stderr, err);
                 }
                 open.reader.finish(complete)
             }
@@ -118,7 +118,7 @@ impl Open {
         self.reader.feed_from(stream, &line[..end]);
         self.tail.extend(&line[..end]);
         line.drain(..end);
-        let excess = self.tail.len().saturating_sub(Output::KEPT_BYTES);
+        let excess = self.tail.len().saturating_sub(Output::MAX_TEXT_BYTES);
         self.tail.drain(..excess);
     }
 
@@ -143,9 +143,9 @@ mod tests {
             ..Results::default()
         };
         let capture = Capture::new(&results);
-        capture.drain(Stream::Out, &b"{\"qps\": 1"[..]);
-        capture.drain(Stream::Err, &b"warning\n"[..]);
-        capture.drain(Stream::Out, &b"2}"[..]);
+        capture.drain(Stream::Stdout, &b"{\"qps\": 1"[..]);
+        capture.drain(Stream::Stderr, &b"warning\n"[..]);
+        capture.drain(Stream::Stdout, &b"2}"[..]);
         capture.close(true);
         let output = capture.read(&results);
         assert_eq!(output.text, "warning\n{\"qps\": 12}");
@@ -166,8 +166,8 @@ mod tests {
         ] {
             for err in ["{\"gc\": 2}", "{\"gc\": 2}\n"] {
                 let capture = Capture::new(&results);
-                capture.drain(Stream::Out, out.as_bytes());
-                capture.drain(Stream::Err, err.as_bytes());
+                capture.drain(Stream::Stdout, out.as_bytes());
+                capture.drain(Stream::Stderr, err.as_bytes());
                 capture.close(true);
                 assert_eq!(capture.read(&results).metrics[0].name, expected);
             }
@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn a_running_container_shows_its_unfinished_line() {
         let capture = Capture::new(&Results::default());
-        capture.drain(Stream::Out, &b"one\nloading..."[..]);
+        capture.drain(Stream::Stdout, &b"one\nloading..."[..]);
         assert_eq!(capture.read(&Results::default()).text, "one\nloading...");
     }
 }

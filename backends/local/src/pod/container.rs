@@ -186,8 +186,13 @@ fn wait_for_exit(
     // The channel disconnects once both pipes have been read to their ends.
     let (draining, drained) = mpsc::channel::<()>();
     let child = &mut process.supervisor;
-    drain(child.stdout.take(), Stream::Out, capture, draining.clone());
-    drain(child.stderr.take(), Stream::Err, capture, draining);
+    drain(
+        child.stdout.take(),
+        Stream::Stdout,
+        capture,
+        draining.clone(),
+    );
+    drain(child.stderr.take(), Stream::Stderr, capture, draining);
     let started = process.started.at;
     let ended = process.wait(None);
     if let Some(file) = message {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Place, Problem};
+use benchfold_events::{FieldError, FieldPath};
 use serde_json::Value;
 
 use crate::environment::PodInfo;
@@ -12,9 +12,9 @@ use crate::spec::{ContainerSpec, PodSpec, Probe};
 pub(crate) fn check(
     spec: &PodSpec,
     raw: &Value,
-    path: &Place,
+    path: &FieldPath,
     ignored: &mut BTreeSet<String>,
-) -> Result<(), Problem> {
+) -> Result<(), FieldError> {
     for field in field_names(raw) {
         match field {
             "containers" | "initContainers" | "volumes" => {}
@@ -55,11 +55,15 @@ fn field_names(map: &Value) -> impl Iterator<Item = &str> {
     given.map(|(name, _)| name.as_str())
 }
 
-fn unsupported(path: Place, what: &str) -> Problem {
-    path.problem(format!("a local run cannot {what}"))
+fn unsupported(path: FieldPath, what: &str) -> FieldError {
+    path.error(format!("a local run cannot {what}"))
 }
 
-fn check_fields(raw: &Value, path: &Place, ignored: &mut BTreeSet<String>) -> Result<(), Problem> {
+fn check_fields(
+    raw: &Value,
+    path: &FieldPath,
+    ignored: &mut BTreeSet<String>,
+) -> Result<(), FieldError> {
     for field in field_names(raw) {
         let what = match field {
             "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
@@ -78,10 +82,15 @@ fn check_fields(raw: &Value, path: &Place, ignored: &mut BTreeSet<String>) -> Re
     Ok(())
 }
 
-fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &Place) -> Result<(), Problem> {
+fn check_container(
+    container: &ContainerSpec,
+    pod: &PodSpec,
+    path: &FieldPath,
+) -> Result<(), FieldError> {
     if container.command.is_empty() {
-        return Err(path
-            .problem("needs a `command`: a local run ignores the image, and so its entry point"));
+        return Err(
+            path.error("needs a `command`: a local run ignores the image, and so its entry point")
+        );
     }
     for (index, variable) in container.env.iter().enumerate() {
         let path = path.field("env").item(index).field("valueFrom");
@@ -101,8 +110,8 @@ fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &Place) -> Re
         let path = path.field("volumeMounts").item(index);
         let volumes = || pod.volumes.iter().map(|volume| volume.name.as_str());
         if !volumes().any(|name| name == mount.name) {
-            let cause = Problem::unknown("volume", &mount.name, volumes());
-            return Err(path.field("name").problem(cause));
+            let cause = FieldError::unknown("volume", &mount.name, volumes());
+            return Err(path.field("name").error(cause));
         }
         if mount.mount_path.trim_matches('/').is_empty() {
             return Err(unsupported(
@@ -122,12 +131,16 @@ fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &Place) -> Re
     Ok(())
 }
 
-fn check_probe(probe: &Probe, container: &ContainerSpec, path: Place) -> Result<(), Problem> {
+fn check_probe(
+    probe: &Probe,
+    container: &ContainerSpec,
+    path: FieldPath,
+) -> Result<(), FieldError> {
     match (&probe.exec, probe.endpoint()) {
-        (Some(exec), _) if exec.command.is_empty() => Err(path.problem("needs a `command`")),
+        (Some(exec), _) if exec.command.is_empty() => Err(path.error("needs a `command`")),
         (Some(_), _) => Ok(()),
         (_, Some(endpoint)) if container.port(endpoint).is_none() => {
-            Err(path.problem("its `port` must be a port number, or the name of one of `ports`"))
+            Err(path.error("its `port` must be a port number, or the name of one of `ports`"))
         }
         (_, Some(endpoint)) if endpoint.scheme != "HTTPS" => Ok(()),
         _ => Err(unsupported(

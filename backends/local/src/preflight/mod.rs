@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    Fingerprint, JobSpec, Meta, Parameters, Place, Problem, ScenarioSpec, Stage, Step, Uses, keys,
+    FieldError, FieldPath, Fingerprint, JobSpec, Meta, Parameters, ScenarioSpec, Stage, Step,
+    TemplateUsage, keys,
 };
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 use serde_json::json;
@@ -33,19 +34,19 @@ struct Trial {
 
 impl Preflight {
     /// Checks a lone BenchmarkJob's Job.
-    pub fn job(&mut self, job: &Workload) -> Result<(), Problem> {
-        self.check_pod(job_spec(job, &Place::spec())?, &Place::spec())
+    pub fn job(&mut self, job: &Workload) -> Result<(), FieldError> {
+        self.check_pod(job_spec(job, &FieldPath::spec())?, &FieldPath::spec())
             .map(drop)
     }
 
     /// Checks the Jobs of the Scenario that has this `meta`.
-    pub fn scenario(&mut self, experiment: &Experiment, meta: &Meta) -> Result<(), Problem> {
+    pub fn scenario(&mut self, experiment: &Experiment, meta: &Meta) -> Result<(), FieldError> {
         let spec = experiment.spec();
         if spec.tuning.is_some() {
-            return Err(needs_cluster(&Place::spec().field("tuning")));
+            return Err(needs_cluster(&FieldPath::spec().field("tuning")));
         }
         let mut port_users = BTreeMap::new();
-        for planned in experiment.preview_each(meta) {
+        for planned in experiment.preview_jobs(meta) {
             let PlannedJob { placement, job, .. } = planned?;
             let Some((step, path)) = spec.all_steps().find(|(it, _)| it.name == placement.step)
             else {
@@ -62,7 +63,7 @@ impl Preflight {
                 let last = port_users.insert(port, placement.trial);
                 let gap = last.map_or(0, |last| placement.trial.abs_diff(last));
                 if (1..spec.parallelism.unwrap_or(1)).contains(&gap) {
-                    return Err(Place::spec().field("parallelism").problem(format!(
+                    return Err(FieldPath::spec().field("parallelism").error(format!(
                         "trials that run together on one host cannot all listen on port {port}"
                     )));
                 }
@@ -101,14 +102,14 @@ impl Preflight {
         notes
     }
 
-    fn check_pod(&mut self, job: &JobSpec, step: &Place) -> Result<Template, Problem> {
+    fn check_pod(&mut self, job: &JobSpec, step: &FieldPath) -> Result<Template, FieldError> {
         let path = step.field("template");
         let template = Template::decode(&job.template, &path)?;
         let raw = &without_nulls(&job.template)["spec"];
         fields::check(&template.spec, raw, &path.field("spec"), &mut self.ignored)?;
         let port = template.spec.probed_ports().next();
         match port.filter(|_| job.parallelism > Some(1)) {
-            Some(port) => Err(step.field("replicas").problem(format!(
+            Some(port) => Err(step.field("replicas").error(format!(
                 "pods that run together on one host cannot all listen on port {port}"
             ))),
             None => Ok(template),
@@ -122,7 +123,7 @@ fn build_selects_program(step: &Step) -> bool {
     let containers = template["spec"]["containers"].as_array();
     let containers = containers.into_iter().flatten();
     let fields = containers.flat_map(|it| [&it["command"][0], &it["workingDir"]]);
-    Uses::of(fields).get("build").is_some()
+    TemplateUsage::of(fields).get("build").is_some()
 }
 
 /// Whether an axis or a build defines a parameter with this built-in name.
@@ -132,16 +133,19 @@ fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
 }
 
 /// The trials of the first repetition, by their numbers.
-fn first_repetition(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32, Trial>, Problem> {
+fn first_repetition(
+    experiment: &Experiment,
+    meta: &Meta,
+) -> Result<BTreeMap<u32, Trial>, FieldError> {
     let mut trials = BTreeMap::new();
-    for planned in experiment.preview_each(meta).map_while(Result::ok) {
+    for planned in experiment.preview_jobs(meta).map_while(Result::ok) {
         let placement = planned.placement;
         match (placement.stage, placement.repetition) {
             (Stage::Trial, 1) => {}
             (Stage::Trial, _) => break,
             _ => continue,
         }
-        let job = job_spec(&planned.job, &Place::spec())?;
+        let job = job_spec(&planned.job, &FieldPath::spec())?;
         let trial = trials.entry(placement.trial).or_insert_with(|| Trial {
             build: placement.build,
             cell: planned.cell,
@@ -150,20 +154,21 @@ fn first_repetition(experiment: &Experiment, meta: &Meta) -> Result<BTreeMap<u32
         });
         trial.written += &written_fingerprint(job).to_string();
         trial.effective +=
-            &effective_fingerprint(Template::decode(&job.template, &Place::spec())?).to_string();
+            &effective_fingerprint(Template::decode(&job.template, &FieldPath::spec())?)
+                .to_string();
     }
     Ok(trials)
 }
 
-fn job_spec<'a>(workload: &'a Workload, step: &Place) -> Result<&'a JobSpec, Problem> {
+fn job_spec<'a>(workload: &'a Workload, step: &FieldPath) -> Result<&'a JobSpec, FieldError> {
     match workload {
         Workload::Job(job) => Ok(&job.spec),
         Workload::Custom(_) => Err(needs_cluster(&step.field("resource"))),
     }
 }
 
-fn needs_cluster(path: &Place) -> Problem {
-    path.problem("needs a cluster; use --backend kubernetes")
+fn needs_cluster(path: &FieldPath) -> FieldError {
+    path.error("needs a cluster; use --backend kubernetes")
 }
 
 /// Leaves out our labels, which differ from Job to Job.
@@ -187,7 +192,7 @@ fn effective_fingerprint(Template { metadata, spec }: Template) -> Fingerprint {
 }
 
 /// Refuses trials that differ only in what is ignored. Identical ones pass: they measure noise.
-fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), Problem> {
+fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), FieldError> {
     let mut seen = BTreeMap::new();
     for trial in trials {
         let earlier = *seen.entry(&trial.effective).or_insert(trial);
@@ -201,7 +206,7 @@ fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), Pro
                 ("matrix", format!("cells {a} and {b}"))
             }
         };
-        return Err(Place::spec().field(field).problem(format!(
+        return Err(FieldPath::spec().field(field).error(format!(
             "{which} differ only in what a local run ignores, such as images and resources, so \
              it would measure the same thing twice; use --backend kubernetes, or pick the program by a \
              parameter of its own"

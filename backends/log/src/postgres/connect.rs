@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use benchfold_tls::{Bundle, Trust};
+use benchfold_tls::{CaBundle, Trust};
 use tokio::task::AbortHandle;
 use tokio_postgres::Client;
 use tokio_postgres::config::{LoadBalanceHosts, SslMode};
@@ -87,8 +87,8 @@ fn tls(roots: &Roots) -> Result<MakeRustlsConnect, String> {
         Roots::File(path) => {
             let wrong = |cause: String| format!("sslrootcert {}: {cause}", path.display());
             let pem = std::fs::read(path).map_err(|error| wrong(error.to_string()))?;
-            let bundle = Bundle::of(&String::from_utf8_lossy(&pem));
-            Trust::Bundle(bundle.ok_or_else(|| wrong("expected certificates in PEM".to_owned()))?)
+            let bundle = CaBundle::from_pem(&String::from_utf8_lossy(&pem));
+            Trust::CaBundle(bundle.ok_or_else(|| wrong("expected certificates in PEM".to_owned()))?)
         }
     };
     let config = trust.client_config().map_err(|error| error.to_string())?;

@@ -17,7 +17,7 @@ use tokio_postgres::types::Type;
 
 use crate::LogView;
 use reader::{LogRow, Reader};
-pub use session::Patience;
+pub use session::RetryPolicy;
 use session::{Session, bigint, column};
 pub use url::PostgresUrl;
 pub use writer::PostgresLog;
@@ -33,7 +33,7 @@ impl PostgresLog {
     pub fn open(
         url: &PostgresUrl,
         world: &str,
-        retry_policy: Option<Arc<dyn Patience>>,
+        retry_policy: Option<Arc<dyn RetryPolicy>>,
     ) -> Result<Self, LogError> {
         let session = session_with_schema(url, retry_policy)?;
         let take_over = "DO UPDATE SET epoch = old.epoch + 1 WHERE old.world = excluded.world";
@@ -52,7 +52,7 @@ impl PostgresLog {
     pub fn open_or_set_aside<T>(
         url: &PostgresUrl,
         world: &str,
-        retry_policy: Option<Arc<dyn Patience>>,
+        retry_policy: Option<Arc<dyn RetryPolicy>>,
         mut load: impl FnMut(Self) -> Result<T, LogError>,
     ) -> Result<T, LogError> {
         let log = Self::open(url, world, retry_policy.clone())?;
@@ -89,7 +89,7 @@ impl PostgresLog {
     /// Makes sure that the log could be opened, and disturbs no writer.
     pub fn check(
         url: &PostgresUrl,
-        retry_policy: Option<Arc<dyn Patience>>,
+        retry_policy: Option<Arc<dyn RetryPolicy>>,
     ) -> Result<(), LogError> {
         session_with_schema(url, retry_policy).map(drop)
     }
@@ -124,7 +124,7 @@ impl PostgresLog {
 
 fn session_with_schema(
     url: &PostgresUrl,
-    retry_policy: Option<Arc<dyn Patience>>,
+    retry_policy: Option<Arc<dyn RetryPolicy>>,
 ) -> Result<Session, LogError> {
     let session = Session::new(&url.for_writing(), retry_policy);
     if !has_schema(&session)? {

@@ -25,7 +25,7 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
 });
 
 /// Decides whether to keep retrying while the server is unreachable or full.
-pub trait Patience: Send + Sync {
+pub trait RetryPolicy: Send + Sync {
     /// Waits a little, and says whether to try again.
     fn wait(&self, cause: &str) -> bool;
 
@@ -36,7 +36,7 @@ pub trait Patience: Send + Sync {
     fn awaiting(&self, _is_awaiting: bool) {}
 }
 
-impl<F: Fn(&str) -> bool + Send + Sync> Patience for F {
+impl<F: Fn(&str) -> bool + Send + Sync> RetryPolicy for F {
     fn wait(&self, cause: &str) -> bool {
         self(cause)
     }
@@ -56,13 +56,13 @@ pub(super) fn column<T: FromSqlOwned>(row: &Row, name: &str) -> Result<T, LogErr
 
 pub(super) struct Session {
     pub(super) url: PostgresUrl,
-    retry_policy: Option<Arc<dyn Patience>>,
+    retry_policy: Option<Arc<dyn RetryPolicy>>,
     connection: Mutex<Option<Connection>>,
 }
 
 impl Session {
     /// Creates a session, which connects when it is first used.
-    pub(super) fn new(url: &PostgresUrl, retry_policy: Option<Arc<dyn Patience>>) -> Self {
+    pub(super) fn new(url: &PostgresUrl, retry_policy: Option<Arc<dyn RetryPolicy>>) -> Self {
         Self {
             url: url.clone(),
             retry_policy,
@@ -90,7 +90,7 @@ impl Session {
     ) -> Result<T, LogError> {
         let runtime = RUNTIME.as_ref().map_err(|error| self.unusable(error))?;
         let mut kept = (self.connection.lock()).unwrap_or_else(PoisonError::into_inner);
-        let mut retrying: Option<&Arc<dyn Patience>> = None;
+        let mut retrying: Option<&Arc<dyn RetryPolicy>> = None;
         loop {
             let was_open = kept.is_some();
             self.retry_policy.iter().for_each(|it| it.awaiting(true));

@@ -52,13 +52,13 @@ pub(super) enum Roots {
 
 impl PostgresUrl {
     /// Whether `text` starts with a PostgreSQL scheme.
-    pub fn is_meant(text: &str) -> bool {
+    pub fn has_scheme(text: &str) -> bool {
         text.starts_with("postgres://") || text.starts_with("postgresql://")
     }
 
     /// Names the log, unless the URL does.
     #[must_use]
-    pub fn or_log(mut self, name: &str) -> Self {
+    pub fn with_default_log(mut self, name: &str) -> Self {
         self.log.get_or_insert_with(|| name.to_owned());
         self
     }

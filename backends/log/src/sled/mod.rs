@@ -139,12 +139,12 @@ impl SledLog {
     /// changed. Where sled can still open a damaged log, a scan gives the records before the
     /// damage, and then the error.
     pub fn read(folder: impl AsRef<Path>) -> Result<Self, LogError> {
-        Self::read_using(folder.as_ref(), &std::env::temp_dir())
+        Self::read_with_temp_dir(folder.as_ref(), &std::env::temp_dir())
     }
 
     /// Like [`read`](Self::read), with the temporary copy made in `temporary`, which is empty again
     /// on return.
-    pub fn read_using(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
+    pub fn read_with_temp_dir(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
         let (dir, locked_by_writer) = LogDir::find(folder)?;
         let _lock = Lock::for_reading(&locked_by_writer)?;
         let world = dir.world()?;

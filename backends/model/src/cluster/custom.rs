@@ -2,7 +2,7 @@
 //! template.
 
 use benchfold_events::{
-    CustomObject, Job, JobEnd, JobSpec, Kind, New, Object, Outcome, Sight, Target, Time, Uid,
+    CustomObject, Job, JobEnd, JobSpec, Kind, New, Object, Outcome, ProbeResult, Target, Time, Uid,
 };
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ impl Cluster {
     }
 
     /// The reply to a direct read of a BenchmarkJob's custom resources and their pods.
-    pub(crate) fn custom_objects(&self, owner: Uid) -> Sight {
+    pub(crate) fn custom_objects(&self, owner: Uid) -> ProbeResult {
         let with_pods = |object: &Object| match object {
             Object::Job(job) if self.is_custom(job.meta.uid) => {
                 let dependents = self.dependents(job.meta.uid);
@@ -74,6 +74,6 @@ impl Cluster {
             }
             _ => None,
         };
-        Sight::Objects(self.labelled(owner).filter_map(with_pods).collect())
+        ProbeResult::Objects(self.labelled(owner).filter_map(with_pods).collect())
     }
 }

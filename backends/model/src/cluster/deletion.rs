@@ -2,7 +2,7 @@
 
 use benchfold_events::{Object, Pod, PodPhase, Time, Uid};
 
-use super::{Cluster, Order};
+use super::{Cluster, KubeletCommand};
 
 const FOREGROUND: &str = "foregroundDeletion";
 const ORPHAN: &str = "orphan";
@@ -50,7 +50,7 @@ impl Cluster {
             _ => 0,
         };
         if matches!(object, Object::Pod(_)) && before != Some(grace) {
-            self.orders.push(Order::Stop {
+            self.commands.push(KubeletCommand::Stop {
                 pod: uid,
                 grace_seconds: grace,
             });
@@ -76,11 +76,14 @@ impl Cluster {
     /// Reports, as a kubelet does, that a deleted pod's containers have ended, so that it can go.
     pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
         if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
-            let orders = self.orders.len();
+            let commands = self.commands.len();
             self.delete_with_grace(now, pod, Propagation::Background, Some(0));
             // The kubelet needs no order to stop what it has just stopped.
-            if matches!(self.orders.get(orders), Some(Order::Stop { .. })) {
-                self.orders.remove(orders);
+            if matches!(
+                self.commands.get(commands),
+                Some(KubeletCommand::Stop { .. })
+            ) {
+                self.commands.remove(commands);
             }
         }
     }

@@ -8,7 +8,7 @@ use benchfold_events::{
 };
 use serde_json::Value;
 
-use super::{Cluster, Order, Propagation};
+use super::{Cluster, KubeletCommand, Propagation};
 
 /// Keeps a pod from being removed until its Job has counted it.
 const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
@@ -196,7 +196,7 @@ impl Cluster {
             seconds.try_into().unwrap_or(u32::MAX)
         });
         self.grace_periods.insert(pod, grace);
-        self.orders.push(Order::Start { pod, template });
+        self.commands.push(KubeletCommand::Start { pod, template });
     }
 
     fn update_job(&mut self, uid: Uid, change: impl FnOnce(&mut Job)) {

@@ -6,7 +6,7 @@ use super::Cluster;
 
 /// Something for the kubelet to do.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Order {
+pub enum KubeletCommand {
     /// Run a new pod. Give it a `node` before anything starts: a pod without one is removed at
     /// once when it is deleted.
     Start {
@@ -33,13 +33,13 @@ pub enum Order {
 impl Cluster {
     /// What the kubelet has to do since the last call, in order. A pod that was deleted meanwhile
     /// is not started, so `Stop` and `Forget` may name a pod that the kubelet does not know.
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        let mut orders = std::mem::take(&mut self.orders);
-        orders.retain(|order| match order {
-            Order::Start { pod, .. } => self.is_live_pod(*pod),
-            Order::Stop { .. } | Order::Forget { .. } => true,
+    pub fn take_commands(&mut self) -> Vec<KubeletCommand> {
+        let mut commands = std::mem::take(&mut self.commands);
+        commands.retain(|command| match command {
+            KubeletCommand::Start { pod, .. } => self.is_live_pod(*pod),
+            KubeletCommand::Stop { .. } | KubeletCommand::Forget { .. } => true,
         });
-        orders
+        commands
     }
 
     /// The pod with this UID.
@@ -73,6 +73,7 @@ impl Cluster {
             it.cause = Some(Cause::bounded("DeadlineExceeded", ""))
         });
         let grace_seconds = self.grace_periods.get(&pod).copied().unwrap_or_default();
-        self.orders.push(Order::Stop { pod, grace_seconds });
+        self.commands
+            .push(KubeletCommand::Stop { pod, grace_seconds });
     }
 }

@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::{Event, Kind, Outcome, Time, Uid, Version};
 
 pub use deletion::Propagation;
-pub use kubelet::Order;
+pub use kubelet::KubeletCommand;
 
 use crate::random::Random;
 
@@ -30,7 +30,7 @@ type Response<T = Outcome> = Result<T, Outcome>;
 /// Change it as a user ([`apply`](Self::apply), [`delete`](Self::delete), …), as the controller
 /// ([`execute`](Self::execute)) or as a kubelet ([`update_pod`](Self::update_pod)). Then call
 /// [`reconcile`](Self::reconcile) to let Kubernetes' own controllers react, and pass on
-/// [`take_orders`](Self::take_orders) to the kubelet and [`take_events`](Self::take_events) to
+/// [`take_commands`](Self::take_commands) to the kubelet and [`take_events`](Self::take_events) to
 /// the machine. A machine that has just started needs [`relist`](Self::relist) of every kind.
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -52,7 +52,7 @@ pub struct Cluster {
     pod_quotas: BTreeMap<String, String>,
     last_warning: Version,
     events: Vec<Event>,
-    orders: Vec<Order>,
+    commands: Vec<KubeletCommand>,
 }
 
 impl Cluster {

@@ -1,7 +1,8 @@
 //! The API server's handling of the controller's actions.
 
 use benchfold_events::{
-    Action, Kind, Listing, Meta, New, Object, Outcome, Refusal, Stop, Survey, Target, Time, keys,
+    Action, Kind, ListRequest, Listing, Meta, New, Object, Outcome, RefusalReason, StopReason,
+    Target, Time, keys,
 };
 use serde_json::{Value, json};
 
@@ -44,7 +45,7 @@ impl Cluster {
         outcome.unwrap_or_else(|outcome| outcome)
     }
 
-    fn stop(&mut self, target: &Target, stop: Stop) -> Response {
+    fn stop(&mut self, target: &Target, stop: StopReason) -> Response {
         let outcome = self.write(target, |object| {
             let annotations = &mut object.meta_mut().annotations;
             annotations.set(keys::STOP, Some(stop.as_str()));
@@ -61,7 +62,10 @@ impl Cluster {
     pub(super) fn admit<S>(&self, kind: Kind, new: &New<S>) -> Response<Meta> {
         if self.terminating.contains(&new.namespace) {
             let message = format!("namespace {} is being terminated", new.namespace);
-            return Err(Outcome::Refused(Refusal::NamespaceTerminating, message));
+            return Err(Outcome::Refused(
+                RefusalReason::NamespaceTerminating,
+                message,
+            ));
         }
         if let Some(existing) = self.find(kind, &new.namespace, &new.name) {
             return Err(Outcome::Exists(existing.clone()));
@@ -99,7 +103,7 @@ impl Cluster {
         let meta = self.check_preconditions(target)?;
         if meta.deleting.is_some() && names.iter().any(|name| !meta.finalizers.contains(name)) {
             let message = "no new finalizers can be added if the object is being deleted";
-            return Err(Outcome::Refused(Refusal::Invalid, message.to_owned()));
+            return Err(Outcome::Refused(RefusalReason::Invalid, message.to_owned()));
         }
         self.write(target, |it| it.meta_mut().finalizers = names.to_vec())?;
         self.lookup(target).cloned().map(Outcome::Done)
@@ -116,7 +120,7 @@ impl Cluster {
         self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn list_labelled(&self, kind: Kind, survey: &Survey) -> Listing {
+    fn list_labelled(&self, kind: Kind, survey: &ListRequest) -> Listing {
         let found = self
             .labelled(survey.owner)
             .filter(|it| it.kind() == kind && it.meta().namespace == survey.namespace)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{Event, Kind, Meta, Object, Time, Uid, Version, keys};
 
-use super::{Cluster, Order};
+use super::{Cluster, KubeletCommand};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Store {
@@ -176,7 +176,7 @@ impl Cluster {
             self.events.push(Event::Removed { kind, uid, version });
         }
         if kind == Kind::Pod {
-            self.orders.push(Order::Forget { pod: uid });
+            self.commands.push(KubeletCommand::Forget { pod: uid });
         }
     }
 }

@@ -5,7 +5,7 @@ use benchfold_events::{
 };
 use serde_json::json;
 
-use super::{Cluster, Order, Propagation};
+use super::{Cluster, KubeletCommand, Propagation};
 
 const NOW: Time = Time::UNIX_EPOCH;
 
@@ -40,8 +40,8 @@ fn with_job(completions: u32, parallelism: u32) -> (Cluster, Uid, Uid) {
 fn start_pods(cluster: &mut Cluster) -> Vec<Uid> {
     cluster.reconcile(NOW);
     let mut started = Vec::new();
-    for order in cluster.take_orders() {
-        if let Order::Start { pod, .. } = order {
+    for command in cluster.take_commands() {
+        if let KubeletCommand::Start { pod, .. } = command {
             cluster.update_pod(pod, |pod| pod.node = Some("node".into()));
             started.push(pod);
         }
@@ -80,9 +80,12 @@ fn a_deleted_pod_fails_its_job_and_stays_until_the_kubelet_confirms() {
     cluster.reconcile(NOW);
     assert!(matches!(end_of(&cluster, job), Some(JobEnd::Failed(_))));
     let grace_seconds = JobSpec::GRACE_SECONDS;
-    assert_eq!(cluster.take_orders(), [Order::Stop { pod, grace_seconds }]);
+    assert_eq!(
+        cluster.take_commands(),
+        [KubeletCommand::Stop { pod, grace_seconds }]
+    );
     cluster.confirm_removal(NOW, pod);
-    assert_eq!(cluster.take_orders(), [Order::Forget { pod }]);
+    assert_eq!(cluster.take_commands(), [KubeletCommand::Forget { pod }]);
 }
 
 #[test]

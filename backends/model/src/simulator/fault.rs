@@ -41,7 +41,7 @@ macro_rules! faults {
     };
 }
 
-// The order matters: `Fault::source` takes each group to be a contiguous range of this list.
+// The order matters: `Fault::group` takes each group to be a contiguous range of this list.
 faults! {
     Error "error" Chance(8), "The measured container exits with 1";
     MissedThreshold "missed-threshold" Chance(5), "The tool gives its whole result, and exits with 99";
@@ -114,7 +114,7 @@ faults! {
 
 /// The group of a fault, by where it comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum FaultGroup {
     /// The benchmark or its manifest.
     Workload,
     /// Nodes, quotas and other controllers.
@@ -129,13 +129,13 @@ pub enum Source {
 
 impl Fault {
     /// The fault's group.
-    pub fn source(self) -> Source {
+    pub fn group(self) -> FaultGroup {
         match self {
-            _ if self < Self::Unschedulable => Source::Workload,
-            _ if self < Self::DelayedEvents => Source::Cluster,
-            _ if self < Self::Crash => Source::Api,
-            _ if self < Self::Edit => Source::Controller,
-            _ => Source::User,
+            _ if self < Self::Unschedulable => FaultGroup::Workload,
+            _ if self < Self::DelayedEvents => FaultGroup::Cluster,
+            _ if self < Self::Crash => FaultGroup::Api,
+            _ if self < Self::Edit => FaultGroup::Controller,
+            _ => FaultGroup::User,
         }
     }
 }

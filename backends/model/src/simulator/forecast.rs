@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{AnalysisSpec, Kind, Object, Reason, Span, Standing};
+use benchfold_events::{AnalysisSpec, CommonStatus, Kind, Object, Reason, Span};
 use serde_json::json;
 
 use super::environment::provider::provider_spec;
-use super::{Fault, Manifest, Pace, START_TIME, Violation, World};
+use super::{Fault, Manifest, PodTimings, START_TIME, Violation, World};
 use crate::random::Random;
 
 /// Far more steps than the largest Scenario takes.
@@ -18,7 +18,7 @@ pub struct Simulation {
     /// The object to apply.
     pub manifest: Manifest,
     /// How long its pods take.
-    pub pace: Pace,
+    pub timings: PodTimings,
     /// The faults to enable.
     pub faults: BTreeSet<Fault>,
     /// The seed of all random choices.
@@ -35,7 +35,7 @@ pub struct Forecast {
     /// The same without any fault.
     pub fault_free_duration: Span,
     /// How the manifest's object ended, unless it was deleted.
-    pub standing: Option<Standing>,
+    pub status: Option<CommonStatus>,
     /// How many Runs were created.
     pub runs: usize,
     /// How many Jobs were created.
@@ -70,7 +70,7 @@ impl Simulation {
             spec.retain(|field, _| field != "schedule" && field != "suspend");
         }
         manifests.extend(stubs(&self.manifest));
-        let mut world = World::new(Random::new(self.seed), manifests, self.pace.clone());
+        let mut world = World::new(Random::new(self.seed), manifests, self.timings.clone());
         world.trace = self.trace.then(Vec::new);
         world.keeps_logs = faults.contains(&Fault::Crash) || faults.contains(&Fault::StaleLog);
         for fault in faults {
@@ -78,7 +78,7 @@ impl Simulation {
         }
         let checked = world.run(MAX_STEPS).and_then(|()| world.check_quiescence());
         let applied = self.manifest.find_in(&world.cluster);
-        let status = applied.and_then(Object::standing).cloned();
+        let status = applied.and_then(Object::common).cloned();
         let history = &world.history;
         let count = |kind| history.objects().filter(|it| it.kind() == kind).count();
         let ends = history.objects().filter_map(|object| match object {
@@ -90,7 +90,7 @@ impl Simulation {
         let forecast = Forecast {
             duration,
             fault_free_duration: duration,
-            standing: status.map(without_verdict),
+            status: status.map(without_verdict),
             runs: count(Kind::Run),
             jobs: count(Kind::Job),
             attempts: world.history.attempt_ends,
@@ -103,7 +103,7 @@ impl Simulation {
 }
 
 /// A verdict on made-up metrics would mislead.
-fn without_verdict(mut status: Standing) -> Standing {
+fn without_verdict(mut status: CommonStatus) -> CommonStatus {
     if let Some((outcome, _)) = status.message.split_once("; verdict ") {
         status.message = format!("{outcome}; only a real Run can give the verdict");
     }

@@ -34,9 +34,9 @@ use fault::Trigger;
 use history::History;
 use violation::CheckResult;
 
-pub use environment::kubelet::Pace;
+pub use environment::kubelet::PodTimings;
 pub use environment::users::Manifest;
-pub use fault::{Fault, Source};
+pub use fault::{Fault, FaultGroup};
 pub use forecast::{Forecast, Simulation};
 pub use violation::{Invariant, Violation};
 
@@ -86,7 +86,7 @@ struct World {
     processes: BTreeMap<Pid, Process>,
     last_pid: Pid,
     manifests: Vec<Manifest>,
-    pace: Pace,
+    timings: PodTimings,
     /// The lasting faults that are in effect, each with its namespace, or "" if it has none.
     active_faults: BTreeMap<Fault, String>,
     history: History,
@@ -111,13 +111,13 @@ struct World {
 }
 
 impl World {
-    fn new(mut random: Random, manifests: Vec<Manifest>, pace: Pace) -> Self {
+    fn new(mut random: Random, manifests: Vec<Manifest>, timings: PodTimings) -> Self {
         let mut world = Self {
             now: START_TIME,
             cluster: Cluster::new(random.next()),
             random,
             manifests,
-            pace,
+            timings,
             keeps_logs: true,
             ..Self::default()
         };
@@ -268,8 +268,8 @@ impl World {
             self.check_change(event)?;
         }
         self.notify_changed_looks();
-        for order in self.cluster.take_orders() {
-            self.run_kubelet_command(order);
+        for command in self.cluster.take_commands() {
+            self.run_kubelet_command(command);
         }
         if !self.is_reconcile_queued && !self.cluster.is_reconciled() {
             self.is_reconcile_queued = true;

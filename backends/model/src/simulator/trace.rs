@@ -104,7 +104,7 @@ fn describe(object: &Object) -> String {
         Object::Pod(pod) => words.push(describe_pod(pod)),
         _ => {
             words.push(format!("g{}", meta.generation));
-            words.extend(object.standing().map(|status| status.phase.to_string()));
+            words.extend(object.common().map(|status| status.phase.to_string()));
         }
     }
     words.join(" ")
@@ -165,7 +165,7 @@ pub(super) fn describe_action(action: &Action) -> String {
         Status::BenchmarkJob(it) => describe_attempt(it),
         _ => String::new(),
     };
-    let (summary, common) = (summarise_action(action), status.standing());
+    let (summary, common) = (summarise_action(action), status.common());
     let (phase, message) = (common.phase, &common.message);
     let reason = common.reason.map(|it| format!(" {it}")).unwrap_or_default();
     format!("{summary}: {phase}{reason}, {detail}, \"{message}\"")

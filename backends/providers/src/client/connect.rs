@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use benchfold_tls::{Bundle, Trust};
+use benchfold_tls::{CaBundle, Trust};
 use http::Uri;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Url, redirect, retry};
@@ -44,7 +44,7 @@ pub(super) async fn client_for(url: &Url, ca_bundle: Option<&str>) -> Result<Cli
     let not_pem = || refused("`caBundle` must be certificates in PEM, not in base64");
     let trust = match ca_bundle.filter(|_| is_https) {
         None => Trust::System,
-        Some(pem) => Trust::Bundle(Bundle::of(pem).ok_or_else(not_pem)?),
+        Some(pem) => Trust::CaBundle(CaBundle::from_pem(pem).ok_or_else(not_pem)?),
     };
     let tls = trust.client_config().map_err(unavailable)?;
     if is_https && ServerName::try_from(host).is_err() {

@@ -16,7 +16,7 @@ use base64::prelude::BASE64_STANDARD;
 use benchfold_events::{Answer, Outcome, ProviderApi, ProviderSpec, Query, Reduce};
 use serde_json::{Value, json};
 
-use crate::{Credentials, ask_blocking};
+use crate::{Credentials, run_query_blocking};
 
 struct MockServer {
     query: Query,
@@ -56,7 +56,7 @@ impl MockServer {
     }
 
     fn run_query(&self, keys: &[(&str, &str)]) -> Outcome {
-        ask_blocking(&self.query, &secret(keys))
+        run_query_blocking(&self.query, &secret(keys))
     }
 
     /// Checks that the next request has all of these parts.

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use benchfold_tls::{Bundle, CRYPTOGRAPHY};
+use benchfold_tls::{CRYPTO_PROVIDER, CaBundle};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -47,9 +47,9 @@ fn der(identity: &Identity) -> CertificateDer<'static> {
 /// The URL of a server that answers once.
 fn start(identity: &Identity, version: &'static SupportedProtocolVersion) -> String {
     let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
-    let key = CRYPTOGRAPHY.key_provider.load_private_key(key).unwrap();
+    let key = CRYPTO_PROVIDER.key_provider.load_private_key(key).unwrap();
     let both = SingleCertAndKey::from(CertifiedKey::new(vec![der(identity)], key));
-    let config = ServerConfig::builder_with_provider(Arc::clone(&CRYPTOGRAPHY));
+    let config = ServerConfig::builder_with_provider(Arc::clone(&CRYPTO_PROVIDER));
     let config = config.with_protocol_versions(&[version]).unwrap();
     let config = config
         .with_no_client_auth()
@@ -112,7 +112,10 @@ fn its_name_dates_and_purpose_are_still_checked() {
             .as_secs()
             .saturating_add_signed(days * 86_400);
         let time = UnixTime::since_unix_epoch(Duration::from_secs(seconds));
-        let (bundle, name) = (Bundle::of(&identity.certificate), name.try_into().unwrap());
+        let (bundle, name) = (
+            CaBundle::from_pem(&identity.certificate),
+            name.try_into().unwrap(),
+        );
         (bundle.unwrap().verify(&der(&identity), &[], &name, time)).is_ok()
     };
     let named = "-subj /CN=a.test -addext subjectAltName=DNS:b.test";

@@ -1,12 +1,12 @@
 //! The body that a webhook receives.
 
-use benchfold_events::{Outcome, Phase, Post, ProviderApi, Reason, Uid};
+use benchfold_events::{Outcome, Phase, ProviderApi, Reason, Uid, WebhookRequest};
 use serde_json::Value;
 
 use super::{MockServer, reply, secret};
 
-pub(super) fn post(reason: Option<Reason>, message: &str) -> Post {
-    Post {
+pub(super) fn post(reason: Option<Reason>, message: &str) -> WebhookRequest {
+    WebhookRequest {
         namespace: "perf".into(),
         secret_name: "keys".into(),
         ca_bundle: None,
@@ -25,7 +25,7 @@ pub(super) fn post(reason: Option<Reason>, message: &str) -> Post {
 /// The body that arrives.
 fn posted(reason: Option<Reason>, message: &str, include_output: bool) -> Value {
     let mock = MockServer::new(ProviderApi::Prometheus, &[reply("200 OK", "ok")]);
-    let post = Post {
+    let post = WebhookRequest {
         include_output,
         ..post(reason, message)
     };

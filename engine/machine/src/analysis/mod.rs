@@ -7,7 +7,7 @@ mod windows;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, Judgement, Kind, Place,
+    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, FieldPath, Judgement, Kind,
     QueryStatus, Reason, Run, Span, Status, Time, Verdict,
 };
 
@@ -16,9 +16,9 @@ use crate::inspect::{are_jobs_settled, is_run_finished};
 use crate::planner::Planner;
 use crate::provider::QueryRequest;
 use crate::samples::Samples;
-use crate::state::{Request, State};
+use crate::state::{RequestKey, State};
 use crate::status::{Report, truncate_message, truncate_to};
-use crate::validation::criteria::{check_alone, check_fit};
+use crate::validation::criteria::{check_criteria_fit, check_standalone_analysis};
 use crate::{judge, profile, provider, query, validation};
 
 const DEFAULT_DEADLINE: Span = Span::seconds(600);
@@ -34,12 +34,12 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
     let owner = analysis.meta.owned_by(Kind::Run);
     let fresh = AnalysisStatus::default();
     let is_current = |status: &&AnalysisStatus| {
-        owner.is_some() || status.standing.observed_generation == analysis.meta.generation
+        owner.is_some() || status.common.observed_generation == analysis.meta.generation
     };
     let stored = analysis.status.iter().find(is_current).unwrap_or(&fresh);
     let mut status = stored.clone();
     let report = match (analysis.spec.get(), owner.map(|uid| planner.state.run(uid))) {
-        _ if stored.standing.phase.is_final() => Report::of(&stored.standing),
+        _ if stored.common.phase.is_final() => Report::of(&stored.common),
         (Err(cause), _) => Report::ended(Reason::InvalidSpec, cause),
         (_, Some(Some(run))) if is_run_finished(run) => {
             Report::ended(Reason::Cancelled, "its Run has ended")
@@ -70,9 +70,9 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
     let before = analysis.status.as_ref().unwrap_or(&fresh);
-    let mut before = before.standing.clone();
-    before.phase = stored.standing.phase;
-    status.standing = report.with_completion(&before, analysis.meta.generation, planner.now);
+    let mut before = before.common.clone();
+    before.phase = stored.common.phase;
+    status.common = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
         planner.act(Action::WriteStatus(
             analysis.meta.target(Kind::Analysis),
@@ -132,10 +132,10 @@ impl Reconciler<'_> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
         }
-        let (meta, spec, path) = (&self.analysis.meta, self.spec, Place::spec());
+        let (meta, spec, path) = (&self.analysis.meta, self.spec, FieldPath::spec());
         let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
-            check_alone(spec).map_err(|problem| invalid(problem.to_string()))?;
+            check_standalone_analysis(spec).map_err(|problem| invalid(problem.to_string()))?;
         }
         let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
         let criteria = planner.state.criteria(&meta.namespace, spec);
@@ -150,7 +150,7 @@ impl Reconciler<'_> {
         let trial = self.run.map(|(run, it)| (&run.meta, it, it.trials().start));
         let names = query::variables(meta, trial, &spec.args);
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
-        check_fit(&criteria, experiment.map(|it| &*it.spec), &path)
+        check_criteria_fit(&criteria, experiment.map(|it| &*it.spec), &path)
             .and_then(|()| validation::queries::check(&criteria, &names, trials, &path))
             .map_err(|problem| match &spec.definition {
                 Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
@@ -229,7 +229,7 @@ impl Reconciler<'_> {
                 continue;
             };
             let id = format!("{}.{index}", meta.generation);
-            let backoff = planner.backoff(&Request::Query(id.clone()));
+            let backoff = planner.backoff(&RequestKey::Query(id.clone()));
             if let Some(backoff) = backoff.filter(|_| overdue) {
                 failing.insert(&objective.provider, backoff);
             }

@@ -212,7 +212,7 @@ fn compared(analysis: Value, base: &[f64], head: &[f64]) -> RunStatus {
         else {
             unreachable!()
         };
-        if let Some(status) = run.status.filter(|status| status.standing.phase.is_final()) {
+        if let Some(status) = run.status.filter(|status| status.common.phase.is_final()) {
             return status;
         }
         let path = job.spec.get().unwrap().placement.clone().unwrap();
@@ -230,7 +230,7 @@ fn a_slower_head_fails_and_the_same_build_twice_passes() {
     let base = [100.0, 101.0, 99.0, 100.5];
     let slower = compared(json!({}), &base, &[80.0, 81.5, 79.0, 80.0]);
     assert_eq!(
-        (slower.standing.phase, slower.judgement.verdict),
+        (slower.common.phase, slower.judgement.verdict),
         (Phase::Succeeded, Some(Verdict::Fail))
     );
     let worst = &slower.judgement.objectives[0].worst;
@@ -436,7 +436,7 @@ fn it_waits_as_long_as_its_provider_needs_unless_it_says_otherwise() {
         spec["objectives"] = json!([with(query("up"), "query", "up")]);
         harness.apply(Kind::Analysis, &with(spec, "recent", "1m"));
         let words = format!("get {} more", Span::seconds(seconds));
-        assert!(status(&harness).standing.message.contains(&words));
+        assert!(status(&harness).common.message.contains(&words));
         assert_eq!(harness.wait(seconds - 1), [""; 0]);
         assert_eq!(harness.wait(1)[0], "query up");
     }
@@ -540,7 +540,7 @@ fn judging_again_takes_a_recorded_answer_only_for_the_same_question() {
     ] {
         let criteria = json!({"objectives": [with(asked.clone(), field, value)]});
         let criteria = serde_json::from_value(criteria).unwrap();
-        let judgement = crate::judge_again(&criteria, &run, &[], Some(&analysis), None).unwrap();
+        let judgement = crate::rejudge_run(&criteria, &run, &[], Some(&analysis), None).unwrap();
         assert!(judgement.verdict_cause.contains(cause), "{judgement:?}");
     }
 }

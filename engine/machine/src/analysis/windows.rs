@@ -76,7 +76,7 @@ pub(super) fn over_trials(
 
 fn window_of(status: &BenchmarkJobStatus, step: &Step) -> Option<(Time, Time)> {
     let attempt = status.attempts.last();
-    let attempt = attempt.filter(|_| status.standing.phase == Phase::Succeeded)?;
+    let attempt = attempt.filter(|_| status.common.phase == Phase::Succeeded)?;
     // The attempt's own end is later than its container's by as long as the controller was away.
     let duration = status.metrics.get(Metric::DURATION);
     let duration = duration.filter(|_| step.completions.is_none());

@@ -1,7 +1,7 @@
 //! A BenchmarkJob's Jobs and pods: which are ours, removing them, and confirming their absence.
 
 use benchfold_events::{
-    Action, Attempt, Fingerprint, Job, JobSpec, Kind, Meta, Object, Pod, Survey, Time, Uid,
+    Action, Attempt, Fingerprint, Job, JobSpec, Kind, ListRequest, Meta, Object, Pod, Time, Uid,
 };
 
 use super::custom::Custom;
@@ -137,7 +137,7 @@ impl<'a> Children<'a> {
         let doubt = Fingerprint::of(&view).to_string();
         let confirmed = planner.state.confirmed_view(self.owner.uid, since) == Some(&doubt);
         if !confirmed {
-            planner.act(Action::Survey(Survey {
+            planner.act(Action::Survey(ListRequest {
                 namespace: self.owner.namespace.clone(),
                 owner: self.owner.uid,
                 doubt,

@@ -1,11 +1,11 @@
 //! Retries or finishes, after an attempt has ended.
 
-use benchfold_events::{Attempt, Ending, JobEnd, Pod, Reason, Span};
+use benchfold_events::{Attempt, AttemptEnd, JobEnd, Pod, Reason, Span};
 
 use super::Reconciler;
 use super::observe::current_pods;
 use crate::planner::Planner;
-use crate::state::Setback;
+use crate::state::Backoff;
 use crate::status::Report;
 use crate::workload::AttemptId;
 
@@ -113,7 +113,7 @@ impl Reconciler<'_> {
 
     /// Why a custom object that may exist cannot be read. An outage can hide one whose UID was
     /// never stored.
-    fn read_failure(&self, attempt: &Attempt) -> Option<&Setback> {
+    fn read_failure(&self, attempt: &Attempt) -> Option<&Backoff> {
         let failure = self.children.custom.as_ref()?.blocking_read_failure();
         failure.filter(|it| attempt.job_uid.is_some() || it.reason == Reason::Unavailable)
     }
@@ -142,7 +142,7 @@ impl Reconciler<'_> {
     }
 }
 
-pub(super) fn retry_report(last: &Ending, reason: Reason, number: usize) -> Report {
+pub(super) fn retry_report(last: &AttemptEnd, reason: Reason, number: usize) -> Report {
     Report::waiting(
         reason,
         format!("{}; attempt {number} follows", last.message),

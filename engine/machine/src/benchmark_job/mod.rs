@@ -14,8 +14,8 @@ mod sample;
 mod start;
 
 use benchfold_events::{
-    Action, Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Ending, Kind, Phase,
-    Place, Policy, Reason, Span, Status, Stop, Time, Uid, keys,
+    Action, Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, FieldPath,
+    Kind, Phase, Policy, Reason, Span, Status, StopReason, Time, Uid, keys,
 };
 
 use crate::planner::Planner;
@@ -40,7 +40,7 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     let stored = job
         .status
         .as_ref()
-        .filter(|status| !alone || status.standing.observed_generation == generation)
+        .filter(|status| !alone || status.common.observed_generation == generation)
         .unwrap_or(&fresh);
     let attempt = AttemptId {
         generation,
@@ -48,7 +48,7 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     };
     let no_spec = BenchmarkJobSpec::default();
     let workload = WorkloadSpec::new(&job.meta, job.spec.get().map_or(&no_spec, |spec| spec));
-    let (last, is_final) = (stored.attempts.last(), stored.standing.phase.is_final());
+    let (last, is_final) = (stored.attempts.last(), stored.common.phase.is_final());
     let Ok(custom) = Custom::look(planner, workload, attempt, last, is_final) else {
         return;
     };
@@ -67,10 +67,10 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
 
     let mut status = reconciler.status;
     let before = job.status.as_ref().unwrap_or(&fresh);
-    let mut before = before.standing.clone();
-    before.phase = stored.standing.phase;
-    status.standing = report.with_completion(&before, job.meta.generation, planner.now);
-    if status.standing.phase.is_final() {
+    let mut before = before.common.clone();
+    before.phase = stored.common.phase;
+    status.common = report.with_completion(&before, job.meta.generation, planner.now);
+    if status.common.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
     }
     if job.status.as_ref() != Some(&status) {
@@ -95,9 +95,9 @@ struct Reconciler<'a> {
 impl Reconciler<'_> {
     /// Returns its report, or nothing while a request has to answer first.
     fn advance(&mut self, planner: &mut Planner) -> Option<Report> {
-        if self.stored.standing.phase.is_final() {
+        if self.stored.common.phase.is_final() {
             self.clean_up(planner);
-            return Some(Report::of(&self.stored.standing));
+            return Some(Report::of(&self.stored.common));
         }
         let last = self.status.attempts.pop();
         let mut attempt = last.unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
@@ -128,19 +128,22 @@ impl Reconciler<'_> {
             return Some((Reason::InvalidSpec, cause.to_owned()));
         }
         let custom = self.workload.spec.resource.as_ref();
-        let path = Place::spec().field("resource");
+        let path = FieldPath::spec().field("resource");
         if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &path)) {
             return Some((Reason::InvalidSpec, problem.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
             return Some((Reason::InvalidSpec, "its spec was edited, but that of a Run's BenchmarkJob is frozen; edit the Scenario".to_owned()));
         }
-        let (reason, message) = match Stop::from_annotation(self.job.meta.annotation(keys::STOP)?) {
-            Stop::Superseded | Stop::Replaced => {
-                (Reason::Superseded, "a newer Run takes the place of its Run")
-            }
-            Stop::Cancelled | Stop::Released => (Reason::Cancelled, "it was stopped"),
-        };
+        let (reason, message) =
+            match StopReason::from_annotation(self.job.meta.annotation(keys::STOP)?) {
+                StopReason::Superseded | StopReason::Replaced => {
+                    (Reason::Superseded, "a newer Run takes the place of its Run")
+                }
+                StopReason::Cancelled | StopReason::Released => {
+                    (Reason::Cancelled, "it was stopped")
+                }
+            };
         Some((reason, message.to_owned()))
     }
 
@@ -164,13 +167,13 @@ impl Reconciler<'_> {
             planner,
             workload: self.workload,
             children: &self.children,
-            before: &Report::of(&self.stored.standing),
+            before: &Report::of(&self.stored.common),
             has_served: self.status.service.is_some(),
             knew_job: (self.stored.attempts.last()).is_some_and(|it| it.job_uid.is_some()),
             reading_since: None,
             digests: Vec::new(),
         };
-        let released = self.job.meta.annotation(keys::STOP) == Some(Stop::Released.as_str());
+        let released = self.job.meta.annotation(keys::STOP) == Some(StopReason::Released.as_str());
         // A result that is already there is worth more than a quick stop, unless it is slow to read.
         let observation = match (observer.observe(attempt, uid), stop) {
             (Observation::Serving(..), _) if released => {
@@ -205,7 +208,7 @@ impl Reconciler<'_> {
     ) -> Option<Report> {
         let status = &mut self.status;
         match observation {
-            Observation::AwaitingRead => return Some(Report::of(&status.standing)),
+            Observation::AwaitingRead => return Some(Report::of(&status.common)),
             Observation::InProgress(report) => return Some(report),
             Observation::Serving(report, service) => {
                 status.service.get_or_insert(service);
@@ -214,9 +217,9 @@ impl Reconciler<'_> {
             Observation::Measured(sample) => {
                 (status.metrics, status.nodes, status.images) =
                     (sample.metrics.into(), sample.nodes, sample.images);
-                attempt.end = Some(Ending {
+                attempt.end = Some(AttemptEnd {
                     time: now,
-                    ..Ending::default()
+                    ..AttemptEnd::default()
                 });
             }
             Observation::Failed(Failure {
@@ -237,7 +240,7 @@ impl Reconciler<'_> {
                 }
                 (status.metrics, status.nodes, status.images) =
                     (sample.metrics.into(), sample.nodes, sample.images);
-                attempt.end = Some(Ending {
+                attempt.end = Some(AttemptEnd {
                     time: now,
                     reason: Some(reason),
                     message: truncate_message(message),
@@ -255,7 +258,7 @@ impl Reconciler<'_> {
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
     fn clean_up(&self, planner: &mut Planner) {
         let cleans_up = self.workload.spec.placement.iter().any(|it| it.clean_up);
-        let keeps_last = !cleans_up || self.stored.standing.phase != Phase::Succeeded;
+        let keeps_last = !cleans_up || self.stored.common.phase != Phase::Succeeded;
         let last = self.stored.attempts.last().filter(|_| keeps_last);
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use benchfold_events::{
-    Attempt, BenchmarkJobSpec, Better, Combine, Metric, Problem, Span, Time, Unit,
+    Attempt, BenchmarkJobSpec, Better, Combine, FieldError, Metric, Span, Time, Unit,
 };
 use benchfold_statistics::finite;
 
@@ -31,7 +31,7 @@ pub(super) fn of_pod(
     {
         return Err(format!(
             "the output lacks an expected metric: {}",
-            Problem::unknown("metric", missing, names())
+            FieldError::unknown("metric", missing, names())
         ));
     }
     match metrics.iter().find(|metric| !metric.value.is_finite()) {
@@ -139,10 +139,10 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             ..metric.clone()
         });
     }
-    if combined.len() > Metric::MOST + 1 {
+    if combined.len() > Metric::MAX_PER_STEP + 1 {
         return Err(format!(
             "the pods give more metrics than the limit of {}; say how they combine in `results.combine`",
-            Metric::MOST
+            Metric::MAX_PER_STEP
         ));
     }
     check_size(combined)

@@ -1,18 +1,21 @@
 //! Starts an attempt.
 
-use benchfold_events::{Attempt, Kind, Place, Reason, Span, Stage};
+use benchfold_events::{Attempt, FieldPath, Kind, Reason, Span, Stage};
 
 use super::Reconciler;
 use super::conclude::retry_report;
 use super::observe::{Observation, not_started};
 use crate::inspect::allows_job;
 use crate::planner::Planner;
-use crate::state::Request;
+use crate::state::RequestKey;
 
 impl Reconciler<'_> {
     /// Creates the attempt's Job, once it is due and the earlier attempts are gone.
     pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
-        let new = match self.workload.check_and_render(self.attempt, &Place::spec()) {
+        let new = match self
+            .workload
+            .check_and_render(self.attempt, &FieldPath::spec())
+        {
             Ok(new) => new,
             Err(problem) => return Observation::failed(Reason::InvalidSpec, problem.to_string()),
         };
@@ -35,8 +38,8 @@ impl Reconciler<'_> {
         }
         // Waiting for earlier pods is no failure to start.
         let read_failure = self.children.custom.as_ref().and_then(|it| it.read_failure);
-        let backoff = read_failure.or(planner.backoff(&Request::Create(attempt.job.clone())));
-        if self.stored.standing.reason == Some(Reason::Stopping)
+        let backoff = read_failure.or(planner.backoff(&RequestKey::Create(attempt.job.clone())));
+        if self.stored.common.reason == Some(Reason::Stopping)
             && backoff.is_none_or(|backoff| backoff.reason != Reason::Stopping)
         {
             attempt.due_time = planner.now;
@@ -45,11 +48,11 @@ impl Reconciler<'_> {
         let observation = backoff.map_or(Observation::AwaitingRead, |backoff| {
             let (kind, name) = (self.workload.kind(), &attempt.job);
             let message = format!("cannot create {kind} {name}: {}", backoff.message);
-            if backoff.is_hopeless() || backoff.reason == Reason::NameTaken {
+            if backoff.is_permanent() || backoff.reason == Reason::NameTaken {
                 Observation::failed(backoff.reason, message)
             } else if backoff.reason != Reason::Unavailable
                 && planner.has_passed(attempt.due_time + timeout)
-                || backoff.has_lasted(timeout)
+                || backoff.has_failed_for(timeout)
             {
                 Observation::failed(backoff.reason, not_started(timeout, &message))
             } else {

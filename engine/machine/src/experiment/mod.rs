@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJobSpec, Build, Kind, Meta, New, Parameters, Place, Placement, Problem, Progress, Run,
-    ScenarioSpec, Service, Stage, Step, Tuning, keys,
+    BenchmarkJobSpec, Build, FieldError, FieldPath, Kind, Meta, New, Parameters, Placement,
+    Progress, Run, ScenarioSpec, Service, Stage, Step, Tuning, keys,
 };
 use serde_json::{Map, Value};
 
@@ -121,7 +121,7 @@ impl Experiment {
         run: &Meta,
         slot: &JobSlot,
         meter: &Meter,
-    ) -> Result<Parameters, Problem> {
+    ) -> Result<Parameters, FieldError> {
         let own = self.build_of(slot).into_iter();
         let (templates, plain): (Map<String, Value>, _) = own
             .flat_map(|build| build.parameters.0.clone())
@@ -136,7 +136,7 @@ impl Experiment {
         let mut names = template::variables(built_in, &parameters);
         names.retain(|name, _| !templates.contains_key(name));
         let build = slot.trial.map_or(0, |trial| trial.build as usize);
-        let path = Place::spec().field("builds").item(build);
+        let path = FieldPath::spec().field("builds").item(build);
         let rendered = template::render_manifest(&templates, &names, meter);
         let rendered = rendered.map_err(template::prefix_path(path.field("parameters")))?;
         parameters.0.extend(rendered);
@@ -231,13 +231,13 @@ impl Experiment {
         self.strategy.builds().get(slot.trial?.build as usize)
     }
 
-    fn path_of(&self, slot: &JobSlot) -> Place {
+    fn path_of(&self, slot: &JobSlot) -> FieldPath {
         let list = match slot.stage {
             Stage::Setup => "setup",
             Stage::Warmup | Stage::Trial => "steps",
             Stage::Teardown => "teardown",
         };
-        Place::spec()
+        FieldPath::spec()
             .field(list)
             .item((slot.index - slot.group.start) as usize)
     }
@@ -261,7 +261,7 @@ impl Experiment {
         slot: &JobSlot,
         services: BTreeMap<String, Service>,
         meter: &Meter,
-    ) -> Result<New<BenchmarkJobSpec>, Problem> {
+    ) -> Result<New<BenchmarkJobSpec>, FieldError> {
         let (step, build) = (slot.step, self.build_of(slot));
         let mut spec = BenchmarkJobSpec::from(step);
         spec.parameters = self.parameters_of(run, slot, meter)?;

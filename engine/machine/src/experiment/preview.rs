@@ -1,6 +1,8 @@
 //! Renders a Run's Jobs before there is a Run, within a limit on the work.
 
-use benchfold_events::{Kind, Meta, Parameters, Place, Placement, Problem, Service, Step, keys};
+use benchfold_events::{
+    FieldError, FieldPath, Kind, Meta, Parameters, Placement, Service, Step, keys,
+};
 
 use super::{Experiment, JobSlot};
 use crate::names;
@@ -25,18 +27,18 @@ pub struct PlannedJob {
 
 impl Experiment {
     /// The Job at `index` of the first Run of `scenario`.
-    pub fn preview(&self, scenario: &Meta, index: u32) -> Result<PlannedJob, Problem> {
-        let absent = || Place::spec().problem(format!("has no job {index}"));
+    pub fn preview(&self, scenario: &Meta, index: u32) -> Result<PlannedJob, FieldError> {
+        let absent = || FieldPath::spec().error(format!("has no job {index}"));
         let slot = self.slot(index).ok_or_else(absent)?;
         self.preview_slot(&first_run(scenario), &slot, &Meter::for_template())
     }
 
     /// The Jobs of that Run, in order. Once they have taken much work, it leaves out the warm-ups
     /// and the later repetitions, which differ from the first only in their numbers.
-    pub fn preview_each(
+    pub fn preview_jobs(
         &self,
         scenario: &Meta,
-    ) -> impl Iterator<Item = Result<PlannedJob, Problem>> + use<'_> {
+    ) -> impl Iterator<Item = Result<PlannedJob, FieldError>> + use<'_> {
         let (run, mut spent) = (first_run(scenario), 0);
         let slots = (0..self.job_count()).filter_map(|index| self.slot(index));
         slots.filter_map(move |slot| {
@@ -56,7 +58,7 @@ impl Experiment {
         run: &Meta,
         slot: &JobSlot,
         meter: &Meter,
-    ) -> Result<PlannedJob, Problem> {
+    ) -> Result<PlannedJob, FieldError> {
         let placeholder = |step: &Step| {
             let count = step.replicas.unwrap_or(1).min(WorkloadSpec::MAX_PODS);
             let host = PLACEHOLDER_HOST.to_owned();

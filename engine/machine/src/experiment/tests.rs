@@ -27,7 +27,7 @@ fn preview(spec: Value, text: &str) -> Vec<PlannedJob> {
     };
     check(spec, text)
         .unwrap()
-        .preview_each(&scenario)
+        .preview_jobs(&scenario)
         .map(Result::unwrap)
         .collect()
 }

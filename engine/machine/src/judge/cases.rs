@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Check, Grade, MetricResult, Objective, Parameters, Problem, Step, glob_matches, keys,
+    Check, FieldError, Grade, MetricResult, Objective, Parameters, Step, glob_matches, keys,
 };
 
 use super::baseline::{indicator_name, step_and_metric};
@@ -121,7 +121,7 @@ pub(super) fn cases_of<'a>(
             true => {
                 "each pod has its own value; say in `results.combine` how they make one".to_owned()
             }
-            false => Problem::unknown("metric", metric_of(objective), known),
+            false => FieldError::unknown("metric", metric_of(objective), known),
         };
         let check = no_data(metric_of(objective), format!("was not measured: {hint}"));
         cases.push(Case::decided(objective, check));

@@ -1,14 +1,14 @@
 //! Regions of bad values, such as `greaterThan` or `notInRange`, and where a value lies in them.
 
-use benchfold_events::{Better, Between, Bounds, Fixed, Quantity, Region, Unit};
+use benchfold_events::{Better, Bounds, FixedValue, Quantity, Region, Unit, ValueRange};
 
 type Test = fn(&f64, &f64) -> bool;
 
 /// One operator of a region.
 pub(crate) enum Operator<'a> {
-    Fixed(&'static str, Test, &'a Fixed),
+    Fixed(&'static str, Test, &'a FixedValue),
     /// True for `inRange`, false for `notInRange`.
-    Range(bool, &'a Between),
+    Range(bool, &'a ValueRange),
 }
 
 pub(crate) fn operators(region: &Region) -> impl Iterator<Item = Operator<'_>> {
@@ -73,7 +73,7 @@ pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Posit
     };
     let size = Some(nearest.value().abs()).filter(|it| *it > 0.0);
     let depth = distance(nearest) / size.unwrap_or(1.0);
-    let shown = |value| nearest.express(value, unit);
+    let shown = |value| nearest.format_like(value, unit);
     let bounds = Vec::from_iter(bounds.iter().map(|it| shown(it.value()))).join(" and ");
     Some(Position {
         is_inside,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{Better, Check, Comparison, Grade, Metric, MetricResult, Objective};
-use benchfold_statistics::{Direction, Finding, Question};
+use benchfold_statistics::{CompareOptions, Direction, Finding};
 
 use super::Evidence;
 use super::baseline::indicator_name;
@@ -54,11 +54,11 @@ impl<'a> Case<'a> {
     }
 
     /// The base's and the head's samples, and what is asked of them.
-    fn question(
+    fn options(
         &self,
         head: &MetricResult,
         evidence: &Evidence,
-    ) -> Result<(Vec<f64>, Vec<f64>, Question), &'static str> {
+    ) -> Result<(Vec<f64>, Vec<f64>, CompareOptions), &'static str> {
         let (base, samples, paired) = match self.against {
             CompareWith::Base(Some(base)) if base.unit != head.unit => {
                 return Err("cannot be compared: the base has another unit");
@@ -112,9 +112,9 @@ impl<'a> Case<'a> {
                 .all(|seconds: &f64| seconds.fract() == 0.0);
         let regression = self.objective.regression.as_ref();
         let threshold = regression.and_then(|it| it.threshold.as_ref());
-        let question = Question {
+        let options = CompareOptions {
             better,
-            threshold: threshold.map_or(Question::THRESHOLD, |threshold| threshold.value()),
+            threshold: threshold.map_or(CompareOptions::THRESHOLD, |threshold| threshold.value()),
             paired,
             comparisons: 1,
             looks: evidence
@@ -122,7 +122,7 @@ impl<'a> Case<'a> {
                 .map_or(1, |experiment| experiment.strategy.max_batches() as usize),
             resolution: if is_coarse { 1.0 } else { 0.0 },
         };
-        Ok((base, samples, question))
+        Ok((base, samples, options))
     }
 }
 
@@ -153,24 +153,25 @@ pub(super) fn compare<'a: 'b, 'b>(
     for case in cases.filter(|case| {
         case.objective.regression.is_some() && !matches!(case.against, CompareWith::Nothing)
     }) {
-        match case.row.map(|head| case.question(head, evidence)) {
+        match case.row.map(|head| case.options(head, evidence)) {
             Some(_) if matches!(case.against, CompareWith::New) => {
                 case.conclude(Grade::Info, "is new, and has no base yet".to_owned(), 0.0)
             }
-            Some(Ok(question)) => asked.push((case, question)),
+            Some(Ok(options)) => asked.push((case, options)),
             Some(Err(cause)) => case.conclude(Grade::NoData, cause.to_owned(), 0.0),
             None => {}
         }
     }
-    let together = asked
-        .iter()
-        .map(|(_, (base, head, question))| benchfold_statistics::Case {
-            base,
-            head,
-            question: *question,
-        });
+    let together =
+        asked.iter().map(
+            |(_, (base, head, options))| benchfold_statistics::CompareInput {
+                base,
+                head,
+                options: *options,
+            },
+        );
     let answers = benchfold_statistics::compare_all(&together.collect::<Vec<_>>());
-    for ((case, (base, head, question)), found) in asked.into_iter().zip(answers) {
+    for ((case, (base, head, options)), found) in asked.into_iter().zip(answers) {
         let percent = |fraction: f64| format!("{:+.1}%", fraction * 100.0);
         let interval = found
             .interval
@@ -210,7 +211,7 @@ pub(super) fn compare<'a: 'b, 'b>(
         };
         (case.check.comparison, case.check.change) = (Some(comparison), found.change);
         (case.check.low, case.check.high) = found.interval.unzip();
-        let loss = match (found.change, question.better) {
+        let loss = match (found.change, options.better) {
             (Some(change), Direction::Lower) => change,
             (Some(change), Direction::Higher) => 0.0 - change,
             // From a base of zero, there is no relative change.

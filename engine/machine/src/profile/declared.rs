@@ -1,8 +1,8 @@
 //! The indicators that a Profile's spec and its workload declare.
 
 use benchfold_events::{
-    Action, Application, Better, Indicator, Kind, Object, Place, Problem, Profile, ProfileSpec,
-    Span, TargetRef, keys,
+    Action, Application, Better, FieldError, FieldPath, Indicator, Kind, Object, Profile,
+    ProfileSpec, Span, TargetRef, keys,
 };
 
 use crate::planner::Planner;
@@ -12,11 +12,11 @@ use crate::{names, rules};
 const MAX_INDICATORS: usize = 50;
 
 /// Checks a Profile's spec.
-pub fn check_profile(spec: &ProfileSpec) -> Result<(), Problem> {
-    check_indicators(&spec.indicators, &Place::spec().field("indicators"))
+pub fn check_profile(spec: &ProfileSpec) -> Result<(), FieldError> {
+    check_indicators(&spec.indicators, &FieldPath::spec().field("indicators"))
 }
 
-fn check_indicators(indicators: &[Indicator], path: &Place) -> Result<(), Problem> {
+fn check_indicators(indicators: &[Indicator], path: &FieldPath) -> Result<(), FieldError> {
     rules::check_len(indicators, MAX_INDICATORS, path)?;
     for (index, indicator) in indicators.iter().enumerate() {
         let is_reversed = match (&indicator.ideal, &indicator.broken, indicator.better) {
@@ -79,9 +79,9 @@ pub(super) fn by_workload(
     else {
         return Ok(Vec::new());
     };
-    let path = Place::default().field(keys::INDICATORS);
+    let path = FieldPath::default().field(keys::INDICATORS);
     let value =
-        serde_json::from_str(text).map_err(|error| path.problem(format!("is not JSON: {error}")));
+        serde_json::from_str(text).map_err(|error| path.error(format!("is not JSON: {error}")));
     let indicators = value
         .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &path))
         .and_then(|indicators| {
@@ -92,7 +92,7 @@ pub(super) fn by_workload(
             {
                 Some(index) => Err(path
                     .item(index)
-                    .problem("a query belongs in the Profile's spec")),
+                    .error("a query belongs in the Profile's spec")),
                 None => Ok(indicators),
             }
         });

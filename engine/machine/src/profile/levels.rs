@@ -1,8 +1,8 @@
 //! Derives each indicator's level, aggregates and staleness from its history and bounds.
 
 use benchfold_events::{
-    Better, Indicator, IndicatorStatus, Level, Point, ProfileSpec, ProfileStatus, Quantity, Reason,
-    Reduce, Span, Targets,
+    Better, HistoryPoint, Indicator, IndicatorBounds, IndicatorStatus, Level, ProfileSpec,
+    ProfileStatus, Quantity, Reason, Reduce, Span,
 };
 
 use super::publish::{entry, name_matches};
@@ -52,11 +52,11 @@ pub(super) fn update(
         };
         let bounds = matching.find(|own| own.ideal.is_some() || own.broken.is_some());
         known.targets = bounds.map_or(
-            Targets {
+            IndicatorBounds {
                 better: known.declared.better.or(own.and_then(|own| own.better)),
                 ..known.declared
             },
-            |own| Targets {
+            |own| IndicatorBounds {
                 better: own.better,
                 ideal: value(&own.ideal),
                 broken: value(&own.broken),
@@ -137,13 +137,13 @@ fn update_aggregates(known: &mut IndicatorStatus, window: Span) {
     };
     (known.current, known.time) = (Some(last.value), Some(last.time));
     known.level = level(last.value, known.targets);
-    let is_recent = |point: &&Point| point.time + window > last.time;
+    let is_recent = |point: &&HistoryPoint| point.time + window > last.time;
     let recent = Vec::from_iter(known.history.iter().filter(is_recent).map(|it| it.value));
     [known.avg, known.max, known.sum] =
         [Reduce::Mean, Reduce::Max, Reduce::Sum].map(|reduce| reduce.of(&recent));
 }
 
-fn level(value: f64, targets: Targets) -> Option<Level> {
+fn level(value: f64, targets: IndicatorBounds) -> Option<Level> {
     let (better, _) = targets.better.zip(targets.ideal.or(targets.broken))?;
     let is_worse = |bound: f64| match better {
         Better::Lower => value > bound,

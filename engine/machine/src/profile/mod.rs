@@ -9,8 +9,8 @@ mod levels;
 mod publish;
 
 use benchfold_events::{
-    Action, Answer, Kind, Object, Point, Profile, ProfileSpec, ProfileStatus, Publisher, Reason,
-    Reduce, Run, Span, Status, Uid, keys,
+    Action, Answer, HistoryPoint, Kind, Object, Profile, ProfileSpec, ProfileStatus, Publisher,
+    Reason, Reduce, Run, Span, Status, Uid, keys,
 };
 
 use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
@@ -67,7 +67,7 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
         is_progressing: false,
         is_degraded: report.reason.is_some(),
     };
-    status.standing = report.with_health(health, &stored.standing, &profile.meta, planner.now);
+    status.common = report.with_health(health, &stored.common, &profile.meta, planner.now);
     if status != *stored {
         planner.act(Action::WriteStatus(
             profile.meta.target(Kind::Profile),
@@ -227,7 +227,7 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
             Some((time, Answer::Value(value)))
                 if known.history.last().is_none_or(|last| last.time < *time) =>
             {
-                known.history.push(Point {
+                known.history.push(HistoryPoint {
                     time: *time,
                     value: *value,
                     run: None,

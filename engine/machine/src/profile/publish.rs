@@ -1,8 +1,8 @@
 //! What a Run publishes, and how that merges into a Profile.
 
 use benchfold_events::{
-    Baseline, Comparison, IndicatorStatus, Kind, MetricResult, Object, Phase, Point, Reduce, Run,
-    Targets, Verdict,
+    Baseline, Comparison, HistoryPoint, IndicatorBounds, IndicatorStatus, Kind, MetricResult,
+    Object, Phase, Reduce, Run, Verdict,
 };
 
 use crate::inspect::{analysis_name, checks_of};
@@ -51,7 +51,7 @@ impl Publication {
         let status = run
             .status
             .as_ref()
-            .filter(|status| status.standing.phase != Phase::Cancelled)?;
+            .filter(|status| status.common.phase != Phase::Cancelled)?;
         let experiment = state.experiment_of(run).ok()?;
         let name = analysis_name(run);
         let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
@@ -114,19 +114,19 @@ impl Publication {
                 name,
                 source: source_of(run),
                 unit: result.unit.clone(),
-                declared: Targets {
+                declared: IndicatorBounds {
                     better,
                     ideal: along(ideal),
                     broken: along(broken),
                 },
-                regressed: regressions.iter().any(|check| check.is_of(&result)),
+                regressed: regressions.iter().any(|check| check.is_about(&result)),
                 baseline: (!result.samples.is_empty()).then(|| Baseline {
                     run: run.meta.name.clone(),
                     samples: Vec::from_iter(
                         result.samples.iter().copied().take(MAX_BASELINE_SAMPLES),
                     ),
                 }),
-                history: vec![Point {
+                history: vec![HistoryPoint {
                     time: status.completion_time?,
                     value: Reduce::Mean.of(&result.samples).unwrap_or(result.mean),
                     run: Some(run.meta.name.clone()),
@@ -137,7 +137,7 @@ impl Publication {
         let of_head = (results.chain(queried))
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
         let indicators = of_head.filter_map(indicator).collect();
-        let is_complete = status.standing.phase == Phase::Succeeded && samples.is_complete();
+        let is_complete = status.common.phase == Phase::Succeeded && samples.is_complete();
         Some(Self {
             source: source_of(run),
             run: run.meta.name.clone(),
@@ -175,7 +175,7 @@ impl Publication {
         for new in &self.indicators {
             let known = entry(indicators, &new.name, &self.source);
             known.missing_since = None;
-            let is_own = |point: &Point| point.run.as_ref() == Some(&self.run);
+            let is_own = |point: &HistoryPoint| point.run.as_ref() == Some(&self.run);
             if !known.history.iter().any(is_own) {
                 // Values in another unit say nothing of the new ones.
                 if known.unit != new.unit {

@@ -52,7 +52,7 @@ fn a_regression_stays_an_alarm_until_it_is_accepted() {
     let (slow, verdict) = run(&mut harness, 4, 80.0);
     let indicator = status(&harness).indicators.remove(0);
     assert_eq!(
-        (verdict, status(&harness).standing.reason),
+        (verdict, status(&harness).common.reason),
         (Verdict::Fail, Some(Reason::Regressed))
     );
     assert_eq!(
@@ -69,7 +69,7 @@ fn a_regression_stays_an_alarm_until_it_is_accepted() {
     );
 
     harness.annotate(Kind::Profile, keys::ACCEPT, &slow);
-    assert_eq!(status(&harness).standing.reason, None);
+    assert_eq!(status(&harness).common.reason, None);
     assert_eq!(run(&mut harness, 5, 80.0).1, Verdict::Warning);
 }
 
@@ -85,10 +85,10 @@ fn a_new_unit_starts_a_new_history_and_a_bound_must_fit_it() {
     harness.apply(Kind::Profile, &json!({"indicators": [indicator]}));
     let status = status(&harness);
     assert_eq!(
-        (status.level, status.standing.reason),
+        (status.level, status.common.reason),
         (None, Some(Reason::InvalidSpec))
     );
-    assert!(status.standing.message.contains("`2m` does not fit"));
+    assert!(status.common.message.contains("`2m` does not fit"));
 }
 
 #[test]
@@ -168,9 +168,9 @@ fn publication() -> impl Strategy<Value = Publication> {
     let names = proptest::collection::btree_set("[a-e]", 0..5);
     ("[xy]", "[1-9]", any::<[bool; 2]>(), names).prop_map(
         |(source, run, [is_complete, may_be_baseline], names)| {
-            let history = vec![Point {
+            let history = vec![HistoryPoint {
                 run: Some(run.clone()),
-                ..Point::default()
+                ..HistoryPoint::default()
             }];
             let baseline = Some(Baseline {
                 run: run.clone(),
@@ -285,7 +285,7 @@ fn what_a_profile_has_no_room_for_is_counted_and_the_gate_says_so() {
     assert_eq!(status.indicators.len() as u32 + left_out, 500);
     assert!(
         status
-            .standing
+            .common
             .message
             .contains(&format!("no room for {left_out} more"))
     );

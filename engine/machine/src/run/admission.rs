@@ -1,6 +1,6 @@
 //! Decides whether a Run may run at all.
 
-use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, Stop, keys};
+use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, StopReason, keys};
 
 use super::conclusion;
 use super::step::{Blocked, StepResult};
@@ -48,7 +48,7 @@ fn abandon(planner: &mut Planner, run: &Run, cause: String) -> Blocked {
     }
     for job in unfinished.filter(|job| job.meta.annotation(keys::STOP).is_none()) {
         let target = job.meta.target(Kind::BenchmarkJob);
-        planner.act(Action::Stop(target, Stop::Cancelled));
+        planner.act(Action::Stop(target, StopReason::Cancelled));
     }
     Blocked::Waiting(Report::running_with(Reason::InvalidSpec, cause))
 }

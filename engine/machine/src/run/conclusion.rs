@@ -1,6 +1,6 @@
 //! The phase, reason and message with which a Run ends.
 
-use benchfold_events::{Phase, Progress, Reason, Run, RunStatus, Stop, keys};
+use benchfold_events::{Phase, Progress, Reason, Run, RunStatus, StopReason, keys};
 
 use super::results::retention;
 use super::step::{Blocked, StepResult};
@@ -56,7 +56,7 @@ pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
 }
 
 fn stop_message(run: &Run, reason: Reason) -> &'static str {
-    let is_replaced = run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str());
+    let is_replaced = run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str());
     match reason {
         Reason::Superseded if is_replaced => "the schedule's next slot came",
         Reason::Superseded => "the Scenario was edited",

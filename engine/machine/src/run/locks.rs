@@ -12,7 +12,7 @@ use super::step::{StepResult, waiting};
 use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of};
 use crate::names;
 use crate::planner::Planner;
-use crate::state::{Request, State};
+use crate::state::{RequestKey, State};
 
 /// The Run's position in the queue for locks. It comes from the stored status, so all Runs agree on
 /// the order.
@@ -86,7 +86,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
                 other.meta.name
             ));
         }
-        let result = match planner.backoff(&Request::Create(name.clone())) {
+        let result = match planner.backoff(&RequestKey::Create(name.clone())) {
             Some(it) => waiting(
                 it.reason,
                 format!("cannot take the lock {lock}: {}", it.message),

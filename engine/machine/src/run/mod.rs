@@ -69,7 +69,7 @@ fn execute(
 fn clean_up(planner: &mut Planner, run: &Run, status: &mut RunStatus) -> StepResult<Report> {
     finalizer::remove(planner, run)?;
     webhook::notify(planner, run, status);
-    Ok(Report::of(&status.standing))
+    Ok(Report::of(&status.common))
 }
 
 #[cfg(test)]

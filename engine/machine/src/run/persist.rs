@@ -21,12 +21,12 @@ pub(super) fn write_status(
 ) {
     let (fresh, now) = (RunStatus::default(), planner.now);
     let stored = run.status.as_ref().unwrap_or(&fresh);
-    status.standing = report.with_completion(&stored.standing, run.meta.generation, now);
+    status.common = report.with_completion(&stored.common, run.meta.generation, now);
     status.start_time.get_or_insert(now);
     status
         .frozen_spec
         .get_or_insert_with(|| run.fingerprint.clone());
-    if status.standing.phase.is_final() {
+    if status.common.phase.is_final() {
         status.completion_time.get_or_insert(now);
     }
     let mut deleted = planner.state.deleted_jobs_from(run.meta.uid, 0);
@@ -77,13 +77,9 @@ fn has_new_trials(experiment: &Experiment, progress: &Progress) -> bool {
 /// Whether more than the routine progress has changed.
 fn is_urgent(state: &State, run: &Run, stored: &RunStatus, status: &RunStatus) -> bool {
     let essentials = |it: &RunStatus| {
-        let (standing, progress) = (&it.standing, &it.progress);
+        let (common, progress) = (&it.common, &it.progress);
         (
-            (
-                standing.phase,
-                standing.reason,
-                standing.observed_generation,
-            ),
+            (common.phase, common.reason, common.observed_generation),
             (
                 progress.failed.count(),
                 progress.lost.count(),

@@ -91,7 +91,7 @@ fn a_failed_step_skips_the_rest_of_its_trial_and_the_other_trials_go_on() {
     assert_eq!(creates(harness.finish(0)), ["Run is Failed Error"]);
     let status = status(&harness);
     assert_eq!(
-        status.standing.message,
+        status.common.message,
         "step a of trial 1: container main exited with code 1"
     );
     assert_eq!(
@@ -177,7 +177,7 @@ fn a_setup_service_that_dies_takes_the_last_sample_along() {
     server.containers[0].state = crate::harness::exit(1, harness.now());
     harness.see(Object::Pod(server));
     let status = status(&harness);
-    assert_eq!(status.standing.phase, Phase::Failed);
+    assert_eq!(status.common.phase, Phase::Failed);
     assert_eq!(status.summary.results[0].samples, [100.0]);
 }
 
@@ -259,7 +259,7 @@ fn a_run_ends_although_its_analysis_cannot_store_a_verdict() {
     harness.wait(1);
     let status = status(&harness);
     assert_eq!(status.judgement.verdict, Some(Verdict::Inconclusive));
-    assert!(status.standing.message.ends_with("request is too large"));
+    assert!(status.common.message.ends_with("request is too large"));
 }
 
 #[test]
@@ -275,14 +275,11 @@ fn a_measured_failure_gives_its_sample_but_is_not_the_best() {
     harness.output.metrics[0].value = 20.0;
     harness.finish(99);
     let RunStatus {
-        standing, summary, ..
+        common, summary, ..
     } = status(&harness);
     let rates = summary.results.iter().filter(|it| it.metric == "rps");
     assert_eq!(Vec::from_iter(rates.map(|it| it.mean)), [10.0, 20.0]);
-    assert_eq!(
-        (standing.phase, summary.best[0].value),
-        (Phase::Failed, 10.0)
-    );
+    assert_eq!((common.phase, summary.best[0].value), (Phase::Failed, 10.0));
 }
 
 #[test]
@@ -301,7 +298,7 @@ fn a_run_that_stops_early_lists_only_so_many_of_its_gaps() {
         serde_json::from_value(criteria).unwrap(),
         status(&harness).summary.results,
     );
-    let judgement = crate::judge_again(&criteria, &run, &results, None, None).unwrap();
+    let judgement = crate::rejudge_run(&criteria, &run, &results, None, None).unwrap();
     assert_eq!(judgement.verdict, Some(Verdict::Inconclusive));
     assert_eq!(judgement.objectives[0].checks.len(), 1001);
 }
@@ -326,7 +323,7 @@ fn next_image(harness: &Harness) -> Value {
     let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
-    let workload = crate::preview_alone(&job.meta, job.spec.get().unwrap()).unwrap();
+    let workload = crate::preview_standalone_job(&job.meta, job.spec.get().unwrap()).unwrap();
     workload.manifest()["spec"]["template"]["spec"]["containers"][0]["image"].take()
 }
 
@@ -350,7 +347,7 @@ fn a_loaded_image_that_changes_fails_its_job_and_joins_no_result() {
         finish_with(&mut harness, "app:1", digest, false);
     }
     let status = status(&harness);
-    assert_eq!(status.standing.reason, Some(Reason::ImageChanged));
+    assert_eq!(status.common.reason, Some(Reason::ImageChanged));
     assert_eq!(
         Vec::from_iter(status.summary.results[0].jobs.iter()),
         [0, 2]

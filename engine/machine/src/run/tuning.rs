@@ -5,15 +5,15 @@
 //! restores it afterwards.
 
 use benchfold_events::{
-    Action, Claim, Kind, Marks, Meta, Node, Object, Probe, Progress, Reason, Run, ScenarioSpec,
-    Sight, Span, Tuning, TuningStage, TuningStatus, keys,
+    Action, Claim, Kind, Meta, Node, NodePatch, Object, Probe, ProbeResult, Progress, Reason, Run,
+    ScenarioSpec, Span, Tuning, TuningStage, TuningStatus, keys,
 };
 
 use super::step::{StepResult, waiting};
 use crate::inspect::tuning_status;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
-use crate::state::{Request, State};
+use crate::state::{RequestKey, State};
 use crate::status::Report;
 
 const DEFAULT_SETTLE: Span = Span::seconds(30);
@@ -129,15 +129,15 @@ impl Tuner<'_, '_> {
                 None => node.meta.label(keys::TUNING_PROFILE).map(str::to_owned),
             };
             let mut report = in_progress(status);
-            if let Some(backoff) = self.planner.backoff(&Request::Write(node.meta.uid)) {
+            if let Some(backoff) = self.planner.backoff(&RequestKey::Write(node.meta.uid)) {
                 let message = format!("cannot label node {name}: {}", backoff.message);
-                if backoff.has_lasted(self.timeout()) {
+                if backoff.has_failed_for(self.timeout()) {
                     return Err(Report::ended(backoff.reason, message));
                 }
                 report = Report::waiting(backoff.reason, message);
             }
             let profile = Some(status.profile.clone()).filter(|it| it != Tuning::DEFAULT_PROFILE);
-            let marks = Marks {
+            let marks = NodePatch {
                 profile: profile.or(before.clone()),
                 claim: Some(Claim {
                     namespace: run.namespace.clone(),
@@ -162,7 +162,7 @@ impl Tuner<'_, '_> {
             Ok(sights) => sights,
             // The status keeps its message until the read has answered.
             Err(None) => {
-                let stored = self.run.status.as_ref().map(|it| Report::of(&it.standing));
+                let stored = self.run.status.as_ref().map(|it| Report::of(&it.common));
                 return Err(stored.unwrap_or_else(|| in_progress(status)));
             }
             Err(Some(backoff)) => {
@@ -174,7 +174,7 @@ impl Tuner<'_, '_> {
         let mut must_settle = false;
         for (name, sight) in status.nodes.iter().zip(sights) {
             match sight {
-                Sight::Tuned {
+                ProbeResult::Tuned {
                     profile,
                     applied: true,
                     ..
@@ -183,7 +183,7 @@ impl Tuner<'_, '_> {
                     // undo.
                     must_settle |= *profile != status.profile;
                 }
-                Sight::Tuned {
+                ProbeResult::Tuned {
                     profile, message, ..
                 } => {
                     let (wanted, colon) =

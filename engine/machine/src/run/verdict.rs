@@ -10,7 +10,7 @@ use super::step::StepResult;
 use crate::inspect::{analysis_name, are_jobs_settled, stop_request};
 use crate::names;
 use crate::planner::Planner;
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::{Report, truncate_message};
 
 /// How long a Run waits for an Analysis or Profile that cannot be created.
@@ -58,7 +58,7 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
         {
-            let refusal = state.backoff(analysis.meta.uid, &Request::WriteStatus);
+            let refusal = state.backoff(analysis.meta.uid, &RequestKey::WriteStatus);
             if let Some(it) = refusal.filter(|it| it.reason == Reason::InvalidSpec) {
                 let cause = format!("Analysis {name} cannot store its status: {}", it.message);
                 return Ok(inconclusive(cause));
@@ -74,11 +74,11 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
             return create(planner, Kind::Analysis, &name, action).map(inconclusive);
         }
     };
-    match status.map(|status| (status, &status.standing)) {
-        Some((status, standing)) if standing.phase.is_final() => Ok(status.judgement.clone()),
-        Some((_, standing)) => Err(Report::waiting(
-            standing.reason.unwrap_or(Reason::Analyzing),
-            format!("Analysis {name}: {}", standing.message),
+    match status.map(|status| (status, &status.common)) {
+        Some((status, common)) if common.phase.is_final() => Ok(status.judgement.clone()),
+        Some((_, common)) => Err(Report::waiting(
+            common.reason.unwrap_or(Reason::Analyzing),
+            format!("Analysis {name}: {}", common.message),
         )),
         None => Err(analyzing(format!("Analysis {name} is starting"))),
     }
@@ -94,11 +94,11 @@ fn inconclusive(cause: String) -> Judgement {
 
 /// Creates an object. `Err` is the wait for that, and `Ok` the cause once it has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
-    let report = match planner.backoff(&Request::of(&action)) {
+    let report = match planner.backoff(&RequestKey::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),
         Some(backoff) => {
             let message = format!("cannot create {kind} {name}: {}", backoff.message);
-            if backoff.is_hopeless() || backoff.has_lasted(CREATE_TIMEOUT) {
+            if backoff.is_permanent() || backoff.has_failed_for(CREATE_TIMEOUT) {
                 return Ok(message);
             }
             Report::waiting(backoff.reason, message)

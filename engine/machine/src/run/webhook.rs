@@ -1,13 +1,14 @@
 //! Notifies a webhook of a finished Run, at least once.
 
 use benchfold_events::{
-    Action, Check, Grade, Judgement, Metric, Notification, Phase, Post, Run, RunStatus, Span, keys,
+    Action, Check, Grade, Judgement, Metric, Notification, Phase, Run, RunStatus, Span,
+    WebhookRequest, keys,
 };
 
 use super::conclusion;
 use crate::inspect::{has_regressed, pending_webhook};
 use crate::planner::Planner;
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::truncate_message;
 
 /// How long after its end a Run keeps trying.
@@ -23,7 +24,7 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         status.notification = Some(Notification { done, message });
         return;
     }
-    if let Some(backoff) = planner.backoff(&Request::Post) {
+    if let Some(backoff) = planner.backoff(&RequestKey::Post) {
         let done = status
             .completion_time
             .is_none_or(|end| backoff.last >= end + RETRY_TIMEOUT);
@@ -36,22 +37,22 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     // The label may hold only the start of a long name.
     let owner = run.meta.owner.as_ref().map(|owner| owner.name.as_str());
     let scenario = owner.or(run.meta.label(keys::SCENARIO));
-    planner.act(Action::Post(Box::new(Post {
+    planner.act(Action::Post(Box::new(WebhookRequest {
         namespace: run.meta.namespace.clone(),
         secret_name: webhook.secret_name.clone(),
         ca_bundle: webhook.ca_bundle.clone(),
         uid: run.meta.uid,
         run: run.meta.name.clone(),
         scenario: scenario.map(str::to_owned),
-        phase: status.standing.phase,
-        reason: status.standing.reason,
+        phase: status.common.phase,
+        reason: status.common.reason,
         verdict: status.judgement.verdict,
         regressed: has_regressed(status),
-        message: match status.standing.phase {
+        message: match status.common.phase {
             Phase::Succeeded if !webhook.include_output => {
                 conclusion::of_jobs(run, &status.progress).message + &verdict(&status.judgement)
             }
-            _ => status.standing.message.clone(),
+            _ => status.common.message.clone(),
         },
         include_output: webhook.include_output,
     })));
@@ -81,11 +82,11 @@ fn verdict(judgement: &Judgement) -> String {
 /// Describes a check. A metric's name and unit come from the output, so they are shown only if they
 /// are plain. The cause of a missing value may quote anything, so it is left out.
 fn describe_check(check: &Check) -> String {
-    let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain(it));
+    let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain_name(it));
     let metric = metric.unwrap_or("a metric");
     match check.message.strip_prefix(&check.metric) {
         _ if check.value.is_none() => format!("{metric} has no value"),
-        Some(rest) if Metric::is_plain(&check.unit.0) => format!("{metric}{rest}"),
+        Some(rest) if Metric::is_plain_name(&check.unit.0) => format!("{metric}{rest}"),
         _ => format!("{metric} has the result {}", check.result),
     }
 }

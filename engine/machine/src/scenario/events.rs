@@ -1,8 +1,8 @@
 //! The Kubernetes Events of a Scenario, found by comparing its new status with the stored one.
 
 use benchfold_events::{
-    Action, Cause, Fingerprint, Kind, LatestRun, Notice, Phase, Reason, Scenario, ScenarioStatus,
-    Verdict, keys,
+    Action, Cause, Fingerprint, Kind, KubernetesEvent, LatestRun, Phase, Reason, Scenario,
+    ScenarioStatus, Verdict, keys,
 };
 
 use crate::inspect::has_regressed;
@@ -18,7 +18,7 @@ pub(super) fn between(
     let meta = &scenario.meta;
     let mut emit = |reason: &str, about: String, message: String| {
         let digest = Fingerprint::of(&format!("{} {reason} {about}", meta.uid));
-        notices.push(Notice {
+        notices.push(KubernetesEvent {
             subject: meta.target(Kind::Scenario),
             name: format!("{}.{digest}", keys::shortened(&meta.name, 200)),
             warning: !["RunStarted", "RunSucceeded", "RunCancelled"].contains(&reason),
@@ -45,7 +45,7 @@ pub(super) fn between(
                 (_, Some(Verdict::Inconclusive)) => "Inconclusive",
                 _ => "RunSucceeded",
             };
-            let message = status.map_or("it was deleted", |it| &it.standing.message);
+            let message = status.map_or("it was deleted", |it| &it.common.message);
             emit(reason, uid.to_string(), format!("Run {name}: {message}"));
         }
     }
@@ -54,9 +54,9 @@ pub(super) fn between(
         let message = format!("the slot at {slot} is skipped: {skipped}");
         emit("RunSkipped", slot.to_string(), message);
     }
-    let is_invalid = |it: &ScenarioStatus| it.standing.reason == Some(Reason::InvalidSpec);
-    if is_invalid(new) && old.standing.observed_generation != meta.generation {
-        let message = new.standing.message.clone();
+    let is_invalid = |it: &ScenarioStatus| it.common.reason == Some(Reason::InvalidSpec);
+    if is_invalid(new) && old.common.observed_generation != meta.generation {
+        let message = new.common.message.clone();
         emit("InvalidSpec", meta.generation.to_string(), message);
     }
     notices.into_iter().map(|it| Action::Announce(Box::new(it)))

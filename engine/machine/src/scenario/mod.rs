@@ -9,8 +9,8 @@ mod triggers;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Action, Kind, LatestRun, New, Object, Phase, Reason, Request, Run, RunSpec, Scenario,
-    ScenarioSpec, ScenarioStatus, Status, Stop, Verdict, keys,
+    Action, Kind, LatestRun, New, Object, Phase, Reason, Run, RunRequest, RunSpec, Scenario,
+    ScenarioSpec, ScenarioStatus, Status, StopReason, Verdict, keys,
 };
 
 use crate::inspect::{is_run_finished, needs_finalizer, pending_webhook};
@@ -75,9 +75,9 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
         is_progressing: !report.phase.is_final() && reconciler.active_run().is_some(),
         is_degraded: report.phase == Phase::Failed || went_wrong || is_stuck,
     };
-    let standing = report.with_health(health, &stored.standing, &scenario.meta, planner.now);
+    let common = report.with_health(health, &stored.common, &scenario.meta, planner.now);
     let status = ScenarioStatus {
-        standing,
+        common,
         ..reconciler.status
     };
     if status != *stored {
@@ -107,7 +107,7 @@ fn run_name(scenario: &Scenario, number: u64) -> String {
     names::child(&scenario.meta, &number.to_string())
 }
 
-fn stop(planner: &mut Planner, run: &Run, why: Stop) {
+fn stop(planner: &mut Planner, run: &Run, why: StopReason) {
     let is_stopping = run.meta.annotation(keys::STOP).is_some() || run.meta.deleting.is_some();
     if !is_stopping && !is_run_finished(run) {
         planner.act(Action::Stop(run.meta.target(Kind::Run), why));
@@ -138,9 +138,9 @@ impl Reconciler<'_> {
             .then(|| run_name(self.scenario, self.requested()))
     }
 
-    fn creation_backoff<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Setback> {
+    fn creation_backoff<'s>(&self, planner: &Planner<'s>) -> Option<&'s state::Backoff> {
         let name = run_name(self.scenario, self.requested());
-        planner.backoff(&state::Request::Create(name))
+        planner.backoff(&state::RequestKey::Create(name))
     }
 
     fn is_name_taken(&self, planner: &Planner) -> bool {
@@ -173,11 +173,11 @@ impl Reconciler<'_> {
         let run = planner.state.run(latest.uid);
         if let Some(status) = run
             .and_then(|run| run.status.as_ref())
-            .filter(|status| status.standing.phase >= latest.phase)
+            .filter(|status| status.common.phase >= latest.phase)
         {
-            (latest.phase, latest.jobs) = (status.standing.phase, status.progress.jobs.clone());
+            (latest.phase, latest.jobs) = (status.common.phase, status.progress.jobs.clone());
             latest.verdict = status.judgement.verdict;
-            return Report::of(&status.standing);
+            return Report::of(&status.common);
         }
         if !latest.phase.is_final() && planner.state.is_removed(latest.uid) {
             latest.phase = Phase::Cancelled;
@@ -190,7 +190,7 @@ impl Reconciler<'_> {
             let namespace = &self.scenario.meta.namespace;
             planner.get(Kind::Run, namespace, &latest.name, latest.uid);
         }
-        let before = &self.stored.standing;
+        let before = &self.stored.common;
         let described_it = self.stored.latest_run.as_ref() == Some(latest)
             && before.phase == latest.phase
             && before.reason != Some(Reason::InvalidSpec);
@@ -280,16 +280,16 @@ impl Reconciler<'_> {
     }
 
     /// Stops the latest Run if it is of an older spec, or a slot replaces it. A rerun lets it finish.
-    fn supersede(&self, planner: &mut Planner, request: &Request) {
+    fn supersede(&self, planner: &mut Planner, request: &RunRequest) {
         for (number, run) in self.runs.iter().filter(|(_, run)| self.is_latest(run)) {
             let is_current = run
                 .spec
                 .get()
                 .is_ok_and(|it| it.revision == request.revision);
             if !is_current {
-                stop(planner, run, Stop::Superseded);
+                stop(planner, run, StopReason::Superseded);
             } else if request.replaces && *number < request.number {
-                stop(planner, run, Stop::Replaced);
+                stop(planner, run, StopReason::Replaced);
             }
         }
     }
@@ -298,7 +298,7 @@ impl Reconciler<'_> {
     fn stop_strays(&self, planner: &mut Planner) {
         for (number, run) in &self.runs {
             if *number <= self.requested() && !self.is_latest(run) {
-                stop(planner, run, Stop::Superseded);
+                stop(planner, run, StopReason::Superseded);
             }
         }
     }
@@ -321,7 +321,7 @@ impl Reconciler<'_> {
         pods.next().map(|pod| format!("pod {}", pod.meta.name))
     }
 
-    fn new_run(&self, request: &Request, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
+    fn new_run(&self, request: &RunRequest, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
         let meta = &self.scenario.meta;
         let name = run_name(self.scenario, request.number);
         let labels = [(keys::SCENARIO, keys::label_value(&meta.name).into())];

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Fingerprint, Meta, Overlap, Overrides, Phase, Place, Problem, Request, Run,
+    Build, FieldError, FieldPath, Fingerprint, Meta, Overlap, Overrides, Phase, Run, RunRequest,
     ScenarioSpec, Span, Time, keys,
 };
 
@@ -18,10 +18,14 @@ const MAX_BUILD_BYTES: usize = 32 * 1024;
 
 impl Reconciler<'_> {
     /// The stored request, brought up to date. Several causes at once ask for only one Run.
-    pub(super) fn next_request(&mut self, planner: &mut Planner, spec: &ScenarioSpec) -> Request {
+    pub(super) fn next_request(
+        &mut self,
+        planner: &mut Planner,
+        spec: &ScenarioSpec,
+    ) -> RunRequest {
         let last = self.stored.request.clone().unwrap_or_default();
         let meta = &self.scenario.meta;
-        let mut next = Request {
+        let mut next = RunRequest {
             revision: self.scenario.fingerprint.clone(),
             // Removing the annotation is not a new value of it.
             rerun: (meta.annotation(keys::RERUN).map(Fingerprint::of)).or(last.rerun.clone()),
@@ -63,7 +67,7 @@ impl Reconciler<'_> {
         slot: Time,
         now: Time,
         spec: &ScenarioSpec,
-        request: &mut Request,
+        request: &mut RunRequest,
     ) -> Option<String> {
         let schedule = spec.schedule.as_ref()?;
         let is_late = |limit: &Span| now > slot + *limit;
@@ -85,7 +89,7 @@ impl Reconciler<'_> {
     }
 
     /// The builds to compare: the last one that a Run has measured, and then the latest.
-    fn builds_after(&self, last: &Request, spec: &ScenarioSpec) -> Vec<Build> {
+    fn builds_after(&self, last: &RunRequest, spec: &ScenarioSpec) -> Vec<Build> {
         let Some(mut latest) = triggers::latest(&spec.triggers, &self.status.builds) else {
             return Vec::new();
         };
@@ -114,7 +118,7 @@ impl Reconciler<'_> {
         let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
             return;
         };
-        let (spec, phase) = (&spec.scenario, status.standing.phase);
+        let (spec, phase) = (&spec.scenario, status.common.phase);
         let has_results = |build: &&Build| {
             let mut results = status.summary.results.iter();
             phase == Phase::Succeeded
@@ -146,19 +150,19 @@ fn overrides(scenario: &Meta) -> Option<Overrides> {
 }
 
 /// Checks that the parameters for a single Run fit into the status, which stores them.
-pub(super) fn check_overrides(scenario: &Meta) -> Result<(), Problem> {
+pub(super) fn check_overrides(scenario: &Meta) -> Result<(), FieldError> {
     if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= MAX_OVERRIDES_BYTES) {
         return Ok(());
     }
-    let annotations = Place::default().field("metadata").field("annotations");
-    Err(annotations.field(keys::SET).problem(format!(
+    let annotations = FieldPath::default().field("metadata").field("annotations");
+    Err(annotations.field(keys::SET).error(format!(
         "the parameters are larger than the limit of {} KiB; remove the annotation",
         MAX_OVERRIDES_BYTES / 1024
     )))
 }
 
 /// The spec to freeze in the Run. Builds that the Scenario lists are a fixed base.
-pub(super) fn spec_for(request: &Request, spec: &Arc<ScenarioSpec>) -> Arc<ScenarioSpec> {
+pub(super) fn spec_for(request: &RunRequest, spec: &Arc<ScenarioSpec>) -> Arc<ScenarioSpec> {
     let mut spec = Arc::clone(spec);
     if request.builds.is_empty() && request.parameters.0.is_empty() {
         return spec;

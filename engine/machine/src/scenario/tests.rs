@@ -208,7 +208,7 @@ fn builds_that_come_during_a_run_give_one_run_against_the_last_that_was_measured
     let offer = |harness: &mut Harness, image: &str| {
         writes(harness.show(
             Kind::Scenario,
-            trigger.sight(&[json!({"data": {"image": image}})]),
+            trigger.probe_result(&[json!({"data": {"image": image}})]),
         ))
     };
     assert_eq!(
@@ -216,7 +216,7 @@ fn builds_that_come_during_a_run_give_one_run_against_the_last_that_was_measured
         "Scenario is Failed InvalidSpec"
     );
     let policy = Policy {
-        triggers: [Source::ConfigMap].into(),
+        triggers: [TriggerKind::ConfigMap].into(),
         ..Policy::default()
     };
     assert_eq!(

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use benchfold_events::{Build, Found, Meta, NoBuild, Probe, Reason, Sight, Trigger};
+use benchfold_events::{
+    Build, LatestBuild, Meta, NoBuildReason, Probe, ProbeResult, Reason, Trigger,
+};
 
 use crate::look_context::LookContext;
 use crate::planner::Planner;
@@ -23,7 +25,7 @@ pub(super) fn refresh_builds(
     planner: &mut Planner,
     scenario: &Meta,
     triggers: &[Trigger],
-    known: &mut Vec<Found>,
+    known: &mut Vec<LatestBuild>,
 ) -> Result<(), TriggerError> {
     known.retain(|found| triggers.iter().any(|it| is_of(found, it)));
     if triggers.is_empty() {
@@ -47,30 +49,32 @@ pub(super) fn refresh_builds(
         };
         match (sight, known.iter_mut().find(|it| is_of(it, trigger))) {
             // The latest Build was deleted, and an older one shows.
-            (Sight::Build(new), Some(old)) if new.time < old.time => {}
-            (Sight::Build(new), Some(old)) => old.clone_from(new),
-            (Sight::Build(new), None) => known.push(new.clone()),
+            (ProbeResult::Build(new), Some(old)) if new.time < old.time => {}
+            (ProbeResult::Build(new), Some(old)) => old.clone_from(new),
+            (ProbeResult::Build(new), None) => known.push(new.clone()),
             (
-                Sight::Unready {
-                    cause: cause @ NoBuild::RollingOut,
+                ProbeResult::Unready {
+                    cause: cause @ NoBuildReason::RollingOut,
                 },
                 _,
             ) => {
                 outcome = outcome.and(Err(TriggerError::Transient(report(cause))));
             }
-            (Sight::Unready { cause }, _) => outcome = Err(TriggerError::Permanent(report(cause))),
+            (ProbeResult::Unready { cause }, _) => {
+                outcome = Err(TriggerError::Permanent(report(cause)))
+            }
             _ => outcome = Err(TriggerError::Permanent(report(&"does not exist"))),
         }
     }
     outcome
 }
 
-fn is_of(found: &Found, trigger: &Trigger) -> bool {
+fn is_of(found: &LatestBuild, trigger: &Trigger) -> bool {
     found.source == trigger.source() && found.build.parameters.0.contains_key(trigger.parameter())
 }
 
 /// Merges the builds of all triggers into one, once each has one.
-pub(super) fn latest(triggers: &[Trigger], known: &[Found]) -> Option<Build> {
+pub(super) fn latest(triggers: &[Trigger], known: &[LatestBuild]) -> Option<Build> {
     let of = |trigger| known.iter().find(|found| is_of(found, trigger));
     let builds = triggers.iter().map(|it| Some(of(it)?.build.clone()));
     let builds: Vec<Build> = builds.collect::<Option<_>>()?;

@@ -16,14 +16,14 @@ impl State {
         mark(dirty, key_of(object).into_iter().chain(parent(object)));
         let named = |kind, name: Option<&str>| self.named(kind, &meta.namespace, name?);
         let all = |kind| self.in_namespace(kind, &meta.namespace);
-        let is_open = |it: &&Object| it.standing().is_none_or(|it| !it.phase.is_final());
+        let is_open = |it: &&Object| it.common().is_none_or(|it| !it.phase.is_final());
         let unfinished = |kind| all(kind).filter(is_open);
         let mut readers = Vec::from_iter(named(Kind::Profile, profile_name_of(object)));
         let queueing = || unfinished(Kind::Run).filter(|it| is_waiting_for_lock(it));
         match object {
             Object::Scenario(scenario) => {
                 let latest = latest_run_uid(scenario).and_then(|uid| self.object(uid));
-                readers.extend(latest.filter(|run| run.standing().is_none()));
+                readers.extend(latest.filter(|run| run.common().is_none()));
                 // A Scenario that does not decode may publish into any Profile.
                 let is_unreadable = scenario.spec.get().is_err();
                 if is_unreadable {

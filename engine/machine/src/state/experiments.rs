@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use benchfold_events::{Meta, Place, Problem, Run, ScenarioSpec, Segment, Uid};
+use benchfold_events::{FieldError, FieldPath, Meta, PathSegment, Run, ScenarioSpec, Uid};
 
 use super::State;
 use crate::experiment::Experiment;
@@ -13,7 +13,7 @@ use crate::experiment::Experiment;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Experiments(pub(super) RefCell<BTreeMap<Uid, (Arc<ScenarioSpec>, Checked)>>);
 
-type Checked = Result<Arc<Experiment>, Problem>;
+type Checked = Result<Arc<Experiment>, FieldError>;
 
 impl PartialEq for Experiments {
     fn eq(&self, _: &Self) -> bool {
@@ -39,11 +39,11 @@ impl State {
     pub(crate) fn experiment_of(&self, run: &Run) -> Result<Experiment, String> {
         let checked = self.experiment(&run.meta, &run.spec.get()?.scenario);
         checked.map(|it| it.for_run(run)).map_err(|mut problem| {
-            if problem.place.0.starts_with(&Place::spec().0) {
+            if problem.path.0.starts_with(&FieldPath::spec().0) {
                 problem
-                    .place
+                    .path
                     .0
-                    .insert(1, Segment::Field("scenario".to_owned()));
+                    .insert(1, PathSegment::Field("scenario".to_owned()));
             }
             problem.to_string()
         })

@@ -202,7 +202,7 @@ impl State {
     fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
         let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
-        let awaited = !status.standing.phase.is_final() && !status.progress.settled.contains(index);
+        let awaited = !status.common.phase.is_final() && !status.progress.settled.contains(index);
         if awaited && (has_ended || last.service.is_some()) {
             self.notes_of(run)?.departed.insert(index, last);
         } else if has_ended && !last.metrics.is_empty() {

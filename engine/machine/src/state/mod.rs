@@ -11,13 +11,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use benchfold_events::notes::Notes;
 use benchfold_events::{
-    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Run, Sight, Target,
-    Time, Uid, Version, Warning, keys,
+    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, ProbeResult, Run,
+    Target, Time, Uid, Version, Warning, keys,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::inspect::holder_of;
-pub(crate) use benchfold_events::notes::{Reading, Request, Setback};
+pub(crate) use benchfold_events::notes::{Backoff, PodOutput, RequestKey};
 use experiments::Experiments;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -216,7 +216,7 @@ impl State {
             .is_some_and(|notes| notes.outdated == Some(target.version))
     }
 
-    pub(crate) fn backoff(&self, subject: Uid, request: &Request) -> Option<&Setback> {
+    pub(crate) fn backoff(&self, subject: Uid, request: &RequestKey) -> Option<&Backoff> {
         let mut all = self.notes.get(&subject)?.setbacks.iter();
         all.find(|it| it.request == *request)
     }
@@ -230,7 +230,7 @@ impl State {
         self.notes.get(&reader)?.reads.get(&pod).copied()
     }
 
-    pub(crate) fn reading(&self, reader: Uid, pod: Uid) -> Option<&Reading> {
+    pub(crate) fn reading(&self, reader: Uid, pod: Uid) -> Option<&PodOutput> {
         let watched = self.notes.get(&pod).and_then(|it| it.reading.as_ref());
         watched.or_else(|| self.notes.get(&reader)?.readings.get(&pod))
     }
@@ -239,7 +239,7 @@ impl State {
         self.notes.get(&subject).map_or(0, |notes| notes.stirs)
     }
 
-    pub(crate) fn look_result(&self, subject: Uid, doubt: &str) -> Option<&[Sight]> {
+    pub(crate) fn look_result(&self, subject: Uid, doubt: &str) -> Option<&[ProbeResult]> {
         let (confirmed, sights) = self.notes.get(&subject)?.seen.as_ref()?;
         (confirmed == doubt).then_some(sights)
     }

@@ -1,7 +1,7 @@
 //! Resolves the objects that a spec refers to by name.
 
 use benchfold_events::{
-    AnalysisSpec, Criteria, Kind, Object, Place, Profile, ProviderSpec, Run, Span,
+    AnalysisSpec, Criteria, FieldPath, Kind, Object, Profile, ProviderSpec, Run, Span,
 };
 
 use super::State;
@@ -17,7 +17,7 @@ impl State {
         spec: &AnalysisSpec,
     ) -> Result<Criteria, String> {
         let Some(name) = &spec.definition else {
-            return validation::criteria::check_inline_criteria(spec, &Place::spec())
+            return validation::criteria::check_inline_criteria(spec, &FieldPath::spec())
                 .map(Option::unwrap_or_default)
                 .map_err(|problem| problem.to_string());
         };

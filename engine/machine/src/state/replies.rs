@@ -2,12 +2,12 @@
 
 use benchfold_core::Dirty;
 use benchfold_events::{
-    Action, BenchmarkJob, Kind, Listing, Outcome, Output, Reason, Refusal, Span, Target, Time, Uid,
-    Version,
+    Action, BenchmarkJob, Kind, Listing, Outcome, Output, Reason, RefusalReason, Span, Target,
+    Time, Uid, Version,
 };
 
 use super::affected::{mark, parent};
-use super::{Key, Reading, Request, Setback, State};
+use super::{Backoff, Key, PodOutput, RequestKey, State};
 use crate::inspect::is_job_finished;
 
 const MIN_DELAY: Span = Span::millis(250);
@@ -40,15 +40,15 @@ impl State {
         dirty: &mut Dirty<Key>,
     ) {
         let failure = self.apply_outcome(now, subject, action, outcome, dirty);
-        let request = Request::of(action);
+        let request = RequestKey::of(action);
         // A Run must not wait for an Analysis that can never store its verdict.
-        if request == Request::WriteStatus
-            && matches!(outcome, Outcome::Refused(Refusal::Invalid, _))
+        if request == RequestKey::WriteStatus
+            && matches!(outcome, Outcome::Refused(RefusalReason::Invalid, _))
         {
             mark(dirty, self.object(subject).and_then(parent));
         }
         if let Some(notes) = self.notes.get_mut(&subject) {
-            if let Request::ReadOutput(pod) = &request {
+            if let RequestKey::ReadOutput(pod) = &request {
                 notes.reads.remove(pod);
             }
             notes.setbacks.retain(|backoff| {
@@ -65,7 +65,7 @@ impl State {
         &mut self,
         now: Time,
         subject: Uid,
-        request: Request,
+        request: RequestKey,
         (reason, message): (Reason, String),
         outcome: &Outcome,
     ) {
@@ -85,7 +85,7 @@ impl State {
             delay = delay.max(MAX_RETRY_AFTER.min(*asked));
         }
         let count = count.saturating_add(1);
-        notes.setbacks.push(Setback {
+        notes.setbacks.push(Backoff {
             request,
             reason,
             message,
@@ -115,11 +115,11 @@ impl State {
             (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_done) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
-                    Refusal::Quota => Reason::QuotaExceeded,
-                    Refusal::Invalid => Reason::InvalidSpec,
-                    Refusal::NamespaceTerminating => Reason::Deleted,
-                    Refusal::UnknownKind => Reason::MissingReference,
-                    Refusal::Forbidden => Reason::Refused,
+                    RefusalReason::Quota => Reason::QuotaExceeded,
+                    RefusalReason::Invalid => Reason::InvalidSpec,
+                    RefusalReason::NamespaceTerminating => Reason::Deleted,
+                    RefusalReason::UnknownKind => Reason::MissingReference,
+                    RefusalReason::Forbidden => Reason::Refused,
                 };
                 return Some((reason, message.clone()));
             }
@@ -127,7 +127,7 @@ impl State {
             (Action::ReadOutput(request), Outcome::Output(_) | Outcome::Absent) => {
                 let reading = match outcome {
                     Outcome::Output(output) => reading(output, request.results.parser.is_some()),
-                    _ => Reading::Gone,
+                    _ => PodOutput::Gone,
                 };
                 let pod = request.pod.uid;
                 match self.notes_of(pod) {
@@ -264,19 +264,19 @@ impl State {
 /// An edit starts a finished BenchmarkJob afresh, before its status says so.
 fn is_done(job: &BenchmarkJob) -> bool {
     let mut status = job.status.iter();
-    is_job_finished(job) && status.all(|it| it.standing.observed_generation == job.meta.generation)
+    is_job_finished(job) && status.all(|it| it.common.observed_generation == job.meta.generation)
 }
 
 fn unavailable(message: &str) -> Option<(Reason, String)> {
     Some((Reason::Unavailable, message.to_owned()))
 }
 
-fn reading(output: &Output, parsed: bool) -> Reading {
+fn reading(output: &Output, parsed: bool) -> PodOutput {
     let tail = output.tail().to_owned();
     if !parsed {
-        return Reading::Tail(tail);
+        return PodOutput::Tail(tail);
     }
-    Reading::Parsed {
+    PodOutput::Parsed {
         tail,
         metrics: output.metrics.clone().into(),
         no_result: output.no_result.clone(),

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use benchfold_events::Problem;
+use benchfold_events::FieldError;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, filters};
 use serde_json::Value;
@@ -109,7 +109,7 @@ pub(super) fn evaluate(source: &str, names: &Variables, meter: &Meter) -> Result
 fn look_up<'a>(path: &str, names: &'a Variables) -> Result<&'a Value, String> {
     let mut parts = path.split('.');
     let first = parts.next().unwrap_or_default();
-    let unknown = || Problem::unknown("name", first, names.keys().map(String::as_str));
+    let unknown = || FieldError::unknown("name", first, names.keys().map(String::as_str));
     parts.try_fold(names.get(first).ok_or_else(unknown)?, |value, part| {
         let known = value
             .as_object()
@@ -118,7 +118,7 @@ fn look_up<'a>(path: &str, names: &'a Variables) -> Result<&'a Value, String> {
             .map(|(name, _)| name.as_str());
         value
             .get(part)
-            .ok_or_else(|| format!("in `{path}`: {}", Problem::unknown("name", part, known)))
+            .ok_or_else(|| format!("in `{path}`: {}", FieldError::unknown("name", part, known)))
     })
 }
 

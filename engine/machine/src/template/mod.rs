@@ -5,7 +5,7 @@ mod meter;
 mod query;
 mod shape;
 
-use benchfold_events::{Parameters, Place, PodTemplate, Problem, Segment};
+use benchfold_events::{FieldError, FieldPath, Parameters, PathSegment, PodTemplate};
 use serde_json::{Map, Value};
 
 pub(crate) use expression::Variables;
@@ -47,7 +47,7 @@ pub(crate) fn render(
     template: &PodTemplate,
     names: &Variables,
     meter: &Meter,
-) -> Result<Map<String, Value>, Problem> {
+) -> Result<Map<String, Value>, FieldError> {
     let shape = Shape::named("PodTemplateSpec");
     Renderer::all(&template.fields(), shape, names, meter)
 }
@@ -57,7 +57,7 @@ pub(crate) fn render_manifest(
     manifest: &Map<String, Value>,
     names: &Variables,
     meter: &Meter,
-) -> Result<Map<String, Value>, Problem> {
+) -> Result<Map<String, Value>, FieldError> {
     let rendered = Renderer::all(manifest, Shape::Map("open"), names, meter)?;
     match rendered.values().map(depth).max() >= Some(MAX_DEPTH) {
         true => Err(here(format!(
@@ -120,7 +120,7 @@ impl Renderer<'_> {
         shape: Shape,
         names: &Variables,
         meter: &Meter,
-    ) -> Result<Map<String, Value>, Problem> {
+    ) -> Result<Map<String, Value>, FieldError> {
         let cost = cost_of_fields(fields) + cost_of_fields(names);
         meter.charge(cost).map_err(here)?;
         let mut renderer = Renderer {
@@ -131,7 +131,7 @@ impl Renderer<'_> {
         renderer.fields(fields, shape, Origin::Written)
     }
 
-    fn value(&mut self, value: &Value, shape: Shape, origin: Origin) -> Result<Value, Problem> {
+    fn value(&mut self, value: &Value, shape: Shape, origin: Origin) -> Result<Value, FieldError> {
         match (value, shape) {
             (Value::String(text), _) if origin == Origin::Written && text.contains("{{") => {
                 let value = self.substitute(text).map_err(here)?;
@@ -156,7 +156,7 @@ impl Renderer<'_> {
             (Value::Array(items), Shape::List(item)) => {
                 let shape = Shape::named(item);
                 let item =
-                    |(at, value)| within(Segment::Item(at), self.value(value, shape, origin));
+                    |(at, value)| within(PathSegment::Item(at), self.value(value, shape, origin));
                 items.iter().enumerate().map(item).collect()
             }
             (Value::Object(fields), Shape::Map(_) | Shape::Fields(_)) => {
@@ -178,7 +178,7 @@ impl Renderer<'_> {
         fields: &Map<String, Value>,
         shape: Shape,
         origin: Origin,
-    ) -> Result<Map<String, Value>, Problem> {
+    ) -> Result<Map<String, Value>, FieldError> {
         let known = match shape {
             Shape::Fields(known) => known,
             _ => &[],
@@ -188,7 +188,7 @@ impl Renderer<'_> {
             let shape = match (shape, known.iter().find(|field| field.name == name)) {
                 (Shape::Map(values), _) => Ok(values),
                 (_, Some(field)) => Ok(field.shape),
-                _ => Err(here(Problem::unknown(
+                _ => Err(here(FieldError::unknown(
                     "field",
                     name,
                     known.iter().map(|field| field.name),
@@ -202,7 +202,7 @@ impl Renderer<'_> {
             });
             match value {
                 Ok(value) => rendered.extend(value.map(|value| (name.clone(), value))),
-                Err(problem) => return within(Segment::Field(name.clone()), Err(problem)),
+                Err(problem) => return within(PathSegment::Field(name.clone()), Err(problem)),
             }
         }
         match known
@@ -243,25 +243,25 @@ impl Renderer<'_> {
 }
 
 /// Puts `field` in front of a problem's path.
-pub(crate) fn prefix_path(field: Place) -> impl FnOnce(Problem) -> Problem {
+pub(crate) fn prefix_path(field: FieldPath) -> impl FnOnce(FieldError) -> FieldError {
     move |mut problem| {
-        problem.place.0.splice(..0, field.0);
+        problem.path.0.splice(..0, field.0);
         problem
     }
 }
 
-fn here(cause: impl Into<String>) -> Problem {
-    Place::default().problem(cause)
+fn here(cause: impl Into<String>) -> FieldError {
+    FieldPath::default().error(cause)
 }
 
-fn within<T>(segment: Segment, result: Result<T, Problem>) -> Result<T, Problem> {
+fn within<T>(segment: PathSegment, result: Result<T, FieldError>) -> Result<T, FieldError> {
     result.map_err(|mut problem| {
-        problem.place.0.insert(0, segment);
+        problem.path.0.insert(0, segment);
         problem
     })
 }
 
-fn mismatch(value: &Value, shape: Shape) -> Problem {
+fn mismatch(value: &Value, shape: Shape) -> FieldError {
     let found = match (value, shape) {
         (Value::Null, _) => "nothing".to_owned(),
         (Value::Array(_), _) => "a list".to_owned(),

@@ -1,8 +1,8 @@
 //! Checks objectives, and the specs of Analyses.
 
 use benchfold_events::{
-    AnalysisSpec, Criteria, Metric, Objective, Parser, Place, Problem, Quantity, Reduce, Region,
-    ScenarioSpec, Step, glob_matches,
+    AnalysisSpec, Criteria, FieldError, FieldPath, Metric, Objective, Parser, Quantity, Reduce,
+    Region, ScenarioSpec, Step, glob_matches,
 };
 
 use crate::judge::objective::metric_of;
@@ -16,13 +16,13 @@ const MAX_NAME_LENGTH: usize = 100;
 const MAX_BYTES: usize = 48 * 1024;
 
 /// Checks the objectives at `path`.
-pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> {
+pub fn check_criteria(criteria: &Criteria, path: &FieldPath) -> Result<(), FieldError> {
     let objectives = path.field("objectives");
     if !(1..=MAX_OBJECTIVES).contains(&criteria.objectives.len()) {
-        return Err(objectives.problem(format!("needs from 1 to {MAX_OBJECTIVES} objectives")));
+        return Err(objectives.error(format!("needs from 1 to {MAX_OBJECTIVES} objectives")));
     }
     if json_size(criteria) > MAX_BYTES {
-        return Err(objectives.problem(format!(
+        return Err(objectives.error(format!(
             "are larger than the limit of {} KiB",
             MAX_BYTES / 1024
         )));
@@ -35,7 +35,7 @@ pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> 
         {
             return Err(path
                 .field("name")
-                .problem(format!("duplicate objective `{}`", objective.name)));
+                .error(format!("duplicate objective `{}`", objective.name)));
         }
         check_objective(objective, &path)?;
     }
@@ -45,13 +45,13 @@ pub fn check_criteria(criteria: &Criteria, path: &Place) -> Result<(), Problem> 
         {
             Err(path
                 .field("totalScore")
-                .problem("needs warningPercentage ≤ passPercentage ≤ 100"))
+                .error("needs warningPercentage ≤ passPercentage ≤ 100"))
         }
         _ => Ok(()),
     }
 }
 
-fn check_objective(objective: &Objective, path: &Place) -> Result<(), Problem> {
+fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldError> {
     let is_query = objective.query.is_some();
     let regression = objective.regression.as_ref();
     let threshold = regression.and_then(|it| it.threshold.as_ref());
@@ -123,13 +123,13 @@ fn check_objective(objective: &Objective, path: &Place) -> Result<(), Problem> {
     })
 }
 
-fn check_region(region: &Region, path: &Place) -> Result<(), Problem> {
+fn check_region(region: &Region, path: &FieldPath) -> Result<(), FieldError> {
     match operators(region).collect::<Vec<_>>().as_slice() {
         [Operator::Range(_, range)] if range.low_bound.value() > range.high_bound.value() => {
-            Err(path.problem("lowBound is above highBound"))
+            Err(path.error("lowBound is above highBound"))
         }
         [_] => Ok(()),
-        _ => Err(path.problem("needs exactly one operator, such as greaterThan")),
+        _ => Err(path.error("needs exactly one operator, such as greaterThan")),
     }
 }
 
@@ -137,44 +137,44 @@ fn check_region(region: &Region, path: &Place) -> Result<(), Problem> {
 /// them.
 pub(crate) fn check_inline_criteria(
     spec: &AnalysisSpec,
-    path: &Place,
-) -> Result<Option<Criteria>, Problem> {
+    path: &FieldPath,
+) -> Result<Option<Criteria>, FieldError> {
     let criteria = spec.inline_criteria();
     match (&spec.definition, criteria == Criteria::default()) {
         (Some(_), true) => Ok(None),
         (Some(_), false) => Err(path
             .field("definition")
-            .problem("stands for the objectives and the totalScore; give one or the other")),
-        (None, true) => Err(path.problem("needs `objectives` or a `definition`")),
+            .error("stands for the objectives and the totalScore; give one or the other")),
+        (None, true) => Err(path.error("needs `objectives` or a `definition`")),
         (None, false) => check_criteria(&criteria, path).map(|()| Some(criteria)),
     }
 }
 
 /// Checks an Analysis that is applied alone.
-pub fn check_alone(spec: &AnalysisSpec) -> Result<(), Problem> {
-    let path = Place::spec();
+pub fn check_standalone_analysis(spec: &AnalysisSpec) -> Result<(), FieldError> {
+    let path = FieldPath::spec();
     match (spec.from, spec.to, spec.recent) {
         (Some(from), Some(to), None) if from >= to => {
-            return Err(path.field("to").problem("must be later than `from`"));
+            return Err(path.field("to").error("must be later than `from`"));
         }
         (Some(_), Some(_), None) | (None, None, Some(_)) => {}
-        _ => return Err(path.problem("needs a window: `from` and `to`, or `recent`")),
+        _ => return Err(path.error("needs a window: `from` and `to`, or `recent`")),
     }
     if spec.max_repetitions.is_some() {
-        return Err(path
-            .field("maxRepetitions")
-            .problem("belongs in a Scenario"));
+        return Err(path.field("maxRepetitions").error("belongs in a Scenario"));
     }
-    check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| check_fit(&criteria, None, &path))
+    check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| {
+        check_criteria_fit(&criteria, None, &path)
+    })
 }
 
 /// Checks a Scenario's `analysis`. Returns its objectives, unless they come from a definition.
-pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, Problem> {
-    let (Some(spec), path) = (&scenario.analysis, Place::spec().field("analysis")) else {
+pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, FieldError> {
+    let (Some(spec), path) = (&scenario.analysis, FieldPath::spec().field("analysis")) else {
         return Ok(None);
     };
     if spec.from.is_some() || spec.to.is_some() || spec.recent.is_some() {
-        return Err(path.problem("takes no window: it covers the time that is measured"));
+        return Err(path.error("takes no window: it covers the time that is measured"));
     }
     if spec
         .max_repetitions
@@ -182,21 +182,21 @@ pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criter
     {
         return Err(path
             .field("maxRepetitions")
-            .problem("is less than `repetitions`"));
+            .error("is less than `repetitions`"));
     }
     let criteria = check_inline_criteria(spec, &path)?;
     criteria
         .iter()
-        .try_for_each(|criteria| check_fit(criteria, Some(scenario), &path))?;
+        .try_for_each(|criteria| check_criteria_fit(criteria, Some(scenario), &path))?;
     Ok(criteria)
 }
 
 /// Checks that the objectives can be judged on a Run of `scenario`, or with no Run at all.
-pub fn check_fit(
+pub fn check_criteria_fit(
     criteria: &Criteria,
     scenario: Option<&ScenarioSpec>,
-    path: &Place,
-) -> Result<(), Problem> {
+    path: &FieldPath,
+) -> Result<(), FieldError> {
     for (index, objective) in criteria.objectives.iter().enumerate() {
         let path = path.field("objectives").item(index);
         let Some(scenario) = scenario else {
@@ -204,7 +204,7 @@ pub fn check_fit(
                 || objective.step.is_some()
                 || objective.regression.is_some()
             {
-                return Err(path.problem("needs a Run; an Analysis that stands alone judges only queries against targets"));
+                return Err(path.error("needs a Run; an Analysis that stands alone judges only queries against targets"));
             }
             continue;
         };
@@ -214,21 +214,21 @@ pub fn check_fit(
         let is_meant = |step: &&&Step| objective.step.iter().all(|name| *name == step.name);
         let steps = Vec::from_iter(known.iter().filter(is_meant));
         if let Some(name) = objective.step.as_ref().filter(|_| steps.is_empty()) {
-            let cause = Problem::unknown("step", name, known.iter().map(|it| &*it.name));
-            return Err(path.field("step").problem(cause));
+            let cause = FieldError::unknown("step", name, known.iter().map(|it| &*it.name));
+            return Err(path.field("step").error(cause));
         }
         let is_duration =
             objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);
         if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
             return Err(
-                path.problem("reads a metric of a step that has no parser, and so only `duration`")
+                path.error("reads a metric of a step that has no parser, and so only `duration`")
             );
         }
         if objective.regression.is_none() {
             continue;
         }
         if scenario.builds.len() < 2 && scenario.profile.is_none() && scenario.triggers.is_empty() {
-            return Err(path.field("regression").problem("needs something to compare with: a second build, or a `profile` to keep the baseline"));
+            return Err(path.field("regression").error("needs something to compare with: a second build, or a `profile` to keep the baseline"));
         }
         let knows_no_direction = |step: &&&Step| {
             step.results
@@ -239,7 +239,7 @@ pub fn check_fit(
         if !is_duration && objective.better.is_none() && steps.iter().all(knows_no_direction) {
             return Err(path
                 .field("regression")
-                .problem("needs `better`: lower or higher"));
+                .error("needs `better`: lower or higher"));
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Place, Problem, ScenarioSpec};
+use benchfold_events::{FieldError, FieldPath, ScenarioSpec};
 
 use crate::rules;
 use crate::template::as_text;
@@ -11,8 +11,8 @@ const MAX_CELLS: u64 = 10_000;
 const MAX_EXCLUSIONS: usize = 100;
 
 /// Returns the number of cells, without building any.
-pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
-    let matrix = Place::spec().field("matrix");
+pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
+    let matrix = FieldPath::spec().field("matrix");
     let combinations = spec.matrix.iter().fold(1_u64, |count, axis| {
         count.saturating_mul(axis.values.len() as u64)
     });
@@ -22,55 +22,55 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, Problem> {
         } else {
             combinations.to_string()
         };
-        return Err(matrix.problem(format!("has {count} cells, and the limit is {MAX_CELLS}")));
+        return Err(matrix.error(format!("has {count} cells, and the limit is {MAX_CELLS}")));
     }
     if let Some((index, name)) = first_duplicate(spec.matrix.iter().map(|axis| axis.name.clone())) {
         return Err(matrix
             .item(index)
             .field("name")
-            .problem(format!("duplicate axis `{name}`")));
+            .error(format!("duplicate axis `{name}`")));
     }
     for (index, axis) in spec.matrix.iter().enumerate() {
         let (path, name) = (matrix.item(index), &axis.name);
         if name.is_empty() {
-            return Err(path.field("name").problem("is empty"));
+            return Err(path.field("name").error("is empty"));
         }
         if axis.values.is_empty() {
-            return Err(path.field("values").problem(format!(
+            return Err(path.field("values").error(format!(
                 "the axis `{name}` is empty; give it at least one value"
             )));
         }
         if let Some((index, value)) = first_duplicate(axis.values.iter().map(as_text)) {
-            return Err(path.field("values").item(index).problem(format!(
+            return Err(path.field("values").item(index).error(format!(
                 "duplicate value {value} in the axis `{name}`; use `repetitions` to repeat"
             )));
         }
         if axis.optimize && spec.best.is_none() {
             return Err(path
                 .field("optimize")
-                .problem("needs `best`, to say by which metric"));
+                .error("needs `best`, to say by which metric"));
         }
     }
     Ok(combinations as u32)
 }
 
-pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let builds = Place::spec().field("builds");
+pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), FieldError> {
+    let builds = FieldPath::spec().field("builds");
     if let Some((index, name)) = first_duplicate(spec.builds.iter().map(|build| build.name.clone()))
     {
         return Err(builds
             .item(index)
             .field("name")
-            .problem(format!("duplicate build `{name}`")));
+            .error(format!("duplicate build `{name}`")));
     }
     let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
     for (index, build) in spec.builds.iter().enumerate() {
         if build.name.is_empty() {
-            return Err(builds.item(index).field("name").problem("is empty"));
+            return Err(builds.item(index).field("name").error("is empty"));
         }
         if let Some(axis) = build.parameters.0.keys().find(|it| axes.contains(it)) {
             let path = builds.item(index).field("parameters").field(axis);
-            return Err(path.problem("is also an axis of the matrix; set it in one of the two"));
+            return Err(path.error("is also an axis of the matrix; set it in one of the two"));
         }
     }
     Ok(())
@@ -86,8 +86,11 @@ struct AxisValue {
 }
 
 /// Checks `exclude`, and returns the numbers of the cells that it leaves.
-pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<Vec<u32>, Problem> {
-    let exclude = Place::spec().field("exclude");
+pub(super) fn included_cells(
+    spec: &ScenarioSpec,
+    combinations: u32,
+) -> Result<Vec<u32>, FieldError> {
+    let exclude = FieldPath::spec().field("exclude");
     rules::check_len(&spec.exclude, MAX_EXCLUSIONS, &exclude)?;
     let (mut axes, mut stride) = (BTreeMap::new(), 1);
     for axis in spec.matrix.iter().rev() {
@@ -101,10 +104,10 @@ pub(super) fn included_cells(spec: &ScenarioSpec, combinations: u32) -> Result<V
             let path = exclude.item(index).field(name);
             let Some(&(values, stride)) = axes.get(name) else {
                 let known = spec.matrix.iter().map(|axis| axis.name.as_str());
-                return Err(path.problem(Problem::unknown("axis", name, known)));
+                return Err(path.error(FieldError::unknown("axis", name, known)));
             };
             let Some(index) = values.iter().position(|it| it == value) else {
-                return Err(path.problem(format!("{value} is not a value of this axis")));
+                return Err(path.error(format!("{value} is not a value of this axis")));
             };
             choices.extend((values.len() > 1).then_some(AxisValue {
                 stride,

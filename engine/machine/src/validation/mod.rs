@@ -10,8 +10,8 @@ pub(crate) mod unused;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Criteria, Meta, Metric, Parameters, Place, Problem, Progress, Resource, ScenarioSpec,
-    Trigger, keys,
+    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Progress, Resource,
+    ScenarioSpec, Trigger, keys,
 };
 
 use crate::experiment::Experiment;
@@ -26,8 +26,8 @@ const MAX_PARALLEL: u32 = 1000;
 impl Experiment {
     /// Checks the spec of the Scenario or Run called `name`, with every template rendered for
     /// every build and cell.
-    pub fn check(name: &str, spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
-        names::check_object(name, &Place::default().field("metadata").field("name"))?;
+    pub fn check(name: &str, spec: &Arc<ScenarioSpec>) -> Result<Self, FieldError> {
+        names::check_object(name, &FieldPath::default().field("metadata").field("name"))?;
         operation::check(spec)?;
         let mut spec = Arc::clone(spec);
         if spec.builds.is_empty() && !spec.triggers.is_empty() {
@@ -49,33 +49,33 @@ impl Experiment {
         {
             let trial = (&run, &experiment, experiment.trials().start);
             let names = query::variables(&run, Some(trial), &analysis.args);
-            let path = Place::spec().field("analysis");
+            let path = FieldPath::spec().field("analysis");
             queries::check(&criteria, &names, experiment.measured_trial_count(), &path)?;
         }
         spec.profile
             .iter()
-            .try_for_each(|name| names::check_object(name, &Place::spec().field("profile")))?;
+            .try_for_each(|name| names::check_object(name, &FieldPath::spec().field("profile")))?;
         Ok(experiment)
     }
 
     /// Checks the steps' names, the matrix and the Run's size. It renders nothing, so it is quick.
-    pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, Problem> {
+    pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, FieldError> {
         check_steps(spec)?;
         let combinations = matrix::check_axes(spec)?;
         matrix::check_builds(spec)?;
         let cells = matrix::included_cells(spec, combinations)?;
         check_best(spec)?;
-        let path = Place::spec();
+        let path = FieldPath::spec();
         if spec.repetitions == Some(0) {
-            return Err(path.field("repetitions").problem("must be at least 1"));
+            return Err(path.field("repetitions").error("must be at least 1"));
         }
         if !(1..=MAX_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
             return Err(path
                 .field("parallelism")
-                .problem(format!("must be from 1 to {MAX_PARALLEL}")));
+                .error(format!("must be from 1 to {MAX_PARALLEL}")));
         }
         if cells.is_empty() {
-            return Err(path.field("exclude").problem("leaves no cell to run"));
+            return Err(path.field("exclude").error("leaves no cell to run"));
         }
         let rounds = u64::from(spec.warmup) + u64::from(max_repetitions(spec));
         let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
@@ -83,45 +83,45 @@ impl Experiment {
             .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
         let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
         if jobs > MAX_JOBS {
-            return Err(path.problem(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
+            return Err(path.error(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
         Ok(Self::new(spec, cells.into(), &Progress::default()))
     }
 }
 
-fn check_steps(spec: &ScenarioSpec) -> Result<(), Problem> {
+fn check_steps(spec: &ScenarioSpec) -> Result<(), FieldError> {
     if spec.steps.is_empty() {
-        return Err(Place::spec()
+        return Err(FieldPath::spec()
             .field("steps")
-            .problem("needs at least one step"));
+            .error("needs at least one step"));
     }
-    let mut seen: Vec<(&str, Place)> = Vec::new();
+    let mut seen: Vec<(&str, FieldPath)> = Vec::new();
     for (step, path) in spec.all_steps() {
         names::check_step(&step.name, &path.field("name"))?;
         if let Some((name, first)) = seen.iter().find(|(name, _)| *name == step.name) {
-            return Err(path.field("name").problem(format!(
+            return Err(path.field("name").error(format!(
                 "duplicate step name `{name}`; {first} has it already"
             )));
         }
         if seen.len() == MAX_STEPS {
-            return Err(path.problem(format!("more steps than the limit of {MAX_STEPS}")));
+            return Err(path.error(format!("more steps than the limit of {MAX_STEPS}")));
         }
         seen.push((&step.name, path));
     }
     Ok(())
 }
 
-fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
+fn check_best(spec: &ScenarioSpec) -> Result<(), FieldError> {
     let Some(best) = &spec.best else {
         return Ok(());
     };
-    let path = Place::spec().field("best");
+    let path = FieldPath::spec().field("best");
     let Some(step) = spec.steps.iter().find(|step| step.name == best.step) else {
-        let cause = Problem::unknown("step", &best.step, spec.steps.iter().map(|it| &*it.name));
-        return Err(path.field("step").problem(cause));
+        let cause = FieldError::unknown("step", &best.step, spec.steps.iter().map(|it| &*it.name));
+        return Err(path.field("step").error(cause));
     };
     if step.results.parser.is_none() && best.metric != Metric::DURATION {
-        return Err(path.field("metric").problem(format!(
+        return Err(path.field("metric").error(format!(
             "step {} has no parser, so its only metric is `duration`",
             step.name
         )));
@@ -129,13 +129,13 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), Problem> {
     Ok(())
 }
 
-pub(crate) fn check_definition(criteria: &Criteria) -> Result<(), Problem> {
-    criteria::check_criteria(criteria, &Place::spec())
+pub(crate) fn check_definition(criteria: &Criteria) -> Result<(), FieldError> {
+    criteria::check_criteria(criteria, &FieldPath::spec())
 }
 
 pub(crate) fn valid_spec<S, T>(
     resource: &Resource<S, T>,
-    check: fn(&S) -> Result<(), Problem>,
+    check: fn(&S) -> Result<(), FieldError>,
 ) -> Result<&Arc<S>, String> {
     let spec = resource.spec.get()?;
     check(spec).map_err(|problem| problem.to_string())?;

@@ -1,35 +1,38 @@
 //! Checks when and where a Scenario runs, and whom it notifies.
 
-use benchfold_events::{Place, Problem, ScenarioSpec, Source, Tuning, keys};
+use benchfold_events::{FieldError, FieldPath, ScenarioSpec, TriggerKind, Tuning, keys};
 
 use crate::{cron, names, rules};
 
 const MAX_TRIGGERS: usize = 10;
 const MAX_LOCKS: usize = 20;
 
-pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
+pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     spec.schedule.iter().try_for_each(cron::check)?;
     check_triggers(spec)?;
     check_locks(spec)?;
     spec.tuning
         .iter()
         .try_for_each(|it| check_tuning(spec, it))?;
-    let secret = Place::spec().field("notify").field("secretName");
+    let secret = FieldPath::spec().field("notify").field("secretName");
     spec.notify
         .iter()
         .try_for_each(|it| names::check_object(&it.secret_name, &secret))
 }
 
-fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let all = Place::spec().field("triggers");
+fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
+    let all = FieldPath::spec().field("triggers");
     rules::check_len(&spec.triggers, MAX_TRIGGERS, &all)?;
     for (index, trigger) in spec.triggers.iter().enumerate() {
         let (path, parameter) = (all.item(index), trigger.parameter());
         names::check_object(&trigger.name, &path.field("name"))?;
-        let is_workload = matches!(trigger.kind, Source::Deployment | Source::StatefulSet);
+        let is_workload = matches!(
+            trigger.kind,
+            TriggerKind::Deployment | TriggerKind::StatefulSet
+        );
         let rules = [
             (
-                trigger.key.is_some() && trigger.kind != Source::ConfigMap,
+                trigger.key.is_some() && trigger.kind != TriggerKind::ConfigMap,
                 "key",
                 "is only for a ConfigMap",
             ),
@@ -56,34 +59,37 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), Problem> {
     Ok(())
 }
 
-fn check_locks(spec: &ScenarioSpec) -> Result<(), Problem> {
-    let path = Place::spec().field("locks");
+fn check_locks(spec: &ScenarioSpec) -> Result<(), FieldError> {
+    let path = FieldPath::spec().field("locks");
     rules::check_len(&spec.locks, MAX_LOCKS, &path)?;
     let mut locks = spec.locks.iter().enumerate();
     locks.try_for_each(|(index, name)| names::check_step(name, &path.item(index)))
 }
 
-fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), Problem> {
-    let path = Place::spec().field("tuning");
+fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), FieldError> {
+    let path = FieldPath::spec().field("tuning");
     let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
         let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
         return Err(path
             .field("axis")
-            .problem(Problem::unknown("axis", &tuning.axis, axes)));
+            .error(FieldError::unknown("axis", &tuning.axis, axes)));
     };
-    let values = Place::spec().field("matrix").item(index).field("values");
+    let values = FieldPath::spec()
+        .field("matrix")
+        .item(index)
+        .field("values");
     for (index, value) in spec.matrix[index].values.iter().enumerate() {
         let name = value.as_str().filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| values.item(index).problem("must be a profile's name"))?;
+        let name = name.ok_or_else(|| values.item(index).error("must be a profile's name"))?;
         keys::check_label(keys::TUNING_PROFILE, name, &values.item(index))?;
     }
     let selector = path.field("nodeSelector");
     if tuning.node_selector.is_empty() {
-        return Err(selector.problem("needs a label, or it would take every node"));
+        return Err(selector.error("needs a label, or it would take every node"));
     }
     if spec.parallelism > Some(1) {
-        let path = Place::spec().field("parallelism");
-        return Err(path.problem("must be 1, since a trial has its tuned nodes to itself"));
+        let path = FieldPath::spec().field("parallelism");
+        return Err(path.error("must be 1, since a trial has its tuned nodes to itself"));
     }
     let mut labels = tuning.node_selector.iter();
     labels.try_for_each(|(key, value)| keys::check_label(key, value, &selector))

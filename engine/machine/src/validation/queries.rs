@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    AnalysisSpec, Criteria, Meta, Parameters, Place, Problem, ProfileSpec, ProviderApi, Span,
+    AnalysisSpec, Criteria, FieldError, FieldPath, Meta, Parameters, ProfileSpec, ProviderApi, Span,
 };
 
 use crate::experiment::{Experiment, first_run};
@@ -21,8 +21,8 @@ pub(crate) fn check(
     criteria: &Criteria,
     names: &Variables,
     trials: u32,
-    path: &Place,
-) -> Result<(), Problem> {
+    path: &FieldPath,
+) -> Result<(), FieldError> {
     let queries = criteria
         .objectives
         .iter()
@@ -30,12 +30,12 @@ pub(crate) fn check(
         .filter_map(|(index, objective)| Some((index, objective.query.as_deref()?)));
     let count = queries.clone().count() * trials as usize;
     if count > MAX_QUERIES {
-        return Err(path.problem(format!("would need {count} queries, one for each trial and objective, and the limit is {MAX_QUERIES}")));
+        return Err(path.error(format!("would need {count} queries, one for each trial and objective, and the limit is {MAX_QUERIES}")));
     }
     queries.into_iter().try_for_each(|(index, text)| {
         let path = path.field("objectives").item(index).field("query");
         let rendered = query::render(text, names, Span::default(), None);
-        rendered.map(drop).map_err(|cause| path.problem(cause))
+        rendered.map(drop).map_err(|cause| path.error(cause))
     })
 }
 
@@ -46,9 +46,9 @@ pub fn preview_queries(
     meta: &Meta,
     experiment: Option<&Experiment>,
     spec: &AnalysisSpec,
-    (criteria, path): (&Criteria, &Place),
+    (criteria, path): (&Criteria, &FieldPath),
     apis: &Apis,
-) -> Result<Vec<String>, Problem> {
+) -> Result<Vec<String>, FieldError> {
     let mut rendered = Vec::new();
     if criteria.objectives.iter().all(|it| it.query.is_none()) {
         return Ok(rendered);
@@ -79,7 +79,7 @@ pub fn preview_queries(
             {
                 let path = path.field("objectives").item(index).field("query");
                 let text = query::render(text, &names, window, apis.get(&**provider).copied());
-                rendered.push(text.map_err(|cause| path.problem(cause))?);
+                rendered.push(text.map_err(|cause| path.error(cause))?);
             }
         }
     }
@@ -87,12 +87,15 @@ pub fn preview_queries(
 }
 
 /// Checks that the queries of a Profile render. They have no arguments.
-pub fn check_indicator_queries(spec: &ProfileSpec) -> Result<(), Problem> {
+pub fn check_indicator_queries(spec: &ProfileSpec) -> Result<(), FieldError> {
     let names = query::variables(&Meta::default(), None, &Parameters::default());
     for (index, indicator) in spec.indicators.iter().enumerate() {
-        let path = Place::spec().field("indicators").item(index).field("query");
+        let path = FieldPath::spec()
+            .field("indicators")
+            .item(index)
+            .field("query");
         let text = indicator.query.as_deref().unwrap_or_default();
-        query::render(text, &names, Span::default(), None).map_err(|it| path.problem(it))?;
+        query::render(text, &names, Span::default(), None).map_err(|it| path.error(it))?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Checks that every step renders for every build and cell, within a limit on the work.
 
-use benchfold_events::{BenchmarkJobSpec, Meta, Place, Problem, Results, Step};
+use benchfold_events::{BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Step};
 
 use crate::experiment::{Experiment, JobSlot, MAX_WORK};
 use crate::template::{Meter, cost_of_fields, pairs};
@@ -16,7 +16,7 @@ impl Experiment {
     }
 
     /// Checks each step, and renders it for every build and cell.
-    pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), Problem> {
+    pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), FieldError> {
         let mut spent = 0;
         let mut charge = |units: u64| {
             spent += units;
@@ -49,7 +49,7 @@ impl Experiment {
                 .map_err(|problem| self.in_cell(&slot, problem))?;
             charge(meter.spent())?;
             if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MAX_WORK {
-                return Err(Place::spec().field("parallelism").problem(format!(
+                return Err(FieldPath::spec().field("parallelism").error(format!(
                     "starting {at_once} trials at once takes more work than the limit of \
                      {MAX_WORK} units; run fewer, or use smaller templates and parameters"
                 )));
@@ -58,8 +58,8 @@ impl Experiment {
         Ok(())
     }
 
-    fn too_much_work(&self) -> Problem {
-        Place::spec().problem(format!(
+    fn too_much_work(&self) -> FieldError {
+        FieldPath::spec().error(format!(
             "rendering its steps for {} builds and cells takes more work than the limit of \
              {MAX_WORK} units; use fewer cells, or smaller templates and parameters",
             self.variant_count()
@@ -67,7 +67,7 @@ impl Experiment {
     }
 
     /// Says which trial it is, unless it is the first: then all are likely to have the problem.
-    fn in_cell(&self, slot: &JobSlot, mut problem: Problem) -> Problem {
+    fn in_cell(&self, slot: &JobSlot, mut problem: FieldError) -> FieldError {
         if slot.trial.is_some_and(|trial| trial.number > 0) {
             let build = self.build_of(slot).map(|it| format!("build {}", it.name));
             let cell = self.cell_of(slot);

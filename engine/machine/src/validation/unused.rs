@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Build, Place, Problem, ScenarioSpec, Uses};
+use benchfold_events::{Build, FieldError, FieldPath, ScenarioSpec, TemplateUsage};
 use serde_json::json;
 
 /// Shorter names are all one typo apart.
@@ -14,13 +14,13 @@ const MAX_COMPARED: usize = 100;
 struct ParameterUses<'a> {
     spec: &'a ScenarioSpec,
     /// Each step's template or manifest.
-    steps: Vec<Uses>,
+    steps: Vec<TemplateUsage>,
     /// The builds' own parameters, and the queries.
-    others: Uses,
+    others: TemplateUsage,
 }
 
 /// Refuses a value that seems meant for a parameter which then keeps its default.
-pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
+pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     if spec.builds.is_empty() && spec.matrix.is_empty() {
         return Ok(());
     }
@@ -57,11 +57,11 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), Problem> {
             _ => continue,
         };
         let path = if is_triggered {
-            Place::spec().field("triggers")
+            FieldPath::spec().field("triggers")
         } else {
             path
         };
-        return Err(path.problem(format!("{}; {remedy}", readers.why_unused(name))));
+        return Err(path.error(format!("{}; {remedy}", readers.why_unused(name))));
     }
     Ok(())
 }
@@ -82,21 +82,21 @@ fn intended<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
 }
 
 fn typo_of<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
-    Problem::nearest(name, names.iter().copied()).filter(|_| name.len() >= MIN_TYPO_LENGTH)
+    FieldError::nearest(name, names.iter().copied()).filter(|_| name.len() >= MIN_TYPO_LENGTH)
 }
 
 /// A warning for each value of a valid spec that does not reach a template.
-pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<Problem> {
+pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<FieldError> {
     let readers = ParameterUses::of(spec);
     let unused = readers.unused();
-    let unused = unused.map(|it| it.path.problem(readers.why_unused(it.name)));
+    let unused = unused.map(|it| it.path.error(readers.why_unused(it.name)));
     unused.chain(unsubstituted(spec)).collect()
 }
 
 /// An axis, or the first build's parameter of that name, that changes nothing.
 struct UnusedValue<'a> {
     name: &'a String,
-    path: Place,
+    path: FieldPath,
     build: Option<&'a Build>,
 }
 
@@ -107,9 +107,9 @@ impl<'a> ParameterUses<'a> {
         Self {
             spec,
             steps: steps
-                .map(|it| Uses::of([&json!([it.template, it.resource])]))
+                .map(|it| TemplateUsage::of([&json!([it.template, it.resource])]))
                 .collect(),
-            others: Uses::of([&json!([builds, spec.analysis])]),
+            others: TemplateUsage::of([&json!([builds, spec.analysis])]),
         }
     }
 
@@ -142,12 +142,12 @@ impl<'a> ParameterUses<'a> {
         let axes = self.spec.matrix.iter().enumerate();
         let axes = axes.map(|(index, axis)| UnusedValue {
             name: &axis.name,
-            path: Place::spec().field("matrix").item(index).field("name"),
+            path: FieldPath::spec().field("matrix").item(index).field("name"),
             build: None,
         });
         let builds = self.spec.builds.iter().enumerate();
         let of_builds = builds.flat_map(|(index, build)| {
-            let path = Place::spec().field("builds").item(index);
+            let path = FieldPath::spec().field("builds").item(index);
             let path = path.field("parameters");
             build.parameters.0.keys().map(move |name| UnusedValue {
                 name,
@@ -161,11 +161,11 @@ impl<'a> ParameterUses<'a> {
 }
 
 /// A warning for each value that has `{{` in a field where expressions are not evaluated.
-fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
+fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = FieldError> {
     let of_steps = spec
         .all_steps()
         .map(|(step, path)| (&step.parameters, path));
-    let maps = [(&spec.parameters, Place::spec())]
+    let maps = [(&spec.parameters, FieldPath::spec())]
         .into_iter()
         .chain(of_steps);
     let parameters = maps.flat_map(|(all, path)| {
@@ -173,7 +173,10 @@ fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
         (all.0.iter()).map(move |(name, value)| (value.to_string(), path.field(name)))
     });
     let axes = spec.matrix.iter().enumerate().map(|(index, axis)| {
-        let path = Place::spec().field("matrix").item(index).field("values");
+        let path = FieldPath::spec()
+            .field("matrix")
+            .item(index)
+            .field("values");
         (json!(axis.values).to_string(), path)
     });
     let cause =
@@ -181,5 +184,5 @@ fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = Problem> {
     let braced = parameters
         .chain(axes)
         .filter(|(text, _)| text.contains("{{"));
-    braced.map(move |(_, path)| path.problem(cause))
+    braced.map(move |(_, path)| path.error(cause))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Action, CustomObject, CustomResource, JobSpec, Kind, New, Place, Problem, keys,
+    Action, CustomObject, CustomResource, FieldError, FieldPath, JobSpec, Kind, New, keys,
 };
 use serde_json::{Map, Value, json};
 
@@ -51,7 +51,7 @@ impl<'a> WorkloadSpec<'a> {
 
     /// The name of an attempt's object.
     pub(crate) fn name(self, attempt: AttemptId) -> String {
-        let (path, meter) = (Place::spec(), Meter::for_template());
+        let (path, meter) = (FieldPath::spec(), Meter::for_template());
         let custom = self.spec.resource.as_ref();
         match custom.map(|it| self.custom(it, attempt, &path, &meter)) {
             Some(Ok(new)) => new.name,
@@ -63,8 +63,8 @@ impl<'a> WorkloadSpec<'a> {
     pub(crate) fn check_and_render(
         self,
         attempt: AttemptId,
-        path: &Place,
-    ) -> Result<Workload, Problem> {
+        path: &FieldPath,
+    ) -> Result<Workload, FieldError> {
         self.check(path)?;
         self.spec.results.check(&path.field("results"))?;
         self.render_job(attempt, path, &Meter::for_template())
@@ -74,9 +74,9 @@ impl<'a> WorkloadSpec<'a> {
     pub(crate) fn render_job(
         self,
         attempt: AttemptId,
-        path: &Place,
+        path: &FieldPath,
         meter: &Meter,
-    ) -> Result<Workload, Problem> {
+    ) -> Result<Workload, FieldError> {
         if let Some(resource) = &self.spec.resource {
             let new = self.custom(resource, attempt, &path.field("resource"), meter);
             return new.map(Workload::Custom);
@@ -111,13 +111,13 @@ impl<'a> WorkloadSpec<'a> {
         self,
         resource: &CustomResource,
         attempt: AttemptId,
-        path: &Place,
+        path: &FieldPath,
         meter: &Meter,
-    ) -> Result<New<CustomObject>, Problem> {
+    ) -> Result<New<CustomObject>, FieldError> {
         let rules = resource.rules(path)?;
         if self.spec.results.parser.is_some() && rules.pods.is_empty() {
             let rule = "is needed to say whose output is parsed, unless a `preset` gives it";
-            return Err(path.field("pods").problem(rule));
+            return Err(path.field("pods").error(rule));
         }
         let rendered = template::render_manifest(&resource.manifest, &self.variables(), meter);
         let mut manifest = rendered.map_err(prefix_path(path.field("manifest")))?;

@@ -5,7 +5,7 @@ mod operators;
 
 use std::fmt;
 
-use benchfold_events::{Attempt, BenchmarkJobSpec, Meta, Place, Problem, Span, Time, keys};
+use benchfold_events::{Attempt, BenchmarkJobSpec, FieldError, FieldPath, Meta, Span, Time, keys};
 use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
@@ -59,8 +59,11 @@ impl fmt::Display for AttemptId {
 }
 
 /// Checks a BenchmarkJob that is applied alone, and returns the Job of its first attempt.
-pub fn preview_alone(meta: &Meta, spec: &BenchmarkJobSpec) -> Result<Workload, Problem> {
-    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &Place::spec())
+pub fn preview_standalone_job(
+    meta: &Meta,
+    spec: &BenchmarkJobSpec,
+) -> Result<Workload, FieldError> {
+    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &FieldPath::spec())
 }
 
 /// A spec with its defaults filled in.
@@ -119,7 +122,7 @@ impl<'a> WorkloadSpec<'a> {
     }
 
     /// Checks all but the template and `results`.
-    pub(crate) fn check(self, path: &Place) -> Result<(), Problem> {
+    pub(crate) fn check(self, path: &FieldPath) -> Result<(), FieldError> {
         let (spec, max) = (self.spec, Self::MAX_PODS);
         let zero = Some(Span::default());
         let is_custom = spec.resource.is_some();
@@ -175,28 +178,28 @@ impl<'a> WorkloadSpec<'a> {
     }
 
     /// Checks a rendered pod template, and returns the measured container's name.
-    fn check_pod(self, pod: &Map<String, Value>, path: &Place) -> Result<String, Problem> {
+    fn check_pod(self, pod: &Map<String, Value>, path: &FieldPath) -> Result<String, FieldError> {
         let pod_spec = path.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
             return Err(pod_spec
                 .field("containers")
-                .problem("needs at least one container"));
+                .error("needs at least one container"));
         };
         let restart = pod.get("spec").and_then(|it| it["restartPolicy"].as_str());
         if restart.is_some_and(|policy| policy != "Never") {
-            return Err(pod_spec.field("restartPolicy").problem(
+            return Err(pod_spec.field("restartPolicy").error(
                 "must be Never, since a restart would mix two samples; use the step's `retries`",
             ));
         }
         let container = self.spec.container.as_deref().unwrap_or(first);
         if container_names(pod).all(|name| name != container) {
-            let cause = Problem::unknown("container", container, container_names(pod));
-            return Err(path.field("container").problem(cause));
+            let cause = FieldError::unknown("container", container, container_names(pod));
+            return Err(path.field("container").error(cause));
         }
         Ok(container.to_owned())
     }
 
-    fn render(self, meter: &Meter) -> Result<Map<String, Value>, Problem> {
+    fn render(self, meter: &Meter) -> Result<Map<String, Value>, FieldError> {
         template::render(&self.spec.template, &self.variables(), meter)
     }
 

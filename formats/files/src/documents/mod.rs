@@ -13,7 +13,7 @@ use std::io::Read;
 use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
 
-use crate::{FileError, Warn, gzip};
+use crate::{FileError, WarningSink, gzip};
 use lines::Lines;
 use skipped::Skipped;
 
@@ -73,7 +73,7 @@ struct Chunk {
 pub(crate) struct DocumentReader<'a> {
     name: String,
     lines: Lines<'a>,
-    warn: Warn,
+    warn: WarningSink,
     /// The line of the next byte, from 1.
     line: u64,
     /// Whether the next byte begins a line or follows a record, so that noise may stand there.
@@ -96,7 +96,11 @@ pub(crate) struct DocumentReader<'a> {
 }
 
 impl<'a> DocumentReader<'a> {
-    pub(crate) fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
+    pub(crate) fn new(
+        name: &str,
+        source: impl Read + 'a,
+        warn: WarningSink,
+    ) -> Result<Self, FileError> {
         let input = gzip::decode(source).map_err(|error| FileError::in_file(name, error))?;
         Ok(Self {
             name: name.to_owned(),

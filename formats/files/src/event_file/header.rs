@@ -61,7 +61,7 @@ impl Header {
     }
 
     /// The header of what a [`Recorder`](crate::Recorder) gives.
-    pub fn of_recording() -> Self {
+    pub fn for_recording() -> Self {
         Self::new(Self::RECORDING)
     }
 
@@ -71,7 +71,7 @@ impl Header {
     }
 
     /// Whether nothing was redacted, and the history was not filtered to one Run.
-    pub fn is_whole(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         self.hidden.is_empty() && self.run.is_none()
     }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::header::{Header, check_format};
 use crate::documents::DocumentReader;
 use crate::numbers::decode_lenient;
-use crate::{FileError, Record, Warn};
+use crate::{FileError, Record, WarningSink};
 
 /// Reads an event file, and gives each record as soon as it has arrived. It ends after an error.
 pub struct EventReader<'a> {
@@ -32,7 +32,7 @@ pub struct EventReader<'a> {
 
 impl<'a> EventReader<'a> {
     /// Reads the header. Errors and warnings call the file `name`.
-    pub fn new(name: &str, source: impl Read + 'a, warn: Warn) -> Result<Self, FileError> {
+    pub fn new(name: &str, source: impl Read + 'a, warn: WarningSink) -> Result<Self, FileError> {
         let mut documents = DocumentReader::new(name, source, warn)?;
         let first = documents.next()?;
         let first = first.ok_or_else(|| FileError::in_file(name, "it is empty"))?;

@@ -29,15 +29,15 @@ const HIDDEN_CATEGORIES: [&str; 8] = [
 
 /// What an export leaves out.
 #[derive(Clone, Debug, Default)]
-pub struct Omissions {
+pub struct ExportOptions {
     /// Whether to redact all text that a replay can do without.
-    pub hide: bool,
+    pub redact: bool,
     /// The one Run to keep, as `NAME` or `NAMESPACE/NAME`.
     pub run: Option<String>,
 }
 
 /// The first pass of an export. It finds the Run to keep, and collects the parameters' names.
-pub struct Preparation {
+pub struct ExportBuilder {
     source: Header,
     redactor: Option<Redactor>,
     finder: Option<RunFinder>,
@@ -51,16 +51,16 @@ pub struct Export {
     filter: Option<RunFilter>,
     original: Replay<Controller>,
     exported: Replay<Controller>,
-    spoiled_at: Option<Position>,
+    first_unverifiable: Option<Position>,
 }
 
-impl Preparation {
+impl ExportBuilder {
     /// Begins the export of the history that `source` describes.
-    pub fn new(source: &Header, omissions: Omissions) -> Self {
+    pub fn new(source: &Header, options: ExportOptions) -> Self {
         Self {
             source: source.clone(),
-            redactor: omissions.hide.then(Redactor::default),
-            finder: omissions.run.map(RunFinder::new),
+            redactor: options.redact.then(Redactor::default),
+            finder: options.run.map(RunFinder::new),
         }
     }
 
@@ -88,7 +88,7 @@ impl Preparation {
             filter,
             original: Replay::default(),
             exported: Replay::default(),
-            spoiled_at: None,
+            first_unverifiable: None,
         })
     }
 }
@@ -127,7 +127,7 @@ impl Export {
                 && let Some((doubt, _)) = &mut notes.seen
                 && let [Some(original), Some(redacted)] =
                     [self.original.driver().machine(), machine]
-                        .map(|it| it.doubt_of_triggers(*uid, notes.stirs))
+                        .map(|it| it.triggers_fingerprint(*uid, notes.stirs))
                 && *doubt == original
             {
                 *doubt = redacted;
@@ -137,14 +137,14 @@ impl Export {
                 .ok_or_else(|| format!("cannot hide the values in record {position}"))?;
         }
         if verify(&mut self.exported, &kept, &self.header).is_err() && source_verified {
-            self.spoiled_at.get_or_insert(position);
+            self.first_unverifiable.get_or_insert(position);
         }
         Ok(Some(kept))
     }
 
     /// The first record that verifies in the source, and not in the export.
-    pub fn spoiled_at(&self) -> Option<Position> {
-        self.spoiled_at
+    pub fn first_unverifiable(&self) -> Option<Position> {
+        self.first_unverifiable
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_core::{Driver, Entry};
-use benchfold_events::{Event, Kind, Object, Outcome, Problem, Uid, keys};
+use benchfold_events::{Event, FieldError, Kind, Object, Outcome, Uid, keys};
 use benchfold_machine::Controller;
 
 use crate::Record;
@@ -79,7 +79,7 @@ impl RunFinder {
             [] if self.runs.is_empty() => Err("the source holds no Run".to_owned()),
             [] => {
                 let names = self.runs.keys().map(|(_, name)| name.as_str());
-                Err(Problem::unknown("Run", &self.wanted, names))
+                Err(FieldError::unknown("Run", &self.wanted, names))
             }
             several => Err(format!("say which Run is meant: {}", several.join(", "))),
         }

@@ -16,13 +16,13 @@ pub fn verify(
     record: &Record,
     header: &Header,
 ) -> Result<(), Box<Divergence<Controller>>> {
-    let (Entry::Planned(recorded), false) = (&record.entry, header.is_whole()) else {
+    let (Entry::Planned(recorded), false) = (&record.entry, header.is_complete()) else {
         return replay.verify(record);
     };
     let is_hidden = !header.hidden.is_empty();
     // The first release redacted each decision separately, and so hid more than a replay does.
     let is_legacy = is_hidden && header.hidden.len() < HIDDEN_CATEGORIES.len();
-    replay.verify_through(record, |machine, decision| {
+    replay.verify_with(record, |machine, decision| {
         if let Some(run) = &header.run {
             machine
                 .object(decision.key.uid)

@@ -1,6 +1,6 @@
 //! Coerces the values of a hand-written object and fills in defaults, where the meaning is clear.
 
-use benchfold_events::{Fingerprint, Kind, Problem, Uid, keys};
+use benchfold_events::{FieldError, Fingerprint, Kind, Uid, keys};
 use serde_json::{Value, json};
 
 use crate::numbers::whole_number;
@@ -70,7 +70,7 @@ fn coerce_enum(value: &mut Value, what: &str, known: &[&str]) -> Result<(), Stri
     match (known.iter()).find(|it| it.eq_ignore_ascii_case(written.trim())) {
         Some(word) => *value = (*word).into(),
         None if written.is_empty() => {}
-        None => return Err(Problem::unknown(what, &written, known.iter().copied())),
+        None => return Err(FieldError::unknown(what, &written, known.iter().copied())),
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ pub(crate) fn merge(
             // An error has no sort key, and so comes first.
             let (_, index) = *heads.iter().filter(is_oldest_of_kind).min()?;
             match files[index].next()? {
-                Ok(TimedEvent { at, event }) => ready.extend(recorder.see(at, event)),
+                Ok(TimedEvent { at, event }) => ready.extend(recorder.observe(at, event)),
                 Err(error) => {
                     files.clear();
                     return Some(Err(error));

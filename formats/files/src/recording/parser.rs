@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use benchfold_events::{Event, Kind, Object, Problem, Time, Uid, Version, Warning};
+use benchfold_events::{Event, FieldError, Kind, Object, Time, Uid, Version, Warning};
 use serde_json::Value;
 
 use super::TimedEvent;
@@ -50,7 +50,11 @@ impl RecordingParser {
                         self.watch_error(&object);
                         Ok(())
                     }
-                    other => Err(Problem::unknown("type of watch event", other, WATCH_TYPES)),
+                    other => Err(FieldError::unknown(
+                        "type of watch event",
+                        other,
+                        WATCH_TYPES,
+                    )),
                 }
             }
             _ if document.get("entry").is_some() => {

@@ -25,7 +25,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// The records for `event`, or none if it changes nothing. Their times never decrease.
-    pub fn see(&mut self, at: Time, event: Event) -> Vec<Record> {
+    pub fn observe(&mut self, at: Time, event: Event) -> Vec<Record> {
         let now = self.now.map_or(at, |now| now.max(at));
         let mut records = match self.now.replace(now) {
             None => self.driver.start(now).records,

@@ -24,7 +24,7 @@ const UNITS: &str = "s B 1/s B/s FLOP/s ns/day";
 
 pub(super) fn is_keyword(text: &str) -> bool {
     static KEYWORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let enums = ["Kind", "NoBuild", "Phase", "Reason", "Stop"];
+        let enums = ["Kind", "NoBuildReason", "Phase", "Reason", "StopReason"];
         let lists = enums.map(|it| ["oneOf", "anyOf"].map(|key| &SCHEMA_TYPES[it][key]));
         let variants = (lists.as_flattened().iter().filter_map(|it| it.as_array())).flatten();
         (variants.filter_map(|it| it["const"].as_str()))

@@ -33,7 +33,7 @@ const SAFE_STARTS: [&str; 9] = [
 ];
 
 /// The start of a message, as far as it is known to quote nothing. It may be empty.
-pub fn own_words(message: &str) -> &str {
+pub fn safe_prefix(message: &str) -> &str {
     static SAFE: LazyLock<Regex> = LazyLock::new(|| {
         let (prefix, start) = (PREFIXES.join("|"), SAFE_STARTS.join("|"));
         let sentence = format!(r"({start})[\w ,;.'()-]*");
@@ -45,9 +45,9 @@ pub fn own_words(message: &str) -> &str {
     safe.trim_end_matches([':', ';', ' '])
 }
 
-/// [`own_words`], with the placeholder for the rest.
+/// [`safe_prefix`], with the placeholder for the rest.
 pub(super) fn redact_message(message: &str) -> String {
-    match own_words(message) {
+    match safe_prefix(message) {
         safe if safe == message => message.to_owned(),
         "" => HIDDEN.to_owned(),
         safe => format!("{safe}: {HIDDEN}"),
@@ -77,7 +77,7 @@ mod tests {
             ("step a: looked for a line that matches", " `hunter2`"),
             ("", "hunter2 is no number"),
         ] {
-            assert_eq!(super::own_words(&format!("{safe}{quoted}")), safe);
+            assert_eq!(super::safe_prefix(&format!("{safe}{quoted}")), safe);
         }
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn split(name: &str) -> Option<(&str, &str, &str)> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_./*-".contains(c);
     let at = name
         .find(|c| !is_word(c))
-        .filter(|_| !Metric::is_plain(name))?;
+        .filter(|_| !Metric::is_plain_name(name))?;
     let (start, rest) = name.split_at(at);
     let is_suffix = |at: &usize| {
         let is_usual = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "*[]".contains(c);

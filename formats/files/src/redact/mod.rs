@@ -20,8 +20,8 @@ use benchfold_machine::{Controller, as_text};
 use regex::Regex;
 use serde_json::{Value, json};
 
-pub use messages::own_words;
-pub use report::{ReportHider, hide_urls};
+pub use messages::safe_prefix;
+pub use report::{ReportRedactor, redact_urls};
 use rules::{Rule, walk};
 
 /// The placeholder for redacted text.
@@ -247,7 +247,7 @@ impl Redactor {
 }
 
 /// A step's `results` as an export shows them.
-pub fn hidden_results(results: &Results) -> Results {
+pub fn redact_results(results: &Results) -> Results {
     serde_json::from_value(Redactor::default().redact_value(json!(results), "Results"))
         .unwrap_or_default()
 }

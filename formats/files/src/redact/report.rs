@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use benchfold_events::{Check, Fingerprint, Judgement, Metric, Object, Parser, Standing};
+use benchfold_events::{Check, CommonStatus, Fingerprint, Judgement, Metric, Object, Parser};
 use benchfold_machine::as_text;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
@@ -15,17 +15,17 @@ use super::{HIDDEN, Redactor, metric_names};
 
 /// Redacts a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
 #[derive(Default)]
-pub struct ReportHider {
+pub struct ReportRedactor {
     redactor: Redactor,
     axes: BTreeSet<String>,
     /// Whether a parser names its metrics after commands.
     names_metrics_by_command: bool,
 }
 
-impl ReportHider {
+impl ReportRedactor {
     /// Redacts `object`; pass a Run before its BenchmarkJobs. Returns `None` only if a rule gives a
     /// value that its field cannot hold.
-    pub fn hide(&mut self, object: &Object) -> Option<Object> {
+    pub fn redact(&mut self, object: &Object) -> Option<Object> {
         self.learn_object(object);
         let mut value = json!(object);
         walk(&mut value, "Object", &mut |rule, it| self.apply(rule, it));
@@ -34,7 +34,7 @@ impl ReportHider {
 
     fn learn_object(&mut self, object: &Object) {
         self.redactor.messages.clear();
-        object.standing().inspect(|it| self.learn(&it.message));
+        object.common().inspect(|it| self.learn(&it.message));
         match object {
             Object::Run(run) => {
                 if let Ok(spec) = run.spec.get().map(|it| &it.scenario) {
@@ -46,7 +46,7 @@ impl ReportHider {
                 }
                 if let Some(status) = &run.status {
                     self.learn(&status.progress.failure_message);
-                    self.learn_judgement(&status.judgement, &status.standing);
+                    self.learn_judgement(&status.judgement, &status.common);
                 }
             }
             Object::BenchmarkJob(job) => {
@@ -57,7 +57,7 @@ impl ReportHider {
             }
             Object::Analysis(analysis) => {
                 if let Some(status) = &analysis.status {
-                    self.learn_judgement(&status.judgement, &status.standing);
+                    self.learn_judgement(&status.judgement, &status.common);
                 }
             }
             _ => {}
@@ -68,7 +68,7 @@ impl ReportHider {
         (self.redactor.messages).insert(message.to_owned(), redact_message(message));
     }
 
-    fn learn_judgement(&mut self, judgement: &Judgement, common: &Standing) {
+    fn learn_judgement(&mut self, judgement: &Judgement, common: &CommonStatus) {
         let cause = &judgement.verdict_cause;
         let mut redacted_cause = redact_message(cause);
         for objective in &judgement.objectives {
@@ -101,7 +101,7 @@ impl ReportHider {
         let Some(rest) = check.message.strip_prefix(&check.metric) else {
             return format!("{metric} has the result {}", check.result);
         };
-        let rest = hide_urls(&rest.replace(&check.unit.0, &redact_unit(&check.unit.0)));
+        let rest = redact_urls(&rest.replace(&check.unit.0, &redact_unit(&check.unit.0)));
         match rest.split_once(": ").filter(|_| check.value.is_none()) {
             Some((safe, _)) => format!("{metric}{safe}: {HIDDEN}"),
             None => metric + &rest,
@@ -112,7 +112,7 @@ impl ReportHider {
         // Spaces alone do not make a command, since benchmarks' names often have them.
         let is_command = self.names_metrics_by_command
             || name.contains(" -")
-            || !Metric::is_plain(&name.replace(' ', ""));
+            || !Metric::is_plain_name(&name.replace(' ', ""));
         match metric_names::split(name).filter(|_| is_command) {
             Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
             None => name.to_owned(),
@@ -143,21 +143,21 @@ fn names_metrics_by_command(parser: Option<Parser>) -> bool {
 
 fn redact_label(value: &mut Value) {
     let text = as_text(value);
-    let redacted = hide_urls(&text);
+    let redacted = redact_urls(&text);
     if redacted != text {
         *value = redacted.into();
     }
 }
 
 fn redact_unit(name: &str) -> String {
-    match Metric::is_plain(name) {
+    match Metric::is_plain_name(name) {
         true => name.to_owned(),
         false => pseudonym(name),
     }
 }
 
 /// Redacts each URL in `text` that has a user or a query, or is truncated and so may have one.
-pub fn hide_urls(text: &str) -> String {
+pub fn redact_urls(text: &str) -> String {
     static URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"://\S*[@?…](\S*[^\s,)])?").expect("valid"));
     let redact = |url: &Captures| format!("://{}", pseudonym(&url[0]));

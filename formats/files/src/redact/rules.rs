@@ -41,48 +41,48 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::Keep,
         "Duration Fingerprint Indexes Quantity Reduce AnalysisSpec.definition Attempt.job
-        Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestOf.step Check.step
+        Baseline.run BenchmarkJobSpec.container BenchmarkJobStatus.nodes BestMetric.step Check.step
         Claim.namespace Claim.run Container.name CustomKind.apiVersion CustomKind.kind
-        CustomKind.plural CustomResource.plural Found.source Indicator.provider
-        IndicatorStatus.source JobSpec.completionMode LatestRun.jobs LatestRun.name Look.doubt
-        Look.namespace Meta.name Meta.namespace MetricResult.nodes MetricResult.step New.name
-        New.namespace Notes.lostJob Notes.seen Notes.surveyed Notice.name Objective.name
+        CustomKind.plural CustomResource.plural LatestBuild.source Indicator.provider
+        IndicatorStatus.source JobSpec.completionMode LatestRun.jobs LatestRun.name ProbeRequest.doubt
+        ProbeRequest.namespace Meta.name Meta.namespace MetricResult.nodes MetricResult.step New.name
+        New.namespace Notes.lostJob Notes.seen Notes.surveyed KubernetesEvent.name Objective.name
         Objective.provider Objective.step ObjectiveResult.name ObjectiveResult.step
-        OutputRequest.container Owner.name Placement.step Pod.firstContainer Pod.node Point.run
-        Policy.kinds Post.namespace Post.run Post.scenario Probe.run Probe.tuned ProfileStatus.accepted
+        OutputRequest.container Owner.name Placement.step Pod.firstContainer Pod.node HistoryPoint.run
+        Policy.kinds WebhookRequest.namespace WebhookRequest.run WebhookRequest.scenario Probe.run Probe.tuned ProfileStatus.accepted
         Progress.jobs Publisher.source Query.namespace QueryStatus.objective RequestKey.create
         SampleTable.nodes ScenarioSpec.locks ScenarioSpec.profile Schedule.cron Schedule.timeZone
-        ScheduleStatus.of Step.container Step.name Survey.doubt Survey.namespace Target.name
+        ScheduleStatus.of Step.container Step.name ListRequest.doubt ListRequest.namespace Target.name
         Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes",
     ),
     (
         Rule::Pseudonym,
-        "Action.setFinalizers Claim.before ImageDigest.image JsonPath.name Marks.profile
-        Meta.finalizers New.finalizers Pod.address Post.secretName Service.host Service.hosts
-        Sight.profile TuningStatus.profile Webhook.secretName",
+        "Action.setFinalizers Claim.before ImageDigest.image JsonPath.name NodePatch.profile
+        Meta.finalizers New.finalizers Pod.address WebhookRequest.secretName Service.host Service.hosts
+        ProbeResult.profile TuningStatus.profile Webhook.secretName",
     ),
     (
         Rule::Label,
-        "Axis.values Best.build Build.name Check.build MetricResult.build ObjectiveResult.build
+        "Axis.values BestCell.build Build.name Check.build MetricResult.build ObjectiveResult.build
         Placement.build",
     ),
     (Rule::Unit, "Unit"),
     (
         Rule::Metric,
-        "BestOf.metric Check.metric Column.name Metric.name MetricResult.metric Objective.metric
+        "BestMetric.metric Check.metric Column.name Metric.name MetricResult.metric Objective.metric
         ObjectiveResult.metric Results.expect",
     ),
     (Rule::Digest("(?<hidden>)"), "Pattern.pattern"),
     (Rule::Digest("hidden-"), "JsonPath.path"),
     (Rule::Replace("http://hidden"), "ProviderSpec.url"),
     (Rule::Replace("hidden"), "ProviderSpec.tenantHeader"),
-    (Rule::Replace(".hidden"), "Rule.field"),
+    (Rule::Replace(".hidden"), "StatusRule.field"),
     (Rule::Parameters, "Parameters"),
     (Rule::ParameterName, "Axis.name Trigger.parameter"),
     (
         Rule::Labels,
         "CustomResource.pods Meta.annotations Meta.labels New.labels Placement.nodeSelector
-        Rules.pods Tuning.nodeSelector",
+        CustomRules.pods Tuning.nodeSelector",
     ),
     (Rule::Template, "PodTemplate"),
     (
@@ -99,7 +99,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         "BenchmarkJobStatus.images Container.image ImageDigest.digest MetricResult.images
         SampleTable.images",
     ),
-    (Rule::Rerun, "Request.rerun"),
+    (Rule::Rerun, "RunRequest.rerun"),
     (Rule::Problem, "Spec.invalid"),
 ];
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJob, Fingerprint, Object, Place, PodTemplate, Problem, ProviderSpec, ScenarioSpec,
-    Spec, Step,
+    BenchmarkJob, FieldError, FieldPath, Fingerprint, Object, PodTemplate, ProviderSpec,
+    ScenarioSpec, Spec, Step,
 };
 use benchfold_machine::{
-    Experiment, Workload, check_criteria, check_profile, is_pod_template, preview_alone,
+    Experiment, Workload, check_criteria, check_profile, is_pod_template, preview_standalone_job,
 };
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ pub(super) fn redact_manifest(manifest: &Value) -> Value {
 
 /// Caches which Scenarios' specs are valid, since the check renders every cell.
 #[derive(Default)]
-pub(super) struct Validator(BTreeMap<String, Result<(), Problem>>);
+pub(super) struct Validator(BTreeMap<String, Result<(), FieldError>>);
 
 impl Validator {
     /// Records in the spec what could not be derived after redaction: whether it is valid, and the
@@ -86,13 +86,13 @@ impl Validator {
             }
             Object::Profile(it) => invalidate_on_error(&mut it.spec, |it| check_profile(it)),
             Object::AnalysisDefinition(it) => {
-                invalidate_on_error(&mut it.spec, |it| check_criteria(it, &Place::spec()));
+                invalidate_on_error(&mut it.spec, |it| check_criteria(it, &FieldPath::spec()));
             }
             _ => {}
         }
     }
 
-    fn check(&mut self, name: &str, spec: &Arc<ScenarioSpec>) -> Result<(), Problem> {
+    fn check(&mut self, name: &str, spec: &Arc<ScenarioSpec>) -> Result<(), FieldError> {
         let digest = Fingerprint::of(&json!([name, spec]).to_string()).to_string();
         let check = || Experiment::check(name, spec).map(drop);
         self.0.entry(digest).or_insert_with(check).clone()
@@ -116,11 +116,11 @@ fn redact_invalid(spec: &mut ScenarioSpec) {
 
 fn render(job: &mut BenchmarkJob) {
     invalidate_on_error(&mut job.spec, |spec| {
-        let path = Place::spec().field("resource");
+        let path = FieldPath::spec().field("resource");
         (spec.resource.iter()).try_for_each(|it| it.rules(&path).map(drop))
     });
     if let Some(spec) = decoded_mut(&mut job.spec) {
-        match preview_alone(&job.meta, spec) {
+        match preview_standalone_job(&job.meta, spec) {
             Ok(Workload::Job(new)) => spec.template = new.spec.template,
             Ok(Workload::Custom(new)) => {
                 let manifest = Arc::new(new.spec.manifest);
@@ -138,7 +138,10 @@ fn name_container(step: &mut Step) {
     }
 }
 
-fn invalidate_on_error<S>(spec: &mut Spec<S>, check: impl FnOnce(&Arc<S>) -> Result<(), Problem>) {
+fn invalidate_on_error<S>(
+    spec: &mut Spec<S>,
+    check: impl FnOnce(&Arc<S>) -> Result<(), FieldError>,
+) {
     if let Ok(Err(problem)) = spec.get().map(check) {
         *spec = Spec::Invalid(problem.to_string());
     }

@@ -1,6 +1,6 @@
 //! Converts the spec of a `batch/v1` Job to a step.
 
-use benchfold_events::{Place, Span};
+use benchfold_events::{FieldPath, Span};
 use serde_json::{Value, json};
 
 use super::render::RenderedCell;
@@ -30,7 +30,7 @@ pub(super) fn fits_a_step(cells: &[RenderedCell]) -> bool {
 /// The step's fields other than its template. This also adjusts the cells' templates so that a step
 /// accepts them.
 pub(super) fn step(input: &InputObject, cells: &mut [RenderedCell]) -> Result<Value, ImportError> {
-    let path = Place::spec().field("benchmarkSpec");
+    let path = FieldPath::spec().field("benchmarkSpec");
     // A pod template's top-level fields cannot come from a lookup table, so all cells must have the
     // same ones.
     let has_metadata = cells
@@ -47,9 +47,7 @@ pub(super) fn step(input: &InputObject, cells: &mut [RenderedCell]) -> Result<Va
             input.warn(&path, format!("the Job's `{field}` is left out, since Benchfold runs, repeats and deletes Jobs itself"));
         }
         let Some(template) = spec.get_mut("template").filter(|it| it.is_object()) else {
-            return Err(
-                input.import_error(path.problem("renders no `template`, which a Job needs"))
-            );
+            return Err(input.import_error(path.error("renders no `template`, which a Job needs")));
         };
         if has_metadata && template["metadata"].is_null() {
             template["metadata"] = json!({});

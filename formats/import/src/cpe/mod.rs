@@ -10,7 +10,7 @@ mod parsers;
 mod pods;
 mod render;
 
-use benchfold_events::{Kind, Place, Span};
+use benchfold_events::{FieldPath, Kind, Span};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -112,7 +112,7 @@ pub(super) fn benchmark<'a>(
 
     let mut spec = json!({"steps": [step]});
     if !merger.tables.is_empty() {
-        input.note(&Place::spec().field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
+        input.note(&FieldPath::spec().field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
         spec["parameters"] = merger.tables.into();
     }
     let best = benchmark.best(input, &matrix, choice.best_metric);
@@ -135,15 +135,15 @@ pub(super) fn benchmark<'a>(
     }
     if benchmark.sidecar {
         input.note(
-            &Place::spec().field("sidecar"),
+            &FieldPath::spec().field("sidecar"),
             "CPE does not use it, and it is left out",
         );
     }
     Ok(OutputObject::new(input, Kind::Scenario, spec))
 }
 
-fn iteration_spec() -> Place {
-    Place::spec().field("iterationSpec")
+fn iteration_spec() -> FieldPath {
+    FieldPath::spec().field("iterationSpec")
 }
 
 impl Benchmark {
@@ -188,7 +188,7 @@ impl Benchmark {
         axes.extend(spec.node_selection.as_ref().map(|nodes| nodes.axis(input)));
         let matrix = Matrix(axes);
         if matrix.cells() > MAX_CELLS {
-            return Err(input.import_error(iteration_spec().problem(format!(
+            return Err(input.import_error(iteration_spec().error(format!(
                 "has more combinations than the limit of {MAX_CELLS}; split the Benchmark"
             ))));
         }
@@ -237,7 +237,7 @@ impl Benchmark {
         let mut triggers: Vec<Value> = Vec::new();
         for (index, config) in self.track_build_configs.iter().enumerate() {
             let (name, namespace) = (&config.name, &config.namespace);
-            let path = Place::spec().field("trackBuildConfigs").item(index);
+            let path = FieldPath::spec().field("trackBuildConfigs").item(index);
             let kind = config.kind.as_deref().unwrap_or_default();
             if !matches!(kind, "" | "BuildConfig") {
                 input.warn(&path, format!("the {kind} `{name}` cannot start Runs, and is left out; see `triggers` for what can"));

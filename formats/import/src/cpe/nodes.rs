@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Place, Tuning, keys};
+use benchfold_events::{FieldPath, Tuning, keys};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,8 +38,10 @@ struct Requirement {
     values: Vec<String>,
 }
 
-fn path() -> Place {
-    Place::spec().field("iterationSpec").field("nodeSelection")
+fn path() -> FieldPath {
+    FieldPath::spec()
+        .field("iterationSpec")
+        .field("nodeSelection")
 }
 
 impl NodeSelection {
@@ -67,7 +69,7 @@ impl NodeSelection {
         let labels = self.labels(input);
         for cell in cells.iter_mut().filter(|_| !labels.is_empty()) {
             let cause = "leads to no map in the `benchmarkSpec`";
-            let missing = || input.import_error(path().field("location").problem(cause));
+            let missing = || input.import_error(path().field("location").error(cause));
             let selector = map_at(&mut cell.spec, &self.location).ok_or_else(missing)?;
             selector.extend(labels.iter().map(|(key, it)| (key.clone(), json!(it))));
         }

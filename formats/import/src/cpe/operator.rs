@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use benchfold_events::{CustomResource, Place, Rules, decode};
+use benchfold_events::{CustomResource, CustomRules, FieldPath, decode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
     let operator: Operator = input.spec()?;
     let (kind, deploy) = (&operator.kind, &operator.deploy_spec);
     if operator.crd.is_some() || !deploy["yaml"].is_null() || !deploy["helm"].is_null() {
-        input.warn(&Place::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
+        input.warn(&FieldPath::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
     }
     for referrer in inputs.of_kind(InputKind::CpeBenchmark) {
         let reference = referrer.spec::<Benchmark>()?.benchmark_operator;
@@ -37,7 +37,7 @@ pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
             return Ok(());
         }
     }
-    input.note(&Place::default(), format!("no Benchmark in the files uses this BenchmarkOperator `{}`, and it gives no object by itself", input.name));
+    input.note(&FieldPath::default(), format!("no Benchmark in the files uses this BenchmarkOperator `{}`, and it gives no object by itself", input.name));
     Ok(())
 }
 
@@ -58,7 +58,7 @@ impl Operator {
         reference: &Reference,
         inputs: &InputSet,
     ) -> Result<Self, ImportError> {
-        let path = Place::spec().field("benchmarkOperator");
+        let path = FieldPath::spec().field("benchmarkOperator");
         let missing = reference.describe_missing("BenchmarkOperator", Some("default"));
         match find(reference, inputs) {
             Some(found) => {
@@ -81,7 +81,7 @@ impl Operator {
                     ..Self::default()
                 })
             }
-            None => Err(input.import_error(path.problem(format!(
+            None => Err(input.import_error(path.error(format!(
                 "{missing}; give it too, since it says which kind of job to create"
             )))),
         }
@@ -94,7 +94,7 @@ impl Operator {
     /// A step's `resource`, for the Benchmark `input`.
     pub(super) fn resource(&self, input: &InputObject, spec: Value) -> Value {
         let (api_version, kind, adaptor) = (&self.api_version, &self.kind, &self.adaptor);
-        let path = Place::spec().field("benchmarkOperator");
+        let path = FieldPath::spec().field("benchmarkOperator");
         let group = api_version.split('/').next().unwrap_or_default();
         let mut resource = match (adaptor.as_str(), group, kind.as_str()) {
             ("ripsaw", ..) | (_, "ripsaw.cloudbulldozer.io", _) => {
@@ -118,7 +118,7 @@ impl Operator {
         }
         resource["manifest"] = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
         let decoded = decode::<CustomResource>(&resource, &path);
-        if let Ok(Rules { kind, .. }) = decoded.and_then(|it| it.rules(&path)) {
+        if let Ok(CustomRules { kind, .. }) = decoded.and_then(|it| it.rules(&path)) {
             input.warn(
                 &path,
                 format!("the controller must have `--allow-kind {kind}`"),

@@ -1,6 +1,6 @@
 //! Maps CPE's `parserKey` to a parser of Benchfold's.
 
-use benchfold_events::Place;
+use benchfold_events::FieldPath;
 
 use crate::input_object::InputObject;
 
@@ -14,7 +14,7 @@ pub(super) struct ParserChoice {
 
 /// Some tools measure one of several things, and `template` tells which.
 pub(super) fn choose(input: &InputObject, key: &str, template: &str) -> ParserChoice {
-    let path = Place::spec().field("parserKey");
+    let path = FieldPath::spec().field("parserKey");
     let mentions = |words: &[&str]| words.iter().any(|word| template.contains(word));
     let (parser, best_metric) = match key {
         "coremark" => ("coremark", Ok("rate")),

@@ -1,14 +1,14 @@
 //! Fixes pod templates, which Benchfold checks more strictly than CPE does.
 
-use benchfold_events::{BenchmarkJobSpec, Meta, Place, Segment};
-use benchfold_machine::{is_pod_template, preview_alone};
+use benchfold_events::{BenchmarkJobSpec, FieldPath, Meta, PathSegment};
+use benchfold_machine::{is_pod_template, preview_standalone_job};
 use serde_json::Value;
 
 use crate::input_object::InputObject;
 
 /// Makes each pod template in `value` one that a step accepts.
 pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
-    let path = Place::spec().field("benchmarkSpec");
+    let path = FieldPath::spec().field("benchmarkSpec");
     if value.as_object().is_some_and(is_pod_template) {
         let mut containers = value["spec"]["containers"].as_array().into_iter().flatten();
         if containers.any(|container| container["image"].is_null()) {
@@ -28,13 +28,13 @@ pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
 }
 
 /// Fixes the template's first error. Returns `None` if there is none, or it cannot be fixed.
-fn fix_first_error(input: &InputObject, path: &Place, template: &mut Value) -> Option<()> {
+fn fix_first_error(input: &InputObject, path: &FieldPath, template: &mut Value) -> Option<()> {
     let spec = BenchmarkJobSpec {
         template: template.as_object()?.clone().into(),
         ..BenchmarkJobSpec::default()
     };
-    let error = preview_alone(&Meta::default(), &spec).err()?;
-    let [_spec, _template, segments @ ..] = &error.place.0[..] else {
+    let error = preview_standalone_job(&Meta::default(), &spec).err()?;
+    let [_spec, _template, segments @ ..] = &error.path.0[..] else {
         return None;
     };
     if error.cause.starts_with("expected text") {
@@ -44,11 +44,11 @@ fn fix_first_error(input: &InputObject, path: &Place, template: &mut Value) -> O
             path,
             "a number or a boolean where a pod has text is put in quotes",
         );
-    } else if let (true, [parents @ .., Segment::Field(name)]) =
+    } else if let (true, [parents @ .., PathSegment::Field(name)]) =
         (error.cause.starts_with("unknown field"), segments)
     {
         value_at(template, parents)?.as_object_mut()?.remove(name)?;
-        let field = Place(segments.to_vec());
+        let field = FieldPath(segments.to_vec());
         input.warn(path, format!("a pod has no field `{field}`, and Kubernetes would ignore it, so it is left out; check its spelling and indentation"));
     } else {
         return None;
@@ -56,11 +56,11 @@ fn fix_first_error(input: &InputObject, path: &Place, template: &mut Value) -> O
     Some(())
 }
 
-fn value_at<'a>(value: &'a mut Value, segments: &[Segment]) -> Option<&'a mut Value> {
+fn value_at<'a>(value: &'a mut Value, segments: &[PathSegment]) -> Option<&'a mut Value> {
     segments
         .iter()
         .try_fold(value, |value, segment| match segment {
-            Segment::Field(name) => value.get_mut(name),
-            Segment::Item(index) => value.get_mut(index),
+            PathSegment::Field(name) => value.get_mut(name),
+            PathSegment::Item(index) => value.get_mut(index),
         })
 }

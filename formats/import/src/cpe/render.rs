@@ -4,8 +4,8 @@
 //! expressions can express prints a numbered placeholder. The skeleton shows where the values of
 //! the axes went.
 
-use benchfold_events::Place;
-use benchfold_manifest::ForeignFile;
+use benchfold_events::FieldPath;
+use benchfold_manifest::UnstructuredFile;
 use gotmpl::Template;
 use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
 use serde_json::Value;
@@ -46,8 +46,8 @@ pub(super) fn render(
     text: &str,
     matrix: &Matrix,
 ) -> Result<Rendered, ImportError> {
-    let path = Place::spec().field("benchmarkSpec");
-    let import_error = |cause: String| input.import_error(path.problem(cause));
+    let path = FieldPath::spec().field("benchmarkSpec");
+    let import_error = |cause: String| input.import_error(path.error(cause));
     let mut skeleton = go_template::parse(text).map_err(import_error)?;
     let template = Template::new("")
         .max_range_iters(MAX_ITERATIONS)
@@ -70,7 +70,7 @@ pub(super) fn render(
         if yaml.contains("<no value>") {
             input.warn(&path, "names a variable that is no axis, for which CPE prints `<no value>`; add the axis, or correct the name");
         }
-        let file = ForeignFile::read(yaml.as_bytes()).map_err(|error| {
+        let file = UnstructuredFile::read(yaml.as_bytes()).map_err(|error| {
             let at = error
                 .position
                 .map(|position| format!(" at {position}"))
@@ -84,7 +84,7 @@ pub(super) fn render(
         let spec = first_map(file).ok_or_else(|| import_error(format!("renders no map{with}")))?;
         let part = |name: &str| template.execute_template_to_string(name, &data).ok();
         let skeleton =
-            part(MARKER).and_then(|yaml| first_map(ForeignFile::read(yaml.as_bytes()).ok()?));
+            part(MARKER).and_then(|yaml| first_map(UnstructuredFile::read(yaml.as_bytes()).ok()?));
         let placeholder_values = (0..placeholders.len())
             .map(|number| part(&name(number)))
             .collect();
@@ -106,7 +106,7 @@ pub(super) fn render(
     })
 }
 
-fn first_map(file: ForeignFile) -> Option<Value> {
+fn first_map(file: UnstructuredFile) -> Option<Value> {
     let mut value = file.documents.into_iter().next()?.value;
     drop_nulls(&mut value);
     Some(value).filter(Value::is_object)

@@ -7,7 +7,7 @@ mod query;
 
 use std::ptr;
 
-use benchfold_events::{Kind, Place, Span, Time};
+use benchfold_events::{FieldPath, Kind, Span, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -56,7 +56,7 @@ pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
             return Ok(());
         }
     }
-    input.warn(&Place::default(), format!("no AnalysisDefinition in the files uses this template `{}`, so its query is left out; give the definition too", input.name));
+    input.warn(&FieldPath::default(), format!("no AnalysisDefinition in the files uses this template `{}`, so its query is left out; give the definition too", input.name));
     Ok(())
 }
 
@@ -84,12 +84,13 @@ pub(super) fn definition<'a>(
             .find(input.kind, &reference, referrer.namespace.as_deref())
             .is_some_and(|it| ptr::eq(it, input))
         {
-            input.warn(&Place::spec(), format!("{cause}, so the objectives stand in each Analysis, and the definition is left out"));
+            input.warn(&FieldPath::spec(), format!("{cause}, so the objectives stand in each Analysis, and the definition is left out"));
             return Ok(Vec::new());
         }
     }
-    Err(input
-        .import_error(Place::spec().problem(format!("{cause}; give an Analysis that uses it too"))))
+    Err(input.import_error(
+        FieldPath::spec().error(format!("{cause}; give an Analysis that uses it too")),
+    ))
 }
 
 pub(super) fn analysis<'a>(
@@ -107,7 +108,7 @@ pub(super) fn analysis<'a>(
         None => {
             let missing = reference.describe_missing("AnalysisDefinition", default_namespace);
             input.warn(
-                &Place::spec().field("analysisDefinition"),
+                &FieldPath::spec().field("analysisDefinition"),
                 format!("{missing}; import it too, into the namespace of this Analysis"),
             );
         }
@@ -126,7 +127,7 @@ pub(super) fn analysis<'a>(
                             .into();
                 }
                 None => {
-                    input.warn(&Place::spec().field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
+                    input.warn(&FieldPath::spec().field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
                     spec = own;
                 }
             }
@@ -150,11 +151,11 @@ fn queries(
     resolved: &ResolvedDefinition,
     arguments: &Arguments,
 ) -> Result<(Vec<String>, bool), ImportError> {
-    let (path, mut queries, mut is_same) = (Place::spec().field("args"), Vec::new(), true);
+    let (path, mut queries, mut is_same) = (FieldPath::spec().field("args"), Vec::new(), true);
     for objective in &resolved.objectives {
         let name = &objective.name;
         let keptn_query = (objective.query.render(arguments)).map_err(|error| {
-            input.import_error(path.problem(format!("in the query of `{name}`: {error}")))
+            input.import_error(path.error(format!("in the query of `{name}`: {error}")))
         })?;
         if keptn_query.contains(NO_VALUE) {
             input.warn(&path, format!("the query of `{name}` needs an argument that is not here, so Keptn would send `{keptn_query}`; add it"));
@@ -185,7 +186,7 @@ fn copy_into_namespace<'a>(
     let name = format!("{}-{namespace}", object.name);
     let secret = object.spec.get("secretName").and_then(Value::as_str);
     let advice = secret.map(|secret| format!("; copy the Secret `{secret}` there too"));
-    referrer.warn(&Place::spec(), format!(
+    referrer.warn(&FieldPath::spec(), format!(
         "references cannot cross namespaces, so the {} `{}` of `{namespace}` is copied into this object's namespace as `{name}`{}",
         object.kind, object.name, advice.unwrap_or_default()
     ));

@@ -1,6 +1,6 @@
 //! An AnalysisDefinition with its templates and providers looked up.
 
-use benchfold_events::{Bounds, Place, ProviderApi, TotalScore};
+use benchfold_events::{Bounds, FieldPath, ProviderApi, TotalScore};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -73,7 +73,7 @@ impl<'a> ResolvedDefinition<'a> {
         };
         let default_namespace = input.namespace.as_deref();
         for (index, objective) in objectives.iter().enumerate() {
-            let path = Place::spec().field("objectives").item(index);
+            let path = FieldPath::spec().field("objectives").item(index);
             let reference = &objective.analysis_value_template_ref;
             let Some(template) =
                 inputs.find(InputKind::KeptnTemplate, reference, default_namespace)
@@ -82,7 +82,7 @@ impl<'a> ResolvedDefinition<'a> {
             };
             let Template { provider, query } = template.spec()?;
             let query = Query::parse(query).map_err(|error| {
-                template.import_error(Place::spec().field("query").problem(error))
+                template.import_error(FieldPath::spec().field("query").error(error))
             })?;
             if reference
                 .namespace()
@@ -113,7 +113,7 @@ impl<'a> ResolvedDefinition<'a> {
                 None => {
                     let missing =
                         provider.describe_missing("KeptnMetricsProvider", default_namespace);
-                    template.warn(&Place::spec().field("provider"), format!("{missing}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
+                    template.warn(&FieldPath::spec().field("provider"), format!("{missing}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
                     (ProviderApi::Prometheus, provider.name)
                 }
             };
@@ -174,12 +174,12 @@ fn missing_templates(
         "{}; give the templates too, since their queries go into the objectives",
         missing.join("; ")
     );
-    input.import_error(Place::spec().field("objectives").problem(cause))
+    input.import_error(FieldPath::spec().field("objectives").error(cause))
 }
 
-fn scoring_fields(input: &InputObject, objective: &Objective, path: &Place) -> Value {
+fn scoring_fields(input: &InputObject, objective: &Objective, path: &FieldPath) -> Value {
     let (name, mut fields) = (&objective.analysis_value_template_ref.name, json!({}));
-    input.note(&Place::default(), "a query that gives NaN or nothing makes the verdict Inconclusive, where Keptn would pass or wait; `or vector(0)` fills a gap in PromQL");
+    input.note(&FieldPath::default(), "a query that gives NaN or nothing makes the verdict Inconclusive, where Keptn would pass or wait; `or vector(0)` fills a gap in PromQL");
     let weight = objective.weight.filter(|weight| *weight != 1);
     set_opt(&mut fields, "weight", weight);
     if objective.key_objective {

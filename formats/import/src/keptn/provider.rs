@@ -1,6 +1,6 @@
 //! Converts a KeptnMetricsProvider to a MetricsProvider.
 
-use benchfold_events::{Kind, Place, Problem, ProviderApi};
+use benchfold_events::{FieldError, FieldPath, Kind, ProviderApi};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -44,8 +44,8 @@ pub(super) fn api(input: &InputObject) -> Result<ProviderApi, ImportError> {
     let known = TYPES.into_iter().find(|(name, _)| name == written);
     known.map(|(_, api)| api).ok_or_else(|| {
         let given = provider.r#type.unwrap_or_default();
-        let cause = Problem::unknown("type", &given, TYPES.map(|(name, _)| name));
-        input.import_error(Place::spec().field("type").problem(cause))
+        let cause = FieldError::unknown("type", &given, TYPES.map(|(name, _)| name));
+        input.import_error(FieldPath::spec().field("type").error(cause))
     })
 }
 
@@ -58,7 +58,7 @@ pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
     let mut spec = json!({"type": api, "url": url});
     let secret = &provider.secret_key_ref;
     let (name, key) = (&secret.name, &secret.key);
-    let path = Place::spec().field("secretKeyRef");
+    let path = FieldPath::spec().field("secretKeyRef");
     let keys = match api {
         ProviderApi::Prometheus => "the key `username`, with the value of `user`".to_owned(),
         ProviderApi::Datadog => "the keys `apiKey` and `appKey`, with the values of `DD_CLIENT_API_KEY` and `DD_CLIENT_APP_KEY`".to_owned(),
@@ -86,7 +86,7 @@ pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
     }
     if provider.insecure_skip_tls_verify {
         input.warn(
-            &Place::spec().field("insecureSkipTlsVerify"),
+            &FieldPath::spec().field("insecureSkipTlsVerify"),
             "certificates are always checked; put the server's own, or its CA's, into `caBundle`",
         );
     }

@@ -4,7 +4,7 @@
 use regex::bytes::regex;
 use serde_json::{Map, Value};
 
-use super::scan::LastObject;
+use super::scan::ObjectScanner;
 
 /// A longer line is never taken for a log line.
 const MAX_BYTES: usize = 64 << 10;
@@ -25,7 +25,7 @@ pub(super) const TIME_KEYS: [&str; 5] = ["time", "ts", "t", "timestamp", "asctim
 /// The last plain object and the last log line of one stream.
 #[derive(Default)]
 pub(super) struct StreamObjects {
-    pub(super) plain: LastObject,
+    pub(super) plain: ObjectScanner,
     /// The last log line.
     pub(super) logged: Option<LogLine>,
     /// The current line, buffered until it is known whether it is a log line.

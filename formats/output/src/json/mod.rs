@@ -11,7 +11,7 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::case::fit_name;
-use super::{Measured, NoResult, ParseResult, Stream, StreamParser};
+use super::{NoResult, ParseResult, ParsedMetric, Stream, StreamParser};
 use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
@@ -31,7 +31,7 @@ impl JsonParser {
     pub(super) fn new(results: &Results, limit: usize) -> Self {
         Self {
             streams: Default::default(),
-            current: Stream::Out,
+            current: Stream::Stdout,
             paths: results.paths.clone(),
             expected: results.expect.clone(),
             limit,
@@ -122,7 +122,7 @@ impl JsonParser {
             )
             .quoting(&text));
         }
-        Ok(metrics.into_iter().map(Measured::from).collect())
+        Ok(metrics.into_iter().map(ParsedMetric::from).collect())
     }
 }
 
@@ -155,7 +155,7 @@ fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Me
     }
     let child_name = |key: &str| {
         let mut name = name.map_or_else(|| key.to_owned(), |name| format!("{name}.{key}"));
-        name.truncate(name.ceil_char_boundary(Metric::LONGEST_NAME + 1));
+        name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
         name
     };
     match value {

@@ -4,7 +4,7 @@ use benchfold_events::{JsonPath, Metric};
 use serde_json::Value;
 
 use crate::case::fit_name;
-use crate::{Measured, NoResult, ParseResult};
+use crate::{NoResult, ParseResult, ParsedMetric};
 
 /// `$.jobs[0].iops` and `.jobs[0].iops`, as JSONPath and jq write it, mean `jobs.0.iops`.
 fn dotted(path: &str) -> String {
@@ -58,7 +58,8 @@ pub(super) fn pick(
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
             let name = fill_stars(&metric_name(wanted), &keys);
-            let parsed = Measured::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
+            let parsed =
+                ParsedMetric::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
             picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
         if picked.len() > limit {
@@ -86,7 +87,7 @@ fn find<'a>(
             return;
         };
         let star =
-            star.map(|key| key[..key.ceil_char_boundary(Metric::LONGEST_NAME + 1)].to_owned());
+            star.map(|key| key[..key.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1)].to_owned());
         let stars: Vec<_> = stars.iter().cloned().chain(star).collect();
         match rest.strip_prefix('.') {
             Some(rest) => find(child, rest, &stars, limit, found),

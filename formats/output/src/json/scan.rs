@@ -8,12 +8,12 @@ use benchfold_text::JsonScanner;
 
 use crate::NoResult;
 
-const LARGEST_MIB: usize = 4;
-const LARGEST_BYTES: usize = LARGEST_MIB << 20;
-const DEEPEST: usize = 100;
+const MAX_MIB: usize = 4;
+const MAX_BYTES: usize = MAX_MIB << 20;
+const MAX_DEPTH: usize = 100;
 
 #[derive(Default)]
-pub(crate) struct LastObject {
+pub(crate) struct ObjectScanner {
     state: State,
     /// Sees only strings, since `brackets` must also tell whether the brackets match.
     strings: JsonScanner,
@@ -23,7 +23,7 @@ pub(crate) struct LastObject {
     list: Option<Candidate>,
     /// The unclosed brackets of `open`.
     brackets: Vec<u8>,
-    last: Option<Result<Candidate, Flaw>>,
+    last: Option<Result<Candidate, ScanError>>,
     /// The last two bytes that were neither white space nor inside a string; the latest is second.
     recent: [u8; 2],
     line: Line,
@@ -58,8 +58,8 @@ struct Candidate {
     line: Line,
     has_colon: bool,
     /// Whether what comes before it, and after it, is what comes round a value in JSON.
-    led_in: bool,
-    led_out: Option<bool>,
+    follows_opener: bool,
+    precedes_closer: Option<bool>,
     /// Whether nothing at all comes before it.
     is_first: bool,
     /// Whether it is first, and yet a closing bracket follows: the output has lost its start.
@@ -69,19 +69,19 @@ struct Candidate {
     later_brackets: isize,
 }
 
-enum Flaw {
+enum ScanError {
     CutOff,
     Mismatched,
     TooDeep,
 }
 
-impl LastObject {
+impl ObjectScanner {
     pub(super) fn feed(&mut self, text: &[u8]) {
         text.iter().for_each(|byte| self.step(*byte));
     }
 
     fn step(&mut self, byte: u8) {
-        if self.state != State::Text && self.open.bytes.len() <= LARGEST_BYTES {
+        if self.state != State::Text && self.open.bytes.len() <= MAX_BYTES {
             self.open.bytes.push(byte);
         }
         match byte {
@@ -104,8 +104,8 @@ impl LastObject {
     fn token(&mut self, byte: u8) {
         if let Some(Ok(last)) = &mut self.last {
             last.lacks_opener |=
-                last.is_first && last.led_out.is_none() && matches!(byte, b'}' | b']');
-            last.led_out
+                last.is_first && last.precedes_closer.is_none() && matches!(byte, b'}' | b']');
+            last.precedes_closer
                 .get_or_insert(matches!(byte, b',' | b'}' | b']'));
             last.later_lines += usize::from(self.line != Line::Text);
             if last.later_lines == 1 && last.later_brackets >= 0 {
@@ -125,10 +125,12 @@ impl LastObject {
                 self.list = (byte == b'[' && self.line != Line::Text).then(|| self.candidate(byte));
             }
             (_, b'{') if !self.expects_value() => {
-                self.abandon(Flaw::CutOff);
+                self.abandon(ScanError::CutOff);
                 self.begin();
             }
-            (_, b'{' | b'[') if self.brackets.len() == DEEPEST => self.abandon(Flaw::TooDeep),
+            (_, b'{' | b'[') if self.brackets.len() == MAX_DEPTH => {
+                self.abandon(ScanError::TooDeep)
+            }
             (_, b'{' | b'[') => self.brackets.push(byte),
             (_, b':') => self.open.has_colon |= self.recent[1] == b'"',
             _ => {}
@@ -164,7 +166,7 @@ impl LastObject {
         Candidate {
             bytes: vec![bracket],
             line: self.line,
-            led_in: matches!(self.recent, [b'"', b':'] | [_, b'[' | b',']),
+            follows_opener: matches!(self.recent, [b'"', b':'] | [_, b'[' | b',']),
             is_first: self.recent == [0, 0],
             ..Candidate::default()
         }
@@ -173,7 +175,7 @@ impl LastObject {
     fn close(&mut self, bracket: u8) {
         let opener = if bracket == b'}' { b'{' } else { b'[' };
         if self.brackets.pop() != Some(opener) {
-            self.abandon(Flaw::Mismatched);
+            self.abandon(ScanError::Mismatched);
         } else if self.brackets.is_empty() {
             self.state = State::Text;
             if self.open.is_meant_as_json() {
@@ -183,11 +185,11 @@ impl LastObject {
         }
     }
 
-    fn abandon(&mut self, flaw: Flaw) {
+    fn abandon(&mut self, error: ScanError) {
         self.state = State::Text;
         if self.open.is_meant_as_json() {
             self.unclosed = true;
-            self.last = Some(Err(flaw));
+            self.last = Some(Err(error));
         }
     }
 
@@ -196,14 +198,14 @@ impl LastObject {
         // The output may end within the first key, before any colon.
         self.open.has_colon |= self.strings.in_string();
         if self.state != State::Text {
-            self.abandon(Flaw::CutOff);
+            self.abandon(ScanError::CutOff);
         }
         self.last.is_some()
     }
 
     /// After the end, the bytes of the last object, if that is entire and no part of a larger one.
     pub(super) fn take(self, whole: bool) -> Result<Vec<u8>, NoResult> {
-        let flaw = match self.last {
+        let error = match self.last {
             None | Some(Err(_)) if !whole => {
                 return Err(NoResult::rotated(
                     "the rest does not end in an entire JSON object",
@@ -214,9 +216,9 @@ impl LastObject {
                     r#"looked for a JSON object, such as {"qps": 12}, and the output has none"#,
                 ));
             }
-            Some(Err(Flaw::CutOff)) => "is cut off".to_owned(),
-            Some(Err(Flaw::Mismatched)) => "is broken: its brackets do not match".to_owned(),
-            Some(Err(Flaw::TooDeep)) => format!("is nested more than {DEEPEST} deep"),
+            Some(Err(ScanError::CutOff)) => "is cut off".to_owned(),
+            Some(Err(ScanError::Mismatched)) => "is broken: its brackets do not match".to_owned(),
+            Some(Err(ScanError::TooDeep)) => format!("is nested more than {MAX_DEPTH} deep"),
             Some(Ok(last)) if !whole && last.may_be_inner() || last.lacks_opener => {
                 return Err(NoResult::rotated(
                     "the last JSON object may be a part of a larger one",
@@ -225,20 +227,20 @@ impl LastObject {
             Some(Ok(last)) if self.unclosed && last.may_be_inner() => {
                 "is cut off, or broken by other text".to_owned()
             }
-            Some(Ok(last)) if last.led_in && last.led_out == Some(true) => {
+            Some(Ok(last)) if last.follows_opener && last.precedes_closer == Some(true) => {
                 "is part of a list or of a broken object; print one object with all the results, or start the list on a line of its own"
                     .to_owned()
             }
-            Some(Ok(last)) if last.is_behind_prefixes() => {
+            Some(Ok(last)) if last.has_line_prefixes() => {
                 "is part of a larger one, with other text before each line".to_owned()
             }
-            Some(Ok(last)) if last.bytes.len() > LARGEST_BYTES => {
-                format!("is larger than {LARGEST_MIB} MiB")
+            Some(Ok(last)) if last.bytes.len() > MAX_BYTES => {
+                format!("is larger than {MAX_MIB} MiB")
             }
             Some(Ok(last)) => return Ok(last.bytes),
         };
         Err(NoResult::new(format!(
-            "the last JSON object of the output {flaw}"
+            "the last JSON object of the output {error}"
         )))
     }
 }
@@ -250,11 +252,11 @@ impl Candidate {
     }
 
     /// Whether text comes before it, and the next line closes a bracket that it did not open.
-    fn is_behind_prefixes(&self) -> bool {
-        self.line == Line::Text && self.led_out == Some(false) && self.later_brackets < 0
+    fn has_line_prefixes(&self) -> bool {
+        self.line == Line::Text && self.precedes_closer == Some(false) && self.later_brackets < 0
     }
 
     fn may_be_inner(&self) -> bool {
-        self.led_in || self.led_out == Some(true) || self.line == Line::Indent
+        self.follows_opener || self.precedes_closer == Some(true) || self.line == Line::Indent
     }
 }

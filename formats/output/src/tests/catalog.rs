@@ -9,17 +9,17 @@ use super::*;
 #[test]
 fn every_metric_of_the_fixtures_is_offered_with_its_unit() {
     for (name, text) in fixtures() {
-        let offer = offered([&parser_of(&name)]);
+        let catalog = metric_catalog([&parser_of(&name)]);
         for Metric { name, unit, .. } in parse(&name, text.repeat(2), true).metrics {
-            assert_eq!(offer.check(&name), Ok(()));
-            assert!(offer.unit(&name).is_none_or(|it| it == unit), "{name}");
+            assert_eq!(catalog.check(&name), Ok(()));
+            assert!(catalog.unit(&name).is_none_or(|it| it == unit), "{name}");
         }
     }
     assert_eq!(
-        offered([&parser_of("wrk")]).unit("p9*"),
+        metric_catalog([&parser_of("wrk")]).unit("p9*"),
         Some(Unit::seconds())
     );
-    assert_eq!(offered([&parser_of("wrk")]).unit("*"), None);
+    assert_eq!(metric_catalog([&parser_of("wrk")]).unit("*"), None);
 }
 
 #[test]
@@ -78,10 +78,10 @@ fn a_name_that_cannot_come_gets_the_nearest_that_can() {
         (&patterns, "GET/qps", "fine"),
         (&patterns, "rps", "never: did you mean `qps`?"),
     ] {
-        let said = match offered([results]).check(wanted) {
+        let said = match metric_catalog([results]).check(wanted) {
             Ok(()) => "fine".to_owned(),
-            Err(Unoffered::Impossible(cause)) => format!("never: {cause}"),
-            Err(Unoffered::Unlikely(cause)) => format!("unlikely: {cause}"),
+            Err(UnknownMetric::Impossible(cause)) => format!("never: {cause}"),
+            Err(UnknownMetric::Unlikely(cause)) => format!("unlikely: {cause}"),
         };
         let said = said.replace(&format!("unknown metric `{wanted}`; "), "");
         assert!(said.starts_with(expected), "{wanted}: {said}");

@@ -1,6 +1,6 @@
 //! Paths, patterns, `combine` and the termination message.
 
-use benchfold_events::{Better, Place};
+use benchfold_events::{Better, FieldPath};
 use serde_json::{Value, json};
 
 use super::tools::mismatch;
@@ -12,7 +12,7 @@ fn results(spec: Value) -> Results {
 
 #[track_caller]
 fn gives(results: &Results, text: &str, expected: &str) {
-    results.check(&Place::default()).unwrap();
+    results.check(&FieldPath::default()).unwrap();
     assert_eq!(
         mismatch(text, &read(results, text.as_bytes(), true), expected),
         None
@@ -137,7 +137,7 @@ fn settings_that_cannot_work_are_refused() {
         (json!({"source": "terminationMessage"}), "needs a `parser`"),
     ] {
         let problem = results(spec)
-            .check(&Place::default())
+            .check(&FieldPath::default())
             .unwrap_err()
             .to_string();
         assert!(problem.contains(cause), "{problem}");
@@ -184,7 +184,7 @@ fn a_termination_message_that_fills_its_share_of_the_pods_is_no_result() {
         let mut reader = OutputReader::new(&results(
             json!({"parser": "json", "source": "terminationMessage"}),
         ));
-        reader.share_message_among(containers);
+        reader.set_container_count(containers);
         reader.feed_termination_message(format!("{:bytes$}", r#"{"q": 2}"#).as_bytes());
         assert_eq!(mismatch("", &reader.finish(true), expected), None);
     }

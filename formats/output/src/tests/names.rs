@@ -12,7 +12,7 @@ fn gives(parser: &str, text: impl ToString, expected: &str) {
     assert_eq!(mismatch(&text, &parse(parser, &text, true), expected), None);
 }
 
-fn saved(parser: &str, text: impl ToString) -> Vec<Measured> {
+fn saved(parser: &str, text: impl ToString) -> Vec<ParsedMetric> {
     read_saved_output(&parser_of(parser), text.to_string().as_bytes()).unwrap()
 }
 
@@ -385,7 +385,7 @@ fn a_threshold_of_k6_is_seen_without_standard_error() {
 
 #[test]
 fn a_file_may_hold_more_metrics_than_a_step() {
-    let names = Vec::from_iter((0..=Metric::MOST).map(|it| format!("N{it}"))).join(" ");
+    let names = Vec::from_iter((0..=Metric::MAX_PER_STEP).map(|it| format!("N{it}"))).join(" ");
     gives("go-bench", go("p", &names), "!more than 500 numbers");
     assert_eq!(saved("go-bench", go("p", &names)).len(), 501);
     let numbers = json!({"a": vec![1; 501]}).to_string();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use benchfold_events::Combine;
 
-use crate::Measured;
+use crate::ParsedMetric;
 use crate::case::{self, Case, NameParts};
 use crate::unit::round_significant;
 
@@ -17,7 +17,7 @@ pub(crate) struct CaseRun {
     pub(crate) case: Case,
     pub(crate) repeats: RepeatKind,
     /// Named without the case.
-    pub(crate) metrics: Vec<Measured>,
+    pub(crate) metrics: Vec<ParsedMetric>,
     /// How much of the work each worker did.
     pub(crate) weights: Vec<f64>,
     /// Whether `latency`, `min`, `max` and the percentiles describe one set of latencies.
@@ -34,9 +34,9 @@ pub(crate) enum RepeatKind {
 
 /// The last run of each case gets the plain names. Earlier runs follow as `run1/…`, if all fit
 /// within `limit`. The cases and metrics named in `order` come first.
-pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) -> Vec<Measured> {
+pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) -> Vec<ParsedMetric> {
     runs.sort_by_key(|it| rank(order, &it.case.name));
-    let mut cases: Vec<Vec<Vec<Measured>>> = Vec::new();
+    let mut cases: Vec<Vec<Vec<ParsedMetric>>> = Vec::new();
     let mut indexes = BTreeMap::new();
     for case_run in runs {
         let index = *indexes.entry(case_run.case.clone()).or_insert(cases.len());
@@ -53,8 +53,8 @@ pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) ->
             measured.push(last);
         }
         for (number, mut run) in (1..).zip(runs) {
-            for origin in run.iter_mut().filter_map(|it| it.origin.as_mut()) {
-                origin.run = Some(number);
+            for name_parts in run.iter_mut().filter_map(|it| it.name_parts.as_mut()) {
+                name_parts.run = Some(number);
             }
             earlier.append(&mut run);
         }
@@ -62,7 +62,7 @@ pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) ->
     if measured.len() + earlier.len() <= limit {
         measured.append(&mut earlier);
     }
-    case::name(&mut [measured.iter_mut().collect()]);
+    case::assign_names(&mut [measured.iter_mut().collect()]);
     measured
 }
 
@@ -82,15 +82,16 @@ impl CaseRun {
         }
     }
 
-    fn finish(mut self, order: &str) -> Vec<Measured> {
+    fn finish(mut self, order: &str) -> Vec<ParsedMetric> {
         self.metrics.sort_by_key(|it| rank(order, &it.metric.name));
         let case = Arc::new(std::mem::take(&mut self.case));
-        let is_listed = |it: &Measured| it.samples.len() > 1 && self.repeats != RepeatKind::Worker;
+        let is_listed =
+            |it: &ParsedMetric| it.samples.len() > 1 && self.repeats != RepeatKind::Worker;
         let lists_repetitions = self.metrics.iter().any(is_listed);
         self.apply_weights();
         for measured in &mut self.metrics {
             measured.is_summary &= lists_repetitions;
-            measured.origin = Some(NameParts {
+            measured.name_parts = Some(NameParts {
                 case: Arc::clone(&case),
                 metric: measured.metric.name.clone(),
                 run: None,
@@ -127,7 +128,7 @@ impl CaseRun {
             let mut metrics = self.metrics.iter().map(|it| &it.metric);
             metrics.find(|it| it.name == name).map(|it| it.value)
         });
-        self.metrics.retain(|Measured { metric, .. }| {
+        self.metrics.retain(|ParsedMetric { metric, .. }| {
             let percent = metric.name.strip_prefix('p').and_then(|it| it.parse().ok());
             let is_latency =
                 percent.is_some() || matches!(&*metric.name, "min" | "latency" | "max");
@@ -142,7 +143,7 @@ impl CaseRun {
 }
 
 /// Sets the value of a metric from its workers' or repetitions' samples.
-fn combine(measured: &mut Measured, repeats: RepeatKind) {
+fn combine(measured: &mut ParsedMetric, repeats: RepeatKind) {
     let (metric, samples) = (&mut measured.metric, &mut measured.samples);
     if samples.len() == 1 || repeats == RepeatKind::AnotherRun {
         return;

@@ -8,7 +8,7 @@ use benchfold_events::{Metric, Unit};
 use super::case_run::{self, CaseRun, RepeatKind};
 use super::metric_kind::{MetricKind, latency_statistic};
 use crate::case::{Case, Qualifier, fit_name};
-use crate::{Limits, Measured, NoResult, ParseResult};
+use crate::{Limits, NoResult, ParseResult, ParsedMetric};
 
 /// A parser calls [`Self::start_run`], then [`Self::open_case`] and [`Self::put`] for each case,
 /// and then [`Self::end_run`]. Here a run is one execution of the tool, not the resource.
@@ -165,7 +165,7 @@ impl MetricSink {
         }
     }
 
-    fn find(&mut self, name: &str) -> Option<&mut Measured> {
+    fn find(&mut self, name: &str) -> Option<&mut ParsedMetric> {
         let mut metrics = self.case_runs[self.current?].metrics.iter_mut();
         metrics.find(|it| it.metric.name == name)
     }
@@ -215,15 +215,15 @@ impl MetricSink {
             return;
         };
         let metrics = &mut self.case_runs[index].metrics;
-        let is_full = metrics.len() == Metric::MOST;
+        let is_full = metrics.len() == Metric::MAX_PER_STEP;
         match metrics.iter_mut().find(|it| it.metric.name == name) {
             Some(known) if known.metric.unit.0 == kind.unit => known.samples.push(value),
             Some(_) => self.fail("one name stands for values of different units", &name),
             None if is_full => {
-                let cause = format!("one case has more than {} numbers", Metric::MOST);
+                let cause = format!("one case has more than {} numbers", Metric::MAX_PER_STEP);
                 self.fail(&cause, &name);
             }
-            None => metrics.push(Measured::from(Metric {
+            None => metrics.push(ParsedMetric::from(Metric {
                 name,
                 value,
                 unit: Unit(fit_name(&kind.unit)),

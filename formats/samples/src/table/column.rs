@@ -6,7 +6,7 @@ use super::heading::Heading;
 use super::layout::Layout;
 use super::row::Row;
 use crate::sequence::group_ids;
-use crate::{RunsError, quoted, unit};
+use crate::{SeriesError, quoted, unit};
 
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
@@ -109,7 +109,7 @@ impl<'a> Column<'a> {
         &self,
         separator: u8,
         notes: &mut Vec<String>,
-    ) -> Result<DecimalMark, RunsError> {
+    ) -> Result<DecimalMark, SeriesError> {
         let Some(row) = self.find(CellKind::Ambiguous) else {
             return Ok(DecimalMark::Point);
         };
@@ -128,13 +128,13 @@ impl<'a> Column<'a> {
             let cause = format!(
                 "{ambiguity}; name the decimal mark with --decimal point or --decimal comma"
             );
-            return Err(RunsError::at(row.line, cause));
+            return Err(SeriesError::at(row.line, cause));
         }
         notes.push(format!("{ambiguity}; assuming --decimal {}", mark.name()));
         Ok(mark)
     }
 
-    pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>, RunsError> {
+    pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>, SeriesError> {
         let value = |(row, cell): (&Row, CellKind)| {
             let text = self.text(row);
             let problem = match (cell, mark.parse(unit::split_cell(text).0)) {
@@ -149,7 +149,7 @@ impl<'a> Column<'a> {
                     .to_owned(),
             };
             let cause = format!("{} in column {} {problem}", quoted(text), quoted(self.name));
-            Err(RunsError::at(row.line, cause))
+            Err(SeriesError::at(row.line, cause))
         };
         self.rows().map(value).collect()
     }

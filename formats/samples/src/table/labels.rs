@@ -1,4 +1,4 @@
-//! Builds each row's [`Label`] from the columns that name, date or number the runs.
+//! Builds each row's [`RunLabel`] from the columns that name, date or number the runs.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use super::column::Column;
 use super::heading::Heading;
 use crate::date::{Date, time_of_day};
 use crate::version::Version;
-use crate::{Label, quoted, sequence};
+use crate::{RunLabel, quoted, sequence};
 
 /// The label of each of the `rows`, from the label `columns`.
 pub(super) fn of_rows(
@@ -15,13 +15,13 @@ pub(super) fn of_rows(
     are_samples: bool,
     subject: Option<Arc<str>>,
     notes: &mut Vec<String>,
-) -> Vec<Arc<Label>> {
+) -> Vec<Arc<RunLabel>> {
     let is_release =
         (columns.iter()).all(|it| it.heading == Heading::Version || it.name.is_empty());
-    let blank = Label {
+    let blank = RunLabel {
         subject,
         is_release,
-        ..Label::default()
+        ..RunLabel::default()
     };
     let mut labels = vec![blank; rows];
     // A Run's name says enough in a report, and an id may be that of a row.

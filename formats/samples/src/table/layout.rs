@@ -7,7 +7,7 @@ use benchfold_output::CellKind;
 use super::heading::{Heading, is_listed};
 use super::report::ReportColumns;
 use super::row::{MAX_COLUMNS, Row};
-use crate::{RunsError, quoted, unit};
+use crate::{SeriesError, quoted, unit};
 
 /// How many rows are searched for the header and the separator.
 const SNIFFED_ROWS: usize = 50;
@@ -24,18 +24,18 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn detect(text: &str, notes: &mut Vec<String>) -> Result<Self, RunsError> {
+    pub(super) fn detect(text: &str, notes: &mut Vec<String>) -> Result<Self, SeriesError> {
         let separator = detect_separator(text);
         let (mut rows, mut cells) = (Vec::new(), 0);
         let too_many_cells = |line| {
             let cause = format!("the table has more than the limit of {MAX_CELLS} cells");
-            Err(RunsError::at(line, cause))
+            Err(SeriesError::at(line, cause))
         };
         for row in Row::all(text, separator) {
             let row = row?;
             if rows.len() > MAX_ROWS || row.cells.len() > MAX_COLUMNS {
                 let cause = format!("the limit is {MAX_ROWS} rows of {MAX_COLUMNS} columns");
-                return Err(RunsError::at(row.line, cause));
+                return Err(SeriesError::at(row.line, cause));
             }
             cells += row.cells.len();
             // The header, and what stands around the table, are not among its cells.
@@ -58,7 +58,7 @@ impl Layout {
         }
         if body.is_empty() {
             let cause = "no row of numbers follows the header; for a tool's output, give --parser";
-            return Err(RunsError::at(header.line, cause));
+            return Err(SeriesError::at(header.line, cause));
         }
         if let Some(row) = body.iter().find(|row| row.cells.len() > header.cells.len()) {
             let hint = match separator {
@@ -67,7 +67,7 @@ impl Layout {
             };
             let (cells, names) = (row.cells.len(), first.len());
             let cause = format!("this row has {cells} cells, but the header names {names}{hint}");
-            return Err(RunsError::at(row.line, cause));
+            return Err(SeriesError::at(row.line, cause));
         }
         if header.cells.len() * body.len() > MAX_CELLS {
             return too_many_cells(header.line);
@@ -111,9 +111,9 @@ fn detect_separator(text: &str) -> u8 {
 fn split_at_header(
     mut rows: Vec<Row>,
     notes: &mut Vec<String>,
-) -> Result<(Row, Vec<Row>), RunsError> {
+) -> Result<(Row, Vec<Row>), SeriesError> {
     let Some(first) = rows.first() else {
-        return Err(RunsError::new("the file is empty"));
+        return Err(SeriesError::new("the file is empty"));
     };
     let (mut best, mut has_begun) = (None, false);
     for (at, row) in rows.iter().enumerate().take(SNIFFED_ROWS) {
@@ -148,7 +148,7 @@ fn split_at_header(
     let Some((at, _)) = best else {
         if first.cells.len() > 1 {
             let cause = "found no header; name the columns in the first row, in words";
-            return Err(RunsError::at(first.line, cause));
+            return Err(SeriesError::at(first.line, cause));
         }
         let (line, cells) = (first.line, vec!["value".to_owned()]);
         return Ok((Row { line, cells }, rows));

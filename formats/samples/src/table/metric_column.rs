@@ -9,7 +9,7 @@ use super::column::Column;
 use super::heading;
 use super::layout::Layout;
 use super::row::Row;
-use crate::{RunsError, quoted, unit};
+use crate::{SeriesError, quoted, unit};
 
 /// A column of measurements, and what the table says of their units.
 pub(super) struct MetricColumn<'a> {
@@ -29,7 +29,7 @@ impl<'a> MetricColumn<'a> {
         layout: &'a Layout,
         units: &[(String, &'a Column<'a>)],
         is_alone: bool,
-    ) -> Result<Self, RunsError> {
+    ) -> Result<Self, SeriesError> {
         let heading_unit = unit::split_name(column.name).1;
         let row_unit = layout.units.as_ref().map(|row| column.text(row));
         let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
@@ -66,7 +66,7 @@ impl<'a> MetricColumn<'a> {
         name: &str,
         indexes: &[usize],
         rows: &'a [Row],
-    ) -> Result<(Unit, Vec<f64>), RunsError> {
+    ) -> Result<(Unit, Vec<f64>), SeriesError> {
         let mut present = indexes.iter().filter(|&&at| !self.values[at].is_nan());
         let first = present.find_map(|&at| self.unit_in(&rows[at]));
         let Some(to) = self.heading_unit.as_deref().or(first) else {
@@ -91,7 +91,7 @@ impl<'a> MetricColumn<'a> {
                     let cause = format!(
                         "{name} has {from} here, which does not convert to its unit {to}{hint}"
                     );
-                    Err(RunsError::at(rows[at].line, cause))
+                    Err(SeriesError::at(rows[at].line, cause))
                 }
             }
         };

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use benchfold_output::{CellKind, DecimalMark};
 
 use crate::sequence::count_distinct;
-use crate::{Label, Runs, RunsError, Series, quoted, unit};
+use crate::{RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
 use column::{Column, row_groups};
 use heading::{Heading, parse_better};
 use layout::Layout;
@@ -35,7 +35,7 @@ pub(super) fn read(
     text: &str,
     given: Option<DecimalMark>,
     is_history: bool,
-) -> Result<Runs, RunsError> {
+) -> Result<SeriesSet, SeriesError> {
     let mut notes = Vec::new();
     let layout = Layout::detect(text, &mut notes)?;
     let headings = layout.header.cells.iter().enumerate();
@@ -51,7 +51,7 @@ pub(super) fn read(
     let series = table.series(&metrics, &labels)?;
     notes.extend(missing_cells_note(&measurements));
     notes.extend(similar_names_note(&series));
-    Ok(Runs { series, notes })
+    Ok(SeriesSet { series, notes })
 }
 
 /// Warns of names such as `Parse` and `parse`, which are more likely a typo than two benchmarks.
@@ -107,7 +107,7 @@ impl<'a> Table<'a> {
     }
 
     /// The columns of measurements: at least one, and no two of the same name.
-    fn measurements(&self) -> Result<Vec<&'a Column<'a>>, RunsError> {
+    fn measurements(&self) -> Result<Vec<&'a Column<'a>>, SeriesError> {
         let all = self.with_role(&[Role::Measurement]);
         let labels = self.with_role(&[Role::Label]);
         let mut names = BTreeSet::new();
@@ -123,11 +123,11 @@ impl<'a> Table<'a> {
         } else {
             "found no column of numbers; for a tool's output, give --parser".to_owned()
         };
-        Err(RunsError::at(self.layout.header.line, cause))
+        Err(SeriesError::at(self.layout.header.line, cause))
     }
 
     /// The label of each row.
-    fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<Label>> {
+    fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<RunLabel>> {
         let (mut columns, rows) = (self.with_role(&[Role::Label]), &self.layout.body);
         // A commit names a run better than its time does, so it comes first.
         columns.sort_by_key(|column| column.heading);
@@ -149,7 +149,7 @@ impl<'a> Table<'a> {
         columns: &[&'a Column<'a>],
         given: Option<DecimalMark>,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<MetricColumn<'a>>, RunsError> {
+    ) -> Result<Vec<MetricColumn<'a>>, SeriesError> {
         let mut shown = columns.iter().filter_map(|it| it.evident_mark());
         let common = shown.next().filter(|&mark| shown.all(|it| it == mark));
         let owner = |it: &'a Column| (heading::unit_owner(it.name).unwrap_or_default(), it);
@@ -169,8 +169,8 @@ impl<'a> Table<'a> {
     fn series(
         &self,
         metrics: &[MetricColumn<'a>],
-        labels: &[Arc<Label>],
-    ) -> Result<Vec<Series>, RunsError> {
+        labels: &[Arc<RunLabel>],
+    ) -> Result<Vec<Series>, SeriesError> {
         let (name_columns, directions) = (self.name_columns(), self.with_role(&[Role::Better]));
         let rows = &self.layout.body;
         let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
@@ -197,11 +197,11 @@ impl<'a> Table<'a> {
                     let cause = format!(
                         "the limit is {MAX_METRICS} metrics, with a limit of {MAX_NAMES_MIB} MiB for their names"
                     );
-                    return Err(RunsError::at(first.line, cause));
+                    return Err(SeriesError::at(first.line, cause));
                 }
                 if !names.insert(name.clone()) {
                     let cause = format!("two different metrics would be named {}", quoted(&name));
-                    return Err(RunsError::at(first.line, cause));
+                    return Err(SeriesError::at(first.line, cause));
                 }
                 let (unit, values) = metric.to_common_unit(&name, &indexes, rows)?;
                 series.push(Series {

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::RunsError;
+use crate::SeriesError;
 
 pub(super) const MAX_COLUMNS: usize = 10_000;
 const MAX_ROW_MIB: u64 = 4;
@@ -19,7 +19,10 @@ pub(super) struct Row {
 
 impl Row {
     /// The rows of `text`, without empty ones, comments, Markdown fences and Excel's `sep=` line.
-    pub(super) fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self, RunsError>> {
+    pub(super) fn all(
+        text: &str,
+        separator: u8,
+    ) -> impl Iterator<Item = Result<Self, SeriesError>> {
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
@@ -36,16 +39,16 @@ impl Row {
             let line = start.line() as usize + blank.count();
             if line > MAX_LINES {
                 let cause = format!("the file has more than the limit of {MAX_LINES} lines");
-                return Err(RunsError::new(cause));
+                return Err(SeriesError::new(cause));
             }
             if reader.get_ref().limit() == 0 {
                 let cause = format!(
                     "a row is longer than the limit of {MAX_ROW_MIB} MiB, for at most \
                      {MAX_COLUMNS} columns"
                 );
-                return Err(RunsError::at(line, cause));
+                return Err(SeriesError::at(line, cause));
             }
-            if !has_read.map_err(|error| RunsError::at(line, error))? {
+            if !has_read.map_err(|error| SeriesError::at(line, error))? {
                 return Ok(None);
             }
             if let Some(row) = Self::from_record(line, &record) {

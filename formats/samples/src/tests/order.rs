@@ -3,7 +3,7 @@
 use super::*;
 
 /// Sorts the runs with these labels, whose values are their places from 1.
-fn sorted(heading: &str, labels: &str) -> Result<String, RunsError> {
+fn sorted(heading: &str, labels: &str) -> Result<String, SeriesError> {
     let row = |(label, index)| format!("{label};{index}\n");
     let rows = String::from_iter(labels.split('|').zip(1..).map(row));
     let mut series = read(format!("{heading};a\n{rows}"))?.series.remove(0);

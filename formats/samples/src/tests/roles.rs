@@ -7,7 +7,7 @@ fn a_row_for_each_sample_gives_a_series_for_each_metric_and_cell() {
     let csv = "run,step,build,size,repetition,metric,value,unit,node\n\
                r-1,load,,4,1,qps,1000,,a\nr-1,load,,4,2,qps,1010,,b\n\
                r-1,load,,8,1,qps,500,,a\nr-1,load,,4,1,duration,0.25,s,a\n";
-    let runs = Runs::read(csv.as_bytes(), None).unwrap();
+    let runs = SeriesSet::read(csv.as_bytes(), None).unwrap();
     let series = runs.series.iter();
     assert_eq!(
         Vec::from_iter(series.map(|it| (&*it.name, &*it.unit.0, &it.values[..]))),
@@ -22,7 +22,7 @@ fn a_row_for_each_sample_gives_a_series_for_each_metric_and_cell() {
 #[test]
 fn a_row_per_sample_reads_alike_whatever_the_case_and_order_of_its_columns() {
     let csv = "Size,Value,Step,Metric,Unit\n4,1,load,time,s\n4,2,load,time,s\n";
-    let runs = Runs::read(csv.as_bytes(), None).unwrap();
+    let runs = SeriesSet::read(csv.as_bytes(), None).unwrap();
     let series = runs.series.iter();
     assert_eq!(
         Vec::from_iter(series.map(|it| (&*it.name, &*it.unit.0, &it.values[..]))),
@@ -136,13 +136,13 @@ fn rows_may_be_appended_to_a_report_that_has_fewer_columns() {
 }
 
 /// `row` makes the lines of each of twelve runs.
-fn history(header: &str, row: impl Fn(usize) -> String) -> Result<Runs, RunsError> {
+fn history(header: &str, row: impl Fn(usize) -> String) -> Result<SeriesSet, SeriesError> {
     let text = format!("{header}\n{}", String::from_iter((0..12).map(row)));
-    Runs::read_history(text.as_bytes(), None)
+    SeriesSet::read_history(text.as_bytes(), None)
 }
 
 #[track_caller]
-fn names(runs: Result<Runs, RunsError>) -> String {
+fn names(runs: Result<SeriesSet, SeriesError>) -> String {
     Vec::from_iter(runs.unwrap().series.into_iter().map(|it| it.name)).join(" ")
 }
 
@@ -320,11 +320,17 @@ fn a_name_may_be_that_of_a_run_or_of_a_build() {
         names(read("test,t\nq1,50\nq2,9\nq3,200\n")),
         "q1/t q2/t q3/t"
     );
-    let adapted = |base: &str, head: &str| {
+    let aligned_with = |base: &str, head: &str| {
         let [base, head] = [base, head].map(|it| read(it).unwrap().series);
-        names(Runs::adapted("head", head, &base))
+        names(SeriesSet::aligned_with("head", head, &base))
     };
-    assert_eq!(adapted("name,t\nold,1\n", "name,t\nnewer,2\n"), "old/t");
-    assert_eq!(adapted("name,t\na,1\nb,1\n", "name,t\nc,2\n"), "c/t");
-    assert_eq!(adapted("metric,value\na,1\n", "metric,value\nc,2\n"), "c");
+    assert_eq!(
+        aligned_with("name,t\nold,1\n", "name,t\nnewer,2\n"),
+        "old/t"
+    );
+    assert_eq!(aligned_with("name,t\na,1\nb,1\n", "name,t\nc,2\n"), "c/t");
+    assert_eq!(
+        aligned_with("metric,value\na,1\n", "metric,value\nc,2\n"),
+        "c"
+    );
 }

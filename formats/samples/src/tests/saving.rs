@@ -77,7 +77,7 @@ fn an_empty_cell_keeps_its_row_and_is_noted() {
 #[test]
 fn the_user_settles_an_ambiguous_mark() {
     let text = "a;b\n1.200;1\n987;2\n";
-    let with = |mark| shown(Runs::read(text.as_bytes(), Some(mark)));
+    let with = |mark| shown(SeriesSet::read(text.as_bytes(), Some(mark)));
     assert_eq!(with(DecimalMark::Comma), "a=[1200.0, 987.0] b=[1.0, 2.0]");
     assert_eq!(with(DecimalMark::Point), "a=[1.2, 987.0] b=[1.0, 2.0]");
 }

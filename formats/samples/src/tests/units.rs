@@ -28,9 +28,9 @@ fn a_size_with_a_small_b_is_not_taken_for_bytes() {
     );
 }
 
-fn joined(files: &[&str]) -> Result<Runs, RunsError> {
+fn joined(files: &[&str]) -> Result<SeriesSet, SeriesError> {
     let file = |text: &&str| ("file".to_owned(), read(text).unwrap().series);
-    Runs::join(files.iter().map(file).collect())
+    SeriesSet::join(files.iter().map(file).collect())
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use benchfold_events::{Analysis, Check, Grade, Judgement, Object, Profile};
-use benchfold_machine::judge_again;
+use benchfold_machine::rejudge_run;
 
 use super::{Report, verdict};
 
@@ -40,7 +40,7 @@ impl Report {
         let (analysis, profile) = (analysis.as_deref(), profile.as_deref());
         let results = &self.status.summary.results;
         let full = (frozen.or(inline))
-            .and_then(|criteria| judge_again(&criteria, run, results, analysis, profile).ok());
+            .and_then(|criteria| rejudge_run(&criteria, run, results, analysis, profile).ok());
         if let Some(full) = full.filter(|it| agrees_with(it, &self.status.judgement)) {
             run.status.get_or_insert_default().judgement = full.clone();
             self.status.judgement = full;

@@ -1,7 +1,7 @@
 //! Hides possible secrets in a report that others will read.
 
 use benchfold_events::{MetricResult, Object};
-use benchfold_files::ReportHider;
+use benchfold_files::ReportRedactor;
 
 use super::Report;
 use super::results::key;
@@ -9,28 +9,27 @@ use super::results::key;
 impl Report {
     /// A copy with secrets hidden. `None` only if hiding gives a field a value of the wrong type.
     pub(crate) fn hidden(&self, with_earlier: bool) -> Option<Self> {
-        let mut hider = ReportHider::default();
-        let mut hidden = match hider.hide(&self.object)? {
+        let mut redactor = ReportRedactor::default();
+        let mut hidden = match redactor.redact(&self.object)? {
             Object::Run(run) => {
                 let jobs = self.jobs.iter().map(|job| {
-                    match hider.hide(&Object::BenchmarkJob(Box::new(job.clone())))? {
+                    match redactor.redact(&Object::BenchmarkJob(Box::new(job.clone())))? {
                         Object::BenchmarkJob(job) => Some(*job),
                         _ => None,
                     }
                 });
                 let jobs = jobs.collect::<Option<_>>()?;
                 let earlier = self.earlier.iter().filter(|_| with_earlier);
-                let earlier =
-                    earlier.map(
-                        |run| match hider.hide(&Object::Run(Box::new(run.clone())))? {
-                            Object::Run(run) => Some(*run),
-                            _ => None,
-                        },
-                    );
+                let earlier = earlier.map(|run| {
+                    match redactor.redact(&Object::Run(Box::new(run.clone())))? {
+                        Object::Run(run) => Some(*run),
+                        _ => None,
+                    }
+                });
                 Self::from_parts(*run, jobs, earlier.collect::<Option<_>>()?)
             }
-            Object::BenchmarkJob(job) => Self::of_job(*job),
-            Object::Analysis(analysis) => Self::of_analysis(*analysis),
+            Object::BenchmarkJob(job) => Self::from_job(*job),
+            Object::Analysis(analysis) => Self::from_analysis(*analysis),
             _ => return None,
         };
         hidden.is_hidden = !self.has_same_labels(&hidden) || !self.has_same_text(&hidden);

@@ -6,7 +6,7 @@ use super::Report;
 use super::results::{Row, StepResults, label};
 
 /// The most earlier Runs that a report includes.
-pub const MOST_RUNS: usize = 99;
+pub const MAX_EARLIER_RUNS: usize = 99;
 
 impl Report {
     fn statuses(&self) -> impl Iterator<Item = Option<&RunStatus>> {
@@ -31,7 +31,7 @@ impl Report {
         let steps = self.steps();
         let rows = leading_metrics(&steps).next()?.iter();
         let objectives = &self.status.judgement.objectives;
-        let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_of(row.result));
+        let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_about(row.result));
         let result = rows
             .max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?
             .result;

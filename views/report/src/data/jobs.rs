@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJob, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage, Standing,
+    BenchmarkJob, CommonStatus, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage,
 };
 use benchfold_text::safe;
 
@@ -37,10 +37,10 @@ impl Report {
         let (mut failures, mut indexes) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
         for job in &self.jobs {
             let status = job.status.as_ref();
-            let Some(status) = status.filter(|it| it.standing.phase == Phase::Failed) else {
+            let Some(status) = status.filter(|it| it.common.phase == Phase::Failed) else {
                 continue;
             };
-            let (step, cause) = (step(job), explain(&status.standing));
+            let (step, cause) = (step(job), reason_and_message(&status.common));
             let index = indexes.entry((step, cause.clone()));
             let index = *index.or_insert(failures.len());
             match failures.get_mut(index) {
@@ -63,7 +63,7 @@ impl Report {
             let status = job.status.as_ref()?;
             Some((job, status))
         }));
-        jobs.sort_by_key(|(_, it)| it.standing.phase == Phase::Succeeded && it.attempts.len() < 2);
+        jobs.sort_by_key(|(_, it)| it.common.phase == Phase::Succeeded && it.attempts.len() < 2);
         let rows = jobs.into_iter().take(limit).map(|(job, status)| {
             let (last, attempts) = (status.attempts.last(), status.attempts.len());
             let waited = last.and_then(|it| Some(Span::between(it.due_time, it.start_time?)));
@@ -72,10 +72,13 @@ impl Report {
             let earlier_failure = earlier_failure.filter_map(|it| it.end.as_ref());
             let mut earlier_failure = earlier_failure
                 .filter_map(|end| Some(format!("earlier, {}: {}", end.reason?, end.message)));
-            let cause = status.standing.reason.map(|_| explain(&status.standing));
+            let cause = status
+                .common
+                .reason
+                .map(|_| reason_and_message(&status.common));
             vec![
                 Cell::text(Some(describe(&self.spec, job))),
-                Cell::badge(Some(status.standing.phase)),
+                Cell::badge(Some(status.common.phase)),
                 Cell::number((attempts > 1).then_some(attempts)),
                 Cell::number(waited.map(duration)),
                 Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
@@ -122,7 +125,7 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
 }
 
 /// How many jobs a Run is expected to have. `total` also counts repetitions that it may never need.
-pub fn wanted(progress: &Progress) -> u32 {
+pub fn expected_count(progress: &Progress) -> u32 {
     let wanted = progress.jobs.split_once('/');
     let wanted = wanted.and_then(|(_, all)| all.parse().ok());
     wanted.unwrap_or(progress.total)
@@ -139,12 +142,12 @@ pub(crate) fn step(job: &BenchmarkJob) -> &str {
 }
 
 /// The job's phase, reason and message, if it has a status.
-pub fn standing(job: &BenchmarkJob) -> Option<&Standing> {
-    Some(&job.status.as_ref()?.standing)
+pub fn common_status(job: &BenchmarkJob) -> Option<&CommonStatus> {
+    Some(&job.status.as_ref()?.common)
 }
 
 /// The reason and the message, as in `Timeout: container main ran longer than …`.
-pub fn explain(status: &Standing) -> String {
+pub fn reason_and_message(status: &CommonStatus) -> String {
     match status.reason {
         Some(reason) => format!("{reason}: {}", status.message),
         None => status.message.clone(),

@@ -41,9 +41,9 @@ pub struct Report {
 
 impl Report {
     /// The report of a Run. `earlier` are the previous Runs of its Scenario, oldest first.
-    pub fn of_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+    pub fn from_run(mut run: Run, mut jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
         jobs.sort_by_key(|job| jobs::placement(job).map(|it| it.index));
-        if let Some((full, status)) = restored(&run, jobs.iter()).zip(run.status.as_mut()) {
+        if let Some((full, status)) = full_summary(&run, jobs.iter()).zip(run.status.as_mut()) {
             status.summary = full;
         }
         Self::from_parts(run, jobs, earlier)
@@ -62,7 +62,7 @@ impl Report {
     }
 
     /// The report of a BenchmarkJob that belongs to no Run.
-    pub fn of_job(job: BenchmarkJob) -> Self {
+    pub fn from_job(job: BenchmarkJob) -> Self {
         let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
         let results = Vec::from(status.metrics)
             .into_iter()
@@ -85,7 +85,7 @@ impl Report {
                 ..ScenarioSpec::default()
             }),
             status: RunStatus {
-                standing: status.standing,
+                common: status.common,
                 start_time: status.attempts.first().map(|first| first.due_time),
                 completion_time: status.completion_time,
                 summary: Summary {
@@ -102,12 +102,12 @@ impl Report {
     }
 
     /// The report of an Analysis that belongs to no Run.
-    pub fn of_analysis(analysis: Analysis) -> Self {
+    pub fn from_analysis(analysis: Analysis) -> Self {
         let status = analysis.status.clone().unwrap_or_default();
         Self {
             spec: Arc::default(),
             status: RunStatus {
-                standing: status.standing,
+                common: status.common,
                 start_time: status.start_time,
                 judgement: status.judgement,
                 ..RunStatus::default()
@@ -127,9 +127,9 @@ impl Report {
     /// The exit code for its phase and verdict.
     pub fn exit(&self) -> Exit {
         // An Analysis that timed out still has a verdict, as it would within a Run.
-        let is_late = (self.object.kind(), self.status.standing.reason)
+        let is_late = (self.object.kind(), self.status.common.reason)
             == (Kind::Analysis, Some(Reason::Timeout));
-        match self.status.standing.phase {
+        match self.status.common.phase {
             Phase::Succeeded => verdict::exit(&self.status.judgement),
             Phase::Failed if is_late => verdict::exit(&self.status.judgement),
             Phase::Failed | Phase::Cancelled => Exit::Failed,
@@ -144,7 +144,7 @@ impl Report {
 
     /// The verdict if the work succeeded and was judged, and otherwise the phase.
     pub(crate) fn badge(&self) -> Badge {
-        match (self.status.standing.phase, self.status.judgement.verdict) {
+        match (self.status.common.phase, self.status.judgement.verdict) {
             (Phase::Succeeded, Some(verdict)) => verdict.into(),
             (phase, _) => phase.into(),
         }
@@ -161,7 +161,7 @@ impl Report {
 
     /// As in `SUBJECT succeeded after 3.100 s. Jobs: 12 succeeded.`
     pub(crate) fn outcome(&self, subject: &str) -> String {
-        let status = &self.status.standing;
+        let status = &self.status.common;
         let after = self
             .elapsed()
             .map(|elapsed| format!(" after {}", duration(elapsed)));
@@ -169,12 +169,15 @@ impl Report {
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
             Phase::Failed if self.failures().is_empty() => {
-                format!("failed: {}", jobs::explain(status))
+                format!("failed: {}", jobs::reason_and_message(status))
             }
             Phase::Failed => format!("failed{ending}"),
             Phase::Cancelled => format!("was cancelled{ending}"),
             _ if status.reason.is_some() => {
-                format!("is unfinished: {}{ending}", jobs::explain(status))
+                format!(
+                    "is unfinished: {}{ending}",
+                    jobs::reason_and_message(status)
+                )
             }
             _ => format!("is unfinished{ending}"),
         };
@@ -184,8 +187,8 @@ impl Report {
     fn job_counts(&self) -> String {
         let progress = &self.status.progress;
         let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
-        let rest = jobs::wanted(progress).saturating_sub(succeeded + failed);
-        let rest_label = match self.status.standing.phase.is_final() {
+        let rest = jobs::expected_count(progress).saturating_sub(succeeded + failed);
+        let rest_label = match self.status.common.phase.is_final() {
             true => "skipped or stopped",
             false => "to go",
         };
@@ -213,7 +216,10 @@ impl Report {
 
 /// Rebuilds a truncated summary from the Run's status and its BenchmarkJobs. `None` if the summary
 /// in the status is complete.
-pub fn restored<'a>(run: &'a Run, jobs: impl Iterator<Item = &'a BenchmarkJob>) -> Option<Summary> {
+pub fn full_summary<'a>(
+    run: &'a Run,
+    jobs: impl Iterator<Item = &'a BenchmarkJob>,
+) -> Option<Summary> {
     let is_truncated = run.status.as_ref()?.summary.results_truncated;
     is_truncated.then(|| summarise(run, jobs))
 }

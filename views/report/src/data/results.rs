@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Axis, Best, Better, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
+    Axis, BestCell, Better, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
     Parameters, ScenarioSpec, Summary,
 };
-use benchfold_statistics::{Direction, Question, compare};
+use benchfold_statistics::{CompareOptions, Direction, compare};
 
 use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
@@ -78,7 +78,8 @@ pub(crate) fn by_step<'a>(
         checks.entry(key).or_default().push(check);
     }
     let best_keys = spec.best.iter().flat_map(|by| {
-        let key = |it: &'a Best| key_of(&by.step, &by.metric, it.build.as_deref(), &it.parameters);
+        let key =
+            |it: &'a BestCell| key_of(&by.step, &by.metric, it.build.as_deref(), &it.parameters);
         summary.best.iter().map(key)
     });
     let best_keys: BTreeSet<Key> = best_keys.collect();
@@ -126,10 +127,10 @@ fn change_from_samples(
     head: &MetricResult,
     spec: &ScenarioSpec,
 ) -> Option<Change> {
-    let question = Question {
+    let question = CompareOptions {
         // The builds take turns, so their samples pair up unless a trial failed.
         paired: base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
-        ..Question::new(Direction::Lower)
+        ..CompareOptions::new(Direction::Lower)
     };
     let found = compare(&base.samples, &head.samples, &question);
     Some(Change {
@@ -258,7 +259,7 @@ pub(crate) fn best(spec: &ScenarioSpec, summary: &Summary) -> Option<(String, Ve
     Some((title, summary.best.iter().map(best_sentence).collect()))
 }
 
-fn best_sentence(best: &Best) -> String {
+fn best_sentence(best: &BestCell) -> String {
     let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
     let build = best.build.as_ref().map(|name| format!("{name}: "));
     let line = build.unwrap_or_default() + &with(&best.parameters, best.value);

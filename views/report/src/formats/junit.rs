@@ -5,7 +5,7 @@ use benchfold_text::{safe, safe_line};
 use maud::{Markup, html};
 
 use super::text;
-use crate::data::jobs::{self, explain};
+use crate::data::jobs::{self, reason_and_message};
 use crate::data::results::label;
 use crate::data::{Report, scenario_name, verdict};
 
@@ -72,8 +72,8 @@ fn step_cases(report: &Report) -> Vec<Case> {
     let steps = steps.map(|step| {
         let failures = Vec::from_iter(failures.iter().filter(|it| it.step == step.name));
         let jobs = report.jobs.iter().filter(|it| jobs::step(it) == step.name);
-        let mut phases = jobs.filter_map(jobs::standing).map(|it| it.phase);
-        let has_run = report.status.standing.phase == Phase::Succeeded
+        let mut phases = jobs.filter_map(jobs::common_status).map(|it| it.phase);
+        let has_run = report.status.common.phase == Phase::Succeeded
             || phases.any(|phase| phase == Phase::Succeeded);
         let (outcome, message) = match failures.first() {
             Some(first) => (Outcome::Error, first.cause.clone()),
@@ -93,13 +93,13 @@ fn step_cases(report: &Report) -> Vec<Case> {
     let completion = Case {
         group: "run",
         name: "completion".to_owned(),
-        outcome: match report.status.standing.phase {
+        outcome: match report.status.common.phase {
             Phase::Succeeded => Outcome::Passed,
             Phase::Failed | Phase::Cancelled => Outcome::Error,
             Phase::Pending | Phase::Running => Outcome::Skipped,
         },
         message: report.outcome(&report.title()),
-        detail: explain(&report.status.standing),
+        detail: reason_and_message(&report.status.common),
     };
     steps.chain([completion]).collect()
 }

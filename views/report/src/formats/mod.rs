@@ -52,7 +52,7 @@ impl Format {
     ];
 
     /// The format for a file name's extension, in any case.
-    pub fn of_extension(extension: &str) -> Option<Self> {
+    pub fn from_extension(extension: &str) -> Option<Self> {
         let mut all = Self::EXTENSIONS.into_iter();
         let found = all.find(|(known, _)| known.eq_ignore_ascii_case(extension));
         found.map(|(_, format)| format)
@@ -64,7 +64,12 @@ impl Format {
     }
 
     /// Renders `reports` for a file, without colours. With `is_list`, JSON is a List even for one.
-    pub fn file(self, reports: &[Report], is_list: bool, secrets: Secrets) -> io::Result<Vec<u8>> {
+    pub fn render(
+        self,
+        reports: &[Report],
+        is_list: bool,
+        secrets: Secrets,
+    ) -> io::Result<Vec<u8>> {
         let hidden: Vec<_>;
         let reports = match secrets == Secrets::Keep || !self.is_published() {
             true => reports,
@@ -110,7 +115,7 @@ impl Format {
             Self::Text => out.write_all(summaries(reports).as_bytes()),
             // It can be large, so it is not collected first.
             Self::Json => self.write(reports, is_list, out),
-            _ => out.write_all(&self.file(reports, is_list, secrets)?),
+            _ => out.write_all(&self.render(reports, is_list, secrets)?),
         }
     }
 }

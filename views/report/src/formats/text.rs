@@ -14,24 +14,25 @@ const MAX_TAIL_LINES: usize = 15;
 
 pub(crate) fn summary(report: &Report) -> String {
     let status = &report.status;
-    let mut parts = measured(&report.spec, &status.summary, &status.judgement);
+    let mut parts = result_sections(&report.spec, &status.summary, &status.judgement);
     parts.extend(report.caveats().map(wrap));
-    parts.extend(ending(report));
-    parts.extend(judged(&status.judgement));
+    parts.extend(outcome_sections(report));
+    parts.extend(verdict_section(&status.judgement));
     format!("\n{}\n", parts.join("\n\n"))
 }
 
 /// The failures, and how the work ended.
-pub fn ending(report: &Report) -> Vec<String> {
-    let outcome = coloured(
-        &report.outcome(&report.title()),
-        report.status.standing.phase,
-    );
+pub fn outcome_sections(report: &Report) -> Vec<String> {
+    let outcome = coloured(&report.outcome(&report.title()), report.status.common.phase);
     [failures(report), vec![outcome.to_string()]].concat()
 }
 
 /// A table for each step, and the best cells.
-pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -> Vec<String> {
+pub fn result_sections(
+    spec: &ScenarioSpec,
+    summary: &Summary,
+    judgement: &Judgement,
+) -> Vec<String> {
     let part = |title: &str, lines: Vec<String>| {
         format!("{}\n{}", style(wrap(title)).cyan().bold(), lines.join("\n"))
     };
@@ -48,7 +49,7 @@ pub fn measured(spec: &ScenarioSpec, summary: &Summary, judgement: &Judgement) -
 }
 
 /// A row for each objective, then all that is not met, then the verdict.
-pub fn judged(judgement: &Judgement) -> Option<String> {
+pub fn verdict_section(judgement: &Judgement) -> Option<String> {
     let found = judgement.verdict?;
     let mut lines = Vec::from_iter(verdict::objectives(judgement).map(fit_table));
     let unmet = verdict::unmet(judgement);

@@ -1,7 +1,7 @@
 //! Line charts over categories, such as the values of an axis or a Scenario's Runs, and sparklines.
 
 use benchfold_events::Unit;
-use benchfold_statistics::{Question, shifts};
+use benchfold_statistics::{CompareOptions, shifts};
 use maud::Markup;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
@@ -47,7 +47,7 @@ impl<'a> Series<'a> {
     /// Marks the lasting shifts that `benchfold changes` would find.
     pub fn with_shifts(mut self) -> Self {
         let values = Vec::from_iter(self.points.iter().map(|(_, it)| it.value));
-        let found = shifts(&values, Question::THRESHOLD).into_iter();
+        let found = shifts(&values, CompareOptions::THRESHOLD).into_iter();
         self.shift_labels =
             Vec::from_iter(found.map(|it| (self.points[it.index].0, percent(it.change))));
         self

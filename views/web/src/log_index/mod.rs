@@ -21,13 +21,13 @@ pub use state::{LogState, ObjectState};
 /// Every version of Benchfold's objects in a log, and a summary of each record. [`add`](Self::add)
 /// the records in order, then read the state [`at`](Self::at) any of them.
 #[derive(Default)]
-pub struct Archive {
+pub struct LogIndex {
     /// Whether the log is of local Runs, whose objects are deleted when their command ends.
     is_local: bool,
     is_untimed: bool,
     replay: Replay<Controller>,
     /// Only for objects of Benchfold's own kinds.
-    histories: BTreeMap<Uid, Life>,
+    histories: BTreeMap<Uid, ObjectHistory>,
     objects: CompressedList<Object>,
     /// One for each record.
     summaries: CompressedList<RecordSummary>,
@@ -37,7 +37,7 @@ pub struct Archive {
 }
 
 /// One object's identity, and its revisions throughout the log.
-pub struct Life {
+pub struct ObjectHistory {
     /// Its UID.
     pub uid: Uid,
     /// Its kind.
@@ -47,7 +47,7 @@ pub struct Life {
     /// Its name.
     pub name: String,
     /// For a Run, the name of its Scenario. For any other object, its own name.
-    pub family: String,
+    pub scenario: String,
     pub(crate) created: Time,
     owner: Option<Uid>,
     revisions: Vec<Revision>,
@@ -58,13 +58,13 @@ pub struct Life {
 struct Revision {
     since: Position,
     version: Version,
-    /// Its index in [`Archive::objects`].
+    /// Its index in [`LogIndex::objects`].
     number: usize,
     phase: Phase,
     is_deleted: bool,
 }
 
-impl Archive {
+impl LogIndex {
     pub(crate) fn from_header(header: &Header) -> Self {
         Self {
             is_local: header.world == "local",
@@ -100,10 +100,11 @@ impl Archive {
     fn touched_by(&self, record: &Record) -> Vec<Uid> {
         let alive = |kind: Option<Kind>| {
             let histories = self.histories.values();
-            let histories = histories.filter(|life| kind.is_none_or(|kind| kind == life.kind));
             let histories =
-                histories.filter(|life| life.revisions.last().is_some_and(|it| !it.is_deleted));
-            histories.map(|life| life.uid).collect()
+                histories.filter(|history| kind.is_none_or(|kind| kind == history.kind));
+            let histories = histories
+                .filter(|history| history.revisions.last().is_some_and(|it| !it.is_deleted));
+            histories.map(|history| history.uid).collect()
         };
         match &record.entry {
             Entry::Event(Event::Observed(object)) => vec![object.meta().uid],
@@ -127,12 +128,12 @@ impl Archive {
         let last = self
             .histories
             .get(&uid)
-            .and_then(|life| life.revisions.last());
+            .and_then(|history| history.revisions.last());
         let last = last.filter(|revision| !revision.is_deleted).copied();
         let object = self.replay.driver().machine().object(uid);
         let Some(object) = object.filter(|it| it.kind().is_ours()) else {
-            if let Some((life, last)) = self.histories.get_mut(&uid).zip(last) {
-                life.revisions.push(Revision {
+            if let Some((history, last)) = self.histories.get_mut(&uid).zip(last) {
+                history.revisions.push(Revision {
                     since,
                     is_deleted: true,
                     ..last
@@ -142,28 +143,29 @@ impl Archive {
         };
         let (kind, meta) = (object.kind(), object.meta());
         if last.is_none_or(|last| last.version != meta.version) {
-            let life = self.histories.entry(uid);
-            life.or_insert_with(|| Life::new(kind, meta))
+            let history = self.histories.entry(uid);
+            history
+                .or_insert_with(|| ObjectHistory::new(kind, meta))
                 .revisions
                 .push(Revision {
                     since,
                     version: meta.version,
                     number: self.objects.push(object),
-                    phase: object.standing().map(|it| it.phase).unwrap_or_default(),
+                    phase: object.common().map(|it| it.phase).unwrap_or_default(),
                     is_deleted: false,
                 });
         }
     }
 }
 
-impl Life {
+impl ObjectHistory {
     fn new(kind: Kind, meta: &Meta) -> Self {
         Self {
             uid: meta.uid,
             kind,
             namespace: meta.namespace.clone(),
             name: meta.name.clone(),
-            family: match kind {
+            scenario: match kind {
                 Kind::Run => scenario_name(meta).to_owned(),
                 _ => meta.name.clone(),
             },

@@ -102,8 +102,8 @@ fn describe_event(
         Event::Observed(object) => {
             let before = machine.object(object.meta().uid);
             let mut changes = describe::changes(before, object, false);
-            let status = object.standing();
-            let status = status.filter(|it| before.and_then(Object::standing) != Some(it));
+            let status = object.common();
+            let status = status.filter(|it| before.and_then(Object::common) != Some(it));
             changes.extend(status.map(|it| describe::status(object.kind(), it)));
             *stated_time = changes
                 .iter()

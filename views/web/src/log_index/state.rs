@@ -4,12 +4,12 @@ use benchfold_core::Position;
 use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
 use benchfold_report::Report;
 
-use super::{Archive, Life, RecordSummary, Revision};
+use super::{LogIndex, ObjectHistory, RecordSummary, Revision};
 
 /// The log's objects and records as they were just after one record.
 #[derive(Clone, Copy)]
 pub struct LogState<'a> {
-    index: &'a Archive,
+    index: &'a LogIndex,
     /// How many of the log's records it includes.
     count: usize,
 }
@@ -17,13 +17,13 @@ pub struct LogState<'a> {
 /// An object as of a [`LogState`]. It may have been deleted by then.
 #[derive(Clone, Copy)]
 pub struct ObjectState<'a> {
-    index: &'a Archive,
+    index: &'a LogIndex,
     /// The object's identity and revisions.
-    pub life: &'a Life,
+    pub history: &'a ObjectHistory,
     revision: Revision,
 }
 
-impl Archive {
+impl LogIndex {
     /// The state after the record at `position` or the nearest one, or else at the log's end.
     pub fn at(&self, position: Option<Position>) -> LogState<'_> {
         let is_seen = |it: &Position| position.is_none_or(|position| *it <= position);
@@ -73,51 +73,54 @@ impl<'a> LogState<'a> {
     }
 
     /// The wanted objects, oldest first, including deleted ones.
-    pub fn objects(self, is_wanted: impl Fn(&Life) -> bool) -> Vec<ObjectState<'a>> {
+    pub fn objects(self, is_wanted: impl Fn(&ObjectHistory) -> bool) -> Vec<ObjectState<'a>> {
         let (index, position) = (self.index, self.position());
-        let histories = index.histories.values().filter(|life| is_wanted(life));
-        let mut found = Vec::from_iter(histories.filter_map(|life| {
-            let seen = life
+        let histories = index
+            .histories
+            .values()
+            .filter(|history| is_wanted(history));
+        let mut found = Vec::from_iter(histories.filter_map(|history| {
+            let seen = history
                 .revisions
                 .partition_point(|it| Some(it.since) <= position);
-            let revision = life.revisions[seen.checked_sub(1)?];
+            let revision = history.revisions[seen.checked_sub(1)?];
             Some(ObjectState {
                 index,
-                life,
+                history,
                 revision,
             })
         }));
-        found.sort_by_key(|it| (it.life.created, it.life.revisions[0].since));
+        found.sort_by_key(|it| (it.history.created, it.history.revisions[0].since));
         found
     }
 
     /// The latest wanted Run, or else the latest wanted BenchmarkJob that has no owner.
-    pub fn latest(self, is_wanted: impl Fn(&Life) -> bool) -> Option<ObjectState<'a>> {
+    pub fn latest(self, is_wanted: impl Fn(&ObjectHistory) -> bool) -> Option<ObjectState<'a>> {
         let mut runs = self.objects(|it| it.kind == Kind::Run && is_wanted(it));
-        let is_lone = |it: &Life| it.kind == Kind::BenchmarkJob && it.owner.is_none();
+        let is_lone = |it: &ObjectHistory| it.kind == Kind::BenchmarkJob && it.owner.is_none();
         (runs.pop()).or_else(|| self.objects(|it| is_lone(it) && is_wanted(it)).pop())
     }
 
-    /// The report of a Run or a BenchmarkJob, with at most `history` earlier Runs.
-    pub fn report(self, subject: ObjectState, history: usize) -> Option<Report> {
-        let life = subject.life;
+    /// The report of a Run or a BenchmarkJob, with at most `max_earlier` earlier Runs.
+    pub fn report(self, subject: ObjectState, max_earlier: usize) -> Option<Report> {
+        let history = subject.history;
         let run = match subject.object()? {
             Object::Run(run) => *run,
-            Object::BenchmarkJob(job) => return Some(Report::of_job(*job)),
+            Object::BenchmarkJob(job) => return Some(Report::from_job(*job)),
             _ => return None,
         };
-        let mut jobs = self.objects(|it| it.owner == Some(life.uid));
+        let mut jobs = self.objects(|it| it.owner == Some(history.uid));
         jobs.sort_by_key(|it| it.revision.number);
         let jobs = jobs.iter().filter_map(|it| match it.object()? {
             Object::BenchmarkJob(job) => Some(*job),
             _ => None,
         });
         let jobs: Vec<BenchmarkJob> = jobs.collect();
-        let mut report = Report::of_run(run, jobs, self.earlier(life, history));
+        let mut report = Report::from_run(run, jobs, self.earlier_runs(history, max_earlier));
         if report.may_lack_checks() {
             let related = self.objects(|it| match it.kind {
-                Kind::Analysis => it.owner == Some(life.uid),
-                kind => kind == Kind::Profile && it.namespace == life.namespace,
+                Kind::Analysis => it.owner == Some(history.uid),
+                kind => kind == Kind::Profile && it.namespace == history.namespace,
             });
             report.restore_checks(related.iter().filter_map(|it| it.object()));
         }
@@ -125,11 +128,15 @@ impl<'a> LogState<'a> {
     }
 
     /// The last `limit` Runs of the same Scenario before `run`, oldest first.
-    pub fn earlier(self, run: &Life, limit: usize) -> Vec<Run> {
+    pub fn earlier_runs(self, run: &ObjectHistory, limit: usize) -> Vec<Run> {
         let mut runs = self.objects(|it| {
-            (it.kind, &it.namespace, &it.family) == (Kind::Run, &run.namespace, &run.family)
+            (it.kind, &it.namespace, &it.scenario) == (Kind::Run, &run.namespace, &run.scenario)
         });
-        runs.truncate(runs.iter().take_while(|it| it.life.uid != run.uid).count());
+        runs.truncate(
+            runs.iter()
+                .take_while(|it| it.history.uid != run.uid)
+                .count(),
+        );
         let last = &runs[runs.len().saturating_sub(limit)..];
         last.iter().filter_map(|it| it.run()).collect()
     }

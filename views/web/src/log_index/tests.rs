@@ -20,7 +20,7 @@ fn records() -> Vec<Record> {
 
 #[test]
 fn every_position_has_the_state_that_a_replay_up_to_there_gives() {
-    let (records, mut index) = (records(), Archive::default());
+    let (records, mut index) = (records(), LogIndex::default());
     records.iter().for_each(|record| index.add(record));
     let (mut replay, mut most_gone) = (Replay::<Controller>::default(), 0);
     for record in &records {
@@ -29,7 +29,7 @@ fn every_position_has_the_state_that_a_replay_up_to_there_gives() {
         let replayed = Vec::from_iter(objects.filter(|it| it.kind().is_ours()).cloned());
         let seen = index.at(Some(record.position)).objects(|_| true);
         let (gone, mut alive): (Vec<_>, Vec<_>) = seen.into_iter().partition(|it| it.is_deleted());
-        alive.sort_by_key(|it| it.life.uid);
+        alive.sort_by_key(|it| it.history.uid);
         let archived = Vec::from_iter(alive.iter().filter_map(|it| it.object()));
         assert_eq!(archived, replayed, "at {}", record.position);
         most_gone = most_gone.max(gone.len());

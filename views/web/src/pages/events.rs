@@ -84,19 +84,19 @@ fn state(context: &PageContext) -> Markup {
     objects.retain(|it| !it.is_deleted());
     let mut counts = BTreeMap::<Kind, BTreeMap<_, usize>>::new();
     for it in &objects {
-        let of_kind = counts.entry(it.life.kind).or_default();
+        let of_kind = counts.entry(it.history.kind).or_default();
         *of_kind.entry(it.phase()).or_default() += 1;
     }
-    let is_routine = |it: &ObjectState| it.life.kind == Kind::BenchmarkJob && it.has_succeeded();
+    let is_routine = |it: &ObjectState| it.history.kind == Kind::BenchmarkJob && it.has_succeeded();
     objects.retain(|it| !is_routine(it));
     objects.reverse();
-    objects.sort_by_key(|it| (it.phase().is_final(), it.life.kind));
+    objects.sort_by_key(|it| (it.phase().is_final(), it.history.kind));
     let rows = html! {
         @for it in objects.iter().take(MAX_ROWS) {
-            @let status = it.object().and_then(|it| it.standing().cloned()).unwrap_or_default();
+            @let status = it.object().and_then(|it| it.common().cloned()).unwrap_or_default();
             tr {
-                td { (it.life.kind) }
-                td.name { (context.anchor(it.life)) }
+                td { (it.history.kind) }
+                td.name { (context.anchor(it.history)) }
                 td { (Badge::from(it.phase())) }
                 td { @if let Some(why) = status.reason { (why) ": " } (safe_line(status.message)) }
             }
@@ -119,7 +119,7 @@ fn state(context: &PageContext) -> Markup {
 pub(super) fn object(context: &PageContext) -> Option<Page> {
     let uid = Uid::parse(context.id())?;
     let object = context.state.objects(|it| it.uid == uid).pop()?;
-    let title = format!("{} {}", object.life.kind, object.life.name);
+    let title = format!("{} {}", object.history.kind, object.history.name);
     let content = html! {
         h1 { (safe_line(&title)) " " (Badge::from(object.phase())) }
         @if object.is_deleted() { p.muted { "It has been deleted; this is how it was last seen." } }

@@ -7,7 +7,7 @@ use benchfold_text::safe_line;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::log_index::{Archive, Life, LogState, ObjectState};
+use crate::log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
 
 const MENU: [(&str, &[&str]); 3] = [
     ("Scenarios", &["./", "scenario", "run"]),
@@ -36,7 +36,7 @@ pub(super) struct Page {
 }
 
 impl<'a> PageContext<'a> {
-    pub(super) fn new(index: &'a Archive, query: PageQuery) -> Self {
+    pub(super) fn new(index: &'a LogIndex, query: PageQuery) -> Self {
         Self {
             state: index.at(query.at),
             end: index.end(),
@@ -55,7 +55,7 @@ impl<'a> PageContext<'a> {
 
     /// The latest object of `kind` that the query's `id` names.
     pub(super) fn find(&self, kind: Kind) -> Option<ObjectState<'a>> {
-        let is_it = |it: &Life| it.kind == kind && self.id_is(&it.namespace, &it.name);
+        let is_it = |it: &ObjectHistory| it.kind == kind && self.id_is(&it.namespace, &it.name);
         self.state.objects(is_it).pop()
     }
 
@@ -65,15 +65,15 @@ impl<'a> PageContext<'a> {
     }
 
     /// The object's name, as a link to its page.
-    pub(super) fn anchor(&self, life: &Life) -> Markup {
-        let name = format!("{}/{}", life.namespace, life.name);
-        let href = match life.kind {
+    pub(super) fn anchor(&self, history: &ObjectHistory) -> Markup {
+        let name = format!("{}/{}", history.namespace, history.name);
+        let href = match history.kind {
             Kind::Scenario => self.link("scenario", &name),
             Kind::Run => self.link("run", &name),
             Kind::Profile => self.link("profile", &name),
-            _ => self.link("object", &life.uid.to_string()),
+            _ => self.link("object", &history.uid.to_string()),
         };
-        html! { a href=(href) { (safe_line(&life.name)) } }
+        html! { a href=(href) { (safe_line(&history.name)) } }
     }
 
     pub(super) fn not_found(&self) -> Page {

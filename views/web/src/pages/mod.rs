@@ -92,13 +92,13 @@ async fn download(
 ) -> Response {
     let write = site.read(move |index| {
         let report = runs::report(&PageContext::new(index, query));
-        let Some((format, report)) = Format::of_extension(&extension).zip(report) else {
+        let Some((format, report)) = Format::from_extension(&extension).zip(report) else {
             return (StatusCode::NOT_FOUND, "there is no such report\n").into_response();
         };
         let name = &report.meta().name;
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let disposition = format!("attachment; filename=\"{name}.{extension}\"");
-        match format.file(&[report], false, Secrets::Hide) {
+        match format.render(&[report], false, Secrets::Hide) {
             Ok(bytes) => ([(header::CONTENT_DISPOSITION, disposition)], bytes).into_response(),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
         }

@@ -2,7 +2,7 @@
 
 use benchfold_events::{IndicatorStatus, Kind, Object, ProfileStatus};
 use benchfold_report::html::time;
-use benchfold_report::jobs::explain;
+use benchfold_report::jobs::reason_and_message;
 use benchfold_report::plot::{
     Estimate, LineChart, Series, Width, figure, gallery, sparkline, time_labels,
 };
@@ -27,7 +27,7 @@ fn status(object: ObjectState) -> ProfileStatus {
 pub(super) fn all(context: &PageContext) -> Option<Page> {
     let mut profiles = context.state.objects(|it| it.kind == Kind::Profile);
     profiles.retain(|it| !it.is_deleted());
-    profiles.sort_by_key(|it| (&it.life.namespace, &it.life.name));
+    profiles.sort_by_key(|it| (&it.history.namespace, &it.history.name));
     let content = html! {
         h1 { "Profiles" }
         @if profiles.is_empty() {
@@ -36,7 +36,7 @@ pub(super) fn all(context: &PageContext) -> Option<Page> {
         @for object in profiles {
             @let status = status(object);
             h2 {
-                (context.anchor(object.life)) " " span.muted { (safe_line(&object.life.namespace)) }
+                (context.anchor(object.history)) " " span.muted { (safe_line(&object.history.namespace)) }
                 @if let Some(level) = status.level { " " (Badge::from(level)) }
             }
             (indicators(&status, MAX_INDICATORS))
@@ -47,15 +47,15 @@ pub(super) fn all(context: &PageContext) -> Option<Page> {
 
 pub(super) fn one(context: &PageContext) -> Option<Page> {
     let object = context.find(Kind::Profile)?;
-    let (status, title) = (status(object), format!("Profile {}", object.life.name));
+    let (status, title) = (status(object), format!("Profile {}", object.history.name));
     let plots = status.indicators.iter().filter(|it| it.history.len() > 1);
     let content = html! {
         h1 { (safe_line(&title)) @if let Some(level) = status.level { " " (Badge::from(level)) } }
         p.muted {
-            "In namespace " (safe_line(&object.life.namespace)) "."
+            "In namespace " (safe_line(&object.history.namespace)) "."
             @if object.is_deleted() { " It has been deleted." }
         }
-        nav { a href=(context.link("object", &object.life.uid.to_string())) { "Manifest" } }
+        nav { a href=(context.link("object", &object.history.uid.to_string())) { "Manifest" } }
         (indicators(&status, usize::MAX))
         (gallery(&Vec::from_iter(plots), |it, width| history(it, width)))
     };
@@ -95,8 +95,8 @@ fn indicators(status: &ProfileStatus, limit: usize) -> Markup {
         }
     };
     html! {
-        @if status.standing.reason.is_some() {
-            p.card.doubtful { (safe_line(explain(&status.standing))) }
+        @if status.common.reason.is_some() {
+            p.card.doubtful { (safe_line(reason_and_message(&status.common))) }
         }
         @if all.is_empty() { p.muted { "No indicator so far." } } @else { (table(&headings, rows)) }
         @if all.len() > limit { p.muted { "Its own page has " (all.len() - limit) " more." } }

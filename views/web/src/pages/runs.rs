@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Phase, Run};
-use benchfold_report::history::MOST_RUNS;
+use benchfold_report::history::MAX_EARLIER_RUNS;
 use benchfold_report::html::{RenderOptions, article, history, time};
-use benchfold_report::jobs::explain;
+use benchfold_report::jobs::reason_and_message;
 use benchfold_report::plot::sparkline;
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Report};
@@ -13,7 +13,7 @@ use benchfold_text::safe_line;
 use maud::{Markup, html};
 
 use super::layout::{Page, PageContext, link, table};
-use crate::log_index::{Life, ObjectState};
+use crate::log_index::{ObjectHistory, ObjectState};
 
 const MAX_TREND_RUNS: usize = 30;
 const MAX_ROWS: usize = 200;
@@ -38,13 +38,14 @@ type RunsByScenario<'a> = BTreeMap<(&'a str, &'a str), ScenarioRuns<'a>>;
 
 fn group_by_scenario<'a>(
     context: &PageContext<'a>,
-    is_wanted: impl Fn(&Life) -> bool,
+    is_wanted: impl Fn(&ObjectHistory) -> bool,
 ) -> RunsByScenario<'a> {
     let mut scenarios = RunsByScenario::new();
-    let is_member = |it: &Life| matches!(it.kind, Kind::Scenario | Kind::Run) && is_wanted(it);
+    let is_member =
+        |it: &ObjectHistory| matches!(it.kind, Kind::Scenario | Kind::Run) && is_wanted(it);
     for it in context.state.objects(is_member) {
-        let group = scenarios.entry((&it.life.namespace, &it.life.family));
-        match it.life.kind {
+        let group = scenarios.entry((&it.history.namespace, &it.history.scenario));
+        match it.history.kind {
             Kind::Run => group.or_default().runs.push(it),
             _ => group.or_default().scenario = Some(it),
         }
@@ -59,10 +60,10 @@ impl ScenarioRuns<'_> {
     }
 
     /// Why the Scenario, or else its latest Run, is waiting or has failed.
-    fn problem(&self) -> Option<String> {
+    fn error(&self) -> Option<String> {
         let object = self.scenario.or(self.runs.last().copied())?.object()?;
-        let status = object.standing()?;
-        status.reason.map(|_| safe_line(explain(status)))
+        let status = object.common()?;
+        status.reason.map(|_| safe_line(reason_and_message(status)))
     }
 
     fn deleted_note(&self, context: &PageContext) -> Markup {
@@ -76,21 +77,21 @@ impl ScenarioRuns<'_> {
 fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
     let has_ended = |run: &Run| {
         let mut status = run.status.iter();
-        status.any(|it| it.standing.phase.is_final() && !it.summary.results.is_empty())
+        status.any(|it| it.common.phase.is_final() && !it.summary.results.is_empty())
     };
     runs.truncate(
         runs.iter()
             .rposition(has_ended)
             .map_or(runs.len(), |it| it + 1),
     );
-    Some(Report::of_run(runs.pop()?, Vec::new(), runs))
+    Some(Report::from_run(runs.pop()?, Vec::new(), runs))
 }
 
 /// The cells for a Run's phase, verdict and job count.
 fn status_cells(run: &Run) -> Markup {
     let status = run.status.as_ref();
     html! {
-        td { (Badge::from(status.map_or(Phase::Pending, |it| it.standing.phase))) }
+        td { (Badge::from(status.map_or(Phase::Pending, |it| it.common.phase))) }
         td { @if let Some(it) = status.and_then(|it| it.judgement.verdict) { (Badge::from(it)) } }
         td.number { @if let Some(status) = status { (safe_line(&status.progress.jobs)) } }
     }
@@ -101,7 +102,7 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
     let row = |(namespace, name): (&str, &str), group: &ScenarioRuns| {
         let runs = group.last_runs(MAX_TREND_RUNS);
         let latest = group.runs.last().zip(runs.last());
-        let latest = latest.map(|(object, run)| (object.life, status_cells(run)));
+        let latest = latest.map(|(object, run)| (object.history, status_cells(run)));
         let report = last_measured(runs);
         let href = context.link("scenario", &format!("{namespace}/{name}"));
         html! {
@@ -111,8 +112,8 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
                     div.muted { (safe_line(namespace)) }
                 }
                 @match latest {
-                    Some((life, cells)) => {
-                        td { (context.anchor(life)) div.muted { (time(life.created)) } }
+                    Some((history, cells)) => {
+                        td { (context.anchor(history)) div.muted { (time(history.created)) } }
                         (cells)
                     }
                     None => td.muted colspan="4" { "None yet" },
@@ -128,7 +129,7 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
                     None => td colspan="2" {},
                 }
             }
-            @if let Some(problem) = group.problem() {
+            @if let Some(problem) = group.error() {
                 tr.more { td {} td.muted colspan="6" { (problem) } }
             }
         }
@@ -157,18 +158,18 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
 }
 
 pub(super) fn scenario(context: &PageContext) -> Option<Page> {
-    let mut scenarios = group_by_scenario(context, |it| context.id_is(&it.namespace, &it.family));
+    let mut scenarios = group_by_scenario(context, |it| context.id_is(&it.namespace, &it.scenario));
     let ((namespace, name), group) = scenarios.pop_first()?;
-    let runs = group.last_runs(MOST_RUNS + 1);
+    let runs = group.last_runs(MAX_EARLIER_RUNS + 1);
     let rows = html! {
         @for (object, run) in group.runs.iter().rev().zip(runs.iter().rev()) {
             tr {
-                td.name { (context.anchor(object.life)) }
+                td.name { (context.anchor(object.history)) }
                 td { (time(run.meta.created)) }
                 (status_cells(run))
                 td { @if let Some(status) = &run.status {
-                    @match status.standing.reason {
-                        Some(_) => (safe_line(explain(&status.standing))),
+                    @match status.common.reason {
+                        Some(_) => (safe_line(reason_and_message(&status.common))),
                         None => (safe_line(&status.judgement.verdict_cause)),
                     }
                 } }
@@ -181,9 +182,9 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
         h1 { "Scenario " (safe_line(name)) (group.deleted_note(context)) }
         p.muted { "In namespace " (safe_line(namespace)) "." }
         @if let Some(it) = group.scenario {
-            nav { a href=(context.link("object", &it.life.uid.to_string())) { "Manifest" } }
+            nav { a href=(context.link("object", &it.history.uid.to_string())) { "Manifest" } }
         }
-        @if let Some(problem) = group.problem() { p.card.doubtful { (problem) } }
+        @if let Some(problem) = group.error() { p.card.doubtful { (problem) } }
         @if let Some(history) = history { (history) }
         @if count > 0 {
             h2 { "Runs" @if count < group.runs.len() { " (the last " (count) ")" } }
@@ -194,17 +195,19 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
 }
 
 pub(super) fn report(context: &PageContext) -> Option<Report> {
-    context.state.report(context.find(Kind::Run)?, MOST_RUNS)
+    context
+        .state
+        .report(context.find(Kind::Run)?, MAX_EARLIER_RUNS)
 }
 
 pub(super) fn run(context: &PageContext) -> Option<Page> {
-    let (life, report) = (context.find(Kind::Run)?.life, report(context)?);
-    let (first, last) = life.span()?;
-    let scenario = format!("{}/{}", life.namespace, life.family);
+    let (history, report) = (context.find(Kind::Run)?.history, report(context)?);
+    let (first, last) = history.span()?;
+    let scenario = format!("{}/{}", history.namespace, history.scenario);
     let links = html! {
         nav aria-label="This Run" {
-            a href=(context.link("scenario", &scenario)) { "Scenario " (safe_line(&life.family)) }
-            a href=(context.link("object", &life.uid.to_string())) { "Manifest" }
+            a href=(context.link("scenario", &scenario)) { "Scenario " (safe_line(&history.scenario)) }
+            a href=(context.link("object", &history.uid.to_string())) { "Manifest" }
             a href=(link("events", "", Some(first))) { "First event" }
             a href=(link("events", "", Some(last))) { "Last event" }
             span.muted { "Download" }

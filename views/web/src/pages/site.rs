@@ -11,7 +11,7 @@ use benchfold_files::{Header, Record};
 use benchfold_log::LogView;
 use tokio::sync::{Mutex, watch};
 
-use crate::log_index::Archive;
+use crate::log_index::LogIndex;
 
 /// A controller frees its index after this long without a request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -28,7 +28,7 @@ pub struct Site {
 
 #[derive(Default)]
 struct IndexCache {
-    index: Archive,
+    index: LogIndex,
     /// Where the log started when it was first read.
     start: Position,
     last_request: Option<Instant>,
@@ -36,16 +36,16 @@ struct IndexCache {
 
 impl Site {
     /// A site that shows the records given to [`add`](Self::add).
-    pub fn of(header: &Header) -> Arc<Self> {
-        Self::new(Archive::from_header(header), None)
+    pub fn from_header(header: &Header) -> Arc<Self> {
+        Self::new(LogIndex::from_header(header), None)
     }
 
     /// A site that reads a controller's log when a page is requested, and costs nothing until then.
     pub(crate) fn for_log(log: watch::Receiver<LogView>) -> Arc<Self> {
-        Self::new(Archive::default(), Some(log))
+        Self::new(LogIndex::default(), Some(log))
     }
 
-    fn new(index: Archive, log: Option<watch::Receiver<LogView>>) -> Arc<Self> {
+    fn new(index: LogIndex, log: Option<watch::Receiver<LogView>>) -> Arc<Self> {
         let cache = IndexCache {
             index,
             ..IndexCache::default()
@@ -76,7 +76,7 @@ impl Site {
 
     pub(super) async fn read(
         self: Arc<Self>,
-        answer: impl FnOnce(&Archive) -> Response + Send + 'static,
+        answer: impl FnOnce(&LogIndex) -> Response + Send + 'static,
     ) -> Response {
         // A visitor who leaves while waiting here costs no work.
         let mut cache = Arc::clone(&self.cache).lock_owned().await;
@@ -111,7 +111,7 @@ impl IndexCache {
     fn catch_up(&mut self, log: &LogView) -> Result<(), LogError> {
         // After a trim the index is rebuilt, or it would grow for ever.
         if std::mem::replace(&mut self.start, log.start()) != log.start() {
-            self.index = Archive::default();
+            self.index = LogIndex::default();
         }
         let from = self.index.end();
         if from >= log.end() {
@@ -120,7 +120,7 @@ impl IndexCache {
         // The records that replace the trimmed part can only be read in one pass.
         let until = Position(from.max(log.start()).0 + RECORDS_PER_REQUEST);
         for record in records(log, from) {
-            let record = record.inspect_err(|_| self.index = Archive::default())?;
+            let record = record.inspect_err(|_| self.index = LogIndex::default())?;
             if record.position >= until {
                 break;
             }

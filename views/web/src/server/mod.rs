@@ -22,7 +22,7 @@ use tokio::sync::{Semaphore, watch};
 use crate::pages::{self, Site};
 use crate::token;
 pub use listener::Listener;
-pub(crate) use stream::END;
+pub(crate) use stream::END_HEADER;
 
 pub(crate) const MAX_READERS: usize = 8;
 /// Leaves enough file descriptors for the engine.

@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, watch};
 use super::{MAX_READERS, Shared};
 
 /// The response header that gives the log's end at the time of the request.
-pub(crate) const END: &str = "benchfold-end";
+pub(crate) const END_HEADER: &str = "benchfold-end";
 const CHUNK_BYTES: usize = 64 << 10;
 /// A reader that takes nothing for this long is disconnected.
 const STALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -60,7 +60,12 @@ pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (headers, [(END, end.to_string())], Body::from_stream(chunks)).into_response()
+    (
+        headers,
+        [(END_HEADER, end.to_string())],
+        Body::from_stream(chunks),
+    )
+        .into_response()
 }
 
 /// Blocks, so it runs on a thread of its own.

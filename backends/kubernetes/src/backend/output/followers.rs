@@ -60,8 +60,8 @@ impl Followers {
         match event {
             Event::Observed(Object::Pod(pod)) => self.observe(cluster, pod),
             Event::Observed(Object::BenchmarkJob(job)) => {
-                let standing = job.status.as_ref().map(|it| &it.standing);
-                let has_ended = standing.is_some_and(|it| {
+                let common = job.status.as_ref().map(|it| &it.common);
+                let has_ended = common.is_some_and(|it| {
                     it.phase.is_final() && it.observed_generation == job.meta.generation
                 });
                 match job.spec.get().ok().filter(|_| !has_ended) {

@@ -9,7 +9,9 @@ mod timestamps;
 
 use std::time::Duration;
 
-use benchfold_events::{ContainerState, Kind, Object, Output, OutputRequest, Refusal, Target};
+use benchfold_events::{
+    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Target,
+};
 use benchfold_output::OutputReader;
 
 use crate::api::{self, Api, ApiError, ApiResult, ErrorKind, ResourceUrl};
@@ -45,7 +47,7 @@ async fn read_instance(
     let wanted = match request.results.parser {
         Some(_) => all.clone(),
         // No line is shorter than a byte, so this is more than is kept.
-        None => all.clone().with("tailLines", Output::KEPT_BYTES + 1),
+        None => all.clone().with("tailLines", Output::MAX_TEXT_BYTES + 1),
     };
     let mut reader = OutputReader::new(&request.results);
     let reading = stream(api, &wanted, |bytes| reader.feed(bytes));
@@ -86,7 +88,7 @@ async fn read_instance(
     let message = termination_message(&manifest, &request.container, state_field);
     let lists = ["containers", "initContainers", "ephemeralContainers"];
     let lists = lists.map(|it| manifest["spec"][it].as_array().map_or(0, Vec::len));
-    reader.share_message_among(lists.iter().sum());
+    reader.set_container_count(lists.iter().sum());
     reader.feed_termination_message(message.as_bytes());
     let started = match last_exit.map(ContainerState::Exited).or(state) {
         Some(ContainerState::Running(started)) => Some(started),
@@ -148,7 +150,7 @@ async fn stream(api: &Api, url: &ResourceUrl, mut feed: impl FnMut(&[u8])) -> Ap
         .await
         .map_err(|error| match error.kind {
             // The container never ran, or the node has forgotten it.
-            ErrorKind::Refused(Refusal::Invalid) => {
+            ErrorKind::Refused(RefusalReason::Invalid) => {
                 ApiError::new(ErrorKind::NotFound, error.message)
             }
             _ => error,

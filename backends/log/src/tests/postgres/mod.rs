@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::*;
-use crate::{Patience, PostgresLog, PostgresUrl};
+use crate::{PostgresLog, PostgresUrl, RetryPolicy};
 
 /// A schema of its own, on the test server.
 pub(super) struct Postgres {
@@ -197,7 +197,7 @@ fn logs_are_kept_apart_and_a_later_schema_is_left_alone() {
 fn tls_is_verified_on_request_and_no_refusal_is_waited_out() {
     let server = Postgres::default();
     let ca = std::env::var("BENCHFOLD_TEST_POSTGRES_CA").unwrap();
-    let retry_policy: Arc<dyn Patience> = Arc::new(|cause: &str| panic!("waits for {cause}"));
+    let retry_policy: Arc<dyn RetryPolicy> = Arc::new(|cause: &str| panic!("waits for {cause}"));
     let check = |more: &str| PostgresLog::check(&server.url(more), Some(retry_policy.clone()));
     assert_eq!(check("sslmode=require"), Ok(()));
     assert_eq!(

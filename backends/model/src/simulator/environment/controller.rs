@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_core::{
     ActionId, Backend, Batch, Input, Log, LogError, Position, Runner, Scan, Task,
 };
-use benchfold_events::{Event, Kind, Look, Object, Outcome, Sight, Span, Time, Uid, Version};
+use benchfold_events::{
+    Event, Kind, Object, Outcome, ProbeRequest, ProbeResult, Span, Time, Uid, Version,
+};
 use benchfold_log::MemoryLog;
 use benchfold_machine::Controller;
 use chrono::TimeDelta;
@@ -32,7 +34,7 @@ pub(crate) struct Process {
     /// The queries of each Analysis that it has had an answer to.
     pub(crate) answered: BTreeSet<(Uid, String)>,
     /// Its looks (direct reads that report their first change) that are open, with their replies.
-    pub(crate) looks: BTreeMap<Uid, (Look, Vec<Sight>)>,
+    pub(crate) looks: BTreeMap<Uid, (ProbeRequest, Vec<ProbeResult>)>,
     /// Whether the runner holds records that it has yet to store.
     pub(crate) unsaved: bool,
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Input;
 use benchfold_events::{
-    Event, Found, Kind, Labels, Look, Object, Place, Policy, Probe, ScenarioSpec, Sight, Source,
-    Span, Tuning, Uid, decode, keys,
+    Event, FieldPath, Kind, Labels, LatestBuild, Object, Policy, Probe, ProbeRequest, ProbeResult,
+    ScenarioSpec, Span, TriggerKind, Tuning, Uid, decode, keys,
 };
 use serde_json::json;
 
@@ -38,7 +38,7 @@ impl World {
                 spec["name"] = json!("alone");
                 spec = json!({"steps": [spec]});
             }
-            let spec: ScenarioSpec = decode(&spec, &Place::spec()).unwrap_or_default();
+            let spec: ScenarioSpec = decode(&spec, &FieldPath::spec()).unwrap_or_default();
             let rules = spec
                 .all_steps()
                 .filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
@@ -64,27 +64,29 @@ impl World {
         format!("cache:{} \"é\"", self.external.builds)
     }
 
-    pub(crate) fn sights(&self, look: &Look) -> Vec<Sight> {
+    pub(crate) fn sights(&self, look: &ProbeRequest) -> Vec<ProbeResult> {
         let sight = |probe: &Probe| match probe {
             Probe::Build(trigger) => {
                 let (mut trigger, key) = (trigger.clone(), trigger.parameter().to_owned());
                 let source = trigger.source();
-                (trigger.kind, trigger.key) = (Source::ConfigMap, None);
-                match trigger.sight(&[json!({"data": {key: self.latest_build()}})]) {
-                    Sight::Build(found) => Sight::Build(Found { source, ..found }),
+                (trigger.kind, trigger.key) = (TriggerKind::ConfigMap, None);
+                match trigger.probe_result(&[json!({"data": {key: self.latest_build()}})]) {
+                    ProbeResult::Build(found) => {
+                        ProbeResult::Build(LatestBuild { source, ..found })
+                    }
                     other => other,
                 }
             }
             Probe::Objects(_) => self.cluster.custom_objects(look.subject),
-            Probe::Tuned(node) if node == TUNED_NODE => Sight::Tuned {
+            Probe::Tuned(node) if node == TUNED_NODE => ProbeResult::Tuned {
                 profile: self.external.applied.clone().unwrap_or("stock".to_owned()),
                 applied: true,
                 message: String::new(),
             },
-            Probe::Tuned(_) => Sight::Absent,
+            Probe::Tuned(_) => ProbeResult::Absent,
             Probe::Run(name) => {
                 let run = self.cluster.find(Kind::Run, &look.namespace, name);
-                run.map_or(Sight::Absent, |run| Sight::Run(run.meta().uid))
+                run.map_or(ProbeResult::Absent, |run| ProbeResult::Run(run.meta().uid))
             }
         };
         look.probes.iter().map(sight).collect()

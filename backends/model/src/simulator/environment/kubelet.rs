@@ -10,14 +10,14 @@ use benchfold_events::{
 
 use crate::simulator::history::PodRecord;
 use crate::simulator::{Fault, SimEvent, World};
-use crate::{Order, Propagation};
+use crate::{KubeletCommand, Propagation};
 
 const SERVER: &str = "injected-server";
 const HELPER: &str = "injected-helper";
 
 /// How long pods take when nothing goes wrong.
 #[derive(Clone, Debug, Default)]
-pub struct Pace {
+pub struct PodTimings {
     /// From a pod's creation to its container's start.
     pub start_up: Span,
     /// How long a measured container runs, unless `steps` says otherwise.
@@ -87,10 +87,10 @@ fn end_containers(pod: &mut Pod, name: Option<&str>, code: i32, reason: &str, no
 }
 
 impl World {
-    pub(crate) fn run_kubelet_command(&mut self, order: Order) {
-        match order {
-            Order::Start { pod, template } => drop(self.admit_pod(pod, &template)),
-            Order::Stop { pod, grace_seconds } => {
+    pub(crate) fn run_kubelet_command(&mut self, command: KubeletCommand) {
+        match command {
+            KubeletCommand::Start { pod, template } => drop(self.admit_pod(pod, &template)),
+            KubeletCommand::Stop { pod, grace_seconds } => {
                 let max = 2000.min(u64::from(grace_seconds) * 1000);
                 let mut delay = self.random.millis(0, max);
                 if grace_seconds > 0 && self.maybe_inject(Fault::SlowStop) {
@@ -98,7 +98,7 @@ impl World {
                 }
                 self.after(delay, SimEvent::Kubelet(pod, PodEvent::Kill));
             }
-            Order::Forget { pod } => {
+            KubeletCommand::Forget { pod } => {
                 if let Some(record) = self.history.pods.get_mut(&pod) {
                     record.ended.get_or_insert(self.now);
                 }
@@ -107,7 +107,7 @@ impl World {
     }
 
     fn jitter(&mut self, span: Span) -> Span {
-        let spread = span.as_millis() / 100 * self.pace.spread_percent.min(100);
+        let spread = span.as_millis() / 100 * self.timings.spread_percent.min(100);
         let min = span.as_millis() - spread;
         self.random
             .millis(min, span.as_millis().saturating_add(spread))
@@ -267,7 +267,7 @@ impl World {
             self.after(delay, SimEvent::Kubelet(uid, PodEvent::FailMount));
         }
         let delay = match blocker {
-            None => self.jitter(self.pace.start_up),
+            None => self.jitter(self.timings.start_up),
             Some(_) if self.random.percent(35) => return,
             Some(_) => self.random.millis(1000, 20_000),
         };
@@ -300,8 +300,8 @@ impl World {
         (record.started, record.disturbed_until) = (Some(self.now), self.history.disturbed_until);
         record.tuned = self.is_tuned_for(record);
         let step = record.placement().map(|placement| &placement.step);
-        let duration = step.and_then(|step| self.pace.steps.get(step));
-        let duration = self.jitter(duration.copied().unwrap_or(self.pace.step));
+        let duration = step.and_then(|step| self.timings.steps.get(step));
+        let duration = self.jitter(duration.copied().unwrap_or(self.timings.step));
         let (is_service, fault) = (record.spec.service, record.planned_fault);
         if is_service && fault != Some(Fault::Hang) {
             self.after(Span::millis(500), SimEvent::Kubelet(uid, PodEvent::Ready));

@@ -1,7 +1,9 @@
 //! The network between the controller and the API server: latency, failures and lost replies.
 
 use benchfold_core::{ActionId, Input, Task};
-use benchfold_events::{Action, Answer, JobSpec, Kind, Look, New, Outcome, Refusal, Span, Uid};
+use benchfold_events::{
+    Action, Answer, JobSpec, Kind, New, Outcome, ProbeRequest, RefusalReason, Span, Uid,
+};
 use benchfold_machine::Controller;
 use serde_json::Value;
 
@@ -82,7 +84,9 @@ impl World {
     fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
         let delay = self.latency();
         match &outcome {
-            Outcome::Refused(Refusal::Quota, _) => self.history.last_unlisted_event = self.now,
+            Outcome::Refused(RefusalReason::Quota, _) => {
+                self.history.last_unlisted_event = self.now
+            }
             Outcome::Refused(..) | Outcome::Unknown { .. } => self.mark_disturbed(delay),
             _ => {}
         }
@@ -117,7 +121,7 @@ impl World {
         if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
             && let Some(process) = self.processes.get_mut(sender)
         {
-            let seen = (Look::clone(look), sights.clone());
+            let seen = (ProbeRequest::clone(look), sights.clone());
             process.looks.insert(look.subject, seen);
         }
         if let Some(id) = request.reply_to {
@@ -135,13 +139,13 @@ impl World {
             Some(unknown("connection refused", None))
         } else if refuses(Fault::Webhook) || refuses(Fault::BrokenNamespace) {
             let message = "admission webhook denied the request".to_owned();
-            Some(Outcome::Refused(Refusal::Forbidden, message))
+            Some(Outcome::Refused(RefusalReason::Forbidden, message))
         } else if let Action::CreateJob(new) = action
             && refuses(Fault::JobQuota)
             && self.is_name_free(new)
         {
             let message = "exceeded quota: count/jobs.batch".to_owned();
-            Some(Outcome::Refused(Refusal::Quota, message))
+            Some(Outcome::Refused(RefusalReason::Quota, message))
         } else if self.maybe_inject(Fault::Throttling) {
             let span = Span::seconds(self.random.between(1, 10));
             Some(unknown("429 Too Many Requests", Some(span)))

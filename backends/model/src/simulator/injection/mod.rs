@@ -6,22 +6,22 @@ use benchfold_events::{Kind, Object, Span, Uid, Version};
 use benchfold_log::MemoryLog;
 use chrono::TimeDelta;
 
-use super::{CheckResult, Fault, SimEvent, Source, World};
+use super::{CheckResult, Fault, FaultGroup, SimEvent, World};
 use crate::Propagation::{Background, Foreground, Orphan};
 
 impl World {
     /// Injects a fault, if there is something for it to affect.
     pub(crate) fn inject(&mut self, fault: Fault) {
         let span = self.random.delay(120);
-        let injected = match fault.source() {
-            Source::Workload | Source::Cluster => self.inject_cluster_fault(fault, span),
-            Source::Api => self.inject_api_fault(fault, span),
-            Source::Controller => self.inject_controller_fault(fault, span),
-            Source::User => self.inject_user_fault(fault, span),
+        let injected = match fault.group() {
+            FaultGroup::Workload | FaultGroup::Cluster => self.inject_cluster_fault(fault, span),
+            FaultGroup::Api => self.inject_api_fault(fault, span),
+            FaultGroup::Controller => self.inject_controller_fault(fault, span),
+            FaultGroup::User => self.inject_user_fault(fault, span),
         };
         if injected.is_some() {
             self.count_fault(fault);
-            if matches!(fault.source(), Source::Api | Source::Controller) {
+            if matches!(fault.group(), FaultGroup::Api | FaultGroup::Controller) {
                 self.mark_disturbed(span);
             }
         }

@@ -37,9 +37,9 @@ impl World {
             return Ok(());
         };
         // An edit starts a lone BenchmarkJob afresh.
-        let generation = status.standing.observed_generation;
+        let generation = status.common.observed_generation;
         let is_same_generation = |old: &&BenchmarkJobStatus| {
-            job.meta.owner.is_some() || old.standing.observed_generation == generation
+            job.meta.owner.is_some() || old.common.observed_generation == generation
         };
         let fresh = BenchmarkJobStatus::default();
         let before = match old {
@@ -280,10 +280,10 @@ impl World {
             && retries + repeats == status.attempts.len().saturating_sub(1);
         Invariant::Once.require(within, object, "repeats an attempt that it may not repeat")?;
         // Later steps hold a service's address, so one that has served is not repeated.
-        let gave_up = status.standing.phase == Phase::Failed
+        let gave_up = status.common.phase == Phase::Failed
             && status.service.is_none()
             && !(status.attempts.iter().flat_map(|it| &it.end)).any(|end| end.no_retry);
-        let too_soon = status.standing.reason.is_some_and(|reason| {
+        let too_soon = status.common.reason.is_some_and(|reason| {
             is_own(&reason) && retries < spec.retries as usize
                 || is_disruption(&reason) && repeats < MAX_DISRUPTIONS
         });
@@ -296,9 +296,8 @@ fn check_append_only(
     before: &BenchmarkJobStatus,
     after: &BenchmarkJobStatus,
 ) -> CheckResult {
-    let outcome =
-        |it: &BenchmarkJobStatus| (it.standing.phase, it.standing.reason, it.attempts.len());
-    let final_kept = !before.standing.phase.is_final() || outcome(before) == outcome(after);
+    let outcome = |it: &BenchmarkJobStatus| (it.common.phase, it.common.reason, it.attempts.len());
+    let final_kept = !before.common.phase.is_final() || outcome(before) == outcome(after);
     Invariant::Final.require(final_kept, object, "changes its final phase")?;
     let attempts_kept = before.attempts.len() <= after.attempts.len()
         && std::iter::zip(&before.attempts, &after.attempts).all(|(old, new)| {

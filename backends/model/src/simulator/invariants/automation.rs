@@ -1,6 +1,6 @@
 //! Checks of schedules, triggers, locks, tuned nodes and webhooks.
 
-use benchfold_events::{Object, Reason, Run, Scenario, Span, Stop, Time, Uid, keys};
+use benchfold_events::{Object, Reason, Run, Scenario, Span, StopReason, Time, Uid, keys};
 
 use super::is_final;
 use crate::simulator::history::History;
@@ -73,11 +73,11 @@ impl World {
 
     /// Locks are granted first come, first served, unless the controller has ever been disturbed.
     fn check_lock_order(&mut self, object: &Object, old: &Run, run: &Run) -> CheckResult {
-        if run.meta.annotation(keys::STOP) == Some(Stop::Replaced.as_str()) {
+        if run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str()) {
             self.history.cover("replaced Run");
         }
         if object
-            .standing()
+            .common()
             .is_some_and(|it| it.reason == Some(Reason::WaitingForLock))
         {
             self.history.cover("contended lock");

@@ -35,7 +35,7 @@ impl Invariant {
 
 fn is_final(object: &Object) -> bool {
     object
-        .standing()
+        .common()
         .is_some_and(|status| status.phase.is_final())
 }
 
@@ -78,7 +78,7 @@ impl World {
 }
 
 fn check_has_reason(object: &Object) -> CheckResult {
-    let Some(status) = object.standing() else {
+    let Some(status) = object.common() else {
         return Ok(());
     };
     let needs_no_reason = matches!(status.phase, Phase::Running | Phase::Succeeded);

@@ -34,7 +34,7 @@ impl World {
         let profile = self
             .cluster
             .find(Kind::Profile, &run.meta.namespace, name)?;
-        if run.status.as_ref()?.standing.phase != Phase::Cancelled && !is_one_off(run) {
+        if run.status.as_ref()?.common.phase != Phase::Cancelled && !is_one_off(run) {
             self.history
                 .expected_points
                 .insert((profile.meta().uid, run.meta.uid));
@@ -65,7 +65,7 @@ impl World {
                 // A Run that a late write created again has no jobs, and so no samples.
                 Object::Run(run) if run.meta.name == *name => run.status.iter().any(|it| {
                     it.progress.total > 0
-                        && (it.standing.phase != Phase::Succeeded
+                        && (it.common.phase != Phase::Succeeded
                             || it.judgement.verdict == Some(Verdict::Fail)
                             || has_regression(&it.judgement))
                 }),

@@ -57,10 +57,10 @@ impl World {
                     object,
                     Object::AnalysisDefinition(_) | Object::MetricsProvider(_) | Object::Profile(_)
                 ) || object
-                    .standing()
+                    .common()
                     .is_some_and(|it| it.reason == Some(Reason::Scheduled));
                 let current = object
-                    .standing()
+                    .common()
                     .is_some_and(|it| it.observed_generation == meta.generation);
                 Invariant::Settles.require(
                     current && (lasts || is_final(object)),
@@ -92,7 +92,7 @@ impl World {
         let status = owner.status.as_ref()?;
         let placement = owner.spec.get().ok().and_then(|it| it.placement.as_ref());
         let cleans_up =
-            placement.is_some_and(|it| it.clean_up) && status.standing.phase == Phase::Succeeded;
+            placement.is_some_and(|it| it.clean_up) && status.common.phase == Phase::Succeeded;
         Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up)
     }
 
@@ -102,7 +102,7 @@ impl World {
         let spec = scenario.spec.get().ok();
         let Some(spec) = spec.filter(|it| Experiment::check(&scenario.meta.name, it).is_ok())
         else {
-            let says_so = status.standing.reason == Some(Reason::InvalidSpec);
+            let says_so = status.common.reason == Some(Reason::InvalidSpec);
             return Invariant::Explained.require(
                 says_so,
                 object,
@@ -132,8 +132,8 @@ impl World {
         Invariant::Settles.require(has_run, object, "never runs what was last asked for")?;
         let mirrored = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
         let mirrored = mirrored
-            .and_then(Object::standing)
-            .is_none_or(|it| it.phase == status.standing.phase);
+            .and_then(Object::common)
+            .is_none_or(|it| it.phase == status.common.phase);
         Invariant::Explained.require(mirrored, object, "does not show how its Run ended")?;
         let max = spec.history_limit.unwrap_or(10).max(1) as usize;
         let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;

@@ -21,7 +21,7 @@ fn placement(job: &BenchmarkJob) -> Option<&Placement> {
 fn has_succeeded(job: &BenchmarkJob) -> bool {
     job.status
         .as_ref()
-        .is_some_and(|it| it.standing.phase == Phase::Succeeded)
+        .is_some_and(|it| it.common.phase == Phase::Succeeded)
 }
 
 /// Bounds the size of a large Run's status. Serialising small ones too would only slow the seeds.
@@ -43,7 +43,7 @@ impl World {
             (Some(old @ Object::Run(before)), Object::Run(run)) if is_final(old) => {
                 let outcome = |run: &Run| {
                     let status = run.status.clone().unwrap_or_default();
-                    let end = (status.standing.phase, status.standing.reason);
+                    let end = (status.common.phase, status.common.reason);
                     (end, status.summary, status.judgement)
                 };
                 let kept = before.status == run.status || outcome(before) == outcome(run);
@@ -99,7 +99,7 @@ impl World {
         let ran = first.is_some_and(|first| {
             (first..progress.total).all(|index| {
                 let mut jobs = self.history.jobs_at(meta.uid, index);
-                jobs.any(|job| job.status.iter().any(|it| it.standing.phase.is_final()))
+                jobs.any(|job| job.status.iter().any(|it| it.common.phase.is_final()))
                     || may_be_refused && progress.failed.contains(index)
             })
         });
@@ -228,7 +228,7 @@ impl World {
         });
         let whole = progress.succeeded.count() + spare == progress.total
             && in_trials.all(|row| row.count == repetitions);
-        let is_correct = match status.standing.phase {
+        let is_correct = match status.common.phase {
             Phase::Succeeded => whole && progress.lost.count() == 0,
             Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
             _ => progress.stopped.is_some(),

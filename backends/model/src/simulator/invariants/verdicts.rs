@@ -31,13 +31,13 @@ impl World {
             return Ok(());
         };
         // An edit starts a lone Analysis afresh.
-        let generation = status.standing.observed_generation;
+        let generation = status.common.observed_generation;
         let before = match old {
             Some(Object::Analysis(old)) => old.status.as_ref(),
             _ => None,
         };
-        if let Some(before) = before.filter(|it| it.standing.observed_generation == generation) {
-            if before.standing.phase.is_final() {
+        if let Some(before) = before.filter(|it| it.common.observed_generation == generation) {
+            if before.common.phase.is_final() {
                 return Invariant::Final.require(before == status, object, "changes after its end");
             }
             let mut queries = before.queries.iter().zip(&status.queries);

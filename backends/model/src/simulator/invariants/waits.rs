@@ -47,7 +47,7 @@ impl World {
             if self.history.was_deleted(object.meta().uid) {
                 continue;
             }
-            let generation = object.standing().map(|it| it.observed_generation);
+            let generation = object.common().map(|it| it.observed_generation);
             let current = generation == Some(object.meta().generation);
             Invariant::Explained.require(current, object, "has no current status")?;
             if let Object::BenchmarkJob(job) = object {
@@ -63,7 +63,7 @@ impl World {
 
     fn check_wait(&self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
         let (spec, status) = (job.spec.get().ok()?, job.status.as_ref()?);
-        let shown = status.standing.reason;
+        let shown = status.common.reason;
         let open = status.attempts.last().filter(|it| it.end.is_none());
         let uid = open.and_then(|it| it.job_uid);
         // An orphaned pod is read though its Job has gone.
@@ -134,7 +134,7 @@ impl World {
 
     /// An external cause of a wait must show on the owner too, unless that has another reason.
     fn check_owner_reason(&self, object: &Object) -> CheckResult {
-        let reason = |object: &Object| object.standing().and_then(|it| it.reason);
+        let reason = |object: &Object| object.common().and_then(|it| it.reason);
         let owner = self.history.owner(object.meta().uid);
         let owner = owner.and_then(|it| self.cluster.object(it));
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {

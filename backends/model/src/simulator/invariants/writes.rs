@@ -39,7 +39,7 @@ impl History {
                 };
                 let queries = status.queries.iter().enumerate();
                 let answered = queries.filter(|(_, it)| it.value.is_some() || it.no_data.is_some());
-                let generation = status.standing.observed_generation;
+                let generation = status.common.observed_generation;
                 answered
                     .map(|(index, _)| Child::Query(format!("{generation}.{index}")))
                     .collect()
@@ -153,7 +153,7 @@ impl World {
                 };
                 let status = run.status.as_ref()?;
                 return Some(
-                    status.standing.phase.is_final()
+                    status.common.phase.is_final()
                         || status.progress.settled.count() == status.progress.total,
                 );
             }

@@ -2,7 +2,7 @@
 
 use benchfold_core::{Entry, Position, Replay, records};
 use benchfold_events::Event;
-use benchfold_files::{Header, Omissions, Preparation, Record, verify};
+use benchfold_files::{ExportBuilder, ExportOptions, Header, Record, verify};
 
 use super::world_of;
 
@@ -20,10 +20,10 @@ fn an_export_verifies_whatever_went_wrong() {
         };
         let log = records(process.runner.log(), Position::default());
         let log: Vec<Record> = log.map(Result::unwrap).collect();
-        let (hide, run) = (true, None);
-        let mut preparation = Preparation::new(&Header::new("model"), Omissions { hide, run });
-        log.iter().for_each(|record| preparation.read(record));
-        let (mut export, mut replay) = (preparation.finish().unwrap(), Replay::default());
+        let (redact, run) = (true, None);
+        let mut builder = ExportBuilder::new(&Header::new("model"), ExportOptions { redact, run });
+        log.iter().for_each(|record| builder.read(record));
+        let (mut export, mut replay) = (builder.finish().unwrap(), Replay::default());
         for record in log {
             let record = export.convert(record).unwrap().unwrap();
             objects += u32::from(matches!(record.entry, Entry::Event(Event::Observed(_))));

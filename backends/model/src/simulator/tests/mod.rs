@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use benchfold_events::{Kind, Reason, Span};
 use serde_json::json;
 
-use super::{CheckResult, Fault, Manifest, Pace, Simulation, Source, World, generator};
+use super::{CheckResult, Fault, FaultGroup, Manifest, PodTimings, Simulation, World, generator};
 use crate::random::Random;
 
 const SEEDS: &str = "BENCHFOLD_SEEDS";
@@ -28,7 +28,7 @@ const MAX_FAILURES_SHOWN: usize = 40;
 pub(super) fn world_of(seed: u64) -> World {
     let mut random = Random::new(seed);
     let manifests = generator::manifests(&mut random);
-    let pace = Pace {
+    let timings = PodTimings {
         start_up: Span::millis(800),
         step: Span::seconds(random.between(1, 4)),
         steps: BTreeMap::new(),
@@ -37,9 +37,9 @@ pub(super) fn world_of(seed: u64) -> World {
     let (share, horizon) = (random.between(10, 60), random.between(100, 900));
     // The checks of waits and deadlines need a controller that nothing disturbs.
     let calm = random.percent(25);
-    let mut world = World::new(random, manifests, pace);
+    let mut world = World::new(random, manifests, timings);
     for &fault in Fault::ALL {
-        let disturbs = matches!(fault.source(), Source::Api | Source::Controller)
+        let disturbs = matches!(fault.group(), FaultGroup::Api | FaultGroup::Controller)
             || matches!(fault, Fault::SlowControllers | Fault::BrokenNamespace);
         // These leave little to go wrong afterwards.
         let ends_all = matches!(fault, Fault::NamespaceDeletion | Fault::BrokenNamespace);
@@ -257,7 +257,7 @@ fn a_forecast_neither_waits_for_what_an_analysis_names_nor_gives_a_verdict() {
                 name: "x".to_owned(),
                 spec: json!({"steps": [step], "analysis": analysis, "profile": "shared"}),
             },
-            pace: Pace {
+            timings: PodTimings {
                 start_up: Span::seconds(3),
                 step: Span::seconds(60),
                 steps: BTreeMap::new(),
@@ -270,7 +270,7 @@ fn a_forecast_neither_waits_for_what_an_analysis_names_nor_gives_a_verdict() {
         let forecast = simulation.run();
         assert_eq!(forecast.violation, None);
         assert_eq!(
-            forecast.standing.unwrap().message,
+            forecast.status.unwrap().message,
             "its job succeeded; only a real Run can give the verdict"
         );
         assert!(seconds.contains(&(forecast.duration.as_millis() / 1000)));

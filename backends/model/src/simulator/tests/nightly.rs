@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::random::Random;
 use crate::simulator::generator::automation::unschedule;
-use crate::simulator::{Callback, Fault, Manifest, Pace, START_TIME, SimEvent, World};
+use crate::simulator::{Callback, Fault, Manifest, PodTimings, START_TIME, SimEvent, World};
 
 #[test]
 fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
@@ -21,13 +21,13 @@ fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
         name: "nightly".to_owned(),
         spec: json!({"steps": [step], "schedule": schedule, "locks": ["nodes"], "historyLimit": 3}),
     };
-    let pace = Pace {
+    let timings = PodTimings {
         start_up: Span::seconds(2),
         step: Span::seconds(60),
         steps: BTreeMap::new(),
         spread_percent: 50,
     };
-    let mut world = World::new(Random::new(7), vec![manifest], pace);
+    let mut world = World::new(Random::new(7), vec![manifest], timings);
     let crash: Callback = |world, _| world.inject(Fault::Crash);
     let wipe: Callback = |world, _| world.inject(Fault::WipedLog);
     let measure_state: Callback = |world, _| {
@@ -62,7 +62,7 @@ fn a_year_of_nightly_runs_has_one_run_a_night_in_flat_memory() {
         .unwrap();
 
     let mut nights: Vec<_> = (world.history.objects().filter(|it| it.kind() == Kind::Run))
-        .inspect(|run| assert_eq!(run.standing().unwrap().phase, Phase::Succeeded))
+        .inspect(|run| assert_eq!(run.common().unwrap().phase, Phase::Succeeded))
         .map(|run: &Object| (run.meta().created - START_TIME).num_days())
         .collect();
     nights.sort_unstable();

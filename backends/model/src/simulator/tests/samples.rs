@@ -10,10 +10,10 @@ use super::scale::with_one_step;
 use crate::Propagation;
 use crate::simulator::environment::output::{MARKER, SPEED};
 use crate::simulator::forecast::MAX_STEPS;
-use crate::simulator::{Fault, Pace, SimEvent, World};
+use crate::simulator::{Fault, PodTimings, SimEvent, World};
 
 fn world_of(seed: u64, spec: Value) -> World {
-    let pace = Pace {
+    let timings = PodTimings {
         start_up: Span::millis(400),
         step: Span::millis(500),
         steps: BTreeMap::new(),
@@ -23,12 +23,12 @@ fn world_of(seed: u64, spec: Value) -> World {
         seed,
         spec,
         json!({"parser": "json", "expect": [SPEED]}),
-        pace,
+        timings,
     )
 }
 
 fn delete_finished(world: &mut World, _: usize) {
-    let is_finished = |it: &&Object| it.standing().is_some_and(|it| it.phase.is_final());
+    let is_finished = |it: &&Object| it.common().is_some_and(|it| it.phase.is_final());
     let jobs = world
         .cluster
         .objects()
@@ -78,7 +78,7 @@ fn samples_outlive_their_benchmark_jobs_and_then_the_log() {
     at(&mut world, 90, wipe_log);
     at(&mut world, 120, delete_finished);
     let status = ending(world);
-    assert_eq!(status.standing.message, "all 201 jobs succeeded");
+    assert_eq!(status.common.message, "all 201 jobs succeeded");
     assert_eq!(count(&status), 201);
 }
 
@@ -90,7 +90,7 @@ fn samples_that_go_unseen_and_with_the_log_fail_the_run() {
     at(&mut world, 120, wipe_log);
     at(&mut world, 121, delete_finished);
     let status = ending(world);
-    let (common, lost) = (&status.standing, status.progress.lost.count());
+    let (common, lost) = (&status.common, status.progress.lost.count());
     assert_eq!(
         (common.phase, common.reason),
         (Phase::Failed, Some(Reason::Lost))
@@ -108,7 +108,7 @@ fn a_status_that_has_room_again_does_not_hide_a_loss() {
     at(&mut world, 9, wipe_log);
     at(&mut world, 10, delete_finished);
     let status = ending(world);
-    assert_eq!(status.standing.reason, Some(Reason::Lost));
+    assert_eq!(status.common.reason, Some(Reason::Lost));
     assert_eq!(status.progress.lost.count() + count(&status), 12);
 }
 
@@ -122,7 +122,7 @@ fn a_run_that_chooses_by_its_samples_keeps_them_all_along() {
     at(&mut world, 20, wipe_log);
     at(&mut world, 21, delete_finished);
     let status = ending(world);
-    assert_eq!(status.standing.phase, Phase::Succeeded);
+    assert_eq!(status.common.phase, Phase::Succeeded);
     assert_eq!(Some(count(&status) / 2), status.progress.repetitions);
 }
 

@@ -9,10 +9,15 @@ use serde_json::{Value, json};
 use crate::random::Random;
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::forecast::MAX_STEPS;
-use crate::simulator::{Manifest, Pace, World};
+use crate::simulator::{Manifest, PodTimings, World};
 
 /// A world with one Scenario, of `spec` and a step that has these `results`.
-pub(super) fn with_one_step(seed: u64, mut spec: Value, results: Value, pace: Pace) -> World {
+pub(super) fn with_one_step(
+    seed: u64,
+    mut spec: Value,
+    results: Value,
+    timings: PodTimings,
+) -> World {
     let pod = json!({"spec": {"containers": [{"name": "main", "image": "bench"}]}});
     spec["steps"] = json!([{"name": "load", "template": pod, "results": results}]);
     let manifest = Manifest {
@@ -21,19 +26,19 @@ pub(super) fn with_one_step(seed: u64, mut spec: Value, results: Value, pace: Pa
         name: "large".to_owned(),
         spec,
     };
-    World::new(Random::new(seed), vec![manifest], pace)
+    World::new(Random::new(seed), vec![manifest], timings)
 }
 
 /// What the Run's status says, and what a command makes of its BenchmarkJobs.
 fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
     spec["best"] = json!({"step": "load", "metric": MARKER, "better": "higher"});
-    let pace = Pace {
+    let timings = PodTimings {
         start_up: Span::millis(100),
         step: Span::millis(100),
         steps: BTreeMap::new(),
         spread_percent: 0,
     };
-    let mut world = with_one_step(1, spec, json!({"parser": "json"}), pace);
+    let mut world = with_one_step(1, spec, json!({"parser": "json"}), timings);
     world.keeps_logs = false;
     world.run(MAX_STEPS).unwrap();
     world.check_quiescence().unwrap();
@@ -47,7 +52,7 @@ fn stored_and_whole(mut spec: Value) -> (Summary, Summary) {
         _ => None,
     });
     let status = run.unwrap().status.clone().unwrap();
-    assert_eq!(status.standing.phase, Phase::Succeeded);
+    assert_eq!(status.common.phase, Phase::Succeeded);
     assert_eq!(status.progress.jobs, "10000/10000");
     (status.summary, summarise(run.unwrap(), jobs))
 }

@@ -2,14 +2,14 @@
 //! watched, so they are read directly.
 
 use benchfold_events::{
-    Action, Attempt, BenchmarkJob, CustomKind, Job, Kind, Meta, Object, Place, Pod, Probe, Reason,
-    Sight, Span, Target, Uid,
+    Action, Attempt, BenchmarkJob, CustomKind, FieldPath, Job, Kind, Meta, Object, Pod, Probe,
+    ProbeResult, Reason, Span, Target, Uid,
 };
 
 use crate::look_context::LookContext;
 use crate::names;
 use crate::planner::Planner;
-use crate::state::{Request, Setback};
+use crate::state::{Backoff, RequestKey};
 use crate::workload::{AttemptId, WorkloadSpec};
 
 /// How long a refused deletion may hold an edit up.
@@ -23,7 +23,7 @@ pub(super) struct Custom<'a> {
     /// The pods that have our labels, from the templates in its manifest.
     pub(super) pods: Vec<&'a Pod>,
     /// Why its objects cannot be seen.
-    pub(super) read_failure: Option<&'a Setback>,
+    pub(super) read_failure: Option<&'a Backoff>,
 }
 
 /// A read has to answer first.
@@ -39,7 +39,7 @@ impl<'a> Custom<'a> {
         last: Option<&Attempt>,
         is_final: bool,
     ) -> Result<Option<Self>, AwaitingRead> {
-        let (state, owner, path) = (planner.state, workload.meta, Place::default());
+        let (state, owner, path) = (planner.state, workload.meta, FieldPath::default());
         let resource = workload.spec.resource.as_ref();
         let allowed = resource.filter(|it| state.policy.check_kind(it, &path).is_ok());
         let Some(rules) = allowed.and_then(|it| it.rules(&path).ok()) else {
@@ -82,7 +82,7 @@ impl<'a> Custom<'a> {
             pods: late_or_live,
         };
         match planner.look(&owner.namespace, probes, context) {
-            Ok([Sight::Objects(objects)]) => {
+            Ok([ProbeResult::Objects(objects)]) => {
                 // How much of its name was cut depends on a spec that may have been edited since.
                 let is_ours = |(job, _): &&(Job, Vec<Pod>)| {
                     let suffix = made_for(&job.meta).map(|it| names::suffix(owner, &it.detail()));
@@ -106,7 +106,7 @@ impl<'a> Custom<'a> {
 
     /// Why an object that was created cannot be read. A missing CRD does not count, since its
     /// objects are gone too.
-    pub(super) fn blocking_read_failure(&self) -> Option<&'a Setback> {
+    pub(super) fn blocking_read_failure(&self) -> Option<&'a Backoff> {
         self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
     }
@@ -148,7 +148,7 @@ pub(super) fn delete_outdated(
     let status = job
         .status
         .as_ref()
-        .filter(|it| it.standing.observed_generation != job.meta.generation);
+        .filter(|it| it.common.observed_generation != job.meta.generation);
     let Some(Attempt {
         job: name,
         job_uid: Some(uid),
@@ -162,8 +162,8 @@ pub(super) fn delete_outdated(
     if state.has_deleted(job.meta.uid, *uid)
         || !state.policy.kinds.contains(&kind.to_string())
         || planner
-            .backoff(&Request::Write(*uid))
-            .is_some_and(|it| it.has_lasted(DELETE_TIMEOUT))
+            .backoff(&RequestKey::Write(*uid))
+            .is_some_and(|it| it.has_failed_for(DELETE_TIMEOUT))
     {
         return Ok(());
     }

@@ -19,7 +19,7 @@ fn created(mut fields: Value) -> (Harness, Job) {
     }});
     let actions = harness.apply(Kind::BenchmarkJob, &fields);
     assert!(actions.contains(&"create JobSet".to_owned()), "{actions:?}");
-    let Sight::Objects(objects) = &harness.sight else {
+    let ProbeResult::Objects(objects) = &harness.sight else {
         unreachable!()
     };
     let object = objects[0].0.clone();
@@ -49,7 +49,10 @@ fn pod(object: &Job, created: Time, state: ContainerState) -> Pod {
 }
 
 fn first_attempt(harness: &mut Harness, object: Job, pods: Vec<Pod>) -> Attempt {
-    harness.show(Kind::BenchmarkJob, Sight::Objects(vec![(object, pods)]));
+    harness.show(
+        Kind::BenchmarkJob,
+        ProbeResult::Objects(vec![(object, pods)]),
+    );
     let Object::BenchmarkJob(job) = harness.last(Kind::BenchmarkJob) else {
         unreachable!()
     };
@@ -110,7 +113,7 @@ fn a_stray_that_came_and_finished_unseen_after_the_end_is_removed() {
     object.meta.uid = Uid::parse(&"e".repeat(32)).unwrap();
     worker.meta.owner = Some(object.meta.as_owner(Kind::Job));
     (worker.meta.created, worker.phase) = (harness.now(), PodPhase::Succeeded);
-    harness.sight = Sight::Objects(vec![(object, Vec::new())]);
+    harness.sight = ProbeResult::Objects(vec![(object, Vec::new())]);
     let actions = harness.see(Object::Pod(Box::new(worker)));
     assert!(actions.contains(&"delete JobSet".to_owned()), "{actions:?}");
 }
@@ -155,7 +158,7 @@ fn a_failure_that_its_operator_passes_over_fails_the_attempt() {
         let end = first_attempt(&mut harness, object, pods).end.unwrap();
         assert_eq!((end.reason, end.exit_code), (Some(Reason::Error), Some(3)));
         assert!(end.message.contains("in pod pod-1"), "{}", end.message);
-        assert_eq!(harness.sight, Sight::Objects(Vec::new()));
+        assert_eq!(harness.sight, ProbeResult::Objects(Vec::new()));
     }
 }
 
@@ -239,8 +242,10 @@ fn manifest(name: &str, api_version: &str, kind: &str, spec: Value) -> Value {
     };
     let manifest = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
     let spec = json!({"resource": {"preset": "JobSet", "manifest": manifest}});
-    let spec = decode(&spec, &Place::spec()).unwrap();
-    crate::preview_alone(&meta, &spec).unwrap().manifest()
+    let spec = decode(&spec, &FieldPath::spec()).unwrap();
+    crate::preview_standalone_job(&meta, &spec)
+        .unwrap()
+        .manifest()
 }
 
 #[test]

@@ -10,7 +10,7 @@ use benchfold_events::{
 use super::{Failure, Observation, Observer, Sample, current_pods, times};
 use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodState};
 use crate::benchmark_job::sample;
-use crate::state::{Reading, Request};
+use crate::state::{PodOutput, RequestKey};
 use crate::status::Report;
 
 /// A failure is reported without its output's tail rather than late.
@@ -30,23 +30,23 @@ impl<'s> Observer<'_, 's> {
     pub(super) fn tail(&mut self, pod: &Pod, container: &str) -> Option<String> {
         let wanted = self.workload.spec.results.captures();
         match self.reading(pod) {
-            Some(Reading::Tail(tail) | Reading::Parsed { tail, .. }) => Some(tail.clone()),
+            Some(PodOutput::Tail(tail) | PodOutput::Parsed { tail, .. }) => Some(tail.clone()),
             None if wanted && !self.is_hard_to_read(pod) => {
                 self.read(pod, container, Results::default());
                 None
             }
-            Some(Reading::Gone) | None => Some(String::new()),
+            Some(PodOutput::Gone) | None => Some(String::new()),
         }
     }
 
     /// Whether reading the pod's output keeps failing or is slow, so that it is not worth waiting
     /// for where time matters.
     fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
-        let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
+        let backoff = self.planner.backoff(&RequestKey::ReadOutput(pod.meta.uid));
         backoff.is_some_and(|it| it.count >= MAX_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
     }
 
-    fn reading(&self, pod: &Pod) -> Option<&'s Reading> {
+    fn reading(&self, pod: &Pod) -> Option<&'s PodOutput> {
         let state = self.planner.state;
         state.reading(self.workload.meta.uid, pod.meta.uid)
     }
@@ -220,17 +220,17 @@ impl<'s> Observer<'_, 's> {
 
         let (metrics, cause, tail) = match self.reading(pod) {
             _ if results.parser.is_none() => (Vec::new(), None, String::new()),
-            Some(Reading::Parsed {
+            Some(PodOutput::Parsed {
                 tail,
                 metrics,
                 no_result,
             }) => (metrics.clone().into(), no_result.clone(), tail.clone()),
-            Some(Reading::Gone) => {
+            Some(PodOutput::Gone) => {
                 let name = &pod.meta.name;
                 let message = format!("the output of pod {name} went before it was read");
                 return Err(Observation::failed(Reason::Lost, message));
             }
-            Some(Reading::Tail(_)) | None => {
+            Some(PodOutput::Tail(_)) | None => {
                 return Err(self.ask_for_output(pod, container));
             }
         };
@@ -248,7 +248,7 @@ impl<'s> Observer<'_, 's> {
     }
 
     fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Observation {
-        let backoff = self.planner.backoff(&Request::ReadOutput(pod.meta.uid));
+        let backoff = self.planner.backoff(&RequestKey::ReadOutput(pod.meta.uid));
         // Most reads are quick, so the status shows one only if it is slow or replaces an outdated
         // reason.
         let reading = match self.is_slow_to_read(pod) || self.before.reason.is_some() {
@@ -267,7 +267,7 @@ impl<'s> Observer<'_, 's> {
                 pod.meta.name, backoff.message
             );
             match (
-                backoff.has_lasted(self.workload.start_timeout()),
+                backoff.has_failed_for(self.workload.start_timeout()),
                 backoff.reason,
             ) {
                 (false, reason) => Observation::waiting(reason, message),

@@ -1,6 +1,6 @@
 //! Works out the state of an attempt that runs a custom resource. Its operator says how it ends.
 
-use benchfold_events::{Attempt, Job, JobEnd, Pod, PodPhase, Problem, Reason, Span, Uid, keys};
+use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid, keys};
 use serde_json::Value;
 
 use super::{Failure, Observation, Observer, Sample, not_started, running_pods, times};
@@ -133,7 +133,7 @@ impl Observer<'_, '_> {
         if let Some(named) = self.workload.spec.container.as_ref()
             && *named != container
         {
-            let cause = Problem::unknown("container", named, container_names(first));
+            let cause = FieldError::unknown("container", named, container_names(first));
             let message = format!("pod {}: {cause}", first.meta.name);
             return Observation::failed(Reason::InvalidSpec, message);
         }

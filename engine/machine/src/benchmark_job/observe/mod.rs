@@ -13,7 +13,7 @@ use super::companions;
 use super::pod::{PodState, detail, state_of};
 use crate::images;
 use crate::planner::Planner;
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::Report;
 use crate::workload::{WorkloadSpec, deadline};
 
@@ -134,7 +134,7 @@ impl Observer<'_, '_> {
         if self.children.are_confirmed_since(self.planner, since) {
             return None;
         }
-        Some(match self.planner.backoff(&Request::Survey) {
+        Some(match self.planner.backoff(&RequestKey::Survey) {
             Some(backoff) => Observation::waiting(
                 backoff.reason,
                 format!("cannot list its Jobs and pods: {}", backoff.message),

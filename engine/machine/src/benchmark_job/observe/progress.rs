@@ -1,12 +1,12 @@
 //! Reports the progress of an attempt that has not ended, and what it waits for.
 
 use benchfold_events::{
-    Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, Stop, Time,
+    Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, StopReason, Time,
 };
 
 use super::{Observation, Observer, not_started, running_pods, times};
 use crate::benchmark_job::pod::{PodState, detail, running_message, was_stopped};
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::Report;
 
 /// The stages of a start are reported only after this long, as each costs a write.
@@ -92,20 +92,22 @@ impl Observer<'_, '_> {
             let must_stop = !was_stopped(pod)
                 && (pod.containers.iter())
                     .any(|it| !it.sidecar && !matches!(it.state, ContainerState::Exited(_)));
-            let backoff = self.planner.backoff(&Request::Write(pod.meta.uid));
+            let backoff = self.planner.backoff(&RequestKey::Write(pod.meta.uid));
             if let Some(backoff) = backoff.filter(|_| must_stop) {
                 let message = format!(
                     "cannot stop what still runs in pod {name}: {}",
                     backoff.message
                 );
-                if backoff.has_lasted(self.workload.start_timeout()) {
+                if backoff.has_failed_for(self.workload.start_timeout()) {
                     return Some(Observation::failed(backoff.reason, message));
                 }
                 observation = Some(Report::waiting(backoff.reason, message));
             }
             if must_stop && self.planner.has_waited(*end, LINGER_TIMEOUT) {
-                self.planner
-                    .act(Action::Stop(pod.meta.target(Kind::Pod), Stop::Released));
+                self.planner.act(Action::Stop(
+                    pod.meta.target(Kind::Pod),
+                    StopReason::Released,
+                ));
             }
             observation.get_or_insert_with(|| {
                 let message = format!("waiting for the other containers of pod {name} to stop");

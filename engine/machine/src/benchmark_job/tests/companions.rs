@@ -81,13 +81,13 @@ fn a_container_that_is_down_during_the_measurement_fails_the_step_and_no_other_d
         );
         let status = status(&harness);
         assert_eq!(
-            status.standing.reason,
+            status.common.reason,
             fails.then_some(Reason::Error),
             "{case}"
         );
         assert_eq!(status.metrics.is_empty(), fails, "{case}");
         assert_eq!(
-            status.standing.message.contains("container server"),
+            status.common.message.contains("container server"),
             fails,
             "{case}"
         );
@@ -110,7 +110,7 @@ fn a_container_with_a_port_is_a_server_and_may_not_end_with_zero() {
             ContainerState::Exited(ended(0, 10, 20)),
             second(0, stopped),
         );
-        assert_eq!(status(&harness).standing.phase == Phase::Failed, fails);
+        assert_eq!(status(&harness).common.phase == Phase::Failed, fails);
     }
 }
 
@@ -124,7 +124,7 @@ fn a_step_or_a_service_fails_as_soon_as_its_sidecar_is_restarted() {
             ContainerState::Running(at(10)),
             restarted(2, 14, 15),
         );
-        let Standing { phase, message, .. } = status(&harness).standing;
+        let CommonStatus { phase, message, .. } = status(&harness).common;
         assert_eq!(phase, Phase::Failed);
         assert!(
             message.starts_with("container server exited with code 2"),
@@ -146,7 +146,7 @@ fn a_client_that_objects_to_a_dead_server_gives_no_sample() {
         ContainerState::Exited(ended(99, 10, 20)),
         second(1, 15),
     );
-    assert_eq!(status(&harness).standing.phase, Phase::Failed);
+    assert_eq!(status(&harness).common.phase, Phase::Failed);
     assert!(status(&harness).metrics.is_empty());
 }
 
@@ -173,5 +173,5 @@ fn a_container_that_outlives_the_measured_one_is_stopped_for_the_next_pod() {
         ["BenchmarkJob is Running Starting"]
     );
     harness.see(Object::Pod(Box::new(next)));
-    assert_eq!(status(&harness).standing.phase, Phase::Succeeded);
+    assert_eq!(status(&harness).common.phase, Phase::Succeeded);
 }

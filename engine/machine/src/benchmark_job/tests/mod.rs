@@ -169,7 +169,7 @@ fn the_stage_of_a_start_is_written_only_once_the_start_is_slow() {
     assert_eq!(harness.container(creating), NOTHING);
     assert_eq!(harness.wait(9), NOTHING);
     assert_eq!(harness.wait(1), ["BenchmarkJob is Pending Starting"]);
-    assert!(status(&harness).standing.message.starts_with("pod "));
+    assert!(status(&harness).common.message.starts_with("pod "));
 }
 
 #[test]
@@ -233,7 +233,7 @@ fn a_whole_result_with_a_bad_exit_code_is_kept_and_never_retried() {
             true => (Some(Reason::Error), Some(0.9)),
             false => (Some(Reason::BackOff), None),
         };
-        assert_eq!((status.standing.reason, status.metrics.get("p95")), wanted);
+        assert_eq!((status.common.reason, status.metrics.get("p95")), wanted);
     }
 }
 
@@ -250,7 +250,7 @@ fn the_result_of_one_pod_of_several_does_not_pass_for_the_steps() {
     }];
     harness.finish(99);
     let status = status(&harness);
-    assert_eq!(status.standing.phase, Phase::Failed);
+    assert_eq!(status.common.phase, Phase::Failed);
     assert_eq!(
         ["rps", "rps[0]"].map(|it| status.metrics.get(it)),
         [None, Some(5.0)]
@@ -288,7 +288,7 @@ fn a_slow_output_shows_in_the_status_and_is_asked_for_once() {
     assert_eq!(harness.wait(10), ["BenchmarkJob is Running"]);
     assert!(
         status(&harness)
-            .standing
+            .common
             .message
             .starts_with("reading the output")
     );
@@ -350,7 +350,7 @@ fn the_objection_of_one_pod_of_several_ends_the_step_at_once() {
     harness.output.no_result = Some("a threshold was crossed".into());
     harness.measure("p95", 0.9);
     let status = status(&harness);
-    assert_eq!(status.standing.phase, Phase::Failed);
+    assert_eq!(status.common.phase, Phase::Failed);
     assert_eq!(status.metrics.get("p95[0]"), Some(0.9));
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{Best, Better, MetricResult, ScenarioSpec};
+use benchfold_events::{BestCell, Better, MetricResult, ScenarioSpec};
 
-use benchfold_statistics::Description;
+use benchfold_statistics::SampleStats;
 
 /// One choice for each build, unit and combination of the other axes. If no axis is marked, all are
 /// optimized.
-pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best> {
+pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<BestCell> {
     let Some(by) = &spec.best else {
         return Vec::new();
     };
@@ -40,8 +40,8 @@ pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best>
             Better::Higher => b.mean.total_cmp(&a.mean),
         });
         let (best, second) = (candidates.first()?, candidates.get(1));
-        let described = Description::of(&best.samples)?;
-        Some(Best {
+        let described = SampleStats::of(&best.samples)?;
+        Some(BestCell {
             build: best.build.clone(),
             parameters: best.parameters.clone(),
             value: best.mean,
@@ -49,7 +49,7 @@ pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<Best>
             runner_up: second.map(|second| second.parameters.clone()),
             runner_up_value: second.map(|second| second.mean),
             tied: second
-                .and_then(|second| Description::of(&second.samples))
+                .and_then(|second| SampleStats::of(&second.samples))
                 .is_some_and(|second| !described.differs_from(&second)),
         })
     };

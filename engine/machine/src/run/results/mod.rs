@@ -4,14 +4,14 @@ mod best;
 pub(super) mod retention;
 
 use benchfold_events::{
-    BenchmarkJob, Best, MetricResult, Progress, Reason, Run, RunStatus, Summary,
+    BenchmarkJob, BestCell, MetricResult, Progress, Reason, Run, RunStatus, Summary,
 };
 
 use crate::experiment::Experiment;
 use crate::inspect::job_index;
 use crate::planner::Planner;
 use crate::samples::Samples;
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
 /// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
@@ -45,7 +45,7 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
 }
 
 /// A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
-fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> Vec<Best> {
+fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> Vec<BestCell> {
     let Some(by) = &experiment.spec.best else {
         return Vec::new();
     };
@@ -65,8 +65,8 @@ pub(super) fn for_status(
     status: &RunStatus,
 ) -> Summary {
     let (state, uid) = (planner.state, run.meta.uid);
-    let rest = json_size(&(&status.standing, &status.progress, &status.judgement));
-    let mut room = match planner.backoff(&Request::WriteStatus) {
+    let rest = json_size(&(&status.common, &status.progress, &status.judgement));
+    let mut room = match planner.backoff(&RequestKey::WriteStatus) {
         // With its spec, the object is too large for the API server.
         Some(backoff) if backoff.reason == Reason::InvalidSpec => 0,
         _ => STATUS_BUDGET_BYTES.saturating_sub(rest),
@@ -76,7 +76,7 @@ pub(super) fn for_status(
         kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
         ..Summary::default()
     };
-    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.standing.phase.is_final() {
+    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.common.phase.is_final() {
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);

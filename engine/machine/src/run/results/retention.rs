@@ -11,7 +11,7 @@ use crate::experiment::Experiment;
 use crate::names;
 use crate::planner::Planner;
 use crate::samples::{Sample, Samples};
-use crate::state::{Request, State};
+use crate::state::{RequestKey, State};
 use crate::status::{Report, json_size};
 
 /// The rest of the status is for results.
@@ -42,7 +42,7 @@ pub(super) fn samples_to_keep(
     let progress = &status.progress;
     let existing = progress.succeeded.iter().chain(progress.measured.iter());
     let existing = existing.filter_map(|index| Some((index, in_job(index)?)));
-    let is_choosing = experiment.strategy.max_batches() > 1 && !status.standing.phase.is_final();
+    let is_choosing = experiment.strategy.max_batches() > 1 && !status.common.phase.is_final();
     let spare = is_choosing.then(|| also_in_job.into_iter().chain(existing));
     let candidates = alone
         .into_iter()
@@ -112,7 +112,7 @@ pub(in crate::run) fn await_samples(
             progress.lost.insert(slot.index, slot.index);
             continue;
         }
-        if let Some(backoff) = planner.backoff(&Request::Get(uid)) {
+        if let Some(backoff) = planner.backoff(&RequestKey::Get(uid)) {
             report.message = format!("cannot read BenchmarkJob {name}: {}", backoff.message);
             report.reason = Some(backoff.reason);
         }

@@ -1,6 +1,6 @@
 //! Makes all of a Run's jobs use the first digest that was seen for each image.
 
-use benchfold_events::{BenchmarkJobSpec, ImageDigest, Meta, New, Place, Stage};
+use benchfold_events::{BenchmarkJobSpec, FieldPath, ImageDigest, Meta, New, Stage};
 
 use super::Scheduler;
 use crate::experiment::JobSlot;
@@ -63,7 +63,7 @@ impl Scheduler<'_, '_> {
         };
         let work = WorkloadSpec::new(&meta, &new.spec);
         // A template that does not render fails in its BenchmarkJob.
-        let job = work.render_job(AttemptId::FIRST, &Place::spec(), &Meter::for_template());
+        let job = work.render_job(AttemptId::FIRST, &FieldPath::spec(), &Meter::for_template());
         let manifest = job.map(|it| it.manifest()).unwrap_or_default();
         pins.retain(|it| images::is_named_in(&manifest, &it.image));
         if let Some(placement) = &mut new.spec.placement {

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use benchfold_events::{
-    Action, BenchmarkJob, Kind, Phase, Progress, Reason, Run, Service, Stage, Stop, TuningStage,
-    keys,
+    Action, BenchmarkJob, Kind, Phase, Progress, Reason, Run, Service, Stage, StopReason,
+    TuningStage, keys,
 };
 
 use crate::experiment::{Experiment, JobSlot};
@@ -183,9 +183,9 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     /// Stops the jobs in `range` that are running, and skips the others.
     fn stop_and_skip(&mut self, range: Range<u32>) {
         let why = if self.progress.stopped == Some(Reason::Superseded) {
-            Stop::Superseded
+            StopReason::Superseded
         } else {
-            Stop::Cancelled
+            StopReason::Cancelled
         };
         let mut from = range.start;
         let open = self.open.range(range.clone()).map(|(index, _)| *index);
@@ -199,10 +199,10 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     }
 
     fn stop_services(&mut self, group: Range<u32>) {
-        self.stop(group, Stop::Released);
+        self.stop(group, StopReason::Released);
     }
 
-    fn stop(&mut self, range: Range<u32>, why: Stop) {
+    fn stop(&mut self, range: Range<u32>, why: StopReason) {
         for (index, job) in self.open.range(range) {
             if job.meta.annotation(keys::STOP).is_none() && job.meta.deleting.is_none() {
                 self.actions
@@ -220,8 +220,8 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         let what = self.experiment.describe(slot);
         self.reports.push(match &job.status {
             Some(status) => Report {
-                message: format!("{what}: {}", status.standing.message),
-                ..Report::of(&status.standing)
+                message: format!("{what}: {}", status.common.message),
+                ..Report::of(&status.common)
             },
             None => Report::waiting(Reason::Starting, format!("{what} is starting")),
         });
@@ -232,7 +232,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         let is_routine = |reason: Option<Reason>| reason.is_none_or(Reason::is_routine);
         let has_begun = self.progress.succeeded.count() + self.progress.failed.count() > 0
             || (self.open.values().flat_map(|job| &job.status))
-                .any(|it| it.standing.phase == Phase::Running);
+                .any(|it| it.common.phase == Phase::Running);
         let chosen = self
             .reports
             .drain(..)

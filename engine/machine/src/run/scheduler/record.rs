@@ -32,7 +32,7 @@ impl Scheduler<'_, '_> {
             };
             let is_deleted = job.is_none_or(|job| job.meta.deleting.is_some());
             match status {
-                Some(status) if status.standing.phase.is_final() => self.record(&slot, status),
+                Some(status) if status.common.phase.is_final() => self.record(&slot, status),
                 Some(status)
                     if is_deleted && status.service.is_some() && !self.is_being_stopped(&slot) =>
                 {
@@ -50,7 +50,7 @@ impl Scheduler<'_, '_> {
     }
 
     fn record(&mut self, slot: &JobSlot, status: &BenchmarkJobStatus) {
-        let (mut report, ended) = (Report::of(&status.standing), status.completion_time);
+        let (mut report, ended) = (Report::of(&status.common), status.completion_time);
         self.record_digests(&status.digests);
         let change = self.image_change(slot, &status.digests);
         // A service is part of the samples of the steps after it, however it ends.

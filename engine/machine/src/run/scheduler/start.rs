@@ -5,7 +5,7 @@ use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
 use super::Scheduler;
 use crate::experiment::JobSlot;
 use crate::run::tuning::Tuner;
-use crate::state::Request;
+use crate::state::RequestKey;
 use crate::status::Report;
 use crate::template::Meter;
 use crate::workload::WorkloadSpec;
@@ -39,7 +39,7 @@ impl Scheduler<'_, '_> {
             Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
         };
         self.pin_images(&mut new);
-        match self.planner.backoff(&Request::Create(new.name.clone())) {
+        match self.planner.backoff(&RequestKey::Create(new.name.clone())) {
             None => self.wait(Reason::Starting, format!("{what} is starting")),
             Some(backoff) => {
                 let message = format!(
@@ -47,9 +47,10 @@ impl Scheduler<'_, '_> {
                     new.name, backoff.message
                 );
                 self.wait(backoff.reason, format!("{what}: {message}"));
-                if backoff.is_hopeless()
-                    || backoff
-                        .has_lasted(WorkloadSpec::new(&self.run.meta, &new.spec).start_timeout())
+                if backoff.is_permanent()
+                    || backoff.has_failed_for(
+                        WorkloadSpec::new(&self.run.meta, &new.spec).start_timeout(),
+                    )
                 {
                     return self.fail(slot, backoff.reason, &message);
                 }

@@ -9,7 +9,7 @@ use super::heading::{self, Heading};
 use super::layout::Layout;
 use super::report::ReportColumns;
 use crate::sequence::count_distinct;
-use crate::{RunsError, quoted};
+use crate::{SeriesError, quoted};
 use axes::{Grouping, LARGE_CHANGE, MIN_REGULAR_RUNS, SMALL_CHANGE};
 use cells::{has_days, is_counter_column, is_cyclic, is_date_column};
 
@@ -38,7 +38,7 @@ pub(super) fn classify(
     columns: &[Column],
     is_history: bool,
     notes: &mut Vec<String>,
-) -> Result<Vec<Role>, RunsError> {
+) -> Result<Vec<Role>, SeriesError> {
     let matrix = ReportColumns::axes(&layout.header.cells);
     let filled = || columns.iter().filter(|it| !it.is_empty());
     let has = |heading| filled().any(|it| it.heading == heading);
@@ -52,7 +52,7 @@ pub(super) fn classify(
         has_dates: filled().any(is_date_column),
         has_steps: has(Heading::Step) && has(Heading::Metric),
     };
-    let refusal = |cause| RunsError::at(layout.header.line, cause);
+    let refusal = |cause| SeriesError::at(layout.header.line, cause);
     for column in columns {
         let role = match &matrix {
             Some(matrix) if matrix.contains(&column.index) => Role::Axis,

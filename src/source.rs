@@ -10,7 +10,7 @@ use benchfold_events::{Event, Object, Outcome};
 use benchfold_files::{Files, Header, Record, WarningSink};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
-use benchfold_web::Remote;
+use benchfold_web::RemoteLog;
 
 use crate::failure::Failure;
 use crate::log_location::LogLocation;
@@ -41,7 +41,7 @@ type Warnings = Rc<RefCell<BTreeSet<String>>>;
 enum Reader {
     Log(LogView),
     Files(Files),
-    Controller(Remote),
+    Controller(RemoteLog),
 }
 
 impl SourceArgs {
@@ -101,9 +101,9 @@ impl RecordSource {
             ))),
         };
         let mut names = paths.iter().filter_map(|path| path.to_str());
-        if let Some(url) = names.find(|name| Remote::is_url(name)) {
+        if let Some(url) = names.find(|name| RemoteLog::is_url(name)) {
             check_standalone_analysis("a controller's URL")?;
-            let remote = Remote::open(url)?;
+            let remote = RemoteLog::open(url)?;
             let header = remote.header().clone();
             return Ok(Self::new(header, Reader::Controller(remote)));
         }

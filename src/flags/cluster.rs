@@ -59,8 +59,3 @@ fn dns_label(text: &str, max_length: usize) -> Option<String> {
     let is_valid = text.chars().all(is_allowed) && text.trim_matches('-') == text;
     ((1..=max_length).contains(&text.len()) && is_valid).then(|| text.to_owned())
 }
-
-/// The name of a shard's Lease, and of what is installed for it.
-pub(crate) fn instance(shard: Option<&str>) -> String {
-    shard.map_or("benchfold".to_owned(), |it| format!("benchfold-{it}"))
-}

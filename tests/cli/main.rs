@@ -18,6 +18,7 @@ mod fixture;
 mod gates;
 mod import;
 mod interface;
+mod layout;
 #[path = "../../benches/performance/model.rs"]
 mod model;
 mod parse;

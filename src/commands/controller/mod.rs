@@ -143,7 +143,8 @@ impl Args {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Candidate {
             namespace: namespace.unwrap_or(cluster.default_namespace()).to_owned(),
-            lease: cluster::instance(self.shard.as_deref()),
+            lease: (self.shard.as_ref())
+                .map_or("benchfold".to_owned(), |it| format!("benchfold-{it}")),
             // A restarted container has the same identity, so it takes its Lease back at once.
             identity: format!("{}_{}", host.trim(), std::process::id()),
         }

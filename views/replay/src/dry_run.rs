@@ -141,12 +141,10 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
     })
 }
 
-/// Sets the status through JSON, where both an object and a status are tagged with their kind.
+/// `object` as the API server would return it after the write.
 fn with_status(object: &Object, status: &Status) -> Option<Object> {
-    let (kind, status) = untag(json!(status))?;
-    let mut object = json!(object);
-    object.get_mut(kind)?["status"] = status;
-    let mut object: Object = serde_json::from_value(object).ok()?;
+    let mut object = object.clone();
+    object.set_status(status.clone());
     let version = &mut object.meta_mut().version;
     version.0 = version.0.checked_add(1)?;
     Some(object)

@@ -2,64 +2,69 @@
 
 use std::error::Error;
 use std::io::{self, Read};
+use std::iter::successors;
 use std::rc::Rc;
 use std::time::Duration;
 
-use axum::http::{Request, Response, StatusCode, Uri, header};
 use benchfold_core::Position;
-use benchfold_files::{EventReader, Header};
-use http_body_util::{BodyExt, Empty};
-use hyper::body::{Bytes, Incoming};
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
-use tokio::runtime::Runtime;
+use benchfold_files::{EventReader, Header, Record};
+use benchfold_text::safe_line;
+use benchfold_tls::Trust;
+use reqwest::blocking::{Client, Response};
+use reqwest::{StatusCode, Url, header, redirect};
 
 use crate::WebError;
 use crate::server::END_HEADER;
 use crate::token::Token;
-use benchfold_files::Record;
-use benchfold_text::safe_line;
 
-/// For an answer to begin and, unless the log is followed, for each piece of it.
-const PATIENCE: Duration = Duration::from_secs(30);
-const SHOWN_BYTES: u64 = 300;
+/// For connecting and, unless the log is followed, for each piece of the response.
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ERROR_BYTES: u64 = 300;
 
 /// A controller's log, up to where it ended when it was opened.
-pub struct Remote {
-    url: Url,
+pub struct RemoteLog {
+    endpoint: Endpoint,
     header: Header,
     end: u64,
 }
 
-struct Url {
-    uri: Uri,
-    /// The host and the port.
-    address: String,
+struct Endpoint {
+    /// Of the route `/log`, without a query.
+    url: Url,
+    /// The scheme, host and port, for messages.
+    origin: String,
     token: Option<Token>,
 }
 
-impl Remote {
+impl RemoteLog {
     /// Whether a SOURCE is meant as a controller's URL.
     pub fn is_url(source: &str) -> bool {
         source.starts_with("http://") || source.starts_with("https://")
     }
 
+    /// Asks the controller at `url` where its log ends. The token is the URL's, or else the
+    /// environment's.
     pub fn open(url: &str) -> Result<Self, WebError> {
-        let mut url = Url::parse(url).ok_or_else(|| {
+        let mut endpoint = Endpoint::parse(url).ok_or_else(|| {
             WebError::bad_input(
                 "a controller's URL looks like http://127.0.0.1:7465/?token=TOKEN, with no TLS and \
                  no password; reach one in a cluster with `kubectl port-forward`",
             )
         })?;
-        if url.token.is_none() {
-            url.token = Token::from_env()?;
+        if endpoint.token.is_none() {
+            endpoint.token = Token::from_env()?;
         }
-        let (end, reader) = url.read("end=0", PATIENCE)?;
+        let (end, reader) = endpoint.read("end=0", Some(TIMEOUT))?;
         let mut header = reader.header().clone();
         header.end = Some(Position(end));
-        Ok(Self { url, header, end })
+        Ok(Self {
+            endpoint,
+            header,
+            end,
+        })
     }
 
+    /// The header that an export of the log would have.
     pub fn header(&self) -> &Header {
         &self.header
     }
@@ -67,8 +72,8 @@ impl Remote {
     /// Every record, streamed. With `follow`, also each new one as soon as it is stored.
     pub fn records(&self, follow: bool) -> impl Iterator<Item = Result<Record, WebError>> {
         let read = match follow {
-            true => self.url.read("follow=true", Duration::MAX),
-            false => self.url.read(&format!("end={}", self.end), PATIENCE),
+            true => self.endpoint.read("follow=true", None),
+            false => (self.endpoint).read(&format!("end={}", self.end), Some(TIMEOUT)),
         };
         let (reader, failure) = match read {
             Ok((_, reader)) => (Some(reader), None),
@@ -81,112 +86,86 @@ impl Remote {
     }
 }
 
-impl Url {
+impl Endpoint {
     fn parse(text: &str) -> Option<Self> {
-        let uri: Uri = text.parse().ok()?;
-        let authority = uri.authority().filter(|it| !it.as_str().contains('@'))?;
-        let address = match authority.as_str() == authority.host() {
-            true => format!("{authority}:80"),
-            false => format!("{}:{}", authority.host(), authority.port_u16()?),
-        };
-        let token = Token::from_uri(&uri);
-        (uri.scheme_str() == Some("http")).then_some(Self {
-            uri,
-            address,
-            token,
+        let given = Url::parse(text).ok()?;
+        if given.scheme() != "http" || given.authority().contains('@') {
+            return None;
+        }
+        let origin = format!(
+            "http://{}:{}",
+            given.host()?,
+            given.port_or_known_default()?
+        );
+        // A proxy, such as kubectl's, may serve it below a path.
+        let base = given.path().trim_end_matches('/');
+        let base = base.strip_suffix("/log").unwrap_or(base);
+        Some(Self {
+            url: format!("{origin}{base}/log").parse().ok()?,
+            origin,
+            token: Token::from_uri(&text.parse().ok()?),
         })
     }
 
-    /// Gives the log's end, and its records.
+    /// Returns the log's end, and its records.
     fn read(
         &self,
         query: &str,
-        patience: Duration,
+        timeout: Option<Duration>,
     ) -> Result<(u64, EventReader<'static>), WebError> {
-        let name = format!("http://{}", self.address);
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        let runtime = runtime.map_err(WebError::unavailable)?;
-        let answer =
-            runtime.block_on(async { tokio::time::timeout(PATIENCE, self.get(query)).await? });
-        let (head, body) = answer.map(Response::into_parts).map_err(|error| {
+        let origin = &self.origin;
+        let response = self.get(query, timeout).map_err(|error| {
+            let cause = successors(Some(&*error), |it| (*it).source()).last();
             WebError::unavailable(format!(
-                "no controller answers at {name}: {error}. One that runs prints its URL as it \
-                 starts; for one that has stopped, name its log's folder"
+                "no controller answers at {origin}: {}. One that runs prints its URL as it \
+                 starts; for one that has stopped, name its log's folder",
+                cause.unwrap_or(&*error)
             ))
         })?;
-        let body = Body {
-            body,
-            piece: Bytes::new(),
-            patience,
-            runtime,
-        };
-        let end = head
-            .headers
-            .get(END_HEADER)
-            .and_then(|it| it.to_str().ok()?.parse().ok());
-        match (head.status, end) {
+        let end = response.headers().get(END_HEADER);
+        match (
+            response.status(),
+            end.and_then(|it| it.to_str().ok()?.parse().ok()),
+        ) {
             (StatusCode::OK, Some(end)) => {
-                let reader =
-                    EventReader::new(&name, body, Rc::new(|text| tracing::warn!("{text}")));
+                let warn = Rc::new(|text| tracing::warn!("{text}"));
+                let reader = EventReader::new(origin, Body(response), warn);
                 Ok((end, reader.map_err(WebError::unavailable)?))
             }
             (StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE, _) => {
                 let mut text = Vec::new();
-                let _ = body.take(SHOWN_BYTES).read_to_end(&mut text);
+                let _ = response.take(MAX_ERROR_BYTES).read_to_end(&mut text);
                 let text = safe_line(String::from_utf8_lossy(&text).trim());
-                Err(WebError::unavailable(format!("{name} refuses: {text}")))
+                Err(WebError::unavailable(format!("{origin} refuses: {text}")))
             }
             (status, _) => Err(WebError::bad_input(format!(
-                "{name} answers {status}, and not with a log; name the URL that the controller \
+                "{origin} answers {status}, and not with a log; name the URL that the controller \
                  prints as it starts"
             ))),
         }
     }
 
-    async fn get(&self, query: &str) -> Result<Response<Incoming>, Box<dyn Error>> {
-        let stream = TokioIo::new(TcpStream::connect(&self.address).await?);
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
-        tokio::spawn(connection);
-        // A proxy, such as kubectl's, may serve it below a path.
-        let base = self.uri.path().trim_end_matches('/');
-        let base = base.strip_suffix("/log").unwrap_or(base);
-        let mut request =
-            Request::get(format!("{base}/log?{query}")).header(header::HOST, &self.address);
+    fn get(&self, query: &str, timeout: Option<Duration>) -> Result<Response, Box<dyn Error>> {
+        let client = Client::builder()
+            .tls_backend_preconfigured(Trust::System.client_config()?)
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(TIMEOUT)
+            .timeout(timeout);
+        let mut request = client.build()?.get(format!("{}?{query}", self.url));
         if let Some(token) = &self.token {
             request = request.header(header::AUTHORIZATION, token.bearer());
         }
-        Ok(sender
-            .send_request(request.body(Empty::<Bytes>::new())?)
-            .await?)
+        Ok(request.send()?)
     }
 }
 
-/// A response's body, for a reader that blocks.
-struct Body {
-    body: Incoming,
-    piece: Bytes,
-    patience: Duration,
-    runtime: Runtime,
-}
+/// A response's body, with an error that says what a broken connection means here.
+struct Body(Response);
 
 impl Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.piece.is_empty() {
-            let next = async { tokio::time::timeout(self.patience, self.body.frame()).await };
-            match self.runtime.block_on(next) {
-                Ok(Some(Ok(frame))) => self.piece = frame.into_data().unwrap_or_default(),
-                Ok(None) => return Ok(0),
-                Ok(Some(Err(_))) | Err(_) => {
-                    return Err(io::Error::other(
-                        "the log broke off; the controller has stopped, or its output says why",
-                    ));
-                }
-            }
-        }
-        let piece = self.piece.split_to(buffer.len().min(self.piece.len()));
-        buffer[..piece.len()].copy_from_slice(&piece);
-        Ok(piece.len())
+        let cause = "the log broke off; the controller has stopped, or its output says why";
+        self.0.read(buffer).map_err(|_| io::Error::other(cause))
     }
 }

@@ -11,7 +11,7 @@ mod token;
 
 use std::fmt::Display;
 
-pub use client::Remote;
+pub use client::RemoteLog;
 pub use log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
 pub use pages::{Site, routes};
 pub use server::{Listener, Server, spawn};

@@ -68,7 +68,7 @@ fn position(record: Result<Record, WebError>) -> u64 {
 fn a_url_reads_the_same_each_time_and_a_follower_gets_each_new_record() {
     let mut served = Served::new();
     served.append(1);
-    let remote = Remote::open(&served.url).unwrap();
+    let remote = RemoteLog::open(&served.url).unwrap();
     let mut follower = remote.records(true);
     for expected in 0..3 {
         assert_eq!(follower.next().map(position), Some(expected));
@@ -88,12 +88,12 @@ fn stalled_readers_hold_up_no_append_and_are_bounded() {
     assert!(readers.iter().all(|(status, _)| status == "200"));
     // More than the buffers of a socket hold.
     (0..8).for_each(|_| served.append(1 << 20));
-    let refusal = Remote::open(&served.url).err().unwrap();
+    let refusal = RemoteLog::open(&served.url).err().unwrap();
     assert!(refusal.to_string().contains("8 others"), "{refusal:?}");
     drop(readers);
     let is_admitted = |_: &u32| {
         std::thread::sleep(Duration::from_millis(20));
-        Remote::open(&served.url).is_ok()
+        RemoteLog::open(&served.url).is_ok()
     };
     assert!((0..3000).find(is_admitted).is_some());
 }
@@ -148,7 +148,7 @@ fn the_log_is_read_only_with_the_token_and_no_refusal_quotes_one() {
     let served = Served::new();
     let (origin, _) = served.url.split_once("/?").unwrap();
     for url in [origin.to_owned(), format!("{origin}/?token=stale")] {
-        let refusal = Remote::open(&url).err().unwrap().to_string();
+        let refusal = RemoteLog::open(&url).err().unwrap().to_string();
         assert!(refusal.contains("token is missing or wrong") && !refusal.contains("stale"));
     }
     let line = format!("GET /log?{}&end=0", served.token.parameter());

@@ -12,6 +12,7 @@ use std::io::Read;
 
 use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::{FileError, WarningSink, gzip};
 use lines::Lines;
@@ -93,6 +94,14 @@ pub(crate) struct DocumentReader<'a> {
     pub(crate) is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
+}
+
+impl Document {
+    /// Decodes JSON directly, which is faster than through a `Value`. YAML has no such shortcut,
+    /// as compiling its decoder for every type of record takes minutes.
+    pub(crate) fn decode_json<T: DeserializeOwned>(&self) -> Option<T> {
+        (self.syntax == Syntax::Json).then(|| json::parse(&self.text).ok())?
+    }
 }
 
 impl<'a> DocumentReader<'a> {
@@ -186,7 +195,7 @@ impl<'a> DocumentReader<'a> {
         }
     }
 
-    pub(crate) fn parse<T: DeserializeOwned>(&self, document: &Document) -> Result<T, FileError> {
+    pub(crate) fn parse(&self, document: &Document) -> Result<Value, FileError> {
         let parsed = match document.syntax {
             Syntax::Json => json::parse(&document.text),
             Syntax::Yaml => yaml::parse(&document.text),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::shell_noise::{self, verbose_regex};
 use super::{
@@ -123,7 +123,7 @@ impl DocumentReader<'_> {
         }
         // A first document that does not parse is more likely not a recording at all.
         let follows_others = self.last_syntax.is_some() || self.chunk.items_end.is_some();
-        if follows_others && parse::<serde_json::Value>(&self.chunk.text).is_err() {
+        if follows_others && parse(&self.chunk.text).is_err() {
             self.mark_truncated(self.line);
             let items = self.chunk.split(Syntax::Yaml, b"", self.line);
             self.chunk = Chunk::default();
@@ -151,7 +151,7 @@ impl DocumentReader<'_> {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ParseError> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Value, ParseError> {
     let at = |offset: usize, cause: &str| {
         ParseError::Invalid(count_lines(&bytes[..offset]) + 1, cause.to_owned())
     };

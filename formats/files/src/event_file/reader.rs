@@ -108,7 +108,7 @@ impl<'a> EventReader<'a> {
                 return Ok(None);
             };
             self.line = document.line;
-            if let Ok(record) = documents.parse(&document) {
+            if let Some(record) = document.decode_json() {
                 return Ok(Some(record));
             }
             match documents.parse(&document)? {

@@ -53,7 +53,7 @@ fn read_document(
     documents: &mut DocumentReader,
     parser: &mut RecordingParser,
 ) -> Result<(), FileError> {
-    let mut value: serde_json::Value = documents.parse(document)?;
+    let mut value = documents.parse(document)?;
     let (line, is_list) = (document.line, value.is_array() || value["items"].is_array());
     let may_be_truncated = match document.ending {
         Ending::Closed => false,

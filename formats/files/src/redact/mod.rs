@@ -91,12 +91,12 @@ impl Redactor {
         {
             self.prepare(object);
         }
-        serde_json::from_value(self.redact_value(json!(entry), "Entry")).ok()
+        from_value(&self.redact_value(json!(entry), "Entry"))
     }
 
     /// [`Self::redact`] for one action.
     pub(crate) fn redact_action(&mut self, action: &Action) -> Option<Action> {
-        serde_json::from_value(self.redact_value(json!(action), "Action")).ok()
+        from_value(&self.redact_value(json!(action), "Action"))
     }
 
     /// Maps each string in `original` to the one at the same path in `redacted`, for later records.
@@ -248,8 +248,7 @@ impl Redactor {
 
 /// A step's `results` as an export shows them.
 pub fn redact_results(results: &Results) -> Results {
-    serde_json::from_value(Redactor::default().redact_value(json!(results), "Results"))
-        .unwrap_or_default()
+    from_value(&Redactor::default().redact_value(json!(results), "Results")).unwrap_or_default()
 }
 
 /// An action without everything that redaction changes, so that it can be matched with its redacted
@@ -281,4 +280,9 @@ pub(crate) fn skeleton(action: &Action) -> Value {
     });
     strip(&mut value);
     value
+}
+
+/// The event reader decodes values in the same way, so the large decoders are compiled only once.
+fn from_value<T: serde::de::DeserializeOwned>(value: &Value) -> Option<T> {
+    benchfold_events::decode(value, &Default::default()).ok()
 }

@@ -29,7 +29,7 @@ impl ReportRedactor {
         self.learn_object(object);
         let mut value = json!(object);
         walk(&mut value, "Object", &mut |rule, it| self.apply(rule, it));
-        serde_json::from_value(value).ok()
+        super::from_value(&value)
     }
 
     fn learn_object(&mut self, object: &Object) {

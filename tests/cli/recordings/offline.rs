@@ -55,3 +55,15 @@ fn a_benchmark_job_gets_the_status_that_its_recorded_pod_earns() {
     );
     assert_eq!(planned(&replay(&[&file]).json(), "createJob"), None);
 }
+
+#[test]
+fn an_invalid_provider_gets_the_status_that_says_so() {
+    let provider = ours(
+        "MetricsProvider",
+        json!({"type": "prometheus", "url": "nonsense"}),
+    );
+    assert_eq!(
+        outcomes(replay(&[provider.to_string()])),
+        ["MetricsProvider demo Failed InvalidSpec"]
+    );
+}

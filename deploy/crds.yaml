@@ -54,47 +54,51 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          What to measure. Unless it has a schedule, creating it starts a Run, and so
+          A benchmark to run. Unless it has a schedule, creating it starts a Run, and so
           does each edit.
         properties:
           spec:
             description: >-
-              What to measure. Unless it has a schedule, creating it starts a Run, and so
+              A benchmark to run. Unless it has a schedule, creating it starts a Run, and so
               does each edit.
             properties:
               analysis:
                 description: How to judge the results.
                 properties:
                   args:
-                    description: Values for the queries.
+                    description: Values for the `{{ name }}` placeholders in queries.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   deadline:
-                    description: "How long it waits for a definition or for answers, before it is Inconclusive. Default: 10m, and 30s in a local run."
+                    description: "How long to wait for the definition or for the providers' answers before the verdict is Inconclusive. Default: 10m, and 30s in a local run."
                     pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                     type: string
                   definition:
-                    description: The AnalysisDefinition that has the objectives, unless they stand here.
+                    description: >-
+                      The name of an AnalysisDefinition to take the objectives from, instead of
+                      listing them here.
                     type: string
                   from:
-                    description: "Alone: the window's start."
+                    description: "For a standalone Analysis: the start of the time window."
                     format: date-time
                     type: string
                   ingestionDelay:
-                    description: "How long after the window's end the providers have all of its data. Default: the longest `ingestionDelay` of those providers."
+                    description: "How long to wait after the window's end for the providers to have all of its data. Default: the longest `ingestionDelay` of those providers."
                     pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                     type: string
                   maxRepetitions:
-                    description: "In a Scenario: while a regression objective is not settled, the repetitions are doubled, up to this many."
+                    description: "In a Scenario: while a regression objective is inconclusive, the repetitions are doubled, up to this many."
                     minimum: 0
                     type: integer
                   objectives:
-                    description: What to judge.
+                    description: The objectives to evaluate.
                     items:
-                      description: "One thing to judge: a step's metric or a query, for every build and cell."
+                      description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
                       properties:
                         better:
-                          description: The good direction. A regression needs it, unless the parser knows it.
+                          description: >-
+                            Whether lower or higher values are better. Required for `regression`, unless
+                            the parser knows it.
                           enum:
                           - lower
                           - higher
@@ -103,37 +107,37 @@ spec:
                           description: Whether its failure alone makes the verdict Fail.
                           type: boolean
                         metric:
-                          description: "The metric; `*` stands for any text. Default: the objective's name."
+                          description: "The metric's name, in which `*` matches any text. Default: the objective's name."
                           type: string
                         name:
-                          description: Unique among the objectives.
+                          description: Its name, unique among the objectives.
                           type: string
                         provider:
                           description: The MetricsProvider that answers the query.
                           type: string
                         query:
                           description: >-
-                            A query in the provider's language. `{{ name }}` stands for a parameter or an
-                            argument.
+                            A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                            an argument.
                           type: string
                         reduce:
-                          description: "How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or a percentile such as p99. A query needs it. Default for a metric: mean."
+                          description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
                           type: string
                         regression:
                           description: >-
-                            Compares each build with the first or, without several builds, with the
-                            Profile's baseline.
+                            Checks for a regression, by comparing each build with the first or, without
+                            several builds, with the Profile's baseline.
                           properties:
                             threshold:
-                              description: "The least change that matters. It must also be significant. Default: 5%."
+                              description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           type: object
                         step:
-                          description: "The step that gives the metric, or over whose time the query runs. Default: all steps."
+                          description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
                           type: string
                         target:
-                          description: The values that are bad.
+                          description: The ranges of values that give Fail and Warning.
                           properties:
                             failure:
                               description: The values that give Fail.
@@ -142,7 +146,7 @@ spec:
                                   description: Exactly a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -152,7 +156,7 @@ spec:
                                   description: Above a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -162,7 +166,7 @@ spec:
                                   description: At least a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -172,11 +176,11 @@ spec:
                                   description: Between two values, both included.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -187,7 +191,7 @@ spec:
                                   description: Below a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -197,7 +201,7 @@ spec:
                                   description: At most a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -207,11 +211,11 @@ spec:
                                   description: Outside of two values.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -226,7 +230,7 @@ spec:
                                   description: Exactly a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -236,7 +240,7 @@ spec:
                                   description: Above a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -246,7 +250,7 @@ spec:
                                   description: At least a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -256,11 +260,11 @@ spec:
                                   description: Between two values, both included.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -271,7 +275,7 @@ spec:
                                   description: Below a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -281,7 +285,7 @@ spec:
                                   description: At most a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -291,11 +295,11 @@ spec:
                                   description: Outside of two values.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -305,7 +309,7 @@ spec:
                               type: object
                           type: object
                         weight:
-                          description: "What it adds to the score; half of it at Warning. Default: 1."
+                          description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
                           minimum: 0
                           type: integer
                       required:
@@ -313,24 +317,24 @@ spec:
                       type: object
                     type: array
                   recent:
-                    description: "Alone, in place of `from` and `to`: the length of a window that ends when it is created."
+                    description: "For a standalone Analysis, instead of `from` and `to`: the length of a window that ends when the Analysis is created."
                     pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                     type: string
                   to:
-                    description: "Alone: the window's end. If it is still to come, the Analysis waits."
+                    description: "For a standalone Analysis: the end of the time window. If it is in the future, the Analysis waits."
                     format: date-time
                     type: string
                   totalScore:
                     description: >-
-                      The share of the score that a verdict needs. Without it, the worst result
-                      decides.
+                      The percentage of the maximum score that Pass and Warning need. Without it, the
+                      worst objective's result decides the verdict.
                     properties:
                       passPercentage:
-                        description: For Pass, from 0 to 100.
+                        description: The percentage that Pass needs, from 0 to 100.
                         minimum: 0
                         type: integer
                       warningPercentage:
-                        description: For Warning; not above that for Pass.
+                        description: The percentage that Warning needs. It must not be above `passPercentage`.
                         minimum: 0
                         type: integer
                     required:
@@ -342,7 +346,7 @@ spec:
                 description: The metric by which the best values of the `optimize` axes are chosen.
                 properties:
                   better:
-                    description: Its good direction.
+                    description: Whether lower or higher values are better.
                     enum:
                     - lower
                     - higher
@@ -351,7 +355,7 @@ spec:
                     description: Its name.
                     type: string
                   step:
-                    description: The step that gives it.
+                    description: The step that reports the metric.
                     type: string
                 required:
                 - step
@@ -361,15 +365,15 @@ spec:
               builds:
                 description: Versions to compare. The first is the base.
                 items:
-                  description: A version to compare.
+                  description: A version of the software to compare.
                   properties:
                     name:
                       description: Any text, unique among the builds.
                       type: string
                     parameters:
                       description: >-
-                        What sets it apart, such as its image. `{{ name }}` in a value stands for
-                        another parameter.
+                        The parameters that distinguish this build, such as its image. `{{ name }}` in
+                        a value is replaced by another parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -384,11 +388,13 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               historyLimit:
-                description: "How many finished Runs to keep. The latest always stays. Editing this starts nothing. Default: 10."
+                description: "How many finished Runs to keep. The latest is always kept. Editing this does not start a Run. Default: 10."
                 minimum: 0
                 type: integer
               locks:
-                description: Runs of a namespace that name the same lock take turns.
+                description: >-
+                  The names of locks that a Run holds. Runs in a namespace that name the same
+                  lock run one at a time.
                 items:
                   type: string
                 type: array
@@ -417,19 +423,19 @@ spec:
                   type: object
                 type: array
               notify:
-                description: A webhook to tell of finished Runs. Editing this starts nothing.
+                description: A webhook to notify of finished Runs. Editing this does not start a Run.
                 properties:
                   caBundle:
-                    description: "Certificates to trust in place of the system's, in PEM: of a CA, or the server's own."
+                    description: "PEM certificates to trust instead of the system's: those of a CA, or the server's own."
                     type: string
                   includeOutput:
                     description: "Whether to post the Run's whole message, which may quote a step's output. Default: false."
                     type: boolean
                   secretName:
-                    description: The Secret whose key `url` says where to post.
+                    description: The name of a Secret whose key `url` holds the webhook's URL.
                     type: string
                   when:
-                    description: "Which Runs to tell of. Default: Finished."
+                    description: "Which Runs to send a notification for. Default: Finished."
                     enum:
                     - Finished
                     - Failed
@@ -447,37 +453,37 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pause:
-                description: The least time from the end of a trial to the start of the next.
+                description: The minimum time between the end of a trial and the start of the next.
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               profile:
-                description: The Profile to publish the results into. It is created if need be.
+                description: >-
+                  The name of the Profile to publish the results to. It is created if it does not
+                  exist.
                 type: string
               repetitions:
-                description: "How many trials of each build and cell. Default: 1."
+                description: "How many trials to run for each build and cell. Default: 1."
                 minimum: 0
                 type: integer
               schedule:
-                description: When to run. Editing this starts nothing.
+                description: A cron schedule for starting Runs. Editing this does not start a Run.
                 properties:
                   cron:
-                    description: >-
-                      Minute, hour, day of the month, month and day of the week; or a word such as
-                      `@daily`.
+                    description: "A cron expression: minute, hour, day of the month, month and day of the week; or a word such as `@daily`."
                     type: string
                   overlap:
-                    description: "What to do if the Run before has not ended. Default: Skip."
+                    description: "What to do if the previous Run has not ended at a scheduled time. Default: Skip."
                     enum:
                     - Skip
                     - Queue
                     - Replace
                     type: string
                   startWithin:
-                    description: "A slot that the controller notices later than this is skipped. Default: no limit."
+                    description: "A scheduled time is skipped if the controller notices it later than this. Default: no limit."
                     pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                     type: string
                   timeZone:
-                    description: "A name such as Europe/Berlin. Default: UTC."
+                    description: "The time zone of `cron`, such as Europe/Berlin. Default: UTC."
                     type: string
                 required:
                 - cron
@@ -485,7 +491,7 @@ spec:
               setup:
                 description: Steps that run once, before the trials.
                 items:
-                  description: One piece of work.
+                  description: One step of a Scenario.
                   properties:
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -495,7 +501,7 @@ spec:
                       description: "The container that is measured. Default: the first."
                       type: string
                     name:
-                      description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                      description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
                     parameters:
                       description: Values for the template. They override inherited ones.
@@ -506,10 +512,10 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: An object of another operator's kind, in place of `template`.
+                      description: Another operator's custom resource to create, instead of `template`.
                       properties:
                         failed:
-                          description: When it has failed.
+                          description: How to tell that the object has failed.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -523,8 +529,8 @@ spec:
                           type: object
                         manifest:
                           description: >-
-                            Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                            a parameter.
+                            Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                            replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         plural:
@@ -535,10 +541,10 @@ spec:
                             type: string
                           description: >-
                             The labels of the pods whose output is read. A value such as `.metadata.name`
-                            stands for that field of the object, and `a,b` for either value.
+                            is replaced by that field of the object, and `a,b` matches either value.
                           type: object
                         preset:
-                          description: Gives the rules below, where they are not set.
+                          description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                           enum:
                           - JobSet
                           - Kubeflow
@@ -547,7 +553,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: When it has succeeded.
+                          description: How to tell that the object has succeeded.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -570,7 +576,7 @@ spec:
                           type: boolean
                         combine:
                           additionalProperties:
-                            description: How the values of several pods make one.
+                            description: How the values from several pods are combined into one.
                             enum:
                             - unknown
                             - rate
@@ -580,11 +586,13 @@ spec:
                             - min
                             type: string
                           description: >-
-                            How the values of several pods make one, by metric name; `*` stands for any
-                            text. The parsers of tools know this already.
+                            How the values from several pods are combined into one, by metric name, in
+                            which `*` matches any text. The parsers for specific tools know this already.
                           type: object
                         expect:
-                          description: Metrics that must be there. Without one of them the step fails with NoResult.
+                          description: >-
+                            Metrics that the output must contain. If one is missing, the step fails with
+                            NoResult.
                           items:
                             type: string
                           type: array
@@ -619,7 +627,7 @@ spec:
                             description: Numbers to take from a JSON object.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
@@ -629,8 +637,8 @@ spec:
                                 type: string
                               path:
                                 description: >-
-                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                  them.
+                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                  or index.
                                 type: string
                               unit:
                                 description: >-
@@ -647,15 +655,15 @@ spec:
                             description: Numbers to take from a line of text.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
                                 type: string
                               pattern:
                                 description: >-
-                                  A regular expression. Each named group is a metric, but for `unit` and
-                                  `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                  A regular expression. Each named group is a metric, except `unit` and
+                                  `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                 type: string
                               unit:
                                 description: The unit of numbers that are written without one. It is converted to base units.
@@ -672,21 +680,21 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                       minimum: 0
                       type: integer
                     service:
                       description: >-
-                        Whether it is a server to measure. The next step waits until it is ready, and
-                        finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                        ended.
+                        Whether the step is a server that later steps measure. The next step waits
+                        until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                        steps after it have ended.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
                     template:
-                      description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                      description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -700,7 +708,7 @@ spec:
               steps:
                 description: The steps of a trial. Each starts only when the one before has succeeded.
                 items:
-                  description: One piece of work.
+                  description: One step of a Scenario.
                   properties:
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -710,7 +718,7 @@ spec:
                       description: "The container that is measured. Default: the first."
                       type: string
                     name:
-                      description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                      description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
                     parameters:
                       description: Values for the template. They override inherited ones.
@@ -721,10 +729,10 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: An object of another operator's kind, in place of `template`.
+                      description: Another operator's custom resource to create, instead of `template`.
                       properties:
                         failed:
-                          description: When it has failed.
+                          description: How to tell that the object has failed.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -738,8 +746,8 @@ spec:
                           type: object
                         manifest:
                           description: >-
-                            Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                            a parameter.
+                            Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                            replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         plural:
@@ -750,10 +758,10 @@ spec:
                             type: string
                           description: >-
                             The labels of the pods whose output is read. A value such as `.metadata.name`
-                            stands for that field of the object, and `a,b` for either value.
+                            is replaced by that field of the object, and `a,b` matches either value.
                           type: object
                         preset:
-                          description: Gives the rules below, where they are not set.
+                          description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                           enum:
                           - JobSet
                           - Kubeflow
@@ -762,7 +770,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: When it has succeeded.
+                          description: How to tell that the object has succeeded.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -785,7 +793,7 @@ spec:
                           type: boolean
                         combine:
                           additionalProperties:
-                            description: How the values of several pods make one.
+                            description: How the values from several pods are combined into one.
                             enum:
                             - unknown
                             - rate
@@ -795,11 +803,13 @@ spec:
                             - min
                             type: string
                           description: >-
-                            How the values of several pods make one, by metric name; `*` stands for any
-                            text. The parsers of tools know this already.
+                            How the values from several pods are combined into one, by metric name, in
+                            which `*` matches any text. The parsers for specific tools know this already.
                           type: object
                         expect:
-                          description: Metrics that must be there. Without one of them the step fails with NoResult.
+                          description: >-
+                            Metrics that the output must contain. If one is missing, the step fails with
+                            NoResult.
                           items:
                             type: string
                           type: array
@@ -834,7 +844,7 @@ spec:
                             description: Numbers to take from a JSON object.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
@@ -844,8 +854,8 @@ spec:
                                 type: string
                               path:
                                 description: >-
-                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                  them.
+                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                  or index.
                                 type: string
                               unit:
                                 description: >-
@@ -862,15 +872,15 @@ spec:
                             description: Numbers to take from a line of text.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
                                 type: string
                               pattern:
                                 description: >-
-                                  A regular expression. Each named group is a metric, but for `unit` and
-                                  `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                  A regular expression. Each named group is a metric, except `unit` and
+                                  `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                 type: string
                               unit:
                                 description: The unit of numbers that are written without one. It is converted to base units.
@@ -887,21 +897,21 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                       minimum: 0
                       type: integer
                     service:
                       description: >-
-                        Whether it is a server to measure. The next step waits until it is ready, and
-                        finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                        ended.
+                        Whether the step is a server that later steps measure. The next step waits
+                        until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                        steps after it have ended.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
                     template:
-                      description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                      description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -916,12 +926,12 @@ spec:
                 description: "Whether a failed trial keeps further ones from starting. Default: false."
                 type: boolean
               suspend:
-                description: While it is true, no Run starts. One that is under way goes on.
+                description: While this is true, no Run starts. A Run that has already started continues.
                 type: boolean
               teardown:
                 description: Steps that run once, after the trials, whatever happened.
                 items:
-                  description: One piece of work.
+                  description: One step of a Scenario.
                   properties:
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -931,7 +941,7 @@ spec:
                       description: "The container that is measured. Default: the first."
                       type: string
                     name:
-                      description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                      description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
                     parameters:
                       description: Values for the template. They override inherited ones.
@@ -942,10 +952,10 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: An object of another operator's kind, in place of `template`.
+                      description: Another operator's custom resource to create, instead of `template`.
                       properties:
                         failed:
-                          description: When it has failed.
+                          description: How to tell that the object has failed.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -959,8 +969,8 @@ spec:
                           type: object
                         manifest:
                           description: >-
-                            Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                            a parameter.
+                            Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                            replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         plural:
@@ -971,10 +981,10 @@ spec:
                             type: string
                           description: >-
                             The labels of the pods whose output is read. A value such as `.metadata.name`
-                            stands for that field of the object, and `a,b` for either value.
+                            is replaced by that field of the object, and `a,b` matches either value.
                           type: object
                         preset:
-                          description: Gives the rules below, where they are not set.
+                          description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                           enum:
                           - JobSet
                           - Kubeflow
@@ -983,7 +993,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: When it has succeeded.
+                          description: How to tell that the object has succeeded.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -1006,7 +1016,7 @@ spec:
                           type: boolean
                         combine:
                           additionalProperties:
-                            description: How the values of several pods make one.
+                            description: How the values from several pods are combined into one.
                             enum:
                             - unknown
                             - rate
@@ -1016,11 +1026,13 @@ spec:
                             - min
                             type: string
                           description: >-
-                            How the values of several pods make one, by metric name; `*` stands for any
-                            text. The parsers of tools know this already.
+                            How the values from several pods are combined into one, by metric name, in
+                            which `*` matches any text. The parsers for specific tools know this already.
                           type: object
                         expect:
-                          description: Metrics that must be there. Without one of them the step fails with NoResult.
+                          description: >-
+                            Metrics that the output must contain. If one is missing, the step fails with
+                            NoResult.
                           items:
                             type: string
                           type: array
@@ -1055,7 +1067,7 @@ spec:
                             description: Numbers to take from a JSON object.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
@@ -1065,8 +1077,8 @@ spec:
                                 type: string
                               path:
                                 description: >-
-                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                  them.
+                                  Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                  or index.
                                 type: string
                               unit:
                                 description: >-
@@ -1083,15 +1095,15 @@ spec:
                             description: Numbers to take from a line of text.
                             properties:
                               better:
-                                description: The good direction.
+                                description: Whether lower or higher values are better.
                                 enum:
                                 - lower
                                 - higher
                                 type: string
                               pattern:
                                 description: >-
-                                  A regular expression. Each named group is a metric, but for `unit` and
-                                  `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                  A regular expression. Each named group is a metric, except `unit` and
+                                  `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                 type: string
                               unit:
                                 description: The unit of numbers that are written without one. It is converted to base units.
@@ -1108,21 +1120,21 @@ spec:
                           type: string
                       type: object
                     retries:
-                      description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                      description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                       minimum: 0
                       type: integer
                     service:
                       description: >-
-                        Whether it is a server to measure. The next step waits until it is ready, and
-                        finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                        ended.
+                        Whether the step is a server that later steps measure. The next step waits
+                        until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                        steps after it have ended.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
                     template:
-                      description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                      description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -1138,13 +1150,13 @@ spec:
                   Sources of builds. Each new build starts a Run that compares it with the one
                   before.
                 items:
-                  description: A source of builds, in the Scenario's namespace.
+                  description: An object in the Scenario's namespace that is watched for new builds.
                   properties:
                     container:
-                      description: "A Deployment's or StatefulSet's container. Default: the first."
+                      description: "For a Deployment or StatefulSet: the container whose image is used. Default: the first."
                       type: string
                     key:
-                      description: "A ConfigMap's key. Default: the parameter's name."
+                      description: "For a ConfigMap: the key to read. Default: the parameter's name."
                       type: string
                     kind:
                       description: Its kind.
@@ -1170,13 +1182,13 @@ spec:
                 properties:
                   axis:
                     description: >-
-                      The axis. Its values are names of profiles; `default` leaves the nodes as they
-                      were.
+                      The name of the matrix axis. Its values are names of tuning profiles; `default`
+                      leaves the nodes as they were.
                     type: string
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: The labels of the nodes to take. At least one.
+                    description: The labels that select the nodes to tune. At least one is required.
                     type: object
                   settle:
                     description: "How long to wait after labelling a node that has no Tuned Profile. Default: 30s."
@@ -1191,14 +1203,14 @@ spec:
                 - nodeSelector
                 type: object
               warmup:
-                description: "How many discarded trials of each build and cell come first. Default: 0."
+                description: "How many warm-up trials to run first for each build and cell. Their results are discarded. Default: 0."
                 minimum: 0
                 type: integer
             required:
             - steps
             type: object
           status:
-            description: Where a Scenario and its latest Run stand.
+            description: The state of a Scenario and of its latest Run.
             properties:
               builds:
                 description: The latest build of each trigger.
@@ -1206,15 +1218,15 @@ spec:
                   description: The latest build of one trigger.
                   properties:
                     build:
-                      description: Its name and its parameter.
+                      description: The build's name and its parameter.
                       properties:
                         name:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
                           description: >-
-                            What sets it apart, such as its image. `{{ name }}` in a value stands for
-                            another parameter.
+                            The parameters that distinguish this build, such as its image. `{{ name }}` in
+                            a value is replaced by another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1224,7 +1236,7 @@ spec:
                       description: The kind and name of its source.
                       type: string
                     time:
-                      description: When it was completed, where the source says.
+                      description: When the build was completed, if the source says.
                       format: date-time
                       type: string
                   required:
@@ -1242,7 +1254,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -1252,13 +1264,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -1304,7 +1316,7 @@ spec:
                     description: Its UID.
                     type: string
                   verdict:
-                    description: What its numbers mean.
+                    description: Its verdict.
                     enum:
                     - Pass
                     - Warning
@@ -1319,18 +1331,18 @@ spec:
                 type: object
               measured:
                 description: >-
-                  The builds that gave results in the last Run that had any. The next is compared
-                  with them.
+                  The builds that gave results in the last Run that had any. The next build is
+                  compared with them.
                 items:
-                  description: A version to compare.
+                  description: A version of the software to compare.
                   properties:
                     name:
                       description: Any text, unique among the builds.
                       type: string
                     parameters:
                       description: >-
-                        What sets it apart, such as its image. `{{ name }}` in a value stands for
-                        another parameter.
+                        The parameters that distinguish this build, such as its image. `{{ name }}` in
+                        a value is replaced by another parameter.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -1338,7 +1350,7 @@ spec:
                   type: object
                 type: array
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               observedGeneration:
                 description: The generation that this status describes.
@@ -1392,20 +1404,20 @@ spec:
                 - Deleted
                 type: string
               request:
-                description: The last Run that was asked for. It is stored before that Run is created.
+                description: The most recent request for a Run. It is stored before that Run is created.
                 properties:
                   builds:
-                    description: "What the triggers gave it: the build before, if there is one, and the latest."
+                    description: "The builds that the triggers supplied: the previous one, if there is one, and the latest."
                     items:
-                      description: A version to compare.
+                      description: A version of the software to compare.
                       properties:
                         name:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
                           description: >-
-                            What sets it apart, such as its image. `{{ name }}` in a value stands for
-                            another parameter.
+                            The parameters that distinguish this build, such as its image. `{{ name }}` in
+                            a value is replaced by another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1413,7 +1425,7 @@ spec:
                       type: object
                     type: array
                   cause:
-                    description: What asked for it, for a person.
+                    description: A human-readable description of what requested the Run.
                     type: string
                   number:
                     description: The Run's number, from 1; 0 while none has been asked for.
@@ -1437,21 +1449,23 @@ spec:
                 - revision
                 type: object
               schedule:
-                description: How far its schedule has got.
+                description: The last and the next scheduled time.
                 properties:
                   last:
-                    description: The last slot that was run or skipped. None up to it is ever run again.
+                    description: >-
+                      The last scheduled time that was run or skipped. No time up to it is ever run
+                      again.
                     format: date-time
                     type: string
                   next:
-                    description: The next slot.
+                    description: The next scheduled time.
                     format: date-time
                     type: string
                   of:
-                    description: The cron line and the zone that `next` follows from.
+                    description: The cron expression and time zone that `next` was calculated from.
                     type: string
                   skipped:
-                    description: Why that slot was skipped, if it was.
+                    description: Why the last scheduled time was skipped, if it was.
                     type: string
                 type: object
             type: object
@@ -1511,14 +1525,16 @@ spec:
                 description: Set it to stop the Run. Teardown still runs.
                 type: boolean
               cause:
-                description: What started it, for a person.
+                description: A human-readable description of what started the Run.
                 type: string
               number:
                 description: Its number among the Scenario's Runs, from 1.
                 minimum: 0
                 type: integer
               oneOff:
-                description: Whether it has parameters of its own, and so is kept out of its Profile.
+                description: >-
+                  Whether the Run has one-off parameters. Its results are then not published to
+                  the Profile.
                 type: boolean
               revision:
                 description: A digest of the Scenario's spec.
@@ -1530,35 +1546,39 @@ spec:
                     description: How to judge the results.
                     properties:
                       args:
-                        description: Values for the queries.
+                        description: Values for the `{{ name }}` placeholders in queries.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       deadline:
-                        description: "How long it waits for a definition or for answers, before it is Inconclusive. Default: 10m, and 30s in a local run."
+                        description: "How long to wait for the definition or for the providers' answers before the verdict is Inconclusive. Default: 10m, and 30s in a local run."
                         pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                         type: string
                       definition:
-                        description: The AnalysisDefinition that has the objectives, unless they stand here.
+                        description: >-
+                          The name of an AnalysisDefinition to take the objectives from, instead of
+                          listing them here.
                         type: string
                       from:
-                        description: "Alone: the window's start."
+                        description: "For a standalone Analysis: the start of the time window."
                         format: date-time
                         type: string
                       ingestionDelay:
-                        description: "How long after the window's end the providers have all of its data. Default: the longest `ingestionDelay` of those providers."
+                        description: "How long to wait after the window's end for the providers to have all of its data. Default: the longest `ingestionDelay` of those providers."
                         pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                         type: string
                       maxRepetitions:
-                        description: "In a Scenario: while a regression objective is not settled, the repetitions are doubled, up to this many."
+                        description: "In a Scenario: while a regression objective is inconclusive, the repetitions are doubled, up to this many."
                         minimum: 0
                         type: integer
                       objectives:
-                        description: What to judge.
+                        description: The objectives to evaluate.
                         items:
-                          description: "One thing to judge: a step's metric or a query, for every build and cell."
+                          description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
                           properties:
                             better:
-                              description: The good direction. A regression needs it, unless the parser knows it.
+                              description: >-
+                                Whether lower or higher values are better. Required for `regression`, unless
+                                the parser knows it.
                               enum:
                               - lower
                               - higher
@@ -1567,37 +1587,37 @@ spec:
                               description: Whether its failure alone makes the verdict Fail.
                               type: boolean
                             metric:
-                              description: "The metric; `*` stands for any text. Default: the objective's name."
+                              description: "The metric's name, in which `*` matches any text. Default: the objective's name."
                               type: string
                             name:
-                              description: Unique among the objectives.
+                              description: Its name, unique among the objectives.
                               type: string
                             provider:
                               description: The MetricsProvider that answers the query.
                               type: string
                             query:
                               description: >-
-                                A query in the provider's language. `{{ name }}` stands for a parameter or an
-                                argument.
+                                A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                                an argument.
                               type: string
                             reduce:
-                              description: "How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or a percentile such as p99. A query needs it. Default for a metric: mean."
+                              description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
                               type: string
                             regression:
                               description: >-
-                                Compares each build with the first or, without several builds, with the
-                                Profile's baseline.
+                                Checks for a regression, by comparing each build with the first or, without
+                                several builds, with the Profile's baseline.
                               properties:
                                 threshold:
-                                  description: "The least change that matters. It must also be significant. Default: 5%."
+                                  description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                             step:
-                              description: "The step that gives the metric, or over whose time the query runs. Default: all steps."
+                              description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
                               type: string
                             target:
-                              description: The values that are bad.
+                              description: The ranges of values that give Fail and Warning.
                               properties:
                                 failure:
                                   description: The values that give Fail.
@@ -1606,7 +1626,7 @@ spec:
                                       description: Exactly a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1616,7 +1636,7 @@ spec:
                                       description: Above a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1626,7 +1646,7 @@ spec:
                                       description: At least a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1636,11 +1656,11 @@ spec:
                                       description: Between two values, both included.
                                       properties:
                                         highBound:
-                                          description: The higher.
+                                          description: The upper end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                         lowBound:
-                                          description: The lower.
+                                          description: The lower end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1651,7 +1671,7 @@ spec:
                                       description: Below a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1661,7 +1681,7 @@ spec:
                                       description: At most a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1671,11 +1691,11 @@ spec:
                                       description: Outside of two values.
                                       properties:
                                         highBound:
-                                          description: The higher.
+                                          description: The upper end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                         lowBound:
-                                          description: The lower.
+                                          description: The lower end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1690,7 +1710,7 @@ spec:
                                       description: Exactly a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1700,7 +1720,7 @@ spec:
                                       description: Above a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1710,7 +1730,7 @@ spec:
                                       description: At least a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1720,11 +1740,11 @@ spec:
                                       description: Between two values, both included.
                                       properties:
                                         highBound:
-                                          description: The higher.
+                                          description: The upper end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                         lowBound:
-                                          description: The lower.
+                                          description: The lower end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1735,7 +1755,7 @@ spec:
                                       description: Below a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1745,7 +1765,7 @@ spec:
                                       description: At most a value.
                                       properties:
                                         fixedValue:
-                                          description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1755,11 +1775,11 @@ spec:
                                       description: Outside of two values.
                                       properties:
                                         highBound:
-                                          description: The higher.
+                                          description: The upper end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                         lowBound:
-                                          description: The lower.
+                                          description: The lower end of the range.
                                           nullable: true
                                           x-kubernetes-preserve-unknown-fields: true
                                       required:
@@ -1769,7 +1789,7 @@ spec:
                                   type: object
                               type: object
                             weight:
-                              description: "What it adds to the score; half of it at Warning. Default: 1."
+                              description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
                               minimum: 0
                               type: integer
                           required:
@@ -1777,24 +1797,24 @@ spec:
                           type: object
                         type: array
                       recent:
-                        description: "Alone, in place of `from` and `to`: the length of a window that ends when it is created."
+                        description: "For a standalone Analysis, instead of `from` and `to`: the length of a window that ends when the Analysis is created."
                         pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                         type: string
                       to:
-                        description: "Alone: the window's end. If it is still to come, the Analysis waits."
+                        description: "For a standalone Analysis: the end of the time window. If it is in the future, the Analysis waits."
                         format: date-time
                         type: string
                       totalScore:
                         description: >-
-                          The share of the score that a verdict needs. Without it, the worst result
-                          decides.
+                          The percentage of the maximum score that Pass and Warning need. Without it, the
+                          worst objective's result decides the verdict.
                         properties:
                           passPercentage:
-                            description: For Pass, from 0 to 100.
+                            description: The percentage that Pass needs, from 0 to 100.
                             minimum: 0
                             type: integer
                           warningPercentage:
-                            description: For Warning; not above that for Pass.
+                            description: The percentage that Warning needs. It must not be above `passPercentage`.
                             minimum: 0
                             type: integer
                         required:
@@ -1806,7 +1826,7 @@ spec:
                     description: The metric by which the best values of the `optimize` axes are chosen.
                     properties:
                       better:
-                        description: Its good direction.
+                        description: Whether lower or higher values are better.
                         enum:
                         - lower
                         - higher
@@ -1815,7 +1835,7 @@ spec:
                         description: Its name.
                         type: string
                       step:
-                        description: The step that gives it.
+                        description: The step that reports the metric.
                         type: string
                     required:
                     - step
@@ -1825,15 +1845,15 @@ spec:
                   builds:
                     description: Versions to compare. The first is the base.
                     items:
-                      description: A version to compare.
+                      description: A version of the software to compare.
                       properties:
                         name:
                           description: Any text, unique among the builds.
                           type: string
                         parameters:
                           description: >-
-                            What sets it apart, such as its image. `{{ name }}` in a value stands for
-                            another parameter.
+                            The parameters that distinguish this build, such as its image. `{{ name }}` in
+                            a value is replaced by another parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1848,11 +1868,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                   historyLimit:
-                    description: "How many finished Runs to keep. The latest always stays. Editing this starts nothing. Default: 10."
+                    description: "How many finished Runs to keep. The latest is always kept. Editing this does not start a Run. Default: 10."
                     minimum: 0
                     type: integer
                   locks:
-                    description: Runs of a namespace that name the same lock take turns.
+                    description: >-
+                      The names of locks that a Run holds. Runs in a namespace that name the same
+                      lock run one at a time.
                     items:
                       type: string
                     type: array
@@ -1881,19 +1903,19 @@ spec:
                       type: object
                     type: array
                   notify:
-                    description: A webhook to tell of finished Runs. Editing this starts nothing.
+                    description: A webhook to notify of finished Runs. Editing this does not start a Run.
                     properties:
                       caBundle:
-                        description: "Certificates to trust in place of the system's, in PEM: of a CA, or the server's own."
+                        description: "PEM certificates to trust instead of the system's: those of a CA, or the server's own."
                         type: string
                       includeOutput:
                         description: "Whether to post the Run's whole message, which may quote a step's output. Default: false."
                         type: boolean
                       secretName:
-                        description: The Secret whose key `url` says where to post.
+                        description: The name of a Secret whose key `url` holds the webhook's URL.
                         type: string
                       when:
-                        description: "Which Runs to tell of. Default: Finished."
+                        description: "Which Runs to send a notification for. Default: Finished."
                         enum:
                         - Finished
                         - Failed
@@ -1911,37 +1933,37 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   pause:
-                    description: The least time from the end of a trial to the start of the next.
+                    description: The minimum time between the end of a trial and the start of the next.
                     pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                     type: string
                   profile:
-                    description: The Profile to publish the results into. It is created if need be.
+                    description: >-
+                      The name of the Profile to publish the results to. It is created if it does not
+                      exist.
                     type: string
                   repetitions:
-                    description: "How many trials of each build and cell. Default: 1."
+                    description: "How many trials to run for each build and cell. Default: 1."
                     minimum: 0
                     type: integer
                   schedule:
-                    description: When to run. Editing this starts nothing.
+                    description: A cron schedule for starting Runs. Editing this does not start a Run.
                     properties:
                       cron:
-                        description: >-
-                          Minute, hour, day of the month, month and day of the week; or a word such as
-                          `@daily`.
+                        description: "A cron expression: minute, hour, day of the month, month and day of the week; or a word such as `@daily`."
                         type: string
                       overlap:
-                        description: "What to do if the Run before has not ended. Default: Skip."
+                        description: "What to do if the previous Run has not ended at a scheduled time. Default: Skip."
                         enum:
                         - Skip
                         - Queue
                         - Replace
                         type: string
                       startWithin:
-                        description: "A slot that the controller notices later than this is skipped. Default: no limit."
+                        description: "A scheduled time is skipped if the controller notices it later than this. Default: no limit."
                         pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                         type: string
                       timeZone:
-                        description: "A name such as Europe/Berlin. Default: UTC."
+                        description: "The time zone of `cron`, such as Europe/Berlin. Default: UTC."
                         type: string
                     required:
                     - cron
@@ -1949,7 +1971,7 @@ spec:
                   setup:
                     description: Steps that run once, before the trials.
                     items:
-                      description: One piece of work.
+                      description: One step of a Scenario.
                       properties:
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -1959,7 +1981,7 @@ spec:
                           description: "The container that is measured. Default: the first."
                           type: string
                         name:
-                          description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                          description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
                         parameters:
                           description: Values for the template. They override inherited ones.
@@ -1970,10 +1992,10 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: An object of another operator's kind, in place of `template`.
+                          description: Another operator's custom resource to create, instead of `template`.
                           properties:
                             failed:
-                              description: When it has failed.
+                              description: How to tell that the object has failed.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -1987,8 +2009,8 @@ spec:
                               type: object
                             manifest:
                               description: >-
-                                Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                                a parameter.
+                                Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                                replaced by a parameter.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             plural:
@@ -1999,10 +2021,10 @@ spec:
                                 type: string
                               description: >-
                                 The labels of the pods whose output is read. A value such as `.metadata.name`
-                                stands for that field of the object, and `a,b` for either value.
+                                is replaced by that field of the object, and `a,b` matches either value.
                               type: object
                             preset:
-                              description: Gives the rules below, where they are not set.
+                              description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                               enum:
                               - JobSet
                               - Kubeflow
@@ -2011,7 +2033,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: When it has succeeded.
+                              description: How to tell that the object has succeeded.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2034,7 +2056,7 @@ spec:
                               type: boolean
                             combine:
                               additionalProperties:
-                                description: How the values of several pods make one.
+                                description: How the values from several pods are combined into one.
                                 enum:
                                 - unknown
                                 - rate
@@ -2044,11 +2066,13 @@ spec:
                                 - min
                                 type: string
                               description: >-
-                                How the values of several pods make one, by metric name; `*` stands for any
-                                text. The parsers of tools know this already.
+                                How the values from several pods are combined into one, by metric name, in
+                                which `*` matches any text. The parsers for specific tools know this already.
                               type: object
                             expect:
-                              description: Metrics that must be there. Without one of them the step fails with NoResult.
+                              description: >-
+                                Metrics that the output must contain. If one is missing, the step fails with
+                                NoResult.
                               items:
                                 type: string
                               type: array
@@ -2083,7 +2107,7 @@ spec:
                                 description: Numbers to take from a JSON object.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
@@ -2093,8 +2117,8 @@ spec:
                                     type: string
                                   path:
                                     description: >-
-                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                      them.
+                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                      or index.
                                     type: string
                                   unit:
                                     description: >-
@@ -2111,15 +2135,15 @@ spec:
                                 description: Numbers to take from a line of text.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
                                     type: string
                                   pattern:
                                     description: >-
-                                      A regular expression. Each named group is a metric, but for `unit` and
-                                      `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                      A regular expression. Each named group is a metric, except `unit` and
+                                      `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                     type: string
                                   unit:
                                     description: The unit of numbers that are written without one. It is converted to base units.
@@ -2136,21 +2160,21 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                           minimum: 0
                           type: integer
                         service:
                           description: >-
-                            Whether it is a server to measure. The next step waits until it is ready, and
-                            finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                            ended.
+                            Whether the step is a server that later steps measure. The next step waits
+                            until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                            steps after it have ended.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
                         template:
-                          description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                          description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -2164,7 +2188,7 @@ spec:
                   steps:
                     description: The steps of a trial. Each starts only when the one before has succeeded.
                     items:
-                      description: One piece of work.
+                      description: One step of a Scenario.
                       properties:
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -2174,7 +2198,7 @@ spec:
                           description: "The container that is measured. Default: the first."
                           type: string
                         name:
-                          description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                          description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
                         parameters:
                           description: Values for the template. They override inherited ones.
@@ -2185,10 +2209,10 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: An object of another operator's kind, in place of `template`.
+                          description: Another operator's custom resource to create, instead of `template`.
                           properties:
                             failed:
-                              description: When it has failed.
+                              description: How to tell that the object has failed.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2202,8 +2226,8 @@ spec:
                               type: object
                             manifest:
                               description: >-
-                                Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                                a parameter.
+                                Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                                replaced by a parameter.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             plural:
@@ -2214,10 +2238,10 @@ spec:
                                 type: string
                               description: >-
                                 The labels of the pods whose output is read. A value such as `.metadata.name`
-                                stands for that field of the object, and `a,b` for either value.
+                                is replaced by that field of the object, and `a,b` matches either value.
                               type: object
                             preset:
-                              description: Gives the rules below, where they are not set.
+                              description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                               enum:
                               - JobSet
                               - Kubeflow
@@ -2226,7 +2250,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: When it has succeeded.
+                              description: How to tell that the object has succeeded.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2249,7 +2273,7 @@ spec:
                               type: boolean
                             combine:
                               additionalProperties:
-                                description: How the values of several pods make one.
+                                description: How the values from several pods are combined into one.
                                 enum:
                                 - unknown
                                 - rate
@@ -2259,11 +2283,13 @@ spec:
                                 - min
                                 type: string
                               description: >-
-                                How the values of several pods make one, by metric name; `*` stands for any
-                                text. The parsers of tools know this already.
+                                How the values from several pods are combined into one, by metric name, in
+                                which `*` matches any text. The parsers for specific tools know this already.
                               type: object
                             expect:
-                              description: Metrics that must be there. Without one of them the step fails with NoResult.
+                              description: >-
+                                Metrics that the output must contain. If one is missing, the step fails with
+                                NoResult.
                               items:
                                 type: string
                               type: array
@@ -2298,7 +2324,7 @@ spec:
                                 description: Numbers to take from a JSON object.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
@@ -2308,8 +2334,8 @@ spec:
                                     type: string
                                   path:
                                     description: >-
-                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                      them.
+                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                      or index.
                                     type: string
                                   unit:
                                     description: >-
@@ -2326,15 +2352,15 @@ spec:
                                 description: Numbers to take from a line of text.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
                                     type: string
                                   pattern:
                                     description: >-
-                                      A regular expression. Each named group is a metric, but for `unit` and
-                                      `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                      A regular expression. Each named group is a metric, except `unit` and
+                                      `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                     type: string
                                   unit:
                                     description: The unit of numbers that are written without one. It is converted to base units.
@@ -2351,21 +2377,21 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                           minimum: 0
                           type: integer
                         service:
                           description: >-
-                            Whether it is a server to measure. The next step waits until it is ready, and
-                            finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                            ended.
+                            Whether the step is a server that later steps measure. The next step waits
+                            until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                            steps after it have ended.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
                         template:
-                          description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                          description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -2380,12 +2406,12 @@ spec:
                     description: "Whether a failed trial keeps further ones from starting. Default: false."
                     type: boolean
                   suspend:
-                    description: While it is true, no Run starts. One that is under way goes on.
+                    description: While this is true, no Run starts. A Run that has already started continues.
                     type: boolean
                   teardown:
                     description: Steps that run once, after the trials, whatever happened.
                     items:
-                      description: One piece of work.
+                      description: One step of a Scenario.
                       properties:
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -2395,7 +2421,7 @@ spec:
                           description: "The container that is measured. Default: the first."
                           type: string
                         name:
-                          description: "Unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
+                          description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
                         parameters:
                           description: Values for the template. They override inherited ones.
@@ -2406,10 +2432,10 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: An object of another operator's kind, in place of `template`.
+                          description: Another operator's custom resource to create, instead of `template`.
                           properties:
                             failed:
-                              description: When it has failed.
+                              description: How to tell that the object has failed.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2423,8 +2449,8 @@ spec:
                               type: object
                             manifest:
                               description: >-
-                                Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                                a parameter.
+                                Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                                replaced by a parameter.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             plural:
@@ -2435,10 +2461,10 @@ spec:
                                 type: string
                               description: >-
                                 The labels of the pods whose output is read. A value such as `.metadata.name`
-                                stands for that field of the object, and `a,b` for either value.
+                                is replaced by that field of the object, and `a,b` matches either value.
                               type: object
                             preset:
-                              description: Gives the rules below, where they are not set.
+                              description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                               enum:
                               - JobSet
                               - Kubeflow
@@ -2447,7 +2473,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: When it has succeeded.
+                              description: How to tell that the object has succeeded.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2470,7 +2496,7 @@ spec:
                               type: boolean
                             combine:
                               additionalProperties:
-                                description: How the values of several pods make one.
+                                description: How the values from several pods are combined into one.
                                 enum:
                                 - unknown
                                 - rate
@@ -2480,11 +2506,13 @@ spec:
                                 - min
                                 type: string
                               description: >-
-                                How the values of several pods make one, by metric name; `*` stands for any
-                                text. The parsers of tools know this already.
+                                How the values from several pods are combined into one, by metric name, in
+                                which `*` matches any text. The parsers for specific tools know this already.
                               type: object
                             expect:
-                              description: Metrics that must be there. Without one of them the step fails with NoResult.
+                              description: >-
+                                Metrics that the output must contain. If one is missing, the step fails with
+                                NoResult.
                               items:
                                 type: string
                               type: array
@@ -2519,7 +2547,7 @@ spec:
                                 description: Numbers to take from a JSON object.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
@@ -2529,8 +2557,8 @@ spec:
                                     type: string
                                   path:
                                     description: >-
-                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                                      them.
+                                      Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                                      or index.
                                     type: string
                                   unit:
                                     description: >-
@@ -2547,15 +2575,15 @@ spec:
                                 description: Numbers to take from a line of text.
                                 properties:
                                   better:
-                                    description: The good direction.
+                                    description: Whether lower or higher values are better.
                                     enum:
                                     - lower
                                     - higher
                                     type: string
                                   pattern:
                                     description: >-
-                                      A regular expression. Each named group is a metric, but for `unit` and
-                                      `NAME_unit`, which capture units, and `case`, which goes before the names.
+                                      A regular expression. Each named group is a metric, except `unit` and
+                                      `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                                     type: string
                                   unit:
                                     description: The unit of numbers that are written without one. It is converted to base units.
@@ -2572,21 +2600,21 @@ spec:
                               type: string
                           type: object
                         retries:
-                          description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                          description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                           minimum: 0
                           type: integer
                         service:
                           description: >-
-                            Whether it is a server to measure. The next step waits until it is ready, and
-                            finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                            ended.
+                            Whether the step is a server that later steps measure. The next step waits
+                            until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                            steps after it have ended.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
                         template:
-                          description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                          description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         timeout:
@@ -2602,13 +2630,13 @@ spec:
                       Sources of builds. Each new build starts a Run that compares it with the one
                       before.
                     items:
-                      description: A source of builds, in the Scenario's namespace.
+                      description: An object in the Scenario's namespace that is watched for new builds.
                       properties:
                         container:
-                          description: "A Deployment's or StatefulSet's container. Default: the first."
+                          description: "For a Deployment or StatefulSet: the container whose image is used. Default: the first."
                           type: string
                         key:
-                          description: "A ConfigMap's key. Default: the parameter's name."
+                          description: "For a ConfigMap: the key to read. Default: the parameter's name."
                           type: string
                         kind:
                           description: Its kind.
@@ -2634,13 +2662,13 @@ spec:
                     properties:
                       axis:
                         description: >-
-                          The axis. Its values are names of profiles; `default` leaves the nodes as they
-                          were.
+                          The name of the matrix axis. Its values are names of tuning profiles; `default`
+                          leaves the nodes as they were.
                         type: string
                       nodeSelector:
                         additionalProperties:
                           type: string
-                        description: The labels of the nodes to take. At least one.
+                        description: The labels that select the nodes to tune. At least one is required.
                         type: object
                       settle:
                         description: "How long to wait after labelling a node that has no Tuned Profile. Default: 30s."
@@ -2655,7 +2683,7 @@ spec:
                     - nodeSelector
                     type: object
                   warmup:
-                    description: "How many discarded trials of each build and cell come first. Default: 0."
+                    description: "How many warm-up trials to run first for each build and cell. Their results are discarded. Default: 0."
                     minimum: 0
                     type: integer
                 required:
@@ -2665,7 +2693,7 @@ spec:
             - scenario
             type: object
           status:
-            description: Where a Run stands, and what it measured.
+            description: The state of a Run, and what it measured.
             properties:
               best:
                 description: >-
@@ -2678,7 +2706,7 @@ spec:
                       description: The build, if the Scenario has builds.
                       type: string
                     parameters:
-                      description: The cell's matrix values.
+                      description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     runnerUp:
@@ -2690,8 +2718,8 @@ spec:
                       type: number
                     tied:
                       description: >-
-                        True if the samples cannot tell the runner-up from the best (Welch's t-test at
-                        5%).
+                        True if the runner-up does not differ significantly from the best (Welch's
+                        t-test at 5%).
                       type: boolean
                     unit:
                       description: The metric's base unit.
@@ -2715,7 +2743,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -2725,13 +2753,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -2755,23 +2783,23 @@ spec:
                 description: A digest of the spec that it started with.
                 type: string
               keptSamples:
-                description: "While `results` lacks them: the samples of deleted BenchmarkJobs and, in a Run that chooses its trials by its samples, the others too."
+                description: "Samples that `results` does not hold: those of deleted BenchmarkJobs and, if the Run chooses its trials by its samples, all others too."
                 items:
                   description: The samples of jobs that gave the same metrics, on the same nodes and images.
                   properties:
                     columns:
-                      description: Their metrics.
+                      description: The metrics that each of the jobs reported.
                       items:
                         description: A metric without its value.
                         properties:
                           better:
-                            description: The good direction, where it is known.
+                            description: Whether lower or higher values are better, if that is known.
                             enum:
                             - lower
                             - higher
                             type: string
                           combine:
-                            description: How the values of several pods make one.
+                            description: How the values from several pods are combined into one.
                             enum:
                             - unknown
                             - rate
@@ -2781,7 +2809,7 @@ spec:
                             - min
                             type: string
                           name:
-                            description: What was measured.
+                            description: The metric's name.
                             type: string
                           unit:
                             description: The base unit; empty if it is unknown or there is none.
@@ -2791,7 +2819,7 @@ spec:
                         type: object
                       type: array
                     images:
-                      description: The digests of the images that they ran.
+                      description: The digests of the images that the jobs ran.
                       items:
                         type: string
                       type: array
@@ -2799,7 +2827,7 @@ spec:
                       description: The indexes of the jobs.
                       type: string
                     nodes:
-                      description: The nodes that they ran on.
+                      description: The nodes that the jobs ran on.
                       items:
                         type: string
                       type: array
@@ -2816,13 +2844,15 @@ spec:
                 description: The sum of the weights of the objectives that have a criterion.
                 type: number
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               notification:
-                description: What came of telling the webhook.
+                description: The result of notifying the webhook.
                 properties:
                   done:
-                    description: Whether it was delivered or given up, so that no try follows.
+                    description: >-
+                      Whether the notification was delivered or given up on, so that it is not tried
+                      again.
                     type: boolean
                   message:
                     description: Why the last try failed. Empty once it is delivered.
@@ -2831,7 +2861,7 @@ spec:
               objectives:
                 description: Each objective's result.
                 items:
-                  description: What an objective gave.
+                  description: The result of one objective.
                   properties:
                     build:
                       description: The build.
@@ -2840,9 +2870,11 @@ spec:
                       description: The change, as a fraction of the base.
                       type: number
                     checks:
-                      description: "If it has several checks: all of them, the worst first. A status may leave out the last."
+                      description: >-
+                        All of its checks, worst first, if it has several. The last ones may be left
+                        out to keep the status small.
                       items:
-                        description: One objective on one metric, build and cell.
+                        description: The evaluation of one objective for one metric, build and matrix cell.
                         properties:
                           build:
                             description: The build.
@@ -2865,13 +2897,13 @@ spec:
                             description: The low end of the change's interval.
                             type: number
                           message:
-                            description: Why, for a person.
+                            description: A human-readable explanation of the result.
                             type: string
                           metric:
                             description: The metric.
                             type: string
                           parameters:
-                            description: The cell's matrix values.
+                            description: The matrix values of the cell.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           result:
@@ -2913,7 +2945,7 @@ spec:
                       description: The low end of the change's interval.
                       type: number
                     message:
-                      description: Why, for a person.
+                      description: A human-readable explanation of the result.
                       type: string
                     metric:
                       description: The metric.
@@ -2922,7 +2954,7 @@ spec:
                       description: Its name.
                       type: string
                     parameters:
-                      description: The cell's matrix values.
+                      description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     result:
@@ -2935,7 +2967,7 @@ spec:
                       - Fail
                       type: string
                     score:
-                      description: What it earned.
+                      description: The score that it earned.
                       type: number
                     step:
                       description: The step; empty for a query.
@@ -2962,14 +2994,14 @@ spec:
                 - Cancelled
                 type: string
               progress:
-                description: How far it is.
+                description: Which of the Run's jobs have ended, and how.
                 properties:
                   digests:
                     description: >-
-                      The first digest of each image's tag, which later jobs must run too; at most
-                      100.
+                      The digest that each image tag first resolved to, which later jobs must also
+                      run; at most 100.
                     items:
-                      description: What an image's tag stood for on a node.
+                      description: The digest that an image's tag resolved to on a node.
                       properties:
                         digest:
                           description: Its digest, as in `sha256:…`.
@@ -2988,7 +3020,7 @@ spec:
                       type: object
                     type: array
                   failed:
-                    description: The jobs that failed.
+                    description: The indexes of the jobs that failed.
                     type: string
                   failure:
                     description: The reason of the first failure.
@@ -3039,24 +3071,28 @@ spec:
                     format: date-time
                     type: string
                   lockTime:
-                    description: When it had taken all of its locks.
+                    description: When the Run had acquired all of its locks.
                     format: date-time
                     type: string
                   lost:
-                    description: The jobs whose samples went with their BenchmarkJobs. They fail the Run.
+                    description: >-
+                      The indexes of the jobs whose samples were lost when their BenchmarkJobs were
+                      deleted. They fail the Run.
                     type: string
                   measured:
-                    description: Of those, the jobs that gave a sample all the same.
+                    description: The indexes of the failed jobs that still gave a sample.
                     type: string
                   repetitions:
-                    description: How many repetitions it has come to need, once it has added any.
+                    description: The number of repetitions, once the Run has added any to those of its spec.
                     minimum: 0
                     type: integer
                   settled:
-                    description: The jobs that succeeded, failed, were stopped or will never start.
+                    description: >-
+                      The indexes of the jobs that succeeded, failed, were stopped or will never
+                      start.
                     type: string
                   stopped:
-                    description: Why it is being stopped. It cannot be taken back.
+                    description: Why the Run is being stopped. This cannot be undone.
                     enum:
                     - Error
                     - OOMKilled
@@ -3094,7 +3130,7 @@ spec:
                     - Deleted
                     type: string
                   succeeded:
-                    description: The jobs that succeeded.
+                    description: The indexes of the jobs that succeeded.
                     type: string
                   total:
                     description: How many jobs the plan has.
@@ -3104,7 +3140,7 @@ spec:
                     description: How its nodes are tuned.
                     properties:
                       nodes:
-                        description: The nodes that it takes.
+                        description: The nodes that the Run tunes.
                         items:
                           type: string
                         type: array
@@ -3116,7 +3152,7 @@ spec:
                         format: date-time
                         type: string
                       stage:
-                        description: How far that is.
+                        description: The progress of applying the profile.
                         enum:
                         - Labelling
                         - Applying
@@ -3173,7 +3209,7 @@ spec:
                   description: The samples of one metric, for one step, build and cell.
                   properties:
                     better:
-                      description: Its good direction, where that is known.
+                      description: Whether lower or higher values are better, if that is known.
                       enum:
                       - lower
                       - higher
@@ -3182,7 +3218,9 @@ spec:
                       description: The build, if the Scenario has builds.
                       type: string
                     combined:
-                      description: How the values of the step's pods made one sample, if it has several.
+                      description: >-
+                        How the values from the step's pods were combined into one sample, if it has
+                        several pods.
                       enum:
                       - unknown
                       - rate
@@ -3196,7 +3234,7 @@ spec:
                       minimum: 0
                       type: integer
                     images:
-                      description: The digests of the images that they ran.
+                      description: The digests of the images that the jobs ran.
                       items:
                         type: string
                       type: array
@@ -3204,33 +3242,33 @@ spec:
                       description: The indexes of the jobs that gave the samples.
                       type: string
                     max:
-                      description: The greatest.
+                      description: The largest sample.
                       type: number
                     mean:
-                      description: Their mean.
+                      description: The mean of the samples.
                       type: number
                     meanHigh:
-                      description: The high end of that interval.
+                      description: The high end of the mean's 95% confidence interval.
                       type: number
                     meanLow:
                       description: The low end of the mean's 95% confidence interval. It needs two samples.
                       type: number
                     median:
-                      description: Their median.
+                      description: The median of the samples.
                       type: number
                     metric:
                       description: The metric.
                       type: string
                     min:
-                      description: The least.
+                      description: The smallest sample.
                       type: number
                     nodes:
-                      description: The nodes that they ran on.
+                      description: The nodes that the jobs ran on.
                       items:
                         type: string
                       type: array
                     parameters:
-                      description: The cell's matrix values.
+                      description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     samples:
@@ -3239,7 +3277,7 @@ spec:
                         type: number
                       type: array
                     stdDev:
-                      description: Their standard deviation. It needs two samples.
+                      description: The standard deviation of the samples. It needs at least two.
                       type: number
                     step:
                       description: The step.
@@ -3251,27 +3289,30 @@ spec:
                 type: array
               resultsTruncated:
                 description: >-
-                  Whether detail was left out to bound the status. The BenchmarkJobs hold every
-                  value.
+                  Whether detail was left out to keep the status small. The BenchmarkJobs hold
+                  every value.
                 type: boolean
               score:
                 description: The sum of the objectives' scores.
                 type: number
               startTime:
-                description: When the controller took it up.
+                description: When the controller started to work on it.
                 format: date-time
                 type: string
               unmeasured:
                 description: >-
-                  Whether it is Inconclusive because the Run's steps never gave a metric that an
-                  objective reads. That is broken work, though no job failed.
+                  Whether the verdict is Inconclusive because the Run's steps never reported a
+                  metric that an objective needs. The benchmark is then broken, although no job
+                  failed.
                 type: boolean
               updateTime:
-                description: When this status was written. Mere progress is written at most once a second.
+                description: >-
+                  When this status was written. If only the progress has changed, it is written
+                  at most once a second.
                 format: date-time
                 type: string
               verdict:
-                description: What the numbers mean.
+                description: The overall result of evaluating the objectives.
                 enum:
                 - Pass
                 - Warning
@@ -3337,10 +3378,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One step of one trial, or a benchmark that is applied alone.
+        description: One step of one trial, or a standalone benchmark.
         properties:
           spec:
-            description: One step of one trial, or a benchmark that is applied alone.
+            description: One step of one trial, or a standalone benchmark.
             properties:
               completions:
                 description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
@@ -3354,7 +3395,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               placement:
-                description: Its place in its Run. Set by the controller.
+                description: Its position in its Run. Set by the controller.
                 properties:
                   build:
                     description: The build's name.
@@ -3372,9 +3413,11 @@ spec:
                     description: The labels of the tuned nodes that its pods must run on.
                     type: object
                   pins:
-                    description: The images that its pods pull by the digest that the Run first saw.
+                    description: >-
+                      The images that its pods pull by digest, with the digest that the Run first saw
+                      for each.
                     items:
-                      description: What an image's tag stood for on a node.
+                      description: The digest that an image's tag resolved to on a node.
                       properties:
                         digest:
                           description: Its digest, as in `sha256:…`.
@@ -3417,7 +3460,7 @@ spec:
                     description: The services that are ready, by step name.
                     type: object
                   stage:
-                    description: What the step is for.
+                    description: The stage of the Run that the step belongs to.
                     enum:
                     - Setup
                     - Warmup
@@ -3437,10 +3480,10 @@ spec:
                 minimum: 0
                 type: integer
               resource:
-                description: An object of another operator's kind, in place of `template`.
+                description: Another operator's custom resource to create, instead of `template`.
                 properties:
                   failed:
-                    description: When it has failed.
+                    description: How to tell that the object has failed.
                     properties:
                       condition:
                         description: The type of a condition in `status.conditions` that is True.
@@ -3454,8 +3497,8 @@ spec:
                     type: object
                   manifest:
                     description: >-
-                      Its manifest, without a name or a namespace. `{{ name }}` in a value stands for
-                      a parameter.
+                      Its manifest, without a name or a namespace. `{{ name }}` in a value is
+                      replaced by a parameter.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   plural:
@@ -3466,10 +3509,10 @@ spec:
                       type: string
                     description: >-
                       The labels of the pods whose output is read. A value such as `.metadata.name`
-                      stands for that field of the object, and `a,b` for either value.
+                      is replaced by that field of the object, and `a,b` matches either value.
                     type: object
                   preset:
-                    description: Gives the rules below, where they are not set.
+                    description: A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
                     enum:
                     - JobSet
                     - Kubeflow
@@ -3478,7 +3521,7 @@ spec:
                     - TrainJob
                     type: string
                   succeeded:
-                    description: When it has succeeded.
+                    description: How to tell that the object has succeeded.
                     properties:
                       condition:
                         description: The type of a condition in `status.conditions` that is True.
@@ -3501,7 +3544,7 @@ spec:
                     type: boolean
                   combine:
                     additionalProperties:
-                      description: How the values of several pods make one.
+                      description: How the values from several pods are combined into one.
                       enum:
                       - unknown
                       - rate
@@ -3511,11 +3554,13 @@ spec:
                       - min
                       type: string
                     description: >-
-                      How the values of several pods make one, by metric name; `*` stands for any
-                      text. The parsers of tools know this already.
+                      How the values from several pods are combined into one, by metric name, in
+                      which `*` matches any text. The parsers for specific tools know this already.
                     type: object
                   expect:
-                    description: Metrics that must be there. Without one of them the step fails with NoResult.
+                    description: >-
+                      Metrics that the output must contain. If one is missing, the step fails with
+                      NoResult.
                     items:
                       type: string
                     type: array
@@ -3550,7 +3595,7 @@ spec:
                       description: Numbers to take from a JSON object.
                       properties:
                         better:
-                          description: The good direction.
+                          description: Whether lower or higher values are better.
                           enum:
                           - lower
                           - higher
@@ -3560,8 +3605,8 @@ spec:
                           type: string
                         path:
                           description: >-
-                            Keys and indexes joined by dots, as in `jobs.0.iops`. `*` stands for any one of
-                            them.
+                            Keys and indexes joined by dots, as in `jobs.0.iops`. `*` matches any one key
+                            or index.
                           type: string
                         unit:
                           description: >-
@@ -3578,15 +3623,15 @@ spec:
                       description: Numbers to take from a line of text.
                       properties:
                         better:
-                          description: The good direction.
+                          description: Whether lower or higher values are better.
                           enum:
                           - lower
                           - higher
                           type: string
                         pattern:
                           description: >-
-                            A regular expression. Each named group is a metric, but for `unit` and
-                            `NAME_unit`, which capture units, and `case`, which goes before the names.
+                            A regular expression. Each named group is a metric, except `unit` and
+                            `NAME_unit`, which capture units, and `case`, which is put before the metrics' names.
                           type: string
                         unit:
                           description: The unit of numbers that are written without one. It is converted to base units.
@@ -3603,21 +3648,21 @@ spec:
                     type: string
                 type: object
               retries:
-                description: "How often to repeat it after Error, OOMKilled or Timeout, unless it gave a whole result; at most 20. Disruptions have a budget of their own. Default: 0."
+                description: "How many times to retry the step after Error, OOMKilled or Timeout, unless it gave a complete result; at most 20. Disruptions have a separate budget. Default: 0."
                 minimum: 0
                 type: integer
               service:
                 description: >-
-                  Whether it is a server to measure. The next step waits until it is ready, and
-                  finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it have
-                  ended.
+                  Whether the step is a server that later steps measure. The next step waits
+                  until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
+                  steps after it have ended.
                 type: boolean
               startTimeout:
                 description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               template:
-                description: A whole pod template. `{{ name }}` in a value stands for a parameter.
+                description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               timeout:
@@ -3626,7 +3671,7 @@ spec:
                 type: string
             type: object
           status:
-            description: Where a BenchmarkJob stands, and what it measured.
+            description: The state of a BenchmarkJob, and what it measured.
             properties:
               attempts:
                 description: Its attempts, in order. Each has one Job.
@@ -3634,7 +3679,9 @@ spec:
                   description: One try at a step.
                   properties:
                     dueTime:
-                      description: When its Job became due; after a failure, that is at the end of the back-off.
+                      description: >-
+                        When its Job was due to be created. After a failed attempt, that is when the
+                        back-off ends.
                       format: date-time
                       type: string
                     end:
@@ -3644,12 +3691,12 @@ spec:
                           description: The exit code of the container that failed.
                           type: integer
                         message:
-                          description: The same for a person.
+                          description: The reason, as a human-readable message.
                           type: string
                         noRetry:
                           description: >-
-                            Whether it failed after giving its result, or with an output that cannot be
-                            read to tell. Such an attempt is not repeated.
+                            Whether the attempt is not retried, because it failed after giving its result,
+                            or its output cannot be read to tell.
                           type: boolean
                         reason:
                           description: Why it failed. Absent if it succeeded.
@@ -3690,7 +3737,7 @@ spec:
                           - Deleted
                           type: string
                         time:
-                          description: When.
+                          description: When the attempt ended.
                           format: date-time
                           type: string
                       type: object
@@ -3701,7 +3748,9 @@ spec:
                       description: Its Job's UID, once that is known. No other Job counts for this attempt.
                       type: string
                     kind:
-                      description: The kind that stands in for its Job, if the step has a `resource`.
+                      description: >-
+                        The kind of object that is created instead of a Job, if the step has a
+                        `resource`.
                       properties:
                         apiVersion:
                           description: Its group and version.
@@ -3710,7 +3759,7 @@ spec:
                           description: Its name.
                           type: string
                         plural:
-                          description: As in paths.
+                          description: Its plural name, as in API paths.
                           type: string
                       required:
                       - apiVersion
@@ -3737,7 +3786,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -3747,13 +3796,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -3774,9 +3823,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               digests:
-                description: What the tags of all its containers' images stood for, in the last attempt.
+                description: >-
+                  The digests that the image tags of all its containers resolved to, in the last
+                  attempt.
                 items:
-                  description: What an image's tag stood for on a node.
+                  description: The digest that an image's tag resolved to on a node.
                   properties:
                     digest:
                       description: Its digest, as in `sha256:…`.
@@ -3800,23 +3851,23 @@ spec:
                   type: string
                 type: array
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               metrics:
                 description: >-
-                  The sample, from the last attempt. One that failed has it too, if it gave a
-                  whole result.
+                  The metrics that the last attempt measured. A failed attempt has them too, if
+                  it gave a complete result.
                 items:
                   description: One measured value.
                   properties:
                     better:
-                      description: The good direction, where it is known.
+                      description: Whether lower or higher values are better, if that is known.
                       enum:
                       - lower
                       - higher
                       type: string
                     combine:
-                      description: How the values of several pods make one.
+                      description: How the values from several pods are combined into one.
                       enum:
                       - unknown
                       - rate
@@ -3826,13 +3877,13 @@ spec:
                       - min
                       type: string
                     name:
-                      description: What was measured.
+                      description: The metric's name.
                       type: string
                     unit:
                       description: The base unit; empty if it is unknown or there is none.
                       type: string
                     value:
-                      description: In base units, and always finite.
+                      description: The value, in base units. It is always finite.
                       type: number
                   required:
                   - name
@@ -3961,12 +4012,14 @@ spec:
             description: Reusable objectives.
             properties:
               objectives:
-                description: What to judge.
+                description: The objectives to evaluate.
                 items:
-                  description: "One thing to judge: a step's metric or a query, for every build and cell."
+                  description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
                   properties:
                     better:
-                      description: The good direction. A regression needs it, unless the parser knows it.
+                      description: >-
+                        Whether lower or higher values are better. Required for `regression`, unless
+                        the parser knows it.
                       enum:
                       - lower
                       - higher
@@ -3975,37 +4028,37 @@ spec:
                       description: Whether its failure alone makes the verdict Fail.
                       type: boolean
                     metric:
-                      description: "The metric; `*` stands for any text. Default: the objective's name."
+                      description: "The metric's name, in which `*` matches any text. Default: the objective's name."
                       type: string
                     name:
-                      description: Unique among the objectives.
+                      description: Its name, unique among the objectives.
                       type: string
                     provider:
                       description: The MetricsProvider that answers the query.
                       type: string
                     query:
                       description: >-
-                        A query in the provider's language. `{{ name }}` stands for a parameter or an
-                        argument.
+                        A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                        an argument.
                       type: string
                     reduce:
-                      description: "How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or a percentile such as p99. A query needs it. Default for a metric: mean."
+                      description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
                       type: string
                     regression:
                       description: >-
-                        Compares each build with the first or, without several builds, with the
-                        Profile's baseline.
+                        Checks for a regression, by comparing each build with the first or, without
+                        several builds, with the Profile's baseline.
                       properties:
                         threshold:
-                          description: "The least change that matters. It must also be significant. Default: 5%."
+                          description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                     step:
-                      description: "The step that gives the metric, or over whose time the query runs. Default: all steps."
+                      description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
                       type: string
                     target:
-                      description: The values that are bad.
+                      description: The ranges of values that give Fail and Warning.
                       properties:
                         failure:
                           description: The values that give Fail.
@@ -4014,7 +4067,7 @@ spec:
                               description: Exactly a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4024,7 +4077,7 @@ spec:
                               description: Above a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4034,7 +4087,7 @@ spec:
                               description: At least a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4044,11 +4097,11 @@ spec:
                               description: Between two values, both included.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4059,7 +4112,7 @@ spec:
                               description: Below a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4069,7 +4122,7 @@ spec:
                               description: At most a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4079,11 +4132,11 @@ spec:
                               description: Outside of two values.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4098,7 +4151,7 @@ spec:
                               description: Exactly a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4108,7 +4161,7 @@ spec:
                               description: Above a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4118,7 +4171,7 @@ spec:
                               description: At least a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4128,11 +4181,11 @@ spec:
                               description: Between two values, both included.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4143,7 +4196,7 @@ spec:
                               description: Below a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4153,7 +4206,7 @@ spec:
                               description: At most a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4163,11 +4216,11 @@ spec:
                               description: Outside of two values.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4177,7 +4230,7 @@ spec:
                           type: object
                       type: object
                     weight:
-                      description: "What it adds to the score; half of it at Warning. Default: 1."
+                      description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
                       minimum: 0
                       type: integer
                   required:
@@ -4186,15 +4239,15 @@ spec:
                 type: array
               totalScore:
                 description: >-
-                  The share of the score that a verdict needs. Without it, the worst result
-                  decides.
+                  The percentage of the maximum score that Pass and Warning need. Without it, the
+                  worst objective's result decides the verdict.
                 properties:
                   passPercentage:
-                    description: For Pass, from 0 to 100.
+                    description: The percentage that Pass needs, from 0 to 100.
                     minimum: 0
                     type: integer
                   warningPercentage:
-                    description: For Warning; not above that for Pass.
+                    description: The percentage that Warning needs. It must not be above `passPercentage`.
                     minimum: 0
                     type: integer
                 required:
@@ -4205,7 +4258,7 @@ spec:
             - objectives
             type: object
           status:
-            description: Where an object stands.
+            description: The fields that the statuses of all kinds share.
             properties:
               conditions:
                 description: The standard conditions.
@@ -4217,7 +4270,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -4227,13 +4280,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -4254,7 +4307,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               observedGeneration:
                 description: The generation that this status describes.
@@ -4355,41 +4408,49 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "One evaluation of objectives: over a Run's trials, or alone over a time window."
+        description: >-
+          One evaluation of objectives, either over a Run's trials or, standalone, over a
+          time window.
         properties:
           spec:
-            description: "One evaluation of objectives: over a Run's trials, or alone over a time window."
+            description: >-
+              One evaluation of objectives, either over a Run's trials or, standalone, over a
+              time window.
             properties:
               args:
-                description: Values for the queries.
+                description: Values for the `{{ name }}` placeholders in queries.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               deadline:
-                description: "How long it waits for a definition or for answers, before it is Inconclusive. Default: 10m, and 30s in a local run."
+                description: "How long to wait for the definition or for the providers' answers before the verdict is Inconclusive. Default: 10m, and 30s in a local run."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               definition:
-                description: The AnalysisDefinition that has the objectives, unless they stand here.
+                description: >-
+                  The name of an AnalysisDefinition to take the objectives from, instead of
+                  listing them here.
                 type: string
               from:
-                description: "Alone: the window's start."
+                description: "For a standalone Analysis: the start of the time window."
                 format: date-time
                 type: string
               ingestionDelay:
-                description: "How long after the window's end the providers have all of its data. Default: the longest `ingestionDelay` of those providers."
+                description: "How long to wait after the window's end for the providers to have all of its data. Default: the longest `ingestionDelay` of those providers."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               maxRepetitions:
-                description: "In a Scenario: while a regression objective is not settled, the repetitions are doubled, up to this many."
+                description: "In a Scenario: while a regression objective is inconclusive, the repetitions are doubled, up to this many."
                 minimum: 0
                 type: integer
               objectives:
-                description: What to judge.
+                description: The objectives to evaluate.
                 items:
-                  description: "One thing to judge: a step's metric or a query, for every build and cell."
+                  description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
                   properties:
                     better:
-                      description: The good direction. A regression needs it, unless the parser knows it.
+                      description: >-
+                        Whether lower or higher values are better. Required for `regression`, unless
+                        the parser knows it.
                       enum:
                       - lower
                       - higher
@@ -4398,37 +4459,37 @@ spec:
                       description: Whether its failure alone makes the verdict Fail.
                       type: boolean
                     metric:
-                      description: "The metric; `*` stands for any text. Default: the objective's name."
+                      description: "The metric's name, in which `*` matches any text. Default: the objective's name."
                       type: string
                     name:
-                      description: Unique among the objectives.
+                      description: Its name, unique among the objectives.
                       type: string
                     provider:
                       description: The MetricsProvider that answers the query.
                       type: string
                     query:
                       description: >-
-                        A query in the provider's language. `{{ name }}` stands for a parameter or an
-                        argument.
+                        A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                        an argument.
                       type: string
                     reduce:
-                      description: "How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or a percentile such as p99. A query needs it. Default for a metric: mean."
+                      description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
                       type: string
                     regression:
                       description: >-
-                        Compares each build with the first or, without several builds, with the
-                        Profile's baseline.
+                        Checks for a regression, by comparing each build with the first or, without
+                        several builds, with the Profile's baseline.
                       properties:
                         threshold:
-                          description: "The least change that matters. It must also be significant. Default: 5%."
+                          description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                     step:
-                      description: "The step that gives the metric, or over whose time the query runs. Default: all steps."
+                      description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
                       type: string
                     target:
-                      description: The values that are bad.
+                      description: The ranges of values that give Fail and Warning.
                       properties:
                         failure:
                           description: The values that give Fail.
@@ -4437,7 +4498,7 @@ spec:
                               description: Exactly a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4447,7 +4508,7 @@ spec:
                               description: Above a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4457,7 +4518,7 @@ spec:
                               description: At least a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4467,11 +4528,11 @@ spec:
                               description: Between two values, both included.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4482,7 +4543,7 @@ spec:
                               description: Below a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4492,7 +4553,7 @@ spec:
                               description: At most a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4502,11 +4563,11 @@ spec:
                               description: Outside of two values.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4521,7 +4582,7 @@ spec:
                               description: Exactly a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4531,7 +4592,7 @@ spec:
                               description: Above a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4541,7 +4602,7 @@ spec:
                               description: At least a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4551,11 +4612,11 @@ spec:
                               description: Between two values, both included.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4566,7 +4627,7 @@ spec:
                               description: Below a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4576,7 +4637,7 @@ spec:
                               description: At most a value.
                               properties:
                                 fixedValue:
-                                  description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                  description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4586,11 +4647,11 @@ spec:
                               description: Outside of two values.
                               properties:
                                 highBound:
-                                  description: The higher.
+                                  description: The upper end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                                 lowBound:
-                                  description: The lower.
+                                  description: The lower end of the range.
                                   nullable: true
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
@@ -4600,7 +4661,7 @@ spec:
                           type: object
                       type: object
                     weight:
-                      description: "What it adds to the score; half of it at Warning. Default: 1."
+                      description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
                       minimum: 0
                       type: integer
                   required:
@@ -4608,24 +4669,24 @@ spec:
                   type: object
                 type: array
               recent:
-                description: "Alone, in place of `from` and `to`: the length of a window that ends when it is created."
+                description: "For a standalone Analysis, instead of `from` and `to`: the length of a window that ends when the Analysis is created."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               to:
-                description: "Alone: the window's end. If it is still to come, the Analysis waits."
+                description: "For a standalone Analysis: the end of the time window. If it is in the future, the Analysis waits."
                 format: date-time
                 type: string
               totalScore:
                 description: >-
-                  The share of the score that a verdict needs. Without it, the worst result
-                  decides.
+                  The percentage of the maximum score that Pass and Warning need. Without it, the
+                  worst objective's result decides the verdict.
                 properties:
                   passPercentage:
-                    description: For Pass, from 0 to 100.
+                    description: The percentage that Pass needs, from 0 to 100.
                     minimum: 0
                     type: integer
                   warningPercentage:
-                    description: For Warning; not above that for Pass.
+                    description: The percentage that Warning needs. It must not be above `passPercentage`.
                     minimum: 0
                     type: integer
                 required:
@@ -4634,7 +4695,7 @@ spec:
                 type: object
             type: object
           status:
-            description: Where an Analysis stands, and what it found.
+            description: The state of an Analysis, and its results.
             properties:
               conditions:
                 description: The standard conditions.
@@ -4646,7 +4707,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -4656,13 +4717,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -4683,15 +4744,17 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               criteria:
-                description: The objectives, as they were when they were first found.
+                description: A copy of the objectives, taken when they were first resolved.
                 properties:
                   objectives:
-                    description: What to judge.
+                    description: The objectives to evaluate.
                     items:
-                      description: "One thing to judge: a step's metric or a query, for every build and cell."
+                      description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
                       properties:
                         better:
-                          description: The good direction. A regression needs it, unless the parser knows it.
+                          description: >-
+                            Whether lower or higher values are better. Required for `regression`, unless
+                            the parser knows it.
                           enum:
                           - lower
                           - higher
@@ -4700,37 +4763,37 @@ spec:
                           description: Whether its failure alone makes the verdict Fail.
                           type: boolean
                         metric:
-                          description: "The metric; `*` stands for any text. Default: the objective's name."
+                          description: "The metric's name, in which `*` matches any text. Default: the objective's name."
                           type: string
                         name:
-                          description: Unique among the objectives.
+                          description: Its name, unique among the objectives.
                           type: string
                         provider:
                           description: The MetricsProvider that answers the query.
                           type: string
                         query:
                           description: >-
-                            A query in the provider's language. `{{ name }}` stands for a parameter or an
-                            argument.
+                            A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                            an argument.
                           type: string
                         reduce:
-                          description: "How a query's points, or a metric's samples, make one value: mean, min, max, last, sum or a percentile such as p99. A query needs it. Default for a metric: mean."
+                          description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
                           type: string
                         regression:
                           description: >-
-                            Compares each build with the first or, without several builds, with the
-                            Profile's baseline.
+                            Checks for a regression, by comparing each build with the first or, without
+                            several builds, with the Profile's baseline.
                           properties:
                             threshold:
-                              description: "The least change that matters. It must also be significant. Default: 5%."
+                              description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           type: object
                         step:
-                          description: "The step that gives the metric, or over whose time the query runs. Default: all steps."
+                          description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
                           type: string
                         target:
-                          description: The values that are bad.
+                          description: The ranges of values that give Fail and Warning.
                           properties:
                             failure:
                               description: The values that give Fail.
@@ -4739,7 +4802,7 @@ spec:
                                   description: Exactly a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4749,7 +4812,7 @@ spec:
                                   description: Above a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4759,7 +4822,7 @@ spec:
                                   description: At least a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4769,11 +4832,11 @@ spec:
                                   description: Between two values, both included.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4784,7 +4847,7 @@ spec:
                                   description: Below a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4794,7 +4857,7 @@ spec:
                                   description: At most a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4804,11 +4867,11 @@ spec:
                                   description: Outside of two values.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4823,7 +4886,7 @@ spec:
                                   description: Exactly a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4833,7 +4896,7 @@ spec:
                                   description: Above a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4843,7 +4906,7 @@ spec:
                                   description: At least a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4853,11 +4916,11 @@ spec:
                                   description: Between two values, both included.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4868,7 +4931,7 @@ spec:
                                   description: Below a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4878,7 +4941,7 @@ spec:
                                   description: At most a value.
                                   properties:
                                     fixedValue:
-                                      description: In base units, such as 600, 0.5, 250ms or 2Gi.
+                                      description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4888,11 +4951,11 @@ spec:
                                   description: Outside of two values.
                                   properties:
                                     highBound:
-                                      description: The higher.
+                                      description: The upper end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                     lowBound:
-                                      description: The lower.
+                                      description: The lower end of the range.
                                       nullable: true
                                       x-kubernetes-preserve-unknown-fields: true
                                   required:
@@ -4902,7 +4965,7 @@ spec:
                               type: object
                           type: object
                         weight:
-                          description: "What it adds to the score; half of it at Warning. Default: 1."
+                          description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
                           minimum: 0
                           type: integer
                       required:
@@ -4911,15 +4974,15 @@ spec:
                     type: array
                   totalScore:
                     description: >-
-                      The share of the score that a verdict needs. Without it, the worst result
-                      decides.
+                      The percentage of the maximum score that Pass and Warning need. Without it, the
+                      worst objective's result decides the verdict.
                     properties:
                       passPercentage:
-                        description: For Pass, from 0 to 100.
+                        description: The percentage that Pass needs, from 0 to 100.
                         minimum: 0
                         type: integer
                       warningPercentage:
-                        description: For Warning; not above that for Pass.
+                        description: The percentage that Warning needs. It must not be above `passPercentage`.
                         minimum: 0
                         type: integer
                     required:
@@ -4933,12 +4996,12 @@ spec:
                 description: The sum of the weights of the objectives that have a criterion.
                 type: number
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               objectives:
                 description: Each objective's result.
                 items:
-                  description: What an objective gave.
+                  description: The result of one objective.
                   properties:
                     build:
                       description: The build.
@@ -4947,9 +5010,11 @@ spec:
                       description: The change, as a fraction of the base.
                       type: number
                     checks:
-                      description: "If it has several checks: all of them, the worst first. A status may leave out the last."
+                      description: >-
+                        All of its checks, worst first, if it has several. The last ones may be left
+                        out to keep the status small.
                       items:
-                        description: One objective on one metric, build and cell.
+                        description: The evaluation of one objective for one metric, build and matrix cell.
                         properties:
                           build:
                             description: The build.
@@ -4972,13 +5037,13 @@ spec:
                             description: The low end of the change's interval.
                             type: number
                           message:
-                            description: Why, for a person.
+                            description: A human-readable explanation of the result.
                             type: string
                           metric:
                             description: The metric.
                             type: string
                           parameters:
-                            description: The cell's matrix values.
+                            description: The matrix values of the cell.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           result:
@@ -5020,7 +5085,7 @@ spec:
                       description: The low end of the change's interval.
                       type: number
                     message:
-                      description: Why, for a person.
+                      description: A human-readable explanation of the result.
                       type: string
                     metric:
                       description: The metric.
@@ -5029,7 +5094,7 @@ spec:
                       description: Its name.
                       type: string
                     parameters:
-                      description: The cell's matrix values.
+                      description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     result:
@@ -5042,7 +5107,7 @@ spec:
                       - Fail
                       type: string
                     score:
-                      description: What it earned.
+                      description: The score that it earned.
                       type: number
                     step:
                       description: The step; empty for a query.
@@ -5082,10 +5147,10 @@ spec:
                       minimum: 0
                       type: integer
                     noData:
-                      description: Why it has none, and never will.
+                      description: Why the query has no value. It is not asked again.
                       type: string
                     objective:
-                      description: Its objective.
+                      description: The name of its objective.
                       type: string
                     to:
                       description: The window's end.
@@ -5138,16 +5203,17 @@ spec:
                 description: The sum of the objectives' scores.
                 type: number
               startTime:
-                description: When the controller took it up.
+                description: When the controller started to work on it.
                 format: date-time
                 type: string
               unmeasured:
                 description: >-
-                  Whether it is Inconclusive because the Run's steps never gave a metric that an
-                  objective reads. That is broken work, though no job failed.
+                  Whether the verdict is Inconclusive because the Run's steps never reported a
+                  metric that an objective needs. The benchmark is then broken, although no job
+                  failed.
                 type: boolean
               verdict:
-                description: What the numbers mean.
+                description: The overall result of evaluating the objectives.
                 enum:
                 - Pass
                 - Warning
@@ -5205,19 +5271,23 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Where queries go, and the Secret to use.
+        description: >-
+          A server that answers queries, such as Prometheus, and how to authenticate to
+          it.
         properties:
           spec:
-            description: Where queries go, and the Secret to use.
+            description: >-
+              A server that answers queries, such as Prometheus, and how to authenticate to
+              it.
             properties:
               caBundle:
-                description: "Certificates to trust in place of the system's, in PEM: of a CA, or the server's own."
+                description: "PEM certificates to trust instead of the system's: those of a CA, or the server's own."
                 type: string
               index:
                 description: "Elasticsearch: the indices to search. Default: all."
                 type: string
               ingestionDelay:
-                description: "How long after a moment it has all the data of that moment. Default: 30s; 1m for Datadog, and 2m for Dynatrace and DQL."
+                description: "How long the provider takes to ingest data, so that queries can see it. Default: 30s; 1m for Datadog, and 2m for Dynatrace and DQL."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               secretName:
@@ -5249,7 +5319,7 @@ spec:
             - url
             type: object
           status:
-            description: Where an object stands.
+            description: The fields that the statuses of all kinds share.
             properties:
               conditions:
                 description: The standard conditions.
@@ -5261,7 +5331,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -5271,13 +5341,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -5298,7 +5368,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               observedGeneration:
                 description: The generation that this status describes.
@@ -5399,18 +5469,24 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A workload's indicators. Runs and queries publish into its status.
+        description: >-
+          A workload's performance indicators. Runs and queries publish their values into
+          its status.
         properties:
           spec:
-            description: A workload's indicators. Runs and queries publish into its status.
+            description: >-
+              A workload's performance indicators. Runs and queries publish their values into
+              its status.
             properties:
               indicators:
-                description: Bounds and queries. They override what a Scenario or the workload declares.
+                description: >-
+                  The indicators' bounds and queries. They override what a Scenario or the
+                  workload declares.
                 items:
-                  description: Something to keep an eye on.
+                  description: A metric or a query whose value is tracked over time.
                   properties:
                     better:
-                      description: The good direction. Bounds need it.
+                      description: Whether lower or higher values are better. Required with `ideal` or `broken`.
                       enum:
                       - lower
                       - higher
@@ -5429,8 +5505,8 @@ spec:
                       type: string
                     name:
                       description: >-
-                        Unique. A Run's metric is called `STEP/METRIC`, and its query by its
-                        objective's name.
+                        Its unique name. A Run's metric is named `STEP/METRIC`, and a Run's query is
+                        named after its objective.
                       type: string
                     provider:
                       description: The MetricsProvider that answers the query.
@@ -5439,14 +5515,14 @@ spec:
                       description: A query to poll.
                       type: string
                     reduce:
-                      description: "How the query's points make one value. Default: last."
+                      description: "How the query's points are reduced to one value. Default: last."
                       type: string
                   required:
                   - name
                   type: object
                 type: array
               staleAfter:
-                description: "When a value from a Run becomes stale. One from a query does after three intervals. Default: 7d."
+                description: "The age at which a value from a Run becomes stale. A value from a query becomes stale after three intervals. Default: 7d."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
               targetRef:
@@ -5466,12 +5542,12 @@ spec:
                 - name
                 type: object
               window:
-                description: "The stretch of history, up to the latest value, that avg, max and sum cover. Default: 7d."
+                description: "The period, ending at the latest value, over which avg, max and sum are calculated. Default: 7d."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
             type: object
           status:
-            description: What is known of a workload's indicators.
+            description: The current values and history of a workload's indicators.
             properties:
               accepted:
                 description: The last value of the annotation `benchfold.dev/accept` that has taken effect.
@@ -5486,7 +5562,7 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: For a person.
+                      description: A human-readable message.
                       type: string
                     observedGeneration:
                       description: The generation that it describes.
@@ -5496,13 +5572,13 @@ spec:
                       description: The object's reason, or else its phase.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum:
                       - "True"
                       - "False"
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type.
                       enum:
                       - Complete
                       - Failed
@@ -5523,7 +5599,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               indicators:
-                description: One for each name and source.
+                description: The indicators, with one entry for each name and source.
                 items:
                   description: One indicator, from one source.
                   properties:
@@ -5537,7 +5613,7 @@ spec:
                           description: The Run that measured them.
                           type: string
                         samples:
-                          description: At most 50.
+                          description: The sampled values; at most 50.
                           items:
                             type: number
                           type: array
@@ -5546,7 +5622,7 @@ spec:
                       - samples
                       type: object
                     better:
-                      description: The good direction.
+                      description: Whether lower or higher values are better.
                       enum:
                       - lower
                       - higher
@@ -5561,7 +5637,7 @@ spec:
                       description: The direction and bounds that its source declares.
                       properties:
                         better:
-                          description: The good direction.
+                          description: Whether lower or higher values are better.
                           enum:
                           - lower
                           - higher
@@ -5597,11 +5673,11 @@ spec:
                       description: A value that is this good or better is Ideal.
                       type: number
                     ingestionDelay:
-                      description: "Of a query: how long each window has been over when it is asked for."
+                      description: "For a query: how long the controller waits after each window's end before it asks."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
                     level:
-                      description: How its value stands to the bounds.
+                      description: How its latest value compares with the bounds.
                       enum:
                       - Ideal
                       - Degraded
@@ -5615,23 +5691,23 @@ spec:
                       type: string
                     missingSince:
                       description: >-
-                        The number of the first successful Run that lacked it, if none has given it
-                        since.
+                        The number of the first successful Run that did not report it, if no Run has
+                        reported it since.
                       minimum: 0
                       type: integer
                     name:
                       description: >-
-                        Its name. That of a matrix cell ends with the cell's values, as in
+                        Its name. For a matrix cell it ends with the cell's values, as in
                         `load/rps{clients=8}`.
                       type: string
                     regressed:
                       description: Whether its latest Run found a regression that nobody has accepted.
                       type: boolean
                     source:
-                      description: "`scenario/NAME`, `run/NAME` or `query`; `declared` while nothing measures it."
+                      description: "Where its values come from: `scenario/NAME`, `run/NAME` or `query`. It is `declared` while nothing measures it."
                       type: string
                     stale:
-                      description: Whether its source has fallen silent.
+                      description: Whether its source has stopped giving values.
                       type: boolean
                     sum:
                       description: The sum over the window.
@@ -5653,7 +5729,7 @@ spec:
                 - Broken
                 type: string
               message:
-                description: The same for a person.
+                description: The reason, as a human-readable message.
                 type: string
               observedGeneration:
                 description: The generation that this status describes.
@@ -5669,12 +5745,12 @@ spec:
                 - Cancelled
                 type: string
               publishers:
-                description: The Scenarios and lone Runs that have published here.
+                description: The Scenarios and standalone Runs that have published results to this Profile.
                 items:
-                  description: A Scenario or a lone Run that has published.
+                  description: A Scenario or a standalone Run that has published results.
                   properties:
                     lastRun:
-                      description: The number of its last Run that has been taken in.
+                      description: The number of the last Run whose results were published.
                       minimum: 0
                       type: integer
                     leftOut:
@@ -5682,7 +5758,7 @@ spec:
                       minimum: 0
                       type: integer
                     source:
-                      description: As in `scenario/nightly`.
+                      description: Its kind and name, as in `scenario/nightly`.
                       type: string
                     uid:
                       description: Its UID.

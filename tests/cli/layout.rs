@@ -209,3 +209,15 @@ fn no_crate_depends_on_a_later_layer() {
         }
     }
 }
+
+#[test]
+fn the_files_that_the_architecture_names_exist() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let is_path = |it: &&str| {
+        let folder = it.split('/').next().unwrap();
+        LAYERS.contains(&folder) || ["src", "tests"].contains(&folder)
+    };
+    let paths = Vec::from_iter(page.split('`').filter(is_path));
+    let missing = Vec::from_iter(paths.iter().filter(|it| !root().join(it).exists()));
+    assert!(paths.len() > 20 && missing.is_empty(), "{missing:?}");
+}

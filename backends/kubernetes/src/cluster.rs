@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use benchfold_events::Uid;
+use benchfold_events::{Kind, Object, Uid};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::runtime::Runtime;
@@ -51,11 +51,8 @@ impl Cluster {
         // The machine decides on every retry, so that the log shows it.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
+        let url = config.cluster_url.to_string();
+        let server = url.trim_end_matches('/').to_owned();
         let client = runtime
             .block_on(async { kube::Client::try_from(config) })
             .map_err(|error| ClusterError(format!("cannot use {server}: {error}")))?;
@@ -113,15 +110,24 @@ impl Cluster {
             let uid = namespace["metadata"]["uid"].as_str().and_then(Uid::parse);
             uid.ok_or_else(|| ApiError::unknown("the namespace has no UID"))
         };
-        let refused = |error| {
-            ClusterError(format!(
-                "cannot identify the cluster at {}: {error}",
-                self.server
-            ))
-        };
-        self.run_until_interrupted(read_uid)
-            .transpose()
-            .map_err(refused)
+        let server = &self.server;
+        let uid = self.run_until_interrupted(read_uid).transpose();
+        uid.map_err(|it| ClusterError(format!("cannot identify the cluster at {server}: {it}")))
+    }
+
+    /// The objects of `kind` that have the labels of `selector`, which may be empty.
+    pub fn list(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        selector: &str,
+    ) -> Result<Vec<Object>, ClusterError> {
+        let url = ResourceUrl::namespaced(kind, namespace).with_labels(selector);
+        let listing = self.run_until_interrupted(self.api.list_objects(&url, kind));
+        let listing = listing.unwrap_or_else(|| Err(ApiError::unknown("interrupted")));
+        let (plural, server) = (kind.plural(), &self.server);
+        let failed = |error| ClusterError(format!("cannot list {plural} at {server}: {error}"));
+        Ok(listing.map_err(failed)?.objects)
     }
 
     /// Sleeps for `span`. Returns false if interrupted.
@@ -142,12 +148,9 @@ impl Cluster {
 
     /// Completes once there have been `times` interrupts.
     pub(crate) async fn interrupted(&self, times: u32) {
+        let mut interrupts = self.interrupts.subscribe();
         // It cannot fail: we hold the sender.
-        let _ = self
-            .interrupts
-            .subscribe()
-            .wait_for(|count| *count >= times)
-            .await;
+        let _ = interrupts.wait_for(|count| *count >= times).await;
     }
 }
 

@@ -13,53 +13,36 @@ const UNTYPED: &str = "x-kubernetes-preserve-unknown-fields";
 
 /// The manifests of the CRDs, owners first.
 pub fn crds() -> Vec<Value> {
+    let verdict = || column("Verdict", ".status.verdict");
+    let scenario = [
+        column("Verdict", ".status.latestRun.verdict"),
+        column("Jobs", ".status.latestRun.jobs"),
+        column("Latest run", ".status.latestRun.name"),
+        wide(column("Schedule", ".spec.schedule.cron")),
+        wide(column("Next", ".status.schedule.next")),
+        wide(column("Suspend", ".spec.suspend")),
+    ];
+    let run = [verdict(), column("Jobs", ".status.progress.jobs")];
+    let job = [
+        column("Step", ".spec.placement.step"),
+        column("Trial", ".spec.placement.trial"),
+        wide(column("Build", ".spec.placement.build")),
+        wide(column("Job", ".status.attempts[-1:].job")),
+    ];
+    let analysis = [verdict(), column("Definition", ".spec.definition")];
+    let provider = [column("Type", ".spec.type"), column("URL", ".spec.url")];
+    let profile = [
+        column("Level", ".status.level"),
+        column("Target", ".spec.targetRef.name"),
+    ];
     vec![
-        crd::<ScenarioSpec, ScenarioStatus>(
-            Kind::Scenario,
-            &[
-                column("Verdict", ".status.latestRun.verdict"),
-                column("Jobs", ".status.latestRun.jobs"),
-                column("Latest run", ".status.latestRun.name"),
-                wide(column("Schedule", ".spec.schedule.cron")),
-                wide(column("Next", ".status.schedule.next")),
-                wide(column("Suspend", ".spec.suspend")),
-            ],
-        ),
-        crd::<RunSpec, RunStatus>(
-            Kind::Run,
-            &[
-                column("Verdict", ".status.verdict"),
-                column("Jobs", ".status.progress.jobs"),
-            ],
-        ),
-        crd::<BenchmarkJobSpec, BenchmarkJobStatus>(
-            Kind::BenchmarkJob,
-            &[
-                column("Step", ".spec.placement.step"),
-                column("Trial", ".spec.placement.trial"),
-                wide(column("Build", ".spec.placement.build")),
-                wide(column("Job", ".status.attempts[-1:].job")),
-            ],
-        ),
+        crd::<ScenarioSpec, ScenarioStatus>(Kind::Scenario, &scenario),
+        crd::<RunSpec, RunStatus>(Kind::Run, &run),
+        crd::<BenchmarkJobSpec, BenchmarkJobStatus>(Kind::BenchmarkJob, &job),
         crd::<Criteria, CommonStatus>(Kind::AnalysisDefinition, &[]),
-        crd::<AnalysisSpec, AnalysisStatus>(
-            Kind::Analysis,
-            &[
-                column("Verdict", ".status.verdict"),
-                column("Definition", ".spec.definition"),
-            ],
-        ),
-        crd::<ProviderSpec, CommonStatus>(
-            Kind::MetricsProvider,
-            &[column("Type", ".spec.type"), column("URL", ".spec.url")],
-        ),
-        crd::<ProfileSpec, ProfileStatus>(
-            Kind::Profile,
-            &[
-                column("Level", ".status.level"),
-                column("Target", ".spec.targetRef.name"),
-            ],
-        ),
+        crd::<AnalysisSpec, AnalysisStatus>(Kind::Analysis, &analysis),
+        crd::<ProviderSpec, CommonStatus>(Kind::MetricsProvider, &provider),
+        crd::<ProfileSpec, ProfileStatus>(Kind::Profile, &profile),
     ]
 }
 
@@ -74,10 +57,8 @@ fn wide(mut column: Value) -> Value {
 
 fn crd<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, own_columns: &[Value]) -> Value {
     let plural = kind.plural();
-    let first = [
-        column("Phase", ".status.phase"),
-        column("Reason", ".status.reason"),
-    ];
+    let phase = column("Phase", ".status.phase");
+    let first = [phase, column("Reason", ".status.reason")];
     let age = json!({"name": "Age", "jsonPath": ".metadata.creationTimestamp", "type": "date"});
     let last = [age, wide(column("Message", ".status.message"))];
     let spec = schema::<Spec>();
@@ -114,14 +95,9 @@ fn crd<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, own_columns: &[Value]) 
 }
 
 fn schema<T: JsonSchema>() -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    structural(
-        settings
-            .into_generator()
-            .into_root_schema_for::<T>()
-            .as_value(),
-    )
+    let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
+    let schema = settings.into_generator().into_root_schema_for::<T>();
+    structural(schema.as_value())
 }
 
 /// Converts JSON Schema to Kubernetes' structural schema. Defaults are left out: the server
@@ -141,11 +117,9 @@ fn structural(schema: &Value) -> Value {
                 continue;
             }
             "oneOf" => {
-                let variants = not_null.flat_map(|it| {
-                    it["enum"]
-                        .as_array()
-                        .cloned()
-                        .unwrap_or_else(|| vec![it["const"].clone()])
+                let variants = not_null.flat_map(|it| match it["enum"].as_array() {
+                    Some(all) => all.clone(),
+                    None => vec![it["const"].clone()],
                 });
                 kept.insert("enum".to_owned(), variants.collect());
                 kept.insert("type".to_owned(), json!("string"));

@@ -15,7 +15,9 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Cluster;
-use crate::api::{Api, ApiResult, Backoff, ErrorKind, Resource, ResourceUrl, with_timeout};
+use crate::api::{
+    Api, ApiResult, Backoff, ErrorKind, Resource, ResourceUrl, tolerate, with_timeout,
+};
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader that has not renewed for this long pauses, well before another may begin.
@@ -259,13 +261,8 @@ impl LeaseClient {
                 false => self.api.create(&self.leases(), lease).await,
             }
         };
-        match with_timeout(REQUEST_TIMEOUT, write).await {
-            Ok(_) => Ok(true),
-            Err(error) if matches!(error.kind, ErrorKind::Conflict | ErrorKind::AlreadyExists) => {
-                Ok(false)
-            }
-            Err(error) => Err(error),
-        }
+        let written = with_timeout(REQUEST_TIMEOUT, write).await;
+        Ok(tolerate(&[ErrorKind::Conflict, ErrorKind::AlreadyExists], written)?.is_some())
     }
 }
 

@@ -21,7 +21,6 @@ pub(crate) struct PodInfo {
 }
 
 impl PodInfo {
-    /// A field of the downward API.
     pub(crate) fn field(&self, path: &str) -> Option<String> {
         let Self { meta, template, .. } = self;
         if let Some((map, key)) = path.strip_suffix("']").and_then(|p| p.split_once("['")) {

@@ -6,7 +6,7 @@ use benchfold_events::{FieldError, FieldPath, PodTemplate, decode};
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Template {
     pub(crate) metadata: Metadata,
@@ -129,7 +129,6 @@ pub(crate) struct HttpHeader {
 }
 
 impl Template {
-    /// `path` is where the template stands.
     pub(crate) fn decode(template: &PodTemplate, path: &FieldPath) -> Result<Self, FieldError> {
         decode(&without_nulls(template), path)
     }
@@ -161,9 +160,7 @@ impl PodSpec {
     /// The pod's own ports that its probes connect to.
     pub(crate) fn probed_ports(&self) -> impl Iterator<Item = u16> {
         self.all_containers().flat_map(|container| {
-            let probes = container.startup_probe.iter();
-            let probes = probes.chain(&container.readiness_probe);
-            let endpoints = probes.filter_map(Probe::endpoint);
+            let endpoints = container.probes().filter_map(Probe::endpoint);
             let own = endpoints.filter(|endpoint| endpoint.host.is_empty());
             own.filter_map(|endpoint| container.port(endpoint))
         })
@@ -171,6 +168,10 @@ impl PodSpec {
 }
 
 impl ContainerSpec {
+    pub(crate) fn probes(&self) -> impl Iterator<Item = &Probe> {
+        self.startup_probe.iter().chain(&self.readiness_probe)
+    }
+
     pub(crate) fn port(&self, endpoint: &Endpoint) -> Option<u16> {
         match &endpoint.port {
             Value::String(name) => {

@@ -5,13 +5,15 @@ use std::path::Path;
 
 use benchfold_core::{LogError, Position};
 
+pub(crate) type Result<T = (), E = LogError> = std::result::Result<T, E>;
+
 /// Adds the path to an I/O error.
 pub(crate) trait IoContext<T> {
-    fn at(self, path: &Path) -> Result<T, LogError>;
+    fn at(self, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, LogError> {
+    fn at(self, path: &Path) -> Result<T> {
         self.map_err(|error| io_error(&error, format!("cannot use {}: {error}", path.display())))
     }
 }
@@ -33,13 +35,6 @@ pub(crate) fn read_only_error() -> LogError {
     LogError::Unusable("the log is open for reading".into())
 }
 
-pub(crate) fn until_error<T>(
-    items: impl Iterator<Item = Result<T, LogError>>,
-) -> impl Iterator<Item = Result<T, LogError>> {
-    let mut items = Some(items);
-    std::iter::from_fn(move || {
-        let item = items.as_mut()?.next()?;
-        items.take_if(|_| item.is_err());
-        Some(item)
-    })
+pub(crate) fn damaged_batch(first: Position, cause: &str) -> LogError {
+    LogError::Damaged(format!("the batch at record {first}: {cause}"))
 }

@@ -49,8 +49,7 @@ impl Encoder {
         })
     }
 
-    /// Compresses a batch. Later frames build on it only if [`confirm`](Self::confirm) is called
-    /// next.
+    /// Later frames build on this one only if [`confirm`](Self::confirm) is called next.
     pub(crate) fn encode(&mut self, records: &[Vec<u8>]) -> io::Result<Frame> {
         self.group.truncate(self.stored_bytes);
         for record in records {
@@ -71,7 +70,6 @@ impl Encoder {
         self.stored_bytes = self.group.len();
     }
 
-    /// Makes the next frame open a new group.
     pub(crate) fn close_group(&mut self) {
         (self.group, self.stored_bytes) = (Vec::new(), 0);
     }

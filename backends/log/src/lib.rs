@@ -33,6 +33,7 @@ mod frame;
 mod memory;
 mod pack;
 mod postgres;
+mod scan;
 mod sled;
 #[cfg(test)]
 mod tests;

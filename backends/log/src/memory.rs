@@ -66,12 +66,8 @@ impl Log for MemoryLog {
     }
 
     fn scan(&self, from: Position) -> Scan<'_> {
-        let read = |at| Ok((at, self.records[self.index(at)].to_vec()));
-        Box::new(
-            (from.max(self.start).0..self.end().0)
-                .map(Position)
-                .map(read),
-        )
+        let positions = (from.max(self.start).0..self.end().0).map(Position);
+        Box::new(positions.map(|at| Ok((at, self.records[self.index(at)].to_vec()))))
     }
 
     fn start(&self) -> Position {
@@ -86,9 +82,8 @@ impl Log for MemoryLog {
                 snapshot: checkpoint.snapshot.to_vec()?.concat(),
                 recap: checkpoint.recap.to_vec()?,
             };
-            let keepsakes = checkpoint.keepsakes.iter();
-            self.keepsakes
-                .extend(keepsakes.map(|it| (end, it[..].into())));
+            let keepsakes = checkpoint.keepsakes.iter().map(|it| (end, it[..].into()));
+            self.keepsakes.extend(keepsakes);
             self.checkpoints.push((end, Arc::new(kept)));
         }
         Ok(())
@@ -99,11 +94,7 @@ impl Log for MemoryLog {
         while kept(self) > retention.keepsake_bytes() {
             self.keepsakes.remove(0);
         }
-        let closing: Vec<_> = self
-            .checkpoints
-            .iter()
-            .filter(|(at, _)| *at > self.start)
-            .collect();
+        let closing = Vec::from_iter(self.checkpoints.iter().filter(|(at, _)| *at > self.start));
         let mut first = 0;
         let segments = closing.iter().map(|(end, checkpoint)| {
             let end = self.index(*end);

@@ -7,148 +7,88 @@ use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use benchfold_core::LogError;
-use zstd::bulk::Compressor;
+use benchfold_core::{LogError, Stored};
 
-use crate::error::IoContext;
+use crate::error::{IoContext, Result};
 use crate::frame::{self, Decoder, Frame};
+use crate::scan::paged;
 
 /// The uncompressed size of one frame. Writers and readers hold one frame at a time.
 const FRAME_BYTES: usize = 512 << 10;
 
-pub(crate) struct PackWriter<'a, W> {
-    /// The name that error messages use.
-    name: &'a Path,
-    output: W,
-    compressor: Compressor<'static>,
-    content: Vec<u8>,
-}
+/// Adds an item to the pack that is being written.
+type Add<'a> = &'a mut dyn FnMut(&[u8]) -> Result;
 
-impl<W: Write> PackWriter<'_, W> {
-    pub(crate) fn add(&mut self, item: &[u8]) -> Result<(), LogError> {
-        frame::push(&mut self.content, item);
-        match self.content.len() >= FRAME_BYTES {
-            true => self.end_frame(),
-            false => Ok(()),
-        }
-    }
-
-    fn end_frame(&mut self) -> Result<(), LogError> {
-        let frame = self.compressor.compress(&self.content).at(self.name)?;
-        self.content.clear();
-        let length = (frame.len() as u64).to_be_bytes();
-        let framed = [&length[..], &frame].concat();
-        self.output.write_all(&framed).at(self.name)
-    }
-}
-
-/// Writes what `fill` adds to `output`.
+/// Writes what `fill` adds to `output`. `name` is for error messages.
 pub(crate) fn write_to<W: Write>(
     name: &Path,
-    output: W,
-    fill: impl FnOnce(&mut PackWriter<W>) -> Result<(), LogError>,
-) -> Result<W, LogError> {
-    let mut packer = PackWriter {
-        name,
-        output,
-        compressor: frame::compressor(3).at(name)?,
-        content: Vec::new(),
+    mut output: W,
+    fill: impl FnOnce(Add) -> Result,
+) -> Result<W> {
+    let (mut compressor, mut content) = (frame::compressor(3).at(name)?, Vec::new());
+    let mut end_frame = |content: &mut Vec<u8>| {
+        let frame = compressor.compress(content).at(name)?;
+        content.clear();
+        let length = (frame.len() as u64).to_be_bytes();
+        output.write_all(&[&length[..], &frame].concat()).at(name)
     };
-    fill(&mut packer)?;
-    if !packer.content.is_empty() {
-        packer.end_frame()?;
+    fill(&mut |item| {
+        frame::push(&mut content, item);
+        match content.len() >= FRAME_BYTES {
+            true => end_frame(&mut content),
+            false => Ok(()),
+        }
+    })?;
+    if !content.is_empty() {
+        end_frame(&mut content)?;
     }
-    packer.output.write_all(&[0; 8]).at(name)?;
-    Ok(packer.output)
+    output.write_all(&[0; 8]).at(name)?;
+    Ok(output)
 }
 
 /// Writes a file durably, and gives its size.
-pub(crate) fn write(
-    path: &Path,
-    fill: impl FnOnce(&mut PackWriter<File>) -> Result<(), LogError>,
-) -> Result<u64, LogError> {
+pub(crate) fn write(path: &Path, fill: impl FnOnce(Add) -> Result) -> Result<u64> {
     let file = write_to(path, File::create(path).at(path)?, fill)?;
     file.sync_all().at(path)?;
     Ok(file.metadata().at(path)?.len())
 }
 
-/// The items of a pack. It ends after its first error.
-pub(crate) struct PackReader<R> {
-    /// The name that error messages use.
-    name: PathBuf,
-    /// `None` at the end.
-    input: Option<R>,
-    decoder: Decoder,
-    frame: std::vec::IntoIter<Vec<u8>>,
-}
-
-pub(crate) fn open(path: PathBuf) -> Result<PackReader<BufReader<File>>, LogError> {
+pub(crate) fn open(path: PathBuf) -> Result<Stored<'static>> {
     match File::open(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Err(damaged(&path, "it is missing")),
-        other => Ok(PackReader::new(&path, BufReader::new(other.at(&path)?))),
+        file => Ok(read(path.clone(), BufReader::new(file.at(&path)?))),
     }
 }
 
-impl<R: Read> PackReader<R> {
-    pub(crate) fn new(name: impl Into<PathBuf>, input: R) -> Self {
-        Self {
-            name: name.into(),
-            input: Some(input),
-            decoder: Decoder::default(),
-            frame: Default::default(),
-        }
-    }
-
-    fn read(&self, input: &mut R, length: u64) -> Result<Vec<u8>, LogError> {
-        let mut bytes = Vec::new();
-        input.take(length).read_to_end(&mut bytes).at(&self.name)?;
-        match bytes.len() as u64 == length {
-            true => Ok(bytes),
-            false => Err(damaged(&self.name, "it is cut short")),
-        }
-    }
-
-    fn read_frame(&mut self, mut input: R) -> Result<(), LogError> {
-        let length = self.read(&mut input, 8)?.try_into().unwrap_or_default();
-        let bytes = self.read(&mut input, u64::from_be_bytes(length))?;
-        if bytes.is_empty() {
-            return match input.read(&mut [0]) {
-                Ok(0) => Ok(()),
-                _ => Err(damaged(&self.name, "it has a hole")),
-            };
-        }
-        let items = self.decoder.decode(&Frame {
-            opens_group: true,
-            bytes,
-        });
-        self.frame = items
-            .map_err(|cause| damaged(&self.name, cause))?
-            .into_iter();
-        self.input = Some(input);
-        Ok(())
-    }
-}
-
-impl<R: Read> Iterator for PackReader<R> {
-    type Item = Result<Vec<u8>, LogError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some(item) = self.frame.next() {
-                return Some(Ok(item));
+/// The items of a pack, up to its first error. `name` is for error messages.
+pub(crate) fn read(name: PathBuf, mut input: impl Read + 'static) -> Stored<'static> {
+    let mut decoder = Decoder::default();
+    Box::new(paged(move || {
+        let mut read_exactly = |length: u64| {
+            let mut bytes = Vec::new();
+            let mut part = (&mut input).take(length);
+            part.read_to_end(&mut bytes).at(&name)?;
+            match bytes.len() as u64 == length {
+                true => Ok(bytes),
+                false => Err(damaged(&name, "it is cut short")),
             }
-            let input = self.input.take()?;
-            if let Err(error) = self.read_frame(input) {
-                return Some(Err(error));
-            }
-        }
-    }
+        };
+        let length = read_exactly(8)?.try_into().unwrap_or_default();
+        let bytes = read_exactly(u64::from_be_bytes(length))?;
+        let items = match bytes.is_empty() {
+            false => decoder.decode(&Frame {
+                opens_group: true,
+                bytes,
+            }),
+            true if matches!(input.read(&mut [0]), Ok(0)) => Ok(Vec::new()),
+            true => Err("it has a hole"),
+        };
+        items.map_err(|cause| damaged(&name, cause))
+    }))
 }
 
 /// Joins the pieces of a snapshot. If one is damaged, it warns and gives `None`.
-pub(crate) fn snapshot(
-    mut pieces: impl Iterator<Item = Result<Vec<u8>, LogError>>,
-) -> Option<Vec<u8>> {
+pub(crate) fn snapshot(mut pieces: Stored) -> Option<Vec<u8>> {
     let mut whole = Vec::new();
     let read = pieces.try_for_each(|piece| piece.map(|piece| whole.extend(piece)));
     let warn =

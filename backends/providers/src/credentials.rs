@@ -110,14 +110,9 @@ impl Credentials {
         let text = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let secrets = (self.values.iter())
             .filter(|(key, _)| !PUBLIC_KEYS.contains(key))
-            .map(|(_, value)| value.clone());
-        let forms = secrets.chain(self.basic()).flat_map(|secret| {
-            [
-                url_encode(&secret),
-                secret.escape_debug().to_string(),
-                secret,
-            ]
-        });
+            .map(|(_, value)| value.clone())
+            .chain(self.basic());
+        let forms = secrets.flat_map(|it| [url_encode(&it), it.escape_debug().to_string(), it]);
         let mut hidden = vec![false; text.len()];
         for form in forms {
             let length = form.len().min(MIN_MATCH_BYTES);

@@ -76,12 +76,11 @@ impl Policy {
     /// Refuses, before the DNS lookup, a host that no address could make allowed. The lookup itself
     /// would leak the name.
     pub(crate) fn check_name(&self, host: &str, port: u16) -> Result<(), String> {
-        let has_network = self
-            .hosts_for_port(port)
-            .any(|it| matches!(it, Hosts::Network(_)));
-        (has_network || self.allows_name(host, port))
-            .then_some(())
-            .ok_or_else(|| not_allowed(host, port))
+        let is_network = |it: &Hosts| matches!(it, Hosts::Network(_));
+        match self.hosts_for_port(port).any(is_network) || self.allows_name(host, port) {
+            true => Ok(()),
+            false => Err(not_allowed(host, port)),
+        }
     }
 
     /// Every address of `host` must pass.
@@ -94,10 +93,8 @@ impl Policy {
             });
             if is_link_local_or_metadata(ip) {
                 // A wide network, such as 0.0.0.0/0, was not written with these in mind.
-                if !networks.any(|it| {
-                    is_link_local_or_metadata(it.network())
-                        && is_link_local_or_metadata(it.broadcast())
-                }) {
+                let ends = |it: &IpNet| [it.network(), it.broadcast()].into_iter();
+                if !networks.any(|it| ends(it).all(is_link_local_or_metadata)) {
                     return Err(format!(
                         "{host} is at {ip}, and nothing is sent to a link-local or metadata address"
                     ));
@@ -118,11 +115,9 @@ impl FromStr for Destination {
             let (hosts, port) = text.rsplit_once(':')?;
             Some((Hosts::parse(hosts)?, Some(port.parse().ok()?)))
         };
-        let (hosts, port) = (Hosts::parse(text).map(|hosts| (hosts, None)))
-            .or_else(with_port)
-            .ok_or(
-                "expected a host, *.DOMAIN or a network such as 10.0.0.0/8, perhaps with :PORT",
-            )?;
+        let hint = "expected a host, *.DOMAIN or a network such as 10.0.0.0/8, perhaps with :PORT";
+        let without_port = Hosts::parse(text).map(|hosts| (hosts, None));
+        let (hosts, port) = without_port.or_else(with_port).ok_or(hint)?;
         Ok(Self { hosts, port })
     }
 }
@@ -137,11 +132,10 @@ impl Hosts {
         let text = text.trim_end_matches('.').to_ascii_lowercase();
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         let is_label = |label: &str| !label.is_empty() && label.chars().all(is_allowed);
+        let is_name = |name: &str| name.split('.').all(is_label);
         match text.strip_prefix("*.") {
-            Some(domain) => {
-                (domain.split('.').all(is_label)).then(|| Self::Subdomains(text[1..].into()))
-            }
-            None => (text.split('.').all(is_label)).then_some(Self::Named(text)),
+            Some(domain) => is_name(domain).then(|| Self::Subdomains(text[1..].into())),
+            None => is_name(&text).then_some(Self::Named(text)),
         }
     }
 }

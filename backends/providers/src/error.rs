@@ -44,8 +44,8 @@ pub(crate) fn refused(message: impl Display) -> ProviderError {
     ProviderError::Refused(message.to_string())
 }
 
-pub(crate) fn unexpected(problem: &str) -> ProviderError {
-    refused(format!("the reply {problem}; check `type` and `url`"))
+pub(crate) fn unexpected(fault: &str) -> ProviderError {
+    refused(format!("the reply {fault}; check `type` and `url`"))
 }
 
 pub(crate) fn rejected(message: &str) -> ProviderError {

@@ -1,6 +1,7 @@
 //! Reduces the time series in a reply to one value.
 
 use benchfold_events::Reduce;
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::error::{Result, no_data};
@@ -26,11 +27,10 @@ impl Series {
         let divisor = factor.recip().round();
         let divides = (divisor * factor - 1.0).abs() < 1e-12;
         for point in &mut self.points {
-            *point = if divides {
-                *point / divisor
-            } else {
-                *point * factor
-            };
+            match divides {
+                true => *point /= divisor,
+                false => *point *= factor,
+            }
         }
         self
     }
@@ -57,39 +57,33 @@ pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Formats labels as in `{job="api"}`.
 pub(crate) fn labels<'a>(all: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
-    let pairs: Vec<_> = all.map(|(name, value)| format!("{name}={value}")).collect();
+    let mut pairs = all.map(|(name, value)| format!("{name}={value}"));
     format!("{{{}}}", pairs.join(","))
 }
 
 pub(crate) fn reduce_to_value(all: &[Series], reduce: Reduce) -> Result<f64> {
     let points = match all {
-        [] => Err("the query matches no series in the window".to_owned()),
-        [one] if one.points.is_empty() => Err("the series has no points in the window".to_owned()),
+        [] => return Err(no_data("the query matches no series in the window")),
+        [one] if one.points.is_empty() => {
+            return Err(no_data("the series has no points in the window"));
+        }
         // Earlier points are ignored, even NaN: a ratio is NaN until the load begins.
-        [one] if reduce == Reduce::Last => Ok(&one.points[one.points.len() - 1..]),
-        [one] => Ok(&one.points[..]),
-        several => {
-            let shown = several.iter().take(MAX_LABELS_SHOWN);
-            let shown: Vec<_> = shown.map(|series| series.label.as_str()).collect();
-            let more = if all.len() > MAX_LABELS_SHOWN {
-                ", …"
-            } else {
-                ""
-            };
-            let (count, shown) = (all.len(), shown.join(", "));
-            Err(format!("{count} series where one is needed: {shown}{more}"))
+        [one] if reduce == Reduce::Last => &one.points[one.points.len() - 1..],
+        [one] => &one.points[..],
+        _ => {
+            let labels = all.iter().take(MAX_LABELS_SHOWN).map(|it| &*it.label);
+            let more = (all.len() > MAX_LABELS_SHOWN).then_some("…");
+            let (count, shown) = (all.len(), labels.chain(more).join(", "));
+            let message = format!("{count} series where one is needed: {shown}");
+            return Err(no_data(message));
         }
     };
-    let points = points.map_err(no_data)?;
     reduce.of(points).ok_or_else(|| {
         let non_finite: Vec<_> = points.iter().filter(|it| !it.is_finite()).collect();
-        no_data(match (non_finite.first(), points.len()) {
-            (None, _) => format!("the {reduce} is too large for a number"),
-            (Some(first), 1) => format!("the value is {first}"),
-            (Some(first), all) => format!(
-                "the value is {first} at {} of {all} points",
-                non_finite.len()
-            ),
+        no_data(match (non_finite.first(), non_finite.len(), points.len()) {
+            (None, ..) => format!("the {reduce} is too large for a number"),
+            (Some(first), _, 1) => format!("the value is {first}"),
+            (Some(first), count, all) => format!("the value is {first} at {count} of {all} points"),
         })
     })
 }

@@ -1,11 +1,10 @@
 //! Notifies a webhook that a Run has finished.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use benchfold_events::{Outcome, Phase, WebhookRequest};
 use benchfold_files::{redact_urls, safe_prefix};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::{Value, json};
 
 use crate::Credentials;
@@ -23,9 +22,7 @@ pub async fn post_webhook(post: &WebhookRequest, credentials: &Credentials) -> O
 }
 
 async fn send(post: &WebhookRequest, credentials: &Credentials) -> Result<()> {
-    let url = credentials
-        .get("url")
-        .ok_or_else(|| credentials.missing_keys("the key url"))?;
+    let url = (credentials.get("url")).ok_or_else(|| credentials.missing_keys("the key url"))?;
     if url.split('/').nth(2).is_some_and(|host| host.contains('@')) {
         return Err(credentials
             .missing_keys("the keys username and password, and not have them in its url"));
@@ -38,10 +35,9 @@ async fn send(post: &WebhookRequest, credentials: &Credentials) -> Result<()> {
 }
 
 fn body(post: &WebhookRequest) -> Value {
-    let result = if post.regressed {
-        "regressed".to_owned()
-    } else {
-        post.phase.to_string().to_lowercase()
+    let result = match post.regressed {
+        true => "regressed".to_owned(),
+        false => post.phase.to_string().to_lowercase(),
     };
     let message = match post.include_output {
         true => post.message.clone(),
@@ -76,11 +72,9 @@ fn redacted_message(post: &WebhookRequest) -> String {
 /// Makes one line in which a chat service finds no mention, link or markup. The services share no
 /// way to escape these, and some drop zero-width characters, so look-alike characters are used.
 fn neutralise_markup(text: &str) -> String {
-    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
-        let marks =
-            r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]|\B:\d|\p{L}:\d";
-        Regex::new(marks).expect("valid")
-    });
+    let marks = regex!(
+        r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}@#*~`|\[\]\\]|\b_+|[.。．｡]\p{L}|:[^\s\d]|\B:\d|\p{L}:\d"
+    );
     let lookalike = |found: &Captures| -> String {
         let lookalike = |c: char| match c {
             '.' | '。' | '．' | '｡' => '\u{2024}',
@@ -91,7 +85,7 @@ fn neutralise_markup(text: &str) -> String {
         };
         found[0].chars().map(lookalike).collect()
     };
-    let text = MARKS.replace_all(text, lookalike);
+    let text = marks.replace_all(text, lookalike);
     // Slack's own escapes, which Markdown reads too.
     (text.replace('&', "&amp;").replace('<', "&lt;")).replace('>', "&gt;")
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, Error, RootCertStore};
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
@@ -15,7 +15,6 @@ use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
 use crate::CRYPTO_PROVIDER;
-use crate::signature::has_signed;
 
 /// Trusts certificates signed by those in the bundle and, as curl and libpq do, the bundle's own.
 /// WebPKI alone would refuse a server certificate that is marked as a CA, has only a common name,
@@ -63,13 +62,11 @@ impl CaBundle {
     fn trusted_directly(&self, certificate: &CertificateDer) -> Option<TbsCertificate> {
         let parsed = Certificate::from_der(certificate).ok()?;
         let (fields, signature) = (parsed.tbs_certificate, parsed.signature);
-        let (signed, algorithms) = (
-            fields.to_der().ok()?,
-            &CRYPTO_PROVIDER.signature_verification_algorithms,
-        );
+        let signed = fields.to_der().ok()?;
+        let algorithms = CRYPTO_PROVIDER.signature_verification_algorithms.all;
         let is_issuer = |it: Certificate| {
             it.tbs_certificate.subject == fields.issuer
-                && has_signed(&it, algorithms.all, &signed, signature.raw_bytes())
+                && has_signed(&it, algorithms, &signed, signature.raw_bytes())
         };
         let is_trusted = self.certificates.iter().any(|it| {
             it == certificate
@@ -77,6 +74,18 @@ impl CaBundle {
         });
         is_trusted.then_some(fields)
     }
+}
+
+/// Checks a signature against the key in a certificate of any version.
+pub(crate) fn has_signed(
+    signer: &Certificate,
+    algorithms: &[&dyn SignatureVerificationAlgorithm],
+    message: &[u8],
+    signature: &[u8],
+) -> bool {
+    let key = &signer.tbs_certificate.subject_public_key_info;
+    let key = key.subject_public_key.raw_bytes();
+    (algorithms.iter()).any(|it| it.verify_signature(key, message, signature).is_ok())
 }
 
 fn check_dates(fields: &TbsCertificate, time: UnixTime) -> Result<(), CertificateError> {
@@ -105,13 +114,9 @@ fn check_name(
 ) -> Result<(), Error> {
     let is_host = |it: &_| matches!(it, GeneralName::DnsName(_) | GeneralName::IpAddress(_));
     let others = fields.get::<SubjectAltName>();
-    if others.map_or(true, |it| {
-        it.is_some_and(|(_, all)| all.0.iter().any(is_host))
-    }) {
-        return rustls::client::verify_server_name(
-            &ParsedCertificate::try_from(certificate)?,
-            name,
-        );
+    let has_host = |(_, all): (bool, SubjectAltName)| all.0.iter().any(is_host);
+    if others.map_or(true, |it| it.is_some_and(has_host)) {
+        return verify_server_name(&ParsedCertificate::try_from(certificate)?, name);
     }
     let mut attributes = fields.subject.0.iter().flat_map(|it| it.0.iter());
     let common = attributes.rfind(|it| it.oid == rfc4519::CN);

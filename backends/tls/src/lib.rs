@@ -1,7 +1,6 @@
 //! Which servers to trust, for the clients of metrics providers, webhooks and PostgreSQL.
 
 mod bundle;
-mod signature;
 mod verifier;
 
 use std::sync::{Arc, LazyLock};
@@ -46,10 +45,8 @@ impl Trust {
                 return Ok(builder.with_no_client_auth());
             }
         };
-        let verifier = Arc::new(Verifier(bundle));
-        let builder = builder
-            .dangerous()
-            .with_custom_certificate_verifier(verifier);
+        let (builder, verifier) = (builder.dangerous(), Arc::new(Verifier(bundle)));
+        let builder = builder.with_custom_certificate_verifier(verifier);
         Ok(builder.with_no_client_auth())
     }
 }

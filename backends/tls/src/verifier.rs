@@ -8,8 +8,7 @@ use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use crate::CRYPTO_PROVIDER;
-use crate::bundle::CaBundle;
-use crate::signature::has_signed;
+use crate::bundle::{CaBundle, has_signed};
 
 /// Without a bundle, any certificate is accepted, provided that the server holds its key.
 #[derive(Debug)]
@@ -18,9 +17,9 @@ pub(crate) struct Verifier(pub(crate) Option<CaBundle>);
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
+        certificate: &CertificateDer,
+        intermediates: &[CertificateDer],
+        name: &ServerName,
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
@@ -33,7 +32,7 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        certificate: &CertificateDer<'_>,
+        certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTO_PROVIDER.signature_verification_algorithms;
@@ -51,7 +50,7 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        certificate: &CertificateDer<'_>,
+        certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let algorithms = &CRYPTO_PROVIDER.signature_verification_algorithms;

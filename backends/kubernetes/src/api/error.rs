@@ -22,9 +22,7 @@ pub(crate) struct ApiError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ErrorKind {
-    /// The object that was asked for is not there.
     NotFound,
-    /// Another object has the name.
     AlreadyExists,
     /// A precondition on the object failed.
     Conflict,
@@ -45,6 +43,14 @@ impl ApiError {
 
     pub(crate) fn unknown(message: impl AsRef<str>) -> Self {
         Self::new(ErrorKind::Unknown, message)
+    }
+
+    pub(crate) fn not_found(message: impl AsRef<str>) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
+    pub(crate) fn forbidden(message: impl AsRef<str>) -> Self {
+        Self::new(ErrorKind::Refused(RefusalReason::Forbidden), message)
     }
 
     pub(crate) fn from_response(
@@ -68,7 +74,6 @@ impl ApiError {
         }
     }
 
-    /// Reads a `Status` that answers a request about `resource`.
     pub(crate) fn from_status(status: &Value, resource: Resource) -> Self {
         use ErrorKind::{AlreadyExists, Conflict, Expired, NotFound, Refused, Unknown};
 
@@ -90,6 +95,8 @@ impl ApiError {
             "unknown for quota",
             "insufficient quota",
         ];
+        let is_precondition = mentions("Precondition failed") || mentions("the precondition");
+        let is_too_large = mentions("request is too large") || mentions("larger than max");
         let kind = match status["code"].as_u64().unwrap_or(0) {
             _ if is_denial => Refused(RefusalReason::Forbidden),
             _ if has_cause("NamespaceTerminating") => Refused(RefusalReason::NamespaceTerminating),
@@ -103,29 +110,27 @@ impl ApiError {
             // The object was in the server's cache, but is gone from etcd.
             409 if message.trim_end().ends_with("UID in object meta:") => NotFound,
             409 if is_about_object && status["reason"] == "AlreadyExists" => AlreadyExists,
-            409 if is_about_object
-                || mentions("Precondition failed")
-                || mentions("the precondition") =>
-            {
-                Conflict
-            }
+            409 if is_about_object || is_precondition => Conflict,
             410 => Expired,
             400 | 413 | 422 => Refused(RefusalReason::Invalid),
-            500 if mentions("request is too large") || mentions("larger than max") => {
-                Refused(RefusalReason::Invalid)
-            }
+            500 if is_too_large => Refused(RefusalReason::Invalid),
             _ => Unknown,
         };
         Self::new(kind, message)
     }
 
     pub(crate) fn missing_crd(resource: Resource) -> Self {
-        let message = format!(
-            "the CRD {}.{} is not installed; run `benchfold manifests --crds | kubectl apply -f -`",
-            resource.plural,
-            keys::GROUP
-        );
-        Self::new(ErrorKind::Refused(RefusalReason::Forbidden), message)
+        let crd = format!("{}.{}", resource.plural, keys::GROUP);
+        let advice = "run `benchfold manifests --crds | kubectl apply -f -`";
+        Self::forbidden(format!("the CRD {crd} is not installed; {advice}"))
+    }
+}
+
+/// Turns an error of one of these `kinds` into `None`.
+pub(crate) fn tolerate<T>(kinds: &[ErrorKind], result: ApiResult<T>) -> ApiResult<Option<T>> {
+    match result {
+        Err(error) if kinds.contains(&error.kind) => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -30,7 +30,6 @@ impl Api {
         Ok(Listing { version, objects })
     }
 
-    /// Passes each object at `url` through `read`. Returns the results and the list's version.
     pub(crate) async fn list<T>(
         &self,
         url: &ResourceUrl,

@@ -17,7 +17,7 @@ use kube::client::Body;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-pub(crate) use error::{ApiError, ApiResult, ErrorKind};
+pub(crate) use error::{ApiError, ApiResult, ErrorKind, tolerate};
 pub(crate) use retry::{Backoff, retry};
 pub(crate) use url::{Resource, ResourceUrl};
 
@@ -49,10 +49,8 @@ impl Api {
     /// A field that the server does not know is an error: if it were dropped silently, the
     /// controller would write it again for ever.
     async fn write(&self, method: Method, url: &ResourceUrl, body: &Value) -> ApiResult<Value> {
-        let url = url
-            .clone()
-            .with("fieldManager", CLIENT_NAME)
-            .with("fieldValidation", "Strict");
+        let url = url.clone().with("fieldManager", CLIENT_NAME);
+        let url = url.with("fieldValidation", "Strict");
         self.json(method, &url, Some(body)).await
     }
 
@@ -82,14 +80,9 @@ impl Api {
         url: &ResourceUrl,
         body: Option<&Value>,
     ) -> ApiResult<Value> {
-        with_timeout(REQUEST_TIMEOUT, async {
-            let body = self.send(method, url, body).await?;
-            let bytes = body.collect_bytes().await?;
-            serde_json::from_slice(&bytes)
-                .and_then(manifest)
-                .map_err(decode_error)
-        })
-        .await
+        let exchange = async { Ok(self.send(method, url, body).await?.collect_bytes().await?) };
+        let bytes = with_timeout(REQUEST_TIMEOUT, exchange).await?;
+        (serde_json::from_slice(&bytes).and_then(manifest)).map_err(decode_error)
     }
 
     async fn send(
@@ -118,13 +111,9 @@ impl Api {
         let error = ApiError::from_response(&head, &body, url.resource);
         Err(match &url.custom {
             Some(kind) if error.kind == ErrorKind::Refused(RefusalReason::UnknownKind) => {
-                ApiError::new(
-                    error.kind,
-                    format!(
-                        "the cluster does not serve {kind} as {}; is its CRD installed?",
-                        kind.api_version
-                    ),
-                )
+                let served = format!("{kind} as {}", kind.api_version);
+                let message = format!("the cluster does not serve {served}; is its CRD installed?");
+                ApiError::new(error.kind, message)
             }
             _ => error,
         })
@@ -137,14 +126,10 @@ pub(crate) struct BodyStream {
 }
 
 impl BodyStream {
-    /// The next chunk, or `None` at the end.
     pub(crate) async fn next(&mut self) -> ApiResult<Option<Vec<u8>>> {
-        let frame = with_timeout(self.idle_timeout, async {
-            Ok(self.body.frame().await.transpose()?)
-        });
-        Ok(frame
-            .await?
-            .map(|frame| frame.into_data().unwrap_or_default().into()))
+        let frame = async { Ok(self.body.frame().await.transpose()?) };
+        let frame = with_timeout(self.idle_timeout, frame).await?;
+        Ok(frame.map(|it| it.into_data().unwrap_or_default().into()))
     }
 }
 
@@ -152,12 +137,8 @@ pub(crate) async fn with_timeout<T>(
     limit: Duration,
     work: impl Future<Output = ApiResult<T>>,
 ) -> ApiResult<T> {
-    let timed_out = |_| {
-        ApiError::unknown(format!(
-            "no answer from the API server in {} s",
-            limit.as_secs()
-        ))
-    };
+    let seconds = limit.as_secs();
+    let timed_out = |_| ApiError::unknown(format!("no answer from the API server in {seconds} s"));
     tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }
 

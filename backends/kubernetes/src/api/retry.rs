@@ -11,10 +11,10 @@ const MAX_DELAY: Duration = Duration::from_secs(8);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Repeats `request` until the server gives a definite answer. Not for the machine's actions.
-pub(crate) async fn retry<T, F>(server: &str, request: impl Fn() -> F) -> ApiResult<T>
-where
-    F: Future<Output = ApiResult<T>>,
-{
+pub(crate) async fn retry<T>(
+    server: &str,
+    request: impl AsyncFn() -> ApiResult<T>,
+) -> ApiResult<T> {
     let mut backoff = Backoff::new(server.to_owned());
     loop {
         match request().await {

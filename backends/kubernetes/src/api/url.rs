@@ -10,32 +10,24 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    pub(crate) const CONFIG_MAPS: Self = Self::core("configmaps");
-    pub(crate) const EVENTS: Self = Self::core("events");
-    pub(crate) const NAMESPACES: Self = Self::core("namespaces");
-    pub(crate) const SECRETS: Self = Self::core("secrets");
-
-    pub(crate) const SELF_SUBJECT_REVIEWS: Self = Self {
-        api_version: "authentication.k8s.io/v1",
-        plural: "selfsubjectreviews",
-    };
-
+    pub(crate) const CONFIG_MAPS: Self = Self::new("v1", "configmaps");
+    pub(crate) const EVENTS: Self = Self::new("v1", "events");
+    pub(crate) const NAMESPACES: Self = Self::new("v1", "namespaces");
+    pub(crate) const SECRETS: Self = Self::new("v1", "secrets");
+    pub(crate) const SELF_SUBJECT_REVIEWS: Self =
+        Self::new("authentication.k8s.io/v1", "selfsubjectreviews");
     /// A placeholder for another operator's kind. Its [`ResourceUrl`] says which.
-    pub(crate) const CUSTOM: Self = Self::core("objects of another kind");
+    pub(crate) const CUSTOM: Self = Self::new("v1", "objects of another kind");
 
-    const fn core(plural: &'static str) -> Self {
+    const fn new(api_version: &'static str, plural: &'static str) -> Self {
         Self {
-            api_version: "v1",
+            api_version,
             plural,
         }
     }
 
     pub(crate) fn of(kind: Kind) -> Self {
-        let plural = kind.plural();
-        Self {
-            api_version: kind.api_version(),
-            plural,
-        }
+        Self::new(kind.api_version(), kind.plural())
     }
 
     pub(crate) fn is_ours(self) -> bool {
@@ -43,14 +35,11 @@ impl Resource {
     }
 }
 
-/// The path and query of a request: a collection or one object, with selectors and options.
 #[derive(Clone, Debug)]
 pub(crate) struct ResourceUrl {
     pub(crate) resource: Resource,
     pub(super) custom: Option<CustomKind>,
-    namespace: Option<String>,
-    name: Option<String>,
-    subresource: Option<&'static str>,
+    path: String,
     query: Vec<(&'static str, String)>,
 }
 
@@ -60,21 +49,23 @@ impl ResourceUrl {
         Self {
             resource,
             custom: None,
-            namespace: namespace.map(str::to_owned),
-            name: None,
-            subresource: None,
+            path: collection_path(resource.api_version, resource.plural, namespace),
             query: Vec::new(),
         }
     }
 
+    pub(crate) fn of_kind(kind: Kind, namespace: Option<&str>) -> Self {
+        Self::all(Resource::of(kind), namespace.filter(|_| kind != Kind::Node))
+    }
+
     pub(crate) fn namespaced(kind: Kind, namespace: &str) -> Self {
-        let namespace = Some(namespace).filter(|_| kind != Kind::Node);
-        Self::all(Resource::of(kind), namespace)
+        Self::of_kind(kind, Some(namespace))
     }
 
     pub(crate) fn custom(kind: &CustomKind, namespace: Option<&str>) -> Self {
         Self {
             custom: Some(kind.clone()),
+            path: collection_path(&kind.api_version, &kind.plural, namespace),
             ..Self::all(Resource::CUSTOM, namespace)
         }
     }
@@ -83,13 +74,9 @@ impl ResourceUrl {
         Self::namespaced(target.kind, &target.namespace).named(&target.name)
     }
 
+    /// An object of this collection, or a subresource of this object.
     pub(crate) fn named(mut self, name: &str) -> Self {
-        self.name = Some(name.to_owned());
-        self
-    }
-
-    pub(crate) fn subresource(mut self, subresource: &'static str) -> Self {
-        self.subresource = Some(subresource);
+        self.path = format!("{}/{}", self.path, escape(name));
         self
     }
 
@@ -113,31 +100,22 @@ impl ResourceUrl {
     }
 
     pub(super) fn path_and_query(&self) -> String {
-        let escape =
-            |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let (api_version, plural) = match &self.custom {
-            Some(kind) => (&*kind.api_version, &*kind.plural),
-            None => (self.resource.api_version, self.resource.plural),
-        };
-        let root = if api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        };
-        let segments = [
-            Some(format!("/{root}")),
-            Some(Vec::from_iter(api_version.splitn(2, '/').map(escape)).join("/")),
-            self.namespace
-                .as_ref()
-                .map(|it| format!("namespaces/{}", escape(it))),
-            Some(escape(plural)),
-            self.name.as_deref().map(escape),
-            self.subresource.map(str::to_owned),
-        ];
-        let path = segments.into_iter().flatten().collect::<Vec<_>>().join("/");
         let mut query = form_urlencoded::Serializer::new(String::new());
-        format!("{path}?{}", query.extend_pairs(&self.query).finish())
+        format!("{}?{}", self.path, query.extend_pairs(&self.query).finish())
     }
+}
+
+fn collection_path(api_version: &str, plural: &str, namespace: Option<&str>) -> String {
+    let api = match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    };
+    let scope = namespace.map(|it| format!("/namespaces/{}", escape(it)));
+    format!("{api}{}/{}", scope.unwrap_or_default(), escape(plural))
+}
+
+fn escape(segment: &str) -> String {
+    form_urlencoded::byte_serialize(segment.as_bytes()).collect()
 }
 
 #[cfg(test)]

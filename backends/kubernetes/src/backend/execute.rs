@@ -3,14 +3,15 @@
 use benchfold_events::{
     Action, Kind, KubernetesEvent, ListRequest, Listing, Meta, New, Outcome, Status, Target, keys,
 };
+use benchfold_providers::{Credentials, post_webhook, run_query};
 use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::output::{self, FollowedLog};
-use super::providers;
 use crate::api::{
     Api, ApiError, ApiResult, CLIENT_NAME, ErrorKind, Resource, ResourceUrl, object, preconditions,
+    tolerate,
 };
 
 /// `followed` is for `ReadOutput`: what was seen of the log while its container ran.
@@ -49,10 +50,19 @@ pub(crate) async fn execute(
             let metadata = json!({"labels": marks.labels(), "annotations": marks.annotations()});
             patch(api, &target, json!({"metadata": metadata})).await
         }
-        Action::Announce(notice) => create_event(api, &notice).await,
-        Action::Post(post) => providers::post_webhook(api, &post).await,
+        Action::Announce(event) => create_event(api, &event).await,
+        Action::Post(post) => {
+            let credentials = read_secret(api, &post.namespace, &post.secret_name).await?;
+            Ok(post_webhook(&post, &credentials).await)
+        }
         Action::Look(_) => Err(ApiError::unknown("a look is run by the prober")),
-        Action::Query(query) => providers::query(api, &query).await,
+        Action::Query(query) => {
+            let credentials = match &query.provider.secret_name {
+                Some(name) => read_secret(api, &query.namespace, name).await?,
+                None => Credentials::default(),
+            };
+            Ok(run_query(&query, &credentials).await)
+        }
         Action::WriteStatus(target, status) => write_status(api, &target, status).await,
         Action::Stop(target, stop) => {
             let mut change = json!({"metadata": {"annotations": {keys::STOP: stop.as_str()}}});
@@ -68,13 +78,11 @@ pub(crate) async fn execute(
         Action::Get(target) => {
             object(target.kind, &api.get(&ResourceUrl::of(&target)).await?).map(Outcome::Done)
         }
-        Action::Survey(survey) => Ok(Outcome::Surveyed {
-            jobs: list_owned(api, Kind::Job, &survey).await?,
-            pods: list_owned(api, Kind::Pod, &survey).await?,
+        Action::Survey(request) => Ok(Outcome::Surveyed {
+            jobs: list_owned(api, Kind::Job, &request).await?,
+            pods: list_owned(api, Kind::Pod, &request).await?,
         }),
-        Action::ReadOutput(request) => output::read(api, &request, followed)
-            .await
-            .map(Outcome::Output),
+        Action::ReadOutput(it) => output::read(api, &it, followed).await.map(Outcome::Output),
     }
 }
 
@@ -82,10 +90,9 @@ fn write_outcome(target: &Target, manifest: &Value) -> ApiResult<Outcome> {
     let object = object(target.kind, manifest)?;
     // A write that removes the last finalizer is answered with the object that it has just deleted.
     let is_gone = object.meta().deleting.is_some() && !is_deletion_pending(object.meta());
-    Ok(if is_gone {
-        Outcome::Absent
-    } else {
-        Outcome::Done(object)
+    Ok(match is_gone {
+        true => Outcome::Absent,
+        false => Outcome::Done(object),
     })
 }
 
@@ -97,14 +104,14 @@ async fn create<S: Serialize>(api: &Api, kind: Kind, new: &New<S>) -> ApiResult<
 async fn post(api: &Api, kind: Kind, url: ResourceUrl, manifest: &Value) -> ApiResult<Outcome> {
     let error = match api.create(&url, manifest).await {
         Ok(created) => return object(kind, &created).map(Outcome::Done),
-        Err(error) => error,
+        Err(error) => match error.kind {
+            ErrorKind::NotFound | ErrorKind::Conflict => {
+                return Err(ApiError::unknown(error.message));
+            }
+            ErrorKind::Unknown => return Err(error),
+            _ => error,
+        },
     };
-    if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Conflict) {
-        return Err(ApiError::unknown(error.message));
-    }
-    if error.kind == ErrorKind::Unknown {
-        return Err(error);
-    }
     // Admission runs before the name is checked, so a repeated create can be refused by a quota that
     // the first attempt filled. So check whether the object exists.
     let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
@@ -115,35 +122,28 @@ async fn post(api: &Api, kind: Kind, url: ResourceUrl, manifest: &Value) -> ApiR
     }
 }
 
-async fn create_event(api: &Api, notice: &KubernetesEvent) -> ApiResult<Outcome> {
-    let Target {
-        kind,
-        namespace,
-        name,
-        uid,
-        ..
-    } = &notice.subject;
+async fn create_event(api: &Api, event: &KubernetesEvent) -> ApiResult<Outcome> {
+    let subject = &event.subject;
     let now = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
-    let event = json!({
+    let manifest = json!({
         "apiVersion": "v1",
         "kind": "Event",
-        "metadata": {"name": notice.name},
+        "metadata": {"name": event.name},
         "involvedObject": {
-            "apiVersion": kind.api_version(), "kind": kind, "namespace": namespace, "name": name, "uid": uid,
+            "apiVersion": subject.kind.api_version(), "kind": subject.kind,
+            "namespace": subject.namespace, "name": subject.name, "uid": subject.uid,
         },
-        "type": if notice.warning { "Warning" } else { "Normal" },
-        "reason": notice.cause.reason,
-        "message": notice.cause.message,
+        "type": if event.warning { "Warning" } else { "Normal" },
+        "reason": event.cause.reason,
+        "message": event.cause.message,
         "source": {"component": CLIENT_NAME},
         "firstTimestamp": now,
         "lastTimestamp": now,
         "count": 1,
     });
-    let url = ResourceUrl::all(Resource::EVENTS, Some(namespace));
-    match api.create(&url, &event).await {
-        Err(error) if error.kind != ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(Outcome::Accepted),
-    }
+    let url = ResourceUrl::all(Resource::EVENTS, Some(&subject.namespace));
+    let created = api.create(&url, &manifest).await;
+    tolerate(&[ErrorKind::AlreadyExists], created).map(|_| Outcome::Accepted)
 }
 
 async fn write_status(api: &Api, target: &Target, status: Status) -> ApiResult<Outcome> {
@@ -154,7 +154,7 @@ async fn write_status(api: &Api, target: &Target, status: Status) -> ApiResult<O
         "status": status.to_manifest(),
     });
     manifest["metadata"]["name"] = json!(target.name);
-    let url = ResourceUrl::of(target).subresource("status");
+    let url = ResourceUrl::of(target).named("status");
     write_outcome(target, &api.replace(&url, &manifest).await?)
 }
 
@@ -174,9 +174,8 @@ async fn delete(api: &Api, target: &Target, grace_seconds: Option<u32>) -> ApiRe
     });
     // The reply may be a Status or the object, whether or not the object is gone yet.
     let answer = api.delete(&ResourceUrl::of(target), &options).await?;
-    let remaining = object(target.kind, &answer)
-        .ok()
-        .filter(|it| is_deletion_pending(it.meta()));
+    let remaining = object(target.kind, &answer).ok();
+    let remaining = remaining.filter(|it| is_deletion_pending(it.meta()));
     Ok(remaining.map_or(Outcome::Absent, Outcome::Done))
 }
 
@@ -185,8 +184,26 @@ fn is_deletion_pending(meta: &Meta) -> bool {
     !meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|seconds| seconds > 0)
 }
 
-async fn list_owned(api: &Api, kind: Kind, survey: &ListRequest) -> ApiResult<Listing> {
-    let selector = format!("{}={}", keys::OWNER_UID, survey.owner);
-    let url = ResourceUrl::namespaced(kind, &survey.namespace).with_labels(&selector);
+async fn list_owned(api: &Api, kind: Kind, request: &ListRequest) -> ApiResult<Listing> {
+    let selector = format!("{}={}", keys::OWNER_UID, request.owner);
+    let url = ResourceUrl::namespaced(kind, &request.namespace).with_labels(&selector);
     api.list_objects(&url, kind).await
+}
+
+async fn read_secret(api: &Api, namespace: &str, name: &str) -> ApiResult<Credentials> {
+    // An empty name, or one of dots, would be the address of something else.
+    if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+        let message = format!("{name:?} is no name of a Secret");
+        return Err(ApiError::forbidden(message));
+    }
+    let url = ResourceUrl::all(Resource::SECRETS, Some(namespace)).named(name);
+    let secret = api.get(&url).await.map_err(|error| {
+        let message = format!("cannot read the Secret {name}: {error}");
+        match error.kind {
+            ErrorKind::NotFound => ApiError::forbidden(format!("there is no Secret {name}")),
+            ErrorKind::Unknown => ApiError { message, ..error },
+            _ => ApiError::forbidden(message),
+        }
+    })?;
+    Ok(Credentials::from_secret(name, &secret))
 }

@@ -45,27 +45,20 @@ impl Limiter {
             _ => ActionClass::Other,
         };
         let key = (action.namespace().to_owned(), class);
-        let queue = self
-            .per_namespace
-            .get(&key)
-            .and_then(Weak::upgrade)
-            .unwrap_or_else(|| {
-                let queue = Arc::new(Semaphore::new(MAX_PER_NAMESPACE));
-                self.per_namespace
-                    .retain(|_, queue| queue.strong_count() > 0);
-                self.per_namespace.insert(key, Arc::downgrade(&queue));
-                queue
-            });
-        let all = self
-            .per_class
-            .entry(class)
-            .or_insert_with(|| Arc::new(Semaphore::new(MAX_PER_CLASS)));
+        let existing = self.per_namespace.get(&key).and_then(Weak::upgrade);
+        let queue = existing.unwrap_or_else(|| {
+            let queue = Arc::new(Semaphore::new(MAX_PER_NAMESPACE));
+            self.per_namespace.retain(|_, it| it.strong_count() > 0);
+            self.per_namespace.insert(key, Arc::downgrade(&queue));
+            queue
+        });
+        let new = || Arc::new(Semaphore::new(MAX_PER_CLASS));
+        let all = self.per_class.entry(class).or_insert_with(new);
         Queue([queue, Arc::clone(all)])
     }
 }
 
 impl Queue {
-    /// Runs `work` once it has both permits.
     pub(crate) async fn run<T>(self, work: impl Future<Output = ApiResult<T>>) -> ApiResult<T> {
         let [queue, class] = &self.0;
         let permits = async { (queue.acquire().await, class.acquire().await) };

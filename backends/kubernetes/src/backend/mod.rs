@@ -4,22 +4,21 @@ mod execute;
 mod limiter;
 mod output;
 mod probe;
-mod providers;
 mod warnings;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use benchfold_core::{ActionId, Backend, Batch, Input, Machine, Task, Time};
-use benchfold_events::{Action, Event, Kind, Outcome, Policy, Uid};
+use benchfold_events::{Action, Event, Kind, Outcome, Policy, Uid, Version};
 use chrono::Utc;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use crate::Cluster;
-use crate::api::{ApiError, Resource, ResourceUrl};
-use crate::watch::{self, WatchTarget};
+use crate::api::ApiError;
+use crate::watch;
 use execute::execute;
 use limiter::Limiter;
 use output::Followers;
@@ -71,29 +70,13 @@ impl<'a> KubernetesBackend<'a> {
         let _ = sender.try_send(Event::Configured(policy).into());
         // The machine waits for a list of every kind, so what is not watched is listed as empty.
         for &kind in &unwatched {
-            for event in [
-                Event::Listing(kind),
-                Event::Listed {
-                    kind,
-                    version: Default::default(),
-                },
-            ] {
-                let _ = sender.try_send(event.into());
-            }
+            let version = Version::default();
+            let _ = sender.try_send(Event::Listing(kind).into());
+            let _ = sender.try_send(Event::Listed { kind, version }.into());
         }
-        let watched = Kind::ALL
-            .into_iter()
-            .filter(|kind| !unwatched.contains(kind));
-        let objects = watched.map(|kind| {
-            let all =
-                ResourceUrl::all(Resource::of(kind), namespace.filter(|_| kind != Kind::Node));
-            let url = match kind.watch_label() {
-                Some(label) => all.with_labels(label),
-                None => all,
-            };
-            (url, WatchTarget::Objects(kind))
-        });
-        for (url, target) in objects.into_iter().chain(watch::warnings(namespace)) {
+        let watched = Kind::ALL.into_iter().filter(|it| !unwatched.contains(it));
+        let objects = watched.map(|kind| watch::objects(kind, namespace, kind.watch_label()));
+        for (url, target) in objects.chain(watch::warnings(namespace)) {
             watch::spawn(cluster, url, target, &sender);
         }
         Self {
@@ -126,9 +109,8 @@ where
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<M>> {
         let mut inputs = Vec::new();
         loop {
-            let remaining =
-                deadline.map(|deadline| (deadline - Utc::now()).to_std().unwrap_or_default());
-            let sleep = remaining.map_or(Duration::MAX, |remaining| remaining.min(MAX_SLEEP));
+            let time_until = |time: Time| (time - Utc::now()).to_std().unwrap_or_default();
+            let sleep = deadline.map_or(Duration::MAX, |it| time_until(it).min(MAX_SLEEP));
             let mut received = Vec::new();
             self.cluster.run_until_interrupted(async {
                 let receive = self.inbox.recv_many(&mut received, QUEUE_LENGTH);
@@ -177,9 +159,8 @@ where
                 true => Ok(Outcome::Absent),
                 false => Err(ApiError::unknown(end.to_string())),
             });
-            let _ = replies
-                .send(Message::Reply(id, result.unwrap_or_else(Outcome::from)))
-                .await;
+            let outcome = result.unwrap_or_else(Outcome::from);
+            let _ = replies.send(Message::Reply(id, outcome)).await;
         });
     }
 }

@@ -11,7 +11,8 @@ use futures::future::select_all;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::api::{Api, ApiError, ApiResult, ErrorKind, Resource, ResourceUrl};
+use super::Message;
+use crate::api::{Api, ApiError, ApiResult, ErrorKind, Resource, ResourceUrl, tolerate};
 use crate::watch;
 
 const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
@@ -20,25 +21,24 @@ const TUNED_NAMESPACE: &str = "openshift-cluster-node-tuning-operator";
 
 /// The watch that follows each object's latest look, by UID. Dropping the sender cancels it.
 #[derive(Default)]
-pub(crate) struct ProbeWatches(BTreeMap<Uid, oneshot::Sender<()>>);
+pub(super) struct ProbeWatches(BTreeMap<Uid, oneshot::Sender<()>>);
 
-/// Runs the probes of one look, and the watch after them.
-pub(crate) struct Prober<T> {
+pub(super) struct Prober {
     api: Api,
     look: Box<ProbeRequest>,
-    sender: mpsc::Sender<T>,
+    sender: mpsc::Sender<Message>,
     cancelled: oneshot::Receiver<()>,
     /// What has been listed, and at which resource version.
     listed: Vec<(ResourceUrl, Version)>,
 }
 
 impl ProbeWatches {
-    pub(crate) fn prober<T>(
+    pub(super) fn prober(
         &mut self,
         api: Api,
         look: Box<ProbeRequest>,
-        sender: mpsc::Sender<T>,
-    ) -> Prober<T> {
+        sender: mpsc::Sender<Message>,
+    ) -> Prober {
         let (cancel, cancelled) = oneshot::channel();
         self.0.retain(|_, it| !it.is_closed());
         self.0.insert(look.subject, cancel);
@@ -52,7 +52,7 @@ impl ProbeWatches {
     }
 
     /// Cancels the watch for an object that is deleted or has finished.
-    pub(crate) fn observe_event(&mut self, event: &Event) {
+    pub(super) fn observe_event(&mut self, event: &Event) {
         // An object without an owner restarts when it is edited, so a stale event that shows it
         // finished must not cancel its new watch.
         let is_done = |object: &Object| {
@@ -68,11 +68,11 @@ impl ProbeWatches {
     }
 }
 
-impl<T: From<Event> + Send + 'static> Prober<T> {
-    pub(crate) async fn run(mut self) -> ApiResult<Vec<ProbeResult>> {
-        let mut sights = Vec::new();
+impl Prober {
+    pub(super) async fn run(mut self) -> ApiResult<Vec<ProbeResult>> {
+        let mut results = Vec::new();
         for probe in self.look.probes.clone() {
-            sights.push(match probe {
+            results.push(match probe {
                 Probe::Build(trigger) => self.probe_trigger(&trigger).await?,
                 Probe::Objects(rules) => self.probe_objects(&rules).await?,
                 Probe::Tuned(node) => self.probe_tuned(&node).await?,
@@ -88,7 +88,7 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
         if !self.listed.is_empty() {
             tokio::spawn(self.wait());
         }
-        Ok(sights)
+        Ok(results)
     }
 
     async fn wait(self) {
@@ -134,11 +134,11 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
             let mut pods = Vec::new();
             if let Some(selector) = rules.selector(&manifest) {
                 let url = ResourceUrl::namespaced(Kind::Pod, &namespace).with_labels(&selector);
-                let read = |manifest: &Value| match Object::from_manifest(Kind::Pod, manifest) {
-                    Ok(Object::Pod(pod)) => Some(*pod),
-                    _ => None,
-                };
-                pods.extend(self.list(url).await?.iter().filter_map(read));
+                for manifest in self.list(url).await? {
+                    if let Ok(Object::Pod(pod)) = Object::from_manifest(Kind::Pod, &manifest) {
+                        pods.push(*pod);
+                    }
+                }
             }
             objects.push((rules.to_job(&manifest).map_err(ApiError::unknown)?, pods));
         }
@@ -147,14 +147,10 @@ impl<T: From<Event> + Send + 'static> Prober<T> {
 
     async fn probe_tuned(&mut self, node: &str) -> ApiResult<ProbeResult> {
         let profiles = ResourceUrl::custom(&openshift("tuned", "profiles"), Some(TUNED_NAMESPACE));
-        match self.list(profiles.with_name_selector(node)).await {
-            Err(error) if error.kind == ErrorKind::Refused(RefusalReason::UnknownKind) => {
-                Ok(ProbeResult::Absent)
-            }
-            listed => Ok(listed?
-                .first()
-                .map_or(ProbeResult::Absent, ProbeResult::from_tuned_profile)),
-        }
+        let listed = self.list(profiles.with_name_selector(node)).await;
+        let listed = tolerate(&[ErrorKind::Refused(RefusalReason::UnknownKind)], listed)?;
+        let profile = listed.iter().flatten().next();
+        Ok(profile.map_or(ProbeResult::Absent, ProbeResult::from_tuned_profile))
     }
 }
 

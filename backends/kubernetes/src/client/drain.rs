@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use benchfold_events::{Kind, Meta, Object, keys};
 use serde_json::{Value, json};
 
-use crate::api::{ApiError, ApiResult, ErrorKind, Resource, ResourceUrl, preconditions};
+use crate::api::{ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions, tolerate};
 use crate::{Cluster, ClusterError};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,7 +28,7 @@ pub fn drain(
     timeout: Duration,
     report: impl Fn(&Meta, DrainAction),
 ) -> Result<(), ClusterError> {
-    let runs = ResourceUrl::all(Resource::of(Kind::Run), namespace);
+    let runs = ResourceUrl::of_kind(Kind::Run, namespace);
     let (runs, began) = (cluster.shard.add_selector(runs), Instant::now());
     let is_ours = |finalizer: &String| finalizer.starts_with(keys::PREFIX);
     let work = async {
@@ -71,9 +71,5 @@ pub fn drain(
 
 /// Returns false if the Run has changed or gone since it was listed.
 fn was_applied(reply: ApiResult<Value>) -> ApiResult<bool> {
-    match reply {
-        Ok(_) => Ok(true),
-        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Conflict) => Ok(false),
-        Err(error) => Err(error),
-    }
+    Ok(tolerate(&[ErrorKind::NotFound, ErrorKind::Conflict], reply)?.is_some())
 }

@@ -72,10 +72,8 @@ fn owned_by(run: &Target, kind: Kind) -> ResourceUrl {
 
 /// Whether none of the Run's pods is running. False if they cannot be listed.
 async fn is_idle(cluster: &Cluster, run: &Target) -> bool {
-    let pods = cluster
-        .api
-        .list_objects(&owned_by(run, Kind::Pod), Kind::Pod)
-        .await;
+    let url = owned_by(run, Kind::Pod);
+    let pods = cluster.api.list_objects(&url, Kind::Pod).await;
     let has_stopped = |it: &Object| matches!(it, Object::Pod(pod) if pod.has_stopped());
     pods.is_ok_and(|it| it.objects.iter().all(has_stopped))
 }

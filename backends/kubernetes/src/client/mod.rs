@@ -2,7 +2,6 @@
 
 mod drain;
 mod follow;
-mod list;
 mod submission;
 mod tracker;
 

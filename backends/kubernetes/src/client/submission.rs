@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::tracker::Tracker;
 use super::{RunError, RunUpdate, ScenarioSource};
 use crate::Cluster;
-use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions};
+use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions, tolerate};
 
 /// A controller answers within milliseconds, or some seconds if it is busy or just starting.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -45,7 +45,6 @@ impl<'a> Submission<'a> {
         })
     }
 
-    /// Waits until the controller has created our Run.
     pub(super) async fn wait_for_run(
         &self,
         report: &mut impl FnMut(RunUpdate),
@@ -84,20 +83,17 @@ impl<'a> Submission<'a> {
             number = self.run_number(&scenario).or(number);
             let status = scenario.status.clone().unwrap_or_default();
             if let Some(run) = status.latest_run.filter(|run| Some(run.number) == number) {
-                let (kind, namespace, version) =
-                    (Kind::Run, meta.namespace.clone(), Version::default());
                 return Ok(Target {
-                    kind,
-                    namespace,
+                    kind: Kind::Run,
+                    namespace: meta.namespace.clone(),
                     name: run.name,
                     uid: run.uid,
-                    version,
+                    version: Version::default(),
                 });
             }
             if !self.is_unchanged(&scenario) {
-                return Err(failed(
-                    "was edited or rerun by someone else before this Run started",
-                ));
+                let what = "was edited or rerun by someone else before this Run started";
+                return Err(failed(what));
             }
             let common = status.common;
             let is_invalid = common.conditions.iter().any(|it| {
@@ -119,24 +115,16 @@ impl<'a> Submission<'a> {
     }
 
     fn is_unchanged(&self, scenario: &Scenario) -> bool {
-        let request_of = |it: &Scenario| {
-            (
-                it.meta.uid,
-                it.fingerprint.clone(),
-                it.meta.annotation(keys::RERUN).map(str::to_owned),
-            )
-        };
-        request_of(scenario) == request_of(&self.written)
+        let written = &self.written;
+        scenario.meta.uid == written.meta.uid
+            && scenario.fingerprint == written.fingerprint
+            && scenario.meta.annotation(keys::RERUN) == written.meta.annotation(keys::RERUN)
     }
 
     /// Our Run's number, if the controller has accepted the request.
     fn run_number(&self, scenario: &Scenario) -> Option<u64> {
         let request = scenario.status.as_ref()?.request.as_ref()?;
-        let rerun = self
-            .written
-            .meta
-            .annotation(keys::RERUN)
-            .map(Fingerprint::of);
+        let rerun = (self.written.meta.annotation(keys::RERUN)).map(Fingerprint::of);
         (request.rerun == rerun && request.revision == self.written.fingerprint)
             .then_some(request.number)
     }
@@ -199,18 +187,12 @@ pub(super) async fn send(
     let url = all.clone().named(name);
     let mut conflicts = 0;
     loop {
-        let before = match (cluster.api.get(&url).await, source) {
-            (Ok(manifest), _) => Some(manifest),
-            (Err(error), _) if error.kind != ErrorKind::NotFound => {
-                return Err(RunError::Failed(format!("{}: {error}", cluster.server())));
-            }
-            (Err(_), ScenarioSource::Manifest(_)) => None,
-            (Err(_), ScenarioSource::Existing(..)) => {
-                return Err(RunError::BadInput(format!(
-                    "namespace {namespace} has no Scenario `{name}`"
-                )));
-            }
-        };
+        let before = tolerate(&[ErrorKind::NotFound], cluster.api.get(&url).await)
+            .map_err(|error| RunError::Failed(format!("{}: {error}", cluster.server())))?;
+        if before.is_none() && matches!(source, ScenarioSource::Existing(..)) {
+            let message = format!("namespace {namespace} has no Scenario `{name}`");
+            return Err(RunError::BadInput(message));
+        }
         let manifest = desired(before.clone(), source, rerun).map_err(RunError::BadInput)?;
         let answer = match before {
             Some(_) => cluster.api.replace(&url, &manifest).await,
@@ -219,9 +201,8 @@ pub(super) async fn send(
         match answer {
             Err(error) if is_conflict(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
             Err(error) if error.kind == ErrorKind::Unknown => {
-                return Err(RunError::Failed(format!(
-                    "{kind} {name} may or may not have been applied: {error}"
-                )));
+                let message = format!("{kind} {name} may or may not have been applied: {error}");
+                return Err(RunError::Failed(message));
             }
             answer => return Ok((before, answer?)),
         }
@@ -262,16 +243,11 @@ fn desired(
 fn scenario(manifest: &Value) -> ApiResult<Scenario> {
     match api::object(Kind::Scenario, manifest)? {
         Object::Scenario(scenario) => Ok(*scenario),
-        other => Err(ApiError::unknown(format!(
-            "a {} is no Scenario",
-            other.kind()
-        ))),
+        it => Err(ApiError::unknown(format!("a {} is no Scenario", it.kind()))),
     }
 }
 
 fn is_conflict(error: &ApiError) -> bool {
-    matches!(
-        error.kind,
-        ErrorKind::Conflict | ErrorKind::AlreadyExists | ErrorKind::NotFound
-    )
+    use ErrorKind::{AlreadyExists, Conflict, NotFound};
+    matches!(error.kind, Conflict | AlreadyExists | NotFound)
 }

@@ -1,4 +1,4 @@
-//! Watches one object until it is deleted.
+//! Watches one object until it is deleted, and perhaps other kinds through the same channel.
 
 use benchfold_events::{Event, Kind, Object, Target, Uid};
 use tokio::sync::mpsc;
@@ -7,7 +7,6 @@ use crate::Cluster;
 use crate::api::ResourceUrl;
 use crate::watch::{self, WatchTarget};
 
-/// Watches one object, and optionally objects of other kinds through the same channel.
 pub(super) struct Tracker<'a> {
     cluster: &'a Cluster,
     kind: Kind,

@@ -22,7 +22,6 @@ pub use read_only::ReadOnlyWatcher;
 const WATCH_SECONDS: u64 = 60;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS + 15);
 
-/// What is watched, which decides how its objects are decoded.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum WatchTarget {
     Objects(Kind),
@@ -35,12 +34,8 @@ impl WatchTarget {
             return Warning::from_manifest(&manifest.ok()?).map(Event::Warned);
         };
         let manifest = manifest.map_err(|error| error.to_string());
-        Some(
-            match manifest.and_then(|it| Object::from_manifest(kind, &it)) {
-                Ok(object) => Event::Observed(object),
-                Err(cause) => Event::Invalid { kind, cause },
-            },
-        )
+        let object = manifest.and_then(|it| Object::from_manifest(kind, &it));
+        Some(object.map_or_else(|cause| Event::Invalid { kind, cause }, Event::Observed))
     }
 
     fn removed(self, manifest: serde_json::Result<Value>) -> Option<Event> {
@@ -54,6 +49,17 @@ impl WatchTarget {
             invalid => Some(invalid),
         }
     }
+}
+
+/// A watch of the objects of `kind`, or of those that have `labels`.
+pub(crate) fn objects(
+    kind: Kind,
+    namespace: Option<&str>,
+    labels: Option<&str>,
+) -> (ResourceUrl, WatchTarget) {
+    let all = ResourceUrl::of_kind(kind, namespace);
+    let url = labels.into_iter().fold(all, ResourceUrl::with_labels);
+    (url, WatchTarget::Objects(kind))
 }
 
 /// One watch for each reason of Warning Event that the machine uses.
@@ -86,15 +92,15 @@ pub(crate) async fn wait_for_change(api: Api, url: ResourceUrl, mut last_version
         sender,
     };
     let watch_from = async {
-        loop {
+        let error = loop {
             if let Err(error) = watch.watch_from(&mut last_version, &mut backoff).await {
-                backoff.wait(&error).await;
-                // Without the right to watch, this comes down to polling.
-                if matches!(error.kind, ErrorKind::Refused(_)) {
-                    tokio::time::sleep(Duration::from_secs(WATCH_SECONDS)).await;
-                }
-                return;
+                break error;
             }
+        };
+        backoff.wait(&error).await;
+        // Without the right to watch, this comes down to polling.
+        if matches!(error.kind, ErrorKind::Refused(_)) {
+            tokio::time::sleep(Duration::from_secs(WATCH_SECONDS)).await;
         }
     };
     tokio::select! {
@@ -104,14 +110,12 @@ pub(crate) async fn wait_for_change(api: Api, url: ResourceUrl, mut last_version
 }
 
 /// Lists and watches `url`, and sends the events to `sender`, until that closes.
-pub(crate) fn spawn<T>(
+pub(crate) fn spawn<T: From<Event> + Send + 'static>(
     cluster: &Cluster,
     url: ResourceUrl,
     target: WatchTarget,
     sender: &mpsc::Sender<T>,
-) where
-    T: From<Event> + Send + 'static,
-{
+) {
     let watch = Watch {
         api: cluster.api.clone(),
         url: cluster.shard.add_selector(url),
@@ -139,10 +143,7 @@ impl<T: From<Event>> Watch<T> {
         let mut last_version = None;
         loop {
             let result = match &mut last_version {
-                None => self
-                    .relist()
-                    .await
-                    .map(|version| last_version = Some(version)),
+                None => self.relist().await.map(|it| last_version = Some(it)),
                 Some(last_version) => self.watch_from(last_version, &mut backoff).await,
             };
             let Err(error) = result else { continue };
@@ -187,8 +188,7 @@ impl<T: From<Event>> Watch<T> {
             for part in chunk.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(part);
                 if line.ends_with(b"\n") {
-                    let event = self.decode(&line, last_version)?;
-                    self.send(event).await;
+                    self.send(self.decode(&line, last_version)?).await;
                     line.clear();
                 }
             }
@@ -214,11 +214,8 @@ impl<T: From<Event>> Watch<T> {
             "ADDED" | "MODIFIED" => self.target.observed(manifest),
             "DELETED" => self.target.removed(manifest),
             "ERROR" => {
-                let status = manifest.unwrap_or_default();
-                return Err(force_relist(ApiError::from_status(
-                    &status,
-                    self.url.resource,
-                )));
+                let error = ApiError::from_status(&manifest.unwrap_or_default(), self.url.resource);
+                return Err(force_relist(error));
             }
             _ => None,
         })

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use benchfold_events::{Event, Kind};
 use tokio::sync::mpsc;
+use tokio::time::timeout_at;
 
-use crate::api::{ErrorKind, Resource, ResourceUrl};
+use crate::api::ErrorKind;
 use crate::watch::{self, WatchTarget};
 use crate::{Cluster, ClusterError};
 
@@ -26,21 +27,14 @@ impl<'a> ReadOnlyWatcher<'a> {
         namespace: Option<&str>,
         selector: Option<&str>,
     ) -> Result<Self, ClusterError> {
-        let kinds = Kind::ALL
-            .into_iter()
-            .filter(|kind| kind.is_ours() || matches!(kind, Kind::Job | Kind::Pod));
-        let objects = kinds.map(|kind| {
-            let all = ResourceUrl::all(Resource::of(kind), namespace);
-            let url = match selector.filter(|_| !all.resource.is_ours()) {
-                Some(selector) => all.with_labels(selector),
-                None => all,
-            };
-            (url, WatchTarget::Objects(kind))
+        let objects = Kind::ALL.into_iter().filter_map(|kind| match kind {
+            Kind::Job | Kind::Pod => Some(watch::objects(kind, namespace, selector)),
+            _ => (kind.is_ours()).then(|| watch::objects(kind, namespace, None)),
         });
         let (sender, events) = mpsc::channel(QUEUE_LENGTH);
         let (mut omissions, mut watches_workloads) = (Vec::new(), false);
         let unusable = |cause| ClusterError(format!("cannot watch {}: {cause}", cluster.server()));
-        for (url, target) in objects.into_iter().chain(watch::warnings(namespace)) {
+        for (url, target) in objects.chain(watch::warnings(namespace)) {
             let (resource, probe) = (url.resource, url.clone().with("limit", 1));
             match cluster.run_until_interrupted(cluster.api.get(&probe)) {
                 Some(Err(error)) if resource.is_ours() && error.message.contains("CRD") => {}
@@ -78,9 +72,7 @@ impl<'a> ReadOnlyWatcher<'a> {
         self.cluster.run_until_interrupted(async {
             match deadline {
                 Some(deadline) if deadline <= Instant::now() => None,
-                Some(deadline) => tokio::time::timeout_at(deadline.into(), self.events.recv())
-                    .await
-                    .ok()?,
+                Some(deadline) => timeout_at(deadline.into(), self.events.recv()).await.ok()?,
                 None => self.events.recv().await,
             }
         })?

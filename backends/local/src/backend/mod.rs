@@ -1,6 +1,5 @@
 //! The model cluster, with this host as its only node.
 
-mod query;
 mod suspension;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use benchfold_core::{ActionId, Backend, Batch, Input, Position, Task};
 use benchfold_events::{
-    Action, BenchmarkJobSpec, Cause, FieldPath, Kind, Meta, Object, Outcome, OutputRequest,
-    PodPhase, PodTemplate, Reason, Results, StopReason, Time, Uid, Version, keys,
+    Action, Answer, BenchmarkJobSpec, Cause, FieldPath, Kind, Meta, Object, Outcome, OutputRequest,
+    PodPhase, PodTemplate, Query, Reason, Results, StopReason, Time, Uid, Version, keys,
 };
 use benchfold_machine::Controller;
 use benchfold_model::{Cluster, KubeletCommand};
+use benchfold_providers::{Credentials, run_query_blocking};
 use chrono::Utc;
 use serde_json::Value;
 
@@ -86,8 +86,7 @@ impl Local {
         Waker(self.outbox.clone())
     }
 
-    /// Creates an object. A Scenario or a BenchmarkJob should have passed a
-    /// [`Preflight`](crate::Preflight).
+    /// Creates an object, which should have passed a [`Preflight`](crate::Preflight).
     pub fn apply(&mut self, kind: Kind, meta: &Meta, spec: &Value) -> Uid {
         self.cluster
             .apply(Utc::now(), kind, &meta.namespace, &meta.name, spec)
@@ -247,7 +246,7 @@ impl Backend<Controller> for Local {
             Action::Query(query) => {
                 let outbox = self.outbox.clone();
                 let reply = move |outcome| drop(outbox.send(Message::Reply(id, Box::new(outcome))));
-                return query::send(query.as_ref().clone(), reply);
+                return send_query(query.as_ref().clone(), reply);
             }
             action => self.cluster.execute(Utc::now(), action),
         };
@@ -268,5 +267,26 @@ impl Drop for Local {
                 Err(_) => return tracing::warn!("some processes were killed but have not ended"),
             }
         }
+    }
+}
+
+/// Asks on a thread of its own, so that no provider holds up the engine. Calls `reply` once. The
+/// machine bounds how many queries are under way.
+fn send_query(query: Query, reply: impl Fn(Outcome) + Clone + Send + 'static) {
+    let on_thread = reply.clone();
+    if let Err(error) = std::thread::Builder::new().spawn(move || on_thread(ask(&query))) {
+        reply(Outcome::Unknown {
+            cause: format!("not sent: {error}"),
+            retry_after: None,
+        });
+    }
+}
+
+fn ask(query: &Query) -> Outcome {
+    let secret = query.provider.secret_name.as_deref();
+    match secret.map(Credentials::from_environment).transpose() {
+        Ok(credentials) => run_query_blocking(query, &credentials.unwrap_or_default()),
+        // Our environment will not change, so there is nothing to wait for.
+        Err(cause) => Outcome::Answered(Answer::NoData(cause)),
     }
 }

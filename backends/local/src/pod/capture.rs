@@ -42,7 +42,6 @@ impl Capture {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Reads `pipe` to its end.
     pub(crate) fn drain(&self, stream: Stream, mut pipe: impl Read) {
         let mut buffer = vec![0; 64 * 1024];
         loop {
@@ -61,9 +60,8 @@ impl Capture {
         if path.is_file()
             && let Ok(file) = File::open(path)
         {
-            file.take(Output::MAX_TEXT_BYTES as u64)
-                .read_to_end(&mut message)
-                .ok();
+            let mut start = file.take(Output::MAX_TEXT_BYTES as u64);
+            start.read_to_end(&mut message).ok();
         }
         if let State::Open(open) = &mut *self.state() {
             open.reader.feed_termination_message(&message);
@@ -99,7 +97,8 @@ impl Capture {
             State::Open(open) => {
                 let mut reader = OutputReader::new(results);
                 reader.feed(open.tail.make_contiguous());
-                reader.feed(&open.partial_lines());
+                let lines = open.partial.iter().filter(|it| !it.is_empty());
+                reader.feed(&Vec::from_iter(lines.map(Vec::as_slice)).join(&b'\n'));
                 reader.finish(false)
             }
         }
@@ -120,13 +119,6 @@ impl Open {
         line.drain(..end);
         let excess = self.tail.len().saturating_sub(Output::MAX_TEXT_BYTES);
         self.tail.drain(..excess);
-    }
-
-    fn partial_lines(&self) -> Vec<u8> {
-        match &self.partial {
-            [out, err] if out.is_empty() || err.is_empty() => self.partial.concat(),
-            both => both.join(&b'\n'),
-        }
     }
 }
 

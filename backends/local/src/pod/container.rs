@@ -1,6 +1,7 @@
 //! One container of a pod: its process, its output and its probes.
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use benchfold_events::{Cause, ContainerState, Exit, Results};
 
 use super::PodEvent;
 use super::capture::{Capture, Stream};
-use super::probe::{ProbeHandler, Prober};
+use super::probe::{self, ProbeHandler, Prober};
 use super::volumes::Volumes;
 use crate::environment::PodInfo;
 use crate::spec::ContainerSpec;
@@ -37,7 +38,6 @@ pub(crate) enum Health {
     Ready,
 }
 
-/// What the containers of a pod share.
 pub(crate) struct Sandbox {
     pub(crate) info: PodInfo,
     pub(crate) volumes: Volumes,
@@ -127,14 +127,13 @@ impl Container {
         let Sandbox { volumes, info, .. } = sandbox;
         let handler = match &probe.exec {
             Some(exec) => {
-                let command = volumes.command_spec(spec, info, &exec.command);
-                command.ok().map(ProbeHandler::Exec)
+                (volumes.command_spec(spec, info, &exec.command).ok()).map(ProbeHandler::Exec)
             }
             None => ProbeHandler::for_endpoint(probe, spec),
         };
         let (index, events) = (self.index, sandbox.events.clone());
         let passed = move || drop(events.send(PodEvent::ProbePassed(index, next)));
-        self.prober = handler.map(|handler| Prober::start(probe, handler, passed));
+        self.prober = handler.map(|handler| probe::start(probe, handler, passed));
     }
 
     /// Sends SIGTERM, at most once.
@@ -177,22 +176,13 @@ impl Container {
     }
 }
 
-/// Reads a process's output until it has ended.
-fn wait_for_exit(
-    mut process: Process,
-    capture: &Capture,
-    message: Option<std::path::PathBuf>,
-) -> Exit {
+fn wait_for_exit(mut process: Process, capture: &Capture, message: Option<PathBuf>) -> Exit {
     // The channel disconnects once both pipes have been read to their ends.
     let (draining, drained) = mpsc::channel::<()>();
     let child = &mut process.supervisor;
-    drain(
-        child.stdout.take(),
-        Stream::Stdout,
-        capture,
-        draining.clone(),
-    );
-    drain(child.stderr.take(), Stream::Stderr, capture, draining);
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    drain(stdout, Stream::Stdout, capture.clone(), draining.clone());
+    drain(stderr, Stream::Stderr, capture.clone(), draining);
     let started = process.started.at;
     let ended = process.wait(None);
     if let Some(file) = message {
@@ -214,10 +204,9 @@ fn wait_for_exit(
 fn drain(
     pipe: Option<impl Read + Send + 'static>,
     stream: Stream,
-    capture: &Capture,
+    capture: Capture,
     draining: Sender<()>,
 ) {
-    let capture = capture.clone();
     std::thread::spawn(move || {
         if let Some(pipe) = pipe {
             capture.drain(stream, pipe);

@@ -68,18 +68,15 @@ impl Pod {
         });
         let containers: Vec<_> = containers.collect();
         let capture = |it: &Container| (it.spec.name.clone(), it.capture.clone());
+        let captures = containers.iter().map(capture).collect();
         let (events, inbox) = mpsc::channel();
-        let pod = Self {
-            events: events.clone(),
-            captures: containers.iter().map(capture).collect(),
-        };
         let grace = spec.termination_grace_period_seconds;
         let worker = PodWorker {
             containers,
             sandbox: Sandbox {
                 info,
                 volumes,
-                events,
+                events: events.clone(),
             },
             grace: Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).into()),
             next: 0,
@@ -88,7 +85,7 @@ impl Pod {
             kill_at: None,
         };
         std::thread::spawn(move || worker.run(&spec, &inbox, report));
-        pod
+        Self { events, captures }
     }
 
     pub(crate) fn stop(&self, grace: Duration) {
@@ -157,14 +154,11 @@ impl PodWorker {
                 }
                 container.schedule_restart();
             }
-            None if self
-                .kill_at
-                .take_if(|time| *time <= Instant::now())
-                .is_some() =>
-            {
-                self.containers.iter().for_each(Container::kill);
+            None => {
+                if self.kill_at.take_if(|it| *it <= Instant::now()).is_some() {
+                    self.containers.iter().for_each(Container::kill);
+                }
             }
-            None => {}
         }
     }
 
@@ -199,9 +193,8 @@ impl PodWorker {
     fn stop_containers(&mut self) {
         let failed = |it: &Container| it.role == Role::Init && it.exit_code() > Some(0);
         let done = |it: &Container| it.role != Role::Main || it.exit_code().is_some();
-        if !self.stopping
-            && (self.containers.iter().any(failed) || self.containers.iter().all(done))
-        {
+        let is_over = self.containers.iter().any(failed) || self.containers.iter().all(done);
+        if is_over && !self.stopping {
             self.stop(self.grace);
         }
         if !self.stopping {

@@ -19,41 +19,38 @@ pub(crate) enum ProbeHandler {
     Http(Endpoint, u16),
 }
 
-/// Repeats a probe on a thread of its own, until it passes or this is dropped.
-pub(crate) struct Prober {
-    _stop_on_drop: Sender<()>,
-}
+/// Dropping it stops the probe.
+pub(crate) type Prober = Sender<()>;
 
-impl Prober {
-    pub(crate) fn start(
-        probe: &Probe,
-        handler: ProbeHandler,
-        passed: impl FnOnce() + Send + 'static,
-    ) -> Self {
-        let seconds = |given: u32, default: u32| {
-            Duration::from_secs(u64::from(if given == 0 { default } else { given }))
-        };
-        let period = seconds(probe.period_seconds, 10);
-        let timeout = seconds(probe.timeout_seconds, 1);
-        let needed = probe.success_threshold.max(1);
-        let mut delay = seconds(probe.initial_delay_seconds, 0);
-        let (_stop_on_drop, dropped) = mpsc::channel();
-        std::thread::spawn(move || {
-            let (mut successes, mut retry) = (0, INITIAL_RETRY_DELAY);
-            while dropped.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
-                if handler.passes(timeout) {
-                    (successes, delay) = (successes + 1, period);
-                } else {
-                    (successes, delay) = (0, retry);
-                    retry = (retry * 3 / 2).min(period);
-                }
-                if successes == needed {
-                    return passed();
-                }
+/// Repeats a probe on a thread of its own, until it passes.
+pub(crate) fn start(
+    probe: &Probe,
+    handler: ProbeHandler,
+    passed: impl FnOnce() + Send + 'static,
+) -> Prober {
+    let seconds = |given: u32, default: u32| {
+        Duration::from_secs(u64::from(if given == 0 { default } else { given }))
+    };
+    let period = seconds(probe.period_seconds, 10);
+    let timeout = seconds(probe.timeout_seconds, 1);
+    let needed = probe.success_threshold.max(1);
+    let mut delay = seconds(probe.initial_delay_seconds, 0);
+    let (stop_on_drop, dropped) = mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut successes, mut retry) = (0, INITIAL_RETRY_DELAY);
+        while dropped.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
+            if handler.passes(timeout) {
+                (successes, delay) = (successes + 1, period);
+            } else {
+                (successes, delay) = (0, retry);
+                retry = (retry * 3 / 2).min(period);
             }
-        });
-        Self { _stop_on_drop }
-    }
+            if successes == needed {
+                return passed();
+            }
+        }
+    });
+    stop_on_drop
 }
 
 impl ProbeHandler {
@@ -71,8 +68,7 @@ impl ProbeHandler {
             Self::Exec(command) => Process::start(command, Stdio::null)
                 .is_ok_and(|process| process.wait(Some(timeout)).code == 0),
             Self::Tcp(endpoint, port) => connect(host(endpoint), *port, timeout).is_some(),
-            Self::Http(endpoint, port) => connect(host(endpoint), *port, timeout)
-                .is_some_and(|stream| http_get(stream, endpoint, *port, timeout).unwrap_or(false)),
+            Self::Http(endpoint, port) => http_get(endpoint, *port, timeout).unwrap_or(false),
         }
     }
 }
@@ -93,13 +89,9 @@ fn connect(host: &str, port: u16, timeout: Duration) -> Option<TcpStream> {
     addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok())
 }
 
-fn http_get(
-    mut to: TcpStream,
-    endpoint: &Endpoint,
-    port: u16,
-    timeout: Duration,
-) -> io::Result<bool> {
+fn http_get(endpoint: &Endpoint, port: u16, timeout: Duration) -> io::Result<bool> {
     const MAX_READ_BYTES: u64 = 10 * 1024;
+    let mut to = connect(host(endpoint), port, timeout).ok_or(io::ErrorKind::NotConnected)?;
     let path = endpoint.path.trim_start_matches('/');
     let mut request = format!("GET /{path} HTTP/1.1\r\nConnection: close\r\n");
     let headers = &endpoint.http_headers;
@@ -135,7 +127,7 @@ mod tests {
         let port = server.local_addr().unwrap().port();
         let handler = ProbeHandler::Http(serde_json::from_value(endpoint).unwrap(), port);
         let (sender, passed) = mpsc::channel();
-        let _prober = Prober::start(&Probe::default(), handler, move || sender.send(()).unwrap());
+        let _prober = start(&Probe::default(), handler, move || sender.send(()).unwrap());
         for answer in ["", "HTTP/1.1 503 No\r\n\r\n", "HTTP/1.0 204 Yes\r\n\r\n"] {
             assert!(passed.try_recv().is_err());
             let (mut client, _) = server.accept().unwrap();

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use benchfold_events::{FieldError, FieldPath};
 use serde_json::Value;
 
+use super::Checked;
 use crate::environment::PodInfo;
 use crate::spec::{ContainerSpec, PodSpec, Probe};
 
@@ -14,23 +15,22 @@ pub(crate) fn check(
     raw: &Value,
     path: &FieldPath,
     ignored: &mut BTreeSet<String>,
-) -> Result<(), FieldError> {
+) -> Checked {
     for field in field_names(raw) {
         match field {
             "containers" | "initContainers" | "volumes" => {}
             "restartPolicy" | "terminationGracePeriodSeconds" => {}
             "activeDeadlineSeconds" => {
                 let what = "keep it; use the step's `timeout`";
-                return Err(unsupported(path.field(field), what));
+                return unsupported(path.field(field), what);
             }
             _ => drop(ignored.insert(field.to_owned())),
         }
     }
     for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
-        if let Some(kind) = field_names(volume).find(|field| !["name", "emptyDir"].contains(field))
-        {
+        if let Some(kind) = field_names(volume).find(|it| !["name", "emptyDir"].contains(it)) {
             let path = path.field("volumes").item(index).field(kind);
-            return Err(unsupported(path, "give any volume but `emptyDir`"));
+            return unsupported(path, "give any volume but `emptyDir`");
         }
         let settings = field_names(&volume["emptyDir"]).filter(|it| *it != "medium");
         ignored.extend(settings.map(String::from));
@@ -49,21 +49,16 @@ pub(crate) fn check(
 }
 
 fn field_names(map: &Value) -> impl Iterator<Item = &str> {
-    let field_names = map.as_object().into_iter().flatten();
-    let given =
-        field_names.filter(|(_, value)| value.as_array().is_none_or(|list| !list.is_empty()));
+    let fields = map.as_object().into_iter().flatten();
+    let given = fields.filter(|(_, it)| it.as_array().is_none_or(|list| !list.is_empty()));
     given.map(|(name, _)| name.as_str())
 }
 
-fn unsupported(path: FieldPath, what: &str) -> FieldError {
-    path.error(format!("a local run cannot {what}"))
+fn unsupported(path: FieldPath, what: &str) -> Checked {
+    Err(path.error(format!("a local run cannot {what}")))
 }
 
-fn check_fields(
-    raw: &Value,
-    path: &FieldPath,
-    ignored: &mut BTreeSet<String>,
-) -> Result<(), FieldError> {
+fn check_fields(raw: &Value, path: &FieldPath, ignored: &mut BTreeSet<String>) -> Checked {
     for field in field_names(raw) {
         let what = match field {
             "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
@@ -77,20 +72,15 @@ fn check_fields(
                 continue;
             }
         };
-        return Err(unsupported(path.field(field), what));
+        return unsupported(path.field(field), what);
     }
     Ok(())
 }
 
-fn check_container(
-    container: &ContainerSpec,
-    pod: &PodSpec,
-    path: &FieldPath,
-) -> Result<(), FieldError> {
+fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &FieldPath) -> Checked {
     if container.command.is_empty() {
-        return Err(
-            path.error("needs a `command`: a local run ignores the image, and so its entry point")
-        );
+        let cause = "needs a `command`: a local run ignores the image, and so its entry point";
+        return Err(path.error(cause));
     }
     for (index, variable) in container.env.iter().enumerate() {
         let path = path.field("env").item(index).field("valueFrom");
@@ -98,10 +88,10 @@ fn check_container(
             Some(None) => {
                 let what = "read Secrets, ConfigMaps, files or resources; give a `value`, or \
                             leave the variable out and export it";
-                return Err(unsupported(path, what));
+                return unsupported(path, what);
             }
             Some(Some(field)) if PodInfo::default().field(&field.field_path).is_none() => {
-                return Err(unsupported(path, &format!("give `{}`", field.field_path)));
+                return unsupported(path, &format!("give `{}`", field.field_path));
             }
             _ => {}
         }
@@ -114,10 +104,7 @@ fn check_container(
             return Err(path.field("name").error(cause));
         }
         if mount.mount_path.trim_matches('/').is_empty() {
-            return Err(unsupported(
-                path.field("mountPath"),
-                "replace the root folder",
-            ));
+            return unsupported(path.field("mountPath"), "replace the root folder");
         }
     }
     for (field, probe) in [
@@ -131,11 +118,7 @@ fn check_container(
     Ok(())
 }
 
-fn check_probe(
-    probe: &Probe,
-    container: &ContainerSpec,
-    path: FieldPath,
-) -> Result<(), FieldError> {
+fn check_probe(probe: &Probe, container: &ContainerSpec, path: FieldPath) -> Checked {
     match (&probe.exec, probe.endpoint()) {
         (Some(exec), _) if exec.command.is_empty() => Err(path.error("needs a `command`")),
         (Some(_), _) => Ok(()),
@@ -143,9 +126,6 @@ fn check_probe(
             Err(path.error("its `port` must be a port number, or the name of one of `ports`"))
         }
         (_, Some(endpoint)) if endpoint.scheme != "HTTPS" => Ok(()),
-        _ => Err(unsupported(
-            path,
-            "probe by gRPC or HTTPS; use `tcpSocket` or `exec`",
-        )),
+        _ => unsupported(path, "probe by gRPC or HTTPS; use `tcpSocket` or `exec`"),
     }
 }

@@ -13,7 +13,9 @@ use benchfold_machine::{Experiment, PlannedJob, Workload};
 use serde_json::json;
 
 use crate::environment::{Environment, PodInfo};
-use crate::spec::{ContainerSpec, Template, without_nulls};
+use crate::spec::{Template, without_nulls};
+
+type Checked<T = ()> = Result<T, FieldError>;
 
 /// Refuses work that a host cannot honour, and collects what a user should know about the rest.
 #[derive(Debug, Default)]
@@ -35,8 +37,8 @@ struct Trial {
 impl Preflight {
     /// Checks a lone BenchmarkJob's Job.
     pub fn job(&mut self, job: &Workload) -> Result<(), FieldError> {
-        self.check_pod(job_spec(job, &FieldPath::spec())?, &FieldPath::spec())
-            .map(drop)
+        let path = FieldPath::spec();
+        self.check_pod(job_spec(job, &path)?, &path).map(drop)
     }
 
     /// Checks the Jobs of the Scenario that has this `meta`.
@@ -54,9 +56,8 @@ impl Preflight {
             };
             let job = job_spec(&job, &path)?;
             let template = self.check_pod(job, &path)?;
-            let probed =
-                |it: &ContainerSpec| it.readiness_probe.is_some() || it.startup_probe.is_some();
-            if step.service && !template.spec.all_containers().any(probed) {
+            let mut probes = template.spec.all_containers().flat_map(|it| it.probes());
+            if step.service && probes.next().is_none() {
                 self.unprobed_services.insert(step.name.clone());
             }
             for port in template.spec.probed_ports().filter(|_| placement.trial > 0) {
@@ -81,9 +82,8 @@ impl Preflight {
             }
             // A template may need the real values, for example as keys of a map.
             let masked = Experiment::check(&meta.name, &Arc::new(masked.clone()));
-            check_distinct(
-                first_repetition(masked.as_ref().unwrap_or(experiment), meta)?.values(),
-            )?;
+            let trials = first_repetition(masked.as_ref().unwrap_or(experiment), meta)?;
+            check_distinct(trials.values())?;
         }
         Ok(())
     }
@@ -102,7 +102,7 @@ impl Preflight {
         notes
     }
 
-    fn check_pod(&mut self, job: &JobSpec, step: &FieldPath) -> Result<Template, FieldError> {
+    fn check_pod(&mut self, job: &JobSpec, step: &FieldPath) -> Checked<Template> {
         let path = step.field("template");
         let template = Template::decode(&job.template, &path)?;
         let raw = &without_nulls(&job.template)["spec"];
@@ -133,10 +133,7 @@ fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
 }
 
 /// The trials of the first repetition, by their numbers.
-fn first_repetition(
-    experiment: &Experiment,
-    meta: &Meta,
-) -> Result<BTreeMap<u32, Trial>, FieldError> {
+fn first_repetition(experiment: &Experiment, meta: &Meta) -> Checked<BTreeMap<u32, Trial>> {
     let mut trials = BTreeMap::new();
     for planned in experiment.preview_jobs(meta).map_while(Result::ok) {
         let placement = planned.placement;
@@ -153,14 +150,13 @@ fn first_repetition(
             effective: String::new(),
         });
         trial.written += &written_fingerprint(job).to_string();
-        trial.effective +=
-            &effective_fingerprint(Template::decode(&job.template, &FieldPath::spec())?)
-                .to_string();
+        let template = Template::decode(&job.template, &FieldPath::spec())?;
+        trial.effective += &effective_fingerprint(template).to_string();
     }
     Ok(trials)
 }
 
-fn job_spec<'a>(workload: &'a Workload, step: &FieldPath) -> Result<&'a JobSpec, FieldError> {
+fn job_spec<'a>(workload: &'a Workload, step: &FieldPath) -> Checked<&'a JobSpec> {
     match workload {
         Workload::Job(job) => Ok(&job.spec),
         Workload::Custom(_) => Err(needs_cluster(&step.field("resource"))),
@@ -192,7 +188,7 @@ fn effective_fingerprint(Template { metadata, spec }: Template) -> Fingerprint {
 }
 
 /// Refuses trials that differ only in what is ignored. Identical ones pass: they measure noise.
-fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Result<(), FieldError> {
+fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Checked {
     let mut seen = BTreeMap::new();
     for trial in trials {
         let earlier = *seen.entry(&trial.effective).or_insert(trial);

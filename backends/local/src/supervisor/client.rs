@@ -68,11 +68,8 @@ impl Process {
             if let Some(group) = Pid::from_raw(self.started.group) {
                 kill_process_group(group, Signal::KILL).ok();
             }
-            let at = Utc::now();
-            Ended {
-                code: SIGKILL_EXIT_CODE,
-                at,
-            }
+            let (code, at) = (SIGKILL_EXIT_CODE, Utc::now());
+            Ended { code, at }
         });
         self.supervisor.wait().ok();
         ended
@@ -104,10 +101,9 @@ fn spawn_supervisor(output: fn() -> Stdio) -> io::Result<(Child, BufReader<UnixS
     let (ours, theirs) = UnixStream::pair()?;
     let reports = BufReader::new(ours.try_clone()?);
     // This path still works if the binary is replaced, and `killall benchfold` does not match it.
-    let program = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
-    } else {
-        std::env::current_exe()?
+    let program = match cfg!(target_os = "linux") {
+        true => "/proc/self/exe".into(),
+        false => std::env::current_exe()?,
     };
     let supervisor = Command::new(program)
         .arg0("benchfold")

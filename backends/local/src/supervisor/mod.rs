@@ -21,7 +21,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::remove::force_remove;
+use crate::remove::{entries, force_remove};
 pub(crate) use client::{Handle, Process, Remover};
 pub(crate) use protocol::{CommandSpec, StopSignal};
 use protocol::{Ended, Request, Started, receive, send};
@@ -61,19 +61,15 @@ pub fn supervise() -> io::Result<()> {
     send(&parent, &Ok::<_, String>(Started { group, at })).ok();
 
     let reaped = Arc::new(AtomicBool::new(false));
-    std::thread::spawn({
-        let reaped = Arc::clone(&reaped);
-        move || forward_signals(requests, main, &reaped)
-    });
+    let flag = Arc::clone(&reaped);
+    std::thread::spawn(move || forward_signals(requests, main, &flag));
     let code = wait_for(main)?;
     let at = at + clock.elapsed();
     reaped.store(true, Ordering::SeqCst);
     kill_descendants(main);
     if send(&parent, &Ended { code, at }).is_err() {
         // The command may have made them again after they were removed.
-        for folder in &spec.scratch {
-            force_remove(folder);
-        }
+        spec.scratch.iter().for_each(|folder| force_remove(folder));
     }
     Ok(())
 }
@@ -165,8 +161,7 @@ fn kill_descendants(group: Pid) {
 
 fn children() -> impl Iterator<Item = Pid> {
     let me = process::getpid().as_raw_pid().to_string();
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(move |entry| {
+    entries(Path::new("/proc")).filter_map(move |entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // The name, in brackets, may hold anything. The state and the parent follow it.

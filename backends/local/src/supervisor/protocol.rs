@@ -15,8 +15,7 @@ pub(crate) enum Request {
     Remove(PathBuf),
 }
 
-/// What to run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CommandSpec {
     pub(crate) argv: Vec<String>,
     /// Added to the supervisor's own environment. If a name repeats, the later value wins.
@@ -27,21 +26,21 @@ pub(crate) struct CommandSpec {
 }
 
 /// The parent's further lines.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) enum StopSignal {
     Terminate,
     Kill,
 }
 
 /// The supervisor's first line is a `Result` of this, or of why the command did not start.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Started {
     pub(crate) group: i32,
     pub(crate) at: Time,
 }
 
 /// The supervisor's last line. All of the command's descendants are gone by then.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Ended {
     pub(crate) code: i32,
     /// The start plus what the monotonic clock measured.

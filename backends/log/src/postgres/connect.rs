@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use benchfold_tls::{CaBundle, Trust};
+use itertools::Itertools;
 use tokio::task::AbortHandle;
 use tokio_postgres::Client;
 use tokio_postgres::config::{LoadBalanceHosts, SslMode};
@@ -51,17 +52,12 @@ pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, PostgresErr
     for target in targets {
         failures.clear();
         for server in in_connection_order(url, url.servers.clone()) {
-            let addresses = with_timeout(limit, addresses(&server)).await.flatten();
+            let addresses = with_timeout(limit, addresses(&server)).await;
             let addresses = addresses.map_err(|error| failures.push((server.clone(), error)));
             for address in in_connection_order(url, addresses.unwrap_or_default()) {
-                let server = Server {
-                    address,
-                    ..server.clone()
-                };
-                match with_timeout(limit, open(url, &server, &tls, target))
-                    .await
-                    .flatten()
-                {
+                let mut server = server.clone();
+                server.address = address;
+                match with_timeout(limit, open(url, &server, &tls, target)).await {
                     Ok(connection) => return Ok(connection),
                     Err(error) => failures.push((server, error)),
                 }
@@ -72,10 +68,8 @@ pub(super) async fn connect(url: &PostgresUrl) -> Result<Connection, PostgresErr
         1 => it.cause.clone(),
         _ => format!("{server}: {}", it.cause),
     });
-    let mut causes = Vec::from_iter(causes);
-    causes.dedup();
     Err(PostgresError {
-        cause: causes.join("; "),
+        cause: causes.dedup().join("; "),
         is_transient: failures.iter().all(|(_, it)| it.is_transient),
     })
 }
@@ -107,10 +101,9 @@ async fn addresses(server: &Server) -> Result<Vec<Option<IpAddr>>, PostgresError
     if server.address.is_some() || server.host.starts_with('/') {
         return Ok(vec![server.address]);
     }
-    match tokio::net::lookup_host((&*server.host, server.port)).await {
-        Ok(found) => Ok(found.map(|it| Some(it.ip())).collect()),
-        Err(error) => Err(PostgresError::transient(error.to_string())),
-    }
+    let found = tokio::net::lookup_host((&*server.host, server.port)).await;
+    let found = found.map_err(PostgresError::transient)?;
+    Ok(found.map(|it| Some(it.ip())).collect())
 }
 
 async fn open(
@@ -134,7 +127,8 @@ async fn open(
     };
     let task = tokio::spawn(connection).abort_handle();
     let connection = Connection { client, task };
-    for row in connection.client.query_typed(SERVER_ROLE, &[]).await? {
+    let client = &connection.client;
+    for row in client.query_typed(SERVER_ROLE, &[]).await? {
         let (is_standby, is_read_only): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);
         let mismatch = match target {
             Target::ReadWrite if is_read_only => "the server is read-only",
@@ -143,12 +137,9 @@ async fn open(
             Target::Standby if !is_standby => "the server is not a standby",
             _ => continue,
         };
-        return Err(PostgresError::transient(mismatch.to_owned()));
+        return Err(PostgresError::transient(mismatch));
     }
-    connection
-        .client
-        .batch_execute(FORCE_SYNCHRONOUS_COMMIT)
-        .await?;
+    client.batch_execute(FORCE_SYNCHRONOUS_COMMIT).await?;
     Ok(connection)
 }
 

@@ -8,16 +8,15 @@ use std::time::Duration;
 /// of resources such as disk space, a shutdown, and a server that is not the primary.
 const TRANSIENT_SQLSTATES: [&str; 5] = ["08", "40", "53", "57", "25006"];
 
-/// A failure to connect, or to run a statement.
 pub(super) struct PostgresError {
     pub(super) cause: String,
     pub(super) is_transient: bool,
 }
 
 impl PostgresError {
-    pub(super) fn transient(cause: String) -> Self {
+    pub(super) fn transient(cause: impl ToString) -> Self {
         Self {
-            cause,
+            cause: cause.to_string(),
             is_transient: true,
         }
     }
@@ -26,12 +25,10 @@ impl PostgresError {
 impl From<tokio_postgres::Error> for PostgresError {
     fn from(error: tokio_postgres::Error) -> Self {
         if let Some(refusal) = error.as_db_error() {
-            let code = refusal.code().code();
+            let is_in = |class| refusal.code().code().starts_with(class);
             return Self {
                 cause: refusal.message().to_owned(),
-                is_transient: TRANSIENT_SQLSTATES
-                    .iter()
-                    .any(|class| code.starts_with(class)),
+                is_transient: TRANSIENT_SQLSTATES.into_iter().any(is_in),
             };
         }
         let is_io = error.source().is_some_and(|it| it.is::<io::Error>());
@@ -44,10 +41,11 @@ impl From<tokio_postgres::Error> for PostgresError {
 
 pub(super) async fn with_timeout<T>(
     limit: Duration,
-    work: impl Future<Output = T>,
+    work: impl Future<Output = Result<T, impl Into<PostgresError>>>,
 ) -> Result<T, PostgresError> {
     let late = |_| PostgresError::transient(format!("no answer in {} s", limit.as_secs()));
-    tokio::time::timeout(limit, work).await.map_err(late)
+    let result = tokio::time::timeout(limit, work).await.map_err(late)?;
+    result.map_err(Into::into)
 }
 
 pub(super) fn is_tls(error: &tokio_postgres::Error) -> bool {

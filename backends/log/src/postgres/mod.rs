@@ -16,17 +16,17 @@ use benchfold_core::{LogError, Position};
 use tokio_postgres::types::Type;
 
 use crate::LogView;
+use crate::error::Result;
 use reader::{LogRow, Reader};
 pub use session::RetryPolicy;
-use session::{Session, bigint, column};
+use session::{Parameter, Session, bigint, column};
 pub use url::PostgresUrl;
 pub use writer::PostgresLog;
 
 const SCHEMA_VERSION: i32 = 1;
 
 impl PostgresLog {
-    /// Takes the log over from its current writer. It creates the log and the tables if they are
-    /// missing.
+    /// Takes the log over from its current writer. Creates it, and the tables, if need be.
     ///
     /// `world` names the cluster or backend that is recorded; a log of another one is refused.
     /// Without a `retry_policy`, an unreachable server is an error.
@@ -34,7 +34,7 @@ impl PostgresLog {
         url: &PostgresUrl,
         world: &str,
         retry_policy: Option<Arc<dyn RetryPolicy>>,
-    ) -> Result<Self, LogError> {
+    ) -> Result<Self> {
         let session = session_with_schema(url, retry_policy)?;
         let take_over = "DO UPDATE SET epoch = old.epoch + 1 WHERE old.world = excluded.world";
         let Some(log_row) = insert_log_row(&session, world, 0, take_over)? else {
@@ -53,8 +53,8 @@ impl PostgresLog {
         url: &PostgresUrl,
         world: &str,
         retry_policy: Option<Arc<dyn RetryPolicy>>,
-        mut load: impl FnMut(Self) -> Result<T, LogError>,
-    ) -> Result<T, LogError> {
+        mut load: impl FnMut(Self) -> Result<T>,
+    ) -> Result<T> {
         let log = Self::open(url, world, retry_policy.clone())?;
         let LogRow { id, epoch, .. } = log.reader.log_row;
         let cause = match load(log) {
@@ -73,9 +73,8 @@ impl PostgresLog {
         load(Self::open(url, world, retry_policy)?)
     }
 
-    /// Creates a log that begins at `start`. It fails if the log exists, and does not disturb its
-    /// writer.
-    pub fn create(url: &PostgresUrl, world: &str, start: Position) -> Result<Self, LogError> {
+    /// Creates a log that begins at `start`. If it exists, this fails and disturbs no writer.
+    pub fn create(url: &PostgresUrl, world: &str, start: Position) -> Result<Self> {
         let session = session_with_schema(url, None)?;
         match insert_log_row(&session, world, start.0.cast_signed(), "DO NOTHING")? {
             Some(log_row) => Self::new(session, log_row),
@@ -87,16 +86,13 @@ impl PostgresLog {
     }
 
     /// Makes sure that the log could be opened, and disturbs no writer.
-    pub fn check(
-        url: &PostgresUrl,
-        retry_policy: Option<Arc<dyn RetryPolicy>>,
-    ) -> Result<(), LogError> {
+    pub fn check(url: &PostgresUrl, retry_policy: Option<Arc<dyn RetryPolicy>>) -> Result {
         session_with_schema(url, retry_policy).map(drop)
     }
 
     /// The log as it is now. It needs only the right to `SELECT`. If the URL names no log, the
     /// database must hold just one.
-    pub fn read(url: &PostgresUrl) -> Result<LogView, LogError> {
+    pub fn read(url: &PostgresUrl) -> Result<LogView> {
         let session = Arc::new(Session::new(url, None));
         if !has_schema(&session)? {
             return Err(session.unusable("there is no log in this database"));
@@ -111,10 +107,7 @@ impl PostgresLog {
             names.push(name);
         }
         match <[_; 1]>::try_from(log_rows) {
-            Ok([log_row]) => Ok(LogView::new(
-                log_row.world.clone(),
-                Reader { session, log_row },
-            )),
+            Ok([log_row]) => Ok(Reader { session, log_row }.into_view()),
             Err(_) => Err(session.unusable(format_args!(
                 "name one of this database's logs with `?log=NAME`: {names:?}"
             ))),
@@ -125,7 +118,7 @@ impl PostgresLog {
 fn session_with_schema(
     url: &PostgresUrl,
     retry_policy: Option<Arc<dyn RetryPolicy>>,
-) -> Result<Session, LogError> {
+) -> Result<Session> {
     let session = Session::new(&url.for_writing(), retry_policy);
     if !has_schema(&session)? {
         session.script(include_str!("schema.sql"))?;
@@ -134,7 +127,7 @@ fn session_with_schema(
 }
 
 /// Whether the tables exist. Tables of a later release are an error.
-fn has_schema(session: &Session) -> Result<bool, LogError> {
+fn has_schema(session: &Session) -> Result<bool> {
     let exists = "SELECT 1 WHERE to_regclass('benchfold_schema') IS NOT NULL";
     if session.query(exists, &[])?.is_empty() {
         return Ok(false);
@@ -155,16 +148,14 @@ fn insert_log_row(
     world: &str,
     start: i64,
     on_conflict: &str,
-) -> Result<Option<LogRow>, LogError> {
+) -> Result<Option<LogRow>> {
     let sql = format!(
         "INSERT INTO benchfold_logs AS old (name, world, start, checkpoint, tail)
          VALUES ($1, $2, $3, $3, $3) ON CONFLICT (name) {on_conflict} RETURNING {}",
         LogRow::COLUMNS
     );
     let name = session.url.log();
-    let rows = session.query(
-        &sql,
-        &[(&name, Type::TEXT), (&world, Type::TEXT), bigint(&start)],
-    )?;
+    let values: [Parameter; _] = [(&name, Type::TEXT), (&world, Type::TEXT), bigint(&start)];
+    let rows = session.query(&sql, &values)?;
     rows.first().map(LogRow::from_row).transpose()
 }

@@ -4,12 +4,14 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
+use itertools::Itertools;
 use tokio_postgres::Row;
 
 use super::session::{Session, bigint, column};
-use crate::error::{read_only_error, truncated_error, until_error};
+use crate::error::{Result, damaged_batch, read_only_error, truncated_error};
 use crate::frame::{Decoder, Frame};
-use crate::pack::{self, PackReader};
+use crate::scan::{paged, starting_at, until_error};
+use crate::{LogView, pack};
 
 const PAGE_ROWS: i64 = 256;
 
@@ -27,7 +29,7 @@ pub(super) struct LogRow {
 impl LogRow {
     pub(super) const COLUMNS: &str = "id, world, epoch, start, checkpoint, tail";
 
-    pub(super) fn from_row(row: &Row) -> Result<Self, LogError> {
+    pub(super) fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             id: column(row, "id")?,
             world: column::<String>(row, "world")?.into(),
@@ -50,28 +52,21 @@ fn position(stored: i64) -> Position {
 }
 
 /// The items of the pack that a query gave, or its error.
-fn unpack(what: &str, pack: Result<Vec<u8>, LogError>) -> Stored<'static> {
+fn unpack(what: &str, pack: Result<Vec<u8>>) -> Stored<'static> {
     match pack {
-        Ok(pack) => Box::new(PackReader::new(what, Cursor::new(pack))),
+        Ok(pack) => pack::read(what.into(), Cursor::new(pack)),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }
 
-/// The items of the pages that `next` gives, up to an empty one or an error.
-fn paged<'a, T: 'a>(
-    mut next: impl FnMut() -> Result<Vec<Result<T, LogError>>, LogError> + 'a,
-) -> impl Iterator<Item = Result<T, LogError>> + 'a {
-    let pages = std::iter::repeat_with(move || next().unwrap_or_else(|error| vec![Err(error)]));
-    until_error(pages.take_while(|page| !page.is_empty()).flatten())
-}
-
 impl Reader {
-    /// Fetches the log's current row.
-    pub(super) fn fetch_log_row(&self) -> Result<LogRow, LogError> {
-        let sql = format!(
-            "SELECT {} FROM benchfold_logs WHERE id = $1",
-            LogRow::COLUMNS
-        );
+    pub(super) fn into_view(self) -> LogView {
+        LogView::new(self.log_row.world.clone(), self)
+    }
+
+    pub(super) fn fetch_log_row(&self) -> Result<LogRow> {
+        let columns = LogRow::COLUMNS;
+        let sql = format!("SELECT {columns} FROM benchfold_logs WHERE id = $1");
         let rows = self.session.query(&sql, &[bigint(&self.log_row.id)])?;
         let deleted = || self.session.unusable("the log has been deleted");
         LogRow::from_row(rows.first().ok_or_else(deleted)?)
@@ -90,7 +85,7 @@ impl Reader {
     }
 
     /// Where the group that holds record `at` begins.
-    fn group_of(&self, at: i64) -> Result<i64, LogError> {
+    fn group_of(&self, at: i64) -> Result<i64> {
         let sql = "SELECT position FROM benchfold_batches
             WHERE log = $1 AND position <= $2 AND opens_group ORDER BY position DESC LIMIT 1";
         let values = [bigint(&self.log_row.id), bigint(&at)];
@@ -98,7 +93,7 @@ impl Reader {
         (rows.first()).map_or(Ok(self.log_row.start), |row| column(row, "position"))
     }
 
-    fn batches(&self, first: i64) -> Result<Vec<Row>, LogError> {
+    fn batches(&self, first: i64) -> Result<Vec<Row>> {
         let sql = "SELECT position, opens_group, frame FROM benchfold_batches
             WHERE log = $1 AND position >= $2 ORDER BY position LIMIT $3";
         let values = [&self.log_row.id, &first, &PAGE_ROWS].map(bigint);
@@ -106,12 +101,10 @@ impl Reader {
     }
 
     /// The one pack that `sql` selects from this log, at a position.
-    fn read_pack(&self, sql: &str, at: &i64) -> Option<Result<Vec<u8>, LogError>> {
+    fn read_pack(&self, sql: &str, at: &i64) -> Option<Result<Vec<u8>>> {
         let rows = self.session.query(sql, &[&self.log_row.id, at].map(bigint));
-        rows.map_or_else(
-            |error| Some(Err(error)),
-            |rows| Some(column(rows.first()?, "pack")),
-        )
+        let pack = |rows: Vec<Row>| rows.first().map(|row| column(row, "pack")).transpose();
+        rows.and_then(pack).transpose()
     }
 }
 
@@ -120,7 +113,7 @@ impl Log for Reader {
         position(self.log_row.tail)
     }
 
-    fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
+    fn append(&mut self, _: &[Vec<u8>]) -> Result {
         Err(read_only_error())
     }
 
@@ -141,21 +134,18 @@ impl Log for Reader {
                 rows = self.batches(next)?.into_iter();
             }
             let first = position(next);
-            let row = (rows.next())
-                .filter(|row| column(row, "position") == Ok(next))
-                .ok_or_else(|| {
-                    self.missing_record_error(next, truncated_error(first, self.end()))
-                })?;
+            let missing = || self.missing_record_error(next, truncated_error(first, self.end()));
+            let is_next = |row: &Row| column(row, "position") == Ok(next);
+            let row = rows.next().filter(is_next).ok_or_else(missing)?;
             let frame = Frame {
                 opens_group: column(&row, "opens_group")?,
                 bytes: column(&row, "frame")?,
             };
-            let damaged = |it| LogError::Damaged(format!("the batch at record {first}: {it}"));
-            let records = decoder.decode(&frame).map_err(damaged)?;
+            let records = (decoder.decode(&frame)).map_err(|it| damaged_batch(first, it))?;
             next += records.len() as i64;
-            Ok((first.0..).map(Position).zip(records).map(Ok).collect())
+            Ok((first.0..).map(Position).zip(records).collect())
         });
-        Box::new(batches.filter(move |it| !it.as_ref().is_ok_and(|(at, _)| *at < from)))
+        starting_at(from, batches)
     }
 
     fn start(&self) -> Position {
@@ -185,24 +175,19 @@ impl Log for Reader {
             WHERE log = $1 AND checkpoint <= $2 AND (checkpoint, number) > ($3, $4)
             ORDER BY checkpoint, number LIMIT $5";
         let mut last = (0, 0);
-        let frames = paged(move || {
+        let rows = paged(move || {
             let LogRow { id, start, .. } = &self.log_row;
             let values = [id, start, &last.0, &last.1, &PAGE_ROWS].map(bigint);
             let rows = self.session.query(sql, &values)?;
             if let Some(row) = rows.last() {
                 last = (column(row, "checkpoint")?, column(row, "number")?);
             }
-            Ok(rows.iter().map(|row| column(row, "frame")).collect())
+            Ok(rows)
         });
-        // Keepsakes never expire, so failing on a damaged one would keep the rest unreadable for
-        // good.
+        let frames = until_error(rows.map(|row| column(&row?, "frame")));
+        // Keepsakes never expire, so a damaged one must not keep the rest unreadable.
         let warn = |error: &_| tracing::warn!("a result from before the start is lost: {error}");
-        let read = move |frame| {
-            unpack("a kept result", Ok(frame))
-                .next()?
-                .inspect_err(warn)
-                .ok()
-        };
-        Box::new(frames.filter_map(move |frame| frame.map(read).transpose()))
+        let first_item = |frame| unpack("a kept result", Ok(frame)).next();
+        Box::new(frames.filter_map_ok(move |frame| first_item(frame)?.inspect_err(warn).ok()))
     }
 }

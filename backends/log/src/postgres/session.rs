@@ -12,6 +12,7 @@ use tokio_postgres::{Client, Row};
 use super::PostgresUrl;
 use super::connect::{Connection, connect};
 use super::error::{PostgresError, with_timeout};
+use crate::error::Result;
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -48,10 +49,9 @@ pub(super) fn bigint(value: &i64) -> Parameter<'_> {
     (value, Type::INT8)
 }
 
-pub(super) fn column<T: FromSqlOwned>(row: &Row, name: &str) -> Result<T, LogError> {
-    let foreign = |error| format!("the tables are not as Benchfold made them: {error}");
-    row.try_get(name)
-        .map_err(|error| LogError::Unusable(foreign(error)))
+pub(super) fn column<T: FromSqlOwned>(row: &Row, name: &str) -> Result<T> {
+    let cause = "the tables are not as Benchfold made them";
+    (row.try_get(name)).map_err(|error| LogError::Unusable(format!("{cause}: {error}")))
 }
 
 pub(super) struct Session {
@@ -61,7 +61,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Creates a session, which connects when it is first used.
+    /// It connects when it is first used.
     pub(super) fn new(url: &PostgresUrl, retry_policy: Option<Arc<dyn RetryPolicy>>) -> Self {
         Self {
             url: url.clone(),
@@ -71,12 +71,12 @@ impl Session {
     }
 
     /// Runs one statement. A retry may run it more than once.
-    pub(super) fn query(&self, sql: &str, values: &[Parameter]) -> Result<Vec<Row>, LogError> {
+    pub(super) fn query(&self, sql: &str, values: &[Parameter]) -> Result<Vec<Row>> {
         self.run_with_retry(async |client| client.query_typed(sql, values).await)
     }
 
     /// Runs several statements in one transaction.
-    pub(super) fn script(&self, sql: &str) -> Result<(), LogError> {
+    pub(super) fn script(&self, sql: &str) -> Result {
         self.run_with_retry(async |client| client.batch_execute(sql).await)
     }
 
@@ -87,7 +87,7 @@ impl Session {
     fn run_with_retry<T>(
         &self,
         work: impl AsyncFn(&Client) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<T, LogError> {
+    ) -> Result<T> {
         let runtime = RUNTIME.as_ref().map_err(|error| self.unusable(error))?;
         let mut kept = (self.connection.lock()).unwrap_or_else(PoisonError::into_inner);
         let mut retrying: Option<&Arc<dyn RetryPolicy>> = None;
@@ -99,15 +99,12 @@ impl Session {
                     Some(connection) => connection,
                     None => connect(&self.url).await?,
                 };
-                let answer = with_timeout(STATEMENT_TIMEOUT, work(&connection.client)).await??;
+                let answer = with_timeout(STATEMENT_TIMEOUT, work(&connection.client)).await?;
                 *kept = Some(connection);
                 Ok::<_, PostgresError>(answer)
             });
             self.retry_policy.iter().for_each(|it| it.awaiting(false));
-            let PostgresError {
-                cause,
-                is_transient,
-            } = match attempt {
+            let failure = match attempt {
                 Ok(answer) => {
                     retrying.inspect(|it| it.recovered());
                     return Ok(answer);
@@ -115,11 +112,11 @@ impl Session {
                 Err(error) => error,
             };
             // An idle connection may simply have been closed, so reconnect at once.
-            if is_transient && was_open {
+            if failure.is_transient && was_open {
                 continue;
             }
-            let error = self.unusable(cause);
-            retrying = self.retry_policy.as_ref().filter(|_| is_transient);
+            let error = self.unusable(failure.cause);
+            retrying = self.retry_policy.as_ref().filter(|_| failure.is_transient);
             if !retrying.is_some_and(|it| it.wait(&error.to_string())) {
                 return Err(error);
             }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
@@ -32,7 +33,8 @@ pub(super) struct Server {
 }
 
 /// `target_session_attrs`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Target {
     Any,
     ReadWrite,
@@ -87,9 +89,8 @@ impl FromStr for PostgresUrl {
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
         // The rest of the password would be taken for a host or a parameter, and be shown.
         if address.matches('@').count() > 1 || query.contains('@') {
-            return Err(invalid(
-                "in a name or password, write @ as %40 and ? as %3F",
-            ));
+            let hint = "in a name or password, write @ as %40 and ? as %3F";
+            return Err(invalid(hint));
         }
         let (mut mode, mut roots, mut log, mut rest) = (None, None, None, Vec::new());
         let (mut target, mut lists) = (None, [None, None, None]);
@@ -108,13 +109,12 @@ impl FromStr for PostgresUrl {
                 _ => rest.push(pair),
             }
         }
-        let parse = |url: &str| {
-            url.parse::<Config>()
-                .map_err(|it| invalid(&with_cause(&it)))
-        };
+        let parse = |url: &str| Config::from_str(url).map_err(|it| invalid(&with_cause(&it)));
         let servers = servers(&parse(address)?, lists).map_err(invalid)?;
         let mut config = parse(&format!("{}?{}", without_hosts(address), rest.join("&")))?;
-        let target = target.map(|it| it.parse()).transpose().map_err(invalid)?;
+        let hint = "target_session_attrs is any, read-write, read-only, primary, standby or \
+                    prefer-standby";
+        let target = (target.map(|it| it.parse()).transpose()).map_err(|_| invalid(hint))?;
         let (mode, must_verify) = match mode.as_deref() {
             Some("disable") => (SslMode::Disable, false),
             None if roots.is_some() => (SslMode::Require, true),
@@ -122,9 +122,8 @@ impl FromStr for PostgresUrl {
             Some("require") => (SslMode::Require, false),
             Some("verify-ca" | "verify-full") => (SslMode::Require, true),
             Some(_) => {
-                return Err(invalid(
-                    "sslmode is disable, prefer, require or verify-full",
-                ));
+                let hint = "sslmode is disable, prefer, require or verify-full";
+                return Err(invalid(hint));
             }
         };
         if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
@@ -193,25 +192,6 @@ fn without_hosts(address: &str) -> String {
     format!("{before}{}", rest.find('/').map_or("", |at| &rest[at..]))
 }
 
-impl FromStr for Target {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "any" => Ok(Self::Any),
-            "read-write" => Ok(Self::ReadWrite),
-            "read-only" => Ok(Self::ReadOnly),
-            "primary" => Ok(Self::Primary),
-            "standby" => Ok(Self::Standby),
-            "prefer-standby" => Ok(Self::PreferStandby),
-            _ => Err(
-                "target_session_attrs is any, read-write, read-only, primary, standby or \
-                      prefer-standby",
-            ),
-        }
-    }
-}
-
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.host, self.port)
@@ -220,8 +200,7 @@ impl fmt::Display for Server {
 
 impl fmt::Display for PostgresUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let servers = Vec::from_iter(self.servers.iter().map(Server::to_string));
-        write!(f, "postgres://{}", servers.join(","))?;
+        write!(f, "postgres://{}", self.servers.iter().format(","))?;
         write!(f, "/{}", self.config.get_dbname().unwrap_or_default())?;
         self.log.iter().try_for_each(|log| write!(f, "?log={log}"))
     }

@@ -10,6 +10,7 @@ use tokio_postgres::types::Type;
 
 use super::reader::{LogRow, Reader};
 use super::session::{Parameter, Session, bigint, column};
+use crate::error::Result;
 use crate::frame::Encoder;
 use crate::{LogView, pack};
 
@@ -30,9 +31,9 @@ pub struct PostgresLog {
     failure: Option<LogError>,
 }
 
-fn packed(items: &Items) -> Result<Vec<u8>, LogError> {
+fn packed(items: &Items) -> Result<Vec<u8>> {
     let name = Path::new("a checkpoint");
-    pack::write_to(name, Vec::new(), |to| items.for_each(|it| to.add(it)))
+    pack::write_to(name, Vec::new(), |add| items.for_each(add))
 }
 
 fn compression_error(error: io::Error) -> LogError {
@@ -40,7 +41,7 @@ fn compression_error(error: io::Error) -> LogError {
 }
 
 impl PostgresLog {
-    pub(super) fn new(session: Session, log_row: LogRow) -> Result<Self, LogError> {
+    pub(super) fn new(session: Session, log_row: LogRow) -> Result<Self> {
         let mut log = Self {
             shared: Arc::new(Session::new(&session.url, None)),
             reader: Reader {
@@ -59,7 +60,7 @@ impl PostgresLog {
     /// A cheap read-only view of the log as it is now, which another thread can read.
     pub fn view(&self) -> LogView {
         let (session, log_row) = (self.shared.clone(), self.reader.log_row.clone());
-        LogView::new(log_row.world.clone(), Reader { session, log_row })
+        Reader { session, log_row }.into_view()
     }
 
     /// The approximate size of its rows.
@@ -67,7 +68,7 @@ impl PostgresLog {
         (self.open_bytes + self.closed_bytes).unsigned_abs()
     }
 
-    fn refresh_sizes(&mut self) -> Result<(), LogError> {
+    fn refresh_sizes(&mut self) -> Result {
         let sql = "SELECT
             (SELECT coalesce(sum(octet_length(frame) + $2), 0)::bigint FROM benchfold_batches
                 WHERE log = $1 AND position >= logs.checkpoint) AS open,
@@ -96,7 +97,7 @@ impl PostgresLog {
         also_set: &str,
         effects: &str,
         values: &[Parameter],
-    ) -> Result<(), LogError> {
+    ) -> Result {
         self.failure.clone().map_or(Ok(()), Err)?;
         let sql = format!(
             "WITH fenced AS (
@@ -104,14 +105,8 @@ impl PostgresLog {
                 WHERE (id, epoch, start, checkpoint, tail) = ($1, $2, $3, $4, $5) RETURNING id
             ), {effects} SELECT id FROM fenced"
         );
-        let Reader { session, log_row } = &self.reader;
-        let old = [
-            &log_row.id,
-            &log_row.epoch,
-            &log_row.start,
-            &log_row.checkpoint,
-            &log_row.tail,
-        ];
+        let (session, row) = (&self.reader.session, &self.reader.log_row);
+        let old = [&row.id, &row.epoch, &row.start, &row.checkpoint, &row.tail];
         let new = [&next.start, &next.checkpoint, &next.tail];
         let values = [&old.map(bigint)[..], &new.map(bigint), values].concat();
         let written = session.query(&sql, &values).and_then(|rows| {
@@ -137,18 +132,16 @@ impl PostgresLog {
         written
     }
 
-    /// The closed segments, oldest first, each with its end.
-    fn segments(&self) -> Result<Vec<(i64, Segment)>, LogError> {
+    /// The closed segments, oldest first, and where each ends.
+    fn segments(&self) -> Result<(Vec<i64>, Vec<Segment>)> {
         let sql = "SELECT position, ended, bytes + coalesce(octet_length(recap), 0) AS bytes
             FROM benchfold_checkpoints WHERE log = $1 AND position > $2 ORDER BY position";
         let Reader { session, log_row } = &self.reader;
         let rows = session.query(sql, &[&log_row.id, &log_row.start].map(bigint))?;
         let segment = |row| {
-            let segment = Segment {
-                bytes: column::<i64>(row, "bytes")?.unsigned_abs(),
-                ended: column::<SystemTime>(row, "ended")?.into(),
-            };
-            Ok((column(row, "position")?, segment))
+            let bytes = column::<i64>(row, "bytes")?.unsigned_abs();
+            let ended = column::<SystemTime>(row, "ended")?.into();
+            Ok((column::<i64>(row, "position")?, Segment { bytes, ended }))
         };
         rows.iter().map(segment).collect()
     }
@@ -157,7 +150,7 @@ impl PostgresLog {
 impl Log for PostgresLog {
     delegate_reads!(reader);
 
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
+    fn append(&mut self, records: &[Vec<u8>]) -> Result {
         if records.is_empty() {
             return Ok(());
         }
@@ -175,7 +168,7 @@ impl Log for PostgresLog {
         Ok(())
     }
 
-    fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
+    fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result {
         if self.end() == self.last_checkpoint() {
             return Ok(());
         }
@@ -201,7 +194,7 @@ impl Log for PostgresLog {
         self.refresh_sizes()
     }
 
-    fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {
+    fn trim(&mut self, retention: &Retention, now: Time) -> Result {
         let share = retention.keepsake_bytes().cast_signed();
         let surplus = "surplus AS (DELETE FROM benchfold_keepsakes
             WHERE log IN (SELECT id FROM fenced) AND (checkpoint, number) IN (
@@ -213,7 +206,7 @@ impl Log for PostgresLog {
         let mut next = self.reader.log_row.clone();
         self.write(next.clone(), "", surplus, &[bigint(&share)])?;
         self.refresh_sizes()?;
-        let (ends, segments): (Vec<_>, Vec<_>) = self.segments()?.into_iter().unzip();
+        let (ends, segments) = self.segments()?;
         let expired = retention.expired(segments, self.closed_bytes.unsigned_abs(), now);
         let Some(&start) = ends[..expired].last() else {
             return Ok(());
@@ -231,8 +224,6 @@ impl Log for PostgresLog {
 
 impl fmt::Debug for PostgresLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PostgresLog")
-            .field(&self.reader.log_row)
-            .finish()
+        write!(f, "PostgresLog({:?})", self.reader.log_row)
     }
 }

@@ -4,9 +4,10 @@
 //! a byte of flags and a piece of the frame. Most batches have one part. A batch exists only once
 //! its last part does, which makes an append of any size atomic.
 
-use benchfold_core::{LogError, Position};
+use benchfold_core::Position;
 
 use super::database::{Database, call_sled};
+use crate::error::{Result, damaged_batch};
 use crate::frame::{Decoder, Frame};
 
 /// The largest piece of a frame in one value. sled moves a page of over 2 MiB to a "blob" file,
@@ -19,12 +20,8 @@ fn key(first: Position, part: u32) -> Vec<u8> {
     [&first.0.to_be_bytes()[..], &part.to_be_bytes()].concat()
 }
 
-fn damaged(first: Position, cause: &str) -> LogError {
-    LogError::Damaged(format!("the batch at record {first}: {cause}"))
-}
-
 /// Hands a frame to sled. It is not durable yet.
-pub(crate) fn insert(database: &Database, first: Position, frame: &Frame) -> Result<(), LogError> {
+pub(crate) fn insert(database: &Database, first: Position, frame: &Frame) -> Result {
     let mut pieces = (0..).zip(frame.bytes.chunks(PART_BYTES)).peekable();
     while let Some((part, piece)) = pieces.next() {
         let flags = (u8::from(frame.opens_group && part == 0) * OPENS_GROUP)
@@ -36,7 +33,7 @@ pub(crate) fn insert(database: &Database, first: Position, frame: &Frame) -> Res
 }
 
 /// Removes what an interrupted append left at `end`.
-pub(crate) fn remove_from(database: &Database, end: Position) -> Result<(), LogError> {
+pub(crate) fn remove_from(database: &Database, end: Position) -> Result {
     let tree = database.tree();
     while let Some((key, _)) = call_sled(|| tree.range(key(end, 0)..).next_back().transpose())? {
         call_sled(|| tree.remove(key))?;
@@ -48,16 +45,13 @@ pub(crate) fn remove_from(database: &Database, end: Position) -> Result<(), LogE
 pub(crate) struct Batches {
     entries: sled::Iter,
     decoder: Decoder,
-    next: Position,
+    /// The position of the first record that has not been read.
+    pub(crate) next: Position,
 }
 
 impl Batches {
     /// Begins with the group that holds `position`, in the segment that begins at `start`.
-    pub(crate) fn around(
-        database: &Database,
-        start: Position,
-        position: Position,
-    ) -> Result<Self, LogError> {
+    pub(crate) fn around(database: &Database, start: Position, position: Position) -> Result<Self> {
         let tree = database.tree();
         let mut earlier = tree.range(..=key(position, 0));
         let mut next = start;
@@ -76,13 +70,8 @@ impl Batches {
         })
     }
 
-    /// The position of the first record that has not been read.
-    pub(crate) fn position(&self) -> Position {
-        self.next
-    }
-
     /// The records of the next batch. One that lacks its last part was never acknowledged.
-    pub(crate) fn read(&mut self) -> Result<Option<Vec<Vec<u8>>>, LogError> {
+    pub(crate) fn read(&mut self) -> Result<Option<Vec<Vec<u8>>>> {
         let first = self.next;
         let mut frame = Frame::default();
         for part in 0.. {
@@ -92,7 +81,7 @@ impl Batches {
             let (flags, piece) = value
                 .split_first()
                 .filter(|_| found == key(first, part))
-                .ok_or_else(|| damaged(first, "it is missing, whole or in part"))?;
+                .ok_or_else(|| damaged_batch(first, "it is missing, whole or in part"))?;
             frame.opens_group |= flags & OPENS_GROUP != 0;
             frame.bytes.extend(piece);
             if flags & LAST_PART != 0 {
@@ -100,7 +89,7 @@ impl Batches {
             }
         }
         let decoded = self.decoder.decode(&frame);
-        let records = decoded.map_err(|cause| damaged(first, cause))?;
+        let records = decoded.map_err(|cause| damaged_batch(first, cause))?;
         self.next = Position(first.0.saturating_add(records.len() as u64));
         Ok(Some(records))
     }

@@ -40,8 +40,8 @@ pub(crate) struct KeepsakePack {
     pub(crate) bytes: u64,
 }
 
-/// The kinds of files that the contents name.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum FileKind {
     Records,
     Recap,
@@ -51,35 +51,17 @@ pub(crate) enum FileKind {
 }
 
 impl FileKind {
-    const ALL: [Self; 5] = [
-        Self::Records,
-        Self::Recap,
-        Self::Snapshot,
-        Self::Keepsakes,
-        Self::Sled,
-    ];
-
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Records => "records",
-            Self::Recap => "recap",
-            Self::Snapshot => "snapshot",
-            Self::Keepsakes => "keepsakes",
-            Self::Sled => "sled",
-        }
-    }
-
     pub(crate) fn name(self, position: Position) -> String {
         match position.0 {
-            0 => self.prefix().to_owned(),
-            position => format!("{}-{position}", self.prefix()),
+            0 => self.to_string(),
+            position => format!("{self}-{position}"),
         }
     }
 
     /// Whether `name` is one that [`name`](Self::name) gives.
     pub(crate) fn is_name(name: &str) -> bool {
         let (prefix, position) = name.split_once('-').unwrap_or((name, "0"));
-        position.parse::<u64>().is_ok() && Self::ALL.iter().any(|kind| kind.prefix() == prefix)
+        position.parse::<u64>().is_ok() && prefix.parse::<Self>().is_ok()
     }
 }
 
@@ -93,7 +75,6 @@ impl ClosedSegment {
 }
 
 impl Contents {
-    /// The start of the oldest segment.
     pub(crate) fn oldest_start(&self) -> SegmentStart {
         self.closed.first().map_or(self.open, |it| it.opening)
     }
@@ -109,15 +90,11 @@ impl Contents {
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
-        let open = [FileKind::Sled, FileKind::Recap, FileKind::Snapshot]
-            .map(|it| it.name(self.open.first));
+        use FileKind::{Keepsakes, Recap, Records, Sled, Snapshot};
+        let open = [Sled, Recap, Snapshot].map(|kind| kind.name(self.open.first));
         let closed = self.closed.iter().map(|it| it.opening.first);
-        let closed =
-            closed.flat_map(|first| [FileKind::Records.name(first), FileKind::Recap.name(first)]);
-        let keepsakes = self
-            .keepsakes
-            .iter()
-            .map(|it| FileKind::Keepsakes.name(it.last));
+        let closed = closed.flat_map(|first| [Records.name(first), Recap.name(first)]);
+        let keepsakes = self.keepsakes.iter().map(|it| Keepsakes.name(it.last));
         open.into_iter().chain(closed).chain(keepsakes)
     }
 }

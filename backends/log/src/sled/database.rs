@@ -9,21 +9,20 @@ use std::sync::Once;
 use benchfold_core::LogError;
 
 use super::disk::{self, files_in};
-use crate::error::{IoContext, io_error};
+use crate::error::{IoContext, Result, io_error};
 
 const SEGMENT_BYTES: usize = 8 << 20;
 const CACHE_BYTES: u64 = 32 << 20;
 
 pub(crate) struct Database {
     db: sled::Db,
-    /// sled's data file.
+    /// sled's data file, and its path.
     data: File,
-    data_path: PathBuf,
+    path: PathBuf,
 }
 
 impl Database {
-    /// Opens or creates the database in `path`.
-    pub(crate) fn open(path: &Path) -> Result<Self, LogError> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let config = sled::Config::new()
             .path(path)
             .segment_size(SEGMENT_BYTES)
@@ -31,17 +30,13 @@ impl Database {
             .flush_every_ms(None);
         // sled's threads hold its lock for a moment after an earlier handle was dropped.
         let db = call_sled(|| disk::retry_while_busy(|| config.open(), is_locked))?;
-        let data_path = path.join("db");
-        let data = File::open(&data_path).at(&data_path)?;
-        Ok(Self {
-            db,
-            data,
-            data_path,
-        })
+        let path = path.join("db");
+        let data = File::open(&path).at(&path)?;
+        Ok(Self { db, data, path })
     }
 
     /// Opens a private copy. sled writes to whatever it opens, and cuts off what it cannot read.
-    pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self, LogError> {
+    pub(crate) fn open_copy(path: &Path, parent: &Path) -> Result<Self> {
         // The directory is deleted on return, and the copy lives on as an open file.
         let temp_dir = tempfile::tempdir_in(parent).map_err(temp_copy_error)?;
         for file in files_in(path)? {
@@ -63,9 +58,9 @@ impl Database {
     }
 
     /// Makes all writes durable. On Linux sled's `flush` stops short of the disk.
-    pub(crate) fn sync(&self) -> Result<(), LogError> {
+    pub(crate) fn sync(&self) -> Result {
         call_sled(|| self.db.flush())?;
-        self.data.sync_data().at(&self.data_path)
+        self.data.sync_data().at(&self.path)
     }
 }
 
@@ -87,7 +82,7 @@ thread_local! {
 
 /// Calls sled and catches its panics, which are common on damaged files. Reports damage separately
 /// from I/O errors.
-pub(crate) fn call_sled<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, LogError> {
+pub(crate) fn call_sled<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let report = panic::take_hook();

@@ -7,22 +7,20 @@ use std::time::{Duration, Instant};
 
 use benchfold_core::LogError;
 
-use crate::error::IoContext;
+use crate::error::{IoContext, Result};
 
 /// The file in which the holder of the lock says where it serves the log.
 pub(crate) const URL_FILE: &str = "log.url";
 const MIB: u64 = 1 << 20;
 /// The space that must stay free, since sled cannot recover from a failed write. Opening it writes
 /// up to one of sled's own segments.
-pub(crate) const RESERVE_BYTES: u64 = 16 * MIB;
+const RESERVE_BYTES: u64 = 16 * MIB;
 /// sled writes a value again whenever it consolidates or splits the value's page.
 const WRITE_AMPLIFICATION: u64 = 6;
 
 /// Refuses to write `bytes` unless the reserve stays free.
-pub(crate) fn require_free_space(path: &Path, bytes: usize) -> Result<(), LogError> {
-    let space = rustix::fs::statvfs(path)
-        .map_err(io::Error::from)
-        .at(path)?;
+pub(crate) fn require_free_space(path: &Path, bytes: usize) -> Result {
+    let space = (rustix::fs::statvfs(path).map_err(io::Error::from)).at(path)?;
     let free = space.f_bavail.saturating_mul(space.f_frsize);
     let needed = RESERVE_BYTES + bytes as u64 * WRITE_AMPLIFICATION;
     // Some network file systems give no figures at all.
@@ -38,12 +36,11 @@ pub(crate) fn require_free_space(path: &Path, bytes: usize) -> Result<(), LogErr
 }
 
 /// Makes a file's content, or a folder's list of names, durable.
-pub(crate) fn sync(path: &Path) -> Result<(), LogError> {
+pub(crate) fn sync(path: &Path) -> Result {
     File::open(path).and_then(|file| file.sync_all()).at(path)
 }
 
-/// Repeats `attempt` while `is_busy`, for up to a second, so that another holder can release a
-/// lock.
+/// Repeats `attempt` for up to a second, so that another holder can release a lock.
 pub(crate) fn retry_while_busy<T>(
     mut attempt: impl FnMut() -> T,
     is_busy: impl Fn(&T) -> bool,
@@ -62,12 +59,12 @@ pub(crate) fn retry_while_busy<T>(
 pub(crate) struct Lock(File);
 
 impl Lock {
-    pub(crate) fn for_writing(folder: &Path) -> Result<Self, LogError> {
+    pub(crate) fn for_writing(folder: &Path) -> Result<Self> {
         let advice = "stop that process, or give this one another folder";
         Self::take(folder, File::try_lock, advice)
     }
 
-    pub(crate) fn for_reading(folder: &Path) -> Result<Self, LogError> {
+    pub(crate) fn for_reading(folder: &Path) -> Result<Self> {
         let url = std::fs::read_to_string(folder.join(URL_FILE)).ok();
         let is_url =
             |it: &String| it.starts_with("http://") && it.bytes().all(|c| c.is_ascii_graphic());
@@ -84,7 +81,7 @@ impl Lock {
         folder: &Path,
         try_lock: fn(&File) -> Result<(), TryLockError>,
         advice: &str,
-    ) -> Result<Self, LogError> {
+    ) -> Result<Self> {
         let file = File::open(folder).at(folder)?;
         let is_busy = |result: &_| matches!(result, Err(TryLockError::WouldBlock));
         match retry_while_busy(|| try_lock(&file), is_busy) {
@@ -106,7 +103,7 @@ impl Drop for Lock {
 }
 
 /// The files directly in `folder`; none if it is missing.
-pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>, LogError> {
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.try_exists().at(folder)? {
         return Ok(Vec::new());
     }

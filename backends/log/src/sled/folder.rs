@@ -19,7 +19,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,7 +28,7 @@ use benchfold_core::{LogError, Position};
 
 use super::contents::{Contents, FileKind};
 use super::disk::{self, files_in};
-use crate::error::IoContext;
+use crate::error::{IoContext, Result};
 
 const LAYOUT_VERSION: u32 = 1;
 const CURRENT: &str = "log.current";
@@ -39,13 +39,12 @@ const ACKNOWLEDGED: &str = "acknowledged";
 const CONTENTS: &str = "contents";
 const NEW_CONTENTS: &str = "contents.new";
 
-/// The files of one log.
 #[derive(Clone)]
 pub(crate) struct LogDir(Arc<Path>);
 
 impl LogDir {
     /// The current log of `folder`, which is created if there is none.
-    pub(crate) fn find_or_create(folder: &Path, world: &str) -> Result<Self, LogError> {
+    pub(crate) fn find_or_create(folder: &Path, world: &str) -> Result<Self> {
         let current = folder.join(CURRENT);
         if current.try_exists().at(&current)? {
             return Ok(Self(current.into()));
@@ -56,11 +55,8 @@ impl LogDir {
         created.at(&new)?;
         let identity = with_checksum(&format!("layout {LAYOUT_VERSION}\nworld {world}"));
         let mark = HighWaterMark::text(Position::default());
-        for (name, text) in [(IDENTITY, identity), (ACKNOWLEDGED, mark)] {
-            let path = new.join(name);
-            fs::write(&path, text).at(&path)?;
-            disk::sync(&path)?;
-        }
+        write_durably(&new.join(IDENTITY), &identity)?;
+        write_durably(&new.join(ACKNOWLEDGED), &mark)?;
         disk::sync(&new)?;
         fs::rename(&new, &current).at(&current)?;
         disk::sync(folder)?;
@@ -70,12 +66,10 @@ impl LogDir {
     }
 
     /// Finds the log at `path` for a reader, and the folder that its writer would lock.
-    pub(crate) fn find(path: &Path) -> Result<(Self, PathBuf), LogError> {
+    pub(crate) fn find(path: &Path) -> Result<(Self, PathBuf)> {
         let no_log = |cause: &str| {
-            let path = path.display();
-            LogError::Unusable(format!(
-                "{path} is not a log: {cause}; name a folder that was given to --log"
-            ))
+            let (path, advice) = (path.display(), "name a folder that was given to --log");
+            LogError::Unusable(format!("{path} is not a log: {cause}; {advice}"))
         };
         if !path.try_exists().at(path)? {
             return Err(no_log("there is no such folder"));
@@ -103,7 +97,7 @@ impl LogDir {
         self.0.join(kind.name(position))
     }
 
-    pub(crate) fn contents(&self) -> Result<Contents, LogError> {
+    pub(crate) fn contents(&self) -> Result<Contents> {
         let path = self.0.join(CONTENTS);
         // If the file was lost, so was the first segment, and the high-water mark detects that.
         if !path.try_exists().at(&path)? {
@@ -113,29 +107,24 @@ impl LogDir {
     }
 
     /// Writes the next contents to a temporary file. They take effect on [`commit`](Self::commit).
-    pub(crate) fn prepare(&self, contents: &Contents) -> Result<(), LogError> {
+    pub(crate) fn prepare(&self, contents: &Contents) -> Result {
         let path = self.0.join(NEW_CONTENTS);
-        let text = serde_json::to_string(contents).map_err(std::io::Error::from);
-        text.and_then(|text| fs::write(&path, with_checksum(&text)))
-            .at(&path)?;
-        disk::sync(&path)
+        let text = serde_json::to_string(contents).map_err(io::Error::from);
+        write_durably(&path, &with_checksum(&text.at(&path)?))
     }
 
-    pub(crate) fn commit(&self) -> Result<(), LogError> {
+    pub(crate) fn commit(&self) -> Result {
         fs::rename(self.0.join(NEW_CONTENTS), self.0.join(CONTENTS)).at(&self.0)?;
         disk::sync(&self.0)
     }
 
     /// Deletes what was trimmed, and what an interrupted checkpoint left.
-    pub(crate) fn remove_unlisted(&self, contents: &Contents) -> Result<(), LogError> {
+    pub(crate) fn remove_unlisted(&self, contents: &Contents) -> Result {
         let wanted: BTreeSet<_> = contents.names().collect();
         for entry in fs::read_dir(&self.0).at(&self.0)? {
-            let entry = entry.at(&self.0)?;
-            let (name, path) = (entry.file_name(), entry.path());
-            if name
-                .to_str()
-                .is_some_and(|it| FileKind::is_name(it) && !wanted.contains(it))
-            {
+            let path = entry.at(&self.0)?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if FileKind::is_name(&name) && !wanted.contains(&*name) {
                 match path.is_dir() {
                     true => fs::remove_dir_all(&path).at(&path)?,
                     false => fs::remove_file(&path).at(&path)?,
@@ -146,7 +135,7 @@ impl LogDir {
     }
 
     /// The name of the cluster or backend that is recorded. An unknown layout version is refused.
-    pub(crate) fn world(&self) -> Result<String, LogError> {
+    pub(crate) fn world(&self) -> Result<String> {
         let (layout, rest) = read_checked(&self.0.join(IDENTITY), |text| {
             let (layout, rest) = text.strip_prefix("layout ")?.split_once('\n')?;
             Some((layout.parse::<u32>().ok()?, rest.to_owned()))
@@ -161,19 +150,19 @@ impl LogDir {
     }
 
     /// The high-water mark, which the log must reach.
-    pub(crate) fn acknowledged(&self) -> Result<Position, LogError> {
+    pub(crate) fn acknowledged(&self) -> Result<Position> {
         let parse = |text: &str| text.parse().ok().map(Position);
         read_checked(&self.0.join(ACKNOWLEDGED), parse)
     }
 
-    pub(crate) fn mark(&self) -> Result<HighWaterMark, LogError> {
+    pub(crate) fn mark(&self) -> Result<HighWaterMark> {
         let path = self.0.join(ACKNOWLEDGED);
         let file = File::options().write(true).open(&path).at(&path)?;
         Ok(HighWaterMark { file, path })
     }
 
     /// Syncs the files that sled made on opening, which it does not do itself.
-    pub(crate) fn sync(&self, segment: Position) -> Result<(), LogError> {
+    pub(crate) fn sync(&self, segment: Position) -> Result {
         let database = self.path_of(FileKind::Sled, segment);
         let mut paths = files_in(&database)?;
         paths.extend([database, self.0.to_path_buf()]);
@@ -182,15 +171,13 @@ impl LogDir {
 }
 
 /// Renames the current log as damaged, and returns its new path.
-pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf, LogError> {
+pub(crate) fn set_aside(folder: &Path) -> Result<PathBuf> {
+    let numbered = |number| folder.join(format!("{DAMAGED}{number}"));
     let mut number = 1;
-    let path = loop {
-        let path = folder.join(format!("{DAMAGED}{number}"));
-        if !path.try_exists().at(&path)? {
-            break path;
-        }
+    while numbered(number).try_exists().at(&numbered(number))? {
         number += 1;
-    };
+    }
+    let path = numbered(number);
     fs::rename(folder.join(CURRENT), &path).at(&path)?;
     disk::sync(folder)?;
     Ok(path)
@@ -211,7 +198,7 @@ impl HighWaterMark {
 
     /// Call this once the records are durable. It needs no sync of its own: after a power cut, a
     /// mark that lags behind the records is still a valid lower bound.
-    pub(crate) fn advance(&self, end: Position) -> Result<(), LogError> {
+    pub(crate) fn advance(&self, end: Position) -> Result {
         let text = Self::text(end);
         self.file.write_all_at(text.as_bytes(), 0).at(&self.path)
     }
@@ -222,7 +209,12 @@ pub(crate) fn with_checksum(text: &str) -> String {
     format!("{text}\ncrc32 {:08x}\n", crc32fast::hash(text.as_bytes()))
 }
 
-fn read_checked<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<T, LogError> {
+fn write_durably(path: &Path, text: &str) -> Result {
+    fs::write(path, text).at(path)?;
+    disk::sync(path)
+}
+
+fn read_checked<T>(path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<T> {
     let damaged = |cause| LogError::Damaged(format!("{} {cause}", path.display()));
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Err(damaged("is missing")),

@@ -12,19 +12,17 @@ use std::fmt;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use benchfold_core::{Checkpoint, Log, LogError, Position, Retention, Time};
 
-use self::batches::Batches;
-use self::contents::FileKind;
-use self::database::Database;
-use self::disk::Lock;
-use self::folder::{HighWaterMark, LogDir};
-use self::reader::SledReader;
-use crate::error::{IoContext, read_only_error, truncated_error};
-use crate::frame::{Encoder, Frame};
+use crate::error::{IoContext, Result, read_only_error, truncated_error};
+use crate::frame::Encoder;
 use crate::view::LogView;
+use contents::Contents;
+use database::Database;
+use disk::Lock;
+use folder::{HighWaterMark, LogDir};
+use reader::SledReader;
 
 /// A log in a folder. One process can write it at a time.
 ///
@@ -46,7 +44,7 @@ struct Writer {
 }
 
 /// A damaged log that was moved out of the way.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct SetAside {
     /// Where it is now. [`SledLog::read`] takes this path.
     pub path: PathBuf,
@@ -57,9 +55,8 @@ pub struct SetAside {
 impl SledLog {
     /// Opens the log in `folder` for writing, and creates both if need be.
     ///
-    /// `world` names what is recorded: a cluster's UID, or `local`. The log of another world is
-    /// refused.
-    pub fn open(folder: impl AsRef<Path>, world: &str) -> Result<Self, LogError> {
+    /// `world` is a cluster's UID, or `local`. The log of another world is refused.
+    pub fn open(folder: impl AsRef<Path>, world: &str) -> Result<Self> {
         let folder = folder.as_ref();
         if folder.is_file() {
             let folder = folder.display();
@@ -68,8 +65,7 @@ impl SledLog {
         }
         std::fs::create_dir_all(folder).at(folder)?;
         let lock = Lock::for_writing(folder)?;
-        // The URL file belongs to the last writer. If it cannot be removed, the steps below will
-        // say why.
+        // It is the last writer's. If it cannot be removed, the steps below will say why.
         let _ = std::fs::remove_file(folder.join(disk::URL_FILE));
         disk::require_free_space(folder, 0)?;
         let dir = LogDir::find_or_create(folder, world)?;
@@ -81,38 +77,26 @@ impl SledLog {
                 folder.display()
             )));
         }
-        let acknowledged = dir.acknowledged()?;
-        let contents = dir.contents()?;
-        let first = contents.open.first;
-        let database = Database::open(&dir.path_of(FileKind::Sled, first))?;
-        let end = stored_end(&database, first)?;
-        if end < acknowledged {
-            return Err(truncated_error(end, acknowledged));
+        let mut reader = SledReader::open(dir, recorded, Database::open)?;
+        let end = reader.stored_end()?;
+        if end < reader.end {
+            return Err(truncated_error(end, reader.end));
         }
-        batches::remove_from(&database, end)?;
-        database.sync()?;
-        dir.sync(first)?;
-        dir.remove_unlisted(&contents)?;
-        let mark = dir.mark()?;
+        reader.end = end;
+        batches::remove_from(&reader.database, end)?;
+        reader.database.sync()?;
+        reader.dir.sync(reader.last_checkpoint())?;
+        reader.dir.remove_unlisted(&reader.contents)?;
+        let mark = reader.dir.mark()?;
         mark.advance(end)?;
-        let writer = Writer {
+        let writer = Some(Writer {
             folder: folder.into(),
             encoder: Encoder::new().at(folder)?,
             mark,
             failure: None,
             _lock: lock,
-        };
-        let reader = SledReader {
-            dir,
-            world: recorded.into(),
-            contents: Arc::new(contents),
-            database: Arc::new(database),
-            end,
-        };
-        Ok(Self {
-            reader,
-            writer: Some(writer),
-        })
+        });
+        Ok(Self { reader, writer })
     }
 
     /// Opens the log for writing, and gives it to `load`: usually `|log| Runner::open(log, now)`.
@@ -122,8 +106,8 @@ impl SledLog {
     pub fn open_or_set_aside<T>(
         folder: impl AsRef<Path>,
         world: &str,
-        mut load: impl FnMut(Self) -> Result<T, LogError>,
-    ) -> Result<(T, Option<SetAside>), LogError> {
+        mut load: impl FnMut(Self) -> Result<T>,
+    ) -> Result<(T, Option<SetAside>)> {
         let folder = folder.as_ref();
         let cause = match Self::open(folder, world).and_then(&mut load) {
             Err(LogError::Damaged(cause)) => cause,
@@ -138,33 +122,22 @@ impl SledLog {
     /// Opens a log, or one that was set aside, for reading. Nothing in `folder` is created or
     /// changed. Where sled can still open a damaged log, a scan gives the records before the
     /// damage, and then the error.
-    pub fn read(folder: impl AsRef<Path>) -> Result<Self, LogError> {
+    pub fn read(folder: impl AsRef<Path>) -> Result<Self> {
         Self::read_with_temp_dir(folder.as_ref(), &std::env::temp_dir())
     }
 
-    /// Like [`read`](Self::read), with the temporary copy made in `temporary`, which is empty again
-    /// on return.
-    pub fn read_with_temp_dir(folder: &Path, temporary: &Path) -> Result<Self, LogError> {
+    /// [`read`](Self::read), with its copy made in `temporary`, which is empty again on return.
+    pub fn read_with_temp_dir(folder: &Path, temporary: &Path) -> Result<Self> {
         let (dir, locked_by_writer) = LogDir::find(folder)?;
         let _lock = Lock::for_reading(&locked_by_writer)?;
         let world = dir.world()?;
-        let acknowledged = dir.acknowledged()?;
-        let contents = dir.contents()?;
-        let first = contents.open.first;
-        let database = Database::open_copy(&dir.path_of(FileKind::Sled, first), temporary)?;
-        let end = match stored_end(&database, first) {
-            Ok(end) => end.max(acknowledged),
+        let mut reader = SledReader::open(dir, world, |it| Database::open_copy(it, temporary))?;
+        match reader.stored_end() {
             // A scan will come upon the damage too.
-            Err(LogError::Damaged(_)) => acknowledged,
-            Err(error) => return Err(error),
-        };
-        let reader = SledReader {
-            dir,
-            world: world.into(),
-            contents: Arc::new(contents),
-            database: Arc::new(database),
-            end: end.max(first),
-        };
+            Err(LogError::Damaged(_)) => {}
+            stored => reader.end = reader.end.max(stored?),
+        }
+        reader.end = reader.end.max(reader.last_checkpoint());
         Ok(Self {
             reader,
             writer: None,
@@ -192,7 +165,7 @@ impl SledLog {
     }
 
     /// Tells readers who find the folder locked where this process serves the log.
-    pub fn advertise(&self, url: &str) -> Result<(), LogError> {
+    pub fn advertise(&self, url: &str) -> Result {
         let writer = self.writer.as_ref().ok_or_else(read_only_error)?;
         let path = writer.folder.join(disk::URL_FILE);
         // The URL holds a token, so the file must be new: an old one would keep its mode.
@@ -204,29 +177,27 @@ impl SledLog {
     }
 
     /// Makes a new log begin at `start`, so that it can take the records of a trimmed one.
-    pub fn begin_at(&mut self, start: Position) -> Result<(), LogError> {
+    pub fn begin_at(&mut self, start: Position) -> Result {
         if self.start() != self.end() || start < self.end() {
             return Err(LogError::Unusable("the log has records already".into()));
         }
-        match start == self.end() {
-            true => Ok(()),
-            false => self.change(|log| rollover::begin_at(log, start)),
+        if start == self.end() {
+            return Ok(());
         }
+        let mut contents = Contents::default();
+        contents.open.first = start;
+        self.change(|log| rollover::with_new_segment(log, contents))
     }
 
-    /// Prepares new contents, and commits them. A failure before the commit leaves the log as it
-    /// was.
-    fn change(
-        &mut self,
-        prepare: impl FnOnce(&SledReader) -> Result<SledReader, LogError>,
-    ) -> Result<(), LogError> {
+    /// Prepares and commits new contents. A failure before the commit changes nothing.
+    fn change(&mut self, prepare: impl FnOnce(&SledReader) -> Result<SledReader>) -> Result {
         let writer = usable(&mut self.writer)?;
         let dir = self.reader.dir.clone();
         let prepared = prepare(&self.reader).and_then(|next| {
-            let has_changed = next.contents != self.reader.contents;
-            has_changed
-                .then(|| dir.prepare(&next.contents).map(|()| next))
-                .transpose()
+            if next.contents == self.reader.contents {
+                return Ok(None);
+            }
+            dir.prepare(&next.contents).map(|()| Some(next))
         });
         let next = match prepared {
             Ok(Some(next)) => next,
@@ -246,26 +217,12 @@ impl SledLog {
     }
 }
 
-/// The end of the complete batches in sled. After a crash some can lie beyond the high-water mark,
-/// and they count.
-fn stored_end(database: &Database, first: Position) -> Result<Position, LogError> {
-    let mut batches = Batches::around(database, first, Position(u64::MAX))?;
-    while batches.read()?.is_some() {}
-    Ok(batches.position())
-}
-
-fn usable(writer: &mut Option<Writer>) -> Result<&mut Writer, LogError> {
+fn usable(writer: &mut Option<Writer>) -> Result<&mut Writer> {
     let writer = writer.as_mut().ok_or_else(read_only_error)?;
     writer.failure.clone().map_or(Ok(writer), Err)
 }
 
 impl Writer {
-    fn store(&self, log: &SledReader, frame: &Frame, end: Position) -> Result<(), LogError> {
-        batches::insert(&log.database, log.end, frame)?;
-        log.database.sync()?;
-        self.mark.advance(end)
-    }
-
     fn fail(&mut self, cause: &LogError) -> LogError {
         let failure = LogError::Unusable(format!(
             "a write to {} failed ({cause}); check the disk, then start again",
@@ -278,7 +235,7 @@ impl Writer {
 impl Log for SledLog {
     delegate_reads!(reader);
 
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
+    fn append(&mut self, records: &[Vec<u8>]) -> Result {
         let writer = usable(&mut self.writer)?;
         if records.is_empty() {
             return Ok(());
@@ -286,31 +243,30 @@ impl Log for SledLog {
         let frame = writer.encoder.encode(records).at(&writer.folder)?;
         disk::require_free_space(&writer.folder, frame.bytes.len())?;
         let end = Position(self.reader.end.0 + records.len() as u64);
-        let stored = writer.store(&self.reader, &frame, end);
-        stored.map_err(|cause| writer.fail(&cause))?;
+        batches::insert(&self.reader.database, self.reader.end, &frame)
+            .and_then(|()| self.reader.database.sync())
+            .and_then(|()| writer.mark.advance(end))
+            .map_err(|cause| writer.fail(&cause))?;
         writer.encoder.confirm();
         self.reader.end = end;
         Ok(())
     }
 
-    fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
+    fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result {
         if self.end() == self.last_checkpoint() {
             return Ok(());
         }
         self.change(|log| rollover::close_segment(log, checkpoint))
     }
 
-    fn trim(&mut self, retention: &Retention, now: Time) -> Result<(), LogError> {
+    fn trim(&mut self, retention: &Retention, now: Time) -> Result {
         self.change(|log| Ok(rollover::trim(log, retention, now)))
     }
 }
 
 impl fmt::Debug for SledLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SledLog")
-            .field("world", &self.world())
-            .field("end", &self.end())
-            .finish_non_exhaustive()
+        write!(f, "SledLog({}, up to {})", self.world(), self.end())
     }
 }
 

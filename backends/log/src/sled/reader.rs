@@ -1,5 +1,6 @@
 //! Reads a log on disk, from its packs and from sled.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
@@ -8,8 +9,9 @@ use super::batches::Batches;
 use super::contents::{ClosedSegment, Contents, FileKind};
 use super::database::Database;
 use super::folder::LogDir;
-use crate::error::{read_only_error, truncated_error, until_error};
+use crate::error::{Result, read_only_error, truncated_error};
 use crate::pack;
+use crate::scan::{paged, starting_at, until_error};
 
 /// A [`SledLog`](crate::SledLog) as it was at one moment.
 #[derive(Clone)]
@@ -22,9 +24,34 @@ pub(crate) struct SledReader {
 }
 
 impl SledReader {
+    /// The log up to its high-water mark.
+    pub(crate) fn open(
+        dir: LogDir,
+        world: String,
+        open_database: impl FnOnce(&Path) -> Result<Database>,
+    ) -> Result<Self> {
+        let (end, contents) = (dir.acknowledged()?, Arc::new(dir.contents()?));
+        let database = open_database(&dir.path_of(FileKind::Sled, contents.open.first))?;
+        Ok(Self {
+            dir,
+            world: world.into(),
+            contents,
+            database: Arc::new(database),
+            end,
+        })
+    }
+
+    /// The end of sled's complete batches. After a crash, those beyond the high-water mark count.
+    pub(crate) fn stored_end(&self) -> Result<Position> {
+        let mut batches =
+            Batches::around(&self.database, self.last_checkpoint(), Position(u64::MAX))?;
+        while batches.read()?.is_some() {}
+        Ok(batches.next)
+    }
+
     pub(crate) fn pack(&self, kind: FileKind, position: Position) -> Stored<'_> {
         let error = match pack::open(self.dir.path_of(kind, position)) {
-            Ok(items) => return Box::new(items),
+            Ok(items) => return items,
             Err(error) => error,
         };
         let name = kind.name(position);
@@ -43,8 +70,7 @@ impl SledReader {
             Some(record) => Ok((Position(position), record?)),
             None => Err(truncated_error(Position(position), closed.end)),
         };
-        let all = (closed.opening.first.0..closed.end.0).map(read);
-        Box::new(all.filter(move |it| !it.as_ref().is_ok_and(|(at, _)| *at < from)))
+        starting_at(from, (closed.opening.first.0..closed.end.0).map(read))
     }
 
     fn scan_open(&self, from: Position) -> Scan<'_> {
@@ -52,20 +78,15 @@ impl SledReader {
             Ok(batches) => batches,
             Err(error) => return Box::new(std::iter::once(Err(error))),
         };
-        let mut batch = (0..).zip(Vec::new());
-        Box::new(std::iter::from_fn(move || {
-            loop {
-                if let Some((position, record)) = batch.find(|(position, _)| *position >= from.0) {
-                    return Some(Ok((Position(position), record)));
-                }
-                let first = Some(batches.position()).filter(|first| *first < self.end)?;
-                match batches.read() {
-                    Ok(Some(records)) => batch = (first.0..).zip(records),
-                    Ok(None) => return Some(Err(truncated_error(first, self.end))),
-                    Err(error) => return Some(Err(error)),
-                }
+        let records = paged(move || {
+            let first = batches.next;
+            if first >= self.end {
+                return Ok(Vec::new());
             }
-        }))
+            let records = (batches.read()?).ok_or_else(|| truncated_error(first, self.end))?;
+            Ok((first.0..).map(Position).zip(records).collect())
+        });
+        starting_at(from, records)
     }
 }
 
@@ -74,7 +95,7 @@ impl Log for SledReader {
         self.end
     }
 
-    fn append(&mut self, _: &[Vec<u8>]) -> Result<(), LogError> {
+    fn append(&mut self, _: &[Vec<u8>]) -> Result {
         Err(read_only_error())
     }
 
@@ -99,10 +120,8 @@ impl Log for SledReader {
     }
 
     fn recap(&self) -> Stored<'_> {
-        let opening = self.contents.oldest_start();
-        let recap = opening
-            .recap_bytes
-            .map(|_| self.pack(FileKind::Recap, opening.first));
+        let start = self.contents.oldest_start();
+        let recap = (start.recap_bytes).map(|_| self.pack(FileKind::Recap, start.first));
         Box::new(recap.into_iter().flatten())
     }
 
@@ -115,8 +134,7 @@ impl Log for SledReader {
                 let is_trimmed = u64::from_be_bytes(*checkpoint) <= self.start().0;
                 is_trimmed.then(|| Ok(keepsake.to_vec()))
             }
-            // Keepsakes never expire, so failing on a damaged one would keep the rest unreadable
-            // for good.
+            // Keepsakes never expire, so a damaged one must not keep the rest unreadable.
             Err(LogError::Damaged(cause)) => {
                 tracing::warn!("some results from before the log's start are lost: {cause}");
                 None

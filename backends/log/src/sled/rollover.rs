@@ -2,34 +2,31 @@
 
 use std::sync::Arc;
 
-use benchfold_core::{Checkpoint, Items, Log, LogError, Position, Retention, Time};
+use benchfold_core::{Checkpoint, Items, Log, Retention, Time};
 
 use super::contents::{ClosedSegment, Contents, FileKind, KeepsakePack, SegmentStart};
 use super::database::Database;
 use super::disk;
 use super::reader::SledReader;
+use crate::error::Result;
 use crate::pack;
 
 /// New keepsakes are added to the last pack while it is smaller than this, so that files stay few.
 const KEEPSAKE_PACK_BYTES: u64 = 128 << 10;
 
 /// Packs the open segment, writes `checkpoint`, and begins a new segment.
-pub(crate) fn close_segment(
-    log: &SledReader,
-    checkpoint: &Checkpoint,
-) -> Result<SledReader, LogError> {
+pub(crate) fn close_segment(log: &SledReader, checkpoint: &Checkpoint) -> Result<SledReader> {
     let (opening, end) = (log.contents.open, log.end);
     disk::require_free_space(log.dir.path(), log.contents.snapshot_bytes as usize)?;
-    let path = |kind| log.dir.path_of(kind, end);
     let mut contents = Contents::clone(&log.contents);
     let write =
-        |kind, items: &Items| pack::write(&path(kind), |to| items.for_each(|it| to.add(it)));
+        |kind, items: &Items| pack::write(&log.dir.path_of(kind, end), |add| items.for_each(add));
     contents.closed.push(ClosedSegment {
         opening,
         end,
         ended: checkpoint.at,
-        bytes: pack::write(&log.dir.path_of(FileKind::Records, opening.first), |to| {
-            log.scan(opening.first).try_for_each(|it| to.add(&it?.1))
+        bytes: pack::write(&log.dir.path_of(FileKind::Records, opening.first), |add| {
+            log.scan(opening.first).try_for_each(|it| add(&it?.1))
         })?,
     });
     contents.open = SegmentStart {
@@ -38,15 +35,9 @@ pub(crate) fn close_segment(
     };
     contents.snapshot_bytes = write(FileKind::Snapshot, &checkpoint.snapshot)?;
     if !checkpoint.keepsakes.is_empty() {
-        let small = contents
-            .keepsakes
-            .last()
-            .filter(|it| it.bytes < KEEPSAKE_PACK_BYTES);
-        let earlier: Option<Vec<_>> = small.and_then(|it| {
-            log.pack(FileKind::Keepsakes, it.last)
-                .map(Result::ok)
-                .collect()
-        });
+        let small = (contents.keepsakes.last()).filter(|it| it.bytes < KEEPSAKE_PACK_BYTES);
+        let earlier = small.map(|it| log.pack(FileKind::Keepsakes, it.last));
+        let earlier: Option<Vec<_>> = earlier.and_then(|items| items.map(Result::ok).collect());
         contents.keepsakes.pop_if(|_| earlier.is_some());
         let new = checkpoint.keepsakes.iter();
         let new = new.map(|keepsake| [&end.0.to_be_bytes()[..], keepsake].concat());
@@ -57,14 +48,7 @@ pub(crate) fn close_segment(
     with_new_segment(log, contents)
 }
 
-/// Makes an empty log begin at `start`.
-pub(crate) fn begin_at(log: &SledReader, start: Position) -> Result<SledReader, LogError> {
-    let mut contents = Contents::default();
-    contents.open.first = start;
-    with_new_segment(log, contents)
-}
-
-fn with_new_segment(log: &SledReader, contents: Contents) -> Result<SledReader, LogError> {
+pub(crate) fn with_new_segment(log: &SledReader, contents: Contents) -> Result<SledReader> {
     let end = contents.open.first;
     disk::require_free_space(log.dir.path(), 0)?;
     let database = Database::open(&log.dir.path_of(FileKind::Sled, end))?;

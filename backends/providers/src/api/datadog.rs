@@ -1,9 +1,7 @@
 //! Datadog's "query timeseries points".
 
-use std::sync::LazyLock;
-
 use benchfold_events::{Query, Reduce};
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 use super::FetchResult;
@@ -19,7 +17,7 @@ const RAW_INTERVAL_SECONDS: f64 = 15.0;
 pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let (api_key, app_key) = (credentials.get("apiKey").zip(credentials.get("appKey")))
         .ok_or_else(|| credentials.missing_keys("`apiKey` and `appKey`"))?;
-    let endpoint = Endpoint::for_provider(&query.provider)?
+    let endpoint = Endpoint::for_provider(&query.provider, None)?
         .header("dd-api-key", Some(api_key))?
         .header("dd-application-key", Some(app_key))?;
     // It takes whole seconds, so the window is rounded outwards.
@@ -45,12 +43,9 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
 /// Datadog makes each point the mean of its interval, unless it is told otherwise. That would hide
 /// the peak from a `max`.
 fn with_rollup(query: &Query) -> String {
-    static ONE_METRIC: LazyLock<Regex> = LazyLock::new(|| {
-        let metric = r"^((avg|sum|min|max):\s*)?[\w.]+\s*\{[^{}]*\}(\s*by\s*\{[^{}]*\})?$";
-        Regex::new(metric).expect("valid")
-    });
+    let one_metric = regex!(r"^((avg|sum|min|max):\s*)?[\w.]+\s*\{[^{}]*\}(\s*by\s*\{[^{}]*\})?$");
     match (query.reduce, query.text.trim()) {
-        (Reduce::Min | Reduce::Max | Reduce::Sum, text) if ONE_METRIC.is_match(text) => {
+        (Reduce::Min | Reduce::Max | Reduce::Sum, text) if one_metric.is_match(text) => {
             format!("{text}.rollup({})", query.reduce)
         }
         (_, text) => text.to_owned(),
@@ -59,12 +54,10 @@ fn with_rollup(query: &Query) -> String {
 
 /// Points that are interval means support only `mean` and `last`, unless the query sets a rollup.
 fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<()> {
-    static EXPLICIT_ROLLUP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\.(rollup|as_count|as_rate)\(|\b(p[\d.]+|count):[\w.]+\s*\{").expect("valid")
-    });
+    let rollup = regex!(r"\.(rollup|as_count|as_rate)\(|\b(p[\d.]+|count):[\w.]+\s*\{");
     let seconds = series["interval"].as_f64().unwrap_or_default();
     let is_exact = matches!(reduce, Reduce::Mean | Reduce::Last) || seconds <= RAW_INTERVAL_SECONDS;
-    match is_exact || EXPLICIT_ROLLUP.is_match(text) {
+    match is_exact || rollup.is_match(text) {
         true => Ok(()),
         false => Err(no_data(format!(
             "its points are means over {seconds} s, which hide the true {reduce}; say how to make \
@@ -75,9 +68,7 @@ fn check_interval(series: &Value, text: &str, reduce: Reduce) -> Result<()> {
 
 /// The factor that converts a series to base units. `units` is a unit and an optional "per" unit.
 fn factor(units: &Value, text: &str) -> Result<f64> {
-    static SCALED_BY_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(^|\})[^{}]*([*/][\s(]*[\d.]|\b[\d.]+[\s)]*\*)").expect("valid")
-    });
+    let scaled_by_number = regex!(r"(^|\})[^{}]*([*/][\s(]*[\d.]|\b[\d.]+[\s)]*\*)");
     let [unit, per] = [&units[0], &units[1]].map(|unit| match unit["name"].as_str() {
         // Datadog counts shares in percent, and we in fractions.
         Some("percent") => 0.01,
@@ -86,7 +77,7 @@ fn factor(units: &Value, text: &str) -> Result<f64> {
         _ => unit["scale_factor"].as_f64().unwrap_or(1.0),
     });
     // The number may convert the unit, and Datadog would not know.
-    if unit != per && SCALED_BY_NUMBER.is_match(text) {
+    if unit != per && scaled_by_number.is_match(text) {
         let name = units[0]["name"].as_str().unwrap_or_default();
         return Err(no_data(format!(
             "the query scales a metric in the unit {name}, so its own unit is unknown; leave the \

@@ -27,9 +27,8 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     };
     // The caller cannot redact a token that was fetched here.
     let redact = |text: &str| credentials.with_token(&token).redact(text);
-    let mut all = run(query, &token)
-        .await
-        .map_err(|it| it.map_message(redact))?;
+    let result = run(query, &token).await;
+    let mut all = result.map_err(|it| it.map_message(redact))?;
     for series in &mut all {
         series.label = redact(&series.label);
     }
@@ -38,12 +37,10 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
 
 /// OAuth's client credentials grant.
 async fn fetch_oauth_token(query: &Query, credentials: &Credentials) -> Result<String> {
-    let [Some(id), Some(secret), Some(url)] =
-        ["clientId", "clientSecret", "tokenUrl"].map(|key| credentials.get(key))
-    else {
-        return Err(
-            credentials.missing_keys("`token`, or `clientId`, `clientSecret` and `tokenUrl`")
-        );
+    let values = ["clientId", "clientSecret", "tokenUrl"].map(|key| credentials.get(key));
+    let [Some(id), Some(secret), Some(url)] = values else {
+        let keys = "`token`, or `clientId`, `clientSecret` and `tokenUrl`";
+        return Err(credentials.missing_keys(keys));
     };
     let form = [
         ("grant_type", "client_credentials"),
@@ -56,17 +53,13 @@ async fn fetch_oauth_token(query: &Query, credentials: &Credentials) -> Result<S
         Ok(reply) => (reply["access_token"].as_str().filter(|it| !it.is_empty()))
             .map(str::to_owned)
             .ok_or_else(|| no_token("its reply has none")),
-        Err(ProviderError::NoData(message) | ProviderError::Refused(message)) => {
-            Err(no_token(&message))
-        }
+        Err(ProviderError::NoData(cause) | ProviderError::Refused(cause)) => Err(no_token(&cause)),
         Err(transient) => Err(transient),
     }
 }
 
 async fn run(query: &Query, token: &str) -> FetchResult {
-    let authorization = format!("Bearer {token}");
-    let endpoint =
-        Endpoint::for_provider(&query.provider)?.header("authorization", Some(&authorization))?;
+    let endpoint = Endpoint::for_provider(&query.provider, Some(format!("Bearer {token}")))?;
     let [start, end] = [query.from, query.to].map(|time| time.format("%FT%T%.3fZ").to_string());
     let body = json!({
         "query": query.text,
@@ -84,9 +77,7 @@ async fn run(query: &Query, token: &str) -> FetchResult {
         match reply["state"].as_str() {
             Some("SUCCEEDED") => return read(query, &reply["result"]),
             Some("NOT_STARTED" | "RUNNING") => tokio::time::sleep(POLL_INTERVAL).await,
-            Some(state) => {
-                return Err(unavailable(format!("the query ended as {state}")));
-            }
+            Some(state) => return Err(unavailable(format!("the query ended as {state}"))),
             None => return Err(unexpected("has no state")),
         }
         let parameters = [

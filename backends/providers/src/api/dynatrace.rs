@@ -14,15 +14,10 @@ const RATIOS: [&str; 2] = ["dataPointCountRatio", "dimensionCountRatio"];
 
 pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let token = (credentials.get("token")).ok_or_else(|| credentials.missing_keys("`token`"))?;
-    let authorization = format!("Api-Token {token}");
-    let endpoint =
-        Endpoint::for_provider(&query.provider)?.header("authorization", Some(&authorization))?;
+    let endpoint = Endpoint::for_provider(&query.provider, Some(format!("Api-Token {token}")))?;
     let [from, to] = [query.from, query.to].map(|time| time.timestamp_millis().to_string());
-    let selection = [
-        ("metricSelector", &*query.text),
-        ("from", &from),
-        ("to", &to),
-    ];
+    let selector = query.text.as_str();
+    let selection = [("metricSelector", selector), ("from", &from), ("to", &to)];
     let reply = match endpoint.get("/api/v2/metrics/query", &selection).await {
         // An unknown metric has the same status code as a wrong URL.
         Err(ProviderError::Refused(message))
@@ -33,8 +28,7 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
         reply => reply?,
     };
 
-    let metrics = reply["result"].as_array();
-    let metrics = metrics.ok_or_else(|| unexpected("has no result"))?;
+    let metrics = (reply["result"].as_array()).ok_or_else(|| unexpected("has no result"))?;
     // The reply warns of a filter on an unknown dimension, for example, but also of old syntax.
     let mut warnings = (metrics.iter().chain([&reply])).flat_map(|it| strings(&it["warnings"]));
     if let Some(warning) = warnings.find(|it| !it.contains("deprecated")) {

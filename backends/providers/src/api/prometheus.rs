@@ -13,8 +13,7 @@ const MAX_POINTS: u64 = 1000;
 
 pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResult {
     let authorization = credentials.authorization("`token`, or `username` and `password`")?;
-    let endpoint = Endpoint::for_provider(&query.provider)?
-        .header("authorization", authorization.as_deref())?;
+    let endpoint = Endpoint::for_provider(&query.provider, authorization)?;
 
     // Steps are counted back from the window's end, so the end is a point. The start is left out,
     // as its value was scraped before the window.

@@ -21,14 +21,17 @@ pub(crate) struct Endpoint<'a> {
 }
 
 impl<'a> Endpoint<'a> {
-    pub(crate) fn for_provider(provider: &'a ProviderSpec) -> Result<Self> {
+    pub(crate) fn for_provider(
+        provider: &'a ProviderSpec,
+        authorization: Option<String>,
+    ) -> Result<Self> {
         let url = provider.url.trim_end_matches('/');
-        let endpoint = Self::new(url, provider.ca_bundle.as_deref());
+        let mut endpoint = Self::new(url, provider.ca_bundle.as_deref());
         let default_header = (provider.api == ProviderApi::Prometheus).then_some("x-scope-orgid");
-        match provider.tenant_header.as_deref().or(default_header) {
-            Some(header) => endpoint.header(header, provider.tenant.as_deref()),
-            None => Ok(endpoint),
+        if let Some(header) = provider.tenant_header.as_deref().or(default_header) {
+            endpoint = endpoint.header(header, provider.tenant.as_deref())?;
         }
+        endpoint.header("authorization", authorization.as_deref())
     }
 
     pub(crate) fn new(url: &'a str, ca_bundle: Option<&'a str>) -> Self {
@@ -44,11 +47,9 @@ impl<'a> Endpoint<'a> {
     /// Adds a header to every request, if it has a value.
     pub(crate) fn header(mut self, name: &str, value: Option<&str>) -> Result<Self> {
         if let Some(value) = value {
-            let value = HeaderValue::from_str(value).map_err(|_| {
-                refused(format!(
-                    "the value for the header {name} holds a line break or a control character"
-                ))
-            })?;
+            let fault = "holds a line break or a control character";
+            let value = HeaderValue::from_str(value)
+                .map_err(|_| refused(format!("the value for the header {name} {fault}")))?;
             let name = HeaderName::try_from(name)
                 .map_err(|_| refused(format!("{name:?} is no name of a header")))?;
             self.headers.insert(name, value);
@@ -57,9 +58,8 @@ impl<'a> Endpoint<'a> {
     }
 
     pub(crate) async fn get(&self, path: &str, query: &Fields<'_>) -> Result<Value> {
-        self.send(&format!("{path}?{}", form(query)), None)
-            .await?
-            .json()
+        let path = format!("{path}?{}", form(query));
+        self.send(&path, None).await?.json()
     }
 
     pub(crate) async fn post_form(&self, path: &str, fields: &Fields<'_>) -> Result<Value> {
@@ -89,11 +89,10 @@ impl<'a> Endpoint<'a> {
                 .header(header::CONTENT_TYPE, content_type)
                 .body(text),
         };
-        let reply =
-            async { Reply::read(request.headers(self.headers.clone()).send().await?).await };
-        reply
-            .await
-            .map_err(|error| transport_error::describe(error, &url))
+        let describe = |error| transport_error::describe(error, &url);
+        let response = request.headers(self.headers.clone()).send().await;
+        let reply = Reply::read(response.map_err(describe)?).await;
+        reply.map_err(describe)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use benchfold_events::Span;
 use chrono::{DateTime, Utc};
-use http::{HeaderMap, StatusCode, header};
+use http::header;
 use serde_json::Value;
 
 use crate::error::{ProviderError, Result, no_data, refused, rejected, unexpected};
@@ -20,8 +20,7 @@ const ERROR_MESSAGE_POINTERS: [&str; 7] = [
 ];
 
 pub(super) struct Reply {
-    status: StatusCode,
-    headers: HeaderMap,
+    response: reqwest::Response,
     body: Vec<u8>,
 }
 
@@ -34,16 +33,11 @@ impl Reply {
         {
             body.extend_from_slice(&chunk);
         }
-        let (status, headers) = (response.status(), response.headers().clone());
-        Ok(Self {
-            status,
-            headers,
-            body,
-        })
+        Ok(Self { response, body })
     }
 
     pub(super) fn json(&self) -> Result<Value> {
-        if !self.status.is_success() {
+        if !self.response.status().is_success() {
             return Err(self.error());
         }
         if self.body.len() > MAX_REPLY_BYTES {
@@ -58,15 +52,28 @@ impl Reply {
     /// Checks only the status, as for a webhook.
     pub(super) fn check_status(&self) -> Result<()> {
         match self.error() {
-            _ if self.status.is_success() => Ok(()),
-            ProviderError::NoData(_) => Err(refused(self.status)),
+            _ if self.response.status().is_success() => Ok(()),
+            ProviderError::NoData(_) => Err(refused(self.response.status())),
             error => Err(error),
+        }
+    }
+
+    fn retry_after(&self) -> Option<Span> {
+        let headers = self.response.headers();
+        let header = (headers.get(header::RETRY_AFTER)).or(headers.get("x-ratelimit-reset"));
+        let text = header?.to_str().ok()?;
+        match text.parse::<u32>() {
+            Ok(seconds) => Some(Span::seconds(seconds.into())),
+            Err(_) => {
+                let until = DateTime::parse_from_rfc2822(text).ok()?;
+                Some(Span::between(Utc::now(), until.to_utc()))
+            }
         }
     }
 
     fn error(&self) -> ProviderError {
         let json = serde_json::from_slice(&self.body).unwrap_or_default();
-        let (status, api_message) = (self.status, error_message(&json));
+        let (status, api_message) = (self.response.status(), error_message(&json));
         let text = String::from_utf8_lossy(&self.body);
         let message = match api_message.unwrap_or(text.trim()) {
             page if page.is_empty() || page.starts_with(['<', '{']) => status.to_string(),
@@ -78,28 +85,13 @@ impl Reply {
             (300..400, _) => refused(format!(
                 "{status}: redirects are not followed; give the final address as `url`"
             )),
-            (408 | 429 | 499.., _) => {
-                ProviderError::Unavailable(message, retry_after(&self.headers))
-            }
+            (408 | 429 | 499.., _) => ProviderError::Unavailable(message, self.retry_after()),
             _ => refused(message),
         }
     }
 }
 
-/// The error message in a reply, if it has one.
 pub(crate) fn error_message(reply: &Value) -> Option<&str> {
     let mut pointers = ERROR_MESSAGE_POINTERS.iter();
     pointers.find_map(|pointer| reply.pointer(pointer)?.as_str().filter(|it| !it.is_empty()))
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Span> {
-    let header = (headers.get(header::RETRY_AFTER)).or(headers.get("x-ratelimit-reset"));
-    let text = header?.to_str().ok()?;
-    match text.parse::<u32>() {
-        Ok(seconds) => Some(Span::seconds(seconds.into())),
-        Err(_) => {
-            let until = DateTime::parse_from_rfc2822(text).ok()?;
-            Some(Span::between(Utc::now(), until.to_utc()))
-        }
-    }
 }

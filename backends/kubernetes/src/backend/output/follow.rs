@@ -27,7 +27,6 @@ const MIN_ROTATION_INTERVAL: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 
-/// The log of a running container.
 pub(super) struct RunningLog<'a> {
     pub(super) api: &'a Api,
     pub(super) url: ResourceUrl,
@@ -49,7 +48,6 @@ pub(super) struct FollowedOutput {
     pub(super) last_file: Time,
 }
 
-/// Why following produced no output.
 pub(super) enum FollowError {
     /// Following may restart after this long, as nothing is known to have been rotated.
     Pause(Duration),
@@ -63,7 +61,6 @@ impl From<ApiError> for FollowError {
     }
 }
 
-/// What has been read so far.
 struct ReadState {
     reader: OutputReader,
     shapes: LineShapes,
@@ -205,10 +202,8 @@ impl LogFiles {
     /// can be stamped later than the first of the next.
     fn are_covered_by(&self, checkpoints: &[Time]) -> bool {
         self.starts.windows(2).all(|file| {
-            let within = checkpoints
-                .iter()
-                .filter(|it| (file[0]..file[1]).contains(it));
-            within.count() >= 2
+            let is_within = |it: &&Time| (file[0]..file[1]).contains(it);
+            checkpoints.iter().filter(is_within).count() >= 2
         })
     }
 }

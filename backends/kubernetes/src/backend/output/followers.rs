@@ -22,8 +22,7 @@ type Spec = Option<Arc<BenchmarkJobSpec>>;
 
 #[derive(Default)]
 pub(crate) struct Followers {
-    /// By pod.
-    followers: BTreeMap<Uid, Follower>,
+    by_pod: BTreeMap<Uid, Follower>,
     /// The specs of the BenchmarkJobs that have not ended.
     specs: BTreeMap<Uid, watch::Sender<Spec>>,
 }
@@ -60,9 +59,9 @@ impl Followers {
         match event {
             Event::Observed(Object::Pod(pod)) => self.observe(cluster, pod),
             Event::Observed(Object::BenchmarkJob(job)) => {
-                let common = job.status.as_ref().map(|it| &it.common);
-                let has_ended = common.is_some_and(|it| {
-                    it.phase.is_final() && it.observed_generation == job.meta.generation
+                let has_ended = job.status.as_ref().is_some_and(|it| {
+                    it.common.phase.is_final()
+                        && it.common.observed_generation == job.meta.generation
                 });
                 match job.spec.get().ok().filter(|_| !has_ended) {
                     Some(spec) => drop(self.spec(job.meta.uid).send_replace(Some(spec.clone()))),
@@ -70,19 +69,19 @@ impl Followers {
                 }
             }
             Event::Removed { uid, .. } => {
-                self.followers.remove(uid);
+                self.by_pod.remove(uid);
                 self.specs.remove(uid);
             }
             Event::Listing(Kind::BenchmarkJob) => self.specs.retain(|_, it| !it.is_closed()),
             Event::Listed {
                 kind: Kind::Pod, ..
-            } => self.followers.retain(|uid, _| exists(*uid)),
+            } => self.by_pod.retain(|uid, _| exists(*uid)),
             _ => {}
         }
     }
 
     pub(crate) fn followed_log(&self, pod: Uid) -> Option<FollowedLog> {
-        Some(self.followers.get(&pod)?.log.clone())
+        Some(self.by_pod.get(&pod)?.log.clone())
     }
 
     fn spec(&mut self, job: Uid) -> &watch::Sender<Spec> {
@@ -96,7 +95,7 @@ impl Followers {
         let Some((container, job)) = container.zip(job) else {
             return;
         };
-        match (&container.state, self.followers.get_mut(&pod.meta.uid)) {
+        match (&container.state, self.by_pod.get_mut(&pod.meta.uid)) {
             (&ContainerState::Running(started), None) => {
                 let url = super::url(&pod.meta.target(Kind::Pod), &container.name);
                 let (first_line, (running, exit)) = (Arc::default(), oneshot::channel());
@@ -110,7 +109,7 @@ impl Followers {
                     followed,
                 };
                 let follower = Follower { log, running, task };
-                self.followers.insert(pod.meta.uid, follower);
+                self.by_pod.insert(pod.meta.uid, follower);
             }
             (ContainerState::Exited(_), Some(follower)) => follower.running = None,
             _ => {}

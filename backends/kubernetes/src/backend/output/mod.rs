@@ -13,6 +13,7 @@ use benchfold_events::{
     ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Target,
 };
 use benchfold_output::OutputReader;
+use serde_json::Value;
 
 use crate::api::{self, Api, ApiError, ApiResult, ErrorKind, ResourceUrl};
 pub(crate) use followers::{FollowedLog, Followers};
@@ -20,30 +21,22 @@ use timestamps::{LogExtent, TimestampStripper};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// Which instance of a container to read the log of.
-#[derive(Clone, Copy, PartialEq)]
-enum Instance {
-    Current,
-    /// If the container was restarted, this is the one that is measured.
-    Previous,
-}
-
 pub(crate) async fn read(
     api: &Api,
     request: &OutputRequest,
     log: Option<FollowedLog>,
 ) -> ApiResult<Output> {
-    read_instance(api, request, log, Instance::Current).await
+    read_instance(api, request, log, false).await
 }
 
+/// If a container was restarted, the previous instance is the one that is measured.
 async fn read_instance(
     api: &Api,
     request: &OutputRequest,
     log: Option<FollowedLog>,
-    instance: Instance,
+    is_previous: bool,
 ) -> ApiResult<Output> {
-    let all =
-        url(&request.pod, &request.container).with("previous", instance == Instance::Previous);
+    let all = url(&request.pod, &request.container).with("previous", is_previous);
     let wanted = match request.results.parser {
         Some(_) => all.clone(),
         // No line is shorter than a byte, so this is more than is kept.
@@ -55,18 +48,11 @@ async fn read_instance(
 
     // Logs are asked for by name. If the pod has that name now, it had it all along.
     let manifest = api.get(&ResourceUrl::of(&request.pod)).await?;
-    let container = match api::object(Kind::Pod, &manifest)? {
-        Object::Pod(pod) if pod.meta.uid == request.pod.uid => pod
-            .containers
-            .into_iter()
-            .find(|it| it.name == request.container),
-        _ => {
-            return Err(ApiError::new(
-                ErrorKind::NotFound,
-                "another pod has its name",
-            ));
-        }
+    let pod = match api::object(Kind::Pod, &manifest)? {
+        Object::Pod(pod) if pod.meta.uid == request.pod.uid => pod,
+        _ => return Err(ApiError::not_found("another pod has its name")),
     };
+    let container = (pod.containers.into_iter()).find(|it| it.name == request.container);
     let may_restart = manifest["spec"]["restartPolicy"] != "Never"
         || container.as_ref().is_some_and(|it| it.sidecar);
     let (state, last_exit) = container.map(|it| (it.state, it.last_exit)).unzip();
@@ -74,8 +60,8 @@ async fn read_instance(
     // A kubelet serves the next run's output before it reports the restart, so ask it for a
     // previous run. That comes second, or a restart between the two reads would go unseen.
     let may_have_run_before = (last_exit.as_ref()).map_or(may_restart, |it| it.started.is_some());
-    if may_have_run_before && instance == Instance::Current {
-        match Box::pin(read_instance(api, request, log.clone(), Instance::Previous)).await {
+    if may_have_run_before && !is_previous {
+        match Box::pin(read_instance(api, request, log.clone(), true)).await {
             Err(error) if error.kind == ErrorKind::NotFound && last_exit.is_none() => {}
             previous => return previous,
         }
@@ -89,7 +75,7 @@ async fn read_instance(
     let lists = ["containers", "initContainers", "ephemeralContainers"];
     let lists = lists.map(|it| manifest["spec"][it].as_array().map_or(0, Vec::len));
     reader.set_container_count(lists.iter().sum());
-    reader.feed_termination_message(message.as_bytes());
+    reader.feed_termination_message(message.unwrap_or_default().as_bytes());
     let started = match last_exit.map(ContainerState::Exited).or(state) {
         Some(ContainerState::Running(started)) => Some(started),
         Some(ContainerState::Exited(exit)) => {
@@ -117,44 +103,34 @@ async fn complete_output(
     request: &OutputRequest,
     newest: &LogExtent,
 ) -> Option<Output> {
-    let followed = tokio::time::timeout(api::REQUEST_TIMEOUT, log.followed)
-        .await
-        .ok()??;
+    let followed = tokio::time::timeout(api::REQUEST_TIMEOUT, log.followed);
+    let followed = followed.await.ok()??;
     let is_complete = followed.results == request.results
         && newest.first == Some(followed.last_file)
         && followed.extent.ends_with(newest);
     is_complete.then_some(followed.output)
 }
 
-fn termination_message<'a>(pod: &'a serde_json::Value, container: &str, state: &str) -> &'a str {
-    let mut statuses = pod["status"]["containerStatuses"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    let status = statuses.find(|status| status["name"] == container);
-    status
-        .and_then(|status| status[state]["terminated"]["message"].as_str())
-        .unwrap_or_default()
+fn termination_message<'a>(pod: &'a Value, container: &str, state: &str) -> Option<&'a str> {
+    let statuses = pod["status"]["containerStatuses"].as_array()?;
+    let status = statuses.iter().find(|status| status["name"] == container)?;
+    status[state]["terminated"]["message"].as_str()
 }
 
 fn url(pod: &Target, container: &str) -> ResourceUrl {
     ResourceUrl::of(pod)
-        .subresource("log")
+        .named("log")
         .with("container", container)
         .with("timestamps", true)
 }
 
 async fn stream(api: &Api, url: &ResourceUrl, mut feed: impl FnMut(&[u8])) -> ApiResult<LogExtent> {
-    let mut stream = api
-        .stream(url, api::REQUEST_TIMEOUT)
-        .await
-        .map_err(|error| match error.kind {
-            // The container never ran, or the node has forgotten it.
-            ErrorKind::Refused(RefusalReason::Invalid) => {
-                ApiError::new(ErrorKind::NotFound, error.message)
-            }
-            _ => error,
-        })?;
+    let stream = api.stream(url, api::REQUEST_TIMEOUT).await;
+    let mut stream = stream.map_err(|error| match error.kind {
+        // The container never ran, or the node has forgotten it.
+        ErrorKind::Refused(RefusalReason::Invalid) => ApiError::not_found(error.message),
+        _ => error,
+    })?;
     let mut lines = TimestampStripper::default();
     while let Some(chunk) = stream.next().await? {
         feed(&lines.strip(&chunk));

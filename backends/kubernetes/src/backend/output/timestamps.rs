@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use benchfold_events::Time;
 
-use crate::api::{ApiError, ApiResult, ErrorKind};
+use crate::api::{ApiError, ApiResult};
 
 /// As in `2026-01-02T03:04:05.123456789+06:00` and a space.
 const MAX_TIMESTAMP_BYTES: usize = 36;
@@ -19,7 +19,6 @@ const GONE: [&str; 2] = [
     "no such file or directory",
 ];
 
-/// A log's first and last timestamps, its size and its last bytes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct LogExtent {
     pub(super) first: Option<Time>,
@@ -112,12 +111,10 @@ impl TimestampStripper {
         time(&self.last_timestamp)
     }
 
-    pub(super) fn finish(self) -> ApiResult<LogExtent> {
+    pub(super) fn finish(mut self) -> ApiResult<LogExtent> {
         if self.pending.is_empty() {
-            return Ok(LogExtent {
-                last: self.last(),
-                ..self.extent
-            });
+            self.extent.last = self.last();
+            return Ok(self.extent);
         }
         // After the first line, the pending text could be the tool's output, so it is not quoted.
         if self.extent.first.is_some() {
@@ -125,15 +122,11 @@ impl TimestampStripper {
         }
         let message = String::from_utf8_lossy(&self.pending);
         let is_gone = GONE.iter().any(|words| message.contains(words));
-        let kind = if is_gone {
-            ErrorKind::NotFound
-        } else {
-            ErrorKind::Unknown
-        };
-        Err(ApiError::new(
-            kind,
-            format!("the node cannot give the output: {message}"),
-        ))
+        let message = format!("the node cannot give the output: {message}");
+        Err(match is_gone {
+            true => ApiError::not_found(message),
+            false => ApiError::unknown(message),
+        })
     }
 }
 
@@ -144,6 +137,7 @@ fn time(stamp: &[u8]) -> Option<Time> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::ErrorKind;
 
     const EARLY: &str = "2026-01-02T03:04:05.000000001Z";
     const LATE: &str = "2026-01-02T09:04:06.000000002+06:00";

@@ -5,6 +5,7 @@ mod fields;
 use std::collections::BTreeMap;
 
 use benchfold_events::Query;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::FetchResult;
@@ -23,8 +24,7 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     };
     let name = query.provider.index.as_deref().filter(|it| !it.is_empty());
     let index = Index {
-        endpoint: Endpoint::for_provider(&query.provider)?
-            .header("authorization", authorization.as_deref())?,
+        endpoint: Endpoint::for_provider(&query.provider, authorization)?,
         name: url_encode(name.unwrap_or("_all")),
         time_field: query.provider.time_field.as_deref().unwrap_or("@timestamp"),
         search: serde_json::from_str(&query.text)
@@ -50,7 +50,6 @@ pub(super) async fn fetch(query: &Query, credentials: &Credentials) -> FetchResu
     read(&reply)
 }
 
-/// The indices that one query searches.
 struct Index<'a> {
     endpoint: Endpoint<'a>,
     name: String,
@@ -89,7 +88,7 @@ impl Index<'_> {
     async fn check_fields(&self) -> Result<()> {
         let mut names = fields::named_in(&self.search);
         names.insert(self.time_field.to_owned());
-        let list = Vec::from_iter(names.iter().map(String::as_str)).join(",");
+        let list = names.iter().join(",");
         let path = format!("/{}/_field_caps", self.name);
         let mapped = self.endpoint.get(&path, &[("fields", &list)]).await;
         // Fall back on searching: a proxy may allow nothing else, and the mapping lacks the keys of
@@ -97,14 +96,12 @@ impl Index<'_> {
         let mapped = mapped.unwrap_or_default();
         for name in names.iter().filter(|it| mapped["fields"][it].is_null()) {
             if !self.has_any(json!({"exists": {"field": name}})).await? {
-                let source = if name == self.time_field {
-                    "`timeField`"
-                } else {
-                    "the query"
+                let source = match name == self.time_field {
+                    true => "`timeField`",
+                    false => "the query",
                 };
-                return Err(no_data(format!(
-                    "no index has the field `{name}`; check {source}"
-                )));
+                let message = format!("no index has the field `{name}`; check {source}");
+                return Err(no_data(message));
             }
         }
         Ok(())
@@ -135,16 +132,13 @@ fn incomplete_cause(reply: &Value) -> Option<String> {
     let (failed, all_clusters) = (count(&shards["failed"]), count(&clusters["total"]));
     let missing = all_clusters.saturating_sub(count(&clusters["successful"]));
     if missing > 0 {
-        Some(format!(
-            "{missing} of {all_clusters} clusters were skipped or failed"
-        ))
+        let cause = format!("{missing} of {all_clusters} clusters were skipped or failed");
+        Some(cause)
     } else if failed > 0 {
         let reason = shards["failures"][0]["reason"]["reason"].as_str();
         let reason = reason.map(|it| format!(": {it}")).unwrap_or_default();
-        Some(format!(
-            "{failed} of {} shards failed{reason}",
-            shards["total"]
-        ))
+        let total = &shards["total"];
+        Some(format!("{failed} of {total} shards failed{reason}"))
     } else {
         (reply["timed_out"] == true).then(|| "the search timed out".to_owned())
     }
@@ -163,10 +157,8 @@ fn read(reply: &Value) -> FetchResult {
     for (name, aggregation) in fields(&reply["aggregations"]) {
         collect_numbers(name.to_owned(), aggregation, &mut numbers);
     }
-    let all = numbers.into_iter();
-    Ok(all
-        .map(|(path, points)| Series::new(path, points))
-        .collect())
+    let series = |(path, points)| Series::new(path, points);
+    Ok(numbers.into_iter().map(series).collect())
 }
 
 fn collect_numbers<'a>(path: String, node: &'a Value, numbers: &mut Numbers<'a>) {

@@ -51,7 +51,11 @@ pub(super) async fn client_for(url: &Url, ca_bundle: Option<&str>) -> Result<Cli
         return Err(refused(format!("{host} is no valid host name")));
     }
     let addresses = CheckedAddresses::look_up(host, port).await?;
-    Client::builder()
+    let builder = Client::builder();
+    // reqwest's default of 30 s would end a slow query if a firewall drops keep-alive probes.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
+    builder
         // reqwest divides this among the addresses.
         .connect_timeout(CONNECT_TIMEOUT * addresses.0.len().max(1) as u32)
         .dns_resolver(addresses)
@@ -100,6 +104,19 @@ mod tests {
         assert_eq!(port("http://[::1]"), Some(80));
         assert_eq!(port("http://[::1]:9090"), Some(9090));
         assert_eq!(port("http://metrics:90900"), None);
+    }
+
+    #[test]
+    fn the_secret_part_of_a_webhook_url_is_sent_as_written() {
+        for url in [
+            "https://hooks.test/services/T0/B0/aB_c-D",
+            "https://a.test/webhookb2/1-2@3-4/IncomingWebhook/5/6",
+            "https://a.test:8443/invoke?sp=%2Ftriggers%2Fmanual&sig=a-B_c%3d",
+            "https://a.test/v1/spaces/A/messages?key=a+b&token=c%2B=",
+            "http://my_relay.perf.svc.:8080//bot1:A/send;a=b/?c={d}|[e]",
+        ] {
+            assert_eq!(parse_url(url).ok().unwrap().as_str(), url);
+        }
     }
 
     /// Nothing is looked up or connected to.

@@ -75,12 +75,7 @@ impl<'a> Checkpoint<'a> {
         let recap = move |sink: Sink| {
             let positions = (first..).map(Position);
             for (position, entry) in positions.zip(driver.recap().into_iter().flatten()) {
-                let record = Record {
-                    position,
-                    at,
-                    entry,
-                };
-                let record = record.encode()?;
+                let record = Record::new(position, at, entry).encode()?;
                 bytes.update(|sum| sum + record.len() as u64);
                 sink(&record)?;
             }
@@ -94,13 +89,12 @@ impl<'a> Checkpoint<'a> {
                 .map_err(|error| error.downcast().unwrap_or_else(snapshot_error))
         };
         let keepsakes = driver.keepsakes.iter().map(serde_json::to_vec);
+        let keepsakes: Result<_, _> = keepsakes.collect();
         Ok(Some(Self {
             at,
             snapshot: Items(Box::new(snapshot)),
             recap: Items(Box::new(recap)),
-            keepsakes: keepsakes
-                .collect::<Result<_, _>>()
-                .map_err(snapshot_error)?,
+            keepsakes: keepsakes.map_err(snapshot_error)?,
         }))
     }
 }

@@ -136,12 +136,7 @@ impl<M: Machine> Driver<M> {
     }
 
     fn record(&mut self, at: Time, entry: Entry<M>) -> Record<M> {
-        let position = self.end;
-        let record = Record {
-            position,
-            at,
-            entry,
-        };
+        let record = Record::new(self.end, at, entry);
         self.fold(&record);
         record
     }
@@ -187,13 +182,10 @@ impl<M: Machine> Driver<M> {
             }
             Entry::Planned(decisions) => {
                 self.dirty.clear();
-                for Decision {
-                    id, key, action, ..
-                } in decisions
-                {
-                    self.next_id = self.next_id.max(id.0.saturating_add(1));
-                    self.machine.expect(record.at, key, action);
-                    self.expect_reply(*id, key.clone(), action.clone());
+                for it in decisions {
+                    self.next_id = self.next_id.max(it.id.0.saturating_add(1));
+                    self.machine.expect(record.at, &it.key, &it.action);
+                    self.expect_reply(it.id, it.key.clone(), it.action.clone());
                 }
             }
         }

@@ -20,7 +20,7 @@ pub(crate) struct Maintenance {
     /// The size of the last checkpoint.
     pub(crate) checkpoint_bytes: u64,
     /// When to check the age limit next.
-    due: Option<Time>,
+    pub(crate) due: Option<Time>,
     is_log_full: bool,
 }
 
@@ -33,10 +33,6 @@ impl Maintenance {
     /// Makes a checkpoint due at the next opportunity.
     pub(crate) fn force_checkpoint(&mut self) {
         self.bytes = u64::MAX / 2;
-    }
-
-    pub(crate) fn due(&self) -> Option<Time> {
-        self.due
     }
 
     pub(crate) fn run<M: Machine>(

@@ -56,13 +56,7 @@ fn keepsakes<'a, M: Machine + 'a>(
             Ok(keepsake) => keepsake,
             Err(error) => return vec![Err(error)],
         };
-        let record = |(event, position)| {
-            Ok(Record {
-                position,
-                at,
-                entry: Entry::Event(event),
-            })
-        };
+        let record = |(event, position)| Ok(Record::new(position, at, Entry::Event(event)));
         events.into_iter().zip(&mut positions).map(record).collect()
     });
     Ok(Box::new([Ok(header)].into_iter().chain(records)))

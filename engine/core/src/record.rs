@@ -84,14 +84,18 @@ pub struct Decision<M: Machine> {
 }
 
 impl<M: Machine> Record<M> {
+    pub(crate) fn new(position: Position, at: Time, entry: Entry<M>) -> Self {
+        Self {
+            position,
+            at,
+            entry,
+        }
+    }
+
     /// The record as one line of JSON, without a line end.
     pub fn encode(&self) -> Result<Vec<u8>, LogError> {
-        serde_json::to_vec(self).map_err(|error| {
-            LogError::Unusable(format!(
-                "record {} cannot be encoded: {error}",
-                self.position
-            ))
-        })
+        let failed = |error| format!("record {} cannot be encoded: {error}", self.position);
+        serde_json::to_vec(self).map_err(|error| LogError::Unusable(failed(error)))
     }
 
     /// Reads the record that was stored at `position`.
@@ -105,7 +109,6 @@ impl<M: Machine> Record<M> {
         }
     }
 
-    /// Reads a record of a recap.
     pub(crate) fn decode_recap(bytes: &[u8]) -> Result<Self, LogError> {
         Self::read(bytes, format_args!("the state at its start"))
     }
@@ -115,8 +118,7 @@ impl<M: Machine> Record<M> {
             match serde_json::from_slice::<Envelope>(bytes).map(|it| it.format()) {
                 Err(_) => LogError::Damaged(format!("{what}: {cause}")),
                 Ok(Some(format)) if format > FORMAT => LogError::NewerFormat(format),
-                // Logs verify checksums, so a well-formed record that does not decode is not
-                // damage.
+                // Logs verify checksums, so well-formed JSON that does not decode is not damage.
                 Ok(_) => LogError::Unusable(format!(
                     "{what} is of a newer format than this version reads ({cause}); upgrade"
                 )),
@@ -143,9 +145,7 @@ pub struct Envelope {
 impl Envelope {
     /// The format that the record announces, if it begins a process or a trimmed log.
     pub fn format(&self) -> Option<u32> {
-        let announced = ["started", "trimmed"]
-            .iter()
-            .find_map(|it| self.entry.get(it))?;
+        let announced = self.entry.get("started").or(self.entry.get("trimmed"))?;
         announced["format"].as_u64()?.try_into().ok()
     }
 }

@@ -12,9 +12,8 @@ pub fn records<'a, M: Machine + 'a>(
     from: Position,
 ) -> impl Iterator<Item = Result<Record<M>, LogError>> {
     let preamble = (from < log.start()).then(|| preamble(log));
-    let kept = log
-        .scan(from)
-        .map(|stored| stored.and_then(|(position, bytes)| Record::decode(position, &bytes)));
+    let decode = |(position, bytes): (_, Vec<u8>)| Record::decode(position, &bytes);
+    let kept = log.scan(from).map(move |stored| stored.and_then(decode));
     let mut failed = false;
     let all = preamble.into_iter().flatten().chain(kept);
     all.take_while(move |record| !std::mem::replace(&mut failed, record.is_err()))

@@ -7,8 +7,7 @@ use crate::Time;
 const MIB: u64 = 1 << 20;
 /// Bounds how much is folded at start-up. Compressed, a segment is about a tenth of this.
 const MAX_SEGMENT_BYTES: u64 = 16 * MIB;
-/// History is dropped one segment at a time, so a segment covers only a small part of the age
-/// limit.
+/// History is dropped a segment at a time, so each covers only a small part of the age limit.
 const SEGMENTS_PER_MAX_AGE: u32 = 8;
 
 /// The limits of a log. History is dropped as soon as it exceeds either of them.
@@ -44,8 +43,7 @@ impl Retention {
         self.max_bytes / 4
     }
 
-    /// How many of `segments`, oldest first, must be dropped from a log whose total size is
-    /// `bytes`.
+    /// How many of `segments`, oldest first, must be dropped from a log of `bytes` in all.
     pub fn expired(
         &self,
         segments: impl IntoIterator<Item = Segment>,

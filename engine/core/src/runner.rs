@@ -16,8 +16,7 @@ pub struct Runner<M: Machine, L> {
 }
 
 impl<M: Machine, L: Log> Runner<M, L> {
-    /// Rebuilds the state from `log`, using its last snapshot if possible, and continues from
-    /// there.
+    /// Rebuilds the state from `log`, using its last snapshot if possible, and continues.
     pub fn open(log: L, now: Time) -> Result<Self, LogError> {
         let mut maintenance = Maintenance::default();
         let checkpoint = log.last_checkpoint();
@@ -73,7 +72,7 @@ impl<M: Machine, L: Log> Runner<M, L> {
         &mut self,
         backend: &mut impl Backend<M>,
     ) -> Result<Option<Vec<Record<M>>>, LogError> {
-        let deadline = [self.driver.next_wake(), self.maintenance.due()];
+        let deadline = [self.driver.next_wake(), self.maintenance.due];
         let (now, step) = match self.unsaved.take() {
             Some(unsaved) => unsaved,
             None => match backend.wait(deadline.into_iter().flatten().min()) {

@@ -1,9 +1,7 @@
 //! Implements the engine's `Machine` trait, and hands each object to the planning code of its kind.
 
 use benchfold_core::{Dirty, Machine, Plan, Recap};
-use benchfold_events::{
-    Action, Event, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid, Warning,
-};
+use benchfold_events::{Action, Event, Object, Outcome, Profile, ProviderSpec, Run, Time, Uid};
 use serde::{Deserialize, Serialize};
 
 use crate::look_context::LookContext;
@@ -16,7 +14,7 @@ use crate::{analysis, benchmark_job, node, profile, reference, run, scenario};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Controller {
-    state: State,
+    pub(crate) state: State,
 }
 
 impl Controller {
@@ -33,11 +31,6 @@ impl Controller {
     /// Every object, in the order of their UIDs.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.state.objects()
-    }
-
-    /// The latest warning about a Job or pod.
-    pub(crate) fn warning(&self, uid: Uid) -> Option<&Warning> {
-        self.state.warning(uid)
     }
 
     /// The fingerprint that a look at a Scenario's triggers carries, after they have changed
@@ -98,7 +91,12 @@ impl Machine for Controller {
     }
 
     fn plan(&self, now: Time, key: &Key) -> Plan<Action> {
-        let mut planner = Planner::new(&self.state, now, key.uid);
+        let mut planner = Planner {
+            state: &self.state,
+            now,
+            subject: key.uid,
+            plan: Plan::default(),
+        };
         match self.state.object(key.uid).filter(|_| self.is_synced()) {
             Some(Object::Scenario(scenario)) => scenario::plan(&mut planner, scenario),
             Some(Object::Run(run)) => run::plan(&mut planner, run),
@@ -115,7 +113,7 @@ impl Machine for Controller {
             Some(Object::Node(it)) => node::plan(&mut planner, it),
             Some(Object::Job(_) | Object::Pod(_) | Object::Lock(_)) | None => {}
         }
-        planner.finish()
+        planner.plan
     }
 
     fn recap(&self) -> Option<Recap<'_, Self>> {

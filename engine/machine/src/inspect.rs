@@ -3,9 +3,9 @@
 //! Several kinds ask them, and so does the state, to know whom a change affects.
 
 use benchfold_events::{
-    BenchmarkJob, Check, Comparison, Judgement, Meta, NotifyOn, Object, Phase, Reason, Run,
-    RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus, Uid, Verdict,
-    Webhook, keys,
+    BenchmarkJob, Check, Comparison, Judgement, Meta, NotifyOn, Object, ObjectiveResult, Phase,
+    Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus, Uid,
+    Verdict, Webhook, keys,
 };
 
 use crate::names;
@@ -21,16 +21,17 @@ pub(crate) fn are_jobs_settled(run: &Run) -> bool {
 }
 
 pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
-    match run
-        .meta
-        .annotation(keys::STOP)
-        .map(StopReason::from_annotation)
-    {
-        _ if run.meta.deleting.is_some() => Some(Reason::Deleted),
-        Some(StopReason::Superseded | StopReason::Replaced) => Some(Reason::Superseded),
-        Some(StopReason::Cancelled | StopReason::Released) => Some(Reason::Cancelled),
-        None if run.spec.get().is_ok_and(|spec| spec.cancel) => Some(Reason::Cancelled),
-        None => None,
+    if run.meta.deleting.is_some() {
+        return Some(Reason::Deleted);
+    }
+    let is_cancelled = run.spec.get().is_ok_and(|spec| spec.cancel);
+    stop_annotation(&run.meta).or(is_cancelled.then_some(Reason::Cancelled))
+}
+
+pub(crate) fn stop_annotation(meta: &Meta) -> Option<Reason> {
+    match StopReason::from_annotation(meta.annotation(keys::STOP)?) {
+        StopReason::Superseded | StopReason::Replaced => Some(Reason::Superseded),
+        StopReason::Cancelled | StopReason::Released => Some(Reason::Cancelled),
     }
 }
 
@@ -81,7 +82,6 @@ pub(crate) fn has_locks(run: &Run) -> bool {
     run.status.iter().any(|it| it.progress.lock_time.is_some())
 }
 
-/// Whether it is a Run that may be waiting for a lock.
 pub(crate) fn is_waiting_for_lock(object: &Object) -> bool {
     matches!(object, Object::Run(run) if !locks_of(run).is_empty() && !has_locks(run))
 }
@@ -100,7 +100,6 @@ pub(crate) fn has_released_nodes(run: &Run) -> bool {
     is_run_finished(run) || tuning_status(run).is_some_and(|it| it.stage == TuningStage::Released)
 }
 
-/// The name of the Profile that a Scenario or Run publishes into.
 pub(crate) fn profile_name_of(object: &Object) -> Option<&str> {
     match object {
         Object::Scenario(scenario) => scenario.spec.get().ok()?.profile.as_deref(),
@@ -117,9 +116,13 @@ pub(crate) fn latest_run_uid(scenario: &Scenario) -> Option<Uid> {
     Some(scenario.status.as_ref()?.latest_run.as_ref()?.uid)
 }
 
-/// Whether a BenchmarkJob has reached a final phase.
 pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {
     job.status.iter().any(|it| it.common.phase.is_final())
+}
+
+/// A pod's BenchmarkJob.
+pub(crate) fn owner_of_pod(pod: &Meta) -> Option<Uid> {
+    Uid::parse(pod.label(keys::OWNER_UID)?)
 }
 
 /// The Run that holds a Lease or a node.
@@ -127,10 +130,13 @@ pub(crate) fn holder_of(meta: &Meta) -> Option<Uid> {
     Uid::parse(meta.label(keys::HOLDER)?)
 }
 
-/// Every check in a judgement. An objective's worst check may come twice.
 pub(crate) fn checks_of(judgement: &Judgement) -> impl Iterator<Item = &Check> {
-    let objectives = judgement.objectives.iter();
-    objectives.flat_map(|it| it.checks.iter().chain([&it.worst]))
+    judgement.objectives.iter().flat_map(checks_in)
+}
+
+/// An objective's checks. The worst may come twice.
+pub(crate) fn checks_in(result: &ObjectiveResult) -> impl Iterator<Item = &Check> {
+    result.checks.iter().chain([&result.worst])
 }
 
 /// A BenchmarkJob's index in its Run. It is read from a label, which an edit of the spec leaves.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use benchfold_events::{Fingerprint, LatestBuild, Meta, Time, Uid, Version};
 use chrono::SecondsFormat;
+use itertools::Itertools;
 
 /// Logs hold a fingerprint of its `Display` text, so any change to that text changes decisions.
 pub(crate) enum LookContext<'a> {
@@ -49,14 +50,13 @@ impl fmt::Display for LookContext<'_> {
                 let deadlines = deadlines.map_or("None".to_owned(), |[start, end]| {
                     format!("Some([{start}, {end}])")
                 });
-                let pods = Vec::from_iter(pods.iter().map(|uid| format!("Uid({uid})")));
-                let (version, pods) = (version.0, pods.join(", "));
-                write!(f, "(Version({version}), {deadlines}, [{pods}])")
+                let pods = pods.iter().map(|uid| format!("Uid({uid})")).join(", ");
+                write!(f, "(Version({}), {deadlines}, [{pods}])", version.0)
             }
             Self::ClaimHolder(uid) => write!(f, "Uid({uid})"),
             Self::Triggers(generation, names) => {
-                let quoted = names.iter().map(|it| serde_json::json!(it).to_string());
-                write!(f, "({generation}, [{}])", Vec::from_iter(quoted).join(", "))
+                let quoted = names.iter().map(|it| serde_json::json!(it)).join(", ");
+                write!(f, "({generation}, [{quoted}])")
             }
             Self::Tuning(since, is_late) => {
                 let since = since.to_rfc3339_opts(SecondsFormat::AutoSi, true);

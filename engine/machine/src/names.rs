@@ -72,9 +72,8 @@ fn check(
     allowed: &str,
 ) -> Result<(), FieldError> {
     if name.len() > longest {
-        return Err(path.error(format!(
-            "the name is longer than the limit of {longest} characters"
-        )));
+        let cause = format!("the name is longer than the limit of {longest} characters");
+        return Err(path.error(cause));
     }
     let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c);
     if name.is_empty() || !name.chars().all(fits) || name.trim_matches(joiners) != name {
@@ -105,12 +104,9 @@ pub(crate) fn new_child<S>(
 
 /// The labels that name a Run, and its Scenario if it has one.
 pub(crate) fn run_labels(run: &Meta) -> impl Iterator<Item = (&'static str, String)> {
-    let scenario = run
-        .label(keys::SCENARIO)
-        .map(|it| (keys::SCENARIO, it.to_owned()));
-    scenario
-        .into_iter()
-        .chain([(keys::RUN, keys::label_value(&run.name).into())])
+    let scenario = run.label(keys::SCENARIO).map(str::to_owned);
+    let scenario = scenario.map(|it| (keys::SCENARIO, it)).into_iter();
+    scenario.chain([(keys::RUN, keys::label_value(&run.name).into())])
 }
 
 #[cfg(test)]

@@ -29,5 +29,5 @@ fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     let context = LookContext::ClaimHolder(claim.uid);
     planner.state.is_removed(claim.uid)
         || (planner.look(&claim.namespace, probes, context))
-            .is_ok_and(|sights| sights != [ProbeResult::Run(claim.uid)])
+            .is_ok_and(|results| results != [ProbeResult::Run(claim.uid)])
 }

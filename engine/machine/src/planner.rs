@@ -2,7 +2,7 @@
 
 use benchfold_core::Plan;
 use benchfold_events::{
-    Action, Kind, Probe, ProbeRequest, ProbeResult, Span, Target, Time, Uid, Version,
+    Action, Kind, Meta, Probe, ProbeRequest, ProbeResult, Span, Status, Target, Time, Uid, Version,
 };
 
 use crate::look_context::LookContext;
@@ -11,39 +11,35 @@ use crate::state::{Backoff, RequestKey, State};
 pub(crate) struct Planner<'a> {
     pub(crate) state: &'a State,
     pub(crate) now: Time,
-    subject: Uid,
-    plan: Plan<Action>,
+    pub(crate) subject: Uid,
+    pub(crate) plan: Plan<Action>,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(state: &'a State, now: Time, subject: Uid) -> Self {
-        Self {
-            state,
-            now,
-            subject,
-            plan: Plan::default(),
-        }
-    }
-
     /// Plans `action`, unless it is backing off. A write that is known to conflict becomes a read.
     pub(crate) fn act(&mut self, action: Action) {
-        let action = match action {
-            Action::WriteStatus(target, _)
-            | Action::Stop(target, _)
-            | Action::SetFinalizers(target, _)
-            | Action::Mark(target, _)
-            | Action::Delete(target, _)
-                if self.state.is_outdated(&target) =>
-            {
-                Action::Get(target)
+        let action = match action.target() {
+            Some(target) if self.state.notes(target.uid).outdated == Some(target.version) => {
+                Action::Get(target.clone())
             }
-            action => action,
+            _ => action,
         };
         let backoff = self.backoff(&RequestKey::of(&action));
         let backing_off =
             backoff.is_some_and(|backoff| !self.has_waited(backoff.last, backoff.delay));
         if !backing_off && !self.plan.actions.contains(&action) {
             self.plan.actions.push(action);
+        }
+    }
+
+    pub(crate) fn write_status(&mut self, kind: Kind, meta: &Meta, status: Status) {
+        self.act(Action::WriteStatus(meta.target(kind), status));
+    }
+
+    /// Deletes an object, unless that is under way.
+    pub(crate) fn delete(&mut self, kind: Kind, meta: &Meta) {
+        if meta.deleting.is_none() {
+            self.act(Action::Delete(meta.target(kind), None));
         }
     }
 
@@ -75,17 +71,18 @@ impl<'a> Planner<'a> {
         probes: Vec<Probe>,
         context: LookContext,
     ) -> Result<&'a [ProbeResult], Option<&'a Backoff>> {
-        let (subject, stirs) = (self.subject, self.state.change_count(self.subject));
-        let doubt = context.fingerprint(stirs);
-        self.state.look_result(subject, &doubt).ok_or_else(|| {
-            self.act(Action::Look(Box::new(ProbeRequest {
-                subject,
-                namespace: namespace.to_owned(),
-                probes,
-                doubt,
-            })));
-            self.backoff(&RequestKey::Look)
-        })
+        let notes = self.state.notes(self.subject);
+        let doubt = context.fingerprint(notes.stirs);
+        if let Some((_, results)) = notes.seen.as_ref().filter(|(seen, _)| *seen == doubt) {
+            return Ok(results);
+        }
+        self.act(Action::Look(Box::new(ProbeRequest {
+            subject: self.subject,
+            namespace: namespace.to_owned(),
+            probes,
+            doubt,
+        })));
+        Err(self.backoff(&RequestKey::Look))
     }
 
     /// How `request` last failed, unless it has succeeded since.
@@ -105,13 +102,5 @@ impl<'a> Planner<'a> {
     /// object is planned again when it is.
     pub(crate) fn has_waited(&mut self, since: Time, delay: Span) -> bool {
         self.now < since || self.has_passed(since + delay)
-    }
-
-    pub(crate) fn action_count(&self) -> usize {
-        self.plan.actions.len()
-    }
-
-    pub(crate) fn finish(self) -> Plan<Action> {
-        self.plan
     }
 }

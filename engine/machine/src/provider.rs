@@ -60,8 +60,6 @@ impl QueryRequest<'_> {
     }
 }
 
-/// Reports how a query to `provider` has been failing.
 pub(crate) fn failure_report(provider: &str, backoff: &Backoff) -> Report {
-    let message = format!("MetricsProvider {provider}: {}", backoff.message);
-    Report::waiting(backoff.reason, message)
+    Report::retrying(&format!("MetricsProvider {provider}"), backoff)
 }

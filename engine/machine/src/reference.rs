@@ -1,6 +1,6 @@
 //! Plans AnalysisDefinitions and MetricsProviders, which other objects only refer to.
 
-use benchfold_events::{Action, CommonStatus, FieldError, Kind, Reason, Resource, Status};
+use benchfold_events::{CommonStatus, FieldError, Kind, Reason, Resource, Status};
 
 use crate::planner::Planner;
 use crate::status::{Health, Report};
@@ -26,9 +26,6 @@ pub(crate) fn plan<S>(
     let before = resource.status.clone().unwrap_or_default();
     let common = report.with_health(health, &before, &resource.meta, planner.now);
     if common != before && resource.meta.deleting.is_none() {
-        planner.act(Action::WriteStatus(
-            resource.meta.target(kind),
-            Status::Plain(Box::new(common)),
-        ));
+        planner.write_status(kind, &resource.meta, Status::Plain(Box::new(common)));
     }
 }

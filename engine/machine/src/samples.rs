@@ -56,10 +56,8 @@ impl<'a> Sample<'a> {
             }
         }
         let of_results = jobs.into_iter().map(|(index, (metrics, first))| {
-            (
-                index,
-                Self::new(metrics.into_iter().collect(), &first.nodes, &first.images),
-            )
+            let metrics = metrics.into_iter().collect();
+            (index, Self::new(metrics, &first.nodes, &first.images))
         });
         let of_tables = summary.kept_samples.iter().flat_map(|table| {
             let rows = table.iter();
@@ -119,7 +117,6 @@ impl<'a> Samples<'a> {
         }
     }
 
-    /// Whether every sample that the status counts on was found.
     pub(crate) fn is_complete(&self) -> bool {
         self.missing.is_empty()
     }
@@ -199,9 +196,7 @@ fn last_trials_before_shared_service_died(
     experiment: &Experiment,
     progress: &Progress,
 ) -> BTreeSet<u32> {
-    let mut setup = experiment
-        .setup()
-        .filter_map(|index| experiment.slot(index));
+    let mut setup = experiment.setup().filter_map(|it| experiment.slot(it));
     if !setup.any(|slot| slot.step.service && progress.failed.contains(slot.index)) {
         return BTreeSet::new();
     }
@@ -227,6 +222,7 @@ fn group_of(experiment: &Experiment, slot: &JobSlot) -> Group {
     }
 }
 
+#[derive(Default)]
 struct Row<'a> {
     result: MetricResult,
     nodes: BTreeSet<&'a String>,
@@ -247,8 +243,7 @@ impl<'a> Row<'a> {
         };
         Self {
             result,
-            nodes: BTreeSet::new(),
-            images: BTreeSet::new(),
+            ..Self::default()
         }
     }
 

@@ -1,5 +1,6 @@
 //! Builds the phase, reason, message and conditions of a status, and keeps its text within bounds.
 
+use benchfold_events::notes::Backoff;
 use benchfold_events::{
     CommonStatus, Condition, ConditionKind, ConditionStatus, Meta, Phase, Reason, Time,
 };
@@ -26,35 +27,35 @@ pub(crate) struct Health {
 }
 
 impl Report {
-    pub(crate) fn running(message: impl Into<String>) -> Self {
+    pub(crate) fn new(phase: Phase, reason: Option<Reason>, message: impl Into<String>) -> Self {
+        let message = message.into();
         Self {
-            phase: Phase::Running,
-            reason: None,
-            message: message.into(),
+            phase,
+            reason,
+            message,
         }
+    }
+
+    pub(crate) fn running(message: impl Into<String>) -> Self {
+        Self::new(Phase::Running, None, message)
     }
 
     /// `Running`, but with something wrong.
     pub(crate) fn running_with(reason: Reason, message: impl Into<String>) -> Self {
-        Self {
-            reason: Some(reason),
-            ..Self::running(message)
-        }
+        Self::new(Phase::Running, Some(reason), message)
     }
 
     pub(crate) fn succeeded(message: impl Into<String>) -> Self {
-        Self {
-            phase: Phase::Succeeded,
-            ..Self::running(message)
-        }
+        Self::new(Phase::Succeeded, None, message)
     }
 
     pub(crate) fn waiting(reason: Reason, message: impl Into<String>) -> Self {
-        Self {
-            phase: Phase::Pending,
-            reason: Some(reason),
-            message: message.into(),
-        }
+        Self::new(Phase::Pending, Some(reason), message)
+    }
+
+    /// Waits for a request that keeps failing.
+    pub(crate) fn retrying(what: &str, backoff: &Backoff) -> Self {
+        Self::waiting(backoff.reason, format!("{what}: {}", backoff.message))
     }
 
     /// `Cancelled` if someone asked for the end, and otherwise `Failed`.
@@ -63,18 +64,11 @@ impl Report {
             Reason::Cancelled | Reason::Superseded | Reason::Deleted => Phase::Cancelled,
             _ => Phase::Failed,
         };
-        Self {
-            phase,
-            ..Self::waiting(reason, message)
-        }
+        Self::new(phase, Some(reason), message)
     }
 
     pub(crate) fn of(common: &CommonStatus) -> Self {
-        Self {
-            phase: common.phase,
-            reason: common.reason,
-            message: common.message.clone(),
-        }
+        Self::new(common.phase, common.reason, &common.message)
     }
 
     /// The status of a kind that runs to completion. Its phase never goes back from `Running` to
@@ -120,29 +114,22 @@ impl Report {
         let message = truncate_message(self.message);
         let reason = self
             .reason
-            .map_or_else(|| self.phase.to_string(), |reason| reason.to_string());
+            .map_or_else(|| self.phase.to_string(), |it| it.to_string());
         let condition = |(kind, holds)| {
-            let status = if holds {
-                ConditionStatus::True
-            } else {
-                ConditionStatus::False
+            let (status, message) = match holds {
+                true => (ConditionStatus::True, message.clone()),
+                false => (ConditionStatus::False, String::new()),
             };
-            let unchanged = before
-                .conditions
-                .iter()
-                .find(|old| (old.kind, old.status) == (kind, status));
+            let mut old = before.conditions.iter();
+            let same = old.find(|it| (it.kind, it.status) == (kind, status));
             Condition {
                 kind,
                 status,
                 reason: reason.clone(),
-                message: if holds {
-                    message.clone()
-                } else {
-                    String::new()
-                },
+                message,
                 observed_generation: generation,
-                last_transition_time: unchanged
-                    .map_or(now.trunc_subsecs(0), |old| old.last_transition_time),
+                last_transition_time: same
+                    .map_or(now.trunc_subsecs(0), |it| it.last_transition_time),
             }
         };
         let conditions = conditions.map(condition).into();
@@ -156,7 +143,6 @@ impl Report {
     }
 }
 
-/// Truncates a message to the length that a status allows.
 pub(crate) fn truncate_message(message: String) -> String {
     truncate_to(message, MAX_MESSAGE_BYTES)
 }

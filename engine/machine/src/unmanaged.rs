@@ -1,4 +1,4 @@
-//! Returns a phase and reason to plain Jobs and pods, which no BenchmarkJob owns.
+//! Gives a phase and reason to plain Jobs and pods, which no BenchmarkJob owns.
 
 use benchfold_events::{CommonStatus, ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason};
 
@@ -20,24 +20,25 @@ pub fn status_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> CommonSt
     let live = (reports.iter())
         .filter(|report| !report.phase.is_final())
         .min_by_key(|it| (it.reason.is_none(), it.reason == Some(Reason::Starting)));
+    let ended = |reason, what| Report::ended(reason, format!("Job {name} {what}"));
     let report = match (&job.end, live, failure) {
         (Some(JobEnd::Complete), ..) => Report::succeeded(format!("Job {name} completed")),
-        (Some(JobEnd::Failed(cause)), ..) if cause.reason == "DeadlineExceeded" => Report::ended(
-            Reason::Timeout,
-            format!("Job {name} passed its deadline{}", detail(cause)),
-        ),
-        (Some(JobEnd::Failed(_)), _, Some(failure)) => failure.clone(),
-        (Some(JobEnd::Failed(cause)), ..) => Report::ended(
-            Reason::Error,
-            format!(
-                "Job {name} failed{}; no recorded pod says why",
-                detail(cause)
-            ),
-        ),
-        _ if job.meta.deleting.is_some() => Report::ended(
-            Reason::Deleted,
-            format!("Job {name} was deleted before it ended"),
-        ),
+        (Some(JobEnd::Failed(cause)), _, failure) => {
+            let detail = detail(cause);
+            match failure {
+                _ if cause.reason == "DeadlineExceeded" => {
+                    ended(Reason::Timeout, format!("passed its deadline{detail}"))
+                }
+                Some(failure) => failure.clone(),
+                None => ended(
+                    Reason::Error,
+                    format!("failed{detail}; no recorded pod says why"),
+                ),
+            }
+        }
+        _ if job.meta.deleting.is_some() => {
+            ended(Reason::Deleted, "was deleted before it ended".into())
+        }
         _ if job.suspended => {
             Report::waiting(Reason::Suspended, format!("Job {name} is suspended"))
         }
@@ -49,7 +50,7 @@ pub fn status_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> CommonSt
         },
         _ if !pods.is_empty() => Report::running(format!("the pods of Job {name} have finished")),
         _ if job.ready => Report::running(format!("Job {name} has a ready pod")),
-        _ => match machine.warning(job.meta.uid) {
+        _ => match machine.state.warning(job.meta.uid) {
             Some(warning) => Report::waiting(
                 warning.meaning,
                 format!("Job {name} cannot create its pod{}", detail(&warning.cause)),
@@ -93,28 +94,23 @@ fn of_pod(machine: &Controller, pod: &Pod) -> Report {
     // does, as sidecars are listed first and are killed when the work ends.
     let containers = pod.containers.iter().rev().filter(|it| !it.init);
     let state = containers
-        .map(|container| state_of(pod, &container.name, machine.warning(pod.meta.uid)))
+        .map(|container| state_of(pod, &container.name, machine.state.warning(pod.meta.uid)))
         .min_by_key(|state| match state {
-            PodState::Failed {
-                reason: Reason::OOMKilled,
-                ..
-            } => 0,
-            PodState::Failed { .. } if pod.has_stopped() => 1,
+            PodState::Failed(it) if it.reason == Reason::OOMKilled => 0,
+            PodState::Failed(_) if pod.has_stopped() => 1,
             PodState::Disrupted(_) => 2,
             PodState::Waiting(..) => 3,
             PodState::Running(_) => 4,
-            PodState::Failed { .. } => 5,
-            PodState::Finished { .. } => 6,
+            PodState::Failed(_) => 5,
+            PodState::Finished(..) => 6,
         });
-    match state.unwrap_or_else(|| state_of(pod, "", machine.warning(pod.meta.uid))) {
+    match state.unwrap_or_else(|| state_of(pod, "", machine.state.warning(pod.meta.uid))) {
         _ if pod.phase == PodPhase::Succeeded && pod.disruption.is_none() => succeeded(),
-        PodState::Finished { .. } => succeeded(),
+        PodState::Finished(..) => succeeded(),
         PodState::Running(_) => running(),
         PodState::Waiting(Reason::Starting, _) if pod.phase == PodPhase::Running => running(),
         PodState::Waiting(reason, message) => Report::waiting(reason, message),
-        PodState::Failed {
-            reason, message, ..
-        } => Report::ended(reason, message),
+        PodState::Failed(it) => Report::ended(it.reason, it.message),
         PodState::Disrupted(message) => Report::ended(Reason::Disrupted, message),
     }
 }

@@ -6,7 +6,8 @@ use benchfold_events::{
 };
 
 use crate::experiment::Experiment;
-use crate::{judge, query, validation};
+use crate::judge;
+use crate::validation::criteria::{check_criteria, check_criteria_fit};
 
 /// Judges a recorded Run again. It sends no queries: an objective gets the answers that the Run's
 /// own `analysis` fetched, and only if it asks the same.
@@ -22,19 +23,23 @@ pub fn rejudge_run(
         .get()
         .map_err(|cause| FieldPath::default().error(cause))?;
     let experiment = Experiment::check_structure(&spec.scenario)?.for_run(run);
-    validation::criteria::check_criteria(criteria, &FieldPath::spec())?;
-    validation::criteria::check_criteria_fit(criteria, Some(&spec.scenario), &FieldPath::spec())?;
+    check_criteria(criteria, &FieldPath::spec())?;
+    check_criteria_fit(criteria, Some(&spec.scenario), &FieldPath::spec())?;
     let recorded = analysis.and_then(|analysis| analysis.status.as_ref());
     let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
     let queries = Vec::from_iter(asking.flat_map(|it| recorded_answers(it, recorded)));
-    let results = [results, &query::results(&queries, Some(&experiment))].concat();
-    let baseline = profile.map(|profile| (profile, run));
-    let judgement = judge::judge(criteria, &results, Some(&experiment), &queries, baseline);
-    Ok(judge::downgrade_if_incomplete(judgement, run, &experiment))
+    let results = results.to_vec();
+    Ok(judge::judge_run(
+        criteria,
+        run,
+        &experiment,
+        results,
+        &queries,
+        profile,
+    ))
 }
 
-/// The answers that the `recorded` Analysis got for the query of `objective`, or why they cannot be
-/// used.
+/// The `recorded` answers to the objective's query, or why they cannot be used.
 fn recorded_answers(objective: &Objective, recorded: Option<&AnalysisStatus>) -> Vec<QueryStatus> {
     let answer = |query: &QueryStatus| QueryStatus {
         objective: objective.name.clone(),
@@ -44,11 +49,8 @@ fn recorded_answers(objective: &Objective, recorded: Option<&AnalysisStatus>) ->
     let asked = (criteria.into_iter().flat_map(|it| &it.objectives))
         .filter(|it| (&it.provider, &it.query) == (&objective.provider, &objective.query));
     let nearest = asked.min_by_key(|it| {
-        (
-            it.step != objective.step,
-            it.reduce != objective.reduce,
-            it.name != objective.name,
-        )
+        let reads_otherwise = (it.step != objective.step, it.reduce != objective.reduce);
+        (reads_otherwise, it.name != objective.name)
     });
     let cause = match nearest {
         None => "the recorded Run did not ask this query, and a what-if sends none".to_owned(),

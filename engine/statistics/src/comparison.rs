@@ -19,11 +19,9 @@ pub struct CompareOptions {
     pub paired: bool,
     /// How many comparisons are judged together, this one included.
     pub comparisons: usize,
-    /// The most times that the same growing set of samples is tested (the "looks" of a sequential
-    /// test).
+    /// The most times that the same growing set of samples is tested: a sequential test's looks.
     pub looks: usize,
-    /// The resolution of one sample, in its unit; 0 if it is exact. A smaller change is
-    /// inconclusive.
+    /// The resolution of a sample, in its unit; 0 if exact. A smaller change is inconclusive.
     pub resolution: f64,
 }
 
@@ -31,8 +29,7 @@ impl CompareOptions {
     /// The default threshold.
     pub const THRESHOLD: f64 = 0.05;
 
-    /// The options for testing one metric once, with exact, unpaired samples and the default
-    /// threshold.
+    /// The options for one test of one metric: exact, unpaired samples and the default threshold.
     pub fn new(better: Direction) -> Self {
         Self {
             better,
@@ -219,9 +216,8 @@ impl MetricTest {
     }
 
     fn change(&self) -> f64 {
-        self.difference
-            .scale
-            .fraction(self.difference.typical.value)
+        let Difference { scale, typical, .. } = self.difference;
+        scale.fraction(typical.value)
     }
 
     /// The smallest change that the samples can show.
@@ -234,12 +230,8 @@ impl MetricTest {
         (typical.df > 0.0).then(|| {
             let margin = typical.std_error * student::critical_value(ALPHA, typical.df);
             let (change, resolution) = (self.change(), self.resolution());
-            let low = scale
-                .fraction(typical.value - margin)
-                .min(change - resolution);
-            let high = scale
-                .fraction(typical.value + margin)
-                .max(change + resolution);
+            let [low, high] = [-margin, margin].map(|it| scale.fraction(typical.value + it));
+            let (low, high) = (low.min(change - resolution), high.max(change + resolution));
             (crate::finite(low), crate::finite(high))
         })
     }
@@ -249,12 +241,11 @@ impl MetricTest {
         let size = self.change().abs();
         let is_worse = (self.change() > 0.0) == (self.options.better == Direction::Lower);
         // Rounding must not make one tick of the clock look like more.
-        (size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9)).then_some(
-            match is_worse {
-                true => Finding::Regression,
-                false => Finding::Improvement,
-            },
-        )
+        let is_large = size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9);
+        is_large.then_some(match is_worse {
+            true => Finding::Regression,
+            false => Finding::Improvement,
+        })
     }
 
     fn finding(&self, levels: SignificanceLevels) -> Finding {

@@ -30,7 +30,6 @@ pub(crate) struct Difference {
     pub(crate) slow_runs: usize,
 }
 
-/// The finite samples of base and head, on a [`Scale`].
 pub(crate) struct ScaledSamples {
     values: [Vec<f64>; 2],
     paired: bool,
@@ -72,17 +71,12 @@ impl ScaledSamples {
         let size = SampleStats::of(&sides[0]).filter(|_| count > 0)?.mean.abs();
         let all = || sides.iter().flatten();
         let largest = all().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
-        let scale = if all().all(|&value| value > 0.0) {
-            Scale::Logarithmic
+        let (scale, unit) = if all().all(|&value| value > 0.0) {
+            (Scale::Logarithmic, size)
         } else if size > largest * 1e-12 {
-            Scale::Linear
+            (Scale::Linear, size)
         } else {
-            Scale::Absolute
-        };
-        let unit = if scale == Scale::Absolute {
-            largest
-        } else {
-            size
+            (Scale::Absolute, largest)
         };
         for value in sides.iter_mut().flatten() {
             *value = match scale {
@@ -101,10 +95,9 @@ impl ScaledSamples {
     /// The difference between the typical runs, without outliers.
     pub(crate) fn difference(&self) -> Difference {
         let [base, head] = &self.values;
-        let (with_outliers, typical, min_p_value) = if self.paired {
-            paired_tests(base, head)
-        } else {
-            unpaired_tests(base, head)
+        let (with_outliers, typical, min_p_value) = match self.paired {
+            true => paired_tests(base, head),
+            false => unpaired_tests(base, head),
         };
         let ([kept_base, _], _) = split_outliers([base, head]);
         Difference {
@@ -119,8 +112,7 @@ impl ScaledSamples {
         }
     }
 
-    /// The difference between the plain means, if `typical` leaves out slow runs that only head
-    /// has.
+    /// The difference of the plain means, if `typical` leaves out slow runs that only head has.
     pub(crate) fn with_slow_runs(
         &self,
         typical: Difference,
@@ -223,7 +215,6 @@ impl Scale {
 }
 
 impl Estimate {
-    /// The one-sided p-value of a t-test of `value`.
     pub(crate) fn p_value(&self) -> f64 {
         if self.value == 0.0 || self.df == 0.0 {
             return 0.5;
@@ -248,18 +239,11 @@ fn unpaired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
 
 /// The paired t-test with and without outliers, and a lower bound for the p-value of the latter.
 fn paired_tests(base: &[f64], head: &[f64]) -> (Estimate, Estimate, f64) {
-    let pair_differences = pair_differences(base, head);
-    let ([kept], _) = split_outliers([&pair_differences]);
+    let gaps = pair_differences(base, head);
+    let ([kept], _) = split_outliers([&gaps]);
     let typical = paired_t(&kept);
-    let agreeing = pair_differences
-        .iter()
-        .filter(|&gap| gap * typical.value > 0.0)
-        .count();
-    (
-        paired_t(&pair_differences),
-        typical,
-        sign_test(agreeing, pair_differences.len()),
-    )
+    let agreeing = gaps.iter().filter(|&gap| gap * typical.value > 0.0).count();
+    (paired_t(&gaps), typical, sign_test(agreeing, gaps.len()))
 }
 
 fn paired_t(pair_differences: &[f64]) -> Estimate {

@@ -1,7 +1,7 @@
 //! Separates outliers from the typical samples.
 
-use crate::SampleStats;
 use crate::moments::Moments;
+use crate::sample_stats::median;
 
 /// A sample is an outlier if it lies this many standard deviations of the others from them.
 const OUTLIER_STD_DEVS: f64 = 4.0;
@@ -20,7 +20,7 @@ pub(crate) fn split_outliers<const N: usize>(
     let mut kept = groups.map(<[f64]>::to_vec);
     let mut suspects = Vec::new();
     for (index, group) in kept.iter_mut().enumerate() {
-        let median = SampleStats::of(group).map_or(0.0, |described| described.median);
+        let median = median(group);
         group.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
         let far = group.split_off(group.len() - group.len() / SAMPLES_PER_OUTLIER);
         suspects.extend(far.into_iter().map(|v| ((v - median).abs(), index, v)));
@@ -33,10 +33,7 @@ pub(crate) fn split_outliers<const N: usize>(
         // The spread of a few samples is often far too small.
         let limit = OUTLIER_STD_DEVS * (1.0 + 2.0 / df) * (squares / df).sqrt();
         // A suspect that is close to any group's mean shows a second mode, and is not an outlier.
-        if moments
-            .iter()
-            .any(|group| (value - group.mean).abs() <= limit)
-        {
+        if moments.iter().any(|it| (value - it.mean).abs() <= limit) {
             moments[index].add(value);
             kept[index].push(value);
         } else {

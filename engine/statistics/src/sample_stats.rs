@@ -29,10 +29,7 @@ impl SampleStats {
         let mean = finite(sorted.iter().sum::<f64>() / count as f64)
             .max(min)
             .min(max);
-        let squares: f64 = sorted
-            .iter()
-            .map(|value| (value - mean) * (value - mean))
-            .sum();
+        let squares: f64 = sorted.iter().map(|it| (it - mean) * (it - mean)).sum();
         let std_dev = (count > 1).then(|| finite((squares / (count - 1) as f64).sqrt()));
         let median = sorted[(count - 1) / 2].midpoint(sorted[count / 2]);
         Some(Self {
@@ -46,8 +43,7 @@ impl SampleStats {
     }
 
     fn variance_of_mean(&self) -> Option<f64> {
-        self.std_dev
-            .map(|std_dev| std_dev * std_dev / self.count as f64)
+        self.std_dev.map(|it| it * it / self.count as f64)
     }
 
     /// The mean's 95% confidence interval, by Student's t.
@@ -70,6 +66,10 @@ impl SampleStats {
                 + (1.0 - share) * (1.0 - share) / (other.count - 1) as f64);
         (self.mean - other.mean).abs() > critical_t(df) * (a + b).sqrt()
     }
+}
+
+pub(crate) fn median(values: &[f64]) -> f64 {
+    SampleStats::of(values).map_or(0.0, |it| it.median)
 }
 
 fn critical_t(df: f64) -> f64 {

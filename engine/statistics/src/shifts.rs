@@ -133,11 +133,6 @@ impl Series {
         }
     }
 
-    /// The bounds of the levels, both ends included.
-    fn cuts(&self) -> Vec<usize> {
-        self.prune(&self.candidate_cuts())
-    }
-
     /// The runs of each excursion, and of the brief levels on its way there and back, in order.
     fn excursions(&self) -> Vec<Range<usize>> {
         let cuts = self.cuts();
@@ -185,12 +180,14 @@ impl Series {
         start + best.1
     }
 
-    fn prune(&self, cuts: &[usize]) -> Vec<usize> {
+    /// The bounds of the levels, both ends included.
+    fn cuts(&self) -> Vec<usize> {
+        let cuts = &self.candidate_cuts();
         let mut all = Cuts::default();
         for (at, &cut) in cuts.iter().enumerate() {
             all.insert(cut, self.strength(cuts, at));
         }
-        while let Some(weakest) = all.weakest() {
+        while let Some(&(_, weakest)) = all.weak.first() {
             all.remove(weakest);
             let (mut cuts, gap) = all.around(weakest);
             // Its neighbours now see farther, and may fit better elsewhere.
@@ -279,10 +276,6 @@ impl Cuts {
         }
     }
 
-    fn weakest(&self) -> Option<usize> {
-        self.weak.first().map(|&(_, cut)| cut)
-    }
-
     /// The nearest cuts on both sides of `index`, in order, and how many come before it.
     fn around(&self, index: usize) -> (Vec<usize>, usize) {
         let before = self.strengths.range(..index).rev().take(NEIGHBOURS);
@@ -296,10 +289,8 @@ impl Cuts {
 }
 
 fn window_around(start: usize, cut: usize, end: usize, max_runs: usize) -> (usize, usize) {
-    (
-        start.max(cut.saturating_sub(max_runs)),
-        end.min(cut + max_runs),
-    )
+    let start = start.max(cut.saturating_sub(max_runs));
+    (start, end.min(cut + max_runs))
 }
 
 /// The step between two levels, and its standard error. Drifting noise makes neighbours alike, so
@@ -329,9 +320,8 @@ fn step_and_error(before: &[f64], after: &[f64]) -> (f64, f64) {
 /// Pulls each value to within the usual noise of its neighbours' median, which keeps steps sharp.
 fn without_spikes(values: &[f64]) -> Vec<f64> {
     let window = |at: usize, max_runs: usize, length: usize| {
-        let start = at
-            .saturating_sub(max_runs)
-            .min(length.saturating_sub(2 * max_runs + 1));
+        let last_start = length.saturating_sub(2 * max_runs + 1);
+        let start = at.saturating_sub(max_runs).min(last_start);
         start..length.min(start + 2 * max_runs + 1)
     };
     let steps: Vec<_> = values.windows(2).map(|w| (w[1] - w[0]).abs()).collect();

@@ -4,6 +4,7 @@ use crate::SampleStats;
 use crate::exact::{fisher, sign_test};
 use crate::moments::pair_differences;
 use crate::outliers::split_outliers;
+use crate::sample_stats::median;
 
 /// If both builds have slow runs, head's count only at this p-value or below.
 const MAX_SHARED_P_VALUE: f64 = 0.2;
@@ -22,15 +23,10 @@ impl SlowRuns {
     /// Higher is worse in `base` and `head`. A head that has lost base's fast runs counts too.
     pub(crate) fn of(base: &[f64], head: &[f64], paired: bool) -> Option<Self> {
         if paired {
-            let pair_differences = centred(&pair_differences(base, head));
-            let (_, [outliers]) = split_outliers([&pair_differences]);
+            let gaps = centred(&pair_differences(base, head));
+            let (_, [outliers]) = split_outliers([&gaps]);
             let test = |own, other| sign_test(own, own + other);
-            return Self::beyond(
-                &outliers,
-                &pair_differences,
-                &negated(&pair_differences),
-                test,
-            );
+            return Self::beyond(&outliers, &gaps, &negated(&gaps), test);
         }
         let (_, [of_base, of_head]) = split_outliers([base, head]);
         let high = |outliers: &[f64], own: &[f64], other: &[f64]| {
@@ -62,18 +58,13 @@ impl SlowRuns {
             Self { count, p_value }
         };
         let (all, unmatched) = (above(halfway), above(worst));
-        let found = if unmatched.p_value < all.p_value {
-            unmatched
-        } else {
-            all
+        let found = match unmatched.p_value < all.p_value {
+            true => unmatched,
+            false => all,
         };
         let is_spike = found.count == 1 && own.len() >= SPIKE_MIN_RUNS;
         (!is_spike && (worst == halfway || found.p_value <= MAX_SHARED_P_VALUE)).then_some(found)
     }
-}
-
-fn median(values: &[f64]) -> f64 {
-    SampleStats::of(values).map_or(0.0, |it| it.median)
 }
 
 fn centred(values: &[f64]) -> Vec<f64> {

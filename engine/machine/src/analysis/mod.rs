@@ -7,7 +7,7 @@ mod windows;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, FieldPath, Judgement, Kind,
+    Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, FieldPath, Judgement, Kind,
     QueryStatus, Reason, Run, Span, Status, Time, Verdict,
 };
 
@@ -69,16 +69,17 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         status.judgement.verdict = Some(Verdict::Inconclusive);
         status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
-    let before = analysis.status.as_ref().unwrap_or(&fresh);
-    let mut before = before.common.clone();
+    let mut before = analysis.status.as_ref().unwrap_or(&fresh).common.clone();
     before.phase = stored.common.phase;
     status.common = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
-        planner.act(Action::WriteStatus(
-            analysis.meta.target(Kind::Analysis),
-            Status::Analysis(Box::new(status)),
-        ));
+        let status = Status::Analysis(Box::new(status));
+        planner.write_status(Kind::Analysis, &analysis.meta, status);
     }
+}
+
+fn timed_out(reason: Reason, cause: &str) -> Report {
+    Report::ended(reason, format!("the deadline passed: {cause}"))
 }
 
 struct Reconciler<'a> {
@@ -104,26 +105,24 @@ impl Reconciler<'_> {
         }
         self.status.judgement = truncate::judgement(self.judgement(planner.state, &criteria));
         Ok(match unanswered {
-            Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
+            Some(cause) => timed_out(Reason::Timeout, &cause),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
         })
     }
 
-    /// Judges the answers to the queries, with the Run's samples if there is a Run.
     fn judgement(&self, state: &State, criteria: &Criteria) -> Judgement {
         let queries = &self.status.queries;
         let Some((run, experiment)) = self.run else {
             let results = query::results(queries, None);
             return judge::judge(criteria, &results, None, queries, None);
         };
-        let samples =
-            (run.status.iter()).map(|it| Samples::of(state, run.meta.uid, experiment, it));
-        let mut results =
-            Vec::from_iter(samples.flat_map(|it| it.results_for(&criteria.objectives)));
-        results.extend(query::results(queries, Some(experiment)));
-        let baseline = state.profile_of(run).map(|profile| (profile, run));
-        let judgement = judge::judge(criteria, &results, Some(experiment), queries, baseline);
-        judge::downgrade_if_incomplete(judgement, run, experiment)
+        let samples = run
+            .status
+            .as_ref()
+            .map(|it| Samples::of(state, run.meta.uid, experiment, it));
+        let results = samples.map_or(Vec::new(), |it| it.results_for(&criteria.objectives));
+        let profile = state.profile_of(run);
+        judge::judge_run(criteria, run, experiment, results, queries, profile)
     }
 
     /// Copies the objectives and windows into the status, so that neither time nor an edit of the
@@ -140,10 +139,7 @@ impl Reconciler<'_> {
         let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
         let criteria = planner.state.criteria(&meta.namespace, spec);
         let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
-            true => Report::ended(
-                Reason::MissingReference,
-                format!("the deadline passed: {cause}"),
-            ),
+            true => timed_out(Reason::MissingReference, &cause),
             false => Report::waiting(Reason::MissingReference, cause),
         })?;
         let experiment = self.run.map(|(_, experiment)| experiment);
@@ -185,13 +181,11 @@ impl Reconciler<'_> {
         let delays = providers.map(|it| planner.state.ingestion_delay(namespace, it));
         let delay = (self.spec.ingestion_delay.or(delays.max())).unwrap_or_default();
         if !planner.has_passed(end + delay) {
-            return Err(Report::waiting(
-                Reason::WaitingForData,
-                format!(
-                    "the window ends at {}, and the providers get {delay} more to take in its data",
-                    end.format("%FT%TZ")
-                ),
-            ));
+            let end = end.format("%FT%TZ");
+            let message = format!(
+                "the window ends at {end}, and the providers get {delay} more to take in its data"
+            );
+            return Err(Report::waiting(Reason::WaitingForData, message));
         }
         if self.stored.criteria.is_none() {
             return Err(Report::running("its queries are about to be sent"));
@@ -235,10 +229,10 @@ impl Reconciler<'_> {
             }
             let provider = objective.provider.as_deref().unwrap_or_default();
             let failure = failing.get(&objective.provider);
-            let answer = match (planner.state.answer(meta.uid, &id), failure) {
+            let answer = match (planner.state.notes(meta.uid).answers.get(&id), failure) {
                 (Some((_, answer)), _) => Ok(answer.clone()),
                 (None, Some(backoff)) => Err(Some(provider::failure_report(provider, backoff))),
-                _ if planner.action_count() >= MAX_QUERIES_AT_ONCE => Err(None),
+                _ if planner.plan.actions.len() >= MAX_QUERIES_AT_ONCE => Err(None),
                 _ => {
                     let trial = self.run.zip(query.job);
                     let trial = trial.map(|((run, it), job)| (&run.meta, it, job));
@@ -263,9 +257,8 @@ impl Reconciler<'_> {
             }
         }
         if open > 0 {
-            return Err(blocker.unwrap_or_else(|| {
-                Report::running(format!("{} of {total} queries are answered", total - open))
-            }));
+            let progress = format!("{} of {total} queries are answered", total - open);
+            return Err(blocker.unwrap_or(Report::running(progress)));
         }
         let first = unanswered.first().map(|(_, cause)| cause.clone());
         for (query, cause) in unanswered {

@@ -15,10 +15,13 @@ pub(super) fn judgement(mut judgement: Judgement) -> Judgement {
     let share = CHECKS_BUDGET_BYTES / judgement.objectives.len().max(1);
     for objective in &mut judgement.objectives {
         if json_size(&objective.worst) > share {
-            let checks = objective.checks.iter_mut();
-            checks
-                .chain([&mut objective.worst])
-                .for_each(shorten_cell_and_build);
+            for check in objective.checks.iter_mut().chain([&mut objective.worst]) {
+                check.parameters = check.parameters.abridged().into_owned();
+                check.build = check
+                    .build
+                    .as_deref()
+                    .map(|it| Check::abridged_build(it).into());
+            }
         }
         // The worst stays in any case.
         let failed = |checks: &[Check]| {
@@ -34,25 +37,12 @@ pub(super) fn judgement(mut judgement: Judgement) -> Judgement {
     }
     if json_size(&judgement) > BUDGET_BYTES {
         for objective in &mut judgement.objectives {
-            let Check {
-                message,
-                metric,
-                unit,
-                build,
-                ..
-            } = &mut objective.worst;
-            for text in [message, metric, &mut unit.0].into_iter().chain(build) {
+            let worst = &mut objective.worst;
+            let texts = [&mut worst.message, &mut worst.metric, &mut worst.unit.0];
+            for text in texts.into_iter().chain(&mut worst.build) {
                 *text = truncate_to(std::mem::take(text), SHORT_TEXT_BYTES);
             }
         }
     }
     judgement
-}
-
-fn shorten_cell_and_build(check: &mut Check) {
-    check.parameters = check.parameters.abridged().into_owned();
-    check.build = check
-        .build
-        .as_deref()
-        .map(|it| Check::abridged_build(it).into());
 }

@@ -3,26 +3,25 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJobStatus, Criteria, Metric, Phase, QueryStatus, Run, Span, Stage, Step, Time,
+    BenchmarkJobStatus, Criteria, Metric, Objective, Phase, QueryStatus, Run, Span, Stage, Step,
+    Time,
 };
 
 use crate::experiment::Experiment;
 use crate::state::State;
 
 pub(super) fn over_window(criteria: &Criteria, (from, to): (Time, Time)) -> Vec<QueryStatus> {
-    let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
-    queries
-        .map(|objective| QueryStatus {
-            objective: objective.name.clone(),
-            from,
-            to,
-            ..QueryStatus::default()
-        })
-        .collect()
+    let query = |objective: &Objective| QueryStatus {
+        objective: objective.name.clone(),
+        from,
+        to,
+        ..QueryStatus::default()
+    };
+    let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
+    asking.map(query).collect()
 }
 
-/// One query for each objective and each trial that succeeded, over the time that its containers
-/// ran.
+/// One query for each objective and successful trial, over the time that its containers ran.
 pub(super) fn over_trials(
     criteria: &Criteria,
     state: &State,
@@ -50,26 +49,25 @@ pub(super) fn over_trials(
         let mut windows: BTreeMap<u32, Option<(Time, Time)>> = BTreeMap::new();
         for slot in slots {
             let existing = state.job_statuses_from(run.meta.uid, slot.index);
-            let deleted = state.deleted_jobs_from(run.meta.uid, slot.index).take(1);
-            let own = (deleted.filter(|(index, _)| *index == slot.index))
-                .chain(existing.take_while(|(index, _)| *index == slot.index))
-                .find_map(|(_, status)| window_of(status, slot.step));
+            let existing = existing.take_while(|(index, _)| *index == slot.index);
+            let deleted = state.notes(run.meta.uid).departed.get(&slot.index);
+            let mut statuses = deleted.into_iter().chain(existing.map(|it| it.1));
+            let own = statuses.find_map(|it| window_of(it, slot.step));
             let window = windows.entry(slot.group.start).or_insert(own);
             *window = window.zip(own).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
         }
-        let query = |(job, window): (u32, Option<(Time, Time)>)| {
+        for (job, window) in windows {
             let (from, to) = window.unwrap_or((run.meta.created, run.meta.created));
             let unknown = "a trial's BenchmarkJob is gone, and with it the time when it ran";
-            QueryStatus {
+            queries.push(QueryStatus {
                 objective: objective.name.clone(),
                 job: Some(job),
                 from,
                 to,
                 value: None,
                 no_data: window.is_none().then(|| unknown.to_owned()),
-            }
-        };
-        queries.extend(windows.into_iter().map(query));
+            });
+        }
     }
     queries
 }

@@ -51,16 +51,13 @@ impl<'a> Children<'a> {
     /// The UID of the Job called `name`: from the Job itself, the note of its deletion, or one of
     /// its pods.
     pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
-        let job = self.all_jobs().find(|job| job.meta.name == name);
-        let job = job.map(|job| job.meta.uid);
-        let by_pod = self.pods.iter().find(|pod| is_made_by(pod, name));
-        job.or(planner.state.lost_job(self.owner.uid, name))
-            .or(by_pod.and_then(|pod| pod.job))
-    }
-
-    fn all_jobs(&self) -> impl Iterator<Item = &'a Job> {
         let objects = self.custom.iter().flat_map(|it| &it.objects);
-        self.jobs.iter().copied().chain(objects.map(|(job, _)| job))
+        let mut jobs = self.jobs.iter().copied().chain(objects.map(|(job, _)| job));
+        let job = jobs.find(|it| it.meta.name == name).map(|it| it.meta.uid);
+        let by_pod = self.pods.iter().find(|pod| is_made_by(pod, name));
+        let lost = planner.state.notes(self.owner.uid).lost_job.as_ref();
+        job.or(lost.filter(|(lost, _)| lost == name).map(|(_, uid)| *uid))
+            .or(by_pod.and_then(|pod| pod.job))
     }
 
     pub(super) fn job(&self, uid: Uid) -> Option<&'a Job> {
@@ -68,10 +65,8 @@ impl<'a> Children<'a> {
     }
 
     pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = &'a Pod> {
-        self.pods
-            .iter()
-            .copied()
-            .filter(move |pod| pod.job == Some(job))
+        let pods = self.pods.iter().copied();
+        pods.filter(move |pod| pod.job == Some(job))
     }
 
     /// Names a Job that exists or a pod that runs, if there is one.
@@ -98,14 +93,12 @@ impl<'a> Children<'a> {
         attempts: &[Attempt],
         own_grace: bool,
     ) {
-        for Job { meta, .. } in &self.jobs {
-            if Some(meta.uid) != kept && meta.deleting.is_none() {
-                planner.act(Action::Delete(meta.target(Kind::Job), None));
-            }
+        for job in self.jobs.iter().filter(|it| Some(it.meta.uid) != kept) {
+            planner.delete(Kind::Job, &job.meta);
         }
-        self.custom
-            .iter()
-            .for_each(|it| it.remove_all_but(planner, kept));
+        if let Some(custom) = &self.custom {
+            custom.remove_all_but(planner, kept);
+        }
         // A stopped attempt has nothing left to save, and the next step waits for its pods.
         let grace = (!own_grace).then_some(JobSpec::GRACE_SECONDS);
         let running = self.pods.iter().filter(|pod| !pod.has_stopped());
@@ -121,21 +114,15 @@ impl<'a> Children<'a> {
     }
 
     /// Whether a direct read has shown exactly what we see. If not, it asks for one. Kinds arrive
-    /// in no order, so nothing is concluded from absence without this.
-    pub(super) fn are_confirmed(&self, planner: &mut Planner) -> bool {
-        self.are_confirmed_since(planner, None)
-    }
-
-    /// Like `are_confirmed`, by a read from `since` or later. Only that can show that a deadline
-    /// was missed.
-    pub(super) fn are_confirmed_since(&self, planner: &mut Planner, since: Option<Time>) -> bool {
+    /// in no order, so nothing is concluded from absence without this. Only a read from `since` or
+    /// later can show that a deadline was missed.
+    pub(super) fn are_confirmed(&self, planner: &mut Planner, since: Option<Time>) -> bool {
         let children = planner.state.children(self.owner.uid);
         let seen = children.map(Object::meta).chain([self.owner]);
-        let view: String = seen
-            .map(|meta| format!("{}@{} ", meta.uid, meta.version.0))
-            .collect();
+        let view = String::from_iter(seen.map(|it| format!("{}@{} ", it.uid, it.version.0)));
         let doubt = Fingerprint::of(&view).to_string();
-        let confirmed = planner.state.confirmed_view(self.owner.uid, since) == Some(&doubt);
+        let notes = planner.state.notes(self.owner.uid);
+        let confirmed = notes.surveyed.as_ref() == Some(&doubt) && notes.survey_time >= since;
         if !confirmed {
             planner.act(Action::Survey(ListRequest {
                 namespace: self.owner.namespace.clone(),

@@ -5,7 +5,7 @@ use benchfold_events::{
 };
 use serde_json::Value;
 
-use super::pod::detail;
+use super::pod::{PodFailure, detail, exit_of, is_out_of_memory};
 
 /// The exit codes of a graceful stop, and those after SIGINT and SIGTERM.
 const GRACEFUL_EXIT_CODES: [i32; 3] = [0, 130, 143];
@@ -16,14 +16,6 @@ const CRASH_EXIT_CODES: [i32; 5] = [132, 134, 135, 136, 139];
 const SHUTDOWN_TOLERANCE: Span = Span::seconds(1);
 /// The same tolerance, where times are exact.
 const EXACT_SHUTDOWN_TOLERANCE: Span = Span::millis(250);
-
-/// A container that was down for a part of the measurement.
-pub(super) struct CompanionFailure<'a> {
-    pub(super) container: &'a str,
-    pub(super) exit: &'a Exit,
-    pub(super) reason: Reason,
-    pub(super) message: String,
-}
 
 /// When the measured container ran.
 #[derive(Clone, Copy)]
@@ -38,7 +30,7 @@ pub(super) fn first_failure<'a>(
     pod: &'a Pod,
     measured: &str,
     spec: &BenchmarkJobSpec,
-) -> Option<CompanionFailure<'a>> {
+) -> Option<PodFailure<'a>> {
     let (start, end) = match &pod.containers.iter().find(|it| it.name == measured)?.state {
         ContainerState::Waiting(_) => return None,
         ContainerState::Running(since) => (*since, None),
@@ -51,25 +43,17 @@ pub(super) fn first_failure<'a>(
     };
     let mut others = (pod.containers.iter()).filter(|it| !it.init && it.name != measured);
     let (container, exit) = others.find_map(|it| {
-        let exit = measurement
-            .restart_of(it)
-            .or_else(|| measurement.failure_of(it, spec))?;
-        Some((it.name.as_str(), exit))
+        let failure = || measurement.failure_of(it, spec);
+        Some((&*it.name, measurement.restart_of(it).or_else(failure)?))
     })?;
     let (reason, what) = match is_out_of_memory(exit) {
         true => (Reason::OOMKilled, "ran out of memory".to_owned()),
         false => (Reason::Error, format!("exited with code {}", exit.code)),
     };
-    let message = format!(
-        "container {container} {what} while container {measured} needed it{}",
-        detail(&exit.cause)
-    );
-    Some(CompanionFailure {
-        container,
-        exit,
-        reason,
-        message,
-    })
+    let detail = detail(&exit.cause);
+    let message =
+        format!("container {container} {what} while container {measured} needed it{detail}");
+    Some(PodFailure::new(reason, message, Some((container, exit))))
 }
 
 impl Measurement {
@@ -87,9 +71,7 @@ impl Measurement {
 
     /// A helper may end with 0, but a sidecar or a server is meant to last.
     fn failure_of<'a>(self, container: &'a Container, spec: &BenchmarkJobSpec) -> Option<&'a Exit> {
-        let ContainerState::Exited(exit) = &container.state else {
-            return None;
-        };
+        let exit = exit_of(container)?;
         let is_helper =
             || exit.code == 0 && !container.sidecar && !is_server(spec, &container.name);
         (self.is_invalidated_by(container, exit) && (is_out_of_memory(exit) || !is_helper()))
@@ -128,14 +110,8 @@ impl Measurement {
 /// Whether the step's template gives the container a port or a probe.
 fn is_server(spec: &BenchmarkJobSpec, name: &str) -> bool {
     let template = Value::Object(spec.template.fields());
-    let mut containers = template["spec"]["containers"]
-        .as_array()
-        .into_iter()
-        .flatten();
+    let containers = template["spec"]["containers"].as_array();
+    let mut containers = containers.into_iter().flatten();
     let fields = ["ports", "readinessProbe", "livenessProbe", "startupProbe"];
     containers.any(|it| it["name"] == name && fields.iter().any(|field| !it[field].is_null()))
-}
-
-fn is_out_of_memory(exit: &Exit) -> bool {
-    exit.cause.reason == "OOMKilled"
 }

@@ -19,25 +19,17 @@ impl Reconciler<'_> {
     pub(super) fn conclude(&mut self, planner: &mut Planner, attempt: &Attempt) -> Report {
         let end = attempt.end.clone().unwrap_or_default();
         if !self.has_stopped(planner, attempt) {
-            let read_failure = self.read_failure(attempt).map(|it| {
-                format!(
-                    "its {}, which cannot be read ({}),",
-                    self.workload.kind(),
-                    it.message
-                )
-            });
+            let kind = self.workload.kind();
+            let read_failure = self
+                .read_failure(attempt)
+                .map(|it| format!("its {kind}, which cannot be read ({}),", it.message));
             let leftover = self.children.leftover().or(read_failure);
             let leftover = leftover.unwrap_or_else(|| "its pods".to_owned());
-            return match end.reason {
-                None => Report::waiting(
-                    Reason::Stopping,
-                    format!("measured; waiting for {leftover} to go"),
-                ),
-                Some(reason) => Report::waiting(
-                    reason,
-                    format!("{}; waiting for {leftover} to go", end.message),
-                ),
+            let (reason, what) = match end.reason {
+                None => (Reason::Stopping, "measured"),
+                Some(reason) => (reason, &*end.message),
             };
+            return Report::waiting(reason, format!("{what}; waiting for {leftover} to go"));
         }
         let Some(reason) = end.reason else {
             return Report::succeeded(match self.status.metrics.values().len() {
@@ -47,27 +39,24 @@ impl Reconciler<'_> {
             });
         };
         // Retrying a measured attempt until the tool passes would bias the sample.
-        match (
-            self.retry_delay(reason).filter(|_| !end.no_retry),
-            self.stop(),
-        ) {
+        let delay = self.retry_delay(reason).filter(|_| !end.no_retry);
+        let number = self.attempt.number;
+        match (delay, self.stop()) {
             (Some(_), Some((reason, message))) => Report::ended(reason, message),
             (Some(delay), None) => {
                 let next = AttemptId {
-                    number: self.attempt.number + 1,
+                    number: number + 1,
                     ..self.attempt
                 };
-                self.status
-                    .attempts
-                    .push(self.new_attempt(next, end.time.max(planner.now) + delay));
+                let attempt = self.new_attempt(next, end.time.max(planner.now) + delay);
+                self.status.attempts.push(attempt);
                 let is_delayed = delay != Span::default();
                 let reason = if is_delayed { Reason::BackOff } else { reason };
                 retry_report(&end, reason, next.number)
             }
-            (None, _) if self.attempt.number > 1 => Report::ended(
-                reason,
-                format!("{} (attempt {})", end.message, self.attempt.number),
-            ),
+            (None, _) if number > 1 => {
+                Report::ended(reason, format!("{} (attempt {number})", end.message))
+            }
             (None, _) => Report::ended(reason, end.message),
         }
     }
@@ -80,23 +69,20 @@ impl Reconciler<'_> {
             self.remove_all_but(planner, None);
             return self.read_failure(attempt).is_none()
                 && self.children.leftover().is_none()
-                && self.children.are_confirmed(planner);
+                && self.children.are_confirmed(planner, None);
         }
         let reason = attempt.end.as_ref().and_then(|end| end.reason);
         let Some(uid) = attempt.job_uid else {
             // A spec that was never valid has no Job to look for.
             return reason == Some(Reason::InvalidSpec) && self.job.meta.generation == 1;
         };
-        let by_itself = matches!(
-            reason,
-            None | Some(
-                Reason::Error | Reason::OOMKilled | Reason::NoResult | Reason::ServiceEnded
-            )
-        );
+        let by_itself = reason.is_none_or(|it| {
+            use Reason::{Error, NoResult, OOMKilled, ServiceEnded};
+            matches!(it, Error | OOMKilled | NoResult | ServiceEnded)
+        });
         if let Some(custom) = &self.children.custom {
             // Once it is final, its object is not looked at again.
-            let cleans_up =
-                reason.is_none() && self.workload.spec.placement.iter().any(|it| it.clean_up);
+            let cleans_up = reason.is_none() && self.workload.cleans_up();
             // An operator that has passed over a failure may start another pod.
             let has_ended = custom.object(uid).is_none_or(|(it, _)| match it.end {
                 Some(JobEnd::Failed(_)) => true,
@@ -130,21 +116,16 @@ impl Reconciler<'_> {
             // Later steps already use its address.
             None
         } else if is_own(reason) && failures <= self.workload.spec.retries as usize {
-            Some(
-                Span::millis(MIN_RETRY_DELAY.as_millis() << failures.saturating_sub(1).min(16))
-                    .min(MAX_RETRY_DELAY),
-            )
+            let delay = MIN_RETRY_DELAY.as_millis() << failures.saturating_sub(1).min(16);
+            Some(Span::millis(delay).min(MAX_RETRY_DELAY))
         } else {
-            (is_disruption(reason)
-                && reasons().filter(|reason| is_disruption(*reason)).count() <= MAX_DISRUPTIONS)
-                .then_some(Span::default())
+            let disruptions = reasons().filter(|reason| is_disruption(*reason)).count();
+            (is_disruption(reason) && disruptions <= MAX_DISRUPTIONS).then_some(Span::default())
         }
     }
 }
 
 pub(super) fn retry_report(last: &AttemptEnd, reason: Reason, number: usize) -> Report {
-    Report::waiting(
-        reason,
-        format!("{}; attempt {number} follows", last.message),
-    )
+    let message = format!("{}; attempt {number} follows", last.message);
+    Report::waiting(reason, message)
 }

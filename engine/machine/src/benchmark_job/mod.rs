@@ -14,16 +14,17 @@ mod sample;
 mod start;
 
 use benchfold_events::{
-    Action, Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, FieldPath,
-    Kind, Phase, Policy, Reason, Span, Status, StopReason, Time, Uid, keys,
+    Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, FieldPath, Kind,
+    Phase, Policy, Reason, Span, Status, StopReason, Time, Uid, keys,
 };
 
+use crate::inspect::stop_annotation;
 use crate::planner::Planner;
 use crate::status::{Report, truncate_message};
 use crate::workload::{AttemptId, WorkloadSpec};
 use children::Children;
 use custom::Custom;
-use observe::{Failure, Observation, Observer};
+use observe::{Failure, Observation, Observer, Sample};
 pub use sample::combine_pods;
 
 /// How long a stop waits for an output that is being read.
@@ -37,11 +38,9 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     let alone = job.meta.owned_by(Kind::Run).is_none();
     let generation = if alone { job.meta.generation } else { 1 };
     let fresh = BenchmarkJobStatus::default();
-    let stored = job
-        .status
-        .as_ref()
-        .filter(|status| !alone || status.common.observed_generation == generation)
-        .unwrap_or(&fresh);
+    let is_current =
+        |it: &&BenchmarkJobStatus| !alone || it.common.observed_generation == generation;
+    let stored = job.status.iter().find(is_current).unwrap_or(&fresh);
     let attempt = AttemptId {
         generation,
         number: stored.attempts.len().max(1),
@@ -66,18 +65,15 @@ pub(crate) fn plan(planner: &mut Planner, job: &BenchmarkJob) {
     };
 
     let mut status = reconciler.status;
-    let before = job.status.as_ref().unwrap_or(&fresh);
-    let mut before = before.common.clone();
+    let mut before = job.status.as_ref().unwrap_or(&fresh).common.clone();
     before.phase = stored.common.phase;
     status.common = report.with_completion(&before, job.meta.generation, planner.now);
     if status.common.phase.is_final() {
         status.completion_time.get_or_insert(planner.now);
     }
     if job.status.as_ref() != Some(&status) {
-        planner.act(Action::WriteStatus(
-            job.meta.target(Kind::BenchmarkJob),
-            Status::BenchmarkJob(Box::new(status)),
-        ));
+        let status = Status::BenchmarkJob(Box::new(status));
+        planner.write_status(Kind::BenchmarkJob, &job.meta, status);
     }
 }
 
@@ -101,15 +97,25 @@ impl Reconciler<'_> {
         }
         let last = self.status.attempts.pop();
         let mut attempt = last.unwrap_or_else(|| self.new_attempt(self.attempt, planner.now));
-        let observation = attempt
-            .end
-            .is_none()
-            .then(|| self.observe_attempt(planner, &mut attempt));
-        let ongoing = match observation {
-            Some(Observation::AwaitingRead) => return None,
-            Some(observation) => self.record(observation, &mut attempt, planner.now),
-            None => None,
-        };
+        let mut ongoing = None;
+        if attempt.end.is_none() {
+            match self.observe_attempt(planner, &mut attempt) {
+                Observation::AwaitingRead => return None,
+                Observation::InProgress(report) => ongoing = Some(report),
+                Observation::Serving(report, service) => {
+                    self.status.service.get_or_insert(service);
+                    ongoing = Some(report);
+                }
+                Observation::Measured(sample) => {
+                    self.record_sample(sample);
+                    attempt.end = Some(AttemptEnd {
+                        time: planner.now,
+                        ..AttemptEnd::default()
+                    });
+                }
+                Observation::Failed(it) => attempt.end = Some(self.record_failure(it, planner.now)),
+            }
+        }
         self.status.attempts.push(attempt.clone());
         Some(ongoing.unwrap_or_else(|| self.conclude(planner, &attempt)))
     }
@@ -122,7 +128,6 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Why it must stop, if it must.
     fn stop(&self) -> Option<(Reason, String)> {
         if let Err(cause) = self.job.spec.get() {
             return Some((Reason::InvalidSpec, cause.to_owned()));
@@ -135,22 +140,18 @@ impl Reconciler<'_> {
         if self.job.meta.generation > self.attempt.generation {
             return Some((Reason::InvalidSpec, "its spec was edited, but that of a Run's BenchmarkJob is frozen; edit the Scenario".to_owned()));
         }
-        let (reason, message) =
-            match StopReason::from_annotation(self.job.meta.annotation(keys::STOP)?) {
-                StopReason::Superseded | StopReason::Replaced => {
-                    (Reason::Superseded, "a newer Run takes the place of its Run")
-                }
-                StopReason::Cancelled | StopReason::Released => {
-                    (Reason::Cancelled, "it was stopped")
-                }
-            };
-        Some((reason, message.to_owned()))
+        Some(match stop_annotation(&self.job.meta)? {
+            reason @ Reason::Superseded => {
+                (reason, "a newer Run takes the place of its Run".to_owned())
+            }
+            reason => (reason, "it was stopped".to_owned()),
+        })
     }
 
     fn observe_attempt(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
-        attempt.job_uid = attempt
-            .job_uid
-            .or_else(|| self.children.job_uid_of(planner, &attempt.job));
+        if attempt.job_uid.is_none() {
+            attempt.job_uid = self.children.job_uid_of(planner, &attempt.job);
+        }
         if let Some(custom) = &self.children.custom {
             attempt.kind = Some(custom.kind.clone());
         }
@@ -199,66 +200,36 @@ impl Reconciler<'_> {
         observation
     }
 
-    /// Puts an observation into the status. Returns a report if the attempt goes on.
-    fn record(
-        &mut self,
-        observation: Observation,
-        attempt: &mut Attempt,
-        now: Time,
-    ) -> Option<Report> {
-        let status = &mut self.status;
-        match observation {
-            Observation::AwaitingRead => return Some(Report::of(&status.common)),
-            Observation::InProgress(report) => return Some(report),
-            Observation::Serving(report, service) => {
-                status.service.get_or_insert(service);
-                return Some(report);
-            }
-            Observation::Measured(sample) => {
-                (status.metrics, status.nodes, status.images) =
-                    (sample.metrics.into(), sample.nodes, sample.images);
-                attempt.end = Some(AttemptEnd {
-                    time: now,
-                    ..AttemptEnd::default()
-                });
-            }
-            Observation::Failed(Failure {
-                reason,
-                mut message,
-                exit_code,
-                tail,
-                sample,
-            }) => {
-                let no_retry = !sample.metrics.is_empty() || sample.is_unread;
-                if no_retry && self.workload.spec.retries > 0 {
-                    message += match sample.metrics.is_empty() {
-                        true => {
-                            "; its output cannot be read and may hold a result, so it is not repeated"
-                        }
-                        false => "; it gave its result, so it is not repeated",
-                    };
-                }
-                (status.metrics, status.nodes, status.images) =
-                    (sample.metrics.into(), sample.nodes, sample.images);
-                attempt.end = Some(AttemptEnd {
-                    time: now,
-                    reason: Some(reason),
-                    message: truncate_message(message),
-                    exit_code,
-                    no_retry,
-                });
-                if !tail.is_empty() {
-                    status.output_tail = tail;
-                }
-            }
+    fn record_sample(&mut self, sample: Sample) {
+        self.status.metrics = sample.metrics.into();
+        (self.status.nodes, self.status.images) = (sample.nodes, sample.images);
+    }
+
+    fn record_failure(&mut self, mut failure: Failure, time: Time) -> AttemptEnd {
+        let has_result = !failure.sample.metrics.is_empty();
+        let no_retry = has_result || failure.sample.is_unread;
+        if no_retry && self.workload.spec.retries > 0 {
+            failure.message += match has_result {
+                true => "; it gave its result, so it is not repeated",
+                false => "; its output cannot be read and may hold a result, so it is not repeated",
+            };
         }
-        None
+        self.record_sample(*failure.sample);
+        if !failure.tail.is_empty() {
+            self.status.output_tail = failure.tail;
+        }
+        AttemptEnd {
+            time,
+            reason: Some(failure.reason),
+            message: truncate_message(failure.message),
+            exit_code: failure.exit_code,
+            no_retry,
+        }
     }
 
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
     fn clean_up(&self, planner: &mut Planner) {
-        let cleans_up = self.workload.spec.placement.iter().any(|it| it.clean_up);
-        let keeps_last = !cleans_up || self.stored.common.phase != Phase::Succeeded;
+        let keeps_last = !self.workload.cleans_up() || self.stored.common.phase != Phase::Succeeded;
         let last = self.stored.attempts.last().filter(|_| keeps_last);
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }

@@ -2,28 +2,41 @@
 
 use std::ops::RangeInclusive;
 
-use benchfold_events::{Cause, ContainerState, Exit, Pod, PodPhase, Reason, Time, Warning, keys};
+use benchfold_events::{
+    Cause, Container, ContainerState, Exit, Pod, PodPhase, Reason, Time, Warning, keys,
+};
 
 /// The exit codes that a program chooses. Above them, it could not run or a signal ended it.
 pub(super) const OWN_EXIT_CODES: RangeInclusive<i32> = 1..=125;
 
 /// The state of a pod's measured container.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(strum::EnumIs)]
 pub(crate) enum PodState<'a> {
     Waiting(Reason, String),
     Running(Time),
-    /// It exited with 0.
-    Finished {
-        started: Option<Time>,
-        finished: Option<Time>,
-    },
-    /// The workload's own failure.
-    Failed {
-        reason: Reason,
-        message: String,
-        exit: Option<(&'a str, &'a Exit)>,
-    },
+    /// It exited with 0. Holds its start and its end.
+    Finished(Option<Time>, Option<Time>),
+    Failed(PodFailure<'a>),
     Disrupted(String),
+}
+
+/// The workload's own failure.
+#[derive(Clone)]
+pub(crate) struct PodFailure<'a> {
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+    /// The container that failed, and how.
+    pub(crate) exit: Option<(&'a str, &'a Exit)>,
+}
+
+impl<'a> PodFailure<'a> {
+    pub(super) fn new(reason: Reason, message: String, exit: Option<(&'a str, &'a Exit)>) -> Self {
+        Self {
+            reason,
+            message,
+            exit,
+        }
+    }
 }
 
 pub(crate) fn state_of<'a>(
@@ -33,51 +46,39 @@ pub(crate) fn state_of<'a>(
 ) -> PodState<'a> {
     let name = &pod.meta.name;
     let measured = pod.containers.iter().find(|it| it.name == container);
-    let exit = pod
-        .containers
-        .iter()
-        .find_map(|status| match &status.state {
-            ContainerState::Exited(exit)
-                if status.name == container || status.init && exit.code != 0 =>
-            {
-                Some((status.name.as_str(), exit))
-            }
-            _ => None,
-        });
+    let exit = pod.containers.iter().find_map(|it| {
+        let exit = exit_of(it)?;
+        (it.name == container || it.init && exit.code != 0).then_some((&*it.name, exit))
+    });
     if let Some(cause) = pod.cause.as_ref().filter(|_| pod.over_storage_limit) {
-        return PodState::Failed {
-            reason: Reason::Error,
-            message: format!("pod {name} passed its own storage limit{}", detail(cause)),
-            // Whatever it printed and exited with, it was cut short.
-            exit: None,
-        };
+        let message = format!("pod {name} passed its own storage limit{}", detail(cause));
+        // Whatever it printed and exited with, it was cut short.
+        return PodState::Failed(PodFailure::new(Reason::Error, message, None));
     }
     if let Some(cause) = disruption(pod, exit.map(|(_, exit)| exit)) {
         return PodState::Disrupted(format!("pod {name} {cause}"));
     }
     let cause = pod.cause.as_ref().filter(|_| !was_stopped(pod));
     if let Some(cause) = cause.filter(|it| it.reason == "DeadlineExceeded") {
-        let message = format!(
-            "pod {name} passed its activeDeadlineSeconds{}",
-            detail(cause)
-        );
-        return PodState::Failed {
-            reason: Reason::Timeout,
-            message,
-            exit,
-        };
+        let detail = detail(cause);
+        let message = format!("pod {name} passed its activeDeadlineSeconds{detail}");
+        return PodState::Failed(PodFailure::new(Reason::Timeout, message, exit));
     }
     match (exit, measured.map(|status| &status.state), pod.phase) {
         (Some((container, exit)), ..) => exited(container, exit),
-        (_, _, PodPhase::Succeeded) => PodState::Finished {
-            started: None,
-            finished: None,
-        },
+        (_, _, PodPhase::Succeeded) => PodState::Finished(None, None),
         (_, _, PodPhase::Failed) => {
             PodState::Disrupted(format!("pod {name} failed before its container ended"))
         }
         (_, Some(ContainerState::Running(since)), _) => PodState::Running(*since),
         _ => waiting(pod, warning),
+    }
+}
+
+pub(super) fn exit_of(container: &Container) -> Option<&Exit> {
+    match &container.state {
+        ContainerState::Exited(exit) => Some(exit),
+        _ => None,
     }
 }
 
@@ -102,14 +103,13 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
     let by_kubelet = pod
         .cause
         .as_ref()
-        .filter(|cause| pod.phase == PodPhase::Failed && cause.reason != "DeadlineExceeded");
+        .filter(|it| it.reason != "DeadlineExceeded");
+    let by_kubelet = by_kubelet.filter(|_| pod.phase == PodPhase::Failed);
     let untracked = exit
         .map(|exit| &exit.cause)
         .filter(|cause| ["ContainerStatusUnknown", "Unknown"].contains(&cause.reason.as_str()));
-    let ended_before = |deletion| {
-        exit.and_then(|exit| exit.finished)
-            .is_some_and(|end| end < deletion)
-    };
+    let finished = exit.and_then(|exit| exit.finished);
+    let ended_before = |deletion| finished.is_some_and(|end| end < deletion);
     // A later eviction must not turn a real failure into a disruption, which is retried.
     let had_failed = exit.is_some_and(|exit| OWN_EXIT_CODES.contains(&exit.code))
         && pod.meta.deleting.is_some_and(ended_before);
@@ -124,31 +124,19 @@ fn disruption(pod: &Pod, exit: Option<&Exit>) -> Option<String> {
 }
 
 fn exited<'a>(container: &'a str, exit: &'a Exit) -> PodState<'a> {
-    let (reason, message) = match (exit.cause.reason.as_str(), exit.code) {
+    let detail = detail(&exit.cause);
+    let (reason, what) = match exit.code {
         // With 0, the kernel killed a child process, and the numbers cannot be trusted.
-        ("OOMKilled", _) => (
-            Reason::OOMKilled,
-            format!("container {container} ran out of memory"),
-        ),
-        (_, 0) => {
-            return PodState::Finished {
-                started: exit.started,
-                finished: exit.finished,
-            };
-        }
-        (_, code) => (
-            Reason::Error,
-            format!(
-                "container {container} exited with code {code}{}",
-                detail(&exit.cause)
-            ),
-        ),
+        _ if is_out_of_memory(exit) => (Reason::OOMKilled, "ran out of memory".to_owned()),
+        0 => return PodState::Finished(exit.started, exit.finished),
+        code => (Reason::Error, format!("exited with code {code}{detail}")),
     };
-    PodState::Failed {
-        reason,
-        message,
-        exit: Some((container, exit)),
-    }
+    let message = format!("container {container} {what}");
+    PodState::Failed(PodFailure::new(reason, message, Some((container, exit))))
+}
+
+pub(super) fn is_out_of_memory(exit: &Exit) -> bool {
+    exit.cause.reason == "OOMKilled"
 }
 
 fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
@@ -178,17 +166,15 @@ fn waiting(pod: &Pod, warning: Option<&Warning>) -> PodState<'static> {
         return PodState::Waiting(reason, message);
     }
     // Warnings are never withdrawn, but a started container shows that the volumes are mounted.
-    match warning.filter(|_| all_waiting) {
-        Some(Warning { cause, .. }) => PodState::Waiting(
-            Reason::ConfigError,
-            format!("pod {name} cannot mount a volume{}", detail(cause)),
-        ),
-        None if pod.node.is_none() => PodState::Waiting(
-            Reason::Starting,
-            format!("pod {name} waits for the scheduler"),
-        ),
-        None => PodState::Waiting(Reason::Starting, format!("pod {name} is starting")),
+    if let Some(Warning { cause, .. }) = warning.filter(|_| all_waiting) {
+        let message = format!("pod {name} cannot mount a volume{}", detail(cause));
+        return PodState::Waiting(Reason::ConfigError, message);
     }
+    let message = match pod.node {
+        None => format!("pod {name} waits for the scheduler"),
+        Some(_) => format!("pod {name} is starting"),
+    };
+    PodState::Waiting(Reason::Starting, message)
 }
 
 pub(crate) fn running_message(pod: &Pod) -> String {
@@ -197,9 +183,8 @@ pub(crate) fn running_message(pod: &Pod) -> String {
 }
 
 pub(crate) fn detail(cause: &Cause) -> String {
-    if cause.message.is_empty() {
-        String::new()
-    } else {
-        format!(": {}", cause.message)
+    match cause.message.as_str() {
+        "" => String::new(),
+        message => format!(": {message}"),
     }
 }

@@ -6,6 +6,7 @@ use benchfold_events::{
     Attempt, BenchmarkJobSpec, Better, Combine, FieldError, Metric, Span, Time, Unit,
 };
 use benchfold_statistics::finite;
+use itertools::Itertools;
 
 use crate::status::json_size;
 
@@ -25,14 +26,9 @@ pub(super) fn of_pod(
     metrics.retain(|metric| names.insert(metric.name.clone()));
     metrics.push(duration(seconds));
     let names = || metrics.iter().map(|metric| metric.name.as_str());
-    if let Some(missing) = expected
-        .iter()
-        .find(|wanted| names().all(|name| name != *wanted))
-    {
-        return Err(format!(
-            "the output lacks an expected metric: {}",
-            FieldError::unknown("metric", missing, names())
-        ));
+    if let Some(missing) = expected.iter().find(|it| !names().contains(it.as_str())) {
+        let cause = FieldError::unknown("metric", missing, names());
+        return Err(format!("the output lacks an expected metric: {cause}"));
     }
     match metrics.iter().find(|metric| !metric.value.is_finite()) {
         Some(metric) => Err(format!("the metric {} is not a finite number", metric.name)),
@@ -75,10 +71,8 @@ pub fn combine_pods(
     if pods.len() < spec.completions.unwrap_or(replicas) as usize {
         return Err("the output of some of its pods was never read".to_owned());
     }
-    let pods: Vec<_> = pods
-        .into_iter()
-        .map(|metrics| of_pod(metrics, &spec.results.expect, 0.0))
-        .collect::<Result<_, _>>()?;
+    let checked = |metrics| of_pod(metrics, &spec.results.expect, 0.0);
+    let pods: Vec<_> = pods.into_iter().map(checked).try_collect()?;
     let mut metrics = combine(&pods, replicas)?;
     metrics.retain(|metric| metric.name != Metric::DURATION);
     Ok(metrics)
@@ -103,15 +97,15 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
     let mut combined: Vec<Metric> = Vec::new();
     let mut names = BTreeSet::new();
     for metric in pods.iter().flatten().filter(|it| names.insert(&it.name)) {
+        let name = &metric.name;
         let own = pods
             .iter()
-            .map(|pod| pod.iter().find(|it| it.name == metric.name));
+            .map(|pod| pod.iter().find(|it| it.name == *name));
         let own: Vec<_> = (own.collect::<Option<_>>())
-            .ok_or_else(|| format!("only some of the pods gave the metric {}", metric.name))?;
+            .ok_or_else(|| format!("only some of the pods gave the metric {name}"))?;
         if own.iter().any(|it| it.unit != metric.unit) {
             return Err(format!(
-                "the pods gave the metric {} in units that do not convert",
-                metric.name
+                "the pods gave the metric {name} in units that do not convert"
             ));
         }
         let values = Vec::from_iter(own.iter().map(|it| it.value));
@@ -126,7 +120,7 @@ pub(super) fn combine(pods: &[Vec<Metric>], replicas: u32) -> Result<Vec<Metric>
             // Adding or averaging could mislead, so each pod's value becomes a metric of its own.
             Combine::Unknown => {
                 let own = |(index, value): (usize, &f64)| Metric {
-                    name: format!("{}[{index}]", metric.name),
+                    name: format!("{name}[{index}]"),
                     value: *value,
                     ..metric.clone()
                 };

@@ -1,6 +1,6 @@
 //! Starts an attempt.
 
-use benchfold_events::{Attempt, FieldPath, Kind, Reason, Span, Stage};
+use benchfold_events::{Attempt, Kind, Reason, Span, Stage};
 
 use super::Reconciler;
 use super::conclude::retry_report;
@@ -12,10 +12,7 @@ use crate::state::RequestKey;
 impl Reconciler<'_> {
     /// Creates the attempt's Job, once it is due and the earlier attempts are gone.
     pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
-        let new = match self
-            .workload
-            .check_and_render(self.attempt, &FieldPath::spec())
-        {
+        let new = match self.workload.check_and_render(self.attempt) {
             Ok(new) => new,
             Err(problem) => return Observation::failed(Reason::InvalidSpec, problem.to_string()),
         };
@@ -27,13 +24,11 @@ impl Reconciler<'_> {
             return Observation::InProgress(report);
         }
         if let Some(leftover) = self.children.leftover() {
-            return Observation::waiting(
-                Reason::Stopping,
-                format!("waiting for the earlier {leftover} to go"),
-            );
+            let message = format!("waiting for the earlier {leftover} to go");
+            return Observation::waiting(Reason::Stopping, message);
         }
         let was_edited = self.attempt.generation > 1 && self.attempt.number == 1;
-        if !self.is_wanted(planner) || was_edited && !self.children.are_confirmed(planner) {
+        if !self.is_wanted(planner) || was_edited && !self.children.are_confirmed(planner, None) {
             return Observation::AwaitingRead;
         }
         // Waiting for earlier pods is no failure to start.

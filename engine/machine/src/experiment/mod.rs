@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use benchfold_events::{
     BenchmarkJobSpec, Build, FieldError, FieldPath, Kind, Meta, New, Parameters, Placement,
-    Progress, Run, ScenarioSpec, Service, Stage, Step, Tuning, keys,
+    Progress, Run, ScenarioSpec, Service, Stage, Step, keys,
 };
 use serde_json::{Map, Value};
 
@@ -28,7 +28,6 @@ pub struct Experiment {
     pub(crate) strategy: Box<dyn Strategy>,
 }
 
-/// What the job at one index is.
 #[derive(Clone, Debug)]
 pub(crate) struct JobSlot<'a> {
     pub(crate) index: u32,
@@ -162,7 +161,6 @@ impl Experiment {
         self.jobs_of(0..self.strategy.chosen_trials())
     }
 
-    /// The indexes of the jobs of the trials with these numbers.
     pub(crate) fn jobs_of(&self, trials: Range<u32>) -> Range<u32> {
         let first_job = |trial| self.setup().end + trial * self.spec.steps.len() as u32;
         first_job(trials.start)..first_job(trials.end)
@@ -178,10 +176,8 @@ impl Experiment {
             (&self.spec.setup, Stage::Setup, self.setup(), None)
         } else if self.trials().contains(&index) {
             let number = (index - self.setup().end) / self.spec.steps.len() as u32;
-            let (trial, group) = (
-                self.strategy.trial(number)?,
-                self.jobs_of(number..number + 1),
-            );
+            let trial = self.strategy.trial(number)?;
+            let group = self.jobs_of(number..number + 1);
             let stage = match trial.is_warmup {
                 true => Stage::Warmup,
                 false => Stage::Trial,
@@ -217,9 +213,8 @@ impl Experiment {
     ) -> impl Iterator<Item = JobSlot<'_>> + use<'_> {
         let setup = slot.trial.map_or(0..0, |_| self.setup());
         let earlier = setup.chain(slot.group.start..slot.index);
-        earlier
-            .filter_map(|index| self.slot(index))
-            .filter(|slot| slot.step.service)
+        let earlier = earlier.filter_map(|index| self.slot(index));
+        earlier.filter(|slot| slot.step.service)
     }
 
     pub(crate) fn cell_of(&self, slot: &JobSlot) -> Parameters {
@@ -237,9 +232,8 @@ impl Experiment {
             Stage::Warmup | Stage::Trial => "steps",
             Stage::Teardown => "teardown",
         };
-        FieldPath::spec()
-            .field(list)
-            .item((slot.index - slot.group.start) as usize)
+        let position = (slot.index - slot.group.start) as usize;
+        FieldPath::spec().field(list).item(position)
     }
 
     /// Names a job in a message.
@@ -273,6 +267,12 @@ impl Experiment {
             spec.results.expect.push(best.metric.clone());
         }
 
+        // A trial's pods stay on the nodes that the Run holds.
+        let mut node_selector = BTreeMap::new();
+        if let Some(tuning) = self.spec.tuning.as_ref().filter(|_| slot.trial.is_some()) {
+            node_selector.clone_from(&tuning.node_selector);
+            node_selector.insert(keys::HOLDER.to_owned(), run.uid.to_string());
+        }
         spec.placement = Some(Placement {
             index: slot.index,
             step: step.name.clone(),
@@ -281,14 +281,12 @@ impl Experiment {
             repetition: slot.trial.map_or(0, |trial| trial.repetition + 1),
             build: build.map(|build| build.name.clone()),
             services,
-            node_selector: (self.spec.tuning.iter().filter(|_| slot.trial.is_some()))
-                .flat_map(|tuning| tuned_node_selector(run, tuning))
-                .collect(),
+            node_selector,
             pins: Vec::new(),
             // The last trial's Jobs stay, for `kubectl logs`.
             clean_up: slot
                 .trial
-                .is_some_and(|trial| trial.number + 1 < self.trial_count()),
+                .is_some_and(|it| it.number + 1 < self.trial_count()),
         });
         let labels = names::run_labels(run).chain([
             (keys::STEP, step.name.clone()),
@@ -304,13 +302,6 @@ impl JobSlot<'_> {
     pub(crate) fn name_in(&self, run: &Meta) -> String {
         names::child(run, &format!("{}-{}", self.index, self.step.name))
     }
-}
-
-/// The node selector that keeps a trial's pods on the nodes that `run` holds.
-fn tuned_node_selector(run: &Meta, tuning: &Tuning) -> BTreeMap<String, String> {
-    let mut labels = tuning.node_selector.clone();
-    labels.insert(keys::HOLDER.to_owned(), run.uid.to_string());
-    labels
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Finds a result's baseline in a Profile, by the name and the source of its indicator.
 
 use benchfold_events::{Fingerprint, Kind, MetricResult, Parameters, Profile, Run, Unit};
+use itertools::Itertools;
 
 use crate::status::truncate_to;
 use crate::template::pairs;
@@ -20,7 +21,7 @@ pub(crate) fn indicator_name(result: &MetricResult) -> String {
 }
 
 fn suffix(cell: &Parameters) -> String {
-    match pairs(cell).collect::<Vec<_>>().join(",") {
+    match pairs(cell).join(",") {
         pairs if pairs.is_empty() => pairs,
         pairs => format!("{{{pairs}}}"),
     }

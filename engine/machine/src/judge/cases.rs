@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::{
     Check, FieldError, Grade, MetricResult, Objective, Parameters, Step, glob_matches, keys,
 };
+use itertools::Itertools;
 
 use super::baseline::{indicator_name, step_and_metric};
 use super::objective::{metric_of, reads};
@@ -64,9 +65,8 @@ fn baseline_metrics<'a>(
     };
     let names = evidence.baselines.keys();
     let known = names.filter_map(|name| step_and_metric(name, cell));
-    Vec::from_iter(
-        known.filter(|(step, it)| is_meant(step) && glob_matches(metric_of(objective), it)),
-    )
+    let known = known.filter(|(step, it)| is_meant(step) && glob_matches(metric_of(objective), it));
+    known.collect()
 }
 
 /// One case for each metric that the objective reads, in each build and cell that should have it.
@@ -85,20 +85,15 @@ pub(super) fn cases_of<'a>(
         (_, Some(_)) => steps.is_none() || !result.step.is_empty(),
         (None, None) => is_measured(&result.step),
     };
-    let read = evidence
+    let mut metrics: BTreeMap<(&str, &str), BTreeMap<_, &MetricResult>> = BTreeMap::new();
+    for result in evidence
         .results
         .iter()
-        .filter(|result| reads(objective, result) && is_meant(result));
-    let mut metrics: BTreeMap<(&str, &str), BTreeMap<_, &MetricResult>> = BTreeMap::new();
-    for result in read {
-        let key = (
-            result.build.as_deref(),
-            pairs(&result.parameters).collect::<Vec<_>>(),
-        );
-        metrics
-            .entry((&result.step, &result.metric))
-            .or_default()
-            .insert(key, result);
+        .filter(|it| reads(objective, it) && is_meant(it))
+    {
+        let cell = pairs(&result.parameters).collect_vec();
+        let rows = metrics.entry((&result.step, &result.metric)).or_default();
+        rows.insert((result.build.as_deref(), cell), result);
     }
     let no_data = |metric: &str, message: String| Check {
         result: Grade::NoData,
@@ -147,11 +142,8 @@ pub(super) fn cases_of<'a>(
         let in_trials = evidence.experiment.filter(|experiment| {
             step.is_empty() || experiment.spec.steps.iter().any(|known| known.name == step)
         });
-        let Grid {
-            cells,
-            builds,
-            positions,
-        } = &grids[usize::from(in_trials.is_some())];
+        let grid = &grids[usize::from(in_trials.is_some())];
+        let (cells, builds, positions) = (&grid.cells, &grid.builds, &grid.positions);
         let mut all_steps = evidence
             .experiment
             .iter()
@@ -180,16 +172,12 @@ pub(super) fn cases_of<'a>(
             );
             if is_base(at) && check.result > Grade::Pass {
                 check.result = Grade::Info;
-                check
-                    .message
-                    .push_str("; the base is not held to the target");
+                check.message += "; the base is not held to the target";
             }
             let count = row.map_or(0, |row| row.samples.len());
             if in_trials.is_some() && (1..rounds).contains(&count) && check.result < Grade::NoData {
-                (check.result, check.message) = (
-                    Grade::NoData,
-                    format!("has a value from only {count} of {rounds} trials"),
-                );
+                check.result = Grade::NoData;
+                check.message = format!("has a value from only {count} of {rounds} trials");
             }
             (check.step, check.build, check.parameters) =
                 (step.to_owned(), build.map(str::to_owned), cell.clone());

@@ -15,6 +15,7 @@ use benchfold_events::{
 };
 
 use crate::experiment::Experiment;
+use crate::query;
 
 /// The data that a judgement rests on.
 #[derive(Default)]
@@ -47,7 +48,7 @@ pub(crate) fn judge(
     });
     let baselines = baseline
         .into_iter()
-        .flat_map(|(profile, run)| baseline::baselines(profile, run));
+        .flat_map(|(it, run)| baseline::baselines(it, run));
     let evidence = Evidence {
         results,
         experiment,
@@ -58,12 +59,19 @@ pub(crate) fn judge(
     scoring::judge(criteria, &evidence)
 }
 
-/// Makes a pass inconclusive if jobs failed: the failed trials may be exactly the slow ones.
-pub(crate) fn downgrade_if_incomplete(
-    mut judgement: Judgement,
+/// Judges a Run's `results`, and the answers to its `queries`.
+pub(crate) fn judge_run(
+    criteria: &Criteria,
     run: &Run,
     experiment: &Experiment,
+    mut results: Vec<MetricResult>,
+    queries: &[QueryStatus],
+    profile: Option<&Profile>,
 ) -> Judgement {
+    results.extend(query::results(queries, Some(experiment)));
+    let baseline = profile.map(|profile| (profile, run));
+    let mut judgement = judge(criteria, &results, Some(experiment), queries, baseline);
+    // A failed job makes a pass inconclusive, as the failed trials may be exactly the slow ones.
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
         let first = progress.failed.iter().chain(progress.lost.iter()).min()?;

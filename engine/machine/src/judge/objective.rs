@@ -8,7 +8,6 @@ pub(crate) fn metric_of(objective: &Objective) -> &str {
     objective.metric.as_deref().unwrap_or(&objective.name)
 }
 
-/// Whether the objective reads this result.
 pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
     match objective.query {
         Some(_) => result.step.is_empty() && result.metric == objective.name,

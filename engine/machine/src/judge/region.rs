@@ -1,10 +1,10 @@
 //! Regions of bad values, such as `greaterThan` or `notInRange`, and where a value lies in them.
 
 use benchfold_events::{Better, Bounds, FixedValue, Quantity, Region, Unit, ValueRange};
+use itertools::Itertools;
 
 type Test = fn(&f64, &f64) -> bool;
 
-/// One operator of a region.
 pub(crate) enum Operator<'a> {
     Fixed(&'static str, Test, &'a FixedValue),
     /// True for `inRange`, false for `notInRange`.
@@ -55,9 +55,8 @@ pub(super) struct Position {
 
 pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Position> {
     let operator = operators(region).next()?;
-    let (bounds, distance) = (operator.bounds(), |it: &Quantity| {
-        (it.value() - value).abs()
-    });
+    let bounds = operator.bounds();
+    let distance = |it: &Quantity| (it.value() - value).abs();
     let nearest = bounds
         .iter()
         .min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
@@ -65,16 +64,14 @@ pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Posit
         Operator::Fixed(words, holds, _) => (holds(&value, &nearest.value()), words),
         Operator::Range(inside, range) => {
             let is_between = (range.low_bound.value()..=range.high_bound.value()).contains(&value);
-            (
-                is_between == inside,
-                if inside { "between" } else { "not between" },
-            )
+            let words = if inside { "between" } else { "not between" };
+            (is_between == inside, words)
         }
     };
     let size = Some(nearest.value().abs()).filter(|it| *it > 0.0);
     let depth = distance(nearest) / size.unwrap_or(1.0);
     let shown = |value| nearest.format_like(value, unit);
-    let bounds = Vec::from_iter(bounds.iter().map(|it| shown(it.value()))).join(" and ");
+    let bounds = bounds.iter().map(|it| shown(it.value())).join(" and ");
     Some(Position {
         is_inside,
         depth: if is_inside { depth } else { -depth },
@@ -84,16 +81,13 @@ pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Posit
 
 /// The good direction and the bound, if the region is all to one side of a value.
 pub(crate) fn one_sided(region: &Region) -> Option<(Better, &Quantity)> {
-    let low = region
-        .less_than
-        .as_ref()
-        .or(region.less_than_or_equal.as_ref());
-    let high = region
-        .greater_than
-        .as_ref()
-        .or(region.greater_than_or_equal.as_ref());
-    let (better, fixed) = low
-        .map(|fixed| (Better::Higher, fixed))
-        .or(high.map(|fixed| (Better::Lower, fixed)))?;
-    Some((better, &fixed.fixed_value))
+    let sides = [
+        (Better::Higher, &region.less_than),
+        (Better::Higher, &region.less_than_or_equal),
+        (Better::Lower, &region.greater_than),
+        (Better::Lower, &region.greater_than_or_equal),
+    ];
+    sides
+        .into_iter()
+        .find_map(|(better, it)| Some((better, &it.as_ref()?.fixed_value)))
 }

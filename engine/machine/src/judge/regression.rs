@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{Better, Check, Comparison, Grade, Metric, MetricResult, Objective};
-use benchfold_statistics::{CompareOptions, Direction, Finding};
+use benchfold_statistics::{CompareInput, CompareOptions, Direction, Finding, compare_all};
+use itertools::Itertools;
 
 use super::Evidence;
 use super::baseline::indicator_name;
@@ -70,17 +71,13 @@ impl<'a> Case<'a> {
             CompareWith::Base(None) | CompareWith::Nothing | CompareWith::New => {
                 return Err("cannot be compared: the base has no sample");
             }
-            CompareWith::Baseline if evidence.experiment.is_none() => {
-                return Err("cannot be compared: a single value has no base");
-            }
-            CompareWith::Baseline
-                if evidence
-                    .experiment
-                    .is_some_and(|it| it.spec.profile.is_none()) =>
-            {
-                return Err("cannot be compared: there is no earlier build");
-            }
             CompareWith::Baseline => {
+                let experiment = evidence.experiment;
+                let experiment =
+                    experiment.ok_or("cannot be compared: a single value has no base")?;
+                if experiment.spec.profile.is_none() {
+                    return Err("cannot be compared: there is no earlier build");
+                }
                 let baseline = evidence.baselines.get(indicator_name(head).as_str());
                 let lack = match evidence.is_profile_full {
                     true => {
@@ -109,7 +106,7 @@ impl<'a> Case<'a> {
             && base
                 .iter()
                 .chain(&samples)
-                .all(|seconds: &f64| seconds.fract() == 0.0);
+                .all(|it: &f64| it.fract() == 0.0);
         let regression = self.objective.regression.as_ref();
         let threshold = regression.and_then(|it| it.threshold.as_ref());
         let options = CompareOptions {
@@ -119,7 +116,7 @@ impl<'a> Case<'a> {
             comparisons: 1,
             looks: evidence
                 .experiment
-                .map_or(1, |experiment| experiment.strategy.max_batches() as usize),
+                .map_or(1, |it| it.strategy.max_batches() as usize),
             resolution: if is_coarse { 1.0 } else { 0.0 },
         };
         Ok((base, samples, options))
@@ -130,18 +127,12 @@ impl<'a> Case<'a> {
 fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) -> Vec<(f64, f64)> {
     let by_round = |result: &MetricResult| -> BTreeMap<u32, f64> {
         let round = |index| Some(evidence.experiment?.slot(index)?.trial?.repetition);
-        result
-            .jobs
-            .iter()
-            .zip(&result.samples)
-            .filter_map(|(index, value)| Some((round(index)?, *value)))
-            .collect()
+        let samples = result.jobs.iter().zip(&result.samples);
+        BTreeMap::from_iter(samples.filter_map(|(index, value)| Some((round(index)?, *value))))
     };
     let head = by_round(head);
-    by_round(base)
-        .into_iter()
-        .filter_map(|(round, base)| Some((base, *head.get(&round)?)))
-        .collect()
+    let paired = |(round, base)| Some((base, *head.get(&round)?));
+    by_round(base).into_iter().filter_map(paired).collect()
 }
 
 /// Makes all comparisons of one judgement together, to correct for their number.
@@ -150,10 +141,9 @@ pub(super) fn compare<'a: 'b, 'b>(
     evidence: &Evidence,
 ) {
     let mut asked = Vec::new();
-    for case in cases.filter(|case| {
-        case.objective.regression.is_some() && !matches!(case.against, CompareWith::Nothing)
-    }) {
+    for case in cases.filter(|case| case.objective.regression.is_some()) {
         match case.row.map(|head| case.options(head, evidence)) {
+            _ if matches!(case.against, CompareWith::Nothing) => {}
             Some(_) if matches!(case.against, CompareWith::New) => {
                 case.conclude(Grade::Info, "is new, and has no base yet".to_owned(), 0.0)
             }
@@ -162,29 +152,22 @@ pub(super) fn compare<'a: 'b, 'b>(
             None => {}
         }
     }
-    let together =
-        asked.iter().map(
-            |(_, (base, head, options))| benchfold_statistics::CompareInput {
-                base,
-                head,
-                options: *options,
-            },
-        );
-    let answers = benchfold_statistics::compare_all(&together.collect::<Vec<_>>());
+    let inputs = asked.iter().map(|(_, (base, head, options))| CompareInput {
+        base,
+        head,
+        options: *options,
+    });
+    let answers = compare_all(&inputs.collect_vec());
     for ((case, (base, head, options)), found) in asked.into_iter().zip(answers) {
         let percent = |fraction: f64| format!("{:+.1}%", fraction * 100.0);
-        let interval = found
-            .interval
-            .map(|(low, high)| format!(" ({} to {})", percent(low), percent(high)));
-        let change = found.change.map_or("an unknown share".to_owned(), percent)
-            + &interval.unwrap_or_default();
-        let change = match found.slow_runs {
-            0 => change,
-            count => format!(
-                "{change} on average, with {count} of {} trials far worse",
-                head.len()
-            ),
-        };
+        let mut change = found.change.map_or("an unknown share".to_owned(), percent);
+        if let Some((low, high)) = found.interval {
+            change += &format!(" ({} to {})", percent(low), percent(high));
+        }
+        if found.slow_runs > 0 {
+            let (slow, all) = (found.slow_runs, head.len());
+            change += &format!(" on average, with {slow} of {all} trials far worse");
+        }
         let (comparison, grade) = match found.finding {
             Finding::Regression => (Comparison::Regression, Grade::Fail),
             Finding::Improvement => (Comparison::Improvement, Grade::Pass),
@@ -197,14 +180,12 @@ pub(super) fn compare<'a: 'b, 'b>(
             Finding::Unchanged => format!("is unchanged: {change}"),
             Finding::Inconclusive => {
                 let remedy = match found.repetitions_needed {
-                    Some(count) => format!("; about {count} repetitions would settle it"),
-                    None if head.len().min(base.len()) < 2 => {
-                        "; it needs more repetitions".to_owned()
-                    }
+                    Some(count) => &format!("; about {count} repetitions would settle it"),
+                    None if head.len().min(base.len()) < 2 => "; it needs more repetitions",
                     None if case.check.metric == Metric::DURATION => {
-                        "; let the step run longer, or parse the tool's own figure".to_owned()
+                        "; let the step run longer, or parse the tool's own figure"
                     }
-                    None => String::new(),
+                    None => "",
                 };
                 format!("changed by {change}, which is inconclusive{remedy}")
             }

@@ -4,10 +4,12 @@
 use benchfold_events::{
     Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,
 };
+use itertools::Itertools;
 
 use super::cases::{Grid, MAX_MESSAGE_BYTES, cases_of};
 use super::regression::Case;
 use super::{Evidence, regression};
+use crate::inspect::checks_in;
 use crate::status::truncate_to;
 use crate::template::pairs;
 
@@ -36,17 +38,12 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 
     let results = || all().zip(objectives.iter().map(|it| it.worst.result));
     // In half points, so that a percentage is compared exactly.
-    let halves = |missing: Grade| {
-        let assumed = |grade| {
-            if grade == Grade::NoData {
-                missing
-            } else {
-                grade
-            }
+    let halves = |missing: Grade| -> u64 {
+        let points = |(objective, grade)| match grade {
+            Grade::NoData => half_points(objective, missing),
+            _ => half_points(objective, grade),
         };
-        results()
-            .map(|(it, grade)| half_points(it, assumed(grade)))
-            .sum::<u64>()
+        results().map(points).sum()
     };
     let maximum: u64 = all().map(|it| half_points(it, Grade::Pass)).sum();
     let reaches = |halves: u64, percent: u32| halves * 100 >= u64::from(percent) * maximum;
@@ -74,33 +71,26 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let of_steps = checks.clone().filter(|(it, _)| it.query.is_none());
     let unmeasured = of_steps
         .filter(|_| verdict == Verdict::Inconclusive && evidence.experiment.is_some())
-        .find_map(|(objective, result)| {
-            let mut checks = result.checks.iter().chain([&result.worst]);
-            Some((objective, true, checks.find(|it| it.lacks_value())?))
-        });
+        .find_map(|(objective, it)| Some((objective, checks_in(it).find(|it| it.lacks_value())?)));
     let checks = checks.map(|(objective, result)| {
         let gap = gap_in(result).filter(|_| verdict == Verdict::Inconclusive);
         (objective, gap.is_some(), gap.unwrap_or(&result.worst))
     });
-    let deciding = checks
-        .rev()
-        .max_by_key(|(objective, is_gap, check)| (*is_gap, check.result, objective.key_objective));
-    let verdict_cause = match unmeasured
-        .or(deciding)
-        .map(|(objective, _, check)| (objective, check, check.result))
-    {
-        None | Some((.., Grade::Info)) => {
-            "no objective has a target or a regression, so nothing was judged".to_owned()
+    let deciding = (checks.rev())
+        .max_by_key(|(objective, is_gap, check)| (*is_gap, check.result, objective.key_objective))
+        .map(|(objective, _, check)| (objective, check));
+    let verdict_cause = match unmeasured.or(deciding) {
+        Some((_, check)) if check.result == Grade::Pass => "every objective is met".to_owned(),
+        Some((objective, check)) if check.result != Grade::Info => {
+            format!("{}: {}", objective.name, check.message)
         }
-        Some((.., Grade::Pass)) => "every objective is met".to_owned(),
-        Some((objective, check, _)) => format!("{}: {}", objective.name, check.message),
+        _ => "no objective has a target or a regression, so nothing was judged".to_owned(),
     };
-    let score = Some(halves(Grade::NoData) as f64 / 2.0);
     Judgement {
         verdict: Some(verdict),
         verdict_cause,
         unmeasured: unmeasured.is_some(),
-        score,
+        score: Some(halves(Grade::NoData) as f64 / 2.0),
         maximum_score: Some(maximum as f64 / 2.0),
         objectives,
     }
@@ -108,8 +98,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 
 /// A check that lacks data. It need not be the worst, as another may have failed.
 fn gap_in(result: &ObjectiveResult) -> Option<&Check> {
-    let mut checks = result.checks.iter().chain([&result.worst]);
-    checks.find(|check| check.result == Grade::NoData)
+    checks_in(result).find(|check| check.result == Grade::NoData)
 }
 
 fn half_points(objective: &Objective, grade: Grade) -> u64 {
@@ -132,7 +121,7 @@ fn result_of(objective: &Objective, mut cases: Vec<Case>) -> ObjectiveResult {
     for check in checks.iter_mut().filter(|check| !check.message.is_empty()) {
         let step = has_several_steps.then(|| format!("step {}", check.step));
         let label = step.into_iter().chain(check.build.clone());
-        let mut label = Vec::from_iter(label.chain(pairs(&check.parameters))).join(", ");
+        let mut label = label.chain(pairs(&check.parameters)).join(", ");
         if !label.is_empty() {
             label = format!(" ({})", truncate_to(label, MAX_MESSAGE_BYTES / 2));
         }

@@ -24,38 +24,27 @@ fn check_indicators(indicators: &[Indicator], path: &FieldPath) -> Result<(), Fi
             (Some(ideal), Some(broken), _) => ideal.value() > broken.value(),
             _ => false,
         };
+        let is_duplicate = indicators[..index]
+            .iter()
+            .any(|it| it.name == indicator.name);
+        let has_bounds = indicator.ideal.is_some() || indicator.broken.is_some();
+        let is_half_query = indicator.query.is_some() != indicator.provider.is_some();
+        let is_too_often = indicator.interval.is_some_and(|it| it < Span::seconds(1));
         let rules = [
             (
                 !(1..=300).contains(&indicator.name.len()),
                 "name",
                 "must have from 1 to 300 characters",
             ),
+            (is_duplicate, "name", "is a duplicate"),
             (
-                indicators[..index]
-                    .iter()
-                    .any(|earlier| earlier.name == indicator.name),
-                "name",
-                "is a duplicate",
-            ),
-            (
-                indicator.better.is_none()
-                    && (indicator.ideal.is_some() || indicator.broken.is_some()),
+                has_bounds && indicator.better.is_none(),
                 "better",
                 "is needed for the bounds: lower or higher",
             ),
             (is_reversed, "ideal", "is worse than `broken`"),
-            (
-                indicator.query.is_some() != indicator.provider.is_some(),
-                "query",
-                "and `provider` go together",
-            ),
-            (
-                indicator
-                    .interval
-                    .is_some_and(|interval| interval < Span::seconds(1)),
-                "interval",
-                "must be at least 1s",
-            ),
+            (is_half_query, "query", "and `provider` go together"),
+            (is_too_often, "interval", "must be at least 1s"),
         ];
         rules::check(&path.item(index), rules)?;
     }
@@ -70,33 +59,25 @@ pub(super) fn by_workload(
     spec: &ProfileSpec,
 ) -> Result<Vec<Indicator>, String> {
     let workload = spec.target_ref.as_ref().and_then(|target| {
-        let kind = Kind::APPLICATIONS
-            .into_iter()
-            .find(|kind| kind.to_string() == target.kind)?;
+        let mut kinds = Kind::APPLICATIONS.into_iter();
+        let kind = kinds.find(|kind| kind.to_string() == target.kind)?;
         state.named(kind, &profile.meta.namespace, &target.name)
     });
-    let Some(text) = workload.and_then(|workload| workload.meta().annotation(keys::INDICATORS))
-    else {
-        return Ok(Vec::new());
-    };
+    let text = workload.and_then(|it| it.meta().annotation(keys::INDICATORS));
+    text.map_or(Ok(Vec::new()), parse_annotation)
+        .map_err(|error| format!("its workload's annotation {error}"))
+}
+
+fn parse_annotation(text: &str) -> Result<Vec<Indicator>, FieldError> {
     let path = FieldPath::default().field(keys::INDICATORS);
     let value =
-        serde_json::from_str(text).map_err(|error| path.error(format!("is not JSON: {error}")));
-    let indicators = value
-        .and_then(|value| benchfold_events::decode::<Vec<Indicator>>(&value, &path))
-        .and_then(|indicators| {
-            check_indicators(&indicators, &path)?;
-            match indicators
-                .iter()
-                .position(|indicator| indicator.query.is_some())
-            {
-                Some(index) => Err(path
-                    .item(index)
-                    .error("a query belongs in the Profile's spec")),
-                None => Ok(indicators),
-            }
-        });
-    indicators.map_err(|problem| format!("its workload's annotation {problem}"))
+        serde_json::from_str(text).map_err(|it| path.error(format!("is not JSON: {it}")))?;
+    let indicators: Vec<Indicator> = benchfold_events::decode(&value, &path)?;
+    check_indicators(&indicators, &path)?;
+    match indicators.iter().position(|it| it.query.is_some()) {
+        Some(at) => Err(path.item(at).error("a query belongs in the Profile's spec")),
+        None => Ok(indicators),
+    }
 }
 
 /// Creates a Profile for a workload that has opted in, and deletes it when the workload opts out.
@@ -119,12 +100,8 @@ pub(crate) fn plan_application(planner: &mut Planner, Application { kind, meta }
             let new = names::new_child(meta, *kind, name, [], spec);
             planner.act(Action::CreateProfile(Box::new(new)));
         }
-        Some(profile)
-            if !wanted
-                && profile.owned_by(*kind) == Some(meta.uid)
-                && profile.deleting.is_none() =>
-        {
-            planner.act(Action::Delete(profile.target(Kind::Profile), None));
+        Some(profile) if !wanted && profile.owned_by(*kind) == Some(meta.uid) => {
+            planner.delete(Kind::Profile, profile);
         }
         _ => {}
     }

@@ -26,19 +26,18 @@ pub(super) fn update(
     for declared in declared {
         if !indicators
             .iter()
-            .any(|known| name_matches(&known.name, &declared.name))
+            .any(|it| name_matches(&it.name, &declared.name))
         {
             entry(indicators, &declared.name, DECLARED);
         }
     }
-    // Indicators that are only declared come last, so that the order does not depend on when they
-    // were added.
+    // Those that are only declared come last, whenever they were added, so the order is stable.
     indicators.sort_by_key(|known| known.source == DECLARED);
     let mut unit_mismatch = None;
     for known in indicators.iter_mut() {
         let mut matching = declared
             .iter()
-            .filter(|declared| name_matches(&known.name, &declared.name));
+            .filter(|it| name_matches(&known.name, &it.name));
         let own = matching.clone().next();
         let mut value = |bound: &Option<Quantity>| {
             let bound = bound.as_ref()?;
@@ -68,17 +67,11 @@ pub(super) fn update(
             _ => spec.stale_after.unwrap_or(WEEK),
         };
         let delay = known.ingestion_delay.unwrap_or_default();
-        known.stale = known
-            .history
-            .last()
-            .is_some_and(|last| planner.has_passed(last.time + delay + stale_after));
+        let last = known.history.last();
+        known.stale = last.is_some_and(|it| planner.has_passed(it.time + delay + stale_after));
     }
     fit_into_status(status, spec.window.unwrap_or(WEEK));
-    status.level = status
-        .indicators
-        .iter()
-        .filter_map(|known| known.level)
-        .max();
+    status.level = status.indicators.iter().filter_map(|it| it.level).max();
     let unit_mismatch = unit_mismatch.map(|cause| Report::running_with(Reason::InvalidSpec, cause));
     worst_problem(&status.indicators).or(unit_mismatch).or_else(|| {
         let crowded = status.publishers.iter().find(|it| it.left_out > 0)?;
@@ -100,9 +93,8 @@ fn fit_into_status(status: &mut ProfileStatus, window: Span) {
     let mut max_points = MAX_POINTS;
     loop {
         for known in indicators.iter_mut() {
-            known
-                .history
-                .drain(..known.history.len().saturating_sub(max_points));
+            let excess = known.history.len().saturating_sub(max_points);
+            known.history.drain(..excess);
             update_aggregates(known, window);
         }
         if json_size(indicators) <= room {
@@ -157,36 +149,23 @@ fn level(value: f64, targets: IndicatorBounds) -> Option<Level> {
 }
 
 fn worst_problem(indicators: &[IndicatorStatus]) -> Option<Report> {
-    let of = |known: &IndicatorStatus| {
-        let last_run = known.history.last().and_then(|it| it.run.as_deref());
-        let last_run = last_run.unwrap_or_default();
-        let (rank, reason, what) = match known.level {
-            _ if known.regressed => (
-                0,
-                Reason::Regressed,
-                format!(
-                    "regressed in Run {last_run}; if that is meant, annotate this Profile with benchfold.dev/accept={last_run}"
-                ),
-            ),
-            Some(Level::Broken) => (1, Reason::Broken, "is past its bound `broken`".to_owned()),
-            _ if !known.message.is_empty() => (
-                2,
-                Reason::Stale,
-                format!("gets no value: {}", known.message),
-            ),
-            _ if known.stale => (
-                3,
-                Reason::Stale,
-                format!("has had no value from {} for too long", known.source),
-            ),
-            _ => return None,
-        };
-        let message = format!("{} {what}", known.name);
-        Some((rank, Report::running_with(reason, message)))
+    let find = |test: fn(&&IndicatorStatus) -> bool| indicators.iter().find(test);
+    let (known, reason, what) = if let Some(it) = find(|it| it.regressed) {
+        let run = it.history.last().and_then(|it| it.run.as_deref());
+        let run = run.unwrap_or_default();
+        let what = format!(
+            "regressed in Run {run}; if that is meant, annotate this Profile with benchfold.dev/accept={run}"
+        );
+        (it, Reason::Regressed, what)
+    } else if let Some(it) = find(|it| it.level == Some(Level::Broken)) {
+        (it, Reason::Broken, "is past its bound `broken`".to_owned())
+    } else if let Some(it) = find(|it| !it.message.is_empty()) {
+        (it, Reason::Stale, format!("gets no value: {}", it.message))
+    } else {
+        let it = find(|it| it.stale)?;
+        let what = format!("has had no value from {} for too long", it.source);
+        (it, Reason::Stale, what)
     };
-    indicators
-        .iter()
-        .filter_map(of)
-        .min_by_key(|(rank, _)| *rank)
-        .map(|(_, report)| report)
+    let message = format!("{} {what}", known.name);
+    Some(Report::running_with(reason, message))
 }

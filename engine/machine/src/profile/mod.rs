@@ -9,9 +9,10 @@ mod levels;
 mod publish;
 
 use benchfold_events::{
-    Action, Answer, HistoryPoint, Kind, Object, Profile, ProfileSpec, ProfileStatus, Publisher,
-    Reason, Reduce, Run, Span, Status, Uid, keys,
+    Answer, HistoryPoint, Kind, Object, Profile, ProfileSpec, ProfileStatus, Publisher, Reason,
+    Reduce, Run, Span, Status, Uid, keys,
 };
+use itertools::Itertools;
 
 use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
 use crate::judge::baseline::source_of;
@@ -42,11 +43,8 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     let declared = Vec::from_iter(spec.indicators.iter().chain(by_workload.iter().flatten()));
     let is_unreadable = valid.is_err() || by_workload.is_err();
     let kept = stored.indicators.iter().filter(|_| is_unreadable);
-    let names: Vec<&str> = declared
-        .iter()
-        .map(|indicator| indicator.name.as_str())
-        .chain(kept.map(|indicator| indicator.name.as_str()))
-        .collect();
+    let names = declared.iter().map(|it| it.name.as_str());
+    let names = names.chain(kept.map(|it| it.name.as_str())).collect_vec();
 
     drop_former_publishers(planner, profile, &mut status);
     publish_runs(planner.state, profile, &names, &mut status);
@@ -69,10 +67,8 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     };
     status.common = report.with_health(health, &stored.common, &profile.meta, planner.now);
     if status != *stored {
-        planner.act(Action::WriteStatus(
-            profile.meta.target(Kind::Profile),
-            Status::Profile(Box::new(status)),
-        ));
+        let status = Status::Profile(Box::new(status));
+        planner.write_status(Kind::Profile, &profile.meta, status);
     }
 }
 
@@ -92,11 +88,10 @@ pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
 }
 
 fn publisher_of(run: &Run) -> Publisher {
-    let last_run = run.spec.get().map_or(0, |spec| spec.number);
     Publisher {
         source: source_of(run),
         uid: run.meta.owned_by(Kind::Scenario).unwrap_or(run.meta.uid),
-        last_run,
+        last_run: run.spec.get().map_or(0, |spec| spec.number),
         left_out: 0,
     }
 }
@@ -153,24 +148,15 @@ fn drop_former_publishers(planner: &mut Planner, profile: &Profile, status: &mut
 }
 
 fn runs_of<'a>(state: &'a State, profile: &'a Profile) -> impl Iterator<Item = &'a Run> {
-    state
-        .in_namespace(Kind::Run, &profile.meta.namespace)
-        .filter_map(|object| match object {
-            Object::Run(run) if profile_name_of_run(run) == Some(&profile.meta.name) => {
-                Some(&**run)
-            }
-            _ => None,
-        })
+    let runs = state.runs_in(&profile.meta.namespace);
+    runs.filter(|run| profile_name_of_run(run) == Some(&profile.meta.name))
 }
 
 fn publish_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut ProfileStatus) {
-    let mut runs: Vec<&Run> = runs_of(state, profile)
-        .filter(|run| {
-            is_unpublished(state, Some(status), run) && !must_wait(state, profile, status, run)
-        })
-        .collect();
-    runs.sort_by_key(|run| publisher_of(run).last_run);
-    for run in runs {
+    let runs = runs_of(state, profile).filter(|run| {
+        is_unpublished(state, Some(status), run) && !must_wait(state, profile, status, run)
+    });
+    for run in runs.sorted_by_key(|run| publisher_of(run).last_run) {
         let mut publisher = publisher_of(run);
         if run.spec.get().is_ok_and(|spec| spec.one_off) {
             let mut known = status.publishers.iter();
@@ -180,9 +166,7 @@ fn publish_runs(state: &State, profile: &Profile, wanted: &[&str], status: &mut 
             publication.merge_into(&mut status.indicators);
             publisher.left_out = publication.left_out;
         }
-        status
-            .publishers
-            .retain(|known| known.source != publisher.source);
+        status.publishers.retain(|it| it.source != publisher.source);
         status.publishers.push(publisher);
     }
     status.publishers.sort_by(|a, b| a.source.cmp(&b.source));
@@ -199,16 +183,13 @@ fn accept(
         return Ok(());
     };
     let run = runs_of(state, profile).find(|run| run.meta.name == name && is_run_finished(run));
-    let publication = run
-        .and_then(|run| Publication::of(state, run, wanted))
-        .filter(|publication| !publication.indicators.is_empty());
-    publication
-        .ok_or_else(|| {
-            format!(
-                "cannot accept {name}: no finished Run of that name has results for this Profile"
-            )
-        })?
-        .accept_in(&mut status.indicators);
+    let publication = run.and_then(|run| Publication::of(state, run, wanted));
+    let Some(publication) = publication.filter(|it| !it.indicators.is_empty()) else {
+        return Err(format!(
+            "cannot accept {name}: no finished Run of that name has results for this Profile"
+        ));
+    };
+    publication.accept_in(&mut status.indicators);
     status.accepted = Some(name.to_owned());
     Ok(())
 }
@@ -217,12 +198,13 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
     let queries = || spec.indicators.iter().filter(|it| it.query.is_some());
     (status.indicators)
         .retain(|known| known.source != QUERY || queries().any(|it| it.name == known.name));
+    let answers = &planner.state.notes(profile.meta.uid).answers;
     for indicator in &spec.indicators {
         let (Some(provider), Some(text)) = (&indicator.provider, &indicator.query) else {
             continue;
         };
         let known = entry(&mut status.indicators, &indicator.name, QUERY);
-        let answered = planner.state.answer(profile.meta.uid, &indicator.name);
+        let answered = answers.get(&indicator.name);
         match answered {
             Some((time, Answer::Value(value)))
                 if known.history.last().is_none_or(|last| last.time < *time) =>
@@ -242,8 +224,8 @@ fn poll(planner: &mut Planner, profile: &Profile, spec: &ProfileSpec, status: &m
         let delay = planner.state.ingestion_delay(namespace, provider);
         known.ingestion_delay = Some(delay);
         let last = answered
-            .map(|(time, _)| *time)
-            .or(known.history.last().map(|point| point.time));
+            .map(|it| it.0)
+            .or(known.history.last().map(|it| it.time));
         if last.is_none_or(|last| planner.has_waited(last + delay, interval)) {
             let end = delay.before(planner.now);
             let request = QueryRequest {

@@ -48,10 +48,8 @@ impl Publication {
     /// The last build's results: those that an objective reads or that are `wanted` by name, or all
     /// if there are no objectives.
     pub(super) fn of(state: &State, run: &Run, wanted: &[&str]) -> Option<Self> {
-        let status = run
-            .status
-            .as_ref()
-            .filter(|status| status.common.phase != Phase::Cancelled)?;
+        let status = run.status.as_ref();
+        let status = status.filter(|it| it.common.phase != Phase::Cancelled)?;
         let experiment = state.experiment_of(run).ok()?;
         let name = analysis_name(run);
         let analysis = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
@@ -69,9 +67,8 @@ impl Publication {
             true => (&[][..], Some(samples.results(|_, _| true))),
             false => (&status.summary.results[..], None),
         };
-        let queried = analysis
-            .into_iter()
-            .flat_map(|status| query::results(&status.queries, Some(&experiment)));
+        let queries = analysis.map_or(&[][..], |it| &it.queries);
+        let queried = query::results(queries, Some(&experiment));
         let results = stored.iter().cloned().chain(gathered.into_iter().flatten());
         let head = experiment.strategy.builds().last().map(|build| &build.name);
         let regressions: Vec<_> = checks_of(&status.judgement)
@@ -96,20 +93,13 @@ impl Publication {
                 let fits = result.unit.0.is_empty() || bound.check_unit(&result.unit).is_ok();
                 fits.then(|| (better, bound.value()))
             };
-            let (ideal, broken) = (
-                bound(objective.map(|it| &it.target.warning)),
-                bound(objective.map(|it| &it.target.failure)),
-            );
-            let better = broken
-                .or(ideal)
-                .map(|(better, _)| better)
+            let ideal = bound(objective.map(|it| &it.target.warning));
+            let broken = bound(objective.map(|it| &it.target.failure));
+            let better = broken.or(ideal).map(|(better, _)| better);
+            let better = better
                 .or(objective.and_then(|it| it.better))
                 .or(result.better);
-            let along = |bound: Option<(_, f64)>| {
-                bound
-                    .filter(|(side, _)| Some(*side) == better)
-                    .map(|(_, value)| value)
-            };
+            let along = |bound: Option<(_, f64)>| Some(bound.filter(|it| Some(it.0) == better)?.1);
             Some(IndicatorStatus {
                 name,
                 source: source_of(run),
@@ -122,9 +112,8 @@ impl Publication {
                 regressed: regressions.iter().any(|check| check.is_about(&result)),
                 baseline: (!result.samples.is_empty()).then(|| Baseline {
                     run: run.meta.name.clone(),
-                    samples: Vec::from_iter(
-                        result.samples.iter().copied().take(MAX_BASELINE_SAMPLES),
-                    ),
+                    samples: result.samples[..result.samples.len().min(MAX_BASELINE_SAMPLES)]
+                        .to_vec(),
                 }),
                 history: vec![HistoryPoint {
                     time: status.completion_time?,
@@ -138,20 +127,17 @@ impl Publication {
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
         let indicators = of_head.filter_map(indicator).collect();
         let is_complete = status.common.phase == Phase::Succeeded && samples.is_complete();
+        // Without its queries' values, a Run has not shown that they are no longer declared.
+        let has_all_values = experiment.spec.analysis.is_none()
+            || analysis.is_some_and(|it| it.criteria.is_some())
+                && queries.iter().all(|it| it.value.is_some());
+        let has_passed = status.judgement.verdict != Some(Verdict::Fail) && regressions.is_empty();
         Some(Self {
             source: source_of(run),
             run: run.meta.name.clone(),
             number: run.spec.get().ok()?.number,
-            // Without its queries' values, a Run has not shown that they are no longer declared.
-            is_complete: is_complete
-                && (experiment.spec.analysis.is_none()
-                    || analysis.is_some_and(|it| {
-                        it.criteria.is_some()
-                            && it.queries.iter().all(|query| query.value.is_some())
-                    })),
-            may_be_baseline: is_complete
-                && status.judgement.verdict != Some(Verdict::Fail)
-                && regressions.is_empty(),
+            is_complete: is_complete && has_all_values,
+            may_be_baseline: is_complete && has_passed,
             indicators,
             left_out,
         })
@@ -195,10 +181,7 @@ impl Publication {
     /// missing are dropped.
     pub(super) fn accept_in(&self, indicators: &mut Vec<IndicatorStatus>) {
         indicators.retain(|known| known.missing_since.is_none() || !self.lacks(known));
-        for known in indicators
-            .iter_mut()
-            .filter(|known| known.source == self.source)
-        {
+        for known in indicators.iter_mut().filter(|it| it.source == self.source) {
             if let Some(new) = self.indicators.iter().find(|new| new.name == known.name)
                 && new.baseline.is_some()
                 && new.unit == known.unit

@@ -21,23 +21,21 @@ pub(super) fn admit(
         return Err(Blocked::WaitingForWrite);
     }
     let frozen = run.status.as_ref().and_then(|it| it.frozen_spec.as_ref());
-    let checked = match frozen.is_some_and(|it| *it != run.fingerprint) {
-        true => {
-            Err("its spec was edited, but a Run's spec is frozen; edit the Scenario".to_owned())
-        }
-        false => planner.state.experiment_of(run),
-    };
+    if frozen.is_some_and(|it| *it != run.fingerprint) {
+        let cause = "its spec was edited, but a Run's spec is frozen; edit the Scenario";
+        return Err(abandon(planner, run, cause.to_owned()));
+    }
+    let checked = planner.state.experiment_of(run);
     checked.map_err(|cause| abandon(planner, run, cause))
 }
 
 /// A Scenario's Run starts only once the Scenario has stored that it is the latest.
 fn is_admitted(state: &State, run: &Run) -> bool {
-    run.meta
-        .owned_by(Kind::Scenario)
-        .is_none_or(|owner| match state.object(owner) {
-            Some(Object::Scenario(scenario)) => latest_run_uid(scenario) == Some(run.meta.uid),
-            _ => false,
-        })
+    let owner = run.meta.owned_by(Kind::Scenario);
+    owner.is_none_or(|owner| match state.object(owner) {
+        Some(Object::Scenario(scenario)) => latest_run_uid(scenario) == Some(run.meta.uid),
+        _ => false,
+    })
 }
 
 /// Without a valid spec, all that is left is to stop the jobs that still run, and then to fail.

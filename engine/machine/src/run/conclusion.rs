@@ -28,12 +28,10 @@ pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
 
 /// How the Run's jobs went.
 pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
+    let first = &progress.failure_message;
     let mut failures = match progress.failed.count() {
-        0 | 1 => progress.failure_message.clone(),
-        count => format!(
-            "{count} jobs failed; the first: {}",
-            progress.failure_message
-        ),
+        0 | 1 => first.clone(),
+        count => format!("{count} jobs failed; the first: {first}"),
     };
     if let Some(loss) = retention::loss_message(progress).filter(|_| progress.failed.count() > 0) {
         failures = format!("{loss}; {failures}");
@@ -43,11 +41,7 @@ pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
         (Some(reason), Some(_)) => {
             Report::ended(reason, format!("{}; {failures}", stop_message(run, reason)))
         }
-        (None, Some(reason)) => Report {
-            phase: Phase::Failed,
-            reason: Some(reason),
-            message: failures,
-        },
+        (None, Some(reason)) => Report::new(Phase::Failed, Some(reason), failures),
         (None, None) if progress.succeeded.count() == 1 => Report::succeeded("its job succeeded"),
         (None, None) => {
             Report::succeeded(format!("all {} jobs succeeded", progress.succeeded.count()))

@@ -11,7 +11,6 @@ use crate::state::State;
 /// How long teardown may hold a deleted Run.
 const TEARDOWN_TIMEOUT: Span = Span::seconds(15 * 60);
 
-/// Adds the finalizer, if the Run needs one.
 pub(super) fn add(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> StepResult {
     match needs_finalizer(spec) && !is_set(run) {
         true => set(planner, run, true),
@@ -56,9 +55,7 @@ fn set(planner: &mut Planner, run: &Run, wanted: bool) -> StepResult {
     let mut finalizers = run.meta.finalizers.clone();
     finalizers.retain(|it| it != keys::TEARDOWN);
     finalizers.extend(wanted.then(|| keys::TEARDOWN.to_owned()));
-    planner.act(Action::SetFinalizers(
-        run.meta.target(Kind::Run),
-        finalizers,
-    ));
+    let target = run.meta.target(Kind::Run);
+    planner.act(Action::SetFinalizers(target, finalizers));
     Err(Blocked::WaitingForWrite)
 }

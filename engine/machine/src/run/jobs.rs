@@ -1,10 +1,9 @@
 //! The steps of a Run's life that run its BenchmarkJobs, and wait for them to go.
 
-use benchfold_events::{Action, Kind, Progress, Reason, Run, keys};
+use benchfold_events::{Kind, Progress, Reason, Run, keys};
 
-use super::persist;
-use super::scheduler::Scheduler;
 use super::step::{Blocked, StepResult, waiting};
+use super::{persist, scheduler};
 use crate::experiment::Experiment;
 use crate::inspect::{is_run_finished, job_index};
 use crate::planner::Planner;
@@ -17,7 +16,7 @@ pub(super) fn run_all(
     experiment: &Experiment,
     progress: &mut Progress,
 ) -> StepResult {
-    let (actions, report) = Scheduler::new(planner, run, experiment, progress).advance();
+    let (actions, report) = scheduler::advance(planner, run, experiment, progress);
     progress.total = experiment.job_count();
     let chosen = experiment.with_progress(progress).chosen_trials();
     let expected = progress.total - (experiment.trials().end - chosen.end);
@@ -49,8 +48,8 @@ pub(super) fn delete_strays(planner: &mut Planner, run: &Run) {
     let Some(stored) = &run.status else { return };
     let is_settled = |index| is_run_finished(run) || stored.progress.settled.contains(index);
     for job in planner.state.unfinished_jobs(run.meta.uid) {
-        if job.meta.deleting.is_none() && job_index(job).is_some_and(is_settled) {
-            planner.act(Action::Delete(job.meta.target(Kind::BenchmarkJob), None));
+        if job_index(job).is_some_and(is_settled) {
+            planner.delete(Kind::BenchmarkJob, &job.meta);
         }
     }
 }

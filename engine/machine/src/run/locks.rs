@@ -13,6 +13,7 @@ use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, lo
 use crate::names;
 use crate::planner::Planner;
 use crate::state::{RequestKey, State};
+use crate::status::Report;
 
 /// The Run's position in the queue for locks. It comes from the stored status, so all Runs agree on
 /// the order.
@@ -40,31 +41,23 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
     let queued = |message| waiting(Reason::WaitingForLock, message);
     let held = |lock: &str, by: &str| queued(format!("the lock {lock} is held by Run {by}"));
     let competitors = || {
-        let others = state.in_namespace(Kind::Run, &meta.namespace);
-        let others = others.filter_map(|it| state.run(it.meta().uid));
-        others
-            .filter(|it| it.meta.uid != meta.uid)
-            .filter_map(|other| {
-                let lock = locks_of(other)
-                    .iter()
-                    .find(|it| locks_of(run).contains(it))?;
-                Some((other, lock))
-            })
+        let others = state
+            .runs_in(&meta.namespace)
+            .filter(|it| it.meta.uid != meta.uid);
+        let is_wanted = |lock: &&String| locks_of(run).contains(lock);
+        others.filter_map(move |it| Some((it, locks_of(it).iter().find(is_wanted)?)))
     };
     for (taken, lock) in BTreeSet::from_iter(locks_of(run)).into_iter().enumerate() {
         let name = format!("benchfold-lock-{lock}");
-        match state
-            .named(Kind::Lease, &meta.namespace, &name)
-            .map(Object::meta)
-        {
+        let lease = state.named(Kind::Lease, &meta.namespace, &name);
+        match lease.map(Object::meta) {
             Some(lease) if holder_of(lease) == Some(meta.uid) => continue,
             Some(lease) => {
                 // Its Run was deleted with `--cascade=orphan`, so no garbage collector frees it.
                 if lease.owner.is_none()
-                    && lease.deleting.is_none()
                     && holder_of(lease).is_some_and(|it| state.run(it).is_none())
                 {
-                    planner.act(Action::Delete(lease.target(Kind::Lease), None));
+                    planner.delete(Kind::Lease, lease);
                 }
                 return held(lock, lease.label(keys::RUN).unwrap_or("?"));
             }
@@ -81,16 +74,11 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
                 && queue_position(other).is_some_and(|it| it < own)
         });
         if let Some((other, lock)) = earlier.min_by_key(|(other, _)| queue_position(other)) {
-            return queued(format!(
-                "Run {} asked for the lock {lock} first",
-                other.meta.name
-            ));
+            let other = &other.meta.name;
+            return queued(format!("Run {other} asked for the lock {lock} first"));
         }
         let result = match planner.backoff(&RequestKey::Create(name.clone())) {
-            Some(it) => waiting(
-                it.reason,
-                format!("cannot take the lock {lock}: {}", it.message),
-            ),
+            Some(it) => Err(Report::retrying(&format!("cannot take the lock {lock}"), it).into()),
             None => waiting(Reason::Starting, "it is taking its locks"),
         };
         let labels = [
@@ -115,8 +103,8 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {
-        if lease.deleting.is_none() && has_stopped_running(state, run) {
-            planner.act(Action::Delete(lease.target(Kind::Lease), None));
+        if has_stopped_running(state, run) {
+            planner.delete(Kind::Lease, lease);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Decides when a Run's status is written, and what has to wait for that write.
 
-use benchfold_events::{Action, Kind, Progress, Run, RunStatus, Span, Status};
+use benchfold_events::{Kind, Progress, Run, RunStatus, Span, Status};
 
 use super::results;
 use crate::experiment::Experiment;
@@ -23,9 +23,7 @@ pub(super) fn write_status(
     let stored = run.status.as_ref().unwrap_or(&fresh);
     status.common = report.with_completion(&stored.common, run.meta.generation, now);
     status.start_time.get_or_insert(now);
-    status
-        .frozen_spec
-        .get_or_insert_with(|| run.fingerprint.clone());
+    status.frozen_spec.get_or_insert(run.fingerprint.clone());
     if status.common.phase.is_final() {
         status.completion_time.get_or_insert(now);
     }
@@ -48,18 +46,14 @@ pub(super) fn write_status(
     }
     if status != *stored {
         status.update_time = Some(now);
-        let target = run.meta.target(Kind::Run);
-        planner.act(Action::WriteStatus(target, Status::Run(Box::new(status))));
+        planner.write_status(Kind::Run, &run.meta, Status::Run(Box::new(status)));
     }
 }
 
 /// Whether the stored status has all of `progress` that could not be worked out again after a
 /// crash. Until it has, no job is started or stopped.
 pub(super) fn is_durable(run: &Run, experiment: &Experiment, progress: &Progress) -> bool {
-    let Some(RunStatus {
-        progress: stored, ..
-    }) = &run.status
-    else {
+    let Some(stored) = run.status.as_ref().map(|it| &it.progress) else {
         return false;
     };
     let may_conclude_early = experiment.chosen_trials() != experiment.trials();
@@ -80,13 +74,9 @@ fn is_urgent(state: &State, run: &Run, stored: &RunStatus, status: &RunStatus) -
         let (common, progress) = (&it.common, &it.progress);
         (
             (common.phase, common.reason, common.observed_generation),
-            (
-                progress.failed.count(),
-                progress.lost.count(),
-                skipped(progress),
-            ),
-            (progress.stopped, progress.digests.len(), progress.lock_time),
-            progress.tuning.clone(),
+            (progress.failed.count(), progress.lost.count()),
+            (skipped(progress), progress.stopped, progress.digests.len()),
+            (progress.lock_time, progress.tuning.clone()),
             it.notification.as_ref().map(|it| it.done),
         )
     };
@@ -97,8 +87,9 @@ fn is_urgent(state: &State, run: &Run, stored: &RunStatus, status: &RunStatus) -
 
 /// How many jobs were stopped, or will never start.
 fn skipped(progress: &Progress) -> u32 {
-    let (settled, succeeded) = (progress.settled.count(), progress.succeeded.count());
-    settled
-        .saturating_sub(succeeded)
-        .saturating_sub(progress.failed.count())
+    let ended = progress
+        .succeeded
+        .count()
+        .saturating_add(progress.failed.count());
+    progress.settled.count().saturating_sub(ended)
 }

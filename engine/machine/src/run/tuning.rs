@@ -31,10 +31,8 @@ pub(super) fn await_restore(
     let Some(TuningStatus { since, .. }) = progress.tuning else {
         return Ok(());
     };
-    let message = match (
-        planner.state.held_by(Kind::Node, run.meta.uid).next(),
-        &spec.tuning,
-    ) {
+    let held = planner.state.held_by(Kind::Node, run.meta.uid).next();
+    let message = match (held, &spec.tuning) {
         (Some(_), _) if planner.has_passed(since + DEFAULT_TIMEOUT) => return Ok(()),
         (Some(node), _) => format!("putting back the labels of node {}", node.name),
         // The next Run to take its locks may not tune, and then it would not wait for this.
@@ -158,8 +156,8 @@ impl Tuner<'_, '_> {
         let probes = status.nodes.iter().cloned().map(Probe::Tuned).collect();
         let is_late = self.planner.now >= status.since + self.timeout();
         let context = LookContext::Tuning(status.since, is_late);
-        let sights = match self.planner.look(&self.run.meta.namespace, probes, context) {
-            Ok(sights) => sights,
+        let results = match self.planner.look(&self.run.meta.namespace, probes, context) {
+            Ok(results) => results,
             // The status keeps its message until the read has answered.
             Err(None) => {
                 let stored = self.run.status.as_ref().map(|it| Report::of(&it.common));
@@ -171,36 +169,29 @@ impl Tuner<'_, '_> {
             }
         };
         let settle = self.tuning.settle.unwrap_or(DEFAULT_SETTLE);
-        let mut must_settle = false;
-        for (name, sight) in status.nodes.iter().zip(sights) {
-            match sight {
-                ProbeResult::Tuned {
-                    profile,
-                    applied: true,
-                    ..
-                } if self.is_meant(profile, status) => {
-                    // This may be the profile that the previous Run left, which Tuned is about to
-                    // undo.
-                    must_settle |= *profile != status.profile;
-                }
-                ProbeResult::Tuned {
-                    profile, message, ..
-                } => {
-                    let (wanted, colon) =
-                        (&status.profile, if message.is_empty() { "" } else { ": " });
-                    let message = format!(
-                        "node {name} has not applied the profile {wanted}; Tuned reports {profile}{colon}{message}"
-                    );
-                    return Err(self.until_timeout(status, Reason::Tuning, message));
-                }
-                _ => must_settle = true,
+        let (wanted, mut must_settle) = (&status.profile, false);
+        for (name, result) in status.nodes.iter().zip(results) {
+            let ProbeResult::Tuned {
+                profile,
+                applied,
+                message,
+            } = result
+            else {
+                must_settle = true;
+                continue;
+            };
+            if !applied || !self.is_meant(profile, status) {
+                let colon = if message.is_empty() { "" } else { ": " };
+                let message = format!(
+                    "node {name} has not applied the profile {wanted}; Tuned reports {profile}{colon}{message}"
+                );
+                return Err(self.until_timeout(status, Reason::Tuning, message));
             }
+            // This may be the profile that the previous Run left, which Tuned is about to undo.
+            must_settle |= profile != wanted;
         }
         if must_settle && !self.planner.has_waited(status.since, settle) {
-            let message = format!(
-                "its nodes have {settle} to apply the profile {}",
-                status.profile
-            );
+            let message = format!("its nodes have {settle} to apply the profile {wanted}");
             return Err(Report::waiting(Reason::Tuning, message));
         }
         Ok(())
@@ -221,13 +212,11 @@ impl Tuner<'_, '_> {
 
     fn until_timeout(&mut self, status: &TuningStatus, reason: Reason, message: String) -> Report {
         let timeout = self.timeout();
-        match self.planner.has_passed(status.since + timeout) {
-            true => Report::ended(
-                reason,
-                format!("its nodes were not tuned within {timeout}: {message}"),
-            ),
-            false => Report::waiting(reason, message),
+        if !self.planner.has_passed(status.since + timeout) {
+            return Report::waiting(reason, message);
         }
+        let message = format!("its nodes were not tuned within {timeout}: {message}");
+        Report::ended(reason, message)
     }
 }
 

@@ -2,8 +2,8 @@
 //! verdict.
 
 use benchfold_events::{
-    Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
-    Verdict,
+    Action, AnalysisStatus, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus,
+    ScenarioSpec, Span, Verdict,
 };
 
 use super::step::StepResult;
@@ -53,7 +53,6 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         return Ok(Judgement::default());
     };
     let name = analysis_name(run);
-    let analyzing = |message| Report::waiting(Reason::Analyzing, message);
     let status = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
@@ -74,13 +73,16 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
             return create(planner, Kind::Analysis, &name, action).map(inconclusive);
         }
     };
-    match status.map(|status| (status, &status.common)) {
-        Some((status, common)) if common.phase.is_final() => Ok(status.judgement.clone()),
-        Some((_, common)) => Err(Report::waiting(
+    match status {
+        Some(status) if status.common.phase.is_final() => Ok(status.judgement.clone()),
+        Some(AnalysisStatus { common, .. }) => Err(Report::waiting(
             common.reason.unwrap_or(Reason::Analyzing),
             format!("Analysis {name}: {}", common.message),
         )),
-        None => Err(analyzing(format!("Analysis {name} is starting"))),
+        None => Err(Report::waiting(
+            Reason::Analyzing,
+            format!("Analysis {name} is starting"),
+        )),
     }
 }
 

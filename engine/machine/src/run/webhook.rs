@@ -6,7 +6,7 @@ use benchfold_events::{
 };
 
 use super::conclusion;
-use crate::inspect::{has_regressed, pending_webhook};
+use crate::inspect::{checks_in, has_regressed, pending_webhook};
 use crate::planner::Planner;
 use crate::state::RequestKey;
 use crate::status::truncate_message;
@@ -18,7 +18,7 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     let Some(webhook) = pending_webhook(run) else {
         return;
     };
-    let done = planner.state.is_posted(run.meta.uid);
+    let done = planner.state.notes(run.meta.uid).posted;
     if done {
         let message = String::new();
         status.notification = Some(Notification { done, message });
@@ -65,11 +65,8 @@ fn verdict(judgement: &Judgement) -> String {
     };
     let worst = judgement.objectives.iter().map(|it| it.worst.result).max();
     let deciding = judgement.objectives.iter().find_map(|objective| {
-        let (name, mut checks) = (
-            &objective.name,
-            objective.checks.iter().chain([&objective.worst]),
-        );
-        let check = checks.find(|it| *cause == format!("{name}: {}", it.message))?;
+        let name = &objective.name;
+        let check = checks_in(objective).find(|it| *cause == format!("{name}: {}", it.message))?;
         Some(format!("{name}: {}", describe_check(check)))
     });
     let all_met = worst.is_some_and(|it| it <= Grade::Pass);

@@ -29,9 +29,8 @@ pub(super) fn between(
         let before = old.latest_run.as_ref().filter(|it| it.uid == *uid);
         let run = state.run(*uid);
         if before.is_none() {
-            let cause = run
-                .and_then(|run| run.spec.get().ok())
-                .map_or("", |it| &it.cause);
+            let spec = run.and_then(|run| run.spec.get().ok());
+            let cause = spec.map_or("", |it| &it.cause);
             let message = format!("Run {name} started: {cause}");
             emit("RunStarted", uid.to_string(), message);
         }

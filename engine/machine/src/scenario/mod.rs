@@ -107,6 +107,10 @@ fn run_name(scenario: &Scenario, number: u64) -> String {
     names::child(&scenario.meta, &number.to_string())
 }
 
+fn starting(run: &str) -> Report {
+    Report::waiting(Reason::Starting, format!("Run {run} is starting"))
+}
+
 fn stop(planner: &mut Planner, run: &Run, why: StopReason) {
     let is_stopping = run.meta.annotation(keys::STOP).is_some() || run.meta.deleting.is_some();
     if !is_stopping && !is_run_finished(run) {
@@ -165,15 +169,12 @@ impl Reconciler<'_> {
                 ..LatestRun::default()
             });
         }
-        let starting =
-            |name: &str| Report::waiting(Reason::Starting, format!("Run {name} is starting"));
         let Some(latest) = &mut self.status.latest_run else {
             return starting("1");
         };
         let run = planner.state.run(latest.uid);
-        if let Some(status) = run
-            .and_then(|run| run.status.as_ref())
-            .filter(|status| status.common.phase >= latest.phase)
+        if let Some(status) = run.and_then(|run| run.status.as_ref())
+            && status.common.phase >= latest.phase
         {
             (latest.phase, latest.jobs) = (status.common.phase, status.progress.jobs.clone());
             latest.verdict = status.judgement.verdict;
@@ -181,10 +182,8 @@ impl Reconciler<'_> {
         }
         if !latest.phase.is_final() && planner.state.is_removed(latest.uid) {
             latest.phase = Phase::Cancelled;
-            return Report::ended(
-                Reason::Deleted,
-                format!("Run {} was deleted before it ended", latest.name),
-            );
+            let message = format!("Run {} was deleted before it ended", latest.name);
+            return Report::ended(Reason::Deleted, message);
         }
         if !latest.phase.is_final() && run.is_none() {
             let namespace = &self.scenario.meta.namespace;
@@ -194,17 +193,14 @@ impl Reconciler<'_> {
         let described_it = self.stored.latest_run.as_ref() == Some(latest)
             && before.phase == latest.phase
             && before.reason != Some(Reason::InvalidSpec);
-        match latest.phase {
-            _ if described_it => Report::of(before),
-            Phase::Pending => starting(&latest.name),
-            Phase::Running => Report::running(format!("Run {} is running", latest.name)),
-            Phase::Succeeded => Report::succeeded(format!("Run {} succeeded", latest.name)),
-            phase => Report {
-                phase,
-                reason: Some(Reason::Deleted),
-                message: format!("Run {} has been deleted", latest.name),
-            },
-        }
+        let (reason, what) = match latest.phase {
+            _ if described_it => return Report::of(before),
+            Phase::Pending => return starting(&latest.name),
+            Phase::Running => (None, "is running"),
+            Phase::Succeeded => (None, "succeeded"),
+            _ => (Some(Reason::Deleted), "has been deleted"),
+        };
+        Report::new(latest.phase, reason, format!("Run {} {what}", latest.name))
     }
 
     /// Asks for a new Run if one is wanted, and creates the one that was asked for. Returns a report
@@ -222,10 +218,8 @@ impl Reconciler<'_> {
             self.supersede(planner, &request);
         }
         if !self.is_due() {
-            return self
-                .active_run()
-                .is_none()
-                .then(|| self.idle_report(spec, trigger_error))?;
+            let is_idle = self.active_run().is_none();
+            return is_idle.then(|| self.idle_report(spec, trigger_error))?;
         }
 
         let name = run_name(self.scenario, request.number);
@@ -241,20 +235,15 @@ impl Reconciler<'_> {
         }
         let backoff = self.creation_backoff(planner);
         if let Some(blocker) = self.blocker(planner) {
-            return Some(Report::waiting(
-                Reason::WaitingForRun,
-                format!("Run {name} waits for {blocker} to end"),
-            ));
+            let message = format!("Run {name} waits for {blocker} to end");
+            return Some(Report::waiting(Reason::WaitingForRun, message));
         }
         if is_stored {
             planner.act(Action::CreateRun(Box::new(self.new_run(&request, spec))));
         }
         Some(match backoff.filter(|_| is_stored) {
-            Some(backoff) => Report::waiting(
-                backoff.reason,
-                format!("cannot create Run {name}: {}", backoff.message),
-            ),
-            None => Report::waiting(Reason::Starting, format!("Run {name} is starting")),
+            Some(backoff) => Report::retrying(&format!("cannot create Run {name}"), backoff),
+            None => starting(&name),
         })
     }
 
@@ -282,11 +271,11 @@ impl Reconciler<'_> {
     /// Stops the latest Run if it is of an older spec, or a slot replaces it. A rerun lets it finish.
     fn supersede(&self, planner: &mut Planner, request: &RunRequest) {
         for (number, run) in self.runs.iter().filter(|(_, run)| self.is_latest(run)) {
-            let is_current = run
+            if !run
                 .spec
                 .get()
-                .is_ok_and(|it| it.revision == request.revision);
-            if !is_current {
+                .is_ok_and(|it| it.revision == request.revision)
+            {
                 stop(planner, run, StopReason::Superseded);
             } else if request.replaces && *number < request.number {
                 stop(planner, run, StopReason::Replaced);
@@ -340,18 +329,16 @@ impl Reconciler<'_> {
     }
 
     fn prune(&self, planner: &mut Planner, limit: u32) {
-        let state = planner.state;
         let stored_latest = self.stored.latest_run.as_ref().map_or(0, |it| it.number);
         let runs = self.runs.iter().rev();
         let finished = runs.filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
-        for (_, run) in finished
-            .skip(limit as usize)
-            .filter(|(number, run)| {
-                *number < stored_latest && !profile::awaits_publication(state, run)
-            })
-            .filter(|(_, run)| pending_webhook(run).is_none())
-        {
-            planner.act(Action::Delete(run.meta.target(Kind::Run), None));
+        for (number, run) in finished.skip(limit as usize) {
+            if *number < stored_latest
+                && !profile::awaits_publication(planner.state, run)
+                && pending_webhook(run).is_none()
+            {
+                planner.delete(Kind::Run, &run.meta);
+            }
         }
     }
 }

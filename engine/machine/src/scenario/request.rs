@@ -6,6 +6,7 @@ use benchfold_events::{
     Build, FieldError, FieldPath, Fingerprint, Meta, Overlap, Overrides, Phase, Run, RunRequest,
     ScenarioSpec, Span, Time, keys,
 };
+use itertools::Itertools;
 
 use super::{Reconciler, schedule, triggers};
 use crate::planner::Planner;
@@ -35,11 +36,11 @@ impl Reconciler<'_> {
         let is_edit = next.revision != last.revision
             && (spec.schedule.is_none() || self.active_run().is_some());
         let cause = match (last.builds.last(), next.builds.last()) {
-            _ if next.rerun != last.rerun => Some("a rerun was asked for".to_owned()),
+            _ if next.rerun != last.rerun => Some("a rerun was asked for".into()),
             _ if is_edit && self.stored.request.is_none() => {
-                Some("the Scenario was created".to_owned())
+                Some("the Scenario was created".into())
             }
-            _ if is_edit => Some("the Scenario was edited".to_owned()),
+            _ if is_edit => Some("the Scenario was edited".into()),
             (Some(old), Some(new)) if old != new => {
                 Some(format!("there is a new build, {}", new.name))
             }
@@ -93,8 +94,7 @@ impl Reconciler<'_> {
         let Some(mut latest) = triggers::latest(&spec.triggers, &self.status.builds) else {
             return Vec::new();
         };
-        // A Run with overridden parameters must not be the one that measures a new build, so the
-        // build waits.
+        // A new build waits, as a Run with overridden parameters must not be the one to measure it.
         if self.is_due()
             && !last.parameters.0.is_empty()
             && last.revision == self.scenario.fingerprint
@@ -112,8 +112,7 @@ impl Reconciler<'_> {
         base.into_iter().chain([latest]).collect()
     }
 
-    /// Records the builds that `run` gave results for. Only those can be the base of the next
-    /// comparison.
+    /// Records the builds that `run` gave results for. Only those can be a later base.
     pub(super) fn record_measured_builds(&mut self, run: &Run) {
         let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
             return;
@@ -135,11 +134,9 @@ impl Reconciler<'_> {
         let measured = spec.builds.iter().filter(has_results);
         let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= MAX_BUILD_BYTES));
         if !measured.is_empty() {
-            let last_two = &measured[measured.len().saturating_sub(2)..];
-            self.status.measured = last_two
-                .iter()
-                .map(|it| with_text(it, template::unescape))
-                .collect();
+            let last_two = measured.into_iter().tail(2);
+            self.status.measured =
+                Vec::from_iter(last_two.map(|it| with_text(it, template::unescape)));
         }
     }
 }

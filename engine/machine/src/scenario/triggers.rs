@@ -34,30 +34,24 @@ pub(super) fn refresh_builds(
     // A read that is older than the status would be mistaken for a new build.
     let context = LookContext::of_triggers(scenario, known);
     let probes = triggers.iter().cloned().map(Probe::Build).collect();
-    let sights = planner.look(&scenario.namespace, probes, context);
-    let sights = sights.map_err(|backoff| {
+    let results = planner.look(&scenario.namespace, probes, context);
+    let results = results.map_err(|backoff| {
         backoff.map_or(TriggerError::AwaitingRead, |backoff| {
-            let message = format!("cannot read its triggers: {}", backoff.message);
-            TriggerError::Permanent(Report::waiting(backoff.reason, message))
+            TriggerError::Permanent(Report::retrying("cannot read its triggers", backoff))
         })
     })?;
     let mut outcome = Ok(());
-    for (trigger, sight) in triggers.iter().zip(sights) {
+    for (trigger, result) in triggers.iter().zip(results) {
         let report = |what: &dyn Display| {
             let message = format!("its trigger, {}, {what}", trigger.source());
             Report::waiting(Reason::MissingReference, message)
         };
-        match (sight, known.iter_mut().find(|it| is_of(it, trigger))) {
+        match (result, known.iter_mut().find(|it| is_of(it, trigger))) {
             // The latest Build was deleted, and an older one shows.
             (ProbeResult::Build(new), Some(old)) if new.time < old.time => {}
             (ProbeResult::Build(new), Some(old)) => old.clone_from(new),
             (ProbeResult::Build(new), None) => known.push(new.clone()),
-            (
-                ProbeResult::Unready {
-                    cause: cause @ NoBuildReason::RollingOut,
-                },
-                _,
-            ) => {
+            (ProbeResult::Unready { cause }, _) if *cause == NoBuildReason::RollingOut => {
                 outcome = outcome.and(Err(TriggerError::Transient(report(cause))));
             }
             (ProbeResult::Unready { cause }, _) => {

@@ -1,12 +1,12 @@
 //! Finds the objects whose plans read a changed object, and marks them to be planned again.
 
 use benchfold_core::Dirty;
-use benchfold_events::{Kind, Object, Uid, keys};
+use benchfold_events::{Kind, Object, keys};
 
 use super::{Key, State};
 use crate::inspect::{
     analysis_name, are_jobs_settled, holder_of, is_run_finished, is_tuning, is_waiting_for_lock,
-    latest_run_uid, profile_name_of,
+    latest_run_uid, owner_of_pod, profile_name_of,
 };
 
 impl State {
@@ -51,8 +51,11 @@ impl State {
                 }
             }
             Object::Pod(pod) if !pod.has_stopped() => {
-                let named_by_label =
-                    |kind, key| self.named_by_label(kind, &meta.namespace, meta.label(key)?);
+                let named_by_label = |kind, key| {
+                    let label = meta.label(key)?;
+                    let fits = |it: &&Object| keys::label_value(&it.meta().name) == label;
+                    named(kind, Some(label)).or_else(|| all(kind).find(fits))
+                };
                 readers.extend(named_by_label(Kind::Scenario, keys::SCENARIO));
                 let run = named_by_label(Kind::Run, keys::RUN);
                 readers.extend(run);
@@ -103,10 +106,7 @@ pub(super) fn parent(object: &Object) -> Option<Key> {
         Object::Run(_) => (Kind::Scenario, meta.owned_by(Kind::Scenario)?),
         Object::BenchmarkJob(_) | Object::Analysis(_) => (Kind::Run, meta.owned_by(Kind::Run)?),
         Object::Job(_) => (Kind::BenchmarkJob, meta.owned_by(Kind::BenchmarkJob)?),
-        Object::Pod(_) => (
-            Kind::BenchmarkJob,
-            Uid::parse(meta.label(keys::OWNER_UID)?)?,
-        ),
+        Object::Pod(_) => (Kind::BenchmarkJob, owner_of_pod(meta)?),
         _ => return None,
     };
     Some(Key { kind, uid })

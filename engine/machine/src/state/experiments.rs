@@ -40,10 +40,8 @@ impl State {
         let checked = self.experiment(&run.meta, &run.spec.get()?.scenario);
         checked.map(|it| it.for_run(run)).map_err(|mut problem| {
             if problem.path.0.starts_with(&FieldPath::spec().0) {
-                problem
-                    .path
-                    .0
-                    .insert(1, PathSegment::Field("scenario".to_owned()));
+                let scenario = PathSegment::Field("scenario".to_owned());
+                problem.path.0.insert(1, scenario);
             }
             problem.to_string()
         })

@@ -7,7 +7,7 @@ use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning}
 
 use super::affected::{key_of, mark, parent};
 use super::{Key, State};
-use crate::inspect::{is_job_finished, job_index};
+use crate::inspect::{is_job_finished, is_run_finished, job_index};
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
@@ -93,10 +93,7 @@ impl State {
         for uid in self.unlisted.remove(&kind).unwrap_or_default() {
             self.remove(uid, version, dirty);
         }
-        let newest = self
-            .listed
-            .get(&kind)
-            .map_or(version, |it| version.max(*it));
+        let newest = version.max(self.listed.get(&kind).copied().unwrap_or(version));
         if self.listed.insert(kind, newest).is_none() && self.is_synced() {
             self.mark_all(dirty);
         }
@@ -170,22 +167,21 @@ impl State {
         if self.known_version(uid) > Some(version) {
             return;
         }
-        let known = self.removed.get(&uid).copied();
-        self.removed
-            .insert(uid, version.max(known.unwrap_or_default()));
-        if known.is_none() {
+        let known = self.removed.entry(uid).or_insert_with(|| {
             self.removal_order.push_back(uid);
-        }
-        if self.removal_order.len() > MAX_REMOVALS {
-            self.removal_order
-                .pop_front()
-                .map(|oldest| self.removed.remove(&oldest));
+            version
+        });
+        *known = version.max(*known);
+        if self.removal_order.len() > MAX_REMOVALS
+            && let Some(oldest) = self.removal_order.pop_front()
+        {
+            self.removed.remove(&oldest);
         }
         self.notes.remove(&uid);
         self.experiments.0.get_mut().remove(&uid);
         match self.take(uid, dirty) {
             Some(Object::BenchmarkJob(job)) => drop(self.remember_deleted_job(*job)),
-            Some(Object::Run(run)) => self.keep_if_finished(*run),
+            Some(Object::Run(run)) if is_run_finished(&run) => self.deleted_runs.push(*run),
             Some(Object::Job(job)) => {
                 let owner = job.meta.owned_by(Kind::BenchmarkJob);
                 if let Some(notes) = owner.and_then(|it| self.notes_of(it)) {
@@ -212,9 +208,8 @@ impl State {
     }
 
     pub(super) fn notes_of(&mut self, uid: Uid) -> Option<&mut super::Notes> {
-        self.objects
-            .contains_key(&uid)
-            .then(|| self.notes.entry(uid).or_default())
+        let is_known = self.objects.contains_key(&uid);
+        is_known.then(|| self.notes.entry(uid).or_default())
     }
 
     fn take(&mut self, uid: Uid, dirty: &mut Dirty<Key>) -> Option<Object> {
@@ -263,7 +258,6 @@ impl State {
     }
 }
 
-/// A BenchmarkJob's Run, and its index in that Run.
 fn run_and_index(job: &BenchmarkJob) -> Option<(Uid, u32)> {
     job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

@@ -8,11 +8,12 @@ mod references;
 mod replies;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::LazyLock;
 
 use benchfold_events::notes::Notes;
 use benchfold_events::{
-    Answer, BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, ProbeResult, Run,
-    Target, Time, Uid, Version, Warning, keys,
+    BenchmarkJob, BenchmarkJobStatus, Kind, Meta, Object, Pod, Policy, Run, Uid, Version, Warning,
+    keys,
 };
 use serde::{Deserialize, Serialize};
 
@@ -109,19 +110,6 @@ impl State {
             .max_by_key(|object| object.meta().version)
     }
 
-    /// The object whose name gives this value of a label.
-    fn named_by_label<'a>(
-        &'a self,
-        kind: Kind,
-        namespace: &'a str,
-        label: &str,
-    ) -> Option<&'a Object> {
-        self.named(kind, namespace, label).or_else(|| {
-            let fits = |it: &&Object| keys::label_value(&it.meta().name) == label;
-            self.in_namespace(kind, namespace).find(fits)
-        })
-    }
-
     pub(crate) fn in_namespace<'a>(
         &'a self,
         kind: Kind,
@@ -131,6 +119,11 @@ impl State {
         let from = self.index.named.range(first..);
         from.take_while(move |entry| entry.0 == kind && entry.1 == namespace)
             .filter_map(|(.., uid)| self.object(*uid))
+    }
+
+    pub(crate) fn runs_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Run> {
+        self.in_namespace(Kind::Run, namespace)
+            .filter_map(|it| self.run(it.meta().uid))
     }
 
     /// The objects of a kind, in all namespaces. BenchmarkJobs, Jobs and pods are not indexed.
@@ -147,8 +140,10 @@ impl State {
         all.filter(move |meta| holder_of(meta) == Some(run))
     }
 
-    pub(crate) fn answer(&self, asker: Uid, query: &str) -> Option<&(Time, Answer)> {
-        self.notes.get(&asker)?.answers.get(query)
+    /// What is remembered about an object, beyond the object itself.
+    pub(crate) fn notes(&self, uid: Uid) -> &Notes {
+        static NONE: LazyLock<Notes> = LazyLock::new(Notes::default);
+        self.notes.get(&uid).unwrap_or(&NONE)
     }
 
     /// Whether the object is known to be gone. Mere absence proves nothing.
@@ -171,7 +166,6 @@ impl State {
         placed.filter_map(|(_, index, uid)| Some((*index, self.benchmark_job(*uid)?)))
     }
 
-    /// The statuses of a Run's BenchmarkJobs from `index` on.
     pub(crate) fn job_statuses_from(
         &self,
         run: Uid,
@@ -179,6 +173,12 @@ impl State {
     ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
         let jobs = self.jobs_from(run, index);
         jobs.filter_map(|(index, job)| Some((index, job.status.as_ref()?)))
+    }
+
+    /// The status of the Run's BenchmarkJob at `index`.
+    pub(crate) fn job_status(&self, run: Uid, index: u32) -> Option<&BenchmarkJobStatus> {
+        let (found, job) = self.jobs_from(run, index).next()?;
+        job.status.as_ref().filter(|_| found == index)
     }
 
     pub(crate) fn unfinished_jobs(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {
@@ -191,8 +191,7 @@ impl State {
         run: Uid,
         index: u32,
     ) -> impl Iterator<Item = (u32, &BenchmarkJobStatus)> {
-        let notes = self.notes.get(&run).into_iter();
-        let departed = notes.flat_map(move |notes| notes.departed.range(index..));
+        let departed = self.notes(run).departed.range(index..);
         departed.map(|(index, status)| (*index, status))
     }
 
@@ -210,65 +209,21 @@ impl State {
         })
     }
 
-    pub(crate) fn is_outdated(&self, target: &Target) -> bool {
-        self.notes
-            .get(&target.uid)
-            .is_some_and(|notes| notes.outdated == Some(target.version))
-    }
-
     pub(crate) fn backoff(&self, subject: Uid, request: &RequestKey) -> Option<&Backoff> {
-        let mut all = self.notes.get(&subject)?.setbacks.iter();
+        let mut all = self.notes(subject).setbacks.iter();
         all.find(|it| it.request == *request)
     }
 
     pub(crate) fn warning(&self, subject: Uid) -> Option<&Warning> {
-        self.notes.get(&subject)?.warning.as_ref()
-    }
-
-    /// When the read of a pod's output began, while it has no answer.
-    pub(crate) fn read_since(&self, reader: Uid, pod: Uid) -> Option<Time> {
-        self.notes.get(&reader)?.reads.get(&pod).copied()
+        self.notes(subject).warning.as_ref()
     }
 
     pub(crate) fn reading(&self, reader: Uid, pod: Uid) -> Option<&PodOutput> {
-        let watched = self.notes.get(&pod).and_then(|it| it.reading.as_ref());
-        watched.or_else(|| self.notes.get(&reader)?.readings.get(&pod))
-    }
-
-    pub(crate) fn change_count(&self, subject: Uid) -> u32 {
-        self.notes.get(&subject).map_or(0, |notes| notes.stirs)
-    }
-
-    pub(crate) fn look_result(&self, subject: Uid, doubt: &str) -> Option<&[ProbeResult]> {
-        let (confirmed, sights) = self.notes.get(&subject)?.seen.as_ref()?;
-        (confirmed == doubt).then_some(sights)
-    }
-
-    pub(crate) fn has_deleted(&self, owner: Uid, object: Uid) -> bool {
-        self.notes
-            .get(&owner)
-            .is_some_and(|notes| notes.discarded == Some(object))
-    }
-
-    pub(crate) fn is_posted(&self, run: Uid) -> bool {
-        self.notes.get(&run).is_some_and(|notes| notes.posted)
-    }
-
-    /// The fingerprint of the view that the last direct list of Jobs and pods (a "survey")
-    /// confirmed, unless that was asked for before `since`.
-    pub(crate) fn confirmed_view(&self, owner: Uid, since: Option<Time>) -> Option<&str> {
-        let notes = self.notes.get(&owner)?;
-        let doubt = notes.surveyed.as_deref();
-        doubt.filter(|_| notes.survey_time >= since)
-    }
-
-    pub(crate) fn lost_job(&self, owner: Uid, name: &str) -> Option<Uid> {
-        let (lost, uid) = self.notes.get(&owner)?.lost_job.as_ref()?;
-        (lost == name).then_some(*uid)
+        let watched = self.notes(pod).reading.as_ref();
+        watched.or_else(|| self.notes(reader).readings.get(&pod))
     }
 }
 
-/// The UIDs that an index holds under `key`.
 fn values_of<K: Ord + Clone>(index: &BTreeSet<(K, Uid)>, key: K) -> impl Iterator<Item = Uid> {
     let entries = index.range((key.clone(), Uid::MIN)..=(key, Uid::MAX));
     entries.map(|(_, uid)| *uid)

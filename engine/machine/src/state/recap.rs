@@ -3,7 +3,6 @@
 use benchfold_events::{Event, Kind, Object, Run};
 
 use super::State;
-use crate::inspect::is_run_finished;
 
 impl State {
     /// Returns nothing in the middle of a list, since events cannot restate that.
@@ -39,21 +38,14 @@ impl State {
         let objects = objects.into_iter().cloned().map(Event::Observed);
         let notes = notes
             .iter()
-            .map(|(uid, notes)| Event::Noted(*uid, Box::new(notes.clone())));
-        let lists = listed.iter().map(|(kind, version)| Event::Listed {
-            kind: *kind,
-            version: *version,
-        });
+            .map(|(uid, it)| Event::Noted(*uid, Box::new(it.clone())));
+        let lists = listed
+            .iter()
+            .map(|(&kind, &version)| Event::Listed { kind, version });
         let is_set = *policy != Default::default();
         let policy = is_set.then(|| Event::Configured(policy.clone()));
         let events = policy.into_iter().chain(removals).chain(objects);
         Some(events.chain(notes).chain(lists))
-    }
-
-    pub(super) fn keep_if_finished(&mut self, run: Run) {
-        if is_run_finished(&run) {
-            self.deleted_runs.push(run);
-        }
     }
 
     /// Events for the finished Runs that were just deleted. The log keeps them, with their results,

@@ -2,8 +2,8 @@
 
 use benchfold_core::Dirty;
 use benchfold_events::{
-    Action, BenchmarkJob, Kind, Listing, Outcome, Output, Reason, RefusalReason, Span, Target,
-    Time, Uid, Version,
+    Action, BenchmarkJob, Kind, Listing, Outcome, Reason, RefusalReason, Span, Target, Time, Uid,
+    Version,
 };
 
 use super::affected::{mark, parent};
@@ -47,45 +47,28 @@ impl State {
         {
             mark(dirty, self.object(subject).and_then(parent));
         }
-        if let Some(notes) = self.notes.get_mut(&subject) {
-            if let RequestKey::ReadOutput(pod) = &request {
-                notes.reads.remove(pod);
-            }
-            notes.setbacks.retain(|backoff| {
-                now < backoff.last + BACKOFF_LIFETIME
-                    && (backoff.request != request || failure.is_some())
-            });
+        let notes = match failure {
+            Some(_) => self.notes_of(subject),
+            None => self.notes.get_mut(&subject),
+        };
+        let Some(notes) = notes else { return };
+        if let RequestKey::ReadOutput(pod) = &request {
+            notes.reads.remove(pod);
         }
-        if let Some(failure) = failure {
-            self.back_off(now, subject, request, failure, outcome);
-        }
-    }
-
-    fn back_off(
-        &mut self,
-        now: Time,
-        subject: Uid,
-        request: RequestKey,
-        (reason, message): (Reason, String),
-        outcome: &Outcome,
-    ) {
-        let Some(notes) = self.notes_of(subject) else {
+        let backoffs = &mut notes.setbacks;
+        backoffs.retain(|it| now < it.last + BACKOFF_LIFETIME);
+        let before = backoffs.iter().position(|it| it.request == request);
+        let before = before.map(|index| backoffs.remove(index));
+        let Some((reason, message)) = failure else {
             return;
         };
-        let before = notes.setbacks.iter().position(|it| it.request == request);
-        let before = before.map(|index| notes.setbacks.remove(index));
-        let (count, first) =
-            before.map_or((0, now), |before| (before.count, before.first.min(now)));
+        let (count, first) = before.map_or((0, now), |it| (it.count, it.first.min(now)));
         let mut delay = Span::millis(MIN_DELAY.as_millis() << count.min(16)).min(MAX_DELAY);
-        if let Outcome::Unknown {
-            retry_after: Some(asked),
-            ..
-        } = outcome
-        {
-            delay = delay.max(MAX_RETRY_AFTER.min(*asked));
+        if let Outcome::Unknown { retry_after, .. } = outcome {
+            delay = delay.max(retry_after.unwrap_or_default().min(MAX_RETRY_AFTER));
         }
         let count = count.saturating_add(1);
-        notes.setbacks.push(Backoff {
+        backoffs.push(Backoff {
             request,
             reason,
             message,
@@ -126,7 +109,14 @@ impl State {
             (_, Outcome::Unknown { cause, .. }) => return unavailable(cause),
             (Action::ReadOutput(request), Outcome::Output(_) | Outcome::Absent) => {
                 let reading = match outcome {
-                    Outcome::Output(output) => reading(output, request.results.parser.is_some()),
+                    Outcome::Output(output) if request.results.parser.is_some() => {
+                        PodOutput::Parsed {
+                            tail: output.tail().to_owned(),
+                            metrics: output.metrics.clone().into(),
+                            no_result: output.no_result.clone(),
+                        }
+                    }
+                    Outcome::Output(output) => PodOutput::Tail(output.tail().to_owned()),
                     _ => PodOutput::Gone,
                 };
                 let pod = request.pod.uid;
@@ -135,8 +125,8 @@ impl State {
                     None => drop(self.notes_of(subject)?.readings.insert(pod, reading)),
                 }
             }
-            (Action::Look(look), Outcome::Seen(sights)) if sights.len() == look.probes.len() => {
-                self.notes_of(subject)?.seen = Some((look.doubt.clone(), sights.clone()));
+            (Action::Look(look), Outcome::Seen(results)) if results.len() == look.probes.len() => {
+                self.notes_of(subject)?.seen = Some((look.doubt.clone(), results.clone()));
             }
             (Action::Post(_), Outcome::Accepted) => self.notes_of(subject)?.posted = true,
             (
@@ -146,10 +136,9 @@ impl State {
                 self.notes_of(subject)?.discarded = Some(target.uid);
             }
             (Action::CreateCustom(new), Outcome::Done(object) | Outcome::Exists(object)) => {
-                let (meta, kind) = (object.meta(), &new.spec.kind.kind);
+                let meta = object.meta();
                 if meta.owned_by(Kind::BenchmarkJob) != Some(subject) {
-                    let message = format!("someone else's {kind} has the name {}", meta.name);
-                    return Some((Reason::NameTaken, message));
+                    return name_taken(&new.spec.kind.kind, &meta.name);
                 }
                 self.notes_of(subject)?.lost_job = Some((meta.name.clone(), meta.uid));
             }
@@ -159,10 +148,8 @@ impl State {
             {
                 self.observe(lock, dirty);
                 if self.object(lock.meta().uid).is_none() {
-                    return Some((
-                        Reason::WaitingForLock,
-                        "it has just changed hands".to_owned(),
-                    ));
+                    let message = "it has just changed hands".to_owned();
+                    return Some((Reason::WaitingForLock, message));
                 }
             }
             (Action::Survey(survey), Outcome::Surveyed { jobs, pods }) => {
@@ -191,28 +178,18 @@ impl State {
                 if meta.owner.as_ref().is_none_or(|owner| owner.uid != subject)
                     || !object.is_watched()
                 {
-                    let message = format!("someone else's {kind} has the name {}", meta.name);
-                    return Some((Reason::NameTaken, message));
+                    return name_taken(&kind.to_string(), &meta.name);
                 }
                 self.observe(object, dirty);
-                // The object is ours, but cannot be used: it is being deleted, or has been tampered
-                // with.
+                // It is ours, but cannot be used: it is being deleted, or has been tampered with.
                 if matches!(outcome, Outcome::Exists(_)) {
-                    return Some((
-                        Reason::Stopping,
-                        format!("{kind} {} still exists", meta.name),
-                    ));
+                    let message = format!("{kind} {} still exists", meta.name);
+                    return Some((Reason::Stopping, message));
                 }
             }
-            (
-                Action::WriteStatus(target, _)
-                | Action::Stop(target, _)
-                | Action::SetFinalizers(target, _)
-                | Action::Mark(target, _)
-                | Action::Delete(target, _)
-                | Action::Get(target),
-                _,
-            ) => return self.apply_write_outcome(target, outcome, dirty),
+            _ if let Some(target) = action.target() => {
+                return self.apply_write_outcome(target, outcome, dirty);
+            }
             _ => return unavailable("the answer did not fit the request"),
         }
         None
@@ -267,18 +244,11 @@ fn is_done(job: &BenchmarkJob) -> bool {
     is_job_finished(job) && status.all(|it| it.common.observed_generation == job.meta.generation)
 }
 
-fn unavailable(message: &str) -> Option<(Reason, String)> {
-    Some((Reason::Unavailable, message.to_owned()))
+fn name_taken(kind: &str, name: &str) -> Option<(Reason, String)> {
+    let message = format!("someone else's {kind} has the name {name}");
+    Some((Reason::NameTaken, message))
 }
 
-fn reading(output: &Output, parsed: bool) -> PodOutput {
-    let tail = output.tail().to_owned();
-    if !parsed {
-        return PodOutput::Tail(tail);
-    }
-    PodOutput::Parsed {
-        tail,
-        metrics: output.metrics.clone().into(),
-        no_result: output.no_result.clone(),
-    }
+fn unavailable(message: &str) -> Option<(Reason, String)> {
+    Some((Reason::Unavailable, message.to_owned()))
 }

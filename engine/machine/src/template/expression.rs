@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use benchfold_events::FieldError;
+use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, filters};
 use serde_json::Value;
@@ -17,7 +18,6 @@ const MAX_EXPRESSION_LENGTH: usize = 256;
 /// The units of work that compiling a short expression takes.
 const COMPILE_COST: u64 = 10;
 
-/// The variables that a template can use.
 pub(crate) type Variables = BTreeMap<String, Value>;
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
@@ -36,15 +36,11 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
 fn join(items: Vec<minijinja::Value>, separator: Option<&str>) -> Result<String, Error> {
     let separator = separator.unwrap_or_default();
     if items.len().saturating_mul(separator.len()) > MAX_BYTES {
-        return Err(Error::new(
-            ErrorKind::InvalidOperation,
-            "the joined text is too long",
-        ));
+        let cause = "the joined text is too long";
+        return Err(Error::new(ErrorKind::InvalidOperation, cause));
     }
-    let items = items
-        .iter()
-        .map(|item| as_text(&serde_json::to_value(item).unwrap_or_default()));
-    Ok(items.collect::<Vec<_>>().join(separator))
+    let text = |item| as_text(&serde_json::to_value(item).unwrap_or_default());
+    Ok(items.iter().map(text).join(separator))
 }
 
 /// A value as it reads inside text. Lists and maps are JSON.
@@ -60,7 +56,7 @@ pub fn as_text(value: &Value) -> String {
 pub(super) fn as_integer(value: &Value) -> Option<i64> {
     let whole = value
         .as_f64()
-        .filter(|number| number.fract() == 0.0 && number.abs() < 9e15);
+        .filter(|it| it.fract() == 0.0 && it.abs() < 9e15);
     value.as_i64().or(whole.map(|number| number as i64))
 }
 
@@ -111,14 +107,9 @@ fn look_up<'a>(path: &str, names: &'a Variables) -> Result<&'a Value, String> {
     let first = parts.next().unwrap_or_default();
     let unknown = || FieldError::unknown("name", first, names.keys().map(String::as_str));
     parts.try_fold(names.get(first).ok_or_else(unknown)?, |value, part| {
-        let known = value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.as_str());
-        value
-            .get(part)
-            .ok_or_else(|| format!("in `{path}`: {}", FieldError::unknown("name", part, known)))
+        let known = value.as_object().into_iter().flatten().map(|it| &**it.0);
+        let unknown = || format!("in `{path}`: {}", FieldError::unknown("name", part, known));
+        value.get(part).ok_or_else(unknown)
     })
 }
 
@@ -139,23 +130,17 @@ fn compute(source: &str, names: &Variables, meter: &Meter) -> Result<Value, Stri
         return Err(only_numbers(source));
     }
     let hint = "; for the braces themselves, write {{ '{{' }}";
-    let expression = ENVIRONMENT
-        .compile_expression(source)
-        .map_err(|error| failed(error) + hint)?;
+    let expression = ENVIRONMENT.compile_expression(source);
+    let expression = expression.map_err(|error| failed(error) + hint)?;
     let used: BTreeSet<String> = expression.undeclared_variables(false).into_iter().collect();
     let used = used.iter().map(|name| Ok((name, look_up(name, names)?)));
     let used = used.collect::<Result<BTreeMap<_, _>, String>>()?;
     // Each few characters can be an operation on all that it uses.
     let operands: u64 = used.values().map(|it| cost(it)).sum();
     meter.charge((COMPILE_COST + operands) * (1 + source.len() as u64 / 16))?;
-    if multiplies(source) {
-        let paths: BTreeSet<String> = expression.undeclared_variables(true).into_iter().collect();
-        if !paths
-            .iter()
-            .all(|path| look_up(path, names).is_ok_and(Value::is_number))
-        {
-            return Err(only_numbers(source));
-        }
+    let is_number = |path: &String| look_up(path, names).is_ok_and(Value::is_number);
+    if multiplies(source) && !expression.undeclared_variables(true).iter().all(is_number) {
+        return Err(only_numbers(source));
     }
     let value = expression.eval(Serde(&used)).map_err(failed)?;
     match serde_json::to_value(&value) {
@@ -166,24 +151,24 @@ fn compute(source: &str, names: &Variables, meter: &Meter) -> Result<Value, Stri
 
 /// Whether there may be a `*` outside quotes.
 fn multiplies(source: &str) -> bool {
-    let plain_literal = |quote| {
-        source
+    let plain_literal = |quote: char| {
+        let text = source
             .strip_prefix(quote)
-            .and_then(|rest: &str| rest.strip_suffix(quote))
-            .is_some_and(|text: &str| !text.contains(quote))
+            .and_then(|rest| rest.strip_suffix(quote));
+        text.is_some_and(|text| !text.contains(quote))
     };
     source.contains('*') && !plain_literal('\'') && !plain_literal('"')
 }
 
 /// Whether the expression can make nothing but numbers out of numbers.
 fn is_arithmetic(source: &str) -> bool {
-    let numeric_filter = |rest: &str| {
-        ["int", "round"]
-            .iter()
-            .any(|name| rest.trim_start().starts_with(name))
-    };
+    let numeric_filter = |it: &str| it.starts_with("int") || it.starts_with("round");
     !source.contains(['\'', '"', '[', '{', '~', ','])
-        && source.split('|').skip(1).all(numeric_filter)
+        && source
+            .split('|')
+            .skip(1)
+            .map(str::trim_start)
+            .all(numeric_filter)
 }
 
 fn only_numbers(source: &str) -> String {

@@ -8,14 +8,12 @@ use serde_json::Value;
 
 const BYTES_PER_UNIT: u64 = 128;
 
-/// The work done so far, and its limit.
 pub(crate) struct Meter {
     spent: Cell<u64>,
     limit: u64,
 }
 
 impl Meter {
-    /// For one template.
     pub(crate) fn for_template() -> Self {
         Self::new(1_000_000)
     }

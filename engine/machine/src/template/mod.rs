@@ -155,8 +155,10 @@ impl Renderer<'_> {
             (_, Shape::Text) if origin == Origin::Substituted => Ok(as_text(value).into()),
             (Value::Array(items), Shape::List(item)) => {
                 let shape = Shape::named(item);
-                let item =
-                    |(at, value)| within(PathSegment::Item(at), self.value(value, shape, origin));
+                let item = |(at, value)| {
+                    self.value(value, shape, origin)
+                        .map_err(|it| within(PathSegment::Item(at), it))
+                };
                 items.iter().enumerate().map(item).collect()
             }
             (Value::Object(fields), Shape::Map(_) | Shape::Fields(_)) => {
@@ -186,29 +188,22 @@ impl Renderer<'_> {
         let mut rendered = Map::new();
         for (name, value) in fields {
             let shape = match (shape, known.iter().find(|field| field.name == name)) {
-                (Shape::Map(values), _) => Ok(values),
-                (_, Some(field)) => Ok(field.shape),
-                _ => Err(here(FieldError::unknown(
-                    "field",
-                    name,
-                    known.iter().map(|field| field.name),
-                ))),
+                (Shape::Map(values), _) => values,
+                (_, Some(field)) => field.shape,
+                _ => {
+                    let cause = FieldError::unknown("field", name, known.iter().map(|it| it.name));
+                    return Err(FieldPath::default().field(name).error(cause));
+                }
             };
             // To Kubernetes, a field without a value is an absent one.
-            let value = shape.and_then(|shape| {
-                (!value.is_null())
-                    .then(|| self.value(value, Shape::named(shape), origin))
-                    .transpose()
-            });
-            match value {
-                Ok(value) => rendered.extend(value.map(|value| (name.clone(), value))),
-                Err(problem) => return within(PathSegment::Field(name.clone()), Err(problem)),
+            if !value.is_null() {
+                let value = self.value(value, Shape::named(shape), origin);
+                let value = value.map_err(|it| within(PathSegment::Field(name.clone()), it))?;
+                rendered.insert(name.clone(), value);
             }
         }
-        match known
-            .iter()
-            .find(|field| field.required && !rendered.contains_key(field.name))
-        {
+        let mut required = known.iter().filter(|it| it.required);
+        match required.find(|it| !rendered.contains_key(it.name)) {
             Some(field) => Err(here(format!("missing field `{}`", field.name))),
             None => Ok(rendered),
         }
@@ -254,11 +249,9 @@ fn here(cause: impl Into<String>) -> FieldError {
     FieldPath::default().error(cause)
 }
 
-fn within<T>(segment: PathSegment, result: Result<T, FieldError>) -> Result<T, FieldError> {
-    result.map_err(|mut problem| {
-        problem.path.0.insert(0, segment);
-        problem
-    })
+fn within(segment: PathSegment, mut error: FieldError) -> FieldError {
+    error.path.0.insert(0, segment);
+    error
 }
 
 fn mismatch(value: &Value, shape: Shape) -> FieldError {

@@ -38,13 +38,12 @@ static TYPES: LazyLock<BTreeMap<&str, Vec<Field>>> = LazyLock::new(|| {
             shape,
         })
     };
-    let lines = include_str!("pod_shape.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
-    let types = lines.filter_map(|line| line.split_once(' '));
-    types
-        .map(|(name, fields)| (name, fields.split(' ').filter_map(field).collect()))
-        .collect()
+    let type_of = |line: &'static str| {
+        let (name, fields) = line.split_once(' ').filter(|_| !line.starts_with('#'))?;
+        Some((name, fields.split(' ').filter_map(field).collect()))
+    };
+    let lines = include_str!("pod_shape.txt").lines();
+    lines.filter_map(type_of).collect()
 });
 
 impl Shape {

@@ -1,5 +1,7 @@
 //! Checks objectives, and the specs of Analyses.
 
+use std::collections::BTreeSet;
+
 use benchfold_events::{
     AnalysisSpec, Criteria, FieldError, FieldPath, Metric, Objective, Parser, Quantity, Reduce,
     Region, ScenarioSpec, Step, glob_matches,
@@ -8,6 +10,7 @@ use benchfold_events::{
 use crate::judge::objective::metric_of;
 use crate::judge::region::{Operator, operators};
 use crate::rules;
+use crate::rules::refuse;
 use crate::status::json_size;
 
 const MAX_OBJECTIVES: usize = 50;
@@ -27,32 +30,26 @@ pub fn check_criteria(criteria: &Criteria, path: &FieldPath) -> Result<(), Field
             MAX_BYTES / 1024
         )));
     }
+    let mut names = BTreeSet::new();
     for (index, objective) in criteria.objectives.iter().enumerate() {
         let path = objectives.item(index);
-        if criteria.objectives[..index]
-            .iter()
-            .any(|earlier| earlier.name == objective.name)
-        {
-            return Err(path
-                .field("name")
-                .error(format!("duplicate objective `{}`", objective.name)));
+        let name = &objective.name;
+        if !names.insert(name) {
+            return refuse(&path, "name", &format!("duplicate objective `{name}`"));
         }
         check_objective(objective, &path)?;
     }
-    match criteria.total_score {
-        Some(total)
-            if total.pass_percentage > 100 || total.warning_percentage > total.pass_percentage =>
-        {
-            Err(path
-                .field("totalScore")
-                .error("needs warningPercentage ≤ passPercentage ≤ 100"))
-        }
-        _ => Ok(()),
+    if let Some(total) = criteria.total_score
+        && !(total.warning_percentage..=100).contains(&total.pass_percentage)
+    {
+        let rule = "needs warningPercentage ≤ passPercentage ≤ 100";
+        return refuse(path, "totalScore", rule);
     }
+    Ok(())
 }
 
 fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldError> {
-    let is_query = objective.query.is_some();
+    let (is_query, has_provider) = (objective.query.is_some(), objective.provider.is_some());
     let regression = objective.regression.as_ref();
     let threshold = regression.and_then(|it| it.threshold.as_ref());
     let is_unclear = |threshold: &Quantity| {
@@ -62,10 +59,8 @@ fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldE
     let rules = [
         (
             !is_query
-                && objective.regression.is_some()
-                && objective
-                    .reduce
-                    .is_some_and(|reduce| reduce != Reduce::Mean),
+                && regression.is_some()
+                && objective.reduce.is_some_and(|it| it != Reduce::Mean),
             "reduce",
             "does not go with `regression`, which compares the samples themselves",
         ),
@@ -85,16 +80,8 @@ fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldE
             "metric",
             "an objective reads a metric or a query, not both",
         ),
-        (
-            is_query && objective.provider.is_none(),
-            "query",
-            "needs a `provider`",
-        ),
-        (
-            !is_query && objective.provider.is_some(),
-            "provider",
-            "needs a `query`",
-        ),
+        (is_query && !has_provider, "query", "needs a `provider`"),
+        (!is_query && has_provider, "provider", "needs a `query`"),
         (
             is_query && objective.reduce.is_none(),
             "query",
@@ -112,15 +99,13 @@ fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldE
         ),
     ];
     rules::check(path, rules)?;
-    let regions = [
-        ("failure", &objective.target.failure),
-        ("warning", &objective.target.warning),
-    ];
-    regions.into_iter().try_for_each(|(field, region)| {
+    let (target, path) = (&objective.target, path.field("target"));
+    for (field, region) in [("failure", &target.failure), ("warning", &target.warning)] {
         region
             .iter()
-            .try_for_each(|region| check_region(region, &path.field("target").field(field)))
-    })
+            .try_for_each(|it| check_region(it, &path.field(field)))?;
+    }
+    Ok(())
 }
 
 fn check_region(region: &Region, path: &FieldPath) -> Result<(), FieldError> {
@@ -133,8 +118,7 @@ fn check_region(region: &Region, path: &FieldPath) -> Result<(), FieldError> {
     }
 }
 
-/// Checks that the spec has either objectives or a definition. Returns the objectives, if it has
-/// them.
+/// Checks that the spec has either objectives, which it returns, or a definition.
 pub(crate) fn check_inline_criteria(
     spec: &AnalysisSpec,
     path: &FieldPath,
@@ -163,9 +147,8 @@ pub fn check_standalone_analysis(spec: &AnalysisSpec) -> Result<(), FieldError> 
     if spec.max_repetitions.is_some() {
         return Err(path.field("maxRepetitions").error("belongs in a Scenario"));
     }
-    check_inline_criteria(spec, &path)?.map_or(Ok(()), |criteria| {
-        check_criteria_fit(&criteria, None, &path)
-    })
+    let criteria = check_inline_criteria(spec, &path)?;
+    criteria.map_or(Ok(()), |it| check_criteria_fit(&it, None, &path))
 }
 
 /// Checks a Scenario's `analysis`. Returns its objectives, unless they come from a definition.
@@ -176,18 +159,14 @@ pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criter
     if spec.from.is_some() || spec.to.is_some() || spec.recent.is_some() {
         return Err(path.error("takes no window: it covers the time that is measured"));
     }
-    if spec
-        .max_repetitions
-        .is_some_and(|max| max < scenario.repetitions.unwrap_or(1))
-    {
-        return Err(path
-            .field("maxRepetitions")
-            .error("is less than `repetitions`"));
+    let repetitions = scenario.repetitions.unwrap_or(1);
+    if spec.max_repetitions.is_some_and(|max| max < repetitions) {
+        return refuse(&path, "maxRepetitions", "is less than `repetitions`");
     }
     let criteria = check_inline_criteria(spec, &path)?;
     criteria
         .iter()
-        .try_for_each(|criteria| check_criteria_fit(criteria, Some(scenario), &path))?;
+        .try_for_each(|it| check_criteria_fit(it, Some(scenario), &path))?;
     Ok(criteria)
 }
 
@@ -231,15 +210,11 @@ pub fn check_criteria_fit(
             return Err(path.field("regression").error("needs something to compare with: a second build, or a `profile` to keep the baseline"));
         }
         let knows_no_direction = |step: &&&Step| {
-            step.results
-                .parser
-                .is_none_or(|parser| parser == Parser::Json)
+            matches!(step.results.parser, None | Some(Parser::Json))
                 && step.results.paths.is_empty()
         };
         if !is_duration && objective.better.is_none() && steps.iter().all(knows_no_direction) {
-            return Err(path
-                .field("regression")
-                .error("needs `better`: lower or higher"));
+            return refuse(&path, "regression", "needs `better`: lower or higher");
         }
     }
     Ok(())

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::{FieldError, FieldPath, ScenarioSpec};
 
 use crate::rules;
+use crate::rules::refuse;
 use crate::template::as_text;
 
 const MAX_CELLS: u64 = 10_000;
@@ -13,32 +14,24 @@ const MAX_EXCLUSIONS: usize = 100;
 /// Returns the number of cells, without building any.
 pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
     let matrix = FieldPath::spec().field("matrix");
-    let combinations = spec.matrix.iter().fold(1_u64, |count, axis| {
-        count.saturating_mul(axis.values.len() as u64)
-    });
+    let sizes = spec.matrix.iter().map(|axis| axis.values.len() as u64);
+    let combinations = sizes.fold(1, u64::saturating_mul);
     if combinations > MAX_CELLS {
-        let count = if combinations == u64::MAX {
-            "countless".to_owned()
-        } else {
-            combinations.to_string()
+        let count = match combinations {
+            u64::MAX => "countless".to_owned(),
+            count => count.to_string(),
         };
         return Err(matrix.error(format!("has {count} cells, and the limit is {MAX_CELLS}")));
     }
-    if let Some((index, name)) = first_duplicate(spec.matrix.iter().map(|axis| axis.name.clone())) {
-        return Err(matrix
-            .item(index)
-            .field("name")
-            .error(format!("duplicate axis `{name}`")));
-    }
+    check_unique("axis", spec.matrix.iter().map(|it| &it.name), &matrix)?;
     for (index, axis) in spec.matrix.iter().enumerate() {
         let (path, name) = (matrix.item(index), &axis.name);
         if name.is_empty() {
             return Err(path.field("name").error("is empty"));
         }
         if axis.values.is_empty() {
-            return Err(path.field("values").error(format!(
-                "the axis `{name}` is empty; give it at least one value"
-            )));
+            let cause = format!("the axis `{name}` is empty; give it at least one value");
+            return refuse(&path, "values", &cause);
         }
         if let Some((index, value)) = first_duplicate(axis.values.iter().map(as_text)) {
             return Err(path.field("values").item(index).error(format!(
@@ -46,9 +39,7 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
             )));
         }
         if axis.optimize && spec.best.is_none() {
-            return Err(path
-                .field("optimize")
-                .error("needs `best`, to say by which metric"));
+            return refuse(&path, "optimize", "needs `best`, to say by which metric");
         }
     }
     Ok(combinations as u32)
@@ -56,13 +47,7 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
 
 pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), FieldError> {
     let builds = FieldPath::spec().field("builds");
-    if let Some((index, name)) = first_duplicate(spec.builds.iter().map(|build| build.name.clone()))
-    {
-        return Err(builds
-            .item(index)
-            .field("name")
-            .error(format!("duplicate build `{name}`")));
-    }
+    check_unique("build", spec.builds.iter().map(|it| &it.name), &builds)?;
     let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
     for (index, build) in spec.builds.iter().enumerate() {
         if build.name.is_empty() {
@@ -121,14 +106,24 @@ pub(super) fn included_cells(
         let holds = |it: &AxisValue| cell / it.stride % it.count == it.index;
         entries.iter().any(|entry| entry.iter().all(holds))
     };
-    Ok((0..combinations)
-        .filter(|cell| !is_excluded(cell))
-        .collect())
+    Ok((0..combinations).filter(|it| !is_excluded(it)).collect())
 }
 
-fn first_duplicate(items: impl Iterator<Item = String>) -> Option<(usize, String)> {
+fn check_unique<'a>(
+    what: &str,
+    names: impl Iterator<Item = &'a String>,
+    list: &FieldPath,
+) -> Result<(), FieldError> {
+    first_duplicate(names).map_or(Ok(()), |(at, name)| {
+        refuse(
+            &list.item(at),
+            "name",
+            &format!("duplicate {what} `{name}`"),
+        )
+    })
+}
+
+fn first_duplicate<T: Ord + Clone>(items: impl Iterator<Item = T>) -> Option<(usize, T)> {
     let mut seen = BTreeSet::new();
-    items
-        .enumerate()
-        .find(|(_, item)| !seen.insert(item.clone()))
+    items.enumerate().find(|(_, it)| !seen.insert(it.clone()))
 }

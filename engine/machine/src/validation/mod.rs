@@ -15,6 +15,7 @@ use benchfold_events::{
 };
 
 use crate::experiment::Experiment;
+use crate::rules::refuse;
 use crate::strategy::max_repetitions;
 use crate::{names, query};
 
@@ -35,11 +36,10 @@ impl Experiment {
         }
         let spec = &spec;
         let experiment = Self::check_structure(spec)?;
+        let label = (keys::SCENARIO, keys::label_value(name));
         let run = Meta {
             name: name.to_owned(),
-            labels: [(keys::SCENARIO, keys::label_value(name))]
-                .into_iter()
-                .collect(),
+            labels: [label].into_iter().collect(),
             ..Meta::default()
         };
         experiment.check_jobs(&run)?;
@@ -52,9 +52,10 @@ impl Experiment {
             let path = FieldPath::spec().field("analysis");
             queries::check(&criteria, &names, experiment.measured_trial_count(), &path)?;
         }
+        let path = FieldPath::spec().field("profile");
         spec.profile
             .iter()
-            .try_for_each(|name| names::check_object(name, &FieldPath::spec().field("profile")))?;
+            .try_for_each(|name| names::check_object(name, &path))?;
         Ok(experiment)
     }
 
@@ -70,9 +71,8 @@ impl Experiment {
             return Err(path.field("repetitions").error("must be at least 1"));
         }
         if !(1..=MAX_PARALLEL).contains(&spec.parallelism.unwrap_or(1)) {
-            return Err(path
-                .field("parallelism")
-                .error(format!("must be from 1 to {MAX_PARALLEL}")));
+            let rule = format!("must be from 1 to {MAX_PARALLEL}");
+            return refuse(&path, "parallelism", &rule);
         }
         if cells.is_empty() {
             return Err(path.field("exclude").error("leaves no cell to run"));
@@ -91,17 +91,14 @@ impl Experiment {
 
 fn check_steps(spec: &ScenarioSpec) -> Result<(), FieldError> {
     if spec.steps.is_empty() {
-        return Err(FieldPath::spec()
-            .field("steps")
-            .error("needs at least one step"));
+        return refuse(&FieldPath::spec(), "steps", "needs at least one step");
     }
     let mut seen: Vec<(&str, FieldPath)> = Vec::new();
     for (step, path) in spec.all_steps() {
         names::check_step(&step.name, &path.field("name"))?;
         if let Some((name, first)) = seen.iter().find(|(name, _)| *name == step.name) {
-            return Err(path.field("name").error(format!(
-                "duplicate step name `{name}`; {first} has it already"
-            )));
+            let cause = format!("duplicate step name `{name}`; {first} has it already");
+            return refuse(&path, "name", &cause);
         }
         if seen.len() == MAX_STEPS {
             return Err(path.error(format!("more steps than the limit of {MAX_STEPS}")));
@@ -121,10 +118,9 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), FieldError> {
         return Err(path.field("step").error(cause));
     };
     if step.results.parser.is_none() && best.metric != Metric::DURATION {
-        return Err(path.field("metric").error(format!(
-            "step {} has no parser, so its only metric is `duration`",
-            step.name
-        )));
+        let name = &step.name;
+        let cause = format!("step {name} has no parser, so its only metric is `duration`");
+        return refuse(&path, "metric", &cause);
     }
     Ok(())
 }

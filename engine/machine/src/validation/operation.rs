@@ -2,6 +2,7 @@
 
 use benchfold_events::{FieldError, FieldPath, ScenarioSpec, TriggerKind, Tuning, keys};
 
+use crate::rules::refuse;
 use crate::{cron, names, rules};
 
 const MAX_TRIGGERS: usize = 10;
@@ -30,6 +31,7 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
             trigger.kind,
             TriggerKind::Deployment | TriggerKind::StatefulSet
         );
+        let mut earlier = spec.triggers[..index].iter();
         let rules = [
             (
                 trigger.key.is_some() && trigger.kind != TriggerKind::ConfigMap,
@@ -42,9 +44,7 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
                 "is only for a Deployment or a StatefulSet",
             ),
             (
-                spec.triggers[..index]
-                    .iter()
-                    .any(|it| it.parameter() == parameter),
+                earlier.any(|it| it.parameter() == parameter),
                 "parameter",
                 "is that of an earlier trigger too; give each its own",
             ),
@@ -70,14 +70,11 @@ fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), FieldError> 
     let path = FieldPath::spec().field("tuning");
     let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
         let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
-        return Err(path
-            .field("axis")
-            .error(FieldError::unknown("axis", &tuning.axis, axes)));
+        let cause = FieldError::unknown("axis", &tuning.axis, axes);
+        return refuse(&path, "axis", &cause);
     };
-    let values = FieldPath::spec()
-        .field("matrix")
-        .item(index)
-        .field("values");
+    let axis = FieldPath::spec().field("matrix").item(index);
+    let values = axis.field("values");
     for (index, value) in spec.matrix[index].values.iter().enumerate() {
         let name = value.as_str().filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| values.item(index).error("must be a profile's name"))?;

@@ -23,20 +23,17 @@ pub(crate) fn check(
     trials: u32,
     path: &FieldPath,
 ) -> Result<(), FieldError> {
-    let queries = criteria
-        .objectives
-        .iter()
-        .enumerate()
-        .filter_map(|(index, objective)| Some((index, objective.query.as_deref()?)));
+    let objectives = criteria.objectives.iter().enumerate();
+    let queries = objectives.filter_map(|(index, it)| Some((index, it.query.as_deref()?)));
     let count = queries.clone().count() * trials as usize;
     if count > MAX_QUERIES {
         return Err(path.error(format!("would need {count} queries, one for each trial and objective, and the limit is {MAX_QUERIES}")));
     }
-    queries.into_iter().try_for_each(|(index, text)| {
+    for (index, text) in queries {
         let path = path.field("objectives").item(index).field("query");
-        let rendered = query::render(text, names, Span::default(), None);
-        rendered.map(drop).map_err(|cause| path.error(cause))
-    })
+        query::render(text, names, Span::default(), None).map_err(|it| path.error(it))?;
+    }
+    Ok(())
 }
 
 /// The queries of `criteria`, which are at `path`, as they would be sent. `meta` is that of a
@@ -57,10 +54,8 @@ pub fn preview_queries(
     let trials = match experiment {
         Some(it) => {
             let first_job = |number| it.jobs_of(number..number + 1).start;
-            Vec::from_iter(
-                it.first_round()
-                    .map(|trial| Some((&run, it, first_job(trial.number)))),
-            )
+            let jobs = it.first_round().map(|trial| first_job(trial.number));
+            jobs.map(|job| Some((&run, it, job))).collect()
         }
         None => vec![None],
     };
@@ -74,9 +69,7 @@ pub fn preview_queries(
         let names = query::variables(meta, trial, &spec.args);
         check(criteria, &names, count, path)?;
         for (index, objective) in criteria.objectives.iter().enumerate() {
-            if let Some((provider, text)) =
-                objective.provider.as_ref().zip(objective.query.as_ref())
-            {
+            if let (Some(provider), Some(text)) = (&objective.provider, &objective.query) {
                 let path = path.field("objectives").item(index).field("query");
                 let text = query::render(text, &names, window, apis.get(&**provider).copied());
                 rendered.push(text.map_err(|cause| path.error(cause))?);
@@ -90,12 +83,10 @@ pub fn preview_queries(
 pub fn check_indicator_queries(spec: &ProfileSpec) -> Result<(), FieldError> {
     let names = query::variables(&Meta::default(), None, &Parameters::default());
     for (index, indicator) in spec.indicators.iter().enumerate() {
-        let path = FieldPath::spec()
-            .field("indicators")
-            .item(index)
-            .field("query");
+        let path = FieldPath::spec().field("indicators").item(index);
         let text = indicator.query.as_deref().unwrap_or_default();
-        query::render(text, &names, Span::default(), None).map_err(|it| path.error(it))?;
+        query::render(text, &names, Span::default(), None)
+            .map_err(|it| path.field("query").error(it))?;
     }
     Ok(())
 }

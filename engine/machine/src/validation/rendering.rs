@@ -1,6 +1,7 @@
 //! Checks that every step renders for every build and cell, within a limit on the work.
 
 use benchfold_events::{BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Step};
+use itertools::Itertools;
 
 use crate::experiment::{Experiment, JobSlot, MAX_WORK};
 use crate::template::{Meter, cost_of_fields, pairs};
@@ -20,11 +21,9 @@ impl Experiment {
         let mut spent = 0;
         let mut charge = |units: u64| {
             spent += units;
-            (spent <= MAX_WORK)
-                .then_some(())
-                .ok_or_else(|| self.too_much_work())
+            self.check_work(spent)
         };
-        let (mut least, mut checked) = (0, Vec::<&Results>::new());
+        let mut checked = Vec::<&Results>::new();
         for (step, path) in self.spec.all_steps() {
             WorkloadSpec::new(run, &BenchmarkJobSpec::from(step)).check(&path)?;
             if !checked.contains(&&step.results) {
@@ -33,13 +32,9 @@ impl Experiment {
                 checked.push(&step.results);
             }
         }
-        for step in &self.spec.steps {
-            least += cost_of_step(step) * u64::from(self.variant_count());
-        }
         // What is sure to be too much is refused before any of it is done.
-        if least > MAX_WORK {
-            return Err(self.too_much_work());
-        }
+        let least: u64 = self.spec.steps.iter().map(cost_of_step).sum();
+        self.check_work(least * u64::from(self.variant_count()))?;
         let first_round = self.jobs_of(0..self.first_round().count() as u32);
         let at_once = self.spec.parallelism.unwrap_or(1).min(self.trial_count());
         let indexes = (0..first_round.end).chain(self.teardown());
@@ -58,12 +53,15 @@ impl Experiment {
         Ok(())
     }
 
-    fn too_much_work(&self) -> FieldError {
-        FieldPath::spec().error(format!(
+    fn check_work(&self, units: u64) -> Result<(), FieldError> {
+        if units <= MAX_WORK {
+            return Ok(());
+        }
+        Err(FieldPath::spec().error(format!(
             "rendering its steps for {} builds and cells takes more work than the limit of \
              {MAX_WORK} units; use fewer cells, or smaller templates and parameters",
             self.variant_count()
-        ))
+        )))
     }
 
     /// Says which trial it is, unless it is the first: then all are likely to have the problem.
@@ -71,8 +69,8 @@ impl Experiment {
         if slot.trial.is_some_and(|trial| trial.number > 0) {
             let build = self.build_of(slot).map(|it| format!("build {}", it.name));
             let cell = self.cell_of(slot);
-            let parts = Vec::from_iter(build.into_iter().chain(pairs(&cell)));
-            problem.cause += &format!(" (with {})", parts.join(", "));
+            let parts = build.into_iter().chain(pairs(&cell)).join(", ");
+            problem.cause += &format!(" (with {parts})");
         }
         problem
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Build, FieldError, FieldPath, ScenarioSpec, TemplateUsage};
+use benchfold_events::{Build, FieldError, FieldPath, ScenarioSpec, Step, TemplateUsage};
 use serde_json::json;
 
 /// Shorter names are all one typo apart.
@@ -24,17 +24,17 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     if spec.builds.is_empty() && spec.matrix.is_empty() {
         return Ok(());
     }
-    let readers = ParameterUses::of(spec);
+    let uses = ParameterUses::of(spec);
     let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
     let defaults = spec.parameters.0.keys();
-    let defaults = defaults.filter(|name| !axes.contains(name) && readers.is_read(name));
+    let defaults = defaults.filter(|name| !axes.contains(name) && uses.is_read(name));
     let defaults = Vec::from_iter(defaults.map(String::as_str).take(MAX_COMPARED));
     let mut setters = BTreeMap::<_, usize>::new();
     for name in spec.builds.iter().flat_map(|it| it.parameters.0.keys()) {
         *setters.entry(name).or_default() += 1;
     }
-    let builds_differ = setters.keys().any(|name| readers.is_read(name));
-    for UnusedValue { name, path, build } in readers.unused().take(MAX_COMPARED) {
+    let builds_differ = setters.keys().any(|name| uses.is_read(name));
+    for UnusedValue { name, path, build } in uses.unused().take(MAX_COMPARED) {
         let is_unset = |it: &&str| build.is_none_or(|build| !build.parameters.0.contains_key(*it));
         let unset = Vec::from_iter(defaults.iter().copied().filter(is_unset));
         let is_triggered = spec.triggers.iter().any(|it| it.parameter() == name);
@@ -48,7 +48,7 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
             Some(_) => intended(name, &unset),
             None => typo_of(name, &unset),
         };
-        let remedy = match (readers.overriding_step(name), intended) {
+        let remedy = match (uses.overriding_step(name), intended) {
             (Some(_), _) if build.is_some() => "set it in one place".to_owned(),
             (None, Some(intended)) => format!("did you mean `{intended}`?"),
             (None, None) if is_needed && !unset.is_empty() => {
@@ -56,12 +56,11 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
             }
             _ => continue,
         };
-        let path = if is_triggered {
-            FieldPath::spec().field("triggers")
-        } else {
-            path
+        let path = match is_triggered {
+            true => FieldPath::spec().field("triggers"),
+            false => path,
         };
-        return Err(path.error(format!("{}; {remedy}", readers.why_unused(name))));
+        return Err(path.error(format!("{}; {remedy}", uses.why_unused(name))));
     }
     Ok(())
 }
@@ -87,9 +86,9 @@ fn typo_of<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
 
 /// A warning for each value of a valid spec that does not reach a template.
 pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<FieldError> {
-    let readers = ParameterUses::of(spec);
-    let unused = readers.unused();
-    let unused = unused.map(|it| it.path.error(readers.why_unused(it.name)));
+    let uses = ParameterUses::of(spec);
+    let unused = uses.unused();
+    let unused = unused.map(|it| it.path.error(uses.why_unused(it.name)));
     unused.chain(unsubstituted(spec)).collect()
 }
 
@@ -102,13 +101,11 @@ struct UnusedValue<'a> {
 
 impl<'a> ParameterUses<'a> {
     fn of(spec: &'a ScenarioSpec) -> Self {
-        let steps = spec.steps.iter();
+        let usage = |it: &Step| TemplateUsage::of([&json!([it.template, it.resource])]);
         let builds = Vec::from_iter(spec.builds.iter().map(|it| &it.parameters));
         Self {
             spec,
-            steps: steps
-                .map(|it| TemplateUsage::of([&json!([it.template, it.resource])]))
-                .collect(),
+            steps: spec.steps.iter().map(usage).collect(),
             others: TemplateUsage::of([&json!([builds, spec.analysis])]),
         }
     }
@@ -116,7 +113,7 @@ impl<'a> ParameterUses<'a> {
     /// The steps that have `name` in an expression, and whether each has its own value for it.
     fn steps_using(&self, name: &str) -> impl Iterator<Item = (&'a str, bool)> {
         let steps = self.spec.steps.iter().zip(&self.steps);
-        let using = steps.filter(move |(_, uses)| uses.get(name).is_some());
+        let using = steps.filter(move |(_, usage)| usage.get(name).is_some());
         using.map(move |(step, _)| (&*step.name, step.parameters.0.contains_key(name)))
     }
 
@@ -162,27 +159,20 @@ impl<'a> ParameterUses<'a> {
 
 /// A warning for each value that has `{{` in a field where expressions are not evaluated.
 fn unsubstituted(spec: &ScenarioSpec) -> impl Iterator<Item = FieldError> {
-    let of_steps = spec
-        .all_steps()
-        .map(|(step, path)| (&step.parameters, path));
-    let maps = [(&spec.parameters, FieldPath::spec())]
-        .into_iter()
-        .chain(of_steps);
+    let of_steps = spec.all_steps().map(|(it, path)| (&it.parameters, path));
+    let maps = std::iter::once((&spec.parameters, FieldPath::spec())).chain(of_steps);
     let parameters = maps.flat_map(|(all, path)| {
         let path = path.field("parameters");
-        (all.0.iter()).map(move |(name, value)| (value.to_string(), path.field(name)))
+        all.0
+            .iter()
+            .map(move |(name, value)| (value.to_string(), path.field(name)))
     });
     let axes = spec.matrix.iter().enumerate().map(|(index, axis)| {
-        let path = FieldPath::spec()
-            .field("matrix")
-            .item(index)
-            .field("values");
-        (json!(axis.values).to_string(), path)
+        let path = FieldPath::spec().field("matrix").item(index);
+        (json!(axis.values).to_string(), path.field("values"))
     });
     let cause =
         "`{{ }}` stays as it is here; expressions work in templates and in a build's parameters";
-    let braced = parameters
-        .chain(axes)
-        .filter(|(text, _)| text.contains("{{"));
+    let braced = parameters.chain(axes).filter(|it| it.0.contains("{{"));
     braced.map(move |(_, path)| path.error(cause))
 }

@@ -44,12 +44,10 @@ impl<'a> WorkloadSpec<'a> {
     /// The name of the kind that does its work.
     pub(crate) fn kind(self) -> &'a str {
         let custom = self.spec.resource.as_ref();
-        custom
-            .and_then(|it| it.manifest.get("kind")?.as_str())
-            .unwrap_or("Job")
+        let kind = custom.and_then(|it| it.manifest.get("kind")?.as_str());
+        kind.unwrap_or("Job")
     }
 
-    /// The name of an attempt's object.
     pub(crate) fn name(self, attempt: AttemptId) -> String {
         let (path, meter) = (FieldPath::spec(), Meter::for_template());
         let custom = self.spec.resource.as_ref();
@@ -59,12 +57,8 @@ impl<'a> WorkloadSpec<'a> {
         }
     }
 
-    /// Checks the spec, which is at `path`, and renders the attempt's object.
-    pub(crate) fn check_and_render(
-        self,
-        attempt: AttemptId,
-        path: &FieldPath,
-    ) -> Result<Workload, FieldError> {
+    pub(crate) fn check_and_render(self, attempt: AttemptId) -> Result<Workload, FieldError> {
+        let path = &FieldPath::spec();
         self.check(path)?;
         self.spec.results.check(&path.field("results"))?;
         self.render_job(attempt, path, &Meter::for_template())
@@ -81,9 +75,8 @@ impl<'a> WorkloadSpec<'a> {
             let new = self.custom(resource, attempt, &path.field("resource"), meter);
             return new.map(Workload::Custom);
         }
-        let mut pod = self
-            .render(meter)
-            .map_err(prefix_path(path.field("template")))?;
+        let rendered = self.render(meter);
+        let mut pod = rendered.map_err(prefix_path(path.field("template")))?;
         let container = self.check_pod(&pod, path)?;
         // Queueing systems look for their labels on the Job.
         let labels = self.label_pod_template(&mut pod, attempt, &container);
@@ -93,10 +86,9 @@ impl<'a> WorkloadSpec<'a> {
         let may_outlive_pods = self.completions() > self.replicas()
             || self.completions() > 1 && !self.spec.service && container_names(&pod).count() > 1;
         let spec = JobSpec {
-            backoff_limit: if may_outlive_pods {
-                self.completions()
-            } else {
-                0
+            backoff_limit: match may_outlive_pods {
+                true => self.completions(),
+                false => 0,
             },
             backoff_limit_per_index: may_outlive_pods.then_some(0),
             completions: several(self.completions()),
@@ -146,9 +138,8 @@ impl<'a> WorkloadSpec<'a> {
 
     /// The labels that the user wrote, and ours.
     fn labels(self, written: &Map<String, Value>, attempt: AttemptId) -> BTreeMap<String, String> {
-        let written = written
-            .get("metadata")
-            .and_then(|it| it["labels"].as_object());
+        let metadata = written.get("metadata");
+        let written = metadata.and_then(|it| it["labels"].as_object());
         let mut labels: BTreeMap<_, _> = (written.into_iter().flatten())
             .filter(|(key, _)| !key.starts_with(keys::PREFIX))
             .map(|(key, value)| (key.clone(), template::as_text(value)))
@@ -185,26 +176,23 @@ impl<'a> WorkloadSpec<'a> {
         }
         if let Some(placement) = &self.spec.placement {
             images::pin(pod, &placement.pins);
-        }
-        for (key, value) in self.spec.placement.iter().flat_map(|it| &it.node_selector) {
-            pod.entry("spec").or_insert(Value::Null)["nodeSelector"][key] = json!(value);
+            for (key, value) in &placement.node_selector {
+                pod.entry("spec").or_insert(Value::Null)["nodeSelector"][key] = json!(value);
+            }
         }
         labels
     }
 
     fn label_pod_templates(self, value: &mut Value, attempt: AttemptId) {
+        let label = |inner| self.label_pod_templates(inner, attempt);
         match value {
             Value::Object(pod) if template::is_pod_template(pod) => {
                 let first = container_names(pod).next().unwrap_or_default().to_owned();
                 let container = self.spec.container.as_ref().unwrap_or(&first);
                 self.label_pod_template(pod, attempt, container);
             }
-            Value::Object(fields) => fields
-                .values_mut()
-                .for_each(|it| self.label_pod_templates(it, attempt)),
-            Value::Array(items) => items
-                .iter_mut()
-                .for_each(|it| self.label_pod_templates(it, attempt)),
+            Value::Object(fields) => fields.values_mut().for_each(label),
+            Value::Array(items) => items.iter_mut().for_each(label),
             _ => {}
         }
     }

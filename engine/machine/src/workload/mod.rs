@@ -9,6 +9,7 @@ use benchfold_events::{Attempt, BenchmarkJobSpec, FieldError, FieldPath, Meta, S
 use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
+use crate::rules::refuse;
 use crate::template::{Meter, Variables};
 use crate::{names, rules, template};
 pub use manifest::Workload;
@@ -63,7 +64,7 @@ pub fn preview_standalone_job(
     meta: &Meta,
     spec: &BenchmarkJobSpec,
 ) -> Result<Workload, FieldError> {
-    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST, &FieldPath::spec())
+    WorkloadSpec::new(meta, spec).check_and_render(AttemptId::FIRST)
 }
 
 /// A spec with its defaults filled in.
@@ -96,23 +97,31 @@ impl<'a> WorkloadSpec<'a> {
         self.spec.completions.unwrap_or(self.replicas())
     }
 
+    /// Whether its Job is deleted once it has succeeded.
+    pub(crate) fn cleans_up(self) -> bool {
+        self.spec.placement.iter().any(|it| it.clean_up)
+    }
+
+    /// For a custom resource: by when its first pod must start, and by when it must end.
+    pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
+        let start = attempt.due_time + self.start_timeout();
+        let end = deadline(attempt.start_time.unwrap_or(start), self.timeout());
+        [start, end]
+    }
+
     /// The measured container's name.
     pub(crate) fn container(self) -> String {
+        if let Some(name) = &self.spec.container {
+            return name.clone();
+        }
+        let template = Value::Object(self.spec.template.fields());
+        let written = template["spec"]["containers"][0]["name"].as_str();
+        if let Some(name) = written.filter(|name| !name.contains("{{")) {
+            return name.to_owned();
+        }
         // A template that does not render never had a pod to look at.
-        self.spec.container.clone().unwrap_or_else(|| {
-            let template = self.spec.template.fields();
-            let written = template
-                .get("spec")
-                .and_then(|spec| spec["containers"][0]["name"].as_str());
-            match written.filter(|name| !name.contains("{{")) {
-                Some(name) => name.to_owned(),
-                None => self
-                    .render(&Meter::for_template())
-                    .ok()
-                    .and_then(|pod| container_names(&pod).next().map(str::to_owned))
-                    .unwrap_or_default(),
-            }
-        })
+        let pod = self.render(&Meter::for_template()).unwrap_or_default();
+        container_names(&pod).next().unwrap_or_default().to_owned()
     }
 
     /// Whether the template says how long its pods may take to stop.
@@ -181,15 +190,13 @@ impl<'a> WorkloadSpec<'a> {
     fn check_pod(self, pod: &Map<String, Value>, path: &FieldPath) -> Result<String, FieldError> {
         let pod_spec = path.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
-            return Err(pod_spec
-                .field("containers")
-                .error("needs at least one container"));
+            return refuse(&pod_spec, "containers", "needs at least one container");
         };
         let restart = pod.get("spec").and_then(|it| it["restartPolicy"].as_str());
         if restart.is_some_and(|policy| policy != "Never") {
-            return Err(pod_spec.field("restartPolicy").error(
-                "must be Never, since a restart would mix two samples; use the step's `retries`",
-            ));
+            let rule =
+                "must be Never, since a restart would mix two samples; use the step's `retries`";
+            return refuse(&pod_spec, "restartPolicy", rule);
         }
         let container = self.spec.container.as_deref().unwrap_or(first);
         if container_names(pod).all(|name| name != container) {
@@ -203,7 +210,6 @@ impl<'a> WorkloadSpec<'a> {
         template::render(&self.spec.template, &self.variables(), meter)
     }
 
-    /// The variables that its expressions can use.
     fn variables(self) -> Variables {
         let mut built_in = vec![
             ("namespace", json!(self.meta.namespace)),
@@ -229,18 +235,6 @@ fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
     let containers = pod.get("spec").and_then(|it| it["containers"].as_array());
     let containers = containers.into_iter().flatten();
     containers.filter_map(|container| container["name"].as_str())
-}
-
-impl WorkloadSpec<'_> {
-    /// For a custom resource: by when its first pod must have started, and by when it must have
-    /// ended.
-    pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
-        let start = attempt.due_time + self.start_timeout();
-        [
-            start,
-            deadline(attempt.start_time.unwrap_or(start), self.timeout()),
-        ]
-    }
 }
 
 /// When a container times out. A kubelet rounds times down to the second, which must not shorten

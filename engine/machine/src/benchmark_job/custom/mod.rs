@@ -70,15 +70,11 @@ impl<'a> Custom<'a> {
             return Ok(None);
         }
         // Nothing is concluded from a read that is older than the status, or than a deadline.
-        let passed = last.map(|it| {
-            workload
-                .custom_deadlines(it)
-                .map(|time| time <= planner.now)
-        });
+        let deadlines = last.map(|it| workload.custom_deadlines(it));
         let probes = vec![Probe::Objects(Box::new(rules))];
         let context = LookContext::Objects {
             version: owner.version,
-            deadlines: passed,
+            deadlines: deadlines.map(|both| both.map(|time| time <= planner.now)),
             pods: late_or_live,
         };
         match planner.look(&owner.namespace, probes, context) {
@@ -98,10 +94,7 @@ impl<'a> Custom<'a> {
     }
 
     pub(super) fn object(&self, uid: Uid) -> Option<&'a (Job, Vec<Pod>)> {
-        self.objects
-            .iter()
-            .copied()
-            .find(|(job, _)| job.meta.uid == uid)
+        self.objects.iter().copied().find(|it| it.0.meta.uid == uid)
     }
 
     /// Why an object that was created cannot be read. A missing CRD does not count, since its
@@ -127,13 +120,11 @@ impl<'a> Custom<'a> {
         // No garbage collector takes a pod that its object has left behind.
         for pod in self.pods.iter().filter(|_| self.read_failure.is_none()) {
             let made_for = AttemptId::of(&pod.meta);
+            let mut objects = self.objects.iter();
             let is_wanted = kept.is_some() && made_for == Some(self.attempt)
-                || self
-                    .objects
-                    .iter()
-                    .any(|(it, _)| AttemptId::of(&it.meta) == made_for);
-            if !is_wanted && !pod.has_stopped() && pod.meta.deleting.is_none() {
-                planner.act(Action::Delete(pod.meta.target(Kind::Pod), None));
+                || objects.any(|(it, _)| AttemptId::of(&it.meta) == made_for);
+            if !is_wanted && !pod.has_stopped() {
+                planner.delete(Kind::Pod, &pod.meta);
             }
         }
     }
@@ -145,10 +136,8 @@ pub(super) fn delete_outdated(
     planner: &mut Planner,
     job: &BenchmarkJob,
 ) -> Result<(), AwaitingRead> {
-    let status = job
-        .status
-        .as_ref()
-        .filter(|it| it.common.observed_generation != job.meta.generation);
+    let status = job.status.as_ref();
+    let status = status.filter(|it| it.common.observed_generation != job.meta.generation);
     let Some(Attempt {
         job: name,
         job_uid: Some(uid),
@@ -159,11 +148,10 @@ pub(super) fn delete_outdated(
         return Ok(());
     };
     let state = planner.state;
-    if state.has_deleted(job.meta.uid, *uid)
+    let backoff = planner.backoff(&RequestKey::Write(*uid));
+    if state.notes(job.meta.uid).discarded == Some(*uid)
         || !state.policy.kinds.contains(&kind.to_string())
-        || planner
-            .backoff(&RequestKey::Write(*uid))
-            .is_some_and(|it| it.has_failed_for(DELETE_TIMEOUT))
+        || backoff.is_some_and(|it| it.has_failed_for(DELETE_TIMEOUT))
     {
         return Ok(());
     }

@@ -1,14 +1,15 @@
 //! Reads what an attempt's pods wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
     Action, Attempt, Combine, Kind, Metric, OutputRequest, Parser, Pod, Reason, Results, Span,
     Time, Uid,
 };
+use itertools::Itertools;
 
-use super::{Failure, Observation, Observer, Sample, current_pods, times};
-use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodState};
+use super::{Failure, Observation, Observer, Pods, Sample, current_pods, times};
+use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodFailure, PodState};
 use crate::benchmark_job::sample;
 use crate::state::{PodOutput, RequestKey};
 use crate::status::Report;
@@ -26,21 +27,30 @@ struct Parsed {
 }
 
 impl<'s> Observer<'_, 's> {
-    /// The end of a container's output, once that has been read or given up.
-    pub(super) fn tail(&mut self, pod: &Pod, container: &str) -> Option<String> {
-        let wanted = self.workload.spec.results.captures();
-        match self.reading(pod) {
-            Some(PodOutput::Tail(tail) | PodOutput::Parsed { tail, .. }) => Some(tail.clone()),
-            None if wanted && !self.is_hard_to_read(pod) => {
-                self.read(pod, container, Results::default());
-                None
+    /// Fails the attempt, once the end of the failed container's output has been read or given up.
+    pub(super) fn fail_with_tail(
+        &mut self,
+        pod: &Pod,
+        measured: &str,
+        failure: PodFailure,
+        sample: Sample,
+    ) -> Observation {
+        let (container, exit) = failure.exit.unzip();
+        let tail = match self.reading(pod) {
+            Some(PodOutput::Tail(tail) | PodOutput::Parsed { tail, .. }) => tail.clone(),
+            None if self.workload.spec.results.captures() && !self.is_hard_to_read(pod) => {
+                self.read(pod, container.unwrap_or(measured), Results::default());
+                return Observation::AwaitingRead;
             }
-            Some(PodOutput::Gone) | None => Some(String::new()),
-        }
+            Some(PodOutput::Gone) | None => String::new(),
+        };
+        Observation::Failed(Failure {
+            exit_code: exit.map(|it| it.code),
+            ..Failure::new(failure.reason, failure.message, tail, sample)
+        })
     }
 
-    /// Whether reading the pod's output keeps failing or is slow, so that it is not worth waiting
-    /// for where time matters.
+    /// Whether the read keeps failing or is slow. Where time matters, it is then given up.
     fn is_hard_to_read(&mut self, pod: &Pod) -> bool {
         let backoff = self.planner.backoff(&RequestKey::ReadOutput(pod.meta.uid));
         backoff.is_some_and(|it| it.count >= MAX_TRIES_FOR_TAIL) || self.is_slow_to_read(pod)
@@ -52,8 +62,8 @@ impl<'s> Observer<'_, 's> {
     }
 
     fn read_since(&self, pod: &Pod) -> Option<Time> {
-        let state = self.planner.state;
-        state.read_since(self.workload.meta.uid, pod.meta.uid)
+        let notes = self.planner.state.notes(self.workload.meta.uid);
+        notes.reads.get(&pod.meta.uid).copied()
     }
 
     fn is_slow_to_read(&mut self, pod: &Pod) -> bool {
@@ -79,14 +89,11 @@ impl<'s> Observer<'_, 's> {
     /// one has no usable result.
     pub(super) fn collect(
         &mut self,
-        pods: &[(&Pod, PodState)],
+        pods: &Pods,
         container: &str,
         attempt: &Attempt,
     ) -> Option<Observation> {
-        let mut finished: Vec<_> = pods
-            .iter()
-            .filter(|(_, state)| matches!(state, PodState::Finished { .. }))
-            .collect();
+        let mut finished = pods.iter().filter(|it| it.1.is_finished()).collect_vec();
         finished.dedup_by_key(|(pod, _)| pod.index);
         let counts = [self.workload.completions(), self.workload.replicas()];
         self.collect_from(&finished, container, attempt, counts)
@@ -108,7 +115,7 @@ impl<'s> Observer<'_, 's> {
                     threshold_failure: Some((message, tail)),
                 }) if finished.len() < completions as usize => {
                     let own = sample::of_single_pod(metrics, pod.index);
-                    let sample = sample_from(own, [*pod].into_iter(), container);
+                    let sample = sample_from(own, [*pod], container);
                     return Some(no_result(message, tail, sample));
                 }
                 Ok(parsed) => {
@@ -122,19 +129,16 @@ impl<'s> Observer<'_, 's> {
         if finished.len() < completions as usize {
             return None;
         }
-        pending.or_else(|| {
-            let pods = finished.iter().map(|(pod, _)| *pod);
-            let sample = sample::combine(&measured, replicas);
-            Some(
-                match (
-                    sample.map(|it| sample_from(it, pods, container)),
-                    threshold_failure,
-                ) {
-                    (Ok(sample), None) => Observation::Measured(sample),
-                    (Ok(sample), Some((message, tail))) => no_result(message, tail, sample),
-                    (Err(cause), _) => Observation::failed(Reason::NoResult, cause),
-                },
-            )
+        if pending.is_some() {
+            return pending;
+        }
+        let pods = finished.iter().map(|(pod, _)| *pod);
+        let sample =
+            sample::combine(&measured, replicas).map(|it| sample_from(it, pods, container));
+        Some(match (sample, threshold_failure) {
+            (Ok(sample), None) => Observation::Measured(sample),
+            (Ok(sample), Some((message, tail))) => no_result(message, tail, sample),
+            (Err(cause), _) => Observation::failed(Reason::NoResult, cause),
         })
     }
 
@@ -150,7 +154,7 @@ impl<'s> Observer<'_, 's> {
         urgent: bool,
     ) -> Result<Sample, Observation> {
         let has_own_exit_code = |state: &PodState| {
-            matches!(state, PodState::Failed { reason: Reason::Error, exit: Some((name, exit)), .. }
+            matches!(state, PodState::Failed(PodFailure { reason: Reason::Error, exit: Some((name, exit)), .. })
                 if *name == container && OWN_EXIT_CODES.contains(&exit.code))
         };
         // `time` also reports on a command that crashed.
@@ -163,7 +167,7 @@ impl<'s> Observer<'_, 's> {
         let (mut measured, mut first, mut pending) = (BTreeMap::new(), None, None);
         let mut is_unread = false;
         for (pod, state) in pods {
-            if !has_own_exit_code(state) && !matches!(state, PodState::Finished { .. }) {
+            if !has_own_exit_code(state) && !state.is_finished() {
                 continue;
             }
             if urgent && self.is_hard_to_read(pod) {
@@ -171,14 +175,11 @@ impl<'s> Observer<'_, 's> {
                 continue;
             }
             match self.parsed(pod, state, container, attempt) {
-                Ok(Parsed {
-                    metrics,
-                    threshold_failure,
-                }) => {
-                    if has_own_exit_code(state) || threshold_failure.is_some() {
-                        first.get_or_insert_with(|| (*pod, metrics.clone()));
+                Ok(parsed) => {
+                    if has_own_exit_code(state) || parsed.threshold_failure.is_some() {
+                        first.get_or_insert_with(|| (*pod, parsed.metrics.clone()));
                     }
-                    measured.entry(pod.index).or_insert((*pod, metrics));
+                    measured.entry(pod.index).or_insert((*pod, parsed.metrics));
                 }
                 Err(Observation::Failed(Failure { reason, .. })) => {
                     is_unread |= has_own_exit_code(state) && reason != Reason::NoResult;
@@ -197,12 +198,8 @@ impl<'s> Observer<'_, 's> {
         let whole = (all.len() == completions as usize)
             .then(|| sample::combine(&measured, self.workload.replicas()).ok());
         Ok(match whole.flatten() {
-            Some(metrics) => sample_from(metrics, all.into_iter(), container),
-            None => sample_from(
-                sample::of_single_pod(own, pod.index),
-                [pod].into_iter(),
-                container,
-            ),
+            Some(metrics) => sample_from(metrics, all, container),
+            None => sample_from(sample::of_single_pod(own, pod.index), [pod], container),
         })
     }
 
@@ -230,64 +227,44 @@ impl<'s> Observer<'_, 's> {
                 let message = format!("the output of pod {name} went before it was read");
                 return Err(Observation::failed(Reason::Lost, message));
             }
-            Some(PodOutput::Tail(_)) | None => {
-                return Err(self.ask_for_output(pod, container));
-            }
+            Some(PodOutput::Tail(_)) | None => return Err(self.ask_for_output(pod, container)),
         };
         let metrics = match &cause {
             Some(cause) if metrics.is_empty() => Err(cause.clone()),
             _ => sample::of_pod(metrics, &results.expect, seconds.max(0.0)),
         };
-        match metrics {
-            Ok(metrics) => Ok(Parsed {
-                metrics,
-                threshold_failure: cause.map(|cause| (cause, tail)),
-            }),
-            Err(message) => Err(no_result(message, tail, Sample::default())),
-        }
+        let metrics = metrics.map_err(|it| no_result(it, tail.clone(), Sample::default()))?;
+        Ok(Parsed {
+            metrics,
+            threshold_failure: cause.map(|cause| (cause, tail)),
+        })
     }
 
     fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Observation {
-        let backoff = self.planner.backoff(&RequestKey::ReadOutput(pod.meta.uid));
-        // Most reads are quick, so the status shows one only if it is slow or replaces an outdated
-        // reason.
-        let reading = match self.is_slow_to_read(pod) || self.before.reason.is_some() {
-            true if self.workload.completions() > 1 => {
-                Observation::InProgress(Report::running("reading the output of its pods"))
+        let (name, is_slow) = (&pod.meta.name, self.is_slow_to_read(pod));
+        let reading = |what: &str| Report::running(format!("reading the output of {what}"));
+        let observation = match self.planner.backoff(&RequestKey::ReadOutput(pod.meta.uid)) {
+            Some(backoff) => {
+                let message = format!("cannot read the output of pod {name}: {}", backoff.message);
+                let is_over = backoff.has_failed_for(self.workload.start_timeout());
+                match backoff.reason {
+                    reason if !is_over => Observation::waiting(reason, message),
+                    Reason::Unavailable => return Observation::failed(Reason::Lost, message),
+                    // Another attempt would be refused as well.
+                    _ => return Observation::failed(Reason::Refused, message),
+                }
             }
-            true => Observation::InProgress(Report::running(format!(
-                "reading the output of pod {}",
-                pod.meta.name
-            ))),
-            false => Observation::AwaitingRead,
+            // Most reads are quick. The status shows a slow one, or replaces an outdated reason.
+            None if !is_slow && self.before.reason.is_none() => Observation::AwaitingRead,
+            None if self.workload.completions() > 1 => Observation::InProgress(reading("its pods")),
+            None => Observation::InProgress(reading(&format!("pod {name}"))),
         };
-        let observation = backoff.map_or(reading, |backoff| {
-            let message = format!(
-                "cannot read the output of pod {}: {}",
-                pod.meta.name, backoff.message
-            );
-            match (
-                backoff.has_failed_for(self.workload.start_timeout()),
-                backoff.reason,
-            ) {
-                (false, reason) => Observation::waiting(reason, message),
-                (true, Reason::Unavailable) => Observation::failed(Reason::Lost, message),
-                // Another attempt would be refused as well.
-                (true, _) => Observation::failed(Reason::Refused, message),
-            }
-        });
-        if !matches!(observation, Observation::Failed(_)) {
-            self.read(pod, container, self.workload.spec.results.clone());
-        }
+        self.read(pod, container, self.workload.spec.results.clone());
         observation
     }
 
     /// The sample of a service that is stopped in good health.
-    pub(in crate::benchmark_job) fn service_sample(
-        &self,
-        attempt: &Attempt,
-        job_uid: Uid,
-    ) -> Sample {
+    pub(crate) fn service_sample(&self, attempt: &Attempt, job_uid: Uid) -> Sample {
         let duration = Metric {
             combine: Combine::Unknown,
             ..sample::duration_so_far(attempt, self.planner.now)
@@ -298,33 +275,25 @@ impl<'s> Observer<'_, 's> {
 }
 
 fn no_result(message: String, tail: String, sample: Sample) -> Observation {
-    Observation::Failed(Failure {
-        reason: Reason::NoResult,
-        message,
-        exit_code: None,
-        tail,
-        sample: Box::new(sample),
-    })
+    Observation::Failed(Failure::new(Reason::NoResult, message, tail, sample))
 }
 
 fn sample_from<'a>(
     metrics: Vec<Metric>,
-    pods: impl Iterator<Item = &'a Pod>,
+    pods: impl IntoIterator<Item = &'a Pod>,
     container: &str,
 ) -> Sample {
-    let mut sample = Sample {
-        metrics,
-        ..Sample::default()
-    };
+    let (mut nodes, mut images) = (BTreeSet::new(), BTreeSet::new());
     for pod in pods {
         let mut containers = pod.containers.iter();
         let measured = containers.find(|it| it.name == container && !it.image.is_empty());
-        sample.nodes.extend(pod.node.clone());
-        sample.images.extend(measured.map(|it| it.image.clone()));
+        nodes.extend(pod.node.clone());
+        images.extend(measured.map(|it| it.image.clone()));
     }
-    for names in [&mut sample.nodes, &mut sample.images] {
-        names.sort();
-        names.dedup();
+    Sample {
+        metrics,
+        nodes: Vec::from_iter(nodes),
+        images: Vec::from_iter(images),
+        is_unread: false,
     }
-    sample
 }

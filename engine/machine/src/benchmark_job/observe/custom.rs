@@ -3,14 +3,12 @@
 use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid, keys};
 use serde_json::Value;
 
-use super::{Failure, Observation, Observer, Sample, not_started, running_pods, times};
+use super::{Observation, Observer, Pods, Sample, not_started, running_pods, times, worst_wait};
 use crate::benchmark_job::custom::Custom;
-use crate::benchmark_job::pod::{PodState, detail, state_before_restart, state_of};
+use crate::benchmark_job::pod::{PodFailure, PodState, detail, state_before_restart, state_of};
 use crate::benchmark_job::sample;
 use crate::status::Report;
 use crate::template::is_pod_template;
-
-type Pods<'a> = [(&'a Pod, PodState<'a>)];
 
 /// How far the clocks of two API servers may differ.
 const CLOCK_SKEW: Span = Span::seconds(2);
@@ -24,8 +22,8 @@ impl Observer<'_, '_> {
     ) -> Observation {
         let what = format!("{} {}", custom.kind.kind, attempt.job);
         if let Some(backoff) = custom.blocking_read_failure() {
-            let message = format!("cannot read {what}: {}", backoff.message);
-            return Observation::waiting(backoff.reason, message);
+            let report = Report::retrying(&format!("cannot read {what}"), backoff);
+            return Observation::InProgress(report);
         }
         let object = custom.object(uid).filter(|it| it.0.meta.deleting.is_none());
         let Some((object, selected)) = object else {
@@ -35,15 +33,10 @@ impl Observer<'_, '_> {
         attempt.due_time = attempt.due_time.max(object.meta.created);
         let of_attempt =
             |pod: &&Pod| pod.meta.label(keys::ATTEMPT) == object.meta.label(keys::ATTEMPT);
-        let mut pods: Vec<&Pod> = custom
-            .pods
-            .iter()
-            .copied()
-            .filter(of_attempt)
-            .chain(selected)
-            // An older pod was left behind by an earlier object of the same name.
-            .filter(|pod| pod.meta.created + CLOCK_SKEW >= object.meta.created)
-            .collect();
+        let pods = custom.pods.iter().copied().filter(of_attempt);
+        let mut pods = Vec::from_iter(pods.chain(selected));
+        // An older pod was left behind by an earlier object of the same name.
+        pods.retain(|pod| pod.meta.created + CLOCK_SKEW >= object.meta.created);
         // Of two views of a pod, the newer counts.
         pods.sort_by_key(|pod| (&pod.meta.name, std::cmp::Reverse(pod.meta.version)));
         pods.dedup_by_key(|pod| &pod.meta.name);
@@ -58,9 +51,8 @@ impl Observer<'_, '_> {
             })
             .collect();
         let current = pods.iter().filter(|(pod, _)| pod.meta.deleting.is_none());
-        attempt.start_time = attempt
-            .start_time
-            .or(current.filter_map(|(_, it)| times(it).0).min());
+        let started = current.filter_map(|(_, it)| times(it).0).min();
+        attempt.start_time = attempt.start_time.or(started);
 
         let read = Vec::from_iter(pods.iter().filter(|it| is_read(it.0, selected)));
         let invalid = self.mixed_images(&pods).or_else(|| {
@@ -75,9 +67,8 @@ impl Observer<'_, '_> {
                 .map(|cause| format!("{what} went on after a failure: {cause}")),
         };
         if let Some(message) = failure {
-            let any = |holds: fn(&PodState) -> bool| pods.iter().any(|(_, state)| holds(state));
-            let is_disrupted = any(|it| matches!(it, PodState::Disrupted(_)))
-                && !any(|it| matches!(it, PodState::Failed { .. }));
+            let is_disrupted = pods.iter().any(|it| it.1.is_disrupted())
+                && !pods.iter().any(|it| it.1.is_failed());
             let reason = is_disrupted.then_some(Reason::Disrupted);
             return self.fail(&pods, selected, attempt, reason, message);
         }
@@ -120,10 +111,11 @@ impl Observer<'_, '_> {
         what: &str,
     ) -> Observation {
         let finished: Vec<_> = (pods.iter())
-            .filter(|(pod, state)| {
-                matches!(state, PodState::Finished { .. }) && is_read(pod, selected)
+            .filter(|(pod, state)| state.is_finished() && is_read(pod, selected))
+            // A pod can finish as it is deleted, as for a suspension, and have its work done again.
+            .filter(|(pod, _)| {
+                pod.meta.deleting.is_none() || !pods.iter().any(|it| replaces(it.0, pod))
             })
-            .filter(|it| !is_superseded(it, pods))
             .collect();
         let Some((first, _)) = finished.first() else {
             let observation = self.without_selected(pods, attempt, what);
@@ -143,8 +135,7 @@ impl Observer<'_, '_> {
 
     /// The observation for an object that succeeded although no selected pod has run to its end.
     fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Observation {
-        let is_cut_short = |(_, state): &(_, PodState)| matches!(state, PodState::Disrupted(_));
-        if self.has_templates() && pods.iter().all(is_cut_short) {
+        if self.has_templates() && pods.iter().all(|(_, state)| state.is_disrupted()) {
             let message = format!("{what} succeeded, but its pods went before they were read");
             return Observation::failed(Reason::Lost, message);
         }
@@ -181,33 +172,17 @@ impl Observer<'_, '_> {
             Ok(sample) => sample,
             Err(pending) => return pending,
         };
-        let failed_pod = pods.iter().find_map(|(pod, state)| match state {
-            PodState::Failed { reason, exit, .. } => Some((*pod, *reason, *exit)),
+        let failed = pods.iter().find_map(|(pod, state)| match state {
+            PodState::Failed(failure) => Some((*pod, failure.reason, failure.exit)),
             _ => None,
         });
-        let first = pods.iter().find(|(_, state)| times(state).0.is_some());
-        let exit = failed_pod.and_then(|(.., exit)| exit);
-        let tail = match failed_pod
-            .map(|(pod, ..)| pod)
-            .or(first.map(|(pod, _)| *pod))
-        {
-            Some(pod) => self.tail(
-                pod,
-                &exit.map_or(self.container_of(pod), |(name, _)| name.to_owned()),
-            ),
-            None => Some(String::new()),
+        let started = pods.iter().find(|(_, state)| times(state).0.is_some());
+        let Some((pod, own, exit)) = failed.or(started.map(|it| (it.0, Reason::Error, None)))
+        else {
+            return Observation::failed(reason.unwrap_or(Reason::Error), message);
         };
-        tail.map_or(Observation::AwaitingRead, |tail| {
-            Observation::Failed(Failure {
-                reason: reason
-                    .or(failed_pod.map(|(_, reason, _)| reason))
-                    .unwrap_or(Reason::Error),
-                message,
-                exit_code: exit.map(|(_, exit)| exit.code),
-                tail,
-                sample: Box::new(sample),
-            })
-        })
+        let failure = PodFailure::new(reason.unwrap_or(own), message, exit);
+        self.fail_with_tail(pod, &self.container_of(pod), failure, sample)
     }
 
     fn custom_progress(
@@ -218,22 +193,16 @@ impl Observer<'_, '_> {
         attempt: &mut Attempt,
         what: &str,
     ) -> Observation {
-        let waits = pods.iter().filter_map(|(_, state)| match state {
-            PodState::Waiting(reason, message) => Some(Report::waiting(*reason, message)),
-            _ => None,
-        });
         let has_ended = |(_, state): &(&Pod, PodState)| times(state).1.is_some();
         let lingering = pods.iter().find(|it| has_ended(it) && !it.0.has_stopped());
         let is_over = |it: &(&Pod, PodState)| has_ended(it) || it.0.meta.deleting.is_some();
+        let [_, end] = self.workload.custom_deadlines(attempt);
         if let Some((pod, _)) = lingering.filter(|_| pods.iter().all(is_over))
-            && !self
-                .planner
-                .has_passed(self.workload.custom_deadlines(attempt)[1])
+            && !self.planner.has_passed(end)
         {
-            let message = format!(
-                "{what} has not ended, as other containers of pod {} still run",
-                pod.meta.name
-            );
+            let name = &pod.meta.name;
+            let message =
+                format!("{what} has not ended, as other containers of pod {name} still run");
             return Observation::waiting(Reason::Stopping, message);
         }
         let missing = match pods.is_empty() {
@@ -241,38 +210,29 @@ impl Observer<'_, '_> {
             true if self.has_templates() => Some("has no pod yet; see its Events"),
             _ => None,
         };
-        let missing =
-            missing.map(|missing| Report::waiting(Reason::Starting, format!("{what} {missing}")));
-        let wait = waits
-            .min_by_key(|it| it.reason == Some(Reason::Starting))
-            .or(missing);
-        let is_queued = |report: &Report| report.reason == Some(Reason::Suspended);
-        if let Some(wait) = wait.clone().filter(is_queued) {
-            return Observation::InProgress(wait);
+        let missing = missing.map(|it| (Reason::Starting, format!("{what} {it}")));
+        let wait = worst_wait(pods).or(missing);
+        if let Some((Reason::Suspended, message)) = wait {
+            return Observation::waiting(Reason::Suspended, message);
         }
         // Time in a queue does not count.
-        if is_queued(self.before) {
+        if self.before.reason == Some(Reason::Suspended) {
             attempt.due_time = self.planner.now;
         }
         let [start, end] = self.workload.custom_deadlines(attempt);
         match wait {
-            Some(Report {
-                reason: Some(reason),
-                message,
-                ..
-            }) if attempt.start_time.is_none() && self.planner.has_passed(start) => {
+            Some((reason, message))
+                if attempt.start_time.is_none() && self.planner.has_passed(start) =>
+            {
                 Observation::failed(reason, not_started(self.workload.start_timeout(), &message))
             }
             _ if self.planner.has_passed(end) => {
-                let message = format!(
-                    "{what} ran longer than the timeout of {}",
-                    self.workload.timeout()
-                );
+                let timeout = self.workload.timeout();
+                let message = format!("{what} ran longer than the timeout of {timeout}");
                 self.fail(pods, selected, attempt, Some(Reason::Timeout), message)
             }
-            wait => Observation::InProgress(
-                wait.unwrap_or_else(|| Report::running(format!("{what} runs"))),
-            ),
+            Some((reason, message)) => Observation::waiting(reason, message),
+            None => Observation::InProgress(Report::running(format!("{what} runs"))),
         }
     }
 }
@@ -289,13 +249,6 @@ fn replaces(other: &Pod, pod: &Pod) -> bool {
         && other.meta.created >= pod.meta.created
 }
 
-/// A pod that finished as it was deleted, as for a suspension, and whose work is done again.
-fn is_superseded((pod, state): &(&Pod, PodState), all: &[(&Pod, PodState)]) -> bool {
-    matches!(state, PodState::Finished { .. })
-        && pod.meta.deleting.is_some()
-        && all.iter().any(|it| replaces(it.0, pod))
-}
-
 /// Finds a failed pod that its operator has run again, or has counted as a success. Counting the
 /// later run would bias the sample.
 fn hidden_failure(read: &[&(&Pod, PodState)], has_succeeded: bool) -> Option<String> {
@@ -303,17 +256,15 @@ fn hidden_failure(read: &[&(&Pod, PodState)], has_succeeded: bool) -> Option<Str
     let is_rerun =
         |pod: &Pod| pod.containers.iter().any(|it| it.last_exit.is_some()) || is_replaced(pod);
     read.iter().find_map(|(pod, state)| match state {
-        PodState::Failed { message, .. } if has_succeeded || is_rerun(pod) => {
-            Some(format!("in pod {}, {message}", pod.meta.name))
+        PodState::Failed(failure) if has_succeeded || is_rerun(pod) => {
+            Some(format!("in pod {}, {}", pod.meta.name, failure.message))
         }
         // Both pods would give a result, and the two would be added up.
-        PodState::Finished { .. }
+        PodState::Finished(..)
             if pod.phase == PodPhase::Failed && pod.meta.deleting.is_none() && is_replaced(pod) =>
         {
-            Some(format!(
-                "pod {} failed after its measured container",
-                pod.meta.name
-            ))
+            let name = &pod.meta.name;
+            Some(format!("pod {name} failed after its measured container"))
         }
         // Operators themselves delete pods, when they suspend or have no more use for them.
         PodState::Disrupted(message) if pod.disruption.is_some() && is_rerun(pod) => {
@@ -326,9 +277,10 @@ fn hidden_failure(read: &[&(&Pod, PodState)], has_succeeded: bool) -> Option<Str
 /// A pod to wait for although its object has succeeded, as a Benchmark has once any of its Jobs
 /// has. Beside pods that have ended, one without a Job is taken to be a server.
 fn unfinished_pod<'a>(read: &[&(&'a Pod, PodState)]) -> Option<&'a Pod> {
-    let has_result = (read.iter()).any(|(_, state)| matches!(state, PodState::Finished { .. }));
-    let open = (read.iter())
-        .filter(|(_, state)| matches!(state, PodState::Waiting(..) | PodState::Running(_)));
+    let has_result = read.iter().any(|it| it.1.is_finished());
+    let open = read
+        .iter()
+        .filter(|(_, it)| it.is_waiting() || it.is_running());
     open.map(|it| it.0)
         .find(|pod| pod.job.is_some() || !has_result)
 }

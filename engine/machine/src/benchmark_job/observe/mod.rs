@@ -10,12 +10,14 @@ use benchfold_events::{
 
 use super::children::Children;
 use super::companions;
-use super::pod::{PodState, detail, state_of};
+use super::pod::{PodFailure, PodState, detail, state_of};
 use crate::images;
 use crate::planner::Planner;
 use crate::state::RequestKey;
 use crate::status::Report;
 use crate::workload::{WorkloadSpec, deadline};
+
+type Pods<'a> = [(&'a Pod, PodState<'a>)];
 
 pub(super) enum Observation {
     /// A read has to answer first. The status stays as it is.
@@ -62,13 +64,24 @@ impl Observation {
     }
 
     pub(super) fn failed(reason: Reason, message: impl Into<String>) -> Self {
-        Self::Failed(Failure {
+        Self::Failed(Failure::new(
             reason,
-            message: message.into(),
+            message.into(),
+            String::new(),
+            Sample::default(),
+        ))
+    }
+}
+
+impl Failure {
+    fn new(reason: Reason, message: String, tail: String, sample: Sample) -> Self {
+        Self {
+            reason,
+            message,
             exit_code: None,
-            tail: String::new(),
-            sample: Box::default(),
-        })
+            tail,
+            sample: Box::new(sample),
+        }
     }
 }
 
@@ -93,10 +106,6 @@ impl Observer<'_, '_> {
         if let Some(custom) = &self.children.custom {
             return self.observe_custom(custom, attempt, job_uid);
         }
-        let job = self
-            .children
-            .job(job_uid)
-            .filter(|job| job.meta.deleting.is_none());
         let container = self.workload.container();
         let warning = |pod: &Pod| self.planner.state.warning(pod.meta.uid);
         let pods = current_pods(self.children, job_uid);
@@ -113,7 +122,8 @@ impl Observer<'_, '_> {
             return observation;
         }
         let what = format!("Job {}", attempt.job);
-        let Some(job) = job else {
+        let job = self.children.job(job_uid);
+        let Some(job) = job.filter(|job| job.meta.deleting.is_none()) else {
             return self.once_confirmed(Observation::deleted(&what));
         };
         if job.suspended && !self.has_served {
@@ -131,21 +141,18 @@ impl Observer<'_, '_> {
 
     /// The observation to report until a direct read, from `since` or later, confirms our view.
     fn confirm(&mut self, since: Option<Time>) -> Option<Observation> {
-        if self.children.are_confirmed_since(self.planner, since) {
+        if self.children.are_confirmed(self.planner, since) {
             return None;
         }
-        Some(match self.planner.backoff(&RequestKey::Survey) {
-            Some(backoff) => Observation::waiting(
-                backoff.reason,
-                format!("cannot list its Jobs and pods: {}", backoff.message),
-            ),
-            None => Observation::AwaitingRead,
-        })
+        let waiting =
+            |it| Observation::InProgress(Report::retrying("cannot list its Jobs and pods", it));
+        let backoff = self.planner.backoff(&RequestKey::Survey);
+        Some(backoff.map_or(Observation::AwaitingRead, waiting))
     }
 
     /// Records the pods' digests, and fails if they differ for one tag.
-    fn mixed_images(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
-        let counted = (pods.iter()).filter(|(_, state)| !matches!(state, PodState::Disrupted(_)));
+    fn mixed_images(&mut self, pods: &Pods) -> Option<Observation> {
+        let counted = pods.iter().filter(|(_, state)| !state.is_disrupted());
         let containers = counted.flat_map(|(pod, _)| &pod.containers);
         for found in containers.filter_map(|it| it.digest.as_ref()) {
             if let Some(change) = images::change(&self.digests, std::slice::from_ref(found)) {
@@ -166,60 +173,39 @@ impl Observer<'_, '_> {
         container: &str,
     ) -> Option<Observation> {
         // These end all containers, in no order.
-        if matches!(
-            state,
-            PodState::Disrupted(_)
-                | PodState::Failed {
-                    reason: Reason::Timeout,
-                    ..
-                }
-                | PodState::Failed { exit: None, .. }
-        ) {
-            return None;
+        match state {
+            PodState::Disrupted(_) => return None,
+            PodState::Failed(it) if it.reason == Reason::Timeout || it.exit.is_none() => {
+                return None;
+            }
+            _ => {}
         }
         let failure = companions::first_failure(pod, container, self.workload.spec)?;
-        let tail = self.tail(pod, failure.container);
-        Some(tail.map_or(Observation::AwaitingRead, |tail| {
-            Observation::Failed(Failure {
-                reason: failure.reason,
-                message: failure.message,
-                exit_code: Some(failure.exit.code),
-                tail,
-                sample: Box::default(),
-            })
-        }))
+        Some(self.fail_with_tail(pod, container, failure, Sample::default()))
     }
 
     /// Checked before disruptions, since the Job controller deletes the other pods when one fails.
     fn own_failure(
         &mut self,
-        pods: &[(&Pod, PodState)],
+        pods: &Pods,
         container: &str,
         attempt: &Attempt,
     ) -> Option<Observation> {
         let timeout = self.workload.timeout();
         for (pod, state) in pods {
-            let message = format!("container {container} ran longer than the timeout of {timeout}");
-            let overran = (Reason::Timeout, message);
-            let ((reason, message), exit) = match (state, times(state)) {
-                (
-                    PodState::Failed {
-                        reason,
-                        message,
-                        exit,
-                    },
-                    _,
-                ) => ((*reason, message.clone()), *exit),
-                (PodState::Finished { .. }, _) if self.workload.spec.service => (
-                    (
-                        Reason::ServiceEnded,
-                        format!(
-                            "container {container} exited, but a service must run until it is stopped"
-                        ),
-                    ),
-                    None,
-                ),
-                (_, (Some(start), Some(end))) if end > deadline(start, timeout) => (overran, None),
+            let failed = |reason, what: &str| {
+                PodFailure::new(reason, format!("container {container} {what}"), None)
+            };
+            let overran = format!("ran longer than the timeout of {timeout}");
+            let failure = match (state, times(state)) {
+                (PodState::Failed(failure), _) => failure.clone(),
+                (PodState::Finished(..), _) if self.workload.spec.service => {
+                    let what = "exited, but a service must run until it is stopped";
+                    failed(Reason::ServiceEnded, what)
+                }
+                (_, (Some(start), Some(end))) if end > deadline(start, timeout) => {
+                    failed(Reason::Timeout, &overran)
+                }
                 (PodState::Running(start), _)
                     if self.planner.has_passed(deadline(*start, timeout)) =>
                 {
@@ -227,32 +213,22 @@ impl Observer<'_, '_> {
                     if let Some(pending) = self.confirm(Some(deadline(*start, timeout))) {
                         return Some(pending);
                     }
-                    (overran, None)
+                    failed(Reason::Timeout, &overran)
                 }
                 _ => continue,
             };
             let (all, completions) = (Vec::from_iter(pods), self.workload.completions());
             let urgent = running_pods(pods).next().is_some();
-            let sample = match self.sample_of_failure(&all, container, attempt, completions, urgent)
-            {
-                Ok(sample) => sample,
-                Err(pending) => return Some(pending),
-            };
-            let Some(tail) = self.tail(pod, exit.map_or(container, |(name, _)| name)) else {
-                return Some(Observation::AwaitingRead);
-            };
-            return Some(Observation::Failed(Failure {
-                reason,
-                message,
-                exit_code: exit.map(|(_, exit)| exit.code),
-                tail,
-                sample: Box::new(sample),
-            }));
+            let sample = self.sample_of_failure(&all, container, attempt, completions, urgent);
+            return Some(match sample {
+                Ok(sample) => self.fail_with_tail(pod, container, failure, sample),
+                Err(pending) => pending,
+            });
         }
         None
     }
 
-    fn disruption(&self, job: &Job, pods: &[(&Pod, PodState)]) -> Option<Observation> {
+    fn disruption(&self, job: &Job, pods: &Pods) -> Option<Observation> {
         let name = &job.meta.name;
         let disrupted = pods.iter().find_map(|(_, state)| match state {
             PodState::Disrupted(message) => Some(Observation::failed(Reason::Disrupted, message)),
@@ -260,29 +236,21 @@ impl Observer<'_, '_> {
         });
         let all_running = running_pods(pods).count() >= self.workload.replicas() as usize;
         let is_removed = |index| pods.iter().all(|(pod, _)| pod.index != index);
-        let removed = || {
-            (
-                Reason::Disrupted,
-                format!("a pod of Job {name} was removed"),
-            )
-        };
-        let (reason, message) = match &job.end {
-            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => (
-                Reason::Timeout,
-                format!("Job {name} passed its deadline{}", detail(cause)),
-            ),
-            _ if disrupted.is_some() => return disrupted,
-            Some(JobEnd::Failed(_)) => removed(),
-            Some(JobEnd::Complete) => (
-                Reason::Lost,
-                format!("a pod of Job {name} was removed before its result was stored"),
-            ),
-            None if self.has_served && !all_running || job.failed.iter().any(is_removed) => {
-                removed()
+        let removed = format!("a pod of Job {name} was removed");
+        Some(match &job.end {
+            Some(JobEnd::Failed(cause)) if cause.reason == "DeadlineExceeded" => {
+                let message = format!("Job {name} passed its deadline{}", detail(cause));
+                Observation::failed(Reason::Timeout, message)
             }
-            None => return None,
-        };
-        Some(Observation::failed(reason, message))
+            _ if disrupted.is_some() => return disrupted,
+            Some(JobEnd::Complete) => {
+                Observation::failed(Reason::Lost, removed + " before its result was stored")
+            }
+            None if (!self.has_served || all_running) && !job.failed.iter().any(is_removed) => {
+                return None;
+            }
+            Some(JobEnd::Failed(_)) | None => Observation::failed(Reason::Disrupted, removed),
+        })
     }
 }
 
@@ -296,31 +264,32 @@ pub(super) fn current_pods<'a>(
     job_uid: Uid,
 ) -> impl Iterator<Item = &'a Pod> {
     let job = children.job(job_uid);
-    let is_before_resume = |job: &Job, deleted| job.end.is_none() && job.started >= Some(deleted);
-    let suspended_away = move |pod: &Pod| {
-        (job.zip(pod.meta.deleting))
-            .is_some_and(|(job, at)| job.suspended || is_before_resume(job, at))
+    let suspended_away = move |pod: &Pod| match job.zip(pod.meta.deleting) {
+        Some((job, deleted)) => job.suspended || job.end.is_none() && job.started >= Some(deleted),
+        None => false,
     };
-    children
-        .pods_of(job_uid)
-        .filter(move |pod| !suspended_away(pod))
+    let pods = children.pods_of(job_uid);
+    pods.filter(move |pod| !suspended_away(pod))
 }
 
 fn running_pods<'a>(pods: &[(&'a Pod, PodState)]) -> impl Iterator<Item = &'a Pod> {
-    let running = pods
-        .iter()
-        .filter(|it| matches!(it.1, PodState::Running(_)));
-    running.map(|(pod, _)| *pod)
+    pods.iter().filter(|it| it.1.is_running()).map(|it| it.0)
+}
+
+/// Why a pod waits. A problem matters more than an ordinary start.
+fn worst_wait(pods: &Pods) -> Option<(Reason, String)> {
+    let waits = pods.iter().filter_map(|(_, state)| match state {
+        PodState::Waiting(reason, message) => Some((*reason, message.clone())),
+        _ => None,
+    });
+    waits.min_by_key(|(reason, _)| *reason == Reason::Starting)
 }
 
 fn times(state: &PodState) -> (Option<Time>, Option<Time>) {
     match state {
         PodState::Running(since) => (Some(*since), None),
-        PodState::Finished { started, finished } => (*started, *finished),
-        PodState::Failed {
-            exit: Some((_, exit)),
-            ..
-        } => (exit.started, exit.finished),
+        PodState::Finished(started, finished) => (*started, *finished),
+        PodState::Failed(it) if let Some((_, exit)) = it.exit => (exit.started, exit.finished),
         _ => (None, None),
     }
 }

@@ -1,11 +1,9 @@
 //! Reports the progress of an attempt that has not ended, and what it waits for.
 
-use benchfold_events::{
-    Action, Attempt, ContainerState, Job, Kind, Pod, Reason, Service, Span, StopReason, Time,
-};
+use benchfold_events::{Action, Attempt, Job, Kind, Pod, Reason, Service, Span, StopReason, Time};
 
-use super::{Observation, Observer, not_started, running_pods, times};
-use crate::benchmark_job::pod::{PodState, detail, running_message, was_stopped};
+use super::{Observation, Observer, Pods, not_started, running_pods, times, worst_wait};
+use crate::benchmark_job::pod::{PodState, detail, exit_of, running_message, was_stopped};
 use crate::state::RequestKey;
 use crate::status::Report;
 
@@ -18,7 +16,7 @@ impl Observer<'_, '_> {
     pub(super) fn progress(
         &mut self,
         job: &Job,
-        pods: &[(&Pod, PodState)],
+        pods: &Pods,
         attempt: &mut Attempt,
     ) -> Observation {
         let running = Vec::from_iter(running_pods(pods));
@@ -29,20 +27,17 @@ impl Observer<'_, '_> {
                 pods => format!("{} pods of Job {} run", pods.len(), job.meta.name),
             });
             let hosts = Vec::from_iter(running.iter().filter_map(|pod| pod.address.clone()));
-            return match hosts
-                .first()
-                .filter(|_| self.workload.spec.service)
-                .cloned()
-            {
-                Some(host) => Observation::Serving(report, Service { host, hosts }),
-                None => Observation::InProgress(report),
+            return match hosts.first().cloned() {
+                Some(host) if self.workload.spec.service => {
+                    Observation::Serving(report, Service { host, hosts })
+                }
+                _ => Observation::InProgress(report),
             };
         };
         if reason == Reason::Suspended {
             return Observation::waiting(reason, message);
         }
-        let is_starting = |(_, state): &(_, PodState)| matches!(state, PodState::Waiting(..));
-        if let Some(observation) = stopping.filter(|_| !pods.iter().any(is_starting)) {
+        if let Some(observation) = stopping.filter(|_| !pods.iter().any(|it| it.1.is_waiting())) {
             return observation;
         }
         // Time in a queue does not count.
@@ -51,63 +46,48 @@ impl Observer<'_, '_> {
         }
         let earlier_pods = pods.iter().filter(|(_, state)| times(state).1.is_some());
         let since = (earlier_pods.flat_map(|(pod, _)| &pod.containers))
-            .filter_map(|container| match &container.state {
-                ContainerState::Exited(exit) => exit.finished,
-                _ => None,
-            })
+            .filter_map(|container| exit_of(container)?.finished)
             .chain(job.started)
             .fold(attempt.due_time.max(job.meta.created), Time::max);
         let timeout = self.workload.start_timeout();
-        match self.planner.has_passed(since + timeout) {
-            true => (self.confirm(Some(since + timeout)))
-                .unwrap_or_else(|| Observation::failed(reason, not_started(timeout, &message))),
-            false
-                if reason == Reason::Starting
-                    && !self.planner.has_passed(since + SLOW_START_AFTER) =>
-            {
-                let message = format!("Job {} is starting", job.meta.name);
-                Observation::waiting(reason, message)
-            }
-            false => Observation::waiting(reason, message),
+        if self.planner.has_passed(since + timeout) {
+            let failed = Observation::failed(reason, not_started(timeout, &message));
+            return self.confirm(Some(since + timeout)).unwrap_or(failed);
         }
+        if reason == Reason::Starting && !self.planner.has_passed(since + SLOW_START_AFTER) {
+            return Observation::waiting(reason, format!("Job {} is starting", job.meta.name));
+        }
+        Observation::waiting(reason, message)
     }
 
     /// A Job starts its next pod only once all containers of an earlier one have ended, so this
     /// stops those that outlive the measured one. Returns how that goes, while there are any.
-    fn stop_lingering(&mut self, pods: &[(&Pod, PodState)]) -> Option<Observation> {
+    fn stop_lingering(&mut self, pods: &Pods) -> Option<Observation> {
         if pods.len() >= self.workload.completions() as usize {
             return None;
         }
         let mut observation = None;
         for (pod, state) in pods.iter().filter(|(pod, _)| !pod.has_stopped()) {
-            let PodState::Finished {
-                finished: Some(end),
-                ..
-            } = state
-            else {
+            let PodState::Finished(_, Some(end)) = state else {
                 continue;
             };
             let name = &pod.meta.name;
             // A kubelet stops sidecars by itself.
-            let must_stop = !was_stopped(pod)
-                && (pod.containers.iter())
-                    .any(|it| !it.sidecar && !matches!(it.state, ContainerState::Exited(_)));
+            let mut containers = pod.containers.iter();
+            let must_stop =
+                !was_stopped(pod) && containers.any(|it| !it.sidecar && exit_of(it).is_none());
             let backoff = self.planner.backoff(&RequestKey::Write(pod.meta.uid));
             if let Some(backoff) = backoff.filter(|_| must_stop) {
-                let message = format!(
-                    "cannot stop what still runs in pod {name}: {}",
-                    backoff.message
-                );
+                let cause = &backoff.message;
+                let message = format!("cannot stop what still runs in pod {name}: {cause}");
                 if backoff.has_failed_for(self.workload.start_timeout()) {
                     return Some(Observation::failed(backoff.reason, message));
                 }
                 observation = Some(Report::waiting(backoff.reason, message));
             }
             if must_stop && self.planner.has_waited(*end, LINGER_TIMEOUT) {
-                self.planner.act(Action::Stop(
-                    pod.meta.target(Kind::Pod),
-                    StopReason::Released,
-                ));
+                let target = pod.meta.target(Kind::Pod);
+                self.planner.act(Action::Stop(target, StopReason::Released));
             }
             observation.get_or_insert_with(|| {
                 let message = format!("waiting for the other containers of pod {name} to stop");
@@ -118,17 +98,8 @@ impl Observer<'_, '_> {
     }
 
     /// What keeps a pod from running, or a service from being ready.
-    fn wait(
-        &self,
-        job: &Job,
-        pods: &[(&Pod, PodState)],
-        running: &[&Pod],
-    ) -> Option<(Reason, String)> {
-        let waits = pods.iter().filter_map(|(_, state)| match state {
-            PodState::Waiting(reason, message) => Some((*reason, message.clone())),
-            _ => None,
-        });
-        if let Some(wait) = waits.min_by_key(|(reason, _)| *reason == Reason::Starting) {
+    fn wait(&self, job: &Job, pods: &Pods, running: &[&Pod]) -> Option<(Reason, String)> {
+        if let Some(wait) = worst_wait(pods) {
             return Some(wait);
         }
         let unfinished =
@@ -151,17 +122,17 @@ impl Observer<'_, '_> {
             Reason::ConfigError | Reason::Refused => self.knew_job && has_none,
             _ => false,
         };
+        let name = &job.meta.name;
         match (self.planner.state.warning(job.meta.uid), self.before.reason) {
             (Some(warning), _) => {
-                let (name, detail) = (&job.meta.name, detail(&warning.cause));
-                let message = format!("Job {name} cannot create its pod{detail}");
+                let message = format!("Job {name} cannot create its pod{}", detail(&warning.cause));
                 (warning.meaning, message)
             }
             // Events expire, and after a restart they come last.
             (None, Some(reason)) if was_refused(reason) => (reason, self.before.message.clone()),
             (None, _) => (
                 Reason::Starting,
-                format!("Job {} has yet to create a pod", job.meta.name),
+                format!("Job {name} has yet to create a pod"),
             ),
         }
     }

@@ -2,36 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{BestCell, Better, MetricResult, ScenarioSpec};
-
+use benchfold_events::{BestCell, Better, MetricResult, Progress};
 use benchfold_statistics::SampleStats;
+
+use crate::experiment::Experiment;
+use crate::samples::Samples;
 
 /// One choice for each build, unit and combination of the other axes. If no axis is marked, all are
 /// optimized.
-pub(super) fn choose(spec: &ScenarioSpec, results: &[MetricResult]) -> Vec<BestCell> {
-    let Some(by) = &spec.best else {
+pub(super) fn choose(
+    experiment: &Experiment,
+    progress: &Progress,
+    samples: &Samples,
+) -> Vec<BestCell> {
+    let (spec, Some(by)) = (&experiment.spec, &experiment.spec.best) else {
         return Vec::new();
     };
+    // A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
+    let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
+    let results = samples.results(|slot, metric| slot.step.name == by.step && metric == by.metric);
+    let results = Vec::from_iter(results.filter(|it| it.metric == by.metric && has_passed(it)));
     let any_marked = spec.matrix.iter().any(|axis| axis.optimize);
     let mut positions = BTreeMap::new();
     let mut candidates: Vec<Vec<&MetricResult>> = Vec::new();
-    for result in results
-        .iter()
-        .filter(|result| result.step == by.step && result.metric == by.metric)
-    {
-        let fixed = spec
-            .matrix
-            .iter()
-            .filter(|axis| any_marked && !axis.optimize);
-        let fixed: Vec<_> = fixed
-            .map(|axis| result.parameters.0.get(&axis.name).map(ToString::to_string))
-            .collect();
-        let at = *positions
-            .entry((&result.build, fixed, &result.unit.0))
-            .or_insert_with(|| {
-                candidates.push(Vec::new());
-                candidates.len() - 1
-            });
+    for result in &results {
+        let fixed = spec.matrix.iter().filter(|it| any_marked && !it.optimize);
+        let values = fixed.map(|axis| result.parameters.0.get(&axis.name).map(ToString::to_string));
+        let key = (&result.build, Vec::from_iter(values), &result.unit.0);
+        let at = *positions.entry(key).or_insert_with(|| {
+            candidates.push(Vec::new());
+            candidates.len() - 1
+        });
         candidates[at].push(result);
     }
     let best_of = |mut candidates: Vec<&MetricResult>| {

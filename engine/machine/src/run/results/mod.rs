@@ -3,9 +3,7 @@
 mod best;
 pub(super) mod retention;
 
-use benchfold_events::{
-    BenchmarkJob, BestCell, MetricResult, Progress, Reason, Run, RunStatus, Summary,
-};
+use benchfold_events::{BenchmarkJob, MetricResult, Reason, Run, RunStatus, Summary};
 
 use crate::experiment::Experiment;
 use crate::inspect::job_index;
@@ -39,22 +37,9 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     }
     Summary {
         results: samples.results(|_, _| true).collect(),
-        best: best_of(&experiment, &status.progress, &samples),
+        best: best::choose(&experiment, &status.progress, &samples),
         ..Summary::default()
     }
-}
-
-/// A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
-fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> Vec<BestCell> {
-    let Some(by) = &experiment.spec.best else {
-        return Vec::new();
-    };
-    let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
-    let results = samples.results(|_, metric| metric == by.metric);
-    best::choose(
-        &experiment.spec,
-        &Vec::from_iter(results.filter(has_passed)),
-    )
 }
 
 /// The summary for `status`, which still holds the stored one.
@@ -80,7 +65,7 @@ pub(super) fn for_status(
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);
-    let best = best_of(experiment, &status.progress, &samples);
+    let best = best::choose(experiment, &status.progress, &samples);
     let (mut results, mut used) = (Vec::new(), json_size(&best));
     for result in samples.results(|_, _| true) {
         used += json_size(&result);

@@ -30,10 +30,7 @@ pub(super) fn samples_to_keep(
     status: &RunStatus,
     room: usize,
 ) -> Vec<SampleTable> {
-    let in_job = |index: u32| {
-        let (found, job) = state.jobs_from(run, index).next()?;
-        Sample::of(job.status.as_ref().filter(|_| found == index)?)
-    };
+    let in_job = |index| Sample::of(state.job_status(run, index)?);
     let (also_in_job, alone): (Vec<_>, Vec<_>) = Sample::stored_in(&status.summary)
         .into_iter()
         .partition(|(index, own)| in_job(*index).is_some_and(|it| it.metrics == own.metrics));
@@ -132,7 +129,6 @@ pub(in crate::run) fn await_samples(
     }
 }
 
-/// Says how many samples are lost, if any are.
 pub(in crate::run) fn loss_message(progress: &Progress) -> Option<String> {
     match progress.lost.count() {
         0 => None,

@@ -12,7 +12,6 @@ use crate::workload::{AttemptId, WorkloadSpec};
 const MAX_DIGESTS: usize = 100;
 
 impl Scheduler<'_, '_> {
-    /// Records the digests of the tags that are new to the Run.
     pub(super) fn record_digests(&mut self, found: &[ImageDigest]) {
         let known = &mut self.progress.digests;
         for new in found {
@@ -42,10 +41,8 @@ impl Scheduler<'_, '_> {
         let counts = |it: &u32| progress.is_measured(*it);
         let mut peers = self.experiment.repetitions_of(slot).filter(counts);
         peers.find_map(|index| {
-            let existing = state.jobs_from(run, index).take(1);
-            let existing = existing.filter_map(|(at, job)| Some((at, job.status.as_ref()?)));
-            let mut both = existing.chain(state.deleted_jobs_from(run, index).take(1));
-            Some(&*both.find(|(at, _)| *at == index)?.1.digests)
+            let deleted = state.notes(run).departed.get(&index);
+            Some(&*state.job_status(run, index).or(deleted)?.digests)
         })
     }
 

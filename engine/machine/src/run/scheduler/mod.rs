@@ -19,7 +19,7 @@ use crate::inspect::stop_request;
 use crate::planner::Planner;
 use crate::status::Report;
 
-pub(super) struct Scheduler<'a, 'p> {
+struct Scheduler<'a, 'p> {
     planner: &'p mut Planner<'a>,
     run: &'p Run,
     experiment: &'p Experiment,
@@ -30,26 +30,29 @@ pub(super) struct Scheduler<'a, 'p> {
     reports: Vec<Report>,
 }
 
-impl<'a, 'p> Scheduler<'a, 'p> {
-    pub(super) fn new(
-        planner: &'p mut Planner<'a>,
-        run: &'p Run,
-        experiment: &'p Experiment,
-        progress: &'p mut Progress,
-    ) -> Self {
-        Self {
-            planner,
-            run,
-            experiment,
-            progress,
-            open: BTreeMap::new(),
-            actions: Vec::new(),
-            reports: Vec::new(),
-        }
-    }
+/// Brings `progress` up to date. Returns the starts and stops that are due, and what to report.
+pub(super) fn advance(
+    planner: &mut Planner,
+    run: &Run,
+    experiment: &Experiment,
+    progress: &mut Progress,
+) -> (Vec<Action>, Report) {
+    let mut scheduler = Scheduler {
+        planner,
+        run,
+        experiment,
+        progress,
+        open: BTreeMap::new(),
+        actions: Vec::new(),
+        reports: Vec::new(),
+    };
+    scheduler.advance();
+    let report = scheduler.report();
+    (scheduler.actions, report)
+}
 
-    /// Brings `progress` up to date. Returns the starts and stops that are due, and what to report.
-    pub(super) fn advance(mut self) -> (Vec<Action>, Report) {
+impl<'a> Scheduler<'a, '_> {
+    fn advance(&mut self) {
         let (setup, trials) = (self.experiment.setup(), self.experiment.trials());
         let teardown = self.experiment.teardown();
         self.record_ended_jobs();
@@ -62,21 +65,25 @@ impl<'a, 'p> Scheduler<'a, 'p> {
             self.run_trials();
             self.choose_more_trials();
             if self.is_settled(&trials) {
-                self.stop_services(setup);
+                self.stop(setup, StopReason::Released);
             }
         }
-        if self.is_settled(&(0..trials.end))
-            && (self.progress.tuning.iter()).any(|it| it.stage != TuningStage::Released)
+        if !self.is_settled(&(0..trials.end)) {
+            return;
+        }
+        if self
+            .progress
+            .tuning
+            .iter()
+            .any(|it| it.stage != TuningStage::Released)
             && self.blocker().is_none()
             && let Some(tuning) = &mut self.progress.tuning
         {
             (tuning.stage, tuning.since) = (TuningStage::Released, self.planner.now);
         }
-        if self.is_settled(&(0..trials.end)) && self.advance_group(teardown.clone()) {
-            self.stop_services(teardown);
+        if self.advance_group(teardown.clone()) {
+            self.stop(teardown, StopReason::Released);
         }
-        let report = self.report();
-        (self.actions, report)
     }
 
     fn wait(&mut self, reason: Reason, message: String) {
@@ -88,9 +95,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     }
 
     fn has_failure(&self, range: &Range<u32>) -> bool {
-        range
-            .clone()
-            .any(|index| self.progress.failed.contains(index))
+        range.clone().any(|it| self.progress.failed.contains(it))
     }
 
     /// How many trials from the job at `index` on have a job that has not ended.
@@ -127,16 +132,14 @@ impl<'a, 'p> Scheduler<'a, 'p> {
                 // its turn.
                 next = group.end;
                 continue;
-            } else if let Some((pause, ended)) = spec
-                .pause
-                .zip(self.progress.last_trial_end)
-                .filter(|_| !has_begun)
+            } else if !has_begun
+                && let Some((pause, ended)) = spec.pause.zip(self.progress.last_trial_end)
                 && !self.planner.has_waited(ended, pause)
             {
                 let message = format!("pausing for {pause} before trial {}", trial.number + 1);
                 self.wait(Reason::Pausing, message);
             } else if self.advance_group(group.clone()) {
-                self.stop_services(group.clone());
+                self.stop(group.clone(), StopReason::Released);
             }
             active += u32::from(!self.is_settled(&group));
             next = group.end;
@@ -182,10 +185,9 @@ impl<'a, 'p> Scheduler<'a, 'p> {
 
     /// Stops the jobs in `range` that are running, and skips the others.
     fn stop_and_skip(&mut self, range: Range<u32>) {
-        let why = if self.progress.stopped == Some(Reason::Superseded) {
-            StopReason::Superseded
-        } else {
-            StopReason::Cancelled
+        let why = match self.progress.stopped {
+            Some(Reason::Superseded) => StopReason::Superseded,
+            _ => StopReason::Cancelled,
         };
         let mut from = range.start;
         let open = self.open.range(range.clone()).map(|(index, _)| *index);
@@ -198,15 +200,11 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         self.stop(range, why);
     }
 
-    fn stop_services(&mut self, group: Range<u32>) {
-        self.stop(group, StopReason::Released);
-    }
-
     fn stop(&mut self, range: Range<u32>, why: StopReason) {
         for (index, job) in self.open.range(range) {
             if job.meta.annotation(keys::STOP).is_none() && job.meta.deleting.is_none() {
-                self.actions
-                    .push(Action::Stop(job.meta.target(Kind::BenchmarkJob), why));
+                let target = job.meta.target(Kind::BenchmarkJob);
+                self.actions.push(Action::Stop(target, why));
             }
             let slot = self.experiment.slot(*index);
             let what = slot.map(|it| self.experiment.describe(&it));
@@ -236,16 +234,14 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         let chosen = self
             .reports
             .drain(..)
-            .min_by_key(|report| is_routine(report.reason));
+            .min_by_key(|it| is_routine(it.reason));
         let mut report = chosen
             .unwrap_or_else(|| Report::waiting(Reason::Starting, "the next step is starting"));
-        report.phase = if has_begun {
-            Phase::Running
-        } else {
-            Phase::Pending
+        report.phase = match has_begun {
+            true => Phase::Running,
+            false => Phase::Pending,
         };
-        // A change of reason is written at once, so routine reasons would cost writes for every
-        // job.
+        // A change of reason is written at once, so routine ones would cost writes for every job.
         if is_routine(report.reason) && (has_begun || self.progress.stopped.is_some()) {
             report.reason = self.progress.stopped;
         }

@@ -15,10 +15,8 @@ impl Scheduler<'_, '_> {
         let mut seen = BTreeMap::new();
         let first = self.progress.settled.first_absent_from(0);
         let mut next = first;
-        while let Some((index, job)) = state
-            .jobs_from(uid, next)
-            .next()
-            .filter(|(index, _)| *index < self.experiment.job_count())
+        while let Some((index, job)) = state.jobs_from(uid, next).next()
+            && index < self.experiment.job_count()
         {
             seen.insert(index, (job.status.as_ref(), Some(job)));
             next = self.progress.settled.first_absent_from(index + 1);
@@ -60,14 +58,11 @@ impl Scheduler<'_, '_> {
         } else if report.phase == Phase::Failed && !status.metrics.is_empty() {
             self.progress.measured.insert(slot.index, slot.index);
         }
+        let reason = report.reason.unwrap_or(Reason::Error);
         match report.phase {
             Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
             Phase::Cancelled if self.is_being_stopped(slot) => {}
-            _ => self.fail(
-                slot,
-                report.reason.unwrap_or(Reason::Error),
-                &report.message,
-            ),
+            _ => self.fail(slot, reason, &report.message),
         }
         self.progress.settled.insert(slot.index, slot.index);
         let ends_trial = slot.index + 1 == slot.group.end

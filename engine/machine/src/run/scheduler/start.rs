@@ -1,9 +1,10 @@
 //! Starts one of a Run's jobs, once nothing is in its way.
 
-use benchfold_events::{Action, Phase, Pod, Reason, Uid, keys};
+use benchfold_events::{Action, Phase, Reason, Uid, keys};
 
 use super::Scheduler;
 use crate::experiment::JobSlot;
+use crate::inspect::owner_of_pod;
 use crate::run::tuning::Tuner;
 use crate::state::RequestKey;
 use crate::status::Report;
@@ -17,12 +18,8 @@ impl Scheduler<'_, '_> {
             return self.wait(Reason::Stopping, format!("{what} waits for {blocker}"));
         }
         match self.tune(slot) {
-            Err(Report {
-                phase: Phase::Failed,
-                reason: Some(reason),
-                message,
-            }) => {
-                return self.fail(slot, reason, &message);
+            Err(it) if let (Phase::Failed, Some(reason)) = (it.phase, it.reason) => {
+                return self.fail(slot, reason, &it.message);
             }
             Err(report) => return self.reports.push(report),
             Ok(()) => {}
@@ -31,10 +28,10 @@ impl Scheduler<'_, '_> {
         let services =
             services.filter_map(|it| Some((it.step.name.clone(), self.service(it.index)?.clone())));
         let (run, meter) = (&self.run.meta, Meter::for_template());
-        let mut new = match self
+        let new = self
             .experiment
-            .benchmark_job(run, slot, services.collect(), &meter)
-        {
+            .benchmark_job(run, slot, services.collect(), &meter);
+        let mut new = match new {
             Ok(new) => new,
             Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
         };
@@ -42,16 +39,11 @@ impl Scheduler<'_, '_> {
         match self.planner.backoff(&RequestKey::Create(new.name.clone())) {
             None => self.wait(Reason::Starting, format!("{what} is starting")),
             Some(backoff) => {
-                let message = format!(
-                    "cannot create BenchmarkJob {}: {}",
-                    new.name, backoff.message
-                );
+                let (name, cause) = (&new.name, &backoff.message);
+                let message = format!("cannot create BenchmarkJob {name}: {cause}");
                 self.wait(backoff.reason, format!("{what}: {message}"));
-                if backoff.is_permanent()
-                    || backoff.has_failed_for(
-                        WorkloadSpec::new(&self.run.meta, &new.spec).start_timeout(),
-                    )
-                {
+                let timeout = WorkloadSpec::new(run, &new.spec).start_timeout();
+                if backoff.is_permanent() || backoff.has_failed_for(timeout) {
                     return self.fail(slot, backoff.reason, &message);
                 }
             }
@@ -68,17 +60,14 @@ impl Scheduler<'_, '_> {
         };
         let cell = self.experiment.cell_of(slot);
         let profile = cell.0.get(&tuning.axis).and_then(|it| it.as_str());
-        Tuner {
+        let mut tuner = Tuner {
             planner,
             run,
             spec,
             tuning,
-        }
-        .prepare(
-            &mut self.progress.tuning,
-            trial.number + 1,
-            profile.unwrap_or_default(),
-        )
+        };
+        let status = &mut self.progress.tuning;
+        tuner.prepare(status, trial.number + 1, profile.unwrap_or_default())
     }
 
     /// What would disturb a job that started now, or delete it at once.
@@ -90,8 +79,7 @@ impl Scheduler<'_, '_> {
         }
         let is_open = |owner: Uid| self.open.values().any(|job| job.meta.uid == owner);
         let mut pods = state.live_pods(meta, keys::RUN);
-        let owner = |pod: &Pod| pod.meta.label(keys::OWNER_UID).and_then(Uid::parse);
-        let left_behind = pods.find(|pod| !owner(pod).is_some_and(is_open));
+        let left_behind = pods.find(|pod| !owner_of_pod(&pod.meta).is_some_and(is_open));
         left_behind.map(|pod| format!("pod {} to go", pod.meta.name))
     }
 }

@@ -24,8 +24,7 @@ pub struct Checkpoint<'a> {
 type Sink<'s> = &'s mut dyn FnMut(&[u8]) -> Result<(), LogError>;
 type Source<'a> = Box<dyn Fn(Sink) -> Result<(), LogError> + 'a>;
 
-/// A part of a checkpoint. Its items are encoded one at a time as they are taken, so that a large
-/// state is never in memory twice.
+/// Items that are encoded one at a time, so that a large state is never in memory twice.
 pub struct Items<'a>(Source<'a>);
 
 impl Items<'_> {
@@ -61,8 +60,7 @@ impl Default for Items<'_> {
 }
 
 impl<'a> Checkpoint<'a> {
-    /// The checkpoint of the driver's state; `None` while the machine has no recap. The size of
-    /// each item that is read from it is added to `bytes`.
+    /// `None` while the machine has no recap. Each item that is read adds its size to `bytes`.
     pub(crate) fn capture<M: Machine>(
         driver: &'a Driver<M>,
         at: Time,

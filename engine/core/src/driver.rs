@@ -39,7 +39,7 @@ pub struct Step<M: Machine> {
     pub tasks: Vec<Task<M>>,
 }
 
-/// The serialised form of a [`Driver`]. Maps are lists of pairs, since JSON's keys must be strings.
+/// Maps are lists of pairs, since JSON's keys must be strings.
 #[derive(Serialize, Deserialize)]
 struct Snapshot<M, K, A> {
     logic: u32,
@@ -200,8 +200,7 @@ impl<M: Machine> Driver<M> {
         self.unanswered.insert(id, (key, action));
     }
 
-    /// Plans the keys that are dirty or whose timer is due. A busy key is skipped, since its last
-    /// reply marks it again.
+    /// Plans dirty and due keys. A busy key is skipped, since its last reply marks it again.
     pub(crate) fn decide(&mut self, now: Time) -> Vec<Decision<M>> {
         while let Some((at, key)) = self.wake_queue.first().cloned()
             && at <= now

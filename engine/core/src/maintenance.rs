@@ -17,7 +17,6 @@ pub(crate) struct Maintenance {
     record_times: Option<(Time, Time)>,
     /// The total size of those records.
     bytes: u64,
-    /// The size of the last checkpoint.
     pub(crate) checkpoint_bytes: u64,
     /// When to check the age limit next.
     pub(crate) due: Option<Time>,
@@ -30,7 +29,6 @@ impl Maintenance {
         self.record_times = Some((self.record_times.map_or(at, |(first, _)| first), at));
     }
 
-    /// Makes a checkpoint due at the next opportunity.
     pub(crate) fn force_checkpoint(&mut self) {
         self.bytes = u64::MAX / 2;
     }

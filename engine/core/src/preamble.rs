@@ -12,7 +12,7 @@ use crate::{Entry, Log, LogError, Machine, Position, Record};
 
 type Records<'a, M> = Box<dyn Iterator<Item = Result<Record<M>, LogError>> + 'a>;
 
-/// The records that replace all those before `log.start()`. Empty if nothing was trimmed.
+/// Empty if nothing was trimmed.
 pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
     let mut recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
     let header = match recap.next() {

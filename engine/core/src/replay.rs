@@ -146,8 +146,7 @@ impl<M: Machine> Replay<M> {
         verdict
     }
 
-    /// Removes the decisions of each partial key that decides differently, and counts them as
-    /// unverifiable.
+    /// Drops the decisions of partial keys that differ, and counts them as unverifiable.
     fn skip_partial_keys(
         &mut self,
         recorded: &mut Vec<Decision<M>>,

@@ -16,7 +16,6 @@ pub(crate) fn change(known: &[ImageDigest], found: &[ImageDigest]) -> Option<Str
     })
 }
 
-/// Names the images of a pod template by their digests.
 pub(crate) fn pin(pod: &mut Map<String, Value>, pins: &[ImageDigest]) {
     let spec = pod.get_mut("spec").and_then(Value::as_object_mut);
     let containers = (spec.into_iter().flatten())
@@ -31,7 +30,6 @@ pub(crate) fn pin(pod: &mut Map<String, Value>, pins: &[ImageDigest]) {
     }
 }
 
-/// Whether a container in `manifest` has this image.
 pub(crate) fn is_named_in(manifest: &Value, image: &str) -> bool {
     match manifest {
         Value::Object(fields) => {

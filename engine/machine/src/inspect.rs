@@ -14,7 +14,6 @@ pub(crate) fn is_run_finished(run: &Run) -> bool {
     run.status.iter().any(|it| it.common.phase.is_final())
 }
 
-/// Whether the Run's stored status says that no job is left to run.
 pub(crate) fn are_jobs_settled(run: &Run) -> bool {
     let progress = run.status.as_ref().map(|status| &status.progress);
     progress.is_some_and(|it| it.total > 0 && it.settled.count() >= it.total)
@@ -90,12 +89,12 @@ pub(crate) fn tuning_status(run: &Run) -> Option<&TuningStatus> {
     run.status.as_ref()?.progress.tuning.as_ref()
 }
 
-/// Whether it is a Run that may be waiting for a node.
+/// Whether it may be waiting for a node.
 pub(crate) fn is_tuning(object: &Object) -> bool {
     matches!(object, Object::Run(run) if tuning_status(run).is_some() && !has_released_nodes(run))
 }
 
-/// Whether the Run's stored status says that it will never need its tuned nodes again.
+/// Whether the Run will never need its tuned nodes again.
 pub(crate) fn has_released_nodes(run: &Run) -> bool {
     is_run_finished(run) || tuning_status(run).is_some_and(|it| it.stage == TuningStage::Released)
 }
@@ -139,7 +138,7 @@ pub(crate) fn checks_in(result: &ObjectiveResult) -> impl Iterator<Item = &Check
     result.checks.iter().chain([&result.worst])
 }
 
-/// A BenchmarkJob's index in its Run. It is read from a label, which an edit of the spec leaves.
+/// It is read from a label, which an edit of the spec leaves.
 pub(crate) fn job_index(job: &BenchmarkJob) -> Option<u32> {
     job.meta.label(keys::INDEX)?.parse().ok()
 }

@@ -11,7 +11,6 @@ use itertools::Itertools;
 pub(crate) enum LookContext<'a> {
     /// The objects of a step that runs a custom resource.
     Objects {
-        /// The BenchmarkJob's version.
         version: Version,
         /// Whether its deadlines to start and to end have passed.
         deadlines: Option<[bool; 2]>,
@@ -27,8 +26,7 @@ pub(crate) enum LookContext<'a> {
 }
 
 impl LookContext<'_> {
-    /// Identifies a look, made after what it reads has changed `stirs` times. The log calls this
-    /// its `doubt`.
+    /// The log calls this the look's `doubt`. `stirs` counts the changes to what it reads.
     pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }

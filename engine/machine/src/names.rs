@@ -15,13 +15,13 @@ pub(crate) fn child(owner: &Meta, detail: &str) -> String {
 }
 
 /// Like [`child`], but valid as a Service's name: it begins with a letter. The stem is cut to keep
-/// it within `longest`, if possible.
-pub(crate) fn child_label(owner: &Meta, detail: &str, longest: usize) -> String {
+/// it within `max_bytes`, if possible.
+pub(crate) fn child_label(owner: &Meta, detail: &str, max_bytes: usize) -> String {
     let stem = stem(owner);
     let is_letter = stem.starts_with(|c: char| c.is_ascii_lowercase());
     let stem = format!("{}{stem}", if is_letter { "" } else { "bf-" });
-    let longest = longest.min(MAX_CHILD_NAME_LENGTH);
-    join(&stem, &suffix(owner, detail), longest)
+    let max_bytes = max_bytes.min(MAX_CHILD_NAME_LENGTH);
+    join(&stem, &suffix(owner, detail), max_bytes)
 }
 
 /// The end of a child's name, which stays the same however the stem is cut.
@@ -37,8 +37,8 @@ fn stem(owner: &Meta) -> &str {
     }
 }
 
-fn join(stem: &str, suffix: &str, longest: usize) -> String {
-    let room = longest.saturating_sub(suffix.len()).max(1);
+fn join(stem: &str, suffix: &str, max_bytes: usize) -> String {
+    let room = max_bytes.saturating_sub(suffix.len()).max(1);
     shorten(stem, room).replace('.', "-") + suffix
 }
 
@@ -51,13 +51,13 @@ fn shorten(text: &str, max: usize) -> &str {
     text[..text.floor_char_boundary(max)].trim_end_matches(['-', '.'])
 }
 
-/// Checks a step's name, which becomes the value of a label.
+/// A step's name becomes the value of a label.
 pub(crate) fn check_step(name: &str, path: &FieldPath) -> Result<(), FieldError> {
     let allowed = "lower-case letters, digits and hyphens";
     check(name, path, keys::MAX_LABEL_BYTES, &['-'], allowed)
 }
 
-/// Checks the name of an object, which becomes part of a request.
+/// An object's name becomes part of a request.
 pub(crate) fn check_object(name: &str, path: &FieldPath) -> Result<(), FieldError> {
     let allowed = "lower-case letters, digits, hyphens and dots";
     let mut parts = [name].into_iter().chain(name.split('.'));
@@ -67,12 +67,12 @@ pub(crate) fn check_object(name: &str, path: &FieldPath) -> Result<(), FieldErro
 fn check(
     name: &str,
     path: &FieldPath,
-    longest: usize,
+    max_bytes: usize,
     joiners: &[char],
     allowed: &str,
 ) -> Result<(), FieldError> {
-    if name.len() > longest {
-        let cause = format!("the name is longer than the limit of {longest} characters");
+    if name.len() > max_bytes {
+        let cause = format!("the name is longer than the limit of {max_bytes} characters");
         return Err(path.error(cause));
     }
     let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c);
@@ -83,7 +83,6 @@ fn check(
     Ok(())
 }
 
-/// An object to create in the namespace of `owner`, which is of `kind`.
 pub(crate) fn new_child<S>(
     owner: &Meta,
     kind: Kind,
@@ -102,7 +101,6 @@ pub(crate) fn new_child<S>(
     }
 }
 
-/// The labels that name a Run, and its Scenario if it has one.
 pub(crate) fn run_labels(run: &Meta) -> impl Iterator<Item = (&'static str, String)> {
     let scenario = run.label(keys::SCENARIO).map(str::to_owned);
     let scenario = scenario.map(|it| (keys::SCENARIO, it)).into_iter();

@@ -12,11 +12,11 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
         && is_released(planner, &claim)
     {
-        let marks = NodePatch {
+        let patch = NodePatch {
             profile: claim.before,
             claim: None,
         };
-        planner.act(Action::Mark(node.meta.target(Kind::Node), Box::new(marks)));
+        planner.act(Action::Mark(node.meta.target(Kind::Node), Box::new(patch)));
     }
 }
 

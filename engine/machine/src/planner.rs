@@ -98,8 +98,7 @@ impl<'a> Planner<'a> {
         self.now >= deadline
     }
 
-    /// Whether a delay is over, or the clock has been set back to before its start. If not, the
-    /// object is planned again when it is.
+    /// Like `has_passed`, but also true if the clock has been set back to before `since`.
     pub(crate) fn has_waited(&mut self, since: Time, delay: Span) -> bool {
         self.now < since || self.has_passed(since + delay)
     }

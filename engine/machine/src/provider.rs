@@ -13,7 +13,6 @@ use crate::status::Report;
 use crate::template::Variables;
 use crate::validation::valid_spec;
 
-/// A query before it is rendered.
 pub(crate) struct QueryRequest<'a> {
     pub(crate) id: String,
     pub(crate) provider: &'a str,
@@ -24,8 +23,7 @@ pub(crate) struct QueryRequest<'a> {
 }
 
 impl QueryRequest<'_> {
-    /// Sends the query, if it can be sent. `Ok` is a final answer without asking the provider,
-    /// because the query does not render. `Err` holds what is in the way, if anything is.
+    /// `Ok` is the final answer for a query that does not render. `Err` holds any obstacle.
     pub(crate) fn send(
         self,
         planner: &mut Planner,

@@ -8,8 +8,7 @@ use crate::experiment::Experiment;
 use crate::template;
 use crate::template::Variables;
 
-/// A query's text for a window of this length. Where the provider is unknown, it has to render
-/// for some provider.
+/// Where the provider is unknown, the query has to render for some provider.
 pub(crate) fn render(
     text: &str,
     names: &Variables,
@@ -26,8 +25,7 @@ pub(crate) fn render(
     }
 }
 
-/// The variables that a query can use. `trial` is a Run, its jobs, and the index of a trial's first
-/// job.
+/// `trial` is a Run, its jobs, and the index of a trial's first job.
 pub(crate) fn variables(
     meta: &Meta,
     trial: Option<(&Meta, &Experiment, u32)>,

@@ -6,7 +6,7 @@ use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::validation::valid_spec;
 
-/// Writes a status that says whether the object is valid.
+/// The status only says whether the object is valid.
 pub(crate) fn plan<S>(
     planner: &mut Planner,
     kind: Kind,

@@ -6,7 +6,7 @@ pub(crate) fn refuse<T>(path: &FieldPath, field: &str, cause: &str) -> Result<T,
     Err(path.field(field).error(cause))
 }
 
-/// Refuses the first rule that is broken. A rule is whether it is broken, its field, and a message.
+/// Refuses the first broken rule. A rule is whether it is broken, its field, and a message.
 pub(crate) fn check<'a>(
     path: &FieldPath,
     rules: impl IntoIterator<Item = (bool, &'a str, &'a str)>,

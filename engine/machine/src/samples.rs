@@ -18,7 +18,6 @@ use crate::state::State;
 
 const MAX_NAMES_LISTED: usize = 10;
 
-/// What one job measured.
 #[derive(Clone)]
 pub(crate) struct Sample<'a> {
     pub(crate) metrics: Metrics,
@@ -40,7 +39,6 @@ impl<'a> Sample<'a> {
             .then(|| Self::new(status.metrics.clone(), &status.nodes, &status.images))
     }
 
-    /// The samples that a Run's status holds, by job index.
     pub(crate) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
         let mut jobs: BTreeMap<u32, (Vec<_>, &MetricResult)> = BTreeMap::new();
         for result in &summary.results {
@@ -121,8 +119,7 @@ impl<'a> Samples<'a> {
         self.missing.is_empty()
     }
 
-    /// The results of the metrics that are `wanted`. They are built lazily, since there can be
-    /// millions.
+    /// They are built lazily, since there can be millions.
     pub(crate) fn results(
         &self,
         wanted: impl Fn(&JobSlot, &str) -> bool,
@@ -171,7 +168,6 @@ fn name_of<'a>(column: &'a Column, first: &Unit) -> Cow<'a, str> {
     }
 }
 
-/// The jobs whose samples count, in order.
 fn counted<'a>(
     experiment: &'a Experiment,
     progress: &Progress,

@@ -10,8 +10,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// The size that a status is planned to. It leaves room for the conditions under 256 KiB.
 pub(crate) const STATUS_BUDGET_BYTES: usize = 240 * 1024;
 
-/// The phase, reason and message that a plan gives an object. The reason is absent while all is
-/// well.
+/// What a plan says about an object. The reason is absent while all is well.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Report {
     pub(crate) phase: Phase,
@@ -71,8 +70,7 @@ impl Report {
         Self::new(common.phase, common.reason, &common.message)
     }
 
-    /// The status of a kind that runs to completion. Its phase never goes back from `Running` to
-    /// `Pending`.
+    /// For a kind that runs to completion. Its phase never goes back from `Running` to `Pending`.
     pub(crate) fn with_completion(
         mut self,
         before: &CommonStatus,
@@ -88,7 +86,6 @@ impl Report {
         self.with_conditions(conditions, before, generation, now)
     }
 
-    /// The status of a long-lived kind, such as a Scenario.
     pub(crate) fn with_health(
         self,
         health: Health,

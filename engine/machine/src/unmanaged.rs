@@ -1,6 +1,8 @@
 //! Gives a phase and reason to plain Jobs and pods, which no BenchmarkJob owns.
 
-use benchfold_events::{CommonStatus, ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason};
+use benchfold_events::{
+    CommonStatus, Container, ContainerState, Job, JobEnd, Phase, Pod, PodPhase, Reason,
+};
 
 use crate::benchmark_job::pod::{PodState, detail, running_message, state_of};
 use crate::controller::Controller;
@@ -44,10 +46,7 @@ pub fn status_of_job(machine: &Controller, job: &Job, pods: &[&Pod]) -> CommonSt
         }
         (_, Some(live), _) => live.clone(),
         // Only the Job controller knows whether it will try again.
-        (_, _, Some(failure)) => Report {
-            reason: failure.reason,
-            ..Report::running(&failure.message)
-        },
+        (_, _, Some(failure)) => Report::new(Phase::Running, failure.reason, &failure.message),
         _ if !pods.is_empty() => Report::running(format!("the pods of Job {name} have finished")),
         _ if job.ready => Report::running(format!("Job {name} has a ready pod")),
         _ => match machine.state.warning(job.meta.uid) {
@@ -83,10 +82,11 @@ fn of_pod(machine: &Controller, pod: &Pod) -> Report {
     let name = &pod.meta.name;
     let succeeded = || Report::succeeded(format!("pod {name} succeeded"));
     let running = || Report::running(running_message(pod));
-    let crashes = pod.containers.iter().find(|container| {
-        matches!(&container.state, ContainerState::Waiting(cause) if cause.reason == "CrashLoopBackOff")
-    });
-    if let Some(container) = crashes {
+    let is_crashing = |it: &&Container| match &it.state {
+        ContainerState::Waiting(cause) => cause.reason == "CrashLoopBackOff",
+        _ => false,
+    };
+    if let Some(container) = pod.containers.iter().find(is_crashing) {
         let message = format!("container {} keeps failing", container.name);
         return Report::running_with(Reason::BackOff, message);
     }

@@ -5,7 +5,6 @@ use crate::{Direction, student};
 
 /// The accepted probability of a false finding, in each direction.
 const ALPHA: f64 = 0.05;
-/// The most repetitions that are ever recommended.
 const MAX_REPETITIONS: usize = 1000;
 
 /// How two sets of samples are to be compared.
@@ -207,7 +206,7 @@ impl MetricTest {
         at_threshold.p_value() * self.options.sequential_correction()
     }
 
-    /// The threshold. If the base is zero, any change matters.
+    /// If the base is zero, any change matters.
     fn threshold(&self) -> f64 {
         match self.difference.scale {
             Scale::Absolute => 0.0,

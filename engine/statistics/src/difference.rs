@@ -14,7 +14,6 @@ pub(crate) struct Difference {
     pub(crate) scale: Scale,
     /// The estimate without outliers.
     pub(crate) typical: Estimate,
-    /// The estimate from all samples.
     pub(crate) with_outliers: Estimate,
     /// A lower bound for the p-value of `typical`, from an exact test on all samples. Leaving
     /// outliers out makes the rest look more certain than they are.
@@ -37,8 +36,7 @@ pub(crate) struct ScaledSamples {
     unit: f64,
 }
 
-/// The scale on which samples are compared. Noise and slowdowns multiply, so logarithms are used if
-/// all samples are positive.
+/// Noise and slowdowns multiply, so logarithms are used if all samples are positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scale {
     Logarithmic,
@@ -48,7 +46,6 @@ pub(crate) enum Scale {
     Absolute,
 }
 
-/// A difference of means, with its standard error and degrees of freedom.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Estimate {
     pub(crate) value: f64,
@@ -92,7 +89,6 @@ impl ScaledSamples {
         })
     }
 
-    /// The difference between the typical runs, without outliers.
     pub(crate) fn difference(&self) -> Difference {
         let [base, head] = &self.values;
         let (with_outliers, typical, min_p_value) = match self.paired {

@@ -27,7 +27,6 @@ impl Moments {
     }
 }
 
-/// Head minus base, for each pair of samples.
 pub(crate) fn pair_differences(base: &[f64], head: &[f64]) -> Vec<f64> {
     head.iter().zip(base).map(|(h, b)| h - b).collect()
 }

@@ -14,7 +14,6 @@ use libm::log;
 use crate::difference::Scale;
 use crate::moments::Moments;
 
-/// The fewest runs that make a level.
 const MIN_LEVEL_RUNS: usize = 5;
 /// A level that lasts fewer runs than this, and is followed by a return, is an excursion.
 const MIN_LASTING_RUNS: usize = 10;
@@ -253,7 +252,6 @@ fn change(before: f64, after: f64) -> f64 {
     Scale::Linear.fraction((after - before) / size.abs())
 }
 
-/// Cuts, indexed by position and by strength.
 #[derive(Default)]
 struct Cuts {
     strengths: BTreeMap<usize, f64>,

@@ -1,5 +1,4 @@
-//! Plans an Analysis: freezes its objectives and windows, waits until the providers have the data,
-//! sends its queries, and judges.
+//! Plans an Analysis: freezes its criteria, waits for the data, queries, and judges.
 
 mod truncate;
 mod windows;
@@ -92,7 +91,7 @@ struct Reconciler<'a> {
 }
 
 impl Reconciler<'_> {
-    /// Runs the steps in order. A step that is not done returns its report as `Err`.
+    /// A step that is not done returns its report as `Err`.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
         let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
@@ -125,8 +124,7 @@ impl Reconciler<'_> {
         judge::judge_run(criteria, run, experiment, results, queries, profile)
     }
 
-    /// Copies the objectives and windows into the status, so that neither time nor an edit of the
-    /// definition changes them.
+    /// Stores the objectives and windows, so that neither time nor an edit changes them.
     fn freeze(&mut self, planner: &mut Planner) -> Result<Criteria, Report> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
@@ -134,7 +132,7 @@ impl Reconciler<'_> {
         let (meta, spec, path) = (&self.analysis.meta, self.spec, FieldPath::spec());
         let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
-            check_standalone_analysis(spec).map_err(|problem| invalid(problem.to_string()))?;
+            check_standalone_analysis(spec).map_err(|error| invalid(error.to_string()))?;
         }
         let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
         let criteria = planner.state.criteria(&meta.namespace, spec);
@@ -148,9 +146,9 @@ impl Reconciler<'_> {
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
         check_criteria_fit(&criteria, experiment.map(|it| &*it.spec), &path)
             .and_then(|()| validation::queries::check(&criteria, &names, trials, &path))
-            .map_err(|problem| match &spec.definition {
-                Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
-                None => invalid(problem.to_string()),
+            .map_err(|error| match &spec.definition {
+                Some(name) => invalid(format!("AnalysisDefinition {name}: {error}")),
+                None => invalid(error.to_string()),
             })?;
 
         self.status.queries = match (self.run, spec.from.zip(spec.to)) {
@@ -170,8 +168,7 @@ impl Reconciler<'_> {
         Ok(self.status.criteria.insert(criteria).clone())
     }
 
-    /// Waits for the windows to end and be ingested. Returns the time from which the deadline
-    /// counts.
+    /// Waits for the windows to end and be ingested. The deadline counts from the returned time.
     fn wait_for_data(&self, planner: &mut Planner, criteria: &Criteria) -> Result<Time, Report> {
         let Some(end) = self.status.queries.iter().map(|query| query.to).max() else {
             return Ok(self.started);
@@ -193,8 +190,7 @@ impl Reconciler<'_> {
         Ok(self.started.max(end + delay))
     }
 
-    /// Records the answers so far, and sends the other queries. Past the deadline, returns why some
-    /// query has no answer.
+    /// Records answers and sends the rest. Past the deadline, returns why one has no answer.
     fn fetch(
         &mut self,
         planner: &mut Planner,
@@ -208,11 +204,11 @@ impl Reconciler<'_> {
         let mut explained = BTreeSet::from_iter(unknown.map(|it| it.objective.clone()));
         let mut give_up = |query: &mut QueryStatus, cause: String| {
             // An objective quotes the cause of its first query.
-            let longest = match explained.insert(query.objective.clone()) {
+            let max_bytes = match explained.insert(query.objective.clone()) {
                 true => MAX_CAUSE_BYTES,
                 false => MAX_CAUSE_BYTES.min(CAUSES_BUDGET_BYTES / total),
             };
-            query.no_data = Some(truncate_to(cause, longest));
+            query.no_data = Some(truncate_to(cause, max_bytes));
         };
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();

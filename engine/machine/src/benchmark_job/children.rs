@@ -1,9 +1,10 @@
 //! A BenchmarkJob's Jobs and pods: which are ours, removing them, and confirming their absence.
 
 use benchfold_events::{
-    Action, Attempt, Fingerprint, Job, JobSpec, Kind, ListRequest, Meta, Object, Pod, Time, Uid,
+    Action, Fingerprint, Job, JobSpec, Kind, ListRequest, Meta, Object, Pod, Time, Uid,
 };
 
+use super::Reconciler;
 use super::custom::Custom;
 use crate::planner::Planner;
 use crate::workload::AttemptId;
@@ -17,8 +18,7 @@ pub(super) struct Children<'a> {
 }
 
 impl<'a> Children<'a> {
-    /// The children of `attempt` and earlier ones. Names are checked too, since a copy that someone
-    /// made of our Job has our labels.
+    /// Names are checked too, since someone's copy of our Job has our labels.
     pub(super) fn up_to(
         planner: &Planner<'a>,
         owner: &'a Meta,
@@ -48,8 +48,7 @@ impl<'a> Children<'a> {
         }
     }
 
-    /// The UID of the Job called `name`: from the Job itself, the note of its deletion, or one of
-    /// its pods.
+    /// From the Job itself, the note of its deletion, or one of its pods.
     pub(super) fn job_uid_of(&self, planner: &Planner, name: &str) -> Option<Uid> {
         let objects = self.custom.iter().flat_map(|it| &it.objects);
         let mut jobs = self.jobs.iter().copied().chain(objects.map(|(job, _)| job));
@@ -85,34 +84,6 @@ impl<'a> Children<'a> {
         Some(format!("{} {}", kind.kind, objects.first()?.0.meta.name))
     }
 
-    /// Deletes every Job but `kept`, and their pods with a short grace period.
-    pub(super) fn remove_all_but(
-        &self,
-        planner: &mut Planner,
-        kept: Option<Uid>,
-        attempts: &[Attempt],
-        own_grace: bool,
-    ) {
-        for job in self.jobs.iter().filter(|it| Some(it.meta.uid) != kept) {
-            planner.delete(Kind::Job, &job.meta);
-        }
-        if let Some(custom) = &self.custom {
-            custom.remove_all_but(planner, kept);
-        }
-        // A stopped attempt has nothing left to save, and the next step waits for its pods.
-        let grace = (!own_grace).then_some(JobSpec::GRACE_SECONDS);
-        let running = self.pods.iter().filter(|pod| !pod.has_stopped());
-        for pod in running.filter(|pod| pod.job != kept) {
-            let proven_ours = pod.job.and_then(|uid| self.job(uid)).is_some()
-                || pod.meta.owner.is_none()
-                || attempts.iter().any(|attempt| attempt.job_uid == pod.job);
-            let slower = grace.is_some() && pod.meta.grace_seconds > grace;
-            if proven_ours && (pod.meta.deleting.is_none() || slower) {
-                planner.act(Action::Delete(pod.meta.target(Kind::Pod), grace));
-            }
-        }
-    }
-
     /// Whether a direct read has shown exactly what we see. If not, it asks for one. Kinds arrive
     /// in no order, so nothing is concluded from absence without this. Only a read from `since` or
     /// later can show that a deadline was missed.
@@ -131,6 +102,31 @@ impl<'a> Children<'a> {
             }));
         }
         confirmed
+    }
+}
+
+impl Reconciler<'_> {
+    /// Deletes every Job but `kept`, and their pods with a short grace period.
+    pub(super) fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {
+        let (children, attempts) = (&self.children, &self.stored.attempts);
+        for job in children.jobs.iter().filter(|it| Some(it.meta.uid) != kept) {
+            planner.delete(Kind::Job, &job.meta);
+        }
+        if let Some(custom) = &children.custom {
+            custom.remove_all_but(planner, kept);
+        }
+        // A stopped attempt has nothing left to save, and the next step waits for its pods.
+        let grace = (!self.workload.sets_grace()).then_some(JobSpec::GRACE_SECONDS);
+        let running = children.pods.iter().filter(|pod| !pod.has_stopped());
+        for pod in running.filter(|pod| pod.job != kept) {
+            let proven_ours = pod.job.and_then(|uid| children.job(uid)).is_some()
+                || pod.meta.owner.is_none()
+                || attempts.iter().any(|attempt| attempt.job_uid == pod.job);
+            let slower = grace.is_some() && pod.meta.grace_seconds > grace;
+            if proven_ours && (pod.meta.deleting.is_none() || slower) {
+                planner.act(Action::Delete(pod.meta.target(Kind::Pod), grace));
+            }
+        }
     }
 }
 

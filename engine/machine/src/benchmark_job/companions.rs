@@ -11,13 +11,11 @@ use super::pod::{PodFailure, detail, exit_of, is_out_of_memory};
 const GRACEFUL_EXIT_CODES: [i32; 3] = [0, 130, 143];
 /// Those after SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV.
 const CRASH_EXIT_CODES: [i32; 5] = [132, 134, 135, 136, 139];
-/// How long before its own end a client may stop its server. A kubelet gives times in whole
-/// seconds.
+/// How long before its own end a client may stop its server, by a kubelet's whole seconds.
 const SHUTDOWN_TOLERANCE: Span = Span::seconds(1);
 /// The same tolerance, where times are exact.
 const EXACT_SHUTDOWN_TOLERANCE: Span = Span::millis(250);
 
-/// When the measured container ran.
 #[derive(Clone, Copy)]
 struct Measurement {
     start: Time,
@@ -78,8 +76,7 @@ impl Measurement {
             .then_some(exit)
     }
 
-    /// Whether this exit of `container` invalidates the measurement. A client may stop its server
-    /// just before it ends.
+    /// A client may stop its server just before it ends.
     fn is_invalidated_by(self, container: &Container, exit: &Exit) -> bool {
         if is_out_of_memory(exit) || !GRACEFUL_EXIT_CODES.contains(&exit.code) {
             return self.outlasts(container, exit);
@@ -107,7 +104,6 @@ impl Measurement {
     }
 }
 
-/// Whether the step's template gives the container a port or a probe.
 fn is_server(spec: &BenchmarkJobSpec, name: &str) -> bool {
     let template = Value::Object(spec.template.fields());
     let containers = template["spec"]["containers"].as_array();

@@ -61,8 +61,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Whether the ended attempt's Job can run nothing more. If it can, it is removed, but only
-    /// once the ending has been stored.
+    /// If the Job can still run something, it is removed, but only once the ending is stored.
     fn has_stopped(&self, planner: &mut Planner, attempt: &Attempt) -> bool {
         let stored = self.stored.attempts.last();
         if stored.is_some_and(|it| it.end.is_some()) {
@@ -97,14 +96,12 @@ impl Reconciler<'_> {
             && self.children.job(uid).is_none_or(|job| !job.suspended)
     }
 
-    /// Why a custom object that may exist cannot be read. An outage can hide one whose UID was
-    /// never stored.
+    /// An outage can hide a custom object whose UID was never stored.
     fn read_failure(&self, attempt: &Attempt) -> Option<&Backoff> {
         let failure = self.children.custom.as_ref()?.blocking_read_failure();
         failure.filter(|it| attempt.job_uid.is_some() || it.reason == Reason::Unavailable)
     }
 
-    /// The delay before the next attempt, if there is to be one.
     fn retry_delay(&self, reason: Reason) -> Option<Span> {
         let is_own = |reason| matches!(reason, Reason::Error | Reason::OOMKilled | Reason::Timeout);
         let is_disruption =

@@ -1,5 +1,4 @@
-//! Plans a BenchmarkJob: starts an attempt's Job, observes it, stores how it ended, stops its pods,
-//! and then retries or finishes.
+//! Plans a BenchmarkJob: starts an attempt, observes it, stops its pods, and retries or finishes.
 //!
 //! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale view
 //! can neither lose a result nor run an attempt twice.
@@ -15,7 +14,7 @@ mod start;
 
 use benchfold_events::{
     Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, FieldPath, Kind,
-    Phase, Policy, Reason, Span, Status, StopReason, Time, Uid, keys,
+    Phase, Policy, Reason, Span, Status, StopReason, Time, keys,
 };
 
 use crate::inspect::stop_annotation;
@@ -134,8 +133,8 @@ impl Reconciler<'_> {
         }
         let custom = self.workload.spec.resource.as_ref();
         let path = FieldPath::spec().field("resource");
-        if let Some(Err(problem)) = custom.map(|it| self.policy.check_kind(it, &path)) {
-            return Some((Reason::InvalidSpec, problem.to_string()));
+        if let Some(Err(error)) = custom.map(|it| self.policy.check_kind(it, &path)) {
+            return Some((Reason::InvalidSpec, error.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
             return Some((Reason::InvalidSpec, "its spec was edited, but that of a Run's BenchmarkJob is frozen; edit the Scenario".to_owned()));
@@ -184,8 +183,8 @@ impl Reconciler<'_> {
                 Observation::failed(reason, message)
             }
             (Observation::AwaitingRead, Some((reason, message)))
-                if (observer.reading_since)
-                    .is_some_and(|since| observer.planner.has_waited(since, STOP_READ_TIMEOUT)) =>
+                if let Some(since) = observer.reading_since
+                    && observer.planner.has_waited(since, STOP_READ_TIMEOUT) =>
             {
                 Observation::failed(reason, message)
             }
@@ -232,11 +231,6 @@ impl Reconciler<'_> {
         let keeps_last = !self.workload.cleans_up() || self.stored.common.phase != Phase::Succeeded;
         let last = self.stored.attempts.last().filter(|_| keeps_last);
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
-    }
-
-    fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {
-        let (attempts, own_grace) = (&self.stored.attempts, self.workload.sets_grace());
-        (self.children).remove_all_but(planner, kept, attempts, own_grace);
     }
 }
 

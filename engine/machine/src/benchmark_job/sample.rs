@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::status::json_size;
 
 /// The metrics are stored in a status, beside the attempts.
-const MAX_BYTES: usize = 160 * 1024;
+const MAX_KIB: usize = 160;
 
 /// Checks one pod's metrics, and adds `duration`.
 pub(super) fn of_pod(
@@ -37,10 +37,9 @@ pub(super) fn of_pod(
 }
 
 fn check_size(metrics: Vec<Metric>) -> Result<Vec<Metric>, String> {
-    match json_size(&metrics) > MAX_BYTES {
+    match json_size(&metrics) > MAX_KIB * 1024 {
         true => Err(format!(
-            "its metrics take more than the limit of {} KiB as JSON; give fewer, or shorter names",
-            MAX_BYTES / 1024
+            "its metrics take more than the limit of {MAX_KIB} KiB as JSON; give fewer, or shorter names"
         )),
         false => Ok(metrics),
     }
@@ -78,8 +77,7 @@ pub fn combine_pods(
     Ok(metrics)
 }
 
-/// Adds the pod's index to the names of its metrics, so that they are not mistaken for those of the
-/// whole step.
+/// Adds the pod's index to the names, so that they are not mistaken for the whole step's.
 pub(super) fn of_single_pod(mut metrics: Vec<Metric>, index: u32) -> Vec<Metric> {
     for metric in &mut metrics {
         (metric.name, metric.combine) = (format!("{}[{index}]", metric.name), Combine::Unknown);

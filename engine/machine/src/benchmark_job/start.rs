@@ -14,7 +14,7 @@ impl Reconciler<'_> {
     pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
         let new = match self.workload.check_and_render(self.attempt) {
             Ok(new) => new,
-            Err(problem) => return Observation::failed(Reason::InvalidSpec, problem.to_string()),
+            Err(error) => return Observation::failed(Reason::InvalidSpec, error.to_string()),
         };
         let previous = self.status.attempts.last();
         if let Some(last) = previous.and_then(|it| it.end.as_ref())
@@ -60,8 +60,7 @@ impl Reconciler<'_> {
         observation
     }
 
-    /// False for a BenchmarkJob that a late write created after its Run had moved on. The Run
-    /// deletes it.
+    /// False if a late write created it after its Run had moved on. The Run deletes it.
     fn is_wanted(&self, planner: &Planner) -> bool {
         let Some(run) = self.job.meta.owned_by(Kind::Run) else {
             return true;

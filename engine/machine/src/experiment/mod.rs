@@ -39,7 +39,6 @@ pub(crate) struct JobSlot<'a> {
 }
 
 impl Experiment {
-    /// The jobs of a Run that has got as far as `progress`.
     pub(crate) fn new(spec: &Arc<ScenarioSpec>, cells: Arc<[u32]>, progress: &Progress) -> Self {
         Self {
             spec: Arc::clone(spec),
@@ -53,7 +52,6 @@ impl Experiment {
         Self::new(&self.spec, Arc::clone(&self.cells), progress)
     }
 
-    /// The same spec, with the trials that the stored status of `run` has chosen.
     pub(crate) fn for_run(&self, run: &Run) -> Self {
         let fresh = Progress::default();
         self.with_progress(run.status.as_ref().map_or(&fresh, |it| &it.progress))
@@ -74,7 +72,7 @@ impl Experiment {
         self.strategy.max_trials()
     }
 
-    /// The most trials that a Run has, without warm-ups.
+    /// The most trials, without warm-ups.
     pub(crate) fn measured_trial_count(&self) -> u32 {
         self.trial_count() - self.known_trials().filter(|it| it.is_warmup).count() as u32
     }
@@ -91,7 +89,7 @@ impl Experiment {
             .take_while(move |it| Some(round(*it)) == first)
     }
 
-    /// The variables that a query can use for the trial that has the job at `index`.
+    /// A query's variables, for the trial that has the job at `index`.
     pub(crate) fn trial_variables(&self, run: &Meta, index: u32) -> Variables {
         let slot = self.slot(index);
         let mut names = self.built_in_variables(run, slot.as_ref());
@@ -298,7 +296,6 @@ impl Experiment {
 }
 
 impl JobSlot<'_> {
-    /// Its BenchmarkJob's name.
     pub(crate) fn name_in(&self, run: &Meta) -> String {
         names::child(run, &format!("{}-{}", self.index, self.step.name))
     }

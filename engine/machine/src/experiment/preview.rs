@@ -9,7 +9,6 @@ use crate::names;
 use crate::template::Meter;
 use crate::workload::{AttemptId, Workload, WorkloadSpec};
 
-/// Replaces the address of a service that does not run yet.
 const PLACEHOLDER_HOST: &str = "SERVICE-ADDRESS";
 /// The units of work that checking one spec may take. No other object is planned meanwhile.
 pub(crate) const MAX_WORK: u64 = 4_000_000;

@@ -8,7 +8,7 @@ use crate::template::pairs;
 
 const MAX_NAME_LENGTH: usize = 300;
 
-/// The name of a result's indicator, as in `load/rps{clients=8}`.
+/// As in `load/rps{clients=8}`.
 pub(crate) fn indicator_name(result: &MetricResult) -> String {
     let slash = if result.step.is_empty() { "" } else { "/" };
     let cell = suffix(&result.parameters);

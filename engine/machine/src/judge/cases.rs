@@ -15,8 +15,7 @@ use crate::experiment::Experiment;
 use crate::template::pairs;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 400;
-/// For one objective. One missing result decides as much as a million, which a Run that stopped
-/// early may have.
+/// For one objective. A Run that stopped early may have a million, and one decides as much.
 const MAX_GAPS_LISTED: usize = 1000;
 
 /// The builds and cells that should each have given a result.

@@ -17,7 +17,6 @@ use benchfold_events::{
 use crate::experiment::Experiment;
 use crate::query;
 
-/// The data that a judgement rests on.
 #[derive(Default)]
 pub(crate) struct Evidence<'a> {
     /// A query's samples have an empty step, and its objective's name as their metric.
@@ -32,7 +31,7 @@ pub(crate) struct Evidence<'a> {
     pub(crate) gaps: BTreeMap<&'a str, String>,
 }
 
-/// Judges a Run's or a standalone Analysis's results, which include those of its `queries`.
+/// The `results` include those of the `queries`.
 pub(crate) fn judge(
     criteria: &Criteria,
     results: &[MetricResult],

@@ -44,7 +44,6 @@ pub fn bounds(target: &Bounds) -> impl Iterator<Item = (&'static str, &Quantity)
     })
 }
 
-/// Where a value lies, seen from a region.
 pub(super) struct Position {
     pub(super) is_inside: bool,
     /// How far inside, as a fraction of the nearest bound. It is negative outside.

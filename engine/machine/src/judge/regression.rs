@@ -54,7 +54,6 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The base's and the head's samples, and what is asked of them.
     fn options(
         &self,
         head: &MetricResult,
@@ -123,7 +122,7 @@ impl<'a> Case<'a> {
     }
 }
 
-/// The samples of the two, from the rounds in which both gave one.
+/// The samples from the rounds in which both gave one.
 fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) -> Vec<(f64, f64)> {
     let by_round = |result: &MetricResult| -> BTreeMap<u32, f64> {
         let round = |index| Some(evidence.experiment?.slot(index)?.trial?.repetition);

@@ -1,5 +1,4 @@
-//! Adds the checks up to a score and a verdict. The rules are Keptn's, but missing data never
-//! passes.
+//! Adds the checks up to a score and a verdict, by Keptn's rules. Missing data never passes.
 
 use benchfold_events::{
     Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,

@@ -13,8 +13,7 @@ use crate::status::{Report, STATUS_BUDGET_BYTES, json_size};
 const WEEK: Span = Span::seconds(7 * 86_400);
 const MAX_POINTS: usize = 100;
 
-/// Updates all indicators, and returns the worst problem. The first match in `declared` sets an
-/// indicator's bounds.
+/// Returns the worst problem. The first match in `declared` sets an indicator's bounds.
 pub(super) fn update(
     planner: &mut Planner,
     spec: &ProfileSpec,
@@ -84,8 +83,7 @@ pub(super) fn update(
     })
 }
 
-/// Fits the status into its size limit: first it shortens the histories, then drops indicators that
-/// Runs no longer give, and then the newest.
+/// Shortens the histories, then drops indicators that Runs no longer give, then the newest.
 fn fit_into_status(status: &mut ProfileStatus, window: Span) {
     let (indicators, publishers) = (&mut status.indicators, &mut status.publishers);
     let room = STATUS_BUDGET_BYTES.saturating_sub(json_size(publishers));

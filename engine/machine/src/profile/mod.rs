@@ -1,8 +1,6 @@
-//! Plans a Profile: publishes finished Runs into it, polls its queries, drops what nobody declares
-//! any more, and rates each indicator.
+//! Plans a Profile: publishes finished Runs into it, polls its queries, and rates its indicators.
 //!
-//! The Profile reads the Runs, and they never write to it, so no update is lost to a conflict or a
-//! crash.
+//! Runs never write to the Profile, so no update is lost to a conflict or a crash.
 
 pub(crate) mod declared;
 mod levels;
@@ -72,15 +70,13 @@ pub(crate) fn plan(planner: &mut Planner, profile: &Profile) {
     }
 }
 
-/// Whether the Run has finished, and is not yet published in its Profile.
 pub(crate) fn awaits_publication(state: &State, run: &Run) -> bool {
     state.profile_of(run).is_some_and(|profile| {
         profile.meta.deleting.is_none() && is_unpublished(state, profile.status.as_ref(), run)
     })
 }
 
-/// Whether a Run of the same Scenario awaits publication, so that the baseline for `run` may be
-/// about to change.
+/// Whether another Run of its Scenario may be about to change the baseline.
 pub(crate) fn has_unpublished_runs(state: &State, run: &Run) -> bool {
     let scenario = run.meta.owned_by(Kind::Scenario);
     let mut siblings = scenario.into_iter().flat_map(|it| state.children(it));
@@ -113,8 +109,7 @@ fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> b
         && known.all(|known| known.uid != new.uid || known.last_run < new.last_run)
 }
 
-/// Whether publishing `run` must wait: for an earlier Run to end, or for a deleted Scenario of the
-/// same name to be dropped.
+/// It waits for an earlier Run to end, or for a deleted Scenario of the same name to be dropped.
 fn must_wait(state: &State, profile: &Profile, status: &ProfileStatus, run: &Run) -> bool {
     let new = publisher_of(run);
     let is_before = |other: &Run| {

@@ -22,7 +22,6 @@ const MAX_INDICATORS: usize = 1000;
 /// An indicator goes when so many Runs in a row have lacked it.
 const MAX_RUNS_MISSED: u64 = 10;
 
-/// One finished Run's contribution.
 #[derive(Clone, Debug)]
 pub(super) struct Publication {
     pub(super) source: String,
@@ -30,11 +29,10 @@ pub(super) struct Publication {
     pub(super) number: u64,
     /// Whether it gave all that its source declares.
     pub(super) is_complete: bool,
-    /// Whether it may become a baseline by itself.
     pub(super) may_be_baseline: bool,
     /// Each with one point, and with the Run's samples as its baseline.
     pub(super) indicators: Vec<IndicatorStatus>,
-    /// How many more indicators it has than there is room for.
+    /// How many more had no room.
     pub(super) left_out: u32,
 }
 
@@ -45,8 +43,7 @@ pub(super) fn name_matches(name: &str, declared: &str) -> bool {
 }
 
 impl Publication {
-    /// The last build's results: those that an objective reads or that are `wanted` by name, or all
-    /// if there are no objectives.
+    /// The last build's results that an objective reads or are `wanted`; without objectives, all.
     pub(super) fn of(state: &State, run: &Run, wanted: &[&str]) -> Option<Self> {
         let status = run.status.as_ref();
         let status = status.filter(|it| it.common.phase != Phase::Cancelled)?;
@@ -143,7 +140,6 @@ impl Publication {
         })
     }
 
-    /// Whether the Run should have given the indicator `known`, and did not.
     fn lacks(&self, known: &IndicatorStatus) -> bool {
         self.is_complete
             && known.source == self.source
@@ -177,8 +173,7 @@ impl Publication {
         }
     }
 
-    /// Makes this Run the baseline, which clears `regressed`. Indicators that it confirms as
-    /// missing are dropped.
+    /// Makes this Run the baseline, and drops the indicators that it confirms as missing.
     pub(super) fn accept_in(&self, indicators: &mut Vec<IndicatorStatus>) {
         indicators.retain(|known| known.missing_since.is_none() || !self.lacks(known));
         for known in indicators.iter_mut().filter(|it| it.source == self.source) {

@@ -17,7 +17,6 @@ pub(super) fn end_if_stopped(run: &Run, progress: &mut Progress) -> StepResult {
     Err(Blocked::Failed(reason, message.to_owned()))
 }
 
-/// How the Run's jobs went, and then its verdict.
 pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
     let mut report = of_jobs(run, &status.progress);
     if let Some(verdict) = status.judgement.verdict {
@@ -26,7 +25,6 @@ pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
     report
 }
 
-/// How the Run's jobs went.
 pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
     let first = &progress.failure_message;
     let mut failures = match progress.failed.count() {

@@ -18,7 +18,6 @@ pub(super) fn add(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Step
     }
 }
 
-/// Removes the finalizer from a Run that has finished and holds nothing more.
 pub(super) fn remove(planner: &mut Planner, run: &Run) -> StepResult {
     match is_set(run) && is_run_finished(run) && !blocks_others(planner.state, run) {
         true => set(planner, run, false),

@@ -31,7 +31,6 @@ pub(super) fn run_all(
     }
 }
 
-/// Waits until no BenchmarkJob or pod of the Run is still running.
 pub(super) fn await_stop(state: &State, run: &Run) -> StepResult {
     let jobs = state.unfinished_jobs(run.meta.uid);
     let jobs = jobs.map(|job| format!("BenchmarkJob {}", job.meta.name));

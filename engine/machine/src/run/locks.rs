@@ -1,5 +1,4 @@
-//! Takes and frees a Run's locks. Each is a Lease, and whoever creates it holds it, so it works
-//! across controllers.
+//! Takes and frees a Run's locks. Whoever creates a lock's Lease holds it, across controllers.
 //!
 //! Locks are taken in the order of their names, so Runs cannot deadlock.
 
@@ -15,14 +14,12 @@ use crate::planner::Planner;
 use crate::state::{RequestKey, State};
 use crate::status::Report;
 
-/// The Run's position in the queue for locks. It comes from the stored status, so all Runs agree on
-/// the order.
+/// It comes from the stored status, so all Runs agree on the order.
 fn queue_position(run: &Run) -> Option<(Time, Uid)> {
     Some((run.status.as_ref()?.start_time?, run.meta.uid))
 }
 
-/// Whether nothing of the Run is running or will run. A Run that tunes nodes must have finished, as
-/// only then are they restored.
+/// A Run that tunes nodes must have finished, as only then are they restored.
 pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
     (is_run_finished(run)

@@ -11,7 +11,6 @@ use crate::status::Report;
 /// A status in which only the progress has changed is written no more often than this.
 const WRITE_INTERVAL: Span = Span::seconds(1);
 
-/// Completes `status` with `report` and a summary, and writes it if that is due.
 pub(super) fn write_status(
     planner: &mut Planner,
     run: &Run,
@@ -63,7 +62,7 @@ pub(super) fn is_durable(run: &Run, experiment: &Experiment, progress: &Progress
         && (&stored.failed, stored.stopped) == (&progress.failed, progress.stopped)
 }
 
-/// Whether `progress` has chosen trials that the stored status, which gave `experiment`, has not.
+/// `experiment` has the trials of the stored status.
 fn has_new_trials(experiment: &Experiment, progress: &Progress) -> bool {
     experiment.with_progress(progress).chosen_trials() != experiment.chosen_trials()
 }

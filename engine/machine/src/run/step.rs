@@ -17,7 +17,6 @@ pub(super) enum Blocked {
     Failed(Reason, String),
 }
 
-/// Shorthand for a step that waits.
 pub(super) fn waiting<T>(reason: Reason, message: impl Into<String>) -> StepResult<T> {
     Err(Blocked::Waiting(Report::waiting(reason, message)))
 }

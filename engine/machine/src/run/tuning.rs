@@ -1,5 +1,4 @@
-//! Gets a Run's nodes ready for a trial: selects them, claims and labels them, and waits for the
-//! Tuned profile.
+//! Selects, claims and labels a Run's nodes for a trial, and waits for the Tuned profile.
 //!
 //! Nodes are claimed in the order of their names, so Runs cannot deadlock. Each node's own plan
 //! restores it afterwards.
@@ -64,8 +63,8 @@ impl Tuner<'_, '_> {
         profile: &str,
     ) -> Result<(), Report> {
         let (state, now) = (self.planner.state, self.planner.now);
-        if let Err(problem) = state.policy.check(self.spec) {
-            return Err(Report::ended(Reason::InvalidSpec, problem.to_string()));
+        if let Err(error) = state.policy.check(self.spec) {
+            return Err(Report::ended(Reason::InvalidSpec, error.to_string()));
         }
         let status = status.get_or_insert_default();
         if status.profile != profile
@@ -135,7 +134,7 @@ impl Tuner<'_, '_> {
                 report = Report::waiting(backoff.reason, message);
             }
             let profile = Some(status.profile.clone()).filter(|it| it != Tuning::DEFAULT_PROFILE);
-            let marks = NodePatch {
+            let patch = NodePatch {
                 profile: profile.or(before.clone()),
                 claim: Some(Claim {
                     namespace: run.namespace.clone(),
@@ -146,7 +145,7 @@ impl Tuner<'_, '_> {
                 }),
             };
             let target = node.meta.target(Kind::Node);
-            self.planner.act(Action::Mark(target, Box::new(marks)));
+            self.planner.act(Action::Mark(target, Box::new(patch)));
             return Err(report);
         }
         Ok(())
@@ -197,8 +196,7 @@ impl Tuner<'_, '_> {
         Ok(())
     }
 
-    /// Whether a node reports the wanted profile. Its default profile is not known, so any counts
-    /// that is not on the axis.
+    /// A node's default profile is not known, so any counts as that which is not on the axis.
     fn is_meant(&self, reported: &str, status: &TuningStatus) -> bool {
         let axes = (self.spec.matrix.iter()).filter(|it| it.name == self.tuning.axis);
         reported == status.profile

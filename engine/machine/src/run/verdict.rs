@@ -1,5 +1,4 @@
-//! The step after a Run's last job: creates its Profile and its Analysis, and waits for the
-//! verdict.
+//! Creates a Run's Profile and its Analysis, and waits for the verdict.
 
 use benchfold_events::{
     Action, AnalysisStatus, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus,
@@ -37,7 +36,6 @@ pub(super) fn await_judgement(
     Ok(())
 }
 
-/// Returns the judgement, or what the Run still waits for.
 fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Judgement, Report> {
     let state = planner.state;
     if let (Some(name), None) = (&spec.profile, state.profile_of(run)) {
@@ -94,7 +92,7 @@ fn inconclusive(cause: String) -> Judgement {
     }
 }
 
-/// Creates an object. `Err` is the wait for that, and `Ok` the cause once it has been given up.
+/// `Err` is the wait for the object, and `Ok` the cause once it has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
     let report = match planner.backoff(&RequestKey::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),

@@ -76,8 +76,8 @@ fn verdict(judgement: &Judgement) -> String {
     }
 }
 
-/// Describes a check. A metric's name and unit come from the output, so they are shown only if they
-/// are plain. The cause of a missing value may quote anything, so it is left out.
+/// A metric's name and unit come from the output, so they are shown only if plain. The cause of
+/// a missing value may quote anything, so it is left out.
 fn describe_check(check: &Check) -> String {
     let metric = Some(check.metric.as_str()).filter(|it| Metric::is_plain_name(it));
     let metric = metric.unwrap_or("a metric");

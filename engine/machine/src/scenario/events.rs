@@ -14,11 +14,11 @@ pub(super) fn between(
     old: &ScenarioStatus,
     new: &ScenarioStatus,
 ) -> impl Iterator<Item = Action> + use<> {
-    let mut notices = Vec::new();
+    let mut announcements = Vec::new();
     let meta = &scenario.meta;
     let mut emit = |reason: &str, about: String, message: String| {
         let digest = Fingerprint::of(&format!("{} {reason} {about}", meta.uid));
-        notices.push(KubernetesEvent {
+        announcements.push(KubernetesEvent {
             subject: meta.target(Kind::Scenario),
             name: format!("{}.{digest}", keys::shortened(&meta.name, 200)),
             warning: !["RunStarted", "RunSucceeded", "RunCancelled"].contains(&reason),
@@ -58,5 +58,7 @@ pub(super) fn between(
         let message = new.common.message.clone();
         emit("InvalidSpec", meta.generation.to_string(), message);
     }
-    notices.into_iter().map(|it| Action::Announce(Box::new(it)))
+    announcements
+        .into_iter()
+        .map(|it| Action::Announce(Box::new(it)))
 }

@@ -81,10 +81,10 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
         ..reconciler.status
     };
     if status != *stored {
-        let notices = events::between(planner.state, scenario, stored, &status);
+        let announcements = events::between(planner.state, scenario, stored, &status);
         let target = scenario.meta.target(Kind::Scenario);
         let write = Action::WriteStatus(target, Status::Scenario(Box::new(status)));
-        planner.act_with(write, notices);
+        planner.act_with(write, announcements);
     }
 }
 
@@ -130,7 +130,7 @@ impl Reconciler<'_> {
         self.status.request.as_ref().map_or(0, |it| it.number)
     }
 
-    /// Whether a Run has been asked for, and does not exist yet.
+    /// Whether a requested Run does not exist yet.
     fn is_due(&self) -> bool {
         self.latest_number() < self.requested()
     }
@@ -147,16 +147,10 @@ impl Reconciler<'_> {
         planner.backoff(&state::RequestKey::Create(name))
     }
 
-    fn is_name_taken(&self, planner: &Planner) -> bool {
-        let backoff = self.creation_backoff(planner).filter(|_| self.is_due());
-        backoff.is_some_and(|backoff| backoff.reason == Reason::NameTaken)
-    }
-
     fn latest_number(&self) -> u64 {
         self.status.latest_run.as_ref().map_or(0, |it| it.number)
     }
 
-    /// Brings `latestRun` up to date, and reports that Run's state.
     fn follow_latest(&mut self, planner: &mut Planner) -> Report {
         // An earlier Run that shows up only now comes from a late write, and never starts.
         let is_new = |number: u64| number == self.requested() && number > self.latest_number();
@@ -203,8 +197,7 @@ impl Reconciler<'_> {
         Report::new(latest.phase, reason, format!("Run {} {what}", latest.name))
     }
 
-    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Returns a report
-    /// while that Run does not exist.
+    /// Requests a new Run if one is wanted, and creates it. Reports while it does not exist.
     fn start_next(
         &mut self,
         planner: &mut Planner,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, FieldError, FieldPath, Fingerprint, Meta, Overlap, Overrides, Phase, Run, RunRequest,
-    ScenarioSpec, Span, Time, keys,
+    Build, FieldError, FieldPath, Fingerprint, Meta, Overlap, Overrides, Phase, Reason, Run,
+    RunRequest, ScenarioSpec, Span, Time, keys,
 };
 use itertools::Itertools;
 
@@ -49,7 +49,8 @@ impl Reconciler<'_> {
         let slot = schedule::advance(planner, self.scenario, spec, &mut self.status.schedule);
         next.replaces &= cause.is_none();
         let cause = cause.or_else(|| self.take_slot(slot?, planner.now, spec, &mut next));
-        if cause.is_some() || self.is_name_taken(planner) {
+        let backoff = self.creation_backoff(planner).filter(|_| self.is_due());
+        if cause.is_some() || backoff.is_some_and(|it| it.reason == Reason::NameTaken) {
             // A status that was lost, as in a restore from a backup, must not reuse numbers.
             let highest = self.runs.last().map_or(0, |(number, _)| *number);
             next.number = highest.max(last.number).saturating_add(1);
@@ -146,7 +147,7 @@ fn overrides(scenario: &Meta) -> Option<Overrides> {
     (scenario.annotation(keys::RERUN) == Some(&overrides.rerun)).then_some(overrides)
 }
 
-/// Checks that the parameters for a single Run fit into the status, which stores them.
+/// The status stores the parameters for a single Run.
 pub(super) fn check_overrides(scenario: &Meta) -> Result<(), FieldError> {
     if overrides(scenario).is_none_or(|it| json_size(&it.parameters) <= MAX_OVERRIDES_BYTES) {
         return Ok(());

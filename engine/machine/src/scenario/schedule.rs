@@ -1,5 +1,4 @@
-//! Follows a schedule's slots. The next slot is stored and only moves forward, so none is run
-//! twice.
+//! Follows a schedule's slots. The stored next slot only moves forward, so none is run twice.
 
 use benchfold_events::{Scenario, ScenarioSpec, ScheduleStatus, Time};
 

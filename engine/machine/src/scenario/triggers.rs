@@ -10,9 +10,7 @@ use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::status::Report;
 
-/// Why a trigger gives no build.
 pub(super) enum TriggerError {
-    /// A read has to answer first.
     AwaitingRead,
     /// It will resolve by itself, as a rollout does.
     Transient(Report),

@@ -22,7 +22,6 @@ impl PartialEq for Experiments {
 }
 
 impl State {
-    /// The checked `spec` of a Scenario or Run, or what is wrong with it.
     pub(crate) fn experiment(&self, meta: &Meta, spec: &Arc<ScenarioSpec>) -> Checked {
         let mut cache = self.experiments.0.borrow_mut();
         let is_same = |known: &Arc<ScenarioSpec>| Arc::ptr_eq(known, spec) || known == spec;
@@ -38,12 +37,12 @@ impl State {
     /// The jobs of a Run, with the trials that its stored status has chosen.
     pub(crate) fn experiment_of(&self, run: &Run) -> Result<Experiment, String> {
         let checked = self.experiment(&run.meta, &run.spec.get()?.scenario);
-        checked.map(|it| it.for_run(run)).map_err(|mut problem| {
-            if problem.path.0.starts_with(&FieldPath::spec().0) {
+        checked.map(|it| it.for_run(run)).map_err(|mut error| {
+            if error.path.0.starts_with(&FieldPath::spec().0) {
                 let scenario = PathSegment::Field("scenario".to_owned());
-                problem.path.0.insert(1, scenario);
+                error.path.0.insert(1, scenario);
             }
-            problem.to_string()
+            error.to_string()
         })
     }
 }

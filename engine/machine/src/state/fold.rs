@@ -68,7 +68,7 @@ impl State {
             }
             Event::Configured(policy) => {
                 self.policy = policy.clone();
-                self.mark_all(dirty);
+                mark(dirty, self.objects().filter_map(key_of));
             }
             Event::Noted(uid, notes) => {
                 if let Some(known) = self.notes_of(*uid) {
@@ -85,17 +85,13 @@ impl State {
         }
     }
 
-    fn mark_all(&self, dirty: &mut Dirty<Key>) {
-        mark(dirty, self.objects().filter_map(key_of));
-    }
-
     fn close_list(&mut self, kind: Kind, version: Version, dirty: &mut Dirty<Key>) {
         for uid in self.unlisted.remove(&kind).unwrap_or_default() {
             self.remove(uid, version, dirty);
         }
         let newest = version.max(self.listed.get(&kind).copied().unwrap_or(version));
         if self.listed.insert(kind, newest).is_none() && self.is_synced() {
-            self.mark_all(dirty);
+            mark(dirty, self.objects().filter_map(key_of));
         }
     }
 
@@ -148,7 +144,7 @@ impl State {
         }
     }
 
-    /// Frees the output that was read for a BenchmarkJob, once its result is stored.
+    /// Frees a BenchmarkJob's output, once its result is stored.
     fn drop_readings(&mut self, benchmark_job: Uid) {
         let children = self.children(benchmark_job).map(|it| it.meta().uid);
         for uid in Vec::from_iter(children.chain([benchmark_job])) {
@@ -192,9 +188,8 @@ impl State {
         }
     }
 
-    /// Keeps the last status of a deleted BenchmarkJob for its Run. The Run records progress a
-    /// little late, and must not run the job again. Its status may also have no room for the
-    /// sample.
+    /// A Run records progress a little late, and must not run the job again. Its status may also
+    /// have no room for the sample.
     fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
         let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);

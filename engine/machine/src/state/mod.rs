@@ -126,7 +126,7 @@ impl State {
             .filter_map(|it| self.run(it.meta().uid))
     }
 
-    /// The objects of a kind, in all namespaces. BenchmarkJobs, Jobs and pods are not indexed.
+    /// In all namespaces. BenchmarkJobs, Jobs and pods are not indexed.
     pub(crate) fn all_of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         let first = (kind, String::new(), String::new(), Uid::MIN);
         let from = self.index.named.range(first..);
@@ -134,7 +134,6 @@ impl State {
             .filter_map(|(.., uid)| self.object(*uid))
     }
 
-    /// The Leases or nodes that a Run holds.
     pub(crate) fn held_by(&self, kind: Kind, run: Uid) -> impl Iterator<Item = &Meta> {
         let all = self.all_of(kind).map(Object::meta);
         all.filter(move |meta| holder_of(meta) == Some(run))
@@ -155,7 +154,6 @@ impl State {
         values_of(&self.index.children, parent).filter_map(|child| self.object(child))
     }
 
-    /// A Run's BenchmarkJobs from `index` on.
     pub(crate) fn jobs_from(
         &self,
         run: Uid,
@@ -175,7 +173,6 @@ impl State {
         jobs.filter_map(|(index, job)| Some((index, job.status.as_ref()?)))
     }
 
-    /// The status of the Run's BenchmarkJob at `index`.
     pub(crate) fn job_status(&self, run: Uid, index: u32) -> Option<&BenchmarkJobStatus> {
         let (found, job) = self.jobs_from(run, index).next()?;
         job.status.as_ref().filter(|_| found == index)
@@ -185,7 +182,6 @@ impl State {
         values_of(&self.index.unfinished, run).filter_map(|uid| self.benchmark_job(uid))
     }
 
-    /// The last status of a Run's deleted BenchmarkJobs, from `index` on.
     pub(crate) fn deleted_jobs_from(
         &self,
         run: Uid,

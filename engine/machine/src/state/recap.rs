@@ -48,8 +48,7 @@ impl State {
         Some(events.chain(notes).chain(lists))
     }
 
-    /// Events for the finished Runs that were just deleted. The log keeps them, with their results,
-    /// when it is trimmed.
+    /// The log keeps deleted, finished Runs and their results when it is trimmed.
     pub(crate) fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {
         let events = |run: Run| {
             let removed = Event::Removed {

@@ -10,7 +10,6 @@ use crate::validation;
 use crate::validation::{check_definition, valid_spec};
 
 impl State {
-    /// The objectives that `spec` holds or names, or why there are none yet.
     pub(crate) fn criteria(
         &self,
         namespace: &str,
@@ -19,7 +18,7 @@ impl State {
         let Some(name) = &spec.definition else {
             return validation::criteria::check_inline_criteria(spec, &FieldPath::spec())
                 .map(Option::unwrap_or_default)
-                .map_err(|problem| problem.to_string());
+                .map_err(|error| error.to_string());
         };
         let Some(Object::AnalysisDefinition(definition)) =
             self.named(Kind::AnalysisDefinition, namespace, name)
@@ -31,7 +30,7 @@ impl State {
             .map_err(|cause| format!("AnalysisDefinition {name} is invalid: {cause}"))
     }
 
-    /// How long the provider `name` takes to have all data. One that is missing counts as a Prometheus.
+    /// A provider that is missing counts as a Prometheus.
     pub(crate) fn ingestion_delay(&self, namespace: &str, name: &str) -> Span {
         match self.named(Kind::MetricsProvider, namespace, name) {
             Some(Object::MetricsProvider(provider)) if let Ok(spec) = provider.spec.get() => {

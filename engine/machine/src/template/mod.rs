@@ -19,7 +19,6 @@ use shape::Shape;
 const MAX_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
 const MAX_DEPTH: usize = 100;
-/// The expression that gives two braces.
 const BRACES: &str = "{{ '{{' }}";
 
 /// A template that renders to exactly `text`.
@@ -27,12 +26,10 @@ pub(crate) fn escape(text: &str) -> String {
     text.replace("{{", BRACES)
 }
 
-/// The text that [`escape`] was given.
 pub(crate) fn unescape(template: &str) -> String {
     template.replace(BRACES, "{{")
 }
 
-/// Whether there is an expression anywhere in `value`.
 pub(crate) fn has_expression(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains("{{"),
@@ -42,7 +39,7 @@ pub(crate) fn has_expression(value: &Value) -> bool {
     }
 }
 
-/// Substitutes `names` in `template`. A problem's path is relative to the template.
+/// An error's path is relative to the template.
 pub(crate) fn render(
     template: &PodTemplate,
     names: &Variables,
@@ -84,8 +81,7 @@ pub fn is_pod_template(fields: &Map<String, Value>) -> bool {
         && fields.keys().all(|key| key == "spec" || key == "metadata")
 }
 
-/// The variables of a template. A parameter hides a built-in variable of the same name, which
-/// remains as `benchfold.NAME`.
+/// A parameter hides a built-in variable of its name, which remains as `benchfold.NAME`.
 pub(crate) fn variables(built_in: Variables, parameters: &Parameters) -> Variables {
     let mut all = built_in.clone();
     all.extend(parameters.0.clone());
@@ -237,11 +233,10 @@ impl Renderer<'_> {
     }
 }
 
-/// Puts `field` in front of a problem's path.
 pub(crate) fn prefix_path(field: FieldPath) -> impl FnOnce(FieldError) -> FieldError {
-    move |mut problem| {
-        problem.path.0.splice(..0, field.0);
-        problem
+    move |mut error| {
+        error.path.0.splice(..0, field.0);
+        error
     }
 }
 

@@ -5,7 +5,7 @@ use benchfold_events::ProviderApi;
 use super::expression::{evaluate, split_at_end};
 use super::{Meter, Variables, as_text};
 
-const MAX_BYTES: usize = 64 * 1024;
+const MAX_KIB: usize = 64;
 const RAW_QUOTES: &str = r#"""""#;
 const MAX_WORK: u64 = 50_000;
 
@@ -45,10 +45,9 @@ pub fn render_query(text: &str, names: &Variables, api: ProviderApi) -> Result<S
                 ));
             }
         }
-        if query.text.len() > MAX_BYTES {
+        if query.text.len() > MAX_KIB * 1024 {
             return Err(format!(
-                "the query is longer than the limit of {} KiB",
-                MAX_BYTES / 1024
+                "the query is longer than the limit of {MAX_KIB} KiB"
             ));
         }
         rest = after;

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-/// The type of a field in a pod template.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shape {
     Text,

@@ -16,7 +16,7 @@ use crate::status::json_size;
 const MAX_OBJECTIVES: usize = 50;
 const MAX_NAME_LENGTH: usize = 100;
 /// The objectives are copied into a status.
-const MAX_BYTES: usize = 48 * 1024;
+const MAX_KIB: usize = 48;
 
 /// Checks the objectives at `path`.
 pub fn check_criteria(criteria: &Criteria, path: &FieldPath) -> Result<(), FieldError> {
@@ -24,11 +24,8 @@ pub fn check_criteria(criteria: &Criteria, path: &FieldPath) -> Result<(), Field
     if !(1..=MAX_OBJECTIVES).contains(&criteria.objectives.len()) {
         return Err(objectives.error(format!("needs from 1 to {MAX_OBJECTIVES} objectives")));
     }
-    if json_size(criteria) > MAX_BYTES {
-        return Err(objectives.error(format!(
-            "are larger than the limit of {} KiB",
-            MAX_BYTES / 1024
-        )));
+    if json_size(criteria) > MAX_KIB * 1024 {
+        return Err(objectives.error(format!("are larger than the limit of {MAX_KIB} KiB")));
     }
     let mut names = BTreeSet::new();
     for (index, objective) in criteria.objectives.iter().enumerate() {
@@ -151,7 +148,7 @@ pub fn check_standalone_analysis(spec: &AnalysisSpec) -> Result<(), FieldError> 
     criteria.map_or(Ok(()), |it| check_criteria_fit(&it, None, &path))
 }
 
-/// Checks a Scenario's `analysis`. Returns its objectives, unless they come from a definition.
+/// Returns the objectives, unless they come from a definition.
 pub(crate) fn check_in_scenario(scenario: &ScenarioSpec) -> Result<Option<Criteria>, FieldError> {
     let (Some(spec), path) = (&scenario.analysis, FieldPath::spec().field("analysis")) else {
         return Ok(None);

@@ -65,12 +65,11 @@ pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), FieldError> {
 struct AxisValue {
     /// How many cells pass before the axis changes.
     stride: u32,
-    /// How many values the axis has.
     count: u32,
     index: u32,
 }
 
-/// Checks `exclude`, and returns the numbers of the cells that it leaves.
+/// Checks `exclude`, and returns the cells that it leaves.
 pub(super) fn included_cells(
     spec: &ScenarioSpec,
     combinations: u32,

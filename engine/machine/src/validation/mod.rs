@@ -134,7 +134,7 @@ pub(crate) fn valid_spec<S, T>(
     check: fn(&S) -> Result<(), FieldError>,
 ) -> Result<&Arc<S>, String> {
     let spec = resource.spec.get()?;
-    check(spec).map_err(|problem| problem.to_string())?;
+    check(spec).map_err(|error| error.to_string())?;
     Ok(spec)
 }
 

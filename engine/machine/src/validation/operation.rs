@@ -11,10 +11,14 @@ const MAX_LOCKS: usize = 20;
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     spec.schedule.iter().try_for_each(cron::check)?;
     check_triggers(spec)?;
-    check_locks(spec)?;
-    spec.tuning
-        .iter()
-        .try_for_each(|it| check_tuning(spec, it))?;
+    let locks = FieldPath::spec().field("locks");
+    rules::check_len(&spec.locks, MAX_LOCKS, &locks)?;
+    for (index, name) in spec.locks.iter().enumerate() {
+        names::check_step(name, &locks.item(index))?;
+    }
+    if let Some(tuning) = &spec.tuning {
+        check_tuning(spec, tuning)?;
+    }
     let secret = FieldPath::spec().field("notify").field("secretName");
     spec.notify
         .iter()
@@ -57,13 +61,6 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
         rules::check(&path, rules)?;
     }
     Ok(())
-}
-
-fn check_locks(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    let path = FieldPath::spec().field("locks");
-    rules::check_len(&spec.locks, MAX_LOCKS, &path)?;
-    let mut locks = spec.locks.iter().enumerate();
-    locks.try_for_each(|(index, name)| names::check_step(name, &path.item(index)))
 }
 
 fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), FieldError> {

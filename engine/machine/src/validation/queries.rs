@@ -13,10 +13,8 @@ use crate::template::Variables;
 /// An Analysis's status lists each query.
 const MAX_QUERIES: usize = 400;
 
-/// The API of each provider that is known, by name.
 type Apis<'a> = BTreeMap<&'a str, ProviderApi>;
 
-/// Checks that every query renders, and that there are not too many.
 pub(crate) fn check(
     criteria: &Criteria,
     names: &Variables,

@@ -11,12 +11,10 @@ use crate::workload::WorkloadSpec;
 const PATTERN_COST: u64 = 10_000;
 
 impl Experiment {
-    /// How many combinations of a build and a cell the spec has.
     fn variant_count(&self) -> u32 {
         (self.cells.len() * self.spec.builds.len().max(1)) as u32
     }
 
-    /// Checks each step, and renders it for every build and cell.
     pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), FieldError> {
         let mut spent = 0;
         let mut charge = |units: u64| {
@@ -41,7 +39,7 @@ impl Experiment {
         for slot in indexes.filter_map(|index| self.slot(index)) {
             let meter = Meter::for_template();
             self.preview_slot(run, &slot, &meter)
-                .map_err(|problem| self.in_cell(&slot, problem))?;
+                .map_err(|error| self.in_cell(&slot, error))?;
             charge(meter.spent())?;
             if slot.trial.is_some() && meter.spent() * u64::from(at_once) > MAX_WORK {
                 return Err(FieldPath::spec().field("parallelism").error(format!(
@@ -65,14 +63,14 @@ impl Experiment {
     }
 
     /// Says which trial it is, unless it is the first: then all are likely to have the problem.
-    fn in_cell(&self, slot: &JobSlot, mut problem: FieldError) -> FieldError {
+    fn in_cell(&self, slot: &JobSlot, mut error: FieldError) -> FieldError {
         if slot.trial.is_some_and(|trial| trial.number > 0) {
             let build = self.build_of(slot).map(|it| format!("build {}", it.name));
             let cell = self.cell_of(slot);
             let parts = build.into_iter().chain(pairs(&cell)).join(", ");
-            problem.cause += &format!(" (with {parts})");
+            error.cause += &format!(" (with {parts})");
         }
-        problem
+        error
     }
 }
 

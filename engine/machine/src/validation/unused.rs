@@ -10,7 +10,6 @@ const MIN_TYPO_LENGTH: usize = 3;
 /// Looking for a typo takes time for each pair of names.
 const MAX_COMPARED: usize = 100;
 
-/// Where the parameters of a trial are used.
 struct ParameterUses<'a> {
     spec: &'a ScenarioSpec,
     /// Each step's template or manifest.
@@ -65,8 +64,7 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     Ok(())
 }
 
-/// The one of `names` that `name` is a typo of, or a shorter or longer form of, as `img` is of
-/// `image`.
+/// The one of `names` that `name` is a typo or another form of, as `img` is of `image`.
 fn intended<'a>(name: &str, names: &[&'a str]) -> Option<&'a str> {
     let abbreviates = |short: &str, long: &str| {
         let mut letters = long.chars();
@@ -123,7 +121,6 @@ impl<'a> ParameterUses<'a> {
             || self.steps_using(name).any(|(_, overrides)| !overrides)
     }
 
-    /// The step that sets its own value for an unused `name`.
     fn overriding_step(&self, name: &str) -> Option<&'a str> {
         self.steps_using(name).next().map(|(step, _)| step)
     }

@@ -30,8 +30,7 @@ impl Workload {
         }
     }
 
-    /// The action that creates it, under the name that its attempt has stored, perhaps in an
-    /// earlier release.
+    /// `name` is the one that its attempt has stored, perhaps in an earlier release.
     pub(crate) fn create_action(self, name: String) -> Action {
         match self {
             Self::Job(new) => Action::CreateJob(Box::new(New { name, ..new })),
@@ -41,7 +40,6 @@ impl Workload {
 }
 
 impl<'a> WorkloadSpec<'a> {
-    /// The name of the kind that does its work.
     pub(crate) fn kind(self) -> &'a str {
         let custom = self.spec.resource.as_ref();
         let kind = custom.and_then(|it| it.manifest.get("kind")?.as_str());
@@ -64,7 +62,7 @@ impl<'a> WorkloadSpec<'a> {
         self.render_job(attempt, path, &Meter::for_template())
     }
 
-    /// Renders the attempt's object, of a spec that has been checked.
+    /// The spec must have been checked.
     pub(crate) fn render_job(
         self,
         attempt: AttemptId,
@@ -122,8 +120,8 @@ impl<'a> WorkloadSpec<'a> {
         let CustomObject { kind, manifest } = &mut new.spec;
         if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
             operator.disable_retries(kind, spec);
-            let longest = operator.max_name_length(spec);
-            new.name = names::child_label(self.meta, &attempt.detail(), longest);
+            let max_bytes = operator.max_name_length(spec);
+            new.name = names::child_label(self.meta, &attempt.detail(), max_bytes);
         }
         Ok(new)
     }
@@ -153,8 +151,7 @@ impl<'a> WorkloadSpec<'a> {
         labels
     }
 
-    /// Labels a checked pod template as ours, and pins it to its images and any tuned nodes. Returns
-    /// its labels.
+    /// Labels a checked template, and pins it to its images and tuned nodes. Returns its labels.
     fn label_pod_template(
         self,
         pod: &mut Map<String, Value>,

@@ -31,7 +31,6 @@ impl AttemptId {
         number: 1,
     };
 
-    /// The attempt that a Job or pod was made for.
     pub(crate) fn of(meta: &Meta) -> Option<Self> {
         let (generation, number) = meta.label(keys::ATTEMPT)?.split_once('.')?;
         Some(Self {
@@ -44,7 +43,6 @@ impl AttemptId {
         names::child(owner, &self.detail())
     }
 
-    /// The part of a name that says which attempt it is.
     pub(crate) fn detail(self) -> String {
         match self.generation {
             1 => format!("a{}", self.number),
@@ -124,7 +122,6 @@ impl<'a> WorkloadSpec<'a> {
         container_names(&pod).next().unwrap_or_default().to_owned()
     }
 
-    /// Whether the template says how long its pods may take to stop.
     pub(crate) fn sets_grace(self) -> bool {
         let template = Value::Object(self.spec.template.fields());
         !template["spec"]["terminationGracePeriodSeconds"].is_null()
@@ -186,7 +183,7 @@ impl<'a> WorkloadSpec<'a> {
         rules::check(path, rules)
     }
 
-    /// Checks a rendered pod template, and returns the measured container's name.
+    /// Returns the measured container's name.
     fn check_pod(self, pod: &Map<String, Value>, path: &FieldPath) -> Result<String, FieldError> {
         let pod_spec = path.field("template").field("spec");
         let Some(first) = container_names(pod).next() else {
@@ -237,8 +234,7 @@ fn container_names(pod: &Map<String, Value>) -> impl Iterator<Item = &str> {
     containers.filter_map(|container| container["name"].as_str())
 }
 
-/// When a container times out. A kubelet rounds times down to the second, which must not shorten
-/// the timeout.
+/// A kubelet rounds times down to the second, which must not shorten the timeout.
 pub(crate) fn deadline(start: Time, timeout: Span) -> Time {
     start + timeout + Span::seconds(u64::from(start.nanosecond() == 0))
 }

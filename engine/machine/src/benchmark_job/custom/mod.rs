@@ -1,5 +1,4 @@
-//! Finds and deletes the objects of a step that runs a custom resource. Their kinds are not
-//! watched, so they are read directly.
+//! Finds and deletes a step's custom resources. They are not watched, so they are read directly.
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, CustomKind, FieldPath, Job, Kind, Meta, Object, Pod, Probe,
@@ -22,16 +21,13 @@ pub(super) struct Custom<'a> {
     pub(super) objects: Vec<&'a (Job, Vec<Pod>)>,
     /// The pods that have our labels, from the templates in its manifest.
     pub(super) pods: Vec<&'a Pod>,
-    /// Why its objects cannot be seen.
     pub(super) read_failure: Option<&'a Backoff>,
 }
 
-/// A read has to answer first.
 pub(super) struct AwaitingRead;
 
 impl<'a> Custom<'a> {
-    /// Reads the step's objects. Returns `None` for a step that runs a Job, a kind that is not
-    /// allowed, or a finished step with nothing left.
+    /// `None` for a Job, a kind that is not allowed, or a finished step with nothing left.
     pub(super) fn look(
         planner: &mut Planner<'a>,
         workload: WorkloadSpec,
@@ -97,8 +93,7 @@ impl<'a> Custom<'a> {
         self.objects.iter().copied().find(|it| it.0.meta.uid == uid)
     }
 
-    /// Why an object that was created cannot be read. A missing CRD does not count, since its
-    /// objects are gone too.
+    /// A missing CRD does not count, since its objects are gone too.
     pub(super) fn blocking_read_failure(&self) -> Option<&'a Backoff> {
         self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
@@ -130,8 +125,7 @@ impl<'a> Custom<'a> {
     }
 }
 
-/// Deletes the object from before an edit. The edit may have changed the kind, and then only the
-/// status, which is about to be replaced, still names the old one.
+/// An edit may change the kind. Then only the status, about to be replaced, names the old one.
 pub(super) fn delete_outdated(
     planner: &mut Planner,
     job: &BenchmarkJob,

@@ -6,9 +6,8 @@ use benchfold_events::{
     Action, Attempt, Combine, Kind, Metric, OutputRequest, Parser, Pod, Reason, Results, Span,
     Time, Uid,
 };
-use itertools::Itertools;
 
-use super::{Failure, Observation, Observer, Pods, Sample, current_pods, times};
+use super::{Failure, Observation, Observer, Sample, current_pods, times};
 use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodFailure, PodState};
 use crate::benchmark_job::sample;
 use crate::state::{PodOutput, RequestKey};
@@ -19,7 +18,6 @@ const MAX_TRIES_FOR_TAIL: u32 = 3;
 /// A read that takes longer shows in the status, or is given up if it is only for a tail.
 const SLOW_READ_AFTER: Span = Span::seconds(10);
 
-/// What one pod measured.
 struct Parsed {
     metrics: Vec<Metric>,
     /// If the tool says that these fail one of its thresholds: its message, and the output's tail.
@@ -85,21 +83,8 @@ impl<'s> Observer<'_, 's> {
         self.reading_since = Some(self.reading_since.map_or(since, |it| it.min(since)));
     }
 
-    /// Reads each pod's output as it finishes. Returns an observation once all have finished, or
-    /// one has no usable result.
+    /// Reads each pod as it finishes. `None` until all have, or one has no usable result.
     pub(super) fn collect(
-        &mut self,
-        pods: &Pods,
-        container: &str,
-        attempt: &Attempt,
-    ) -> Option<Observation> {
-        let mut finished = pods.iter().filter(|it| it.1.is_finished()).collect_vec();
-        finished.dedup_by_key(|(pod, _)| pod.index);
-        let counts = [self.workload.completions(), self.workload.replicas()];
-        self.collect_from(&finished, container, attempt, counts)
-    }
-
-    pub(super) fn collect_from(
         &mut self,
         finished: &[&(&Pod, PodState)],
         container: &str,
@@ -153,9 +138,13 @@ impl<'s> Observer<'_, 's> {
         completions: u32,
         urgent: bool,
     ) -> Result<Sample, Observation> {
-        let has_own_exit_code = |state: &PodState| {
-            matches!(state, PodState::Failed(PodFailure { reason: Reason::Error, exit: Some((name, exit)), .. })
-                if *name == container && OWN_EXIT_CODES.contains(&exit.code))
+        let has_own_exit_code = |state: &PodState| match state {
+            PodState::Failed(it)
+                if let (Reason::Error, Some((name, exit))) = (it.reason, it.exit) =>
+            {
+                name == container && OWN_EXIT_CODES.contains(&exit.code)
+            }
+            _ => false,
         };
         // `time` also reports on a command that crashed.
         let parser = self.workload.spec.results.parser;

@@ -96,8 +96,7 @@ impl Observer<'_, '_> {
         name.unwrap_or_default().to_owned()
     }
 
-    /// Whether the manifest has pod templates. Then its pods have our labels, whatever
-    /// `resource.pods` selects.
+    /// Pods from the manifest's templates have our labels, whatever `resource.pods` selects.
     fn has_templates(&self) -> bool {
         let mut resources = self.workload.spec.resource.iter();
         resources.any(|it| it.manifest.values().any(has_pod_template))
@@ -129,11 +128,11 @@ impl Observer<'_, '_> {
             let message = format!("pod {}: {cause}", first.meta.name);
             return Observation::failed(Reason::InvalidSpec, message);
         }
-        self.collect_from(&finished, &container, attempt, [count; 2])
+        self.collect(&finished, &container, attempt, [count; 2])
             .unwrap_or(Observation::AwaitingRead)
     }
 
-    /// The observation for an object that succeeded although no selected pod has run to its end.
+    /// For an object that succeeded although no selected pod has run to its end.
     fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Observation {
         if self.has_templates() && pods.iter().all(|(_, state)| state.is_disrupted()) {
             let message = format!("{what} succeeded, but its pods went before they were read");
@@ -152,7 +151,7 @@ impl Observer<'_, '_> {
         })
     }
 
-    /// Fails the attempt. The output's tail comes from the pod that failed, or else from the first.
+    /// The output's tail comes from the pod that failed, or else from the first.
     fn fail(
         &mut self,
         pods: &Pods,

@@ -97,7 +97,6 @@ pub(super) struct Observer<'a, 's> {
     pub(super) knew_job: bool,
     /// Since when the observation has waited for an output, if it does.
     pub(super) reading_since: Option<Time>,
-    /// The digests that its pods have reported for their images.
     pub(super) digests: Vec<ImageDigest>,
 }
 
@@ -113,11 +112,14 @@ impl Observer<'_, '_> {
         let started = pods.iter().filter_map(|(_, state)| times(state).0).min();
         attempt.start_time = started.or(attempt.start_time);
 
+        let mut finished = Vec::from_iter(pods.iter().filter(|it| it.1.is_finished()));
+        finished.dedup_by_key(|(pod, _)| pod.index);
+        let counts = [self.workload.completions(), self.workload.replicas()];
         if let Some(observation) = self
             .mixed_images(&pods)
             .or_else(|| (pods.iter()).find_map(|it| self.companion_failure(it, &container)))
             .or_else(|| self.own_failure(&pods, &container, attempt))
-            .or_else(|| self.collect(&pods, &container, attempt))
+            .or_else(|| self.collect(&finished, &container, attempt, counts))
         {
             return observation;
         }
@@ -165,8 +167,7 @@ impl Observer<'_, '_> {
         None
     }
 
-    /// Checked before the measured container's own end, since a dead companion makes its result
-    /// worthless.
+    /// Checked first, since a dead companion makes the measured container's result worthless.
     fn companion_failure(
         &mut self,
         (pod, state): &(&Pod, PodState),

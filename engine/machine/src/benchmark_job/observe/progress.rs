@@ -60,8 +60,7 @@ impl Observer<'_, '_> {
         Observation::waiting(reason, message)
     }
 
-    /// A Job starts its next pod only once all containers of an earlier one have ended, so this
-    /// stops those that outlive the measured one. Returns how that goes, while there are any.
+    /// Stops the containers that outlive the measured one, as they hold up the Job's next pod.
     fn stop_lingering(&mut self, pods: &Pods) -> Option<Observation> {
         if pods.len() >= self.workload.completions() as usize {
             return None;

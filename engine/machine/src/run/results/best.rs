@@ -8,8 +8,7 @@ use benchfold_statistics::SampleStats;
 use crate::experiment::Experiment;
 use crate::samples::Samples;
 
-/// One choice for each build, unit and combination of the other axes. If no axis is marked, all are
-/// optimized.
+/// One for each build, unit and combination of other axes. If none is marked, all are optimized.
 pub(super) fn choose(
     experiment: &Experiment,
     progress: &Progress,

@@ -13,7 +13,7 @@ use crate::state::RequestKey;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
 /// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
-const MAX_JOBS_SUMMED_UP_LIVE: u32 = 200;
+const MAX_JOBS_SUMMARISED_LIVE: u32 = 200;
 
 /// All that a Run has measured, with the detail that a large Run's status leaves out. If samples
 /// have gone with their BenchmarkJobs, it is what the status says, with `results_truncated`.
@@ -42,7 +42,7 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     }
 }
 
-/// The summary for `status`, which still holds the stored one.
+/// `status` still holds the stored summary.
 pub(super) fn for_status(
     planner: &Planner,
     run: &Run,
@@ -61,7 +61,7 @@ pub(super) fn for_status(
         kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
         ..Summary::default()
     };
-    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.common.phase.is_final() {
+    if experiment.job_count() > MAX_JOBS_SUMMARISED_LIVE && !status.common.phase.is_final() {
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);

@@ -20,9 +20,8 @@ const BUDGET_BYTES: usize = 160 * 1024;
 const INDEX_BYTES: usize = 6;
 const MAX_READS_AT_ONCE: usize = 64;
 
-/// The samples to keep in a status that has no room for them in its results. First come those that
-/// only the status holds, then those of other deleted BenchmarkJobs, and then those that the
-/// strategy still needs to choose trials.
+/// The samples to keep where the results have no room: first those that only the status holds,
+/// then those of deleted BenchmarkJobs, then those that the strategy needs to choose trials.
 pub(super) fn samples_to_keep(
     state: &State,
     run: Uid,

@@ -21,8 +21,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Says how a job's images differ from the Run's earlier ones. Teardown is exempt, as it is
-    /// part of no result.
+    /// Teardown is exempt, as it is part of no result.
     pub(super) fn image_change(&self, slot: &JobSlot, found: &[ImageDigest]) -> Option<String> {
         if slot.stage == Stage::Teardown {
             return None;
@@ -34,8 +33,7 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Once the list is full, a job is compared with an earlier one of the same step, build and
-    /// cell. All of those agree.
+    /// Once the list is full, any earlier job of the same step, build and cell serves: all agree.
     fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);
@@ -46,7 +44,6 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Pins a new job's images to their digests, where they can be pulled by digest.
     pub(super) fn pin_images(&self, new: &mut New<BenchmarkJobSpec>) {
         let pullable = self.progress.digests.iter().filter(|it| it.pullable);
         let mut pins = Vec::from_iter(pullable);

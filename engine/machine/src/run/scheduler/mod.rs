@@ -146,8 +146,7 @@ impl<'a> Scheduler<'a, '_> {
         }
     }
 
-    /// Starts the next step of a trial, or of setup or teardown. Returns true once only ready
-    /// services are left.
+    /// Starts the group's next step. Returns true once only ready services are left.
     fn advance_group(&mut self, group: Range<u32>) -> bool {
         for slot in group.filter_map(|index| self.experiment.slot(index)) {
             if self.progress.settled.contains(slot.index) || self.service(slot.index).is_some() {
@@ -167,8 +166,7 @@ impl<'a> Scheduler<'a, '_> {
         true
     }
 
-    /// Whether a job that waits for this one is under way. Then this one has run, and to repeat it
-    /// would disturb the other.
+    /// If a later job is under way, this one has run, and to repeat it would disturb that.
     fn has_successor(&self, slot: &JobSlot) -> bool {
         let end = match slot.stage {
             Stage::Setup => self.experiment.trials().end,
@@ -183,7 +181,6 @@ impl<'a> Scheduler<'a, '_> {
         status.service.as_ref().filter(|_| is_running)
     }
 
-    /// Stops the jobs in `range` that are running, and skips the others.
     fn stop_and_skip(&mut self, range: Range<u32>) {
         let why = match self.progress.stopped {
             Some(Reason::Superseded) => StopReason::Superseded,
@@ -225,7 +222,7 @@ impl<'a> Scheduler<'a, '_> {
         });
     }
 
-    /// Picks the report that matters most: the first whose reason is not routine.
+    /// Picks the first report whose reason is not routine.
     fn report(&mut self) -> Report {
         let is_routine = |reason: Option<Reason>| reason.is_none_or(Reason::is_routine);
         let has_begun = self.progress.succeeded.count() + self.progress.failed.count() > 0

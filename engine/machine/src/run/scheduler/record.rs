@@ -9,7 +9,6 @@ use crate::experiment::JobSlot;
 use crate::status::{Report, truncate_message};
 
 impl Scheduler<'_, '_> {
-    /// Records the jobs that have ended, and notes those that have not.
     pub(super) fn record_ended_jobs(&mut self) {
         let (state, uid) = (self.planner.state, self.run.meta.uid);
         let mut seen = BTreeMap::new();
@@ -48,7 +47,7 @@ impl Scheduler<'_, '_> {
     }
 
     fn record(&mut self, slot: &JobSlot, status: &BenchmarkJobStatus) {
-        let (mut report, ended) = (Report::of(&status.common), status.completion_time);
+        let mut report = Report::of(&status.common);
         self.record_digests(&status.digests);
         let change = self.image_change(slot, &status.digests);
         // A service is part of the samples of the steps after it, however it ends.
@@ -69,7 +68,7 @@ impl Scheduler<'_, '_> {
             || slot.step.service
             || report.phase != Phase::Succeeded;
         if slot.trial.is_some() && ends_trial && self.experiment.spec.pause.is_some() {
-            self.progress.last_trial_end = self.progress.last_trial_end.max(ended);
+            self.progress.last_trial_end = self.progress.last_trial_end.max(status.completion_time);
         }
     }
 
@@ -83,7 +82,6 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Whether the Run itself is stopping this job.
     fn is_being_stopped(&self, slot: &JobSlot) -> bool {
         slot.stage != Stage::Teardown
             && (self.progress.stopped.is_some()

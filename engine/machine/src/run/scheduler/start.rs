@@ -33,7 +33,7 @@ impl Scheduler<'_, '_> {
             .benchmark_job(run, slot, services.collect(), &meter);
         let mut new = match new {
             Ok(new) => new,
-            Err(problem) => return self.fail(slot, Reason::InvalidSpec, &problem.to_string()),
+            Err(error) => return self.fail(slot, Reason::InvalidSpec, &error.to_string()),
         };
         self.pin_images(&mut new);
         match self.planner.backoff(&RequestKey::Create(new.name.clone())) {

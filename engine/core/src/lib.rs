@@ -14,6 +14,7 @@
 mod backend;
 mod checkpoint;
 mod driver;
+mod error;
 mod log;
 mod machine;
 mod maintenance;
@@ -29,7 +30,8 @@ mod tests;
 pub use backend::{Backend, Batch, Input, Task};
 pub use checkpoint::{Checkpoint, Items};
 pub use driver::{Driver, Step};
-pub use log::{Log, LogError, Scan, Stored};
+pub use error::LogError;
+pub use log::{Log, Scan, Stored};
 pub use machine::{Dirty, Machine, Payload, Plan, Recap};
 pub use position::Position;
 pub use record::{ActionId, Decision, Entry, Envelope, Record, Trimmed};

@@ -1,23 +1,6 @@
-//! The [`Log`] trait, which stores records and checkpoints, and its errors.
+//! The [`Log`] trait, which stores records and checkpoints.
 
-use crate::{Checkpoint, FORMAT, Position, Retention, Time};
-
-/// Why a log could not be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LogError {
-    /// There is no room. Nothing was stored, and the same append may be tried again.
-    #[error("no room for the log: {0}")]
-    Full(String),
-    /// The stored data is corrupt or incomplete.
-    #[error("the log is damaged: {0}")]
-    Damaged(String),
-    /// A later release wrote the log, in this format.
-    #[error("the log has format {0}, and this version reads up to format {FORMAT}; upgrade")]
-    NewerFormat(u32),
-    /// Anything else; the text says what to do.
-    #[error("{0}")]
-    Unusable(String),
-}
+use crate::{Checkpoint, LogError, Position, Retention, Time};
 
 /// An iterator over stored records and their positions, in order. It ends after its first error.
 pub type Scan<'a> = Box<dyn Iterator<Item = Result<(Position, Vec<u8>), LogError>> + 'a>;

@@ -24,8 +24,7 @@ pub struct Checkpoint<'a> {
 type Sink<'s> = &'s mut dyn FnMut(&[u8]) -> Result<(), LogError>;
 type Source<'a> = Box<dyn Fn(Sink) -> Result<(), LogError> + 'a>;
 
-/// A part of a checkpoint. Its items are encoded one at a time as they are taken, so that a large
-/// state is never in memory twice.
+/// Items that are encoded one at a time, so that a large state is never in memory twice.
 pub struct Items<'a>(Source<'a>);
 
 impl Items<'_> {
@@ -61,8 +60,7 @@ impl Default for Items<'_> {
 }
 
 impl<'a> Checkpoint<'a> {
-    /// The checkpoint of the driver's state; `None` while the machine has no recap. The size of
-    /// each item that is read from it is added to `bytes`.
+    /// `None` while the machine has no recap. Each item that is read adds its size to `bytes`.
     pub(crate) fn capture<M: Machine>(
         driver: &'a Driver<M>,
         at: Time,
@@ -75,12 +73,7 @@ impl<'a> Checkpoint<'a> {
         let recap = move |sink: Sink| {
             let positions = (first..).map(Position);
             for (position, entry) in positions.zip(driver.recap().into_iter().flatten()) {
-                let record = Record {
-                    position,
-                    at,
-                    entry,
-                };
-                let record = record.encode()?;
+                let record = Record::new(position, at, entry).encode()?;
                 bytes.update(|sum| sum + record.len() as u64);
                 sink(&record)?;
             }
@@ -94,13 +87,12 @@ impl<'a> Checkpoint<'a> {
                 .map_err(|error| error.downcast().unwrap_or_else(snapshot_error))
         };
         let keepsakes = driver.keepsakes.iter().map(serde_json::to_vec);
+        let keepsakes: Result<_, _> = keepsakes.collect();
         Ok(Some(Self {
             at,
             snapshot: Items(Box::new(snapshot)),
             recap: Items(Box::new(recap)),
-            keepsakes: keepsakes
-                .collect::<Result<_, _>>()
-                .map_err(snapshot_error)?,
+            keepsakes: keepsakes.map_err(snapshot_error)?,
         }))
     }
 }

@@ -39,7 +39,7 @@ pub struct Step<M: Machine> {
     pub tasks: Vec<Task<M>>,
 }
 
-/// The serialised form of a [`Driver`]. Maps are lists of pairs, since JSON's keys must be strings.
+/// Maps are lists of pairs, since JSON's keys must be strings.
 #[derive(Serialize, Deserialize)]
 struct Snapshot<M, K, A> {
     logic: u32,
@@ -136,12 +136,7 @@ impl<M: Machine> Driver<M> {
     }
 
     fn record(&mut self, at: Time, entry: Entry<M>) -> Record<M> {
-        let position = self.end;
-        let record = Record {
-            position,
-            at,
-            entry,
-        };
+        let record = Record::new(self.end, at, entry);
         self.fold(&record);
         record
     }
@@ -187,13 +182,10 @@ impl<M: Machine> Driver<M> {
             }
             Entry::Planned(decisions) => {
                 self.dirty.clear();
-                for Decision {
-                    id, key, action, ..
-                } in decisions
-                {
-                    self.next_id = self.next_id.max(id.0.saturating_add(1));
-                    self.machine.expect(record.at, key, action);
-                    self.expect_reply(*id, key.clone(), action.clone());
+                for it in decisions {
+                    self.next_id = self.next_id.max(it.id.0.saturating_add(1));
+                    self.machine.expect(record.at, &it.key, &it.action);
+                    self.expect_reply(it.id, it.key.clone(), it.action.clone());
                 }
             }
         }
@@ -208,8 +200,7 @@ impl<M: Machine> Driver<M> {
         self.unanswered.insert(id, (key, action));
     }
 
-    /// Plans the keys that are dirty or whose timer is due. A busy key is skipped, since its last
-    /// reply marks it again.
+    /// Plans dirty and due keys. A busy key is skipped, since its last reply marks it again.
     pub(crate) fn decide(&mut self, now: Time) -> Vec<Decision<M>> {
         while let Some((at, key)) = self.wake_queue.first().cloned()
             && at <= now

@@ -17,10 +17,9 @@ pub(crate) struct Maintenance {
     record_times: Option<(Time, Time)>,
     /// The total size of those records.
     bytes: u64,
-    /// The size of the last checkpoint.
     pub(crate) checkpoint_bytes: u64,
     /// When to check the age limit next.
-    due: Option<Time>,
+    pub(crate) due: Option<Time>,
     is_log_full: bool,
 }
 
@@ -30,13 +29,8 @@ impl Maintenance {
         self.record_times = Some((self.record_times.map_or(at, |(first, _)| first), at));
     }
 
-    /// Makes a checkpoint due at the next opportunity.
     pub(crate) fn force_checkpoint(&mut self) {
         self.bytes = u64::MAX / 2;
-    }
-
-    pub(crate) fn due(&self) -> Option<Time> {
-        self.due
     }
 
     pub(crate) fn run<M: Machine>(

@@ -12,7 +12,7 @@ use crate::{Entry, Log, LogError, Machine, Position, Record};
 
 type Records<'a, M> = Box<dyn Iterator<Item = Result<Record<M>, LogError>> + 'a>;
 
-/// The records that replace all those before `log.start()`. Empty if nothing was trimmed.
+/// Empty if nothing was trimmed.
 pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
     let mut recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
     let header = match recap.next() {
@@ -56,13 +56,7 @@ fn keepsakes<'a, M: Machine + 'a>(
             Ok(keepsake) => keepsake,
             Err(error) => return vec![Err(error)],
         };
-        let record = |(event, position)| {
-            Ok(Record {
-                position,
-                at,
-                entry: Entry::Event(event),
-            })
-        };
+        let record = |(event, position)| Ok(Record::new(position, at, Entry::Event(event)));
         events.into_iter().zip(&mut positions).map(record).collect()
     });
     Ok(Box::new([Ok(header)].into_iter().chain(records)))

@@ -5,12 +5,12 @@ use std::fmt;
 
 use benchfold_events::{Fingerprint, LatestBuild, Meta, Time, Uid, Version};
 use chrono::SecondsFormat;
+use itertools::Itertools;
 
 /// Logs hold a fingerprint of its `Display` text, so any change to that text changes decisions.
 pub(crate) enum LookContext<'a> {
     /// The objects of a step that runs a custom resource.
     Objects {
-        /// The BenchmarkJob's version.
         version: Version,
         /// Whether its deadlines to start and to end have passed.
         deadlines: Option<[bool; 2]>,
@@ -26,8 +26,7 @@ pub(crate) enum LookContext<'a> {
 }
 
 impl LookContext<'_> {
-    /// Identifies a look, made after what it reads has changed `stirs` times. The log calls this
-    /// its `doubt`.
+    /// The log calls this the look's `doubt`. `stirs` counts the changes to what it reads.
     pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }
@@ -49,14 +48,13 @@ impl fmt::Display for LookContext<'_> {
                 let deadlines = deadlines.map_or("None".to_owned(), |[start, end]| {
                     format!("Some([{start}, {end}])")
                 });
-                let pods = Vec::from_iter(pods.iter().map(|uid| format!("Uid({uid})")));
-                let (version, pods) = (version.0, pods.join(", "));
-                write!(f, "(Version({version}), {deadlines}, [{pods}])")
+                let pods = pods.iter().map(|uid| format!("Uid({uid})")).join(", ");
+                write!(f, "(Version({}), {deadlines}, [{pods}])", version.0)
             }
             Self::ClaimHolder(uid) => write!(f, "Uid({uid})"),
             Self::Triggers(generation, names) => {
-                let quoted = names.iter().map(|it| serde_json::json!(it).to_string());
-                write!(f, "({generation}, [{}])", Vec::from_iter(quoted).join(", "))
+                let quoted = names.iter().map(|it| serde_json::json!(it)).join(", ");
+                write!(f, "({generation}, [{quoted}])")
             }
             Self::Tuning(since, is_late) => {
                 let since = since.to_rfc3339_opts(SecondsFormat::AutoSi, true);

@@ -12,11 +12,11 @@ pub(crate) fn plan(planner: &mut Planner, node: &Node) {
     if let Some(claim) = node.claim()
         && is_released(planner, &claim)
     {
-        let marks = NodePatch {
+        let patch = NodePatch {
             profile: claim.before,
             claim: None,
         };
-        planner.act(Action::Mark(node.meta.target(Kind::Node), Box::new(marks)));
+        planner.act(Action::Mark(node.meta.target(Kind::Node), Box::new(patch)));
     }
 }
 
@@ -29,5 +29,5 @@ fn is_released(planner: &mut Planner, claim: &Claim) -> bool {
     let context = LookContext::ClaimHolder(claim.uid);
     planner.state.is_removed(claim.uid)
         || (planner.look(&claim.namespace, probes, context))
-            .is_ok_and(|sights| sights != [ProbeResult::Run(claim.uid)])
+            .is_ok_and(|results| results != [ProbeResult::Run(claim.uid)])
 }

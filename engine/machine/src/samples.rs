@@ -18,7 +18,6 @@ use crate::state::State;
 
 const MAX_NAMES_LISTED: usize = 10;
 
-/// What one job measured.
 #[derive(Clone)]
 pub(crate) struct Sample<'a> {
     pub(crate) metrics: Metrics,
@@ -40,7 +39,6 @@ impl<'a> Sample<'a> {
             .then(|| Self::new(status.metrics.clone(), &status.nodes, &status.images))
     }
 
-    /// The samples that a Run's status holds, by job index.
     pub(crate) fn stored_in(summary: &'a Summary) -> BTreeMap<u32, Self> {
         let mut jobs: BTreeMap<u32, (Vec<_>, &MetricResult)> = BTreeMap::new();
         for result in &summary.results {
@@ -56,10 +54,8 @@ impl<'a> Sample<'a> {
             }
         }
         let of_results = jobs.into_iter().map(|(index, (metrics, first))| {
-            (
-                index,
-                Self::new(metrics.into_iter().collect(), &first.nodes, &first.images),
-            )
+            let metrics = metrics.into_iter().collect();
+            (index, Self::new(metrics, &first.nodes, &first.images))
         });
         let of_tables = summary.kept_samples.iter().flat_map(|table| {
             let rows = table.iter();
@@ -119,13 +115,11 @@ impl<'a> Samples<'a> {
         }
     }
 
-    /// Whether every sample that the status counts on was found.
     pub(crate) fn is_complete(&self) -> bool {
         self.missing.is_empty()
     }
 
-    /// The results of the metrics that are `wanted`. They are built lazily, since there can be
-    /// millions.
+    /// They are built lazily, since there can be millions.
     pub(crate) fn results(
         &self,
         wanted: impl Fn(&JobSlot, &str) -> bool,
@@ -174,7 +168,6 @@ fn name_of<'a>(column: &'a Column, first: &Unit) -> Cow<'a, str> {
     }
 }
 
-/// The jobs whose samples count, in order.
 fn counted<'a>(
     experiment: &'a Experiment,
     progress: &Progress,
@@ -199,9 +192,7 @@ fn last_trials_before_shared_service_died(
     experiment: &Experiment,
     progress: &Progress,
 ) -> BTreeSet<u32> {
-    let mut setup = experiment
-        .setup()
-        .filter_map(|index| experiment.slot(index));
+    let mut setup = experiment.setup().filter_map(|it| experiment.slot(it));
     if !setup.any(|slot| slot.step.service && progress.failed.contains(slot.index)) {
         return BTreeSet::new();
     }
@@ -227,6 +218,7 @@ fn group_of(experiment: &Experiment, slot: &JobSlot) -> Group {
     }
 }
 
+#[derive(Default)]
 struct Row<'a> {
     result: MetricResult,
     nodes: BTreeSet<&'a String>,
@@ -247,8 +239,7 @@ impl<'a> Row<'a> {
         };
         Self {
             result,
-            nodes: BTreeSet::new(),
-            images: BTreeSet::new(),
+            ..Self::default()
         }
     }
 

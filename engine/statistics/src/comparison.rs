@@ -5,7 +5,6 @@ use crate::{Direction, student};
 
 /// The accepted probability of a false finding, in each direction.
 const ALPHA: f64 = 0.05;
-/// The most repetitions that are ever recommended.
 const MAX_REPETITIONS: usize = 1000;
 
 /// How two sets of samples are to be compared.
@@ -19,11 +18,9 @@ pub struct CompareOptions {
     pub paired: bool,
     /// How many comparisons are judged together, this one included.
     pub comparisons: usize,
-    /// The most times that the same growing set of samples is tested (the "looks" of a sequential
-    /// test).
+    /// The most times that the same growing set of samples is tested: a sequential test's looks.
     pub looks: usize,
-    /// The resolution of one sample, in its unit; 0 if it is exact. A smaller change is
-    /// inconclusive.
+    /// The resolution of a sample, in its unit; 0 if exact. A smaller change is inconclusive.
     pub resolution: f64,
 }
 
@@ -31,8 +28,7 @@ impl CompareOptions {
     /// The default threshold.
     pub const THRESHOLD: f64 = 0.05;
 
-    /// The options for testing one metric once, with exact, unpaired samples and the default
-    /// threshold.
+    /// The options for one test of one metric: exact, unpaired samples and the default threshold.
     pub fn new(better: Direction) -> Self {
         Self {
             better,
@@ -210,7 +206,7 @@ impl MetricTest {
         at_threshold.p_value() * self.options.sequential_correction()
     }
 
-    /// The threshold. If the base is zero, any change matters.
+    /// If the base is zero, any change matters.
     fn threshold(&self) -> f64 {
         match self.difference.scale {
             Scale::Absolute => 0.0,
@@ -219,9 +215,8 @@ impl MetricTest {
     }
 
     fn change(&self) -> f64 {
-        self.difference
-            .scale
-            .fraction(self.difference.typical.value)
+        let Difference { scale, typical, .. } = self.difference;
+        scale.fraction(typical.value)
     }
 
     /// The smallest change that the samples can show.
@@ -234,12 +229,8 @@ impl MetricTest {
         (typical.df > 0.0).then(|| {
             let margin = typical.std_error * student::critical_value(ALPHA, typical.df);
             let (change, resolution) = (self.change(), self.resolution());
-            let low = scale
-                .fraction(typical.value - margin)
-                .min(change - resolution);
-            let high = scale
-                .fraction(typical.value + margin)
-                .max(change + resolution);
+            let [low, high] = [-margin, margin].map(|it| scale.fraction(typical.value + it));
+            let (low, high) = (low.min(change - resolution), high.max(change + resolution));
             (crate::finite(low), crate::finite(high))
         })
     }
@@ -249,12 +240,11 @@ impl MetricTest {
         let size = self.change().abs();
         let is_worse = (self.change() > 0.0) == (self.options.better == Direction::Lower);
         // Rounding must not make one tick of the clock look like more.
-        (size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9)).then_some(
-            match is_worse {
-                true => Finding::Regression,
-                false => Finding::Improvement,
-            },
-        )
+        let is_large = size >= self.threshold() && size > self.resolution() * (1.0 + 1e-9);
+        is_large.then_some(match is_worse {
+            true => Finding::Regression,
+            false => Finding::Improvement,
+        })
     }
 
     fn finding(&self, levels: SignificanceLevels) -> Finding {

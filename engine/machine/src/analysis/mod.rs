@@ -1,5 +1,4 @@
-//! Plans an Analysis: freezes its objectives and windows, waits until the providers have the data,
-//! sends its queries, and judges.
+//! Plans an Analysis: freezes its criteria, waits for the data, queries, and judges.
 
 mod truncate;
 mod windows;
@@ -7,7 +6,7 @@ mod windows;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Action, Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, FieldPath, Judgement, Kind,
+    Analysis, AnalysisSpec, AnalysisStatus, Answer, Criteria, FieldPath, Judgement, Kind,
     QueryStatus, Reason, Run, Span, Status, Time, Verdict,
 };
 
@@ -69,16 +68,17 @@ pub(crate) fn plan(planner: &mut Planner, analysis: &Analysis) {
         status.judgement.verdict = Some(Verdict::Inconclusive);
         status.judgement.verdict_cause = truncate_message(report.message.clone());
     }
-    let before = analysis.status.as_ref().unwrap_or(&fresh);
-    let mut before = before.common.clone();
+    let mut before = analysis.status.as_ref().unwrap_or(&fresh).common.clone();
     before.phase = stored.common.phase;
     status.common = report.with_completion(&before, analysis.meta.generation, planner.now);
     if analysis.status.as_ref() != Some(&status) {
-        planner.act(Action::WriteStatus(
-            analysis.meta.target(Kind::Analysis),
-            Status::Analysis(Box::new(status)),
-        ));
+        let status = Status::Analysis(Box::new(status));
+        planner.write_status(Kind::Analysis, &analysis.meta, status);
     }
+}
+
+fn timed_out(reason: Reason, cause: &str) -> Report {
+    Report::ended(reason, format!("the deadline passed: {cause}"))
 }
 
 struct Reconciler<'a> {
@@ -91,7 +91,7 @@ struct Reconciler<'a> {
 }
 
 impl Reconciler<'_> {
-    /// Runs the steps in order. A step that is not done returns its report as `Err`.
+    /// A step that is not done returns its report as `Err`.
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
         let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
@@ -104,30 +104,27 @@ impl Reconciler<'_> {
         }
         self.status.judgement = truncate::judgement(self.judgement(planner.state, &criteria));
         Ok(match unanswered {
-            Some(cause) => Report::ended(Reason::Timeout, format!("the deadline passed: {cause}")),
+            Some(cause) => timed_out(Reason::Timeout, &cause),
             None => Report::succeeded(self.status.judgement.verdict_cause.clone()),
         })
     }
 
-    /// Judges the answers to the queries, with the Run's samples if there is a Run.
     fn judgement(&self, state: &State, criteria: &Criteria) -> Judgement {
         let queries = &self.status.queries;
         let Some((run, experiment)) = self.run else {
             let results = query::results(queries, None);
             return judge::judge(criteria, &results, None, queries, None);
         };
-        let samples =
-            (run.status.iter()).map(|it| Samples::of(state, run.meta.uid, experiment, it));
-        let mut results =
-            Vec::from_iter(samples.flat_map(|it| it.results_for(&criteria.objectives)));
-        results.extend(query::results(queries, Some(experiment)));
-        let baseline = state.profile_of(run).map(|profile| (profile, run));
-        let judgement = judge::judge(criteria, &results, Some(experiment), queries, baseline);
-        judge::downgrade_if_incomplete(judgement, run, experiment)
+        let samples = run
+            .status
+            .as_ref()
+            .map(|it| Samples::of(state, run.meta.uid, experiment, it));
+        let results = samples.map_or(Vec::new(), |it| it.results_for(&criteria.objectives));
+        let profile = state.profile_of(run);
+        judge::judge_run(criteria, run, experiment, results, queries, profile)
     }
 
-    /// Copies the objectives and windows into the status, so that neither time nor an edit of the
-    /// definition changes them.
+    /// Stores the objectives and windows, so that neither time nor an edit changes them.
     fn freeze(&mut self, planner: &mut Planner) -> Result<Criteria, Report> {
         if let Some(criteria) = &self.status.criteria {
             return Ok(criteria.clone());
@@ -135,15 +132,12 @@ impl Reconciler<'_> {
         let (meta, spec, path) = (&self.analysis.meta, self.spec, FieldPath::spec());
         let invalid = |cause: String| Report::ended(Reason::InvalidSpec, cause);
         if self.run.is_none() {
-            check_standalone_analysis(spec).map_err(|problem| invalid(problem.to_string()))?;
+            check_standalone_analysis(spec).map_err(|error| invalid(error.to_string()))?;
         }
         let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
         let criteria = planner.state.criteria(&meta.namespace, spec);
         let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
-            true => Report::ended(
-                Reason::MissingReference,
-                format!("the deadline passed: {cause}"),
-            ),
+            true => timed_out(Reason::MissingReference, &cause),
             false => Report::waiting(Reason::MissingReference, cause),
         })?;
         let experiment = self.run.map(|(_, experiment)| experiment);
@@ -152,9 +146,9 @@ impl Reconciler<'_> {
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
         check_criteria_fit(&criteria, experiment.map(|it| &*it.spec), &path)
             .and_then(|()| validation::queries::check(&criteria, &names, trials, &path))
-            .map_err(|problem| match &spec.definition {
-                Some(name) => invalid(format!("AnalysisDefinition {name}: {problem}")),
-                None => invalid(problem.to_string()),
+            .map_err(|error| match &spec.definition {
+                Some(name) => invalid(format!("AnalysisDefinition {name}: {error}")),
+                None => invalid(error.to_string()),
             })?;
 
         self.status.queries = match (self.run, spec.from.zip(spec.to)) {
@@ -174,8 +168,7 @@ impl Reconciler<'_> {
         Ok(self.status.criteria.insert(criteria).clone())
     }
 
-    /// Waits for the windows to end and be ingested. Returns the time from which the deadline
-    /// counts.
+    /// Waits for the windows to end and be ingested. The deadline counts from the returned time.
     fn wait_for_data(&self, planner: &mut Planner, criteria: &Criteria) -> Result<Time, Report> {
         let Some(end) = self.status.queries.iter().map(|query| query.to).max() else {
             return Ok(self.started);
@@ -185,13 +178,11 @@ impl Reconciler<'_> {
         let delays = providers.map(|it| planner.state.ingestion_delay(namespace, it));
         let delay = (self.spec.ingestion_delay.or(delays.max())).unwrap_or_default();
         if !planner.has_passed(end + delay) {
-            return Err(Report::waiting(
-                Reason::WaitingForData,
-                format!(
-                    "the window ends at {}, and the providers get {delay} more to take in its data",
-                    end.format("%FT%TZ")
-                ),
-            ));
+            let end = end.format("%FT%TZ");
+            let message = format!(
+                "the window ends at {end}, and the providers get {delay} more to take in its data"
+            );
+            return Err(Report::waiting(Reason::WaitingForData, message));
         }
         if self.stored.criteria.is_none() {
             return Err(Report::running("its queries are about to be sent"));
@@ -199,8 +190,7 @@ impl Reconciler<'_> {
         Ok(self.started.max(end + delay))
     }
 
-    /// Records the answers so far, and sends the other queries. Past the deadline, returns why some
-    /// query has no answer.
+    /// Records answers and sends the rest. Past the deadline, returns why one has no answer.
     fn fetch(
         &mut self,
         planner: &mut Planner,
@@ -214,11 +204,11 @@ impl Reconciler<'_> {
         let mut explained = BTreeSet::from_iter(unknown.map(|it| it.objective.clone()));
         let mut give_up = |query: &mut QueryStatus, cause: String| {
             // An objective quotes the cause of its first query.
-            let longest = match explained.insert(query.objective.clone()) {
+            let max_bytes = match explained.insert(query.objective.clone()) {
                 true => MAX_CAUSE_BYTES,
                 false => MAX_CAUSE_BYTES.min(CAUSES_BUDGET_BYTES / total),
             };
-            query.no_data = Some(truncate_to(cause, longest));
+            query.no_data = Some(truncate_to(cause, max_bytes));
         };
         // After a long absence each provider is still tried, but not for each of its queries.
         let mut failing = BTreeMap::new();
@@ -235,10 +225,10 @@ impl Reconciler<'_> {
             }
             let provider = objective.provider.as_deref().unwrap_or_default();
             let failure = failing.get(&objective.provider);
-            let answer = match (planner.state.answer(meta.uid, &id), failure) {
+            let answer = match (planner.state.notes(meta.uid).answers.get(&id), failure) {
                 (Some((_, answer)), _) => Ok(answer.clone()),
                 (None, Some(backoff)) => Err(Some(provider::failure_report(provider, backoff))),
-                _ if planner.action_count() >= MAX_QUERIES_AT_ONCE => Err(None),
+                _ if planner.plan.actions.len() >= MAX_QUERIES_AT_ONCE => Err(None),
                 _ => {
                     let trial = self.run.zip(query.job);
                     let trial = trial.map(|((run, it), job)| (&run.meta, it, job));
@@ -263,9 +253,8 @@ impl Reconciler<'_> {
             }
         }
         if open > 0 {
-            return Err(blocker.unwrap_or_else(|| {
-                Report::running(format!("{} of {total} queries are answered", total - open))
-            }));
+            let progress = format!("{} of {total} queries are answered", total - open);
+            return Err(blocker.unwrap_or(Report::running(progress)));
         }
         let first = unanswered.first().map(|(_, cause)| cause.clone());
         for (query, cause) in unanswered {

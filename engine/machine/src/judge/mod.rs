@@ -15,8 +15,8 @@ use benchfold_events::{
 };
 
 use crate::experiment::Experiment;
+use crate::query;
 
-/// The data that a judgement rests on.
 #[derive(Default)]
 pub(crate) struct Evidence<'a> {
     /// A query's samples have an empty step, and its objective's name as their metric.
@@ -31,7 +31,7 @@ pub(crate) struct Evidence<'a> {
     pub(crate) gaps: BTreeMap<&'a str, String>,
 }
 
-/// Judges a Run's or a standalone Analysis's results, which include those of its `queries`.
+/// The `results` include those of the `queries`.
 pub(crate) fn judge(
     criteria: &Criteria,
     results: &[MetricResult],
@@ -47,7 +47,7 @@ pub(crate) fn judge(
     });
     let baselines = baseline
         .into_iter()
-        .flat_map(|(profile, run)| baseline::baselines(profile, run));
+        .flat_map(|(it, run)| baseline::baselines(it, run));
     let evidence = Evidence {
         results,
         experiment,
@@ -58,12 +58,19 @@ pub(crate) fn judge(
     scoring::judge(criteria, &evidence)
 }
 
-/// Makes a pass inconclusive if jobs failed: the failed trials may be exactly the slow ones.
-pub(crate) fn downgrade_if_incomplete(
-    mut judgement: Judgement,
+/// Judges a Run's `results`, and the answers to its `queries`.
+pub(crate) fn judge_run(
+    criteria: &Criteria,
     run: &Run,
     experiment: &Experiment,
+    mut results: Vec<MetricResult>,
+    queries: &[QueryStatus],
+    profile: Option<&Profile>,
 ) -> Judgement {
+    results.extend(query::results(queries, Some(experiment)));
+    let baseline = profile.map(|profile| (profile, run));
+    let mut judgement = judge(criteria, &results, Some(experiment), queries, baseline);
+    // A failed job makes a pass inconclusive, as the failed trials may be exactly the slow ones.
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
         let first = progress.failed.iter().chain(progress.lost.iter()).min()?;

@@ -11,7 +11,6 @@ use crate::state::State;
 /// How long teardown may hold a deleted Run.
 const TEARDOWN_TIMEOUT: Span = Span::seconds(15 * 60);
 
-/// Adds the finalizer, if the Run needs one.
 pub(super) fn add(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> StepResult {
     match needs_finalizer(spec) && !is_set(run) {
         true => set(planner, run, true),
@@ -19,7 +18,6 @@ pub(super) fn add(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Step
     }
 }
 
-/// Removes the finalizer from a Run that has finished and holds nothing more.
 pub(super) fn remove(planner: &mut Planner, run: &Run) -> StepResult {
     match is_set(run) && is_run_finished(run) && !blocks_others(planner.state, run) {
         true => set(planner, run, false),
@@ -56,9 +54,7 @@ fn set(planner: &mut Planner, run: &Run, wanted: bool) -> StepResult {
     let mut finalizers = run.meta.finalizers.clone();
     finalizers.retain(|it| it != keys::TEARDOWN);
     finalizers.extend(wanted.then(|| keys::TEARDOWN.to_owned()));
-    planner.act(Action::SetFinalizers(
-        run.meta.target(Kind::Run),
-        finalizers,
-    ));
+    let target = run.meta.target(Kind::Run);
+    planner.act(Action::SetFinalizers(target, finalizers));
     Err(Blocked::WaitingForWrite)
 }

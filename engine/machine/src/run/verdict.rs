@@ -1,9 +1,8 @@
-//! The step after a Run's last job: creates its Profile and its Analysis, and waits for the
-//! verdict.
+//! Creates a Run's Profile and its Analysis, and waits for the verdict.
 
 use benchfold_events::{
-    Action, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus, ScenarioSpec, Span,
-    Verdict,
+    Action, AnalysisStatus, Judgement, Kind, New, Object, Phase, Reason, Run, RunStatus,
+    ScenarioSpec, Span, Verdict,
 };
 
 use super::step::StepResult;
@@ -37,7 +36,6 @@ pub(super) fn await_judgement(
     Ok(())
 }
 
-/// Returns the judgement, or what the Run still waits for.
 fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Judgement, Report> {
     let state = planner.state;
     if let (Some(name), None) = (&spec.profile, state.profile_of(run)) {
@@ -53,7 +51,6 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
         return Ok(Judgement::default());
     };
     let name = analysis_name(run);
-    let analyzing = |message| Report::waiting(Reason::Analyzing, message);
     let status = match state.named(Kind::Analysis, &run.meta.namespace, &name) {
         Some(Object::Analysis(analysis))
             if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid) =>
@@ -74,13 +71,16 @@ fn judgement(planner: &mut Planner, run: &Run, spec: &ScenarioSpec) -> Result<Ju
             return create(planner, Kind::Analysis, &name, action).map(inconclusive);
         }
     };
-    match status.map(|status| (status, &status.common)) {
-        Some((status, common)) if common.phase.is_final() => Ok(status.judgement.clone()),
-        Some((_, common)) => Err(Report::waiting(
+    match status {
+        Some(status) if status.common.phase.is_final() => Ok(status.judgement.clone()),
+        Some(AnalysisStatus { common, .. }) => Err(Report::waiting(
             common.reason.unwrap_or(Reason::Analyzing),
             format!("Analysis {name}: {}", common.message),
         )),
-        None => Err(analyzing(format!("Analysis {name} is starting"))),
+        None => Err(Report::waiting(
+            Reason::Analyzing,
+            format!("Analysis {name} is starting"),
+        )),
     }
 }
 
@@ -92,7 +92,7 @@ fn inconclusive(cause: String) -> Judgement {
     }
 }
 
-/// Creates an object. `Err` is the wait for that, and `Ok` the cause once it has been given up.
+/// `Err` is the wait for the object, and `Ok` the cause once it has been given up.
 fn create(planner: &mut Planner, kind: Kind, name: &str, action: Action) -> Result<String, Report> {
     let report = match planner.backoff(&RequestKey::of(&action)) {
         None => Report::waiting(Reason::Analyzing, format!("{kind} {name} is starting")),

@@ -81,10 +81,10 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
         ..reconciler.status
     };
     if status != *stored {
-        let notices = events::between(planner.state, scenario, stored, &status);
+        let announcements = events::between(planner.state, scenario, stored, &status);
         let target = scenario.meta.target(Kind::Scenario);
         let write = Action::WriteStatus(target, Status::Scenario(Box::new(status)));
-        planner.act_with(write, notices);
+        planner.act_with(write, announcements);
     }
 }
 
@@ -107,6 +107,10 @@ fn run_name(scenario: &Scenario, number: u64) -> String {
     names::child(&scenario.meta, &number.to_string())
 }
 
+fn starting(run: &str) -> Report {
+    Report::waiting(Reason::Starting, format!("Run {run} is starting"))
+}
+
 fn stop(planner: &mut Planner, run: &Run, why: StopReason) {
     let is_stopping = run.meta.annotation(keys::STOP).is_some() || run.meta.deleting.is_some();
     if !is_stopping && !is_run_finished(run) {
@@ -126,7 +130,7 @@ impl Reconciler<'_> {
         self.status.request.as_ref().map_or(0, |it| it.number)
     }
 
-    /// Whether a Run has been asked for, and does not exist yet.
+    /// Whether a requested Run does not exist yet.
     fn is_due(&self) -> bool {
         self.latest_number() < self.requested()
     }
@@ -143,16 +147,10 @@ impl Reconciler<'_> {
         planner.backoff(&state::RequestKey::Create(name))
     }
 
-    fn is_name_taken(&self, planner: &Planner) -> bool {
-        let backoff = self.creation_backoff(planner).filter(|_| self.is_due());
-        backoff.is_some_and(|backoff| backoff.reason == Reason::NameTaken)
-    }
-
     fn latest_number(&self) -> u64 {
         self.status.latest_run.as_ref().map_or(0, |it| it.number)
     }
 
-    /// Brings `latestRun` up to date, and reports that Run's state.
     fn follow_latest(&mut self, planner: &mut Planner) -> Report {
         // An earlier Run that shows up only now comes from a late write, and never starts.
         let is_new = |number: u64| number == self.requested() && number > self.latest_number();
@@ -165,15 +163,12 @@ impl Reconciler<'_> {
                 ..LatestRun::default()
             });
         }
-        let starting =
-            |name: &str| Report::waiting(Reason::Starting, format!("Run {name} is starting"));
         let Some(latest) = &mut self.status.latest_run else {
             return starting("1");
         };
         let run = planner.state.run(latest.uid);
-        if let Some(status) = run
-            .and_then(|run| run.status.as_ref())
-            .filter(|status| status.common.phase >= latest.phase)
+        if let Some(status) = run.and_then(|run| run.status.as_ref())
+            && status.common.phase >= latest.phase
         {
             (latest.phase, latest.jobs) = (status.common.phase, status.progress.jobs.clone());
             latest.verdict = status.judgement.verdict;
@@ -181,10 +176,8 @@ impl Reconciler<'_> {
         }
         if !latest.phase.is_final() && planner.state.is_removed(latest.uid) {
             latest.phase = Phase::Cancelled;
-            return Report::ended(
-                Reason::Deleted,
-                format!("Run {} was deleted before it ended", latest.name),
-            );
+            let message = format!("Run {} was deleted before it ended", latest.name);
+            return Report::ended(Reason::Deleted, message);
         }
         if !latest.phase.is_final() && run.is_none() {
             let namespace = &self.scenario.meta.namespace;
@@ -194,21 +187,17 @@ impl Reconciler<'_> {
         let described_it = self.stored.latest_run.as_ref() == Some(latest)
             && before.phase == latest.phase
             && before.reason != Some(Reason::InvalidSpec);
-        match latest.phase {
-            _ if described_it => Report::of(before),
-            Phase::Pending => starting(&latest.name),
-            Phase::Running => Report::running(format!("Run {} is running", latest.name)),
-            Phase::Succeeded => Report::succeeded(format!("Run {} succeeded", latest.name)),
-            phase => Report {
-                phase,
-                reason: Some(Reason::Deleted),
-                message: format!("Run {} has been deleted", latest.name),
-            },
-        }
+        let (reason, what) = match latest.phase {
+            _ if described_it => return Report::of(before),
+            Phase::Pending => return starting(&latest.name),
+            Phase::Running => (None, "is running"),
+            Phase::Succeeded => (None, "succeeded"),
+            _ => (Some(Reason::Deleted), "has been deleted"),
+        };
+        Report::new(latest.phase, reason, format!("Run {} {what}", latest.name))
     }
 
-    /// Asks for a new Run if one is wanted, and creates the one that was asked for. Returns a report
-    /// while that Run does not exist.
+    /// Requests a new Run if one is wanted, and creates it. Reports while it does not exist.
     fn start_next(
         &mut self,
         planner: &mut Planner,
@@ -222,10 +211,8 @@ impl Reconciler<'_> {
             self.supersede(planner, &request);
         }
         if !self.is_due() {
-            return self
-                .active_run()
-                .is_none()
-                .then(|| self.idle_report(spec, trigger_error))?;
+            let is_idle = self.active_run().is_none();
+            return is_idle.then(|| self.idle_report(spec, trigger_error))?;
         }
 
         let name = run_name(self.scenario, request.number);
@@ -241,20 +228,15 @@ impl Reconciler<'_> {
         }
         let backoff = self.creation_backoff(planner);
         if let Some(blocker) = self.blocker(planner) {
-            return Some(Report::waiting(
-                Reason::WaitingForRun,
-                format!("Run {name} waits for {blocker} to end"),
-            ));
+            let message = format!("Run {name} waits for {blocker} to end");
+            return Some(Report::waiting(Reason::WaitingForRun, message));
         }
         if is_stored {
             planner.act(Action::CreateRun(Box::new(self.new_run(&request, spec))));
         }
         Some(match backoff.filter(|_| is_stored) {
-            Some(backoff) => Report::waiting(
-                backoff.reason,
-                format!("cannot create Run {name}: {}", backoff.message),
-            ),
-            None => Report::waiting(Reason::Starting, format!("Run {name} is starting")),
+            Some(backoff) => Report::retrying(&format!("cannot create Run {name}"), backoff),
+            None => starting(&name),
         })
     }
 
@@ -282,11 +264,11 @@ impl Reconciler<'_> {
     /// Stops the latest Run if it is of an older spec, or a slot replaces it. A rerun lets it finish.
     fn supersede(&self, planner: &mut Planner, request: &RunRequest) {
         for (number, run) in self.runs.iter().filter(|(_, run)| self.is_latest(run)) {
-            let is_current = run
+            if !run
                 .spec
                 .get()
-                .is_ok_and(|it| it.revision == request.revision);
-            if !is_current {
+                .is_ok_and(|it| it.revision == request.revision)
+            {
                 stop(planner, run, StopReason::Superseded);
             } else if request.replaces && *number < request.number {
                 stop(planner, run, StopReason::Replaced);
@@ -340,18 +322,16 @@ impl Reconciler<'_> {
     }
 
     fn prune(&self, planner: &mut Planner, limit: u32) {
-        let state = planner.state;
         let stored_latest = self.stored.latest_run.as_ref().map_or(0, |it| it.number);
         let runs = self.runs.iter().rev();
         let finished = runs.filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
-        for (_, run) in finished
-            .skip(limit as usize)
-            .filter(|(number, run)| {
-                *number < stored_latest && !profile::awaits_publication(state, run)
-            })
-            .filter(|(_, run)| pending_webhook(run).is_none())
-        {
-            planner.act(Action::Delete(run.meta.target(Kind::Run), None));
+        for (number, run) in finished.skip(limit as usize) {
+            if *number < stored_latest
+                && !profile::awaits_publication(planner.state, run)
+                && pending_webhook(run).is_none()
+            {
+                planner.delete(Kind::Run, &run.meta);
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use benchfold_events::{BenchmarkJob, Event, Kind, Object, Uid, Version, Warning}
 
 use super::affected::{key_of, mark, parent};
 use super::{Key, State};
-use crate::inspect::{is_job_finished, job_index};
+use crate::inspect::{is_job_finished, is_run_finished, job_index};
 
 /// Enough to outlast any lag of a watch. Beyond it, a stale object comes back until its watch
 /// catches up or a write to it fails.
@@ -68,7 +68,7 @@ impl State {
             }
             Event::Configured(policy) => {
                 self.policy = policy.clone();
-                self.mark_all(dirty);
+                mark(dirty, self.objects().filter_map(key_of));
             }
             Event::Noted(uid, notes) => {
                 if let Some(known) = self.notes_of(*uid) {
@@ -85,20 +85,13 @@ impl State {
         }
     }
 
-    fn mark_all(&self, dirty: &mut Dirty<Key>) {
-        mark(dirty, self.objects().filter_map(key_of));
-    }
-
     fn close_list(&mut self, kind: Kind, version: Version, dirty: &mut Dirty<Key>) {
         for uid in self.unlisted.remove(&kind).unwrap_or_default() {
             self.remove(uid, version, dirty);
         }
-        let newest = self
-            .listed
-            .get(&kind)
-            .map_or(version, |it| version.max(*it));
+        let newest = version.max(self.listed.get(&kind).copied().unwrap_or(version));
         if self.listed.insert(kind, newest).is_none() && self.is_synced() {
-            self.mark_all(dirty);
+            mark(dirty, self.objects().filter_map(key_of));
         }
     }
 
@@ -151,7 +144,7 @@ impl State {
         }
     }
 
-    /// Frees the output that was read for a BenchmarkJob, once its result is stored.
+    /// Frees a BenchmarkJob's output, once its result is stored.
     fn drop_readings(&mut self, benchmark_job: Uid) {
         let children = self.children(benchmark_job).map(|it| it.meta().uid);
         for uid in Vec::from_iter(children.chain([benchmark_job])) {
@@ -170,22 +163,21 @@ impl State {
         if self.known_version(uid) > Some(version) {
             return;
         }
-        let known = self.removed.get(&uid).copied();
-        self.removed
-            .insert(uid, version.max(known.unwrap_or_default()));
-        if known.is_none() {
+        let known = self.removed.entry(uid).or_insert_with(|| {
             self.removal_order.push_back(uid);
-        }
-        if self.removal_order.len() > MAX_REMOVALS {
-            self.removal_order
-                .pop_front()
-                .map(|oldest| self.removed.remove(&oldest));
+            version
+        });
+        *known = version.max(*known);
+        if self.removal_order.len() > MAX_REMOVALS
+            && let Some(oldest) = self.removal_order.pop_front()
+        {
+            self.removed.remove(&oldest);
         }
         self.notes.remove(&uid);
         self.experiments.0.get_mut().remove(&uid);
         match self.take(uid, dirty) {
             Some(Object::BenchmarkJob(job)) => drop(self.remember_deleted_job(*job)),
-            Some(Object::Run(run)) => self.keep_if_finished(*run),
+            Some(Object::Run(run)) if is_run_finished(&run) => self.deleted_runs.push(*run),
             Some(Object::Job(job)) => {
                 let owner = job.meta.owned_by(Kind::BenchmarkJob);
                 if let Some(notes) = owner.and_then(|it| self.notes_of(it)) {
@@ -196,9 +188,8 @@ impl State {
         }
     }
 
-    /// Keeps the last status of a deleted BenchmarkJob for its Run. The Run records progress a
-    /// little late, and must not run the job again. Its status may also have no room for the
-    /// sample.
+    /// A Run records progress a little late, and must not run the job again. Its status may also
+    /// have no room for the sample.
     fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
         let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);
@@ -212,9 +203,8 @@ impl State {
     }
 
     pub(super) fn notes_of(&mut self, uid: Uid) -> Option<&mut super::Notes> {
-        self.objects
-            .contains_key(&uid)
-            .then(|| self.notes.entry(uid).or_default())
+        let is_known = self.objects.contains_key(&uid);
+        is_known.then(|| self.notes.entry(uid).or_default())
     }
 
     fn take(&mut self, uid: Uid, dirty: &mut Dirty<Key>) -> Option<Object> {
@@ -263,7 +253,6 @@ impl State {
     }
 }
 
-/// A BenchmarkJob's Run, and its index in that Run.
 fn run_and_index(job: &BenchmarkJob) -> Option<(Uid, u32)> {
     job.meta.owned_by(Kind::Run).zip(job_index(job))
 }

@@ -19,7 +19,6 @@ use shape::Shape;
 const MAX_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
 const MAX_DEPTH: usize = 100;
-/// The expression that gives two braces.
 const BRACES: &str = "{{ '{{' }}";
 
 /// A template that renders to exactly `text`.
@@ -27,12 +26,10 @@ pub(crate) fn escape(text: &str) -> String {
     text.replace("{{", BRACES)
 }
 
-/// The text that [`escape`] was given.
 pub(crate) fn unescape(template: &str) -> String {
     template.replace(BRACES, "{{")
 }
 
-/// Whether there is an expression anywhere in `value`.
 pub(crate) fn has_expression(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains("{{"),
@@ -42,7 +39,7 @@ pub(crate) fn has_expression(value: &Value) -> bool {
     }
 }
 
-/// Substitutes `names` in `template`. A problem's path is relative to the template.
+/// An error's path is relative to the template.
 pub(crate) fn render(
     template: &PodTemplate,
     names: &Variables,
@@ -84,8 +81,7 @@ pub fn is_pod_template(fields: &Map<String, Value>) -> bool {
         && fields.keys().all(|key| key == "spec" || key == "metadata")
 }
 
-/// The variables of a template. A parameter hides a built-in variable of the same name, which
-/// remains as `benchfold.NAME`.
+/// A parameter hides a built-in variable of its name, which remains as `benchfold.NAME`.
 pub(crate) fn variables(built_in: Variables, parameters: &Parameters) -> Variables {
     let mut all = built_in.clone();
     all.extend(parameters.0.clone());
@@ -155,8 +151,10 @@ impl Renderer<'_> {
             (_, Shape::Text) if origin == Origin::Substituted => Ok(as_text(value).into()),
             (Value::Array(items), Shape::List(item)) => {
                 let shape = Shape::named(item);
-                let item =
-                    |(at, value)| within(PathSegment::Item(at), self.value(value, shape, origin));
+                let item = |(at, value)| {
+                    self.value(value, shape, origin)
+                        .map_err(|it| within(PathSegment::Item(at), it))
+                };
                 items.iter().enumerate().map(item).collect()
             }
             (Value::Object(fields), Shape::Map(_) | Shape::Fields(_)) => {
@@ -186,29 +184,22 @@ impl Renderer<'_> {
         let mut rendered = Map::new();
         for (name, value) in fields {
             let shape = match (shape, known.iter().find(|field| field.name == name)) {
-                (Shape::Map(values), _) => Ok(values),
-                (_, Some(field)) => Ok(field.shape),
-                _ => Err(here(FieldError::unknown(
-                    "field",
-                    name,
-                    known.iter().map(|field| field.name),
-                ))),
+                (Shape::Map(values), _) => values,
+                (_, Some(field)) => field.shape,
+                _ => {
+                    let cause = FieldError::unknown("field", name, known.iter().map(|it| it.name));
+                    return Err(FieldPath::default().field(name).error(cause));
+                }
             };
             // To Kubernetes, a field without a value is an absent one.
-            let value = shape.and_then(|shape| {
-                (!value.is_null())
-                    .then(|| self.value(value, Shape::named(shape), origin))
-                    .transpose()
-            });
-            match value {
-                Ok(value) => rendered.extend(value.map(|value| (name.clone(), value))),
-                Err(problem) => return within(PathSegment::Field(name.clone()), Err(problem)),
+            if !value.is_null() {
+                let value = self.value(value, Shape::named(shape), origin);
+                let value = value.map_err(|it| within(PathSegment::Field(name.clone()), it))?;
+                rendered.insert(name.clone(), value);
             }
         }
-        match known
-            .iter()
-            .find(|field| field.required && !rendered.contains_key(field.name))
-        {
+        let mut required = known.iter().filter(|it| it.required);
+        match required.find(|it| !rendered.contains_key(it.name)) {
             Some(field) => Err(here(format!("missing field `{}`", field.name))),
             None => Ok(rendered),
         }
@@ -242,11 +233,10 @@ impl Renderer<'_> {
     }
 }
 
-/// Puts `field` in front of a problem's path.
 pub(crate) fn prefix_path(field: FieldPath) -> impl FnOnce(FieldError) -> FieldError {
-    move |mut problem| {
-        problem.path.0.splice(..0, field.0);
-        problem
+    move |mut error| {
+        error.path.0.splice(..0, field.0);
+        error
     }
 }
 
@@ -254,11 +244,9 @@ fn here(cause: impl Into<String>) -> FieldError {
     FieldPath::default().error(cause)
 }
 
-fn within<T>(segment: PathSegment, result: Result<T, FieldError>) -> Result<T, FieldError> {
-    result.map_err(|mut problem| {
-        problem.path.0.insert(0, segment);
-        problem
-    })
+fn within(segment: PathSegment, mut error: FieldError) -> FieldError {
+    error.path.0.insert(0, segment);
+    error
 }
 
 fn mismatch(value: &Value, shape: Shape) -> FieldError {

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-/// The type of a field in a pod template.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shape {
     Text,
@@ -38,13 +37,12 @@ static TYPES: LazyLock<BTreeMap<&str, Vec<Field>>> = LazyLock::new(|| {
             shape,
         })
     };
-    let lines = include_str!("pod_shape.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
-    let types = lines.filter_map(|line| line.split_once(' '));
-    types
-        .map(|(name, fields)| (name, fields.split(' ').filter_map(field).collect()))
-        .collect()
+    let type_of = |line: &'static str| {
+        let (name, fields) = line.split_once(' ').filter(|_| !line.starts_with('#'))?;
+        Some((name, fields.split(' ').filter_map(field).collect()))
+    };
+    let lines = include_str!("pod_shape.txt").lines();
+    lines.filter_map(type_of).collect()
 });
 
 impl Shape {

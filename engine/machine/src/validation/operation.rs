@@ -2,6 +2,7 @@
 
 use benchfold_events::{FieldError, FieldPath, ScenarioSpec, TriggerKind, Tuning, keys};
 
+use crate::rules::refuse;
 use crate::{cron, names, rules};
 
 const MAX_TRIGGERS: usize = 10;
@@ -10,10 +11,14 @@ const MAX_LOCKS: usize = 20;
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     spec.schedule.iter().try_for_each(cron::check)?;
     check_triggers(spec)?;
-    check_locks(spec)?;
-    spec.tuning
-        .iter()
-        .try_for_each(|it| check_tuning(spec, it))?;
+    let locks = FieldPath::spec().field("locks");
+    rules::check_len(&spec.locks, MAX_LOCKS, &locks)?;
+    for (index, name) in spec.locks.iter().enumerate() {
+        names::check_step(name, &locks.item(index))?;
+    }
+    if let Some(tuning) = &spec.tuning {
+        check_tuning(spec, tuning)?;
+    }
     let secret = FieldPath::spec().field("notify").field("secretName");
     spec.notify
         .iter()
@@ -30,6 +35,7 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
             trigger.kind,
             TriggerKind::Deployment | TriggerKind::StatefulSet
         );
+        let mut earlier = spec.triggers[..index].iter();
         let rules = [
             (
                 trigger.key.is_some() && trigger.kind != TriggerKind::ConfigMap,
@@ -42,9 +48,7 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
                 "is only for a Deployment or a StatefulSet",
             ),
             (
-                spec.triggers[..index]
-                    .iter()
-                    .any(|it| it.parameter() == parameter),
+                earlier.any(|it| it.parameter() == parameter),
                 "parameter",
                 "is that of an earlier trigger too; give each its own",
             ),
@@ -59,25 +63,15 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
     Ok(())
 }
 
-fn check_locks(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    let path = FieldPath::spec().field("locks");
-    rules::check_len(&spec.locks, MAX_LOCKS, &path)?;
-    let mut locks = spec.locks.iter().enumerate();
-    locks.try_for_each(|(index, name)| names::check_step(name, &path.item(index)))
-}
-
 fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), FieldError> {
     let path = FieldPath::spec().field("tuning");
     let Some(index) = spec.matrix.iter().position(|it| it.name == tuning.axis) else {
         let axes = spec.matrix.iter().map(|axis| axis.name.as_str());
-        return Err(path
-            .field("axis")
-            .error(FieldError::unknown("axis", &tuning.axis, axes)));
+        let cause = FieldError::unknown("axis", &tuning.axis, axes);
+        return refuse(&path, "axis", &cause);
     };
-    let values = FieldPath::spec()
-        .field("matrix")
-        .item(index)
-        .field("values");
+    let axis = FieldPath::spec().field("matrix").item(index);
+    let values = axis.field("values");
     for (index, value) in spec.matrix[index].values.iter().enumerate() {
         let name = value.as_str().filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| values.item(index).error("must be a profile's name"))?;

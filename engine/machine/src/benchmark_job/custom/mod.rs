@@ -1,5 +1,4 @@
-//! Finds and deletes the objects of a step that runs a custom resource. Their kinds are not
-//! watched, so they are read directly.
+//! Finds and deletes a step's custom resources. They are not watched, so they are read directly.
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, CustomKind, FieldPath, Job, Kind, Meta, Object, Pod, Probe,
@@ -22,16 +21,13 @@ pub(super) struct Custom<'a> {
     pub(super) objects: Vec<&'a (Job, Vec<Pod>)>,
     /// The pods that have our labels, from the templates in its manifest.
     pub(super) pods: Vec<&'a Pod>,
-    /// Why its objects cannot be seen.
     pub(super) read_failure: Option<&'a Backoff>,
 }
 
-/// A read has to answer first.
 pub(super) struct AwaitingRead;
 
 impl<'a> Custom<'a> {
-    /// Reads the step's objects. Returns `None` for a step that runs a Job, a kind that is not
-    /// allowed, or a finished step with nothing left.
+    /// `None` for a Job, a kind that is not allowed, or a finished step with nothing left.
     pub(super) fn look(
         planner: &mut Planner<'a>,
         workload: WorkloadSpec,
@@ -70,15 +66,11 @@ impl<'a> Custom<'a> {
             return Ok(None);
         }
         // Nothing is concluded from a read that is older than the status, or than a deadline.
-        let passed = last.map(|it| {
-            workload
-                .custom_deadlines(it)
-                .map(|time| time <= planner.now)
-        });
+        let deadlines = last.map(|it| workload.custom_deadlines(it));
         let probes = vec![Probe::Objects(Box::new(rules))];
         let context = LookContext::Objects {
             version: owner.version,
-            deadlines: passed,
+            deadlines: deadlines.map(|both| both.map(|time| time <= planner.now)),
             pods: late_or_live,
         };
         match planner.look(&owner.namespace, probes, context) {
@@ -98,14 +90,10 @@ impl<'a> Custom<'a> {
     }
 
     pub(super) fn object(&self, uid: Uid) -> Option<&'a (Job, Vec<Pod>)> {
-        self.objects
-            .iter()
-            .copied()
-            .find(|(job, _)| job.meta.uid == uid)
+        self.objects.iter().copied().find(|it| it.0.meta.uid == uid)
     }
 
-    /// Why an object that was created cannot be read. A missing CRD does not count, since its
-    /// objects are gone too.
+    /// A missing CRD does not count, since its objects are gone too.
     pub(super) fn blocking_read_failure(&self) -> Option<&'a Backoff> {
         self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
@@ -127,28 +115,23 @@ impl<'a> Custom<'a> {
         // No garbage collector takes a pod that its object has left behind.
         for pod in self.pods.iter().filter(|_| self.read_failure.is_none()) {
             let made_for = AttemptId::of(&pod.meta);
+            let mut objects = self.objects.iter();
             let is_wanted = kept.is_some() && made_for == Some(self.attempt)
-                || self
-                    .objects
-                    .iter()
-                    .any(|(it, _)| AttemptId::of(&it.meta) == made_for);
-            if !is_wanted && !pod.has_stopped() && pod.meta.deleting.is_none() {
-                planner.act(Action::Delete(pod.meta.target(Kind::Pod), None));
+                || objects.any(|(it, _)| AttemptId::of(&it.meta) == made_for);
+            if !is_wanted && !pod.has_stopped() {
+                planner.delete(Kind::Pod, &pod.meta);
             }
         }
     }
 }
 
-/// Deletes the object from before an edit. The edit may have changed the kind, and then only the
-/// status, which is about to be replaced, still names the old one.
+/// An edit may change the kind. Then only the status, about to be replaced, names the old one.
 pub(super) fn delete_outdated(
     planner: &mut Planner,
     job: &BenchmarkJob,
 ) -> Result<(), AwaitingRead> {
-    let status = job
-        .status
-        .as_ref()
-        .filter(|it| it.common.observed_generation != job.meta.generation);
+    let status = job.status.as_ref();
+    let status = status.filter(|it| it.common.observed_generation != job.meta.generation);
     let Some(Attempt {
         job: name,
         job_uid: Some(uid),
@@ -159,11 +142,10 @@ pub(super) fn delete_outdated(
         return Ok(());
     };
     let state = planner.state;
-    if state.has_deleted(job.meta.uid, *uid)
+    let backoff = planner.backoff(&RequestKey::Write(*uid));
+    if state.notes(job.meta.uid).discarded == Some(*uid)
         || !state.policy.kinds.contains(&kind.to_string())
-        || planner
-            .backoff(&RequestKey::Write(*uid))
-            .is_some_and(|it| it.has_failed_for(DELETE_TIMEOUT))
+        || backoff.is_some_and(|it| it.has_failed_for(DELETE_TIMEOUT))
     {
         return Ok(());
     }

@@ -3,9 +3,7 @@
 mod best;
 pub(super) mod retention;
 
-use benchfold_events::{
-    BenchmarkJob, BestCell, MetricResult, Progress, Reason, Run, RunStatus, Summary,
-};
+use benchfold_events::{BenchmarkJob, MetricResult, Reason, Run, RunStatus, Summary};
 
 use crate::experiment::Experiment;
 use crate::inspect::job_index;
@@ -15,7 +13,7 @@ use crate::state::RequestKey;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
 
 /// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
-const MAX_JOBS_SUMMED_UP_LIVE: u32 = 200;
+const MAX_JOBS_SUMMARISED_LIVE: u32 = 200;
 
 /// All that a Run has measured, with the detail that a large Run's status leaves out. If samples
 /// have gone with their BenchmarkJobs, it is what the status says, with `results_truncated`.
@@ -39,25 +37,12 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     }
     Summary {
         results: samples.results(|_, _| true).collect(),
-        best: best_of(&experiment, &status.progress, &samples),
+        best: best::choose(&experiment, &status.progress, &samples),
         ..Summary::default()
     }
 }
 
-/// A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
-fn best_of(experiment: &Experiment, progress: &Progress, samples: &Samples) -> Vec<BestCell> {
-    let Some(by) = &experiment.spec.best else {
-        return Vec::new();
-    };
-    let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
-    let results = samples.results(|_, metric| metric == by.metric);
-    best::choose(
-        &experiment.spec,
-        &Vec::from_iter(results.filter(has_passed)),
-    )
-}
-
-/// The summary for `status`, which still holds the stored one.
+/// `status` still holds the stored summary.
 pub(super) fn for_status(
     planner: &Planner,
     run: &Run,
@@ -76,11 +61,11 @@ pub(super) fn for_status(
         kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
         ..Summary::default()
     };
-    if experiment.job_count() > MAX_JOBS_SUMMED_UP_LIVE && !status.common.phase.is_final() {
+    if experiment.job_count() > MAX_JOBS_SUMMARISED_LIVE && !status.common.phase.is_final() {
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);
-    let best = best_of(experiment, &status.progress, &samples);
+    let best = best::choose(experiment, &status.progress, &samples);
     let (mut results, mut used) = (Vec::new(), json_size(&best));
     for result in samples.results(|_, _| true) {
         used += json_size(&result);

@@ -20,9 +20,8 @@ const BUDGET_BYTES: usize = 160 * 1024;
 const INDEX_BYTES: usize = 6;
 const MAX_READS_AT_ONCE: usize = 64;
 
-/// The samples to keep in a status that has no room for them in its results. First come those that
-/// only the status holds, then those of other deleted BenchmarkJobs, and then those that the
-/// strategy still needs to choose trials.
+/// The samples to keep where the results have no room: first those that only the status holds,
+/// then those of deleted BenchmarkJobs, then those that the strategy needs to choose trials.
 pub(super) fn samples_to_keep(
     state: &State,
     run: Uid,
@@ -30,10 +29,7 @@ pub(super) fn samples_to_keep(
     status: &RunStatus,
     room: usize,
 ) -> Vec<SampleTable> {
-    let in_job = |index: u32| {
-        let (found, job) = state.jobs_from(run, index).next()?;
-        Sample::of(job.status.as_ref().filter(|_| found == index)?)
-    };
+    let in_job = |index| Sample::of(state.job_status(run, index)?);
     let (also_in_job, alone): (Vec<_>, Vec<_>) = Sample::stored_in(&status.summary)
         .into_iter()
         .partition(|(index, own)| in_job(*index).is_some_and(|it| it.metrics == own.metrics));
@@ -132,7 +128,6 @@ pub(in crate::run) fn await_samples(
     }
 }
 
-/// Says how many samples are lost, if any are.
 pub(in crate::run) fn loss_message(progress: &Progress) -> Option<String> {
     match progress.lost.count() {
         0 => None,

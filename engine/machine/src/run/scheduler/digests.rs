@@ -12,7 +12,6 @@ use crate::workload::{AttemptId, WorkloadSpec};
 const MAX_DIGESTS: usize = 100;
 
 impl Scheduler<'_, '_> {
-    /// Records the digests of the tags that are new to the Run.
     pub(super) fn record_digests(&mut self, found: &[ImageDigest]) {
         let known = &mut self.progress.digests;
         for new in found {
@@ -22,8 +21,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Says how a job's images differ from the Run's earlier ones. Teardown is exempt, as it is
-    /// part of no result.
+    /// Teardown is exempt, as it is part of no result.
     pub(super) fn image_change(&self, slot: &JobSlot, found: &[ImageDigest]) -> Option<String> {
         if slot.stage == Stage::Teardown {
             return None;
@@ -35,21 +33,17 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Once the list is full, a job is compared with an earlier one of the same step, build and
-    /// cell. All of those agree.
+    /// Once the list is full, any earlier job of the same step, build and cell serves: all agree.
     fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);
         let mut peers = self.experiment.repetitions_of(slot).filter(counts);
         peers.find_map(|index| {
-            let existing = state.jobs_from(run, index).take(1);
-            let existing = existing.filter_map(|(at, job)| Some((at, job.status.as_ref()?)));
-            let mut both = existing.chain(state.deleted_jobs_from(run, index).take(1));
-            Some(&*both.find(|(at, _)| *at == index)?.1.digests)
+            let deleted = state.notes(run).departed.get(&index);
+            Some(&*state.job_status(run, index).or(deleted)?.digests)
         })
     }
 
-    /// Pins a new job's images to their digests, where they can be pulled by digest.
     pub(super) fn pin_images(&self, new: &mut New<BenchmarkJobSpec>) {
         let pullable = self.progress.digests.iter().filter(|it| it.pullable);
         let mut pins = Vec::from_iter(pullable);

@@ -9,16 +9,13 @@ use crate::experiment::JobSlot;
 use crate::status::{Report, truncate_message};
 
 impl Scheduler<'_, '_> {
-    /// Records the jobs that have ended, and notes those that have not.
     pub(super) fn record_ended_jobs(&mut self) {
         let (state, uid) = (self.planner.state, self.run.meta.uid);
         let mut seen = BTreeMap::new();
         let first = self.progress.settled.first_absent_from(0);
         let mut next = first;
-        while let Some((index, job)) = state
-            .jobs_from(uid, next)
-            .next()
-            .filter(|(index, _)| *index < self.experiment.job_count())
+        while let Some((index, job)) = state.jobs_from(uid, next).next()
+            && index < self.experiment.job_count()
         {
             seen.insert(index, (job.status.as_ref(), Some(job)));
             next = self.progress.settled.first_absent_from(index + 1);
@@ -50,7 +47,7 @@ impl Scheduler<'_, '_> {
     }
 
     fn record(&mut self, slot: &JobSlot, status: &BenchmarkJobStatus) {
-        let (mut report, ended) = (Report::of(&status.common), status.completion_time);
+        let mut report = Report::of(&status.common);
         self.record_digests(&status.digests);
         let change = self.image_change(slot, &status.digests);
         // A service is part of the samples of the steps after it, however it ends.
@@ -60,21 +57,18 @@ impl Scheduler<'_, '_> {
         } else if report.phase == Phase::Failed && !status.metrics.is_empty() {
             self.progress.measured.insert(slot.index, slot.index);
         }
+        let reason = report.reason.unwrap_or(Reason::Error);
         match report.phase {
             Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
             Phase::Cancelled if self.is_being_stopped(slot) => {}
-            _ => self.fail(
-                slot,
-                report.reason.unwrap_or(Reason::Error),
-                &report.message,
-            ),
+            _ => self.fail(slot, reason, &report.message),
         }
         self.progress.settled.insert(slot.index, slot.index);
         let ends_trial = slot.index + 1 == slot.group.end
             || slot.step.service
             || report.phase != Phase::Succeeded;
         if slot.trial.is_some() && ends_trial && self.experiment.spec.pause.is_some() {
-            self.progress.last_trial_end = self.progress.last_trial_end.max(ended);
+            self.progress.last_trial_end = self.progress.last_trial_end.max(status.completion_time);
         }
     }
 
@@ -88,7 +82,6 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    /// Whether the Run itself is stopping this job.
     fn is_being_stopped(&self, slot: &JobSlot) -> bool {
         slot.stage != Stage::Teardown
             && (self.progress.stopped.is_some()

@@ -81,10 +81,14 @@ fn the_summary_shows_builds_cells_and_whether_the_best_is_clear() {
     });
     let ran = Sandbox::new().run_scenario(spec, &[]).exits(0);
     let words = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(
-        words.contains("2 head 3 202 ± 2 201 203 +94.2% +92.7% to +95.8% best"),
-        "{words}"
-    );
+    // The least and the greatest sample give way if the rows of `duration` happen to be wide.
+    let range = if words.contains("MIN MAX") {
+        "201 203 "
+    } else {
+        ""
+    };
+    let row = format!("2 head 3 202 ± 2 {range}+94.2% +92.7% to +95.8% best");
+    assert!(words.contains(&row), "{words}");
     ran.prints("base: size=2 with 104, but these samples cannot tell it apart from size=1")
         .prints("head: size=2 with 202, clearly ahead of size=1 with 152")
         .prints("Jobs: 12 succeeded.");

@@ -36,7 +36,6 @@ pub(crate) enum Qualifier {
     Position,
 }
 
-/// The parts of a metric's name.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NameParts {
     pub(crate) case: Arc<Case>,
@@ -130,35 +129,30 @@ pub(crate) fn assign_names(groups: &mut [Vec<&mut ParsedMetric>]) -> Vec<String>
     let mut shown = BTreeMap::<_, BTreeSet<Qualifier>>::new();
     for group in groups.iter() {
         let mut first = BTreeMap::new();
-        for name_parts in group.iter().filter_map(|it| it.name_parts.as_ref()) {
-            let known = first.entry(name_parts.key()).or_insert(&name_parts.case);
-            let varying = known.differences(&name_parts.case).cloned();
-            shown.entry(name_parts.key()).or_default().extend(varying);
+        for parts in group.iter().filter_map(|it| it.name_parts.as_ref()) {
+            let known = first.entry(parts.key()).or_insert(&parts.case);
+            let varying = known.differences(&parts.case).cloned();
+            shown.entry(parts.key()).or_default().extend(varying);
         }
     }
     let (mut first, mut notes) = (BTreeMap::new(), BTreeMap::new());
-    for ParsedMetric {
-        metric, name_parts, ..
-    } in groups.iter_mut().flatten().map(|it| &mut **it)
-    {
-        let Some(name_parts) = name_parts else {
+    for parsed in groups.iter_mut().flatten() {
+        let Some(parts) = &parsed.name_parts else {
             continue;
         };
-        metric.name = name_parts.render(&shown[&name_parts.key()]);
-        let known = first.entry(metric.name.clone());
-        let known = known.or_insert_with(|| Arc::clone(&name_parts.case));
-        for qualifier in known.differences(&name_parts.case) {
+        parsed.metric.name = parts.render(&shown[&parts.key()]);
+        let known = first.entry(parsed.metric.name.clone());
+        let known = known.or_insert_with(|| Arc::clone(&parts.case));
+        for qualifier in known.differences(&parts.case) {
             let value = |case: &Case| match (qualifier, case.qualifiers.get(qualifier)?) {
                 (Qualifier::Processors, end) => Some(end.get(1..).unwrap_or("1").to_owned()),
                 (_, value) => Some(value.clone()),
             };
-            if let Some((one, other)) = value(known).zip(value(&name_parts.case)) {
-                notes.entry(qualifier.clone()).or_insert_with(|| {
-                    format!(
-                        "`{}` is taken for one case, though {qualifier} changes from `{one}` to `{other}`",
-                        name_parts.case.name
-                    )
-                });
+            if let Some((one, other)) = value(known).zip(value(&parts.case)) {
+                let change = format!("{qualifier} changes from `{one}` to `{other}`");
+                let name = &parts.case.name;
+                let note = format!("`{name}` is taken for one case, though {change}");
+                notes.entry(qualifier.clone()).or_insert(note);
             }
         }
     }
@@ -168,17 +162,11 @@ pub(crate) fn assign_names(groups: &mut [Vec<&mut ParsedMetric>]) -> Vec<String>
 /// The `-64` that ends all names of one Go output may be a size, not the number of processors. This
 /// restores such a suffix if at least as many names then match those of the other outputs.
 pub(crate) fn restore_size_suffixes(all: &mut [&mut ParsedMetric]) {
-    let ending = |name_parts: &NameParts| {
-        name_parts
-            .case
-            .qualifiers
-            .get(&Qualifier::Processors)
-            .cloned()
-    };
+    let ending = |case: &Case| case.qualifiers.get(&Qualifier::Processors).cloned();
     let mut endings = BTreeMap::<String, BTreeSet<String>>::new();
-    for name_parts in all.iter().filter_map(|it| it.name_parts.as_ref()) {
-        let known = endings.entry(name_parts.case.name.clone()).or_default();
-        known.extend(ending(name_parts));
+    for parts in all.iter().filter_map(|it| it.name_parts.as_ref()) {
+        let known = endings.entry(parts.case.name.clone()).or_default();
+        known.extend(ending(&parts.case));
     }
     let mut matches = BTreeMap::<&String, (usize, usize)>::new();
     for (name, own) in &endings {
@@ -193,9 +181,9 @@ pub(crate) fn restore_size_suffixes(all: &mut [&mut ParsedMetric]) {
         }
     }
     matches.retain(|_, (with, without)| *with > 0 && with >= without);
-    for name_parts in all.iter_mut().filter_map(|it| it.name_parts.as_mut()) {
-        if let Some(end) = ending(name_parts).filter(|end| matches.contains_key(end)) {
-            let case = Arc::make_mut(&mut name_parts.case);
+    for parts in all.iter_mut().filter_map(|it| it.name_parts.as_mut()) {
+        if let Some(end) = ending(&parts.case).filter(|end| matches.contains_key(end)) {
+            let case = Arc::make_mut(&mut parts.case);
             case.name += &end;
             case.qualifiers.insert(Qualifier::Processors, String::new());
         }

@@ -1,8 +1,7 @@
 //! The metrics that a parser can produce, so that a wrong name is refused before anything runs.
 
-use std::collections::BTreeSet;
-
 use benchfold_events::{FieldError, Metric, Parser, Pattern, Results, Unit, glob_matches};
+use itertools::Itertools;
 
 use super::case::join;
 use super::{json, quantity, tools};
@@ -114,22 +113,14 @@ impl MetricCatalog {
             let cases = self.entries.iter().filter(|it| it.metric(typed) == metric);
             let cases = Vec::from_iter(cases.map(|it| it.case));
             let fits = |it: &&str| it.is_empty() == case.is_empty() && overlap(it, case);
-            join(
-                if cases.iter().any(fits) {
-                    case
-                } else {
-                    cases[0]
-                },
-                metric,
-            )
+            let is_kept = cases.iter().any(fits);
+            join(if is_kept { case } else { cases[0] }, metric)
         };
         let cause = match nearest {
             Some(metric) => format!("did you mean `{}`?", in_full(metric)),
             None if may_be_custom => return Ok(()),
             None => {
-                let mut seen = BTreeSet::new();
-                let distinct = metrics.iter().filter(|it| seen.insert(*it));
-                let names = Vec::from_iter(distinct.map(|it| in_full(it)));
+                let mut names = metrics.iter().unique().map(|it| in_full(it));
                 format!("expected one of: {}", names.join(", "))
             }
         };
@@ -147,11 +138,9 @@ impl MetricCatalog {
             return Some(Unit::seconds());
         }
         let mut units = self.matching(wanted).map(|it| &it.unit);
-        let first = units.next()?;
-        let may_be_custom_name = wanted.ends_with('*') && !self.custom_cases.is_empty();
-        first
-            .clone()
-            .filter(|_| !may_be_custom_name && units.all(|it| it == first))
+        let may_be_custom = wanted.ends_with('*') && !self.custom_cases.is_empty();
+        let unit = units.all_equal_value().ok()?;
+        unit.clone().filter(|_| !may_be_custom)
     }
 
     fn matching(&self, wanted: &str) -> impl Iterator<Item = &Entry> {
@@ -163,8 +152,7 @@ impl MetricCatalog {
 }
 
 impl Entry {
-    /// The metric's name. `p#` stands for any percentile, so it becomes the one that `wanted` ends
-    /// in.
+    /// `p#` stands for any percentile, so it becomes the one that `wanted` ends in.
     fn metric(&self, wanted: &str) -> String {
         if self.metric != "p#" {
             return self.metric.clone();

@@ -81,16 +81,12 @@ pub enum CellKind {
 impl CellKind {
     /// Classifies `text`.
     pub fn of(text: &str) -> Self {
-        const MISSING: [&str; 10] = [
-            "", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none",
-        ];
-        if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) {
+        const MISSING: &str = "- – — n/a #n/a na nan null none";
+        if text.is_empty() || MISSING.split(' ').any(|it| it.eq_ignore_ascii_case(text)) {
             return Self::Missing;
         }
-        match (
-            DecimalMark::Point.parse(text),
-            DecimalMark::Comma.parse(text),
-        ) {
+        let with_point = DecimalMark::Point.parse(text);
+        match (with_point, DecimalMark::Comma.parse(text)) {
             (None, None) => Self::Text,
             (Some(_), None) => Self::Only(DecimalMark::Point),
             (None, Some(_)) => Self::Only(DecimalMark::Comma),

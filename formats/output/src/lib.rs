@@ -32,7 +32,7 @@ use escapes::EscapeFilter;
 use json::JsonParser;
 use no_result::NoResult;
 use patterns::RegexParser;
-use prefixes::{LinePart, PrefixFilter};
+use prefixes::PrefixFilter;
 pub use quantity::parse_quantity;
 pub use saved::{SavedOutput, SavedOutputError, align_outputs, read_saved_output};
 use tail::Tail;
@@ -53,7 +53,6 @@ pub enum Stream {
     Stderr,
 }
 
-/// How much a parser may keep.
 #[derive(Clone, Copy, Default)]
 struct Limits {
     metrics: usize,
@@ -99,13 +98,6 @@ trait StreamParser: Send + Sync {
     /// Called with the stream that the following lines come from.
     fn set_stream(&mut self, _stream: Stream) {}
 
-    fn feed_part(&mut self, piece: LinePart<'_>) {
-        match piece {
-            LinePart::Container(name) => self.set_container(name),
-            LinePart::Text(text) => self.feed(text),
-        }
-    }
-
     /// If `whole` is false, the start of the output was lost, and a result counts only if it is
     /// provably complete.
     fn finish(self: Box<Self>, whole: bool) -> ParseResult;
@@ -122,7 +114,7 @@ pub struct ParsedMetric {
     pub samples: Vec<f64>,
     /// Whether it only summarises repetitions that another metric lists, as their minimum does.
     pub is_summary: bool,
-    /// The parts of its name. `None` for the `json` and `regex` parsers.
+    /// `None` for the `json` and `regex` parsers.
     name_parts: Option<NameParts>,
 }
 
@@ -216,7 +208,7 @@ impl OutputReader {
 
     fn parse(&mut self, bytes: &[u8]) {
         if let Some(parser) = &mut self.parser {
-            let plain = |text: &[u8]| self.prefixes.strip(text, |it| parser.feed_part(it));
+            let plain = |text: &[u8]| self.prefixes.strip(text, &mut **parser);
             self.escapes.strip(bytes, plain);
         }
     }
@@ -225,7 +217,7 @@ impl OutputReader {
         let Some(mut parser) = self.parser.take() else {
             return Ok(Vec::new());
         };
-        self.prefixes.flush(|it| parser.feed_part(it));
+        self.prefixes.flush(&mut *parser);
         let mut parsed = match (self.source, self.message_bytes) {
             // The usual advice, to print the result last, would not help here.
             (ResultSource::Output, _) if !whole && self.bytes_read == 0 => Err(NoResult::new(
@@ -262,17 +254,12 @@ impl OutputReader {
     /// Ends the stream and returns the result. `whole` is false if log rotation lost its start.
     pub fn finish(mut self, whole: bool) -> Output {
         let parsed = self.measure(whole);
-        let captures = self.tail.is_some();
-        let (text, cut) = self
-            .tail
-            .map_or((String::new(), self.bytes_read > 0), Tail::finish);
-        let (measured, no_result) = match parsed {
-            Ok(all) => (all, None),
-            Err(mut why) => (
-                std::mem::take(&mut why.measured),
-                Some(why.message(captures)),
-            ),
+        let (no_result, measured) = match parsed {
+            Ok(all) => (None, all),
+            Err(why) => (Some(why.message(self.tail.is_some())), why.measured),
         };
+        let uncaptured = (String::new(), self.bytes_read > 0);
+        let (text, cut) = self.tail.map_or(uncaptured, Tail::finish);
         Output {
             metrics: measured.into_iter().map(|it| it.metric).collect(),
             no_result,
@@ -285,9 +272,9 @@ impl OutputReader {
 /// Checks what holds for every parser: few enough metrics, short unique names, finite values.
 fn validate_metrics(metrics: &[ParsedMetric], limit: usize) -> Result<(), NoResult> {
     if metrics.len() > limit {
-        return Err(NoResult::new(format!(
-            "the result has more than {limit} numbers; print only those that matter"
-        )));
+        let cause =
+            format!("the result has more than {limit} numbers; print only those that matter");
+        return Err(NoResult::new(cause));
     }
     let mut names = std::collections::BTreeSet::new();
     for Metric { name, value, .. } in metrics.iter().map(|it| &it.metric) {

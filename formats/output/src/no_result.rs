@@ -7,7 +7,7 @@ pub(crate) struct NoResult {
     /// Never contains any of the output.
     pub(crate) cause: String,
     /// A piece of the output, which is shown only if output may be captured.
-    pub(crate) quote: Option<String>,
+    pub(crate) quote: String,
     /// The metrics, if the only failure is that they cross one of the tool's own thresholds.
     pub(crate) measured: Vec<ParsedMetric>,
 }
@@ -18,9 +18,13 @@ impl NoResult {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
-            quote: None,
+            quote: String::new(),
             measured: Vec::new(),
         }
+    }
+
+    pub(crate) fn not_found(wanted: &str) -> Self {
+        Self::new(format!("looked for {wanted}, and the output has none"))
     }
 
     /// Log rotation lost the start of the output. `found` says what is wrong with the rest.
@@ -33,14 +37,14 @@ impl NoResult {
 
     pub(crate) fn quoting(mut self, text: &str) -> Self {
         let visible = text.trim().chars().filter(|c| !c.is_control());
-        self.quote = Some(visible.take(Self::MAX_QUOTE_CHARS).collect());
+        self.quote = visible.take(Self::MAX_QUOTE_CHARS).collect();
         self
     }
 
-    pub(crate) fn message(self, captures: bool) -> String {
-        match self.quote.filter(|quote| captures && !quote.is_empty()) {
-            Some(quote) => format!("{}, at `{quote}`", self.cause),
-            None => self.cause,
+    pub(crate) fn message(&self, captures: bool) -> String {
+        match captures && !self.quote.is_empty() {
+            true => format!("{}, at `{}`", self.cause, self.quote),
+            false => self.cause.clone(),
         }
     }
 }

@@ -12,7 +12,7 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_SAMPLES: usize = 1000;
 
 pub(super) struct RegexParser {
-    lines: Lines,
+    lines: Lines<MAX_LINE_BYTES>,
     searches: Result<Vec<Search>, String>,
 }
 
@@ -38,7 +38,7 @@ impl RegexParser {
             })
         };
         Self {
-            lines: Lines::new(MAX_LINE_BYTES),
+            lines: Lines::default(),
             searches: patterns.iter().map(search).collect(),
         }
     }
@@ -49,36 +49,27 @@ impl StreamParser for RegexParser {
         self.lines.feed(text, |line| {
             // A line that was cut could end within a number.
             if line.len() <= MAX_LINE_BYTES {
-                self.searches
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|search| search.search_line(line.trim_end()));
+                let searches = self.searches.iter_mut().flatten();
+                searches.for_each(|search| search.search_line(line.trim_end()));
             }
         });
     }
 
     fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
         self.feed(b"\n");
-        let searches = self
-            .searches
-            .map_err(|cause| NoResult::new(format!("a pattern {cause}")))?;
+        let invalid = |cause| NoResult::new(format!("a pattern {cause}"));
         let mut measured = Vec::new();
-        for search in searches {
-            let has_cases = search
-                .regex
-                .capture_names()
-                .any(|name| name == Some("case"));
+        for search in self.searches.map_err(invalid)? {
+            let has_cases = search.regex.capture_names().any(|it| it == Some("case"));
             let (pattern, found) = (search.pattern.pattern, search.found);
             if !whole && found.is_empty() {
-                return Err(NoResult::rotated(&format!(
-                    "no line of the rest matches `{pattern}`"
-                )));
+                let rest = format!("no line of the rest matches `{pattern}`");
+                return Err(NoResult::rotated(&rest));
             } else if !whole && has_cases {
                 return Err(NoResult::rotated("some cases may be lost with it"));
             } else if found.is_empty() {
-                return Err(NoResult::new(format!(
-                    "looked for a line that matches `{pattern}`, and the output has none"
-                )));
+                let wanted = format!("a line that matches `{pattern}`");
+                return Err(NoResult::not_found(&wanted));
             }
             for result in found {
                 measured.push(result?);
@@ -97,17 +88,14 @@ impl Search {
                 let mut name =
                     group("case").map_or(metric.to_owned(), |case| format!("{case}/{metric}"));
                 name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
-                let unit = group(&format!("{metric}_unit"))
-                    .or(group("unit"))
-                    .unwrap_or("");
-                let text = format!("{text} {unit}");
+                let unit = group(&format!("{metric}_unit")).or(group("unit"));
+                let text = format!("{text} {}", unit.unwrap_or(""));
                 let Pattern { unit, better, .. } = &self.pattern;
                 let parsed = ParsedMetric::from_text(&name, &text, unit.as_deref(), *better);
                 let mut result = parsed.ok_or_else(|| {
-                    NoResult::new(format!(
-                        "the group `{metric}` matched no number with a fitting unit"
-                    ))
-                    .quoting(line)
+                    let cause =
+                        format!("the group `{metric}` matched no number with a fitting unit");
+                    NoResult::new(cause).quoting(line)
                 });
                 if let Some(last) = self.indexes.get(&name).map(|index| &mut self.found[*index]) {
                     if let (Ok(last), Ok(next)) = (&mut *last, &mut result) {

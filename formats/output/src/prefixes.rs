@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use benchfold_events::Parser;
 use regex::bytes::Regex;
 
+use crate::StreamParser;
+
 const MAX_PREFIX_BYTES: usize = 512;
 
 const RFC_3339: &str = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[\d.:+Z-]+";
@@ -38,12 +40,6 @@ fn prefix_regex(more: &[&str]) -> Regex {
     Regex::new(&format!(r"(?-u)^(?:\xef\xbb\xbf)?(?:(?:{all})(?: |$))*")).expect("a valid pattern")
 }
 
-pub(super) enum LinePart<'a> {
-    /// The name of the container that wrote the text that follows.
-    Container(&'a [u8]),
-    Text(&'a [u8]),
-}
-
 pub(super) struct PrefixFilter {
     pattern: &'static LazyLock<Regex>,
     /// The start of the current line, buffered until any prefix must be complete.
@@ -63,25 +59,24 @@ impl PrefixFilter {
         }
     }
 
-    pub(super) fn strip(&mut self, bytes: &[u8], mut emit: impl FnMut(LinePart<'_>)) {
+    pub(super) fn strip(&mut self, bytes: &[u8], parser: &mut dyn StreamParser) {
         for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
-            let room = if self.is_past_head {
-                0
-            } else {
-                MAX_PREFIX_BYTES - self.head.len()
+            let room = match self.is_past_head {
+                true => 0,
+                false => MAX_PREFIX_BYTES - self.head.len(),
             };
             let (head, rest) = piece.split_at(room.min(piece.len() - usize::from(ends_line)));
             self.head.extend_from_slice(head);
             if ends_line || self.is_past_head || self.head.len() == MAX_PREFIX_BYTES {
-                self.flush(&mut emit);
-                emit(LinePart::Text(rest));
+                self.flush(parser);
+                parser.feed(rest);
                 self.is_past_head = !ends_line;
             }
         }
     }
 
-    pub(super) fn flush(&mut self, mut emit: impl FnMut(LinePart<'_>)) {
+    pub(super) fn flush(&mut self, parser: &mut dyn StreamParser) {
         if self.head.is_empty() {
             return;
         }
@@ -92,9 +87,9 @@ impl PrefixFilter {
             && let Some(groups) = self.pattern.captures(prefix)
             && let Some(container) = groups.iter().skip(1).flatten().next()
         {
-            emit(LinePart::Container(container.as_bytes()));
+            parser.set_container(container.as_bytes());
         }
-        emit(LinePart::Text(text));
+        parser.feed(text);
         self.head.clear();
     }
 }

@@ -17,9 +17,9 @@ pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
     let own = own.trim_end_matches([',', ';', '.', ')', ']', ' ']);
     let given = Scale::of(unit);
     let (value, base) = match (own, Scale::prefix(own)) {
-        ("", _) => (given.apply(number), given.base),
+        ("", _) => (given.apply(number), given.base.clone()),
         // As in `13.9k`.
-        (_, Some(prefix)) => (given.apply(prefix.apply(number)), given.base),
+        (_, Some(prefix)) => (given.apply(prefix.apply(number)), given.base.clone()),
         // As in `1m30.5s`.
         _ if own.contains(|c: char| c.is_ascii_digit()) && !own.contains('/') => {
             let (first, rest) = own.split_at(own.find(|c: char| c.is_ascii_digit())?);
@@ -27,18 +27,15 @@ pub fn parse_quantity(text: &str, unit: &str) -> Option<(f64, String)> {
             (first.base == "s" && base == "s")
                 .then(|| (round_significant(first.apply(number) + rest), base))?
         }
-        _ if !own.starts_with(|c: char| c.is_alphabetic() || "%/".contains(c))
-            && !own.starts_with("1/") =>
+        _ if own.starts_with(|c: char| c.is_alphabetic() || "%/".contains(c))
+            || own.starts_with("1/") =>
         {
-            return None;
-        }
-        _ => {
             let own = Scale::of(own);
             (own.apply(number), own.base)
         }
+        _ => return None,
     };
-    let given = Scale::of(unit).base;
-    let fits = unit.is_empty() || base == given || given == "1/s" && is_count_rate(&base);
+    let fits = unit.is_empty() || base == given.base || given.base == "1/s" && is_count_rate(&base);
     (fits && value.is_finite()).then_some((value, base))
 }
 
@@ -47,7 +44,6 @@ pub(crate) fn is_count_rate(base: &str) -> bool {
     base.ends_with("/s") && !matches!(base, "B/s" | "s/s")
 }
 
-/// Like [`parse_quantity`], without the unit.
 pub(crate) fn parse_number(text: &str, unit: &str) -> Option<f64> {
     parse_quantity(text, unit).map(|(value, _)| value)
 }
@@ -61,17 +57,18 @@ pub(crate) fn parse_binary_units(text: &str, unit: &str) -> Option<f64> {
     parse_number(&text, unit)
 }
 
-/// Converts a JSON number from `unit` to base units.
 pub(crate) fn json_to_base(number: &serde_json::Value, unit: &str) -> Option<f64> {
     Some(to_base(number.as_f64()?, unit))
 }
 
-/// Converts a number from `unit` to base units.
 pub(crate) fn to_base(number: f64, unit: &str) -> f64 {
     Scale::of(unit).apply(number)
 }
 
-/// The base unit of `unit`.
+pub(crate) fn ratio(dividend: Option<f64>, divisor: Option<f64>) -> Option<f64> {
+    Some(round_significant(dividend? / divisor?))
+}
+
 pub(crate) fn base_unit(unit: &str) -> String {
     Scale::of(unit).base
 }
@@ -82,15 +79,13 @@ fn split_number(text: &str) -> Option<(f64, &str)> {
     let end = text.find(|c: char| !(c.is_ascii_digit() || ".,+-eE".contains(c) || is_grouping(c)));
     let written = &text[..end.unwrap_or(text.len())];
     let written = written.trim_end_matches(|c: char| !c.is_ascii_digit());
-    let rest = text[written.len()..]
-        .trim_start_matches(['.', ','])
-        .trim_start();
+    let rest = text[written.len()..].trim_start_matches(['.', ',']);
     let digits = written.replace(is_grouping, "");
     let groups = |whole: &str, mark: char| {
         let mut groups = whole.trim_start_matches(['+', '-']).split(mark);
-        groups
-            .next()
-            .is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
+        let first = groups.next().unwrap_or_default();
+        (1..=3).contains(&first.len())
+            && !first.starts_with('0')
             && groups.all(|group| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit()))
     };
     let before = |mark| digits.split(mark).next().unwrap_or_default();
@@ -103,7 +98,7 @@ fn split_number(text: &str) -> Option<(f64, &str)> {
     } else {
         digits.replace(',', ".")
     };
-    Some((plain.parse().ok()?, rest))
+    Some((plain.parse().ok()?, rest.trim_start()))
 }
 
 #[cfg(test)]

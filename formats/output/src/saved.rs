@@ -61,7 +61,7 @@ fn metrics_of<'a>(files: impl Iterator<Item = &'a mut SavedOutput>) -> Vec<&'a m
     files.flat_map(|(_, measured)| measured).collect()
 }
 
-/// Their values are among the samples of the last run. Gives whether there were any.
+/// The last run's samples already include their values. Returns whether there were any.
 fn drop_earlier_runs(measured: &mut Vec<ParsedMetric>) -> bool {
     let origins = measured.iter().filter_map(|it| it.name_parts.as_ref());
     let last = origins.filter(|it| it.run.is_none());

@@ -31,12 +31,13 @@ const SPELLINGS: [(&str, &str, &str); 17] = [
 pub fn unit_symbol(text: &str) -> Option<&'static str> {
     let text = text.to_lowercase();
     let found = SPELLINGS.iter().find(|(symbol, common, informal)| {
-        symbol.eq_ignore_ascii_case(&text) || lists(common, &text) || lists(informal, &text)
+        symbol.eq_ignore_ascii_case(&text) || is_listed(&text, common) || is_listed(&text, informal)
     });
     found.map(|it| it.0)
 }
 
-fn lists(words: &str, word: &str) -> bool {
+/// Whether `word` is among the space-separated `words`.
+pub(crate) fn is_listed(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|it| it == word)
 }
 
@@ -47,10 +48,7 @@ pub fn round_significant(value: f64) -> f64 {
 
 /// The prefix of a rate that is one word, such as `kHz` or `GFLOPS`.
 fn rate_prefix(unit: &str) -> Option<&str> {
-    let is_rate = |word: &str| {
-        let words = ["rps", "qps", "tps", "iops", "flops", "hz"];
-        words.iter().any(|it| it.eq_ignore_ascii_case(word))
-    };
+    let is_rate = |word: &str| is_listed(&word.to_ascii_lowercase(), "rps qps tps iops flops hz");
     let (prefix, rest) = unit.split_at_checked(usize::from(!is_rate(unit)))?;
     let is_prefix = prefix.is_empty() || Scale::prefix(&prefix.to_uppercase()).is_some();
     (is_prefix && is_rate(rest.trim_start()) && unit != "mHz").then_some(prefix)
@@ -88,16 +86,12 @@ impl Scale {
             (Some(numerator), None) if matches!(denominator, "op" | "iter" | "it") => numerator,
             (numerator_scale, Some(time)) if time.base == "s" => {
                 let numerator = numerator_scale.unwrap_or_else(|| Self::counted(numerator.trim()));
-                let base = if numerator.base.is_empty() {
-                    "1"
-                } else {
-                    &numerator.base
-                };
+                let base = Some(&*numerator.base).filter(|it| !it.is_empty());
                 Self {
                     power: numerator.power - time.power,
                     multiplier: numerator.multiplier,
                     divisor: time.multiplier,
-                    base: format!("{base}/s"),
+                    base: format!("{}/s", base.unwrap_or("1")),
                 }
             }
             _ => Self::new(0, 1.0, &unit),
@@ -129,7 +123,7 @@ impl Scale {
 
     fn simple(unit: &str) -> Option<Self> {
         let seconds = |power, multiplier| Some(Self::new(power, multiplier, "s"));
-        let spelled = SPELLINGS.iter().find(|it| lists(it.1, unit.trim()));
+        let spelled = SPELLINGS.iter().find(|it| is_listed(unit.trim(), it.1));
         match spelled.map_or(unit.trim(), |it| it.0) {
             "ps" => seconds(-12, 1.0),
             "ns" => seconds(-9, 1.0),
@@ -164,10 +158,9 @@ impl Scale {
             "P" => 5,
             _ => return None,
         };
-        Some(if letter == text {
-            Self::new(3 * step, 1.0, "")
-        } else {
-            Self::new(0, 1024f64.powi(step), "")
+        Some(match letter == text {
+            true => Self::new(3 * step, 1.0, ""),
+            false => Self::new(0, 1024f64.powi(step), ""),
         })
     }
 
@@ -175,10 +168,9 @@ impl Scale {
         let shifted = format!("{number}e{}", self.power).parse().unwrap_or(number);
         let value = shifted * self.multiplier / self.divisor;
         let is_exact = self.divisor == 1.0 && self.multiplier.log2().fract() == 0.0;
-        if is_exact {
-            value
-        } else {
-            round_significant(value)
+        match is_exact {
+            true => value,
+            false => round_significant(value),
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Dates as programs and spreadsheets write them. They serve only to put runs in order.
 
-use std::sync::LazyLock;
-
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
-use regex::Regex;
+use itertools::Itertools;
+use regex::regex;
 
 const MAX_BYTES: usize = 64;
 const DAY: f64 = 86_400.0;
@@ -24,7 +23,7 @@ impl Date {
         }
         let (rest, seconds) = split_time_of_day(text);
         let words = rest.split([' ', ',', '-', '/', '.']);
-        let day = Vec::from_iter(words.filter(|it| !it.is_empty())).join(" ");
+        let day = words.filter(|it| !it.is_empty()).join(" ");
         let read = |formats: &[&str]| {
             let days = formats.iter().map(|it| NaiveDate::parse_from_str(&day, it));
             let day = days.flatten().find(|it| it.year() >= 1970)?;
@@ -51,18 +50,18 @@ impl Date {
     /// or a finer unit. The last two count only from 2008 to 2039, as they could be anything.
     pub(super) fn parse_number(text: &str) -> Option<Self> {
         let digits = text.replace(['T', 'Z', '-', '_'], "");
-        if digits.starts_with("20") && [8, 12, 14].contains(&digits.len()) {
-            let time = DateTime::parse_from_str(&format!("{digits:0<14}+0000"), "%Y%m%d%H%M%S%z");
-            if let Ok(time) = time {
-                return Some(Self::from_seconds(time.timestamp() as f64));
-            }
+        if digits.starts_with("20")
+            && [8, 12, 14].contains(&digits.len())
+            && let Ok(time) =
+                DateTime::parse_from_str(&format!("{digits:0<14}+0000"), "%Y%m%d%H%M%S%z")
+        {
+            return Some(Self::from_seconds(time.timestamp() as f64));
         }
         let number: f64 = text.replace(',', ".").parse().ok()?;
         let scaled = [1.0, 1e3, 1e6, 1e9].map(|per_second| number / per_second);
         let mut candidates = scaled.into_iter().chain([(number - SERIAL_OF_1970) * DAY]);
-        candidates
-            .find(|it| (1.2e9..2.2e9).contains(it))
-            .map(Self::from_seconds)
+        let seconds = candidates.find(|it| (1.2e9..2.2e9).contains(it))?;
+        Some(Self::from_seconds(seconds))
     }
 
     pub(super) fn from_seconds(seconds: f64) -> Self {
@@ -83,13 +82,12 @@ pub(super) fn time_of_day(text: &str) -> Option<f64> {
 /// Splits `text` into the date's part and the time of day, in seconds of UTC. git puts the year
 /// between the time and the zone.
 fn split_time_of_day(text: &str) -> (String, Option<f64>) {
-    static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        let time = r"(?:^|[T _])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?";
-        let zone = r"(?: ?[A-Z]{1,5}(?-u:\b))?( [0-9]{4})?(?: ?([+-])([0-9]{2}):?([0-9]{2})?)?";
-        let pattern = format!(r"{time}(?:\s?([AaPp])[Mm])?{zone}(?: [A-Z]{{3,5}})?");
-        Regex::new(&pattern).expect("valid")
-    });
-    let Some(found) = text.contains(':').then(|| CLOCK.captures(text)).flatten() else {
+    let clock = regex!(
+        r"(?x)(?:^|[T\ _]) ([0-9]{1,2}):([0-9]{2}) (?::([0-9]{2}(?:[.,][0-9]+)?))?
+        (?:\s?([AaPp])[Mm])? (?:\ ?[A-Z]{1,5}(?-u:\b))? (\ [0-9]{4})?
+        (?:\ ?([+-])([0-9]{2}):?([0-9]{2})?)? (?:\ [A-Z]{3,5})?"
+    );
+    let Some(found) = text.contains(':').then(|| clock.captures(text)).flatten() else {
         return (text.to_owned(), None);
     };
     let part = |at| found.get(at).map_or("", |it| it.as_str());

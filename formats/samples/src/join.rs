@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::Unit;
+use itertools::Itertools;
 
-use super::{RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
+use super::{Result, RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
 
 /// Joining fills in what files lack, so a few small ones could otherwise ask for gigabytes.
 const MAX_GAPS: usize = 10_000_000;
@@ -15,7 +16,7 @@ const MAX_NOTES: usize = 5;
 
 impl SeriesSet {
     /// The runs of several files, one file after the other. A file that lacks a metric leaves gaps.
-    pub fn join(mut files: Vec<(String, Vec<Series>)>) -> Result<Self, SeriesError> {
+    pub fn join(mut files: Vec<(String, Vec<Series>)>) -> Result<Self> {
         if let [(_, only)] = &mut files[..] {
             let (series, notes) = (std::mem::take(only), Vec::new());
             return Ok(Self { series, notes });
@@ -27,24 +28,17 @@ impl SeriesSet {
             let runs = parts.iter().map(|it| it.values.len()).max().unwrap_or(0);
             let indexes = names.indexes(&parts, &joined.series);
             for (mut part, index) in parts.into_iter().zip(indexes) {
-                let index = match index {
-                    Some(index) => {
-                        let known = &mut joined.series[index];
-                        part.adapt_to(known, &file, &mut joined.notes)?;
-                        (known.unit, known.better) = (part.unit, part.better.or(known.better));
-                        index
-                    }
-                    None => {
-                        names.add(&part.name);
-                        labels.push(Vec::new());
-                        let values = Vec::new();
-                        joined.series.push(Series {
-                            values,
-                            ..part.clone()
-                        });
-                        labels.len() - 1
-                    }
-                };
+                if let Some(known) = index.map(|index| &mut joined.series[index]) {
+                    part.adapt_to(known, &file, &mut joined.notes)?;
+                    (known.unit, known.better) = (part.unit, part.better.or(known.better));
+                } else {
+                    names.add(&part.name);
+                    labels.push(Vec::new());
+                    let mut new = part.clone();
+                    new.values.clear();
+                    joined.series.push(new);
+                }
+                let index = index.unwrap_or(labels.len() - 1);
                 let (series, labels) = (&mut joined.series[index], &mut labels[index]);
                 gaps += earlier_runs - series.values.len();
                 if gaps > MAX_GAPS {
@@ -68,11 +62,7 @@ impl SeriesSet {
     }
 
     /// Gives the series of `file` the names and units of their counterparts in `known`.
-    pub fn aligned_with(
-        file: &str,
-        mut series: Vec<Series>,
-        known: &[Series],
-    ) -> Result<Self, SeriesError> {
+    pub fn aligned_with(file: &str, mut series: Vec<Series>, known: &[Series]) -> Result<Self> {
         let (mut names, mut notes) = (NameIndex::default(), Vec::new());
         known.iter().for_each(|it| names.add(&it.name));
         let mut indexes = names.indexes(&series, known);
@@ -105,32 +95,22 @@ impl Series {
         sizes.get(sizes.len() / 2).copied()
     }
 
-    fn adapt_to(
-        &mut self,
-        known: &Self,
-        file: &str,
-        notes: &mut Vec<String>,
-    ) -> Result<(), SeriesError> {
+    fn adapt_to(&mut self, known: &Self, file: &str, notes: &mut Vec<String>) -> Result<()> {
         let name = quoted(&self.name);
         let mut note = |text: String| {
             notes.extend((notes.len() < MAX_NOTES).then(|| format!("{file}: {text}")));
         };
-        let refuse = |own: &str, other: &str, hint: &str| {
-            Err(SeriesError::new(format!(
-                "{file}: {name} has {own} here, but {other} in an earlier file; {hint}"
-            )))
-        };
-        let describe = |unit: &Option<String>| match unit {
-            Some(unit) => format!("the unit {}", quoted(unit)),
-            None => "no unit".to_owned(),
-        };
         let (own, other) = (self.stated_unit(), known.stated_unit());
+        let refuse = |hint: &str| {
+            let [own, other] = [&own, &other].map(|it| unit::describe(it.as_deref()));
+            let cause = format!("{file}: {name} has {own} here, but {other} in an earlier file");
+            Err(SeriesError::new(format!("{cause}; {hint}")))
+        };
         match (&own, &other) {
             (None, None) => {}
             (Some(from), Some(to)) => {
                 let Some(factor) = unit::factor(from, to) else {
-                    let hint = format!("these do not convert{}", unit::hint(from, to));
-                    return refuse(&describe(&own), &describe(&other), &hint);
+                    return refuse(&format!("these do not convert{}", unit::hint(from, to)));
                 };
                 (self.values.iter_mut()).for_each(|it| *it = unit::scaled(*it, factor));
                 self.unit.clone_from(&known.unit);
@@ -138,12 +118,11 @@ impl Series {
             (Some(unit), None) | (None, Some(unit)) => {
                 let sizes = self.magnitude().zip(known.magnitude());
                 if sizes.is_some_and(|(a, b)| a.max(b) > MAX_MAGNITUDE_RATIO * a.min(b)) {
-                    let hint = "the values are far apart, so state the unit in both";
-                    return refuse(&describe(&own), &describe(&other), hint);
+                    return refuse("the values are far apart, so state the unit in both");
                 }
-                let all = quoted(unit);
+                let assumption = format!("taking all to be in {}", quoted(unit));
                 note(format!(
-                    "not every file gives a unit for {name}; taking all to be in {all}"
+                    "not every file gives a unit for {name}; {assumption}"
                 ));
                 self.unit = Unit(unit.clone());
             }
@@ -163,15 +142,11 @@ impl Series {
 
 /// The prefix of all names, if they come from wide tables whose rows all have that one name.
 fn subject(all: &[Series]) -> Option<Arc<str>> {
-    let first = all
-        .first()?
-        .labels
-        .iter()
-        .find_map(|it| it.subject.clone())?;
+    let mut labels = all.first()?.labels.iter();
+    let first = labels.find_map(|it| it.subject.clone())?;
     let start = format!("{first}/");
-    all.iter()
-        .all(|it| it.name.starts_with(&start))
-        .then_some(first)
+    let is_shared = all.iter().all(|it| it.name.starts_with(&start));
+    is_shared.then_some(first)
 }
 
 /// Finds a series by its name, or by one that differs only in case, spaces or its unit.
@@ -188,26 +163,22 @@ impl NameIndex {
         self.loose.entry(stem(name)).or_default().push(index);
     }
 
-    /// The index in `known` of each of `parts`. A loose match counts only if it is unique both
-    /// ways.
+    /// The index in `known` of each of `parts`. A loose match must be unique both ways.
     fn indexes(&self, parts: &[Series], known: &[Series]) -> Vec<Option<usize>> {
         let exact = parts.iter().map(|it| self.exact.get(&it.name).copied());
         let mut indexes = Vec::from_iter(exact);
         let taken = BTreeSet::from_iter(indexes.iter().flatten().copied());
         let mut claims = BTreeMap::<usize, Vec<usize>>::new();
-        for (at, part) in parts
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| indexes[*at].is_none())
-        {
+        for at in indexes.iter().positions(Option::is_none) {
+            let part = &parts[at];
             let dimension = |it: &Series| it.stated_unit().map(|it| unit::dimension(&it));
             let is_alike = |other: &Series| {
                 normalize(&other.name) == normalize(&part.name)
                     || dimension(part).is_some_and(|it| Some(it) == dimension(other))
             };
             let all = self.loose.get(&stem(&part.name)).into_iter().flatten();
-            let mut alike = all.filter(|it| !taken.contains(it) && is_alike(&known[**it]));
-            if let (Some(&only), None) = (alike.next(), alike.next()) {
+            let alike = all.filter(|it| !taken.contains(it) && is_alike(&known[**it]));
+            if let Ok(&only) = alike.exactly_one() {
                 claims.entry(only).or_default().push(at);
             }
         }

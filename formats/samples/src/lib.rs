@@ -1,6 +1,5 @@
-//! Reads the values of many runs from CSV (`table`) or Profiles (`profile`), for `benchfold
-//! compare` and `benchfold changes`. A run here is one execution of any benchmark, not the
-//! resource.
+//! Reads the values of many runs from CSV (`table`) or Profiles (`profile`), for `compare` and
+//! `changes`. A run here is one execution of any benchmark, not the resource.
 
 mod date;
 mod direction;
@@ -25,6 +24,8 @@ pub use label::RunLabel;
 pub use table::ReportColumns;
 
 const MAX_FILE_MIB: usize = 64;
+
+type Result<T, E = SeriesError> = std::result::Result<T, E>;
 
 /// The series of one or more files, with notes on how they were read.
 #[derive(Debug, Default, PartialEq)]
@@ -62,21 +63,16 @@ pub struct SeriesError {
 
 impl SeriesSet {
     /// Reads CSV, wide or long, or Profiles as kubectl prints them.
-    pub fn read(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, SeriesError> {
+    pub fn read(source: impl Read, mark: Option<DecimalMark>) -> Result<Self> {
         Self::read_as(source, mark, false)
     }
 
-    /// Like [`Self::read`], for a file with a whole history, where a setting may change between
-    /// runs.
-    pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self, SeriesError> {
+    /// Like [`Self::read`], for a whole history, where a setting may change between runs.
+    pub fn read_history(source: impl Read, mark: Option<DecimalMark>) -> Result<Self> {
         Self::read_as(source, mark, true)
     }
 
-    fn read_as(
-        source: impl Read,
-        mark: Option<DecimalMark>,
-        is_history: bool,
-    ) -> Result<Self, SeriesError> {
+    fn read_as(source: impl Read, mark: Option<DecimalMark>, is_history: bool) -> Result<Self> {
         let text = read_text(source)?;
         let is_object = text.trim_start().starts_with('{')
             || text.lines().any(|line| {
@@ -95,16 +91,12 @@ impl SeriesSet {
 
 /// Each repetition in a tool's output is a run.
 impl From<ParsedMetric> for Series {
-    fn from(
-        ParsedMetric {
-            metric, samples, ..
-        }: ParsedMetric,
-    ) -> Self {
+    fn from(parsed: ParsedMetric) -> Self {
         Self {
-            name: metric.name,
-            unit: metric.unit,
-            better: metric.better,
-            values: samples,
+            name: parsed.metric.name,
+            unit: parsed.metric.unit,
+            better: parsed.metric.better,
+            values: parsed.samples,
             labels: Arc::default(),
         }
     }
@@ -112,21 +104,17 @@ impl From<ParsedMetric> for Series {
 
 impl SeriesError {
     fn new(cause: impl ToString) -> Self {
-        Self {
-            line: None,
-            cause: cause.to_string(),
-        }
+        let cause = cause.to_string();
+        Self { line: None, cause }
     }
 
     fn at(line: usize, cause: impl ToString) -> Self {
-        Self {
-            line: Some(line),
-            ..Self::new(cause)
-        }
+        let (line, cause) = (Some(line), cause.to_string());
+        Self { line, cause }
     }
 }
 
-fn read_text(source: impl Read) -> Result<String, SeriesError> {
+fn read_text(source: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     let mut source = source.take((MAX_FILE_MIB << 20) as u64 + 1);
     source.read_to_end(&mut bytes).map_err(SeriesError::new)?;
@@ -135,9 +123,8 @@ fn read_text(source: impl Read) -> Result<String, SeriesError> {
         return Err(SeriesError::new(cause));
     }
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        return Err(SeriesError::new(
-            "this is a workbook or an archive; save the sheet as CSV",
-        ));
+        let cause = "this is a workbook or an archive; save the sheet as CSV";
+        return Err(SeriesError::new(cause));
     }
     let mut decoded = Vec::new();
     decode(&bytes[..])
@@ -151,6 +138,10 @@ fn read_text(source: impl Read) -> Result<String, SeriesError> {
     };
     let text = text.trim_start_matches('\u{feff}');
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn is_listed(word: &str, words: &str) -> bool {
+    words.split(' ').any(|it| it == word)
 }
 
 /// A piece of the file, short enough for a message.

@@ -3,12 +3,12 @@
 use crate::sequence::{
     MIN_VERSIONS, count_distinct, is_clearly_descending, is_descending, looks_like_counter, recurs,
 };
-use crate::{Series, SeriesError, quoted};
+use crate::{Result, Series, SeriesError, quoted};
 
 impl Series {
     /// Puts the oldest run first, and returns whether any run moved. A run with neither a date nor
     /// a number stays behind the one before it.
-    pub fn sort(&mut self) -> Result<bool, SeriesError> {
+    pub fn sort(&mut self) -> Result<bool> {
         let Some(order) = self.order()? else {
             return Ok(false);
         };
@@ -17,16 +17,12 @@ impl Series {
         Ok(true)
     }
 
-    /// The indexes of the runs in order of date, else number, else version. `None` if nothing
-    /// moves.
-    fn order(&self) -> Result<Option<Vec<usize>>, SeriesError> {
+    /// The indexes of the runs by date, else number, else version. `None` if nothing moves.
+    fn order(&self) -> Result<Option<Vec<usize>>> {
         let numbers = fill_gaps(self.labels.iter().map(|it| it.number));
-        let numbers = numbers.filter(|it| !recurs(it));
+        let numbers = numbers.filter(|it| !recurs(it) && looks_like_counter(it));
         let Some(dated) = self.labels.iter().find(|it| it.date.is_some()) else {
-            if let Some(numbers) = numbers.filter(|it| looks_like_counter(it)) {
-                return Ok(sort_permutation(&numbers));
-            }
-            return self.order_by_version();
+            return numbers.map_or_else(|| self.order_by_version(), |it| Ok(sort_permutation(&it)));
         };
         let orders = [0, 1].into_iter().filter_map(|day_order| {
             let dates = self.labels.iter().map(|it| Some(it.date?.0[day_order]));
@@ -34,9 +30,7 @@ impl Series {
             let dates = fill_gaps(dates.map(Option::flatten))?;
             // Numbers settle ties, unless they merely count the rows of a list that runs backwards.
             let is_of_rows = |it: &&Vec<f64>| it.is_sorted() && is_descending(&dates);
-            let ties = numbers
-                .as_ref()
-                .filter(|it| !is_of_rows(it) && looks_like_counter(it));
+            let ties = numbers.as_ref().filter(|it| !is_of_rows(it));
             let keys = dates.iter().enumerate();
             let keys = keys.map(|(at, date)| (*date, ties.map(|it| it[at])));
             Some(sort_permutation(&Vec::from_iter(keys)))
@@ -56,7 +50,7 @@ impl Series {
         }
     }
 
-    fn order_by_version(&self) -> Result<Option<Vec<usize>>, SeriesError> {
+    fn order_by_version(&self) -> Result<Option<Vec<usize>>> {
         let Some(versions) = fill_gaps(self.labels.iter().map(|it| it.version)) else {
             return Ok(None);
         };
@@ -78,7 +72,7 @@ impl Series {
         Ok(None)
     }
 
-    fn ambiguous<T>(&self, cause: &str) -> Result<T, SeriesError> {
+    fn ambiguous<T>(&self, cause: &str) -> Result<T> {
         let name = quoted(&self.name);
         let cause = format!("cannot tell the order of the runs of {name}: {cause}");
         Err(SeriesError::new(cause))
@@ -95,8 +89,7 @@ fn fill_gaps<T: Copy>(keys: impl Iterator<Item = Option<T>> + Clone) -> Option<V
     Some(keys.map(fill).collect())
 }
 
-/// The indexes that sort `keys`, or `None` if they are sorted. In a descending list, equal keys are
-/// reversed too.
+/// The indexes that sort `keys`, unless they are sorted. A descending list's ties are reversed too.
 fn sort_permutation<T: PartialOrd>(keys: &[T]) -> Option<Vec<usize>> {
     if keys.is_sorted() {
         return None;

@@ -1,14 +1,15 @@
 //! The history in Profiles, as `kubectl get profile -o json` or `-o yaml` prints them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use benchfold_events::{Better, FieldPath, Unit, decode};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::date::Date;
-use super::{RunLabel, Series, SeriesError, SeriesSet, quoted};
+use super::{Result, RunLabel, Series, SeriesError, SeriesSet, quoted};
 
 /// Only what is needed, so that a newer controller's Profile reads too.
 #[derive(Default, Deserialize)]
@@ -35,13 +36,11 @@ struct Point {
     time: Option<String>,
 }
 
-pub(super) fn read(documents: &[Value]) -> Result<SeriesSet, SeriesError> {
-    let objects = documents
-        .iter()
-        .flat_map(|it| match it["items"].as_array() {
-            Some(items) => &items[..],
-            None => std::slice::from_ref(it),
-        });
+pub(super) fn read(documents: &[Value]) -> Result<SeriesSet> {
+    let objects = documents.iter().flat_map(|it| {
+        let items = it["items"].as_array();
+        items.map_or(std::slice::from_ref(it), Vec::as_slice)
+    });
     let profiles: Vec<_> = objects.filter(|it| it["kind"] == "Profile").collect();
     if profiles.is_empty() {
         return Err(SeriesError::new(
@@ -54,10 +53,7 @@ pub(super) fn read(documents: &[Value]) -> Result<SeriesSet, SeriesError> {
             decode(&profile["status"], &FieldPath::default().field("status"))
                 .map_err(SeriesError::new)?;
         let indicators = status.unwrap_or_default().indicators;
-        let mut name_counts = BTreeMap::<_, usize>::new();
-        for indicator in &indicators {
-            *name_counts.entry(indicator.name.clone()).or_default() += 1;
-        }
+        let name_counts = indicators.iter().counts_by(|it| it.name.clone());
         for indicator in indicators {
             let name = match indicator.source {
                 Some(source) if name_counts[&indicator.name] > 1 => {
@@ -92,9 +88,8 @@ pub(super) fn read(documents: &[Value]) -> Result<SeriesSet, SeriesError> {
         }
     }
     if runs.series.is_empty() {
-        return Err(SeriesError::new(
-            "the Profile has no indicators in its status yet",
-        ));
+        let cause = "the Profile has no indicators in its status yet";
+        return Err(SeriesError::new(cause));
     }
     Ok(runs)
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 /// Shuffled numbers whose range exceeds their count by this factor are random ids, not a counter.
 const MAX_SPREAD: f64 = 10.0;
 /// With fewer falling versions than this, the cause may be rollbacks rather than a reversed list.
@@ -22,15 +24,12 @@ pub(super) fn count_distinct<T: Ord>(items: impl Iterator<Item = T>) -> usize {
 }
 
 pub(super) fn unique_numbers(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut seen = BTreeSet::new();
-    numbers.filter(|it| seen.insert(it.to_bits())).collect()
+    numbers.unique_by(|it| it.to_bits()).collect()
 }
 
 /// Drops missing values and consecutive duplicates.
 pub(super) fn dedup_present(numbers: Vec<Option<f64>>) -> Vec<f64> {
-    let mut numbers = Vec::from_iter(numbers.into_iter().flatten());
-    numbers.dedup();
-    numbers
+    numbers.into_iter().flatten().dedup().collect()
 }
 
 pub(super) fn is_descending<T: PartialOrd>(keys: &[T]) -> bool {
@@ -44,17 +43,14 @@ pub(super) fn is_clearly_descending<T: Ord>(versions: &[T]) -> bool {
 
 /// Whether a number comes again after another one, as those of repetitions do.
 pub(super) fn recurs(numbers: &[f64]) -> bool {
-    let mut seen = BTreeSet::new();
-    !(numbers.chunk_by(|a, b| a == b)).all(|it| seen.insert(it[0].to_bits()))
+    !numbers.iter().dedup().map(|it| it.to_bits()).all_unique()
 }
 
 /// How many steps from one number to the next go up, and how many go down.
 pub(super) fn count_steps(numbers: &[f64]) -> (usize, usize) {
-    let count = |goes: fn(&f64, &f64) -> bool| {
-        let steps = numbers.windows(2);
-        steps.filter(|it| goes(&it[0], &it[1])).count()
-    };
-    (count(f64::lt), count(f64::gt))
+    let steps = || numbers.iter().tuple_windows();
+    let up = steps().filter(|(from, to)| from < to).count();
+    (up, steps().filter(|(from, to)| from > to).count())
 }
 
 /// Whether four steps in five go the same way.

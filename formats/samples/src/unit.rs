@@ -2,6 +2,8 @@
 
 use benchfold_output::{CellKind, parse_quantity, round_significant, unit_symbol};
 
+use crate::{is_listed, quoted};
+
 /// No unit is longer, so the rest of a long name need not be searched.
 const MAX_BYTES: usize = 32;
 
@@ -32,10 +34,8 @@ pub(super) fn canonical(text: &str) -> Option<String> {
     if ["op", "iter"].contains(&&*denominator.to_lowercase()) {
         return simple(numerator);
     }
-    let (numerator, time) = (
-        numerator.trim(),
-        simple(denominator).filter(|it| base(it) == "s")?,
-    );
+    let numerator = numerator.trim();
+    let time = simple(denominator).filter(|it| base(it) == "s")?;
     let is_counted = |text: &str| COUNTED.contains(&&*text.to_lowercase());
     let numerator = match numerator.split_at_checked(1) {
         _ if is_counted(numerator) => "1".to_owned(),
@@ -54,16 +54,17 @@ pub(super) fn dimension(unit: &str) -> String {
     }
 }
 
+pub(super) fn describe(unit: Option<&str>) -> String {
+    unit.map_or("no unit".into(), |it| format!("the unit {}", quoted(it)))
+}
+
 /// Advice to append to the message that two units do not convert; usually empty.
 pub(super) fn hint(one: &str, other: &str) -> String {
-    let vague = [one, other]
-        .into_iter()
-        .find(|it| AMBIGUOUS_SIZES.contains(it));
+    let vague = AMBIGUOUS_SIZES.contains(&one).then_some(one);
+    let vague = vague.or(AMBIGUOUS_SIZES.contains(&other).then_some(other));
     vague.map_or_else(String::new, |it| {
-        format!(
-            "; `{it}` may be bits or bytes, so write `{it}it` or `{}`",
-            it.to_uppercase()
-        )
+        let bytes = it.to_uppercase();
+        format!("; `{it}` may be bits or bytes, so write `{it}it` or `{bytes}`")
     })
 }
 
@@ -105,28 +106,23 @@ pub(super) fn split_name(name: &str) -> (&str, Option<String>) {
     if let Some((before, unit)) = inner.and_then(|it| it.rsplit_once(['(', '['])) {
         return canonical(unit).map_or((name, None), |it| (stem(before.len()), Some(it)));
     }
-    let mut letters = name
-        .char_indices()
-        .filter(|(at, _)| name.len() - at <= MAX_BYTES);
+    let mut letters = (name.char_indices()).filter(|(at, _)| name.len() - at <= MAX_BYTES);
     let found = letters.find_map(|(at, letter)| {
         let starts_word = name[..at].chars().next_back().is_none_or(|before| {
             is_gap(before) || letter == '/' || before.is_lowercase() && letter.is_uppercase()
         });
         // These mean something else too often: a minimum, a variant B, or `time/ms`.
         let is_ambiguous = || {
-            let word = name[at..].to_lowercase();
-            [
-                "min", "h", "b", "mi", "gi", "ki", "/ms", "/us", "/µs", "/ns",
-            ]
-            .contains(&&*word)
+            is_listed(
+                &name[at..].to_lowercase(),
+                "min h b mi gi ki /ms /us /µs /ns",
+            )
         };
-        let unit = (starts_word && !is_ambiguous()).then(|| canonical(&name[at..]))??;
+        let mut unit = (starts_word && !is_ambiguous()).then(|| canonical(&name[at..]))??;
         // In `heapMb` the capital only starts a word.
-        let unit =
-            match AMBIGUOUS_SIZES.contains(&&*unit) && name[..at].ends_with(char::is_lowercase) {
-                true => canonical(&unit.to_lowercase())?,
-                false => unit,
-            };
+        if AMBIGUOUS_SIZES.contains(&&*unit) && name[..at].ends_with(char::is_lowercase) {
+            unit = canonical(&unit.to_lowercase())?;
+        }
         Some((stem(at), Some(unit)))
     });
     found.unwrap_or((name, None))

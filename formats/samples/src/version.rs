@@ -23,10 +23,7 @@ impl Version {
             *index = number.parse().ok()?;
         }
         key[4] = part(3).map_or(u64::MAX, |stage| stage.as_bytes()[0].into());
-        key[5] = part(4)
-            .or(part(5))
-            .and_then(|it| it.parse().ok())
-            .unwrap_or(0);
+        key[5] = part(4).or(part(5)).map_or(0, |it| it.parse().unwrap_or(0));
         Some(Self(key))
     }
 }

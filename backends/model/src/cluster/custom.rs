@@ -22,16 +22,6 @@ impl Cluster {
         self.custom.contains(&uid)
     }
 
-    /// Makes the object's operator replace the first pod that fails.
-    pub(crate) fn allow_rerun(&mut self, uid: Uid) {
-        self.rerun.insert(uid);
-    }
-
-    /// Makes the object report success as soon as it has a pod.
-    pub(crate) fn succeed_early(&mut self, uid: Uid) {
-        self.succeed_early.insert(uid);
-    }
-
     pub(super) fn create_custom(&mut self, now: Time, new: &New<CustomObject>) -> Response {
         let meta = self.admit(Kind::Job, new)?;
         let fallback = serde_json::json!({"metadata": {"labels": new.labels}, "spec": {"containers": [{"name": "main"}]}});
@@ -60,20 +50,19 @@ impl Cluster {
 
     /// The reply to a direct read of a BenchmarkJob's custom resources and their pods.
     pub(crate) fn custom_objects(&self, owner: Uid) -> ProbeResult {
-        let with_pods = |object: &Object| match object {
-            Object::Job(job) if self.is_custom(job.meta.uid) => {
-                let dependents = self.dependents(job.meta.uid);
-                let pods = dependents.filter_map(|it| self.pod(it.meta().uid));
-                let (pods, job) = (Vec::from_iter(pods.cloned()), Job::clone(job));
-                let is_early = self.succeed_early.contains(&job.meta.uid)
-                    && !job.suspended
-                    && !pods.is_empty();
-                let end = job.end.clone().or(is_early.then_some(JobEnd::Complete));
-                let ready = job.started.is_some();
-                Some((Job { ready, end, ..job }, pods))
-            }
-            _ => None,
+        let with_pods = |object: &Object| {
+            let Object::Job(job) = object else {
+                return None;
+            };
+            let (uid, job) = (job.meta.uid, Job::clone(job));
+            let pods = self.dependents(uid).flat_map(|it| self.pod(it.meta().uid));
+            let pods = Vec::from_iter(pods.cloned());
+            let is_early = self.succeed_early.contains(&uid) && !job.suspended && !pods.is_empty();
+            let end = job.end.clone().or(is_early.then_some(JobEnd::Complete));
+            let ready = job.started.is_some();
+            Some((Job { ready, end, ..job }, pods))
         };
-        ProbeResult::Objects(self.labelled(owner).filter_map(with_pods).collect())
+        let custom = (self.labelled(owner)).filter(|it| self.is_custom(it.meta().uid));
+        ProbeResult::Objects(custom.filter_map(with_pods).collect())
     }
 }

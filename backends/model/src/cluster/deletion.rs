@@ -44,16 +44,12 @@ impl Cluster {
         let Some(object) = self.object(uid) else {
             return;
         };
-        let before = object.meta().grace_seconds;
-        let grace = match object {
-            Object::Pod(pod) => self.grace_period(pod, grace_seconds),
-            _ => 0,
-        };
-        if matches!(object, Object::Pod(_)) && before != Some(grace) {
-            self.commands.push(KubeletCommand::Stop {
-                pod: uid,
-                grace_seconds: grace,
-            });
+        let mut grace = 0;
+        if let Object::Pod(pod) = object {
+            grace = self.grace_period(pod, grace_seconds);
+            if pod.meta.grace_seconds != Some(grace) {
+                self.stop_pod(uid, grace);
+            }
         }
         self.update(uid, |object| {
             let meta = object.meta_mut();
@@ -79,10 +75,7 @@ impl Cluster {
             let commands = self.commands.len();
             self.delete_with_grace(now, pod, Propagation::Background, Some(0));
             // The kubelet needs no order to stop what it has just stopped.
-            if matches!(
-                self.commands.get(commands),
-                Some(KubeletCommand::Stop { .. })
-            ) {
+            if let Some(KubeletCommand::Stop { .. }) = self.commands.get(commands) {
                 self.commands.remove(commands);
             }
         }
@@ -101,12 +94,10 @@ impl Cluster {
     }
 
     pub(super) fn collect_garbage(&mut self, now: Time, owner: Uid) {
-        let held_by = |finalizer: &str| {
-            let meta = self.object(owner).map(Object::meta);
-            meta.is_some_and(|meta| meta.finalizers.iter().any(|name| name == finalizer))
-        };
+        let meta = self.meta(owner);
+        let held_by = |name: &str| meta.is_some_and(|it| it.finalizers.contains(&name.into()));
         let (foreground, orphan) = (held_by(FOREGROUND), held_by(ORPHAN));
-        if !foreground && !orphan && self.object(owner).is_some() {
+        if !foreground && !orphan && meta.is_some() {
             return;
         }
         let dependents = self.dependents(owner).map(Object::meta);
@@ -115,10 +106,9 @@ impl Cluster {
             if orphan {
                 self.update(uid, |object| object.meta_mut().owner = None);
             } else if deleting.is_none() {
-                let propagation = if foreground && self.dependents(uid).next().is_some() {
-                    Propagation::Foreground
-                } else {
-                    Propagation::Background
+                let propagation = match foreground && self.dependents(uid).next().is_some() {
+                    true => Propagation::Foreground,
+                    false => Propagation::Background,
                 };
                 self.delete(now, uid, propagation);
             }
@@ -128,10 +118,7 @@ impl Cluster {
         }
     }
 
-    pub(super) fn remove_finalizer(&mut self, uid: Uid, finalizer: &str) {
-        self.update(uid, |object| {
-            let finalizers = &mut object.meta_mut().finalizers;
-            finalizers.retain(|name| name != finalizer);
-        });
+    pub(super) fn remove_finalizer(&mut self, uid: Uid, name: &str) {
+        self.update(uid, |it| it.meta_mut().finalizers.retain(|it| it != name));
     }
 }

@@ -12,6 +12,7 @@ use super::{Cluster, KubeletCommand, Propagation};
 
 /// Keeps a pod from being removed until its Job has counted it.
 const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
+const BACKOFF_LIMIT_MESSAGE: &str = "Job has reached the specified backoff limit";
 
 /// What a real Job keeps in the parts of its spec and status that the machine does not see.
 #[derive(Clone, Debug)]
@@ -27,11 +28,9 @@ impl Cluster {
             ..Job::default()
         };
         let job = self.insert(now, Object::Job(Box::new(job)));
-        let state = JobState {
-            spec: spec.clone(),
-            succeeded: BTreeSet::new(),
-        };
-        self.jobs.insert(job.meta().uid, state);
+        let (spec, succeeded) = (spec.clone(), BTreeSet::new());
+        self.jobs
+            .insert(job.meta().uid, JobState { spec, succeeded });
         job
     }
 
@@ -62,13 +61,12 @@ impl Cluster {
     pub(super) fn sync_job(&mut self, now: Time, uid: Uid) {
         match self.object(uid) {
             Some(Object::Job(job)) if job.meta.deleting.is_none() => {
-                let job = job.clone();
-                self.sync_pods(now, &job);
+                self.sync_pods(now, &job.clone());
             }
             // A pod whose Job is deleted, or has orphaned it, will never be counted.
             Some(Object::Pod(pod)) => {
-                let job = pod.meta.owned_by(Kind::Job).and_then(|it| self.object(it));
-                if job.is_none_or(|job| job.meta().deleting.is_some()) {
+                let job = pod.meta.owned_by(Kind::Job).and_then(|it| self.meta(it));
+                if job.is_none_or(|job| job.deleting.is_some()) {
                     self.remove_finalizer(uid, TRACKING_FINALIZER);
                 }
             }
@@ -84,25 +82,17 @@ impl Cluster {
 
     fn sync_pods(&mut self, now: Time, job: &Job) {
         let uid = job.meta.uid;
-        let Some(JobState {
-            spec,
-            mut succeeded,
-        }) = self.jobs.get(&uid).cloned()
-        else {
+        let Some(state) = self.jobs.get(&uid) else {
             return;
         };
+        let (spec, mut succeeded) = (state.spec.clone(), state.succeeded.clone());
         let (mut active, mut counted, mut failed) = (BTreeMap::new(), Vec::new(), false);
         let can_start = !job.suspended && !self.pod_quotas.contains_key(&job.meta.namespace);
         let may_rerun = can_start && self.rerun.contains(&uid);
         let (mut has_failure, mut failed_indexes) = (false, job.failed.clone());
         for object in self.dependents(uid) {
             let Object::Pod(pod) = object else { continue };
-            if !pod
-                .meta
-                .finalizers
-                .iter()
-                .any(|name| name == TRACKING_FINALIZER)
-            {
+            if !(pod.meta.finalizers.iter()).any(|it| it == TRACKING_FINALIZER) {
                 continue;
             }
             if pod.phase == PodPhase::Succeeded {
@@ -124,15 +114,13 @@ impl Cluster {
         }
         let due = (0..spec.completions.unwrap_or(1)).filter(|it| !succeeded.contains(it));
         let due: Vec<u32> = due.filter(|it| !failed_indexes.contains(*it)).collect();
-        let end = job.end.clone().or_else(|| match failed {
-            true => Some(JobEnd::Failed(Cause {
-                reason: "BackoffLimitExceeded".into(),
-                message: "Job has reached the specified backoff limit".into(),
-            })),
-            false if due.is_empty() && failed_indexes.count() > 0 => Some(JobEnd::Failed(
-                Cause::bounded("FailedIndexes", "Job has failed indexes"),
-            )),
-            false => due.is_empty().then_some(JobEnd::Complete),
+        let fail = |reason, message| Some(JobEnd::Failed(Cause::bounded(reason, message)));
+        let end = job.end.clone().or_else(|| match (failed, due.is_empty()) {
+            (true, _) => fail("BackoffLimitExceeded", BACKOFF_LIMIT_MESSAGE),
+            (_, true) if failed_indexes.count() > 0 => {
+                fail("FailedIndexes", "Job has failed indexes")
+            }
+            (_, is_done) => is_done.then_some(JobEnd::Complete),
         });
         for pod in counted {
             self.remove_finalizer(pod, TRACKING_FINALIZER);
@@ -192,9 +180,8 @@ impl Cluster {
         let pod = self.insert(now, Object::Pod(Box::new(pod))).meta().uid;
         let template = spec.template.clone();
         let grace = written["spec"]["terminationGracePeriodSeconds"].as_u64();
-        let grace = grace.map_or(JobSpec::GRACE_SECONDS, |seconds| {
-            seconds.try_into().unwrap_or(u32::MAX)
-        });
+        let grace = grace.map(|seconds| seconds.try_into().unwrap_or(u32::MAX));
+        let grace = grace.unwrap_or(JobSpec::GRACE_SECONDS);
         self.grace_periods.insert(pod, grace);
         self.commands.push(KubeletCommand::Start { pod, template });
     }

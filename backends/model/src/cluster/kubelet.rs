@@ -50,7 +50,6 @@ impl Cluster {
         }
     }
 
-    /// Whether the pod exists and is not being deleted.
     pub(crate) fn is_live_pod(&self, uid: Uid) -> bool {
         self.pod(uid).is_some_and(|pod| pod.meta.deleting.is_none())
     }
@@ -69,10 +68,13 @@ impl Cluster {
         if self.pod(pod).is_none_or(Pod::has_stopped) {
             return;
         }
-        self.update_pod(pod, |it| {
-            it.cause = Some(Cause::bounded("DeadlineExceeded", ""))
-        });
+        let cause = Cause::bounded("DeadlineExceeded", "");
+        self.update_pod(pod, |it| it.cause = Some(cause));
         let grace_seconds = self.grace_periods.get(&pod).copied().unwrap_or_default();
+        self.stop_pod(pod, grace_seconds);
+    }
+
+    pub(super) fn stop_pod(&mut self, pod: Uid, grace_seconds: u32) {
         self.commands
             .push(KubeletCommand::Stop { pod, grace_seconds });
     }

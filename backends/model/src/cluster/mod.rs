@@ -40,9 +40,9 @@ pub struct Cluster {
     /// The Jobs that model custom resources. The Job controller acts as their operator.
     custom: BTreeSet<Uid>,
     /// The custom resources that report success as soon as they have a pod.
-    succeed_early: BTreeSet<Uid>,
+    pub(crate) succeed_early: BTreeSet<Uid>,
     /// The custom resources whose operator will replace one failed pod.
-    rerun: BTreeSet<Uid>,
+    pub(crate) rerun: BTreeSet<Uid>,
     /// Each pod's `terminationGracePeriodSeconds`.
     grace_periods: BTreeMap<Uid, u32>,
     /// The work queue of the garbage collector and the Job controller.
@@ -83,11 +83,6 @@ impl Cluster {
         self.unreconciled.is_empty()
     }
 
-    /// The version of the last change to `kind`.
-    pub(crate) fn version(&self, kind: Kind) -> Version {
-        self.store.version(kind)
-    }
-
     /// The watch events since the last call, in order.
     pub fn take_events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
@@ -95,11 +90,9 @@ impl Cluster {
 
     /// The watched objects of `kind`, between a `Listing` and a `Listed` event.
     pub fn relist(&self, kind: Kind) -> Vec<Event> {
-        let watched = self
-            .objects()
-            .filter(|object| object.kind() == kind && object.is_watched())
-            .filter(|object| !self.is_custom(object.meta().uid));
-        let version = self.store.version(kind);
+        let all = self.objects().filter(|it| it.kind() == kind);
+        let watched = all.filter(|it| it.is_watched() && !self.is_custom(it.meta().uid));
+        let version = self.version(kind);
         let mut events = vec![Event::Listing(kind)];
         events.extend(watched.cloned().map(Event::Observed));
         events.push(Event::Listed { kind, version });

@@ -32,11 +32,11 @@ impl Cluster {
             }
             Action::Stop(target, stop) => self.stop(target, *stop),
             Action::SetFinalizers(target, finalizers) => self.set_finalizers(target, finalizers),
-            Action::Delete(target, grace) => self.delete_if_unchanged(now, target, *grace),
+            Action::Delete(target, grace) => self.delete_unchanged(now, target, *grace),
             Action::Get(target) => self.lookup(target).cloned().map(Outcome::Done),
-            Action::Survey(survey) => Ok(Outcome::Surveyed {
-                jobs: self.list_labelled(Kind::Job, survey),
-                pods: self.list_labelled(Kind::Pod, survey),
+            Action::Survey(request) => Ok(Outcome::Surveyed {
+                jobs: self.list_labelled(Kind::Job, request),
+                pods: self.list_labelled(Kind::Pod, request),
             }),
             Action::ReadOutput(_) | Action::Query(_) | Action::Look(_) | Action::Post(_) => {
                 Err(Outcome::Absent)
@@ -62,10 +62,8 @@ impl Cluster {
     pub(super) fn admit<S>(&self, kind: Kind, new: &New<S>) -> Response<Meta> {
         if self.terminating.contains(&new.namespace) {
             let message = format!("namespace {} is being terminated", new.namespace);
-            return Err(Outcome::Refused(
-                RefusalReason::NamespaceTerminating,
-                message,
-            ));
+            let reason = RefusalReason::NamespaceTerminating;
+            return Err(Outcome::Refused(reason, message));
         }
         if let Some(existing) = self.find(kind, &new.namespace, &new.name) {
             return Err(Outcome::Exists(existing.clone()));
@@ -109,24 +107,19 @@ impl Cluster {
         self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn delete_if_unchanged(
-        &mut self,
-        now: Time,
-        target: &Target,
-        grace_seconds: Option<u32>,
-    ) -> Response {
+    fn delete_unchanged(&mut self, now: Time, target: &Target, grace: Option<u32>) -> Response {
         let uid = self.check_preconditions(target)?.uid;
-        self.delete_with_grace(now, uid, Propagation::Background, grace_seconds);
+        self.delete_with_grace(now, uid, Propagation::Background, grace);
         self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn list_labelled(&self, kind: Kind, survey: &ListRequest) -> Listing {
+    fn list_labelled(&self, kind: Kind, request: &ListRequest) -> Listing {
         let found = self
-            .labelled(survey.owner)
-            .filter(|it| it.kind() == kind && it.meta().namespace == survey.namespace)
+            .labelled(request.owner)
+            .filter(|it| it.kind() == kind && it.meta().namespace == request.namespace)
             .filter(|it| !self.is_custom(it.meta().uid));
         Listing {
-            version: self.store.version(kind),
+            version: self.version(kind),
             objects: found.cloned().collect(),
         }
     }

@@ -17,41 +17,25 @@ pub(super) struct Store {
     writes: [u64; Kind::ALL.len()],
 }
 
-#[derive(Clone, Debug, Default)]
-struct ChildIndex(BTreeSet<(Uid, Uid)>);
-
-impl ChildIndex {
-    fn of(&self, parent: Uid) -> impl Iterator<Item = Uid> {
-        let pairs = self.0.range((parent, Uid::MIN)..=(parent, Uid::MAX));
-        pairs.map(|(_, child)| *child)
-    }
-
-    fn reparent(&mut self, child: Uid, from: Option<Uid>, to: Option<Uid>) {
-        if let Some(parent) = from {
-            self.0.remove(&(parent, child));
-        }
-        if let Some(parent) = to {
-            self.0.insert((parent, child));
-        }
-    }
-}
+/// Pairs of a parent and a child.
+type ChildIndex = BTreeSet<(Uid, Uid)>;
 
 impl Store {
-    pub(super) fn version(&self, kind: Kind) -> Version {
+    fn next_version(&mut self, kind: Kind) -> Version {
+        self.writes[kind as usize] += 1;
         Version(self.writes[kind as usize] + 1)
     }
 
-    fn next_version(&mut self, kind: Kind) -> Version {
-        self.writes[kind as usize] += 1;
-        self.version(kind)
-    }
-
     fn index(&mut self, uid: Uid, old: Option<&Meta>, new: Option<&Meta>) {
+        let reparent = |index: &mut ChildIndex, parent_of: fn(&Meta) -> Option<Uid>| {
+            if let Some(parent) = old.and_then(parent_of) {
+                index.remove(&(parent, uid));
+            }
+            index.extend(new.and_then(parent_of).map(|parent| (parent, uid)));
+        };
         let label = |meta: &Meta| meta.label(keys::OWNER_UID).and_then(Uid::parse);
-        self.labelled
-            .reparent(uid, old.and_then(label), new.and_then(label));
-        self.dependents
-            .reparent(uid, old.and_then(owner), new.and_then(owner));
+        reparent(&mut self.labelled, label);
+        reparent(&mut self.dependents, owner);
     }
 }
 
@@ -68,6 +52,15 @@ impl Cluster {
     /// Makes every later version, of any kind, newer than `version`.
     pub fn skip_versions(&mut self, version: Version) {
         self.store.writes = self.store.writes.map(|writes| writes.max(version.0));
+    }
+
+    /// The version of the last change to `kind`.
+    pub(crate) fn version(&self, kind: Kind) -> Version {
+        Version(self.store.writes[kind as usize] + 1)
+    }
+
+    pub(crate) fn meta(&self, uid: Uid) -> Option<&Meta> {
+        self.object(uid).map(Object::meta)
     }
 
     /// The object with this UID.
@@ -88,14 +81,17 @@ impl Cluster {
 
     /// The objects that `owner` controls.
     pub(crate) fn dependents(&self, owner: Uid) -> impl Iterator<Item = &Object> {
-        let uids = self.store.dependents.of(owner);
-        uids.filter_map(|uid| self.object(uid))
+        self.children(&self.store.dependents, owner)
     }
 
     /// The Jobs and pods that are labelled as this BenchmarkJob's.
     pub(crate) fn labelled(&self, owner: Uid) -> impl Iterator<Item = &Object> {
-        let uids = self.store.labelled.of(owner);
-        uids.filter_map(|uid| self.object(uid))
+        self.children(&self.store.labelled, owner)
+    }
+
+    fn children(&self, index: &ChildIndex, parent: Uid) -> impl Iterator<Item = &Object> {
+        let pairs = index.range((parent, Uid::MIN)..=(parent, Uid::MAX));
+        pairs.filter_map(|(_, child)| self.object(*child))
     }
 
     /// Stores an object under a name that is free.
@@ -147,9 +143,7 @@ impl Cluster {
         }
         // Queue the owner of a pod for the Job controller, and a deleted owner for the collector.
         if let Some(owner) = owner(meta) {
-            let stays = self
-                .object(owner)
-                .is_some_and(|it| it.meta().deleting.is_none());
+            let stays = self.meta(owner).is_some_and(|it| it.deleting.is_none());
             if !stays || object.kind() == Kind::Pod {
                 self.unreconciled.insert(owner);
             }

@@ -45,20 +45,15 @@ impl Cluster {
     /// version.
     pub fn annotate(&mut self, uid: Uid, key: &str, value: &str) {
         if key.starts_with(keys::PREFIX) {
-            self.update(uid, |object| {
-                let annotations = &mut object.meta_mut().annotations;
-                annotations.set(key, Some(value));
-            });
+            self.update(uid, |it| it.meta_mut().annotations.set(key, Some(value)));
         } else if let Some(mut object) = self.object(uid).cloned() {
             self.replace(&mut object);
         }
     }
 
-    /// Adds a node with these labels.
     pub(crate) fn add_node(&mut self, now: Time, name: &str, labels: Labels) -> Uid {
-        let name = name.to_owned();
         let meta = Meta {
-            name,
+            name: name.to_owned(),
             labels,
             ..Meta::default()
         };

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Object, Placement, Query, Reason, ScenarioSpec, Span, Time,
-    Uid, Version, Warning,
+    BenchmarkJob, BenchmarkJobSpec, Kind, Object, Placement, Query, Reason, ScenarioSpec, Span,
+    Time, Uid, Version, Warning,
 };
 
 use super::Fault;
@@ -21,7 +21,6 @@ pub(crate) struct History {
     pub(super) specs: BTreeMap<Uid, Arc<BenchmarkJobSpec>>,
     pub(super) warnings: BTreeMap<Uid, Warning>,
     pub(super) pods: BTreeMap<Uid, PodRecord>,
-    /// Each Job's pods.
     pub(super) job_pods: BTreeMap<Uid, Vec<Uid>>,
     /// The BenchmarkJobs at each index of each Run.
     pub(super) jobs_at: BTreeMap<(Uid, u32), Vec<Uid>>,
@@ -30,7 +29,6 @@ pub(crate) struct History {
     /// For each owner and child, the owner's first version whose status recorded the child.
     pub(super) recorded: BTreeMap<(Uid, Child), Version>,
     pub(super) foreign_jobs: BTreeSet<Uid>,
-    /// The objects that a user deleted.
     pub(super) deleted: BTreeSet<Uid>,
     pub(super) suspended: BTreeSet<Uid>,
     /// How often the tags of all images have moved.
@@ -69,6 +67,10 @@ impl History {
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values()
+    }
+
+    pub(super) fn kind(&self, uid: Uid) -> Option<Kind> {
+        self.object(uid).map(Object::kind)
     }
 
     pub(super) fn benchmark_job(&self, uid: Uid) -> Option<&BenchmarkJob> {
@@ -111,9 +113,9 @@ impl History {
             && record.is_some_and(|it| self.was_deleted(it.benchmark_job))
     }
 
-    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = (Uid, &PodRecord)> + Clone {
+    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = &PodRecord> + Clone {
         let pods = self.job_pods.get(&job).into_iter().flatten();
-        pods.filter_map(|pod| Some((*pod, self.pods.get(pod)?)))
+        pods.filter_map(|pod| self.pods.get(pod))
     }
 }
 
@@ -129,6 +131,7 @@ pub(crate) enum Child {
 /// A pod's real state, which the controller may not have seen yet.
 #[derive(Default)]
 pub(crate) struct PodRecord {
+    pub(super) uid: Uid,
     pub(super) job: Uid,
     pub(super) benchmark_job: Uid,
     pub(super) index: u32,
@@ -166,6 +169,10 @@ pub(crate) struct PodRecord {
 impl PodRecord {
     pub(super) fn placement(&self) -> Option<&Placement> {
         self.spec.placement.as_ref()
+    }
+
+    pub(super) fn has_container(&self, name: &str) -> bool {
+        self.containers.iter().any(|it| it == name)
     }
 
     pub(super) fn is_running(&self) -> bool {

@@ -125,8 +125,7 @@ impl World {
         let start = SimEvent::StartController(MemoryLog::default());
         world.after(Span::millis(0), start);
         for index in 0..world.manifests.len() {
-            let delay = world.random.millis(0, 3000 * index as u64);
-            world.after(delay, SimEvent::Apply(index));
+            world.after_random(0, 3000 * index as u64, SimEvent::Apply(index));
         }
         world
     }
@@ -160,6 +159,13 @@ impl World {
         is_hit
     }
 
+    /// Like [`Self::maybe_inject`], for a fault that holds the controller up. Returns for how long.
+    fn maybe_lag(&mut self, fault: Fault, max_seconds: u64) -> Option<Span> {
+        let lag = (self.maybe_inject(fault)).then(|| self.random.delay(max_seconds))?;
+        self.mark_disturbed(lag);
+        Some(lag)
+    }
+
     /// Allows the controller to lag for `span` and the backoff after it.
     fn mark_disturbed(&mut self, span: Span) {
         let until = self.now + span + RECOVERY_TIME;
@@ -175,6 +181,11 @@ impl World {
     fn after(&mut self, delay: Span, event: SimEvent) {
         self.sequence += 1;
         self.queue.insert((self.now + delay, self.sequence), event);
+    }
+
+    fn after_random(&mut self, min_millis: u64, max_millis: u64, event: SimEvent) {
+        let delay = self.random.millis(min_millis, max_millis);
+        self.after(delay, event);
     }
 
     /// The cluster's clock: Kubernetes keeps whole seconds.
@@ -263,7 +274,8 @@ impl World {
             self.trace_change(&event);
             self.broadcast(&event);
             if matches!(event, Event::Observed(Object::Node(_))) {
-                self.queue_tuning();
+                // Tuned applies the profile in its node's label after a delay.
+                self.after_random(100, 6000, SimEvent::ApplyTuning);
             }
             self.check_change(event)?;
         }
@@ -273,11 +285,8 @@ impl World {
         }
         if !self.is_reconcile_queued && !self.cluster.is_reconciled() {
             self.is_reconcile_queued = true;
-            let mut delay = self.random.millis(1, 20);
-            if self.maybe_inject(Fault::SlowControllers) {
-                delay = self.random.delay(20);
-                self.mark_disturbed(delay);
-            }
+            let usual = self.random.millis(1, 20);
+            let delay = self.maybe_lag(Fault::SlowControllers, 20).unwrap_or(usual);
             self.after(delay, SimEvent::Reconcile);
         }
         Ok(())

@@ -4,6 +4,7 @@ use benchfold_events::{
     Action, BenchmarkJobStatus, ContainerState, Event, JobEnd, Kind, Object, Outcome, Pod, Status,
     Uid, keys,
 };
+use itertools::Itertools;
 
 use super::{Pid, START_TIME, World};
 use crate::Propagation;
@@ -49,36 +50,23 @@ impl World {
             Event::Listed { .. } => "]".to_owned(),
             _ => "warning".to_owned(),
         };
-        self.trace(|| {
-            let versions: Vec<_> = events.iter().map(version).collect();
-            format!("{pid} sees   {kind} {}", versions.join(" "))
-        });
+        let versions = || events.iter().map(version).join(" ");
+        self.trace(|| format!("{pid} sees   {kind} {}", versions()));
     }
 
-    pub(super) fn trace_request(
-        &mut self,
-        Pid(pid): Pid,
-        action: &Action,
-        outcome: Option<&Outcome>,
-    ) {
-        self.trace(|| {
-            let outcome = match outcome {
-                None => return format!("{pid} sends  {}", describe_action(action)),
-                Some(
-                    Outcome::Done(_)
-                    | Outcome::Surveyed { .. }
-                    | Outcome::Output(_)
-                    | Outcome::Answered(_)
-                    | Outcome::Seen(_)
-                    | Outcome::Accepted,
-                ) => "done",
-                Some(Outcome::Exists(_)) => "exists",
-                Some(Outcome::Absent) => "absent",
-                Some(Outcome::Conflict) => "conflict",
-                Some(Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. }) => cause,
-            };
-            format!("{pid} lands  {} -> {outcome}", summarise_action(action))
-        });
+    pub(super) fn trace_outcome(&mut self, Pid(pid): Pid, action: &Action, outcome: &Outcome) {
+        let outcome = match outcome {
+            Outcome::Exists(_) => "exists",
+            Outcome::Absent => "absent",
+            Outcome::Conflict => "conflict",
+            Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. } => cause,
+            _ => "done",
+        };
+        self.trace(|| format!("{pid} lands  {} -> {outcome}", summarise_action(action)));
+    }
+
+    pub(super) fn trace_request(&mut self, Pid(pid): Pid, action: &Action) {
+        self.trace(|| format!("{pid} sends  {}", describe_action(action)));
     }
 }
 
@@ -117,7 +105,7 @@ fn describe_pod(pod: &Pod) -> String {
         ContainerState::Running(_) => format!("{}=running", it.name),
         ContainerState::Exited(exit) => format!("{}=exit {}", it.name, exit.code),
     });
-    let words = Vec::from_iter(causes.map(|it| it.reason.clone()).chain(states));
+    let mut words = causes.map(|it| it.reason.clone()).chain(states);
     format!("{:?} {}", pod.phase, words.join(" "))
 }
 
@@ -130,9 +118,7 @@ fn summarise_action(action: &Action) -> String {
         Action::CreateProfile(new) => return format!("create Profile {}", new.name),
         Action::CreateLock(new) => return format!("create Lease {} for {}", new.name, new.spec),
         Action::CreateCustom(new) => return format!("create {} {}", new.spec.kind.kind, new.name),
-        Action::DeleteCustom(kind, target) => {
-            return format!("delete {} {}", kind.kind, target.name);
-        }
+        Action::DeleteCustom(kind, it) => return format!("delete {} {}", kind.kind, it.name),
         Action::Look(look) => return format!("look ({:.4})", look.subject.to_string()),
         Action::Announce(notice) => return format!("announce {}", notice.cause.reason),
         Action::Post(post) => return format!("tell the webhook of {}", post.run),

@@ -37,8 +37,8 @@ pub struct Violation {
 pub(crate) type CheckResult<T = ()> = Result<T, Violation>;
 
 impl Invariant {
-    pub(super) fn violated<T>(self, detail: String) -> CheckResult<T> {
-        let invariant = self;
+    pub(super) fn violated<T>(self, detail: impl ToString) -> CheckResult<T> {
+        let (invariant, detail) = (self, detail.to_string());
         Err(Violation { invariant, detail })
     }
 }

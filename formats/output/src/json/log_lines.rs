@@ -5,28 +5,18 @@ use regex::bytes::regex;
 use serde_json::{Map, Value};
 
 use super::scan::ObjectScanner;
+use crate::unit::is_listed;
 
 /// A longer line is never taken for a log line.
 const MAX_BYTES: usize = 64 << 10;
-const LEVEL_KEYS: [&str; 7] = [
-    "level",
-    "lvl",
-    "l",
-    "severity",
-    "levelname",
-    "log.level",
-    "loglevel",
-];
-const LEVELS: [&str; 9] = [
-    "trace", "debug", "info", "notice", "warn", "err", "crit", "fatal", "panic",
-];
-pub(super) const TIME_KEYS: [&str; 5] = ["time", "ts", "t", "timestamp", "asctime"];
+const LEVEL_KEYS: &str = "level lvl l severity levelname log.level loglevel";
+const LEVELS: &str = "trace debug info notice warn err crit fatal panic";
+pub(super) const TIME_KEYS: &str = "time ts t timestamp asctime";
 
 /// The last plain object and the last log line of one stream.
 #[derive(Default)]
 pub(super) struct StreamObjects {
     pub(super) plain: ObjectScanner,
-    /// The last log line.
     pub(super) logged: Option<LogLine>,
     /// The current line, buffered until it is known whether it is a log line.
     pending: Vec<u8>,
@@ -85,27 +75,19 @@ impl StreamObjects {
     }
 
     fn end_line(&mut self) {
-        let may_be_logged =
-            self.pending.trim_ascii_end().ends_with(b"}") && !self.plain.awaits_value();
-        match may_be_logged
-            .then(|| parse_log_line(&self.pending))
-            .flatten()
+        if self.pending.trim_ascii_end().ends_with(b"}")
+            && !self.plain.awaits_value()
+            && let Some(line) = parse_log_line(&self.pending, self.plain.count)
         {
-            Some((object, has_level)) => {
-                self.logged = Some(LogLine {
-                    object: object.to_vec(),
-                    has_level,
-                    after: self.plain.count,
-                });
-            }
-            None => self.plain.feed(&self.pending),
+            self.logged = Some(line);
+        } else {
+            self.plain.feed(&self.pending);
         }
         self.pending.clear();
     }
 }
 
-/// The object of a log line, and whether the line has a level.
-fn parse_log_line(line: &[u8]) -> Option<(&[u8], bool)> {
+fn parse_log_line(line: &[u8], after: usize) -> Option<LogLine> {
     let (before, object) = line.split_at(line.iter().position(|byte| *byte == b'{')?);
     if !before.is_empty() && !regex!(r"(?-u)\b(DEBUG|INFO|WARN|WARNING|ERROR)\b").is_match(before) {
         return None;
@@ -113,20 +95,23 @@ fn parse_log_line(line: &[u8]) -> Option<(&[u8], bool)> {
     let fields: Map<String, Value> = serde_json::from_slice(object).ok()?;
     // loguru nests all of its fields.
     let record = fields.get("record").and_then(Value::as_object);
-    let get = |keys: &[&str]| {
-        let is_wanted = |key: &str| keys.contains(&&*key.trim_start_matches('@').to_lowercase());
+    let get = |keys: &str| {
+        let is_wanted = |key: &str| is_listed(&key.trim_start_matches('@').to_lowercase(), keys);
         let mut all = fields.iter().chain(record.into_iter().flatten());
         all.find(|(key, _)| is_wanted(key)).map(|it| it.1)
     };
     let has_text = |keys| get(keys).is_some_and(Value::is_string);
     let has_level = !before.is_empty()
-        || has_text(&["mt"])
-        || get(&LEVEL_KEYS).is_some_and(|level| match level.as_str().or(level["name"].as_str()) {
-            Some(word) => LEVELS.iter().any(|it| word.to_lowercase().starts_with(it)),
+        || has_text("mt")
+        || get(LEVEL_KEYS).is_some_and(|level| match level.as_str().or(level["name"].as_str()) {
+            Some(word) => (LEVELS.split(' ')).any(|it| word.to_lowercase().starts_with(it)),
             // pino and bunyan number their levels.
-            None => get(&["pid"]).is_some(),
+            None => get("pid").is_some(),
         });
-    let has_message =
-        has_text(&["msg"]) || has_text(&["message", "event"]) && get(&TIME_KEYS).is_some();
-    (has_level || has_message).then_some((object, has_level))
+    let has_message = has_text("msg") || has_text("message event") && get(TIME_KEYS).is_some();
+    (has_level || has_message).then(|| LogLine {
+        object: object.to_vec(),
+        has_level,
+        after,
+    })
 }

@@ -11,6 +11,7 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::case::fit_name;
+use super::unit::is_listed;
 use super::{NoResult, ParseResult, ParsedMetric, Stream, StreamParser};
 use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
@@ -80,7 +81,7 @@ impl JsonParser {
             return logged;
         }
         let mut shared = plain_names.intersection(&logged_names);
-        match shared.find(|it| !line.has_level && !TIME_KEYS.contains(&it.as_str())) {
+        match shared.find(|it| !line.has_level && !is_listed(it, TIME_KEYS)) {
             Some(name) => Err(NoResult::new(
                 "the last JSON object may be a log line or the result, and the one before it has a \
                  number of the same name; give log lines a `level`, and the result no message",
@@ -116,11 +117,9 @@ impl JsonParser {
             collect(&object, None, self.limit, &mut metrics);
         }
         if metrics.is_empty() {
-            return Err(NoResult::new(
-                "looked for numbers in the last JSON object of the output, and it has none \
-                 (a number in quotes is text)",
-            )
-            .quoting(&text));
+            let cause = "looked for numbers in the last JSON object of the output, and it has none \
+                         (a number in quotes is text)";
+            return Err(NoResult::new(cause).quoting(&text));
         }
         Ok(metrics.into_iter().map(ParsedMetric::from).collect())
     }
@@ -153,28 +152,15 @@ fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Me
     if metrics.len() > limit {
         return;
     }
-    let child_name = |key: &str| {
-        let mut name = name.map_or_else(|| key.to_owned(), |name| format!("{name}.{key}"));
+    metrics.extend(value.as_f64().map(|value| Metric {
+        name: name.unwrap_or_default().to_owned(),
+        value,
+        ..Metric::default()
+    }));
+    for (key, child) in paths::children(value) {
+        let mut name = name.map(|name| format!("{name}.{key}")).unwrap_or(key);
         name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
-        name
-    };
-    match value {
-        Value::Number(number) => metrics.extend(number.as_f64().map(|value| Metric {
-            name: name.unwrap_or_default().to_owned(),
-            value,
-            ..Metric::default()
-        })),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                collect(field, Some(&child_name(key)), limit, metrics);
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                collect(item, Some(&child_name(&index.to_string())), limit, metrics);
-            }
-        }
-        Value::Null | Value::Bool(_) | Value::String(_) => {}
+        collect(child, Some(&name), limit, metrics);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Picks numbers out of a JSON object.
 
 use benchfold_events::{JsonPath, Metric};
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::case::fit_name;
@@ -27,12 +28,8 @@ pub(super) fn pick(
     limit: usize,
 ) -> ParseResult {
     let items = object.as_array().into_iter().flatten();
-    let named = names.iter().zip(items);
-    let named = Value::Object(
-        named
-            .map(|(name, it)| (fit_name(name), it.clone()))
-            .collect(),
-    );
+    let keys = names.iter().map(|it| fit_name(it));
+    let named = Value::Object(keys.zip(items.cloned()).collect());
     let mut picked = Vec::new();
     for wanted in paths {
         let (path, mut found) = (dotted(&wanted.path), Vec::new());
@@ -49,14 +46,11 @@ pub(super) fn pick(
         if found.is_empty() {
             let keys = object.as_object().or(named.as_object());
             let keys = keys.into_iter().flat_map(|it| it.keys());
-            let keys: Vec<_> = keys.map(|key| format!("\"{key}\": …")).collect();
-            let outline = format!("{{{}}}", keys.join(", "));
-            return Err(missing("it has no such path").quoting(&outline));
+            let outline = keys.map(|key| format!("\"{key}\": …")).join(", ");
+            return Err(missing("it has no such path").quoting(&format!("{{{outline}}}")));
         }
         for (keys, value) in found {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
+            let text = value.as_str().map_or(value.to_string(), str::to_owned);
             let name = fill_stars(&metric_name(wanted), &keys);
             let parsed =
                 ParsedMetric::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
@@ -78,39 +72,32 @@ fn find<'a>(
     limit: usize,
     found: &mut Vec<(Vec<String>, &'a Value)>,
 ) {
-    let mut visit = |key: &str, child: &'a Value| {
-        let (rest, star) = match path.strip_prefix('*') {
-            Some(rest) => (Some(rest), Some(key)),
-            None => (path.strip_prefix(key), None),
-        };
+    for (key, child) in children(value) {
+        let star = path.strip_prefix('*');
+        let rest = star.or(path.strip_prefix(&key));
         let Some(rest) = rest.filter(|_| found.len() <= limit) else {
-            return;
+            continue;
         };
-        let star =
-            star.map(|key| key[..key.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1)].to_owned());
-        let stars: Vec<_> = stars.iter().cloned().chain(star).collect();
+        let key = &key[..key.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1)];
+        let stars = [stars, star.map(|_| key.to_owned()).as_slice()].concat();
         match rest.strip_prefix('.') {
             Some(rest) => find(child, rest, &stars, limit, found),
             None if rest.is_empty() => found.push((stars, child)),
             None => {}
         }
-    };
-    match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, child)| visit(key, child)),
-        Value::Array(items) => (0..)
-            .zip(items)
-            .for_each(|(index, child)| visit(&index.to_string(), child)),
-        _ => {}
     }
+}
+
+/// The fields of an object, or the items of a list under their indexes.
+pub(super) fn children(value: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let fields = value.as_object().into_iter().flatten();
+    let items = value.as_array().into_iter().flatten().enumerate();
+    let items = items.map(|(index, it)| (index.to_string(), it));
+    fields.map(|(key, it)| (key.clone(), it)).chain(items)
 }
 
 fn fill_stars(name: &str, keys: &[String]) -> String {
     let keys = keys.iter().map(String::as_str).chain(std::iter::repeat(""));
-    let mut pieces: Vec<_> = name
-        .split('*')
-        .zip(keys)
-        .flat_map(<[&str; 2]>::from)
-        .collect();
-    pieces.pop();
-    pieces.concat()
+    let keys = keys.take(name.matches('*').count());
+    name.split('*').interleave(keys).collect()
 }

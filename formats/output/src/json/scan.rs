@@ -1,8 +1,8 @@
-//! Finds the last JSON object in a stream of other text. A list of objects counts as one, if it
-//! starts a line.
+//! Finds the last JSON object in a stream of other text. A list of objects that starts a line
+//! counts as one object.
 //!
-//! Only brackets and strings are followed here. Whether the object is valid is asked once, of the
-//! last one, so a broken object hides the earlier ones just as a good one does.
+//! Only brackets and strings are tracked, and only the last object is parsed. If that is broken,
+//! the result is an error, never an earlier object.
 
 use benchfold_text::JsonScanner;
 
@@ -11,25 +11,27 @@ use crate::NoResult;
 const MAX_MIB: usize = 4;
 const MAX_BYTES: usize = MAX_MIB << 20;
 const MAX_DEPTH: usize = 100;
+const CUT_OFF: &str = "is cut off";
 
 #[derive(Default)]
 pub(crate) struct ObjectScanner {
     state: State,
-    /// Sees only strings, since `brackets` must also tell whether the brackets match.
+    /// Used only to skip strings: it cannot tell mismatched brackets, so `brackets` tracks those.
     strings: JsonScanner,
     /// The object being read.
     open: Candidate,
-    /// The list that the last `[` began, if that was first on its line.
+    /// A `[` that began its line. If a `{` follows, the whole list is the candidate.
     list: Option<Candidate>,
     /// The unclosed brackets of `open`.
     brackets: Vec<u8>,
-    last: Option<Result<Candidate, ScanError>>,
-    /// The last two bytes that were neither white space nor inside a string; the latest is second.
+    /// The error completes the message "the last JSON object of the output …".
+    last: Option<Result<Candidate, String>>,
+    /// The previous two bytes, oldest first, ignoring white space and the contents of strings.
     recent: [u8; 2],
     line: Line,
-    /// Whether an object was left unclosed, so that what follows may be a part of it.
+    /// Whether an earlier object was left open. A later one may then be just a piece of it.
     unclosed: bool,
-    /// How many entire objects there were.
+    /// How many complete objects have been seen.
     pub(super) count: usize,
 }
 
@@ -37,7 +39,7 @@ pub(crate) struct ObjectScanner {
 enum State {
     #[default]
     Text,
-    /// After a `{` that may be a stray one.
+    /// After a `{`, until the next byte shows whether it opens an object or is plain text.
     Brace,
     Object,
 }
@@ -54,25 +56,21 @@ enum Line {
 #[derive(Default)]
 struct Candidate {
     bytes: Vec<u8>,
-    /// What its line held before it.
+    /// What came before it on its first line.
     line: Line,
     has_colon: bool,
-    /// Whether what comes before it, and after it, is what comes round a value in JSON.
+    /// Whether it comes after `":`, `[` or `,`, as a value inside larger JSON does.
     follows_opener: bool,
+    /// Whether `,`, `}` or `]` comes right after it. `None` until something does.
     precedes_closer: Option<bool>,
-    /// Whether nothing at all comes before it.
+    /// Whether the output starts with it.
     is_first: bool,
-    /// Whether it is first, and yet a closing bracket follows: the output has lost its start.
+    /// Whether the output starts with it and a closing bracket follows, so the real start is lost.
     lacks_opener: bool,
-    /// The lines that have begun since its end, and the brackets open on the first of them.
+    /// How many lines have begun since it ended.
     later_lines: usize,
+    /// The bracket depth on the first of those lines. Once negative, it stays so.
     later_brackets: isize,
-}
-
-enum ScanError {
-    CutOff,
-    Mismatched,
-    TooDeep,
 }
 
 impl ObjectScanner {
@@ -87,7 +85,7 @@ impl ObjectScanner {
         match byte {
             b'\n' | b'\r' => {
                 self.line = Line::Empty;
-                // No JSON string spans lines, so a quote that is never closed hides only its own.
+                // JSON strings cannot span lines, so an unclosed quote affects only its own line.
                 self.strings.end_string();
             }
             _ if self.strings.in_string() => _ = self.strings.push(byte),
@@ -122,14 +120,14 @@ impl ObjectScanner {
             (State::Brace | State::Object, b'}' | b']') => self.close(byte),
             (State::Text | State::Brace, _) => {
                 self.state = State::Text;
-                self.list = (byte == b'[' && self.line != Line::Text).then(|| self.candidate(byte));
+                self.list = (byte == b'[' && self.line != Line::Text).then(|| self.candidate(b"["));
             }
             (_, b'{') if !self.expects_value() => {
-                self.abandon(ScanError::CutOff);
+                self.abandon(CUT_OFF);
                 self.begin();
             }
             (_, b'{' | b'[') if self.brackets.len() == MAX_DEPTH => {
-                self.abandon(ScanError::TooDeep)
+                self.abandon(&format!("is nested more than {MAX_DEPTH} deep"))
             }
             (_, b'{' | b'[') => self.brackets.push(byte),
             (_, b':') => self.open.has_colon |= self.recent[1] == b'"',
@@ -137,7 +135,7 @@ impl ObjectScanner {
         }
     }
 
-    /// Whether an object that came next would be a part of a larger one.
+    /// Whether an object that started now would be nested in the current object or list.
     pub(super) fn awaits_value(&self) -> bool {
         let in_object = self.state == State::Object && !self.strings.in_string();
         self.list.is_some() || in_object && self.expects_value()
@@ -152,19 +150,14 @@ impl ObjectScanner {
 
     fn begin(&mut self) {
         self.state = State::Brace;
-        self.open = match self.list.take() {
-            Some(mut list) => {
-                list.bytes.push(b'{');
-                list
-            }
-            None => self.candidate(b'{'),
-        };
+        self.open = self.list.take().unwrap_or_else(|| self.candidate(b""));
+        self.open.bytes.push(b'{');
         self.brackets.clone_from(&self.open.bytes);
     }
 
-    fn candidate(&self, bracket: u8) -> Candidate {
+    fn candidate(&self, start: &[u8]) -> Candidate {
         Candidate {
-            bytes: vec![bracket],
+            bytes: start.to_vec(),
             line: self.line,
             follows_opener: matches!(self.recent, [b'"', b':'] | [_, b'[' | b',']),
             is_first: self.recent == [0, 0],
@@ -175,7 +168,7 @@ impl ObjectScanner {
     fn close(&mut self, bracket: u8) {
         let opener = if bracket == b'}' { b'{' } else { b'[' };
         if self.brackets.pop() != Some(opener) {
-            self.abandon(ScanError::Mismatched);
+            self.abandon("is broken: its brackets do not match");
         } else if self.brackets.is_empty() {
             self.state = State::Text;
             if self.open.is_meant_as_json() {
@@ -185,73 +178,64 @@ impl ObjectScanner {
         }
     }
 
-    fn abandon(&mut self, error: ScanError) {
+    fn abandon(&mut self, error: &str) {
         self.state = State::Text;
         if self.open.is_meant_as_json() {
             self.unclosed = true;
-            self.last = Some(Err(error));
+            self.last = Some(Err(error.to_owned()));
         }
     }
 
-    /// Ends the stream, and gives whether it had an object, even a broken one.
+    /// Ends the stream. Returns whether it held any object, even a broken one.
     pub(super) fn end(&mut self) -> bool {
-        // The output may end within the first key, before any colon.
+        // Output that stops inside the first key has no colon yet, but is still cut-off JSON.
         self.open.has_colon |= self.strings.in_string();
         if self.state != State::Text {
-            self.abandon(ScanError::CutOff);
+            self.abandon(CUT_OFF);
         }
         self.last.is_some()
     }
 
-    /// After the end, the bytes of the last object, if that is entire and no part of a larger one.
+    /// The last object, unless it is incomplete or may be nested in a larger one. Call `end` first.
     pub(super) fn take(self, whole: bool) -> Result<Vec<u8>, NoResult> {
+        let rotated = |found| Err(NoResult::rotated(found));
         let error = match self.last {
             None | Some(Err(_)) if !whole => {
-                return Err(NoResult::rotated(
-                    "the rest does not end in an entire JSON object",
-                ));
+                return rotated("the rest does not end in an entire JSON object");
             }
-            None => {
-                return Err(NoResult::new(
-                    r#"looked for a JSON object, such as {"qps": 12}, and the output has none"#,
-                ));
-            }
-            Some(Err(ScanError::CutOff)) => "is cut off".to_owned(),
-            Some(Err(ScanError::Mismatched)) => "is broken: its brackets do not match".to_owned(),
-            Some(Err(ScanError::TooDeep)) => format!("is nested more than {MAX_DEPTH} deep"),
+            None => return Err(NoResult::not_found(r#"a JSON object, such as {"qps": 12}"#)),
+            Some(Err(ref error)) => error,
             Some(Ok(last)) if !whole && last.may_be_inner() || last.lacks_opener => {
-                return Err(NoResult::rotated(
-                    "the last JSON object may be a part of a larger one",
-                ));
+                return rotated("the last JSON object may be a part of a larger one");
             }
             Some(Ok(last)) if self.unclosed && last.may_be_inner() => {
-                "is cut off, or broken by other text".to_owned()
+                "is cut off, or broken by other text"
             }
             Some(Ok(last)) if last.follows_opener && last.precedes_closer == Some(true) => {
-                "is part of a list or of a broken object; print one object with all the results, or start the list on a line of its own"
-                    .to_owned()
+                "is part of a list or of a broken object; print one object with all the results, \
+                 or start the list on a line of its own"
             }
             Some(Ok(last)) if last.has_line_prefixes() => {
-                "is part of a larger one, with other text before each line".to_owned()
+                "is part of a larger one, with other text before each line"
             }
             Some(Ok(last)) if last.bytes.len() > MAX_BYTES => {
-                format!("is larger than {MAX_MIB} MiB")
+                &format!("is larger than {MAX_MIB} MiB")
             }
             Some(Ok(last)) => return Ok(last.bytes),
         };
-        Err(NoResult::new(format!(
-            "the last JSON object of the output {error}"
-        )))
+        let cause = format!("the last JSON object of the output {error}");
+        Err(NoResult::new(cause))
     }
 }
 
 impl Candidate {
-    /// Within a line of text, `{}` and `{"a", "b"}` are only text.
+    /// In the middle of a line, `{}` and `{"a", "b"}` are taken for plain text.
     fn is_meant_as_json(&self) -> bool {
         self.has_colon || self.line != Line::Text
     }
 
-    /// Whether text comes before it, and the next line closes a bracket that it did not open.
+    /// Whether it looks like one line of pretty-printed JSON under unknown line prefixes: text
+    /// comes before it, and the next line closes a bracket that was opened earlier.
     fn has_line_prefixes(&self) -> bool {
         self.line == Line::Text && self.precedes_closer == Some(false) && self.later_brackets < 0
     }

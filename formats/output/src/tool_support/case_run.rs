@@ -13,6 +13,7 @@ use crate::unit::round_significant;
 const MAX_ROUNDED_SECONDS: f64 = 1e-5;
 
 /// The values of one case in one run of the tool.
+#[derive(Default)]
 pub(crate) struct CaseRun {
     pub(crate) case: Case,
     pub(crate) repeats: RepeatKind,
@@ -25,8 +26,9 @@ pub(crate) struct CaseRun {
 }
 
 /// What a second value for the same metric means.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum RepeatKind {
+    #[default]
     AnotherRun,
     Worker,
     Repetition,
@@ -38,10 +40,10 @@ pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) ->
     runs.sort_by_key(|it| rank(order, &it.case.name));
     let mut cases: Vec<Vec<Vec<ParsedMetric>>> = Vec::new();
     let mut indexes = BTreeMap::new();
-    for case_run in runs {
-        let index = *indexes.entry(case_run.case.clone()).or_insert(cases.len());
-        cases.resize_with(cases.len().max(index + 1), Vec::new);
-        cases[index].push(case_run.finish(order));
+    for run in runs {
+        let index = *indexes.entry(run.case.clone()).or_insert(cases.len());
+        cases.resize_with(indexes.len(), Vec::new);
+        cases[index].push(run.finish(order));
     }
     let (mut measured, mut earlier) = (Vec::new(), Vec::new());
     for mut runs in cases {
@@ -49,7 +51,7 @@ pub(crate) fn into_metrics(mut runs: Vec<CaseRun>, order: &str, limit: usize) ->
             let same = runs.iter().flatten();
             let same = same.filter(|it| it.metric.name == last.metric.name);
             last.samples
-                .splice(..0, same.flat_map(|it| it.samples.iter().copied()));
+                .splice(..0, same.flat_map(|it| it.samples.clone()));
             measured.push(last);
         }
         for (number, mut run) in (1..).zip(runs) {
@@ -76,9 +78,7 @@ impl CaseRun {
         Self {
             case,
             repeats,
-            metrics: Vec::new(),
-            weights: Vec::new(),
-            has_latencies: false,
+            ..Self::default()
         }
     }
 
@@ -88,7 +88,6 @@ impl CaseRun {
         let is_listed =
             |it: &ParsedMetric| it.samples.len() > 1 && self.repeats != RepeatKind::Worker;
         let lists_repetitions = self.metrics.iter().any(is_listed);
-        self.apply_weights();
         for measured in &mut self.metrics {
             measured.is_summary &= lists_repetitions;
             measured.name_parts = Some(NameParts {
@@ -96,29 +95,12 @@ impl CaseRun {
                 metric: measured.metric.name.clone(),
                 run: None,
             });
-            combine(measured, self.repeats);
+            combine(measured, self.repeats, &self.weights);
         }
         if self.has_latencies {
             self.drop_unmeasured_latencies();
         }
         self.metrics
-    }
-
-    fn apply_weights(&mut self) {
-        let total: f64 = self.weights.iter().sum();
-        for measured in &mut self.metrics {
-            let (metric, samples) = (&mut measured.metric, &mut measured.samples);
-            let is_weighted =
-                samples.len() == self.weights.len() && samples.len() > 1 && total > 0.0;
-            if metric.combine == Combine::Mean && is_weighted {
-                let weighted = samples
-                    .iter()
-                    .zip(&self.weights)
-                    .map(|(mean, weight)| mean * weight);
-                metric.value = round_significant(weighted.sum::<f64>() / total);
-                *samples = vec![metric.value];
-            }
-        }
     }
 
     /// Tools print zeros for latencies that they did not record. This drops the zeros that the
@@ -143,7 +125,7 @@ impl CaseRun {
 }
 
 /// Sets the value of a metric from its workers' or repetitions' samples.
-fn combine(measured: &mut ParsedMetric, repeats: RepeatKind) {
+fn combine(measured: &mut ParsedMetric, repeats: RepeatKind, weights: &[f64]) {
     let (metric, samples) = (&mut measured.metric, &mut measured.samples);
     if samples.len() == 1 || repeats == RepeatKind::AnotherRun {
         return;
@@ -151,8 +133,12 @@ fn combine(measured: &mut ParsedMetric, repeats: RepeatKind) {
     // Sorted, since a sum's last digits depend on the order.
     let mut sorted = samples.clone();
     sorted.sort_by(f64::total_cmp);
-    let sum = sorted.iter().sum::<f64>();
+    let (sum, work) = (sorted.iter().sum::<f64>(), weights.iter().sum::<f64>());
     metric.value = match (repeats, metric.combine) {
+        (RepeatKind::Worker, Combine::Mean) if samples.len() == weights.len() && work > 0.0 => {
+            let weighted = samples.iter().zip(weights).map(|(mean, it)| mean * it);
+            round_significant(weighted.sum::<f64>() / work)
+        }
         (RepeatKind::Worker, Combine::Rate | Combine::Sum) => round_significant(sum),
         (RepeatKind::Worker, Combine::Max) => sorted[sorted.len() - 1],
         (RepeatKind::Worker, Combine::Min) => sorted[0],

@@ -20,18 +20,15 @@ pub(crate) struct CsvRow<'a> {
 impl CsvHeader {
     /// Parses `line` as a header, if it has the columns `name` and `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
-        let separators = [',', ';', '\t'].into_iter();
-        separators
-            .filter(|it| line.contains(*it))
-            .find_map(|separator| {
-                let names = cells(line, separator);
-                let keys = [position(&names, name)?, position(&names, number)?];
-                Some(Self {
-                    separator,
-                    names,
-                    keys,
-                })
+        [',', ';', '\t'].into_iter().find_map(|separator| {
+            let names = line.contains(separator).then(|| cells(line, separator))?;
+            let keys = [position(&names, name)?, position(&names, number)?];
+            Some(Self {
+                separator,
+                names,
+                keys,
             })
+        })
     }
 
     /// Parses `line` as a row. `None` for other text, an empty row, or a total that someone added.
@@ -62,8 +59,7 @@ impl CsvRow<'_> {
         cell.map_or("", String::as_str)
     }
 
-    /// The number in `column`. For a cell like `1,234`, the rest of the row decides the decimal
-    /// mark.
+    /// For a cell like `1,234`, the rest of the row decides the decimal mark.
     pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
         let shown = |text: &str| match CellKind::of(text) {
@@ -90,9 +86,7 @@ impl CsvRow<'_> {
 
 fn position(names: &[String], wanted: &str) -> Option<usize> {
     let wanted = normalize_heading(wanted);
-    names
-        .iter()
-        .position(|name| normalize_heading(name) == wanted)
+    names.iter().position(|it| normalize_heading(it) == wanted)
 }
 
 /// Undoes a person's edits to a heading: `Real Time` becomes `real_time`.

@@ -1,8 +1,8 @@
 //! Finds a tool's JSON documents among other lines.
 
-use std::collections::BTreeSet;
-
 use benchfold_text::JsonScanner;
+use itertools::Itertools;
+use regex::regex;
 use serde_json::Value;
 
 use crate::json::quote_non_finite;
@@ -11,6 +11,7 @@ pub(crate) const MAX_BYTES: usize = 16 << 20;
 /// Each object or list takes hundreds of bytes once it is parsed, however short its text.
 const MAX_COLLECTIONS: usize = 500_000;
 
+#[derive(Default)]
 pub(crate) struct DocumentScanner {
     keys: &'static [&'static str],
     buffer: String,
@@ -23,9 +24,7 @@ impl DocumentScanner {
     pub(crate) fn new(keys: &'static [&'static str]) -> Self {
         Self {
             keys,
-            buffer: String::new(),
-            scanner: JsonScanner::default(),
-            collections: 0,
+            ..Self::default()
         }
     }
 
@@ -35,25 +34,19 @@ impl DocumentScanner {
         }
         let mut rest = line.trim();
         let expects_value = self.buffer.ends_with(['[', ',', ':']);
-        if self.scanner.depth > 0
-            && !expects_value
-            && line.starts_with(['{', '['])
-            && starts_document(rest)
-        {
+        if !expects_value && line.starts_with(['{', '[']) && starts_document(rest) {
             if self.is_cut_off() {
                 take(Err("the tool's JSON is cut off".into()));
             }
             self.scanner.depth = 0;
         }
-        // A line that does not continue the document is a warning that landed inside it.
-        while if self.scanner.depth == 0 {
-            starts_document(rest)
-        } else {
-            continues_document(rest)
-        } {
-            if self.scanner.depth == 0 {
+        loop {
+            if self.scanner.depth == 0 && starts_document(rest) {
                 self.buffer.clear();
                 self.collections = 0;
+            } else if self.scanner.depth == 0 || !continues_document(rest) {
+                // This also skips a warning that landed inside a document.
+                return;
             }
             rest = self.scan(rest).trim_start();
             if self.scanner.depth == 0 && self.has_tool_key() {
@@ -67,9 +60,8 @@ impl DocumentScanner {
             return Err("the tool's JSON is larger than 16 MiB".into());
         }
         if self.collections > MAX_COLLECTIONS {
-            return Err(
-                "the tool's JSON has more than the limit of 500000 objects and lists".into(),
-            );
+            let limit = format!("the limit of {MAX_COLLECTIONS} objects and lists");
+            return Err(format!("the tool's JSON has more than {limit}"));
         }
         let retry = |_| serde_json::from_str(&quote_non_finite(&self.buffer));
         let parsed = serde_json::from_str(&self.buffer).or_else(retry);
@@ -111,20 +103,12 @@ impl DocumentScanner {
 }
 
 fn starts_document(text: &str) -> bool {
-    let next = |bracket| {
-        text.strip_prefix(bracket)
-            .map(|rest: &str| rest.trim_start().chars().next())
-    };
-    matches!(next('{'), Some(None | Some('"'))) || matches!(next('['), Some(None | Some('{')))
+    regex!(r#"^(\{\s*("|$)|\[\s*(\{|$))"#).is_match(text)
 }
 
 fn continues_document(text: &str) -> bool {
-    let first = text
-        .trim_start_matches(['[', ' '])
-        .split([',', ']'])
-        .next()
-        .unwrap_or_default()
-        .trim();
+    let mut values = text.trim_start_matches(['[', ' ']).split([',', ']']);
+    let first = values.next().unwrap_or_default().trim();
     !text.is_empty()
         && (first.is_empty()
             || first.starts_with(['"', '{', '}'])
@@ -145,8 +129,7 @@ pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// The items of a list without duplicates. No two real measurements agree in every field.
 pub(crate) fn distinct_items(list: &Value) -> impl Iterator<Item = &Value> {
-    let mut seen = BTreeSet::new();
-    items(list).filter(move |item| seen.insert(item.to_string()))
+    items(list).unique_by(|item| item.to_string())
 }
 
 /// A JSON string without surrounding spaces; empty for any other value.

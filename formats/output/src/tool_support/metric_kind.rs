@@ -48,7 +48,6 @@ impl MetricKind {
         }
     }
 
-    /// The same kind, in another unit.
     pub(crate) fn in_unit(self, unit: &str) -> Self {
         let unit = unit.to_owned().into();
         Self { unit, ..self }
@@ -72,9 +71,8 @@ pub(crate) fn latency_statistic(word: &str) -> Option<(String, MetricKind)> {
         "med" | "median" => ("p50".to_owned(), MAX_TIME),
         word => {
             let percent: f64 = word.trim_matches(['p', '(', ')', '%']).parse().ok()?;
-            (0.0..=100.0)
-                .contains(&percent)
-                .then(|| (format!("p{percent}"), MAX_TIME))?
+            let is_percentile = (0.0..=100.0).contains(&percent);
+            is_percentile.then(|| (format!("p{percent}"), MAX_TIME))?
         }
     })
 }

@@ -15,18 +15,18 @@ pub(crate) use serde_json::Value;
 pub(crate) use self::csv::{CsvHeader, CsvRow, normalize_heading};
 pub(crate) use crate::case::{Case, Qualifier, fit_name};
 pub(crate) use crate::quantity::*;
-pub(crate) use crate::unit::round_significant;
+pub(crate) use crate::unit::{is_listed, round_significant};
 use crate::{Limits, StreamParser};
 pub(crate) use json::{distinct_items, entries, items, trimmed_str};
 pub(crate) use metric_kind::*;
 use parser::new_parser;
 pub(crate) use sink::MetricSink;
-pub(crate) use text::{Field, capture_array, first_word, key_value, put_field};
+pub(crate) use text::{Field, first_word, groups, key_value, put_field};
 
-/// The first capture groups of a pattern in a line, if it matches. Unmatched groups are empty.
+/// A pattern's first capture groups as an array, if it matches the line. Unmatched ones are empty.
 macro_rules! captures {
     ($line:expr, $pattern:literal) => {
-        $crate::tool_support::capture_array(regex::regex!($pattern), $line)
+        $crate::tool_support::groups(regex::regex!($pattern), $line)
     };
 }
 pub(crate) use captures;

@@ -9,7 +9,7 @@ use crate::{Limits, ParseResult, StreamParser};
 
 /// A tool may print the same result as text and as JSON, so each form has its own state and sink.
 struct ToolParser<T> {
-    lines: Lines,
+    lines: Lines<{ json::MAX_BYTES }>,
     documents: DocumentScanner,
     text_tool: T,
     text_sink: MetricSink,
@@ -39,7 +39,7 @@ impl Containers {
 
 pub(super) fn new_parser<T: Tool>(limits: Limits) -> Box<dyn StreamParser> {
     Box::new(ToolParser::<T> {
-        lines: Lines::new(json::MAX_BYTES),
+        lines: Lines::default(),
         documents: DocumentScanner::new(T::JSON_KEYS),
         text_tool: T::default(),
         text_sink: MetricSink::new(limits),

@@ -81,11 +81,8 @@ impl MetricSink {
 
     /// Ends the run if the metric `name` is positive, else fails it: an idle run measured nothing.
     pub(crate) fn end_run_if_positive(&mut self, name: &str, cause: &str) {
-        if self.get(name) > Some(0.0) {
-            self.end_run()
-        } else {
-            self.fail_run(cause, "")
-        }
+        let is_positive = self.get(name) > Some(0.0);
+        self.unfinished = (!is_positive).then(|| NoResult::new(cause));
     }
 
     /// Fails the whole output, whatever else it holds.
@@ -204,10 +201,8 @@ impl MetricSink {
         let name = fit_name(name);
         match self.current.map(|index| &self.case_runs[index]) {
             None => self.open_case(""),
-            Some(current)
-                if current.repeats == RepeatKind::AnotherRun && self.get(&name).is_some() =>
-            {
-                self.open_case(current.case.clone());
+            Some(run) if run.repeats == RepeatKind::AnotherRun && self.get(&name).is_some() => {
+                self.open_case(run.case.clone());
             }
             Some(_) => {}
         }
@@ -251,14 +246,11 @@ impl MetricSink {
     }
 
     pub(crate) fn finish(mut self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
-        let crossed = self.crossed_threshold.take();
-        match (crossed, self.measure(whole, looks_for, order)) {
-            (None, measured) => measured,
-            (Some(why), measured) => Err(NoResult {
-                measured: measured.unwrap_or_default(),
-                ..why
-            }),
-        }
+        let Some(mut why) = self.crossed_threshold.take() else {
+            return self.measure(whole, looks_for, order);
+        };
+        why.measured = self.measure(whole, looks_for, order).unwrap_or_default();
+        Err(why)
     }
 
     fn measure(self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
@@ -276,10 +268,9 @@ impl MetricSink {
         }
         runs.retain(|it| !it.metrics.is_empty());
         if runs.is_empty() {
-            return Err(if whole {
-                NoResult::new(format!("looked for {looks_for}, and the output has none"))
-            } else {
-                NoResult::rotated("the rest holds no result that is known to be entire")
+            return Err(match whole {
+                true => NoResult::not_found(looks_for),
+                false => NoResult::rotated("the rest holds no result that is known to be entire"),
             });
         }
         Ok(case_run::into_metrics(runs, order, self.limits.metrics))

@@ -6,7 +6,7 @@ use super::MetricSink;
 use super::metric_kind::MetricKind;
 use crate::quantity::parse_number;
 
-pub(crate) fn capture_array<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str; 8]> {
+pub(crate) fn groups<'a, const N: usize>(regex: &Regex, line: &'a str) -> Option<[&'a str; N]> {
     let found = regex.is_match(line).then(|| regex.captures(line))??;
     Some(std::array::from_fn(|index| {
         found.get(index + 1).map_or("", |group| group.as_str())
@@ -15,10 +15,8 @@ pub(crate) fn capture_array<'a>(regex: &Regex, line: &'a str) -> Option<[&'a str
 
 /// The sides of `key: value` or `key = value`.
 pub(crate) fn key_value(line: &str) -> Option<(&str, &str)> {
-    let (key, value) = line
-        .split_once(": ")
-        .or(line.split_once(" = "))
-        .or(line.split_once(":\t"))?;
+    let mut separators = [": ", " = ", ":\t"].into_iter();
+    let (key, value) = separators.find_map(|it| line.split_once(it))?;
     Some((key.trim(), value.trim()))
 }
 
@@ -30,11 +28,11 @@ pub(crate) fn first_word(text: &str) -> &str {
 pub(crate) type Field = (&'static str, &'static str, &'static str, MetricKind);
 
 /// Records the value of `line` if its key is one of `fields`, and returns the metric's name.
-pub(crate) fn put_field(
+pub(crate) fn put_field<'a>(
     line: &str,
     fields: &[Field],
     sink: &mut MetricSink,
-) -> Option<&'static str> {
+) -> Option<&'a str> {
     let (key, value) = key_value(line)?;
     let (_, name, unit, kind) = fields.iter().find(|field| field.0 == key)?;
     let number = first_word(value).split('/').next()?;

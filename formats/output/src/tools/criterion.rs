@@ -38,15 +38,15 @@ impl Tool for Criterion {
             .is_match(line)
         {
             sink.fail("the benchmark failed", line);
-        } else if let Some([executable, ..]) =
+        } else if let Some([executable]) =
             captures!(line, r"Running .*[/\\]([^/\\]+)-[0-9a-f]{16}(?:\.exe)?\)?$")
         {
             executable.clone_into(&mut self.executable);
-        } else if let Some([name, ..]) = captures!(line, r"^Benchmarking (.+): Analyzing$") {
+        } else if let Some([name]) = captures!(line, r"^Benchmarking (.+): Analyzing$") {
             name.clone_into(&mut self.name);
         } else if line.starts_with("Benchmarking ") {
             // Standard error may overtake standard output, so this says nothing of what follows.
-        } else if let Some([name, gap, low, time, high, ..]) = captures!(
+        } else if let Some([name, gap, low, time, high]) = captures!(
             line,
             r"^(.*?)( *)time: +\[(\S+ +[^\s%]+) +(\S+ +[^\s%]+) +(\S+ +[^\s%]+)\]"
         ) {
@@ -59,7 +59,7 @@ impl Tool for Criterion {
                 }
                 None => sink.fail("an estimate of Criterion is no number", line),
             }
-        } else if let Some([rate, ..]) = captures!(
+        } else if let Some([rate]) = captures!(
             line,
             r"^(?:thrpt: +)?\[\S+ +[^\s%]+ +(\S+ +[^\s%]+) +\S+ +[^\s%]+\]"
         ) {
@@ -67,16 +67,13 @@ impl Tool for Criterion {
                 Some((rate, unit)) if unit == "B/s" => sink.put("bandwidth", Some(rate), BANDWIDTH),
                 Some((rate, unit)) if unit == "1/s" => sink.put("rate", Some(rate), RATE),
                 // Cycles per byte are a cost. Any other measurement may go either way.
-                Some((rate, unit)) if line.starts_with("thrpt:") => {
-                    let kind = match &*unit {
-                        "cpb" => MEAN_COST.in_unit(&unit),
-                        _ => MetricKind::unknown(&unit),
-                    };
-                    sink.put("thrpt", Some(rate), kind);
-                }
+                Some((rate, unit)) if line.starts_with("thrpt:") => match &*unit {
+                    "cpb" => sink.put("thrpt", Some(rate), MEAN_COST.in_unit(&unit)),
+                    _ => sink.put("thrpt", Some(rate), MetricKind::unknown(&unit)),
+                },
                 _ => {}
             }
-        } else if let Some([name, time, rate, ..]) = captures!(
+        } else if let Some([name, time, rate]) = captures!(
             line,
             r"^(?:test (.+?) +\.\.\. )?bench: +(\S+ \S+)/iter(?:.* = (\S+ MB/s))?"
         ) {
@@ -84,7 +81,7 @@ impl Tool for Criterion {
             let (time, unit) = parse_quantity(time, "").unzip();
             put_times([time, None, None], &unit.unwrap_or_default(), sink);
             sink.put("bandwidth", parse_number(rate, ""), BANDWIDTH);
-        } else if let Some([name, ..]) = captures!(line, r"^test (.+?) +\.\.\.") {
+        } else if let Some([name]) = captures!(line, r"^test (.+?) +\.\.\.") {
             name.clone_into(&mut self.name);
         } else if !regex!(r"^\[?(?i-u:warn|error|note)(?i-u:ing)?[\]:]").is_match(line) {
             line.clone_into(&mut self.name);
@@ -104,10 +101,7 @@ impl Tool for Criterion {
         let unit = base_unit(unit);
         put_times(times, &unit, sink);
         for work in items(&message["throughput"]).filter(|_| unit == "s") {
-            let rate = work["per_iteration"]
-                .as_f64()
-                .zip(sink.get("time"))
-                .map(|(work, time)| round_significant(work / time));
+            let rate = ratio(work["per_iteration"].as_f64(), sink.get("time"));
             if work["unit"] == "bytes" {
                 sink.put("bandwidth", rate, BANDWIDTH);
             } else {

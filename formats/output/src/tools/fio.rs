@@ -63,7 +63,7 @@ impl Tool for Fio {
             self.servers += 1;
         } else if regex!(r"^fio: (pid=\d+, err=|io_u error|terminating on signal)").is_match(line) {
             sink.fail(FAILED, line);
-        } else if let Some([job, group, error, process, ..]) = captures!(
+        } else if let Some([job, group, error, process]) = captures!(
             line,
             r"^(.+): \(groupid=(\d+), jobs=\d+\): err= *(-?\d+)(?:.*: pid=(\d{1,20}))?"
         ) {
@@ -96,28 +96,24 @@ impl Tool for Fio {
             sink.end_run();
         }
         let Some(job) = &self.job else { return };
-        if let Some([direction, key, ..]) =
-            captures!(line, r"^(read|write|trim|mixed) *: (IOPS|io)=")
-        {
+        if let Some([direction, key]) = captures!(line, r"^(read|write|trim|mixed) *: (IOPS|io)=") {
             // Version 2 writes `KB` for 1024 bytes.
-            let read_rate = if key == "io" {
-                parse_binary_units
-            } else {
-                parse_number
+            let read_rate = match key {
+                "io" => parse_binary_units,
+                _ => parse_number,
             };
             let value = |key: &str| {
-                line.to_lowercase()
-                    .find(key)
-                    .and_then(|at| line.get(at + key.len()..)?.split([',', '(']).next())
+                let at = line.to_lowercase().find(key)?;
+                line.get(at + key.len()..)?.split([',', '(']).next()
             };
             let moved = captures!(line, r"io=([^,]+),|\(([^()/]+)/\d+msec\)");
-            let moved = moved.and_then(|[old, new, ..]| read_rate(&format!("{old}{new}"), "B"));
+            let moved = moved.and_then(|[old, new]| read_rate(&format!("{old}{new}"), "B"));
             sink.open_worker(&format!("{job}/{direction}"), moved);
             let iops = value("iops=").and_then(|it| parse_number(it, ""));
             sink.put("iops", iops, RATE);
             let bandwidth = value("bw=").and_then(|it| read_rate(it, ""));
             sink.put("bandwidth", bandwidth, BANDWIDTH);
-        } else if let Some([what, unit, min, max, mean, ..]) = captures!(
+        } else if let Some([what, unit, min, max, mean]) = captures!(
             line,
             r"^(lat|sync) \(([num]sec)\): min=([^,]+), max=([^,]+), avg=([^,]+)"
         ) {
@@ -129,13 +125,13 @@ impl Tool for Fio {
             }
         } else if let (true, Some(unit)) = (line.starts_with('|'), &self.unit) {
             for cell in line.split(',') {
-                if let Some([percent, value, ..]) = captures!(cell, r"([\d.]+)th=\[(.+)\]") {
+                if let Some([percent, value]) = captures!(cell, r"([\d.]+)th=\[(.+)\]") {
                     put_percentile(percent, parse_number(value, unit), sink);
                 }
             }
         } else if line.contains("percentiles") {
             let heading = captures!(line, r"^(?:c?lat|sync) percentiles \(([num]sec)\)");
-            self.unit = heading.map(|[unit, ..]| unit.to_owned());
+            self.unit = heading.map(|[unit]| unit.to_owned());
         }
     }
 
@@ -182,10 +178,8 @@ impl Tool for Fio {
                         sink.put_latency(word, json_to_base(&total[word], unit));
                     }
                 }
-                let percentiles = total["percentile"]
-                    .as_object()
-                    .or(completion["percentile"].as_object());
-                for (percent, value) in percentiles.into_iter().flatten() {
+                let [own, other] = [total, completion].map(|it| it["percentile"].as_object());
+                for (percent, value) in own.or(other).into_iter().flatten() {
                     put_percentile(percent, json_to_base(value, unit), sink);
                 }
             }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::Better::{self, Higher, Lower};
+use benchfold_events::Better::{Higher, Lower};
+use itertools::Itertools;
 
 use crate::lines::Lines;
 use crate::tool_support::*;
@@ -22,7 +23,7 @@ pub(super) struct GoBench {
     /// What `Unit` lines say, by metric.
     directions: BTreeMap<String, Better>,
     /// `-json` cuts the same text into events.
-    events: Option<Lines>,
+    events: Lines<MAX_LINE_BYTES>,
 }
 
 impl Tool for GoBench {
@@ -51,7 +52,7 @@ impl Tool for GoBench {
             sink.mark_run_boundary();
         } else if let Some(package) = line.strip_prefix("pkg: ") {
             package.trim().clone_into(&mut self.package);
-        } else if let Some([unit, word, ..]) = captures!(
+        } else if let Some([unit, word]) = captures!(
             line,
             r"^Unit\s+(\S+)\s(?:.*\s)?better=(higher|lower)(?:\s|$)"
         ) {
@@ -69,7 +70,7 @@ impl Tool for GoBench {
             sink.fail("go test reports a failure", line);
         } else if line == "PASS" {
             sink.end_run();
-        } else if let Some([name, rest, ..]) =
+        } else if let Some([name, rest]) =
             captures!(line, r"^(Benchmark(?:[^a-z\s]\S*)?)(?:\s+(.*)|$)")
         {
             let announced = self.name.replace(name.to_owned());
@@ -80,16 +81,14 @@ impl Tool for GoBench {
             numbers = rest;
             sink.mark_incomplete();
         }
-        if let Some([pairs, ..]) = captures!(
+        if let Some([pairs]) = captures!(
             numbers,
             r"^\d+((?:\s+(?:-?[\d.,]+(?:e[-+]?\d+)?|NaN|[-+]Inf)\s+\S+)+)$"
-        ) && let Some(name) = self
-            .name
-            .take_if(|_| pairs.contains('/') || numbers != line)
+        ) && (pairs.contains('/') || numbers != line)
+            && let Some(name) = self.name.take()
         {
             sink.open_repetition(Case::from(&*name).with(Qualifier::Package, &self.package));
-            let words: Vec<_> = pairs.split_whitespace().collect();
-            for [value, unit] in words.as_chunks().0 {
+            for (value, unit) in pairs.split_whitespace().tuples() {
                 put(value, unit, sink);
             }
             sink.end_run();
@@ -101,10 +100,10 @@ impl Tool for GoBench {
     }
 
     fn parse_json(&mut self, event: &Value, sink: &mut MetricSink) {
-        let mut lines = self.events.take().unwrap_or(Lines::new(MAX_LINE_BYTES));
+        let mut lines = std::mem::take(&mut self.events);
         let output = event["Output"].as_str().unwrap_or_default();
         lines.feed(output.as_bytes(), |line| self.parse_line(line.trim(), sink));
-        self.events = Some(lines);
+        self.events = lines;
     }
 
     /// Go ends each name with the number of processors, unless that is 1. It depends on the node,
@@ -132,13 +131,13 @@ impl Tool for GoBench {
 }
 
 fn cpu_suffix(name: &str) -> Option<&str> {
-    captures!(name, r"(-(?:[2-9]|[1-9]\d+))$").map(|[end, ..]| end)
+    captures!(name, r"(-(?:[2-9]|[1-9]\d+))$").map(|[end]| end)
 }
 
 fn metric_name(unit: &str) -> String {
     match GoBench::RENAMED.iter().find(|(theirs, _)| *theirs == unit) {
         Some((_, ours)) => (*ours).to_owned(),
-        None if GoBench::ORDER.split(' ').any(|it| it == unit) => format!("counter/{unit}"),
+        None if is_listed(unit, GoBench::ORDER) => format!("counter/{unit}"),
         None => unit.to_owned(),
     }
 }

@@ -7,21 +7,8 @@ use crate::tool_support::*;
 const FAILED: &str = "Google Benchmark reports an error";
 const UNITS: [&str; 4] = ["ns", "us", "ms", "s"];
 /// The fields of a row that are not counters.
-const SETTINGS: [&str; 13] = [
-    "name",
-    "family_index",
-    "per_family_instance_index",
-    "repetitions",
-    "repetition_index",
-    "threads",
-    "iterations",
-    "real_time",
-    "cpu_time",
-    "time_unit",
-    "label",
-    "error_occurred",
-    "error_message",
-];
+const SETTINGS: &str = "name family_index per_family_instance_index repetitions repetition_index \
+    threads iterations real_time cpu_time time_unit label error_occurred error_message";
 
 #[derive(Default)]
 pub(super) struct GoogleBenchmark {
@@ -61,11 +48,9 @@ impl Tool for GoogleBenchmark {
     const JSON_KEYS: &[&str] = &["\"benchmarks\""];
 
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
-        if let Some([path, ..]) = captures!(line, r"^Running (\S+)$") {
+        if let Some([path]) = captures!(line, r"^Running (\S+)$") {
             file_name(path).clone_into(&mut self.executable);
-        } else if let Some([columns, ..]) =
-            captures!(line, r"^Benchmark +Time +CPU +Iterations(.*)")
-        {
+        } else if let Some([columns]) = captures!(line, r"^Benchmark +Time +CPU +Iterations(.*)") {
             let columns = columns.split_whitespace();
             self.columns = Vec::from_iter(columns.filter(|it| !it.ends_with("...")).map(fit_name));
             self.begin(None, sink);
@@ -149,7 +134,7 @@ impl GoogleBenchmark {
     }
 
     fn push_row(&mut self, mut row: Row, source: &str, sink: &mut MetricSink) {
-        let is_setting = |name: &str| SETTINGS.contains(&&*normalize_heading(name));
+        let is_setting = |name: &str| is_listed(&normalize_heading(name), SETTINGS);
         row.counters
             .retain(|(name, value)| value.is_some() && !is_setting(name) && sink.try_reserve());
         if row.times.contains(&None) || row.case.name.is_empty() {
@@ -167,10 +152,8 @@ impl GoogleBenchmark {
         }
         let (name, unit) = (row.text("name"), &*normalize_heading(row.text("time_unit")));
         // A skipped benchmark has only a message, and an estimate of complexity no unit.
-        if !row.text("error_message").is_empty()
-            || name.ends_with("_BigO")
-            || name.ends_with("_RMS")
-        {
+        let is_complexity = name.ends_with("_BigO") || name.ends_with("_RMS");
+        if is_complexity || !row.text("error_message").is_empty() {
             return None;
         }
         let time = |column| row.quantity(column, unit).filter(|_| UNITS.contains(&unit));
@@ -185,31 +168,26 @@ impl GoogleBenchmark {
     }
 
     fn text_row(&self, line: &str) -> Option<Row> {
-        let [name, time, cpu, iterations, rest, ..] = captures!(
+        let [name, time, cpu, iterations, rest] = captures!(
             line,
             r"^(.+?) +(\d\S* [num]?s) +(\d\S* [num]?s)(?: +(\d+)(.*))?$"
         )?;
         // Before version 1.5, the two rates had no names.
         let rest = rest.replace(" items/s", "items/s");
         let counter = |(index, cell): (usize, &str)| {
-            let unnamed = [("B/s", "bytes_per_second"), ("items/s", "items_per_second")];
-            let unnamed = unnamed
-                .iter()
-                .find_map(|(unit, name)| Some((*name, cell.strip_suffix(unit)?)));
+            let rate = |name, unit| Some((name, cell.strip_suffix(unit)?));
+            let unnamed = rate("bytes_per_second", "B/s").or(rate("items_per_second", "items/s"));
             let column = self.columns.get(index).map(|name| (name.as_str(), cell));
             let (name, text) = cell.split_once('=').or(unnamed).or(column)?;
             Some((fit_name(name), parse_counter(name, text)))
         };
+        let cells = rest.split_whitespace().enumerate();
         Some(Row {
             case: self.case(name),
             is_aggregate: None,
             iterations: parse_number(iterations, ""),
             times: [parse_number(time, "s"), parse_number(cpu, "s")],
-            counters: rest
-                .split_whitespace()
-                .enumerate()
-                .filter_map(counter)
-                .collect(),
+            counters: cells.filter_map(counter).collect(),
         })
     }
 }
@@ -252,31 +230,23 @@ fn find_aggregates(rows: &mut Vec<Row>) {
 /// A counter as the table writes it, such as `1.2Gi/s` or `30u`.
 fn parse_counter(name: &str, text: &str) -> Option<f64> {
     let text = text.trim_end_matches('s').trim_end_matches('/');
-    let small = [
-        ('m', "e-3"),
-        ('u', "e-6"),
-        ('n', "e-9"),
-        ('p', "e-12"),
-        ('f', "e-15"),
-    ];
-    match small
-        .iter()
-        .find_map(|(letter, power)| Some(format!("{}{power}", text.strip_suffix(*letter)?)))
-    {
-        Some(number) => parse_number(&number, ""),
+    let mut small = "munpf".chars().zip([3, 6, 9, 12, 15]);
+    let number = match small.find(|(letter, _)| text.ends_with(*letter)) {
+        Some((_, power)) => &format!("{}e-{power}", &text[..text.len() - 1]),
         // Bytes were always counted in 1024s, though older versions print no `i`.
         None if name == "bytes_per_second" && text.ends_with(['k', 'K', 'M', 'G', 'T']) => {
-            parse_number(&format!("{text}i"), "")
+            &format!("{text}i")
         }
-        None => parse_number(text, ""),
-    }
+        None => text,
+    };
+    parse_number(number, "")
 }
 
 fn put_counter(name: &str, value: Option<f64>, sink: &mut MetricSink) {
     match &*normalize_heading(name) {
         "bytes_per_second" => sink.put("bandwidth", value, BANDWIDTH),
         "items_per_second" => sink.put("rate", value, RATE),
-        _ if GoogleBenchmark::ORDER.split(' ').any(|it| it == name) => {
+        _ if is_listed(name, GoogleBenchmark::ORDER) => {
             sink.put(&format!("counter/{name}"), value, MetricKind::unknown(""))
         }
         _ => sink.put(name, value, MetricKind::unknown("")),

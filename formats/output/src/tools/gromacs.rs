@@ -21,15 +21,11 @@ impl Tool for Gromacs {
             sink.start_run();
         } else if regex!(r"^(Fatal error:|Received the .* signal)").is_match(line) {
             sink.fail("mdrun failed or was stopped", line);
-        } else if let Some([cpu, wall, ..]) =
-            captures!(line, r"^Time: +([\d.]+) +([\d.]+) +[\d.]+$")
-        {
+        } else if let Some([cpu, wall]) = captures!(line, r"^Time: +([\d.]+) +([\d.]+) +[\d.]+$") {
             sink.put("time", parse_number(wall, "s"), MAX_TIME);
             sink.put("cpu", parse_number(cpu, "s"), CPU_TIME);
         } else if line.starts_with('(') && line.contains("(ns/day)") {
-            self.column = line
-                .split_whitespace()
-                .position(|heading| heading == "(ns/day)");
+            self.column = line.split_whitespace().position(|it| it == "(ns/day)");
         } else if let (Some(cells), Some(column)) = (line.strip_prefix("Performance:"), self.column)
         {
             let cell = cells.split_whitespace().nth(column).unwrap_or_default();

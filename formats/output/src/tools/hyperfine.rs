@@ -19,7 +19,7 @@ impl Tool for Hyperfine {
     const JSON_KEYS: &[&str] = &["\"command\""];
 
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
-        if let Some([number, command, ..]) = captures!(line, r"^Benchmark #?(\d+): (.+)") {
+        if let Some([number, command]) = captures!(line, r"^Benchmark #?(\d+): (.+)") {
             if number == "1" {
                 sink.start_run();
             }
@@ -30,7 +30,7 @@ impl Tool for Hyperfine {
             .is_match(line)
         {
             sink.fail("hyperfine says that a command failed", line);
-        } else if let Some([mean, spread, user, system, ..]) = captures!(
+        } else if let Some([mean, spread, user, system]) = captures!(
             line,
             r"^Time \((?:mean|abs) .*\): +(\S+ \S+)(?: +\S+ +(\S+ \S+))? +\[User: (.+), System: (.+)\]"
         ) {
@@ -39,7 +39,7 @@ impl Tool for Hyperfine {
             sink.put("user", parse_number(user, "s"), MEAN_TIME);
             sink.put("sys", parse_number(system, "s"), MEAN_TIME);
             sink.end_run();
-        } else if let Some([min, max, ..]) =
+        } else if let Some([min, max]) =
             captures!(line, r"^Range \(min .* max\): +(\S+ \S+) +\S+ +(\S+ \S+)")
         {
             sink.put("min", parse_number(min, "s"), MIN_TIME);
@@ -53,13 +53,10 @@ impl Tool for Hyperfine {
         }
         sink.start_run();
         for (index, result) in distinct_items(&export["results"]).enumerate() {
-            let parameters = entries(&result["parameters"]);
-            let case = parameters.take(MAX_PARAMETERS).fold(
-                Case::from(trimmed_str(&result["command"])),
-                |case, (name, value)| {
-                    case.with(Qualifier::Parameter(fit_name(name)), trimmed_str(value))
-                },
-            );
+            let mut case = Case::from(trimmed_str(&result["command"]));
+            for (name, value) in entries(&result["parameters"]).take(MAX_PARAMETERS) {
+                case = case.with(Qualifier::Parameter(fit_name(name)), trimmed_str(value));
+            }
             let case = sink.with_position(case, &index.to_string());
             sink.open_case(case);
             for (key, name, kind) in [

@@ -45,23 +45,17 @@ impl Tool for Iperf3 {
         } else if regex!(r"iperf3: (error|interrupt|the client has)").is_match(line) {
             sink.fail_run(FAILED, line);
         } else if line.contains("- - - - -") || line.starts_with("Test Complete") {
-            *self = Self {
-                in_summary: true,
-                ..Self::default()
-            };
+            *self = Self::default();
+            self.in_summary = true;
             sink.start_run();
-        } else if let Some([id, way, rest, ..]) = captures!(
+        } else if let Some([id, way, rest]) = captures!(
             line,
             r"\[ *(\d+|SUM)\](\[..-.\])? +[\d.]+-[\d.]+ +sec +(.*)"
         ) {
-            let is_received = rest.ends_with("receiver");
             // Before 3.2, a UDP summary has one row a stream, without a role.
-            let is_old_udp = self.in_summary && rest.ends_with("%)");
-            if is_received || is_old_udp || rest.ends_with("sender") {
-                let key = (
-                    matches!(way, "[RX-C]" | "[TX-S]"),
-                    is_received || is_old_udp,
-                );
+            let is_received = rest.ends_with("receiver") || self.in_summary && rest.ends_with("%)");
+            if is_received || rest.ends_with("sender") {
+                let key = (matches!(way, "[RX-C]" | "[TX-S]"), is_received);
                 let known = self.rows.get(&key);
                 if id == "SUM" || known.is_none_or(|it| it.id != "SUM") {
                     let row = Row {
@@ -126,12 +120,11 @@ impl Iperf3 {
                     r"^(\S+ \S+) +(\S+ \S+/sec)(?: +(\S+ ms) +(\d+)/ *(\d+)| +(\d+) )?"
                 )
             };
-            let Some([bytes, rate, jitter, lost, packets, ..]) = cells(true) else {
+            let Some([bytes, rate, jitter, lost, packets, _]) = cells(true) else {
                 continue;
             };
-            let [_, sent, _, _, _, retransmits, ..] = cells(false).unwrap_or_default();
-            let loss = parse_number(lost, "").zip(parse_number(packets, ""));
-            let loss = loss.map(|(lost, all)| round_significant(lost / all));
+            let [_, sent, _, _, _, retransmits] = cells(false).unwrap_or_default();
+            let loss = ratio(parse_number(lost, ""), parse_number(packets, ""));
             // A row without a role shows what was sent.
             let is_old_udp = self.rows[&(is_reverse, true)].cells.ends_with("%)");
             let sent = if is_old_udp { rate } else { sent };

@@ -1,7 +1,9 @@
 //! JMH's final table, its CSV or its JSON. A case is `Class.method`, with `/name=value` for each
 //! parameter. Each fork is a sample.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+
+use itertools::Itertools;
 
 use crate::tool_support::*;
 
@@ -63,7 +65,7 @@ impl Tool for Jmh {
             sink.fail("JMH reports a failure", line);
         } else if line.starts_with("# Run progress:") {
             sink.mark_incomplete();
-        } else if let Some([names, ..]) = captures!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
+        } else if let Some([names]) = captures!(line, r"^(Benchmark .*)Mode +(Cnt|Samples) ") {
             let ends = names.match_indices(')').map(|(at, _)| &names[..at]);
             let parameter = |before: &str| {
                 let name = before.rsplit('(').next().unwrap_or_default();
@@ -89,18 +91,12 @@ impl Tool for Jmh {
             false => vec![report],
         };
         sink.start_run();
-        // These settings count only if they vary within a file. Between files they change
-        // harmlessly.
-        let varies =
-            |key: &&str| BTreeSet::from_iter(results.iter().map(|it| as_text(&it[key]))).len() > 1;
+        // These count only if they vary within a file. Between files they change harmlessly.
         let mut settings = vec!["jdkVersion", "vmName", "jvmArgs"];
-        settings.retain(varies);
+        settings.retain(|key| !results.iter().map(|it| as_text(&it[key])).all_equal());
         for result in &results {
             let parameters = entries(&result["params"]).map(|(name, it)| (name, as_text(it)));
-            let (name, mode) = (
-                trimmed_str(&result["benchmark"]),
-                trimmed_str(&result["mode"]),
-            );
+            let [name, mode] = ["benchmark", "mode"].map(|key| trimmed_str(&result[key]));
             let mut case = case(name, parameters, mode, &as_text(&result["threads"]));
             for key in &settings {
                 case = case.with(Qualifier::Setting(key), &as_text(&result[key]));
@@ -127,22 +123,22 @@ impl Jmh {
             self.end_benchmark();
         }
         let running = &mut self.running;
-        if let Some([threads, ..]) = captures!(line, r"^# Threads: (\d+)") {
+        if let Some([threads]) = captures!(line, r"^# Threads: (\d+)") {
             running.threads = fit_name(threads);
         } else if let Some(label) = line.strip_prefix("# Benchmark mode: ") {
             let mode = MODES.iter().find(|mode| label.starts_with(mode.1));
             running.mode = mode.map_or("", |mode| mode.0).to_owned();
         } else if let Some(name) = line.strip_prefix("# Benchmark: ") {
             running.benchmark = fit_name(name);
-        } else if let Some([list, ..]) = captures!(line, r"^# Parameters: \((.*)\)$") {
+        } else if let Some([list]) = captures!(line, r"^# Parameters: \((.*)\)$") {
             running.parameters =
                 fit_name(&format!("/{}", list.replace(", ", "/").replace(" = ", "=")));
-        } else if let Some([warmup, ..]) = captures!(line, r"^# (Warmup )?Fork: ") {
+        } else if let Some([warmup]) = captures!(line, r"^# (Warmup )?Fork: ") {
             running.is_warming_up = !warmup.is_empty();
             if warmup.is_empty() && sink.try_reserve() {
                 running.forks.push(Vec::new());
             }
-        } else if let Some([score, ..]) = captures!(
+        } else if let Some([score]) = captures!(
             line,
             r"^Iteration +\d+: (\d+[.,]\d+) (?:\S+\) \S+ )?\S+/\S+$"
         ) && let Some(fork) = running.forks.last_mut()
@@ -164,7 +160,7 @@ impl Jmh {
 
     /// Records `line` if it is a row of the final table, and returns whether it was.
     fn table_row(&mut self, line: &str, sink: &mut MetricSink) -> bool {
-        let Some([start, label, values, mode, score, unit, ..]) = captures!(
+        let Some([start, label, values, mode, score, unit]) = captures!(
             line,
             r"^((\S+)(.*)) (thrpt|avgt|sample|ss) +(?:\d+ +)?(\d+[.,]\d+) (?:.* )?(\S+)$"
         ) else {
@@ -202,11 +198,8 @@ impl Jmh {
     /// The parameters of a row, which are in `values` at the end of its `start`.
     fn values(&self, start: &str, values: &str) -> Option<Vec<String>> {
         // Columns are two spaces apart, and a value may hold one.
-        let apart = values
-            .split("  ")
-            .map(str::trim)
-            .filter(|it| !it.is_empty());
-        let apart = Vec::from_iter(apart.map(str::to_owned));
+        let apart = values.split("  ").map(|it| it.trim().to_owned());
+        let apart = Vec::from_iter(apart.filter(|it| !it.is_empty()));
         if apart.len() == self.parameters.len() {
             return Some(apart);
         }
@@ -252,7 +245,7 @@ fn as_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(as_text)).join(" "),
+        Value::Array(items) => items.iter().map(as_text).join(" "),
         _ => value.to_string(),
     }
 }
@@ -322,7 +315,7 @@ impl Score<'_> {
         let (value, base) = (self.value.map(|it| to_base(it, &unit)), base_unit(&unit));
         let secondary = self.secondary.rsplit('·').next().unwrap_or_default();
         let percent = captures!(secondary, r"^p([01]\.\d+)$")
-            .and_then(|[it, ..]| parse_number(&format!("{it}e2"), ""));
+            .and_then(|[it]| parse_number(&format!("{it}e2"), ""));
         let known = MODES.iter().find(|it| it.0.eq_ignore_ascii_case(mode));
         let (name, kind) = match percent {
             Some(0.0) => return sink.put_latency("min", value),
@@ -331,12 +324,10 @@ impl Score<'_> {
             None if secondary.starts_with("gc.") => (secondary, MEAN_COST.in_unit(&base)),
             None if !secondary.is_empty() => (secondary, MetricKind::of_unit(&base)),
             None if value.is_none() => return sink.fail("a score of JMH is no number", source),
-            None => match known.filter(|it| it.3.unit == base) {
-                Some((.., name, kind)) => (*name, kind.clone()),
-                None => {
-                    return sink.fail("a score of JMH has no known mode with its unit", source);
-                }
-            },
+            None if let Some((.., name, kind)) = known.filter(|it| it.3.unit == base) => {
+                (*name, kind.clone())
+            }
+            None => return sink.fail("a score of JMH has no known mode with its unit", source),
         };
         let name = match !secondary.is_empty() && MODES.iter().any(|it| it.2 == name) {
             true => format!("counter/{name}"),

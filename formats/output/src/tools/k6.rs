@@ -8,13 +8,8 @@ use crate::tool_support::*;
 const GAUGE_TIME: MetricKind = MetricKind::new("s", Better::Lower, Combine::Unknown);
 const THRESHOLD_CROSSED: &str = "k6 says that a threshold was crossed";
 /// Parts of a request that may take no time at all.
-const PHASES: [&str; 5] = [
-    "http_req_blocked",
-    "http_req_connecting",
-    "http_req_tls_handshaking",
-    "http_req_sending",
-    "http_req_receiving",
-];
+const PHASES: &str = "http_req_blocked http_req_connecting http_req_tls_handshaking \
+    http_req_sending http_req_receiving";
 
 #[derive(Default)]
 pub(super) struct K6 {
@@ -60,7 +55,7 @@ impl Tool for K6 {
             .is_match(line)
         {
             sink.fail_threshold(THRESHOLD_CROSSED, line);
-        } else if let Some([mark, name, cells, ..]) = captures!(
+        } else if let Some([mark, name, cells]) = captures!(
             line,
             r"^(?:([✓✗]) )?([A-Za-z_][A-Za-z0-9_]*|\{.*\})\.{2,}: (.+)"
         ) && !self.is_in_group
@@ -68,15 +63,12 @@ impl Tool for K6 {
             if mark == "✗" {
                 sink.fail_threshold(THRESHOLD_CROSSED, line);
             }
-            let tags = name
-                .strip_prefix('{')
-                .map(|tags| tags.trim_end_matches('}').trim());
-            if tags.is_none() {
+            let case = if let Some(tags) = name.strip_prefix('{') {
+                format!("{}{{{}}}", self.parent, tags.trim_end_matches('}').trim())
+            } else {
                 self.parent = name.replace("checks_succeeded", "checks");
-            }
-            let case = tags.map_or(self.parent.clone(), |tags| {
-                format!("{}{{{tags}}}", self.parent)
-            });
+                self.parent.clone()
+            };
             self.row(&case, cells, sink);
             sink.end_run();
         }
@@ -106,11 +98,8 @@ impl Tool for K6 {
             if let Some(all) = tried.or(number("total")) {
                 put_ratio(case, number("rate").or(number("value")), Some(all), sink);
             } else if values.get("rate").is_some() || metric["type"] == "counter" {
-                let seconds = summary["config"]["duration"].as_f64();
-                let rate = number("count")
-                    .zip(seconds)
-                    .map(|(count, time)| round_significant(count / time));
-                self.counter(case, number("count"), number("rate").or(rate), sink);
+                let rate = ratio(number("count"), summary["config"]["duration"].as_f64());
+                self.counter(case, [number("count"), number("rate").or(rate)], sink);
             } else {
                 // An exported summary does not say which of a script's own trends are times.
                 let is_time = metric.get("contains").map_or_else(
@@ -134,19 +123,23 @@ impl Tool for K6 {
 
 impl K6 {
     fn row(&mut self, case: &str, cells: &str, sink: &mut MetricSink) {
-        if let Some([percent, some, others, all, ..]) = captures!(
+        if let Some([percent, some, others, all]) = captures!(
             cells,
             r"^(\S+%)(?: +(?:✓ )?(\d+) +(?:✗ (\d+)|out of (\d+)))?"
         ) {
             // The counts have more digits than the percentage.
             let [some, others, all] = [some, others, all].map(|it| parse_number(it, ""));
             let all = all.or(some.zip(others).map(|(a, b)| a + b));
-            let exact = some.zip(all).map(|(a, b)| round_significant(a / b));
-            put_ratio(case, exact.or(parse_number(percent, "")), all, sink);
-        } else if let Some([count, rate, ..]) =
+            put_ratio(
+                case,
+                ratio(some, all).or(parse_number(percent, "")),
+                all,
+                sink,
+            );
+        } else if let Some([count, rate]) =
             captures!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")
         {
-            self.counter(case, parse_number(count, ""), parse_number(rate, ""), sink);
+            self.counter(case, [count, rate].map(|it| parse_number(it, "")), sink);
         } else {
             let statistic = |cell: &str| {
                 let (word, text) = cell.split_once('=').unwrap_or(("value", cell));
@@ -167,13 +160,7 @@ impl K6 {
         }
     }
 
-    fn counter(
-        &mut self,
-        case: &str,
-        count: Option<f64>,
-        rate: Option<f64>,
-        sink: &mut MetricSink,
-    ) {
+    fn counter(&mut self, case: &str, [count, rate]: [Option<f64>; 2], sink: &mut MetricSink) {
         let (of_count, of_rate) = match strip_tags(case) {
             "data_sent" | "data_received" => (BYTES_MOVED, BANDWIDTH),
             _ => (WORK_COUNT, RATE),
@@ -193,7 +180,7 @@ impl K6 {
     fn trend(&mut self, case: &str, mut statistics: Vec<Statistic>, sink: &mut MetricSink) {
         // A gauge may well be zero.
         let is_empty = (statistics.iter()).all(|it| it.value == 0.0 && it.word != "value");
-        if is_empty && !PHASES.contains(&case) {
+        if is_empty && !is_listed(case, PHASES) {
             statistics.retain(|it| it.word == "count");
         } else if is_empty && !self.has_requests {
             self.idle_phases.retain(|(known, _)| known != case);
@@ -219,10 +206,8 @@ fn direction(case: &str) -> Option<Better> {
 }
 
 fn put_ratio(case: &str, value: Option<f64>, of: Option<f64>, sink: &mut MetricSink) {
-    let kind = MetricKind {
-        better: direction(case),
-        ..ERROR_RATIO
-    };
+    let mut kind = ERROR_RATIO;
+    kind.better = direction(case);
     sink.open_case(case);
     sink.put("rate", value.filter(|_| of != Some(0.0)), kind);
 }

@@ -24,11 +24,11 @@ impl Tool for Linpack {
             sink.fail("a residual check failed, so the run is not valid", line);
         } else if line.starts_with("HPL ERROR") {
             sink.fail_run("HPL reports an error", line);
-        } else if let Some([variant, n, block, p, q, time, rate, ..]) =
+        } else if let Some([variant, n, block, p, q, time, rate]) =
             captures!(line, r"^(W[RC][0-9A-Z]\S*) +(\d+) +(\d+) +(\d+) +(\d+) +(\S+) +([\d.]+(?:e[-+]\d+)?)(?: |$)")
         {
             self.put_solution(&format!("{variant}-{n}-{block}-{p}x{q}"), time, rate, sink);
-        } else if let Some([n, time, rate, ..]) = captures!(line, r"^(\d+) +\d+ +\d+ +([\d.]+) +([\d.]+) +\S+e[-+]\d+ +\S+e[-+]\d+(?: +pass)?$") {
+        } else if let Some([n, time, rate]) = captures!(line, r"^(\d+) +\d+ +\d+ +([\d.]+) +([\d.]+) +\S+e[-+]\d+ +\S+e[-+]\d+(?: +pass)?$") {
             self.put_solution(n, time, rate, sink);
         } else if let (None, Some(rate)) = (self.fastest, line.strip_prefix("HPL_Tflops=")) {
             self.fastest = parse_number(rate, "T/s").filter(|rate| *rate > 0.0).map(|rate| (rate, None));

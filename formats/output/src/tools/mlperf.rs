@@ -33,13 +33,13 @@ impl Tool for Mlperf {
             "scheduled samples per second" => ("scheduled".to_owned(), "", RATE),
             "tokens per second" | "completed tokens per second" => ("tokens".to_owned(), "", RATE),
             key => {
-                let found = captures!(
+                let Some([word, what]) = captures!(
                     key,
                     r"^(min|max|mean|[\d.]+)(?:th)?(?: percentile)? (latency|first token latency|time (?:to|per) output token) \(ns\)$"
-                );
-                let Some(((name, kind), what)) =
-                    found.and_then(|[word, what, ..]| Some((latency_statistic(word)?, what)))
-                else {
+                ) else {
+                    return;
+                };
+                let Some((name, kind)) = latency_statistic(word) else {
                     return;
                 };
                 let case = match what {

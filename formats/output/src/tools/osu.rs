@@ -27,9 +27,9 @@ impl Tool for Osu {
 
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         let cells: Vec<_> = line.split_whitespace().collect();
-        if let Some([test, ..]) = captures!(line, r"^# OSU (?:MPI\S* )?(.+?) Test\b") {
+        if let Some([test]) = captures!(line, r"^# OSU (?:MPI\S* )?(.+?) Test\b") {
             (self.test, self.datatype) = (test.to_owned(), String::new());
-        } else if let Some([datatype, ..]) = captures!(line, r"^# Datatype: (\w+)") {
+        } else if let Some([datatype]) = captures!(line, r"^# Datatype: (\w+)") {
             datatype.clone_into(&mut self.datatype);
         } else if regex!(r"^(# *(Size |Avg Latency)|#? *Overall\()").is_match(line) {
             self.columns = headings(line.trim_start_matches('#'));
@@ -69,17 +69,12 @@ fn headings(line: &str) -> Vec<String> {
             || ["Size", "Iterations", "Validation"].contains(word)
     };
     let words: Vec<_> = line.split_whitespace().collect();
-    words
-        .split_inclusive(is_last)
-        .map(|words| words.join(" "))
-        .collect()
+    Vec::from_iter(words.split_inclusive(is_last).map(|it| it.join(" ")))
 }
 
 fn put(heading: &str, cell: &str, sink: &mut MetricSink) {
-    let (words, unit) = heading
-        .trim_end_matches(')')
-        .split_once('(')
-        .unwrap_or(("", heading));
+    let parts = heading.trim_end_matches(')').split_once('(');
+    let (words, unit) = parts.unwrap_or(("", heading));
     let (words, value) = (words.trim(), parse_number(cell, unit));
     let own_name = words.to_lowercase().replace('.', "").replace(' ', "_");
     let statistic = latency_statistic(words.split(' ').next().unwrap_or_default());

@@ -43,13 +43,13 @@ impl Tool for Pgbench {
         .is_match(line)
         {
             sink.fail_run("pgbench could not connect", line);
-        } else if let Some([rate, ..]) = captures!(
+        } else if let Some([rate]) = captures!(
             line,
             r"^tps = (\S+)( \((without|excluding|including reconnection)|$)"
         ) {
             sink.put("tps", parse_number(rate, ""), RATE);
             sink.end_run_if_positive("tps", "pgbench completed no transaction");
-        } else if let Some([count, ..]) =
+        } else if let Some([count]) =
             captures!(line, r"^number of transactions above the .* limit: (\d+)")
         {
             sink.put("late", parse_number(count, ""), ERRORS);

@@ -27,11 +27,9 @@ impl Tool for RedisBenchmark {
             .is_match(line)
         {
             sink.fail_run("redis-benchmark reports an error", line);
-        } else if let Some([title, ..]) = captures!(line, r"====== (.+) ======$") {
-            *self = Self {
-                is_in_test: true,
-                ..Self::default()
-            };
+        } else if let Some([title]) = captures!(line, r"====== (.+) ======$") {
+            *self = Self::default();
+            self.is_in_test = true;
             sink.open_case(case(title));
             sink.mark_incomplete();
         } else if let Some(header) = CsvHeader::of(line, "test", "rps") {
@@ -39,13 +37,13 @@ impl Tool for RedisBenchmark {
             sink.start_run();
         } else if let Some(row) = self.csv.as_ref().and_then(|it| it.row(line, sink)) {
             csv_row(&row, line, sink);
-        } else if let Some([title, rate, ..]) = captures!(line, r#"^"(.+)","([^"]+)"$"#) {
+        } else if let Some([title, rate]) = captures!(line, r#"^"(.+)","([^"]+)"$"#) {
             // Before version 6.2 there is no header, and only the rate.
             if !title.contains("\",\"") {
                 sink.open_case(case(title));
                 put_rate(parse_number(rate, ""), line, sink);
             }
-        } else if let Some([title, rate, median, ..]) = captures!(
+        } else if let Some([title, rate, median]) = captures!(
             line,
             r"^(?:(.+): )?([\d.,]+|inf) requests per second(?:, p50=(\S+) msec)?"
         ) {
@@ -57,24 +55,17 @@ impl Tool for RedisBenchmark {
             put_rate(parse_number(rate, ""), line, sink);
             sink.put_latency("p50", parse_number(median, "ms"));
             for percent in [50.0, 95.0, 99.0] {
-                let bound = self
-                    .distribution
-                    .iter()
-                    .find(|(share, _)| *share >= percent);
+                let bound = self.distribution.iter().find(|it| it.0 >= percent);
                 sink.put_latency(&percent.to_string(), bound.map(|(_, seconds)| *seconds));
             }
             self.distribution.clear();
-        } else if let Some([share, time, ..]) =
-            captures!(line, r"^([\d.]+)% <= ([\d.]+) milliseconds$")
+        } else if let Some([share, time]) = captures!(line, r"^([\d.]+)% <= ([\d.]+) milliseconds$")
         {
             // Only the first rows to pass each percentile matter.
             let row = parse_number(share, "").zip(parse_number(time, "ms"));
-            let last = self
-                .distribution
-                .last()
-                .map_or(0.0, |(share, _)| share.floor());
-            self.distribution
-                .extend(row.filter(|(share, _)| share.floor() > last && *share <= 100.0));
+            let last = self.distribution.last().map_or(0.0, |it| it.0.floor());
+            let row = row.filter(|(share, _)| share.floor() > last && *share <= 100.0);
+            self.distribution.extend(row);
         } else if line.starts_with("avg ") && sink.get("rps").is_some() {
             self.columns = line.split_whitespace().map(str::to_owned).collect();
             sink.mark_incomplete();
@@ -108,13 +99,11 @@ fn csv_row(row: &CsvRow<'_>, line: &str, sink: &mut MetricSink) {
 }
 
 fn put_rate(rate: Option<f64>, line: &str, sink: &mut MetricSink) {
-    match rate {
-        None => sink.fail(
-            "redis-benchmark gave no number for a rate; if it is `inf`, raise -n",
-            line,
-        ),
-        rate => sink.put("rps", rate, RATE),
+    if rate.is_none() {
+        let cause = "redis-benchmark gave no number for a rate; if it is `inf`, raise -n";
+        sink.fail(cause, line);
     }
+    sink.put("rps", rate, RATE);
     sink.end_run();
 }
 

@@ -2,6 +2,7 @@
 
 use crate::tool_support::*;
 
+const CPU_RATE: MetricKind = MetricKind::new("1/s", Better::Higher, Combine::Mean);
 /// In the order of the table's columns.
 const FIELDS: &[Field] = &[
     ("bogo-ops", "ops", "", WORK_COUNT),
@@ -9,12 +10,7 @@ const FIELDS: &[Field] = &[
     ("user-time", "user", "s", CPU_TIME),
     ("system-time", "sys", "s", CPU_TIME),
     ("bogo-ops-per-second-real-time", "rate", "", RATE),
-    (
-        "bogo-ops-per-second-usr-sys-time",
-        "cpu_rate",
-        "",
-        MetricKind::new("1/s", Better::Higher, Combine::Mean),
-    ),
+    ("bogo-ops-per-second-usr-sys-time", "cpu_rate", "", CPU_RATE),
     ("cpu-usage-per-instance", "cpu", "%", MEAN_COST),
     ("max-rss", "memory", "KiB", MEMORY),
 ];
@@ -38,7 +34,7 @@ impl Tool for StressNg {
 
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         // --log-brief drops the prefix.
-        let text = captures!(line, r"^stress-ng: .*?\[\d+\] +(.*)").map_or(line, |[text, ..]| text);
+        let text = captures!(line, r"^stress-ng: .*?\[\d+\] +(.*)").map_or(line, |[text]| text);
         if line.starts_with("stress-ng: fail:")
             || regex!(r"^(unsuccessful run completed|failed: [1-9]|metrics untrustworthy: [1-9])")
                 .is_match(text)
@@ -47,7 +43,7 @@ impl Tool for StressNg {
         } else if regex!(r"^stressor +bogo ops").is_match(text) {
             self.has_table = true;
             sink.start_run();
-        } else if let Some([name, cells, ..]) =
+        } else if let Some([name, cells]) =
             captures!(text, r"^([a-z][a-z0-9_-]*)( +\d+(?: +[\d.]+){5,7})$")
         {
             sink.open_case(name);

@@ -44,37 +44,36 @@ impl Tool for Sysbench {
         }
         if line.starts_with("FATAL:") {
             sink.fail_run("sysbench reports a fatal error", line);
-        } else if let Some([rate, ..]) = captures!(
+        } else if let Some([rate]) = captures!(
             line,
             r"^(?:Total operations|Operations performed): +\d+ \( *(\S+) "
         ) {
             sink.put("eps", parse_number(rate, ""), RATE);
-        } else if let Some([rate, ..]) =
-            captures!(line, r"transferred .*\((\S+ ?[KMG]?i?[Bb]/sec)\)$")
+        } else if let Some([rate]) = captures!(line, r"transferred .*\((\S+ ?[KMG]?i?[Bb]/sec)\)$")
         {
             let bandwidth = parse_binary_units(&rate.replace("b/", "B/"), "");
             sink.put("bandwidth", bandwidth, BANDWIDTH);
-        } else if let Some([rate, ..]) = captures!(line, r"^(\S+) Requests/sec executed") {
+        } else if let Some([rate]) = captures!(line, r"^(\S+) Requests/sec executed") {
             sink.put("eps", parse_number(rate, ""), RATE);
-        } else if let Some([what, rate, ..]) = captures!(
+        } else if let Some([what, rate]) = captures!(
             line,
             r"^(transactions|queries|read/write requests): +\d+ +\((\S+) per sec"
         ) {
             let name = if what == "transactions" { "tps" } else { "qps" };
             sink.put(name, parse_number(rate, ""), RATE);
-        } else if let Some([what, iops, bandwidth, ..]) = captures!(
+        } else if let Some([what, iops, bandwidth]) = captures!(
             line,
             r"^(read|write|fsync): +IOPS=([\d.]+)(?: (\S+ MiB/s)|$)"
         ) {
             sink.put(&format!("{what}/iops"), parse_number(iops, ""), RATE);
             let bandwidth = parse_number(bandwidth, "");
             sink.put(&format!("{what}/bandwidth"), bandwidth, BANDWIDTH);
-        } else if let Some([unit, ..]) = captures!(
+        } else if let Some([unit]) = captures!(
             line,
             r"^(?:Latency \((.+)\)|response time|per-request statistics):$"
         ) {
             self.unit = Some(unit.to_owned());
-        } else if let Some([word, percent, ..]) = captures!(
+        } else if let Some([word, percent]) = captures!(
             line,
             r"^(?:(min|avg|max)|(?:approx\. +)?([\d.]+)(?:th)? percentile):"
         ) {
@@ -83,10 +82,10 @@ impl Tool for Sysbench {
                 sink.put_latency(&format!("{word}{percent}"), seconds);
             }
             if !matches!(word, "min" | "avg")
-                && let Some((events, time)) = sink.get("events").zip(sink.get("time"))
+                && let Some(rate) = ratio(sink.get("events"), sink.get("time"))
             {
                 if sink.get("eps").is_none() {
-                    sink.put("eps", Some(round_significant(events / time)), RATE);
+                    sink.put("eps", Some(rate), RATE);
                 }
                 sink.end_run();
             }

@@ -19,7 +19,7 @@ impl Tool for Time {
         .is_match(line)
         {
             sink.fail("`time` says that the command failed", line);
-        } else if let Some([name, time, ..]) =
+        } else if let Some([name, time]) =
             captures!(line, r"^(real|user|sys)\s+((?:\d+[hm] ?)*\d[\d.,]*s?)$")
         {
             if name == "real" {
@@ -28,7 +28,7 @@ impl Tool for Time {
             if sink.get(name).is_none() {
                 put(name, time, sink);
             }
-        } else if let Some([user, system, real, memory, ..]) = captures!(
+        } else if let Some([user, system, real, memory]) = captures!(
             line,
             r"([\d.,]+)user ([\d.,]+)system (\S+)elapsed(?:.* (\d+)maxresident)?"
         )
@@ -40,7 +40,7 @@ impl Tool for Time {
         }) {
             put_run([real, user, system], sink);
             sink.put("memory", parse_number(memory, "KiB"), MEMORY);
-        } else if let Some([real, user, system, ..]) =
+        } else if let Some([real, user, system]) =
             captures!(line, r"([\d.,]+) real +([\d.,]+) user +([\d.,]+) sys$")
         {
             put_run([real, user, system], sink);

@@ -32,22 +32,19 @@ impl Tool for Wrk {
             sink.fail_run("wrk could not connect", line);
         } else if line.starts_with("Latency Distribution") {
             self.is_uncorrected = line.contains("Uncorrected");
-        } else if let Some([mean, max, ..]) = captures!(line, r"^Latency +(\S+) +\S+ +(\S+) +\S+%$")
-        {
+        } else if let Some([mean, max]) = captures!(line, r"^Latency +(\S+) +\S+ +(\S+) +\S+%$") {
             sink.put_latency("mean", parse_number(mean, "s"));
             sink.put_latency("max", parse_number(max, "s"));
-        } else if let Some([percent, time, ..]) = captures!(line, r"^([\d.]+)% +(\S+[smh])$") {
+        } else if let Some([percent, time]) = captures!(line, r"^([\d.]+)% +(\S+[smh])$") {
             // wrk counts in whole microseconds, and prints 0 where it has too few requests.
             let time = parse_number(time, "s").filter(|time| *time > 0.0);
             let is_wanted = !self.is_uncorrected && !percent.starts_with("100");
             sink.put_latency(percent, time.filter(|_| is_wanted));
-        } else if let Some([count, ..]) = captures!(line, r"^(\d+) requests in ") {
+        } else if let Some([count]) = captures!(line, r"^(\d+) requests in ") {
             sink.put("requests", parse_number(count, ""), WORK_COUNT);
         } else if let Some(counts) = line.strip_prefix("Socket errors:") {
-            self.socket_errors = counts
-                .split([' ', ','])
-                .filter_map(|it| parse_number(it, ""))
-                .sum();
+            let words = counts.split([' ', ',']);
+            self.socket_errors = words.filter_map(|it| parse_number(it, "")).sum();
         } else if let Some(count) = line.strip_prefix("Non-2xx or 3xx responses:") {
             self.http_errors = parse_number(count, "").unwrap_or_default();
         } else if let Some(rate) = line.strip_prefix("Requests/sec:") {

@@ -6,7 +6,7 @@ use super::heading::Heading;
 use super::layout::Layout;
 use super::row::Row;
 use crate::sequence::group_ids;
-use crate::{SeriesError, quoted, unit};
+use crate::{Result, SeriesError, quoted, unit};
 
 pub(super) struct Column<'a> {
     pub(super) name: &'a str,
@@ -46,8 +46,7 @@ impl<'a> Column<'a> {
         self.filled().next().is_none()
     }
 
-    /// Parses every cell, with `None` for missing ones. Fails if any other does not parse, or if
-    /// all are missing.
+    /// Parses every cell, with `None` for missing ones. Fails on any other, or if all are missing.
     pub(super) fn parse_all<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<Option<T>>> {
         self.filled().next()?;
         let each = self.rows().map(|(row, cell)| match cell {
@@ -83,8 +82,7 @@ impl<'a> Column<'a> {
     }
 
     /// Whether the cells are mostly words, such as hosts or hashes. Numbers with unknown units and
-    /// a spreadsheet's errors are not words, since skipping their column would silently drop a
-    /// metric.
+    /// a spreadsheet's errors are not: skipping their column would silently drop a metric.
     pub(super) fn is_text(&self) -> bool {
         let is_words = |text: &str| {
             let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '/');
@@ -109,7 +107,7 @@ impl<'a> Column<'a> {
         &self,
         separator: u8,
         notes: &mut Vec<String>,
-    ) -> Result<DecimalMark, SeriesError> {
+    ) -> Result<DecimalMark> {
         let Some(row) = self.find(CellKind::Ambiguous) else {
             return Ok(DecimalMark::Point);
         };
@@ -119,11 +117,8 @@ impl<'a> Column<'a> {
             (true, b';') => DecimalMark::Comma,
             _ => DecimalMark::Point,
         };
-        let ambiguity = format!(
-            "{} in column {} may have decimals or thousands",
-            quoted(text),
-            quoted(self.name)
-        );
+        let cell = format!("{} in column {}", quoted(text), quoted(self.name));
+        let ambiguity = format!("{cell} may have decimals or thousands");
         if self.find(CellKind::Plain).is_some() || text.contains(',') && separator != b';' {
             let cause = format!(
                 "{ambiguity}; name the decimal mark with --decimal point or --decimal comma"
@@ -134,10 +129,10 @@ impl<'a> Column<'a> {
         Ok(mark)
     }
 
-    pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>, SeriesError> {
+    pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>> {
         let value = |(row, cell): (&Row, CellKind)| {
             let text = self.text(row);
-            let problem = match (cell, mark.parse(unit::split_cell(text).0)) {
+            let cause = match (cell, mark.parse(unit::split_cell(text).0)) {
                 (CellKind::Missing, _) => return Ok(f64::NAN),
                 (_, Some(value)) => return Ok(value),
                 (CellKind::Only(other), None) => format!(
@@ -148,7 +143,7 @@ impl<'a> Column<'a> {
                 _ => "is not a number; write one such as 12.5 or 12.5 ms, or leave the cell empty"
                     .to_owned(),
             };
-            let cause = format!("{} in column {} {problem}", quoted(text), quoted(self.name));
+            let cause = format!("{} in column {} {cause}", quoted(text), quoted(self.name));
             Err(SeriesError::at(row.line, cause))
         };
         self.rows().map(value).collect()

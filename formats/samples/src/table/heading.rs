@@ -2,7 +2,7 @@
 
 use benchfold_events::Better;
 
-use crate::unit;
+use crate::{is_listed, unit};
 
 /// What a heading suggests that its column holds; the cells have the last word. The variants up to
 /// `Time` are in the order of how well they identify a run.
@@ -151,10 +151,6 @@ pub(super) fn is_unambiguous_date(heading: &str) -> bool {
 
 pub(super) fn normalize(text: &str) -> String {
     text.to_lowercase().replace([' ', '_', '-', '.'], "")
-}
-
-pub(super) fn is_listed(word: &str, words: &str) -> bool {
-    words.split(' ').any(|it| it == word)
 }
 
 pub(super) fn parse_better(text: &str) -> Option<Better> {

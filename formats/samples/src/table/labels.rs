@@ -8,7 +8,6 @@ use crate::date::{Date, time_of_day};
 use crate::version::Version;
 use crate::{RunLabel, quoted, sequence};
 
-/// The label of each of the `rows`, from the label `columns`.
 pub(super) fn of_rows(
     columns: &[&Column],
     rows: usize,
@@ -45,11 +44,8 @@ pub(super) fn of_rows(
         known().next() != known().next_back() && (is_sorted(0) || is_sorted(1))
     };
     let clock = dated.clone().find_map(|it| it.parse_all(time_of_day));
-    if let Some(dates) = all_dates
-        .iter()
-        .find(is_sorted_column)
-        .or(all_dates.first())
-    {
+    let sorted = all_dates.iter().find(is_sorted_column);
+    if let Some(dates) = sorted.or(all_dates.first()) {
         for (at, label) in labels.iter_mut().enumerate() {
             let seconds = clock.as_ref().and_then(|it| it[at]).unwrap_or(0.0);
             label.date = dates[at].map(|it| it.later_by(seconds));
@@ -77,11 +73,8 @@ pub(super) fn of_rows(
         versioned.find_map(|it| Some((it, parse_most(it, Version::parse)?)))
     {
         let known = || versions.iter().flatten();
-        let decides_order = lacks_keys && !is_release;
-        if decides_order
-            && !known().is_sorted()
-            && !sequence::is_clearly_descending(&Vec::from_iter(known()))
-        {
+        let is_descending = || sequence::is_clearly_descending(&Vec::from_iter(known()));
+        if lacks_keys && !is_release && !known().is_sorted() && !is_descending() {
             let why = "goes back to an earlier version, as after a rollback";
             keep_order(column, why);
         }
@@ -100,9 +93,8 @@ pub(super) fn of_rows(
 }
 
 pub(super) fn dates(column: &Column) -> Option<Vec<Option<Date>>> {
-    parse_most(column, |text| {
-        Date::parse_number(text).or_else(|| Date::parse(text))
-    })
+    let parse = |text: &str| Date::parse_number(text).or_else(|| Date::parse(text));
+    parse_most(column, parse)
 }
 
 /// Parses each cell, provided that more than half of those that are not missing do parse.

@@ -1,13 +1,12 @@
 //! Finds the table in a CSV file: its separator, its header and its rows of data.
 
-use std::collections::BTreeSet;
-
 use benchfold_output::CellKind;
 
-use super::heading::{Heading, is_listed};
+use super::heading::Heading;
 use super::report::ReportColumns;
 use super::row::{MAX_COLUMNS, Row};
-use crate::{SeriesError, quoted, unit};
+use crate::sequence::count_distinct;
+use crate::{Result, SeriesError, is_listed, quoted, unit};
 
 /// How many rows are searched for the header and the separator.
 const SNIFFED_ROWS: usize = 50;
@@ -15,6 +14,7 @@ const MAX_ROWS: usize = 100_000;
 /// Short rows are filled up, so a small file could otherwise ask for gigabytes.
 const MAX_CELLS: usize = 10_000_000;
 const SUMMARY_WORDS: &str = "total totals sum average avg mean median min max stdev stddev";
+
 pub(super) struct Layout {
     pub(super) separator: u8,
     pub(super) header: Row,
@@ -24,7 +24,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn detect(text: &str, notes: &mut Vec<String>) -> Result<Self, SeriesError> {
+    pub(super) fn detect(text: &str, notes: &mut Vec<String>) -> Result<Self> {
         let separator = detect_separator(text);
         let (mut rows, mut cells) = (Vec::new(), 0);
         let too_many_cells = |line| {
@@ -95,23 +95,17 @@ fn detect_separator(text: &str) -> u8 {
         let width = names.map(|at| rows[at].cells.len()).max().unwrap_or(1);
         let fitting = rows.iter().filter(|row| row.cells.len() <= width);
         let cells = fitting.flat_map(|row| &row.cells);
-        let numbers = cells
-            .filter(|cell| unit::cell_kind(cell).is_number())
-            .count();
-        (numbers, width > 1 && *separator != b',')
+        let numbers = cells.filter(|cell| unit::cell_kind(cell).is_number());
+        (numbers.count(), width > 1 && *separator != b',')
     };
     // On a tie, the last wins.
     let best = [b'\t', b';', b','].into_iter().max_by_key(score);
     best.unwrap_or(b',')
 }
 
-/// Splits `rows` into the header and the rows below it. The header is the row with the most names.
-/// On a tie it is the last before the numbers begin, since titles and group headings stand above
-/// it.
-fn split_at_header(
-    mut rows: Vec<Row>,
-    notes: &mut Vec<String>,
-) -> Result<(Row, Vec<Row>), SeriesError> {
+/// Splits off the header, which is the row with the most names. On a tie it is the last before the
+/// numbers begin, since titles and group headings stand above it.
+fn split_at_header(mut rows: Vec<Row>, notes: &mut Vec<String>) -> Result<(Row, Vec<Row>)> {
     let Some(first) = rows.first() else {
         return Err(SeriesError::new("the file is empty"));
     };
@@ -121,11 +115,8 @@ fn split_at_header(
             has_begun = true;
             continue;
         }
-        let names = row
-            .cells
-            .iter()
-            .filter(|cell| CellKind::of(cell) != CellKind::Missing);
-        let score = names.collect::<BTreeSet<_>>().len();
+        let cells = row.cells.iter();
+        let score = count_distinct(cells.filter(|it| CellKind::of(it) != CellKind::Missing));
         let is_better = match best {
             Some(_) if row.is_unit_row() => false,
             Some((earlier, most)) if score == most => {
@@ -188,9 +179,7 @@ impl Row {
     }
 
     fn has_number(&self) -> bool {
-        self.cells
-            .iter()
-            .any(|cell| unit::cell_kind(cell).is_number())
+        self.cells.iter().any(|it| unit::cell_kind(it).is_number())
     }
 
     fn is_unit_row(&self) -> bool {

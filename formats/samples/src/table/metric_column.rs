@@ -9,13 +9,11 @@ use super::column::Column;
 use super::heading;
 use super::layout::Layout;
 use super::row::Row;
-use crate::{SeriesError, quoted, unit};
+use crate::{Result, SeriesError, quoted, unit};
 
-/// A column of measurements, and what the table says of their units.
 pub(super) struct MetricColumn<'a> {
     pub(super) column: &'a Column<'a>,
     values: Vec<f64>,
-    /// The unit that its heading ends with.
     heading_unit: Option<String>,
     /// Its cell in a row of units.
     row_unit: Option<&'a str>,
@@ -29,7 +27,7 @@ impl<'a> MetricColumn<'a> {
         layout: &'a Layout,
         units: &[(String, &'a Column<'a>)],
         is_alone: bool,
-    ) -> Result<Self, SeriesError> {
+    ) -> Result<Self> {
         let heading_unit = unit::split_name(column.name).1;
         let row_unit = layout.units.as_ref().map(|row| column.text(row));
         let row_unit = row_unit.map(|it| it.trim_matches(['(', ')', '[', ']', '-']));
@@ -59,14 +57,13 @@ impl<'a> MetricColumn<'a> {
             .or(self.heading_unit.as_deref())
     }
 
-    /// The values of the rows at `indexes`, in the heading's unit or else in that of the first
-    /// value.
+    /// The values of the rows at `indexes`, in the heading's unit or else the first value's.
     pub(super) fn to_common_unit(
         &self,
         name: &str,
         indexes: &[usize],
         rows: &'a [Row],
-    ) -> Result<(Unit, Vec<f64>), SeriesError> {
+    ) -> Result<(Unit, Vec<f64>)> {
         let mut present = indexes.iter().filter(|&&at| !self.values[at].is_nan());
         let first = present.find_map(|&at| self.unit_in(&rows[at]));
         let Some(to) = self.heading_unit.as_deref().or(first) else {
@@ -76,18 +73,13 @@ impl<'a> MetricColumn<'a> {
         let mut factors = BTreeMap::new();
         let convert = |&at: &usize| {
             let (value, from) = (self.values[at], self.unit_in(&rows[at]));
-            let factor = factors
-                .entry(from)
-                .or_insert_with(|| unit::factor(from?, to));
-            match (*factor, from) {
-                (Some(factor), _) => Ok(unit::scaled(value, factor)),
-                _ if value.is_nan() || value == 0.0 => Ok(value),
-                (None, from) => {
+            let factor = factors.entry(from);
+            match *factor.or_insert_with(|| unit::factor(from?, to)) {
+                Some(factor) => Ok(unit::scaled(value, factor)),
+                None if value.is_nan() || value == 0.0 => Ok(value),
+                None => {
                     let hint = unit::hint(from.unwrap_or_default(), to);
-                    let from = from.map_or("no unit".to_owned(), |it| {
-                        format!("the unit {}", quoted(it))
-                    });
-                    let (name, to) = (quoted(name), quoted(to));
+                    let (name, from, to) = (quoted(name), unit::describe(from), quoted(to));
                     let cause = format!(
                         "{name} has {from} here, which does not convert to its unit {to}{hint}"
                     );

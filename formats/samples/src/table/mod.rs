@@ -16,9 +16,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_output::{CellKind, DecimalMark};
+use itertools::Itertools;
 
 use crate::sequence::count_distinct;
-use crate::{RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
+use crate::{Result, RunLabel, Series, SeriesError, SeriesSet, quoted, unit};
 use column::{Column, row_groups};
 use heading::{Heading, parse_better};
 use layout::Layout;
@@ -31,11 +32,7 @@ use row::Row;
 const MAX_NAMES_MIB: usize = 128;
 const MAX_METRICS: usize = 100_000;
 
-pub(super) fn read(
-    text: &str,
-    given: Option<DecimalMark>,
-    is_history: bool,
-) -> Result<SeriesSet, SeriesError> {
+pub(super) fn read(text: &str, given: Option<DecimalMark>, is_history: bool) -> Result<SeriesSet> {
     let mut notes = Vec::new();
     let layout = Layout::detect(text, &mut notes)?;
     let headings = layout.header.cells.iter().enumerate();
@@ -60,11 +57,8 @@ fn similar_names_note(series: &[Series]) -> Option<String> {
     series.iter().find_map(|Series { name, .. }| {
         let key = name.to_lowercase().replace("./", "/");
         let other = known.insert(key.trim_end_matches('.').to_owned(), name)?;
-        Some(format!(
-            "taking {} and {} to be two metrics",
-            quoted(other),
-            quoted(name)
-        ))
+        let (other, name) = (quoted(other), quoted(name));
+        Some(format!("taking {other} and {name} to be two metrics"))
     })
 }
 
@@ -78,10 +72,8 @@ fn missing_cells_note(columns: &[&Column]) -> Option<String> {
         0 => String::new(),
         more => format!(", nor in {more} more"),
     };
-    Some(format!(
-        "no value in the cell of {} on line {line}{more}",
-        quoted(name)
-    ))
+    let cell = format!("the cell of {} on line {line}", quoted(name));
+    Some(format!("no value in {cell}{more}"))
 }
 
 struct Table<'a> {
@@ -93,26 +85,22 @@ struct Table<'a> {
 /// The rows that measured the same thing.
 struct Group {
     indexes: Vec<usize>,
-    /// An extra part of the name, if one name is used for different dimensions, such as time and
-    /// size.
+    /// An extra part of the name, if one name is used for both a time and a size, say.
     dimension: Option<String>,
 }
 
 impl<'a> Table<'a> {
     fn with_role(&self, roles: &[Role]) -> Vec<&'a Column<'a>> {
-        let columns = self.columns.iter();
-        columns
-            .filter(|it| roles.contains(&self.roles[it.index]))
-            .collect()
+        let is_wanted = |it: &&Column| roles.contains(&self.roles[it.index]);
+        self.columns.iter().filter(is_wanted).collect()
     }
 
     /// The columns of measurements: at least one, and no two of the same name.
-    fn measurements(&self) -> Result<Vec<&'a Column<'a>>, SeriesError> {
+    fn measurements(&self) -> Result<Vec<&'a Column<'a>>> {
         let all = self.with_role(&[Role::Measurement]);
         let labels = self.with_role(&[Role::Label]);
-        let mut names = BTreeSet::new();
-        let cause = if let Some(column) = all.iter().find(|it| !names.insert(it.name)) {
-            format!("two columns are named {}", quoted(column.name))
+        let cause = if let Some(name) = all.iter().map(|it| it.name).duplicates().next() {
+            format!("two columns are named {}", quoted(name))
         } else if !all.is_empty() {
             return Ok(all);
         } else if let Some(column) = labels.iter().find(|it| it.has_number()) {
@@ -126,7 +114,6 @@ impl<'a> Table<'a> {
         Err(SeriesError::at(self.layout.header.line, cause))
     }
 
-    /// The label of each row.
     fn labels(&self, measurements: &[&Column], notes: &mut Vec<String>) -> Vec<Arc<RunLabel>> {
         let (mut columns, rows) = (self.with_role(&[Role::Label]), &self.layout.body);
         // A commit names a run better than its time does, so it comes first.
@@ -149,9 +136,9 @@ impl<'a> Table<'a> {
         columns: &[&'a Column<'a>],
         given: Option<DecimalMark>,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<MetricColumn<'a>>, SeriesError> {
+    ) -> Result<Vec<MetricColumn<'a>>> {
         let mut shown = columns.iter().filter_map(|it| it.evident_mark());
-        let common = shown.next().filter(|&mark| shown.all(|it| it == mark));
+        let common = shown.all_equal_value().ok();
         let owner = |it: &'a Column| (heading::unit_owner(it.name).unwrap_or_default(), it);
         let units = Vec::from_iter(self.with_role(&[Role::Unit]).into_iter().map(owner));
         let metric = |column: &&'a Column| {
@@ -170,21 +157,18 @@ impl<'a> Table<'a> {
         &self,
         metrics: &[MetricColumn<'a>],
         labels: &[Arc<RunLabel>],
-    ) -> Result<Vec<Series>, SeriesError> {
+    ) -> Result<Vec<Series>> {
         let (name_columns, directions) = (self.name_columns(), self.with_role(&[Role::Better]));
         let rows = &self.layout.body;
         let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
         for Group { indexes, dimension } in self.groups(&name_columns) {
             let first = &rows[indexes[0]];
             let labels: Arc<[_]> = indexes.iter().map(|&at| labels[at].clone()).collect();
-            let stated = directions
-                .iter()
-                .flat_map(|it| indexes.iter().map(|&at| it.text(&rows[at])));
-            let better = stated.rev().find_map(parse_better);
-            let parts = name_columns
-                .iter()
-                .filter_map(|it| self.part_of_name(it, first));
-            let prefix = Vec::from_iter(parts.chain(dimension)).join("/");
+            let cells = directions.iter().cartesian_product(&indexes);
+            let stated = cells.filter_map(|(it, &at)| parse_better(it.text(&rows[at])));
+            let better = stated.last();
+            let parts = name_columns.iter().map(|it| self.part_of_name(it, first));
+            let prefix = parts.chain([dimension]).flatten().join("/");
             for metric in metrics {
                 let is_value = metric.column.heading == Heading::Value;
                 let name = match &*prefix {

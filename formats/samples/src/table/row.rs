@@ -4,7 +4,7 @@ use std::io::Read;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::SeriesError;
+use crate::{Result, SeriesError};
 
 pub(super) const MAX_COLUMNS: usize = 10_000;
 const MAX_ROW_MIB: u64 = 4;
@@ -19,10 +19,7 @@ pub(super) struct Row {
 
 impl Row {
     /// The rows of `text`, without empty ones, comments, Markdown fences and Excel's `sep=` line.
-    pub(super) fn all(
-        text: &str,
-        separator: u8,
-    ) -> impl Iterator<Item = Result<Self, SeriesError>> {
+    pub(super) fn all(text: &str, separator: u8) -> impl Iterator<Item = Result<Self>> {
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)

@@ -91,8 +91,8 @@ impl Process {
 
     /// The newest version of an object that the process must have seen.
     pub(crate) fn known_version(&self, kind: Kind, uid: Uid) -> Version {
-        let seen_versions = self.seen_versions.get(&uid).copied().unwrap_or_default();
-        seen_versions.max(self.started_at[kind as usize])
+        let seen = self.seen_versions.get(&uid).copied().unwrap_or_default();
+        seen.max(self.started_at[kind as usize])
     }
 
     fn record_seen_versions(&mut self) {
@@ -101,8 +101,8 @@ impl Process {
                 input
                 && !matches!(object, Object::Job(_) | Object::Pod(_))
             {
-                let seen_versions = self.seen_versions.entry(object.meta().uid).or_default();
-                *seen_versions = object.meta().version.max(*seen_versions);
+                let seen = self.seen_versions.entry(object.meta().uid).or_default();
+                *seen = object.meta().version.max(*seen);
             }
         }
     }
@@ -114,7 +114,6 @@ impl World {
         processes.find_map(|(pid, process)| (!process.is_second).then_some(*pid))
     }
 
-    /// The Analysis for which a process sent the action `id`, if any.
     pub(crate) fn querying_analysis(&self, pid: Pid, id: ActionId) -> Option<Uid> {
         let (key, _) = self.processes.get(&pid)?.runner.driver().unanswered(id)?;
         (key.kind == Kind::Analysis).then_some(key.uid)
@@ -124,21 +123,16 @@ impl World {
         self.last_pid.0 += 1;
         let (pid, records) = (self.last_pid, log.end());
         self.trace(|| format!("start    controller {} on {records} records", pid.0));
-        let (full, keeps_records) = (Cell::new(false), self.keeps_logs);
-        let runner = Runner::open(
-            Disk {
-                log,
-                full,
-                keeps_records,
-            },
-            self.now,
-        )
-        .or_else(|error| Invariant::Replays.violated(error.to_string()))?;
+        let disk = Disk {
+            log,
+            full: Cell::new(false),
+            keeps_records: self.keeps_logs,
+        };
+        let policy = Event::Configured(self.external.policy.clone());
         let process = Process {
-            runner,
-            inbox: vec![Input::Event(Event::Configured(
-                self.external.policy.clone(),
-            ))],
+            runner: Runner::open(disk, self.now)
+                .or_else(|error| Invariant::Replays.violated(error))?,
+            inbox: vec![Input::Event(policy)],
             looks: BTreeMap::new(),
             watches: Default::default(),
             in_flight: 0,
@@ -166,11 +160,7 @@ impl World {
         Some(process.runner.log().log.clone())
     }
 
-    pub(crate) fn send_inputs(
-        &mut self,
-        pid: Pid,
-        inputs: impl IntoIterator<Item = Input<Controller>>,
-    ) {
+    pub(crate) fn send_inputs(&mut self, pid: Pid, inputs: Vec<Input<Controller>>) {
         let Some(process) = self.processes.get_mut(&pid) else {
             return;
         };
@@ -200,7 +190,7 @@ impl World {
         process.unsaved = turned.is_err();
         match turned {
             Err(LogError::Full(_)) if tasks.is_empty() => {}
-            Err(error) => return Invariant::Replays.violated(error.to_string()),
+            Err(error) => return Invariant::Replays.violated(error),
             Ok(_) if process.inbox.is_empty() => {}
             Ok(_) => self.after(Span::millis(0), SimEvent::Turn(pid)),
         }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Input;
 use benchfold_events::{
-    Event, FieldPath, Kind, Labels, LatestBuild, Object, Policy, Probe, ProbeRequest, ProbeResult,
-    ScenarioSpec, Span, TriggerKind, Tuning, Uid, decode, keys,
+    Event, FieldPath, Kind, Labels, LatestBuild, Policy, Probe, ProbeRequest, ProbeResult,
+    ScenarioSpec, TriggerKind, Tuning, Uid, decode, keys,
 };
 use serde_json::json;
 
@@ -39,9 +39,8 @@ impl World {
                 spec = json!({"steps": [spec]});
             }
             let spec: ScenarioSpec = decode(&spec, &FieldPath::spec()).unwrap_or_default();
-            let rules = spec
-                .all_steps()
-                .filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
+            let steps = spec.all_steps();
+            let rules = steps.filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
             let policy = &mut self.external.policy;
             policy.kinds.extend(rules.map(|it| it.kind.to_string()));
             let triggers = spec.triggers.iter().map(|it| it.kind);
@@ -64,8 +63,8 @@ impl World {
         format!("cache:{} \"é\"", self.external.builds)
     }
 
-    pub(crate) fn sights(&self, look: &ProbeRequest) -> Vec<ProbeResult> {
-        let sight = |probe: &Probe| match probe {
+    pub(crate) fn probe_results(&self, look: &ProbeRequest) -> Vec<ProbeResult> {
+        let result = |probe: &Probe| match probe {
             Probe::Build(trigger) => {
                 let (mut trigger, key) = (trigger.clone(), trigger.parameter().to_owned());
                 let source = trigger.source();
@@ -89,7 +88,7 @@ impl World {
                 run.map_or(ProbeResult::Absent, |run| ProbeResult::Run(run.meta().uid))
             }
         };
-        look.probes.iter().map(sight).collect()
+        look.probes.iter().map(result).collect()
     }
 
     /// Notifies each process of its open looks whose result has changed.
@@ -97,7 +96,7 @@ impl World {
         let mut changed_looks = Vec::new();
         for (pid, process) in &self.processes {
             let looks = process.looks.values();
-            let changed = looks.filter(|(look, seen)| self.sights(look) != *seen);
+            let changed = looks.filter(|(look, seen)| self.probe_results(look) != *seen);
             changed_looks.extend(changed.map(|(look, _)| (*pid, look.subject)));
         }
         for (pid, subject) in changed_looks {
@@ -115,7 +114,7 @@ impl World {
             process.in_flight -= 1;
         }
         self.trace(|| format!("{} sees   a change for ({:.4})", pid.0, subject.to_string()));
-        self.send_inputs(pid, [Input::Event(Event::Stirred(subject))]);
+        self.send_inputs(pid, vec![Input::Event(Event::Stirred(subject))]);
     }
 
     /// Whether the nodes are tuned as the pod's trial needs. `None` if it needs no tuning.
@@ -127,19 +126,12 @@ impl World {
         let wanted = wanted.filter(|it| *it != Tuning::DEFAULT_PROFILE);
         let is_labelled = self.external.nodes.iter().all(|(uid, before)| {
             let before = before.get(keys::TUNING_PROFILE);
-            let node = self.cluster.object(*uid).map(Object::meta);
-            node.is_some_and(|node| {
+            self.cluster.meta(*uid).is_some_and(|node| {
                 node.label(keys::HOLDER) == Some(run)
                     && node.label(keys::TUNING_PROFILE) == wanted.or(before)
             })
         });
         Some(is_labelled && self.external.applied.as_deref() == wanted)
-    }
-
-    /// Tuned applies the profile in its node's label after a delay.
-    pub(crate) fn queue_tuning(&mut self) {
-        let delay = self.random.millis(100, Span::seconds(6).as_millis());
-        self.after(delay, SimEvent::ApplyTuning);
     }
 
     pub(crate) fn apply_tuning(&mut self) {

@@ -28,7 +28,6 @@ pub struct PodTimings {
     pub spread_percent: u64,
 }
 
-/// A step in a pod's lifecycle.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PodEvent {
     Schedule,
@@ -108,9 +107,8 @@ impl World {
 
     fn jitter(&mut self, span: Span) -> Span {
         let spread = span.as_millis() / 100 * self.timings.spread_percent.min(100);
-        let min = span.as_millis() - spread;
-        self.random
-            .millis(min, span.as_millis().saturating_add(spread))
+        let max = span.as_millis().saturating_add(spread);
+        self.random.millis(span.as_millis() - spread, max)
     }
 
     fn inject_first_of<const N: usize>(&mut self, faults: [Fault; N]) -> Option<Fault> {
@@ -139,7 +137,7 @@ impl World {
                 containers.push(name.to_owned());
             }
         }
-        let planned_fault = self.inject_first_of([
+        let mut planned_fault = self.inject_first_of([
             Fault::Error,
             Fault::MissedThreshold,
             Fault::InitError,
@@ -147,10 +145,11 @@ impl World {
             Fault::Hang,
             Fault::NoResult,
         ]);
-        let planned_fault = planned_fault.or_else(|| {
-            (spec.service && self.maybe_inject(Fault::ServiceEnd)).then_some(Fault::ServiceEnd)
-        });
+        if planned_fault.is_none() && spec.service {
+            planned_fault = self.inject_first_of([Fault::ServiceEnd]);
+        }
         let record = PodRecord {
+            uid,
             job,
             benchmark_job,
             index,
@@ -177,6 +176,7 @@ impl World {
             return self.cluster.confirm_removal(self.timestamp(), uid);
         };
         let is_live = self.cluster.is_live_pod(uid);
+        let is_running = is_live && record.is_running();
         match event {
             PodEvent::Schedule if is_live => self.schedule_pod(uid, &mut record),
             PodEvent::FailMount if is_live => self.cluster.warn(uid, cause("FailedMount")),
@@ -199,18 +199,12 @@ impl World {
                 let exit = SimEvent::Kubelet(uid, PodEvent::Exit(HELPER, 1));
                 self.after(Span::millis(1100), exit);
             }
-            PodEvent::Exit(name, code)
-                if is_live && record.containers.iter().any(|it| it == name) =>
-            {
+            PodEvent::Exit(name, code) if is_live && record.has_container(name) => {
                 record.last_exit = Some(self.now);
                 self.exit(uid, Some(name), code, "");
             }
-            PodEvent::Crash if is_live && record.is_running() => {
-                self.crash_server(uid, &mut record)
-            }
-            PodEvent::Disrupt(fault) if is_live && record.is_running() => {
-                self.disrupt(uid, &mut record, fault);
-            }
+            PodEvent::Crash if is_running => self.crash_server(uid, &mut record),
+            PodEvent::Disrupt(fault) if is_running => self.disrupt(uid, &mut record, fault),
             PodEvent::Kill => {
                 record.ended.get_or_insert(self.now);
                 record.last_exit = Some(self.now);
@@ -309,7 +303,7 @@ impl World {
         if fault.map_or(!is_service, |fault| fault != Fault::Hang) {
             self.after(duration, SimEvent::Kubelet(uid, PodEvent::End));
         }
-        let has = |name| record.containers.iter().any(|it| it == name);
+        let has = |name| record.has_container(name);
         // A late failure would make a Job with replicas, or an operator, end the other pods.
         let may_fail_late = record.spec.resource.is_none() && record.spec.replicas.is_none();
         let ends_early = has(HELPER) && (!may_fail_late || self.random.percent(50));
@@ -375,9 +369,8 @@ impl World {
                 pod.disruption = record.disrupted.then(|| cause("TerminationByKubelet"));
             });
         } else {
-            let disruption = Some(cause("PreemptionByScheduler"));
-            self.cluster
-                .update_pod(uid, |pod| pod.disruption = disruption);
+            let preempt = |pod: &mut Pod| pod.disruption = Some(cause("PreemptionByScheduler"));
+            self.cluster.update_pod(uid, preempt);
             self.cluster.delete(now, uid, Propagation::Background);
         }
     }

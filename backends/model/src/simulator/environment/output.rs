@@ -2,6 +2,7 @@
 
 use benchfold_events::{Combine, Metric, Outcome, Output, OutputRequest, Uid};
 
+use crate::simulator::history::PodRecord;
 use crate::simulator::{Fault, World};
 
 /// The metric in which each pod prints a number of its own, so that a sample can be traced.
@@ -15,13 +16,14 @@ pub(crate) fn is_slow(run: Uid) -> bool {
 }
 
 impl World {
-    /// A pod that was stopped early has printed its marker too, so a check notices if it is
-    /// counted.
+    pub(crate) fn has_output(&self, record: &PodRecord) -> bool {
+        !record.output_lost && self.cluster.pod(record.uid).is_some()
+    }
+
+    /// A pod that was stopped early prints its marker too, so a check notices if it is counted.
     pub(crate) fn read_output(&self, request: &OutputRequest) -> Outcome {
         let record = self.history.pods.get(&request.pod.uid);
-        let record =
-            record.filter(|it| !it.output_lost && self.cluster.pod(request.pod.uid).is_some());
-        let Some(record) = record else {
+        let Some(record) = record.filter(|it| self.has_output(it)) else {
             return Outcome::Absent;
         };
         let mut output = Output::default();

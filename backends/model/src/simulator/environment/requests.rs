@@ -11,20 +11,17 @@ use super::provider::query_value;
 use crate::simulator::{CheckResult, Fault, Pid, SimEvent, World};
 
 pub(crate) struct Request {
-    pub(crate) sender: Pid,
-    pub(crate) action: Action,
+    sender: Pid,
+    action: Action,
     /// `None` if the sender has already been told that the request timed out.
     reply_to: Option<ActionId>,
 }
 
 pub(crate) fn is_write(action: &Action) -> bool {
+    use Action::{Get, Look, Query, ReadOutput, Survey};
     !matches!(
         action,
-        Action::Get(_)
-            | Action::Survey(_)
-            | Action::ReadOutput(_)
-            | Action::Query(_)
-            | Action::Look(_)
+        Get(_) | Survey(_) | ReadOutput(_) | Query(_) | Look(_)
     )
 }
 
@@ -34,20 +31,14 @@ fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
 }
 
 impl World {
-    pub(crate) fn send(
-        &mut self,
-        sender: Pid,
-        Task { id, action }: Task<Controller>,
-    ) -> CheckResult {
-        self.trace_request(sender, &action, None);
+    pub(crate) fn send(&mut self, sender: Pid, task: Task<Controller>) -> CheckResult {
+        let Task { id, action } = task;
+        self.trace_request(sender, &action);
         self.check_request(sender, &action)?;
         let (mut delay, mut reply_to) = (self.latency(), Some(id));
         if let Action::Query(query) = &action {
             self.check_query(sender, id, query)?;
-            if self.maybe_inject(Fault::SlowProvider) {
-                delay = self.random.delay(60);
-                self.mark_disturbed(delay);
-            }
+            delay = self.maybe_lag(Fault::SlowProvider, 60).unwrap_or(delay);
         }
         if let Action::ReadOutput(request) = &action
             && self.maybe_inject(Fault::SlowOutput)
@@ -73,12 +64,8 @@ impl World {
     }
 
     pub(crate) fn latency(&mut self) -> Span {
-        if !self.maybe_inject(Fault::SlowRequest) {
-            return self.random.millis(1, 10);
-        }
-        let latency = self.random.delay(20);
-        self.mark_disturbed(latency);
-        latency
+        let lag = self.maybe_lag(Fault::SlowRequest, 20);
+        lag.unwrap_or_else(|| self.random.millis(1, 10))
     }
 
     fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
@@ -104,7 +91,7 @@ impl World {
                 process.answered.insert((analysis, query.id.clone()));
             }
         }
-        self.send_inputs(sender, [Input::Reply(id, outcome)]);
+        self.send_inputs(sender, vec![Input::Reply(id, outcome)]);
     }
 
     pub(crate) fn receive_request(&mut self, request: &Request) -> CheckResult {
@@ -117,11 +104,11 @@ impl World {
             Some(outcome) => outcome,
             None => self.serve_request(action)?,
         };
-        self.trace_request(*sender, action, Some(&outcome));
-        if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
+        self.trace_outcome(*sender, action, &outcome);
+        if let (Action::Look(look), Outcome::Seen(results)) = (action, &outcome)
             && let Some(process) = self.processes.get_mut(sender)
         {
-            let seen = (ProbeRequest::clone(look), sights.clone());
+            let seen = (ProbeRequest::clone(look), results.clone());
             process.looks.insert(look.subject, seen);
         }
         if let Some(id) = request.reply_to {
@@ -173,10 +160,10 @@ impl World {
         }
         if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
             if self.maybe_inject(Fault::OperatorRerun) {
-                self.cluster.allow_rerun(object.meta().uid);
+                self.cluster.rerun.insert(object.meta().uid);
             }
             if self.maybe_inject(Fault::EarlySuccess) {
-                self.cluster.succeed_early(object.meta().uid);
+                self.cluster.succeed_early.insert(object.meta().uid);
             }
         }
         Ok(outcome)
@@ -186,7 +173,7 @@ impl World {
         match action {
             Action::ReadOutput(request) => self.read_output(request),
             Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
-            Action::Look(look) => Outcome::Seen(self.sights(look)),
+            Action::Look(look) => Outcome::Seen(self.probe_results(look)),
             Action::Post(post) => {
                 self.external.posted.insert(post.uid);
                 self.history.last_unlisted_event = self.now;

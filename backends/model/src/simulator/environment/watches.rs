@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use benchfold_core::Input;
-use benchfold_events::{Event, Kind, Object, Span, Time, Version};
+use benchfold_events::{Event, Kind, Span, Time, Version};
 
 use crate::simulator::{Fault, Pid, SimEvent, World};
 
@@ -31,10 +31,7 @@ impl World {
         let (uid, kind) = match event {
             Event::Observed(object) => (object.meta().uid, Some(object.kind())),
             Event::Removed { uid, kind, .. } => (*uid, Some(*kind)),
-            Event::Warned(it) => (
-                it.subject,
-                self.history.object(it.subject).map(Object::kind),
-            ),
+            Event::Warned(it) => (it.subject, self.history.kind(it.subject)),
             _ => return,
         };
         let Some(kind) = kind.filter(|_| !self.cluster.is_custom(uid)) else {
@@ -103,7 +100,7 @@ impl World {
             self.after(delay, SimEvent::Deliver(pid, kind));
         }
         self.trace_delivery(pid, kind, &events);
-        self.send_inputs(pid, events.into_iter().map(Input::Event));
+        self.send_inputs(pid, events.into_iter().map(Input::Event).collect());
     }
 
     pub(crate) fn stall(&mut self, pid: Pid, kind: Kind, span: Span) {

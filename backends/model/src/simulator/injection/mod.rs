@@ -33,18 +33,20 @@ impl World {
         self.random.pick(objects.map(|object| object.meta().uid))
     }
 
-    fn pick_namespace(&mut self) -> Option<String> {
-        let manifest = self.random.pick(&self.manifests)?;
-        Some(manifest.namespace.clone())
+    fn pick_of_kind(&mut self, kind: Kind) -> Option<Uid> {
+        self.pick_object(|object| object.kind() == kind)
+    }
+
+    fn activate_in_any_namespace(&mut self, fault: Fault, span: Span) -> Option<String> {
+        let namespace = self.random.pick(&self.manifests)?.namespace.clone();
+        self.activate_for(fault, &namespace, span)?;
+        Some(namespace)
     }
 
     /// Puts a lasting fault into effect, unless it already is, in whichever namespace.
     fn activate(&mut self, fault: Fault, namespace: &str) -> Option<()> {
-        if self.active_faults.contains_key(&fault) {
-            return None;
-        }
-        self.active_faults.insert(fault, namespace.to_owned());
-        Some(())
+        let is_new = !self.active_faults.contains_key(&fault);
+        is_new.then(|| _ = self.active_faults.insert(fault, namespace.to_owned()))
     }
 
     fn activate_for(&mut self, fault: Fault, namespace: &str, span: Span) -> Option<()> {
@@ -74,8 +76,7 @@ impl World {
                 self.delete_as_user(pod, Background);
             }
             _ => {
-                let namespace = self.pick_namespace()?;
-                self.activate_for(fault, &namespace, span)?;
+                let namespace = self.activate_in_any_namespace(fault, span)?;
                 if fault == Fault::PodQuota {
                     self.cluster.refuse_pods(&namespace, Some("requests.cpu"));
                 }
@@ -97,7 +98,7 @@ impl World {
             Fault::StaleView => self.show_stale_view(pid, kind)?,
             Fault::Relist => self.list(pid, kind),
             Fault::ProviderOutage => {
-                self.pick_object(|object| object.kind() == Kind::MetricsProvider)?;
+                self.pick_of_kind(Kind::MetricsProvider)?;
                 self.activate_for(fault, "", span)?;
             }
             Fault::Outage => {
@@ -108,10 +109,7 @@ impl World {
                     }
                 }
             }
-            _ => {
-                let namespace = self.pick_namespace()?;
-                self.activate_for(fault, &namespace, span)?;
-            }
+            _ => drop(self.activate_in_any_namespace(fault, span)?),
         }
         Some(())
     }

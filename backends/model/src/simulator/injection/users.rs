@@ -19,7 +19,6 @@ impl World {
         let manifest = self.manifests[index].clone();
         let applied = manifest.find_in(&self.cluster)?.meta().uid;
         let (kind, namespace, mut spec) = (manifest.kind, manifest.namespace, manifest.spec);
-        let unique = self.steps;
         match fault {
             Fault::Edit => {
                 // There are few values, so that a spec sometimes returns to an earlier state.
@@ -54,23 +53,23 @@ impl World {
                 self.cluster.annotate(object, "example.com/note", "");
             }
             Fault::Rerun if kind == Kind::Scenario => {
+                let unique = self.steps.to_string();
                 let spec = &self.cluster.object(applied)?.to_manifest()["spec"];
                 if spec["profile"].is_string() && self.random.percent(50) {
-                    let set = json!({"rerun": unique.to_string(), "parameters": {"once": true}});
+                    let set = json!({"rerun": unique, "parameters": {"once": true}});
                     self.cluster.annotate(applied, keys::SET, &set.to_string());
                 }
-                self.cluster
-                    .annotate(applied, keys::RERUN, &unique.to_string());
+                self.cluster.annotate(applied, keys::RERUN, &unique);
             }
             Fault::Cancel => {
-                let run = self.pick_object(|object| object.kind() == Kind::Run)?;
+                let run = self.pick_of_kind(Kind::Run)?;
                 self.cluster.cancel(run);
             }
             Fault::Deletion => {
                 let kinds = self.cluster.objects().map(Object::kind);
                 let kinds = BTreeSet::from_iter(kinds.filter(|kind| kind.is_ours()));
                 let kind = self.random.pick(kinds)?;
-                let object = self.pick_object(|object: &Object| object.kind() == kind)?;
+                let object = self.pick_of_kind(kind)?;
                 let propagation = match self.random.percent(25) {
                     true => Propagation::Foreground,
                     false => Propagation::Background,
@@ -96,9 +95,9 @@ impl World {
     }
 
     fn accept(&mut self) -> Option<()> {
-        let profile = self.pick_object(|object| object.kind() == Kind::Profile)?;
-        let run = self.pick_object(|object| object.kind() == Kind::Run)?;
-        let name = self.cluster.object(run)?.meta().name.clone();
+        let profile = self.pick_of_kind(Kind::Profile)?;
+        let run = self.pick_of_kind(Kind::Run)?;
+        let name = self.cluster.meta(run)?.name.clone();
         self.cluster.annotate(profile, keys::ACCEPT, &name);
         self.history.accepted.insert(name);
         Some(())
@@ -106,9 +105,9 @@ impl World {
 
     fn opt_in_or_out(&mut self) -> Option<()> {
         let uid = self.pick_object(|object| matches!(object, Object::Application(_)))?;
-        let is_in = self.cluster.object(uid)?.meta().annotation(keys::PROFILE) == Some("true");
-        self.cluster
-            .annotate(uid, keys::PROFILE, &(!is_in).to_string());
+        let wanted = self.cluster.meta(uid)?.annotation(keys::PROFILE) != Some("true");
+        let wanted = wanted.to_string();
+        self.cluster.annotate(uid, keys::PROFILE, &wanted);
         let bounds = r#"[{"name": "lag", "better": "lower", "ideal": 1}]"#;
         let indicators = self.random.pick([bounds, "[]", "not JSON"])?;
         self.cluster.annotate(uid, keys::INDICATORS, indicators);

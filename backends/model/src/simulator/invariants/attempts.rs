@@ -1,11 +1,11 @@
 //! Checks that a BenchmarkJob's status reports what really happened, and never rewrites it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use benchfold_events::{
     Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Object, Phase, Reason, Span, Uid,
 };
+use itertools::Itertools;
 
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::history::PodRecord;
@@ -22,32 +22,26 @@ pub(super) fn start_timeout(spec: &BenchmarkJobSpec) -> Span {
 }
 
 impl World {
-    pub(super) fn check_benchmark_job(
+    pub(super) fn check_job(
         &mut self,
-        old: Option<&Object>,
         object: &Object,
+        old: Option<&BenchmarkJob>,
+        job: &BenchmarkJob,
     ) -> CheckResult {
-        let Object::BenchmarkJob(job) = object else {
-            return Ok(());
-        };
         if let Ok(spec) = job.spec.get() {
             self.history.specs.insert(job.meta.uid, Arc::clone(spec));
         }
-        let Some(status) = &job.status else {
+        let before = old.and_then(|it| it.status.as_ref());
+        let Some(status) = job.status.as_ref().filter(|it| before != Some(it)) else {
             return Ok(());
         };
         // An edit starts a lone BenchmarkJob afresh.
-        let generation = status.common.observed_generation;
         let is_same_generation = |old: &&BenchmarkJobStatus| {
-            job.meta.owner.is_some() || old.common.observed_generation == generation
+            job.meta.owner.is_some()
+                || old.common.observed_generation == status.common.observed_generation
         };
         let fresh = BenchmarkJobStatus::default();
-        let before = match old {
-            Some(Object::BenchmarkJob(old)) if old.status == job.status => return Ok(()),
-            Some(Object::BenchmarkJob(old)) => old.status.as_ref().filter(is_same_generation),
-            _ => None,
-        };
-        let before = before.unwrap_or(&fresh);
+        let before = before.filter(is_same_generation).unwrap_or(&fresh);
         check_append_only(object, before, status)?;
         for (number, attempt) in status.attempts.iter().enumerate() {
             if let Some(uid) = attempt.job_uid
@@ -66,13 +60,22 @@ impl World {
                 if let Some(uid) = attempt.job_uid.filter(|_| end.reason.is_none()) {
                     self.check_tuned(object, uid)?;
                 }
-                self.check_end_reason(object, job, attempt, end.reason)?;
-                if end.reason.is_some() {
-                    self.check_failure(object, job, attempt)?;
+                let Ok(spec) = job.spec.get() else { continue };
+                match end.reason {
+                    None => self.check_success(object, spec, status, attempt)?,
+                    Some(reason) => {
+                        let is_correct = self.is_true_reason(job.meta.uid, spec, attempt, reason);
+                        let name = &attempt.job;
+                        let detail =
+                            format!("ends {name} as Some({reason:?}), which is not what happened");
+                        Invariant::Explained.require(is_correct, object, detail)?;
+                        self.check_failure(object, spec, status, attempt)?;
+                    }
                 }
             }
         }
-        self.check_budgets(object, job, status)
+        let spec = job.spec.get();
+        spec.map_or(Ok(()), |spec| check_budgets(object, spec, status))
     }
 
     /// A sample is measured on nodes that are tuned for it.
@@ -81,214 +84,184 @@ impl World {
             self.history.cover("custom sample");
         }
         let pods = self.history.pods_of(job);
-        let Some(is_tuned) = pods.filter_map(|(_, record)| record.tuned).min() else {
+        let Some(is_tuned) = pods.filter_map(|record| record.tuned).min() else {
             return Ok(());
         };
         self.history.cover("tuned trial");
-        let counts = !self.history.was_deleted(job);
-        Invariant::Planned.require(
-            is_tuned || !counts,
-            object,
-            "is measured on nodes that are not tuned for it",
-        )
+        let holds = is_tuned || self.history.was_deleted(job);
+        let detail = "is measured on nodes that are not tuned for it";
+        Invariant::Planned.require(holds, object, detail)
     }
 
-    fn check_end_reason(
+    /// Whether a user or the cluster interfered with a BenchmarkJob's Job or its pods.
+    fn was_interfered_with(&self, owner: Uid, job: Uid) -> bool {
+        let history = &self.history;
+        history.was_deleted(job)
+            || history.was_deleted(owner)
+            || history.suspended.contains(&job)
+            || (history.pods_of(job)).any(|it| it.disrupted || history.was_deleted(it.uid))
+    }
+
+    fn check_success(
         &self,
         object: &Object,
-        job: &BenchmarkJob,
+        spec: &BenchmarkJobSpec,
+        status: &BenchmarkJobStatus,
         attempt: &Attempt,
-        reason: Option<Reason>,
     ) -> CheckResult {
-        let (uid, Ok(spec)) = (attempt.job_uid.unwrap_or_default(), job.spec.get()) else {
-            return Ok(());
+        let uid = attempt.job_uid.unwrap_or_default();
+        let pods = || self.history.pods_of(uid);
+        if spec.service {
+            let detail = format!("ends {} as None, which is not what happened", attempt.job);
+            return Invariant::Explained.require(
+                pods().any(|it| it.started.is_some()),
+                object,
+                detail,
+            );
+        }
+        let failures = [Fault::Error, Fault::MissedThreshold, Fault::OutOfMemory];
+        let has_failed = |pod: &PodRecord| {
+            failures.iter().any(|it| pod.ended_with(Some(*it))) || pod.has_server_crash()
         };
-        let records = self.history.pods_of(uid);
-        let any =
-            |holds: &dyn Fn(&PodRecord) -> bool| records.clone().any(|(_, record)| holds(record));
-        let ended_with = |planned_fault| any(&|record| record.ended_with(Some(planned_fault)));
+        // If a pod was deleted or disrupted, only its operator's report is left to go by.
+        let holds = !pods().any(has_failed) || self.was_interfered_with(object.meta().uid, uid);
+        Invariant::Once.require(holds, object, "succeeds, though a pod failed")?;
+        let (sample, parses) = (status.metrics.get(MARKER), spec.results.parser.is_some());
+        let whole = pods()
+            .filter(|it| it.ended_with(None) || !parses && it.ended_with(Some(Fault::NoResult)));
+        let traced = sample.is_some() == parses
+            && markers_sum_to(&Vec::from_iter(whole), pod_count(spec), sample);
+        let detail = "has a sample that is not that of its Job's whole pods";
+        Invariant::Once.require(traced, object, detail)
+    }
+
+    fn is_true_reason(
+        &self,
+        owner: Uid,
+        spec: &BenchmarkJobSpec,
+        attempt: &Attempt,
+        reason: Reason,
+    ) -> bool {
+        let uid = attempt.job_uid.unwrap_or_default();
+        let pods = || self.history.pods_of(uid);
+        let ended_with = |fault| pods().any(|it| it.ended_with(Some(fault)));
         let lasted = |since, until: Option<_>, span| {
             since + span <= until.unwrap_or(self.now) || self.has_happened(Fault::ClockJump)
         };
-        let interfered = self.history.was_deleted(uid)
-            || self.history.was_deleted(job.meta.uid)
-            || self.history.suspended.contains(&uid)
-            || records
-                .clone()
-                .any(|(pod, record)| record.disrupted || self.history.was_deleted(pod));
-        let is_correct = match reason {
-            None if spec.service => any(&|record| record.started.is_some()),
-            None => {
-                // If a pod was deleted or disrupted, only its operator's report is left to go by.
-                let failures = [Fault::Error, Fault::MissedThreshold, Fault::OutOfMemory];
-                let hides = (failures.into_iter().any(ended_with)
-                    || any(&PodRecord::has_server_crash))
-                    && !interfered;
-                Invariant::Once.require(!hides, object, "succeeds, though a pod failed")?;
-                let sample = job.status.as_ref().and_then(|it| it.metrics.get(MARKER));
-                let whole = records.clone().map(|(_, record)| record).filter(|record| {
-                    record.ended_with(None)
-                        || spec.results.parser.is_none() && record.ended_with(Some(Fault::NoResult))
-                });
-                let pods = spec.completions.or(spec.replicas).unwrap_or(1);
-                let traced = sample.is_some() == spec.results.parser.is_some()
-                    && markers_sum_to(&whole.collect::<Vec<_>>(), pods, sample);
-                let detail = "has a sample that is not that of its Job's whole pods";
-                return Invariant::Once.require(traced, object, detail);
-            }
+        let interfered = self.was_interfered_with(owner, uid);
+        let crashed = pods().any(|it| it.crashed.is_some());
+        match reason {
             // If a pod was deleted or disrupted, only its operator's report is left to go by.
-            Some(Reason::Error) if interfered && spec.resource.is_some() => true,
-            Some(Reason::Error) if any(&|it| it.crashed.is_some() || it.over_storage_limit) => true,
-            Some(Reason::ImageChanged) => {
-                let images = records
-                    .clone()
-                    .filter_map(|(_, record)| record.pulled_image.as_ref());
-                BTreeSet::from_iter(images).len() > 1
+            Reason::Error if interfered && spec.resource.is_some() => true,
+            Reason::Error => {
+                let faults = [Fault::Error, Fault::MissedThreshold, Fault::InitError];
+                crashed
+                    || pods().any(|it| it.over_storage_limit)
+                    || faults.into_iter().any(ended_with)
             }
+            Reason::ImageChanged => !pods().flat_map(|it| &it.pulled_image).all_equal(),
             // A pod whose measured container has ended holds up no other.
-            Some(Reason::Starting) if spec.resource.is_none() && !interfered => {
-                let lingers = |(pod, record): (Uid, &PodRecord)| {
-                    record.ended_with(None)
-                        && self.cluster.pod(pod).is_some_and(|it| !it.has_stopped())
-                };
-                !records.clone().all(lingers)
-                    || records.clone().next().is_none()
-                    || self.history.disturbed_until > self.now
+            Reason::Starting if spec.resource.is_none() && !interfered => {
+                let is_up = |uid| self.cluster.pod(uid).is_some_and(|it| !it.has_stopped());
+                !pods().all(|it| it.ended_with(None) && is_up(it.uid))
+                    || pods().next().is_none()
+                    || self.is_disturbed()
             }
-            Some(Reason::Error) => [Fault::Error, Fault::MissedThreshold, Fault::InitError]
-                .into_iter()
-                .any(ended_with),
-            Some(Reason::OOMKilled) => ended_with(Fault::OutOfMemory),
-            Some(Reason::NoResult) => ended_with(Fault::NoResult),
-            Some(Reason::ServiceEnded) => {
-                ended_with(Fault::NoResult) || ended_with(Fault::ServiceEnd)
-            }
+            Reason::OOMKilled => ended_with(Fault::OutOfMemory),
+            Reason::NoResult => ended_with(Fault::NoResult),
+            Reason::ServiceEnded => ended_with(Fault::NoResult) || ended_with(Fault::ServiceEnd),
             // The custom resource must end within the timeout, whatever its containers have done.
-            Some(Reason::Timeout) if spec.resource.is_some() => {
-                let starts = records.clone().filter_map(|(_, record)| record.started);
-                let start = starts.min().unwrap_or(attempt.due_time);
-                lasted(start, None, timeout(spec))
+            Reason::Timeout if spec.resource.is_some() => {
+                let start = pods().filter_map(|it| it.started).min();
+                lasted(start.unwrap_or(attempt.due_time), None, timeout(spec))
             }
-            Some(Reason::Timeout) => any(&|record| {
-                record
-                    .started
-                    .is_some_and(|it| lasted(it, record.ended, timeout(spec)))
-            }),
-            // An injected container that fails after the measurement makes the Job delete the other
-            // pods.
-            Some(Reason::Disrupted)
-                if spec.replicas.is_some() && any(&|it| it.crashed.is_some()) =>
-            {
-                true
-            }
-            Some(Reason::Disrupted) => interfered,
-            Some(Reason::Lost) => {
-                let unreadable =
-                    any(&|record| record.output_lost) || self.history.disturbed_until > self.now;
-                interfered || unreadable
-            }
-            Some(reason @ (Reason::ImagePull | Reason::ConfigError | Reason::Unschedulable)) => {
+            Reason::Timeout => pods()
+                .any(|pod| (pod.started).is_some_and(|it| lasted(it, pod.ended, timeout(spec)))),
+            // A container that fails after the measurement makes the Job delete the other pods.
+            Reason::Disrupted => interfered || spec.replicas.is_some() && crashed,
+            Reason::Lost => interfered || pods().any(|it| it.output_lost) || self.is_disturbed(),
+            Reason::ImagePull | Reason::ConfigError | Reason::Unschedulable => {
                 let made = self.history.object(uid);
                 let created = made.map_or(self.now, |it| it.meta().created);
-                any(&|record| record.blocker.is_some_and(|(shown, _)| shown == reason))
+                pods().any(|it| it.blocker.is_some_and(|(shown, _)| shown == reason))
                     && lasted(created, None, start_timeout(spec))
             }
-            Some(Reason::NameTaken) => self.has_happened(Fault::NameTaken),
-            Some(Reason::Suspended) => false,
-            Some(_) => true,
-        };
-        let detail = format_args!(
-            "ends {} as {reason:?}, which is not what happened",
-            attempt.job
-        );
-        Invariant::Explained.require(is_correct, object, detail)
+            Reason::NameTaken => self.has_happened(Fault::NameTaken),
+            Reason::Suspended => false,
+            _ => true,
+        }
     }
 
     /// A failed attempt keeps what its tool has measured, and nothing else.
     fn check_failure(
         &mut self,
         object: &Object,
-        job: &BenchmarkJob,
+        spec: &BenchmarkJobSpec,
+        status: &BenchmarkJobStatus,
         attempt: &Attempt,
     ) -> CheckResult {
-        let (Ok(spec), Some(status)) = (job.spec.get(), &job.status) else {
-            return Ok(());
-        };
-        let records = self.history.pods_of(attempt.job_uid.unwrap_or_default());
-        let has_missed = |record: &PodRecord| record.ended_with(Some(Fault::MissedThreshold));
-        let whole = records.clone().map(|(_, record)| record);
-        let whole = Vec::from_iter(whole.filter(|it| it.ended_with(None) || has_missed(it)));
+        let pods = || self.history.pods_of(attempt.job_uid.unwrap_or_default());
+        let has_missed = |pod: &PodRecord| pod.ended_with(Some(Fault::MissedThreshold));
+        let whole = Vec::from_iter(pods().filter(|it| it.ended_with(None) || has_missed(it)));
         let own = |it: &PodRecord| {
             status.metrics.get(&format!("{MARKER}[{}]", it.index)) == Some(it.marker)
         };
-        let pods = spec.completions.or(spec.replicas).unwrap_or(1);
         let is_correct = match status.metrics.get(MARKER) {
-            Some(sample) => {
-                whole.iter().any(|it| has_missed(it)) && markers_sum_to(&whole, pods, Some(sample))
-            }
-            None => status.metrics.is_empty() || whole.iter().any(|it| has_missed(it) && own(it)),
+            None => status.metrics.is_empty() || pods().any(|it| has_missed(it) && own(it)),
+            sample => pods().any(has_missed) && markers_sum_to(&whole, pod_count(spec), sample),
         };
         Invariant::Once.require(is_correct, object, "fails with a sample that no pod gave")?;
-        let is_lost = |(pod, record): (Uid, &PodRecord)| {
-            record.output_lost || self.cluster.pod(pod).is_none()
-        };
-        // While a replacement pod runs, the controller does not wait for a failed pod's slow
-        // output.
-        let is_hurried = spec.resource.is_some()
-            && records.clone().count() > 1
-            && self.has_happened(Fault::SlowOutput);
-        let is_readable = records.filter(|it| is_lost(*it)).count() == 0
+        // While a replacement pod runs, the controller does not wait for slow output.
+        let is_hurried =
+            spec.resource.is_some() && pods().count() > 1 && self.has_happened(Fault::SlowOutput);
+        let is_readable = pods().all(|it| self.has_output(it))
             && self.history.disturbed_until < self.now
             && !is_hurried;
         let has_measured =
             attempt.end.iter().any(|it| it.exit_code == Some(99)) && spec.results.parser.is_some();
-        let is_due = has_measured && is_readable;
-        if is_due {
+        if has_measured && is_readable {
             self.history.cover("measured failure");
         }
         let no_retry = attempt.end.iter().any(|it| it.no_retry);
-        let has_cause = !status.metrics.is_empty() || !is_readable;
-        Invariant::Planned.require(has_cause || !no_retry, object, "forgoes a retry")?;
-        Invariant::Once.require(
-            no_retry || !has_measured,
-            object,
-            "may retry a measured failure",
-        )?;
-        let kept = !is_due || !status.metrics.is_empty();
-        Invariant::Final.require(kept, object, "drops what its tool has measured")
+        let is_kept = !status.metrics.is_empty() || !is_readable;
+        Invariant::Planned.require(is_kept || !no_retry, object, "forgoes a retry")?;
+        if has_measured {
+            Invariant::Once.require(no_retry, object, "may retry a measured failure")?;
+            Invariant::Final.require(is_kept, object, "drops what its tool has measured")?;
+        }
+        Ok(())
     }
+}
 
-    fn check_budgets(
-        &self,
-        object: &Object,
-        job: &BenchmarkJob,
-        status: &BenchmarkJobStatus,
-    ) -> CheckResult {
-        let Ok(spec) = job.spec.get() else {
-            return Ok(());
-        };
-        let is_own =
-            |it: &Reason| matches!(it, Reason::Error | Reason::OOMKilled | Reason::Timeout);
-        let is_disruption =
-            |it: &Reason| matches!(it, Reason::Disrupted | Reason::Lost | Reason::NameTaken);
-        let repeated = status.attempts.iter().rev().skip(1);
-        let reasons: Vec<_> = repeated.filter_map(|it| it.end.as_ref()?.reason).collect();
-        let retries = reasons.iter().filter(|it| is_own(it)).count();
-        let repeats = reasons.iter().filter(|it| is_disruption(it)).count();
-        let within = retries <= spec.retries as usize
-            && repeats <= MAX_DISRUPTIONS
-            && retries + repeats == status.attempts.len().saturating_sub(1);
-        Invariant::Once.require(within, object, "repeats an attempt that it may not repeat")?;
-        // Later steps hold a service's address, so one that has served is not repeated.
-        let gave_up = status.common.phase == Phase::Failed
-            && status.service.is_none()
-            && !(status.attempts.iter().flat_map(|it| &it.end)).any(|end| end.no_retry);
-        let too_soon = status.common.reason.is_some_and(|reason| {
-            is_own(&reason) && retries < spec.retries as usize
-                || is_disruption(&reason) && repeats < MAX_DISRUPTIONS
-        });
-        Invariant::Planned.require(!(gave_up && too_soon), object, "gives up too soon")
-    }
+fn check_budgets(
+    object: &Object,
+    spec: &BenchmarkJobSpec,
+    status: &BenchmarkJobStatus,
+) -> CheckResult {
+    let is_own = |it: &Reason| matches!(it, Reason::Error | Reason::OOMKilled | Reason::Timeout);
+    let is_disruption =
+        |it: &Reason| matches!(it, Reason::Disrupted | Reason::Lost | Reason::NameTaken);
+    let repeated = status.attempts.iter().rev().skip(1);
+    let reasons = repeated.filter_map(|it| it.end.as_ref()?.reason);
+    let retries = reasons.clone().filter(is_own).count();
+    let repeats = reasons.filter(is_disruption).count();
+    let within = retries <= spec.retries as usize
+        && repeats <= MAX_DISRUPTIONS
+        && retries + repeats == status.attempts.len().saturating_sub(1);
+    Invariant::Once.require(within, object, "repeats an attempt that it may not repeat")?;
+    // Later steps hold a service's address, so one that has served is not repeated.
+    let gave_up = status.common.phase == Phase::Failed
+        && status.service.is_none()
+        && !(status.attempts.iter().flat_map(|it| &it.end)).any(|end| end.no_retry);
+    let too_soon = status.common.reason.is_some_and(|reason| {
+        is_own(&reason) && retries < spec.retries as usize
+            || is_disruption(&reason) && repeats < MAX_DISRUPTIONS
+    });
+    Invariant::Planned.require(!(gave_up && too_soon), object, "gives up too soon")
+}
+
+fn pod_count(spec: &BenchmarkJobSpec) -> u32 {
+    spec.completions.or(spec.replicas).unwrap_or(1)
 }
 
 fn check_append_only(
@@ -309,8 +282,7 @@ fn check_append_only(
     Invariant::Final.require(attempts_kept && sample_kept, object, "rewrites an attempt")
 }
 
-/// Whether one pod for each of the first `count` indexes can be chosen so that their markers sum to
-/// `sample`.
+/// Whether the markers of one pod for each of the first `count` indexes can sum to `sample`.
 fn markers_sum_to(whole: &[&PodRecord], count: u32, sample: Option<f64>) -> bool {
     let Some(index) = count.checked_sub(1) else {
         return sample.is_none_or(|rest| rest == 0.0);

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Object, Reason, Run, Scenario, Span, StopReason, Time, Uid, keys};
 
-use super::is_final;
+use super::{is_final, reason};
 use crate::simulator::history::History;
 use crate::simulator::{CheckResult, Invariant, World};
 
@@ -20,38 +20,25 @@ impl History {
 }
 
 impl World {
-    pub(super) fn check_automation(
+    pub(super) fn check_schedule(
         &mut self,
-        old: Option<&Object>,
         object: &Object,
+        old: Option<&Scenario>,
+        new: &Scenario,
     ) -> CheckResult {
-        if matches!(object, Object::Scenario(it) if it.spec.get().is_ok_and(|it| it.schedule.is_some()))
-        {
-            self.history.scheduled.insert(object.meta().uid);
+        if new.spec.get().is_ok_and(|it| it.schedule.is_some()) {
+            self.history.scheduled.insert(new.meta.uid);
         }
-        match (old, object) {
-            (None, Object::Run(run)) => self.check_one_run_per_cause(object, run),
-            (Some(Object::Run(old)), Object::Run(run)) => self.check_lock_order(object, old, run),
-            (Some(Object::Scenario(old)), Object::Scenario(new)) => {
-                let (old, new) = (
-                    old.status.clone().unwrap_or_default(),
-                    new.status.clone().unwrap_or_default(),
-                );
-                if !new.schedule.skipped.is_empty() {
-                    self.history.cover("skipped slot");
-                }
-                Invariant::Once.require(
-                    old.schedule.last <= new.schedule.last,
-                    object,
-                    "goes back in its schedule",
-                )
-            }
-            _ => Ok(()),
+        let Some(old) = old else { return Ok(()) };
+        let [old, new] = [old, new].map(|it| it.status.clone().unwrap_or_default().schedule);
+        if !new.skipped.is_empty() {
+            self.history.cover("skipped slot");
         }
+        Invariant::Once.require(old.last <= new.last, object, "goes back in its schedule")
     }
 
     /// Each slot of a schedule, and each build, starts only one Run.
-    fn check_one_run_per_cause(&mut self, object: &Object, run: &Run) -> CheckResult {
+    pub(super) fn check_one_run_per_cause(&mut self, object: &Object, run: &Run) -> CheckResult {
         let (Ok(spec), Some(scenario)) = (run.spec.get(), &run.meta.owner) else {
             return Ok(());
         };
@@ -63,23 +50,23 @@ impl World {
         } else if !spec.cause.contains("build") {
             return Ok(());
         }
-        let first = self
-            .history
-            .run_numbers
-            .entry((scenario.uid, spec.cause.clone()));
+        let key = (scenario.uid, spec.cause.clone());
+        let first = self.history.run_numbers.entry(key);
         let detail = format_args!("is the second Run because {}", spec.cause);
         Invariant::Once.require(*first.or_insert(spec.number) == spec.number, object, detail)
     }
 
     /// Locks are granted first come, first served, unless the controller has ever been disturbed.
-    fn check_lock_order(&mut self, object: &Object, old: &Run, run: &Run) -> CheckResult {
+    pub(super) fn check_lock_order(
+        &mut self,
+        object: &Object,
+        old: &Run,
+        run: &Run,
+    ) -> CheckResult {
         if run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str()) {
             self.history.cover("replaced Run");
         }
-        if object
-            .common()
-            .is_some_and(|it| it.reason == Some(Reason::WaitingForLock))
-        {
+        if reason(object) == Some(Reason::WaitingForLock) {
             self.history.cover("contended lock");
         }
         let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
@@ -95,11 +82,8 @@ impl World {
             }
             _ => false,
         };
-        Invariant::Planned.require(
-            !self.history.unfinished.iter().any(is_passed),
-            object,
-            "jumps the queue",
-        )
+        let in_turn = !self.history.unfinished.iter().any(is_passed);
+        Invariant::Planned.require(in_turn, object, "jumps the queue")
     }
 
     /// What must hold of an object once nothing more happens.
@@ -118,11 +102,8 @@ impl World {
                 self.history.cover("webhook");
                 let mut notifications = run.status.iter().flat_map(|it| &it.notification);
                 let gave_up = notifications.any(|it| !it.message.is_empty());
-                Invariant::Settles.require(
-                    self.external.posted.contains(&meta.uid) || gave_up,
-                    object,
-                    "is never told of",
-                )
+                let was_posted = self.external.posted.contains(&meta.uid);
+                Invariant::Settles.require(was_posted || gave_up, object, "is never told of")
             }
             _ => Ok(()),
         }
@@ -131,9 +112,8 @@ impl World {
     /// Whether the last Run that was asked for has the latest build, or none is due.
     pub(super) fn has_latest_build(&self, scenario: &Scenario) -> bool {
         let request = scenario.status.as_ref().and_then(|it| it.request.as_ref());
+        let build = request.and_then(|it| it.builds.last());
         scenario.spec.get().is_ok_and(|it| it.triggers.is_empty())
-            || request
-                .and_then(|it| it.builds.last())
-                .is_some_and(|it| it.name == self.latest_build())
+            || build.is_some_and(|it| it.name == self.latest_build())
     }
 }

@@ -1,6 +1,6 @@
 //! Checks that a machine with only a fresh list decides the same as one with the whole log.
 
-use benchfold_core::{Batch, Driver, Input, Step, Task};
+use benchfold_core::{Batch, Driver, Input, Task};
 use benchfold_events::{Action, Event, Kind, Object, Outcome, Target, Version};
 use benchfold_machine::Controller;
 
@@ -21,10 +21,8 @@ impl World {
             && self.now > self.history.last_unlisted_event + RECOVERY_TIME
             && self.leader() == Some(pid)
             && self.random.percent(6);
-        let Some(process) = self
-            .caught_up_controller()
-            .filter(|it| due && it.slow_reads.is_empty())
-        else {
+        let process = self.caught_up_controller();
+        let Some(process) = process.filter(|it| due && it.slow_reads.is_empty()) else {
             return Ok(());
         };
         // The two machines would poll at different times.
@@ -46,9 +44,8 @@ impl World {
         *self.history.idle_checks.entry(COLD_STARTS).or_default() += 1;
         for (one, other, who) in [(&warm, &cold, "warm"), (&cold, &warm, "cold")] {
             if let Some(write) = one.iter().find(|write| !other.contains(write)) {
-                let write = describe_action(write);
-                return Invariant::Replays
-                    .violated(format!("only the {who} machine plans to {write}"));
+                let detail = format!("only the {who} machine plans to {}", describe_action(write));
+                return Invariant::Replays.violated(detail);
             }
         }
         Ok(())
@@ -61,17 +58,11 @@ impl World {
     ) -> CheckResult<Vec<Action>> {
         let mut writes = Vec::new();
         for _ in 0..MAX_READ_ROUNDS {
-            let Step { tasks, .. } = driver.step(Batch {
-                now: self.now,
-                inputs,
-            });
-            inputs = Vec::new();
-            for Task { id, action } in tasks {
+            let (now, batch) = (self.now, std::mem::take(&mut inputs));
+            for Task { id, action } in driver.step(Batch { now, inputs: batch }).tasks {
                 match action {
                     // No list shows this kind, so only a warm machine knows that it has gone.
-                    Action::DeleteCustom(_, target)
-                        if self.cluster.object(target.uid).is_none() =>
-                    {
+                    Action::DeleteCustom(_, it) if self.cluster.object(it.uid).is_none() => {
                         inputs.push(Input::Reply(id, Outcome::Absent));
                     }
                     // A warm machine skips the versions of a node that change nothing for it.
@@ -87,6 +78,6 @@ impl World {
                 return Ok(writes);
             }
         }
-        Invariant::Settles.violated("a machine reads for ever".to_owned())
+        Invariant::Settles.violated("a machine reads for ever")
     }
 }

@@ -11,14 +11,11 @@ impl World {
     /// Checks which pods ran at the same time, among the Jobs that a status has adopted.
     pub(super) fn check_overlaps(&self) -> CheckResult {
         let history = &self.history;
-        let ran = |record: &&PodRecord| {
-            record.started.is_some() && history.adopted_jobs.contains(&record.job)
-        };
-        let ours = history
-            .pods
-            .iter()
-            .filter(|it| !history.is_abandoned(*it.0));
-        let mut records: Vec<&PodRecord> = ours.map(|(_, record)| record).filter(ran).collect();
+        let mut records = Vec::from_iter(history.pods.values().filter(|it| {
+            it.started.is_some()
+                && history.adopted_jobs.contains(&it.job)
+                && !history.is_abandoned(it.uid)
+        }));
         records.sort_by_key(|record| record.started);
         let mut running: Vec<&PodRecord> = Vec::new();
         for record in records {
@@ -29,29 +26,23 @@ impl World {
                     || record.disturbed_until < earlier.created
             });
             if !history.was_deleted(record.benchmark_job) {
-                self.check_concurrent_pods(record, visible.copied())?;
+                self.check_concurrent_pods(record, &Vec::from_iter(visible.copied()))?;
             }
             running.push(record);
         }
         Ok(())
     }
 
-    fn check_concurrent_pods<'a>(
-        &self,
-        record: &PodRecord,
-        others: impl Iterator<Item = &'a PodRecord>,
-    ) -> CheckResult {
+    fn check_concurrent_pods(&self, record: &PodRecord, others: &[&PodRecord]) -> CheckResult {
         let history = &self.history;
-        let (Some(object), run) = (
-            history.object(record.job),
-            history.owner(record.benchmark_job),
-        ) else {
+        let Some(object) = history.object(record.job) else {
             return Ok(());
         };
+        let run = history.owner(record.benchmark_job);
         let scenario = |run: Option<Uid>| run.and_then(|run| history.owner(run));
         let trial_of = |record: &PodRecord| record.placement().map(|it| (it.stage, it.trial));
         let mut trials = BTreeSet::from_iter(trial_of(record).map(|(_, trial)| trial));
-        for other in others.filter(|other| other.job != record.job) {
+        for &other in others.iter().filter(|other| other.job != record.job) {
             let other_run = history.owner(other.benchmark_job);
             // A suspended service starts again while later steps run, so the plan's order counts.
             let index = |record: &PodRecord| record.placement().map(|it| it.index);
@@ -62,10 +53,9 @@ impl World {
             let apart = match (trial_of(second), trial_of(first)) {
                 _ if other.benchmark_job == record.benchmark_job => false,
                 (Some(_), Some(_)) if run != other_run => {
+                    let runs = run.zip(other_run);
                     scenario(run) != scenario(other_run)
-                        && !run
-                            .zip(other_run)
-                            .is_some_and(|(one, other)| history.share_a_lock(one, other))
+                        && !runs.is_some_and(|(one, other)| history.share_a_lock(one, other))
                 }
                 (Some(own), Some(theirs)) if own == theirs => first.spec.service,
                 (Some((_, one @ 1..)), Some((_, another @ 1..))) => {
@@ -79,13 +69,8 @@ impl World {
             let name = history.object(other.job).map_or("", |job| &job.meta().name);
             Invariant::Planned.require(apart, object, format_args!("runs while {name} does"))?;
         }
-        let max = run
-            .and_then(|run| history.scenario_of(run)?.parallelism)
-            .unwrap_or(1);
-        Invariant::Planned.require(
-            trials.len() <= max as usize,
-            object,
-            "is one trial too many",
-        )
+        let max = run.and_then(|run| history.scenario_of(run)?.parallelism);
+        let fits = trials.len() <= max.unwrap_or(1) as usize;
+        Invariant::Planned.require(fits, object, "is one trial too many")
     }
 }

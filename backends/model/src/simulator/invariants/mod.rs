@@ -15,7 +15,7 @@ mod writes;
 
 use std::fmt;
 
-use benchfold_events::{Event, Kind, Object, Phase};
+use benchfold_events::{BenchmarkJob, Event, Kind, Object, Phase, Placement, Reason};
 
 use super::trace::name;
 use super::{CheckResult, Fault, Invariant, World};
@@ -34,9 +34,19 @@ impl Invariant {
 }
 
 fn is_final(object: &Object) -> bool {
-    object
-        .common()
-        .is_some_and(|status| status.phase.is_final())
+    object.common().is_some_and(|it| it.phase.is_final())
+}
+
+fn is_current(object: &Object) -> bool {
+    object.common().map(|it| it.observed_generation) == Some(object.meta().generation)
+}
+
+fn reason(object: &Object) -> Option<Reason> {
+    object.common()?.reason
+}
+
+fn placement(job: &BenchmarkJob) -> Option<&Placement> {
+    job.spec.get().ok()?.placement.as_ref()
 }
 
 impl World {
@@ -44,13 +54,16 @@ impl World {
         self.faults.contains_key(&fault)
     }
 
+    fn is_disturbed(&self) -> bool {
+        self.history.disturbed_until > self.now
+    }
+
     pub(super) fn check_change(&mut self, event: Event) -> CheckResult {
         self.history.last_change = self.now;
         match event {
             Event::Observed(new) => {
                 let uid = new.meta().uid;
-                let old = self.history.objects.remove(&uid);
-                self.history.objects.insert(uid, new.clone());
+                let old = self.history.objects.insert(uid, new.clone());
                 let is_work = matches!(new.kind(), Kind::Run | Kind::BenchmarkJob | Kind::Analysis);
                 if is_work && !is_final(&new) {
                     self.history.unfinished.insert(uid);
@@ -58,12 +71,7 @@ impl World {
                     self.history.unfinished.remove(&uid);
                 }
                 self.history.record_children(old.as_ref(), &new);
-                check_has_reason(&new)?;
-                self.check_benchmark_job(old.as_ref(), &new)?;
-                self.check_analysis(old.as_ref(), &new)?;
-                self.check_profile(&new)?;
-                self.check_automation(old.as_ref(), &new)?;
-                self.check_run(old.as_ref(), &new)
+                self.check_object(old.as_ref(), &new)
             }
             Event::Removed { uid, .. } if self.history.unfinished.remove(&uid) => {
                 self.check_unfinished_removal(uid)
@@ -75,13 +83,35 @@ impl World {
             _ => Ok(()),
         }
     }
-}
 
-fn check_has_reason(object: &Object) -> CheckResult {
-    let Some(status) = object.common() else {
-        return Ok(());
-    };
-    let needs_no_reason = matches!(status.phase, Phase::Running | Phase::Succeeded);
-    let explained = (needs_no_reason || status.reason.is_some()) && !status.message.is_empty();
-    Invariant::Explained.require(explained, object, "gives no reason")
+    /// Checks a new version of an object against its `old` one.
+    fn check_object(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
+        use Object::{Analysis, BenchmarkJob, Profile, Run, Scenario};
+        if let Some(status) = object.common() {
+            let needs_none = matches!(status.phase, Phase::Running | Phase::Succeeded);
+            let explained = (needs_none || status.reason.is_some()) && !status.message.is_empty();
+            Invariant::Explained.require(explained, object, "gives no reason")?;
+        }
+        match (old, object) {
+            (Some(Scenario(old)), Scenario(new)) => self.check_schedule(object, Some(old), new),
+            (_, Scenario(new)) => self.check_schedule(object, None, new),
+            (Some(Run(old)), Run(new)) => {
+                self.check_lock_order(object, old, new)?;
+                self.check_run(object, Some(old), new)
+            }
+            (_, Run(new)) => {
+                self.check_one_run_per_cause(object, new)?;
+                self.check_run(object, None, new)
+            }
+            (Some(BenchmarkJob(old)), BenchmarkJob(new)) => self.check_job(object, Some(old), new),
+            (_, BenchmarkJob(new)) => {
+                self.check_job(object, None, new)?;
+                self.check_order(object, new).unwrap_or(Ok(()))
+            }
+            (Some(Analysis(old)), Analysis(new)) => self.check_analysis(object, Some(old), new),
+            (_, Analysis(new)) => self.check_analysis(object, None, new),
+            (_, Profile(new)) => self.check_profile(object, new),
+            _ => Ok(()),
+        }
+    }
 }

@@ -31,21 +31,15 @@ impl World {
     /// Records that a Run that has just ended must appear in its Profile's history.
     pub(super) fn expect_profile_point(&mut self, run: &Run) -> Option<()> {
         let name = run.spec.get().ok()?.scenario.profile.as_ref()?;
-        let profile = self
-            .cluster
-            .find(Kind::Profile, &run.meta.namespace, name)?;
+        let profile = self.cluster.find(Kind::Profile, &run.meta.namespace, name);
+        let point = (profile?.meta().uid, run.meta.uid);
         if run.status.as_ref()?.common.phase != Phase::Cancelled && !is_one_off(run) {
-            self.history
-                .expected_points
-                .insert((profile.meta().uid, run.meta.uid));
+            self.history.expected_points.insert(point);
         }
         Some(())
     }
 
-    pub(super) fn check_profile(&mut self, object: &Object) -> CheckResult {
-        let Object::Profile(profile) = object else {
-            return Ok(());
-        };
+    pub(super) fn check_profile(&mut self, object: &Object, profile: &Profile) -> CheckResult {
         for indicator in indicators(profile) {
             let mut seen = BTreeSet::new();
             for point in &indicator.history {

@@ -3,8 +3,8 @@
 use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
 use benchfold_machine::Experiment;
 
-use super::is_final;
-use crate::simulator::{CheckResult, Invariant, World};
+use super::{is_current, is_final, placement, reason};
+use crate::simulator::{CheckResult, Invariant, Violation, World};
 
 /// Longer than any backoff, pause or fault: what has not changed for this long never will.
 const STALL_TIMEOUT: Span = Span::seconds(25 * 3600);
@@ -26,10 +26,8 @@ impl World {
         match others.try_for_each(|object| self.check_ended(object)) {
             Ok(()) => Ok(true),
             Err(_) if self.now < self.history.last_change + STALL_TIMEOUT => Ok(false),
-            Err(violation) => Invariant::Isolated.violated(format!(
-                "while namespace {broken} is broken, {}",
-                violation.detail
-            )),
+            Err(Violation { detail, .. }) => Invariant::Isolated
+                .violated(format!("while namespace {broken} is broken, {detail}")),
         }
     }
 
@@ -56,17 +54,9 @@ impl World {
                 let lasts = matches!(
                     object,
                     Object::AnalysisDefinition(_) | Object::MetricsProvider(_) | Object::Profile(_)
-                ) || object
-                    .common()
-                    .is_some_and(|it| it.reason == Some(Reason::Scheduled));
-                let current = object
-                    .common()
-                    .is_some_and(|it| it.observed_generation == meta.generation);
-                Invariant::Settles.require(
-                    current && (lasts || is_final(object)),
-                    object,
-                    "never ends",
-                )?;
+                ) || reason(object) == Some(Reason::Scheduled);
+                let ended = is_current(object) && (lasts || is_final(object));
+                Invariant::Settles.require(ended, object, "never ends")?;
                 match object {
                     Object::Scenario(scenario) => self.check_scenario(object, scenario),
                     Object::Profile(profile) => self.check_history(object, profile),
@@ -90,9 +80,8 @@ impl World {
     fn is_kept_for_its_logs(&self, job: Uid) -> Option<bool> {
         let owner = self.history.benchmark_job(self.history.owner(job)?)?;
         let status = owner.status.as_ref()?;
-        let placement = owner.spec.get().ok().and_then(|it| it.placement.as_ref());
-        let cleans_up =
-            placement.is_some_and(|it| it.clean_up) && status.common.phase == Phase::Succeeded;
+        let cleans_up = placement(owner).is_some_and(|it| it.clean_up)
+            && status.common.phase == Phase::Succeeded;
         Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up)
     }
 
@@ -103,19 +92,13 @@ impl World {
         let Some(spec) = spec.filter(|it| Experiment::check(&scenario.meta.name, it).is_ok())
         else {
             let says_so = status.common.reason == Some(Reason::InvalidSpec);
-            return Invariant::Explained.require(
-                says_so,
-                object,
-                "is invalid, and does not say so",
-            );
+            let detail = "is invalid, and does not say so";
+            return Invariant::Explained.require(says_so, object, detail);
         };
         let latest = status.latest_run.and_then(|it| self.history.object(it.uid));
         let rerun = scenario.meta.annotation(keys::RERUN).map(Fingerprint::of);
-        Invariant::Settles.require(
-            self.has_latest_build(scenario),
-            object,
-            "misses the latest build",
-        )?;
+        let is_fresh = self.has_latest_build(scenario);
+        Invariant::Settles.require(is_fresh, object, "misses the latest build")?;
         // With a schedule, an edit takes effect at the next slot, which may not have come.
         let was_scheduled = self.history.scheduled.contains(&scenario.meta.uid);
         let has_run = match (latest, status.request) {
@@ -130,10 +113,9 @@ impl World {
             _ => false,
         };
         Invariant::Settles.require(has_run, object, "never runs what was last asked for")?;
-        let mirrored = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
-        let mirrored = mirrored
-            .and_then(Object::common)
-            .is_none_or(|it| it.phase == status.common.phase);
+        let existing = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
+        let shown = existing.and_then(Object::common);
+        let mirrored = shown.is_none_or(|it| it.phase == status.common.phase);
         Invariant::Explained.require(mirrored, object, "does not show how its Run ended")?;
         let max = spec.history_limit.unwrap_or(10).max(1) as usize;
         let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;

@@ -3,71 +3,69 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    BenchmarkJob, Object, Phase, Placement, Run, RunStatus, ScenarioSpec, Span, Stage, Uid,
+    BenchmarkJob, Object, Phase, Run, RunStatus, ScenarioSpec, Span, Stage, Uid,
 };
 
-use super::is_final;
 use super::waits::MAX_LAG;
+use super::{is_final, placement};
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// How long teardown may hold a deleted Run.
 const TEARDOWN_TIMEOUT: Span = Span::seconds(15 * 60);
 
-fn placement(job: &BenchmarkJob) -> Option<&Placement> {
-    job.spec.get().ok()?.placement.as_ref()
-}
-
 fn has_succeeded(job: &BenchmarkJob) -> bool {
-    job.status
-        .as_ref()
-        .is_some_and(|it| it.common.phase == Phase::Succeeded)
+    (job.status.iter()).any(|it| it.common.phase == Phase::Succeeded)
 }
 
-/// Bounds the size of a large Run's status. Serialising small ones too would only slow the seeds.
-fn check_size(object: &Object) -> CheckResult {
-    let Object::Run(run) = object else {
-        return Ok(());
-    };
-    let large = run.status.as_ref().filter(|it| it.progress.total > 100);
-    let bytes = large.map_or(0, |it| serde_json::to_vec(it).unwrap_or_default().len());
-    let detail = format_args!("has a status of {bytes} bytes");
-    Invariant::Planned.require(bytes < 256 * 1024, object, detail)
+/// Whether a service is among the steps after this job's.
+fn precedes_services(spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {
+    let is_own = |name| placement(job).is_some_and(|it| it.step == name);
+    let later = spec.steps.iter().skip_while(|it| !is_own(&*it.name));
+    later.skip(1).any(|step| step.service)
 }
 
 impl World {
-    pub(super) fn check_run(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
-        check_size(object)?;
-        match (old, object) {
-            (None, Object::BenchmarkJob(job)) => self.check_order(object, job).unwrap_or(Ok(())),
-            (Some(old @ Object::Run(before)), Object::Run(run)) if is_final(old) => {
-                let outcome = |run: &Run| {
-                    let status = run.status.clone().unwrap_or_default();
-                    let end = (status.common.phase, status.common.reason);
-                    (end, status.summary, status.judgement)
-                };
-                let kept = before.status == run.status || outcome(before) == outcome(run);
-                Invariant::Final.require(kept, object, "changes after its end")
-            }
-            (_, Object::Run(run)) if is_final(object) => match (run.spec.get(), &run.status) {
-                (Ok(spec), Some(status)) => {
-                    self.expect_profile_point(run);
-                    if status.progress.repetitions.is_some() {
-                        self.history.cover("added repetitions");
-                    }
-                    self.check_verdict(object, run)?;
-                    self.check_teardown(object, &spec.scenario, status)?;
-                    self.check_images(object, status)?;
-                    self.check_results(object, &spec.scenario, status)
-                }
-                _ => Ok(()),
-            },
-            _ => Ok(()),
+    pub(super) fn check_run(
+        &mut self,
+        object: &Object,
+        old: Option<&Run>,
+        run: &Run,
+    ) -> CheckResult {
+        // Only a large Run's status is serialised, since small ones would just slow the seeds.
+        let large = run.status.as_ref().filter(|it| it.progress.total > 100);
+        let bytes = large.map_or(0, |it| serde_json::to_vec(it).unwrap_or_default().len());
+        let detail = format_args!("has a status of {bytes} bytes");
+        Invariant::Planned.require(bytes < 256 * 1024, object, detail)?;
+        let before = old.and_then(|it| it.status.as_ref());
+        if let Some(before) = before.filter(|it| it.common.phase.is_final()) {
+            let outcome =
+                |it: RunStatus| (it.common.phase, it.common.reason, it.summary, it.judgement);
+            let kept = Some(before) == run.status.as_ref()
+                || outcome(before.clone()) == outcome(run.status.clone().unwrap_or_default());
+            return Invariant::Final.require(kept, object, "changes after its end");
         }
+        let (true, Ok(spec), Some(status)) = (is_final(object), run.spec.get(), &run.status) else {
+            return Ok(());
+        };
+        self.expect_profile_point(run);
+        if status.progress.repetitions.is_some() {
+            self.history.cover("added repetitions");
+        }
+        if spec.scenario.analysis.is_some() && status.progress.stopped.is_none() {
+            self.check_verdict(object, &status.judgement)?;
+        }
+        self.check_teardown(object, &spec.scenario, status)?;
+        self.check_images(object, status)?;
+        self.check_results(object, &spec.scenario, status)
     }
 
     /// A step starts only once the one before it has succeeded or, if it is a service, is ready.
-    fn check_order(&mut self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
+    pub(super) fn check_order(
+        &mut self,
+        object: &Object,
+        job: &BenchmarkJob,
+    ) -> Option<CheckResult> {
         let (run, placement) = (job.meta.owner.as_ref()?.uid, placement(job)?);
         let jobs = self.history.jobs_at.entry((run, placement.index));
         jobs.or_default().push(job.meta.uid);
@@ -93,8 +91,8 @@ impl World {
             Fault::BrokenNamespace,
             Fault::Outage,
         ];
-        let may_be_refused = refusing.iter().any(|fault| self.has_happened(*fault))
-            || self.history.disturbed_until > self.now;
+        let may_be_refused =
+            refusing.iter().any(|fault| self.has_happened(*fault)) || self.is_disturbed();
         let first = progress.total.checked_sub(spec.teardown.len() as u32);
         let ran = first.is_some_and(|first| {
             (first..progress.total).all(|index| {
@@ -115,14 +113,11 @@ impl World {
         let waited = run.meta().deleting.is_some_and(|since| {
             since + TEARDOWN_TIMEOUT <= self.now || self.has_happened(Fault::ClockJump)
         });
-        Invariant::Planned.require(
-            spec.teardown.is_empty() || waited,
-            run,
-            "goes without its teardown",
-        )
+        let may_go = spec.teardown.is_empty() || waited;
+        Invariant::Planned.require(may_go, run, "goes without its teardown")
     }
 
-    /// The samples are those of the jobs that succeeded, less warm-ups and those whose service
+    /// The samples are those of the jobs that succeeded, less warm-ups and trials whose service
     /// died.
     fn check_results(&self, run: &Object, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
         let (uid, progress) = (run.meta().uid, &status.progress);
@@ -131,29 +126,19 @@ impl World {
         let samples = rows.clone().flat_map(|row| &row.samples);
         let mut unexplained: Vec<f64> = samples.copied().collect();
         let jobs_at = |index| self.history.jobs_at(uid, index);
-        let mut spoiled: BTreeSet<_> = progress
-            .failed
-            .iter()
-            .flat_map(jobs_at)
-            .filter(|job| job.spec.get().is_ok_and(|spec| spec.service))
-            .filter_map(|job| {
-                placement(job).map(|placement| (placement.stage as u8, placement.trial))
-            })
-            .collect();
+        let trial_of = |job: &BenchmarkJob| placement(job).map(|it| (it.stage as u8, it.trial));
+        let failed = progress.failed.iter().flat_map(jobs_at);
+        let services = failed.filter(|job| job.spec.get().is_ok_and(|spec| spec.service));
+        let mut spoiled = BTreeSet::from_iter(services.filter_map(trial_of));
         if spoiled.contains(&(Stage::Setup as u8, 0)) {
-            let jobs = progress.succeeded.iter().flat_map(jobs_at);
-            let placements = jobs
-                .filter_map(placement)
-                .filter(|placement| placement.trial > 0);
-            let trials: BTreeSet<_> = placements.map(|it| (it.stage as u8, it.trial)).collect();
+            let succeeded = progress.succeeded.iter().flat_map(jobs_at);
+            let trials = BTreeSet::from_iter(succeeded.filter_map(trial_of).filter(|it| it.1 > 0));
             let at_once = spec.parallelism.unwrap_or(1) as usize;
             let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
-            let first = last.last().map_or(0, |(_, trial)| *trial);
-            let failed = progress.measured.iter().flat_map(jobs_at);
-            let later = failed
-                .filter_map(placement)
-                .filter(|it| it.trial >= first.max(1));
-            spoiled.extend(later.map(|it| (it.stage as u8, it.trial)).chain(last));
+            let first = last.last().map_or(1, |(_, trial)| *trial);
+            let measured = progress.measured.iter().flat_map(jobs_at);
+            let later = measured.filter_map(trial_of).filter(|it| it.1 >= first);
+            spoiled.extend(later.chain(last));
         }
         let ran_another_image = |job: &&BenchmarkJob| {
             let mut own = job.status.iter().flat_map(|it| &it.digests);
@@ -183,33 +168,24 @@ impl World {
                 self.check_lost_sample(run, &jobs)?;
                 continue;
             }
-            let counts = jobs
-                .first()
-                .and_then(|job| placement(job))
-                .is_some_and(|placement| {
-                    placement.stage != Stage::Warmup
-                        && !spoiled.contains(&(placement.stage as u8, placement.trial))
-                });
+            let trial = jobs.first().and_then(|job| trial_of(job));
+            let counts =
+                trial.is_some_and(|it| it.0 != Stage::Warmup as u8 && !spoiled.contains(&it));
             let due = (progress.succeeded.contains(index) || is_measured)
                 && counts
                 && !markers.is_empty();
-            match unexplained
-                .iter()
-                .position(|sample| markers.contains(sample))
-            {
-                Some(at) if due => drop(unexplained.swap_remove(at)),
+            match unexplained.iter().position(|it| markers.contains(it)) {
                 // A step before the service that died keeps its sample.
-                Some(at) if !spoiled.is_empty() && self.precedes_services(spec, jobs[0]) => {
+                Some(at) if due || !spoiled.is_empty() && precedes_services(spec, jobs[0]) => {
                     unexplained.swap_remove(at);
                 }
                 _ => {
                     let mut tables = status.summary.kept_samples.iter();
-                    let is_elsewhere = jobs
-                        .iter()
-                        .any(|it| self.cluster.object(it.meta.uid).is_some())
+                    let exists = |it: &&BenchmarkJob| self.cluster.object(it.meta.uid).is_some();
+                    let is_elsewhere = jobs.iter().any(exists)
                         || tables.any(|table| table.jobs.contains(index))
                         || self.history.last_unlisted_event + MAX_LAG > self.now
-                        || self.history.disturbed_until > self.now;
+                        || self.is_disturbed();
                     let complete = !due || status.summary.results_truncated && is_elsewhere;
                     let detail = format_args!("lacks the sample of job {index}");
                     Invariant::Final.require(complete, run, detail)?;
@@ -220,9 +196,8 @@ impl World {
         let mut in_trials = rows.filter(|row| spec.steps.iter().any(|it| it.name == row.step));
         let repetitions = progress.repetitions.or(spec.repetitions).unwrap_or(1);
         let max = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
-        let of_trials = progress
-            .total
-            .saturating_sub((spec.setup.len() + spec.teardown.len()) as u32);
+        let others = (spec.setup.len() + spec.teardown.len()) as u32;
+        let of_trials = progress.total.saturating_sub(others);
         let spare = max.map_or(0, |max| {
             of_trials / (spec.warmup + max) * (max - repetitions)
         });
@@ -233,11 +208,8 @@ impl World {
             Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
             _ => progress.stopped.is_some(),
         };
-        Invariant::Planned.require(
-            is_correct,
-            run,
-            "ends in a phase that its jobs do not bear out",
-        )
+        let detail = "ends in a phase that its jobs do not bear out";
+        Invariant::Planned.require(is_correct, run, detail)
     }
 
     /// Outside the teardown, all samples of one image tag come from one digest.
@@ -245,11 +217,7 @@ impl World {
         if status.progress.failure == Some(benchfold_events::Reason::ImageChanged) {
             self.history.cover("changed image");
         }
-        let rows = status
-            .summary
-            .results
-            .iter()
-            .filter(|it| it.metric == MARKER);
+        let rows = (status.summary.results.iter()).filter(|it| it.metric == MARKER);
         let mut digests = BTreeMap::new();
         for (index, sample) in rows.flat_map(|it| it.jobs.iter().zip(&it.samples)) {
             let attempts = (self.history.jobs_at(run.meta().uid, index))
@@ -260,9 +228,8 @@ impl World {
                 // Some pods of a suspended Job ran for nothing.
                 .filter(|job| !self.history.suspended.contains(job));
             let records = attempts.flat_map(|job| self.history.pods_of(job));
-            let whole = records
-                .filter(|(pod, record)| record.ran_to_end && !self.history.was_deleted(*pod));
-            for (tag, digest) in whole.filter_map(|(_, record)| record.pulled_image.as_ref()) {
+            let whole = records.filter(|it| it.ran_to_end && !self.history.was_deleted(it.uid));
+            for (tag, digest) in whole.flat_map(|it| &it.pulled_image) {
                 let is_same = *digests.entry(tag).or_insert(digest) == digest;
                 Invariant::Once.require(is_same, run, "has samples of two images under one tag")?;
             }
@@ -273,17 +240,8 @@ impl World {
     /// A sample is lost only if both its BenchmarkJob and the log that knew it are.
     fn check_lost_sample(&self, run: &Object, jobs: &[&BenchmarkJob]) -> CheckResult {
         let forgetful = [Fault::WipedLog, Fault::StaleLog, Fault::TwoControllers];
-        let is_correct = jobs
-            .iter()
-            .any(|job| self.history.was_deleted(job.meta.uid))
-            && forgetful.into_iter().any(|fault| self.has_happened(fault));
+        let was_deleted = jobs.iter().any(|it| self.history.was_deleted(it.meta.uid));
+        let is_correct = was_deleted && forgetful.into_iter().any(|it| self.has_happened(it));
         Invariant::Final.require(is_correct, run, "loses a sample without need")
-    }
-
-    /// Whether a service is among the steps after this job's.
-    fn precedes_services(&self, spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {
-        let is_own = |name| placement(job).is_some_and(|it| it.step == name);
-        let later = spec.steps.iter().skip_while(|it| !is_own(&*it.name));
-        later.skip(1).any(|step| step.service)
     }
 }

@@ -4,9 +4,10 @@ use benchfold_core::ActionId;
 use benchfold_events::{
     Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Verdict,
 };
+use itertools::Itertools;
 
 use super::waits::MAX_LAG;
-use super::{WRONG_UNIT, is_final};
+use super::{WRONG_UNIT, is_final, placement};
 use crate::simulator::environment::output::{SPEED, is_slow};
 use crate::simulator::environment::provider::ingestion_delay;
 use crate::simulator::history::Child;
@@ -23,19 +24,18 @@ fn passes(judgement: &Judgement) -> bool {
 }
 
 impl World {
-    pub(super) fn check_analysis(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
-        let Object::Analysis(analysis) = object else {
-            return Ok(());
-        };
+    pub(super) fn check_analysis(
+        &mut self,
+        object: &Object,
+        old: Option<&Analysis>,
+        analysis: &Analysis,
+    ) -> CheckResult {
         let Some(status) = &analysis.status else {
             return Ok(());
         };
         // An edit starts a lone Analysis afresh.
         let generation = status.common.observed_generation;
-        let before = match old {
-            Some(Object::Analysis(old)) => old.status.as_ref(),
-            _ => None,
-        };
+        let before = old.and_then(|it| it.status.as_ref());
         if let Some(before) = before.filter(|it| it.common.observed_generation == generation) {
             if before.common.phase.is_final() {
                 return Invariant::Final.require(before == status, object, "changes after its end");
@@ -116,41 +116,28 @@ impl World {
         Invariant::Judged.require(!(compared && is_slow(uid)), object, "passes a slow build")?;
         let succeeded = progress.succeeded.iter();
         let jobs = succeeded.flat_map(|it| self.history.jobs_at(uid, it));
-        let placements = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
-        let trials = placements
-            .filter(|it| it.stage == Stage::Trial)
-            .map(|it| it.trial);
-        let trials = std::collections::BTreeSet::from_iter(trials).len();
+        let placements = jobs.filter_map(placement);
+        let trials = placements.filter(|it| it.stage == Stage::Trial);
+        let trials = trials.unique_by(|it| it.trial).count();
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
         let is_complete = status.queries.len() == queries.count() * trials;
         Invariant::Judged.require(is_complete, object, "passes without a value for each trial")
     }
 
     /// A Run that has just ended shows what its Analysis found.
-    pub(super) fn check_verdict(&self, object: &Object, run: &Run) -> CheckResult {
-        let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
-            return Ok(());
-        };
-        if spec.scenario.analysis.is_none() || status.progress.stopped.is_some() {
-            return Ok(());
-        }
-        let judgement = &status.judgement;
+    pub(super) fn check_verdict(&self, run: &Object, judgement: &Judgement) -> CheckResult {
         let is_unjudged =
             judgement.verdict == Some(Verdict::Inconclusive) && judgement.score.is_none();
         let found = self.history.objects().any(|it| {
             matches!(it, Object::Analysis(analysis)
-                if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid)
+                if analysis.meta.owned_by(Kind::Run) == Some(run.meta().uid)
                     && is_final(it)
                     && analysis.status.iter().any(|it| it.judgement == *judgement))
         });
-        Invariant::Judged.require(found || is_unjudged, object, "lacks its Analysis's verdict")
+        Invariant::Judged.require(found || is_unjudged, run, "lacks its Analysis's verdict")
     }
 
-    pub(super) fn check_deadline(
-        &self,
-        object: &Object,
-        analysis: &Analysis,
-    ) -> Option<CheckResult> {
+    pub(super) fn is_overdue(&self, analysis: &Analysis) -> Option<bool> {
         let (spec, status) = (analysis.spec.get().ok()?, analysis.status.as_ref()?);
         let lags = self.cluster.objects().filter_map(|it| match it {
             Object::MetricsProvider(provider) => Some(ingestion_delay(provider.spec.get().ok()?)),
@@ -160,8 +147,7 @@ impl World {
         let data = status.queries.iter().map(|query| query.to + delay).max();
         let due = status.start_time.max(data)? + spec.deadline.unwrap_or(Span::seconds(600));
         // A definition that comes late begins the wait anew.
-        let overdue = due.max(self.history.last_change) + MAX_LAG < self.now;
-        Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
+        Some(due.max(self.history.last_change) + MAX_LAG < self.now)
     }
 
     pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> CheckResult {
@@ -177,8 +163,8 @@ impl World {
         let is_early =
             self.now + process.skew < query.to + own.unwrap_or(ingestion_delay(&query.provider));
         if is_early && !self.has_happened(Fault::ClockJump) {
-            return Invariant::Judged
-                .violated(format!("{} is asked for before its data is in", query.text));
+            let detail = format!("{} is asked for before its data is in", query.text);
+            return Invariant::Judged.violated(detail);
         }
         let Some(uid) = analysis else { return Ok(()) };
         let child = (uid, Child::Query(query.id.clone()));

@@ -3,7 +3,9 @@
 use benchfold_events::{BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
+use super::{is_current, reason};
 use crate::simulator::environment::controller::Process;
+use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// How far a status may lag. A Run writes its progress once a second, and a kubelet rounds times.
@@ -33,11 +35,10 @@ impl World {
     }
 
     pub(crate) fn check_waits(&mut self) -> CheckResult {
-        if self.now < self.history.last_change.max(self.history.last_wait_check) + MAX_LAG
-            || self
-                .caught_up_controller()
-                .is_none_or(|it| !it.inbox.is_empty())
-        {
+        let is_due =
+            self.now >= self.history.last_change.max(self.history.last_wait_check) + MAX_LAG;
+        let is_idle = |process: &Process| process.inbox.is_empty();
+        if !is_due || !self.caught_up_controller().is_some_and(is_idle) {
             return Ok(());
         }
         self.history.last_wait_check = self.now;
@@ -47,14 +48,13 @@ impl World {
             if self.history.was_deleted(object.meta().uid) {
                 continue;
             }
-            let generation = object.common().map(|it| it.observed_generation);
-            let current = generation == Some(object.meta().generation);
-            Invariant::Explained.require(current, object, "has no current status")?;
-            if let Object::BenchmarkJob(job) = object {
-                self.check_wait(object, job).unwrap_or(Ok(()))?;
-            }
-            if let Object::Analysis(analysis) = object {
-                self.check_deadline(object, analysis).unwrap_or(Ok(()))?;
+            Invariant::Explained.require(is_current(object), object, "has no current status")?;
+            match object {
+                Object::BenchmarkJob(job) => self.check_wait(object, job).unwrap_or(Ok(()))?,
+                Object::Analysis(it) if self.is_overdue(it) == Some(true) => {
+                    Invariant::Explained.require(false, object, "is past its deadline")?;
+                }
+                _ => {}
             }
             self.check_owner_reason(object)?;
         }
@@ -68,7 +68,7 @@ impl World {
         let uid = open.and_then(|it| it.job_uid);
         // An orphaned pod is read though its Job has gone.
         let slow = &self.caught_up_controller()?.slow_reads;
-        let is_read = |(pod, _)| slow.values().any(|it| *it == pod);
+        let is_read = |pod: &PodRecord| slow.values().any(|it| *it == pod.uid);
         if let Some(uid) = uid.filter(|it| self.history.pods_of(*it).any(is_read)) {
             return Some(self.check_slow_read(object, spec, uid));
         }
@@ -76,8 +76,7 @@ impl World {
             return Some(Invariant::Explained.require(shown.is_some(), object, "waits in silence"));
         };
         let pods = self.history.pods_of(made.meta.uid);
-        let live = pods.filter(|(pod, _)| self.cluster.is_live_pod(*pod));
-        let records = live.map(|(_, record)| record);
+        let records = pods.filter(|it| self.cluster.is_live_pod(it.uid));
         let blockers = records.clone().filter_map(|record| record.blocker);
         let mut causes = Vec::from_iter(blockers.filter_map(|(it, holds)| holds.then_some(it)));
         let is_blocked = !causes.is_empty();
@@ -100,10 +99,8 @@ impl World {
         let running = records.clone().filter(|it| it.is_running());
         let mut starts = running.filter_map(|it| it.started);
         // The wait of a step of several pods begins anew with each pod that ends.
-        let moved =
-            records.map(|record| record.ended.max(record.last_exit).unwrap_or(record.created));
-        let moved = moved.max()?;
-        let since = moved.max(status.attempts.last()?.due_time);
+        let moved = records.map(|it| it.ended.max(it.last_exit).unwrap_or(it.created));
+        let since = moved.max()?.max(status.attempts.last()?.due_time);
         let overdue = starts.any(|start| start + timeout(spec) + MAX_LAG < self.now)
             || is_blocked && since + start_timeout(spec) + MAX_LAG < self.now;
         Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
@@ -113,28 +110,19 @@ impl World {
     fn check_slow_read(&self, object: &Object, spec: &BenchmarkJobSpec, job: Uid) -> CheckResult {
         let unchanged_for = |span| self.history.last_change + span + MAX_LAG < self.now;
         let is_stopped = object.meta().annotation(keys::STOP).is_some();
+        let is_late = is_stopped && unchanged_for(MAX_STOP_DELAY);
         let detail = "waits for an output, though it was stopped";
-        Invariant::Explained.require(
-            !(is_stopped && unchanged_for(MAX_STOP_DELAY)),
-            object,
-            detail,
-        )?;
-        let mut records = self.history.pods_of(job).filter(|(_, it)| it.is_running());
-        let is_overdue = records.any(|(_, record)| {
-            let end = |start| start + timeout(spec) + MAX_TIMEOUT_DELAY + MAX_LAG;
-            record.started.is_some_and(|start| end(start) < self.now)
-        });
+        Invariant::Explained.require(!is_late, object, detail)?;
+        let running = self.history.pods_of(job).filter(|it| it.is_running());
+        let mut ends = running.filter_map(|it| Some(it.started? + timeout(spec)));
+        let is_late = ends.any(|end| end + MAX_TIMEOUT_DELAY + MAX_LAG < self.now)
+            && unchanged_for(MAX_TIMEOUT_DELAY);
         let detail = "waits for an output, while a pod runs past its timeout";
-        Invariant::Explained.require(
-            !(is_overdue && unchanged_for(MAX_TIMEOUT_DELAY)),
-            object,
-            detail,
-        )
+        Invariant::Explained.require(!is_late, object, detail)
     }
 
     /// An external cause of a wait must show on the owner too, unless that has another reason.
     fn check_owner_reason(&self, object: &Object) -> CheckResult {
-        let reason = |object: &Object| object.common().and_then(|it| it.reason);
         let owner = self.history.owner(object.meta().uid);
         let owner = owner.and_then(|it| self.cluster.object(it));
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {

@@ -1,8 +1,8 @@
 //! Checks of each write: when it is sent, and when it lands.
 
-use benchfold_events::{Action, Kind, Object, Target, Uid, keys};
+use benchfold_events::{Action, Kind, Object, Uid, keys};
 
-use super::is_final;
+use super::{is_final, placement};
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::history::{Child, History};
 use crate::simulator::trace::describe_action;
@@ -23,26 +23,19 @@ impl History {
                 };
                 let known = before.map_or(0, |it| it.progress.settled.first_absent_from(0));
                 let settled = run.status.iter().flat_map(|it| it.progress.settled.iter());
-                settled
-                    .filter(|it| *it >= known)
-                    .map(Child::BenchmarkJob)
-                    .collect()
+                Vec::from_iter(settled.filter(|it| *it >= known).map(Child::BenchmarkJob))
             }
             Object::BenchmarkJob(job) => {
                 let attempts = job.status.iter().flat_map(|status| &status.attempts);
                 let begun = attempts.filter(|it| it.job_uid.is_some() || it.end.is_some());
                 begun.map(|it| Child::Job(it.job.clone())).collect()
             }
-            Object::Analysis(analysis) => {
-                let Some(status) = &analysis.status else {
-                    return;
-                };
+            Object::Analysis(analysis) if let Some(status) = &analysis.status => {
                 let queries = status.queries.iter().enumerate();
                 let answered = queries.filter(|(_, it)| it.value.is_some() || it.no_data.is_some());
                 let generation = status.common.observed_generation;
-                answered
-                    .map(|(index, _)| Child::Query(format!("{generation}.{index}")))
-                    .collect()
+                let ids = answered.map(|(index, _)| format!("{generation}.{index}"));
+                ids.map(Child::Query).collect()
             }
             _ => return,
         };
@@ -65,11 +58,7 @@ impl World {
             Action::CreateJob(new) => (&new.owner, Child::Job(new.name.clone())),
             Action::CreateCustom(new) => (&new.owner, Child::Job(new.name.clone())),
             Action::CreateBenchmarkJob(new) => {
-                let index = new
-                    .spec
-                    .placement
-                    .as_ref()
-                    .map_or(0, |placement| placement.index);
+                let index = new.spec.placement.as_ref().map_or(0, |it| it.index);
                 (&new.owner, Child::BenchmarkJob(index))
             }
             _ => return Ok(()),
@@ -86,12 +75,6 @@ impl World {
         }
     }
 
-    /// The object that a write will reach, if its preconditions hold.
-    fn reached_by(&self, target: &Target) -> Option<&Object> {
-        let object = self.cluster.object(target.uid)?;
-        (object.meta().version == target.version).then_some(object)
-    }
-
     pub(crate) fn check_write(&self, action: &Action) -> CheckResult {
         let (Action::WriteStatus(target, _)
         | Action::Stop(target, _)
@@ -101,7 +84,9 @@ impl World {
         else {
             return Ok(());
         };
-        let Some(object) = self.reached_by(target) else {
+        // A write whose preconditions fail reaches nothing.
+        let object = self.cluster.object(target.uid);
+        let Some(object) = object.filter(|it| it.meta().version == target.version) else {
             return Ok(());
         };
         let made_by_us = match object.kind() {
@@ -130,32 +115,29 @@ impl World {
     /// store them.
     fn is_safe_to_delete(&self, object: &Object) -> Option<bool> {
         let meta = object.meta();
+        let owner = || self.cluster.object(self.history.owner(meta.uid)?);
         let job = match object {
             Object::Run(_) => {
-                let Object::Scenario(scenario) =
-                    self.cluster.object(self.history.owner(meta.uid)?)?
-                else {
+                let Object::Scenario(scenario) = owner()? else {
                     return None;
                 };
                 let latest = scenario.status.as_ref()?.latest_run.as_ref()?;
                 return Some(is_final(object) && latest.uid != meta.uid);
             }
             Object::BenchmarkJob(job) => {
-                let index = job.spec.get().ok()?.placement.as_ref()?.index;
+                let index = placement(job)?.index;
                 let child = (self.history.owner(meta.uid)?, Child::BenchmarkJob(index));
                 return Some(!is_final(object) && self.history.recorded.contains_key(&child));
             }
             // Only a workload's Profile has an owner, and it may have opted in again since.
             Object::Profile(_) => return None,
             Object::Lock(_) => {
-                let Object::Run(run) = self.cluster.object(self.history.owner(meta.uid)?)? else {
+                let Object::Run(run) = owner()? else {
                     return None;
                 };
                 let status = run.status.as_ref()?;
-                return Some(
-                    status.common.phase.is_final()
-                        || status.progress.settled.count() == status.progress.total,
-                );
+                let is_settled = status.progress.settled.count() == status.progress.total;
+                return Some(status.common.phase.is_final() || is_settled);
             }
             Object::Job(_) => meta.uid,
             // Its custom resource is gone, so nothing will ever report that the pod succeeded.
@@ -178,15 +160,9 @@ impl World {
             let has_another = attempt.job_uid.is_some_and(|uid| uid != job);
             attempt.job == *name && (attempt.end.is_some() || has_another)
         });
-        // A late write may create a deleted Job again under its name, before any status has its
-        // UID.
-        let has_same_name = |it: &Object| {
-            it.kind() == Kind::Job
-                && it.meta().name == *name
-                && it.meta().namespace == meta.namespace
-        };
-        let is_replaced =
-            self.cluster.object(job).is_none() && self.cluster.objects().any(has_same_name);
+        // A late write may create a deleted Job again, before any status has the new UID.
+        let is_replaced = self.cluster.object(job).is_none()
+            && (self.cluster.find(Kind::Job, &meta.namespace, name)).is_some();
         Some(over || is_replaced || generation.ok()? < owner.meta.generation)
     }
 }

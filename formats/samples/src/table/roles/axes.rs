@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use crate::sequence::{count_distinct, group_ids};
 use crate::table::column::{Column, row_groups};
 use crate::table::heading::Heading;
@@ -23,8 +25,7 @@ pub(super) fn varies_within(run: &Column, column: &Column) -> bool {
     // Numbers of runs may start again for each commit or version, but a date does not come again.
     let is_of_builds =
         column.heading == Heading::Commit || column.parse_all(Version::parse).is_some();
-    let cells = Vec::from_iter(column.texts());
-    let blocks = cells.chunk_by(PartialEq::eq).count();
+    let blocks = column.texts().dedup().count();
     (2..runs).contains(&values)
         && (blocks > values || run.heading == Heading::Date || !is_of_builds)
         && 4 * count_distinct(run.texts().zip(column.texts())) > 3 * runs * values
@@ -176,18 +177,14 @@ impl Grouping {
         }
         let mixed = || groups.iter().filter(|(_, cells)| cells.len() > 1);
         let series = BTreeSet::from_iter(mixed().map(|((series, _), _)| series));
-        let mut alike = BTreeMap::<_, usize>::new();
-        for (_, cells) in mixed() {
-            *alike.entry(Vec::from_iter(cells.keys())).or_default() += 1;
-        }
+        let alike = mixed().counts_by(|(_, cells)| Vec::from_iter(cells.keys()));
         let is_regular = |cells: &BTreeMap<&str, usize>| {
-            count_distinct(cells.values()) == 1
+            cells.values().all_equal()
                 && (alike[&Vec::from_iter(cells.keys())] > 1
                     || self.run_count == 1 && cells.values().all(|it| *it > 1))
         };
-        let repeated = groups
-            .iter()
-            .filter(|((it, _), cells)| series.contains(it) && cells.values().sum::<usize>() > 1);
+        let of_mixed_series = groups.iter().filter(|((it, _), _)| series.contains(it));
+        let repeated = of_mixed_series.filter(|(_, cells)| cells.values().sum::<usize>() > 1);
         Spread {
             repeated: repeated.count(),
             mixed: mixed().count(),

@@ -1,6 +1,6 @@
 //! Infers a column's role from its own heading and cells: whether they count, cycle or hold dates.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
 
 use super::axes::SMALL_CHANGE;
 use super::{Classifier, Role};
@@ -106,10 +106,9 @@ impl Classifier<'_> {
             Some(..1e10) if !is_sorted && !self.is_long() => return ambiguity("timestamps"),
             _ => true,
         };
-        Ok(if is_label {
-            Role::Label
-        } else {
-            Role::Undecided
+        Ok(match is_label {
+            true => Role::Label,
+            false => Role::Undecided,
         })
     }
 
@@ -166,21 +165,18 @@ fn holds_dates_in_order(column: &Column) -> Result<bool, String> {
 pub(super) fn is_counter_column(column: &Column) -> bool {
     let all = Vec::from_iter(labels::numbers(column).into_iter().flatten().flatten());
     let numbers = unique_numbers(all.iter().copied());
-    let mut times = BTreeMap::<_, usize>::new();
-    for number in &all {
-        *times.entry(number.to_bits()).or_default() += 1;
-    }
+    let times = all.iter().counts_by(|it| it.to_bits());
     let is_from_one = numbers.iter().any(|it| *it <= 1.0)
         && numbers.iter().all(|it| *it <= 2.0 * numbers.len() as f64);
     is_from_one
         || numbers.len() > 2
-            && count_distinct(numbers.windows(2).map(|it| (it[1] - it[0]).to_bits())) == 1
-            && count_distinct(times.values()) == 1
+            && numbers.windows(2).map(|it| it[1] - it[0]).all_equal()
+            && times.values().all_equal()
 }
 
 pub(super) fn is_cyclic(column: &Column) -> bool {
     let cells = Vec::from_iter(column.texts());
-    (cells.chunks(count_distinct(cells.iter()))).all(|it| count_distinct(it.iter()) == it.len())
+    (cells.chunks(count_distinct(cells.iter()))).all(|it| it.iter().all_unique())
 }
 
 /// Whether it holds dates without a time of day.

@@ -9,7 +9,7 @@ use super::heading::{self, Heading};
 use super::layout::Layout;
 use super::report::ReportColumns;
 use crate::sequence::count_distinct;
-use crate::{SeriesError, quoted};
+use crate::{Result, SeriesError, quoted};
 use axes::{Grouping, LARGE_CHANGE, MIN_REGULAR_RUNS, SMALL_CHANGE};
 use cells::{has_days, is_counter_column, is_cyclic, is_date_column};
 
@@ -38,7 +38,7 @@ pub(super) fn classify(
     columns: &[Column],
     is_history: bool,
     notes: &mut Vec<String>,
-) -> Result<Vec<Role>, SeriesError> {
+) -> Result<Vec<Role>> {
     let matrix = ReportColumns::axes(&layout.header.cells);
     let filled = || columns.iter().filter(|it| !it.is_empty());
     let has = |heading| filled().any(|it| it.heading == heading);
@@ -90,26 +90,19 @@ fn note(column: &Column, role: Role) -> Option<String> {
         "" => (column.index + 1).to_string(),
         name => quoted(name),
     };
-    let purpose = match role {
+    let taking = |purpose| format!("taking column {name} to {purpose}");
+    let doubtful = |purpose| taking(purpose) + "; if it is a measurement, rename it";
+    let ignoring = |why| format!("passing over column {name}, which {why}");
+    Some(match role {
         _ if column.is_empty() => return None,
-        Role::Ignored => {
-            let why = match column.is_text() {
-                true => "holds text",
-                false => "describes the row",
-            };
-            return Some(format!("passing over column {name}, which {why}"));
-        }
+        Role::Ignored if column.is_text() => ignoring("holds text"),
+        Role::Ignored => ignoring("describes the row"),
         _ if column.is_text() => return None,
-        Role::Label => "label the runs",
-        Role::Repetition => "number the samples",
-        Role::Name | Role::Axis => {
-            return Some(format!("taking column {name} to tell metrics apart"));
-        }
+        Role::Label => doubtful("label the runs"),
+        Role::Repetition => doubtful("number the samples"),
+        Role::Name | Role::Axis => taking("tell metrics apart"),
         Role::Measurement | Role::Unit | Role::Better | Role::Undecided => return None,
-    };
-    Some(format!(
-        "taking column {name} to {purpose}; if it is a measurement, rename it"
-    ))
+    })
 }
 
 struct Classifier<'a> {
@@ -256,8 +249,7 @@ impl<'a> Classifier<'a> {
                 let may_name = (is_key || column.is_text()) && column.heading != Heading::Comment;
                 may_name && *role == Role::Undecided && rows.alternates(column)
             } else {
-                // Without names or labels, a text column is an axis only if it cycles through its
-                // values.
+                // Without names or labels, a text column is an axis only if its values cycle.
                 let is_comment = || column.heading == Heading::Comment || !is_cyclic(column);
                 !(is_bare && !is_setting && column.is_text() && is_comment())
                     && rows.is_axis(column, is_key)

@@ -190,7 +190,6 @@ pub(crate) fn restore_size_suffixes(all: &mut [&mut ParsedMetric]) {
     }
 }
 
-/// `text`, shortened if it is too long for a name.
 pub(crate) fn fit_name(text: &str) -> String {
     match text.len() > Metric::MAX_NAME_BYTES {
         true => shorten(text),

@@ -12,7 +12,6 @@ pub struct MetricCatalog {
     entries: Vec<Entry>,
     /// The cases whose benchmarks may add metrics of any name, such as counters.
     custom_cases: Vec<&'static str>,
-    /// Pairs of a tool's own name for a metric and our name for it.
     renamed: Vec<(&'static str, &'static str)>,
 }
 

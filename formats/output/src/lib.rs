@@ -92,7 +92,7 @@ pub struct OutputReader {
 trait StreamParser: Send + Sync {
     fn feed(&mut self, text: &[u8]);
 
-    /// Called when a line's prefix names the container that wrote it.
+    /// The container that wrote the following lines, if their prefix names it.
     fn set_container(&mut self, _container: &[u8]) {}
 
     /// Called with the stream that the following lines come from.

@@ -63,13 +63,13 @@ fn metrics_of<'a>(files: impl Iterator<Item = &'a mut SavedOutput>) -> Vec<&'a m
 
 /// The last run's samples already include their values. Returns whether there were any.
 fn drop_earlier_runs(measured: &mut Vec<ParsedMetric>) -> bool {
-    let origins = measured.iter().filter_map(|it| it.name_parts.as_ref());
-    let last = origins.filter(|it| it.run.is_none());
-    let last = BTreeSet::from_iter(last.map(|it| (it.case.clone(), it.metric.clone())));
+    let key = |it: &case::NameParts| (it.case.clone(), it.metric.clone());
+    let parts = measured.iter().filter_map(|it| it.name_parts.as_ref());
+    let last = BTreeSet::from_iter(parts.filter(|it| it.run.is_none()).map(key));
     let count = measured.len();
     measured.retain(|it| {
         let earlier = it.name_parts.as_ref().filter(|it| it.run.is_some());
-        earlier.is_none_or(|it| !last.contains(&(it.case.clone(), it.metric.clone())))
+        earlier.is_none_or(|it| !last.contains(&key(it)))
     });
     measured.len() < count
 }

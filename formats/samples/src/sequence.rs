@@ -27,7 +27,6 @@ pub(super) fn unique_numbers(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     numbers.unique_by(|it| it.to_bits()).collect()
 }
 
-/// Drops missing values and consecutive duplicates.
 pub(super) fn dedup_present(numbers: Vec<Option<f64>>) -> Vec<f64> {
     numbers.into_iter().flatten().dedup().collect()
 }
@@ -36,7 +35,6 @@ pub(super) fn is_descending<T: PartialOrd>(keys: &[T]) -> bool {
     keys.iter().rev().is_sorted()
 }
 
-/// Whether `versions` clearly have the newest first.
 pub(super) fn is_clearly_descending<T: Ord>(versions: &[T]) -> bool {
     is_descending(versions) && count_distinct(versions.iter()) >= MIN_VERSIONS
 }

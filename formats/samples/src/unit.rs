@@ -87,7 +87,6 @@ pub(super) fn factor(from: &str, to: &str) -> Option<f64> {
     }
 }
 
-/// Multiplies, and rounds away the floating-point error.
 pub(super) fn scaled(value: f64, factor: f64) -> f64 {
     match factor == 1.0 {
         true => value,
@@ -139,7 +138,6 @@ pub(super) fn split_cell(text: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// What a cell holds, where a number may have a unit, as in `12 ms`.
 pub(super) fn cell_kind(text: &str) -> CellKind {
     CellKind::of(split_cell(text).0)
 }

@@ -2,8 +2,7 @@
 
 use regex::regex;
 
-/// A sort key: four numbers, the pre-release stage, and the number of that stage or of the commits
-/// since the release.
+/// Four numbers, the pre-release stage, and that stage's number or the commits since the release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Version([u64; 6]);
 

@@ -14,12 +14,8 @@ use super::{Cluster, KubeletCommand, Propagation};
 const TRACKING_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 const BACKOFF_LIMIT_MESSAGE: &str = "Job has reached the specified backoff limit";
 
-/// What a real Job keeps in the parts of its spec and status that the machine does not see.
-#[derive(Clone, Debug)]
-pub(super) struct JobState {
-    spec: JobSpec,
-    succeeded: BTreeSet<u32>,
-}
+/// What the machine does not see of a real Job: its spec, and the indexes that have succeeded.
+pub(super) type JobState = (JobSpec, BTreeSet<u32>);
 
 impl Cluster {
     pub(super) fn insert_job(&mut self, now: Time, meta: Meta, spec: &JobSpec) -> Object {
@@ -28,9 +24,8 @@ impl Cluster {
             ..Job::default()
         };
         let job = self.insert(now, Object::Job(Box::new(job)));
-        let (spec, succeeded) = (spec.clone(), BTreeSet::new());
-        self.jobs
-            .insert(job.meta().uid, JobState { spec, succeeded });
+        let state = (spec.clone(), BTreeSet::new());
+        self.jobs.insert(job.meta().uid, state);
         job
     }
 
@@ -82,10 +77,9 @@ impl Cluster {
 
     fn sync_pods(&mut self, now: Time, job: &Job) {
         let uid = job.meta.uid;
-        let Some(state) = self.jobs.get(&uid) else {
+        let Some((spec, mut succeeded)) = self.jobs.get(&uid).cloned() else {
             return;
         };
-        let (spec, mut succeeded) = (state.spec.clone(), state.succeeded.clone());
         let (mut active, mut counted, mut failed) = (BTreeMap::new(), Vec::new(), false);
         let can_start = !job.suspended && !self.pod_quotas.contains_key(&job.meta.namespace);
         let may_rerun = can_start && self.rerun.contains(&uid);
@@ -137,7 +131,7 @@ impl Cluster {
                 self.create_pod(now, &job.meta, &spec, index);
             }
         }
-        self.jobs.insert(uid, JobState { spec, succeeded });
+        self.jobs.insert(uid, (spec, succeeded));
         self.update_job(uid, |job| {
             if job.end.is_none() {
                 job.started = job.started.or(Some(now)).filter(|_| !job.suspended);

@@ -79,7 +79,6 @@ impl Cluster {
         self.store.objects.values()
     }
 
-    /// The objects that `owner` controls.
     pub(crate) fn dependents(&self, owner: Uid) -> impl Iterator<Item = &Object> {
         self.children(&self.store.dependents, owner)
     }

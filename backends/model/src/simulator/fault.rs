@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-/// When a fault is injected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trigger {
     /// At each opportunity, such as a pod's start, with this chance in percent.

@@ -43,7 +43,7 @@ pub(crate) struct History {
     pub(super) run_numbers: BTreeMap<(Uid, String), u64>,
     /// The Scenarios that have ever had a schedule.
     pub(super) scheduled: BTreeSet<Uid>,
-    /// The rare cases that were reached. The test of seeds requires that each is reached by some.
+    /// The rare cases that were reached. The test of seeds requires each of them.
     pub(super) coverage: BTreeSet<String>,
     /// How often attempts ended for each reason; `None` stands for success.
     pub(super) attempt_ends: BTreeMap<Option<Reason>, u64>,
@@ -51,8 +51,7 @@ pub(crate) struct History {
     pub(super) idle_checks: BTreeMap<&'static str, u64>,
     /// Until this time a fault may leave the controller behind, or backing off.
     pub(super) disturbed_until: Time,
-    /// When the controller last learnt something that a relist would not show, such as a refusal, a
-    /// deletion or a taken name.
+    /// When the controller last learnt what no relist shows: a refusal, a deletion, a taken name.
     pub(super) last_unlisted_event: Time,
     pub(super) last_change: Time,
     pub(super) last_wait_check: Time,

@@ -93,7 +93,6 @@ struct World {
     external: External,
     /// Each kind's watch events so far. They are kept only for [`Fault::StaleView`].
     watch_history: Option<BTreeMap<Kind, Vec<Event>>>,
-    /// How often each fault has happened.
     faults: BTreeMap<Fault, u64>,
     trace: Option<Vec<String>>,
     /// Whether logs keep their records. If none is read again, a large Run need not fill memory.
@@ -222,8 +221,7 @@ impl World {
         {
             self.injections.pop_first();
             let max = if self.random.percent(30) { 5000 } else { 0 };
-            let delay = self.random.millis(0, max);
-            self.after(delay, SimEvent::Inject(fault));
+            self.after_random(0, max, SimEvent::Inject(fault));
         }
     }
 

@@ -159,9 +159,8 @@ pub(super) fn describe_action(action: &Action) -> String {
 
 fn describe_attempt(status: &BenchmarkJobStatus) -> String {
     let last = status.attempts.last();
-    let uid = last.and_then(|it| it.job_uid);
-    let uid = uid.map(|uid| uid.to_string()).unwrap_or_default();
-    let end = last.and_then(|it| it.end.as_ref());
-    let ended = if end.is_some() { " ended" } else { "" };
+    let uid = last.and_then(|it| it.job_uid).iter().join("");
+    let has_ended = last.is_some_and(|it| it.end.is_some());
+    let ended = if has_ended { " ended" } else { "" };
     format!("attempt {} ({uid:.4}){ended}", status.attempts.len())
 }

@@ -38,35 +38,7 @@ impl JsonParser {
             limit,
         }
     }
-}
 
-impl StreamParser for JsonParser {
-    fn set_stream(&mut self, stream: Stream) {
-        self.current = stream;
-    }
-
-    fn feed(&mut self, text: &[u8]) {
-        self.streams[self.current as usize].feed(text);
-    }
-
-    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
-        let [mut out, mut err] = std::mem::take(&mut self.streams);
-        let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
-            (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
-            (found, _) => (found, out),
-        };
-        match logged {
-            Some(line) if found != Found::Object => self.measure(&line.object),
-            Some(line) if line.after == plain.count => {
-                self.object_or_later_line(self.measure(&plain.take(whole)?), &line)
-            }
-            // A log line before the last object cannot be the result.
-            _ => self.measure(&plain.take(whole)?),
-        }
-    }
-}
-
-impl JsonParser {
     /// Chooses between the last plain object and a log line after it. The object wins, unless only
     /// the log line has the metrics that the step needs.
     fn object_or_later_line(&self, plain: ParseResult, line: &LogLine) -> ParseResult {
@@ -122,6 +94,32 @@ impl JsonParser {
             return Err(NoResult::new(cause).quoting(&text));
         }
         Ok(metrics.into_iter().map(ParsedMetric::from).collect())
+    }
+}
+
+impl StreamParser for JsonParser {
+    fn set_stream(&mut self, stream: Stream) {
+        self.current = stream;
+    }
+
+    fn feed(&mut self, text: &[u8]) {
+        self.streams[self.current as usize].feed(text);
+    }
+
+    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
+        let [mut out, mut err] = std::mem::take(&mut self.streams);
+        let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
+            (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
+            (found, _) => (found, out),
+        };
+        match logged {
+            Some(line) if found != Found::Object => self.measure(&line.object),
+            Some(line) if line.after == plain.count => {
+                self.object_or_later_line(self.measure(&plain.take(whole)?), &line)
+            }
+            // A log line before the last object cannot be the result.
+            _ => self.measure(&plain.take(whole)?),
+        }
     }
 }
 

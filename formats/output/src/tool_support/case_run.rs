@@ -124,7 +124,6 @@ impl CaseRun {
     }
 }
 
-/// Sets the value of a metric from its workers' or repetitions' samples.
 fn combine(measured: &mut ParsedMetric, repeats: RepeatKind, weights: &[f64]) {
     let (metric, samples) = (&mut measured.metric, &mut measured.samples);
     if samples.len() == 1 || repeats == RepeatKind::AnotherRun {

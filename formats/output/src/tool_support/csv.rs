@@ -1,5 +1,4 @@
-//! Reads a tool's CSV, even after a spreadsheet has saved it. It works line by line, because the
-//! rows may be mixed with other output.
+//! Reads a tool's CSV, even after a spreadsheet saved it. Rows may be mixed with other output.
 
 use super::MetricSink;
 use crate::quantity::{parse_number, to_base};
@@ -18,7 +17,7 @@ pub(crate) struct CsvRow<'a> {
 }
 
 impl CsvHeader {
-    /// Parses `line` as a header, if it has the columns `name` and `number`.
+    /// `None` unless `line` has the columns `name` and `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         [',', ';', '\t'].into_iter().find_map(|separator| {
             let names = line.contains(separator).then(|| cells(line, separator))?;
@@ -31,7 +30,7 @@ impl CsvHeader {
         })
     }
 
-    /// Parses `line` as a row. `None` for other text, an empty row, or a total that someone added.
+    /// `None` for other text, an empty row, or a total that someone added.
     pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
         let row = CsvRow {
             header: self,
@@ -94,7 +93,6 @@ pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 
-/// The cells of a line, without their quotes.
 fn cells(line: &str, separator: char) -> Vec<String> {
     let mut is_quoted = false;
     let cells = line.split(|c| {

@@ -116,12 +116,10 @@ fn continues_document(text: &str) -> bool {
                 && (first.parse::<f64>().is_ok() || matches!(first, "true" | "false" | "null")))
 }
 
-/// The items of a list; none for any other value.
 pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// The keys and values of an object; none for any other value.
 pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let all = object.as_object().into_iter().flatten();
     all.map(|(key, value)| (key.as_str(), value))
@@ -132,7 +130,6 @@ pub(crate) fn distinct_items(list: &Value) -> impl Iterator<Item = &Value> {
     items(list).unique_by(|item| item.to_string())
 }
 
-/// A JSON string without surrounding spaces; empty for any other value.
 pub(crate) fn trimmed_str(value: &Value) -> &str {
     value.as_str().unwrap_or_default().trim()
 }

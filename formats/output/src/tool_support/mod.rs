@@ -64,7 +64,6 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
     fn finish(&mut self, _sink: &mut MetricSink) {}
 }
 
-/// A [`Tool`]'s constants and constructor, as a value.
 pub(crate) struct ToolSpec {
     pub(crate) metrics: MetricTable,
     pub(crate) cases: &'static [&'static str],

@@ -59,11 +59,11 @@ impl<T: Tool> StreamParser for ToolParser<T> {
         self.lines.feed(text, |line| {
             // Text that was copied from a web page has no-break spaces.
             let line = &line.replace('\u{a0}', " ");
-            let values = self.text_sink.value_count();
+            let values = self.text_sink.values;
             if line.len() <= MAX_LINE_BYTES {
                 self.text_tool.parse_line(line.trim(), &mut self.text_sink);
             }
-            if self.text_sink.value_count() > values && self.containers.record_value() {
+            if self.text_sink.values > values && self.containers.record_value() {
                 let cause = "the results of several containers are interleaved; give one's alone";
                 self.text_sink.fail(cause, "");
             }

@@ -14,7 +14,8 @@ use crate::{Limits, NoResult, ParseResult, ParsedMetric};
 /// and then [`Self::end_run`]. Here a run is one execution of the tool, not the resource.
 #[derive(Default)]
 pub(crate) struct MetricSink {
-    case_runs: Vec<CaseRun>,
+    /// A parser may correct these at the end of the output.
+    pub(crate) case_runs: Vec<CaseRun>,
     /// The index in `case_runs` of each case's latest run.
     latest: BTreeMap<Case, usize>,
     /// The positions that [`Self::with_position`] has given out in this run.
@@ -23,13 +24,14 @@ pub(crate) struct MetricSink {
     current: Option<usize>,
     /// How many of `case_runs` came before the first run boundary, if one was seen.
     first_start: Option<usize>,
-    /// How many came before the latest one.
+    /// The same for the latest boundary.
     last_start: usize,
     /// Why the last run has no result so far.
     unfinished: Option<NoResult>,
     failure: Option<NoResult>,
     crossed_threshold: Option<NoResult>,
-    values: usize,
+    /// How many items [`Self::try_reserve`] has counted.
+    pub(super) values: usize,
     limits: Limits,
 }
 
@@ -142,11 +144,6 @@ impl MetricSink {
         case.with(Qualifier::Position, &position.to_string())
     }
 
-    /// Lets a parser correct earlier values at the end of the output.
-    pub(crate) fn case_runs_mut(&mut self) -> &mut [CaseRun] {
-        &mut self.case_runs
-    }
-
     /// Sets the repetitions behind the value that the tool gave for `name`.
     pub(crate) fn set_samples(&mut self, name: &str, samples: Vec<f64>) {
         self.values += samples.len();
@@ -177,8 +174,7 @@ impl MetricSink {
         }
     }
 
-    /// Counts one more item against the limit, for the sink or for a parser's own state. Past the
-    /// limit, it fails the output and returns false.
+    /// Counts one more stored item, of the sink or a parser. Past the limit, it fails the output.
     pub(crate) fn try_reserve(&mut self) -> bool {
         self.values += 1;
         let limit = self.limits.values;
@@ -186,11 +182,6 @@ impl MetricSink {
             self.fail(&format!("the output holds more than {limit} values"), "");
         }
         self.values <= limit
-    }
-
-    /// How many items [`Self::try_reserve`] has counted.
-    pub(crate) fn value_count(&self) -> usize {
-        self.values
     }
 
     /// Records a value in base units. `None`, NaN and infinities are ignored.

@@ -109,7 +109,7 @@ impl Tool for GoBench {
     /// Go ends each name with the number of processors, unless that is 1. It depends on the node,
     /// so it is removed unless it varies.
     fn finish(&mut self, sink: &mut MetricSink) {
-        let names = BTreeSet::from_iter(sink.case_runs_mut().iter().map(|it| &*it.case.name));
+        let names = BTreeSet::from_iter(sink.case_runs.iter().map(|it| &*it.case.name));
         let shared = names.first().and_then(|name| cpu_suffix(name));
         let shared = shared.filter(|end| names.iter().all(|name| cpu_suffix(name) == Some(end)));
         let is_processors = |end: &&str| {
@@ -119,7 +119,7 @@ impl Tool for GoBench {
                 || self.has_cpu_suffixes.unwrap_or(is_plausible)
         };
         let end = shared.filter(is_processors).unwrap_or_default().to_owned();
-        for run in sink.case_runs_mut() {
+        for run in &mut sink.case_runs {
             let Case { name, qualifiers } = &mut run.case;
             name.truncate(name.len() - end.len());
             qualifiers.insert(Qualifier::Processors, end.clone());

@@ -38,7 +38,6 @@ struct LoggedBenchmark {
     is_warming_up: bool,
 }
 
-/// A score from the table, the CSV or the JSON.
 struct Score<'a> {
     /// The name of a profiler's score or a percentile. Empty for the benchmark's own score.
     secondary: &'a str,
@@ -240,7 +239,6 @@ fn number(text: &str) -> Option<f64> {
     parse_number(&text.replace(',', "."), "")
 }
 
-/// A value as a part of a name.
 fn as_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

@@ -7,6 +7,9 @@ use crate::tool_support::*;
 
 const GAUGE_TIME: MetricKind = MetricKind::new("s", Better::Lower, Combine::Unknown);
 const THRESHOLD_CROSSED: &str = "k6 says that a threshold was crossed";
+/// The built-in trends that are times, besides `http_req_*`.
+const TIMES: &str = "iteration_duration group_duration grpc_req_duration ws_session_duration \
+    ws_connecting ws_ping";
 /// Parts of a request that may take no time at all.
 const PHASES: &str = "http_req_blocked http_req_connecting http_req_tls_handshaking \
     http_req_sending http_req_receiving";
@@ -102,10 +105,10 @@ impl Tool for K6 {
                 self.counter(case, [number("count"), number("rate").or(rate)], sink);
             } else {
                 // An exported summary does not say which of a script's own trends are times.
-                let is_time = metric.get("contains").map_or_else(
-                    || regex!(r"^(http_req_|(iteration_duration|group_duration|grpc_req_duration|ws_session_duration|ws_connecting|ws_ping)($|\{))").is_match(case),
-                    |contains| contains == "time",
-                );
+                let is_time = match metric.get("contains") {
+                    Some(contains) => contains == "time",
+                    None => case.starts_with("http_req_") || is_listed(strip_tags(case), TIMES),
+                };
                 let statistic = |(word, value): (&str, &Value)| {
                     let is_time = is_time && word != "count";
                     Some(Statistic {

@@ -2,6 +2,7 @@
 
 use crate::tool_support::*;
 
+const INVALID: &str = "the benchmark's validation failed";
 const PERCENTAGE: MetricKind = MetricKind::new("", Better::Higher, Combine::Mean);
 
 #[derive(Default)]
@@ -35,7 +36,7 @@ impl Tool for Osu {
             self.columns = headings(line.trim_start_matches('#'));
             sink.start_run();
         } else if line.contains("DATA VALIDATION ERROR") {
-            sink.fail("the benchmark's validation failed", line);
+            sink.fail(INVALID, line);
         } else if cells.len() == self.columns.len() && cells[0].parse::<f64>().is_ok() {
             self.row(&cells, line, sink);
         }
@@ -46,7 +47,7 @@ impl Osu {
     fn row(&self, cells: &[&str], line: &str, sink: &mut MetricSink) {
         let is_value = |cell: &&str| *cell == "Pass" || cell.parse::<f64>().is_ok();
         if cells.contains(&"Fail") {
-            sink.fail("the benchmark's validation failed", line);
+            sink.fail(INVALID, line);
         } else if cells.iter().all(is_value) {
             let has_size = self.columns[0] == "Size";
             let case = Case::from(if has_size { cells[0] } else { "" })

@@ -36,7 +36,6 @@ impl<'a> Column<'a> {
         self.body.iter().map(|row| self.text(row))
     }
 
-    /// The cells that are not missing.
     pub(super) fn filled(&self) -> impl Iterator<Item = &'a str> {
         let filled = self.rows().filter(|(_, cell)| *cell != CellKind::Missing);
         filled.map(|(row, _)| self.text(row))

@@ -103,7 +103,6 @@ impl Heading {
         }
     }
 
-    /// Whether it names a run.
     pub(super) fn is_label(self) -> bool {
         matches!(
             self,

@@ -130,7 +130,6 @@ impl<'a> Table<'a> {
         labels::of_rows(&columns, rows.len(), are_samples, subject, notes)
     }
 
-    /// Parses the numbers of each column, with the `given` decimal mark or an inferred one.
     fn metrics(
         &self,
         columns: &[&'a Column<'a>],

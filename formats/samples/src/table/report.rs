@@ -35,8 +35,7 @@ impl ReportColumns {
         heading.strip_prefix(Self::AXIS_PREFIX).unwrap_or(heading)
     }
 
-    /// The indexes of the axes, if `header` is a report's. An axis may have any name, even
-    /// `commit`.
+    /// The indexes of the axes, if `header` is a report's. An axis may even be called `commit`.
     pub(super) fn axes(header: &[String]) -> Option<Range<usize>> {
         let index = |name: &str| header.iter().position(|it| it.eq_ignore_ascii_case(name));
         let [build, repetition] = [index("build")?, index("repetition")?];

@@ -147,13 +147,11 @@ impl World {
         self.processes.insert(pid, process);
         self.after(Span::millis(0), SimEvent::Turn(pid));
         for kind in Kind::ALL {
-            let delay = self.random.millis(1, 100);
-            self.after(delay, SimEvent::List(pid, kind));
+            self.after_random(1, 100, SimEvent::List(pid, kind));
         }
         Ok(pid)
     }
 
-    /// Ends a process, and returns the log that it had stored.
     pub(crate) fn kill_controller(&mut self, pid: Pid) -> Option<MemoryLog> {
         let process = self.processes.remove(&pid)?;
         self.trace(|| format!("kill     controller {}", pid.0));
@@ -167,8 +165,7 @@ impl World {
         let was_empty = process.inbox.is_empty();
         process.inbox.extend(inputs);
         if was_empty {
-            let delay = self.random.millis(0, 5);
-            self.after(delay, SimEvent::Turn(pid));
+            self.after_random(0, 5, SimEvent::Turn(pid));
         }
     }
 

@@ -20,12 +20,10 @@ pub(crate) struct External {
     pub(crate) policy: Policy,
     /// How many builds there have been after the first.
     pub(crate) builds: u64,
-    /// The profile that Tuned has applied.
-    pub(crate) applied: Option<String>,
+    pub(crate) applied_profile: Option<String>,
     /// The labels that each node began with.
     pub(crate) nodes: BTreeMap<Uid, Labels>,
-    /// The Runs that were posted to a webhook.
-    pub(crate) posted: BTreeSet<Uid>,
+    pub(crate) posted_runs: BTreeSet<Uid>,
 }
 
 impl World {
@@ -78,7 +76,11 @@ impl World {
             }
             Probe::Objects(_) => self.cluster.custom_objects(look.subject),
             Probe::Tuned(node) if node == TUNED_NODE => ProbeResult::Tuned {
-                profile: self.external.applied.clone().unwrap_or("stock".to_owned()),
+                profile: self
+                    .external
+                    .applied_profile
+                    .clone()
+                    .unwrap_or("stock".to_owned()),
                 applied: true,
                 message: String::new(),
             },
@@ -131,12 +133,12 @@ impl World {
                     && node.label(keys::TUNING_PROFILE) == wanted.or(before)
             })
         });
-        Some(is_labelled && self.external.applied.as_deref() == wanted)
+        Some(is_labelled && self.external.applied_profile.as_deref() == wanted)
     }
 
     pub(crate) fn apply_tuning(&mut self) {
         let node = self.cluster.find(Kind::Node, "", TUNED_NODE);
         let profile = node.and_then(|it| it.meta().label(keys::TUNING_PROFILE));
-        self.external.applied = profile.map(str::to_owned);
+        self.external.applied_profile = profile.map(str::to_owned);
     }
 }

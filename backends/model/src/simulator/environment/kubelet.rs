@@ -217,8 +217,7 @@ impl World {
                     false => (143, "Error"),
                 };
                 self.exit(uid, None, code, reason);
-                let delay = self.random.millis(1, 100);
-                self.after(delay, SimEvent::Kubelet(uid, PodEvent::Remove));
+                self.after_random(1, 100, SimEvent::Kubelet(uid, PodEvent::Remove));
             }
             PodEvent::Remove => self.cluster.confirm_removal(self.timestamp(), uid),
             _ => {}
@@ -257,8 +256,7 @@ impl World {
         });
         if blocker == Some(Fault::MissingVolume) {
             // The warning comes with no change of the pod, so it alone must wake the controller.
-            let delay = self.random.millis(100, 900);
-            self.after(delay, SimEvent::Kubelet(uid, PodEvent::FailMount));
+            self.after_random(100, 900, SimEvent::Kubelet(uid, PodEvent::FailMount));
         }
         let delay = match blocker {
             None => self.jitter(self.timings.start_up),
@@ -315,8 +313,7 @@ impl World {
         ];
         let before_end = duration.as_millis().saturating_sub(1);
         for event in events.into_iter().flatten() {
-            let delay = self.random.millis(0, before_end);
-            self.after(delay, SimEvent::Kubelet(uid, event));
+            self.after_random(0, before_end, SimEvent::Kubelet(uid, event));
         }
     }
 

@@ -144,44 +144,41 @@ impl World {
     }
 
     fn serve_request(&mut self, action: &Action) -> CheckResult<Outcome> {
-        if let Action::CreateJob(new) = action {
-            self.maybe_take_name(new);
-        }
-        if let Action::Query(query) = action {
-            return Ok(self.answer_query(query));
+        match action {
+            Action::CreateJob(new) => self.maybe_take_name(new),
+            Action::Query(query) => return Ok(self.answer_query(query)),
+            _ => {}
         }
         self.check_write(action)?;
         let outcome = self.execute(action);
         if let (Action::CreateJob(_) | Action::CreateCustom(_), Outcome::Done(job)) =
             (action, &outcome)
-            && self.maybe_inject(Fault::Queueing)
         {
-            self.suspend(job.meta().uid);
-        }
-        if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
-            if self.maybe_inject(Fault::OperatorRerun) {
-                self.cluster.rerun.insert(object.meta().uid);
+            let (uid, is_custom) = (job.meta().uid, matches!(action, Action::CreateCustom(_)));
+            if self.maybe_inject(Fault::Queueing) {
+                self.suspend(uid);
             }
-            if self.maybe_inject(Fault::EarlySuccess) {
-                self.cluster.succeed_early.insert(object.meta().uid);
+            if is_custom && self.maybe_inject(Fault::OperatorRerun) {
+                self.cluster.rerun.insert(uid);
+            }
+            if is_custom && self.maybe_inject(Fault::EarlySuccess) {
+                self.cluster.succeed_early.insert(uid);
             }
         }
         Ok(outcome)
     }
 
     pub(crate) fn execute(&mut self, action: &Action) -> Outcome {
+        if matches!(action, Action::Post(_) | Action::DeleteCustom(..)) {
+            self.history.last_unlisted_event = self.now;
+        }
         match action {
             Action::ReadOutput(request) => self.read_output(request),
             Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
             Action::Look(look) => Outcome::Seen(self.probe_results(look)),
             Action::Post(post) => {
-                self.external.posted.insert(post.uid);
-                self.history.last_unlisted_event = self.now;
+                self.external.posted_runs.insert(post.uid);
                 Outcome::Accepted
-            }
-            Action::DeleteCustom(..) => {
-                self.history.last_unlisted_event = self.now;
-                self.cluster.execute(self.timestamp(), action)
             }
             _ => self.cluster.execute(self.timestamp(), action),
         }

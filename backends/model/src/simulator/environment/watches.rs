@@ -53,8 +53,7 @@ impl World {
         let was_empty = watch.queue.is_empty();
         watch.queue.extend(events);
         if was_empty {
-            let delay = self.random.millis(1, 30);
-            self.after(delay, SimEvent::Deliver(pid, kind));
+            self.after_random(1, 30, SimEvent::Deliver(pid, kind));
         }
     }
 
@@ -96,8 +95,7 @@ impl World {
         };
         let events: Vec<_> = watch.queue.drain(..count).collect();
         if count < queued {
-            let delay = self.random.millis(1, 30);
-            self.after(delay, SimEvent::Deliver(pid, kind));
+            self.after_random(1, 30, SimEvent::Deliver(pid, kind));
         }
         self.trace_delivery(pid, kind, &events);
         self.send_inputs(pid, events.into_iter().map(Input::Event).collect());

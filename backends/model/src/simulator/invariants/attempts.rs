@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Object, Phase, Reason, Span, Uid,
+    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Phase, Reason, Span, Uid,
 };
 use itertools::Itertools;
 
@@ -24,7 +24,6 @@ pub(super) fn start_timeout(spec: &BenchmarkJobSpec) -> Span {
 impl World {
     pub(super) fn check_job(
         &mut self,
-        object: &Object,
         old: Option<&BenchmarkJob>,
         job: &BenchmarkJob,
     ) -> CheckResult {
@@ -42,7 +41,7 @@ impl World {
         };
         let fresh = BenchmarkJobStatus::default();
         let before = before.filter(is_same_generation).unwrap_or(&fresh);
-        check_append_only(object, before, status)?;
+        check_append_only(before, status)?;
         for (number, attempt) in status.attempts.iter().enumerate() {
             if let Some(uid) = attempt.job_uid
                 && self.history.adopted_jobs.insert(uid)
@@ -51,35 +50,37 @@ impl World {
                 let owner = made.and_then(|it| it.label(benchfold_events::keys::OWNER_UID));
                 let ours = owner.and_then(Uid::parse) == Some(job.meta.uid)
                     && made.is_some_and(|made| made.name == attempt.job);
-                Invariant::Ours.require(ours, object, "adopts a Job that is not its own")?;
+                Invariant::Ours.require(ours, "adopts a Job that is not its own")?;
             }
             let earlier = before.attempts.get(number);
             let was_open = earlier.is_none_or(|it| it.end.is_none());
             if let Some(end) = attempt.end.as_ref().filter(|_| was_open) {
                 *self.history.attempt_ends.entry(end.reason).or_default() += 1;
                 if let Some(uid) = attempt.job_uid.filter(|_| end.reason.is_none()) {
-                    self.check_tuned(object, uid)?;
+                    self.check_tuned(uid)?;
                 }
                 let Ok(spec) = job.spec.get() else { continue };
+                let uid = attempt.job_uid.unwrap_or_default();
                 match end.reason {
-                    None => self.check_success(object, spec, status, attempt)?,
-                    Some(reason) => {
-                        let is_correct = self.is_true_reason(job.meta.uid, spec, attempt, reason);
+                    None if !spec.service => self.check_success(job, spec, uid)?,
+                    reason => {
+                        let is_correct = self.is_true_end(job, spec, attempt);
                         let name = &attempt.job;
                         let detail =
-                            format!("ends {name} as Some({reason:?}), which is not what happened");
-                        Invariant::Explained.require(is_correct, object, detail)?;
-                        self.check_failure(object, spec, status, attempt)?;
+                            format!("ends {name} as {reason:?}, which is not what happened");
+                        Invariant::Explained.require(is_correct, detail)?;
                     }
+                }
+                if end.reason.is_some() {
+                    self.check_failure(spec, status, attempt)?;
                 }
             }
         }
         let spec = job.spec.get();
-        spec.map_or(Ok(()), |spec| check_budgets(object, spec, status))
+        spec.map_or(Ok(()), |spec| check_budgets(spec, status))
     }
 
-    /// A sample is measured on nodes that are tuned for it.
-    fn check_tuned(&mut self, object: &Object, job: Uid) -> CheckResult {
+    fn check_tuned(&mut self, job: Uid) -> CheckResult {
         if self.cluster.is_custom(job) {
             self.history.cover("custom sample");
         }
@@ -89,8 +90,7 @@ impl World {
         };
         self.history.cover("tuned trial");
         let holds = is_tuned || self.history.was_deleted(job);
-        let detail = "is measured on nodes that are not tuned for it";
-        Invariant::Planned.require(holds, object, detail)
+        Invariant::Planned.require(holds, "is measured on nodes that are not tuned for it")
     }
 
     /// Whether a user or the cluster interfered with a BenchmarkJob's Job or its pods.
@@ -102,53 +102,37 @@ impl World {
             || (history.pods_of(job)).any(|it| it.disrupted || history.was_deleted(it.uid))
     }
 
-    fn check_success(
-        &self,
-        object: &Object,
-        spec: &BenchmarkJobSpec,
-        status: &BenchmarkJobStatus,
-        attempt: &Attempt,
-    ) -> CheckResult {
-        let uid = attempt.job_uid.unwrap_or_default();
+    fn check_success(&self, job: &BenchmarkJob, spec: &BenchmarkJobSpec, uid: Uid) -> CheckResult {
         let pods = || self.history.pods_of(uid);
-        if spec.service {
-            let detail = format!("ends {} as None, which is not what happened", attempt.job);
-            return Invariant::Explained.require(
-                pods().any(|it| it.started.is_some()),
-                object,
-                detail,
-            );
-        }
         let failures = [Fault::Error, Fault::MissedThreshold, Fault::OutOfMemory];
         let has_failed = |pod: &PodRecord| {
             failures.iter().any(|it| pod.ended_with(Some(*it))) || pod.has_server_crash()
         };
         // If a pod was deleted or disrupted, only its operator's report is left to go by.
-        let holds = !pods().any(has_failed) || self.was_interfered_with(object.meta().uid, uid);
-        Invariant::Once.require(holds, object, "succeeds, though a pod failed")?;
-        let (sample, parses) = (status.metrics.get(MARKER), spec.results.parser.is_some());
+        let holds = !pods().any(has_failed) || self.was_interfered_with(job.meta.uid, uid);
+        Invariant::Once.require(holds, "succeeds, though a pod failed")?;
+        let sample = job.status.as_ref().and_then(|it| it.metrics.get(MARKER));
+        let parses = spec.results.parser.is_some();
         let whole = pods()
             .filter(|it| it.ended_with(None) || !parses && it.ended_with(Some(Fault::NoResult)));
         let traced = sample.is_some() == parses
             && markers_sum_to(&Vec::from_iter(whole), pod_count(spec), sample);
         let detail = "has a sample that is not that of its Job's whole pods";
-        Invariant::Once.require(traced, object, detail)
+        Invariant::Once.require(traced, detail)
     }
 
-    fn is_true_reason(
-        &self,
-        owner: Uid,
-        spec: &BenchmarkJobSpec,
-        attempt: &Attempt,
-        reason: Reason,
-    ) -> bool {
+    /// Whether the reason for which `attempt` ended is what really happened.
+    fn is_true_end(&self, job: &BenchmarkJob, spec: &BenchmarkJobSpec, attempt: &Attempt) -> bool {
         let uid = attempt.job_uid.unwrap_or_default();
         let pods = || self.history.pods_of(uid);
+        let Some(reason) = attempt.end.as_ref().and_then(|it| it.reason) else {
+            return pods().any(|it| it.started.is_some());
+        };
         let ended_with = |fault| pods().any(|it| it.ended_with(Some(fault)));
         let lasted = |since, until: Option<_>, span| {
             since + span <= until.unwrap_or(self.now) || self.has_happened(Fault::ClockJump)
         };
-        let interfered = self.was_interfered_with(owner, uid);
+        let interfered = self.was_interfered_with(job.meta.uid, uid);
         let crashed = pods().any(|it| it.crashed.is_some());
         match reason {
             // If a pod was deleted or disrupted, only its operator's report is left to go by.
@@ -195,7 +179,6 @@ impl World {
     /// A failed attempt keeps what its tool has measured, and nothing else.
     fn check_failure(
         &mut self,
-        object: &Object,
         spec: &BenchmarkJobSpec,
         status: &BenchmarkJobStatus,
         attempt: &Attempt,
@@ -210,7 +193,7 @@ impl World {
             None => status.metrics.is_empty() || pods().any(|it| has_missed(it) && own(it)),
             sample => pods().any(has_missed) && markers_sum_to(&whole, pod_count(spec), sample),
         };
-        Invariant::Once.require(is_correct, object, "fails with a sample that no pod gave")?;
+        Invariant::Once.require(is_correct, "fails with a sample that no pod gave")?;
         // While a replacement pod runs, the controller does not wait for slow output.
         let is_hurried =
             spec.resource.is_some() && pods().count() > 1 && self.has_happened(Fault::SlowOutput);
@@ -224,20 +207,16 @@ impl World {
         }
         let no_retry = attempt.end.iter().any(|it| it.no_retry);
         let is_kept = !status.metrics.is_empty() || !is_readable;
-        Invariant::Planned.require(is_kept || !no_retry, object, "forgoes a retry")?;
+        Invariant::Planned.require(is_kept || !no_retry, "forgoes a retry")?;
         if has_measured {
-            Invariant::Once.require(no_retry, object, "may retry a measured failure")?;
-            Invariant::Final.require(is_kept, object, "drops what its tool has measured")?;
+            Invariant::Once.require(no_retry, "may retry a measured failure")?;
+            Invariant::Final.require(is_kept, "drops what its tool has measured")?;
         }
         Ok(())
     }
 }
 
-fn check_budgets(
-    object: &Object,
-    spec: &BenchmarkJobSpec,
-    status: &BenchmarkJobStatus,
-) -> CheckResult {
+fn check_budgets(spec: &BenchmarkJobSpec, status: &BenchmarkJobStatus) -> CheckResult {
     let is_own = |it: &Reason| matches!(it, Reason::Error | Reason::OOMKilled | Reason::Timeout);
     let is_disruption =
         |it: &Reason| matches!(it, Reason::Disrupted | Reason::Lost | Reason::NameTaken);
@@ -248,7 +227,7 @@ fn check_budgets(
     let within = retries <= spec.retries as usize
         && repeats <= MAX_DISRUPTIONS
         && retries + repeats == status.attempts.len().saturating_sub(1);
-    Invariant::Once.require(within, object, "repeats an attempt that it may not repeat")?;
+    Invariant::Once.require(within, "repeats an attempt that it may not repeat")?;
     // Later steps hold a service's address, so one that has served is not repeated.
     let gave_up = status.common.phase == Phase::Failed
         && status.service.is_none()
@@ -257,21 +236,17 @@ fn check_budgets(
         is_own(&reason) && retries < spec.retries as usize
             || is_disruption(&reason) && repeats < MAX_DISRUPTIONS
     });
-    Invariant::Planned.require(!(gave_up && too_soon), object, "gives up too soon")
+    Invariant::Planned.require(!(gave_up && too_soon), "gives up too soon")
 }
 
 fn pod_count(spec: &BenchmarkJobSpec) -> u32 {
     spec.completions.or(spec.replicas).unwrap_or(1)
 }
 
-fn check_append_only(
-    object: &Object,
-    before: &BenchmarkJobStatus,
-    after: &BenchmarkJobStatus,
-) -> CheckResult {
+fn check_append_only(before: &BenchmarkJobStatus, after: &BenchmarkJobStatus) -> CheckResult {
     let outcome = |it: &BenchmarkJobStatus| (it.common.phase, it.common.reason, it.attempts.len());
     let final_kept = !before.common.phase.is_final() || outcome(before) == outcome(after);
-    Invariant::Final.require(final_kept, object, "changes its final phase")?;
+    Invariant::Final.require(final_kept, "changes its final phase")?;
     let attempts_kept = before.attempts.len() <= after.attempts.len()
         && std::iter::zip(&before.attempts, &after.attempts).all(|(old, new)| {
             (old.end.is_none() || old == new)
@@ -279,7 +254,7 @@ fn check_append_only(
         });
     let sample_kept = before.metrics.is_empty()
         || (&before.metrics, before.attempts.len()) == (&after.metrics, after.attempts.len());
-    Invariant::Final.require(attempts_kept && sample_kept, object, "rewrites an attempt")
+    Invariant::Final.require(attempts_kept && sample_kept, "rewrites an attempt")
 }
 
 /// Whether the markers of one pod for each of the first `count` indexes can sum to `sample`.

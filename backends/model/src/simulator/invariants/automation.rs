@@ -2,7 +2,7 @@
 
 use benchfold_events::{Object, Reason, Run, Scenario, Span, StopReason, Time, Uid, keys};
 
-use super::{is_final, reason};
+use super::is_final;
 use crate::simulator::history::History;
 use crate::simulator::{CheckResult, Invariant, World};
 
@@ -20,12 +20,7 @@ impl History {
 }
 
 impl World {
-    pub(super) fn check_schedule(
-        &mut self,
-        object: &Object,
-        old: Option<&Scenario>,
-        new: &Scenario,
-    ) -> CheckResult {
+    pub(super) fn check_schedule(&mut self, old: Option<&Scenario>, new: &Scenario) -> CheckResult {
         if new.spec.get().is_ok_and(|it| it.schedule.is_some()) {
             self.history.scheduled.insert(new.meta.uid);
         }
@@ -34,11 +29,11 @@ impl World {
         if !new.skipped.is_empty() {
             self.history.cover("skipped slot");
         }
-        Invariant::Once.require(old.last <= new.last, object, "goes back in its schedule")
+        Invariant::Once.require(old.last <= new.last, "goes back in its schedule")
     }
 
     /// Each slot of a schedule, and each build, starts only one Run.
-    pub(super) fn check_one_run_per_cause(&mut self, object: &Object, run: &Run) -> CheckResult {
+    pub(super) fn check_one_run_per_cause(&mut self, run: &Run) -> CheckResult {
         let (Ok(spec), Some(scenario)) = (run.spec.get(), &run.meta.owner) else {
             return Ok(());
         };
@@ -53,20 +48,15 @@ impl World {
         let key = (scenario.uid, spec.cause.clone());
         let first = self.history.run_numbers.entry(key);
         let detail = format_args!("is the second Run because {}", spec.cause);
-        Invariant::Once.require(*first.or_insert(spec.number) == spec.number, object, detail)
+        Invariant::Once.require(*first.or_insert(spec.number) == spec.number, detail)
     }
 
     /// Locks are granted first come, first served, unless the controller has ever been disturbed.
-    pub(super) fn check_lock_order(
-        &mut self,
-        object: &Object,
-        old: &Run,
-        run: &Run,
-    ) -> CheckResult {
+    pub(super) fn check_lock_order(&mut self, old: &Run, run: &Run) -> CheckResult {
         if run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str()) {
             self.history.cover("replaced Run");
         }
-        if reason(object) == Some(Reason::WaitingForLock) {
+        if (run.status.iter()).any(|it| it.common.reason == Some(Reason::WaitingForLock)) {
             self.history.cover("contended lock");
         }
         let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
@@ -83,7 +73,7 @@ impl World {
             _ => false,
         };
         let in_turn = !self.history.unfinished.iter().any(is_passed);
-        Invariant::Planned.require(in_turn, object, "jumps the queue")
+        Invariant::Planned.require(in_turn, "jumps the queue")
     }
 
     /// What must hold of an object once nothing more happens.
@@ -92,18 +82,18 @@ impl World {
         let scenario = self.history.scenario_of(meta.uid);
         let notifies = scenario.is_some_and(|it| it.notify.is_some());
         match object {
-            Object::Lock(_) => Invariant::Settles.require(false, object, "is never freed"),
+            Object::Lock(_) => Invariant::Settles.violated("is never freed"),
             Object::Node(_) => {
                 let is_back = self.external.nodes.get(&meta.uid) == Some(&meta.labels)
                     && meta.annotations.is_empty();
-                Invariant::Settles.require(is_back, object, "is never put back")
+                Invariant::Settles.require(is_back, "is never put back")
             }
             Object::Run(run) if is_final(object) && notifies => {
                 self.history.cover("webhook");
                 let mut notifications = run.status.iter().flat_map(|it| &it.notification);
                 let gave_up = notifications.any(|it| !it.message.is_empty());
-                let was_posted = self.external.posted.contains(&meta.uid);
-                Invariant::Settles.require(was_posted || gave_up, object, "is never told of")
+                let was_posted = self.external.posted_runs.contains(&meta.uid);
+                Invariant::Settles.require(was_posted || gave_up, "is never told of")
             }
             _ => Ok(()),
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use benchfold_events::{Stage, Uid};
 
+use super::about;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Invariant, World};
 
@@ -25,8 +26,11 @@ impl World {
                 !history.was_deleted(earlier.benchmark_job)
                     || record.disturbed_until < earlier.created
             });
-            if !history.was_deleted(record.benchmark_job) {
-                self.check_concurrent_pods(record, &Vec::from_iter(visible.copied()))?;
+            if !history.was_deleted(record.benchmark_job)
+                && let Some(job) = history.object(record.job)
+            {
+                self.check_concurrent_pods(record, &Vec::from_iter(visible.copied()))
+                    .map_err(about(job))?;
             }
             running.push(record);
         }
@@ -35,9 +39,6 @@ impl World {
 
     fn check_concurrent_pods(&self, record: &PodRecord, others: &[&PodRecord]) -> CheckResult {
         let history = &self.history;
-        let Some(object) = history.object(record.job) else {
-            return Ok(());
-        };
         let run = history.owner(record.benchmark_job);
         let scenario = |run: Option<Uid>| run.and_then(|run| history.owner(run));
         let trial_of = |record: &PodRecord| record.placement().map(|it| (it.stage, it.trial));
@@ -67,10 +68,10 @@ impl World {
                 _ => true,
             };
             let name = history.object(other.job).map_or("", |job| &job.meta().name);
-            Invariant::Planned.require(apart, object, format_args!("runs while {name} does"))?;
+            Invariant::Planned.require(apart, format_args!("runs while {name} does"))?;
         }
         let max = run.and_then(|run| history.scenario_of(run)?.parallelism);
         let fits = trials.len() <= max.unwrap_or(1) as usize;
-        Invariant::Planned.require(fits, object, "is one trial too many")
+        Invariant::Planned.require(fits, "is one trial too many")
     }
 }

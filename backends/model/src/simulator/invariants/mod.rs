@@ -13,23 +13,25 @@ mod verdicts;
 mod waits;
 mod writes;
 
-use std::fmt;
-
 use benchfold_events::{BenchmarkJob, Event, Kind, Object, Phase, Placement, Reason};
 
 use super::trace::name;
-use super::{CheckResult, Fault, Invariant, World};
+use super::{CheckResult, Fault, Invariant, Violation, World};
 
 /// The name of an objective that compares a duration with a size, and so must never pass.
 pub(crate) const WRONG_UNIT: &str = "misfit";
 
 impl Invariant {
-    /// Fails unless `holds`. The message is the object's name followed by `detail`.
-    fn require(self, holds: bool, object: &Object, detail: impl fmt::Display) -> CheckResult {
-        match holds {
-            true => Ok(()),
-            false => self.violated(format!("{} {detail}", name(object))),
-        }
+    /// Fails unless `holds`. [`about`] later puts the object's name before `detail`.
+    fn require(self, holds: bool, detail: impl ToString) -> CheckResult {
+        if holds { Ok(()) } else { self.violated(detail) }
+    }
+}
+
+fn about(object: &Object) -> impl Fn(Violation) -> Violation {
+    |it| Violation {
+        detail: format!("{} {}", name(object), it.detail),
+        ..it
     }
 }
 
@@ -71,7 +73,7 @@ impl World {
                     self.history.unfinished.remove(&uid);
                 }
                 self.history.record_children(old.as_ref(), &new);
-                self.check_object(old.as_ref(), &new)
+                self.check_object(old.as_ref(), &new).map_err(about(&new))
             }
             Event::Removed { uid, .. } if self.history.unfinished.remove(&uid) => {
                 self.check_unfinished_removal(uid)
@@ -90,27 +92,27 @@ impl World {
         if let Some(status) = object.common() {
             let needs_none = matches!(status.phase, Phase::Running | Phase::Succeeded);
             let explained = (needs_none || status.reason.is_some()) && !status.message.is_empty();
-            Invariant::Explained.require(explained, object, "gives no reason")?;
+            Invariant::Explained.require(explained, "gives no reason")?;
         }
         match (old, object) {
-            (Some(Scenario(old)), Scenario(new)) => self.check_schedule(object, Some(old), new),
-            (_, Scenario(new)) => self.check_schedule(object, None, new),
+            (Some(Scenario(old)), Scenario(new)) => self.check_schedule(Some(old), new),
+            (_, Scenario(new)) => self.check_schedule(None, new),
             (Some(Run(old)), Run(new)) => {
-                self.check_lock_order(object, old, new)?;
-                self.check_run(object, Some(old), new)
+                self.check_lock_order(old, new)?;
+                self.check_run(Some(old), new)
             }
             (_, Run(new)) => {
-                self.check_one_run_per_cause(object, new)?;
-                self.check_run(object, None, new)
+                self.check_one_run_per_cause(new)?;
+                self.check_run(None, new)
             }
-            (Some(BenchmarkJob(old)), BenchmarkJob(new)) => self.check_job(object, Some(old), new),
+            (Some(BenchmarkJob(old)), BenchmarkJob(new)) => self.check_job(Some(old), new),
             (_, BenchmarkJob(new)) => {
-                self.check_job(object, None, new)?;
-                self.check_order(object, new).unwrap_or(Ok(()))
+                self.check_job(None, new)?;
+                self.check_order(new).unwrap_or(Ok(()))
             }
-            (Some(Analysis(old)), Analysis(new)) => self.check_analysis(object, Some(old), new),
-            (_, Analysis(new)) => self.check_analysis(object, None, new),
-            (_, Profile(new)) => self.check_profile(object, new),
+            (Some(Analysis(old)), Analysis(new)) => self.check_analysis(Some(old), new),
+            (_, Analysis(new)) => self.check_analysis(None, new),
+            (_, Profile(new)) => self.check_profile(new),
             _ => Ok(()),
         }
     }

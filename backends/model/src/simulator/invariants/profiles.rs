@@ -39,7 +39,7 @@ impl World {
         Some(())
     }
 
-    pub(super) fn check_profile(&mut self, object: &Object, profile: &Profile) -> CheckResult {
+    pub(super) fn check_profile(&mut self, profile: &Profile) -> CheckResult {
         for indicator in indicators(profile) {
             let mut seen = BTreeSet::new();
             for point in &indicator.history {
@@ -50,7 +50,7 @@ impl World {
                     }
                     None => self.history.answers.contains_key(&point.value.to_bits()),
                 };
-                Invariant::Once.require(holds, object, "has a point too many")?;
+                Invariant::Once.require(holds, "has a point too many")?;
             }
             let Some(name) = indicator.baseline.as_ref().map(|it| &it.run) else {
                 continue;
@@ -67,7 +67,7 @@ impl World {
             });
             let allowed = !is_bad || self.history.accepted.contains(name);
             let detail = format_args!("takes {name} as its baseline unasked");
-            Invariant::Judged.require(allowed, object, detail)?;
+            Invariant::Judged.require(allowed, detail)?;
             if is_bad {
                 self.history.cover("accepted baseline");
             }
@@ -75,7 +75,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn check_history(&self, object: &Object, profile: &Profile) -> CheckResult {
+    pub(super) fn check_history(&self, profile: &Profile) -> CheckResult {
         let expected = self.history.expected_points.iter();
         let own = expected.filter(|it| it.0 == profile.meta.uid);
         for (_, uid) in own.filter(|(_, run)| !self.history.was_deleted(*run)) {
@@ -88,18 +88,18 @@ impl World {
                 point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
             });
             let detail = format_args!("lacks the point of {}", run.meta.name);
-            Invariant::Final.require(is_there, object, detail)?;
+            Invariant::Final.require(is_there, detail)?;
         }
         let mut sources = indicators(profile).filter_map(|it| it.source.strip_prefix("scenario/"));
         let namespace = &profile.meta.namespace;
         let find = |name| self.cluster.find(Kind::Scenario, namespace, name);
         let pruned = sources.all(|name| find(name).is_some());
-        Invariant::Settles.require(pruned, object, "keeps what a deleted Scenario published")
+        Invariant::Settles.require(pruned, "keeps what a deleted Scenario published")
     }
 
-    pub(super) fn check_opt_in(&self, object: &Object, workload: &Application) -> CheckResult {
+    pub(super) fn check_opt_in(&self, workload: &Application) -> CheckResult {
         let wanted = workload.meta.annotation(keys::PROFILE) == Some("true");
         let has = self.cluster.dependents(workload.meta.uid).count() == usize::from(wanted);
-        Invariant::Settles.require(has, object, "has a Profile only if it has not opted in")
+        Invariant::Settles.require(has, "has a Profile only if it has not opted in")
     }
 }

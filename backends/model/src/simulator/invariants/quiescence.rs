@@ -3,7 +3,7 @@
 use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
 use benchfold_machine::Experiment;
 
-use super::{is_current, is_final, placement, reason};
+use super::{about, is_current, is_final, placement, reason};
 use crate::simulator::{CheckResult, Invariant, Violation, World};
 
 /// Longer than any backoff, pause or fault: what has not changed for this long never will.
@@ -12,9 +12,11 @@ const STALL_TIMEOUT: Span = Span::seconds(25 * 3600);
 impl World {
     pub(crate) fn check_quiescence(&mut self) -> CheckResult {
         let objects = Vec::from_iter(self.cluster.objects().cloned());
-        objects.iter().try_for_each(|it| self.check_ended(it))?;
         for object in &objects {
-            self.check_automation_ended(object)?;
+            self.check_ended(object).map_err(about(object))?;
+        }
+        for object in &objects {
+            self.check_automation_ended(object).map_err(about(object))?;
         }
         self.check_overlaps()
     }
@@ -23,7 +25,7 @@ impl World {
     pub(crate) fn other_namespaces_are_done(&self, broken: &str) -> CheckResult<bool> {
         let objects = self.cluster.objects();
         let mut others = objects.filter(|it| it.meta().namespace != broken);
-        match others.try_for_each(|object| self.check_ended(object)) {
+        match others.try_for_each(|it| self.check_ended(it).map_err(about(it))) {
             Ok(()) => Ok(true),
             Err(_) if self.now < self.history.last_change + STALL_TIMEOUT => Ok(false),
             Err(Violation { detail, .. }) => Invariant::Isolated
@@ -33,33 +35,33 @@ impl World {
 
     fn check_ended(&self, object: &Object) -> CheckResult {
         let meta = object.meta();
-        Invariant::Settles.require(meta.deleting.is_none(), object, "never goes")?;
+        Invariant::Settles.require(meta.deleting.is_none(), "never goes")?;
         match object {
             Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
             Object::Pod(pod) if pod.job.is_some_and(|it| self.is_hidden_by_edit(it)) => Ok(()),
             Object::Job(_) => {
                 let known = self.history.adopted_jobs.contains(&meta.uid)
                     || self.history.foreign_jobs.contains(&meta.uid);
-                Invariant::Once.require(known, object, "is a stray, and stays")?;
+                Invariant::Once.require(known, "is a stray, and stays")?;
                 let wanted = self.is_kept_for_its_logs(meta.uid).unwrap_or(true);
-                Invariant::Settles.require(wanted, object, "is never cleaned up")
+                Invariant::Settles.require(wanted, "is never cleaned up")
             }
             Object::Pod(pod) => {
                 let abandoned = self.history.is_abandoned(meta.uid);
-                Invariant::Settles.require(pod.has_stopped() || abandoned, object, "never stops")
+                Invariant::Settles.require(pod.has_stopped() || abandoned, "never stops")
             }
             Object::Lock(_) | Object::Node(_) => Ok(()),
-            Object::Application(workload) => self.check_opt_in(object, workload),
+            Object::Application(workload) => self.check_opt_in(workload),
             _ => {
                 let lasts = matches!(
                     object,
                     Object::AnalysisDefinition(_) | Object::MetricsProvider(_) | Object::Profile(_)
                 ) || reason(object) == Some(Reason::Scheduled);
                 let ended = is_current(object) && (lasts || is_final(object));
-                Invariant::Settles.require(ended, object, "never ends")?;
+                Invariant::Settles.require(ended, "never ends")?;
                 match object {
-                    Object::Scenario(scenario) => self.check_scenario(object, scenario),
-                    Object::Profile(profile) => self.check_history(object, profile),
+                    Object::Scenario(scenario) => self.check_scenario(scenario),
+                    Object::Profile(profile) => self.check_history(profile),
                     _ => Ok(()),
                 }
             }
@@ -86,19 +88,17 @@ impl World {
     }
 
     /// Checks that the last Run matches the current spec and rerun, and that old Runs are pruned.
-    fn check_scenario(&self, object: &Object, scenario: &Scenario) -> CheckResult {
+    fn check_scenario(&self, scenario: &Scenario) -> CheckResult {
         let status = scenario.status.clone().unwrap_or_default();
         let spec = scenario.spec.get().ok();
         let Some(spec) = spec.filter(|it| Experiment::check(&scenario.meta.name, it).is_ok())
         else {
             let says_so = status.common.reason == Some(Reason::InvalidSpec);
-            let detail = "is invalid, and does not say so";
-            return Invariant::Explained.require(says_so, object, detail);
+            return Invariant::Explained.require(says_so, "is invalid, and does not say so");
         };
         let latest = status.latest_run.and_then(|it| self.history.object(it.uid));
         let rerun = scenario.meta.annotation(keys::RERUN).map(Fingerprint::of);
-        let is_fresh = self.has_latest_build(scenario);
-        Invariant::Settles.require(is_fresh, object, "misses the latest build")?;
+        Invariant::Settles.require(self.has_latest_build(scenario), "misses the latest build")?;
         // With a schedule, an edit takes effect at the next slot, which may not have come.
         let was_scheduled = self.history.scheduled.contains(&scenario.meta.uid);
         let has_run = match (latest, status.request) {
@@ -112,13 +112,13 @@ impl World {
             }
             _ => false,
         };
-        Invariant::Settles.require(has_run, object, "never runs what was last asked for")?;
+        Invariant::Settles.require(has_run, "never runs what was last asked for")?;
         let existing = latest.filter(|it| self.cluster.object(it.meta().uid).is_some());
         let shown = existing.and_then(Object::common);
         let mirrored = shown.is_none_or(|it| it.phase == status.common.phase);
-        Invariant::Explained.require(mirrored, object, "does not show how its Run ended")?;
+        Invariant::Explained.require(mirrored, "does not show how its Run ended")?;
         let max = spec.history_limit.unwrap_or(10).max(1) as usize;
         let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;
-        Invariant::Settles.require(pruned, object, "keeps too many Runs")
+        Invariant::Settles.require(pruned, "keeps too many Runs")
     }
 }

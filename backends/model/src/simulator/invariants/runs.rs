@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{
-    BenchmarkJob, Object, Phase, Run, RunStatus, ScenarioSpec, Span, Stage, Uid,
-};
+use benchfold_events::{BenchmarkJob, Phase, Run, RunStatus, ScenarioSpec, Span, Stage, Uid};
 
 use super::waits::MAX_LAG;
-use super::{is_final, placement};
+use super::{about, placement};
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
@@ -26,26 +24,23 @@ fn precedes_services(spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {
 }
 
 impl World {
-    pub(super) fn check_run(
-        &mut self,
-        object: &Object,
-        old: Option<&Run>,
-        run: &Run,
-    ) -> CheckResult {
+    pub(super) fn check_run(&mut self, old: Option<&Run>, run: &Run) -> CheckResult {
         // Only a large Run's status is serialised, since small ones would just slow the seeds.
-        let large = run.status.as_ref().filter(|it| it.progress.total > 100);
-        let bytes = large.map_or(0, |it| serde_json::to_vec(it).unwrap_or_default().len());
-        let detail = format_args!("has a status of {bytes} bytes");
-        Invariant::Planned.require(bytes < 256 * 1024, object, detail)?;
+        if let Some(large) = run.status.as_ref().filter(|it| it.progress.total > 100) {
+            let bytes = serde_json::to_vec(large).unwrap_or_default().len();
+            let detail = format_args!("has a status of {bytes} bytes");
+            Invariant::Planned.require(bytes < 256 * 1024, detail)?;
+        }
         let before = old.and_then(|it| it.status.as_ref());
         if let Some(before) = before.filter(|it| it.common.phase.is_final()) {
             let outcome =
                 |it: RunStatus| (it.common.phase, it.common.reason, it.summary, it.judgement);
             let kept = Some(before) == run.status.as_ref()
                 || outcome(before.clone()) == outcome(run.status.clone().unwrap_or_default());
-            return Invariant::Final.require(kept, object, "changes after its end");
+            return Invariant::Final.require(kept, "changes after its end");
         }
-        let (true, Ok(spec), Some(status)) = (is_final(object), run.spec.get(), &run.status) else {
+        let ended = run.status.as_ref().filter(|it| it.common.phase.is_final());
+        let (Ok(spec), Some(status)) = (run.spec.get(), ended) else {
             return Ok(());
         };
         self.expect_profile_point(run);
@@ -53,19 +48,15 @@ impl World {
             self.history.cover("added repetitions");
         }
         if spec.scenario.analysis.is_some() && status.progress.stopped.is_none() {
-            self.check_verdict(object, &status.judgement)?;
+            self.check_verdict(run.meta.uid, &status.judgement)?;
         }
-        self.check_teardown(object, &spec.scenario, status)?;
-        self.check_images(object, status)?;
-        self.check_results(object, &spec.scenario, status)
+        self.check_teardown(run.meta.uid, &spec.scenario, status)?;
+        self.check_images(run.meta.uid, status)?;
+        self.check_results(run.meta.uid, &spec.scenario, status)
     }
 
     /// A step starts only once the one before it has succeeded or, if it is a service, is ready.
-    pub(super) fn check_order(
-        &mut self,
-        object: &Object,
-        job: &BenchmarkJob,
-    ) -> Option<CheckResult> {
+    pub(super) fn check_order(&mut self, job: &BenchmarkJob) -> Option<CheckResult> {
         let (run, placement) = (job.meta.owner.as_ref()?.uid, placement(job)?);
         let jobs = self.history.jobs_at.entry((run, placement.index));
         jobs.or_default().push(job.meta.uid);
@@ -80,11 +71,11 @@ impl World {
         let has_served = |job: &BenchmarkJob| job.status.iter().any(|it| it.service.is_some());
         let mut before = self.history.jobs_at(run, before.checked_sub(1)?);
         let in_turn = before.any(|job| has_succeeded(job) || has_served(job));
-        Some(Invariant::Planned.require(in_turn, object, "starts before its turn"))
+        Some(Invariant::Planned.require(in_turn, "starts before its turn"))
     }
 
-    fn check_teardown(&self, run: &Object, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
-        let (meta, progress) = (run.meta(), &status.progress);
+    fn check_teardown(&self, run: Uid, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
+        let progress = &status.progress;
         let refusing = [
             Fault::NamespaceDeletion,
             Fault::Webhook,
@@ -96,13 +87,13 @@ impl World {
         let first = progress.total.checked_sub(spec.teardown.len() as u32);
         let ran = first.is_some_and(|first| {
             (first..progress.total).all(|index| {
-                let mut jobs = self.history.jobs_at(meta.uid, index);
+                let mut jobs = self.history.jobs_at(run, index);
                 jobs.any(|job| job.status.iter().any(|it| it.common.phase.is_final()))
                     || may_be_refused && progress.failed.contains(index)
             })
         });
-        let never_began = progress.total == 0 && self.history.jobs_at(meta.uid, 0).next().is_none();
-        Invariant::Planned.require(ran || never_began, run, "ends without its teardown")
+        let never_began = progress.total == 0 && self.history.jobs_at(run, 0).next().is_none();
+        Invariant::Planned.require(ran || never_began, "ends without its teardown")
     }
 
     pub(super) fn check_unfinished_removal(&self, uid: Uid) -> CheckResult {
@@ -114,18 +105,18 @@ impl World {
             since + TEARDOWN_TIMEOUT <= self.now || self.has_happened(Fault::ClockJump)
         });
         let may_go = spec.teardown.is_empty() || waited;
-        Invariant::Planned.require(may_go, run, "goes without its teardown")
+        (Invariant::Planned.require(may_go, "goes without its teardown")).map_err(about(run))
     }
 
     /// The samples are those of the jobs that succeeded, less warm-ups and trials whose service
     /// died.
-    fn check_results(&self, run: &Object, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
-        let (uid, progress) = (run.meta().uid, &status.progress);
+    fn check_results(&self, run: Uid, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
+        let progress = &status.progress;
         let rows = status.summary.results.iter();
         let rows = rows.filter(|row| row.metric == MARKER);
         let samples = rows.clone().flat_map(|row| &row.samples);
         let mut unexplained: Vec<f64> = samples.copied().collect();
-        let jobs_at = |index| self.history.jobs_at(uid, index);
+        let jobs_at = |index| self.history.jobs_at(run, index);
         let trial_of = |job: &BenchmarkJob| placement(job).map(|it| (it.stage as u8, it.trial));
         let failed = progress.failed.iter().flat_map(jobs_at);
         let services = failed.filter(|job| job.spec.get().is_ok_and(|spec| spec.service));
@@ -155,8 +146,7 @@ impl World {
                     !kept || !progress.failed.contains(index) || jobs.iter().any(ran_another_image)
                 }
             };
-            let detail = format_args!("is wrong about job {index}");
-            Invariant::Planned.require(as_recorded, run, detail)?;
+            Invariant::Planned.require(as_recorded, format_args!("is wrong about job {index}"))?;
             let is_measured = progress.measured.contains(index);
             let jobs = match is_measured {
                 true => Vec::from_iter(jobs_at(index)),
@@ -165,7 +155,7 @@ impl World {
             let statuses = jobs.iter().flat_map(|job| &job.status);
             let markers = Vec::from_iter(statuses.filter_map(|it| it.metrics.get(MARKER)));
             if progress.lost.contains(index) {
-                self.check_lost_sample(run, &jobs)?;
+                self.check_lost_sample(&jobs)?;
                 continue;
             }
             let trial = jobs.first().and_then(|job| trial_of(job));
@@ -188,11 +178,11 @@ impl World {
                         || self.is_disturbed();
                     let complete = !due || status.summary.results_truncated && is_elsewhere;
                     let detail = format_args!("lacks the sample of job {index}");
-                    Invariant::Final.require(complete, run, detail)?;
+                    Invariant::Final.require(complete, detail)?;
                 }
             }
         }
-        Invariant::Once.require(unexplained.is_empty(), run, "has a sample too many")?;
+        Invariant::Once.require(unexplained.is_empty(), "has a sample too many")?;
         let mut in_trials = rows.filter(|row| spec.steps.iter().any(|it| it.name == row.step));
         let repetitions = progress.repetitions.or(spec.repetitions).unwrap_or(1);
         let max = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
@@ -208,19 +198,18 @@ impl World {
             Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
             _ => progress.stopped.is_some(),
         };
-        let detail = "ends in a phase that its jobs do not bear out";
-        Invariant::Planned.require(is_correct, run, detail)
+        Invariant::Planned.require(is_correct, "ends in a phase that its jobs do not bear out")
     }
 
     /// Outside the teardown, all samples of one image tag come from one digest.
-    fn check_images(&mut self, run: &Object, status: &RunStatus) -> CheckResult {
+    fn check_images(&mut self, run: Uid, status: &RunStatus) -> CheckResult {
         if status.progress.failure == Some(benchfold_events::Reason::ImageChanged) {
             self.history.cover("changed image");
         }
         let rows = (status.summary.results.iter()).filter(|it| it.metric == MARKER);
         let mut digests = BTreeMap::new();
         for (index, sample) in rows.flat_map(|it| it.jobs.iter().zip(&it.samples)) {
-            let attempts = (self.history.jobs_at(run.meta().uid, index))
+            let attempts = (self.history.jobs_at(run, index))
                 .filter(|job| placement(job).is_some_and(|it| it.stage != Stage::Teardown))
                 .filter_map(|job| job.status.as_ref())
                 .filter(|it| it.metrics.get(MARKER) == Some(*sample))
@@ -231,17 +220,17 @@ impl World {
             let whole = records.filter(|it| it.ran_to_end && !self.history.was_deleted(it.uid));
             for (tag, digest) in whole.flat_map(|it| &it.pulled_image) {
                 let is_same = *digests.entry(tag).or_insert(digest) == digest;
-                Invariant::Once.require(is_same, run, "has samples of two images under one tag")?;
+                Invariant::Once.require(is_same, "has samples of two images under one tag")?;
             }
         }
         Ok(())
     }
 
     /// A sample is lost only if both its BenchmarkJob and the log that knew it are.
-    fn check_lost_sample(&self, run: &Object, jobs: &[&BenchmarkJob]) -> CheckResult {
+    fn check_lost_sample(&self, jobs: &[&BenchmarkJob]) -> CheckResult {
         let forgetful = [Fault::WipedLog, Fault::StaleLog, Fault::TwoControllers];
         let was_deleted = jobs.iter().any(|it| self.history.was_deleted(it.meta.uid));
         let is_correct = was_deleted && forgetful.into_iter().any(|it| self.has_happened(it));
-        Invariant::Final.require(is_correct, run, "loses a sample without need")
+        Invariant::Final.require(is_correct, "loses a sample without need")
     }
 }

@@ -2,7 +2,8 @@
 
 use benchfold_core::ActionId;
 use benchfold_events::{
-    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Verdict,
+    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Uid,
+    Verdict,
 };
 use itertools::Itertools;
 
@@ -26,7 +27,6 @@ fn passes(judgement: &Judgement) -> bool {
 impl World {
     pub(super) fn check_analysis(
         &mut self,
-        object: &Object,
         old: Option<&Analysis>,
         analysis: &Analysis,
     ) -> CheckResult {
@@ -38,7 +38,7 @@ impl World {
         let before = old.and_then(|it| it.status.as_ref());
         if let Some(before) = before.filter(|it| it.common.observed_generation == generation) {
             if before.common.phase.is_final() {
-                return Invariant::Final.require(before == status, object, "changes after its end");
+                return Invariant::Final.require(before == status, "changes after its end");
             }
             let mut queries = before.queries.iter().zip(&status.queries);
             let kept = before.criteria.is_none()
@@ -48,23 +48,23 @@ impl World {
                         (old.from, old.to) == (new.from, new.to)
                             && old.value.is_none_or(|value| new.value == Some(value))
                     });
-            Invariant::Final.require(kept, object, "changes what it had frozen or fetched")?;
+            Invariant::Final.require(kept, "changes what it had frozen or fetched")?;
         }
         let genuine = self.has_provider_values(status);
-        Invariant::Judged.require(genuine, object, "has a value that is not its query's")?;
-        if !is_final(object) {
+        Invariant::Judged.require(genuine, "has a value that is not its query's")?;
+        if !status.common.phase.is_final() {
             return Ok(());
         }
         let Some(verdict) = status.judgement.verdict else {
-            return Invariant::Judged.require(false, object, "ends without a verdict");
+            return Invariant::Judged.violated("ends without a verdict");
         };
         self.history.cover(&format!("verdict {verdict}"));
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
         let justified = whole || !passes(&status.judgement);
-        Invariant::Judged.require(justified, object, "passes with a value missing")?;
+        Invariant::Judged.require(justified, "passes with a value missing")?;
         let owner = analysis.meta.owned_by(Kind::Run);
         match owner.and_then(|it| self.history.object(it).cloned()) {
-            Some(Object::Run(run)) => self.check_against_run(object, status, &run),
+            Some(Object::Run(run)) => self.check_against_run(status, &run),
             _ => Ok(()),
         }
     }
@@ -84,12 +84,7 @@ impl World {
         })
     }
 
-    fn check_against_run(
-        &mut self,
-        object: &Object,
-        status: &AnalysisStatus,
-        run: &Run,
-    ) -> CheckResult {
+    fn check_against_run(&mut self, status: &AnalysisStatus, run: &Run) -> CheckResult {
         let (Ok(spec), Some(measured), Some(criteria)) =
             (run.spec.get(), &run.status, &status.criteria)
         else {
@@ -100,20 +95,20 @@ impl World {
         if speed.is_some() && has_regression(&status.judgement) {
             let builds = spec.scenario.builds.len();
             self.history.cover(&format!("regression, builds: {builds}"));
-            Invariant::Judged.require(is_slow(uid), object, "raises a false alarm")?;
+            Invariant::Judged.require(is_slow(uid), "raises a false alarm")?;
         }
         if !passes(&status.judgement) {
             return Ok(());
         }
         let fits = criteria.objectives.iter().all(|it| it.name != WRONG_UNIT);
-        Invariant::Judged.require(fits, object, "passes a target in the wrong unit")?;
+        Invariant::Judged.require(fits, "passes a target in the wrong unit")?;
         let teardown = progress.total - spec.scenario.teardown.len() as u32;
         let whole = progress.failed.iter().all(|index| index >= teardown);
-        Invariant::Judged.require(whole, object, "passes although a trial failed")?;
+        Invariant::Judged.require(whole, "passes although a trial failed")?;
         let compared = speed.is_some_and(|it| it.regression.is_some())
             && spec.scenario.builds.len() > 1
             && criteria.total_score.is_none();
-        Invariant::Judged.require(!(compared && is_slow(uid)), object, "passes a slow build")?;
+        Invariant::Judged.require(!(compared && is_slow(uid)), "passes a slow build")?;
         let succeeded = progress.succeeded.iter();
         let jobs = succeeded.flat_map(|it| self.history.jobs_at(uid, it));
         let placements = jobs.filter_map(placement);
@@ -121,20 +116,20 @@ impl World {
         let trials = trials.unique_by(|it| it.trial).count();
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
         let is_complete = status.queries.len() == queries.count() * trials;
-        Invariant::Judged.require(is_complete, object, "passes without a value for each trial")
+        Invariant::Judged.require(is_complete, "passes without a value for each trial")
     }
 
     /// A Run that has just ended shows what its Analysis found.
-    pub(super) fn check_verdict(&self, run: &Object, judgement: &Judgement) -> CheckResult {
+    pub(super) fn check_verdict(&self, run: Uid, judgement: &Judgement) -> CheckResult {
         let is_unjudged =
             judgement.verdict == Some(Verdict::Inconclusive) && judgement.score.is_none();
         let found = self.history.objects().any(|it| {
             matches!(it, Object::Analysis(analysis)
-                if analysis.meta.owned_by(Kind::Run) == Some(run.meta().uid)
+                if analysis.meta.owned_by(Kind::Run) == Some(run)
                     && is_final(it)
                     && analysis.status.iter().any(|it| it.judgement == *judgement))
         });
-        Invariant::Judged.require(found || is_unjudged, run, "lacks its Analysis's verdict")
+        Invariant::Judged.require(found || is_unjudged, "lacks its Analysis's verdict")
     }
 
     pub(super) fn is_overdue(&self, analysis: &Analysis) -> Option<bool> {

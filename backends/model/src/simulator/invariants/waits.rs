@@ -3,7 +3,7 @@
 use benchfold_events::{BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
-use super::{is_current, reason};
+use super::{about, is_current, reason};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
@@ -48,20 +48,24 @@ impl World {
             if self.history.was_deleted(object.meta().uid) {
                 continue;
             }
-            Invariant::Explained.require(is_current(object), object, "has no current status")?;
-            match object {
-                Object::BenchmarkJob(job) => self.check_wait(object, job).unwrap_or(Ok(()))?,
-                Object::Analysis(it) if self.is_overdue(it) == Some(true) => {
-                    Invariant::Explained.require(false, object, "is past its deadline")?;
-                }
-                _ => {}
-            }
+            self.check_unfinished(object).map_err(about(object))?;
             self.check_owner_reason(object)?;
         }
         Ok(())
     }
 
-    fn check_wait(&self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
+    fn check_unfinished(&self, object: &Object) -> CheckResult {
+        Invariant::Explained.require(is_current(object), "has no current status")?;
+        match object {
+            Object::BenchmarkJob(job) => self.check_wait(job).unwrap_or(Ok(())),
+            Object::Analysis(it) if self.is_overdue(it) == Some(true) => {
+                Invariant::Explained.violated("is past its deadline")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_wait(&self, job: &BenchmarkJob) -> Option<CheckResult> {
         let (spec, status) = (job.spec.get().ok()?, job.status.as_ref()?);
         let shown = status.common.reason;
         let open = status.attempts.last().filter(|it| it.end.is_none());
@@ -70,10 +74,10 @@ impl World {
         let slow = &self.caught_up_controller()?.slow_reads;
         let is_read = |pod: &PodRecord| slow.values().any(|it| *it == pod.uid);
         if let Some(uid) = uid.filter(|it| self.history.pods_of(*it).any(is_read)) {
-            return Some(self.check_slow_read(object, spec, uid));
+            return Some(self.check_slow_read(job, spec, uid));
         }
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
-            return Some(Invariant::Explained.require(shown.is_some(), object, "waits in silence"));
+            return Some(Invariant::Explained.require(shown.is_some(), "waits in silence"));
         };
         let pods = self.history.pods_of(made.meta.uid);
         let records = pods.filter(|it| self.cluster.is_live_pod(it.uid));
@@ -93,7 +97,7 @@ impl World {
             None => causes.is_empty() && records.clone().any(|record| record.is_running()),
         };
         let detail = format_args!("shows {shown:?} while it waits for {causes:?}");
-        if let Err(violation) = Invariant::Explained.require(explained, object, detail) {
+        if let Err(violation) = Invariant::Explained.require(explained, detail) {
             return Some(Err(violation));
         }
         let running = records.clone().filter(|it| it.is_running());
@@ -103,22 +107,26 @@ impl World {
         let since = moved.max()?.max(status.attempts.last()?.due_time);
         let overdue = starts.any(|start| start + timeout(spec) + MAX_LAG < self.now)
             || is_blocked && since + start_timeout(spec) + MAX_LAG < self.now;
-        Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
+        Some(Invariant::Explained.require(!overdue, "is past its deadline"))
     }
 
     /// Neither a stop nor a timeout waits long for an output.
-    fn check_slow_read(&self, object: &Object, spec: &BenchmarkJobSpec, job: Uid) -> CheckResult {
+    fn check_slow_read(
+        &self,
+        job: &BenchmarkJob,
+        spec: &BenchmarkJobSpec,
+        uid: Uid,
+    ) -> CheckResult {
         let unchanged_for = |span| self.history.last_change + span + MAX_LAG < self.now;
-        let is_stopped = object.meta().annotation(keys::STOP).is_some();
+        let is_stopped = job.meta.annotation(keys::STOP).is_some();
         let is_late = is_stopped && unchanged_for(MAX_STOP_DELAY);
-        let detail = "waits for an output, though it was stopped";
-        Invariant::Explained.require(!is_late, object, detail)?;
-        let running = self.history.pods_of(job).filter(|it| it.is_running());
+        Invariant::Explained.require(!is_late, "waits for an output, though it was stopped")?;
+        let running = self.history.pods_of(uid).filter(|it| it.is_running());
         let mut ends = running.filter_map(|it| Some(it.started? + timeout(spec)));
         let is_late = ends.any(|end| end + MAX_TIMEOUT_DELAY + MAX_LAG < self.now)
             && unchanged_for(MAX_TIMEOUT_DELAY);
         let detail = "waits for an output, while a pod runs past its timeout";
-        Invariant::Explained.require(!is_late, object, detail)
+        Invariant::Explained.require(!is_late, detail)
     }
 
     /// An external cause of a wait must show on the owner too, unless that has another reason.
@@ -130,6 +138,7 @@ impl World {
         };
         let shown = !EXTERNAL_REASONS.contains(&cause)
             || reason(owner).is_some_and(|it| it != Reason::Starting);
-        Invariant::Explained.require(shown, owner, format_args!("does not show {cause}"))
+        let checked = Invariant::Explained.require(shown, format_args!("does not show {cause}"));
+        checked.map_err(about(owner))
     }
 }

@@ -2,7 +2,7 @@
 
 use benchfold_events::{Action, Kind, Object, Uid, keys};
 
-use super::{is_final, placement};
+use super::{about, is_final, placement};
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::history::{Child, History};
 use crate::simulator::trace::describe_action;
@@ -86,9 +86,13 @@ impl World {
         };
         // A write whose preconditions fail reaches nothing.
         let object = self.cluster.object(target.uid);
-        let Some(object) = object.filter(|it| it.meta().version == target.version) else {
-            return Ok(());
-        };
+        match object.filter(|it| it.meta().version == target.version) {
+            Some(object) => self.check_write_to(object, action).map_err(about(object)),
+            None => Ok(()),
+        }
+    }
+
+    fn check_write_to(&self, object: &Object, action: &Action) -> CheckResult {
         let made_by_us = match object.kind() {
             Kind::Job | Kind::Pod => object.meta().label(keys::OWNER_UID).is_some(),
             _ => object.meta().owner.is_some(),
@@ -98,14 +102,13 @@ impl World {
                 let mut written = object.clone();
                 written.set_status(status.clone());
                 let fits = written.status().as_ref() == Some(status);
-                Invariant::Ours.require(fits, object, "gets another's status")?;
-                let same = written == *object;
-                Invariant::Settles.require(!same, object, "gets the status that it has")
+                Invariant::Ours.require(fits, "gets another's status")?;
+                Invariant::Settles.require(written != *object, "gets the status that it has")
             }
-            _ if !made_by_us => Invariant::Ours.require(false, object, "is not ours to change"),
+            _ if !made_by_us => Invariant::Ours.violated("is not ours to change"),
             Action::Delete(..) | Action::DeleteCustom(..) => {
                 let is_safe = self.is_safe_to_delete(object).unwrap_or(true);
-                Invariant::Final.require(is_safe, object, "is deleted while it is still needed")
+                Invariant::Final.require(is_safe, "is deleted while it is still needed")
             }
             _ => Ok(()),
         }

@@ -78,7 +78,6 @@ impl Grouping {
         }
     }
 
-    /// For each row, its series and its cell in `column`.
     fn series_cells<'a>(&self, column: &Column<'a>) -> impl Iterator<Item = (usize, &'a str)> {
         self.series_ids.iter().copied().zip(column.texts())
     }

@@ -31,8 +31,7 @@ pub(super) enum Role {
     Undecided,
 }
 
-/// The role of each column. `is_history` says that the table holds a whole history, rather than
-/// samples of one build.
+/// `is_history` says that the table holds a whole history, not samples of one build.
 pub(super) fn classify(
     layout: &Layout,
     columns: &[Column],

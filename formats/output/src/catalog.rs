@@ -104,9 +104,7 @@ impl MetricCatalog {
         });
         let (case, metric) = typed.rsplit_once('/').unwrap_or(("", typed));
         let metrics = Vec::from_iter(self.entries.iter().map(|it| it.metric(typed)));
-        let nearest = [typed, metric]
-            .iter()
-            .find_map(|it| FieldError::nearest(it, metrics.iter().map(String::as_str)));
+        let near = |name| FieldError::nearest(name, metrics.iter().map(String::as_str));
         // Keep the case that the user wrote, if the tool can have such a case.
         let in_full = |metric: &str| {
             let cases = self.entries.iter().filter(|it| it.metric(typed) == metric);
@@ -115,7 +113,7 @@ impl MetricCatalog {
             let is_kept = cases.iter().any(fits);
             join(if is_kept { case } else { cases[0] }, metric)
         };
-        let cause = match nearest {
+        let cause = match near(typed).or_else(|| near(metric)) {
             Some(metric) => format!("did you mean `{}`?", in_full(metric)),
             None if may_be_custom => return Ok(()),
             None => {
@@ -143,10 +141,9 @@ impl MetricCatalog {
     }
 
     fn matching(&self, wanted: &str) -> impl Iterator<Item = &Entry> {
-        let name = move |it: &Entry| join(it.case, &it.metric(strip_run_and_pod(wanted)));
-        self.entries
-            .iter()
-            .filter(move |it| can_match(&name(it), wanted))
+        let plain = strip_run_and_pod(wanted);
+        let fits = move |it: &&Entry| can_match(&join(it.case, &it.metric(plain)), wanted);
+        self.entries.iter().filter(fits)
     }
 }
 

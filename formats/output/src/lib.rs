@@ -120,13 +120,8 @@ pub struct ParsedMetric {
 
 impl ParsedMetric {
     /// The metric for a number that a user's path or pattern found. `unit` is its default unit.
-    fn from_text(
-        name: &str,
-        text: &str,
-        unit: Option<&str>,
-        better: Option<Better>,
-    ) -> Option<Self> {
-        let (value, unit) = parse_quantity(text, unit.unwrap_or(""))?;
+    fn from_text(name: &str, text: &str, unit: &str, better: Option<Better>) -> Option<Self> {
+        let (value, unit) = parse_quantity(text, unit)?;
         Some(Self::from(Metric {
             name: name.to_owned(),
             value,

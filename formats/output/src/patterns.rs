@@ -90,8 +90,8 @@ impl Search {
                 name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
                 let unit = group(&format!("{metric}_unit")).or(group("unit"));
                 let text = format!("{text} {}", unit.unwrap_or(""));
-                let Pattern { unit, better, .. } = &self.pattern;
-                let parsed = ParsedMetric::from_text(&name, &text, unit.as_deref(), *better);
+                let unit = self.pattern.unit.as_deref().unwrap_or("");
+                let parsed = ParsedMetric::from_text(&name, &text, unit, self.pattern.better);
                 let mut result = parsed.ok_or_else(|| {
                     let cause =
                         format!("the group `{metric}` matched no number with a fitting unit");

@@ -120,10 +120,8 @@ impl Series {
                 if sizes.is_some_and(|(a, b)| a.max(b) > MAX_MAGNITUDE_RATIO * a.min(b)) {
                     return refuse("the values are far apart, so state the unit in both");
                 }
-                let assumption = format!("taking all to be in {}", quoted(unit));
-                note(format!(
-                    "not every file gives a unit for {name}; {assumption}"
-                ));
+                let gap = format!("not every file gives a unit for {name}");
+                note(format!("{gap}; taking all to be in {}", quoted(unit)));
                 self.unit = Unit(unit.clone());
             }
         }

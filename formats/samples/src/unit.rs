@@ -111,12 +111,8 @@ pub(super) fn split_name(name: &str) -> (&str, Option<String>) {
             is_gap(before) || letter == '/' || before.is_lowercase() && letter.is_uppercase()
         });
         // These mean something else too often: a minimum, a variant B, or `time/ms`.
-        let is_ambiguous = || {
-            is_listed(
-                &name[at..].to_lowercase(),
-                "min h b mi gi ki /ms /us /µs /ns",
-            )
-        };
+        let ambiguous = "min h b mi gi ki /ms /us /µs /ns";
+        let is_ambiguous = || is_listed(&name[at..].to_lowercase(), ambiguous);
         let mut unit = (starts_word && !is_ambiguous()).then(|| canonical(&name[at..]))??;
         // In `heapMb` the capital only starts a word.
         if AMBIGUOUS_SIZES.contains(&&*unit) && name[..at].ends_with(char::is_lowercase) {

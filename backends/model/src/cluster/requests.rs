@@ -114,10 +114,10 @@ impl Cluster {
     }
 
     fn list_labelled(&self, kind: Kind, request: &ListRequest) -> Listing {
-        let found = self
-            .labelled(request.owner)
-            .filter(|it| it.kind() == kind && it.meta().namespace == request.namespace)
-            .filter(|it| !self.is_custom(it.meta().uid));
+        let found = self.labelled(request.owner).filter(|it| {
+            let meta = it.meta();
+            it.kind() == kind && meta.namespace == request.namespace && !self.is_custom(meta.uid)
+        });
         Listing {
             version: self.version(kind),
             objects: found.cloned().collect(),

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Kind, Object, Placement, Query, Reason, ScenarioSpec, Span,
-    Time, Uid, Version, Warning,
+    BenchmarkJob, BenchmarkJobSpec, Object, Placement, Query, Reason, ScenarioSpec, Span, Time,
+    Uid, Version, Warning,
 };
 
 use super::Fault;
@@ -66,10 +66,6 @@ impl History {
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values()
-    }
-
-    pub(super) fn kind(&self, uid: Uid) -> Option<Kind> {
-        self.object(uid).map(Object::kind)
     }
 
     pub(super) fn benchmark_job(&self, uid: Uid) -> Option<&BenchmarkJob> {

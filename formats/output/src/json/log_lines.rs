@@ -31,18 +31,6 @@ pub(super) struct LogLine {
     pub(super) after: usize,
 }
 
-/// The best candidate for a result that a stream holds.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Found {
-    Nothing,
-    /// A log line with a level.
-    LogLine,
-    /// A log line without a level, which may be a result.
-    Message,
-    /// A plain object, even a broken one.
-    Object,
-}
-
 impl StreamObjects {
     pub(super) fn feed(&mut self, text: &[u8]) {
         for piece in text.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
@@ -61,17 +49,13 @@ impl StreamObjects {
         }
     }
 
-    pub(super) fn end(&mut self, whole: bool) -> Found {
+    /// Returns whether the stream held a plain object, even a broken one.
+    pub(super) fn end(&mut self, whole: bool) -> bool {
         self.end_line();
-        // A log line may be the result only if there is no other object, and that is unknown if the
-        // start of the output is lost.
+        // A log line is the result only if no other object exists, which a lost start leaves
+        // unknown.
         self.logged.take_if(|_| !whole);
-        match (self.plain.end(), &self.logged) {
-            (true, _) => Found::Object,
-            (false, Some(line)) if line.has_level => Found::LogLine,
-            (false, Some(_)) => Found::Message,
-            (false, None) => Found::Nothing,
-        }
+        self.plain.end()
     }
 
     fn end_line(&mut self) {

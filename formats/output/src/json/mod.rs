@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::case::fit_name;
 use super::unit::is_listed;
 use super::{NoResult, ParseResult, ParsedMetric, Stream, StreamParser};
-use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
+use log_lines::{LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
 /// The fields that may give the objects of a list their names.
@@ -108,12 +108,16 @@ impl StreamParser for JsonParser {
 
     fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
         let [mut out, mut err] = std::mem::take(&mut self.streams);
-        let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
-            (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
-            (found, _) => (found, out),
+        let out_has_object = out.end(whole);
+        let err_has_object = err.end(whole);
+        // Standard output wins, unless it has nothing, or only a log line against an object.
+        let loses = out.logged.iter().all(|it| it.has_level && err_has_object);
+        let (has_object, StreamObjects { plain, logged, .. }) = match loses && !out_has_object {
+            true => (err_has_object, err),
+            false => (out_has_object, out),
         };
         match logged {
-            Some(line) if found != Found::Object => self.measure(&line.object),
+            Some(line) if !has_object => self.measure(&line.object),
             Some(line) if line.after == plain.count => {
                 self.object_or_later_line(self.measure(&plain.take(whole)?), &line)
             }

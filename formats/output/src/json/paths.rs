@@ -38,10 +38,8 @@ pub(super) fn pick(
             find(object, &path, &[], limit, &mut found);
         }
         let missing = |what| {
-            NoResult::new(format!(
-                "looked for a number at `{}` in the last JSON object of the output, and {what}",
-                wanted.path
-            ))
+            let number = format!("a number at `{}` in the last JSON object", wanted.path);
+            NoResult::new(format!("looked for {number} of the output, and {what}"))
         };
         if found.is_empty() {
             let keys = object.as_object().or(named.as_object());
@@ -52,8 +50,8 @@ pub(super) fn pick(
         for (keys, value) in found {
             let text = value.as_str().map_or(value.to_string(), str::to_owned);
             let name = fill_stars(&metric_name(wanted), &keys);
-            let parsed =
-                ParsedMetric::from_text(&name, &text, wanted.unit.as_deref(), wanted.better);
+            let unit = wanted.unit.as_deref().unwrap_or("");
+            let parsed = ParsedMetric::from_text(&name, &text, unit, wanted.better);
             picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
         if picked.len() > limit {

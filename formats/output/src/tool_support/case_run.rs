@@ -74,14 +74,6 @@ fn rank(order: &str, name: &str) -> usize {
 }
 
 impl CaseRun {
-    pub(crate) fn new(case: Case, repeats: RepeatKind) -> Self {
-        Self {
-            case,
-            repeats,
-            ..Self::default()
-        }
-    }
-
     fn finish(mut self, order: &str) -> Vec<ParsedMetric> {
         self.metrics.sort_by_key(|it| rank(order, &it.metric.name));
         let case = Arc::new(std::mem::take(&mut self.case));

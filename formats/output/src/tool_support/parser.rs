@@ -8,6 +8,7 @@ use crate::lines::Lines;
 use crate::{Limits, ParseResult, StreamParser};
 
 /// A tool may print the same result as text and as JSON, so each form has its own state and sink.
+#[derive(Default)]
 struct ToolParser<T> {
     lines: Lines<{ json::MAX_BYTES }>,
     documents: DocumentScanner,
@@ -39,14 +40,10 @@ impl Containers {
 
 pub(super) fn new_parser<T: Tool>(limits: Limits) -> Box<dyn StreamParser> {
     Box::new(ToolParser::<T> {
-        lines: Lines::default(),
         documents: DocumentScanner::new(T::JSON_KEYS),
-        text_tool: T::default(),
         text_sink: MetricSink::new(limits),
-        json_tool: T::default(),
         json_sink: MetricSink::new(limits),
-        has_json: false,
-        containers: Containers::default(),
+        ..ToolParser::default()
     })
 }
 

@@ -170,7 +170,11 @@ impl MetricSink {
         if self.current.is_none() && self.try_reserve() {
             self.current = Some(self.case_runs.len());
             self.latest.insert(case.clone(), self.case_runs.len());
-            self.case_runs.push(CaseRun::new(case, repeats));
+            self.case_runs.push(CaseRun {
+                case,
+                repeats,
+                ..CaseRun::default()
+            });
         }
     }
 

@@ -27,14 +27,14 @@ pub(crate) fn first_word(text: &str) -> &str {
 /// A line of `key: number`: the key, the metric's name, the number's unit, and its kind.
 pub(crate) type Field = (&'static str, &'static str, &'static str, MetricKind);
 
-/// Records the value of `line` if its key is one of `fields`, and returns the metric's name.
+/// Records the value of `line` if it is one of `all`, and returns the metric's name.
 pub(crate) fn put_field<'a>(
     line: &str,
-    fields: &[Field],
+    all: &'a [Field],
     sink: &mut MetricSink,
 ) -> Option<&'a str> {
     let (key, value) = key_value(line)?;
-    let (_, name, unit, kind) = fields.iter().find(|field| field.0 == key)?;
+    let (_, name, unit, kind) = all.iter().find(|field| field.0 == key)?;
     let number = first_word(value).split('/').next()?;
     sink.put(name, Some(parse_number(number, unit)?), kind.clone());
     Some(name)

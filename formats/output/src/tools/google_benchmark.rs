@@ -230,8 +230,8 @@ fn find_aggregates(rows: &mut Vec<Row>) {
 /// A counter as the table writes it, such as `1.2Gi/s` or `30u`.
 fn parse_counter(name: &str, text: &str) -> Option<f64> {
     let text = text.trim_end_matches('s').trim_end_matches('/');
-    let mut small = "munpf".chars().zip([3, 6, 9, 12, 15]);
-    let number = match small.find(|(letter, _)| text.ends_with(*letter)) {
+    let small = [('m', 3), ('u', 6), ('n', 9), ('p', 12), ('f', 15)];
+    let number = match small.iter().find(|(letter, _)| text.ends_with(*letter)) {
         Some((_, power)) => &format!("{}e-{power}", &text[..text.len() - 1]),
         // Bytes were always counted in 1024s, though older versions print no `i`.
         None if name == "bytes_per_second" && text.ends_with(['k', 'K', 'M', 'G', 'T']) => {

@@ -133,12 +133,8 @@ impl K6 {
             // The counts have more digits than the percentage.
             let [some, others, all] = [some, others, all].map(|it| parse_number(it, ""));
             let all = all.or(some.zip(others).map(|(a, b)| a + b));
-            put_ratio(
-                case,
-                ratio(some, all).or(parse_number(percent, "")),
-                all,
-                sink,
-            );
+            let value = ratio(some, all).or(parse_number(percent, ""));
+            put_ratio(case, value, all, sink);
         } else if let Some([count, rate]) =
             captures!(cells, r"^(\S+(?: [kMGT]?B)?) +(\S+(?: [kMGT]?B)?)/s$")
         {

@@ -16,10 +16,8 @@ impl Tool for Wrk {
     const METRICS: MetricTable = &[
         ("rps", Some("1/s")),
         ("bandwidth", Some("B/s")),
-        (
-            "latency p50 p75 p90 p99 p99.9 p99.99 p99.999 max",
-            Some("s"),
-        ),
+        ("latency p50 p75 p90 p99 p99.9 p99.99 p99.999", Some("s")),
+        ("max", Some("s")),
         ("errors socket_errors http_errors requests", Some("")),
     ];
     const RENAMED: &[(&str, &str)] = &[("avg", "latency")];

@@ -12,7 +12,7 @@ pub(super) struct Column<'a> {
     pub(super) name: &'a str,
     pub(super) heading: Heading,
     pub(super) index: usize,
-    body: &'a [Row],
+    pub(super) body: &'a [Row],
     cells: Vec<CellKind>,
 }
 
@@ -129,22 +129,20 @@ impl<'a> Column<'a> {
     }
 
     pub(super) fn values(&self, mark: DecimalMark) -> Result<Vec<f64>> {
-        let value = |(row, cell): (&Row, CellKind)| {
-            let text = self.text(row);
-            let cause = match (cell, mark.parse(unit::split_cell(text).0)) {
+        let value =
+            |(row, cell): (&Row, CellKind)| {
+                let text = self.text(row);
+                let cause = match (cell, mark.parse(unit::split_cell(text).0)) {
                 (CellKind::Missing, _) => return Ok(f64::NAN),
                 (_, Some(value)) => return Ok(value),
-                (CellKind::Only(other), None) => format!(
-                    "has a decimal {}, but the column's decimal mark is a {}",
-                    other.name(),
-                    mark.name()
-                ),
+                (CellKind::Only(other), None) => { let (other, mark) = (other.name(), mark.name());
+format!("has a decimal {other}, but the column's decimal mark is a {mark}") }
                 _ => "is not a number; write one such as 12.5 or 12.5 ms, or leave the cell empty"
                     .to_owned(),
             };
-            let cause = format!("{} in column {} {cause}", quoted(text), quoted(self.name));
-            Err(SeriesError::at(row.line, cause))
-        };
+                let cause = format!("{} in column {} {cause}", quoted(text), quoted(self.name));
+                Err(SeriesError::at(row.line, cause))
+            };
         self.rows().map(value).collect()
     }
 }

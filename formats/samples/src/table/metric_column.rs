@@ -58,12 +58,8 @@ impl<'a> MetricColumn<'a> {
     }
 
     /// The values of the rows at `indexes`, in the heading's unit or else the first value's.
-    pub(super) fn to_common_unit(
-        &self,
-        name: &str,
-        indexes: &[usize],
-        rows: &'a [Row],
-    ) -> Result<(Unit, Vec<f64>)> {
+    pub(super) fn to_common_unit(&self, name: &str, indexes: &[usize]) -> Result<(Unit, Vec<f64>)> {
+        let rows = self.column.body;
         let mut present = indexes.iter().filter(|&&at| !self.values[at].is_nan());
         let first = present.find_map(|&at| self.unit_in(&rows[at]));
         let Some(to) = self.heading_unit.as_deref().or(first) else {

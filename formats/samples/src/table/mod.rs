@@ -152,11 +152,7 @@ impl<'a> Table<'a> {
     }
 
     /// One series for each metric in each group of rows.
-    fn series(
-        &self,
-        metrics: &[MetricColumn<'a>],
-        labels: &[Arc<RunLabel>],
-    ) -> Result<Vec<Series>> {
+    fn series(&self, metrics: &[MetricColumn], labels: &[Arc<RunLabel>]) -> Result<Vec<Series>> {
         let (name_columns, directions) = (self.name_columns(), self.with_role(&[Role::Better]));
         let rows = &self.layout.body;
         let (mut series, mut names, mut name_bytes) = (Vec::new(), BTreeSet::new(), 0);
@@ -186,7 +182,7 @@ impl<'a> Table<'a> {
                     let cause = format!("two different metrics would be named {}", quoted(&name));
                     return Err(SeriesError::at(first.line, cause));
                 }
-                let (unit, values) = metric.to_common_unit(&name, &indexes, rows)?;
+                let (unit, values) = metric.to_common_unit(&name, &indexes)?;
                 series.push(Series {
                     name,
                     unit,

@@ -62,6 +62,7 @@ impl World {
     }
 
     pub(crate) fn probe_results(&self, look: &ProbeRequest) -> Vec<ProbeResult> {
+        let applied = self.external.applied_profile.as_deref();
         let result = |probe: &Probe| match probe {
             Probe::Build(trigger) => {
                 let (mut trigger, key) = (trigger.clone(), trigger.parameter().to_owned());
@@ -76,11 +77,7 @@ impl World {
             }
             Probe::Objects(_) => self.cluster.custom_objects(look.subject),
             Probe::Tuned(node) if node == TUNED_NODE => ProbeResult::Tuned {
-                profile: self
-                    .external
-                    .applied_profile
-                    .clone()
-                    .unwrap_or("stock".to_owned()),
+                profile: applied.unwrap_or("stock").to_owned(),
                 applied: true,
                 message: String::new(),
             },

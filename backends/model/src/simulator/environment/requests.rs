@@ -18,11 +18,8 @@ pub(crate) struct Request {
 }
 
 pub(crate) fn is_write(action: &Action) -> bool {
-    use Action::{Get, Look, Query, ReadOutput, Survey};
-    !matches!(
-        action,
-        Get(_) | Survey(_) | ReadOutput(_) | Query(_) | Look(_)
-    )
+    let is_api_read = matches!(action, Action::Get(_) | Action::Survey(_) | Action::Look(_));
+    !is_api_read && !matches!(action, Action::ReadOutput(_) | Action::Query(_))
 }
 
 fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {

@@ -29,14 +29,16 @@ impl World {
     pub(crate) fn broadcast(&mut self, event: &Event) {
         // A warning goes through the watch of its subject's kind, so that it follows its subject.
         let (uid, kind) = match event {
-            Event::Observed(object) => (object.meta().uid, Some(object.kind())),
-            Event::Removed { uid, kind, .. } => (*uid, Some(*kind)),
-            Event::Warned(it) => (it.subject, self.history.kind(it.subject)),
+            Event::Observed(object) => (object.meta().uid, object.kind()),
+            Event::Removed { uid, kind, .. } => (*uid, *kind),
+            Event::Warned(it) if let Some(subject) = self.history.object(it.subject) => {
+                (it.subject, subject.kind())
+            }
             _ => return,
         };
-        let Some(kind) = kind.filter(|_| !self.cluster.is_custom(uid)) else {
+        if self.cluster.is_custom(uid) {
             return;
-        };
+        }
         if let Some(events) = &mut self.watch_history {
             events.entry(kind).or_default().push(event.clone());
         }

@@ -108,8 +108,8 @@ impl World {
         (Invariant::Planned.require(may_go, "goes without its teardown")).map_err(about(run))
     }
 
-    /// The samples are those of the jobs that succeeded, less warm-ups and trials whose service
-    /// died.
+    /// The samples must be those of the jobs that succeeded, except in warm-ups and in trials whose
+    /// service died.
     fn check_results(&self, run: Uid, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
         let progress = &status.progress;
         let rows = status.summary.results.iter();

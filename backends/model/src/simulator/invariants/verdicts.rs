@@ -25,12 +25,8 @@ fn passes(judgement: &Judgement) -> bool {
 }
 
 impl World {
-    pub(super) fn check_analysis(
-        &mut self,
-        old: Option<&Analysis>,
-        analysis: &Analysis,
-    ) -> CheckResult {
-        let Some(status) = &analysis.status else {
+    pub(super) fn check_analysis(&mut self, old: Option<&Analysis>, new: &Analysis) -> CheckResult {
+        let Some(status) = &new.status else {
             return Ok(());
         };
         // An edit starts a lone Analysis afresh.
@@ -62,7 +58,7 @@ impl World {
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
         let justified = whole || !passes(&status.judgement);
         Invariant::Judged.require(justified, "passes with a value missing")?;
-        let owner = analysis.meta.owned_by(Kind::Run);
+        let owner = new.meta.owned_by(Kind::Run);
         match owner.and_then(|it| self.history.object(it).cloned()) {
             Some(Object::Run(run)) => self.check_against_run(status, &run),
             _ => Ok(()),

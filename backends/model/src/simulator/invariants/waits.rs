@@ -1,6 +1,6 @@
 //! Checks that waits are explained and deadlines kept, whenever the controller has had time.
 
-use benchfold_events::{BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
+use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
 use super::{about, is_current, reason};
@@ -74,7 +74,7 @@ impl World {
         let slow = &self.caught_up_controller()?.slow_reads;
         let is_read = |pod: &PodRecord| slow.values().any(|it| *it == pod.uid);
         if let Some(uid) = uid.filter(|it| self.history.pods_of(*it).any(is_read)) {
-            return Some(self.check_slow_read(job, spec, uid));
+            return Some(self.check_slow_read(job, timeout(spec), uid));
         }
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
             return Some(Invariant::Explained.require(shown.is_some(), "waits in silence"));
@@ -111,18 +111,13 @@ impl World {
     }
 
     /// Neither a stop nor a timeout waits long for an output.
-    fn check_slow_read(
-        &self,
-        job: &BenchmarkJob,
-        spec: &BenchmarkJobSpec,
-        uid: Uid,
-    ) -> CheckResult {
+    fn check_slow_read(&self, job: &BenchmarkJob, timeout: Span, uid: Uid) -> CheckResult {
         let unchanged_for = |span| self.history.last_change + span + MAX_LAG < self.now;
         let is_stopped = job.meta.annotation(keys::STOP).is_some();
         let is_late = is_stopped && unchanged_for(MAX_STOP_DELAY);
         Invariant::Explained.require(!is_late, "waits for an output, though it was stopped")?;
         let running = self.history.pods_of(uid).filter(|it| it.is_running());
-        let mut ends = running.filter_map(|it| Some(it.started? + timeout(spec)));
+        let mut ends = running.filter_map(|it| Some(it.started? + timeout));
         let is_late = ends.any(|end| end + MAX_TIMEOUT_DELAY + MAX_LAG < self.now)
             && unchanged_for(MAX_TIMEOUT_DELAY);
         let detail = "waits for an output, while a pod runs past its timeout";

@@ -48,18 +48,6 @@ pub(super) struct Grouping {
     pub(super) has_repeats: bool,
 }
 
-/// How a column's values are distributed over groups of rows. A group is one series in one run.
-struct Spread {
-    /// The groups with several rows, counting only series that have a mixed group.
-    repeated: usize,
-    /// The groups with more than one value.
-    mixed: usize,
-    mixed_runs: usize,
-    /// The mixed groups whose values are equally frequent, and either the same as another group's
-    /// or each repeated.
-    regular: usize,
-}
-
 impl Grouping {
     pub(super) fn new(
         layout: &Layout,
@@ -136,14 +124,11 @@ impl Grouping {
     /// that its heading or position suggests so. Other numbers are likelier measurements, and need
     /// more evidence.
     pub(super) fn is_axis(&self, column: &Column, is_key: bool) -> bool {
-        let spread = self.spread(column);
-        let is_usual =
-            spread.mixed_runs >= MIN_MIXED_RUNS || 2 * spread.mixed_runs >= self.run_count;
-        if spread.mixed == 0 || !is_usual || 2 * spread.mixed < spread.repeated {
+        let Some((regular, repeated)) = self.count_regular(column) else {
             return false;
-        }
-        let is_regular = 10 * spread.regular >= 9 * spread.repeated;
-        let is_proven = is_regular && spread.regular >= MIN_REGULAR_RUNS;
+        };
+        let is_regular = 10 * regular >= 9 * repeated;
+        let is_proven = is_regular && regular >= MIN_REGULAR_RUNS;
         let recurs = 2 * count_distinct(column.texts()) <= self.run_ids.len();
         let is_setting = column.heading == Heading::Setting;
         let has_levels = || match is_regular || recurs {
@@ -168,7 +153,11 @@ impl Grouping {
         is_key && is_proven || (is_key || is_proven) && (is_chosen || follows())
     }
 
-    fn spread(&self, column: &Column) -> Spread {
+    /// A group is one series in one run. It is mixed if `column` varies in it, and regular if its
+    /// values are also equally frequent, and either another group's too or each repeated. Counts the
+    /// regular groups, and those with several rows in any series that has a mixed one. `None` if
+    /// too few are mixed.
+    fn count_regular(&self, column: &Column) -> Option<(usize, usize)> {
         let mut groups = BTreeMap::<_, BTreeMap<_, usize>>::new();
         for ((series, cell), run) in self.series_cells(column).zip(&self.run_ids) {
             let counts = groups.entry((series, run)).or_default();
@@ -184,12 +173,12 @@ impl Grouping {
         };
         let of_mixed_series = groups.iter().filter(|((it, _), _)| series.contains(it));
         let repeated = of_mixed_series.filter(|(_, cells)| cells.values().sum::<usize>() > 1);
-        Spread {
-            repeated: repeated.count(),
-            mixed: mixed().count(),
-            mixed_runs: count_distinct(mixed().map(|((_, run), _)| run)),
-            regular: mixed().filter(|(_, cells)| is_regular(cells)).count(),
-        }
+        let (mixed_groups, repeated) = (mixed().count(), repeated.count());
+        let mixed_runs = count_distinct(mixed().map(|((_, run), _)| run));
+        let is_usual = mixed_runs >= MIN_MIXED_RUNS || 2 * mixed_runs >= self.run_count;
+        let regular = mixed().filter(|(_, cells)| is_regular(cells)).count();
+        (mixed_groups > 0 && is_usual && 2 * mixed_groups >= repeated)
+            .then_some((regular, repeated))
     }
 }
 

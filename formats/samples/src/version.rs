@@ -2,8 +2,7 @@
 
 use regex::regex;
 
-/// A sort key: four numbers, the pre-release stage, and the number of that stage or of the commits
-/// since the release.
+/// Four numbers, the pre-release stage, and that stage's number or the commits since the release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Version([u64; 6]);
 
@@ -23,10 +22,7 @@ impl Version {
             *index = number.parse().ok()?;
         }
         key[4] = part(3).map_or(u64::MAX, |stage| stage.as_bytes()[0].into());
-        key[5] = part(4)
-            .or(part(5))
-            .and_then(|it| it.parse().ok())
-            .unwrap_or(0);
+        key[5] = part(4).or(part(5)).map_or(0, |it| it.parse().unwrap_or(0));
         Some(Self(key))
     }
 }

@@ -21,7 +21,6 @@ pub(crate) struct History {
     pub(super) specs: BTreeMap<Uid, Arc<BenchmarkJobSpec>>,
     pub(super) warnings: BTreeMap<Uid, Warning>,
     pub(super) pods: BTreeMap<Uid, PodRecord>,
-    /// Each Job's pods.
     pub(super) job_pods: BTreeMap<Uid, Vec<Uid>>,
     /// The BenchmarkJobs at each index of each Run.
     pub(super) jobs_at: BTreeMap<(Uid, u32), Vec<Uid>>,
@@ -30,7 +29,6 @@ pub(crate) struct History {
     /// For each owner and child, the owner's first version whose status recorded the child.
     pub(super) recorded: BTreeMap<(Uid, Child), Version>,
     pub(super) foreign_jobs: BTreeSet<Uid>,
-    /// The objects that a user deleted.
     pub(super) deleted: BTreeSet<Uid>,
     pub(super) suspended: BTreeSet<Uid>,
     /// How often the tags of all images have moved.
@@ -45,7 +43,7 @@ pub(crate) struct History {
     pub(super) run_numbers: BTreeMap<(Uid, String), u64>,
     /// The Scenarios that have ever had a schedule.
     pub(super) scheduled: BTreeSet<Uid>,
-    /// The rare cases that were reached. The test of seeds requires that each is reached by some.
+    /// The rare cases that were reached. The test of seeds requires each of them.
     pub(super) coverage: BTreeSet<String>,
     /// How often attempts ended for each reason; `None` stands for success.
     pub(super) attempt_ends: BTreeMap<Option<Reason>, u64>,
@@ -53,8 +51,7 @@ pub(crate) struct History {
     pub(super) idle_checks: BTreeMap<&'static str, u64>,
     /// Until this time a fault may leave the controller behind, or backing off.
     pub(super) disturbed_until: Time,
-    /// When the controller last learnt something that a relist would not show, such as a refusal, a
-    /// deletion or a taken name.
+    /// When the controller last learnt what no relist shows: a refusal, a deletion, a taken name.
     pub(super) last_unlisted_event: Time,
     pub(super) last_change: Time,
     pub(super) last_wait_check: Time,
@@ -111,9 +108,9 @@ impl History {
             && record.is_some_and(|it| self.was_deleted(it.benchmark_job))
     }
 
-    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = (Uid, &PodRecord)> + Clone {
+    pub(super) fn pods_of(&self, job: Uid) -> impl Iterator<Item = &PodRecord> + Clone {
         let pods = self.job_pods.get(&job).into_iter().flatten();
-        pods.filter_map(|pod| Some((*pod, self.pods.get(pod)?)))
+        pods.filter_map(|pod| self.pods.get(pod))
     }
 }
 
@@ -129,6 +126,7 @@ pub(crate) enum Child {
 /// A pod's real state, which the controller may not have seen yet.
 #[derive(Default)]
 pub(crate) struct PodRecord {
+    pub(super) uid: Uid,
     pub(super) job: Uid,
     pub(super) benchmark_job: Uid,
     pub(super) index: u32,
@@ -166,6 +164,10 @@ pub(crate) struct PodRecord {
 impl PodRecord {
     pub(super) fn placement(&self) -> Option<&Placement> {
         self.spec.placement.as_ref()
+    }
+
+    pub(super) fn has_container(&self, name: &str) -> bool {
+        self.containers.iter().any(|it| it == name)
     }
 
     pub(super) fn is_running(&self) -> bool {

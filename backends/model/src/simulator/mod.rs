@@ -93,7 +93,6 @@ struct World {
     external: External,
     /// Each kind's watch events so far. They are kept only for [`Fault::StaleView`].
     watch_history: Option<BTreeMap<Kind, Vec<Event>>>,
-    /// How often each fault has happened.
     faults: BTreeMap<Fault, u64>,
     trace: Option<Vec<String>>,
     /// Whether logs keep their records. If none is read again, a large Run need not fill memory.
@@ -125,8 +124,7 @@ impl World {
         let start = SimEvent::StartController(MemoryLog::default());
         world.after(Span::millis(0), start);
         for index in 0..world.manifests.len() {
-            let delay = world.random.millis(0, 3000 * index as u64);
-            world.after(delay, SimEvent::Apply(index));
+            world.after_random(0, 3000 * index as u64, SimEvent::Apply(index));
         }
         world
     }
@@ -160,6 +158,13 @@ impl World {
         is_hit
     }
 
+    /// Like [`Self::maybe_inject`], for a fault that holds the controller up. Returns for how long.
+    fn maybe_lag(&mut self, fault: Fault, max_seconds: u64) -> Option<Span> {
+        let lag = (self.maybe_inject(fault)).then(|| self.random.delay(max_seconds))?;
+        self.mark_disturbed(lag);
+        Some(lag)
+    }
+
     /// Allows the controller to lag for `span` and the backoff after it.
     fn mark_disturbed(&mut self, span: Span) {
         let until = self.now + span + RECOVERY_TIME;
@@ -175,6 +180,11 @@ impl World {
     fn after(&mut self, delay: Span, event: SimEvent) {
         self.sequence += 1;
         self.queue.insert((self.now + delay, self.sequence), event);
+    }
+
+    fn after_random(&mut self, min_millis: u64, max_millis: u64, event: SimEvent) {
+        let delay = self.random.millis(min_millis, max_millis);
+        self.after(delay, event);
     }
 
     /// The cluster's clock: Kubernetes keeps whole seconds.
@@ -211,8 +221,7 @@ impl World {
         {
             self.injections.pop_first();
             let max = if self.random.percent(30) { 5000 } else { 0 };
-            let delay = self.random.millis(0, max);
-            self.after(delay, SimEvent::Inject(fault));
+            self.after_random(0, max, SimEvent::Inject(fault));
         }
     }
 
@@ -263,7 +272,8 @@ impl World {
             self.trace_change(&event);
             self.broadcast(&event);
             if matches!(event, Event::Observed(Object::Node(_))) {
-                self.queue_tuning();
+                // Tuned applies the profile in its node's label after a delay.
+                self.after_random(100, 6000, SimEvent::ApplyTuning);
             }
             self.check_change(event)?;
         }
@@ -273,11 +283,8 @@ impl World {
         }
         if !self.is_reconcile_queued && !self.cluster.is_reconciled() {
             self.is_reconcile_queued = true;
-            let mut delay = self.random.millis(1, 20);
-            if self.maybe_inject(Fault::SlowControllers) {
-                delay = self.random.delay(20);
-                self.mark_disturbed(delay);
-            }
+            let usual = self.random.millis(1, 20);
+            let delay = self.maybe_lag(Fault::SlowControllers, 20).unwrap_or(usual);
             self.after(delay, SimEvent::Reconcile);
         }
         Ok(())

@@ -11,8 +11,9 @@ use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::case::fit_name;
+use super::unit::is_listed;
 use super::{NoResult, ParseResult, ParsedMetric, Stream, StreamParser};
-use log_lines::{Found, LogLine, StreamObjects, TIME_KEYS};
+use log_lines::{LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
 /// The fields that may give the objects of a list their names.
@@ -37,35 +38,7 @@ impl JsonParser {
             limit,
         }
     }
-}
 
-impl StreamParser for JsonParser {
-    fn set_stream(&mut self, stream: Stream) {
-        self.current = stream;
-    }
-
-    fn feed(&mut self, text: &[u8]) {
-        self.streams[self.current as usize].feed(text);
-    }
-
-    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
-        let [mut out, mut err] = std::mem::take(&mut self.streams);
-        let (found, StreamObjects { plain, logged, .. }) = match (out.end(whole), err.end(whole)) {
-            (Found::Nothing, found) | (Found::LogLine, found @ Found::Object) => (found, err),
-            (found, _) => (found, out),
-        };
-        match logged {
-            Some(line) if found != Found::Object => self.measure(&line.object),
-            Some(line) if line.after == plain.count => {
-                self.object_or_later_line(self.measure(&plain.take(whole)?), &line)
-            }
-            // A log line before the last object cannot be the result.
-            _ => self.measure(&plain.take(whole)?),
-        }
-    }
-}
-
-impl JsonParser {
     /// Chooses between the last plain object and a log line after it. The object wins, unless only
     /// the log line has the metrics that the step needs.
     fn object_or_later_line(&self, plain: ParseResult, line: &LogLine) -> ParseResult {
@@ -80,7 +53,7 @@ impl JsonParser {
             return logged;
         }
         let mut shared = plain_names.intersection(&logged_names);
-        match shared.find(|it| !line.has_level && !TIME_KEYS.contains(&it.as_str())) {
+        match shared.find(|it| !line.has_level && !is_listed(it, TIME_KEYS)) {
             Some(name) => Err(NoResult::new(
                 "the last JSON object may be a log line or the result, and the one before it has a \
                  number of the same name; give log lines a `level`, and the result no message",
@@ -116,13 +89,41 @@ impl JsonParser {
             collect(&object, None, self.limit, &mut metrics);
         }
         if metrics.is_empty() {
-            return Err(NoResult::new(
-                "looked for numbers in the last JSON object of the output, and it has none \
-                 (a number in quotes is text)",
-            )
-            .quoting(&text));
+            let cause = "looked for numbers in the last JSON object of the output, and it has none \
+                         (a number in quotes is text)";
+            return Err(NoResult::new(cause).quoting(&text));
         }
         Ok(metrics.into_iter().map(ParsedMetric::from).collect())
+    }
+}
+
+impl StreamParser for JsonParser {
+    fn set_stream(&mut self, stream: Stream) {
+        self.current = stream;
+    }
+
+    fn feed(&mut self, text: &[u8]) {
+        self.streams[self.current as usize].feed(text);
+    }
+
+    fn finish(mut self: Box<Self>, whole: bool) -> ParseResult {
+        let [mut out, mut err] = std::mem::take(&mut self.streams);
+        let out_has_object = out.end(whole);
+        let err_has_object = err.end(whole);
+        // Standard output wins, unless it has nothing, or only a log line against an object.
+        let loses = out.logged.iter().all(|it| it.has_level && err_has_object);
+        let (has_object, StreamObjects { plain, logged, .. }) = match loses && !out_has_object {
+            true => (err_has_object, err),
+            false => (out_has_object, out),
+        };
+        match logged {
+            Some(line) if !has_object => self.measure(&line.object),
+            Some(line) if line.after == plain.count => {
+                self.object_or_later_line(self.measure(&plain.take(whole)?), &line)
+            }
+            // A log line before the last object cannot be the result.
+            _ => self.measure(&plain.take(whole)?),
+        }
     }
 }
 
@@ -153,28 +154,15 @@ fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Me
     if metrics.len() > limit {
         return;
     }
-    let child_name = |key: &str| {
-        let mut name = name.map_or_else(|| key.to_owned(), |name| format!("{name}.{key}"));
+    metrics.extend(value.as_f64().map(|value| Metric {
+        name: name.unwrap_or_default().to_owned(),
+        value,
+        ..Metric::default()
+    }));
+    for (key, child) in paths::children(value) {
+        let mut name = name.map(|name| format!("{name}.{key}")).unwrap_or(key);
         name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
-        name
-    };
-    match value {
-        Value::Number(number) => metrics.extend(number.as_f64().map(|value| Metric {
-            name: name.unwrap_or_default().to_owned(),
-            value,
-            ..Metric::default()
-        })),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                collect(field, Some(&child_name(key)), limit, metrics);
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                collect(item, Some(&child_name(&index.to_string())), limit, metrics);
-            }
-        }
-        Value::Null | Value::Bool(_) | Value::String(_) => {}
+        collect(child, Some(&name), limit, metrics);
     }
 }
 

@@ -1,5 +1,4 @@
-//! Reads a tool's CSV, even after a spreadsheet has saved it. It works line by line, because the
-//! rows may be mixed with other output.
+//! Reads a tool's CSV, even after a spreadsheet saved it. Rows may be mixed with other output.
 
 use super::MetricSink;
 use crate::quantity::{parse_number, to_base};
@@ -18,23 +17,20 @@ pub(crate) struct CsvRow<'a> {
 }
 
 impl CsvHeader {
-    /// Parses `line` as a header, if it has the columns `name` and `number`.
+    /// `None` unless `line` has the columns `name` and `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
-        let separators = [',', ';', '\t'].into_iter();
-        separators
-            .filter(|it| line.contains(*it))
-            .find_map(|separator| {
-                let names = cells(line, separator);
-                let keys = [position(&names, name)?, position(&names, number)?];
-                Some(Self {
-                    separator,
-                    names,
-                    keys,
-                })
+        [',', ';', '\t'].into_iter().find_map(|separator| {
+            let names = line.contains(separator).then(|| cells(line, separator))?;
+            let keys = [position(&names, name)?, position(&names, number)?];
+            Some(Self {
+                separator,
+                names,
+                keys,
             })
+        })
     }
 
-    /// Parses `line` as a row. `None` for other text, an empty row, or a total that someone added.
+    /// `None` for other text, an empty row, or a total that someone added.
     pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
         let row = CsvRow {
             header: self,
@@ -62,8 +58,7 @@ impl CsvRow<'_> {
         cell.map_or("", String::as_str)
     }
 
-    /// The number in `column`. For a cell like `1,234`, the rest of the row decides the decimal
-    /// mark.
+    /// For a cell like `1,234`, the rest of the row decides the decimal mark.
     pub(crate) fn number(&self, column: &str) -> Option<f64> {
         let text = self.text(column);
         let shown = |text: &str| match CellKind::of(text) {
@@ -90,9 +85,7 @@ impl CsvRow<'_> {
 
 fn position(names: &[String], wanted: &str) -> Option<usize> {
     let wanted = normalize_heading(wanted);
-    names
-        .iter()
-        .position(|name| normalize_heading(name) == wanted)
+    names.iter().position(|it| normalize_heading(it) == wanted)
 }
 
 /// Undoes a person's edits to a heading: `Real Time` becomes `real_time`.
@@ -100,7 +93,6 @@ pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 
-/// The cells of a line, without their quotes.
 fn cells(line: &str, separator: char) -> Vec<String> {
     let mut is_quoted = false;
     let cells = line.split(|c| {

@@ -8,8 +8,9 @@ use crate::lines::Lines;
 use crate::{Limits, ParseResult, StreamParser};
 
 /// A tool may print the same result as text and as JSON, so each form has its own state and sink.
+#[derive(Default)]
 struct ToolParser<T> {
-    lines: Lines,
+    lines: Lines<{ json::MAX_BYTES }>,
     documents: DocumentScanner,
     text_tool: T,
     text_sink: MetricSink,
@@ -39,14 +40,10 @@ impl Containers {
 
 pub(super) fn new_parser<T: Tool>(limits: Limits) -> Box<dyn StreamParser> {
     Box::new(ToolParser::<T> {
-        lines: Lines::new(json::MAX_BYTES),
         documents: DocumentScanner::new(T::JSON_KEYS),
-        text_tool: T::default(),
         text_sink: MetricSink::new(limits),
-        json_tool: T::default(),
         json_sink: MetricSink::new(limits),
-        has_json: false,
-        containers: Containers::default(),
+        ..ToolParser::default()
     })
 }
 
@@ -59,11 +56,11 @@ impl<T: Tool> StreamParser for ToolParser<T> {
         self.lines.feed(text, |line| {
             // Text that was copied from a web page has no-break spaces.
             let line = &line.replace('\u{a0}', " ");
-            let values = self.text_sink.value_count();
+            let values = self.text_sink.values;
             if line.len() <= MAX_LINE_BYTES {
                 self.text_tool.parse_line(line.trim(), &mut self.text_sink);
             }
-            if self.text_sink.value_count() > values && self.containers.record_value() {
+            if self.text_sink.values > values && self.containers.record_value() {
                 let cause = "the results of several containers are interleaved; give one's alone";
                 self.text_sink.fail(cause, "");
             }

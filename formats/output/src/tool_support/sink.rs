@@ -14,7 +14,8 @@ use crate::{Limits, NoResult, ParseResult, ParsedMetric};
 /// and then [`Self::end_run`]. Here a run is one execution of the tool, not the resource.
 #[derive(Default)]
 pub(crate) struct MetricSink {
-    case_runs: Vec<CaseRun>,
+    /// A parser may correct these at the end of the output.
+    pub(crate) case_runs: Vec<CaseRun>,
     /// The index in `case_runs` of each case's latest run.
     latest: BTreeMap<Case, usize>,
     /// The positions that [`Self::with_position`] has given out in this run.
@@ -23,13 +24,14 @@ pub(crate) struct MetricSink {
     current: Option<usize>,
     /// How many of `case_runs` came before the first run boundary, if one was seen.
     first_start: Option<usize>,
-    /// How many came before the latest one.
+    /// The same for the latest boundary.
     last_start: usize,
     /// Why the last run has no result so far.
     unfinished: Option<NoResult>,
     failure: Option<NoResult>,
     crossed_threshold: Option<NoResult>,
-    values: usize,
+    /// How many items [`Self::try_reserve`] has counted.
+    pub(super) values: usize,
     limits: Limits,
 }
 
@@ -81,11 +83,8 @@ impl MetricSink {
 
     /// Ends the run if the metric `name` is positive, else fails it: an idle run measured nothing.
     pub(crate) fn end_run_if_positive(&mut self, name: &str, cause: &str) {
-        if self.get(name) > Some(0.0) {
-            self.end_run()
-        } else {
-            self.fail_run(cause, "")
-        }
+        let is_positive = self.get(name) > Some(0.0);
+        self.unfinished = (!is_positive).then(|| NoResult::new(cause));
     }
 
     /// Fails the whole output, whatever else it holds.
@@ -145,11 +144,6 @@ impl MetricSink {
         case.with(Qualifier::Position, &position.to_string())
     }
 
-    /// Lets a parser correct earlier values at the end of the output.
-    pub(crate) fn case_runs_mut(&mut self) -> &mut [CaseRun] {
-        &mut self.case_runs
-    }
-
     /// Sets the repetitions behind the value that the tool gave for `name`.
     pub(crate) fn set_samples(&mut self, name: &str, samples: Vec<f64>) {
         self.values += samples.len();
@@ -176,12 +170,15 @@ impl MetricSink {
         if self.current.is_none() && self.try_reserve() {
             self.current = Some(self.case_runs.len());
             self.latest.insert(case.clone(), self.case_runs.len());
-            self.case_runs.push(CaseRun::new(case, repeats));
+            self.case_runs.push(CaseRun {
+                case,
+                repeats,
+                ..CaseRun::default()
+            });
         }
     }
 
-    /// Counts one more item against the limit, for the sink or for a parser's own state. Past the
-    /// limit, it fails the output and returns false.
+    /// Counts one more stored item, of the sink or a parser. Past the limit, it fails the output.
     pub(crate) fn try_reserve(&mut self) -> bool {
         self.values += 1;
         let limit = self.limits.values;
@@ -189,11 +186,6 @@ impl MetricSink {
             self.fail(&format!("the output holds more than {limit} values"), "");
         }
         self.values <= limit
-    }
-
-    /// How many items [`Self::try_reserve`] has counted.
-    pub(crate) fn value_count(&self) -> usize {
-        self.values
     }
 
     /// Records a value in base units. `None`, NaN and infinities are ignored.
@@ -204,10 +196,8 @@ impl MetricSink {
         let name = fit_name(name);
         match self.current.map(|index| &self.case_runs[index]) {
             None => self.open_case(""),
-            Some(current)
-                if current.repeats == RepeatKind::AnotherRun && self.get(&name).is_some() =>
-            {
-                self.open_case(current.case.clone());
+            Some(run) if run.repeats == RepeatKind::AnotherRun && self.get(&name).is_some() => {
+                self.open_case(run.case.clone());
             }
             Some(_) => {}
         }
@@ -251,14 +241,11 @@ impl MetricSink {
     }
 
     pub(crate) fn finish(mut self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
-        let crossed = self.crossed_threshold.take();
-        match (crossed, self.measure(whole, looks_for, order)) {
-            (None, measured) => measured,
-            (Some(why), measured) => Err(NoResult {
-                measured: measured.unwrap_or_default(),
-                ..why
-            }),
-        }
+        let Some(mut why) = self.crossed_threshold.take() else {
+            return self.measure(whole, looks_for, order);
+        };
+        why.measured = self.measure(whole, looks_for, order).unwrap_or_default();
+        Err(why)
     }
 
     fn measure(self, whole: bool, looks_for: &str, order: &str) -> ParseResult {
@@ -276,10 +263,9 @@ impl MetricSink {
         }
         runs.retain(|it| !it.metrics.is_empty());
         if runs.is_empty() {
-            return Err(if whole {
-                NoResult::new(format!("looked for {looks_for}, and the output has none"))
-            } else {
-                NoResult::rotated("the rest holds no result that is known to be entire")
+            return Err(match whole {
+                true => NoResult::not_found(looks_for),
+                false => NoResult::rotated("the rest holds no result that is known to be entire"),
             });
         }
         Ok(case_run::into_metrics(runs, order, self.limits.metrics))

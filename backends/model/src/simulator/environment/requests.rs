@@ -11,21 +11,15 @@ use super::provider::query_value;
 use crate::simulator::{CheckResult, Fault, Pid, SimEvent, World};
 
 pub(crate) struct Request {
-    pub(crate) sender: Pid,
-    pub(crate) action: Action,
+    sender: Pid,
+    action: Action,
     /// `None` if the sender has already been told that the request timed out.
     reply_to: Option<ActionId>,
 }
 
 pub(crate) fn is_write(action: &Action) -> bool {
-    !matches!(
-        action,
-        Action::Get(_)
-            | Action::Survey(_)
-            | Action::ReadOutput(_)
-            | Action::Query(_)
-            | Action::Look(_)
-    )
+    let is_api_read = matches!(action, Action::Get(_) | Action::Survey(_) | Action::Look(_));
+    !is_api_read && !matches!(action, Action::ReadOutput(_) | Action::Query(_))
 }
 
 fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
@@ -34,20 +28,14 @@ fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
 }
 
 impl World {
-    pub(crate) fn send(
-        &mut self,
-        sender: Pid,
-        Task { id, action }: Task<Controller>,
-    ) -> CheckResult {
-        self.trace_request(sender, &action, None);
+    pub(crate) fn send(&mut self, sender: Pid, task: Task<Controller>) -> CheckResult {
+        let Task { id, action } = task;
+        self.trace_request(sender, &action);
         self.check_request(sender, &action)?;
         let (mut delay, mut reply_to) = (self.latency(), Some(id));
         if let Action::Query(query) = &action {
             self.check_query(sender, id, query)?;
-            if self.maybe_inject(Fault::SlowProvider) {
-                delay = self.random.delay(60);
-                self.mark_disturbed(delay);
-            }
+            delay = self.maybe_lag(Fault::SlowProvider, 60).unwrap_or(delay);
         }
         if let Action::ReadOutput(request) = &action
             && self.maybe_inject(Fault::SlowOutput)
@@ -73,12 +61,8 @@ impl World {
     }
 
     pub(crate) fn latency(&mut self) -> Span {
-        if !self.maybe_inject(Fault::SlowRequest) {
-            return self.random.millis(1, 10);
-        }
-        let latency = self.random.delay(20);
-        self.mark_disturbed(latency);
-        latency
+        let lag = self.maybe_lag(Fault::SlowRequest, 20);
+        lag.unwrap_or_else(|| self.random.millis(1, 10))
     }
 
     fn answer(&mut self, sender: Pid, id: ActionId, outcome: Outcome) {
@@ -104,7 +88,7 @@ impl World {
                 process.answered.insert((analysis, query.id.clone()));
             }
         }
-        self.send_inputs(sender, [Input::Reply(id, outcome)]);
+        self.send_inputs(sender, vec![Input::Reply(id, outcome)]);
     }
 
     pub(crate) fn receive_request(&mut self, request: &Request) -> CheckResult {
@@ -117,11 +101,11 @@ impl World {
             Some(outcome) => outcome,
             None => self.serve_request(action)?,
         };
-        self.trace_request(*sender, action, Some(&outcome));
-        if let (Action::Look(look), Outcome::Seen(sights)) = (action, &outcome)
+        self.trace_outcome(*sender, action, &outcome);
+        if let (Action::Look(look), Outcome::Seen(results)) = (action, &outcome)
             && let Some(process) = self.processes.get_mut(sender)
         {
-            let seen = (ProbeRequest::clone(look), sights.clone());
+            let seen = (ProbeRequest::clone(look), results.clone());
             process.looks.insert(look.subject, seen);
         }
         if let Some(id) = request.reply_to {
@@ -157,44 +141,41 @@ impl World {
     }
 
     fn serve_request(&mut self, action: &Action) -> CheckResult<Outcome> {
-        if let Action::CreateJob(new) = action {
-            self.maybe_take_name(new);
-        }
-        if let Action::Query(query) = action {
-            return Ok(self.answer_query(query));
+        match action {
+            Action::CreateJob(new) => self.maybe_take_name(new),
+            Action::Query(query) => return Ok(self.answer_query(query)),
+            _ => {}
         }
         self.check_write(action)?;
         let outcome = self.execute(action);
         if let (Action::CreateJob(_) | Action::CreateCustom(_), Outcome::Done(job)) =
             (action, &outcome)
-            && self.maybe_inject(Fault::Queueing)
         {
-            self.suspend(job.meta().uid);
-        }
-        if let (Action::CreateCustom(_), Outcome::Done(object)) = (action, &outcome) {
-            if self.maybe_inject(Fault::OperatorRerun) {
-                self.cluster.allow_rerun(object.meta().uid);
+            let (uid, is_custom) = (job.meta().uid, matches!(action, Action::CreateCustom(_)));
+            if self.maybe_inject(Fault::Queueing) {
+                self.suspend(uid);
             }
-            if self.maybe_inject(Fault::EarlySuccess) {
-                self.cluster.succeed_early(object.meta().uid);
+            if is_custom && self.maybe_inject(Fault::OperatorRerun) {
+                self.cluster.rerun.insert(uid);
+            }
+            if is_custom && self.maybe_inject(Fault::EarlySuccess) {
+                self.cluster.succeed_early.insert(uid);
             }
         }
         Ok(outcome)
     }
 
     pub(crate) fn execute(&mut self, action: &Action) -> Outcome {
+        if matches!(action, Action::Post(_) | Action::DeleteCustom(..)) {
+            self.history.last_unlisted_event = self.now;
+        }
         match action {
             Action::ReadOutput(request) => self.read_output(request),
             Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
-            Action::Look(look) => Outcome::Seen(self.sights(look)),
+            Action::Look(look) => Outcome::Seen(self.probe_results(look)),
             Action::Post(post) => {
-                self.external.posted.insert(post.uid);
-                self.history.last_unlisted_event = self.now;
+                self.external.posted_runs.insert(post.uid);
                 Outcome::Accepted
-            }
-            Action::DeleteCustom(..) => {
-                self.history.last_unlisted_event = self.now;
-                self.cluster.execute(self.timestamp(), action)
             }
             _ => self.cluster.execute(self.timestamp(), action),
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use benchfold_core::Input;
-use benchfold_events::{Event, Kind, Object, Span, Time, Version};
+use benchfold_events::{Event, Kind, Span, Time, Version};
 
 use crate::simulator::{Fault, Pid, SimEvent, World};
 
@@ -29,17 +29,16 @@ impl World {
     pub(crate) fn broadcast(&mut self, event: &Event) {
         // A warning goes through the watch of its subject's kind, so that it follows its subject.
         let (uid, kind) = match event {
-            Event::Observed(object) => (object.meta().uid, Some(object.kind())),
-            Event::Removed { uid, kind, .. } => (*uid, Some(*kind)),
-            Event::Warned(it) => (
-                it.subject,
-                self.history.object(it.subject).map(Object::kind),
-            ),
+            Event::Observed(object) => (object.meta().uid, object.kind()),
+            Event::Removed { uid, kind, .. } => (*uid, *kind),
+            Event::Warned(it) if let Some(subject) = self.history.object(it.subject) => {
+                (it.subject, subject.kind())
+            }
             _ => return,
         };
-        let Some(kind) = kind.filter(|_| !self.cluster.is_custom(uid)) else {
+        if self.cluster.is_custom(uid) {
             return;
-        };
+        }
         if let Some(events) = &mut self.watch_history {
             events.entry(kind).or_default().push(event.clone());
         }
@@ -56,8 +55,7 @@ impl World {
         let was_empty = watch.queue.is_empty();
         watch.queue.extend(events);
         if was_empty {
-            let delay = self.random.millis(1, 30);
-            self.after(delay, SimEvent::Deliver(pid, kind));
+            self.after_random(1, 30, SimEvent::Deliver(pid, kind));
         }
     }
 
@@ -99,11 +97,10 @@ impl World {
         };
         let events: Vec<_> = watch.queue.drain(..count).collect();
         if count < queued {
-            let delay = self.random.millis(1, 30);
-            self.after(delay, SimEvent::Deliver(pid, kind));
+            self.after_random(1, 30, SimEvent::Deliver(pid, kind));
         }
         self.trace_delivery(pid, kind, &events);
-        self.send_inputs(pid, events.into_iter().map(Input::Event));
+        self.send_inputs(pid, events.into_iter().map(Input::Event).collect());
     }
 
     pub(crate) fn stall(&mut self, pid: Pid, kind: Kind, span: Span) {

@@ -13,30 +13,42 @@ mod verdicts;
 mod waits;
 mod writes;
 
-use std::fmt;
-
-use benchfold_events::{Event, Kind, Object, Phase};
+use benchfold_events::{BenchmarkJob, Event, Kind, Object, Phase, Placement, Reason};
 
 use super::trace::name;
-use super::{CheckResult, Fault, Invariant, World};
+use super::{CheckResult, Fault, Invariant, Violation, World};
 
 /// The name of an objective that compares a duration with a size, and so must never pass.
 pub(crate) const WRONG_UNIT: &str = "misfit";
 
 impl Invariant {
-    /// Fails unless `holds`. The message is the object's name followed by `detail`.
-    fn require(self, holds: bool, object: &Object, detail: impl fmt::Display) -> CheckResult {
-        match holds {
-            true => Ok(()),
-            false => self.violated(format!("{} {detail}", name(object))),
-        }
+    /// Fails unless `holds`. [`about`] later puts the object's name before `detail`.
+    fn require(self, holds: bool, detail: impl ToString) -> CheckResult {
+        if holds { Ok(()) } else { self.violated(detail) }
+    }
+}
+
+fn about(object: &Object) -> impl Fn(Violation) -> Violation {
+    |it| Violation {
+        detail: format!("{} {}", name(object), it.detail),
+        ..it
     }
 }
 
 fn is_final(object: &Object) -> bool {
-    object
-        .common()
-        .is_some_and(|status| status.phase.is_final())
+    object.common().is_some_and(|it| it.phase.is_final())
+}
+
+fn is_current(object: &Object) -> bool {
+    object.common().map(|it| it.observed_generation) == Some(object.meta().generation)
+}
+
+fn reason(object: &Object) -> Option<Reason> {
+    object.common()?.reason
+}
+
+fn placement(job: &BenchmarkJob) -> Option<&Placement> {
+    job.spec.get().ok()?.placement.as_ref()
 }
 
 impl World {
@@ -44,13 +56,16 @@ impl World {
         self.faults.contains_key(&fault)
     }
 
+    fn is_disturbed(&self) -> bool {
+        self.history.disturbed_until > self.now
+    }
+
     pub(super) fn check_change(&mut self, event: Event) -> CheckResult {
         self.history.last_change = self.now;
         match event {
             Event::Observed(new) => {
                 let uid = new.meta().uid;
-                let old = self.history.objects.remove(&uid);
-                self.history.objects.insert(uid, new.clone());
+                let old = self.history.objects.insert(uid, new.clone());
                 let is_work = matches!(new.kind(), Kind::Run | Kind::BenchmarkJob | Kind::Analysis);
                 if is_work && !is_final(&new) {
                     self.history.unfinished.insert(uid);
@@ -58,12 +73,7 @@ impl World {
                     self.history.unfinished.remove(&uid);
                 }
                 self.history.record_children(old.as_ref(), &new);
-                check_has_reason(&new)?;
-                self.check_benchmark_job(old.as_ref(), &new)?;
-                self.check_analysis(old.as_ref(), &new)?;
-                self.check_profile(&new)?;
-                self.check_automation(old.as_ref(), &new)?;
-                self.check_run(old.as_ref(), &new)
+                self.check_object(old.as_ref(), &new).map_err(about(&new))
             }
             Event::Removed { uid, .. } if self.history.unfinished.remove(&uid) => {
                 self.check_unfinished_removal(uid)
@@ -75,13 +85,35 @@ impl World {
             _ => Ok(()),
         }
     }
-}
 
-fn check_has_reason(object: &Object) -> CheckResult {
-    let Some(status) = object.common() else {
-        return Ok(());
-    };
-    let needs_no_reason = matches!(status.phase, Phase::Running | Phase::Succeeded);
-    let explained = (needs_no_reason || status.reason.is_some()) && !status.message.is_empty();
-    Invariant::Explained.require(explained, object, "gives no reason")
+    /// Checks a new version of an object against its `old` one.
+    fn check_object(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
+        use Object::{Analysis, BenchmarkJob, Profile, Run, Scenario};
+        if let Some(status) = object.common() {
+            let needs_none = matches!(status.phase, Phase::Running | Phase::Succeeded);
+            let explained = (needs_none || status.reason.is_some()) && !status.message.is_empty();
+            Invariant::Explained.require(explained, "gives no reason")?;
+        }
+        match (old, object) {
+            (Some(Scenario(old)), Scenario(new)) => self.check_schedule(Some(old), new),
+            (_, Scenario(new)) => self.check_schedule(None, new),
+            (Some(Run(old)), Run(new)) => {
+                self.check_lock_order(old, new)?;
+                self.check_run(Some(old), new)
+            }
+            (_, Run(new)) => {
+                self.check_one_run_per_cause(new)?;
+                self.check_run(None, new)
+            }
+            (Some(BenchmarkJob(old)), BenchmarkJob(new)) => self.check_job(Some(old), new),
+            (_, BenchmarkJob(new)) => {
+                self.check_job(None, new)?;
+                self.check_order(new).unwrap_or(Ok(()))
+            }
+            (Some(Analysis(old)), Analysis(new)) => self.check_analysis(Some(old), new),
+            (_, Analysis(new)) => self.check_analysis(None, new),
+            (_, Profile(new)) => self.check_profile(new),
+            _ => Ok(()),
+        }
+    }
 }

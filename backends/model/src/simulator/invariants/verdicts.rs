@@ -2,11 +2,13 @@
 
 use benchfold_core::ActionId;
 use benchfold_events::{
-    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Verdict,
+    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Uid,
+    Verdict,
 };
+use itertools::Itertools;
 
 use super::waits::MAX_LAG;
-use super::{WRONG_UNIT, is_final};
+use super::{WRONG_UNIT, is_final, placement};
 use crate::simulator::environment::output::{SPEED, is_slow};
 use crate::simulator::environment::provider::ingestion_delay;
 use crate::simulator::history::Child;
@@ -23,22 +25,16 @@ fn passes(judgement: &Judgement) -> bool {
 }
 
 impl World {
-    pub(super) fn check_analysis(&mut self, old: Option<&Object>, object: &Object) -> CheckResult {
-        let Object::Analysis(analysis) = object else {
-            return Ok(());
-        };
-        let Some(status) = &analysis.status else {
+    pub(super) fn check_analysis(&mut self, old: Option<&Analysis>, new: &Analysis) -> CheckResult {
+        let Some(status) = &new.status else {
             return Ok(());
         };
         // An edit starts a lone Analysis afresh.
         let generation = status.common.observed_generation;
-        let before = match old {
-            Some(Object::Analysis(old)) => old.status.as_ref(),
-            _ => None,
-        };
+        let before = old.and_then(|it| it.status.as_ref());
         if let Some(before) = before.filter(|it| it.common.observed_generation == generation) {
             if before.common.phase.is_final() {
-                return Invariant::Final.require(before == status, object, "changes after its end");
+                return Invariant::Final.require(before == status, "changes after its end");
             }
             let mut queries = before.queries.iter().zip(&status.queries);
             let kept = before.criteria.is_none()
@@ -48,23 +44,23 @@ impl World {
                         (old.from, old.to) == (new.from, new.to)
                             && old.value.is_none_or(|value| new.value == Some(value))
                     });
-            Invariant::Final.require(kept, object, "changes what it had frozen or fetched")?;
+            Invariant::Final.require(kept, "changes what it had frozen or fetched")?;
         }
         let genuine = self.has_provider_values(status);
-        Invariant::Judged.require(genuine, object, "has a value that is not its query's")?;
-        if !is_final(object) {
+        Invariant::Judged.require(genuine, "has a value that is not its query's")?;
+        if !status.common.phase.is_final() {
             return Ok(());
         }
         let Some(verdict) = status.judgement.verdict else {
-            return Invariant::Judged.require(false, object, "ends without a verdict");
+            return Invariant::Judged.violated("ends without a verdict");
         };
         self.history.cover(&format!("verdict {verdict}"));
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
         let justified = whole || !passes(&status.judgement);
-        Invariant::Judged.require(justified, object, "passes with a value missing")?;
-        let owner = analysis.meta.owned_by(Kind::Run);
+        Invariant::Judged.require(justified, "passes with a value missing")?;
+        let owner = new.meta.owned_by(Kind::Run);
         match owner.and_then(|it| self.history.object(it).cloned()) {
-            Some(Object::Run(run)) => self.check_against_run(object, status, &run),
+            Some(Object::Run(run)) => self.check_against_run(status, &run),
             _ => Ok(()),
         }
     }
@@ -84,12 +80,7 @@ impl World {
         })
     }
 
-    fn check_against_run(
-        &mut self,
-        object: &Object,
-        status: &AnalysisStatus,
-        run: &Run,
-    ) -> CheckResult {
+    fn check_against_run(&mut self, status: &AnalysisStatus, run: &Run) -> CheckResult {
         let (Ok(spec), Some(measured), Some(criteria)) =
             (run.spec.get(), &run.status, &status.criteria)
         else {
@@ -100,57 +91,44 @@ impl World {
         if speed.is_some() && has_regression(&status.judgement) {
             let builds = spec.scenario.builds.len();
             self.history.cover(&format!("regression, builds: {builds}"));
-            Invariant::Judged.require(is_slow(uid), object, "raises a false alarm")?;
+            Invariant::Judged.require(is_slow(uid), "raises a false alarm")?;
         }
         if !passes(&status.judgement) {
             return Ok(());
         }
         let fits = criteria.objectives.iter().all(|it| it.name != WRONG_UNIT);
-        Invariant::Judged.require(fits, object, "passes a target in the wrong unit")?;
+        Invariant::Judged.require(fits, "passes a target in the wrong unit")?;
         let teardown = progress.total - spec.scenario.teardown.len() as u32;
         let whole = progress.failed.iter().all(|index| index >= teardown);
-        Invariant::Judged.require(whole, object, "passes although a trial failed")?;
+        Invariant::Judged.require(whole, "passes although a trial failed")?;
         let compared = speed.is_some_and(|it| it.regression.is_some())
             && spec.scenario.builds.len() > 1
             && criteria.total_score.is_none();
-        Invariant::Judged.require(!(compared && is_slow(uid)), object, "passes a slow build")?;
+        Invariant::Judged.require(!(compared && is_slow(uid)), "passes a slow build")?;
         let succeeded = progress.succeeded.iter();
         let jobs = succeeded.flat_map(|it| self.history.jobs_at(uid, it));
-        let placements = jobs.filter_map(|job| job.spec.get().ok()?.placement.as_ref());
-        let trials = placements
-            .filter(|it| it.stage == Stage::Trial)
-            .map(|it| it.trial);
-        let trials = std::collections::BTreeSet::from_iter(trials).len();
+        let placements = jobs.filter_map(placement);
+        let trials = placements.filter(|it| it.stage == Stage::Trial);
+        let trials = trials.unique_by(|it| it.trial).count();
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
         let is_complete = status.queries.len() == queries.count() * trials;
-        Invariant::Judged.require(is_complete, object, "passes without a value for each trial")
+        Invariant::Judged.require(is_complete, "passes without a value for each trial")
     }
 
     /// A Run that has just ended shows what its Analysis found.
-    pub(super) fn check_verdict(&self, object: &Object, run: &Run) -> CheckResult {
-        let (Ok(spec), Some(status)) = (run.spec.get(), &run.status) else {
-            return Ok(());
-        };
-        if spec.scenario.analysis.is_none() || status.progress.stopped.is_some() {
-            return Ok(());
-        }
-        let judgement = &status.judgement;
+    pub(super) fn check_verdict(&self, run: Uid, judgement: &Judgement) -> CheckResult {
         let is_unjudged =
             judgement.verdict == Some(Verdict::Inconclusive) && judgement.score.is_none();
         let found = self.history.objects().any(|it| {
             matches!(it, Object::Analysis(analysis)
-                if analysis.meta.owned_by(Kind::Run) == Some(run.meta.uid)
+                if analysis.meta.owned_by(Kind::Run) == Some(run)
                     && is_final(it)
                     && analysis.status.iter().any(|it| it.judgement == *judgement))
         });
-        Invariant::Judged.require(found || is_unjudged, object, "lacks its Analysis's verdict")
+        Invariant::Judged.require(found || is_unjudged, "lacks its Analysis's verdict")
     }
 
-    pub(super) fn check_deadline(
-        &self,
-        object: &Object,
-        analysis: &Analysis,
-    ) -> Option<CheckResult> {
+    pub(super) fn is_overdue(&self, analysis: &Analysis) -> Option<bool> {
         let (spec, status) = (analysis.spec.get().ok()?, analysis.status.as_ref()?);
         let lags = self.cluster.objects().filter_map(|it| match it {
             Object::MetricsProvider(provider) => Some(ingestion_delay(provider.spec.get().ok()?)),
@@ -160,8 +138,7 @@ impl World {
         let data = status.queries.iter().map(|query| query.to + delay).max();
         let due = status.start_time.max(data)? + spec.deadline.unwrap_or(Span::seconds(600));
         // A definition that comes late begins the wait anew.
-        let overdue = due.max(self.history.last_change) + MAX_LAG < self.now;
-        Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
+        Some(due.max(self.history.last_change) + MAX_LAG < self.now)
     }
 
     pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> CheckResult {
@@ -177,8 +154,8 @@ impl World {
         let is_early =
             self.now + process.skew < query.to + own.unwrap_or(ingestion_delay(&query.provider));
         if is_early && !self.has_happened(Fault::ClockJump) {
-            return Invariant::Judged
-                .violated(format!("{} is asked for before its data is in", query.text));
+            let detail = format!("{} is asked for before its data is in", query.text);
+            return Invariant::Judged.violated(detail);
         }
         let Some(uid) = analysis else { return Ok(()) };
         let child = (uid, Child::Query(query.id.clone()));

@@ -1,9 +1,11 @@
 //! Checks that waits are explained and deadlines kept, whenever the controller has had time.
 
-use benchfold_events::{BenchmarkJob, BenchmarkJobSpec, Object, Reason, Span, Uid, keys};
+use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
+use super::{about, is_current, reason};
 use crate::simulator::environment::controller::Process;
+use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// How far a status may lag. A Run writes its progress once a second, and a kubelet rounds times.
@@ -33,11 +35,10 @@ impl World {
     }
 
     pub(crate) fn check_waits(&mut self) -> CheckResult {
-        if self.now < self.history.last_change.max(self.history.last_wait_check) + MAX_LAG
-            || self
-                .caught_up_controller()
-                .is_none_or(|it| !it.inbox.is_empty())
-        {
+        let is_due =
+            self.now >= self.history.last_change.max(self.history.last_wait_check) + MAX_LAG;
+        let is_idle = |process: &Process| process.inbox.is_empty();
+        if !is_due || !self.caught_up_controller().is_some_and(is_idle) {
             return Ok(());
         }
         self.history.last_wait_check = self.now;
@@ -47,37 +48,39 @@ impl World {
             if self.history.was_deleted(object.meta().uid) {
                 continue;
             }
-            let generation = object.common().map(|it| it.observed_generation);
-            let current = generation == Some(object.meta().generation);
-            Invariant::Explained.require(current, object, "has no current status")?;
-            if let Object::BenchmarkJob(job) = object {
-                self.check_wait(object, job).unwrap_or(Ok(()))?;
-            }
-            if let Object::Analysis(analysis) = object {
-                self.check_deadline(object, analysis).unwrap_or(Ok(()))?;
-            }
+            self.check_unfinished(object).map_err(about(object))?;
             self.check_owner_reason(object)?;
         }
         Ok(())
     }
 
-    fn check_wait(&self, object: &Object, job: &BenchmarkJob) -> Option<CheckResult> {
+    fn check_unfinished(&self, object: &Object) -> CheckResult {
+        Invariant::Explained.require(is_current(object), "has no current status")?;
+        match object {
+            Object::BenchmarkJob(job) => self.check_wait(job).unwrap_or(Ok(())),
+            Object::Analysis(it) if self.is_overdue(it) == Some(true) => {
+                Invariant::Explained.violated("is past its deadline")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_wait(&self, job: &BenchmarkJob) -> Option<CheckResult> {
         let (spec, status) = (job.spec.get().ok()?, job.status.as_ref()?);
         let shown = status.common.reason;
         let open = status.attempts.last().filter(|it| it.end.is_none());
         let uid = open.and_then(|it| it.job_uid);
         // An orphaned pod is read though its Job has gone.
         let slow = &self.caught_up_controller()?.slow_reads;
-        let is_read = |(pod, _)| slow.values().any(|it| *it == pod);
+        let is_read = |pod: &PodRecord| slow.values().any(|it| *it == pod.uid);
         if let Some(uid) = uid.filter(|it| self.history.pods_of(*it).any(is_read)) {
-            return Some(self.check_slow_read(object, spec, uid));
+            return Some(self.check_slow_read(job, timeout(spec), uid));
         }
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
-            return Some(Invariant::Explained.require(shown.is_some(), object, "waits in silence"));
+            return Some(Invariant::Explained.require(shown.is_some(), "waits in silence"));
         };
         let pods = self.history.pods_of(made.meta.uid);
-        let live = pods.filter(|(pod, _)| self.cluster.is_live_pod(*pod));
-        let records = live.map(|(_, record)| record);
+        let records = pods.filter(|it| self.cluster.is_live_pod(it.uid));
         let blockers = records.clone().filter_map(|record| record.blocker);
         let mut causes = Vec::from_iter(blockers.filter_map(|(it, holds)| holds.then_some(it)));
         let is_blocked = !causes.is_empty();
@@ -94,47 +97,35 @@ impl World {
             None => causes.is_empty() && records.clone().any(|record| record.is_running()),
         };
         let detail = format_args!("shows {shown:?} while it waits for {causes:?}");
-        if let Err(violation) = Invariant::Explained.require(explained, object, detail) {
+        if let Err(violation) = Invariant::Explained.require(explained, detail) {
             return Some(Err(violation));
         }
         let running = records.clone().filter(|it| it.is_running());
         let mut starts = running.filter_map(|it| it.started);
         // The wait of a step of several pods begins anew with each pod that ends.
-        let moved =
-            records.map(|record| record.ended.max(record.last_exit).unwrap_or(record.created));
-        let moved = moved.max()?;
-        let since = moved.max(status.attempts.last()?.due_time);
+        let moved = records.map(|it| it.ended.max(it.last_exit).unwrap_or(it.created));
+        let since = moved.max()?.max(status.attempts.last()?.due_time);
         let overdue = starts.any(|start| start + timeout(spec) + MAX_LAG < self.now)
             || is_blocked && since + start_timeout(spec) + MAX_LAG < self.now;
-        Some(Invariant::Explained.require(!overdue, object, "is past its deadline"))
+        Some(Invariant::Explained.require(!overdue, "is past its deadline"))
     }
 
     /// Neither a stop nor a timeout waits long for an output.
-    fn check_slow_read(&self, object: &Object, spec: &BenchmarkJobSpec, job: Uid) -> CheckResult {
+    fn check_slow_read(&self, job: &BenchmarkJob, timeout: Span, uid: Uid) -> CheckResult {
         let unchanged_for = |span| self.history.last_change + span + MAX_LAG < self.now;
-        let is_stopped = object.meta().annotation(keys::STOP).is_some();
-        let detail = "waits for an output, though it was stopped";
-        Invariant::Explained.require(
-            !(is_stopped && unchanged_for(MAX_STOP_DELAY)),
-            object,
-            detail,
-        )?;
-        let mut records = self.history.pods_of(job).filter(|(_, it)| it.is_running());
-        let is_overdue = records.any(|(_, record)| {
-            let end = |start| start + timeout(spec) + MAX_TIMEOUT_DELAY + MAX_LAG;
-            record.started.is_some_and(|start| end(start) < self.now)
-        });
+        let is_stopped = job.meta.annotation(keys::STOP).is_some();
+        let is_late = is_stopped && unchanged_for(MAX_STOP_DELAY);
+        Invariant::Explained.require(!is_late, "waits for an output, though it was stopped")?;
+        let running = self.history.pods_of(uid).filter(|it| it.is_running());
+        let mut ends = running.filter_map(|it| Some(it.started? + timeout));
+        let is_late = ends.any(|end| end + MAX_TIMEOUT_DELAY + MAX_LAG < self.now)
+            && unchanged_for(MAX_TIMEOUT_DELAY);
         let detail = "waits for an output, while a pod runs past its timeout";
-        Invariant::Explained.require(
-            !(is_overdue && unchanged_for(MAX_TIMEOUT_DELAY)),
-            object,
-            detail,
-        )
+        Invariant::Explained.require(!is_late, detail)
     }
 
     /// An external cause of a wait must show on the owner too, unless that has another reason.
     fn check_owner_reason(&self, object: &Object) -> CheckResult {
-        let reason = |object: &Object| object.common().and_then(|it| it.reason);
         let owner = self.history.owner(object.meta().uid);
         let owner = owner.and_then(|it| self.cluster.object(it));
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {
@@ -142,6 +133,7 @@ impl World {
         };
         let shown = !EXTERNAL_REASONS.contains(&cause)
             || reason(owner).is_some_and(|it| it != Reason::Starting);
-        Invariant::Explained.require(shown, owner, format_args!("does not show {cause}"))
+        let checked = Invariant::Explained.require(shown, format_args!("does not show {cause}"));
+        checked.map_err(about(owner))
     }
 }

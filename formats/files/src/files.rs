@@ -6,9 +6,11 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::documents::DocumentReader;
-use crate::recording::{self, TimedEvents};
-use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, WarningSink};
+use crate::recording::{self, TimedEvents, is_audit_log};
+use crate::{EventReader, FileError, Header, Input, PipeLimit, Record, Result, WarningSink};
 
 /// A pipe can be read only once, so it is copied to a temporary file.
 const PIPE_LIMIT: PipeLimit = PipeLimit {
@@ -16,8 +18,7 @@ const PIPE_LIMIT: PipeLimit = PipeLimit {
     lines: None,
 };
 
-/// One event file, or any number of recordings. They are recognised by their content, and can be
-/// read more than once.
+/// One event file, or any number of recordings. They can be read more than once.
 pub struct Files {
     files: Vec<OpenFile>,
     header: Header,
@@ -42,9 +43,8 @@ enum Content<'a> {
 
 impl Files {
     /// Opens the files at `paths`; `-` is standard input.
-    pub fn open(paths: &[PathBuf], warn: WarningSink) -> Result<Self, FileError> {
-        let files = paths.iter().map(|path| OpenFile::open(path));
-        let files = files.collect::<Result<Vec<_>, _>>()?;
+    pub fn open(paths: &[PathBuf], warn: WarningSink) -> Result<Self> {
+        let files: Vec<_> = paths.iter().map(|it| OpenFile::open(it)).try_collect()?;
         let (mut header, mut all_empty) = (Header::for_recording(), true);
         for file in &files {
             match file.content(&warn)? {
@@ -82,7 +82,7 @@ impl Files {
     }
 
     /// Every record, from the start. It ends after an error.
-    pub fn records(&self) -> Box<dyn Iterator<Item = Result<Record, FileError>> + '_> {
+    pub fn records(&self) -> Box<dyn Iterator<Item = Result<Record>> + '_> {
         let mut recordings = Vec::new();
         for file in &self.files {
             match file.content(&self.warn) {
@@ -94,9 +94,7 @@ impl Files {
                     }));
                 }
                 Ok(Content::Events(events)) => recordings.push(recording::read_event_file(*events)),
-                Ok(Content::Recording(events, _) | Content::Empty(events)) => {
-                    recordings.push(events)
-                }
+                Ok(Content::Recording(it, _) | Content::Empty(it)) => recordings.push(it),
                 Err(error) => return Box::new(std::iter::once(Err(error))),
             }
         }
@@ -105,7 +103,7 @@ impl Files {
 }
 
 impl OpenFile {
-    fn open(path: &Path) -> Result<Self, FileError> {
+    fn open(path: &Path) -> Result<Self> {
         let name = Input::name(path);
         let open = || {
             let file = Input::open(path, PIPE_LIMIT)?.into_file()?;
@@ -115,7 +113,7 @@ impl OpenFile {
         Ok(Self { name, file, length })
     }
 
-    fn content(&self, warn: &WarningSink) -> Result<Content<'_>, FileError> {
+    fn content(&self, warn: &WarningSink) -> Result<Content<'_>> {
         let bytes = ReadAt(&self.file, 0).take(self.length);
         let mut documents = DocumentReader::new(&self.name, bytes, warn.clone())?;
         let Some(first) = documents.next()? else {
@@ -124,11 +122,8 @@ impl OpenFile {
         let value = documents.parse(&first)?;
         let header = Header::detect(&value).map_err(|it| documents.error(first.line, it))?;
         Ok(match header {
-            Some(it) => Content::Events(Box::new(EventReader::with_header(it, value, documents))),
-            None => {
-                let has_clock = recording::is_audit_log(&value);
-                Content::Recording(recording::read(first, documents), has_clock)
-            }
+            Some(it) => Content::Events(Box::new(EventReader::resume(it, value, documents))),
+            None => Content::Recording(recording::read(first, documents), is_audit_log(&value)),
         })
     }
 }

@@ -58,8 +58,7 @@ impl Input {
         crate::gzip::decode(self)
     }
 
-    /// The content as a seekable file. A pipe is copied to an unnamed temporary file, which only
-    /// this user can read.
+    /// A pipe is copied to an unnamed temporary file, which only this user can read.
     pub(crate) fn into_file(mut self) -> io::Result<File> {
         if self.limit.is_none() && self.file.stream_position()? == 0 {
             return Ok(self.file);
@@ -86,10 +85,8 @@ impl Read for Input {
             return exceeded(format!("{} MiB", limit.mib));
         }
         if let Some(max_lines) = limit.lines {
-            let ends = buffer[..count]
-                .iter()
-                .filter(|it| matches!(it, b'\n' | b'\r'));
-            self.lines += ends.count();
+            let is_end = |byte: &&u8| matches!(byte, b'\n' | b'\r');
+            self.lines += buffer[..count].iter().filter(is_end).count();
             if self.lines > max_lines {
                 return exceeded(format!("{max_lines} lines"));
             }

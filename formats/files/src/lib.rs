@@ -26,6 +26,8 @@ pub type Record = benchfold_core::Record<benchfold_machine::Controller>;
 /// Receives warnings that do not stop the reading, such as that the last record is truncated.
 pub type WarningSink = Rc<dyn Fn(String)>;
 
+type Result<T, E = FileError> = std::result::Result<T, E>;
+
 /// Why a file cannot be read. It names the file and, where there is one, the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

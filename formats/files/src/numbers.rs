@@ -26,5 +26,5 @@ pub(crate) fn decode_lenient<T: DeserializeOwned>(value: &mut Value) -> Result<T
         floats_to_integers(value);
         decode(value, &FieldPath::default())
     });
-    decoded.map_err(|problem| problem.to_string())
+    decoded.map_err(|error| error.to_string())
 }

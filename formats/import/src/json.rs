@@ -1,15 +1,14 @@
 //! Helpers for building specs as JSON.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-/// Sets a field of a map, if there is a value for it.
-pub(crate) fn set_opt(map: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+pub(crate) fn set_opt(map: &mut Value, field: &str, value: Option<impl Serialize>) {
     if let Some(value) = value {
-        map[field] = value.into();
+        map[field] = json!(value);
     }
 }
 
-/// `None` for an empty list, so that its field can be left out.
 pub(crate) fn non_empty(items: Vec<Value>) -> Option<Vec<Value>> {
     Some(items).filter(|items| !items.is_empty())
 }
@@ -19,7 +18,7 @@ pub(crate) fn escape_template(text: &str) -> String {
     text.replace("{{", "{{ '{{' }}")
 }
 
-/// Removes null fields at any depth, since Kubernetes treats them as absent.
+/// Kubernetes treats a null field as absent.
 pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
@@ -33,9 +32,8 @@ pub(crate) fn drop_nulls(value: &mut Value) {
 
 /// Sets a step's `replicas` and `completions` to match a Job's `parallelism` and `completions`.
 pub(crate) fn set_pod_counts(step: &mut Value, parallelism: Option<u32>, completions: Option<u32>) {
-    let together = parallelism
-        .unwrap_or(1)
-        .min(completions.unwrap_or(u32::MAX));
+    let limit = completions.unwrap_or(u32::MAX);
+    let together = parallelism.unwrap_or(1).min(limit);
     set_opt(step, "replicas", Some(together).filter(|count| *count > 1));
     let completions = completions.filter(|count| *count > together);
     set_opt(step, "completions", completions);

@@ -4,7 +4,7 @@ use benchfold_events::{FieldPath, Kind, TargetRef};
 use serde::Deserialize;
 use serde_json::{Number, Value, json};
 
-use crate::ImportError;
+use crate::Result;
 use crate::input_object::InputObject;
 use crate::json::{non_empty, set_opt};
 use crate::output::OutputObject;
@@ -37,7 +37,7 @@ struct Bound {
     value: Number,
 }
 
-pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>> {
     let (descriptor, path): (Descriptor, _) = (input.spec()?, FieldPath::spec());
     if descriptor.baseline_percent.is_some() {
         input.warn(&path.field("baselinePercent"), "is left out: Benchfold keeps no control group of pods; to compare two settings, make them the `builds` of a Scenario");
@@ -57,10 +57,9 @@ pub(crate) fn profile(input: &InputObject) -> Result<OutputObject<'_>, ImportErr
             input.warn(&path, "Katalyst's plugins do not feed a Profile; give each indicator a `provider` and a `query` in the unit of its bounds, and swap its bounds where higher is better");
             let name = names.claim(&indicator.name);
             if name != indicator.name {
-                input.warn(
-                    &path,
-                    format!("an earlier indicator has this name, so it is called `{name}`"),
-                );
+                let message =
+                    format!("an earlier indicator has this name, so it is called `{name}`");
+                input.warn(&path, message);
             }
             let mut converted = bounds(input, indicator, &path);
             converted["name"] = name.into();

@@ -2,7 +2,6 @@
 //! is reported, with its position in the file.
 
 mod cpe;
-mod error;
 mod go_template;
 mod input_object;
 mod input_set;
@@ -13,17 +12,22 @@ mod output;
 mod unique_names;
 mod vald;
 
-use std::collections::BTreeSet;
 use std::io::Read;
 
 use benchfold_events::FieldError;
 use benchfold_manifest::Manifest;
+use itertools::Itertools;
 
 use input_object::InputKind;
 use input_set::InputSet;
 use output::OutputSet;
 
-pub use error::ImportError;
+/// Why the files cannot be imported, with the position of each cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ImportError(pub String);
+
+type Result<T, E = ImportError> = std::result::Result<T, E>;
 
 /// Receives each line for the user, which starts with `warning:` or `note:`.
 pub type Reporter = fn(String);
@@ -34,13 +38,12 @@ pub type Validator = fn(&Manifest) -> Result<(), FieldError>;
 /// Converts all objects of `files`, each given with its name, to one YAML text. The error lists
 /// every object that cannot be converted.
 pub fn convert(
-    files: impl Iterator<Item = Result<(String, impl Read), ImportError>>,
+    files: impl Iterator<Item = Result<(String, impl Read)>>,
     validate: Validator,
     report: Reporter,
-) -> Result<String, ImportError> {
+) -> Result<String> {
     let inputs = InputSet::read(files, report)?;
-    let (mut objects, mut errors, mut reported) =
-        (OutputSet::default(), Vec::new(), BTreeSet::new());
+    let (mut objects, mut errors) = (OutputSet::default(), Vec::new());
     for input in inputs.iter() {
         let converted = match input.kind {
             InputKind::ValdScenario => vald::scenario(input).map(|it| vec![it]),
@@ -55,20 +58,16 @@ pub fn convert(
         };
         match converted {
             Ok(converted) => converted.into_iter().for_each(|it| objects.add(it)),
-            Err(failure) if !reported.insert(failure.0.clone()) => {}
-            Err(failure) => errors.push(failure.0),
+            Err(error) => errors.push(error.0),
         }
     }
     if !errors.is_empty() {
-        return Err(ImportError(errors.join("\nerror: ")));
+        return Err(ImportError(errors.iter().unique().join("\nerror: ")));
     }
     let objects = objects.into_sorted();
     if objects.is_empty() {
         report("warning: these files give no object by themselves".to_owned());
     }
-    let documents: Result<Vec<_>, _> = objects
-        .iter()
-        .map(|it| it.to_validated_yaml(validate))
-        .collect();
-    Ok(documents?.join("---\n"))
+    let documents = objects.iter().map(|it| it.to_validated_yaml(validate));
+    documents.process_results(|mut all| all.join("---\n"))
 }

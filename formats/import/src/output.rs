@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::input_object::{InputObject, metadata, namespace_or_default};
 use crate::json::set_opt;
 use crate::unique_names::UniqueNames;
-use crate::{ImportError, Validator};
+use crate::{Result, Validator};
 
 /// Objects that others refer to come first, so that nothing waits for them.
 const APPLY_ORDER: [Kind; 6] = [
@@ -21,7 +21,6 @@ const APPLY_ORDER: [Kind; 6] = [
     Kind::Analysis,
 ];
 
-/// A Benchfold object, and the input that it was converted from.
 pub(crate) struct OutputObject<'a> {
     input: &'a InputObject,
     pub(crate) kind: Kind,
@@ -57,7 +56,6 @@ impl<'a> OutputSet<'a> {
         siblings.insert(new.name.clone(), new);
     }
 
-    /// In the order in which they should be applied.
     pub(crate) fn into_sorted(self) -> Vec<OutputObject<'a>> {
         let mut objects = Vec::from_iter(self.0.into_values().flat_map(|it| it.1.into_values()));
         let rank = |kind| APPLY_ORDER.iter().position(|it| *it == kind);
@@ -67,7 +65,6 @@ impl<'a> OutputSet<'a> {
 }
 
 impl<'a> OutputObject<'a> {
-    /// Takes its name and namespace from `input`.
     pub(crate) fn new(input: &'a InputObject, kind: Kind, spec: Value) -> Self {
         Self {
             input,
@@ -78,29 +75,26 @@ impl<'a> OutputObject<'a> {
         }
     }
 
-    /// The object as YAML. A spec that `validate` rejects, say for a placeholder or an exceeded
-    /// limit, only gets a warning, since the user can fix it in the output.
-    pub(crate) fn to_validated_yaml(&self, validate: Validator) -> Result<String, ImportError> {
+    /// A spec that `validate` rejects only gets a warning, since the user can fix it in the output.
+    pub(crate) fn to_validated_yaml(&self, validate: Validator) -> Result<String> {
         let mut metadata = self.input.labels_and_annotations();
         metadata["name"] = self.name.as_str().into();
         set_opt(&mut metadata, "namespace", self.namespace.as_deref());
         let yaml = to_pretty_yaml(&json!({
             "apiVersion": keys::API_VERSION,
-            "kind": self.kind.to_string(),
+            "kind": self.kind,
             "metadata": metadata,
             "spec": self.spec,
         }));
         let root = FieldPath::default();
-        let file = ManifestFile::read(yaml.as_bytes()).map_err(|error| {
-            self.input
-                .import_error(root.error(format!("cannot become our {}: {error}", self.kind)))
-        })?;
+        let (input, kind, name) = (self.input, self.kind, &self.name);
+        let file = ManifestFile::read(yaml.as_bytes())
+            .map_err(|error| input.error(&root, format!("cannot become our {kind}: {error}")))?;
         for error in file.manifests.iter().filter_map(|it| validate(it).err()) {
-            let Self { kind, name, .. } = self;
             let message = format!(
                 "edit the {kind} `{name}` in the output, or it will be InvalidSpec: {error}"
             );
-            self.input.warn(&root, message);
+            input.warn(&root, message);
         }
         Ok(yaml)
     }

@@ -9,8 +9,8 @@ use benchfold_manifest::to_pretty_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::ImportError;
-use crate::input_object::InputObject;
+use crate::Result;
+use crate::input_object::{InputObject, spec_field};
 use crate::json::{escape_template, set_opt, set_pod_counts};
 use crate::output::OutputObject;
 use crate::unique_names::UniqueNames;
@@ -55,21 +55,17 @@ struct Job {
     rules: Vec<Value>,
 }
 
-pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
-    let Scenario {
-        target,
-        dataset,
-        jobs,
-    } = input.spec()?;
+pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>> {
+    let scenario: Scenario = input.spec()?;
     let mut shared = json!({"image": IMAGE});
-    set_opt(&mut shared, "target", target.clone());
-    set_opt(&mut shared, "dataset", dataset.clone());
+    set_opt(&mut shared, "target", scenario.target.clone());
+    set_opt(&mut shared, "dataset", scenario.dataset.clone());
     let mut names = UniqueNames::default();
     let mut steps: Vec<Value> = Vec::new();
-    for (index, mut job) in jobs.into_iter().enumerate() {
-        job.target = job.target.or_else(|| target.clone());
-        job.dataset = job.dataset.or_else(|| dataset.clone());
-        let (mut step, mut own) = step(input, &job, &FieldPath::spec().field("jobs").item(index))?;
+    for (index, mut job) in scenario.jobs.into_iter().enumerate() {
+        job.target = job.target.or_else(|| scenario.target.clone());
+        job.dataset = job.dataset.or_else(|| scenario.dataset.clone());
+        let (mut step, mut own) = step(input, &job, &spec_field("jobs").item(index))?;
         step["name"] = names.claim(&job.job_type).into();
         own.retain(|name, value| {
             if shared[name].is_null() {
@@ -82,34 +78,27 @@ pub(crate) fn scenario(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
         }
         steps.push(step);
     }
-    Ok(OutputObject::new(
-        input,
-        Kind::Scenario,
-        json!({"parameters": shared, "steps": steps}),
-    ))
+    let spec = json!({"parameters": shared, "steps": steps});
+    Ok(OutputObject::new(input, Kind::Scenario, spec))
 }
 
-pub(crate) fn standalone_job(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+pub(crate) fn standalone_job(input: &InputObject) -> Result<OutputObject<'_>> {
     let (mut spec, parameters) = step(input, &input.spec()?, &FieldPath::spec())?;
     spec["parameters"] = parameters.into();
     Ok(OutputObject::new(input, Kind::BenchmarkJob, spec))
 }
 
 /// A step without a name, and the parameters that it reads.
-fn step(
-    input: &InputObject,
-    job: &Job,
-    path: &FieldPath,
-) -> Result<(Value, Map<String, Value>), ImportError> {
+fn step(input: &InputObject, job: &Job, path: &FieldPath) -> Result<(Value, Map<String, Value>)> {
     let types = CONFIGURED_TYPES.into_iter().chain(OTHER_TYPES);
     if !types.clone().any(|known| known == job.job_type) {
         let cause = FieldError::unknown("type", &job.job_type, types);
-        return Err(input.import_error(path.field("job_type").error(cause)));
+        return Err(input.error(&path.field("job_type"), cause));
     }
     let mut parameters = Map::from_iter([("image".to_owned(), IMAGE.into())]);
     for (name, block) in [("target", &job.target), ("dataset", &job.dataset)] {
         let cause = "missing; Vald's job cannot start without it";
-        let missing = || input.import_error(path.field(name).error(cause));
+        let missing = || input.error(&path.field(name), cause);
         parameters.insert(name.to_owned(), block.clone().ok_or_else(missing)?.into());
     }
     let mut client = default_client();
@@ -132,8 +121,7 @@ fn step(
     Ok((step, parameters))
 }
 
-/// The template of the configuration file. A parameter that is a map is rendered as JSON, which is
-/// valid YAML.
+/// The file's template. A parameter that is a map is rendered as JSON, which is valid YAML.
 fn config_file(input: &InputObject, job: &Job, path: &FieldPath) -> String {
     let mut global = json!({"logging": {"logger": "glg", "level": "info", "format": "raw"}});
     merge_non_zero(&mut global, &json!(job.global_config));
@@ -158,52 +146,32 @@ fn config_file(input: &InputObject, job: &Job, path: &FieldPath) -> String {
     }
     let needed = format!("{}_config", job.job_type);
     if CONFIGURED_TYPES.contains(&job.job_type.as_str()) && own[&needed].is_null() {
-        input.warn(
-            path,
-            format!(
-                "has no `{needed}`, without which Vald's job does not start; it gets an empty one"
-            ),
+        let message = format!(
+            "has no `{needed}`, without which Vald's job does not start; it gets an empty one"
         );
+        input.warn(path, message);
         own[needed] = json!({});
     }
-    for (pointer, field, advice) in [
-        (
-            "/update_config/disable_balance_update",
-            "update_config",
-            "`disable_balanced_update`",
-        ),
-        (
-            "/upsert_config/disable_balance_update",
-            "upsert_config",
-            "`disable_balanced_update`",
-        ),
-        (
-            "/object_config/filter_config/host",
-            "object_config",
-            "a list `target` of hosts and ports",
-        ),
-        (
-            "/object_config/filter_config/targets",
-            "object_config",
-            "`target`",
-        ),
+    let (balance, balanced) = ("/disable_balance_update", "`disable_balanced_update`");
+    let hosts = "a list `target` of hosts and ports";
+    for (field, pointer, advice) in [
+        ("update_config", balance, balanced),
+        ("upsert_config", balance, balanced),
+        ("object_config", "/filter_config/host", hosts),
+        ("object_config", "/filter_config/targets", "`target`"),
     ] {
-        if own.pointer(pointer).is_some_and(|value| *value != false) {
+        if own[field].pointer(pointer).is_some_and(|it| *it != false) {
             let name = pointer.rsplit('/').next().unwrap_or_default();
-            input.warn(
-                &path.field(field),
-                format!("Vald's job does not read `{name}`; for it to take effect, write {advice}"),
-            );
+            let message =
+                format!("Vald's job does not read `{name}`; for it to take effect, write {advice}");
+            input.warn(&path.field(field), message);
         }
     }
     let shared =
         ["target", "dataset", "client_config"].map(|name| format!("{name}: {{{{ {name} }}}}\n"));
     let job = escape_template(&to_pretty_yaml(&own)) + &shared.concat();
     let indented: String = job.lines().map(|line| format!("  {line}\n")).collect();
-    format!(
-        "{}job:\n{indented}",
-        escape_template(&to_pretty_yaml(&global))
-    )
+    escape_template(&to_pretty_yaml(&global)) + "job:\n" + &indented
 }
 
 fn report_differences(input: &InputObject, job: &Job, path: &FieldPath) {
@@ -215,16 +183,13 @@ fn report_differences(input: &InputObject, job: &Job, path: &FieldPath) {
         input.warn(&root, "`target.meta` is in plain text, in the pods and in Benchfold's log; limit who can read them if it holds a token");
     }
     if job.ttl_seconds_after_finished > 0 {
-        input.note(
-            &path.field("ttl_seconds_after_finished"),
-            "is left out: Jobs stay as long as their owner, and `historyLimit` prunes Runs",
-        );
+        let message =
+            "is left out: Jobs stay as long as their owner, and `historyLimit` prunes Runs";
+        input.note(&path.field("ttl_seconds_after_finished"), message);
     }
     if !job.rules.is_empty() {
-        input.warn(
-            &path.field("rules"),
-            "Vald never used them, and they are left out; write objectives in `analysis`",
-        );
+        let message = "Vald never used them, and they are left out; write objectives in `analysis`";
+        input.warn(&path.field("rules"), message);
     }
     for name in [
         "wait_for_ready",
@@ -240,10 +205,8 @@ fn report_differences(input: &InputObject, job: &Job, path: &FieldPath) {
         input.warn(&path.field("server_config"), "is left out, and the job opens no port; add any that you need to the configuration file");
     }
     if job.global_config.is_some() {
-        input.note(
-            &path.field("global_config"),
-            "had no effect under Vald; now all of it has, but for `version`",
-        );
+        let message = "had no effect under Vald; now all of it has, but for `version`";
+        input.note(&path.field("global_config"), message);
     }
 }
 

@@ -13,14 +13,8 @@ pub(super) fn is_unusual_space(c: char) -> bool {
 pub(super) fn for_line(text: &str, number: usize) -> Option<&'static str> {
     let mut lines = text.lines().take(number).skip(number.saturating_sub(3));
     lines.find_map(|line| {
-        let outside_quotes = |mark| {
-            let before = line.split_once(mark).map(|(before, _)| before);
-            before.is_some_and(|text| {
-                ['"', '\'']
-                    .iter()
-                    .all(|q| text.matches(*q).count() % 2 == 0)
-            })
-        };
+        let is_closed = |text: &str| ["\"", "'"].map(|it| text.matches(it).count() % 2) == [0, 0];
+        let outside_quotes = |mark| line.split_once(mark).is_some_and(|it| is_closed(it.0));
         if line.starts_with("```") {
             Some("remove the Markdown fence")
         } else if line.trim_start().starts_with("//") || outside_quotes(" // ") {

@@ -26,6 +26,8 @@ pub use overrides::ParameterOverride;
 pub use pretty::to_pretty_yaml;
 pub use unstructured::{Document, UnstructuredFile};
 
+type Result<T, E = ManifestError> = std::result::Result<T, E>;
+
 /// The manifests in a YAML or JSON file.
 #[derive(Debug, Default)]
 pub struct ManifestFile {
@@ -57,7 +59,7 @@ pub struct Manifest {
 
 impl ManifestFile {
     /// Reads `source` to its end, or until it passes a limit.
-    pub fn read(source: impl Read) -> Result<Self, ManifestError> {
+    pub fn read(source: impl Read) -> Result<Self> {
         let mut file = Self::default();
         for document in yaml::documents(&text::read_text(source)?)? {
             file.add(&document)?;
@@ -68,14 +70,14 @@ impl ManifestFile {
 }
 
 impl Manifest {
-    /// Turns `problem` into an error with its position in the file.
-    pub fn locate(&self, problem: &FieldError) -> ManifestError {
-        self.source.locate(problem)
+    /// Adds its position in the file to `error`.
+    pub fn locate(&self, error: &FieldError) -> ManifestError {
+        self.source.locate(error)
     }
 }
 
 /// Reads a file that holds one YAML or JSON document. An empty file gives null.
-pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
+pub fn read_document(source: impl Read) -> Result<Value> {
     match yaml::documents(&text::read_text(source)?)?.as_slice() {
         [] => Ok(Value::Null),
         [only] => Ok(only.value()),
@@ -86,7 +88,7 @@ pub fn read_document(source: impl Read) -> Result<Value, ManifestError> {
 }
 
 /// Parses all documents of a YAML or JSON text, whatever they hold.
-pub fn parse_documents(text: &str) -> Result<Vec<Value>, ManifestError> {
+pub fn parse_documents(text: &str) -> Result<Vec<Value>> {
     Ok(yaml::documents(text)?.iter().map(|it| it.value()).collect())
 }
 

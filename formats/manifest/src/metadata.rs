@@ -3,32 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use benchfold_events::json::{fields, items};
 use benchfold_events::{FieldError, FieldPath, Kind, decode, keys};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::node::{Content, Node};
+use super::node::Node;
 use super::{Manifest, ManifestError, ManifestFile};
 
 const MAX_MANIFESTS: usize = 1000;
-const TOP_LEVEL_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-const METADATA_FIELDS: [&str; 15] = [
-    "name",
-    "namespace",
-    "labels",
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "managedFields",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
+const TOP_LEVEL_FIELDS: &str = "apiVersion kind metadata spec status";
+const METADATA_FIELDS: &str = "name namespace labels annotations creationTimestamp \
+    deletionGracePeriodSeconds deletionTimestamp finalizers generateName generation managedFields \
+    ownerReferences resourceVersion selfLink uid";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Deserialize)]
@@ -54,16 +42,13 @@ impl ManifestFile {
         if value.is_null() {
             return Ok(());
         }
-        let locate = |problem| node.locate(&problem);
+        let locate = |error| node.locate(&error);
         match classify(&value).map_err(locate)? {
-            DocumentType::List => match node.field("items").map(|(_, items)| &items.content) {
-                Some(Content::List(items)) => items.iter().try_for_each(|item| self.add(item))?,
-                _ => {
-                    return Err(locate(
-                        top_level("items").error("expected a list of manifests"),
-                    ));
-                }
-            },
+            DocumentType::List => {
+                let missing = || locate(top_level("items").error("expected a list of manifests"));
+                let items = node.list_items().ok_or_else(missing)?;
+                items.iter().try_for_each(|item| self.add(item))?;
+            }
             DocumentType::Ours(_) if self.manifests.len() == MAX_MANIFESTS => {
                 return Err(node.position.error(format!(
                     "the file passes the limit of {MAX_MANIFESTS} manifests of ours"
@@ -84,8 +69,8 @@ impl ManifestFile {
             }
             DocumentType::Other => {
                 let parts = [&value["kind"], &value["metadata"]["name"]];
-                let parts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
-                self.skipped_objects.push((node.position, parts.join("/")));
+                let name = parts.into_iter().filter_map(Value::as_str).join("/");
+                self.skipped_objects.push((node.position, name));
             }
         }
         Ok(())
@@ -103,7 +88,7 @@ fn classify(value: &Value) -> Result<DocumentType, FieldError> {
     }
     let text = |field: &str, example: &str| {
         if value[field].is_null() {
-            deny_unknown_fields(value, &FieldPath::default(), &TOP_LEVEL_FIELDS)?;
+            deny_unknown_fields(value, &FieldPath::default(), TOP_LEVEL_FIELDS)?;
             return Err(top_level(field).error(format!("missing; add `{field}: {example}`")));
         }
         decode::<String>(&value[field], &top_level(field))
@@ -132,24 +117,18 @@ fn classify(value: &Value) -> Result<DocumentType, FieldError> {
             keys::API_VERSION
         )));
     }
-    let owners = value["metadata"]["ownerReferences"].as_array();
     let is_owned_by_run =
-        owners.is_some_and(|owners| owners.iter().any(|owner| owner["kind"] == "Run"));
-    Ok(if is_owned_by_run || kind == Kind::Run {
-        DocumentType::Other
-    } else {
-        DocumentType::Ours(kind)
+        items(&value["metadata"]["ownerReferences"]).any(|it| it["kind"] == "Run");
+    Ok(match is_owned_by_run || kind == Kind::Run {
+        true => DocumentType::Other,
+        false => DocumentType::Ours(kind),
     })
 }
 
-fn parse_manifest(
-    kind: Kind,
-    mut value: Value,
-    source: &Arc<Node>,
-) -> Result<Manifest, FieldError> {
+fn parse_manifest(kind: Kind, mut value: Value, node: &Arc<Node>) -> Result<Manifest, FieldError> {
     let path = top_level("metadata");
-    deny_unknown_fields(&value, &FieldPath::default(), &TOP_LEVEL_FIELDS)?;
-    deny_unknown_fields(&value["metadata"], &path, &METADATA_FIELDS)?;
+    deny_unknown_fields(&value, &FieldPath::default(), TOP_LEVEL_FIELDS)?;
+    deny_unknown_fields(&value["metadata"], &path, METADATA_FIELDS)?;
     let mut part = |field: &str| {
         drop_nulls(&mut value[field]);
         match value[field].take() {
@@ -160,14 +139,13 @@ fn parse_manifest(
     let (metadata, spec) = (part("metadata"), part("spec"));
     let mut metadata: Metadata = decode(&metadata, &path)?;
     metadata.annotations.remove(LAST_APPLIED);
-    check_name(
-        &metadata.name,
-        &path.field("name"),
-        NameFormat::DnsSubdomain,
-    )?;
+    let is_subdomain = metadata.name.split('.').all(is_dns_label);
+    check_name(&metadata.name, is_subdomain, 253, "hyphens or dots")
+        .map_err(|cause| path.field("name").error(cause))?;
     let namespace = Some(metadata.namespace).filter(|namespace| !namespace.is_empty());
     if let Some(namespace) = &namespace {
-        check_name(namespace, &path.field("namespace"), NameFormat::DnsLabel)?;
+        check_name(namespace, is_dns_label(namespace), 63, "hyphens")
+            .map_err(|cause| path.field("namespace").error(cause))?;
     }
     Ok(Manifest {
         kind,
@@ -176,42 +154,33 @@ fn parse_manifest(
         labels: metadata.labels,
         annotations: metadata.annotations,
         spec,
-        source: source.clone(),
+        source: node.clone(),
     })
 }
 
-fn deny_unknown_fields(value: &Value, path: &FieldPath, known: &[&str]) -> Result<(), FieldError> {
-    let mut names = value.as_object().into_iter().flat_map(Map::keys);
-    match names.find(|name| !known.contains(&name.as_str())) {
-        Some(name) => {
-            let cause = FieldError::unknown("field", name, known.iter().copied());
+fn deny_unknown_fields(value: &Value, path: &FieldPath, known: &str) -> Result<(), FieldError> {
+    match fields(value).find(|(name, _)| !known.split(' ').contains(name.as_str())) {
+        Some((name, _)) => {
+            let cause = FieldError::unknown("field", name, known.split(' '));
             Err(path.field(name).error(cause))
         }
         None => Ok(()),
     }
 }
 
-enum NameFormat {
-    DnsLabel,
-    DnsSubdomain,
+fn is_dns_label(label: &str) -> bool {
+    let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
+    !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
 }
 
-fn check_name(name: &str, path: &FieldPath, name_format: NameFormat) -> Result<(), FieldError> {
-    let is_label = |label: &str| {
-        let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
-        !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
-    };
-    let (valid, max_length, separators) = match name_format {
-        NameFormat::DnsLabel => (is_label(name), 63, "hyphens"),
-        NameFormat::DnsSubdomain => (name.split('.').all(is_label), 253, "hyphens or dots"),
-    };
-    if name.len() > max_length {
-        return Err(path.error(format!("is longer than {max_length} characters")));
+fn check_name(name: &str, is_valid: bool, max_bytes: usize, joiners: &str) -> Result<(), String> {
+    if name.len() > max_bytes {
+        return Err(format!("is longer than {max_bytes} characters"));
     }
-    if !valid {
-        return Err(path.error(format!(
-            "`{name}` is not a valid name; use lower-case letters and digits, joined by {separators}"
-        )));
+    if !is_valid {
+        return Err(format!(
+            "`{name}` is not a valid name; use lower-case letters and digits, joined by {joiners}"
+        ));
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use benchfold_events::json::children;
 use benchfold_events::{FieldError, PathSegment};
 use serde_json::Value;
 
@@ -32,10 +33,7 @@ impl Node {
             Content::Text(text) => text.as_str().into(),
             Content::Typed(value, _) => value.clone(),
             Content::List(items) => items.iter().map(|item| item.value()).collect(),
-            Content::Map(fields) => fields
-                .iter()
-                .map(|(key, (_, field))| (key.clone(), field.value()))
-                .collect(),
+            Content::Map(fields) => fields.iter().map(|(key, it)| (key, it.1.value())).collect(),
         }
     }
 
@@ -46,10 +44,18 @@ impl Node {
         }
     }
 
-    /// Positions `problem` at the deepest part of its path that exists in the file.
-    pub(super) fn locate(&self, problem: &FieldError) -> ManifestError {
+    /// The `items` of a Kubernetes list.
+    pub(super) fn list_items(&self) -> Option<&[Arc<Self>]> {
+        match &self.field("items")?.1.content {
+            Content::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// Positions `error` at the deepest part of its path that exists in the file.
+    pub(super) fn locate(&self, error: &FieldError) -> ManifestError {
         let (mut position, mut node) = (self.position, self);
-        for segment in &problem.path.0 {
+        for segment in &error.path.0 {
             let child = match (segment, &node.content) {
                 (PathSegment::Field(name), _) => node.field(name).map(|(key, field)| (*key, field)),
                 (PathSegment::Item(index), Content::List(items)) => {
@@ -58,11 +64,11 @@ impl Node {
                 _ => None,
             };
             let Some(child) = child else {
-                return position.error(problem);
+                return position.error(error);
             };
             (position, node) = (child.0, child.1);
         }
-        position.error(node.with_source_text(problem.to_string()))
+        position.error(node.with_source_text(error.to_string()))
     }
 
     /// Adjusts advice to quote a value, so that it shows the text as written and not as parsed.
@@ -81,11 +87,7 @@ impl Node {
     }
 }
 
-/// How deep lists and maps are nested in `value`.
 pub(super) fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
+    let below = children(value).map(depth).max().unwrap_or(0);
+    below + usize::from(value.is_array() || value.is_object())
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use benchfold_events::json::{fields, items};
 use benchfold_events::{FieldError, TemplateUsage};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::parameter_literals::OWN_PARAMETERS;
 use super::{ManifestFile, scalar, yaml};
 
 /// A new value for one of `spec.parameters`.
@@ -40,20 +42,15 @@ impl ParameterOverride {
     /// The parameter's name and its new value, typed by how `spec` uses it.
     pub fn resolve_in(&self, spec: &Value) -> Result<(String, Value), String> {
         let (name, parameters) = (&self.name, &spec["parameters"]);
-        let mut triggers = spec["triggers"].as_array().into_iter().flatten();
-        let is_triggered = triggers.any(|it| it["parameter"].as_str().unwrap_or("image") == name);
-        let owner = is_triggered.then(|| "a trigger".to_owned());
-        let known = parameters.as_object().into_iter().flat_map(Map::keys);
-        let value = if let Some(owner) = owner.or_else(|| self.shadowed_by(spec)) {
+        let sets_it = |trigger: &Value| trigger["parameter"].as_str().unwrap_or("image") == name;
+        let value = if items(&spec["triggers"]).any(sets_it) {
+            Err(self.not_settable("a trigger"))
+        } else if let Some(owner) = self.shadowed_by(spec) {
             Err(self.not_settable(&owner))
         } else if let Some(old) = parameters.get(name) {
             self.replacement_for(old, &TemplateUsage::of([spec]))
         } else {
-            Err(FieldError::unknown(
-                "parameter",
-                name,
-                known.map(|it| &**it),
-            ))
+            Err(FieldError::unknown("parameter", name, names(spec)))
         };
         let value = value.map_err(|cause| format!("--set {name}: {cause}"))?;
         Ok((name.clone(), value))
@@ -75,12 +72,9 @@ impl ParameterOverride {
             Value::Bool(boolean) => boolean.to_string() == *text,
             _ => false,
         };
-        let typed = scalar::resolve(text)
-            .ok()
-            .flatten()
-            .filter(|it| !it.is_null());
+        let typed = scalar::resolve(text).ok().flatten();
         let usage = uses.get(&self.name).unwrap_or_default();
-        match typed {
+        match typed.filter(|it| !it.is_null()) {
             Some(value) if round_trips(&value) || usage.is_computed && !usage.is_printed => {
                 Ok(value)
             }
@@ -95,17 +89,18 @@ impl ParameterOverride {
     /// Describes the matrix, build or step whose own value for this name takes precedence, if any.
     fn shadowed_by(&self, spec: &Value) -> Option<String> {
         let sets = |item: &&Value| item["parameters"].get(&self.name).is_some();
-        let items = |list: &str| spec[list].as_array().into_iter().flatten();
-        if items("matrix").any(|axis| axis["name"] == self.name) {
+        if items(&spec["matrix"]).any(|axis| axis["name"] == self.name) {
             return Some("the matrix".to_owned());
         }
-        ["builds", "setup", "steps", "teardown"]
-            .into_iter()
-            .find_map(|list| {
-                let name = items(list).find(sets)?["name"].as_str()?;
-                Some(format!("`{name}` in spec.{list}"))
-            })
+        OWN_PARAMETERS.into_iter().find_map(|list| {
+            let name = items(&spec[list]).find(sets)?["name"].as_str()?;
+            Some(format!("`{name}` in spec.{list}"))
+        })
     }
+}
+
+fn names(spec: &Value) -> impl Iterator<Item = &str> {
+    fields(&spec["parameters"]).map(|(name, _)| name.as_str())
 }
 
 impl ManifestFile {
@@ -126,12 +121,10 @@ impl ManifestFile {
             (true, other) => Ok(other.map(|other| format!("{other} keeps its own `{name}`"))),
             (false, Some(other)) => Err(setting.not_settable(&other)),
             (false, None) => {
-                let parameters = specs().filter_map(|spec| spec["parameters"].as_object());
-                let known = BTreeSet::from_iter(parameters.flat_map(Map::keys).map(|k| &**k));
-                Err(if known.is_empty() {
-                    format!("unknown parameter `{name}`; the file has no spec.parameters")
-                } else {
-                    FieldError::unknown("parameter", name, known)
+                let known = BTreeSet::from_iter(specs().flat_map(names));
+                Err(match known.is_empty() {
+                    true => format!("unknown parameter `{name}`; the file has no spec.parameters"),
+                    false => FieldError::unknown("parameter", name, known),
                 })
             }
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use benchfold_events::json::value_at;
 use benchfold_events::{FieldPath, NameUsage, PathSegment, TemplateUsage};
 use serde_json::Value;
 
@@ -9,6 +10,8 @@ use super::node::{Content, Node};
 use super::{ManifestError, ManifestFile};
 
 const MAX_WARNINGS: usize = 10;
+/// The lists of a spec whose items have parameters of their own.
+pub(super) const OWN_PARAMETERS: [&str; 4] = ["builds", "setup", "steps", "teardown"];
 
 impl ManifestFile {
     pub(super) fn uses(&self) -> TemplateUsage {
@@ -27,7 +30,7 @@ impl ManifestFile {
                 continue;
             };
             for (name, path, node) in parameters(spec) {
-                if let Some(value) = path.0[1..].iter().try_fold(&mut manifest.spec, child_mut) {
+                if let Some(value) = value_at(&mut manifest.spec, &path.0[1..]) {
                     visitor.visit(node, &path, value, name, NameUsage::default())?;
                 }
             }
@@ -43,9 +46,7 @@ fn parameters(spec: &Node) -> Vec<(&str, FieldPath, &Node)> {
         spec.field(list)
             .map_or(Vec::new(), |it| children(&it.1, &path))
     };
-    let owners = ["builds", "setup", "steps", "teardown"]
-        .into_iter()
-        .flat_map(items);
+    let owners = OWN_PARAMETERS.into_iter().flat_map(items);
     let owners = owners.chain([(FieldPath::spec(), spec)]);
     let maps = owners
         .filter_map(|(path, it)| Some((path.field("parameters"), &*it.field("parameters")?.1)));
@@ -71,18 +72,10 @@ fn children<'a>(node: &'a Node, path: &FieldPath) -> Vec<(FieldPath, &'a Node)> 
     let item = |(index, it): (usize, &'a Arc<Node>)| (path.item(index), &**it);
     match &node.content {
         Content::List(items) => items.iter().enumerate().map(item).collect(),
-        Content::Map(fields) => fields
-            .iter()
-            .map(|(name, it)| (path.field(name), &*it.1))
-            .collect(),
+        Content::Map(fields) => {
+            (fields.iter().map(|(name, it)| (path.field(name), &*it.1))).collect()
+        }
         Content::Text(_) | Content::Typed(..) => Vec::new(),
-    }
-}
-
-fn child_mut<'a>(value: &'a mut Value, segment: &PathSegment) -> Option<&'a mut Value> {
-    match segment {
-        PathSegment::Field(name) => value.get_mut(name),
-        PathSegment::Item(index) => value.get_mut(index),
     }
 }
 
@@ -115,7 +108,7 @@ impl Visitor<'_> {
                     PathSegment::Field(name) => format!("{variable}.{name}"),
                     PathSegment::Item(index) => format!("{variable}.{index}"),
                 };
-                if let Some(value) = child_mut(value, last) {
+                if let Some(value) = value_at(value, std::slice::from_ref(last)) {
                     self.visit(child, &path, value, &variable, usage)?;
                 }
             }

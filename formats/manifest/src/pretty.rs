@@ -1,6 +1,6 @@
-//! Writes YAML for people to edit: identifying keys come first, and short collections take one
-//! line.
+//! Writes YAML for people to edit: identifying keys first, and short collections on one line.
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::node::depth;
@@ -14,31 +14,21 @@ const MAX_FLOW_WIDTH: usize = 90;
 
 /// YAML that kubectl reads back as `value`.
 pub fn to_pretty_yaml(value: &Value) -> String {
-    match (value, block(value, 0)) {
-        (Value::Object(_) | Value::Array(_), Some(lines)) => lines,
-        _ => flow(value) + "\n",
-    }
+    block(value, 0).unwrap_or_else(|| flow(value) + "\n")
 }
 
-fn sorted_fields(fields: &Map<String, Value>) -> Vec<(&String, &Value)> {
+fn sorted_fields(fields: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
     let position = |key: &str| KEY_ORDER.split(' ').position(|known| known == key);
-    let mut fields: Vec<_> = fields.iter().collect();
-    fields.sort_by_cached_key(|(key, _)| position(key).or(position("*")));
-    fields
+    (fields.iter()).sorted_by_cached_key(|(key, _)| position(key).or(position("*")))
 }
 
 /// A collection in block style, with a line for each entry. `None` if it is empty or a scalar.
 fn block(value: &Value, indent: usize) -> Option<String> {
     let padding = " ".repeat(indent);
     let lines: String = match value {
-        Value::Object(fields) => (sorted_fields(fields).into_iter())
-            .map(|(key, field)| {
-                format!(
-                    "{padding}{}:{}",
-                    string_scalar(key, false),
-                    entry(field, indent + 2)
-                )
-            })
+        Value::Object(fields) => sorted_fields(fields)
+            .map(|(key, field)| (string_scalar(key, false), entry(field, indent + 2)))
+            .map(|(key, field)| format!("{padding}{key}:{field}"))
             .collect(),
         Value::Array(items) => (items.iter().map(|item| entry(item, indent + 2)))
             .map(|item| format!("{padding}- {}", item.trim_start_matches(['\n', ' '])))
@@ -65,13 +55,12 @@ fn entry(value: &Value, indent: usize) -> String {
 fn flow(value: &Value) -> String {
     match value {
         Value::String(value) => string_scalar(value, true),
-        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::Object(fields) => {
             let pair = |(key, field): (&String, _)| {
                 format!("{}: {}", string_scalar(key, true), flow(field))
             };
-            let pairs: Vec<_> = sorted_fields(fields).into_iter().map(pair).collect();
-            format!("{{{}}}", pairs.join(", "))
+            format!("{{{}}}", sorted_fields(fields).map(pair).join(", "))
         }
         _ => value.to_string(),
     }
@@ -79,9 +68,8 @@ fn flow(value: &Value) -> String {
 
 /// A multi-line string as a `|` block, if it needs no indentation or keep indicator.
 fn literal_block(value: &str, indent: usize) -> Option<String> {
-    let (body, chomp) = value
-        .strip_suffix('\n')
-        .map_or((value, "-"), |body| (body, ""));
+    let body = value.strip_suffix('\n').unwrap_or(value);
+    let chomp = if body == value { "-" } else { "" };
     let fits = value.contains('\n')
         && body.starts_with(|c: char| !c.is_whitespace())
         && !body.ends_with(char::is_whitespace)

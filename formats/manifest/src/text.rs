@@ -21,9 +21,8 @@ pub(super) fn read_text(source: impl Read) -> Result<String, ManifestError> {
         .read_to_end(&mut bytes)
         .map_err(|error| file_error(error.to_string()))?;
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(file_error(format!(
-            "the file is larger than the limit of {MAX_FILE_MIB} MiB"
-        )));
+        let cause = format!("the file is larger than the limit of {MAX_FILE_MIB} MiB");
+        return Err(file_error(cause));
     }
     let mut decoded = Vec::new();
     decode(&bytes[..])

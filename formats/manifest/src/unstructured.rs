@@ -6,7 +6,7 @@ use std::sync::Arc;
 use benchfold_events::FieldError;
 use serde_json::Value;
 
-use super::node::{Content, Node};
+use super::node::Node;
 use super::{ManifestError, text, yaml};
 
 /// A YAML or JSON file, whatever it holds.
@@ -39,8 +39,8 @@ impl UnstructuredFile {
     fn add(&mut self, node: &Arc<Node>) {
         let value = node.value();
         let is_list = (value["kind"].as_str()).is_some_and(|kind| kind.ends_with("List"));
-        match node.field("items").map(|(_, items)| &items.content) {
-            Some(Content::List(items)) if is_list => items.iter().for_each(|item| self.add(item)),
+        match node.list_items() {
+            Some(items) if is_list => items.iter().for_each(|item| self.add(item)),
             _ if value.is_null() => {}
             _ => self.documents.push(Document {
                 value,
@@ -51,8 +51,8 @@ impl UnstructuredFile {
 }
 
 impl Document {
-    /// Turns `problem` into an error with its position in the file.
-    pub fn locate(&self, problem: &FieldError) -> ManifestError {
-        self.source.locate(problem)
+    /// Adds its position in the file to `error`.
+    pub fn locate(&self, error: &FieldError) -> ManifestError {
+        self.source.locate(error)
     }
 }

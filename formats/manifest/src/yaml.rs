@@ -10,7 +10,7 @@ use serde_saphyr::granit_parser::{
 };
 
 use super::node::{Content, Fields, Node, depth};
-use super::{ManifestError, Position, hints, json_stream, scalar};
+use super::{ManifestError, Position, Result, hints, json_stream, scalar};
 
 const MAX_DEPTH: usize = 64;
 const MAX_KEY_BYTES: usize = 1024;
@@ -18,7 +18,7 @@ const MAX_KEY_BYTES: usize = 1024;
 const MAX_VALUES: usize = 500_000;
 const MAX_TEXT_MIB: usize = 8;
 
-pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>, ManifestError> {
+pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>> {
     let mut duplicates = Vec::new();
     let unfenced = super::text::strip_markdown_fence(text);
     let documents = documents_with_duplicates(unfenced.as_deref().unwrap_or(text), &mut duplicates);
@@ -29,7 +29,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<Arc<Node>>, ManifestError> {
 pub(super) fn documents_with_duplicates(
     text: &str,
     duplicates: &mut Vec<ManifestError>,
-) -> Result<Vec<Arc<Node>>, ManifestError> {
+) -> Result<Vec<Arc<Node>>> {
     let mut documents = Vec::new();
     let (mut origin, mut total) = (Position::START, Size::default());
     let objects = json_stream::split_objects(text, MAX_VALUES);
@@ -69,7 +69,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn read_documents(&mut self, documents: &mut Vec<Arc<Node>>) -> Result<(), ManifestError> {
+    fn read_documents(&mut self, documents: &mut Vec<Arc<Node>>) -> Result<()> {
         loop {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => return Ok(()),
@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, Position), ManifestError> {
+    fn next(&mut self) -> Result<(Event<'a>, Position)> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, self.position(&span.start))),
             Some(Err(error)) => Err(self.syntax_error(&error)),
@@ -87,7 +87,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, position: Position) -> Result<Arc<Node>, ManifestError> {
+    fn node(&mut self, event: Event<'a>, position: Position) -> Result<Arc<Node>> {
         let (anchor, before) = (event.anchor_id(), self.total);
         let (values, mut text_bytes) = (1, 0);
         let content = match event {
@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: usize, position: Position) -> Result<Arc<Node>, ManifestError> {
+    fn alias(&mut self, anchor: usize, position: Position) -> Result<Arc<Node>> {
         let Some((node, size)) = self.anchors.get(&anchor).cloned() else {
             return Err(self.error(position, "an alias cannot stand inside its own anchor"));
         };
@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn items(&mut self) -> Result<Vec<Arc<Node>>, ManifestError> {
+    fn items(&mut self) -> Result<Vec<Arc<Node>>> {
         let mut items = Vec::new();
         loop {
             let (event, position) = self.next()?;
@@ -140,7 +140,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn fields(&mut self) -> Result<Fields, ManifestError> {
+    fn fields(&mut self) -> Result<Fields> {
         let (mut own, mut merged) = (Fields::new(), Fields::new());
         loop {
             let (event, position) = self.next()?;
@@ -163,7 +163,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn key(&mut self, event: Event<'a>, position: Position) -> Result<String, ManifestError> {
+    fn key(&mut self, event: Event<'a>, position: Position) -> Result<String> {
         match event {
             Event::MappingStart { .. } => return Err(self.error(position, hints::QUOTE_TEMPLATE)),
             Event::SequenceStart { .. } => return Err(self.error(position, "a key must be text")),
@@ -188,7 +188,7 @@ impl<'a> Builder<'a> {
         Err(self.error(position, cause))
     }
 
-    fn add_size(&mut self, size: Size, position: Position) -> Result<(), ManifestError> {
+    fn add_size(&mut self, size: Size, position: Position) -> Result<()> {
         self.total.values += size.values;
         self.total.text_bytes += size.text_bytes;
         let limit = if self.total.values > MAX_VALUES {
@@ -198,9 +198,8 @@ impl<'a> Builder<'a> {
         } else {
             return Ok(());
         };
-        Err(position.error(format!(
-            "with any aliases expanded, the file passes the limit of {limit}"
-        )))
+        let cause = format!("with any aliases expanded, the file passes the limit of {limit}");
+        Err(position.error(cause))
     }
 
     fn position(&self, marker: &Marker) -> Position {
@@ -224,9 +223,8 @@ impl<'a> Builder<'a> {
 }
 
 fn too_deep(position: Position) -> ManifestError {
-    position.error(format!(
-        "nested deeper than the limit of {MAX_DEPTH} levels"
-    ))
+    let cause = format!("nested deeper than the limit of {MAX_DEPTH} levels");
+    position.error(cause)
 }
 
 fn scalar_content(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Content, String> {

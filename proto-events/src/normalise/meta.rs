@@ -3,9 +3,9 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::{items, kind_of, text, time, uid};
-use crate::values::cause::truncate;
-use crate::{Labels, Meta, Owner, Span, Version, keys};
+use super::{kind_of, time, uid};
+use crate::json::{fields, items, text};
+use crate::{Labels, Meta, Owner, Span, Version, keys, truncate};
 
 pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
     let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
@@ -13,10 +13,8 @@ pub(super) fn read(metadata: &Value) -> Result<Meta, String> {
         return Err("metadata.name is missing".to_owned());
     }
     let bad = |field: &str, what: &str| {
-        let found = &metadata[field];
-        truncate(&format!(
-            "{namespace}/{name}: metadata.{field}: expected {what}, found {found}"
-        ))
+        let cause = format!("expected {what}, found {}", metadata[field]);
+        truncate(&format!("{namespace}/{name}: metadata.{field}: {cause}"))
     };
     let grace_seconds = metadata["deletionGracePeriodSeconds"]
         .as_u64()
@@ -79,8 +77,7 @@ fn owner(reference: &Value) -> Option<Owner> {
 }
 
 pub(super) fn entries(map: &Value, prefix: &str) -> Labels {
-    let entries = map.as_object().into_iter().flatten();
-    entries
+    fields(map)
         .filter(|(key, _)| key.starts_with(prefix))
         .map(|(key, value)| (key, text(value)))
         .collect()

@@ -13,21 +13,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::resources::object::with_resource;
-use crate::values::cause::truncate;
+use crate::json::{children, text};
 use crate::{
     Application, Cause, FieldPath, Kind, Lock, Meta, Node, Object, Resource, Spec, Time, Uid,
-    Warning, decode,
+    Warning, decode, truncate, with_resource,
 };
 
 /// JSON is read to a depth of 128, and an object must still be readable inside a record.
 const MAX_DEPTH: usize = 100;
 
 impl Object {
-    /// Converts an object as the API server gives it. The items of a list do not name their kind,
-    /// so the caller does.
-    ///
-    /// It fails only if the object cannot be identified. A bad spec or status gives
+    /// Converts an object as the API server gives it. The caller names the kind, since the items of
+    /// a list do not. Only an unidentifiable object fails; a bad spec or status is
     /// [`Spec::Invalid`].
     pub fn from_manifest(kind: Kind, manifest: &Value) -> Result<Self, String> {
         let meta = meta::read(&manifest["metadata"])?;
@@ -96,11 +93,10 @@ impl Cause {
     }
 }
 
-fn resource<S, T>(meta: Meta, manifest: &Value) -> Box<Resource<S, T>>
-where
-    S: DeserializeOwned,
-    T: DeserializeOwned,
-{
+fn resource<S: DeserializeOwned, T: DeserializeOwned>(
+    meta: Meta,
+    manifest: &Value,
+) -> Box<Resource<S, T>> {
     let is_too_deep = |field| is_deeper(&manifest[field], MAX_DEPTH);
     if ["spec", "status"].into_iter().any(is_too_deep) {
         let mut resource = Resource::from_manifest(meta, &Value::Null);
@@ -125,10 +121,7 @@ where
 }
 
 fn is_deeper(value: &Value, levels: usize) -> bool {
-    let fields = value.as_object().into_iter().flat_map(|map| map.values());
-    items(value)
-        .chain(fields)
-        .any(|inner| levels == 0 || is_deeper(inner, levels - 1))
+    children(value).any(|inner| levels == 0 || is_deeper(inner, levels - 1))
 }
 
 fn add_body<S: Serialize, T: Serialize>(manifest: &mut Value, resource: &Resource<S, T>) {
@@ -142,23 +135,9 @@ fn add_body<S: Serialize, T: Serialize>(manifest: &mut Value, resource: &Resourc
 
 /// The kind that a reference names. Other groups have Runs and Jobs too.
 fn kind_of(reference: &Value) -> Option<Kind> {
-    let group = |api_version: &str| {
-        api_version
-            .split_once('/')
-            .map(|(group, _)| group.to_owned())
-    };
-    Kind::ALL.into_iter().find(|kind| {
-        reference["kind"] == kind.to_string()
-            && group(text(&reference["apiVersion"])) == group(kind.api_version())
-    })
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
+    let (name, version) = (text(&reference["kind"]), text(&reference["apiVersion"]));
+    let is_named = |kind: &Kind| name == kind.to_string() && kind.is_in_group_of(version);
+    Kind::ALL.into_iter().find(is_named)
 }
 
 fn uid(value: &Value) -> Option<Uid> {

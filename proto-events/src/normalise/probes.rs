@@ -2,25 +2,24 @@
 
 use serde_json::Value;
 
-use super::workload::condition;
-use super::{items, meta, text, time};
-use crate::values::cause::{MAX_MESSAGE_BYTES, truncate};
+use super::workload::{condition, untagged};
+use super::{meta, time};
+use crate::json::{fields, items, text};
 use crate::{
-    Build, Cause, CustomRules, Job, JobEnd, LatestBuild, NoBuildReason, Parameters, ProbeResult,
-    StatusRule, Trigger, TriggerKind, keys,
+    Build, Cause, CustomRules, Job, JobEnd, LatestBuild, MAX_MESSAGE_BYTES, NoBuildReason,
+    Parameters, ProbeResult, StatusRule, Trigger, TriggerKind, keys, truncate,
 };
 
 impl Trigger {
     /// The build that the trigger's source offers. `manifests` holds the object that it names or,
     /// for a BuildConfig, all of its Builds.
     pub fn probe_result(&self, manifests: &[Value]) -> ProbeResult {
+        let self_named = |value: String| (value.clone(), value, None);
         let found = match (self.kind, manifests.first()) {
             (TriggerKind::BuildConfig, _) => latest_build(manifests).map_err(NoBuildReason::from),
             (_, None) => return ProbeResult::Absent,
-            (TriggerKind::ConfigMap, Some(it)) => {
-                self.value_in(it).map(|it| (it.clone(), it, None))
-            }
-            (_, Some(it)) => self.image_of(it).map(|it| (it.clone(), it, None)),
+            (TriggerKind::ConfigMap, Some(it)) => self.value_in(it).map(self_named),
+            (_, Some(it)) => self.image_of(it).map(self_named),
         };
         match found {
             Ok((name, image, time)) if image.len() <= MAX_MESSAGE_BYTES => {
@@ -43,14 +42,11 @@ impl Trigger {
         format!("{} {}", self.kind, self.name)
     }
 
-    /// The value is trimmed, since `kubectl create configmap --from-file` keeps a file's final line
-    /// break and its byte order mark.
+    /// Trims the final line break and byte order mark that `kubectl create --from-file` keeps.
     fn value_in(&self, config_map: &Value) -> Result<String, NoBuildReason> {
         let key = self.key.as_deref().unwrap_or(self.parameter());
-        match text(&config_map["data"][key])
-            .trim_start_matches('\u{feff}')
-            .trim()
-        {
+        let value = text(&config_map["data"][key]);
+        match value.trim_start_matches('\u{feff}').trim() {
             "" => Err(format!("has no value under the key `{key}`").into()),
             value => Ok(value.to_owned()),
         }
@@ -58,13 +54,10 @@ impl Trigger {
 
     fn image_of(&self, workload: &Value) -> Result<String, NoBuildReason> {
         let (spec, status) = (&workload["spec"], &workload["status"]);
-        let container = items(&spec["template"]["spec"]["containers"]).find(|it| {
-            self.container
-                .as_ref()
-                .is_none_or(|name| it["name"] == *name)
-        });
-        let name = self.container.as_deref().unwrap_or_default();
-        let container = container.ok_or_else(|| format!("has no container `{name}`"))?;
+        let name = self.container.as_deref();
+        let container = items(&spec["template"]["spec"]["containers"])
+            .find(|it| name.is_none_or(|name| it["name"] == name))
+            .ok_or_else(|| format!("has no container `{}`", name.unwrap_or_default()))?;
         let wanted = spec["replicas"].as_u64().unwrap_or(1);
         let counts = ["replicas", "updatedReplicas", "availableReplicas"];
         let has_rolled_out = status["observedGeneration"].as_u64()
@@ -88,13 +81,10 @@ fn latest_build(builds: &[Value]) -> Result<(String, String, Option<crate::Time>
         .ok_or("has no completed Build")?;
     let (name, status) = (text(&latest["metadata"]["name"]), &latest["status"]);
     let reference = text(&status["outputDockerImageReference"]);
-    let untagged = reference
-        .rsplit_once(':')
-        .filter(|(_, tag)| !tag.contains('/'));
     let image = match text(&status["output"]["to"]["imageDigest"]) {
         _ if reference.is_empty() => return Err(format!("has a Build {name} without an image")),
         digest if digest.is_empty() || reference.contains('@') => reference.to_owned(),
-        digest => format!("{}@{digest}", untagged.map_or(reference, |it| it.0)),
+        digest => format!("{}@{digest}", untagged(reference)),
     };
     Ok((name.to_owned(), image, completed(latest)))
 }
@@ -118,21 +108,14 @@ impl CustomRules {
     /// status.
     pub fn to_job(&self, manifest: &Value) -> Result<Job, String> {
         let failed = self.failed.match_cause(manifest).map(JobEnd::Failed);
-        let complete = self
-            .succeeded
-            .match_cause(manifest)
-            .map(|_| JobEnd::Complete);
+        let succeeded = self.succeeded.match_cause(manifest);
         let spec = &manifest["spec"];
         Ok(Job {
-            failed: Default::default(),
             meta: meta::read(&manifest["metadata"])?,
             suspended: spec["suspend"] == true || spec["runPolicy"]["suspend"] == true,
-            started: None,
-            ready: manifest["status"]
-                .as_object()
-                .is_some_and(|it| !it.is_empty()),
-            end: failed.or(complete),
-            ended: None,
+            ready: fields(&manifest["status"]).next().is_some(),
+            end: failed.or(succeeded.map(|_| JobEnd::Complete)),
+            ..Job::default()
         })
     }
 

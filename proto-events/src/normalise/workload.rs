@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{items, text, time, uid};
+use super::{time, uid};
+use crate::json::{items, text};
 use crate::{
     Cause, Container, ContainerState, Exit, ImageDigest, Job, JobEnd, Kind, Meta, Pod, PodPhase,
 };
@@ -38,11 +39,7 @@ pub(super) fn job(meta: Meta, manifest: &Value) -> Job {
 }
 
 pub(super) fn pod(meta: Meta, manifest: &Value) -> Pod {
-    let (metadata, spec, status) = (
-        &manifest["metadata"],
-        &manifest["spec"],
-        &manifest["status"],
-    );
+    let [metadata, spec, status] = ["metadata", "spec", "status"].map(|part| &manifest[part]);
     let non_empty = |value| Some(text(value).to_owned()).filter(|text| !text.is_empty());
     let init = items(&status["initContainerStatuses"])
         .map(|status| container(status, &spec["initContainers"], true));
@@ -115,6 +112,12 @@ fn container(status: &Value, declared: &Value, is_init: bool) -> Container {
     }
 }
 
+/// `image` without its tag. A colon before a slash begins the registry's port instead.
+pub(super) fn untagged(image: &str) -> &str {
+    let parts = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+    parts.map_or(image, |(repository, _)| repository)
+}
+
 /// The `id` of a pulled image is `REPOSITORY@DIGEST`. That of a loaded one is a bare digest, or
 /// has a repository that the runtime made up.
 fn digest(image: &str, id: &str) -> Option<ImageDigest> {
@@ -126,8 +129,7 @@ fn digest(image: &str, id: &str) -> Option<ImageDigest> {
         return None;
     }
     let (source, digest) = id.split_at(id.rfind("sha256:")?);
-    let untagged = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let wanted = short(untagged.map_or(image, |(repository, _)| repository));
+    let wanted = short(untagged(image));
     // A runtime may put a scheme or a default registry in front.
     let front = (source.strip_suffix('@')).and_then(|it| short(it).strip_suffix(wanted));
     Some(ImageDigest {

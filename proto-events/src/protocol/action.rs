@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::{
     AnalysisSpec, BenchmarkJobSpec, Cause, CustomKind, CustomObject, JobSpec, Kind, New, NodePatch,
@@ -80,13 +81,13 @@ impl Action {
     pub fn namespace(&self) -> &str {
         let created = self.creates().map(|(_, namespace, _)| namespace);
         match self {
-            Self::Survey(survey) => &survey.namespace,
+            Self::Survey(request) => &request.namespace,
             Self::ReadOutput(request) => &request.pod.namespace,
             Self::Query(query) => &query.namespace,
             Self::CreateCustom(new) => &new.namespace,
             Self::DeleteCustom(_, target) => &target.namespace,
-            Self::Look(look) => &look.namespace,
-            Self::Announce(notice) => &notice.subject.namespace,
+            Self::Look(request) => &request.namespace,
+            Self::Announce(event) => &event.subject.namespace,
             Self::Post(post) => &post.namespace,
             _ => created
                 .or(self.target().map(|target| target.namespace.as_str()))
@@ -155,7 +156,7 @@ pub struct WebhookRequest {
 }
 
 /// Why an owner stops its child.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 pub enum StopReason {
     /// The Scenario was edited.
     Superseded,
@@ -170,21 +171,14 @@ pub enum StopReason {
 impl StopReason {
     /// The annotation's value.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Superseded => "Superseded",
-            Self::Replaced => "Replaced",
-            Self::Cancelled => "Cancelled",
-            Self::Released => "Released",
-        }
+        self.into()
     }
 
     /// Parses the annotation's value. Any unknown text means `Cancelled`.
     pub fn from_annotation(value: &str) -> Self {
         let known = [Self::Superseded, Self::Replaced, Self::Released];
-        known
-            .into_iter()
-            .find(|stop| stop.as_str() == value)
-            .unwrap_or(Self::Cancelled)
+        let found = known.into_iter().find(|stop| stop.as_str() == value);
+        found.unwrap_or(Self::Cancelled)
     }
 }
 

@@ -33,14 +33,11 @@ impl NodePatch {
 
     /// Changes `meta` as the API server would for this merge patch.
     pub fn apply_to(&self, meta: &mut Meta) {
-        let (labels, annotations) = (self.labels(), self.annotations());
-        for (map, changes) in [
-            (&mut meta.labels, labels),
-            (&mut meta.annotations, annotations),
-        ] {
-            for (key, value) in changes {
-                map.set(key, value.as_deref());
-            }
+        for (key, value) in self.labels() {
+            meta.labels.set(key, value.as_deref());
+        }
+        for (key, value) in self.annotations() {
+            meta.annotations.set(key, value.as_deref());
         }
     }
 }

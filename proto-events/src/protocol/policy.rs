@@ -24,17 +24,13 @@ impl Policy {
     pub fn check(&self, spec: &ScenarioSpec) -> Result<(), FieldError> {
         let path = FieldPath::spec();
         if spec.tuning.is_some() && !self.node_tuning {
-            return Err(refused(
-                &path.field("tuning"),
-                "node tuning",
-                "--node-tuning",
-            ));
+            return refuse(&path.field("tuning"), "node tuning", "--node-tuning");
         }
         for (index, trigger) in spec.triggers.iter().enumerate() {
             if !self.triggers.contains(&trigger.kind) {
                 let path = path.field("triggers").item(index);
                 let flag = format!("--triggers {}", trigger.kind.flag());
-                return Err(refused(&path, "this source", &flag));
+                return refuse(&path, "this source", &flag);
             }
         }
         for (step, path) in spec.all_steps() {
@@ -51,19 +47,15 @@ impl Policy {
         path: &FieldPath,
     ) -> Result<(), FieldError> {
         let kind = resource.rules(path)?.kind;
-        match self.kinds.contains(&kind.to_string()) {
-            true => Ok(()),
-            false => Err(refused(
-                path,
-                &format!("the kind {}", kind.kind),
-                &format!("--allow-kind {kind}"),
-            )),
+        if self.kinds.contains(&kind.to_string()) {
+            return Ok(());
         }
+        let flag = format!("--allow-kind {kind}");
+        refuse(path, &format!("the kind {}", kind.kind), &flag)
     }
 }
 
-fn refused(path: &FieldPath, what: &str, flag: &str) -> FieldError {
-    path.error(format!(
-        "{what} is not allowed; an administrator can start the controller with {flag}"
-    ))
+fn refuse(path: &FieldPath, what: &str, flag: &str) -> Result<(), FieldError> {
+    let advice = "an administrator can start the controller with";
+    Err(path.error(format!("{what} is not allowed; {advice} {flag}")))
 }

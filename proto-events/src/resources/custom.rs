@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use regex::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -107,11 +108,11 @@ pub struct CustomObject {
     pub manifest: Map<String, Value>,
 }
 
+type PodLabels = Vec<(&'static str, &'static str)>;
+
 impl Preset {
-    fn rules(
-        self,
-        kind: &CustomKind,
-    ) -> (StatusRule, StatusRule, Vec<(&'static str, &'static str)>) {
+    /// Gives `succeeded`, `failed` and `pods`.
+    fn rules(self, kind: &CustomKind) -> (StatusRule, StatusRule, PodLabels) {
         let condition = |kind: &str| StatusRule {
             condition: Some(kind.to_owned()),
             ..StatusRule::default()
@@ -123,48 +124,48 @@ impl Preset {
         };
         let kubeflow = |role| {
             let name = ("training.kubeflow.org/job-name", ".metadata.name");
-            let pods = vec![name, ("training.kubeflow.org/job-role", role)];
-            (condition("Succeeded"), condition("Failed"), pods)
+            vec![name, ("training.kubeflow.org/job-role", role)]
         };
         let job_set = ("jobset.sigs.k8s.io/jobset-name", ".metadata.name");
-        match self {
-            Self::JobSet => (condition("Completed"), condition("Failed"), vec![job_set]),
+        let (succeeded, pods) = match self {
+            Self::JobSet => ("Completed", vec![job_set]),
             Self::TrainJob => {
                 // Beside a launcher, the nodes only serve, and are deleted when it ends.
                 let jobs = ("jobset.sigs.k8s.io/replicatedjob-name", "launcher,node");
                 let first = ("batch.kubernetes.io/job-completion-index", "0");
-                let pods = vec![job_set, jobs, first];
-                (condition("Complete"), condition("Failed"), pods)
+                ("Complete", vec![job_set, jobs, first])
             }
-            Self::Kubeflow => kubeflow("master"),
+            Self::Kubeflow => ("Succeeded", kubeflow("master")),
             // This version is the training operator's.
-            Self::MPIJob if kind.api_version == "kubeflow.org/v1" => kubeflow("master"),
-            Self::MPIJob => kubeflow("launcher"),
+            Self::MPIJob if kind.api_version == "kubeflow.org/v1" => {
+                ("Succeeded", kubeflow("master"))
+            }
+            Self::MPIJob => ("Succeeded", kubeflow("launcher")),
             Self::BenchmarkOperator => {
                 let pods = vec![("benchmark-uuid", ".status.uuid")];
-                (state("Complete"), state("Failed"), pods)
+                return (state("Complete"), state("Failed"), pods);
             }
-        }
+        };
+        (condition(succeeded), condition("Failed"), pods)
     }
 }
 
 impl CustomResource {
-    /// Validates this resource, which is at `field_path`, and fills in its preset.
-    pub fn rules(&self, field_path: &FieldPath) -> Result<CustomRules, FieldError> {
-        let kind = self.kind(field_path)?;
+    /// Validates this resource, which is at `path`, and fills in its preset.
+    pub fn rules(&self, path: &FieldPath) -> Result<CustomRules, FieldError> {
+        let kind = self.kind(path)?;
         let (succeeded, failed, pods) = match self.preset.map(|it| it.rules(&kind)) {
             Some((succeeded, failed, pods)) => (Some(succeeded), Some(failed), pods),
             None => Default::default(),
         };
         let rule = |name: &str, own: &Option<StatusRule>, preset: Option<StatusRule>| {
-            let field_path = field_path.field(name);
-            let rule = own.clone().or(preset);
-            let rule =
-                rule.ok_or_else(|| field_path.error("is needed, unless a `preset` gives it"))?;
+            let path = path.field(name);
+            let missing = || path.error("is needed, unless a `preset` gives it");
+            let rule = own.clone().or(preset).ok_or_else(missing)?;
             match (&rule.condition, &rule.field, &rule.equals) {
                 (Some(_), None, None) => Ok(rule),
-                (None, Some(path), Some(_)) if path.starts_with('.') => Ok(rule),
-                _ => Err(field_path.error(
+                (None, Some(field), Some(_)) if field.starts_with('.') => Ok(rule),
+                _ => Err(path.error(
                     "needs either a `condition`, or a `field` such as .status.state and what it `equals`",
                 )),
             }
@@ -172,7 +173,7 @@ impl CustomResource {
         for (key, value) in &self.pods {
             let value = if value.starts_with('.') { "" } else { value };
             for value in value.split(',') {
-                crate::keys::check_label(key, value, &field_path.field("pods"))?;
+                crate::keys::check_label(key, value, &path.field("pods"))?;
             }
         }
         let pods = pods.into_iter().map(|(key, it)| (key.into(), it.into()));
@@ -187,29 +188,21 @@ impl CustomResource {
         })
     }
 
-    /// The kind's names go into the path of API requests, so only what Kubernetes allows is
-    /// accepted.
-    fn kind(&self, field_path: &FieldPath) -> Result<CustomKind, FieldError> {
+    /// Accepts only what Kubernetes allows, since the names go into the path of API requests.
+    fn kind(&self, path: &FieldPath) -> Result<CustomKind, FieldError> {
         let text = |field| self.manifest.get(field).and_then(Value::as_str);
-        let is_word = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && word
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
-        };
-        let wrong = |field, rule| field_path.field("manifest").field(field).error(rule);
-        let api_version = text("apiVersion").filter(|it| {
-            it.split_once('/')
-                .is_some_and(|(group, version)| is_word(group) && is_word(version))
-        });
-        let api_version = api_version
+        let is_word = |word: &str| regex!("^[a-zA-Z0-9][a-zA-Z0-9.-]*$").is_match(word);
+        let wrong = |field, rule| path.field("manifest").field(field).error(rule);
+        let is_valid = |it: &&str| it.split('/').count() == 2 && it.split('/').all(is_word);
+        let api_version = text("apiVersion")
+            .filter(is_valid)
             .ok_or_else(|| wrong("apiVersion", "must be GROUP/VERSION, as plain text"))?;
         let kind = text("kind").filter(|it| is_word(it));
         let kind = kind.ok_or_else(|| wrong("kind", "must be a kind's name, as plain text"))?;
         let singular = kind.to_lowercase();
         let plural = match (&self.plural, singular.strip_suffix('y')) {
             (Some(plural), _) if is_word(plural) && !plural.contains('.') => plural.clone(),
-            (Some(_), _) => return Err(field_path.field("plural").error("must be one word")),
+            (Some(_), _) => return Err(path.field("plural").error("must be one word")),
             (None, Some(stem)) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
             (None, _) if singular.ends_with('s') => singular + "es",
             (None, _) => singular + "s",

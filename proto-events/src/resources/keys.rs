@@ -69,11 +69,10 @@ pub fn shortened(name: &str, max_bytes: usize) -> Cow<'_, str> {
 /// Checks a label of the map at `path`.
 pub fn check_label(key: &str, value: &str, path: &FieldPath) -> Result<(), FieldError> {
     let is_word = |word: &str, max_bytes: usize| {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         (1..=max_bytes).contains(&word.len())
             && word.trim_matches(['-', '_', '.']) == word
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && word.chars().all(is_allowed)
     };
     let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
     let what = match is_word(prefix, 253) && is_word(name, 63) {

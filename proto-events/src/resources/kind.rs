@@ -2,12 +2,23 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::keys;
 
 /// The kinds that the machine follows.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    VariantArray,
 )]
 pub enum Kind {
     /// A benchmark to run.
@@ -40,21 +51,7 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind, owners first.
-    pub const ALL: [Self; 13] = [
-        Self::Scenario,
-        Self::Run,
-        Self::BenchmarkJob,
-        Self::AnalysisDefinition,
-        Self::Analysis,
-        Self::MetricsProvider,
-        Self::Profile,
-        Self::Job,
-        Self::Pod,
-        Self::Deployment,
-        Self::StatefulSet,
-        Self::Lease,
-        Self::Node,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
     /// The kinds that every log lists after each start. This never grows: an older log has never
     /// listed a newer kind, and an older installation may not be able to.
     pub const ALWAYS_LISTED: [Self; 13] = [
@@ -89,47 +86,43 @@ impl Kind {
         }
     }
 
+    /// The `apiVersion` of its manifests.
+    pub fn api_version(self) -> &'static str {
+        self.names().0
+    }
+
+    /// Whether `api_version` names its group, in any version.
+    pub fn is_in_group_of(self, api_version: &str) -> bool {
+        let [own, other] = [self.api_version(), api_version].map(|it| Some(it.split_once('/')?.0));
+        own == other
+    }
+
     /// Its plural name, as in API paths and RBAC rules.
     pub fn plural(self) -> &'static str {
-        match self {
-            Self::Scenario => "scenarios",
-            Self::Run => "runs",
-            Self::BenchmarkJob => "benchmarkjobs",
-            Self::AnalysisDefinition => "analysisdefinitions",
-            Self::Analysis => "analyses",
-            Self::MetricsProvider => "metricsproviders",
-            Self::Profile => "profiles",
-            Self::Deployment => "deployments",
-            Self::StatefulSet => "statefulsets",
-            Self::Job => "jobs",
-            Self::Pod => "pods",
-            Self::Lease => "leases",
-            Self::Node => "nodes",
-        }
+        self.names().1
     }
 
     /// Its short name for kubectl, if it is one of our kinds.
     pub fn short_name(self) -> Option<&'static str> {
-        match self {
-            Self::Scenario => Some("bfs"),
-            Self::Run => Some("bfr"),
-            Self::BenchmarkJob => Some("bfj"),
-            Self::AnalysisDefinition => Some("bfd"),
-            Self::Analysis => Some("bfa"),
-            Self::MetricsProvider => Some("bfm"),
-            Self::Profile => Some("bfp"),
-            _ => None,
-        }
+        self.names().2
     }
 
-    /// The `apiVersion` of its manifests.
-    pub fn api_version(self) -> &'static str {
+    fn names(self) -> (&'static str, &'static str, Option<&'static str>) {
+        let ours = |plural, short| (keys::API_VERSION, plural, Some(short));
         match self {
-            Self::Job => "batch/v1",
-            Self::Pod | Self::Node => "v1",
-            Self::Lease => "coordination.k8s.io/v1",
-            Self::Deployment | Self::StatefulSet => "apps/v1",
-            _ => keys::API_VERSION,
+            Self::Scenario => ours("scenarios", "bfs"),
+            Self::Run => ours("runs", "bfr"),
+            Self::BenchmarkJob => ours("benchmarkjobs", "bfj"),
+            Self::AnalysisDefinition => ours("analysisdefinitions", "bfd"),
+            Self::Analysis => ours("analyses", "bfa"),
+            Self::MetricsProvider => ours("metricsproviders", "bfm"),
+            Self::Profile => ours("profiles", "bfp"),
+            Self::Job => ("batch/v1", "jobs", None),
+            Self::Pod => ("v1", "pods", None),
+            Self::Deployment => ("apps/v1", "deployments", None),
+            Self::StatefulSet => ("apps/v1", "statefulsets", None),
+            Self::Lease => ("coordination.k8s.io/v1", "leases", None),
+            Self::Node => ("v1", "nodes", None),
         }
     }
 }

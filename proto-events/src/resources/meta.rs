@@ -98,10 +98,8 @@ impl Meta {
 
     /// Its owner's UID, if the owner is a `kind`.
     pub fn owned_by(&self, kind: Kind) -> Option<Uid> {
-        self.owner
-            .as_ref()
-            .filter(|owner| owner.kind == kind)
-            .map(|owner| owner.uid)
+        let owner = self.owner.as_ref()?;
+        (owner.kind == kind).then_some(owner.uid)
     }
 
     /// A reference to exactly this version of the object.
@@ -152,7 +150,7 @@ pub struct Target {
 }
 
 impl Owner {
-    /// This owner as an entry of `metadata.ownerReferences`.
+    /// As an entry of `metadata.ownerReferences`.
     pub(crate) fn to_reference(&self) -> Value {
         json!({
             "apiVersion": self.kind.api_version(),

@@ -1,26 +1,32 @@
 //! What users write and read: the specs and statuses of our kinds, and the parts of Jobs, pods and
 //! nodes that the machine uses. Their doc comments are also the descriptions in the CRDs.
 
-pub(crate) mod analysis;
-pub(crate) mod benchmark_job;
-pub(crate) mod builds;
-pub(crate) mod custom;
+mod analysis;
+mod benchmark_job;
+mod builds;
+mod custom;
 pub mod keys;
-pub(crate) mod kind;
-pub(crate) mod meta;
-pub(crate) mod notify;
-pub(crate) mod object;
-pub(crate) mod objective;
-pub(crate) mod profile;
-pub(crate) mod provider;
-pub(crate) mod resource;
-pub(crate) mod results;
-pub(crate) mod run;
-pub(crate) mod scenario;
-pub(crate) mod schedule;
-pub(crate) mod status;
-pub(crate) mod step;
-pub(crate) mod summary;
-pub(crate) mod trigger;
-pub(crate) mod tuning;
-pub(crate) mod workload;
+mod kind;
+mod meta;
+mod notify;
+mod object;
+mod objective;
+mod profile;
+mod provider;
+mod resource;
+mod results;
+mod run;
+mod scenario;
+mod schedule;
+mod status;
+mod step;
+mod summary;
+mod trigger;
+mod tuning;
+mod workload;
+
+pub use self::{
+    analysis::*, benchmark_job::*, builds::*, custom::*, kind::*, meta::*, notify::*, object::*,
+    objective::*, profile::*, provider::*, resource::*, results::*, run::*, scenario::*,
+    schedule::*, status::*, step::*, summary::*, trigger::*, tuning::*, workload::*,
+};

@@ -49,15 +49,13 @@ impl<S> Spec<S> {
 impl<S: DeserializeOwned, T> Resource<S, T> {
     /// A resource with `spec` as a manifest holds it, and no status.
     pub fn from_manifest(meta: Meta, spec: &Value) -> Self {
-        let fingerprint = fingerprint(spec);
-        let spec = match decode(spec, &FieldPath::spec()) {
-            Ok(spec) => Spec::Decoded(Arc::new(spec)),
-            Err(error) => Spec::Invalid(error.to_string()),
-        };
         Self {
             meta,
-            fingerprint,
-            spec,
+            fingerprint: fingerprint(spec),
+            spec: match decode(spec, &FieldPath::spec()) {
+                Ok(spec) => Spec::Decoded(Arc::new(spec)),
+                Err(error) => Spec::Invalid(error.to_string()),
+            },
             status: None,
         }
     }

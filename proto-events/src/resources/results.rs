@@ -1,11 +1,12 @@
 //! How a step's output becomes metrics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::{Better, Combine, FieldError, FieldPath, Metric, is_default};
 
@@ -44,10 +45,9 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
-    /// Checks the rules that decoding does not enforce. `field_path` is where these results are in
-    /// the manifest.
-    pub fn check(&self, field_path: &FieldPath) -> Result<(), FieldError> {
-        let refuse = |field, cause: &str| Err(field_path.field(field).error(cause));
+    /// Checks the rules that decoding does not enforce, for the results at `path`.
+    pub fn check(&self, path: &FieldPath) -> Result<(), FieldError> {
+        let refuse = |field, cause: &str| Err(path.field(field).error(cause));
         match self.parser {
             None if !self.expect.is_empty() => {
                 return refuse("expect", "needs a `parser` to find these metrics");
@@ -74,23 +74,20 @@ impl Results {
                 return refuse(field, &format!("has {count} entries; the limit is {max}"));
             }
         }
-        for (index, path) in self.paths.iter().enumerate() {
-            let field_path = field_path.field("paths").item(index);
-            let name = path.name.as_ref().unwrap_or(&path.path);
-            let earlier = &self.paths[..index];
-            if path.path.is_empty() || name.is_empty() {
-                return Err(field_path.error("needs a `path`, and a `name` that is not empty"));
+        let mut names = BTreeSet::new();
+        for (index, entry) in self.paths.iter().enumerate() {
+            let path = path.field("paths").item(index);
+            let name = entry.name.as_ref().unwrap_or(&entry.path);
+            if entry.path.is_empty() || name.is_empty() {
+                return Err(path.error("needs a `path`, and a `name` that is not empty"));
             }
-            if earlier
-                .iter()
-                .any(|it| it.name.as_ref().unwrap_or(&it.path) == name)
-            {
-                return Err(field_path.error(format!("an earlier path is also named `{name}`")));
+            if !names.insert(name) {
+                return Err(path.error(format!("an earlier path is also named `{name}`")));
             }
         }
         for (index, pattern) in self.patterns.iter().enumerate() {
-            let field_path = field_path.field("patterns").item(index).field("pattern");
-            pattern.compile().map_err(|cause| field_path.error(cause))?;
+            let path = path.field("patterns").item(index).field("pattern");
+            pattern.compile().map_err(|cause| path.error(cause))?;
         }
         Ok(())
     }
@@ -160,9 +157,8 @@ impl Pattern {
                 format!("is not a usable regular expression: {cause}")
             })?;
         if Self::metrics(&regex).next().is_none() {
-            return Err(
-                r"names no metric; put the number in a group, as in (?<qps>\S+)".to_owned(),
-            );
+            let cause = r"names no metric; put the number in a group, as in (?<qps>\S+)";
+            return Err(cause.to_owned());
         }
         Ok(regex)
     }
@@ -175,7 +171,7 @@ impl Pattern {
 }
 
 /// A format of output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Parser {
     /// The last JSON object in the output; its numeric leaves become metrics.
@@ -224,29 +220,7 @@ pub enum Parser {
 
 impl Parser {
     /// Every parser.
-    pub const ALL: [Self; 21] = [
-        Self::Json,
-        Self::Regex,
-        Self::Coremark,
-        Self::Criterion,
-        Self::Fio,
-        Self::GoBench,
-        Self::GoogleBenchmark,
-        Self::Gromacs,
-        Self::Hyperfine,
-        Self::Iperf3,
-        Self::Jmh,
-        Self::K6,
-        Self::Linpack,
-        Self::Mlperf,
-        Self::Osu,
-        Self::Pgbench,
-        Self::RedisBenchmark,
-        Self::StressNg,
-        Self::Sysbench,
-        Self::Time,
-        Self::Wrk,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
 }
 
 impl FromStr for Parser {

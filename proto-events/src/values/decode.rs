@@ -2,30 +2,27 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use crate::{FieldError, FieldPath};
 
-/// Decodes `value`, which is at `path` in a manifest. Errors name the field, and avoid Rust's
-/// terms.
+/// Decodes `value`, which is at `path` in a manifest.
 pub fn decode<T: DeserializeOwned>(value: &Value, path: &FieldPath) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = error
-            .path()
-            .iter()
-            .fold(path.clone(), |path, segment| match segment {
-                serde_path_to_error::Segment::Seq { index } => path.item(*index),
-                other => path.field(&other.to_string()),
-            });
+        let descend = |path: FieldPath, segment: &Segment| match segment {
+            Segment::Seq { index } => path.item(*index),
+            other => path.field(&other.to_string()),
+        };
+        let path = error.path().iter().fold(path.clone(), descend);
         path.error(reword_serde_error(&error.inner().to_string()))
     })
 }
 
 fn reword_serde_error(error: &str) -> String {
     for (prefix, what) in [("unknown field `", "field"), ("unknown variant `", "value")] {
-        let parts = error
-            .strip_prefix(prefix)
-            .and_then(|rest| rest.rsplit_once("`, expected "));
-        if let Some((name, known)) = parts {
+        if let Some(rest) = error.strip_prefix(prefix)
+            && let Some((name, known)) = rest.rsplit_once("`, expected ")
+        {
             return FieldError::unknown(what, name, known.split('`').skip(1).step_by(2));
         }
     }

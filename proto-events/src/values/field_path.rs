@@ -73,16 +73,12 @@ impl FieldError {
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         const MAX_LISTED: usize = 12;
         let known: Vec<&str> = known.into_iter().collect();
-        match Self::nearest(name, known.iter().copied()) {
-            Some(closest) => format!("unknown {what} `{name}`; did you mean `{closest}`?"),
-            None if known.is_empty() || known.len() > MAX_LISTED => {
-                format!("unknown {what} `{name}`")
-            }
-            None => format!(
-                "unknown {what} `{name}`; expected one of: {}",
-                known.join(", ")
-            ),
-        }
+        let hint = match Self::nearest(name, known.iter().copied()) {
+            Some(closest) => format!("; did you mean `{closest}`?"),
+            None if known.is_empty() || known.len() > MAX_LISTED => String::new(),
+            None => format!("; expected one of: {}", known.join(", ")),
+        };
+        format!("unknown {what} `{name}`{hint}")
     }
 
     /// The name in `known` that `name` is probably a misspelling of.

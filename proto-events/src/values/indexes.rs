@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,10 +33,9 @@ impl Indexes {
 
     /// Adds `first..=last`.
     pub fn insert(&mut self, mut first: u32, mut last: u32) {
-        while let Some((&from, &to)) = self.ranges.range(..=last.saturating_add(1)).next_back() {
-            if to.saturating_add(1) < first {
-                break;
-            }
+        while let Some((&from, &to)) = self.ranges.range(..=last.saturating_add(1)).next_back()
+            && to.saturating_add(1) >= first
+        {
             self.ranges.remove(&from);
             (first, last) = (first.min(from), last.max(to));
         }
@@ -44,11 +44,8 @@ impl Indexes {
 
     /// How many numbers it holds.
     pub fn count(&self) -> u32 {
-        let sizes = self
-            .ranges
-            .iter()
-            .map(|(first, last)| (last - first).saturating_add(1));
-        sizes.fold(0, u32::saturating_add)
+        let size = |(first, last): (&u32, &u32)| (last - first).saturating_add(1);
+        self.ranges.iter().map(size).fold(0, u32::saturating_add)
     }
 
     /// Its numbers, in order.
@@ -63,7 +60,7 @@ impl From<Indexes> for String {
             true => format!("{first}"),
             false => format!("{first}-{last}"),
         };
-        Vec::from_iter(indexes.ranges.into_iter().map(range)).join(",")
+        indexes.ranges.into_iter().map(range).join(",")
     }
 }
 

@@ -1,16 +1,22 @@
 //! Small values that know nothing of resources: quantities, spans of time, field paths and metrics.
 
-pub(crate) mod cause;
-pub(crate) mod decode;
-pub(crate) mod field_path;
-pub(crate) mod fingerprint;
-pub(crate) mod glob;
-pub(crate) mod indexes;
-pub(crate) mod labels;
-pub(crate) mod metric;
-pub(crate) mod parameters;
-pub(crate) mod quantity;
-pub(crate) mod reduce;
-pub(crate) mod samples;
-pub(crate) mod span;
-pub(crate) mod template_usage;
+mod cause;
+mod decode;
+mod field_path;
+mod fingerprint;
+mod glob;
+mod indexes;
+pub mod json;
+mod labels;
+mod metric;
+mod parameters;
+mod quantity;
+mod reduce;
+mod samples;
+mod span;
+mod template_usage;
+
+pub use self::{
+    cause::*, decode::*, field_path::*, fingerprint::*, glob::*, indexes::*, labels::*, metric::*,
+    parameters::*, quantity::*, reduce::*, samples::*, span::*, template_usage::*,
+};

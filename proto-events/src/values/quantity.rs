@@ -41,12 +41,9 @@ impl Quantity {
         self.value
     }
 
-    /// What follows its number.
     fn suffix(&self) -> &str {
-        let number = self
-            .text
-            .trim_end_matches(|c: char| c.is_alphabetic() || c == '%');
-        &self.text[number.len()..]
+        let is_suffix = |c: char| c.is_alphabetic() || c == '%';
+        &self.text[self.text.trim_end_matches(is_suffix).len()..]
     }
 
     /// The base unit that it is written with, if any.
@@ -91,9 +88,7 @@ impl Quantity {
     /// Formats `value` with this quantity's suffix, for a message. For `29ms`, 0.03 becomes `30ms`.
     pub fn format_like(&self, value: f64, unit: &Unit) -> String {
         let suffix = self.suffix();
-        let one = format!("1{suffix}")
-            .parse()
-            .map_or(1.0, |it: Self| it.value);
+        let one = parse_value(&format!("1{suffix}")).unwrap_or(1.0);
         let round = |value: f64, decimals: usize| {
             let scaled = value / one;
             format!("{scaled:.decimals$e}").parse().unwrap_or(scaled)
@@ -110,36 +105,31 @@ impl Quantity {
     }
 }
 
+/// The scale goes into the exponent, since 700 times 0.001 is not 0.7.
+fn parse_value(text: &str) -> Option<f64> {
+    let parse = |number: &str| number.parse::<f64>().ok();
+    let binary = |(suffix, power): (&&str, u32)| {
+        Some(parse(text.strip_suffix(suffix)?)? * (1_u64 << (10 * power)) as f64)
+    };
+    let decimal = |(suffix, power): &(&str, i32)| {
+        let number = text.strip_suffix(suffix)?.trim_end();
+        parse(&format!("{number}e{power}"))
+    };
+    parse(text)
+        .or_else(|| BINARY.iter().zip(1..).find_map(binary))
+        .or_else(|| DECIMAL.iter().find_map(decimal))
+        .filter(|value| value.is_finite())
+}
+
 impl FromStr for Quantity {
     type Err = String;
 
-    /// The scale goes into the exponent, since 700 times 0.001 is not 0.7.
     fn from_str(text: &str) -> Result<Self, String> {
-        let parse = |number: &str| number.parse::<f64>().ok();
-        let binary = BINARY.iter().zip(1..).find_map(|(suffix, power)| {
-            Some(parse(text.strip_suffix(suffix)?)? * (1_u64 << (10 * power)) as f64)
-        });
-        let decimal = || {
-            DECIMAL.iter().find_map(|(suffix, power)| {
-                parse(&format!(
-                    "{}e{power}",
-                    text.strip_suffix(suffix)?.trim_end()
-                ))
-            })
-        };
-        match parse(text)
-            .or(binary)
-            .or_else(decimal)
-            .filter(|value| value.is_finite())
-        {
-            Some(value) => Ok(Self {
-                text: text.to_owned(),
-                value,
-            }),
-            None => Err(format!(
-                "`{text}` is not a quantity; write one such as 600, 0.5, 250ms, 2Gi or 5%"
-            )),
-        }
+        let value = parse_value(text).ok_or_else(|| {
+            format!("`{text}` is not a quantity; write one such as 600, 0.5, 250ms, 2Gi or 5%")
+        })?;
+        let text = text.to_owned();
+        Ok(Self { text, value })
     }
 }
 

@@ -109,8 +109,7 @@ fn intern(columns: Vec<Column>) -> Arc<[Column]> {
         if let Some(known) = in_use.get(&*columns) {
             return Arc::clone(known);
         }
-        // Unused entries are dropped only when the set is full, which keeps insertion amortised
-        // constant time.
+        // Dropping unused entries only when the set is full keeps the amortised cost constant.
         if in_use.len() == in_use.capacity() {
             in_use.retain(|it| Arc::strong_count(it) > 1);
             in_use.reserve(in_use.len());

@@ -78,10 +78,7 @@ impl FromStr for Span {
         loop {
             let (number, tail) = rest.split_at(rest.find(|c| !is_number(c)).ok_or_else(bad)?);
             let (unit, tail) = tail.split_at(tail.find(is_number).unwrap_or(tail.len()));
-            let (_, scale) = UNITS
-                .iter()
-                .find(|(name, _)| *name == unit)
-                .ok_or_else(bad)?;
+            let (_, scale) = UNITS.iter().find(|it| it.0 == unit).ok_or_else(bad)?;
             millis += number.parse::<f64>().map_err(|_| bad())? * *scale as f64;
             rest = tail;
             if rest.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 /// The usage of each name, and of each path such as `size.rows`. It errs on the side of finding a
@@ -39,8 +40,7 @@ impl TemplateUsage {
         self.0.get(path).copied()
     }
 
-    /// A build's parameter `a: "{{ b }}"` forwards `b` to whatever uses `a`. Such pairs are
-    /// collected in `forwarded`.
+    /// A parameter `a: "{{ b }}"` passes `b` to whatever uses `a`; `forwarded` gets such pairs.
     fn add<'a>(&mut self, value: &'a Value, forwarded: &mut Vec<(&'a str, &'a str)>) {
         match value {
             Value::String(text) => {
@@ -65,7 +65,7 @@ impl TemplateUsage {
         // A name that stands alone may hold any character.
         let whole = self.entry_mut(source);
         (whole.is_printed, whole.is_whole) = (true, true);
-        let code = Vec::from_iter(source.split(['\'', '"']).step_by(2)).join(" ");
+        let code = source.split(['\'', '"']).step_by(2).join(" ");
         let (value, choice) = code.split_once(" if ").unwrap_or((&code, ""));
         let (condition, other) = choice.split_once(" else ").unwrap_or((choice, ""));
         for (part, is_condition) in [(value, false), (condition, true), (other, false)] {

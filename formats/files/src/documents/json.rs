@@ -7,7 +7,7 @@ use super::{
     APPENDED_HINT, Chunk, Document, DocumentReader, MAX_RECORD_BYTES, ParseError, Syntax,
     TRUNCATED_MID_FILE, count_lines, indentation,
 };
-use crate::FileError;
+use crate::{FileError, Result};
 
 /// serde_json reads no deeper.
 const MAX_DEPTH: usize = 127;
@@ -78,7 +78,7 @@ fn ends_with_items_key(before: &[u8]) -> bool {
 }
 
 impl DocumentReader<'_> {
-    pub(super) fn read_json(&mut self) -> Result<Option<Document>, FileError> {
+    pub(super) fn read_json(&mut self) -> Result<Option<Document>> {
         loop {
             if self.buffer()?.is_empty() {
                 return self.finish_truncated();
@@ -122,8 +122,8 @@ impl DocumentReader<'_> {
         }
     }
 
-    /// Skips blank lines, and returns whether the file ends after them.
-    fn is_at_end(&mut self) -> Result<bool, FileError> {
+    /// Skips blank lines first.
+    fn is_at_end(&mut self) -> Result<bool> {
         self.search_line = self.line;
         while self.buffer()?.trim_ascii().is_empty() {
             if self.read_line()?.is_empty() {
@@ -166,7 +166,7 @@ impl DocumentReader<'_> {
         self.chunk.split(Syntax::Json, closing, self.line)
     }
 
-    fn finish_truncated(&mut self) -> Result<Option<Document>, FileError> {
+    fn finish_truncated(&mut self) -> Result<Option<Document>> {
         if let Some((line, cause)) = self.find_syntax_error() {
             return Err(self.corrupt_until_next_record(line, cause));
         }

@@ -10,7 +10,6 @@ const MAX_PART_BYTES: u64 = 64 << 10;
 pub(super) struct Lines<'a> {
     input: Box<dyn BufRead + 'a>,
     text: Vec<u8>,
-    /// What is left of the current line.
     rest: Range<usize>,
     /// Whether lines end in a lone carriage return. The first part of the file decides it.
     ends_in_cr: Option<bool>,

@@ -1,5 +1,4 @@
-//! Splits a stream of JSON or YAML into documents. A long list is split into several shorter ones,
-//! so that memory stays bounded.
+//! Splits a stream of JSON or YAML into documents, and a long list into several, to bound memory.
 
 mod json;
 mod lines;
@@ -14,7 +13,7 @@ use benchfold_text::JsonScanner;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{FileError, WarningSink, gzip};
+use crate::{FileError, Result, WarningSink, gzip};
 use lines::Lines;
 use skipped::Skipped;
 
@@ -26,8 +25,7 @@ const MAX_LINES: u64 = 1_000_000;
 const APPENDED_HINT: &str = "as when a recording is appended to after a cut";
 pub(crate) const TRUNCATED_MID_FILE: &str =
     "the record breaks off and more follows it, as when a recording is appended to after a cut";
-/// A list is split once it is this long.
-const LIST_CHUNK_BYTES: usize = 256 << 10;
+const LONG_LIST_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
@@ -36,7 +34,6 @@ enum Syntax {
 }
 
 pub(crate) struct Document {
-    /// The line on which it begins.
     pub(crate) line: u64,
     pub(crate) ending: Ending,
     text: Vec<u8>,
@@ -79,7 +76,6 @@ pub(crate) struct DocumentReader<'a> {
     line: u64,
     /// Whether the next byte begins a line or follows a record, so that noise may stand there.
     may_be_noise: bool,
-    /// The syntax of the current record.
     syntax: Syntax,
     /// The line on which the current record begins. All chunks of a list share it.
     first_line: u64,
@@ -90,7 +86,6 @@ pub(crate) struct DocumentReader<'a> {
     chunk: Chunk,
     scanner: JsonScanner,
     skipped: Skipped,
-    /// Whether the file ended in the middle of a record.
     pub(crate) is_truncated: bool,
     /// The line at which the search for this document began.
     search_line: u64,
@@ -105,11 +100,7 @@ impl Document {
 }
 
 impl<'a> DocumentReader<'a> {
-    pub(crate) fn new(
-        name: &str,
-        source: impl Read + 'a,
-        warn: WarningSink,
-    ) -> Result<Self, FileError> {
+    pub(crate) fn new(name: &str, source: impl Read + 'a, warn: WarningSink) -> Result<Self> {
         let input = gzip::decode(source).map_err(|error| FileError::in_file(name, error))?;
         Ok(Self {
             name: name.to_owned(),
@@ -129,7 +120,7 @@ impl<'a> DocumentReader<'a> {
         })
     }
 
-    pub(crate) fn next(&mut self) -> Result<Option<Document>, FileError> {
+    pub(crate) fn next(&mut self) -> Result<Option<Document>> {
         self.search_line = self.line;
         while !self.chunk.text.is_empty() || self.find_start()? {
             let document = match self.syntax {
@@ -149,7 +140,7 @@ impl<'a> DocumentReader<'a> {
     }
 
     /// The rest of the current line, without noise. Empty at the end of the file.
-    fn buffer(&mut self) -> Result<&[u8], FileError> {
+    fn buffer(&mut self) -> Result<&[u8]> {
         loop {
             if self.lines.rest().is_empty() {
                 let has_more = self.lines.advance();
@@ -175,7 +166,7 @@ impl<'a> DocumentReader<'a> {
     }
 
     /// Reads the rest of the line, with its line break if it has one.
-    fn read_line(&mut self) -> Result<Vec<u8>, FileError> {
+    fn read_line(&mut self) -> Result<Vec<u8>> {
         if self.line - self.search_line > MAX_LINES {
             let cause = format!("no record ends within the limit of {MAX_LINES} lines");
             return Err(self.error(self.search_line, cause));
@@ -195,7 +186,7 @@ impl<'a> DocumentReader<'a> {
         }
     }
 
-    pub(crate) fn parse(&self, document: &Document) -> Result<Value, FileError> {
+    pub(crate) fn parse(&self, document: &Document) -> Result<Value> {
         let parsed = match document.syntax {
             Syntax::Json => json::parse(&document.text),
             Syntax::Yaml => yaml::parse(&document.text),
@@ -203,18 +194,13 @@ impl<'a> DocumentReader<'a> {
         parsed.map_err(|error| match error {
             ParseError::Limit(cause) => self.error(document.line, cause),
             ParseError::Invalid(line, cause) => {
-                self.invalid_document(document, document.line + line.saturating_sub(1), cause)
+                self.corrupt(document, document.line + line.saturating_sub(1), cause)
             }
         })
     }
 
     /// An error in the latest document, with advice on what to delete.
-    pub(crate) fn invalid_document(
-        &self,
-        document: &Document,
-        line: u64,
-        cause: impl Display,
-    ) -> FileError {
+    pub(crate) fn corrupt(&self, document: &Document, line: u64, cause: impl Display) -> FileError {
         let last = document.line + count_lines(document.text.trim_ascii_end());
         match self.chunk.text.is_empty() {
             true => self.corrupt_record(line, cause, last),
@@ -266,10 +252,9 @@ fn line_range(first: u64, last: u64) -> String {
 }
 
 impl Chunk {
-    /// Whether to split the list now. Each chunk repeats the list's head, so the items must be
-    /// longer than the head, or the cost would be quadratic.
+    /// Each chunk repeats the list's head, so the items must be longer, or the cost is quadratic.
     fn is_long_list(&self) -> bool {
-        let is_long = |start: usize| self.text.len() > LIST_CHUNK_BYTES.max(2 * start);
+        let is_long = |start: usize| self.text.len() > LONG_LIST_BYTES.max(2 * start);
         self.items_start.is_some_and(is_long)
     }
 

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{Regex, regex};
 
 /// A line that is not part of a record.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,10 +45,8 @@ const ERROR: &str = r"
   | The\x20connection\x20to\x20the\x20server | curl:\x20\(\d+\) | F\d{4}\x20\d\d:
   | [WE]\d{4}\x20\d\d:.*(?i:\bwatch\b)";
 
-pub(super) fn verbose_regex(text: &str) -> Regex {
-    let mut builder = RegexBuilder::new(text);
-    let regex = builder.unicode(false).ignore_whitespace(true).build();
-    regex.expect("the pattern is valid")
+fn at_start(pattern: &str) -> Regex {
+    Regex::new(&format!("(?x-u)^({pattern})")).expect("the pattern is valid")
 }
 
 /// Whether `line` clearly belongs to a record. This spares most lines the regexes.
@@ -59,18 +57,15 @@ fn is_plain(line: &[u8]) -> bool {
 /// The length of the line's prefixes, such as a timestamp. A prompt counts as one if a record
 /// follows it, as happens when a watch runs in the background.
 pub(super) fn prefix_length(line: &[u8]) -> usize {
-    static PREFIXES: LazyLock<Regex> = LazyLock::new(|| verbose_regex(&format!("^({PREFIX})")));
+    static PREFIXES: LazyLock<Regex> = LazyLock::new(|| at_start(PREFIX));
     static BEFORE_RECORD: LazyLock<Regex> = LazyLock::new(|| {
-        verbose_regex(&format!(
-            r"^({PROMPT})(?<record> \{{ | apiVersion: | object: | --- )"
-        ))
+        let record = r"\{ | apiVersion: | object: | ---";
+        at_start(&format!("({PROMPT})(?<record> {record} )"))
     });
     let length = |line: &[u8]| match PREFIXES.find(line) {
         Some(prefix) => Some(prefix.end()),
-        None if BEFORE_RECORD.is_match(line) => {
-            Some(BEFORE_RECORD.captures(line)?.name("record")?.start())
-        }
-        None => None,
+        None if !BEFORE_RECORD.is_match(line) => None,
+        None => Some(BEFORE_RECORD.captures(line)?.name("record")?.start()),
     };
     let mut total = 0;
     while !is_plain(&line[total..])
@@ -82,18 +77,16 @@ pub(super) fn prefix_length(line: &[u8]) -> usize {
 }
 
 pub(super) fn classify(line: &[u8]) -> Option<Noise> {
-    static ERRORS: LazyLock<Regex> = LazyLock::new(|| verbose_regex(&format!("^({ERROR})")));
+    static ERRORS: LazyLock<Regex> = LazyLock::new(|| at_start(ERROR));
     static OTHERS: LazyLock<Regex> = LazyLock::new(|| {
         let command = r"\x20* ([\w./=-]+(\s|$) | (?mR:$))";
-        verbose_regex(&format!("^({HARMLESS} | {PROMPT} {command})"))
+        at_start(&format!("{HARMLESS} | {PROMPT} {command}"))
     });
-    static OBJECT: LazyLock<Regex> =
-        LazyLock::new(|| verbose_regex(r#""(kind|object|entry)"\s*:"#));
     Some(match () {
         () if is_plain(line) => return None,
         () if ERRORS.is_match(line) => Noise::CommandFailed,
         () if !OTHERS.is_match(line) => return None,
-        () if OBJECT.is_match(line) => Noise::QuotesObject,
+        () if regex!(r#"(?-u)"(kind|object|entry)"\s*:"#).is_match(line) => Noise::QuotesObject,
         () => Noise::Harmless,
     })
 }
@@ -101,16 +94,13 @@ pub(super) fn classify(line: &[u8]) -> Option<Noise> {
 /// Removes terminal colours and titles, and replaces the no-break spaces with which web pages
 /// indent lines. Neither JSON nor YAML allows them there.
 pub(super) fn remove_styling(text: &mut Vec<u8>) {
-    static SEQUENCE: LazyLock<Regex> =
-        LazyLock::new(|| verbose_regex(r"\x1B ( \[[0-?]*[@-~] | \][^\x07\n]*\x07 )"));
-    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
-        verbose_regex(r#"^ ([\x20-] | \xC2\xA0)* ("?[\w./-]+"?: (\x20 | \xC2\xA0)*)?"#)
-    });
     if text.contains(&0x1b) {
-        *text = SEQUENCE.replace_all(text, b"").into_owned();
+        let sequence = regex!(r"(?x-u) \x1B ( \[[0-?]*[@-~] | \][^\x07\n]*\x07 )");
+        *text = sequence.replace_all(text, b"").into_owned();
     }
     if text.contains(&0xa0) {
-        let end = LAYOUT.find(text).map_or(0, |layout| layout.end());
+        let layout = regex!(r#"(?x-u)^ ([\x20-] | \xC2\xA0)* ("?[\w./-]+"?: (\x20 | \xC2\xA0)*)?"#);
+        let end = layout.find(text).map_or(0, |layout| layout.end());
         let plain = String::from_utf8_lossy(&text[..end]).replace('\u{a0}', " ");
         text.splice(..end, plain.into_bytes());
     }

@@ -1,12 +1,10 @@
 //! Skips the text between records, and warns of any that is not known to be harmless.
 
-use std::sync::LazyLock;
+use regex::bytes::regex;
 
-use regex::bytes::Regex;
-
-use super::shell_noise::{self, Noise, verbose_regex};
+use super::shell_noise::{self, Noise};
 use super::{DocumentReader, MAX_RECORD_BYTES, MAX_RECORD_MIB, Syntax, line_range, yaml};
-use crate::FileError;
+use crate::Result;
 
 const MAX_WARNINGS: usize = 10;
 
@@ -35,11 +33,9 @@ fn excerpt(text: &[u8], characters: usize) -> String {
 
 impl DocumentReader<'_> {
     /// Skips to the start of the next record, and returns whether there is one.
-    pub(super) fn find_start(&mut self) -> Result<bool, FileError> {
-        static JSON: LazyLock<Regex> =
-            LazyLock::new(|| verbose_regex(r#"^( \{ \s* (["}]|$) | \[ \s* ([{\[\]]|$) )"#));
-        static JSON_FRAGMENT: LazyLock<Regex> =
-            LazyLock::new(|| verbose_regex(r#"^["}\]] | \w"\s*:"#));
+    pub(super) fn find_start(&mut self) -> Result<bool> {
+        let json = regex!(r#"(?x-u)^( \{ \s* (["}]|$) | \[ \s* ([{\[\]]|$) )"#);
+        let json_fragment = regex!(r#"(?x-u)^["}\]] | \w"\s*:"#);
         let mut skipped_bytes = 0;
         self.base_indent = 0;
         loop {
@@ -58,7 +54,7 @@ impl DocumentReader<'_> {
                 (self.base_indent, self.may_be_noise) = (self.base_indent + blanks, true);
                 skipped_bytes += blanks;
                 continue;
-            } else if may_be_json && JSON.is_match(next) {
+            } else if may_be_json && json.is_match(next) {
                 self.syntax = Syntax::Json;
                 return Ok(true);
             }
@@ -72,7 +68,7 @@ impl DocumentReader<'_> {
                 return Ok(true);
             }
             self.base_indent = 0;
-            if may_be_json && JSON_FRAGMENT.is_match(&line) {
+            if may_be_json && json_fragment.is_match(&line) {
                 self.skip_json_fragment(&line)?;
             } else if !line.trim_ascii().is_empty() && !yaml::is_separator(&line) {
                 self.skipped.add(self.first_line, self.first_line, &line);
@@ -81,7 +77,7 @@ impl DocumentReader<'_> {
     }
 
     /// A file may begin in mid-record, as `tail` leaves it. Anywhere else a fragment is an error.
-    fn skip_json_fragment(&mut self, text: &[u8]) -> Result<(), FileError> {
+    fn skip_json_fragment(&mut self, text: &[u8]) -> Result<()> {
         let (line, last) = (self.first_line, self.skip_to_record(self.first_line));
         let quoted = excerpt(text, 40);
         if self.last_syntax.is_some() {
@@ -102,8 +98,8 @@ impl DocumentReader<'_> {
     /// Skips the current line's prefix, or all of its text. Its line break stays, which keeps the
     /// line numbers within a record right.
     pub(super) fn skip_noise(&mut self) {
-        self.lines
-            .consume(shell_noise::prefix_length(self.lines.rest()));
+        let prefix = shell_noise::prefix_length(self.lines.rest());
+        self.lines.consume(prefix);
         let text = self.lines.rest();
         match shell_noise::classify(text) {
             None => return,
@@ -121,8 +117,7 @@ impl DocumentReader<'_> {
         Some(self.report_gap(line, &text))
     }
 
-    /// Warns that events were missed because of the error `text`. Returns it with its file and
-    /// line.
+    /// Warns that events were missed because of the error `text`, and returns it with its position.
     pub(crate) fn report_gap(&mut self, line: u64, text: &str) -> String {
         self.skipped.gaps += 1;
         if self.skipped.gaps <= MAX_WARNINGS {
@@ -131,8 +126,7 @@ impl DocumentReader<'_> {
         self.error(line, text).to_string()
     }
 
-    /// Warns of the skipped lines. The last warning allowed is kept for the end of the file, and
-    /// covers all the rest.
+    /// The last warning allowed is kept for the end of the file, and covers all the rest.
     pub(super) fn report_skipped(&mut self) {
         let has_room = self.skipped.warnings + 1 < MAX_WARNINGS;
         if let Some((first, last, text)) = self.skipped.unreported.take_if(|_| has_room) {
@@ -143,7 +137,7 @@ impl DocumentReader<'_> {
         }
     }
 
-    pub(super) fn finish(&mut self) -> Result<(), FileError> {
+    pub(super) fn finish(&mut self) -> Result<()> {
         let is_empty = self.last_syntax.is_none() && self.skipped.gap.is_none();
         if let Some((line, _, text)) = self.skipped.unreported.as_ref().filter(|_| is_empty) {
             let cause = format!(

@@ -1,20 +1,18 @@
 //! Finds the end of a YAML document.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use serde_json::Value;
 
-use super::shell_noise::{self, verbose_regex};
 use super::{
     APPENDED_HINT, Chunk, Document, DocumentReader, Ending, ParseError, Syntax, TRUNCATED_MID_FILE,
-    count_lines, indentation,
+    count_lines, indentation, shell_noise,
 };
-use crate::FileError;
+use crate::Result;
 
 /// Kubernetes' keys begin in lower case, and most lines of prose do not.
-static ENTRY: LazyLock<Regex> =
-    LazyLock::new(|| verbose_regex(r#"^( ([a-z][\w./-]* | "\w+" | '\w+') \x20* : | - ) (\s | $)"#));
+fn is_entry(line: &[u8]) -> bool {
+    regex!(r#"(?x-u)^( ([a-z][\w./-]* | "\w+" | '\w+') \x20* : | - ) (\s | $)"#).is_match(line)
+}
 
 pub(super) fn is_separator(line: &[u8]) -> bool {
     let rest = line.strip_prefix(b"---").or(line.strip_prefix(b"..."));
@@ -22,11 +20,9 @@ pub(super) fn is_separator(line: &[u8]) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with(b"#"))
 }
 
-/// Whether a document can begin with `line`.
 pub(super) fn starts_document(line: &[u8]) -> bool {
-    static FLOW: LazyLock<Regex> =
-        LazyLock::new(|| verbose_regex(r#"^( \{ \s* ["']? \w* ["']? \s* (:|$) | \[ \s* (\{|$) )"#));
-    ENTRY.is_match(line) || FLOW.is_match(line)
+    let flow = regex!(r#"(?x-u)^( \{ \s* ["']? \w* ["']? \s* (:|$) | \[ \s* (\{|$) )"#);
+    is_entry(line) || flow.is_match(line)
 }
 
 fn key(text: &[u8]) -> &[u8] {
@@ -61,26 +57,24 @@ impl Chunk {
     fn continues_with(&self, line: &[u8]) -> bool {
         let first = self.text.trim_ascii_start();
         let is_partial_key = !line.ends_with(b"\n") && line.iter().all(u8::is_ascii_alphabetic);
-        (ENTRY.is_match(line) || is_partial_key || matches!(line.first(), Some(b'}' | b']')))
+        (is_entry(line) || is_partial_key || matches!(line.first(), Some(b'}' | b']')))
             && (first.starts_with(b"-") || key(line) != key(first))
             && shell_noise::classify(line).is_none()
     }
 
     /// Whether it has a key of a Kubernetes object. CI logs also have YAML, such as `shell: bash`.
     fn is_kubernetes(&self) -> bool {
-        static KEY: LazyLock<Regex> = LazyLock::new(|| {
-            verbose_regex(
-                r#"(?m) (^[\x20-]* | [{,]\s*) ["']?
-                (apiVersion|kind|object|items|metadata|benchfold|entry) ["']? \x20* :"#,
-            )
-        });
-        KEY.is_match(&self.text)
+        let key = regex!(
+            r#"(?mx-u) (^[\x20-]* | [{,]\s*) ["']?
+            (apiVersion|kind|object|items|metadata|benchfold|entry) ["']? \x20* :"#
+        );
+        key.is_match(&self.text)
     }
 }
 
 impl DocumentReader<'_> {
     /// Returns `None` if the text turns out not to be a record.
-    pub(super) fn read_yaml(&mut self) -> Result<Option<Document>, FileError> {
+    pub(super) fn read_yaml(&mut self) -> Result<Option<Document>> {
         loop {
             if self.buffer()?.is_empty() {
                 return Ok(self.end_yaml_at_eof());
@@ -161,22 +155,17 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, ParseError> {
         return Err(ParseError::Invalid(line, TRUNCATED_MID_FILE.to_owned()));
     }
     serde_saphyr::from_str(text).map_err(|error| {
-        static TAB: LazyLock<Regex> = LazyLock::new(|| verbose_regex(r"(?m)^\x20*\t"));
         let cause = error.without_snippet().to_string();
         let cause = cause.split(" at line ").next().unwrap_or_default();
         if let Some(limit) = cause.strip_prefix("budget breached") {
             let cause = format!("with any aliases expanded, a record passes a limit{limit}");
             return ParseError::Limit(cause);
         }
-        match TAB.find(bytes) {
-            Some(tab) => at(
-                tab.start(),
-                "a tab indents this line, where YAML needs spaces",
-            ),
-            None => ParseError::Invalid(
-                error.location().map_or(1, |location| location.line()),
-                format!("the record is damaged here (it is not valid YAML), {APPENDED_HINT}"),
-            ),
+        if let Some(tab) = regex!(r"(?m)^ *\t").find(bytes) {
+            let cause = "a tab indents this line, where YAML needs spaces";
+            return at(tab.start(), cause);
         }
+        let cause = format!("the record is damaged here (it is not valid YAML), {APPENDED_HINT}");
+        ParseError::Invalid(error.location().map_or(1, |it| it.line()), cause)
     })
 }

@@ -75,7 +75,6 @@ impl Header {
         self.hidden.is_empty() && self.run.is_none()
     }
 
-    /// Parses a file's first document as a header, if it has the key `benchfold`.
     pub(crate) fn detect(first: &Value) -> Result<Option<Self>, String> {
         let first = first.get(0).unwrap_or(first);
         if first.get("benchfold").is_none() {

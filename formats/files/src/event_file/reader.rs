@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::header::{Header, check_format};
 use crate::documents::DocumentReader;
 use crate::numbers::decode_lenient;
-use crate::{FileError, Record, WarningSink};
+use crate::{FileError, Record, Result, WarningSink};
 
 /// Reads an event file, and gives each record as soon as it has arrived. It ends after an error.
 pub struct EventReader<'a> {
@@ -24,7 +24,6 @@ pub struct EventReader<'a> {
     next: Position,
     /// The version of the logic that wrote the latest records.
     logic: u32,
-    /// Whether the last record so far ends a batch.
     ends_a_batch: bool,
     /// Whether records are missing at the end. Known once the file has been read.
     pub(crate) is_truncated: bool,
@@ -32,7 +31,7 @@ pub struct EventReader<'a> {
 
 impl<'a> EventReader<'a> {
     /// Reads the header. Errors and warnings call the file `name`.
-    pub fn new(name: &str, source: impl Read + 'a, warn: WarningSink) -> Result<Self, FileError> {
+    pub fn new(name: &str, source: impl Read + 'a, warn: WarningSink) -> Result<Self> {
         let mut documents = DocumentReader::new(name, source, warn)?;
         let first = documents.next()?;
         let first = first.ok_or_else(|| FileError::in_file(name, "it is empty"))?;
@@ -40,15 +39,11 @@ impl<'a> EventReader<'a> {
         let header = Header::detect(&value)
             .and_then(|header| header.ok_or("it is not an event file".to_owned()))
             .map_err(|cause| documents.error(first.line, cause))?;
-        Ok(Self::with_header(header, value, documents))
+        Ok(Self::resume(header, value, documents))
     }
 
     /// `first` is the document that holds the header, already read from `documents`.
-    pub(crate) fn with_header(
-        header: Header,
-        mut first: Value,
-        documents: DocumentReader<'a>,
-    ) -> Self {
+    pub(crate) fn resume(header: Header, mut first: Value, documents: DocumentReader<'a>) -> Self {
         let items = first.as_array_mut().map(std::mem::take);
         Self {
             header,
@@ -67,7 +62,6 @@ impl<'a> EventReader<'a> {
         &self.header
     }
 
-    /// Says why records are known to be missing at the end, if they are.
     fn truncation_cause(&self, documents: &DocumentReader) -> Option<String> {
         let next = self.next;
         match self.header.end {
@@ -91,7 +85,7 @@ impl<'a> EventReader<'a> {
         }
     }
 
-    fn parse_next(&mut self, documents: &mut DocumentReader) -> Result<Option<Record>, FileError> {
+    fn parse_next(&mut self, documents: &mut DocumentReader) -> Result<Option<Record>> {
         loop {
             if let Some(value) = self.pending.pop_front() {
                 if value.get("benchfold").is_some() {
@@ -135,10 +129,7 @@ impl<'a> EventReader<'a> {
         })
     }
 
-    fn read_checked(
-        &mut self,
-        documents: &mut DocumentReader,
-    ) -> Result<Option<Record>, FileError> {
+    fn read_checked(&mut self, documents: &mut DocumentReader) -> Result<Option<Record>> {
         let Some(record) = self.parse_next(documents)? else {
             if let Some(cause) = self.truncation_cause(documents) {
                 self.is_truncated = true;
@@ -148,8 +139,7 @@ impl<'a> EventReader<'a> {
             }
             return Ok(None);
         };
-        let line = self.line;
-        let error = |cause| documents.error(line, cause);
+        let error = |cause| documents.error(self.line, cause);
         match &record.entry {
             Entry::Started { format, logic } => {
                 check_format((*format).into()).map_err(error)?;
@@ -176,7 +166,7 @@ impl<'a> EventReader<'a> {
 }
 
 impl Iterator for EventReader<'_> {
-    type Item = Result<Record, FileError>;
+    type Item = Result<Record>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut documents = self.documents.take()?;

@@ -16,16 +16,8 @@ use run_filter::{RunFilter, RunFinder};
 pub use verify::verify;
 
 /// The categories that the header lists as hidden. The first release knew only the first five.
-const HIDDEN_CATEGORIES: [&str; 8] = [
-    "env",
-    "credentials",
-    "parameters",
-    "annotations",
-    "output",
-    "templates",
-    "queries",
-    "messages",
-];
+const HIDDEN_CATEGORIES: &str =
+    "env credentials parameters annotations output templates queries messages";
 
 /// What an export leaves out.
 #[derive(Clone, Debug, Default)]
@@ -38,8 +30,7 @@ pub struct ExportOptions {
 
 /// The first pass of an export. It finds the Run to keep, and collects the parameters' names.
 pub struct ExportBuilder {
-    source: Header,
-    redactor: Option<Redactor>,
+    export: Export,
     finder: Option<RunFinder>,
 }
 
@@ -57,39 +48,37 @@ pub struct Export {
 impl ExportBuilder {
     /// Begins the export of the history that `source` describes.
     pub fn new(source: &Header, options: ExportOptions) -> Self {
-        Self {
+        let mut header = source.clone();
+        header.end = None;
+        if options.redact {
+            header.hidden = HIDDEN_CATEGORIES.split(' ').map(str::to_owned).collect();
+        }
+        let export = Export {
+            header,
             source: source.clone(),
             redactor: options.redact.then(Redactor::default),
-            finder: options.run.map(RunFinder::new),
-        }
+            filter: None,
+            original: Replay::default(),
+            exported: Replay::default(),
+            first_unverifiable: None,
+        };
+        let finder = options.run.map(RunFinder::new);
+        Self { export, finder }
     }
 
     /// Takes the next record.
     pub fn read(&mut self, record: &Record) {
-        if let Some(redactor) = &mut self.redactor {
-            redactor.collect_names(&record.entry);
-        }
+        self.export.prepare(record);
         self.finder.iter_mut().for_each(|it| it.read(record));
     }
 
     /// Ends the first pass. Fails if a Run was named, unless exactly one has that name.
-    pub fn finish(self) -> Result<Export, String> {
-        let filter = self.finder.map(RunFinder::finish).transpose()?;
-        let mut header = self.source.clone();
-        header.end = None;
-        header.run = filter.as_ref().map(|it| it.run.clone()).or(header.run);
-        if self.redactor.is_some() {
-            header.hidden = HIDDEN_CATEGORIES.map(str::to_owned).into();
+    pub fn finish(mut self) -> Result<Export, String> {
+        if let Some(filter) = self.finder.map(RunFinder::finish).transpose()? {
+            self.export.header.run = Some(filter.run.clone());
+            self.export.filter = Some(filter);
         }
-        Ok(Export {
-            header,
-            source: self.source,
-            redactor: self.redactor,
-            filter,
-            original: Replay::default(),
-            exported: Replay::default(),
-            first_unverifiable: None,
-        })
+        Ok(self.export)
     }
 }
 

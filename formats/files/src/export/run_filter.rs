@@ -5,28 +5,23 @@ use std::collections::BTreeMap;
 use benchfold_core::{Driver, Entry};
 use benchfold_events::{Event, FieldError, Kind, Object, Outcome, Uid, keys};
 use benchfold_machine::Controller;
+use itertools::Itertools;
 
 use crate::Record;
 
-/// Looks for the Run that a user named.
 pub(super) struct RunFinder {
     wanted: String,
     /// By namespace and name.
-    runs: BTreeMap<(String, String), Dependencies>,
+    runs: BTreeMap<(String, String), RunFilter>,
 }
 
-/// What a Run reads besides its descendants, the definitions and the providers.
 #[derive(Clone)]
-struct Dependencies {
+pub(super) struct RunFilter {
+    pub(super) run: String,
     scenario: Option<Uid>,
     profile: Option<String>,
     locks: Vec<String>,
     has_tuning: bool,
-}
-
-pub(super) struct RunFilter {
-    pub(super) run: String,
-    dependencies: Dependencies,
     /// Whether a record of the batch under way has been kept.
     is_batch_kept: bool,
 }
@@ -46,42 +41,40 @@ impl RunFinder {
         {
             let spec = run.spec.get().map(|it| it.scenario.clone());
             let spec = spec.unwrap_or_default();
-            let dependencies = Dependencies {
+            let filter = RunFilter {
+                run: format!("{}/{}", run.meta.namespace, run.meta.name),
                 scenario: run.meta.owned_by(Kind::Scenario),
                 profile: spec.profile.clone(),
                 locks: spec.locks.clone(),
                 has_tuning: spec.tuning.is_some(),
+                is_batch_kept: false,
             };
-            self.runs
-                .entry((run.meta.namespace.clone(), run.meta.name.clone()))
-                .or_insert(dependencies);
+            let key = (run.meta.namespace.clone(), run.meta.name.clone());
+            self.runs.entry(key).or_insert(filter);
         }
     }
 
     pub(super) fn finish(self) -> Result<RunFilter, String> {
         let named = |wanted: &str| {
-            let runs = self.runs.iter().filter_map(|((namespace, name), it)| {
-                let full = format!("{namespace}/{name}");
-                (name == wanted || full == wanted).then_some((full, it))
-            });
-            runs.unzip::<_, _, Vec<_>, Vec<_>>()
+            let runs =
+                (self.runs.iter()).filter(|((_, name), it)| name == wanted || it.run == wanted);
+            runs.map(|(_, it)| it).collect_vec()
         };
-        let (found, dependencies) = match (named(&self.wanted), self.wanted.split_once('/')) {
-            ((none, _), Some(("run" | "Run" | "runs", name))) if none.is_empty() => named(name),
+        let found = match (named(&self.wanted), self.wanted.split_once('/')) {
+            (none, Some(("run" | "Run" | "runs", name))) if none.is_empty() => named(name),
             (found, _) => found,
         };
-        match &found[..] {
-            [run] => Ok(RunFilter {
-                run: run.clone(),
-                dependencies: dependencies[0].clone(),
-                is_batch_kept: false,
-            }),
+        match found[..] {
+            [filter] => Ok(filter.clone()),
             [] if self.runs.is_empty() => Err("the source holds no Run".to_owned()),
             [] => {
                 let names = self.runs.keys().map(|(_, name)| name.as_str());
                 Err(FieldError::unknown("Run", &self.wanted, names))
             }
-            several => Err(format!("say which Run is meant: {}", several.join(", "))),
+            _ => {
+                let several = found.iter().map(|it| &it.run).join(", ");
+                Err(format!("say which Run is meant: {several}"))
+            }
         }
     }
 }
@@ -100,8 +93,7 @@ pub(super) fn belongs_to_run(object: &Object, run: &str) -> bool {
 }
 
 impl RunFilter {
-    /// The record to keep, if any. `original` has folded all earlier records, and `filtered` only
-    /// those that were kept.
+    /// `original` has folded all earlier records, and `filtered` only those that were kept.
     pub(super) fn keep(
         &mut self,
         record: &Record,
@@ -150,13 +142,13 @@ impl RunFilter {
     fn is_dependency(&self, object: &Object) -> bool {
         let meta = object.meta();
         let is_read = match object.kind() {
-            Kind::Node => return self.dependencies.has_tuning,
-            Kind::Lease => !self.dependencies.locks.is_empty(),
+            Kind::Node => return self.has_tuning,
+            Kind::Lease => !self.locks.is_empty(),
             Kind::Run => matches!(object, Object::Run(other) if other.spec.get().is_ok_and(|it| {
-                it.scenario.locks.iter().any(|lock| self.dependencies.locks.contains(lock))
+                it.scenario.locks.iter().any(|lock| self.locks.contains(lock))
             })),
-            Kind::Scenario => Some(meta.uid) == self.dependencies.scenario,
-            Kind::Profile => Some(&meta.name) == self.dependencies.profile.as_ref(),
+            Kind::Scenario => Some(meta.uid) == self.scenario,
+            Kind::Profile => Some(&meta.name) == self.profile.as_ref(),
             kind => matches!(kind, Kind::AnalysisDefinition | Kind::MetricsProvider),
         };
         is_read && self.run.split('/').next() == Some(&meta.namespace)

@@ -3,6 +3,7 @@
 use benchfold_core::{Decision, Divergence, Entry, Replay};
 use benchfold_events::Action;
 use benchfold_machine::Controller;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{HIDDEN_CATEGORIES, run_filter};
@@ -21,12 +22,11 @@ pub fn verify(
     };
     let is_hidden = !header.hidden.is_empty();
     // The first release redacted each decision separately, and so hid more than a replay does.
-    let is_legacy = is_hidden && header.hidden.len() < HIDDEN_CATEGORIES.len();
+    let is_legacy = is_hidden && header.hidden.len() < HIDDEN_CATEGORIES.split(' ').count();
     replay.verify_with(record, |machine, decision| {
         if let Some(run) = &header.run {
-            machine
-                .object(decision.key.uid)
-                .filter(|it| run_filter::belongs_to_run(it, run))?;
+            let object = machine.object(decision.key.uid);
+            object.filter(|it| run_filter::belongs_to_run(it, run))?;
         }
         if is_hidden && depends_on_redacted_text(machine, &decision) {
             return None;
@@ -63,10 +63,8 @@ fn equal_except_redacted(hidden: &Value, other: &Value) -> bool {
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal_except_redacted(a, b))
         }
-        (Value::Object(a), Value::Object(b)) => {
-            (a.keys().chain(b.keys().filter(|it| !a.contains_key(*it))))
-                .all(|name| equal_except_redacted(&hidden[name], &other[name]))
-        }
+        (Value::Object(a), Value::Object(b)) => (a.keys().merge(b.keys()).dedup())
+            .all(|name| equal_except_redacted(&hidden[name], &other[name])),
         _ => hidden == other,
     }
 }

@@ -1,5 +1,6 @@
 //! Coerces the values of a hand-written object and fills in defaults, where the meaning is clear.
 
+use benchfold_events::json::text;
 use benchfold_events::{FieldError, Fingerprint, Kind, Uid, keys};
 use serde_json::{Value, json};
 
@@ -8,22 +9,12 @@ use crate::numbers::whole_number;
 pub(super) const POD_PHASES: [&str; 5] = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 /// The kind that an object or a reference names. Other groups have Runs and Jobs too.
 pub(super) fn kind_of(object: &Value) -> Option<Kind> {
-    fn group(version: &str) -> Option<&str> {
-        version.split_once('/').map(|(group, _)| group)
-    }
-    let name = text(&object["kind"]).trim();
-    let kind = Kind::ALL
-        .into_iter()
-        .find(|kind| name.eq_ignore_ascii_case(&kind.to_string()))?;
-    let version = object["apiVersion"].as_str();
-    let is_same_group = version.is_none_or(|version| group(version) == group(kind.api_version()));
-    is_same_group.then_some(kind)
+    let (name, version) = (text(&object["kind"]).trim(), object["apiVersion"].as_str());
+    let is_named = |kind: &Kind| name.eq_ignore_ascii_case(&kind.to_string());
+    let kind = Kind::ALL.into_iter().find(is_named);
+    kind.filter(|kind| version.is_none_or(|version| kind.is_in_group_of(version)))
 }
 
 /// Rewrites values as the API server would write them. Otherwise they would count as unset, and an

@@ -5,13 +5,11 @@ use std::collections::VecDeque;
 use benchfold_events::{Event, Kind, Time, Uid, Version};
 
 use super::{Recorder, TimedEvent, TimedEvents};
-use crate::{FileError, Record};
+use crate::{Record, Result};
 
 /// Keeps each file's own order. Between files, events of one kind are ordered by resource version,
 /// and others by time. The order of `files` does not matter.
-pub(crate) fn merge(
-    files: Vec<TimedEvents<'_>>,
-) -> impl Iterator<Item = Result<Record, FileError>> {
+pub(crate) fn merge(files: Vec<TimedEvents<'_>>) -> impl Iterator<Item = Result<Record>> {
     let mut files = Vec::from_iter(files.into_iter().map(|file| file.fuse().peekable()));
     let (mut recorder, mut ready) = (Recorder::default(), VecDeque::new());
     std::iter::from_fn(move || {
@@ -27,7 +25,7 @@ pub(crate) fn merge(
             // An error has no sort key, and so comes first.
             let (_, index) = *heads.iter().filter(is_oldest_of_kind).min()?;
             match files[index].next()? {
-                Ok(TimedEvent { at, event }) => ready.extend(recorder.observe(at, event)),
+                Ok((at, event)) => ready.extend(recorder.observe(at, event)),
                 Err(error) => {
                     files.clear();
                     return Some(Err(error));
@@ -49,7 +47,7 @@ struct SortKey {
     is_removal: bool,
 }
 
-fn sort_key(TimedEvent { at, event }: &TimedEvent) -> SortKey {
+fn sort_key((at, event): &TimedEvent) -> SortKey {
     let (version, kind, uid) = match event {
         Event::Observed(it) => (it.meta().version, Some(it.kind()), it.meta().uid),
         Event::Removed { kind, uid, version } => (*version, Some(*kind), *uid),

@@ -7,6 +7,7 @@ mod recorder;
 
 use benchfold_core::Entry;
 use benchfold_events::{Event, Time};
+use itertools::Itertools;
 
 pub(crate) use merge::merge;
 use parser::RecordingParser;
@@ -14,16 +15,13 @@ pub(crate) use parser::is_audit_log;
 pub use recorder::Recorder;
 
 use crate::documents::{Document, DocumentReader, Ending, TRUNCATED_MID_FILE};
-use crate::{EventReader, FileError, Record};
+use crate::{EventReader, Result};
 
-/// An event, and the earliest time at which it can have been seen.
-pub(crate) struct TimedEvent {
-    at: Time,
-    event: Event,
-}
+/// An event, after the earliest time at which it can have been seen.
+type TimedEvent = (Time, Event);
 
 /// The events of one file. The iterator may go on after an error.
-pub(crate) type TimedEvents<'a> = Box<dyn Iterator<Item = Result<TimedEvent, FileError>> + 'a>;
+pub(crate) type TimedEvents<'a> = Box<dyn Iterator<Item = Result<TimedEvent>> + 'a>;
 
 pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
     let (mut first, mut parser, mut has_ended) = (Some(first), RecordingParser::default(), false);
@@ -31,9 +29,10 @@ pub(crate) fn read(first: Document, mut documents: DocumentReader<'_>) -> TimedE
         if !parser.events.is_empty() || has_ended {
             return Ok(parser.events.pop_front());
         }
-        let document = first
-            .take()
-            .map_or_else(|| documents.next(), |it| Ok(Some(it)))?;
+        let document = match first.take() {
+            None => documents.next()?,
+            first => first,
+        };
         parser.add_gap(documents.take_gap());
         match document {
             Some(document) => read_document(&document, &mut documents, &mut parser)?,
@@ -52,7 +51,7 @@ fn read_document(
     document: &Document,
     documents: &mut DocumentReader,
     parser: &mut RecordingParser,
-) -> Result<(), FileError> {
+) -> Result<()> {
     let mut value = documents.parse(document)?;
     let (line, is_list) = (document.line, value.is_array() || value["items"].is_array());
     let may_be_truncated = match document.ending {
@@ -64,13 +63,13 @@ fn read_document(
     let is_interrupted = document.ending == Ending::Interrupted;
     if may_be_truncated && parser::drop_truncated_tail(&mut value, is_interrupted || line > 1) {
         if is_interrupted {
-            return Err(documents.invalid_document(document, line, TRUNCATED_MID_FILE));
+            return Err(documents.corrupt(document, line, TRUNCATED_MID_FILE));
         }
         documents.mark_truncated(line);
     }
     parser.add_document(value).map_err(|cause| match is_list {
         true => documents.error(line, cause),
-        false => documents.invalid_document(document, line, cause),
+        false => documents.corrupt(document, line, cause),
     })?;
     if let Some(text) = parser.error.take() {
         parser.add_gap(Some(documents.report_gap(line, &text)));
@@ -86,11 +85,8 @@ pub(crate) fn read_empty(mut documents: DocumentReader<'_>) -> TimedEvents<'_> {
 }
 
 pub(crate) fn read_event_file(events: EventReader<'_>) -> TimedEvents<'_> {
-    Box::new(events.filter_map(|record| match record {
-        Ok(Record { at, entry, .. }) => match entry {
-            Entry::Event(event) => Some(Ok(TimedEvent { at, event })),
-            _ => None,
-        },
-        Err(error) => Some(Err(error)),
+    Box::new(events.filter_map_ok(|record| match record.entry {
+        Entry::Event(event) => Some((record.at, event)),
+        _ => None,
     }))
 }

@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 
+use benchfold_events::json::text;
 use benchfold_events::{Event, FieldError, Kind, Object, Time, Uid, Version, Warning};
 use serde_json::Value;
 
 use super::TimedEvent;
-use super::fixups::{POD_PHASES, coerce_values, fill_defaults, kind_of, text};
+use super::fixups::{POD_PHASES, coerce_values, fill_defaults, kind_of};
 
 const WATCH_TYPES: [&str; 5] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"];
 const NOT_A_RECORDING: &str = "expected a Kubernetes object, a list, a watch event or an audit \
                                event, as `kubectl get -o json` or `benchfold record` print them";
 
-/// Parses the documents of one file.
 #[derive(Default)]
 pub(super) struct RecordingParser {
     pub(super) events: VecDeque<TimedEvent>,
@@ -42,30 +42,23 @@ impl RecordingParser {
             _ if is_audit_event(&document) => self.add_audit_event(document),
             _ if document.get("object").is_some() => {
                 let object = document["object"].take();
-                match &*text(&document["type"]).trim().to_ascii_uppercase() {
-                    "ADDED" | "MODIFIED" => self.add_object(object, Operation::Upsert),
-                    "DELETED" => self.add_object(object, Operation::Removal),
-                    "BOOKMARK" => Ok(()),
-                    "ERROR" => {
-                        self.watch_error(&object);
-                        Ok(())
+                let operation = match &*text(&document["type"]).trim().to_ascii_uppercase() {
+                    "ADDED" | "MODIFIED" => Operation::Upsert,
+                    "DELETED" => Operation::Removal,
+                    "BOOKMARK" => return Ok(()),
+                    "ERROR" => return self.add_watch_error(&object),
+                    other => {
+                        let what = "type of watch event";
+                        return Err(FieldError::unknown(what, other, WATCH_TYPES));
                     }
-                    other => Err(FieldError::unknown(
-                        "type of watch event",
-                        other,
-                        WATCH_TYPES,
-                    )),
-                }
+                };
+                self.add_object(object, operation)
             }
             _ if document.get("entry").is_some() => {
                 Err("this event file lacks its first line, the header".to_owned())
             }
-            _ if document["kind"] == "Status" => {
-                if document["status"] != "Success" {
-                    self.watch_error(&document);
-                }
-                Ok(())
-            }
+            _ if document["kind"] == "Status" && document["status"] == "Success" => Ok(()),
+            _ if document["kind"] == "Status" => self.add_watch_error(&document),
             _ if document["items"].is_array() => {
                 items(document).try_for_each(|it| self.add_document(it))
             }
@@ -75,14 +68,14 @@ impl RecordingParser {
     }
 
     pub(super) fn add_gap(&mut self, cause: Option<String>) {
-        let (at, gap) = (self.now, cause.map(|cause| Event::Gap { cause }));
-        self.events
-            .extend(gap.map(|event| TimedEvent { at, event }));
+        let gap = cause.map(|cause| (self.now, Event::Gap { cause }));
+        self.events.extend(gap);
     }
 
-    fn watch_error(&mut self, status: &Value) {
+    fn add_watch_error(&mut self, status: &Value) -> Result<(), String> {
         let message = text(&status["message"]);
         (self.error).get_or_insert_with(|| format!("the watch met an error: {message}"));
+        Ok(())
     }
 
     fn add_audit_event(&mut self, mut entry: Value) -> Result<(), String> {
@@ -157,20 +150,18 @@ impl RecordingParser {
         self.advance_clock(meta.deleting);
         let is_terminating = meta.deleting.is_some()
             && (!meta.finalizers.is_empty() || meta.grace_seconds.is_some_and(|grace| grace > 0));
-        let is_gone = match operation {
-            Operation::Upsert => false,
-            Operation::Removal => true,
-            Operation::DeleteRequest => !is_terminating,
-            Operation::UpdateRequest => meta.deleting.is_some() && !is_terminating,
+        let (uid, unknown) = (meta.uid, Some(Version::default()));
+        let removal = match operation {
+            Operation::Upsert => None,
+            Operation::Removal => Some(meta.version),
+            Operation::DeleteRequest => unknown.filter(|_| !is_terminating),
+            Operation::UpdateRequest => {
+                unknown.filter(|_| meta.deleting.is_some() && !is_terminating)
+            }
         };
-        let (uid, version) = (meta.uid, meta.version);
         // The last state of a removed object may be new too.
         self.add(Event::Observed(object));
-        if is_gone {
-            let version = match operation {
-                Operation::Removal => version,
-                _ => Version::default(),
-            };
+        if let Some(version) = removal {
             self.add(Event::Removed { kind, uid, version });
         }
         Ok(())
@@ -182,11 +173,9 @@ impl RecordingParser {
 
     fn add(&mut self, event: Event) {
         self.has_events = true;
-        let at = self.now;
-        self.events.push_back(TimedEvent { at, event });
+        self.events.push_back((self.now, event));
     }
 
-    /// A warning for the end of a file that gave no event.
     pub(super) fn warning_if_empty(&self) -> Option<&'static str> {
         (!self.has_events).then_some(match self.is_audit {
             true => {
@@ -203,11 +192,8 @@ fn is_audit_event(document: &Value) -> bool {
         || text(&document["apiVersion"]).starts_with("audit.k8s.io/") && document["kind"] == "Event"
 }
 
-/// Whether a file is an audit log, judged by its `first` document.
 pub(crate) fn is_audit_log(first: &Value) -> bool {
-    [first, &first[0], &first["items"][0]]
-        .into_iter()
-        .any(is_audit_event)
+    is_audit_event(first) || is_audit_event(&first[0]) || is_audit_event(&first["items"][0])
 }
 
 /// The items of `list`, each with its kind, which the API server states only on the list.
@@ -224,7 +210,6 @@ fn items(mut list: Value) -> impl Iterator<Item = Value> {
 }
 
 /// Drops a YAML document, or its last item, if it lacks the fields that kubectl prints last.
-/// Returns whether it did.
 pub(super) fn drop_truncated_tail(document: &mut Value, follows_others: bool) -> bool {
     let is_incomplete = |it: &Value| {
         let is_from_server = it["metadata"].get("creationTimestamp").is_some();
@@ -258,22 +243,13 @@ fn time(value: &Value) -> Option<Time> {
 
 /// The latest timestamp in `value` of something that has already happened.
 fn latest_time(value: &Value) -> Option<Time> {
-    const PAST_FIELDS: [&str; 8] = [
-        "creationTimestamp",
-        "time",
-        "startTime",
-        "completionTime",
-        "updateTime",
-        "lastTransitionTime",
-        "startedAt",
-        "finishedAt",
-    ];
     match value {
         Value::Array(items) => items.iter().filter_map(latest_time).max(),
         Value::Object(fields) => (fields.iter())
             .filter_map(|(name, value)| match name.as_str() {
                 "labels" | "annotations" | "parameters" | "fieldsV1" => None,
-                name if PAST_FIELDS.contains(&name) => time(value),
+                "creationTimestamp" | "time" | "startTime" | "completionTime" | "updateTime"
+                | "lastTransitionTime" | "startedAt" | "finishedAt" => time(value),
                 _ => latest_time(value),
             })
             .max(),

@@ -36,7 +36,7 @@ impl Recorder {
         records
     }
 
-    /// The events to feed the machine for `event`. The end of a list removes the objects it lacked.
+    /// The end of a list removes the objects it lacked.
     fn expand(&mut self, mut event: Event) -> Vec<Event> {
         let machine = self.driver.machine();
         // An event without a version is taken to be the latest.

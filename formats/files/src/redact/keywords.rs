@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use benchfold_events::json::{children, items};
 use benchfold_events::{Tuning, keys};
+use itertools::Itertools;
 
 use super::HIDDEN;
 use super::rules::SCHEMA_TYPES;
@@ -26,7 +28,7 @@ pub(super) fn is_keyword(text: &str) -> bool {
     static KEYWORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         let enums = ["Kind", "NoBuildReason", "Phase", "Reason", "StopReason"];
         let lists = enums.map(|it| ["oneOf", "anyOf"].map(|key| &SCHEMA_TYPES[it][key]));
-        let variants = (lists.as_flattened().iter().filter_map(|it| it.as_array())).flatten();
+        let variants = lists.into_iter().flatten().flat_map(items);
         (variants.filter_map(|it| it["const"].as_str()))
             .chain(OTHER_KEYWORDS.split_whitespace())
             .chain(UNITS.split_whitespace())
@@ -37,16 +39,14 @@ pub(super) fn is_keyword(text: &str) -> bool {
 }
 
 /// Redacts `PATH: CAUSE`, except the start of the path as far as it names Benchfold's own fields.
-pub(super) fn redact_problem(problem: &str) -> String {
-    let types = SCHEMA_TYPES.as_object().into_iter().flatten();
-    let types = Vec::from_iter(types.map(|(_, it)| it));
+pub(super) fn redact_field_error(error: &str) -> String {
     let is_ours = |part: &&str| {
         let (name, index) = part.split_once('[').unwrap_or((part, "0]"));
         index.trim_end_matches(']').parse::<u8>().is_ok()
-            && types.iter().any(|it| it["properties"].get(name).is_some())
+            && children(&SCHEMA_TYPES).any(|it| it["properties"].get(name).is_some())
     };
-    let (path, _) = problem.split_once(": ").unwrap_or_default();
-    match Vec::from_iter(path.split('.').take_while(is_ours)).join(".") {
+    let (path, _) = error.split_once(": ").unwrap_or_default();
+    match path.split('.').take_while(is_ours).join(".") {
         path if path.is_empty() => HIDDEN.to_owned(),
         path => format!("{path}: {HIDDEN}"),
     }

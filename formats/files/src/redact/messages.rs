@@ -45,7 +45,6 @@ pub fn safe_prefix(message: &str) -> &str {
     safe.trim_end_matches([':', ';', ' '])
 }
 
-/// [`safe_prefix`], with the placeholder for the rest.
 pub(super) fn redact_message(message: &str) -> String {
     match safe_prefix(message) {
         safe if safe == message => message.to_owned(),

@@ -40,13 +40,11 @@ impl MetricNames {
     }
 }
 
-/// Splits a name that needs redaction into its first word, the secret part, and a suffix like
-/// `/time`.
+/// Splits a name that needs redaction into its first word, the secret, and a suffix like `/time`.
 pub(super) fn split(name: &str) -> Option<(&str, &str, &str)> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_./*-".contains(c);
-    let at = name
-        .find(|c| !is_word(c))
-        .filter(|_| !Metric::is_plain_name(name))?;
+    let at = name.find(|c| !is_word(c));
+    let at = at.filter(|_| !Metric::is_plain_name(name))?;
     let (start, rest) = name.split_at(at);
     let is_suffix = |at: &usize| {
         let is_usual = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "*[]".contains(c);

@@ -1,5 +1,4 @@
-//! Redaction, which the docs call hiding: names, numbers and keywords stay, and all other text
-//! goes.
+//! Redaction, which the docs call hiding: only names, numbers and keywords stay.
 //!
 //! The machine must make the same decisions on redacted objects as on the originals. So equal
 //! values get equal pseudonyms, and a spec keeps its fingerprint and whether it is valid.
@@ -12,19 +11,20 @@ mod rules;
 mod specs;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
+use std::iter::zip;
 
 use benchfold_core::Entry;
+use benchfold_events::json::fields;
 use benchfold_events::{Action, Event, Fingerprint, Object, Outcome, Overrides, Results, keys};
 use benchfold_machine::{Controller, as_text};
-use regex::Regex;
+use itertools::Itertools;
+use regex::{Regex, regex};
 use serde_json::{Value, json};
 
 pub use messages::safe_prefix;
 pub use report::{ReportRedactor, redact_urls};
 use rules::{Rule, walk};
 
-/// The placeholder for redacted text.
 pub(crate) const HIDDEN: &str = "[hidden]";
 /// Bounds the memory of an export that follows a controller.
 const MAX_MESSAGES: usize = 100_000;
@@ -44,10 +44,10 @@ const PUBLIC_KEYS: [&str; 9] = [
 ];
 
 /// Captures the variable with which a query's `{{ … }}` begins, and that variable's first word.
-static QUERY_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{+\s*(([a-zA-Z_]\w*)[\w.-]*)").expect("valid"));
+fn query_variable() -> &'static Regex {
+    regex!(r"\{\{+\s*(([a-zA-Z_]\w*)[\w.-]*)")
+}
 
-/// Redacts the entries of one history.
 #[derive(Default)]
 pub(crate) struct Redactor {
     pseudonyms: HashMap<String, usize>,
@@ -73,8 +73,8 @@ impl Redactor {
             (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
             (Rule::Metric, Value::String(it)) => self.metrics.collect(it),
             (Rule::Query, Value::String(it)) if is_definition => {
-                let names = QUERY_VARIABLE.captures_iter(it).map(|it| it[2].to_owned());
-                self.parameters.extend(names);
+                let names = query_variable().captures_iter(it);
+                self.parameters.extend(names.map(|it| it[2].to_owned()));
             }
             _ => {}
         };
@@ -94,7 +94,6 @@ impl Redactor {
         from_value(&self.redact_value(json!(entry), "Entry"))
     }
 
-    /// [`Self::redact`] for one action.
     pub(crate) fn redact_action(&mut self, action: &Action) -> Option<Action> {
         from_value(&self.redact_value(json!(action), "Action"))
     }
@@ -109,8 +108,7 @@ impl Redactor {
                 self.messages.insert(original.clone(), redacted.clone());
             }
             (Value::Array(original), Value::Array(redacted)) => {
-                (original.iter().zip(redacted))
-                    .for_each(|(original, redacted)| self.learn_messages(original, redacted));
+                zip(original, redacted).for_each(|(from, to)| self.learn_messages(from, to))
             }
             (Value::Object(original), _) => {
                 (original.iter()).for_each(|(at, it)| self.learn_messages(it, &redacted[at]))
@@ -122,9 +120,8 @@ impl Redactor {
     fn prepare(&mut self, object: &mut Object) {
         self.validator.prepare(object);
         if let Some(original) = object.meta().annotation(keys::RERUN) {
-            let redacted = Fingerprint::of(&self.pseudonym(original));
-            self.reruns
-                .insert(Fingerprint::of(original).to_string(), redacted);
+            let [from, to] = [original, &self.pseudonym(original)].map(Fingerprint::of);
+            self.reruns.insert(from.to_string(), to);
         }
     }
 
@@ -135,34 +132,33 @@ impl Redactor {
 
     fn apply(&mut self, rule: Rule, value: &mut Value) {
         let text = value.as_str().unwrap_or(HIDDEN);
-        let entries = value.as_object().into_iter().flatten();
-        *value = match (rule, self.messages.get(text)) {
-            (Rule::Keep | Rule::ParameterName, _) => return,
-            (Rule::Redact, _) if keywords::is_keyword(text.trim()) => text.trim().into(),
-            (Rule::Redact | Rule::Indicator, Some(known)) => json!(known),
-            (Rule::Redact, _) => HIDDEN.into(),
-            (Rule::Problem, _) => keywords::redact_problem(text).into(),
-            (Rule::Replace(valid), _) => valid.into(),
-            (Rule::Digest(start), _) => format!("{start}{}", Fingerprint::of(text)).into(),
-            (Rule::Metric, _) => self.metrics.redact(text).into(),
-            (Rule::Pseudonym | Rule::Label | Rule::Unit, _) => {
-                self.pseudonym(&as_text(value)).into()
+        *value = match rule {
+            Rule::Keep | Rule::ParameterName => return,
+            Rule::Redact if keywords::is_keyword(text.trim()) => text.trim().into(),
+            Rule::Redact | Rule::Indicator if let Some(known) = self.messages.get(text) => {
+                json!(known)
             }
-            (Rule::Parameters, _) => {
-                (entries.map(|(name, it)| (name, self.pseudonym(&as_text(it))))).collect()
-            }
-            (Rule::Labels, _) => {
-                (entries.map(|(key, it)| self.redact_label(key, &as_text(it)))).collect()
-            }
-            (Rule::Template, _) => specs::redact_template(value),
-            (Rule::Manifest, _) => specs::redact_manifest(value),
-            (Rule::Query, _) => self.redact_query(text).into(),
-            (Rule::Indicator, _) => self.redact_indicator(text).into(),
-            (Rule::Image, _) => match text.rsplit_once("sha256:") {
+            Rule::Redact => HIDDEN.into(),
+            Rule::FieldError => keywords::redact_field_error(text).into(),
+            Rule::Replace(valid) => valid.into(),
+            Rule::Digest(start) => format!("{start}{}", Fingerprint::of(text)).into(),
+            Rule::Metric => self.metrics.redact(text).into(),
+            Rule::Pseudonym | Rule::Label | Rule::Unit => self.pseudonym(&as_text(value)).into(),
+            Rule::Parameters => fields(value)
+                .map(|(name, it)| (name, self.pseudonym(&as_text(it))))
+                .collect(),
+            Rule::Labels => fields(value)
+                .map(|(key, it)| self.redact_label(key, &as_text(it)))
+                .collect(),
+            Rule::Template => specs::redact_template(value),
+            Rule::Manifest => specs::redact_manifest(value),
+            Rule::Query => self.redact_query(text).into(),
+            Rule::Indicator => self.redact_indicator(text).into(),
+            Rule::Image => match text.rsplit_once("sha256:") {
                 Some((_, digest)) => format!("{HIDDEN}@sha256:{digest}").into(),
                 None => HIDDEN.into(),
             },
-            (Rule::Rerun, _) => self.reruns.get(text).map_or(json!(text), |it| json!(it)),
+            Rule::Rerun => self.reruns.get(text).map_or(json!(text), |it| json!(it)),
         };
     }
 
@@ -172,12 +168,12 @@ impl Redactor {
         if keywords::is_keyword(text) {
             return text.to_owned();
         }
-        let parts = text.split(", ").map(|part| {
+        let mut parts = text.split(", ").map(|part| {
             let next = self.pseudonyms.len() + 1;
             let number = self.pseudonyms.entry(part.to_owned()).or_insert(next);
             format!("hidden-{number}")
         });
-        parts.collect::<Vec<_>>().join(", ")
+        parts.join(", ")
     }
 
     fn redact_label(&mut self, key: &str, text: &str) -> (String, String) {
@@ -208,7 +204,7 @@ impl Redactor {
     fn redact_query(&self, text: &str) -> String {
         let is_known =
             |name: &&str| BUILT_IN_VARIABLES.contains(name) || self.parameters.contains(*name);
-        let names = QUERY_VARIABLE.captures_iter(text).map(|groups| {
+        let names = query_variable().captures_iter(text).map(|groups| {
             let name = groups.extract::<2>().1.into_iter().find(is_known);
             format!(" {{{{ {} }}}}", name.unwrap_or("hidden"))
         });
@@ -238,11 +234,11 @@ impl Redactor {
                 _ => cell[last].1 += &format!(",{part}"),
             }
         }
-        let pairs = cell.iter().map(|(axis, value)| {
+        let mut pairs = cell.iter().map(|(axis, value)| {
             let value = value.get(1..).unwrap_or_default();
             format!("{axis}={}", self.pseudonym(value))
         });
-        pairs.collect::<Vec<_>>().join(",") + "}"
+        pairs.join(",") + "}"
     }
 }
 
@@ -255,19 +251,10 @@ pub fn redact_results(results: &Results) -> Results {
 /// version. That includes digests of redacted text, and lists that are truncated by size.
 pub(crate) fn skeleton(action: &Action) -> Value {
     fn strip(value: &mut Value) {
-        const CHANGED: [&str; 9] = [
-            "best",
-            "checks",
-            "doubt",
-            "history",
-            "keptSamples",
-            "pins",
-            "results",
-            "resultsTruncated",
-            "updateTime",
-        ];
+        const CHANGED: &str =
+            "best checks doubt history keptSamples pins results resultsTruncated updateTime";
         if let Value::Object(fields) = value {
-            fields.retain(|name, it| !it.is_null() && !CHANGED.contains(&name.as_str()));
+            fields.retain(|name, it| !it.is_null() && !CHANGED.split(' ').any(|it| it == name));
             fields.values_mut().for_each(strip);
         }
         value.as_array_mut().into_iter().flatten().for_each(strip);

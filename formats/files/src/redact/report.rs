@@ -2,11 +2,10 @@
 //! report must label each number, so it keeps builds, cells, metrics and units.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use benchfold_events::{Check, CommonStatus, Fingerprint, Judgement, Metric, Object, Parser};
 use benchfold_machine::as_text;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::{Value, json};
 
 use super::messages::redact_message;
@@ -18,7 +17,6 @@ use super::{HIDDEN, Redactor, metric_names};
 pub struct ReportRedactor {
     redactor: Redactor,
     axes: BTreeSet<String>,
-    /// Whether a parser names its metrics after commands.
     names_metrics_by_command: bool,
 }
 
@@ -38,11 +36,9 @@ impl ReportRedactor {
         match object {
             Object::Run(run) => {
                 if let Ok(spec) = run.spec.get().map(|it| &it.scenario) {
-                    self.axes
-                        .extend(spec.matrix.iter().map(|it| it.name.clone()));
-                    let mut steps = spec.all_steps();
-                    self.names_metrics_by_command |=
-                        steps.any(|(it, _)| names_metrics_by_command(it.results.parser));
+                    let axes = spec.matrix.iter().map(|it| it.name.clone());
+                    self.axes.extend(axes);
+                    (spec.all_steps()).for_each(|(it, _)| self.learn_parser(it.results.parser));
                 }
                 if let Some(status) = &run.status {
                     self.learn(&status.progress.failure_message);
@@ -50,22 +46,27 @@ impl ReportRedactor {
                 }
             }
             Object::BenchmarkJob(job) => {
-                let parser = job.spec.get().ok().and_then(|it| it.results.parser);
-                self.names_metrics_by_command |= names_metrics_by_command(parser);
+                self.learn_parser(job.spec.get().ok().and_then(|it| it.results.parser));
                 let attempts = job.status.iter().flat_map(|it| &it.attempts);
                 (attempts.flat_map(|it| &it.end)).for_each(|end| self.learn(&end.message));
             }
-            Object::Analysis(analysis) => {
-                if let Some(status) = &analysis.status {
-                    self.learn_judgement(&status.judgement, &status.common);
-                }
+            Object::Analysis(analysis) if let Some(status) = &analysis.status => {
+                self.learn_judgement(&status.judgement, &status.common);
             }
             _ => {}
         }
     }
 
+    fn learn_parser(&mut self, parser: Option<Parser>) {
+        self.names_metrics_by_command |= parser == Some(Parser::Hyperfine);
+    }
+
     fn learn(&mut self, message: &str) {
-        (self.redactor.messages).insert(message.to_owned(), redact_message(message));
+        self.learn_as(message, redact_message(message));
+    }
+
+    fn learn_as(&mut self, message: &str, redacted: String) {
+        self.redactor.messages.insert(message.to_owned(), redacted);
     }
 
     fn learn_judgement(&mut self, judgement: &Judgement, common: &CommonStatus) {
@@ -79,23 +80,18 @@ impl ReportRedactor {
                 if deciding == Some(&check.message) {
                     redacted_cause = format!("{name}: {redacted}");
                 }
-                self.redactor
-                    .messages
-                    .insert(check.message.clone(), redacted);
+                self.learn_as(&check.message, redacted);
             }
         }
         let start = common.message.strip_suffix(cause);
         if let Some(start) = start.and_then(|it| it.strip_suffix(": ")) {
             let redacted = format!("{}: {redacted_cause}", redact_message(start));
-            self.redactor
-                .messages
-                .insert(common.message.clone(), redacted);
+            self.learn_as(&common.message, redacted);
         }
-        self.redactor.messages.insert(cause.clone(), redacted_cause);
+        self.learn_as(cause, redacted_cause);
     }
 
-    /// A check's message holds only labels and numbers, but a missing value's cause may quote
-    /// anything.
+    /// It holds only labels and numbers, but a missing value's cause may quote anything.
     fn redact_check_message(&self, check: &Check) -> String {
         let metric = self.redact_metric(&check.metric);
         let Some(rest) = check.message.strip_prefix(&check.metric) else {
@@ -137,10 +133,6 @@ impl ReportRedactor {
     }
 }
 
-fn names_metrics_by_command(parser: Option<Parser>) -> bool {
-    parser == Some(Parser::Hyperfine)
-}
-
 fn redact_label(value: &mut Value) {
     let text = as_text(value);
     let redacted = redact_urls(&text);
@@ -158,10 +150,9 @@ fn redact_unit(name: &str) -> String {
 
 /// Redacts each URL in `text` that has a user or a query, or is truncated and so may have one.
 pub fn redact_urls(text: &str) -> String {
-    static URL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://\S*[@?…](\S*[^\s,)])?").expect("valid"));
+    let url = regex!(r"://\S*[@?…](\S*[^\s,)])?");
     let redact = |url: &Captures| format!("://{}", pseudonym(&url[0]));
-    URL.replace_all(text, redact).into_owned()
+    url.replace_all(text, redact).into_owned()
 }
 
 /// A hash and not a counter, since CI systems and `compare` match results by name across reports.

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use benchfold_events::json::{children, fields, items};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +33,7 @@ pub(super) enum Rule {
     Image,
     /// The digest of a redacted annotation.
     Rerun,
-    /// Why a spec is invalid.
-    Problem,
+    FieldError,
 }
 
 /// Each word is `Type.field` or a whole `Type`, as the schema names it, without type arguments.
@@ -100,15 +100,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         SampleTable.images",
     ),
     (Rule::Rerun, "RunRequest.rerun"),
-    (Rule::Problem, "Spec.invalid"),
-];
-
-/// The maps whose keys do not become pseudonyms.
-const MAP_KEY_RULES: [(SchemaField, Rule); 4] = [
-    (("Notes", "answers"), Rule::Indicator),
-    (("Notes", "departed"), Rule::Keep),
-    (("Notes", "readings"), Rule::Keep),
-    (("Notes", "reads"), Rule::Keep),
+    (Rule::FieldError, "Spec.invalid"),
 ];
 
 pub(super) static SCHEMA_TYPES: LazyLock<Value> = LazyLock::new(|| crate::schema()["$defs"].take());
@@ -121,17 +113,9 @@ pub(super) fn walk(value: &mut Value, name: &str, visit: &mut dyn FnMut(Rule, &m
             locations.map(|location| (location.split_once('.').unwrap_or((location, "")), *rule))
         });
         let rules = rules.collect();
-        let roots = [
-            "Entry",
-            "Action",
-            "Claim",
-            "Indicator",
-            "Object",
-            "Parameters",
-            "Results",
-        ];
+        let roots = "Entry Action Claim Indicator Object Parameters Results";
         let shape = |name| Shape::default().with(&SCHEMA_TYPES[name], (name, ""), &rules);
-        roots.map(|name| (name, shape(name))).into()
+        roots.split(' ').map(|name| (name, shape(name))).collect()
     });
     SHAPES[name].walk(value, visit);
 }
@@ -158,7 +142,7 @@ impl Shape {
         location: SchemaField,
         rules: &HashMap<SchemaField, Rule>,
     ) -> Self {
-        let list = |keyword| schema[keyword].as_array().into_iter().flatten();
+        let list = |keyword| items(&schema[keyword]);
         let of = |schema, location| Self::default().with(schema, location, rules);
         self.rule = self.rule.or(rules.get(&location).copied());
         if let Some(name) = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next()) {
@@ -168,20 +152,20 @@ impl Shape {
         for other in list("oneOf").chain(list("anyOf")).chain(list("allOf")) {
             self = self.with(other, location, rules);
         }
-        for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+        for (name, schema) in fields(&schema["properties"]) {
             let field = self.fields.remove(name.as_str()).unwrap_or_default();
             (self.fields).insert(name, field.with(schema, (location.0, name), rules));
         }
         let items = list("prefixItems").chain(schema.get("items"));
         self.items.extend(items.map(|it| of(it, location)));
-        let by_pattern = schema["patternProperties"].as_object();
-        let by_pattern = by_pattern.and_then(|it| it.values().next());
-        let values = schema
-            .get("additionalProperties")
-            .filter(|it| **it != false);
-        if let Some(values) = values.or(by_pattern) {
-            let keys = MAP_KEY_RULES.iter().find(|(known, _)| *known == location);
-            let keys = keys.map_or(Rule::Pseudonym, |(_, rule)| *rule);
+        let by_pattern = children(&schema["patternProperties"]).next();
+        let values = schema.get("additionalProperties");
+        if let Some(values) = values.filter(|it| **it != false).or(by_pattern) {
+            let keys = match location {
+                ("Notes", "answers") => Rule::Indicator,
+                ("Notes", "departed" | "readings" | "reads") => Rule::Keep,
+                _ => Rule::Pseudonym,
+            };
             self.values = Some((keys, Box::new(of(values, location))));
         }
         let narrowing = ["$ref", "oneOf", "anyOf", "allOf", "const", "enum"];

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use benchfold_events::json::{children, items};
 use benchfold_events::{
-    BenchmarkJob, FieldError, FieldPath, Fingerprint, Object, PodTemplate, ProviderSpec,
-    ScenarioSpec, Spec, Step,
+    BenchmarkJob, FieldError, FieldPath, Fingerprint, Object, PodTemplate, ScenarioSpec, Spec, Step,
 };
 use benchfold_machine::{
     Experiment, Workload, check_criteria, check_profile, is_pod_template, preview_standalone_job,
@@ -20,8 +20,7 @@ pub(super) fn redact_template(template: &Value) -> Value {
     if template.get(HIDDEN).is_some() {
         return json!({HIDDEN: true});
     }
-    let containers = template["spec"]["containers"].as_array();
-    let names = (containers.into_iter().flatten()).filter_map(|it| it["name"].as_str());
+    let names = items(&template["spec"]["containers"]).filter_map(|it| it["name"].as_str());
     let mut names: Vec<_> = names.filter(|name| !name.contains("{{")).collect();
     names.resize(names.len().max(1), "hidden");
     let containers = names.into_iter().map(|name| json!({"name": name}));
@@ -36,11 +35,7 @@ pub(super) fn redact_template(template: &Value) -> Value {
 /// template, and the lengths of the names that a JobSet generates.
 pub(super) fn redact_manifest(manifest: &Value) -> Value {
     fn has_template(value: &Value) -> bool {
-        match value {
-            Value::Object(it) => is_pod_template(it) || it.values().any(has_template),
-            Value::Array(items) => items.iter().any(has_template),
-            _ => false,
-        }
+        value.as_object().is_some_and(is_pod_template) || children(value).any(has_template)
     }
     let mut spec =
         json!(has_template(manifest).then(|| json!({"template": redact_template(&Value::Null)})));
@@ -61,8 +56,7 @@ pub(super) fn redact_manifest(manifest: &Value) -> Value {
 pub(super) struct Validator(BTreeMap<String, Result<(), FieldError>>);
 
 impl Validator {
-    /// Records in the spec what could not be derived after redaction: whether it is valid, and the
-    /// names of its containers.
+    /// Records in the spec what redaction would lose: its validity, and its containers' names.
     pub(super) fn prepare(&mut self, object: &mut Object) {
         let name = object.meta().name.clone();
         match object {
@@ -81,9 +75,7 @@ impl Validator {
                 }
             }
             Object::BenchmarkJob(it) => render(it),
-            Object::MetricsProvider(it) => {
-                invalidate_on_error(&mut it.spec, |it| ProviderSpec::check(it))
-            }
+            Object::MetricsProvider(it) => invalidate_on_error(&mut it.spec, |it| it.check()),
             Object::Profile(it) => invalidate_on_error(&mut it.spec, |it| check_profile(it)),
             Object::AnalysisDefinition(it) => {
                 invalidate_on_error(&mut it.spec, |it| check_criteria(it, &FieldPath::spec()));
@@ -142,8 +134,8 @@ fn invalidate_on_error<S>(
     spec: &mut Spec<S>,
     check: impl FnOnce(&Arc<S>) -> Result<(), FieldError>,
 ) {
-    if let Ok(Err(problem)) = spec.get().map(check) {
-        *spec = Spec::Invalid(problem.to_string());
+    if let Ok(Err(error)) = spec.get().map(check) {
+        *spec = Spec::Invalid(error.to_string());
     }
 }
 

@@ -22,10 +22,7 @@ pub(super) fn map_at<'a>(spec: &'a mut Value, path: &str) -> Option<&'a mut Map<
             None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
         };
         if !key.is_empty() {
-            value = value
-                .as_object_mut()?
-                .entry(key)
-                .or_insert_with(|| json!({}));
+            value = value.as_object_mut()?.entry(key).or_insert(json!({}));
         }
         rest = after;
     }

@@ -1,29 +1,14 @@
 //! A Benchmark's axes, as CPE's templates and Benchfold's see them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use gotmpl::ToValue;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 /// Words that a template expression cannot use as the name of an axis.
-const RESERVED: [&str; 16] = [
-    "and",
-    "or",
-    "not",
-    "in",
-    "is",
-    "if",
-    "else",
-    "true",
-    "false",
-    "none",
-    "True",
-    "False",
-    "None",
-    "self",
-    "loop",
-    "benchfold",
-];
+const RESERVED: &str =
+    "and or not in is if else true false none True False None self loop benchfold";
 
 pub(super) struct Axis {
     pub(super) cpe_name: String,
@@ -31,7 +16,7 @@ pub(super) struct Axis {
     pub(super) name: String,
     pub(super) is_configuration: bool,
     pub(super) shape: ValueShape,
-    values: Vec<String>,
+    pub(super) values: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,14 +28,13 @@ pub(super) enum ValueShape {
     Mixed,
 }
 
-/// The axes. Cells are numbered as CPE orders them: the first axis changes fastest.
+/// Cells are numbered as CPE orders them: the first axis changes fastest.
 pub(super) struct Matrix(pub(super) Vec<Axis>);
 
 impl Axis {
-    pub(super) fn new(name: &str, mut values: Vec<String>, is_configuration: bool) -> Self {
+    pub(super) fn new(name: &str, values: Vec<String>, is_configuration: bool) -> Self {
         // CPE names a job by its values, so it runs a repeated one once.
-        let mut seen = BTreeSet::new();
-        values.retain(|value| seen.insert(value.clone()));
+        let values = values.into_iter().unique().collect_vec();
         let shape = match values.iter().filter(|value| value.contains(';')).count() {
             0 => ValueShape::Scalars,
             lists if lists == values.len() => ValueShape::Lists,
@@ -65,10 +49,6 @@ impl Axis {
         }
     }
 
-    pub(super) fn values(&self) -> &[String] {
-        &self.values
-    }
-
     pub(super) fn to_spec(&self, optimize: bool) -> Value {
         let values = self.values.iter().map(|value| match self.shape {
             ValueShape::Lists => value.split(';').map(int_or_text).collect(),
@@ -81,18 +61,11 @@ impl Axis {
         axis
     }
 
-    /// A template expression that gives the axis's value as CPE writes it, to look it up in a
-    /// table.
+    /// An expression for the axis's value as CPE writes it, to look it up in a table.
     pub(super) fn key_expression(&self) -> String {
         match self.shape {
             ValueShape::Lists => format!("{} | join(';')", self.name),
-            _ if self
-                .values
-                .iter()
-                .all(|value| int_or_text(value).is_string()) =>
-            {
-                self.name.clone()
-            }
+            _ if self.values.iter().all(|it| int_or_text(it).is_string()) => self.name.clone(),
             _ => format!("{} ~ ''", self.name),
         }
     }
@@ -100,9 +73,8 @@ impl Axis {
 
 impl Matrix {
     pub(super) fn cells(&self) -> usize {
-        self.0
-            .iter()
-            .fold(1, |count, axis| count.saturating_mul(axis.values.len()))
+        let sizes = self.0.iter().map(|axis| axis.values.len());
+        sizes.fold(1, usize::saturating_mul)
     }
 
     pub(super) fn axis(&self, cpe_name: &str) -> Option<&Axis> {
@@ -111,10 +83,7 @@ impl Matrix {
 
     /// How far apart two cells are that differ by one step on this axis.
     fn stride(&self, axis: usize) -> usize {
-        self.0[..axis]
-            .iter()
-            .map(|axis| axis.values.len())
-            .product()
+        self.0[..axis].iter().map(|it| it.values.len()).product()
     }
 
     fn position(&self, cell: usize, axis: usize) -> usize {
@@ -130,51 +99,40 @@ impl Matrix {
         cell - self.position(cell, axis) * self.stride(axis)
     }
 
-    /// The data that CPE passes to its template for `cell`.
-    pub(super) fn template_data(&self, cell: usize) -> gotmpl::Value {
-        let entry = |(index, axis): (usize, &Axis)| {
-            let parts: Vec<_> = self.value(cell, index).split(';').collect();
-            let value = if let [only] = parts[..] {
-                only.to_value()
-            } else {
-                parts.to_value()
-            };
-            (axis.cpe_name.clone(), value)
-        };
-        self.0
-            .iter()
-            .enumerate()
-            .map(entry)
-            .collect::<BTreeMap<_, _>>()
-            .into()
+    fn values(&self, cell: usize) -> impl Iterator<Item = (&String, &str)> {
+        (0..self.0.len()).map(move |axis| (&self.0[axis].cpe_name, self.value(cell, axis)))
     }
 
-    /// Describes `cell` for a message, as in ` (with threads=4)`.
-    pub(super) fn describe(&self, cell: usize) -> String {
-        let pair = |(index, axis): (usize, &Axis)| {
-            format!("{}={}", axis.cpe_name, self.value(cell, index))
+    /// The data that CPE passes to its template for `cell`.
+    pub(super) fn template_data(&self, cell: usize) -> gotmpl::Value {
+        let entry = |(name, value): (&String, &str)| match value.contains(';') {
+            true => (name.clone(), value.split(';').collect_vec().to_value()),
+            false => (name.clone(), value.to_value()),
         };
-        let pairs: Vec<_> = self.0.iter().enumerate().map(pair).collect();
-        if pairs.is_empty() {
-            String::new()
-        } else {
-            format!(" (with {})", pairs.join(", "))
+        BTreeMap::from_iter(self.values(cell).map(entry)).into()
+    }
+
+    /// As in ` (with threads=4)`.
+    pub(super) fn describe(&self, cell: usize) -> String {
+        let mut pairs = self.values(cell).map(|(name, it)| format!("{name}={it}"));
+        match self.0.is_empty() {
+            true => String::new(),
+            false => format!(" (with {})", pairs.join(", ")),
         }
     }
 }
 
 /// `text` as an integer if that prints the same, and otherwise as a string.
 pub(super) fn int_or_text(text: &str) -> Value {
-    let number = text
-        .parse::<i32>()
-        .ok()
-        .filter(|number| number.to_string() == text);
-    number.map_or_else(|| text.into(), Value::from)
+    match text.parse::<i32>() {
+        Ok(number) if number.to_string() == text => number.into(),
+        _ => text.into(),
+    }
 }
 
 pub(super) fn identifier(text: &str) -> String {
     let name = text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let is_usable =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && !RESERVED.contains(&name.as_str());
+        name.starts_with(|c: char| !c.is_ascii_digit()) && !RESERVED.split(' ').contains(&*name);
     if is_usable { name } else { format!("_{name}") }
 }

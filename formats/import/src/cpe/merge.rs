@@ -4,7 +4,11 @@
 //! `render`) if they give the right result in every cell. Whatever else differs is looked up in a
 //! table by the axes.
 
+use std::iter::{once, zip};
+
 use benchfold_machine::is_pod_template;
+use itertools::Itertools;
+use serde_json::value::Index;
 use serde_json::{Map, Value};
 
 use super::matrix::{Matrix, identifier, int_or_text};
@@ -38,17 +42,12 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// The template for the part of the specs at the JSON `pointer`. A lookup table for it is named
-    /// after `name`.
+    /// The template for the specs' part at the JSON `pointer`. A table for it is named `name`.
     pub(super) fn at(&mut self, pointer: &str, name: &str) -> Value {
         let part = |whole: &'a Value| whole.pointer(pointer).unwrap_or(&Value::Null);
-        let pairs: Vec<_> = self
-            .rendered
-            .cells
-            .iter()
-            .map(|cell| (part(&cell.spec), part(&cell.skeleton)))
-            .collect();
-        self.merge(&pairs, name, Numbers::Stay)
+        let cells = self.rendered.cells.iter();
+        let pairs = cells.map(|cell| (part(&cell.spec), part(&cell.skeleton)));
+        self.merge(&pairs.collect_vec(), name, Numbers::Stay)
     }
 
     fn merge(&mut self, pairs: &[Pair], name: &str, numbers: Numbers) -> Value {
@@ -60,96 +59,55 @@ impl<'a> Merger<'a> {
                 if all(&|it| it.as_object().is_some_and(|it| it.keys().eq(fields.keys()))) =>
             {
                 let field = |key: &String| {
-                    let below: Vec<_> = pairs
-                        .iter()
-                        .map(|(value, skeleton)| (&value[key], &skeleton[key]))
-                        .collect();
                     let numbers = match key.as_str() {
                         // A quantity may be a number or text.
                         "resources" => Numbers::Stay,
                         _ if is_pod_template(fields) => Numbers::BecomeText,
                         _ => numbers,
                     };
-                    (key.clone(), self.merge(&below, key, numbers))
+                    (key.clone(), self.merge(&below(pairs, key), key, numbers))
                 };
                 fields.keys().map(field).collect()
             }
             Value::Array(items)
                 if all(&|it| it.as_array().is_some_and(|it| it.len() == items.len())) =>
             {
-                let item = |index: usize| {
-                    let below: Vec<_> = pairs
-                        .iter()
-                        .map(|(value, skeleton)| (&value[index], &skeleton[index]))
-                        .collect();
-                    self.merge(&below, name, numbers)
-                };
+                let item = |index: usize| self.merge(&below(pairs, index), name, numbers);
                 (0..items.len()).map(item).collect()
             }
             _ => match self.merge_by_skeleton(pairs, numbers) {
                 Some(text) => text.into(),
                 None if !all(&|it| it == first) => self.merge_by_table(pairs, name).into(),
-                None => first
-                    .as_str()
-                    .map_or_else(|| first.clone(), |text| escape_template(text).into()),
+                None if let Some(text) = first.as_str() => escape_template(text).into(),
+                None => first.clone(),
             },
         }
     }
 
     fn merge_by_skeleton(&self, pairs: &[Pair], numbers: Numbers) -> Option<String> {
-        // Literal text alternates with the numbers of placeholders.
         let pieces: Vec<_> = pairs[0].1.as_str()?.split(MARKER).collect();
         let placeholders = &self.rendered.placeholders;
-        let fill = |text: &dyn Fn(&str) -> String,
-                    placeholder: &dyn Fn(usize) -> Option<String>| {
-            let piece = |(index, piece): (usize, &&str)| {
-                if index % 2 == 0 {
-                    Some(text(piece))
-                } else {
-                    placeholder(piece.parse().ok()?)
-                }
-            };
-            pieces
-                .iter()
-                .enumerate()
-                .map(piece)
-                .collect::<Option<String>>()
-        };
         let printed = self.rendered.cells.iter().map(|cell| {
-            fill(&str::to_owned, &|number| {
-                cell.placeholder_values.get(number)?.clone()
-            })
+            let value = |number: usize| cell.placeholder_values.get(number)?.clone();
+            fill(&pieces, str::to_owned, value)
         });
         let printed: Vec<_> = printed.collect::<Option<_>>()?;
-        let gives = |read: &dyn Fn(&str) -> Value| {
-            printed
-                .iter()
-                .zip(pairs)
-                .all(|(text, (value, _))| read(text) == **value)
-        };
+        let gives =
+            |read: fn(&str) -> Value| zip(&printed, pairs).all(|(text, it)| read(text) == *it.0);
         let template = |suffix| {
-            fill(&escape_template, &|number| {
-                Some(format!(
-                    "{{{{ {}{suffix} }}}}",
-                    placeholders.get(number)?.expression
-                ))
+            fill(&pieces, escape_template, |number| {
+                let expression = &placeholders.get(number)?.expression;
+                Some(format!("{{{{ {expression}{suffix} }}}}"))
             })
         };
         let is_lone_value = match pieces[..] {
             ["", number, ""] => placeholders.get(number.parse::<usize>().ok()?)?.is_value,
             // A brace before a placeholder would be read as a part of its `{{`.
-            _ if pieces
-                .iter()
-                .rev()
-                .skip(1)
-                .any(|piece| piece.ends_with('{')) =>
-            {
-                return None;
-            }
+            [ref before @ .., _] if before.iter().any(|it| it.ends_with('{')) => return None,
             _ => false,
         };
-        match (is_lone_value, gives(&|text| text.into())) {
-            (true, _) if gives(&int_or_text) => template(""),
+        match (is_lone_value, gives(|text| text.into())) {
+            (true, _) if gives(int_or_text) => template(""),
             (true, true) if numbers == Numbers::Stay => template(" ~ ''"),
             (_, true) => template(""),
             (_, false) => None,
@@ -165,9 +123,8 @@ impl<'a> Merger<'a> {
         let axes: Vec<_> = (0..matrix.0.len()).filter(matters).collect();
         let mut table = Value::Null;
         for (cell, (value, _)) in pairs.iter().enumerate() {
-            *axes.iter().fold(&mut table, |table, axis| {
-                &mut table[matrix.value(cell, *axis)]
-            }) = (*value).clone();
+            let keys = axes.iter().map(|axis| matrix.value(cell, *axis));
+            *keys.fold(&mut table, |table, key| &mut table[key]) = (*value).clone();
         }
         let is_free = |name: &String| {
             self.tables.get(name).is_none_or(|other| *other == table)
@@ -175,17 +132,28 @@ impl<'a> Merger<'a> {
         };
         let prefix = format!("{:.40}_table", identifier(name));
         let numbered = (2..).map(|number| format!("{prefix}_{number}"));
-        let name = [prefix.clone()]
-            .into_iter()
-            .chain(numbered)
-            .find(is_free)
-            .unwrap_or_default();
-        let keys: String = axes
-            .iter()
-            .map(|axis| format!("[{}]", matrix.0[*axis].key_expression()))
-            .collect();
-        let expression = format!("{{{{ {name}{keys} }}}}");
+        let name = once(prefix.clone()).chain(numbered).find(is_free);
+        let name = name.unwrap_or_default();
+        let key = |axis: &usize| format!("[{}]", matrix.0[*axis].key_expression());
+        let expression = format!("{{{{ {name}{} }}}}", axes.iter().map(key).join(""));
         self.tables.insert(name, table);
         expression
     }
+}
+
+fn below<'a>(pairs: &[Pair<'a>], index: impl Index) -> Vec<Pair<'a>> {
+    Vec::from_iter(pairs.iter().map(|it| (&it.0[&index], &it.1[&index])))
+}
+
+/// Joins `pieces`, in which literal text alternates with the numbers of placeholders.
+fn fill(
+    pieces: &[&str],
+    text: fn(&str) -> String,
+    placeholder: impl Fn(usize) -> Option<String>,
+) -> Option<String> {
+    let piece = |(index, piece): (usize, &&str)| match index % 2 {
+        0 => Some(text(piece)),
+        _ => placeholder(piece.parse().ok()?),
+    };
+    pieces.iter().enumerate().map(piece).collect()
 }

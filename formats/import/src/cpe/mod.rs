@@ -14,8 +14,8 @@ use benchfold_events::{FieldPath, Kind, Span};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::ImportError;
-use crate::input_object::{InputObject, namespace_or_default};
+use crate::Result;
+use crate::input_object::{InputObject, namespace_or_default, spec_field};
 use crate::input_set::{InputSet, Reference};
 use crate::json::{non_empty, set_opt};
 use crate::output::OutputObject;
@@ -24,6 +24,7 @@ use matrix::{Axis, Matrix, identifier};
 use merge::Merger;
 use nodes::NodeSelection;
 use operator::Operator;
+use parsers::BestMetric;
 
 pub(super) use operator::operator;
 
@@ -77,10 +78,7 @@ struct BuildConfig {
     namespace: Option<String>,
 }
 
-pub(super) fn benchmark<'a>(
-    input: &'a InputObject,
-    inputs: &InputSet,
-) -> Result<OutputObject<'a>, ImportError> {
+pub(super) fn benchmark<'a>(input: &'a InputObject, inputs: &InputSet) -> Result<OutputObject<'a>> {
     let benchmark: Benchmark = input.spec()?;
     let operator = Operator::resolve(input, &benchmark.benchmark_operator, inputs)?;
     let matrix = benchmark.matrix(input)?;
@@ -94,10 +92,9 @@ pub(super) fn benchmark<'a>(
     }
 
     let is_job = operator.runs_jobs() && job::fits_a_step(&rendered.cells);
-    let mut step = if is_job {
-        job::step(input, &mut rendered.cells)?
-    } else {
-        json!({})
+    let mut step = match is_job {
+        true => job::step(input, &mut rendered.cells)?,
+        false => json!({}),
     };
     let mut merger = Merger::new(&matrix, &rendered);
     if is_job {
@@ -105,23 +102,20 @@ pub(super) fn benchmark<'a>(
     } else {
         step["resource"] = operator.resource(input, merger.at("", "spec"));
     }
-    let choice = parsers::choose(input, &benchmark.parser_key, &benchmark.benchmark_spec);
-    let results = choice.parser.map(|parser| json!({"parser": parser}));
+    let (parser, best_metric) =
+        parsers::choose(input, &benchmark.parser_key, &benchmark.benchmark_spec);
+    let results = parser.map(|parser| json!({"parser": parser}));
     set_opt(&mut step, "results", results);
     step["name"] = STEP.into();
 
     let mut spec = json!({"steps": [step]});
     if !merger.tables.is_empty() {
-        input.note(&FieldPath::spec().field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
+        input.note(&spec_field("benchmarkSpec"), "where our templates cannot work a value out, it is in a table in `parameters`; a new value of an axis needs an entry there");
         spec["parameters"] = merger.tables.into();
     }
-    let best = benchmark.best(input, &matrix, choice.best_metric);
+    let best = benchmark.best(input, &matrix, best_metric);
     // In a Scenario the last axis changes fastest, and in CPE the first.
-    let axes = matrix
-        .0
-        .iter()
-        .rev()
-        .map(|axis| axis.to_spec(best.is_some()));
+    let axes = matrix.0.iter().rev().map(|it| it.to_spec(best.is_some()));
     set_opt(&mut spec, "matrix", non_empty(axes.collect()));
     set_opt(&mut spec, "best", best);
     set_opt(&mut spec, "tuning", nodes.and_then(|it| it.tuning(input)));
@@ -134,20 +128,18 @@ pub(super) fn benchmark<'a>(
         spec["pause"] = Span::seconds(benchmark.interval.into()).to_string().into();
     }
     if benchmark.sidecar {
-        input.note(
-            &FieldPath::spec().field("sidecar"),
-            "CPE does not use it, and it is left out",
-        );
+        let message = "CPE does not use it, and it is left out";
+        input.note(&spec_field("sidecar"), message);
     }
     Ok(OutputObject::new(input, Kind::Scenario, spec))
 }
 
 fn iteration_spec() -> FieldPath {
-    FieldPath::spec().field("iterationSpec")
+    spec_field("iterationSpec")
 }
 
 impl Benchmark {
-    fn matrix(&self, input: &InputObject) -> Result<Matrix, ImportError> {
+    fn matrix(&self, input: &InputObject) -> Result<Matrix> {
         let spec = &self.iteration_spec;
         let mut axes = Vec::new();
         for (field, list, is_configuration) in [
@@ -160,27 +152,18 @@ impl Benchmark {
                 if !iteration.location.is_empty() {
                     input.warn(&path.field("location"), format!("CPE does not read it, and it is left out; the values reach the job only where the template has `{{{{ .{name} }}}}`"));
                 }
-                let text = |value: &Value| {
-                    value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), str::to_owned)
-                };
-                let axis = Axis::new(name, values.iter().map(text).collect(), is_configuration);
                 if values.is_empty() {
-                    input.warn(
-                        &path,
-                        format!("the axis `{name}` has no values, and is left out"),
-                    );
+                    let message = format!("the axis `{name}` has no values, and is left out");
+                    input.warn(&path, message);
                     continue;
                 }
+                let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+                let axis = Axis::new(name, values.iter().map(text).collect(), is_configuration);
                 if axis.name != *name {
-                    input.note(
-                        &path,
-                        format!(
-                            "this axis is called `{}`, so that expressions can name it",
-                            axis.name
-                        ),
-                    );
+                    let name = &axis.name;
+                    let message =
+                        format!("this axis is called `{name}`, so that expressions can name it");
+                    input.note(&path, message);
                 }
                 axes.push(axis);
             }
@@ -188,20 +171,15 @@ impl Benchmark {
         axes.extend(spec.node_selection.as_ref().map(|nodes| nodes.axis(input)));
         let matrix = Matrix(axes);
         if matrix.cells() > MAX_CELLS {
-            return Err(input.import_error(iteration_spec().error(format!(
-                "has more combinations than the limit of {MAX_CELLS}; split the Benchmark"
-            ))));
+            let cause =
+                format!("has more combinations than the limit of {MAX_CELLS}; split the Benchmark");
+            return Err(input.error(&iteration_spec(), cause));
         }
         Ok(matrix)
     }
 
-    /// The Scenario's `best`. CPE optimises only over `configurations`, not `iterations`.
-    fn best(
-        &self,
-        input: &InputObject,
-        matrix: &Matrix,
-        best_metric: Result<&str, &str>,
-    ) -> Option<Value> {
+    /// CPE optimises only over `configurations`, not `iterations`.
+    fn best(&self, input: &InputObject, matrix: &Matrix, best_metric: BestMetric) -> Option<Value> {
         matrix.0.iter().find(|axis| axis.is_configuration)?;
         let path = iteration_spec().field("configurations");
         let minimize = self.iteration_spec.minimize;
@@ -218,15 +196,12 @@ impl Benchmark {
         }
     }
 
-    /// Unless it is `sequential`, CPE starts every job at once, except the first cell's later
-    /// repetitions.
+    /// Unless `sequential`, CPE starts every job at once but the first cell's later repetitions.
     fn parallelism(&self, input: &InputObject, matrix: &Matrix) -> Option<usize> {
         let repetitions = usize::try_from(self.repetition).unwrap_or(1).max(1);
         let at_once = ((matrix.cells() - 1).saturating_mul(repetitions) + 1).min(MAX_PARALLELISM);
-        if self.iteration_spec.sequential
-            || self.iteration_spec.node_selection.is_some()
-            || at_once == 1
-        {
+        let spec = &self.iteration_spec;
+        if spec.sequential || spec.node_selection.is_some() || at_once == 1 {
             return None;
         }
         input.note(&iteration_spec(), format!("it is not `sequential`, so {at_once} trials run at once and may disturb each other; see `parallelism`"));
@@ -237,7 +212,7 @@ impl Benchmark {
         let mut triggers: Vec<Value> = Vec::new();
         for (index, config) in self.track_build_configs.iter().enumerate() {
             let (name, namespace) = (&config.name, &config.namespace);
-            let path = FieldPath::spec().field("trackBuildConfigs").item(index);
+            let path = spec_field("trackBuildConfigs").item(index);
             let kind = config.kind.as_deref().unwrap_or_default();
             if !matches!(kind, "" | "BuildConfig") {
                 input.warn(&path, format!("the {kind} `{name}` cannot start Runs, and is left out; see `triggers` for what can"));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::location::map_at;
 use super::matrix::Axis;
 use super::render::RenderedCell;
-use crate::ImportError;
+use crate::Result;
 use crate::input_object::InputObject;
 
 const AXIS: &str = "profile";
@@ -39,19 +39,14 @@ struct Requirement {
 }
 
 fn path() -> FieldPath {
-    FieldPath::spec()
-        .field("iterationSpec")
-        .field("nodeSelection")
+    super::iteration_spec().field("nodeSelection")
 }
 
 impl NodeSelection {
     pub(super) fn axis(&self, input: &InputObject) -> Axis {
-        let (searches, mut profiles): (Vec<_>, Vec<_>) = self
-            .values
-            .iter()
-            .cloned()
-            .partition(|it| it == "auto-tuned");
-        if !searches.is_empty() {
+        let mut profiles = self.values.clone();
+        profiles.retain(|it| it != "auto-tuned");
+        if profiles.len() < self.values.len() {
             input.warn(&path().field("values"), "Benchfold has no auto-tuning, so `auto-tuned` is left out; make a Tuned profile of each setting to try, and list those in the axis `profile`");
         }
         if profiles.is_empty() {
@@ -65,30 +60,26 @@ impl NodeSelection {
         &self,
         input: &InputObject,
         cells: &mut [RenderedCell],
-    ) -> Result<(), ImportError> {
+    ) -> Result<()> {
         let labels = self.labels(input);
         for cell in cells.iter_mut().filter(|_| !labels.is_empty()) {
             let cause = "leads to no map in the `benchmarkSpec`";
-            let missing = || input.import_error(path().field("location").error(cause));
+            let missing = || input.error(&path().field("location"), cause);
             let selector = map_at(&mut cell.spec, &self.location).ok_or_else(missing)?;
             selector.extend(labels.iter().map(|(key, it)| (key.clone(), json!(it))));
         }
         Ok(())
     }
 
-    /// The Scenario's `tuning`, unless there is nothing to tune.
     pub(super) fn tuning(&self, input: &InputObject) -> Option<Value> {
-        self.axis(input)
-            .values()
-            .iter()
-            .find(|it| *it != Tuning::DEFAULT_PROFILE)?;
+        let profiles = self.axis(input).values;
+        profiles.iter().find(|it| *it != Tuning::DEFAULT_PROFILE)?;
         input.warn(&path().field("values"), format!("nodes get the label `{}` in place of `profile`; match it in your Tuned objects, and start the controller with --node-tuning", keys::TUNING_PROFILE));
         let mut labels = self.labels(input);
         if labels.is_empty() {
-            input.warn(
-                &path(),
-                "without a selector, every Linux node is tuned; narrow `tuning.nodeSelector`",
-            );
+            let message =
+                "without a selector, every Linux node is tuned; narrow `tuning.nodeSelector`";
+            input.warn(&path(), message);
             labels.insert("kubernetes.io/os".to_owned(), "linux".to_owned());
         }
         Some(json!({"axis": AXIS, "nodeSelector": labels}))

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Benchmark;
-use crate::ImportError;
-use crate::input_object::{InputKind, InputObject};
+use crate::Result;
+use crate::input_object::{InputKind, InputObject, spec_field};
 use crate::input_set::{InputSet, Reference};
 
 #[derive(Default, Deserialize)]
@@ -23,13 +23,12 @@ pub(super) struct Operator {
     deploy_spec: Value,
 }
 
-/// Reports on a BenchmarkOperator. It gives no object of its own, but becomes part of the steps
-/// that name it.
-pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
+/// Only reports, since a BenchmarkOperator becomes part of the steps that name it.
+pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<()> {
     let operator: Operator = input.spec()?;
     let (kind, deploy) = (&operator.kind, &operator.deploy_spec);
     if operator.crd.is_some() || !deploy["yaml"].is_null() || !deploy["helm"].is_null() {
-        input.warn(&FieldPath::spec().field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
+        input.warn(&spec_field("deploySpec"), format!("Benchfold does not install operators; install the CRD and the operator for the kind {kind} yourself, after you have deleted this object under CPE, which uninstalls its operator"));
     }
     for referrer in inputs.of_kind(InputKind::CpeBenchmark) {
         let reference = referrer.spec::<Benchmark>()?.benchmark_operator;
@@ -44,46 +43,39 @@ pub(crate) fn operator(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
 /// An operator only names a kind, so one of that name in any namespace will do.
 fn find<'a>(reference: &Reference, inputs: &'a InputSet) -> Option<&'a InputObject> {
     let exact = inputs.find(InputKind::CpeOperator, reference, Some("default"));
-    exact.or_else(|| {
-        inputs
-            .of_kind(InputKind::CpeOperator)
-            .find(|it| it.name == reference.name)
-    })
+    let mut all = inputs.of_kind(InputKind::CpeOperator);
+    exact.or_else(|| all.find(|it| it.name == reference.name))
 }
 
 impl Operator {
-    /// The operator that the Benchmark `input` names.
     pub(super) fn resolve(
         input: &InputObject,
         reference: &Reference,
         inputs: &InputSet,
-    ) -> Result<Self, ImportError> {
-        let path = FieldPath::spec().field("benchmarkOperator");
+    ) -> Result<Self> {
+        let path = spec_field("benchmarkOperator");
         let missing = reference.describe_missing("BenchmarkOperator", Some("default"));
         match find(reference, inputs) {
             Some(found) => {
-                if inputs
-                    .find(found.kind, reference, Some("default"))
-                    .is_none()
-                {
+                let exact = inputs.find(found.kind, reference, Some("default"));
+                if exact.is_none() {
                     input.note(&path, format!("{missing}; taking the one at {found}"));
                 }
                 found.spec()
             }
             None if reference.name == "none" => {
-                input.note(
-                    &path,
-                    format!("{missing}; taking CPE's own, which runs Jobs"),
-                );
+                let message = format!("{missing}; taking CPE's own, which runs Jobs");
+                input.note(&path, message);
                 Ok(Self {
                     api_version: "batch/v1".to_owned(),
                     kind: "Job".to_owned(),
                     ..Self::default()
                 })
             }
-            None => Err(input.import_error(path.error(format!(
-                "{missing}; give it too, since it says which kind of job to create"
-            )))),
+            None => Err(input.error(
+                &path,
+                missing + "; give it too, since it says which kind of job to create",
+            )),
         }
     }
 
@@ -91,10 +83,9 @@ impl Operator {
         self.api_version == "batch/v1" && self.kind == "Job"
     }
 
-    /// A step's `resource`, for the Benchmark `input`.
     pub(super) fn resource(&self, input: &InputObject, spec: Value) -> Value {
         let (api_version, kind, adaptor) = (&self.api_version, &self.kind, &self.adaptor);
-        let path = FieldPath::spec().field("benchmarkOperator");
+        let path = spec_field("benchmarkOperator");
         let group = api_version.split('/').next().unwrap_or_default();
         let mut resource = match (adaptor.as_str(), group, kind.as_str()) {
             ("ripsaw", ..) | (_, "ripsaw.cloudbulldozer.io", _) => {
@@ -119,10 +110,8 @@ impl Operator {
         resource["manifest"] = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
         let decoded = decode::<CustomResource>(&resource, &path);
         if let Ok(CustomRules { kind, .. }) = decoded.and_then(|it| it.rules(&path)) {
-            input.warn(
-                &path,
-                format!("the controller must have `--allow-kind {kind}`"),
-            );
+            let message = format!("the controller must have `--allow-kind {kind}`");
+            input.warn(&path, message);
         }
         resource
     }

@@ -1,20 +1,18 @@
 //! Maps CPE's `parserKey` to a parser of Benchfold's.
 
-use benchfold_events::FieldPath;
+use crate::input_object::{InputObject, spec_field};
 
-use crate::input_object::InputObject;
-
-/// Benchfold's equivalent of a `parserKey`.
-pub(super) struct ParserChoice {
-    pub(super) parser: Option<&'static str>,
-    /// The metric by which CPE chooses the best configuration. If its name depends on the output,
-    /// `Err` holds an example.
-    pub(super) best_metric: Result<&'static str, &'static str>,
-}
+/// The metric by which CPE chooses the best configuration. If its name depends on the output, `Err`
+/// holds an example.
+pub(super) type BestMetric = Result<&'static str, &'static str>;
 
 /// Some tools measure one of several things, and `template` tells which.
-pub(super) fn choose(input: &InputObject, key: &str, template: &str) -> ParserChoice {
-    let path = FieldPath::spec().field("parserKey");
+pub(super) fn choose(
+    input: &InputObject,
+    key: &str,
+    template: &str,
+) -> (Option<&'static str>, BestMetric) {
+    let path = spec_field("parserKey");
     let mentions = |words: &[&str]| words.iter().any(|word| template.contains(word));
     let (parser, best_metric) = match key {
         "coremark" => ("coremark", Ok("rate")),
@@ -29,19 +27,12 @@ pub(super) fn choose(input: &InputObject, key: &str, template: &str) -> ParserCh
         "gromacs" => ("gromacs", Ok("performance")),
         "linpack" => ("linpack", Ok("flops")),
         "mlperf" => ("mlperf", Ok("rate")),
+        "" | "default" => return (None, Err("METRIC")),
         _ => {
-            if !matches!(key, "" | "default") {
-                input.warn(&path, format!("Benchfold has no parser for `{key}`, so the only metric is `duration`; describe the output in `results`, with the `regex` or `json` parser"));
-            }
-            return ParserChoice {
-                parser: None,
-                best_metric: Err("METRIC"),
-            };
+            input.warn(&path, format!("Benchfold has no parser for `{key}`, so the only metric is `duration`; describe the output in `results`, with the `regex` or `json` parser"));
+            return (None, Err("METRIC"));
         }
     };
     input.note(&path, format!("the metrics have other names, and base units; `benchfold parse --parser {parser} LOG` lists them"));
-    ParserChoice {
-        parser: Some(parser),
-        best_metric,
-    }
+    (Some(parser), best_metric)
 }

@@ -1,21 +1,18 @@
 //! Fixes pod templates, which Benchfold checks more strictly than CPE does.
 
+use benchfold_events::json::{items, value_at};
 use benchfold_events::{BenchmarkJobSpec, FieldPath, Meta, PathSegment};
 use benchfold_machine::{is_pod_template, preview_standalone_job};
 use serde_json::Value;
 
-use crate::input_object::InputObject;
+use crate::input_object::{InputObject, spec_field};
 
-/// Makes each pod template in `value` one that a step accepts.
 pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
-    let path = FieldPath::spec().field("benchmarkSpec");
+    let path = spec_field("benchmarkSpec");
     if value.as_object().is_some_and(is_pod_template) {
-        let mut containers = value["spec"]["containers"].as_array().into_iter().flatten();
-        if containers.any(|container| container["image"].is_null()) {
-            input.warn(
-                &path,
-                "a container has no `image`, so Kubernetes will refuse its pod; add one",
-            );
+        if items(&value["spec"]["containers"]).any(|it| it["image"].is_null()) {
+            let message = "a container has no `image`, so Kubernetes will refuse its pod; add one";
+            input.warn(&path, message);
         }
         while fix_first_error(input, &path, value).is_some() {}
         return;
@@ -27,7 +24,7 @@ pub(super) fn fix_templates(input: &InputObject, value: &mut Value) {
     }
 }
 
-/// Fixes the template's first error. Returns `None` if there is none, or it cannot be fixed.
+/// Returns `None` if there is no error, or it cannot be fixed.
 fn fix_first_error(input: &InputObject, path: &FieldPath, template: &mut Value) -> Option<()> {
     let spec = BenchmarkJobSpec {
         template: template.as_object()?.clone().into(),
@@ -40,10 +37,8 @@ fn fix_first_error(input: &InputObject, path: &FieldPath, template: &mut Value) 
     if error.cause.starts_with("expected text") {
         let scalar = value_at(template, segments).filter(|it| it.is_number() || it.is_boolean())?;
         *scalar = scalar.to_string().into();
-        input.note(
-            path,
-            "a number or a boolean where a pod has text is put in quotes",
-        );
+        let message = "a number or a boolean where a pod has text is put in quotes";
+        input.note(path, message);
     } else if let (true, [parents @ .., PathSegment::Field(name)]) =
         (error.cause.starts_with("unknown field"), segments)
     {
@@ -54,13 +49,4 @@ fn fix_first_error(input: &InputObject, path: &FieldPath, template: &mut Value) 
         return None;
     }
     Some(())
-}
-
-fn value_at<'a>(value: &'a mut Value, segments: &[PathSegment]) -> Option<&'a mut Value> {
-    segments
-        .iter()
-        .try_fold(value, |value, segment| match segment {
-            PathSegment::Field(name) => value.get_mut(name),
-            PathSegment::Item(index) => value.get_mut(index),
-        })
 }

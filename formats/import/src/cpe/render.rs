@@ -4,16 +4,17 @@
 //! expressions can express prints a numbered placeholder. The skeleton shows where the values of
 //! the axes went.
 
-use benchfold_events::FieldPath;
 use benchfold_manifest::UnstructuredFile;
 use gotmpl::Template;
-use gotmpl::parse::{Expr, ListNode, Node, Number, PipeNode, TextNode};
+use gotmpl::parse::{Expr, ListNode, Node, Number, TextNode};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::matrix::{Matrix, ValueShape, int_or_text};
-use crate::input_object::InputObject;
+use crate::go_template::arguments;
+use crate::input_object::{InputObject, spec_field};
 use crate::json::drop_nulls;
-use crate::{ImportError, go_template};
+use crate::{Result, go_template};
 
 /// Surrounds a placeholder's number.
 pub(super) const MARKER: &str = "BENCHFOLDHOLE";
@@ -21,15 +22,13 @@ const MAX_ITERATIONS: u64 = 10_000;
 const MAX_EXPRESSION_BYTES: usize = 200;
 
 pub(super) struct Rendered {
-    /// The placeholders, by number.
     pub(super) placeholders: Vec<Placeholder>,
     pub(super) cells: Vec<RenderedCell>,
 }
 
 pub(super) struct Placeholder {
     pub(super) expression: String,
-    /// Whether the expression gives a value of an axis, which may be a number. Otherwise it gives
-    /// text.
+    /// Whether the expression gives a value of an axis, which may be a number, rather than text.
     pub(super) is_value: bool,
 }
 
@@ -41,28 +40,23 @@ pub(super) struct RenderedCell {
     pub(super) placeholder_values: Vec<Option<String>>,
 }
 
-pub(super) fn render(
-    input: &InputObject,
-    text: &str,
-    matrix: &Matrix,
-) -> Result<Rendered, ImportError> {
-    let path = FieldPath::spec().field("benchmarkSpec");
-    let import_error = |cause: String| input.import_error(path.error(cause));
+pub(super) fn render(input: &InputObject, text: &str, matrix: &Matrix) -> Result<Rendered> {
+    let path = spec_field("benchmarkSpec");
+    let import_error = |cause: String| input.error(&path, cause);
     let mut skeleton = go_template::parse(text).map_err(import_error)?;
-    let template = Template::new("")
-        .max_range_iters(MAX_ITERATIONS)
-        .parse(text);
-    let mut template = template.map_err(|error| import_error(error.to_string()))?;
-    let mut placeholders = Vec::new();
-    insert_placeholders(&mut skeleton, matrix, &mut placeholders);
+    let template = Template::new("").max_range_iters(MAX_ITERATIONS);
+    let mut template = (template.parse(text)).map_err(|error| import_error(error.to_string()))?;
+    let mut replaced = Vec::new();
+    insert_placeholders(&mut skeleton, matrix, &mut replaced);
+    let (placeholders, originals): (Vec<_>, Vec<_>) = replaced.into_iter().unzip();
     let name = |number: usize| format!("{MARKER}{number}");
-    for (number, (_, node)) in placeholders.iter().enumerate() {
-        let (pos, nodes) = (skeleton.pos, vec![node.clone()]);
+    for (number, node) in originals.into_iter().enumerate() {
+        let (pos, nodes) = (skeleton.pos, vec![node]);
         template = template.add_parse_tree(&name(number), ListNode { pos, nodes });
     }
     let template = template.add_parse_tree(MARKER, skeleton);
 
-    let cell = |cell| {
+    let cell = |cell| -> Result<_> {
         let (data, with) = (matrix.template_data(cell), matrix.describe(cell));
         let yaml = template
             .execute_to_string(&data)
@@ -71,10 +65,7 @@ pub(super) fn render(
             input.warn(&path, "names a variable that is no axis, for which CPE prints `<no value>`; add the axis, or correct the name");
         }
         let file = UnstructuredFile::read(yaml.as_bytes()).map_err(|error| {
-            let at = error
-                .position
-                .map(|position| format!(" at {position}"))
-                .unwrap_or_default();
+            let at = (error.position).map_or(String::new(), |it| format!(" at {it}"));
             import_error(format!("in what it renders{at}{with}: {error}"))
         })?;
         for duplicate in &file.duplicate_keys {
@@ -85,24 +76,15 @@ pub(super) fn render(
         let part = |name: &str| template.execute_template_to_string(name, &data).ok();
         let skeleton =
             part(MARKER).and_then(|yaml| first_map(UnstructuredFile::read(yaml.as_bytes()).ok()?));
-        let placeholder_values = (0..placeholders.len())
-            .map(|number| part(&name(number)))
-            .collect();
         Ok(RenderedCell {
             spec,
             skeleton: skeleton.unwrap_or_default(),
-            placeholder_values,
+            placeholder_values: (0..placeholders.len()).map(|it| part(&name(it))).collect(),
         })
     };
-    let cells = (0..matrix.cells())
-        .map(cell)
-        .collect::<Result<_, ImportError>>()?;
     Ok(Rendered {
-        placeholders: placeholders
-            .into_iter()
-            .map(|(placeholder, _)| placeholder)
-            .collect(),
-        cells,
+        cells: (0..matrix.cells()).map(cell).try_collect()?,
+        placeholders,
     })
 }
 
@@ -112,8 +94,7 @@ fn first_map(file: UnstructuredFile) -> Option<Value> {
     Some(value).filter(Value::is_object)
 }
 
-/// Replaces each node that has an equivalent expression by a placeholder. Loops stay, since `.`
-/// changes inside them.
+/// Replaces each node that has an equivalent expression. Loops stay, since `.` changes in them.
 fn insert_placeholders(
     list: &mut ListNode,
     matrix: &Matrix,
@@ -147,9 +128,11 @@ fn placeholder(node: &Node, matrix: &Matrix) -> Option<Placeholder> {
             let [Expr::Identifier(_, function), left, right] = arguments(&branch.pipe)? else {
                 return None;
             };
-            let (_, operator) = [("eq", "=="), ("ne", "!=")]
-                .into_iter()
-                .find(|(name, _)| function == name)?;
+            let operator = match &**function {
+                "eq" => "==",
+                "ne" => "!=",
+                _ => return None,
+            };
             let [left, right] = [left, right].map(|side| value(std::slice::from_ref(side), matrix));
             let [then, otherwise] = [Some(&branch.body), branch.else_body.as_ref()].map(|body| {
                 match body.map_or(&[][..], |body| &body.nodes) {
@@ -169,21 +152,11 @@ fn placeholder(node: &Node, matrix: &Matrix) -> Option<Placeholder> {
     })
 }
 
-fn arguments(pipe: &PipeNode) -> Option<&[Expr]> {
-    match &pipe.commands[..] {
-        [only] if pipe.decl.is_empty() => Some(&only.args),
-        _ => None,
-    }
-}
-
-/// The expression for a Go command. Where CPE sees text, it gives what `int_or_text` makes of that
-/// text.
+/// The expression for a Go command. Where CPE sees text, it gives what `int_or_text` makes of it.
 fn value(command: &[Expr], matrix: &Matrix) -> Option<String> {
     let axis = |name: &str, shape| {
-        matrix
-            .axis(name)
-            .filter(|axis| axis.shape == shape)
-            .map(|axis| axis.name.clone())
+        let axis = matrix.axis(name)?;
+        (axis.shape == shape).then(|| axis.name.clone())
     };
     match command {
         [Expr::Field(_, path)] if path.len() == 1 => axis(&path[0], ValueShape::Scalars),
@@ -204,8 +177,6 @@ fn value(command: &[Expr], matrix: &Matrix) -> Option<String> {
 }
 
 fn quoted(text: &str) -> Option<String> {
-    let is_plain = text
-        .chars()
-        .all(|c| c.is_alphanumeric() || " _-.,/=+".contains(c));
-    is_plain.then(|| format!("'{text}'"))
+    let is_plain = |c: char| c.is_alphanumeric() || " _-.,/=+".contains(c);
+    text.chars().all(is_plain).then(|| format!("'{text}'"))
 }

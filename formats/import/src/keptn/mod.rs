@@ -5,14 +5,13 @@ mod objectives;
 mod provider;
 mod query;
 
-use std::ptr;
-
 use benchfold_events::{FieldPath, Kind, Span, Time};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::ImportError;
-use crate::input_object::{InputKind, InputObject};
+use crate::Result;
+use crate::input_object::{InputKind, InputObject, spec_field};
 use crate::input_set::{InputSet, Reference};
 use crate::json::{escape_template, set_opt};
 use crate::output::OutputObject;
@@ -40,19 +39,12 @@ struct Timeframe {
     recent: Option<Span>,
 }
 
-/// Warns if an AnalysisValueTemplate is unused. It gives no object of its own, but becomes part of
-/// the objectives that name it.
-pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<(), ImportError> {
+/// Only warns if an AnalysisValueTemplate is unused: it becomes part of the objectives.
+pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<()> {
     for referrer in inputs.of_kind(InputKind::KeptnDefinition) {
         let Definition { objectives, .. } = referrer.spec()?;
-        let mut found = objectives.iter().filter_map(|it| {
-            inputs.find(
-                input.kind,
-                &it.analysis_value_template_ref,
-                referrer.namespace.as_deref(),
-            )
-        });
-        if found.any(|it| ptr::eq(it, input)) {
+        let mut references = objectives.iter().map(|it| &it.analysis_value_template_ref);
+        if references.any(|it| inputs.refers_to(referrer, it, input)) {
             return Ok(());
         }
     }
@@ -63,54 +55,41 @@ pub(super) fn template(input: &InputObject, inputs: &InputSet) -> Result<(), Imp
 pub(super) fn definition<'a>(
     input: &'a InputObject,
     inputs: &'a InputSet,
-) -> Result<Vec<OutputObject<'a>>, ImportError> {
+) -> Result<Vec<OutputObject<'a>>> {
     let resolved = ResolvedDefinition::new(input, input, inputs)?;
     if let Some(spec) = resolved.shared_spec() {
         let definition = OutputObject::new(input, Kind::AnalysisDefinition, spec);
         return Ok(resolved.copies.into_iter().chain([definition]).collect());
     }
-    let names = resolved
-        .objectives
-        .iter()
-        .filter(|it| it.query.converted.is_none());
-    let names: Vec<_> = names.map(|it| it.name.as_str()).collect();
+    let unconverted = (resolved.objectives.iter()).filter(|it| it.query.converted.is_none());
+    let names = unconverted.map(|it| &it.name).join("`, `");
     let cause = format!(
-        "the query of `{}` has conditions or functions, which only an Analysis's arguments can settle",
-        names.join("`, `")
+        "the query of `{names}` has conditions or functions, which only an Analysis's arguments can settle"
     );
     for referrer in inputs.of_kind(InputKind::KeptnAnalysis) {
         let reference = referrer.spec::<Analysis>()?.analysis_definition;
-        if inputs
-            .find(input.kind, &reference, referrer.namespace.as_deref())
-            .is_some_and(|it| ptr::eq(it, input))
-        {
+        if inputs.refers_to(referrer, &reference, input) {
             input.warn(&FieldPath::spec(), format!("{cause}, so the objectives stand in each Analysis, and the definition is left out"));
             return Ok(Vec::new());
         }
     }
-    Err(input.import_error(
-        FieldPath::spec().error(format!("{cause}; give an Analysis that uses it too")),
-    ))
+    let cause = cause + "; give an Analysis that uses it too";
+    Err(input.error(&FieldPath::spec(), cause))
 }
 
 pub(super) fn analysis<'a>(
     input: &'a InputObject,
     inputs: &'a InputSet,
-) -> Result<Vec<OutputObject<'a>>, ImportError> {
-    let Analysis {
-        analysis_definition: reference,
-        timeframe,
-        args,
-    } = input.spec()?;
+) -> Result<Vec<OutputObject<'a>>> {
+    let analysis: Analysis = input.spec()?;
+    let (reference, args) = (analysis.analysis_definition, analysis.args);
     let (default_namespace, mut objects) = (input.namespace.as_deref(), Vec::new());
     let mut spec = json!({"definition": reference.name});
     match inputs.find(InputKind::KeptnDefinition, &reference, default_namespace) {
         None => {
             let missing = reference.describe_missing("AnalysisDefinition", default_namespace);
-            input.warn(
-                &FieldPath::spec().field("analysisDefinition"),
-                format!("{missing}; import it too, into the namespace of this Analysis"),
-            );
+            let message = missing + "; import it too, into the namespace of this Analysis";
+            input.warn(&spec_field("analysisDefinition"), message);
         }
         Some(definition) => {
             let resolved = ResolvedDefinition::new(definition, input, inputs)?;
@@ -120,14 +99,13 @@ pub(super) fn analysis<'a>(
             objects = resolved.copies;
             match shared {
                 Some(shared) => {
-                    let definition =
-                        OutputObject::new(definition, Kind::AnalysisDefinition, shared);
-                    spec["definition"] =
-                        copy_into_namespace(definition, reference.namespace(), input, &mut objects)
-                            .into();
+                    let object = OutputObject::new(definition, Kind::AnalysisDefinition, shared);
+                    let name =
+                        copy_into_namespace(object, reference.namespace(), input, &mut objects);
+                    spec["definition"] = name.into();
                 }
                 None => {
-                    input.warn(&FieldPath::spec().field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
+                    input.warn(&spec_field("args"), "these shape the queries, which our arguments cannot; so the Analysis has objectives of its own, with the queries as Keptn would send them");
                     spec = own;
                 }
             }
@@ -136,11 +114,12 @@ pub(super) fn analysis<'a>(
     if !spec["definition"].is_null() && !args.is_empty() {
         spec["args"] = json!(args);
     }
+    let Timeframe { from, to, recent } = analysis.timeframe;
     // Keptn writes `0s` where there is none.
-    let recent = timeframe.recent.filter(|span| *span != Span::default());
-    set_opt(&mut spec, "recent", recent.map(|it| json!(it)));
-    set_opt(&mut spec, "from", timeframe.from.map(|it| json!(it)));
-    set_opt(&mut spec, "to", timeframe.to.map(|it| json!(it)));
+    let recent = recent.filter(|span| *span != Span::default());
+    set_opt(&mut spec, "recent", recent);
+    set_opt(&mut spec, "from", from);
+    set_opt(&mut spec, "to", to);
     objects.push(OutputObject::new(input, Kind::Analysis, spec));
     Ok(objects)
 }
@@ -150,13 +129,12 @@ fn queries(
     input: &InputObject,
     resolved: &ResolvedDefinition,
     arguments: &Arguments,
-) -> Result<(Vec<String>, bool), ImportError> {
-    let (path, mut queries, mut is_same) = (FieldPath::spec().field("args"), Vec::new(), true);
+) -> Result<(Vec<String>, bool)> {
+    let (path, mut queries, mut is_same) = (spec_field("args"), Vec::new(), true);
     for objective in &resolved.objectives {
         let name = &objective.name;
-        let keptn_query = (objective.query.render(arguments)).map_err(|error| {
-            input.import_error(path.error(format!("in the query of `{name}`: {error}")))
-        })?;
+        let keptn_query = (objective.query.render(arguments))
+            .map_err(|error| input.error(&path, format!("in the query of `{name}`: {error}")))?;
         if keptn_query.contains(NO_VALUE) {
             input.warn(&path, format!("the query of `{name}` needs an argument that is not here, so Keptn would send `{keptn_query}`; add it"));
         } else {
@@ -168,9 +146,8 @@ fn queries(
     Ok((queries, is_same))
 }
 
-/// Returns the name by which `referrer` can refer to `object`, which it expects in `namespace`.
-/// Benchfold's references never cross namespaces, so `object` is added to `copies` under a new name
-/// if need be.
+/// The name by which `referrer` can refer to `object`, which it expects in `namespace`. Our
+/// references never cross namespaces, so `object` may be added to `copies` under a new name.
 fn copy_into_namespace<'a>(
     mut object: OutputObject<'a>,
     namespace: Option<&str>,

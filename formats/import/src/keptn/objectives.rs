@@ -1,17 +1,18 @@
 //! An AnalysisDefinition with its templates and providers looked up.
 
 use benchfold_events::{Bounds, FieldPath, ProviderApi, TotalScore};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::query::Query;
 use super::{copy_into_namespace, provider};
-use crate::ImportError;
-use crate::input_object::{InputKind, InputObject};
+use crate::input_object::{InputKind, InputObject, spec_field};
 use crate::input_set::{InputSet, Reference};
 use crate::json::set_opt;
 use crate::output::OutputObject;
 use crate::unique_names::UniqueNames;
+use crate::{ImportError, Result};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,60 +61,38 @@ impl<'a> ResolvedDefinition<'a> {
         input: &'a InputObject,
         referrer: &'a InputObject,
         inputs: &'a InputSet,
-    ) -> Result<Self, ImportError> {
-        let Definition {
-            objectives,
-            total_score,
-        } = input.spec()?;
+    ) -> Result<Self> {
+        let definition: Definition = input.spec()?;
         let mut names = UniqueNames::default();
-        let mut resolved = Self {
-            objectives: Vec::new(),
-            total_score,
-            copies: Vec::new(),
-        };
-        let default_namespace = input.namespace.as_deref();
-        for (index, objective) in objectives.iter().enumerate() {
-            let path = FieldPath::spec().field("objectives").item(index);
+        let (mut objectives, mut copies) = (Vec::new(), Vec::new());
+        let namespace = input.namespace.as_deref();
+        for (index, objective) in definition.objectives.iter().enumerate() {
+            let path = spec_field("objectives").item(index);
             let reference = &objective.analysis_value_template_ref;
-            let Some(template) =
-                inputs.find(InputKind::KeptnTemplate, reference, default_namespace)
-            else {
-                return Err(missing_templates(input, &objectives, inputs));
+            let Some(template) = inputs.find(InputKind::KeptnTemplate, reference, namespace) else {
+                return Err(missing_templates(input, &definition.objectives, inputs));
             };
             let Template { provider, query } = template.spec()?;
-            let query = Query::parse(query).map_err(|error| {
-                template.import_error(FieldPath::spec().field("query").error(error))
-            })?;
-            if reference
-                .namespace()
-                .is_some_and(|namespace| Some(namespace) != default_namespace)
-            {
-                input.note(
-                    &path,
-                    format!(
-                        "the query of `{}` is copied here from its own namespace",
-                        reference.name
-                    ),
-                );
+            let query =
+                Query::parse(query).map_err(|it| template.error(&spec_field("query"), it))?;
+            if reference.namespace().or(namespace) != namespace {
+                let name = &reference.name;
+                let message =
+                    format!("the query of `{name}` is copied here from its own namespace");
+                input.note(&path, message);
             }
 
             let mut fields = scoring_fields(input, objective, &path);
-            let (api, name) = match inputs.find(
-                InputKind::KeptnProvider,
-                &provider,
-                default_namespace,
-            ) {
+            let (api, name) = match inputs.find(InputKind::KeptnProvider, &provider, namespace) {
                 Some(found) => {
-                    let namespace = provider.namespace().or(default_namespace);
+                    let namespace = provider.namespace().or(namespace);
                     let converted = provider::provider(found)?;
-                    let name =
-                        copy_into_namespace(converted, namespace, referrer, &mut resolved.copies);
+                    let name = copy_into_namespace(converted, namespace, referrer, &mut copies);
                     (provider::api(found)?, name)
                 }
                 None => {
-                    let missing =
-                        provider.describe_missing("KeptnMetricsProvider", default_namespace);
-                    template.warn(&FieldPath::spec().field("provider"), format!("{missing}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
+                    let missing = provider.describe_missing("KeptnMetricsProvider", namespace);
+                    template.warn(&spec_field("provider"), format!("{missing}, and is taken for a Prometheus; give its file too, or create that MetricsProvider beside each Analysis"));
                     (ProviderApi::Prometheus, provider.name)
                 }
             };
@@ -121,60 +100,51 @@ impl<'a> ResolvedDefinition<'a> {
             input.warn(&path, difference);
             (fields["provider"], fields["reduce"]) = (name.into(), reduce.into());
             let name = names.claim(&reference.name);
-            resolved.objectives.push(ResolvedObjective {
+            objectives.push(ResolvedObjective {
                 name,
                 query,
                 api,
                 fields,
             });
         }
-        Ok(resolved)
+        Ok(Self {
+            objectives,
+            total_score: definition.total_score,
+            copies,
+        })
     }
 
-    /// The spec of a Benchfold AnalysisDefinition. `None` if a query needs more than Benchfold's
-    /// templates can do.
+    /// The spec of our AnalysisDefinition, unless a query needs more than our templates can do.
     pub(super) fn shared_spec(&self) -> Option<Value> {
         let queries = self.objectives.iter().map(|it| it.query.converted.clone());
         Some(self.spec(queries.collect::<Option<_>>()?))
     }
 
     pub(super) fn spec(&self, queries: Vec<String>) -> Value {
-        let objectives = self
-            .objectives
-            .iter()
-            .zip(queries)
-            .map(|(objective, query)| {
-                let mut fields = objective.fields.clone();
-                (fields["name"], fields["query"]) = (objective.name.as_str().into(), query.into());
-                fields
-            });
+        let objectives = std::iter::zip(&self.objectives, queries).map(|(objective, query)| {
+            let mut fields = objective.fields.clone();
+            (fields["name"], fields["query"]) = (objective.name.as_str().into(), query.into());
+            fields
+        });
         let mut spec = json!({"objectives": objectives.collect::<Value>()});
-        let total_score = self.total_score.map(|total| json!(total));
-        set_opt(&mut spec, "totalScore", total_score);
+        set_opt(&mut spec, "totalScore", self.total_score);
         spec
     }
 }
 
-/// The error for objectives whose templates are missing. Leaving them out would weaken the gate.
+/// Leaving out such objectives would weaken the gate.
 fn missing_templates(
     input: &InputObject,
     objectives: &[Objective],
     inputs: &InputSet,
 ) -> ImportError {
-    let default_namespace = input.namespace.as_deref();
-    let missing: Vec<_> = (objectives.iter().map(|it| &it.analysis_value_template_ref))
-        .filter(|reference| {
-            inputs
-                .find(InputKind::KeptnTemplate, reference, default_namespace)
-                .is_none()
-        })
-        .map(|reference| reference.describe_missing("AnalysisValueTemplate", default_namespace))
-        .collect();
-    let cause = format!(
-        "{}; give the templates too, since their queries go into the objectives",
-        missing.join("; ")
-    );
-    input.import_error(FieldPath::spec().field("objectives").error(cause))
+    let (kind, namespace) = (InputKind::KeptnTemplate, input.namespace.as_deref());
+    let missing = (objectives.iter().map(|it| &it.analysis_value_template_ref))
+        .filter(|reference| inputs.find(kind, reference, namespace).is_none())
+        .map(|reference| reference.describe_missing("AnalysisValueTemplate", namespace))
+        .join("; ");
+    let cause = missing + "; give the templates too, since their queries go into the objectives";
+    input.error(&spec_field("objectives"), cause)
 }
 
 fn scoring_fields(input: &InputObject, objective: &Objective, path: &FieldPath) -> Value {

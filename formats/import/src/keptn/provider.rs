@@ -1,11 +1,11 @@
 //! Converts a KeptnMetricsProvider to a MetricsProvider.
 
-use benchfold_events::{FieldError, FieldPath, Kind, ProviderApi};
+use benchfold_events::{FieldError, Kind, ProviderApi};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::ImportError;
-use crate::input_object::InputObject;
+use crate::Result;
+use crate::input_object::{InputObject, spec_field};
 use crate::output::OutputObject;
 
 const TYPES: [(&str, ProviderApi); 7] = [
@@ -37,7 +37,7 @@ struct SecretKey {
     optional: bool,
 }
 
-pub(super) fn api(input: &InputObject) -> Result<ProviderApi, ImportError> {
+pub(super) fn api(input: &InputObject) -> Result<ProviderApi> {
     let provider: Provider = input.spec()?;
     // Before v1alpha3 there was no `type`, and the object's name gave the type.
     let written = provider.r#type.as_ref().unwrap_or(&input.name);
@@ -45,11 +45,11 @@ pub(super) fn api(input: &InputObject) -> Result<ProviderApi, ImportError> {
     known.map(|(_, api)| api).ok_or_else(|| {
         let given = provider.r#type.unwrap_or_default();
         let cause = FieldError::unknown("type", &given, TYPES.map(|(name, _)| name));
-        input.import_error(FieldPath::spec().field("type").error(cause))
+        input.error(&spec_field("type"), cause)
     })
 }
 
-pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportError> {
+pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>> {
     let (provider, api): (Provider, _) = (input.spec()?, api(input)?);
     let mut url = provider.target_server.trim_end_matches('/');
     if api == ProviderApi::Dynatrace {
@@ -58,7 +58,7 @@ pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
     let mut spec = json!({"type": api, "url": url});
     let secret = &provider.secret_key_ref;
     let (name, key) = (&secret.name, &secret.key);
-    let path = FieldPath::spec().field("secretKeyRef");
+    let path = spec_field("secretKeyRef");
     let keys = match api {
         ProviderApi::Prometheus => "the key `username`, with the value of `user`".to_owned(),
         ProviderApi::Datadog => "the keys `apiKey` and `appKey`, with the values of `DD_CLIENT_API_KEY` and `DD_CLIENT_APP_KEY`".to_owned(),
@@ -68,10 +68,8 @@ pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
         ProviderApi::Elasticsearch => "the key `apiKey`, with the API key that Keptn took from the text of `secretKeyRef.key`".to_owned(),
     };
     if name.is_empty() && !key.is_empty() {
-        input.warn(
-            &path,
-            format!("names no Secret; set `secretName` to one that has {keys}"),
-        );
+        let message = format!("names no Secret; set `secretName` to one that has {keys}");
+        input.warn(&path, message);
     } else if !name.is_empty() {
         spec["secretName"] = name.as_str().into();
         if (api, key.as_str()) != (ProviderApi::Dynatrace, "token") {
@@ -79,16 +77,13 @@ pub(crate) fn provider(input: &InputObject) -> Result<OutputObject<'_>, ImportEr
         }
     }
     if secret.optional {
-        input.warn(
-            &path.field("optional"),
-            "queries wait for the Secret; remove `secretName` if there is none",
-        );
+        let message = "queries wait for the Secret; remove `secretName` if there is none";
+        input.warn(&path.field("optional"), message);
     }
     if provider.insecure_skip_tls_verify {
-        input.warn(
-            &FieldPath::spec().field("insecureSkipTlsVerify"),
-            "certificates are always checked; put the server's own, or its CA's, into `caBundle`",
-        );
+        let message =
+            "certificates are always checked; put the server's own, or its CA's, into `caBundle`";
+        input.warn(&spec_field("insecureSkipTlsVerify"), message);
     }
     Ok(OutputObject::new(input, Kind::MetricsProvider, spec))
 }

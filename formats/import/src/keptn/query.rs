@@ -6,6 +6,7 @@ use benchfold_events::ProviderApi;
 use benchfold_machine::render_query;
 use gotmpl::parse::{Expr, Node};
 use gotmpl::{TemplateError, ToValue};
+use serde_json::json;
 
 use crate::go_template;
 
@@ -19,14 +20,10 @@ pub(super) struct Query {
 
 impl Query {
     pub(super) fn parse(original: String) -> Result<Self, String> {
-        let converted = go_template::parse(&original)?
-            .nodes
-            .iter()
-            .map(translate)
-            .collect();
+        let tree = go_template::parse(&original)?;
         Ok(Self {
             original,
-            converted,
+            converted: tree.nodes.iter().map(translate).collect(),
         })
     }
 
@@ -35,16 +32,13 @@ impl Query {
         gotmpl::execute(&self.original, &arguments.to_value())
     }
 
-    /// What the converted template would send. Unlike Keptn's, it lets no argument change the
-    /// query's syntax.
+    /// What the converted template would send. No argument can change its syntax, unlike Keptn's.
     pub(super) fn render_converted(
         &self,
         arguments: &Arguments,
         api: ProviderApi,
     ) -> Option<String> {
-        let names = arguments
-            .iter()
-            .map(|(name, value)| (name.clone(), value.as_str().into()));
+        let names = arguments.iter().map(|(name, it)| (name.clone(), json!(it)));
         render_query(self.converted.as_ref()?, &names.collect(), api).ok()
     }
 }
@@ -52,12 +46,10 @@ impl Query {
 fn translate(node: &Node) -> Option<String> {
     let words = match node {
         Node::Text(text) => return Some(text.text.to_string()),
-        Node::Action(action) if action.pipe.decl.is_empty() && action.pipe.commands.len() == 1 => {
-            &action.pipe.commands[0].args
-        }
+        Node::Action(action) => go_template::arguments(&action.pipe)?,
         _ => return None,
     };
-    let name: &str = match &words[..] {
+    let name: &str = match words {
         [Expr::Field(_, path)] if path.len() == 1 => &path[0],
         [
             Expr::Identifier(_, function),

@@ -67,6 +67,17 @@ fn the_quickstart_measures_every_cell_and_names_the_best() {
 }
 
 #[test]
+fn a_narrow_summary_shows_the_least_and_the_greatest_sample() {
+    let step = measuring(
+        "load",
+        r#"echo '{"qps": {{ 201 + benchfold.repetition }} }'"#,
+    );
+    let ran = Sandbox::new().run_scenario(json!({"repetitions": 3, "steps": [step]}), &[]);
+    let words = Vec::from_iter(ran.stdout.split_whitespace()).join(" ");
+    assert!(words.contains("MIN MAX qps 3 202 ± 2 201 203"), "{words}");
+}
+
+#[test]
 fn the_summary_shows_builds_cells_and_whether_the_best_is_clear() {
     let script = r#"echo '{"qps": {{ 100 + size * gain + benchfold.repetition }} }'"#;
     let spec = json!({

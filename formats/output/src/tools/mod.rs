@@ -1,7 +1,7 @@
 //! The parsers of benchmark tools: one file for each tool, and the table that lists them.
 //!
 //! To add one:
-//! 1. Add a variant to [`Parser`] and to [`Parser::ALL`].
+//! 1. Add a variant to [`Parser`].
 //! 2. Implement `Tool` in a new file here (`coremark.rs` is a short example), and list it below.
 //! 3. Put a sample of its output in `fixtures/`, and its metrics in `fixtures/expected.txt`.
 

@@ -8,7 +8,8 @@ use benchfold_kubernetes::{ClusterError, RunError};
 use benchfold_report::Exit;
 use benchfold_web::WebError;
 
-/// Why a command could not give its answer, and the exit code for that.
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) exit: Exit,

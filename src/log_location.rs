@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_log::PostgresUrl;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 pub(crate) enum LogLocation {
     Folder(PathBuf),
@@ -13,9 +13,8 @@ pub(crate) enum LogLocation {
 }
 
 impl LogLocation {
-    /// Do not use this as a clap value parser: clap's errors repeat the argument, including any
-    /// password in it.
-    pub(crate) fn parse(argument: &Path) -> Result<Self, Failure> {
+    /// Not for use as a clap value parser: clap's errors repeat the argument, with any password.
+    pub(crate) fn parse(argument: &Path) -> Result<Self> {
         match argument.to_str() {
             Some(url) if PostgresUrl::has_scheme(url) => {
                 let url = url.parse().map_err(Failure::bad_input)?;

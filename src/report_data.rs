@@ -8,7 +8,7 @@ use benchfold_report::history::MAX_EARLIER_RUNS;
 use benchfold_report::{Report, scenario_name};
 use benchfold_web::LogIndex;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::flags::cluster::ClusterFlags;
 use crate::source::RecordSource;
 
@@ -23,8 +23,7 @@ pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     }
 }
 
-/// Reads every record of `sources`, so that any Run in them can be looked up.
-pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<LogIndex, Failure> {
+pub(crate) fn index_log(sources: &[PathBuf]) -> Result<LogIndex> {
     let mut index = LogIndex::default();
     for record in RecordSource::open(sources)?.records() {
         index.add(&record?);
@@ -32,18 +31,15 @@ pub(crate) fn read_archive(sources: &[PathBuf]) -> Result<LogIndex, Failure> {
     Ok(index)
 }
 
-/// The Runs that the same Scenario made before `run`, from the log in `folder`.
-pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>, Failure> {
-    let index = read_archive(&[folder.to_owned()])?;
+pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>> {
+    let index = index_log(&[folder.to_owned()])?;
     let state = index.at(None);
     let found = state.latest(|it| it.uid == run.uid);
-    Ok(found.map_or(Vec::new(), |it| {
-        state.earlier_runs(it.history, MAX_EARLIER_RUNS)
-    }))
+    let earlier = found.map(|it| state.earlier_runs(it.history, MAX_EARLIER_RUNS));
+    Ok(earlier.unwrap_or_default())
 }
 
-/// The Runs that the same Scenario made before `run`, as far as the cluster still has them.
-pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>, Failure> {
+pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>> {
     let runs = list_runs(&flags.connect()?, &run.namespace)?;
     Ok(runs_before(runs, run))
 }
@@ -57,7 +53,7 @@ pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
 }
 
 /// The Runs of a namespace, oldest first.
-pub(crate) fn list_runs(cluster: &Cluster, namespace: &str) -> Result<Vec<Run>, Failure> {
+pub(crate) fn list_runs(cluster: &Cluster, namespace: &str) -> Result<Vec<Run>> {
     let objects = cluster.list(Kind::Run, namespace, "")?;
     let mut runs = Vec::from_iter(objects.into_iter().filter_map(|object| match object {
         Object::Run(run) => Some(*run),

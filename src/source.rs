@@ -12,14 +12,13 @@ use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_web::RemoteLog;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::log_location::LogLocation;
 use crate::terminal::output;
 
 /// The file in an imported log's folder that keeps the header of the original event file.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";
 
-/// The SOURCE arguments, for `#[command(flatten)]`.
 #[derive(clap::Args)]
 pub(crate) struct SourceArgs {
     /// A log folder, a PostgreSQL URL, a running controller's URL, an event file, or recordings
@@ -30,7 +29,7 @@ pub(crate) struct SourceArgs {
 
 /// An opened SOURCE. Its records can be read any number of times.
 pub(crate) struct RecordSource {
-    header: Header,
+    pub(crate) header: Header,
     reader: Reader,
     has_noted_trim: Cell<bool>,
     warnings: Warnings,
@@ -45,24 +44,20 @@ enum Reader {
 }
 
 impl SourceArgs {
-    pub(crate) fn open(&self) -> Result<RecordSource, Failure> {
+    pub(crate) fn open(&self) -> Result<RecordSource> {
         RecordSource::open(&self.sources)
     }
 }
 
-/// The object that `record` holds, from a watch or from the reply to an action.
 pub(crate) fn object_in(record: &Record) -> Option<&Object> {
     match &record.entry {
-        Entry::Event(Event::Observed(object))
-        | Entry::Reply {
-            outcome: Outcome::Done(object),
-            ..
-        } => Some(object),
+        Entry::Event(Event::Observed(object)) => Some(object),
+        Entry::Reply { outcome, .. } if let Outcome::Done(object) = outcome => Some(object),
         _ => None,
     }
 }
 
-fn open_folder(folder: &Path) -> Result<RecordSource, Failure> {
+fn open_folder(folder: &Path) -> Result<RecordSource> {
     // The log is copied to be read. A `TempFolder` is removed even if a signal ends this process
     // meanwhile. If TMPDIR is unusable, `SledLog::read` reports that.
     let log = match TempFolder::create_in(&std::env::temp_dir()) {
@@ -92,9 +87,8 @@ fn warn_once(printed: Warnings) -> WarningSink {
 }
 
 impl RecordSource {
-    /// Opens one controller's URL, one log, or any number of files.
-    pub(crate) fn open(paths: &[PathBuf]) -> Result<Self, Failure> {
-        let check_standalone_analysis = |what| match paths.len() {
+    pub(crate) fn open(paths: &[PathBuf]) -> Result<Self> {
+        let check_alone = |what| match paths.len() {
             1 => Ok(()),
             _ => Err(Failure::bad_input(format!(
                 "only files can be merged; name {what} alone"
@@ -102,14 +96,14 @@ impl RecordSource {
         };
         let mut names = paths.iter().filter_map(|path| path.to_str());
         if let Some(url) = names.find(|name| RemoteLog::is_url(name)) {
-            check_standalone_analysis("a controller's URL")?;
+            check_alone("a controller's URL")?;
             let remote = RemoteLog::open(url)?;
-            let header = remote.header().clone();
+            let header = remote.header.clone();
             return Ok(Self::new(header, Reader::Controller(remote)));
         }
         for path in paths {
             if let LogLocation::Postgres(url) = LogLocation::parse(path)? {
-                check_standalone_analysis("a PostgreSQL URL")?;
+                check_alone("a PostgreSQL URL")?;
                 let log = PostgresLog::read(&url)?;
                 return Ok(Self::new(Header::new(log.world()), Reader::Log(log)));
             }
@@ -145,24 +139,12 @@ impl RecordSource {
         }
     }
 
-    /// Says what the source records, and what it leaves out.
-    pub(crate) fn header(&self) -> &Header {
-        &self.header
-    }
-
-    /// The cluster's UID, `local`, or `recording`.
-    pub(crate) fn world(&self) -> &str {
-        &self.header.world
-    }
-
-    /// Every record, streamed.
-    pub(crate) fn records(&self) -> impl Iterator<Item = Result<Record, Failure>> {
+    pub(crate) fn records(&self) -> impl Iterator<Item = Result<Record>> {
         self.read(false)
     }
 
-    /// With `follow`, a [live](Self::is_live) source goes on to yield each new record as it is
-    /// stored.
-    pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record, Failure>> {
+    /// With `follow`, a [live](Self::is_live) source goes on to yield each new record.
+    pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record>> {
         let records: Box<dyn Iterator<Item = _>> = match &self.reader {
             Reader::Log(log) => Box::new(log_records(log)),
             Reader::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
@@ -178,24 +160,21 @@ impl RecordSource {
         !self.warnings.borrow().is_empty()
     }
 
-    /// Whether the source is a file that is known to lack its end. This is only known once all
-    /// records have been read.
+    /// Whether it is a file that lacks its end, which is only known once all records are read.
     pub(crate) fn is_truncated(&self) -> bool {
         matches!(&self.reader, Reader::Files(files) if files.is_truncated())
     }
 
-    /// Whether the source is a file that does not say where it ends, so that it could be truncated
-    /// unnoticed.
+    /// Whether it is a file that does not say where it ends, and so could be truncated unnoticed.
     pub(crate) fn may_be_cut(&self) -> bool {
         matches!(self.reader, Reader::Files(_)) && self.header.end.is_none()
     }
 
-    /// Whether the source is a running controller.
     pub(crate) fn is_live(&self) -> bool {
         matches!(self.reader, Reader::Controller(_))
     }
 
-    fn note_trim(&self, record: &Result<Record, Failure>) {
+    fn note_trim(&self, record: &Result<Record>) {
         if let Ok(Record { at, entry, .. }) = record
             && let Entry::Trimmed(trimmed) = entry
             && !self.has_noted_trim.replace(true)
@@ -211,7 +190,7 @@ impl RecordSource {
 }
 
 /// The records of `log`. An error for a damaged record says how far the log can still be replayed.
-fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record, Failure>> {
+fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record>> {
     let mut last = None;
     records(log, Position::default()).map(move |record| {
         last = record.as_ref().map(|it: &Record| it.position).ok().or(last);

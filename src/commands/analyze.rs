@@ -8,9 +8,9 @@ use benchfold_manifest::read_document;
 use benchfold_report::{Exit, text, verdict};
 use serde_json::Value;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::input::{self, criteria};
-use crate::terminal::output::{self, OutputFlag};
+use crate::terminal::output::OutputFlag;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -26,18 +26,16 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let judgement = judge_values(&criteria::read(&self.file)?, &read_values(&self.values)?);
-        match self.output.is_json() {
-            true => output::print_json(&judgement)?,
-            false => output::print(text::verdict_section(&judgement).unwrap_or_default())?,
-        }
+        let text = text::verdict_section(&judgement).unwrap_or_default();
+        self.output.print(&judgement, text)?;
         Ok(verdict::exit(&judgement))
     }
 }
 
 /// Reads the `--values` file. A value that is not a number becomes NaN, which is judged as NoData.
-fn read_values(path: &Path) -> Result<Vec<Metric>, Failure> {
+fn read_values(path: &Path) -> Result<Vec<Metric>> {
     let (file, source) = input::open(path)?;
     let document = read_document(source).map_err(|error| input::manifest_error(&file, &error))?;
     let Value::Object(map) = document else {
@@ -51,9 +49,7 @@ fn read_values(path: &Path) -> Result<Vec<Metric>, Failure> {
                 "{file}: {name}: expected a number, found a list or a map"
             )));
         }
-        let quantity = value
-            .as_str()
-            .and_then(|it| it.trim().parse::<Quantity>().ok());
+        let quantity: Option<Quantity> = value.as_str().and_then(|it| it.trim().parse().ok());
         Ok(Metric {
             name,
             value: (quantity.as_ref().map(Quantity::value).or(value.as_f64())).unwrap_or(f64::NAN),

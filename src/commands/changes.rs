@@ -12,7 +12,7 @@ use benchfold_statistics::{SampleStats, Shift, shifts};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::series::{SeriesFlags, format_percent, note_missing_direction};
 use crate::input::series::{self, FileRole, finite_values, print_notes};
 use crate::terminal::output::{self, OutputFlag};
@@ -37,7 +37,6 @@ pub(crate) struct Args {
     output: OutputFlag,
 }
 
-/// One shift, as `-o json` prints it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Change<'a> {
@@ -50,7 +49,7 @@ struct Change<'a> {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let (mut all, threshold) = (self.flags.select(self.read()?)?, self.flags.threshold);
         let mut was_reordered = false;
         for series in &mut all {
@@ -92,10 +91,8 @@ impl Args {
         } else if !changes.is_empty() {
             output::print(table(&changes))?;
         } else if !long.is_empty() {
-            output::print(format_args!(
-                "No lasting shift of {} or more.",
-                format_percent(threshold)
-            ))?;
+            let threshold = format_percent(threshold);
+            output::print(format_args!("No lasting shift of {threshold} or more."))?;
         }
         Ok(match has_regressed {
             true => Exit::Finding,
@@ -104,9 +101,8 @@ impl Args {
         })
     }
 
-    /// Reads and joins the files. With `--parser` and several files, each file is one run, named
-    /// after the file.
-    fn read(&self) -> Result<Vec<Series>, Failure> {
+    /// With `--parser` and several files, each file is one run, named after the file.
+    fn read(&self) -> Result<Vec<Series>> {
         let paths = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
         let groups = series::read(&self.flags, &paths, FileRole::Run)?;
         let mut files = Vec::from_iter(groups.into_iter().flatten());
@@ -131,8 +127,7 @@ impl Args {
     }
 }
 
-/// Replaces the samples of each run by their median. Returns the largest number of samples in a
-/// run.
+/// Replaces each run's samples by their median. Returns the largest number of samples in a run.
 fn merge_samples(series: &mut Series) -> usize {
     let (mut runs, mut slots) = (Vec::new(), BTreeMap::new());
     for (label, value) in series.labels.iter().zip(&series.values) {
@@ -193,13 +188,8 @@ fn table(changes: &[Change<'_>]) -> Table {
     let headings = ["METRIC", "CHANGE", "LAST GOOD", "FIRST BAD", "VERDICT"];
     let mut table = Table::new(headings).right([1]);
     for it in changes {
-        table.row([
-            it.name,
-            &percent(it.change),
-            &it.last_good,
-            &it.first_bad,
-            it.verdict,
-        ]);
+        let change = percent(it.change);
+        table.row([it.name, &change, &it.last_good, &it.first_bad, it.verdict]);
     }
     table
 }

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{Better, Unit};
 use benchfold_files::Input;
-use benchfold_report::quantity::{Quantity, percent};
+use benchfold_report::quantity::{Quantity, interval, percent};
 use benchfold_report::{Exit, Table};
 use benchfold_samples::{Series, SeriesSet};
 use benchfold_statistics::{
     CompareInput, CompareOptions, Comparison, Direction, Finding, compare_all,
 };
+use itertools::{Itertools, izip};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::series::{SeriesFlags, format_percent, note_missing_direction, short_list};
 use crate::input::series::{self, FileRole, finite_values, print_notes};
 use crate::terminal::output::{self, OutputFlag};
@@ -43,7 +44,6 @@ pub(crate) struct Args {
     output: OutputFlag,
 }
 
-/// One metric's comparison, as `-o json` prints it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -67,45 +67,32 @@ struct Side {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let metrics = self.metrics()?;
         let comparisons = self.comparisons(&metrics);
-        let rows = metrics.iter().zip(&comparisons);
-        let rows: Vec<_> = rows
-            .map(|((base, head), it)| Row::new(base, head, it))
-            .collect();
+        let rows = metrics.iter().zip(&comparisons).map(Row::new).collect_vec();
         let undirected = rows.iter().filter(|it| it.needs_direction());
         note_missing_direction(&Vec::from_iter(undirected.map(|it| &it.name)));
-        let count = |finding| {
-            comparisons
-                .iter()
-                .filter(|it| it.finding == finding)
-                .count()
-        };
-        if self.output.is_json() {
-            output::print_json(&json!({ "comparisons": rows }))?;
-        } else {
-            output::print(format_args!(
-                "{}\n\n{} regressed, {} improved, {} unchanged, {} inconclusive. The threshold is {}.",
-                table(&rows),
-                count(Finding::Regression),
-                count(Finding::Improvement),
-                count(Finding::Unchanged),
-                count(Finding::Inconclusive),
-                format_percent(self.flags.threshold),
-            ))?;
-        }
-        Ok(
-            match (count(Finding::Regression), count(Finding::Inconclusive)) {
-                (0, 0) => Exit::Success,
-                (0, _) => Exit::Inconclusive,
-                _ => Exit::Finding,
-            },
-        )
+        let findings = comparisons.iter().map(|it| it.finding);
+        let count = |finding| findings.clone().filter(|it| *it == finding).count();
+        let (regressed, inconclusive) = (count(Finding::Regression), count(Finding::Inconclusive));
+        let text = format!(
+            "{}\n\n{regressed} regressed, {} improved, {} unchanged, {inconclusive} inconclusive. \
+             The threshold is {}.",
+            table(&rows),
+            count(Finding::Improvement),
+            count(Finding::Unchanged),
+            format_percent(self.flags.threshold),
+        );
+        self.output.print(&json!({ "comparisons": rows }), text)?;
+        Ok(match (regressed, inconclusive) {
+            (0, 0) => Exit::Success,
+            (0, _) => Exit::Inconclusive,
+            _ => Exit::Finding,
+        })
     }
 
-    /// Compares each metric. One without a good direction is Inconclusive unless it is Unchanged
-    /// whichever direction is assumed.
+    /// A metric without a good direction is Inconclusive, unless it is Unchanged either way.
     fn comparisons(&self, metrics: &[(Series, Vec<f64>)]) -> Vec<Comparison> {
         let assuming = |default| {
             let cases = metrics.iter().map(|(base, head)| CompareInput {
@@ -124,11 +111,8 @@ impl Args {
         };
         let mut comparisons = assuming(Better::Lower);
         if metrics.iter().any(|(base, _)| base.better.is_none()) {
-            let both = comparisons
-                .iter_mut()
-                .zip(assuming(Better::Higher))
-                .zip(metrics);
-            for ((comparison, other), _) in both.filter(|(_, (base, _))| base.better.is_none()) {
+            let both = izip!(&mut comparisons, assuming(Better::Higher), metrics);
+            for (comparison, other, _) in both.filter(|(.., (base, _))| base.better.is_none()) {
                 if comparison.finding == Finding::Unchanged {
                     *comparison = other;
                 }
@@ -143,7 +127,7 @@ impl Args {
 
     /// Each of base's metrics, with head's values. A metric that head lacks is kept, so that a
     /// broken benchmark does not pass.
-    fn metrics(&self) -> Result<Vec<(Series, Vec<f64>)>, Failure> {
+    fn metrics(&self) -> Result<Vec<(Series, Vec<f64>)>> {
         if self.base == Path::new("-") && self.head == self.base {
             return Err(Failure::bad_input(
                 "only one of BASE and HEAD can be standard input",
@@ -153,16 +137,12 @@ impl Args {
         let mut sides = sides.into_iter();
         let mut side = || print_notes(SeriesSet::join(sides.next().unwrap_or_default()));
         let (mut base, head) = (side()?, side()?);
-        let head = print_notes(SeriesSet::aligned_with(
-            &Input::name(&self.head),
-            head,
-            &base,
-        ))?;
+        let (base_name, head_name) = (Input::name(&self.base), Input::name(&self.head));
+        let head = print_notes(SeriesSet::aligned_with(&head_name, head, &base))?;
         let mut head: BTreeMap<_, _> = head.into_iter().map(|it| (it.name.clone(), it)).collect();
         for series in &mut base {
             series.better = series.better.or_else(|| head.get(&series.name)?.better);
         }
-        let (base_name, head_name) = (Input::name(&self.base), Input::name(&self.head));
         if !base.iter().any(|it| head.contains_key(&it.name)) {
             return Err(Failure::bad_input(format!(
                 "no metric is in both files: {base_name} has {}, and {head_name} has {}",
@@ -195,7 +175,7 @@ impl Args {
 }
 
 impl Row {
-    fn new(base: &Series, head: &[f64], comparison: &Comparison) -> Self {
+    fn new(((base, head), comparison): (&(Series, Vec<f64>), &Comparison)) -> Self {
         let side = |values, typical| Side {
             count: finite_values(values).len(),
             typical,
@@ -250,19 +230,14 @@ fn table(rows: &[Row]) -> Table {
     ];
     let mut table = Table::new(headings).right(1..=4);
     for row in rows {
-        let typical = |side: &Side| {
-            side.typical
-                .map(|it| Quantity::new(it, &row.unit).to_string())
-        };
-        let interval = row.low.zip(row.high);
-        let interval = interval.map(|(low, high)| format!("{} to {}", percent(low), percent(high)));
+        let quantity = |value| Quantity::new(value, &row.unit).to_string();
         table.row([
             row.name.clone(),
-            typical(&row.base).unwrap_or_default(),
-            typical(&row.head).unwrap_or_default(),
+            row.base.typical.map(quantity).unwrap_or_default(),
+            row.head.typical.map(quantity).unwrap_or_default(),
             format!("{}+{}", row.base.count, row.head.count),
             row.change.map(percent).unwrap_or_default(),
-            interval.unwrap_or_default(),
+            row.low.zip(row.high).map(interval).unwrap_or_default(),
             row.verdict.clone(),
             row.advice(),
         ]);

@@ -4,7 +4,7 @@ use benchfold_report::Exit;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::terminal::output;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         // Rebuild the command without its hidden subcommands, which the generator would offer too.
         let all = crate::Cli::command();
         let offered = all.get_subcommands().filter(|it| !it.is_hide_set());

@@ -6,7 +6,7 @@ use benchfold_events::{Meta, Span};
 use benchfold_kubernetes::{DrainAction, Shard};
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::flags::cluster::{self, ClusterFlags};
 use crate::terminal::output;
 
@@ -33,16 +33,12 @@ fn parse_shard(text: &str) -> Result<Shard, &'static str> {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let shard = self.shard.unwrap_or(Shard::All);
         let cluster = self.cluster.connect()?.in_shard(shard);
         let timeout = Duration::from_millis(self.timeout.as_millis());
-        benchfold_kubernetes::drain(
-            &cluster,
-            self.cluster.namespace.as_deref(),
-            timeout,
-            print_action,
-        )?;
+        let namespace = self.cluster.namespace.as_deref();
+        benchfold_kubernetes::drain(&cluster, namespace, timeout, print_action)?;
         output::print("No Run waits for a controller.")?;
         Ok(Exit::Success)
     }

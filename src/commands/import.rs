@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use benchfold_import::{ImportError, convert};
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::input;
 use crate::terminal::output;
 
@@ -27,11 +27,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let files = self
-            .files
-            .iter()
-            .map(|path| input::open(path).map_err(|it| ImportError(it.message)));
+    pub(crate) fn execute(self) -> Result<Exit> {
+        let files = self.files.iter().map(|path| input::open(path));
+        let files = files.map(|file| file.map_err(|it| ImportError(it.message)));
         let yaml =
             convert(files, input::work::validate, output::note).map_err(Failure::bad_input)?;
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))?;

@@ -22,7 +22,7 @@ mod what_if;
 
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -70,7 +70,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         match self {
             Self::Run(command) => command.execute(),
             Self::Supervise => benchfold_local::supervise()

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use benchfold_events::{Better, Metric};
-use benchfold_report::quantity::Quantity;
+use benchfold_events::Metric;
+use benchfold_report::quantity::{Quantity, direction};
 use benchfold_report::{Exit, Table};
 use serde_json::json;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::flags::parser::ParserFlags;
 use crate::input;
 use crate::terminal::output::{self, OutputFlag};
@@ -26,7 +26,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let measured =
             input::parse_output(&self.file, &self.parser.results()?.unwrap_or_default())?;
         let metrics: Vec<_> = measured.into_iter().map(|it| it.metric).collect();
@@ -37,21 +37,12 @@ impl Args {
                 Metric::MAX_PER_STEP
             ));
         }
-        if self.output.is_json() {
-            output::print_json(&json!({ "metrics": metrics }))?;
-            return Ok(Exit::Success);
-        }
         let mut table = Table::new(["METRIC", "VALUE", "BETTER"]).right([1]);
-        for metric in metrics {
-            let better = match metric.better {
-                Some(Better::Lower) => "lower",
-                Some(Better::Higher) => "higher",
-                None => "",
-            };
+        for metric in &metrics {
             let value = Quantity::new(metric.value, &metric.unit).to_string();
-            table.row([&metric.name, &value, better]);
+            table.row([&metric.name, &value, direction(metric.better)]);
         }
-        output::print(table)?;
+        self.output.print(&json!({ "metrics": metrics }), table)?;
         Ok(Exit::Success)
     }
 }

@@ -1,18 +1,21 @@
 //! `benchfold plan`: validates a file, and shows what would run.
 
 use std::iter;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use benchfold_events::{AnalysisSpec, FieldPath, Parameters, Placement, ScenarioSpec, Stage};
+use benchfold_events::{AnalysisSpec, FieldPath, Parameters, Placement, Stage};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 use benchfold_report::parameters::{pairs, text};
 use benchfold_report::{Exit, Table};
 use benchfold_text::safe_line;
+use console::truncate_str;
+use itertools::Itertools;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::set::SetFlag;
 use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
@@ -41,10 +44,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let items = work::read(&self.file, &self.settings)?;
-        // A template can fail in a late repetition only, so render every job before printing
-        // anything.
+        // A template may fail only in a late repetition, so every job is rendered before printing.
         for item in &items {
             if let WorkSpec::Scenario { experiment, .. } = &item.work {
                 let mut jobs = experiment.preview_jobs(&item.meta());
@@ -63,7 +65,7 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn print_job(&self, items: &[WorkItem], number: usize) -> Result<(), Failure> {
+    fn print_job(&self, items: &[WorkItem], number: usize) -> Result<()> {
         let (item, index) = all_jobs(items).nth(number).ok_or_else(|| {
             Failure::bad_input(match all_jobs(items).count().checked_sub(1) {
                 Some(last) => format!("--job {number}: the Jobs are numbered 0 to {last}"),
@@ -78,17 +80,16 @@ impl Args {
         output::to_stdout(|out| out.write_all(yaml.as_bytes()))
     }
 
-    fn print_overview(&self, items: &[WorkItem]) -> Result<(), Failure> {
+    fn print_overview(&self, items: &[WorkItem]) -> Result<()> {
         let mut first = 0;
         for item in items {
             let name = &item.manifest.name;
             let count = job_count(item) as usize;
             match &item.work {
                 WorkSpec::Scenario { experiment, .. } => {
-                    let spec = experiment.spec();
-                    let size = describe_size(spec, experiment);
+                    let size = describe_size(experiment);
                     output::print(format_args!("Scenario {name}: {size}\n"))?;
-                    self.print_variants(spec, experiment)?;
+                    self.print_variants(experiment)?;
                 }
                 WorkSpec::BenchmarkJob { .. } => {
                     output::print(format_args!("BenchmarkJob {name}: 1 Job\n"))?;
@@ -121,7 +122,8 @@ impl Args {
         Ok(())
     }
 
-    fn print_variants(&self, spec: &ScenarioSpec, experiment: &Experiment) -> Result<(), Failure> {
+    fn print_variants(&self, experiment: &Experiment) -> Result<()> {
+        let spec = experiment.spec();
         if !spec.builds.is_empty() {
             let row = |index: usize| {
                 let build = &spec.builds[index];
@@ -136,11 +138,8 @@ impl Args {
             });
             let cells = Vec::from_iter(experiment.cells());
             let row = |index: usize| {
-                let values = spec
-                    .matrix
-                    .iter()
-                    .filter_map(|it| cells[index].0.get(&it.name));
-                Ok(values.map(text).collect())
+                let (axes, cell) = (spec.matrix.iter(), &cells[index].0);
+                Ok(axes.flat_map(|it| cell.get(&it.name)).map(text).collect())
             };
             self.print_table(Table::new(headings), cells.len(), row)?;
         }
@@ -151,20 +150,16 @@ impl Args {
         &self,
         mut table: Table,
         count: usize,
-        row: impl Fn(usize) -> Result<Vec<String>, Failure>,
-    ) -> Result<(), Failure> {
-        let hidden = if self.all || count <= MAX_ROWS {
-            0..0
-        } else {
-            MAX_ROWS - 2 * LAST_ROWS..count - LAST_ROWS
+        row: impl Fn(usize) -> Result<Vec<String>>,
+    ) -> Result<()> {
+        let hidden = match self.all || count <= MAX_ROWS {
+            true => 0..0,
+            false => MAX_ROWS - 2 * LAST_ROWS..count - LAST_ROWS,
         };
+        let truncated = |cell| truncate_str(&safe_line(cell), MAX_CELL_WIDTH, "…").into_owned();
         for index in 0..count {
             if !hidden.contains(&index) {
-                let row = row(index)?;
-                let row = row.iter().map(safe_line);
-                table.row(
-                    row.map(|cell| console::truncate_str(&cell, MAX_CELL_WIDTH, "…").into_owned()),
-                );
+                table.row(row(index)?.into_iter().map(truncated));
             } else if index == hidden.start {
                 table.row(["…"]);
             }
@@ -176,19 +171,15 @@ impl Args {
     }
 }
 
-/// Prints an Analysis's time window, and each of its queries in full.
-fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<(), Failure> {
+fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<()> {
     let window = match spec.from.zip(spec.to) {
         Some((from, to)) => format!("from {from:?} to {to:?}"),
         None => format!("over the last {}", spec.recent.unwrap_or_default()),
     };
     let (name, queries) = (&item.manifest.name, item.queries()?);
     if let Some(definition) = spec.definition.as_ref().filter(|_| queries.is_empty()) {
-        return output::print(
-            safe_line(format_args!(
-                "Analysis {name}: {window}, by the AnalysisDefinition {definition}, which the file lacks"
-            )) + "\n",
-        );
+        let source = format!("by the AnalysisDefinition {definition}, which the file lacks");
+        return output::print(safe_line(format!("Analysis {name}: {window}, {source}")) + "\n");
     }
     let mut table = Table::new(["OBJECTIVE", "PROVIDER", "REDUCE", "QUERY"]);
     for (objective, query) in queries {
@@ -199,8 +190,7 @@ fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<(), Failure> {
     output::print(format_args!("Analysis {name}: {window}\n\n{table}\n"))
 }
 
-/// Each Job as its item and its index in that item, so that only the Jobs that are shown need
-/// rendering.
+/// Each Job as its item and its index there, so that only those shown need rendering.
 fn all_jobs(items: &[WorkItem]) -> impl Iterator<Item = (&WorkItem, u32)> {
     (items.iter()).flat_map(|item| iter::repeat(item).zip(0..job_count(item)))
 }
@@ -213,7 +203,7 @@ fn job_count(item: &WorkItem) -> u32 {
     }
 }
 
-fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob, Failure> {
+fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob> {
     match &item.work {
         WorkSpec::Scenario { experiment, .. } => experiment
             .preview(&item.meta(), index)
@@ -227,8 +217,7 @@ fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob, Failure> {
     }
 }
 
-/// The Job's manifest without its owner reference. The owner does not exist yet, so a cluster would
-/// delete the Job at once.
+/// Omits the owner, which does not exist yet: a cluster would delete the Job at once.
 fn manifest(planned: &PlannedJob) -> Value {
     let mut manifest = planned.job.manifest();
     if let Some(metadata) = manifest["metadata"].as_object_mut() {
@@ -255,8 +244,9 @@ fn serialize_jobs<S: Serializer>(items: &[WorkItem], serializer: S) -> Result<S:
     list.end()
 }
 
-/// As in `8 Jobs in 4 trials (2 cells × 2 repetitions), one at a time`.
-fn describe_size(spec: &ScenarioSpec, experiment: &Experiment) -> String {
+/// As in `8 Jobs in 4 trials (2 cells × 2 repetitions), 1 at a time`.
+fn describe_size(experiment: &Experiment) -> String {
+    let spec = experiment.spec();
     let counted =
         |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let jobs = counted(experiment.job_count() as usize, "Job");
@@ -272,22 +262,16 @@ fn describe_size(spec: &ScenarioSpec, experiment: &Experiment) -> String {
         factors.push(counted(experiment.cells().count(), "cell"));
     }
     let min = spec.repetitions.unwrap_or(1);
-    let (jobs, repetitions) = match spec.analysis.as_ref().and_then(|it| it.max_repetitions) {
-        Some(max) if max > min => (
-            format!("up to {jobs}"),
-            format!("{min} to {max} repetitions"),
-        ),
-        _ => (jobs, counted(min as usize, "repetition")),
+    let (up_to, repetitions) = match spec.analysis.as_ref().and_then(|it| it.max_repetitions) {
+        Some(max) if max > min => ("up to ", format!("{min} to {max} repetitions")),
+        _ => ("", counted(min as usize, "repetition")),
     };
     factors.push(match spec.warmup as usize {
         0 => repetitions,
         warmup => format!("{repetitions} after {}", counted(warmup, "warm-up")),
     });
-    let parallelism = spec.parallelism.unwrap_or(1);
-    format!(
-        "{jobs} in {trials} ({}), {parallelism} at a time",
-        factors.join(" × ")
-    )
+    let (factors, parallelism) = (factors.join(" × "), spec.parallelism.unwrap_or(1));
+    format!("{up_to}{jobs} in {trials} ({factors}), {parallelism} at a time")
 }
 
 fn job_row(number: usize, planned: &PlannedJob, work: &WorkSpec) -> Vec<String> {
@@ -296,10 +280,9 @@ fn job_row(number: usize, planned: &PlannedJob, work: &WorkSpec) -> Vec<String> 
         WorkSpec::BenchmarkJob { spec, .. } => (spec.service, spec.container.as_deref()),
         WorkSpec::Analysis(_) => (false, None),
         WorkSpec::Scenario { spec, .. } => {
-            let mut steps = spec.all_steps().map(|(step, _)| step);
-            let step = steps.find(|step| step.name == placement.step);
-            step.map_or((false, None), |step| {
-                (step.service, step.container.as_deref())
+            let step = spec.all_steps().find(|(it, _)| it.name == placement.step);
+            step.map_or((false, None), |(it, _)| {
+                (it.service, it.container.as_deref())
             })
         }
     };
@@ -316,10 +299,7 @@ fn job_row(number: usize, planned: &PlannedJob, work: &WorkSpec) -> Vec<String> 
         Stage::Trial => "",
         Stage::Teardown => "teardown",
     };
-    let unless_zero = |number: u32| match number {
-        0 => String::new(),
-        _ => number.to_string(),
-    };
+    let unless_zero = |number| NonZeroU32::new(number).map_or(String::new(), |it| it.to_string());
     let suffix = if service { " (service)" } else { &kind };
     let image = measured.and_then(|measured| measured["image"].as_str());
     vec![

@@ -9,8 +9,8 @@ use benchfold_kubernetes::ReadOnlyWatcher;
 use benchfold_report::Exit;
 use chrono::Utc;
 
-use crate::failure::Failure;
-use crate::flags::cluster::ClusterFlags;
+use crate::failure::{Failure, Result};
+use crate::flags::cluster::{ClusterFlags, describe_scope};
 use crate::terminal::output;
 
 #[derive(clap::Args)]
@@ -35,20 +35,16 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let cluster = self.cluster.connect()?;
-        let namespace = self.cluster.namespace.as_deref();
-        let namespace =
-            (!self.all_namespaces).then(|| namespace.unwrap_or(cluster.default_namespace()));
+        let namespace = (!self.all_namespaces).then(|| self.cluster.namespace_in(&cluster));
         let mut watcher = ReadOnlyWatcher::start(&cluster, namespace, self.selector.as_deref())?;
         for omission in watcher.omissions() {
             output::note(format_args!("warning: {omission}"));
         }
-        let scope = namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}"));
+        let scope = describe_scope(namespace);
         output::note(format_args!("Recording {scope}; Ctrl-C ends it."));
-        let span = self
-            .duration
-            .map(|span| Duration::from_millis(span.as_millis()));
+        let span = (self.duration).map(|it| Duration::from_millis(it.as_millis()));
         let deadline = span.and_then(|span| Instant::now().checked_add(span));
         let (redact, run) = (!self.keep_secrets, None);
         let builder = ExportBuilder::new(&Header::for_recording(), ExportOptions { redact, run });

@@ -7,9 +7,11 @@ use benchfold_replay::{
     Change, DryRun, EditTracker, Expectation, Gaps, Item, ObjectTracker, SavedAnswer, Verification,
 };
 use benchfold_report::Exit;
+use benchfold_text::safe;
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::log_point::{LogPoint, LogPointArg};
 use crate::input;
 use crate::source::{RecordSource, SourceArgs};
@@ -45,7 +47,6 @@ pub(crate) struct Args {
 
 #[derive(Serialize)]
 struct ReplayResult {
-    /// The position of the last record that was folded.
     position: Option<Position>,
     time: Option<Time>,
     items: Vec<Item>,
@@ -63,7 +64,7 @@ struct ReplayResult {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let saved = self.expect.as_deref().map(read_saved).transpose()?;
         let source = self.source.open()?;
         let mut result = self.replay(&source)?;
@@ -74,8 +75,7 @@ impl Args {
         let gaps = Some(&result.gaps).filter(|gaps| !gaps.is_empty());
         findings.extend(gaps.map(|it| (it.to_string(), it.exit())));
 
-        let text = Vec::from_iter(findings.iter().map(|(text, _)| benchfold_text::safe(text)))
-            .join("\n\n");
+        let text = findings.iter().map(|(text, _)| safe(text)).join("\n\n");
         match (self.output.is_json(), &self.expect) {
             (true, _) => {
                 output::print_json(&result)?;
@@ -83,7 +83,7 @@ impl Args {
             }
             (false, Some(_)) => output::print(text)?,
             (false, None) => {
-                print(&result, self.all, source.header().untimed)?;
+                print(&result, self.all, source.header.untimed)?;
                 if !findings.is_empty() {
                     output::print(format_args!("\n{text}"))?;
                 }
@@ -93,7 +93,7 @@ impl Args {
         Ok(exits.fold(Exit::Success, Exit::worst))
     }
 
-    fn replay(&self, source: &RecordSource) -> Result<ReplayResult, Failure> {
+    fn replay(&self, source: &RecordSource) -> Result<ReplayResult> {
         let since = self.since.as_ref().map(|it| it.start(source)).transpose()?;
         let until = self.until.as_ref().map(|it| it.end(source)).transpose()?;
         let is_reversed = |until| since.is_some_and(|since| since.is_after(until));
@@ -126,7 +126,7 @@ impl Args {
                 earlier = Some(tracker.items(replay.driver().machine()));
             }
             match &mut verification {
-                Some(verification) => verification.check(&mut replay, &record, source.header()),
+                Some(verification) => verification.check(&mut replay, &record, &source.header),
                 None => replay.fold(&record),
             }
             tracker.update(&record, replay.driver().machine());
@@ -143,10 +143,9 @@ impl Args {
             }
         }
         let mut items = tracker.items(replay.driver().machine());
-        let changes = since.map(|_| {
-            benchfold_replay::changes_between(earlier.as_ref().unwrap_or(&items), &items, edits)
-        });
-        let dry_run = time.filter(|_| source.header().is_recording());
+        let earlier = earlier.as_ref().unwrap_or(&items);
+        let changes = since.map(|_| benchfold_replay::changes_between(earlier, &items, edits));
+        let dry_run = time.filter(|_| source.header.is_recording());
         let dry_run =
             dry_run.map(|now| DryRun::new(replay.into_driver(), now, tracker.kinds(), &mut items));
         Ok(ReplayResult {
@@ -162,7 +161,7 @@ impl Args {
     }
 }
 
-fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<(), Failure> {
+fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<()> {
     let Some((position, time)) = result.position.zip(result.time) else {
         return output::print("The log has no records up to there.");
     };
@@ -199,7 +198,7 @@ fn print(result: &ReplayResult, all: bool, is_untimed: bool) -> Result<(), Failu
     Ok(())
 }
 
-fn read_saved(path: &Path) -> Result<SavedAnswer, Failure> {
+fn read_saved(path: &Path) -> Result<SavedAnswer> {
     let (file, input) = input::open(path)?;
     SavedAnswer::read(&file, input).map_err(|cause| {
         Failure::bad_input(format!(

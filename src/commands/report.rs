@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{FieldError, Kind, Object, Run, keys};
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Exit, Format, Report, scenario_name};
+use benchfold_report::{Exit, Format, Report, Secrets, scenario_name};
 use benchfold_web::ObjectHistory;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::object::{KindAndName, check_one_namespace};
-use crate::flags::report::{SecretsFlag, print_reports};
-use crate::report_data::{fetch_checks, list_runs, read_archive, runs_before};
+use crate::flags::report::print_reports;
+use crate::report_data::{fetch_checks, index_log, list_runs, runs_before};
 
 #[derive(clap::Args)]
 #[command(
@@ -34,16 +34,22 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    secrets: SecretsFlag,
+    secrets: Secrets,
     #[command(flatten, next_help_heading = "In a cluster")]
     cluster: ClusterFlags,
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let wanted = self.words.first().and_then(|first| parse_object(first));
         let sources = &self.words[usize::from(wanted.is_some())..];
-        let wanted = RunSelector::new(wanted)?;
+        if let Some(KindAndName(kind, _)) = wanted
+            && !matches!(kind, Kind::Run | Kind::Scenario)
+        {
+            let cause = format!("a {kind} has no report; name run/NAME or scenario/NAME");
+            return Err(Failure::bad_input(cause));
+        }
+        let wanted = RunSelector(wanted);
         let report = match sources {
             [] => self.read_from_cluster(&wanted)?,
             _ if self.cluster.selects_cluster() => {
@@ -56,8 +62,8 @@ impl Args {
         print_reports(self.output, &[report], false, self.secrets).map(|()| exit)
     }
 
-    fn read_from_log(&self, wanted: &RunSelector, sources: &[PathBuf]) -> Result<Report, Failure> {
-        let index = read_archive(sources)?;
+    fn read_from_log(&self, wanted: &RunSelector, sources: &[PathBuf]) -> Result<Report> {
+        let index = index_log(sources)?;
         let (state, namespace) = (index.at(None), self.cluster.namespace.as_ref());
         let in_namespace =
             |it: &ObjectHistory| namespace.is_none_or(|wanted| *wanted == it.namespace);
@@ -73,25 +79,20 @@ impl Args {
         let report = found.and_then(|found| state.report(found, MAX_EARLIER_RUNS));
         report.ok_or_else(|| {
             let runs = state.objects(|it| it.kind == Kind::Run && in_namespace(it));
-            let names = runs
-                .iter()
-                .map(|it| (&*it.history.name, &*it.history.scenario));
+            let names = (runs.iter()).map(|it| (&*it.history.name, &*it.history.scenario));
             let scope = namespace.map(|it| format!("namespace {it} of the log"));
             wanted.not_found(&scope.unwrap_or("the log".to_owned()), names)
         })
     }
 
-    fn read_from_cluster(&self, wanted: &RunSelector) -> Result<Report, Failure> {
+    fn read_from_cluster(&self, wanted: &RunSelector) -> Result<Report> {
         let cluster = self.cluster.connect()?;
-        let namespace = self.cluster.namespace.as_deref();
-        let namespace = namespace.unwrap_or(cluster.default_namespace());
+        let namespace = self.cluster.namespace_in(&cluster);
         let runs = list_runs(&cluster, namespace)?;
         let is_wanted =
             |it: &Run| wanted.matches(Kind::Run, &it.meta.name, scenario_name(&it.meta));
         let Some(found) = runs.iter().rposition(is_wanted) else {
-            let names = runs
-                .iter()
-                .map(|it| (&*it.meta.name, scenario_name(&it.meta)));
+            let names = (runs.iter()).map(|it| (&*it.meta.name, scenario_name(&it.meta)));
             return Err(wanted.not_found(&format!("namespace {namespace}"), names));
         };
         let run = runs[found].clone();
@@ -115,19 +116,10 @@ fn parse_object(word: &Path) -> Option<KindAndName> {
     word.to_str().filter(|_| !word.exists())?.parse().ok()
 }
 
-/// Which Run to report on. `None` matches any Run.
+/// `None` matches any Run.
 struct RunSelector(Option<KindAndName>);
 
 impl RunSelector {
-    fn new(object: Option<KindAndName>) -> Result<Self, Failure> {
-        match &object {
-            None | Some(KindAndName(Kind::Run | Kind::Scenario, _)) => Ok(Self(object)),
-            Some(KindAndName(kind, _)) => Err(Failure::bad_input(format!(
-                "a {kind} has no report; name run/NAME or scenario/NAME"
-            ))),
-        }
-    }
-
     fn matches(&self, kind: Kind, name: &str, scenario: &str) -> bool {
         match &self.0 {
             None => true,
@@ -136,8 +128,7 @@ impl RunSelector {
         }
     }
 
-    /// The error for when nothing matches. `runs` gives the name of each existing Run and of its
-    /// Scenario, for a suggestion.
+    /// `runs` gives the name of each existing Run and of its Scenario, for a suggestion.
     fn not_found<'a>(
         &self,
         scope: &str,
@@ -147,8 +138,7 @@ impl RunSelector {
             return Failure::bad_input(format!("{scope} holds no Run"));
         };
         let known = runs.map(|(run, scenario)| if *kind == Kind::Run { run } else { scenario });
-        let known = BTreeSet::from_iter(known);
-        let unknown = FieldError::unknown(&kind.to_string(), name, known);
+        let unknown = FieldError::unknown(&kind.to_string(), name, BTreeSet::from_iter(known));
         Failure::bad_input(format!("{scope} holds no such Run: {unknown}"))
     }
 }

@@ -7,21 +7,15 @@ use benchfold_events::{FieldError, Phase, Reason, Span};
 use benchfold_model::{Fault, FaultGroup, Forecast, Manifest, PodTimings, Simulation};
 use benchfold_report::{Exit, Table};
 use benchfold_text::safe_line;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::set::SetFlag;
 use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
 const DEFAULT_DURATION: Span = Span::seconds(60);
-const GROUPS: [(&str, FaultGroup); 5] = [
-    ("workload", FaultGroup::Workload),
-    ("cluster", FaultGroup::Cluster),
-    ("api", FaultGroup::Api),
-    ("controller", FaultGroup::Controller),
-    ("user", FaultGroup::User),
-];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -72,23 +66,26 @@ fn parse_duration(text: &str) -> Result<(Option<String>, Span), String> {
 }
 
 fn group(fault: Fault) -> &'static str {
-    let found = GROUPS.iter().find(|(_, source)| *source == fault.group());
-    found.map_or("", |(name, _)| name)
+    match fault.group() {
+        FaultGroup::Workload => "workload",
+        FaultGroup::Cluster => "cluster",
+        FaultGroup::Api => "api",
+        FaultGroup::Controller => "controller",
+        FaultGroup::User => "user",
+    }
 }
 
 fn parse_faults(name: &str) -> Result<BTreeSet<Fault>, String> {
     let names = |fault: &Fault| ["all", group(*fault), fault.name()];
     let named = Fault::ALL.iter().filter(|it| names(it).contains(&name));
-    Some(named.copied().collect::<BTreeSet<_>>())
-        .filter(|faults| !faults.is_empty())
-        .ok_or_else(|| {
-            let unknown = FieldError::unknown("fault", name, Fault::ALL.iter().flat_map(names));
-            format!("{unknown} (--list-faults shows them; a file goes before --faults)")
-        })
+    let faults = BTreeSet::from_iter(named.copied());
+    (!faults.is_empty()).then_some(faults).ok_or_else(|| {
+        let unknown = FieldError::unknown("fault", name, Fault::ALL.iter().flat_map(names));
+        format!("{unknown} (--list-faults shows them; a file goes before --faults)")
+    })
 }
 
-/// The steps that end by themselves, with their timeouts. A standalone BenchmarkJob counts as one
-/// step.
+/// The steps that end by themselves, with their timeouts. A standalone BenchmarkJob is one step.
 fn steps(item: &WorkItem) -> Vec<(&str, Option<Span>)> {
     match &item.work {
         WorkSpec::Scenario { spec, .. } => {
@@ -102,12 +99,12 @@ fn steps(item: &WorkItem) -> Vec<(&str, Option<Span>)> {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let Some(file) = &self.file else {
             return self.print_faults().map(|()| Exit::Success);
         };
         let mut items = work::read(file, &self.settings)?;
-        for item in items.extract_if(.., |it| matches!(it.work, WorkSpec::Analysis(_))) {
+        for item in items.extract_if(.., |it| it.is_analysis()) {
             let name = &item.manifest.name;
             output::note(format_args!(
                 "note: passing over the Analysis {name}, which has no Jobs"
@@ -120,13 +117,9 @@ impl Args {
         }
         self.check_step_names(&items)?;
         let results: Vec<_> = items.iter().map(|item| self.simulate(item)).collect();
-        if self.output.is_json() {
-            let items: Vec<_> = results.iter().map(SimulationResult::to_json).collect();
-            output::print_json(&json!({"seed": self.seed, "items": items}))?;
-        } else {
-            let texts: Vec<_> = results.iter().map(SimulationResult::to_text).collect();
-            output::print(texts.join("\n\n"))?;
-        }
+        let items = results.iter().map(SimulationResult::to_json).collect_vec();
+        let text = results.iter().map(SimulationResult::to_text).join("\n\n");
+        (self.output).print(&json!({"seed": self.seed, "items": items}), text)?;
         // A Run may fail under faults. Only a broken invariant makes the command fail.
         match results.iter().any(|it| it.forecast.violation.is_some()) {
             true => Ok(Exit::Finding),
@@ -134,29 +127,24 @@ impl Args {
         }
     }
 
-    fn print_faults(&self) -> Result<(), Failure> {
-        let rows = Fault::ALL
-            .iter()
-            .map(|it| [group(*it), it.name(), it.description()]);
-        if self.output.is_json() {
-            let item = |[group, name, what]: [&str; 3]| json!({"group": group, "name": name, "description": what});
-            return output::print_json(&json!({"items": rows.map(item).collect::<Vec<_>>()}));
+    fn print_faults(&self) -> Result<()> {
+        let (mut items, mut table) = (Vec::new(), Table::new(["GROUP", "FAULT", "WHAT HAPPENS"]));
+        for fault in Fault::ALL.iter() {
+            let (group, name, description) = (group(*fault), fault.name(), fault.description());
+            items.push(json!({"group": group, "name": name, "description": description}));
+            table.row([group, name, description]);
         }
-        let mut table = Table::new(["GROUP", "FAULT", "WHAT HAPPENS"]);
-        rows.for_each(|row| table.row(row));
-        output::print(table)
+        self.output.print(&json!({"items": items}), table)
     }
 
-    fn check_step_names(&self, items: &[WorkItem]) -> Result<(), Failure> {
+    fn check_step_names(&self, items: &[WorkItem]) -> Result<()> {
         let known: BTreeSet<_> = items.iter().flat_map(steps).map(|(name, _)| name).collect();
         let mut named = self.duration.iter().filter_map(|(step, _)| step.as_deref());
-        match named.find(|step| !known.contains(step)) {
-            Some(step) => Err(Failure::bad_input(format!(
-                "--duration: {}",
-                FieldError::unknown("step", step, known)
-            ))),
-            None => Ok(()),
-        }
+        let Some(step) = named.find(|step| !known.contains(step)) else {
+            return Ok(());
+        };
+        let unknown = FieldError::unknown("step", step, known);
+        Err(Failure::bad_input(format!("--duration: {unknown}")))
     }
 
     fn simulate(&self, item: &WorkItem) -> SimulationResult {
@@ -167,10 +155,8 @@ impl Args {
         let duration = |(name, timeout): (&str, Option<Span>)| {
             let short = timeout.filter(|timeout| *timeout <= DEFAULT_DURATION);
             let guess = short.map_or(DEFAULT_DURATION, |it| Span::millis(it.as_millis() / 2));
-            (
-                name.to_owned(),
-                given(Some(name)).or(given(None)).unwrap_or(guess),
-            )
+            let span = given(Some(name)).or(given(None)).unwrap_or(guess);
+            (name.to_owned(), span)
         };
         let steps: BTreeMap<_, _> = steps(item).into_iter().map(duration).collect();
         let simulation = Simulation {
@@ -216,11 +202,10 @@ fn rounded(span: Span) -> Span {
     Span::seconds((span.as_millis() + 500) / 1000)
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
-    let items: Vec<_> = items.collect();
-    match items.is_empty() {
-        true => "none".to_owned(),
-        false => items.join(", "),
+fn list(mut items: impl ExactSizeIterator<Item = String>) -> String {
+    match items.len() {
+        0 => "none".to_owned(),
+        _ => items.join(", "),
     }
 }
 
@@ -234,26 +219,15 @@ fn wrap_list(text: &str) -> String {
             None => lines.push(item.to_owned()),
         }
     }
-    let lines: Vec<_> = lines.iter().map(|line| line.trim_end()).collect();
-    lines.join("\n            ")
+    lines.iter().map(|it| it.trim_end()).join("\n            ")
 }
 
 impl SimulationResult {
     fn to_json(&self) -> Value {
-        let (
-            Simulation {
-                manifest, timings, ..
-            },
-            forecast,
-        ) = (&self.simulation, &self.forecast);
-        let steps = timings
-            .steps
-            .iter()
-            .map(|(name, span)| (name, seconds(*span)));
-        let attempts = forecast
-            .attempts
-            .iter()
-            .map(|(it, count)| (outcome_name(*it), count));
+        let (manifest, timings) = (&self.simulation.manifest, &self.simulation.timings);
+        let forecast = &self.forecast;
+        let steps = timings.steps.iter().map(|(name, it)| (name, seconds(*it)));
+        let attempts = (forecast.attempts.iter()).map(|(it, count)| (outcome_name(*it), count));
         let faults = forecast.faults.iter().map(|(it, count)| (it.name(), count));
         let status = forecast.status.as_ref();
         json!({
@@ -277,12 +251,8 @@ impl SimulationResult {
     }
 
     fn to_text(&self) -> String {
-        let (
-            Simulation {
-                manifest, timings, ..
-            },
-            forecast,
-        ) = (&self.simulation, &self.forecast);
+        let (manifest, timings) = (&self.simulation.manifest, &self.simulation.timings);
+        let forecast = &self.forecast;
         let (has_faults, seed) = (!self.simulation.faults.is_empty(), self.simulation.seed);
         let status = forecast.status.as_ref();
         let outcome = status.map_or("deleted".to_owned(), |it| {

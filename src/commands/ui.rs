@@ -3,7 +3,7 @@
 use benchfold_report::Exit;
 use benchfold_web::{Site, routes};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::listen::{Authentication, ListenFlags};
 use crate::source::SourceArgs;
 use crate::terminal::{output, signals};
@@ -27,9 +27,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         let source = self.source.open()?;
-        let site = Site::from_header(source.header());
+        let site = Site::from_header(&source.header);
         let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;

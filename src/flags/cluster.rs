@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use benchfold_kubernetes::{Cluster, ClusterOptions};
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::terminal::signals;
 
-/// The flags that choose a cluster and a namespace.
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 pub(crate) struct ClusterFlags {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
@@ -22,8 +21,9 @@ pub(crate) struct ClusterFlags {
 }
 
 impl ClusterFlags {
-    pub(crate) fn any_given(&self) -> bool {
-        self.selects_cluster() || self.namespace.is_some()
+    /// `--namespace`, or else the context's.
+    pub(crate) fn namespace_in<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        (self.namespace.as_deref()).unwrap_or(cluster.default_namespace())
     }
 
     pub(crate) fn selects_cluster(&self) -> bool {
@@ -31,7 +31,7 @@ impl ClusterFlags {
     }
 
     /// Creates a client, and makes signals interrupt its waits.
-    pub(crate) fn connect(&self) -> Result<Cluster, Failure> {
+    pub(crate) fn connect(&self) -> Result<Cluster> {
         let cluster = Cluster::new(&ClusterOptions {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
@@ -42,8 +42,11 @@ impl ClusterFlags {
     }
 }
 
-/// Validates a namespace's name. The API server lists an invalid namespace as an empty one, so a
-/// typo would otherwise go unnoticed.
+pub(crate) fn describe_scope(namespace: Option<&str>) -> String {
+    namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}"))
+}
+
+/// The API server lists an invalid namespace as an empty one, so a typo would go unnoticed.
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
     dns_label(text, 63)
         .ok_or("a namespace has 1 to 63 lower-case letters, digits and inner hyphens")

@@ -1,43 +1,32 @@
 //! The flags that say where to listen.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::str::FromStr;
 
 use benchfold_web::{Listener, Token};
 
-use crate::failure::Failure;
+use crate::failure::Result;
 
 const DEFAULT_PORT: u16 = 7465;
 
-/// The flags that configure the server of the web page.
 #[derive(clap::Args)]
 pub(crate) struct ListenFlags {
     /// Serve the web page and the log here, read-only, or `off` [default: 127.0.0.1:7465, or a
     /// free port if that is taken]
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
     listen: Option<Listen>,
     /// Also answer to this host name, such as a Service's; may be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
 }
 
+/// `None` is `off`.
 #[derive(Clone, Copy)]
-enum Listen {
-    Off,
-    On(SocketAddr),
-}
+struct Listen(Option<SocketAddr>);
 
-impl FromStr for Listen {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "off" => Ok(Self::Off),
-            _ => parse_address(text).map(Self::On).or(Err(
-                "expected an address such as 127.0.0.1:7465 or 0.0.0.0:7465, a port, or `off`",
-            )),
-        }
-    }
+fn parse_listen(text: &str) -> Result<Listen, &'static str> {
+    let address = (text != "off").then(|| parse_address(text)).transpose();
+    let help = "expected an address such as 127.0.0.1:7465 or 0.0.0.0:7465, a port, or `off`";
+    address.map(Listen).or(Err(help))
 }
 
 /// Parses `HOST:PORT`, or a bare port, which is then on loopback.
@@ -53,12 +42,10 @@ fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-/// How readers are authenticated, unless the environment gives a token.
+/// Whether readers need a random token, unless the environment gives one.
 #[derive(Clone, Copy)]
 pub(crate) enum Authentication {
-    /// They need a random token, which is part of the printed URL.
     Token,
-    /// Anyone who can reach the port may read.
     Open,
 }
 
@@ -74,16 +61,14 @@ impl Authentication {
 }
 
 impl ListenFlags {
-    /// Returns `None` for `--listen off`.
-    pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>, Failure> {
+    pub(crate) fn bind(&self, authentication: Authentication) -> Result<Option<Listener>> {
         let token = match (Token::from_env()?, authentication) {
             (None, Authentication::Token) => Some(Token::random()?),
             (token, _) => token,
         };
         let bind = |address| Listener::bind(address, &self.allow_host, token.clone());
         Ok(match self.listen {
-            Some(Listen::Off) => None,
-            Some(Listen::On(address)) => Some(bind(address)?),
+            Some(Listen(address)) => address.map(bind).transpose()?,
             None => Some(bind(loopback(DEFAULT_PORT)).or_else(|_| bind(loopback(0)))?),
         })
     }

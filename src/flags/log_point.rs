@@ -1,5 +1,4 @@
-//! A point in a log, as `--since` and `--until` take it: a position, or a time in any format that
-//! Benchfold prints.
+//! A point in a log for `--since` and `--until`: a position, or a time as Benchfold prints it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -10,19 +9,17 @@ use benchfold_files::Record;
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::source::RecordSource;
 use crate::terminal::output;
 
-/// A point as the user typed it. A time may still lack its date.
 #[derive(Clone)]
 pub(crate) enum LogPointArg {
     Position(Position),
     Time(Box<PartialTime>),
 }
 
-/// A time that may lack parts of its date. The log supplies the day of `07:53:41`, or the year of
-/// `Dec 25 07:53`.
+/// The log supplies what it lacks: the day of `07:53:41`, or the year of `Dec 25 07:53`.
 #[derive(Clone)]
 pub(crate) struct PartialTime {
     text: String,
@@ -33,7 +30,6 @@ pub(crate) struct PartialTime {
     precision: TimeDelta,
 }
 
-/// A [`LogPointArg`] that has been resolved against a log.
 #[derive(Clone, Copy)]
 pub(crate) enum LogPoint {
     Position(Position),
@@ -67,16 +63,15 @@ impl LogPoint {
 }
 
 impl LogPointArg {
-    pub(crate) fn start(&self, source: &RecordSource) -> Result<LogPoint, Failure> {
+    pub(crate) fn start(&self, source: &RecordSource) -> Result<LogPoint> {
         Ok(match self {
             Self::Position(position) => LogPoint::Position(*position),
             Self::Time(time) => LogPoint::Time(time.resolve(source)?.start),
         })
     }
 
-    /// The last instant that the argument covers. Printed times are truncated, so `07:53:41` covers
-    /// that whole second.
-    pub(crate) fn end(&self, source: &RecordSource) -> Result<LogPoint, Failure> {
+    /// The last instant covered. Printed times are truncated, so `07:53:41` is that whole second.
+    pub(crate) fn end(&self, source: &RecordSource) -> Result<LogPoint> {
         Ok(match self {
             Self::Position(position) => LogPoint::Position(*position),
             Self::Time(time) => {
@@ -126,15 +121,14 @@ impl PartialTime {
             _ => TimeDelta::minutes(1),
         };
         let zone = parse_prefix(&mut rest, &[" UTC", " %#z"]).and_then(|zone| zone.offset());
+        let offset = TimeDelta::seconds(zone.unwrap_or(0).into());
         let time = time.map_or(Ok(NaiveTime::MIN), |time| time.to_naive_time());
         let date = date.unwrap_or_default();
         // Limit the year, so that later arithmetic on the date cannot overflow.
         let is_valid = |year| (1970..=9999).contains(&year) && date.to_naive_date().is_ok();
         (rest.is_empty() && date.year().is_none_or(is_valid)).then_some(Self {
             text: text.to_owned(),
-            since_midnight: time.ok()?
-                - NaiveTime::MIN
-                - TimeDelta::seconds(zone.unwrap_or(0).into()),
+            since_midnight: time.ok()? - NaiveTime::MIN - offset,
             date,
             precision,
         })
@@ -156,10 +150,9 @@ impl PartialTime {
         (named.is_none_or(|named| named == (day.month(), day.day()))).then_some(day)
     }
 
-    /// The span of time that this covers. Without a date, it takes the only day that has a record
-    /// at that time, or else the only day on which the log spans that time, or else the log's only
-    /// day.
-    fn resolve(&self, source: &RecordSource) -> Result<Range<Time>, Failure> {
+    /// Without a date, it takes the only day that has a record at that time, or else the only day
+    /// on which the log spans that time, or else the log's only day.
+    fn resolve(&self, source: &RecordSource) -> Result<Range<Time>> {
         if let Ok(day) = self.date.to_naive_date() {
             return Ok(self.range_on(day));
         }
@@ -168,21 +161,17 @@ impl PartialTime {
         let times = source.records().map_while(Result::ok).map(|it| it.at);
         for at in times.filter(|at| *at != Time::UNIX_EPOCH) {
             span.get_or_insert((at, at)).1 = at;
-            days.extend(self.day_of(at));
-            hits.extend(
-                self.day_of(at)
-                    .filter(|day| self.range_on(*day).contains(&at)),
-            );
+            let day = self.day_of(at);
+            days.extend(day);
+            hits.extend(day.filter(|day| self.range_on(*day).contains(&at)));
         }
         let is_spanned = |day: &NaiveDate| {
-            span.is_some_and(|(first, last)| {
-                first < self.range_on(*day).end && self.range_on(*day).start <= last
-            })
+            let Range { start, end } = self.range_on(*day);
+            span.is_some_and(|(first, last)| first < end && start <= last)
         };
         let spanned = BTreeSet::from_iter(days.iter().copied().filter(is_spanned));
-        let found = [&hits, &spanned, &days]
-            .into_iter()
-            .find(|it| !it.is_empty());
+        let candidates = [&hits, &spanned, &days];
+        let found = candidates.into_iter().find(|it| !it.is_empty());
         let text = &self.text;
         match Vec::from_iter(found.into_iter().flatten())[..] {
             [day] => {

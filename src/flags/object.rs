@@ -5,16 +5,15 @@ use std::str::FromStr;
 
 use benchfold_events::{FieldError, Kind, Object, Uid};
 use benchfold_files::Record;
+use itertools::Itertools;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::source::object_in;
 use crate::terminal::output;
 
-/// Bounds the names that are kept to suggest a correction, so that memory does not grow with the
-/// log.
+/// Bounds the names that are kept to suggest a correction.
 const MAX_OTHER_NAMES: usize = 10_000;
 
-/// The arguments that name one object.
 #[derive(clap::Args)]
 pub(crate) struct ObjectArgs {
     /// The object, such as scenario/hello or run/hello-1-3f9a2
@@ -60,8 +59,7 @@ impl ObjectArgs {
     }
 }
 
-/// Finds the object that KIND/NAME means, among the records of a log. Several may have had that
-/// name.
+/// Finds the object that KIND/NAME means in a log, where several may have had that name.
 pub(crate) struct ObjectResolver<'a> {
     wanted: &'a ObjectArgs,
     /// The UID and namespace of each match, in order of appearance.
@@ -92,8 +90,7 @@ impl<'a> ObjectResolver<'a> {
         }
     }
 
-    /// The match that appeared last.
-    pub(crate) fn latest(&self) -> Result<Uid, Failure> {
+    pub(crate) fn latest(&self) -> Result<Uid> {
         let KindAndName(kind, name) = &self.wanted.name;
         let namespaces = self.found.iter().map(|(_, it)| it.as_str());
         check_one_namespace(*kind, name, namespaces.collect())?;
@@ -114,14 +111,13 @@ impl<'a> ObjectResolver<'a> {
     }
 }
 
-/// Fails if a name is ambiguous because it occurs in several `namespaces`.
 pub(crate) fn check_one_namespace(
     kind: Kind,
     name: &str,
     namespaces: BTreeSet<&str>,
-) -> Result<(), Failure> {
+) -> Result<()> {
     if namespaces.len() > 1 {
-        let namespaces = Vec::from_iter(namespaces).join(", ");
+        let namespaces = namespaces.iter().join(", ");
         return Err(Failure::bad_input(format!(
             "several namespaces have a {kind} {name}; choose one with -n: {namespaces}"
         )));

@@ -2,9 +2,8 @@
 
 use benchfold_events::{Better, FieldPath, JsonPath, Parser, Pattern, Results};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
-/// The flags that say how to parse output.
 #[derive(clap::Args)]
 pub(crate) struct ParserFlags {
     #[arg(long, value_name = "NAME", help = parser_help())]
@@ -34,8 +33,7 @@ fn parser_help() -> String {
 }
 
 impl ParserFlags {
-    /// The flags as a step's `results`, or `None` without `--parser`.
-    pub(crate) fn results(&self) -> Result<Option<Results>, Failure> {
+    pub(crate) fn results(&self) -> Result<Option<Results>> {
         let Some(parser) = self.parser else {
             return Ok(None);
         };
@@ -74,9 +72,7 @@ impl ParserFlags {
             patterns: self.pattern.iter().map(pattern).collect(),
             ..Results::default()
         };
-        results
-            .check(&FieldPath::default())
-            .map_err(Failure::bad_input)?;
-        Ok(Some(results))
+        let checked = results.check(&FieldPath::default());
+        checked.map(|()| Some(results)).map_err(Failure::bad_input)
     }
 }

@@ -2,7 +2,6 @@
 
 use benchfold_events::{Policy, TriggerKind, keys};
 
-/// The flags that make up the [`Policy`].
 #[derive(clap::Args)]
 pub(crate) struct PolicyFlags {
     /// What triggers may read: some of configmap, deployment, statefulset and build [default: all]
@@ -35,10 +34,8 @@ fn parse_trigger_kind(text: &str) -> Result<TriggerKind, String> {
 
 fn parse_custom_kind(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
-    match text
-        .split_once('.')
-        .filter(|_| text.chars().all(is_allowed))
-    {
+    let is_plain = text.chars().all(is_allowed);
+    match text.split_once('.').filter(|_| is_plain) {
         Some((_, keys::GROUP)) => Err("a step cannot be of one of Benchfold's own kinds"),
         Some((plural, group)) if !plural.is_empty() && !group.is_empty() => Ok(text.to_owned()),
         _ => Err("expected PLURAL.GROUP, as `kubectl get crd` shows it"),

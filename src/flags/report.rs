@@ -6,36 +6,18 @@ use std::str::FromStr;
 use benchfold_report::{Format, Report, Secrets};
 use clap::ValueEnum;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::terminal::output;
 
-/// The `--keep-secrets` flag of the commands that make reports, for `#[command(flatten)]`.
-#[derive(Clone, Copy, clap::Args)]
-pub(crate) struct SecretsFlag {
-    /// Hide nothing in Markdown, HTML and JUnit: keep steps' output, quoted errors, commands and env values
-    #[arg(long)]
-    keep_secrets: bool,
-}
-
-impl SecretsFlag {
-    fn secrets(self) -> Secrets {
-        match self.keep_secrets {
-            true => Secrets::Keep,
-            false => Secrets::Hide,
-        }
-    }
-}
-
-/// Prints `reports` on standard output. With `is_list`, the JSON is a List even if there is only
-/// one report.
+/// With `is_list`, the JSON is a List even if there is only one report.
 pub(crate) fn print_reports(
     format: Format,
     reports: &[Report],
     is_list: bool,
-    flag: SecretsFlag,
-) -> Result<(), Failure> {
+    secrets: Secrets,
+) -> Result<()> {
     print_caveats(format, reports);
-    output::to_stdout(|out| format.print(out, reports, is_list, flag.secrets()))
+    output::to_stdout(|out| format.print(out, reports, is_list, secrets))
 }
 
 /// Prints the reports' caveats as warnings for CSV, the only format that cannot hold them.
@@ -47,7 +29,6 @@ fn print_caveats(format: Format, reports: &[Report]) {
     }
 }
 
-/// A file for a report, as in `out.html` or `markdown=summary`.
 #[derive(Clone)]
 pub(crate) struct ReportFile {
     pub(crate) format: Format,
@@ -79,14 +60,9 @@ impl FromStr for ReportFile {
 }
 
 impl ReportFile {
-    pub(crate) fn write(
-        &self,
-        reports: &[Report],
-        is_list: bool,
-        flag: SecretsFlag,
-    ) -> Result<(), Failure> {
+    pub(crate) fn write(&self, reports: &[Report], is_list: bool, secrets: Secrets) -> Result<()> {
         print_caveats(self.format, reports);
-        (self.format.render(reports, is_list, flag.secrets()))
+        (self.format.render(reports, is_list, secrets))
             .and_then(|bytes| std::fs::write(&self.path, bytes))
             .map_err(|it| Failure::failed(format!("cannot write {}: {it}", self.path.display())))
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use benchfold_events::{Better, FieldError, Parser};
 use benchfold_output::DecimalMark;
 use benchfold_samples::Series;
+use itertools::Itertools;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::terminal::output;
 
-/// The flags that choose metrics, their good direction and the threshold.
 #[derive(clap::Args)]
 pub(crate) struct SeriesFlags {
     /// The good direction, lower or higher, of the metric NAME or of all whose direction neither
@@ -52,9 +52,9 @@ fn parse_threshold(text: &str) -> Result<f64, String> {
 
 impl SeriesFlags {
     /// Applies `--better` and `--metric`. Fails if either names a metric that `series` lacks.
-    pub(crate) fn select(&self, mut series: Vec<Series>) -> Result<Vec<Series>, Failure> {
+    pub(crate) fn select(&self, mut series: Vec<Series>) -> Result<Vec<Series>> {
         let names = || series.iter().map(|it| it.name.as_str());
-        // `qps` stands for `read_manifests/qps` and `warm/qps`, unless there is a plain `qps`.
+        // `qps` stands for `read/qps` and `warm/qps`, unless there is a plain `qps`.
         let matching = |name: &String| {
             let (has_exact, end) = (names().any(|it| it == name), format!("/{name}"));
             let is_match = |it: &&str| it == name || !has_exact && it.ends_with(&end);
@@ -65,7 +65,7 @@ impl SeriesFlags {
             }
             Ok(matching)
         };
-        let wanted: Vec<_> = self.metric.iter().map(matching).collect::<Result<_, _>>()?;
+        let wanted: Vec<_> = self.metric.iter().map(matching).try_collect()?;
         let (mut directed, mut default) = (Vec::new(), None);
         for (name, better) in &self.better {
             match name {
@@ -84,12 +84,9 @@ impl SeriesFlags {
         let unit_disagrees =
             |it: &Series| it.direction_by_unit().is_some_and(|it| Some(it) != default);
         let overrules = undirected.iter().all(|it| unit_disagrees(it));
-        let kept = undirected
-            .iter()
-            .filter(|it| unit_disagrees(it))
-            .map(|it| &it.name);
-        let kept = Vec::from_iter(kept.filter(|_| default.is_some() && !overrules));
-        if !kept.is_empty() {
+        let kept = undirected.iter().filter(|it| unit_disagrees(it));
+        let kept = kept.map(|it| &it.name).collect_vec();
+        if default.is_some() && !overrules && !kept.is_empty() {
             output::note(format_args!(
                 "note: the unit tells the good direction of {}; --better NAME=DIRECTION overrules it",
                 short_list(kept.into_iter())
@@ -107,8 +104,7 @@ impl SeriesFlags {
     }
 }
 
-/// Asks for `--better` for the metrics in `names`, which may have changed but have no known good
-/// direction.
+/// Asks for `--better` for metrics that may have changed, but have no known good direction.
 pub(crate) fn note_missing_direction(names: &[&String]) {
     if let Some(first) = names.first() {
         output::note(format_args!(
@@ -119,17 +115,16 @@ pub(crate) fn note_missing_direction(names: &[&String]) {
     }
 }
 
-/// Lists the first few names and counts the rest, for a message.
 pub(crate) fn short_list<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
     const MAX_LISTED: usize = 5;
     let more = names.len().saturating_sub(MAX_LISTED);
-    let listed: Vec<_> = names
+    let listed = names
         .take(MAX_LISTED)
-        .map(|name| format!("`{name}`"))
-        .collect();
+        .map(|it| format!("`{it}`"))
+        .join(", ");
     match more {
-        0 => listed.join(", "),
-        more => format!("{} and {more} more", listed.join(", ")),
+        0 => listed,
+        more => format!("{listed} and {more} more"),
     }
 }
 

@@ -2,7 +2,6 @@
 
 use benchfold_manifest::ParameterOverride;
 
-/// The `--set` flag, for `#[command(flatten)]`.
 #[derive(clap::Args)]
 pub(crate) struct SetFlag {
     /// Give one of spec.parameters another value; may be repeated

@@ -7,11 +7,11 @@ use benchfold_machine::check_criteria;
 use benchfold_manifest::ManifestFile;
 use serde_json::json;
 
-use super::{manifest_error, read_manifests};
-use crate::failure::Failure;
+use super::{field_error, read_manifests};
+use crate::failure::{Failure, Result};
 
 /// The objectives of the file's one AnalysisDefinition or, without one, of its one Scenario.
-pub(crate) fn read(path: &Path) -> Result<Criteria, Failure> {
+pub(crate) fn read(path: &Path) -> Result<Criteria> {
     let (file, content) = read_manifests(path)?;
     find(&file, &content)?.ok_or_else(|| not_found(&file))
 }
@@ -23,9 +23,8 @@ pub(crate) fn not_found(file: &str) -> Failure {
     ))
 }
 
-/// Like [`read`], for a file that has been read. Returns `None` if its one Scenario has no
-/// objectives.
-pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>, Failure> {
+/// Like [`read`], but gives `None` if the file's one Scenario has no objectives.
+pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria>> {
     let of_kind = |kind| Vec::from_iter(content.manifests.iter().filter(|it| it.kind == kind));
     let [definitions, scenarios] = [Kind::AnalysisDefinition, Kind::Scenario].map(of_kind);
     let (manifest, path, spec) = match (&definitions[..], &scenarios[..]) {
@@ -41,5 +40,5 @@ pub(crate) fn find(file: &str, content: &ManifestFile) -> Result<Option<Criteria
     };
     let criteria = decode(&spec, &path)
         .and_then(|criteria| check_criteria(&criteria, &path).map(|()| Some(criteria)));
-    criteria.map_err(|error| manifest_error(file, &manifest.locate(&error)))
+    criteria.map_err(|error| field_error(file, manifest, &error))
 }

@@ -6,22 +6,21 @@ pub(crate) mod work;
 
 use std::path::Path;
 
-use benchfold_events::Results;
+use benchfold_events::{FieldError, Results};
 use benchfold_files::{Input, PipeLimit};
-use benchfold_manifest::{ManifestError, ManifestFile};
+use benchfold_manifest::{Manifest, ManifestError, ManifestFile};
 use benchfold_output::{ParsedMetric, SavedOutputError, read_saved_output};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
-/// Limits what is read from a pipe. Only a tool's output can reach this: the other readers have
-/// lower limits of their own.
+/// Only a tool's output can reach this limit: the other readers have lower ones.
 const PIPE_LIMIT: PipeLimit = PipeLimit {
     mib: 512,
     lines: Some(20_000_000),
 };
 
 /// Opens a file, or standard input for `-`. Also returns the name to use in messages.
-pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
+pub(crate) fn open(path: &Path) -> Result<(String, Input)> {
     let file = Input::name(path);
     match Input::open(path, PIPE_LIMIT) {
         Ok(source) => Ok((file, source)),
@@ -30,14 +29,13 @@ pub(crate) fn open(path: &Path) -> Result<(String, Input), Failure> {
 }
 
 /// Reads a file of manifests without validating their specs. Also returns its name.
-pub(crate) fn read_manifests(path: &Path) -> Result<(String, ManifestFile), Failure> {
+pub(crate) fn read_manifests(path: &Path) -> Result<(String, ManifestFile)> {
     let (file, source) = open(path)?;
     let content = ManifestFile::read(source).map_err(|error| manifest_error(&file, &error))?;
     Ok((file, content))
 }
 
-/// Parses the metrics in a file of a tool's output.
-pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<ParsedMetric>, Failure> {
+pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<ParsedMetric>> {
     let (name, file) = open(path)?;
     read_saved_output(results, file).map_err(|error| match error {
         SavedOutputError::Read(error) => Failure::bad_input(format!("{name}: {error}")),
@@ -45,7 +43,10 @@ pub(crate) fn parse_output(path: &Path, results: &Results) -> Result<Vec<ParsedM
     })
 }
 
-/// Reports `error` as bad input, prefixed with the file's name and the position in it.
 pub(crate) fn manifest_error(file: &str, error: &ManifestError) -> Failure {
     Failure::bad_input(error.in_file(file))
+}
+
+pub(crate) fn field_error(file: &str, manifest: &Manifest, error: &FieldError) -> Failure {
+    manifest_error(file, &manifest.locate(error))
 }

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fmt::Display, fs};
 
 use benchfold_events::{Parser, Results};
 use benchfold_files::Input;
 use benchfold_log::SledLog;
 use benchfold_output::{SavedOutput, align_outputs};
 use benchfold_samples::{Series, SeriesError, SeriesSet};
+use itertools::Itertools;
 
 use super::parse_output;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::series::{SeriesFlags, short_list};
 use crate::terminal::output;
 
-/// A file's name, and its series.
 type FileSeries = (String, Vec<Series>);
 
-/// How several files relate to each other.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FileRole {
     /// The files of a folder hold more samples of the same thing.
@@ -32,9 +31,8 @@ pub(crate) fn read(
     flags: &SeriesFlags,
     paths: &[&Path],
     role: FileRole,
-) -> Result<Vec<Vec<FileSeries>>, Failure> {
-    let groups = paths.iter().map(|path| list_files(path));
-    let mut groups: Vec<_> = groups.collect::<Result<_, _>>()?;
+) -> Result<Vec<Vec<FileSeries>>> {
+    let mut groups: Vec<_> = paths.iter().map(|path| list_files(path)).try_collect()?;
     if role == FileRole::Run {
         groups = groups.into_iter().flatten().map(|it| vec![it]).collect();
     }
@@ -49,7 +47,7 @@ fn read_outputs(
     flags: &SeriesFlags,
     parser: Parser,
     groups: &[Vec<PathBuf>],
-) -> Result<Vec<Vec<FileSeries>>, Failure> {
+) -> Result<Vec<Vec<FileSeries>>> {
     if parser == Parser::Regex {
         return Err(Failure::bad_input(
             "the regex parser needs patterns, which this command does not take",
@@ -82,7 +80,7 @@ fn read_outputs(
     Ok(outputs.into_iter().map(group).collect())
 }
 
-fn read_file(flags: &SeriesFlags, path: &Path, is_history: bool) -> Result<Vec<Series>, Failure> {
+fn read_file(flags: &SeriesFlags, path: &Path, is_history: bool) -> Result<Vec<Series>> {
     let (file, source) = super::open(path)?;
     let runs = match is_history {
         true => SeriesSet::read_history(source, flags.decimal),
@@ -100,8 +98,8 @@ fn read_file(flags: &SeriesFlags, path: &Path, is_history: bool) -> Result<Vec<S
 
 fn read_each<T>(
     groups: &[Vec<PathBuf>],
-    read: impl Fn(&Path) -> Result<T, Failure>,
-) -> Result<Vec<Vec<(String, T)>>, Failure> {
+    read: impl Fn(&Path) -> Result<T>,
+) -> Result<Vec<Vec<(String, T)>>> {
     let named = |path: &PathBuf| Ok((Input::name(path), read(path)?));
     let group = |paths: &Vec<_>| paths.iter().map(named).collect();
     groups.iter().map(group).collect()
@@ -120,8 +118,7 @@ fn single_value_summaries(outputs: &[Vec<SavedOutput>]) -> BTreeSet<String> {
     names
 }
 
-/// Prints the notes from joining or aligning files, and returns the series.
-pub(crate) fn print_notes(runs: Result<SeriesSet, SeriesError>) -> Result<Vec<Series>, Failure> {
+pub(crate) fn print_notes(runs: Result<SeriesSet, SeriesError>) -> Result<Vec<Series>> {
     let runs = runs.map_err(Failure::bad_input)?;
     for note in runs.notes {
         output::note(format_args!("note: {note}"));
@@ -135,25 +132,23 @@ pub(crate) fn finite_values(values: &[f64]) -> Vec<f64> {
 }
 
 /// A folder's files in the order of their names, where `run-9` comes before `run-10`.
-fn list_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+fn list_files(path: &Path) -> Result<Vec<PathBuf>> {
     if path == Path::new("-") || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
+    let name = Input::name(path);
     if SledLog::exists(path) {
         return Err(Failure::bad_input(format!(
-            "{} is a log; `benchfold report -o csv` writes a Run of it as a table",
-            Input::name(path)
+            "{name} is a log; `benchfold report -o csv` writes a Run of it as a table"
         )));
     }
-    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let mut entries = entries.map_err(|error| unreadable(path, &error))?;
+    let bad_input = |cause: &dyn Display| Failure::bad_input(format!("{name}: {cause}"));
+    let entries = fs::read_dir(path).and_then(Itertools::try_collect);
+    let mut entries: Vec<fs::DirEntry> = entries.map_err(|error| bad_input(&error))?;
     entries
         .retain(|it| it.path().is_file() && !it.file_name().as_encoded_bytes().starts_with(b"."));
     if entries.is_empty() {
-        return Err(Failure::bad_input(format!(
-            "{}: the folder holds no files",
-            Input::name(path)
-        )));
+        return Err(bad_input(&"the folder holds no files"));
     }
     entries.sort_by_cached_key(|entry| {
         let name = entry.file_name().into_encoded_bytes();
@@ -165,8 +160,4 @@ fn list_files(path: &Path) -> Result<Vec<PathBuf>, Failure> {
         (parts.flat_map(padded).collect::<Vec<_>>(), name)
     });
     Ok(entries.iter().map(fs::DirEntry::path).collect())
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Failure {
-    Failure::bad_input(format!("{}: {error}", Input::name(path)))
 }

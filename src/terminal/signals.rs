@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use benchfold_report::Exit;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::terminal::stderr::Stderr;
 
-/// A second signal within this time is the same request: `timeout` signals both its child and its
-/// process group.
+/// A second signal this soon is the same request: `timeout` signals its child and its group.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 /// After a signal, the process exits if a write to standard output blocks for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,18 +28,16 @@ pub(crate) enum Interrupt {
 }
 
 /// From now on, signals call `handler` on another thread, and no longer end the process.
-pub(crate) fn listen(handler: impl Fn(Interrupt) + Send + 'static) -> Result<(), Failure> {
+pub(crate) fn listen(handler: impl Fn(Interrupt) + Send + 'static) -> Result<()> {
     Stderr::start_thread();
     spawn(handler).map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))
 }
 
-/// Whether there has been a signal.
 pub(crate) fn was_signalled() -> bool {
     SIGNALLED.load(Ordering::Relaxed)
 }
 
-/// Wraps standard output to detect blocked writes, so that a full pipe cannot keep a signal from
-/// ending the process.
+/// Detects blocked writes to standard output, so that a full pipe cannot hold up a signal.
 pub(crate) struct Watched<W>(pub(crate) W);
 
 impl<W: Write> Write for Watched<W> {

@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// How long a caller waits for its line to be written. Waiting keeps the line in order with
-/// standard output.
+/// How long a caller waits for its line, to keep that in order with standard output.
 const WRITE_TIMEOUT: Duration = Duration::from_millis(250);
 /// When more is queued, the oldest lines are dropped.
 const MAX_QUEUED_BYTES: usize = 4 << 20;
@@ -25,8 +24,7 @@ struct Queue {
     /// The size of `lines`, plus that of the line that is being written.
     bytes: usize,
     has_thread: bool,
-    /// While this is set, callers do not wait for their lines. It is cleared when the reader has
-    /// caught up.
+    /// Callers do not wait for their lines until the reader has caught up.
     is_stalled: bool,
 }
 
@@ -34,8 +32,7 @@ fn queue() -> MutexGuard<'static, Queue> {
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A writer to standard error. Each write is one line. It never fails, since there would be nowhere
-/// to report that.
+/// Each write is one line. It never fails, since there would be nowhere to report that.
 pub(crate) struct Stderr;
 
 impl Write for Stderr {
@@ -79,7 +76,6 @@ impl Stderr {
     }
 }
 
-/// Returns whether the queue was emptied within the timeout.
 fn wait_until_written(queue: MutexGuard<Queue>) -> bool {
     let waited = CHANGED.wait_timeout_while(queue, WRITE_TIMEOUT, |it| it.bytes > 0);
     let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
@@ -90,11 +86,9 @@ fn wait_until_written(queue: MutexGuard<Queue>) -> bool {
 fn write_queued() {
     loop {
         let waited = CHANGED.wait_while(queue(), |it| it.lines.is_empty());
-        let line = waited
-            .unwrap_or_else(PoisonError::into_inner)
-            .lines
-            .pop_front();
-        let line = line.unwrap_or_default();
+        let mut waited = waited.unwrap_or_else(PoisonError::into_inner);
+        let line = waited.lines.pop_front().unwrap_or_default();
+        drop(waited);
         io::stderr().write_all(&line).ok();
         let mut queue = queue();
         queue.bytes -= line.len();

@@ -2,9 +2,10 @@
 //! failed. Each line names the record that it comes from.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use benchfold_core::{ActionId, Decision, Entry, Position, Record};
-use benchfold_events::{Action, Event, Kind, Object, Outcome, Status, Target};
+use benchfold_events::{Action, Event, Kind, New, Object, Outcome, Status, Target};
 use benchfold_machine::Controller;
 use benchfold_text::safe_line;
 
@@ -14,10 +15,8 @@ pub(super) struct ActionLogger {
     is_ready: bool,
 }
 
-/// An action that awaits its reply.
 struct PendingAction {
     description: String,
-    /// What to log if the action succeeds.
     success_message: Option<String>,
     /// The namespace and KIND/NAME of the object that planned it, as `explain` takes them.
     planner: Option<(String, String)>,
@@ -30,10 +29,10 @@ impl ActionLogger {
             let position = record.position;
             match &record.entry {
                 Entry::Planned(decisions) => {
-                    let pending = decisions
-                        .iter()
-                        .map(|it| (it.id, PendingAction::new(it, machine)));
-                    self.unanswered.extend(pending);
+                    for it in decisions {
+                        self.unanswered
+                            .insert(it.id, PendingAction::new(it, machine));
+                    }
                     if machine.is_synced() && !std::mem::replace(&mut self.is_ready, true) {
                         tracing::info!(position = position.0, "ready");
                     }
@@ -55,21 +54,14 @@ impl ActionLogger {
 
 impl PendingAction {
     fn new(Decision { key, action, .. }: &Decision<Controller>, machine: &Controller) -> Self {
-        let create =
-            |kind: Kind, namespace: &str, name: &str| format!("create {kind} {namespace}/{name}");
         let description = match action {
-            Action::CreateRun(new) => create(Kind::Run, &new.namespace, &new.name),
-            Action::CreateBenchmarkJob(new) => {
-                create(Kind::BenchmarkJob, &new.namespace, &new.name)
-            }
-            Action::CreateJob(new) => create(Kind::Job, &new.namespace, &new.name),
-            Action::CreateAnalysis(new) => create(Kind::Analysis, &new.namespace, &new.name),
-            Action::CreateProfile(new) => create(Kind::Profile, &new.namespace, &new.name),
-            Action::CreateLock(new) => create(Kind::Lease, &new.namespace, &new.name),
-            Action::CreateCustom(new) => format!(
-                "create {} {}/{}",
-                new.spec.kind.kind, new.namespace, new.name
-            ),
+            Action::CreateRun(new) => create(Kind::Run, new),
+            Action::CreateBenchmarkJob(new) => create(Kind::BenchmarkJob, new),
+            Action::CreateJob(new) => create(Kind::Job, new),
+            Action::CreateAnalysis(new) => create(Kind::Analysis, new),
+            Action::CreateProfile(new) => create(Kind::Profile, new),
+            Action::CreateLock(new) => create(Kind::Lease, new),
+            Action::CreateCustom(new) => create(&new.spec.kind.kind, new),
             Action::DeleteCustom(kind, it) => {
                 format!("delete {} {}/{}", kind.kind, it.namespace, it.name)
             }
@@ -105,32 +97,23 @@ impl PendingAction {
 
     fn log_outcome(self, position: Position, outcome: &Outcome) {
         let (position, (namespace, object)) = (position.0, self.planner.unzip());
-        let description = self.description;
-        match (outcome, self.success_message) {
+        let what = self.description;
+        match (outcome, self.success_message.map(safe_line)) {
             (Outcome::Refused(_, cause) | Outcome::Unknown { cause, .. }, _) => {
                 let cause = safe_line(cause);
-                tracing::warn!(position, namespace, object, "cannot {description}: {cause}");
+                tracing::warn!(position, namespace, object, "cannot {what}: {cause}");
             }
             (Outcome::Conflict, _) => {
-                tracing::debug!(
-                    position,
-                    namespace,
-                    object,
-                    "cannot {description}: it has changed"
-                );
+                tracing::debug!(position, namespace, object, "cannot {what}: it has changed");
             }
-            (Outcome::Done(_), Some(success_message)) => {
-                tracing::info!(
-                    position,
-                    namespace,
-                    object,
-                    "{}",
-                    safe_line(success_message)
-                )
-            }
+            (Outcome::Done(_), Some(text)) => tracing::info!(position, namespace, object, "{text}"),
             _ => {}
         }
     }
+}
+
+fn create<S>(kind: impl Display, new: &New<S>) -> String {
+    format!("create {kind} {}/{}", new.namespace, new.name)
 }
 
 fn name(target: &Target) -> String {

@@ -11,10 +11,9 @@ use benchfold_web::Server;
 
 use super::action_logger::ActionLogger;
 use super::log_waiter::LogWaiter;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::listen::{Authentication, ListenFlags};
 
-/// What the controller needs of a log beyond [`Log`].
 pub(super) trait ControllerLog: Log {
     fn view(&self) -> LogView;
 
@@ -64,13 +63,13 @@ impl LeaderTerm<'_> {
         &self,
         mut runner: Runner<Controller, impl ControllerLog>,
         backend: impl FnOnce() -> B,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let server = self.serve(runner.log())?;
         let mut backend = SupervisedBackend {
             backend: backend(),
             leadership: self.leadership,
             monitor: self.monitor,
-            loop_metrics: LoopMetrics::new(self.monitor),
+            metrics: LoopMetrics::new(self.monitor),
         };
         self.monitor.watchdog().begin();
         let mut logger = ActionLogger::default();
@@ -84,13 +83,13 @@ impl LeaderTerm<'_> {
                 server.publish(log.view());
             }
             backend
-                .loop_metrics
+                .metrics
                 .end_batch(&records, machine, log, || log.bytes());
             logger.log_records(&records, machine);
         }
     }
 
-    fn serve(&self, log: &impl ControllerLog) -> Result<Option<Server>, Failure> {
+    fn serve(&self, log: &impl ControllerLog) -> Result<Option<Server>> {
         let Some(listener) = self.listen.bind(Authentication::for_controller())? else {
             return Ok(None);
         };
@@ -109,20 +108,17 @@ struct SupervisedBackend<'a, B> {
     backend: B,
     leadership: Option<&'a Leadership<'a>>,
     monitor: &'a Monitor,
-    loop_metrics: LoopMetrics<'a>,
+    metrics: LoopMetrics<'a>,
 }
 
 impl<B: Backend<Controller>> Backend<Controller> for SupervisedBackend<'_, B> {
     fn wait(&mut self, deadline: Option<Time>) -> Option<Batch<Controller>> {
-        let deadline = deadline
-            .into_iter()
-            .chain(self.loop_metrics.next_wakeup())
-            .min();
+        let deadline = itertools::chain(deadline, self.metrics.next_wakeup()).min();
         let batch = self.monitor.watchdog().during_wait(|| {
             let batch = self.backend.wait(deadline);
             batch.filter(|_| self.leadership.is_none_or(Leadership::confirm))
         })?;
-        self.loop_metrics.begin_batch(batch.inputs.len());
+        self.metrics.begin_batch(batch.inputs.len());
         Some(batch)
     }
 
@@ -169,14 +165,14 @@ mod tests {
             backend: Idle(&monitor),
             leadership: None,
             monitor: &monitor,
-            loop_metrics: LoopMetrics::new(&monitor),
+            metrics: LoopMetrics::new(&monitor),
         };
         monitor.watchdog().begin();
         // The first turn stores the start, and does not wait.
         for _ in 0..2 {
             let records = runner.turn(&mut backend).unwrap().unwrap();
             backend
-                .loop_metrics
+                .metrics
                 .end_batch(&records, runner.driver().machine(), runner.log(), || 0);
             assert!(is_stuck_after(31, &monitor));
         }

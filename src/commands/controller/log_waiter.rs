@@ -1,4 +1,4 @@
-//! Keeps the controller waiting, instead of failing, while its log cannot be written.
+//! Keeps the controller waiting, instead of failing, while its log is full or unreachable.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +12,6 @@ use benchfold_text::safe_line;
 
 const LOG_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Waits while the log's disk is full or its server is unreachable.
 pub(super) struct LogWaiter {
     cluster: Arc<Cluster>,
     monitor: Monitor,
@@ -48,9 +47,8 @@ impl LogWaiter {
     /// Discards `error` if it only came from interrupting a wait, which is a normal shutdown.
     pub(super) fn ignore_if_interrupted(&self, error: LogError) -> Result<(), LogError> {
         let was_waiting = self.is_waiting.load(Ordering::Relaxed);
-        (was_waiting && self.cluster.is_interrupted())
-            .then_some(())
-            .ok_or(error)
+        let is_shutdown = was_waiting && self.cluster.is_interrupted();
+        if is_shutdown { Ok(()) } else { Err(error) }
     }
 }
 

@@ -18,7 +18,7 @@ use benchfold_providers::Destination;
 use benchfold_report::Exit;
 use chrono::Utc;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster::{self, ClusterFlags};
 use crate::flags::listen::{self, ListenFlags};
 use crate::flags::policy::PolicyFlags;
@@ -68,13 +68,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let location = match LogLocation::parse(&self.log)? {
-            LogLocation::Postgres(url) => {
-                LogLocation::Postgres(Box::new(url.with_default_log(&self.log_name())))
-            }
-            folder => folder,
-        };
+    pub(crate) fn execute(self) -> Result<Exit> {
+        let mut location = LogLocation::parse(&self.log)?;
+        if let LogLocation::Postgres(url) = location {
+            location = LogLocation::Postgres(Box::new(url.with_default_log(&self.log_name())));
+        }
         benchfold_providers::restrict_destinations(self.allow_destination.clone());
         let shard = self.shard.clone().map_or(Shard::Unlabelled, Shard::Named);
         let cluster = Arc::new(self.cluster.connect()?.in_shard(shard));
@@ -84,8 +82,7 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    /// The log's default name in PostgreSQL. It differs by namespace and shard, since they may
-    /// share a database.
+    /// The default in PostgreSQL. It differs by namespace and shard, which may share a database.
     fn log_name(&self) -> String {
         match (&self.cluster.namespace, &self.shard) {
             (None, None) => "default".to_owned(),
@@ -95,7 +92,7 @@ impl Args {
         }
     }
 
-    fn run_replica(&self, cluster: &Arc<Cluster>, location: &LogLocation) -> Result<(), Failure> {
+    fn run_replica(&self, cluster: &Arc<Cluster>, location: &LogLocation) -> Result<()> {
         let monitor = Monitor::new(self.metrics_listen.is_some());
         if let Some(address) = self.metrics_listen {
             serve_metrics(address, &monitor).map_err(|error| {
@@ -139,10 +136,9 @@ impl Args {
     }
 
     fn candidate(&self, cluster: &Cluster) -> Candidate {
-        let namespace = self.cluster.namespace.as_deref();
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Candidate {
-            namespace: namespace.unwrap_or(cluster.default_namespace()).to_owned(),
+            namespace: self.cluster.namespace_in(cluster).to_owned(),
             lease: (self.shard.as_ref())
                 .map_or("benchfold".to_owned(), |it| format!("benchfold-{it}")),
             // A restarted container has the same identity, so it takes its Lease back at once.
@@ -156,7 +152,7 @@ impl Args {
         location: &LogLocation,
         world: &str,
         term: &LeaderTerm,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let backend = || self.backend(cluster, location);
         match location {
             LogLocation::Folder(folder) => {
@@ -186,7 +182,7 @@ impl Args {
         tracing::info!(
             shard = self.shard,
             "watching {} of {}, with the log in {location}",
-            namespace.map_or("all namespaces".to_owned(), |it| format!("namespace {it}")),
+            cluster::describe_scope(namespace),
             cluster.server(),
         );
         let policy = self.policy.policy();

@@ -6,9 +6,9 @@ use benchfold_report::Exit;
 use benchfold_text::safe_line;
 use serde::Serialize;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::source::SourceArgs;
-use crate::terminal::output::{self, OutputFlag};
+use crate::terminal::output::OutputFlag;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -41,12 +41,12 @@ struct LogSummary<'a> {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Failure> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let source = self.source.open()?;
         let mut summary = LogSummary {
-            world: source.world(),
-            hidden: &source.header().hidden,
-            run: source.header().run.as_deref(),
+            world: &source.header.world,
+            hidden: &source.header.hidden,
+            run: source.header.run.as_deref(),
             may_be_cut: source.may_be_cut(),
             ..LogSummary::default()
         };
@@ -61,7 +61,7 @@ impl Args {
                 continue;
             }
             summary.records += 1;
-            if !source.header().untimed {
+            if !source.header.untimed {
                 summary.first_time.get_or_insert(record.at);
                 summary.last_time = Some(record.at);
             }
@@ -72,18 +72,14 @@ impl Args {
                 Entry::Trimmed(_) | Entry::Event(_) | Entry::Reply { .. } => {}
             }
         }
-        if source.has_warned() || !gaps.is_empty() || !ends_a_batch && source.world() != "recording"
-        {
+        let ends_early = !ends_a_batch && summary.world != "recording";
+        if source.has_warned() || !gaps.is_empty() || ends_early {
             return Err(Failure::failed(format!(
                 "it is not whole; `replay` reads its {} sound records",
                 summary.records
             )));
         }
-        if self.output.is_json() {
-            output::print_json(&summary)?;
-        } else {
-            output::print(describe(&summary))?;
-        }
+        self.output.print(&summary, describe(&summary))?;
         Ok(Exit::Success)
     }
 }

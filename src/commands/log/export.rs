@@ -4,7 +4,7 @@ use benchfold_core::Position;
 use benchfold_files::{EventWriter, Export, ExportBuilder, ExportOptions};
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::source::{RecordSource, SourceArgs};
 use crate::terminal::output;
 
@@ -25,7 +25,6 @@ pub(super) struct Args {
     follow: bool,
 }
 
-/// How far the source could be read.
 #[derive(Default)]
 struct ReadExtent {
     count: usize,
@@ -35,7 +34,7 @@ struct ReadExtent {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Failure> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let source = self.source.open()?;
         if self.follow && !source.is_live() {
             return Err(Failure::bad_input(
@@ -86,9 +85,9 @@ impl Args {
         failure.map_or(Ok(Exit::Success), Err)
     }
 
-    fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent), Failure> {
+    fn prepare(&self, source: &RecordSource) -> Result<(Export, ReadExtent)> {
         let (redact, run) = (!self.keep_secrets, self.run.clone());
-        let mut builder = ExportBuilder::new(source.header(), ExportOptions { redact, run });
+        let mut builder = ExportBuilder::new(&source.header, ExportOptions { redact, run });
         // Keep the readable part of a damaged log, which is useful in a bug report.
         let mut extent = ReadExtent::default();
         for record in source.records() {
@@ -110,9 +109,8 @@ impl Args {
         }
     }
 
-    /// Where a `--run` export ends. The header is written first and must state this, so it takes a
-    /// dry run.
-    fn end_of_run(&self, source: &RecordSource) -> Result<Position, Failure> {
+    /// The header is written first and must state the end, so finding it takes a dry run.
+    fn end_of_run(&self, source: &RecordSource) -> Result<Position> {
         let (mut export, extent) = self.prepare(source)?;
         let mut end = Position::default();
         for record in source.records().take(extent.count) {

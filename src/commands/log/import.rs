@@ -7,7 +7,7 @@ use benchfold_files::Header;
 use benchfold_log::{PostgresLog, SledLog};
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::log_location::LogLocation;
 use crate::source::{IMPORTED_HEADER, RecordSource, SourceArgs};
 use crate::terminal::output;
@@ -26,7 +26,7 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Failure> {
+    pub(super) fn execute(self) -> Result<Exit> {
         let location = LogLocation::parse(&self.log)?;
         if self.log.is_file() || self.log.read_dir().is_ok_and(|mut it| it.next().is_some()) {
             let cause = format!("{location} is there already; import into a new or empty folder");
@@ -40,12 +40,13 @@ impl Args {
                          `ui` read what it holds";
             return Err(Failure::bad_input(cause));
         }
+        let world = &source.header.world;
         let end = match &location {
             LogLocation::Folder(folder) => {
                 copy_records(create_folder_log(folder, &source, first)?, &source)?
             }
-            LogLocation::Postgres(url) if source.header().is_complete() => {
-                copy_records(PostgresLog::create(url, source.world(), first)?, &source)?
+            LogLocation::Postgres(url) if source.header.is_complete() => {
+                copy_records(PostgresLog::create(url, world, first)?, &source)?
             }
             LogLocation::Postgres(_) => {
                 let cause = "PostgreSQL takes only a whole log; export it with --keep-secrets";
@@ -53,19 +54,14 @@ impl Args {
             }
         };
         let count = end.0 - first.0;
-        output::print(benchfold_text::safe(format_args!(
-            "Imported {count} records into {location}."
-        )))?;
+        let text = format!("Imported {count} records into {location}.");
+        output::print(benchfold_text::safe(text))?;
         Ok(Exit::Success)
     }
 }
 
-fn create_folder_log(
-    folder: &Path,
-    source: &RecordSource,
-    first: Position,
-) -> Result<SledLog, Failure> {
-    let mut header = source.header().clone();
+fn create_folder_log(folder: &Path, source: &RecordSource, first: Position) -> Result<SledLog> {
+    let mut header = source.header.clone();
     // A log records its own end, and may grow.
     header.end = None;
     let mut log = match header.is_complete() {
@@ -82,8 +78,7 @@ fn create_folder_log(
     Ok(log)
 }
 
-fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Failure> {
-    let header = source.header();
+fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position> {
     let (mut pending, mut bytes, mut next) = (Vec::new(), 0, log.end());
     // A log has no gaps, so the records of a `--run` export are renumbered. A decision's cause is
     // in the same batch, so only that batch's old and new positions are kept.
@@ -93,7 +88,7 @@ fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Fa
         batch.push((record.position, next));
         (record.position, next) = (next, next.next());
         if let Entry::Planned(decisions) = &mut record.entry {
-            for decision in decisions.iter_mut().filter(|_| header.run.is_some()) {
+            for decision in decisions.iter_mut().filter(|_| source.header.run.is_some()) {
                 let moved = batch.iter().find(|(old, _)| *old >= decision.cause);
                 decision.cause = moved.map_or(decision.cause, |(_, new)| *new);
             }
@@ -113,7 +108,7 @@ fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position, Fa
 
 /// The position for the first record, found by reading all of `source`. The snapshot that opens a
 /// trimmed log must end exactly at the log's start, even if `--run` left some of it out.
-fn first_position(source: &RecordSource) -> Result<Position, Failure> {
+fn first_position(source: &RecordSource) -> Result<Position> {
     let (mut start, mut opening) = (Position::default(), 0);
     for record in source.records() {
         let record = record?;

@@ -4,9 +4,10 @@ mod check;
 mod export;
 mod import;
 
+use benchfold_files::schema;
 use benchfold_report::Exit;
 
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::terminal::output;
 
 #[derive(clap::Args)]
@@ -33,13 +34,11 @@ enum Command {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         match self.command {
             Command::Export(command) => command.execute(),
             Command::Import(command) => command.execute(),
-            Command::Schema => {
-                output::print_json(&benchfold_files::schema()).map(|()| Exit::Success)
-            }
+            Command::Schema => output::print_json(&schema()).map(|()| Exit::Success),
             Command::Check(command) => command.execute(),
         }
     }

@@ -30,7 +30,6 @@ static CHART: LazyLock<Template> = LazyLock::new(|| {
     chart.parse(TEMPLATES).expect("the chart parses")
 });
 
-/// The chart's default values.
 pub(super) fn default_values() -> Value {
     benchfold_manifest::read_document(VALUES.as_bytes()).expect("values.yaml parses")
 }
@@ -65,21 +64,15 @@ fn call(function: &str, args: &[Value]) -> Option<Value> {
         ("has", [item, Array(items)]) => items.contains(item).into(),
         ("include", [String(name), context]) => {
             let context = gotmpl::to_value(context).ok()?;
-            CHART
-                .execute_template_to_string(name, &context)
-                .ok()?
-                .into()
+            json!(CHART.execute_template_to_string(name, &context).ok()?)
         }
         ("int", [number]) => number.as_i64().unwrap_or(0).into(),
         ("list", items) => items.into(),
         // The first map that has a key wins.
-        ("merge", maps) => Object(
-            maps.iter()
-                .rev()
-                .filter_map(Value::as_object)
-                .flat_map(Map::clone)
-                .collect(),
-        ),
+        ("merge", maps) => {
+            let maps = maps.iter().rev().filter_map(Value::as_object);
+            Object(maps.flat_map(Map::clone).collect())
+        }
         ("nindent", [width, String(text)]) => {
             let newline = format!("\n{}", " ".repeat(width.as_u64()? as usize));
             format!("\n{text}").replace('\n', &newline).into()
@@ -91,9 +84,7 @@ fn call(function: &str, args: &[Value]) -> Option<Value> {
         ("replace", [String(old), String(new), String(text)]) => text.replace(old, new).into(),
         ("splitn", [String(separator), count, String(text)]) => {
             let parts = text.splitn(count.as_u64()? as usize, separator).enumerate();
-            parts
-                .map(|(index, part)| (format!("_{index}"), part))
-                .collect()
+            Value::from_iter(parts.map(|(index, part)| (format!("_{index}"), part)))
         }
         ("ternary", [yes, _, Bool(true)]) => yes.clone(),
         ("ternary", [_, no, Bool(false)]) => no.clone(),

@@ -7,7 +7,7 @@ use benchfold_providers::Destination;
 use benchfold_report::Exit;
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster;
 use crate::terminal::output;
 
@@ -84,7 +84,7 @@ fn plural_and_group(text: &str) -> Result<String, &'static str> {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
+    pub(crate) fn execute(self) -> Result<Exit> {
         if self.replicas > 1 && self.postgres_secret.is_none() {
             let cause = "replicas share their log, so more than one need --postgres-secret";
             return Err(Failure::bad_input(cause));
@@ -102,7 +102,7 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn objects(&self) -> Result<Vec<Value>, Failure> {
+    fn objects(&self) -> Result<Vec<Value>> {
         let mut objects = Vec::new();
         // A cluster has these once, so removing a further controller must not take them away.
         if !self.namespaced && self.shard.is_none() {
@@ -120,7 +120,6 @@ impl Args {
         Ok(objects)
     }
 
-    /// The chart's values, as the flags set them.
     fn values(&self) -> Value {
         let mut values = chart::default_values();
         values["image"] = json!(self.image);
@@ -134,11 +133,8 @@ impl Args {
         values["triggers"] = json!(self.triggers);
         values["allowKinds"] = json!(self.allow_kind);
         values["nodeTuning"] = json!(self.node_tuning);
-        values["allowDestinations"] = self
-            .allow_destination
-            .iter()
-            .map(|it| it.to_string())
-            .collect();
+        let destinations = self.allow_destination.iter();
+        values["allowDestinations"] = destinations.map(ToString::to_string).collect();
         values
     }
 }

@@ -6,14 +6,14 @@ use benchfold_kubernetes::{Cluster, RunUpdate, ScenarioSource, apply, run_scenar
 use super::RunOutcome;
 use super::progress::Progress;
 use super::tracker::Tracker;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::set::SetFlag;
 use crate::input::work::WorkItem;
 use crate::terminal::output;
 
 /// Runs the items one after the other, until one is interrupted or cannot be followed.
-pub(super) fn run(items: &[WorkItem], flags: &ClusterFlags) -> Result<RunOutcome, Failure> {
+pub(super) fn run(items: &[WorkItem], flags: &ClusterFlags) -> Result<RunOutcome> {
     items.iter().try_for_each(|item| check(item, flags))?;
     let cluster = flags.connect()?;
     let (mut trackers, mut failure) = (Vec::new(), None);
@@ -34,62 +34,49 @@ pub(super) fn run(items: &[WorkItem], flags: &ClusterFlags) -> Result<RunOutcome
             }
         }
     }
-    Ok(RunOutcome {
-        trackers,
-        planned: items.len(),
-        failure,
-    })
+    Ok(RunOutcome { trackers, failure })
 }
 
-/// Runs a Scenario that is in the cluster once more.
-pub(super) fn rerun(
-    name: &str,
-    settings: &SetFlag,
-    flags: &ClusterFlags,
-) -> Result<RunOutcome, Failure> {
+pub(super) fn rerun(name: &str, settings: &SetFlag, flags: &ClusterFlags) -> Result<RunOutcome> {
     let scenario = ScenarioSource::Existing(name, &settings.set);
     let tracker = follow(&flags.connect()?, flags.namespace.as_deref(), scenario)?;
     Ok(RunOutcome {
         trackers: Vec::from_iter(tracker),
-        planned: 1,
         failure: None,
     })
 }
 
-fn check(item: &WorkItem, flags: &ClusterFlags) -> Result<(), Failure> {
-    let bad_input = |path: FieldPath, cause: String| Err(item.bad_input(&path.error(cause)));
-    match (&item.manifest.namespace, &flags.namespace) {
-        _ if item.manifest.kind != Kind::Scenario => bad_input(
-            FieldPath::default().field("kind"),
-            format!(
-                "in a cluster, `run` takes only Scenarios; use `kubectl apply` for this {}",
-                item.manifest.kind
-            ),
-        ),
-        (Some(own), Some(given)) if own != given => bad_input(
-            FieldPath::default().field("metadata").field("namespace"),
-            format!("`{own}` differs from --namespace {given}"),
-        ),
-        _ => Ok(()),
-    }
+fn check(item: &WorkItem, flags: &ClusterFlags) -> Result<()> {
+    let (kind, root) = (item.manifest.kind, FieldPath::default());
+    let error = match (&item.manifest.namespace, &flags.namespace) {
+        _ if kind != Kind::Scenario => root.field("kind").error(format!(
+            "in a cluster, `run` takes only Scenarios; use `kubectl apply` for this {kind}"
+        )),
+        (Some(own), Some(given)) if own != given => {
+            let path = root.field("metadata").field("namespace");
+            path.error(format!("`{own}` differs from --namespace {given}"))
+        }
+        _ => return Ok(()),
+    };
+    Err(item.bad_input(&error))
 }
 
 fn follow(
     cluster: &Cluster,
     namespace: Option<&str>,
     scenario: ScenarioSource,
-) -> Result<Option<Tracker>, Failure> {
+) -> Result<Option<Tracker>> {
     let namespace = namespace.unwrap_or(cluster.default_namespace());
     let mut progress: Option<Progress> = None;
     let report = |update: RunUpdate| match (update, &progress) {
         (RunUpdate::Note(note), Some(progress)) => progress.print_line(note),
         (RunUpdate::Note(note), None) => output::note(note),
         (RunUpdate::Observed(object), _) => {
-            let start = || Progress::new(Tracker::new(object.meta().uid));
+            let start = || Progress::new(object.meta().uid);
             progress.get_or_insert_with(start).observe(object);
         }
     };
     let result = run_scenario(cluster, namespace, scenario, report);
-    let tracker = progress.map(Progress::finish);
+    let tracker = progress.map(|it| it.tracker);
     Ok(result.map(|()| tracker)?)
 }

@@ -3,18 +3,20 @@
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
-use benchfold_core::{Entry, Log, LogError, Position, Retention, Runner, Scan};
-use benchfold_events::{Event, Meta, Outcome};
+use benchfold_core::{Log, LogError, Position, Retention, Runner, Scan};
+use benchfold_events::Meta;
 use benchfold_local::{Local, Preflight};
 use benchfold_log::SledLog;
 use benchfold_machine::Controller;
+use benchfold_manifest::Manifest;
 use chrono::Utc;
 
 use super::RunOutcome;
 use super::progress::Progress;
 use super::tracker::Tracker;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::input::work::{WorkItem, WorkSpec};
+use crate::source::object_in;
 use crate::terminal::output;
 use crate::terminal::signals::{self, Interrupt};
 
@@ -23,7 +25,7 @@ pub(super) fn run(
     items: &[WorkItem],
     log: Option<&Path>,
     retention: Retention,
-) -> Result<RunOutcome, Failure> {
+) -> Result<RunOutcome> {
     let mut preflight = Preflight::default();
     for item in items {
         let checked = match &item.work {
@@ -40,10 +42,12 @@ pub(super) fn run(
         }
     }
     match log {
-        Some(folder) => {
-            let log = SledLog::open(folder, "local")?;
-            run_into(log, retention, items, &preflight)
-        }
+        Some(folder) => run_into(
+            SledLog::open(folder, "local")?,
+            retention,
+            items,
+            &preflight,
+        ),
         None => run_into(NullLog::default(), retention, items, &preflight),
     }
 }
@@ -53,7 +57,7 @@ fn run_into(
     retention: Retention,
     items: &[WorkItem],
     preflight: &Preflight,
-) -> Result<RunOutcome, Failure> {
+) -> Result<RunOutcome> {
     let backend = Local::new(log.end())
         .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
@@ -63,10 +67,7 @@ fn run_into(
         sender.send(interrupt).ok();
         waker.wake();
     })?;
-    if !items
-        .iter()
-        .all(|it| matches!(it.work, WorkSpec::Analysis(_)))
-    {
+    if !items.iter().all(WorkItem::is_analysis) {
         for note in preflight.notes() {
             output::note(format_args!("note: {note}"));
         }
@@ -84,11 +85,8 @@ fn run_into(
             trackers.push(session.run(item));
         }
     }
-    Ok(RunOutcome {
-        trackers,
-        planned: items.len(),
-        failure: session.failure,
-    })
+    let failure = session.failure;
+    Ok(RunOutcome { trackers, failure })
 }
 
 struct LocalSession<L> {
@@ -101,7 +99,7 @@ struct LocalSession<L> {
 
 impl<L: Log> LocalSession<L> {
     fn run(&mut self, item: &WorkItem) -> Tracker {
-        let manifest = &item.manifest;
+        let Manifest { kind, spec, .. } = &item.manifest;
         for dependency in item.visible_dependencies() {
             let meta = Meta {
                 name: dependency.name.clone(),
@@ -109,12 +107,9 @@ impl<L: Log> LocalSession<L> {
             };
             self.backend.apply(dependency.kind, &meta, &dependency.spec);
         }
-        let uid = self
-            .backend
-            .apply(manifest.kind, &item.meta(), &manifest.spec);
-        let mut progress = Progress::new(Tracker::new(uid));
+        let mut progress = Progress::new(self.backend.apply(*kind, &item.meta(), spec));
         // Go on until the runner is idle, so that the last writes are logged too.
-        while !progress.tracker().phase().is_final() || !self.runner.driver().is_idle() {
+        while !progress.tracker.phase().is_final() || !self.runner.driver().is_idle() {
             let records = match self.runner.turn(&mut self.backend) {
                 Ok(records) => records.unwrap_or_default(),
                 Err(error) => {
@@ -122,33 +117,25 @@ impl<L: Log> LocalSession<L> {
                     break;
                 }
             };
-            for record in records {
-                if let Entry::Event(Event::Observed(object))
-                | Entry::Reply {
-                    outcome: Outcome::Done(object),
-                    ..
-                } = record.entry
-                {
-                    progress.observe(object);
-                }
+            for object in records.iter().filter_map(object_in) {
+                progress.observe(object.clone());
             }
             for interrupt in self.interrupts.try_iter() {
                 self.interrupt = Some(interrupt);
                 progress.print_interrupt(interrupt);
             }
-            match (self.interrupt, progress.tracker().cancellable()) {
+            match (self.interrupt, progress.tracker.cancellable()) {
                 (Some(Interrupt::Abort), _) => break,
                 // An Analysis has nothing to stop or tear down.
-                (Some(_), _) if matches!(item.work, WorkSpec::Analysis(_)) => break,
+                (Some(_), _) if item.is_analysis() => break,
                 (Some(Interrupt::Cancel), Some(uid)) => self.backend.cancel(uid),
                 _ => {}
             }
         }
-        progress.finish()
+        progress.tracker
     }
 }
 
-/// Counts records, and keeps none.
 #[derive(Default)]
 struct NullLog(Position);
 

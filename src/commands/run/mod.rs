@@ -8,11 +8,12 @@ mod tracker;
 use std::path::PathBuf;
 
 use benchfold_events::Run;
-use benchfold_report::{Exit, Format, Report};
+use benchfold_report::{Exit, Format, Report, Secrets};
+use itertools::Itertools;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::report::{ReportFile, SecretsFlag, print_reports};
+use crate::flags::report::{ReportFile, print_reports};
 use crate::flags::retention::RetentionFlags;
 use crate::flags::set::SetFlag;
 use crate::input::work::{self, WorkItem};
@@ -45,7 +46,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "[FORMAT=]FILE")]
     report: Vec<ReportFile>,
     #[command(flatten)]
-    secrets: SecretsFlag,
+    secrets: Secrets,
     #[command(flatten, next_help_heading = "In a cluster")]
     cluster: ClusterFlags,
 }
@@ -58,22 +59,15 @@ enum Backend {
     Kubernetes,
 }
 
-/// The result of running the items of a file.
 struct RunOutcome {
     trackers: Vec<Tracker>,
-    /// How many items were to run.
-    planned: usize,
     /// What ended the work early. Everything measured before that is still reported.
     failure: Option<Failure>,
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let RunOutcome {
-            trackers,
-            planned,
-            failure,
-        } = self.run_work()?;
+    pub(crate) fn execute(self) -> Result<Exit> {
+        let (planned, RunOutcome { trackers, failure }) = self.run_work()?;
         let is_complete =
             trackers.len() == planned && trackers.iter().all(|it| it.phase().is_final());
         let report = |tracker: Tracker| {
@@ -98,8 +92,7 @@ impl Args {
         failure.map_or(Ok(if is_complete { exit } else { Exit::Failed }), Err)
     }
 
-    /// The Runs before this one. Only the HTML report shows them, so failing to fetch them is just
-    /// a warning.
+    /// Only the HTML report shows earlier Runs, so failing to fetch them is just a warning.
     fn history(&self, run: &Run) -> Vec<Run> {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
@@ -114,54 +107,45 @@ impl Args {
         })
     }
 
-    /// The NAME of `scenario/NAME`.
     fn scenario_name(&self) -> Option<&str> {
         let name = self.file.to_str()?.strip_prefix("scenario/")?;
         (!name.is_empty() && !self.file.exists()).then_some(name)
     }
 
     fn is_local(&self) -> bool {
-        let default = self
-            .scenario_name()
-            .map_or(Backend::Local, |_| Backend::Kubernetes);
-        self.backend.unwrap_or(default) == Backend::Local
+        (self.backend).map_or(self.scenario_name().is_none(), |it| it == Backend::Local)
     }
 
-    fn run_work(&self) -> Result<RunOutcome, Failure> {
-        let (name, is_local) = (self.scenario_name(), self.is_local());
-        let misuses = [
-            (
-                is_local && name.is_some(),
-                "scenario/NAME is in a cluster; a local run needs a file",
-            ),
-            (
-                is_local && self.cluster.any_given(),
-                "--kubeconfig, --context and --namespace need --backend kubernetes",
-            ),
-            (
-                !is_local && self.log.is_some(),
-                "--log is for local runs; in a cluster, the controller keeps the log",
-            ),
-            (
-                self.log.as_ref().is_some_and(|it| it.is_file()),
-                "--log names a file, and a log needs a folder",
-            ),
-            (
-                (self.log.as_ref()).is_some_and(|it| it.to_string_lossy().contains("://")),
-                "a local run's --log is a folder; `log import` can move it to PostgreSQL",
-            ),
-        ];
-        if let Some((_, misuse)) = misuses.iter().find(|(applies, _)| *applies) {
-            return Err(Failure::bad_input(misuse));
-        }
-        if let Some(name) = name {
-            return kubernetes::rerun(name, &self.settings, &self.cluster);
+    fn check_flags(&self) -> Result<()> {
+        let (is_local, log) = (self.is_local(), self.log.as_ref());
+        let misuse = if is_local && self.scenario_name().is_some() {
+            "scenario/NAME is in a cluster; a local run needs a file"
+        } else if is_local && (self.cluster.selects_cluster() || self.cluster.namespace.is_some()) {
+            "--kubeconfig, --context and --namespace need --backend kubernetes"
+        } else if !is_local && log.is_some() {
+            "--log is for local runs; in a cluster, the controller keeps the log"
+        } else if log.is_some_and(|it| it.is_file()) {
+            "--log names a file, and a log needs a folder"
+        } else if log.is_some_and(|it| it.to_string_lossy().contains("://")) {
+            "a local run's --log is a folder; `log import` can move it to PostgreSQL"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::bad_input(misuse))
+    }
+
+    /// Also returns how many items were to run.
+    fn run_work(&self) -> Result<(usize, RunOutcome)> {
+        self.check_flags()?;
+        if let Some(name) = self.scenario_name() {
+            return Ok((1, kubernetes::rerun(name, &self.settings, &self.cluster)?));
         }
         let items = work::read(&self.file, &self.settings)?;
-        if !is_local {
-            return kubernetes::run(&items, &self.cluster);
+        if !self.is_local() {
+            return Ok((items.len(), kubernetes::run(&items, &self.cluster)?));
         }
-        let items: Result<Vec<_>, _> = items.iter().map(WorkItem::for_local_run).collect();
-        local::run(&items?, self.log.as_deref(), self.retention.retention())
+        let items: Vec<_> = items.iter().map(WorkItem::for_local_run).try_collect()?;
+        let outcome = local::run(&items, self.log.as_deref(), self.retention.retention())?;
+        Ok((items.len(), outcome))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Unit};
+use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Uid, Unit};
 use benchfold_report::jobs::{self, common_status, reason_and_message};
 use benchfold_report::quantity::Quantity;
 use benchfold_text::safe_line;
@@ -14,8 +14,7 @@ use super::tracker::Tracker;
 use crate::terminal::output;
 use crate::terminal::signals::Interrupt;
 
-/// The template ends by moving the cursor to the first column. Otherwise the echo of Ctrl-C would
-/// wrap the line and shift the bar.
+/// It ends in the first column, or the echo of Ctrl-C would wrap the line and shift the bar.
 const BAR: &str =
     "{spinner:.cyan} {bar:20.cyan/dim} {pos}/{len}  {elapsed}  {prefix}\n  {wide_msg:.dim}\x1b[G";
 /// The bar is redrawn seldom, since that takes processor time from the benchmark.
@@ -23,9 +22,9 @@ const TICK: Duration = Duration::from_millis(200);
 /// A routine state gets a plain line only if it lasts this long.
 const MIN_ROUTINE_DURATION: Duration = Duration::from_secs(1);
 
-/// Draws the progress of the tracked work. Pass it every object that is observed.
+/// Pass it every observed object. Dropping it clears the bar.
 pub(super) struct Progress {
-    tracker: Tracker,
+    pub(super) tracker: Tracker,
     running: BTreeSet<u32>,
     ended: BTreeSet<u32>,
     state: Option<State>,
@@ -46,7 +45,7 @@ enum Renderer {
 }
 
 impl Progress {
-    pub(super) fn new(tracker: Tracker) -> Self {
+    pub(super) fn new(root: Uid) -> Self {
         let bar = ProgressBar::new(1);
         let renderer = if bar.is_hidden() {
             let (sender, states) = mpsc::channel();
@@ -59,16 +58,12 @@ impl Progress {
             Renderer::Live(bar)
         };
         Self {
-            tracker,
+            tracker: Tracker::new(root),
             running: BTreeSet::new(),
             ended: BTreeSet::new(),
             state: None,
             renderer,
         }
-    }
-
-    pub(super) fn tracker(&self) -> &Tracker {
-        &self.tracker
     }
 
     pub(super) fn observe(&mut self, object: Object) {
@@ -92,17 +87,11 @@ impl Progress {
         });
     }
 
-    /// Clears the bar.
-    pub(super) fn finish(self) -> Tracker {
-        self.tracker
-    }
-
     /// The number of jobs that have ended or were skipped, and the total.
     fn count(&self) -> (u64, u64) {
-        let status = self.tracker.run().and_then(|run| run.status.as_ref());
-        let (settled, total) = status.map_or((0, 1), |status| {
-            let wanted = jobs::expected_count(&status.progress);
-            (status.progress.settled.count().min(wanted), wanted)
+        let (settled, total) = self.tracker.progress().map_or((0, 1), |progress| {
+            let wanted = jobs::expected_count(progress);
+            (progress.settled.count().min(wanted), wanted)
         });
         let done = u64::from(settled).max(self.ended.len() as u64);
         (done, u64::from(total).max(done))
@@ -135,8 +124,7 @@ impl Progress {
         self.print_line(&self.numbered(&format!("{}: {detail}", self.tracker.describe(job))));
     }
 
-    /// The state to show: that of a running job, preferring an unusual one, or else what the Run or
-    /// Analysis itself waits for.
+    /// A running job's, preferring an unusual one, or else what the Run or Analysis waits for.
     fn current_state(&self) -> Option<State> {
         let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
         let states = jobs.filter_map(|job| {
@@ -157,10 +145,9 @@ impl Progress {
                 Some(Reason::Pausing | Reason::Stopping | Reason::Refused)
             );
             // After the last job, the Run waits for its Analysis.
-            let status = self.tracker.run().and_then(|run| run.status.as_ref());
-            let is_measured =
-                status.is_some_and(|it| it.progress.settled.count() >= it.progress.total);
-            let analysis = self.tracker.analysis();
+            let progress = self.tracker.progress();
+            let is_measured = progress.is_some_and(|it| it.settled.count() >= it.total);
+            let analysis = self.tracker.analysis.as_ref();
             (is_own || self.ended.is_empty() || is_measured).then(|| State {
                 label: analysis.map_or("Run".to_owned(), |it| format!("Analysis {}", it.meta.name)),
                 detail: reason_and_message(run),
@@ -185,9 +172,7 @@ impl Progress {
             Renderer::Plain(_) if state == self.state => {}
             Renderer::Plain(later) => {
                 let line = |it: &State| self.numbered(&format!("{}: {}", it.label, it.detail));
-                later
-                    .send(changed.filter(|it| it.is_routine).map(line))
-                    .ok();
+                let _ = later.send(changed.filter(|it| it.is_routine).map(line));
                 if let Some(changed) = changed.filter(|it| !it.is_routine) {
                     self.print_line(&line(changed));
                 }

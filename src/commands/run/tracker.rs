@@ -1,10 +1,9 @@
-//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that `run` waits for, from the
-//! objects that are observed.
+//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that `run` waits for.
 
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, CommonStatus, Kind, Meta, Object, Phase, Run, ScenarioSpec, Uid,
+    Analysis, BenchmarkJob, CommonStatus, Kind, Meta, Object, Phase, Progress, Run, Uid,
 };
 use benchfold_report::Report;
 use benchfold_report::jobs::{common_status, describe, placement};
@@ -13,10 +12,8 @@ use benchfold_report::jobs::{common_status, describe, placement};
 pub(super) struct Tracker {
     root: Uid,
     run: Option<Box<Run>>,
-    analysis: Option<Box<Analysis>>,
-    /// The Analysis of the Run.
+    pub(super) analysis: Option<Box<Analysis>>,
     run_analysis: Option<Object>,
-    /// The jobs, by their index in the plan.
     jobs: BTreeMap<u32, Box<BenchmarkJob>>,
 }
 
@@ -46,61 +43,53 @@ impl Tracker {
                 if follows {
                     self.run = Some(run);
                 }
-                None
             }
             Object::BenchmarkJob(job) => {
                 let owner = job.meta.owned_by(Kind::Run).unwrap_or(job.meta.uid);
                 let index = placement(&job).map_or(0, |placement| placement.index);
                 let old = self.jobs.get(&index);
-                if owner != self.run().map_or(self.root, |run| run.meta.uid)
-                    || old.is_some_and(|old| is_stale(&old.meta, &job.meta))
+                if owner == self.run().map_or(self.root, |run| run.meta.uid)
+                    && old.is_none_or(|old| !is_stale(&old.meta, &job.meta))
                 {
-                    return None;
+                    self.jobs.insert(index, job);
+                    return Some(index);
                 }
-                self.jobs.insert(index, job);
-                Some(index)
             }
             Object::Analysis(new) if new.meta.uid == self.root => {
-                let old = self.analysis();
-                if !old.is_some_and(|old| is_stale(&old.meta, &new.meta)) {
-                    self.analysis = Some(new);
-                }
-                None
+                let old = self.analysis.take();
+                self.analysis = old
+                    .filter(|old| is_stale(&old.meta, &new.meta))
+                    .or(Some(new));
             }
-            Object::Analysis(new) => {
-                if new.meta.owned_by(Kind::Run) == self.run().map(|run| run.meta.uid) {
-                    self.run_analysis = Some(Object::Analysis(new));
-                }
-                None
+            Object::Analysis(new)
+                if new.meta.owned_by(Kind::Run) == self.run().map(|it| it.meta.uid) =>
+            {
+                self.run_analysis = Some(Object::Analysis(new));
             }
-            _ => None,
+            _ => {}
         }
-    }
-
-    pub(super) fn analysis(&self) -> Option<&Analysis> {
-        self.analysis.as_deref()
+        None
     }
 
     pub(super) fn run(&self) -> Option<&Run> {
         self.run.as_deref()
     }
 
-    pub(super) fn scenario(&self) -> Option<&ScenarioSpec> {
-        Some(&self.run()?.spec.get().ok()?.scenario)
+    pub(super) fn progress(&self) -> Option<&Progress> {
+        Some(&self.run()?.status.as_ref()?.progress)
     }
 
     pub(super) fn job(&self, index: u32) -> Option<&BenchmarkJob> {
         self.jobs.get(&index).map(Box::as_ref)
     }
 
-    /// The Run or the standalone BenchmarkJob, once it has been seen.
     pub(super) fn cancellable(&self) -> Option<Uid> {
         let run = self.run().map(|run| run.meta.uid);
         run.or(self.job(0).map(|job| job.meta.uid))
     }
 
     pub(super) fn common(&self) -> Option<&CommonStatus> {
-        match (self.run(), self.analysis()) {
+        match (self.run(), &self.analysis) {
             (Some(run), _) => Some(&run.status.as_ref()?.common),
             (_, Some(analysis)) => Some(&analysis.status.as_ref()?.common),
             _ => common_status(self.job(0)?),
@@ -112,8 +101,8 @@ impl Tracker {
     }
 
     pub(super) fn describe(&self, job: &BenchmarkJob) -> String {
-        match self.scenario() {
-            Some(scenario) => describe(scenario, job),
+        match self.run().and_then(|run| run.spec.get().ok()) {
+            Some(spec) => describe(&spec.scenario, job),
             None => job.meta.name.clone(),
         }
     }

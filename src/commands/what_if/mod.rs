@@ -14,7 +14,7 @@ use benchfold_files::Record;
 use benchfold_machine::{Controller, rejudge_run, summarise};
 use benchfold_report::{Exit, Report, text, verdict};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::flags::object::{ObjectArgs, ObjectResolver};
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
@@ -55,34 +55,28 @@ struct RecordedRun {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit, Failure> {
-        let file = self
-            .analysis
-            .as_deref()
-            .map(input::read_manifests)
-            .transpose()?;
-        let criteria = file
-            .as_ref()
-            .map(|(name, content)| criteria::find(name, content));
-        let criteria = criteria.transpose()?.flatten();
+    pub(crate) fn execute(self) -> Result<Exit> {
+        let file = self.analysis.as_deref().map(input::read_manifests);
+        let file = file.transpose()?;
+        let criteria = match &file {
+            Some((name, content)) => criteria::find(name, content)?,
+            None => None,
+        };
         let results = self.parser.results()?;
         let source = self.source.open()?;
-        let mut recorded = self.read(&source)?;
-        let mut run = recorded.run.take().ok_or_else(|| {
-            Failure::bad_input(
-                "the log holds no Run of it; name a Run, or a Scenario for its latest",
-            )
-        })?;
+        let recorded = self.read(&source)?;
+        let no_run = "the log holds no Run of it; name a Run, or a Scenario for its latest";
+        let mut run = recorded.run.ok_or(Failure::bad_input(no_run))?;
         let spec = run.spec.get().map_err(Failure::bad_input)?.scenario.clone();
         let (mut jobs, mut analysis) = (Vec::new(), None);
-        for child in std::mem::take(&mut recorded.children).into_values() {
+        for child in recorded.children.into_values() {
             match child {
                 Object::BenchmarkJob(job) => jobs.push(*job),
                 Object::Analysis(found) => analysis = Some(*found),
                 _ => {}
             }
         }
-        let (mut changes, is_hidden) = (NewResults::new(), !source.header().hidden.is_empty());
+        let (mut changes, is_hidden) = (NewResults::new(), !source.header.hidden.is_empty());
         if let Some((name, content)) = &file {
             changes = reparse::changed_results(name, content, &run.meta, &spec, is_hidden)?;
             if criteria.is_none() && changes.is_empty() {
@@ -124,18 +118,15 @@ impl Args {
         let recorded = status.judgement.verdict;
         let mut parts = text::result_sections(&spec, &summary, &judgement);
         if run_exit != Exit::Success {
-            parts.extend(text::outcome_sections(&Report::from_run(
-                run,
-                jobs,
-                Vec::new(),
-            )));
+            let report = Report::from_run(run, jobs, Vec::new());
+            parts.extend(text::outcome_sections(&report));
         }
         parts.extend(text::verdict_section(&judgement));
         parts.extend(recorded.map(|verdict| format!("The recorded verdict was {verdict}.")));
         output::print(parts.join("\n\n")).map(|()| exit)
     }
 
-    fn read(&self, source: &RecordSource) -> Result<RecordedRun, Failure> {
+    fn read(&self, source: &RecordSource) -> Result<RecordedRun> {
         let (mut replay, mut resolver) = (Replay::default(), ObjectResolver::new(&self.object));
         let mut recorded = RecordedRun::default();
         for record in source.records() {
@@ -150,28 +141,22 @@ impl Args {
         resolver.latest().map(|_| recorded)
     }
 
-    /// Adds the `results` of `--parser` to `changes`, for the steps that it applies to. Each keeps
-    /// its `combine`.
+    /// Adds the `results` of `--parser` to `changes`. Each step keeps its `combine`.
     fn apply_flags(
         &self,
         results: &Results,
         spec: &ScenarioSpec,
         changes: &mut NewResults,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let steps = || spec.all_steps().map(|(step, _)| step);
         let is_selected = |step: &&Step| match &self.step {
             Some(name) => *name == step.name,
             None => step.results.parser.is_some(),
         };
         if !steps().any(|step| is_selected(&step)) {
-            return Err(match &self.step {
-                Some(name) => Failure::bad_input(FieldError::unknown(
-                    "step",
-                    name,
-                    steps().map(|it| &*it.name),
-                )),
-                None => reparse::no_output(),
-            });
+            let name = self.step.as_ref().ok_or_else(reparse::no_output)?;
+            let unknown = FieldError::unknown("step", name, steps().map(|it| &*it.name));
+            return Err(Failure::bad_input(unknown));
         }
         for step in steps().filter(is_selected) {
             let mut new = results.clone();
@@ -183,8 +168,7 @@ impl Args {
     }
 }
 
-/// The exit code for the Run itself. A failed Run counts as fixed only if it failed with NoResult,
-/// and every job now has results.
+/// A failed Run counts as fixed only if it failed with NoResult, and every job now has results.
 fn exit_of_run(status: &RunStatus) -> Exit {
     let progress = &status.progress;
     let is_fixed = status.common.reason == Some(Reason::NoResult)
@@ -228,13 +212,10 @@ impl RecordedRun {
         self.run = Some((**run).clone());
     }
 
-    /// Stores the output that `record` holds. Call this before the fold, while the driver still
-    /// knows which action the reply answers.
+    /// Call this before the fold, while the driver still knows which action a reply answers.
     fn keep_output(&mut self, record: &Record, driver: &Driver<Controller>) {
-        if let Entry::Reply {
-            to,
-            outcome: Outcome::Output(output),
-        } = &record.entry
+        if let Entry::Reply { to, outcome } = &record.entry
+            && let Outcome::Output(output) = outcome
             && let Some((key, Action::ReadOutput(request))) = driver.unanswered(*to)
             && let Some(Object::Pod(pod)) = driver.machine().object(request.pod.uid)
             && self.children.contains_key(&key.uid)

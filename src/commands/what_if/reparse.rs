@@ -12,28 +12,26 @@ use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
 use benchfold_report::{Exit, scenario_name};
 
-use crate::failure::Failure;
-use crate::input::manifest_error;
+use crate::failure::{Failure, Result};
+use crate::input::field_error;
 use crate::terminal::output;
 
 /// Pods' output, by BenchmarkJob, Job and pod index.
 pub(super) type StoredOutputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
-/// The new `results`, by step.
 pub(super) type NewResults = BTreeMap<String, Results>;
 
 pub(super) fn no_output() -> Failure {
     Failure::failed("the log holds no output of it: only that of a step with a parser is read")
 }
 
-/// The `results` of the file's Scenario that differ from the `recorded` ones. If the file has
-/// several Scenarios, the Run's own is used.
+/// The `results` that differ from the `recorded` ones. Of several Scenarios, the Run's own counts.
 pub(super) fn changed_results(
     file: &str,
     content: &ManifestFile,
     run: &Meta,
     recorded: &ScenarioSpec,
     is_hidden: bool,
-) -> Result<NewResults, Failure> {
+) -> Result<NewResults> {
     let mut scenarios = Vec::from_iter(&content.manifests);
     scenarios.retain(|it| it.kind == Kind::Scenario);
     if scenarios.len() > 1 {
@@ -46,8 +44,7 @@ pub(super) fn changed_results(
         }
     }
     scenarios.first().map_or(Ok(NewResults::new()), |scenario| {
-        diff_results(scenario, recorded, is_hidden)
-            .map_err(|error| manifest_error(file, &scenario.locate(&error)))
+        diff_results(scenario, recorded, is_hidden).map_err(|it| field_error(file, scenario, &it))
     })
 }
 
@@ -65,9 +62,7 @@ fn diff_results(
             let path = path.item(index).field("results");
             new.check(&path)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
-            let old = old
-                .map(|(step, _)| step.results.clone())
-                .unwrap_or_default();
+            let old = old.map_or_else(Results::default, |(step, _)| step.results.clone());
             if is_hidden && same_when_redacted(&old, &new) {
                 let has_more = |it: &JsonPath| it.name.is_some() || it.unit.is_some();
                 if !old.combine.is_empty()
@@ -81,10 +76,8 @@ fn diff_results(
                     ));
                 }
                 let expect = redact_results(&new).expect;
-                new = Results {
-                    expect,
-                    ..old.clone()
-                };
+                new = old.clone();
+                new.expect = expect;
             }
             if parses_same(&old, &new) && old.expect == new.expect {
                 continue;
@@ -100,34 +93,23 @@ fn diff_results(
 
 /// Whether both find the same metrics in any output.
 fn parses_same(old: &Results, new: &Results) -> bool {
-    let (expect, capture) = (old.expect.clone(), old.capture);
-    *old == Results {
-        expect,
-        capture,
-        ..new.clone()
-    }
+    let mut new = new.clone();
+    (new.expect, new.capture) = (old.expect.clone(), old.capture);
+    *old == new
 }
 
 /// Whether `new` parses like `old`, as far as a redacted export can show.
 fn same_when_redacted(old: &Results, new: &Results) -> bool {
     let shown = |it: &Results| {
-        let patterns = it
-            .patterns
-            .iter()
-            .map(|it| (&it.pattern, it.unit.is_some(), it.better));
-        let paths = it
-            .paths
-            .iter()
-            .map(|it| (&it.path, it.unit.is_some(), it.better));
-        let all = patterns
-            .chain(paths)
-            .map(|(text, unit, better)| (text.clone(), unit, better));
+        let patterns = (it.patterns.iter()).map(|it| (&it.pattern, &it.unit, it.better));
+        let paths = it.paths.iter().map(|it| (&it.path, &it.unit, it.better));
+        let all = patterns.chain(paths);
+        let all = all.map(|(text, unit, better)| (text.clone(), unit.is_some(), better));
         (it.parser, it.source, it.combine.len(), Vec::from_iter(all))
     };
     shown(old) == shown(&redact_results(new))
 }
 
-/// Whether any change needs the text of the output, not just the stored metrics.
 pub(super) fn needs_output(changes: &NewResults, recorded: &ScenarioSpec) -> bool {
     let mut steps = recorded.all_steps().map(|(step, _)| step);
     steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_same(&step.results, new)))
@@ -153,7 +135,7 @@ pub(super) fn apply(
     run: &mut Run,
     jobs: &mut [BenchmarkJob],
     outputs: &StoredOutputs,
-) -> Result<Exit, Failure> {
+) -> Result<Exit> {
     let run_status = run.status.get_or_insert_default();
     let (mut exit, mut parsed) = (Exit::Success, Indexes::default());
     let missing_output = |step: &str| {
@@ -186,9 +168,8 @@ pub(super) fn apply(
         let mut duration = Vec::from(status.metrics.clone());
         duration.retain(|metric| metric.name == Metric::DURATION);
         let sample = reparse_job(spec, &stored, results, tool_failed);
-        status.metrics = [sample.clone().unwrap_or_default(), duration]
-            .concat()
-            .into();
+        let metrics = [sample.clone().unwrap_or_default(), duration].concat();
+        status.metrics = metrics.into();
         match sample {
             Ok(_) if tool_failed => {}
             Ok(_) => {

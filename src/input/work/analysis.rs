@@ -10,16 +10,14 @@ use benchfold_manifest::Manifest;
 use serde_json::{Value, json};
 
 use super::{WorkItem, WorkSpec};
-use crate::failure::Failure;
-use crate::input::manifest_error;
+use crate::failure::Result;
+use crate::input::field_error;
 
-/// A local analysis gives up soon: the user is waiting, and nobody can fix a provider's spec or
-/// Secret meanwhile.
+/// Short, since the user is waiting, and nobody can fix a provider or its Secret meanwhile.
 const LOCAL_DEADLINE: Span = Span::seconds(30);
 
 impl WorkItem {
-    /// The dependencies that the item can refer to. If several have the same kind and name, the one
-    /// in the item's own namespace wins.
+    /// Of several with the same kind and name, the one in the item's own namespace wins.
     pub(crate) fn visible_dependencies(&self) -> impl Iterator<Item = &Manifest> {
         let mut all = Vec::from_iter(self.dependencies.iter());
         let own = &self.manifest.namespace;
@@ -42,8 +40,7 @@ impl WorkItem {
         }
     }
 
-    /// The item's objectives, with the manifest and the path that hold them. `None` if the file
-    /// lacks them.
+    /// The objectives, with the manifest and the path that hold them, unless the file lacks them.
     pub(super) fn criteria(&self) -> Option<(Criteria, &Manifest, FieldPath)> {
         let (spec, path) = self.analysis()?;
         let Some(name) = &spec.definition else {
@@ -55,7 +52,7 @@ impl WorkItem {
     }
 
     /// Each query as it would be sent, with its objective. Empty if the file lacks the definition.
-    pub(crate) fn queries(&self) -> Result<Vec<(Objective, String)>, Failure> {
+    pub(crate) fn queries(&self) -> Result<Vec<(Objective, String)>> {
         let Some(((spec, own_path), (criteria, manifest, path))) =
             self.analysis().zip(self.criteria())
         else {
@@ -67,7 +64,7 @@ impl WorkItem {
                 let args = own_path.field("args");
                 error.cause += &format!(" (for the {kind} `{name}`, with its {args})");
             }
-            manifest_error(&self.file, &manifest.locate(&error))
+            field_error(&self.file, manifest, &error)
         };
         let experiment = match &self.work {
             WorkSpec::Scenario { experiment, .. } => Some(experiment),
@@ -87,9 +84,8 @@ impl WorkItem {
         Ok(with_query.cycle().cloned().zip(texts).collect())
     }
 
-    /// Fails if the item refers to a definition or provider that its file lacks. A local run has
-    /// nowhere else to look.
-    pub(crate) fn check_self_contained(&self) -> Result<(), Failure> {
+    /// Fails if the file lacks a definition or provider: a local run has nowhere else to look.
+    pub(crate) fn check_self_contained(&self) -> Result<()> {
         let Some((spec, path)) = self.analysis() else {
             return Ok(());
         };
@@ -108,16 +104,15 @@ impl WorkItem {
         }
     }
 
-    /// Sets the deadline of a local run in `spec`, a copy of the item's spec, if it has queries and
-    /// no deadline.
+    /// `spec` is a copy of the item's. It gets a deadline if it has queries and no deadline.
     pub(super) fn set_local_deadline(&self, spec: &mut Value) {
         let mut objectives = self.criteria().into_iter().flat_map(|it| it.0.objectives);
         if objectives.all(|it| it.query.is_none()) {
             return;
         }
-        let analysis = match self.work {
-            WorkSpec::Analysis(_) => spec,
-            _ => &mut spec["analysis"],
+        let analysis = match self.is_analysis() {
+            true => spec,
+            false => &mut spec["analysis"],
         };
         if analysis["deadline"].is_null() {
             analysis["deadline"] = json!(LOCAL_DEADLINE);

@@ -6,14 +6,14 @@ use benchfold_manifest::Manifest;
 use benchfold_output::{MetricCatalog, UnknownMetric, metric_catalog};
 
 use super::{WorkItem, WorkSpec};
-use crate::failure::Failure;
-use crate::input::manifest_error;
+use crate::failure::Result;
+use crate::input::field_error;
 use crate::terminal::output;
 
 impl WorkItem {
     /// Fails for a name that no output can contain, and for a target whose unit differs from its
     /// metric's. Warns of a name that is merely unlikely.
-    pub(super) fn check_metric_names(&self) -> Result<(), Failure> {
+    pub(super) fn check_metric_names(&self) -> Result<()> {
         let spec = match &self.work {
             WorkSpec::Scenario { spec, .. } => spec,
             WorkSpec::BenchmarkJob { spec, .. } => {
@@ -25,16 +25,9 @@ impl WorkItem {
             self.check_expected(&step.results, &path)?;
         }
         if let Some(best) = &spec.best {
-            let (catalog, path) = (
-                catalog(spec, Some(&best.step)),
-                FieldPath::spec().field("best"),
-            );
-            self.check_name(
-                &catalog,
-                &best.metric,
-                &self.manifest,
-                &path.field("metric"),
-            )?;
+            let catalog = catalog(spec, Some(&best.step));
+            let path = FieldPath::spec().field("best").field("metric");
+            self.check_name(&catalog, &best.metric, &self.manifest, &path)?;
         }
         let Some((criteria, manifest, path)) = self.criteria() else {
             return Ok(());
@@ -53,19 +46,16 @@ impl WorkItem {
             };
             for (field, bound) in target_bounds(&objective.target) {
                 let path = path.field("target").field(field);
-                let located =
-                    |cause| manifest_error(&self.file, &manifest.locate(&path.error(cause)));
+                let located = |cause| field_error(&self.file, manifest, &path.error(cause));
                 bound.check_unit(&unit).map_err(located)?;
             }
         }
         Ok(())
     }
 
-    fn check_expected(&self, results: &Results, path: &FieldPath) -> Result<(), Failure> {
-        let (catalog, path) = (
-            metric_catalog([results]),
-            path.field("results").field("expect"),
-        );
+    fn check_expected(&self, results: &Results, path: &FieldPath) -> Result<()> {
+        let catalog = metric_catalog([results]);
+        let path = path.field("results").field("expect");
         let mut names = results.expect.iter().enumerate();
         names.try_for_each(|(index, name)| {
             self.check_name(&catalog, name, &self.manifest, &path.item(index))
@@ -78,8 +68,8 @@ impl WorkItem {
         name: &str,
         manifest: &Manifest,
         path: &FieldPath,
-    ) -> Result<(), Failure> {
-        let located = |cause| manifest_error(&self.file, &manifest.locate(&path.error(cause)));
+    ) -> Result<()> {
+        let located = |cause| field_error(&self.file, manifest, &path.error(cause));
         match catalog.check(name) {
             Ok(()) => {}
             Err(UnknownMetric::Unlikely(cause)) => {

@@ -15,24 +15,22 @@ use benchfold_machine::{
     check_profile, check_standalone_analysis, preview_standalone_job, spec_warnings,
 };
 use benchfold_manifest::{Manifest, ManifestFile};
+use itertools::Itertools;
 
-use super::{manifest_error, read_manifests};
-use crate::failure::Failure;
+use super::{field_error, read_manifests};
+use crate::failure::{Failure, Result};
 use crate::flags::set::SetFlag;
 use crate::terminal::output;
 
-/// A valid Scenario, standalone BenchmarkJob or standalone Analysis.
 pub(crate) struct WorkItem {
-    /// Its kind, name, namespace, labels, annotations and raw spec, with the settings applied.
+    /// With `--set` applied.
     pub(crate) manifest: Manifest,
     pub(crate) work: WorkSpec,
-    /// The AnalysisDefinitions, MetricsProviders and Profiles of the same file, which are applied
-    /// with it.
+    /// The file's AnalysisDefinitions, MetricsProviders and Profiles, which are applied with it.
     pub(crate) dependencies: Arc<[Manifest]>,
     file: String,
 }
 
-/// A [`WorkItem`]'s decoded spec, and what it would run.
 pub(crate) enum WorkSpec {
     Scenario {
         spec: Arc<ScenarioSpec>,
@@ -46,7 +44,7 @@ pub(crate) enum WorkSpec {
 }
 
 /// Reads and validates the file at `path`. Returns at least one item.
-pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Failure> {
+pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>> {
     let (file, mut content) = read_manifests(path)?;
     note_skipped(&file, &content);
     if !content.manifests.iter().any(is_work) {
@@ -56,8 +54,7 @@ pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Fai
         )));
     }
     for warning in &content.warnings {
-        let warning = manifest_error(&file, warning).message;
-        output::note(format_args!("warning: {warning}"));
+        output::note(format_args!("warning: {}", warning.in_file(&file)));
     }
     for setting in &settings.set {
         let about = |text| format!("{file}: --set {setting}: {text}");
@@ -69,8 +66,7 @@ pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Fai
     }
     let (work, dependencies): (Vec<_>, Vec<_>) = content.manifests.into_iter().partition(is_work);
     for dependency in &dependencies {
-        check_dependency(dependency, &work)
-            .map_err(|error| manifest_error(&file, &dependency.locate(&error)))?;
+        check_dependency(dependency, &work).map_err(|it| field_error(&file, dependency, &it))?;
     }
     let dependencies = Arc::<[Manifest]>::from(dependencies);
     let item = |manifest| match check(&manifest) {
@@ -80,11 +76,17 @@ pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>, Fai
             dependencies: Arc::clone(&dependencies),
             file: file.clone(),
         }),
-        Err(error) => Err(manifest_error(&file, &manifest.locate(&error))),
+        Err(error) => Err(field_error(&file, &manifest, &error)),
     };
-    let items: Vec<WorkItem> = work.into_iter().map(item).collect::<Result<_, _>>()?;
+    let items: Vec<WorkItem> = work.into_iter().map(item).try_collect()?;
     items.iter().try_for_each(|it| it.queries().map(drop))?;
-    items.iter().for_each(WorkItem::print_spec_warnings);
+    for item in &items {
+        if let WorkSpec::Scenario { spec, .. } = &item.work {
+            for error in spec_warnings(spec) {
+                output::note(format_args!("warning: {}", item.bad_input(&error).message));
+            }
+        }
+    }
     items.iter().try_for_each(WorkItem::check_metric_names)?;
     Ok(items)
 }
@@ -116,11 +118,11 @@ fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), FieldE
         _ => {
             let criteria = decode(spec, &path)?;
             check_criteria(&criteria, &path)?;
-            let referrers = work
+            let refers = |it: &&Manifest| it.spec["analysis"]["definition"] == manifest.name;
+            let mut scenarios = work
                 .iter()
-                .filter(|it| it.spec["analysis"]["definition"] == manifest.name);
-            let mut scenarios =
-                referrers.filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
+                .filter(refers)
+                .filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
             scenarios.try_for_each(|scenario| check_criteria_fit(&criteria, Some(&scenario), &path))
         }
     }
@@ -133,7 +135,7 @@ impl WorkItem {
     }
 
     /// A copy of the item without the fields that only make sense in a cluster.
-    pub(crate) fn for_local_run(&self) -> Result<Self, Failure> {
+    pub(crate) fn for_local_run(&self) -> Result<Self> {
         let mut manifest = self.manifest.clone();
         for field in ["schedule", "suspend", "triggers", "locks", "notify"] {
             let spec = manifest.spec.as_object_mut();
@@ -150,32 +152,27 @@ impl WorkItem {
         })
     }
 
-    fn print_spec_warnings(&self) {
-        let WorkSpec::Scenario { spec, .. } = &self.work else {
-            return;
-        };
-        for error in spec_warnings(spec) {
-            output::note(format_args!("warning: {}", self.bad_input(&error).message));
-        }
+    pub(crate) fn is_analysis(&self) -> bool {
+        self.manifest.kind == Kind::Analysis
     }
 
-    /// Reports `error` at its line of the file, as bad input.
     pub(crate) fn bad_input(&self, error: &FieldError) -> Failure {
-        manifest_error(&self.file, &self.manifest.locate(error))
+        field_error(&self.file, &self.manifest, error)
     }
 }
 
 fn check(manifest: &Manifest) -> Result<WorkSpec, FieldError> {
+    let (spec, path) = (&manifest.spec, FieldPath::spec());
     if manifest.kind == Kind::Scenario {
-        let spec = Arc::new(decode(&manifest.spec, &FieldPath::spec())?);
+        let spec = Arc::new(decode(spec, &path)?);
         let experiment = Experiment::check(&manifest.name, &spec)?;
         return Ok(WorkSpec::Scenario { spec, experiment });
     }
     if manifest.kind == Kind::Analysis {
-        let spec = decode(&manifest.spec, &FieldPath::spec())?;
+        let spec = decode(spec, &path)?;
         return check_standalone_analysis(&spec).map(|()| WorkSpec::Analysis(Box::new(spec)));
     }
-    let spec = Arc::new(decode(&manifest.spec, &FieldPath::spec())?);
+    let spec = Arc::new(decode(spec, &path)?);
     let job = Box::new(preview_standalone_job(&meta(manifest), &spec)?);
     Ok(WorkSpec::BenchmarkJob { spec, job })
 }

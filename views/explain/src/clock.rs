@@ -3,9 +3,8 @@
 use benchfold_core::Time;
 use benchfold_files::Header;
 
-/// The source of the records' timestamps.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Clock {
+pub(crate) enum Clock {
     /// The controller wrote the log. Its times are finer than the cluster's, which are in seconds.
     Controller,
     /// The times come from `benchfold record`, or from an audit log.
@@ -15,8 +14,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// The clock of the source that has this header.
-    pub fn from_header(header: &Header) -> Self {
+    pub(crate) fn from_header(header: &Header) -> Self {
         match (header.is_recording(), header.untimed) {
             (false, _) => Self::Controller,
             (true, false) => Self::Recorder,
@@ -29,10 +27,8 @@ impl Clock {
         (self != Self::None).then_some(at)
     }
 
-    /// The time to show for a change that the object dates at `stated`, in a record stamped `at`.
-    pub(crate) fn display_time(self, stated_time: Option<Time>, at: Time) -> Option<Time> {
-        stated_time
-            .filter(|_| self != Self::Controller)
-            .or(self.observed_at(at))
+    pub(crate) fn display_time(self, stated: Option<Time>, at: Time) -> Option<Time> {
+        let stated = stated.filter(|_| self != Self::Controller);
+        stated.or(self.observed_at(at))
     }
 }

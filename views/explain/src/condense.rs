@@ -4,6 +4,7 @@ use benchfold_core::Position;
 use benchfold_events::{Kind, Object};
 use serde::Serialize;
 
+use crate::describe::noun;
 use crate::history::TimelineEntry;
 
 /// Two messages that end in this many equal bytes count as one quoting the other.
@@ -26,11 +27,7 @@ pub(crate) fn shorten(text: &str, workloads: &[&Object]) -> String {
     }
     if !text.starts_with("create ") && !text.ends_with(" exists") {
         for object in workloads {
-            let noun = if object.kind() == Kind::Pod {
-                "pod"
-            } else {
-                "Job"
-            };
+            let noun = noun(object.kind());
             let named = format!("{noun} {}", object.meta().name);
             text = text.replace(&named, &format!("the {noun}"));
         }
@@ -45,14 +42,11 @@ pub(crate) struct TimelineRow {
     pub(crate) about: String,
     #[serde(flatten)]
     pub(crate) entry: TimelineEntry,
-    /// How many times in a row the entry occurred.
     pub(crate) count: usize,
-    /// The records of the merged repeats.
     #[serde(skip)]
     pub(crate) repeats: Vec<Position>,
 }
 
-/// Adds a row, or merges it into a recent row that says the same.
 pub(crate) fn append(timeline: &mut Vec<TimelineRow>, mut line: TimelineRow) {
     let entry = &mut line.entry;
     if let Some(last) = timeline.last_mut()

@@ -4,12 +4,12 @@ use benchfold_events::{
     Action, Answer, Cause, CommonStatus, ConditionKind, ContainerState, Job, JobEnd, Kind, Object,
     Outcome, Phase, Pod, ProbeResult, Reason, Status, StopReason, Time, keys,
 };
+use itertools::Itertools;
 
 /// One line about an object or a decision.
 pub struct Description {
     /// The line, such as `the Job was resumed`.
     pub text: String,
-    /// Whether a short timeline leaves it out.
     pub(crate) is_routine: bool,
     /// When it happened, if the object says so.
     pub stated_time: Option<Time>,
@@ -29,7 +29,7 @@ impl Description {
         Self::new(text, false, None)
     }
 
-    fn is_routine(text: impl Into<String>) -> Self {
+    fn routine(text: impl Into<String>) -> Self {
         Self::new(text, true, None)
     }
 }
@@ -72,16 +72,11 @@ pub fn changes(before: Option<&Object>, object: &Object, deleted_by_us: bool) ->
         }
         _ => None,
     };
-    let known = before
-        .map(|before| descriptions(before, deleted_by_us))
-        .unwrap_or_default();
-    let is_new = |description: &Description| {
-        !(known.iter())
-            .any(|it| (&it.text, it.is_routine) == (&description.text, description.is_routine))
-    };
-    let new = descriptions(object, deleted_by_us)
-        .into_iter()
-        .filter(is_new);
+    let known = before.map_or(Vec::new(), |it| descriptions(it, deleted_by_us));
+    let mut new = descriptions(object, deleted_by_us);
+    new.retain(|new| {
+        !(known.iter()).any(|it| it.text == new.text && it.is_routine == new.is_routine)
+    });
     change.into_iter().chain(new).collect()
 }
 
@@ -98,19 +93,16 @@ fn descriptions(object: &Object, deleted_by_us: bool) -> Vec<Description> {
             });
             // For our own Jobs, the pod's exit has already shown this.
             let is_ours = meta.owner.is_some();
-            job.suspended
-                .then(|| Description::notable("the Job is suspended"))
-                .into_iter()
-                .chain(end.map(|text| Description::new(text, is_ours, job.ended)))
-                .collect()
+            let end = end.map(|text| Description::new(text, is_ours, job.ended));
+            let suspended = (job.suspended).then(|| Description::notable("the Job is suspended"));
+            suspended.into_iter().chain(end).collect()
         }
         Object::Pod(pod) => pod_descriptions(pod, deleted_by_us),
         _ => Vec::new(),
     };
-    descriptions.extend(
-        meta.annotation(keys::RERUN)
-            .map(|value| Description::notable(format!("a rerun was asked for ({value})"))),
-    );
+    let rerun = meta.annotation(keys::RERUN);
+    descriptions
+        .extend(rerun.map(|it| Description::notable(format!("a rerun was asked for ({it})"))));
     let is_explained = matches!(object, Object::Pod(pod) if pod.disruption.is_some());
     descriptions.extend(meta.deleting.map(|since| {
         let text = format!("the {} is being deleted", noun(object.kind()));
@@ -170,20 +162,17 @@ pub(crate) fn admission(waiting: Reason) -> Option<Description> {
 
 /// While the pods of a failed attempt are stopping, the attempt's end says more than the phase.
 fn status_write(kind: Kind, new: &Status) -> Description {
-    let Description {
-        mut text,
-        is_routine,
-        ..
-    } = status(kind, new.common());
+    let mut description = status(kind, new.common());
+    description.stated_time = None;
     if let Status::BenchmarkJob(new) = new
         && !new.common.phase.is_final()
         && let Some(end) = new.attempts.last().and_then(|last| last.end.as_ref())
         && let Some(reason) = end.reason
     {
         let number = new.attempts.len();
-        text = format!("end attempt {number} ({reason}): {}", end.message);
+        description.text = format!("end attempt {number} ({reason}): {}", end.message);
     }
-    Description::new(text, is_routine, None)
+    description
 }
 
 /// A warning Event of Kubernetes.
@@ -214,22 +203,17 @@ pub(crate) fn phase_and_reason(phase: Phase, reason: Option<Reason>) -> String {
 pub fn decision(action: &Action) -> Description {
     let text = match action {
         Action::WriteStatus(target, new) => return status_write(target.kind, new),
-        Action::Get(target) => {
-            return Description::is_routine(format!(
-                "read {} {} directly",
-                target.kind, target.name
-            ));
+        Action::Get(it) => {
+            return Description::routine(format!("read {} {} directly", it.kind, it.name));
         }
-        Action::Survey(_) => return Description::is_routine("list its Jobs and pods directly"),
+        Action::Survey(_) => return Description::routine("list its Jobs and pods directly"),
         Action::SetFinalizers(_, finalizers) => {
-            return Description::is_routine(format!("set its finalizers to {finalizers:?}"));
+            return Description::routine(format!("set its finalizers to {finalizers:?}"));
         }
-        Action::Look(_) => return Description::is_routine("read what it depends on"),
-        Action::Announce(notice) if notice.cause.reason == "RunSkipped" => {
-            notice.cause.message.clone()
-        }
+        Action::Look(_) => return Description::routine("read what it depends on"),
+        Action::Announce(it) if it.cause.reason == "RunSkipped" => it.cause.message.clone(),
         Action::Announce(notice) => {
-            return Description::is_routine(format!("create the Event {}", notice.cause.reason));
+            return Description::routine(format!("create the Event {}", notice.cause.reason));
         }
         Action::CreateRun(new) if new.spec.number == 1 && new.spec.cause.ends_with("created") => {
             format!("create Run {}", new.name)
@@ -246,11 +230,8 @@ pub fn decision(action: &Action) -> Description {
         Action::Post(_) => "tell the webhook".to_owned(),
         Action::CreateBenchmarkJob(new) => format!("create BenchmarkJob {}", new.name),
         Action::CreateJob(new) => {
-            let attempt = new
-                .labels
-                .get(keys::ATTEMPT)
-                .and_then(|it| it.split_once('.'));
-            match attempt {
+            let attempt = new.labels.get(keys::ATTEMPT);
+            match attempt.and_then(|it| it.split_once('.')) {
                 None | Some((_, "1")) => format!("create Job {}", new.name),
                 Some((_, number)) => format!("create Job {} for attempt {number}", new.name),
             }
@@ -261,17 +242,12 @@ pub fn decision(action: &Action) -> Description {
         Action::Stop(target, _) if target.kind == Kind::Pod => {
             format!("stop what still runs in pod {}", target.name)
         }
-        Action::Stop(target, StopReason::Released) => format!(
-            "stop the service {}, which is no longer needed",
-            target.name
-        ),
-        Action::Stop(target, why) => {
-            format!("stop {} {} ({})", target.kind, target.name, why.as_str())
+        Action::Stop(it, StopReason::Released) => {
+            format!("stop the service {}, which is no longer needed", it.name)
         }
+        Action::Stop(it, why) => format!("stop {} {} ({})", it.kind, it.name, why.as_str()),
         Action::Delete(target, _) => format!("delete {} {}", noun(target.kind), target.name),
-        Action::ReadOutput(request) => {
-            format!("read the output of container {}", request.container)
-        }
+        Action::ReadOutput(it) => format!("read the output of container {}", it.container),
     };
     Description::notable(text)
 }
@@ -282,17 +258,14 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
         (_, Outcome::Done(_) | Outcome::Accepted) | (Action::Delete(..), Outcome::Absent) => {
             return None;
         }
-        (_, Outcome::Seen(probes)) => Vec::from_iter(probes.iter().map(probe_text)).join("; "),
+        (_, Outcome::Seen(probes)) => probes.iter().map(probe_text).join("; "),
         (_, Outcome::Exists(_)) => "it exists already".to_owned(),
         (_, Outcome::Absent) => "it is gone".to_owned(),
         (_, Outcome::Conflict) => "it had changed meanwhile".to_owned(),
         (_, Outcome::Surveyed { jobs, pods }) => {
             format!("Jobs: {}, pods: {}", jobs.objects.len(), pods.objects.len())
         }
-        (_, Outcome::Output(output)) => match &output.no_result {
-            Some(cause) => format!("no result: {cause}"),
-            None => return None,
-        },
+        (_, Outcome::Output(output)) => format!("no result: {}", output.no_result.as_ref()?),
         (_, Outcome::Answered(Answer::Value(value))) => value.to_string(),
         (_, Outcome::Answered(Answer::NoData(cause))) => format!("no data: {cause}"),
         (_, Outcome::Refused(_, message)) => format!("refused: {message}"),
@@ -300,20 +273,18 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
     })
 }
 
-fn probe_text(probe_text: &ProbeResult) -> String {
+fn probe_text(probe: &ProbeResult) -> String {
     let how = |job: &Job| match &job.end {
         Some(JobEnd::Complete) => "has succeeded".to_owned(),
         Some(JobEnd::Failed(cause)) => format!("has failed: {}", cause_text(cause)),
         None => "has not ended".to_owned(),
     };
-    match probe_text {
+    match probe {
         ProbeResult::Build(found) => format!("{} has {}", found.source, found.build.name),
         ProbeResult::Unready { cause } => format!("the source {cause}"),
         ProbeResult::Tuned {
-            profile,
-            applied: true,
-            ..
-        } => format!("Tuned has applied {profile}"),
+            profile, applied, ..
+        } if *applied => format!("Tuned has applied {profile}"),
         ProbeResult::Tuned { profile, .. } => format!("Tuned has not applied {profile}"),
         ProbeResult::Run(_) => "the Run exists".to_owned(),
         ProbeResult::Objects(objects) if let Some((job, _)) = objects.last() => {
@@ -323,11 +294,10 @@ fn probe_text(probe_text: &ProbeResult) -> String {
     }
 }
 
-fn noun(kind: Kind) -> String {
-    if kind == Kind::Pod {
-        "pod".to_owned()
-    } else {
-        kind.to_string()
+pub(crate) fn noun(kind: Kind) -> String {
+    match kind {
+        Kind::Pod => "pod".to_owned(),
+        _ => kind.to_string(),
     }
 }
 

@@ -1,11 +1,11 @@
 //! How long a BenchmarkJob, plain Job or plain pod was queued, starting, running and collecting.
 
 use benchfold_core::Time;
-use benchfold_events::{Attempt, BenchmarkJob, Metric, Object, Span};
+use benchfold_events::{Attempt, BenchmarkJob, Kind, Metric, Object, Span};
 use serde::Serialize;
 
 use crate::clock::Clock;
-use crate::history::TrackedObject;
+use crate::history::{History, TrackedObject};
 use crate::lineage::belongs_to;
 use crate::milestones::{Milestone, Milestones};
 
@@ -29,7 +29,6 @@ pub(crate) struct StageDurations {
     collecting: Option<f64>,
 }
 
-/// The start and the end of one attempt.
 #[derive(Clone, Copy)]
 struct AttemptWindow {
     begin: Option<Time>,
@@ -55,15 +54,10 @@ impl StageDurations {
         [self.queued, self.starting, self.running, self.collecting]
     }
 
-    /// `workloads` are the Jobs and pods of `unit`, and `last` is the time of the last record.
-    pub(crate) fn measure(
-        unit: &TrackedObject,
-        workloads: &[&TrackedObject],
-        clock: Clock,
-        last: Time,
-    ) -> Self {
+    pub(crate) fn measure(unit: &TrackedObject, history: &History) -> Self {
+        let (workloads, clock) = (history.workloads(unit), history.clock);
         let mut timer = StageTimer {
-            now: clock.observed_at(last),
+            now: clock.observed_at(history.end),
             ..StageTimer::default()
         };
         let own = unit.milestones;
@@ -76,13 +70,12 @@ impl StageDurations {
             },
         };
         match &unit.object {
-            Object::BenchmarkJob(job) if !attempts(job).is_empty() => {
-                timer.add_attempts(job, whole, workloads, clock)
+            Object::BenchmarkJob(job) if !unit.attempts().is_empty() => {
+                timer.add_attempts(job, whole, &workloads, clock)
             }
             Object::Pod(_) => timer.add(own, whole),
             _ => {
-                let pods = workloads.iter();
-                let pods = pods.filter(|it| matches!(it.object, Object::Pod(_)));
+                let pods = workloads.iter().filter(|it| it.kind() == Kind::Pod);
                 let mut pods = Vec::from_iter(pods.map(|pod| pod.milestones));
                 // A recording may lack the pods. A log would have them.
                 pods.extend(pods.is_empty().then_some(match clock {
@@ -104,19 +97,12 @@ impl StageDurations {
     }
 }
 
-fn attempts(job: &BenchmarkJob) -> &[Attempt] {
-    job.status.as_ref().map_or(&[], |status| &status.attempts)
-}
-
 /// Milestones for an attempt whose pods were not observed, such as those of another operator.
 fn milestones_from_status(job: &BenchmarkJob, attempt: &Attempt, had_no_pod: bool) -> Milestones {
     let Some(start) = attempt.start_time else {
-        let unknown_if = |is_unknown| {
-            if is_unknown {
-                UNKNOWN
-            } else {
-                Milestone::NotReached
-            }
+        let unknown_if = |is_unknown| match is_unknown {
+            true => UNKNOWN,
+            false => Milestone::NotReached,
         };
         return Milestones {
             scheduled: unknown_if(!had_no_pod),
@@ -147,14 +133,12 @@ impl StageTimer {
         workloads: &[&TrackedObject],
         clock: Clock,
     ) {
-        let attempts = attempts(job);
+        let attempts = job.status.as_ref().map_or(&[][..], |it| &it.attempts);
         let mut begin = attempts.first().map(|first| first.due_time);
         for (index, attempt) in attempts.iter().enumerate() {
-            let own = workloads
-                .iter()
-                .filter(|it| belongs_to(&it.object, attempt));
+            let own = (workloads.iter()).filter(|it| belongs_to(&it.object, attempt));
             let (pods, jobs): (Vec<&TrackedObject>, Vec<_>) =
-                own.partition(|it| matches!(it.object, Object::Pod(_)));
+                own.partition(|it| it.kind() == Kind::Pod);
             let mut pods = Vec::from_iter(pods.iter().map(|pod| pod.milestones));
             if pods.is_empty() {
                 let was_watched = clock == Clock::Controller
@@ -183,11 +167,10 @@ impl StageTimer {
             (PodStage::Running, pod.started),
             (PodStage::Collecting, ended),
         ];
-        let passed = stages
-            .into_iter()
-            .filter(|it| it.1 != Milestone::NotReached);
-        let (stages, mut times): (Vec<_>, Vec<_>) =
-            passed.map(|(stage, it)| (stage, it.time())).unzip();
+        let (stages, mut times): (Vec<_>, Vec<_>) = (stages.into_iter())
+            .filter(|(_, it)| *it != Milestone::NotReached)
+            .map(|(stage, it)| (stage, it.time()))
+            .unzip();
         times.push(match ended {
             Milestone::NotReached => self.now,
             Milestone::Reached(time) => window.close.map(|close| time.unwrap_or(close).max(close)),
@@ -202,8 +185,7 @@ impl StageTimer {
             if times[index].zip(times[index + 1]).is_none() {
                 self.unknown.push(stage);
             }
-            // A stage of unknown length covers its widest possible range, so no other gets that
-            // time.
+            // A stage of unknown length covers all that it could, so that no other gets that time.
             let from = times[..=index].iter().rev().flatten().next();
             let to = times[index + 1..].iter().flatten().next();
             self.changes.extend([

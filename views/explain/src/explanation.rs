@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use benchfold_core::Time;
-use benchfold_events::{CommonStatus, Kind, Object, Phase, Placement, Reason, Uid};
+use benchfold_events::{Kind, Object, Phase, Placement, Reason, Uid};
 use benchfold_machine::{Controller, status_of_job, status_of_pod};
 use benchfold_replay::Gaps;
 use benchfold_report::jobs;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::condense::{self, TimelineRow};
@@ -43,7 +44,6 @@ pub(crate) struct ObjectSummary {
     pub(crate) reason: Option<Reason>,
     pub(crate) message: String,
     pub(crate) is_deleted: bool,
-    /// The time of the deletion, if it is known.
     pub(crate) deleted: Option<Time>,
 }
 
@@ -63,97 +63,55 @@ pub(crate) struct JobSummary {
 }
 
 impl Explanation {
-    /// Explains the object `root`. `end` is the time of the log's last record. With `all`, earlier
-    /// Runs and routine entries are kept, and nothing is shortened.
-    pub fn new(
-        history: &History,
-        machine: &Controller,
-        root: Uid,
-        end: Time,
-        all: bool,
-        gaps: Gaps,
-    ) -> Self {
-        let mut related: Vec<&TrackedObject> = history
-            .objects
-            .values()
-            .filter(|subject| subject.ancestors.root == root)
-            .collect();
-        related.sort_by_key(|subject| {
-            (
-                subject.object.meta().created,
-                placement(subject).map(|place| place.index),
-            )
-        });
-        let mut runs: Vec<&TrackedObject> = related
-            .iter()
-            .copied()
-            .filter(|subject| subject.object.kind() == Kind::Run)
-            .collect();
+    /// Explains the object `root`. With `all`, earlier Runs and routine entries are kept, and
+    /// nothing is shortened.
+    pub fn new(mut history: History, machine: &Controller, root: Uid, all: bool) -> Self {
+        history.sort();
+        let gaps = std::mem::take(&mut history.gaps);
+        let history = &history;
+        let mut related = history.objects.values().collect_vec();
+        related.retain(|it| it.ancestors.root == root);
+        related.sort_by_key(|it| (it.object.meta().created, placement(it).map(|it| it.index)));
+        let mut runs = related.clone();
+        runs.retain(|it| it.kind() == Kind::Run);
         runs.sort_by_key(|run| match &run.object {
             Object::Run(run) => run.spec.get().map_or(0, |spec| spec.number),
             _ => 0,
         });
-        let latest = if all { None } else { runs.pop() };
-        related.retain(|subject| {
-            latest.is_none_or(|latest| {
-                subject.ancestors.run.is_none() || subject.ancestors.run == latest.ancestors.run
-            })
-        });
+        if all {
+            runs.clear();
+        } else if let Some(latest) = runs.pop() {
+            related.retain(|it| [None, latest.ancestors.run].contains(&it.ancestors.run));
+        }
 
-        let units: Vec<&TrackedObject> = related
-            .iter()
-            .copied()
-            .filter(|subject| subject.ancestors.unit == Some(subject.object.meta().uid))
-            .collect();
+        let mut units = related.clone();
+        units.retain(|it| it.ancestors.unit == Some(it.uid()));
         let shows_all = all || units.len() <= MAX_JOBS_SHOWN;
-        let shown = units
-            .iter()
+        let shown: BTreeSet<Uid> = (units.iter())
             .filter(|unit| shows_all || had_problems(unit))
-            .filter_map(|unit| unit.ancestors.unit);
-        let shown: BTreeSet<Uid> = shown
+            .map(|unit| unit.uid())
             .take(if all { usize::MAX } else { MAX_JOBS_SHOWN })
             .collect();
-        let is_shown = |subject: &&&TrackedObject| {
-            subject
-                .ancestors
-                .unit
-                .is_none_or(|unit| shown.contains(&unit))
-        };
-        let visible: BTreeSet<Uid> = related
-            .iter()
-            .filter(is_shown)
-            .map(|subject| subject.object.meta().uid)
-            .collect();
+        related.retain(|it| it.ancestors.unit.is_none_or(|unit| shown.contains(&unit)));
+        let visible = BTreeSet::from_iter(related.iter().map(|it| it.uid()));
         // What the Scenario did before its previous Run began belongs to earlier Runs.
-        let since = runs
-            .last()
-            .filter(|_| !all)
-            .map(|previous| previous.object.meta().uid);
-        let since = since.and_then(|previous| {
-            history
-                .entries
-                .iter()
-                .position(|entry| entry.subject == Some(previous))
+        let since = runs.last().and_then(|previous| {
+            (history.entries.iter()).position(|it| it.subject == Some(previous.uid()))
         });
 
         let mut timeline: Vec<TimelineRow> = Vec::new();
         for entry in &history.entries[since.unwrap_or(0)..] {
-            let subject = entry.subject.and_then(|uid| history.objects.get(&uid));
             let is_first = timeline.is_empty() && entry.subject == Some(root);
-            let belongs = entry
-                .subject
-                .map_or(!timeline.is_empty(), |uid| visible.contains(&uid));
+            let belongs =
+                (entry.subject).map_or(!timeline.is_empty(), |uid| visible.contains(&uid));
             let is_hidden_start = !shows_all
                 && entry.outcome.is_none()
                 && entry.text.starts_with("create BenchmarkJob");
             if !belongs || !all && (entry.is_routine && !is_first || is_hidden_start) {
                 continue;
             }
-            let unit = subject.map(|subject| {
-                (subject.ancestors.unit)
-                    .and_then(|unit| history.objects.get(&unit))
-                    .unwrap_or(subject)
-            });
+            let subject = history.get(entry.subject);
+            let unit = subject.map(|it| history.get(it.ancestors.unit).unwrap_or(it));
             let mut line = TimelineRow {
                 about: unit.map(|it| about(it, history)).unwrap_or_default(),
                 entry: entry.clone(),
@@ -176,39 +134,28 @@ impl Explanation {
             condense::append(&mut timeline, line);
         }
         // Controller restarts after the object's last entry are of no interest.
-        while timeline
-            .pop_if(|line| line.entry.subject.is_none())
-            .is_some()
-        {}
+        while timeline.pop_if(|it| it.entry.subject.is_none()).is_some() {}
 
         let summary = |subject: &TrackedObject| summary(subject, history, machine);
         let job = |unit: &TrackedObject| {
             let status = job_status(&unit.object);
-            let attempts = status.map_or(&[][..], |status| &status.attempts);
-            let mut ends = attempts.iter().filter_map(|attempt| attempt.end.as_ref());
+            let mut ends = unit.attempts().iter().filter_map(|it| it.end.as_ref());
             let shows_output = all || ends.any(|end| end.reason.is_some());
             JobSummary {
                 summary: summary(unit),
                 about: about(unit, history),
-                seconds: StageDurations::measure(
-                    unit,
-                    &history.workloads(unit),
-                    history.clock,
-                    end,
-                ),
-                attempts: attempts.len(),
+                seconds: StageDurations::measure(unit, history),
+                attempts: unit.attempts().len(),
                 output_tail: status.map(|it| it.output_tail.clone()).unwrap_or_default(),
                 outputs: Vec::from_iter(unit.outputs.tails().filter(|_| shows_output)),
-                in_timeline: shown.contains(&unit.object.meta().uid),
+                in_timeline: shown.contains(&unit.uid()),
             }
         };
         let root = history.objects.get(&root);
         Self {
             summary: root.map(summary).unwrap_or_default(),
-            namespace: root
-                .map(|root| root.object.meta().namespace.clone())
-                .unwrap_or_default(),
-            earlier_runs: runs.into_iter().filter(|_| !all).map(summary).collect(),
+            namespace: root.map_or(String::new(), |it| it.object.meta().namespace.clone()),
+            earlier_runs: runs.into_iter().map(summary).collect(),
             timeline,
             jobs: units.into_iter().map(job).collect(),
             gaps,
@@ -216,13 +163,9 @@ impl Explanation {
     }
 }
 
-/// A Job or pod has no Benchfold status, so the machine derives one.
-fn status_of(
-    subject: &TrackedObject,
-    history: &History,
-    machine: &Controller,
-) -> Option<CommonStatus> {
-    match &subject.object {
+fn summary(subject: &TrackedObject, history: &History, machine: &Controller) -> ObjectSummary {
+    // A Job or pod has no Benchfold status, so the machine derives one.
+    let status = match &subject.object {
         Object::Pod(pod) => Some(status_of_pod(machine, pod)),
         Object::Job(job) => {
             let pods = history.objects.values().filter_map(|it| match &it.object {
@@ -236,13 +179,9 @@ fn status_of(
             Some(status_of_job(machine, &job, &pods.collect::<Vec<_>>()))
         }
         ours => ours.common().cloned(),
-    }
-}
-
-fn summary(subject: &TrackedObject, history: &History, machine: &Controller) -> ObjectSummary {
-    let status = status_of(subject, history, machine);
+    };
     ObjectSummary {
-        kind: subject.object.kind().to_string(),
+        kind: subject.kind().to_string(),
         name: subject.object.meta().name.clone(),
         phase: status.as_ref().map(|it| it.phase),
         reason: status.as_ref().and_then(|it| it.reason),
@@ -263,7 +202,7 @@ fn placement(subject: &TrackedObject) -> Option<&Placement> {
 fn about(subject: &TrackedObject, history: &History) -> String {
     match &subject.object {
         Object::BenchmarkJob(job) if placement(subject).is_some() => {
-            let run = (subject.ancestors.run).and_then(|run| history.objects.get(&run));
+            let run = history.get(subject.ancestors.run);
             let scenario = (subject.scenario.clone()).or_else(|| scenario_of(&run?.object));
             jobs::describe(&scenario.unwrap_or_default(), job)
         }
@@ -275,8 +214,6 @@ fn had_problems(unit: &TrackedObject) -> bool {
     let Object::BenchmarkJob(job) = &unit.object else {
         return true;
     };
-    unit.has_waited
-        || job.status.as_ref().is_none_or(|status| {
-            status.common.phase != Phase::Succeeded || status.attempts.len() > 1
-        })
+    let has_succeeded = jobs::common_status(job).is_some_and(|it| it.phase == Phase::Succeeded);
+    unit.has_waited || !has_succeeded || unit.attempts().len() > 1
 }

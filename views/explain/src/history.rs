@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use benchfold_core::{ActionId, Decision, Entry, Position, Time};
 use benchfold_events::{
-    Action, BenchmarkJobStatus, Event, Kind, Object, Outcome, Output, Phase, Reason, ScenarioSpec,
-    Uid,
+    Action, Attempt, BenchmarkJobStatus, Event, Kind, Object, Outcome, Output, Phase, Reason,
+    ScenarioSpec, Uid,
 };
-use benchfold_files::Record;
+use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
+use benchfold_replay::{Gaps, changed_object};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::clock::Clock;
@@ -20,13 +22,11 @@ use crate::output_tails::OutputTails;
 
 /// The requested object or one of its descendants, with what is known of it so far.
 pub(crate) struct TrackedObject {
-    /// The latest version.
     pub(crate) object: Object,
     pub(crate) ancestors: Ancestors,
     /// For a Run's BenchmarkJob: the Run's spec, which is needed to name the job.
     pub(crate) scenario: Option<Arc<ScenarioSpec>>,
     pub(crate) is_deleted: bool,
-    /// The time of the deletion, if it is known.
     pub(crate) deleted: Option<Time>,
     pub(crate) milestones: Milestones,
     pub(crate) outputs: OutputTails,
@@ -37,10 +37,23 @@ pub(crate) struct TrackedObject {
     reported: Option<(Phase, Option<Reason>)>,
     /// The last notable entry about it or its Jobs and pods. A decision that a routine record
     /// caused cites this one instead.
-    last_line: Option<Position>,
+    last_notable: Option<Position>,
 }
 
-/// Something that the controller saw or decided.
+impl TrackedObject {
+    pub(crate) fn uid(&self) -> Uid {
+        self.object.meta().uid
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.object.kind()
+    }
+
+    pub(crate) fn attempts(&self) -> &[Attempt] {
+        job_status(&self.object).map_or(&[], |status| &status.attempts)
+    }
+}
+
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TimelineEntry {
@@ -57,15 +70,12 @@ pub(crate) struct TimelineEntry {
     /// The result of a decision's action, unless it simply succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) outcome: Option<String>,
-    /// Whether it can be left out of a short timeline.
     #[serde(skip)]
     pub(crate) is_routine: bool,
-    /// Whether the decision writes a status.
     #[serde(skip)]
     pub(crate) is_status: bool,
 }
 
-/// What triggered a decision.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Cause {
@@ -73,11 +83,13 @@ pub(crate) enum Cause {
     Timer,
 }
 
-/// The entries of a log that concern the objects of a [`Lineage`]. Give it every record with
-/// [`read`](Self::read), then [`sort`](Self::sort) it.
+/// The entries of a log that concern some objects. Give it every record with [`read`](Self::read).
 pub struct History<'a> {
-    lineage: Lineage<'a>,
+    /// Which objects those are.
+    pub lineage: Lineage<'a>,
     pub(crate) clock: Clock,
+    pub(crate) end: Time,
+    pub(crate) gaps: Gaps,
     pub(crate) objects: BTreeMap<Uid, TrackedObject>,
     /// Each unit's Jobs and pods, past and present.
     workloads: BTreeMap<Uid, Vec<Uid>>,
@@ -86,31 +98,37 @@ pub struct History<'a> {
     /// for the reply if it brings nothing notable.
     pending: BTreeMap<ActionId, (usize, Action, Cause)>,
     /// For each record of the current batch, what to cite if it causes a decision.
-    lines: BTreeMap<Position, Cause>,
+    citations: BTreeMap<Position, Cause>,
 }
 
 impl<'a> History<'a> {
-    /// An empty history.
-    pub fn new(lineage: Lineage<'a>, clock: Clock) -> Self {
+    /// Follows the objects that `is_wanted` picks and all that they own, in a log with `header`.
+    pub fn new(is_wanted: &'a dyn Fn(&Object) -> bool, header: &Header) -> Self {
         Self {
-            lineage,
-            clock,
+            lineage: Lineage::new(is_wanted),
+            clock: Clock::from_header(header),
+            end: Time::default(),
+            gaps: Gaps::default(),
             objects: BTreeMap::new(),
             workloads: BTreeMap::new(),
             entries: Vec::new(),
             pending: BTreeMap::new(),
-            lines: BTreeMap::new(),
+            citations: BTreeMap::new(),
         }
     }
 
+    pub(crate) fn get(&self, uid: Option<Uid>) -> Option<&TrackedObject> {
+        self.objects.get(&uid?)
+    }
+
     pub(crate) fn workloads(&self, unit: &TrackedObject) -> Vec<&TrackedObject> {
-        let uids = self.workloads.get(&unit.object.meta().uid).into_iter();
+        let uids = self.workloads.get(&unit.uid()).into_iter();
         uids.flatten().map(|uid| &self.objects[uid]).collect()
     }
 
     /// Sorts a recording's entries by time. An entry without a time stays after all that were read
     /// before it. Within one second, an object's first entry comes before other entries.
-    pub fn sort(&mut self) {
+    pub(crate) fn sort(&mut self) {
         if self.clock == Clock::Controller {
             return;
         }
@@ -118,7 +136,7 @@ impl<'a> History<'a> {
         let mut lines = Vec::from_iter(self.entries.drain(..).map(|entry| {
             latest = latest.max(entry.time);
             let new = entry.subject.filter(|uid| seen.insert(*uid));
-            let new = new.map(|uid| self.objects[&uid].object.kind());
+            let new = new.map(|uid| self.objects[&uid].kind());
             ((entry.time.or(latest), new.is_none(), new), entry)
         }));
         lines.sort_by_key(|(key, _)| *key);
@@ -128,14 +146,14 @@ impl<'a> History<'a> {
     /// Adds the entries of `record`. `machine` must have folded it already, since the record's own
     /// copy of an object may be stale.
     pub fn read(&mut self, record: &Record, machine: &Controller) {
+        self.end = record.at;
+        self.gaps.read(record);
         match &record.entry {
             Entry::Started { .. } if !self.objects.is_empty() => {
                 self.add_entry(record, None, Description::notable("the controller started"));
                 self.pending.clear();
             }
-            Entry::Event(Event::Observed(object)) => {
-                self.update(record, object.meta().uid, machine)
-            }
+            Entry::Event(Event::Observed(it)) => self.update(record, it.meta().uid, machine),
             Entry::Event(Event::Removed { uid, .. }) => self.update(record, *uid, machine),
             Entry::Event(Event::Warned(warning)) if self.objects.contains_key(&warning.subject) => {
                 let text = describe::warning(&warning.cause);
@@ -144,10 +162,10 @@ impl<'a> History<'a> {
             Entry::Event(Event::Listed { .. }) => self.update_all(record, machine),
             Entry::Reply { to, outcome } => self.add_reply(record, *to, outcome, machine),
             Entry::Planned(decisions) => {
-                decisions
-                    .iter()
-                    .for_each(|decision| self.add_decision(record, decision));
-                self.lines.clear();
+                for decision in decisions {
+                    self.add_decision(record, decision);
+                }
+                self.citations.clear();
             }
             _ => {}
         }
@@ -155,24 +173,13 @@ impl<'a> History<'a> {
 
     /// A relist removes objects without an event for each, and may show a child before its owner.
     fn update_all(&mut self, record: &Record, machine: &Controller) {
-        let live = self
-            .objects
-            .iter()
-            .filter(|(_, subject)| !subject.is_deleted);
-        let mut all: Vec<_> = live
-            .map(|(uid, subject)| (subject.object.kind(), *uid))
-            .collect();
-        all.extend(
-            machine
-                .objects()
-                .map(|object| (object.kind(), object.meta().uid)),
-        );
-        all.sort_unstable();
-        all.dedup();
-        all.into_iter()
-            .for_each(|(_, uid)| self.update(record, uid, machine));
+        let live = self.objects.values().filter(|it| !it.is_deleted);
+        let all = live.map(|it| &it.object).chain(machine.objects());
+        for (_, uid) in BTreeSet::from_iter(all.map(|it| (it.kind(), it.meta().uid))) {
+            self.update(record, uid, machine);
+        }
         let started = self.entries.iter().rfind(|entry| entry.subject.is_none());
-        self.lines
+        self.citations
             .extend(started.map(|entry| (record.position, Cause::Record(entry.position))));
     }
 
@@ -184,10 +191,8 @@ impl<'a> History<'a> {
         if before.is_none() && !self.track(object) {
             return;
         }
-        let job = object.meta().owned_by(Kind::Job);
-        let goes_with_job = job
-            .and_then(|job| self.objects.get(&job))
-            .is_some_and(|job| job.deleted_by_us);
+        let job = self.get(object.meta().owned_by(Kind::Job));
+        let goes_with_job = job.is_some_and(|job| job.deleted_by_us);
         let Some(subject) = self.objects.get_mut(&uid) else {
             return;
         };
@@ -210,10 +215,10 @@ impl<'a> History<'a> {
         changes.extend(status.map(|it| describe::status(object.kind(), it)));
         let unit = subject.ancestors.unit;
         if let (None, Object::Pod(_)) = (&before, object) {
-            let waiting = unit.and_then(|unit| self.objects.get(&unit)?.reported?.1);
+            let waiting = self.get(unit).and_then(|unit| unit.reported?.1);
             changes.extend(waiting.and_then(describe::admission));
         }
-        self.link_to_last_line(record, uid);
+        self.cite_last_notable(record, uid);
         for description in changes {
             self.add_entry(record, Some(uid), description);
         }
@@ -223,9 +228,7 @@ impl<'a> History<'a> {
         let Some(ancestors) = self.lineage.ancestors(object) else {
             return false;
         };
-        let mut parents = parents(object).into_iter().flatten();
-        let last_line =
-            (parents.find_map(|uid| self.objects.get(&uid))).and_then(|it| it.last_line);
+        let parent = parents(object).into_iter().find_map(|uid| self.get(uid));
         let subject = TrackedObject {
             object: object.clone(),
             ancestors,
@@ -237,7 +240,7 @@ impl<'a> History<'a> {
             has_waited: false,
             deleted_by_us: false,
             reported: None,
-            last_line,
+            last_notable: parent.and_then(|it| it.last_notable),
         };
         let uid = object.meta().uid;
         self.objects.insert(uid, subject);
@@ -248,11 +251,7 @@ impl<'a> History<'a> {
     }
 
     fn remove(&mut self, record: &Record, uid: Uid) {
-        let Some(subject) = self
-            .objects
-            .get_mut(&uid)
-            .filter(|subject| !subject.is_deleted)
-        else {
+        let Some(subject) = self.objects.get_mut(&uid).filter(|it| !it.is_deleted) else {
             return;
         };
         let seen = self.clock.observed_at(record.at);
@@ -260,7 +259,7 @@ impl<'a> History<'a> {
         subject.milestones.ended.reach(seen);
         let mut description = describe::removal(&subject.object, subject.deleted_by_us);
         description.is_routine &= subject.ancestors.root != uid;
-        self.link_to_last_line(record, uid);
+        self.cite_last_notable(record, uid);
         self.add_entry(record, Some(uid), description);
     }
 
@@ -278,19 +277,19 @@ impl<'a> History<'a> {
                 description.is_routine |= std::mem::replace(&mut subject.reported, now) == now;
             }
         }
-        let cause = match self.lines.get(&decision.cause) {
+        let cause = match self.citations.get(&decision.cause) {
             _ if decision.cause == record.position => Cause::Timer,
             // A routine record of its owner triggered it, but its own last entry says more.
             Some(&Cause::Record(line)) if line != decision.cause => {
-                let own = self.line_owner(uid).and_then(|subject| subject.last_line);
-                Cause::Record(
-                    own.filter(|own| *own < record.position)
-                        .map_or(line, |own| own.max(line)),
-                )
+                let own = self
+                    .notable_owner(uid)
+                    .and_then(|subject| subject.last_notable);
+                let own = own.filter(|own| *own < record.position);
+                Cause::Record(own.map_or(line, |own| own.max(line)))
             }
             line => line.copied().unwrap_or(Cause::Record(decision.cause)),
         };
-        let leading_line = match description.is_routine {
+        let fallback = match description.is_routine {
             true => cause,
             false => Cause::Record(record.position),
         };
@@ -300,7 +299,7 @@ impl<'a> History<'a> {
         self.entries[index].is_status = matches!(decision.action, Action::WriteStatus(..));
         self.entries[index].outcome = Some("no answer was recorded".to_owned());
         self.pending
-            .insert(decision.id, (index, decision.action.clone(), leading_line));
+            .insert(decision.id, (index, decision.action.clone(), fallback));
     }
 
     fn add_reply(
@@ -312,7 +311,7 @@ impl<'a> History<'a> {
     ) {
         let Some((index, action, line)) = self.pending.remove(&id) else {
             // The reply to an owner's create can show an object before the watch does.
-            if let Outcome::Done(object) | Outcome::Exists(object) = outcome {
+            if let Some(object) = changed_object(record) {
                 self.update(record, object.meta().uid, machine);
             }
             return;
@@ -321,51 +320,35 @@ impl<'a> History<'a> {
         entry.outcome = describe::outcome(&action, outcome);
         entry.is_routine &= !matches!(outcome, Outcome::Refused(..) | Outcome::Unknown { .. });
         let unit = entry.subject;
-        let lines_before = self.entries.len();
+        let count_before = self.entries.len();
         match outcome {
             Outcome::Surveyed { jobs, pods } => {
                 let known = unit.and_then(|unit| self.workloads.get(&unit).cloned());
                 let listed = jobs.objects.iter().chain(&pods.objects);
-                for uid in listed
-                    .map(|object| object.meta().uid)
-                    .chain(known.unwrap_or_default())
-                {
+                let listed = listed.map(|object| object.meta().uid);
+                for uid in listed.chain(known.unwrap_or_default()) {
                     self.update(record, uid, machine);
                 }
             }
-            Outcome::Done(object) | Outcome::Exists(object) => {
-                self.update(record, object.meta().uid, machine)
-            }
-            Outcome::Output(output) => {
-                if let Some((unit, Action::ReadOutput(request))) = unit.zip(Some(&action)) {
-                    self.add_output(unit, request.pod.uid, output);
-                }
+            Outcome::Done(it) | Outcome::Exists(it) => self.update(record, it.meta().uid, machine),
+            Outcome::Output(output)
+                if let (Some(unit), Action::ReadOutput(it)) = (unit, &action) =>
+            {
+                self.add_output(unit, it.pod.uid, output);
             }
             _ => {}
         }
-        action
-            .target()
-            .inspect(|target| self.update(record, target.uid, machine));
-        let has_notable_entry = self.entries[lines_before..]
-            .iter()
-            .any(|entry| !entry.is_routine);
-        self.lines.insert(
-            record.position,
-            if has_notable_entry {
-                Cause::Record(record.position)
-            } else {
-                line
-            },
-        );
+        if let Some(target) = action.target() {
+            self.update(record, target.uid, machine);
+        }
+        let is_routine = self.entries[count_before..].iter().all(|it| it.is_routine);
+        let own = Cause::Record(record.position);
+        (self.citations).insert(record.position, if is_routine { line } else { own });
     }
 
     /// A slow read may be answered after the next attempt has begun.
     fn add_output(&mut self, unit: Uid, pod: Uid, output: &Output) {
-        let status = self
-            .objects
-            .get(&unit)
-            .and_then(|it| job_status(&it.object));
-        let attempts = status.map_or(&[][..], |status| &status.attempts);
+        let attempts = self.get(Some(unit)).map_or(&[][..], |it| it.attempts());
         let pod = self.objects.get(&pod);
         let index = pod.and_then(|pod| attempts.iter().position(|it| belongs_to(&pod.object, it)));
         let number = index.map_or(attempts.len().max(1), |index| index + 1);
@@ -374,24 +357,27 @@ impl<'a> History<'a> {
         }
     }
 
-    /// The object that holds `last_line` for `uid`: its unit, or else itself.
-    fn line_owner(&mut self, uid: Uid) -> Option<&mut TrackedObject> {
+    /// The object that holds `last_notable` for `uid`: its unit, or else itself.
+    fn notable_owner(&mut self, uid: Uid) -> Option<&mut TrackedObject> {
         let unit = self.objects.get(&uid)?.ancestors.unit;
         self.objects.get_mut(&unit.unwrap_or(uid))
     }
 
-    fn link_to_last_line(&mut self, record: &Record, uid: Uid) {
-        if let Some(line) = self.line_owner(uid).and_then(|subject| subject.last_line) {
-            self.lines.insert(record.position, Cause::Record(line));
+    fn cite_last_notable(&mut self, record: &Record, uid: Uid) {
+        if let Some(line) = self
+            .notable_owner(uid)
+            .and_then(|subject| subject.last_notable)
+        {
+            self.citations.insert(record.position, Cause::Record(line));
         }
     }
 
     fn add_entry(&mut self, record: &Record, uid: Option<Uid>, description: Description) {
         if !description.is_routine {
-            self.lines
+            self.citations
                 .insert(record.position, Cause::Record(record.position));
-            if let Some(subject) = uid.and_then(|uid| self.line_owner(uid)) {
-                subject.last_line = Some(record.position);
+            if let Some(subject) = uid.and_then(|uid| self.notable_owner(uid)) {
+                subject.last_notable = Some(record.position);
             }
         }
         self.entries.push(TimelineEntry {

@@ -11,7 +11,6 @@ mod milestones;
 mod output_tails;
 mod text;
 
-pub use clock::Clock;
 pub use explanation::Explanation;
 pub use history::History;
 pub use lineage::Lineage;

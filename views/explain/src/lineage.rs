@@ -29,8 +29,7 @@ pub(crate) fn parents(object: &Object) -> [Option<Uid>; 2] {
 }
 
 impl<'a> Lineage<'a> {
-    /// Follows the objects that `is_wanted` picks, and all that they own.
-    pub fn new(is_wanted: &'a dyn Fn(&Object) -> bool) -> Self {
+    pub(crate) fn new(is_wanted: &'a dyn Fn(&Object) -> bool) -> Self {
         let known = BTreeMap::new();
         Self { is_wanted, known }
     }
@@ -82,7 +81,6 @@ impl<'a> Lineage<'a> {
     }
 }
 
-/// Whether `workload` is the Job of `attempt`, or a pod of that Job.
 pub(crate) fn belongs_to(workload: &Object, attempt: &Attempt) -> bool {
     let meta = workload.meta();
     match workload {

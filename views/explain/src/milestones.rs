@@ -32,7 +32,7 @@ impl Milestone {
         }
     }
 
-    /// Marks it as reached. Later calls change nothing.
+    /// Later calls change nothing.
     pub(crate) fn reach(&mut self, time: Option<Time>) {
         if *self == Self::NotReached {
             *self = Self::Reached(time);
@@ -43,21 +43,19 @@ impl Milestone {
 impl Milestones {
     pub(crate) fn update(&mut self, object: &Object, clock: Clock, at: Time) {
         let created = object.meta().creation_time();
-        let is_late =
-            |stated_time: Option<Time>| stated_time.is_some_and(|it| it + MAX_WATCH_DELAY < at);
+        let is_late = |stated: Option<Time>| stated.is_some_and(|it| it + MAX_WATCH_DELAY < at);
         let was_listed = self.created == Milestone::NotReached && is_late(created);
-        let when = |stated_time: Option<Time>| match stated_time {
-            Some(stated_time) if clock == Clock::Controller => Some(refine_time(stated_time, at)),
-            Some(_) => stated_time,
+        let when = |stated: Option<Time>| match stated {
+            Some(stated) if clock == Clock::Controller => Some(refine_time(stated, at)),
+            Some(_) => stated,
             None => clock.observed_at(at).filter(|_| !was_listed),
         };
         self.created.reach(when(created));
         let end = match object {
-            Object::BenchmarkJob(job) => (job.status.as_ref())
-                .filter(|status| status.common.phase.is_final())
-                .map_or(Milestone::NotReached, |it| {
-                    Milestone::Reached(it.completion_time)
-                }),
+            Object::BenchmarkJob(job) => match &job.status {
+                Some(it) if it.common.phase.is_final() => Milestone::Reached(it.completion_time),
+                _ => Milestone::NotReached,
+            },
             Object::Job(job) if job.end.is_some() => Milestone::Reached(job.ended),
             Object::Pod(pod) => {
                 let start = start_of(pod);
@@ -66,9 +64,8 @@ impl Milestones {
                     let is_known = scheduled.is_some() || !is_late(start.time());
                     self.scheduled.reach(when(scheduled).filter(|_| is_known));
                 }
-                if let Milestone::Reached(stated_time) = start {
-                    self.started
-                        .reach(when(stated_time).filter(|_| !pod.restarted));
+                if let Milestone::Reached(stated) = start {
+                    self.started.reach(when(stated).filter(|_| !pod.restarted));
                 }
                 end_of(pod)
             }
@@ -77,12 +74,10 @@ impl Milestones {
         // A container that is restarted ends again.
         self.ended = match (end, self.ended) {
             (Milestone::NotReached, _) => Milestone::NotReached,
-            (Milestone::Reached(stated_time), Milestone::Reached(known))
-                if stated_time <= known =>
-            {
+            (Milestone::Reached(stated), Milestone::Reached(known)) if stated <= known => {
                 self.ended
             }
-            (Milestone::Reached(stated_time), _) => Milestone::Reached(when(stated_time)),
+            (Milestone::Reached(stated), _) => Milestone::Reached(when(stated)),
         };
     }
 }
@@ -120,11 +115,11 @@ fn end_of(pod: &Pod) -> Milestone {
 
 /// The cluster truncates its times to the second, so the time at which the controller saw a change
 /// is more precise. That time is capped at the end of the stated second, and ignored if it is late.
-fn refine_time(stated_time: Time, seen: Time) -> Time {
-    let is_exact = stated_time.timestamp_subsec_nanos() != 0;
-    if is_exact || stated_time + MAX_WATCH_DELAY < seen {
-        stated_time
+fn refine_time(stated: Time, seen: Time) -> Time {
+    let is_exact = stated.timestamp_subsec_nanos() != 0;
+    if is_exact || stated + MAX_WATCH_DELAY < seen {
+        stated
     } else {
-        seen.min(stated_time + Span::seconds(1))
+        seen.min(stated + Span::seconds(1))
     }
 }

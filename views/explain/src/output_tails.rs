@@ -44,10 +44,6 @@ impl OutputTails {
     }
 
     pub(crate) fn tails(&self) -> impl Iterator<Item = OutputTail> {
-        let tail = |(attempt, tail): (&Option<usize>, &String)| OutputTail {
-            attempt: *attempt,
-            tail: tail.clone(),
-        };
-        self.0.iter().map(tail)
+        (self.0.clone().into_iter()).map(|(attempt, tail)| OutputTail { attempt, tail })
     }
 }

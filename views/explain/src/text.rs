@@ -6,6 +6,7 @@ use benchfold_events::Span;
 use benchfold_report::{Table, wrap_lines};
 use benchfold_text::{safe, safe_line};
 use console::{measure_text_width, style};
+use itertools::{Itertools, chain};
 
 use crate::condense::TimelineRow;
 use crate::describe::phase_and_reason;
@@ -22,41 +23,26 @@ const UNKNOWN: &str = "-";
 
 impl Display for Explanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let ObjectSummary {
-            kind,
-            name,
-            message,
-            is_deleted,
-            deleted,
-            ..
-        } = &self.summary;
-        let title = format!(
-            "{kind} {}/{name}{}",
-            self.namespace,
-            phase_text(&self.summary, ": ")
-        );
+        let (summary, namespace) = (&self.summary, &self.namespace);
+        let phase = phase_text(summary, ": ");
+        let title = format!("{} {namespace}/{}{phase}", summary.kind, summary.name);
         write!(f, "{}", style(safe_line(title)).bold())?;
-        for line in wrap(message, LINE_WIDTH) {
+        for line in wrap(&summary.message, LINE_WIDTH) {
             write!(f, "\n{line}")?;
         }
-        match deleted {
+        match summary.deleted {
             Some(time) => write!(f, "\nIt was deleted at {}.", time.format("%F %T UTC"))?,
-            None if *is_deleted => write!(f, "\nIt was deleted.")?,
+            None if summary.is_deleted => write!(f, "\nIt was deleted.")?,
             None => {}
         }
-        if !self.earlier_runs.is_empty() {
+        if let count @ 1.. = self.earlier_runs.len() {
             write!(
                 f,
-                "\n\nEarlier Runs ({}; `explain run/NAME` tells of each):",
-                self.earlier_runs.len()
+                "\n\nEarlier Runs ({count}; `explain run/NAME` tells of each):"
             )?;
-            for run in &self.earlier_runs[self.earlier_runs.len().saturating_sub(MAX_LISTED_RUNS)..]
-            {
-                write!(
-                    f,
-                    "\n  {}",
-                    safe_line(format!("{}{}", run.name, phase_text(run, "  ")))
-                )?;
+            for run in self.earlier_runs.iter().tail(MAX_LISTED_RUNS) {
+                let line = format!("{}{}", run.name, phase_text(run, "  "));
+                write!(f, "\n  {}", safe_line(line))?;
             }
         }
         writeln!(f)?;
@@ -65,12 +51,8 @@ impl Display for Explanation {
         }
         write!(f, "\n{}", timeline_table(&self.timeline))?;
         let (shown, others): (Vec<_>, Vec<_>) = self.jobs.iter().partition(|job| job.in_timeline);
-        if !others.is_empty() {
-            write!(
-                f,
-                "\n({} more jobs are left out; --all shows them.)",
-                others.len()
-            )?;
+        if let count @ 1.. = others.len() {
+            write!(f, "\n({count} more jobs are left out; --all shows them.)")?;
         }
         if !self.jobs.is_empty() {
             write!(f, "\n\n{}", durations_table(&shown, &others))?;
@@ -97,29 +79,20 @@ impl Display for Explanation {
 }
 
 fn phase_text(summary: &ObjectSummary, separator: &str) -> String {
-    summary
-        .phase
-        .map(|phase| separator.to_owned() + &phase_and_reason(phase, summary.reason))
-        .unwrap_or_default()
+    let text = summary.phase.map(|it| phase_and_reason(it, summary.reason));
+    text.map_or(String::new(), |text| format!("{separator}{text}"))
 }
 
 fn timeline_table(lines: &[TimelineRow]) -> Table {
     let mut table = Table::new(["RECORD", "UTC", "ABOUT", "BECAUSE", "WHAT"]).right([0]);
     let about_widths = lines.iter().map(|line| measure_text_width(&line.about));
-    let last = lines
-        .last()
-        .map_or(0, |line| line.entry.position.to_string().len());
+    let last = (lines.last()).map_or(0, |it| it.entry.position.to_string().len());
     let taken =
         FIXED_WIDTH + about_widths.fold("ABOUT".len(), usize::max) + 2 * last.saturating_sub(4);
     let width = LINE_WIDTH.saturating_sub(taken).max(MIN_TEXT_WIDTH);
     let mut day = None;
-    for TimelineRow {
-        about,
-        entry,
-        count,
-        ..
-    } in lines
-    {
+    for line in lines {
+        let entry = &line.entry;
         if let Some(date) = entry.time.map(|time| time.date_naive())
             && day.replace(date).is_some_and(|before| before != date)
         {
@@ -132,14 +105,14 @@ fn timeline_table(lines: &[TimelineRow]) -> Table {
         };
         let mut what = entry.text.clone();
         what.extend(entry.outcome.iter().map(|outcome| format!(" -> {outcome}")));
-        if *count > 1 {
-            what += &format!(" ({count} times)");
+        if line.count > 1 {
+            what += &format!(" ({} times)", line.count);
         }
         let mut rows = wrap(&what, width).into_iter();
         table.row([
             entry.position.to_string(),
             (entry.time).map_or(UNKNOWN.to_owned(), |time| time.format("%T").to_string()),
-            about.clone(),
+            line.about.clone(),
             because,
             format!("{verb} {}", rows.next().unwrap_or_default()),
         ]);
@@ -150,39 +123,32 @@ fn timeline_table(lines: &[TimelineRow]) -> Table {
 
 /// Sanitises and wraps text. A word that is too long stays whole, so that a name can be copied.
 fn wrap(text: &str, width: usize) -> Vec<String> {
-    match Vec::from_iter(safe_line(text).split_whitespace()).join(" ") {
+    match safe_line(text).split_whitespace().join(" ") {
         text if text.is_empty() => Vec::new(),
         text => wrap_lines(&text, width, ""),
     }
 }
 
 fn durations_table(shown: &[&JobSummary], others: &[&JobSummary]) -> Table {
-    let mut table = Table::new([
+    let headings = [
         "TIME OF",
         "QUEUED",
         "STARTING",
         "RUNNING",
         "COLLECTING",
         "END",
-    ])
-    .right(1..5);
-    let mut row = |about: String, parts: [Option<f64>; 4], end: String| {
-        table.row([about].into_iter().chain(parts.map(duration)).chain([end]));
-    };
+    ];
+    let mut table = Table::new(headings).right(1..5);
     for job in shown {
-        row(
-            job.about.clone(),
-            job.seconds.parts(),
-            phase_text(&job.summary, ""),
-        );
+        let (parts, end) = (job.seconds.parts(), phase_text(&job.summary, ""));
+        table.row(chain!([job.about.clone()], parts.map(duration), [end]));
     }
     if !others.is_empty() {
-        let sum = |part: usize| others.iter().map(|job| job.seconds.parts()[part]).sum();
-        row(
-            format!("{} others", others.len()),
-            [0, 1, 2, 3].map(sum),
-            String::new(),
-        );
+        let sum = |part: usize| duration(others.iter().map(|it| it.seconds.parts()[part]).sum());
+        table.row(chain!(
+            [format!("{} others", others.len())],
+            (0..4).map(sum)
+        ));
     }
     table
 }

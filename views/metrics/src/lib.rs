@@ -56,8 +56,7 @@ impl Monitor {
             .with_state(self.clone())
     }
 
-    /// `is_served` says whether the [routes](Self::routes) will be served. If not, no time is spent
-    /// on counting.
+    /// Unless the [routes](Self::routes) are served, no time is spent on counting.
     pub fn new(is_served: bool) -> Self {
         let registry = Registry::new();
         let build = Opts::new("benchfold_build_info", "The release, in a label.");
@@ -107,13 +106,13 @@ async fn liveness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
 }
 
 async fn readiness(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {
-    let problem = match () {
+    let cause = match () {
         () if shared.watchdog.is_stuck(Instant::now()) => STUCK,
         () if shared.log_writable.get() == 0 => "the log cannot be written\n",
         () if !shared.is_ready.load(Ordering::Relaxed) => "waiting for the cluster\n",
         () => return (StatusCode::OK, "ok\n"),
     };
-    (StatusCode::SERVICE_UNAVAILABLE, problem)
+    (StatusCode::SERVICE_UNAVAILABLE, cause)
 }
 
 async fn metrics(State(Monitor(shared)): State<Monitor>) -> impl IntoResponse {

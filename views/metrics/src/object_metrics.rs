@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Object, Phase, RunStatus, Verdict};
 use benchfold_report::parameters::text;
+use itertools::Itertools;
 use prometheus::proto::MetricFamily;
 use prometheus::{Gauge, GaugeVec, Opts, Registry};
 
@@ -37,105 +38,80 @@ pub(crate) fn collect<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Metr
             }
         }
     }
-    let gauges = Gauges::new();
+    let registry = Registry::new();
+    let gauges = |name, help, labels: &[&str]| {
+        register(&registry, GaugeVec::new(Opts::new(name, help), labels))
+    };
+    let objects = gauges("benchfold_objects", "Objects.", &["kind", "phase"]);
     for ((kind, phase), count) in counts {
         let labels = [kind.to_string(), phase.to_string()];
-        gauges.objects.with_label_values(&labels).set(count.into());
+        objects.with_label_values(&labels).set(count.into());
     }
+    let of_scenario = |name, help, more: &[&str]| {
+        gauges(name, help, &[&["namespace", "scenario"], more].concat())
+    };
+    let succeeded = of_scenario(
+        "benchfold_run_succeeded",
+        "1 if the latest finished Run succeeded, 0 if it failed.",
+        &[],
+    );
+    let completion = of_scenario(
+        "benchfold_run_completion_timestamp_seconds",
+        "When that Run finished.",
+        &[],
+    );
+    let verdicts = of_scenario(
+        "benchfold_run_verdict",
+        "1 for its verdict, 0 for the others.",
+        &["verdict"],
+    );
+    let scores = of_scenario(
+        "benchfold_run_score_ratio",
+        "Its score, as a share of the maximum.",
+        &[],
+    );
+    let results = of_scenario(
+        "benchfold_run_result",
+        "The mean of one of its results.",
+        &["step", "metric", "unit", "build", "cell"],
+    );
+    let omitted = Gauge::new("benchfold_results_omitted", "Results beyond the limits.");
+    let omitted = register(&registry, omitted);
     let mut remaining = MAX_RESULTS;
     for (scenario, run) in latest {
-        let shown = (run.summary.results.len()).min(remaining.min(MAX_RESULTS_PER_SCENARIO));
-        remaining -= shown;
-        gauges.set_run(scenario, run, shown);
-    }
-    gauges.registry.gather()
-}
-
-struct Gauges {
-    objects: GaugeVec,
-    succeeded: GaugeVec,
-    completion: GaugeVec,
-    verdict: GaugeVec,
-    score: GaugeVec,
-    result: GaugeVec,
-    omitted: Gauge,
-    registry: Registry,
-}
-
-impl Gauges {
-    fn new() -> Self {
-        let registry = Registry::new();
-        let gauges = |name, help, labels: &[&str]| {
-            register(&registry, GaugeVec::new(Opts::new(name, help), labels))
-        };
-        let of_scenario = |name, help, more: &[&str]| {
-            gauges(name, help, &[&["namespace", "scenario"], more].concat())
-        };
-        let omitted = Gauge::new("benchfold_results_omitted", "Results beyond the limits.");
-        Self {
-            objects: gauges("benchfold_objects", "Objects.", &["kind", "phase"]),
-            succeeded: of_scenario(
-                "benchfold_run_succeeded",
-                "1 if the latest finished Run succeeded, 0 if it failed.",
-                &[],
-            ),
-            completion: of_scenario(
-                "benchfold_run_completion_timestamp_seconds",
-                "When that Run finished.",
-                &[],
-            ),
-            verdict: of_scenario(
-                "benchfold_run_verdict",
-                "1 for its verdict, 0 for the others.",
-                &["verdict"],
-            ),
-            score: of_scenario(
-                "benchfold_run_score_ratio",
-                "Its score, as a share of the maximum.",
-                &[],
-            ),
-            result: of_scenario(
-                "benchfold_run_result",
-                "The mean of one of its results.",
-                &["step", "metric", "unit", "build", "cell"],
-            ),
-            omitted: register(&registry, omitted),
-            registry,
-        }
-    }
-
-    fn set_run(&self, scenario: [&str; 2], run: &RunStatus, results: usize) {
         let set = |gauges: &GaugeVec, more: &[&str], value| {
             let labels = scenario.iter().chain(more);
             let labels = labels.map(|it| &it[..it.floor_char_boundary(MAX_LABEL_BYTES)]);
             (gauges.with_label_values(&labels.collect::<Vec<_>>())).set(value);
         };
         let has_succeeded = run.common.phase == Phase::Succeeded;
-        set(&self.succeeded, &[], has_succeeded.into());
+        set(&succeeded, &[], has_succeeded.into());
         if let Some(time) = run.completion_time {
-            set(&self.completion, &[], time.timestamp() as f64);
+            set(&completion, &[], time.timestamp() as f64);
         }
         if let Some(given) = run.judgement.verdict {
             for verdict in VERDICTS {
                 let name = format!("{verdict:?}");
-                set(&self.verdict, &[&name], (verdict == given).into());
+                set(&verdicts, &[&name], (verdict == given).into());
             }
         }
         let maximum = run.judgement.maximum_score.filter(|it| *it > 0.0);
         if let Some((score, maximum)) = run.judgement.score.zip(maximum) {
-            set(&self.score, &[], score / maximum);
+            set(&scores, &[], score / maximum);
         }
-        let (shown, omitted) = run.summary.results.split_at(results);
-        self.omitted.add(omitted.len() as f64);
-        for result in shown {
-            let cell = result.parameters.0.iter();
-            let cell = cell.map(|(name, value)| format!("{name}={}", text(value)));
-            let cell = cell.collect::<Vec<_>>().join(",");
+        let all = &run.summary.results;
+        let shown = all.len().min(remaining).min(MAX_RESULTS_PER_SCENARIO);
+        remaining -= shown;
+        omitted.add((all.len() - shown) as f64);
+        for result in &all[..shown] {
+            let pair = |(name, value)| format!("{name}={}", text(value));
+            let cell = result.parameters.0.iter().map(pair).join(",");
             let build = result.build.as_deref().unwrap_or_default();
             let labels = [&*result.step, &result.metric, &result.unit.0, build, &cell];
-            set(&self.result, &labels, result.mean);
+            set(&results, &labels, result.mean);
         }
     }
+    registry.gather()
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! What differs between two points of a log.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use benchfold_core::Position;
 use benchfold_events::Object;
 use benchfold_text::safe_line;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -78,16 +79,13 @@ impl Change {
 /// object's only edit is left out if the changes already show it.
 pub fn changes_between(before: &[Item], after: &[Item], mut edits: Vec<Change>) -> Vec<Change> {
     let uid = |item: &Item| item.object.meta().uid;
-    let mut earlier: BTreeMap<_, _> = before
-        .iter()
-        .filter(|item| !item.deleted)
-        .map(|item| (uid(item), item))
-        .collect();
+    let live = before.iter().filter(|item| !item.deleted);
+    let mut earlier = BTreeMap::from_iter(live.map(|item| (uid(item), item)));
     let known: BTreeSet<_> = before.iter().map(uid).collect();
     let change = |change, item: &Item, fields| Change::new(change, &item.object, fields);
+    let deleted = |item| change(ChangeKind::Deleted, item, Vec::new());
     let mut changes = Vec::new();
     for item in after {
-        let is_deleted = item.deleted;
         if !known.contains(&uid(item)) {
             let phase = FieldDiff {
                 path: "status.phase".to_owned(),
@@ -95,20 +93,17 @@ pub fn changes_between(before: &[Item], after: &[Item], mut edits: Vec<Change>) 
                 after: item.manifest()["status"]["phase"].take(),
             };
             changes.push(change(ChangeKind::Created, item, vec![phase]));
-            changes.extend(is_deleted.then(|| change(ChangeKind::Deleted, item, Vec::new())));
-        } else if let Some(old) = (!is_deleted).then(|| earlier.remove(&uid(item))).flatten() {
+            changes.extend(item.deleted.then(|| deleted(item)));
+        } else if !item.deleted
+            && let Some(old) = earlier.remove(&uid(item))
+        {
             let fields = changed_fields(&old.manifest(), &item.manifest());
             changes.extend((!fields.is_empty()).then(|| change(ChangeKind::Changed, item, fields)));
         }
     }
-    changes.extend(
-        earlier
-            .into_values()
-            .map(|item| change(ChangeKind::Deleted, item, Vec::new())),
-    );
-    let mut counts = HashMap::new();
+    changes.extend(earlier.into_values().map(deleted));
     let identity = |edit: &Change| edit.identity().map(str::to_owned);
-    (edits.iter()).for_each(|edit| *counts.entry(identity(edit)).or_insert(0) += 1);
+    let counts = edits.iter().counts_by(identity);
     edits.retain(|edit| counts[&identity(edit)] > 1 || !changes.iter().any(|it| it.shows(edit)));
     edits.into_iter().chain(changes).collect()
 }
@@ -116,11 +111,7 @@ pub fn changes_between(before: &[Item], after: &[Item], mut edits: Vec<Change>) 
 fn changed_fields(before: &Value, after: &Value) -> Vec<FieldDiff> {
     let parts = ["metadata", "spec", "status"].into_iter();
     let mut fields = Vec::from_iter(parts.flat_map(|it| diff(it, &before[it], &after[it])));
-    fields.retain(|it| {
-        !IGNORED_FIELDS
-            .iter()
-            .any(|noise| it.path.starts_with(noise))
-    });
+    fields.retain(|field| !IGNORED_FIELDS.iter().any(|it| field.path.starts_with(it)));
     sort_by_importance(&mut fields);
     fields
 }
@@ -136,12 +127,8 @@ impl Display for Change {
             }
         }
         let line = |it: &FieldDiff| {
-            format!(
-                "{}: {} -> {}",
-                it.path,
-                display(&it.before),
-                display(&it.after)
-            )
+            let [before, after] = [&it.before, &it.after].map(display);
+            format!("{}: {before} -> {after}", it.path)
         };
         write_fields(f, self.fields.iter().map(line))
     }

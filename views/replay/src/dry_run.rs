@@ -56,9 +56,8 @@ impl DryRun {
                     task.action,
                     Action::Get(_) | Action::Survey(_) | Action::ReadOutput(_)
                 );
-                let owner = driver
-                    .unanswered(task.id)
-                    .and_then(|(key, _)| machine.object(key.uid));
+                let owner =
+                    (driver.unanswered(task.id)).and_then(|(key, _)| machine.object(key.uid));
                 if let Some(owner) = owner.filter(|_| !is_read || outcome.is_none()) {
                     actions.push(PlannedAction {
                         kind: owner.kind(),
@@ -96,17 +95,14 @@ impl DryRun {
         }
         let mut table = Table::new(["NAMESPACE", "FOR", "ACTION", "OF"]);
         for planned in &self.actions {
-            let (verb, body) = untag(json!(planned.action)).unwrap_or_default();
+            let action = json!(planned.action);
+            let tagged = action.as_object().and_then(|it| it.iter().next());
+            let (verb, body) = tagged.map_or(("", &Value::Null), |(verb, body)| (verb, body));
             let pointers = ["/name", "/0/name", "/pod/name"];
             let target = pointers.iter().find_map(|it| body.pointer(it)?.as_str());
             let target = target.filter(|target| *target != planned.name);
             let owner = format!("{}/{}", planned.kind, planned.name);
-            table.row([
-                &planned.namespace,
-                &owner,
-                &verb,
-                target.unwrap_or_default(),
-            ]);
+            table.row([&planned.namespace, &owner, verb, target.unwrap_or("")]);
         }
         Some(table)
     }
@@ -121,9 +117,7 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
         // Without a parser, missing output only costs a failure its output tail.
         Action::ReadOutput(request) if request.results.parser.is_none() => Outcome::Absent,
         Action::Survey(survey)
-            if [Kind::Job, Kind::Pod]
-                .iter()
-                .all(|it| recorded.contains(it)) =>
+            if recorded.contains(&Kind::Job) && recorded.contains(&Kind::Pod) =>
         {
             let owner = survey.owner.to_string();
             let [jobs, pods] = [Kind::Job, Kind::Pod].map(|kind| {
@@ -141,18 +135,10 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
     })
 }
 
-/// `object` as the API server would return it after the write.
 fn with_status(object: &Object, status: &Status) -> Option<Object> {
     let mut object = object.clone();
     object.set_status(status.clone());
     let version = &mut object.meta_mut().version;
     version.0 = version.0.checked_add(1)?;
     Some(object)
-}
-
-fn untag(value: Value) -> Option<(String, Value)> {
-    match value {
-        Value::Object(fields) => fields.into_iter().next(),
-        _ => None,
-    }
 }

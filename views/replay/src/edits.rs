@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_core::Entry;
-use benchfold_events::{Event, Kind, Object, Outcome};
+use benchfold_events::{Kind, Object};
 use benchfold_files::Record;
 use benchfold_machine::Controller;
 
 use crate::changes::Change;
+use crate::items::changed_object;
 
 /// Remembers the latest user-written object of each name, to detect edits.
 #[derive(Default)]
@@ -17,15 +17,7 @@ pub struct EditTracker(BTreeMap<(Kind, String, String), Object>);
 impl EditTracker {
     /// The edit in `record`, if any. `machine` must have folded the record already.
     pub fn edit(&mut self, record: &Record, machine: &Controller) -> Option<Change> {
-        let (Entry::Event(Event::Observed(object))
-        | Entry::Reply {
-            outcome: Outcome::Done(object) | Outcome::Exists(object),
-            ..
-        }) = &record.entry
-        else {
-            return None;
-        };
-        let object = machine.object(object.meta().uid)?;
+        let object = machine.object(changed_object(record)?.meta().uid)?;
         let (kind, meta) = (object.kind(), object.meta());
         if !kind.is_ours() || meta.owner.is_some() {
             return None;

@@ -100,7 +100,6 @@ impl SavedAnswer {
     }
 }
 
-/// Names an item, an action or a change.
 fn about(entry: &Value) -> String {
     let named = entry.get("metadata").unwrap_or(entry);
     let [kind, namespace, name] =
@@ -113,7 +112,7 @@ fn about(entry: &Value) -> String {
     }
 }
 
-/// Whether two values are the same number or time. A tool such as jq may have reformatted them.
+/// A tool such as jq may have reformatted a number or a time.
 fn is_equivalent(a: &Value, b: &Value) -> bool {
     let time = |it: &Value| it.as_str()?.parse::<Time>().ok();
     a.is_f64() != b.is_f64() && a.as_f64() == b.as_f64() || time(a).is_some() && time(a) == time(b)

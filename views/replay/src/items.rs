@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 
 use crate::plain_workloads::PlainWorkloads;
 
-/// Keeps the objects that a replay shows but the machine drops: deleted ones, and plain Jobs and
-/// pods.
+/// Keeps what a replay shows but the machine drops: deleted objects, and plain Jobs and pods.
 #[derive(Default)]
 pub struct ObjectTracker {
     /// With `--all`: objects of our kinds, as the machine last held them.
@@ -60,6 +59,18 @@ impl Serialize for Item {
     }
 }
 
+/// The object that `record` holds, from a watch or from the reply to an action.
+pub fn changed_object(record: &Record) -> Option<&Object> {
+    match &record.entry {
+        Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object) | Outcome::Exists(object),
+            ..
+        } => Some(object),
+        _ => None,
+    }
+}
+
 fn is_ours(object: &&Object) -> bool {
     object.kind().is_ours()
 }
@@ -82,16 +93,11 @@ impl ObjectTracker {
     /// object may be stale.
     pub fn update(&mut self, record: &Record, machine: &Controller) {
         let current = match &record.entry {
-            Entry::Event(Event::Observed(object))
-            | Entry::Reply {
-                outcome: Outcome::Done(object) | Outcome::Exists(object),
-                ..
-            } => machine.object(object.meta().uid),
             Entry::Event(Event::Removed { uid, .. }) if self.ours.is_none() => {
                 return self.plain.remove(*uid, machine);
             }
             Entry::Event(Event::Listed { kind, .. }) => return self.kinds.extend([*kind]),
-            _ => None,
+            _ => changed_object(record).and_then(|it| machine.object(it.meta().uid)),
         };
         let Some(current) = current else { return };
         self.kinds.insert(current.kind());
@@ -105,15 +111,11 @@ impl ObjectTracker {
     /// The live objects and the kept ones, sorted by namespace, kind and age.
     pub fn items(&self, machine: &Controller) -> Vec<Item> {
         let is_deleted = |object: &&Object| machine.object(object.meta().uid).is_none();
-        let deleted = self
-            .ours
-            .iter()
-            .flat_map(BTreeMap::values)
-            .filter(is_deleted);
-        let ours = machine.objects().filter(is_ours).chain(deleted);
-        let plain = self
-            .plain
-            .statuses(machine, self.kinds.contains(&Kind::BenchmarkJob));
+        let kept = self.ours.iter().flat_map(BTreeMap::values);
+        let ours = machine.objects().filter(is_ours);
+        let ours = ours.chain(kept.filter(is_deleted));
+        let has_benchmark_jobs = self.kinds.contains(&Kind::BenchmarkJob);
+        let plain = self.plain.statuses(machine, has_benchmark_jobs);
         let plain = plain.filter(|(object, _)| self.ours.is_some() || !is_deleted(object));
         let mut objects: Vec<_> = (ours.map(|object| (object, None)))
             .chain(plain.map(|(object, common)| (object, Some(common))))

@@ -50,7 +50,6 @@ pub(crate) fn sort_by_importance(fields: &mut [FieldDiff]) {
     });
 }
 
-/// Writes the first few `lines`, one for each field, and counts the rest.
 pub(crate) fn write_fields(
     f: &mut Formatter<'_>,
     mut lines: impl ExactSizeIterator<Item = String>,
@@ -64,7 +63,6 @@ pub(crate) fn write_fields(
     }
 }
 
-/// Like [`truncated`], with `(none)` for null.
 pub(crate) fn display(value: &Value) -> String {
     match value {
         Value::Null => "(none)".to_owned(),
@@ -72,7 +70,6 @@ pub(crate) fn display(value: &Value) -> String {
     }
 }
 
-/// The value as JSON, cut off if it is long.
 pub(crate) fn truncated(value: &Value) -> String {
     let text = value.to_string();
     match text.char_indices().nth(MAX_VALUE_CHARS) {

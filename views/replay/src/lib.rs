@@ -15,5 +15,5 @@ pub use dry_run::DryRun;
 pub use edits::EditTracker;
 pub use expectation::{Expectation, SavedAnswer};
 pub use gaps::Gaps;
-pub use items::{Item, ObjectTracker, item_table};
+pub use items::{Item, ObjectTracker, changed_object, item_table};
 pub use verification::Verification;

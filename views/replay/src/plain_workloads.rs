@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use benchfold_events::{CommonStatus, Kind, Object, Pod, Uid, keys};
 use benchfold_machine::{Controller, status_of_job, status_of_pod};
 
-/// The latest version of each. A deleted pod is kept as long as its Job, since it shows why the Job
-/// failed.
+/// The latest version of each. A deleted pod is kept with its Job, to show why that failed.
 #[derive(Default)]
 pub(crate) struct PlainWorkloads {
     jobs: BTreeMap<Uid, Object>,
@@ -38,10 +37,8 @@ impl PlainWorkloads {
             Object::Job(_) => drop(self.jobs.insert(uid, object.clone())),
             Object::Pod(pod) => {
                 let job = *self.job_of.entry(uid).or_insert(pod.job);
-                self.pods
-                    .entry(job)
-                    .or_default()
-                    .insert(uid, object.clone());
+                let pods = self.pods.entry(job).or_default();
+                pods.insert(uid, object.clone());
             }
             _ => {}
         }
@@ -81,11 +78,8 @@ impl PlainWorkloads {
     ) -> impl Iterator<Item = (&'a Object, CommonStatus)> {
         let is_orphan = |job: &Option<Uid>| job.is_none_or(|job| !self.jobs.contains_key(&job));
         let orphans = self.pods.iter().filter(move |(job, _)| is_orphan(job));
-        let objects = self
-            .jobs
-            .values()
-            .chain(orphans.flat_map(|(_, pods)| pods.values()));
-        objects
+        let orphans = orphans.flat_map(|(_, pods)| pods.values());
+        (self.jobs.values().chain(orphans))
             .filter(move |it| is_plain(it, has_benchmark_jobs))
             .filter_map(|object| {
                 let job = match object {

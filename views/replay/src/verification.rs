@@ -51,7 +51,6 @@ struct Difference {
     replayed: Option<DecisionSummary>,
 }
 
-/// A decision, with its key spelled out.
 #[derive(Serialize)]
 struct DecisionSummary {
     id: u64,
@@ -76,10 +75,9 @@ impl Verification {
         let Err(divergence) = verified else {
             return;
         };
-        let result = if divergence.recorded_logic == Controller::LOGIC {
-            VerificationResult::Diverged
-        } else {
-            VerificationResult::OtherLogic
+        let result = match divergence.recorded_logic {
+            Controller::LOGIC => VerificationResult::Diverged,
+            _ => VerificationResult::OtherLogic,
         };
         if result > self.result {
             let machine = replay.driver().machine();
@@ -92,10 +90,8 @@ impl Verification {
     pub fn exit(&self) -> Exit {
         match self.result {
             VerificationResult::Verified => Exit::Success,
-            VerificationResult::NothingToVerify
-            | VerificationResult::Incomplete
-            | VerificationResult::OtherLogic => Exit::Inconclusive,
             VerificationResult::Diverged => Exit::Finding,
+            _ => Exit::Inconclusive,
         }
     }
 }
@@ -130,11 +126,8 @@ impl Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.decisions == 1 { "" } else { "s" };
         let mut checked = format!("{} decision{plural} checked", self.decisions);
-        if self.unverifiable > 0 {
-            checked += &format!(
-                " (not {} more, for lack of trimmed records)",
-                self.unverifiable
-            );
+        if let more @ 1.. = self.unverifiable {
+            checked += &format!(" (not {more} more, for lack of trimmed records)");
         }
         let Some(difference) = &self.difference else {
             return match self.result {

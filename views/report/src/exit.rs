@@ -18,15 +18,12 @@ pub enum Exit {
 impl Exit {
     /// The more severe of two exit codes.
     pub fn worst(self, other: Self) -> Self {
-        let order = [
-            Self::BadInput,
-            Self::Failed,
-            Self::Finding,
-            Self::Inconclusive,
-        ];
-        order
-            .into_iter()
-            .find(|exit| [self, other].contains(exit))
-            .unwrap_or(Self::Success)
+        std::cmp::max_by_key(self, other, |exit| match exit {
+            Self::Success => 0,
+            Self::Inconclusive => 1,
+            Self::Finding => 2,
+            Self::Failed => 3,
+            Self::BadInput => 4,
+        })
     }
 }

@@ -24,8 +24,8 @@ const MAX_ERROR_BYTES: u64 = 300;
 /// A controller's log, up to where it ended when it was opened.
 pub struct RemoteLog {
     endpoint: Endpoint,
-    header: Header,
-    end: u64,
+    /// The header that an export of the log would have.
+    pub header: Header,
 }
 
 struct Endpoint {
@@ -42,8 +42,7 @@ impl RemoteLog {
         source.starts_with("http://") || source.starts_with("https://")
     }
 
-    /// Asks the controller at `url` where its log ends. The token is the URL's, or else the
-    /// environment's.
+    /// Asks the controller where its log ends. The token is the URL's, or else the environment's.
     pub fn open(url: &str) -> Result<Self, WebError> {
         let mut endpoint = Endpoint::parse(url).ok_or_else(|| {
             WebError::bad_input(
@@ -57,32 +56,21 @@ impl RemoteLog {
         let (end, reader) = endpoint.read("end=0", Some(TIMEOUT))?;
         let mut header = reader.header().clone();
         header.end = Some(Position(end));
-        Ok(Self {
-            endpoint,
-            header,
-            end,
-        })
-    }
-
-    /// The header that an export of the log would have.
-    pub fn header(&self) -> &Header {
-        &self.header
+        Ok(Self { endpoint, header })
     }
 
     /// Every record, streamed. With `follow`, also each new one as soon as it is stored.
     pub fn records(&self, follow: bool) -> impl Iterator<Item = Result<Record, WebError>> {
-        let read = match follow {
-            true => self.endpoint.read("follow=true", None),
-            false => (self.endpoint).read(&format!("end={}", self.end), Some(TIMEOUT)),
+        let read = match self.header.end.filter(|_| !follow) {
+            Some(end) => self.endpoint.read(&format!("end={end}"), Some(TIMEOUT)),
+            None => self.endpoint.read("follow=true", None),
         };
         let (reader, failure) = match read {
             Ok((_, reader)) => (Some(reader), None),
             Err(failure) => (None, Some(Err(failure))),
         };
         let records = reader.into_iter().flatten();
-        records
-            .map(|it| it.map_err(WebError::unavailable))
-            .chain(failure)
+        (records.map(|it| it.map_err(WebError::unavailable))).chain(failure)
     }
 }
 
@@ -92,11 +80,8 @@ impl Endpoint {
         if given.scheme() != "http" || given.authority().contains('@') {
             return None;
         }
-        let origin = format!(
-            "http://{}:{}",
-            given.host()?,
-            given.port_or_known_default()?
-        );
+        let (host, port) = (given.host()?, given.port_or_known_default()?);
+        let origin = format!("http://{host}:{port}");
         // A proxy, such as kubectl's, may serve it below a path.
         let base = given.path().trim_end_matches('/');
         let base = base.strip_suffix("/log").unwrap_or(base);
@@ -123,10 +108,8 @@ impl Endpoint {
             ))
         })?;
         let end = response.headers().get(END_HEADER);
-        match (
-            response.status(),
-            end.and_then(|it| it.to_str().ok()?.parse().ok()),
-        ) {
+        let end = end.and_then(|it| it.to_str().ok()?.parse().ok());
+        match (response.status(), end) {
             (StatusCode::OK, Some(end)) => {
                 let warn = Rc::new(|text| tracing::warn!("{text}"));
                 let reader = EventReader::new(origin, Body(response), warn);

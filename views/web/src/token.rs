@@ -50,12 +50,10 @@ impl Token {
         text.chars().all(is_plain).then(|| Self(text.to_owned()))
     }
 
-    /// As a query's parameter.
     pub(crate) fn parameter(&self) -> String {
         format!("{PARAMETER}{}", self.0)
     }
 
-    /// As the value of `Authorization`.
     pub(crate) fn bearer(&self) -> String {
         format!("Bearer {}", self.0)
     }

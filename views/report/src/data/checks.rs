@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Analysis, Check, Grade, Judgement, Object, Profile};
+use benchfold_events::{Check, Grade, Judgement, Object};
 use benchfold_machine::rejudge_run;
 
 use super::{Report, verdict};
 
 impl Report {
-    /// Whether the status may have dropped a check that did not pass. Passed checks are dropped
-    /// first.
+    /// Whether the status may have dropped a check that did not pass. Passed ones go first.
     pub fn may_lack_checks(&self) -> bool {
         (self.status.judgement.objectives.iter())
             .any(|it| it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass))
@@ -21,8 +20,7 @@ impl Report {
         let Object::Run(run) = &mut self.object else {
             return;
         };
-        let (mut analysis, mut profile): (Option<Box<Analysis>>, Option<Box<Profile>>) =
-            (None, None);
+        let (mut analysis, mut profile) = (None, None);
         for object in objects {
             let meta = object.meta();
             let is_own = meta.owner.as_ref().is_some_and(|it| it.uid == run.meta.uid);
@@ -34,10 +32,8 @@ impl Report {
             }
         }
         let inline = self.spec.analysis.as_ref().map(|it| it.inline_criteria());
-        let frozen = analysis
-            .as_ref()
-            .and_then(|it| it.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_deref(), profile.as_deref());
+        let frozen = analysis.and_then(|it| it.status.as_ref()?.criteria.clone());
         let results = &self.status.summary.results;
         let full = (frozen.or(inline))
             .and_then(|criteria| rejudge_run(&criteria, run, results, analysis, profile).ok());
@@ -50,15 +46,9 @@ impl Report {
 
 fn agrees_with(full: &Judgement, stored: &Judgement) -> bool {
     // Only numbers are compared: stored texts may be shortened, or ordered by an earlier release.
-    let numbers = |objective| {
-        let of = |it: &Check| {
-            (
-                it.result,
-                [it.value, it.change].map(|it| it.map(f64::to_bits)),
-            )
-        };
-        BTreeSet::from_iter(verdict::checks(objective).map(of))
-    };
+    let bits = |number: Option<f64>| number.map(f64::to_bits);
+    let of = |it: &Check| (it.result, bits(it.value), bits(it.change));
+    let numbers = |objective| BTreeSet::from_iter(verdict::checks(objective).map(of));
     let mut objectives = full.objectives.iter().zip(&stored.objectives);
     (full.verdict, full.objectives.len()) == (stored.verdict, stored.objectives.len())
         && objectives.all(|(full, stored)| numbers(full).is_superset(&numbers(stored)))

@@ -12,20 +12,18 @@ impl Report {
         let mut redactor = ReportRedactor::default();
         let mut hidden = match redactor.redact(&self.object)? {
             Object::Run(run) => {
-                let jobs = self.jobs.iter().map(|job| {
-                    match redactor.redact(&Object::BenchmarkJob(Box::new(job.clone())))? {
-                        Object::BenchmarkJob(job) => Some(*job),
-                        _ => None,
-                    }
+                let jobs = self.jobs.iter().cloned().map(Box::new);
+                let jobs = jobs.map(|job| match redactor.redact(&Object::BenchmarkJob(job))? {
+                    Object::BenchmarkJob(job) => Some(*job),
+                    _ => None,
                 });
                 let jobs = jobs.collect::<Option<_>>()?;
-                let earlier = self.earlier.iter().filter(|_| with_earlier);
-                let earlier = earlier.map(|run| {
-                    match redactor.redact(&Object::Run(Box::new(run.clone())))? {
+                let earlier = self.earlier.iter().filter(|_| with_earlier).cloned();
+                let earlier =
+                    earlier.map(|run| match redactor.redact(&Object::Run(run.into()))? {
                         Object::Run(run) => Some(*run),
                         _ => None,
-                    }
-                });
+                    });
                 Self::from_parts(*run, jobs, earlier.collect::<Option<_>>()?)
             }
             Object::BenchmarkJob(job) => Self::from_job(*job),
@@ -48,10 +46,8 @@ impl Report {
             let mut text = Vec::from_iter(failures.flat_map(|it| [it.cause, it.output]));
             let unmet = super::verdict::unmet(&report.status.judgement);
             text.extend(unmet.iter().map(|check| check.message.clone()));
-            text.extend([
-                report.outcome(""),
-                report.status.judgement.verdict_cause.clone(),
-            ]);
+            text.push(report.outcome(""));
+            text.push(report.status.judgement.verdict_cause.clone());
             text
         };
         text(self) == text(other)

@@ -1,26 +1,23 @@
 //! A Run's leading metrics across the earlier Runs of its Scenario.
 
-use benchfold_events::{Metric, MetricResult, RunStatus};
+use benchfold_events::{Metric, MetricResult};
 
 use super::Report;
-use super::results::{Row, StepResults, label};
+use super::results::{Row, StepResults, result_label};
 
 /// The most earlier Runs that a report includes.
 pub const MAX_EARLIER_RUNS: usize = 99;
 
 impl Report {
-    fn statuses(&self) -> impl Iterator<Item = Option<&RunStatus>> {
-        let earlier = self.earlier.iter().map(|run| run.status.as_ref());
-        earlier.chain([Some(&self.status)])
-    }
-
     /// The same result in each Run that has it, with that Run's index in the history.
     pub(crate) fn series_of<'a>(&'a self, of: &MetricResult) -> Vec<(usize, &'a MetricResult)> {
         let is_same = |it: &&MetricResult| {
             (&it.metric, &it.step, &it.build, &it.parameters, &it.unit)
                 == (&of.metric, &of.step, &of.build, &of.parameters, &of.unit)
         };
-        let found = self.statuses().enumerate().filter_map(|(index, status)| {
+        let earlier = self.earlier.iter().map(|run| run.status.as_ref());
+        let statuses = earlier.chain([Some(&self.status)]);
+        let found = statuses.enumerate().filter_map(|(index, status)| {
             Some((index, status?.summary.results.iter().find(is_same)?))
         });
         found.collect()
@@ -32,10 +29,8 @@ impl Report {
         let rows = leading_metrics(&steps).next()?.iter();
         let objectives = &self.status.judgement.objectives;
         let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_about(row.result));
-        let result = rows
-            .max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?
-            .result;
-        let cell = label(&result.parameters, result.build.as_deref());
+        let Row { result, .. } = *rows.max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?;
+        let cell = result_label(result);
         let means = self.series_of(result).into_iter().map(|(_, it)| it.mean);
         Some((format!("{} {cell}", result.metric), result, means.collect()))
     }

@@ -59,23 +59,19 @@ impl Report {
 
     /// A table of at most `limit` jobs, with the unsuccessful and retried ones first.
     pub(crate) fn job_grid(&self, limit: usize) -> Grid {
-        let mut jobs = Vec::from_iter(self.jobs.iter().filter_map(|job| {
-            let status = job.status.as_ref()?;
-            Some((job, status))
-        }));
+        let jobs = self.jobs.iter();
+        let mut jobs = Vec::from_iter(jobs.filter_map(|job| Some((job, job.status.as_ref()?))));
         jobs.sort_by_key(|(_, it)| it.common.phase == Phase::Succeeded && it.attempts.len() < 2);
         let rows = jobs.into_iter().take(limit).map(|(job, status)| {
             let (last, attempts) = (status.attempts.last(), status.attempts.len());
             let waited = last.and_then(|it| Some(Span::between(it.due_time, it.start_time?)));
             let ran = last.and_then(|it| Some((it.start_time?, it.end.as_ref()?.time)));
-            let earlier_failure = status.attempts.iter().rev();
-            let earlier_failure = earlier_failure.filter_map(|it| it.end.as_ref());
-            let mut earlier_failure = earlier_failure
-                .filter_map(|end| Some(format!("earlier, {}: {}", end.reason?, end.message)));
-            let cause = status
-                .common
-                .reason
-                .map(|_| reason_and_message(&status.common));
+            let ends = status.attempts.iter().flat_map(|it| &it.end);
+            let cause = match status.common.reason {
+                Some(_) => Some(reason_and_message(&status.common)),
+                None => (ends.rev())
+                    .find_map(|it| Some(format!("earlier, {}: {}", it.reason?, it.message))),
+            };
             vec![
                 Cell::text(Some(describe(&self.spec, job))),
                 Cell::badge(Some(status.common.phase)),
@@ -83,7 +79,7 @@ impl Report {
                 Cell::number(waited.map(duration)),
                 Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
                 Cell::text(status.nodes.first()),
-                Cell::text(cause.or_else(|| earlier_failure.next())),
+                Cell::text(cause),
             ]
         });
         let headings = ["Job", "Phase", "Attempts", "Waited", "Ran", "Node", "Cause"];
@@ -98,7 +94,6 @@ pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     job_label(scenario, job, is_repeated || scenario.repetitions > Some(1))
 }
 
-/// Like [`describe`], without the repetition.
 pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     job_label(scenario, job, false)
 }

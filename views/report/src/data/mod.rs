@@ -14,6 +14,7 @@ use benchfold_events::{
     ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
+use itertools::Itertools;
 
 use crate::Exit;
 use crate::values::badge::Badge;
@@ -33,7 +34,6 @@ pub struct Report {
     pub(crate) status: RunStatus,
     /// In the order of the plan.
     pub(crate) jobs: Vec<BenchmarkJob>,
-    /// The Runs of its Scenario that came before it, oldest first.
     pub(crate) earlier: Vec<Run>,
     /// Whether hiding secrets removed something that the report would show.
     is_hidden: bool,
@@ -49,74 +49,69 @@ impl Report {
         Self::from_parts(run, jobs, earlier)
     }
 
-    fn from_parts(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
-        let spec = run.spec.get().map(|spec| Arc::clone(&spec.scenario));
+    fn new(object: Object, spec: Arc<ScenarioSpec>, status: RunStatus) -> Self {
         Self {
-            spec: spec.unwrap_or_default(),
-            status: run.status.clone().unwrap_or_default(),
-            object: Object::Run(Box::new(run)),
-            jobs,
-            earlier,
+            object,
+            spec,
+            status,
+            jobs: Vec::new(),
+            earlier: Vec::new(),
             is_hidden: false,
         }
+    }
+
+    fn from_parts(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
+        let spec = run.spec.get().map(|spec| Arc::clone(&spec.scenario));
+        let (spec, status) = (
+            spec.unwrap_or_default(),
+            run.status.clone().unwrap_or_default(),
+        );
+        let mut report = Self::new(Object::Run(Box::new(run)), spec, status);
+        (report.jobs, report.earlier) = (jobs, earlier);
+        report
     }
 
     /// The report of a BenchmarkJob that belongs to no Run.
     pub fn from_job(job: BenchmarkJob) -> Self {
         let (name, status) = (&job.meta.name, job.status.clone().unwrap_or_default());
-        let results = Vec::from(status.metrics)
-            .into_iter()
-            .map(|metric| MetricResult {
-                step: name.clone(),
-                metric: metric.name,
-                unit: metric.unit,
-                count: 1,
-                mean: metric.value,
-                samples: vec![metric.value],
-                ..MetricResult::default()
-            });
-        let step = Step {
+        let metrics = Vec::from(status.metrics).into_iter();
+        let results = metrics.map(|metric| MetricResult {
+            step: name.clone(),
+            metric: metric.name,
+            unit: metric.unit,
+            count: 1,
+            mean: metric.value,
+            samples: vec![metric.value],
+            ..MetricResult::default()
+        });
+        let mut spec = ScenarioSpec::default();
+        spec.steps.push(Step {
             name: name.clone(),
             ..Step::default()
+        });
+        let mut status = RunStatus {
+            common: status.common,
+            start_time: status.attempts.first().map(|first| first.due_time),
+            completion_time: status.completion_time,
+            ..RunStatus::default()
         };
-        Self {
-            spec: Arc::new(ScenarioSpec {
-                steps: vec![step],
-                ..ScenarioSpec::default()
-            }),
-            status: RunStatus {
-                common: status.common,
-                start_time: status.attempts.first().map(|first| first.due_time),
-                completion_time: status.completion_time,
-                summary: Summary {
-                    results: results.collect(),
-                    ..Summary::default()
-                },
-                ..RunStatus::default()
-            },
-            object: Object::BenchmarkJob(Box::new(job.clone())),
-            jobs: vec![job],
-            earlier: Vec::new(),
-            is_hidden: false,
-        }
+        status.summary.results = results.collect();
+        let object = Object::BenchmarkJob(Box::new(job.clone()));
+        let mut report = Self::new(object, Arc::new(spec), status);
+        report.jobs.push(job);
+        report
     }
 
     /// The report of an Analysis that belongs to no Run.
     pub fn from_analysis(analysis: Analysis) -> Self {
         let status = analysis.status.clone().unwrap_or_default();
-        Self {
-            spec: Arc::default(),
-            status: RunStatus {
-                common: status.common,
-                start_time: status.start_time,
-                judgement: status.judgement,
-                ..RunStatus::default()
-            },
-            object: Object::Analysis(Box::new(analysis)),
-            jobs: Vec::new(),
-            earlier: Vec::new(),
-            is_hidden: false,
-        }
+        let status = RunStatus {
+            common: status.common,
+            start_time: status.start_time,
+            judgement: status.judgement,
+            ..RunStatus::default()
+        };
+        Self::new(Object::Analysis(Box::new(analysis)), Arc::default(), status)
     }
 
     /// The metadata of the reported object.
@@ -162,23 +157,15 @@ impl Report {
     /// As in `SUBJECT succeeded after 3.100 s. Jobs: 12 succeeded.`
     pub(crate) fn outcome(&self, subject: &str) -> String {
         let status = &self.status.common;
-        let after = self
-            .elapsed()
-            .map(|elapsed| format!(" after {}", duration(elapsed)));
-        let ending = format!("{}{}", after.unwrap_or_default(), self.job_counts());
+        let after = self.elapsed().map(|it| format!(" after {}", duration(it)));
+        let ending = after.unwrap_or_default() + &self.job_counts();
+        let cause = jobs::reason_and_message(status);
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
-            Phase::Failed if self.failures().is_empty() => {
-                format!("failed: {}", jobs::reason_and_message(status))
-            }
+            Phase::Failed if self.failures().is_empty() => format!("failed: {cause}"),
             Phase::Failed => format!("failed{ending}"),
             Phase::Cancelled => format!("was cancelled{ending}"),
-            _ if status.reason.is_some() => {
-                format!(
-                    "is unfinished: {}{ending}",
-                    jobs::reason_and_message(status)
-                )
-            }
+            _ if status.reason.is_some() => format!("is unfinished: {cause}{ending}"),
             _ => format!("is unfinished{ending}"),
         };
         format!("{subject} {how}.")
@@ -208,14 +195,11 @@ impl Report {
     /// Warnings about results that are missing and text that is hidden.
     pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
         let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
-        incomplete
-            .into_iter()
-            .chain(self.is_hidden.then_some(HIDDEN))
+        itertools::chain(incomplete, self.is_hidden.then_some(HIDDEN))
     }
 }
 
-/// Rebuilds a truncated summary from the Run's status and its BenchmarkJobs. `None` if the summary
-/// in the status is complete.
+/// Rebuilds a truncated summary from the Run's BenchmarkJobs. `None` if it is not truncated.
 pub fn full_summary<'a>(
     run: &'a Run,
     jobs: impl Iterator<Item = &'a BenchmarkJob>,
@@ -224,8 +208,7 @@ pub fn full_summary<'a>(
     is_truncated.then(|| summarise(run, jobs))
 }
 
-/// The name of a Run's Scenario, which groups Runs into one history even if the Scenario is
-/// recreated.
+/// The name of a Run's Scenario. It groups Runs into one history even if that is recreated.
 pub fn scenario_name(run: &Meta) -> &str {
     let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
     let name = owner.map(|owner| owner.name.as_str());

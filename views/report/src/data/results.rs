@@ -9,6 +9,7 @@ use benchfold_events::{
     Parameters, ScenarioSpec, Summary,
 };
 use benchfold_statistics::{CompareOptions, Direction, compare};
+use itertools::Itertools;
 
 use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
@@ -68,14 +69,9 @@ pub(crate) fn by_step<'a>(
 ) -> Vec<StepResults<'a>> {
     let all: BTreeMap<_, _> = summary.results.iter().map(|it| (key(it), it)).collect();
     let mut checks: BTreeMap<Key, Vec<&Check>> = BTreeMap::new();
-    for check in judgement.objectives.iter().flat_map(super::verdict::checks) {
-        let key = key_of(
-            &check.step,
-            &check.metric,
-            check.build.as_deref(),
-            &check.parameters,
-        );
-        checks.entry(key).or_default().push(check);
+    for it in judgement.objectives.iter().flat_map(super::verdict::checks) {
+        let key = key_of(&it.step, &it.metric, it.build.as_deref(), &it.parameters);
+        checks.entry(key).or_default().push(it);
     }
     let best_keys = spec.best.iter().flat_map(|by| {
         let key =
@@ -162,7 +158,6 @@ fn sort_rows(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
 }
 
 impl<'a> StepResults<'a> {
-    /// The rows of each metric.
     pub(crate) fn metrics(&self) -> impl Iterator<Item = &[Row<'a>]> {
         self.rows
             .chunk_by(|a, b| a.result.metric == b.result.metric)
@@ -234,7 +229,11 @@ impl Row<'_> {
 pub(crate) fn label(cell: &Parameters, build: Option<&str>) -> String {
     let cell = pairs(cell);
     let parts = [cell.as_str(), build.unwrap_or_default()].into_iter();
-    Vec::from_iter(parts.filter(|part| !part.is_empty())).join(", ")
+    parts.filter(|part| !part.is_empty()).join(", ")
+}
+
+pub(crate) fn result_label(result: &MetricResult) -> String {
+    label(&result.parameters, result.build.as_deref())
 }
 
 fn combination(combine: Combine) -> Option<&'static str> {

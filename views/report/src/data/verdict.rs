@@ -30,7 +30,6 @@ pub(crate) fn unmet(judgement: &Judgement) -> Vec<&Check> {
     unmet
 }
 
-/// Whether listing these checks says more than the verdict's cause does.
 pub(crate) fn adds_to_cause(unmet: &[&Check]) -> bool {
     unmet.len() > 1 || unmet.iter().any(|it| it.result == Grade::Info)
 }
@@ -41,7 +40,6 @@ pub(crate) fn score(judgement: &Judgement) -> Option<String> {
     Some(format!("score {score} of {maximum}"))
 }
 
-/// A row for each objective, with its worst check.
 pub(crate) fn objectives(judgement: &Judgement) -> Option<Grid> {
     let headings = [
         "Objective",

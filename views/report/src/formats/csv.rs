@@ -3,29 +3,25 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use benchfold_events::Better;
 use benchfold_machine::good_direction;
 use benchfold_samples::ReportColumns;
 use benchfold_text::safe_line;
+use itertools::Itertools;
 
 use crate::Report;
 use crate::data::jobs::placement;
 use crate::values::parameters::text;
+use crate::values::quantity::direction;
 
 pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> {
-    let mut axes: Vec<&str> = Vec::new();
-    for axis in reports.iter().flat_map(|report| &report.spec.matrix) {
-        if !axes.contains(&axis.name.as_str()) {
-            axes.push(&axis.name);
-        }
-    }
-    let headings = ReportColumns::FIRST.map(String::from).into_iter();
-    let headings = headings.chain(
-        axes.iter()
-            .map(|it| escape_formula(&ReportColumns::heading(it))),
-    );
+    let axes = reports.iter().flat_map(|report| &report.spec.matrix);
+    let axes = axes.map(|axis| axis.name.as_str()).unique().collect_vec();
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(headings.chain(ReportColumns::LAST.map(String::from)))?;
+    writer.write_record(itertools::chain!(
+        ReportColumns::FIRST.map(String::from),
+        (axes.iter()).map(|it| escape_formula(&ReportColumns::heading(it))),
+        ReportColumns::LAST.map(String::from),
+    ))?;
     for report in reports {
         let jobs = report.jobs.iter();
         let jobs = jobs.filter_map(|job| Some((placement(job)?.index, job)));
@@ -37,10 +33,7 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
             let cell = axes.iter().map(|axis| result.parameters.0.get(*axis));
             let cell = cell.map(|value| escape_formula(&value.map(text).unwrap_or_default()));
             let names = Vec::from_iter(names.into_iter().chain(cell));
-            let better = good_direction(&report.spec, result).map_or("", |it| match it {
-                Better::Lower => "lower",
-                Better::Higher => "higher",
-            });
+            let better = direction(good_direction(&report.spec, result));
             let mut indexes = result.jobs.iter();
             for value in &result.samples {
                 let job = indexes.next().and_then(|index| jobs.get(&index));
@@ -62,7 +55,6 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
     Ok(writer.flush()?)
 }
 
-/// Escapes text that a spreadsheet would take for a formula.
 fn escape_formula(text: &str) -> String {
     let text = safe_line(text);
     let is_number = text.parse().is_ok_and(f64::is_finite);

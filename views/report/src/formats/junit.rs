@@ -2,6 +2,7 @@
 
 use benchfold_events::{Grade, Phase, Verdict};
 use benchfold_text::{safe, safe_line};
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::text;
@@ -40,9 +41,7 @@ fn suite(report: &Report) -> Markup {
     let count = |outcome| cases.iter().filter(|it| it.outcome == outcome).count();
     // CI systems track a case by its name, so the Run's name must not be part of it.
     let name = safe_line(scenario_name(report.meta()));
-    let seconds = report
-        .elapsed()
-        .map(|elapsed| elapsed.as_millis() as f64 / 1e3);
+    let seconds = report.elapsed().map(|it| it.as_millis() as f64 / 1e3);
     let start = report.status.start_time.map(|it| it.format("%FT%T"));
     html! {
         testsuite name=(name) tests=(cases.len()) failures=(count(Outcome::Failure))
@@ -112,10 +111,9 @@ fn check_cases(report: &Report) -> Vec<Case> {
         cases.extend(verdict::checks(objective).map(|check| {
             let cell = label(&check.parameters, check.build.as_deref());
             let parts = [&objective.name, &check.step, &check.metric, &cell];
-            let parts = parts.into_iter().filter(|part| !part.is_empty());
             Case {
                 group: "objectives",
-                name: Vec::from_iter(parts.map(String::as_str)).join(" "),
+                name: parts.iter().filter(|part| !part.is_empty()).join(" "),
                 outcome: match check.result {
                     Grade::Fail if has_failed => Outcome::Failure,
                     Grade::NoData if check.lacks_value() => Outcome::Failure,

@@ -1,6 +1,7 @@
 //! GitHub's and GitLab's Markdown, short enough for a comment on a pull request.
 
 use benchfold_text::safe_line;
+use itertools::Itertools;
 
 use crate::data::results::{self, StepResults};
 use crate::data::{Report, verdict};
@@ -14,8 +15,7 @@ const MAX_TAIL_LINES: usize = 30;
 pub(crate) fn comment(reports: &[Report]) -> String {
     let mut comment = String::new();
     for limit in [200, 100, 50, 20, 5, 1] {
-        let parts = reports.iter().flat_map(|report| blocks(report, limit));
-        comment = Vec::from_iter(parts).join("\n\n") + "\n";
+        comment = reports.iter().flat_map(|it| blocks(it, limit)).join("\n\n") + "\n";
         if comment.len() <= MAX_BYTES {
             break;
         }
@@ -26,11 +26,7 @@ pub(crate) fn comment(reports: &[Report]) -> String {
 /// No table or list has more than `limit` entries.
 fn blocks(report: &Report, limit: usize) -> Vec<String> {
     let (status, judgement) = (&report.status, &report.status.judgement);
-    let title = format!(
-        "### {}: {}",
-        badge(&report.badge()),
-        escape(&report.title())
-    );
+    let title = format!("### {}: ", badge(&report.badge())) + &escape(&report.title());
     let mut blocks = vec![title, escape(&report.outcome("Its work"))];
     if let Some(found) = judgement.verdict {
         let score = verdict::score(judgement).map(|score| format!(" ({score})"));
@@ -41,9 +37,7 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     let unmet = verdict::unmet(judgement);
     // A single unmet check is already shown as the verdict's cause.
     if verdict::adds_to_cause(&unmet) {
-        let lines = unmet
-            .iter()
-            .map(|it| (it.result.into(), it.message.as_str()));
+        let lines = unmet.iter().map(|it| (it.result.into(), &*it.message));
         blocks.push(list(lines.collect(), limit));
     }
     let failures = report.failures();
@@ -58,10 +52,8 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     if let Some((title, lines)) = results::best(&report.spec, &status.summary) {
         let best = Badge::new("best", Tone::Best);
         let lines = lines.iter().map(|line| (best.clone(), line.as_str()));
-        blocks.extend([
-            format!("#### {}", escape(&title)),
-            list(lines.collect(), limit),
-        ]);
+        blocks.push(format!("#### {}", escape(&title)));
+        blocks.push(list(lines.collect(), limit));
     }
     blocks.extend(report.steps().into_iter().flat_map(|it| step(it, limit)));
     blocks.extend(report.caveats().map(str::to_owned));
@@ -91,14 +83,14 @@ fn list(lines: Vec<(Badge, &str)>, limit: usize) -> String {
     let shown = lines.iter().take(limit);
     let shown = shown.map(|(it, line)| format!("- {}: {}", badge(it), escape(line)));
     let more = (lines.len() > limit).then(|| format!("- and {} more", lines.len() - limit));
-    Vec::from_iter(shown.chain(more)).join("\n")
+    shown.chain(more).join("\n")
 }
 
 fn table(grid: &Grid) -> String {
     fn line(cells: impl Iterator<Item = String>) -> String {
         // Parsers disagree on a backslash before an escaped bar, so the two are kept apart.
         let escape_bars = |cell: String| cell.replace("\\|", "\\\u{200b}|").replace('|', "\\|");
-        format!("| {} |", Vec::from_iter(cells.map(escape_bars)).join(" | "))
+        format!("| {} |", cells.map(escape_bars).join(" | "))
     }
     let sides = (0..grid.headings.len()).map(|column| match grid.is_numeric(column) {
         true => "--:".to_owned(),
@@ -110,7 +102,7 @@ fn table(grid: &Grid) -> String {
     };
     let headings = line(grid.headings.iter().map(|it| escape(it.as_str())));
     let rows = grid.rows.iter().map(|row| line(row.iter().map(cell)));
-    Vec::from_iter([headings, line(sides)].into_iter().chain(rows)).join("\n")
+    [headings, line(sides)].into_iter().chain(rows).join("\n")
 }
 
 fn badge(badge: &Badge) -> String {
@@ -133,7 +125,7 @@ fn escape(text: &str) -> String {
         false if word.contains('`') => format!("{0} {word} {0}", fence(word, 1)),
         false => format!("`{word}`"),
     };
-    Vec::from_iter(safe_line(text).split(' ').map(word)).join(" ")
+    safe_line(text).split(' ').map(word).join(" ")
 }
 
 fn needs_no_escape(word: &str) -> bool {
@@ -149,8 +141,7 @@ fn needs_no_escape(word: &str) -> bool {
 }
 
 fn code_block(output: &str) -> String {
-    let lines = Vec::from_iter(output.lines());
-    let tail = lines[lines.len().saturating_sub(MAX_TAIL_LINES)..].join("\n");
+    let tail = output.lines().tail(MAX_TAIL_LINES).join("\n");
     format!("{0}text\n{tail}\n{0}", fence(&tail, 3))
 }
 

@@ -9,17 +9,17 @@ pub mod text;
 use std::io::{self, Write};
 
 use clap::ValueEnum;
+use itertools::Itertools;
 use serde_json::json;
 
 use crate::{Report, write_json};
 
-/// Whether the formats meant for publishing (HTML, Markdown and JUnit) show possible secrets.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Secrets {
-    /// Output, commands and quoted errors are left out.
-    Hide,
-    /// Nothing is left out.
-    Keep,
+/// Whether the formats meant for publishing show possible secrets. By default they do not.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Secrets {
+    /// Hide nothing in Markdown, HTML and JUnit: keep steps' output, quoted errors, commands and env values
+    #[arg(long)]
+    keep_secrets: bool,
 }
 
 /// A report's format. The comments on its variants are shown in `--help`.
@@ -42,25 +42,17 @@ pub enum Format {
 }
 
 impl Format {
-    const EXTENSIONS: [(&str, Self); 6] = [
-        ("html", Self::Html),
-        ("md", Self::Markdown),
-        ("csv", Self::Csv),
-        ("xml", Self::Junit),
-        ("json", Self::Json),
-        ("txt", Self::Text),
-    ];
-
     /// The format for a file name's extension, in any case.
     pub fn from_extension(extension: &str) -> Option<Self> {
-        let mut all = Self::EXTENSIONS.into_iter();
-        let found = all.find(|(known, _)| known.eq_ignore_ascii_case(extension));
-        found.map(|(_, format)| format)
-    }
-
-    /// Whether others will read it. The remaining formats are for whoever runs the command.
-    fn is_published(self) -> bool {
-        matches!(self, Self::Html | Self::Markdown | Self::Junit)
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "html" => Self::Html,
+            "md" => Self::Markdown,
+            "csv" => Self::Csv,
+            "xml" => Self::Junit,
+            "json" => Self::Json,
+            "txt" => Self::Text,
+            _ => return None,
+        })
     }
 
     /// Renders `reports` for a file, without colours. With `is_list`, JSON is a List even for one.
@@ -70,15 +62,16 @@ impl Format {
         is_list: bool,
         secrets: Secrets,
     ) -> io::Result<Vec<u8>> {
-        let hidden: Vec<_>;
-        let reports = match secrets == Secrets::Keep || !self.is_published() {
-            true => reports,
-            false => {
-                let all = Option::from_iter(reports.iter().map(|it| it.hidden(self == Self::Html)));
-                hidden = all.ok_or_else(|| io::Error::other("its secrets cannot be hidden"))?;
-                &hidden
-            }
+        // Others will read these. The remaining formats are for whoever runs the command.
+        let is_published = matches!(self, Self::Html | Self::Markdown | Self::Junit);
+        let hide = || {
+            let all = Option::from_iter(reports.iter().map(|it| it.hidden(self == Self::Html)));
+            all.ok_or_else(|| io::Error::other("its secrets cannot be hidden"))
         };
+        let hidden: Option<Vec<_>> = (is_published && !secrets.keep_secrets)
+            .then(hide)
+            .transpose()?;
+        let reports = hidden.as_deref().unwrap_or(reports);
         let mut bytes = Vec::new();
         self.write(reports, is_list, &mut bytes).map(|()| bytes)
     }
@@ -92,13 +85,13 @@ impl Format {
             Self::Junit => writeln!(out, "{}", junit::document(reports)),
             Self::Json => {
                 let items = Vec::from_iter(reports.iter().map(|it| it.object.to_manifest()));
-                match items.as_slice() {
-                    [only] if !is_list => write_json(out, only),
-                    _ => {
-                        let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-                        write_json(out, &list)
-                    }
+                if let ([only], false) = (&items[..], is_list) {
+                    return write_json(out, only);
                 }
+                write_json(
+                    out,
+                    &json!({"apiVersion": "v1", "kind": "List", "items": items}),
+                )
             }
         }
     }
@@ -121,5 +114,5 @@ impl Format {
 }
 
 fn summaries(reports: &[Report]) -> String {
-    Vec::from_iter(reports.iter().map(text::summary)).join("\n")
+    reports.iter().map(text::summary).join("\n")
 }

@@ -60,10 +60,9 @@ pub fn verdict_section(judgement: &Judgement) -> Option<String> {
     }
     let mut line = format!("Verdict {found}");
     line.extend(verdict::score(judgement).map(|score| format!(" ({score})")));
-    line.extend(
-        (unmet.iter().all(|it| it.result == Grade::Info))
-            .then(|| format!(": {}", judgement.verdict_cause)),
-    );
+    if unmet.iter().all(|it| it.result == Grade::Info) {
+        line += &format!(": {}", judgement.verdict_cause);
+    }
     line.extend((judgement.unmeasured).then_some(": the work is broken, as it lacks a metric"));
     lines.push(coloured(&line, found).bold().to_string());
     Some(lines.join("\n"))

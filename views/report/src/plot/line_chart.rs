@@ -28,7 +28,6 @@ pub struct LineChart<'a> {
 /// One line of a chart.
 pub struct Series<'a> {
     pub(crate) name: String,
-    /// Each with the index of its category, in their order.
     pub(crate) points: Vec<(usize, Estimate<'a>)>,
     /// Labelled vertical lines, each just before the category of that index.
     shift_labels: Vec<(usize, String)>,
@@ -55,20 +54,21 @@ impl<'a> Series<'a> {
 }
 
 impl LineChart<'_> {
-    pub(crate) fn legend(&self) -> Vec<(Marker, String)> {
+    /// The chart with its title and legend.
+    pub fn figure(&self, title: &str, note: &str, width: Width) -> Markup {
         let names = self.lines.iter().map(|line| line.name.clone());
-        Marker::SERIES.into_iter().zip(names).collect()
+        let legend = Vec::from_iter(Marker::SERIES.into_iter().zip(names));
+        super::figure(title, note, &legend, self.draw(width))
     }
 
-    /// The chart as SVG.
-    pub fn draw(&self, width: Width) -> Markup {
+    fn draw(&self, width: Width) -> Markup {
         let lines = || Marker::SERIES.into_iter().zip(&self.lines);
         let points = lines().flat_map(|(_, line)| &line.points);
         let values = points.flat_map(|(_, estimate)| estimate.values());
         let scale = Scale::fit(values.chain(self.bounds.iter().map(|it| it.1)), self.unit);
         let labels = Vec::from_iter(self.categories.iter().map(|it| shorten(it, 16)));
-        let side = label_width([scale.suffix.clone() + "00000"].iter());
-        let fitting = (width as u32 - side) / (label_width(labels.iter()) + 4);
+        let side = label_width(&[scale.suffix.clone() + "00000"]);
+        let fitting = (width as u32 - side) / (label_width(&labels) + 4);
         let stride = labels.len().div_ceil(fitting as usize).max(1);
         let ticks = (0..labels.len() as i32).step_by(stride);
         let widths = -SLOT / 2..labels.len() as i32 * SLOT - SLOT / 2;
@@ -108,8 +108,7 @@ impl LineChart<'_> {
                 plot.draw(&PathElement::new(Vec::from_iter(path), marker.0.mix(0.7)))?;
                 for (index, estimate) in &line.points {
                     let middle = at(*index, estimate.value);
-                    let ends = estimate.interval.map(|it| [it.0, it.1]);
-                    let ends = ends.map(|ends| ends.map(|end| at(*index, end)));
+                    let ends = (estimate.interval).map(|it| [at(*index, it.0), at(*index, it.1)]);
                     let samples = estimate.jittered(SLOT / 12);
                     let samples =
                         samples.map(|it| (middle.0 + it.0 - SLOT / 24, scale.position(it.1)));

@@ -9,7 +9,7 @@ use super::{Chart, DrawResult, GREY};
 
 /// A colour, and the corners of a shape.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Marker(pub(super) RGBColor, pub(super) &'static [(i32, i32)]);
+pub(crate) struct Marker(pub(super) RGBColor, pub(super) &'static [(i32, i32)]);
 
 #[rustfmt::skip]
 impl Marker {
@@ -40,16 +40,12 @@ impl Marker {
 }
 
 impl Marker {
-    /// Draws a mean at `middle`, its interval from one of `ends` to the other, and its samples.
-    pub(super) fn draw<
-        X: Ranged<ValueType: Copy + 'static>,
-        Y: Ranged<ValueType: Copy + 'static>,
-    >(
+    pub(super) fn draw<X: Copy + 'static, Y: Copy + 'static>(
         self,
-        chart: &Chart<X, Y>,
-        middle: (X::ValueType, Y::ValueType),
-        ends: Option<[(X::ValueType, Y::ValueType); 2]>,
-        samples: impl IntoIterator<Item = (X::ValueType, Y::ValueType)>,
+        chart: &Chart<impl Ranged<ValueType = X>, impl Ranged<ValueType = Y>>,
+        middle: (X, Y),
+        ends: Option<[(X, Y); 2]>,
+        samples: impl IntoIterator<Item = (X, Y)>,
     ) -> DrawResult {
         let area = chart.plotting_area();
         // Of thousands of samples, most fall on a pixel that has one.

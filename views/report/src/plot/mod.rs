@@ -12,12 +12,14 @@ use benchfold_events::{MetricResult, Time};
 use benchfold_text::safe_line;
 use maud::{Markup, PreEscaped, html};
 use plotters::coord::Shift;
+use plotters::coord::combinators::WithKeyPoints;
 use plotters::coord::ranged1d::{Ranged, ValueFormatter};
+use plotters::coord::types::{RangedCoordf64, RangedCoordi32};
 use plotters::prelude::*;
 
 pub(crate) use intervals::{IntervalRow, intervals};
 pub use line_chart::{LineChart, Series, sparkline};
-pub use marker::Marker;
+pub(crate) use marker::Marker;
 use scale::{Scale, extremes};
 pub(crate) use timeline::{Bar, Lane, timeline};
 
@@ -90,13 +92,11 @@ pub fn time_labels(times: &[Time]) -> Vec<String> {
     Vec::from_iter(times.iter().map(|time| time.format(pattern).to_string()))
 }
 
-/// The width in pixels that these labels need beside an axis.
-fn label_width<'a>(labels: impl Iterator<Item = &'a String>) -> u32 {
-    let widths = labels.map(|it| console::measure_text_width(it));
+fn label_width(labels: &[String]) -> u32 {
+    let widths = labels.iter().map(|it| console::measure_text_width(it));
     widths.max().unwrap_or(0) as u32 * LETTER_WIDTH + 14
 }
 
-/// Draws the grid lines of the numeric axis, and the labels of both axes.
 fn draw_mesh<X, Y>(
     chart: &mut Chart<X, Y>,
     is_vertical: bool,
@@ -124,6 +124,22 @@ where
     Ok(mesh.draw()?)
 }
 
+/// An empty chart with a row for each label, from the bottom up, [`SLOT`] apart.
+fn row_chart<'a, 'b: 'a>(
+    frame: &mut ChartBuilder<'a, '_, SVGBackend<'b>>,
+    scale: &Scale,
+    labels: &[String],
+) -> Result<Chart<'a, 'b, RangedCoordf64, WithKeyPoints<RangedCoordi32>>, Box<dyn Error>> {
+    let count = labels.len() as i32;
+    let rows = Vec::from_iter((0..count).map(|index| index * SLOT));
+    let heights = (-SLOT * 2 / 3..count * SLOT - SLOT / 3).with_key_points(rows);
+    let mut chart =
+        (frame.x_label_area_size(28)).build_cartesian_2d(scale.range.clone(), heights)?;
+    let label = |position: &i32| labels[(position / SLOT) as usize].clone();
+    draw_mesh(&mut chart, false, &|tick| scale.label(*tick), &label)?;
+    Ok(chart)
+}
+
 /// Draws an inline SVG. plotters escapes all text in it.
 fn svg(
     size: (u32, u32),
@@ -146,8 +162,7 @@ pub fn gallery<T>(items: &[T], draw: impl Fn(&T, Width) -> Markup) -> Markup {
     }
 }
 
-/// A plot with its title and legend.
-pub fn figure(title: &str, note: &str, legend: &[(Marker, String)], plot: Markup) -> Markup {
+pub(crate) fn figure(title: &str, note: &str, legend: &[(Marker, String)], plot: Markup) -> Markup {
     let swatch = |marker: &Marker| {
         let corners = Vec::from_iter(marker.1.iter().map(|(x, y)| (x + 7, y + 7)));
         svg((14, 14), |area| {

@@ -21,15 +21,10 @@ impl Scale {
         let (mut factor, mut suffix) = Quantity::new(size, unit).scale();
         if size > 0.0 && !(1e-4..1e7).contains(&(size / factor)) {
             let exponent = (size / factor).log10().floor().max(-290.0);
-            (factor, suffix) = (
-                factor * 10f64.powf(exponent),
-                format!("e{exponent}{suffix}"),
-            );
+            factor *= 10f64.powf(exponent);
+            suffix = format!("e{exponent}{suffix}");
         }
-        Self::new(min / factor, max / factor, factor, suffix)
-    }
-
-    fn new(min: f64, max: f64, factor: f64, suffix: String) -> Self {
+        let (min, max) = (min / factor, max / factor);
         let size = min.abs().max(max.abs());
         let margin = match max - min {
             _ if size < 1e-6 => 1.0,

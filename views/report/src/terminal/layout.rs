@@ -2,20 +2,19 @@
 
 use benchfold_text::safe_line;
 use console::measure_text_width;
+use itertools::Itertools;
 
 use super::table::Table;
 use crate::values::grid::{Cell, Grid, Heading};
 
-/// The widest line of a summary.
 pub(crate) const LINE_WIDTH: usize = 100;
 
 /// Renders a table within the line width. As far as needed, and in this order, it drops Min and
 /// Max, drops the interval, merges the axis columns into one, and shortens long names.
 pub(crate) fn fit_table(mut grid: Grid) -> String {
     let fits = |grid: &Grid| {
-        draw(grid)
-            .lines()
-            .all(|it| measure_text_width(it) <= LINE_WIDTH)
+        let table = draw(grid);
+        table.lines().all(|it| measure_text_width(it) <= LINE_WIDTH)
     };
     for titles in [&["Min", "Max"][..], &["90% interval"]] {
         if !fits(&grid) {
@@ -61,8 +60,8 @@ fn number_cells(mut grid: Grid) -> (Grid, String) {
     let mut cells = Vec::new();
     for row in &mut grid.rows {
         let values = grid.headings.iter().zip(&*row).filter(|it| is_axis(it.0));
-        let pairs = values.map(|(axis, value)| format!("{}={}", axis.as_str(), value.as_str()));
-        let cell = Vec::from_iter(pairs).join(" ");
+        let mut pairs = values.map(|(axis, value)| format!("{}={}", axis.as_str(), value.as_str()));
+        let cell = pairs.join(" ");
         let index = cells.iter().position(|known| *known == cell);
         row[first] = Cell::Text(format!("#{}", index.unwrap_or(cells.len()) + 1));
         cells.extend(index.is_none().then_some(cell));
@@ -85,15 +84,13 @@ pub(crate) fn shorten(name: &str, max_width: usize) -> String {
     short
 }
 
-/// Sanitises and wraps text. Lines after the first are indented.
 pub(crate) fn wrap(text: &str) -> String {
     let text = safe_line(text);
-    let words = Vec::from_iter(text.split(' ').map(|word| shorten(word, LINE_WIDTH - 2)));
+    let mut words = text.split(' ').map(|word| shorten(word, LINE_WIDTH - 2));
     wrap_lines(&words.join(" "), LINE_WIDTH, "  ").join("\n")
 }
 
-/// Breaks `text` at spaces only, so that names and paths stay whole. `indent` starts each line but
-/// the first.
+/// Breaks `text` only at spaces, so that names stay whole. `indent` starts each further line.
 pub fn wrap_lines(text: &str, width: usize, indent: &str) -> Vec<String> {
     let options = textwrap::Options::new(width)
         .subsequent_indent(indent)

@@ -6,13 +6,11 @@ use benchfold_text::safe_line;
 
 use super::badge::Badge;
 
-#[derive(Clone)]
 pub(crate) struct Grid {
     pub(crate) headings: Vec<Heading>,
     pub(crate) rows: Vec<Vec<Cell>>,
 }
 
-#[derive(Clone, PartialEq)]
 pub(crate) enum Heading {
     Fixed(&'static str),
     Axis(String),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use benchfold_events::{Span, Unit};
+use benchfold_events::{Better, Span, Unit};
 
 const SIGNIFICANT_DIGITS: i32 = 4;
 
@@ -52,7 +52,6 @@ impl Quantity {
         }
     }
 
-    /// The factor that the value is divided by, and the resulting unit.
     pub(crate) fn scale(self) -> (f64, String) {
         (self.factor, self.suffix)
     }
@@ -60,14 +59,10 @@ impl Quantity {
     /// A margin of this quantity, in the same scale. One that is not zero never shows as zero.
     pub(crate) fn margin(&self, margin: f64) -> Self {
         let scaled = margin / self.factor;
-        let needed = if scaled > 0.0 {
-            -scaled.log10().floor()
-        } else {
-            0.0
-        };
+        let needed = (scaled > 0.0).then(|| -scaled.log10().floor() as usize);
         Self {
             scaled,
-            decimals: self.decimals.max(needed as usize),
+            decimals: self.decimals.max(needed.unwrap_or(0)),
             factor: self.factor,
             suffix: self.suffix.clone(),
         }
@@ -76,13 +71,8 @@ impl Quantity {
 
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            scaled,
-            decimals,
-            suffix,
-            ..
-        } = self;
-        if *decimals > 7 || scaled.abs() >= 1e7 {
+        let (scaled, decimals, suffix) = (self.scaled, self.decimals, &self.suffix);
+        if decimals > 7 || scaled.abs() >= 1e7 {
             return write!(f, "{scaled:.3e}{suffix}");
         }
         write!(f, "{scaled:.decimals$}{suffix}")
@@ -98,7 +88,16 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-pub(crate) fn interval((low, high): (f64, f64)) -> String {
+/// `lower`, `higher`, or nothing.
+pub fn direction(better: Option<Better>) -> &'static str {
+    better.map_or("", |it| match it {
+        Better::Lower => "lower",
+        Better::Higher => "higher",
+    })
+}
+
+/// As in `-1.0% to +2.5%`.
+pub fn interval((low, high): (f64, f64)) -> String {
     format!("{} to {}", percent(low), percent(high))
 }
 

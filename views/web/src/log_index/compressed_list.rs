@@ -35,7 +35,6 @@ impl<T> Default for CompressedList<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> CompressedList<T> {
-    /// Returns the item's index.
     pub(super) fn push(&mut self, item: &T) -> usize {
         let (first, bytes) = &mut self.open;
         self.offsets.push(bytes.len() as u32);
@@ -61,10 +60,7 @@ impl<T: Serialize + DeserializeOwned> CompressedList<T> {
         }
         let block = self.blocks.partition_point(|(first, _)| *first <= number) - 1;
         let mut cached_block = self.cached_block.borrow_mut();
-        if cached_block
-            .as_ref()
-            .is_none_or(|(known, _)| *known != block)
-        {
+        if cached_block.as_ref().map(|(known, _)| *known) != Some(block) {
             *cached_block = Some((block, zstd::decode_all(&*self.blocks[block].1).ok()?));
         }
         read(&cached_block.as_ref()?.1)

@@ -29,10 +29,8 @@ pub struct LogIndex {
     /// Only for objects of Benchfold's own kinds.
     histories: BTreeMap<Uid, ObjectHistory>,
     objects: CompressedList<Object>,
-    /// One for each record.
     summaries: CompressedList<RecordSummary>,
     positions: Vec<Position>,
-    /// The records that hold a decision.
     decision_records: Vec<Position>,
 }
 
@@ -73,18 +71,14 @@ impl LogIndex {
         }
     }
 
-    /// The position of the next record.
     pub(crate) fn end(&self) -> Position {
         self.replay.driver().end()
     }
 
     /// Folds the log's next record.
     pub fn add(&mut self, record: &Record) {
-        self.summaries.push(&RecordSummary::new(
-            record,
-            self.replay.driver(),
-            self.is_untimed,
-        ));
+        let summary = RecordSummary::new(record, self.replay.driver(), self.is_untimed);
+        self.summaries.push(&summary);
         self.positions.push(record.position);
         let touched = self.touched_by(record);
         self.replay.fold(record);
@@ -99,12 +93,10 @@ impl LogIndex {
     /// The objects that `record` may change. The machine decides whether it does.
     fn touched_by(&self, record: &Record) -> Vec<Uid> {
         let alive = |kind: Option<Kind>| {
-            let histories = self.histories.values();
-            let histories =
-                histories.filter(|history| kind.is_none_or(|kind| kind == history.kind));
-            let histories = histories
-                .filter(|history| history.revisions.last().is_some_and(|it| !it.is_deleted));
-            histories.map(|history| history.uid).collect()
+            let all = self.histories.values();
+            let all =
+                all.filter(|it| kind.is_none_or(|kind| kind == it.kind) && it.live().is_some());
+            all.map(|it| it.uid).collect()
         };
         match &record.entry {
             Entry::Event(Event::Observed(object)) => vec![object.meta().uid],
@@ -125,11 +117,7 @@ impl LogIndex {
     }
 
     fn record_revision(&mut self, uid: Uid, since: Position) {
-        let last = self
-            .histories
-            .get(&uid)
-            .and_then(|history| history.revisions.last());
-        let last = last.filter(|revision| !revision.is_deleted).copied();
+        let last = self.histories.get(&uid).and_then(ObjectHistory::live);
         let object = self.replay.driver().machine().object(uid);
         let Some(object) = object.filter(|it| it.kind().is_ours()) else {
             if let Some((history, last)) = self.histories.get_mut(&uid).zip(last) {
@@ -144,16 +132,14 @@ impl LogIndex {
         let (kind, meta) = (object.kind(), object.meta());
         if last.is_none_or(|last| last.version != meta.version) {
             let history = self.histories.entry(uid);
-            history
-                .or_insert_with(|| ObjectHistory::new(kind, meta))
-                .revisions
-                .push(Revision {
-                    since,
-                    version: meta.version,
-                    number: self.objects.push(object),
-                    phase: object.common().map(|it| it.phase).unwrap_or_default(),
-                    is_deleted: false,
-                });
+            let history = history.or_insert_with(|| ObjectHistory::new(kind, meta));
+            history.revisions.push(Revision {
+                since,
+                version: meta.version,
+                number: self.objects.push(object),
+                phase: object.common().map(|it| it.phase).unwrap_or_default(),
+                is_deleted: false,
+            });
         }
     }
 }
@@ -175,12 +161,13 @@ impl ObjectHistory {
         }
     }
 
+    fn live(&self) -> Option<Revision> {
+        self.revisions.last().copied().filter(|it| !it.is_deleted)
+    }
+
     /// The first and the last record that changed it.
     pub(crate) fn span(&self) -> Option<(Position, Position)> {
-        let last = self
-            .revisions
-            .iter()
-            .rfind(|revision| !revision.is_deleted)?;
+        let last = self.revisions.iter().rfind(|it| !it.is_deleted)?;
         Some((self.revisions.first()?.since, last.since))
     }
 }

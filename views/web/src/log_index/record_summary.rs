@@ -5,6 +5,7 @@ use benchfold_events::{Action, Event, Object, Uid};
 use benchfold_explain::describe;
 use benchfold_files::Record;
 use benchfold_machine::Controller;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -35,44 +36,34 @@ impl RecordSummary {
             text: action_text(&decision.action),
             cause: Some(decision.cause).filter(|cause| *cause != record.position),
         };
-        let (mut decisions, mut stated_time) = (Vec::new(), None);
-        let (about, text) = match &record.entry {
-            Entry::Started { .. } => (String::new(), "the controller started".to_owned()),
-            Entry::Trimmed(it) => {
-                let text = format!("the records before {} were trimmed", it.start);
-                (String::new(), text)
+        let (mut decisions, mut stated_time, mut about) = (Vec::new(), None, String::new());
+        let text = match &record.entry {
+            Entry::Started { .. } => "the controller started".to_owned(),
+            Entry::Trimmed(it) => format!("the records before {} were trimmed", it.start),
+            Entry::Event(event) => {
+                about = subject(event, machine).unwrap_or_default();
+                describe_event(event, machine, &mut stated_time)
             }
-            Entry::Event(event) => describe_event(event, machine, &mut stated_time),
-            Entry::Reply { to, outcome } => match driver.unanswered(*to) {
-                Some((key, action)) => {
-                    let asked = action_text(action);
-                    let answer = describe::outcome(action, outcome).unwrap_or("done".to_owned());
-                    (named(key.uid), format!("{asked} → {answer}"))
-                }
-                None => (
-                    String::new(),
-                    "a reply that is no longer awaited".to_owned(),
-                ),
-            },
+            Entry::Reply { to, outcome } if let Some((key, action)) = driver.unanswered(*to) => {
+                about = named(key.uid);
+                let answer = describe::outcome(action, outcome).unwrap_or("done".to_owned());
+                format!("{} → {answer}", action_text(action))
+            }
+            Entry::Reply { .. } => "a reply that is no longer awaited".to_owned(),
             Entry::Planned(planned) => {
                 decisions.extend(planned.iter().map(summarise));
-                let text = match &decisions[..] {
+                about.extend(decisions.first().map(|first| first.about.as_str()));
+                match &decisions[..] {
                     [] => "nothing to do".to_owned(),
                     [only] => format!("decided to {}", only.text),
                     [first, more @ ..] => {
                         format!("decided to {}, and {} more", first.text, more.len())
                     }
-                };
-                let about = decisions.first().map(|first| first.about.clone());
-                (about.unwrap_or_default(), text)
+                }
             }
         };
         Self {
-            at: if is_untimed {
-                stated_time
-            } else {
-                Some(record.at)
-            },
+            at: (!is_untimed).then_some(record.at).or(stated_time),
             about,
             text,
             decisions,
@@ -92,12 +83,19 @@ fn name(object: &Object) -> String {
     format!("{} {}", object.kind(), object.meta().name)
 }
 
-fn describe_event(
-    event: &Event,
-    machine: &Controller,
-    stated_time: &mut Option<Time>,
-) -> (String, String) {
-    let named = |uid: Uid| machine.object(uid).map(name);
+fn subject(event: &Event, machine: &Controller) -> Option<String> {
+    let named = |uid: &Uid| machine.object(*uid).map(name);
+    match event {
+        Event::Observed(object) => Some(name(object)),
+        Event::Removed { kind, uid, .. } => named(uid).or(Some(kind.to_string())),
+        Event::Warned(warning) => named(&warning.subject),
+        Event::Stirred(uid) | Event::Noted(uid, _) => named(uid),
+        Event::Invalid { kind, .. } => Some(kind.to_string()),
+        _ => None,
+    }
+}
+
+fn describe_event(event: &Event, machine: &Controller, stated_time: &mut Option<Time>) -> String {
     match event {
         Event::Observed(object) => {
             let before = machine.object(object.meta().uid);
@@ -105,39 +103,20 @@ fn describe_event(
             let status = object.common();
             let status = status.filter(|it| before.and_then(Object::common) != Some(it));
             changes.extend(status.map(|it| describe::status(object.kind(), it)));
-            *stated_time = changes
-                .iter()
-                .filter_map(|description| description.stated_time)
-                .max();
-            let changes = Vec::from_iter(changes.into_iter().map(|description| description.text));
+            *stated_time = changes.iter().filter_map(|it| it.stated_time).max();
             match changes.is_empty() {
-                true => (name(object), "a new version".to_owned()),
-                false => (name(object), changes.join("; ")),
+                true => "a new version".to_owned(),
+                false => changes.iter().map(|it| &it.text).join("; "),
             }
         }
-        Event::Removed { kind, uid, .. } => {
-            let about = named(*uid).unwrap_or(kind.to_string());
-            (about, "it is gone".to_owned())
-        }
-        Event::Listing(kind) => (String::new(), format!("a list of {} begins", kind.plural())),
-        Event::Listed { kind, .. } => (String::new(), format!("all {} are listed", kind.plural())),
-        Event::Warned(it) => (
-            named(it.subject).unwrap_or_default(),
-            describe::warning(&it.cause),
-        ),
-        Event::Stirred(uid) => (
-            named(*uid).unwrap_or_default(),
-            "what it depends on has changed".to_owned(),
-        ),
-        Event::Noted(uid, _) => (
-            named(*uid).unwrap_or_default(),
-            "what the trimmed records told of it".to_owned(),
-        ),
-        Event::Configured(policy) => (
-            String::new(),
-            format!("the administrator allows {}", serde_json::json!(policy)),
-        ),
-        Event::Invalid { kind, cause } => (kind.to_string(), format!("it cannot be read: {cause}")),
-        Event::Gap { cause } => (String::new(), format!("the recording has a gap: {cause}")),
+        Event::Removed { .. } => "it is gone".to_owned(),
+        Event::Listing(kind) => format!("a list of {} begins", kind.plural()),
+        Event::Listed { kind, .. } => format!("all {} are listed", kind.plural()),
+        Event::Warned(warning) => describe::warning(&warning.cause),
+        Event::Stirred(_) => "what it depends on has changed".to_owned(),
+        Event::Noted(..) => "what the trimmed records told of it".to_owned(),
+        Event::Configured(it) => format!("the administrator allows {}", serde_json::json!(it)),
+        Event::Invalid { cause, .. } => format!("it cannot be read: {cause}"),
+        Event::Gap { cause } => format!("the recording has a gap: {cause}"),
     }
 }

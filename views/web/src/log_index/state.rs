@@ -1,8 +1,9 @@
 //! Queries of the index, as of one record.
 
 use benchfold_core::Position;
-use benchfold_events::{BenchmarkJob, Kind, Object, Phase, Run};
+use benchfold_events::{Kind, Object, Phase, Run};
 use benchfold_report::Report;
+use itertools::Itertools;
 
 use super::{LogIndex, ObjectHistory, RecordSummary, Revision};
 
@@ -36,7 +37,6 @@ impl LogIndex {
 }
 
 impl<'a> LogState<'a> {
-    /// `None` if the log is empty.
     pub(crate) fn position(self) -> Option<Position> {
         Some(self.index.positions[self.count.checked_sub(1)?])
     }
@@ -49,7 +49,6 @@ impl<'a> LogState<'a> {
         self.index.at(Some(position))
     }
 
-    /// The first and the last record of the whole log.
     pub(crate) fn bounds(self) -> Option<(Position, Position)> {
         let positions = &self.index.positions;
         Some((*positions.first()?, *positions.last()?))
@@ -66,7 +65,6 @@ impl<'a> LogState<'a> {
         Vec::from_iter(numbers.map_while(|it| Some((*positions.get(it)?, summaries.get(it)?))))
     }
 
-    /// The records that hold decisions: those up to this state, and the later ones.
     pub(crate) fn decision_records(self) -> (&'a [Position], &'a [Position]) {
         let all = &self.index.decision_records;
         all.split_at(all.partition_point(|it| Some(*it) <= self.position()))
@@ -75,14 +73,9 @@ impl<'a> LogState<'a> {
     /// The wanted objects, oldest first, including deleted ones.
     pub fn objects(self, is_wanted: impl Fn(&ObjectHistory) -> bool) -> Vec<ObjectState<'a>> {
         let (index, position) = (self.index, self.position());
-        let histories = index
-            .histories
-            .values()
-            .filter(|history| is_wanted(history));
+        let histories = index.histories.values().filter(|it| is_wanted(it));
         let mut found = Vec::from_iter(histories.filter_map(|history| {
-            let seen = history
-                .revisions
-                .partition_point(|it| Some(it.since) <= position);
+            let seen = (history.revisions).partition_point(|it| Some(it.since) <= position);
             let revision = history.revisions[seen.checked_sub(1)?];
             Some(ObjectState {
                 index,
@@ -115,7 +108,7 @@ impl<'a> LogState<'a> {
             Object::BenchmarkJob(job) => Some(*job),
             _ => None,
         });
-        let jobs: Vec<BenchmarkJob> = jobs.collect();
+        let jobs = jobs.collect();
         let mut report = Report::from_run(run, jobs, self.earlier_runs(history, max_earlier));
         if report.may_lack_checks() {
             let related = self.objects(|it| match it.kind {
@@ -129,16 +122,11 @@ impl<'a> LogState<'a> {
 
     /// The last `limit` Runs of the same Scenario before `run`, oldest first.
     pub fn earlier_runs(self, run: &ObjectHistory, limit: usize) -> Vec<Run> {
-        let mut runs = self.objects(|it| {
+        let runs = self.objects(|it| {
             (it.kind, &it.namespace, &it.scenario) == (Kind::Run, &run.namespace, &run.scenario)
         });
-        runs.truncate(
-            runs.iter()
-                .take_while(|it| it.history.uid != run.uid)
-                .count(),
-        );
-        let last = &runs[runs.len().saturating_sub(limit)..];
-        last.iter().filter_map(|it| it.run()).collect()
+        let earlier = runs.iter().take_while(|it| it.history.uid != run.uid);
+        earlier.tail(limit).filter_map(|it| it.run()).collect()
     }
 }
 
@@ -157,10 +145,6 @@ impl ObjectState<'_> {
 
     pub(crate) fn phase(self) -> Phase {
         self.revision.phase
-    }
-
-    pub(crate) fn has_succeeded(self) -> bool {
-        self.phase() == Phase::Succeeded
     }
 
     pub(crate) fn is_deleted(self) -> bool {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use benchfold_core::Position;
-use benchfold_events::{Kind, Uid};
+use benchfold_events::{Kind, Phase, Uid};
 use benchfold_report::Badge;
 use benchfold_text::{safe, safe_line};
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::layout::{Page, PageContext, link, table};
-use crate::log_index::ObjectState;
 
 const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;
@@ -87,8 +87,7 @@ fn state(context: &PageContext) -> Markup {
         let of_kind = counts.entry(it.history.kind).or_default();
         *of_kind.entry(it.phase()).or_default() += 1;
     }
-    let is_routine = |it: &ObjectState| it.history.kind == Kind::BenchmarkJob && it.has_succeeded();
-    objects.retain(|it| !is_routine(it));
+    objects.retain(|it| (it.history.kind, it.phase()) != (Kind::BenchmarkJob, Phase::Succeeded));
     objects.reverse();
     objects.sort_by_key(|it| (it.phase().is_final(), it.history.kind));
     let rows = html! {
@@ -107,8 +106,8 @@ fn state(context: &PageContext) -> Markup {
         @if counts.is_empty() { p.muted { "None of Benchfold's objects exists at this record." } }
         nav #counts aria-label="Counts" {
             @for (kind, phases) in counts {
-                @let phases = phases.iter().map(|(phase, count)| format!("{count} {phase}"));
-                span { b { (kind) } " " (Vec::from_iter(phases).join(", ")) }
+                @let mut phases = phases.iter().map(|(phase, count)| format!("{count} {phase}"));
+                span { b { (kind) } " " (phases.join(", ")) }
             }
         }
         @if !objects.is_empty() { (table(&["Kind", "Name", "Phase", "Message"], rows)) }

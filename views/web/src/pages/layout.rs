@@ -23,7 +23,6 @@ pub(super) struct PageQuery {
     at: Option<Position>,
 }
 
-/// What a page is rendered from: the request's query, and the log's state that it selects.
 pub(super) struct PageContext<'a> {
     pub(super) state: LogState<'a>,
     end: Position,
@@ -48,7 +47,6 @@ impl<'a> PageContext<'a> {
         self.query.id.as_deref().unwrap_or_default()
     }
 
-    /// Whether the query's `id` is this `NAMESPACE/NAME`.
     pub(super) fn id_is(&self, namespace: &str, name: &str) -> bool {
         self.id().split_once('/') == Some((namespace, name))
     }
@@ -64,7 +62,6 @@ impl<'a> PageContext<'a> {
         link(path, id, self.query.at)
     }
 
-    /// The object's name, as a link to its page.
     pub(super) fn anchor(&self, history: &ObjectHistory) -> Markup {
         let name = format!("{}/{}", history.namespace, history.name);
         let href = match history.kind {

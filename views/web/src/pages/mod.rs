@@ -98,7 +98,7 @@ async fn download(
         let name = &report.meta().name;
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let disposition = format!("attachment; filename=\"{name}.{extension}\"");
-        match format.render(&[report], false, Secrets::Hide) {
+        match format.render(&[report], false, Secrets::default()) {
             Ok(bytes) => ([(header::CONTENT_DISPOSITION, disposition)], bytes).into_response(),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
         }

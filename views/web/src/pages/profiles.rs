@@ -3,9 +3,7 @@
 use benchfold_events::{IndicatorStatus, Kind, Object, ProfileStatus};
 use benchfold_report::html::time;
 use benchfold_report::jobs::reason_and_message;
-use benchfold_report::plot::{
-    Estimate, LineChart, Series, Width, figure, gallery, sparkline, time_labels,
-};
+use benchfold_report::plot::{Estimate, LineChart, Series, Width, gallery, sparkline, time_labels};
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Tone};
 use benchfold_text::safe_line;
@@ -109,15 +107,13 @@ fn history(indicator: &IndicatorStatus, width: Width) -> Markup {
         ..Estimate::default()
     });
     let times = Vec::from_iter(indicator.history.iter().map(|point| point.time));
-    let bounds = [
-        indicator.targets.ideal.map(|it| ("ideal", it)),
-        indicator.targets.broken.map(|it| ("broken", it)),
-    ];
+    let ideal = indicator.targets.ideal.map(|it| ("ideal", it));
+    let broken = indicator.targets.broken.map(|it| ("broken", it));
     let plot = LineChart {
         unit: &indicator.unit,
         categories: time_labels(&times),
         lines: vec![Series::new(String::new(), points.enumerate().collect()).with_shifts()],
-        bounds: bounds.into_iter().flatten().collect(),
+        bounds: ideal.into_iter().chain(broken).collect(),
     };
-    figure(&indicator.name, &indicator.source, &[], plot.draw(width))
+    plot.figure(&indicator.name, &indicator.source, width)
 }

@@ -10,6 +10,7 @@ use benchfold_report::plot::sparkline;
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Report};
 use benchfold_text::safe_line;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::layout::{Page, PageContext, link, table};
@@ -55,8 +56,8 @@ fn group_by_scenario<'a>(
 
 impl ScenarioRuns<'_> {
     fn last_runs(&self, limit: usize) -> Vec<Run> {
-        let last = &self.runs[self.runs.len().saturating_sub(limit)..];
-        last.iter().filter_map(|it| it.run()).collect()
+        let last = self.runs.iter().tail(limit);
+        last.filter_map(|it| it.run()).collect()
     }
 
     /// Why the Scenario, or else its latest Run, is waiting or has failed.
@@ -79,15 +80,11 @@ fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
         let mut status = run.status.iter();
         status.any(|it| it.common.phase.is_final() && !it.summary.results.is_empty())
     };
-    runs.truncate(
-        runs.iter()
-            .rposition(has_ended)
-            .map_or(runs.len(), |it| it + 1),
-    );
+    let last = runs.iter().rposition(has_ended);
+    runs.truncate(last.map_or(runs.len(), |it| it + 1));
     Some(Report::from_run(runs.pop()?, Vec::new(), runs))
 }
 
-/// The cells for a Run's phase, verdict and job count.
 fn status_cells(run: &Run) -> Markup {
     let status = run.status.as_ref();
     html! {
@@ -129,8 +126,8 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
                     None => td colspan="2" {},
                 }
             }
-            @if let Some(problem) = group.error() {
-                tr.more { td {} td.muted colspan="6" { (problem) } }
+            @if let Some(error) = group.error() {
+                tr.more { td {} td.muted colspan="6" { (error) } }
             }
         }
     };
@@ -184,7 +181,7 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
         @if let Some(it) = group.scenario {
             nav { a href=(context.link("object", &it.history.uid.to_string())) { "Manifest" } }
         }
-        @if let Some(problem) = group.error() { p.card.doubtful { (problem) } }
+        @if let Some(error) = group.error() { p.card.doubtful { (error) } }
         @if let Some(history) = history { (history) }
         @if count > 0 {
             h2 { "Runs" @if count < group.runs.len() { " (the last " (count) ")" } }
@@ -195,9 +192,8 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
 }
 
 pub(super) fn report(context: &PageContext) -> Option<Report> {
-    context
-        .state
-        .report(context.find(Kind::Run)?, MAX_EARLIER_RUNS)
+    let run = context.find(Kind::Run)?;
+    context.state.report(run, MAX_EARLIER_RUNS)
 }
 
 pub(super) fn run(context: &PageContext) -> Option<Page> {

@@ -135,10 +135,7 @@ async fn free_when_idle(cache: Weak<Mutex<IndexCache>>) {
         tokio::time::sleep(IDLE_TIMEOUT / 10).await;
         let Some(cache) = cache.upgrade() else { return };
         let mut cache = cache.lock().await;
-        if cache
-            .last_request
-            .is_none_or(|it| it.elapsed() > IDLE_TIMEOUT)
-        {
+        if (cache.last_request).is_none_or(|it| it.elapsed() > IDLE_TIMEOUT) {
             return *cache = IndexCache::default();
         }
     }

@@ -30,20 +30,14 @@ impl Hosts {
         let host = authority.host();
         match host.trim_matches(['[', ']']).parse::<IpAddr>() {
             Ok(ip) if ip.is_loopback() || ip == self.bound || self.bound.is_unspecified() => true,
-            _ => self
-                .names
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(host)),
+            _ => self.names.iter().any(|it| it.eq_ignore_ascii_case(host)),
         }
     }
 }
 
 pub(crate) async fn guard(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST);
-    if host
-        .and_then(|it| it.to_str().ok())
-        .is_some_and(|it| hosts.allows(it))
-    {
+    if host.is_some_and(|it| it.to_str().is_ok_and(|it| hosts.allows(it))) {
         return next.run(request).await;
     }
     let message = "this host name is not served; use localhost, or start the server with \

@@ -42,10 +42,7 @@ impl Listener {
 
     /// The URL to open on this machine, with the token.
     pub fn url(&self) -> String {
-        let query = self
-            .token
-            .as_ref()
-            .map(|it| format!("/?{}", it.parameter()));
+        let query = (self.token.as_ref()).map(|it| format!("/?{}", it.parameter()));
         self.origin() + &query.unwrap_or_default()
     }
 

@@ -32,7 +32,6 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_secs(1);
 /// A running controller's HTTP server. It stops when it is dropped.
 pub struct Server(watch::Sender<LogView>);
 
-/// What the routes share.
 #[derive(Clone)]
 struct Shared {
     log: watch::Receiver<LogView>,
@@ -42,7 +41,7 @@ struct Shared {
 impl Server {
     /// Starts serving `log` and the pages, on a thread of its own.
     pub fn start(listener: Listener, log: LogView) -> io::Result<Self> {
-        let (sender, log) = watch::channel(log);
+        let (sender, mut log) = watch::channel(log);
         let shared = Shared {
             log: log.clone(),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
@@ -50,7 +49,6 @@ impl Server {
         let router = pages::routes(Site::for_log(log.clone()))
             .route("/log", get(stream::log))
             .with_state(shared);
-        let mut log = log;
         let dropped = async move { drop(log.wait_for(|_| false).await) };
         listener.serve(router, dropped)?;
         Ok(Self(sender))

@@ -60,12 +60,8 @@ pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (
-        headers,
-        [(END_HEADER, end.to_string())],
-        Body::from_stream(chunks),
-    )
-        .into_response()
+    let end = [(END_HEADER, end.to_string())];
+    (headers, end, Body::from_stream(chunks)).into_response()
 }
 
 /// Blocks, so it runs on a thread of its own.
@@ -99,14 +95,13 @@ fn send(
         writer.get_mut().flush()?;
         // Holding the view while waiting would keep a closed database open.
         drop(view);
-        view = Handle::current()
-            .block_on(async {
-                tokio::select! {
-                    grown = log.wait_for(|log| log.end() > next) => grown.map(|it| it.clone()).ok(),
-                    () = pipe.0.closed() => None,
-                }
-            })
-            .ok_or("the controller is stopping")?;
+        let grown = Handle::current().block_on(async {
+            tokio::select! {
+                grown = log.wait_for(|log| log.end() > next) => grown.map(|it| it.clone()).ok(),
+                () = pipe.0.closed() => None,
+            }
+        });
+        view = grown.ok_or("the controller is stopping")?;
         if view.start() > next {
             return Err(format!("it had not read record {next} when that was trimmed").into());
         }
@@ -114,7 +109,6 @@ fn send(
     Ok(writer.get_mut().flush()?)
 }
 
-/// A blocking writer into the response's body.
 struct Pipe(mpsc::Sender<Option<Bytes>>);
 
 impl Pipe {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Attempt, Axis, Comparison, MetricResult, Reason, Time, Unit};
+use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit};
+use itertools::Itertools;
 use maud::Markup;
 
 use crate::data::history::leading_metrics;
-use crate::data::results::{Row, StepResults, label};
+use crate::data::results::{Row, StepResults, label, result_label};
 use crate::data::{Report, jobs};
 use crate::plot::{
     self, Bar, Estimate, Lane, LineChart, Marker, Series, Width, figure, gallery, time_labels,
@@ -17,19 +18,15 @@ const MAX_ROWS: usize = 40;
 const MAX_LANES: usize = 24;
 const MAX_HISTORY_PLOTS: usize = 6;
 
-/// Plots every sample of one metric: along the longest axis if that has at least three values, and
-/// otherwise in rows.
+/// Plots a metric's samples along the longest axis if that has three values, or else in rows.
 pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     let longest = report.spec.matrix.iter().rev();
     let longest = longest.max_by_key(|axis| axis.values.len());
     let first = rows[0].result;
     if let Some(axis) = longest.filter(|axis| axis.values.len() > 2 && rows.len() > 1) {
         let mut lines = sweep(axis, rows);
-        let note = format!(
-            "by {}{}",
-            axis.name,
-            shown_note(Marker::SERIES.len(), lines.len())
-        );
+        let shown = shown_note(Marker::SERIES.len(), lines.len());
+        let note = format!("by {}{shown}", axis.name);
         lines.truncate(Marker::SERIES.len());
         let plot = LineChart {
             unit: &first.unit,
@@ -37,20 +34,15 @@ pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
             lines,
             bounds: Vec::new(),
         };
-        return figure(&first.metric, &note, &plot.legend(), plot.draw(width));
+        return plot.figure(&first.metric, &note, width);
     }
-    let row = |result: &MetricResult| {
+    let shown = rows.iter().take(MAX_ROWS).map(|&Row { result, .. }| {
         let mut builds = report.spec.builds.iter();
         let build = builds.position(|it| Some(&it.name) == result.build.as_ref());
-        let marker = Marker::SERIES[build.unwrap_or(0) % Marker::SERIES.len()];
-        (label(&result.parameters, result.build.as_deref()), marker)
-    };
-    let shown = rows.iter().take(MAX_ROWS).map(|it| {
-        let ((label, marker), estimate) = (row(it.result), it.result.into());
         plot::IntervalRow {
-            label,
-            marker,
-            estimate,
+            label: result_label(result),
+            marker: Marker::SERIES[build.unwrap_or(0) % Marker::SERIES.len()],
+            estimate: result.into(),
         }
     });
     let plot = plot::intervals(&Vec::from_iter(shown), &first.unit, width, None);
@@ -114,9 +106,8 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
             legend.push((marker, meaning.to_owned()));
         }
         let it = row.result;
-        let cell = label(&it.parameters, it.build.as_deref());
         plot::IntervalRow {
-            label: format!("{} {}  {cell}", it.step, it.metric),
+            label: format!("{} {}  {}", it.step, it.metric, result_label(it)),
             marker,
             estimate: Estimate {
                 value: change.size * 100.0,
@@ -126,10 +117,8 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
         }
     });
     let rows = Vec::from_iter(rows);
-    let note = format!(
-        "with its 90% interval{}",
-        shown_note(MAX_ROWS, changed.len())
-    );
+    let shown = shown_note(MAX_ROWS, changed.len());
+    let note = format!("with its 90% interval{shown}");
     let plot = (!rows.is_empty())
         .then(|| plot::intervals(&rows, &Unit("%".to_owned()), Width::Wide, Some(0.0)))?;
     Some(figure("Change against the base", &note, &legend, plot))
@@ -144,15 +133,12 @@ pub fn history(report: &Report) -> Option<Markup> {
         let mut drawn = rows.iter().take(Marker::SERIES.len());
         drawn.any(|row| report.series_of(row.result).len() > 1)
     };
-    let metrics = Vec::from_iter(
-        leading_metrics(&steps)
-            .take(MAX_HISTORY_PLOTS)
-            .filter(has_history),
-    );
+    let metrics = leading_metrics(&steps).take(MAX_HISTORY_PLOTS);
+    let metrics = metrics.filter(has_history).collect_vec();
     let line = |Row { result, .. }: &Row| {
         let points = report.series_of(result).into_iter();
         let points = points.map(|(index, it)| (index, it.into())).collect();
-        Series::new(label(&result.parameters, result.build.as_deref()), points).with_shifts()
+        Series::new(result_label(result), points).with_shifts()
     };
     let plots = gallery(&metrics, |rows, width| {
         let first = rows[0].result;
@@ -164,8 +150,7 @@ pub fn history(report: &Report) -> Option<Markup> {
         };
         let title = format!("{} {}", first.step, first.metric);
         let shown = shown_note(Marker::SERIES.len(), rows.len());
-        let note = format!("over {} Runs{shown}", times.len());
-        figure(&title, &note, &plot.legend(), plot.draw(width))
+        plot.figure(&title, &format!("over {} Runs{shown}", times.len()), width)
     });
     (!metrics.is_empty()).then_some(plots)
 }
@@ -196,14 +181,9 @@ pub(crate) fn timeline(report: &Report, now: Option<Time>) -> Option<Markup> {
         (Marker::WARNING, "Stopped"),
         (Marker::SERIES[0], "Running"),
     ];
-    let is_used = |marker| {
-        lanes
-            .iter()
-            .flat_map(|it| &it.bars)
-            .any(|it| it.marker == marker)
-    };
-    let legend = legend.into_iter().filter(|(marker, _)| is_used(*marker));
-    let legend = Vec::from_iter(legend.map(|(marker, name)| (marker, name.to_owned())));
+    let mut legend = Vec::from(legend.map(|(marker, name)| (marker, name.to_owned())));
+    let bars = || lanes.iter().flat_map(|it| &it.bars);
+    legend.retain(|(marker, _)| bars().any(|it| it.marker == *marker));
     let note = format!("from {}", start.format("%F %T UTC"));
     Some(figure("Attempts", &note, &legend, plot::timeline(&lanes)))
 }
@@ -236,6 +216,5 @@ fn bars(attempt: &Attempt, start: Time, now: Time) -> impl Iterator<Item = Bar> 
         marker,
     };
     let wait = (attempt.due_time < begin).then(|| bar(attempt.due_time, begin, Marker::WAIT));
-    wait.into_iter()
-        .chain(marker.map(|marker| bar(begin, end, marker)))
+    itertools::chain(wait, marker.map(|marker| bar(begin, end, marker)))
 }

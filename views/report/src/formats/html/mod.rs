@@ -5,6 +5,7 @@ mod figures;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use benchfold_events::Time;
 use benchfold_text::safe_line;
+use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use ring::digest::{SHA256, digest};
 
@@ -43,12 +44,11 @@ pub(crate) fn file(reports: &[Report]) -> Markup {
         max_plots: usize::MAX,
         now: None,
     };
-    let titles = Vec::from_iter(reports.iter().map(Report::title));
     let body = html! {
         main { @for report in reports { (article(report, options, html! {})) } }
         footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
     };
-    document(&titles.join(", "), head, body)
+    document(&reports.iter().map(Report::title).join(", "), head, body)
 }
 
 /// A whole HTML document.

@@ -10,7 +10,6 @@ use benchfold_report::parameters::{pairs, text};
 use benchfold_report::{Exit, Table};
 use benchfold_text::safe_line;
 use console::truncate_str;
-use itertools::Itertools;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::Value;

@@ -119,10 +119,8 @@ fn check_dependency(manifest: &Manifest, work: &[Manifest]) -> Result<(), FieldE
             let criteria = decode(spec, &path)?;
             check_criteria(&criteria, &path)?;
             let refers = |it: &&Manifest| it.spec["analysis"]["definition"] == manifest.name;
-            let mut scenarios = work
-                .iter()
-                .filter(refers)
-                .filter_map(|it| decode::<ScenarioSpec>(&it.spec, &path).ok());
+            let scenario = |it: &Manifest| decode::<ScenarioSpec>(&it.spec, &path).ok();
+            let mut scenarios = work.iter().filter(refers).filter_map(scenario);
             scenarios.try_for_each(|scenario| check_criteria_fit(&criteria, Some(&scenario), &path))
         }
     }

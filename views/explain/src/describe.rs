@@ -10,6 +10,7 @@ use itertools::Itertools;
 pub struct Description {
     /// The line, such as `the Job was resumed`.
     pub text: String,
+    /// Whether a short timeline leaves it out.
     pub(crate) is_routine: bool,
     /// When it happened, if the object says so.
     pub stated_time: Option<Time>,
@@ -100,9 +101,10 @@ fn descriptions(object: &Object, deleted_by_us: bool) -> Vec<Description> {
         Object::Pod(pod) => pod_descriptions(pod, deleted_by_us),
         _ => Vec::new(),
     };
-    let rerun = meta.annotation(keys::RERUN);
-    descriptions
-        .extend(rerun.map(|it| Description::notable(format!("a rerun was asked for ({it})"))));
+    if let Some(value) = meta.annotation(keys::RERUN) {
+        let text = format!("a rerun was asked for ({value})");
+        descriptions.push(Description::notable(text));
+    }
     let is_explained = matches!(object, Object::Pod(pod) if pod.disruption.is_some());
     descriptions.extend(meta.deleting.map(|since| {
         let text = format!("the {} is being deleted", noun(object.kind()));

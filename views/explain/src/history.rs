@@ -11,7 +11,6 @@ use benchfold_events::{
 use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
 use benchfold_replay::{Gaps, changed_object};
-use itertools::Itertools;
 use serde::Serialize;
 
 use crate::clock::Clock;
@@ -133,14 +132,14 @@ impl<'a> History<'a> {
             return;
         }
         let (mut latest, mut seen) = (None, BTreeSet::new());
-        let mut lines = Vec::from_iter(self.entries.drain(..).map(|entry| {
+        let mut keyed = Vec::from_iter(self.entries.drain(..).map(|entry| {
             latest = latest.max(entry.time);
             let new = entry.subject.filter(|uid| seen.insert(*uid));
             let new = new.map(|uid| self.objects[&uid].kind());
             ((entry.time.or(latest), new.is_none(), new), entry)
         }));
-        lines.sort_by_key(|(key, _)| *key);
-        self.entries.extend(lines.into_iter().map(|it| it.1));
+        keyed.sort_by_key(|(key, _)| *key);
+        self.entries.extend(keyed.into_iter().map(|it| it.1));
     }
 
     /// Adds the entries of `record`. `machine` must have folded it already, since the record's own

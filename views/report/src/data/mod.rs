@@ -14,7 +14,6 @@ use benchfold_events::{
     ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
-use itertools::Itertools;
 
 use crate::Exit;
 use crate::values::badge::Badge;

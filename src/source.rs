@@ -51,8 +51,11 @@ impl SourceArgs {
 
 pub(crate) fn object_in(record: &Record) -> Option<&Object> {
     match &record.entry {
-        Entry::Event(Event::Observed(object)) => Some(object),
-        Entry::Reply { outcome, .. } if let Outcome::Done(object) = outcome => Some(object),
+        Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object),
+            ..
+        } => Some(object),
         _ => None,
     }
 }

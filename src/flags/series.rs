@@ -54,7 +54,7 @@ impl SeriesFlags {
     /// Applies `--better` and `--metric`. Fails if either names a metric that `series` lacks.
     pub(crate) fn select(&self, mut series: Vec<Series>) -> Result<Vec<Series>> {
         let names = || series.iter().map(|it| it.name.as_str());
-        // `qps` stands for `read/qps` and `warm/qps`, unless there is a plain `qps`.
+        // `qps` stands for `load/qps` and `warm/qps`, unless there is a plain `qps`.
         let matching = |name: &String| {
             let (has_exact, end) = (names().any(|it| it == name), format!("/{name}"));
             let is_match = |it: &&str| it == name || !has_exact && it.ends_with(&end);

@@ -113,7 +113,9 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
         "set",
         json!({"steps": [step], "parameters": {"size": 2}}),
     ));
-    let refused = lab.wait_for("scenarios", |it| it.common() == ("Failed", "InvalidSpec"));
+    let refused = lab.wait_for("scenarios", |it| {
+        it.phase_and_reason() == ("Failed", "InvalidSpec")
+    });
     assert!(
         refused
             .message()
@@ -125,7 +127,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
     let start = || lab.start_controller_with(&["--allow-kind", "jobsets.jobset.x-k8s.io"]);
     start();
     let waiting = lab.wait_for("scenarios", |it| {
-        it.common() == ("Pending", "MissingReference")
+        it.phase_and_reason() == ("Pending", "MissingReference")
     });
     assert!(
         waiting.message().ends_with("is its CRD installed?"),
@@ -190,7 +192,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
     );
     let run = lab.finished_run("set", 1);
     assert_eq!(
-        (run.common(), run.samples("size")),
+        (run.phase_and_reason(), run.samples("size")),
         (("Succeeded", ""), vec![4.0])
     );
     assert_eq!(lab.created("jobsets").len(), 2);
@@ -351,7 +353,7 @@ fn a_train_job_gives_its_first_node_and_fails_with_its_first_failure() {
             restart_policy,
         );
         let run = lab.finished_run(name, 1);
-        assert_eq!(run.common(), ("Failed", "Error"));
+        assert_eq!(run.phase_and_reason(), ("Failed", "Error"));
         assert!(run.message().contains("exited with code 99"), "{run}");
         assert_eq!([run.samples("qps"), run.samples("qps[0]")].concat(), [1.0]);
     }

@@ -110,7 +110,7 @@ pub(crate) trait Object {
     }
 
     /// Its phase and reason.
-    fn common(&self) -> (&str, &str) {
+    fn phase_and_reason(&self) -> (&str, &str) {
         (self.text("/status/phase"), self.text("/status/reason"))
     }
 
@@ -119,7 +119,10 @@ pub(crate) trait Object {
     }
 
     fn is_final(&self) -> bool {
-        matches!(self.common().0, "Succeeded" | "Failed" | "Cancelled")
+        matches!(
+            self.phase_and_reason().0,
+            "Succeeded" | "Failed" | "Cancelled"
+        )
     }
 
     /// How a BenchmarkJob's attempts ended: the reason, or nothing for a success.

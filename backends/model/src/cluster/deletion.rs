@@ -72,11 +72,11 @@ impl Cluster {
     /// Reports, as a kubelet does, that a deleted pod's containers have ended, so that it can go.
     pub fn confirm_removal(&mut self, now: Time, pod: Uid) {
         if self.pod(pod).is_some_and(|pod| pod.meta.deleting.is_some()) {
-            let commands = self.commands.len();
+            let next = self.commands.len();
             self.delete_with_grace(now, pod, Propagation::Background, Some(0));
-            // The kubelet needs no order to stop what it has just stopped.
-            if let Some(KubeletCommand::Stop { .. }) = self.commands.get(commands) {
-                self.commands.remove(commands);
+            // The kubelet needs no command to stop what it has just stopped.
+            if let Some(KubeletCommand::Stop { .. }) = self.commands.get(next) {
+                self.commands.remove(next);
             }
         }
     }

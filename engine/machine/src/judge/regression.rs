@@ -54,7 +54,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn options(
+    fn compare_input(
         &self,
         head: &MetricResult,
         evidence: &Evidence,
@@ -141,12 +141,12 @@ pub(super) fn compare<'a: 'b, 'b>(
 ) {
     let mut asked = Vec::new();
     for case in cases.filter(|case| case.objective.regression.is_some()) {
-        match case.row.map(|head| case.options(head, evidence)) {
+        match case.row.map(|head| case.compare_input(head, evidence)) {
             _ if matches!(case.against, CompareWith::Nothing) => {}
             Some(_) if matches!(case.against, CompareWith::New) => {
                 case.conclude(Grade::Info, "is new, and has no base yet".to_owned(), 0.0)
             }
-            Some(Ok(options)) => asked.push((case, options)),
+            Some(Ok(input)) => asked.push((case, input)),
             Some(Err(cause)) => case.conclude(Grade::NoData, cause.to_owned(), 0.0),
             None => {}
         }

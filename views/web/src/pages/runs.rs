@@ -61,7 +61,7 @@ impl ScenarioRuns<'_> {
     }
 
     /// Why the Scenario, or else its latest Run, is waiting or has failed.
-    fn error(&self) -> Option<String> {
+    fn explanation(&self) -> Option<String> {
         let object = self.scenario.or(self.runs.last().copied())?.object()?;
         let status = object.common()?;
         status.reason.map(|_| safe_line(reason_and_message(status)))
@@ -126,8 +126,8 @@ pub(super) fn overview(context: &PageContext) -> Option<Page> {
                     None => td colspan="2" {},
                 }
             }
-            @if let Some(error) = group.error() {
-                tr.more { td {} td.muted colspan="6" { (error) } }
+            @if let Some(explanation) = group.explanation() {
+                tr.more { td {} td.muted colspan="6" { (explanation) } }
             }
         }
     };
@@ -181,7 +181,7 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
         @if let Some(it) = group.scenario {
             nav { a href=(context.link("object", &it.history.uid.to_string())) { "Manifest" } }
         }
-        @if let Some(error) = group.error() { p.card.doubtful { (error) } }
+        @if let Some(explanation) = group.explanation() { p.card.doubtful { (explanation) } }
         @if let Some(history) = history { (history) }
         @if count > 0 {
             h2 { "Runs" @if count < group.runs.len() { " (the last " (count) ")" } }

@@ -69,7 +69,7 @@ impl Experiment {
 
     /// How many trials a Run has, with warm-ups.
     pub fn trial_count(&self) -> u32 {
-        self.strategy.max_trials()
+        self.strategy.max_trials() as u32
     }
 
     /// The most trials, without warm-ups.

@@ -101,7 +101,7 @@ pub(super) fn cases_of<'a>(
         ..Check::default()
     };
     // Repetitions may have been added.
-    let planned = evidence.experiment.and_then(|it| it.spec.repetitions);
+    let planned = evidence.experiment.map(|it| it.strategy.min_repetitions());
     let counts = evidence.results.iter().map(|it| it.samples.len());
     let rounds = counts.fold(planned.unwrap_or(1) as usize, usize::max);
     let mut cases = Vec::new();

@@ -27,8 +27,12 @@ impl Gate {
 }
 
 impl Strategy for Gate {
-    fn max_trials(&self) -> u32 {
+    fn max_trials(&self) -> u64 {
         self.sweep.max_trials()
+    }
+
+    fn min_repetitions(&self) -> u32 {
+        self.first_batch
     }
 
     fn max_batches(&self) -> u32 {

@@ -1,4 +1,4 @@
-//! Chooses a Run's trials. This is the only place that knows which trials there are, and in which
+//! Chooses a Run's trials. The rest of the machine asks it which trials there are, and in which
 //! order.
 //!
 //! A [`Strategy`] chooses trials in batches. Once a batch has ended, the Run shows it the samples
@@ -40,7 +40,11 @@ pub(crate) struct Trial {
 /// Every plan of a Run calls it, so only `decide` may take time that grows with the Run.
 pub(crate) trait Strategy: Debug + Send + Sync {
     /// The most trials that it may ever choose. The Run reserves job indexes for all of them.
-    fn max_trials(&self) -> u32;
+    /// Validation limits this, so it is the one method that must cope with any spec.
+    fn max_trials(&self) -> u64;
+
+    /// How many samples each build and cell must have, for the Run's results to be complete.
+    fn min_repetitions(&self) -> u32;
 
     /// The most batches that it may ever choose. Comparisons correct for being made so many times.
     fn max_batches(&self) -> u32;
@@ -117,7 +121,7 @@ pub(crate) fn for_run(
 }
 
 /// The most repetitions that a Run of `spec` may have.
-pub(crate) fn max_repetitions(spec: &ScenarioSpec) -> u32 {
+fn max_repetitions(spec: &ScenarioSpec) -> u32 {
     let added = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
     spec.repetitions.max(added).unwrap_or(1)
 }

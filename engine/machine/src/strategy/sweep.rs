@@ -31,8 +31,13 @@ impl Sweep {
 }
 
 impl Strategy for Sweep {
-    fn max_trials(&self) -> u32 {
-        self.trials_for(self.repetitions)
+    fn max_trials(&self) -> u64 {
+        let rounds = u64::from(self.spec.warmup) + u64::from(self.repetitions);
+        rounds.saturating_mul(self.cells.len() as u64 * u64::from(self.build_count()))
+    }
+
+    fn min_repetitions(&self) -> u32 {
+        self.repetitions
     }
 
     fn max_batches(&self) -> u32 {
@@ -40,7 +45,7 @@ impl Strategy for Sweep {
     }
 
     fn chosen_trials(&self) -> u32 {
-        self.max_trials()
+        self.trials_for(self.repetitions)
     }
 
     /// Each round goes through all cells, and within a cell through all builds. The builds' order
@@ -54,7 +59,7 @@ impl Strategy for Sweep {
             0 => turn % builds,
             _ => builds - 1 - turn % builds,
         };
-        (number < self.max_trials()).then_some(Trial {
+        (number < self.chosen_trials()).then_some(Trial {
             number,
             is_warmup: round < self.spec.warmup,
             repetition,
@@ -65,7 +70,7 @@ impl Strategy for Sweep {
 
     fn repetitions_of(&self, trial: Trial) -> Box<dyn Iterator<Item = u32> + '_> {
         let (builds, per_round) = (self.build_count(), self.trials_per_round() as usize);
-        let starts = (trial.cell * builds..self.max_trials()).step_by(per_round);
+        let starts = (trial.cell * builds..self.chosen_trials()).step_by(per_round);
         let of_cell = starts.flat_map(move |start| start..start + builds);
         let of_cell = of_cell.filter_map(|number| self.trial(number));
         Box::new(of_cell.filter_map(move |it| (it.build == trial.build).then_some(it.number)))

@@ -16,7 +16,6 @@ use benchfold_events::{
 
 use crate::experiment::Experiment;
 use crate::rules::refuse;
-use crate::strategy::max_repetitions;
 use crate::{names, query};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
@@ -77,15 +76,13 @@ impl Experiment {
         if cells.is_empty() {
             return Err(path.field("exclude").error("leaves no cell to run"));
         }
-        let rounds = u64::from(spec.warmup) + u64::from(max_repetitions(spec));
-        let jobs = [cells.len(), spec.builds.len().max(1), spec.steps.len()]
-            .into_iter()
-            .fold(rounds, |jobs, factor| jobs.saturating_mul(factor as u64));
+        let experiment = Self::new(spec, cells.into(), &Progress::default());
+        let jobs = (experiment.strategy.max_trials()).saturating_mul(spec.steps.len() as u64);
         let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
         if jobs > MAX_JOBS {
             return Err(path.error(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
-        Ok(Self::new(spec, cells.into(), &Progress::default()))
+        Ok(experiment)
     }
 }
 

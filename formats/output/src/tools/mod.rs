@@ -3,7 +3,8 @@
 //! To add one:
 //! 1. Add a variant to [`Parser`].
 //! 2. Implement `Tool` in a new file here (`coremark.rs` is a short example), and list it below.
-//! 3. Put a sample of its output in `fixtures/`, and its metrics in `fixtures/expected.txt`.
+//! 3. Put its output in `fixtures/recorded/`, in a file whose name starts with the parser's, and
+//!    its metrics in `fixtures/expected.txt`.
 
 mod coremark;
 mod criterion;

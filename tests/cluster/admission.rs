@@ -79,7 +79,7 @@ fn a_step_ends_with_its_measured_container_although_an_injected_sidecar_lives_on
     lab.wait_until("both containers", || lab.running_containers() == 2);
     lab.release("go");
     let run = lab.finished_run("meshed", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(run.samples("qps"), [4.0]);
     assert_eq!(lab.running_containers(), 0);
 }
@@ -97,15 +97,10 @@ fn a_job_that_a_queue_suspends_is_waited_for_past_its_start_timeout() {
 
     let step = lab.measured_step("one", r#"echo '{"qps": 4}'"#);
     lab.apply_steps("queued", &[step.with("/startTimeout", "30s")]);
-    lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Pending", "Suspended")
-    });
+    lab.wait_for("scenarios", |it| it.standing() == ("Pending", "Suspended"));
     // The time in the queue is what is tested.
     std::thread::sleep(std::time::Duration::from_secs(32));
-    assert_eq!(
-        lab.only("scenarios").phase_and_reason(),
-        ("Pending", "Suspended")
-    );
+    assert_eq!(lab.only("scenarios").standing(), ("Pending", "Suspended"));
     let job = lab.only("jobs");
     assert_eq!(job["metadata"]["generation"], 1);
 
@@ -120,13 +115,13 @@ fn a_job_that_a_queue_takes_back_while_it_runs_is_waited_for_and_counts_once() {
     let lab = Lab::new();
     let script = r#"hold go; echo "{\"try\": $(wc -l </shared/starts)}""#;
     lab.apply_steps("queued", &[lab.measured_step("one", script)]);
-    lab.wait_for("scenarios", |it| it.phase_and_reason() == ("Running", ""));
+    lab.wait_for("scenarios", |it| it.standing() == ("Running", ""));
     lab.wait_for_starts(1);
     let job = lab.only("jobs");
 
     lab.patch("job", job.name(), &json!({"spec": {"suspend": true}}));
     lab.wait_until("its pod to go", || lab.list("pods").is_empty());
-    lab.wait_for("scenarios", |it| it.phase_and_reason().1 == "Suspended");
+    lab.wait_for("scenarios", |it| it.standing().1 == "Suspended");
     lab.release("go");
     lab.patch("job", job.name(), &json!({"spec": {"suspend": false}}));
     assert_eq!(lab.finished_run("queued", 1).samples("try"), [2.0]);
@@ -139,13 +134,10 @@ fn refused_until_lifted(lab: &Lab, kind: &str, mark: &str) {
     wait_for_effect(lab, &["create", "job"], mark);
     lab.apply_steps("barred", &[lab.step("one", "true")]);
     let scenario = lab.wait_for("scenarios", |it| it.message().contains(mark));
-    assert_eq!(scenario.phase_and_reason().0, "Pending");
+    assert_eq!(scenario.standing().0, "Pending");
 
     lab.kubectl(&["delete", kind, &lab.namespace]);
-    assert_eq!(
-        lab.finished_run("barred", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("barred", 1).standing(), ("Succeeded", ""));
     assert_eq!(lab.only("benchmarkjobs").endings(), [""]);
 }
 

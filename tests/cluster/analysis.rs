@@ -57,7 +57,7 @@ fn an_analysis_outlasts_an_outage_and_a_restart_and_fetches_only_what_is_missing
     let waiting = lab.wait_for("analyses", |it| {
         values(it) == [Some(30.5), None] && it.message().contains("shaky: cannot connect")
     });
-    assert_eq!(waiting.phase_and_reason().1, "Unavailable");
+    assert_eq!(waiting.standing().1, "Unavailable");
 
     // Without its log, all that the next controller knows is in the status.
     lab.kill_controller();
@@ -70,7 +70,7 @@ fn an_analysis_outlasts_an_outage_and_a_restart_and_fetches_only_what_is_missing
 
     let done = finished(&lab, "demo");
     assert_eq!(values(&done), [Some(30.5), Some(60.0)]);
-    assert_eq!(done.phase_and_reason().0, "Succeeded");
+    assert_eq!(done.standing().0, "Succeeded");
     assert_eq!(done.text("/status/verdict"), "Warning");
     assert_eq!((steady.queries(), shaky.queries()), (1, 1));
 }

@@ -26,7 +26,7 @@ fn start(rule: impl Fn(&mut Request) -> Treatment + Send + Sync + 'static) -> (L
 fn ends_as_if_nothing_had_happened(lab: &Lab) {
     lab.release("go");
     let run = lab.finished_run("tried", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(run.samples("qps"), [1.0, 2.0]);
     assert_eq!(lab.starts(), ["first", "second"]);
     assert_eq!(lab.created("runs").len(), 1);
@@ -44,7 +44,7 @@ fn subject(request: &Request) -> String {
 #[ignore = "needs a cluster"]
 fn an_api_server_that_is_away_for_a_minute_costs_only_time() {
     let (lab, proxy) = start(|_| Treatment::Pass);
-    lab.wait_for("scenarios", |it| it.phase_and_reason() == ("Running", ""));
+    lab.wait_for("scenarios", |it| it.standing() == ("Running", ""));
     let knocks = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&knocks);
     proxy.treat(move |_| {
@@ -75,7 +75,7 @@ fn after_410_gone_a_relist_finds_what_the_watches_missed() {
     lab.wait_for("benchmarkjobs", |job| {
         job.name() == "doomed" && job.is_final()
     });
-    lab.wait_for("scenarios", |it| it.phase_and_reason() == ("Running", ""));
+    lab.wait_for("scenarios", |it| it.standing() == ("Running", ""));
     proxy.treat(|_| Treatment::HangUp);
     proxy.cut_streams();
     lab.kubectl(&["delete", "benchmarkjob", "doomed"]);
@@ -203,17 +203,14 @@ fn neither_a_cancel_nor_a_timeout_waits_for_an_output_that_never_comes() {
     lab.wait_until("a read of the output", || asked.load(SeqCst) > 0);
     let cancel = serde_json::json!({"spec": {"cancel": true}});
     lab.patch("runs", lab.only("runs").name(), &cancel);
-    assert_eq!(
-        lab.finished_run("read", 1).phase_and_reason().0,
-        "Cancelled"
-    );
+    assert_eq!(lab.finished_run("read", 1).standing().0, "Cancelled");
 
     lab.apply_steps(
         "slow",
         &[lab.step("slow", "hold never").with("/timeout", "2s")],
     );
     assert_eq!(
-        lab.finished_run("slow", 1).phase_and_reason(),
+        lab.finished_run("slow", 1).standing(),
         ("Failed", "Timeout")
     );
     assert_eq!(lab.running_containers(), 0);

@@ -87,7 +87,7 @@ fn kills_at_random_moments_make_each_job_once_and_lose_no_result() {
     assert!(kills >= 8, "only {kills} kills");
 
     let run = lab.finished_run("battered", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(run.samples("n"), Vec::from_iter((0..JOBS).map(f64::from)));
     assert_eq!(lab.starts().len(), JOBS as usize);
     let benchmark_jobs = lab.list("benchmarkjobs");

@@ -21,9 +21,7 @@ fn start() -> Lab {
 fn start_with(edit: impl FnOnce(Value) -> Value) -> Lab {
     let lab = Lab::new();
     lab.apply_steps("shaken", &[edit(lab.measured_step("polite", POLITE))]);
-    lab.wait_for("benchmarkjobs", |job| {
-        job.phase_and_reason() == ("Running", "")
-    });
+    lab.wait_for("benchmarkjobs", |job| job.standing() == ("Running", ""));
     lab.wait_until("the script", || lab.file("shared/armed-1").exists());
     lab
 }
@@ -31,7 +29,7 @@ fn start_with(edit: impl FnOnce(Value) -> Value) -> Lab {
 #[track_caller]
 fn repeated_after(lab: &Lab, reason: &str) {
     let run = lab.finished_run("shaken", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(lab.only("benchmarkjobs").endings(), [reason, ""]);
     assert_eq!(run.samples("try"), [2.0]);
 }
@@ -90,7 +88,7 @@ fn disruptions_have_a_bounded_budget() {
         lab.kubectl(&["delete", "pods", "--all", "--wait=false"]);
     }
     let run = lab.finished_run("hounded", 1);
-    assert_eq!(run.phase_and_reason(), ("Failed", "Disrupted"));
+    assert_eq!(run.standing(), ("Failed", "Disrupted"));
     assert_eq!(lab.only("benchmarkjobs").endings(), ["Disrupted"; 6]);
 }
 

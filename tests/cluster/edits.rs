@@ -26,12 +26,9 @@ fn supersede(while_down: bool) {
     if while_down {
         lab.start_controller();
     }
-    assert_eq!(
-        lab.finished_run("edited", 2).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("edited", 2).standing(), ("Succeeded", ""));
     let first = lab.wait_for("runs", |run| run["spec"]["number"] == 1);
-    assert_eq!(first.phase_and_reason(), ("Cancelled", "Superseded"));
+    assert_eq!(first.standing(), ("Cancelled", "Superseded"));
     assert_eq!(lab.starts(), ["old", "stopped", "new"]);
 }
 
@@ -64,7 +61,7 @@ fn a_lone_benchmark_job_runs_and_an_edit_replaces_its_job() {
         let job = lab.wait_for("benchmarkjobs", |job| {
             job["status"]["observedGeneration"] == generation && job.is_final()
         });
-        assert_eq!(job.phase_and_reason(), ("Succeeded", ""));
+        assert_eq!(job.standing(), ("Succeeded", ""));
         let metrics = job.items("/status/metrics");
         let metric = metrics.iter().find(|metric| metric["name"] == "qps");
         assert_eq!(metric.unwrap()["value"], qps);
@@ -95,7 +92,7 @@ fn metadata_edits_and_restarts_start_nothing() {
     // This edit starts nothing either, and its echo shows that all before it has been seen.
     lab.patch("scenario", "calm", &json!({"spec": {"historyLimit": 3}}));
     let scenario = lab.wait_for("scenarios", |it| it["status"]["observedGeneration"] == 2);
-    assert_eq!(scenario.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(scenario.standing(), ("Succeeded", ""));
     assert_eq!(scenario["status"]["request"]["number"], 1);
     assert_eq!(lab.created("runs").len(), 1);
     assert_eq!(lab.starts(), ["once"]);
@@ -137,15 +134,12 @@ fn a_cancelled_run_stops_its_pod_keeps_its_results_and_can_be_rerun() {
     let cancel = json!({"spec": {"cancel": true}});
     lab.patch("run", lab.only("runs").name(), &cancel);
     let run = lab.finished_run("halt", 1);
-    assert_eq!(run.phase_and_reason(), ("Cancelled", "Cancelled"));
+    assert_eq!(run.standing(), ("Cancelled", "Cancelled"));
     assert_eq!(run.samples("qps"), [5.0]);
     assert_eq!(lab.running_containers(), 0);
 
     lab.release("go");
     rerun(&lab, "halt", "1");
-    assert_eq!(
-        lab.finished_run("halt", 2).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("halt", 2).standing(), ("Succeeded", ""));
     assert_eq!(lab.starts(), ["done", "busy", "done", "busy"]);
 }

@@ -50,7 +50,7 @@ fn a_sysbench_sweep_has_exactly_its_samples_after_an_eviction_and_a_crash() {
     lab.start_controller();
 
     let run = lab.finished_run("sweep", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(lab.starts().len(), 4 * 3 + 1);
     let printed = |trial: usize| {
         let output = shared(&format!("output-{trial}")).unwrap();
@@ -100,11 +100,8 @@ fn teardown_follows_a_failure_a_cancel_and_each_kind_of_delete() {
         lab.kubectl(&["delete", "scenario", name, &cascade, "--wait=false"]);
     }
 
-    assert_eq!(lab.finished_run("failed", 1).phase_and_reason().0, "Failed");
-    assert_eq!(
-        lab.finished_run("cancelled", 1).phase_and_reason().0,
-        "Cancelled"
-    );
+    assert_eq!(lab.finished_run("failed", 1).standing().0, "Failed");
+    assert_eq!(lab.finished_run("cancelled", 1).standing().0, "Cancelled");
     lab.wait_until("the deleted ones to go", || {
         lab.list("runs").len() == 2 && lab.list("scenarios").len() == 2
     });
@@ -141,7 +138,7 @@ fn a_service_that_dies_fails_its_trial_and_takes_its_sample_along() {
     let spec = json!({"steps": steps, "repetitions": 2});
     lab.apply(&lab.manifest("Scenario", "frail", spec));
     let run = lab.finished_run("frail", 1);
-    assert_eq!(run.phase_and_reason(), ("Failed", "ServiceEnded"));
+    assert_eq!(run.standing(), ("Failed", "ServiceEnded"));
     assert!(run.message().starts_with("step server of trial 1"));
     assert_eq!(run.samples("qps"), [2.0]);
     assert_eq!(lab.running_containers(), 0);
@@ -186,7 +183,7 @@ fn example(lab: &Lab, name: &str, image: &str, settings: &[&str]) -> Value {
     let code = process.exit_code();
     assert!(matches!(code, Some(0 | 4)), "{}", process.stderr());
     let run: Value = serde_json::from_str(&process.stdout()).unwrap();
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     run
 }
 

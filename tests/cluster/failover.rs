@@ -92,7 +92,7 @@ fn a_run_outlives_a_killed_leader_a_frozen_one_and_a_crash_of_postgresql() {
     assert_ne!(holder(), stopped, "a clean stop hands the Lease over");
     lab.release("stop");
     let done = lab.finished_run("demo", 1);
-    assert_eq!(done.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(done.standing(), ("Succeeded", ""));
     assert_eq!(done.samples("qps"), [5.0; 4]);
     assert_eq!(lab.starts(), names);
     assert_eq!(lab.created("jobs").len(), 4);
@@ -146,10 +146,7 @@ fn a_lone_leader_goes_on_after_its_lease_has_run_out_or_was_deleted() {
     // The Lease's duration is what is tested.
     std::thread::sleep(std::time::Duration::from_secs(16));
     leader.signal("CONT");
-    assert_eq!(
-        lab.finished_run("demo", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("demo", 1).standing(), ("Succeeded", ""));
     assert_ne!(lab.only("leases").text("/spec/holderIdentity"), "");
     leader.signal("TERM");
     assert_eq!(leader.exit_code(), Some(0));

@@ -15,12 +15,7 @@ fn fail(lab: &Lab, step: Value, reason: &str) -> Value {
     let run = lab.finished_run("failing", 1);
     let job = lab.only("benchmarkjobs");
     for object in [&job, &run, &lab.only("scenarios")] {
-        assert_eq!(
-            object.phase_and_reason(),
-            ("Failed", reason),
-            "{}",
-            object.name()
-        );
+        assert_eq!(object.standing(), ("Failed", reason), "{}", object.name());
     }
     assert_eq!(run.items("/status/results"), [Value::Null; 0]);
     job
@@ -78,10 +73,10 @@ fn retries_back_off_and_only_the_last_attempt_gives_a_sample() {
     let script = r#"try=$(wc -l </shared/starts); [ $try = 3 ] && echo "{\"try\": $try}""#;
     let step = lab.measured_step("flaky", script).with("/retries", 5);
     lab.apply_steps("flaky", &[step]);
-    lab.wait_for("scenarios", |it| it.phase_and_reason().1 == "BackOff");
+    lab.wait_for("scenarios", |it| it.standing().1 == "BackOff");
 
     let run = lab.finished_run("flaky", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(run.samples("try"), [3.0]);
     let job = lab.only("benchmarkjobs");
     assert_eq!(job.endings(), ["Error", "Error", ""]);
@@ -112,7 +107,7 @@ fn exit_0_without_a_usable_result_is_no_result_and_is_not_retried() {
     }
     for (name, _) in cases {
         let run = lab.finished_run(name, 1);
-        assert_eq!(run.phase_and_reason(), ("Failed", "NoResult"), "{name}");
+        assert_eq!(run.standing(), ("Failed", "NoResult"), "{name}");
         assert_eq!(run.items("/status/results"), [Value::Null; 0], "{name}");
     }
     assert_eq!(lab.starts().len(), cases.len());
@@ -125,7 +120,7 @@ fn a_result_with_a_bad_exit_code_is_kept_and_not_retried() {
     let step = lab.measured_step("load", r#"echo '{"p95": 9}'; exit 99"#);
     lab.apply_steps("missed", &[step.with("/retries", 2)]);
     let run = lab.finished_run("missed", 1);
-    assert_eq!(run.phase_and_reason(), ("Failed", "Error"));
+    assert_eq!(run.standing(), ("Failed", "Error"));
     assert_eq!((run.samples("p95"), lab.starts().len()), (vec![9.0], 1));
 }
 
@@ -139,7 +134,7 @@ fn a_pod_that_ignores_its_signal_is_gone_before_the_next_trial() {
     let spec = json!({"steps": [step], "repetitions": 3});
     lab.apply(&lab.manifest("Scenario", "deaf", spec));
     assert_eq!(
-        lab.finished_run("deaf", 1).phase_and_reason(),
+        lab.finished_run("deaf", 1).standing(),
         ("Failed", "Timeout")
     );
     assert_eq!(lab.running_containers(), 0);
@@ -207,9 +202,7 @@ fn the_tail_is_of_the_run_that_died_although_the_pods_status_lags() {
     let once = "[ -e /shared/died ] && echo back && exec sleep 600
         until [ -e /shared/die ]; do sleep 0.3; done; sleep 2; touch /shared/died; echo gone; exit 5";
     lab.apply_alone(with_sidecar(lab.step("load", "hold never"), once));
-    lab.wait_for("benchmarkjobs", |job| {
-        job.phase_and_reason() == ("Running", "")
-    });
+    lab.wait_for("benchmarkjobs", |job| job.standing() == ("Running", ""));
     lab.stop_controller();
     lab.release("die");
     let server = "/status/initContainerStatuses/0";
@@ -243,7 +236,7 @@ fn pods_follow_each_other_although_a_second_container_keeps_running() {
     lab.apply_steps("turns", &[step.with("/results/combine/n", "sum")]);
     let run = lab.finished_run("turns", 1);
     assert_eq!(
-        (run.phase_and_reason(), run.samples("n")),
+        (run.standing(), run.samples("n")),
         (("Succeeded", ""), vec![3.0])
     );
     assert_eq!((lab.starts().len(), lab.running_containers()), (3, 0));
@@ -312,7 +305,7 @@ fn run_while_the_tag_moves(lab: &Lab, is_pulled: bool) -> Value {
 fn a_tag_that_moves_leaves_the_run_with_its_first_image() {
     let run = run_while_the_tag_moves(&Lab::new(), true);
     assert_eq!(
-        (run.phase_and_reason(), run.samples("new")),
+        (run.standing(), run.samples("new")),
         (("Succeeded", ""), vec![0.0, 0.0])
     );
 }
@@ -322,7 +315,7 @@ fn a_tag_that_moves_leaves_the_run_with_its_first_image() {
 fn a_tag_that_moves_to_another_loaded_image_fails_the_later_trial() {
     let run = run_while_the_tag_moves(&Lab::new(), false);
     assert_eq!(
-        (run.phase_and_reason(), run.samples("new")),
+        (run.standing(), run.samples("new")),
         (("Failed", "ImageChanged"), vec![0.0])
     );
 }

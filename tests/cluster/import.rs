@@ -160,9 +160,7 @@ fn a_vald_job_finds_its_settings_in_its_configuration_file() {
         json!(["cat", "/etc/server/config.yaml"]);
     apply(&lab, &job.to_string());
     assert_eq!(
-        lab.wait_for("benchmarkjobs", Object::is_final)
-            .phase_and_reason()
-            .0,
+        lab.wait_for("benchmarkjobs", Object::is_final).standing().0,
         "Succeeded"
     );
     let printed = lab.kubectl(&["logs", lab.only("pods").name()]);

@@ -73,7 +73,7 @@ fn the_chart_takes_a_scenario_to_its_verdict_although_its_pod_is_deleted() {
     home.kubectl(&["delete", "pod", first.name(), "--wait=false"]);
     lab.release("go");
     let done = lab.finished_run("sharded", 1);
-    assert_eq!(done.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(done.standing(), ("Succeeded", ""));
     assert_eq!(done.samples("qps"), [4.0, 7.0]);
     assert_eq!(done.text("/status/verdict"), "Pass");
     assert_eq!(lab.starts(), ["one", "two"]);
@@ -107,7 +107,7 @@ fn the_chart_takes_a_scenario_to_its_verdict_although_its_pod_is_deleted() {
     assert_eq!(home.only("leases").name(), name);
     helm(&["uninstall", "benchfold"]).unwrap();
     let drained = lab.wait_for("runs", |it| it.name().starts_with("unfinished"));
-    assert_eq!(drained.phase_and_reason().0, "Cancelled");
+    assert_eq!(drained.standing().0, "Cancelled");
     assert!(drained.items("/metadata/finalizers").is_empty());
     assert_eq!(lab.starts()[3..], ["endless", "tidy"]);
     home.wait_until("its pods to go", || home.list("pods").is_empty());

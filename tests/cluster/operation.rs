@@ -76,7 +76,7 @@ fn a_config_map_triggers_a_run_that_waits_for_a_lock_and_labels_and_restores_the
     let before = marks();
     lab.apply(&lab.manifest("Scenario", "cache", spec));
     let waiting = lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Pending", "MissingReference")
+        it.standing() == ("Pending", "MissingReference")
     });
     assert_eq!(
         waiting.message(),
@@ -96,7 +96,7 @@ fn a_config_map_triggers_a_run_that_waits_for_a_lock_and_labels_and_restores_the
     }
     start();
     let waiting = run_of(&lab, "cache", |run| {
-        run.phase_and_reason() == ("Pending", "WaitingForLock")
+        run.standing() == ("Pending", "WaitingForLock")
     });
     let holder = run_of(&lab, "holder", |_| true);
     assert_eq!(
@@ -118,7 +118,7 @@ fn a_config_map_triggers_a_run_that_waits_for_a_lock_and_labels_and_restores_the
     start();
     let run = lab.finished_run("cache", 2);
     assert_eq!(
-        (run.phase_and_reason(), builds(&run)),
+        (run.standing(), builds(&run)),
         (("Succeeded", ""), vec!["v1", "v2"])
     );
     assert_eq!(marks(), before);
@@ -143,9 +143,7 @@ fn tuning_needs_the_administrator_and_waits_for_what_tuned_reports() {
     let spec = tuned(&lab, lab.step("load", "true"), &["fast", "default"]);
     let before = marks();
     lab.apply(&lab.manifest("Scenario", "tuned", spec));
-    let refused = lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Failed", "InvalidSpec")
-    });
+    let refused = lab.wait_for("scenarios", |it| it.standing() == ("Failed", "InvalidSpec"));
     assert!(refused.message().ends_with("--node-tuning"), "{refused}");
     assert_eq!(event(&lab, "InvalidSpec")["type"], "Warning");
 
@@ -165,7 +163,7 @@ fn tuning_needs_the_administrator_and_waits_for_what_tuned_reports() {
     for (starts, wanted, reported) in [(0, "fast", "fast"), (1, "default", "openshift-node")] {
         let says = format!("has not applied the profile {wanted}");
         lab.wait_for("runs", |run| {
-            run.phase_and_reason().1 == "Tuning" && run.message().contains(&says)
+            run.standing().1 == "Tuning" && run.message().contains(&says)
         });
         assert_eq!(
             (lab.starts().len(), marks()[0][PROFILE].is_null()),
@@ -173,10 +171,7 @@ fn tuning_needs_the_administrator_and_waits_for_what_tuned_reports() {
         );
         tell("apply", reported);
     }
-    assert_eq!(
-        lab.finished_run("tuned", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("tuned", 1).standing(), ("Succeeded", ""));
     assert_eq!(marks(), before);
     tell("delete", "");
 }
@@ -238,9 +233,7 @@ fn a_schedule_waits_for_its_slot_and_a_run_by_name_takes_its_own_parameters() {
     let spec =
         json!({"steps": [step], "parameters": {"size": 1}, "schedule": {"cron": "0 0 29 2 *"}});
     lab.apply(&lab.manifest("Scenario", "nightly", spec));
-    lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Pending", "Scheduled")
-    });
+    lab.wait_for("scenarios", |it| it.standing() == ("Pending", "Scheduled"));
     let by_name = |setting: &str, code| {
         let mut command =
             lab.benchfold(&["run", "scenario/nightly", "--set", setting, "-o", "json"]);
@@ -266,9 +259,7 @@ fn a_schedule_waits_for_its_slot_and_a_run_by_name_takes_its_own_parameters() {
     assert!(run.text("/spec/cause").ends_with(":00 UTC"), "{run}");
     assert_eq!(run.samples("size"), [1.0]);
     lab.patch("scenario", "nightly", &json!({"spec": {"suspend": true}}));
-    let paused = lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Pending", "Suspended")
-    });
+    let paused = lab.wait_for("scenarios", |it| it.standing() == ("Pending", "Suspended"));
     assert_eq!(paused["status"]["schedule"]["next"], Value::Null);
 }
 

@@ -113,9 +113,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
         "set",
         json!({"steps": [step], "parameters": {"size": 2}}),
     ));
-    let refused = lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Failed", "InvalidSpec")
-    });
+    let refused = lab.wait_for("scenarios", |it| it.standing() == ("Failed", "InvalidSpec"));
     assert!(
         refused
             .message()
@@ -127,7 +125,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
     let start = || lab.start_controller_with(&["--allow-kind", "jobsets.jobset.x-k8s.io"]);
     start();
     let waiting = lab.wait_for("scenarios", |it| {
-        it.phase_and_reason() == ("Pending", "MissingReference")
+        it.standing() == ("Pending", "MissingReference")
     });
     assert!(
         waiting.message().ends_with("is its CRD installed?"),
@@ -192,7 +190,7 @@ fn a_job_set_waits_for_leave_and_for_its_crd_and_is_retried_and_read() {
     );
     let run = lab.finished_run("set", 1);
     assert_eq!(
-        (run.phase_and_reason(), run.samples("size")),
+        (run.standing(), run.samples("size")),
         (("Succeeded", ""), vec![4.0])
     );
     assert_eq!(lab.created("jobsets").len(), 2);
@@ -353,7 +351,7 @@ fn a_train_job_gives_its_first_node_and_fails_with_its_first_failure() {
             restart_policy,
         );
         let run = lab.finished_run(name, 1);
-        assert_eq!(run.phase_and_reason(), ("Failed", "Error"));
+        assert_eq!(run.standing(), ("Failed", "Error"));
         assert!(run.message().contains("exited with code 99"), "{run}");
         assert_eq!([run.samples("qps"), run.samples("qps[0]")].concat(), [1.0]);
     }

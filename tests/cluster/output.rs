@@ -52,7 +52,7 @@ fn wait_for_rotation(lab: &Lab) {
 #[track_caller]
 fn is_marked_incomplete(lab: &Lab) {
     let run = lab.finished_run("chatty", 1);
-    assert_eq!(run.phase_and_reason(), ("Failed", "NoResult"));
+    assert_eq!(run.standing(), ("Failed", "NoResult"));
     assert!(run.message().contains("incomplete"), "{}", run.message());
 }
 
@@ -64,7 +64,7 @@ fn a_result_after_a_rotation_counts_once() {
     rotate(&lab);
     lab.release("go");
     let run = lab.finished_run("chatty", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert_eq!(run.samples("qps"), [2.0]);
 }
 
@@ -93,7 +93,7 @@ fn on_an_idle_node_a_rotated_output_that_was_followed_is_parsed_whole() {
     let _proxy = rotate_between_benchmarks(&lab);
     lab.release("go");
     let run = lab.finished_run("chatty", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""), "{run}");
+    assert_eq!(run.standing(), ("Succeeded", ""), "{run}");
     let results = run.items("/status/results").iter();
     let names = String::from_iter(results.map(|it| it.text("/metric")));
     assert!(names.contains("Get") && names.contains("Put"), "{names}");

@@ -25,14 +25,7 @@ fn offline(lab: &Lab, arguments: &[&str]) -> String {
 fn standings(lab: &Lab, files: &[&str]) -> Vec<String> {
     let answer = offline(lab, &[&["replay", "-o", "json"], files].concat());
     let answer: Value = serde_json::from_str(&answer).unwrap();
-    let describe = |it: &Value| {
-        format!(
-            "{} {} {}",
-            it.name(),
-            it.phase_and_reason().0,
-            it.phase_and_reason().1
-        )
-    };
+    let describe = |it: &Value| format!("{} {} {}", it.name(), it.standing().0, it.standing().1);
     let mut all: Vec<_> = answer.items("/items").iter().map(describe).collect();
     all.sort();
     all
@@ -167,7 +160,7 @@ fn a_troubled_run_is_exported_without_its_secrets_and_verifies() {
     );
     lab.finished_run("bystander", 1);
     lab.wait_for("runs", |run| {
-        !run.is_final() && run.phase_and_reason().1 == "QuotaExceeded"
+        !run.is_final() && run.standing().1 == "QuotaExceeded"
     });
     lab.kubectl(&["delete", "quota", "none"]);
     lab.wait_for_starts(1);

@@ -59,7 +59,7 @@ fn a_controller_resumes_on_each_released_log_and_keeps_its_history() {
                 lab.only("scenarios").is_final()
             });
             let done = lab.finished_run(&next, 1);
-            assert_eq!(done.phase_and_reason(), ("Succeeded", ""), "{name}");
+            assert_eq!(done.standing(), ("Succeeded", ""), "{name}");
             controller.signal("TERM");
             assert_eq!(controller.exit_code(), Some(0), "{}", controller.stderr());
             lab.kubectl(&["delete", "scenario", &next]);

@@ -31,7 +31,7 @@ fn each_run_of_a_file_or_a_name_measures_anew_and_prints_its_results() {
     let step = lab.measured_step("one", script);
     for expected in [1.0, 2.0] {
         let printed = ended_with(run_step(&lab, step.clone()), 0);
-        assert_eq!(printed.phase_and_reason(), ("Succeeded", ""));
+        assert_eq!(printed.standing(), ("Succeeded", ""));
         assert_eq!(printed.samples("try"), [expected]);
     }
     let printed = ended_with(run(&lab, "scenario/direct"), 0);
@@ -43,7 +43,7 @@ fn each_run_of_a_file_or_a_name_measures_anew_and_prints_its_results() {
 fn failed_work_is_exit_code_3() {
     let lab = Lab::new();
     let printed = ended_with(run_step(&lab, lab.step("one", "exit 9")), 3);
-    assert_eq!(printed.phase_and_reason(), ("Failed", "Error"));
+    assert_eq!(printed.standing(), ("Failed", "Error"));
 }
 
 #[test]
@@ -53,8 +53,8 @@ fn ctrl_c_cancels_the_run() {
     let process = run_step(&lab, lab.step("one", "hold never"));
     lab.wait_for_starts(1);
     process.signal("INT");
-    assert_eq!(ended_with(process, 3).phase_and_reason().0, "Cancelled");
-    assert_eq!(lab.only("runs").phase_and_reason().0, "Cancelled");
+    assert_eq!(ended_with(process, 3).standing().0, "Cancelled");
+    assert_eq!(lab.only("runs").standing().0, "Cancelled");
     assert_eq!(lab.running_containers(), 0);
 }
 
@@ -82,7 +82,7 @@ fn it_says_when_the_controller_has_gone_and_ends_once_it_is_back() {
             .contains("is `benchfold controller` running?")
     });
     lab.start_controller();
-    assert_eq!(ended_with(process, 0).phase_and_reason().0, "Succeeded");
+    assert_eq!(ended_with(process, 0).standing().0, "Succeeded");
     assert_eq!(lab.starts().len(), 1);
 }
 

@@ -27,9 +27,7 @@ fn three_steps_with_sysbench_succeed_come_to_rest_and_replay() {
     let spec = json!({"parameters": {"prime": 1000}, "steps": steps});
     lab.apply(&lab.manifest("Scenario", "cpu", spec));
 
-    lab.wait_for("scenarios", |each| {
-        each.phase_and_reason() == ("Running", "")
-    });
+    lab.wait_for("scenarios", |each| each.standing() == ("Running", ""));
     let name = lab.only("runs").name().to_owned();
     for (kind, wanted) in [
         ("scenario.", ["Running", &name]),
@@ -44,7 +42,7 @@ fn three_steps_with_sysbench_succeed_come_to_rest_and_replay() {
     let complete = "--for=condition=Complete";
     lab.kubectl(&["wait", complete, "--timeout=420s", "run", &name]);
     let run = lab.finished_run("cpu", 1);
-    assert_eq!(run.phase_and_reason(), ("Succeeded", ""));
+    assert_eq!(run.standing(), ("Succeeded", ""));
     assert!(matches!(run.samples("events")[..], [rate] if rate > 1.0));
     assert_eq!(run.samples("duration").len(), 3);
     let row = rows(&lab, "run.");
@@ -99,9 +97,7 @@ fn steps_run_in_order_inherit_parameters_and_are_labelled_down_to_pods() {
     let spec = json!({"parameters": {"size": 1, "depth": 7}, "steps": steps});
     lab.apply(&lab.manifest("Scenario", "chain", spec));
 
-    lab.wait_for("scenarios", |each| {
-        each.phase_and_reason() == ("Running", "")
-    });
+    lab.wait_for("scenarios", |each| each.standing() == ("Running", ""));
     let run = lab.only("runs");
     assert_eq!(run["metadata"]["labels"]["benchfold.dev/scenario"], "chain");
     for resource in ["benchmarkjobs", "jobs", "pods"] {
@@ -178,25 +174,15 @@ fn invalid_and_undecodable_objects_say_why_and_disturb_no_other() {
 
     for (name, _, hint) in cases {
         let scenario = lab.wait_for("scenarios", |each| each.name() == name && each.is_final());
-        assert_eq!(
-            scenario.phase_and_reason(),
-            ("Failed", "InvalidSpec"),
-            "{name}"
-        );
+        assert_eq!(scenario.standing(), ("Failed", "InvalidSpec"), "{name}");
         assert!(scenario.message().contains(hint), "{}", scenario.message());
     }
     let alone = lab.wait_for("benchmarkjobs", |job| job.name() == "bad" && job.is_final());
-    assert_eq!(alone.phase_and_reason(), ("Failed", "InvalidSpec"));
-    assert_eq!(
-        lab.finished_run("good", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(alone.standing(), ("Failed", "InvalidSpec"));
+    assert_eq!(lab.finished_run("good", 1).standing(), ("Succeeded", ""));
 
     lab.apply_steps("ages", &[good]);
-    assert_eq!(
-        lab.finished_run("ages", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("ages", 1).standing(), ("Succeeded", ""));
     assert_eq!(lab.starts(), ["good", "good"]);
 }
 
@@ -225,7 +211,7 @@ fn two_names_of_253_characters_that_differ_only_at_the_end_both_run() {
     }
     for name in &names {
         let scenario = lab.wait_for("scenarios", |it| it.name() == name && it.is_final());
-        assert_eq!(scenario.phase_and_reason(), ("Succeeded", ""));
+        assert_eq!(scenario.standing(), ("Succeeded", ""));
         lab.wait_for("events", |it| {
             it.text("/involvedObject/name") == name && it["reason"] == "RunSucceeded"
         });

@@ -23,11 +23,9 @@ fn explain_tells_of_a_quota_an_eviction_and_a_timeout_in_order() {
     let load = lab.step("load", "[ $(wc -l </shared/starts) -gt 1 ] || hold never");
     let query = lab.step("query", "echo waiting for a lock on orders; hold never");
     lab.apply_steps("nightly", &[load, query.with("/timeout", "5s")]);
-    lab.wait_for("runs", |run| run.phase_and_reason().1 == "QuotaExceeded");
+    lab.wait_for("runs", |run| run.standing().1 == "QuotaExceeded");
     lab.kubectl(&["delete", "quota", "none"]);
-    lab.wait_for("benchmarkjobs", |job| {
-        job.phase_and_reason() == ("Running", "")
-    });
+    lab.wait_for("benchmarkjobs", |job| job.standing() == ("Running", ""));
     lab.wait_for_starts(1);
     lab.evict(lab.only("pods").name());
     let run = lab.finished_run("nightly", 1);

@@ -11,14 +11,14 @@ fn block(lab: &Lab, step: Value, reason: &str, hint: &str) {
     let step = step.with("/retries", 2);
     lab.apply_steps("patient", std::slice::from_ref(&step));
     lab.apply_steps("hasty", &[step.with("/startTimeout", "20s")]);
-    let shows = |it: &Value| it.phase_and_reason().1 == reason && it.message().contains(hint);
+    let shows = |it: &Value| it.standing().1 == reason && it.message().contains(hint);
     for resource in ["benchmarkjobs", "runs", "scenarios"] {
         let waiting = lab.wait_for(resource, |it| it.name().starts_with("patient") && shows(it));
-        assert_eq!(waiting.phase_and_reason(), ("Pending", reason));
+        assert_eq!(waiting.standing(), ("Pending", reason));
     }
 
     let run = lab.finished_run("hasty", 1);
-    assert_eq!(run.phase_and_reason(), ("Failed", reason));
+    assert_eq!(run.standing(), ("Failed", reason));
     assert!(run.message().contains(hint), "{}", run.message());
     let job = lab.wait_for("benchmarkjobs", |job| job.name().starts_with("hasty"));
     assert_eq!(job.endings(), [reason]);
@@ -26,10 +26,7 @@ fn block(lab: &Lab, step: Value, reason: &str, hint: &str) {
 
 #[track_caller]
 fn cleared(lab: &Lab) {
-    assert_eq!(
-        lab.finished_run("patient", 1).phase_and_reason(),
-        ("Succeeded", "")
-    );
+    assert_eq!(lab.finished_run("patient", 1).standing(), ("Succeeded", ""));
     let job = lab.wait_for("benchmarkjobs", |job| job.name().starts_with("patient"));
     assert_eq!(job.endings(), [""]);
     assert_eq!(lab.starts().len(), 1, "what has given up must not start");
@@ -130,9 +127,7 @@ fn a_strangers_job_with_our_name_is_left_alone() {
         "second",
         &[lab.measured_step("one", r#"echo '{"qps": 1}'"#)],
     );
-    let waiting = lab.wait_for("benchmarkjobs", |job| {
-        job.phase_and_reason().1 == "QuotaExceeded"
-    });
+    let waiting = lab.wait_for("benchmarkjobs", |job| job.standing().1 == "QuotaExceeded");
     let name = waiting.text("/status/attempts/0/job");
     lab.kill_controller();
     lab.kubectl(&["delete", "quota", "--all"]);

@@ -110,7 +110,8 @@ pub(crate) trait Object {
     }
 
     /// Its phase and reason.
-    fn phase_and_reason(&self) -> (&str, &str) {
+    /// The phase and the reason.
+    fn standing(&self) -> (&str, &str) {
         (self.text("/status/phase"), self.text("/status/reason"))
     }
 
@@ -119,10 +120,7 @@ pub(crate) trait Object {
     }
 
     fn is_final(&self) -> bool {
-        matches!(
-            self.phase_and_reason().0,
-            "Succeeded" | "Failed" | "Cancelled"
-        )
+        matches!(self.standing().0, "Succeeded" | "Failed" | "Cancelled")
     }
 
     /// How a BenchmarkJob's attempts ended: the reason, or nothing for a success.

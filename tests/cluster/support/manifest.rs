@@ -110,7 +110,6 @@ pub(crate) trait Object {
     }
 
     /// Its phase and reason.
-    /// The phase and the reason.
     fn standing(&self) -> (&str, &str) {
         (self.text("/status/phase"), self.text("/status/reason"))
     }

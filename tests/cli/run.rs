@@ -70,7 +70,7 @@ fn the_quickstart_measures_every_cell_and_names_the_best() {
 fn a_narrow_summary_shows_the_least_and_the_greatest_sample() {
     let step = measuring(
         "load",
-        r#"echo '{"qps": {{ 201 + benchfold.repetition }} }'"#,
+        r#"echo '{"qps": {{ 200 + benchfold.repetition }} }'"#,
     );
     let ran = Sandbox::new().run_scenario(json!({"repetitions": 3, "steps": [step]}), &[]);
     let words = Vec::from_iter(ran.stdout.split_whitespace()).join(" ");

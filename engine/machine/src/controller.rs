@@ -8,7 +8,7 @@ use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::state::{Key, State};
 use crate::validation::check_definition;
-use crate::{analysis, benchmark_job, node, profile, reference, run, scenario};
+use crate::{analysis, benchmark_job, config_kinds, node, profile, run, scenario};
 
 /// Benchfold's state machine: it folds events into a view of the cluster, and plans actions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,10 +103,10 @@ impl Machine for Controller {
             Some(Object::BenchmarkJob(job)) => benchmark_job::plan(&mut planner, job),
             Some(Object::Analysis(analysis)) => analysis::plan(&mut planner, analysis),
             Some(Object::AnalysisDefinition(it)) => {
-                reference::plan(&mut planner, key.kind, it, check_definition)
+                config_kinds::plan(&mut planner, key.kind, it, check_definition)
             }
             Some(Object::MetricsProvider(it)) => {
-                reference::plan(&mut planner, key.kind, it, ProviderSpec::check)
+                config_kinds::plan(&mut planner, key.kind, it, ProviderSpec::check)
             }
             Some(Object::Profile(profile)) => profile::plan(&mut planner, profile),
             Some(Object::Application(it)) => profile::declared::plan_application(&mut planner, it),

@@ -13,12 +13,13 @@
 //! 4. The cluster: `state` is the view of it, `samples` gathers a Run's samples from that,
 //!    `planner` collects actions, and `provider` sends queries.
 //! 5. A module for each kind: `scenario`, `run`, `benchmark_job`, `analysis`, `profile`, `node` and
-//!    `reference`.
+//!    `config_kinds`.
 //! 6. `controller`, which joins them, and `unmanaged`, which describes other people's Jobs and
 //!    pods.
 
 mod analysis;
 mod benchmark_job;
+mod config_kinds;
 mod controller;
 mod cron;
 mod experiment;
@@ -34,7 +35,6 @@ mod planner;
 mod profile;
 mod provider;
 mod query;
-mod reference;
 mod rules;
 mod run;
 mod samples;

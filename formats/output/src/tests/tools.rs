@@ -11,7 +11,8 @@ const EXPECTED: &str = include_str!("../../fixtures/expected.txt");
 pub(super) fn parser_of(name: &str) -> Results {
     let parser = Parser::ALL
         .into_iter()
-        .find(|it| name.starts_with(&it.to_string()));
+        .filter(|it| name.starts_with(&it.to_string()))
+        .max_by_key(|it| it.to_string().len());
     Results {
         parser: Some(parser.expect(name)),
         ..Results::default()

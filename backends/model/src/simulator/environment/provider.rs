@@ -14,11 +14,13 @@ pub(crate) fn query_value(query: &Query) -> f64 {
     1.0 + (hash >> 24) as f64 / (1u64 << 40) as f64 * 10.0
 }
 
-/// How long after a window's end the provider has all of its data.
+/// How long after a window's end the provider has all of its data. These are the manual's figures,
+/// stated again so that the machine's defaults are checked and not just echoed.
 pub(crate) fn ingestion_delay(provider: &ProviderSpec) -> Span {
     provider.ingestion_delay.unwrap_or(match provider.api {
-        ProviderApi::Dynatrace => Span::seconds(120),
-        _ => Span::seconds(30),
+        ProviderApi::Prometheus | ProviderApi::Elasticsearch => Span::seconds(30),
+        ProviderApi::Datadog => Span::seconds(60),
+        ProviderApi::Dynatrace | ProviderApi::Dql => Span::seconds(120),
     })
 }
 

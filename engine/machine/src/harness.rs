@@ -26,6 +26,19 @@ pub(crate) struct Harness {
     pub(crate) sight: ProbeResult,
 }
 
+/// The container of a [`step`], as a pod's status shows it.
+pub(crate) fn main_container(state: ContainerState) -> Container {
+    Container {
+        name: "main".into(),
+        init: false,
+        sidecar: false,
+        digest: None,
+        image: String::new(),
+        state,
+        last_exit: None,
+    }
+}
+
 pub(crate) fn step(name: &str) -> Value {
     json!({"name": name, "template": {"spec": {"containers": [{"name": "main"}]}}})
 }
@@ -131,19 +144,10 @@ impl Harness {
             labels: job.labels,
             ..self.meta("pod")
         });
-        let containers = vec![Container {
-            name: "main".into(),
-            init: false,
-            sidecar: false,
-            digest: None,
-            image: String::new(),
-            state,
-            last_exit: None,
-        }];
         Pod {
             meta,
             job: Some(job.uid),
-            containers,
+            containers: vec![main_container(state)],
             ready: true,
             address: Some("10.0.0.1".into()),
             ..Pod::default()

@@ -3,7 +3,7 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use crate::harness::{Harness, exit, step};
+use crate::harness::{Harness, exit, main_container, step};
 
 /// A standalone BenchmarkJob whose JobSet has been created.
 fn created(mut fields: Value) -> (Harness, Job) {
@@ -35,15 +35,7 @@ fn pod(object: &Job, created: Time, state: ContainerState) -> Pod {
             created,
             ..Meta::default()
         },
-        containers: vec![Container {
-            name: "main".into(),
-            init: false,
-            sidecar: false,
-            digest: None,
-            image: String::new(),
-            state,
-            last_exit: None,
-        }],
+        containers: vec![main_container(state)],
         ..Pod::default()
     }
 }

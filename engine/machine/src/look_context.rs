@@ -26,7 +26,8 @@ pub(crate) enum LookContext<'a> {
 }
 
 impl LookContext<'_> {
-    /// The log calls this the look's `doubt`. `stirs` counts the changes to what it reads.
+    /// The key that matches a look's answer to its question; the log calls it `doubt`. `stirs` is
+    /// how often the objects have changed, so each change asks anew.
     pub(crate) fn fingerprint(&self, stirs: u32) -> String {
         Fingerprint::of(&format!("{stirs} {self}")).to_string()
     }

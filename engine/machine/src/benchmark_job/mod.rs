@@ -81,7 +81,7 @@ struct Reconciler<'a> {
     workload: WorkloadSpec<'a>,
     policy: &'a Policy,
     children: Children<'a>,
-    /// The last attempt in the stored status. The first needs no storing.
+    /// The current attempt: the last one in the stored status, or the first if that lists none.
     attempt: AttemptId,
     stored: &'a BenchmarkJobStatus,
     status: BenchmarkJobStatus,

@@ -15,7 +15,8 @@ use crate::experiment::Experiment;
 use crate::template::pairs;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 400;
-/// For one objective. A Run that stopped early may have a million, and one decides as much.
+/// The most missing results that one objective lists. A Run that stopped early may lack a million,
+/// and the verdict is the same as for one.
 const MAX_GAPS_LISTED: usize = 1000;
 
 /// The builds and cells that should each have given a result.

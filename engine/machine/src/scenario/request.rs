@@ -14,7 +14,7 @@ use crate::status::{json_size, truncate_message};
 use crate::template;
 
 const MAX_OVERRIDES_BYTES: usize = 64 * 1024;
-/// More than any build that triggers give.
+/// The largest build that the status remembers as measured. Those from triggers are all smaller.
 const MAX_BUILD_BYTES: usize = 32 * 1024;
 
 impl Reconciler<'_> {
@@ -131,7 +131,7 @@ impl Reconciler<'_> {
         if spec.triggers.is_empty() {
             return;
         }
-        // A larger one is listed in the spec, where it is the base anyway.
+        // A build above the limit comes from the spec, so the next Run has it without the status.
         let measured = spec.builds.iter().filter(has_results);
         let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= MAX_BUILD_BYTES));
         if !measured.is_empty() {

@@ -188,8 +188,8 @@ impl State {
         }
     }
 
-    /// A Run records progress a little late, and must not run the job again. Its status may also
-    /// have no room for the sample.
+    /// Keeps a deleted BenchmarkJob's last status in its Run's notes. The Run may not have recorded
+    /// the job's end yet, and would run it again; or its status may have no room for the sample.
     fn remember_deleted_job(&mut self, job: BenchmarkJob) -> Option<()> {
         let ((run, index), has_ended) = (run_and_index(&job)?, is_job_finished(&job));
         let (status, last) = (self.run(run)?.status.as_ref()?, job.status?);

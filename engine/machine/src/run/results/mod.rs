@@ -82,7 +82,7 @@ pub(super) fn for_status(
             ..Summary::default()
         };
     }
-    // First the samples go, then the last results, and only then the last of the best.
+    // Not everything fits. The best cells get room first, then the results without their samples.
     let best = within(&mut room, best.into_iter());
     let summary = truncated(room);
     room = room.saturating_sub(json_size(&summary));

@@ -14,7 +14,7 @@ use crate::samples::{Sample, Samples};
 use crate::state::{RequestKey, State};
 use crate::status::{Report, json_size};
 
-/// The rest of the status is for results.
+/// How much of a Run's status the kept samples may take. The rest is for its results.
 const BUDGET_BYTES: usize = 160 * 1024;
 /// The bytes that one job adds to its table's list of indexes.
 const INDEX_BYTES: usize = 6;

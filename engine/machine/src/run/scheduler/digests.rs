@@ -8,7 +8,7 @@ use crate::images;
 use crate::template::Meter;
 use crate::workload::{AttemptId, WorkloadSpec};
 
-/// The Run's status lists them.
+/// The most images whose digests a Run's status lists, which keeps the status small.
 const MAX_DIGESTS: usize = 100;
 
 impl Scheduler<'_, '_> {
@@ -33,7 +33,8 @@ impl Scheduler<'_, '_> {
         })
     }
 
-    /// Once the list is full, any earlier job of the same step, build and cell serves: all agree.
+    /// The digests of an earlier job of the same step, build and cell, for images that the full
+    /// list lacks. Any such job will do, since each was checked against the ones before it.
     fn digests_of_peer(&self, slot: &JobSlot) -> Option<&[ImageDigest]> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);

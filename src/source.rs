@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use benchfold_core::{Entry, Log, LogError, Position, records};
+use benchfold_core::{Entry, Log, LogError, Position};
 use benchfold_events::{Event, Object, Outcome};
-use benchfold_files::{Files, Header, Record, WarningSink};
+use benchfold_files::{Files, Header, Record, WarningSink, records};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_web::RemoteLog;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use benchfold_core::{Log, LogError, Position, records};
-use benchfold_files::{Header, Record};
+use benchfold_core::{Log, LogError, Position};
+use benchfold_files::{Header, Record, records};
 use benchfold_log::LogView;
 use tokio::sync::{Mutex, watch};
 

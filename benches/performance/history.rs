@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use benchfold_core::{Log, Position, Record, Replay, Retention, records};
+use benchfold_core::{Log, Position, Record, Replay, Retention};
+use benchfold_files::records;
 use benchfold_log::SledLog;
 use benchfold_machine::Controller;
 use futures::StreamExt;

@@ -357,6 +357,9 @@ spec:
                   step:
                     description: The step that reports the metric.
                     type: string
+                  withinObjectives:
+                    description: Whether only the cells that meet the objectives of `analysis` can be the best.
+                    type: boolean
                 required:
                 - step
                 - metric
@@ -495,6 +498,9 @@ spec:
                 description: "How many trials to run for each build and cell. Default: 1."
                 minimum: 0
                 type: integer
+              sameNode:
+                description: "Whether the builds of one repetition and cell run each step on the same nodes, one after the other. Default: false."
+                type: boolean
               schedule:
                 description: A cron schedule for starting Runs. Editing this does not start a Run.
                 properties:
@@ -530,6 +536,11 @@ spec:
                     container:
                       description: "The container that is measured. Default: the first."
                       type: string
+                    forEach:
+                      description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                      items:
+                        type: string
+                      type: array
                     name:
                       description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
@@ -542,7 +553,7 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: Another operator's custom resource to create, instead of `template`.
+                      description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                       properties:
                         failed:
                           description: How to tell that the object has failed.
@@ -583,7 +594,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: How to tell that the object has succeeded.
+                          description: How to tell that the object has succeeded or, for a service, that it is ready.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -717,7 +728,8 @@ spec:
                       description: >-
                         Whether the step is a server that later steps measure. The next step waits
                         until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                        steps after it have ended.
+                        steps after it have ended. With `resource`, the object has the name `{{
+                        services.NAME.name }}`, and is then deleted.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -747,6 +759,11 @@ spec:
                     container:
                       description: "The container that is measured. Default: the first."
                       type: string
+                    forEach:
+                      description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                      items:
+                        type: string
+                      type: array
                     name:
                       description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
@@ -759,7 +776,7 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: Another operator's custom resource to create, instead of `template`.
+                      description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                       properties:
                         failed:
                           description: How to tell that the object has failed.
@@ -800,7 +817,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: How to tell that the object has succeeded.
+                          description: How to tell that the object has succeeded or, for a service, that it is ready.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -934,7 +951,8 @@ spec:
                       description: >-
                         Whether the step is a server that later steps measure. The next step waits
                         until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                        steps after it have ended.
+                        steps after it have ended. With `resource`, the object has the name `{{
+                        services.NAME.name }}`, and is then deleted.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -970,6 +988,11 @@ spec:
                     container:
                       description: "The container that is measured. Default: the first."
                       type: string
+                    forEach:
+                      description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                      items:
+                        type: string
+                      type: array
                     name:
                       description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                       type: string
@@ -982,7 +1005,7 @@ spec:
                       minimum: 0
                       type: integer
                     resource:
-                      description: Another operator's custom resource to create, instead of `template`.
+                      description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                       properties:
                         failed:
                           description: How to tell that the object has failed.
@@ -1023,7 +1046,7 @@ spec:
                           - TrainJob
                           type: string
                         succeeded:
-                          description: How to tell that the object has succeeded.
+                          description: How to tell that the object has succeeded or, for a service, that it is ready.
                           properties:
                             condition:
                               description: The type of a condition in `status.conditions` that is True.
@@ -1157,7 +1180,8 @@ spec:
                       description: >-
                         Whether the step is a server that later steps measure. The next step waits
                         until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                        steps after it have ended.
+                        steps after it have ended. With `resource`, the object has the name `{{
+                        services.NAME.name }}`, and is then deleted.
                       type: boolean
                     startTimeout:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -1680,14 +1704,17 @@ spec:
               cause:
                 description: A human-readable description of what started the Run.
                 type: string
+              copyOf:
+                description: "For a Run that no Scenario owns: the name of the Scenario that it is a copy of. Finished Runs with the same name here are pruned by `historyLimit`. `benchfold run` sets it."
+                type: string
               number:
                 description: Its number among the Scenario's Runs, from 1.
                 minimum: 0
                 type: integer
               oneOff:
                 description: >-
-                  Whether the Run has one-off parameters. Its results are then not published to
-                  the Profile.
+                  Whether the Run has a spec or parameters of its own. Its results are then not
+                  published to the Profile.
                 type: boolean
               revision:
                 description: A digest of the Scenario's spec.
@@ -1990,6 +2017,9 @@ spec:
                       step:
                         description: The step that reports the metric.
                         type: string
+                      withinObjectives:
+                        description: Whether only the cells that meet the objectives of `analysis` can be the best.
+                        type: boolean
                     required:
                     - step
                     - metric
@@ -2128,6 +2158,9 @@ spec:
                     description: "How many trials to run for each build and cell. Default: 1."
                     minimum: 0
                     type: integer
+                  sameNode:
+                    description: "Whether the builds of one repetition and cell run each step on the same nodes, one after the other. Default: false."
+                    type: boolean
                   schedule:
                     description: A cron schedule for starting Runs. Editing this does not start a Run.
                     properties:
@@ -2163,6 +2196,11 @@ spec:
                         container:
                           description: "The container that is measured. Default: the first."
                           type: string
+                        forEach:
+                          description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                          items:
+                            type: string
+                          type: array
                         name:
                           description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
@@ -2175,7 +2213,7 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: Another operator's custom resource to create, instead of `template`.
+                          description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                           properties:
                             failed:
                               description: How to tell that the object has failed.
@@ -2216,7 +2254,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: How to tell that the object has succeeded.
+                              description: How to tell that the object has succeeded or, for a service, that it is ready.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2350,7 +2388,8 @@ spec:
                           description: >-
                             Whether the step is a server that later steps measure. The next step waits
                             until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                            steps after it have ended.
+                            steps after it have ended. With `resource`, the object has the name `{{
+                            services.NAME.name }}`, and is then deleted.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -2380,6 +2419,11 @@ spec:
                         container:
                           description: "The container that is measured. Default: the first."
                           type: string
+                        forEach:
+                          description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                          items:
+                            type: string
+                          type: array
                         name:
                           description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
@@ -2392,7 +2436,7 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: Another operator's custom resource to create, instead of `template`.
+                          description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                           properties:
                             failed:
                               description: How to tell that the object has failed.
@@ -2433,7 +2477,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: How to tell that the object has succeeded.
+                              description: How to tell that the object has succeeded or, for a service, that it is ready.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2567,7 +2611,8 @@ spec:
                           description: >-
                             Whether the step is a server that later steps measure. The next step waits
                             until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                            steps after it have ended.
+                            steps after it have ended. With `resource`, the object has the name `{{
+                            services.NAME.name }}`, and is then deleted.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -2603,6 +2648,11 @@ spec:
                         container:
                           description: "The container that is measured. Default: the first."
                           type: string
+                        forEach:
+                          description: "In setup and teardown: runs the step once for each combination of these axes' values. `build` counts as an axis. If one fails, only the trials that have those values are left out."
+                          items:
+                            type: string
+                          type: array
                         name:
                           description: "Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most 63."
                           type: string
@@ -2615,7 +2665,7 @@ spec:
                           minimum: 0
                           type: integer
                         resource:
-                          description: Another operator's custom resource to create, instead of `template`.
+                          description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                           properties:
                             failed:
                               description: How to tell that the object has failed.
@@ -2656,7 +2706,7 @@ spec:
                               - TrainJob
                               type: string
                             succeeded:
-                              description: How to tell that the object has succeeded.
+                              description: How to tell that the object has succeeded or, for a service, that it is ready.
                               properties:
                                 condition:
                                   description: The type of a condition in `status.conditions` that is True.
@@ -2790,7 +2840,8 @@ spec:
                           description: >-
                             Whether the step is a server that later steps measure. The next step waits
                             until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                            steps after it have ended.
+                            steps after it have ended. With `resource`, the object has the name `{{
+                            services.NAME.name }}`, and is then deleted.
                           type: boolean
                         startTimeout:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -2888,10 +2939,31 @@ spec:
                     build:
                       description: The build, if the Scenario has builds.
                       type: string
+                    moreRejected:
+                      description: How many more such cells there are.
+                      minimum: 0
+                      type: integer
                     parameters:
                       description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    rejected:
+                      description: "With `withinObjectives`: the cells that did better but miss an objective, best first; at most 10."
+                      items:
+                        description: A cell that would be the best, but misses an objective.
+                        properties:
+                          objective:
+                            description: The first objective that it fails, or has no data for.
+                            type: string
+                          parameters:
+                            description: The matrix values of the cell.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          value:
+                            description: The mean of all of its samples.
+                            type: number
+                        type: object
+                      type: array
                     runnerUp:
                       description: The second-best cell's matrix values.
                       type: object
@@ -2965,6 +3037,22 @@ spec:
               frozenSpec:
                 description: A digest of the spec that it started with.
                 type: string
+              heartbeat:
+                description: The last check of the annotation `benchfold.dev/heartbeat`, if the Run has it.
+                properties:
+                  count:
+                    description: The annotation's value. The command counts it up.
+                    minimum: 0
+                    type: integer
+                  missed:
+                    description: How many checks in a row have found it unchanged. At 2, the Run is cancelled.
+                    minimum: 0
+                    type: integer
+                  time:
+                    description: When the check was made.
+                    format: date-time
+                    type: string
+                type: object
               keptSamples:
                 description: "Samples that `results` does not hold: those of deleted BenchmarkJobs and, if the Run chooses its trials by its samples, all others too."
                 items:
@@ -3028,6 +3116,11 @@ spec:
                 type: number
               message:
                 description: The reason, as a human-readable message.
+                type: string
+              nodeWarning:
+                description: >-
+                  Says that builds ran on different kinds of node, if they did. `verdictCause`
+                  ends with it.
                 type: string
               notification:
                 description: The result of notifying the webhook.
@@ -3132,6 +3225,9 @@ spec:
                       type: string
                     metric:
                       description: The metric.
+                      type: string
+                    missedBy:
+                      description: "With `best.withinObjectives`: the builds and cells that meet the earlier objectives and not this one. They count from 0, without the excluded cells, and with the builds changing fastest."
                       type: string
                     name:
                       description: Its name.
@@ -3615,6 +3711,11 @@ spec:
                       type: string
                     description: The labels of the tuned nodes that its pods must run on.
                     type: object
+                  nodes:
+                    description: The nodes that its pods must run on, because another build's did.
+                    items:
+                      type: string
+                    type: array
                   pins:
                     description: >-
                       The images that its pods pull by digest, with the digest that the Run first saw
@@ -3649,16 +3750,16 @@ spec:
                       description: Where a service step can be reached.
                       properties:
                         host:
-                          description: The address of its first pod.
+                          description: The address of its first pod, or the cluster IP of a Kubernetes Service.
                           type: string
                         hosts:
                           description: The addresses of all of its pods.
                           items:
                             type: string
                           type: array
-                      required:
-                      - host
-                      - hosts
+                        name:
+                          description: The name of its object, if the step has a `resource`.
+                          type: string
                       type: object
                     description: The services that are ready, by step name.
                     type: object
@@ -3683,7 +3784,7 @@ spec:
                 minimum: 0
                 type: integer
               resource:
-                description: Another operator's custom resource to create, instead of `template`.
+                description: "An object to create instead of `template`: another operator's custom resource or, with `service`, one that later steps use, such as a volume."
                 properties:
                   failed:
                     description: How to tell that the object has failed.
@@ -3724,7 +3825,7 @@ spec:
                     - TrainJob
                     type: string
                   succeeded:
-                    description: How to tell that the object has succeeded.
+                    description: How to tell that the object has succeeded or, for a service, that it is ready.
                     properties:
                       condition:
                         description: The type of a condition in `status.conditions` that is True.
@@ -3858,7 +3959,8 @@ spec:
                 description: >-
                   Whether the step is a server that later steps measure. The next step waits
                   until it is ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the
-                  steps after it have ended.
+                  steps after it have ended. With `resource`, the object has the name `{{
+                  services.NAME.name }}`, and is then deleted.
                 type: boolean
               startTimeout:
                 description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
@@ -4156,16 +4258,16 @@ spec:
                 description: Where a service can be reached, once it has been ready.
                 properties:
                   host:
-                    description: The address of its first pod.
+                    description: The address of its first pod, or the cluster IP of a Kubernetes Service.
                     type: string
                   hosts:
                     description: The addresses of all of its pods.
                     items:
                       type: string
                     type: array
-                required:
-                - host
-                - hosts
+                  name:
+                    description: The name of its object, if the step has a `resource`.
+                    type: string
                 type: object
             type: object
         required:
@@ -5201,6 +5303,11 @@ spec:
               message:
                 description: The reason, as a human-readable message.
                 type: string
+              nodeWarning:
+                description: >-
+                  Says that builds ran on different kinds of node, if they did. `verdictCause`
+                  ends with it.
+                type: string
               objectives:
                 description: Each objective's result.
                 items:
@@ -5292,6 +5399,9 @@ spec:
                       type: string
                     metric:
                       description: The metric.
+                      type: string
+                    missedBy:
+                      description: "With `best.withinObjectives`: the builds and cells that meet the earlier objectives and not this one. They count from 0, without the excluded cells, and with the builds changing fastest."
                       type: string
                     name:
                       description: Its name.

@@ -20,7 +20,7 @@ volume:
 postgres:
   secretName: ""
   secretKey: url
-# Every Run's results are kept in a store, which needs the right to get nodes. It is beside the log: an
+# Every Run's results are kept in a store. It is beside the log: an
 # SQLite file on the volume, or tables in the same database. With neither, there is no store.
 store:
   enabled: true
@@ -35,7 +35,7 @@ replicas: 1
 watchWorkloads: false
 # The kinds that may trigger Runs: configmap, deployment, statefulset, build.
 triggers: []
-# The kinds that steps may create, as PLURAL.GROUP.
+# The kinds that steps may create, as PLURAL.GROUP, or such as persistentvolumeclaims in the core group.
 allowKinds: []
 # Let Scenarios label nodes.
 nodeTuning: false

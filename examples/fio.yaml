@@ -4,7 +4,7 @@
 #   benchfold run examples/fio.yaml --backend kubernetes   # a node's disk
 #   benchfold run examples/fio.yaml --set runtime=60s --set size=8g
 #
-# To measure a storage class, put a persistentVolumeClaim in place of the emptyDir.
+# storage-classes.yaml compares storage classes.
 apiVersion: benchfold.dev/v1alpha1
 kind: Scenario
 metadata:

@@ -21,6 +21,11 @@ const BRANCH_VARIABLES: &str = "GITHUB_REF_NAME GITHUB_REF CI_COMMIT_REF_NAME CI
 const TARGET_BRANCH_VARIABLES: &str = "GITHUB_BASE_REF CI_MERGE_REQUEST_TARGET_BRANCH_NAME \
     CHANGE_TARGET SYSTEM_PULLREQUEST_TARGETBRANCH BUILDKITE_PULL_REQUEST_BASE_BRANCH \
     BITBUCKET_PR_DESTINATION_BRANCH CIRCLE_PR_NUMBER";
+/// What stands for the branch of code that is on none.
+pub(crate) const NO_BRANCH: [&str; 3] = [DETACHED, UNCOMMITTED, UNKNOWN];
+const DETACHED: &str = "detached";
+const UNCOMMITTED: &str = "uncommitted";
+const UNKNOWN: &str = "unknown";
 /// Fewer digits may match some object by chance.
 const MIN_HASH_DIGITS: usize = 7;
 
@@ -35,11 +40,11 @@ pub(crate) fn defaults(given: &History, against: Option<&str>) -> History {
         let measured = given.commit.as_deref().and_then(hash_of);
         match (branch_of_job(head.as_deref()), against) {
             (Some(own), _) => Some(own),
-            (None, Some(_)) if has_changes => Some("uncommitted".to_owned()),
+            (None, Some(_)) if has_changes => Some(UNCOMMITTED.to_owned()),
             (None, _) => (head
                 .as_deref()
                 .map(|head| branch_of(measured.as_deref().unwrap_or(head), head)))
-            .or(against.map(|_| "unknown".to_owned())),
+            .or(against.map(|_| UNKNOWN.to_owned())),
         }
     });
     if let Some(head) = head.as_ref().filter(|_| has_changes && against.is_none()) {
@@ -54,6 +59,12 @@ pub(crate) fn defaults(given: &History, against: Option<&str>) -> History {
         branch: branch.flatten(),
         ..History::default()
     }
+}
+
+/// The branch of the CI job or of the checkout.
+pub(crate) fn branch() -> Option<String> {
+    let head = hash_of("HEAD");
+    branch_of_job(head.as_deref()).or(head.map(|head| branch_of(&head, &head)))
 }
 
 /// The commit that git knows by this name.
@@ -102,7 +113,7 @@ fn branch_of(commit: &str, head: &str) -> String {
         Scope::MAIN_BRANCHES
             .into_iter()
             .find(has)
-            .unwrap_or("detached")
+            .unwrap_or(DETACHED)
             .to_owned()
     })
 }

@@ -72,11 +72,11 @@ subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Relea
   - {apiGroups: [{{ index $groups . | quote }}], resources: [{{ . }}s], verbs: [get, list, watch]}
   {{- end }}
   {{- range .Values.allowKinds }}
-  {{- $kind := splitn "." 2 . }}
-  - {apiGroups: [{{ quote $kind._1 }}], resources: [{{ quote $kind._0 }}], verbs: [get, list, watch, create, delete]}
+  {{- $kind := splitn "." 2 (print . ".") }}
+  - {apiGroups: [{{ trimSuffix "." $kind._1 | quote }}], resources: [{{ quote $kind._0 }}], verbs: [get, list, watch, create, delete]}
   {{- end }}
-  {{- if and (include "benchfold.store" .) (not .Values.namespaced) }}
-  # A stored result names its node's kernel and instance type.
+  {{- if not .Values.namespaced }}
+  # A verdict and a stored result name their nodes' kernel and instance type.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   {{- end }}
   {{- if .Values.nodeTuning }}

@@ -16,7 +16,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::failure::{Failure, Result};
-use crate::flags::set::SetFlag;
+use crate::flags::overrides::OverrideFlags;
 use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     /// A YAML or JSON file of Scenarios, BenchmarkJobs or Analyses; - for standard input
     file: PathBuf,
     #[command(flatten)]
-    settings: SetFlag,
+    settings: OverrideFlags,
     /// Print the manifest of Job N, counted from 0
     #[arg(long, value_name = "N")]
     job: Option<usize>,
@@ -45,7 +45,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
-        let items = work::read(&self.file, &self.settings)?;
+        let items = work::read(&self.file, &self.settings.overrides())?;
         // A template may fail only in a late repetition, so every job is rendered before printing.
         for item in &items {
             if let WorkSpec::Scenario { experiment, .. } = &item.work {
@@ -230,6 +230,7 @@ fn preview_job(item: &WorkItem, index: u32) -> Result<PlannedJob> {
         WorkSpec::BenchmarkJob { job, .. } => Ok(PlannedJob {
             placement: Placement::default(),
             cell: Parameters::default(),
+            setup: Vec::new(),
             job: (**job).clone(),
         }),
         WorkSpec::Analysis(_) => Err(item.bad_input(&FieldPath::spec().error("has no Jobs"))),
@@ -319,7 +320,11 @@ fn job_row(number: usize, planned: &PlannedJob, work: &WorkSpec) -> Vec<String> 
         Stage::Teardown => "teardown",
     };
     let unless_zero = |number| NonZeroU32::new(number).map_or(String::new(), |it| it.to_string());
-    let suffix = if service { " (service)" } else { &kind };
+    let suffix = if service && kind.is_empty() {
+        " (service)"
+    } else {
+        &kind
+    };
     let image = measured.and_then(|measured| measured["image"].as_str());
     vec![
         number.to_string(),

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::flags::set::SetFlag;
+use crate::flags::overrides::OverrideFlags;
 use crate::input::work::{self, WorkItem, WorkSpec};
 use crate::terminal::output::{self, OutputFlag};
 
@@ -26,7 +26,7 @@ pub(crate) struct Args {
     #[arg(required_unless_present = "list_faults")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    settings: SetFlag,
+    settings: OverrideFlags,
     /// How long a step's container runs, as in 90s or load=5m; may be repeated [default: 1m, or
     /// half of a shorter timeout]
     #[arg(long, value_name = "[STEP=]TIME", value_parser = parse_duration)]
@@ -103,7 +103,7 @@ impl Args {
         let Some(file) = &self.file else {
             return self.print_faults().map(|()| Exit::Success);
         };
-        let mut items = work::read(file, &self.settings)?;
+        let mut items = work::read(file, &self.settings.overrides())?;
         for item in items.extract_if(.., |it| it.is_analysis()) {
             let name = &item.manifest.name;
             output::note(format_args!(

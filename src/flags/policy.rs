@@ -1,14 +1,14 @@
 //! The flags by which an administrator lets Scenarios do more than run pods.
 
-use benchfold_events::{Policy, TriggerKind, keys};
+use benchfold_events::{CustomKind, Policy, TriggerKind};
 
 #[derive(clap::Args)]
 pub(crate) struct PolicyFlags {
     /// What triggers may read: some of configmap, deployment, statefulset and build [default: all]
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = parse_trigger_kind)]
     triggers: Vec<TriggerKind>,
-    /// Let steps create objects of this kind, such as jobsets.jobset.x-k8s.io; may be repeated
-    #[arg(long, value_name = "PLURAL.GROUP", value_parser = parse_custom_kind)]
+    /// Let steps create objects of this kind, such as persistentvolumeclaims or jobsets.jobset.x-k8s.io; may be repeated
+    #[arg(long, value_name = "PLURAL[.GROUP]", value_parser = parse_custom_kind)]
     allow_kind: Vec<String>,
     /// Let Scenarios take nodes and label them with a tuning profile
     #[arg(long)]
@@ -33,12 +33,11 @@ fn parse_trigger_kind(text: &str) -> Result<TriggerKind, String> {
     (TriggerKind::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
 }
 
-fn parse_custom_kind(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
-    let is_plain = text.chars().all(is_allowed);
-    match text.split_once('.').filter(|_| is_plain) {
-        Some((_, keys::GROUP)) => Err("a step cannot be of one of Benchfold's own kinds"),
-        Some((plural, group)) if !plural.is_empty() && !group.is_empty() => Ok(text.to_owned()),
-        _ => Err("expected PLURAL.GROUP, as `kubectl get crd` shows it"),
+fn parse_custom_kind(text: &str) -> Result<String, String> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_allowed);
+    match text.split('.').all(is_word) {
+        true => CustomKind::check_name(text).map(|()| text.to_owned()),
+        false => Err("expected PLURAL.GROUP, as `kubectl get crd` shows it".to_owned()),
     }
 }

@@ -14,7 +14,9 @@ mod shard;
 mod watch;
 
 pub use backend::KubernetesBackend;
-pub use client::{DrainAction, RunError, RunUpdate, ScenarioSource, apply, drain, run_scenario};
+pub use client::{
+    DrainAction, LoneRun, RunError, RunSource, RunUpdate, apply, drain, run_and_wait, scenario,
+};
 pub use cluster::{Cluster, ClusterError, ClusterOptions};
 pub use crds::crds;
 pub use election::{Candidate, Leadership};

@@ -6,6 +6,7 @@
 
 mod backend;
 mod environment;
+mod objects;
 mod pod;
 mod preflight;
 mod remove;

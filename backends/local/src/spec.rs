@@ -70,6 +70,29 @@ pub(crate) struct FieldRef {
 pub(crate) struct Volume {
     pub(crate) name: String,
     pub(crate) empty_dir: EmptyDir,
+    pub(crate) persistent_volume_claim: Option<ClaimVolume>,
+    pub(crate) config_map: Option<ConfigMapVolume>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ClaimVolume {
+    pub(crate) claim_name: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ConfigMapVolume {
+    pub(crate) name: String,
+    pub(crate) items: Vec<KeyToPath>,
+    pub(crate) default_mode: Option<u32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct KeyToPath {
+    pub(crate) key: String,
+    pub(crate) path: String,
+    pub(crate) mode: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -149,6 +172,14 @@ pub(crate) fn without_nulls(template: &PodTemplate) -> Value {
     let mut value = Value::Object(template.fields());
     prune(&mut value);
     value
+}
+
+impl Volume {
+    /// The name of the claim or ConfigMap that it shows.
+    pub(crate) fn object(&self) -> Option<&str> {
+        let claim = self.persistent_volume_claim.as_ref();
+        (claim.map(|it| &*it.claim_name)).or(self.config_map.as_ref().map(|it| &*it.name))
+    }
 }
 
 impl PodSpec {

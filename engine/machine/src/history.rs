@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Alerting, FieldError, FieldPath, Fingerprint, History, Kind, Meta, Metric, MetricResult,
-    Object, Objective, Phase, Reason, RecordedResult, Run, RunRecord, ScenarioSpec, Scope,
-    SeriesKey, Spec, TemplateUsage, keys,
+    Alerting, FieldError, FieldPath, Fingerprint, History, Meta, Metric, MetricResult, Object,
+    Objective, Phase, Reason, RecordedResult, Run, RunRecord, ScenarioSpec, Scope, SeriesKey, Spec,
+    TemplateUsage, keys,
 };
 use serde_json::{Map, json};
 
 use crate::experiment::{Experiment, first_run};
+use crate::inspect;
 use crate::judge::objective::{good_direction, reads};
 use crate::template::{self, Meter, Variables};
 
@@ -59,7 +60,7 @@ impl Destination {
 
     /// A Run whose spec is invalid still leaves a gap, in its Scenario's own suite.
     pub(crate) fn of_run(run: &Run) -> Self {
-        let scenario = scenario_of(&run.meta);
+        let scenario = scenario_of(run);
         let spec = run.spec.get().ok();
         let own = spec.and_then(|it| Self::of(&it.scenario, &run.meta, scenario).ok());
         own.unwrap_or_else(|| Self {
@@ -78,9 +79,8 @@ pub fn scope_of_run(run: &Run) -> Scope {
 }
 
 /// The label may hold only the start of a long name.
-fn scenario_of(run: &Meta) -> Option<&str> {
-    let owner = run.owner.iter().find(|it| it.kind == Kind::Scenario);
-    owner.map(|it| &*it.name).or(run.label(keys::SCENARIO))
+fn scenario_of(run: &Run) -> Option<&str> {
+    inspect::scenario_of(run).or(run.meta.label(keys::SCENARIO))
 }
 
 fn render(text: &str, names: &Variables, path: FieldPath) -> Result<String, FieldError> {
@@ -137,6 +137,7 @@ pub fn render_history(object: &mut Object) -> Option<()> {
             (Arc::make_mut(spec), destination, Vec::new())
         }
         Object::Run(it) => {
+            let scenario = scenario_of(it).map(str::to_owned);
             let Spec::Decoded(run) = &mut it.spec else {
                 return None;
             };
@@ -145,7 +146,7 @@ pub fn render_history(object: &mut Object) -> Option<()> {
             if spec.history.is_none() && spec.builds.iter().all(|it| it.commit.is_none()) {
                 return None;
             }
-            let destination = Destination::of(spec, &it.meta, scenario_of(&it.meta)).ok()?;
+            let destination = Destination::of(spec, &it.meta, scenario.as_deref()).ok()?;
             let commits = commits(&Experiment::check_structure(spec).ok()?, &it.meta).ok()?;
             (Arc::make_mut(spec), destination, commits)
         }

@@ -3,9 +3,9 @@
 //! Several kinds ask them, and so does the state, to know whom a change affects.
 
 use benchfold_events::{
-    BenchmarkJob, Check, Comparison, Judgement, Meta, NotifyOn, Object, ObjectiveResult, Phase,
-    Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus, Uid,
-    Verdict, Webhook, keys,
+    BenchmarkJob, Check, Comparison, Judgement, Kind, Meta, NotifyOn, Object, ObjectiveResult,
+    Phase, Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus,
+    Uid, Verdict, Webhook, keys,
 };
 
 use crate::names;
@@ -30,7 +30,9 @@ pub(crate) fn stop_request(run: &Run) -> Option<Reason> {
 pub(crate) fn stop_annotation(meta: &Meta) -> Option<Reason> {
     match StopReason::from_annotation(meta.annotation(keys::STOP)?) {
         StopReason::Superseded | StopReason::Replaced => Some(Reason::Superseded),
-        StopReason::Cancelled | StopReason::Released => Some(Reason::Cancelled),
+        StopReason::Cancelled | StopReason::Released | StopReason::Abandoned => {
+            Some(Reason::Cancelled)
+        }
     }
 }
 
@@ -47,6 +49,18 @@ pub(crate) fn allows_job(run: &Run, index: u32, is_teardown: bool) -> bool {
 /// Whether a Run of this spec has more to undo than the garbage collector can.
 pub(crate) fn needs_finalizer(spec: &ScenarioSpec) -> bool {
     !spec.teardown.is_empty() || !spec.locks.is_empty() || spec.tuning.is_some()
+}
+
+/// The Scenario that a Run without an owner is a copy of.
+pub(crate) fn copy_of(run: &Run) -> Option<&str> {
+    let name = run.spec.get().ok()?.copy_of.as_deref();
+    name.filter(|_| run.meta.owner.is_none())
+}
+
+/// The Scenario that owns a Run, or that it is a copy of.
+pub(crate) fn scenario_of(run: &Run) -> Option<&str> {
+    let owner = run.meta.owner.iter().find(|it| it.kind == Kind::Scenario);
+    owner.map(|it| &*it.name).or(copy_of(run))
 }
 
 pub(crate) fn analysis_name(run: &Run) -> String {

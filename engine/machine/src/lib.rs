@@ -61,7 +61,7 @@ pub use judge::region::bounds as target_bounds;
 pub use judge::scoring::judge_values;
 pub use profile::declared::check_profile;
 pub use run::summarise;
-pub use scenario::literal_history;
+pub use scenario::{literal_history, one_off_history, spec_to_copy};
 pub use state::Key;
 pub use template::{as_text, is_pod_template, render_query};
 pub use unmanaged::{status_of_job, status_of_pod};

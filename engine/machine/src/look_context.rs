@@ -23,6 +23,8 @@ pub(crate) enum LookContext<'a> {
     Triggers(u64, Vec<&'a str>),
     /// When nodes were labelled, and whether their time is up.
     Tuning(Time, bool),
+    /// The nodes that a Run's builds ran on.
+    Nodes(&'a [&'a String]),
 }
 
 impl LookContext<'_> {
@@ -52,6 +54,7 @@ impl fmt::Display for LookContext<'_> {
                 let pods = pods.iter().map(|uid| format!("Uid({uid})")).join(", ");
                 write!(f, "(Version({}), {deadlines}, [{pods}])", version.0)
             }
+            Self::Nodes(names) => f.write_str(&names.iter().join(" ")),
             Self::ClaimHolder(uid) => write!(f, "Uid({uid})"),
             Self::Triggers(generation, names) => {
                 let quoted = names.iter().map(|it| serde_json::json!(it)).join(", ");

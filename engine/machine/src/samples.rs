@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    BenchmarkJobStatus, Column, Combine, Metric, MetricResult, Metrics, Objective, Progress,
-    RunStatus, Stage, Summary, Uid, Unit, glob_matches,
+    BenchmarkJobStatus, Column, Combine, Indexes, Metric, MetricResult, Metrics, Objective,
+    Progress, RunStatus, Stage, Summary, Uid, Unit, glob_matches,
 };
 use benchfold_statistics::SampleStats;
 
@@ -158,7 +158,7 @@ impl<'a> Samples<'a> {
     /// were, and all of the first cell, which shows which metrics exist.
     pub(crate) fn results_for(&self, objectives: &[Objective]) -> Vec<MetricResult> {
         let wanted = |slot: &JobSlot, metric: &str| {
-            slot.trial.is_none_or(|trial| trial.cell == 0)
+            slot.variant.cell == 0
                 || metric == Metric::DURATION
                 || objectives
                     .iter()
@@ -185,7 +185,7 @@ fn counted<'a>(
     let suspect = last_trials_before_shared_service_died(experiment, progress);
     let has_failures = progress.failed.count() > 0;
     let is_invalid = move |slot: &JobSlot| {
-        let mut services = experiment.services_for(slot);
+        let mut services = experiment.services_for(slot).into_iter();
         services.any(|it| it.group == slot.group && progress.failed.contains(it.index))
             || slot.trial.is_some_and(|it| suspect.contains(&it.number))
     };
@@ -201,19 +201,36 @@ fn last_trials_before_shared_service_died(
     experiment: &Experiment,
     progress: &Progress,
 ) -> BTreeSet<u32> {
-    let mut setup = experiment.setup().filter_map(|it| experiment.slot(it));
-    if !setup.any(|slot| slot.step.service && progress.failed.contains(slot.index)) {
+    let failed = progress.failed.iter();
+    let failed = failed.take_while(|it| experiment.setup().contains(it));
+    let is_service = |index: &u32| experiment.slot(*index).is_some_and(|it| it.step.service);
+    let dead = BTreeSet::from_iter(failed.filter(is_service));
+    if dead.is_empty() {
         return BTreeSet::new();
     }
-    let trial = |index| Some(experiment.slot(index)?.trial?.number);
-    let trials = BTreeSet::from_iter(progress.succeeded.iter().filter_map(trial));
+    // The trials among `jobs` that used each dead service.
+    let clients = |jobs: &Indexes| {
+        let mut clients = BTreeMap::<_, BTreeSet<_>>::new();
+        let slots = jobs.iter().filter_map(|index| experiment.slot(index));
+        for (trial, variant) in slots.filter_map(|it| Some((it.trial?, it.variant))) {
+            for service in experiment.setup_for(variant).filter(|it| dead.contains(it)) {
+                clients.entry(service).or_default().insert(trial.number);
+            }
+        }
+        clients
+    };
+    let (mut succeeded, mut failed) = (clients(&progress.succeeded), clients(&progress.measured));
     let at_once = experiment.spec.parallelism.unwrap_or(1) as usize;
-    let mut last = BTreeSet::from_iter(trials.into_iter().rev().take(at_once));
-    // A client that failed after them may have done so for the same cause.
-    let first = last.first().copied().unwrap_or_default();
-    let failed = progress.measured.iter().filter_map(trial);
-    last.extend(failed.filter(|it| *it >= first));
-    last
+    let mut suspect = BTreeSet::new();
+    for service in &dead {
+        let trials = succeeded.remove(service).unwrap_or_default();
+        let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
+        // A client that failed after them may have done so for the same cause.
+        let first = last.last().copied().unwrap_or_default();
+        suspect.extend(failed.remove(service).unwrap_or_default().split_off(&first));
+        suspect.extend(last);
+    }
+    suspect
 }
 
 fn group_of(experiment: &Experiment, slot: &JobSlot) -> Group {

@@ -29,14 +29,9 @@ pub fn rejudge_run(
     let asking = criteria.objectives.iter().filter(|it| it.query.is_some());
     let queries = Vec::from_iter(asking.flat_map(|it| recorded_answers(it, recorded)));
     let results = results.to_vec();
-    Ok(judge::judge_run(
-        criteria,
-        run,
-        &experiment,
-        results,
-        &queries,
-        reference,
-    ))
+    let judgement = judge::judge_run(criteria, run, &experiment, results, &queries, reference);
+    let nodes = run.status.as_ref().map(|it| &it.judgement.node_warning);
+    Ok(judgement.with_node_warning(nodes.cloned().unwrap_or_default()))
 }
 
 /// The `recorded` answers to the objective's query, or why they cannot be used.

@@ -22,7 +22,7 @@ use serde_json::Value;
 
 pub use error::{ManifestError, Position};
 use node::Node;
-pub use overrides::ParameterOverride;
+pub use overrides::{ParameterOverride, SpecOverrides};
 pub use pretty::to_pretty_yaml;
 pub use unstructured::{Document, UnstructuredFile};
 

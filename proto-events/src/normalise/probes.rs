@@ -1,4 +1,4 @@
-//! Reads the objects that probes fetch: triggers' sources, Tuned Profiles and custom resources.
+//! Reads the objects that probes fetch: triggers' sources, Tuned Profiles, and steps' objects.
 
 use serde_json::Value;
 
@@ -6,8 +6,9 @@ use super::workload::{condition, untagged};
 use super::{meta, time};
 use crate::json::{fields, items, text};
 use crate::{
-    Build, Cause, CustomRules, Job, JobEnd, LatestBuild, MAX_MESSAGE_BYTES, NoBuildReason,
-    Parameters, ProbeResult, StatusRule, Trigger, TriggerKind, keys, truncate,
+    Build, Cause, CustomKind, CustomRules, Job, JobEnd, LatestBuild, MAX_MESSAGE_BYTES,
+    NoBuildReason, Parameters, ProbeResult, StatusRule, Trigger, TriggerKind, Unbound, keys,
+    truncate,
 };
 
 impl Trigger {
@@ -119,6 +120,9 @@ impl CustomRules {
             suspended: spec["suspend"] == true || spec["runPolicy"]["suspend"] == true,
             ready: fields(&manifest["status"]).next().is_some(),
             end: failed.or(succeeded.map(|_| JobEnd::Complete)),
+            address: (spec["clusterIP"].as_str())
+                .filter(|it| self.kind.is_core(CustomKind::SERVICES) && *it != "None")
+                .map(str::to_owned),
             ..Job::default()
         })
     }
@@ -135,6 +139,21 @@ impl CustomRules {
         };
         let terms: Vec<_> = self.pods.iter().map(term).collect::<Option<_>>()?;
         Some(terms.join(",")).filter(|it| !it.is_empty())
+    }
+}
+
+impl Unbound {
+    /// Why a claim is not bound, by the Events about it. A failure counts most, since the routine
+    /// Events go on beside it.
+    pub fn from_events(events: &[Value]) -> Option<Self> {
+        let is_failure = |it: &Value| it["type"] == "Warning" || it["reason"] == "FailedBinding";
+        let rank = |it: &&Value| (is_failure(it), meta::version(&it["metadata"]));
+        let event = events.iter().max_by_key(rank)?;
+        Some(match text(&event["reason"]) {
+            _ if is_failure(event) => Self::Failing(Cause::read(event)),
+            "WaitForFirstConsumer" | "WaitForPodScheduled" => Self::WaitsForPod,
+            _ => Self::Provisioning(Cause::read(event)),
+        })
     }
 }
 

@@ -35,6 +35,7 @@ pub(super) fn job(meta: Meta, manifest: &Value) -> Job {
         ended: (failed.or(complete))
             .and_then(|it| time(&it["lastTransitionTime"]).or(time(&status["completionTime"]))),
         failed: (text(&status["failedIndexes"]).to_owned().try_into()).unwrap_or_default(),
+        ..Job::default()
     }
 }
 
@@ -81,6 +82,9 @@ pub(super) fn pod(meta: Meta, manifest: &Value) -> Pod {
         containers,
         first_container,
         server: metadata["labels"][ROLE_LABEL] == "server",
+        claims: items(&spec["volumes"])
+            .filter_map(|it| non_empty(&it["persistentVolumeClaim"]["claimName"]))
+            .collect(),
     }
 }
 

@@ -170,12 +170,14 @@ pub struct WebhookRequest {
 pub enum StopReason {
     /// The Scenario was edited.
     Superseded,
-    /// The schedule's next slot has come.
+    /// The schedule's next slot has come, or a later Run of the same branch.
     Replaced,
     /// The work is no longer wanted.
     Cancelled,
     /// A service step is no longer needed.
     Released,
+    /// The command that waited for a Run has gone.
+    Abandoned,
 }
 
 impl StopReason {
@@ -186,7 +188,12 @@ impl StopReason {
 
     /// Parses the annotation's value. Any unknown text means `Cancelled`.
     pub fn from_annotation(value: &str) -> Self {
-        let known = [Self::Superseded, Self::Replaced, Self::Released];
+        let known = [
+            Self::Superseded,
+            Self::Replaced,
+            Self::Released,
+            Self::Abandoned,
+        ];
         let found = known.into_iter().find(|stop| stop.as_str() == value);
         found.unwrap_or(Self::Cancelled)
     }

@@ -13,7 +13,7 @@ use crate::{CustomResource, FieldError, FieldPath, ScenarioSpec, TriggerKind, is
 pub struct Policy {
     /// The kinds that triggers may read.
     pub triggers: BTreeSet<TriggerKind>,
-    /// The kinds that steps may create, as `PLURAL.GROUP`.
+    /// The kinds that steps may create, as `PLURAL.GROUP`, or `PLURAL` in the core group.
     pub kinds: BTreeSet<String>,
     /// Whether nodes may be labelled.
     pub node_tuning: bool,
@@ -54,7 +54,7 @@ impl Policy {
         resource: &CustomResource,
         path: &FieldPath,
     ) -> Result<(), FieldError> {
-        let kind = resource.rules(path)?.kind;
+        let kind = resource.kind(path)?;
         if self.kinds.contains(&kind.to_string()) {
             return Ok(());
         }

@@ -34,6 +34,8 @@ pub enum Probe {
     Tuned(String),
     /// The Run with this name, which another controller may be in charge of. Gives `Run` or `Absent`.
     Run(String),
+    /// The node with this name. It is not watched. Gives `Node`, or `Absent` if it may not be read.
+    Node(String),
 }
 
 /// The result of one [`Probe`].
@@ -62,6 +64,8 @@ pub enum ProbeResult {
     },
     /// The Run's UID.
     Run(Uid),
+    /// The kind of machine that a node is.
+    Node(String),
 }
 
 /// Why a trigger's source has no build to offer.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommonStatus, Criteria, MetricResult, Objective, Parameters, Resource, Span, Time, TotalScore,
-    Unit, is_default,
+    CommonStatus, Criteria, Indexes, MetricResult, Objective, Parameters, Resource, Span, Time,
+    TotalScore, Unit, is_default,
 };
 
 /// An Analysis.
@@ -115,6 +115,9 @@ pub struct Judgement {
     /// What decided the verdict.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub verdict_cause: String,
+    /// Says that builds ran on different kinds of node, if they did. `verdictCause` ends with it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub node_warning: String,
     /// Whether the verdict is Inconclusive because the Run's steps never reported a metric that an
     /// objective needs. The benchmark is then broken, although no job failed.
     #[serde(skip_serializing_if = "is_default")]
@@ -128,6 +131,28 @@ pub struct Judgement {
     /// Each objective's result.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objectives: Vec<ObjectiveResult>,
+}
+
+impl Judgement {
+    /// Sets `nodeWarning`, and adds it to `verdictCause`.
+    pub fn with_node_warning(mut self, warning: String) -> Self {
+        if !warning.is_empty() {
+            self.verdict_cause += &format!("; {warning}");
+        }
+        self.node_warning = warning;
+        self
+    }
+
+    /// `verdictCause` in two parts: what decided the verdict, and what `nodeWarning` adds.
+    pub fn split_cause(&self) -> (&str, &str) {
+        let cause = &self.verdict_cause;
+        let own = cause.strip_suffix(&format!("; {}", self.node_warning));
+        cause.split_at(
+            own.filter(|_| !self.node_warning.is_empty())
+                .unwrap_or(cause)
+                .len(),
+        )
+    }
 }
 
 /// The overall result of evaluating the objectives.
@@ -179,6 +204,10 @@ pub struct ObjectiveResult {
     /// How many failed checks the status leaves out.
     #[serde(skip_serializing_if = "is_default")]
     pub left_out: u32,
+    /// With `best.withinObjectives`: the builds and cells that meet the earlier objectives and not
+    /// this one. They count from 0, without the excluded cells, and with the builds changing fastest.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missed_by: Indexes,
 }
 
 /// The evaluation of one objective for one metric, build and matrix cell.

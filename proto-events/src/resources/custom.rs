@@ -1,4 +1,5 @@
-//! Steps that create another operator's custom resource instead of a Job.
+//! Steps that create an object instead of a Job: another operator's custom resource, or one that
+//! later steps use, such as a volume.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::{FieldError, FieldPath, is_default};
 
-/// A custom resource to create instead of a Job.
+/// An object to create instead of a Job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct CustomResource {
@@ -24,7 +25,7 @@ pub struct CustomResource {
     /// A known operator, which supplies defaults for `succeeded`, `failed` and `pods`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preset: Option<Preset>,
-    /// How to tell that the object has succeeded.
+    /// How to tell that the object has succeeded or, for a service, that it is ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub succeeded: Option<StatusRule>,
     /// How to tell that the object has failed.
@@ -66,7 +67,7 @@ pub struct StatusRule {
     pub equals: Option<String>,
 }
 
-/// The kind of another operator's custom resource.
+/// The kind of a step's object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CustomKind {
@@ -78,11 +79,69 @@ pub struct CustomKind {
     pub plural: String,
 }
 
-/// As in `jobsets.jobset.x-k8s.io`.
+impl CustomKind {
+    /// The plural of PersistentVolumeClaim.
+    pub const CLAIMS: &str = "persistentvolumeclaims";
+    /// The plural of ConfigMap.
+    pub const CONFIG_MAPS: &str = "configmaps";
+    /// The plural of Service.
+    pub const SERVICES: &str = "services";
+    const CORE: &str = "v1";
+    /// The other core kinds hold secrets, grant rights, or belong to the whole cluster.
+    const CORE_KINDS: [&str; 5] = [
+        Self::CLAIMS,
+        Self::CONFIG_MAPS,
+        Self::SERVICES,
+        "limitranges",
+        "resourcequotas",
+    ];
+    /// The groups whose objects grant rights, issue credentials, or change what the API accepts.
+    const PRIVILEGED_GROUPS: [&str; 11] = [
+        "admissionregistration.k8s.io",
+        "apiextensions.k8s.io",
+        "apiregistration.k8s.io",
+        "authentication.k8s.io",
+        "authorization.k8s.io",
+        "authorization.openshift.io",
+        "certificates.k8s.io",
+        "oauth.openshift.io",
+        "rbac.authorization.k8s.io",
+        "security.openshift.io",
+        "user.openshift.io",
+    ];
+
+    /// Whether it is this kind of Kubernetes' core group.
+    pub fn is_core(&self, plural: &str) -> bool {
+        self.api_version == Self::CORE && self.plural == plural
+    }
+
+    /// Refuses a kind, given as `PLURAL.GROUP` or a core kind's `PLURAL`, that no step may create.
+    pub fn check_name(name: &str) -> Result<(), String> {
+        let never = |what| Err(format!("a step may never create {name}, as {what}"));
+        match name.split_once('.') {
+            None if Self::CORE_KINDS.contains(&name) => Ok(()),
+            None if name == "secrets" => never("no Secret may enter the log"),
+            None if name == "serviceaccounts" => never("they grant rights"),
+            None => {
+                let known = FieldError::unknown("core kind", name, Self::CORE_KINDS);
+                Err(format!("{known} (other kinds are written PLURAL.GROUP)"))
+            }
+            Some((_, crate::keys::GROUP)) => never("they are Benchfold's own"),
+            Some((_, group)) if Self::PRIVILEGED_GROUPS.contains(&group) => {
+                never("they grant rights")
+            }
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+/// As in `jobsets.jobset.x-k8s.io`, or `configmaps` in the core group.
 impl fmt::Display for CustomKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let group = self.api_version.split('/').next().unwrap_or_default();
-        write!(f, "{}.{group}", self.plural)
+        match self.api_version.split_once('/') {
+            Some((group, _)) => write!(f, "{}.{group}", self.plural),
+            None => f.write_str(&self.plural),
+        }
     }
 }
 
@@ -91,7 +150,7 @@ impl fmt::Display for CustomKind {
 pub struct CustomRules {
     /// Their kind.
     pub kind: CustomKind,
-    /// When one has succeeded.
+    /// When one has succeeded, or a service is ready. An empty rule never holds.
     pub succeeded: StatusRule,
     /// When one has failed.
     pub failed: StatusRule,
@@ -110,6 +169,16 @@ pub struct CustomObject {
 
 type PodLabels = Vec<(&'static str, &'static str)>;
 
+impl StatusRule {
+    fn field_is(field: &str, value: &str) -> Self {
+        Self {
+            condition: None,
+            field: Some(field.to_owned()),
+            equals: Some(value.to_owned()),
+        }
+    }
+}
+
 impl Preset {
     /// Gives `succeeded`, `failed` and `pods`.
     fn rules(self, kind: &CustomKind) -> (StatusRule, StatusRule, PodLabels) {
@@ -117,11 +186,7 @@ impl Preset {
             condition: Some(kind.to_owned()),
             ..StatusRule::default()
         };
-        let state = |state: &str| StatusRule {
-            condition: None,
-            field: Some(".status.state".to_owned()),
-            equals: Some(state.to_owned()),
-        };
+        let state = |state| StatusRule::field_is(".status.state", state);
         let kubeflow = |role| {
             let name = ("training.kubeflow.org/job-name", ".metadata.name");
             vec![name, ("training.kubeflow.org/job-role", role)]
@@ -152,16 +217,29 @@ impl Preset {
 
 impl CustomResource {
     /// Validates this resource, which is at `path`, and fills in its preset.
-    pub fn rules(&self, path: &FieldPath) -> Result<CustomRules, FieldError> {
+    pub fn rules(&self, is_service: bool, path: &FieldPath) -> Result<CustomRules, FieldError> {
         let kind = self.kind(path)?;
+        if !is_service && kind.is_core(&kind.plural) {
+            let cause = format!("a {} never ends; give the step `service: true`", kind.kind);
+            return Err(path.error(cause));
+        }
+        if is_service && self.preset.is_some() {
+            let cause = "says when an object ends, but a service runs until it is stopped";
+            return Err(path.field("preset").error(cause));
+        }
+        let phase = |phase| Some(StatusRule::field_is(".status.phase", phase));
         let (succeeded, failed, pods) = match self.preset.map(|it| it.rules(&kind)) {
             Some((succeeded, failed, pods)) => (Some(succeeded), Some(failed), pods),
+            None if kind.is_core(CustomKind::CLAIMS) => (phase("Bound"), phase("Lost"), Vec::new()),
             None => Default::default(),
         };
         let rule = |name: &str, own: &Option<StatusRule>, preset: Option<StatusRule>| {
             let path = path.field(name);
-            let missing = || path.error("is needed, unless a `preset` gives it");
-            let rule = own.clone().or(preset).ok_or_else(missing)?;
+            let rule = match own.clone().or(preset) {
+                Some(rule) => rule,
+                None if is_service => return Ok(StatusRule::default()),
+                None => return Err(path.error("is needed, unless a `preset` gives it")),
+            };
             match (&rule.condition, &rule.field, &rule.equals) {
                 (Some(_), None, None) => Ok(rule),
                 (None, Some(field), Some(_)) if field.starts_with('.') => Ok(rule),
@@ -188,15 +266,18 @@ impl CustomResource {
         })
     }
 
-    /// Accepts only what Kubernetes allows, since the names go into the path of API requests.
-    fn kind(&self, path: &FieldPath) -> Result<CustomKind, FieldError> {
+    /// The kind of this resource, which is at `path`. It accepts only what Kubernetes allows, since
+    /// the names go into the path of API requests.
+    pub fn kind(&self, path: &FieldPath) -> Result<CustomKind, FieldError> {
         let text = |field| self.manifest.get(field).and_then(Value::as_str);
         let is_word = |word: &str| regex!("^[a-zA-Z0-9][a-zA-Z0-9.-]*$").is_match(word);
-        let wrong = |field, rule| path.field("manifest").field(field).error(rule);
-        let is_valid = |it: &&str| it.split('/').count() == 2 && it.split('/').all(is_word);
+        let wrong = |field, rule: &str| path.field("manifest").field(field).error(rule);
+        let is_valid = |it: &&str| {
+            *it == CustomKind::CORE || it.split('/').count() == 2 && it.split('/').all(is_word)
+        };
         let api_version = text("apiVersion")
             .filter(is_valid)
-            .ok_or_else(|| wrong("apiVersion", "must be GROUP/VERSION, as plain text"))?;
+            .ok_or_else(|| wrong("apiVersion", "must be v1 or GROUP/VERSION, as plain text"))?;
         let kind = text("kind").filter(|it| is_word(it));
         let kind = kind.ok_or_else(|| wrong("kind", "must be a kind's name, as plain text"))?;
         let singular = kind.to_lowercase();
@@ -207,10 +288,12 @@ impl CustomResource {
             (None, _) if singular.ends_with('s') => singular + "es",
             (None, _) => singular + "s",
         };
-        Ok(CustomKind {
+        let kind = CustomKind {
             api_version: api_version.to_owned(),
             kind: kind.to_owned(),
             plural,
-        })
+        };
+        CustomKind::check_name(&kind.to_string()).map_err(|cause| wrong("kind", &cause))?;
+        Ok(kind)
     }
 }

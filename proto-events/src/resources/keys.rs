@@ -38,6 +38,10 @@ pub const HISTORY: &str = "benchfold.dev/history";
 pub const RERUN: &str = "benchfold.dev/rerun";
 /// Annotation of a Run or BenchmarkJob: its owner wants it to stop, and says why.
 pub const STOP: &str = "benchfold.dev/stop";
+/// Annotation of a Run: a number that the command which waits for it counts up.
+pub const HEARTBEAT: &str = "benchfold.dev/heartbeat";
+/// Annotation of a Run: the branch of the code that `benchfold run` was started for.
+pub const BRANCH: &str = "benchfold.dev/branch";
 /// Annotation of a Profile: the Run to make its baseline.
 pub const ACCEPT: &str = "benchfold.dev/accept";
 /// Annotation of a Deployment or StatefulSet: `true` gives it a Profile.

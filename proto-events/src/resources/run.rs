@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CommonStatus, Fingerprint, ImageDigest, Indexes, Judgement, Meta, Notification, Reason,
-    Resource, ScenarioSpec, Storage, Summary, Time, TuningStatus, is_default,
+    Resource, ScenarioSpec, Span, Storage, Summary, Time, TuningStatus, is_default,
 };
 
 /// A Run.
@@ -28,9 +28,14 @@ pub struct RunSpec {
     /// A human-readable description of what started the Run.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cause: String,
-    /// Whether the Run has one-off parameters. Its results are then not published to the Profile.
+    /// Whether the Run has a spec or parameters of its own. Its results are then not published to
+    /// the Profile.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_off: bool,
+    /// For a Run that no Scenario owns: the name of the Scenario that it is a copy of. Finished
+    /// Runs with the same name here are pruned by `historyLimit`. `benchfold run` sets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub copy_of: Option<String>,
     /// Set it to stop the Run. Teardown still runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancel: bool,
@@ -70,6 +75,27 @@ pub struct RunStatus {
     /// Whether the results store has it, if the controller has one.
     #[serde(skip_serializing_if = "is_default")]
     pub storage: Option<Storage>,
+    /// The last check of the annotation `benchfold.dev/heartbeat`, if the Run has it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub heartbeat: Option<Heartbeat>,
+}
+
+/// A check that the command which waits for a Run is still there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Heartbeat {
+    /// When the check was made.
+    pub time: Time,
+    /// The annotation's value. The command counts it up.
+    pub count: u64,
+    /// How many checks in a row have found it unchanged. At 2, the Run is cancelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missed: u32,
+}
+
+impl Heartbeat {
+    /// How often the command counts the annotation up.
+    pub const INTERVAL: Span = Span::seconds(10);
 }
 
 /// The Lease by which a Run holds a lock. Whoever creates it has the lock.

@@ -44,6 +44,10 @@ pub struct ScenarioSpec {
     /// How many trials run at once. Default: 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parallelism: Option<u32>,
+    /// Whether the builds of one repetition and cell run each step on the same nodes, one after the
+    /// other. Default: false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub same_node: bool,
     /// Whether a failed trial keeps further ones from starting. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stop_on_failure: bool,
@@ -91,6 +95,11 @@ pub struct ScenarioSpec {
 }
 
 impl ScenarioSpec {
+    /// How many finished Runs are kept.
+    pub fn history_limit(&self) -> usize {
+        self.history_limit.unwrap_or(10) as usize
+    }
+
     /// The steps of the setup, of a trial and of the teardown, each with its path in the manifest.
     pub fn all_steps(&self) -> impl Iterator<Item = (&Step, FieldPath)> {
         let lists = [
@@ -120,7 +129,7 @@ pub struct Axis {
 
 /// The metric that decides which cell is best.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct BestMetric {
     /// The step that reports the metric.
     pub step: String,
@@ -128,6 +137,9 @@ pub struct BestMetric {
     pub metric: String,
     /// Whether lower or higher values are better.
     pub better: Better,
+    /// Whether only the cells that meet the objectives of `analysis` can be the best.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub within_objectives: bool,
 }
 
 /// The state of a Scenario and of its latest Run.

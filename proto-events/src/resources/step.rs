@@ -56,6 +56,11 @@ macro_rules! share_fields {
             /// Its name, unique in the Scenario: lower-case letters, digits and hyphens, at most
             /// 63.
             pub name: String,
+            /// In setup and teardown: runs the step once for each combination of these axes'
+            /// values. `build` counts as an axis. If one fails, only the trials that have those
+            /// values are left out.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            pub for_each: Vec<String>,
             $($(#[$attribute])* pub $field: $type,)*
         }
 
@@ -81,7 +86,8 @@ share_fields! {
     /// A complete pod template. `{{ name }}` in a value is replaced by a parameter.
     #[serde(default, skip_serializing_if = "is_default")]
     template: PodTemplate,
-    /// Another operator's custom resource to create, instead of `template`.
+    /// An object to create instead of `template`: another operator's custom resource or, with
+    /// `service`, one that later steps use, such as a volume.
     #[serde(default, skip_serializing_if = "is_default")]
     resource: Option<CustomResource>,
     /// Values for the template. They override inherited ones.
@@ -106,7 +112,8 @@ share_fields! {
     retries: u32,
     /// Whether the step is a server that later steps measure. The next step waits until it is
     /// ready, and finds it at `{{ services.NAME.host }}`. It is stopped when the steps after it
-    /// have ended.
+    /// have ended. With `resource`, the object has the name `{{ services.NAME.name }}`, and is
+    /// then deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     service: bool,
     /// How many pods run together; at most 100. Default: 1.
@@ -115,6 +122,16 @@ share_fields! {
     /// How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`.
     #[serde(default, skip_serializing_if = "is_default")]
     completions: Option<u32>,
+}
+
+impl Step {
+    /// The word in `forEach` that stands for the builds.
+    pub const BUILD: &str = "build";
+
+    /// Whether `forEach` has this axis, or [`Self::BUILD`].
+    pub fn is_for_each(&self, axis: &str) -> bool {
+        self.for_each.iter().any(|it| it == axis)
+    }
 }
 
 /// A BenchmarkJob's position in its Run.
@@ -140,6 +157,9 @@ pub struct Placement {
     /// The labels of the tuned nodes that its pods must run on.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
+    /// The nodes that its pods must run on, because another build's did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
     /// The images that its pods pull by digest, with the digest that the Run first saw for each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pins: Vec<ImageDigest>,
@@ -151,22 +171,36 @@ pub struct Placement {
 /// The stage of a Run that a step belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Stage {
-    /// Once, before the trials.
+    /// Before the trials.
     Setup,
     /// Part of a trial whose results are discarded.
     Warmup,
     /// Part of a trial that gives a sample.
     #[default]
     Trial,
-    /// Once, after the trials.
+    /// After the trials.
     Teardown,
 }
 
 /// Where a service step can be reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Service {
-    /// The address of its first pod.
+    /// The address of its first pod, or the cluster IP of a Kubernetes Service.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub host: String,
     /// The addresses of all of its pods.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
+    /// The name of its object, if the step has a `resource`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+}
+
+impl Service {
+    /// A service at these addresses, if it has any.
+    pub fn new(hosts: Vec<String>, name: Option<String>) -> Self {
+        let host = hosts.first().cloned().unwrap_or_default();
+        Self { host, hosts, name }
+    }
 }

@@ -99,4 +99,23 @@ pub struct BestCell {
     pub runner_up_value: Option<f64>,
     /// True if the runner-up does not differ significantly from the best (Welch's t-test at 5%).
     pub tied: bool,
+    /// With `withinObjectives`: the cells that did better but miss an objective, best first; at
+    /// most 10.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<RejectedCell>,
+    /// How many more such cells there are.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_rejected: u32,
+}
+
+/// A cell that would be the best, but misses an objective.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RejectedCell {
+    /// The matrix values of the cell.
+    pub parameters: Parameters,
+    /// The mean of all of its samples.
+    pub value: f64,
+    /// The first objective that it fails, or has no data for.
+    pub objective: String,
 }

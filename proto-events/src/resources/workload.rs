@@ -29,6 +29,24 @@ pub struct Job {
     /// `status.failedIndexes`, of a Job that goes on after a pod has failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failed: Indexes,
+    /// If this stands for a Service: its cluster IP.
+    #[serde(skip_serializing_if = "is_default")]
+    pub address: Option<String>,
+    /// If this stands for a claim: why it is not bound, by its Events.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unbound: Option<Unbound>,
+}
+
+/// Why a PersistentVolumeClaim is not bound.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Unbound {
+    /// Its storage class binds a claim only once a pod uses it.
+    WaitsForPod,
+    /// Its volume is being made.
+    Provisioning(Cause),
+    /// No volume can be found or made for it.
+    Failing(Cause),
 }
 
 /// How a Job ended, according to its conditions.
@@ -96,6 +114,9 @@ pub struct Pod {
     /// Whether benchmark-operator has labelled it as a server, which its clients measure.
     #[serde(skip_serializing_if = "is_default")]
     pub server: bool,
+    /// The names of the PersistentVolumeClaims that it mounts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
 }
 
 /// A pod's phase.

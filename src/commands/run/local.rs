@@ -83,6 +83,7 @@ fn run_into(
 ) -> Result<RunOutcome> {
     let policy = Policy {
         store: store.is_some(),
+        kinds: preflight.kinds(),
         ..Policy::default()
     };
     let backend = Local::new(log.end(), policy)

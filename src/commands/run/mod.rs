@@ -17,9 +17,9 @@ use crate::checkout;
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::history::{HistoryFlags, STORE_VARIABLE, optional_store};
+use crate::flags::overrides::OverrideFlags;
 use crate::flags::report::{ReportFile, print_reports};
 use crate::flags::retention::RetentionFlags;
-use crate::flags::set::SetFlag;
 use crate::input::work::{self, WorkItem};
 use crate::report_data;
 use crate::terminal::output;
@@ -30,6 +30,7 @@ use tracker::Tracker;
   benchfold run examples/quickstart.yaml
   benchfold run gate.yaml --set image=cache:7.4 --report gate.html --report gate.md
   benchfold run gate.yaml --store benchfold.db --against main
+  benchfold run gate.yaml --backend kubernetes --build head.image=cache:pr-7 --replace
   benchfold run scenario/nightly -n perf")]
 pub(crate) struct Args {
     /// A YAML or JSON file, - for standard input, or scenario/NAME to rerun one in the cluster
@@ -43,7 +44,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     retention: RetentionFlags,
     #[command(flatten)]
-    settings: SetFlag,
+    settings: OverrideFlags,
     /// How to print the results
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -59,6 +60,9 @@ pub(crate) struct Args {
     place: HistoryFlags,
     #[command(flatten, next_help_heading = "In a cluster")]
     cluster: ClusterFlags,
+    /// Cancel the unfinished Runs that earlier calls started for this Scenario and branch
+    #[arg(long, help_heading = "In a cluster")]
+    replace: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -132,6 +136,8 @@ impl Args {
             "scenario/NAME is in a cluster; a local run needs a file"
         } else if is_local && (self.cluster.selects_cluster() || self.cluster.namespace.is_some()) {
             "--kubeconfig, --context and --namespace need --backend kubernetes"
+        } else if is_local && self.replace {
+            "--replace needs --backend kubernetes"
         } else if !is_local && log.is_some() {
             "--log is for local runs; in a cluster, the controller keeps the log"
         } else if !is_local && self.store.is_some() {
@@ -153,7 +159,13 @@ impl Args {
         if let Some(name) = self.scenario_name() {
             return Ok((
                 1,
-                kubernetes::rerun(name, &self.settings, &given, &self.cluster)?,
+                kubernetes::rerun(
+                    name,
+                    &self.settings.overrides(),
+                    &given,
+                    self.replace,
+                    &self.cluster,
+                )?,
             ));
         }
         // The variable may be set for other commands, so in a cluster it is ignored.
@@ -165,8 +177,7 @@ impl Args {
                 .or(variable.map(PathBuf::from))
                 .as_deref(),
         )?;
-        // Only `against` decides whether a spec is valid. The rest is for this one Run, and not for
-        // a Scenario that stays in the cluster.
+        // Only `against` decides whether a spec is valid. The rest is added once it has been read.
         let against = |spec: &Value| History {
             against: given.against.clone().or_else(|| {
                 (store.is_some() && lacks_a_base(spec)).then(|| {
@@ -176,12 +187,12 @@ impl Args {
             }),
             ..History::default()
         };
-        let items = work::read_with_history(&self.file, &self.settings, against)?;
+        let items = work::read_with_history(&self.file, &self.settings.overrides(), against)?;
         if !self.is_local() {
             let history = |item: &WorkItem| with_defaults(item, &given);
             return Ok((
                 items.len(),
-                kubernetes::run(&items, history, &self.cluster)?,
+                kubernetes::run(&items, history, self.replace, &self.cluster)?,
             ));
         }
         let local = |item: &WorkItem| match store {

@@ -111,7 +111,12 @@ impl Args {
         let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
         exit = exit.worst(verdict::exit(&judgement));
 
+        // The best cell may depend on the objectives.
         let status = run.status.get_or_insert_default();
+        let recorded = std::mem::replace(&mut status.judgement, judgement.clone());
+        let summary = summarise(&run, &jobs);
+        let status = run.status.get_or_insert_default();
+        status.judgement = recorded;
         let run_exit = exit_of_run(status);
         exit = exit.worst(run_exit);
         if self.output.is_json() {

@@ -1,7 +1,8 @@
-//! Reads a FILE, applies `--set`, and validates its Scenarios, BenchmarkJobs and Analyses.
+//! Reads a FILE, applies `--set` and its like, and validates its Scenarios, BenchmarkJobs and Analyses.
 
 mod analysis;
 mod metric_names;
+mod single_run;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,17 +17,16 @@ use benchfold_machine::{
     check_profile, check_standalone_analysis, literal_history, preview_standalone_job,
     spec_warnings,
 };
-use benchfold_manifest::{Manifest, ManifestFile};
+use benchfold_manifest::{Manifest, ManifestFile, SpecOverrides};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{field_error, read_manifests};
 use crate::failure::{Failure, Result};
-use crate::flags::set::SetFlag;
 use crate::terminal::output;
 
 pub(crate) struct WorkItem {
-    /// With `--set` applied.
+    /// With the overrides applied.
     pub(crate) manifest: Manifest,
     pub(crate) work: WorkSpec,
     /// The file's AnalysisDefinitions, MetricsProviders and Profiles, which are applied with it.
@@ -47,14 +47,14 @@ pub(crate) enum WorkSpec {
 }
 
 /// Reads and validates the file at `path`. Returns at least one item.
-pub(crate) fn read(path: &Path, settings: &SetFlag) -> Result<Vec<WorkItem>> {
-    read_with_history(path, settings, |_| History::default())
+pub(crate) fn read(path: &Path, overrides: &SpecOverrides) -> Result<Vec<WorkItem>> {
+    read_with_history(path, overrides, |_| History::default())
 }
 
 /// Like [`read`], with the plain values that `history` gives for a spec in place of its own.
 pub(crate) fn read_with_history(
     path: &Path,
-    settings: &SetFlag,
+    overrides: &SpecOverrides,
     history: impl Fn(&Value) -> History,
 ) -> Result<Vec<WorkItem>> {
     let (file, mut content) = read_manifests(path)?;
@@ -68,13 +68,9 @@ pub(crate) fn read_with_history(
     for warning in &content.warnings {
         output::note(format_args!("warning: {}", warning.in_file(&file)));
     }
-    for setting in &settings.set {
-        let about = |text| format!("{file}: --set {setting}: {text}");
-        match content.set(setting) {
-            Ok(None) => {}
-            Ok(Some(warning)) => output::note(format_args!("warning: {}", about(warning))),
-            Err(cause) => return Err(Failure::bad_input(about(cause))),
-        }
+    let warnings = content.apply(overrides);
+    for warning in warnings.map_err(|cause| Failure::bad_input(format!("{file}: {cause}")))? {
+        output::note(format_args!("warning: {file}: {warning}"));
     }
     for manifest in content
         .manifests
@@ -159,26 +155,6 @@ impl WorkItem {
     /// The item's metadata as far as the file gives it: no UID, version or time.
     pub(crate) fn meta(&self) -> Meta {
         meta(&self.manifest)
-    }
-
-    /// A copy of the item without the fields that only make sense in a cluster, and with the plain
-    /// values of `history`.
-    pub(crate) fn for_local_run(&self, history: &History) -> Result<Self> {
-        let mut manifest = self.manifest.clone();
-        set_history(&mut manifest, history);
-        for field in ["schedule", "suspend", "triggers", "locks", "notify"] {
-            let spec = manifest.spec.as_object_mut();
-            if spec.and_then(|it| it.remove(field)).is_some() {
-                output::note(format_args!("note: a local run ignores spec.{field}"));
-            }
-        }
-        self.set_local_deadline(&mut manifest.spec);
-        Ok(Self {
-            work: check(&manifest).map_err(|error| self.bad_input(&error))?,
-            manifest,
-            dependencies: Arc::clone(&self.dependencies),
-            file: self.file.clone(),
-        })
     }
 
     pub(crate) fn scenario(&self) -> Option<&ScenarioSpec> {

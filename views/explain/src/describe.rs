@@ -326,6 +326,7 @@ fn probe_text(probe: &ProbeResult) -> String {
             profile, applied, ..
         } if *applied => format!("Tuned has applied {profile}"),
         ProbeResult::Tuned { profile, .. } => format!("Tuned has not applied {profile}"),
+        ProbeResult::Node(kind) => format!("the node is {kind}"),
         ProbeResult::Run(_) => "the Run exists".to_owned(),
         ProbeResult::Objects(objects) if let Some((job, _)) = objects.last() => {
             format!("{} {}", job.meta.name, how(job))

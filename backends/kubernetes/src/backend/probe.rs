@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{
     CustomKind, CustomRules, Event, Kind, Object, Probe, ProbeRequest, ProbeResult, RefusalReason,
-    Trigger, TriggerKind, Uid, Version, keys,
+    Trigger, TriggerKind, Uid, Unbound, Version, keys,
 };
 use futures::future::select_all;
 use serde_json::Value;
@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Message;
 use crate::api::{Api, ApiError, ApiResult, ErrorKind, Resource, ResourceUrl, tolerate};
+use crate::node_facts::node_kind;
 use crate::watch;
 
 const BUILD_CONFIG_LABEL: &str = "openshift.io/build-config.name";
@@ -76,6 +77,10 @@ impl Prober {
                 Probe::Build(trigger) => self.probe_trigger(&trigger).await?,
                 Probe::Objects(rules) => self.probe_objects(&rules).await?,
                 Probe::Tuned(node) => self.probe_tuned(&node).await?,
+                Probe::Node(name) => {
+                    let kind = node_kind(&self.api, &name).await?;
+                    kind.map_or(ProbeResult::Absent, ProbeResult::Node)
+                }
                 Probe::Run(name) => {
                     let runs = ResourceUrl::namespaced(Kind::Run, &self.look.namespace);
                     let runs = self.list(runs.with_name_selector(&name)).await?;
@@ -140,7 +145,15 @@ impl Prober {
                     }
                 }
             }
-            objects.push((rules.to_job(&manifest).map_err(ApiError::unknown)?, pods));
+            let mut object = rules.to_job(&manifest).map_err(ApiError::unknown)?;
+            // Only its Events say why a claim is not bound.
+            if rules.kind.is_core(CustomKind::CLAIMS) && manifest["status"]["phase"] == "Pending" {
+                let about = format!("involvedObject.uid={}", object.meta.uid);
+                let events = ResourceUrl::all(Resource::EVENTS, Some(&namespace));
+                let events = self.list(events.with("fieldSelector", about)).await?;
+                object.unbound = Unbound::from_events(&events);
+            }
+            objects.push((object, pods));
         }
         Ok(ProbeResult::Objects(objects))
     }

@@ -2,24 +2,33 @@
 
 mod drain;
 mod follow;
-mod submission;
+mod lone_run;
+mod rerun;
 mod tracker;
+mod write;
 
-use benchfold_events::{History, Object, RefusalReason};
-use benchfold_manifest::{Manifest, ParameterOverride};
+use std::time::Duration;
+
+use benchfold_events::{History, Kind, Object, RefusalReason, Scenario, keys};
+use benchfold_manifest::Manifest;
+use serde_json::{Value, json};
 
 use crate::Cluster;
 use crate::api::{ApiError, ErrorKind};
 pub use drain::{DrainAction, drain};
-use submission::Submission;
+pub use lone_run::LoneRun;
+use rerun::Rerun;
+
+/// A controller answers within milliseconds, or some seconds if it is busy or just starting.
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// What to run.
 #[derive(Clone, Copy, Debug)]
-pub enum ScenarioSource<'a> {
-    /// This Scenario, which is created or brought up to date.
-    Manifest(&'a Manifest),
-    /// The Scenario of this name in the cluster, with parameters overridden for this one Run.
-    Existing(&'a str, &'a [ParameterOverride]),
+pub enum RunSource<'a> {
+    /// A Run with a spec of its own, which no Scenario owns.
+    Lone(&'a LoneRun),
+    /// The next Run of the Scenario of this name, with this `history` in place of its own.
+    Rerun(&'a str, &'a History),
 }
 
 /// Progress to show while waiting for a Run.
@@ -52,21 +61,25 @@ impl From<ApiError> for RunError {
 }
 
 /// Starts one Run and waits for its end. `report` gets the Run before any of its BenchmarkJobs, and
-/// the last version of each. `history` overrides the Scenario's for this one Run.
+/// the last version of each.
 ///
 /// The cluster's first interrupt cancels the Run, and the second gives up waiting for it. If no
-/// controller accepts the request, the Scenario is restored.
-pub fn run_scenario(
+/// controller accepts the request, it is taken back.
+pub fn run_and_wait(
     cluster: &Cluster,
     namespace: &str,
-    source: ScenarioSource,
-    history: &History,
+    source: RunSource,
     mut report: impl FnMut(RunUpdate),
 ) -> Result<(), RunError> {
     let work = async {
-        let submission = Submission::send(cluster, namespace, source, history).await?;
-        let run = submission.wait_for_run(&mut report).await?;
-        follow::follow_run(cluster, &run, &mut report).await
+        match source {
+            RunSource::Lone(new) => lone_run::run(cluster, namespace, new, &mut report).await,
+            RunSource::Rerun(name, history) => {
+                let rerun = Rerun::send(cluster, namespace, name, history).await?;
+                let run = rerun.wait_for_run(&mut report).await?;
+                follow::follow_run(cluster, &run, &mut report).await
+            }
+        }
     };
     let gave_up = "stopped waiting; see `kubectl get benchfold` for what still runs";
     cluster.runtime.block_on(async {
@@ -77,8 +90,35 @@ pub fn run_scenario(
     })
 }
 
-/// Creates what a Scenario refers to, or brings its spec up to date.
-pub fn apply(cluster: &Cluster, namespace: &str, manifest: &Manifest) -> Result<(), RunError> {
-    let sent = submission::send(cluster, namespace, ScenarioSource::Manifest(manifest), None);
-    cluster.runtime.block_on(sent).map(drop)
+/// Reads the Scenario of this name.
+pub fn scenario(cluster: &Cluster, namespace: &str, name: &str) -> Result<Scenario, RunError> {
+    let manifest =
+        (cluster.runtime).block_on(write::read(cluster, Kind::Scenario, namespace, name));
+    let manifest = manifest?.ok_or_else(|| rerun::no_scenario(namespace, name))?;
+    Ok(rerun::scenario(&manifest)?)
+}
+
+/// Creates what a Scenario refers to, or brings its spec up to date. Labels and annotations are
+/// added to those of others.
+pub fn apply(cluster: &Cluster, namespace: &str, file: &Manifest) -> Result<(), RunError> {
+    let change = |before: Option<Value>| {
+        let mut manifest = before.unwrap_or_else(|| json!({"apiVersion": keys::API_VERSION}));
+        (manifest["kind"], manifest["spec"]) = (json!(file.kind), file.spec.clone());
+        manifest["metadata"]["name"] = json!(file.name);
+        for (field, entries) in [("labels", &file.labels), ("annotations", &file.annotations)] {
+            for (key, value) in entries {
+                manifest["metadata"][field][key] = json!(value);
+            }
+        }
+        Ok(manifest)
+    };
+    let written = write::update(cluster, file.kind, namespace, &file.name, change);
+    cluster.runtime.block_on(written).map(drop)
+}
+
+fn no_controller(namespace: &str) -> RunError {
+    RunError::Failed(format!(
+        "no controller answered in {} s; is `benchfold controller` running, and watching namespace {namespace}?",
+        CONTROLLER_TIMEOUT.as_secs(),
+    ))
 }

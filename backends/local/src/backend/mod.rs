@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use benchfold_core::{Backend, Batch, Input, Position, Task};
 use benchfold_events::{
-    Action, Answer, BenchmarkJobSpec, Cause, Event, FieldPath, Kind, Meta, Object, Outcome,
-    OutputRequest, PodPhase, PodTemplate, Policy, Query, Reason, Results, StopReason, Time, Uid,
-    Version, keys,
+    Action, Answer, BenchmarkJobSpec, Cause, CustomObject, Event, FieldPath, Kind, Meta, Object,
+    Outcome, OutputRequest, PodPhase, PodTemplate, Policy, Query, Reason, RefusalReason, Results,
+    StopReason, Time, Uid, Version, keys,
 };
 use benchfold_machine::Controller;
 use benchfold_model::{Cluster, KubeletCommand};
@@ -21,6 +21,7 @@ use chrono::Utc;
 use serde_json::Value;
 
 use crate::environment::{LOOPBACK, NODE, PodInfo};
+use crate::objects::HostObject;
 use crate::pod::{Pod, PodStatus, TempStorage, Volumes};
 use crate::spec::Template;
 use suspension::SuspensionDetector;
@@ -43,6 +44,8 @@ pub struct Local {
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
     storage: Arc<TempStorage>,
+    /// The claims and ConfigMaps that exist.
+    objects: BTreeMap<Uid, (Meta, HostObject)>,
     inputs: Vec<Input<Controller>>,
     outbox: Sender<Message>,
     inbox: Receiver<Message>,
@@ -82,6 +85,7 @@ impl Local {
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
             storage: Arc::default(),
+            objects: BTreeMap::new(),
             inputs,
             outbox,
             inbox,
@@ -120,8 +124,38 @@ impl Local {
                 self.run_kubelet_command(command);
             }
         }
-        let events = self.cluster.take_events();
-        self.inputs.extend(events.into_iter().map(Input::Event));
+        for event in self.cluster.take_events() {
+            let event = self.unless_unwatched(event);
+            self.inputs.extend(event.map(Input::Event));
+        }
+    }
+
+    /// No watch tells of a step's object. Its BenchmarkJob only hears that it should look again.
+    fn unless_unwatched(&mut self, event: Event) -> Option<Event> {
+        match event {
+            Event::Observed(object) if self.cluster.is_custom(object.meta().uid) => None,
+            Event::Removed { uid, .. } if let Some((meta, _)) = self.objects.remove(&uid) => {
+                self.storage.remove_claim(&meta.name);
+                Some(Event::Stirred(meta.owner?.uid))
+            }
+            event => Some(event),
+        }
+    }
+
+    fn create_object(&mut self, action: &Action, object: &CustomObject) -> Outcome {
+        let object = match HostObject::of(object, &FieldPath::default()) {
+            Ok(Some(object)) => object,
+            Ok(None) => {
+                return Outcome::Refused(RefusalReason::Invalid, "it needs a cluster".into());
+            }
+            Err(error) => return Outcome::Refused(RefusalReason::Invalid, error.to_string()),
+        };
+        let outcome = self.cluster.execute(Utc::now(), action);
+        if let Outcome::Done(created) = &outcome {
+            let meta = created.meta().clone();
+            self.objects.insert(meta.uid, (meta, object));
+        }
+        outcome
     }
 
     fn run_kubelet_command(&mut self, command: KubeletCommand) {
@@ -163,7 +197,19 @@ impl Local {
         };
         let outbox = self.outbox.clone();
         let report = move |status| drop(outbox.send(Message::Status(uid, status)));
-        let volumes = Volumes::new(Arc::clone(&self.storage));
+        let is_used = |name: &str| {
+            template
+                .spec
+                .volumes
+                .iter()
+                .any(|it| it.object() == Some(name))
+        };
+        let objects = self
+            .objects
+            .values()
+            .filter(|(meta, _)| is_used(&meta.name));
+        let objects = objects.map(|(meta, object)| (meta.name.clone(), object.clone()));
+        let volumes = Volumes::new(Arc::clone(&self.storage), objects.collect());
         let pod = Pod::start(template.spec, info, volumes, results_of, report);
         self.pods.insert(uid, pod);
         self.live.insert(uid);
@@ -255,6 +301,8 @@ impl Backend<Controller> for Local {
                 let reply = move |outcome| waker.deliver(Input::Reply(id, outcome));
                 return send_query(query.as_ref().clone(), reply);
             }
+            Action::CreateCustom(new) => self.create_object(&action, &new.spec),
+            Action::Look(look) => Outcome::Seen(vec![self.cluster.custom_objects(look.subject)]),
             action => self.cluster.execute(Utc::now(), action),
         };
         self.inputs.push(Input::Reply(id, outcome));

@@ -1,4 +1,4 @@
-//! A pod's `emptyDir` volumes, and its commands with the mount paths rewritten to them.
+//! A pod's volumes, and its commands with the mount paths rewritten to them.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use super::mounts::Mounts;
 use crate::environment::{Environment, PodInfo};
+use crate::objects::{HostObject, write_files};
 use crate::remove::force_remove;
 use crate::spec::{ContainerSpec, Volume};
 use crate::supervisor::CommandSpec;
@@ -48,6 +49,13 @@ impl TempStorage {
         }
     }
 
+    /// Removes the folder of a claim, if a pod has used it.
+    pub(crate) fn remove_claim(&self, name: &str) {
+        if let Some(Ok(folder)) = self.disk.get() {
+            force_remove(&folder.path().join(name));
+        }
+    }
+
     /// The commands' TMPDIR. Tools leave files there, as a container's `/tmp` is discarded.
     fn command_tmpdir(&self) -> Option<String> {
         let folder = create_subfolder(self.on_disk().as_ref().ok()?.path(), Path::new("tmp"));
@@ -66,28 +74,53 @@ fn creation_error(volume: &Volume, error: &io::Error) -> String {
     format!("cannot make volume `{}`: {error}", volume.name)
 }
 
-/// A private folder for each volume, removed on drop.
+/// A folder for each volume. All but those of claims are the pod's own, and are removed on drop.
 pub(crate) struct Volumes {
     volumes: BTreeMap<String, PathBuf>,
+    own: Vec<PathBuf>,
+    /// The objects that its volumes name.
+    objects: BTreeMap<String, HostObject>,
     storage: Arc<TempStorage>,
 }
 
 impl Volumes {
-    pub(crate) fn new(storage: Arc<TempStorage>) -> Self {
-        let volumes = BTreeMap::new();
-        Self { volumes, storage }
+    pub(crate) fn new(storage: Arc<TempStorage>, objects: BTreeMap<String, HostObject>) -> Self {
+        Self {
+            volumes: BTreeMap::new(),
+            own: Vec::new(),
+            objects,
+            storage,
+        }
     }
 
     pub(crate) fn create(&mut self, volumes: &[Volume]) -> Result<(), String> {
         for volume in volumes {
-            let folder = tempfile::Builder::new()
-                .prefix("")
-                .permissions(fs::Permissions::from_mode(0o700))
-                .tempdir_in(self.storage.parent_of(volume)?)
-                .map_err(|error| creation_error(volume, &error))?;
-            self.volumes.insert(volume.name.clone(), folder.keep());
+            let folder = self.create_one(volume)?;
+            self.volumes.insert(volume.name.clone(), folder);
         }
         Ok(())
+    }
+
+    fn create_one(&mut self, volume: &Volume) -> Result<PathBuf, String> {
+        let parent = self.storage.parent_of(volume)?;
+        let find = |name| (self.objects.get_key_value(name)).ok_or(format!("{name} has gone"));
+        let object = volume.object().map(find).transpose()?;
+        if let Some((name, HostObject::Claim)) = object {
+            return create_subfolder(parent, Path::new(name));
+        }
+        let folder = tempfile::Builder::new()
+            .prefix("")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(parent)
+            .map_err(|error| creation_error(volume, &error))?
+            .keep();
+        self.own.push(folder.clone());
+        if let Some(((_, HostObject::ConfigMap(files)), source)) =
+            object.zip(volume.config_map.as_ref())
+        {
+            write_files(files, source, |below| create_subfolder(&folder, below))?;
+        }
+        Ok(folder)
     }
 
     /// The volume that a pod needs if a termination message is to be read.
@@ -148,7 +181,7 @@ impl Volumes {
 
 impl Drop for Volumes {
     fn drop(&mut self) {
-        self.volumes.values().for_each(|it| force_remove(it));
+        self.own.iter().for_each(|it| force_remove(it));
     }
 }
 

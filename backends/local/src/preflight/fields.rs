@@ -28,9 +28,13 @@ pub(crate) fn check(
         }
     }
     for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
-        if let Some(kind) = field_names(volume).find(|it| !["name", "emptyDir"].contains(it)) {
+        let known = ["name", "emptyDir", "persistentVolumeClaim", "configMap"];
+        if let Some(kind) = field_names(volume).find(|it| !known.contains(it)) {
             let path = path.field("volumes").item(index).field(kind);
-            return unsupported(path, "give any volume but `emptyDir`");
+            return unsupported(
+                path,
+                "give any volume but `emptyDir`, or a claim or ConfigMap that a step creates",
+            );
         }
         let settings = field_names(&volume["emptyDir"]).filter(|it| *it != "medium");
         ignored.extend(settings.map(String::from));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use benchfold_events::json::items;
 use benchfold_events::{
     Cause, Event, Job, JobEnd, JobSpec, Kind, Labels, Meta, Object, Pod, PodPhase, Time, Uid,
     Warning, keys,
@@ -169,6 +170,10 @@ impl Cluster {
             meta,
             job: Some(job.uid),
             index,
+            claims: items(&written["spec"]["volumes"])
+                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
+                .map(str::to_owned)
+                .collect(),
             ..Pod::default()
         };
         let pod = self.insert(now, Object::Pod(Box::new(pod))).meta().uid;

@@ -76,6 +76,7 @@ impl Cluster {
         for uid in std::mem::take(&mut self.unreconciled) {
             self.collect_garbage(now, uid);
             self.sync_job(now, uid);
+            self.release_claim(uid);
         }
     }
 

@@ -168,7 +168,11 @@ impl Cluster {
         if object.is_watched() {
             self.events.push(Event::Removed { kind, uid, version });
         }
-        if kind == Kind::Pod {
+        if let Object::Pod(pod) = &object {
+            for claim in &pod.claims {
+                let name = (Kind::Job, pod.meta.namespace.clone(), claim.clone());
+                self.unreconciled.extend(self.store.names.get(&name));
+            }
             self.commands.push(KubeletCommand::Forget { pod: uid });
         }
     }

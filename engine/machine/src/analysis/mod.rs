@@ -1,5 +1,6 @@
 //! Plans an Analysis: freezes its criteria, waits for the data, queries, and judges.
 
+mod nodes;
 mod truncate;
 mod windows;
 
@@ -109,7 +110,16 @@ impl Reconciler<'_> {
             return Err(Report::waiting(Reason::Analyzing, message));
         }
         let unread = self.fetch_baselines(planner, &criteria, overdue)?;
-        self.status.judgement = truncate::judgement(self.judgement(planner.state, &criteria));
+        let nodes = self.run.map(|(run, it)| nodes::warning(planner, run, it));
+        let Ok(nodes) = nodes.transpose() else {
+            return Err(Report::waiting(
+                Reason::Analyzing,
+                "reading the builds' nodes",
+            ));
+        };
+        let judgement = self.judgement(planner.state, &criteria);
+        let nodes = truncate_message(nodes.unwrap_or_default());
+        self.status.judgement = truncate::judgement(judgement.with_node_warning(nodes));
         if let Some(report) = unread {
             // A missed target fails the Run all the same.
             if self.status.judgement.verdict == Some(Verdict::Inconclusive) {

@@ -68,10 +68,14 @@ impl<'a> Children<'a> {
         pods.filter(move |pod| pod.job == Some(job))
     }
 
+    pub(super) fn all_pods(&self) -> impl Iterator<Item = &'a Pod> {
+        let of_custom = self.custom.iter().flat_map(Custom::all_pods);
+        self.pods.iter().copied().chain(of_custom)
+    }
+
     /// Names a Job that exists or a pod that runs, if there is one.
     pub(super) fn leftover(&self) -> Option<String> {
-        let pod = self.pods.iter().copied().find(|pod| !pod.has_stopped());
-        if let Some(pod) = pod.or_else(|| self.custom.as_ref()?.running_pod()) {
+        if let Some(pod) = self.all_pods().find(|pod| !pod.has_stopped()) {
             return Some(match &pod.node {
                 Some(node) => format!("pod {} on node {node}", pod.meta.name),
                 None => format!("pod {}", pod.meta.name),

@@ -81,14 +81,14 @@ impl Reconciler<'_> {
         });
         if let Some(custom) = &self.children.custom {
             // Once it is final, its object is not looked at again.
-            let cleans_up = reason.is_none() && self.workload.cleans_up();
+            let cleans_up = self.workload.is_object() || !self.keeps_job(reason.is_none());
             // An operator that has passed over a failure may start another pod.
             let has_ended = custom.object(uid).is_none_or(|(it, _)| match it.end {
                 Some(JobEnd::Failed(_)) => true,
                 Some(JobEnd::Complete) => matches!(reason, None | Some(Reason::NoResult)),
                 None => false,
             });
-            return by_itself && has_ended && !cleans_up && custom.running_pod().is_none();
+            return by_itself && has_ended && !cleans_up && custom.all_pods().all(Pod::has_stopped);
         }
         by_itself
             && current_pods(&self.children, uid).count() >= self.workload.completions() as usize

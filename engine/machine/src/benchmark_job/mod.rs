@@ -13,8 +13,8 @@ mod sample;
 mod start;
 
 use benchfold_events::{
-    Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, FieldPath, Kind,
-    Phase, Policy, Reason, Span, Status, StopReason, Time, keys,
+    Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, CustomResource,
+    FieldPath, Kind, Phase, Policy, Reason, Span, Status, StopReason, Time, keys,
 };
 
 use crate::inspect::stop_annotation;
@@ -133,7 +133,11 @@ impl Reconciler<'_> {
         }
         let custom = self.workload.spec.resource.as_ref();
         let path = FieldPath::spec().field("resource");
-        if let Some(Err(error)) = custom.map(|it| self.policy.check_kind(it, &path)) {
+        let check = |it: &CustomResource| {
+            (it.rules(self.workload.spec.service, &path))
+                .and_then(|_| self.policy.check_kind(it, &path))
+        };
+        if let Some(Err(error)) = custom.map(check) {
             return Some((Reason::InvalidSpec, error.to_string()));
         }
         if self.job.meta.generation > self.attempt.generation {
@@ -168,7 +172,7 @@ impl Reconciler<'_> {
             workload: self.workload,
             children: &self.children,
             before: &Report::of(&self.stored.common),
-            has_served: self.status.service.is_some(),
+            served: self.stored.service.as_ref(),
             knew_job: (self.stored.attempts.last()).is_some_and(|it| it.job_uid.is_some()),
             reading_since: None,
             digests: Vec::new(),
@@ -193,7 +197,7 @@ impl Reconciler<'_> {
         // The digests are stored with other changes, as they are not worth a write of their own.
         match observation {
             Observation::AwaitingRead | Observation::InProgress(_) => {}
-            _ if observer.has_served => {}
+            _ if observer.served.is_some() => {}
             _ => self.status.digests = observer.digests,
         }
         observation
@@ -228,9 +232,18 @@ impl Reconciler<'_> {
 
     /// Keeps the last Job for `kubectl logs`, where that is wanted, and removes any stray.
     fn clean_up(&self, planner: &mut Planner) {
-        let keeps_last = !self.workload.cleans_up() || self.stored.common.phase != Phase::Succeeded;
+        let keeps_last = self.keeps_job(self.stored.common.phase == Phase::Succeeded);
         let last = self.stored.attempts.last().filter(|_| keeps_last);
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
+    }
+
+    /// A claim cannot go while a pod mounts it, even one that has ended.
+    fn keeps_job(&self, has_succeeded: bool) -> bool {
+        let services = self.workload.spec.placement.iter();
+        let objects = services.flat_map(|it| it.services.values().flat_map(|it| &it.name));
+        let mut claims = self.children.all_pods().flat_map(|pod| &pod.claims);
+        let holds_claim = claims.any(|claim| objects.clone().any(|name| name == claim));
+        !(holds_claim || has_succeeded && self.workload.cleans_up())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Lays a Run's jobs out by index: the setup steps, then the steps of each trial, then the teardown
 //! steps. The Run's strategy says what each trial is.
 
+mod for_each;
 mod preview;
 
 use std::collections::BTreeMap;
@@ -9,13 +10,15 @@ use std::sync::Arc;
 
 use benchfold_events::{
     BenchmarkJobSpec, Build, FieldError, FieldPath, Kind, Meta, New, Parameters, Placement,
-    Progress, Run, ScenarioSpec, Service, Stage, Step, keys,
+    Progress, Run, ScenarioSpec, Service, Stage, Step, TemplateUsage, keys,
 };
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::strategy::{Strategy, Trial};
 use crate::template::{Meter, Variables};
 use crate::{names, strategy, template};
+pub(crate) use for_each::{StageJobs, Variant};
 pub use preview::PlannedJob;
 pub(crate) use preview::{MAX_WORK, first_run};
 
@@ -25,6 +28,8 @@ pub struct Experiment {
     pub(crate) spec: Arc<ScenarioSpec>,
     /// The numbers of the matrix's cells that are not excluded.
     pub(crate) cells: Arc<[u32]>,
+    /// The jobs of the setup, and those of the teardown.
+    around: Arc<[StageJobs; 2]>,
     pub(crate) strategy: Box<dyn Strategy>,
 }
 
@@ -32,24 +37,35 @@ pub struct Experiment {
 pub(crate) struct JobSlot<'a> {
     pub(crate) index: u32,
     pub(crate) step: &'a Step,
+    /// The step's position in `setup`, `steps` or `teardown`.
+    pub(crate) position: usize,
     pub(crate) stage: Stage,
     /// The indexes of all jobs of its trial, or of all setup or teardown steps.
     pub(crate) group: Range<u32>,
     pub(crate) trial: Option<Trial>,
+    /// Outside the trials, only the values of the step's `forEach` count.
+    pub(crate) variant: Variant,
 }
 
 impl Experiment {
-    pub(crate) fn new(spec: &Arc<ScenarioSpec>, cells: Arc<[u32]>, progress: &Progress) -> Self {
+    pub(crate) fn new(
+        spec: &Arc<ScenarioSpec>,
+        cells: Arc<[u32]>,
+        around: Arc<[StageJobs; 2]>,
+        progress: &Progress,
+    ) -> Self {
         Self {
             spec: Arc::clone(spec),
             strategy: strategy::for_run(spec, &cells, progress),
             cells,
+            around,
         }
     }
 
     /// The same spec, with the trials that `progress` has chosen.
     pub(crate) fn with_progress(&self, progress: &Progress) -> Self {
-        Self::new(&self.spec, Arc::clone(&self.cells), progress)
+        let (cells, around) = (Arc::clone(&self.cells), Arc::clone(&self.around));
+        Self::new(&self.spec, cells, around, progress)
     }
 
     pub(crate) fn for_run(&self, run: &Run) -> Self {
@@ -120,7 +136,7 @@ impl Experiment {
         meter: &Meter,
     ) -> Result<Parameters, FieldError> {
         let own = self.build_of(slot).into_iter();
-        let (templates, plain): (Map<String, Value>, _) = own
+        let (mut templates, plain): (Map<String, Value>, _) = own
             .flat_map(|build| build.parameters.0.clone())
             .partition(|(_, value)| template::has_expression(value));
         let mut parameters = self.spec.parameters.clone();
@@ -132,7 +148,17 @@ impl Experiment {
         let built_in = self.built_in_variables(run, Some(slot));
         let mut names = template::variables(built_in, &parameters);
         names.retain(|name, _| !templates.contains_key(name));
-        let build = slot.trial.map_or(0, |trial| trial.build as usize);
+        if slot.trial.is_none() {
+            // A parameter that needs an axis which the job lacks has no value in it.
+            let axes = self.spec.matrix.iter().map(|axis| &axis.name);
+            let lacking = Vec::from_iter(axes.filter(|it| !slot.step.is_for_each(it)));
+            templates.retain(|name, value| {
+                let usage = TemplateUsage::of([&*value]);
+                parameters.0.remove(name);
+                lacking.iter().all(|axis| usage.get(axis).is_none())
+            });
+        }
+        let build = slot.variant.build.unwrap_or(0) as usize;
         let path = FieldPath::spec().field("builds").item(build);
         let rendered = template::render_manifest(&templates, &names, meter);
         let rendered = rendered.map_err(template::prefix_path(path.field("parameters")))?;
@@ -151,7 +177,7 @@ impl Experiment {
     }
 
     pub(crate) fn setup(&self) -> Range<u32> {
-        0..self.spec.setup.len() as u32
+        0..self.around[0].count()
     }
 
     /// The jobs of all trials that the strategy may choose.
@@ -171,32 +197,69 @@ impl Experiment {
 
     pub(crate) fn teardown(&self) -> Range<u32> {
         let start = self.trials().end;
-        start..start + self.spec.teardown.len() as u32
+        start..start + self.around[1].count()
     }
 
     pub(crate) fn slot(&self, index: u32) -> Option<JobSlot<'_>> {
-        let (steps, stage, group, trial) = if self.setup().contains(&index) {
-            (&self.spec.setup, Stage::Setup, self.setup(), None)
+        let (spec, [setup, teardown]) = (&self.spec, &*self.around);
+        let (steps, stage, group, trial, (position, variant)) = if self.setup().contains(&index) {
+            (
+                &spec.setup,
+                Stage::Setup,
+                self.setup(),
+                None,
+                setup.job(index)?,
+            )
         } else if self.trials().contains(&index) {
-            let number = (index - self.setup().end) / self.spec.steps.len() as u32;
+            let number = (index - self.setup().end) / spec.steps.len() as u32;
             let trial = self.strategy.trial(number)?;
             let group = self.jobs_of(number..number + 1);
             let stage = match trial.is_warmup {
                 true => Stage::Warmup,
                 false => Stage::Trial,
             };
-            (&self.spec.steps, stage, group, Some(trial))
+            let variant = Variant {
+                build: Some(trial.build),
+                cell: trial.cell,
+            };
+            let job = ((index - group.start) as usize, variant);
+            (&spec.steps, stage, group, Some(trial), job)
         } else {
-            (&self.spec.teardown, Stage::Teardown, self.teardown(), None)
+            let job = teardown.job(index - self.teardown().start)?;
+            (&spec.teardown, Stage::Teardown, self.teardown(), None, job)
         };
-        let step = steps.get((index - group.start) as usize)?;
         Some(JobSlot {
             index,
-            step,
+            step: steps.get(position)?,
+            position,
             stage,
             group,
             trial,
+            variant,
         })
+    }
+
+    /// The setup jobs that a trial of this build and cell needs, one of each step.
+    pub(crate) fn setup_for(&self, variant: Variant) -> impl Iterator<Item = u32> {
+        let positions = 0..self.spec.setup.len();
+        positions.filter_map(move |it| self.around[0].offset(it, variant, &self.cells))
+    }
+
+    /// The builds and cells whose trials need this setup job.
+    pub(crate) fn variants_served_by(&self, slot: &JobSlot) -> impl Iterator<Item = Variant> {
+        let builds = 0..self.strategy.builds().len().max(1) as u32;
+        let all = (slot.variant.cell..self.cells.len() as u32).cartesian_product(builds.map(Some));
+        let all = all.map(|(cell, build)| Variant { build, cell });
+        all.filter(|it| self.around[0].offset(slot.position, *it, &self.cells) == Some(slot.index))
+    }
+
+    /// The jobs of each earlier trial that has the slot's repetition and cell, the latest first.
+    pub(crate) fn earlier_partners(&self, slot: &JobSlot) -> impl Iterator<Item = Range<u32>> {
+        let pairing = |it: Trial| (it.is_warmup, it.repetition, it.cell);
+        let earlier = (0..slot.trial.map_or(0, |it| it.number)).rev();
+        earlier
+            .take_while(move |it| self.strategy.trial(*it).map(pairing) == slot.trial.map(pairing))
+            .map(|number| self.jobs_of(number..number + 1))
     }
 
     /// The jobs of a slot's step, build and cell, in all rounds.
@@ -209,24 +272,35 @@ impl Experiment {
         trials.map(move |number| self.jobs_of(number..number + 1).start + offset)
     }
 
-    /// The service steps that a job can address.
-    pub(crate) fn services_for(
-        &self,
-        slot: &JobSlot,
-    ) -> impl Iterator<Item = JobSlot<'_>> + use<'_> {
-        let setup = slot.trial.map_or(0..0, |_| self.setup());
-        let earlier = setup.chain(slot.group.start..slot.index);
-        let earlier = earlier.filter_map(|index| self.slot(index));
-        earlier.filter(|slot| slot.step.service)
+    /// The service steps that a job can address. Outside the trials, those are the earlier ones
+    /// whose `forEach` has nothing that its own lacks.
+    pub(crate) fn services_for(&self, slot: &JobSlot) -> Vec<JobSlot<'_>> {
+        let (stage, steps, start) = match slot.stage {
+            Stage::Setup => (0, &self.spec.setup[..slot.position], 0),
+            Stage::Warmup | Stage::Trial => (0, &self.spec.setup[..], 0),
+            Stage::Teardown => (1, &self.spec.teardown[..slot.position], slot.group.start),
+        };
+        let can_address = |step: &Step| {
+            slot.trial.is_some() || step.for_each.iter().all(|it| slot.step.is_for_each(it))
+        };
+        let shared = steps.iter().positions(|it| it.service && can_address(it));
+        let shared =
+            shared.filter_map(|it| self.around[stage].offset(it, slot.variant, &self.cells));
+        let own = slot.trial.map_or(0..0, |_| slot.group.start..slot.index);
+        let slots = shared.map(|offset| start + offset).chain(own);
+        let slots = slots.filter_map(|index| self.slot(index));
+        slots.filter(|slot| slot.step.service).collect()
     }
 
     pub(crate) fn cell_of(&self, slot: &JobSlot) -> Parameters {
-        let cell = slot.trial.and_then(|trial| self.strategy.cell(trial.cell));
-        cell.unwrap_or_default()
+        let mut cell = self.strategy.cell(slot.variant.cell).unwrap_or_default();
+        cell.0
+            .retain(|axis, _| slot.trial.is_some() || slot.step.is_for_each(axis));
+        cell
     }
 
     pub(crate) fn build_of(&self, slot: &JobSlot) -> Option<&Build> {
-        self.strategy.builds().get(slot.trial?.build as usize)
+        self.strategy.builds().get(slot.variant.build? as usize)
     }
 
     fn path_of(&self, slot: &JobSlot) -> FieldPath {
@@ -235,21 +309,31 @@ impl Experiment {
             Stage::Warmup | Stage::Trial => "steps",
             Stage::Teardown => "teardown",
         };
-        let position = (slot.index - slot.group.start) as usize;
-        FieldPath::spec().field(list).item(position)
+        FieldPath::spec().field(list).item(slot.position)
     }
 
     /// Names a job in a message.
     pub(crate) fn describe(&self, slot: &JobSlot) -> String {
         let step = &slot.step.name;
+        let values = || match self.describe_variant(slot) {
+            values if values.is_empty() => values,
+            values => format!(" for {values}"),
+        };
         match (slot.stage, slot.trial) {
-            (Stage::Setup, _) => format!("setup step {step}"),
-            (Stage::Teardown, _) => format!("teardown step {step}"),
+            (Stage::Setup, _) => format!("setup step {step}{}", values()),
+            (Stage::Teardown, _) => format!("teardown step {step}{}", values()),
             (_, Some(trial)) if self.trial_count() > 1 => {
                 format!("step {step} of trial {}", trial.number + 1)
             }
             _ => format!("step {step}"),
         }
+    }
+
+    /// As in `build head, clients=8`.
+    pub(crate) fn describe_variant(&self, slot: &JobSlot) -> String {
+        let build = self.build_of(slot).map(|it| format!("build {}", it.name));
+        let cell = self.cell_of(slot);
+        build.into_iter().chain(template::pairs(&cell)).join(", ")
     }
 
     pub(crate) fn benchmark_job(
@@ -285,6 +369,7 @@ impl Experiment {
             build: build.map(|build| build.name.clone()),
             services,
             node_selector,
+            nodes: Vec::new(),
             pins: Vec::new(),
             // The last trial's Jobs stay, for `kubectl logs`.
             clean_up: slot

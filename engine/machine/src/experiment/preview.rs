@@ -1,7 +1,7 @@
 //! Renders a Run's Jobs before there is a Run, within a limit on the work.
 
 use benchfold_events::{
-    FieldError, FieldPath, Kind, Meta, Parameters, Placement, Service, Step, keys,
+    BenchmarkJobSpec, FieldError, FieldPath, Kind, Meta, Parameters, Placement, Service, keys,
 };
 
 use super::{Experiment, JobSlot};
@@ -20,6 +20,8 @@ pub struct PlannedJob {
     pub placement: Placement,
     /// Its cell's matrix values.
     pub cell: Parameters,
+    /// In a trial: the indexes of the setup jobs that it needs.
+    pub setup: Vec<u32>,
     /// The Job. The digest in its name, its owner and any service's address are placeholders.
     pub job: Workload,
 }
@@ -58,30 +60,48 @@ impl Experiment {
         slot: &JobSlot,
         meter: &Meter,
     ) -> Result<PlannedJob, FieldError> {
-        let placeholder = |step: &Step| {
-            let count = step.replicas.unwrap_or(1).min(WorkloadSpec::MAX_PODS);
-            let host = PLACEHOLDER_HOST.to_owned();
-            let hosts = vec![host.clone(); count as usize];
-            (step.name.clone(), Service { host, hosts })
-        };
-        let services = self.services_for(slot).map(|it| placeholder(it.step));
+        let services = self.services_for(slot).into_iter();
+        let services = services.map(|it| (it.step.name.clone(), placeholder_service(run, &it)));
         let mut new = self.benchmark_job(run, slot, services.collect(), meter)?;
         let meta = Meta {
-            uid: names::placeholder_uid(&new.name),
-            namespace: new.namespace,
-            name: new.name,
             labels: new.labels.iter().collect(),
-            owner: new.owner,
-            ..Meta::default()
+            ..placeholder_job(run, slot)
         };
         let work = WorkloadSpec::new(&meta, &new.spec);
         let job = work.render_job(AttemptId::FIRST, &self.path_of(slot), meter)?;
         Ok(PlannedJob {
             cell: self.cell_of(slot),
+            setup: Vec::from_iter(slot.trial.iter().flat_map(|_| self.setup_for(slot.variant))),
             placement: new.spec.placement.take().unwrap_or_default(),
             job,
         })
     }
+}
+
+/// The metadata of the slot's BenchmarkJob, without its labels.
+fn placeholder_job(run: &Meta, slot: &JobSlot) -> Meta {
+    let name = slot.name_in(run);
+    Meta {
+        uid: names::placeholder_uid(&name),
+        namespace: run.namespace.clone(),
+        name,
+        owner: Some(run.as_owner(Kind::Run)),
+        ..Meta::default()
+    }
+}
+
+fn placeholder_service(run: &Meta, slot: &JobSlot) -> Service {
+    let (meta, spec) = (
+        placeholder_job(run, slot),
+        BenchmarkJobSpec::from(slot.step),
+    );
+    let work = WorkloadSpec::new(&meta, &spec);
+    let count = match work.has_address() {
+        true => work.replicas().min(WorkloadSpec::MAX_PODS),
+        false => 0,
+    };
+    let name = work.is_object().then(|| work.name(AttemptId::FIRST));
+    Service::new(vec![PLACEHOLDER_HOST.to_owned(); count as usize], name)
 }
 
 pub(crate) fn first_run(scenario: &Meta) -> Meta {

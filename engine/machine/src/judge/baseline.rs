@@ -1,8 +1,9 @@
 //! Finds a result's baseline in a Profile, by the name and the source of its indicator.
 
-use benchfold_events::{Fingerprint, Kind, MetricResult, Parameters, Profile, Run, Unit};
+use benchfold_events::{Fingerprint, MetricResult, Parameters, Profile, Run, Unit};
 use itertools::Itertools;
 
+use crate::inspect::scenario_of;
 use crate::status::truncate_to;
 use crate::template::pairs;
 
@@ -35,9 +36,8 @@ pub(crate) fn step_and_metric<'a>(name: &'a str, cell: &Parameters) -> Option<(&
 }
 
 pub(crate) fn source_of(run: &Run) -> String {
-    let owner = run.meta.owner.as_ref();
-    match owner.filter(|it| it.kind == Kind::Scenario) {
-        Some(scenario) => format!("scenario/{}", scenario.name),
+    match scenario_of(run) {
+        Some(scenario) => format!("scenario/{scenario}"),
         None => format!("run/{}", run.meta.name),
     }
 }

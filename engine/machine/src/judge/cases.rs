@@ -21,7 +21,7 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 400;
 const MAX_GAPS_LISTED: usize = 1000;
 
 /// The builds and cells that should each have given a result.
-pub(super) struct Grid<'a> {
+pub(crate) struct Grid<'a> {
     cells: Vec<Parameters>,
     builds: Vec<Option<&'a str>>,
     /// The position of each build and cell, with the builds changing fastest.
@@ -29,10 +29,7 @@ pub(super) struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    pub(super) fn of(experiment: Option<&'a Experiment>) -> Self {
-        let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
-        let builds = experiment.iter().flat_map(|it| it.strategy.builds());
-        let mut builds = Vec::from_iter(builds.map(|build| Some(build.name.as_str())));
+    fn new(cells: Vec<Parameters>, mut builds: Vec<Option<&'a str>>) -> Self {
         builds.resize(builds.len().max(1), None);
         let positions = (cells.iter())
             .flat_map(|cell| builds.iter().map(|build| (*build, pairs(cell).collect())));
@@ -41,6 +38,33 @@ impl<'a> Grid<'a> {
             cells,
             builds,
         }
+    }
+
+    pub(crate) fn of(experiment: Option<&'a Experiment>) -> Self {
+        let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
+        let builds = experiment.iter().flat_map(|it| it.strategy.builds());
+        Self::new(cells, builds.map(|it| Some(&*it.name)).collect())
+    }
+
+    /// That of a setup or teardown step, which has only what its `forEach` names.
+    fn of_step(&self, step: &Step) -> Self {
+        let cells = self.cells.iter().cloned().map(|mut cell| {
+            cell.0.retain(|axis, _| step.is_for_each(axis));
+            cell
+        });
+        let builds = self.builds.iter().filter(|_| step.is_for_each(Step::BUILD));
+        let cells = cells.unique_by(|it| pairs(it).collect_vec());
+        Self::new(cells.collect(), builds.copied().collect())
+    }
+
+    /// The position of a result of the trials.
+    pub(crate) fn position(&self, result: &MetricResult) -> Option<u32> {
+        let key = (result.build.as_deref(), pairs(&result.parameters).collect());
+        Some(*self.positions.get(&key)? as u32)
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.positions.len() as u32
     }
 }
 
@@ -71,11 +95,10 @@ fn baseline_metrics<'a>(
 }
 
 /// One case for each metric that the objective reads, in each build and cell that should have it.
-/// The first of `grids` is for setup and teardown steps, the second for the trials.
 pub(super) fn cases_of<'a>(
     objective: &'a Objective,
     evidence: &Evidence<'a>,
-    grids: &[Grid<'a>; 2],
+    trials: &Grid<'a>,
 ) -> Vec<Case<'a>> {
     let steps = evidence.experiment.map(|experiment| &experiment.spec.steps);
     let is_measured = |name: &str| {
@@ -118,14 +141,14 @@ pub(super) fn cases_of<'a>(
         let check = no_data(metric_of(objective), format!("was not measured: {hint}"));
         cases.push(Case::decided(objective, check));
     }
-    let lost = baseline_metrics(objective, evidence, &grids[1]).into_iter();
+    let lost = baseline_metrics(objective, evidence, trials).into_iter();
     let lost = BTreeSet::from_iter(lost.filter(|it| !metrics.contains_key(it)));
     if !metrics.is_empty() {
         metrics.extend(lost.iter().map(|it| (*it, BTreeMap::new())));
     }
-    let base = grids[1].builds[0];
+    let base = trials.builds[0];
     let has_base = |rows: &BTreeMap<_, &MetricResult>| {
-        rows.values().any(|row| match grids[1].builds.len() {
+        rows.values().any(|row| match trials.builds.len() {
             // A series that was not read, as in a what-if, is not known to be new.
             1 if let Some(read) = &evidence.history => {
                 (read.get(&SeriesKey::of(row).to_string())).is_none_or(|it| !it.points.is_empty())
@@ -141,13 +164,17 @@ pub(super) fn cases_of<'a>(
         let is_new = may_be_new && !rows.is_empty() && !has_base(&rows);
         let with_results = BTreeSet::from_iter(rows.keys().map(|(build, _)| *build));
         let in_trials = evidence.experiment.filter(|it| it.is_in_trials(step));
-        let grid = &grids[usize::from(in_trials.is_some())];
-        let (cells, builds, positions) = (&grid.cells, &grid.builds, &grid.positions);
         let mut all_steps = evidence
             .experiment
             .iter()
             .flat_map(|it| it.spec.all_steps());
-        let parser = all_steps.find_map(|(it, _)| it.results.parser.filter(|_| it.name == step));
+        let spec = all_steps.find_map(|(it, _)| (it.name == step).then_some(it));
+        let parser = spec.and_then(|it| it.results.parser);
+        let own = spec
+            .filter(|_| in_trials.is_none())
+            .map(|it| trials.of_step(it));
+        let grid = own.as_ref().unwrap_or(trials);
+        let (cells, builds, positions) = (&grid.cells, &grid.builds, &grid.positions);
         let positioned = |(key, row): (&_, &&'a _)| Some((*positions.get(key)?, *row));
         let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(positioned).collect();
         // A result that the base lacks is reported by the comparisons with it.
@@ -169,6 +196,7 @@ pub(super) fn cases_of<'a>(
                 || (no_data(metric, missing.to_owned()), 0.0),
                 |row| target::check(objective, row, parser),
             );
+            let misses_target = check.result > Grade::Warning;
             if is_base(at) && check.result > Grade::Pass {
                 check.result = Grade::Info;
                 check.message += "; the base is not held to the target";
@@ -194,6 +222,8 @@ pub(super) fn cases_of<'a>(
                 objective,
                 row,
                 against,
+                position: in_trials.map(|_| at as u32),
+                misses_target,
             });
         }
     }

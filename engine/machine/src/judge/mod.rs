@@ -2,7 +2,7 @@
 //! Profile or a branch's history.
 
 pub(crate) mod baseline;
-mod cases;
+pub(crate) mod cases;
 pub(crate) mod objective;
 pub(crate) mod region;
 mod regression;

@@ -21,6 +21,10 @@ pub(super) struct Case<'a> {
     pub(super) objective: &'a Objective,
     pub(super) row: Option<&'a MetricResult>,
     pub(super) against: CompareWith<'a>,
+    /// The position of its build and cell, if it is about the trials.
+    pub(super) position: Option<u32>,
+    /// The base's check does not show this.
+    pub(super) misses_target: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -41,6 +45,8 @@ impl<'a> Case<'a> {
             objective,
             row: None,
             against: CompareWith::Nothing,
+            position: None,
+            misses_target: false,
         }
     }
 
@@ -152,7 +158,8 @@ impl<'a> Case<'a> {
 /// The samples from the rounds in which both gave one.
 fn same_rounds(base: &MetricResult, head: &MetricResult, evidence: &Evidence) -> Vec<(f64, f64)> {
     let by_round = |result: &MetricResult| -> BTreeMap<u32, f64> {
-        let round = |index| Some(evidence.experiment?.slot(index)?.trial?.repetition);
+        let slot = |index| evidence.experiment?.slot(index);
+        let round = |index| Some(slot(index)?.trial.map_or(0, |it| it.repetition));
         let samples = result.jobs.iter().zip(&result.samples);
         BTreeMap::from_iter(samples.filter_map(|(index, value)| Some((round(index)?, *value))))
     };

@@ -1,7 +1,10 @@
 //! Adds the checks up to a score and a verdict, by Keptn's rules. Missing data never passes.
 
+use std::collections::BTreeMap;
+
 use benchfold_events::{
-    Check, Criteria, Grade, Judgement, Metric, MetricResult, Objective, ObjectiveResult, Verdict,
+    Check, Criteria, Grade, Indexes, Judgement, Metric, MetricResult, Objective, ObjectiveResult,
+    Verdict,
 };
 use itertools::Itertools;
 
@@ -29,11 +32,18 @@ pub fn judge_values(criteria: &Criteria, values: &[Metric]) -> Judgement {
 }
 
 pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
-    let grids = [None, evidence.experiment].map(Grid::of);
+    let grid = Grid::of(evidence.experiment);
     let all = || criteria.objectives.iter();
-    let mut cases = Vec::from_iter(all().map(|it| cases_of(it, evidence, &grids)));
+    let mut cases = Vec::from_iter(all().map(|it| cases_of(it, evidence, &grid)));
     regression::compare(cases.iter_mut().flatten(), evidence);
-    let objectives = Vec::from_iter(all().zip(cases).map(|(it, cases)| result_of(it, cases)));
+    let mut best = evidence.experiment.iter().flat_map(|it| &it.spec.best);
+    let is_within = best.any(|it| it.within_objectives);
+    let mut candidates = Vec::from_iter((0..grid.size()).filter(|_| is_within));
+    let objectives = all().zip(cases).map(|(it, cases)| ObjectiveResult {
+        missed_by: take_missing(&mut candidates, it, &cases),
+        ..result_of(it, cases)
+    });
+    let objectives = Vec::from_iter(objectives);
 
     let results = || all().zip(objectives.iter().map(|it| it.worst.result));
     // In half points, so that a percentage is compared exactly.
@@ -88,6 +98,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     Judgement {
         verdict: Some(verdict),
         verdict_cause,
+        node_warning: String::new(),
         unmeasured: unmeasured.is_some(),
         score: Some(halves(Grade::NoData) as f64 / 2.0),
         maximum_score: Some(maximum as f64 / 2.0),
@@ -95,15 +106,36 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     }
 }
 
+/// Takes those builds and cells out of `candidates` that are not shown to meet the objective.
+fn take_missing(candidates: &mut Vec<u32>, objective: &Objective, cases: &[Case]) -> Indexes {
+    let mut missing = Indexes::default();
+    let is_of_setup = |it: &Case| it.position.is_none() && it.row.is_some();
+    if !has_criterion(objective) || cases.iter().any(is_of_setup) {
+        return missing;
+    }
+    let mut is_met = BTreeMap::new();
+    for case in cases {
+        let holds = case.check.result <= Grade::Warning && !case.misses_target;
+        *is_met.entry(case.position).or_insert(true) &= holds;
+    }
+    for at in candidates.extract_if(.., |at| is_met.get(&Some(*at)) != Some(&true)) {
+        missing.insert(at, at);
+    }
+    missing
+}
+
 /// A check that lacks data. It need not be the worst, as another may have failed.
 fn gap_in(result: &ObjectiveResult) -> Option<&Check> {
     checks_in(result).find(|check| check.result == Grade::NoData)
 }
 
+fn has_criterion(objective: &Objective) -> bool {
+    objective.regression.is_some() || objective.target != Default::default()
+}
+
 fn half_points(objective: &Objective, grade: Grade) -> u64 {
-    let has_criterion = objective.regression.is_some() || objective.target != Default::default();
     let halves = match grade {
-        Grade::Pass if has_criterion => 2,
+        Grade::Pass if has_criterion(objective) => 2,
         Grade::Warning => 1,
         _ => 0,
     };
@@ -136,6 +168,6 @@ fn result_of(objective: &Objective, mut cases: Vec<Case>) -> ObjectiveResult {
         score: half_points(objective, worst.result) as f64 / 2.0,
         worst,
         checks,
-        left_out: 0,
+        ..ObjectiveResult::default()
     }
 }

@@ -12,7 +12,7 @@ use benchfold_events::{
 };
 use itertools::Itertools;
 
-use crate::inspect::{is_run_finished, profile_name_of, profile_name_of_run};
+use crate::inspect::{copy_of, is_run_finished, profile_name_of, profile_name_of_run};
 use crate::judge::baseline::source_of;
 use crate::planner::Planner;
 use crate::provider::QueryRequest;
@@ -104,6 +104,7 @@ fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> b
     let new = publisher_of(run);
     let mut known = status.into_iter().flat_map(|status| &status.publishers);
     is_run_finished(run)
+        && copy_of(run).is_none()
         && profile_name_of_run(run).and_then(|profile| still_publishes(state, new.uid, profile))
             == Some(true)
         && known.all(|known| known.uid != new.uid || known.last_run < new.last_run)

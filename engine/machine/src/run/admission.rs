@@ -5,7 +5,7 @@ use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, StopReason, 
 use super::conclusion;
 use super::step::{Blocked, StepResult};
 use crate::experiment::Experiment;
-use crate::inspect::latest_run_uid;
+use crate::inspect::{copy_of, latest_run_uid};
 use crate::planner::Planner;
 use crate::state::State;
 use crate::status::Report;
@@ -24,6 +24,16 @@ pub(super) fn admit(
     if frozen.is_some_and(|it| *it != run.fingerprint) {
         let cause = "its spec was edited, but a Run's spec is frozen; edit the Scenario";
         return Err(abandon(planner, run, cause.to_owned()));
+    }
+    // No Scenario has checked a lone Run against the policy.
+    if run.status.is_none()
+        && copy_of(run).is_some()
+        && let Ok(Err(error)) = run
+            .spec
+            .get()
+            .map(|it| planner.state.policy.check(&it.scenario))
+    {
+        return Err(Blocked::Failed(Reason::InvalidSpec, error.to_string()));
     }
     let checked = planner.state.experiment_of(run);
     checked.map_err(|cause| abandon(planner, run, cause))

@@ -4,7 +4,7 @@ use benchfold_events::{Phase, Progress, Reason, Run, RunStatus, StopReason, keys
 
 use super::results::retention;
 use super::step::{Blocked, StepResult};
-use crate::inspect::stop_request;
+use crate::inspect::{copy_of, stop_request};
 use crate::status::Report;
 
 /// Ends a Run that is asked to stop before it has set anything up.
@@ -48,8 +48,18 @@ pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
 }
 
 fn stop_message(run: &Run, reason: Reason) -> &'static str {
-    let is_replaced = run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str());
+    let why = run
+        .meta
+        .annotation(keys::STOP)
+        .map(StopReason::from_annotation);
+    let is_replaced = why == Some(StopReason::Replaced);
     match reason {
+        Reason::Superseded if copy_of(run).is_some() => {
+            "the Run was replaced by a later one of its branch"
+        }
+        Reason::Cancelled if why == Some(StopReason::Abandoned) => {
+            "the Run was cancelled, as the command that started it has gone"
+        }
         Reason::Superseded if is_replaced => "the schedule's next slot came",
         Reason::Superseded => "the Scenario was edited",
         Reason::Deleted => "the Run was deleted",

@@ -19,6 +19,13 @@ fn queue_position(run: &Run) -> Option<(Time, Uid)> {
     Some((run.status.as_ref()?.start_time?, run.meta.uid))
 }
 
+fn with_branch(name: &str, run: Option<&Run>) -> String {
+    match run.and_then(|it| it.meta.annotation(keys::BRANCH)) {
+        Some(branch) => format!("{name} (branch {branch})"),
+        None => name.to_owned(),
+    }
+}
+
 /// A Run that tunes nodes must have finished, as only then are they restored.
 pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     let tunes = run.spec.get().is_ok_and(|it| it.scenario.tuning.is_some());
@@ -56,7 +63,9 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
                 {
                     planner.delete(Kind::Lease, lease);
                 }
-                return held(lock, lease.label(keys::RUN).unwrap_or("?"));
+                let name = lease.label(keys::RUN).unwrap_or("?");
+                let holder = holder_of(lease).and_then(|it| state.run(it));
+                return held(lock, &with_branch(name, holder));
             }
             None => {}
         }
@@ -71,7 +80,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
                 && queue_position(other).is_some_and(|it| it < own)
         });
         if let Some((other, lock)) = earlier.min_by_key(|(other, _)| queue_position(other)) {
-            let other = &other.meta.name;
+            let other = with_branch(&other.meta.name, Some(other));
             return queued(format!("Run {other} asked for the lock {lock} first"));
         }
         let result = match planner.backoff(&RequestKey::Create(name.clone())) {
@@ -90,7 +99,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
     if let Some((other, lock)) =
         competitors().find(|(it, _)| has_locks(it) && !has_stopped_running(state, it))
     {
-        return held(lock, &other.meta.name);
+        return held(lock, &with_branch(&other.meta.name, Some(other)));
     }
     progress.lock_time = Some(planner.now);
     waiting(Reason::Starting, "it has taken its locks")

@@ -6,9 +6,11 @@
 mod admission;
 mod conclusion;
 mod finalizer;
+mod heartbeat;
 mod jobs;
 mod locks;
 mod persist;
+mod prune;
 mod results;
 mod scheduler;
 mod step;
@@ -36,6 +38,7 @@ pub(crate) fn plan(planner: &mut Planner, run: &Run) {
 
     let (mut status, mut experiment) = (run.status.clone().unwrap_or_default(), None);
     let result = match is_run_finished(run) {
+        false if heartbeat::check(planner, run, &mut status) => return,
         false => admission::admit(planner, run, &mut status.progress)
             .and_then(|admitted| execute(planner, run, experiment.insert(admitted), &mut status)),
         true => clean_up(planner, run, &mut status),
@@ -71,6 +74,7 @@ fn clean_up(planner: &mut Planner, run: &Run, status: &mut RunStatus) -> StepRes
     storage::store(planner, run, status);
     finalizer::remove(planner, run)?;
     webhook::notify(planner, run, status);
+    prune::delete_if_old(planner, run);
     Ok(Report::of(&status.common))
 }
 

@@ -6,7 +6,7 @@ use benchfold_events::{
 };
 
 use super::conclusion;
-use crate::inspect::{checks_in, has_regressed, pending_webhook};
+use crate::inspect::{checks_in, has_regressed, pending_webhook, scenario_of};
 use crate::planner::Planner;
 use crate::state::RequestKey;
 use crate::status::truncate_message;
@@ -35,8 +35,7 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
         }
     }
     // The label may hold only the start of a long name.
-    let owner = run.meta.owner.as_ref().map(|owner| owner.name.as_str());
-    let scenario = owner.or(run.meta.label(keys::SCENARIO));
+    let scenario = scenario_of(run).or(run.meta.label(keys::SCENARIO));
     planner.act(Action::Post(Box::new(WebhookRequest {
         namespace: run.meta.namespace.clone(),
         secret_name: webhook.secret_name.clone(),
@@ -60,19 +59,19 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
 
 /// The verdict and its cause, without any text that came from a pod's output or from a provider.
 fn verdict(judgement: &Judgement) -> String {
-    let (Some(verdict), cause) = (judgement.verdict, &judgement.verdict_cause) else {
+    let (Some(verdict), (cause, nodes)) = (judgement.verdict, judgement.split_cause()) else {
         return String::new();
     };
     let worst = judgement.objectives.iter().map(|it| it.worst.result).max();
     let deciding = judgement.objectives.iter().find_map(|objective| {
         let name = &objective.name;
-        let check = checks_in(objective).find(|it| *cause == format!("{name}: {}", it.message))?;
+        let check = checks_in(objective).find(|it| cause == format!("{name}: {}", it.message))?;
         Some(format!("{name}: {}", describe_check(check)))
     });
     let all_met = worst.is_some_and(|it| it <= Grade::Pass);
-    match deciding.or(all_met.then(|| cause.clone())) {
-        Some(cause) => format!("; verdict {verdict}: {cause}"),
-        None => format!("; verdict {verdict}"),
+    match deciding.or(all_met.then(|| cause.to_owned())) {
+        Some(cause) => format!("; verdict {verdict}: {cause}{nodes}"),
+        None => format!("; verdict {verdict}{nodes}"),
     }
 }
 

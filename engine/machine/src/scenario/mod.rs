@@ -2,6 +2,7 @@
 //! creates the new one, shows its progress, and prunes old ones.
 
 mod alerts;
+mod copy;
 mod events;
 mod request;
 mod schedule;
@@ -14,14 +15,13 @@ use benchfold_events::{
     ScenarioSpec, ScenarioStatus, Status, StopReason, Verdict, keys,
 };
 
-use crate::inspect::{is_run_finished, is_stored, needs_finalizer, pending_webhook};
+use crate::inspect::{copy_of, is_run_finished, is_stored, needs_finalizer, pending_webhook};
 use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::{names, profile, state};
+pub use copy::{one_off_history, spec_to_copy};
 pub use request::literal_history;
 use triggers::TriggerError;
-
-const DEFAULT_HISTORY_LIMIT: u32 = 10;
 
 pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     if scenario.meta.deleting.is_some() {
@@ -65,7 +65,7 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
             report = reconciler
                 .start_next(planner, spec, trigger_error)
                 .unwrap_or(report);
-            reconciler.prune(planner, spec.history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT));
+            reconciler.prune(planner, spec.history_limit());
             alerts::follow(planner, scenario, spec, &mut reconciler.status);
         }
     }
@@ -303,7 +303,15 @@ impl Reconciler<'_> {
             return Some(format!("Run {}", run.meta.name));
         }
         let mut pods = planner.state.live_pods(&self.scenario.meta, keys::SCENARIO);
-        pods.next().map(|pod| format!("pod {}", pod.meta.name))
+        // Only a lock keeps a copy apart from the Scenario's own Runs.
+        let own = pods.find(|it| {
+            planner
+                .state
+                .run_of_pod(&it.meta)
+                .and_then(copy_of)
+                .is_none()
+        });
+        own.map(|pod| format!("pod {}", pod.meta.name))
     }
 
     fn new_run(&self, request: &RunRequest, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
@@ -316,6 +324,7 @@ impl Reconciler<'_> {
             number: request.number,
             revision: request.revision.clone(),
             one_off: spec.profile.is_some() && !request.parameters.0.is_empty(),
+            copy_of: None,
             cancel: false,
         };
         New {
@@ -324,11 +333,11 @@ impl Reconciler<'_> {
         }
     }
 
-    fn prune(&self, planner: &mut Planner, limit: u32) {
+    fn prune(&self, planner: &mut Planner, limit: usize) {
         let stored_latest = self.stored.latest_run.as_ref().map_or(0, |it| it.number);
         let runs = self.runs.iter().rev();
         let finished = runs.filter(|(_, run)| is_run_finished(run) && run.meta.deleting.is_none());
-        for (number, run) in finished.skip(limit as usize) {
+        for (number, run) in finished.skip(limit) {
             if *number < stored_latest
                 && !profile::awaits_publication(planner.state, run)
                 && pending_webhook(run).is_none()

@@ -13,7 +13,6 @@ use crate::planner::Planner;
 use crate::status::{json_size, truncate_message};
 use crate::template;
 
-const ONE_OFF_BRANCH: &str = "one-off";
 const MAX_OVERRIDES_BYTES: usize = 64 * 1024;
 /// The largest build that the status remembers as measured. Those from triggers are all smaller.
 const MAX_BUILD_BYTES: usize = 32 * 1024;
@@ -158,25 +157,13 @@ fn history_overrides(scenario: &Meta) -> Option<History> {
     (scenario.annotation(keys::RERUN) == Some(&it.rerun)).then_some(it.history)
 }
 
-/// A Run with its own parameters measures something else than the history does. It goes to a branch
-/// of its own, unless it says where it belongs.
 fn history_for(scenario: &Meta, spec: &ScenarioSpec, request: &RunRequest) -> History {
-    let mut history = history_overrides(scenario).unwrap_or_default();
-    let labels = crate::history::usage(spec);
-    let mut names = request.parameters.0.keys();
-    let places = [
-        &history.suite,
-        &history.branch,
-        &history.testbed,
-        &history.commit,
-    ];
-    if names.len() > 0
-        && names.all(|name| labels.get(name).is_none())
-        && places.iter().all(|it| it.is_none())
-    {
-        history.branch = Some(ONE_OFF_BRANCH.to_owned());
+    let (given, parameters) = (history_overrides(scenario), &request.parameters.0);
+    let given = given.unwrap_or_default();
+    match parameters.is_empty() {
+        true => given,
+        false => super::one_off_history(spec, parameters.keys().map(String::as_str), given),
     }
-    history
 }
 
 /// The status stores the parameters for a single Run.

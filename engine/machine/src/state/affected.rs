@@ -5,8 +5,8 @@ use benchfold_events::{Kind, Object, keys};
 
 use super::{Key, State};
 use crate::inspect::{
-    analysis_name, are_jobs_settled, holder_of, is_run_finished, is_tuning, is_waiting_for_lock,
-    latest_run_uid, owner_of_pod, profile_name_of,
+    analysis_name, are_jobs_settled, copy_of, holder_of, is_run_finished, is_tuning,
+    is_waiting_for_lock, latest_run_uid, owner_of_pod, profile_name_of,
 };
 
 impl State {
@@ -44,6 +44,10 @@ impl State {
                 if spec.map_or(true, |spec| spec.tuning.is_some()) {
                     let nodes = self.held_by(Kind::Node, meta.uid);
                     readers.extend(nodes.filter_map(|node| self.object(node.uid)));
+                }
+                if let Some(scenario) = copy_of(run).filter(|_| is_run_finished(run)) {
+                    let is_copy = |it: &&Object| matches!(it, Object::Run(it) if copy_of(it) == Some(scenario));
+                    readers.extend(all(Kind::Run).filter(is_copy));
                 }
                 // A later Run's Analysis waits while this one is on its way into the Profile.
                 if is_run_finished(run) && profile_name_of(object).is_some() {

@@ -18,7 +18,7 @@ use benchfold_events::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::inspect::holder_of;
+use crate::inspect::{holder_of, owner_of_pod};
 pub(crate) use benchfold_events::notes::{Backoff, PodOutput, RequestKey};
 use experiments::Experiments;
 
@@ -177,6 +177,17 @@ impl State {
     pub(crate) fn job_status(&self, run: Uid, index: u32) -> Option<&BenchmarkJobStatus> {
         let (found, job) = self.jobs_from(run, index).next()?;
         job.status.as_ref().filter(|_| found == index)
+    }
+
+    /// Like [`Self::job_status`], but also of a BenchmarkJob that has been deleted.
+    pub(crate) fn last_job_status(&self, run: Uid, index: u32) -> Option<&BenchmarkJobStatus> {
+        (self.job_status(run, index)).or_else(|| self.notes(run).departed.get(&index))
+    }
+
+    /// The Run that a pod works for.
+    pub(crate) fn run_of_pod(&self, pod: &Meta) -> Option<&Run> {
+        let job = self.benchmark_job(owner_of_pod(pod)?)?;
+        self.run(job.meta.owned_by(Kind::Run)?)
     }
 
     pub(crate) fn unfinished_jobs(&self, run: Uid) -> impl Iterator<Item = &BenchmarkJob> {

@@ -1,8 +1,8 @@
-//! Checks a Scenario's matrix, builds and exclusions.
+//! Checks a Scenario's matrix, builds, exclusions and `forEach`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{FieldError, FieldPath, ScenarioSpec};
+use benchfold_events::{FieldError, FieldPath, ScenarioSpec, Step};
 
 use crate::rules;
 use crate::rules::refuse;
@@ -56,6 +56,26 @@ pub(super) fn check_builds(spec: &ScenarioSpec) -> Result<(), FieldError> {
         if let Some(axis) = build.parameters.0.keys().find(|it| axes.contains(it)) {
             let path = builds.item(index).field("parameters").field(axis);
             return Err(path.error("is also an axis of the matrix; set it in one of the two"));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_for_each(spec: &ScenarioSpec) -> Result<(), FieldError> {
+    let axes = spec.matrix.iter().map(|axis| &*axis.name);
+    let axes = BTreeSet::from_iter(axes.chain([Step::BUILD]));
+    for (step, path) in spec.all_steps().filter(|it| !it.0.for_each.is_empty()) {
+        let path = path.field("forEach");
+        if spec.steps.iter().any(|it| it.name == step.name) {
+            let cause = "is for setup and teardown; a step here runs in every trial already";
+            return Err(path.error(cause));
+        }
+        if let Some(at) = step.for_each.iter().position(|it| !axes.contains(&**it)) {
+            let cause = FieldError::unknown("axis", &step.for_each[at], axes);
+            return Err(path.item(at).error(cause));
+        }
+        if let Some((at, name)) = first_duplicate(step.for_each.iter()) {
+            return Err(path.item(at).error(format!("duplicate axis `{name}`")));
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ use benchfold_events::{
     ScenarioSpec, Trigger, keys,
 };
 
-use crate::experiment::Experiment;
+use crate::experiment::{Experiment, StageJobs};
 use crate::history::{self, Destination};
 use crate::rules::refuse;
 use crate::{names, query};
@@ -72,6 +72,7 @@ impl Experiment {
         let combinations = matrix::check_axes(spec)?;
         matrix::check_builds(spec)?;
         let cells = matrix::included_cells(spec, combinations)?;
+        matrix::check_for_each(spec)?;
         check_best(spec)?;
         let path = FieldPath::spec();
         if spec.repetitions == Some(0) {
@@ -89,9 +90,18 @@ impl Experiment {
             repetitions: Some(u32::MAX),
             ..Progress::default()
         };
-        let experiment = Self::new(spec, cells.into(), &longest);
+        let lay_out = |list, steps| {
+            let cause = format!("`forEach` gives more jobs than the limit of {MAX_JOBS}");
+            StageJobs::new(steps, spec, &cells, MAX_JOBS).ok_or(path.field(list).error(cause))
+        };
+        let around = [
+            lay_out("setup", &spec.setup)?,
+            lay_out("teardown", &spec.teardown)?,
+        ];
+        let others: u32 = around.iter().map(StageJobs::count).sum();
+        let experiment = Self::new(spec, cells.into(), around.into(), &longest);
         let jobs = (experiment.strategy.max_trials()).saturating_mul(spec.steps.len() as u64);
-        let jobs = jobs.saturating_add((spec.setup.len() + spec.teardown.len()) as u64);
+        let jobs = jobs.saturating_add(others.into());
         if jobs > MAX_JOBS {
             return Err(path.error(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
@@ -127,6 +137,13 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), FieldError> {
         let cause = FieldError::unknown("step", &best.step, spec.steps.iter().map(|it| &*it.name));
         return Err(path.field("step").error(cause));
     };
+    if best.within_objectives && spec.analysis.is_none() {
+        return refuse(
+            &path,
+            "withinObjectives",
+            "needs the objectives of `analysis`",
+        );
+    }
     if step.results.parser.is_none() && best.metric != Metric::DURATION {
         let name = &step.name;
         let cause = format!("step {name} has no parser, so its only metric is `duration`");

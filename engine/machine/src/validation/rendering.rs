@@ -1,10 +1,12 @@
 //! Checks that every step renders for every build and cell, within a limit on the work.
 
-use benchfold_events::{BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Step};
-use itertools::Itertools;
+use benchfold_events::{
+    BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Stage, Step, TemplateUsage,
+};
+use serde_json::json;
 
 use crate::experiment::{Experiment, JobSlot, MAX_WORK};
-use crate::template::{Meter, cost_of_fields, pairs};
+use crate::template::{Meter, cost_of_fields};
 use crate::workload::WorkloadSpec;
 
 /// The units of work that compiling a regular expression counts as.
@@ -64,13 +66,43 @@ impl Experiment {
 
     /// Says which trial it is, unless it is the first: then all are likely to have the problem.
     fn in_cell(&self, slot: &JobSlot, mut error: FieldError) -> FieldError {
-        if slot.trial.is_some_and(|trial| trial.number > 0) {
-            let build = self.build_of(slot).map(|it| format!("build {}", it.name));
-            let cell = self.cell_of(slot);
-            let parts = build.into_iter().chain(pairs(&cell)).join(", ");
-            error.cause += &format!(" (with {parts})");
+        if let Some(hint) = self.out_of_reach(slot) {
+            error.cause += &format!("; {hint}");
+        } else if slot.trial.is_some_and(|trial| trial.number > 0) || !slot.step.for_each.is_empty()
+        {
+            error.cause += &format!(" (with {})", self.describe_variant(slot));
         }
         error
+    }
+
+    /// Why a setup or teardown step cannot use a name that the trials have.
+    fn out_of_reach(&self, slot: &JobSlot) -> Option<String> {
+        let (spec, step) = (
+            &self.spec,
+            Some(slot.step).filter(|_| slot.trial.is_none())?,
+        );
+        let usage = TemplateUsage::of([&json!([step.template, step.resource])]);
+        let is_unset = |name: &str| {
+            usage.get(name).is_some()
+                && !spec.parameters.0.contains_key(name)
+                && !step.parameters.0.contains_key(name)
+        };
+        let is_used = |it: &&Step| {
+            let path = |field| format!("services.{}.{field}", it.name);
+            (["name", "host", "hosts"].into_iter()).any(|it| usage.get(&path(it)).is_some())
+        };
+        let mut services = spec.setup.iter().filter(is_used).peekable();
+        if slot.stage == Stage::Teardown && services.peek().is_some() {
+            return Some("the services of `setup` have gone by the teardown".to_owned());
+        }
+        let mut of_builds = spec.builds.iter().flat_map(|it| it.parameters.0.keys());
+        let needs_build = is_unset(Step::BUILD) || of_builds.any(|it| is_unset(it));
+        let axes = spec.matrix.iter().map(|axis| &*axis.name);
+        let mut needed = (axes.filter(|it| is_unset(it)))
+            .chain(needs_build.then_some(Step::BUILD))
+            .chain(services.flat_map(|it| &it.for_each).map(String::as_str));
+        let lacking = needed.find(|it| !step.is_for_each(it))?;
+        Some(format!("add `{lacking}` to the step's `forEach`"))
     }
 }
 

@@ -12,8 +12,8 @@ const MAX_COMPARED: usize = 100;
 
 struct ParameterUses<'a> {
     spec: &'a ScenarioSpec,
-    /// Each step's template or manifest.
-    steps: Vec<TemplateUsage>,
+    /// The steps that have a build or a cell, each with its template or manifest.
+    steps: Vec<(&'a Step, TemplateUsage)>,
     /// The builds' own parameters, the queries and the history.
     others: TemplateUsage,
 }
@@ -99,25 +99,27 @@ struct UnusedValue<'a> {
 
 impl<'a> ParameterUses<'a> {
     fn of(spec: &'a ScenarioSpec) -> Self {
-        let usage = |it: &Step| TemplateUsage::of([&json!([it.template, it.resource])]);
+        let usage = |it: &'a Step| (it, TemplateUsage::of([&json!([it.template, it.resource])]));
+        let others = spec.setup.iter().chain(&spec.teardown);
+        let others = others.filter(|it| !it.for_each.is_empty());
         let builds = Vec::from_iter(spec.builds.iter().map(|it| (&it.parameters, &it.commit)));
         Self {
             spec,
-            steps: spec.steps.iter().map(usage).collect(),
+            steps: spec.steps.iter().chain(others).map(usage).collect(),
             others: TemplateUsage::of([&json!([builds, spec.analysis, spec.history])]),
         }
     }
 
     /// The steps that have `name` in an expression, and whether each has its own value for it.
     fn steps_using(&self, name: &str) -> impl Iterator<Item = (&'a str, bool)> {
-        let steps = self.spec.steps.iter().zip(&self.steps);
-        let using = steps.filter(move |(_, usage)| usage.get(name).is_some());
+        let using = (self.steps.iter()).filter(move |(_, usage)| usage.get(name).is_some());
         using.map(move |(step, _)| (&*step.name, step.parameters.0.contains_key(name)))
     }
 
     fn is_read(&self, name: &str) -> bool {
         self.others.get(name).is_some()
             || self.spec.tuning.iter().any(|it| it.axis == name)
+            || self.steps.iter().any(|(step, _)| step.is_for_each(name))
             || self.steps_using(name).any(|(_, overrides)| !overrides)
     }
 

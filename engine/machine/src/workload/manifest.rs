@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use benchfold_events::json::items;
 use benchfold_events::{
     Action, CustomObject, CustomResource, FieldError, FieldPath, JobSpec, Kind, New, keys,
 };
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::operators::Operator;
 use super::{AttemptId, WorkloadSpec, container_names};
 use crate::template::{self, Meter, prefix_path};
 use crate::{images, names};
+
+/// The longest name that a StatefulSet may have. Other kinds allow more.
+const MAX_OBJECT_NAME_BYTES: usize = 52;
 
 /// What an attempt creates.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +54,9 @@ impl<'a> WorkloadSpec<'a> {
     pub(crate) fn name(self, attempt: AttemptId) -> String {
         let (path, meter) = (FieldPath::spec(), Meter::for_template());
         let custom = self.spec.resource.as_ref();
+        if self.is_object() {
+            return names::child_label(self.meta, &attempt.detail(), MAX_OBJECT_NAME_BYTES);
+        }
         match custom.map(|it| self.custom(it, attempt, &path, &meter)) {
             Some(Ok(new)) => new.name,
             _ => attempt.job_name(self.meta),
@@ -104,7 +112,7 @@ impl<'a> WorkloadSpec<'a> {
         path: &FieldPath,
         meter: &Meter,
     ) -> Result<New<CustomObject>, FieldError> {
-        let rules = resource.rules(path)?;
+        let rules = resource.rules(self.spec.service, path)?;
         if self.spec.results.parser.is_some() && rules.pods.is_empty() {
             let rule = "is needed to say whose output is parsed, unless a `preset` gives it";
             return Err(path.field("pods").error(rule));
@@ -118,7 +126,9 @@ impl<'a> WorkloadSpec<'a> {
         let kind = rules.kind;
         let mut new = self.child(attempt, labels, CustomObject { kind, manifest });
         let CustomObject { kind, manifest } = &mut new.spec;
-        if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
+        if self.is_object() {
+            new.name = self.name(attempt);
+        } else if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
             operator.disable_retries(kind, spec);
             let max_bytes = operator.max_name_length(spec);
             new.name = names::child_label(self.meta, &attempt.detail(), max_bytes);
@@ -151,7 +161,7 @@ impl<'a> WorkloadSpec<'a> {
         labels
     }
 
-    /// Labels a checked template, and pins it to its images and tuned nodes. Returns its labels.
+    /// Labels a checked template, and pins it to its images and nodes. Returns its labels.
     fn label_pod_template(
         self,
         pod: &mut Map<String, Value>,
@@ -176,6 +186,9 @@ impl<'a> WorkloadSpec<'a> {
             for (key, value) in &placement.node_selector {
                 pod.entry("spec").or_insert(Value::Null)["nodeSelector"][key] = json!(value);
             }
+            if !placement.nodes.is_empty() {
+                require_nodes(pod.entry("spec").or_insert(Value::Null), &placement.nodes);
+            }
         }
         labels
     }
@@ -193,4 +206,22 @@ impl<'a> WorkloadSpec<'a> {
             _ => {}
         }
     }
+}
+
+/// Narrows a pod's own node affinity to `nodes`. A term can name only one, and any term will do.
+fn require_nodes(spec: &mut Value, nodes: &[String]) {
+    let affinity = &mut spec["affinity"]["nodeAffinity"];
+    let terms =
+        &mut affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+    let mut own = Vec::from_iter(items(terms).cloned());
+    own.resize(own.len().max(1), json!({}));
+    let narrowed = own
+        .into_iter()
+        .cartesian_product(nodes)
+        .map(|(mut term, node)| {
+            let name = json!({"key": "metadata.name", "operator": "In", "values": [node]});
+            term["matchFields"] = items(&term["matchFields"]).cloned().chain([name]).collect();
+            term
+        });
+    *terms = narrowed.collect();
 }

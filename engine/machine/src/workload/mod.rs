@@ -5,6 +5,7 @@ mod operators;
 
 use std::fmt;
 
+use benchfold_events::json::children;
 use benchfold_events::{Attempt, BenchmarkJobSpec, FieldError, FieldPath, Meta, Span, Time, keys};
 use chrono::Timelike;
 use serde_json::{Map, Value, json};
@@ -100,6 +101,25 @@ impl<'a> WorkloadSpec<'a> {
         self.spec.placement.iter().any(|it| it.clean_up)
     }
 
+    /// Whether it is a service that is an object, such as a volume.
+    pub(crate) fn is_object(self) -> bool {
+        self.spec.service && self.spec.resource.is_some()
+    }
+
+    /// Pods from a manifest's templates have our labels, whatever `resource.pods` selects.
+    pub(crate) fn has_pod_templates(self) -> bool {
+        fn has_one(value: &Value) -> bool {
+            value.as_object().is_some_and(template::is_pod_template) || children(value).any(has_one)
+        }
+        let mut resources = self.spec.resource.iter();
+        resources.any(|it| it.manifest.values().any(has_one))
+    }
+
+    /// Whether, as a service, it has `host` and `hosts`.
+    pub(crate) fn has_address(self) -> bool {
+        self.spec.resource.is_none() || self.kind() == "Service" || self.has_pod_templates()
+    }
+
     /// For a custom resource: by when its first pod must start, and by when it must end.
     pub(crate) fn custom_deadlines(self, attempt: &Attempt) -> [Time; 2] {
         let start = attempt.due_time + self.start_timeout();
@@ -144,9 +164,9 @@ impl<'a> WorkloadSpec<'a> {
                 "takes the place of `template`; give one of the two",
             ),
             (
-                is_custom && (spec.service || spec.replicas.or(spec.completions).is_some()),
+                is_custom && spec.replicas.or(spec.completions).is_some(),
                 "resource",
-                "has no `service`, `replicas` or `completions`; its manifest says what runs",
+                "has no `replicas` or `completions`; its manifest says what runs",
             ),
             (
                 spec.retries > MAX_RETRIES,

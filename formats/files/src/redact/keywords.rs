@@ -14,7 +14,7 @@ use super::rules::SCHEMA_TYPES;
 const OTHER_KEYWORDS: &str = "BackoffLimitExceeded Completed ContainerCannotRun ContainerCreating
     ContainerStatusUnknown CrashLoopBackOff CreateContainerConfigError CreateContainerError
     DeadlineExceeded DeletionByPodGC DeletionByTaintManager ErrImageNeverPull ErrImagePull Evicted
-    EvictionByEvictionAPI FailedCreate FailedMount ImageInspectError ImagePullBackOff
+    EvictionByEvictionAPI ExternalProvisioning FailedBinding ProvisioningFailed FailedCreate FailedMount ImageInspectError ImagePullBackOff
     InvalidImageName NodeAffinity NodeLost NodeShutdown OutOfcpu OutOfmemory OutOfpods
     PodFailurePolicy PodInitializing PreemptionByScheduler Preempting RegistryUnavailable
     RunContainerError SchedulingGated StartError Terminated TerminationByKubelet

@@ -35,9 +35,10 @@ const BUILT_IN_VARIABLES: [&str; 5] = ["build", "namespace", "run", "scenario", 
 /// The branches that Benchfold names itself.
 const DEFAULT_BRANCHES: [&str; 2] = ["main", "one-off"];
 /// Our labels and annotations whose values are names or numbers.
-const PUBLIC_KEYS: [&str; 9] = [
+const PUBLIC_KEYS: [&str; 10] = [
     keys::ACCEPT,
     keys::ATTEMPT,
+    keys::HEARTBEAT,
     keys::HOLDER,
     keys::INDEX,
     keys::OWNER_UID,
@@ -77,6 +78,10 @@ impl Redactor {
         // A Scenario's name is its default suite.
         if let Entry::Event(Event::Observed(Object::Scenario(it))) = entry {
             self.places.insert(it.meta.name.clone());
+        }
+        if let Entry::Event(Event::Observed(Object::Run(it))) = entry {
+            self.places
+                .extend(it.spec.get().ok().and_then(|it| it.copy_of.clone()));
         }
         let mut collect = |rule, it: &mut Value| match (rule, it) {
             (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
@@ -217,9 +222,10 @@ impl Redactor {
                     .to_string()
             }
             (keys::SET | keys::HISTORY | keys::CLAIM | keys::INDICATORS, ..) => HIDDEN.to_owned(),
-            (keys::PROFILE | keys::RERUN | keys::STOP | keys::TUNING_PROFILE, ..) => {
-                self.pseudonym(text)
-            }
+            (
+                keys::BRANCH | keys::PROFILE | keys::RERUN | keys::STOP | keys::TUNING_PROFILE,
+                ..,
+            ) => self.pseudonym(text),
             _ => return (self.pseudonym(key), self.pseudonym(text)),
         };
         (key.to_owned(), value)

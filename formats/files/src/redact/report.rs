@@ -71,7 +71,7 @@ impl ReportRedactor {
     }
 
     fn learn_judgement(&mut self, judgement: &Judgement, common: &CommonStatus) {
-        let cause = &judgement.verdict_cause;
+        let (cause, nodes) = judgement.split_cause();
         let mut redacted_cause = redact_message(cause);
         for objective in &judgement.objectives {
             let name = &objective.name;
@@ -84,6 +84,8 @@ impl ReportRedactor {
                 self.learn_as(&check.message, redacted);
             }
         }
+        let (cause, redacted_cause) = (&judgement.verdict_cause, redacted_cause + nodes);
+        self.learn_as(&judgement.node_warning, judgement.node_warning.clone());
         let start = common.message.strip_suffix(cause);
         if let Some(start) = start.and_then(|it| it.strip_suffix(": ")) {
             let redacted = format!("{}: {redacted_cause}", redact_message(start));

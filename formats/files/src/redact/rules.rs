@@ -60,7 +60,8 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         ScheduleStatus.of Step.container Step.name ListRequest.doubt ListRequest.namespace Target.name
         Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes
         AlertPost.namespace AlertPost.scenario AlertSummary.id RecordedResult.nodes RunRecord.run
-        SeriesBaseline.openAlert SeriesKey.step StoreRequest.markSent Subscription.recipient",
+        SeriesBaseline.openAlert SeriesKey.step StoreRequest.markSent Subscription.recipient
+        Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name",
     ),
     (
         Rule::Place,
@@ -75,7 +76,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         Rule::Pseudonym,
         "Action.setFinalizers Claim.before ImageDigest.image JsonPath.name NodePatch.profile
         Meta.finalizers New.finalizers Pod.address WebhookRequest.secretName Service.host Service.hosts
-        ProbeResult.profile TuningStatus.profile Webhook.secretName",
+        Job.address ProbeResult.node ProbeResult.profile TuningStatus.profile Webhook.secretName",
     ),
     (
         Rule::Label,
@@ -94,7 +95,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (Rule::Replace("hidden"), "ProviderSpec.tenantHeader"),
     (Rule::Replace(".hidden"), "StatusRule.field"),
     (Rule::Parameters, "Parameters"),
-    (Rule::ParameterName, "Axis.name Trigger.parameter"),
+    (Rule::ParameterName, "Axis.name Step.forEach Trigger.parameter"),
     (
         Rule::Labels,
         "CustomResource.pods Meta.annotations Meta.labels New.labels Placement.nodeSelector

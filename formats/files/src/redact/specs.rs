@@ -109,7 +109,7 @@ fn redact_invalid(spec: &mut ScenarioSpec) {
 fn render(job: &mut BenchmarkJob) {
     invalidate_on_error(&mut job.spec, |spec| {
         let path = FieldPath::spec().field("resource");
-        (spec.resource.iter()).try_for_each(|it| it.rules(&path).map(drop))
+        (spec.resource.iter()).try_for_each(|it| it.rules(spec.service, &path).map(drop))
     });
     if let Some(spec) = decoded_mut(&mut job.spec) {
         match preview_standalone_job(&job.meta, spec) {

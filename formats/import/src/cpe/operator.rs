@@ -109,7 +109,7 @@ impl Operator {
         }
         resource["manifest"] = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
         let decoded = decode::<CustomResource>(&resource, &path);
-        if let Ok(CustomRules { kind, .. }) = decoded.and_then(|it| it.rules(&path)) {
+        if let Ok(CustomRules { kind, .. }) = decoded.and_then(|it| it.rules(false, &path)) {
             let message = format!("the controller must have `--allow-kind {kind}`");
             input.warn(&path, message);
         }

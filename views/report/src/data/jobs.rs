@@ -103,7 +103,10 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
         return job.meta.name.clone();
     };
     let mut details = Vec::from_iter(placement.build.clone());
-    let axes = scenario.matrix.iter().filter(|_| placement.trial > 0);
+    let mut steps = scenario.setup.iter().chain(&scenario.teardown);
+    let step = steps.find(|it| it.name == placement.step);
+    let axes = scenario.matrix.iter();
+    let axes = axes.filter(|axis| step.is_none_or(|it| it.is_for_each(&axis.name)));
     let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(&axis.name));
     let cell = Parameters(cell.map(|(k, v)| (k.clone(), v.clone())).collect());
     details.extend(Some(pairs(&cell)).filter(|text| !text.is_empty()));

@@ -1,5 +1,6 @@
 //! The data of a report, before it has a format.
 
+pub(crate) mod best;
 mod checks;
 mod hidden;
 pub mod history;

@@ -264,28 +264,3 @@ fn combination(combine: Combine) -> Option<&'static str> {
         Combine::Min => Some("min"),
     }
 }
-
-/// What the best cells were chosen by, and a sentence for each.
-pub(crate) fn best(spec: &ScenarioSpec, summary: &Summary) -> Option<(String, Vec<String>)> {
-    let by = spec.best.as_ref().filter(|_| !summary.best.is_empty())?;
-    let direction = match by.better {
-        Better::Lower => "lowest",
-        Better::Higher => "highest",
-    };
-    let title = format!("Best: {direction} {} of step {}", by.metric, by.step);
-    Some((title, summary.best.iter().map(best_sentence).collect()))
-}
-
-fn best_sentence(best: &BestCell) -> String {
-    let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
-    let build = best.build.as_ref().map(|name| format!("{name}: "));
-    let line = build.unwrap_or_default() + &with(&best.parameters, best.value);
-    match best.runner_up.as_ref().zip(best.runner_up_value) {
-        Some((cell, mean)) if best.tied => {
-            let other = with(cell, mean);
-            format!("{line}, but these samples cannot tell it apart from {other}")
-        }
-        Some((cell, mean)) => format!("{line}, clearly ahead of {}", with(cell, mean)),
-        None => line,
-    }
-}

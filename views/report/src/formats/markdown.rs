@@ -3,7 +3,8 @@
 use benchfold_text::safe_line;
 use itertools::Itertools;
 
-use crate::data::results::{self, StepResults};
+use crate::data::best;
+use crate::data::results::StepResults;
 use crate::data::{Report, verdict};
 use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
@@ -49,7 +50,7 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     if let Some(hidden @ 1..) = failures.len().checked_sub(limit.min(10)) {
         blocks.push(format!("Kinds of failure not shown: {hidden}"));
     }
-    if let Some((title, lines)) = results::best(&report.spec, &status.summary) {
+    if let Some((title, lines)) = best::describe(&report.spec, &status.summary, &status.judgement) {
         let best = Badge::new("best", Tone::Best);
         let lines = lines.iter().map(|line| (best.clone(), line.as_str()));
         blocks.push(format!("#### {}", escape(&title)));

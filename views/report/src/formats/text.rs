@@ -3,6 +3,7 @@
 use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
 use console::{StyledObject, style, truncate_str};
 
+use crate::data::best;
 use crate::data::{Report, results, verdict};
 use crate::terminal::layout::{LINE_WIDTH, fit_table, wrap};
 use crate::values::badge::{Badge, Tone};
@@ -42,7 +43,7 @@ pub fn result_sections(
         let lines = [fit_table(grid)].into_iter().chain(note).collect();
         parts.push(part(&format!("Step {}", step.name), lines));
     }
-    if let Some((title, lines)) = results::best(spec, summary) {
+    if let Some((title, lines)) = best::describe(spec, summary, judgement) {
         parts.push(part(&title, lines.iter().map(|it| wrap(it)).collect()));
     }
     parts

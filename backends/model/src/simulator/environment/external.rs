@@ -38,9 +38,9 @@ impl World {
             }
             let spec: ScenarioSpec = decode(&spec, &FieldPath::spec()).unwrap_or_default();
             let steps = spec.all_steps();
-            let rules = steps.filter_map(|(it, path)| it.resource.as_ref()?.rules(&path).ok());
+            let kinds = steps.filter_map(|(it, path)| it.resource.as_ref()?.kind(&path).ok());
             let policy = &mut self.external.policy;
-            policy.kinds.extend(rules.map(|it| it.kind.to_string()));
+            policy.kinds.extend(kinds.map(|it| it.to_string()));
             let triggers = spec.triggers.iter().map(|it| it.kind);
             policy.triggers.extend(triggers);
             policy.store |= spec.history.is_some();
@@ -83,6 +83,7 @@ impl World {
                 message: String::new(),
             },
             Probe::Tuned(_) => ProbeResult::Absent,
+            Probe::Node(name) => ProbeResult::Node(format!("kind of {name}")),
             Probe::Run(name) => {
                 let run = self.cluster.find(Kind::Run, &look.namespace, name);
                 run.map_or(ProbeResult::Absent, |run| ProbeResult::Run(run.meta().uid))

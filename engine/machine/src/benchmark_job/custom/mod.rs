@@ -1,8 +1,8 @@
-//! Finds and deletes a step's custom resources. They are not watched, so they are read directly.
+//! Finds and deletes the objects of a step's `resource`. They are not watched, so they are read directly.
 
 use benchfold_events::{
     Action, Attempt, BenchmarkJob, CustomKind, FieldPath, Job, Kind, Meta, Object, Pod, Probe,
-    ProbeResult, Reason, Span, Target, Uid,
+    ProbeResult, Reason, Span, Target, Uid, keys,
 };
 
 use crate::look_context::LookContext;
@@ -11,7 +11,7 @@ use crate::planner::Planner;
 use crate::state::{Backoff, RequestKey};
 use crate::workload::{AttemptId, WorkloadSpec};
 
-/// How long a refused deletion may hold an edit up.
+/// How long a deletion that is refused or held up is waited for.
 const DELETE_TIMEOUT: Span = Span::seconds(300);
 
 pub(super) struct Custom<'a> {
@@ -38,7 +38,7 @@ impl<'a> Custom<'a> {
         let (state, owner, path) = (planner.state, workload.meta, FieldPath::default());
         let resource = workload.spec.resource.as_ref();
         let allowed = resource.filter(|it| state.policy.check_kind(it, &path).is_ok());
-        let Some(rules) = allowed.and_then(|it| it.rules(&path).ok()) else {
+        let Some(rules) = allowed.and_then(|it| it.rules(workload.spec.service, &path).ok()) else {
             return Ok(None);
         };
         let made_for = |meta: &Meta| {
@@ -81,7 +81,13 @@ impl<'a> Custom<'a> {
                     job.meta.owned_by(Kind::BenchmarkJob) == Some(owner.uid)
                         && suffix.is_some_and(|it| job.meta.name.ends_with(&it))
                 };
-                custom.objects.extend(objects.iter().filter(is_ours));
+                // A claim stays while someone else's pod mounts it, and goes with that pod.
+                let mut is_held = |(job, _): &&(Job, Vec<Pod>)| {
+                    let deleted = job.meta.deleting.filter(|_| workload.is_object());
+                    deleted.is_some_and(|it| planner.has_passed(it + DELETE_TIMEOUT))
+                };
+                let own = objects.iter().filter(is_ours);
+                custom.objects.extend(own.filter(|it| !is_held(it)));
             }
             Ok(_) => {}
             Err(backoff) => custom.read_failure = Some(backoff.ok_or(AwaitingRead)?),
@@ -93,16 +99,22 @@ impl<'a> Custom<'a> {
         self.objects.iter().copied().find(|it| it.0.meta.uid == uid)
     }
 
+    /// The pods from the templates in the manifest of this object.
+    pub(super) fn pods_of(&self, object: &Job) -> impl Iterator<Item = &'a Pod> {
+        let attempt = object.meta.label(keys::ATTEMPT);
+        let pods = self.pods.iter().copied();
+        pods.filter(move |pod| pod.meta.label(keys::ATTEMPT) == attempt)
+    }
+
     /// A missing CRD does not count, since its objects are gone too.
     pub(super) fn blocking_read_failure(&self) -> Option<&'a Backoff> {
         self.read_failure
             .filter(|it| it.reason != Reason::MissingReference)
     }
 
-    pub(super) fn running_pod(&self) -> Option<&'a Pod> {
+    pub(super) fn all_pods(&self) -> impl Iterator<Item = &'a Pod> {
         let selected = self.objects.iter().flat_map(|(_, pods)| pods);
-        let mut pods = self.pods.iter().copied().chain(selected);
-        pods.find(|pod| !pod.has_stopped())
+        self.pods.iter().copied().chain(selected)
     }
 
     pub(super) fn remove_all_but(&self, planner: &mut Planner, kept: Option<Uid>) {

@@ -258,7 +258,8 @@ impl<'s> Observer<'_, 's> {
             combine: Combine::Unknown,
             ..sample::duration_so_far(attempt, self.planner.now)
         };
-        let pods = current_pods(self.children, job_uid);
+        let of_object = self.children.custom.iter().flat_map(|it| &it.pods);
+        let pods = current_pods(self.children, job_uid).chain(of_object.copied());
         sample_from(vec![duration], pods, &self.workload.container())
     }
 }

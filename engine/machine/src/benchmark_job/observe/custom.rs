@@ -1,14 +1,12 @@
 //! Works out the state of an attempt that runs a custom resource. Its operator says how it ends.
 
 use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid, keys};
-use serde_json::Value;
 
 use super::{Observation, Observer, Pods, Sample, not_started, running_pods, times, worst_wait};
 use crate::benchmark_job::custom::Custom;
 use crate::benchmark_job::pod::{PodFailure, PodState, detail, state_before_restart, state_of};
 use crate::benchmark_job::sample;
 use crate::status::Report;
-use crate::template::is_pod_template;
 
 /// How far the clocks of two API servers may differ.
 const CLOCK_SKEW: Span = Span::seconds(2);
@@ -31,10 +29,7 @@ impl Observer<'_, '_> {
         };
         // The wait for a start begins when there is something to start.
         attempt.due_time = attempt.due_time.max(object.meta.created);
-        let of_attempt =
-            |pod: &&Pod| pod.meta.label(keys::ATTEMPT) == object.meta.label(keys::ATTEMPT);
-        let pods = custom.pods.iter().copied().filter(of_attempt);
-        let mut pods = Vec::from_iter(pods.chain(selected));
+        let mut pods = Vec::from_iter(custom.pods_of(object).chain(selected));
         // An older pod was left behind by an earlier object of the same name.
         pods.retain(|pod| pod.meta.created + CLOCK_SKEW >= object.meta.created);
         // Of two views of a pod, the newer counts.
@@ -87,19 +82,13 @@ impl Observer<'_, '_> {
     }
 
     /// Launchers and workers differ, so a pod need not have the container that the step names.
-    fn container_of(&self, pod: &Pod) -> String {
+    pub(super) fn container_of(&self, pod: &Pod) -> String {
         let named = self.workload.spec.container.as_deref();
         let named = named.or(pod.meta.annotation(keys::PARSED_CONTAINER));
         let present = named.filter(|name| container_names(pod).any(|it| it == *name));
         let first = pod.first_container.as_deref();
         let name = present.or(first).or(container_names(pod).next()).or(named);
         name.unwrap_or_default().to_owned()
-    }
-
-    /// Pods from the manifest's templates have our labels, whatever `resource.pods` selects.
-    fn has_templates(&self) -> bool {
-        let mut resources = self.workload.spec.resource.iter();
-        resources.any(|it| it.manifest.values().any(has_pod_template))
     }
 
     fn collect_selected(
@@ -134,7 +123,7 @@ impl Observer<'_, '_> {
 
     /// For an object that succeeded although no selected pod has run to its end.
     fn without_selected(&self, pods: &Pods, attempt: &Attempt, what: &str) -> Observation {
-        if self.has_templates() && pods.iter().all(|(_, state)| state.is_disrupted()) {
+        if self.workload.has_pod_templates() && pods.iter().all(|(_, state)| state.is_disrupted()) {
             let message = format!("{what} succeeded, but its pods went before they were read");
             return Observation::failed(Reason::Lost, message);
         }
@@ -208,7 +197,7 @@ impl Observer<'_, '_> {
         }
         let missing = match pods.is_empty() {
             true if !object.ready => Some("has no status yet; is its operator running?"),
-            true if self.has_templates() => Some("has no pod yet; see its Events"),
+            true if self.workload.has_pod_templates() => Some("has no pod yet; see its Events"),
             _ => None,
         };
         let missing = missing.map(|it| (Reason::Starting, format!("{what} {it}")));
@@ -289,12 +278,4 @@ fn unfinished_pod<'a>(read: &[&(&'a Pod, PodState)]) -> Option<&'a Pod> {
 fn container_names(pod: &Pod) -> impl Iterator<Item = &str> {
     let containers = pod.containers.iter().filter(|it| !it.init);
     containers.map(|it| it.name.as_str())
-}
-
-fn has_pod_template(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => is_pod_template(fields) || fields.values().any(has_pod_template),
-        Value::Array(items) => items.iter().any(has_pod_template),
-        _ => false,
-    }
 }

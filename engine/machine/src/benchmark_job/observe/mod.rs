@@ -2,6 +2,7 @@
 
 mod collect;
 mod custom;
+mod object;
 mod progress;
 
 use benchfold_events::{
@@ -91,8 +92,8 @@ pub(super) struct Observer<'a, 's> {
     pub(super) children: &'a Children<'a>,
     /// What the stored status says.
     pub(super) before: &'a Report,
-    /// Whether it is a service that has been ready.
-    pub(super) has_served: bool,
+    /// Where later steps find it, if it is a service that has been ready.
+    pub(super) served: Option<&'a Service>,
     /// Whether the stored status knows the attempt's Job.
     pub(super) knew_job: bool,
     /// Since when the observation has waited for an output, if it does.
@@ -103,7 +104,10 @@ pub(super) struct Observer<'a, 's> {
 impl Observer<'_, '_> {
     pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Observation {
         if let Some(custom) = &self.children.custom {
-            return self.observe_custom(custom, attempt, job_uid);
+            return match self.workload.is_object() {
+                true => self.observe_object(custom, attempt, job_uid),
+                false => self.observe_custom(custom, attempt, job_uid),
+            };
         }
         let container = self.workload.container();
         let warning = |pod: &Pod| self.planner.state.warning(pod.meta.uid);
@@ -128,7 +132,7 @@ impl Observer<'_, '_> {
         let Some(job) = job.filter(|job| job.meta.deleting.is_none()) else {
             return self.once_confirmed(Observation::deleted(&what));
         };
-        if job.suspended && !self.has_served {
+        if job.suspended && self.served.is_none() {
             return Observation::suspended(&what);
         }
         match self.disruption(job, &pods) {
@@ -247,7 +251,9 @@ impl Observer<'_, '_> {
             Some(JobEnd::Complete) => {
                 Observation::failed(Reason::Lost, removed + " before its result was stored")
             }
-            None if (!self.has_served || all_running) && !job.failed.iter().any(is_removed) => {
+            None if (self.served.is_none() || all_running)
+                && !job.failed.iter().any(is_removed) =>
+            {
                 return None;
             }
             Some(JobEnd::Failed(_)) | None => Observation::failed(Reason::Disrupted, removed),

@@ -27,11 +27,9 @@ impl Observer<'_, '_> {
                 pods => format!("{} pods of Job {} run", pods.len(), job.meta.name),
             });
             let hosts = Vec::from_iter(running.iter().filter_map(|pod| pod.address.clone()));
-            return match hosts.first().cloned() {
-                Some(host) if self.workload.spec.service => {
-                    Observation::Serving(report, Service { host, hosts })
-                }
-                _ => Observation::InProgress(report),
+            return match self.workload.spec.service && !hosts.is_empty() {
+                true => Observation::Serving(report, Service::new(hosts, None)),
+                false => Observation::InProgress(report),
             };
         };
         if reason == Reason::Suspended {
@@ -107,7 +105,9 @@ impl Observer<'_, '_> {
             return Some(self.missing_pod(job, pods.is_empty()));
         }
         let unready = running.iter().find(|pod| {
-            self.workload.spec.service && !self.has_served && !(pod.ready && pod.address.is_some())
+            self.workload.spec.service
+                && self.served.is_none()
+                && !(pod.ready && pod.address.is_some())
         });
         let message = format!("pod {} runs, but is not ready", unready?.meta.name);
         Some((Reason::Starting, message))

@@ -2,21 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use benchfold_events::{BestCell, Better, MetricResult, Progress};
+use benchfold_events::{BestCell, Better, MetricResult, RejectedCell, RunStatus};
 use benchfold_statistics::SampleStats;
 
 use crate::experiment::Experiment;
+use crate::judge::cases::Grid;
 use crate::samples::Samples;
+
+const MAX_REJECTED: usize = 10;
 
 /// One for each build, unit and combination of other axes. If none is marked, all are optimized.
 pub(super) fn choose(
     experiment: &Experiment,
-    progress: &Progress,
+    status: &RunStatus,
     samples: &Samples,
 ) -> Vec<BestCell> {
     let (spec, Some(by)) = (&experiment.spec, &experiment.spec.best) else {
         return Vec::new();
     };
+    let (progress, objectives) = (&status.progress, &status.judgement.objectives);
+    if by.within_objectives && objectives.is_empty() {
+        return Vec::new();
+    }
     // A cell in which the tool failed a threshold of its own is not the best, whatever it measured.
     let has_passed = |it: &MetricResult| !it.jobs.iter().any(|job| progress.measured.contains(job));
     let results = samples.results(|slot, metric| slot.step.name == by.step && metric == by.metric);
@@ -34,12 +41,28 @@ pub(super) fn choose(
         });
         candidates[at].push(result);
     }
+    let grid = by.within_objectives.then(|| Grid::of(Some(experiment)));
+    let missed_objective = |result: &MetricResult| {
+        let position = grid.as_ref()?.position(result)?;
+        objectives.iter().find(|it| it.missed_by.contains(position))
+    };
     let best_of = |mut candidates: Vec<&MetricResult>| {
         candidates.sort_by(|a, b| match by.better {
             Better::Lower => a.mean.total_cmp(&b.mean),
             Better::Higher => b.mean.total_cmp(&a.mean),
         });
-        let (best, second) = (candidates.first()?, candidates.get(1));
+        let mut eligible = candidates
+            .iter()
+            .filter(|it| missed_objective(it).is_none());
+        let (best, second) = (eligible.next()?, eligible.next());
+        let better = candidates.iter().take_while(|it| it.mean != best.mean);
+        let mut rejected = better.filter_map(|it| {
+            Some(RejectedCell {
+                parameters: it.parameters.clone(),
+                value: it.mean,
+                objective: missed_objective(it)?.name.clone(),
+            })
+        });
         let described = SampleStats::of(&best.samples)?;
         Some(BestCell {
             build: best.build.clone(),
@@ -51,6 +74,8 @@ pub(super) fn choose(
             tied: second
                 .and_then(|second| SampleStats::of(&second.samples))
                 .is_some_and(|second| !described.differs_from(&second)),
+            rejected: rejected.by_ref().take(MAX_REJECTED).collect(),
+            more_rejected: rejected.count() as u32,
         })
     };
     candidates.into_iter().filter_map(best_of).collect()

@@ -37,7 +37,7 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
     }
     Summary {
         results: samples.results(|_, _| true).collect(),
-        best: best::choose(&experiment, &status.progress, &samples),
+        best: best::choose(&experiment, status, &samples),
         ..Summary::default()
     }
 }
@@ -65,7 +65,7 @@ pub(super) fn for_status(
         return truncated(room);
     }
     let samples = Samples::of(state, uid, experiment, status);
-    let best = best::choose(experiment, &status.progress, &samples);
+    let best = best::choose(experiment, status, &samples);
     let (mut results, mut used) = (Vec::new(), json_size(&best));
     for result in samples.results(|_, _| true) {
         used += json_size(&result);

@@ -39,10 +39,7 @@ impl Scheduler<'_, '_> {
         let (state, run, progress) = (self.planner.state, self.run.meta.uid, &*self.progress);
         let counts = |it: &u32| progress.is_measured(*it);
         let mut peers = self.experiment.repetitions_of(slot).filter(counts);
-        peers.find_map(|index| {
-            let deleted = state.notes(run).departed.get(&index);
-            Some(&*state.job_status(run, index).or(deleted)?.digests)
-        })
+        peers.find_map(|index| Some(&*state.last_job_status(run, index)?.digests))
     }
 
     pub(super) fn pin_images(&self, new: &mut New<BenchmarkJobSpec>) {

@@ -4,6 +4,8 @@
 mod choose;
 mod digests;
 mod record;
+mod same_node;
+mod setup;
 mod start;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -59,7 +61,7 @@ impl<'a> Scheduler<'a, '_> {
         if !self.is_settled(&(0..trials.end)) {
             self.progress.stopped = self.progress.stopped.or(stop_request(self.run));
         }
-        if self.progress.stopped.is_some() || self.has_failure(&setup) {
+        if self.progress.stopped.is_some() || self.has_setup_failed_for_all() {
             self.stop_and_skip(0..trials.end);
         } else if self.advance_group(setup.clone()) {
             self.run_trials();
@@ -94,8 +96,11 @@ impl<'a> Scheduler<'a, '_> {
         self.progress.settled.first_absent_from(range.start) >= range.end
     }
 
-    fn has_failure(&self, range: &Range<u32>) -> bool {
-        range.clone().any(|it| self.progress.failed.contains(it))
+    /// Whether a job of the slot's trial has failed, or one of the setup that it needs.
+    fn has_trial_failed(&self, slot: &JobSlot) -> bool {
+        let mut jobs = slot.group.clone();
+        slot.trial.is_some()
+            && (jobs.any(|it| self.progress.failed.contains(it)) || self.lacks_setup(slot.variant))
     }
 
     /// How many trials from the job at `index` on have a job that has not ended.
@@ -116,20 +121,24 @@ impl<'a> Scheduler<'a, '_> {
         while active < at_once {
             let index = self.progress.settled.first_absent_from(next);
             let slot = self.experiment.slot(index);
-            let Some((trial, group)) = slot.and_then(|it| Some((it.trial?, it.group))) else {
+            let Some((trial, slot)) = slot.and_then(|it| Some((it.trial?, it))) else {
                 break;
             };
+            let group = slot.group.clone();
             if group.start >= self.experiment.chosen_trials().end {
                 break;
             }
             let has_begun = group.clone().any(|index| {
                 self.open.contains_key(&index) || self.progress.settled.contains(index)
             });
-            if self.has_failure(&group) || winding_down && !has_begun {
+            if self.has_trial_failed(&slot) || winding_down && !has_begun {
                 self.stop_and_skip(group.clone());
-            } else if !has_begun && active + self.trials_under_way(group.end) >= at_once {
-                // Its BenchmarkJob was deleted before it was recorded, and a later trial has taken
-                // its turn.
+            } else if !has_begun
+                && (self.awaits_partner(&slot)
+                    || active + self.trials_under_way(group.end) >= at_once)
+            {
+                // A later trial takes its turn while it waits for its partner, or has taken it
+                // because its BenchmarkJob was deleted before it was recorded.
                 next = group.end;
                 continue;
             } else if !has_begun
@@ -148,12 +157,24 @@ impl<'a> Scheduler<'a, '_> {
 
     /// Starts the group's next step. Returns true once only ready services are left.
     fn advance_group(&mut self, group: Range<u32>) -> bool {
-        for slot in group.filter_map(|index| self.experiment.slot(index)) {
-            if self.progress.settled.contains(slot.index) || self.service(slot.index).is_some() {
-                continue;
-            }
-            match self.open.get(&slot.index) {
+        let mut next = group.start;
+        while let index = self.progress.settled.first_absent_from(next)
+            && group.contains(&index)
+            && let Some(slot) = self.experiment.slot(index)
+        {
+            next = index + 1;
+            match self.open.get(&index).copied() {
+                Some(job) if self.service(index).is_some() => {
+                    if self.trouble_of(&slot).is_some() {
+                        self.report_job(&slot, job);
+                    }
+                    continue;
+                }
                 Some(job) => self.report_job(&slot, job),
+                None if slot.stage == Stage::Setup && !self.is_needed(&slot) => {
+                    self.progress.settled.insert(index, index);
+                    continue;
+                }
                 None if self.has_successor(&slot) => self.fail(
                     &slot,
                     Reason::Lost,
@@ -179,6 +200,13 @@ impl<'a> Scheduler<'a, '_> {
         let status = self.open.get(&index)?.status.as_ref()?;
         let is_running = status.attempts.last().is_some_and(|it| it.end.is_none());
         status.service.as_ref().filter(|_| is_running)
+    }
+
+    /// What is wrong with an object that is in use, as with a claim that its pod cannot bind.
+    fn trouble_of(&self, slot: &JobSlot) -> Option<&'a str> {
+        let common = &self.open.get(&slot.index)?.status.as_ref()?.common;
+        (slot.step.resource.is_some() && common.reason == Some(Reason::ConfigError))
+            .then_some(&common.message)
     }
 
     fn stop_and_skip(&mut self, range: Range<u32>) {

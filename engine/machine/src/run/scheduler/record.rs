@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{BenchmarkJobStatus, Phase, Reason, Stage};
+use itertools::Itertools;
 
 use super::Scheduler;
 use crate::experiment::JobSlot;
@@ -61,7 +62,12 @@ impl Scheduler<'_, '_> {
         match report.phase {
             Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
             Phase::Cancelled if self.is_being_stopped(slot) => {}
-            _ => self.fail(slot, reason, &report.message),
+            _ => {
+                let services = self.experiment.services_for(slot);
+                let troubles = services.iter().filter_map(|it| self.trouble_of(it));
+                let message = [&*report.message].into_iter().chain(troubles).join("; ");
+                self.fail(slot, reason, &message);
+            }
         }
         self.progress.settled.insert(slot.index, slot.index);
         let ends_trial = slot.index + 1 == slot.group.end
@@ -85,7 +91,7 @@ impl Scheduler<'_, '_> {
     fn is_being_stopped(&self, slot: &JobSlot) -> bool {
         slot.stage != Stage::Teardown
             && (self.progress.stopped.is_some()
-                || self.has_failure(&slot.group)
-                || self.has_failure(&self.experiment.setup()))
+                || self.has_trial_failed(slot)
+                || self.has_setup_failed_for_all())
     }
 }

@@ -24,7 +24,7 @@ impl Scheduler<'_, '_> {
             Err(report) => return self.reports.push(report),
             Ok(()) => {}
         }
-        let services = self.experiment.services_for(slot);
+        let services = self.experiment.services_for(slot).into_iter();
         let services =
             services.filter_map(|it| Some((it.step.name.clone(), self.service(it.index)?.clone())));
         let (run, meter) = (&self.run.meta, Meter::for_template());
@@ -36,6 +36,9 @@ impl Scheduler<'_, '_> {
             Err(error) => return self.fail(slot, Reason::InvalidSpec, &error.to_string()),
         };
         self.pin_images(&mut new);
+        if let Some(placement) = &mut new.spec.placement {
+            placement.nodes = self.nodes_of_partner(slot).unwrap_or_default();
+        }
         match self.planner.backoff(&RequestKey::Create(new.name.clone())) {
             None => self.wait(Reason::Starting, format!("{what} is starting")),
             Some(backoff) => {

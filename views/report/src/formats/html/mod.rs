@@ -9,7 +9,8 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use ring::digest::{SHA256, digest};
 
-use crate::data::results::{self, StepResults};
+use crate::data::best;
+use crate::data::results::StepResults;
 use crate::data::{Report, verdict};
 use crate::plot::gallery;
 use crate::values::badge::{Badge, Tone};
@@ -81,7 +82,7 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
             @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
             (judgement(report, options))
             (failures(report, options))
-            @if let Some((title, lines)) = results::best(&report.spec, &report.status.summary) {
+            @if let Some((title, lines)) = best::describe(&report.spec, &report.status.summary, &report.status.judgement) {
                 section.card.best {
                     h2 { (safe_line(title)) }
                     ul { @for line in lines.iter().take(options.max_rows) { li { (safe_line(line)) } } }

@@ -1,51 +1,54 @@
-//! A request for a Run: one write to the Scenario, with a rerun value that no one else uses. The
+//! A request for a rerun: one write to the Scenario, with a rerun value that no one else uses. The
 //! controller copies a digest of that value into the status, which tells us which Run is ours.
 
-use std::time::Duration;
-
 use benchfold_events::{
-    ConditionKind, ConditionStatus, Fingerprint, History, HistoryOverrides, Kind, Object,
-    Overrides, Parameters, Reason, Scenario, Target, Version, keys,
+    ConditionKind, ConditionStatus, Fingerprint, History, HistoryOverrides, Kind, Object, Reason,
+    Scenario, Target, Version, keys,
 };
 use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::tracker::Tracker;
-use super::{RunError, RunUpdate, ScenarioSource};
+use super::write::{self, MAX_CONFLICTS, is_conflict};
+use super::{CONTROLLER_TIMEOUT, RunError, RunUpdate, no_controller};
 use crate::Cluster;
-use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl, preconditions, tolerate};
+use crate::api::{self, ApiError, ApiResult, ErrorKind, ResourceUrl};
 
-/// A controller answers within milliseconds, or some seconds if it is busy or just starting.
-const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15);
-/// The controller writes the same object, so our write can conflict.
-const MAX_CONFLICTS: u32 = 10;
-
-pub(super) struct Submission<'a> {
+pub(super) struct Rerun<'a> {
     cluster: &'a Cluster,
-    /// The manifest as we found it, if there was one.
-    before: Option<Value>,
+    /// The Scenario's annotations as we found them.
+    annotations: Value,
     /// The Scenario as we wrote it.
     written: Scenario,
 }
 
-impl<'a> Submission<'a> {
+impl<'a> Rerun<'a> {
     pub(super) async fn send(
         cluster: &'a Cluster,
         namespace: &str,
-        source: ScenarioSource<'_>,
+        name: &str,
         history: &History,
     ) -> Result<Self, RunError> {
         let now = Utc::now().to_rfc3339_opts(SecondsFormat::Nanos, true);
-        let rerun = format!("{now} {}", std::process::id());
-        let rerun = HistoryOverrides {
-            rerun,
+        let request = HistoryOverrides {
+            rerun: format!("{now} {}", std::process::id()),
             history: history.clone(),
         };
-        let (before, written) = send(cluster, namespace, source, Some(&rerun)).await?;
+        let annotate = |before: Option<Value>| {
+            let mut manifest = before.ok_or_else(|| no_scenario(namespace, name))?;
+            let annotations = &mut manifest["metadata"]["annotations"];
+            annotations[keys::RERUN] = json!(request.rerun);
+            if request.history != History::default() {
+                annotations[keys::HISTORY] = json!(request).to_string().into();
+            }
+            Ok(manifest)
+        };
+        let written = write::update(cluster, Kind::Scenario, namespace, name, annotate);
+        let (before, written) = written.await?;
         Ok(Self {
             cluster,
-            before,
+            annotations: before.unwrap_or_default()["metadata"]["annotations"].take(),
             written: scenario(&written)?,
         })
     }
@@ -63,12 +66,7 @@ impl<'a> Submission<'a> {
             let change = tokio::select! {
                 change = tracker.next() => change,
                 () = sleep_until(deadline), if number.is_none() => {
-                    let silence = format!(
-                        "no controller answered in {} s; is `benchfold controller` running, and watching namespace {}",
-                        CONTROLLER_TIMEOUT.as_secs(),
-                        meta.namespace
-                    );
-                    number = self.withdraw(RunError::Failed(silence + "?")).await.map(Some)?;
+                    number = self.withdraw(no_controller(&meta.namespace)).await.map(Some)?;
                     continue;
                 }
                 () = self.cluster.interrupted(1), if !is_interrupted => {
@@ -162,101 +160,19 @@ impl<'a> Submission<'a> {
         if number.is_some() || !self.is_unchanged(&current) {
             return Ok(number);
         }
-        if let Some(before) = &self.before {
-            manifest["spec"] = before["spec"].clone();
-            for field in ["labels", "annotations"] {
-                manifest["metadata"][field] = before["metadata"][field].clone();
-            }
-            api.replace(&url, &manifest).await?;
-        } else {
-            let preconditions = preconditions(&current.meta.target(Kind::Scenario));
-            api.delete(&url, &json!({"preconditions": preconditions}))
-                .await?;
-        }
+        manifest["metadata"]["annotations"] = self.annotations.clone();
+        api.replace(&url, &manifest).await?;
         Ok(None)
     }
 }
 
-/// Creates or updates the object. Returns its manifest before, if it existed, and after.
-pub(super) async fn send(
-    cluster: &Cluster,
-    namespace: &str,
-    source: ScenarioSource<'_>,
-    rerun: Option<&HistoryOverrides>,
-) -> Result<(Option<Value>, Value), RunError> {
-    let (kind, name) = match source {
-        ScenarioSource::Manifest(manifest) => (manifest.kind, manifest.name.as_str()),
-        ScenarioSource::Existing(name, _) => (Kind::Scenario, name),
-    };
-    let all = ResourceUrl::namespaced(kind, namespace);
-    let url = all.clone().named(name);
-    let mut conflicts = 0;
-    loop {
-        let before = tolerate(&[ErrorKind::NotFound], cluster.api.get(&url).await)
-            .map_err(|error| RunError::Failed(format!("{}: {error}", cluster.server())))?;
-        if before.is_none() && matches!(source, ScenarioSource::Existing(..)) {
-            let message = format!("namespace {namespace} has no Scenario `{name}`");
-            return Err(RunError::BadInput(message));
-        }
-        let manifest = desired(before.clone(), source, rerun).map_err(RunError::BadInput)?;
-        let answer = match before {
-            Some(_) => cluster.api.replace(&url, &manifest).await,
-            None => cluster.api.create(&all, &manifest).await,
-        };
-        match answer {
-            Err(error) if is_conflict(&error) && conflicts < MAX_CONFLICTS => conflicts += 1,
-            Err(error) if error.kind == ErrorKind::Unknown => {
-                let message = format!("{kind} {name} may or may not have been applied: {error}");
-                return Err(RunError::Failed(message));
-            }
-            answer => return Ok((before, answer?)),
-        }
-    }
+pub(super) fn no_scenario(namespace: &str, name: &str) -> RunError {
+    RunError::BadInput(format!("namespace {namespace} has no Scenario `{name}`"))
 }
 
-/// The file's spec replaces the cluster's. Labels and annotations are added to those of others.
-fn desired(
-    before: Option<Value>,
-    source: ScenarioSource,
-    rerun: Option<&HistoryOverrides>,
-) -> Result<Value, String> {
-    let mut manifest =
-        before.unwrap_or_else(|| json!({"apiVersion": keys::API_VERSION, "kind": Kind::Scenario}));
-    if let ScenarioSource::Manifest(file) = source {
-        (manifest["kind"], manifest["spec"]) = (json!(file.kind), file.spec.clone());
-        manifest["metadata"]["name"] = json!(file.name);
-        for (field, entries) in [("labels", &file.labels), ("annotations", &file.annotations)] {
-            for (key, value) in entries {
-                manifest["metadata"][field][key] = json!(value);
-            }
-        }
-    }
-    if let Some(rerun) = rerun {
-        let annotations = &mut manifest["metadata"]["annotations"];
-        annotations[keys::RERUN] = json!(rerun.rerun);
-        if rerun.history != History::default() {
-            annotations[keys::HISTORY] = json!(rerun).to_string().into();
-        }
-    }
-    if let (ScenarioSource::Existing(_, settings @ [_, ..]), Some(rerun)) = (source, rerun) {
-        let values = settings.iter().map(|it| it.resolve_in(&manifest["spec"]));
-        let overrides = Overrides {
-            rerun: rerun.rerun.clone(),
-            parameters: Parameters(values.collect::<Result<_, _>>()?),
-        };
-        manifest["metadata"]["annotations"][keys::SET] = json!(overrides).to_string().into();
-    }
-    Ok(manifest)
-}
-
-fn scenario(manifest: &Value) -> ApiResult<Scenario> {
+pub(super) fn scenario(manifest: &Value) -> ApiResult<Scenario> {
     match api::object(Kind::Scenario, manifest)? {
         Object::Scenario(scenario) => Ok(*scenario),
         it => Err(ApiError::unknown(format!("a {} is no Scenario", it.kind()))),
     }
-}
-
-fn is_conflict(error: &ApiError) -> bool {
-    use ErrorKind::{AlreadyExists, Conflict, NotFound};
-    matches!(error.kind, Conflict | AlreadyExists | NotFound)
 }

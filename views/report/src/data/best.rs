@@ -1,0 +1,76 @@
+//! A Run's best cells, in words.
+
+use std::collections::BTreeSet;
+
+use benchfold_events::{BestCell, Better, Judgement, Parameters, ScenarioSpec, Summary};
+use itertools::Itertools;
+
+use super::results::label;
+use crate::values::parameters::pairs;
+use crate::values::quantity::Quantity;
+
+/// What the best cells were chosen by, and a sentence for each.
+pub(crate) fn describe(
+    spec: &ScenarioSpec,
+    summary: &Summary,
+    judgement: &Judgement,
+) -> Option<(String, Vec<String>)> {
+    let by = spec.best.as_ref()?;
+    let direction = match by.better {
+        Better::Lower => "lowest",
+        Better::Higher => "highest",
+    };
+    let mut title = format!("Best: {direction} {} of step {}", by.metric, by.step);
+    let mut lines = Vec::from_iter(summary.best.iter().map(best_sentence));
+    if by.within_objectives && !judgement.objectives.is_empty() {
+        title += ", within the objectives";
+        let group = |build: &Option<String>, cell: &Parameters| {
+            let any_marked = spec.matrix.iter().any(|axis| axis.optimize);
+            let is_fixed = |name: &String| {
+                spec.matrix
+                    .iter()
+                    .any(|it| it.name == *name && !it.optimize)
+            };
+            let mut fixed = cell.clone();
+            fixed.0.retain(|name, _| any_marked && is_fixed(name));
+            label(&fixed, build.as_deref())
+        };
+        let won = BTreeSet::from_iter(
+            summary
+                .best
+                .iter()
+                .map(|it| group(&it.build, &it.parameters)),
+        );
+        let measured = summary
+            .results
+            .iter()
+            .filter(|it| it.step == by.step && it.metric == by.metric);
+        let groups = measured.map(|it| group(&it.build, &it.parameters)).unique();
+        lines.extend(groups.filter(|it| !won.contains(it)).map(|group| {
+            let colon = if group.is_empty() { "" } else { ": " };
+            format!("{group}{colon}no cell meets the objectives")
+        }));
+    }
+    (!lines.is_empty()).then_some((title, lines))
+}
+
+fn best_sentence(best: &BestCell) -> String {
+    let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
+    let build = best.build.as_ref().map(|name| format!("{name}: "));
+    let mut line = build.unwrap_or_default() + &with(&best.parameters, best.value);
+    if let Some((cell, mean)) = best.runner_up.as_ref().zip(best.runner_up_value) {
+        let other = with(cell, mean);
+        line += &match best.tied {
+            true => format!(", but these samples cannot tell it apart from {other}"),
+            false => format!(", clearly ahead of {other}"),
+        };
+    }
+    let rejected = best.rejected.iter();
+    let rejected =
+        rejected.map(|it| format!("{} misses {}", with(&it.parameters, it.value), it.objective));
+    let more = (best.more_rejected > 0).then(|| format!("and {} more", best.more_rejected));
+    match rejected.chain(more).join("; ") {
+        rejected if rejected.is_empty() => line,
+        rejected => format!("{line}. Better, but ruled out: {rejected}"),
+    }
+}

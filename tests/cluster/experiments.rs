@@ -170,12 +170,8 @@ fn replicas_run_together_completions_in_turn_and_their_values_combine() {
 #[track_caller]
 fn example(lab: &Lab, name: &str, image: &str, settings: &[&str]) -> Value {
     let path = format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
-    let text = fs::read_to_string(path).unwrap();
-    let is_kept = |line: &&str| !line.starts_with("  repetitions:");
-    let lines: Vec<_> = text.lines().filter(is_kept).collect();
-    fs::write(lab.file("example.yaml"), lines.join("\n")).unwrap();
-
-    let mut command = lab.benchfold(&["run", "example.yaml", "--backend=kubernetes", "-ojson"]);
+    let mut command = lab.benchfold(&["run", &path, "--backend=kubernetes", "-ojson"]);
+    command.arg("--repetitions=1");
     command.arg(format!("--set=image={image}"));
     command.args(settings.iter().map(|setting| format!("--set={setting}")));
     let mut process = Process::start(&mut command, &lab.file(name));
@@ -210,6 +206,10 @@ fn the_redis_and_iperf3_examples_measure_a_server_pod_from_a_client_pod() {
     );
     let server = lab.wait_for("benchmarkjobs", |job| job["status"]["service"].is_object());
     assert!(server.text("/status/service/host").starts_with("10.244."));
+
+    let client = format!("client={image}");
+    let run = example(&lab, "pull-request", image, &["requests=2000", &client]);
+    assert!(run.samples("SET/rps").len() >= 2);
 
     let run = example(&lab, "iperf3", &cluster::image_of("iperf3"), &["seconds=1"]);
     assert_measured(&run, "bandwidth", 2);

@@ -244,8 +244,8 @@ fn a_schedule_waits_for_its_slot_and_a_run_by_name_takes_its_own_parameters() {
     assert!(by_name("sise=7", 2).stderr().contains("`size`"));
     let printed: Value = serde_json::from_str(&by_name("size=7", 0).stdout()).unwrap();
     assert_eq!(
-        (&printed["spec"]["number"], printed.samples("size")),
-        (&json!(1), vec![7.0])
+        (printed.text("/spec/copyOf"), printed.samples("size")),
+        ("nightly", vec![7.0])
     );
 
     lab.patch(
@@ -254,7 +254,7 @@ fn a_schedule_waits_for_its_slot_and_a_run_by_name_takes_its_own_parameters() {
         &json!({"spec": {"schedule": {"cron": "* * * * *", "timeZone": "Asia/Kolkata"}}}),
     );
     let run = run_of(&lab, "nightly", |run| {
-        run["spec"]["number"] == 2 && run.is_final()
+        run["spec"]["number"] == 1 && run.is_final()
     });
     assert!(run.text("/spec/cause").ends_with(":00 UTC"), "{run}");
     assert_eq!(run.samples("size"), [1.0]);

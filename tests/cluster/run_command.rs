@@ -34,8 +34,12 @@ fn each_run_of_a_file_or_a_name_measures_anew_and_prints_its_results() {
         assert_eq!(printed.standing(), ("Succeeded", ""));
         assert_eq!(printed.samples("try"), [expected]);
     }
+    assert_eq!(lab.list("scenarios"), [] as [Value; 0]);
+    lab.apply_steps("direct", &[step]);
+    lab.finished_run("direct", 1);
     let printed = ended_with(run(&lab, "scenario/direct"), 0);
-    assert_eq!(printed.samples("try"), [3.0]);
+    assert_eq!(printed["spec"]["number"], 2);
+    assert_eq!(printed.samples("try"), [4.0]);
 }
 
 #[test]
@@ -66,6 +70,7 @@ fn it_says_when_there_is_no_controller() {
     assert_eq!(process.exit_code(), Some(3), "{}", process.stderr());
     let said = process.stderr();
     assert!(said.contains("benchfold controller"), "{said}");
+    assert_eq!(lab.list("runs"), [] as [Value; 0]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use benchfold_events::{
     CustomKind, CustomObject, Job, JobEnd, JobSpec, Kind, Meta, New, Object, Outcome, ProbeResult,
-    Target, Time, Uid,
+    Target, Time, Uid, Unbound,
 };
 use serde_json::Value;
 
@@ -66,6 +66,14 @@ impl Cluster {
         let object = self.insert(now, Object::Job(Box::new(object)));
         self.custom.insert(object.meta().uid);
         object
+    }
+
+    /// Binds a claim, or says why it is not bound.
+    pub(crate) fn bind(&mut self, claim: Uid, unbound: Option<Unbound>) {
+        self.update_job(claim, |it| {
+            it.end = unbound.is_none().then_some(JobEnd::Complete);
+            it.unbound = unbound;
+        });
     }
 
     /// Lets a deleted claim go once no pod on a node mounts it, not even one that has ended.

@@ -185,7 +185,7 @@ impl Cluster {
         self.commands.push(KubeletCommand::Start { pod, template });
     }
 
-    fn update_job(&mut self, uid: Uid, change: impl FnOnce(&mut Job)) {
+    pub(super) fn update_job(&mut self, uid: Uid, change: impl FnOnce(&mut Job)) {
         self.update(uid, |object| {
             if let Object::Job(job) = object {
                 change(job);

@@ -54,6 +54,7 @@ faults! {
     ImagePull "image-pull" Chance(5), "The image cannot be pulled, for a while or for good";
     MissingSecret "missing-secret" Chance(4), "A Secret is missing, for a while or for good";
     MissingVolume "missing-volume" Chance(4), "A volume does not mount, for a while or for good";
+    UnboundClaim "unbound-claim" Chance(25), "A claim waits for its first pod, or does not bind for a while or for good";
 
     Unschedulable "unschedulable" Chance(5), "No node has room, for a while or for good";
     Sidecar "sidecar" Chance(15), "An injected sidecar outlives the benchmark";

@@ -31,6 +31,9 @@ pub(crate) struct History {
     pub(super) foreign_jobs: BTreeSet<Uid>,
     pub(super) deleted: BTreeSet<Uid>,
     pub(super) suspended: BTreeSet<Uid>,
+    /// The claims that did not bind at once.
+    pub(super) unbound: BTreeSet<Uid>,
+    pub(super) commands: Vec<Command>,
     /// How often the tags of all images have moved.
     pub(super) tag_moves: u64,
     /// For each value that a provider returned, keyed by its bits, the query that it answered.
@@ -116,6 +119,13 @@ impl History {
     }
 }
 
+/// A call of `benchfold run` that waits for a Run of its own.
+pub(crate) struct Command {
+    pub(super) run: Uid,
+    /// When it ended, or was killed.
+    pub(super) gone: Option<Time>,
+}
+
 /// A child, as its owner's status names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Child {
@@ -162,6 +172,7 @@ pub(crate) struct PodRecord {
     /// The tag and the digest of the image that it ran.
     pub(super) pulled_image: Option<(String, String)>,
     pub(super) output_lost: bool,
+    pub(super) node: String,
     /// Whether the nodes were tuned for the pod at both its start and its end, if it needs that.
     pub(super) tuned: Option<bool>,
     /// The value of [`History::disturbed_until`] when the container started.

@@ -64,6 +64,7 @@ enum SimEvent {
     /// A lasting fault ends. The namespace is empty if the fault has none.
     EndFault(Fault, String),
     ResumeJob(Uid),
+    BindClaim(Uid),
     /// Kubernetes' own controllers take a step.
     Reconcile,
     Kubelet(Uid, PodEvent),
@@ -253,6 +254,7 @@ impl World {
             SimEvent::Inject(fault) => self.inject(fault),
             SimEvent::EndFault(fault, namespace) => return self.end_fault(fault, namespace),
             SimEvent::ResumeJob(job) => self.cluster.suspend(job, false),
+            SimEvent::BindClaim(claim) => self.cluster.bind(claim, None),
             SimEvent::Reconcile => {
                 self.is_reconcile_queued = false;
                 self.cluster.reconcile_once(self.timestamp());

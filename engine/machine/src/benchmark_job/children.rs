@@ -119,6 +119,11 @@ impl Reconciler<'_> {
         if let Some(custom) = &children.custom {
             custom.remove_all_but(planner, kept);
         }
+        // No garbage collector takes a pod that someone has orphaned.
+        let orphans = children.all_pods().filter(|it| it.meta.owner.is_none());
+        for pod in orphans.filter(|it| kept.is_none() && it.has_stopped() && self.holds_claim(it)) {
+            planner.delete(Kind::Pod, &pod.meta);
+        }
         // A stopped attempt has nothing left to save, and the next step waits for its pods.
         let grace = (!self.workload.sets_grace()).then_some(JobSpec::GRACE_SECONDS);
         let running = children.pods.iter().filter(|pod| !pod.has_stopped());

@@ -14,7 +14,7 @@ mod start;
 
 use benchfold_events::{
     Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, CustomResource,
-    FieldPath, Kind, Phase, Policy, Reason, Span, Status, StopReason, Time, keys,
+    FieldPath, Kind, Phase, Pod, Policy, Reason, Span, Status, StopReason, Time, keys,
 };
 
 use crate::inspect::stop_annotation;
@@ -237,12 +237,15 @@ impl Reconciler<'_> {
         self.remove_all_but(planner, last.and_then(|it| it.job_uid));
     }
 
-    /// A claim cannot go while a pod mounts it, even one that has ended.
-    fn keeps_job(&self, has_succeeded: bool) -> bool {
+    /// A claim of the Run cannot go while a pod mounts it, even one that has ended.
+    fn holds_claim(&self, pod: &Pod) -> bool {
         let services = self.workload.spec.placement.iter();
-        let objects = services.flat_map(|it| it.services.values().flat_map(|it| &it.name));
-        let mut claims = self.children.all_pods().flat_map(|pod| &pod.claims);
-        let holds_claim = claims.any(|claim| objects.clone().any(|name| name == claim));
+        let mut objects = services.flat_map(|it| it.services.values().flat_map(|it| &it.name));
+        objects.any(|name| pod.claims.contains(name))
+    }
+
+    fn keeps_job(&self, has_succeeded: bool) -> bool {
+        let holds_claim = self.children.all_pods().any(|pod| self.holds_claim(pod));
         !(holds_claim || has_succeeded && self.workload.cleans_up())
     }
 }

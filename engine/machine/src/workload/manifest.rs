@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use benchfold_events::json::items;
 use benchfold_events::{
-    Action, CustomObject, CustomResource, FieldError, FieldPath, JobSpec, Kind, New, keys,
+    Action, CustomKind, CustomObject, CustomResource, FieldError, FieldPath, JobSpec, Kind, New,
+    keys,
 };
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -127,6 +128,7 @@ impl<'a> WorkloadSpec<'a> {
         let mut new = self.child(attempt, labels, CustomObject { kind, manifest });
         let CustomObject { kind, manifest } = &mut new.spec;
         if self.is_object() {
+            restore_text(kind, manifest);
             new.name = self.name(attempt);
         } else if let Some((operator, spec)) = Operator::of(kind).zip(manifest.get_mut("spec")) {
             operator.disable_retries(kind, spec);
@@ -205,6 +207,28 @@ impl<'a> WorkloadSpec<'a> {
             Value::Array(items) => items.iter_mut().for_each(label),
             _ => {}
         }
+    }
+}
+
+/// A lone expression keeps its type, but these fields of Kubernetes' own kinds hold only text.
+fn restore_text(kind: &CustomKind, manifest: &mut Map<String, Value>) {
+    let own = match &*kind.to_string() {
+        CustomKind::CONFIG_MAPS => "/data",
+        CustomKind::CLAIMS => "/spec/storageClassName",
+        CustomKind::SERVICES => "/spec/selector",
+        _ => "/spec/selector/matchLabels",
+    };
+    let mut whole = Value::Object(std::mem::take(manifest));
+    for pointer in [own, "/metadata/annotations"] {
+        let to_text = |value: &mut Value| *value = template::as_text(value).into();
+        match whole.pointer_mut(pointer) {
+            Some(Value::Object(fields)) => fields.values_mut().for_each(to_text),
+            Some(number @ Value::Number(_)) => to_text(number),
+            _ => {}
+        }
+    }
+    if let Value::Object(fields) = whole {
+        *manifest = fields;
     }
 }
 

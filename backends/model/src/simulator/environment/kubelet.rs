@@ -148,13 +148,31 @@ impl World {
         if planned_fault.is_none() && spec.service {
             planned_fault = self.inject_first_of([Fault::ServiceEnd]);
         }
+        let marker = self.random.next() >> 24;
+        let required = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+        let terms = template
+            .get("spec")?
+            .pointer(required)
+            .map(|it| &it["nodeSelectorTerms"]);
+        let pinned = terms.and_then(|it| it[0]["matchFields"][0]["values"][0].as_str());
+        if pinned.is_some() {
+            self.history.cover("pinned pod");
+        }
+        // Builds that are compared have two kinds of node to land on.
+        let has_build = spec.placement.iter().any(|it| it.build.is_some());
+        let free = if has_build && marker.is_multiple_of(2) {
+            "other-node"
+        } else {
+            "node"
+        };
         let record = PodRecord {
             uid,
             job,
             benchmark_job,
             index,
             spec,
-            marker: (self.random.next() >> 24) as f64,
+            marker: marker as f64,
+            node: pinned.unwrap_or(free).to_owned(),
             planned_fault,
             created: self.now,
             image: (image, measured["imagePullPolicy"] != "Never"),
@@ -249,7 +267,7 @@ impl World {
             if blocker == Some(Fault::Unschedulable) {
                 pod.unscheduled = Some(cause(shown));
             } else {
-                pod.node = Some("node".to_owned());
+                pod.node = Some(record.node.clone());
                 pod.containers =
                     containers(&record.containers, &ContainerState::Waiting(cause(shown)));
             }
@@ -279,7 +297,7 @@ impl World {
             statuses.extend(containers(&record.containers, &waiting));
         }
         self.cluster.update_pod(uid, |pod| {
-            (pod.node, pod.unscheduled) = (Some("node".to_owned()), None);
+            (pod.node, pod.unscheduled) = (Some(record.node.clone()), None);
             (pod.phase, pod.containers) = (PodPhase::Running, statuses);
             pod.address = Some(format!("10.0.0.{}", record.marker as u64 % 250 + 1));
             if record.ran_to_end {

@@ -2,8 +2,8 @@
 
 use benchfold_core::{ActionId, Input, Task};
 use benchfold_events::{
-    Action, Answer, JobSpec, Kind, New, Outcome, ProbeRequest, RefusalReason, Span, StoreRequest,
-    Uid,
+    Action, Answer, Cause, CustomKind, JobSpec, Kind, New, Outcome, ProbeRequest, RefusalReason,
+    Span, StoreRequest, Uid, Unbound,
 };
 use benchfold_machine::Controller;
 use serde_json::Value;
@@ -183,6 +183,12 @@ impl World {
             (action, &outcome)
         {
             let (uid, is_custom) = (job.meta().uid, matches!(action, Action::CreateCustom(_)));
+            if let Action::CreateCustom(new) = action
+                && new.spec.kind.is_core(CustomKind::CLAIMS)
+                && self.maybe_inject(Fault::UnboundClaim)
+            {
+                self.leave_unbound(uid);
+            }
             if self.maybe_inject(Fault::Queueing) {
                 self.suspend(uid);
             }
@@ -211,6 +217,18 @@ impl World {
             Action::PostAlert(_) => Outcome::Accepted,
             Action::Store(request) => self.serve_store(request),
             _ => self.cluster.execute(self.timestamp(), action),
+        }
+    }
+
+    fn leave_unbound(&mut self, claim: Uid) {
+        let failing = Unbound::Failing(Cause::bounded("ProvisioningFailed", "no such class"));
+        let why = self
+            .random
+            .pick([Unbound::WaitsForPod, failing.clone(), failing]);
+        self.cluster.bind(claim, why);
+        self.history.unbound.insert(claim);
+        if self.random.percent(60) {
+            self.after_random(1000, 20_000, SimEvent::BindClaim(claim));
         }
     }
 

@@ -2,7 +2,9 @@
 
 mod analyses;
 pub(super) mod automation;
+mod commands;
 pub(super) mod history;
+pub(super) mod setup;
 
 use benchfold_events::Kind;
 use serde_json::{Value, json};

@@ -7,6 +7,7 @@ use benchfold_events::{
 };
 use itertools::Itertools;
 
+use super::objects::is_object;
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
@@ -77,11 +78,14 @@ impl World {
             }
         }
         let spec = job.spec.get();
+        if spec.is_ok_and(|it| is_object(it)) && !before.common.phase.is_final() {
+            self.check_object_is_gone(job)?;
+        }
         spec.map_or(Ok(()), |spec| check_budgets(spec, status))
     }
 
     fn check_tuned(&mut self, job: Uid) -> CheckResult {
-        if self.cluster.is_custom(job) {
+        if self.cluster.is_custom(job) && !self.is_object_of_step(job) {
             self.history.cover("custom sample");
         }
         let pods = self.history.pods_of(job);
@@ -94,7 +98,7 @@ impl World {
     }
 
     /// Whether a user or the cluster interfered with a BenchmarkJob's Job or its pods.
-    fn was_interfered_with(&self, owner: Uid, job: Uid) -> bool {
+    pub(super) fn was_interfered_with(&self, owner: Uid, job: Uid) -> bool {
         let history = &self.history;
         history.was_deleted(job)
             || history.was_deleted(owner)
@@ -123,6 +127,9 @@ impl World {
 
     /// Whether the reason for which `attempt` ended is what really happened.
     fn is_true_end(&self, job: &BenchmarkJob, spec: &BenchmarkJobSpec, attempt: &Attempt) -> bool {
+        if is_object(spec) {
+            return self.is_true_end_of_object(job, spec, attempt);
+        }
         let uid = attempt.job_uid.unwrap_or_default();
         let pods = || self.history.pods_of(uid);
         let Some(reason) = attempt.end.as_ref().and_then(|it| it.reason) else {

@@ -56,6 +56,9 @@ impl World {
         if run.meta.annotation(keys::STOP) == Some(StopReason::Replaced.as_str()) {
             self.history.cover("replaced Run");
         }
+        if run.meta.annotation(keys::STOP) == Some(StopReason::Abandoned.as_str()) {
+            self.history.cover("abandoned Run");
+        }
         if (run.status.iter()).any(|it| it.common.reason == Some(Reason::WaitingForLock)) {
             self.history.cover("contended lock");
         }

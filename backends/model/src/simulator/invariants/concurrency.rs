@@ -55,7 +55,7 @@ impl World {
                 _ if other.benchmark_job == record.benchmark_job => false,
                 (Some(_), Some(_)) if run != other_run => {
                     let runs = run.zip(other_run);
-                    scenario(run) != scenario(other_run)
+                    (scenario(run).is_none() || scenario(run) != scenario(other_run))
                         && !runs.is_some_and(|(one, other)| history.share_a_lock(one, other))
                 }
                 (Some(own), Some(theirs)) if own == theirs => first.spec.service,

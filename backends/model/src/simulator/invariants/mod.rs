@@ -3,12 +3,15 @@
 mod attempts;
 mod automation;
 mod cold_start;
+mod commands;
 mod concurrency;
+mod objects;
 mod profiles;
 mod quiescence;
 #[cfg(test)]
 mod replay;
 mod runs;
+mod setup;
 mod store;
 mod verdicts;
 mod waits;

@@ -15,7 +15,8 @@ fn indicators(profile: &Profile) -> impl Iterator<Item = &IndicatorStatus> {
 }
 
 fn is_one_off(run: &Run) -> bool {
-    (run.spec.get()).is_ok_and(|it| it.scenario.parameters.0.contains_key("once"))
+    (run.spec.get())
+        .is_ok_and(|it| it.copy_of.is_some() || it.scenario.parameters.0.contains_key("once"))
 }
 
 /// The mean speed of the Run's last build.
@@ -83,7 +84,7 @@ impl World {
                 continue;
             };
             let Some(speed) = speed_of(run) else { continue };
-            let of_speed = indicators(profile).filter(|it| it.name.ends_with(SPEED));
+            let of_speed = indicators(profile).filter(|it| it.name.contains(SPEED));
             let is_there = of_speed.flat_map(|it| &it.history).any(|point| {
                 point.run.as_ref() == Some(&run.meta.name) && (point.value - speed).abs() < 1e-6
             });

@@ -18,6 +18,7 @@ impl World {
         for object in &objects {
             self.check_automation_ended(object).map_err(about(object))?;
             self.check_store_ended(object).map_err(about(object))?;
+            self.check_pruned(object).map_err(about(object))?;
         }
         self.check_overlaps()
     }
@@ -38,10 +39,22 @@ impl World {
 
     fn check_ended(&self, object: &Object) -> CheckResult {
         let meta = object.meta();
-        Invariant::Settles.require(meta.deleting.is_none(), "never goes")?;
+        let holds_it = |pod: &Object| matches!(pod, Object::Pod(pod) if pod.claims.contains(&meta.name) && self.history.is_abandoned(pod.meta.uid));
+        if meta.deleting.is_some() {
+            return Invariant::Settles.require(self.cluster.objects().any(holds_it), "never goes");
+        }
         match object {
             Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
             Object::Pod(pod) if pod.job.is_some_and(|it| self.is_hidden_by_edit(it)) => Ok(()),
+            Object::Job(_) if self.is_object_of_step(meta.uid) => {
+                // Nothing tells of an object without pods that a late write creates after its step.
+                let is_late = !self.history.adopted_jobs.contains(&meta.uid)
+                    && self.history.pods_of(meta.uid).next().is_none()
+                    && [Fault::LateWrite, Fault::SlowRequest, Fault::TwoControllers]
+                        .into_iter()
+                        .any(|it| self.has_happened(it));
+                Invariant::Settles.require(is_late, "outlives its step")
+            }
             Object::Job(_) => {
                 let known = self.history.adopted_jobs.contains(&meta.uid)
                     || self.history.foreign_jobs.contains(&meta.uid);
@@ -87,7 +100,7 @@ impl World {
         let status = owner.status.as_ref()?;
         let cleans_up = placement(owner).is_some_and(|it| it.clean_up)
             && status.common.phase == Phase::Succeeded;
-        Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up)
+        Some(status.attempts.last()?.job_uid == Some(job) && !cleans_up && !self.mounts_claim(job))
     }
 
     /// Checks that the last Run matches the current spec and rerun, and that old Runs are pruned.

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    BenchmarkJob, MetricResult, Phase, Progress, Run, RunStatus, ScenarioSpec, Span, Stage, Uid,
+    BenchmarkJob, Check, Grade, MetricResult, Phase, Progress, Run, RunStatus, ScenarioSpec, Span,
+    Stage, Uid,
 };
 use serde_json::Value;
 
+use super::setup::{job_count, serves};
 use super::waits::MAX_LAG;
 use super::{about, placement};
 use crate::simulator::environment::output::{MARKER, NOISE};
@@ -24,6 +26,19 @@ fn precedes_services(spec: &ScenarioSpec, job: &BenchmarkJob) -> bool {
     let is_own = |name| placement(job).is_some_and(|it| it.step == name);
     let later = spec.steps.iter().skip_while(|it| !is_own(&*it.name));
     later.skip(1).any(|step| step.service)
+}
+
+/// With `withinObjectives`, no cell that fails one is the best.
+fn check_best(spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
+    let objectives = status.judgement.objectives.iter();
+    let checks = objectives.flat_map(|it| it.checks.iter().chain([&it.worst]));
+    let mut failed = checks.filter(|it| it.result == Grade::Fail);
+    let is_best = |check: &Check| {
+        (status.summary.best.iter())
+            .any(|it| (&it.build, &it.parameters) == (&check.build, &check.parameters))
+    };
+    let is_wrong = spec.best.iter().any(|it| it.within_objectives) && failed.any(is_best);
+    Invariant::Judged.require(!is_wrong, "has a best cell that fails an objective")
 }
 
 impl World {
@@ -58,6 +73,8 @@ impl World {
         }
         self.check_teardown(run.meta.uid, &spec.scenario, status)?;
         self.check_images(run.meta.uid, status)?;
+        self.check_left_out(run.meta.uid, &spec.scenario, &status.progress)?;
+        check_best(&spec.scenario, status)?;
         self.check_results(run.meta.uid, &spec.scenario, status)
     }
 
@@ -67,16 +84,15 @@ impl World {
         let jobs = self.history.jobs_at.entry((run, placement.index));
         jobs.or_default().push(job.meta.uid);
         let spec = self.history.scenario_of(run)?;
-        let before = match placement.stage {
-            Stage::Teardown => return None,
-            Stage::Warmup | Stage::Trial if spec.steps.first()?.name == placement.step => {
-                spec.setup.len() as u32
-            }
-            _ => placement.index,
-        };
         let has_served = |job: &BenchmarkJob| job.status.iter().any(|it| it.service.is_some());
-        let mut before = self.history.jobs_at(run, before.checked_sub(1)?);
-        let in_turn = before.any(|job| has_succeeded(job) || has_served(job));
+        let in_turn = match placement.stage {
+            Stage::Teardown => return None,
+            Stage::Warmup | Stage::Trial if spec.steps.first()?.name != placement.step => {
+                let mut before = self.history.jobs_at(run, placement.index - 1);
+                before.any(|job| has_succeeded(job) || has_served(job))
+            }
+            _ => self.has_its_setup(run, spec, job),
+        };
         Some(Invariant::Planned.require(in_turn, "starts before its turn"))
     }
 
@@ -90,7 +106,7 @@ impl World {
         ];
         let may_be_refused =
             refusing.iter().any(|fault| self.has_happened(*fault)) || self.is_disturbed();
-        let first = progress.total.checked_sub(spec.teardown.len() as u32);
+        let first = progress.total.checked_sub(job_count(spec, &spec.teardown));
         let ran = first.is_some_and(|first| {
             (first..progress.total).all(|index| {
                 let mut jobs = self.history.jobs_at(run, index);
@@ -110,7 +126,10 @@ impl World {
         let waited = run.meta().deleting.is_some_and(|since| {
             since + TEARDOWN_TIMEOUT <= self.now || self.has_happened(Fault::ClockJump)
         });
-        let may_go = spec.teardown.is_empty() || waited;
+        // A Run that no Scenario has created gets its finalizer only once it is seen.
+        let never_began =
+            run.meta().owner.is_none() && self.history.jobs_at(uid, 0).next().is_none();
+        let may_go = spec.teardown.is_empty() || waited || never_began;
         (Invariant::Planned.require(may_go, "goes without its teardown")).map_err(about(run))
     }
 
@@ -125,15 +144,23 @@ impl World {
         let jobs_at = |index| self.history.jobs_at(run, index);
         let trial_of = |job: &BenchmarkJob| placement(job).map(|it| (it.stage as u8, it.trial));
         let failed = progress.failed.iter().flat_map(jobs_at);
-        let services = failed.filter(|job| job.spec.get().is_ok_and(|spec| spec.service));
-        let mut spoiled = BTreeSet::from_iter(services.filter_map(trial_of));
-        if spoiled.contains(&(Stage::Setup as u8, 0)) {
-            let succeeded = progress.succeeded.iter().flat_map(jobs_at);
+        let dead =
+            Vec::from_iter(failed.filter(|job| job.spec.get().is_ok_and(|spec| spec.service)));
+        let services = dead.iter().copied();
+        let mut spoiled =
+            BTreeSet::from_iter(services.clone().filter_map(trial_of).filter(|it| it.1 > 0));
+        for service in services.filter(|job| trial_of(job) == Some((Stage::Setup as u8, 0))) {
+            let is_client = |job: &&BenchmarkJob| serves(spec, service, job);
+            let succeeded = progress
+                .succeeded
+                .iter()
+                .flat_map(jobs_at)
+                .filter(is_client);
             let trials = BTreeSet::from_iter(succeeded.filter_map(trial_of).filter(|it| it.1 > 0));
             let at_once = spec.parallelism.unwrap_or(1) as usize;
             let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
             let first = last.last().map_or(1, |(_, trial)| *trial);
-            let measured = progress.measured.iter().flat_map(jobs_at);
+            let measured = progress.measured.iter().flat_map(jobs_at).filter(is_client);
             let later = measured.filter_map(trial_of).filter(|it| it.1 >= first);
             spoiled.extend(later.chain(last));
         }
@@ -165,8 +192,17 @@ impl World {
                 continue;
             }
             let trial = jobs.first().and_then(|job| trial_of(job));
-            let counts =
-                trial.is_some_and(|it| it.0 != Stage::Warmup as u8 && !spoiled.contains(&it));
+            let used_dead_service = |job: &&BenchmarkJob| {
+                let own = placement(job).filter(|it| it.trial == 0);
+                let is_used = |it: &BenchmarkJob| {
+                    let step = placement(it).map(|it| &it.step);
+                    own.zip(step)
+                        .is_some_and(|(own, step)| own.services.contains_key(step))
+                };
+                dead.iter().any(|it| is_used(it) && serves(spec, it, job))
+            };
+            let counts = !jobs.first().is_some_and(used_dead_service)
+                && trial.is_some_and(|it| it.0 != Stage::Warmup as u8 && !spoiled.contains(&it));
             let due = (progress.succeeded.contains(index) || is_measured)
                 && counts
                 && !markers.is_empty();
@@ -192,7 +228,7 @@ impl World {
         let mut in_trials = rows.filter(|row| spec.steps.iter().any(|it| it.name == row.step));
         let repetitions = Vec::from_iter(repetitions_by_cell(spec, progress));
         let max = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
-        let others = (spec.setup.len() + spec.teardown.len()) as u32;
+        let others = job_count(spec, &spec.setup) + job_count(spec, &spec.teardown);
         let of_trials = progress.total.saturating_sub(others);
         let spare = max.map_or(0, |max| {
             let spare: u32 = repetitions.iter().map(|(_, it)| max - it).sum();

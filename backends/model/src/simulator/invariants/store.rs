@@ -48,7 +48,9 @@ fn scope_of(spec: &ScenarioSpec, namespace: &str, scenario: &str) -> Scope {
 }
 
 fn scope_of_run(run: &Run, spec: &ScenarioSpec) -> Scope {
-    let owner = run.meta.owner.as_ref().map_or("", |it| &it.name);
+    let copied = run.spec.get().ok().and_then(|it| it.copy_of.as_ref());
+    let owner = run.meta.owner.as_ref().map(|it| &it.name);
+    let owner = owner.or(copied).map_or("", |it| it);
     scope_of(spec, &run.meta.namespace, owner)
 }
 

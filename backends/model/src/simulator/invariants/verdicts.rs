@@ -1,12 +1,15 @@
 //! Checks of verdicts: they never change, rest on all the data, and are correct.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use benchfold_core::ActionId;
 use benchfold_events::{
-    Analysis, AnalysisStatus, Comparison, Judgement, Kind, Object, Query, Run, Span, Stage, Uid,
-    Verdict,
+    Analysis, AnalysisStatus, BenchmarkJob, Comparison, Judgement, Kind, Object, Progress, Query,
+    Run, ScenarioSpec, Span, Stage, Uid, Verdict,
 };
 use itertools::Itertools;
 
+use super::setup::job_count;
 use super::waits::MAX_LAG;
 use super::{WRONG_UNIT, is_final, placement};
 use crate::simulator::environment::output::{SPEED, is_slow};
@@ -90,6 +93,7 @@ impl World {
             return Ok(());
         };
         let (uid, progress) = (run.meta.uid, &measured.progress);
+        self.check_nodes(uid, &spec.scenario, progress, &status.judgement)?;
         let speed = criteria.objectives.iter().find(|it| it.name == SPEED);
         if speed.is_some() && has_regression(&status.judgement) {
             let builds = spec.scenario.builds.len();
@@ -101,7 +105,7 @@ impl World {
         }
         let fits = criteria.objectives.iter().all(|it| it.name != WRONG_UNIT);
         Invariant::Judged.require(fits, "passes a target in the wrong unit")?;
-        let teardown = progress.total - spec.scenario.teardown.len() as u32;
+        let teardown = progress.total - job_count(&spec.scenario, &spec.scenario.teardown);
         let whole = progress.failed.iter().all(|index| index >= teardown);
         Invariant::Judged.require(whole, "passes although a trial failed")?;
         let compared = speed.is_some_and(|it| it.regression.is_some())
@@ -116,6 +120,54 @@ impl World {
         let queries = criteria.objectives.iter().filter(|it| it.query.is_some());
         let is_complete = status.queries.len() == queries.count() * trials;
         Invariant::Judged.require(is_complete, "passes without a value for each trial")
+    }
+
+    /// A verdict warns just if two builds of one repetition and cell ran a step on different nodes.
+    fn check_nodes(
+        &mut self,
+        run: Uid,
+        spec: &ScenarioSpec,
+        progress: &Progress,
+        judgement: &Judgement,
+    ) -> CheckResult {
+        let jobs = Vec::from_iter(
+            progress
+                .succeeded
+                .iter()
+                .flat_map(|it| self.history.jobs_at(run, it)),
+        );
+        let is_known = |it: &&BenchmarkJob| !self.history.was_deleted(it.meta.uid);
+        if spec.builds.len() != 2
+            || progress.failure.is_some()
+            || self.is_disturbed()
+            || !jobs.iter().all(is_known)
+            || judgement.score.is_none()
+        {
+            return Ok(());
+        }
+        let mut pairs = BTreeMap::<_, BTreeSet<_>>::new();
+        for (job, it) in jobs.iter().filter_map(|job| Some((job, placement(job)?))) {
+            let nodes = job
+                .status
+                .as_ref()
+                .map(|it| &it.nodes)
+                .filter(|_| it.stage == Stage::Trial);
+            pairs
+                .entry((it.trial.div_ceil(2), &it.step))
+                .or_default()
+                .extend(nodes.filter(|it| !it.is_empty()));
+        }
+        let is_mixed = pairs.values().any(|nodes| nodes.len() > 1);
+        // A pod that may run on either of two nodes need not take the same one.
+        let may_mix = !spec.same_node || pairs.values().flatten().any(|nodes| nodes.len() > 1);
+        Invariant::Planned.require(may_mix || !is_mixed, "has builds on different nodes")?;
+        if is_mixed {
+            self.history.cover("mixed nodes");
+        }
+        let is_told = judgement
+            .verdict_cause
+            .contains("the builds ran on different");
+        Invariant::Judged.require(is_told == is_mixed, "is wrong about its builds' nodes")
     }
 
     /// A Run that has just ended shows what its Analysis found.

@@ -3,6 +3,7 @@
 use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
 use super::attempts::{start_timeout, timeout};
+use super::objects::is_object;
 use super::{about, is_current, reason};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::history::PodRecord;
@@ -58,6 +59,7 @@ impl World {
         Invariant::Explained.require(is_current(object), "has no current status")?;
         match object {
             Object::BenchmarkJob(job) => self.check_wait(job).unwrap_or(Ok(())),
+            Object::Run(run) => self.check_outlives_command(run),
             Object::Analysis(it) if self.is_overdue(it) == Some(true) => {
                 Invariant::Explained.violated("is past its deadline")
             }
@@ -79,6 +81,9 @@ impl World {
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
             return Some(Invariant::Explained.require(shown.is_some(), "waits in silence"));
         };
+        if is_object(spec) {
+            return Some(Self::check_object_wait(job, made, spec, self.now));
+        }
         let pods = self.history.pods_of(made.meta.uid);
         let records = pods.filter(|it| self.cluster.is_live_pod(it.uid));
         let blockers = records.clone().filter_map(|record| record.blocker);

@@ -1,13 +1,14 @@
 //! Checks of each write: when it is sent, and when it lands.
 
 use benchfold_core::ActionId;
-use benchfold_events::{Action, Kind, Object, StoreRequest, Uid, keys};
+use benchfold_events::{Action, Kind, Object, StopReason, StoreRequest, Uid, keys};
 
+use super::commands::copy_of;
 use super::{about, is_final, placement};
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::history::{Child, History};
 use crate::simulator::trace::describe_action;
-use crate::simulator::{CheckResult, Invariant, Pid, World};
+use crate::simulator::{CheckResult, Fault, Invariant, Pid, World};
 
 impl History {
     /// Records the children that the status of `new` lists, which must not be created again.
@@ -102,7 +103,7 @@ impl World {
     fn check_write_to(&self, object: &Object, action: &Action) -> CheckResult {
         let made_by_us = match object.kind() {
             Kind::Job | Kind::Pod => object.meta().label(keys::OWNER_UID).is_some(),
-            _ => object.meta().owner.is_some(),
+            _ => object.meta().owner.is_some() || copy_of(object).is_some(),
         };
         match action {
             Action::WriteStatus(_, status) => {
@@ -113,6 +114,7 @@ impl World {
                 Invariant::Settles.require(written != *object, "gets the status that it has")
             }
             _ if !made_by_us => Invariant::Ours.violated("is not ours to change"),
+            Action::Stop(run, StopReason::Abandoned) => self.check_abandonment(run.uid),
             Action::Delete(target, _)
                 if target.kind == Kind::Run
                     && self.external.policy.store
@@ -134,6 +136,12 @@ impl World {
         let meta = object.meta();
         let owner = || self.cluster.object(self.history.owner(meta.uid)?);
         let job = match object {
+            Object::Run(_) if copy_of(object).is_some() => {
+                let is_read = self.command_gone(meta.uid).is_some()
+                    || self.has_happened(Fault::ClockJump)
+                    || self.is_disturbed();
+                return Some(is_final(object) && is_read);
+            }
             Object::Run(_) => {
                 let Object::Scenario(scenario) = owner()? else {
                     return None;

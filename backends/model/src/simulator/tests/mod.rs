@@ -28,6 +28,7 @@ const MAX_FAILURES_SHOWN: usize = 40;
 pub(super) fn world_of(seed: u64) -> World {
     let mut random = Random::new(seed);
     let mut manifests = generator::manifests(&mut random);
+    generator::setup::extend(&mut manifests, &mut random);
     let has_store = generator::history::extend(&mut manifests, &mut Random::new(!seed));
     let timings = PodTimings {
         start_up: Span::millis(800),
@@ -63,6 +64,7 @@ pub(super) fn world_of(seed: u64) -> World {
     }
     world.queue_analysis_edits();
     world.queue_automation_edits();
+    world.queue_commands();
     if has_store {
         world.queue_history_edits();
     }
@@ -224,6 +226,12 @@ fn every_seed_keeps_the_invariants() {
         "contended lock",
         "tuned trial",
         "custom sample",
+        "trials beside a failed setup",
+        "deleted object",
+        "pinned pod",
+        "mixed nodes",
+        "abandoned Run",
+        "pruned copy",
         "pinned image",
         "changed image",
         "pod stopped for the next",

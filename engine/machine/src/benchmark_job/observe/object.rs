@@ -75,9 +75,13 @@ impl Observer<'_, '_> {
         if let Some(observation) = self.mixed_images(pods) {
             return Some(observation);
         }
-        for (pod, state) in pods {
+        for it @ (pod, state) in pods {
+            let container = self.container_of(pod);
+            if let Some(observation) = self.companion_failure(it, &container) {
+                return Some(observation);
+            }
             if let PodState::Failed(failure) = state {
-                let (container, sample) = (self.container_of(pod), Sample::default());
+                let sample = Sample::default();
                 return Some(self.fail_with_tail(pod, &container, failure.clone(), sample));
             }
         }

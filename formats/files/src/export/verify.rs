@@ -56,15 +56,16 @@ fn depends_on_redacted_text(machine: &Controller, decision: &Decision<Controller
     }
 }
 
-/// Whether the values are equal wherever `hidden` has no redacted text.
-fn equal_except_redacted(hidden: &Value, other: &Value) -> bool {
-    match (hidden, other) {
+/// Whether the values are equal wherever neither has redacted text.
+fn equal_except_redacted(one: &Value, other: &Value) -> bool {
+    match (one, other) {
         (Value::String(text), _) if text.contains(HIDDEN) => true,
+        (Value::String(_), Value::String(text)) if text.contains(HIDDEN) => true,
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal_except_redacted(a, b))
         }
         (Value::Object(a), Value::Object(b)) => (a.keys().merge(b.keys()).dedup())
-            .all(|name| equal_except_redacted(&hidden[name], &other[name])),
-        _ => hidden == other,
+            .all(|name| equal_except_redacted(&one[name], &other[name])),
+        _ => one == other,
     }
 }

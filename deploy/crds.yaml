@@ -3750,7 +3750,9 @@ spec:
                       description: Where a service step can be reached.
                       properties:
                         host:
-                          description: The address of its first pod, or the cluster IP of a Kubernetes Service.
+                          description: >-
+                            The address of its first pod, or the cluster IP of a Kubernetes Service. Empty
+                            if it has neither.
                           type: string
                         hosts:
                           description: The addresses of all of its pods.
@@ -3760,6 +3762,9 @@ spec:
                         name:
                           description: The name of its object, if the step has a `resource`.
                           type: string
+                      required:
+                      - host
+                      - hosts
                       type: object
                     description: The services that are ready, by step name.
                     type: object
@@ -4258,7 +4263,9 @@ spec:
                 description: Where a service can be reached, once it has been ready.
                 properties:
                   host:
-                    description: The address of its first pod, or the cluster IP of a Kubernetes Service.
+                    description: >-
+                      The address of its first pod, or the cluster IP of a Kubernetes Service. Empty
+                      if it has neither.
                     type: string
                   hosts:
                     description: The addresses of all of its pods.
@@ -4268,6 +4275,9 @@ spec:
                   name:
                     description: The name of its object, if the step has a `resource`.
                     type: string
+                required:
+                - host
+                - hosts
                 type: object
             type: object
         required:

@@ -33,7 +33,7 @@ fn parse_trigger_kind(text: &str) -> Result<TriggerKind, String> {
     (TriggerKind::ALL.into_iter().find(is_named)).ok_or(format!("expected one of {names}"))
 }
 
-fn parse_custom_kind(text: &str) -> Result<String, String> {
+pub(crate) fn parse_custom_kind(text: &str) -> Result<String, String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_word = |word: &str| !word.is_empty() && word.chars().all(is_allowed);
     match text.split('.').all(is_word) {

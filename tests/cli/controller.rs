@@ -55,6 +55,13 @@ fn an_installation_that_could_not_work_is_refused() {
         ("--namespaced", "--namespace <NAME>"),
         ("--namespaced -n a --node-tuning", "cannot be used with"),
         ("--allow-kind *.apps", "PLURAL.GROUP"),
+        ("--allow-kind secrets", "never create secrets"),
+        ("--allow-kind serviceaccounts", "they grant rights"),
+        (
+            "--allow-kind roles.rbac.authorization.k8s.io",
+            "they grant rights",
+        ),
+        ("--allow-kind configmap", "did you mean `configmaps`"),
         ("--triggers secret", "configmap"),
         ("--shard a,b", "lower-case"),
         ("--allow-destination https://a", "*.DOMAIN"),

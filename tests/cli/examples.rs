@@ -60,6 +60,19 @@ fn the_fio_sweep_names_the_best_depth_for_each_block_size() {
 }
 
 #[test]
+fn each_storage_class_is_filled_once_and_read_with_each_block_size() {
+    let short = ["runtime=20ms", "size=2m", "direct=0"];
+    let Some(status) = example("storage-classes", "fio", &short) else {
+        return;
+    };
+    assert_eq!(results(&status, "disk/read/iops", "1/s", 3).len(), 6);
+    let all = status["results"].as_array().unwrap().iter();
+    let fills = all.filter(|it| it["step"] == "prefill");
+    let classes = Vec::from_iter(fills.map(|it| &it["parameters"]["class"]));
+    assert_eq!(classes, ["standard", "premium"]);
+}
+
+#[test]
 fn the_iperf3_client_measures_its_server() {
     let Some(status) = example("iperf3", "iperf3", &["seconds=1", &free_port()]) else {
         return;

@@ -286,3 +286,63 @@ fn a_target_in_another_unit_than_its_metrics_is_refused() {
         assert_eq!(ran.stderr.contains(&cause), code == 2, "{}", ran.stderr);
     }
 }
+
+/// The image and the command of each trial's Job.
+fn trials(text: &str, flags: &str) -> Vec<String> {
+    let flags = Vec::from_iter(flags.split(' ').chain(["-o", "json"]));
+    let plan = plan(text, &flags).exits(0).json();
+    let jobs = plan["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .skip(1)
+        .map(container);
+    jobs.map(|it| format!("{} {}", it["image"], it["command"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn flags_change_builds_axes_and_repetitions() {
+    let flags =
+        "--build head.image={{pr}} --build head.requests=007 --matrix clients=3 --repetitions 1";
+    assert_eq!(
+        trials(SWEEP, flags),
+        ["cache:7.2 [load,3,100]", "{{pr}} [load,3,007]"]
+    );
+    let dotted = SWEEP.replace("name: head", "name: v7.4");
+    let flags = "--build v7.4.image=x --matrix requests=1.10,2 --matrix clients=8 --repetitions 1";
+    assert_eq!(
+        trials(&dotted, flags),
+        [
+            "cache:7.2 [load,8,1.10]",
+            "x [load,8,1.10]",
+            "cache:7.2 [load,8,2]",
+            "x [load,8,2]"
+        ]
+    );
+}
+
+#[test]
+fn an_exclusion_holds_for_as_long_as_its_value_does() {
+    let text = SWEEP.replace("  repetitions: 2", "  exclude: [{clients: 64}]");
+    assert_eq!(trials(&text, "--matrix clients=64,9").len(), 2);
+    assert_eq!(trials(&text, "--matrix clients=8,9").len(), 4);
+}
+
+#[test]
+fn a_flag_that_matches_nothing_is_refused_with_a_suggestion() {
+    for (flags, hint) in [
+        ("--build haed.image=x", "did you mean `head`"),
+        ("--build head.imgae=x", "did you mean `image`"),
+        ("--build image=x", "expected BUILD.NAME=VALUE"),
+        ("--matrix client=1", "did you mean `clients`"),
+        ("--matrix clients=1,,2", "has an empty value"),
+        ("--matrix clients=1,1", "spec.matrix[0].values"),
+        ("--set clients=1", "use --matrix clients=V1,V2"),
+        ("--set image=x", "use --build BUILD.image=VALUE"),
+        ("--repetitions 0", "--repetitions"),
+    ] {
+        let flags = Vec::from_iter(flags.split(' '));
+        plan(SWEEP, &flags).exits(2).says(hint);
+    }
+}

@@ -94,6 +94,8 @@ fn run_writes_each_format_and_report_gives_the_same_from_the_log() {
     assert_eq!(ran.stdout, sandbox.text("summary"));
 
     let words = Vec::from_iter(ran.stdout.split_whitespace()).join(" ");
+    // The columns on noise give way if the rows of `duration` happen to be wide.
+    let words = words.replace(" NOISE DETECTS", "");
     assert!(words.contains("INTERVAL latency 1 base 3 102"), "{words}");
     assert!(
         words.contains("3 head 3 362 ± 2 +19.9% +19.8% to +20.0% Regression"),

@@ -1,7 +1,9 @@
 //! `benchfold run` on this host.
 
+mod best;
 mod pods;
 mod refusals;
+mod setup;
 #[cfg(target_os = "linux")]
 mod stopping;
 

@@ -26,8 +26,8 @@ const INSTALLATIONS: [(&str, &str); 7] = [
         "watchWorkloads=true,nodeTuning=true,triggers={configmap,deployment,statefulset,build}",
     ),
     (
-        "--allow-kind jobsets.jobset.x-k8s.io --allow-destination *.test:443",
-        "allowKinds={jobsets.jobset.x-k8s.io},allowDestinations={*.test:443}",
+        "--allow-kind jobsets.jobset.x-k8s.io --allow-kind persistentvolumeclaims --allow-destination *.test:443",
+        "allowKinds={jobsets.jobset.x-k8s.io,persistentvolumeclaims},allowDestinations={*.test:443}",
     ),
 ];
 
@@ -69,7 +69,13 @@ fn the_chart_gives_what_manifests_prints() {
             assert_eq!(rendered[&name], object, "{name} with {flags}");
         }
     }
-    for values in ["replicas=2", "replica=1", "allowKinds={*.apps}"] {
+    for values in [
+        "replicas=2",
+        "replica=1",
+        "allowKinds={*.apps}",
+        "allowKinds={secrets}",
+        "allowKinds={roles.rbac.authorization.k8s.io}",
+    ] {
         let template = ["template", "deploy", "--set", values];
         assert!(run(cluster::helm().args(template), "").is_err(), "{values}");
     }
@@ -136,12 +142,11 @@ fn rights_have_no_wildcard_and_come_only_with_their_feature() {
             );
         }
     }
-    let mut of_store = rights("");
-    let without = rights("--no-store");
-    of_store.retain(|it| !without.contains(it));
-    assert_eq!(of_store, ["get nodes."]);
-    let defaults = without.join("\n");
-    for word in ["nodes", "configmaps", "apps", "openshift", "jobset"] {
+    let defaults = rights("");
+    let of_nodes = Vec::from_iter(defaults.iter().filter(|it| it.contains("nodes")));
+    assert_eq!(of_nodes, ["get nodes."]);
+    let defaults = defaults.join("\n");
+    for word in ["persistent", "configmaps", "apps", "openshift", "jobset"] {
         assert!(!defaults.contains(word), "{word}");
     }
     for (name, object) in printed("--namespaced --triggers configmap") {

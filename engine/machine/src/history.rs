@@ -323,3 +323,19 @@ fn spec_digest(spec: &ScenarioSpec) -> String {
     parts.sort_all_objects();
     Fingerprint::of(&parts.to_string()).to_string()
 }
+
+/// Where a Run goes whose spec was changed for it alone, as by giving these `parameters`. It
+/// measures something else than the history does, so it goes to a branch of its own, unless the
+/// `given` history or one of the parameters says where it belongs.
+pub fn one_off_history<'a>(
+    spec: &ScenarioSpec,
+    mut parameters: impl Iterator<Item = &'a str>,
+    mut given: History,
+) -> History {
+    let labels = usage(spec);
+    let places = [&given.suite, &given.branch, &given.testbed, &given.commit];
+    if parameters.all(|it| labels.get(it).is_none()) && places.iter().all(|it| it.is_none()) {
+        given.branch = Some("one-off".to_owned());
+    }
+    given
+}

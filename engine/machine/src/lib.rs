@@ -54,14 +54,16 @@ mod workload;
 pub use benchmark_job::combine_pods;
 pub use controller::Controller;
 pub use experiment::{Experiment, PlannedJob};
-pub use history::{Destination, record_of_saved_run, render_history, scope_of_run};
+pub use history::{
+    Destination, one_off_history, record_of_saved_run, render_history, scope_of_run,
+};
 pub use judge::Reference;
 pub use judge::objective::good_direction;
 pub use judge::region::bounds as target_bounds;
 pub use judge::scoring::judge_values;
 pub use profile::declared::check_profile;
 pub use run::summarise;
-pub use scenario::{literal_history, one_off_history, spec_to_copy};
+pub use scenario::{literal_history, spec_to_copy};
 pub use state::Key;
 pub use template::{as_text, is_pod_template, render_query};
 pub use unmanaged::{status_of_job, status_of_pod};

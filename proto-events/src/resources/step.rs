@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{CustomResource, ImageDigest, Parameters, Results, Span, is_default};
 
@@ -184,20 +184,25 @@ pub enum Stage {
 
 /// Where a service step can be reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
 pub struct Service {
-    /// The address of its first pod, or the cluster IP of a Kubernetes Service.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    /// The address of its first pod, or the cluster IP of a Kubernetes Service. Empty if it has neither.
     pub host: String,
     /// The addresses of all of its pods.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
     /// The name of its object, if the step has a `resource`.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
 }
 
 impl Service {
+    /// What a template can name. Asking for the address of a volume is thus an error.
+    pub fn to_template_value(&self) -> Value {
+        match self.hosts.is_empty() {
+            true => json!({"name": self.name}),
+            false => json!(self),
+        }
+    }
+
     /// A service at these addresses, if it has any.
     pub fn new(hosts: Vec<String>, name: Option<String>) -> Self {
         let host = hosts.first().cloned().unwrap_or_default();

@@ -8,7 +8,7 @@ use benchfold_report::Exit;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::flags::cluster;
+use crate::flags::{cluster, policy};
 use crate::terminal::output;
 
 const DEFAULT_NAMESPACE: &str = "benchfold-system";
@@ -64,7 +64,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = TRIGGERS)]
     triggers: Vec<String>,
     /// Let steps create objects of this kind; may be repeated
-    #[arg(long, value_name = "PLURAL.GROUP", value_parser = plural_and_group)]
+    #[arg(long, value_name = "PLURAL[.GROUP]", value_parser = policy::parse_custom_kind)]
     allow_kind: Vec<String>,
     /// Let Scenarios label nodes
     #[arg(long, conflicts_with = "namespaced")]
@@ -79,14 +79,6 @@ fn image(text: &str) -> Result<String, &'static str> {
     (!text.is_empty() && text.chars().all(is_allowed) && !text.contains("://"))
         .then(|| text.to_owned())
         .ok_or("expected an image such as registry.example/benchfold:1.0")
-}
-
-fn plural_and_group(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_allowed);
-    (text.contains('.') && text.split('.').all(is_word))
-        .then(|| text.to_owned())
-        .ok_or("expected PLURAL.GROUP, such as jobsets.jobset.x-k8s.io")
 }
 
 impl Args {

@@ -40,7 +40,12 @@ fn fields_that_need_a_cluster_are_refused_with_their_place() {
         refuses(steps(main, json!({})), &complaint);
     }
     let volumes = json!({"volumes": [{"name": "a", "configMap": {"name": "b"}}]});
-    refuses(steps(json!({}), volumes), "spec.volumes[0].configMap: ");
+    refuses(
+        steps(json!({}), volumes),
+        "spec.volumes[0]: a local run cannot give the ConfigMap `b`",
+    );
+    let volumes = json!({"volumes": [{"name": "a", "secret": {"secretName": "b"}}]});
+    refuses(steps(json!({}), volumes), "spec.volumes[0].secret: ");
 }
 
 #[test]

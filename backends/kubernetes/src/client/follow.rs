@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use benchfold_events::{Kind, Object, Reason, Target, keys};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep_until};
 
 use super::tracker::Tracker;
 use super::{RunError, RunUpdate};
@@ -21,11 +21,13 @@ pub(super) async fn follow_run(
     let jobs = owned_by(run, Kind::BenchmarkJob);
     let mut tracker = Tracker::start(cluster, run);
     let (mut watches_jobs, mut is_cancelled, mut has_ended) = (false, false, false);
-    let mut is_wait_explained = false;
+    let (mut is_wait_explained, mut last_status) = (false, None);
+    let mut quiet_since = Instant::now();
     while !has_ended {
         let change = tokio::select! {
             change = tracker.next() => change,
-            () = sleep(IDLE_WARNING_AFTER), if !is_wait_explained => {
+            () = sleep_until(quiet_since + IDLE_WARNING_AFTER), if !is_wait_explained => {
+                quiet_since = Instant::now();
                 if is_idle(cluster, run).await {
                     is_wait_explained = true;
                     report(RunUpdate::Note(&format!(
@@ -46,12 +48,17 @@ pub(super) async fn follow_run(
         let deleted = || RunError::Failed(format!("Run {} was deleted before it ended", run.name));
         let object = change.ok_or_else(deleted)?;
         if let Object::Run(run) = &object {
+            // Our own heartbeat is no sign of the controller.
+            if last_status.replace(run.status.clone()).as_ref() == Some(&run.status) {
+                continue;
+            }
             let common = run.status.as_ref().map(|it| &it.common);
             has_ended = common.is_some_and(|it| it.phase.is_final());
             let reason = common.and_then(|it| it.reason);
             is_wait_explained =
                 reason.is_some_and(|it| !it.is_routine() && it != Reason::Cancelled);
         }
+        quiet_since = Instant::now();
         report(RunUpdate::Observed(object));
         if !std::mem::replace(&mut watches_jobs, true) {
             tracker.watch(Kind::BenchmarkJob, jobs.clone());

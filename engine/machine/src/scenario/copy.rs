@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use benchfold_events::{History, RunRequest, Scenario, ScenarioSpec};
+use benchfold_events::{RunRequest, Scenario, ScenarioSpec};
 
 use super::request;
 
@@ -18,20 +18,4 @@ pub fn spec_to_copy(scenario: &Scenario) -> Result<Arc<ScenarioSpec>, String> {
         true => Err("its triggers have not given a build yet".to_owned()),
         false => Ok(request::spec_for(&request, spec)),
     }
-}
-
-/// Where a Run goes whose spec was changed for it alone, as by giving these `parameters`. It
-/// measures something else than the history does, so it goes to a branch of its own, unless the
-/// `given` history or one of the parameters says where it belongs.
-pub fn one_off_history<'a>(
-    spec: &ScenarioSpec,
-    mut parameters: impl Iterator<Item = &'a str>,
-    mut given: History,
-) -> History {
-    let labels = crate::history::usage(spec);
-    let places = [&given.suite, &given.branch, &given.testbed, &given.commit];
-    if parameters.all(|it| labels.get(it).is_none()) && places.iter().all(|it| it.is_none()) {
-        given.branch = Some("one-off".to_owned());
-    }
-    given
 }

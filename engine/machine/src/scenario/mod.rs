@@ -19,7 +19,7 @@ use crate::inspect::{copy_of, is_run_finished, is_stored, needs_finalizer, pendi
 use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::{names, profile, state};
-pub use copy::{one_off_history, spec_to_copy};
+pub use copy::spec_to_copy;
 pub use request::literal_history;
 use triggers::TriggerError;
 

@@ -162,7 +162,9 @@ fn history_for(scenario: &Meta, spec: &ScenarioSpec, request: &RunRequest) -> Hi
     let given = given.unwrap_or_default();
     match parameters.is_empty() {
         true => given,
-        false => super::one_off_history(spec, parameters.keys().map(String::as_str), given),
+        false => {
+            crate::history::one_off_history(spec, parameters.keys().map(String::as_str), given)
+        }
     }
 }
 

@@ -239,7 +239,12 @@ impl<'a> WorkloadSpec<'a> {
                 ("step", json!(placement.step)),
                 ("trial", json!(placement.trial)),
                 ("repetition", json!(placement.repetition)),
-                ("services", json!(placement.services)),
+                (
+                    "services",
+                    (placement.services.iter())
+                        .map(|(name, it)| (name, it.to_template_value()))
+                        .collect(),
+                ),
             ]);
         }
         let known = built_in.into_iter().filter(|(_, value)| !value.is_null());

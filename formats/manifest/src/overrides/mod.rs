@@ -154,7 +154,8 @@ fn axis_values(
         let list = list.first().map_or(Value::Null, |node| node.value());
         return Ok(items(&list).cloned().collect());
     }
-    let value = |text: &str| match items(old).find(|it| *it == text || it.to_string() == text) {
+    let written = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+    let value = |text: &str| match items(old).find(|it| written(it) == text) {
         Some(known) => Ok(known.clone()),
         None if text.is_empty() => Err("has an empty value; expected NAME=V1,V2".to_owned()),
         None => parameter::typed(&setting.name, text, &Value::Null, uses),

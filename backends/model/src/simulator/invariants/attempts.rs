@@ -3,24 +3,16 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Phase, Reason, Span, Uid,
+    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Phase, Reason, Uid,
 };
 use itertools::Itertools;
 
-use super::objects::is_object;
+use super::{is_object, start_timeout, timeout};
 use crate::simulator::environment::output::MARKER;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 const MAX_DISRUPTIONS: usize = 5;
-
-pub(super) fn timeout(spec: &BenchmarkJobSpec) -> Span {
-    spec.timeout.unwrap_or(Span::seconds(24 * 3600))
-}
-
-pub(super) fn start_timeout(spec: &BenchmarkJobSpec) -> Span {
-    spec.start_timeout.unwrap_or(Span::seconds(600))
-}
 
 impl World {
     pub(super) fn check_job(

@@ -2,8 +2,8 @@
 
 use benchfold_events::{Object, Run, Span, Time, Uid, keys};
 
+use super::MAX_LAG;
 use super::is_final;
-use super::waits::MAX_LAG;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// The longest that a Run may outlive its command.

@@ -17,10 +17,27 @@ mod verdicts;
 mod waits;
 mod writes;
 
-use benchfold_events::{BenchmarkJob, Event, Kind, Object, Phase, Placement, Reason};
+use benchfold_events::{
+    BenchmarkJob, BenchmarkJobSpec, Event, Kind, Object, Phase, Placement, Reason, Span,
+};
 
 use super::trace::name;
 use super::{CheckResult, Fault, Invariant, Violation, World};
+
+/// How far a status may lag. A Run writes its progress once a second, and a kubelet rounds times.
+const MAX_LAG: Span = Span::millis(1500);
+
+fn timeout(spec: &BenchmarkJobSpec) -> Span {
+    spec.timeout.unwrap_or(Span::seconds(24 * 3600))
+}
+
+fn start_timeout(spec: &BenchmarkJobSpec) -> Span {
+    spec.start_timeout.unwrap_or(Span::seconds(600))
+}
+
+fn is_object(spec: &BenchmarkJobSpec) -> bool {
+    spec.service && spec.resource.is_some()
+}
 
 /// The name of an objective that compares a duration with a size, and so must never pass.
 pub(crate) const WRONG_UNIT: &str = "misfit";

@@ -4,16 +4,11 @@ use benchfold_events::{
     Attempt, BenchmarkJob, BenchmarkJobSpec, Job, Object, Reason, Span, Time, Uid, Unbound,
 };
 
-use super::attempts::{start_timeout, timeout};
-use super::waits::MAX_LAG;
+use super::{MAX_LAG, is_object, start_timeout, timeout};
 use crate::simulator::{CheckResult, Fault, Invariant, World};
 
 /// How long a claim that a pod holds is waited for.
 const DELETE_TIMEOUT: Span = Span::seconds(300);
-
-pub(super) fn is_object(spec: &BenchmarkJobSpec) -> bool {
-    spec.service && spec.resource.is_some()
-}
 
 impl World {
     pub(super) fn is_object_of_step(&self, uid: Uid) -> bool {

@@ -8,8 +8,8 @@ use benchfold_events::{
 };
 use serde_json::Value;
 
+use super::MAX_LAG;
 use super::setup::{job_count, serves};
-use super::waits::MAX_LAG;
 use super::{about, placement};
 use crate::simulator::environment::output::{MARKER, NOISE};
 use crate::simulator::{CheckResult, Fault, Invariant, World};

@@ -9,8 +9,8 @@ use benchfold_events::{
 };
 use itertools::Itertools;
 
+use super::MAX_LAG;
 use super::setup::job_count;
-use super::waits::MAX_LAG;
 use super::{WRONG_UNIT, is_final, placement};
 use crate::simulator::environment::output::{SPEED, is_slow};
 use crate::simulator::environment::provider::ingestion_delay;

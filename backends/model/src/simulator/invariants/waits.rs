@@ -2,15 +2,10 @@
 
 use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
-use super::attempts::{start_timeout, timeout};
-use super::objects::is_object;
-use super::{about, is_current, reason};
+use super::{MAX_LAG, about, is_current, is_object, reason, start_timeout, timeout};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
-
-/// How far a status may lag. A Run writes its progress once a second, and a kubelet rounds times.
-pub(super) const MAX_LAG: Span = Span::millis(1500);
 
 /// How long a stop, and how long a timeout, may wait for an output that is slow to read.
 const MAX_STOP_DELAY: Span = Span::seconds(2);

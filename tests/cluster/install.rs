@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::objects::claim;
 use crate::support::{Lab, Object, With, benchfold, cluster, run};
 
 fn controller_output(home: &Lab) -> String {
@@ -146,6 +147,7 @@ fn with_only_roles_it_names_a_missing_right_and_its_finalizers_can_be_released_w
         "manifests",
         "--namespaced",
         "--no-volume",
+        "--allow-kind=persistentvolumeclaims",
         "-n",
         &lab.namespace,
     ]);
@@ -158,6 +160,11 @@ fn with_only_roles_it_names_a_missing_right_and_its_finalizers_can_be_released_w
     assert!(!is_ready(&lab.only("pods")));
     kubectl("apply", &manifests);
     lab.wait_for("pods", is_ready);
+
+    lab.apply_steps("volume", &[claim("absent"), lab.step("read", "true")]);
+    lab.wait_for("runs", |it| it.message().contains(r#""absent" not found"#));
+    lab.kubectl(&["delete", "scenario", "volume", "--cascade=foreground"]);
+    assert!(lab.list("persistentvolumeclaims").is_empty());
 
     lab.apply(&with_teardown(&lab, "unfinished"));
     lab.wait_for_starts(1);

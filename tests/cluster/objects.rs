@@ -42,7 +42,7 @@ fn object(name: &str, manifest: Value) -> Value {
     json!({"name": name, "service": true, "resource": {"manifest": manifest}})
 }
 
-fn claim(class: &str) -> Value {
+pub(crate) fn claim(class: &str) -> Value {
     let spec = json!({
         "storageClassName": class, "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": "1Gi"}},

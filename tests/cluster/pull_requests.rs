@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::run_command::ended_with;
 use crate::support::{Lab, Object, Process, With, run};
 
 /// A gate whose builds report their parameter `qps`, give or take one.
@@ -49,12 +50,6 @@ fn start(lab: &Lab, branch: &str, threshold: &str, flags: &str) -> Process {
             > count
     });
     process
-}
-
-#[track_caller]
-fn ended_with(mut process: Process, code: i32) -> Value {
-    assert_eq!(process.exit_code(), Some(code), "{}", process.stderr());
-    serde_json::from_str(&process.stdout()).unwrap()
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn run_step(lab: &Lab, step: Value) -> Process {
 
 /// The Run that it printed.
 #[track_caller]
-fn ended_with(mut process: Process, code: i32) -> Value {
+pub(crate) fn ended_with(mut process: Process, code: i32) -> Value {
     assert_eq!(process.exit_code(), Some(code), "{}", process.stderr());
     serde_json::from_str(&process.stdout()).unwrap()
 }

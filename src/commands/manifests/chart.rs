@@ -15,8 +15,7 @@ const TEMPLATES: &str = concat!(
 );
 
 /// Those of Helm's functions that the templates use. [`call`] implements them.
-const HELM_FUNCTIONS: &str =
-    "dict fail has include int list merge nindent omit quote replace splitn ternary toJson";
+const HELM_FUNCTIONS: &str = "dict fail has include int list merge nindent omit quote replace splitn ternary toJson trimSuffix";
 
 static CHART: LazyLock<Template> = LazyLock::new(|| {
     let mut chart = Template::new("chart");
@@ -88,6 +87,9 @@ fn call(function: &str, args: &[Value]) -> Option<Value> {
         }
         ("ternary", [yes, _, Bool(true)]) => yes.clone(),
         ("ternary", [_, no, Bool(false)]) => no.clone(),
+        ("trimSuffix", [String(end), String(text)]) => {
+            text.strip_suffix(end).unwrap_or(text).into()
+        }
         _ => return None,
     })
 }

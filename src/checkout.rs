@@ -21,6 +21,9 @@ const BRANCH_VARIABLES: &str = "GITHUB_REF_NAME GITHUB_REF CI_COMMIT_REF_NAME CI
 const TARGET_BRANCH_VARIABLES: &str = "GITHUB_BASE_REF CI_MERGE_REQUEST_TARGET_BRANCH_NAME \
     CHANGE_TARGET SYSTEM_PULLREQUEST_TARGETBRANCH BUILDKITE_PULL_REQUEST_BASE_BRANCH \
     BITBUCKET_PR_DESTINATION_BRANCH CIRCLE_PR_NUMBER";
+/// Each is a pull request's number, or has it as in `refs/pull/7/merge`.
+const PULL_REQUEST_VARIABLES: &str = "GITHUB_REF CI_MERGE_REQUEST_IID CHANGE_ID BUILDKITE_PULL_REQUEST \
+    CIRCLE_PR_NUMBER SYSTEM_PULLREQUEST_PULLREQUESTID BITBUCKET_PR_ID";
 /// What stands for the branch of code that is on none.
 pub(crate) const NO_BRANCH: [&str; 3] = [DETACHED, UNCOMMITTED, UNKNOWN];
 const DETACHED: &str = "detached";
@@ -65,6 +68,17 @@ pub(crate) fn defaults(given: &History, against: Option<&str>) -> History {
 pub(crate) fn branch() -> Option<String> {
     let head = hash_of("HEAD");
     branch_of_job(head.as_deref()).or(head.map(|head| branch_of(&head, &head)))
+}
+
+/// The number of the CI job's pull request.
+pub(crate) fn pull_request() -> Option<u64> {
+    let value = variable(PULL_REQUEST_VARIABLES)?;
+    value
+        .trim_start_matches("refs/pull/")
+        .split('/')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The commit that git knows by this name.

@@ -31,14 +31,16 @@ fn definition(lab: &Lab, threshold: &str) -> Value {
     )
 }
 
-/// Starts the gate for a branch, and waits until its Run exists.
+/// Starts the gate for a branch, or for a pull request such as `main#7`, and waits until its Run exists.
 fn start(lab: &Lab, branch: &str, threshold: &str, flags: &str) -> Process {
     let count = lab.list("runs").len();
     let file = format!("{branch}-{count}");
     let text = format!("{}\n---\n{}", gate(lab), definition(lab, threshold));
     std::fs::write(lab.file(&file), text).unwrap();
     let mut command = lab.benchfold(&["run", &file, "--backend=kubernetes", "-ojson"]);
+    let (branch, number) = branch.split_once('#').unwrap_or((branch, ""));
     command
+        .env("GITHUB_REF", format!("refs/pull/{number}/merge"))
         .args(["--branch", branch])
         .args(flags.split_whitespace());
     let process = Process::start(&mut command, &lab.file(&file));
@@ -112,6 +114,7 @@ fn replace_cancels_the_earlier_run_of_its_branch_and_no_other() {
     let outdated = start(&lab, "pr-1", "5%", "--set gate=never");
     lab.wait_for_starts(1);
     let other = start(&lab, "pr-2", "5%", short);
+    let fork = start(&lab, "pr-2#9", "5%", short);
     let latest = start(&lab, "pr-1", "5%", short);
     let run = ended_with(outdated, 3);
     assert_eq!(run.standing(), ("Cancelled", "Superseded"));
@@ -120,7 +123,7 @@ fn replace_cancels_the_earlier_run_of_its_branch_and_no_other() {
         "the Run was replaced by a later one of its branch"
     );
     lab.release("open");
-    for process in [other, latest] {
+    for process in [other, fork, latest] {
         assert_eq!(ended_with(process, 4).standing().0, "Succeeded");
     }
 }
@@ -148,10 +151,17 @@ fn a_later_build_is_pinned_to_the_node_of_the_first() {
     let lab = Lab::new();
     let spec = json!({
         "builds": [{"name": "base"}, {"name": "head"}], "sameNode": true, "parallelism": 2,
+        "setup": [lab.step("server", "hold never").with("/service", true).with("/forEach", json!(["build"]))],
         "steps": [lab.step("load", "true")],
     });
     lab.apply(&lab.manifest("Scenario", "pair", spec));
     assert_eq!(lab.finished_run("pair", 1).standing(), ("Succeeded", ""));
+    let jobs = lab.list("benchmarkjobs");
+    let pinned = Vec::from_iter(
+        jobs.iter()
+            .map(|it| it.items("/spec/placement/nodes").len()),
+    );
+    assert_eq!(pinned, [0, 1, 0, 1]);
     let pod = lab.wait_for("pods", |it| it["spec"]["affinity"].is_object());
     let required =
         &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];

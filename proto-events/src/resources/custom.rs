@@ -282,6 +282,9 @@ impl CustomResource {
         let kind = kind.ok_or_else(|| wrong("kind", "must be a kind's name, as plain text"))?;
         let singular = kind.to_lowercase();
         let plural = match (&self.plural, singular.strip_suffix('y')) {
+            (Some(_), _) if api_version == CustomKind::CORE => {
+                return Err(path.field("plural").error("a core kind needs none"));
+            }
             (Some(plural), _) if is_word(plural) && !plural.contains('.') => plural.clone(),
             (Some(_), _) => return Err(path.field("plural").error("must be one word")),
             (None, Some(stem)) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use benchfold_events::{FieldPath, History, Kind, Run, Scenario, decode, keys};
 use benchfold_kubernetes::{Cluster, LoneRun, RunSource, RunUpdate, apply, run_and_wait};
-use benchfold_machine::{Experiment, literal_history, one_off_history, scope_of_run, spec_to_copy};
+use benchfold_machine::{
+    Experiment, literal_history, one_off_history, scope_of_run, spec_to_copy, spec_warnings,
+};
 use benchfold_manifest::SpecOverrides;
 use itertools::Itertools;
 use serde_json::json;
@@ -103,14 +105,20 @@ fn copy(
         let cause = format!("Scenario {name} starts no Run until `suspend` is false");
         return Err(Failure::failed(cause));
     }
-    let history = one_off_history(&spec, overrides.names(), given.clone());
+    let history = match overrides.is_empty() {
+        true => given.clone(),
+        false => one_off_history(&spec, overrides.names(), given.clone()),
+    };
     let own = &mut Arc::make_mut(&mut spec).history;
     *own = Some(literal_history(&history).or(own.take().unwrap_or_default()));
     let mut spec = json!(spec);
     overrides.apply_to(&mut spec).map_err(bad_input)?;
-    decode(&spec, &FieldPath::spec())
+    let experiment = decode(&spec, &FieldPath::spec())
         .and_then(|spec| Experiment::check(name, &Arc::new(spec)))
         .map_err(|error| bad_input(error.to_string()))?;
+    for warning in spec_warnings(experiment.spec()) {
+        output::note(format_args!("warning: Scenario {name}: {warning}"));
+    }
     let named = (given.branch.clone()).or_else(checkout::branch);
     let labels = scenario.meta.labels.iter();
     Ok(LoneRun {
@@ -146,7 +154,11 @@ fn branch(named: Option<String>, replaces: bool) -> Result<Option<String>> {
         None if replaces => Err(Failure::bad_input(
             "--replace cancels the Runs of the same branch, and none is known; give --branch",
         )),
-        branch => Ok(branch),
+        // Two forks may call their branches alike.
+        branch => Ok(branch.map(|branch| match checkout::pull_request() {
+            Some(number) => format!("{branch} (#{number})"),
+            None => branch,
+        })),
     }
 }
 

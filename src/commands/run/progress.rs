@@ -127,17 +127,22 @@ impl Progress {
     /// A running job's, preferring an unusual one, or else what the Run or Analysis waits for.
     fn current_state(&self) -> Option<State> {
         let jobs = self.running.iter().filter_map(|at| self.tracker.job(*at));
-        let states = jobs.filter_map(|job| {
+        let jobs = jobs.filter_map(|job| {
             let status = job.status.as_ref()?;
-            let reason = status.common.reason;
             let has_ended = status.attempts.last().is_some_and(|it| it.end.is_some());
-            Some(State {
-                label: self.tracker.describe(job),
-                detail: reason.map_or("running".into(), |_| reason_and_message(&status.common)),
-                is_routine: has_ended || reason.is_none_or(Reason::is_routine),
-            })
+            let is_routine = has_ended || status.common.reason.is_none_or(Reason::is_routine);
+            Some((job, &status.common, is_routine))
         });
-        states.max_by_key(|state| !state.is_routine).or_else(|| {
+        let state = jobs
+            .max_by_key(|it| !it.2)
+            .map(|(job, common, is_routine)| State {
+                label: self.tracker.describe(job),
+                detail: common
+                    .reason
+                    .map_or("running".into(), |_| reason_and_message(common)),
+                is_routine,
+            });
+        state.or_else(|| {
             let run = self.tracker.common().filter(|it| !it.phase.is_final())?;
             // The Run's other reasons are about a job, whose own status is more recent.
             let is_own = matches!(

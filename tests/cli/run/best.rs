@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::measuring;
+use super::{measuring, with};
 use crate::Sandbox;
 
 /// The more clients, the more requests a second, and the more errors.
@@ -36,6 +36,17 @@ fn no_cell_is_the_best_if_each_misses_an_objective() {
     let ran = Sandbox::new().run_scenario(sweep(-1), &[]).exits(1);
     assert!(!ran.stdout.contains("  best\n"), "{}", ran.stdout);
     ran.prints("no cell");
+}
+
+#[test]
+fn a_cell_is_held_to_the_objectives_of_its_setup() {
+    let mut spec = sweep(1);
+    let fill = measuring("fill", r#"echo '{"errors": {{ clients - 2 }} }'"#);
+    spec["setup"] = json!([with(fill, json!({"forEach": ["clients"]}))]);
+    spec["analysis"]["objectives"][0]["step"] = json!("fill");
+    let run = Sandbox::new().run_scenario(spec, &["-o", "json"]).exits(1);
+    let best = &run.json()["status"]["best"][0];
+    assert_eq!(best["parameters"], json!({"clients": 3}));
 }
 
 #[test]

@@ -75,6 +75,31 @@ fn a_misused_for_each_is_refused_with_a_remedy() {
     }
 }
 
+#[test]
+fn a_default_does_not_silently_stand_in_for_what_the_trials_get() {
+    let spec = json!({
+        "parameters": {"size": 1},
+        "builds": [{"name": "a"}, {"name": "b"}],
+        "setup": [step("fill", "echo {{ size }}")],
+        "steps": [step("load", "echo {{ size }}")],
+    });
+    let ran = Sandbox::new().run_scenario(spec.clone(), &["--matrix", "size=2,3"]);
+    ran.exits(2).says("add `size` to the step's `forEach`");
+    let ran = Sandbox::new().run_scenario(spec, &["--build", "b.size=2"]);
+    ran.exits(0).says("it runs with the default of `size`");
+}
+
+#[test]
+fn one_sample_for_each_build_is_refused_as_a_comparison() {
+    let objective = json!({"name": "x", "step": "compile", "metric": "duration", "regression": {}});
+    let spec = with(
+        sweep("true"),
+        json!({"analysis": {"objectives": [objective]}}),
+    );
+    let ran = Sandbox::new().run_scenario(spec, &[]);
+    ran.exits(2).says("one sample cannot show a regression");
+}
+
 fn object(name: &str, kind: &str, fields: Value) -> Value {
     let manifest = with(json!({"apiVersion": "v1", "kind": kind}), fields);
     json!({"name": name, "service": true, "resource": {"manifest": manifest}})

@@ -25,10 +25,12 @@ pub(super) fn warning(
     let measured = measured.flat_map(|it| it.succeeded.iter().chain(it.measured.iter()));
     let slots = measured.filter_map(|index| experiment.slot(index));
     let mut ran_on = Vec::new();
-    for slot in slots.filter(|it| it.stage == Stage::Trial) {
+    // A server of the setup is measured too.
+    for slot in
+        slots.filter(|it| it.stage == Stage::Trial || it.stage == Stage::Setup && it.step.service)
+    {
         let nodes_at = |index| Some(&state.last_job_status(run.meta.uid, index)?.nodes[..]);
-        let partner = experiment.earlier_partners(&slot).next();
-        let theirs = partner.and_then(|group| nodes_at(group.start + slot.position as u32));
+        let theirs = experiment.partner_jobs(&slot).next().and_then(nodes_at);
         let pair = theirs.zip(nodes_at(slot.index)).map(<[_; 2]>::from);
         ran_on.extend(pair.filter(|[a, b]| a != b && !a.is_empty() && !b.is_empty()));
     }

@@ -14,7 +14,7 @@ mod start;
 
 use benchfold_events::{
     Attempt, AttemptEnd, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, CustomResource,
-    FieldPath, Kind, Phase, Pod, Policy, Reason, Span, Status, StopReason, Time, keys,
+    FieldPath, Kind, Phase, Pod, Policy, Reason, Span, Stage, Status, StopReason, Time, keys,
 };
 
 use crate::inspect::stop_annotation;
@@ -194,6 +194,14 @@ impl Reconciler<'_> {
             }
             (observation, _) => observation,
         };
+        // The next build's server may have to join this one.
+        let mut placement = self.workload.spec.placement.iter();
+        if matches!(observation, Observation::Serving(..))
+            && observer.served.is_none()
+            && placement.any(|it| it.stage == Stage::Setup && it.build.is_some())
+        {
+            self.status.nodes = observer.service_sample(attempt, uid).nodes;
+        }
         // The digests are stored with other changes, as they are not worth a write of their own.
         match observation {
             Observation::AwaitingRead | Observation::InProgress(_) => {}

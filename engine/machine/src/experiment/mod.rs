@@ -262,6 +262,14 @@ impl Experiment {
             .map(|number| self.jobs_of(number..number + 1))
     }
 
+    /// The same job of each earlier build, the latest first. Teardown has no partners.
+    pub(crate) fn partner_jobs(&self, slot: &JobSlot) -> impl Iterator<Item = u32> {
+        let builds = slot.variant.build.filter(|_| slot.stage == Stage::Setup);
+        let of_setup = (slot.index - builds.unwrap_or(0)..slot.index).rev();
+        let of_trials = self.earlier_partners(slot);
+        of_setup.chain(of_trials.map(|group| group.start + slot.position as u32))
+    }
+
     /// The jobs of a slot's step, build and cell, in all rounds.
     pub(crate) fn repetitions_of(&self, slot: &JobSlot) -> impl Iterator<Item = u32> + use<'_> {
         let offset = slot.index - slot.group.start;

@@ -57,6 +57,22 @@ impl<'a> Grid<'a> {
         Self::new(cells.collect(), builds.copied().collect())
     }
 
+    /// For each position, the position of the job that a setup or teardown step has for it.
+    pub(super) fn positions_in(&self, step: &Step) -> Vec<Option<u32>> {
+        let own = self.of_step(step);
+        let all = self.cells.iter().cartesian_product(&self.builds);
+        let position = |(cell, build): (&Parameters, &Option<&str>)| {
+            let mut cell = cell.clone();
+            cell.0.retain(|axis, _| step.is_for_each(axis));
+            let key = (
+                build.filter(|_| step.is_for_each(Step::BUILD)),
+                pairs(&cell).collect(),
+            );
+            Some(*own.positions.get(&key)? as u32)
+        };
+        all.map(position).collect()
+    }
+
     /// The position of a result of the trials.
     pub(crate) fn position(&self, result: &MetricResult) -> Option<u32> {
         let key = (result.build.as_deref(), pairs(&result.parameters).collect());
@@ -170,9 +186,8 @@ pub(super) fn cases_of<'a>(
             .flat_map(|it| it.spec.all_steps());
         let spec = all_steps.find_map(|(it, _)| (it.name == step).then_some(it));
         let parser = spec.and_then(|it| it.results.parser);
-        let own = spec
-            .filter(|_| in_trials.is_none())
-            .map(|it| trials.of_step(it));
+        let around = spec.filter(|_| in_trials.is_none());
+        let own = around.map(|it| trials.of_step(it));
         let grid = own.as_ref().unwrap_or(trials);
         let (cells, builds, positions) = (&grid.cells, &grid.builds, &grid.positions);
         let positioned = |(key, row): (&_, &&'a _)| Some((*positions.get(key)?, *row));
@@ -222,7 +237,8 @@ pub(super) fn cases_of<'a>(
                 objective,
                 row,
                 against,
-                position: in_trials.map(|_| at as u32),
+                position: Some(at as u32),
+                around,
                 misses_target,
             });
         }

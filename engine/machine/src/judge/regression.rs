@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Better, Check, Comparison, Grade, Metric, MetricResult, Objective, SeriesKey,
+    Better, Check, Comparison, Grade, Metric, MetricResult, Objective, SeriesKey, Step,
 };
 use benchfold_statistics::{
     CompareInput, CompareOptions, Direction, Finding, Look, PointNoise, compare_all,
@@ -21,8 +21,10 @@ pub(super) struct Case<'a> {
     pub(super) objective: &'a Objective,
     pub(super) row: Option<&'a MetricResult>,
     pub(super) against: CompareWith<'a>,
-    /// The position of its build and cell, if it is about the trials.
+    /// The position of its build and cell among those of its step.
     pub(super) position: Option<u32>,
+    /// Its step, if that is of the setup or teardown.
+    pub(super) around: Option<&'a Step>,
     /// The base's check does not show this.
     pub(super) misses_target: bool,
 }
@@ -46,6 +48,7 @@ impl<'a> Case<'a> {
             row: None,
             against: CompareWith::Nothing,
             position: None,
+            around: None,
             misses_target: false,
         }
     }

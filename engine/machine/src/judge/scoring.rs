@@ -40,7 +40,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let is_within = best.any(|it| it.within_objectives);
     let mut candidates = Vec::from_iter((0..grid.size()).filter(|_| is_within));
     let objectives = all().zip(cases).map(|(it, cases)| ObjectiveResult {
-        missed_by: take_missing(&mut candidates, it, &cases),
+        missed_by: take_missing(&mut candidates, it, &cases, &grid),
         ..result_of(it, cases)
     });
     let objectives = Vec::from_iter(objectives);
@@ -107,10 +107,14 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 }
 
 /// Takes those builds and cells out of `candidates` that are not shown to meet the objective.
-fn take_missing(candidates: &mut Vec<u32>, objective: &Objective, cases: &[Case]) -> Indexes {
+fn take_missing(
+    candidates: &mut Vec<u32>,
+    objective: &Objective,
+    cases: &[Case],
+    grid: &Grid,
+) -> Indexes {
     let mut missing = Indexes::default();
-    let is_of_setup = |it: &Case| it.position.is_none() && it.row.is_some();
-    if !has_criterion(objective) || cases.iter().any(is_of_setup) {
+    if candidates.is_empty() || !has_criterion(objective) {
         return missing;
     }
     let mut is_met = BTreeMap::new();
@@ -118,7 +122,14 @@ fn take_missing(candidates: &mut Vec<u32>, objective: &Objective, cases: &[Case]
         let holds = case.check.result <= Grade::Warning && !case.misses_target;
         *is_met.entry(case.position).or_insert(true) &= holds;
     }
-    for at in candidates.extract_if(.., |at| is_met.get(&Some(*at)) != Some(&true)) {
+    // An objective reads the trials, or else one step of the setup or teardown.
+    let around = cases.iter().find_map(|it| it.around);
+    let positions = around.map(|step| grid.positions_in(step));
+    let misses = |at: &mut u32| {
+        let own = positions.as_ref().map_or(Some(*at), |it| it[*at as usize]);
+        is_met.get(&own) != Some(&true)
+    };
+    for at in candidates.extract_if(.., misses) {
         missing.insert(at, at);
     }
     missing

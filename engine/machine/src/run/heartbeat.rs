@@ -11,7 +11,7 @@ use crate::planner::Planner;
 const CHECK_INTERVAL: Span = Span::seconds(30);
 const MAX_MISSED: u32 = 2;
 /// The longest that a Run outlives its command.
-pub(super) const TIMEOUT: Span = Span::seconds(30 * (MAX_MISSED as u64 + 1));
+pub(super) const TIMEOUT: Span = Span::millis(CHECK_INTERVAL.as_millis() * (MAX_MISSED as u64 + 1));
 
 /// Returns true if it stops the Run. That write must then land before any other.
 pub(super) fn check(planner: &mut Planner, run: &Run, status: &mut RunStatus) -> bool {

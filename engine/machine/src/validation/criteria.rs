@@ -203,6 +203,11 @@ pub fn check_criteria_fit(
         if objective.regression.is_none() {
             continue;
         }
+        let is_per_build = steps.iter().all(|step| step.is_for_each(Step::BUILD));
+        if is_per_build && (scenario.builds.len() > 1 || !scenario.triggers.is_empty()) {
+            let cause = "its step runs once for each build, and one sample cannot show a regression; use a `target`, or measure it in `steps`";
+            return refuse(&path, "regression", cause);
+        }
         let has_base = scenario.builds.len() > 1
             || !scenario.triggers.is_empty()
             || scenario.profile.is_some()

@@ -87,7 +87,10 @@ pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<FieldError> {
     let uses = ParameterUses::of(spec);
     let unused = uses.unused();
     let unused = unused.map(|it| it.path.error(uses.why_unused(it.name)));
-    unused.chain(unsubstituted(spec)).collect()
+    unused
+        .chain(defaults_outside_trials(spec))
+        .chain(unsubstituted(spec))
+        .collect()
 }
 
 /// An axis, or the first build's parameter of that name, that changes nothing.
@@ -154,6 +157,24 @@ impl<'a> ParameterUses<'a> {
         let mut reported = BTreeSet::new();
         (axes.chain(of_builds)).filter(move |it| reported.insert(it.name) && !self.is_read(it.name))
     }
+}
+
+/// A warning for each setup or teardown step that gets a default, where the trials get other values.
+fn defaults_outside_trials(spec: &ScenarioSpec) -> impl Iterator<Item = FieldError> {
+    let axes = spec.matrix.iter().map(|it| (&it.name, &*it.name));
+    let of_builds = spec.builds.iter().flat_map(|it| it.parameters.0.keys());
+    let varied = BTreeMap::from_iter(axes.chain(of_builds.map(|it| (it, Step::BUILD))));
+    let steps = spec.all_steps();
+    let steps = steps.filter(|(step, _)| spec.steps.iter().all(|it| it.name != step.name));
+    steps.filter_map(move |(step, path)| {
+        let usage = TemplateUsage::of([&json!([step.template, step.resource])]);
+        let (name, axis) = varied.iter().find(|(name, axis)| {
+            usage.get(name).is_some() && !step.is_for_each(axis) && !step.parameters.0.contains_key(**name)
+        })?;
+        Some(path.error(format!(
+            "it runs with the default of `{name}`, and the trials with other values; add `{axis}` to its `forEach`, or set `{name}` in its `parameters`"
+        )))
+    })
 }
 
 /// A warning for each value that has `{{` in a field where expressions are not evaluated.

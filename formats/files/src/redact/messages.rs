@@ -9,7 +9,7 @@ use super::HIDDEN;
 /// Each is followed by another message of Benchfold's.
 const PREFIXES: [&str; 7] = [
     r"\d+ jobs failed; the first",
-    r"(\w+ )?step [a-z0-9-]+( of trial \d+| for [\w ,.=-]+)?",
+    r"(\w+ )?step [a-z0-9-]+( of trial \d+| for ([\w ,.=/%+-]|:\w)+)?",
     r"it did not start within the startTimeout of \w+",
     r"\w+ [a-z0-9.-]+ went on after a failure",
     r"Analysis [a-z0-9.-]+",

@@ -125,6 +125,8 @@ fn set_axis(
             None => {
                 let axis = json!({"name": name, "values": values});
                 spec["matrix"] = items(&spec["matrix"]).cloned().chain([axis]).collect();
+                // Or a setup step would run with the default, for trials with other values.
+                spec["parameters"].as_object_mut().map(|it| it.remove(name));
             }
         }
         is_found = true;

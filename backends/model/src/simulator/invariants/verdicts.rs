@@ -147,13 +147,19 @@ impl World {
         }
         let mut pairs = BTreeMap::<_, BTreeSet<_>>::new();
         for (job, it) in jobs.iter().filter_map(|job| Some((job, placement(job)?))) {
-            let nodes = job
-                .status
-                .as_ref()
-                .map(|it| &it.nodes)
-                .filter(|_| it.stage == Stage::Trial);
+            let step = spec
+                .setup
+                .iter()
+                .position(|step| step.name == it.step && step.service);
+            let step = step.filter(|_| it.build.is_some());
+            let pair = match step {
+                Some(step) => (it.index - job_count(spec, &spec.setup[..step])) / 2,
+                None => it.trial.div_ceil(2),
+            };
+            let nodes = job.status.as_ref().map(|it| &it.nodes);
+            let nodes = nodes.filter(|_| it.stage == Stage::Trial || step.is_some());
             pairs
-                .entry((it.trial.div_ceil(2), &it.step))
+                .entry((pair, &it.step))
                 .or_default()
                 .extend(nodes.filter(|it| !it.is_empty()));
         }

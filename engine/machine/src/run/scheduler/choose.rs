@@ -31,7 +31,9 @@ impl Scheduler<'_, '_> {
         let analysis = experiment.spec.analysis.as_ref();
         let criteria = analysis.and_then(|it| state.criteria(&run.meta.namespace, it).ok());
         let mut criteria = criteria.unwrap_or_default();
-        criteria.objectives.retain(|it| it.query.is_none());
+        // More trials give no more samples of a setup step.
+        let is_in_trials = |step: &String| experiment.is_in_trials(step);
+        (criteria.objectives).retain(|it| it.query.is_none() && it.step.iter().all(is_in_trials));
         let status = RunStatus {
             progress: self.progress.clone(),
             ..run.status.clone().unwrap_or_default()

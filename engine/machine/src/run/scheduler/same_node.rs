@@ -13,9 +13,8 @@ impl Scheduler<'_, '_> {
     /// The nodes on which the job's step ran for an earlier build.
     pub(super) fn nodes_of_partner(&self, slot: &JobSlot) -> Option<Vec<String>> {
         let (state, run) = (self.planner.state, self.run.meta.uid);
-        let partners = self.experiment.earlier_partners(slot);
-        let partners = partners.take_while(|_| self.experiment.spec.same_node);
-        let jobs = partners.map(|group| group.start + slot.position as u32);
+        let jobs = self.experiment.partner_jobs(slot);
+        let jobs = jobs.take_while(|_| self.experiment.spec.same_node);
         let mut statuses = jobs.filter_map(|index| state.last_job_status(run, index));
         Some(statuses.find(|it| !it.nodes.is_empty())?.nodes.clone())
     }

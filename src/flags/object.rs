@@ -49,21 +49,30 @@ impl FromStr for KindAndName {
 }
 
 impl ObjectArgs {
+    /// A Scenario's name also means the lone Runs that are copies of it.
     pub(crate) fn matches(&self, object: &Object) -> bool {
-        self.matches_kind_and_namespace(object) && object.meta().name == self.name.1
+        self.name_of(object) == Some(&self.name.1)
     }
 
-    fn matches_kind_and_namespace(&self, object: &Object) -> bool {
-        let namespace = self.namespace.as_ref();
-        object.kind() == self.name.0 && namespace.is_none_or(|it| *it == object.meta().namespace)
+    /// The name that `object` has for this kind, if it is in the namespace.
+    fn name_of<'a>(&self, object: &'a Object) -> Option<&'a String> {
+        let name = match (self.name.0, object) {
+            (Kind::Scenario, Object::Run(run)) => run.spec.get().ok()?.copy_of.as_ref(),
+            (kind, _) => (object.kind() == kind).then_some(&object.meta().name),
+        };
+        name.filter(|_| {
+            self.namespace
+                .iter()
+                .all(|it| *it == object.meta().namespace)
+        })
     }
 }
 
 /// Finds the object that KIND/NAME means in a log, where several may have had that name.
 pub(crate) struct ObjectResolver<'a> {
     wanted: &'a ObjectArgs,
-    /// The UID and namespace of each match, in order of appearance.
-    found: Vec<(Uid, String)>,
+    /// The kind, UID and namespace of each match, in order of appearance.
+    found: Vec<(Kind, Uid, String)>,
     other_names: BTreeSet<String>,
 }
 
@@ -81,20 +90,22 @@ impl<'a> ObjectResolver<'a> {
             return;
         };
         let meta = object.meta();
-        if self.wanted.matches(object) && self.found.iter().all(|(uid, _)| *uid != meta.uid) {
-            self.found.push((meta.uid, meta.namespace.clone()));
-        } else if self.wanted.matches_kind_and_namespace(object)
-            && self.other_names.len() < MAX_OTHER_NAMES
-        {
-            self.other_names.insert(meta.name.clone());
+        if self.wanted.matches(object) && self.found.iter().all(|it| it.1 != meta.uid) {
+            self.found
+                .push((object.kind(), meta.uid, meta.namespace.clone()));
+        } else if self.other_names.len() < MAX_OTHER_NAMES {
+            self.other_names
+                .extend(self.wanted.name_of(object).cloned());
         }
     }
 
+    /// A Scenario itself comes before its copies.
     pub(crate) fn latest(&self) -> Result<Uid> {
         let KindAndName(kind, name) = &self.wanted.name;
-        let namespaces = self.found.iter().map(|(_, it)| it.as_str());
-        check_one_namespace(*kind, name, namespaces.collect())?;
-        let Some(((uid, _), earlier)) = self.found.split_last() else {
+        let has_own = self.found.iter().any(|it| it.0 == *kind);
+        let found = Vec::from_iter(self.found.iter().filter(|it| it.0 == *kind || !has_own));
+        check_one_namespace(*kind, name, found.iter().map(|it| &*it.2).collect())?;
+        let Some(((kind, uid, _), earlier)) = found.split_last() else {
             let known = self.other_names.iter().map(String::as_str);
             let unknown = FieldError::unknown(&kind.to_string(), name, known);
             return Err(Failure::bad_input(format!(
@@ -104,7 +115,7 @@ impl<'a> ObjectResolver<'a> {
         if !earlier.is_empty() {
             output::note(format_args!(
                 "note: {} {kind}s have had this name; this is the last",
-                self.found.len()
+                found.len()
             ));
         }
         Ok(*uid)

@@ -16,7 +16,7 @@ pub(crate) struct OverrideFlags {
     #[arg(long, value_name = "NAME=V1,V2")]
     matrix: Vec<ParameterOverride>,
     /// Run this many trials of each build and cell
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |it: &str| it.parse::<NonZeroU32>().or(Err("expected a whole number, 1 or more")))]
     repetitions: Option<NonZeroU32>,
 }
 

@@ -340,7 +340,12 @@ fn a_flag_that_matches_nothing_is_refused_with_a_suggestion() {
         ("--matrix clients=1,1", "spec.matrix[0].values"),
         ("--set clients=1", "use --matrix clients=V1,V2"),
         ("--set image=x", "use --build BUILD.image=VALUE"),
-        ("--repetitions 0", "--repetitions"),
+        ("--build head.clients=1", "use --matrix clients=V1,V2"),
+        (
+            "--matrix clients=1 --matrix clients=2",
+            "another flag sets it too",
+        ),
+        ("--repetitions 0", "1 or more"),
     ] {
         let flags = Vec::from_iter(flags.split(' '));
         plan(SWEEP, &flags).exits(2).says(hint);

@@ -35,11 +35,24 @@ fn each_run_of_a_file_or_a_name_measures_anew_and_prints_its_results() {
         assert_eq!(printed.samples("try"), [expected]);
     }
     assert_eq!(lab.list("scenarios"), [] as [Value; 0]);
+    lab.stop_controller();
+    let mut explain = lab.benchfold(&["explain", "scenario/direct", "log"]);
+    let explained = crate::support::run(&mut explain, "").unwrap();
+    assert!(explained.starts_with("Run "), "{explained}");
+    lab.start_controller();
     lab.apply_steps("direct", &[step]);
     lab.finished_run("direct", 1);
     let printed = ended_with(run(&lab, "scenario/direct"), 0);
     assert_eq!(printed["spec"]["number"], 2);
     assert_eq!(printed.samples("try"), [4.0]);
+
+    let start = |name: &str| {
+        let mut command = lab.benchfold(&["run", "scenario/direct", "-ojson"]);
+        Process::start(&mut command, &lab.file(name))
+    };
+    for process in ["a", "b", "c"].map(start) {
+        assert!(ended_with(process, 0).samples("try")[0] > 4.0);
+    }
 }
 
 #[test]

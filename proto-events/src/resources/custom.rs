@@ -88,12 +88,12 @@ impl CustomKind {
     pub const SERVICES: &str = "services";
     const CORE: &str = "v1";
     /// The other core kinds hold secrets, grant rights, or belong to the whole cluster.
-    const CORE_KINDS: [&str; 5] = [
-        Self::CLAIMS,
-        Self::CONFIG_MAPS,
-        Self::SERVICES,
-        "limitranges",
-        "resourcequotas",
+    const CORE_KINDS: [(&str, &str); 5] = [
+        ("PersistentVolumeClaim", Self::CLAIMS),
+        ("ConfigMap", Self::CONFIG_MAPS),
+        ("Service", Self::SERVICES),
+        ("LimitRange", "limitranges"),
+        ("ResourceQuota", "resourcequotas"),
     ];
     /// The groups whose objects grant rights, issue credentials, or change what the API accepts.
     const PRIVILEGED_GROUPS: [&str; 11] = [
@@ -118,12 +118,13 @@ impl CustomKind {
     /// Refuses a kind, given as `PLURAL.GROUP` or a core kind's `PLURAL`, that no step may create.
     pub fn check_name(name: &str) -> Result<(), String> {
         let never = |what| Err(format!("a step may never create {name}, as {what}"));
+        let core = Self::CORE_KINDS.map(|(_, plural)| plural);
         match name.split_once('.') {
-            None if Self::CORE_KINDS.contains(&name) => Ok(()),
+            None if core.contains(&name) => Ok(()),
             None if name == "secrets" => never("no Secret may enter the log"),
             None if name == "serviceaccounts" => never("they grant rights"),
             None => {
-                let known = FieldError::unknown("core kind", name, Self::CORE_KINDS);
+                let known = FieldError::unknown("core kind", name, core);
                 Err(format!("{known} (other kinds are written PLURAL.GROUP)"))
             }
             Some((_, crate::keys::GROUP)) => never("they are Benchfold's own"),
@@ -297,6 +298,13 @@ impl CustomResource {
             plural,
         };
         CustomKind::check_name(&kind.to_string()).map_err(|cause| wrong("kind", &cause))?;
+        let core = CustomKind::CORE_KINDS.map(|(kind, _)| kind);
+        if api_version == CustomKind::CORE && !core.contains(&&*kind.kind) {
+            return Err(wrong(
+                "kind",
+                &FieldError::unknown("kind", &kind.kind, core),
+            ));
+        }
         Ok(kind)
     }
 }

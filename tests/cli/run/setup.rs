@@ -149,6 +149,10 @@ fn an_object_that_cannot_be_had_here_or_anywhere_is_refused() {
         (object("x", "Secret", json!({})), "never create secrets"),
         (object("x", "Service", json!({})), "needs a cluster"),
         (
+            object("x", "Configmap", json!({})),
+            "did you mean `ConfigMap`",
+        ),
+        (
             object("x", "ConfigMap", outside),
             "is not a ConfigMap's key",
         ),

@@ -45,7 +45,7 @@ pub fn status(kind: Kind, status: &CommonStatus) -> Description {
     // An owner mostly repeats what its child says.
     let is_routine = match kind {
         Kind::Scenario => !is_own,
-        Kind::Run => !is_own && !phase.is_final(),
+        Kind::Run => !is_own && !phase.is_final() && reason != Some(Reason::WaitingForLock),
         _ => !phase.is_final() && reason.is_none_or(Reason::is_routine),
     };
     let text = format!("{}: {}", phase_and_reason(phase, reason), status.message);

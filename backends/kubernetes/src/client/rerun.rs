@@ -83,9 +83,17 @@ impl<'a> Rerun<'a> {
             else {
                 return Err(failed("was deleted before its Run started"));
             };
-            number = self.run_number(&scenario).or(number);
+            // Plain requests that come together get one Run.
+            let has_joined =
+                self.is_same_spec(&scenario) && is_plain(&self.written) && is_plain(&scenario);
+            let of_other = || run_number(&scenario, &scenario).filter(|_| has_joined);
+            number = run_number(&self.written, &scenario)
+                .or(number)
+                .or_else(of_other);
             let status = scenario.status.clone().unwrap_or_default();
-            if let Some(run) = status.latest_run.filter(|run| Some(run.number) == number) {
+            let is_ours =
+                |it: u64| number.is_some_and(|ours| it == ours || has_joined && it > ours);
+            if let Some(run) = status.latest_run.filter(|run| is_ours(run.number)) {
                 return Ok(Target {
                     kind: Kind::Run,
                     namespace: meta.namespace.clone(),
@@ -94,7 +102,10 @@ impl<'a> Rerun<'a> {
                     version: Version::default(),
                 });
             }
-            if !self.is_unchanged(&scenario) {
+            if !self.is_unchanged(&scenario)
+                && !has_joined
+                && !status.request.is_some_and(|it| is_ours(it.number))
+            {
                 let what = "was edited or rerun by someone else before this Run started";
                 return Err(failed(what));
             }
@@ -117,19 +128,14 @@ impl<'a> Rerun<'a> {
         }
     }
 
-    fn is_unchanged(&self, scenario: &Scenario) -> bool {
-        let written = &self.written;
-        scenario.meta.uid == written.meta.uid
-            && scenario.fingerprint == written.fingerprint
-            && scenario.meta.annotation(keys::RERUN) == written.meta.annotation(keys::RERUN)
+    fn is_same_spec(&self, scenario: &Scenario) -> bool {
+        scenario.meta.uid == self.written.meta.uid
+            && scenario.fingerprint == self.written.fingerprint
     }
 
-    /// Our Run's number, if the controller has accepted the request.
-    fn run_number(&self, scenario: &Scenario) -> Option<u64> {
-        let request = scenario.status.as_ref()?.request.as_ref()?;
-        let rerun = (self.written.meta.annotation(keys::RERUN)).map(Fingerprint::of);
-        (request.rerun == rerun && request.revision == self.written.fingerprint)
-            .then_some(request.number)
+    fn is_unchanged(&self, scenario: &Scenario) -> bool {
+        self.is_same_spec(scenario)
+            && scenario.meta.annotation(keys::RERUN) == self.written.meta.annotation(keys::RERUN)
     }
 
     /// Reverts our write, and fails with `reason`. If the controller has accepted the request
@@ -156,7 +162,7 @@ impl<'a> Rerun<'a> {
         let url = ResourceUrl::of(&self.written.meta.target(Kind::Scenario));
         let mut manifest = api.get(&url).await?;
         let current = scenario(&manifest)?;
-        let number = self.run_number(&current);
+        let number = run_number(&self.written, &current);
         if number.is_some() || !self.is_unchanged(&current) {
             return Ok(number);
         }
@@ -164,6 +170,23 @@ impl<'a> Rerun<'a> {
         api.replace(&url, &manifest).await?;
         Ok(None)
     }
+}
+
+/// The number of the Run that `asking` asked for, if the controller has accepted that in `scenario`.
+fn run_number(asking: &Scenario, scenario: &Scenario) -> Option<u64> {
+    let request = scenario.status.as_ref()?.request.as_ref()?;
+    let rerun = asking.meta.annotation(keys::RERUN).map(Fingerprint::of);
+    (request.rerun == rerun && request.revision == asking.fingerprint).then_some(request.number)
+}
+
+/// Whether its rerun comes without parameters or a history of its own.
+fn is_plain(scenario: &Scenario) -> bool {
+    let own = [keys::SET, keys::HISTORY].map(|key| scenario.meta.annotation(key));
+    let mut own = own
+        .into_iter()
+        .flatten()
+        .flat_map(serde_json::from_str::<Value>);
+    (scenario.meta.annotation(keys::RERUN)).is_some_and(|rerun| own.all(|it| it["rerun"] != rerun))
 }
 
 pub(super) fn no_scenario(namespace: &str, name: &str) -> RunError {

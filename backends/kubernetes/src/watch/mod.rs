@@ -124,6 +124,8 @@ pub(crate) fn spawn<T: From<Event> + Send + 'static>(
     };
     cluster.runtime.spawn(async move {
         tokio::select! {
+            // A connection that closes as the command ends is no failure.
+            biased;
             () = watch.sender.closed() => {}
             () = watch.run() => {}
         }

@@ -69,7 +69,13 @@ impl SpecOverrides {
         specs: &mut [&mut Value],
         uses: &TemplateUsage,
     ) -> Result<(), String> {
-        for it in &self.matrix {
+        for (at, it) in self.matrix.iter().enumerate() {
+            let mut others = self.matrix[..at].iter().chain(&self.parameters);
+            if others.any(|other| other.name == it.name) {
+                return Err(format!(
+                    "--matrix {it}: another flag sets it too; give all its values here, as in {it}=V1,V2"
+                ));
+            }
             set_axis(specs, it, uses).map_err(|cause| format!("--matrix {it}: {cause}"))?;
         }
         for it in &self.builds {
@@ -192,6 +198,11 @@ fn set_build(
             _ if names_in(spec, "builds").all(|it| it != build) => continue,
             Some((_, old)) => Some(parameter::typed(key, &setting.text, old, uses)?),
             None if key == "commit" => None,
+            None if names_in(spec, "matrix").any(|it| it == key) => {
+                return Err(format!(
+                    "`{key}` belongs to the matrix; use --matrix {key}=V1,V2"
+                ));
+            }
             None => {
                 let known = parameters.iter().map(|(name, _)| name.as_str());
                 return Err(FieldError::unknown(

@@ -100,7 +100,11 @@ impl Progress {
     fn numbered(&self, text: &str) -> String {
         let (done, total) = self.count();
         let width = total.to_string().len();
-        safe_line(format_args!("[{done:>width$}/{total}] {text}"))
+        match total {
+            // A Run that waits for a lock has not counted its jobs yet.
+            0 => safe_line(text),
+            _ => safe_line(format_args!("[{done:>width$}/{total}] {text}")),
+        }
     }
 
     pub(super) fn print_line(&self, line: &str) {

@@ -49,23 +49,24 @@ fn depends_on_redacted_text(machine: &Controller, decision: &Decision<Controller
     match &decision.action {
         Action::Get(it) => it.uid == decision.key.uid && stored.to_string().contains(HIDDEN),
         Action::WriteStatus(_, status) if stored.is_object() => {
-            stored["updateTime"] = HIDDEN.into();
-            equal_except_redacted(&stored, &status.to_manifest())
+            let mut planned = status.to_manifest();
+            (stored["updateTime"], planned["updateTime"]) = (HIDDEN.into(), HIDDEN.into());
+            // Either may have hidden a message that the other shows.
+            equal_except_redacted(&stored, &planned) || equal_except_redacted(&planned, &stored)
         }
         _ => false,
     }
 }
 
-/// Whether the values are equal wherever neither has redacted text.
-fn equal_except_redacted(one: &Value, other: &Value) -> bool {
-    match (one, other) {
+/// Whether the values are equal wherever `hidden` has no redacted text.
+fn equal_except_redacted(hidden: &Value, other: &Value) -> bool {
+    match (hidden, other) {
         (Value::String(text), _) if text.contains(HIDDEN) => true,
-        (Value::String(_), Value::String(text)) if text.contains(HIDDEN) => true,
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal_except_redacted(a, b))
         }
         (Value::Object(a), Value::Object(b)) => (a.keys().merge(b.keys()).dedup())
-            .all(|name| equal_except_redacted(&one[name], &other[name])),
-        _ => one == other,
+            .all(|name| equal_except_redacted(&hidden[name], &other[name])),
+        _ => hidden == other,
     }
 }

@@ -351,3 +351,21 @@ fn a_flag_that_matches_nothing_is_refused_with_a_suggestion() {
         plan(SWEEP, &flags).exits(2).says(hint);
     }
 }
+
+#[test]
+fn each_claim_is_shown_with_its_class_and_is_the_one_that_its_pods_mount() {
+    let text = include_str!("../../examples/storage-classes.yaml");
+    plan(text, &[])
+        .exits(0)
+        .prints("disk (PersistentVolumeClaim)");
+    let all = plan(text, &["-o", "json"]).exits(0).json();
+    for (index, class) in ["standard", "premium"].into_iter().enumerate() {
+        let (claim, prefill) = (&all["items"][index], &all["items"][2 + index]);
+        assert_eq!(claim["spec"]["storageClassName"], class);
+        let volume = &prefill["spec"]["template"]["spec"]["volumes"][0];
+        assert_eq!(
+            volume["persistentVolumeClaim"]["claimName"],
+            claim["metadata"]["name"]
+        );
+    }
+}

@@ -10,7 +10,7 @@ use benchfold_events::{
 use serde_json::{Map, json};
 
 use crate::experiment::{Experiment, first_run};
-use crate::inspect;
+use crate::inspect::scenario_name;
 use crate::judge::objective::{good_direction, reads};
 use crate::template::{self, Meter, Variables};
 
@@ -60,7 +60,7 @@ impl Destination {
 
     /// A Run whose spec is invalid still leaves a gap, in its Scenario's own suite.
     pub(crate) fn of_run(run: &Run) -> Self {
-        let scenario = scenario_of(run);
+        let scenario = scenario_name(run);
         let spec = run.spec.get().ok();
         let own = spec.and_then(|it| Self::of(&it.scenario, &run.meta, scenario).ok());
         own.unwrap_or_else(|| Self {
@@ -76,11 +76,6 @@ impl Destination {
 /// Where a Run's results go.
 pub fn scope_of_run(run: &Run) -> Scope {
     Destination::of_run(run).scope
-}
-
-/// The label may hold only the start of a long name.
-fn scenario_of(run: &Run) -> Option<&str> {
-    inspect::scenario_of(run).or(run.meta.label(keys::SCENARIO))
 }
 
 fn render(text: &str, names: &Variables, path: FieldPath) -> Result<String, FieldError> {
@@ -137,7 +132,7 @@ pub fn render_history(object: &mut Object) -> Option<()> {
             (Arc::make_mut(spec), destination, Vec::new())
         }
         Object::Run(it) => {
-            let scenario = scenario_of(it).map(str::to_owned);
+            let scenario = scenario_name(it).map(str::to_owned);
             let Spec::Decoded(run) = &mut it.spec else {
                 return None;
             };

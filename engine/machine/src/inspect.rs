@@ -4,8 +4,8 @@
 
 use benchfold_events::{
     BenchmarkJob, Check, Comparison, Judgement, Kind, Meta, NotifyOn, Object, ObjectiveResult,
-    Phase, Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage, TuningStatus,
-    Uid, Verdict, Webhook, keys,
+    Phase, Policy, Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage,
+    TuningStatus, Uid, Verdict, Webhook, keys,
 };
 
 use crate::names;
@@ -63,6 +63,11 @@ pub(crate) fn scenario_of(run: &Run) -> Option<&str> {
     owner.map(|it| &*it.name).or(copy_of(run))
 }
 
+/// Like [`scenario_of`], but falls back on the label, which may hold only the start of a long name.
+pub(crate) fn scenario_name(run: &Run) -> Option<&str> {
+    scenario_of(run).or(run.meta.label(keys::SCENARIO))
+}
+
 pub(crate) fn analysis_name(run: &Run) -> String {
     names::child(&run.meta, "analysis")
 }
@@ -90,6 +95,11 @@ pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
 pub(crate) fn is_stored(run: &Run) -> bool {
     let storage = run.status.as_ref().and_then(|it| it.storage.as_ref());
     storage.is_some_and(|it| it.stored)
+}
+
+/// Whether its webhook or the store still needs a finished Run.
+pub(crate) fn awaits_delivery(run: &Run, policy: &Policy) -> bool {
+    pending_webhook(run).is_some() || policy.store && !is_stored(run)
 }
 
 pub(crate) fn locks_of(run: &Run) -> &[String] {

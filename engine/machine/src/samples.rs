@@ -201,10 +201,8 @@ fn last_trials_before_shared_service_died(
     experiment: &Experiment,
     progress: &Progress,
 ) -> BTreeSet<u32> {
-    let failed = progress.failed.iter();
-    let failed = failed.take_while(|it| experiment.setup().contains(it));
-    let is_service = |index: &u32| experiment.slot(*index).is_some_and(|it| it.step.service);
-    let dead = BTreeSet::from_iter(failed.filter(is_service));
+    let failed = experiment.failed_setup(progress);
+    let dead = BTreeSet::from_iter(failed.filter(|it| it.step.service).map(|it| it.index));
     if dead.is_empty() {
         return BTreeSet::new();
     }

@@ -13,11 +13,6 @@ pub(crate) fn non_empty(items: Vec<Value>) -> Option<Vec<Value>> {
     Some(items).filter(|items| !items.is_empty())
 }
 
-/// Escapes `text` so that a Benchfold template renders it unchanged.
-pub(crate) fn escape_template(text: &str) -> String {
-    text.replace("{{", "{{ '{{' }}")
-}
-
 /// Kubernetes treats a null field as absent.
 pub(crate) fn drop_nulls(value: &mut Value) {
     match value {

@@ -4,14 +4,14 @@
 //! ValdBenchmarkJob. If there is no such object it only warns, so a converted job has all its
 //! settings in the file.
 
-use benchfold_events::{FieldError, FieldPath, Kind};
+use benchfold_events::{FieldError, FieldPath, Kind, escape_template};
 use benchfold_manifest::to_pretty_yaml;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::Result;
 use crate::input_object::{InputObject, spec_field};
-use crate::json::{escape_template, set_opt, set_pod_counts};
+use crate::json::{set_opt, set_pod_counts};
 use crate::output::OutputObject;
 use crate::unique_names::UniqueNames;
 

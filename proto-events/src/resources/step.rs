@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{CustomResource, ImageDigest, Parameters, Results, Span, is_default};
+use crate::{CustomResource, ImageDigest, Parameters, Results, Span, TemplateUsage, is_default};
 
 /// A pod template. It is untyped, since `{{ … }}` may replace any value in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,6 +131,17 @@ impl Step {
     /// Whether `forEach` has this axis, or [`Self::BUILD`].
     pub fn is_for_each(&self, axis: &str) -> bool {
         self.for_each.iter().any(|it| it == axis)
+    }
+
+    /// The values of `cell` that its `forEach` names.
+    pub fn part_of(&self, mut cell: Parameters) -> Parameters {
+        cell.0.retain(|axis, _| self.is_for_each(axis));
+        cell
+    }
+
+    /// The names that its template or manifest uses.
+    pub fn usage(&self) -> TemplateUsage {
+        TemplateUsage::of([&json!([self.template, self.resource])])
     }
 }
 

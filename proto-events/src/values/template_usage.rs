@@ -1,9 +1,21 @@
-//! How the `{{ }}` expressions in a manifest use each name.
+//! How the `{{ }}` expressions in a manifest use each name, and how text is kept from being one.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::Value;
+
+const BRACES: &str = "{{ '{{' }}";
+
+/// A template that renders to exactly `text`.
+pub fn escape_template(text: &str) -> String {
+    text.replace("{{", BRACES)
+}
+
+/// The text that [`escape_template`] was given.
+pub fn unescape_template(template: &str) -> String {
+    template.replace(BRACES, "{{")
+}
 
 /// The usage of each name, and of each path such as `size.rows`. It errs on the side of finding a
 /// use: any word of an expression counts.

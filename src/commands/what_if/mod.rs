@@ -102,7 +102,7 @@ impl Args {
             );
         }
         let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
-        let summary = summarise(&run, &jobs);
+        let mut summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
         let reference = Reference::of(&run, profile, recorded.baselines.as_deref());
@@ -111,12 +111,12 @@ impl Args {
         let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
         exit = exit.worst(verdict::exit(&judgement));
 
-        // The best cell may depend on the objectives.
+        if spec.best.iter().any(|it| it.within_objectives) {
+            let mut rejudged = run.clone();
+            rejudged.status.get_or_insert_default().judgement = judgement.clone();
+            summary = summarise(&rejudged, &jobs);
+        }
         let status = run.status.get_or_insert_default();
-        let recorded = std::mem::replace(&mut status.judgement, judgement.clone());
-        let summary = summarise(&run, &jobs);
-        let status = run.status.get_or_insert_default();
-        status.judgement = recorded;
         let run_exit = exit_of_run(status);
         exit = exit.worst(run_exit);
         if self.output.is_json() {

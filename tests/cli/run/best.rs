@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{measuring, with};
+use super::{manifest, measuring, with};
 use crate::Sandbox;
 
 /// The more clients, the more requests a second, and the more errors.
@@ -29,6 +29,17 @@ fn faster_cells_that_miss_an_objective_are_named_and_do_not_win() {
     let ran = sandbox.run_scenario(sweep(1), &[]);
     ran.prints("clients=2 with 200")
         .prints("clients=4 with 400");
+}
+
+#[test]
+fn what_if_chooses_the_best_by_its_own_objectives() {
+    let sandbox = Sandbox::new();
+    sandbox.run_scenario(sweep(1), &["--log", "log"]).exits(1);
+    sandbox.write("laxer.json", manifest("Scenario", sweep(2)));
+    let words = "what-if scenario/test log --analysis laxer.json -o json";
+    let run = sandbox.run(&Vec::from_iter(words.split(' '))).exits(1);
+    let best = &run.json()["status"]["best"][0];
+    assert_eq!(best["parameters"], json!({"clients": 3}));
 }
 
 #[test]

@@ -245,6 +245,14 @@ impl Experiment {
         positions.filter_map(move |it| self.around[0].offset(it, variant, &self.cells))
     }
 
+    pub(crate) fn failed_setup(&self, progress: &Progress) -> impl Iterator<Item = JobSlot<'_>> {
+        let failed = progress
+            .failed
+            .iter()
+            .take_while(|it| self.setup().contains(it));
+        failed.filter_map(|it| self.slot(it))
+    }
+
     /// The builds and cells whose trials need this setup job.
     pub(crate) fn variants_served_by(&self, slot: &JobSlot) -> impl Iterator<Item = Variant> {
         let builds = 0..self.strategy.builds().len().max(1) as u32;
@@ -301,10 +309,11 @@ impl Experiment {
     }
 
     pub(crate) fn cell_of(&self, slot: &JobSlot) -> Parameters {
-        let mut cell = self.strategy.cell(slot.variant.cell).unwrap_or_default();
-        cell.0
-            .retain(|axis, _| slot.trial.is_some() || slot.step.is_for_each(axis));
-        cell
+        let cell = self.strategy.cell(slot.variant.cell).unwrap_or_default();
+        match slot.trial {
+            Some(_) => cell,
+            None => slot.step.part_of(cell),
+        }
     }
 
     pub(crate) fn build_of(&self, slot: &JobSlot) -> Option<&Build> {

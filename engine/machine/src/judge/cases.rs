@@ -48,10 +48,7 @@ impl<'a> Grid<'a> {
 
     /// That of a setup or teardown step, which has only what its `forEach` names.
     fn of_step(&self, step: &Step) -> Self {
-        let cells = self.cells.iter().cloned().map(|mut cell| {
-            cell.0.retain(|axis, _| step.is_for_each(axis));
-            cell
-        });
+        let cells = self.cells.iter().map(|it| step.part_of(it.clone()));
         let builds = self.builds.iter().filter(|_| step.is_for_each(Step::BUILD));
         let cells = cells.unique_by(|it| pairs(it).collect_vec());
         Self::new(cells.collect(), builds.copied().collect())
@@ -62,8 +59,7 @@ impl<'a> Grid<'a> {
         let own = self.of_step(step);
         let all = self.cells.iter().cartesian_product(&self.builds);
         let position = |(cell, build): (&Parameters, &Option<&str>)| {
-            let mut cell = cell.clone();
-            cell.0.retain(|axis, _| step.is_for_each(axis));
+            let cell = step.part_of(cell.clone());
             let key = (
                 build.filter(|_| step.is_for_each(Step::BUILD)),
                 pairs(&cell).collect(),
@@ -175,7 +171,7 @@ pub(super) fn cases_of<'a>(
     };
     // Where no metric has a base, nothing would be compared.
     let may_be_new = metric_of(objective).contains('*') && metrics.values().any(has_base);
-    let mut gaps = 0;
+    let (mut gaps, mut own_grids) = (0, BTreeMap::new());
     for ((step, metric), rows) in metrics {
         let is_new = may_be_new && !rows.is_empty() && !has_base(&rows);
         let with_results = BTreeSet::from_iter(rows.keys().map(|(build, _)| *build));
@@ -187,8 +183,10 @@ pub(super) fn cases_of<'a>(
         let spec = all_steps.find_map(|(it, _)| (it.name == step).then_some(it));
         let parser = spec.and_then(|it| it.results.parser);
         let around = spec.filter(|_| in_trials.is_none());
-        let own = around.map(|it| trials.of_step(it));
-        let grid = own.as_ref().unwrap_or(trials);
+        let grid = match around {
+            Some(it) => own_grids.entry(step).or_insert_with(|| trials.of_step(it)),
+            None => trials,
+        };
         let (cells, builds, positions) = (&grid.cells, &grid.builds, &grid.positions);
         let positioned = |(key, row): (&_, &&'a _)| Some((*positions.get(key)?, *row));
         let rows: BTreeMap<usize, &MetricResult> = rows.iter().filter_map(positioned).collect();

@@ -3,7 +3,7 @@
 use benchfold_events::{Kind, Run, keys};
 
 use super::heartbeat;
-use crate::inspect::{copy_of, is_run_finished, is_stored, pending_webhook};
+use crate::inspect::{awaits_delivery, copy_of, is_run_finished};
 use crate::planner::Planner;
 
 pub(super) fn delete_if_old(planner: &mut Planner, run: &Run) {
@@ -21,8 +21,7 @@ pub(super) fn delete_if_old(planner: &mut Planner, run: &Run) {
     // The latest has the limit that the file has now.
     let latest = later.iter().max_by_key(|it| end(it));
     let limit = latest.and_then(|it| Some(it.spec.get().ok()?.scenario.history_limit()));
-    let is_wanted = pending_webhook(run).is_some() || state.policy.store && !is_stored(run);
-    if is_wanted || limit.is_none_or(|limit| later.len() < limit) {
+    if awaits_delivery(run, &state.policy) || limit.is_none_or(|limit| later.len() < limit) {
         return;
     }
     // Its command removes the annotation once it has read the results.

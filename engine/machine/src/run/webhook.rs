@@ -2,11 +2,11 @@
 
 use benchfold_events::{
     Action, Check, Grade, Judgement, Metric, Notification, Phase, Run, RunStatus, Span,
-    WebhookRequest, keys,
+    WebhookRequest,
 };
 
 use super::conclusion;
-use crate::inspect::{checks_in, has_regressed, pending_webhook, scenario_of};
+use crate::inspect::{checks_in, has_regressed, pending_webhook, scenario_name};
 use crate::planner::Planner;
 use crate::state::RequestKey;
 use crate::status::truncate_message;
@@ -34,8 +34,7 @@ pub(super) fn notify(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
             return;
         }
     }
-    // The label may hold only the start of a long name.
-    let scenario = scenario_of(run).or(run.meta.label(keys::SCENARIO));
+    let scenario = scenario_name(run);
     planner.act(Action::Post(Box::new(WebhookRequest {
         namespace: run.meta.namespace.clone(),
         secret_name: webhook.secret_name.clone(),

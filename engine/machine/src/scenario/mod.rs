@@ -15,7 +15,7 @@ use benchfold_events::{
     ScenarioSpec, ScenarioStatus, Status, StopReason, Verdict, keys,
 };
 
-use crate::inspect::{copy_of, is_run_finished, is_stored, needs_finalizer, pending_webhook};
+use crate::inspect::{awaits_delivery, copy_of, is_run_finished, needs_finalizer};
 use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::{names, profile, state};
@@ -340,8 +340,7 @@ impl Reconciler<'_> {
         for (number, run) in finished.skip(limit) {
             if *number < stored_latest
                 && !profile::awaits_publication(planner.state, run)
-                && pending_webhook(run).is_none()
-                && (is_stored(run) || !planner.state.policy.store)
+                && !awaits_delivery(run, &planner.state.policy)
             {
                 planner.delete(Kind::Run, &run.meta);
             }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use benchfold_events::{
     Build, FieldError, FieldPath, Fingerprint, History, HistoryOverrides, Meta, Overlap, Overrides,
-    Phase, Reason, Run, RunRequest, ScenarioSpec, Span, Time, keys,
+    Phase, Reason, Run, RunRequest, ScenarioSpec, Span, Time, escape_template, keys,
+    unescape_template,
 };
 use itertools::Itertools;
 
 use super::{Reconciler, schedule, triggers};
 use crate::planner::Planner;
 use crate::status::{json_size, truncate_message};
-use crate::template;
 
 const MAX_OVERRIDES_BYTES: usize = 64 * 1024;
 /// The largest build that the status remembers as measured. Those from triggers are all smaller.
@@ -142,7 +142,7 @@ impl Reconciler<'_> {
         if !measured.is_empty() {
             let last_two = measured.into_iter().tail(2);
             self.status.measured =
-                Vec::from_iter(last_two.map(|it| with_text(it, template::unescape)));
+                Vec::from_iter(last_two.map(|it| with_text(it, unescape_template)));
         }
     }
 }
@@ -207,7 +207,7 @@ pub(super) fn spec_for(request: &RunRequest, spec: &Arc<ScenarioSpec>) -> Arc<Sc
     } = Arc::make_mut(&mut spec);
     parameters.0.extend(request.parameters.0.clone());
     // A trigger's value is plain text, and must not be evaluated as a template.
-    let literal = |build| with_text(build, template::escape);
+    let literal = |build| with_text(build, escape_template);
     match request.builds.last() {
         _ if builds.is_empty() => builds.extend(request.builds.iter().map(literal)),
         Some(latest) if builds.iter().all(|it| it.name != latest.name) => {
@@ -220,7 +220,7 @@ pub(super) fn spec_for(request: &RunRequest, spec: &Arc<ScenarioSpec>) -> Arc<Sc
 
 /// A `history` whose templates render to exactly these values.
 pub fn literal_history(history: &History) -> History {
-    let literal = |text: &Option<String>| text.as_deref().map(template::escape);
+    let literal = |text: &Option<String>| text.as_deref().map(escape_template);
     History {
         suite: literal(&history.suite),
         branch: literal(&history.branch),

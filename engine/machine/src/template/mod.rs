@@ -19,16 +19,6 @@ use shape::Shape;
 const MAX_BYTES: usize = 512 * 1024;
 /// A manifest must still be readable inside a record.
 const MAX_DEPTH: usize = 100;
-const BRACES: &str = "{{ '{{' }}";
-
-/// A template that renders to exactly `text`.
-pub(crate) fn escape(text: &str) -> String {
-    text.replace("{{", BRACES)
-}
-
-pub(crate) fn unescape(template: &str) -> String {
-    template.replace(BRACES, "{{")
-}
 
 pub(crate) fn has_expression(value: &Value) -> bool {
     match value {

@@ -1,9 +1,6 @@
 //! Checks that every step renders for every build and cell, within a limit on the work.
 
-use benchfold_events::{
-    BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Stage, Step, TemplateUsage,
-};
-use serde_json::json;
+use benchfold_events::{BenchmarkJobSpec, FieldError, FieldPath, Meta, Results, Stage, Step};
 
 use crate::experiment::{Experiment, JobSlot, MAX_WORK};
 use crate::template::{Meter, cost_of_fields};
@@ -81,7 +78,7 @@ impl Experiment {
             &self.spec,
             Some(slot.step).filter(|_| slot.trial.is_none())?,
         );
-        let usage = TemplateUsage::of([&json!([step.template, step.resource])]);
+        let usage = step.usage();
         let is_unset = |name: &str| {
             usage.get(name).is_some()
                 && !spec.parameters.0.contains_key(name)

@@ -102,7 +102,7 @@ struct UnusedValue<'a> {
 
 impl<'a> ParameterUses<'a> {
     fn of(spec: &'a ScenarioSpec) -> Self {
-        let usage = |it: &'a Step| (it, TemplateUsage::of([&json!([it.template, it.resource])]));
+        let usage = |it: &'a Step| (it, it.usage());
         let others = spec.setup.iter().chain(&spec.teardown);
         let others = others.filter(|it| !it.for_each.is_empty());
         let builds = Vec::from_iter(spec.builds.iter().map(|it| (&it.parameters, &it.commit)));
@@ -167,7 +167,7 @@ fn defaults_outside_trials(spec: &ScenarioSpec) -> impl Iterator<Item = FieldErr
     let steps = spec.all_steps();
     let steps = steps.filter(|(step, _)| spec.steps.iter().all(|it| it.name != step.name));
     steps.filter_map(move |(step, path)| {
-        let usage = TemplateUsage::of([&json!([step.template, step.resource])]);
+        let usage = step.usage();
         let (name, axis) = varied.iter().find(|(name, axis)| {
             usage.get(name).is_some() && !step.is_for_each(axis) && !step.parameters.0.contains_key(**name)
         })?;

@@ -6,6 +6,7 @@
 
 use std::iter::{once, zip};
 
+use benchfold_events::escape_template;
 use benchfold_machine::is_pod_template;
 use itertools::Itertools;
 use serde_json::value::Index;
@@ -13,7 +14,6 @@ use serde_json::{Map, Value};
 
 use super::matrix::{Matrix, identifier, int_or_text};
 use super::render::{MARKER, Rendered};
-use crate::json::escape_template;
 
 /// One field of one cell: its value in what CPE rendered, and in the skeleton.
 type Pair<'a> = (&'a Value, &'a Value);

@@ -5,7 +5,7 @@ mod objectives;
 mod provider;
 mod query;
 
-use benchfold_events::{FieldPath, Kind, Span, Time};
+use benchfold_events::{FieldPath, Kind, Span, Time, escape_template};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::Result;
 use crate::input_object::{InputKind, InputObject, spec_field};
 use crate::input_set::{InputSet, Reference};
-use crate::json::{escape_template, set_opt};
+use crate::json::set_opt;
 use crate::output::OutputObject;
 use objectives::{Definition, ResolvedDefinition};
 use query::Arguments;

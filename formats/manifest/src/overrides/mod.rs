@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use benchfold_events::json::{fields, items};
-use benchfold_events::{FieldError, TemplateUsage};
+use benchfold_events::{FieldError, TemplateUsage, escape_template};
 use serde_json::{Value, json};
 
 use super::{ManifestFile, yaml};
@@ -213,7 +213,7 @@ fn set_build(
             }
         };
         // A build's values are templates, but what a command line gives is text.
-        let text = |text: &str| Value::from(text.replace("{{", "{{ '{{' }}"));
+        let text = |text: &str| Value::from(escape_template(text));
         match (named(spec, "builds", build), value) {
             (Some(build), None) => build["commit"] = text(&setting.text),
             (Some(build), Some(value))

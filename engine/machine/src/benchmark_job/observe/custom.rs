@@ -17,12 +17,8 @@ impl Observer<'_, '_> {
         custom: &Custom,
         attempt: &mut Attempt,
         uid: Uid,
+        what: String,
     ) -> Observation {
-        let what = format!("{} {}", custom.kind.kind, attempt.job);
-        if let Some(backoff) = custom.blocking_read_failure() {
-            let report = Report::retrying(&format!("cannot read {what}"), backoff);
-            return Observation::InProgress(report);
-        }
         let object = custom.object(uid).filter(|it| it.0.meta.deleting.is_none());
         let Some((object, selected)) = object else {
             return Observation::deleted(&what);

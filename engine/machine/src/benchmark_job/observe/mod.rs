@@ -104,9 +104,16 @@ pub(super) struct Observer<'a, 's> {
 impl Observer<'_, '_> {
     pub(super) fn observe(&mut self, attempt: &mut Attempt, job_uid: Uid) -> Observation {
         if let Some(custom) = &self.children.custom {
-            return match self.workload.is_object() {
-                true => self.observe_object(custom, attempt, job_uid),
-                false => self.observe_custom(custom, attempt, job_uid),
+            let what = format!("{} {}", custom.kind.kind, attempt.job);
+            let unread = custom.blocking_read_failure();
+            let unread = unread.map(|it| Report::retrying(&format!("cannot read {what}"), it));
+            return match (unread, self.served) {
+                (Some(report), Some(service)) => Observation::Serving(report, service.clone()),
+                (Some(report), None) => Observation::InProgress(report),
+                _ if self.workload.is_object() => {
+                    self.observe_object(custom, attempt, job_uid, what)
+                }
+                _ => self.observe_custom(custom, attempt, job_uid, what),
             };
         }
         let container = self.workload.container();

@@ -16,15 +16,8 @@ impl Observer<'_, '_> {
         custom: &Custom,
         attempt: &mut Attempt,
         uid: Uid,
+        what: String,
     ) -> Observation {
-        let what = format!("{} {}", custom.kind.kind, attempt.job);
-        if let Some(backoff) = custom.blocking_read_failure() {
-            let report = Report::retrying(&format!("cannot read {what}"), backoff);
-            return match self.served {
-                Some(service) => Observation::Serving(report, service.clone()),
-                None => Observation::InProgress(report),
-            };
-        }
         let Some((object, _)) = custom.object(uid).filter(|it| it.0.meta.deleting.is_none()) else {
             return Observation::failed(Reason::Lost, format!("{what} was deleted"));
         };

@@ -4,16 +4,11 @@ use super::Scheduler;
 use crate::experiment::{JobSlot, Variant};
 
 impl Scheduler<'_, '_> {
-    fn failed_setup(&self) -> impl Iterator<Item = JobSlot<'_>> {
-        let failed = self.progress.failed.iter();
-        let failed = failed.take_while(|it| self.experiment.setup().contains(it));
-        failed.filter_map(|it| self.experiment.slot(it))
-    }
-
     /// Whether a failure in the setup leaves out every trial, whatever its build and cell.
     pub(super) fn has_setup_failed_for_all(&self) -> bool {
         let stops = self.experiment.spec.stop_on_failure;
-        (self.failed_setup()).any(|it| stops || it.step.for_each.is_empty())
+        let mut failed = self.experiment.failed_setup(self.progress);
+        failed.any(|it| stops || it.step.for_each.is_empty())
     }
 
     pub(super) fn lacks_setup(&self, variant: Variant) -> bool {
@@ -23,6 +18,7 @@ impl Scheduler<'_, '_> {
     /// Whether any trial that may still run needs this setup job.
     pub(super) fn is_needed(&self, slot: &JobSlot) -> bool {
         let mut served = self.experiment.variants_served_by(slot);
-        self.failed_setup().next().is_none() || served.any(|it| !self.lacks_setup(it))
+        let mut failed = self.experiment.failed_setup(self.progress);
+        failed.next().is_none() || served.any(|it| !self.lacks_setup(it))
     }
 }

@@ -147,6 +147,16 @@ fn a_bad_last_object_gives_neither_an_earlier_nor_an_inner_one() {
     assert!(outcome("no {luck}", true).starts_with("looked for a JSON object"));
 }
 
+/// A rotation that nobody saw may leave any amount of other output before the rest of a result.
+#[test]
+fn an_object_before_a_bracket_that_never_opened_is_not_scored() {
+    for before in ["", "0000\n", "[info] 0000", "{\"early\": 1}\n"] {
+        let said = outcome(&format!("{before}{{\"qps\": 25}}]}}\n"), true);
+        assert!(said.contains("part of a larger one"), "{before}: {said}");
+    }
+    assert_eq!(outcome(r#"Result{data={"qps": 25}}"#, true), "qps=25");
+}
+
 const NESTED: [&str; 3] = [
     r#"[{"a":[{"b":1}]},{"a":2}]"#,
     r#"{"a":{"b":1},"c":[{"d":2},{"e":"{"}],"f":{"g":3}}"#,

@@ -24,6 +24,8 @@ pub(crate) struct ObjectScanner {
     list: Option<Candidate>,
     /// The unclosed brackets of `open`.
     brackets: Vec<u8>,
+    /// How many brackets are open in the whole output, its plain text included.
+    depth: usize,
     /// The error completes the message "the last JSON object of the output …".
     last: Option<Result<Candidate, String>>,
     /// The previous two bytes, oldest first, ignoring white space and the contents of strings.
@@ -63,9 +65,7 @@ struct Candidate {
     follows_opener: bool,
     /// Whether `,`, `}` or `]` comes right after it. `None` until something does.
     precedes_closer: Option<bool>,
-    /// Whether the output starts with it.
-    is_first: bool,
-    /// Whether the output starts with it and a closing bracket follows, so the real start is lost.
+    /// Whether a bracket that was never opened closes right after it, so the real start is lost.
     lacks_opener: bool,
     /// How many lines have begun since it ended.
     later_lines: usize,
@@ -102,7 +102,7 @@ impl ObjectScanner {
     fn token(&mut self, byte: u8) {
         if let Some(Ok(last)) = &mut self.last {
             last.lacks_opener |=
-                last.is_first && last.precedes_closer.is_none() && matches!(byte, b'}' | b']');
+                self.depth == 0 && last.precedes_closer.is_none() && matches!(byte, b'}' | b']');
             last.precedes_closer
                 .get_or_insert(matches!(byte, b',' | b'}' | b']'));
             last.later_lines += usize::from(self.line != Line::Text);
@@ -111,6 +111,8 @@ impl ObjectScanner {
                 last.later_brackets -= isize::from(matches!(byte, b'}' | b']'));
             }
         }
+        self.depth += usize::from(matches!(byte, b'{' | b'['));
+        self.depth -= usize::from(matches!(byte, b'}' | b']') && self.depth > 0);
         match (self.state, byte) {
             (State::Text | State::Brace, b'{') => self.begin(),
             (State::Brace | State::Object, b'"') => {
@@ -160,7 +162,6 @@ impl ObjectScanner {
             bytes: start.to_vec(),
             line: self.line,
             follows_opener: matches!(self.recent, [b'"', b':'] | [_, b'[' | b',']),
-            is_first: self.recent == [0, 0],
             ..Candidate::default()
         }
     }

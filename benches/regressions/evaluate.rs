@@ -1,9 +1,10 @@
-//! How often gates and `changes` are right, on real runs of unchanged programs and on seeded noise.
-//! It prints the figures of docs/regressions.md: `cargo bench -p benchfold-statistics`.
+//! How often gates, `changes` and bisections are right, on real runs of unchanged programs and on seeded noise.
+//! It prints the figures of docs/regressions.md and docs/bisect.md: `cargo bench -p benchfold-statistics`.
 //!
-//! The argument `gates` or `histories` selects one half, and CSV files replace the recorded runs.
+//! The argument `gates`, `histories` or `bisections` selects one part, and CSV files replace the recorded runs.
 //! With `otava` on the path, it is measured too.
 
+mod bisections;
 mod gates;
 mod histories;
 mod noise;
@@ -27,12 +28,16 @@ fn main() {
             Recording::of("busy", include_str!("busy.csv")),
         ];
     }
-    let is_wanted = |other: &str| !std::env::args().any(|it| it == other);
-    if is_wanted("gates") {
-        histories::evaluate(&recordings);
-    }
-    if is_wanted("histories") {
-        gates::evaluate(&recordings);
+    let parts: [(_, fn(&[Recording])); 3] = [
+        ("histories", histories::evaluate),
+        ("gates", gates::evaluate),
+        ("bisections", bisections::evaluate),
+    ];
+    let is_named = |name: &str| std::env::args().any(|it| it == name);
+    for (name, evaluate) in parts {
+        if is_named(name) || !parts.iter().any(|it| is_named(it.0)) {
+            evaluate(&recordings);
+        }
     }
 }
 

@@ -1,7 +1,8 @@
-//! Statistics for benchmark samples: summaries, comparisons of two sets, and shifts in a history.
+//! Statistics for benchmark samples: summaries, comparisons, shifts in a history, and bisection.
 //!
 //! Every function accepts any input, and gives finite figures that are the same on every platform.
 
+mod bisection;
 mod change_point;
 mod common_mode;
 mod comparison;
@@ -23,6 +24,7 @@ mod student;
 #[cfg(test)]
 mod tests;
 
+pub use bisection::{Assessment, Bisection, Confirmation, Next, Pair, Purpose};
 pub use change_point::{Cause, Shift};
 pub use common_mode::CommonMode;
 pub use comparison::{

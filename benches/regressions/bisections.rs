@@ -1,0 +1,126 @@
+//! How often a bisection of 256 candidates blames the right one, and in how many trials.
+
+use std::collections::BTreeSet;
+
+use benchfold_statistics::{Assessment, Bisection, CompareOptions, Direction, Next, Pair};
+
+use crate::noise::{Random, Recording, Shape};
+use crate::{SLOWDOWN, heading, row, share};
+
+const CANDIDATES: usize = 256;
+const MAX_TRIALS: usize = 400;
+const SEEDS: u64 = 500;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Truth {
+    Steps(usize),
+    Slope,
+}
+
+struct Outcome {
+    assessment: Assessment,
+    steps: Vec<usize>,
+    trials: usize,
+    builds: usize,
+}
+
+pub(crate) fn evaluate(recordings: &[Recording]) {
+    let drifting = Recording::of("drifting", include_str!("same-code.csv"));
+    heading(&[
+        "Noise", "Truth", "Right", "Wrong", "Narrowed", "Range misses", "Gradual", "Not reproduced",
+        "Trials", "Builds", "Change in interval",
+    ]);
+    let normal = |random: &mut Random| Shape::Normal.runs(0.05, MAX_TRIALS, random);
+    for truth in [Truth::Steps(1), Truth::Steps(0), Truth::Steps(2), Truth::Slope] {
+        report("Independent, 5%", truth, 0.0, &normal);
+    }
+    report("The same, slow builds", Truth::Steps(1), 20.0, &normal);
+    let quiet = |random: &mut Random| Shape::Normal.runs(0.01, MAX_TRIALS, random);
+    for truth in [Truth::Steps(1), Truth::Steps(2), Truth::Steps(3), Truth::Slope] {
+        report("Independent, 1%", truth, 0.0, &quiet);
+    }
+    for recording in [&drifting].into_iter().chain(recordings) {
+        // From any run on, and round again.
+        let recorded = |random: &mut Random| {
+            let runs = &recording.programs[random.below(recording.programs.len())];
+            let all = runs.iter().copied().cycle().skip(random.below(runs.len()));
+            all.take(MAX_TRIALS).collect()
+        };
+        for truth in [Truth::Steps(1), Truth::Steps(0)] {
+            report(&format!("Recorded, {}", recording.name), truth, 0.0, &recorded);
+        }
+    }
+}
+
+fn report(noise: &str, truth: Truth, build_cost: f64, runs: &dyn Fn(&mut Random) -> Vec<f64>) {
+    let bisect = |seed| {
+        let random = &mut Random(seed);
+        bisect(truth, build_cost, &runs(random), random)
+    };
+    let all = Vec::from_iter((0..SEEDS).map(bisect));
+    let of = |holds: &dyn Fn(&Assessment, &[usize]) -> bool| {
+        share(all.iter().map(|it| holds(&it.assessment, &it.steps)))
+    };
+    let median = |count: fn(&Outcome) -> usize| {
+        let mut counts = Vec::from_iter(all.iter().map(count));
+        counts.sort_unstable();
+        counts[counts.len() / 2].to_string()
+    };
+    let (name, change) = match truth {
+        Truth::Steps(0) => ("no change".to_owned(), 0.0),
+        Truth::Steps(1) => ("a step".to_owned(), SLOWDOWN - 1.0),
+        Truth::Steps(count) => (format!("{count} steps"), SLOWDOWN.powi(count as i32) - 1.0),
+        Truth::Slope => ("a slope".to_owned(), SLOWDOWN * SLOWDOWN - 1.0),
+    };
+    row(&[
+        noise,
+        &name,
+        &of(&|it, steps| it.next == Next::Found && it.suspects == steps),
+        &of(&|it, steps| it.next == Next::Found && it.suspects.iter().any(|it| !steps.contains(it))),
+        &of(&|it, _| it.next == Next::Narrowed),
+        &of(&|it, steps| it.next == Next::Narrowed && steps.iter().any(|at| !it.suspects.contains(at))),
+        &of(&|it, _| it.is_gradual),
+        &of(&|it, _| it.next == Next::NotReproduced),
+        &median(|it| it.trials),
+        &median(|it| it.builds),
+        &of(&|it, _| it.change.interval.is_some_and(|(low, high)| (low..=high).contains(&change))),
+    ]);
+}
+
+/// `noise` has a factor for each trial in turn.
+fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> Outcome {
+    let mut steps = BTreeSet::new();
+    while matches!(truth, Truth::Steps(count) if steps.len() < count) {
+        steps.insert(1 + random.below(CANDIDATES - 1));
+    }
+    let level = |candidate: usize| match truth {
+        Truth::Steps(_) => SLOWDOWN.powi(steps.range(..=candidate).count() as i32),
+        Truth::Slope => SLOWDOWN.powf(2.0 * candidate as f64 / (CANDIDATES - 1) as f64),
+    };
+    let mut pairs = Vec::<Pair>::new();
+    loop {
+        let trials = 2 * pairs.len();
+        let assessment = Bisection {
+            candidates: CANDIDATES,
+            pairs: &pairs,
+            skipped: &BTreeSet::new(),
+            better: Direction::Lower,
+            threshold: CompareOptions::THRESHOLD,
+            resolution: 0.0,
+            build_cost: Some(build_cost),
+            is_last: trials == MAX_TRIALS,
+        }
+        .assess();
+        let Next::Measure(purpose, candidates) = assessment.next else {
+            return Outcome {
+                builds: BTreeSet::from_iter(pairs.iter().flat_map(|it| it.candidates)).len(),
+                steps: Vec::from_iter(steps),
+                assessment,
+                trials,
+            };
+        };
+        let sample = |at: usize| level(candidates[at]) * noise[trials + (at + pairs.len()) % 2];
+        let values = [0, 1].map(sample);
+        pairs.push(Pair { candidates, values, purpose });
+    }
+}
